@@ -1,0 +1,1 @@
+"""What to compute: types, plans, rewrites and lowering. Internal to gpuframe."""

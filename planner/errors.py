@@ -1,0 +1,63 @@
+"""Every error and warning that a user can see."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterable
+
+_NAMES_SHOWN = 20
+
+
+class GpuFrameError(Exception):
+    """The base of every gpuframe error."""
+
+
+class ColumnNotFoundError(GpuFrameError):
+    """A query names a column that its input lacks."""
+
+
+class SchemaError(GpuFrameError):
+    """Types or names do not fit together."""
+
+
+class InvalidOperationError(GpuFrameError):
+    """An argument is wrong, or the operation is not supported."""
+
+
+class SQLError(GpuFrameError):
+    """SQL text cannot be parsed, or uses something that is not supported."""
+
+
+class ComputeError(GpuFrameError):
+    """The data made a query fail: an overflow, a failed cast, an index out of range."""
+
+
+class FileError(GpuFrameError):
+    """A file cannot be read or written."""
+
+
+class TargetError(GpuFrameError):
+    """The requested target cannot be used."""
+
+
+class OutOfMemoryError(GpuFrameError):
+    """A step needs more memory than the target has free."""
+
+
+class GpuFrameWarning(UserWarning):
+    """The category of every gpuframe warning."""
+
+
+def suggestion(name: str, available: Iterable[str]) -> str:
+    """A sentence that offers the closest of `available`, or lists them."""
+    names = list(available)
+    same_letters = [other for other in names if other.lower() == name.lower()]
+    if close := same_letters or difflib.get_close_matches(name, names, n=1):
+        return f"Did you mean {close[0]!r}?"
+    more = ", ..." if len(names) > _NAMES_SHOWN else ""
+    return f"Available: {', '.join(map(repr, names[:_NAMES_SHOWN])) or 'none'}{more}."
+
+
+def unknown_column(operation: str, name: str, available: Iterable[str]) -> ColumnNotFoundError:
+    hint = suggestion(name, available)
+    return ColumnNotFoundError(f"{operation}: no column named {name!r}. {hint}")

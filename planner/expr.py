@@ -1,0 +1,185 @@
+"""Typed expressions. Build them through `planner.functions`, which checks and coerces types."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import field, replace
+from functools import cached_property
+from typing import Any
+
+from planner.node import Node, node
+from planner.types import Boolean, DataType, Int64
+
+Scalar = bool | int | float | str | None
+
+
+@node
+class Expr(Node):
+    dtype: DataType
+    args: tuple[Expr, ...] = field(default=(), kw_only=True)
+
+    def with_args(self, args: tuple[Expr, ...]) -> Expr:
+        return self if args == self.args else replace(self, args=args)
+
+    @cached_property
+    def columns(self) -> frozenset[str]:
+        """The names of the input columns that this reads."""
+        return frozenset().union(*(arg.columns for arg in self.args))
+
+    @cached_property
+    def is_row_local(self) -> bool:
+        """Whether a row's result depends on that row alone."""
+        local_kind = isinstance(self, Column | Literal | Call | Case)
+        return local_kind and all(arg.is_row_local for arg in self.args)
+
+    @cached_property
+    def is_scalar(self) -> bool:
+        """Whether this has one value for a whole frame or group."""
+        if isinstance(self, Literal | Aggregate):
+            return True
+        return isinstance(self, Call | Case) and all(arg.is_scalar for arg in self.args)
+
+    @cached_property
+    def can_raise(self) -> bool:
+        """Whether some input could make this raise or warn, judging by types alone."""
+        fallible = isinstance(self, Call | Aggregate | Cumulative) and self.fallible
+        return fallible or any(arg.can_raise for arg in self.args)
+
+
+@node
+class Column(Expr):
+    name: str
+
+    @cached_property
+    def columns(self) -> frozenset[str]:
+        return frozenset([self.name])
+
+
+@node
+class Literal(Expr):
+    """A constant as kernels hold it: days for a date, ticks for a time, digits for a decimal."""
+
+    value: Scalar
+    weak: bool = False
+    """Written with no type, so it takes the type of the operand beside it when it fits."""
+
+
+@node
+class Call(Expr):
+    """A scalar function of `args`. `options` are plain values fixed when the query is built."""
+
+    function: str
+    options: tuple[Any, ...] = ()
+    fallible: bool = False
+
+
+@node
+class Case(Expr):
+    """`args` are condition, value, condition, value, ..., and last the value otherwise."""
+
+    @property
+    def branches(self) -> list[tuple[Expr, Expr]]:
+        return list(zip(self.args[:-1:2], self.args[1::2], strict=True))
+
+    @property
+    def otherwise(self) -> Expr:
+        return self.args[-1]
+
+
+@node
+class Aggregate(Expr):
+    """A reduction of `inputs` over the rows of a group for which `where`, the last arg, is true.
+
+    Outside a group-by the group is the whole frame, and every row gets the result.
+    """
+
+    function: str
+    options: tuple[Any, ...] = ()
+    fallible: bool = False
+
+    @property
+    def inputs(self) -> tuple[Expr, ...]:
+        return self.args[:-1]
+
+    @property
+    def where(self) -> Expr:
+        return self.args[-1]
+
+
+@node
+class Cumulative(Expr):
+    """A running total of its one argument, in row order."""
+
+    function: str
+    fallible: bool = False
+
+
+@node
+class Over(Expr):
+    """`operand`, the first arg, evaluated within each group of `keys`, the other args."""
+
+    @property
+    def operand(self) -> Expr:
+        return self.args[0]
+
+    @property
+    def keys(self) -> tuple[Expr, ...]:
+        return self.args[1:]
+
+
+@node
+class Filtered(Expr):
+    """`args[0]` at the rows where `args[1]` is true.
+
+    It changes the length, so no plan holds one: an aggregate or a `select` absorbs it.
+    """
+
+
+@node
+class RowIndex(Expr):
+    """The row's position in the operator's input, from 0."""
+
+    dtype: DataType = Int64
+
+
+TRUE, FALSE = Literal(Boolean, True), Literal(Boolean, False)
+
+Named = tuple[tuple[str, Expr], ...]
+"""Output columns, in order."""
+
+
+def walk(*roots: Expr, into: Callable[[Expr], bool] = lambda _: True) -> Iterator[Expr]:
+    """Each distinct subexpression once, parents first, not entering those that `into` refuses."""
+    seen, stack = set(), list(reversed(roots))
+    while stack:
+        expr = stack.pop()
+        if expr not in seen:
+            seen.add(expr)
+            yield expr
+            if into(expr):
+                stack.extend(reversed(expr.args))
+
+
+def transform(root: Expr, rewrite: Callable[[Expr], Expr | None]) -> Expr:
+    """Rewrite bottom-up. `rewrite` returns a replacement of the same type, or None."""
+    done: dict[Expr, Expr] = {}
+
+    def visit(expr: Expr) -> Expr:
+        if expr not in done:
+            rebuilt = expr.with_args(tuple(map(visit, expr.args)))
+            done[expr] = rewrite(rebuilt) or rebuilt
+        return done[expr]
+
+    return visit(root)
+
+
+def substitute(root: Expr, columns: Mapping[str, Expr]) -> Expr:
+    """Put expressions in place of the named columns."""
+    return transform(root, lambda e: columns.get(e.name) if isinstance(e, Column) else None)
+
+
+def conjuncts(predicate: Expr) -> list[Expr]:
+    """The terms of a chain of ANDs, left to right."""
+    if isinstance(predicate, Call) and predicate.function == "and" and predicate.dtype == Boolean:
+        return [term for arg in predicate.args for term in conjuncts(arg)]
+    return [] if predicate == TRUE else [predicate]

@@ -1,0 +1,86 @@
+"""How a scalar function is defined, and how a call to one is built."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from planner.expr import Call, Expr, Scalar
+from planner.operand import Operand
+from planner.types import DataType
+from planner.values import Value
+
+Typed = tuple[tuple[Expr, ...], DataType]
+"""A call's arguments, with any casts that they need, and its result type."""
+
+Signature = Callable[[str, tuple[Expr, ...], tuple[Any, ...]], Typed]
+"""Takes the function's name, arguments and options. Raises SchemaError if they do not fit."""
+
+
+class Site(Protocol):
+    """The place in a pipeline where one call is being lowered."""
+
+    @property
+    def dtype(self) -> DataType:
+        """The call's result type."""
+        ...
+
+    @property
+    def options(self) -> tuple[Any, ...]: ...
+
+    def fail_if(self, condition: Value, problem: str) -> None:
+        """Raise ComputeError, naming the call, if `condition` holds for a row that reaches it.
+
+        The row dies, so what follows may rely on the check. If the function propagates nulls,
+        rows with a null argument are exempt.
+        """
+        ...
+
+    def warn_if(self, condition: Value, problem: str) -> None: ...
+
+
+@dataclass(frozen=True)
+class ScalarFunction:
+    name: str
+    signature: Signature
+    lower: Callable[..., Operand]
+    """Takes a `Site` and an `Operand` for each argument."""
+    propagates_nulls: bool
+    """A null argument gives null, and `lower` need not see to it."""
+    reads_codes: bool
+    """`lower` takes dictionary codes as they are. Otherwise it is given text."""
+    can_raise: Callable[[Call], bool]
+    fold: Callable[..., Scalar] | None
+    """Takes the `Call` and its literals' values. Raises ArithmeticError or ValueError to decline."""
+
+
+SCALAR_FUNCTIONS: dict[str, ScalarFunction] = {}
+
+
+def scalar_function(
+    name: str,
+    signature: Signature,
+    *,
+    propagates_nulls: bool = True,
+    reads_codes: bool = False,
+    can_raise: Callable[[Call], bool] = lambda _: False,
+    fold: Callable[..., Scalar] | None = None,
+) -> Callable[[Callable[..., Operand]], Callable[..., Operand]]:
+    """Register the decorated lowering as the function `name`."""
+
+    def register(lower: Callable[..., Operand]) -> Callable[..., Operand]:
+        SCALAR_FUNCTIONS[name] = ScalarFunction(
+            name, signature, lower, propagates_nulls, reads_codes, can_raise, fold
+        )
+        return lower
+
+    return register
+
+
+def call(name: str, *args: Expr, options: tuple[Any, ...] = ()) -> Expr:
+    """A type-checked call of a scalar function."""
+    function = SCALAR_FUNCTIONS[name]
+    args, dtype = function.signature(name, args, options)
+    built = Call(dtype, name, options, args=args)
+    return Call(dtype, name, options, True, args=args) if function.can_raise(built) else built

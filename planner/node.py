@@ -1,0 +1,41 @@
+"""Immutable nodes that compare by structure in constant time."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from hashlib import blake2b
+from typing import TypeVar, dataclass_transform
+
+_T = TypeVar("_T")
+
+
+@dataclass_transform(frozen_default=True, eq_default=False, field_specifiers=(field,))
+def node(cls: type[_T]) -> type[_T]:
+    """Declare a subclass of `Node`."""
+    return dataclass(frozen=True, eq=False, repr=False)(cls)
+
+
+@node
+class Node:
+    """A tree node identified by a digest of its class and fields.
+
+    A child contributes only its own digest, so hashing and comparing never recurse, however deep
+    or shared the tree is, and a cache keyed by digest keeps no table alive. The digest is taken
+    from each field's `repr`, which must therefore tell unequal values apart.
+    """
+
+    digest: str = field(init=False)
+
+    def __post_init__(self) -> None:
+        text = f"{type(self).__name__}{tuple(self.__dict__.values())!r}"
+        digest = blake2b(text.encode(errors="surrogatepass"), digest_size=16).hexdigest()
+        self.__dict__["digest"] = digest
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Node) and self.digest == other.digest
+
+    def __hash__(self) -> int:
+        return hash(self.digest)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.digest}>"
