@@ -1,0 +1,35 @@
+"""A column on a target. Columns are immutable and shared between frames."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from gpuframe.targets.base import Buffer, Target
+from planner.source import Layout
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """Values as `layout` describes them. A Boolean takes one byte."""
+
+    target: Target
+    layout: Layout
+    length: int
+    data: Buffer | None
+    """None for `host` storage."""
+    validity: Buffer | None = None
+    """A bitmap with a 1 for each non-null row. Present exactly when `layout.nullable`."""
+    heaps: tuple[Buffer, ...] = ()
+    """The bytes that `text` storage points into, kept alive by this reference."""
+    host: pa.ChunkedArray | None = None
+    """The values of `host` storage."""
+    field: pa.Field | None = None
+    """The Arrow type and metadata that the values came with, and that export restores."""
+
+
+def bitmap_bytes(rows: int) -> int:
+    return (rows + 31) // 32 * 4

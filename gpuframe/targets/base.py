@@ -1,0 +1,143 @@
+"""What the engine asks of a target: memory, kernels and a sort."""
+
+from __future__ import annotations
+
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpuframe.targets import cache
+
+HostBytes = NDArray[np.uint8]
+
+Launcher = Callable[[int, int, Sequence[int | float]], None]
+"""Takes the most blocks that have work, the 8-byte words of block memory, and the arguments."""
+
+
+@dataclass(frozen=True, slots=True)
+class Buffer:
+    """Memory on a target, aligned and readable to a multiple of 16 bytes, freed with `owner`."""
+
+    address: int
+    nbytes: int
+    owner: object
+
+    def part(self, offset: int, nbytes: int) -> Buffer:
+        return Buffer(self.address + offset, nbytes, self.owner)
+
+
+@dataclass(frozen=True)
+class Shape:
+    """A target's tuning numbers."""
+
+    block: int
+    """Threads in a block."""
+    warp: int
+    fixed_rows: int | None
+    """Rows a thread takes from each tile, or None to choose from a kernel's use of registers."""
+    block_words: int
+    """The most block memory that a kernel should ask for, in 8-byte words."""
+
+
+class Target(ABC):
+    """Work runs in the order it was asked for. Only `download` and `synchronize` wait for it."""
+
+    name: str
+    shape: Shape
+
+    def __init__(self) -> None:
+        self._launchers: dict[str, Launcher] = {}
+        self._compiling = threading.Lock()
+        self.compilations = 0
+        """How many kernels this process has compiled, as opposed to found in a cache."""
+
+    @abstractmethod
+    def allocate(self, nbytes: int) -> Buffer:
+        """Uninitialised memory. Raises OutOfMemoryError."""
+
+    @abstractmethod
+    def fill(self, buffer: Buffer, byte: int) -> None: ...
+
+    @abstractmethod
+    def copy(self, source: Buffer, destination: Buffer) -> None:
+        """Copy all of `source` to the start of `destination`."""
+
+    @abstractmethod
+    def upload(self, pieces: Sequence[HostBytes], destination: Buffer) -> None:
+        """Copy contiguous host arrays, end to end, to the start of `destination`."""
+
+    @abstractmethod
+    def download(self, source: Buffer) -> HostBytes:
+        """A host copy, which the caller owns."""
+
+    @abstractmethod
+    def argsort(self, keys: Buffer, storage: str, count: int) -> Buffer:
+        """The int64 row numbers that sort `count` integers, stably."""
+
+    @abstractmethod
+    def free_bytes(self) -> int: ...
+
+    @abstractmethod
+    def synchronize(self) -> None: ...
+
+    @abstractmethod
+    def describe(self) -> str:
+        """The target's name and hardware, for people."""
+
+    @abstractmethod
+    def _architecture(self) -> str:
+        """Everything besides source text that machine code depends on."""
+
+    @abstractmethod
+    def _compile(self, text: str) -> tuple[str, bytes]:
+        """The entry symbol and the machine code of the function `kernel` in `text`."""
+
+    @abstractmethod
+    def _load(self, symbol: str, code: bytes) -> Launcher: ...
+
+    def filled(self, nbytes: int, byte: int = 0) -> Buffer:
+        buffer = self.allocate(nbytes)
+        self.fill(buffer, byte)
+        return buffer
+
+    def uploaded(self, content: HostBytes) -> Buffer:
+        buffer = self.allocate(content.nbytes)
+        self.upload([content], buffer)
+        return buffer
+
+    def read_words(self, source: Buffer) -> list[int]:
+        words: list[int] = self.download(source).view(np.int64).tolist()
+        return words
+
+    def kernel(self, text: str) -> Launcher:
+        """The function `kernel` of a module of `gpuframe.kernels` that has this text."""
+        if text not in self._launchers:
+            with self._compiling:
+                if text not in self._launchers:
+                    self._launchers[text] = self._load(*self._machine_code(text))
+        return self._launchers[text]
+
+    def run(
+        self, function: str, items: int, *args: Buffer | int | float | None, block_words: int = 0
+    ) -> None:
+        """Launch `module.name` of `gpuframe.kernels` with enough threads for `items`.
+
+        The kernel's first parameter is its `Block`. None is passed as a null pointer.
+        """
+        module, name = function.split(".")
+        launch = self.kernel(f"from .{module} import {name} as kernel\n")
+        words = [arg.address if isinstance(arg, Buffer) else 0 if arg is None else arg for arg in args]
+        items_a_block = self.shape.block * (self.shape.fixed_rows or 1)
+        launch(-(-items // items_a_block), block_words, words)
+
+    def _machine_code(self, text: str) -> tuple[str, bytes]:
+        key = cache.key(text, self._architecture())
+        if (entry := cache.read(key)) is None:
+            entry = self._compile(text)
+            self.compilations += 1
+            cache.write(key, *entry)
+        return entry
