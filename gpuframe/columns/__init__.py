@@ -1,0 +1,7 @@
+"""Columns and tables on a target, and their way in from Arrow and back out."""
+
+from gpuframe.columns.arrow_types import arrow_type_of, dtype_of, schema_of
+from gpuframe.columns.column import Column
+from gpuframe.columns.table import Table
+
+__all__ = ["Column", "Table", "arrow_type_of", "dtype_of", "schema_of"]

@@ -1,0 +1,13 @@
+"""How generic kernels are told what a buffer holds."""
+
+from __future__ import annotations
+
+from planner.source import INTEGER_STORAGES, STORAGE_BYTES
+
+STORAGE_BITS = {name: 8 * size for name, size in STORAGE_BYTES.items()} | {"bit": 1}
+"""`bit` is Arrow's packing of Booleans, which columns have only on their way in and out."""
+
+ENCODINGS = STORAGE_BITS | {
+    name: -STORAGE_BITS[name] for name, limits in INTEGER_STORAGES.items() if limits.low < 0
+}
+"""The `encoding` argument of `kernels/packed.py`: the width in bits, negated if signed."""
