@@ -1,0 +1,1 @@
+"""Benchmarks and the demo. Run `python -m benchmarks --help` in a clone."""
