@@ -56,7 +56,7 @@ def duckdb_result(sql, **tables):
         connection.execute("SET TimeZone = 'UTC'")
         for name, table in tables.items():
             connection.register(name, _as_arrow(table))
-        return connection.execute(sql).to_arrow_table()
+        return connection.sql(sql).to_arrow_table()
 
 
 def _as_arrow(frame):
