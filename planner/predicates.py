@@ -1,0 +1,18 @@
+"""Taking predicates apart."""
+
+from __future__ import annotations
+
+from planner.expr import Call, Expr
+from planner.types import Boolean
+
+
+def disjuncts(predicate: Expr) -> list[Expr]:
+    """The branches of a chain of ORs, left to right."""
+    branches, stack = [], [predicate]
+    while stack:
+        expr = stack.pop()
+        if isinstance(expr, Call) and expr.function == "or" and expr.dtype == Boolean:
+            stack.extend(reversed(expr.args))
+        else:
+            branches.append(expr)
+    return branches
