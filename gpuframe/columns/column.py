@@ -29,6 +29,8 @@ class Column:
     """The values of `host` storage."""
     field: pa.Field | None = None
     """The Arrow type and metadata that the values came with, and that export restores."""
+    arrow_indices: Column | None = None
+    """The indices of an imported dictionary with null or repeated entries, which codes lose."""
 
 
 def bitmap_bytes(rows: int) -> int:

@@ -1,0 +1,106 @@
+"""Text as codes into a sorted dictionary. The host sorts the distinct texts; kernels do the rows."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import pyarrow as pa
+
+from gpuframe.columns.buffers import filled_chunks
+from gpuframe.columns.column import Column
+from gpuframe.columns.dictionary import ArrowDictionary, TextDictionary
+from gpuframe.columns.fixed_width import upload_fixed
+from gpuframe.columns.movement import compacted, look_up
+from gpuframe.columns.storage import bytes_for
+from gpuframe.columns.text import as_text_type, download_text
+from gpuframe.targets.base import Target
+from planner.source import Layout
+from planner.types import Int32, String
+
+
+def dictionary_limit(rows: int) -> int:
+    """The most distinct texts that are worth a dictionary. Zero turns encoding off."""
+    return min(max(1024, rows // 16), 2**21)
+
+
+def encoded(column: Column) -> Column:
+    """A column of `text` storage as codes, or itself if it has too many distinct texts.
+
+    The codes keep no reference to the column's heaps.
+    """
+    import pyarrow.compute as pc
+
+    target, rows = column.target, column.length
+    if (limit := dictionary_limit(rows)) == 0:
+        return column
+    limit = min(limit, rows)
+    capacity = 2 * limit
+    found, distinct = target.filled(8), target.allocate(bytes_for("text", limit))
+    numbers, slots = target.filled(4 * capacity), target.allocate(4 * rows)
+    target.run(
+        "text_columns.number",
+        rows,
+        column.data,
+        column.validity,
+        rows,
+        target.filled(16 * capacity),
+        capacity,
+        limit,
+        found,
+        distinct,
+        numbers,
+        slots,
+    )
+    [count] = target.read_words(found)
+    if count > limit:
+        return column
+
+    texts = download_text(Column(target, Layout(String, "text", False), count, distinct))
+    order = pc.sort_indices(texts).cast(pa.int64())
+    # Numbers start at 1, and the slots that no text took hold 0.
+    ranks = pa.chunked_array([pa.array([0]), pc.inverse_permutation(order)])
+    code_of_number = upload_fixed(target, ranks)
+    number_of_slot = Column(target, Layout(Int32, "int32", False), capacity, numbers)
+    slot_layout = Layout(Int32, "int32", column.layout.nullable)
+    slot_of_row = Column(target, slot_layout, rows, slots, column.validity)
+    codes = look_up(look_up(code_of_number, number_of_slot), slot_of_row)
+    return _as_text(codes, TextDictionary(target, texts.take(order)))
+
+
+def upload_dictionary(target: Target, values: pa.ChunkedArray) -> Column:
+    """Valid Arrow dictionaries of text, as codes that remember how to be exported."""
+    import pyarrow.compute as pc
+
+    entries, index_chunks = _unified(values)
+    plain = entries.cast(pa.large_string())
+    texts = plain.unique().drop_null().sort()
+    code_of_entry = upload_fixed(target, pa.chunked_array([pc.index_in(plain, texts)]))
+    positions = upload_fixed(target, pa.chunked_array([pc.index_in(texts, plain)]))
+    indices = upload_fixed(target, index_chunks)
+    codes = compacted(look_up(code_of_entry, indices))
+    column = _as_text(codes, TextDictionary(target, texts, ArrowDictionary(entries, positions)))
+    return column if len(texts) == len(entries) else replace(column, arrow_indices=indices)
+
+
+def _unified(values: pa.ChunkedArray) -> tuple[pa.Array, pa.ChunkedArray]:
+    """One dictionary for all the chunks, and their indices into it.
+
+    pyarrow's own unification refuses null entries, and more entries than the index type holds.
+    """
+    arrow_type = values.type
+    chunks = filled_chunks(values) or values.chunks[:1]
+    first = chunks[0].dictionary if chunks else pa.array([], arrow_type.value_type)
+    if all(chunk.dictionary.equals(first) for chunk in chunks):
+        return first, pa.chunked_array([chunk.indices for chunk in chunks], arrow_type.index_type)
+
+    joined = pa.concat_arrays([chunk.dictionary.cast(pa.large_string()) for chunk in chunks])
+    merged = joined.dictionary_encode(null_encoding="encode")
+    new_indices, indices, start = merged.indices, [], 0
+    for chunk in chunks:
+        indices.append(new_indices.slice(start, len(chunk.dictionary)).take(chunk.indices))
+        start += len(chunk.dictionary)
+    return as_text_type(merged.dictionary, arrow_type.value_type), pa.chunked_array(indices)
+
+
+def _as_text(codes: Column, dictionary: TextDictionary) -> Column:
+    return replace(codes, layout=replace(codes.layout, dtype=String, dictionary=dictionary))

@@ -1,0 +1,140 @@
+"""Copying rows between columns: slices, gathers, concatenation and changes of storage."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import pyarrow as pa
+
+from gpuframe.columns import passengers
+from gpuframe.columns.buffers import download_array
+from gpuframe.columns.column import Column, bitmap_bytes
+from gpuframe.columns.dictionary import TextDictionary
+from gpuframe.columns.statistics import measure
+from gpuframe.columns.storage import ENCODINGS, STORAGE_BITS, bytes_for
+from gpuframe.targets.base import Buffer, Target
+from planner.source import Layout, narrowest_storage
+from planner.types import Int64, String
+
+
+def take(column: Column, layout: Layout, rows: Column | None, start: int, count: int) -> Column:
+    """The rows that `rows[start : start + count]` name, or that range itself without `rows`.
+
+    Row numbers must be in range; a null one gives a null. The result is stored as `layout` says.
+    """
+    if layout.storage == "host":
+        return _take_on_host(column, layout, rows, start, count)
+    data, validity = _allocate(column.target, layout, count)
+    result = Column(column.target, layout, count, data, validity, column.heaps, None, column.field)
+    _move(column, rows, start, count, result, 0)
+    return result
+
+
+def concatenate(columns: Sequence[Column], layout: Layout) -> Column:
+    """The rows of one or more columns, end to end, stored as `layout` says.
+
+    Parts with a dictionary become `text` if `layout` has none.
+    """
+    target, field = columns[0].target, _common_field(columns)
+    if layout.storage == "host":
+        values = passengers.concatenate([column.host for column in columns])
+        return passengers.carry(target, values, field, layout)
+    decoding = layout.dictionary is None
+    moves = [_texts_and_codes(column) if decoding else (column, None) for column in columns]
+    heaps = {id(heap): heap for values, _ in moves for heap in values.heaps}
+    length = sum(column.length for column in columns)
+    data, validity = _allocate(target, layout, length)
+    result = Column(target, layout, length, data, validity, tuple(heaps.values()), None, field)
+    first = 0
+    for column, (values, rows) in zip(columns, moves, strict=True):
+        _move(values, rows, 0, column.length, result, first)
+        first += column.length
+    return result
+
+
+def look_up(values: Column, rows: Column) -> Column:
+    """`values[row]` for every one of `rows`."""
+    layout = replace(values.layout, nullable=values.layout.nullable or rows.layout.nullable)
+    return take(values, layout, rows, 0, rows.length)
+
+
+def converted(column: Column, storage: str) -> Column:
+    """A copy in another storage that holds the values, with zero in every null slot."""
+    return take(column, replace(column.layout, storage=storage), None, 0, column.length)
+
+
+def compacted(column: Column) -> Column:
+    """A column of integer storage with exact bounds, in the narrowest storage that holds them."""
+    bounds, nulls = measure(column)
+    layout = replace(column.layout, bounds=bounds, nullable=nulls > 0)
+    storage = narrowest_storage(bounds)
+    if STORAGE_BITS[storage] == STORAGE_BITS[layout.storage]:
+        # Values in both a signed and an unsigned range have the same bits in each.
+        layout = replace(layout, storage=storage)
+        return replace(column, layout=layout, validity=column.validity if nulls else None)
+    return take(column, replace(layout, storage=storage), None, 0, column.length)
+
+
+def decoded(column: Column) -> Column:
+    """A String column in `text` storage."""
+    if column.layout.dictionary is None:
+        return column
+    return concatenate([column], Layout(String, "text", column.layout.nullable))
+
+
+def _common_field(columns: Sequence[Column]) -> pa.Field | None:
+    """The first part's field, unless another part came with another Arrow type or with none."""
+    first = columns[0].field
+    if first is not None and all(
+        c.field is not None and c.field.type == first.type for c in columns
+    ):
+        return first
+    return None
+
+
+def _texts_and_codes(column: Column) -> tuple[Column, Column | None]:
+    dictionary = column.layout.dictionary
+    if dictionary is None:
+        return column, None
+    assert isinstance(dictionary, TextDictionary)
+    return dictionary.entries, column
+
+
+def _allocate(target: Target, layout: Layout, count: int) -> tuple[Buffer, Buffer | None]:
+    validity = target.allocate(bitmap_bytes(count)) if layout.nullable else None
+    return target.allocate(bytes_for(layout.storage, count)), validity
+
+
+def _move(
+    values: Column, rows: Column | None, start: int, count: int, result: Column, first: int
+) -> None:
+    if count:
+        result.target.run(
+            "movement.move",
+            count,
+            values.data,
+            ENCODINGS[values.layout.storage],
+            values.validity,
+            rows.data if rows else None,
+            ENCODINGS[rows.layout.storage] if rows else 64,
+            rows.validity if rows else None,
+            start,
+            count,
+            result.data,
+            STORAGE_BITS[result.layout.storage],
+            result.validity,
+            first,
+        )
+
+
+def _take_on_host(
+    column: Column, layout: Layout, rows: Column | None, start: int, count: int
+) -> Column:
+    assert column.host is not None
+    if rows is None:
+        values = column.host.slice(start, count)
+    else:
+        numbers = take(rows, Layout(Int64, "int64", rows.layout.nullable), None, start, count)
+        values = passengers.take(column.host, download_array(numbers, pa.int64()))
+    return passengers.carry(column.target, values, column.field, layout)

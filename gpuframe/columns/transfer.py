@@ -1,0 +1,113 @@
+"""Whole tables from Arrow to a target, and back."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import pyarrow as pa
+
+from gpuframe.columns.arrow_types import arrow_type_of, dtype_of, require_unique_names
+from gpuframe.columns.column import Column, bitmap_bytes
+from gpuframe.columns.dictionary import ArrowDictionary, TextDictionary
+from gpuframe.columns.encoding import encoded, upload_dictionary
+from gpuframe.columns.fixed_width import download_fixed, upload_fixed
+from gpuframe.columns.movement import decoded, look_up
+from gpuframe.columns.passengers import carry
+from gpuframe.columns.table import Table
+from gpuframe.columns.text import as_text_type, download_text, upload_text
+from gpuframe.columns.validation import defect_of
+from gpuframe.targets.base import Target
+from planner.errors import InvalidOperationError
+from planner.source import INTEGER_STORAGES, Layout
+from planner.types import Bounds, Null, Opaque, String
+
+
+def table_from_arrow(table: pa.Table, target: Target, label: str = "frame") -> Table:
+    """Check Arrow data from anywhere, and upload it."""
+    require_unique_names("from_arrow", table.column_names)
+    if defect := defect_of(table):
+        raise InvalidOperationError(f"from_arrow: {defect}. Repair the column or leave it out.")
+    return upload_table(table, target, label)
+
+
+def upload_table(table: pa.Table, target: Target, label: str) -> Table:
+    """Upload Arrow data that is known to be valid, and to have different column names."""
+    columns = {
+        field.name: replace(_upload(target, values), field=field)
+        for field, values in zip(table.schema, table.columns, strict=True)
+    }
+    return Table(target, columns, table.num_rows, table.schema.metadata, label)
+
+
+def table_to_arrow(table: Table) -> pa.Table:
+    if not table.columns:
+        # Selecting nothing is pyarrow's only way to a table that has rows but no columns.
+        return pa.table({"": pa.nulls(table.rows)}, metadata=table.metadata).select([])
+    exported = [_export(name, column) for name, column in table.columns.items()]
+    fields, arrays = zip(*exported, strict=True)
+    return pa.Table.from_arrays(list(arrays), schema=pa.schema(fields, table.metadata))
+
+
+def move_table(table: Table, target: Target) -> Table:
+    """The same table on `target`, by way of the host."""
+    if table.target is target:
+        return table
+    return upload_table(table_to_arrow(table), target, table.label)
+
+
+def _upload(target: Target, values: pa.ChunkedArray) -> Column:
+    dtype = dtype_of(values.type)
+    if isinstance(dtype, Opaque):
+        return carry(target, values, None)
+    if dtype == Null:
+        rows = len(values)
+        validity = target.filled(bitmap_bytes(rows)) if rows else None
+        layout = Layout(Null, "int8", rows > 0, Bounds(0, 0))
+        return Column(target, layout, rows, target.filled(rows), validity)
+    if pa.types.is_dictionary(values.type):
+        return upload_dictionary(target, values)
+    if dtype == String:
+        return encoded(upload_text(target, values))
+    return upload_fixed(target, values)
+
+
+def _export(name: str, column: Column) -> tuple[pa.Field, pa.Array | pa.ChunkedArray]:
+    """A column under the field that it came with, changed only where the values demand it."""
+    dtype, field = column.layout.dtype, column.field
+    if field is None or dtype_of(field.type) != dtype:
+        field = pa.field(name, arrow_type_of(dtype))
+    values = _download(column, field.type)
+    nullable = field.nullable or values.null_count > 0
+    return pa.field(name, values.type, nullable, field.metadata), values
+
+
+def _download(column: Column, arrow_type: pa.DataType) -> pa.Array | pa.ChunkedArray:
+    if column.host is not None:
+        return column.host
+    if column.layout.dtype == Null:
+        return pa.nulls(column.length)
+    if column.layout.dtype != String:
+        return download_fixed(column, arrow_type)
+    if pa.types.is_dictionary(arrow_type):
+        dictionary = column.layout.dictionary
+        if isinstance(dictionary, TextDictionary) and dictionary.imported:
+            return _download_dictionary(column, dictionary.imported, arrow_type)
+        arrow_type = arrow_type.value_type
+    return as_text_type(download_text(decoded(column)), arrow_type)
+
+
+def _download_dictionary(
+    column: Column, imported: ArrowDictionary, arrow_type: pa.DictionaryType
+) -> pa.DictionaryArray:
+    indices = column.arrow_indices or look_up(imported.positions, column)
+    index_type, bounds = arrow_type.index_type, indices.layout.bounds
+    assert bounds is not None
+    # The dictionaries of several chunks can together outgrow the index type that each one fitted.
+    if not bounds.within(INTEGER_STORAGES[str(index_type)]):
+        index_type = pa.int32()
+    return pa.DictionaryArray.from_arrays(
+        download_fixed(indices, index_type),
+        imported.entries,
+        ordered=arrow_type.ordered,
+        safe=False,
+    )

@@ -1,0 +1,128 @@
+"""Opening what a user names, and turning each way that this can fail into a `FileError`."""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import io
+import os
+import re
+import secrets
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, TypeAlias
+
+import pyarrow as pa
+
+from planner.errors import FileError, InvalidOperationError
+
+File: TypeAlias = str | os.PathLike[str] | IO[bytes]
+Readable: TypeAlias = File | bytes | bytearray | memoryview
+
+_URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
+_CONTENT = bytes | bytearray | memoryview | pa.Buffer
+
+
+class DamagedFileError(Exception):
+    """A defect found inside `reading`, which adds the operation and the file's name."""
+
+
+def local_path(operation: str, path: str | os.PathLike[str]) -> Path:
+    name = os.fsdecode(path)
+    if _URL.match(name) or "\0" in name:
+        raise FileError(f"{operation}: {name!r} is not a local path. Copy the file here first.")
+    return Path(os.path.expanduser(name))  # noqa: PTH111  (pathlib's raises on `~$draft.csv`)
+
+
+@contextlib.contextmanager
+def reading(operation: str, source: Readable, content: str) -> Iterator[pa.NativeFile]:
+    """A seekable file over `source`, which should hold `content`, such as "Parquet".
+
+    Files are read, not mapped: a mapped one kills the process if another program shortens it.
+    """
+    name = _name_of(source)
+    try:
+        file = _open(operation, source)
+    except OSError as error:
+        raise FileError(f"{operation}: cannot read {name}: {_cause(error)}.") from error
+    try:
+        with file:
+            yield file
+    except (DamagedFileError, OSError, UnicodeError, pa.ArrowException) as error:
+        raise FileError(
+            f"{operation}: cannot read {name} as {content}: {_cause(error)}. "
+            "Check that the file is complete and in that format."
+        ) from error
+
+
+@contextlib.contextmanager
+def writing(operation: str, destination: File) -> Iterator[IO[bytes]]:
+    """A file to write to. A path gets its new content only if the block succeeds."""
+    try:
+        if isinstance(destination, str | os.PathLike):
+            with _replacing(local_path(operation, destination)) as file:
+                yield file
+        else:
+            _require_binary_file(operation, destination, "write")
+            yield destination
+    except (OSError, pa.ArrowException) as error:
+        name = _name_of(destination)
+        raise FileError(f"{operation}: cannot write {name}: {_cause(error)}.") from error
+
+
+def _open(operation: str, source: Readable) -> pa.NativeFile:
+    if isinstance(source, str | os.PathLike):
+        path = local_path(operation, source)
+        # Whatever is not a regular file is a pipe, which cannot seek, or raises a clear error.
+        return pa.OSFile(str(path)) if path.is_file() else pa.BufferReader(path.read_bytes())
+    if isinstance(source, _CONTENT):
+        # Passenger columns go on pointing into this memory, so it must not be the caller's to change.
+        return pa.BufferReader(bytes(source))
+    _require_binary_file(operation, source, "read")
+    return pa.BufferReader(source.read())
+
+
+@contextlib.contextmanager
+def _replacing(path: Path) -> Iterator[IO[bytes]]:
+    if path.exists() and not path.is_file():
+        with path.open("wb") as device:  # A pipe or a terminal has no old content to keep.
+            yield device
+        return
+    path = Path(os.path.realpath(path))  # A link keeps pointing at the file.
+    if path.exists() and not os.access(path, os.W_OK):
+        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
+    draft = path.with_name(f".gpuframe-{secrets.token_hex(8)}.part")
+    try:
+        with draft.open("xb") as file:
+            with contextlib.suppress(FileNotFoundError):
+                shutil.copymode(path, draft)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _require_binary_file(operation: str, file: object, method: str) -> None:
+    if not hasattr(file, method) or isinstance(file, io.TextIOBase):
+        raise InvalidOperationError(
+            f"{operation}: expected a path or a file opened in binary mode, "
+            f"not {type(file).__name__}."
+        )
+    if getattr(file, "closed", False):
+        raise InvalidOperationError(f"{operation}: the file is closed. Pass an open one or a path.")
+
+
+def _name_of(file: Readable) -> str:
+    name = file if isinstance(file, str | os.PathLike) else getattr(file, "name", None)
+    if isinstance(name, str | os.PathLike):
+        return repr(os.fspath(name))
+    return f"the given {type(file).__name__}"
+
+
+def _cause(error: Exception) -> str:
+    message = getattr(error, "strerror", None) or str(error)
+    # A parser's message can quote the file's own bytes.
+    return "".join(c if c.isprintable() else " " for c in message).strip().rstrip(".")
