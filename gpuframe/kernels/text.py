@@ -20,6 +20,9 @@ from .primitives import (
     uint64,
 )
 
+LOWEST_BITS = 0x0101010101010101
+"""The lowest bit of each byte of a word."""
+
 _ODD_MIXER = 0x2D358DCCAA6C78A5
 
 

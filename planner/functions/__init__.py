@@ -1,0 +1,31 @@
+"""Typed constructors of expressions. Importing a subject's module registers its functions."""
+
+from planner.constants import python_value
+from planner.functions import (  # noqa: F401
+    arithmetic,
+    comparison,
+    division,
+    extremes,
+    matching,
+    maths,
+    membership,
+    rounding,
+    temporal,
+    text,
+)
+from planner.functions.casts import cast
+from planner.functions.coercion import common_type, unify
+from planner.functions.literals import literal
+from planner.functions.logic import case, conjunction
+from planner.functions.registry import call
+
+__all__ = [
+    "call",
+    "case",
+    "cast",
+    "common_type",
+    "conjunction",
+    "literal",
+    "python_value",
+    "unify",
+]

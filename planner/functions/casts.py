@@ -1,0 +1,97 @@
+"""Conversions between types."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from planner import values
+from planner.constants import cast_factor, cast_rounding, converted
+from planner.display import show
+from planner.errors import InvalidOperationError
+from planner.expr import Call, Expr, Literal, Scalar
+from planner.functions.failure import has_checks
+from planner.functions.literals import cast_literal, check_castable
+from planner.functions.registry import Site, Typed, call, scalar_function
+from planner.functions.whole import Whole, checked, whole
+from planner.operand import Operand, boolean, null
+from planner.source import INTEGER_STORAGES
+from planner.types import Boolean, DataType, Float, Null, String, limits_of, scale_of
+from planner.values import Constant, Value, apply, compare
+
+_EXACT_IN_FLOAT64 = 2**53
+
+
+def cast(expr: Expr, dtype: DataType, *, strict: bool = True) -> Expr:
+    """`expr` as `dtype`. A value that does not fit raises, or becomes null if not `strict`."""
+    if isinstance(expr, Literal):
+        try:
+            return cast_literal(expr, dtype)
+        except (ArithmeticError, ValueError):
+            if not strict:
+                return Literal(dtype, None)
+            # A number that does not fit stays a call: it may sit in a branch that no row takes.
+            if expr.dtype == String:
+                raise InvalidOperationError(
+                    f"cast: cannot read {show(expr)} as {dtype}. Check how it is written."
+                ) from None
+    return expr if expr.dtype == dtype else call("cast", expr, options=(dtype, strict))
+
+
+def as_float64(operand: Operand) -> Value:
+    """The number that a numeric or Boolean operand stands for."""
+    if isinstance(operand.dtype, Float):
+        return values.convert(operand.value, "float64")
+    digits, power = whole(operand), 10 ** scale_of(operand.dtype)
+    if power == 1:
+        return digits.as_float()
+    divisor = Constant("float64", float(power))
+    if digits.bounds.magnitude <= _EXACT_IN_FLOAT64 and float(power) == power:
+        return values.binary("/", digits.as_float(), divisor)
+    divisor_error = Constant("float64", float(power - int(float(power))))
+    return apply("wide.ratio", "float64", digits.held_in("int128"), divisor, divisor_error)
+
+
+def float_result(site: Site, value: Value) -> Operand:
+    """`value` as the result of a call whose type is a float."""
+    assert isinstance(site.dtype, Float), site.dtype
+    return Operand(site.dtype, values.convert(value, f"float{site.dtype.bits}"))
+
+
+def whole_from_float(value: Value, dtype: DataType, rounding: str) -> Whole:
+    """A float64 rounded into the register of `dtype`. It is lost if too large, or NaN."""
+    machine = values.machine_for(limits_of(dtype))
+    low, high = register = INTEGER_STORAGES[machine]
+    rounded = apply(f"numeric.{rounding}", "float64", value)
+    fits = values.all_of(
+        compare(">=", rounded, Constant("float64", float(low))),
+        compare("<", rounded, Constant("float64", float(high + 1))),
+    )
+    safe = values.select(fits, rounded, values.zero("float64"))
+    is_wide = machine == "int128"
+    number = apply("wide.from_float", machine, safe) if is_wide else values.convert(safe, machine)
+    return Whole(number, register, values.negation(fits))
+
+
+def _signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
+    check_castable(args[0], options[0])
+    return args, options[0]
+
+
+def _fold(node: Call, value: float) -> Scalar:
+    return converted(value, node.args[0].dtype, node.dtype)
+
+
+@scalar_function("cast", _signature, can_raise=has_checks, fold=_fold)
+def _cast(site: Site, operand: Operand) -> Operand:
+    source, (target, strict) = operand.dtype, site.options
+    if source == Null:
+        return null(target)
+    if target == Boolean:
+        return boolean(compare("!=", operand.value, values.zero(operand.value.machine)))
+    if isinstance(target, Float):
+        return float_result(site, as_float64(operand))
+    factor, rounding = cast_factor(source, target), cast_rounding(source, target)
+    if isinstance(source, Float):
+        scaled = values.binary("*", as_float64(operand), Constant("float64", float(factor)))
+        return checked(site, whole_from_float(scaled, target, rounding), strict=strict)
+    return checked(site, whole(operand).scaled(factor, rounding), strict=strict)

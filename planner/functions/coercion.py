@@ -1,0 +1,184 @@
+"""Which type operands of different types meet in, and the checks that signatures share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from planner.constants import cast_factor
+from planner.display import show_typed
+from planner.errors import SchemaError
+from planner.expr import Expr, Literal
+from planner.functions.casts import cast
+from planner.functions.literals import cast_literal, is_utc, parse
+from planner.types import (
+    MAX_PRECISION,
+    TICKS_PER_SECOND,
+    Boolean,
+    Bounds,
+    DataType,
+    Date,
+    Datetime,
+    Decimal,
+    Duration,
+    Float,
+    Float32,
+    Float64,
+    Integer,
+    Null,
+    Opaque,
+    String,
+    is_numeric,
+    limits_of,
+    scale_of,
+)
+
+_WIDTHS = (8, 16, 32, 64)
+
+
+def is_number(dtype: DataType) -> bool:
+    """Booleans count as 0 and 1."""
+    return is_numeric(dtype) or dtype == Boolean
+
+
+def is_integer(dtype: DataType) -> bool:
+    return isinstance(dtype, Integer)
+
+
+def is_instant(dtype: DataType) -> bool:
+    return dtype == Date or isinstance(dtype, Datetime)
+
+
+def expect(operation: str, expr: Expr, accepts: Callable[[DataType], bool], kind: str) -> None:
+    """Raise unless `expr` is of an accepted type, or an untyped null."""
+    if expr.dtype != Null and not accepts(expr.dtype):
+        raise SchemaError(f"{operation}: expected {kind}, not {show_typed(expr)}. Cast it first.")
+
+
+def expect_computable(operation: str, *exprs: Expr) -> None:
+    for expr in exprs:
+        if isinstance(expr.dtype, Opaque):
+            raise SchemaError(
+                f"{operation}: {show_typed(expr)} can be carried along but not computed on. "
+                "Convert it before loading."
+            )
+
+
+def mismatch(operation: str, left: Expr, right: Expr) -> SchemaError:
+    return SchemaError(
+        f"{operation}: cannot combine {show_typed(left)} with {show_typed(right)}. "
+        "Cast one of them."
+    )
+
+
+def common_type(operation: str, exprs: Sequence[Expr]) -> DataType:
+    """The narrowest type for the values of all `exprs`."""
+    return _meet_all(operation, adapted(operation, exprs))
+
+
+def unify(operation: str, exprs: Sequence[Expr]) -> tuple[Expr, ...]:
+    """All of `exprs` in their common type."""
+    exprs = adapted(operation, exprs)
+    dtype = _meet_all(operation, exprs)
+    return tuple(cast(expr, dtype) for expr in exprs)
+
+
+def adapted(operation: str, exprs: Sequence[Expr]) -> tuple[Expr, ...]:
+    """`exprs`, with the literals among them fitted to the type of the rest."""
+    has_instant = any(is_instant(expr.dtype) for expr in exprs)
+
+    def adapts(expr: Expr) -> bool:
+        return isinstance(expr, Literal) and (expr.weak or (has_instant and expr.dtype == String))
+
+    anchor = _meet_all(operation, [expr for expr in exprs if not adapts(expr)])
+    return tuple(
+        beside(expr, anchor) if isinstance(expr, Literal) and adapts(expr) else expr
+        for expr in exprs
+    )
+
+
+def beside(constant: Literal, anchor: DataType) -> Literal:
+    """A literal in the type, or as near to it as will hold the value, of the operand beside it."""
+    dtype, value = constant.dtype, constant.value
+    if isinstance(value, str) and is_instant(anchor):
+        return _spelled_time(constant, value, anchor)
+    if isinstance(anchor, Float) and is_number(dtype):
+        return cast_literal(constant, anchor)
+    if isinstance(value, int) and isinstance(dtype, Integer):
+        if isinstance(anchor, Decimal):
+            return Literal(Decimal(len(str(abs(value))), 0), value)
+        if isinstance(anchor, Integer):
+            wider = [Integer(bits, anchor.signed or value < 0) for bits in _WIDTHS]
+            fitting = (t for t in (anchor, *wider) if Bounds(value, value).within(limits_of(t)))
+            return Literal(next(fitting, dtype), value)
+    if isinstance(dtype, Datetime | Duration) and isinstance(anchor, Datetime | Duration):
+        return exactly_as(constant, replace(dtype, time_unit=anchor.time_unit))
+    return constant
+
+
+def exactly_as(constant: Literal, dtype: DataType) -> Literal:
+    """An exact literal in another exact type if that loses nothing, and otherwise as it is."""
+    if isinstance(constant.value, int):
+        number = constant.value * cast_factor(constant.dtype, dtype)
+        low, high = limits_of(dtype)
+        if number.denominator == 1 and low <= number <= high and dtype not in (Boolean, Null):
+            return Literal(dtype, number.numerator)
+    return constant
+
+
+def _spelled_time(constant: Literal, text: str, anchor: DataType) -> Literal:
+    try:
+        moment = parse(text, anchor)
+    except (ArithmeticError, ValueError):
+        return constant
+    return exactly_as(moment, Date) if anchor == Date else beside(moment, anchor)
+
+
+def _meet_all(operation: str, exprs: Sequence[Expr]) -> DataType:
+    dtype: DataType = Null
+    for expr in exprs:
+        if (met := meet(dtype, expr.dtype)) is None:
+            other = next(other for other in exprs if meet(other.dtype, expr.dtype) is None)
+            raise mismatch(operation, other, expr)
+        dtype = met
+    return dtype
+
+
+def meet(left: DataType, right: DataType) -> DataType | None:
+    """The common type of two types, if they have one."""
+    if left == right or Null in (left, right):
+        return right if left == Null else left
+    if is_number(left) and is_number(right):
+        return _meet_numbers(left, right)
+    if isinstance(left, Duration) and isinstance(right, Duration):
+        return Duration(finest_unit(left, right))
+    if is_instant(left) and is_instant(right):
+        zones = [
+            dtype.time_zone if isinstance(dtype, Datetime) else None for dtype in (left, right)
+        ]
+        # A time with no zone is read as UTC, which would be a guess beside any other zone.
+        if all(zones) or (is_utc(left) and is_utc(right)):
+            return Datetime(finest_unit(left, right), zones[0] or zones[1])
+    return None
+
+
+def finest_unit(*dtypes: DataType) -> str:
+    units = [dtype.time_unit for dtype in dtypes if isinstance(dtype, Datetime | Duration)]
+    return max(units, key=TICKS_PER_SECOND.__getitem__, default="us")
+
+
+def _meet_numbers(left: DataType, right: DataType) -> DataType:
+    pair = (left, right)
+    if Boolean in pair:
+        return right if left == Boolean else left
+    if any(isinstance(dtype, Float) for dtype in pair):
+        is_small = (t == Float32 or (isinstance(t, Integer) and t.bits <= 16) for t in pair)
+        return Float32 if all(is_small) else Float64
+    if isinstance(left, Integer) and isinstance(right, Integer):
+        needed = limits_of(left).union(limits_of(right))
+        for bits in _WIDTHS:
+            if needed.within(limits_of(dtype := Integer(bits, needed.low < 0))):
+                return dtype
+    scale = max(map(scale_of, pair))
+    whole_digits = max(len(str(limits_of(dtype).magnitude)) - scale_of(dtype) for dtype in pair)
+    return Decimal(min(whole_digits + scale, MAX_PRECISION), scale)

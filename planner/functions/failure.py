@@ -1,0 +1,56 @@
+"""Whether a call can fail, found by lowering it for the widest operands that its types allow.
+
+A function's checks are thus written once, and what the optimizer is told cannot drift from them.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from planner import values
+from planner.expr import Call, Expr, Literal
+from planner.functions.registry import SCALAR_FUNCTIONS
+from planner.operand import Operand, exact, null, of_literal
+from planner.types import Bounds, DataType, is_exact, limits_of
+from planner.values import NO, Argument, Value
+
+
+@dataclass
+class _Rehearsal:
+    dtype: DataType
+    options: tuple[Any, ...]
+    is_checked: bool = False
+    bounds: Bounds | None = None
+
+    def fail_if(self, condition: Value, problem: str) -> None:
+        self.is_checked |= condition != NO
+
+    warn_if = fail_if
+
+
+def has_checks(call: Call) -> bool:
+    return _rehearse(call.function, call.dtype, call.options, call.args).is_checked
+
+
+@lru_cache(maxsize=4096)
+def _rehearse(
+    name: str, dtype: DataType, options: tuple[Any, ...], args: tuple[Expr, ...]
+) -> _Rehearsal:
+    site = _Rehearsal(dtype, options)
+    site.bounds = SCALAR_FUNCTIONS[name].lower(site, *map(_widest, args)).bounds
+    return site
+
+
+def _widest(expr: Expr) -> Operand:
+    dtype = expr.dtype
+    if isinstance(expr, Literal):
+        return of_literal(expr)
+    if not is_exact(dtype):
+        return Operand(dtype, Argument(null(dtype).value.machine, 0))
+    bounds = None
+    # Decimal results all declare 38 digits, so only their operands show that they need fewer.
+    if isinstance(expr, Call) and SCALAR_FUNCTIONS[expr.function].can_raise is has_checks:
+        bounds = _rehearse(expr.function, dtype, expr.options, expr.args).bounds
+    return exact(dtype, values.integer(0), bounds or limits_of(dtype))

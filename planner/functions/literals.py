@@ -1,0 +1,176 @@
+"""Python values as literals."""
+
+from __future__ import annotations
+
+import datetime as dt
+import decimal
+import re
+from typing import Any
+
+from planner.constants import EPOCH, converted, held
+from planner.display import show_typed
+from planner.errors import InvalidOperationError, SchemaError
+from planner.expr import Expr, Literal
+from planner.types import (
+    MAX_PRECISION,
+    TICKS_PER_SECOND,
+    Boolean,
+    Bounds,
+    DataType,
+    Date,
+    Datetime,
+    Decimal,
+    Duration,
+    Float,
+    Float64,
+    Int32,
+    Int64,
+    Integer,
+    Null,
+    Opaque,
+    String,
+    UInt64,
+    is_temporal,
+    limits_of,
+)
+
+_UTC_NAMES = ("UTC", "Etc/UTC", "GMT", "Z", "+00:00")
+_TRUTH_WORDS = {"true": True, "t": True, "1": True, "false": False, "f": False, "0": False}
+
+
+def literal(value: object, dtype: DataType | None = None) -> Literal:
+    """A constant. With no `dtype`, numbers and times are weak: they adapt to their neighbours."""
+    try:
+        natural = _natural(value)
+        return natural if dtype is None else cast_literal(natural, dtype)
+    except (ArithmeticError, ValueError):
+        goal = "any type" if dtype is None else dtype
+        raise InvalidOperationError(
+            f"lit: {value!r:.60} is not a value of {goal}. Change the value or its type."
+        ) from None
+
+
+def cast_literal(constant: Literal, dtype: DataType) -> Literal:
+    """Raises ArithmeticError or ValueError if `dtype` has no such value."""
+    if constant.value is None or constant.dtype == dtype:
+        return Literal(dtype, constant.value)
+    if isinstance(constant.value, str):
+        return cast_literal(parse(constant.value, dtype), dtype)
+    check_castable(constant, dtype)
+    return Literal(dtype, converted(constant.value, constant.dtype, dtype))
+
+
+def check_castable(expr: Expr, target: DataType) -> None:
+    source, problem = expr.dtype, f"cast: cannot convert {show_typed(expr)} to {target}"
+    if String in (source, target) and source != Null:
+        raise InvalidOperationError(
+            f"{problem}: casts to and from text are not supported. Convert it before loading."
+        )
+    has_no_values = target == Null or isinstance(source, Opaque) or isinstance(target, Opaque)
+    if has_no_values:
+        raise SchemaError(f"{problem}. Convert it before loading.")
+    are_times = is_temporal(source) and is_temporal(target)
+    if are_times and isinstance(source, Duration) != isinstance(target, Duration):
+        raise SchemaError(f"{problem}. Add or subtract a point in time instead.")
+    if target == Date:
+        check_utc("cast", expr)
+
+
+def is_utc(dtype: DataType) -> bool:
+    """Whether the calendar and clock can be read straight from the held value."""
+    return not isinstance(dtype, Datetime) or dtype.time_zone in (None, *_UTC_NAMES)
+
+
+def check_utc(operation: str, expr: Expr) -> None:
+    if not is_utc(expr.dtype):
+        raise InvalidOperationError(
+            f"{operation}: the time zone of {show_typed(expr)} is not supported. "
+            "Cast it to a Datetime with no zone to work in UTC."
+        )
+
+
+def parse(text: str, like: DataType) -> Literal:
+    """The value that `text` spells, read as the kind of thing that `like` holds."""
+    text = text.strip()
+    if like == Date or isinstance(like, Datetime):
+        return _parse_time(text)
+    if like == Boolean and text.lower() in _TRUTH_WORDS:
+        return Literal(Boolean, _TRUTH_WORDS[text.lower()])
+    if isinstance(like, Float):
+        return _natural(float(text))
+    if isinstance(like, Integer | Decimal):
+        return _natural(int(text) if isinstance(like, Integer) else decimal.Decimal(text))
+    raise ValueError(text)
+
+
+def _parse_time(text: str) -> Literal:
+    moment = dt.datetime.fromisoformat(text)
+    finest = re.search(r"\.\d{6}(\d{1,3})", text)
+    return _instant(moment, int(finest[1].ljust(3, "0")) if finest else 0)
+
+
+def _natural(value: object) -> Literal:
+    # NumPy comes first, as some of its scalars subclass Python's.
+    if type(value).__module__ == "numpy" and getattr(value, "ndim", None) == 0:
+        return _from_numpy(value)
+    match value:
+        case None:
+            return Literal(Null, None)
+        case bool():
+            return Literal(Boolean, value)
+        case int():
+            whole = Bounds(value, value)
+            fitting = (dtype for dtype in (Int32, Int64, UInt64) if whole.within(limits_of(dtype)))
+            dtype = next(fitting, Decimal())
+            return Literal(dtype, held(dtype, value), weak=True)
+        case float():
+            return Literal(Float64, float(value), weak=True)
+        case str():
+            return Literal(String, value.encode().decode())  # refuses lone surrogates
+        case decimal.Decimal():
+            return _from_decimal(value)
+        case dt.datetime():
+            return _instant(value, getattr(value, "nanosecond", 0))  # pandas has nanoseconds
+        case dt.date():
+            return Literal(Date, (value - EPOCH.date()).days)
+        case dt.timedelta():
+            unit, ticks = _ticks(value, getattr(value, "nanoseconds", 0))
+            return Literal(Duration(unit), ticks, weak=True)
+    raise InvalidOperationError(
+        f"lit: a {type(value).__name__} cannot be a literal. "
+        "Use a number, a Boolean, text, a date, a datetime, a timedelta or None."
+    )
+
+
+def _from_decimal(value: decimal.Decimal) -> Literal:
+    sign, digits, exponent = value.as_tuple()
+    if not isinstance(exponent, int) or abs(exponent) > MAX_PRECISION:
+        raise OverflowError(value)
+    dtype = Decimal(MAX_PRECISION, max(-exponent, 0))
+    number = int("".join(map(str, digits))) * 10 ** max(exponent, 0)
+    return Literal(dtype, held(dtype, -number if sign else number))
+
+
+def _instant(moment: dt.datetime, nanoseconds: int) -> Literal:
+    is_zoned = moment.utcoffset() is not None
+    unit, ticks = _ticks(moment - EPOCH.replace(tzinfo=dt.UTC if is_zoned else None), nanoseconds)
+    zone = getattr(moment.tzinfo, "key", "UTC") if is_zoned else None
+    return Literal(Datetime(unit, zone), ticks, weak=True)
+
+
+def _ticks(elapsed: dt.timedelta, nanoseconds: int) -> tuple[str, int]:
+    micros = elapsed // dt.timedelta(microseconds=1)
+    unit, ticks = ("ns", micros * 1000 + nanoseconds) if nanoseconds else ("us", micros)
+    return unit, int(held(Int64, ticks))
+
+
+def _from_numpy(value: Any) -> Literal:
+    kind, bits = value.dtype.kind, value.dtype.itemsize * 8
+    if kind in "iu":
+        return Literal(Integer(bits, kind == "i"), int(value))
+    if kind == "f":
+        return Literal(Float(32 if bits <= 32 else 64), float(value))
+    unit = value.dtype.name.partition("[")[2].removesuffix("]")
+    if kind in "mM" and unit in TICKS_PER_SECOND and value.item() is not None:
+        return Literal((Datetime if kind == "M" else Duration)(unit), int(value.astype("int64")))
+    return _natural(value.item())
