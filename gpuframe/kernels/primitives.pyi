@@ -81,9 +81,6 @@ def poke(words: Pointer[int], index: int, value: int) -> None: ...
 def relax() -> None:
     """Call this while waiting for another block."""
 
-def clock() -> int:
-    """Nanoseconds since some fixed time."""
-
 # A number or nested tuple of numbers as 32-bit pieces, for publishing states of any shape
 def piece_count(value: object) -> int: ...
 def to_pieces(value: object) -> tuple[int, ...]: ...

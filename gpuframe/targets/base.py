@@ -10,7 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from gpuframe.targets import cache
+from gpuframe.targets import kernel_cache
+from planner.errors import OutOfMemoryError
 
 HostBytes = NDArray[np.uint8]
 
@@ -41,6 +42,10 @@ class Shape:
     """Rows a thread takes from each tile, or None to choose from a kernel's use of registers."""
     block_words: int
     """The most block memory that a kernel should ask for, in 8-byte words."""
+
+
+def out_of_memory(needed: int, free: int) -> OutOfMemoryError:
+    return OutOfMemoryError(f"{needed:,} bytes are needed and {free:,} are free.")
 
 
 class Target(ABC):
@@ -135,9 +140,9 @@ class Target(ABC):
         launch(-(-items // items_a_block), block_words, words)
 
     def _machine_code(self, text: str) -> tuple[str, bytes]:
-        key = cache.key(text, self._architecture())
-        if (entry := cache.read(key)) is None:
+        key = kernel_cache.key(text, self._architecture())
+        if (entry := kernel_cache.read(key)) is None:
             entry = self._compile(text)
             self.compilations += 1
-            cache.write(key, *entry)
+            kernel_cache.write(key, *entry)
         return entry

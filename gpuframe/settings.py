@@ -1,0 +1,50 @@
+"""Process-wide settings."""
+
+from __future__ import annotations
+
+import os
+from typing import Any, Self
+
+from planner.errors import InvalidOperationError
+
+_TARGETS = ("auto", "cuda", "cpu")
+_chosen: dict[str, Any] = {}
+
+
+class config:  # noqa: N801  (it reads as a function)
+    """Change settings for the process, or for a `with` block.
+
+    `target` is "cuda", "cpu" or "auto", and overrides GPUFRAME_TARGET. It says where new frames
+    go. `strict=True` turns row-by-row work on the host from a warning into an error.
+    """
+
+    def __init__(self, *, target: str | None = None, strict: bool | None = None) -> None:
+        if target is not None:
+            _checked_target("config: target", target)
+        if strict is not None and not isinstance(strict, bool):
+            raise InvalidOperationError(f"config: strict must be True or False, not {strict!r}.")
+        given = {"target": target, "strict": strict}
+        changes = {name: value for name, value in given.items() if value is not None}
+        self._previous = {name: _chosen.get(name) for name in changes}
+        _chosen.update(changes)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        _chosen.update(self._previous)
+
+
+def target_name() -> str:
+    name: str | None = _chosen.get("target")
+    return name or _checked_target("GPUFRAME_TARGET", os.environ.get("GPUFRAME_TARGET") or "auto")
+
+
+def is_strict() -> bool:
+    return bool(_chosen.get("strict"))
+
+
+def _checked_target(setting: str, name: str) -> str:
+    if name not in _TARGETS:
+        raise InvalidOperationError(f"{setting} must be 'cuda', 'cpu' or 'auto', not {name!r}.")
+    return name

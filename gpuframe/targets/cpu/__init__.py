@@ -1,0 +1,139 @@
+"""The CPU target: the GPU's kernels, run by one worker thread for each core."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from functools import cache
+
+import numpy as np
+from llvmlite import binding as llvm
+
+from gpuframe.targets.base import Buffer, HostBytes, Launcher, Shape, Target, out_of_memory
+
+SHAPE = Shape(block=1, warp=1, fixed_rows=1024, block_words=1 << 17)
+
+BLOCK_HEADER_WORDS = 8
+"""A worker's `Block` starts with its index and the number of workers, and its memory follows."""
+
+_ALIGNMENT = 64
+# Waking a thread costs about as much as this many tiles.
+_TILES_A_WORKER = 8
+
+
+class CpuTarget(Target):
+    name = "cpu"
+    shape = SHAPE
+
+    def __init__(self) -> None:
+        super().__init__()
+        llvm.initialize_native_target()
+        llvm.initialize_native_asmprinter()
+        # Kernels call libm, whose symbols must be visible before their code is linked.
+        ctypes.CDLL("libm.so.6", ctypes.RTLD_GLOBAL)
+
+    def allocate(self, nbytes: int) -> Buffer:
+        # Linux would grant more than it has, and kill the process when the pages are touched.
+        if nbytes > 1 << 28 and nbytes > (free := self.free_bytes()):
+            raise out_of_memory(nbytes, free)
+        try:
+            memory = np.empty(nbytes + 2 * _ALIGNMENT, np.uint8)
+        except MemoryError:
+            raise out_of_memory(nbytes, self.free_bytes()) from None
+        start = ctypes.addressof(ctypes.c_char.from_buffer(memory.data))
+        return Buffer(-(-start // _ALIGNMENT) * _ALIGNMENT, nbytes, memory)
+
+    def fill(self, buffer: Buffer, byte: int) -> None:
+        ctypes.memset(buffer.address, byte, buffer.nbytes)
+
+    def copy(self, source: Buffer, destination: Buffer) -> None:
+        ctypes.memmove(destination.address, source.address, source.nbytes)
+
+    def upload(self, pieces: Sequence[HostBytes], destination: Buffer) -> None:
+        at = destination.address
+        for piece in pieces:
+            ctypes.memmove(at, piece.ctypes.data, piece.nbytes)
+            at += piece.nbytes
+
+    def download(self, source: Buffer) -> HostBytes:
+        return _view(source).copy()
+
+    def argsort(self, keys: Buffer, storage: str, count: int) -> Buffer:
+        order = np.argsort(_view(keys).view(storage)[:count], kind="stable")
+        return Buffer(order.ctypes.data, order.nbytes, order)
+
+    def free_bytes(self) -> int:
+        with open("/proc/meminfo") as lines:
+            return next(int(line.split()[1]) * 1024 for line in lines if "MemAvailable" in line)
+
+    def synchronize(self) -> None:
+        """A launch returns only when it has finished."""
+
+    def describe(self) -> str:
+        return f"cpu ({worker_count()} threads)"
+
+    def _architecture(self) -> str:
+        return f"{llvm.get_host_cpu_name()} {llvm.get_host_cpu_features().flatten()}"
+
+    def _compile(self, text: str) -> tuple[str, bytes]:
+        from gpuframe.targets.cpu.compiler import compile_kernel
+
+        return compile_kernel(text)
+
+    def _load(self, symbol: str, code: bytes) -> Launcher:
+        return _CpuKernel(symbol, code)
+
+
+class _CpuKernel:
+    def __init__(self, symbol: str, code: bytes) -> None:
+        machine = llvm.Target.from_default_triple().create_target_machine()
+        self._context = llvm.create_context()
+        self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly("", self._context), machine)
+        self._engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+        self._engine.finalize_object()
+        self._entry = ctypes.CFUNCTYPE(ctypes.c_int)(self._engine.get_function_address(symbol))
+
+    def __call__(self, blocks: int, block_words: int, args: Sequence[int | float]) -> None:
+        if blocks == 0:
+            return
+        words = [ctypes.c_double(a) if isinstance(a, float) else ctypes.c_int64(a) for a in args]
+        workers = min(worker_count(), -(-blocks // _TILES_A_WORKER))
+
+        def work(index: int) -> None:
+            block = (ctypes.c_int64 * (BLOCK_HEADER_WORDS + block_words))(index, workers)
+            result, exception = ctypes.c_void_p(), ctypes.c_void_p()  # Numba's calling convention
+            failed = self._entry(ctypes.byref(result), ctypes.byref(exception), block, *words)
+            assert failed in (0, -2), "kernels never raise"
+
+        others = [_pool(os.getpid()).submit(work, index) for index in range(1, workers)]
+        try:
+            work(0)
+        finally:
+            # Even after an interrupt, the buffers must outlive the workers that use them.
+            _outlast(others)
+        for other in others:
+            other.result()
+
+
+def _outlast(workers: list[Future[None]]) -> None:
+    try:
+        wait(workers)
+    except KeyboardInterrupt:
+        _outlast(workers)
+        raise
+
+
+def worker_count() -> int:
+    return len(os.sched_getaffinity(0))
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """Threads do not survive a fork, so each process has its own."""
+    return ThreadPoolExecutor(worker_count(), f"gpuframe-{process}")
+
+
+def _view(buffer: Buffer) -> HostBytes:
+    return np.frombuffer((ctypes.c_char * buffer.nbytes).from_address(buffer.address), np.uint8)

@@ -1,0 +1,24 @@
+"""The CUDA target. Importing this loads neither CuPy nor Numba."""
+
+from __future__ import annotations
+
+from gpuframe.targets import kernel_cache
+from gpuframe.targets.base import Shape, Target
+from planner.errors import TargetError
+
+# Two blocks with this much memory share an SM of an H100.
+SHAPE = Shape(block=256, warp=32, fixed_rows=None, block_words=12 * 1024)
+
+
+def open_device() -> Target:
+    install = "Install the extra that fits the driver: gpuframe[cuda12] or gpuframe[cuda13]."
+    if kernel_cache.version_of("numba-cuda") is None:
+        raise TargetError(f"The GPU cannot be used: numba-cuda is missing. {install}")
+    try:
+        from gpuframe.targets.cuda.device import CudaTarget
+
+        return CudaTarget()
+    except ImportError as error:
+        raise TargetError(f"The GPU cannot be used: CuPy does not import. {install}") from error
+    except RuntimeError as error:
+        raise TargetError(f"The GPU cannot be used: {error}.") from error

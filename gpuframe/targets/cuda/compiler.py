@@ -1,0 +1,67 @@
+"""Kernel text to a cubin. This needs the CUDA extra, but no GPU."""
+
+from __future__ import annotations
+
+from types import SimpleNamespace
+
+import numpy as np
+
+if not hasattr(np, "row_stack"):  # numba-cuda 0.30 looks it up, and NumPy 2.5 dropped it
+    np.row_stack = np.vstack  # type: ignore[attr-defined]
+
+from cuda.bindings import nvjitlink
+from numba import cuda
+from numba.core.compiler_lock import global_compiler_lock
+from numba.cuda import compiler
+from numba.cuda.cudadrv import nvvm
+
+from gpuframe.targets.binding import bind
+from gpuframe.targets.cuda import primitives
+
+Capability = tuple[int, int]
+
+
+def compile_kernel(text: str, capability: Capability) -> tuple[str, bytes]:
+    """A cubin loads under any driver of its major version; PTX from a newer toolkit would not."""
+    symbol, ptx = compile_ptx(text, capability)
+    return symbol, assemble(ptx, capability)[0]
+
+
+def compile_ptx(text: str, capability: Capability) -> tuple[str, bytes]:
+    kernel, parameters = bind(text, primitives)
+    with global_compiler_lock:
+        # Device functions ask for the current device, which would open a context, or fail.
+        ask_driver = cuda.dispatcher.get_current_device
+        cuda.dispatcher.get_current_device = lambda: SimpleNamespace(compute_capability=capability)
+        try:
+            library, _ = compiler._compile_pyfunc_with_fixup(
+                kernel,
+                parameters,
+                device=False,
+                cc=capability,
+                abi="numba",
+                launch_bounds=primitives.BLOCK,
+            )
+        finally:
+            cuda.dispatcher.get_current_device = ask_driver
+    # Numba's public calls cannot stop NVVM from contracting a * b + c into one rounding, which
+    # would make a row's result depend on the target.
+    architecture = "compute_{}{}".format(*capability)
+    ptx = nvvm.compile_ir(library.llvm_strs, arch=architecture, opt=3, fma=False)
+    return library._entry_name, ptx
+
+
+def assemble(ptx: bytes, capability: Capability) -> tuple[bytes, str]:
+    """The cubin, and the assembler's report of registers and spills."""
+    options = ["-arch=sm_{}{}".format(*capability), "-verbose", "-no-cache"]
+    linker = nvjitlink.create(len(options), options)
+    try:
+        nvjitlink.add_data(linker, nvjitlink.InputType.PTX, ptx, len(ptx), "kernel")
+        nvjitlink.complete(linker)
+        cubin = bytearray(nvjitlink.get_linked_cubin_size(linker))
+        nvjitlink.get_linked_cubin(linker, cubin)
+        report = bytearray(nvjitlink.get_info_log_size(linker))
+        nvjitlink.get_info_log(linker, report)
+    finally:
+        nvjitlink.destroy(linker)
+    return bytes(cubin), report.decode().rstrip("\0")

@@ -1,0 +1,129 @@
+"""Memory, launches and sorting on the GPU, through CuPy's pool and its current stream."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import cupy
+import numpy as np
+from cupy.cuda import driver, runtime
+
+from gpuframe.targets import kernel_cache
+from gpuframe.targets.base import Buffer, HostBytes, Launcher, Target, out_of_memory
+from gpuframe.targets.cuda import SHAPE
+from gpuframe.targets.cuda.staging import STAGED_FROM_BYTES, Staging
+
+_OLDEST_CAPABILITY = (7, 0)
+
+
+class CudaTarget(Target):
+    name = "cuda"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._device = runtime.getDevice()
+        self._properties = runtime.getDeviceProperties(self._device)
+        self._capability = (self._properties["major"], self._properties["minor"])
+        if self._capability < _OLDEST_CAPABILITY:
+            raise RuntimeError("its compute capability is below 7.0")
+        most_words = self._properties["sharedMemPerBlockOptin"] // 8
+        self.shape = replace(SHAPE, block_words=min(SHAPE.block_words, most_words))
+        self._staging = Staging(self._device)
+        runtime.free(0)  # Creates the context, which loading a module needs.
+
+    def allocate(self, nbytes: int) -> Buffer:
+        try:
+            memory = cupy.cuda.alloc(max(nbytes, 1))  # The pool rounds up to 512 bytes.
+        except (MemoryError, OverflowError):
+            raise out_of_memory(nbytes, self.free_bytes()) from None
+        return Buffer(memory.ptr, nbytes, memory)
+
+    def fill(self, buffer: Buffer, byte: int) -> None:
+        runtime.memsetAsync(buffer.address, byte, buffer.nbytes, _stream())
+
+    def copy(self, source: Buffer, destination: Buffer) -> None:
+        kind = runtime.memcpyDeviceToDevice
+        runtime.memcpyAsync(destination.address, source.address, source.nbytes, kind, _stream())
+
+    def upload(self, pieces: Sequence[HostBytes], destination: Buffer) -> None:
+        if sum(piece.nbytes for piece in pieces) >= STAGED_FROM_BYTES:
+            self.synchronize()  # Queued work may still be using this memory for its last owner.
+            self._staging.upload(pieces, destination.address)
+        elif pieces:
+            whole = pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
+            # The driver has read pageable memory by the time that this returns.
+            kind = runtime.memcpyHostToDevice
+            runtime.memcpyAsync(destination.address, whole.ctypes.data, whole.nbytes, kind, _stream())
+
+    def download(self, source: Buffer) -> HostBytes:
+        result = np.empty(source.nbytes, np.uint8)
+        if source.nbytes >= STAGED_FROM_BYTES:
+            self.synchronize()
+            self._staging.download(source.address, result)
+        else:
+            # A copy into pageable memory returns only when it is complete.
+            kind = runtime.memcpyDeviceToHost
+            runtime.memcpyAsync(result.ctypes.data, source.address, source.nbytes, kind, _stream())
+        return result
+
+    def argsort(self, keys: Buffer, storage: str, count: int) -> Buffer:
+        if count == 0:
+            return self.allocate(0)
+        memory = cupy.cuda.UnownedMemory(keys.address, keys.nbytes, keys.owner, self._device)
+        try:
+            order = cupy.ndarray(count, storage, cupy.cuda.MemoryPointer(memory, 0)).argsort()
+        except MemoryError:
+            raise out_of_memory(2 * keys.nbytes + 16 * count, self.free_bytes()) from None
+        return Buffer(order.data.ptr, order.nbytes, order)
+
+    def free_bytes(self) -> int:
+        return int(runtime.memGetInfo()[0] + cupy.get_default_memory_pool().free_bytes())
+
+    def synchronize(self) -> None:
+        runtime.streamSynchronize(_stream())
+
+    def describe(self) -> str:
+        return f"cuda ({self._properties['name'].decode()})"
+
+    def _architecture(self) -> str:
+        return f"{self._capability} {runtime.runtimeGetVersion()} {kernel_cache.version_of('numba-cuda')}"
+
+    def _compile(self, text: str) -> tuple[str, bytes]:
+        from gpuframe.targets.cuda.compiler import compile_kernel
+
+        return compile_kernel(text, self._capability)
+
+    def _load(self, symbol: str, code: bytes) -> Launcher:
+        processors = self._properties["multiProcessorCount"]
+        return _CudaKernel(symbol, code, processors, self.shape.block_words)
+
+
+class _CudaKernel:
+    """Launches no more blocks than are resident at once; each block loops over its work."""
+
+    def __init__(self, symbol: str, code: bytes, processors: int, most_words: int) -> None:
+        runtime.free(0)  # Makes the context current in this thread.
+        self._module = cupy.cuda.function.Module()
+        self._module.load(code)
+        self._function = self._module.get_function(symbol)
+        limit = driver.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
+        driver.funcSetAttribute(self._function.ptr, limit, 8 * most_words)
+        self._processors = processors
+        self._resident_blocks: dict[int, int] = {}
+
+    def __call__(self, blocks: int, block_words: int, args: Sequence[int | float]) -> None:
+        if blocks == 0:
+            return
+        if block_words not in self._resident_blocks:
+            self._resident_blocks[block_words] = self._processors * (
+                driver.occupancyMaxActiveBlocksPerMultiprocessor(
+                    self._function.ptr, SHAPE.block, 8 * block_words
+                )
+            )
+        grid = min(blocks, self._resident_blocks[block_words])
+        self._function((grid,), (SHAPE.block,), (0, *args), 8 * block_words)
+
+
+def _stream() -> int:
+    return int(cupy.cuda.get_current_stream().ptr)

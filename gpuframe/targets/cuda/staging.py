@@ -1,0 +1,97 @@
+"""Large transfers, through a reused ring of pinned buffers.
+
+One thread copying pageable memory reaches about 7 GB/s, and pinning the user's memory costs more
+than it saves. So several threads each fill one pinned buffer while their other one is on the bus.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+
+import cupy
+from cupy.cuda import runtime
+
+from gpuframe.targets.base import HostBytes
+
+STAGED_FROM_BYTES = 16 << 20
+_THREADS = 8
+_CHUNK_BYTES = 4 << 20
+
+_Chunk = tuple[int, list[tuple[int, int]]]
+"""A device address, and the host addresses and sizes of the bytes that belong there."""
+
+
+class _Stage:
+    """A pinned buffer, and the stream that moves it."""
+
+    def __init__(self) -> None:
+        self._memory = cupy.cuda.PinnedMemory(_CHUNK_BYTES)
+        self._stream = cupy.cuda.Stream(non_blocking=True)
+
+    def upload(self, chunk: _Chunk) -> None:
+        self.finish()
+        device, spans = chunk
+        filled = 0
+        for host, size in spans:
+            ctypes.memmove(self._memory.ptr + filled, host, size)
+            filled += size
+        kind = runtime.memcpyHostToDevice
+        runtime.memcpyAsync(device, self._memory.ptr, filled, kind, self._stream.ptr)
+
+    def download(self, chunk: _Chunk) -> None:
+        device, [(host, size)] = chunk
+        kind = runtime.memcpyDeviceToHost
+        runtime.memcpyAsync(self._memory.ptr, device, size, kind, self._stream.ptr)
+        self.finish()
+        ctypes.memmove(host, self._memory.ptr, size)
+
+    def finish(self) -> None:
+        self._stream.synchronize()
+
+
+class Staging:
+    def __init__(self, device: int) -> None:
+        self._device = device
+        self._in_use = threading.Lock()
+
+    @cached_property
+    def _stages(self) -> list[tuple[_Stage, _Stage]]:
+        return [(_Stage(), _Stage()) for _ in range(_THREADS)]
+
+    def upload(self, pieces: Sequence[HostBytes], device: int) -> None:
+        self._transfer(_Stage.upload, list(_chunks(pieces, device)))
+
+    def download(self, device: int, result: HostBytes) -> None:
+        self._transfer(_Stage.download, list(_chunks([result], device)))
+
+    def _transfer(self, move: Callable[[_Stage, _Chunk], None], chunks: list[_Chunk]) -> None:
+        def work(stages: tuple[_Stage, _Stage], share: list[_Chunk]) -> None:
+            runtime.setDevice(self._device)
+            for turn, chunk in enumerate(share):
+                move(stages[turn % 2], chunk)
+            for stage in stages:
+                stage.finish()
+
+        shares = [chunks[index::_THREADS] for index in range(_THREADS)]
+        with self._in_use, ThreadPoolExecutor(_THREADS) as pool:
+            list(pool.map(work, self._stages, shares))
+
+
+def _chunks(pieces: Sequence[HostBytes], device: int) -> Iterator[_Chunk]:
+    spans: list[tuple[int, int]] = []
+    room = _CHUNK_BYTES
+    for piece in pieces:
+        host, left = piece.ctypes.data, piece.nbytes
+        while left:
+            size = min(left, room)
+            spans.append((host, size))
+            host, left, room = host + size, left - size, room - size
+            if room == 0:
+                yield device, spans
+                device, spans, room = device + _CHUNK_BYTES, [], _CHUNK_BYTES
+    if spans:
+        yield device, spans

@@ -1,0 +1,81 @@
+"""Machine code on disk. The folder is disposable: a missing or damaged entry is compiled again."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+import tempfile
+from functools import cache
+from hashlib import blake2b
+from importlib import metadata
+from pathlib import Path
+
+_CHECKSUM_BYTES = 16
+
+
+def folder() -> Path:
+    if chosen := os.environ.get("GPUFRAME_CACHE_DIR"):
+        return Path(chosen)
+    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")) / "gpuframe"
+
+
+def key(text: str, architecture: str) -> str:
+    return _checksum(f"{_toolchain()}\n{architecture}\n{text}".encode()).hex()
+
+
+def version_of(package: str) -> str | None:
+    try:
+        return metadata.version(package)
+    except metadata.PackageNotFoundError:
+        return None
+
+
+def read(name: str) -> tuple[str, bytes] | None:
+    """An entry's symbol and machine code."""
+    try:
+        if not _is_private(folder()):
+            return None
+        stored = (folder() / name).read_bytes()
+    except OSError:
+        return None
+    checksum, content = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
+    if checksum != _checksum(name.encode() + content):
+        return None
+    symbol, _, code = content.partition(b"\n")
+    return symbol.decode(), code
+
+
+def write(name: str, symbol: str, code: bytes) -> None:
+    """Store an entry if the disk allows: a query must not fail for want of a cache."""
+    content = symbol.encode() + b"\n" + code
+    with contextlib.suppress(OSError):
+        folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not _is_private(folder()):
+            return
+        handle, temporary = tempfile.mkstemp(dir=folder(), suffix=".part")
+        try:
+            with os.fdopen(handle, "wb") as file:
+                file.write(_checksum(name.encode() + content) + content)
+            os.replace(temporary, folder() / name)
+        finally:
+            Path(temporary).unlink(missing_ok=True)
+
+
+def _is_private(path: Path) -> bool:
+    """Entries are executed, so a folder that another user can write to is not used."""
+    status = path.stat()
+    return status.st_uid == os.getuid() and not status.st_mode & 0o002
+
+
+def _checksum(content: bytes) -> bytes:
+    return blake2b(content, digest_size=_CHECKSUM_BYTES).digest()
+
+
+@cache
+def _toolchain() -> str:
+    """Everything that a kernel's text can call. It is read, not imported, to keep Numba unloaded."""
+    package = Path(__file__).parents[1]
+    sources = sorted([*package.glob("kernels/**/*.py"), *package.glob("targets/**/*.py")])
+    helpers = _checksum(b"\0".join(path.read_bytes() for path in sources)).hex()
+    return f"{helpers} {sys.version_info[:2]} {version_of('numba')} {version_of('llvmlite')}"
