@@ -9,22 +9,29 @@ from planner.functions import (  # noqa: F401
     matching,
     maths,
     membership,
+    moments,
+    order_statistics,
     rounding,
+    sums,
     temporal,
     text,
 )
+from planner.functions.aggregates import aggregate
 from planner.functions.casts import cast
 from planner.functions.coercion import common_type, unify
+from planner.functions.cumulatives import cumulative
 from planner.functions.literals import literal
 from planner.functions.logic import case, conjunction
 from planner.functions.registry import call
 
 __all__ = [
+    "aggregate",
     "call",
     "case",
     "cast",
     "common_type",
     "conjunction",
+    "cumulative",
     "literal",
     "python_value",
     "unify",
