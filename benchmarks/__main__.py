@@ -1,0 +1,67 @@
+"""Times gpuframe beside its peers, and checks every answer.
+
+A time runs from the call that builds the query until the target is idle, with the data already on
+the target; "warm" is the median of the calls after the first. The bars are set for an H100 at the
+default sizes. The exit status is 1 if a job fails or is wrong, whether or not the bars are met.
+"""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from importlib import import_module
+from pathlib import Path
+
+from benchmarks.report import Report
+from benchmarks.tpch.data import QUERIES
+
+SUITES = {
+    "core": "filter, scan, histogram, aggregate, regression and upload, beside CUB and CuPy",
+    "tpch": "the 22 TPC-H queries, beside DuckDB",
+    "h2o": "the H2O db-benchmark's group-by and join questions, beside DuckDB",
+}
+
+
+def main(arguments: list[str] | None = None) -> int:
+    options = _parse(arguments)
+    report = Report(options.jobs, options.json)
+    for suite in options.suites:
+        # Imported late: the core suite runs where DuckDB is not installed.
+        import_module(f"benchmarks.{suite}.suite").run(options, report)
+    if not report.results:
+        print(f"No job matches {' or '.join(options.jobs)}.", file=sys.stderr)
+        return 1
+    return int(any(result.error for result in report.results))
+
+
+def _parse(arguments: list[str] | None) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="python -m benchmarks",
+        description=__doc__,
+        epilog="suites:\n" + "\n".join(f"  {name:<6}{what}" for name, what in SUITES.items()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    add = parser.add_argument
+    add("suites", nargs="*", default=["core"], metavar="suite", help="default: core")
+    add("--jobs", nargs="+", default=["*"], metavar="NAME", help="only these, such as 'filter*'")
+    add("--rows", type=_row_count, help="default: 1e9 for core on a GPU, otherwise 1e7")
+    add("--scale", type=float, default=1.0, help="TPC-H's scale factor (default: 1)")
+    add("--queries", nargs="+", type=int, choices=QUERIES, default=QUERIES, metavar="1..22")
+    add("--data", type=Path, metavar="FOLDER", help="keep TPC-H's files here for the next run")
+    add("--cold", action="store_true", help="leave all compiling to each query's first call")
+    add("--json", type=Path, metavar="FILE", help="also write the results, with any tracebacks")
+    options = parser.parse_args(arguments)
+    if unknown := [suite for suite in options.suites if suite not in SUITES]:
+        parser.error(f"no suite is named {unknown[0]!r}; choose from {', '.join(SUITES)}")
+    return options
+
+
+def _row_count(text: str) -> int:
+    rows = float(text)
+    if not 10_000 <= rows < 2**31:
+        raise argparse.ArgumentTypeError("must be at least 1e4 and below 2**31")
+    return int(rows)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

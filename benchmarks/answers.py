@@ -1,0 +1,85 @@
+"""Checks a frame against DuckDB's answer to the same SQL."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import duckdb
+import pyarrow as pa
+import pyarrow.compute as pc
+import sqlglot
+
+import gpuframe as gf
+from benchmarks.trial import WrongAnswerError, ensure
+
+MOST_ROWS_COMPARED = 2_000_000
+"""A longer answer is checked by its shape and the totals of its numeric columns."""
+
+_RELATIVE_TOLERANCE = 1e-9
+_ABSOLUTE_TOLERANCE = 1e-12
+
+
+def sort_keys(text: str) -> list[str]:
+    """The output columns that a query's ORDER BY names."""
+    order = sqlglot.parse_one(text, dialect="duckdb").args.get("order")
+    return [key.this.name for key in order.expressions] if order else []
+
+
+def check_answer(
+    answer: gf.DataFrame, expected: duckdb.DuckDBPyRelation, order_by: Sequence[str] = ()
+) -> None:
+    """Columns are matched by position. Rows that tie on `order_by` may come in any order."""
+    ensure(answer.shape == expected.shape, f"the shape is {answer.shape}, not {expected.shape}")
+    if answer.height > MOST_ROWS_COMPARED:
+        _check_totals(answer, expected)
+        return
+    ours, theirs = answer.to_arrow().rename_columns(expected.columns), expected.to_arrow_table()
+    if order_by:
+        _check_rows(ours.select(order_by), theirs.select(order_by), in_order=True)
+    _check_rows(ours, theirs, in_order=False)
+
+
+def _check_totals(answer: gf.DataFrame, expected: duckdb.DuckDBPyRelation) -> None:
+    schema = expected.limit(0).to_arrow_table().schema
+    for name, field in zip(answer.columns, schema, strict=True):
+        is_float = pa.types.is_floating(field.type)
+        if is_float or pa.types.is_integer(field.type) or pa.types.is_decimal(field.type):
+            column = _quoted(field.name)
+            [(total, count)] = expected.aggregate(f"sum({column}), count({column})").fetchall()
+            values = answer.select(name).to_arrow().column(0)
+            ours = pc.sum(values).as_py()
+            close = is_float and math.isclose(ours or 0, total or 0, rel_tol=_RELATIVE_TOLERANCE)
+            ensure(close or ours == total, f"{name} totals {ours}, not {total}")
+            ensure(len(values) - values.null_count == count, f"{name} has other nulls")
+
+
+def _check_rows(ours: pa.Table, expected: pa.Table, in_order: bool) -> None:
+    exact, floats, agreements = [], [], []
+    for field in expected.schema:
+        name = _quoted(field.name)
+        agreement = f"a.{name} IS NOT DISTINCT FROM b.{name}"
+        if pa.types.is_floating(field.type):
+            floats.append(name)
+            margin = f"{_RELATIVE_TOLERANCE} * abs(b.{name}) + {_ABSOLUTE_TOLERANCE}"
+            close = f"isfinite(b.{name}) AND abs(a.{name} - b.{name}) <= {margin}"
+            agreement += f" OR ({close}) IS TRUE"
+        else:
+            exact.append(name)
+        agreements.append(f"({agreement})")
+    # Floats go last, so that rounding does not reorder rows that other columns tell apart.
+    order = "" if in_order else f"ORDER BY {', '.join(exact + floats)}"
+    with duckdb.connect() as judge:
+        judge.register("ours", ours)
+        judge.register("expected", expected)
+        wrong = judge.sql(
+            f"SELECT * FROM (FROM ours {order}) AS a POSITIONAL JOIN (FROM expected {order}) AS b "
+            f"WHERE NOT ({' AND '.join(agreements)}) LIMIT 1"
+        ).fetchall()
+    if wrong:
+        pair, width = wrong[0], ours.num_columns
+        raise WrongAnswerError(f"a row is {pair[:width]}, not {pair[width:]}")
+
+
+def _quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'

@@ -1,0 +1,1 @@
+"""The core operations, beside the best that CUB or an array library does."""

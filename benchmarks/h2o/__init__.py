@@ -1,0 +1,1 @@
+"""The group-by and join questions of the H2O db-benchmark."""

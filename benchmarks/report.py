@@ -1,0 +1,63 @@
+"""Results as a table that grows line by line, and as JSON."""
+
+from __future__ import annotations
+
+import json
+import textwrap
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, field
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+from benchmarks.trial import Result
+
+_ROW = "{:<19}{:>10}{:>10}  {:<7}{:>10}{:>9}  {:<7}{}"
+_ERROR_WIDTH = 300
+
+
+@dataclass
+class Report:
+    """Everything is written at once, so a run that is cut short loses nothing."""
+
+    patterns: Sequence[str] = ("*",)
+    """Shell-style patterns for the names of the jobs to run."""
+    json_path: Path | None = None
+    results: list[Result] = field(default_factory=list, init=False)
+    _suites: list[dict[str, Any]] = field(default_factory=list, init=False)
+
+    def wanted(self, names: Iterable[str]) -> list[str]:
+        return [name for name in names if any(fnmatchcase(name, each) for each in self.patterns)]
+
+    def begin(self, suite: str, **facts: object) -> None:
+        """Start a suite's table, under the facts that its figures depend on."""
+        self._suites.append({"suite": suite, **facts, "results": []})
+        listed = "; ".join(f"{key.replace('_', ' ')}: {value}" for key, value in facts.items())
+        print(f"\n{suite}. {listed}")
+        heads = "job", "first ms", "warm ms", "peer", "peer ms", "speedup", "answer", "bar"
+        print(_ROW.format(*heads), flush=True)
+
+    def add(self, result: Result) -> None:
+        self.results.append(result)
+        print(_line(result), flush=True)
+        bars = [{**asdict(bar), "met": bar.met} for bar in result.bars]
+        self._suites[-1]["results"].append({**asdict(result), "bars": bars})
+        if self.json_path:
+            self.json_path.write_text(json.dumps(self._suites, indent=1), encoding="utf-8")
+
+
+def _line(result: Result) -> str:
+    ours, peer = result.ours, result.peer
+    line = _ROW.format(
+        result.name,
+        f"{ours.first * 1e3:.0f}" if ours else "-",
+        f"{ours.median * 1e3:.3f}" if ours else "-",
+        result.peer_name or "-",
+        f"{peer.median * 1e3:.3f}" if peer else "-",
+        f"{result.speedup:.2f}" if ours and peer else "-",
+        "FAILED" if result.error else "right",
+        "; ".join(map(str, result.bars)),
+    ).rstrip()
+    if result.error:
+        line += "\n    " + textwrap.shorten(result.error, _ERROR_WIDTH)
+    return line

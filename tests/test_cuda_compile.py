@@ -1,0 +1,105 @@
+"""Every kind of kernel compiles for an H100. This needs a CUDA extra, but no GPU."""
+
+import ast
+import os
+from datetime import date, timedelta
+from decimal import Decimal
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+
+import pyarrow as pa
+import pytest
+
+import gpuframe as gf
+from gpuframe.execution import kernel_texts
+from gpuframe.targets.cuda import SHAPE
+
+pytestmark = [
+    pytest.mark.long,
+    pytest.mark.skipif(
+        not find_spec("numba_cuda") and not os.environ.get("GPUFRAME_REQUIRE_CUDA_COMPILER"),
+        reason="numba-cuda is not installed: add the cuda12 or cuda13 extra",
+    ),
+]
+
+H100 = (9, 0)
+ROWS = 200_000
+
+x, y, n = gf.col("x"), gf.col("y"), gf.col("n")
+
+QUERIES = {
+    "compute": lambda t: t.select(x.sqrt() + y.log(), (n * n // 7).cast(gf.Int16)),
+    "decimals": lambda t: t.select(gf.col("money") * gf.col("money") * gf.col("money")),
+    "dates": lambda t: t.select("year(day) AS year", "day + INTERVAL 1 MONTH AS later"),
+    "text": lambda t: t.filter("note LIKE '%1_7%'").select("substring(note, 2, 3) AS part"),
+    "filter": lambda t: t.filter(x > 9).select("y", "n", "note"),
+    "arg_where": lambda t: t.select(gf.arg_where(x > 9)),
+    "scan": lambda t: t.filter(x > 9).select(n.cum_sum(), x.cum_max(), y.cum_prod()),
+    "aggregate": lambda t: t.filter(x > 9).select(x.sum(), y.var(), n.min(), gf.len()),
+    "few_groups": lambda t: t.group_by("few").agg(x.sum(), n.mean()),
+    "hundreds_of_groups": lambda t: t.group_by("hundreds").agg(x.max(), y.std()),
+    "dense_groups": lambda t: t.group_by("id").agg(x.sum(), n.first()),
+    "hashed_groups": lambda t: t.group_by("wide").agg(gf.col("money").sum()),
+    "text_groups": lambda t: t.group_by("note", "x").agg(gf.len()),
+    "partitioned_groups": lambda t: t.group_by("few").agg(x.median(), n.n_unique()),
+    "window": lambda t: t.select(x - x.mean().over("hundreds")),
+    "histogram": lambda t: t.group_by("few").hist("x", bin_count=16),
+    "regression": lambda t: t.filter(x > 9).ols("y", ["x", "n"]).coefficients,
+    "dense_join": lambda t: t.select("id").join(t.select("id", "x"), on="id"),
+    "hash_join": lambda t: t.select("note").join(t.select("note", "x"), on="note", how="left"),
+    "expanding_join": lambda t: t.select("n").join(t.select("n", "x"), on="n", how="full"),
+    "anti_join": lambda t: t.select("id").join(
+        t.select("n"), left_on="id", right_on="n", how="anti"
+    ),
+    "sort": lambda t: t.select("note", "x").sort("x", "note", descending=[True, False]),
+    "top_k": lambda t: t.select("x", "n").top_k(5, by="x"),
+}
+
+
+def generic_kernels():
+    """The undecorated functions of `gpuframe.kernels` that take a block, as (module, name)."""
+    for path in sorted(Path(gf.__file__).with_name("kernels").glob("*.py")):
+        for node in ast.parse(path.read_text(encoding="utf-8")).body:
+            is_plain = isinstance(node, ast.FunctionDef) and not node.decorator_list
+            if is_plain and ast.unparse(node.args).startswith("block: Block"):
+                yield path.stem, node.name
+
+
+@pytest.fixture(scope="module")
+def table():
+    rows = range(ROWS)
+    columns = {
+        "id": rows,
+        "few": [row % 3 for row in rows],
+        "hundreds": [row % 700 for row in rows],
+        "wide": [row << 40 for row in rows],
+        "n": [row // 2 if row % 9 else None for row in rows],
+        "x": [row / 4 if row % 7 else None for row in rows],
+        "y": [1 + row % 11 / 8 for row in rows],
+        "money": [Decimal(row * 1001).scaleb(-2) for row in rows],
+        "day": [date(2000, 1, 1) + timedelta(row % 4000) for row in rows],
+        "note": [f"note {row}" for row in rows],
+    }
+    with gf.config(target="cpu"):
+        yield gf.from_arrow(pa.table(columns)).lazy()
+
+
+@cache
+def compiles(text):
+    from gpuframe.targets.cuda.compiler import compile_kernel
+
+    symbol, cubin = compile_kernel(text, H100)
+    return cubin.startswith(b"\x7fELF") and symbol.encode() in cubin
+
+
+@pytest.mark.parametrize("query", QUERIES.values(), ids=QUERIES.keys())
+def test_generated_kernels_compile(table, query):
+    texts = list(kernel_texts(query(table)._plan, SHAPE))
+    assert texts
+    assert all(compiles(text) for text in texts)
+
+
+@pytest.mark.parametrize(("module", "name"), list(generic_kernels()))
+def test_generic_kernel_compiles(module, name):
+    assert compiles(f"from .{module} import {name} as kernel\n")
