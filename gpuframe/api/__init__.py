@@ -1,0 +1,1 @@
+"""The public classes and functions. They only build nodes; `gpuframe` exports them."""

@@ -1,0 +1,66 @@
+"""What every frame has: a plan, and so a schema."""
+
+from __future__ import annotations
+
+from typing import Self
+
+from planner.errors import InvalidOperationError
+from planner.plan import Plan
+from planner.types import DataType
+
+
+class Schema(dict[str, DataType]):
+    """Column names and their types, in order."""
+
+    def names(self) -> list[str]:
+        """The columns' names."""
+        return list(self)
+
+    def dtypes(self) -> list[DataType]:
+        """The columns' types."""
+        return list(self.values())
+
+
+class Planned:
+    _plan: Plan
+
+    @classmethod
+    def _from_plan(cls, plan: Plan) -> Self:
+        raise NotImplementedError
+
+    def collect_schema(self) -> Schema:
+        """The names and types of the columns. Nothing runs."""
+        return Schema(self._plan.schema)
+
+    @property
+    def schema(self) -> Schema:
+        """The same as `collect_schema()`."""
+        return self.collect_schema()
+
+    @property
+    def columns(self) -> list[str]:
+        """The columns' names."""
+        return list(self._plan.schema)
+
+    @property
+    def dtypes(self) -> list[DataType]:
+        """The columns' types."""
+        return list(self._plan.schema.values())
+
+    @property
+    def width(self) -> int:
+        """The number of columns."""
+        return len(self._plan.schema)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._plan.schema
+
+
+def plan_of(operation: str, frame: Planned) -> Plan:
+    if not isinstance(frame, Planned):
+        kind = type(frame)
+        raise InvalidOperationError(
+            f"{operation}: expected a gpuframe DataFrame or LazyFrame, not "
+            f"{kind.__module__}.{kind.__name__}. Convert it with gf.from_arrow()."
+        )
+    return frame._plan

@@ -1,0 +1,160 @@
+"""Tables from Python values and Arrow data, and Python values from Arrow's."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from gpuframe.api.arguments import IntoDataType, as_dtype
+from gpuframe.columns import Table, arrow_type_of, move_table, table_from_arrow
+from gpuframe.execution import collect
+from gpuframe.targets import current_target
+from planner.build.checks import require_columns, require_name
+from planner.build.columns import cast_columns
+from planner.errors import ComputeError, InvalidOperationError, SchemaError
+from planner.plan import scan
+from planner.types import MAX_PRECISION, DataType
+
+DataTypes = Mapping[str, IntoDataType]
+
+_CONVERSION_ERRORS = (pa.ArrowException, TypeError, ValueError, OverflowError)
+
+
+class Stored:
+    """A DataFrame or a Series."""
+
+    _table: Table
+
+    @property
+    def target(self) -> str:
+        """Where the values are: "cuda" or "cpu"."""
+        return self._table.target.name
+
+
+def _upload(table: pa.Table) -> Table:
+    return table_from_arrow(table, current_target())
+
+
+def table_of_arrow(operation: str, data: Any) -> Table:
+    if isinstance(data, Stored):
+        return move_table(data._table, current_target())
+    if isinstance(data, pa.Table):
+        return _upload(data)
+    if not _exports_arrow(data):
+        raise InvalidOperationError(
+            f"{operation}: a {type(data).__name__} does not export Arrow. Pass a table of pyarrow, "
+            "Polars, pandas or DuckDB, or make one with gf.DataFrame({name: values})."
+        )
+    try:
+        table = pa.table(data)
+    except _CONVERSION_ERRORS as error:
+        raise InvalidOperationError(
+            f"{operation}: cannot read this {type(data).__name__} as a table ({error}). "
+            "For one column, use gf.Series(name, values)."
+        ) from error
+    return _upload(table)
+
+
+def table_of_data(
+    operation: str, data: Any, schema: DataTypes | None, schema_overrides: DataTypes | None
+) -> Table:
+    """The table that a frame's constructor was given."""
+    if not all(isinstance(each, Mapping | None) for each in (schema, schema_overrides)):
+        raise InvalidOperationError(f"{operation}: a schema must map column names to types.")
+    given = {**(schema or {}), **(schema_overrides or {})}
+    dtypes = {name: as_dtype(operation, dtype) for name, dtype in given.items()}
+    if data is None:
+        data = {name: [] for name in schema or ()}
+    if isinstance(data, Mapping):
+        parts = [table_of_values(operation, name, data[name], dtypes.get(name)) for name in data]
+        table = _side_by_side(operation, parts)
+    else:
+        table = table_of_arrow(operation, data)
+    require_columns(operation, dtypes, table.schema)
+    if schema is not None:
+        if missing := [name for name in table.schema if name not in schema]:
+            raise SchemaError(
+                f"{operation}: the schema lacks {missing}. "
+                "To give only some types, pass schema_overrides."
+            )
+        table = only_columns(table, list(schema))
+    return _with_types(table, dtypes)
+
+
+def table_of_values(operation: str, name: str, values: Any, dtype: DataType | None = None) -> Table:
+    """One column, from a Series, a NumPy or Arrow array, or Python values."""
+    require_name(operation, name)
+    if isinstance(values, Stored) and len(values._table.columns) == 1:
+        moved = move_table(values._table, current_target())
+        table = Table(moved.target, {name: next(iter(moved.columns.values()))}, moved.rows)
+    else:
+        table = _upload(pa.table({name: _arrow_array(operation, name, values, dtype)}))
+    return table if dtype is None else _with_types(table, {name: dtype})
+
+
+def only_columns(table: Table, names: Sequence[str]) -> Table:
+    columns = {name: table.columns[name] for name in names}
+    return Table(table.target, columns, table.rows, table.metadata, table.label)
+
+
+def python_values(column: pa.ChunkedArray) -> list[Any]:
+    # Python's times stop at microseconds. For finer ones pyarrow would need, and return, pandas'.
+    if pa.types.is_timestamp(column.type) and column.type.unit == "ns":
+        column = _in_microseconds(column, pa.timestamp("us", column.type.tz))
+    elif pa.types.is_duration(column.type) and column.type.unit == "ns":
+        column = _in_microseconds(column, pa.duration("us"))
+    try:
+        values: list[Any] = column.to_pylist()
+    except (OverflowError, ValueError) as error:
+        raise ComputeError(
+            f"A {column.type} value does not fit Python's types ({error}). Use to_arrow()."
+        ) from error
+    return values
+
+
+def _in_microseconds(column: pa.ChunkedArray, arrow_type: pa.DataType) -> pa.Array:
+    ticks = column.cast(pa.int64()).to_pylist()
+    return pa.array([None if each is None else each // 1000 for each in ticks], arrow_type)
+
+
+def _exports_arrow(data: object) -> bool:
+    return hasattr(data, "__arrow_c_stream__") or hasattr(data, "__arrow_c_array__")
+
+
+def _arrow_array(operation: str, name: str, values: Any, dtype: DataType | None) -> Any:
+    is_array = _exports_arrow(values) or isinstance(values, np.ndarray)
+    if isinstance(values, str | bytes | Mapping) or not (is_array or isinstance(values, Iterable)):
+        raise InvalidOperationError(
+            f"{operation}: {name!r} must be a list or an array of values, not {values!r}."
+        )
+    try:
+        if hasattr(values, "__arrow_c_stream__"):
+            return pa.chunked_array(values)
+        if is_array:
+            return pa.array(values)
+        array = pa.array(values, None if dtype is None else arrow_type_of(dtype))
+    except _CONVERSION_ERRORS as error:
+        raise SchemaError(
+            f"{operation}: the values of {name!r} do not fit {dtype or 'one type'} ({error})."
+        ) from error
+    # Digits seen in a few Python values say nothing of those that the column's results will need.
+    if dtype is None and pa.types.is_decimal128(array.type):
+        return array.cast(pa.decimal128(MAX_PRECISION, array.type.scale))
+    return array
+
+
+def _side_by_side(operation: str, parts: Sequence[Table]) -> Table:
+    lengths = {name: part.rows for part in parts for name in part.columns}
+    if len(set(lengths.values())) > 1:
+        raise SchemaError(f"{operation}: the columns must have one length, but have {lengths}.")
+    columns = {name: column for part in parts for name, column in part.columns.items()}
+    return Table(current_target(), columns, max(lengths.values(), default=0))
+
+
+def _with_types(table: Table, dtypes: Mapping[str, DataType]) -> Table:
+    if all(table.schema[name] == dtype for name, dtype in dtypes.items()):
+        return table
+    return collect(cast_columns(scan(table), dtypes))

@@ -1,0 +1,233 @@
+"""The methods that give a value for each row, for Expr and Series alike."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from functools import partial
+from typing import Literal, Self, get_args
+
+from gpuframe.api.arguments import (
+    IntoDataType,
+    IntoExpr,
+    PythonLiteral,
+    as_dtype,
+    as_expression,
+    as_value,
+)
+from gpuframe.api.namespaces import DateTimeMethods, StringMethods
+from gpuframe.api.operators import Operators
+from gpuframe.api.recipes import combined
+from planner.build import scalars
+from planner.build.checks import non_negative, require_choice
+from planner.build.expressions import running, without_nulls
+from planner.errors import InvalidOperationError
+from planner.functions import call, cast, literal
+
+Rounding = Literal["half_to_even", "half_away_from_zero"]
+
+
+class Elementwise(Operators):
+    __slots__ = ()
+
+    def cast(self, dtype: IntoDataType, *, strict: bool = True) -> Self:
+        """Convert to `dtype`. A value that does not fit raises, or is null if not `strict`."""
+        return self._map("cast", partial(cast, dtype=as_dtype("cast", dtype), strict=strict))
+
+    def eq_missing(self, other: IntoExpr) -> Self:
+        """Like `==`, but null equals null and the result is never null."""
+        return self._call("eq_missing", as_value(other))
+
+    def ne_missing(self, other: IntoExpr) -> Self:
+        """Like `!=`, but null equals null and the result is never null."""
+        return self._call("ne_missing", as_value(other))
+
+    def not_(self) -> Self:
+        """The same as `~`."""
+        return ~self
+
+    def is_between(
+        self,
+        lower_bound: IntoExpr,
+        upper_bound: IntoExpr,
+        closed: Literal["both", "left", "right", "none"] = "both",
+    ) -> Self:
+        """Whether the value lies between the bounds. `closed` says which of them count."""
+        bounds = as_expression(lower_bound), as_expression(upper_bound)
+        return self._map("is_between", partial(scalars.between, closed=closed), *bounds)
+
+    def is_in(self, other: Iterable[PythonLiteral | None], *, nulls_equal: bool = False) -> Self:
+        """Whether the value is among `other`. A null gives null, unless `nulls_equal`.
+
+        >>> sales["shop"].is_in(["south", "west"]).to_list()
+        [False, True, False, None]
+        """
+        if isinstance(other, str) or not isinstance(other, Iterable):
+            raise InvalidOperationError(
+                f"is_in: expected a list of values, not {other!r}. "
+                "To look values up in a column, join with how='semi'."
+            )
+        items = tuple(map(literal, other))
+        return self._map("is_in", partial(scalars.is_in, items=items, nulls_equal=nulls_equal))
+
+    def fill_null(self, value: IntoExpr) -> Self:
+        """Put `value` in place of each null."""
+        return self._call("coalesce", as_value(value))
+
+    def fill_nan(self, value: IntoExpr) -> Self:
+        """Put `value`, which may be None, in place of each NaN."""
+        return self._map("fill_nan", scalars.fill_nan, as_value(value))
+
+    def drop_nulls(self) -> Self:
+        """The values that are not null."""
+        return self._from_recipe(combined("drop_nulls", without_nulls, (self._recipe,)))
+
+    def clip(self, lower_bound: IntoExpr = None, upper_bound: IntoExpr = None) -> Self:
+        """Bring values outside the bounds to the nearer one. A null bound is no bound."""
+        return self._call("clip", as_expression(lower_bound), as_expression(upper_bound))
+
+    def round(self, decimals: int = 0, mode: Rounding = "half_to_even") -> Self:
+        """Round to `decimals` digits after the point."""
+        require_choice("round", "mode", mode, get_args(Rounding))
+        return self._call("round", options=(non_negative("round", "decimals", decimals), mode))
+
+    def pow(self, exponent: IntoExpr) -> Self:
+        """Raise to the power `exponent`."""
+        return self._call("pow", as_expression(exponent))
+
+    def log(self, base: float = math.e) -> Self:
+        """The logarithm to `base`."""
+        return self._map("log", partial(scalars.logarithm, base=base))
+
+    def is_not_nan(self) -> Self:
+        """Whether the value is a number other than NaN. A null gives null."""
+        return self._map("is_not_nan", lambda value: call("not", call("is_nan", value)))
+
+    def is_null(self) -> Self:
+        """Whether the value is null."""
+        return self._call("is_null")
+
+    def is_not_null(self) -> Self:
+        """Whether the value is not null."""
+        return self._call("is_not_null")
+
+    def is_nan(self) -> Self:
+        """Whether the value is NaN. A null gives null."""
+        return self._call("is_nan")
+
+    def is_finite(self) -> Self:
+        """Whether the value is neither infinite nor NaN."""
+        return self._call("is_finite")
+
+    def is_infinite(self) -> Self:
+        """Whether the value is positive or negative infinity."""
+        return self._call("is_infinite")
+
+    def abs(self) -> Self:
+        """The absolute value."""
+        return self._call("abs")
+
+    def sign(self) -> Self:
+        """-1, 0 or 1, in the value's own type."""
+        return self._call("sign")
+
+    def floor(self) -> Self:
+        """Round down to a whole number."""
+        return self._call("floor")
+
+    def ceil(self) -> Self:
+        """Round up to a whole number."""
+        return self._call("ceil")
+
+    def sqrt(self) -> Self:
+        """The square root."""
+        return self._call("sqrt")
+
+    def cbrt(self) -> Self:
+        """The cube root."""
+        return self._call("cbrt")
+
+    def exp(self) -> Self:
+        """e to the power of the value."""
+        return self._call("exp")
+
+    def log10(self) -> Self:
+        """The logarithm to base 10."""
+        return self._call("log10")
+
+    def log1p(self) -> Self:
+        """The natural logarithm of 1 plus the value, accurate near zero."""
+        return self._call("log1p")
+
+    def sin(self) -> Self:
+        """The sine of an angle in radians."""
+        return self._call("sin")
+
+    def cos(self) -> Self:
+        """The cosine of an angle in radians."""
+        return self._call("cos")
+
+    def tan(self) -> Self:
+        """The tangent of an angle in radians."""
+        return self._call("tan")
+
+    def arcsin(self) -> Self:
+        """The inverse sine, in radians."""
+        return self._call("arcsin")
+
+    def arccos(self) -> Self:
+        """The inverse cosine, in radians."""
+        return self._call("arccos")
+
+    def arctan(self) -> Self:
+        """The inverse tangent, in radians."""
+        return self._call("arctan")
+
+    def sinh(self) -> Self:
+        """The hyperbolic sine."""
+        return self._call("sinh")
+
+    def cosh(self) -> Self:
+        """The hyperbolic cosine."""
+        return self._call("cosh")
+
+    def tanh(self) -> Self:
+        """The hyperbolic tangent."""
+        return self._call("tanh")
+
+    def cum_sum(self) -> Self:
+        """The running sum. A null row gives null and leaves the total as it was.
+
+        >>> sales["units"].cum_sum().to_list()
+        [3, 8, None, 10]
+        """
+        return self._running("cum_sum")
+
+    def cum_prod(self) -> Self:
+        """The running product, null at a null row."""
+        return self._running("cum_prod")
+
+    def cum_min(self) -> Self:
+        """The running minimum, null at a null row."""
+        return self._running("cum_min")
+
+    def cum_max(self) -> Self:
+        """The running maximum, null at a null row."""
+        return self._running("cum_max")
+
+    def cum_count(self) -> Self:
+        """How many values so far are not null."""
+        return self._running("cum_count")
+
+    def _running(self, name: str) -> Self:
+        return self._from_recipe(combined(name, partial(running, name), (self._recipe,)))
+
+    @property
+    def dt(self) -> DateTimeMethods[Self]:
+        """Functions of dates and datetimes."""
+        return DateTimeMethods(self)
+
+    @property
+    def str(self) -> StringMethods[Self]:
+        """Functions of text."""
+        return StringMethods(self)

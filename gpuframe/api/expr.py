@@ -1,0 +1,155 @@
+"""Expressions, and the conditional that `when` starts."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Self
+
+from gpuframe.api.arguments import (
+    IntoExpr,
+    IntoExprs,
+    as_conditions,
+    as_expression,
+    as_expressions,
+)
+from gpuframe.api.elementwise import Elementwise
+from gpuframe.api.recipes import (
+    Recipe,
+    Scope,
+    aliased,
+    combined,
+    named_after_source,
+    renamed,
+    row_by_row,
+)
+from gpuframe.api.reductions import Reductions
+from planner.build import expressions, scalars
+from planner.build.checks import require_name
+from planner.errors import InvalidOperationError
+from planner.expr import Named
+
+
+class Expr(Elementwise, Reductions["Expr"]):
+    """A computation on one or more columns, checked when a frame's method receives it.
+
+    Start one with `col`, `lit` or `when`.
+    """
+
+    __slots__ = ()
+
+    def __init__(self, recipe: Recipe) -> None:
+        self._recipe = recipe
+
+    def __repr__(self) -> str:
+        return f"<Expr {self._recipe.describe()}>"
+
+    def _from_recipe(self, recipe: Recipe) -> Self:
+        return type(self)(recipe)
+
+    def _from_reduction(self, recipe: Recipe) -> Expr:
+        return Expr(recipe)
+
+    def alias(self, name: str) -> Expr:
+        """Name the result. Otherwise it takes the name of its leftmost operand."""
+        return Expr(aliased(self._recipe, name))
+
+    @property
+    def name(self) -> NameMethods:
+        """Ways to name the results of an expression over several columns."""
+        return NameMethods(self._recipe)
+
+    def len(self) -> Expr:
+        """How many rows there are, null or not."""
+        return self._reduce("len")
+
+    def filter(self, *predicates: IntoExprs, **constraints: IntoExpr) -> Expr:
+        """The values at the rows where every predicate is true, to aggregate or to select.
+
+        >>> sales.select(gf.col("units").filter(shop="north").sum()).item()
+        3
+        """
+        operands = (self._recipe, *as_conditions(predicates, constraints))
+        return Expr(combined("filter", expressions.filtered, operands))
+
+    def over(self, partition_by: IntoExprs, *more_exprs: IntoExpr) -> Expr:
+        """Aggregate within each group of the keys, and give each row its group's result.
+
+        >>> sales.select(gf.len().over("shop")).to_series().to_list()
+        [2, 1, 2, 1]
+        """
+        keys = as_expressions((partition_by, *more_exprs))
+
+        def make(scope: Scope) -> Named:
+            operands, groups = scope.resolve(self._recipe), scope.nodes(keys)
+            return tuple((name, expressions.over(node, groups)) for name, node in operands)
+
+        return Expr(Recipe("over", make, (self._recipe, *keys)))
+
+
+class NameMethods:
+    """Each renames every column that an expression stands for."""
+
+    def __init__(self, recipe: Recipe) -> None:
+        self._recipe = recipe
+
+    def keep(self) -> Expr:
+        """Use the name of the first column that the expression reads."""
+        return Expr(named_after_source(self._recipe))
+
+    def prefix(self, prefix: str) -> Expr:
+        """Put `prefix` before each name."""
+        require_name("name.prefix", prefix)
+        return Expr(renamed("name.prefix", self._recipe, lambda name: prefix + name, prefix))
+
+    def suffix(self, suffix: str) -> Expr:
+        """Put `suffix` after each name."""
+        require_name("name.suffix", suffix)
+        return Expr(renamed("name.suffix", self._recipe, lambda name: name + suffix, suffix))
+
+    def map(self, function: Callable[[str], str]) -> Expr:
+        """Name each column `function(name)`."""
+
+        def new_name(name: str) -> str:
+            require_name("name.map", result := function(name))
+            return result
+
+        return Expr(renamed("name.map", self._recipe, new_name))
+
+
+class When:
+    """A conditional whose last condition still needs its `then`."""
+
+    def __init__(self, earlier: tuple[Recipe, ...], conditions: list[Recipe]) -> None:
+        if not conditions:
+            raise InvalidOperationError("when: give at least one condition.")
+        self._earlier = earlier
+        self._condition = row_by_row("when", scalars.all_true, conditions)
+
+    def __repr__(self) -> str:
+        return f"{self._condition.describe()} with no then()"
+
+    def then(self, statement: IntoExpr) -> Then:
+        """The value where the condition is the first to hold. Write text as `lit("text")`."""
+        return Then((*self._earlier, as_expression(statement), self._condition))
+
+
+class Then(Expr):
+    """A conditional that is null where no condition holds, unless it is continued."""
+
+    __slots__ = ("_branches",)
+
+    def __init__(self, branches: tuple[Recipe, ...]) -> None:
+        self._branches = branches
+        super().__init__(self.otherwise(None)._recipe)
+
+    def _from_recipe(self, recipe: Recipe) -> Expr:  # type: ignore[override]
+        return Expr(recipe)
+
+    def when(self, *predicates: IntoExprs, **constraints: IntoExpr) -> When:
+        """Add a condition, tested where the earlier ones do not hold."""
+        return When(self._branches, as_conditions(predicates, constraints))
+
+    def otherwise(self, statement: IntoExpr) -> Expr:
+        """The value where no condition holds."""
+        operands = (*self._branches, as_expression(statement))
+        return Expr(row_by_row("case", scalars.choose, operands))

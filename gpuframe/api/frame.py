@@ -1,0 +1,202 @@
+"""The methods that DataFrame and LazyFrame share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Self
+
+from gpuframe.api.arguments import (
+    IntoDataType,
+    IntoExpr,
+    IntoExprs,
+    as_conditions,
+    as_dtype,
+    as_expression,
+    as_expressions,
+    as_value,
+    flattened,
+)
+from gpuframe.api.construction import table_of_values
+from gpuframe.api.expr import Expr
+from gpuframe.api.group_by import GroupBy
+from gpuframe.api.joins import Joins
+from gpuframe.api.recipes import Node, Recipe, Scope, selection, single
+from planner.build import columns, rows
+from planner.build.checks import non_negative
+from planner.build.rows import Flags, Keep
+from planner.errors import InvalidOperationError
+from planner.plan import Plan, scan
+
+
+class Frame(Joins):
+    """Each method builds a plan. A LazyFrame keeps it for later; a DataFrame runs it at once."""
+
+    def select(self, *exprs: IntoExprs, **named_exprs: IntoExpr) -> Self:
+        """A frame of just these columns. It has one row if each is an aggregate or a constant.
+
+        >>> sales.select("shop", "units * price AS revenue").rows()
+        [('north', 4.5), ('south', 10.0), ('north', None), (None, 1.0)]
+        """
+        return self._from_plan(selection("select", self._plan, as_expressions(exprs, named_exprs)))
+
+    def with_columns(self, *exprs: IntoExprs, **named_exprs: IntoExpr) -> Self:
+        """Add columns, or replace those of the same name. None of them sees the others.
+
+        >>> sales.with_columns(revenue=gf.col("units") * gf.col("price")).columns
+        ['shop', 'units', 'price', 'revenue']
+        """
+        scope = Scope("with_columns", self._plan)
+        outputs = scope.outputs(as_expressions(exprs, named_exprs))
+        return self._from_plan(scope.without_attached(columns.with_columns(scope.plan, outputs)))
+
+    def drop(self, *names: str | Iterable[str], strict: bool = True) -> Self:
+        """Leave out these columns. An unknown name raises only if `strict`."""
+        return self._from_plan(columns.drop(self._plan, flattened(names), strict))
+
+    def rename(
+        self, mapping: Mapping[str, str] | Callable[[str], str], *, strict: bool = True
+    ) -> Self:
+        """Rename by a mapping from old names to new, or by a function of the old name."""
+        if callable(mapping):
+            mapping = {name: mapping(name) for name in self._plan.schema}
+        elif not isinstance(mapping, Mapping):
+            raise InvalidOperationError(
+                f"rename: expected a mapping such as {{'old': 'new'}}, not {mapping!r}."
+            )
+        return self._from_plan(columns.rename(self._plan, mapping, strict))
+
+    def cast(
+        self, dtypes: Mapping[str, IntoDataType] | IntoDataType, *, strict: bool = True
+    ) -> Self:
+        """Convert the named columns to their types, or every column to one type."""
+        given = dtypes if isinstance(dtypes, Mapping) else dict.fromkeys(self._plan.schema, dtypes)
+        wanted = {name: as_dtype("cast", dtype) for name, dtype in given.items()}
+        return self._from_plan(columns.cast_columns(self._plan, wanted, strict))
+
+    def with_row_index(self, name: str = "index", offset: int = 0) -> Self:
+        """Put the rows' Int64 positions, counted from `offset`, in a new first column."""
+        return self._from_plan(columns.with_row_index(self._plan, name, offset))
+
+    def fill_null(self, value: IntoExpr) -> Self:
+        """Replace nulls in the columns of `value`'s kind: a number fills numbers, text text."""
+        return self._apply(
+            "fill_null", [single(as_value(value))], lambda plan, by: columns.fill_null(plan, *by)
+        )
+
+    def fill_nan(self, value: IntoExpr) -> Self:
+        """Replace NaN in every float column with `value`, which may be None."""
+        return self._apply(
+            "fill_nan", [single(as_value(value))], lambda plan, by: columns.fill_nan(plan, *by)
+        )
+
+    def filter(self, *predicates: IntoExprs, **constraints: IntoExpr) -> Self:
+        """The rows where every predicate is true and every named column equals its value.
+
+        >>> sales.filter("units > 2 AND shop = 'north'").rows()
+        [('north', 3, 1.5)]
+        """
+        conditions = map(single, as_conditions(predicates, constraints))
+        return self._apply("filter", conditions, rows.filter_rows)
+
+    def drop_nulls(self, subset: IntoExprs = None) -> Self:
+        """The rows with no null in the columns of `subset`, or in any column."""
+        return self._apply("drop_nulls", _subset(subset), rows.drop_nulls)
+
+    def unique(
+        self, subset: IntoExprs = None, *, keep: Keep = "any", maintain_order: bool = False
+    ) -> Self:
+        """One row for each distinct value of `subset`, or of the whole row.
+
+        `keep="none"` drops every row that has a duplicate. Rows stay in order whatever
+        `maintain_order` says.
+
+        >>> sales.unique("shop", keep="last")["units"].to_list()
+        [5, None, 2]
+        """
+        return self._apply(
+            "unique", _subset(subset), lambda plan, keys: rows.unique(plan, keys, keep)
+        )
+
+    def slice(self, offset: int, length: int | None = None) -> Self:
+        """`length` rows from `offset`, which counts from the end if negative."""
+        return self._from_plan(rows.slice_rows(self._plan, offset, length))
+
+    def head(self, n: int = 5) -> Self:
+        """The first `n` rows. A DataFrame also takes a negative `n`: all but the last `-n`."""
+        return self.slice(0, self._rows_meant("head", n))
+
+    def limit(self, n: int = 5) -> Self:
+        """The same as `head`."""
+        return self.head(n)
+
+    def tail(self, n: int = 5) -> Self:
+        """The last `n` rows. A DataFrame also takes a negative `n`: all but the first `-n`."""
+        count = self._rows_meant("tail", n)
+        return self.slice(-count, count)
+
+    def gather(self, indices: Iterable[int | None] | Expr | str) -> Self:
+        """The rows at `indices`. A negative one counts from the end, and a null gives nulls."""
+        if isinstance(indices, Expr | str):
+            positions = selection("gather", self._plan, [as_expression(indices)])
+        else:
+            positions = scan(table_of_values("gather", "indices", indices))
+        return self._from_plan(rows.gather(self._plan, positions))
+
+    def sort(
+        self,
+        by: IntoExprs,
+        *more_by: IntoExpr,
+        descending: Flags = False,
+        nulls_last: Flags = False,
+        maintain_order: bool = False,
+    ) -> Self:
+        """Order the rows by the keys. Ties keep their order whatever `maintain_order` says.
+
+        >>> sales.sort("units", descending=True)["units"].to_list()
+        [None, 5, 3, 2]
+        """
+        return self._apply(
+            "sort",
+            as_expressions((by, *more_by)),
+            lambda plan, keys: rows.sort(plan, keys, descending, nulls_last),
+        )
+
+    def top_k(self, k: int, *, by: IntoExprs, reverse: Flags = False) -> Self:
+        """The `k` rows with the greatest keys, greatest first. Nulls come after every value."""
+        return self._apply(
+            "top_k",
+            as_expressions([by]),
+            lambda plan, keys: rows.extreme_rows("top_k", plan, k, keys, reverse),
+        )
+
+    def bottom_k(self, k: int, *, by: IntoExprs, reverse: Flags = False) -> Self:
+        """The `k` rows with the least keys, least first. Nulls come after every value."""
+        return self._apply(
+            "bottom_k",
+            as_expressions([by]),
+            lambda plan, keys: rows.extreme_rows("bottom_k", plan, k, keys, reverse),
+        )
+
+    def group_by(
+        self, *by: IntoExprs, maintain_order: bool = False, **named_by: IntoExpr
+    ) -> GroupBy[Self]:
+        """Group the rows by keys. With `maintain_order`, groups come in order of first appearance.
+
+        >>> sales.group_by("shop", maintain_order=True).agg(gf.sum("units")).rows()
+        [('north', 3), ('south', 5), (None, 2)]
+        """
+        return GroupBy(self, as_expressions(by, named_by), maintain_order)
+
+    def _apply(
+        self, operation: str, recipes: Iterable[Recipe], build: Callable[[Plan, list[Node]], Plan]
+    ) -> Self:
+        scope = Scope(operation, self._plan)
+        nodes = scope.nodes(recipes)
+        return self._from_plan(scope.without_attached(build(scope.plan, nodes)))
+
+    def _rows_meant(self, operation: str, n: int) -> int:
+        return non_negative(operation, "n", n)
+
+
+def _subset(subset: IntoExprs) -> list[Recipe]:
+    return as_expressions(["*" if subset is None else subset])

@@ -1,0 +1,119 @@
+"""The functions that start an expression."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import partial
+
+from gpuframe.api.arguments import (
+    IntoDataType,
+    IntoExpr,
+    IntoExprs,
+    PythonLiteral,
+    as_conditions,
+    as_dtype,
+    as_expression,
+    as_expressions,
+    as_value,
+    flattened,
+)
+from gpuframe.api.expr import Expr, When
+from gpuframe.api.recipes import Recipe, Scope, columns_named, combined, constant, row_by_row
+from gpuframe.api.reductions import reduced
+from planner.build import expressions
+from planner.build.checks import non_negative
+from planner.errors import InvalidOperationError
+from planner.expr import Named
+from planner.functions import aggregate, call
+
+
+def col(name: str | Iterable[str], *more_names: str) -> Expr:
+    """The column of that name, or several columns that each get what follows. "*" is all of them.
+
+    >>> sales.select(gf.col("units", "price").max()).rows()
+    [(5, 4.0)]
+    """
+    return Expr(columns_named(flattened((name, *more_names))))
+
+
+def all() -> Expr:
+    """Every column; in `agg`, every column but the keys."""
+    return col("*")
+
+
+def lit(value: PythonLiteral | None, dtype: IntoDataType | None = None) -> Expr:
+    """A constant, named "literal". With no `dtype`, a number takes its neighbour's type."""
+    return Expr(as_value(value, None if dtype is None else as_dtype("lit", dtype)))
+
+
+def when(*predicates: IntoExprs, **constraints: IntoExpr) -> When:
+    """Start a conditional. A branch runs only on the rows that take it.
+
+    >>> size = gf.when(gf.col("units") > 2).then(gf.lit("big")).otherwise(gf.lit("small"))
+    >>> sales.select(size).to_series().to_list()
+    ['big', 'big', 'small', 'small']
+    """
+    return When((), as_conditions(predicates, constraints))
+
+
+def len() -> Expr:
+    """How many rows the frame or the group has, named "len"."""
+    return Expr(constant("len", "len", aggregate("len")))
+
+
+def sum(*names: str) -> Expr:
+    """Short for `col(*names).sum()`."""
+    return col(flattened(names)).sum()
+
+
+def mean(*names: str) -> Expr:
+    """Short for `col(*names).mean()`."""
+    return col(flattened(names)).mean()
+
+
+def min(*names: str) -> Expr:
+    """Short for `col(*names).min()`."""
+    return col(flattened(names)).min()
+
+
+def max(*names: str) -> Expr:
+    """Short for `col(*names).max()`."""
+    return col(flattened(names)).max()
+
+
+def corr(a: IntoExpr, b: IntoExpr) -> Expr:
+    """Pearson's correlation, over the rows where neither is null."""
+    return Expr(reduced("corr", as_expression(a), as_expression(b)))
+
+
+def cov(a: IntoExpr, b: IntoExpr, *, ddof: int = 1) -> Expr:
+    """The covariance, over the rows where neither is null."""
+    options = (non_negative("cov", "ddof", ddof),)
+    return Expr(reduced("cov", as_expression(a), as_expression(b), options=options))
+
+
+def arctan2(y: IntoExpr, x: IntoExpr) -> Expr:
+    """The angle of the point (x, y), in radians."""
+    return Expr(row_by_row("arctan2", partial(call, "arctan2"), as_expressions((y, x))))
+
+
+def coalesce(exprs: IntoExprs, *more_exprs: IntoExpr) -> Expr:
+    """In each row, the first of the values that is not null."""
+    inputs = as_expressions((exprs, *more_exprs))
+
+    def make(scope: Scope) -> Named:
+        if not (candidates := scope.outputs(inputs)):
+            raise InvalidOperationError("coalesce: give at least one column.")
+        names, nodes = zip(*candidates, strict=True)
+        return ((names[0], expressions.row_wise("coalesce", partial(call, "coalesce"), *nodes)),)
+
+    return Expr(Recipe("coalesce", make, inputs))
+
+
+def arg_where(condition: IntoExpr) -> Expr:
+    """The positions of the rows where `condition` is true.
+
+    >>> sales.select(gf.arg_where(gf.col("units") > 2)).to_series().to_list()
+    [0, 1]
+    """
+    return Expr(combined("arg_where", expressions.arg_where, (as_expression(condition),)))

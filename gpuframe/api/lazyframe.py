@@ -1,0 +1,59 @@
+"""The lazy frame."""
+
+from __future__ import annotations
+
+from typing import Any, NoReturn, Self
+
+from gpuframe import execution
+from gpuframe.api import dataframe
+from gpuframe.api.construction import DataTypes, table_of_data
+from gpuframe.api.formatting import format_schema
+from gpuframe.api.frame import Frame
+from planner.errors import InvalidOperationError
+from planner.plan import Plan, scan
+
+
+class LazyFrame(Frame):
+    """A query that runs at `collect()`, fused into as few kernels as it can be.
+
+    Names and types are checked as each step is added. The constructor takes what DataFrame's does.
+    """
+
+    def __init__(
+        self,
+        data: Any = None,
+        schema: DataTypes | None = None,
+        *,
+        schema_overrides: DataTypes | None = None,
+    ) -> None:
+        self._plan = scan(table_of_data("LazyFrame", data, schema, schema_overrides))
+
+    @classmethod
+    def _from_plan(cls, plan: Plan) -> Self:
+        frame = cls.__new__(cls)
+        frame._plan = plan
+        return frame
+
+    def __repr__(self) -> str:
+        return f"<LazyFrame {format_schema(self._plan.schema)}>"
+
+    def __getitem__(self, key: object) -> NoReturn:
+        raise InvalidOperationError(
+            "A LazyFrame has no values to index. Use select() or slice(), or collect() it first."
+        )
+
+    def lazy(self) -> Self:
+        """This frame, so that code may take either kind."""
+        return self
+
+    def collect(self, *, optimize: bool = True) -> dataframe.DataFrame:
+        """Run the query. The result stays on the target. `optimize=False` runs it as written.
+
+        >>> sales.lazy().filter(gf.col("price") > 1).select(gf.sum("units")).collect().item()
+        8
+        """
+        return dataframe.DataFrame._from_table(execution.collect(self._plan, optimize=optimize))
+
+    def explain(self, *, optimize: bool = True, kernels: bool = False) -> str:
+        """The plan, its pipelines, the target and the transfers; with `kernels`, their code too."""
+        return execution.explain(self._plan, optimize=optimize, kernels=kernels)

@@ -1,0 +1,201 @@
+"""One column on a target."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, Self
+
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from gpuframe.api import dataframe, functions
+from gpuframe.api.arguments import IntoDataType, IntoExpr, as_dtype
+from gpuframe.api.construction import Stored, python_values, table_of_values
+from gpuframe.api.elementwise import Elementwise
+from gpuframe.api.formatting import format_table
+from gpuframe.api.recipes import Recipe, aliased, selection
+from gpuframe.api.reductions import Reductions
+from gpuframe.columns import Table, table_to_arrow
+from planner.build import groups
+from planner.build.checks import position_in, require_distinct, require_name
+from planner.errors import InvalidOperationError
+from planner.types import DataType
+
+
+class Series(Elementwise, Reductions[Any], Stored):
+    """A named column. It has an Expr's operators and methods, and runs each at once.
+
+    >>> (gf.Series("units", [3, 5, None]) * 2).to_list()
+    [6, 10, None]
+    """
+
+    def __init__(
+        self, name: str | Any = None, values: Any = None, dtype: IntoDataType | None = None
+    ) -> None:
+        if values is None and not isinstance(name, str | None):
+            name, values = None, name
+        wanted = None if dtype is None else as_dtype("Series", dtype)
+        self._hold(table_of_values("Series", name or "", [] if values is None else values, wanted))
+
+    @classmethod
+    def _from_table(cls, table: Table) -> Self:
+        series = cls.__new__(cls)
+        series._hold(table)
+        return series
+
+    def _hold(self, table: Table) -> None:
+        self._table = table
+        self._frame = dataframe.DataFrame._from_table(table)
+        self._recipe = Recipe("series", lambda scope: scope.attach(table), (), list(table.columns))
+
+    def _from_frame(self, frame: dataframe.DataFrame) -> Self:
+        return self._from_table(frame._table)
+
+    def _from_recipe(self, recipe: Recipe) -> Self:
+        plan = selection(recipe.label, self._frame._plan, [aliased(recipe, self.name)])
+        return self._from_frame(self._frame._from_plan(plan))
+
+    def _from_reduction(self, recipe: Recipe) -> Any:
+        return self._from_recipe(recipe).item()
+
+    def __repr__(self) -> str:
+        return format_table(f"shape: ({len(self):_},)", self._table)
+
+    def __len__(self) -> int:
+        return self._table.rows
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.to_list())
+
+    def __getitem__(self, index: int) -> Any:
+        return self.item(index)
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return table_to_arrow(self._table).column(0).__arrow_c_stream__(requested_schema)
+
+    @property
+    def name(self) -> str:
+        """The column's name."""
+        return next(iter(self._table.columns))
+
+    @property
+    def dtype(self) -> DataType:
+        """The values' type."""
+        return self._table.schema[self.name]
+
+    @property
+    def shape(self) -> tuple[int]:
+        """The length, in a tuple."""
+        return (len(self),)
+
+    def len(self) -> int:
+        """How many rows there are, null or not."""
+        return len(self)
+
+    def alias(self, name: str) -> Self:
+        """The same values under another name."""
+        require_name("alias", name)
+        table = self._table
+        return self._from_table(Table(table.target, {name: table.columns[self.name]}, table.rows))
+
+    def to_frame(self, name: str | None = None) -> dataframe.DataFrame:
+        """A frame of this one column, renamed if `name` is given."""
+        return (self if name is None else self.alias(name))._frame
+
+    def to_arrow(self) -> pa.Array:
+        """A copy on the host, as a pyarrow array."""
+        chunks = table_to_arrow(self._table).column(0)
+        return chunks.chunk(0) if chunks.num_chunks == 1 else chunks.combine_chunks()
+
+    def to_numpy(self) -> NDArray[Any]:
+        """A copy on the host. Numbers with nulls become floats with NaN."""
+        values: NDArray[Any] = table_to_arrow(self._table).column(0).to_numpy()
+        return values
+
+    def to_list(self) -> list[Any]:
+        """The values as Python objects."""
+        return python_values(table_to_arrow(self._table).column(0))
+
+    def item(self, index: int | None = None) -> Any:
+        """The value at `index`, or the only value."""
+        if index is None and len(self) != 1:
+            raise InvalidOperationError(
+                f"item: {self.name!r} has {len(self)} values, not one. Give an index."
+            )
+        position = position_in("item", index or 0, len(self), "rows")
+        return (self if len(self) == 1 else self.slice(position, 1)).to_list()[0]
+
+    def slice(self, offset: int, length: int | None = None) -> Self:
+        """`length` values from `offset`, which counts from the end if negative."""
+        return self._from_frame(self._frame.slice(offset, length))
+
+    def head(self, n: int = 10) -> Self:
+        """The first `n` values."""
+        return self._from_frame(self._frame.head(n))
+
+    def tail(self, n: int = 10) -> Self:
+        """The last `n` values."""
+        return self._from_frame(self._frame.tail(n))
+
+    def filter(self, predicate: IntoExpr) -> Self:
+        """The values where `predicate`, a Boolean Series of the same length, is true."""
+        return self._from_frame(self._frame.filter(predicate))
+
+    def gather(self, indices: Iterable[int | None]) -> Self:
+        """The values at `indices`. A negative one counts from the end."""
+        return self._from_frame(self._frame.gather(indices))
+
+    def arg_true(self) -> Self:
+        """The positions of the true values."""
+        return self._from_recipe(functions.arg_where(self)._recipe)
+
+    def sort(self, *, descending: bool = False, nulls_last: bool = False) -> Self:
+        """The values in order."""
+        return self._from_frame(
+            self._frame.sort(self, descending=descending, nulls_last=nulls_last)
+        )
+
+    def top_k(self, k: int = 5) -> Self:
+        """The `k` greatest values, greatest first."""
+        return self._from_frame(self._frame.top_k(k, by=self))
+
+    def bottom_k(self, k: int = 5) -> Self:
+        """The `k` least values, least first."""
+        return self._from_frame(self._frame.bottom_k(k, by=self))
+
+    def unique(self, *, maintain_order: bool = False) -> Self:
+        """The different values, in order of first appearance whatever `maintain_order` says."""
+        return self._from_frame(self._frame.unique())
+
+    def value_counts(
+        self, *, sort: bool = False, name: str | None = None, normalize: bool = False
+    ) -> dataframe.DataFrame:
+        """Each different value and its "count", or its "proportion" if `normalize`.
+
+        With `sort`, the commonest comes first, and ties in order of first appearance.
+
+        >>> sales["shop"].value_counts(sort=True).rows()
+        [('north', 2), ('south', 1), (None, 1)]
+        """
+        if name is None:
+            name = "proportion" if normalize else "count"
+        require_distinct("value_counts", [self.name, name], "Pass another name.")
+        size = functions.len() / len(self) if normalize else functions.len()
+        counts = self._frame.lazy().group_by(self, maintain_order=sort).agg(size.alias(name))
+        return (counts.sort(name, descending=True) if sort else counts).collect()
+
+    def hist(
+        self, bins: Sequence[float] | None = None, *, bin_count: int | None = None
+    ) -> dataframe.DataFrame:
+        """Count the values in bins, giving each bin's upper edge, "breakpoint", and its "count".
+
+        Give the edges as `bins`, or get `bin_count` equal bins (10 by default) from the least
+        value to the greatest. A bin holds its upper edge, and the first its lower edge too.
+
+        >>> sales["price"].hist([0, 2, 4]).rows()
+        [(2.0, 3), (4.0, 1)]
+        """
+        plan = self._frame._plan
+        return self._frame._from_plan(
+            groups.hist(plan, (), plan.column(self.name), bins, bin_count)
+        )

@@ -1,0 +1,94 @@
+"""Expressions that read other rows or drop some.
+
+Every constructor here keeps a `Filtered` node at the root of its result, so whoever takes an
+expression has only the root to inspect.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+from planner.build.checks import as_condition, require_all_rows, require_key, require_no_window
+from planner.display import show
+from planner.errors import InvalidOperationError
+from planner.expr import TRUE, Expr, Filtered, Over, RowIndex
+from planner.functions import aggregate, call, case, conjunction, cumulative
+
+
+def split_filter(operation: str, exprs: Sequence[Expr]) -> tuple[Sequence[Expr], Expr]:
+    """`exprs` without their filters, and the one predicate that they share (TRUE for none)."""
+    if Filtered not in map(type, exprs):
+        return exprs, TRUE
+    first = next(expr for expr in exprs if isinstance(expr, Filtered))
+    predicate = first.args[1]
+    for expr in exprs:
+        same_rows = expr.args[1] == predicate if isinstance(expr, Filtered) else expr.is_scalar
+        if not same_rows:
+            raise InvalidOperationError(
+                f"{operation}: {show(first)} and {show(expr)} may differ in length. "
+                "Give both the same filter, or filter the frame."
+            )
+    return [expr.args[0] if isinstance(expr, Filtered) else expr for expr in exprs], predicate
+
+
+def row_wise(operation: str, function: Callable[..., Expr], *args: Expr) -> Expr:
+    """A row-local `function` of arguments that may be filtered."""
+    values, predicate = split_filter(operation, args)
+    return _kept_where(function(*values), predicate)
+
+
+def filtered(value: Expr, *conditions: Expr) -> Expr:
+    (value, *terms), earlier = split_filter("filter", (value, *conditions))
+    _require_many_rows("filter", value)
+    terms = [as_condition("filter", term) for term in terms]
+    return _kept_where(value, conjunction(terms if earlier is TRUE else [earlier, *terms]))
+
+
+def without_nulls(value: Expr) -> Expr:
+    return filtered(value, row_wise("drop_nulls", partial(call, "is_not_null"), value))
+
+
+def arg_where(condition: Expr) -> Expr:
+    require_all_rows("arg_where", condition)
+    return _kept_where(RowIndex(), as_condition("arg_where", condition))
+
+
+def reduction(name: str, *inputs: Expr, options: tuple[Any, ...] = ()) -> Expr:
+    values, predicate = split_filter(name, inputs)
+    if predicate is TRUE:
+        _require_many_rows(name, values[0])
+    return aggregate(name, *(() if name == "len" else values), where=predicate, options=options)
+
+
+def running(name: str, operand: Expr) -> Expr:
+    (value,), predicate = split_filter(name, (operand,))
+    if predicate is TRUE:
+        _require_many_rows(name, value)
+        return cumulative(name, value)
+    # A cumulative skips nulls, so nulling the dropped rows leaves the kept ones the same totals.
+    return _kept_where(cumulative(name, case([(predicate, value)], None)), predicate)
+
+
+def over(operand: Expr, keys: Sequence[Expr]) -> Expr:
+    if not keys:
+        raise InvalidOperationError("over: give at least one key to group the rows by.")
+    require_all_rows("over", operand)
+    require_no_window("over", operand)
+    for key in keys:
+        require_key("over", key)
+    return operand if operand.is_row_local else Over(operand.dtype, args=(operand, *keys))
+
+
+def _kept_where(value: Expr, predicate: Expr) -> Expr:
+    return value if predicate == TRUE else Filtered(value.dtype, args=(value, predicate))
+
+
+def _require_many_rows(operation: str, value: Expr) -> None:
+    # Polars would take the value as one row and SQL as every row, so either answer surprises.
+    if value.is_scalar:
+        raise InvalidOperationError(
+            f"{operation}: {show(value)} is a single value, not a column. "
+            "To repeat it for every row, add it with with_columns() first."
+        )

@@ -1,0 +1,111 @@
+"""Plans that choose or reorder rows."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Literal as OneOf
+from typing import get_args
+
+from planner.build.checks import (
+    as_condition,
+    non_negative,
+    require_all_rows,
+    require_choice,
+    require_key,
+    whole_number,
+)
+from planner.build.columns import cast_columns
+from planner.errors import InvalidOperationError, SchemaError
+from planner.expr import TRUE, Expr, Over, RowIndex
+from planner.functions import aggregate, call, conjunction, literal
+from planner.plan import Filter, Gather, GroupBy, Plan, Slice, Sort, SortKey
+from planner.types import Int64, Integer, Null
+
+Keep = OneOf["any", "first", "last", "none"]
+Flags = bool | Sequence[bool]
+"""One choice for all keys, or one for each."""
+
+
+def predicate_of(operation: str, conditions: Sequence[Expr]) -> Expr:
+    for condition in conditions:
+        require_all_rows(operation, condition)
+    return conjunction([as_condition(operation, condition) for condition in conditions])
+
+
+def filter_rows(plan: Plan, conditions: Sequence[Expr]) -> Plan:
+    predicate = predicate_of("filter", conditions)
+    return plan if predicate == TRUE else Filter(plan, predicate)
+
+
+def drop_nulls(plan: Plan, subset: Sequence[Expr]) -> Plan:
+    for expr in subset:
+        require_all_rows("drop_nulls", expr)
+    return filter_rows(plan, [call("is_not_null", expr) for expr in subset])
+
+
+def slice_rows(plan: Plan, offset: int, length: int | None) -> Plan:
+    count = None if length is None else non_negative("slice", "length", length)
+    return Slice(plan, whole_number("slice", "offset", offset), count)
+
+
+def sort(plan: Plan, keys: Sequence[Expr], descending: Flags, nulls_last: Flags) -> Plan:
+    _require_sort_keys("sort", keys)
+    directions = _for_each_key("sort", "descending", descending, keys)
+    placements = _for_each_key("sort", "nulls_last", nulls_last, keys)
+    return Sort(plan, tuple(map(SortKey, keys, directions, placements)))
+
+
+def extreme_rows(
+    operation: OneOf["top_k", "bottom_k"], plan: Plan, k: int, keys: Sequence[Expr], reverse: Flags
+) -> Plan:
+    _require_sort_keys(operation, keys)
+    flips = _for_each_key(operation, "reverse", reverse, keys)
+    order = tuple(
+        SortKey(key, descending=flip != (operation == "top_k"), nulls_last=True)
+        for key, flip in zip(keys, flips, strict=True)
+    )
+    return Sort(plan, order, non_negative(operation, "k", k))
+
+
+def unique(plan: Plan, keys: Sequence[Expr], keep: Keep) -> Plan:
+    """One row, or none, for each distinct value of `keys`, in the input's order."""
+    require_choice("unique", "keep", keep, get_args(Keep))
+    if not keys:
+        raise InvalidOperationError("unique: there are no columns to compare. Name some in subset.")
+    for key in keys:
+        require_key("unique", key)
+    if keep in ("any", "first") and set(keys) == {column for _, column in plan.all_columns}:
+        return GroupBy(plan, plan.all_columns, (), maintain_order=True)
+    if keep == "none":
+        return Filter(plan, call("eq", Over(Int64, args=(aggregate("len"), *keys)), literal(1)))
+    kept_row = aggregate("max" if keep == "last" else "min", RowIndex())
+    return Filter(plan, call("eq", RowIndex(), Over(Int64, args=(kept_row, *keys))))
+
+
+def gather(plan: Plan, positions: Plan) -> Plan:
+    dtypes = list(positions.schema.values())
+    if dtypes == [Null]:
+        positions = cast_columns(positions, dict.fromkeys(positions.schema, Int64))
+    elif len(dtypes) != 1 or not isinstance(dtypes[0], Integer):
+        raise SchemaError(
+            f"gather: the indices must be one column of integers, not {dict(positions.schema)}. "
+            "To choose rows by a condition, use filter()."
+        )
+    return Gather(plan, positions)
+
+
+def _require_sort_keys(operation: str, keys: Sequence[Expr]) -> None:
+    if not keys:
+        raise InvalidOperationError(f"{operation}: give at least one key to order the rows by.")
+    for key in keys:
+        require_key(operation, key)
+
+
+def _for_each_key(operation: str, argument: str, flags: Flags, keys: Sequence[Expr]) -> list[bool]:
+    each = list(flags) if isinstance(flags, Sequence) else [flags] * len(keys)
+    if len(each) != len(keys) or not all(flag in (True, False) for flag in each):
+        raise InvalidOperationError(
+            f"{operation}: {argument} must be a Boolean, or one for each of the {len(keys)} keys, "
+            f"not {flags!r}."
+        )
+    return list(map(bool, each))
