@@ -107,7 +107,7 @@ def from_float(value: float) -> int128:
 
 @device
 def ratio(digits: int128, divisor: float, divisor_error: float) -> float:
-    """`digits / (divisor + divisor_error)`, corrected for what rounding each side to a float lost."""
+    """`digits / (divisor + divisor_error)`, corrected for the rounding of each side."""
     dividend = to_float(digits)
     estimate = dividend / divisor
     rest = fma(-estimate, divisor, dividend) + to_float(digits - from_float(dividend))

@@ -11,6 +11,7 @@ from planner.functions import (  # noqa: F401
     membership,
     moments,
     order_statistics,
+    require,
     rounding,
     sums,
     temporal,

@@ -19,11 +19,8 @@ from planner.source import INTEGER_STORAGES
 from planner.types import Boolean, Float, Float32, Float64, scale_of
 from planner.values import NO, YES, Value, apply
 
-_DEVICE_NAMES = {
-    **{name: name for name in "sqrt cbrt exp log log2 log10 log1p".split()},
-    **{name: name for name in "sin cos tan sinh cosh tanh".split()},
-    **{f"arc{name}": f"a{name}" for name in "sin cos tan tan2".split()},
-}
+_GROWTH = ("sqrt", "cbrt", "exp", "log", "log2", "log10", "log1p", "sinh", "cosh", "tanh")
+_ANGLES = ("sin", "cos", "tan", "arcsin", "arccos", "arctan", "arctan2")
 
 
 def _expect_numbers(name: str, args: tuple[Expr, ...]) -> None:
@@ -36,16 +33,18 @@ def _real_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...])
     return args, Float32 if common_type(name, args) == Float32 else Float64
 
 
-def _define(name: str, device_name: str) -> None:
+def _define(name: str) -> None:
+    operation = f"maths.{name.replace('arc', 'a')}"
+
     @scalar_function(name, _real_signature)
     def lower(site: Site, *operands: Operand) -> Operand:
         # Float32 goes through Float64 too, so that the targets' libraries round it alike.
         args = map(as_float64, operands)
-        return float_result(site, apply(f"maths.{device_name}", "float64", *args))
+        return float_result(site, apply(operation, "float64", *args))
 
 
-for _name, _device_name in _DEVICE_NAMES.items():
-    _define(_name, _device_name)
+for _name in _GROWTH + _ANGLES:
+    _define(_name)
 
 
 def _power_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
