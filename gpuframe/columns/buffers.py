@@ -16,8 +16,8 @@ def filled_chunks(values: pa.ChunkedArray) -> list[pa.Array]:
     return [chunk for chunk in values.chunks if len(chunk)]
 
 
-def host_bytes(buffer: pa.Buffer | None, start: int, count: int) -> HostBytes:
-    """A view, not a copy."""
+def host_bytes(buffer: pa.Buffer, start: int, count: int) -> HostBytes:
+    """A view, not a copy. Arrow may leave out a buffer that has no bytes."""
     return np.frombuffer(buffer, np.uint8, count, start) if count else np.empty(0, np.uint8)
 
 

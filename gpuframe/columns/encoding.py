@@ -1,4 +1,4 @@
-"""Text as codes into a sorted dictionary. The host sorts the distinct texts; kernels do the rows."""
+"""Text as codes into a sorted dictionary. Kernels do the rows; the host sorts the entries."""
 
 from __future__ import annotations
 

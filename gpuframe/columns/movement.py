@@ -23,10 +23,9 @@ def take(column: Column, layout: Layout, rows: Column | None, start: int, count:
 
     Row numbers must be in range; a null one gives a null. The result is stored as `layout` says.
     """
-    if layout.storage == "host":
-        return _take_on_host(column, layout, rows, start, count)
     data, validity = _allocate(column.target, layout, count)
-    result = Column(column.target, layout, count, data, validity, column.heaps, None, column.field)
+    host = None if column.host is None else _take_on_host(column.host, rows, start, count)
+    result = Column(column.target, layout, count, data, validity, column.heaps, host, column.field)
     _move(column, rows, start, count, result, 0)
     return result
 
@@ -37,15 +36,13 @@ def concatenate(columns: Sequence[Column], layout: Layout) -> Column:
     Parts with a dictionary become `text` if `layout` has none.
     """
     target, field = columns[0].target, _common_field(columns)
-    if layout.storage == "host":
-        values = passengers.concatenate([column.host for column in columns])
-        return passengers.carry(target, values, field, layout)
+    host = passengers.concatenate([c.host for c in columns]) if layout.storage == "host" else None
     decoding = layout.dictionary is None
     moves = [_texts_and_codes(column) if decoding else (column, None) for column in columns]
     heaps = {id(heap): heap for values, _ in moves for heap in values.heaps}
     length = sum(column.length for column in columns)
     data, validity = _allocate(target, layout, length)
-    result = Column(target, layout, length, data, validity, tuple(heaps.values()), None, field)
+    result = Column(target, layout, length, data, validity, tuple(heaps.values()), host, field)
     first = 0
     for column, (values, rows) in zip(columns, moves, strict=True):
         _move(values, rows, 0, column.length, result, first)
@@ -101,15 +98,15 @@ def _texts_and_codes(column: Column) -> tuple[Column, Column | None]:
     return dictionary.entries, column
 
 
-def _allocate(target: Target, layout: Layout, count: int) -> tuple[Buffer, Buffer | None]:
-    validity = target.allocate(bitmap_bytes(count)) if layout.nullable else None
-    return target.allocate(bytes_for(layout.storage, count)), validity
+def _allocate(target: Target, layout: Layout, count: int) -> tuple[Buffer | None, Buffer | None]:
+    data = None if layout.storage == "host" else target.allocate(bytes_for(layout.storage, count))
+    return data, target.allocate(bitmap_bytes(count)) if layout.nullable else None
 
 
 def _move(
     values: Column, rows: Column | None, start: int, count: int, result: Column, first: int
 ) -> None:
-    if count:
+    if count and (result.data or result.validity):
         result.target.run(
             "movement.move",
             count,
@@ -129,12 +126,9 @@ def _move(
 
 
 def _take_on_host(
-    column: Column, layout: Layout, rows: Column | None, start: int, count: int
-) -> Column:
-    assert column.host is not None
+    values: pa.ChunkedArray, rows: Column | None, start: int, count: int
+) -> pa.ChunkedArray:
     if rows is None:
-        values = column.host.slice(start, count)
-    else:
-        numbers = take(rows, Layout(Int64, "int64", rows.layout.nullable), None, start, count)
-        values = passengers.take(column.host, download_array(numbers, pa.int64()))
-    return passengers.carry(column.target, values, column.field, layout)
+        return values.slice(start, count)
+    numbers = take(rows, Layout(Int64, "int64", rows.layout.nullable), None, start, count)
+    return passengers.take(values, download_array(numbers, pa.int64()))

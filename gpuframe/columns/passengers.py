@@ -20,19 +20,12 @@ _SPLICED_ROWS = 2**14
 """Rows in a chunk that is made of slices: few enough for 16-bit run ends."""
 
 
-def carry(
-    target: Target, values: pa.ChunkedArray, field: pa.Field | None, layout: Layout | None = None
-) -> Column:
+def carry(target: Target, values: pa.ChunkedArray) -> Column:
     """A column of `host` storage. Its validity goes to the target, so kernels can test for null."""
-    validity = None
-    if layout is None or layout.nullable:
-        # Unlike the bitmap, this also knows the nulls of unions, runs and dictionary entries.
-        valid = filled_chunks(values.is_valid())
-        layout = layout or Layout(
-            dtype_of(values.type), "host", any(chunk.false_count for chunk in valid)
-        )
-        validity = upload_values(target, valid) if layout.nullable else None
-    return Column(target, layout, len(values), None, validity, host=values, field=field)
+    nullable = values.null_count > 0
+    validity = upload_values(target, filled_chunks(values.is_valid())) if nullable else None
+    layout = Layout(dtype_of(values.type), "host", nullable)
+    return Column(target, layout, len(values), None, validity, host=values)
 
 
 def concatenate(parts: Sequence[pa.ChunkedArray]) -> pa.ChunkedArray:
@@ -54,14 +47,14 @@ def take(values: pa.ChunkedArray, rows: pa.Int64Array) -> pa.ChunkedArray:
 
 
 def _without_views(arrow_type: pa.DataType) -> pa.DataType:
-    """The type with offsets in place of text and binary views, which pyarrow cannot take."""
+    """The type with offsets in place of text and binary views, which pyarrow cannot take.
+
+    Extension types are left alone: casting one over views corrupts its long values.
+    """
     if pa.types.is_string_view(arrow_type):
         return pa.large_string()
     if pa.types.is_binary_view(arrow_type):
         return pa.large_binary()
-    if isinstance(arrow_type, pa.BaseExtensionType):
-        storage = _without_views(arrow_type.storage_type)
-        return arrow_type if storage == arrow_type.storage_type else storage
     children = map(arrow_type.field, range(arrow_type.num_fields))
     fields = [child.with_type(_without_views(child.type)) for child in children]
     if pa.types.is_struct(arrow_type):

@@ -58,7 +58,7 @@ def move_table(table: Table, target: Target) -> Table:
 def _upload(target: Target, values: pa.ChunkedArray) -> Column:
     dtype = dtype_of(values.type)
     if isinstance(dtype, Opaque):
-        return carry(target, values, None)
+        return carry(target, values)
     if dtype == Null:
         rows = len(values)
         validity = target.filled(bitmap_bytes(rows)) if rows else None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import numpy as np
 import pyarrow as pa
 
 
@@ -12,6 +13,8 @@ def defect_of(table: pa.Table) -> str | None:
             values.validate(full=not _is_flat(values.type))
         except pa.ArrowException as error:
             return f"column {name!r} is not valid Arrow data: {error}"
+        if _has_negative_view(values):
+            return f"column {name!r} is not valid Arrow data: a null slot has a negative length"
         if len(values) != table.num_rows:
             return f"column {name!r} has {len(values)} rows in a table of {table.num_rows}"
     return None
@@ -24,3 +27,18 @@ def _is_flat(arrow_type: pa.DataType) -> bool:
     and the times beyond midnight that older writers produce.
     """
     return bool(pa.types.is_primitive(arrow_type) or pa.types.is_decimal(arrow_type))
+
+
+def _has_negative_view(values: pa.ChunkedArray) -> bool:
+    """pyarrow does not validate the views in null slots, yet its casts size a buffer from them."""
+    is_dictionary = pa.types.is_dictionary(values.type)
+    arrow_type = values.type.value_type if is_dictionary else values.type
+    if not (pa.types.is_string_view(arrow_type) or pa.types.is_binary_view(arrow_type)):
+        return False
+    arrays = (chunk.dictionary if is_dictionary else chunk for chunk in values.chunks)
+    return any(_least_length(views) < 0 for views in arrays if views.null_count)
+
+
+def _least_length(views: pa.Array) -> int:
+    words = np.frombuffer(views.buffers()[1], np.int32, 4 * len(views), 16 * views.offset)
+    return int(words[::4].min())

@@ -21,7 +21,6 @@ File: TypeAlias = str | os.PathLike[str] | IO[bytes]
 Readable: TypeAlias = File | bytes | bytearray | memoryview
 
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
-_CONTENT = bytes | bytearray | memoryview | pa.Buffer
 
 
 class DamagedFileError(Exception):
@@ -76,8 +75,8 @@ def _open(operation: str, source: Readable) -> pa.NativeFile:
         path = local_path(operation, source)
         # Whatever is not a regular file is a pipe, which cannot seek, or raises a clear error.
         return pa.OSFile(str(path)) if path.is_file() else pa.BufferReader(path.read_bytes())
-    if isinstance(source, _CONTENT):
-        # Passenger columns go on pointing into this memory, so it must not be the caller's to change.
+    if isinstance(source, bytes | bytearray | memoryview):
+        # Passenger columns go on pointing into this memory, so a mutable source is copied.
         return pa.BufferReader(bytes(source))
     _require_binary_file(operation, source, "read")
     return pa.BufferReader(source.read())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable, Sequence
 from typing import Literal, TypeAlias, get_args
 
@@ -27,7 +28,7 @@ def read_ipc(source: Readable, *, columns: Sequence[str] | None = None) -> pa.Ta
 
 
 def write_ipc(table: pa.Table, path: File, compression: Compression | None = None) -> None:
-    _write("write_ipc", pa.ipc.new_file, table, path, compression)
+    _write("write_ipc", pa.ipc.new_file, _with_fixed_dictionaries(table), path, compression)
 
 
 def write_ipc_stream(table: pa.Table, path: File, compression: Compression | None = None) -> None:
@@ -71,6 +72,16 @@ def _read_whole_stream(file: pa.NativeFile, reader: pa.ipc.RecordBatchStreamRead
     return pa.Table.from_batches(batches, reader.schema)
 
 
+def _with_fixed_dictionaries(table: pa.Table) -> pa.Table:
+    """A stream can replace a dictionary between batches, and a file cannot."""
+    for index, values in enumerate(table.columns):
+        # pyarrow refuses null and nested entries even where the chunks agree. The writer judges.
+        with contextlib.suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            if values.type.num_fields or pa.types.is_dictionary(values.type):
+                table = table.set_column(index, table.field(index), values.unify_dictionaries())
+    return table
+
+
 def _write(
     operation: str,
     new_writer: Callable[..., pa.ipc.RecordBatchFileWriter | pa.ipc.RecordBatchStreamWriter],
@@ -80,14 +91,10 @@ def _write(
 ) -> None:
     if compression is not None and compression not in get_args(Compression):
         raise InvalidOperationError(
-            f"{operation}: compression must be 'uncompressed', 'lz4' or 'zstd', not {compression!r}."
+            f"{operation}: compression must be one of {get_args(Compression)}, not {compression!r}."
         )
-    options = pa.ipc.IpcWriteOptions(
-        compression=None if compression == "uncompressed" else compression,
-        allow_64bit=True,
-        # A stream can replace a dictionary between batches, and a file cannot.
-        unify_dictionaries=new_writer is pa.ipc.new_file,
-    )
+    codec = None if compression == "uncompressed" else compression
+    options = pa.ipc.IpcWriteOptions(compression=codec, allow_64bit=True)
     with writing(operation, path) as file:
         # Closing writes the end marker, which a failed write must not get.
         writer = new_writer(file, table.schema, options=options)

@@ -33,7 +33,7 @@ def read_csv(
 
     if not (isinstance(separator, str) and len(separator.encode()) == 1) or separator in '"\r\n\0':
         raise InvalidOperationError(
-            f"read_csv: separator must be one ASCII character such as ',' or ';', not {separator!r}."
+            f"read_csv: separator must be one ASCII character such as ';', not {separator!r}."
         )
     nulls = ["", null_values] if isinstance(null_values, str) else ["", *null_values]
     with reading("read_csv", source, "CSV") as file:
