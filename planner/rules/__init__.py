@@ -1,0 +1,57 @@
+"""The optimizer: small rewrites of a logical plan, in one ordered list."""
+
+from __future__ import annotations
+
+from planner.plan import Filter, GroupBy, Join, Plan, Project, Slice, Sort
+from planner.rules.constants import fold_constants
+from planner.rules.disjunctions import derive_filters_from_disjunctions
+from planner.rules.driver import apply_rules, at_each, whole_plan
+from planner.rules.existence import compare_with_extremes
+from planner.rules.filter_pushdown import push_down_filters
+from planner.rules.join_keys import key_on_fallible_equality
+from planner.rules.join_order import choose_sides, order_joins
+from planner.rules.limits import push_down_slice
+from planner.rules.projections import merge_projections
+from planner.rules.pruning import drop_unused_columns
+from planner.rules.reduction import reduce_by_semi_join
+from planner.rules.row_order import relax_row_order
+from planner.rules.sharing import share_repeated_scans, share_repeated_work
+from planner.rules.term_order import order_filter_terms
+
+__all__ = ["optimize", "prune_columns"]
+
+_PRUNING = (whole_plan(share_repeated_work), whole_plan(drop_unused_columns))
+
+RULES = (
+    whole_plan(share_repeated_work),
+    at_each(Plan, fold_constants),
+    at_each(Slice, push_down_slice),
+    whole_plan(relax_row_order, concerns=(Join, GroupBy, Sort)),
+    whole_plan(push_down_filters, concerns=(Filter, Join)),
+    at_each(Join, derive_filters_from_disjunctions),
+    # Again, for the derived filters, and to carry across keys what has now reached the scans.
+    whole_plan(push_down_filters, concerns=Join),
+    whole_plan(drop_unused_columns),
+    at_each(Project, merge_projections),
+    # From here on the rules read statistics.
+    at_each(Join, compare_with_extremes),
+    whole_plan(order_joins, concerns=Join),
+    at_each(Join, key_on_fallible_equality),
+    at_each(Join, choose_sides),
+    at_each(Join, reduce_by_semi_join),
+    whole_plan(share_repeated_scans),
+    whole_plan(relax_row_order, concerns=Join),
+    whole_plan(drop_unused_columns, concerns=Join),
+    at_each(Project, merge_projections),
+    at_each(Filter, order_filter_terms),
+)
+
+
+def optimize(plan: Plan) -> Plan:
+    """A plan with the same result that should run faster. Every source must be stored."""
+    return apply_rules(plan, RULES)
+
+
+def prune_columns(plan: Plan) -> Plan:
+    """A plan whose scans read only the columns that it needs. Its sources need not be stored."""
+    return apply_rules(plan, _PRUNING)

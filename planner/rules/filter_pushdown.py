@@ -1,0 +1,76 @@
+"""Predicate pushdown: each term of a filter sinks as far as it can.
+
+A term that can raise sinks only where it sees no new rows, and never passes a term to its left.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from planner.expr import Column, Expr, Named, substitute
+from planner.plan import Concat, Filter, GroupBy, Join, Plan, Project, Sort
+from planner.rules.constants import fold
+from planner.rules.disjunctions import factored_terms
+from planner.rules.driver import Descent, top_down
+from planner.rules.editing import (
+    checks_repeats,
+    filtered,
+    groups_are_independent,
+    is_row_local,
+    is_small,
+)
+from planner.rules.join_filters import split_at_join
+from planner.types import Float
+
+Terms = tuple[Expr, ...]
+
+
+def push_down_filters(plan: Plan) -> Plan:
+    return top_down(plan, Terms(), _sink)
+
+
+def _sink(plan: Plan, terms: Terms) -> Descent[Terms]:
+    """`terms` are row-local, and are to be tested in order on the node's output."""
+    match plan:
+        case Filter(predicate=predicate) if predicate.is_row_local:
+            below = _once_each([*factored_terms(predicate), *terms])
+            return Descent([(plan.input, below)], lambda inputs: inputs[0])
+        case Join() if not checks_repeats(plan):
+            split = split_at_join(plan, terms)
+            sides = [_once_each(split.left), _once_each(split.right)]
+            return _descend(split.join, sides, split.above)
+        case Sort(limit=None) | Concat() if is_row_local(plan):
+            return _descend(plan, [terms] * len(plan.inputs), ())
+        case Project() if terms and is_row_local(plan):
+            return _sink_through(plan, plan.outputs, terms)
+        case GroupBy() if terms and groups_are_independent(plan):
+            # A group of floats holds both zeros, which a term could tell apart.
+            keys = tuple((name, key) for name, key in plan.keys if not isinstance(key.dtype, Float))
+            return _sink_through(plan, keys, terms)
+    return _descend(plan, [()] * len(plan.inputs), terms)
+
+
+def _sink_through(plan: Plan, outputs: Named, terms: Terms) -> Descent[Terms]:
+    definitions = dict(outputs)
+    below: list[Expr] = []
+    above: list[Expr] = []
+    for term in terms:
+        if term.columns <= definitions.keys() and not (term.can_raise and above):
+            inlined = substitute(term, definitions)
+            if all(isinstance(definitions[name], Column) for name in term.columns):
+                below.append(inlined)
+                continue
+            if is_small(inlined):
+                below += factored_terms(fold(inlined))
+                continue
+        above.append(term)
+    return _descend(plan, [_once_each(below)], above)
+
+
+def _descend(plan: Plan, below: Sequence[Terms], above: Sequence[Expr]) -> Descent[Terms]:
+    requests = list(zip(plan.inputs, below, strict=True))
+    return Descent(requests, lambda inputs: filtered(plan.with_inputs(inputs), above))
+
+
+def _once_each(terms: Sequence[Expr]) -> Terms:
+    return tuple(dict.fromkeys(terms))
