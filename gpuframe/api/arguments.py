@@ -9,10 +9,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from gpuframe.api.recipes import Recipe, aliased, columns_named, constant, row_by_row
+from gpuframe.api import remembered
+from gpuframe.api.recipes import Recipe, aliased, called, columns_named, constant
 from planner import types
 from planner.errors import InvalidOperationError
-from planner.functions import call, literal
 from planner.types import DataType
 
 
@@ -47,7 +47,7 @@ def as_value(value: IntoExpr, dtype: DataType | None = None) -> Recipe:
     """An operand in a place where a string is text."""
     if isinstance(value, Operand):
         return value._recipe
-    return constant("lit", "literal", literal(value, dtype), (value,))
+    return constant("lit", "literal", remembered.literal(value, dtype), (value,))
 
 
 def as_expression(value: IntoExpr) -> Recipe:
@@ -71,13 +71,12 @@ def as_conditions(
 ) -> list[Recipe]:
     """`predicates`, and `column == value` for each of `constraints`."""
     conditions = flattened(predicates)
-    if sum(isinstance(condition, bool | np.bool_) for condition in conditions) > 1:
+    if len(conditions) > 1 and all(isinstance(each, bool | np.bool_) for each in conditions):
         raise InvalidOperationError(
             "A list or array of Booleans is not a condition. Make it a column with gf.Series()."
         )
     return list(map(as_expression, conditions)) + [
-        row_by_row("eq", lambda *args: call("eq", *args), (columns_named([name]), as_value(value)))
-        for name, value in constraints.items()
+        called("eq", columns_named([name]), as_value(value)) for name, value in constraints.items()
     ]
 
 

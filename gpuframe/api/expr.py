@@ -8,6 +8,7 @@ from typing import Self
 from gpuframe.api.arguments import (
     IntoExpr,
     IntoExprs,
+    Operand,
     as_conditions,
     as_expression,
     as_expressions,
@@ -116,7 +117,7 @@ class NameMethods:
         return Expr(renamed("name.map", self._recipe, new_name))
 
 
-class When:
+class When(Operand):
     """A conditional whose last condition still needs its `then`."""
 
     def __init__(self, earlier: tuple[Recipe, ...], conditions: list[Recipe]) -> None:
@@ -125,8 +126,9 @@ class When:
         self._earlier = earlier
         self._condition = row_by_row("when", scalars.all_true, conditions)
 
-    def __repr__(self) -> str:
-        return f"{self._condition.describe()} with no then()"
+    @property
+    def _recipe(self) -> Recipe:  # type: ignore[override]
+        raise InvalidOperationError(f"{self._condition.describe()} has no value. Add then().")
 
     def then(self, statement: IntoExpr) -> Then:
         """The value where the condition is the first to hold. Write text as `lit("text")`."""

@@ -18,7 +18,7 @@ from gpuframe.api.arguments import (
     flattened,
 )
 from gpuframe.api.expr import Expr, When
-from gpuframe.api.recipes import Recipe, Scope, columns_named, combined, constant, row_by_row
+from gpuframe.api.recipes import Recipe, Scope, called, columns_named, combined, constant
 from gpuframe.api.reductions import reduced
 from planner.build import expressions
 from planner.build.checks import non_negative
@@ -94,7 +94,7 @@ def cov(a: IntoExpr, b: IntoExpr, *, ddof: int = 1) -> Expr:
 
 def arctan2(y: IntoExpr, x: IntoExpr) -> Expr:
     """The angle of the point (x, y), in radians."""
-    return Expr(row_by_row("arctan2", partial(call, "arctan2"), as_expressions((y, x))))
+    return Expr(called("arctan2", as_expression(y), as_expression(x)))
 
 
 def coalesce(exprs: IntoExprs, *more_exprs: IntoExpr) -> Expr:

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any, NoReturn, Self
 
 from gpuframe.api.arguments import IntoExpr, Operand, as_value
-from gpuframe.api.recipes import Node, Recipe, row_by_row
+from gpuframe.api.recipes import Node, Recipe, called, row_by_row
 from planner.errors import InvalidOperationError
-from planner.functions import call
 
 
 class Operators(Operand):
@@ -25,11 +23,10 @@ class Operators(Operand):
         return self._from_recipe(row_by_row(label, function, (self._recipe, *others)))
 
     def _call(self, name: str, *others: Recipe, options: tuple[Any, ...] = ()) -> Self:
-        return self._map(name, partial(call, name, options=options), *others)
+        return self._from_recipe(called(name, self._recipe, *others, options=options))
 
     def _reflected(self, name: str, left: IntoExpr) -> Self:
-        operands = (as_value(left), self._recipe)
-        return self._from_recipe(row_by_row(name, partial(call, name), operands))
+        return self._from_recipe(called(name, as_value(left), self._recipe))
 
     def __bool__(self) -> NoReturn:
         raise InvalidOperationError(

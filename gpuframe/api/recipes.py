@@ -5,17 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import partial
 
+from gpuframe.api import remembered
 from gpuframe.columns.table import Table
-from planner import expr as nodes
 from planner.build.checks import require_name
 from planner.build.columns import drop, select
 from planner.build.expressions import row_wise
 from planner.errors import InvalidOperationError, SQLError, unknown_column
-from planner.expr import Named
+from planner.expr import Expr, Named
 from planner.plan import Plan, Scan, scan
 from planner.types import Schema
 
-Node = nodes.Expr
+Node = Expr
 _LEVELS_DESCRIBED = 6
 
 
@@ -72,10 +72,10 @@ class Scope:
     def column(self, name: str) -> Named:
         if name == "*" and name not in self.schema:
             names = (other for other in self.schema if other not in self._group_keys)
-            return tuple((other, nodes.Column(self.schema[other], other)) for other in names)
+            return tuple((other, remembered.column(self.schema[other], other)) for other in names)
         if name not in self.schema:
             raise unknown_column(self.operation, name, self.schema)
-        return ((name, nodes.Column(self.schema[name], name)),)
+        return ((name, remembered.column(self.schema[name], name)),)
 
     def column_or_sql(self, text: str) -> Named:
         if text in self.schema or text == "*":
@@ -152,17 +152,19 @@ def combined(
     """`function` of the inputs' nodes. Inputs of several columns pair up; single ones repeat."""
 
     def make(scope: Scope) -> Named:
-        resolved = [scope.resolve(recipe) for recipe in inputs]
+        resolved = list(map(scope.resolve, inputs))
         widths = set(map(len, resolved)) - {1}
+        if not widths:
+            return ((resolved[0][0][0], function(*[each[0][1] for each in resolved])),)
         if len(widths) > 1:
             raise InvalidOperationError(
                 f"{scope.operation}: the operands of {label} stand for different numbers of "
                 f"columns, {sorted(widths)}. Give each the same number, or one."
             )
-        if widths:
-            width = widths.pop()
-            resolved = [each * width if len(each) == 1 else each for each in resolved]
-        operands = zip(*resolved, strict=True)
+        width = widths.pop()
+        operands = zip(
+            *(each * width if len(each) == 1 else each for each in resolved), strict=True
+        )
         return tuple([(row[0][0], function(*[node for _, node in row])) for row in operands])
 
     return Recipe(label, make, inputs, details)
@@ -172,6 +174,10 @@ def row_by_row(
     label: str, function: Callable[..., Node], inputs: Sequence[Recipe], *details: object
 ) -> Recipe:
     return combined(label, partial(row_wise, label, function), inputs, *details)
+
+
+def called(name: str, *inputs: Recipe, options: tuple[object, ...] = ()) -> Recipe:
+    return combined(name, partial(remembered.row_wise_call, name, options), inputs, *options)
 
 
 def renamed(label: str, recipe: Recipe, new_name: Callable[[str], str], *details: object) -> Recipe:

@@ -7,8 +7,8 @@ from typing import Any, Generic, Literal, TypeVar, get_args
 
 from gpuframe.api.arguments import Operand
 from gpuframe.api.recipes import Recipe, combined
+from gpuframe.api.remembered import reduction
 from planner.build.checks import non_negative, require_choice
-from planner.build.expressions import reduction
 from planner.errors import InvalidOperationError
 
 _Result = TypeVar("_Result")
