@@ -5,6 +5,9 @@ from __future__ import annotations
 from planner.expr import Call, Expr
 from planner.types import Boolean
 
+MIRRORED_TESTS = {"lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
+"""What each inequality becomes when its operands change places."""
+
 
 def disjuncts(predicate: Expr) -> list[Expr]:
     """The branches of a chain of ORs, left to right."""

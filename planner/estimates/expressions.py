@@ -5,10 +5,12 @@ from __future__ import annotations
 import math
 
 from planner.estimates.model import Estimate, Values, unrelated_values
-from planner.expr import Call, Case, Column, Expr, Literal
+from planner.expr import Aggregate, Call, Case, Column, Expr, Literal
 from planner.types import Boolean, Bounds, Date, Float, Integer, is_exact, is_numeric, scale_of
 
 _DAYS_PER_YEAR = 365.2425
+_SPREAD_OF_COUNTS = 20
+"""How many times the mean group's size the largest is taken to be."""
 _RESULT_BOUNDS = {
     "quarter": Bounds(1, 4),
     "month": Bounds(1, 12),
@@ -44,6 +46,27 @@ def values_of(expr: Expr, estimate: Estimate) -> Values:
         if all(result.is_scalar for result in results):
             return values._replace(ceiling=min(values.ceiling, len(results)))
     return values
+
+
+def values_per_group(expr: Expr, source: Estimate, groups: float) -> Values:
+    """The values of an aggregate over that many groups of `source`."""
+    size = source.rows / groups
+    match expr:
+        case Case(args=(_, value, Literal()) | (_, Literal(), value)):
+            return values_per_group(value, source, groups)
+        case Aggregate(function="len" | "count" | "null_count" | "n_unique"):
+            # Different counts add up to the rows, so there cannot be many.
+            counts = min(groups, math.sqrt(2 * source.rows), _SPREAD_OF_COUNTS * size)
+            return Values(groups, scale=counts, ceiling=counts)
+        case Aggregate(function="min" | "max" | "nan_max" | "first" | "last", args=(value, _)):
+            return values_of(value, source)._replace(rows=groups, history=())
+        case Aggregate(function="sum", args=(value, _)) if is_exact(value.dtype):
+            summed = values_of(value, source)
+            totals = min(groups, summed.ceiling * size) if summed.bounds is None else groups
+            if bounds := summed.bounds:
+                bounds = bounds.union(Bounds(int(bounds.low * size), int(bounds.high * size)))
+            return Values(groups, scale=totals, bounds=bounds)
+    return unrelated_values(groups)
 
 
 def _function_of(inputs: list[Values], rows: float) -> Values:

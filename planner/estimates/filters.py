@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import math
 
+from planner.constants import cast_factor
 from planner.estimates.expressions import values_of
 from planner.estimates.model import Estimate, Values
-from planner.expr import Call, Column, Expr, Literal, Scalar, conjuncts
-from planner.predicates import disjuncts
-from planner.types import Bounds
+from planner.expr import Call, Column, Expr, Literal, conjuncts
+from planner.predicates import MIRRORED_TESTS, disjuncts
+from planner.types import Bounds, DataType
 
 _UNKNOWN = 0.5
 _UNKNOWN_RANGE = 0.3
 _RARE = 0.05
+_BEYOND_BOUNDS = 0.001
+"""Bounds of computed columns are rough, and whoever wrote the test expects some rows."""
 _SELECTIVITY = {
     **dict.fromkeys(("is_null", "is_nan", "is_infinite"), _RARE),
     **dict.fromkeys(("is_not_null", "is_finite"), 1 - _RARE),
@@ -20,7 +23,6 @@ _SELECTIVITY = {
 }
 _COMPUTED_VALUES = 30
 """How many values a computed column is taken to have when it is tested for one of them."""
-_MIRRORED = {"lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
 
 
 def filtered(estimate: Estimate, predicate: Expr) -> Estimate:
@@ -75,7 +77,7 @@ def _share_kept(term: Expr, estimate: Estimate) -> float:
             return max(1 - 1 / max(_choices(side, estimate) for side in sides), _RARE)
         case Call(function="is_in", args=(operand,), options=items):
             return min(len(items) / _choices(operand, estimate), 1.0)
-        case Call(function=function) if function in _MIRRORED:
+        case Call(function=function) if function in MIRRORED_TESTS:
             return _UNKNOWN if len(term.columns) > 1 else _UNKNOWN_RANGE
         case Call(function=function):
             return _SELECTIVITY.get(function, _UNKNOWN)
@@ -92,25 +94,28 @@ def _choices(expr: Expr, estimate: Estimate) -> float:
 def _range_test(term: Expr, estimate: Estimate) -> tuple[float, Bounds | None] | None:
     """For a comparison with a constant: the share kept, and a bare column's new bounds."""
     match term:
-        case Call(function=test, args=(operand, Literal() as limit)) if test in _MIRRORED:
+        case Call(function=test, args=(operand, Literal() as limit)) if test in MIRRORED_TESTS:
             pass
-        case Call(function=test, args=(Literal() as limit, operand)) if test in _MIRRORED:
-            test = _MIRRORED[test]
+        case Call(function=test, args=(Literal() as limit, operand)) if test in MIRRORED_TESTS:
+            test = MIRRORED_TESTS[test]
         case _:
             return None
     values = values_of(operand, estimate)
-    cut = _first_above(values, limit.value, or_equal=test in ("lt", "ge"))
+    cut = _first_above(values, operand.dtype, limit, or_equal=test in ("lt", "ge"))
     if values.bounds is None or cut is None:
         return None
     low, high = values.bounds
     kept = Bounds(low, min(high, cut - 1)) if test in ("lt", "le") else Bounds(max(low, cut), high)
     if kept.size <= 0:
-        return 0.0, None
+        return _BEYOND_BOUNDS, None
     return kept.size / values.bounds.size, kept if isinstance(operand, Column) else None
 
 
-def _first_above(values: Values, limit: Scalar, *, or_equal: bool) -> int | None:
-    """The least whole number or dictionary code above `limit`."""
+def _first_above(
+    values: Values, dtype: DataType, literal: Literal, *, or_equal: bool
+) -> int | None:
+    """The least whole number or dictionary code above the literal."""
+    limit = literal.value
     if isinstance(limit, str):
         if values.dictionary is None:
             return None
@@ -118,4 +123,5 @@ def _first_above(values: Values, limit: Scalar, *, or_equal: bool) -> int | None
         return before + (found and not or_equal)
     if limit is None or not math.isfinite(limit):
         return None
-    return math.ceil(limit) if or_equal else math.floor(limit) + 1
+    point = limit if literal.dtype == dtype else limit * cast_factor(literal.dtype, dtype)
+    return math.ceil(point) if or_equal else math.floor(point) + 1

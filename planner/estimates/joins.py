@@ -49,9 +49,10 @@ def match_keys(left: Side, right: Side) -> KeyMatch:
     unique = [each.estimate.is_unique(each.values) for each in (left, right)]
     if len(domains) > 1 and all(sizes := [_rows_of_common_table(each) for each in (left, right)]):
         # Columns of one table are seldom independent: take them as a key of the smaller table.
-        domain = max(min(domain, *sizes), *domains)
+        whole = math.prod(max(ours.domain, theirs.domain) for ours, theirs in pairs.values())
+        domain = max(domain * min(whole, *sizes) / whole, *domains)
         for index, each in enumerate((left, right)):
-            if sizes[index] * NEARLY_ALL > domain and not _has_key_by_design(each):
+            if sizes[index] * NEARLY_ALL > min(sizes) and not _has_key_by_design(each):
                 unique[index] = False
     return KeyMatch(domain, *unique)
 

@@ -112,11 +112,12 @@ class Estimate(NamedTuple):
             return self.rows
         combinations = 1.0
         identified: dict[Table, Origin] = {}
-        for key in _cheapest_first(keys):
+        for key in _likeliest_key_first(keys):
             # A table's other columns add nothing to its key. The same column again is a self-join.
-            if any(identified.get(origin.table, origin) != origin for origin in key.origins):
+            if all(identified.get(origin.table, origin) == origin for origin in key.origins):
+                combinations *= key.distinct
+            elif len(key.origins) == 1:
                 continue
-            combinations *= key.distinct
             if combinations >= self.rows:
                 return self.rows
             identified |= {o.table: o for o in key.origins if o.distinct == o.table.rows}
@@ -131,13 +132,13 @@ class Estimate(NamedTuple):
 
 def _identify_rows(keys: Sequence[Values], table: Table) -> bool:
     combinations = 1.0
-    for key in _cheapest_first(keys):
+    for key in _likeliest_key_first(keys):
         if combinations >= NEARLY_ALL * table.rows:
             break
         combinations *= max((o.distinct for o in key.origins if o.table == table), default=1.0)
     return combinations >= NEARLY_ALL * table.rows
 
 
-def _cheapest_first(keys: Sequence[Values]) -> list[Values]:
-    """Integers before text and floats, which then often need no counting."""
-    return sorted(keys, key=lambda key: key.bounds is None)
+def _likeliest_key_first(keys: Sequence[Values]) -> list[Values]:
+    """Wide integers first: if they settle the question, text and floats need no counting."""
+    return sorted(keys, key=lambda key: -key.bounds.size if key.bounds else 0)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import partial
 from weakref import WeakKeyDictionary
 
-from planner.estimates.expressions import values_of
+from planner.estimates.expressions import values_of, values_per_group
 from planner.estimates.filters import filtered
 from planner.estimates.joins import joined, side
 from planner.estimates.model import Estimate, Origin, Table, Values, unrelated_values
@@ -116,7 +116,7 @@ def _grouped(plan: GroupBy, source: Estimate) -> Estimate:
     keys = {name: values_of(expr, source) for name, expr in plan.keys}
     rows = source.distinct(list(keys.values()))
     table = Table(plan.digest, rows)
-    columns = {name: unrelated_values(rows) for name, _ in plan.aggregates}
+    columns = {name: values_per_group(expr, source, rows) for name, expr in plan.aggregates}
     for name, values in keys.items():
         own = Origin(table, name, partial(source.distinct, [values]))
         key = values._replace(origins=values.origins | {own})

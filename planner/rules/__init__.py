@@ -6,6 +6,7 @@ from planner.plan import Filter, GroupBy, Join, Plan, Project, Slice, Sort
 from planner.rules.constants import fold_constants
 from planner.rules.disjunctions import derive_filters_from_disjunctions
 from planner.rules.driver import apply_rules, at_each, whole_plan
+from planner.rules.early_grouping import aggregate_before_left_join
 from planner.rules.existence import compare_with_extremes
 from planner.rules.filter_pushdown import push_down_filters
 from planner.rules.join_keys import key_on_fallible_equality
@@ -13,7 +14,7 @@ from planner.rules.join_order import choose_sides, order_joins
 from planner.rules.limits import push_down_slice
 from planner.rules.projections import merge_projections
 from planner.rules.pruning import drop_unused_columns
-from planner.rules.reduction import reduce_by_semi_join
+from planner.rules.reduction import reduce_by_semi_join, semi_join_before_group_by
 from planner.rules.row_order import relax_row_order
 from planner.rules.sharing import share_repeated_scans, share_repeated_work
 from planner.rules.term_order import order_filter_terms
@@ -34,10 +35,12 @@ RULES = (
     whole_plan(drop_unused_columns),
     at_each(Project, merge_projections),
     # From here on the rules read statistics.
+    at_each(GroupBy, aggregate_before_left_join),
     at_each(Join, compare_with_extremes),
     whole_plan(order_joins, concerns=Join),
     at_each(Join, key_on_fallible_equality),
     at_each(Join, choose_sides),
+    at_each(Join, semi_join_before_group_by),
     at_each(Join, reduce_by_semi_join),
     whole_plan(share_repeated_scans),
     whole_plan(relax_row_order, concerns=Join),

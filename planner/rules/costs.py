@@ -10,11 +10,11 @@ from planner.estimates import estimate_rows
 from planner.estimates.joins import Side, match_keys
 from planner.estimates.plans import estimate_of
 from planner.expr import Call, Expr, conjuncts, walk
-from planner.plan import Filter, JoinKind, Plan, Scan, walk_plan
+from planner.plan import Filter, GroupBy, JoinKind, Plan, Project
 from planner.types import String
 
 PIPELINE = 20e6
-GROUP_ROW = 15.0
+_GROUP_ROW = 15.0
 _DENSE_PROBE = 3.0
 _HASHED_PROBE = 10.0
 _BUILD_ROW = 10.0
@@ -58,22 +58,26 @@ def build_cost(built: Side) -> float:
     return PIPELINE + built.estimate.rows * per_row
 
 
+def grouping_cost(plan: GroupBy) -> float:
+    """The part that grows with the rows: updating the groups, and reading them out."""
+    return estimate_rows(plan.input) * _GROUP_ROW + storing_cost(plan) - PIPELINE
+
+
 def storing_cost(plan: Plan) -> float:
     """The cost of writing out a result so that it can be read again."""
     return PIPELINE + estimate_rows(plan) * len(plan.schema) * _STORED_VALUE
 
 
 def scanning_cost(plan: Plan) -> float:
-    """Roughly the cost of computing a plan of scans, filters and projections."""
+    """Roughly the cost of running the filters at the top of a plan over stored rows."""
     cost = 0.0
-    for node in walk_plan(plan):
-        if isinstance(node, Scan):
-            cost += estimate_rows(node)
-        elif isinstance(node, Filter):
+    while isinstance(plan, Filter | Project):
+        if isinstance(plan, Filter):
             # Each term is taken to halve the rows that the next one sees.
-            costs = sorted(term_cost(term, node.input) for term in conjuncts(node.predicate))
-            cost += estimate_rows(node.input) * sum(c / 2**i for i, c in enumerate(costs))
-    return cost
+            costs = sorted(term_cost(term, plan.input) for term in conjuncts(plan.predicate))
+            cost += estimate_rows(plan.input) * sum(c / 2**i for i, c in enumerate(costs))
+        plan = plan.input
+    return cost + estimate_rows(plan)
 
 
 def term_cost(term: Expr, source: Plan) -> float:

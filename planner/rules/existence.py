@@ -8,6 +8,7 @@ from planner.estimates import seems_unique
 from planner.expr import Call, Expr
 from planner.functions import aggregate, call
 from planner.plan import GroupBy, Join, Plan, unused_name
+from planner.predicates import MIRRORED_TESTS
 from planner.rules.editing import checks_repeats
 from planner.types import Boolean, is_exact
 
@@ -17,7 +18,6 @@ _EXTREMES_TO_TRY = {
     **dict.fromkeys(("gt", "ge"), ("min",)),
 }
 """Some `y` has `x < y` exactly when `x < max(y)`, and so on."""
-_MIRRORED = {"ne": "ne", "lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
 
 
 def compare_with_extremes(join: Join) -> Plan | None:
@@ -29,7 +29,7 @@ def compare_with_extremes(join: Join) -> Plan | None:
         return None
     function, (ours, theirs) = test.function, test.args
     if not ours.columns <= join.left.schema.keys():
-        function, ours, theirs = _MIRRORED[function], theirs, ours
+        function, ours, theirs = MIRRORED_TESTS.get(function, function), theirs, ours
     if (
         not (ours.columns <= join.left.schema.keys() and theirs.columns <= join.right.schema.keys())
         or not is_exact(theirs.dtype)

@@ -11,7 +11,7 @@ from planner.estimates.joins import joined, side
 from planner.estimates.plans import estimate_of
 from planner.expr import TRUE, Column, Expr, substitute
 from planner.plan import Filter, GroupBy, Join, Plan, Project, unused_name
-from planner.rules.costs import GROUP_ROW, build_cost, join_cost, probe_cost
+from planner.rules.costs import build_cost, grouping_cost, join_cost, probe_cost
 from planner.rules.editing import (
     DROPS_UNMATCHED_LEFT,
     DROPS_UNMATCHED_RIGHT,
@@ -39,6 +39,23 @@ class Reduction(NamedTuple):
     target: Target
     keys: Plan
     """One column, which holds every key of the other side."""
+
+
+def semi_join_before_group_by(join: Join) -> Plan | None:
+    """Test rows in place of their groups, if few enough pass to pay for the extra probes."""
+    if join.how != "semi" or len(join.left_keys) != 1 or join.condition != TRUE:
+        return None
+    (key,), (right_key,) = join.left_keys, join.right_keys
+    if checks_repeats(join) or join.nulls_equal or key.can_raise:
+        return None
+    target = _deepest_target(join.left, key)
+    if not (at_stake := _grouping_cost(target)):
+        return None
+    dropped = 1 - estimate_rows(join) / estimate_rows(join.left)
+    probing = estimate_rows(target.plan) * probe_cost(side(estimate_of(join.right), [right_key]))
+    if dropped * at_stake <= probing:
+        return None
+    return _reduced(target, _keys_for(target, join.right, right_key))
 
 
 def reduce_by_semi_join(join: Join) -> Plan | None:
@@ -75,8 +92,7 @@ def _reductions(
     if key.can_raise or other_key.can_raise or len(other_key.columns) != 1:
         return
     target = _deepest_target(plan, key)
-    grouped = sum(estimate_rows(node.input) for node in target.path if isinstance(node, GroupBy))
-    at_stake = cost_in_join + grouped * GROUP_ROW
+    at_stake = cost_in_join + _grouping_cost(target)
     reduced = side(estimate_of(target.plan), [target.key])
     rows = reduced.estimate.rows
     (name,) = other_key.columns
@@ -89,8 +105,15 @@ def _reductions(
         dropped = 1 - joined(reduced, keys, "semi", TRUE).rows / rows
         saving = dropped * at_stake - cost - repeating_cost(source)
         if saving > 0:
-            output = (unused_name(source_name, target.plan.schema), source_key)
-            yield Reduction(saving, target, Project(source, (output,)))
+            yield Reduction(saving, target, _keys_for(target, source, source_key))
+
+
+def _keys_for(target: Target, source: Plan, key: Expr) -> Plan:
+    return Project(source, ((unused_name("key", target.plan.schema), key),))
+
+
+def _grouping_cost(target: Target) -> float:
+    return sum(grouping_cost(node) for node in target.path if isinstance(node, GroupBy))
 
 
 def _deepest_target(plan: Plan, key: Expr) -> Target:

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable
 
-from planner.plan import GroupBy, Join, Plan, Project, Regression, Shared, Sort, walk_plan
+from planner.plan import Filter, GroupBy, Join, Plan, Project, Regression, Scan, Shared, Sort
 from planner.rules.costs import scanning_cost, storing_cost
 from planner.rules.driver import bottom_up, inputs_first
 from planner.rules.editing import is_row_local
@@ -29,9 +29,10 @@ def share_repeated_scans(plan: Plan) -> Plan:
 
 def repeating_cost(plan: Plan) -> float:
     """What one more use of a subplan adds, once these rules have run."""
-    if isinstance(plan, Shared):
-        return 0.0
-    if any(map(_is_work, walk_plan(plan))):
+    source = plan
+    while isinstance(source, Filter | Project) and is_row_local(source):
+        source = source.input
+    if not isinstance(source, Scan | Shared):
         return storing_cost(plan)
     return min(storing_cost(plan), scanning_cost(plan))
 
