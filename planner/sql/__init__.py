@@ -1,0 +1,45 @@
+"""SQL text, in DuckDB's dialect, to the same nodes that the expression API builds.
+
+This module holds the caches. The others are imported on first use, because sqlglot is slow to load.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import lru_cache
+
+from planner.expr import Expr
+from planner.plan import Plan, scan
+from planner.source import Source
+from planner.sql.templates import Template
+from planner.types import DataType, Schema
+
+__all__ = ["parse_expression", "parse_query"]
+
+_Columns = tuple[tuple[str, DataType], ...]
+
+
+def parse_expression(text: str, schema: Schema, operation: str) -> tuple[str, Expr]:
+    """The output name and the node of one SQL expression. Errors name `operation`."""
+    return _expression(text, tuple(schema.items()), operation)
+
+
+def parse_query(text: str, tables: Mapping[str, Plan]) -> Plan:
+    """The plan of one query over the named tables."""
+    schemas = tuple((name, tuple(table.schema.items())) for name, table in tables.items())
+    return _template(text, schemas).filled(list(tables.values()))
+
+
+@lru_cache(maxsize=4096)
+def _expression(text: str, columns: _Columns, operation: str) -> tuple[str, Expr]:
+    from planner.sql.translation import translate_expression
+
+    return translate_expression(text, dict(columns), operation)
+
+
+@lru_cache(maxsize=256)
+def _template(text: str, schemas: tuple[tuple[str, _Columns], ...]) -> Template:
+    from planner.sql.translation import translate_query
+
+    stand_ins = {name: scan(Source(dict(columns), name)) for name, columns in schemas}
+    return Template(translate_query(text, stand_ins), list(stand_ins.values()))

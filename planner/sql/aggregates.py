@@ -1,0 +1,167 @@
+"""DuckDB's aggregates. Most skip nulls, and all but the counts are null on no rows."""
+
+from __future__ import annotations
+
+import decimal
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from planner.expr import TRUE, Expr, Literal
+from planner.functions import aggregate, call, case, cast, conjunction, literal
+from planner.sql.coercion import as_condition, as_double
+from planner.sql.pending import FirstOccurrence, Reduction
+from planner.sql.problems import Problem
+from planner.sql.signatures import Builder, FunctionTable, constant
+from planner.types import Boolean, Float32
+
+AGGREGATES = FunctionTable()
+
+_IGNORE_REPEATS = ("min", "max", "bool_and", "bool_or", "any_value")
+
+
+@dataclass(frozen=True)
+class _Group:
+    """The rows that an aggregate reads."""
+
+    where: Expr
+
+    def reduce(self, function: str, *inputs: Expr, options: tuple[object, ...] = ()) -> Expr:
+        return aggregate(function, *inputs, where=self.where, options=options)
+
+    def only(self, *conditions: Expr) -> _Group:
+        return _Group(conjunction([self.where, *conditions]))
+
+    def without_nulls(self, *values: Expr) -> _Group:
+        return self.only(*(call("is_not_null", value) for value in values))
+
+    def unless_empty(self, value: Expr, result: Expr) -> Expr:
+        return case([(call("gt", self.reduce("count", value), literal(0)), result)], None)
+
+
+def sql_aggregate(name: str, args: Sequence[Expr], where: Expr, *, distinct: bool) -> Expr:
+    group = _Group(where)
+    if distinct and name == "count" and len(args) == 1:
+        formula = group.without_nulls(*args).reduce("n_unique", *args)
+    else:
+        if distinct and name not in _IGNORE_REPEATS:
+            # A value's first row may fail the filter, so rows that pass are told apart too.
+            values = [*args] if where == TRUE else [*args, where]
+            group = group.only(FirstOccurrence(Boolean, args=tuple(values)))
+        formula = AGGREGATES.build(name, args, group)
+    return Reduction(formula.dtype, name, args=(formula,))
+
+
+def _plain(function: str) -> Builder:
+    return lambda group, value: group.reduce(function, value)
+
+
+def _spread(function: str, ddof: int) -> Builder:
+    return lambda group, value: group.reduce(function, as_double(value), options=(ddof,))
+
+
+def _covariance(ddof: int) -> Builder:
+    return lambda group, y, x: group.reduce("cov", as_double(y), as_double(x), options=(ddof,))
+
+
+def _logical(function: str) -> Builder:
+    def build(group: _Group, value: Expr) -> Expr:
+        return group.unless_empty(value, group.reduce(function, as_condition(value)))
+
+    return build
+
+
+def _value_at_extreme(extreme: str) -> Builder:
+    def build(group: _Group, value: Expr, key: Expr) -> Expr:
+        known = group.without_nulls(value)
+        return known.only(call("eq", key, known.reduce(extreme, key))).reduce("first", value)
+
+    return build
+
+
+AGGREGATES.update(
+    min=_plain("min"),
+    max=_plain("nan_max"),
+    first=_plain("first"),
+    arbitrary=_plain("first"),
+    last=_plain("last"),
+    any_value=lambda group, value: group.without_nulls(value).reduce("first", value),
+    bool_and=_logical("all"),
+    bool_or=_logical("any"),
+    var_pop=_spread("var", 0),
+    stddev_pop=_spread("std", 0),
+    covar_pop=_covariance(0),
+    covar_samp=_covariance(1),
+    **dict.fromkeys(("var_samp", "variance"), _spread("var", 1)),
+    **dict.fromkeys(("stddev_samp", "stddev"), _spread("std", 1)),
+    **dict.fromkeys(("arg_min", "argmin", "min_by"), _value_at_extreme("min")),
+    **dict.fromkeys(("arg_max", "argmax", "max_by"), _value_at_extreme("nan_max")),
+)
+
+
+@AGGREGATES.define("count")
+def _count(group: _Group, value: Expr = TRUE) -> Expr:
+    is_never_null = isinstance(value, Literal) and value.value is not None
+    return group.reduce("len") if is_never_null else group.reduce("count", value)
+
+
+@AGGREGATES.define("count_if", "countif")
+def _count_if(group: _Group, condition: Expr) -> Expr:
+    return _sum(group, as_condition(condition))
+
+
+@AGGREGATES.define("sum")
+def _sum(group: _Group, value: Expr) -> Expr:
+    return group.unless_empty(value, group.reduce("sum", _widened(value)))
+
+
+@AGGREGATES.define("avg", "mean")
+def _average(group: _Group, value: Expr) -> Expr:
+    return group.reduce("mean", _widened(value))
+
+
+@AGGREGATES.define("product")
+def _product(group: _Group, value: Expr) -> Expr:
+    return group.unless_empty(value, group.reduce("product", as_double(value)))
+
+
+@AGGREGATES.define("corr")
+def _correlation(group: _Group, y: Expr, x: Expr) -> Expr:
+    pairs = group.without_nulls(y, x)
+    result = pairs.reduce("corr", as_double(y), as_double(x))
+    return pairs.unless_empty(y, call("coalesce", result, literal(math.nan)))
+
+
+@AGGREGATES.define("skewness")
+def _skewness(group: _Group, value: Expr) -> Expr:
+    skew = group.reduce("skew", as_double(value), options=(False,))
+    is_defined = call("gt", group.reduce("count", value), literal(2))
+    varies = call("ne", group.reduce("min", value), group.reduce("nan_max", value))
+    return case([(call("and", is_defined, varies), skew)], None)
+
+
+@AGGREGATES.define("median")
+def _median(group: _Group, value: Expr) -> Expr:
+    return group.reduce("median", value)
+
+
+@AGGREGATES.define("quantile_cont")
+def _interpolated_quantile(group: _Group, value: Expr, fraction: Expr) -> Expr:
+    return group.reduce("quantile", value, options=(_fraction(fraction), "linear"))
+
+
+@AGGREGATES.define("quantile_disc", "quantile")
+def _discrete_quantile(group: _Group, value: Expr, fraction: Expr) -> Expr:
+    found = group.reduce("quantile", value, options=(_fraction(fraction), "equiprobable"))
+    return cast(found, value.dtype)
+
+
+def _fraction(value: Expr) -> float:
+    fraction = constant(value, "The quantile")
+    if not (isinstance(fraction, int | float | decimal.Decimal) and 0 <= fraction <= 1):
+        raise Problem("The quantile must be a number from 0 to 1.")
+    return float(fraction)
+
+
+def _widened(value: Expr) -> Expr:
+    return as_double(value) if value.dtype == Float32 else value

@@ -1,0 +1,131 @@
+"""Where DuckDB's conversions, implicit and explicit, differ from the expression API's."""
+
+from __future__ import annotations
+
+import decimal
+from collections.abc import Sequence
+
+from sqlglot import exp
+
+from planner import types
+from planner.errors import SchemaError
+from planner.expr import Expr, Literal
+from planner.functions import call, cast, literal, unify
+from planner.sql.problems import Problem, unsupported
+from planner.sql.syntax import only
+from planner.types import (
+    MAX_PRECISION,
+    Boolean,
+    DataType,
+    Datetime,
+    Decimal,
+    Float,
+    Float64,
+    Integer,
+    Null,
+    String,
+    is_numeric,
+    is_temporal,
+    scale_of,
+)
+
+AWAY_FROM_ZERO = "half_away_from_zero"
+
+_TYPES: dict[str, DataType] = {
+    "BOOLEAN": Boolean,
+    "TINYINT": types.Int8,
+    "SMALLINT": types.Int16,
+    "INT": types.Int32,
+    "BIGINT": types.Int64,
+    "INT128": Decimal(),
+    "UTINYINT": types.UInt8,
+    "USMALLINT": types.UInt16,
+    "UINT": types.UInt32,
+    "UBIGINT": types.UInt64,
+    "FLOAT": types.Float32,
+    "DOUBLE": Float64,
+    "TEXT": String,
+    "VARCHAR": String,
+    "DATE": types.Date,
+    "TIMESTAMP": Datetime("us"),
+    "TIMESTAMPNTZ": Datetime("us"),
+    "TIMESTAMPTZ": Datetime("us", "UTC"),
+    "TIMESTAMP_S": Datetime("s"),
+    "TIMESTAMP_MS": Datetime("ms"),
+    "TIMESTAMP_NS": Datetime("ns"),
+}
+
+
+def number(text: str) -> Literal:
+    """A number as written: with a point it is a decimal, and with an exponent a float."""
+    whole, point, fraction = text.partition(".")
+    digits = whole.removeprefix("-") + fraction
+    if not digits.isdecimal() or len(digits) > MAX_PRECISION:
+        try:
+            return literal(float(text), Float64)
+        except ValueError:
+            raise Problem(f"Syntax error: {text!r} is not a number.") from None
+    if not point:
+        return literal(int(text))
+    return literal(decimal.Decimal(text), Decimal(len(digits), len(fraction)))
+
+
+def data_type(node: exp.DataType) -> DataType:
+    only(node, "this", "expressions", "nested", "kind")
+    name = getattr(node.this, "name", "")
+    sizes = [size.name for size in node.expressions]
+    if name == "DECIMAL" and len(sizes) <= 2 and all(map(str.isdecimal, sizes)):
+        return Decimal(*map(int, sizes))
+    if name not in _TYPES or sizes:
+        raise unsupported(f"The type {node.sql('duckdb', comments=False)}")
+    return _TYPES[name]
+
+
+def converted(value: Expr, dtype: DataType, *, strict: bool) -> Expr:
+    """CAST: a fraction that the type cannot hold is rounded, not cut off."""
+    source = value.dtype
+    if source not in (Null, String) and is_temporal(source) != is_temporal(dtype):
+        raise Problem(f"Cannot cast {source} to {dtype}.", kind=SchemaError)
+    is_finer = isinstance(source, Float) or scale_of(source) > scale_of(dtype)
+    if is_finer and isinstance(dtype, Integer | Decimal):
+        to_even = isinstance(source, Float) and isinstance(dtype, Integer)
+        mode = "half_to_even" if to_even else AWAY_FROM_ZERO
+        value = call("round", value, options=(scale_of(dtype), mode))
+    return cast(value, dtype, strict=strict)
+
+
+def as_condition(value: Expr) -> Expr:
+    """A number is true unless it is zero."""
+    if value.dtype not in (Boolean, Null) and not is_numeric(value.dtype):
+        raise Problem(f"A condition must be Boolean, not {value.dtype}.", kind=SchemaError)
+    return cast(value, Boolean)
+
+
+def as_double(value: Expr) -> Expr:
+    if value.dtype != Null and not is_numeric(value.dtype):
+        raise Problem(f"Expected a number, not {value.dtype}. Cast it first.", kind=SchemaError)
+    return cast(value, Float64)
+
+
+def with_one_float(values: Sequence[Expr]) -> list[Expr]:
+    """Beside a float, any other number becomes that float, even a 32-bit one."""
+    widths = [value.dtype.bits for value in values if isinstance(value.dtype, Float)]
+    return [cast(v, Float(max(widths))) if widths and is_numeric(v.dtype) else v for v in values]
+
+
+def comparable(values: Sequence[Expr]) -> list[Expr]:
+    """Beside a number or a Boolean, a text literal is read as one."""
+    anchor = next((v.dtype for v in values if is_numeric(v.dtype) or v.dtype == Boolean), None)
+    return with_one_float([_read_as(value, anchor) if anchor else value for value in values])
+
+
+def unified(operation: str, values: Sequence[Expr]) -> tuple[Expr, ...]:
+    return unify(operation, comparable(values))
+
+
+def compare(function: str, left: Expr, right: Expr) -> Expr:
+    return call(function, *comparable([left, right]))
+
+
+def _read_as(value: Expr, dtype: DataType) -> Expr:
+    return cast(value, dtype) if isinstance(value, Literal) and value.dtype == String else value

@@ -1,0 +1,135 @@
+"""Names, literals, arithmetic, CASE and CAST."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from sqlglot import exp
+
+from planner.errors import SchemaError
+from planner.expr import Expr
+from planner.functions import call, case, cast, literal
+from planner.sql.binding import bind, bind_condition, bind_operands, translates
+from planner.sql.coercion import compare, converted, data_type, number, unified, with_one_float
+from planner.sql.intervals import as_duration, interval_of, negated, shifted
+from planner.sql.problems import Problem
+from planner.sql.scope import Scope
+from planner.sql.signatures import SCALARS
+from planner.sql.syntax import only, refusal
+from planner.sql.temporal import as_timestamp, days_between
+from planner.types import Boolean, Date, Duration, Int64, Integer
+
+_FUNCTIONS: dict[type[exp.Expr], str] = {
+    exp.Mul: "mul",
+    exp.Div: "truediv",
+    exp.IntDiv: "trunc_div",
+    exp.Mod: "trunc_mod",
+    exp.BitwiseAnd: "and",
+    exp.BitwiseOr: "or",
+}
+
+
+@translates(exp.Column, parts="table")
+def _column(node: exp.Column, scope: Scope) -> Expr:
+    if not isinstance(node.this, exp.Identifier):
+        raise refusal(node.this)
+    return scope.resolve(node.table, node.name).expr
+
+
+@translates(exp.Literal, exp.RawString, exp.ByteString, parts="is_string")
+def _literal(node: exp.Expr, scope: Scope) -> Expr:
+    """sqlglot reads `$$text$$` as a raw string, and `E'text'` as a byte string."""
+    return number(node.name) if node.is_number else literal(node.name)
+
+
+@translates(exp.Boolean, exp.Null)
+def _keyword_literal(node: exp.Expr, scope: Scope) -> Expr:
+    return literal(node.this)
+
+
+@translates(exp.Paren)
+def _parenthesized(node: exp.Paren, scope: Scope) -> Expr:
+    return bind(node.this, scope)
+
+
+@translates(exp.Neg)
+def _negation(node: exp.Neg, scope: Scope) -> Expr:
+    if isinstance(node.this, exp.Literal) and node.this.is_number:
+        return number(f"-{node.this.name}")
+    return call("neg", bind(node.this, scope))
+
+
+@translates(exp.BitwiseNot)
+def _complement(node: exp.BitwiseNot, scope: Scope) -> Expr:
+    return _arithmetic("not", bind(node.this, scope))
+
+
+@translates(*_FUNCTIONS, parts="expression")
+def _operator(node: exp.Expr, scope: Scope) -> Expr:
+    return _arithmetic(_FUNCTIONS[type(node)], *bind_operands(node, scope))
+
+
+@translates(exp.Pow, parts="expression")
+def _power(node: exp.Pow, scope: Scope) -> Expr:
+    return SCALARS.build("pow", bind_operands(node, scope))
+
+
+@translates(exp.Add, exp.Sub, parts="expression")
+def _sum(node: exp.Add | exp.Sub, scope: Scope) -> Expr:
+    function, bound = node.key, partial(bind, scope=scope)
+    orders = [(node.this, node.expression), (node.expression, node.this)]
+    for start_node, step_node in orders if function == "add" else orders[:1]:
+        if step := interval_of(step_node, bound):
+            start, step = bound(start_node), step if function == "add" else negated(step)
+            if isinstance(start.dtype, Duration):
+                return call("add", start, as_duration(step))
+            return shifted(start, step)
+    left, right = bind_operands(node, scope)
+    if function == "add" and right.dtype == Date:
+        left, right = right, left
+    if left.dtype != Date:
+        return _arithmetic(function, left, right)
+    if isinstance(right.dtype, Integer):
+        days = right if function == "add" else call("neg", cast(right, Int64))
+        return call("add_days", left, days)
+    if function == "sub" and right.dtype == Date:
+        return days_between(right, left)
+    return call(function, as_timestamp(left), right)
+
+
+@translates(exp.Interval, parts="unit")
+def _interval(node: exp.Expr, scope: Scope) -> Expr:
+    interval = interval_of(node, partial(bind, scope=scope))
+    if interval is None:
+        raise Problem("Only a text literal can be cast to INTERVAL.")
+    return as_duration(interval)
+
+
+@translates(exp.Case, parts="ifs default")
+def _case(node: exp.Case, scope: Scope) -> Expr:
+    subject = None if node.this is None else bind(node.this, scope)
+    tests, results = [], []
+    for branch in node.args["ifs"]:
+        only(branch, "this", "true")
+        if subject is None:
+            tests.append(bind_condition(branch.this, scope))
+        else:
+            tests.append(compare("eq", subject, bind(branch.this, scope)))
+        results.append(bind(branch.args["true"], scope))
+    results.append(bind(node.args.get("default") or exp.Null(), scope))
+    *chosen, otherwise = unified("CASE", results)
+    return case(list(zip(tests, chosen, strict=True)), otherwise)
+
+
+@translates(exp.Cast, exp.TryCast, parts="to safe")
+def _cast(node: exp.Cast, scope: Scope) -> Expr:
+    if node.to.is_type("interval"):
+        return _interval(node, scope)
+    return converted(bind(node.this, scope), data_type(node.to), strict=not node.args.get("safe"))
+
+
+def _arithmetic(function: str, *operands: Expr) -> Expr:
+    if any(operand.dtype == Boolean for operand in operands):
+        message = "Arithmetic needs numbers, not Booleans. Cast to INTEGER first."
+        raise Problem(message, kind=SchemaError)
+    return call(function, *with_one_float(operands))

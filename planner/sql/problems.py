@@ -1,0 +1,69 @@
+"""Errors that point at their place in the SQL text."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from sqlglot import exp
+
+from planner.errors import GpuFrameError, SQLError
+
+_EXCERPT_LENGTH = 30
+
+
+class Problem(Exception):
+    """An error on its way to `reported`. `place` is a node or an offset into the text."""
+
+    def __init__(
+        self,
+        message: str,
+        place: exp.Expr | int | None = None,
+        kind: type[GpuFrameError] = SQLError,
+    ) -> None:
+        super().__init__(message)
+        self.place = place
+        self.kind = kind
+
+
+def unsupported(what: str, place: exp.Expr | int | None = None, hint: str = "") -> Problem:
+    return Problem(f"{what} is not supported. {hint}".rstrip(), place)
+
+
+@contextmanager
+def at(node: exp.Expr) -> Iterator[None]:
+    """Place at `node` any error that has no place yet."""
+    try:
+        yield
+    except Problem as problem:
+        if problem.place is None:
+            problem.place = node
+        raise
+    except GpuFrameError as error:
+        raise Problem(str(error), node, type(error)) from None
+
+
+@contextmanager
+def reported(text: str, operation: str) -> Iterator[None]:
+    """Turn a problem in `text` into the error that the user sees."""
+    try:
+        yield
+    except RecursionError:
+        raise SQLError(f"{operation}: the SQL is nested too deeply. Split it into steps.") from None
+    except Problem as problem:
+        offset = _offset(problem.place)
+        line = text.count("\n", 0, offset) + 1
+        column = offset - text.rfind("\n", 0, offset)
+        excerpt = text[offset : offset + _EXCERPT_LENGTH].partition("\n")[0]
+        message = f"{operation}: {problem} (line {line}, column {column}, near {excerpt!r})"
+        printable = "".join(c if c.isprintable() else repr(c)[1:-1] for c in message)
+        raise problem.kind(printable) from None
+
+
+def _offset(place: exp.Expr | int | None) -> int:
+    """sqlglot places only names and literals, so other nodes borrow the first that they hold."""
+    while isinstance(place, exp.Expr):
+        if starts := [node.meta["start"] for node in place.walk() if "start" in node.meta]:
+            return int(min(starts))
+        place = place.parent
+    return place or 0

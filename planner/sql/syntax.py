@@ -1,0 +1,153 @@
+"""Text to sqlglot's tree, and checks that no part of that tree goes unread."""
+
+from __future__ import annotations
+
+import re
+from itertools import pairwise
+
+from sqlglot import Dialect, exp
+from sqlglot.errors import ParseError, TokenError
+from sqlglot.tokenizer_core import Token, TokenType
+
+from planner.sql.problems import Problem, unsupported
+
+_DUCKDB = Dialect.get_or_raise("duckdb")
+_QUERY_STARTS = (
+    TokenType.SELECT,
+    TokenType.WITH,
+    TokenType.FROM,
+    TokenType.VALUES,
+    TokenType.L_PAREN,
+)
+_CALLS_WITH_OWN_GRAMMAR = re.compile(
+    "min|max|if|ceil|floor|arg_?m(in|ax)|m(in|ax)_by|quantile(_cont|_disc)?", re.IGNORECASE
+)
+_CROSS_WAS_WRITTEN = "cross was written"
+_CLAUSE_NAMES = {
+    "by_name": "BY NAME",
+    "catalog": "A table name with a schema",
+    "db": "A table name with a schema",
+    "from_": "FROM",
+    "group": "GROUP BY",
+    "order": "ORDER BY",
+    "pivots": "PIVOT",
+    "recursive": "WITH RECURSIVE",
+    "symmetric": "BETWEEN SYMMETRIC",
+    "windows": "WINDOW",
+}
+_NODE_NAMES: dict[type[exp.Expr], str] = {
+    exp.Array: "A list",
+    exp.Bracket: "Indexing with []",
+    exp.DPipe: "The operator ||",
+    exp.ILike: "ILIKE",
+    exp.Order: "ORDER BY inside a call",
+    exp.Placeholder: "A parameter",
+    exp.PropertyEQ: "A named argument",
+    exp.Star: "* in this place",
+    exp.Tuple: "A row value in this place",
+    exp.Window: "A window function (OVER)",
+}
+
+
+def parse_statement(text: str) -> exp.Expr:
+    tokens = _tokens(text)
+    if tokens[0].token_type not in _QUERY_STARTS:
+        raise unsupported(f"The statement {tokens[0].text!r}", tokens[0].start, "Write a SELECT.")
+    return _parse(tokens, text)
+
+
+def parse_select_item(text: str) -> exp.Expr:
+    """One expression, which may have an alias."""
+    tokens = _tokens(text)
+    if tokens[0].token_type == TokenType.SELECT:
+        raise Problem("Expected an expression, not a query. Run queries with gf.sql().", 0)
+    select = _parse([Token(TokenType.SELECT, "SELECT"), *tokens], text)
+    if not isinstance(select, exp.Select) or len(select.expressions) != 1:
+        raise Problem("Expected one expression. Pass each as a string of its own.", 0)
+    only(select, "expressions")
+    item: exp.Expr = select.expressions[0]
+    return item
+
+
+def only(node: exp.Expr, *understood: str) -> None:
+    """Refuse `node` if it has any part other than those named."""
+    for key, part in node.args.items():
+        if key not in understood and part:
+            first = part[0] if isinstance(part, list) else part
+            name = _CLAUSE_NAMES.get(key, key.replace("_", " ").strip().upper())
+            raise unsupported(name, first if isinstance(first, exp.Expr) else node)
+
+
+def refusal(node: exp.Expr) -> Problem:
+    """The error for a kind of node that has no translation."""
+    words = re.sub("(?<=[a-z])(?=[A-Z])", " ", type(node).__name__).upper()
+    return unsupported(_NODE_NAMES.get(type(node), words), node)
+
+
+def unwrapped(node: exp.Expr) -> exp.Expr:
+    while isinstance(node, exp.Paren):
+        node = node.this
+    return node
+
+
+def function_name(node: exp.Anonymous) -> str:
+    return node.name.rstrip().lower()
+
+
+def is_cross_join(node: exp.Expr) -> bool:
+    """Whether the text says CROSS. sqlglot also calls a join that lacks its ON a cross join."""
+    return _CROSS_WAS_WRITTEN in (node.comments or ())
+
+
+def _tokens(text: str) -> list[Token]:
+    try:
+        tokens = _DUCKDB.tokenize(text)
+    except TokenError as error:
+        opened = re.search(r"from \d+:(\d+)", str(error.__cause__))
+        offset = int(opened[1]) if opened else max(len(text) - 1, 0)
+        raise Problem("Syntax error: a quote or a comment is not closed.", offset) from None
+    while tokens and tokens[-1].token_type == TokenType.SEMICOLON:
+        tokens.pop()
+    if not tokens:
+        raise Problem("The SQL text is empty.", 0)
+    for token, following in pairwise(tokens):
+        if token.token_type == TokenType.SEMICOLON:
+            raise unsupported("More than one statement", following.start)
+        if token.token_type == following.token_type == TokenType.COMMA:
+            raise Problem("Syntax error: two commas in a row.", following.start)
+    return tokens
+
+
+def _parse(tokens: list[Token], text: str) -> exp.Expr:
+    _annotate(tokens)
+    try:
+        (tree,) = _DUCKDB.parser().parse(tokens, text)
+    except ParseError as error:
+        detail = error.errors[0] if error.errors else {}
+        place = (detail.get("line"), detail.get("col"))
+        token = next((each for each in tokens if (each.line, each.col) == place), tokens[-1])
+        # Only a plain "Expecting )" is worth passing on: the rest describe sqlglot's insides.
+        expected = re.match(r"Expect(?:ed|ing) ([^<]+?)(?: but got.*)?$", detail["description"])
+        hint = f": expected {expected[1].rstrip('.')}" if expected else ""
+        raise Problem(f"Syntax error{hint}.", token.start) from None
+    assert tree is not None
+    return tree
+
+
+def _annotate(tokens: list[Token]) -> None:
+    """Make sqlglot keep calls as they were written, each an `Anonymous` node.
+
+    Left alone it renames functions and reorders their arguments, to suit other dialects. This is
+    done through tokens because the compiled build of its parser cannot be subclassed.
+    """
+    for token in tokens:
+        token.comments = []
+        if token.token_type == TokenType.R_PAREN:
+            token.comments.append(exp.SQLGLOT_ANONYMOUS)
+        elif token.token_type == TokenType.CROSS:
+            token.comments.append(_CROSS_WAS_WRITTEN)
+    for token, following in pairwise(tokens):
+        is_call = following.token_type == TokenType.L_PAREN
+        if is_call and _CALLS_WITH_OWN_GRAMMAR.fullmatch(token.text):
+            # These ignore the comment, but are recognised by their exact spelling.
+            token.text += " "

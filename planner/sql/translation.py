@@ -1,0 +1,45 @@
+"""The two ways in: a whole query, and one expression over a frame's columns."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from sqlglot import exp
+
+from planner.expr import Column, Expr
+from planner.plan import Plan
+from planner.sql import calls, operators, predicates, scalars, temporal  # noqa: F401  (they register)
+from planner.sql.names import distinct_names
+from planner.sql.pending import FirstOccurrence, formula_of, holds
+from planner.sql.problems import Problem, reported, unsupported
+from planner.sql.queries import translate
+from planner.sql.relational import Namer, renamed
+from planner.sql.scope import Field, Result, Scope
+from planner.sql.select_list import bind_item
+from planner.sql.syntax import parse_select_item, parse_statement
+from planner.types import Schema
+
+_NEEDS_A_QUERY = "Write a whole query with gf.sql()."
+
+
+def translate_query(text: str, tables: Mapping[str, Plan]) -> Plan:
+    with reported(text, "sql"):
+        known = {name.lower(): Result(plan, tuple(plan.schema)) for name, plan in tables.items()}
+        if len(known) < len(tables):
+            raise Problem(f"Table names ignore case, so these clash: {', '.join(tables)}.")
+        result = translate(parse_statement(text), Scope(Namer(), translate, known))
+        return renamed(result.plan, distinct_names(result.names))
+
+
+def translate_expression(text: str, schema: Schema, operation: str) -> tuple[str, Expr]:
+    with reported(text, operation):
+        fields = [Field(None, name, Column(dtype, name)) for name, dtype in schema.items()]
+        item = bind_item(parse_select_item(text), Scope(Namer(), _refuse_subquery, fields=fields))
+        if holds(FirstOccurrence, item.expr):
+            what = "DISTINCT in this aggregate of an expression string"
+            raise unsupported(what, item.node, _NEEDS_A_QUERY)
+        return item.name, formula_of(item.expr)
+
+
+def _refuse_subquery(node: exp.Expr, _: Scope) -> Result:
+    raise unsupported("A subquery in an expression string", node, _NEEDS_A_QUERY)
