@@ -45,7 +45,7 @@ class GroupBy(Generic[_Frame]):
         """A histogram of `column` for each group, all on the same edges. See `Series.hist`."""
         scope = self._scope("hist")
         (value,) = scope.nodes([single(as_expression(column))])
-        plan = groups.hist(scope.plan, self._keys, value, bins, bin_count)
+        plan = groups.hist(scope.plan, self._keys, value, bins, bin_count, self._maintain_order)
         return self._frame._from_plan(plan)
 
     def len(self, name: str | None = None) -> _Frame:

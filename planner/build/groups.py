@@ -37,9 +37,16 @@ def group_by(plan: Plan, keys: Named, aggregates: Named, maintain_order: bool) -
 
 
 def hist(
-    plan: Plan, keys: Named, value: Expr, bins: Sequence[float] | None, bin_count: int | None
+    plan: Plan,
+    keys: Named,
+    value: Expr,
+    bins: Sequence[float] | None,
+    bin_count: int | None,
+    maintain_order: bool = False,
 ) -> Plan:
     require_all_rows("hist", value)
     names = [*(name for name, _ in keys), "breakpoint", "count"]
     require_distinct("hist", names, "Rename the key with alias().")
-    return histogram(plan, keys, value, bins=bins, bin_count=bin_count)
+    return histogram(
+        plan, keys, value, bins=bins, bin_count=bin_count, maintain_order=maintain_order
+    )

@@ -36,7 +36,7 @@ def _returning(dtype: DataType) -> Signature:
 def _bin_operand(site: Site, found: Value, bins: int) -> Operand:
     """The kernels give -1 for a value outside the edges, and -2 for NaN."""
     outside = compare("==", found, Constant("int32", -1))
-    site.warn_if(outside, "some values lie outside the bins, and are not counted")
+    site.warn_if(outside, "hist: some values lie outside the bins, and are not counted.")
     return exact(Int64, found, Bounds(0, bins - 1), compare(">=", found, values.zero("int32")))
 
 
@@ -93,7 +93,13 @@ class _Edges:
 
 
 def histogram(
-    plan: Plan, keys: Named, value: Expr, *, bins: Sequence[float] | None, bin_count: int | None
+    plan: Plan,
+    keys: Named,
+    value: Expr,
+    *,
+    bins: Sequence[float] | None,
+    bin_count: int | None,
+    maintain_order: bool = False,
 ) -> Plan:
     """A row of `keys`, `breakpoint` and `count` for every bin of every group."""
     if not is_numeric(value.dtype):
@@ -117,11 +123,12 @@ def histogram(
         edge = call("hist_even_edge", index, *ends, options=(count,))
 
     by = tuple((name, rows.column(name)) for name, _ in numbered)
-    counts: Plan = GroupBy(rows, (*by, ("bin", found)), (("count", aggregate("len")),))
+    sizes = (("count", aggregate("len")),)
+    counts: Plan = GroupBy(rows, (*by, ("bin", found)), sizes, maintain_order)
     groups = tuple((f"group{number}", key) for number, (_, key) in enumerate(by))
     if keys:
         counts = Shared(counts)
-        grid = Join(GroupBy(counts, groups, ()), grid, "inner")
+        grid = Join(GroupBy(counts, groups, (), maintain_order), grid, "inner")
     wanted = tuple(grid.column(name) for name, _ in groups)
     counted = (*(key for _, key in by), counts.column("bin"))
     filled = Join(grid, counts, "left", (*wanted, index), counted, nulls_equal=True)

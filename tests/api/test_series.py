@@ -57,9 +57,9 @@ def test_histograms():
     ours, theirs = (eager_frames(library)[1] for library in (gf, pl))
     expected = theirs["x"].hist(bin_count=2, include_category=False)
     assert_matches(ours["x"].hist(bin_count=2), expected)
-    by_size = ours.group_by(big=gf.col("rate") > 20).hist("x", [0, 2, 6])
-    rows = [(False, 2.0, 2), (False, 6.0, 0), (True, 2.0, 1), (True, 6.0, 2)]
-    assert_matches(by_size, rows, ordered=False)
+    by_size = ours.group_by(small=gf.col("rate") <= 20, maintain_order=True).hist("x", [0, 2, 6])
+    rows = [(True, 2.0, 2), (True, 6.0, 0), (False, 2.0, 1), (False, 6.0, 2)]
+    assert_matches(by_size, rows)
 
 
 def test_a_frame_from_python_values_has_polars_types():
