@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpuframe.targets import kernel_cache
+from gpuframe.targets.compilers import Compiler
 from planner.errors import OutOfMemoryError
 
 HostBytes = NDArray[np.uint8]
@@ -41,7 +42,7 @@ class Shape:
     fixed_rows: int | None
     """Rows a thread takes from each tile, or None to choose from a kernel's use of registers."""
     block_words: int
-    """The most block memory that a kernel should ask for, in 8-byte words."""
+    """The most block memory that a group table may take, in 8-byte words."""
 
 
 def out_of_memory(needed: int, free: int) -> OutOfMemoryError:
@@ -98,8 +99,7 @@ class Target(ABC):
         """Everything besides source text that machine code depends on."""
 
     @abstractmethod
-    def _compile(self, text: str) -> tuple[str, bytes]:
-        """The entry symbol and the machine code of the function `kernel` in `text`."""
+    def _compiler(self) -> Compiler: ...
 
     @abstractmethod
     def _load(self, symbol: str, code: bytes) -> Launcher: ...
@@ -135,14 +135,22 @@ class Target(ABC):
         """
         module, name = function.split(".")
         launch = self.kernel(f"from .{module} import {name} as kernel\n")
-        words = [arg.address if isinstance(arg, Buffer) else 0 if arg is None else arg for arg in args]
+        words = [
+            arg.address if isinstance(arg, Buffer) else 0 if arg is None else arg for arg in args
+        ]
         items_a_block = self.shape.block * (self.shape.fixed_rows or 1)
         launch(-(-items // items_a_block), block_words, words)
+
+    def precompile(self, texts: Iterable[str]) -> None:
+        """Fill the cache on disk from several processes: Numba compiles under a global lock."""
+        keys = {text: kernel_cache.key(text, self._architecture()) for text in texts}
+        missing = {key: text for text, key in keys.items() if kernel_cache.read(key) is None}
+        self._compiler().compile_into_cache(missing)
 
     def _machine_code(self, text: str) -> tuple[str, bytes]:
         key = kernel_cache.key(text, self._architecture())
         if (entry := kernel_cache.read(key)) is None:
-            entry = self._compile(text)
+            entry = self._compiler().compile(text)
             self.compilations += 1
             kernel_cache.write(key, *entry)
         return entry

@@ -114,7 +114,9 @@ def _without_filters(operation: str, expr: Expr) -> tuple[Expr, Expr]:
     if expr.is_row_local or expr.is_scalar or not isinstance(expr, Call | Case):
         return expr, TRUE
     parts = [_without_filters(operation, arg) for arg in expr.args]
-    conditions = {kept for arg, (_, kept) in zip(expr.args, parts, strict=True) if not arg.is_scalar}
+    conditions = {
+        kept for arg, (_, kept) in zip(expr.args, parts, strict=True) if not arg.is_scalar
+    }
     if len(conditions) > 1:
         raise InvalidOperationError(
             f"{operation}: the parts of {show(expr)} are filtered differently, so their lengths "

@@ -95,5 +95,7 @@ def cumulative(name: str, x: Expr) -> Expr:
     function = CUMULATIVES[name]
     dtype = None if isinstance(x.dtype, Opaque) else function.result_type(x.dtype)
     if dtype is None:
-        raise SchemaError(f"{name}: {show(x)} is {x.dtype}, which {name} does not take. Cast it first.")
+        raise SchemaError(
+            f"{name}: {show(x)} is {x.dtype}, which {name} does not take. Cast it first."
+        )
     return Cumulative(dtype, name, function.can_overflow and is_exact(dtype), args=(x,))

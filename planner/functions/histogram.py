@@ -113,7 +113,10 @@ def histogram(
     if bins is not None:
         edges = _Edges(bins)
         grid = _bin_numbers(len(edges.edges) - 1)
-        found, edge = call("hist_bin", x, options=(edges,)), call("hist_edge", index, options=(edges,))
+        found, edge = (
+            call("hist_bin", x, options=(edges,)),
+            call("hist_edge", index, options=(edges,)),
+        )
     else:
         count = _checked_count(bin_count)
         extent = Shared(_finite_extent(rows, x))
@@ -151,6 +154,8 @@ def _checked_count(bin_count: Any) -> int:
 
 def _finite_extent(rows: Plan, x: Expr) -> Plan:
     def end(function: str, default: float) -> Expr:
-        return call("coalesce", aggregate(function, x, where=call("is_finite", x)), literal(default))
+        return call(
+            "coalesce", aggregate(function, x, where=call("is_finite", x)), literal(default)
+        )
 
     return GroupBy(rows, (), (("low", end("min", 0.0)), ("high", end("max", 1.0))))

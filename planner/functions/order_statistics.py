@@ -115,4 +115,6 @@ def _arg_extreme(node: Aggregate, keys: tuple[Expr, ...]) -> Expr:
 
 
 AGGREGATES["n_unique"] = AggregateFunction(lambda _: Int64, expand=_n_unique)
-AGGREGATES["arg_min"] = AGGREGATES["arg_max"] = AggregateFunction(lambda _: Int64, expand=_arg_extreme)
+AGGREGATES["arg_min"] = AGGREGATES["arg_max"] = AggregateFunction(
+    lambda _: Int64, expand=_arg_extreme
+)

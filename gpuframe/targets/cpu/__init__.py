@@ -12,6 +12,7 @@ import numpy as np
 from llvmlite import binding as llvm
 
 from gpuframe.targets.base import Buffer, HostBytes, Launcher, Shape, Target, out_of_memory
+from gpuframe.targets.compilers import Compiler
 
 SHAPE = Shape(block=1, warp=1, fixed_rows=1024, block_words=1 << 17)
 
@@ -77,10 +78,8 @@ class CpuTarget(Target):
     def _architecture(self) -> str:
         return f"{llvm.get_host_cpu_name()} {llvm.get_host_cpu_features().flatten()}"
 
-    def _compile(self, text: str) -> tuple[str, bytes]:
-        from gpuframe.targets.cpu.compiler import compile_kernel
-
-        return compile_kernel(text)
+    def _compiler(self) -> Compiler:
+        return Compiler("cpu")
 
     def _load(self, symbol: str, code: bytes) -> Launcher:
         return _CpuKernel(symbol, code)

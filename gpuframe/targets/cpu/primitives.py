@@ -16,7 +16,12 @@ from gpuframe.targets.machine_types import admit_int128
 BLOCK, WARP, WARP_BITS = 1, 1, 0
 
 # With these a kernel cannot raise on division, and its object code needs only libc and libm.
-OPTIONS = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
+OPTIONS = {
+    "error_model": "numpy",
+    "no_cpython_wrapper": True,
+    "no_cfunc_wrapper": True,
+    "_nrt": False,
+}
 
 admit_int128(cpu_target.typing_context, "cpu")
 device = njit(forceinline=True, **OPTIONS)

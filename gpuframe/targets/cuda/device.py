@@ -11,10 +11,12 @@ from cupy.cuda import driver, runtime
 
 from gpuframe.targets import kernel_cache
 from gpuframe.targets.base import Buffer, HostBytes, Launcher, Target, out_of_memory
+from gpuframe.targets.compilers import Compiler
 from gpuframe.targets.cuda import SHAPE
 from gpuframe.targets.cuda.staging import STAGED_FROM_BYTES, Staging
 
 _OLDEST_CAPABILITY = (7, 0)
+_WORDS_FOR_SCANS = 1024
 
 
 class CudaTarget(Target):
@@ -27,8 +29,9 @@ class CudaTarget(Target):
         self._capability = (self._properties["major"], self._properties["minor"])
         if self._capability < _OLDEST_CAPABILITY:
             raise RuntimeError("its compute capability is below 7.0")
-        most_words = self._properties["sharedMemPerBlockOptin"] // 8
-        self.shape = replace(SHAPE, block_words=min(SHAPE.block_words, most_words))
+        self._most_words = self._properties["sharedMemPerBlockOptin"] // 8
+        for_tables = min(SHAPE.block_words, self._most_words - _WORDS_FOR_SCANS)
+        self.shape = replace(SHAPE, block_words=for_tables)
         self._staging = Staging(self._device)
         runtime.free(0)  # Creates the context, which loading a module needs.
 
@@ -54,7 +57,9 @@ class CudaTarget(Target):
             whole = pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
             # The driver has read pageable memory by the time that this returns.
             kind = runtime.memcpyHostToDevice
-            runtime.memcpyAsync(destination.address, whole.ctypes.data, whole.nbytes, kind, _stream())
+            runtime.memcpyAsync(
+                destination.address, whole.ctypes.data, whole.nbytes, kind, _stream()
+            )
 
     def download(self, source: Buffer) -> HostBytes:
         result = np.empty(source.nbytes, np.uint8)
@@ -89,14 +94,12 @@ class CudaTarget(Target):
     def _architecture(self) -> str:
         return f"{self._capability} {runtime.runtimeGetVersion()} {kernel_cache.version_of('numba-cuda')}"
 
-    def _compile(self, text: str) -> tuple[str, bytes]:
-        from gpuframe.targets.cuda.compiler import compile_kernel
-
-        return compile_kernel(text, self._capability)
+    def _compiler(self) -> Compiler:
+        return Compiler("cuda", (self._capability,))
 
     def _load(self, symbol: str, code: bytes) -> Launcher:
         processors = self._properties["multiProcessorCount"]
-        return _CudaKernel(symbol, code, processors, self.shape.block_words)
+        return _CudaKernel(symbol, code, processors, self._most_words)
 
 
 class _CudaKernel:

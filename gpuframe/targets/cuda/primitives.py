@@ -80,7 +80,9 @@ def _predicated_load(builder: Any, wanted: Any, address: Any, kind: Any) -> Any:
     guard = "{{ .reg .pred p; setp.ne.b32 p, ${0}, 0; {1} @p ld.global.nc.{2}; }}".format
     if bits == 128:
         code = guard(2, "mov.b64 $0, 0; mov.b64 $1, 0;", "v2.b64 {$0, $1}, [$3]")
-        pair = _assembly(builder, code, "=&l,=&l,r,l", ir.LiteralStructType([I64] * 2), flag, address)
+        pair = _assembly(
+            builder, code, "=&l,=&l,r,l", ir.LiteralStructType([I64] * 2), flag, address
+        )
         return join(builder, I128, split(builder, pair))
     width, register = (64, "l") if bits == 64 else (32, "r")
     extension = "b" if bits >= 32 else "s" if kind.signed else "u"
@@ -121,7 +123,9 @@ def from_lane(value: Any, lane: Any) -> Any:
             both = ir.LiteralStructType([I32, I1])
             by_index, everyone = I32(0), I32(-1)
             args = (everyone, by_index, piece, source, I32(WARP - 1))
-            return builder.extract_value(call_function(builder, "llvm.nvvm.shfl.sync.i32", both, *args), 0)
+            return builder.extract_value(
+                call_function(builder, "llvm.nvvm.shfl.sync.i32", both, *args), 0
+            )
 
         return join(builder, own.type, map(shuffle, split(builder, own)))
 

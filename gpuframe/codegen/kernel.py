@@ -1,0 +1,173 @@
+"""Assembling a kernel's text from a pipeline's steps.
+
+The text depends on classes of data and never on values, and holds nothing that a user wrote.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+from gpuframe.codegen.aggregates import write_accumulate
+from gpuframe.codegen.parts import KernelParts
+from gpuframe.codegen.scans import write_scan, write_tally
+from gpuframe.codegen.writer import INDENT, Parameter
+from gpuframe.targets.base import Shape
+from planner.lowering import steps
+from planner.lowering.program import Pipeline
+
+
+class Status(IntEnum):
+    """The words through which a kernel reports. Its scans' states follow them."""
+
+    PROBLEM = 0
+    WARNINGS = 1
+    PRODUCED = 2
+    TICKET = 3
+
+
+STATUS_WORDS = 16
+"""A cache line, so that drawing tickets does not slow the first tiles' states."""
+
+
+@dataclass(frozen=True)
+class KernelSource:
+    text: str
+    parameters: tuple[Parameter, ...]
+    """They follow the block, the row count and the status words."""
+    tile_rows: int
+    state_words: int
+    block_words: int
+    problems: tuple[steps.Problem, ...]
+    """A kernel reports one by its place here, from 1."""
+    warnings: tuple[str, ...]
+
+
+def generate(pipeline: Pipeline, shape: Shape) -> KernelSource:
+    parts = KernelParts(shape)
+    for step in pipeline.steps:
+        _write_step(parts, step)
+    rows = shape.fixed_rows or _rows_a_thread(parts)
+    uses_memory = parts.state_words or parts.cell_words
+    return KernelSource(
+        _module(parts, rows),
+        tuple(parts.writer.parameters),
+        rows * shape.block,
+        parts.state_words,
+        parts.scratch_words + parts.cell_words if uses_memory else 0,
+        tuple(parts.problems),
+        tuple(parts.warnings),
+    )
+
+
+def _write_step(parts: KernelParts, step: steps.Step) -> None:
+    writer = parts.writer
+    match step:
+        case steps.Keep(condition):
+            writer.ready(condition)
+            writer.line(f"alive[j] &= {writer.use(condition)}")
+        case steps.Check(condition, problem):
+            writer.ready(condition)
+            parts.problems.append(problem)
+            code = len(parts.problems)
+            writer.line(f"problem = select({writer.live_and(condition)}, {code}, problem)")
+            writer.line(f"alive[j] &= not {writer.use(condition)}")
+        case steps.Warn(condition, message):
+            writer.ready(condition)
+            if message not in parts.warnings:
+                parts.warnings.append(message)
+            bit = 1 << parts.warnings.index(message)
+            writer.line(
+                f"warnings = int32(warnings | select({writer.live_and(condition)}, {bit}, 0))"
+            )
+        case steps.Fetch(values):
+            writer.fetch(values)
+        case steps.Store(pointer, index, value, when):
+            writer.ready(pointer, index, value, when)
+            stored = f"{pointer.machine.removesuffix('*')}({writer.use(value)})"
+            writer.line(f"if {writer.live_and(when)}:")
+            writer.line(f"{INDENT}{writer.use(pointer)}[{writer.use(index)}] = {stored}")
+        case steps.Perform(call):
+            writer.ready(call)
+        case steps.Prefix():
+            write_scan(parts, step)
+        case steps.Tally():
+            write_tally(parts, step)
+        case steps.Accumulate():
+            write_accumulate(parts, step)
+
+
+def _rows_a_thread(parts: KernelParts) -> int:
+    """As many as the registers hold: a scan's wait is paid once a tile, and loads overlap."""
+    carried = max(parts.writer.carried_bytes(), 4)
+    if parts.state_words:
+        most, budget = 24, 192
+    else:
+        most, budget = 8, 128
+    if parts.writer.calls:
+        most = 4 if parts.state_words else 2
+    return next(
+        rows for rows in (24, 16, 12, 8, 4, 2, 1) if rows <= max(min(most, budget // carried), 1)
+    )
+
+
+def _module(parts: KernelParts, rows: int) -> str:
+    body = _body(parts)
+    parameters = ["block: Block", "rows: int", "status: Pointer[int64]"]
+    for parameter, name in parts.writer.parameters.items():
+        parameters += _declarations(name, parameter.machine)
+    imports = parts.writer.imports
+    lines = [
+        *(["import math"] if any("math." in line for line in body) else []),
+        "from .primitives import *",
+        *(
+            f"from .{module} import {', '.join(sorted(imports[module]))}"
+            for module in sorted(imports)
+        ),
+        "",
+        f"ROWS = {rows}",
+        *([f"STATUS_WORDS = {STATUS_WORDS}"] if parts.state_words else []),
+        *parts.definitions,
+        "",
+        f"def kernel({', '.join(parameters)}):",
+        *(INDENT + line for line in body),
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _declarations(name: str, machine: str) -> list[str]:
+    if machine.endswith("*"):
+        return [f"{name}: Pointer[{machine.removesuffix('*')}]"]
+    if machine == "int128":
+        return [f"{name}: int", f"{name}_high: int"]
+    return [f"{name}: {'float' if machine.startswith('float') else 'int'}"]
+
+
+def _body(parts: KernelParts) -> list[str]:
+    writer, reports = parts.writer, parts.problems or parts.warnings
+    tile = [
+        f"first = {parts.call('tiles.first_row', 'tile', 'ROWS')}",
+        f"left = {parts.call('tiles.rows_from', 'first', 'rows')}",
+        *writer.tile(),
+        *parts.tile_ending,
+    ]
+    if parts.state_words:
+        # Other tiles wait for this one's state, so a block never leaves early.
+        ticket = f"tile = {parts.call('tiles.next_tile', 'status', 'scratch')}"
+        tiles = f"tiles = {parts.call('tiles.tile_count', 'rows', 'ROWS')}"
+        loop, tile = [tiles, ticket, "while tile < tiles:"], [*tile, ticket]
+    else:
+        loop = [f"for tile in {parts.call('tiles.my_tiles', 'block', 'rows', 'ROWS')}:"]
+        if parts.problems:
+            tile += ["if ballot(problem != 0) != 0:", f"{INDENT}break"]
+    return [
+        "alive = registers(ROWS, boolean)",
+        *writer.declarations(),
+        *(["scratch = block_memory(block)"] if parts.state_words or parts.cell_words else []),
+        *(["problem, warnings = int32(0), int32(0)"] if reports else []),
+        *writer.setup,
+        *loop,
+        *(INDENT + line for line in tile),
+        *parts.ending,
+        *([parts.call("tiles.report", "status", "problem", "warnings")] if reports else []),
+    ]

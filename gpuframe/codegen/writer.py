@@ -1,0 +1,231 @@
+"""Turning row code into loops over a tile.
+
+A thread holds ROWS rows. Its work is a sequence of `for j in range(ROWS)` loops, which the GPU's
+compiler unrolls. A new loop starts only when a load of the current one is about to be used, so
+that a tile's loads are all in flight together. A value that outlives its loop goes in an array.
+"""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from planner.source import STORAGE_BYTES
+from planner.values import (
+    OPERATORS,
+    YES,
+    Address,
+    Apply,
+    Argument,
+    Blob,
+    Constant,
+    Load,
+    Row,
+    Value,
+)
+
+Parameter = Argument | Address | Blob
+INDENT = "    "
+
+
+@dataclass
+class _Variable:
+    machine: str
+    loop: int
+    is_load: bool = False
+    last_loop: int = 0
+
+
+@dataclass
+class _Loop:
+    before: list[str] = field(default_factory=list)
+    body: list[str] = field(default_factory=list)
+
+
+class TileWriter:
+    """Lines name variables as `{v3}`, since whether one is an array is known only at the end."""
+
+    def __init__(self) -> None:
+        self.parameters: dict[Parameter, str] = {}
+        self.imports: dict[str, set[str]] = defaultdict(set)
+        self.setup: list[str] = []
+        """Lines before the first tile."""
+        self.calls = 0
+        """How many calls under a guard there are. They hold loops, which unrolling would copy."""
+        self._texts: dict[Value, str] = {}
+        self._uniform: set[Value] = set()
+        self._variables: dict[str, _Variable] = {}
+        self._loops = [_Loop(body=["alive[j] = j * WARP < left"])]
+
+    def imported(self, function: str) -> str:
+        module, name = function.split(".")
+        self.imports[module].add(name)
+        return name
+
+    def line(self, text: str) -> None:
+        self._loops[-1].body.append(text)
+
+    def between_loops(self, *lines: str) -> None:
+        """End the current loop. `lines` run once for each thread before the next one."""
+        self._loops.append(_Loop(list(lines)))
+
+    def before_loop(self, line: str) -> None:
+        self._loops[-1].before.append(line)
+
+    def variable(self, machine: str, *, is_load: bool = False) -> str:
+        name, loop = f"v{len(self._variables)}", len(self._loops) - 1
+        self._variables[name] = _Variable(machine, loop, is_load, loop)
+        return f"{{{name}}}"
+
+    def define(self, value: Value, text: str) -> None:
+        self._texts[value] = text
+
+    def live_and(self, condition: Value) -> str:
+        return "alive[j]" if condition == YES else f"alive[j] & {self.use(condition)}"
+
+    def fetch(self, values: Iterable[Value]) -> None:
+        """Issue every load that `values` need, those that depend on other loads after them."""
+        depths: dict[Value, int] = {}
+        for value in self._unwritten(values):
+            deepest = max((depths.get(operand, 0) for operand in value.operands), default=0)
+            depths[value] = deepest + isinstance(value, Load)
+        loads = [value for value in depths if isinstance(value, Load)]
+        for load in sorted(loads, key=depths.__getitem__):
+            self._write_all([load])
+
+    def ready(self, *values: Value) -> None:
+        """Compute `values`, in a loop where all of them can be used."""
+        self.fetch(values)
+        self._write_all(values)
+        self._await(values)
+
+    def use(self, value: Value) -> str:
+        """The text of a value that is ready."""
+        text = self._texts[value]
+        if isinstance(value, Apply) and value.operation == "tuple":
+            return "(" + "".join(f"{self.use(word)}, " for word in value.args).rstrip() + ")"
+        return self.mention(text)
+
+    def mention(self, text: str) -> str:
+        if variable := self._variables.get(text.strip("{}")):
+            variable.last_loop = len(self._loops) - 1
+        return text
+
+    def carried_bytes(self) -> int:
+        """The most bytes of one row that are held between two loops."""
+        return max(
+            sum(
+                max(4, STORAGE_BYTES.get(variable.machine, 1))
+                for variable in self._variables.values()
+                if variable.loop <= loop < variable.last_loop
+            )
+            for loop in range(len(self._loops))
+        )
+
+    def declarations(self) -> list[str]:
+        carried = {n: v for n, v in self._variables.items() if v.last_loop > v.loop}
+        return [f"{name} = registers(ROWS, {v.machine})" for name, v in carried.items()]
+
+    def tile(self) -> list[str]:
+        names = {n: f"{n}[j]" if v.last_loop > v.loop else n for n, v in self._variables.items()}
+        lines = []
+        for loop in self._loops:
+            lines += loop.before
+            if loop.body:
+                lines += ["for j in range(ROWS):", *(INDENT + line for line in loop.body)]
+        return [line.format_map(names) for line in lines]
+
+    def _unwritten(self, roots: Iterable[Value]) -> Iterator[Value]:
+        """Operands first. Expressions can be deep, so this keeps its own stack."""
+        seen: set[Value] = set()
+        stack = [(root, False) for root in reversed(list(roots))]
+        while stack:
+            value, is_expanded = stack.pop()
+            if is_expanded:
+                yield value
+            elif value not in seen and value not in self._texts:
+                seen.add(value)
+                stack.append((value, True))
+                stack += [(operand, False) for operand in reversed(value.operands)]
+
+    def _write_all(self, roots: Iterable[Value]) -> None:
+        for value in self._unwritten(roots):
+            self._await(value.operands)
+            self._texts[value] = self._write(value)
+
+    def _await(self, values: Iterable[Value]) -> None:
+        for value in values:
+            variable = self._variables.get(self._texts[value].strip("{}"))
+            if variable and variable.is_load and variable.loop == len(self._loops) - 1:
+                self.between_loops()
+
+    def _write(self, value: Value) -> str:
+        match value:
+            case Constant():
+                self._uniform.add(value)
+                return _constant(value)
+            case Argument() | Address() | Blob():
+                self._uniform.add(value)
+                return self._parameter(value)
+            case Row():
+                return "(first + j * WARP)"
+            case Load():
+                name = self.variable(value.machine, is_load=True)
+                args = f"{self.live_and(value.when)}, {self.use(value.pointer)}, {self.use(value.index)}"
+                self.line(f"{name} = {value.machine}(load_if({args}))")
+                return name
+            case Apply():
+                return self._apply(value)
+        raise AssertionError(f"{value} is used before its scan")
+
+    def _parameter(self, value: Parameter) -> str:
+        name = self.parameters[value] = f"a{len(self.parameters)}"
+        if value.machine == "int128":
+            return f"(int128({name}_high) << 64 | int128(uint64({name})))"
+        return (
+            f"{value.machine}({name})" if value.machine in ("int32", "float32", "boolean") else name
+        )
+
+    def _apply(self, value: Apply) -> str:
+        if value.operation == "tuple":
+            return ""
+        args = [self.use(arg) for arg in value.args]
+        if value.operation in OPERATORS:
+            text = OPERATORS[value.operation].format(*args)
+        else:
+            text = f"{self.imported(value.operation)}({', '.join(args)})"
+        if value.machine == "void":
+            assert value.when is not None
+            self.line(f"if {self.live_and(value.when)}:")
+            self.line(INDENT + text)
+            return ""
+        if not _keeps_type(value):
+            text = f"{value.machine}({text})"
+        if value.when is not None:
+            self.calls += 1
+            text += f" if {self.live_and(value.when)} else {value.machine}(0)"
+        elif all(arg in self._uniform for arg in value.args):
+            self._uniform.add(value)
+            self.setup.append(f"{(name := f'u{len(self._uniform)}')} = {text}")
+            return name
+        self.line(f"{(name := self.variable(value.machine))} = {text}")
+        return name
+
+
+def _keeps_type(value: Apply) -> bool:
+    """Whether Numba gives the result its planned type unasked. Each cast costs compile time."""
+    if value.operation == "convert" or value.operation not in OPERATORS:
+        return False
+    return value.machine != "int32" or value.operation == "select"
+
+
+def _constant(value: Constant) -> str:
+    if value.machine == "boolean":
+        return str(bool(value.value))
+    if isinstance(value.value, float) and not math.isfinite(value.value):
+        return f"{value.machine}({'-' * (value.value < 0)}math.{'nan' if math.isnan(value.value) else 'inf'})"
+    if value.machine == "float64":
+        return repr(float(value.value))
+    return f"{value.machine}({value.value + 0!r})"

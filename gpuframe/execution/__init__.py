@@ -1,0 +1,7 @@
+"""Running plans: optimizing, lowering and compiling each once, then running its stages in order."""
+
+from gpuframe.execution.compilation import kernel_texts, precompile
+from gpuframe.execution.explanation import explain
+from gpuframe.execution.query import collect, prepare
+
+__all__ = ["collect", "explain", "kernel_texts", "precompile", "prepare"]

@@ -1,0 +1,30 @@
+"""Kernel texts ahead of a run."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from gpuframe.codegen import generate
+from gpuframe.execution.query import lowered, prepared_program
+from gpuframe.execution.sources import bind
+from gpuframe.targets.base import Shape, Target
+from planner.lowering.program import Pipeline
+from planner.plan import Plan
+
+
+def kernel_texts(plan: Plan, shape: Shape) -> list[str]:
+    """The kernels that a target of this shape would run, whichever target holds the data."""
+    program = lowered(bind(plan).plan, shape, optimize=True, repeating=frozenset())
+    return [generate(stage, shape).text for stage in program.stages if isinstance(stage, Pipeline)]
+
+
+def precompile(plans: Iterable[Plan]) -> None:
+    """Compile the plans' kernels into the cache on disk, on every core."""
+    texts: dict[Target, list[str]] = defaultdict(list)
+    for bound in map(bind, plans):
+        texts[bound.target] += [
+            each.source.text for each in prepared_program(bound, True).pipelines
+        ]
+    for target, wanted in texts.items():
+        target.precompile(wanted)

@@ -1,0 +1,196 @@
+"""Launching one pipeline: its memory, its arguments, and its retries."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from gpuframe.codegen import generate
+from gpuframe.codegen.kernel import STATUS_WORDS, Status
+from gpuframe.codegen.writer import Parameter
+from gpuframe.columns import Column
+from gpuframe.columns.column import bitmap_bytes
+from gpuframe.columns.dictionary import TextDictionary
+from gpuframe.execution.run import Run, data_of
+from gpuframe.targets.base import Buffer, Launcher, Target
+from planner.errors import ComputeError, OutOfMemoryError
+from planner.lowering.program import Allocation, Compaction, Hashing, Pipeline
+from planner.lowering.steps import Failure, Problem, RepeatedKey, TableFull
+from planner.source import STORAGE_BYTES
+from planner.values import Address, Argument, Blob, Count, Slot
+
+_SMALL_BYTES = 1 << 20
+# Asking the driver what is free takes longer than a small query does.
+_SURELY_FREE_BYTES = 1 << 30
+# A guess at the groups can be wildly high, and a table that fills up finds out quickly.
+_MOST_SLOTS_ON_A_GUESS = 1 << 22
+_SPARE_SLOTS = 64
+
+
+class WrongGuessError(Exception):
+    """A join's keys repeat after all."""
+
+    def __init__(self, build: str) -> None:
+        self.build = build
+
+
+class PreparedPipeline:
+    def __init__(self, pipeline: Pipeline, target: Target) -> None:
+        self.pipeline, self._target = pipeline, target
+        self.source = generate(pipeline, target.shape)
+        self.blobs: list[Buffer] = []
+        self._slots_that_sufficed = 0
+        self._reports = bool(
+            self.source.problems or self.source.warnings or self.source.state_words
+        )
+
+    @property
+    def slots(self) -> list[Slot]:
+        read = [
+            p.slot
+            for p in self.source.parameters
+            if isinstance(p, Address) and p.part != "dictionary"
+        ]
+        return read + [allocation.slot for allocation in self.pipeline.allocations]
+
+    def __call__(self, run: Run) -> None:
+        rows, sizing = run.size(self.pipeline.rows), self.pipeline.sizing
+        if isinstance(sizing, Compaction):
+            self._compact(run, rows, sizing)
+        elif isinstance(sizing, Hashing):
+            self._hash(run, rows, sizing)
+        else:
+            self._launch(run, rows)
+
+    def _compact(self, run: Run, rows: int, sizing: Compaction) -> None:
+        """Make room for every row if that is easy. Otherwise guess, and run again if need be."""
+        allocations = self.pipeline.allocations
+        row_bytes = sum(STORAGE_BYTES[each.slot.layout.storage] for each in allocations)
+        capacity = rows
+        if rows * row_bytes > _SURELY_FREE_BYTES:
+            capacity = min(rows, run.target.free_bytes() // 2 // row_bytes)
+        while True:
+            run.counts[sizing.capacity] = capacity
+            produced = self._launch(run, rows)[1]
+            if produced <= capacity:
+                break
+            capacity = produced
+        run.counts[sizing.produced] = produced
+        for allocation in allocations:
+            run.columns[allocation.slot] = _trimmed(run.columns[allocation.slot], produced)
+
+    def _hash(self, run: Run, rows: int, sizing: Hashing) -> None:
+        roomy = 2 * rows + _SPARE_SLOTS
+        capacity = self._slots_that_sufficed or roomy
+        if sizing.expected is not None and not self._slots_that_sufficed:
+            capacity = min(roomy, 2 * sizing.expected + _SPARE_SLOTS, _MOST_SLOTS_ON_A_GUESS)
+        while True:
+            run.counts[sizing.capacity] = capacity
+            if not self._launch(run, rows)[0]:
+                self._slots_that_sufficed = capacity
+                return
+            # Past `roomy` only bad luck fills a table, and any other capacity hashes differently.
+            capacity = min(8 * capacity, roomy) if capacity < roomy else capacity + 1
+
+    def _launch(self, run: Run, rows: int) -> tuple[bool, int]:
+        """Whether a hash table filled up, and how many rows a compaction produced."""
+        target, source = run.target, self.source
+        for allocation in self.pipeline.allocations:
+            run.columns.pop(allocation.slot, None)  # A retry frees before it allocates.
+        for allocation in self.pipeline.allocations:
+            run.columns[allocation.slot] = self._allocate(run, allocation)
+        if rows == 0:
+            return False, 0
+        tiles = -(-rows // source.tile_rows)
+        status = (
+            target.filled(8 * (STATUS_WORDS + tiles * source.state_words))
+            if self._reports
+            else None
+        )
+        args = [arg(run) if callable(arg) else arg for arg in self._arguments]
+        self._kernel(tiles, source.block_words, [rows, status.address if status else 0, *args])
+        if status is None:
+            return False, 0
+        words = target.read_words(status.part(0, 8 * len(Status)))
+        if words[Status.PROBLEM]:
+            return _is_table_full(self._problem(words[Status.PROBLEM])), 0
+        raised = words[Status.WARNINGS]
+        run.warnings += [text for bit, text in enumerate(source.warnings) if raised >> bit & 1]
+        return False, words[Status.PRODUCED]
+
+    def _problem(self, code: int) -> Problem:
+        if code > len(self.source.problems):
+            return Failure("A kernel gave up waiting for an earlier tile. Run the query again.")
+        return self.source.problems[code - 1]
+
+    def _allocate(self, run: Run, allocation: Allocation) -> Column:
+        target, layout, rows = run.target, allocation.slot.layout, run.size(allocation.rows)
+        bits = allocation.bits_a_row or 8 * STORAGE_BYTES[layout.storage]
+        try:
+            data = target.allocate(bitmap_bytes(rows * bits))
+            validity = target.filled(bitmap_bytes(rows), 0xFF) if layout.nullable else None
+        except OutOfMemoryError as error:
+            step = " -> ".join(self.pipeline.story)
+            raise OutOfMemoryError(
+                f"{rows:,} rows do not fit on {target.name}, in: {step}. {error} "
+                "Filter earlier, select fewer columns, or check a join's keys for duplicates."
+            ) from None
+        if allocation.zeroed:
+            target.fill(data, 0)
+        return Column(target, layout, rows, data, validity)
+
+    @cached_property
+    def _kernel(self) -> Launcher:
+        return self._target.kernel(self.source.text)
+
+    @cached_property
+    def _arguments(self) -> list[int | float | Callable[[Run], int]]:
+        return [word for parameter in self.source.parameters for word in self._words(parameter)]
+
+    def _words(self, parameter: Parameter) -> list[int | float | Callable[[Run], int]]:
+        match parameter:
+            case Blob(content=content):
+                self.blobs.append(self._target.uploaded(np.frombuffer(content, np.uint8)))
+                return [self.blobs[-1].address]
+            case Address(slot=slot, part="dictionary"):
+                assert isinstance(slot.layout.dictionary, TextDictionary)
+                return [data_of(slot.layout.dictionary.entries).address]
+            case Address(slot=slot, part=part):
+                return [lambda run: getattr(run.columns[slot], part).address]
+            case Argument(value=Count() as count):
+                return [lambda run: run.counts[count], *[0] * (parameter.machine == "int128")]
+        assert not isinstance(parameter.value, Count)
+        if parameter.machine.startswith("float"):
+            return [float(parameter.value)]
+        shifts = (0, 64) if parameter.machine == "int128" else (0,)
+        return [
+            ((int(parameter.value) >> shift) + (1 << 63)) % (1 << 64) - (1 << 63)
+            for shift in shifts
+        ]
+
+
+def _is_table_full(problem: Problem) -> bool:
+    if isinstance(problem, Failure):
+        raise ComputeError(problem.message)
+    if isinstance(problem, RepeatedKey):
+        raise WrongGuessError(problem.build)
+    return isinstance(problem, TableFull)
+
+
+def _trimmed(column: Column, rows: int) -> Column:
+    """The first `rows`, copied out of their memory if they would keep much more of it alive."""
+    target, room = column.target, data_of(column)
+    data = room.part(0, rows * STORAGE_BYTES[column.layout.storage])
+    validity = column.validity and column.validity.part(0, bitmap_bytes(rows))
+    if room.nbytes > _SMALL_BYTES and 8 * rows < column.length:
+        data, validity = _copied(target, data), validity and _copied(target, validity)
+    return replace(column, length=rows, data=data, validity=validity)
+
+
+def _copied(target: Target, buffer: Buffer) -> Buffer:
+    copy = target.allocate(buffer.nbytes)
+    target.copy(buffer, copy)
+    return copy

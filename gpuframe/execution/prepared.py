@@ -1,0 +1,81 @@
+"""A program made ready for a target, and reused by every run of its query."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
+
+from gpuframe.columns import Column, Table
+from gpuframe.columns.dictionary import TextDictionary
+from gpuframe.execution.pipelines import PreparedPipeline
+from gpuframe.execution.run import Run
+from gpuframe.execution.stages import run_stage, slots_of
+from gpuframe.notices import warn
+from gpuframe.targets.base import Buffer, Target
+from planner.lowering import Program
+from planner.lowering.program import Pipeline
+from planner.values import Slot
+
+
+class PreparedProgram:
+    def __init__(self, program: Program, target: Target) -> None:
+        self.program, self._target = program, target
+        self.pipelines: list[PreparedPipeline] = []
+        self._stages: list[Callable[[Run], None]] = []
+        last_use: dict[Slot, int] = {}
+        for number, stage in enumerate(program.stages):
+            if isinstance(stage, Pipeline):
+                self.pipelines.append(pipeline := PreparedPipeline(stage, target))
+                self._stages.append(pipeline)
+                last_use |= dict.fromkeys(pipeline.slots, number)
+            else:
+                self._stages.append(partial(run_stage, stage))
+                last_use |= dict.fromkeys(slots_of(stage), number)
+        self._spent: dict[int, list[Slot]] = defaultdict(list)
+        for slot in last_use.keys() - program.outputs.values():
+            self._spent[last_use[slot]].append(slot)
+
+    def run(self, tables: Mapping[int, Table]) -> Table:
+        """`tables` has each source by its serial."""
+        program = self.program
+        inputs = {
+            slot: tables[serial].columns[name] for slot, (serial, name) in program.inputs.items()
+        }
+        run = Run(self._target, dict(inputs), dict(program.constants))
+        try:
+            for number, stage in enumerate(self._stages):
+                stage(run)
+                for slot in self._spent.get(number, ()):
+                    del run.columns[slot]
+            columns = {
+                name: inputs.get(slot) or self._finished(run.columns[slot], slot, inputs, tables)
+                for name, slot in program.outputs.items()
+            }
+        finally:
+            # A traceback keeps this frame alive, and must not keep the device's memory with it.
+            run.columns.clear()
+        for message in dict.fromkeys(run.warnings):
+            warn(message)
+        metadata = next(iter(tables.values())).metadata if len(tables) == 1 else None
+        return Table(self._target, columns, run.size(program.rows), metadata)
+
+    def _finished(
+        self, column: Column, slot: Slot, inputs: Mapping[Slot, Column], tables: Mapping[int, Table]
+    ) -> Column:
+        template = self.program.templates.get(slot)
+        field = tables[template[0]].columns[template[1]].field if template else None
+        heaps = self._heaps(inputs) if slot.layout.storage == "text" else ()
+        if field is column.field and not heaps:
+            return column
+        return replace(column, field=field, heaps=heaps)
+
+    def _heaps(self, inputs: Mapping[Slot, Column]) -> tuple[Buffer, ...]:
+        """Kernels copy addresses, not bytes, so a text may point into any that the query read."""
+        heaps = [blob for pipeline in self.pipelines for blob in pipeline.blobs]
+        for column in inputs.values():
+            heaps += column.heaps
+            if isinstance(column.layout.dictionary, TextDictionary):
+                heaps += column.layout.dictionary.entries.heaps
+        return tuple({id(heap): heap for heap in heaps}.values())

@@ -1,0 +1,70 @@
+"""From a plan to its result. Programs are cached; results and join tables never are."""
+
+from __future__ import annotations
+
+import threading
+import weakref
+from collections import OrderedDict
+
+from gpuframe.columns import Table
+from gpuframe.execution.pipelines import WrongGuessError
+from gpuframe.execution.prepared import PreparedProgram
+from gpuframe.execution.sources import BoundPlan, bind
+from gpuframe.targets.base import Shape
+from planner import rules
+from planner.lowering import Hardware, Program, lower
+from planner.plan import Plan
+
+_MOST_PROGRAMS = 512
+
+_Key = tuple[str, bool, str]
+
+# A plan's digest covers its sources' identities, and tables never change, so a cached program's
+# statistics stay true. It holds their dictionaries, so it goes when any of its tables does.
+_programs: OrderedDict[_Key, tuple[PreparedProgram, list[weakref.ref[Table]]]] = OrderedDict()
+_lock = threading.RLock()
+
+
+def collect(plan: Plan, *, optimize: bool = True) -> Table:
+    bound = bind(plan)
+    prepared = prepared_program(bound, optimize)
+    while True:
+        try:
+            return prepared.run(bound.tables)
+        except WrongGuessError as wrong:
+            prepared = _prepare_anew(bound, optimize, prepared.program.repeating | {wrong.build})
+
+
+def prepare(plan: Plan, *, optimize: bool = True) -> Program:
+    return prepared_program(bind(plan), optimize).program
+
+
+def prepared_program(bound: BoundPlan, optimize: bool) -> PreparedProgram:
+    with _lock:
+        key = _key(bound, optimize)
+        if (entry := _programs.pop(key, None)) is not None:
+            _programs[key] = entry
+            return entry[0]
+    return _prepare_anew(bound, optimize, frozenset())
+
+
+def lowered(plan: Plan, shape: Shape, optimize: bool, repeating: frozenset[str]) -> Program:
+    hardware = Hardware(shape.block, shape.block_words)
+    return lower(rules.optimize(plan) if optimize else plan, hardware, repeating)
+
+
+def _key(bound: BoundPlan, optimize: bool) -> _Key:
+    return bound.plan.digest, optimize, bound.target.name
+
+
+def _prepare_anew(bound: BoundPlan, optimize: bool, repeating: frozenset[str]) -> PreparedProgram:
+    program = lowered(bound.plan, bound.target.shape, optimize, repeating)
+    prepared, key = PreparedProgram(program, bound.target), _key(bound, optimize)
+    watchers = [
+        weakref.ref(table, lambda _: _programs.pop(key, None)) for table in bound.tables.values()
+    ]
+    with _lock:
+        _programs[key] = prepared, watchers
+        while len(_programs) > _MOST_PROGRAMS:
+            _programs.popitem(last=False)
+    return prepared

@@ -1,0 +1,66 @@
+"""Bringing a plan's sources onto one target."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from gpuframe.columns import Table, move_table
+from gpuframe.io import FileSource
+from gpuframe.targets import current_target
+from gpuframe.targets.base import Target
+from planner.plan import Plan, Scan, walk_plan
+from planner.rules import prune_columns
+from planner.source import Source
+
+
+@dataclass(frozen=True)
+class BoundPlan:
+    plan: Plan
+    target: Target
+    tables: dict[int, Table]
+    """Each source of `plan`, by its serial."""
+    transfers: dict[Source, Table]
+    """The sources that were elsewhere, and what was brought of each."""
+
+
+def bind(plan: Plan) -> BoundPlan:
+    """A query runs where its frames are, or on the current target if that does not decide it."""
+    sources = _sources(plan)
+    targets = {source.target for source in sources if isinstance(source, Table)}
+    target = targets.pop() if len(targets) == 1 else current_target()
+    absent = [s for s in sources if not (isinstance(s, Table) and s.target is target)]
+    transfers: dict[Source, Table] = {}
+    if absent:
+        plan = prune_columns(plan)
+        scans = [node for node in walk_plan(plan) if isinstance(node, Scan)]
+        for source in absent:
+            wanted = {name for scan in scans if scan.source is source for name in scan.columns}
+            transfers[source] = _brought(source, [n for n in source.schema if n in wanted], target)
+        plan = _with_sources(plan, transfers)
+    tables = (transfers.get(source, source) for source in sources)
+    return BoundPlan(plan, target, {t.serial: t for t in tables if isinstance(t, Table)}, transfers)
+
+
+def _sources(plan: Plan) -> list[Source]:
+    return list(dict.fromkeys(node.source for node in walk_plan(plan) if isinstance(node, Scan)))
+
+
+def _brought(source: Source, names: list[str], target: Target) -> Table:
+    if isinstance(source, FileSource):
+        return source.load(names, target)
+    assert isinstance(source, Table)
+    columns = {name: source.columns[name] for name in names}
+    return move_table(Table(source.target, columns, source.rows, source.metadata), target)
+
+
+def _with_sources(root: Plan, replacements: dict[Source, Table]) -> Plan:
+    done: dict[Plan, Plan] = {}
+
+    def visit(plan: Plan) -> Plan:
+        if isinstance(plan, Scan):
+            return Scan(replacements.get(plan.source, plan.source), plan.columns)
+        if plan not in done:
+            done[plan] = plan.with_inputs(tuple(map(visit, plan.inputs)))
+        return done[plan]
+
+    return visit(root)

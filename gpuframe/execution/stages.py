@@ -1,0 +1,66 @@
+"""The stages of a program that are not generated kernels."""
+
+from __future__ import annotations
+
+from dataclasses import fields
+
+from gpuframe import settings
+from gpuframe.columns import movement
+from gpuframe.execution.run import Run, data_of
+from gpuframe.execution.sorting import argsort, rank_text
+from planner.errors import InvalidOperationError
+from planner.lowering.program import Argsort, Concatenate, Derive, RankText, ReadLast, Stage, Take
+from planner.values import Slot
+
+_FEW_ROWS = 10_000
+"""The host may pick this many rows of a passenger column without a warning."""
+
+
+def run_stage(stage: Stage, run: Run) -> None:
+    columns = run.columns
+    match stage:
+        case Derive(result, function, args):
+            run.counts[result] = function(*map(run.size, args))
+        case ReadLast(result, column):
+            rows = columns[column].length
+            last = (
+                run.target.read_words(data_of(columns[column]).part(8 * rows - 8, 8))
+                if rows
+                else [0]
+            )
+            run.counts[result] = last[0]
+        case Take(result, column, rows, start, count):
+            if works_on_host(stage) and run.size(count) > _FEW_ROWS:
+                _announce_host_work(run, result)
+            numbers = columns[rows] if rows else None
+            size = run.size(start), run.size(count)
+            columns[result] = movement.take(columns[column], result.layout, numbers, *size)
+        case Concatenate(result, parts):
+            columns[result] = movement.concatenate([columns[part] for part in parts], result.layout)
+        case Argsort(result, words):
+            columns[result] = argsort([columns[word] for word in words])
+        case RankText(result, column):
+            columns[result] = rank_text(columns[column])
+
+
+def slots_of(stage: Stage) -> list[Slot]:
+    """Every slot that the stage reads or writes."""
+    held = [getattr(stage, field.name) for field in fields(stage)]
+    flat = [item for each in held for item in (each if isinstance(each, tuple) else [each])]
+    return [item for item in flat if isinstance(item, Slot)]
+
+
+def works_on_host(stage: Stage) -> bool:
+    return (
+        isinstance(stage, Take) and stage.rows is not None and stage.result.layout.storage == "host"
+    )
+
+
+def _announce_host_work(run: Run, slot: Slot) -> None:
+    message = (
+        f"A column of type {slot.layout.dtype} has no kernels, so its rows are picked on the host. "
+        "Drop the column first if the result does not need it."
+    )
+    if settings.is_strict():
+        raise InvalidOperationError(f"strict: {message}")
+    run.warnings.append(message)

@@ -1,0 +1,18 @@
+"""A logical plan to a program of pipelines, with each strategy picked from statistics."""
+
+from __future__ import annotations
+
+from planner.lowering.builder import Builder
+from planner.lowering.operators import stream_of
+from planner.lowering.program import Hardware, Program
+from planner.plan import Plan
+
+__all__ = ["Hardware", "Program", "lower"]
+
+
+def lower(plan: Plan, hardware: Hardware, repeating: frozenset[str] = frozenset()) -> Program:
+    """`repeating` names the join builds that an earlier run found to have repeated keys."""
+    builder = Builder(hardware, lambda builder, node: stream_of(node, builder), Program(repeating))
+    result = builder.store(builder.stream(plan))
+    builder.program.outputs, builder.program.rows = result.slots, result.rows
+    return builder.program

@@ -1,0 +1,149 @@
+"""The state of one query's lowering, and the ways to end a pipeline by storing its rows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+
+from planner import values
+from planner.lowering.program import (
+    Allocation,
+    Compaction,
+    Derive,
+    Hardware,
+    Program,
+    Size,
+    Stage,
+    Take,
+)
+from planner.lowering.steps import Fetch, Keep, Perform, Store, Tally
+from planner.lowering.stream import Stored, Stream, row_storage
+from planner.operand import Operand, Origin
+from planner.plan import Plan
+from planner.source import INTEGER_STORAGES, Layout
+from planner.types import Int64
+from planner.values import ROW, YES, Address, Count, Load, Position, Slot, Value
+
+# Each fused column holds registers for a whole tile, and makes the kernel one of a kind.
+_MOST_FUSED_COPIES = 6
+
+
+def working_slot(storage: str, nullable: bool = False) -> Slot:
+    """A slot for the engine's own numbers."""
+    return Slot(Layout(Int64, storage, nullable, INTEGER_STORAGES.get(storage)))
+
+
+@dataclass
+class Builder:
+    hardware: Hardware
+    lower: Callable[[Builder, Plan], Stream]
+    program: Program
+    shared: dict[Plan, Stored] = field(default_factory=dict)
+
+    def stream(self, plan: Plan) -> Stream:
+        return self.lower(self, plan)
+
+    def add(self, stage: Stage) -> None:
+        self.program.stages.append(stage)
+
+    def derive(self, function: Callable[..., int], *args: Size) -> Size:
+        if all(isinstance(arg, int) for arg in args):
+            return function(*args)
+        self.add(Derive(result := Count(), function, args))
+        return result
+
+    def new_slot(self, layout: Layout, template: Slot | None) -> Slot:
+        slot = Slot(layout)
+        if template in self.program.templates:
+            self.program.templates[slot] = self.program.templates[template]
+        return slot
+
+    def take(self, column: Slot, rows: Slot | None, start: Size, count: Size) -> Slot:
+        nullable = column.layout.nullable or (rows is not None and rows.layout.nullable)
+        result = self.new_slot(replace(column.layout, nullable=nullable), column)
+        self.add(Take(result, column, rows, start, count))
+        return result
+
+    def settle(self, stream: Stream) -> Stream:
+        """The same rows, read from memory, so that each has a row number and is cheap to revisit."""
+        return self.store(stream).stream() if stream.is_filtered or stream.is_costly else stream
+
+    def store(self, stream: Stream) -> Stored:
+        """End the stream, with its columns in memory. What is there already is not copied."""
+        origins = {name: column.origin for name, column in stream.columns.items() if column.origin}
+        in_place = {
+            name: origin.slot
+            for name, origin in origins.items()
+            if not stream.is_filtered and origin.row == ROW and origin.present == YES
+        }
+        copies = {name: origin for name, origin in origins.items() if name not in in_place}
+        taken = {
+            name: origin
+            for name, origin in copies.items()
+            if len(copies) > _MOST_FUSED_COPIES
+            or origin.slot.layout.storage == "host"
+            or _stored_rows(stream, origin)
+        }
+        outputs: dict[object, tuple[Slot, Operand]] = {}
+        for name, column in stream.columns.items():
+            if name in taken and not _stored_rows(stream, origin := taken[name]):
+                slot = working_slot(_row_storage(stream, origin), origin.present != YES)
+                outputs[origin[1:]] = slot, Operand(Int64, origin.row, origin.present)
+            elif name not in taken and name not in in_place:
+                outputs[name] = self.new_slot(column.layout(), column.template), column
+        rows = self.write(stream, dict(outputs.values()))
+
+        def slot_of(name: str) -> Slot:
+            if name not in taken:
+                return in_place[name] if name in in_place else outputs[name][0]
+            origin = taken[name]
+            numbers = _stored_rows(stream, origin) or outputs[origin[1:]][0]
+            return self.take(origin.slot, numbers, 0, rows)
+
+        return Stored(rows, stream.most_rows, {name: slot_of(name) for name in stream.columns})
+
+    def write(self, stream: Stream, outputs: Mapping[Slot, Operand]) -> Size:
+        """End the stream by writing operands to new slots, in row order. Gives the row count."""
+        sizing = Compaction(Count(), Count()) if stream.is_filtered else None
+        stream.steps.append(Fetch(tuple(v for o in outputs.values() for v in (o.value, o.valid))))
+        if not outputs and len(stream.steps) == 1:
+            return stream.rows
+        position = stream.position()
+        if sizing:
+            assert isinstance(position, Position)
+            has_room = values.compare("<", position, values.integer(sizing.capacity))
+            stream.steps += [Tally(position), Keep(has_room)]
+        for slot, operand in outputs.items():
+            stream.steps.append(Store(values.address(slot), position, operand.value))
+            if operand.valid != YES:
+                bitmap, is_null = (
+                    Address("int32*", slot, "validity"),
+                    values.negation(operand.valid),
+                )
+                clear = values.apply("bitmap.clear_bit", "void", bitmap, position, when=is_null)
+                stream.steps.append(Perform(clear))
+        room = sizing.capacity if sizing else stream.rows
+        sink = (
+            f"{'compact' if sizing else 'write'} {len(outputs)} column{'s' * (len(outputs) != 1)}"
+        )
+        self.add(stream.pipeline(sink, [Allocation(slot, room) for slot in outputs], sizing))
+        return sizing.produced if sizing else stream.rows
+
+    def column_of(self, stream: Stream, operand: Operand) -> Slot:
+        """One operand in memory, leaving the stream as it is."""
+        copy = stream.fork()
+        copy.columns = {"": operand}
+        return self.store(copy).slots[""]
+
+
+def _row_storage(stream: Stream, origin: Origin) -> str:
+    return row_storage(stream.most_rows) if origin.row == ROW else origin.row.machine
+
+
+def _stored_rows(stream: Stream, origin: Origin) -> Slot | None:
+    """The column that already holds the origin's row numbers, as after a sort."""
+    row: Value = origin.row
+    if stream.is_filtered or origin.present != YES or not isinstance(row, Load):
+        return None
+    plain = row.index == ROW and row.when == YES and isinstance(row.pointer, Address)
+    return row.pointer.slot if plain and isinstance(row.pointer, Address) else None

@@ -1,0 +1,69 @@
+"""Row-local expressions to row code. Each is lowered once for a stream, however often it occurs."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from planner.expr import Call, Case, Column, Expr, Literal
+from planner.functions.logic import choose
+from planner.functions.registry import SCALAR_FUNCTIONS
+from planner.lowering.stream import Stream, StreamSite
+from planner.operand import Operand, of_literal
+from planner.types import Boolean
+from planner.values import YES, Value, all_of, negation
+
+
+def evaluate(stream: Stream, expr: Expr, guard: Value = YES) -> Operand:
+    """`expr`, which may raise only where `guard` holds.
+
+    Any part that reads other rows must be in `stream.known` already: see `windows.resolve`.
+    """
+    if isinstance(expr, Literal):
+        return of_literal(expr)
+    if (expr, YES) in stream.known:
+        return stream.known[expr, YES]
+    if isinstance(expr, Column):
+        return stream.columns[expr.name]
+    key = (expr, guard if expr.can_raise else YES)
+    if key not in stream.known:
+        if isinstance(expr, Case):
+            stream.known[key] = _case(stream, expr, key[1])
+        else:
+            assert isinstance(expr, Call), f"{expr} was not resolved"
+            stream.known[key] = _call(stream, expr, key[1])
+    return stream.known[key]
+
+
+def _case(stream: Stream, expr: Case, guard: Value) -> Operand:
+    branches = []
+    for condition, value in expr.branches:
+        taken = evaluate(stream, condition, guard).is_true
+        branches.append((taken, evaluate(stream, value, all_of(guard, taken))))
+        guard = all_of(guard, negation(taken))
+    result = evaluate(stream, expr.otherwise, guard)
+    for taken, operand in reversed(branches):
+        result = choose(taken, operand, result)
+    return replace(result, template=None)
+
+
+def _call(stream: Stream, expr: Call, guard: Value) -> Operand:
+    function = SCALAR_FUNCTIONS[expr.function]
+    operands, reached = [], guard
+    for arg in expr.args:
+        operand = evaluate(stream, arg, reached)
+        reached = all_of(reached, _undecided(expr, operand))
+        operands.append(operand if function.reads_codes else operand.decoded())
+    valid = all_of(*(operand.valid for operand in operands)) if function.propagates_nulls else YES
+    result = function.lower(StreamSite(stream, expr, all_of(guard, valid)), *operands)
+    if result.valid != valid:
+        result = result.only_where(valid)
+    return replace(result, dtype=expr.dtype, origin=None, template=None)
+
+
+def _undecided(expr: Call, operand: Operand) -> Value:
+    """Whether a row goes on to the call's later arguments after this one."""
+    if expr.function == "coalesce":
+        return negation(operand.valid)
+    if expr.dtype == Boolean and expr.function in ("and", "or"):
+        return negation(operand.is_false if expr.function == "and" else operand.is_true)
+    return YES

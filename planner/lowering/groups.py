@@ -1,0 +1,186 @@
+"""A table of groups: the pipeline that fills it, and the row code that reads its aggregates."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from planner import values
+from planner.expr import Aggregate
+from planner.functions.aggregates import AGGREGATES
+from planner.lowering.builder import Builder, working_slot
+from planner.lowering.expressions import evaluate
+from planner.lowering.key_index import KeyIndex
+from planner.lowering.keys import whole_key
+from planner.lowering.program import Allocation, Hardware
+from planner.lowering.sorting import partition
+from planner.lowering.steps import Accumulate, Accumulator, TableFull, Tier
+from planner.lowering.stream import MOST_ROWS, Stream, StreamSite
+from planner.operand import Operand, read
+from planner.values import (
+    ROW,
+    YES,
+    Constant,
+    Count,
+    Slot,
+    Value,
+    all_of,
+    apply,
+    binary,
+    compare,
+    convert,
+    integer,
+)
+
+_ALWAYS_DENSE = 1 << 16
+# Clearing and scanning a direct slot costs about an eighth of what hashing a group does.
+_DENSE_SLOTS_A_GROUP = 8
+_MOST_REGISTER_WORDS = 64
+_CACHE_WORDS = 2048
+_ONE = Constant("int64", 1)
+_FLOAT_ONE = 0x3FF0000000000000
+
+
+class GroupTable:
+    """Use in this order: say where groups are read, take the results, and `close`."""
+
+    def __init__(
+        self, builder: Builder, rows: Stream, keys: Sequence[Operand], expected_groups: float
+    ) -> None:
+        self.builder, self.rows, self.keys = builder, rows.fork(), keys
+        self._expected = round(expected_groups)
+        self.index = KeyIndex(keys, max(_ALWAYS_DENSE, _DENSE_SLOTS_A_GROUP * self._expected))
+        # Results may add stages that need the finished table, and it comes before them all.
+        self._stage_number = len(builder.program.stages)
+        self._slot, self._is_full = self.index.insert(keys)
+        self._table, self._width = working_slot("int64"), Count()
+        self._stride = integer(self._width)
+        self._accumulators: dict[Accumulator, int] = {}
+        self._pivots: dict[tuple[Value, Value], tuple[Slot, Value]] = {}
+        self.reader, self.read_slot, self.readable = rows, ROW, YES
+
+    def read_all(self) -> Stream:
+        """A stream of the groups, with no columns yet."""
+        slots = self.index.slots
+        most = min(self.index.most_slots(self.rows.most_rows), MOST_ROWS)
+        self.reader = Stream(slots, most, {}, ["groups"])
+        if self.keys:
+            self.reader.keep(self.occupied() if self.index.is_dense else self.index.is_claimed())
+        return self.reader
+
+    def read_back(self, reader: Stream) -> None:
+        """Give each row of `reader`, which has the same rows as the input, its own group."""
+        self.reader = reader
+        self.read_slot, self.readable = self.index.find(self.keys)
+
+    def result(self, node: Aggregate) -> Operand:
+        where = evaluate(self.rows, node.where).is_true
+        operands = [evaluate(self.rows, expr, where) for expr in node.inputs]
+        lower = AGGREGATES[node.function].lower
+        assert lower is not None, f"{node.function} was not expanded"
+        return lower(_Group(self.reader, node, YES, self, where), *operands)
+
+    def word(self, operation: str, value: Value, when: Value) -> Value:
+        accumulator = Accumulator(operation, value, when)
+        column = self._accumulators.setdefault(accumulator, len(self._accumulators))
+        index = binary("+", binary("*", self.read_slot, self._stride), Constant("int64", column))
+        return values.load(values.address(self._table), index, self.readable)
+
+    def pivot(self, value: Value, when: Value) -> Value:
+        if (value, when) not in self._pivots:
+            slot = working_slot("int64")
+            args = values.address(slot), self._slot, value
+            self._pivots[value, when] = slot, apply("accumulate.pivot", "float64", *args, when=when)
+        return self._pivots[value, when][1]
+
+    def occupied(self) -> Value:
+        return compare("!=", self.word("COUNT", _ONE, YES), values.zero("int64"))
+
+    def close(self) -> None:
+        slots, width = self.index.slots, len(self._accumulators)
+        self.builder.program.constants[self._width] = width
+        allocations = self.index.allocations()
+        allocations += [Allocation(slot, slots, zeroed=True) for slot, _ in self._pivots.values()]
+        self.rows.check(self._is_full, TableFull())
+        sink = f"group in {self.index.strategy}" if self.keys else "aggregate"
+        if width:
+            dense_slots = slots if isinstance(slots, int) else None
+            tier, block_groups = choose_tier(self.builder.hardware, dense_slots, width)
+            table, accumulators = values.address(self._table), tuple(self._accumulators)
+            self.rows.steps.append(Accumulate(table, self._slot, accumulators, tier, block_groups))
+            allocations.append(Allocation(self._table, slots, 64 * width, zeroed=True))
+            sink += f", through {tier.value}"
+        pipeline = self.rows.pipeline(sink, allocations, self.index.sizing(self._expected))
+        self.builder.program.stages.insert(self._stage_number, pipeline)
+
+
+def choose_tier(hardware: Hardware, dense_slots: int | None, width: int) -> tuple[Tier, int]:
+    """The fastest tier that fits, and how many groups a block holds in it."""
+    if dense_slots == 1 and width <= _MOST_REGISTER_WORDS:
+        return Tier.REGISTERS, 1
+    if dense_slots and dense_slots * width * hardware.block <= hardware.block_words:
+        return Tier.THREAD, dense_slots
+    if dense_slots and dense_slots * width <= hardware.block_words:
+        return Tier.BLOCK, dense_slots
+    return Tier.GLOBAL, 1 << max(_CACHE_WORDS // (width + 1), 1).bit_length() - 1
+
+
+@dataclass(frozen=True)
+class _Group(StreamSite):
+    """The `Group` of `planner.functions.aggregates`."""
+
+    table: GroupTable
+    where: Value
+
+    @property
+    def row_limit(self) -> int:
+        return self.table.rows.row_limit
+
+    def count(self, when: Value) -> Value:
+        return self.table.word("COUNT", _ONE, all_of(self.where, when))
+
+    def has_rows(self, when: Value) -> Value:
+        if self.table.keys and all_of(self.where, when) == YES:
+            return YES
+        return compare("!=", self.count(when), values.zero("int64"))
+
+    def accumulate(self, operation: str, value: Value, when: Value) -> Value:
+        when, is_float = all_of(self.where, when), value.machine == "float64"
+        if operation == "largest":
+            return self.table.word("LARGEST", value, when)
+        word = apply("primitives.bits_of", "int64", value) if is_float else value
+        name = f"{operation.upper()}_{'FLOAT' if is_float else 'INT'}"
+        if operation == "multiply":
+            # Flipping the bits of one makes a zero word the empty product.
+            one = Constant("int64", _FLOAT_ONE if is_float else 1)
+            word = binary("^", self.table.word(name, binary("^", word, one), when), one)
+        else:
+            word = self.table.word(name, word, when)
+        return apply("primitives.float_from", "float64", word) if is_float else word
+
+    def pivot(self, value: Value, when: Value) -> Value:
+        return self.table.pivot(value, all_of(self.where, when))
+
+    def at_end(self, operand: Operand, *, last: bool) -> Operand:
+        table = self.table
+        assert not table.rows.is_filtered, "rows are fetched by their number"
+        key = binary("+", ROW, _ONE) if last else apply("invert", "int64", ROW)
+        winner = self.accumulate("largest", key, YES)
+        row = binary("-", winner, _ONE) if last else apply("invert", "int64", winner)
+        exists = YES if self.has_rows(YES) == YES else compare("!=", winner, values.zero("int64"))
+        return read(table.builder.column_of(table.rows, operand), row, exists)
+
+    def in_order(self, operand: Operand) -> Callable[[Value], Operand]:
+        table, rows = self.table, self.table.rows.fork()
+        rows.keep(all_of(self.where, operand.valid))
+        slot = whole_key(table.index.find(table.keys)[0], table.index.most_slots(rows.most_rows))
+        rows.columns = {"slot": slot, "value": replace(operand, valid=YES, origin=None)}
+        stored = table.builder.store(rows)
+        parts = partition(table.builder, stored, "slot", table.index.slots, ["value"])
+        exists = parts.has_rows(table.read_slot, table.readable)
+        start = parts.start(table.read_slot, exists)
+        return lambda rank: read(
+            stored.slots["value"],
+            parts.row(binary("+", start, convert(rank, "int64")), exists),
+            exists,
+        )

@@ -1,0 +1,57 @@
+"""The rarer joins, in terms of the ones that have kernels."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from planner.estimates import estimate_rows
+from planner.expr import Expr, Literal, Named, RowIndex
+from planner.plan import Concat, Join, Plan, Project, Scan, Shared, unused_name
+
+
+def without_right_outer(join: Join) -> Plan:
+    """The left rows' pairs, and then the right rows that matched nothing."""
+    if join.how == "right" and not join.ordered and not join.right_repeats_error:
+        return _with_columns_of(join, replace(_swapped(join), how="left"))
+    join = replace(join, left=_once(join.left), right=_once(join.right))
+    paired = replace(join, how="left" if join.how == "full" else "inner")
+    unmatched = replace(_swapped(join), how="anti")
+    nulls = tuple((name, Literal(dtype, None)) for name, dtype in join.left.schema.items())
+    return Concat((paired, Project(unmatched, nulls + unmatched.all_columns)))
+
+
+def by_row_number(join: Join) -> Plan:
+    """A join that must know whether any of a row's candidates met the condition.
+
+    An inner join finds the pairs that do, and the left rows join those by their own row numbers.
+    """
+    own, other = (
+        unused_name(stem, join.left.schema, join.right.schema) for stem in ("row", "match")
+    )
+    numbered = Shared(Project(join.left, (*join.left.all_columns, (own, RowIndex()))))
+    pairs = replace(join, left=numbered, how="inner", ordered=join.ordered and join.how == "left")
+    if not pairs.ordered and estimate_rows(join.left) < estimate_rows(join.right):
+        pairs = _swapped(pairs)
+    wanted: Named = join.right.all_columns if join.how == "left" else ()
+    matches = Project(pairs, ((other, numbered.column(own)), *wanted))
+    keys: tuple[tuple[Expr], tuple[Expr]] = (numbered.column(own),), (matches.column(other),)
+    return _with_columns_of(join, Join(numbered, matches, join.how, *keys, ordered=join.ordered))
+
+
+def _swapped(join: Join) -> Join:
+    return replace(
+        join,
+        left=join.right,
+        right=join.left,
+        left_keys=join.right_keys,
+        right_keys=join.left_keys,
+        right_repeats_error=None,
+    )
+
+
+def _once(plan: Plan) -> Plan:
+    return plan if isinstance(plan, Scan | Shared) else Shared(plan)
+
+
+def _with_columns_of(model: Plan, plan: Plan) -> Plan:
+    return Project(plan, model.all_columns)

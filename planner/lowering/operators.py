@@ -1,0 +1,197 @@
+"""Each kind of plan node as steps of a stream. Only what must see every row ends a pipeline."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import reduce, singledispatch
+
+from planner import values
+from planner.display import show
+from planner.expr import Aggregate, Expr, Over, RowIndex, conjuncts
+from planner.functions import aggregate
+from planner.lowering import windows
+from planner.lowering.builder import Builder
+from planner.lowering.expressions import evaluate
+from planner.lowering.joins import lower_join
+from planner.lowering.program import Concatenate, source_column
+from planner.lowering.sorting import lower_sort
+from planner.lowering.steps import Failure
+from planner.lowering.stream import MOST_ROWS, Stored, Stream
+from planner.plan import (
+    Concat,
+    Filter,
+    Gather,
+    GroupBy,
+    Join,
+    Plan,
+    Project,
+    Rows,
+    Scan,
+    Shared,
+    Slice,
+    Sort,
+    SortKey,
+    unused_name,
+)
+from planner.source import Layout, StoredSource, narrowest_storage
+from planner.types import Bounds, String
+from planner.values import YES, Slot, binary, compare, integer
+
+
+@singledispatch
+def stream_of(plan: Plan, builder: Builder) -> Stream:
+    raise AssertionError(f"{plan} has no lowering")
+
+
+@stream_of.register
+def _scan(plan: Scan, builder: Builder) -> Stream:
+    source, program = plan.source, builder.program
+    assert isinstance(source, StoredSource)
+    slots = {name: Slot(source.layout(name)) for name in plan.columns}
+    for name, slot in slots.items():
+        program.inputs[slot] = program.templates[slot] = source_column(source, name)
+    return Stored(source.rows, source.rows, slots, f"read {source.label}").stream()
+
+
+@stream_of.register
+def _rows(plan: Rows, builder: Builder) -> Stream:
+    return Stream(plan.count, plan.count, {}, [f"count to {plan.count:,}"])
+
+
+@stream_of.register
+def _shared(plan: Shared, builder: Builder) -> Stream:
+    if plan not in builder.shared:
+        builder.shared[plan] = builder.store(builder.stream(plan.input))
+    return builder.shared[plan].stream()
+
+
+def _resolved(builder: Builder, plan: Plan, exprs: Sequence[Expr]) -> tuple[Stream, list[Expr]]:
+    """The rows of `plan`, and `exprs` in a form that `evaluate` can lower on them."""
+    exprs = [windows.normalise(expr) for expr in exprs]
+    stream = windows.prepared(builder, builder.stream(plan), exprs, passes=0)
+    windows.resolve(builder, plan, stream, exprs)
+    return stream, exprs
+
+
+@stream_of.register
+def _project(plan: Project, builder: Builder) -> Stream:
+    stream, exprs = _resolved(builder, plan.input, plan.expressions)
+    columns = {name: evaluate(stream, expr) for name, expr in zip(plan.schema, exprs, strict=True)}
+    if computed := [
+        name for name, column in columns.items() if column not in stream.columns.values()
+    ]:
+        stream.story.append(f"compute {', '.join(map(repr, computed))}")
+    stream.set_columns(columns)
+    return stream
+
+
+@stream_of.register
+def _filter(plan: Filter, builder: Builder) -> Stream:
+    stream, (predicate,) = _resolved(builder, plan.input, [plan.predicate])
+    # Term by term, so that each loads its columns only for the rows that are left.
+    for term in conjuncts(predicate) if predicate.is_row_local else [predicate]:
+        stream.keep(evaluate(stream, term).is_true)
+    stream.story.append(f"filter {show(plan.predicate)}")
+    return stream
+
+
+@stream_of.register
+def _group_by(plan: GroupBy, builder: Builder) -> Stream:
+    if plan.maintain_order and plan.keys:
+        return builder.stream(_in_first_row_order(plan))
+    keys = tuple(windows.normalise(key) for _, key in plan.keys)
+    distinct_keys = tuple(dict.fromkeys(keys))
+    results = [windows.normalise(expr, distinct_keys) for _, expr in plan.aggregates]
+    aggregates = windows.outermost(results)
+    rows = windows.prepared(builder, builder.stream(plan.input), [*keys, *results], len(aggregates))
+    inputs = [arg for window in aggregates for arg in window.args[0].args]
+    windows.resolve(builder, plan.input, rows, [*keys, *inputs])
+
+    table = windows.group_table(builder, plan.input, rows, distinct_keys)
+    groups = table.read_all()
+    for window in aggregates:
+        assert isinstance(window, Over)
+        assert isinstance(window.operand, Aggregate)
+        groups.known[window, YES] = table.result(window.operand)
+    table.close()
+    decoded = dict(zip(distinct_keys, table.index.keys(), strict=True))
+    columns = [*(decoded[key] for key in keys), *(evaluate(groups, expr) for expr in results)]
+    groups.set_columns(dict(zip(plan.schema, columns, strict=True)))
+    return groups
+
+
+def _in_first_row_order(plan: GroupBy) -> Plan:
+    name = unused_name("first_row", plan.schema)
+    groups = GroupBy(
+        plan.input, plan.keys, (*plan.aggregates, (name, aggregate("min", RowIndex())))
+    )
+    return Project(Sort(groups, (SortKey(groups.column(name)),)), plan.all_columns)
+
+
+@stream_of.register
+def _join(plan: Join, builder: Builder) -> Stream:
+    return lower_join(builder, plan)
+
+
+@stream_of.register
+def _sort(plan: Sort, builder: Builder) -> Stream:
+    if all(key.expr.is_row_local for key in plan.keys):
+        return lower_sort(builder, plan, builder.stream(plan.input))
+    names = [unused_name(f"key{number}", plan.schema) for number in range(len(plan.keys))]
+    keyed = Project(plan.input, (*plan.all_columns, *zip(names, plan.expressions, strict=True)))
+    keys = (replace(key, expr=keyed.column(n)) for key, n in zip(plan.keys, names, strict=True))
+    return builder.stream(Project(Sort(keyed, tuple(keys), plan.limit), plan.all_columns))
+
+
+@stream_of.register
+def _slice(plan: Slice, builder: Builder) -> Stream:
+    stored, offset, length = builder.store(builder.stream(plan.input)), plan.offset, plan.length
+
+    def clipped(rows: int, past_start: int | None) -> int:
+        start = offset if offset >= 0 else rows + offset
+        return rows if past_start is None else min(max(start + past_start, 0), rows)
+
+    start = builder.derive(lambda rows: clipped(rows, 0), stored.rows)
+    count = builder.derive(lambda rows: clipped(rows, length) - clipped(rows, 0), stored.rows)
+    slots = {name: builder.take(slot, None, start, count) for name, slot in stored.slots.items()}
+    most_rows = stored.most_rows if length is None else min(stored.most_rows, length)
+    return Stored(count, most_rows, slots).stream()
+
+
+@stream_of.register
+def _gather(plan: Gather, builder: Builder) -> Stream:
+    stored, stream = builder.store(builder.stream(plan.left)), builder.stream(plan.right)
+    (index,), count = stream.columns.values(), integer(stored.rows)
+    row = binary(
+        "+", index.value, values.select(compare("<", index.value, integer(0)), count, integer(0))
+    )
+    outside = values.any_of(compare("<", row, integer(0)), compare(">=", row, count))
+    problem = Failure("gather: an index is out of range. Indices run from -height to height - 1.")
+    stream.check(values.all_of(index.valid, outside), problem)
+    stream.set_columns(stored.at(values.convert(row, "int64"), index.valid))
+    stream.story.append("gather")
+    return stream
+
+
+@stream_of.register
+def _concat(plan: Concat, builder: Builder) -> Stream:
+    parts = [builder.store(builder.stream(part)) for part in plan.parts]
+    slots = {}
+    for name in plan.schema:
+        pieces = tuple(part.slots[name] for part in parts)
+        layout = reduce(_common_layout, (piece.layout for piece in pieces))
+        slots[name] = builder.new_slot(layout, pieces[0])
+        builder.add(Concatenate(slots[name], pieces))
+    rows = builder.derive(lambda *counts: sum(counts), *(part.rows for part in parts))
+    return Stored(rows, min(sum(part.most_rows for part in parts), MOST_ROWS), slots).stream()
+
+
+def _common_layout(first: Layout, second: Layout) -> Layout:
+    nullable = first.nullable or second.nullable
+    if first.dictionary is not second.dictionary:
+        return Layout(String, "text", nullable)
+    if first.bounds is None or second.bounds is None:
+        return replace(first, nullable=nullable)
+    bounds: Bounds = first.bounds.union(second.bounds)
+    return replace(first, storage=narrowest_storage(bounds), nullable=nullable, bounds=bounds)

@@ -1,0 +1,132 @@
+"""A lowered query: stages that run in order, passing slots and counts."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from planner.lowering.steps import Step
+from planner.source import StoredSource
+from planner.values import Count, Slot
+
+Size = int | Count
+
+
+@dataclass(frozen=True)
+class Hardware:
+    """What strategies need to know of a target."""
+
+    block: int
+    block_words: int
+
+
+@dataclass(frozen=True)
+class Allocation:
+    """Memory for a slot. A validity bitmap, if it has one, starts with every row valid."""
+
+    slot: Slot
+    rows: Size
+    bits_a_row: int | None = None
+    """For a working table; a column takes what its storage needs."""
+    zeroed: bool = False
+
+
+@dataclass(frozen=True)
+class Compaction:
+    """A pipeline's output has room for `capacity` rows, and turns out to have `produced`."""
+
+    capacity: Count
+    produced: Count
+
+
+@dataclass(frozen=True)
+class Hashing:
+    """A pipeline fills a hash table of `capacity` slots, with about `expected` keys or one a row."""
+
+    capacity: Count
+    expected: int | None
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    """One generated kernel."""
+
+    story: tuple[str, ...]
+    rows: Size
+    steps: tuple[Step, ...]
+    allocations: tuple[Allocation, ...]
+    sizing: Compaction | Hashing | None = None
+
+
+@dataclass(frozen=True)
+class Derive:
+    """Arithmetic on counts, on the host."""
+
+    result: Count
+    function: Callable[..., int]
+    args: tuple[Size, ...]
+
+
+@dataclass(frozen=True)
+class ReadLast:
+    """The last value of an int64 column, or zero if it is empty."""
+
+    result: Count
+    column: Slot
+
+
+@dataclass(frozen=True)
+class Take:
+    """`rows[start : start + count]` of a column, or that range itself if there are no `rows`."""
+
+    result: Slot
+    column: Slot
+    rows: Slot | None
+    start: Size
+    count: Size
+
+
+@dataclass(frozen=True)
+class Concatenate:
+    result: Slot
+    parts: tuple[Slot, ...]
+
+
+@dataclass(frozen=True)
+class Argsort:
+    """The stable order of rows by unsigned words, the most significant first."""
+
+    result: Slot
+    words: tuple[Slot, ...]
+
+
+@dataclass(frozen=True)
+class RankText:
+    """For each row, how many rows have a smaller text."""
+
+    result: Slot
+    column: Slot
+
+
+Stage = Pipeline | Derive | ReadLast | Take | Concatenate | Argsort | RankText
+
+SourceColumn = tuple[int, str]
+"""A source's serial and a column's name. A program is cached, so it must not keep a table alive."""
+
+
+def source_column(source: StoredSource, name: str) -> SourceColumn:
+    return source.serial, name
+
+
+@dataclass
+class Program:
+    repeating: frozenset[str]
+    """The join builds whose keys an earlier run found to repeat."""
+    stages: list[Stage] = field(default_factory=list)
+    inputs: dict[Slot, SourceColumn] = field(default_factory=dict)
+    constants: dict[Count, int] = field(default_factory=dict)
+    """Counts that row code needed before lowering had settled them."""
+    templates: dict[Slot, SourceColumn] = field(default_factory=dict)
+    """The source column whose Arrow type and metadata a slot's values are exported with."""
+    outputs: dict[str, Slot] = field(default_factory=dict)
+    rows: Size = 0

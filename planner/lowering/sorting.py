@@ -1,0 +1,162 @@
+"""Sorts, top-k, and partitions of rows by slot."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from planner import values
+from planner.estimates import estimate_rows
+from planner.lowering.builder import Builder, working_slot
+from planner.lowering.expressions import evaluate
+from planner.lowering.keys import KeyForm, Packing, whole_key
+from planner.lowering.program import Allocation, Argsort, RankText, Size
+from planner.lowering.steps import Perform, Store
+from planner.lowering.stream import Stored, Stream, row_storage
+from planner.operand import Operand
+from planner.plan import Sort
+from planner.source import narrowest_storage
+from planner.types import Bounds, Int64
+from planner.values import ROW, YES, Constant, Slot, Value, apply, binary, compare, integer, load
+
+# Below this, sorting everything is as quick as the two passes that narrow the rows down.
+_TOP_K_FROM_ROWS = 50_000
+_FEWEST_BUCKETS = 4096
+_CHUNK_SIZE = 1 << 60
+_ONE = Constant("int64", 1)
+
+
+def lower_sort(builder: Builder, sort: Sort, stream: Stream) -> Stream:
+    """`stream` is the sort's input, whose keys are row-local."""
+
+    def forms(rows: Stream) -> list[KeyForm]:
+        return [KeyForm(evaluate(rows, k.expr), k.descending, k.nulls_last) for k in sort.keys]
+
+    if sort.limit and estimate_rows(sort.input) > max(_TOP_K_FROM_ROWS, 16 * sort.limit):
+        stream = builder.store(stream).stream() if stream.is_costly else stream
+        _keep_contenders(builder, stream, forms(stream), sort.limit)
+    stored = builder.store(stream)
+    rows = stored.stream()
+    return in_order(builder, stored, order_of(builder, rows, forms(rows)), sort.limit)
+
+
+def in_order(builder: Builder, stored: Stored, order: Slot, limit: int | None = None) -> Stream:
+    rows, most_rows = stored.rows, stored.most_rows
+    if limit is not None:
+        rows, most_rows = builder.derive(min, rows, limit), min(most_rows, limit)
+    return Stream(rows, most_rows, stored.at(load(values.address(order), ROW)), ["sorted rows"])
+
+
+def order_of(builder: Builder, stream: Stream, forms: Sequence[KeyForm]) -> Slot:
+    """End an unfiltered stream with the row numbers that sort it."""
+    forms = [_ranked(builder, stream, form) if form.is_text else form for form in forms]
+    packing = Packing(forms)
+    words = {
+        working_slot(_word_storage(size)): Operand(Int64, word)
+        for word, size in zip(packing.words([f.model for f in forms]), packing.sizes, strict=True)
+    }
+    stream.story.append("sort keys")
+    builder.write(stream, words)
+    builder.add(Argsort(order := working_slot("int64"), tuple(words)))
+    return order
+
+
+def _word_storage(size: int) -> str:
+    """A radix sort's time follows the width of its keys."""
+    return "u" + narrowest_storage(Bounds(0, max(size - 1, 255))).removeprefix("u")
+
+
+def _ranked(builder: Builder, stream: Stream, form: KeyForm) -> KeyForm:
+    texts = builder.column_of(stream, form.model)
+    builder.add(RankText(ranks := working_slot("int64"), texts))
+    rank = load(values.address(ranks), ROW)
+    return replace(form, model=whole_key(rank, stream.row_limit, form.model.valid))
+
+
+def _keep_contenders(builder: Builder, stream: Stream, forms: list[KeyForm], limit: int) -> None:
+    """Drop rows that cannot be among the first `limit`, judging by the keys' first word.
+
+    Rows are dealt into buckets. The best rows of the `limit` best buckets are `limit` rows, so
+    nothing worse than the last of them can win, and with buckets to spare little else passes.
+    """
+    leading = []
+    for form in forms:
+        leading.append(form)
+        if form.is_text:
+            text = form.model
+            chunk = apply(
+                "ordering.text_chunk", "int64", text.value, values.zero("int64"), when=YES
+            )
+            leading[-1] = replace(form, model=whole_key(chunk, _CHUNK_SIZE, text.valid))
+            break
+    word = Packing(leading).words([form.model for form in leading])[0]
+    merit = apply("invert", "int64", values.convert(word, "int64"))
+
+    buckets = max(_FEWEST_BUCKETS, 1 << (2 * limit).bit_length())
+    best, order = working_slot("uint64"), working_slot("int64")
+    merits = values.Address("int64*", best)
+    dealing = stream.fork()
+    bucket = binary("&", ROW, integer(buckets - 1))
+    dealing.steps.append(
+        Perform(apply("accumulate.keep_largest", "void", merits, bucket, merit, when=YES))
+    )
+    builder.add(dealing.pipeline("best of each bucket", [Allocation(best, buckets, zeroed=True)]))
+    builder.add(Argsort(order, (best,)))
+    threshold = load(merits, load(values.address(order), integer(buckets - limit)))
+    stream.keep(apply("ordering.at_least_unsigned", "boolean", merit, threshold))
+    stream.story.append(f"keep contenders for the top {limit:,}")
+
+
+@dataclass(frozen=True)
+class Partition:
+    """Rows ordered by slot: those of a slot that is `occupied` are `order[starts[s] : ends[s]]`."""
+
+    order: Slot
+    occupied: Slot
+    starts: Slot
+    ends: Slot
+
+    def has_rows(self, slot: Value, when: Value) -> Value:
+        return values.load_bit(values.address(self.occupied), slot, when)
+
+    def start(self, slot: Value, when: Value) -> Value:
+        return load(values.address(self.starts), slot, when)
+
+    def end(self, slot: Value, when: Value) -> Value:
+        return load(values.address(self.ends), slot, when)
+
+    def row(self, place: Value, when: Value) -> Value:
+        return load(values.address(self.order), place, when)
+
+
+def partition(
+    builder: Builder, stored: Stored, slot_name: str, slots: Size, then_by: Sequence[str] = ()
+) -> Partition:
+    """Partition stored rows, stably, by a column of slot numbers below `slots`."""
+    rows = stored.stream()
+    order = order_of(builder, rows, [KeyForm(rows.columns[name]) for name in (slot_name, *then_by)])
+    storage = row_storage(stored.most_rows)
+    result = Partition(order, working_slot("int32"), working_slot(storage), working_slot(storage))
+
+    def slot_at(place: Value, exists: Value) -> Value:
+        return stored.at(result.row(place, exists), exists)[slot_name].value
+
+    def is_boundary(neighbour: Value, exists: Value) -> Value:
+        return values.any_of(
+            values.negation(exists), compare("!=", slot_at(neighbour, exists), slot)
+        )
+
+    slot, after = slot_at(ROW, YES), binary("+", ROW, _ONE)
+    is_first = is_boundary(binary("-", ROW, _ONE), compare(">", ROW, values.zero("int64")))
+    is_last = is_boundary(after, compare("<", after, integer(stored.rows)))
+    mark = apply("bitmap.set_bit", "void", values.address(result.occupied), slot, when=is_first)
+    places = Stream(stored.rows, stored.most_rows, {}, ["sorted rows"])
+    places.steps += [
+        Store(values.address(result.starts), slot, ROW, is_first),
+        Store(values.address(result.ends), slot, after, is_last),
+        Perform(mark),
+    ]
+    tables = [Allocation(table, slots) for table in (result.starts, result.ends)]
+    bitmap = Allocation(result.occupied, slots, bits_a_row=1, zeroed=True)
+    builder.add(places.pipeline("mark where each key starts and ends", [bitmap, *tables]))
+    return result

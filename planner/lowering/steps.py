@@ -1,0 +1,114 @@
+"""What a pipeline does for each row, in order. A row is live until a step drops it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import Enum
+
+from planner.values import YES, Position, Running, Value
+
+
+@dataclass(frozen=True)
+class Failure:
+    message: str
+
+
+@dataclass(frozen=True)
+class TableFull:
+    """The pipeline runs again with a larger hash table."""
+
+
+@dataclass(frozen=True)
+class RepeatedKey:
+    """A join's keys were taken to be unique and are not, so the query is lowered again."""
+
+    build: str
+
+
+Problem = Failure | TableFull | RepeatedKey
+
+
+@dataclass(frozen=True)
+class Keep:
+    condition: Value
+
+
+@dataclass(frozen=True)
+class Check:
+    """Where `condition` holds, report the problem and drop the row."""
+
+    condition: Value
+    problem: Problem
+
+
+@dataclass(frozen=True)
+class Warn:
+    condition: Value
+    message: str
+
+
+@dataclass(frozen=True)
+class Fetch:
+    """Start the loads that `values` need, so that they overlap whatever comes next."""
+
+    values: tuple[Value, ...]
+
+
+@dataclass(frozen=True)
+class Prefix:
+    """One scan over the rows that are live here, which gives all of `totals` and `position`."""
+
+    totals: tuple[Running, ...] = ()
+    position: Position | None = None
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Tell the host how many rows `position` counted."""
+
+    position: Position
+
+
+@dataclass(frozen=True)
+class Store:
+    pointer: Value
+    index: Value
+    value: Value
+    when: Value = YES
+
+
+@dataclass(frozen=True)
+class Perform:
+    """Make a call for its effect."""
+
+    call: Value
+
+
+class Tier(Enum):
+    """Where a block gathers its groups' accumulators."""
+
+    REGISTERS = "registers"
+    THREAD = "a table for each thread"
+    BLOCK = "a table for each block"
+    GLOBAL = "global atomics behind a block cache"
+
+
+@dataclass(frozen=True)
+class Accumulator:
+    operation: str
+    """A constant of `kernels/accumulate.py`."""
+    value: Value
+    when: Value
+
+
+@dataclass(frozen=True)
+class Accumulate:
+    table: Value
+    group: Value
+    accumulators: tuple[Accumulator, ...]
+    tier: Tier
+    block_groups: int
+    """How many groups a block's own table holds."""
+
+
+Step = Keep | Check | Warn | Fetch | Prefix | Tally | Store | Perform | Accumulate

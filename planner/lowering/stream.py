@@ -1,0 +1,141 @@
+"""A pipeline under construction."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from planner import values
+from planner.display import show
+from planner.expr import Aggregate, Call, Cumulative, Expr
+from planner.lowering.program import Allocation, Compaction, Hashing, Pipeline, Size
+from planner.lowering.steps import Check, Failure, Keep, Prefix, Problem, Step, Warn
+from planner.operand import Operand, read
+from planner.types import DataType
+from planner.values import NO, ROW, YES, Position, Slot, Value
+
+MOST_ROWS = (1 << 42) - 1
+"""Exact sums are cut into limbs that cannot overflow in this many rows."""
+_FEW_ROWS = (1 << 31) - 1
+
+
+@dataclass
+class Stream:
+    """Rows on their way through a kernel. Columns are recipes, and cost nothing until used."""
+
+    rows: Size
+    """How many rows the pipeline starts with."""
+    most_rows: int
+    columns: dict[str, Operand]
+    story: list[str]
+    steps: list[Step] = field(default_factory=list)
+    is_filtered: bool = False
+    is_costly: bool = False
+    """Whether storing the rows is likely to be cheaper than computing them twice."""
+    known: dict[tuple[Expr, Value], Operand] = field(default_factory=dict)
+    """Expressions of the current columns that are already lowered, and the guard of each."""
+    _position: Position | None = None
+
+    @property
+    def row_limit(self) -> int:
+        """`most_rows`, rounded up so that tables of different lengths share kernels."""
+        return _FEW_ROWS if self.most_rows <= _FEW_ROWS else MOST_ROWS
+
+    def fork(self) -> Stream:
+        """A stream that computes the same rows again, in a pipeline of its own."""
+        return replace(
+            self,
+            columns=dict(self.columns),
+            story=list(self.story),
+            steps=list(self.steps),
+            known=dict(self.known),
+        )
+
+    def set_columns(self, columns: dict[str, Operand]) -> None:
+        self.columns, self.known = columns, {}
+
+    def keep(self, condition: Value) -> None:
+        if condition != YES:
+            self.steps.append(Keep(condition))
+            self.is_filtered, self._position = True, None
+            # What was computed across rows was computed across other rows than these.
+            self.known = {key: known for key, known in self.known.items() if key[0].is_row_local}
+
+    def check(self, condition: Value, problem: Problem) -> None:
+        if condition != NO:
+            self.steps.append(Check(condition, problem))
+
+    def position(self) -> Value:
+        """Each live row's place among the live rows."""
+        if not self.is_filtered:
+            return ROW
+        if self._position is None:
+            self._position = Position("int64")
+            if (index := self._open_scan()) is None:
+                self.steps.append(Prefix(position=self._position))
+            else:
+                scan = self.steps[index]
+                assert isinstance(scan, Prefix)
+                self.steps[index] = replace(scan, position=self._position)
+        return self._position
+
+    def _open_scan(self) -> int | None:
+        """The last scan, if no row has been dropped since: counting can share its look-back."""
+        for index in reversed(range(len(self.steps))):
+            if isinstance(self.steps[index], Keep | Prefix):
+                return index if isinstance(self.steps[index], Prefix) else None
+        return None
+
+    def pipeline(
+        self, sink: str, allocations: list[Allocation], sizing: Compaction | Hashing | None = None
+    ) -> Pipeline:
+        story = (*self.story, sink)
+        return Pipeline(story, self.rows, tuple(self.steps), tuple(allocations), sizing)
+
+
+@dataclass(frozen=True)
+class Stored:
+    """Rows that are in memory."""
+
+    rows: Size
+    most_rows: int
+    slots: dict[str, Slot]
+    label: str = "stored rows"
+
+    def stream(self) -> Stream:
+        return Stream(self.rows, self.most_rows, self.at(ROW), [self.label])
+
+    def at(self, row: Value, present: Value = YES) -> dict[str, Operand]:
+        return {name: read(slot, row, present) for name, slot in self.slots.items()}
+
+    @property
+    def row_storage(self) -> str:
+        return row_storage(self.most_rows)
+
+
+def row_storage(most_rows: int) -> str:
+    return "int32" if most_rows <= _FEW_ROWS else "int64"
+
+
+@dataclass(frozen=True)
+class StreamSite:
+    """A `Site` whose checks become steps of a stream, for the rows where `guard` holds."""
+
+    stream: Stream
+    expr: Call | Aggregate | Cumulative
+    guard: Value
+
+    @property
+    def dtype(self) -> DataType:
+        return self.expr.dtype
+
+    @property
+    def options(self) -> tuple[Any, ...]:
+        return () if isinstance(self.expr, Cumulative) else self.expr.options
+
+    def fail_if(self, condition: Value, problem: str) -> None:
+        failure = Failure(f"{show(self.expr)}: {problem}")
+        self.stream.check(values.all_of(self.guard, condition), failure)
+
+    def warn_if(self, condition: Value, problem: str) -> None:
+        self.stream.steps.append(Warn(values.all_of(self.guard, condition), problem))
