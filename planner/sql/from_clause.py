@@ -17,7 +17,7 @@ from planner.sql.decorrelation import join_correlated
 from planner.sql.names import distinct_names
 from planner.sql.pending import Subquery, holds
 from planner.sql.problems import Problem, at, unsupported
-from planner.sql.relational import Namer, free_columns, joined, projected, split
+from planner.sql.relational import Namer, columns_of, free_columns, joined, projected, split
 from planner.sql.scope import Field, Relation, Result, Scope, find_field, unknown_field
 from planner.sql.subqueries import SubqueryJoiner, apply_condition
 from planner.sql.syntax import is_cross_join, only, refusal
@@ -48,7 +48,7 @@ def translate_from(select: exp.Select, scope: Scope) -> Relation:
     only(clause, "this")
     # A comma binds more loosely than JOIN.
     chains: list[tuple[exp.Expr, list[exp.Join]]] = [(clause.this, [])]
-    for join in joins:
+    for join in [*_own_joins(clause.this), *joins]:
         if any(part for key, part in join.args.items() if key != "this"):
             chains[-1][1].append(join)
         else:
@@ -79,17 +79,25 @@ def with_column_names(result: Result, alias: exp.TableAlias | None) -> Result:
 
 def _chain(first: exp.Expr, joins: Sequence[exp.Join], scope: Scope) -> Relation:
     relation = _table(first, scope)
-    for join in [*(first.args.get("joins") or ()), *joins]:
+    for join in joins:
         with at(join):
             relation = _join(relation, join, scope)
     return relation
 
 
+def _own_joins(table: exp.Expr) -> list[exp.Join]:
+    """sqlglot hangs joins on their first table when they are nested, or FROM comes first."""
+    return table.args.get("joins") or []
+
+
 def _table(node: exp.Expr, scope: Scope) -> Relation:
+    if _own_joins(node):
+        node = node.copy()
+        node.set("joins", None)
     alias = node.args.get("alias")
     match node:
         case exp.Table(this=exp.Identifier()):
-            only(node, "this", "alias", "joins")
+            only(node, "this", "alias")
             return _named_table(node, scope)
         case exp.Table(this=exp.Func()):
             raise unsupported("A table function", node, "Pass the table by keyword.")
@@ -97,9 +105,9 @@ def _table(node: exp.Expr, scope: Scope) -> Relation:
             only(node, "this", "alias")
             result = scope.translate(node.this, scope)
             alias = alias or node.this.args.get("alias")
-        case exp.Subquery() | exp.Table() if _is_parenthesized_join(node):
-            only(node, "this", "alias", "joins")
-            relation = _chain(node.this, [], scope)
+        case exp.Subquery() if _is_parenthesized_join(node):
+            only(node, "this", "alias")
+            relation = _chain(node.this, _own_joins(node.this), scope)
             if alias is None:
                 return relation
             shown = [field for field in relation.fields if not field.needs_table]
@@ -115,12 +123,10 @@ def _table(node: exp.Expr, scope: Scope) -> Relation:
 
 def _is_parenthesized_join(node: exp.Expr) -> bool:
     inner = node.this
-    if isinstance(node, exp.Table) or isinstance(inner, exp.Table):
+    if isinstance(inner, exp.Table):
         return True
     is_table = isinstance(inner, exp.Subquery | exp.Values)
-    return is_table and bool(
-        inner.alias or inner.args.get("joins") or _is_parenthesized_join(inner)
-    )
+    return is_table and bool(inner.alias or _own_joins(inner) or _is_parenthesized_join(inner))
 
 
 def _named_table(node: exp.Table, scope: Scope) -> Relation:
@@ -132,7 +138,7 @@ def _named_table(node: exp.Table, scope: Scope) -> Relation:
     prefix = f"{node.alias}." if node.alias else ""
     names = [scope.namer.fresh(prefix + name) for name in table.names]
     # The renaming sits above the table's own plan, so that every use of a CTE shares that plan.
-    plan = projected(table.plan, zip(names, map(table.plan.column, table.plan.schema), strict=True))
+    plan = projected(table.plan, zip(names, columns_of(table.plan), strict=True))
     return Result(plan, table.names).relation(node.alias_or_name)
 
 
@@ -141,7 +147,7 @@ def _join(left: Relation, node: exp.Join, scope: Scope) -> Relation:
     how = _JOIN_KINDS.get((node.side, node.kind))
     if how is None or node.method not in ("", "NATURAL"):
         raise unsupported(" ".join(filter(None, (node.method, node.side, node.kind, "JOIN"))))
-    right = _chain(node.this, [], scope.inner(left.fields))
+    right = _chain(node.this, _own_joins(node.this), scope.inner(left.fields))
     fields = _side_by_side(left.fields, right.fields)
     terms: list[Expr] = []
     if node.method or node.args.get("using"):

@@ -23,7 +23,6 @@ from planner.sql.syntax import only, refusal
 
 _OF_ANY_QUERY = ("with_", "order", "limit", "offset")
 _OF_A_SELECT = ("expressions", "distinct", "from_", "joins", "where", "group", "having")
-_READ_BY_FROM = ("alias", "joins")
 
 
 def translate(node: exp.Expr, scope: Scope) -> Result:
@@ -34,10 +33,10 @@ def translate(node: exp.Expr, scope: Scope) -> Result:
                 only(node, *_OF_A_SELECT, *_OF_ANY_QUERY)
                 return _select(node, scope)
             case exp.Subquery():
-                only(node, "this", *_READ_BY_FROM, *_OF_ANY_QUERY)
+                only(node, "this", "alias", *_OF_ANY_QUERY)
                 result = translate(node.this, scope)
             case exp.Values():
-                only(node, "expressions", *_READ_BY_FROM, *_OF_ANY_QUERY)
+                only(node, "expressions", "alias", *_OF_ANY_QUERY)
                 result = _values(node, scope)
             case exp.SetOperation():
                 only(node, "this", "expression", "distinct", *_OF_ANY_QUERY)

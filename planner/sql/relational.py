@@ -87,6 +87,10 @@ def _guarded(key: Expr, earlier: Sequence[Expr], other_side: Iterable[str]) -> E
     return case([(conjunction(guards), key)], None) if guards and key.can_raise else key
 
 
+def columns_of(plan: Plan) -> list[Expr]:
+    return [column for _, column in plan.all_columns]
+
+
 def filtered(plan: Plan, terms: Sequence[Expr]) -> Plan:
     return Filter(plan, conjunction(terms)) if terms else plan
 
@@ -99,7 +103,7 @@ def projected(plan: Plan, outputs: Iterable[tuple[str, Expr]]) -> Plan:
 def renamed(plan: Plan, names: Iterable[str]) -> Plan:
     if isinstance(plan, Project):
         return projected(plan.input, zip(names, plan.expressions, strict=True))
-    return projected(plan, zip(names, map(plan.column, plan.schema), strict=True))
+    return projected(plan, zip(names, columns_of(plan), strict=True))
 
 
 def distinct(plan: Plan) -> Plan:

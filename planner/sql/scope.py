@@ -11,7 +11,7 @@ from planner.errors import ColumnNotFoundError, suggestion
 from planner.expr import Expr
 from planner.plan import Plan
 from planner.sql.problems import Problem
-from planner.sql.relational import Namer
+from planner.sql.relational import Namer, columns_of
 
 
 @dataclass(frozen=True)
@@ -47,8 +47,8 @@ class Result:
     names: tuple[str, ...]
 
     def relation(self, table: str | None = None) -> Relation:
-        columns = zip(self.names, self.plan.all_columns, strict=True)
-        return Relation(self.plan, tuple(Field(table, name, expr) for name, (_, expr) in columns))
+        columns = zip(self.names, columns_of(self.plan), strict=True)
+        return Relation(self.plan, tuple(Field(table, name, expr) for name, expr in columns))
 
 
 @dataclass(frozen=True)

@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 from sqlglot import exp
 
-from planner.expr import Expr
 from planner.functions import call
 from planner.plan import Concat, JoinKind, Plan
 from planner.sql.coercion import unified
 from planner.sql.problems import Problem
-from planner.sql.relational import Namer, distinct, joined, numbered, projected
+from planner.sql.relational import Namer, columns_of, distinct, joined, numbered, projected
 
 
 def combine(node: exp.SetOperation, left: Plan, right: Plan, namer: Namer) -> Plan:
@@ -19,7 +16,9 @@ def combine(node: exp.SetOperation, left: Plan, right: Plan, namer: Namer) -> Pl
     if len(left.schema) != len(right.schema):
         counts = f"{len(left.schema)} and {len(right.schema)}"
         raise Problem(f"The sides of {operation} have {counts} columns.", node.expression)
-    pairs = [unified(operation, pair) for pair in zip(_columns(left), _columns(right), strict=True)]
+    pairs = [
+        unified(operation, pair) for pair in zip(columns_of(left), columns_of(right), strict=True)
+    ]
     is_union = isinstance(node, exp.Union)
     names = left.schema if is_union else right.schema
     left = projected(left, zip(left.schema, (first for first, _ in pairs), strict=True))
@@ -33,14 +32,10 @@ def combine(node: exp.SetOperation, left: Plan, right: Plan, namer: Namer) -> Pl
     if not keeps_duplicates:
         return distinct(_matched(left, right, how))
     # Numbering the copies of each row makes the n-th on one side match only the n-th on the other.
-    first, second = (numbered(side, _columns(side), (), namer)[0] for side in (left, right))
+    first, second = (numbered(side, columns_of(side), (), namer)[0] for side in (left, right))
     return projected(_matched(first, second, how), left.all_columns)
 
 
 def _matched(left: Plan, right: Plan, how: JoinKind) -> Plan:
-    pairs = zip(_columns(left), _columns(right), strict=True)
+    pairs = zip(columns_of(left), columns_of(right), strict=True)
     return joined(left, right, how, [call("eq_missing", *pair) for pair in pairs])
-
-
-def _columns(plan: Plan) -> Sequence[Expr]:
-    return [column for _, column in plan.all_columns]

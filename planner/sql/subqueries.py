@@ -12,7 +12,7 @@ from planner.sql.coercion import compare
 from planner.sql.decorrelation import join_aggregates, join_correlated
 from planner.sql.pending import AnyRow, Exists, ScalarSubquery, Subquery, holds
 from planner.sql.problems import unsupported
-from planner.sql.relational import Namer, filtered, split
+from planner.sql.relational import Namer, columns_of, filtered, split
 from planner.types import Boolean
 
 _SEVERAL_ROWS = "a scalar subquery gave more than one row. Aggregate it, or add LIMIT 1"
@@ -120,13 +120,16 @@ def _meets_null(probe: Expr, summary: dict[str, Expr]) -> Expr:
 
 
 def _rows_equal_to(plan: Plan, probes: Sequence[Expr]) -> Plan:
-    pairs = zip(probes, plan.all_columns, strict=True)
-    return Filter(plan, conjunction([compare("eq", probe, column) for probe, (_, column) in pairs]))
+    pairs = zip(probes, columns_of(plan), strict=True)
+    return Filter(plan, conjunction([compare("eq", *pair) for pair in pairs]))
 
 
 def _existence_of(plan: Plan) -> Plan:
     """`plan` without the last steps that cannot change whether it has rows."""
     match plan:
+        # A plain renaming stays: it may be what keeps a table's names apart from the others.
+        case Project() if set(plan.expressions) <= set(columns_of(plan.input)):
+            return plan
         case Project() | Sort():
             return _existence_of(plan.input)
         case Slice(offset=0) if plan.length != 0:
@@ -145,7 +148,7 @@ def _formula_over_base(plan: Plan, value: Expr) -> tuple[Plan, Expr]:
 
 
 def _only_column(plan: Plan) -> Expr:
-    ((_, column),) = plan.all_columns
+    (column,) = columns_of(plan)
     return column
 
 

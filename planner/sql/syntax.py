@@ -22,6 +22,7 @@ _QUERY_STARTS = (
 _CALLS_WITH_OWN_GRAMMAR = re.compile(
     "min|max|if|ceil|floor|arg_?m(in|ax)|m(in|ax)_by|quantile(_cont|_disc)?", re.IGNORECASE
 )
+_QUANTIFIERS = {"exists": exp.Exists, "all": exp.All, "some": exp.Any}
 _CROSS_WAS_WRITTEN = "cross was written"
 _CLAUSE_NAMES = {
     "by_name": "BY NAME",
@@ -123,14 +124,22 @@ def _parse(tokens: list[Token], text: str) -> exp.Expr:
     try:
         (tree,) = _DUCKDB.parser().parse(tokens, text)
     except ParseError as error:
+        if isinstance(error.__cause__, RecursionError):
+            raise error.__cause__ from None
         detail = error.errors[0] if error.errors else {}
         place = (detail.get("line"), detail.get("col"))
         token = next((each for each in tokens if (each.line, each.col) == place), tokens[-1])
         # Only a plain "Expecting )" is worth passing on: the rest describe sqlglot's insides.
-        expected = re.match(r"Expect(?:ed|ing) ([^<]+?)(?: but got.*)?$", detail["description"])
+        expected = re.match(
+            r"Expect(?:ed|ing) ([^<]+?)(?: but got.*)?$", detail.get("description", "")
+        )
         hint = f": expected {expected[1].rstrip('.')}" if expected else ""
         raise Problem(f"Syntax error{hint}.", token.start) from None
     assert tree is not None
+    # sqlglot takes `EXISTS ((...) UNION (...))` for a call.
+    for call in list(tree.find_all(exp.Anonymous)):
+        if (kind := _QUANTIFIERS.get(function_name(call))) and len(call.expressions) == 1:
+            call.replace(kind(this=call.expressions[0]))
     return tree
 
 
