@@ -131,11 +131,13 @@ class Estimate(NamedTuple):
 
 
 def _identify_rows(keys: Sequence[Values], table: Table) -> bool:
-    combinations = 1.0
+    combinations, counted = 1.0, set[Origin]()
     for key in _likeliest_key_first(keys):
         if combinations >= NEARLY_ALL * table.rows:
             break
-        combinations *= max((o.distinct for o in key.origins if o.table == table), default=1.0)
+        own = {origin for origin in key.origins if origin.table == table} - counted
+        combinations *= max((origin.distinct for origin in own), default=1.0)
+        counted |= own
     return combinations >= NEARLY_ALL * table.rows
 
 

@@ -6,7 +6,9 @@ threshold would need a new kernel.
 
 from __future__ import annotations
 
-from planner.expr import FALSE, TRUE, Call, Case, Expr, Literal, transform
+from collections.abc import Mapping, Sequence
+
+from planner.expr import FALSE, TRUE, Call, Case, Expr, Literal, substitute, transform
 from planner.functions.registry import SCALAR_FUNCTIONS
 from planner.plan import Filter, Plan
 from planner.rules.editing import with_expressions
@@ -22,6 +24,11 @@ def fold_constants(plan: Plan) -> Plan | None:
 
 def fold(expr: Expr) -> Expr:
     return transform(expr, _fold_node) if expr.args else expr
+
+
+def inline(expressions: Sequence[Expr], definitions: Mapping[str, Expr]) -> Sequence[Expr]:
+    """Put definitions in place of columns and fold, in one walk over what the expressions share."""
+    return fold(substitute(Expr(Boolean, args=tuple(expressions)), definitions)).args
 
 
 def _fold_node(expr: Expr) -> Expr | None:

@@ -7,9 +7,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from planner.expr import Column, Expr, Named, substitute
+from planner.expr import Expr, Named, conjuncts
 from planner.plan import Concat, Filter, GroupBy, Join, Plan, Project, Sort
-from planner.rules.constants import fold
+from planner.rules.constants import inline
 from planner.rules.disjunctions import factored_terms
 from planner.rules.driver import Descent, top_down
 from planner.rules.editing import (
@@ -34,6 +34,8 @@ def _sink(plan: Plan, terms: Terms) -> Descent[Terms]:
     match plan:
         case Filter(predicate=predicate) if predicate.is_row_local:
             below = _once_each([*factored_terms(predicate), *terms])
+            if not plan.input.inputs and list(below) == conjuncts(predicate):
+                return _descend(plan, [()], ())
             return Descent([(plan.input, below)], lambda inputs: inputs[0])
         case Join() if not checks_repeats(plan):
             split = split_at_join(plan, terms)
@@ -54,16 +56,15 @@ def _sink_through(plan: Plan, outputs: Named, terms: Terms) -> Descent[Terms]:
     definitions = dict(outputs)
     below: list[Expr] = []
     above: list[Expr] = []
-    for term in terms:
-        if term.columns <= definitions.keys() and not (term.can_raise and above):
-            inlined = substitute(term, definitions)
-            if all(isinstance(definitions[name], Column) for name in term.columns):
-                below.append(inlined)
-                continue
-            if is_small(inlined):
-                below += factored_terms(fold(inlined))
-                continue
-        above.append(term)
+    for term, inlined in zip(terms, inline(terms, definitions), strict=True):
+        if (
+            term.columns <= definitions.keys()
+            and not (term.can_raise and above)
+            and (is_small(inlined) or not any(definitions[name].args for name in term.columns))
+        ):
+            below += factored_terms(inlined)
+        else:
+            above.append(term)
     return _descend(plan, [_once_each(below)], above)
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from planner.estimates import estimate_rows
 from planner.estimates.joins import joined, side
 from planner.estimates.plans import estimate_of
-from planner.expr import TRUE, Column, Expr, substitute
+from planner.expr import TRUE, Call, Column, Expr, substitute
 from planner.plan import Filter, GroupBy, Join, Plan, Project, unused_name
 from planner.rules.costs import build_cost, grouping_cost, join_cost, probe_cost
 from planner.rules.editing import (
@@ -89,15 +89,17 @@ def _reductions(
     plan: Plan, key: Expr, other: Plan, other_key: Expr, cost_in_join: float
 ) -> Iterator[Reduction]:
     """Those that pay. The keys may come from any subplan that the other side's come from."""
-    if key.can_raise or other_key.can_raise or len(other_key.columns) != 1:
+    # Another function could make a key out of a null that an outer join adds later.
+    is_cast = isinstance(other_key, Call) and other_key.function == "cast"
+    column = other_key.args[0] if is_cast else other_key
+    if key.can_raise or other_key.can_raise or not isinstance(column, Column):
         return
     target = _deepest_target(plan, key)
     at_stake = cost_in_join + _grouping_cost(target)
     reduced = side(estimate_of(target.plan), [target.key])
     rows = reduced.estimate.rows
-    (name,) = other_key.columns
-    for source, source_name in trace(other, name):
-        source_key = substitute(other_key, {name: source.column(source_name)})
+    for source, name in trace(other, column.name):
+        source_key = substitute(other_key, {column.name: source.column(name)})
         keys = side(estimate_of(source), [source_key])
         cost = build_cost(keys) + rows * probe_cost(keys)
         if cost >= at_stake:
