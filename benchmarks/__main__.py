@@ -48,7 +48,7 @@ def _parse(arguments: list[str] | None) -> argparse.Namespace:
     add("--scale", type=float, default=1.0, help="TPC-H's scale factor (default: 1)")
     add("--queries", nargs="+", type=int, choices=QUERIES, default=QUERIES, metavar="1..22")
     add("--data", type=Path, metavar="FOLDER", help="keep TPC-H's files here for the next run")
-    add("--cold", action="store_true", help="leave all compiling to each query's first call")
+    add("--cold", action="store_true", help="leave all compiling to each job's first call")
     add("--json", type=Path, metavar="FILE", help="also write the results, with any tracebacks")
     options = parser.parse_args(arguments)
     if unknown := [suite for suite in options.suites if suite not in SUITES]:

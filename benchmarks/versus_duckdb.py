@@ -16,7 +16,7 @@ import gpuframe as gf
 from benchmarks.answers import check_answer, sort_keys
 from benchmarks.report import Report
 from benchmarks.trial import Peer, Result, Timing, Trial, run_trial, time_once
-from gpuframe.execution import precompile
+from gpuframe.execution import precompile, prepare
 from gpuframe.targets import current_target
 
 
@@ -96,8 +96,10 @@ class Contest:
     def _precompile(self) -> None:
         plans = []
         for text in self._queries.values():
-            with suppress(gf.GpuFrameError):  # The query's own job will report it.
-                plans.append(gf.sql(text, **self._frames)._plan)
+            with suppress(Exception):  # The query's own job will report it.
+                plan = gf.sql(text, **self._frames)._plan
+                prepare(plan)
+                plans.append(plan)
         precompile(plans)
 
 

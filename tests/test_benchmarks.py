@@ -107,7 +107,7 @@ def test_bar_says_whether_it_is_met():
 def test_failing_job_is_reported_and_the_rest_run(monkeypatch, tmp_path, capsys):
     monkeypatch.setitem(queries.JOBS, "ols", lambda bench: 1 / 0)
     file = tmp_path / "results.json"
-    assert main(["--rows", "1e4", "--jobs", "ols", "up*", "--json", str(file)]) == 1
+    assert main(["--cold", "--rows", "1e4", "--jobs", "ols", "up*", "--json", str(file)]) == 1
     assert "ZeroDivisionError" in capsys.readouterr().out
     failed, upload = json.loads(file.read_text())[0]["results"]
     assert "1 / 0" in failed["traceback"]

@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
+import multiprocessing
+import os
+import time
 from argparse import Namespace
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
+import gpuframe as gf
 from benchmarks.core import algorithms, queries
 from benchmarks.core.arrays import Arrays, DeviceArrays
 from benchmarks.core.bench import Bench, copy_bandwidth
@@ -13,6 +18,9 @@ from benchmarks.report import Report
 from benchmarks.trial import run_trial
 from gpuframe.targets import current_target
 
+# Enough rows that the sums' ranges call for the same overflow checks as at full size.
+_REHEARSAL_ROWS = 1 << 24
+
 
 def run(options: Namespace, report: Report) -> None:
     query_names, algorithm_names = report.wanted(queries.JOBS), report.wanted(algorithms.JOBS)
@@ -20,17 +28,51 @@ def run(options: Namespace, report: Report) -> None:
         return
     target = current_target()
     on_gpu = target.name == "cuda"
-    peer = CubAlgorithms() if on_gpu and algorithm_names else NumPyAlgorithms()
-    arrays = DeviceArrays() if on_gpu else Arrays()
     rows = options.rows or (10**9 if on_gpu else 10**7)
-    bench = Bench(arrays, rows, copy_bandwidth(arrays, rows))
-    bandwidth = f"{bench.copy_bandwidth / 1e9:.0f} GB/s"
-    report.begin("Core", rows=rows, target=target.describe(), copy_bandwidth=bandwidth)
+    peer = CubAlgorithms() if on_gpu and algorithm_names else NumPyAlgorithms()
+    start = time.perf_counter()
+    if not options.cold:
+        _compile_ahead(target.name, query_names + algorithm_names, min(rows, _REHEARSAL_ROWS))
+    compiling = round(time.perf_counter() - start, 1)
 
-    # The queries go first, while CUB builds.
+    arrays = _arrays(target.name)
+    bench = Bench(arrays, rows, copy_bandwidth(arrays, rows))
+    report.begin(
+        "Core",
+        rows=rows,
+        target=target.describe(),
+        copy_bandwidth=f"{bench.copy_bandwidth / 1e9:.0f} GB/s",
+        compiling_ahead_s=compiling,
+    )
+    # The queries go first, in case CUB is still building.
     jobs = {name: partial(queries.JOBS[name], bench) for name in query_names}
     jobs |= {name: partial(algorithms.JOBS[name], bench, peer) for name in algorithm_names}
     for name, prepare in jobs.items():
         arrays.release()
         report.add(run_trial(name, prepare))
     arrays.release()
+
+
+def _arrays(target: str) -> Arrays:
+    return DeviceArrays() if target == "cuda" else Arrays()
+
+
+def _compile_ahead(target: str, names: list[str], rows: int) -> None:
+    """Fills gpuframe's and CuPy's caches on disk by running the jobs small, side by side.
+
+    Failures are dropped here, since each job will meet its own again and report it.
+    """
+    processes = min(len(names), os.cpu_count() or 1)
+    if processes > 1:
+        with ProcessPoolExecutor(processes, multiprocessing.get_context("spawn")) as pool:
+            for name in names:
+                pool.submit(_rehearse, target, name, rows)
+
+
+def _rehearse(target: str, name: str, rows: int) -> None:
+    with gf.config(target=target):
+        bench = Bench(_arrays(target), rows, copy_bandwidth=1)
+        if name in queries.JOBS:
+            run_trial(name, partial(queries.JOBS[name], bench))
+        else:
+            algorithms.JOBS[name](bench, NumPyAlgorithms()).ours()
