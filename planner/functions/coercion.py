@@ -86,15 +86,20 @@ def unify(operation: str, exprs: Sequence[Expr]) -> tuple[Expr, ...]:
 def adapted(operation: str, exprs: Sequence[Expr]) -> tuple[Expr, ...]:
     """`exprs`, with the literals among them fitted to the type of the rest."""
     has_instant = any(is_instant(expr.dtype) for expr in exprs)
+    has_float32 = any(expr.dtype == Float32 for expr in exprs)
 
-    def adapts(expr: Expr) -> bool:
-        return isinstance(expr, Literal) and (expr.weak or (has_instant and expr.dtype == String))
+    def adapts(constant: Literal) -> bool:
+        # SQL spells a date as text and 0.1 as a decimal.
+        if constant.dtype == String:
+            return has_instant
+        return constant.weak or (has_float32 and isinstance(constant.dtype, Decimal))
 
-    anchor = _meet_all(operation, [expr for expr in exprs if not adapts(expr)])
-    return tuple(
-        beside(expr, anchor) if isinstance(expr, Literal) and adapts(expr) else expr
-        for expr in exprs
-    )
+    loose = {expr for expr in exprs if isinstance(expr, Literal) and adapts(expr)}
+    if not loose:
+        return tuple(exprs)
+    anchor = _meet_all(operation, [expr for expr in exprs if expr not in loose])
+    fitted: dict[Expr, Expr] = {constant: beside(constant, anchor) for constant in loose}
+    return tuple(fitted.get(expr, expr) for expr in exprs)
 
 
 def beside(constant: Literal, anchor: DataType) -> Literal:

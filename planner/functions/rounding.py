@@ -23,7 +23,8 @@ _MOST_DIGITS = 308
 def _signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
     expect(name, args[0], is_numeric, "a number")
     dtype = args[0].dtype
-    if isinstance(dtype, Decimal):
+    digits = options[0] if options else 0
+    if isinstance(dtype, Decimal) and digits < dtype.scale:
         dtype = Decimal(min(dtype.precision + 1, MAX_PRECISION), dtype.scale)
     return args, dtype
 
