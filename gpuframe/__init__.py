@@ -35,6 +35,7 @@ from gpuframe.api.functions import (
 from gpuframe.api.group_by import GroupBy
 from gpuframe.api.inputs import concat, from_arrow, read_csv, read_ipc, read_parquet, scan_ipc, sql
 from gpuframe.api.lazyframe import LazyFrame
+from gpuframe.api.regression import Fit
 from gpuframe.api.series import Series
 from gpuframe.settings import config
 from planner.errors import (
@@ -82,6 +83,7 @@ __all__ = [
     "Duration",
     "Expr",
     "FileError",
+    "Fit",
     "Float32",
     "Float64",
     "GpuFrameError",

@@ -172,6 +172,10 @@ class Regression(Unary):
     def expressions(self) -> tuple[Expr, ...]:
         return (self.response, *(expr for _, expr in self.regressors))
 
+    @property
+    def terms(self) -> tuple[str, ...]:
+        return ("intercept",) * self.intercept + tuple(name for name, _ in self.regressors)
+
 
 COEFFICIENT_COLUMNS: Schema = {
     "term": String,

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Literal, Self, overload
 
@@ -148,6 +150,14 @@ class DataFrame(Frame, Stored):
     ) -> None:
         """Write an Arrow IPC stream."""
         io.write_ipc_stream(self.to_arrow(), file, compression)
+
+    def _corner(self, names: Iterable[str], rows: int | None = None) -> Self:
+        """A view, since planning a query on a new table would take as long as a fit does."""
+        table, length = self._table, self.height if rows is None else rows
+        columns = {name: table.columns[name] for name in names}
+        if length != table.rows:
+            columns = {name: replace(column, length=length) for name, column in columns.items()}
+        return self._from_table(Table(table.target, columns, length))
 
     def _rows_meant(self, operation: str, n: int) -> int:
         count = whole_number(operation, "n", n)

@@ -21,6 +21,7 @@ from gpuframe.api.expr import Expr
 from gpuframe.api.group_by import GroupBy
 from gpuframe.api.joins import Joins
 from gpuframe.api.recipes import Node, Recipe, Scope, selection, single
+from gpuframe.api.regression import Regressions
 from planner.build import columns, rows
 from planner.build.checks import non_negative
 from planner.build.rows import Flags, Keep
@@ -28,7 +29,7 @@ from planner.errors import InvalidOperationError
 from planner.plan import Plan, scan
 
 
-class Frame(Joins):
+class Frame(Joins, Regressions):
     """Each method builds a plan. A LazyFrame keeps it for later; a DataFrame runs it at once."""
 
     def select(self, *exprs: IntoExprs, **named_exprs: IntoExpr) -> Self:

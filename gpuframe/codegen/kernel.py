@@ -10,6 +10,7 @@ from enum import IntEnum
 
 from gpuframe.codegen.aggregates import write_accumulate
 from gpuframe.codegen.parts import KernelParts
+from gpuframe.codegen.regression import write_moments
 from gpuframe.codegen.scans import write_scan, write_tally
 from gpuframe.codegen.writer import INDENT, Parameter
 from gpuframe.targets.base import Shape
@@ -95,6 +96,8 @@ def _write_step(parts: KernelParts, step: steps.Step) -> None:
             write_tally(parts, step)
         case steps.Accumulate():
             write_accumulate(parts, step)
+        case steps.Moments():
+            write_moments(parts, step)
 
 
 def _rows_a_thread(parts: KernelParts) -> int:
@@ -103,7 +106,7 @@ def _rows_a_thread(parts: KernelParts) -> int:
     if parts.state_words:
         most, budget = 24, 192
     else:
-        most, budget = 8, 128
+        most, budget = 8, parts.row_bytes
     if parts.writer.calls:
         most = 4 if parts.state_words else 2
     return next(
@@ -158,7 +161,7 @@ def _body(parts: KernelParts) -> list[str]:
         loop, tile = [tiles, ticket, "while tile < tiles:"], [*tile, ticket]
     else:
         loop = [f"for tile in {parts.call('tiles.my_tiles', 'block', 'rows', 'ROWS')}:"]
-        if parts.problems:
+        if parts.problems and not parts.has_barriers:
             tile += ["if ballot(problem != 0) != 0:", f"{INDENT}break"]
     return [
         "alive = registers(ROWS, boolean)",

@@ -27,6 +27,10 @@ class KernelParts:
     """Block memory of a fixed size. The first word is the tile's ticket."""
     cell_words: int = 0
     """Block memory after the scratch, whose size does not show in the text."""
+    row_bytes: int = 128
+    """The bytes of registers that a thread's rows may take, in a kernel with no scan."""
+    has_barriers: bool = False
+    """Whether the block meets within a tile, so that no warp may leave the tiles early."""
     counters: dict[Value, str] = field(default_factory=dict)
     """For each `Position`, the variable that ends a tile as the count of rows so far."""
 

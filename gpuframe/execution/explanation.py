@@ -11,7 +11,7 @@ from gpuframe.execution.sources import bind
 from gpuframe.execution.stages import works_on_host
 from planner import rules
 from planner.display import show_plan
-from planner.lowering.program import Argsort, Concatenate, Pipeline, RankText, Stage, Take
+from planner.lowering.program import Argsort, Concatenate, Pipeline, RankText, Solve, Stage, Take
 from planner.plan import Plan
 from planner.source import Source
 
@@ -20,6 +20,7 @@ _LIBRARY_STEPS = {
     Concatenate: "concatenate a column",
     Argsort: "sort the keys",
     RankText: "rank text",
+    Solve: "solve for the coefficients",
 }
 
 

@@ -50,7 +50,7 @@ class PreparedProgram:
                 for slot in self._spent.get(number, ()):
                     del run.columns[slot]
             columns = {
-                name: inputs.get(slot) or self._finished(run.columns[slot], slot, inputs, tables)
+                name: inputs.get(slot) or self._finished(run, slot, inputs, tables)
                 for name, slot in program.outputs.items()
             }
         finally:
@@ -62,11 +62,11 @@ class PreparedProgram:
         return Table(self._target, columns, run.size(program.rows), metadata)
 
     def _finished(
-        self, column: Column, slot: Slot, inputs: Mapping[Slot, Column], tables: Mapping[int, Table]
+        self, run: Run, slot: Slot, inputs: Mapping[Slot, Column], tables: Mapping[int, Table]
     ) -> Column:
-        template = self.program.templates.get(slot)
+        column, template = run.columns[slot], self.program.templates.get(slot)
         field = tables[template[0]].columns[template[1]].field if template else None
-        heaps = self._heaps(inputs) if slot.layout.storage == "text" else ()
+        heaps = (*run.heaps, *self._heaps(inputs)) if slot.layout.storage == "text" else ()
         if field is column.field and not heaps:
             return column
         return replace(column, field=field, heaps=heaps)

@@ -16,6 +16,8 @@ class Run:
     columns: dict[Slot, Column]
     counts: dict[Count, int]
     warnings: list[str] = field(default_factory=list)
+    heaps: list[Buffer] = field(default_factory=list)
+    """Bytes of text that stages brought in, which results may point into."""
 
     def size(self, size: Size) -> int:
         return size if isinstance(size, int) else self.counts[size]

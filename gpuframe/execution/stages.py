@@ -6,10 +6,20 @@ from dataclasses import fields
 
 from gpuframe import settings
 from gpuframe.columns import movement
+from gpuframe.execution.regression import solve
 from gpuframe.execution.run import Run, data_of
 from gpuframe.execution.sorting import argsort, rank_text
 from planner.errors import InvalidOperationError
-from planner.lowering.program import Argsort, Concatenate, Derive, RankText, ReadLast, Stage, Take
+from planner.lowering.program import (
+    Argsort,
+    Concatenate,
+    Derive,
+    RankText,
+    ReadLast,
+    Solve,
+    Stage,
+    Take,
+)
 from planner.values import Slot
 
 _FEW_ROWS = 10_000
@@ -41,6 +51,8 @@ def run_stage(stage: Stage, run: Run) -> None:
             columns[result] = argsort([columns[word] for word in words])
         case RankText(result, column):
             columns[result] = rank_text(columns[column])
+        case Solve():
+            solve(stage, run)
 
 
 def slots_of(stage: Stage) -> list[Slot]:

@@ -59,10 +59,12 @@ def require_columns(operation: str, names: Iterable[str], schema: Schema) -> Non
             raise unknown_column(operation, name, schema)
 
 
-def require_distinct(operation: str, names: Collection[str], remedy: str) -> None:
+def require_distinct(
+    operation: str, names: Collection[str], remedy: str, items: str = "output columns"
+) -> None:
     if len(set(names)) < len(names):
         name = Counter(names).most_common(1)[0][0]
-        raise SchemaError(f"{operation}: two output columns would be named {name!r}. {remedy}")
+        raise SchemaError(f"{operation}: two {items} would be named {name!r}. {remedy}")
 
 
 def require_all_rows(operation: str, expr: Expr) -> None:

@@ -15,6 +15,7 @@ from planner.lowering.builder import Builder
 from planner.lowering.expressions import evaluate
 from planner.lowering.joins import lower_join
 from planner.lowering.program import Concatenate, source_column
+from planner.lowering.regression import lower_regression
 from planner.lowering.sorting import lower_sort
 from planner.lowering.steps import Failure
 from planner.lowering.stream import MOST_ROWS, Stored, Stream
@@ -26,6 +27,7 @@ from planner.plan import (
     Join,
     Plan,
     Project,
+    Regression,
     Rows,
     Scan,
     Shared,
@@ -132,6 +134,11 @@ def _in_first_row_order(plan: GroupBy) -> Plan:
 @stream_of.register
 def _join(plan: Join, builder: Builder) -> Stream:
     return lower_join(builder, plan)
+
+
+@stream_of.register
+def _regression(plan: Regression, builder: Builder) -> Stream:
+    return lower_regression(builder, plan, *_resolved(builder, plan.input, plan.expressions))
 
 
 @stream_of.register

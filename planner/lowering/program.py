@@ -108,7 +108,24 @@ class RankText:
     column: Slot
 
 
-Stage = Pipeline | Derive | ReadLast | Take | Concatenate | Argsort | RankText
+@dataclass(frozen=True)
+class Solve:
+    """Solve the least-squares systems in `table`, which `Moments` steps have filled.
+
+    The table's last word then counts the systems that need a second pass, and have no results yet.
+    """
+
+    results: tuple[Slot, ...]
+    """The columns of a `Regression`."""
+    table: Slot
+    system_words: int
+    terms: tuple[str, ...]
+    intercept: bool
+    unsolved: Count | None = None
+    """That count, if this is the solve that follows the second pass."""
+
+
+Stage = Pipeline | Derive | ReadLast | Take | Concatenate | Argsort | RankText | Solve
 
 SourceColumn = tuple[int, str]
 """A source's serial and a column's name. A program is cached, so it must not keep a table alive."""

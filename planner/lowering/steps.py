@@ -111,4 +111,16 @@ class Accumulate:
     """How many groups a block's own table holds."""
 
 
-Step = Keep | Check | Warn | Fetch | Prefix | Tally | Store | Perform | Accumulate
+@dataclass(frozen=True)
+class Moments:
+    """Add the row to a least-squares system. The `variables` are float64, the response last."""
+
+    system: Value
+    variables: tuple[Value, ...]
+    finds_origin: bool
+    """Whether to measure from one of the rows, and not from the origins that the system has."""
+    precise: bool
+    """Whether to sum in double-double."""
+
+
+Step = Keep | Check | Warn | Fetch | Prefix | Tally | Store | Perform | Accumulate | Moments

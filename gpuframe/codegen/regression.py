@@ -1,0 +1,102 @@
+"""The text that adds rows to a least-squares system: see `kernels/regression_moments.py`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from gpuframe.codegen.parts import KernelParts
+from gpuframe.codegen.writer import INDENT
+from planner.lowering.steps import Moments
+
+_THREAD_BYTES = 4 * (255 - 40)
+"""A GPU thread's registers, less those that addresses and flags take."""
+_MOST_OWN_SUMS = 78
+# Rounding grows with the length of a plain sum, so a thread's sums are flushed this often.
+_MOST_ROWS_A_SUM = 4096
+_PATCH_SIDE = 3
+_MOST_STAGED_ROWS = 256
+# Every team ends with atomics on the same few words.
+_MOST_TEAMS = 32
+
+
+def write_moments(parts: KernelParts, step: Moments) -> None:
+    writer, size = parts.writer, 1 + len(step.variables)
+    writer.ready(step.system, *step.variables)
+    system = writer.use(step.system)
+    parts.definitions.append(f"SIZE = {size}")
+    parts.has_barriers = True
+
+    def row() -> str:
+        return f"(1.0, {', '.join(map(writer.use, step.variables))})"
+
+    if step.finds_origin:
+        writer.setup.append("has_origin = False")
+        writer.line("if alive[j] and not has_origin:")
+        writer.line(INDENT + _call(parts, "offer_origin", "cells", row()))
+        agree = _call(parts, "agree_on_origin", system, "SIZE", "cells")
+        writer.between_loops("if not has_origin:", f"{INDENT}has_origin = {agree}")
+
+    if step.precise or _triangle(size) > _MOST_OWN_SUMS:
+        sums, working_words = _in_patches(parts, system, size, row, step.precise)
+    else:
+        sums, working_words = _in_registers(parts, system, size, row)
+    parts.cell_words = _header_words(size) + working_words
+    writer.setup += [
+        f"cells = pointer_to(advance(scratch, {parts.scratch_words}), float64)",
+        f"sums = registers({sums}, float64)",
+        _call(parts, "begin", system, "SIZE", "cells", "sums", sums),
+    ]
+
+
+def _in_registers(
+    parts: KernelParts, system: str, size: int, row: Callable[[], str]
+) -> tuple[int, int]:
+    """Gives the number of a thread's sums, and the block's words of working space."""
+    writer, sums = parts.writer, _triangle(size)
+    # So many sums leave room for one block on a processor, which must then have many loads in flight.
+    parts.row_bytes = _THREAD_BYTES - 8 * (sums + size)
+    writer.setup.append("summed = 0")
+    writer.line("if alive[j]:")
+    writer.line(INDENT + _call(parts, "add_own_row", "sums", "cells", row()))
+    flush = _call(parts, "flush_own_rows", system, "SIZE", "cells", "sums")
+    parts.tile_ending += [
+        "summed += ROWS",
+        f"if summed >= {_MOST_ROWS_A_SUM}:",
+        f"{INDENT}summed = 0",
+        INDENT + flush,
+    ]
+    parts.ending.append(flush)
+    return sums, sums * (parts.shape.warp | 1)
+
+
+def _in_patches(
+    parts: KernelParts, system: str, size: int, row: Callable[[], str], precise: bool
+) -> tuple[int, int]:
+    """Gives the same as `_in_registers`."""
+    writer, block = parts.writer, parts.shape.block
+    patches = _triangle(-(-size // _PATCH_SIDE))
+    teams = min(max(block // patches, 1), _MOST_TEAMS)
+    jobs = patches * teams
+    rows_that_fit = (parts.shape.block_words - _header_words(size)) // (size | 1)
+    staged = min(1 << rows_that_fit.bit_length() - 1, _MOST_STAGED_ROWS)
+    writer.between_loops(f"for turn in range(ROWS * BLOCK // {staged}):")
+    for line in (
+        "for j in range(ROWS):",
+        INDENT + _call(parts, "stage_row", "cells", staged, "turn", "j", "alive[j]", row()),
+        _call(parts, "add_staged_rows", "SIZE", "cells", staged, teams, jobs, "sums", precise),
+    ):
+        writer.before_loop(INDENT + line)
+    parts.ending.append(_call(parts, "flush_patches", system, "SIZE", jobs, "sums"))
+    return -(-jobs // block) * 2 * _PATCH_SIDE**2, staged * (size | 1)
+
+
+def _call(parts: KernelParts, function: str, *args: object) -> str:
+    return parts.call(f"regression_moments.{function}", *args)
+
+
+def _header_words(size: int) -> int:
+    return 2 * size + 1
+
+
+def _triangle(side: int) -> int:
+    return side * (side + 1) // 2
