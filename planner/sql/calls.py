@@ -35,6 +35,12 @@ def _extract(node: exp.Extract, scope: Scope) -> Expr:
     return SCALARS.build("date_part", [literal(node.name), bind(node.expression, scope)])
 
 
+@translates(exp.DayOfWeek, parts="zero_based")
+def _day_of_week(node: exp.DayOfWeek, scope: Scope) -> Expr:
+    """sqlglot's form of `EXTRACT(dow FROM ...)`."""
+    return SCALARS.build("dayofweek", [bind(node.this, scope)])
+
+
 @translates(exp.Substring, parts="start length")
 def _substring(node: exp.Substring, scope: Scope) -> Expr:
     args = [node.args.get(key) for key in ("this", "start", "length")]

@@ -70,6 +70,8 @@ def default_name(node: exp.Expr) -> str:
             return f"{keyword}({default_name(node.this)} AS {re.sub('^INT$', 'INTEGER', written)})"
         case exp.Extract():
             return f"date_part('{node.name}', {default_name(node.expression)})"
+        case exp.DayOfWeek():
+            return f"date_part('dow', {default_name(node.this)})"
         case exp.Substring():
             return f'"substring"({_listed(node.iter_expressions())})'
         case exp.Distinct():
