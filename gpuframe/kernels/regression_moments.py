@@ -39,6 +39,7 @@ from .tiles import lane
 # The widest fit has 253 patches of this side, so a GPU's block of 256 has a thread for each.
 _SIDE = 3
 _PATCH = _SIDE * _SIDE
+_PATCH_WORDS = 2 * _PATCH
 
 Reals = Pointer[float64]
 Row = tuple[float, ...]
@@ -144,11 +145,11 @@ def add_staged_rows(
 ) -> None:
     """Called by the whole block. Each of a patch's `teams` takes its share of the rows."""
     sync()
-    batch = registers(2 * _PATCH, float64)
+    batch = registers(_PATCH_WORDS, float64)
     for own in range((jobs + BLOCK - 1) // BLOCK):
         if own * BLOCK + thread() < jobs:
             first, second, team = _job(size, own * BLOCK + thread())
-            for index in range(2 * _PATCH):
+            for index in range(_PATCH_WORDS):
                 batch[index] = 0.0
             for place in range(team, staged, teams):
                 values = advance(_working_space(cells, size), place * (size | 1))
