@@ -1,0 +1,80 @@
+"""Choosing a target, and the kernel cache on disk."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import gpuframe as gf
+from gpuframe.targets import kernel_cache
+
+QUERY = """
+import sys
+import gpuframe as gf
+from gpuframe.targets import current_target
+
+frame = gf.DataFrame({"x": [4.0, 9.0, 16.0]})
+print(frame.filter(gf.col("x") > 5).select(gf.col("x").sqrt().cum_sum()).rows())
+print(current_target().compilations > 0, "numba" in sys.modules)
+"""
+
+
+def run_python(program, **environment):
+    root = Path(gf.__file__).parents[1]
+    command, variables = [sys.executable, "-c", program], os.environ | environment
+    return subprocess.run(command, env=variables, cwd=root, capture_output=True, text=True)
+
+
+def test_a_full_cache_needs_no_compiler_and_a_damaged_one_is_rebuilt(tmp_path):
+    def run():
+        answer, work = run_python(QUERY, GPUFRAME_CACHE_DIR=str(tmp_path)).stdout.splitlines()
+        assert answer == "[(3.0,), (7.0,)]"
+        return work
+
+    assert run() == "True True"
+    assert run() == "False False"
+    for entry in tmp_path.iterdir():
+        entry.write_bytes(entry.read_bytes()[:-9])
+    assert run() == "True True"
+
+
+def test_a_cache_that_others_can_write_to_is_not_used(tmp_path, monkeypatch):
+    monkeypatch.setenv("GPUFRAME_CACHE_DIR", str(tmp_path))
+    kernel_cache.write("entry", "symbol", b"code")
+    assert kernel_cache.read("entry") == ("symbol", b"code")
+    tmp_path.chmod(0o777)
+    assert kernel_cache.read("entry") is None
+
+
+def test_without_a_gpu_auto_warns_once_and_cuda_raises():
+    program = "import gpuframe as gf; print([gf.DataFrame({'x': [0.5]}).target for _ in 'ab'])"
+    auto = run_python(program, GPUFRAME_TARGET="auto", CUDA_VISIBLE_DEVICES="")
+    assert auto.stdout == "['cpu', 'cpu']\n"
+    assert auto.stderr.count("The GPU cannot be used") == 1
+    forced = run_python(program, GPUFRAME_TARGET="cuda", CUDA_VISIBLE_DEVICES="")
+    assert "TargetError: The GPU cannot be used" in forced.stderr
+
+
+def test_config_as_a_block_and_frames_on_two_targets():
+    here = gf.DataFrame({"k": [1, 2], "a": ["x", "y"]})
+    with gf.config(target="cpu"):
+        on_cpu = gf.DataFrame({"k": [2, 3], "b": ["v", "w"]})
+    assert (on_cpu.target, gf.DataFrame({"k": [1]}).target) == ("cpu", here.target)
+    assert here.join(on_cpu, on="k").rows() == [(2, "y", "v")]
+
+
+def test_an_unknown_target_is_refused():
+    with pytest.raises(gf.InvalidOperationError, match="'cuda', 'cpu' or 'auto'"):
+        gf.config(target="tpu")
+
+
+def test_host_work_on_many_rows_warns_or_raises():
+    frame = gf.LazyFrame({"n": range(30_000), "items": [[n] for n in range(30_000)]})
+    query = frame.filter(gf.col("n") >= 10)
+    assert "host: pick the rows" in query.explain()
+    with pytest.warns(gf.GpuFrameWarning, match="on the host"):
+        assert query.collect().head(1).rows() == [(10, [10])]
+    with gf.config(strict=True), pytest.raises(gf.InvalidOperationError, match="strict"):
+        query.collect()
