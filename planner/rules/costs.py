@@ -21,6 +21,8 @@ _BUILD_ROW = 10.0
 _SORT_ROW = 60.0
 _STORED_VALUE = 5.0
 _PAIR = 10.0
+_PAIRING_PIPELINES = 4
+"""Repeated keys are numbered, sorted and counted before a pipeline can run over the pairs."""
 _TEXT_COLUMN = 4.0
 _TEXT_SEARCH = 20.0
 
@@ -42,7 +44,8 @@ def join_cost(left: Side, right: Side, how: JoinKind, *, has_condition: bool, st
     cost = rows * probe_cost(right) + build_cost(right) + built * stored * _STORED_VALUE
     if not match.right_unique and (has_condition or how not in ("semi", "anti")):
         pair = _PAIR + _STORED_VALUE * len(left.estimate.columns)
-        cost += 2 * PIPELINE + built * _SORT_ROW + rows * built / match.domain * pair
+        cost += _PAIRING_PIPELINES * PIPELINE + built * _SORT_ROW
+        cost += rows * built / match.domain * pair
     if how in ("right", "full"):
         cost += PIPELINE + (rows + built) * _DENSE_PROBE  # To mark and find the unmatched rows.
     return cost
