@@ -36,6 +36,7 @@ from .regression_system import (
 )
 from .tiles import lane
 
+_MOST_OWN_VARIABLES = 12
 # The widest fit has 253 patches of this side, so a GPU's block of 256 has a thread for each.
 _SIDE = 3
 _PATCH = _SIDE * _SIDE
@@ -86,14 +87,15 @@ def _working_space(cells: Reals, size: int) -> Reals:
 
 @device
 def add_own_row(sums: Reals, cells: Reals, row: Row) -> None:
-    # Both bounds are constant, so the loops unroll and `sums` stays in registers.
+    # Copying the tuple first keeps the nest small enough to unroll, and so `sums` in registers.
+    shifted = registers(_MOST_OWN_VARIABLES, float64)
+    for variable in range(len(row)):
+        shifted[variable] = row[variable] - cells[variable]
     for second in range(len(row)):
         for first in range(len(row)):
             if first <= second:
                 index = moment_index(first, second)
-                sums[index] = fma(
-                    row[first] - cells[first], row[second] - cells[second], sums[index]
-                )
+                sums[index] = fma(shifted[first], shifted[second], sums[index])
 
 
 @device
