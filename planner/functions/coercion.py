@@ -174,7 +174,7 @@ def finest_unit(*dtypes: DataType) -> str:
 
 def _meet_numbers(left: DataType, right: DataType) -> DataType:
     pair = (left, right)
-    if Boolean in pair:
+    if Boolean in pair and not any(isinstance(dtype, Decimal) for dtype in pair):
         return right if left == Boolean else left
     if any(isinstance(dtype, Float) for dtype in pair):
         is_small = (t == Float32 or (isinstance(t, Integer) and t.bits <= 16) for t in pair)

@@ -60,8 +60,8 @@ def _aligned(site: Site, left: Operand, right: Operand) -> tuple[Whole, Whole]:
     return in_unit_of(site.dtype, left), in_unit_of(site.dtype, right)
 
 
-def _unless_zero(divisor: Whole, result: Operand) -> Operand:
-    return result.only_where(values.negation(divisor.is_zero()))
+def _null_by_zero(site: Site, divisor: Operand, result: Whole) -> Operand:
+    return checked(site, result, where=values.negation(whole(divisor).is_zero()))
 
 
 def _refuse_zero(site: Site, is_zero: Value) -> None:
@@ -76,7 +76,7 @@ def _divide(site: Site, left: Operand, right: Operand) -> Operand:
     if isinstance(right.dtype, Float):
         ticks = values.binary("/", as_float64(left), right.value)
         return checked(site, whole_from_float(ticks, site.dtype, "trunc"))
-    return _unless_zero(whole(right), checked(site, whole(left).quotient(whole(right), "floor")))
+    return _null_by_zero(site, right, whole(left).quotient(whole(right), "floor"))
 
 
 @scalar_function("floordiv", numbers, can_raise=has_checks, fold=folding(_floor_quotient))
@@ -86,7 +86,7 @@ def _floor_divide(site: Site, left: Operand, right: Operand) -> Operand:
         return Operand(site.dtype, _float_floor_quotient(left, right))
     dividend, divisor = _aligned(site, left, right)
     quotient = dividend.quotient(divisor, "floor").scaled(1 / unit_of(site.dtype))
-    return _unless_zero(divisor, checked(site, quotient))
+    return _null_by_zero(site, right, quotient)
 
 
 @scalar_function("mod", numbers, can_raise=has_checks)
@@ -95,7 +95,7 @@ def _modulo(site: Site, left: Operand, right: Operand) -> Operand:
         multiple = values.binary("*", right.value, _float_floor_quotient(left, right))
         return Operand(site.dtype, values.binary("-", left.value, multiple))
     dividend, divisor = _aligned(site, left, right)
-    return _unless_zero(divisor, checked(site, dividend.remainder(divisor, "floor")))
+    return _null_by_zero(site, right, dividend.remainder(divisor, "floor"))
 
 
 @scalar_function(

@@ -11,7 +11,7 @@ from planner.functions.registry import Site
 from planner.operand import Operand, exact
 from planner.source import INTEGER_STORAGES
 from planner.types import Bounds, DataType, limits_of
-from planner.values import NO, Constant, Value, all_of, any_of, apply, compare, machine_for
+from planner.values import NO, YES, Constant, Value, all_of, any_of, apply, compare, machine_for
 
 _WIDEST = INTEGER_STORAGES["int128"]
 _SURELY_TOO_LARGE = Constant("float64", 1.5e38)
@@ -169,13 +169,16 @@ def is_huge(estimate: Value) -> Value:
     return compare(">", apply("maths.fabs", "float64", estimate), _SURELY_TOO_LARGE)
 
 
-def checked(site: Site, number: Whole, *, strict: bool = True) -> Operand:
-    """`number` as the call's result. One that does not fit is an error, or null if not `strict`."""
+def checked(site: Site, number: Whole, *, strict: bool = True, where: Value = YES) -> Operand:
+    """`number` as the call's result, which is null unless `where`.
+
+    A number that does not fit is an error, or null if not `strict`.
+    """
     limits = limits_of(site.dtype)
-    result = exact(site.dtype, number.value, number.bounds.clamped(limits))
+    result = exact(site.dtype, number.value, number.bounds.clamped(limits), where)
     if (misfit := number.is_outside(limits)) == NO:
         return result
     if not strict:
         return result.only_where(values.negation(misfit))
-    site.fail_if(misfit, f"overflow: a value does not fit in {site.dtype}")
+    site.fail_if(all_of(where, misfit), f"overflow: a value does not fit in {site.dtype}")
     return result

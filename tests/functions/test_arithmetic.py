@@ -76,6 +76,10 @@ def test_wide_division_is_exact():
     assert_exact(pa.table({"a": numbers(), "b": numbers()}), "a // b", "a % b")
 
 
+def test_a_zero_divisor_gives_null_and_no_overflow():
+    assert_exact(combinations(p=decimals(38, 30, "5"), n=(pa.int8(), [0, 2])), "p // n")
+
+
 def test_results_of_38_digits_fit():
     table = pa.table(
         {

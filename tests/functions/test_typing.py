@@ -97,6 +97,7 @@ def test_impossible_literals_are_refused(args):
         (Int8, 0.5, Float64),
         (Decimal(4, 2), 0, Decimal(4, 2)),
         (Decimal(4, 2), 100, Decimal(5, 2)),
+        (Decimal(4, 4), True, Decimal(5, 4)),
         (Datetime("ms"), dt.datetime(2020, 1, 1), Datetime("ms")),
         (Datetime("ms"), dt.datetime(2020, 1, 1, microsecond=1), Datetime("us")),
         (String, None, String),
