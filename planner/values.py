@@ -119,6 +119,7 @@ class Running(Value):
     operator: str
     value: Value
     identity: Value
+    commutes: bool
     serial: int = field(default_factory=_serials.__next__)
 
 

@@ -1,64 +1,102 @@
-"""The text of a scan: each warp scans its rows, the block fetches its carry, and rows add it."""
+"""The text of a scan: each warp totals its rows, the block fetches its carry, and rows add it."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 from gpuframe.codegen.parts import KernelParts
 from planner.lowering.steps import Prefix, Tally
 from planner.source import STORAGE_BYTES
+from planner.values import Position, Running
+
+
+@dataclass(frozen=True)
+class _Field:
+    """One part of a scan's state."""
+
+    variable: str
+    operator: str
+    identity: str
+    nbytes: int
+    warp_total: str
+    finish: Callable[[], None]
+    """Writes each row's result, once `variable` holds the total of all earlier warps."""
 
 
 def write_scan(parts: KernelParts, step: Prefix) -> None:
     writer, name = parts.writer, f"scan{parts.scratch_words}"
     writer.ready(*(value for total in step.totals for value in (total.value, total.identity)))
-    states = [f"{name}_{number}" for number in range(len(step.totals))]
-    operators = [writer.imported(f"operators.{total.operator}") for total in step.totals]
-    identities = [f"{total.machine}({writer.use(total.identity)})" for total in step.totals]
-    within_warp = [writer.variable(total.machine) for total in step.totals]
-    for total, state, operator, identity, own in zip(
-        step.totals, states, operators, identities, within_warp, strict=True
-    ):
-        parts.definitions.append(f"{state}_warp = {parts.call('scan.warp_scan', operator)}")
-        writer.before_loop(f"{state} = {identity}")
-        term = f"select(alive[j], {writer.use(total.value)}, {identity})"
-        writer.line(f"{own}, {state} = {state}_warp({state}, {term})")
-
-    state_bytes = sum(STORAGE_BYTES[total.machine] for total in step.totals)
+    fields = [_total(parts, total, f"{name}_{index}") for index, total in enumerate(step.totals)]
     if step.position:
-        counter = parts.counters[step.position] = f"{name}_count"
-        states, identities = [*states, counter], [*identities, "int64(0)"]
-        operators = [*operators, writer.imported("operators.add")]
-        state_bytes += 8
-        writer.before_loop(f"{counter} = int64(0)")
-        writer.line(f"{counter} += {parts.call('scan.count_live', 'alive[j]')}")
+        fields.append(_count(parts, step.position, f"{name}_count"))
 
+    operators = [each.operator for each in fields]
     combine = _nested(operators, lambda a, b: parts.call("operators.side_by_side", a, b))
     parts.definitions.append(f"{name}_carry = {parts.call('scan.tile_carry', combine)}")
     published = f"advance(status, STATUS_WORDS + tiles * {parts.state_words})"
     scratch = f"advance(scratch, {parts.scratch_words})"
-    state, nothing = (_nested(items, "({}, {})".format) for items in (states, identities))
-    writer.between_loops(
-        f"{state} = {name}_carry(status, {published}, {scratch}, tile, {nothing}, {state})"
+    state, nothing, own = (
+        _nested([getattr(each, text) for each in fields], "({}, {})".format)
+        for text in ("variable", "identity", "warp_total")
     )
-    parts.state_words += state_bytes // 4
-    parts.scratch_words += (parts.shape.block // parts.shape.warp + 1) * -(-state_bytes // 8)
-
-    for total, state, operator, own in zip(
-        step.totals, states, operators, within_warp, strict=False
-    ):
-        writer.define(total, result := writer.variable(total.machine))
-        writer.line(f"{result} = {operator}({state}, {writer.mention(own)})")
-    if step.position:
-        writer.define(step.position, position := writer.variable("int64"))
-        writer.line(f"{position}, {counter} = {parts.call('scan.place_live', 'alive[j]', counter)}")
+    writer.between_loops(
+        f"{state} = {name}_carry(status, {published}, {scratch}, tile, {nothing}, {own})"
+    )
+    pieces = sum(each.nbytes for each in fields) // 4
+    parts.state_words += pieces
+    # Two states for each warp, each with a flag, in 32-bit pieces.
+    parts.scratch_words += parts.shape.block // parts.shape.warp * (pieces + 1)
+    for each in fields:
+        each.finish()
 
 
 def write_tally(parts: KernelParts, step: Tally) -> None:
-    report = parts.call(
-        "tiles.report_produced", "status", "tile == tiles - 1", parts.counters[step.position]
-    )
-    parts.tile_ending.append(report)
+    args = "status", "tile == tiles - 1", parts.counters[step.position]
+    parts.tile_ending.append(parts.call("tiles.report_produced", *args))
+
+
+def _total(parts: KernelParts, total: Running, state: str) -> _Field:
+    writer = parts.writer
+    operator = writer.imported(f"operators.{total.operator}")
+    identity = f"{total.machine}({writer.use(total.identity)})"
+    parts.definitions.append(f"{state}_warp = {parts.call('scan.warp_scan', operator)}")
+    writer.before_loop(f"{state} = {identity}")
+
+    def term() -> str:
+        return f"select(alive[j], {writer.use(total.value)}, {identity})"
+
+    if total.commutes:
+        # Other tiles are waiting for the total, so each lane sums its own rows, out of order.
+        writer.line(f"{state} = {operator}({state}, {term()})")
+        warp_total = f"{state}_warp({identity}, {state})[1]"
+    else:
+        writer.line(
+            f"{(own := writer.variable(total.machine))}, {state} = {state}_warp({state}, {term()})"
+        )
+        warp_total = state
+
+    def finish() -> None:
+        writer.define(total, result := writer.variable(total.machine))
+        if total.commutes:
+            writer.line(f"{result}, {state} = {state}_warp({state}, {term()})")
+        else:
+            writer.line(f"{result} = {operator}({state}, {writer.mention(own)})")
+
+    return _Field(state, operator, identity, STORAGE_BYTES[total.machine], warp_total, finish)
+
+
+def _count(parts: KernelParts, position: Position, state: str) -> _Field:
+    """Ballots count live rows more cheaply than shuffles could."""
+    writer, parts.counters[position] = parts.writer, state
+    writer.before_loop(f"{state} = int64(0)")
+    writer.line(f"{state} += {parts.call('scan.count_live', 'alive[j]')}")
+
+    def finish() -> None:
+        writer.define(position, result := writer.variable("int64"))
+        writer.line(f"{result}, {state} = {parts.call('scan.place_live', 'alive[j]', state)}")
+
+    return _Field(state, writer.imported("operators.add"), "int64(0)", 8, state, finish)
 
 
 def _nested(items: Sequence[str], pair: Callable[[str, str], str]) -> str:

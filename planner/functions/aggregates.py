@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from planner.display import show
-from planner.errors import InvalidOperationError, SchemaError
-from planner.expr import TRUE, Aggregate, Call, Case, Expr, Filtered
+from planner.errors import SchemaError
+from planner.expr import TRUE, Aggregate, Expr
 from planner.functions.registry import Site, call
 from planner.operand import Operand
 from planner.types import Boolean, DataType, Null, Opaque
@@ -86,10 +86,6 @@ def aggregate(name: str, *inputs: Expr, where: Expr = TRUE, options: tuple[Any, 
     function = AGGREGATES[name]
     if where.dtype not in (Boolean, Null):
         raise SchemaError(f"{name}: the filter {show(where)} is {where.dtype}, not Boolean.")
-    unfiltered = [_without_filters(name, expr) for expr in inputs]
-    for condition in dict.fromkeys(condition for _, condition in unfiltered):
-        where = both(condition, where)
-    inputs = tuple(expr for expr, _ in unfiltered)
     for expr in inputs:
         opaque = isinstance(expr.dtype, Opaque) and not function.takes_opaque
         if opaque or function.result_type(expr.dtype) is None:
@@ -104,22 +100,3 @@ def aggregate(name: str, *inputs: Expr, where: Expr = TRUE, options: tuple[Any, 
 
 def both(first: Expr, second: Expr) -> Expr:
     return second if first == TRUE else first if second == TRUE else call("and", first, second)
-
-
-def _without_filters(operation: str, expr: Expr) -> tuple[Expr, Expr]:
-    """`expr` on all rows, and the condition that its `Filtered` parts kept rows by."""
-    if isinstance(expr, Filtered):
-        value, inner = _without_filters(operation, expr.args[0])
-        return value, both(inner, _without_filters(operation, expr.args[1])[0])
-    if expr.is_row_local or expr.is_scalar or not isinstance(expr, Call | Case):
-        return expr, TRUE
-    parts = [_without_filters(operation, arg) for arg in expr.args]
-    conditions = {
-        kept for arg, (_, kept) in zip(expr.args, parts, strict=True) if not arg.is_scalar
-    }
-    if len(conditions) > 1:
-        raise InvalidOperationError(
-            f"{operation}: the parts of {show(expr)} are filtered differently, so their lengths "
-            "differ. Filter the whole expression."
-        )
-    return expr.with_args(tuple(value for value, _ in parts)), conditions.pop()

@@ -8,6 +8,7 @@ from __future__ import annotations
 import operator
 import struct
 from collections.abc import Sequence
+from functools import lru_cache
 from hashlib import blake2b
 from numbers import Integral
 from typing import Any
@@ -78,18 +79,25 @@ def _even_upper_edge(site: Site, index: Operand, low: Operand, high: Operand) ->
 class _Edges:
     """Checked edges, with a `repr` that is quick to take and short to show."""
 
-    def __init__(self, edges: Sequence[float]) -> None:
-        try:
-            self.content = struct.pack(f"{len(edges)}d", *edges)
-        except (TypeError, struct.error):
-            raise InvalidOperationError("hist: bins must be a list of numbers.") from None
-        self.edges: list[float] = memoryview(self.content).cast("d").tolist()
-        rising = all(map(operator.lt, self.edges, self.edges[1:]))
-        if len(self.edges) < 2 or not rising:
+    def __init__(self, content: bytes) -> None:
+        self.content = content
+        self.edges: list[float] = memoryview(content).cast("d").tolist()
+        if len(self.edges) < 2 or not all(map(operator.lt, self.edges, self.edges[1:])):
             raise InvalidOperationError("hist: bins must be two or more edges, in rising order.")
+        self._name = f"edges:{blake2b(content, digest_size=16).hexdigest()}"
 
     def __repr__(self) -> str:
-        return f"edges:{blake2b(self.content, digest_size=16).hexdigest()}"
+        return self._name
+
+
+_checked_edges = lru_cache(maxsize=16)(_Edges)
+
+
+def _edges_of(bins: Sequence[float]) -> _Edges:
+    try:
+        return _checked_edges(struct.pack(f"{len(bins)}d", *bins))
+    except (TypeError, struct.error):
+        raise InvalidOperationError("hist: bins must be a list of numbers.") from None
 
 
 def histogram(
@@ -111,7 +119,7 @@ def histogram(
     x, index = rows.column("value"), Column(Int64, "index")
 
     if bins is not None:
-        edges = _Edges(bins)
+        edges = _edges_of(bins)
         grid = _bin_numbers(len(edges.edges) - 1)
         found, edge = (
             call("hist_bin", x, options=(edges,)),

@@ -12,7 +12,7 @@ from dataclasses import replace
 
 from planner import values
 from planner.errors import OutOfMemoryError
-from planner.estimates import estimate_distinct, estimate_rows
+from planner.estimates import estimate_rows, seems_unique
 from planner.expr import TRUE, Expr, conjuncts
 from planner.lowering.builder import Builder, working_slot
 from planner.lowering.expressions import evaluate
@@ -24,13 +24,11 @@ from planner.lowering.sorting import partition
 from planner.lowering.steps import Failure, Perform, Prefix, Problem, RepeatedKey, Store, TableFull
 from planner.lowering.stream import MOST_ROWS, Stored, Stream, row_storage
 from planner.operand import Operand, read
-from planner.plan import Join, Plan, unused_name
+from planner.plan import Join, Plan, unused_name, walk_plan
 from planner.source import INTEGER_STORAGES
 from planner.types import Int64
 from planner.values import ROW, YES, Count, Running, Slot, Value, apply, binary, integer, load
 
-# A wrong guess costs one more lowering, once; a right one keeps the probe in its pipeline.
-_LOOKS_UNIQUE = 0.8
 _ALWAYS_DENSE = 1 << 16
 # A dense slot costs one cleared bit, and four bytes that are touched only if its key occurs.
 _DENSE_SLOTS_A_ROW = 4
@@ -62,8 +60,8 @@ def _if_repeated(builder: Builder, join: Join) -> Problem | None:
     if join.right_repeats_error:
         return Failure(join.right_repeats_error)
     build = " ".join(node.digest for node in (join.right, *join.right_keys))
-    distinct = estimate_distinct(join.right, join.right_keys)
-    looks_unique = distinct >= _LOOKS_UNIQUE * estimate_rows(join.right)
+    # A wrong guess costs one more lowering, once; a right one keeps the probe in its pipeline.
+    looks_unique = seems_unique(join.right, join.right_keys)
     return RepeatedKey(build) if looks_unique and build not in builder.program.repeating else None
 
 
@@ -100,7 +98,7 @@ class _Keys:
 
 def _rows_read(plan: Plan) -> int:
     """About how many rows it takes to produce `plan`, which a table of that size adds little to."""
-    return round(max([estimate_rows(plan), *map(_rows_read, plan.inputs)]))
+    return round(max(map(estimate_rows, walk_plan(plan))))
 
 
 def _comparable(built: Operand, probe: Operand) -> tuple[Operand, Operand]:
@@ -216,7 +214,9 @@ def _expand(
 
     Adding the offset that it gives to a row's number yields its place in the range ending at `end`.
     """
-    total = Running("int64", "add", values.convert(matches, "int64"), values.zero("int64"))
+    total = Running(
+        "int64", "add", values.convert(matches, "int64"), values.zero("int64"), commutes=True
+    )
     left.steps.append(Prefix((total,)))
     limits = INTEGER_STORAGES["int64"]
     names = [unused_name(stem, left.columns) for stem in ("total", "offset")]

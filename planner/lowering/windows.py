@@ -128,5 +128,5 @@ class _Scanning(StreamSite):
 
     def running(self, operator: str, value: Value, identity: Value, when: Value) -> Value:
         term = values.select(when, value, identity)
-        self.totals.append(Running(value.machine, operator, term, identity))
+        self.totals.append(Running(value.machine, operator, term, identity, commutes=True))
         return self.totals[-1]
