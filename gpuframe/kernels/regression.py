@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
+
 from .bitmap import clear_bit
 from .double_double import minus, scaled
 from .primitives import (
@@ -55,8 +57,11 @@ from .regression_system import (
 )
 from .student import two_sided_p
 
-# In the order of `planner.plan.Regression`'s columns, and of `gpuframe.execution.regression`'s statuses.
-TERM, ESTIMATE, STD_ERROR, T, P, N, N_DROPPED, RANK, DF_RESID, R2, ADJ_R2, SIGMA, STATUS = range(13)
+# The columns of `planner.plan.Regression`, in order. Were they Python's integers, Numba would
+# compile a function again for each one that is passed to it.
+TERM, ESTIMATE, STD_ERROR, T, P = np.arange(5)
+N, N_DROPPED, RANK, DF_RESID, R2, ADJ_R2, SIGMA, STATUS = np.arange(5, 13)
+# In the order of the labels in `gpuframe.execution.regression`.
 EMPTY, NOT_FINITE, RANK_DEFICIENT, NO_DOF, OK, _STATUSES = range(6)
 
 # How much the solution may magnify the rounding of Float64 moments, before a second pass is due.

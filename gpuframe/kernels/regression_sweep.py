@@ -13,6 +13,8 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
+
 from .double_double import Pair, exact_sum, minus, over, pair_at, plus, scaled, set_pair, times
 from .primitives import (
     BLOCK,
@@ -34,13 +36,13 @@ from .tiles import lane
 Matrix = tuple[Pointer[float64], int]
 """Memory for `2 * size * (size + 6)` numbers, and the size. Notes follow the square of pairs."""
 
-EXPONENT, SQUARES, SPREAD, MEAN, NOISE, SWEPT, TANGLED, SPREAD_LOW = range(8)
+EXPONENT, SQUARES, SPREAD, MEAN, NOISE, SWEPT, TANGLED, SPREAD_LOW = np.arange(8)
 """Notes on each variable, which counts here as its value times `2**EXPONENT`.
 
 SQUARES and SPREAD are its sums of squares about the origin and about the MEAN (about zero, without
 an intercept). NOISE is how much of its residual sum of squares rounding could account for.
 """
-_PIVOT_ROW, _RATIOS = 8, 10
+_PIVOT_ROW, _RATIOS = np.arange(8, 12, 2)
 
 # A regressor that was computed from others is off by a few roundings of its uncentred values.
 _INPUT_NOISE = (4 * 2.0**-52) ** 2
