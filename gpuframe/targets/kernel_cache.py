@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 import sys
 import tempfile
 from functools import cache
@@ -12,6 +13,8 @@ from importlib import metadata
 from pathlib import Path
 
 _CHECKSUM_BYTES = 16
+_TARGETS = Path(__file__).parent
+_RELATIVE_IMPORT = re.compile(r"^from \.(\w+) import", re.MULTILINE)
 
 
 def folder() -> Path:
@@ -21,7 +24,8 @@ def folder() -> Path:
 
 
 def key(text: str, architecture: str) -> str:
-    return _checksum(f"{_toolchain()}\n{architecture}\n{text}".encode()).hex()
+    sources = [_toolchain(), architecture, text, *_helpers(text)]
+    return _checksum("\0".join(sources).encode()).hex()
 
 
 def version_of(package: str) -> str | None:
@@ -72,10 +76,28 @@ def _checksum(content: bytes) -> bytes:
     return blake2b(content, digest_size=_CHECKSUM_BYTES).digest()
 
 
+def _helpers(text: str) -> list[str]:
+    """The source of every kernel module that `text` imports, however indirectly.
+
+    They are read, not imported, so that a full cache never loads Numba.
+    """
+    found: dict[str, str] = {}
+    waiting = _RELATIVE_IMPORT.findall(text)
+    while waiting:
+        if (module := waiting.pop()) not in found and module != "primitives":
+            found[module] = _kernel_module(module)
+            waiting += _RELATIVE_IMPORT.findall(found[module])
+    return [found[module] for module in sorted(found)]
+
+
+@cache
+def _kernel_module(name: str) -> str:
+    return (_TARGETS.parent / "kernels" / f"{name}.py").read_text(encoding="utf-8")
+
+
 @cache
 def _toolchain() -> str:
-    """Everything that a kernel's text can call. It is read, not imported, to keep Numba unloaded."""
-    package = Path(__file__).parents[1]
-    sources = sorted([*package.glob("kernels/**/*.py"), *package.glob("targets/**/*.py")])
-    helpers = _checksum(b"\0".join(path.read_bytes() for path in sources)).hex()
-    return f"{helpers} {sys.version_info[:2]} {version_of('numba')} {version_of('llvmlite')}"
+    """The primitives and the compilers."""
+    sources = b"\0".join(path.read_bytes() for path in sorted(_TARGETS.glob("**/*.py")))
+    versions = sys.version_info[:2], version_of("numba"), version_of("llvmlite")
+    return f"{_checksum(sources).hex()} {versions}"
