@@ -30,6 +30,9 @@ class Status(IntEnum):
 STATUS_WORDS = 16
 """A cache line, so that drawing tickets does not slow the first tiles' states."""
 
+# A block that waits for its carry loads nothing, so others must be there to keep memory busy.
+_SCAN_CONSTANTS = [f"STATUS_WORDS = {STATUS_WORDS}", "RESIDENT_BLOCKS = 3"]
+
 
 @dataclass(frozen=True)
 class KernelSource:
@@ -129,7 +132,7 @@ def _module(parts: KernelParts, rows: int) -> str:
         ),
         "",
         f"ROWS = {rows}",
-        *([f"STATUS_WORDS = {STATUS_WORDS}"] if parts.state_words else []),
+        *(_SCAN_CONSTANTS if parts.state_words else []),
         *parts.definitions,
         "",
         f"def kernel({', '.join(parameters)}):",

@@ -57,7 +57,7 @@ class TileWriter:
         self._texts: dict[Value, str] = {}
         self._uniform: set[Value] = set()
         self._variables: dict[str, _Variable] = {}
-        self._loops = [_Loop(body=["alive[j] = j * WARP < left"])]
+        self._loops = [_Loop(body=["alive[j] = int32(j * WARP) < left"])]
 
     def imported(self, function: str) -> str:
         module, name = function.split(".")
@@ -159,7 +159,7 @@ class TileWriter:
         for value in values:
             variable = self._variables.get(self._texts[value].strip("{}"))
             if variable and variable.is_load and variable.loop == len(self._loops) - 1:
-                self.between_loops()
+                self.between_loops("issue_loads()")
 
     def _write(self, value: Value) -> str:
         match value:

@@ -52,6 +52,9 @@ def advance(pointer: Pointer[_T], count: int) -> Pointer[_T]: ...
 def load_if(condition: bool, pointer: Pointer[_T], index: int) -> _T:
     """`pointer[index]` or zero, with no branch. Only for memory that the kernel does not write."""
 
+def issue_loads() -> None:
+    """Have every earlier load in flight before anything later runs."""
+
 # Values
 def select(condition: bool, if_true: _T, if_false: _T) -> _T: ...
 def bits_of(value: float) -> int: ...

@@ -10,7 +10,7 @@ from tests.support import assert_matches
 EDGES = {
     "even": np.linspace(-1000, 1000, 257),
     "even_and_many": np.linspace(-1000, 1000, 4097),
-    "uneven": [-1000, -3, -2.875, 0, 0.125, 500, 1000],
+    "uneven": [-1000.0, -3.0, -2.875, 0.0, 0.125, 500.0, 1000.0],
 }
 
 
@@ -38,7 +38,7 @@ def test_groups_share_their_edges():
     expected = [
         (city, edge, count)
         for (city,), part in theirs.collect().group_by("city")
-        for edge, count in part["x"].hist(bins=[-1000, *edges], include_category=False).rows()
+        for edge, count in part["x"].hist(bins=[-1000.0, *edges], include_category=False).rows()
     ]
     assert_matches(ours.group_by("city").hist("x", bin_count=20), expected, ordered=False)
 

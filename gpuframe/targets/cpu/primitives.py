@@ -66,6 +66,11 @@ def load_if(condition: Any, pointer: Any, index: Any) -> Any:
 
 
 @primitive
+def issue_loads() -> Any:
+    return types.void(), lambda _: None
+
+
+@primitive
 def sync() -> Any:
     return types.void(), lambda _: None
 

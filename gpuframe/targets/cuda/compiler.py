@@ -29,6 +29,8 @@ def compile_kernel(text: str, capability: Capability) -> tuple[str, bytes]:
 
 def compile_ptx(text: str, capability: Capability) -> tuple[str, bytes]:
     kernel, parameters = bind(text, primitives)
+    resident_blocks = kernel.__globals__.get("RESIDENT_BLOCKS")
+    bounds = (primitives.BLOCK, resident_blocks) if resident_blocks else primitives.BLOCK
     with global_compiler_lock:
         # Device functions ask for the current device, which would open a context, or fail.
         ask_driver = cuda.dispatcher.get_current_device
@@ -40,7 +42,7 @@ def compile_ptx(text: str, capability: Capability) -> tuple[str, bytes]:
                 device=False,
                 cc=capability,
                 abi="numba",
-                launch_bounds=primitives.BLOCK,
+                launch_bounds=bounds,
             )
         finally:
             cuda.dispatcher.get_current_device = ask_driver

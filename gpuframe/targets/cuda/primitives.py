@@ -101,6 +101,13 @@ def load_if(condition: Any, pointer: Any, index: Any) -> Any:
 
 
 @primitive
+def issue_loads() -> Any:
+    # A branch that is never taken: the assembler moves loads past barriers, but not past this.
+    code = "{ .reg .pred p; .reg .b32 y; mov.u32 y, %nctaid.y; setp.eq.u32 p, y, 2; @p trap; }"
+    return types.void(), lambda builder: _assembly(builder, code, "~{memory}", ir.VoidType())
+
+
+@primitive
 def sync() -> Any:
     return types.void(), lambda b: call_function(b, "llvm.nvvm.barrier0", ir.VoidType())
 
