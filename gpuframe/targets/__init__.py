@@ -11,10 +11,20 @@ from gpuframe.targets.base import Target
 from planner.errors import TargetError
 
 _opening = threading.RLock()
+_DLPACK_CUDA, _DLPACK_CUDA_MANAGED = 2, 13
 
 
 def current_target() -> Target:
     return target_named(settings.target_name())
+
+
+def target_holding(array: object) -> Target:
+    """The target in whose memory another library's array is."""
+    if hasattr(array, "__dlpack_device__"):
+        on_gpu = array.__dlpack_device__()[0] in (_DLPACK_CUDA, _DLPACK_CUDA_MANAGED)
+    else:
+        on_gpu = hasattr(array, "__cuda_array_interface__")
+    return target_named("cuda" if on_gpu else "cpu")
 
 
 def target_named(name: str) -> Target:

@@ -6,6 +6,7 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +16,8 @@ from gpuframe.targets.compilers import Compiler
 from planner.errors import OutOfMemoryError
 
 HostBytes = NDArray[np.uint8]
+
+BUFFER_ALIGNMENT = 16
 
 Launcher = Callable[[int, int, Sequence[int | float]], None]
 """Takes the most blocks that have work, the 8-byte words of block memory, and the arguments."""
@@ -83,6 +86,21 @@ class Target(ABC):
     @abstractmethod
     def argsort(self, keys: Buffer, storage: str, count: int) -> Buffer:
         """The int64 row numbers that sort `count` integers, stably."""
+
+    @abstractmethod
+    def view(self, array: Any) -> Any:
+        """Another library's array as one of this target's (CuPy's, NumPy's), sharing its memory.
+
+        Work that is asked for afterwards follows whatever is still writing to the array.
+        """
+
+    @abstractmethod
+    def borrow(self, view: Any) -> Buffer:
+        """A view's elements in C order: its own memory if that will do, and otherwise a copy."""
+
+    @abstractmethod
+    def lend(self, buffer: Buffer, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Any:
+        """An array of this target's library over `buffer`, which it keeps alive."""
 
     @abstractmethod
     def free_bytes(self) -> int: ...

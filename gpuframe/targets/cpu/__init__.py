@@ -7,11 +7,21 @@ import os
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import cache
+from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 from llvmlite import binding as llvm
 
-from gpuframe.targets.base import Buffer, HostBytes, Launcher, Shape, Target, out_of_memory
+from gpuframe.targets.base import (
+    BUFFER_ALIGNMENT,
+    Buffer,
+    HostBytes,
+    Launcher,
+    Shape,
+    Target,
+    out_of_memory,
+)
 from gpuframe.targets.compilers import Compiler
 
 SHAPE = Shape(block=1, warp=1, fixed_rows=1024, block_words=1 << 17)
@@ -64,6 +74,23 @@ class CpuTarget(Target):
     def argsort(self, keys: Buffer, storage: str, count: int) -> Buffer:
         order = np.argsort(_view(keys).view(storage)[:count], kind="stable")
         return Buffer(order.ctypes.data, order.nbytes, order)
+
+    def view(self, array: Any) -> Any:
+        is_foreign = hasattr(array, "__dlpack__") and not isinstance(array, np.ndarray)
+        return np.from_dlpack(array) if is_foreign else np.asarray(array)
+
+    def borrow(self, view: Any) -> Buffer:
+        if view.flags.c_contiguous and view.dtype.isnative:
+            own = Buffer(view.ctypes.data, view.nbytes, view)
+            if own.address % BUFFER_ALIGNMENT == 0:
+                return own
+        copy = self.allocate(view.nbytes)
+        self.lend(copy, view.shape, view.dtype.newbyteorder("="))[...] = view
+        return copy
+
+    def lend(self, buffer: Buffer, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Any:
+        interface = {"data": (buffer.address, False), "shape": shape, "typestr": dtype.str}
+        return np.asarray(SimpleNamespace(__array_interface__=interface, owner=buffer))
 
     def free_bytes(self) -> int:
         with open("/proc/meminfo") as lines:

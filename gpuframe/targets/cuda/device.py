@@ -4,13 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import cupy
 import numpy as np
 from cupy.cuda import driver, runtime
 
 from gpuframe.targets import kernel_cache
-from gpuframe.targets.base import Buffer, HostBytes, Launcher, Target, out_of_memory
+from gpuframe.targets.base import (
+    BUFFER_ALIGNMENT,
+    Buffer,
+    HostBytes,
+    Launcher,
+    Target,
+    out_of_memory,
+)
 from gpuframe.targets.compilers import Compiler
 from gpuframe.targets.cuda import SHAPE
 from gpuframe.targets.cuda.staging import STAGED_FROM_BYTES, Staging
@@ -75,12 +83,32 @@ class CudaTarget(Target):
     def argsort(self, keys: Buffer, storage: str, count: int) -> Buffer:
         if count == 0:
             return self.allocate(0)
-        memory = cupy.cuda.UnownedMemory(keys.address, keys.nbytes, keys.owner, self._device)
         try:
-            order = cupy.ndarray(count, storage, cupy.cuda.MemoryPointer(memory, 0)).argsort()
+            order = self.lend(keys, (count,), np.dtype(storage)).argsort()
         except MemoryError:
             raise out_of_memory(2 * keys.nbytes + 16 * count, self.free_bytes()) from None
         return Buffer(order.data.ptr, order.nbytes, order)
+
+    def view(self, array: Any) -> Any:
+        # Both calls make the current stream wait for the producer's.
+        is_foreign = hasattr(array, "__dlpack__") and not isinstance(array, cupy.ndarray)
+        view = cupy.from_dlpack(array) if is_foreign else cupy.asarray(array)
+        if view.size and view.device.id != self._device:
+            raise ValueError(f"it is on GPU {view.device.id}, and gpuframe uses GPU {self._device}")
+        return view
+
+    def borrow(self, view: Any) -> Buffer:
+        if view.flags.c_contiguous and view.data.ptr % BUFFER_ALIGNMENT == 0:
+            return Buffer(view.data.ptr, view.nbytes, view)
+        copy = self.allocate(view.nbytes)
+        self.lend(copy, view.shape, view.dtype)[...] = view
+        return copy
+
+    def lend(self, buffer: Buffer, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Any:
+        if buffer.nbytes == 0:
+            return cupy.empty(shape, dtype)
+        memory = cupy.cuda.UnownedMemory(buffer.address, buffer.nbytes, buffer.owner, self._device)
+        return cupy.ndarray(shape, dtype, cupy.cuda.MemoryPointer(memory, 0))
 
     def free_bytes(self) -> int:
         return int(runtime.memGetInfo()[0] + cupy.get_default_memory_pool().free_bytes())
