@@ -13,7 +13,7 @@ from planner.errors import InvalidOperationError
 
 _Result = TypeVar("_Result")
 
-Interpolation = Literal["nearest", "lower", "higher", "midpoint", "linear"]
+Interpolation = Literal["nearest", "lower", "higher", "midpoint", "linear", "equiprobable"]
 
 
 def reduced(name: str, *inputs: Recipe, options: tuple[Any, ...] = ()) -> Recipe:

@@ -45,8 +45,8 @@ def write_scan(parts: KernelParts, step: Prefix) -> None:
     )
     pieces = sum(each.nbytes for each in fields) // 4
     parts.state_words += pieces
-    # Two states for each warp, each with a flag, in 32-bit pieces.
-    parts.scratch_words += parts.shape.block // parts.shape.warp * (pieces + 1)
+    # A state for each warp and one for the earlier tiles, in 32-bit pieces.
+    parts.scratch_words += (parts.shape.block // parts.shape.warp + 1) * -(-pieces // 2)
     for each in fields:
         each.finish()
 

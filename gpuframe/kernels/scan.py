@@ -37,9 +37,6 @@ from .primitives import (
 from .tiles import STALLED, lane, report
 
 WARPS = BLOCK // WARP
-LOOKERS = min(WARPS, 4)
-"""How many warps look back at once. Tiles cannot finish faster than they are looked over, and one
-warp's 32 tiles for each trip to memory is half of what an H100 can read."""
 EMPTY, OWN, PREFIX = 0, 1, 2
 """What a tile has published: nothing, its own total, or the total up to its end."""
 _MOST_WAITS = 1 << 28
@@ -108,19 +105,23 @@ def tile_carry(combine: Operator) -> Callable[..., Any]:
     scan = warp_scan(combine)
 
     @device
-    def window(status: Pointer[int64], states: Pointer[int64], end: int, nothing: Any) -> Any:
-        """The total of the WARP tiles before `end`, and whether that includes all earlier ones."""
-        at = end - WARP + lane()
+    def look_back(status: Pointer[int64], states: Pointer[int64], tile: int, nothing: Any) -> Any:
+        """The total of all earlier tiles. Called by one whole warp, a tile to each lane."""
+        total, at = nothing, tile - WARP + lane()
         for _ in range(_MOST_WAITS):
             flag, state = _observe(states, max(at, 0), nothing)
             # A prefix covers every tile before it, so those neither count nor need waiting for.
             finished = int64(ballot((flag == PREFIX) | (at < 0)))
             counts = (finished >> (lane() + 1) == 0) & (at >= 0)
-            if ballot(counts & (flag == EMPTY)) == 0:
-                return scan(nothing, select(counts, state, nothing))[1], finished != 0
-            relax()
+            if ballot(counts & (flag == EMPTY)) != 0:
+                relax()
+            else:
+                total = combine(scan(nothing, select(counts, state, nothing))[1], total)
+                if finished != 0:
+                    return total
+                at -= WARP
         report(status, STALLED, 0)
-        return nothing, True
+        return total
 
     @device
     def carry(
@@ -134,31 +135,20 @@ def tile_carry(combine: Operator) -> Callable[..., Any]:
         """The total of every warp before this one, in any tile. Called by the whole block."""
         warp = thread() >> WARP_BITS
         if lane() == 0:
-            _stash(scratch, warp, (warp_total, False))
+            _stash(scratch, warp, warp_total)
         sync()
         before_warp, tile_total = nothing, nothing
         for other in range(WARPS):
             before_warp = select(other == warp, tile_total, before_warp)
-            tile_total = combine(tile_total, _stashed(scratch, other, (nothing, False))[0])
-        if thread() == 0:
-            _publish(states, tile, OWN, tile_total)
-
-        before_tile, end, is_complete = nothing, tile, False
-        while not is_complete:
-            if warp < LOOKERS:
-                seen = window(status, states, end - warp * WARP, nothing)
-                if lane() == 0:
-                    _stash(scratch, WARPS + warp, seen)
-            sync()
-            for other in range(LOOKERS):
-                total, reaches_start = _stashed(scratch, WARPS + other, (nothing, False))
-                before_tile = select(is_complete, before_tile, combine(total, before_tile))
-                is_complete |= reaches_start
-            if not is_complete:
-                end -= LOOKERS * WARP
-                sync()
-        if thread() == 0:
-            _publish(states, tile, PREFIX, combine(before_tile, tile_total))
-        return combine(before_tile, before_warp)
+            tile_total = combine(tile_total, _stashed(scratch, other, nothing))
+        if warp == 0:
+            if lane() == 0:
+                _publish(states, tile, OWN, tile_total)
+            before_tile = look_back(status, states, tile, nothing)
+            if lane() == 0:
+                _publish(states, tile, PREFIX, combine(before_tile, tile_total))
+                _stash(scratch, WARPS, before_tile)
+        sync()
+        return combine(_stashed(scratch, WARPS, nothing), before_warp)
 
     return carry

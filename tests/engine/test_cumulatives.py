@@ -1,6 +1,7 @@
 import math
 from decimal import Decimal
 
+import pyarrow as pa
 import pytest
 
 import gpuframe as gf
@@ -87,7 +88,8 @@ def test_integer_products_are_exact_or_raise():
 
 
 def test_wide_totals():
-    frame = gf.DataFrame({"d": [Decimal(10**30), Decimal("0.5")], "u": [2**63, 2**63 - 1]})
+    unsigned = pa.array([2**63, 2**63 - 1], pa.uint64())
+    frame = gf.DataFrame({"d": [Decimal(10**30), Decimal("0.5")], "u": unsigned})
     assert frame.select(gf.col("d", "u").cum_sum()).rows() == [
         (Decimal(10**30), 2**63),
         (Decimal(f"{10**30}.5"), 2**64 - 1),

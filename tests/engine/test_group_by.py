@@ -87,7 +87,7 @@ def test_aggregates_that_need_order_or_several_passes(rows, key):
             "last": (x * 2).last(),
             "median": x.median(),
             "distinct": lib.col("city").n_unique(),
-            "lowest": x.arg_min(),
+            "lowest": lib.col("n").arg_min(),
             "least_note": lib.col("note").min(),
             "most_city": lib.col("city").max(),
         }
@@ -161,6 +161,12 @@ def test_min_and_max_skip_nan():
     frame, x = gf.DataFrame({"k": [1, 1, 2, 2], "x": [nan, nan, nan, 5]}), gf.col("x")
     result = frame.group_by("k").agg(a=x.min(), b=x.max())
     assert_matches(result, [(1, nan, nan), (2, 5.0, 5.0)], ordered=False)
+
+
+def test_the_first_of_tied_extremes_wins():
+    frame, x = gf.DataFrame({"k": [1, 2, 1, 1, 1], "x": [nan, nan, 5, 3, 5]}), gf.col("x")
+    result = frame.group_by("k").agg(a=x.arg_min(), b=x.arg_max())
+    assert_matches(result, [(1, 2, 1), (2, 0, 0)], ordered=False)
 
 
 def test_groups_of_nulls_and_no_rows():
