@@ -10,10 +10,10 @@ from planner.lowering.steps import Moments
 
 _THREAD_BYTES = 4 * (255 - 40)
 """A GPU thread's registers, less those that addresses and flags take."""
-_MOST_OWN_SUMS = 78
+# These two are also in the kernels' module.
+_MOST_OWN_VARIABLES, _PATCH_SIDE = 12, 3
 # Rounding grows with the length of a plain sum, so a thread's sums are flushed this often.
 _MOST_ROWS_A_SUM = 4096
-_PATCH_SIDE = 3
 _MOST_STAGED_ROWS = 256
 # Every team ends with atomics on the same few words.
 _MOST_TEAMS = 32
@@ -36,7 +36,7 @@ def write_moments(parts: KernelParts, step: Moments) -> None:
         agree = _call(parts, "agree_on_origin", system, "SIZE", "cells")
         writer.between_loops("if not has_origin:", f"{INDENT}has_origin = {agree}")
 
-    if step.precise or _triangle(size) > _MOST_OWN_SUMS:
+    if step.precise or size > _MOST_OWN_VARIABLES:
         sums, working_words = _in_patches(parts, system, size, row, step.precise)
     else:
         sums, working_words = _in_registers(parts, system, size, row)
@@ -53,7 +53,7 @@ def _in_registers(
 ) -> tuple[int, int]:
     """Gives the number of a thread's sums, and the block's words of working space."""
     writer, sums = parts.writer, _triangle(size)
-    # So many sums leave room for one block on a processor, which must then have many loads in flight.
+    # With so many sums a processor holds one block, whose threads need many loads in flight.
     parts.row_bytes = _THREAD_BYTES - 8 * (sums + size)
     writer.setup.append("summed = 0")
     writer.line("if alive[j]:")

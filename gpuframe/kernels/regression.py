@@ -65,7 +65,9 @@ N, N_DROPPED, RANK, DF_RESID, R2, ADJ_R2, SIGMA, STATUS = np.arange(5, 13)
 EMPTY, NOT_FINITE, RANK_DEFICIENT, NO_DOF, OK, _STATUSES = range(6)
 
 # How much the solution may magnify the rounding of Float64 moments, before a second pass is due.
-_MOST_FOR_COEFFICIENTS, _MOST_FOR_RESIDUAL = 1e5, 1e6
+_MOST_FOR_COEFFICIENTS, _MOST_FOR_RESIDUAL = 1e5, 1e7
+# A second pass over a few rows costs next to nothing, so those get one sooner.
+_MOST_A_ROW = 1e3
 # Outside these, a sum of squares is close to overflow or underflow, and the second pass rescales.
 _LEAST_SQUARES, _MOST_SQUARES, _TINY_ORIGIN, _RESCALING = 1e-240, 1e240, 1e-100, 600
 
@@ -74,7 +76,7 @@ Output = tuple[Pointer[int64], int, int]
 
 
 @device
-def _is_accurate(matrix: Matrix, system: System) -> bool:
+def _is_accurate(matrix: Matrix, system: System, rows: int) -> bool:
     """Whether a fit of full rank can be trusted, given that its moments were summed in Float64.
 
     Each moment is off by a few roundings of the root of its variables' sums of squares.
@@ -88,7 +90,8 @@ def _is_accurate(matrix: Matrix, system: System) -> bool:
     for term in range(1, response):
         inflation -= squares[term] * entry(matrix, term, term)[0]
         reach += abs(entry(matrix, response, term)[0]) * math.sqrt(squares[term])
-    keeps_residual = reach * reach < _MOST_FOR_RESIDUAL * entry(matrix, response, response)[0]
+    most = min(_MOST_FOR_RESIDUAL, _MOST_A_ROW * rows)
+    keeps_residual = reach * reach < most * entry(matrix, response, response)[0]
     return in_range and inflation < _MOST_FOR_COEFFICIENTS and keeps_residual
 
 
@@ -113,17 +116,17 @@ def _prepare_second_pass(system: System, size: int, intercept: bool) -> None:
 
 
 @device
-def _column(output: Output, column: int) -> Pointer[int64]:
-    return advance(output[0], column * output[1])
+def _column(output: Output, column: np.intp) -> Pointer[int64]:
+    return advance(output[0], int64(column) * output[1])
 
 
 @device
-def _write_null(output: Output, column: int, row: int) -> None:
+def _write_null(output: Output, column: np.intp, row: int) -> None:
     clear_bit(pointer_to(advance(_column(output, column), output[2]), int32), row)
 
 
 @device
-def _write_real(output: Output, column: int, row: int, value: float) -> None:
+def _write_real(output: Output, column: np.intp, row: int, value: float) -> None:
     """What is undefined arrives as NaN, and becomes null."""
     pointer_to(_column(output, column), float64)[row] = value
     if math.isnan(value):
@@ -215,7 +218,7 @@ def solve(
         if (
             this_pass == FIRST_PASS
             and rows
-            and not (rank == terms and _is_accurate(matrix, system))
+            and not (rank == terms and _is_accurate(matrix, system, rows))
         ):
             sync()
             _prepare_second_pass(system, size, intercept)

@@ -10,7 +10,16 @@ A block's `cells` hold each variable's origin, then each one's scale, and then w
 from __future__ import annotations
 
 from .accumulate import pivot
-from .double_double import add_atomically, exact_sum, pair_at, plus, power_of_two, set_pair, times
+from .double_double import (
+    Pair,
+    add_atomically,
+    exact_sum,
+    pair_at,
+    plus,
+    power_of_two,
+    set_pair,
+    times,
+)
 from .primitives import (
     BLOCK,
     WARP,
@@ -40,7 +49,7 @@ _MOST_OWN_VARIABLES = 12
 # The widest fit has 253 patches of this side, so a GPU's block of 256 has a thread for each.
 _SIDE = 3
 _PATCH = _SIDE * _SIDE
-_PATCH_WORDS = 2 * _PATCH
+_SIDE_WORDS, _PATCH_WORDS = 2 * _SIDE, 2 * _PATCH
 
 Reals = Pointer[float64]
 Row = tuple[float, ...]
@@ -92,10 +101,9 @@ def add_own_row(sums: Reals, cells: Reals, row: Row) -> None:
     for variable in range(len(row)):
         shifted[variable] = row[variable] - cells[variable]
     for second in range(len(row)):
-        for first in range(len(row)):
-            if first <= second:
-                index = moment_index(first, second)
-                sums[index] = fma(shifted[first], shifted[second], sums[index])
+        for first in range(second + 1):
+            index = moment_index(first, second)
+            sums[index] = fma(shifted[first], shifted[second], sums[index])
 
 
 @device
@@ -164,20 +172,31 @@ def add_staged_rows(
 
 
 @device
+def _shifted(size: int, cells: Reals, values: Reals, variable: int, precise: bool) -> Pair:
+    # A patch may hang over the edge. What it sums there is never flushed.
+    at = min(variable, size - 1)
+    if precise:
+        return exact_sum(values[at] * cells[size + at], -cells[at] * cells[size + at])
+    return values[at] - cells[at], 0.0
+
+
+@device
 def _add_products(
     batch: Reals, size: int, cells: Reals, values: Reals, first: int, second: int, precise: bool
 ) -> None:
-    for index in range(_PATCH):
-        # A patch may hang over the edge. What it sums there is never flushed.
-        i, j = min(first + index % _SIDE, size - 1), min(second + index // _SIDE, size - 1)
-        if precise:
-            left = exact_sum(values[i] * cells[size + i], -cells[i] * cells[size + i])
-            right = exact_sum(values[j] * cells[size + j], -cells[j] * cells[size + j])
-            product = times(left, right)
-            batch[2 * index], error = exact_sum(batch[2 * index], product[0])
-            batch[2 * index + 1] += error + product[1]
-        else:
-            batch[2 * index] = fma(values[i] - cells[i], values[j] - cells[j], batch[2 * index])
+    lefts = registers(_SIDE_WORDS, float64)
+    for i in range(_SIDE):
+        set_pair(lefts, i, _shifted(size, cells, values, first + i, precise))
+    for j in range(_SIDE):
+        right = _shifted(size, cells, values, second + j, precise)
+        for i in range(_SIDE):
+            left, at = pair_at(lefts, i), 2 * (j * _SIDE + i)
+            if precise:
+                product = times(left, right)
+                batch[at], error = exact_sum(batch[at], product[0])
+                batch[at + 1] += error + product[1]
+            else:
+                batch[at] = fma(left[0], right[0], batch[at])
 
 
 @device

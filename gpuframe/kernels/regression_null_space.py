@@ -7,6 +7,8 @@ any such direction, and a term that takes part in one is tangled: the data canno
 
 from __future__ import annotations
 
+import math
+
 from .double_double import minus, over, plus, scaled, times
 from .primitives import BLOCK, device, select, sync, thread
 from .regression_sweep import (
@@ -40,12 +42,12 @@ def _drop_noise(matrix: Matrix, row: int, rows: int, intercept: bool) -> None:
                 continue
             constant = plus(constant, times(weight, (means[term], 0.0)))
         set_entry(matrix, row, term, _ZERO)
-    if intercept and abs(constant[0]) <= (limit * leverage) ** 0.5:
+    if intercept and abs(constant[0]) <= math.sqrt(limit * leverage):
         # The other weights take over the constant's share, so that the mean is still explained.
         for term in range(1, response):
-            weight, variance = entry(matrix, row, term), -entry(matrix, term, term)[0]
+            weight = entry(matrix, row, term)
             if weight[0] != 0.0:
-                share = constant[0] * means[term] * variance / leverage
+                share = constant[0] * means[term] * -entry(matrix, term, term)[0] / leverage
                 set_entry(matrix, row, term, plus(weight, (share, 0.0)))
         constant = _ZERO
     set_entry(matrix, row, 0, constant)

@@ -63,9 +63,9 @@ def set_entry(matrix: Matrix, row: int, column: int, value: Pair) -> None:
 
 
 @device
-def notes(matrix: Matrix, kind: int) -> Pointer[float64]:
+def notes(matrix: Matrix, kind: np.intp) -> Pointer[float64]:
     memory, size = matrix
-    return advance(memory, (2 * size + kind) * size)
+    return advance(memory, (2 * size + int64(kind)) * size)
 
 
 @device

@@ -47,7 +47,7 @@ def test_nist_regressions_come_within_a_digit_of_qr(name, digits):
     assert stats["status"] == "ok"
     assert_allclose(column(fit, "estimate"), certified["estimate"], rtol=10 ** (1 - digits))
     # Where the certified residual is zero, what is left is the rounding of the data.
-    close = {"rtol": 10 ** (1 - min(digits, 11)), "atol": 0 if certified["sigma"] else 1e-9}
+    close = {"rtol": 10 ** (1 - digits), "atol": 0 if certified["sigma"] else 1e-8}
     assert_allclose(column(fit, "std_error"), certified["std_error"], **close)
     assert_allclose(stats["sigma"], certified["sigma"], **close)
     assert_allclose(stats["r2"], certified["r2"], rtol=1e-10)

@@ -151,7 +151,7 @@ def test_bad_arguments_are_refused_as_the_query_is_built(y, xs, options, error, 
 
 @pytest.mark.long
 @pytest.mark.skipif(not find_spec("numba_cuda"), reason="numba-cuda is not installed")
-@pytest.mark.parametrize("regressors", [2, 8, 10, 64])
+@pytest.mark.parametrize("regressors", [2, 8, 9, 10, 64])
 def test_moments_stay_in_an_h100s_registers(regressors):
     from gpuframe.targets.cuda.compiler import assemble, compile_ptx
 
