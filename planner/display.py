@@ -14,11 +14,11 @@ from planner.expr import (
     Call,
     Case,
     Column,
-    Cumulative,
     Expr,
     Filtered,
     Literal,
     Named,
+    Ordered,
     Over,
 )
 
@@ -89,18 +89,28 @@ def _parts(expr: Expr) -> list[Expr | str]:
         case Aggregate():
             where: list[Expr | str] = [] if expr.where == TRUE else [" filter (", expr.where, ")"]
             return [*_invocation(expr.function, expr.inputs, expr.options), *where]
-        case Cumulative():
-            return _invocation(expr.function, expr.args)
+        case Ordered():
+            return _invocation(expr.function, expr.args, expr.options)
         case Case():
             parts: list[Expr | str] = ["case"]
             for condition, value in expr.branches:
                 parts += [" when ", condition, " then ", value]
             return [*parts, " else ", expr.otherwise, " end"]
         case Over():
-            return [*_bracketed(expr.operand), *_invocation(" over ", expr.keys)]
+            return _windowed(expr)
         case Filtered():
             return _invocation("filter", expr.args)
     return ["row_index()"]
+
+
+def _windowed(expr: Over) -> list[Expr | str]:
+    parts = _bracketed(expr.operand)
+    if expr.refines:
+        return parts
+    parts += _invocation(" over ", expr.keys)
+    for index, (key, direction) in enumerate(expr.window.order):
+        parts += [", " if index else " order by ", key, " descending" * direction.descending]
+    return parts
 
 
 def _bracketed(expr: Expr, level: int = len(_INFIX_LEVELS)) -> list[Expr | str]:
@@ -185,15 +195,28 @@ def _details(step: plans.Plan) -> str:
             return f"{show(step.response)} on {_outputs(step.regressors)}{intercept}"
         case plans.Join():
             return _join(step)
+        case plans.AsofJoin():
+            return _asof_join(step)
     return ""
 
 
 def _join(join: plans.Join) -> str:
-    pairs = zip(join.left_keys, join.right_keys, strict=True)
-    keys = _listed(f"{show(left)} == {show(right)}" for left, right in pairs)
+    keys = _paired_keys(join)
     condition = "" if join.condition == TRUE else f" where {show(join.condition)}"
     nulls = ", nulls equal" if join.nulls_equal else ""
     return f"{join.how} on {keys}{condition}{nulls}{'' if join.ordered else ', in any order'}"
+
+
+def _asof_join(join: plans.AsofJoin) -> str:
+    times = f"{join.strategy} from {show(join.left_time)} to {show(join.right_time)}"
+    tolerance = "" if join.tolerance is None else f" within {join.tolerance}"
+    exact = "" if join.allow_exact_matches else ", never equal"
+    return f"{times} by {_paired_keys(join)}{tolerance}{exact}"
+
+
+def _paired_keys(join: plans.Join | plans.AsofJoin) -> str:
+    pairs = zip(join.left_keys, join.right_keys, strict=True)
+    return _listed(f"{show(left)} == {show(right)}" for left, right in pairs)
 
 
 def _sort_key(key: plans.SortKey) -> str:

@@ -15,6 +15,7 @@ from planner.source import Source
 from planner.types import DataType, Float64, Int64, Schema, String
 
 JoinKind = OneOf["inner", "left", "right", "full", "semi", "anti"]
+AsofStrategy = OneOf["backward", "forward", "nearest"]
 
 
 @node
@@ -227,6 +228,30 @@ class Join(Binary):
     @property
     def expressions(self) -> tuple[Expr, ...]:
         return (*self.left_keys, *self.right_keys, self.condition)
+
+
+@node
+class AsofJoin(Binary):
+    """Each left row, in order, beside the right row with equal keys that is closest in time.
+
+    Names and keys are as in a `Join`, and the times are one more pair. Neither side need be sorted.
+    """
+
+    left_time: Expr
+    right_time: Expr
+    left_keys: tuple[Expr, ...] = ()
+    right_keys: tuple[Expr, ...] = ()
+    strategy: AsofStrategy = "backward"
+    tolerance: int | float | None = None
+    """The greatest distance, as kernels hold the times: a float only if they are."""
+    allow_exact_matches: bool = True
+
+    def _schema(self) -> Schema:
+        return _schema_of([*self.left.schema.items(), *self.right.schema.items()])
+
+    @property
+    def expressions(self) -> tuple[Expr, ...]:
+        return (self.left_time, self.right_time, *self.left_keys, *self.right_keys)
 
 
 @node

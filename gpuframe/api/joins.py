@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Self
 
-from gpuframe.api.arguments import IntoExprs, as_expressions, flattened
+from gpuframe.api.arguments import IntoExpr, IntoExprs, as_expressions, flattened
 from gpuframe.api.base import Planned, plan_of
-from gpuframe.api.recipes import Node, Recipe, Scope
+from gpuframe.api.recipes import Node, Recipe, Scope, single
+from planner.build.asof import Tolerance, join_asof
 from planner.build.joins import How, JoinSides, Order, Validation, join
 from planner.errors import InvalidOperationError
-from planner.plan import Rows
+from planner.plan import AsofStrategy, Rows
 from planner.types import Schema
 
 
@@ -41,19 +42,14 @@ class Joins(Planned):
         >>> sales.join(cities, on="shop", how="left")["city"].to_list()
         ['Lille', 'Nice', 'Lille', None]
         """
-        if on is not None:
-            if left_on is not None or right_on is not None:
-                raise InvalidOperationError("join: give on, or left_on and right_on, but not both.")
-            left_keys = right_keys = _recipes(on)
-        else:
-            left_keys, right_keys = _recipes(left_on), _recipes(right_on)
+        left_keys, right_keys = _for_each_side("join", on=on, left_on=left_on, right_on=right_on)
         sides = JoinSides(self._plan, plan_of("join", other), suffix)
         plan = join(
             sides,
             how,
-            _resolved(left_keys, sides.left.schema),
-            _resolved(right_keys, sides.right.schema),
-            _resolved(_recipes(condition), sides.schema),
+            _resolved("join", left_keys, sides.left.schema),
+            _resolved("join", right_keys, sides.right.schema),
+            _resolved("join", _recipes(condition), sides.schema),
             validate=validate,
             nulls_equal=nulls_equal,
             coalesce=coalesce,
@@ -69,11 +65,72 @@ class Joins(Planned):
             raise InvalidOperationError("join_where: give at least one predicate.")
         return self.join(other, how=how, condition=conditions, suffix=suffix)
 
+    def join_asof(
+        self,
+        other: Planned,
+        *,
+        left_on: IntoExpr = None,
+        right_on: IntoExpr = None,
+        on: IntoExpr = None,
+        by_left: IntoExprs = None,
+        by_right: IntoExprs = None,
+        by: IntoExprs = None,
+        strategy: AsofStrategy = "backward",
+        suffix: str = "_right",
+        tolerance: Tolerance = None,
+        coalesce: bool = True,
+        allow_exact_matches: bool = True,
+        check_sortedness: bool = True,
+    ) -> Self:
+        """Give each row the row of `other` with the same `by` keys that is closest in `on`.
+
+        That is the last row at or before it, the first at or after it (`"forward"`), or the
+        `"nearest"`. A row with no match within `tolerance` gets nulls. Neither frame need be
+        sorted, so `check_sortedness` has no effect. Rows stay in order.
+
+        >>> offers = gf.DataFrame({"units": [1, 4], "discount": [0.0, 0.1]})
+        >>> sales.join_asof(offers, on="units")["discount"].to_list()
+        [0.0, 0.1, None, 0.0]
+        """
+        times = _for_each_side("join_asof", on=on, left_on=left_on, right_on=right_on)
+        keys = _for_each_side("join_asof", by=by, by_left=by_left, by_right=by_right)
+        if list(map(len, times)) != [1, 1]:
+            raise InvalidOperationError(
+                "join_asof: give one column as on, or one each as left_on and right_on."
+            )
+        sides = JoinSides(self._plan, plan_of("join_asof", other), suffix)
+        (left_time, *left_keys), (right_time, *right_keys) = (
+            _resolved("join_asof", [single(time), *own_keys], side.schema)
+            for (time,), own_keys, side in zip(times, keys, (sides.left, sides.right), strict=True)
+        )
+        plan = join_asof(
+            sides,
+            (left_time, right_time),
+            left_keys,
+            right_keys,
+            strategy=strategy,
+            tolerance=tolerance,
+            allow_exact_matches=allow_exact_matches,
+            coalesce=coalesce,
+        )
+        return self._from_plan(plan)
+
+
+def _for_each_side(operation: str, **arguments: IntoExprs) -> tuple[list[Recipe], list[Recipe]]:
+    """`arguments` are the one for both sides, the left's own and the right's own."""
+    both, left, right = arguments.values()
+    if both is None:
+        return _recipes(left), _recipes(right)
+    if left is not None or right is not None:
+        advice = "give {}, or {} and {}, but not both.".format(*arguments)
+        raise InvalidOperationError(f"{operation}: {advice}")
+    return _recipes(both), _recipes(both)
+
 
 def _recipes(exprs: IntoExprs) -> list[Recipe]:
     return [] if exprs is None else as_expressions([exprs])
 
 
-def _resolved(recipes: Iterable[Recipe], schema: Schema) -> list[Node]:
+def _resolved(operation: str, recipes: Iterable[Recipe], schema: Schema) -> list[Node]:
     # The scope gets no rows, so that it refuses a Series: keys and conditions read by name.
-    return Scope("join", Rows(0), schema).nodes(recipes)
+    return Scope(operation, Rows(0), schema).nodes(recipes)

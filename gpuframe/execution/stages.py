@@ -6,21 +6,26 @@ from dataclasses import fields
 
 from gpuframe import settings
 from gpuframe.columns import movement
+from gpuframe.execution.dealing import deal
 from gpuframe.execution.regression import solve
 from gpuframe.execution.run import Run, data_of
 from gpuframe.execution.sorting import argsort, rank_text
+from gpuframe.targets.base import Buffer
 from planner.errors import InvalidOperationError
 from planner.lowering.program import (
+    Allocation,
     Argsort,
     Concatenate,
+    Deal,
     Derive,
+    Launch,
     RankText,
     ReadLast,
     Solve,
     Stage,
     Take,
 )
-from planner.values import Slot
+from planner.values import Address, Count, Slot
 
 _FEW_ROWS = 10_000
 """The host may pick this many rows of a passenger column without a warning."""
@@ -47,18 +52,38 @@ def run_stage(stage: Stage, run: Run) -> None:
             columns[result] = movement.take(columns[column], result.layout, numbers, *size)
         case Concatenate(result, parts):
             columns[result] = movement.concatenate([columns[part] for part in parts], result.layout)
-        case Argsort(result, words):
-            columns[result] = argsort([columns[word] for word in words])
+        case Argsort(result, words, needed):
+            used = words if needed is None else words[: run.size(needed)]
+            columns[result] = argsort([columns[word] for word in used])
         case RankText(result, column):
             columns[result] = rank_text(columns[column])
         case Solve():
             solve(stage, run)
+        case Deal():
+            deal(stage, run)
+        case Launch():
+            _launch(stage, run)
+
+
+def _launch(stage: Launch, run: Run) -> None:
+    def passed(arg: Slot | Address | Count | float | None) -> Buffer | float | None:
+        if isinstance(arg, Slot | Address):
+            column = run.columns[arg if isinstance(arg, Slot) else arg.slot]
+            return column.validity if getattr(arg, "part", "") == "validity" else column.data
+        return run.counts[arg] if isinstance(arg, Count) else arg
+
+    for allocation in stage.allocations:
+        run.columns[allocation.slot] = run.allocate(allocation, [stage.function])
+    if items := run.size(stage.items):
+        args = map(passed, stage.args)
+        run.target.run(stage.function, items, *args, block_words=stage.block_words)
 
 
 def slots_of(stage: Stage) -> list[Slot]:
     """Every slot that the stage reads or writes."""
     held = [getattr(stage, field.name) for field in fields(stage)]
     flat = [item for each in held for item in (each if isinstance(each, tuple) else [each])]
+    flat = [item.slot if isinstance(item, Address | Allocation) else item for item in flat]
     return [item for item in flat if isinstance(item, Slot)]
 
 

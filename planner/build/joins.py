@@ -66,19 +66,15 @@ def join(
     require_choice("join", "validate", validate, get_args(Validation))
     require_choice("join", "maintain_order", maintain_order, get_args(Order))
     _require_key_counts(how, len(left_keys), len(right_keys), bool(conditions), validate)
-    for expr in (*left_keys, *right_keys):
-        require_key("join", expr)
-    for expr in (*left_keys, *right_keys, *conditions):
-        _require_row_local(expr)
+    for expr in conditions:
+        _require_row_local("join", expr)
 
     pairs = list(zip(left_keys, right_keys, strict=True))
-    comparable = [_in_one_type(left, right) for left, right in pairs]
     joined = Join(
         sides.left,
         rename(sides.right, sides.new_names),
         "inner" if how == "cross" else how,
-        tuple(left for left, _ in comparable),
-        tuple(substitute(right, sides.right_columns) for _, right in comparable),
+        *comparable_keys("join", pairs, sides),
         predicate_of("join", conditions),
         nulls_equal=bool(nulls_equal),
         ordered=maintain_order != "none",
@@ -88,7 +84,19 @@ def join(
     if how in ("semi", "anti"):
         return joined
     merges = how != "full" if coalesce is None else coalesce
-    return project(joined, _outputs(sides, how, _key_names(pairs) if merges else []))
+    return project(joined, joined_columns("join", sides, how, key_names(pairs) if merges else []))
+
+
+def comparable_keys(
+    operation: str, pairs: Sequence[tuple[Expr, Expr]], sides: JoinSides
+) -> tuple[tuple[Expr, ...], tuple[Expr, ...]]:
+    """The left keys and the right, each pair in one type, over the names of the joined rows."""
+    for expr in (key for pair in pairs for key in pair):
+        require_key(operation, expr)
+        _require_row_local(operation, expr)
+    unified = [_in_one_type(operation, left, right) for left, right in pairs]
+    rights = (substitute(right, sides.right_columns) for _, right in unified)
+    return tuple(left for left, _ in unified), tuple(rights)
 
 
 def _require_key_counts(
@@ -107,21 +115,21 @@ def _require_key_counts(
     raise InvalidOperationError(f"join: {problem}")
 
 
-def _require_row_local(expr: Expr) -> None:
+def _require_row_local(operation: str, expr: Expr) -> None:
     if not expr.is_row_local:
         raise InvalidOperationError(
-            f"join: {show(expr)} reads other rows, so it cannot be a key or a condition. "
+            f"{operation}: {show(expr)} reads other rows, so it cannot be a key or a condition. "
             "Compute it first with with_columns()."
         )
 
 
-def _in_one_type(left: Expr, right: Expr) -> tuple[Expr, ...]:
-    unified = unify("join", (left, right))
+def _in_one_type(operation: str, left: Expr, right: Expr) -> tuple[Expr, ...]:
+    unified = unify(operation, (left, right))
     # Rounding an exact key to a float would match rows that differ.
     has_exact = any(not isinstance(key.dtype, Float) and key.dtype != Null for key in (left, right))
     if has_exact and isinstance(unified[0].dtype, Float):
         raise SchemaError(
-            f"join: the key {show(left)} is {left.dtype} on the left, and {show(right)} is "
+            f"{operation}: the key {show(left)} is {left.dtype} on the left, and {show(right)} is "
             f"{right.dtype} on the right. Cast one to the other's type."
         )
     return unified
@@ -136,13 +144,15 @@ def _repeats_error(validate: Validation, side: str, keys: Sequence[Expr]) -> str
     )
 
 
-def _key_names(pairs: Sequence[tuple[Expr, Expr]]) -> list[tuple[str, str]]:
+def key_names(pairs: Sequence[tuple[Expr, Expr]]) -> list[tuple[str, str]]:
     """The keys that may merge. As in Polars, none do if any is computed."""
     names = [(a.name, b.name) for a, b in pairs if isinstance(a, Column) and isinstance(b, Column)]
     return names if len(names) == len(pairs) else []
 
 
-def _outputs(sides: JoinSides, how: How, merged_keys: Sequence[tuple[str, str]]) -> Named:
+def joined_columns(
+    operation: str, sides: JoinSides, how: How, merged_keys: Sequence[tuple[str, str]]
+) -> Named:
     left = dict(sides.left.all_columns)
     right = dict(sides.right_columns)
     for left_name, right_name in merged_keys:
@@ -156,5 +166,5 @@ def _outputs(sides: JoinSides, how: How, merged_keys: Sequence[tuple[str, str]])
         *left.items(),
         *((name + sides.suffix if name in left else name, right[name]) for name in right),
     )
-    require_distinct("join", [name for name, _ in outputs], "Pass another suffix.")
+    require_distinct(operation, [name for name, _ in outputs], "Pass another suffix.")
     return outputs

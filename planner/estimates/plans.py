@@ -10,6 +10,7 @@ from planner.estimates.filters import filtered
 from planner.estimates.joins import joined, side
 from planner.estimates.model import Estimate, Origin, Table, Values, unrelated_values
 from planner.plan import (
+    AsofJoin,
     Concat,
     Filter,
     Gather,
@@ -69,6 +70,9 @@ def _estimate(plan: Plan, inputs: list[Estimate]) -> Estimate:
         case Join():
             left, right = side(inputs[0], plan.left_keys), side(inputs[1], plan.right_keys)
             return joined(left, right, plan.how, plan.condition)
+        case AsofJoin():
+            matched = inputs[1].thinned(inputs[0].rows).columns
+            return inputs[0]._replace(columns={**inputs[0].columns, **matched})
         case Gather():
             rows = inputs[1].rows
             return Estimate(rows, inputs[0].thinned(rows).columns)

@@ -11,6 +11,7 @@ from planner.display import show
 from planner.expr import Aggregate, Expr, Over, RowIndex, conjuncts
 from planner.functions import aggregate
 from planner.lowering import windows
+from planner.lowering.asof import lower_asof_join
 from planner.lowering.builder import Builder
 from planner.lowering.expressions import evaluate
 from planner.lowering.joins import lower_join
@@ -19,7 +20,9 @@ from planner.lowering.regression import lower_regression
 from planner.lowering.sorting import lower_sort
 from planner.lowering.steps import Failure
 from planner.lowering.stream import MOST_ROWS, Stored, Stream
+from planner.lowering.window_forms import normalise, outermost
 from planner.plan import (
+    AsofJoin,
     Concat,
     Filter,
     Gather,
@@ -70,7 +73,7 @@ def _shared(plan: Shared, builder: Builder) -> Stream:
 
 def _resolved(builder: Builder, plan: Plan, exprs: Sequence[Expr]) -> tuple[Stream, list[Expr]]:
     """The rows of `plan`, and `exprs` in a form that `evaluate` can lower on them."""
-    exprs = [windows.normalise(expr) for expr in exprs]
+    exprs = [normalise(expr) for expr in exprs]
     stream = windows.prepared(builder, builder.stream(plan), exprs, passes=0)
     windows.resolve(builder, plan, stream, exprs)
     return stream, exprs
@@ -102,10 +105,10 @@ def _filter(plan: Filter, builder: Builder) -> Stream:
 def _group_by(plan: GroupBy, builder: Builder) -> Stream:
     if plan.maintain_order and plan.keys:
         return builder.stream(_in_first_row_order(plan))
-    keys = tuple(windows.normalise(key) for _, key in plan.keys)
+    keys = tuple(normalise(key) for _, key in plan.keys)
     distinct_keys = tuple(dict.fromkeys(keys))
-    results = [windows.normalise(expr, distinct_keys) for _, expr in plan.aggregates]
-    aggregates = windows.outermost(results)
+    results = [normalise(expr, distinct_keys) for _, expr in plan.aggregates]
+    aggregates = outermost(results)
     rows = windows.prepared(builder, builder.stream(plan.input), [*keys, *results], len(aggregates))
     inputs = [arg for window in aggregates for arg in window.args[0].args]
     windows.resolve(builder, plan.input, rows, [*keys, *inputs])
@@ -134,6 +137,11 @@ def _in_first_row_order(plan: GroupBy) -> Plan:
 @stream_of.register
 def _join(plan: Join, builder: Builder) -> Stream:
     return lower_join(builder, plan)
+
+
+@stream_of.register
+def _asof_join(plan: AsofJoin, builder: Builder) -> Stream:
+    return lower_asof_join(builder, plan)
 
 
 @stream_of.register

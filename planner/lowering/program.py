@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import ClassVar
 
 from planner.lowering.steps import Step
 from planner.source import StoredSource
-from planner.values import Count, Slot
+from planner.values import Address, Count, Slot
 
 Size = int | Count
 
@@ -41,7 +42,7 @@ class Compaction:
 
 @dataclass(frozen=True)
 class Hashing:
-    """A pipeline fills a hash table of `capacity` slots, with about `expected` keys or one a row."""
+    """A pipeline fills a hash table of `capacity` slots, with `expected` keys or one a row."""
 
     capacity: Count
     expected: int | None
@@ -98,6 +99,22 @@ class Argsort:
 
     result: Slot
     words: tuple[Slot, ...]
+    needed: Size | None = None
+    """How many of the words, if the rows may turn out to be in the order of the rest already."""
+
+
+@dataclass(frozen=True)
+class Deal:
+    """Each row's place in the stable order of a digit of its uint32 key: `bits` bits from `shift`.
+
+    A digit that is too wide must be the key's last, and the rows are then sorted by the whole key.
+    """
+
+    MOST_BITS: ClassVar[int] = 10
+    places: Slot
+    keys: Slot
+    shift: Size
+    bits: Size
 
 
 @dataclass(frozen=True)
@@ -125,7 +142,20 @@ class Solve:
     """That count, if this is the solve that follows the second pass."""
 
 
-Stage = Pipeline | Derive | ReadLast | Take | Concatenate | Argsort | RankText | Solve
+@dataclass(frozen=True)
+class Launch:
+    """The generic kernel `module.name`, with threads for `items`. A slot is passed as its data."""
+
+    function: str
+    items: Size
+    args: tuple[Slot | Address | Size | float | None, ...]
+    allocations: tuple[Allocation, ...]
+    block_words: int = 0
+
+
+Stage = (
+    Pipeline | Launch | Derive | ReadLast | Take | Concatenate | Argsort | Deal | RankText | Solve
+)
 
 SourceColumn = tuple[int, str]
 """A source's serial and a column's name. A program is cached, so it must not keep a table alive."""

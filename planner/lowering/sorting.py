@@ -49,6 +49,13 @@ def in_order(builder: Builder, stored: Stored, order: Slot, limit: int | None = 
 
 def order_of(builder: Builder, stream: Stream, forms: Sequence[KeyForm]) -> Slot:
     """End an unfiltered stream with the row numbers that sort it."""
+    words = sort_words(builder, stream, forms)
+    builder.add(Argsort(order := working_slot("int64"), words))
+    return order
+
+
+def sort_words(builder: Builder, stream: Stream, forms: Sequence[KeyForm]) -> tuple[Slot, ...]:
+    """End an unfiltered stream with unsigned words that order as its keys do."""
     forms = [_ranked(builder, stream, form) if form.is_text else form for form in forms]
     packing = Packing(forms)
     words = {
@@ -57,8 +64,7 @@ def order_of(builder: Builder, stream: Stream, forms: Sequence[KeyForm]) -> Slot
     }
     stream.story.append("sort keys")
     builder.write(stream, words)
-    builder.add(Argsort(order := working_slot("int64"), tuple(words)))
-    return order
+    return tuple(words)
 
 
 def _word_storage(size: int) -> str:

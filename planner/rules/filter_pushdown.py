@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from planner.expr import Expr, Named, conjuncts
-from planner.plan import Concat, Filter, GroupBy, Join, Plan, Project, Sort
+from planner.plan import AsofJoin, Concat, Filter, GroupBy, Join, Plan, Project, Sort
 from planner.rules.constants import inline
 from planner.rules.disjunctions import factored_terms
 from planner.rules.driver import Descent, top_down
@@ -41,6 +41,9 @@ def _sink(plan: Plan, terms: Terms) -> Descent[Terms]:
             split = split_at_join(plan, terms)
             sides = [_once_each(split.left), _once_each(split.right)]
             return _descend(split.join, sides, split.above)
+        case AsofJoin() if terms:
+            # Without one of its rows the right side would give another match, so only the left.
+            return _sink_through(plan, plan.left.all_columns, terms)
         case Sort(limit=None) | Concat() if is_row_local(plan):
             return _descend(plan, [terms] * len(plan.inputs), ())
         case Project() if terms and is_row_local(plan):
@@ -53,6 +56,7 @@ def _sink(plan: Plan, terms: Terms) -> Descent[Terms]:
 
 
 def _sink_through(plan: Plan, outputs: Named, terms: Terms) -> Descent[Terms]:
+    """Sink to the node's first input the terms that read only `outputs`."""
     definitions = dict(outputs)
     below: list[Expr] = []
     above: list[Expr] = []
@@ -65,7 +69,7 @@ def _sink_through(plan: Plan, outputs: Named, terms: Terms) -> Descent[Terms]:
             below += factored_terms(inlined)
         else:
             above.append(term)
-    return _descend(plan, [_once_each(below)], above)
+    return _descend(plan, [_once_each(below), *[()] * len(plan.inputs[1:])], above)
 
 
 def _descend(plan: Plan, below: Sequence[Terms], above: Sequence[Expr]) -> Descent[Terms]:

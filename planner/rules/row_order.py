@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from planner.expr import Aggregate, Call, Case, Column, Expr, Literal, Over, walk
 from planner.plan import (
+    AsofJoin,
     Concat,
     Filter,
     Gather,
@@ -47,6 +48,8 @@ def _relax(plan: Plan, observed: bool) -> Descent[bool]:
             below = [reads_order or (plan.maintain_order and bool(plan.keys))]
         case Regression():
             below = [reads_order]
+        case AsofJoin():
+            below = [observed, True]
         case Gather():
             below = [True, observed]
         case Project() | Filter() | Shared() | Concat():

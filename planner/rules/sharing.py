@@ -8,7 +8,18 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable
 
-from planner.plan import Filter, GroupBy, Join, Plan, Project, Regression, Scan, Shared, Sort
+from planner.plan import (
+    AsofJoin,
+    Filter,
+    GroupBy,
+    Join,
+    Plan,
+    Project,
+    Regression,
+    Scan,
+    Shared,
+    Sort,
+)
 from planner.rules.costs import scanning_cost, storing_cost
 from planner.rules.driver import bottom_up, inputs_first
 from planner.rules.editing import is_row_local
@@ -71,7 +82,7 @@ def _share(root: Plan, is_worth_storing: Callable[[Plan], bool]) -> Plan:
 
 
 def _is_work(plan: Plan) -> bool:
-    return isinstance(plan, Join | GroupBy | Sort | Regression) or not is_row_local(plan)
+    return isinstance(plan, Join | AsofJoin | GroupBy | Sort | Regression) or not is_row_local(plan)
 
 
 def _is_cross_join(plan: Plan) -> bool:
