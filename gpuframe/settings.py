@@ -11,7 +11,7 @@ _TARGETS = ("auto", "cuda", "cpu")
 _chosen: dict[str, Any] = {}
 
 
-class config:  # noqa: N801  (it reads as a function)
+class config:
     """Change settings for the process, or for a `with` block.
 
     `target` is "cuda", "cpu" or "auto", and overrides GPUFRAME_TARGET. It says where new frames

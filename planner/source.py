@@ -54,7 +54,7 @@ class Layout:
     dictionary: Dictionary | None = None
 
 
-class Source(ABC):
+class Source:
     """A table that a plan reads. Two sources are equal only if they are the same object."""
 
     def __init__(self, schema: Schema, label: str) -> None:
@@ -66,7 +66,7 @@ class Source(ABC):
         return f"<Source {self.serial}>"
 
 
-class StoredSource(Source):
+class StoredSource(Source, ABC):
     """A source that is on the target, so that its statistics are known."""
 
     rows: int

@@ -113,14 +113,35 @@ class Load(Value):
 
 
 @node
-class Running(Value):
-    """The inclusive scan of `value` over live rows, by an operator of `kernels/operators.py`."""
+class Fold(Node):
+    """The inclusive scan of a state over live rows, which starts again where `restart` holds.
+
+    The state is a number if there is one term, and otherwise a tuple.
+    """
 
     operator: str
-    value: Value
-    identity: Value
+    """The device function `module.name`, which takes an earlier state and a later one."""
+    terms: tuple[Value, ...]
+    identity: tuple[Value, ...]
+    restart: Value
     commutes: bool
     serial: int = field(default_factory=_serials.__next__)
+
+    @property
+    def inputs(self) -> tuple[Value, ...]:
+        return (*self.terms, *self.identity, self.restart)
+
+    @property
+    def results(self) -> tuple[Value, ...]:
+        return tuple(Running(term.machine, self, index) for index, term in enumerate(self.terms))
+
+
+@node
+class Running(Value):
+    """One field of a scan's state at this row."""
+
+    fold: Fold
+    index: int
 
 
 @node
@@ -130,18 +151,20 @@ class Position(Value):
     serial: int = field(default_factory=_serials.__next__)
 
 
+_INFIX = ("+", "-", "*", "/", "&", "|", "^", "<<", ">>", "<", "<=", ">", ">=", "==", "!=")
 OPERATORS = {
     "convert": "{0}",
     "select": "select({0}, {1}, {2})",
     "not": "not {0}",
     "negate": "-{0}",
     "invert": "~{0}",
-    **{symbol: f"{{0}} {symbol} {{1}}" for symbol in "+ - * / & | ^ << >> < <= > >= == !=".split()},
+    **{symbol: f"{{0}} {symbol} {{1}}" for symbol in _INFIX},
 }
 """Machine operations: integers wrap, floats follow IEEE, and `/` is for floats only."""
 
-YES, NO = Constant("boolean", True), Constant("boolean", False)
-ROW = Row("int64")
+YES: Value = Constant("boolean", True)
+NO: Value = Constant("boolean", False)
+ROW: Value = Row("int64")
 
 
 def machine_for(bounds: Bounds) -> str:

@@ -173,8 +173,8 @@ class TileWriter:
                 return "(first + j * WARP)"
             case Load():
                 name = self.variable(value.machine, is_load=True)
-                args = f"{self.live_and(value.when)}, {self.use(value.pointer)}, {self.use(value.index)}"
-                self.line(f"{name} = {value.machine}(load_if({args}))")
+                args = self.live_and(value.when), self.use(value.pointer), self.use(value.index)
+                self.line(f"{name} = {value.machine}(load_if({', '.join(args)}))")
                 return name
             case Apply():
                 return self._apply(value)
@@ -225,7 +225,8 @@ def _constant(value: Constant) -> str:
     if value.machine == "boolean":
         return str(bool(value.value))
     if isinstance(value.value, float) and not math.isfinite(value.value):
-        return f"{value.machine}({'-' * (value.value < 0)}math.{'nan' if math.isnan(value.value) else 'inf'})"
+        name = "nan" if math.isnan(value.value) else "inf"
+        return f"{value.machine}({'-' * (value.value < 0)}math.{name})"
     if value.machine == "float64":
         return repr(float(value.value))
     return f"{value.machine}({value.value + 0!r})"

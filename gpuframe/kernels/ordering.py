@@ -58,7 +58,7 @@ def float_from_key(key: int) -> float:
 
 @device
 def extreme_key(value: float, largest: bool, nan_wins: bool) -> int:
-    """An unsigned key that is greatest for the wanted extreme. A NaN that loses still beats none."""
+    """An unsigned key, greatest for the wanted extreme. A NaN that loses still beats none."""
     key = select(largest, float_key(value), -float_key(value))
     return select(value != value, select(nan_wins, _NAN_KEY, -_NAN_KEY), key) ^ _SIGN
 
@@ -70,7 +70,7 @@ def extreme_from_key(key: int, largest: bool) -> float:
 
 @device
 def text_chunk(value: text, offset: int) -> int:
-    """A 60-bit key for the bytes from `offset`. Their count breaks ties, so a prefix sorts first."""
+    """A 60-bit key for the bytes from `offset`. Their count breaks ties: a prefix is first."""
     content, left = bytes_of(value), length_of(value) - offset
     key = 0
     for i in range(CHUNK_BYTES):

@@ -1,4 +1,4 @@
-"""Importing `gpuframe.kernels` once for each target, so that WARP and its kin are true constants."""
+"""Importing `gpuframe.kernels` once for each target, so that WARP and its kin are constants."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ def bind(text: str, primitives: ModuleType) -> tuple[Callable[..., None], tuple[
     # Numba quotes the offending line in its errors if it can find the source.
     linecache.cache[filename] = (len(text), None, text.splitlines(keepends=True), filename)
     namespace: dict[str, Any] = {"__name__": package, "__package__": package}
-    exec(compile(text, filename, "exec"), namespace)  # noqa: S102  (it holds no text of a user's)
+    exec(compile(text, filename, "exec"), namespace)
 
     kernel = namespace["kernel"]
     annotations = inspect.get_annotations(kernel, eval_str=True)

@@ -40,10 +40,10 @@ class Compiler:
         # A fork would copy the CUDA context, and multiprocessing's spawn reruns the user's script.
         command = [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"]
         environment = {**os.environ, "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
-        subprocess.run(command, input=pickle.dumps((self, work)), env=environment, check=False)  # noqa: S603
+        subprocess.run(command, input=pickle.dumps((self, work)), env=environment, check=False)
 
 
 def serve() -> None:
-    compiler, work = pickle.load(sys.stdin.buffer)  # noqa: S301  (from the parent process)
+    compiler, work = pickle.load(sys.stdin.buffer)
     for key, text in work:
         kernel_cache.write(key, *compiler.compile(text))

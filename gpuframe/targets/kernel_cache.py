@@ -20,7 +20,7 @@ _RELATIVE_IMPORT = re.compile(r"^from \.(\w+) import", re.MULTILINE)
 def folder() -> Path:
     if chosen := os.environ.get("GPUFRAME_CACHE_DIR"):
         return Path(chosen)
-    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")) / "gpuframe"
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "gpuframe"
 
 
 def key(text: str, architecture: str) -> str:
@@ -61,7 +61,7 @@ def write(name: str, symbol: str, code: bytes) -> None:
         try:
             with os.fdopen(handle, "wb") as file:
                 file.write(_checksum(name.encode() + content) + content)
-            os.replace(temporary, folder() / name)
+            Path(temporary).replace(folder() / name)
         finally:
             Path(temporary).unlink(missing_ok=True)
 

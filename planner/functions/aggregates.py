@@ -36,7 +36,7 @@ class Group(Site, Protocol):
     def has_rows(self, when: Value) -> Value: ...
 
     def accumulate(self, operation: str, value: Value, when: Value) -> Value:
-        """Merge by `add` or `multiply` (int64, wrapping, or float64), or `largest` (as unsigned)."""
+        """Merge by `add` or `multiply` (int64, wrapping, or float64), or `largest` (unsigned)."""
         ...
 
     def pivot(self, value: Value, when: Value) -> Value:

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import operator
 import struct
+from array import array
 from collections.abc import Sequence
 from functools import lru_cache
 from hashlib import blake2b
@@ -81,7 +82,7 @@ class _Edges:
 
     def __init__(self, content: bytes) -> None:
         self.content = content
-        self.edges: list[float] = memoryview(content).cast("d").tolist()
+        self.edges = array("d", content).tolist()
         if len(self.edges) < 2 or not all(map(operator.lt, self.edges, self.edges[1:])):
             raise InvalidOperationError("hist: bins must be two or more edges, in rising order.")
         self._name = f"edges:{blake2b(content, digest_size=16).hexdigest()}"

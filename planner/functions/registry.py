@@ -52,7 +52,7 @@ class ScalarFunction:
     """`lower` takes dictionary codes as they are. Otherwise it is given text."""
     can_raise: Callable[[Call], bool]
     fold: Callable[..., Scalar] | None
-    """Takes the `Call` and its literals' values. Raises ArithmeticError or ValueError to decline."""
+    """Takes the `Call` and its literals' values. Declines by ArithmeticError or ValueError."""
 
 
 SCALAR_FUNCTIONS: dict[str, ScalarFunction] = {}

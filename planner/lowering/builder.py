@@ -65,7 +65,7 @@ class Builder:
         return result
 
     def settle(self, stream: Stream) -> Stream:
-        """The same rows, read from memory, so that each has a row number and is cheap to revisit."""
+        """The same rows, from memory, so that each has a row number and is cheap to revisit."""
         return self.store(stream).stream() if stream.is_filtered or stream.is_costly else stream
 
     def store(self, stream: Stream) -> Stored:
@@ -102,13 +102,19 @@ class Builder:
 
         return Stored(rows, stream.most_rows, {name: slot_of(name) for name in stream.columns})
 
-    def write(self, stream: Stream, outputs: Mapping[Slot, Operand]) -> Size:
-        """End the stream by writing operands to new slots, in row order. Gives the row count."""
+    def write(
+        self, stream: Stream, outputs: Mapping[Slot, Operand], at: Value | None = None
+    ) -> Size:
+        """End the stream by writing operands to new slots. Gives the row count.
+
+        Rows keep their order, unless the stream is unfiltered and `at` says where each goes.
+        """
         sizing = Compaction(Count(), Count()) if stream.is_filtered else None
-        stream.steps.append(Fetch(tuple(v for o in outputs.values() for v in (o.value, o.valid))))
+        needed = [value for each in outputs.values() for value in (each.value, each.valid)]
+        stream.steps.append(Fetch((*needed, at) if at else tuple(needed)))
         if not outputs and len(stream.steps) == 1:
             return stream.rows
-        position = stream.position()
+        position = at or stream.position()
         if sizing:
             assert isinstance(position, Position)
             has_room = values.compare("<", position, values.integer(sizing.capacity))

@@ -7,6 +7,7 @@ import os
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import cache
+from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
@@ -93,7 +94,7 @@ class CpuTarget(Target):
         return np.asarray(SimpleNamespace(__array_interface__=interface, owner=buffer))
 
     def free_bytes(self) -> int:
-        with open("/proc/meminfo") as lines:
+        with Path("/proc/meminfo").open() as lines:
             return next(int(line.split()[1]) * 1024 for line in lines if "MemAvailable" in line)
 
     def synchronize(self) -> None:

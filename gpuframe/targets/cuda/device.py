@@ -40,6 +40,7 @@ class CudaTarget(Target):
         self._most_words = self._properties["sharedMemPerBlockOptin"] // 8
         for_tables = min(SHAPE.block_words, self._most_words - _WORDS_FOR_SCANS)
         self.shape = replace(SHAPE, block_words=for_tables)
+        self._versions = runtime.runtimeGetVersion(), kernel_cache.version_of("numba-cuda")
         self._staging = Staging(self._device)
         runtime.free(0)  # Creates the context, which loading a module needs.
 
@@ -120,7 +121,7 @@ class CudaTarget(Target):
         return f"cuda ({self._properties['name'].decode()})"
 
     def _architecture(self) -> str:
-        return f"{self._capability} {runtime.runtimeGetVersion()} {kernel_cache.version_of('numba-cuda')}"
+        return f"{self._capability} {self._versions}"
 
     def _compiler(self) -> Compiler:
         return Compiler("cuda", (self._capability,))
