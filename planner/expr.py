@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from planner.node import Node, node
 from planner.types import Boolean, DataType, Int64
@@ -42,7 +42,7 @@ class Expr(Node):
     @cached_property
     def can_raise(self) -> bool:
         """Whether some input could make this raise or warn, judging by types alone."""
-        fallible = isinstance(self, Call | Aggregate | Cumulative) and self.fallible
+        fallible = isinstance(self, Call | Aggregate | Ordered) and self.fallible
         return fallible or any(arg.can_raise for arg in self.args)
 
 
@@ -107,24 +107,65 @@ class Aggregate(Expr):
 
 
 @node
-class Cumulative(Expr):
-    """A running total of its one argument, in row order."""
+class Ordered(Expr):
+    """A function of a group's rows in their order, with a value for each: a scan, a shift, a rank.
+
+    Outside an `Over` or a group-by the group is the whole frame.
+    """
 
     function: str
+    options: tuple[Any, ...] = ()
     fallible: bool = False
+
+
+class Direction(NamedTuple):
+    descending: bool = False
+    nulls_last: bool = False
 
 
 @node
 class Over(Expr):
-    """`operand`, the first arg, evaluated within each group of `keys`, the other args."""
+    """`operand` evaluated within each group of `keys`, whose rows are sorted stably by `order_by`.
+
+    `args` are the operand, an order key for each of `directions`, and then the keys. An `Over`
+    inside another takes no notice of the outer one, unless it `refines` it.
+    """
+
+    directions: tuple[Direction, ...] = ()
+    refines: bool = False
+    """The operand is one `Ordered` whose arguments belong to the surrounding window. For that
+    function alone, the keys split the window's groups and the order comes before the window's."""
 
     @property
     def operand(self) -> Expr:
         return self.args[0]
 
     @property
+    def order_by(self) -> tuple[Expr, ...]:
+        return self.args[1 : 1 + len(self.directions)]
+
+    @property
     def keys(self) -> tuple[Expr, ...]:
-        return self.args[1:]
+        return self.args[1 + len(self.directions) :]
+
+    @property
+    def window(self) -> Window:
+        return Window(self.keys, tuple(zip(self.order_by, self.directions, strict=True)))
+
+
+class Window(NamedTuple):
+    """Groups, and an order within them. The default is the whole frame as it stands."""
+
+    keys: tuple[Expr, ...] = ()
+    order: tuple[tuple[Expr, Direction], ...] = ()
+
+    @property
+    def expressions(self) -> tuple[Expr, ...]:
+        return (*(key for key, _ in self.order), *self.keys)
+
+    def around(self, operand: Expr, *, refines: bool = False) -> Over:
+        directions = tuple(direction for _, direction in self.order)
+        return Over(operand.dtype, directions, refines, args=(operand, *self.expressions))
 
 
 @node

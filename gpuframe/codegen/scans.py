@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from gpuframe.codegen.parts import KernelParts
 from planner.lowering.steps import Prefix, Tally
 from planner.source import STORAGE_BYTES
-from planner.values import Position, Running
+from planner.values import NO, Fold, Position
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class _Field:
 
 def write_scan(parts: KernelParts, step: Prefix) -> None:
     writer, name = parts.writer, f"scan{parts.scratch_words}"
-    writer.ready(*(value for total in step.totals for value in (total.value, total.identity)))
+    writer.ready(*(value for fold in step.totals for value in fold.inputs))
     fields = [_total(parts, total, f"{name}_{index}") for index, total in enumerate(step.totals)]
     if step.position:
         fields.append(_count(parts, step.position, f"{name}_count"))
@@ -56,34 +56,50 @@ def write_tally(parts: KernelParts, step: Tally) -> None:
     parts.tile_ending.append(parts.call("tiles.report_produced", *args))
 
 
-def _total(parts: KernelParts, total: Running, state: str) -> _Field:
-    writer = parts.writer
-    operator = writer.imported(f"operators.{total.operator}")
-    identity = f"{total.machine}({writer.use(total.identity)})"
-    parts.definitions.append(f"{state}_warp = {parts.call('scan.warp_scan', operator)}")
-    writer.before_loop(f"{state} = {identity}")
+def _total(parts: KernelParts, fold: Fold, state: str) -> _Field:
+    writer, restarts = parts.writer, fold.restart != NO
+    operator, machines = writer.imported(fold.operator), [term.machine for term in fold.terms]
+    if restarts:
+        parts.definitions.append(f"{state}_join = {parts.call('operators.restarting', operator)}")
+        operator = f"{state}_join"
+
+    def whole(fields: Sequence[str], flag: str) -> str:
+        text = fields[0] if len(fields) == 1 else f"({', '.join(fields)})"
+        return f"({text}, {flag})" if restarts else text
 
     def term() -> str:
-        return f"select(alive[j], {writer.use(total.value)}, {identity})"
+        own = whole([writer.use(value) for value in fold.terms], writer.use(fold.restart))
+        return f"select(alive[j], {own}, {identity})"
 
-    if total.commutes:
+    neutral = zip(machines, map(writer.use, fold.identity), strict=True)
+    identity = whole([f"{machine}({text})" for machine, text in neutral], "False")
+    parts.definitions.append(f"{state}_warp = {parts.call('scan.warp_scan', operator)}")
+    writer.before_loop(f"{state} = {identity}")
+    commutes = fold.commutes and not restarts
+    if commutes:
         # Other tiles are waiting for the total, so each lane sums its own rows, out of order.
         writer.line(f"{state} = {operator}({state}, {term()})")
         warp_total = f"{state}_warp({identity}, {state})[1]"
     else:
-        writer.line(
-            f"{(own := writer.variable(total.machine))}, {state} = {state}_warp({state}, {term()})"
-        )
+        within_warp, flag = list(map(writer.variable, machines)), writer.variable("boolean")
+        writer.line(f"{whole(within_warp, flag)}, {state} = {state}_warp({state}, {term()})")
         warp_total = state
 
     def finish() -> None:
-        writer.define(total, result := writer.variable(total.machine))
-        if total.commutes:
-            writer.line(f"{result}, {state} = {state}_warp({state}, {term()})")
+        results = list(map(writer.variable, machines))
+        for value, name in zip(fold.results, results, strict=True):
+            writer.define(value, name)
+        assigned = whole(results, f"{state}_restarted")
+        if commutes:
+            writer.line(f"{assigned}, {state} = {state}_warp({state}, {term()})")
         else:
-            writer.line(f"{result} = {operator}({state}, {writer.mention(own)})")
+            own = whole(
+                list(map(writer.mention, within_warp)), writer.mention(flag) if restarts else ""
+            )
+            writer.line(f"{assigned} = {operator}({state}, {own})")
 
-    return _Field(state, operator, identity, STORAGE_BYTES[total.machine], warp_total, finish)
+    nbytes = sum(max(4, STORAGE_BYTES.get(machine, 1)) for machine in machines) + 4 * restarts
+    return _Field(state, operator, identity, nbytes, warp_total, finish)
 
 
 def _count(parts: KernelParts, position: Position, state: str) -> _Field:

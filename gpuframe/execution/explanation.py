@@ -11,7 +11,17 @@ from gpuframe.execution.sources import bind
 from gpuframe.execution.stages import works_on_host
 from planner import rules
 from planner.display import show_plan
-from planner.lowering.program import Argsort, Concatenate, Pipeline, RankText, Solve, Stage, Take
+from planner.lowering.program import (
+    Argsort,
+    Concatenate,
+    Deal,
+    Launch,
+    Pipeline,
+    RankText,
+    Solve,
+    Stage,
+    Take,
+)
 from planner.plan import Plan
 from planner.source import Source
 
@@ -19,6 +29,7 @@ _LIBRARY_STEPS = {
     Take: "copy rows of a column",
     Concatenate: "concatenate a column",
     Argsort: "sort the keys",
+    Deal: "partition by a digit of the group number",
     RankText: "rank text",
     Solve: "solve for the coefficients",
 }
@@ -59,7 +70,9 @@ def _stages(prepared: PreparedProgram) -> list[str]:
                 f"-  {_LIBRARY_STEPS[kind]}{f' ({len(stages)} times)' * (len(stages) > 1)}"
             )
         for stage in stages:
-            if isinstance(stage, Pipeline):
+            if isinstance(stage, Launch):
+                lines.append(f"-  run {stage.function}")
+            elif isinstance(stage, Pipeline):
                 number += 1
                 lines.append(f"{number}. {' -> '.join(stage.story)}")
     return lines

@@ -16,8 +16,8 @@ from gpuframe.columns.column import bitmap_bytes
 from gpuframe.columns.dictionary import TextDictionary
 from gpuframe.execution.run import Run, data_of
 from gpuframe.targets.base import Buffer, Launcher, Target
-from planner.errors import ComputeError, OutOfMemoryError
-from planner.lowering.program import Allocation, Compaction, Hashing, Pipeline
+from planner.errors import ComputeError
+from planner.lowering.program import Compaction, Hashing, Pipeline
 from planner.lowering.steps import Failure, Problem, RepeatedKey, TableFull
 from planner.source import STORAGE_BYTES
 from planner.values import Address, Argument, Blob, Count, Slot
@@ -101,7 +101,7 @@ class PreparedPipeline:
         for allocation in self.pipeline.allocations:
             run.columns.pop(allocation.slot, None)  # A retry frees before it allocates.
         for allocation in self.pipeline.allocations:
-            run.columns[allocation.slot] = self._allocate(run, allocation)
+            run.columns[allocation.slot] = run.allocate(allocation, self.pipeline.story)
         if rows == 0:
             return False, 0
         tiles = -(-rows // source.tile_rows)
@@ -125,22 +125,6 @@ class PreparedPipeline:
         if code > len(self.source.problems):
             return Failure("A kernel gave up waiting for an earlier tile. Run the query again.")
         return self.source.problems[code - 1]
-
-    def _allocate(self, run: Run, allocation: Allocation) -> Column:
-        target, layout, rows = run.target, allocation.slot.layout, run.size(allocation.rows)
-        bits = allocation.bits_a_row or 8 * STORAGE_BYTES[layout.storage]
-        try:
-            data = target.allocate(bitmap_bytes(rows * bits))
-            validity = target.filled(bitmap_bytes(rows), 0xFF) if layout.nullable else None
-        except OutOfMemoryError as error:
-            step = " -> ".join(self.pipeline.story)
-            raise OutOfMemoryError(
-                f"{rows:,} rows do not fit on {target.name}, in: {step}. {error} "
-                "Filter earlier, select fewer columns, or check a join's keys for duplicates."
-            ) from None
-        if allocation.zeroed:
-            target.fill(data, 0)
-        return Column(target, layout, rows, data, validity)
 
     @cached_property
     def _kernel(self) -> Launcher:

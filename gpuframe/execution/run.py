@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from gpuframe.columns import Column
+from gpuframe.columns.column import bitmap_bytes
 from gpuframe.targets.base import Buffer, Target
-from planner.lowering.program import Size
+from planner.errors import OutOfMemoryError
+from planner.lowering.program import Allocation, Size
+from planner.source import STORAGE_BYTES
 from planner.values import Count, Slot
 
 
@@ -21,6 +25,22 @@ class Run:
 
     def size(self, size: Size) -> int:
         return size if isinstance(size, int) else self.counts[size]
+
+    def allocate(self, allocation: Allocation, story: Sequence[str]) -> Column:
+        """`story` names the stage if memory runs out."""
+        target, layout, rows = self.target, allocation.slot.layout, self.size(allocation.rows)
+        bits = allocation.bits_a_row or 8 * STORAGE_BYTES[layout.storage]
+        try:
+            data = target.allocate(bitmap_bytes(rows * bits))
+            validity = target.filled(bitmap_bytes(rows), 0xFF) if layout.nullable else None
+        except OutOfMemoryError as error:
+            raise OutOfMemoryError(
+                f"{rows:,} rows do not fit on {target.name}, in: {' -> '.join(story)}. {error} "
+                "Filter earlier, select fewer columns, or check a join's keys for duplicates."
+            ) from None
+        if allocation.zeroed:
+            target.fill(data, 0)
+        return Column(target, layout, rows, data, validity)
 
 
 def data_of(column: Column) -> Buffer:

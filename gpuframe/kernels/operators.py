@@ -43,6 +43,17 @@ def side_by_side(first: Operator, second: Operator) -> Operator:
     return combine
 
 
+@cache
+def restarting(combine: Operator) -> Operator:
+    """The operator on a state and a flag, which says that nothing earlier counts."""
+
+    @device
+    def segmented(earlier: Any, later: Any) -> Any:
+        return select(later[1], later[0], combine(earlier[0], later[0])), earlier[1] | later[1]
+
+    return segmented
+
+
 @device
 def sum_wrapped(total: int, term: int) -> bool:
     """Whether adding `term` overflowed to give `total`."""

@@ -9,7 +9,7 @@ from typing import SupportsIndex
 
 from planner.display import show
 from planner.errors import InvalidOperationError, SchemaError, unknown_column
-from planner.expr import Cumulative, Expr, Filtered, Over, RowIndex, walk
+from planner.expr import Expr, Filtered
 from planner.functions import cast
 from planner.types import Boolean, Int64, Null, Opaque, Schema, limits_of
 
@@ -83,17 +83,6 @@ def require_key(operation: str, expr: Expr) -> None:
             f"{operation}: {show(expr)} is {expr.dtype}, which cannot be compared. "
             "Choose other columns as keys."
         )
-
-
-def require_no_window(operation: str, expr: Expr) -> None:
-    """Refuse, within a group, what is neither an aggregate nor row-local."""
-    for part in walk(expr):
-        if isinstance(part, Cumulative | Over | RowIndex):
-            raise InvalidOperationError(
-                f"{operation}: {show(part)} is not supported within groups, where only aggregates "
-                "and row-by-row functions are. To use its value over the whole frame, "
-                "compute it first with with_columns()."
-            )
 
 
 def as_condition(operation: str, expr: Expr) -> Expr:

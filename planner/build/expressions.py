@@ -10,10 +10,10 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-from planner.build.checks import as_condition, require_all_rows, require_key, require_no_window
+from planner.build.checks import as_condition, require_all_rows, require_key
 from planner.display import show
 from planner.errors import InvalidOperationError
-from planner.expr import TRUE, Expr, Filtered, Over, RowIndex
+from planner.expr import TRUE, Direction, Expr, Filtered, Over, RowIndex, Window
 from planner.functions import aggregate, call, case, conjunction, cumulative
 
 
@@ -62,23 +62,39 @@ def reduction(name: str, *inputs: Expr, options: tuple[Any, ...] = ()) -> Expr:
     return aggregate(name, *(() if name == "len" else values), where=predicate, options=options)
 
 
-def running(name: str, operand: Expr) -> Expr:
+def running(name: str, operand: Expr, reverse: bool = False) -> Expr:
     (value,), predicate = split_filter(name, (operand,))
     if predicate is TRUE:
         _require_many_rows(name, value)
-        return cumulative(name, value)
+        return cumulative(name, value, reverse=reverse)
     # A cumulative skips nulls, so nulling the dropped rows leaves the kept ones the same totals.
-    return _kept_where(cumulative(name, case([(predicate, value)], None)), predicate)
+    total = cumulative(name, case([(predicate, value)], None), reverse=reverse)
+    return _kept_where(total, predicate)
 
 
-def over(operand: Expr, keys: Sequence[Expr]) -> Expr:
-    if not keys:
-        raise InvalidOperationError("over: give at least one key to group the rows by.")
+def in_order(operation: str, function: Callable[..., Expr], *args: Expr) -> Expr:
+    """An ordered `function` of arguments that may be filtered. The first must be a column.
+
+    `function` gives an `Ordered` node, alone or in an `Over` that refines its window.
+    """
+    values, predicate = split_filter(operation, args)
+    if predicate is TRUE:
+        _require_many_rows(operation, values[0])
+        return function(*values)
+    # The kept rows form a group of their own, so the function never sees a dropped one with them.
+    built = function(*(x if x.is_scalar else case([(predicate, x)], None) for x in values))
+    split = built if isinstance(built, Over) else Window().around(built, refines=True)
+    return _kept_where(split.with_args((*split.args, predicate)), predicate)
+
+
+def over(operand: Expr, keys: Sequence[Expr], order: Sequence[tuple[Expr, Direction]] = ()) -> Expr:
+    window = Window(tuple(keys), tuple(order))
+    if not window.expressions:
+        raise InvalidOperationError("over: give at least one key to group or order the rows by.")
     require_all_rows("over", operand)
-    require_no_window("over", operand)
-    for key in keys:
+    for key in window.expressions:
         require_key("over", key)
-    return operand if operand.is_row_local else Over(operand.dtype, args=(operand, *keys))
+    return operand if operand.is_row_local else window.around(operand)
 
 
 def _kept_where(value: Expr, predicate: Expr) -> Expr:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from planner.build.checks import require_all_rows, require_distinct, require_key, require_no_window
+from planner.build.checks import require_all_rows, require_distinct, require_key
 from planner.build.columns import USE_ALIAS
 from planner.display import show
 from planner.errors import InvalidOperationError
@@ -26,7 +26,6 @@ def require_group_keys(keys: Named) -> None:
 def group_by(plan: Plan, keys: Named, aggregates: Named, maintain_order: bool) -> Plan:
     """`keys` have passed `require_group_keys`."""
     for _, expr in aggregates:
-        require_no_window("agg", expr)
         if not expr.is_scalar:
             raise InvalidOperationError(
                 f"agg: {show(expr)} has a value for each row, and a group needs one value. "

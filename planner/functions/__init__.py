@@ -23,6 +23,7 @@ from planner.functions.coercion import common_type, unify
 from planner.functions.cumulatives import cumulative
 from planner.functions.literals import literal
 from planner.functions.logic import case, conjunction
+from planner.functions.ordered import ordered
 from planner.functions.registry import call
 
 __all__ = [
@@ -34,6 +35,7 @@ __all__ = [
     "conjunction",
     "cumulative",
     "literal",
+    "ordered",
     "python_value",
     "unify",
 ]

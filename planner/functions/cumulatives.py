@@ -4,49 +4,41 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from typing import Protocol
 
 from planner import values
-from planner.display import show
-from planner.errors import SchemaError
-from planner.expr import Cumulative, Expr
+from planner.expr import Expr
 from planner.functions.aggregates import ResultType
 from planner.functions.arithmetic import fit
 from planner.functions.casts import as_float64
-from planner.functions.registry import Site
+from planner.functions.ordered import OrderedSite, of_one, ordered, ordered_function
 from planner.functions.sums import checked_product, product_type, real, sum_type, total_bounds
 from planner.operand import Operand, exact
 from planner.source import INTEGER_STORAGES
-from planner.types import Bounds, DataType, Float, Int64, Opaque, String, is_exact, limits_of
+from planner.types import Bounds, DataType, Float, Int64, String, is_exact, limits_of
 from planner.values import Constant, Value, apply, convert
 
 
-class Scanning(Site, Protocol):
-    @property
-    def row_limit(self) -> int: ...
-
-    def running(self, operator: str, value: Value, identity: Value, when: Value) -> Value:
-        """The scan by an operator of `kernels/operators.py`, over the rows where `when` holds."""
-        ...
+def cumulative(name: str, x: Expr, *, reverse: bool = False) -> Expr:
+    """A type-checked running total. All but `cum_count` are null where `x` is."""
+    return ordered(name, x, options=("reverse",) if reverse else ())
 
 
-@dataclass(frozen=True)
-class CumulativeFunction:
-    result_type: ResultType
-    lower: Callable[[Scanning, Operand], Operand]
-    can_overflow: bool = False
+def _total(site: OrderedSite, operator: str, term: Value, identity: Value, x: Operand) -> Value:
+    reverse = "reverse" in site.options
+    name = f"operators.{operator}"
+    return site.running(name, term, identity, x.valid, reverse=reverse, commutes=True)
 
 
-def _cum_sum(site: Scanning, x: Operand) -> Operand:
+def _cum_sum(site: OrderedSite, x: Operand) -> Operand:
     if isinstance(x.dtype, Float):
-        return real(site, site.running("add", as_float64(x), values.zero("float64"), x.valid))
+        return real(site, _total(site, "add", as_float64(x), values.zero("float64"), x))
     bounds = total_bounds(x, site.row_limit)
     possible = bounds.clamped(limits_of(site.dtype))
     machine = "int64" if possible.within(INTEGER_STORAGES["int64"]) else "int128"
     term = convert(x.value, machine)
-    total = site.running("add", term, values.zero(machine), x.valid)
+    total = _total(site, "add", term, values.zero(machine), x)
     if not bounds.within(INTEGER_STORAGES[machine]):
         # Totals wrap, and the first one to do so shows it beside its own last term.
         wrapped = apply("operators.sum_wrapped", "boolean", total, term)
@@ -54,26 +46,26 @@ def _cum_sum(site: Scanning, x: Operand) -> Operand:
     return fit(site, total, bounds.clamped(INTEGER_STORAGES[machine]))
 
 
-def _cum_prod(site: Scanning, x: Operand) -> Operand:
-    estimate = site.running("multiply", as_float64(x), Constant("float64", 1.0), x.valid)
+def _cum_prod(site: OrderedSite, x: Operand) -> Operand:
+    estimate = _total(site, "multiply", as_float64(x), Constant("float64", 1.0), x)
     if isinstance(x.dtype, Float):
         return real(site, estimate)
-    wrapped = site.running("multiply", convert(x.value, "int64"), Constant("int64", 1), x.valid)
+    wrapped = _total(site, "multiply", convert(x.value, "int64"), Constant("int64", 1), x)
     return checked_product(site, wrapped, estimate)
 
 
-def _cum_extreme(operator: str, site: Scanning, x: Operand) -> Operand:
+def _cum_extreme(operator: str, site: OrderedSite, x: Operand) -> Operand:
     if isinstance(x.dtype, Float):
-        nothing = Constant(x.value.machine, math.nan)
-        return Operand(x.dtype, site.running(operator, x.value, nothing, x.valid))
+        nothing: Value = Constant(x.value.machine, math.nan)
+        return Operand(x.dtype, _total(site, operator, x.value, nothing, x))
     machine = values.machine_for(x.range)
     nothing = values.integer(x.range.low if operator == "larger" else x.range.high, machine)
-    extreme = site.running(operator, convert(x.value, machine), nothing, x.valid)
+    extreme = _total(site, operator, convert(x.value, machine), nothing, x)
     return replace(exact(x.dtype, extreme, x.range), template=x.template)
 
 
-def _cum_count(site: Scanning, x: Operand) -> Operand:
-    count = site.running("add", Constant("int64", 1), values.zero("int64"), x.valid)
+def _cum_count(site: OrderedSite, x: Operand) -> Operand:
+    count = _total(site, "add", Constant("int64", 1), values.zero("int64"), x)
     return exact(Int64, count, Bounds(0, site.row_limit))
 
 
@@ -81,21 +73,21 @@ def _ordered_type(dtype: DataType) -> DataType | None:
     return None if dtype == String else dtype
 
 
-CUMULATIVES = {
-    "cum_sum": CumulativeFunction(sum_type, _cum_sum, can_overflow=True),
-    "cum_prod": CumulativeFunction(product_type, _cum_prod, can_overflow=True),
-    "cum_min": CumulativeFunction(_ordered_type, partial(_cum_extreme, "smaller")),
-    "cum_max": CumulativeFunction(_ordered_type, partial(_cum_extreme, "larger")),
-    "cum_count": CumulativeFunction(lambda _: Int64, _cum_count),
-}
+def _define(
+    name: str, result_type: ResultType, total: Callable[..., Operand], can_overflow: bool = False
+) -> None:
+    ordered_function(
+        name,
+        of_one(result_type),
+        streams=lambda node: "reverse" not in node.options,
+        can_raise=lambda node: can_overflow and is_exact(node.dtype),
+        propagates_nulls=name != "cum_count",
+        reads_codes=True,
+    )(total)
 
 
-def cumulative(name: str, x: Expr) -> Expr:
-    """A type-checked running total. All but `cum_count` are null where `x` is."""
-    function = CUMULATIVES[name]
-    dtype = None if isinstance(x.dtype, Opaque) else function.result_type(x.dtype)
-    if dtype is None:
-        raise SchemaError(
-            f"{name}: {show(x)} is {x.dtype}, which {name} does not take. Cast it first."
-        )
-    return Cumulative(dtype, name, function.can_overflow and is_exact(dtype), args=(x,))
+_define("cum_sum", sum_type, _cum_sum, can_overflow=True)
+_define("cum_prod", product_type, _cum_prod, can_overflow=True)
+_define("cum_min", _ordered_type, partial(_cum_extreme, "smaller"))
+_define("cum_max", _ordered_type, partial(_cum_extreme, "larger"))
+_define("cum_count", lambda _: Int64, _cum_count)

@@ -59,6 +59,12 @@ class GroupTable:
         self._pivots: dict[tuple[Value, Value], tuple[Slot, Value]] = {}
         self.reader, self.read_slot, self.readable = rows, ROW, YES
 
+    @property
+    def likely_slots(self) -> int:
+        """A hash table starts with two slots for each expected group, and a few to spare."""
+        slots = self.index.slots
+        return slots if isinstance(slots, int) else 2 * self._expected + 64
+
     def read_all(self) -> Stream:
         """A stream of the groups, with no columns yet."""
         slots = self.index.slots

@@ -21,13 +21,13 @@ from planner.lowering.key_index import KeyIndex
 from planner.lowering.keys import whole_key
 from planner.lowering.program import Allocation, ReadLast, Size
 from planner.lowering.sorting import partition
-from planner.lowering.steps import Failure, Perform, Prefix, Problem, RepeatedKey, Store, TableFull
+from planner.lowering.steps import Failure, Perform, Problem, RepeatedKey, Store, TableFull
 from planner.lowering.stream import MOST_ROWS, Stored, Stream, row_storage
 from planner.operand import Operand, read
 from planner.plan import Join, Plan, unused_name, walk_plan
 from planner.source import INTEGER_STORAGES
 from planner.types import Int64
-from planner.values import ROW, YES, Count, Running, Slot, Value, apply, binary, integer, load
+from planner.values import ROW, YES, Count, Slot, Value, apply, binary, integer, load
 
 _ALWAYS_DENSE = 1 << 16
 # A dense slot costs one cleared bit, and four bytes that are touched only if its key occurs.
@@ -66,7 +66,7 @@ def _if_repeated(builder: Builder, join: Join) -> Problem | None:
 
 
 class _Keys:
-    """The right side's keys and their index, in a form that the left side's keys can be found in."""
+    """The right side's keys and their index, in a form that the left's keys can be found in."""
 
     def __init__(
         self, join: Join, exprs: Sequence[Expr], rows: Stream, probes: Sequence[Operand]
@@ -214,10 +214,8 @@ def _expand(
 
     Adding the offset that it gives to a row's number yields its place in the range ending at `end`.
     """
-    total = Running(
-        "int64", "add", values.convert(matches, "int64"), values.zero("int64"), commutes=True
-    )
-    left.steps.append(Prefix((total,)))
+    terms = values.convert(matches, "int64")
+    (total,) = left.running("operators.add", (terms,), (values.zero("int64"),), commutes=True)
     limits = INTEGER_STORAGES["int64"]
     names = [unused_name(stem, left.columns) for stem in ("total", "offset")]
     left.columns[names[0]] = Operand(Int64, total, YES, limits)

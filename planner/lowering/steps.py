@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from enum import Enum
 
-from planner.values import YES, Position, Running, Value
+from planner.values import YES, Fold, Position, Value
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class Fetch:
 class Prefix:
     """One scan over the rows that are live here, which gives all of `totals` and `position`."""
 
-    totals: tuple[Running, ...] = ()
+    totals: tuple[Fold, ...] = ()
     position: Position | None = None
 
 

@@ -7,12 +7,13 @@ from typing import Any
 
 from planner import values
 from planner.display import show
-from planner.expr import Aggregate, Call, Cumulative, Expr
+from planner.expr import Aggregate, Call, Expr, Ordered
 from planner.lowering.program import Allocation, Compaction, Hashing, Pipeline, Size
+from planner.lowering.scans import with_fold, without_unread_folds
 from planner.lowering.steps import Check, Failure, Keep, Prefix, Problem, Step, Warn
 from planner.operand import Operand, read
 from planner.types import DataType
-from planner.values import NO, ROW, YES, Position, Slot, Value
+from planner.values import NO, ROW, YES, Fold, Position, Slot, Value
 
 MOST_ROWS = (1 << 42) - 1
 """Exact sums are cut into limbs that cannot overflow in this many rows."""
@@ -65,6 +66,19 @@ class Stream:
         if condition != NO:
             self.steps.append(Check(condition, problem))
 
+    def running(
+        self,
+        operator: str,
+        terms: tuple[Value, ...],
+        identity: tuple[Value, ...],
+        *,
+        restart: Value = NO,
+        commutes: bool = False,
+    ) -> tuple[Value, ...]:
+        """The fields of a `Fold` over the live rows."""
+        self.steps, fold = with_fold(self.steps, Fold(operator, terms, identity, restart, commutes))
+        return fold.results
+
     def position(self) -> Value:
         """Each live row's place among the live rows."""
         if not self.is_filtered:
@@ -90,7 +104,8 @@ class Stream:
         self, sink: str, allocations: list[Allocation], sizing: Compaction | Hashing | None = None
     ) -> Pipeline:
         story = (*self.story, sink)
-        return Pipeline(story, self.rows, tuple(self.steps), tuple(allocations), sizing)
+        steps = without_unread_folds(self.steps)
+        return Pipeline(story, self.rows, steps, tuple(allocations), sizing)
 
 
 @dataclass(frozen=True)
@@ -122,7 +137,7 @@ class StreamSite:
     """A `Site` whose checks become steps of a stream, for the rows where `guard` holds."""
 
     stream: Stream
-    expr: Call | Aggregate | Cumulative
+    expr: Call | Aggregate | Ordered
     guard: Value
 
     @property
@@ -131,7 +146,7 @@ class StreamSite:
 
     @property
     def options(self) -> tuple[Any, ...]:
-        return () if isinstance(self.expr, Cumulative) else self.expr.options
+        return self.expr.options
 
     def fail_if(self, condition: Value, problem: str) -> None:
         failure = Failure(f"{show(self.expr)}: {problem}")

@@ -1,101 +1,52 @@
-"""Expressions that read other rows: row numbers, cumulatives, and aggregates given back to rows."""
+"""Expressions that read other rows, lowered once for `over`, `agg` and the whole frame alike.
+
+An aggregate fills a table of groups, which each row then reads. An ordered function runs on rows
+that are partitioned by its window, and its result is moved back.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
 
-from planner import values
-from planner.display import show
-from planner.errors import InvalidOperationError
 from planner.estimates import estimate_distinct
-from planner.expr import Aggregate, Call, Case, Cumulative, Expr, Over, RowIndex, walk
-from planner.functions.aggregates import AGGREGATES
-from planner.functions.cumulatives import CUMULATIVES
+from planner.expr import Aggregate, Call, Case, Column, Expr, Ordered, Over, RowIndex, Window, walk
+from planner.functions.ordered import ORDERED_FUNCTIONS
 from planner.lowering.builder import Builder
 from planner.lowering.expressions import evaluate
 from planner.lowering.groups import GroupTable
-from planner.lowering.keys import whole_key
-from planner.lowering.steps import Prefix
-from planner.lowering.stream import Stream, StreamSite
+from planner.lowering.keys import KeyForm, whole_key
+from planner.lowering.ordered import Domain
+from planner.lowering.partitions import WindowOrder
+from planner.lowering.stream import Stream
+from planner.lowering.window_forms import outermost
 from planner.plan import Plan
-from planner.values import YES, Running, Value
+from planner.values import YES
 
 _FETCHED_BY_ROW = ("first", "last")
-
-
-def normalise(expr: Expr, keys: tuple[Expr, ...] = ()) -> Expr:
-    """`expr` within groups of `keys`, with each `Over` directly around one primitive aggregate."""
-    done: dict[Expr, Expr] = {}
-
-    def visit(node: Expr) -> Expr:
-        if node.is_row_local:
-            return node
-        if node not in done:
-            done[node] = rewrite(node)
-        return done[node]
-
-    def rewrite(node: Expr) -> Expr:
-        if isinstance(node, Over):
-            inner = tuple(dict.fromkeys((*keys, *map(visit, node.keys))))
-            return normalise(node.operand, inner)
-        if isinstance(node, Cumulative) and keys:
-            raise InvalidOperationError(
-                f"{show(node)}: a cumulative within groups is not supported."
-            )
-        if isinstance(node, Aggregate) and (expand := AGGREGATES[node.function].expand):
-            return visit(expand(node, keys))
-        node = node.with_args(tuple(map(visit, node.args)))
-        return Over(node.dtype, args=(node, *keys)) if isinstance(node, Aggregate) else node
-
-    return visit(expr)
-
-
-def outermost(exprs: Sequence[Expr]) -> list[Expr]:
-    """The parts of normalised expressions that read other rows, and are inside no such part."""
-
-    def is_plain(expr: Expr) -> bool:
-        return expr.is_row_local or isinstance(expr, Call | Case)
-
-    entered = walk(*exprs, into=lambda expr: not expr.is_row_local and is_plain(expr))
-    return [expr for expr in entered if not is_plain(expr)]
 
 
 def prepared(builder: Builder, stream: Stream, exprs: Sequence[Expr], passes: int) -> Stream:
     """The stream, stored first if normalised `exprs` need row numbers or would repeat costly work.
 
-    `passes` is how many of their windows need no pass of their own.
+    `passes` is how many of their aggregates need no pass of their own.
     """
-    windows = [expr.operand for expr in walk(*exprs) if isinstance(expr, Over)]
-    by_row = any(isinstance(w, Aggregate) and w.function in _FETCHED_BY_ROW for w in windows)
-    numbered = any(isinstance(expr, RowIndex) for expr in walk(*windows))
-    if by_row or numbered or (stream.is_costly and len(windows) > passes):
-        return builder.settle(stream)
-    return stream
+    windows = [expr for expr in walk(*exprs) if isinstance(expr, Over)]
+    aggregates = [window for window in windows if isinstance(window.operand, Aggregate)]
+    numbered = any(isinstance(expr, RowIndex) for expr in walk(*aggregates))
+    repeats = stream.is_costly and len(aggregates) > passes
+    return builder.settle(stream) if numbered or repeats or any(map(_by_row, windows)) else stream
+
+
+def _by_row(window: Over) -> bool:
+    call = window.operand
+    if isinstance(call, Ordered):
+        return window.window != Window() or not ORDERED_FUNCTIONS[call.function].streams(call)
+    return isinstance(call, Aggregate) and call.function in _FETCHED_BY_ROW
 
 
 def resolve(builder: Builder, plan: Plan, stream: Stream, exprs: Sequence[Expr]) -> None:
     """Lower what reads other rows in normalised `exprs`, so that `evaluate` can do the rest."""
-    pending = [expr for expr in outermost(exprs) if (expr, YES) not in stream.known]
-    if not pending:
-        return
-    windows = [expr for expr in pending if isinstance(expr, Over)]
-    cumulatives = [expr for expr in pending if isinstance(expr, Cumulative)]
-    inputs = [arg for window in windows for arg in (*window.operand.args, *window.keys)]
-    resolve(builder, plan, stream, inputs + [expr.args[0] for expr in cumulatives])
-
-    for keys in dict.fromkeys(window.keys for window in windows):
-        table = group_table(builder, plan, stream, keys)
-        table.read_back(stream)
-        for window in windows:
-            if window.keys == keys:
-                assert isinstance(window.operand, Aggregate)
-                stream.known[window, YES] = table.result(window.operand)
-        table.close()
-        stream.story.append("look up each row's group" if keys else "broadcast")
-    _scan(stream, cumulatives)
-    if RowIndex() in pending:
-        stream.known[RowIndex(), YES] = whole_key(stream.position(), stream.most_rows)
+    _Resolver(builder, plan, stream).resolve(exprs)
 
 
 def group_table(builder: Builder, plan: Plan, stream: Stream, keys: Sequence[Expr]) -> GroupTable:
@@ -103,30 +54,128 @@ def group_table(builder: Builder, plan: Plan, stream: Stream, keys: Sequence[Exp
     return GroupTable(builder, stream, [evaluate(stream, key) for key in keys], expected)
 
 
-def _scan(stream: Stream, cumulatives: Sequence[Cumulative]) -> None:
-    """Cumulatives that do not depend on one another share one scan."""
-    if not cumulatives:
-        return
-    operands = [evaluate(stream, expr.args[0]) for expr in cumulatives]
-    place, totals = len(stream.steps), list[Running]()
-    for expr, operand in zip(cumulatives, operands, strict=True):
-        counts = expr.function == "cum_count"
-        site = _Scanning(stream, expr, operand.valid, totals)
-        result = CUMULATIVES[expr.function].lower(site, operand)
-        stream.known[expr, YES] = result if counts else result.only_where(operand.valid)
-    stream.steps.insert(place, Prefix(tuple(totals)))
-    stream.story.append(f"scan {', '.join(expr.function for expr in cumulatives)}")
+class _Resolver:
+    def __init__(self, builder: Builder, plan: Plan, stream: Stream) -> None:
+        self._builder, self._plan, self._stream = builder, plan, stream
+        self._as_they_stand = Domain(builder, stream, None)
+        self._orders: dict[Window, WindowOrder] = {}
+
+    def resolve(self, exprs: Sequence[Expr]) -> None:
+        stream, pending = self._stream, _unknown(self._stream, exprs)
+        if not pending:
+            return
+        windows = [expr for expr in pending if isinstance(expr, Over)]
+        self.resolve([part for window in windows for part in _needed_first(window)])
+        windows = [window for window in windows if (window, YES) not in stream.known]
+        aggregates = [each for each in windows if isinstance(each.operand, Aggregate)]
+        for window, members in _by_window(aggregates).items():
+            self._aggregate(window.keys, members)
+        calls = _by_window(each for each in windows if isinstance(each.operand, Ordered))
+        in_place = calls.pop(Window(), None)
+        for window, members in calls.items():
+            self._partitioned(window, _largest_parts(exprs, members))
+        # These come last, as every pipeline that branches off later would repeat their checks.
+        if in_place:
+            self._as_they_stand.lower(in_place)
+        if RowIndex() in pending:
+            stream.known[RowIndex(), YES] = whole_key(stream.position(), stream.most_rows)
+
+    def _aggregate(self, keys: Sequence[Expr], windows: Sequence[Over]) -> None:
+        stream = self._stream
+        table = group_table(self._builder, self._plan, stream, keys)
+        table.read_back(stream)
+        for window in windows:
+            assert isinstance(window.operand, Aggregate)
+            stream.known[window, YES] = table.result(window.operand)
+        table.close()
+        stream.story.append("look up each row's group" if keys else "broadcast")
+
+    def _partitioned(self, window: Window, results: Sequence[Expr]) -> None:
+        stream, order = self._stream, self._order(window)
+        inputs = {expr: evaluate(stream, expr) for expr in _inputs(results, window)}
+        places = order.places()
+        if inputs:
+            places.known = {(expr, YES): moved for expr, moved in order.arrange(inputs).items()}
+        domain = Domain(self._builder, places, order.boundaries)
+
+        def lower(exprs: Sequence[Expr]) -> None:
+            if pending := [expr for expr in _unknown(places, exprs) if isinstance(expr, Over)]:
+                lower([arg for each in pending for arg in each.operand.args])
+                domain.lower([each for each in pending if (each, YES) not in places.known])
+
+        lower(results)
+        operands = {(expr, YES): evaluate(places, expr) for expr in results}
+        stream.known |= order.restore(places, operands)
+
+    def _order(self, window: Window) -> WindowOrder:
+        if window not in self._orders:
+            builder, stream = self._builder, self._stream
+            forms = [KeyForm(evaluate(stream, key), *way) for key, way in window.order]
+            table = group_table(builder, self._plan, stream, window.keys) if window.keys else None
+            self._orders[window] = WindowOrder(builder, stream, table, forms)
+        return self._orders[window]
 
 
-@dataclass(frozen=True)
-class _Scanning(StreamSite):
-    totals: list[Running]
+def _unknown(stream: Stream, exprs: Sequence[Expr]) -> list[Expr]:
+    return outermost(exprs, lambda expr: (expr, YES) in stream.known)
 
-    @property
-    def row_limit(self) -> int:
-        return self.stream.row_limit
 
-    def running(self, operator: str, value: Value, identity: Value, when: Value) -> Value:
-        term = values.select(when, value, identity)
-        self.totals.append(Running(value.machine, operator, term, identity, commutes=True))
-        return self.totals[-1]
+def _by_window(windows: Iterable[Over]) -> dict[Window, list[Over]]:
+    members: dict[Window, list[Over]] = {}
+    for each in windows:
+        members.setdefault(each.window, []).append(each)
+    return members
+
+
+def _needed_first(over: Over) -> list[Expr]:
+    """What the rows need as they stand. Ordered functions of one window nest in its partition."""
+    if isinstance(over.operand, Ordered) and over.window != Window():
+        return [*_inputs([over], over.window), *over.window.expressions]
+    return [*over.operand.args, *over.keys]
+
+
+def _inputs(exprs: Sequence[Expr], window: Window) -> list[Expr]:
+    """What to move into the window's partition: computed operands, or their columns if no more."""
+
+    def is_ours(expr: Expr) -> bool:
+        return (
+            isinstance(expr, Over) and isinstance(expr.operand, Ordered) and expr.window == window
+        )
+
+    def frontier(stays_whole: Callable[[Expr], bool]) -> list[Expr]:
+        found, seen, stack = [], set(), list(reversed(exprs))
+        while stack:
+            if (expr := stack.pop()) in seen or (expr.is_row_local and not expr.columns):
+                continue
+            seen.add(expr)
+            if is_ours(expr):
+                stack += reversed(expr.args[0].args)
+            elif isinstance(expr, Call | Case) and not stays_whole(expr):
+                stack += reversed(expr.args)
+            else:
+                found.append(expr)
+        return found
+
+    # A part that can raise must stay under the conditions around it.
+    computed = frontier(lambda expr: not (expr.can_raise or any(map(is_ours, outermost([expr])))))
+    return min(frontier(lambda _: False), computed, key=len)
+
+
+def _largest_parts(exprs: Sequence[Expr], members: Sequence[Over]) -> list[Expr]:
+    """What to move back: `members`, or arithmetic on them alone where that is fewer columns."""
+
+    def is_theirs(expr: Expr) -> bool:
+        parts = list(walk(expr, into=lambda part: isinstance(part, Call | Case)))
+        return not expr.is_row_local and all(
+            part in members if isinstance(part, Over) else _is_harmless(part) for part in parts
+        )
+
+    def is_entered(expr: Expr) -> bool:
+        return isinstance(expr, Call | Case) and not (expr.is_row_local or is_theirs(expr))
+
+    combined = list(filter(is_theirs, walk(*exprs, into=is_entered)))
+    return combined if len(combined) < len(members) else list(members)
+
+
+def _is_harmless(expr: Expr) -> bool:
+    return not (isinstance(expr, Column | RowIndex) or (isinstance(expr, Call) and expr.fallible))

@@ -6,7 +6,7 @@ computed for every row of its side.
 
 from functools import cache
 
-from planner.expr import Aggregate, Case, Column, Cumulative, Literal, RowIndex, conjuncts
+from planner.expr import Aggregate, Case, Column, Literal, Ordered, RowIndex, conjuncts
 from planner.functions.registry import SCALAR_FUNCTIONS
 from planner.plan import Concat, Filter, GroupBy, Join, Project, Rows, Scan, Shared, Slice, Sort
 
@@ -106,7 +106,7 @@ def _value(expr, rows, index):
             return expr.value
         case RowIndex():
             return index
-        case Cumulative(function="cum_sum", args=(operand,)):
+        case Ordered(function="cum_sum", args=(operand,)):
             return sum(_value(operand, rows, i) or 0 for i in range(index + 1))
         case Aggregate():
             return _aggregated(expr, rows)

@@ -1,0 +1,112 @@
+"""Moving rows into the order of a window, and its results back."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TypeVar
+
+from planner import values
+from planner.lowering.boundaries import Boundaries
+from planner.lowering.builder import Builder, working_slot
+from planner.lowering.groups import GroupTable
+from planner.lowering.keys import KeyForm, whole_key
+from planner.lowering.program import Deal, Size
+from planner.lowering.sorting import order_of
+from planner.lowering.stream import Stream
+from planner.operand import Operand, read
+from planner.types import Int64
+from planner.values import ROW, Slot, Value
+
+_Name = TypeVar("_Name")
+
+# Places are int32, and a hash table's slots, which are twice the rows, must fit a uint32.
+_MOST_DEALT = 1 << 30
+
+
+class WindowOrder:
+    """The rows of an unfiltered stream, by group and then by `order`, stably.
+
+    Groups alone are dealt by the digits of their slot. Columns then follow one pass at a time,
+    since the rows of a pass go to few enough runs for the cache to gather whole lines: two such
+    moves cost less than one to anywhere. An order within groups takes a sort, and such a move.
+    """
+
+    def __init__(
+        self, builder: Builder, rows: Stream, table: GroupTable | None, order: Sequence[KeyForm]
+    ) -> None:
+        self._builder, self._rows = builder, rows
+        self.boundaries = table and Boundaries(builder, table)
+        self._passes: list[Slot] = []
+        """For each pass, the place that it gives to each row."""
+        self._sources: Slot | None = None
+        """Or, for each place, the row that a sort puts there."""
+        if table:
+            slot, most = table.index.find(table.keys)[0], table.index.most_slots(rows.most_rows)
+            if not order and max(rows.most_rows, most * table.index.is_dense) <= _MOST_DEALT:
+                self._deal(slot, table.index.slots, table.likely_slots)
+                return
+            order = [KeyForm(whole_key(slot, most)), *order]
+        self._sources = order_of(builder, rows.fork(), order)
+
+    def arrange(self, operands: Mapping[_Name, Operand]) -> dict[_Name, Operand]:
+        """Operands of the rows, as operands of the places."""
+        stream = self._rows.fork()
+        if self._sources:
+            stream.columns = {str(index): each for index, each in enumerate(operands.values())}
+            slots = self._builder.store(stream).slots.values()
+            moved = (read(self._gathered(slot, self._sources)) for slot in slots)
+            return dict(zip(operands, moved, strict=True))
+        for places in self._passes:
+            operands = self._written(stream, operands, _at_row(places))
+            stream = self.places()
+        return dict(operands)
+
+    def restore(self, places: Stream, operands: Mapping[_Name, Operand]) -> dict[_Name, Operand]:
+        """End a stream of the places, and give its operands as operands of the rows."""
+        if self._sources:
+            return self._written(places, operands, _at_row(self._sources))
+        places.columns = {str(index): each for index, each in enumerate(operands.values())}
+        slots = list(self._builder.store(places).slots.values())
+        for later in reversed(self._passes[1:]):
+            slots = [self._gathered(slot, later) for slot in slots]
+        moved = (read(slot, _at_row(self._passes[0])) for slot in slots)
+        return dict(zip(operands, moved, strict=True))
+
+    def places(self) -> Stream:
+        return Stream(self._rows.rows, self._rows.most_rows, {}, ["partitioned rows"])
+
+    def _deal(self, slot: Value, slots: Size, likely_slots: int) -> None:
+        builder, keys = self._builder, working_slot("uint32")
+        passes = max(-(-(likely_slots - 1).bit_length() // Deal.MOST_BITS), 1)
+        numbering = self._rows.fork()
+        numbering.story.append("number the groups")
+        builder.write(numbering, {keys: Operand(Int64, slot)})
+        left = builder.derive(lambda count: (count - 1).bit_length(), slots)
+        width = builder.derive(lambda bits: min(-(-bits // passes), Deal.MOST_BITS), left)
+        shift: Size = 0
+        for _ in range(passes - 1):
+            self._pass(keys, shift, width)
+            key, keys = Operand(Int64, _at_row(keys)), working_slot("uint32")
+            builder.write(self.places(), {keys: key}, at=_at_row(self._passes[-1]))
+            shift = builder.derive(lambda done, more: done + more, shift, width)
+        self._pass(keys, shift, builder.derive(lambda bits, done: max(bits - done, 0), left, shift))
+
+    def _pass(self, keys: Slot, shift: Size, bits: Size) -> None:
+        self._passes.append(working_slot("int32"))
+        self._builder.add(Deal(self._passes[-1], keys, shift, bits))
+
+    def _gathered(self, column: Slot, rows: Slot) -> Slot:
+        return self._builder.take(column, rows, 0, self._rows.rows)
+
+    def _written(
+        self, stream: Stream, operands: Mapping[_Name, Operand], at: Value
+    ) -> dict[_Name, Operand]:
+        builder = self._builder
+        outputs = {builder.new_slot(x.layout(), x.template): x for x in operands.values()}
+        stream.story.append("move")
+        builder.write(stream, outputs, at=at)
+        return dict(zip(operands, map(read, outputs), strict=True))
+
+
+def _at_row(column: Slot) -> Value:
+    return values.load(values.address(column), ROW)

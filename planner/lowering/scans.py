@@ -1,0 +1,94 @@
+"""Where a pipeline's scans go: each is run once, beside others if it can be, and only if read."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import is_dataclass, replace
+
+from planner.lowering.steps import Check, Keep, Prefix, Step, Warn
+from planner.values import Apply, Fold, Load, Position, Running, Value
+
+# A tile's state is held in registers several times over while it looks back.
+_MOST_SHARED_FIELDS = 12
+
+
+def with_fold(steps: Sequence[Step], fold: Fold) -> tuple[list[Step], Fold]:
+    """The steps with a scan added, and that scan or an equal one that they have already."""
+    for step in reversed(steps):
+        if isinstance(step, Keep):
+            break
+        for other in step.totals if isinstance(step, Prefix) else ():
+            if (other.operator, other.inputs) == (fold.operator, fold.inputs):
+                return list(steps), other
+    for index in reversed(range(len(steps))):
+        step, later = steps[index], steps[index + 1 :]
+        if isinstance(step, Prefix):
+            if _can_join(fold, step, later):
+                return [*steps[:index], replace(step, totals=(*step.totals, fold)), *later], fold
+            break
+    return [*steps, Prefix((fold,))], fold
+
+
+def _can_join(fold: Fold, scan: Prefix, later: Sequence[Step]) -> bool:
+    """A scan may not move ahead of a check that guards its terms, and a check of `scan` cannot."""
+    results = {*scan.totals, scan.position}
+    return (
+        sum(len(each.terms) for each in (*scan.totals, fold)) <= _MOST_SHARED_FIELDS
+        and not results & scans_read_by(*fold.inputs)
+        and all(
+            isinstance(step, Check | Warn) and results & scans_read_by(step.condition)
+            for step in later
+        )
+    )
+
+
+def without_unread_folds(steps: Sequence[Step]) -> tuple[Step, ...]:
+    if not any(isinstance(step, Prefix) and step.totals for step in steps):
+        return tuple(steps)
+    kept: list[Step] = []
+    read: set[Fold | Position] = set()
+    for step in reversed(steps):
+        if not isinstance(step, Prefix):
+            read |= scans_read_by(*_values_in(step))
+            kept.append(step)
+        elif (totals := tuple(fold for fold in step.totals if fold in read)) or step.position:
+            read |= scans_read_by(*(value for fold in totals for value in fold.inputs))
+            kept.append(replace(step, totals=totals))
+    return tuple(reversed(kept))
+
+
+def scans_read_by(*roots: Value) -> set[Fold | Position]:
+    """The scans whose results the values read, other than through another scan."""
+    found: set[Fold | Position] = set()
+    seen, stack = set(roots), list(roots)
+    while stack:
+        value = stack.pop()
+        if isinstance(value, Running | Position):
+            found.add(value.fold if isinstance(value, Running) else value)
+        stack += [operand for operand in value.operands if operand not in seen]
+        seen.update(value.operands)
+    return found
+
+
+def substituted(roots: Sequence[Value], replacements: Mapping[Value, Value]) -> tuple[Value, ...]:
+    done = dict(replacements)
+
+    def visit(value: Value) -> Value:
+        if value not in done:
+            done[value] = value
+            if isinstance(value, Apply):
+                when = value.when and visit(value.when)
+                done[value] = replace(value, args=tuple(map(visit, value.args)), when=when)
+            elif isinstance(value, Load):
+                done[value] = Load(value.machine, *map(visit, value.operands))
+        return done[value]
+
+    return tuple(map(visit, roots))
+
+
+def _values_in(holder: object) -> Iterator[Value]:
+    if isinstance(holder, Value):
+        yield holder
+    elif isinstance(holder, tuple) or is_dataclass(holder):
+        for part in holder if isinstance(holder, tuple) else vars(holder).values():
+            yield from _values_in(part)

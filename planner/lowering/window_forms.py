@@ -1,0 +1,75 @@
+"""The normal form of expressions that read other rows.
+
+In it each aggregate and each ordered function stands directly inside an `Over` that says all there
+is to say of its window, so that any part means the same wherever it is evaluated.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import cache
+
+from planner.expr import Aggregate, Call, Case, Expr, Ordered, Over, Window, walk
+from planner.functions import aggregate, call, case, literal, ordered
+from planner.functions.aggregates import AGGREGATES, both
+from planner.functions.picking import at_end_of
+
+_WHOLE_FRAME = Window()
+
+
+def normalise(root: Expr, keys: tuple[Expr, ...] = ()) -> Expr:
+    """`root` within groups of `keys`, which are in normal form."""
+
+    @cache
+    def visit(expr: Expr, window: Window) -> Expr:
+        if expr.is_row_local:
+            return expr
+        if isinstance(expr, Over):
+            return visit_over(expr, window)
+        expr = expr.with_args(tuple(visit(arg, window) for arg in expr.args))
+        if isinstance(expr, Aggregate):
+            return visit_aggregate(expr, window)
+        return window.around(expr) if isinstance(expr, Ordered) else expr
+
+    def visit_over(expr: Over, outer: Window) -> Expr:
+        outer = outer if expr.refines else _WHOLE_FRAME
+        keys = (*outer.keys, *(visit(key, outer) for key in expr.keys))
+        order = (*((visit(key, outer), way) for key, way in expr.window.order), *outer.order)
+        window = Window(tuple(dict.fromkeys(keys)), order)
+        if not expr.refines:
+            return visit(expr.operand, window)
+        args = tuple(visit(arg, outer) for arg in expr.operand.args)
+        return window.around(expr.operand.with_args(args))
+
+    def visit_aggregate(expr: Aggregate, window: Window) -> Expr:
+        groups = Window(window.keys)
+        if window.order and expr.function in ("first", "last"):
+            return visit(at_end_of(expr, window.order), groups)
+        if window.order and expr.function in ("arg_min", "arg_max"):
+            return visit(_place_of_extreme(expr, window), groups)
+        if expand := AGGREGATES[expr.function].expand:
+            return visit(expand(expr, window.keys), groups)
+        return groups.around(expr)
+
+    return visit(root, Window(keys))
+
+
+def _place_of_extreme(expr: Aggregate, window: Window) -> Expr:
+    (x,), where = expr.inputs, expr.where
+    extreme = aggregate(expr.function.removeprefix("arg_"), x, where=where)
+    count = window.around(ordered("cum_count", case([(where, literal(True))], None)))
+    return call(
+        "sub", aggregate("min", count, where=both(where, call("eq", x, extreme))), literal(1)
+    )
+
+
+def outermost(
+    exprs: Sequence[Expr], is_known: Callable[[Expr], bool] = lambda _: False
+) -> list[Expr]:
+    """The parts of normalised expressions that read other rows, and are inside no such part."""
+
+    def is_open(expr: Expr) -> bool:
+        return not (expr.is_row_local or is_known(expr))
+
+    entered = walk(*exprs, into=lambda expr: isinstance(expr, Call | Case) and is_open(expr))
+    return [expr for expr in entered if is_open(expr) and not isinstance(expr, Call | Case)]
