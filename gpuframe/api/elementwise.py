@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import partial
-from typing import Literal, Self, get_args
+from types import EllipsisType
+from typing import Any, Literal, Self, get_args
 
 from gpuframe.api.arguments import (
     IntoDataType,
@@ -14,6 +15,7 @@ from gpuframe.api.arguments import (
     as_dtype,
     as_expression,
     as_value,
+    flattened,
 )
 from gpuframe.api.namespaces import DateTimeMethods, StringMethods
 from gpuframe.api.operators import Operators
@@ -73,6 +75,27 @@ class Elementwise(Operators):
     def fill_null(self, value: IntoExpr) -> Self:
         """Put `value` in place of each null."""
         return self._call("coalesce", as_value(value))
+
+    def replace_strict(
+        self,
+        old: Mapping[Any, Any] | Iterable[PythonLiteral | None],
+        new: Iterable[PythonLiteral | None] | None = None,
+        *,
+        default: IntoExpr | EllipsisType = ...,
+        return_dtype: IntoDataType | None = None,
+    ) -> Self:
+        """Replace every value, by a mapping or by two lists. The result may have another type.
+
+        A value that is not listed becomes `default`. Without one it raises, unless it is null.
+
+        >>> sales["shop"].replace_strict({"north": 1, "south": -1}).to_list()
+        [1, -1, 1, None]
+        """
+        dtype = None if return_dtype is None else as_dtype("replace_strict", return_dtype)
+        replace = partial(scalars.replace_strict, pairs=_replacements(old, new), dtype=dtype)
+        return self._map(
+            "replace_strict", replace, *([] if default is ... else [as_value(default)])
+        )
 
     def fill_nan(self, value: IntoExpr) -> Self:
         """Put `value`, which may be None, in place of each NaN."""
@@ -231,3 +254,14 @@ class Elementwise(Operators):
     def str(self) -> StringMethods[Self]:
         """Functions of text."""
         return StringMethods(self)
+
+
+def _replacements(old: Iterable[object], new: Iterable[object] | None) -> list[tuple[Any, Any]]:
+    if isinstance(old, Mapping) and new is None:
+        old, new = old.keys(), old.values()
+    olds, news = flattened([old]), [] if new is None else flattened([new])
+    if not olds or len(olds) != len(news):
+        raise InvalidOperationError(
+            "replace_strict: give a mapping, or two lists of one length, with at least one value."
+        )
+    return list(zip(olds, news, strict=True))

@@ -17,6 +17,7 @@ from gpuframe.api.arguments import (
     flattened,
 )
 from gpuframe.api.construction import table_of_values
+from gpuframe.api.dynamic import DynamicGrouping
 from gpuframe.api.expr import Expr
 from gpuframe.api.group_by import GroupBy
 from gpuframe.api.joins import Joins
@@ -29,7 +30,7 @@ from planner.errors import InvalidOperationError
 from planner.plan import Plan, scan
 
 
-class Frame(Joins, Regressions):
+class Frame(Joins, DynamicGrouping, Regressions):
     """Each method builds a plan. A LazyFrame keeps it for later; a DataFrame runs it at once."""
 
     def select(self, *exprs: IntoExprs, **named_exprs: IntoExpr) -> Self:

@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 
 from gpuframe.api.arguments import IntoExpr, as_expression, as_value
 from gpuframe.api.operators import Operators
-from planner.build import scalars
+from planner.build import periods, scalars
 
 _Owner = TypeVar("_Owner", bound=Operators)
 
@@ -58,6 +58,10 @@ class DateTimeMethods(_Namespace[_Owner]):
         The units are y, q, mo, w and d, and for datetimes also h, m, s, ms, us and ns.
         """
         return self._owner._map("offset_by", partial(scalars.offset_by, offset=by))
+
+    def truncate(self, every: periods.Length) -> _Owner:
+        """Round down to a multiple of `every`, such as "5m" or "1mo". Weeks start on Monday."""
+        return self._owner._map("truncate", partial(periods.truncate, every=every))
 
     def date(self) -> _Owner:
         """The date, without the time of day."""

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import math
-import re
+from collections.abc import Sequence
 
 from planner.build.checks import as_condition, require_choice
 from planner.display import show
+from planner.durations import check_span, parse_span, tick_nanoseconds
 from planner.errors import InvalidOperationError, SchemaError
 from planner.expr import Expr, Literal
 from planner.functions import call, case, cast, conjunction, literal
-from planner.types import TICKS_PER_SECOND, Date, Datetime, Duration, Float
+from planner.functions.require import require
+from planner.types import DataType, Date, Datetime, Duration, Float, Int64
 
 _BOUND_TESTS = {
     "both": ("ge", "le"),
@@ -19,12 +21,9 @@ _BOUND_TESTS = {
     "none": ("gt", "lt"),
 }
 _LOGARITHMS: dict[float, str] = {math.e: "log", 2: "log2", 10: "log10"}
+# Each is a branch in the kernel's text.
+_MOST_REPLACEMENTS = 64
 _REGEX_SYNTAX = frozenset(r"\.+*?()|[]{}^$")
-
-_MONTHS = {"y": 12, "q": 3, "mo": 1}
-_DAYS = {"w": 7, "d": 1}
-_NANOSECONDS = {"h": 3600 * 10**9, "m": 60 * 10**9, "s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
-_OFFSET_TERM = r"([0-9]+)(mo|ms|us|ns|[yqwdhms])"
 
 
 def between(value: Expr, low: Expr, high: Expr, closed: str) -> Expr:
@@ -44,6 +43,31 @@ def fill_nan(value: Expr, replacement: Expr) -> Expr:
     if not isinstance(value.dtype, Float):
         return value
     return case([(call("is_nan", value), replacement)], value)
+
+
+def replace_strict(
+    value: Expr,
+    default: Expr | None = None,
+    *,
+    pairs: Sequence[tuple[object, object]],
+    dtype: DataType | None,
+) -> Expr:
+    """Each of `pairs` is an old value and its new one. Other values raise, without a `default`."""
+    olds = [old for old, _ in pairs]
+    if len(set(olds)) < len(olds) or len(olds) > _MOST_REPLACEMENTS:
+        raise InvalidOperationError(
+            f"replace_strict: the old values must differ, and be at most {_MOST_REPLACEMENTS}. "
+            "For a longer table, use join()."
+        )
+    news = [literal(new, Int64 if type(new) is int else None) for _, new in pairs]
+    if dtype is not None:
+        news, default = [cast(new, dtype) for new in news], default and cast(default, dtype)
+    tests = [call("eq_missing", value, literal(old)) for old in olds]
+    branches = list(zip(tests, news, strict=True))
+    if default is None:
+        problem = "replace_strict found a value with no replacement. Add it, or pass a default."
+        branches.append((require(call("is_null", value), problem), literal(None)))
+    return case(branches, default)
 
 
 def all_true(*conditions: Expr) -> Expr:
@@ -81,8 +105,9 @@ def date_of(value: Expr) -> Expr:
 def offset_by(value: Expr, offset: str) -> Expr:
     """`value` moved by an offset such as "-1mo2d": by months, then by days and less."""
     _require_calendar("dt.offset_by", value)
-    months, days, nanoseconds = _parse_offset(offset)
-    dtype = value.dtype
+    span, dtype = parse_span("dt.offset_by", "by", offset), value.dtype
+    check_span("dt.offset_by", "by", span, dtype)
+    months, days, nanoseconds = span.months, 7 * span.weeks + span.days, span.nanoseconds
     if nanoseconds and dtype == Date:
         raise InvalidOperationError(
             f"dt.offset_by: {show(value)} is a Date, and {offset!r} has units below a day. "
@@ -97,22 +122,8 @@ def offset_by(value: Expr, offset: str) -> Expr:
         value = call("add_months", value, literal(months))
     if not isinstance(dtype, Datetime):
         return call("add_days", value, literal(days)) if days else value
-    ticks = (days * 86_400 * 10**9 + nanoseconds) * TICKS_PER_SECOND[dtype.time_unit] // 10**9
+    ticks = span.fixed_nanoseconds // tick_nanoseconds(dtype)
     return call("add", value, cast(literal(ticks), Duration(dtype.time_unit))) if ticks else value
-
-
-def _parse_offset(offset: str) -> tuple[int, ...]:
-    if not (isinstance(offset, str) and re.fullmatch(f"[+-]?(?:{_OFFSET_TERM})+", offset)):
-        units = ", ".join(_MONTHS | _DAYS | _NANOSECONDS)
-        raise InvalidOperationError(
-            f"dt.offset_by: cannot read {offset!r}. Write it like '-1mo2d', in the units {units}."
-        )
-    sign = -1 if offset.startswith("-") else 1
-    terms = re.findall(_OFFSET_TERM, offset)
-    return tuple(
-        sign * sum(int(count) * sizes.get(unit, 0) for count, unit in terms)
-        for sizes in (_MONTHS, _DAYS, _NANOSECONDS)
-    )
 
 
 def _require_calendar(operation: str, value: Expr) -> None:

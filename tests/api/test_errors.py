@@ -74,7 +74,9 @@ REFUSALS = {
     "when: give at least one condition": lambda f, r: gf.when(),
     "is_in: expected a list": lambda f, r: col("s").is_in("fig"),
     "Pass literal=True": lambda f, r: f.select(col("s").str.contains("a.b")),
-    "offset_by: cannot read '3 days'": lambda f, r: f.select(col("d").dt.offset_by("3 days")),
+    "offset_by: by='3 days' is not a duration": lambda f, r: f.select(
+        col("d").dt.offset_by("3 days")
+    ),
     "has units below a day": lambda f, r: f.select(col("d").dt.offset_by("1h")),
     "closed must be one of 'both'": lambda f, r: f.select(col("x").is_between(0, 1, "open")),
     "quantile: give a number from 0 to 1": lambda f, r: col("x").quantile(50),

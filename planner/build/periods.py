@@ -1,0 +1,233 @@
+"""Regular periods of a column of times or indexes: `dt.truncate` and `group_by_dynamic`."""
+
+from __future__ import annotations
+
+import datetime as dt
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from typing import Literal as OneOf
+from typing import get_args
+
+from planner.build.checks import require_all_rows, require_choice, require_distinct, require_key
+from planner.build.columns import USE_ALIAS, project
+from planner.build.groups import group_by
+from planner.build.rows import filter_rows
+from planner.display import show
+from planner.durations import Span, check_span, fixed_ticks, parse_span, tick_nanoseconds
+from planner.errors import InvalidOperationError, SchemaError
+from planner.expr import Column, Expr, Named, Over, RowIndex
+from planner.functions import aggregate, call, cast, literal
+from planner.functions.literals import check_utc
+from planner.functions.require import require
+from planner.plan import Filter, Join, Plan, Project, Rows, Sort, SortKey, unused_name
+from planner.types import DataType, Date, Datetime, Int64, Integer, limits_of
+
+Length = str | dt.timedelta
+Closed = OneOf["left", "right", "both", "none"]
+Label = OneOf["left", "right", "datapoint"]
+
+_DAYS_TO_FIRST_MONDAY = 4
+_BOUNDARIES = ("_lower_boundary", "_upper_boundary")
+
+
+def _ticks(count: int) -> Expr:
+    return literal(count, Int64)
+
+
+@dataclass(frozen=True)
+class _Grid:
+    """Starts that lie `every` apart, numbered from 1970 or index 0. Times are in Int64 ticks."""
+
+    dtype: DataType
+    every: Span
+
+    def number_of(self, ticks: Expr) -> Expr:
+        """The number of the last start that is not after `ticks`."""
+        if not self.every.months:
+            since_origin = self.moved(ticks, -self._origin)
+            return call("floordiv", since_origin, _ticks(fixed_ticks(self.every, self.dtype)))
+        time = cast(ticks, self.dtype)
+        months = call("add", call("mul", call("year", time), _ticks(12)), call("month", time))
+        since_origin = call("sub", months, _ticks(12 * 1970 + 1))
+        return call("floordiv", since_origin, _ticks(self.every.months))
+
+    def start_of(self, number: Expr) -> Expr:
+        if not self.every.months:
+            since_origin = call("mul", number, _ticks(fixed_ticks(self.every, self.dtype)))
+            return self.moved(since_origin, self._origin)
+        return self._months_later(_ticks(0), call("mul", number, _ticks(self.every.months)))
+
+    def moved(self, ticks: Expr, span: Span) -> Expr:
+        if span.months:
+            ticks = self._months_later(ticks, _ticks(span.months))
+        rest = fixed_ticks(span, self.dtype)
+        return call("add", ticks, _ticks(rest)) if rest else ticks
+
+    def _months_later(self, ticks: Expr, months: Expr) -> Expr:
+        return cast(call("add_months", cast(ticks, self.dtype), months), Int64)
+
+    @property
+    def _origin(self) -> Span:
+        is_weekly = self.every == Span(weeks=self.every.weeks)
+        return Span(days=_DAYS_TO_FIRST_MONDAY * is_weekly)
+
+
+def _span(operation: str, argument: str, value: Length, dtype: DataType, positive: bool) -> Span:
+    span = parse_span(operation, argument, value)
+    check_span(operation, argument, span, dtype)
+    if positive and span.sign <= 0:
+        problem = "is not longer than zero"
+    elif not isinstance(dtype, Integer) and span.fixed_nanoseconds % tick_nanoseconds(dtype):
+        problem = f"is finer than {dtype} can hold. Cast the column to a finer Datetime"
+    elif max(abs(fixed_ticks(span, dtype)), abs(span.months)) > limits_of(Int64).high:
+        problem = f"is longer than the whole range of {dtype}"
+    else:
+        return span
+    raise InvalidOperationError(f"{operation}: {argument}={value!r} {problem}.")
+
+
+def _grid(operation: str, time: Expr, every: Length, takes_integers: bool) -> _Grid:
+    dtype = time.dtype
+    is_index = takes_integers and isinstance(dtype, Integer)
+    if not (is_index or dtype == Date or isinstance(dtype, Datetime)):
+        kinds = "Date, Datetime or an integer" if takes_integers else "Date or Datetime"
+        raise SchemaError(f"{operation}: {show(time)} is {dtype}, not {kinds}. Cast it first.")
+    check_utc(operation, time)
+    span = _span(operation, "every", every, dtype, positive=True)
+    if span.months and span.fixed_nanoseconds:
+        raise InvalidOperationError(
+            f"{operation}: every={every!r} mixes months with shorter units. Use one or the other."
+        )
+    return _Grid(dtype, span)
+
+
+def truncate(time: Expr, every: Length) -> Expr:
+    grid = _grid("dt.truncate", time, every, takes_integers=False)
+    return cast(grid.start_of(grid.number_of(cast(time, Int64))), time.dtype)
+
+
+class DynamicGroups:
+    """The windows of `group_by_dynamic`: each start of a grid, plus `offset`, opens one.
+
+    A window is an ordinary group whose key is its number, so nothing needs sorted input. Where
+    windows overlap, a row is repeated for each one that holds it.
+    """
+
+    def __init__(
+        self,
+        index: tuple[str, Expr],
+        keys: Named,
+        *,
+        every: Length,
+        period: Length | None,
+        offset: Length | None,
+        closed: Closed,
+        label: Label,
+        include_boundaries: bool,
+        start_by: str,
+    ) -> None:
+        operation, (self._name, time) = "group_by_dynamic", index
+        require_choice(operation, "closed", closed, get_args(Closed))
+        require_choice(operation, "label", label, get_args(Label))
+        require_choice(operation, "start_by", start_by, ["window"])
+        require_all_rows(operation, time)
+        for _, key in keys:
+            require_key(operation, key)
+        self._grid = _grid(operation, time, every, takes_integers=True)
+        self._period, self._offset = self._grid.every, Span()
+        if period is not None:
+            self._period = _span(operation, "period", period, time.dtype, positive=True)
+        if offset is not None:
+            self._offset = _span(operation, "offset", offset, time.dtype, positive=False)
+        if self._offset.months and not self._grid.every.months:
+            raise InvalidOperationError(
+                f"{operation}: offset={offset!r} counts months, and every={every!r} does not. "
+                "Give the offset in days."
+            )
+        self._time, self._keys, self._closed, self._label = time, keys, closed, label
+        self._boundaries = _BOUNDARIES if include_boundaries else ()
+
+    @property
+    def names(self) -> list[str]:
+        """The columns that come before the aggregates."""
+        return [*(name for name, _ in self._keys), *self._boundaries, self._name]
+
+    def aggregated(self, plan: Plan, aggregates: Named) -> Plan:
+        names = [*self.names, *(name for name, _ in aggregates)]
+        require_distinct("agg", names, USE_ALIAS)
+        rows, time, keys, number = self._members(plan)
+        window = Column(Int64, unused_name("window", names))
+        if self._label == "datapoint":
+            aggregates = ((self._name, aggregate("min", time)), *aggregates)
+        groups = group_by(rows, (*keys, (window.name, number)), aggregates, maintain_order=False)
+        order = (SortKey(groups.column(name)) for name in (*dict(keys), window.name))
+
+        edges = self._edges(window)
+        # Polars gives the boundaries of dates as datetimes.
+        boundary_type = Datetime() if time.dtype == Date else time.dtype
+        outputs = dict(groups.all_columns)
+        for name, edge in zip(self._boundaries, edges, strict=False):
+            outputs[name] = cast(cast(edge, time.dtype), boundary_type)
+        if self._label != "datapoint":
+            outputs[self._name] = cast(edges[self._label == "right"], time.dtype)
+        return Project(Sort(groups, tuple(order)), tuple((name, outputs[name]) for name in names))
+
+    def _edges(self, number: Expr) -> tuple[Expr, Expr]:
+        start = self._grid.moved(self._grid.start_of(number), self._offset)
+        return start, self._grid.moved(start, self._period)
+
+    def _latest_window(self, ticks: Expr) -> Expr:
+        """The last window that has opened by `ticks`."""
+        grid, months = self._grid, Span(months=self._offset.months)
+        if self._closed in ("right", "none"):
+            ticks = call("sub", ticks, _ticks(1))
+        ticks = grid.moved(ticks, -replace(self._offset, months=0))
+        return grid.number_of(grid.moved(ticks, -months))
+
+    def _members(self, plan: Plan) -> tuple[Plan, Expr, Named, Expr]:
+        """A row for each row of each window, and its time, its keys and the window's number."""
+        rows, (time, *columns) = _stored(plan, [self._time, *(key for _, key in self._keys)])
+        keys = tuple(zip(dict(self._keys), columns, strict=True))
+        problem = f"group_by_dynamic needs a time in every row. Use drop_nulls({self._name!r})."
+        rows = Filter(rows, require(call("is_not_null", time), problem))
+        ticks = cast(time, Int64)
+        number, overlap = self._latest_window(ticks), self._overlap()
+        conditions = []
+        if overlap > 1:
+            # As in Polars, windows that open before the one of a group's first time are left out.
+            earliest = aggregate("min", ticks)
+            opening = call("least", self._grid.number_of(earliest), self._latest_window(earliest))
+            rows, (first,) = _stored(rows, [Over(Int64, args=(opening, *columns))])
+            step = unused_name("windows_back", rows.schema)
+            rows = Join(rows, Project(Rows(overlap), ((step, RowIndex()),)), "inner")
+            number = call("sub", number, rows.column(step))
+            conditions.append(call("ge", number, first))
+        if self._period != self._grid.every or self._closed in ("both", "none"):
+            before = "le" if self._closed in ("right", "both") else "lt"
+            conditions.append(call(before, ticks, self._edges(number)[1]))
+        return filter_rows(rows, conditions), time, keys, number
+
+    def _overlap(self) -> int:
+        """The most windows that can hold one row."""
+        every, period, dtype = self._grid.every, self._period, self._grid.dtype
+        if every.months and not period.fixed_nanoseconds:
+            steps = Fraction(period.months, every.months)
+        else:
+            longest = replace(period, months=0, days=period.days + 31 * period.months)
+            shortest = replace(every, months=0, days=every.days + 28 * every.months)
+            steps = Fraction(fixed_ticks(longest, dtype), fixed_ticks(shortest, dtype))
+        return math.floor(steps) + 1 if self._closed == "both" else math.ceil(steps)
+
+
+def _stored(plan: Plan, exprs: Sequence[Expr]) -> tuple[Plan, list[Expr]]:
+    """`plan` with a column for each of `exprs` that reads other rows, before any are repeated."""
+    outputs, results = dict(plan.all_columns), []
+    for expr in exprs:
+        if expr.is_row_local:
+            results.append(expr)
+        else:
+            outputs[name := unused_name("computed", outputs)] = expr
+            results.append(Column(expr.dtype, name))
+    return project(plan, tuple(outputs.items())), results
