@@ -52,6 +52,9 @@ QUERIES = {
     "anti_join": lambda t: t.select("id").join(
         t.select("n"), left_on="id", right_on="n", how="anti"
     ),
+    "asof_join": lambda t: t.select("day", "few").join_asof(
+        t.select("day", "few", "x"), on="day", by="few", strategy="nearest", tolerance="3d"
+    ),
     "sort": lambda t: t.select("note", "x").sort("x", "note", descending=[True, False]),
     "top_k": lambda t: t.select("x", "n").top_k(5, by="x"),
 }
