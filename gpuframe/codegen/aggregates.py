@@ -35,7 +35,7 @@ def write_accumulate(parts: KernelParts, step: Accumulate) -> None:
     writer.line("if alive[j]:")
     if step.tier is Tier.GLOBAL:
         writer.calls += 1
-        entry = parts.call("accumulate.cached_entry", "cells", cell_count, width, group)
+        entry = parts.call("accumulate.cached_entry", "cells", cell_count, f"int64({width})", group)
         writer.line(f"{INDENT}entry = {entry}")
         writer.line(f"{INDENT}if entry >= 0:")
         _update(parts, step, 2, "update_shared", "cells", "entry")
@@ -72,6 +72,6 @@ def _in_registers(parts: KernelParts, step: Accumulate) -> None:
         word = f"select({writer.live_and(each.when)}, {writer.use(each.value)}, 0)"
         writer.line(f"{total} = {parts.call('accumulate.merge', operation, total, word)}")
         flush = parts.call(
-            "accumulate.flush_warp", operation, writer.use(step.table), column, total
+            "accumulate.flush_warp", operation, writer.use(step.table), f"int64({column})", total
         )
         parts.ending.append(flush)
