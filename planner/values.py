@@ -86,6 +86,7 @@ class Row(Value):
 class Apply(Value):
     """An operator of `OPERATORS`, or the device function `module.name` in `gpuframe/kernels`.
 
+    `module.name[2]` is one field of a function's tuple.
     The result is converted to `machine`. With `when`, the call is made only for live rows where
     that is true, and gives zero elsewhere: for calls that loop, follow a pointer or write.
     """

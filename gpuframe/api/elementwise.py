@@ -17,19 +17,21 @@ from gpuframe.api.arguments import (
     as_value,
     flattened,
 )
+from gpuframe.api.ewm import ExponentiallyWeighted
 from gpuframe.api.namespaces import DateTimeMethods, StringMethods
-from gpuframe.api.operators import Operators
+from gpuframe.api.ordered import Ordered
 from gpuframe.api.recipes import combined
+from gpuframe.api.rolling import Rolling
 from planner.build import scalars
 from planner.build.checks import non_negative, require_choice
-from planner.build.expressions import running, without_nulls
+from planner.build.expressions import without_nulls
 from planner.errors import InvalidOperationError
 from planner.functions import call, cast, literal
 
 Rounding = Literal["half_to_even", "half_away_from_zero"]
 
 
-class Elementwise(Operators):
+class Elementwise(Rolling, ExponentiallyWeighted, Ordered):
     __slots__ = ()
 
     def cast(self, dtype: IntoDataType, *, strict: bool = True) -> Self:
@@ -71,10 +73,6 @@ class Elementwise(Operators):
             )
         items = tuple(map(literal, other))
         return self._map("is_in", partial(scalars.is_in, items=items, nulls_equal=nulls_equal))
-
-    def fill_null(self, value: IntoExpr) -> Self:
-        """Put `value` in place of each null."""
-        return self._call("coalesce", as_value(value))
 
     def replace_strict(
         self,
@@ -217,33 +215,6 @@ class Elementwise(Operators):
     def tanh(self) -> Self:
         """The hyperbolic tangent."""
         return self._call("tanh")
-
-    def cum_sum(self) -> Self:
-        """The running sum. A null row gives null and leaves the total as it was.
-
-        >>> sales["units"].cum_sum().to_list()
-        [3, 8, None, 10]
-        """
-        return self._running("cum_sum")
-
-    def cum_prod(self) -> Self:
-        """The running product, null at a null row."""
-        return self._running("cum_prod")
-
-    def cum_min(self) -> Self:
-        """The running minimum, null at a null row."""
-        return self._running("cum_min")
-
-    def cum_max(self) -> Self:
-        """The running maximum, null at a null row."""
-        return self._running("cum_max")
-
-    def cum_count(self) -> Self:
-        """How many values so far are not null."""
-        return self._running("cum_count")
-
-    def _running(self, name: str) -> Self:
-        return self._from_recipe(combined(name, partial(running, name), (self._recipe,)))
 
     @property
     def dt(self) -> DateTimeMethods[Self]:

@@ -20,11 +20,13 @@ from gpuframe.api.arguments import (
 from gpuframe.api.expr import Expr, When
 from gpuframe.api.recipes import Recipe, Scope, called, columns_named, combined, constant
 from gpuframe.api.reductions import reduced
-from planner.build import expressions
+from gpuframe.api.rolling import by_rows
+from planner.build import expressions, ordered
 from planner.build.checks import non_negative
 from planner.errors import InvalidOperationError
 from planner.expr import Named
 from planner.functions import aggregate, call
+from planner.types import Int64
 
 
 def col(name: str | Iterable[str], *more_names: str) -> Expr:
@@ -92,6 +94,22 @@ def cov(a: IntoExpr, b: IntoExpr, *, ddof: int = 1) -> Expr:
     return Expr(reduced("cov", as_expression(a), as_expression(b), options=options))
 
 
+def rolling_corr(
+    a: IntoExpr, b: IntoExpr, *, window_size: int, min_samples: int | None = None
+) -> Expr:
+    """Pearson's correlation over the `window_size` rows up to each, where neither is null."""
+    return Expr(by_rows("corr", (as_expression(a), as_expression(b)), window_size, min_samples))
+
+
+def rolling_cov(
+    a: IntoExpr, b: IntoExpr, *, window_size: int, min_samples: int | None = None, ddof: int = 1
+) -> Expr:
+    """The covariance over the `window_size` rows up to each, where neither is null."""
+    inputs = as_expression(a), as_expression(b)
+    options = (non_negative("rolling_cov", "ddof", ddof),)
+    return Expr(by_rows("cov", inputs, window_size, min_samples, options=options))
+
+
 def arctan2(y: IntoExpr, x: IntoExpr) -> Expr:
     """The angle of the point (x, y), in radians."""
     return Expr(called("arctan2", as_expression(y), as_expression(x)))
@@ -108,6 +126,23 @@ def coalesce(exprs: IntoExprs, *more_exprs: IntoExpr) -> Expr:
         return ((names[0], expressions.row_wise("coalesce", partial(call, "coalesce"), *nodes)),)
 
     return Expr(Recipe("coalesce", make, inputs))
+
+
+def int_range(
+    start: int | IntoExpr = 0,
+    end: int | IntoExpr = None,
+    step: int = 1,
+    *,
+    dtype: IntoDataType = Int64,
+) -> Expr:
+    """Integers from `start` up to `end`, or from 0 up to `start`: one for each row of the group.
+
+    >>> sales.select(gf.int_range(gf.len()).over("shop")).to_series().to_list()
+    [0, 0, 1, 0]
+    """
+    bounds = [as_expression(each) for each in ((0, start) if end is None else (start, end))]
+    numbers = partial(ordered.int_range, step=step, dtype=as_dtype("int_range", dtype))
+    return Expr(combined("int_range", numbers, bounds))
 
 
 def arg_where(condition: IntoExpr) -> Expr:

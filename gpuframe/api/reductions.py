@@ -20,6 +20,13 @@ def reduced(name: str, *inputs: Recipe, options: tuple[Any, ...] = ()) -> Recipe
     return combined(name, partial(reduction, name, options=options), inputs, *options)
 
 
+def quantile_options(operation: str, quantile: float, interpolation: str) -> tuple[float, str]:
+    require_choice(operation, "interpolation", interpolation, get_args(Interpolation))
+    if not (isinstance(quantile, int | float) and 0 <= quantile <= 1):
+        raise InvalidOperationError(f"{operation}: give a number from 0 to 1, not {quantile!r}.")
+    return float(quantile), interpolation
+
+
 class Reductions(Operand, Generic[_Result]):
     """An Expr gives another Expr, and a Series a Python value. Nulls are skipped unless noted."""
 
@@ -109,7 +116,4 @@ class Reductions(Operand, Generic[_Result]):
 
     def quantile(self, quantile: float, interpolation: Interpolation = "nearest") -> _Result:
         """The value that a share `quantile` of the values lie below."""
-        require_choice("quantile", "interpolation", interpolation, get_args(Interpolation))
-        if not (isinstance(quantile, int | float) and 0 <= quantile <= 1):
-            raise InvalidOperationError(f"quantile: give a number from 0 to 1, not {quantile!r}.")
-        return self._reduce("quantile", float(quantile), interpolation)
+        return self._reduce("quantile", *quantile_options("quantile", quantile, interpolation))

@@ -195,7 +195,8 @@ class TileWriter:
         if value.operation in OPERATORS:
             text = OPERATORS[value.operation].format(*args)
         else:
-            text = f"{self.imported(value.operation)}({', '.join(args)})"
+            function, bracket, index = value.operation.partition("[")
+            text = f"{self.imported(function)}({', '.join(args)}){bracket}{index}"
         if value.machine == "void":
             assert value.when is not None
             self.line(f"if {self.live_and(value.when)}:")
