@@ -24,8 +24,9 @@ from gpuframe.api.recipes import (
     row_by_row,
 )
 from gpuframe.api.reductions import Reductions
-from planner.build import expressions, scalars
+from planner.build import expressions, ordered, scalars
 from planner.build.checks import require_name
+from planner.build.rows import Flags, directions_for
 from planner.errors import InvalidOperationError
 from planner.expr import Named
 
@@ -72,19 +73,62 @@ class Expr(Elementwise, Reductions["Expr"]):
         operands = (self._recipe, *as_conditions(predicates, constraints))
         return Expr(combined("filter", expressions.filtered, operands))
 
-    def over(self, partition_by: IntoExprs, *more_exprs: IntoExpr) -> Expr:
-        """Aggregate within each group of the keys, and give each row its group's result.
+    def get(self, index: int | Expr) -> Expr:
+        """The value at one position, which counts from the end if negative.
+
+        >>> sales.select(gf.col("shop").get(gf.col("price").arg_max())).item()
+        'north'
+        """
+        return Expr(combined("get", ordered.get, (self._recipe, as_expression(index))))
+
+    def sort_by(
+        self,
+        by: IntoExprs,
+        *more_by: IntoExpr,
+        descending: Flags = False,
+        nulls_last: Flags = False,
+    ) -> Expr:
+        """The values in the stable order of other columns. `first` or `last` of it sorts nothing.
+
+        >>> sales.select(gf.col("units").sort_by("price").first()).item()
+        2
+        """
+        keys = as_expressions((by, *more_by))
+
+        def make(scope: Scope) -> Named:
+            order = scope.nodes(keys), descending, nulls_last
+            return tuple((n, ordered.sort_by(x, *order)) for n, x in scope.resolve(self._recipe))
+
+        return Expr(Recipe("sort_by", make, (self._recipe, *keys)))
+
+    def over(
+        self,
+        partition_by: IntoExprs = None,
+        *more_exprs: IntoExpr,
+        order_by: IntoExprs = None,
+        descending: Flags = False,
+        nulls_last: Flags = False,
+    ) -> Expr:
+        """Evaluate within each group of the keys, and give each row its own result.
+
+        A group's rows are taken as they stand, or in the stable order of `order_by`.
 
         >>> sales.select(gf.len().over("shop")).to_series().to_list()
         [2, 1, 2, 1]
+        >>> total = gf.col("price").cum_sum().over("shop", order_by="price", descending=True)
+        >>> sales.select(total).to_series().to_list()
+        [5.5, 2.0, 4.0, 0.5]
         """
-        keys = as_expressions((partition_by, *more_exprs))
+        keys = as_expressions(more_exprs if partition_by is None else (partition_by, *more_exprs))
+        order_keys = as_expressions([] if order_by is None else [order_by])
 
         def make(scope: Scope) -> Named:
             operands, groups = scope.resolve(self._recipe), scope.nodes(keys)
-            return tuple((name, expressions.over(node, groups)) for name, node in operands)
+            by = scope.nodes(order_keys)
+            order = list(zip(by, directions_for("over", by, descending, nulls_last), strict=True))
+            return tuple((name, expressions.over(node, groups, order)) for name, node in operands)
 
-        return Expr(Recipe("over", make, (self._recipe, *keys)))
+        return Expr(Recipe("over", make, (self._recipe, *keys, *order_keys)))
 
 
 class NameMethods:

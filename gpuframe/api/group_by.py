@@ -10,7 +10,7 @@ from gpuframe.api.arguments import IntoExpr, IntoExprs, as_expression, as_expres
 from gpuframe.api.base import Planned
 from gpuframe.api.recipes import Recipe, Scope, single
 from gpuframe.api.reductions import Interpolation
-from planner.build import groups
+from planner.build import columns, groups
 
 _Frame = TypeVar("_Frame", bound=Planned)
 
@@ -87,6 +87,23 @@ class GroupBy(Generic[_Frame]):
     def quantile(self, quantile: float, interpolation: Interpolation = "nearest") -> _Frame:
         """A quantile of every other column."""
         return self.agg(functions.all().quantile(quantile, interpolation))
+
+    def head(self, n: int = 5) -> _Frame:
+        """The first `n` rows of each group. With `maintain_order`, a group's rows stand together.
+
+        >>> sales.group_by("shop").head(1).rows()
+        [('north', 3, 1.5), ('south', 5, 2.0), (None, 2, 0.5)]
+        """
+        return self._end_rows(n, last=False)
+
+    def tail(self, n: int = 5) -> _Frame:
+        """The last `n` rows of each group."""
+        return self._end_rows(n, last=True)
+
+    def _end_rows(self, n: int, *, last: bool) -> _Frame:
+        plan = groups.end_rows(self._input, self._keys, n, self._maintain_order, last=last)
+        visible = {*dict(self._keys), *self._frame._plan.schema}
+        return self._frame._from_plan(columns.drop(plan, plan.schema.keys() - visible))
 
     def _scope(self, operation: str) -> Scope:
         return Scope(operation, self._input, self._frame._plan.schema, dict(self._keys))

@@ -13,8 +13,9 @@ from typing import Any
 from planner.build.checks import as_condition, require_all_rows, require_key
 from planner.display import show
 from planner.errors import InvalidOperationError
-from planner.expr import TRUE, Direction, Expr, Filtered, Over, RowIndex, Window
+from planner.expr import TRUE, Aggregate, Direction, Expr, Filtered, Ordered, Over, RowIndex, Window
 from planner.functions import aggregate, call, case, conjunction, cumulative
+from planner.functions.picking import at_end_of
 
 
 def split_filter(operation: str, exprs: Sequence[Expr]) -> tuple[Sequence[Expr], Expr]:
@@ -36,14 +37,14 @@ def split_filter(operation: str, exprs: Sequence[Expr]) -> tuple[Sequence[Expr],
 def row_wise(operation: str, function: Callable[..., Expr], *args: Expr) -> Expr:
     """A row-local `function` of arguments that may be filtered."""
     values, predicate = split_filter(operation, args)
-    return _kept_where(function(*values), predicate)
+    return kept_where(function(*values), predicate)
 
 
 def filtered(value: Expr, *conditions: Expr) -> Expr:
     (value, *terms), earlier = split_filter("filter", (value, *conditions))
     _require_many_rows("filter", value)
     terms = [as_condition("filter", term) for term in terms]
-    return _kept_where(value, conjunction(terms if earlier is TRUE else [earlier, *terms]))
+    return kept_where(value, conjunction(terms if earlier is TRUE else [earlier, *terms]))
 
 
 def without_nulls(value: Expr) -> Expr:
@@ -52,13 +53,17 @@ def without_nulls(value: Expr) -> Expr:
 
 def arg_where(condition: Expr) -> Expr:
     require_all_rows("arg_where", condition)
-    return _kept_where(RowIndex(), as_condition("arg_where", condition))
+    return kept_where(RowIndex(), as_condition("arg_where", condition))
 
 
 def reduction(name: str, *inputs: Expr, options: tuple[Any, ...] = ()) -> Expr:
     values, predicate = split_filter(name, inputs)
     if predicate is TRUE:
-        _require_many_rows(name, values[0])
+        _require_many_rows(name, x := values[0])
+        if name in ("first", "last") and isinstance(x, Ordered) and x.function == "sort_by":
+            end = aggregate(name, x.args[0])
+            assert isinstance(end, Aggregate)
+            return at_end_of(end, list(zip(x.args[1:], x.options, strict=True)))
     return aggregate(name, *(() if name == "len" else values), where=predicate, options=options)
 
 
@@ -69,7 +74,7 @@ def running(name: str, operand: Expr, reverse: bool = False) -> Expr:
         return cumulative(name, value, reverse=reverse)
     # A cumulative skips nulls, so nulling the dropped rows leaves the kept ones the same totals.
     total = cumulative(name, case([(predicate, value)], None), reverse=reverse)
-    return _kept_where(total, predicate)
+    return kept_where(total, predicate)
 
 
 def in_order(operation: str, function: Callable[..., Expr], *args: Expr) -> Expr:
@@ -84,7 +89,7 @@ def in_order(operation: str, function: Callable[..., Expr], *args: Expr) -> Expr
     # The kept rows form a group of their own, so the function never sees a dropped one with them.
     built = function(*(x if x.is_scalar else case([(predicate, x)], None) for x in values))
     split = built if isinstance(built, Over) else Window().around(built, refines=True)
-    return _kept_where(split.with_args((*split.args, predicate)), predicate)
+    return kept_where(split.with_args((*split.args, predicate)), predicate)
 
 
 def over(operand: Expr, keys: Sequence[Expr], order: Sequence[tuple[Expr, Direction]] = ()) -> Expr:
@@ -97,7 +102,7 @@ def over(operand: Expr, keys: Sequence[Expr], order: Sequence[tuple[Expr, Direct
     return operand if operand.is_row_local else window.around(operand)
 
 
-def _kept_where(value: Expr, predicate: Expr) -> Expr:
+def kept_where(value: Expr, predicate: Expr) -> Expr:
     return value if predicate == TRUE else Filtered(value.dtype, args=(value, predicate))
 
 

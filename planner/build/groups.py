@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from planner.build.checks import require_all_rows, require_distinct, require_key
-from planner.build.columns import USE_ALIAS
+from planner.build.checks import non_negative, require_all_rows, require_distinct, require_key
+from planner.build.columns import USE_ALIAS, project
 from planner.display import show
 from planner.errors import InvalidOperationError
-from planner.expr import Expr, Named
+from planner.expr import Expr, Named, Over, RowIndex, Window, transform
+from planner.functions import aggregate, call, literal, ordered
 from planner.functions.histogram import histogram
-from planner.plan import GroupBy, Plan
+from planner.plan import Filter, GroupBy, Plan, Project, Sort, SortKey, unused_name
 
 
 def require_group_keys(keys: Named) -> None:
@@ -32,7 +33,28 @@ def group_by(plan: Plan, keys: Named, aggregates: Named, maintain_order: bool) -
                 "Aggregate it, for example with sum() or first()."
             )
     require_distinct("agg", [name for name, _ in keys + aggregates], USE_ALIAS)
+
+    def within_group(expr: Expr) -> Expr | None:
+        if isinstance(expr, Over) and not expr.refines:
+            return expr.with_args((*expr.args, *(key for _, key in keys)))
+        return None
+
+    aggregates = tuple((name, transform(expr, within_group)) for name, expr in aggregates)
     return GroupBy(plan, keys, aggregates, bool(maintain_order))
+
+
+def end_rows(plan: Plan, keys: Named, n: int, maintain_order: bool, *, last: bool) -> Plan:
+    """The first or last `n` rows of each group, with the keys as the first columns."""
+    count = literal(non_negative("tail" if last else "head", "n", n))
+    others = tuple(pair for pair in plan.all_columns if pair[0] not in dict(keys))
+    rows = project(plan, keys + others)
+    window, outputs = Window(tuple(rows.column(name) for name, _ in keys)), rows.all_columns
+    is_kept = call("lt", window.around(ordered("rows_after" if last else "rows_before")), count)
+    if not maintain_order:
+        return Filter(rows, is_kept)
+    name = unused_name("first_row", rows.schema)
+    numbered = Project(rows, (*outputs, (name, window.around(aggregate("min", RowIndex())))))
+    return Project(Sort(Filter(numbered, is_kept), (SortKey(numbered.column(name)),)), outputs)
 
 
 def hist(

@@ -16,7 +16,7 @@ from planner.build.checks import (
 )
 from planner.build.columns import cast_columns
 from planner.errors import InvalidOperationError, SchemaError
-from planner.expr import TRUE, Expr, Over, RowIndex
+from planner.expr import TRUE, Direction, Expr, Over, RowIndex
 from planner.functions import aggregate, call, conjunction, literal
 from planner.plan import Filter, Gather, GroupBy, Plan, Slice, Sort, SortKey
 from planner.types import Int64, Integer, Null
@@ -50,9 +50,15 @@ def slice_rows(plan: Plan, offset: int, length: int | None) -> Plan:
 
 def sort(plan: Plan, keys: Sequence[Expr], descending: Flags, nulls_last: Flags) -> Plan:
     _require_sort_keys("sort", keys)
-    directions = _for_each_key("sort", "descending", descending, keys)
-    placements = _for_each_key("sort", "nulls_last", nulls_last, keys)
-    return Sort(plan, tuple(map(SortKey, keys, directions, placements)))
+    directions = directions_for("sort", keys, descending, nulls_last)
+    return Sort(plan, tuple(SortKey(key, *way) for key, way in zip(keys, directions, strict=True)))
+
+
+def directions_for(
+    operation: str, keys: Sequence[Expr], descending: Flags, nulls_last: Flags
+) -> tuple[Direction, ...]:
+    flips = _for_each_key(operation, "descending", descending, keys)
+    return tuple(map(Direction, flips, _for_each_key(operation, "nulls_last", nulls_last, keys)))
 
 
 def extreme_rows(

@@ -4,10 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from planner.expr import Aggregate, Direction, Expr
+from planner.expr import TRUE, Aggregate, Direction, Expr
 from planner.functions.aggregates import aggregate, both
+from planner.functions.casts import cast
+from planner.functions.literals import literal
 from planner.functions.logic import case
+from planner.functions.ordered import ordered
 from planner.functions.registry import call
+from planner.functions.require import require
+from planner.types import Int64
+
+_EXTREMES = ("arg_min", "arg_max")
 
 
 def at_end_of(end: Aggregate, order: Sequence[tuple[Expr, Direction]]) -> Expr:
@@ -23,3 +30,29 @@ def at_end_of(end: Aggregate, order: Sequence[tuple[Expr, Direction]]) -> Expr:
             best = case([(call("not", has_null), best)], None)
         where = both(where, call("eq_missing", key, best))
     return end.with_args((*end.inputs, where))
+
+
+def value_at(x: Expr, index: Expr, where: Expr = TRUE) -> Expr:
+    """`x` at one position, from the end if negative, among the rows for which `where` holds."""
+    if isinstance(index, Aggregate) and index.function in _EXTREMES and index.where == where:
+        return aggregate("first", x, where=at_extreme(index))
+    count, index = aggregate("len", where=where), cast(index, Int64)
+    position = case([(call("lt", index, literal(0)), call("add", index, count))], index)
+    inside = both(call("ge", position, literal(0)), call("lt", position, count))
+    value = aggregate("first", x, where=both(where, call("eq", position_among(where), position)))
+    problem = "get's index is out of range. Indices run from -len to len - 1."
+    return case([(require(inside, problem), value)], None)
+
+
+def at_extreme(position: Aggregate) -> Expr:
+    """Whether a row has the value that an `arg_min` or `arg_max` looks for."""
+    (x,), where = position.inputs, position.where
+    extreme = aggregate(position.function.removeprefix("arg_"), x, where=where)
+    return both(where, call("eq", x, extreme))
+
+
+def position_among(where: Expr) -> Expr:
+    """For a row where the condition holds, how many earlier rows of its group it holds for."""
+    if where == TRUE:
+        return ordered("rows_before")
+    return call("sub", ordered("cum_count", case([(where, TRUE)], None)), literal(1))

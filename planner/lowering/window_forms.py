@@ -10,9 +10,9 @@ from collections.abc import Callable, Sequence
 from functools import cache
 
 from planner.expr import Aggregate, Call, Case, Expr, Ordered, Over, Window, walk
-from planner.functions import aggregate, call, case, literal, ordered
-from planner.functions.aggregates import AGGREGATES, both
-from planner.functions.picking import at_end_of
+from planner.functions import aggregate
+from planner.functions.aggregates import AGGREGATES
+from planner.functions.picking import at_end_of, at_extreme, position_among
 
 _WHOLE_FRAME = Window()
 
@@ -46,21 +46,13 @@ def normalise(root: Expr, keys: tuple[Expr, ...] = ()) -> Expr:
         if window.order and expr.function in ("first", "last"):
             return visit(at_end_of(expr, window.order), groups)
         if window.order and expr.function in ("arg_min", "arg_max"):
-            return visit(_place_of_extreme(expr, window), groups)
+            position = window.around(position_among(expr.where))
+            return visit(aggregate("min", position, where=at_extreme(expr)), groups)
         if expand := AGGREGATES[expr.function].expand:
             return visit(expand(expr, window.keys), groups)
         return groups.around(expr)
 
     return visit(root, Window(keys))
-
-
-def _place_of_extreme(expr: Aggregate, window: Window) -> Expr:
-    (x,), where = expr.inputs, expr.where
-    extreme = aggregate(expr.function.removeprefix("arg_"), x, where=where)
-    count = window.around(ordered("cum_count", case([(where, literal(True))], None)))
-    return call(
-        "sub", aggregate("min", count, where=both(where, call("eq", x, extreme))), literal(1)
-    )
 
 
 def outermost(

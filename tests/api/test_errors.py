@@ -55,10 +55,6 @@ KEPT = col("x").filter("b")
 
 REFUSALS = {
     "agg: x has a value for each row": lambda f, r: f.group_by("k").agg("x"),
-    "agg: cum_sum(x) is not supported within groups": lambda f, r: f.group_by("k").agg(
-        col("x").cum_sum().max()
-    ),
-    "over: cum_sum(x) is not supported": lambda f, r: f.select(col("x").cum_sum().over("k")),
     "over: give at least one key": lambda f, r: f.select(gf.len().over([])),
     "group_by: give at least one key": lambda f, r: f.group_by(),
     "with_columns: filter(x, b) has fewer rows": lambda f, r: f.with_columns(KEPT),
