@@ -119,11 +119,12 @@ def of_literal(literal: Literal) -> Operand:
 def read(slot: Slot, row: Value = ROW, present: Value = YES) -> Operand:
     """A stored column at `row`. Nothing is read, and the result is null, unless `present`."""
     layout, origin = slot.layout, Origin(slot, row, present)
-    if layout.storage == "host":
-        return Operand(layout.dtype, NO, present, origin=origin, template=slot)
-    value, valid = values.load(values.address(slot), row, present), present
+    valid = present
     if layout.nullable:
         valid = values.load_bit(Address("int32*", slot, "validity"), row, present)
+    if layout.storage == "host":
+        return Operand(layout.dtype, NO, valid, origin=origin, template=slot)
+    value = values.load(values.address(slot), row, present)
     if layout.bounds is not None:
         value = exact(layout.dtype, value, layout.bounds).value
     codes = None if layout.dictionary is None else Codes(layout.dictionary, slot)

@@ -8,6 +8,7 @@ from dataclasses import replace
 import pyarrow as pa
 
 from gpuframe.columns import passengers
+from gpuframe.columns.arrow_types import arrow_type_of
 from gpuframe.columns.buffers import download_array
 from gpuframe.columns.column import Column, bitmap_bytes
 from gpuframe.columns.dictionary import TextDictionary
@@ -35,7 +36,7 @@ def concatenate(columns: Sequence[Column], layout: Layout) -> Column:
 
     Parts with a dictionary become `text` if `layout` has none.
     """
-    target, field = columns[0].target, _common_field(columns)
+    target, field = columns[0].target, common_field(columns)
     host = passengers.concatenate([c.host for c in columns]) if layout.storage == "host" else None
     decoding = layout.dictionary is None
     moves = [_texts_and_codes(column) if decoding else (column, None) for column in columns]
@@ -50,10 +51,37 @@ def concatenate(columns: Sequence[Column], layout: Layout) -> Column:
     return result
 
 
+def nulls(target: Target, layout: Layout, count: int) -> Column:
+    """A column of a nullable layout, with no values."""
+    validity = target.filled(bitmap_bytes(count))
+    if layout.storage != "host":
+        data = target.filled(bytes_for(layout.storage, count))
+        return Column(target, layout, count, data, validity)
+    host = pa.chunked_array([pa.nulls(count, arrow_type_of(layout.dtype))])
+    return Column(target, layout, count, None, validity, host=host)
+
+
 def look_up(values: Column, rows: Column) -> Column:
     """`values[row]` for every one of `rows`."""
     layout = replace(values.layout, nullable=values.layout.nullable or rows.layout.nullable)
     return take(values, layout, rows, 0, rows.length)
+
+
+def look_up_by_runs(values: Column, rows: Column, runs: Sequence[tuple[int, int]]) -> Column:
+    """`look_up` where each run of rows counts from its own origin in `values`.
+
+    A run is its length and its origin. `values` must be stored as integers, and have no nulls.
+    """
+    assert values.data is not None
+    layout = replace(values.layout, nullable=rows.layout.nullable)
+    result = Column(rows.target, layout, rows.length, *_allocate(rows.target, layout, rows.length))
+    start = 0
+    for length, origin in runs:
+        skipped = bytes_for(layout.storage, origin)
+        rest = values.data.part(skipped, values.data.nbytes - skipped)
+        _move(replace(values, data=rest), rows, start, length, result, start)
+        start += length
+    return result
 
 
 def converted(column: Column, storage: str) -> Column:
@@ -80,7 +108,7 @@ def decoded(column: Column) -> Column:
     return concatenate([column], Layout(String, "text", column.layout.nullable))
 
 
-def _common_field(columns: Sequence[Column]) -> pa.Field | None:
+def common_field(columns: Sequence[Column]) -> pa.Field | None:
     """The first part's field, unless another part came with another Arrow type or with none."""
     first = columns[0].field
     if first is not None and all(

@@ -9,6 +9,7 @@ from functools import partial
 
 from gpuframe.columns import Column, Table
 from gpuframe.columns.dictionary import TextDictionary
+from gpuframe.columns.movement import common_field
 from gpuframe.execution.pipelines import PreparedPipeline
 from gpuframe.execution.run import Run
 from gpuframe.execution.stages import run_stage, slots_of
@@ -58,14 +59,14 @@ class PreparedProgram:
             run.columns.clear()
         for message in dict.fromkeys(run.warnings):
             warn(message)
-        metadata = next(iter(tables.values())).metadata if len(tables) == 1 else None
-        return Table(self._target, columns, run.size(program.rows), metadata)
+        return Table(self._target, columns, run.size(program.rows), _metadata(*tables.values()))
 
     def _finished(
         self, run: Run, slot: Slot, inputs: Mapping[Slot, Column], tables: Mapping[int, Table]
     ) -> Column:
-        column, template = run.columns[slot], self.program.templates.get(slot)
-        field = tables[template[0]].columns[template[1]].field if template else None
+        column, templates = run.columns[slot], self.program.templates.get(slot, ())
+        models = [tables[serial].columns[name] for serial, name in templates]
+        field = common_field(models) if models else None
         heaps = (*run.heaps, *self._heaps(inputs)) if slot.layout.storage == "text" else ()
         if field is column.field and not heaps:
             return column
@@ -79,3 +80,10 @@ class PreparedProgram:
             if isinstance(column.layout.dictionary, TextDictionary):
                 heaps += column.layout.dictionary.entries.heaps
         return tuple({id(heap): heap for heap in heaps}.values())
+
+
+def _metadata(*sources: Table) -> dict[bytes, bytes] | None:
+    """A lone source's. What pandas recorded, the old types and row labels, may no longer hold."""
+    if len(sources) != 1 or not sources[0].metadata:
+        return None
+    return {key: value for key, value in sources[0].metadata.items() if key != b"pandas"}

@@ -51,7 +51,13 @@ def run_stage(stage: Stage, run: Run) -> None:
             size = run.size(start), run.size(count)
             columns[result] = movement.take(columns[column], result.layout, numbers, *size)
         case Concatenate(result, parts):
-            columns[result] = movement.concatenate([columns[part] for part in parts], result.layout)
+            pieces = [
+                columns[part]
+                if isinstance(part, Slot)
+                else movement.nulls(run.target, result.layout, run.size(part))
+                for part in parts
+            ]
+            columns[result] = movement.concatenate(pieces, result.layout)
         case Argsort(result, words, needed):
             used = words if needed is None else words[: run.size(needed)]
             columns[result] = argsort([columns[word] for word in used])

@@ -67,7 +67,7 @@ def check_castable(expr: Expr, target: DataType) -> None:
             f"{problem}: casts to and from text are not supported. Convert it before loading."
         )
     has_no_values = target == Null or isinstance(source, Opaque) or isinstance(target, Opaque)
-    if has_no_values:
+    if has_no_values and source != Null:
         raise SchemaError(f"{problem}. Convert it before loading.")
     are_times = is_temporal(source) and is_temporal(target)
     if are_times and isinstance(source, Duration) != isinstance(target, Duration):

@@ -78,7 +78,6 @@ def _coalesce(site: Site, first: Operand, *others: Operand) -> Operand:
 
 
 def _null_test(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
-    expect_computable(name, *args)
     return args, Boolean
 
 

@@ -95,12 +95,12 @@ def _len(group: Group, *_: Operand) -> Operand:
     return _counted(group, YES)
 
 
-@aggregate_function("count", lambda _: Int64)
+@aggregate_function("count", lambda _: Int64, takes_opaque=True)
 def _count(group: Group, x: Operand) -> Operand:
     return _counted(group, x.valid)
 
 
-@aggregate_function("null_count", lambda _: Int64)
+@aggregate_function("null_count", lambda _: Int64, takes_opaque=True)
 def _null_count(group: Group, x: Operand) -> Operand:
     return _counted(group, values.negation(x.valid))
 

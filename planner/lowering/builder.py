@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from planner import values
 from planner.lowering.program import (
     Allocation,
     Compaction,
+    Concatenate,
     Derive,
     Hardware,
     Program,
@@ -21,7 +22,7 @@ from planner.lowering.stream import Stored, Stream, row_storage
 from planner.operand import Operand, Origin
 from planner.plan import Plan
 from planner.source import INTEGER_STORAGES, Layout
-from planner.types import Int64
+from planner.types import Int64, Opaque
 from planner.values import ROW, YES, Address, Count, Load, Position, Slot, Value
 
 # Each fused column holds registers for a whole tile, and makes the kernel one of a kind.
@@ -52,11 +53,16 @@ class Builder:
         self.add(Derive(result := Count(), function, args))
         return result
 
-    def new_slot(self, layout: Layout, template: Slot | None) -> Slot:
-        slot = Slot(layout)
-        if template in self.program.templates:
-            self.program.templates[slot] = self.program.templates[template]
+    def new_slot(self, layout: Layout, *templates: Slot | None) -> Slot:
+        slot, known = Slot(layout), self.program.templates
+        if all(template in known for template in templates):
+            known[slot] = tuple(source for each in templates if each for source in known[each])
         return slot
+
+    def concatenate(self, layout: Layout, parts: Sequence[Slot | Size]) -> Slot:
+        result = self.new_slot(layout, *(part for part in parts if isinstance(part, Slot)))
+        self.add(Concatenate(result, tuple(parts)))
+        return result
 
     def take(self, column: Slot, rows: Slot | None, start: Size, count: Size) -> Slot:
         nullable = column.layout.nullable or (rows is not None and rows.layout.nullable)
@@ -84,16 +90,24 @@ class Builder:
             or origin.slot.layout.storage == "host"
             or _stored_rows(stream, origin)
         }
+        # No kernel computes a passenger, so one that is not read from somewhere is a null.
+        absent = {
+            name: column.layout()
+            for name, column in stream.columns.items()
+            if isinstance(column.dtype, Opaque) and name not in origins
+        }
         outputs: dict[object, tuple[Slot, Operand]] = {}
         for name, column in stream.columns.items():
             if name in taken and not _stored_rows(stream, origin := taken[name]):
                 slot = working_slot(_row_storage(stream, origin), origin.present != YES)
                 outputs[origin[1:]] = slot, Operand(Int64, origin.row, origin.present)
-            elif name not in taken and name not in in_place:
+            elif name not in taken and name not in in_place and name not in absent:
                 outputs[name] = self.new_slot(column.layout(), column.template), column
         rows = self.write(stream, dict(outputs.values()))
 
         def slot_of(name: str) -> Slot:
+            if name in absent:
+                return self.concatenate(absent[name], [rows])
             if name not in taken:
                 return in_place[name] if name in in_place else outputs[name][0]
             origin = taken[name]

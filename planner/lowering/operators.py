@@ -15,12 +15,13 @@ from planner.lowering.asof import lower_asof_join
 from planner.lowering.builder import Builder
 from planner.lowering.expressions import evaluate
 from planner.lowering.joins import lower_join
-from planner.lowering.program import Concatenate, source_column
+from planner.lowering.program import source_column
 from planner.lowering.regression import lower_regression
 from planner.lowering.sorting import lower_sort
 from planner.lowering.steps import Failure
 from planner.lowering.stream import MOST_ROWS, Stored, Stream
 from planner.lowering.window_forms import normalise, outermost
+from planner.operand import null
 from planner.plan import (
     AsofJoin,
     Concat,
@@ -41,7 +42,7 @@ from planner.plan import (
 )
 from planner.source import Layout, StoredSource, narrowest_storage
 from planner.types import Bounds, String
-from planner.values import YES, Slot, binary, compare, integer
+from planner.values import NO, YES, Slot, binary, compare, integer
 
 
 @singledispatch
@@ -55,7 +56,8 @@ def _scan(plan: Scan, builder: Builder) -> Stream:
     assert isinstance(source, StoredSource)
     slots = {name: Slot(source.layout(name)) for name in plan.columns}
     for name, slot in slots.items():
-        program.inputs[slot] = program.templates[slot] = source_column(source, name)
+        program.inputs[slot] = source_column(source, name)
+        program.templates[slot] = (program.inputs[slot],)
     return Stored(source.rows, source.rows, slots, f"read {source.label}").stream()
 
 
@@ -191,15 +193,22 @@ def _gather(plan: Gather, builder: Builder) -> Stream:
 
 @stream_of.register
 def _concat(plan: Concat, builder: Builder) -> Stream:
-    parts = [builder.store(builder.stream(part)) for part in plan.parts]
+    parts = [builder.store(_without_null_columns(builder.stream(part))) for part in plan.parts]
     slots = {}
-    for name in plan.schema:
-        pieces = tuple(part.slots[name] for part in parts)
-        layout = reduce(_common_layout, (piece.layout for piece in pieces))
-        slots[name] = builder.new_slot(layout, pieces[0])
-        builder.add(Concatenate(slots[name], pieces))
+    for name, dtype in plan.schema.items():
+        layouts = [part.slots[name].layout for part in parts if name in part.slots]
+        layout = reduce(_common_layout, layouts or [null(dtype).layout()])
+        layout = replace(layout, nullable=layout.nullable or len(layouts) < len(parts))
+        pieces = [part.slots.get(name, part.rows) for part in parts]
+        slots[name] = builder.concatenate(layout, pieces)
     rows = builder.derive(lambda *counts: sum(counts), *(part.rows for part in parts))
     return Stored(rows, min(sum(part.most_rows for part in parts), MOST_ROWS), slots).stream()
+
+
+def _without_null_columns(stream: Stream) -> Stream:
+    """Padding, as in an outer join, must not cost the other parts their dictionary or bounds."""
+    stream.columns = {name: each for name, each in stream.columns.items() if each.valid != NO}
+    return stream
 
 
 def _common_layout(first: Layout, second: Layout) -> Layout:

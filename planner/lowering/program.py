@@ -90,7 +90,8 @@ class Take:
 @dataclass(frozen=True)
 class Concatenate:
     result: Slot
-    parts: tuple[Slot, ...]
+    parts: tuple[Slot | Size, ...]
+    """A size stands for that many nulls."""
 
 
 @dataclass(frozen=True)
@@ -173,7 +174,7 @@ class Program:
     inputs: dict[Slot, SourceColumn] = field(default_factory=dict)
     constants: dict[Count, int] = field(default_factory=dict)
     """Counts that row code needed before lowering had settled them."""
-    templates: dict[Slot, SourceColumn] = field(default_factory=dict)
-    """The source column whose Arrow type and metadata a slot's values are exported with."""
+    templates: dict[Slot, tuple[SourceColumn, ...]] = field(default_factory=dict)
+    """The source columns whose Arrow type and metadata a slot's values are exported with."""
     outputs: dict[str, Slot] = field(default_factory=dict)
     rows: Size = 0

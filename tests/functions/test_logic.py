@@ -62,7 +62,7 @@ def test_an_operand_that_is_not_needed_does_not_raise():
     [
         ("when(n).then(1)", "Boolean"),
         ("when(n > 0).then(n).otherwise(s)", r"cannot combine n \(Int64\) with s \(String\)"),
-        ("nested.is_null()", "carried along but not computed on"),
+        ("coalesce(nested, nested)", "carried along but not computed on"),
         ("n.is_in(['a'])", "is_in: cannot combine"),
     ],
 )
