@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -48,6 +49,16 @@ class Shape:
     """The most block memory that a group table may take, in 8-byte words."""
 
 
+@dataclass(slots=True)
+class Meter:
+    """Running totals for the process, which a measurement reads before and after."""
+
+    uploaded_bytes: int = 0
+    downloaded_bytes: int = 0
+    compile_seconds: float = 0.0
+    """Spent on compiling kernels, or on loading them from the cache on disk."""
+
+
 def out_of_memory(needed: int, free: int) -> OutOfMemoryError:
     return OutOfMemoryError(f"{needed:,} bytes are needed and {free:,} are free.")
 
@@ -61,6 +72,7 @@ class Target(ABC):
     def __init__(self) -> None:
         self._launchers: dict[str, Launcher] = {}
         self._compiling = threading.Lock()
+        self.meter = Meter()
         self.compilations = 0
         """How many kernels this process has compiled, as opposed to found in a cache."""
 
@@ -109,6 +121,10 @@ class Target(ABC):
     def synchronize(self) -> None: ...
 
     @abstractmethod
+    def synchronize_all(self) -> None:
+        """Wait for other libraries' work on this target too."""
+
+    @abstractmethod
     def describe(self) -> str:
         """The target's name and hardware, for people."""
 
@@ -121,6 +137,10 @@ class Target(ABC):
 
     @abstractmethod
     def _load(self, symbol: str, code: bytes) -> Launcher: ...
+
+    @property
+    def is_compiling(self) -> bool:
+        return self._compiling.locked()
 
     def filled(self, nbytes: int, byte: int = 0) -> Buffer:
         buffer = self.allocate(nbytes)
@@ -141,7 +161,9 @@ class Target(ABC):
         if text not in self._launchers:
             with self._compiling:
                 if text not in self._launchers:
+                    start = time.perf_counter()
                     self._launchers[text] = self._load(*self._machine_code(text))
+                    self.meter.compile_seconds += time.perf_counter() - start
         return self._launchers[text]
 
     def run(

@@ -68,8 +68,10 @@ class CpuTarget(Target):
         for piece in pieces:
             ctypes.memmove(at, piece.ctypes.data, piece.nbytes)
             at += piece.nbytes
+        self.meter.uploaded_bytes += at - destination.address
 
     def download(self, source: Buffer) -> HostBytes:
+        self.meter.downloaded_bytes += source.nbytes
         return _view(source).copy()
 
     def argsort(self, keys: Buffer, storage: str, count: int) -> Buffer:
@@ -99,6 +101,9 @@ class CpuTarget(Target):
 
     def synchronize(self) -> None:
         """A launch returns only when it has finished."""
+
+    def synchronize_all(self) -> None:
+        """Work on the host is not queued."""
 
     def describe(self) -> str:
         return f"cpu ({worker_count()} threads)"

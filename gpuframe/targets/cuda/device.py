@@ -59,7 +59,9 @@ class CudaTarget(Target):
         runtime.memcpyAsync(destination.address, source.address, source.nbytes, kind, _stream())
 
     def upload(self, pieces: Sequence[HostBytes], destination: Buffer) -> None:
-        if sum(piece.nbytes for piece in pieces) >= STAGED_FROM_BYTES:
+        nbytes = sum(piece.nbytes for piece in pieces)
+        self.meter.uploaded_bytes += nbytes
+        if nbytes >= STAGED_FROM_BYTES:
             self.synchronize()  # Queued work may still be using this memory for its last owner.
             self._staging.upload(pieces, destination.address)
         elif pieces:
@@ -71,6 +73,7 @@ class CudaTarget(Target):
             )
 
     def download(self, source: Buffer) -> HostBytes:
+        self.meter.downloaded_bytes += source.nbytes
         result = np.empty(source.nbytes, np.uint8)
         if source.nbytes >= STAGED_FROM_BYTES:
             self.synchronize()
@@ -116,6 +119,9 @@ class CudaTarget(Target):
 
     def synchronize(self) -> None:
         runtime.streamSynchronize(_stream())
+
+    def synchronize_all(self) -> None:
+        runtime.deviceSynchronize()
 
     def describe(self) -> str:
         return f"cuda ({self._properties['name'].decode()})"
