@@ -18,6 +18,7 @@ from benchmarks.tpch.data import QUERIES
 SUITES = {
     "core": "filter, scan, histogram, aggregate, regression and upload, beside CUB and CuPy",
     "tpch": "the 22 TPC-H queries, beside DuckDB",
+    "windows": "windows within groups, beside Polars",
     "h2o": "the H2O db-benchmark's group-by and join questions, beside DuckDB",
 }
 

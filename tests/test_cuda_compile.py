@@ -44,6 +44,10 @@ QUERIES = {
     "text_groups": lambda t: t.group_by("note", "x").agg(gf.len()),
     "partitioned_groups": lambda t: t.group_by("few").agg(x.median(), n.n_unique()),
     "window": lambda t: t.select(x - x.mean().over("hundreds")),
+    "grouped_scans": lambda t: t.select(
+        x.cum_sum().over("few"), n.cum_max(reverse=True).over("id")
+    ),
+    "ranks_and_shifts": lambda t: t.select(x.rank().over("few"), n.shift(3).over("wide")),
     "histogram": lambda t: t.group_by("few").hist("x", bin_count=16),
     "regression": lambda t: t.filter(x > 9).ols("y", ["x", "n"]).coefficients,
     "dense_join": lambda t: t.select("id").join(t.select("id", "x"), on="id"),

@@ -6,6 +6,7 @@ import multiprocessing
 import os
 import time
 from argparse import Namespace
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
@@ -32,10 +33,12 @@ def run(options: Namespace, report: Report) -> None:
     peer = CubAlgorithms() if on_gpu and algorithm_names else NumPyAlgorithms()
     start = time.perf_counter()
     if not options.cold:
-        _compile_ahead(target.name, query_names + algorithm_names, min(rows, _REHEARSAL_ROWS))
+        compile_ahead(
+            _rehearse, target.name, query_names + algorithm_names, min(rows, _REHEARSAL_ROWS)
+        )
     compiling = round(time.perf_counter() - start, 1)
 
-    arrays = _arrays(target.name)
+    arrays = arrays_for(target.name)
     bench = Bench(arrays, rows, copy_bandwidth(arrays, rows))
     report.begin(
         "Core",
@@ -53,11 +56,13 @@ def run(options: Namespace, report: Report) -> None:
     arrays.release()
 
 
-def _arrays(target: str) -> Arrays:
+def arrays_for(target: str) -> Arrays:
     return DeviceArrays() if target == "cuda" else Arrays()
 
 
-def _compile_ahead(target: str, names: list[str], rows: int) -> None:
+def compile_ahead(
+    rehearse: Callable[[str, str, int], None], target: str, names: list[str], rows: int
+) -> None:
     """Fills gpuframe's and CuPy's caches on disk by running the jobs small, side by side.
 
     Failures are dropped here, since each job will meet its own again and report it.
@@ -66,12 +71,12 @@ def _compile_ahead(target: str, names: list[str], rows: int) -> None:
     if processes > 1:
         with ProcessPoolExecutor(processes, multiprocessing.get_context("spawn")) as pool:
             for name in names:
-                pool.submit(_rehearse, target, name, rows)
+                pool.submit(rehearse, target, name, rows)
 
 
 def _rehearse(target: str, name: str, rows: int) -> None:
     with gf.config(target=target):
-        bench = Bench(_arrays(target), rows, copy_bandwidth=1)
+        bench = Bench(arrays_for(target), rows, copy_bandwidth=1)
         if name in queries.JOBS:
             run_trial(name, partial(queries.JOBS[name], bench))
         else:

@@ -1,0 +1,1 @@
+"""Windows within groups, beside Polars."""
