@@ -16,14 +16,19 @@ class config:
 
     `target` is "cuda", "cpu" or "auto", and overrides GPUFRAME_TARGET. It says where new frames
     go. `strict=True` turns row-by-row work on the host from a warning into an error.
+    `progress=False` hides the bar that slow work shows in a terminal or a notebook.
     """
 
-    def __init__(self, *, target: str | None = None, strict: bool | None = None) -> None:
+    def __init__(
+        self, *, target: str | None = None, strict: bool | None = None, progress: bool | None = None
+    ) -> None:
         if target is not None:
             _checked_target("config: target", target)
-        if strict is not None and not isinstance(strict, bool):
-            raise InvalidOperationError(f"config: strict must be True or False, not {strict!r}.")
-        given = {"target": target, "strict": strict}
+        flags = {"strict": strict, "progress": progress}
+        for name, flag in flags.items():
+            if not isinstance(flag, bool | None):
+                raise InvalidOperationError(f"config: {name} must be True or False, not {flag!r}.")
+        given = {"target": target, **flags}
         changes = {name: value for name, value in given.items() if value is not None}
         self._previous = {name: _chosen.get(name) for name in changes}
         _chosen.update(changes)
@@ -42,6 +47,10 @@ def target_name() -> str:
 
 def is_strict() -> bool:
     return bool(_chosen.get("strict"))
+
+
+def shows_progress() -> bool:
+    return _chosen.get("progress") is not False
 
 
 def _checked_target(setting: str, name: str) -> str:

@@ -54,6 +54,12 @@ class LazyFrame(Frame):
         """
         return dataframe.DataFrame._from_table(execution.collect(self._plan, optimize=optimize))
 
-    def explain(self, *, optimize: bool = True, kernels: bool = False) -> str:
-        """The plan, its pipelines, the target and the transfers; with `kernels`, their code too."""
-        return execution.explain(self._plan, optimize=optimize, kernels=kernels)
+    def explain(
+        self, *, optimize: bool = True, kernels: bool = False, analyze: bool = False
+    ) -> str:
+        """The plan, its pipelines, the target and the transfers; with `kernels`, their code too.
+
+        `analyze=True` runs the query, and adds each step's rows, time, bytes, transfers and
+        compile time.
+        """
+        return execution.explain(self._plan, optimize=optimize, kernels=kernels, analyze=analyze)

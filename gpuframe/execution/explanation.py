@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from itertools import groupby
 
+from gpuframe import progress
 from gpuframe.columns import Table
 from gpuframe.execution.prepared import PreparedProgram
-from gpuframe.execution.query import prepared_program
-from gpuframe.execution.sources import bind
+from gpuframe.execution.profiling import Cost, Profile, metered, total
+from gpuframe.execution.query import execute, prepared_program
+from gpuframe.execution.sources import BoundPlan, bind, target_of
 from gpuframe.execution.stages import works_on_host
 from planner import rules
 from planner.display import show_plan
@@ -19,7 +22,6 @@ from planner.lowering.program import (
     Pipeline,
     RankText,
     Solve,
-    Stage,
     Take,
 )
 from planner.plan import Plan
@@ -35,9 +37,11 @@ _LIBRARY_STEPS = {
 }
 
 
-def explain(plan: Plan, *, optimize: bool = True, kernels: bool = False) -> str:
+def explain(
+    plan: Plan, *, optimize: bool = True, kernels: bool = False, analyze: bool = False
+) -> str:
     """Strategies follow from statistics, so this loads the columns that it needs of any file."""
-    bound = bind(plan)
+    bound, costs, totals = _analyzed(plan, optimize) if analyze else (bind(plan), [], [])
     prepared = prepared_program(bound, optimize)
     transfers = [_transfer(source, table) for source, table in bound.transfers.items()]
     transfers += [
@@ -47,10 +51,12 @@ def explain(plan: Plan, *, optimize: bool = True, kernels: bool = False) -> str:
     ]
     sections = {
         "Plan": show_plan(rules.optimize(bound.plan) if optimize else bound.plan).splitlines(),
-        "Pipelines": _stages(prepared) or ["none: the columns are shared as they are"],
+        "Pipelines": _stages(prepared, costs) or ["none: the columns are shared as they are"],
         "Target": [bound.target.describe()],
         "Transfers": transfers or ["none"],
     }
+    if analyze:
+        sections["Totals"] = totals
     if kernels:
         for number, pipeline in enumerate(prepared.pipelines, 1):
             sections[f"Kernel {number}"] = pipeline.source.text.splitlines()
@@ -60,21 +66,40 @@ def explain(plan: Plan, *, optimize: bool = True, kernels: bool = False) -> str:
     )
 
 
-def _stages(prepared: PreparedProgram) -> list[str]:
+def _analyzed(plan: Plan, optimize: bool) -> tuple[BoundPlan, list[Cost], list[str]]:
+    """Run the query, for the cost of each stage and lines about the whole."""
+    target, profile = target_of(plan), Profile()
+    with progress.Task("analyzing"):
+        with metered(target) as loading:
+            bound = bind(plan)
+        with metered(target) as planning:
+            prepared_program(bound, optimize)
+        with metered(target) as running:
+            running.rows_out = execute(bound, optimize, profile).rows
+    phases = {"load": loading} if bound.transfers else {}
+    phases |= {"plan": planning, "run": running}
+    return bound, profile.costs, [f"{name}: {cost}" for name, cost in phases.items()]
+
+
+def _stages(prepared: PreparedProgram, costs: Sequence[Cost]) -> list[str]:
     lines: list[str] = []
-    number = 0
-    for kind, run in groupby(prepared.program.stages, type):
-        stages: list[Stage] = list(run)
+
+    def add(title: str, places: list[int]) -> None:
+        lines.append(title)
+        if costs:
+            lines.append(f"     {total([costs[place] for place in places])}")
+
+    stages, number = prepared.program.stages, 0
+    for kind, run in groupby(range(len(stages)), lambda place: type(stages[place])):
+        places = list(run)
         if kind in _LIBRARY_STEPS:
-            lines.append(
-                f"-  {_LIBRARY_STEPS[kind]}{f' ({len(stages)} times)' * (len(stages) > 1)}"
-            )
-        for stage in stages:
-            if isinstance(stage, Launch):
-                lines.append(f"-  run {stage.function}")
+            add(f"-  {_LIBRARY_STEPS[kind]}{f' ({len(places)} times)' * (len(places) > 1)}", places)
+        for place in places:
+            if isinstance(stage := stages[place], Launch):
+                add(f"-  run {stage.function}", [place])
             elif isinstance(stage, Pipeline):
                 number += 1
-                lines.append(f"{number}. {' -> '.join(stage.story)}")
+                add(f"{number}. {' -> '.join(stage.story)}", [place])
     return lines
 
 

@@ -19,35 +19,43 @@ from planner.lowering import Program
 from planner.lowering.program import Pipeline
 from planner.values import Slot
 
+StageRunner = Callable[["PreparedProgram", int, Run], None]
+"""Runs the stage of a given number, and watches it."""
+
 
 class PreparedProgram:
     def __init__(self, program: Program, target: Target) -> None:
-        self.program, self._target = program, target
+        self.program, self.target = program, target
         self.pipelines: list[PreparedPipeline] = []
-        self._stages: list[Callable[[Run], None]] = []
-        last_use: dict[Slot, int] = {}
-        for number, stage in enumerate(program.stages):
+        self.stages: list[Callable[[Run], None]] = []
+        self.slots: list[list[Slot]] = []
+        """What each stage reads or writes."""
+        for stage in program.stages:
             if isinstance(stage, Pipeline):
                 self.pipelines.append(pipeline := PreparedPipeline(stage, target))
-                self._stages.append(pipeline)
-                last_use |= dict.fromkeys(pipeline.slots, number)
+                self.stages.append(pipeline)
+                self.slots.append(pipeline.slots)
             else:
-                self._stages.append(partial(run_stage, stage))
-                last_use |= dict.fromkeys(slots_of(stage), number)
+                self.stages.append(partial(run_stage, stage))
+                self.slots.append(slots_of(stage))
+        last_use = {slot: number for number, slots in enumerate(self.slots) for slot in slots}
         self._spent: dict[int, list[Slot]] = defaultdict(list)
         for slot in last_use.keys() - program.outputs.values():
             self._spent[last_use[slot]].append(slot)
 
-    def run(self, tables: Mapping[int, Table]) -> Table:
+    def run(self, tables: Mapping[int, Table], runner: StageRunner | None = None) -> Table:
         """`tables` has each source by its serial."""
         program = self.program
         inputs = {
             slot: tables[serial].columns[name] for slot, (serial, name) in program.inputs.items()
         }
-        run = Run(self._target, dict(inputs), dict(program.constants))
+        run = Run(self.target, dict(inputs), dict(program.constants))
         try:
-            for number, stage in enumerate(self._stages):
-                stage(run)
+            for number, stage in enumerate(self.stages):
+                if runner is None:
+                    stage(run)
+                else:
+                    runner(self, number, run)
                 for slot in self._spent.get(number, ()):
                     del run.columns[slot]
             columns = {
@@ -59,7 +67,7 @@ class PreparedProgram:
             run.columns.clear()
         for message in dict.fromkeys(run.warnings):
             warn(message)
-        return Table(self._target, columns, run.size(program.rows), _metadata(*tables.values()))
+        return Table(self.target, columns, run.size(program.rows), _metadata(*tables.values()))
 
     def _finished(
         self, run: Run, slot: Slot, inputs: Mapping[Slot, Column], tables: Mapping[int, Table]

@@ -6,9 +6,11 @@ import threading
 import weakref
 from collections import OrderedDict
 
+from gpuframe import progress
 from gpuframe.columns import Table
 from gpuframe.execution.pipelines import WrongGuessError
-from gpuframe.execution.prepared import PreparedProgram
+from gpuframe.execution.prepared import PreparedProgram, StageRunner
+from gpuframe.execution.run import Run
 from gpuframe.execution.sources import BoundPlan, bind
 from gpuframe.targets.base import Shape
 from planner import rules
@@ -25,12 +27,33 @@ _programs: OrderedDict[_Key, tuple[PreparedProgram, list[weakref.ref[Table]]]] =
 _lock = threading.RLock()
 
 
+class _QueryTask(progress.Task):
+    _running: tuple[PreparedProgram, int] | None = None
+
+    def run_stage(self, prepared: PreparedProgram, number: int, run: Run) -> None:
+        self._running = prepared, number
+        prepared.stages[number](run)
+
+    def state(self) -> tuple[float | None, str]:
+        if self._running is None:
+            return super().state()
+        prepared, number = self._running
+        verb = "compiling" if prepared.target.is_compiling else "running"
+        return number / len(prepared.stages), f"{verb} step {number + 1} of {len(prepared.stages)}"
+
+
 def collect(plan: Plan, *, optimize: bool = True) -> Table:
-    bound = bind(plan)
+    if not progress.is_shown():
+        return execute(bind(plan), optimize)
+    with _QueryTask("loading and planning") as task:
+        return execute(bind(plan), optimize, task.run_stage)
+
+
+def execute(bound: BoundPlan, optimize: bool, runner: StageRunner | None = None) -> Table:
     prepared = prepared_program(bound, optimize)
     while True:
         try:
-            return prepared.run(bound.tables)
+            return prepared.run(bound.tables, runner)
         except WrongGuessError as wrong:
             prepared = _prepare_anew(bound, optimize, prepared.program.repeating | {wrong.build})
 

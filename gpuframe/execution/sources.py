@@ -23,11 +23,13 @@ class BoundPlan:
     """The sources that were elsewhere, and what was brought of each."""
 
 
+def target_of(plan: Plan) -> Target:
+    return _common_target(_sources(plan))
+
+
 def bind(plan: Plan) -> BoundPlan:
-    """A query runs where its frames are, or on the current target if that does not decide it."""
     sources = _sources(plan)
-    targets = {source.target for source in sources if isinstance(source, Table)}
-    target = targets.pop() if len(targets) == 1 else current_target()
+    target = _common_target(sources)
     absent = [s for s in sources if not (isinstance(s, Table) and s.target is target)]
     transfers: dict[Source, Table] = {}
     if absent:
@@ -39,6 +41,12 @@ def bind(plan: Plan) -> BoundPlan:
         plan = _with_sources(plan, transfers)
     tables = (transfers.get(source, source) for source in sources)
     return BoundPlan(plan, target, {t.serial: t for t in tables if isinstance(t, Table)}, transfers)
+
+
+def _common_target(sources: list[Source]) -> Target:
+    """A query runs where its frames are, or on the current target if that does not decide it."""
+    targets = {source.target for source in sources if isinstance(source, Table)}
+    return targets.pop() if len(targets) == 1 else current_target()
 
 
 def _sources(plan: Plan) -> list[Source]:
