@@ -44,9 +44,9 @@ def mix(word: int) -> int:
 
 
 @device
-def text_tag(value: text) -> int:
+def text_tag(value: text, capacity: int) -> int:
     """A text's hash and its length, which must be under 2 GiB, in one word."""
-    return text_hash(value) << _LENGTH_BITS | length_of(value) | _SIGN
+    return text_hash(value, capacity) << _LENGTH_BITS | length_of(value) | _SIGN
 
 
 @device
@@ -56,8 +56,8 @@ def text_address(value: text) -> int:
 
 
 @device
-def text_words(value: text) -> tuple[int, int]:
-    return text_tag(value), text_address(value)
+def text_words(value: text, capacity: int) -> tuple[int, int]:
+    return text_tag(value, capacity), text_address(value)
 
 
 @device

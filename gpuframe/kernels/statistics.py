@@ -94,7 +94,7 @@ def sketch(
             continue
         low = read(values, encoding, row)
         if family == TEXT:
-            hashed = text_hash(pointer_to(values, int128)[row])
+            hashed = text_hash(pointer_to(values, int128)[row], 0)
         elif family == FLOAT:
             hashed = mix(_canonical_float(low, encoding))
         else:

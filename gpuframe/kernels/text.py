@@ -94,9 +94,9 @@ def _stir(state: uint64) -> uint64:
 
 
 @device
-def text_hash(text: int128) -> int64:
-    """A hash whose every bit depends on every byte."""
-    state = _stir(uint64(length_of(text) + 1))
+def text_hash(text: int128, seed: int) -> int64:
+    """A hash whose every bit depends on every byte. Texts that collide part under another seed."""
+    state = _stir(_stir(uint64(seed)) + uint64(length_of(text) + 1))
     for offset in range(0, length_of(text), 8):
         state = _stir(state ^ word_at(text, offset))
     return int64(_stir(_stir(state)))

@@ -92,11 +92,11 @@ class KeyIndex:
         words = [
             binary("+", word, _ONE) for word in self._packing.words(keys)[: self._packed_words]
         ]
-        addresses = 0
+        addresses, capacity = 0, integer(self.slots)
         for key in (keys[index] for index in self._texts):
             text = values.select(key.valid, key.value, values.zero("text"))
             addresses |= 1 << len(words) + 1
-            words.append(apply("hash_table.text_tag", "int64", text, when=when))
+            words.append(apply("hash_table.text_tag", "int64", text, capacity, when=when))
             words.append(apply("hash_table.text_address", "int64", text))
         if len(words) > _MOST_WORDS:
             raise InvalidOperationError(
@@ -104,5 +104,5 @@ class KeyIndex:
                 "Group or join by fewer columns."
             )
         table, key_words = values.address(self._table), apply("tuple", "tuple", *words)
-        args = table, integer(self.slots), key_words, Constant("int64", addresses)
+        args = table, capacity, key_words, Constant("int64", addresses)
         return apply(function, "int64", *args, when=when)
