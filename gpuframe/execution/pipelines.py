@@ -15,7 +15,7 @@ from gpuframe.columns import Column
 from gpuframe.columns.column import bitmap_bytes
 from gpuframe.columns.dictionary import TextDictionary
 from gpuframe.execution.run import Run, data_of
-from gpuframe.targets.base import Buffer, Launcher, Target
+from gpuframe.targets.base import Buffer, Launcher, Target, out_of_memory
 from planner.errors import ComputeError
 from planner.lowering.program import Compaction, Hashing, Pipeline
 from planner.lowering.steps import Failure, Problem, RepeatedKey, TableFull
@@ -100,6 +100,7 @@ class PreparedPipeline:
         target, source = run.target, self.source
         for allocation in self.pipeline.allocations:
             run.columns.pop(allocation.slot, None)  # A retry frees before it allocates.
+        self._require_room(run)
         for allocation in self.pipeline.allocations:
             run.columns[allocation.slot] = run.allocate(allocation, self.pipeline.story)
         if rows == 0:
@@ -120,6 +121,14 @@ class PreparedPipeline:
         raised = words[Status.WARNINGS]
         run.warnings += [text for bit, text in enumerate(source.warnings) if raised >> bit & 1]
         return False, words[Status.PRODUCED]
+
+    def _require_room(self, run: Run) -> None:
+        """Memory that is not yet written counts as free on the host, so ask for all at once."""
+        allocations = self.pipeline.allocations
+        needed = sum(map(run.bytes_for, allocations))
+        if needed > _SURELY_FREE_BYTES and needed > (free := run.target.free_bytes()):
+            rows = max(run.size(each.rows) for each in allocations)
+            raise run.no_room(rows, self.pipeline.story, out_of_memory(needed, free))
 
     def _problem(self, code: int) -> Problem:
         if code > len(self.source.problems):

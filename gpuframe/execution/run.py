@@ -29,18 +29,24 @@ class Run:
     def allocate(self, allocation: Allocation, story: Sequence[str]) -> Column:
         """`story` names the stage if memory runs out."""
         target, layout, rows = self.target, allocation.slot.layout, self.size(allocation.rows)
-        bits = allocation.bits_a_row or 8 * STORAGE_BYTES[layout.storage]
         try:
-            data = target.allocate(bitmap_bytes(rows * bits))
+            data = target.allocate(self.bytes_for(allocation))
             validity = target.filled(bitmap_bytes(rows), 0xFF) if layout.nullable else None
         except OutOfMemoryError as error:
-            raise OutOfMemoryError(
-                f"{rows:,} rows do not fit on {target.name}, in: {' -> '.join(story)}. {error} "
-                "Filter earlier, select fewer columns, or check a join's keys for duplicates."
-            ) from None
+            raise self.no_room(rows, story, error) from None
         if allocation.zeroed:
             target.fill(data, 0)
         return Column(target, layout, rows, data, validity)
+
+    def bytes_for(self, allocation: Allocation) -> int:
+        bits = allocation.bits_a_row or 8 * STORAGE_BYTES[allocation.slot.layout.storage]
+        return bitmap_bytes(self.size(allocation.rows) * bits)
+
+    def no_room(self, rows: int, story: Sequence[str], cause: Exception) -> OutOfMemoryError:
+        return OutOfMemoryError(
+            f"{rows:,} rows do not fit on {self.target.name}, in: {' -> '.join(story)}. {cause} "
+            "Filter earlier, select fewer columns, or check a join's keys for duplicates."
+        )
 
 
 def data_of(column: Column) -> Buffer:

@@ -11,7 +11,7 @@ from gpuframe.execution.regression import solve
 from gpuframe.execution.run import Run, data_of
 from gpuframe.execution.sorting import argsort, rank_text
 from gpuframe.targets.base import Buffer
-from planner.errors import InvalidOperationError
+from planner.errors import InvalidOperationError, OutOfMemoryError
 from planner.lowering.program import (
     Allocation,
     Argsort,
@@ -49,7 +49,10 @@ def run_stage(stage: Stage, run: Run) -> None:
                 _announce_host_work(run, result)
             numbers = columns[rows] if rows else None
             size = run.size(start), run.size(count)
-            columns[result] = movement.take(columns[column], result.layout, numbers, *size)
+            try:
+                columns[result] = movement.take(columns[column], result.layout, numbers, *size)
+            except OutOfMemoryError as error:
+                raise run.no_room(size[1], ["copy rows of a column"], error) from None
         case Concatenate(result, parts):
             pieces = [
                 columns[part]

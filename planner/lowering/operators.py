@@ -163,7 +163,10 @@ def _sort(plan: Sort, builder: Builder) -> Stream:
 
 @stream_of.register
 def _slice(plan: Slice, builder: Builder) -> Stream:
-    stored, offset, length = builder.store(builder.stream(plan.input)), plan.offset, plan.length
+    stream, offset, length = builder.stream(plan.input), plan.offset, plan.length
+    if offset >= 0 and length is not None and not stream.is_filtered:
+        stream.rows = builder.derive(min, stream.rows, offset + length)
+    stored = builder.store(stream)
 
     def clipped(rows: int, past_start: int | None) -> int:
         start = offset if offset >= 0 else rows + offset

@@ -129,3 +129,33 @@ def test_colliding_keys_take_linear_time(step):
     frame = gf.DataFrame({"k": keys})
     assert frame.group_by("k").len().height == (rows if step else 2)
     assert frame.unique("k").join(frame, on="k").height == rows
+
+
+def test_texts_that_collide_in_one_table_part_in_the_next(monkeypatch):
+    monkeypatch.setattr("gpuframe.columns.encoding.dictionary_limit", lambda _: 0)
+
+    def stir(state):
+        product = state * np.uint64(0x2D358DCCAA6C78A5)
+        return product ^ product >> np.uint64(32)
+
+    # Each second word undoes the first, for the capacity that a build of 300 rows starts with.
+    firsts = np.array([f"{n:08}"[::-1] for n in range(200_000)], "S8").view("uint64")
+    seconds = stir(stir(stir(np.array([2 * 300 + 64], "uint64")) + np.uint64(17)) ^ firsts)
+    is_ascii = seconds & np.uint64(0x8080808080808080) == 0
+    texts = [pair.tobytes().decode() for pair in np.stack([firsts, seconds], 1)[is_ascii][:300]]
+    frame = gf.DataFrame({"k": texts})
+    assert frame.join(frame, on="k", how="semi").height == 300
+
+
+def test_the_head_of_a_vast_join():
+    side = gf.LazyFrame({"k": np.zeros(1_000_000, "int64"), "n": np.arange(1_000_000)})
+    pairs = side.join(side, on="k").select("n", "n_right")
+    assert pairs.slice(999_999, 2).collect().rows() == [(0, 999_999), (1, 0)]
+
+
+def test_columns_that_fit_only_one_at_a_time_are_refused(monkeypatch):
+    """The host would grant each, and kill the process once they were written."""
+    side = gf.DataFrame({"x": np.linspace(0, 1, 10_000)})
+    monkeypatch.setattr(type(side._table.target), "free_bytes", lambda _: 10**9)
+    with pytest.raises(gf.OutOfMemoryError, match="100,000,000 rows"):
+        side.join(side, how="cross")
