@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from planner import values
 from planner.estimates import estimate_rows
+from planner.functions.whole import whole
 from planner.lowering.builder import Builder, working_slot
 from planner.lowering.expressions import evaluate
 from planner.lowering.keys import KeyForm, Packing, whole_key
@@ -16,7 +17,7 @@ from planner.lowering.stream import Stored, Stream, row_storage
 from planner.operand import Operand
 from planner.plan import Sort
 from planner.source import narrowest_storage
-from planner.types import Bounds, Int64
+from planner.types import Bounds, Float64, Int64
 from planner.values import ROW, YES, Constant, Slot, Value, apply, binary, compare, integer, load
 
 # Below this, sorting everything is as quick as the two passes that narrow the rows down.
@@ -94,6 +95,11 @@ def _keep_contenders(builder: Builder, stream: Stream, forms: list[KeyForm], lim
                 "ordering.text_chunk", "int64", text.value, values.zero("int64"), when=YES
             )
             leading[-1] = replace(form, model=whole_key(chunk, _CHUNK_SIZE, text.valid))
+            break
+        if len(form.sizes) > 1:
+            # Such bounds are mostly far too wide, and the top bits then tell no rows apart.
+            rounded = Operand(Float64, whole(form.model).as_float(), form.model.valid)
+            leading[-1] = replace(form, model=rounded)
             break
     word = Packing(leading).words([form.model for form in leading])[0]
     merit = apply("invert", "int64", values.convert(word, "int64"))

@@ -45,6 +45,16 @@ def test_top_k_sorts_only_contenders():
     assert any("keep contenders for the top 10" in each.story for each in pipelines_of(ours))
 
 
+def test_top_k_by_a_key_of_more_than_one_word(monkeypatch):
+    keys = [-(2**63), 2**63 - 2, 2**63 - 1, *range(100_000)]
+    frame, sizes = gf.DataFrame({"k": keys}), []
+    target = type(frame._table.target)
+    argsort = target.argsort
+    monkeypatch.setattr(target, "argsort", lambda *args: sizes.append(args[-1]) or argsort(*args))
+    assert frame.top_k(4, by="k")["k"].to_list() == sorted(keys, reverse=True)[:4]
+    assert max(sizes) < 10_000
+
+
 def test_top_k_of_fewer_rows_than_expected():
     def query(lib, t):
         return t.filter(lib.col("u") * lib.col("u") < 1e-10).select("id", "u").sort("u").head(100)
