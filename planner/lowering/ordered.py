@@ -187,7 +187,9 @@ class _Site(StreamSite):
             operator, inputs[1:], identity, restart=inputs[0], commutes=commutes
         )
         outputs = {_slot_for(total): Operand(Int64, total) for total in totals}
-        self.domain.builder.write(mirror, outputs, at=place)
+        # Computing the place again is cheaper than holding it in a register across the scan.
+        again = binary("-", binary("-", integer(self.rows), _ONE), ROW)
+        self.domain.builder.write(mirror, outputs, at=again)
         return tuple(_loaded(slot, total.value) for slot, total in outputs.items())
 
     def stored(self, *operands: Operand) -> list[Slot]:

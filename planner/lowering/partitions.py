@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import TypeVar
 
 from planner import values
@@ -52,10 +53,8 @@ class WindowOrder:
         """Operands of the rows, as operands of the places."""
         stream = self._rows.fork()
         if self._sources:
-            stream.columns = {str(index): each for index, each in enumerate(operands.values())}
-            slots = self._builder.store(stream).slots.values()
-            moved = (read(self._gathered(slot, self._sources)) for slot in slots)
-            return dict(zip(operands, moved, strict=True))
+            moved = self._from(self._sources, self._stored(stream, operands))
+            return self._written(self.places(), moved)
         for places in self._passes:
             operands = self._written(stream, operands, _at_row(places))
             stream = self.places()
@@ -65,12 +64,10 @@ class WindowOrder:
         """End a stream of the places, and give its operands as operands of the rows."""
         if self._sources:
             return self._written(places, operands, _at_row(self._sources))
-        places.columns = {str(index): each for index, each in enumerate(operands.values())}
-        slots = list(self._builder.store(places).slots.values())
-        for later in reversed(self._passes[1:]):
-            slots = [self._gathered(slot, later) for slot in slots]
-        moved = (read(slot, _at_row(self._passes[0])) for slot in slots)
-        return dict(zip(operands, moved, strict=True))
+        for pass_ in reversed(self._passes):
+            operands = self._from(pass_, self._stored(places, operands))
+            places = self.places()
+        return dict(operands)
 
     def places(self) -> Stream:
         return Stream(self._rows.rows, self._rows.most_rows, {}, ["partitioned rows"])
@@ -95,11 +92,18 @@ class WindowOrder:
         self._passes.append(working_slot("int32"))
         self._builder.add(Deal(self._passes[-1], keys, shift, bits))
 
-    def _gathered(self, column: Slot, rows: Slot) -> Slot:
-        return self._builder.take(column, rows, 0, self._rows.rows)
+    def _stored(self, stream: Stream, operands: Mapping[_Name, Operand]) -> dict[_Name, Slot]:
+        stream.columns = {str(index): each for index, each in enumerate(operands.values())}
+        return dict(zip(operands, self._builder.store(stream).slots.values(), strict=True))
+
+    @staticmethod
+    def _from(rows: Slot, columns: Mapping[_Name, Slot]) -> dict[_Name, Operand]:
+        """With no origin, a pipeline does the reading and not the generic gather. Its blocks work
+        on neighbouring tiles, and so share the lines that they fetch."""
+        return {name: replace(read(x, _at_row(rows)), origin=None) for name, x in columns.items()}
 
     def _written(
-        self, stream: Stream, operands: Mapping[_Name, Operand], at: Value
+        self, stream: Stream, operands: Mapping[_Name, Operand], at: Value | None = None
     ) -> dict[_Name, Operand]:
         builder = self._builder
         outputs = {builder.new_slot(x.layout(), x.template): x for x in operands.values()}

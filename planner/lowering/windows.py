@@ -20,6 +20,7 @@ from planner.lowering.partitions import WindowOrder
 from planner.lowering.stream import Stream
 from planner.lowering.window_forms import outermost
 from planner.plan import Plan
+from planner.types import Opaque, String
 from planner.values import YES
 
 _FETCHED_BY_ROW = ("first", "last")
@@ -156,9 +157,15 @@ def _inputs(exprs: Sequence[Expr], window: Window) -> list[Expr]:
                 found.append(expr)
         return found
 
-    # A part that can raise must stay under the conditions around it.
-    computed = frontier(lambda expr: not (expr.can_raise or any(map(is_ours, outermost([expr])))))
-    return min(frontier(lambda _: False), computed, key=len)
+    def is_movable(expr: Expr) -> bool:
+        # A part that can raise must stay under the conditions around it.
+        return not (expr.can_raise or any(map(is_ours, outermost([expr]))))
+
+    def reads_bulk(expr: Expr) -> bool:
+        return any(arg.dtype == String or isinstance(arg.dtype, Opaque) for arg in expr.args)
+
+    columns = frontier(lambda expr: reads_bulk(expr) and is_movable(expr))
+    return min(columns, frontier(is_movable), key=len)
 
 
 def _largest_parts(exprs: Sequence[Expr], members: Sequence[Over]) -> list[Expr]:

@@ -2,6 +2,7 @@
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 import pytest
 
 import gpuframe as gf
@@ -114,7 +115,10 @@ def test_a_window_over_a_window_is_two_steps():
 
 AGGREGATES = {
     "of_a_scan": lambda p, x, t: [x.cum_sum().max()],
-    "at_an_extreme": lambda p, x, t: [t.get(x.arg_min())],
+    "at_an_extreme": lambda p, x, t: [
+        # Of tied rows, Polars' `get` picks any.
+        t.get(x.arg_min()) if p is gf else t.filter(x == x.min()).first()
+    ],
     "end_of_a_sort": lambda p, x, t: [x.sort_by(t).last()],
 }
 RARER_AGGREGATES = {
@@ -188,6 +192,13 @@ def test_the_optimizer_keeps_the_rows_and_order_that_a_window_reads(optimize):
 
     ours, theirs = both(query)
     assert_matches(ours.collect(optimize=optimize), theirs)
+
+
+@long
+def test_a_column_without_kernels_can_decide_a_window():
+    table = pa.table({"k": [1, 1, 2], "blob": [None, b"a", None]})
+    missing = gf.col("blob").is_null().cum_sum().over("k")
+    assert gf.from_arrow(table).select(missing).to_series().to_list() == [1, 1, 1]
 
 
 def test_windows_over_the_same_keys_share_a_partition():
