@@ -10,6 +10,7 @@ from gpuframe.targets import current_target
 from gpuframe.targets.base import Target
 from planner.plan import Plan, Scan, walk_plan
 from planner.rules import prune_columns
+from planner.rules.driver import bottom_up
 from planner.source import Source
 
 
@@ -62,13 +63,9 @@ def _brought(source: Source, names: list[str], target: Target) -> Table:
 
 
 def _with_sources(root: Plan, replacements: dict[Source, Table]) -> Plan:
-    done: dict[Plan, Plan] = {}
-
-    def visit(plan: Plan) -> Plan:
+    def visit(plan: Plan, _original: Plan) -> Plan:
         if isinstance(plan, Scan):
             return Scan(replacements.get(plan.source, plan.source), plan.columns)
-        if plan not in done:
-            done[plan] = plan.with_inputs(tuple(map(visit, plan.inputs)))
-        return done[plan]
+        return plan
 
-    return visit(root)
+    return bottom_up(root, visit)

@@ -27,7 +27,11 @@ def concat(parts: Sequence[Plan], how: Stacking) -> Plan:
         project(part, tuple((name, _column_as(part, name, schema[name])) for name in schema))
         for part in parts
     )
-    return aligned[0] if len(aligned) == 1 else Concat(aligned)
+    # A loop that appends one frame at a time would otherwise copy its first rows at every turn.
+    flat = tuple(
+        piece for part in aligned for piece in (part.parts if isinstance(part, Concat) else [part])
+    )
+    return flat[0] if len(flat) == 1 else Concat(flat)
 
 
 def _require_same_names(parts: Sequence[Plan]) -> None:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from functools import reduce
 from typing import Any
 
 from planner import values
@@ -27,9 +26,12 @@ from planner.values import NO, YES, Value, all_of, any_of, negation
 
 
 def conjunction(terms: Iterable[Expr]) -> Expr:
-    """All of `terms`, tested left to right."""
+    """All of `terms`, tested left to right. The tree is balanced, as there may be thousands."""
     tests = [term for term in terms if term != TRUE]
-    return reduce(lambda left, right: call("and", left, right), tests) if tests else TRUE
+    if len(tests) <= 1:
+        return tests[0] if tests else TRUE
+    half = (len(tests) + 1) // 2
+    return call("and", conjunction(tests[:half]), conjunction(tests[half:]))
 
 
 def case(branches: Sequence[tuple[Expr, Expr]], otherwise: Expr | None) -> Expr:
