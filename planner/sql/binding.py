@@ -7,16 +7,16 @@ from typing import Any
 
 from sqlglot import exp
 
-from planner.expr import Expr, walk
+from planner.expr import Expr, Over, walk
 from planner.sql.coercion import as_condition
-from planner.sql.pending import Reduction
+from planner.sql.pending import Reduction, holds
 from planner.sql.problems import Problem, at
 from planner.sql.scope import Scope
 from planner.sql.syntax import only, refusal
 
 _Rule = Callable[[Any, Scope], Expr]
 _RULES: dict[type[exp.Expr], tuple[_Rule, list[str]]] = {}
-"""Filled by `operators`, `predicates` and `calls`."""
+"""Filled by `operators`, `predicates`, `calls` and `windows`."""
 
 
 def translates(*kinds: type[exp.Expr], parts: str = "") -> Callable[[_Rule], _Rule]:
@@ -54,7 +54,14 @@ def bind_row_condition(node: exp.Expr, scope: Scope, clause: str) -> Expr:
     return condition
 
 
+def refuse_windows(expr: Expr, clause: str, node: exp.Expr) -> None:
+    if holds(Over, expr):
+        raise Problem(f"A window function cannot be used in {clause}. Use a subquery.", node)
+
+
 def refuse_aggregates(expr: Expr, clause: str, node: exp.Expr) -> None:
+    """Refuse window functions too."""
+    refuse_windows(expr, clause, node)
     for part in walk(expr):
         if isinstance(part, Reduction):
             raise Problem(f"The aggregate {part.function}() cannot be used in {clause}.", node)

@@ -13,7 +13,7 @@ from planner.sql.aggregates import AGGREGATES, sql_aggregate
 from planner.sql.binding import bind, bind_row_condition, refuse_aggregates, translates
 from planner.sql.problems import Problem, unsupported
 from planner.sql.scope import Scope
-from planner.sql.signatures import SCALARS
+from planner.sql.signatures import SCALARS, WINDOW_FUNCTIONS
 from planner.sql.syntax import function_name, only, refusal
 
 _PERCENTILES = {"percentile_cont": "quantile_cont", "percentile_disc": "quantile_disc"}
@@ -24,6 +24,8 @@ def _call(node: exp.Anonymous, scope: Scope) -> Expr:
     name = function_name(node)
     if name in AGGREGATES:
         return _aggregate(node, scope, None)
+    if name in WINDOW_FUNCTIONS:
+        raise Problem(f"{name}() is a window function. Follow it with OVER (...).", node)
     if name not in SCALARS:
         hint = suggestion(name, sorted({*SCALARS, *AGGREGATES}))
         raise unsupported(f"The function {name}()", node, hint)
@@ -57,10 +59,9 @@ def _within_group(node: exp.WithinGroup, scope: Scope) -> Expr:
     return _aggregate(node, scope, None)
 
 
-def _aggregate(node: exp.Expr, scope: Scope, where: exp.Expr | None) -> Expr:
+def aggregate_call(node: exp.Expr) -> tuple[str, list[exp.Expr], bool]:
+    """A call's name, its arguments, and whether it says DISTINCT."""
     name, nodes = _name_and_arguments(node)
-    if name not in AGGREGATES:
-        raise Problem(f"FILTER follows an aggregate, and {name}() is not one that is supported.")
     distinct = bool(nodes) and isinstance(nodes[0], exp.Distinct)
     if distinct:
         only(nodes[0], "expressions")
@@ -68,6 +69,13 @@ def _aggregate(node: exp.Expr, scope: Scope, where: exp.Expr | None) -> Expr:
     elif name == "count" and len(nodes) == 1 and isinstance(nodes[0], exp.Star):
         only(nodes[0])
         nodes = []
+    return name, list(nodes), distinct
+
+
+def _aggregate(node: exp.Expr, scope: Scope, where: exp.Expr | None) -> Expr:
+    name, nodes, distinct = aggregate_call(node)
+    if name not in AGGREGATES:
+        raise Problem(f"FILTER follows an aggregate, and {name}() is not one that is supported.")
     scope = replace(scope, group_keys=None)
     args = [bind(arg, scope) for arg in nodes]
     for arg in args:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from sqlglot import exp
 
-from planner.expr import Column, Expr, transform
+from planner.expr import Column, Expr, Over, transform
 from planner.functions import call, literal
 from planner.plan import GroupBy, Plan
 from planner.sql.binding import bind, refuse_aggregates
@@ -25,7 +25,9 @@ def bind_group_keys(clause: exp.Group | None, items: Sequence[Item], scope: Scop
     only(clause, "expressions", "all")
     if clause.args.get("all") and not clause.expressions:
         plain = [item.expr for item in items if not holds(Reduction, item.expr)]
-        if len(plain) < len(items):
+        has_aggregates = len(plain) < len(items)
+        plain = [expr for expr in plain if not holds(Over, expr)]
+        if has_aggregates:
             # Beside aggregates a constant is no key: an empty input still gives one row.
             plain = [expr for expr in plain if expr.columns or holds(Subquery, expr)]
         return list(dict.fromkeys(plain))

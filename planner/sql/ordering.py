@@ -1,4 +1,4 @@
-"""The last steps of any query: its outputs, DISTINCT, ORDER BY, LIMIT and OFFSET."""
+"""The last steps of any query: its outputs, QUALIFY, DISTINCT, ORDER BY, LIMIT and OFFSET."""
 
 from __future__ import annotations
 
@@ -7,15 +7,16 @@ from dataclasses import dataclass, replace
 
 from sqlglot import exp
 
-from planner.expr import Column, Expr, Literal
+from planner.expr import Column, Expr, Literal, Over
 from planner.functions import call, literal
 from planner.plan import Plan, Slice, Sort, SortKey
-from planner.sql.binding import bind
+from planner.sql.binding import bind, bind_condition
+from planner.sql.pending import holds
 from planner.sql.problems import Problem, at, unsupported
 from planner.sql.relational import Namer, distinct, filtered, numbered, projected
 from planner.sql.scope import Result, Scope
 from planner.sql.select_list import Item, item_at_position
-from planner.sql.subqueries import SubqueryJoiner
+from planner.sql.subqueries import SubqueryJoiner, apply_condition
 from planner.sql.syntax import only, unwrapped
 
 
@@ -31,12 +32,14 @@ class Ending:
     order: Sequence[SortItem]
     distinct_on: Sequence[Item]
     """Empty without DISTINCT, and the outputs for a plain one."""
+    qualify: Sequence[Item]
+    """The condition, if there is one."""
     offset: int
     limit: int | None
 
     @property
     def items(self) -> list[Item]:
-        return [*self.outputs, *self.order, *self.distinct_on]
+        return [*self.outputs, *self.order, *self.distinct_on, *self.qualify]
 
     def rewritten(self, rewrite: Callable[[Item], Expr]) -> Ending:
         return replace(
@@ -44,6 +47,7 @@ class Ending:
             outputs=[replace(item, expr=rewrite(item)) for item in self.outputs],
             order=[replace(item, expr=rewrite(item)) for item in self.order],
             distinct_on=[replace(item, expr=rewrite(item)) for item in self.distinct_on],
+            qualify=[replace(item, expr=rewrite(item)) for item in self.qualify],
         )
 
 
@@ -56,10 +60,17 @@ def bind_ending(query: exp.Expr, outputs: Sequence[Item], scope: Scope) -> Endin
         distinct_on = [_term(node, outputs, scope, "DISTINCT ON") for node in nodes] or outputs
     offset, limit = (_row_count(query.args.get(key)) for key in ("offset", "limit"))
     order = _bind_order(query.args.get("order"), outputs, scope)
-    return Ending(outputs, order, distinct_on, offset or 0, limit)
+    qualify = []
+    if clause := query.args.get("qualify"):
+        qualify = [Item("qualify", bind_condition(clause.this, scope), clause)]
+        if not holds(Over, *(item.expr for item in (*outputs, *qualify))):
+            raise Problem("QUALIFY needs a window function. To test rows, use WHERE.", clause)
+    return Ending(outputs, order, distinct_on, qualify, offset or 0, limit)
 
 
 def apply_ending(source: Plan, ending: Ending, namer: Namer) -> Result:
+    if ending.qualify:
+        source, ending = _qualified(source, ending, namer)
     plan, outputs, columns = _computed(source, ending, namer)
     order = tuple(SortKey(columns[i.expr], i.descending, i.nulls_last) for i in ending.order)
     keys = dict.fromkeys(columns[item.expr] for item in ending.distinct_on)
@@ -74,6 +85,23 @@ def apply_ending(source: Plan, ending: Ending, namer: Namer) -> Result:
         plan = Slice(plan, ending.offset, ending.limit)
     plan = projected(plan, ((column.name, column) for column in outputs))
     return Result(plan, tuple(item.name for item in ending.outputs))
+
+
+def _qualified(source: Plan, ending: Ending, namer: Namer) -> tuple[Plan, Ending]:
+    """Every window sees all the rows. The rest of the ending sees only those that QUALIFY keeps."""
+    joiner, windows = SubqueryJoiner(source, namer), dict[Expr, Column]()
+
+    def read_back(expr: Expr) -> Expr:
+        if not isinstance(expr, Over):
+            return expr if expr.is_row_local else expr.with_args(tuple(map(read_back, expr.args)))
+        if expr not in windows:
+            windows[expr] = namer.column("window", expr)
+        return windows[expr]
+
+    ending = ending.rewritten(lambda item: read_back(item.expr))
+    computed = [(column.name, joiner.resolve(window)) for window, column in windows.items()]
+    plan = projected(joiner.plan, (*joiner.plan.all_columns, *computed))
+    return apply_condition(plan, ending.qualify[0].expr, namer), replace(ending, qualify=())
 
 
 def _computed(

@@ -7,7 +7,13 @@ from dataclasses import replace
 from sqlglot import exp
 
 from planner.plan import Concat, Plan, Project, Rows
-from planner.sql.binding import bind, bind_condition, bind_row_condition, refuse_aggregates
+from planner.sql.binding import (
+    bind,
+    bind_condition,
+    bind_row_condition,
+    refuse_aggregates,
+    refuse_windows,
+)
 from planner.sql.coercion import unified
 from planner.sql.from_clause import translate_from, with_column_names
 from planner.sql.grouping import Grouping, bind_group_keys
@@ -20,9 +26,20 @@ from planner.sql.select_list import Item, bind_select_list
 from planner.sql.set_operations import combine
 from planner.sql.subqueries import SubqueryJoiner, apply_condition
 from planner.sql.syntax import only, refusal
+from planner.sql.window_frames import named_windows
 
 _OF_ANY_QUERY = ("with_", "order", "limit", "offset")
-_OF_A_SELECT = ("expressions", "distinct", "from_", "joins", "where", "group", "having")
+_OF_A_SELECT = [
+    "expressions",
+    "distinct",
+    "from_",
+    "joins",
+    "where",
+    "group",
+    "having",
+    "windows",
+    "qualify",
+]
 
 
 def translate(node: exp.Expr, scope: Scope) -> Result:
@@ -72,7 +89,9 @@ def _with_ctes(clause: exp.With | None, scope: Scope) -> Scope:
 
 def _select(node: exp.Select, outer: Scope) -> Result:
     relation = translate_from(node, outer)
-    outputs, scope = bind_select_list(node.expressions, outer.inner(relation.fields))
+    windows = named_windows(node.args.get("windows") or ())
+    scope = replace(outer.inner(relation.fields), windows=windows)
+    outputs, scope = bind_select_list(node.expressions, scope)
     if not outputs:
         raise Problem("This SELECT has no columns.")
     plan = relation.plan
@@ -95,7 +114,8 @@ def _having(grouping: Grouping, clause: exp.Having | None, scope: Scope) -> Plan
     if clause is None:
         return grouping.plan()
     with at(clause):
-        condition = grouping.above(Item("HAVING", bind_condition(clause.this, scope), clause))
+        refuse_windows(condition := bind_condition(clause.this, scope), "HAVING", clause)
+        condition = grouping.above(Item("HAVING", condition, clause))
         return apply_condition(grouping.plan(), condition, scope.namer)
 
 

@@ -62,10 +62,12 @@ class Scope:
     aliases: Mapping[str, Expr] = field(default_factory=dict)
     group_keys: Collection[Expr] | None = None
     """Set in HAVING, where an alias hides any column that is not one of these."""
+    windows: Mapping[str, exp.Window] = field(default_factory=dict)
+    """The definitions of the WINDOW clause, by lower-case name."""
     outer: Scope | None = None
 
     def inner(self, fields: Sequence[Field]) -> Scope:
-        return replace(self, fields=fields, aliases={}, group_keys=None, outer=self)
+        return replace(self, fields=fields, aliases={}, group_keys=None, windows={}, outer=self)
 
     def resolve(self, table: str, name: str) -> Field:
         """The nearest query that has the name supplies it: a column if it can, else an alias."""

@@ -33,6 +33,8 @@ class FunctionTable(dict[str, Builder]):
 
 SCALARS = FunctionTable()
 """Filled by `scalars` and `temporal`."""
+WINDOW_FUNCTIONS = FunctionTable()
+"""Filled by `windows`."""
 
 
 def constant(value: Expr, what: str) -> object:

@@ -8,9 +8,6 @@ import gpuframe as gf
 from tests.sql.tables import frames, sql
 
 UNSUPPORTED = {
-    "SELECT sum(x) OVER () FROM t": "A window function (OVER)",
-    "SELECT x FROM t QUALIFY x > 1": "QUALIFY",
-    "SELECT x FROM t WINDOW a AS (ORDER BY x)": "WINDOW",
     "SELECT x FROM t USING SAMPLE 1": "SAMPLE",
     "SELECT x FROM t TABLESAMPLE (10 PERCENT)": "SAMPLE",
     "SELECT x INTO copy FROM t": "INTO",
