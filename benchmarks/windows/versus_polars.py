@@ -50,10 +50,10 @@ def selecting(
             *more_bars(result),
         ]
 
-    return Trial(ours, Peer("Polars", lambda: theirs().select(expression(pl))), _check, bars)
+    return Trial(ours, Peer("Polars", lambda: theirs().select(expression(pl))), check_column, bars)
 
 
-def _check(answer: gf.DataFrame, expected: pl.DataFrame) -> None:
+def check_column(answer: gf.DataFrame, expected: pl.DataFrame) -> None:
     ours, theirs = pl.DataFrame(answer.to_arrow()).to_series(), expected.to_series()
     ensure(len(ours) == len(theirs), f"there are {len(ours)} rows, not {len(theirs)}")
     a, b = pl.col("a"), pl.col("b")

@@ -88,7 +88,7 @@ def test_times_at_the_ends_of_their_range():
 def test_wide_decimal_times():
     big = 10**25
     left, right = (
-        gf.DataFrame({"t": [decimal.Decimal(f"{big + n}.5") for n in offsets], "v": offsets})
+        gf.DataFrame({"t": [decimal.Decimal(f"{big + n}.5") for n in offsets], "v": [0, 1, 2]})
         for offsets in ([0, 2, 9], [8, 1, -2 * big])
     )
     joined = left.join_asof(right, on="t", strategy="forward", tolerance=1.5)
