@@ -67,7 +67,7 @@ def _cov(group: Group, x: Operand, y: Operand) -> Operand:
 def _corr(group: Group, x: Operand, y: Operand) -> Operand:
     moments = _Moments(group, values.all_of(x.valid, y.valid))
     sums = moments.scatter(x, y), moments.scatter(x, x), moments.scatter(y, y)
-    return real(group, apply("moments.correlation", "float64", *sums))
+    return real(group, apply("moments.correlation", "float64", *sums), group.has_rows(moments.when))
 
 
 @aggregate_function("skew", real_type, defaults=(True,))

@@ -1,6 +1,7 @@
 import math
 from decimal import Decimal
 
+import polars as pl
 import pyarrow as pa
 import pytest
 
@@ -181,6 +182,12 @@ def test_groups_of_nulls_and_no_rows():
     expected = [("m", 3, 1, 6.0, 6, 6), ("n", 1, 0, None, 0, None)]
     assert_matches(frame.group_by("k").agg(**results), expected, ordered=False)
     assert_matches(frame.filter(x > 50).select(**results), [(0, 0, None, 0, None)])
+
+
+def test_the_correlation_of_no_pairs_is_null():
+    data = {"k": [1, 1, 2], "x": [1.0, None, 3.0], "y": [None, 2.0, 4.0]}
+    ours, theirs = (lib.DataFrame(data).group_by("k").agg(lib.corr("x", "y")) for lib in (gf, pl))
+    assert_matches(ours, theirs, ordered=False)
 
 
 def test_narrow_types_accumulate_widely():
