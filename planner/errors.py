@@ -58,6 +58,14 @@ def suggestion(name: str, available: Iterable[str]) -> str:
     return f"Available: {', '.join(map(repr, names[:_NAMES_SHOWN])) or 'none'}{more}."
 
 
+def too_deep(operation: str) -> InvalidOperationError:
+    """What a RecursionError means to the user."""
+    return InvalidOperationError(
+        f"{operation}: the query is nested too deeply. Compute part of it in an earlier step, "
+        "and collect() that."
+    )
+
+
 def unknown_column(operation: str, name: str, available: Iterable[str]) -> ColumnNotFoundError:
     hint = suggestion(name, available)
     return ColumnNotFoundError(f"{operation}: no column named {name!r}. {hint}")

@@ -65,6 +65,10 @@ def sql(query: str, /, **tables: Any) -> LazyFrame:
     """
     from planner.sql import parse_query  # sqlglot is slow to import.
 
+    if not isinstance(query, str):
+        raise InvalidOperationError(
+            f"sql: expected the query's text, not {type(query).__name__}. Pass tables by keyword."
+        )
     plans = {
         name: table._plan if isinstance(table, Planned) else scan(table_of_arrow("sql", table))
         for name, table in tables.items()

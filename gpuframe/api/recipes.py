@@ -10,7 +10,7 @@ from gpuframe.columns.table import Table
 from planner.build.checks import require_name
 from planner.build.columns import drop, select
 from planner.build.expressions import row_wise
-from planner.errors import InvalidOperationError, SQLError, unknown_column
+from planner.errors import InvalidOperationError, SQLError, too_deep, unknown_column
 from planner.expr import Expr, Named
 from planner.plan import Plan, Scan, scan
 from planner.types import Schema
@@ -64,10 +64,13 @@ class Scope:
         return outputs
 
     def outputs(self, recipes: Iterable[Recipe]) -> Named:
-        return tuple([output for recipe in recipes for output in self.resolve(recipe)])
+        try:
+            return tuple([output for recipe in recipes for output in self.resolve(recipe)])
+        except RecursionError:
+            raise too_deep(self.operation) from None
 
     def nodes(self, recipes: Iterable[Recipe]) -> list[Node]:
-        return [node for recipe in recipes for _, node in self.resolve(recipe)]
+        return [node for _, node in self.outputs(recipes)]
 
     def column(self, name: str) -> Named:
         if name == "*" and name not in self.schema:

@@ -14,6 +14,7 @@ from gpuframe.execution.run import Run
 from gpuframe.execution.sources import BoundPlan, bind
 from gpuframe.targets.base import Shape
 from planner import rules
+from planner.errors import too_deep
 from planner.lowering import Hardware, Program, lower
 from planner.plan import Plan
 
@@ -73,7 +74,10 @@ def prepared_program(bound: BoundPlan, optimize: bool) -> PreparedProgram:
 
 def lowered(plan: Plan, shape: Shape, optimize: bool, repeating: frozenset[str]) -> Program:
     hardware = Hardware(shape.block, shape.block_words)
-    return lower(rules.optimize(plan) if optimize else plan, hardware, repeating)
+    try:
+        return lower(rules.optimize(plan) if optimize else plan, hardware, repeating)
+    except RecursionError:
+        raise too_deep("collect") from None
 
 
 def _key(bound: BoundPlan, optimize: bool) -> _Key:

@@ -90,6 +90,8 @@ REFUSALS = {
     "needs keys to check": lambda f, r: f.join(r, how="cross", validate="1:1"),
     "join: max(k) reads other rows": lambda f, r: f.join(r, gf.max("k")),
     "Convert it with gf.from_arrow()": lambda f, r: f.join(pl.LazyFrame({"k": [1]}), "k"),
+    "sql: expected the query's text, not LazyFrame": lambda f, r: gf.sql(f),
+    "select: the query is nested too deeply": lambda f, r: f.select(sum([col("x")] * 5000)),
     "concat: give a list of one or more frames": lambda f, r: gf.concat([]),
     "from_arrow: a list does not export Arrow": lambda f, r: gf.from_arrow([1]),
     "use gf.Series(name, values)": lambda f, r: gf.from_arrow(pa.array([1])),
@@ -130,3 +132,14 @@ def test_indexing_a_frame():
         orders.item()
     with pytest.raises(gf.InvalidOperationError, match="index 7 is outside the 7 rows"):
         orders.item(7, "x")
+
+
+def test_a_long_query_is_planned_or_refused_clearly():
+    wide = gf.LazyFrame({f"c{number}": [0.5] for number in range(1500)})
+    assert "Plan" in wide.drop_nulls().explain()
+    stacked = deep = narrow = wide.select("c0")
+    for _ in range(500):
+        stacked, deep = gf.concat([stacked, narrow]), deep.sort("c0").tail(5)
+    assert "Plan" in stacked.explain()
+    with pytest.raises(gf.InvalidOperationError, match="nested too deeply"):
+        deep.explain(optimize=False)
