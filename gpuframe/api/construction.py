@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -10,6 +11,7 @@ import pyarrow as pa
 
 from gpuframe.api.arguments import IntoDataType, as_dtype
 from gpuframe.columns import Table, arrow_type_of, move_table, table_from_arrow
+from gpuframe.columns.foreign import ELEMENT_TYPES, column_of_view, shared_view
 from gpuframe.execution import collect
 from gpuframe.targets import current_target
 from planner.build.checks import require_columns, require_name
@@ -19,6 +21,8 @@ from planner.plan import scan
 from planner.types import MAX_PRECISION, DataType
 
 DataTypes = Mapping[str, IntoDataType]
+IntoSchema = DataTypes | Sequence[str]
+"""Names alone are for the columns of a matrix."""
 
 _CONVERSION_ERRORS = (pa.ArrowException, TypeError, ValueError, OverflowError)
 
@@ -49,7 +53,7 @@ def table_of_arrow(operation: str, data: Any) -> Table:
             "Polars, pandas or DuckDB, or make one with gf.DataFrame({name: values})."
         )
     try:
-        table = pa.table(data)
+        table = _arrow_of_pandas(data) if _is_pandas_frame(data) else pa.table(data)
     except _CONVERSION_ERRORS as error:
         raise InvalidOperationError(
             f"{operation}: cannot read this {type(data).__name__} as a table ({error}). "
@@ -58,11 +62,19 @@ def table_of_arrow(operation: str, data: Any) -> Table:
     return _upload(table)
 
 
+def _arrow_of_pandas(frame: Any) -> pa.Table:
+    """Neither the index nor pandas' metadata would stay true of a query's result."""
+    return pa.Table.from_pandas(frame, preserve_index=False).replace_schema_metadata()
+
+
 def table_of_data(
-    operation: str, data: Any, schema: DataTypes | None, schema_overrides: DataTypes | None
+    operation: str, data: Any, schema: IntoSchema | None, schema_overrides: DataTypes | None
 ) -> Table:
     """The table that a frame's constructor was given."""
-    if not all(isinstance(each, Mapping | None) for each in (schema, schema_overrides)):
+    if isinstance(data, np.ndarray) or _is_foreign_array(data):
+        data = _matrix_columns(operation, data, schema)
+        schema = schema if isinstance(schema, Mapping) else None
+    if not (isinstance(schema, Mapping | None) and isinstance(schema_overrides, Mapping | None)):
         raise InvalidOperationError(f"{operation}: a schema must map column names to types.")
     given = {**(schema or {}), **(schema_overrides or {})}
     dtypes = {name: as_dtype(operation, dtype) for name, dtype in given.items()}
@@ -85,11 +97,13 @@ def table_of_data(
 
 
 def table_of_values(operation: str, name: str, values: Any, dtype: DataType | None = None) -> Table:
-    """One column, from a Series, a NumPy or Arrow array, or Python values."""
+    """One column, from a Series, any library's array, or Python values."""
     require_name(operation, name)
     if isinstance(values, Stored) and len(values._table.columns) == 1:
         moved = move_table(values._table, current_target())
         table = Table(moved.target, {name: next(iter(moved.columns.values()))}, moved.rows)
+    elif _is_foreign_array(values):
+        table = _table_of_vector(operation, name, shared_view(operation, values))
     else:
         table = _upload(pa.table({name: _arrow_array(operation, name, values, dtype)}))
     return table if dtype is None else _with_types(table, {name: dtype})
@@ -122,6 +136,44 @@ def _in_microseconds(column: pa.ChunkedArray, arrow_type: pa.DataType) -> pa.Arr
 
 def _exports_arrow(data: object) -> bool:
     return hasattr(data, "__arrow_c_stream__") or hasattr(data, "__arrow_c_array__")
+
+
+def _is_pandas_frame(data: object) -> bool:
+    return "pandas" in sys.modules and isinstance(data, sys.modules["pandas"].DataFrame)
+
+
+def _is_foreign_array(data: object) -> bool:
+    """Whether this is an array that Arrow cannot read: CuPy's, PyTorch's, JAX's."""
+    if isinstance(data, np.ndarray) or _exports_arrow(data):
+        return False
+    return hasattr(data, "__dlpack__") or hasattr(data, "__cuda_array_interface__")
+
+
+def _table_of_vector(operation: str, name: str, view: Any) -> Table:
+    if view.ndim != 1:
+        raise InvalidOperationError(
+            f"{operation}: {name!r} must have one dimension, but has shape {view.shape}. "
+            "For a matrix, use gf.DataFrame(matrix, schema=names)."
+        )
+    column = column_of_view(view, current_target())
+    table = Table(column.target, {name: column}, column.length)
+    return _with_types(table, {name: ELEMENT_TYPES[view.dtype]})
+
+
+def _matrix_columns(operation: str, array: Any, schema: IntoSchema | None) -> dict[str, Any]:
+    view = array if isinstance(array, np.ndarray) else shared_view(operation, array)
+    if view.ndim not in (1, 2):
+        raise InvalidOperationError(
+            f"{operation}: an array must have one or two dimensions, not shape {view.shape}."
+        )
+    columns = [view] if view.ndim == 1 else [view[:, index] for index in range(view.shape[1])]
+    names = [f"column_{index}" for index in range(len(columns))] if schema is None else schema
+    if isinstance(names, str) or not len(names) == len(set(names)) == len(columns):
+        raise SchemaError(
+            f"{operation}: the array has {len(columns)} columns, so the schema must list as many "
+            f"different names, not {names!r}."
+        )
+    return dict(zip(names, columns, strict=True))
 
 
 def _arrow_array(operation: str, name: str, values: Any, dtype: DataType | None) -> Any:

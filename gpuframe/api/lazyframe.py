@@ -6,8 +6,8 @@ from typing import Any, NoReturn, Self
 
 from gpuframe import execution
 from gpuframe.api import dataframe
-from gpuframe.api.construction import DataTypes, table_of_data
-from gpuframe.api.formatting import format_schema
+from gpuframe.api.construction import DataTypes, IntoSchema, table_of_data
+from gpuframe.api.formatting import format_schema, format_schema_as_html
 from gpuframe.api.frame import Frame
 from planner.errors import InvalidOperationError
 from planner.plan import Plan, scan
@@ -22,7 +22,7 @@ class LazyFrame(Frame):
     def __init__(
         self,
         data: Any = None,
-        schema: DataTypes | None = None,
+        schema: IntoSchema | None = None,
         *,
         schema_overrides: DataTypes | None = None,
     ) -> None:
@@ -36,6 +36,14 @@ class LazyFrame(Frame):
 
     def __repr__(self) -> str:
         return f"<LazyFrame {format_schema(self._plan.schema)}>"
+
+    def _repr_html_(self) -> str:
+        return format_schema_as_html("LazyFrame: collect() runs it", self._plan.schema)
+
+    def _way_to(self, name: str) -> str | None:
+        if hasattr(dataframe.DataFrame, name):
+            return "It needs the rows, so call collect() first."
+        return super()._way_to(name)
 
     def __getitem__(self, key: object) -> NoReturn:
         raise InvalidOperationError(

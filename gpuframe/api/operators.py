@@ -6,11 +6,12 @@ from collections.abc import Callable
 from typing import Any, NoReturn, Self
 
 from gpuframe.api.arguments import IntoExpr, Operand, as_value
+from gpuframe.api.missing import ExplainsMissing
 from gpuframe.api.recipes import Node, Recipe, called, row_by_row
 from planner.errors import InvalidOperationError
 
 
-class Operators(Operand):
+class Operators(Operand, ExplainsMissing):
     """Each operation makes a recipe. An Expr keeps it for later; a Series runs it at once."""
 
     __slots__ = ()

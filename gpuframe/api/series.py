@@ -6,13 +6,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Self
 
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from gpuframe.api import dataframe, functions
 from gpuframe.api.arguments import IntoDataType, IntoExpr, as_dtype
-from gpuframe.api.construction import Stored, python_values, table_of_values
+from gpuframe.api.construction import python_values, table_of_values
 from gpuframe.api.elementwise import Elementwise
-from gpuframe.api.formatting import format_table
+from gpuframe.api.formatting import format_table, format_table_as_html
+from gpuframe.api.handover import SeriesExports
+from gpuframe.api.plotting import SeriesPlot
 from gpuframe.api.recipes import Recipe, aliased, selection
 from gpuframe.api.reductions import Reductions
 from gpuframe.columns import Table, table_to_arrow
@@ -22,7 +23,7 @@ from planner.errors import InvalidOperationError
 from planner.types import DataType
 
 
-class Series(Elementwise, Reductions[Any], Stored):
+class Series(Elementwise, Reductions[Any], SeriesExports):
     """A named column. It has an Expr's operators and methods, and runs each at once.
 
     >>> (gf.Series("units", [3, 5, None]) * 2).to_list()
@@ -61,6 +62,9 @@ class Series(Elementwise, Reductions[Any], Stored):
     def __repr__(self) -> str:
         return format_table(f"shape: ({len(self):_},)", self._table)
 
+    def _repr_html_(self) -> str:
+        return format_table_as_html(f"shape: ({len(self):_},)", self._table)
+
     def __len__(self) -> int:
         return self._table.rows
 
@@ -88,6 +92,11 @@ class Series(Elementwise, Reductions[Any], Stored):
         """The length, in a tuple."""
         return (len(self),)
 
+    @property
+    def plot(self) -> SeriesPlot:
+        """Charts, reduced on the target and drawn by matplotlib: `hist`, `line` and `bar`."""
+        return SeriesPlot(self)
+
     def len(self) -> int:
         """How many rows there are, null or not."""
         return len(self)
@@ -106,11 +115,6 @@ class Series(Elementwise, Reductions[Any], Stored):
         """A copy on the host, as a pyarrow array."""
         chunks = table_to_arrow(self._table).column(0)
         return chunks.chunk(0) if chunks.num_chunks == 1 else chunks.combine_chunks()
-
-    def to_numpy(self) -> NDArray[Any]:
-        """A copy on the host. Numbers with nulls become floats with NaN."""
-        values: NDArray[Any] = table_to_arrow(self._table).column(0).to_numpy()
-        return values
 
     def to_list(self) -> list[Any]:
         """The values as Python objects."""

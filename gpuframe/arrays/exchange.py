@@ -9,17 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
+from gpuframe.columns.foreign import shared_view
 from gpuframe.targets import current_target, target_holding, target_named
 from gpuframe.targets.base import Buffer, Target
-from planner import types
-from planner.errors import InvalidOperationError, SchemaError
-
-ELEMENT_TYPES: dict[np.dtype[Any], types.DataType] = {
-    np.dtype(bool): types.Boolean,
-    **{np.dtype(f"int{bits}"): types.Integer(bits, True) for bits in (8, 16, 32, 64)},
-    **{np.dtype(f"uint{bits}"): types.Integer(bits, False) for bits in (8, 16, 32, 64)},
-    **{np.dtype(f"float{bits}"): types.Float(bits) for bits in (32, 64)},
-}
 
 
 @dataclass(frozen=True)
@@ -69,21 +61,3 @@ def exported(array: Array) -> Any:
     # A library with a stream of its own could otherwise reuse an input that is still being read.
     array.target.synchronize()
     return array.target.lend(array.buffer, array.shape, array.dtype)
-
-
-def shared_view(operation: str, array: Any) -> Any:
-    """A CuPy or NumPy array over the memory of `array`."""
-    if isinstance(array, np.ma.MaskedArray):
-        raise InvalidOperationError(f"{operation}: masks are not read. Pass array.filled(value).")
-    try:
-        view = target_holding(array).view(array)
-    except (BufferError, OverflowError, RuntimeError, TypeError, ValueError) as error:
-        raise InvalidOperationError(
-            f"{operation}: cannot read a {type(array).__name__} as an array: {error}"
-        ) from error
-    if view.dtype.newbyteorder("=") not in ELEMENT_TYPES:
-        raise SchemaError(
-            f"{operation}: the array holds {view.dtype}. Convert it to Booleans, integers, "
-            "float32 or float64."
-        )
-    return view

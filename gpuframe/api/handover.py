@@ -1,0 +1,169 @@
+"""Giving a DataFrame's or a Series' values to other libraries."""
+
+from __future__ import annotations
+
+import math
+from functools import cached_property
+from importlib import import_module
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from gpuframe.api.arguments import IntoDataType, as_dtype
+from gpuframe.api.construction import Stored
+from gpuframe.columns import Column, Table, move_table, table_to_arrow
+from gpuframe.columns.foreign import ELEMENT_TYPES, array_of_columns
+from gpuframe.columns.statistics import measure
+from gpuframe.execution import collect
+from gpuframe.targets import target_named
+from planner.errors import InvalidOperationError, SchemaError
+from planner.functions import call, cast, common_type, literal
+from planner.plan import Project, scan
+from planner.types import DataType, Float
+
+
+def optional_module(operation: str, name: str, package: str | None = None) -> ModuleType:
+    try:
+        return import_module(name)
+    except ImportError as error:
+        raise InvalidOperationError(
+            f"{operation}: {name} does not import ({error}). Run: pip install '{package or name}'"
+        ) from error
+
+
+class _Exports(Stored):
+    def to_numpy(self) -> NDArray[Any]:
+        raise NotImplementedError
+
+    def _array(self, operation: str, table: Table, dtype: IntoDataType | None) -> Any:
+        raise NotImplementedError
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        if copy is False:
+            raise ValueError("gpuframe's values reach NumPy only as a copy.")
+        return np.array(self.to_numpy(), dtype, copy=copy)
+
+    def to_cupy(self, *, dtype: IntoDataType | None = None) -> Any:
+        """A CuPy array, copied on the device: a Series' vector or a frame's column-major matrix.
+
+        Its type is `dtype`, or else one that holds every column. Nulls become NaN among floats,
+        and are refused otherwise.
+        """
+        return self._array("to_cupy", move_table(self._table, target_named("cuda")), dtype)
+
+    def to_torch(self, *, dtype: IntoDataType | None = None) -> Any:
+        """A PyTorch tensor on the same device as the values. Otherwise like `to_cupy`."""
+        torch = optional_module("to_torch", "torch")
+        return torch.from_dlpack(self._array("to_torch", self._table, dtype))
+
+
+class FrameExports(_Exports):
+    def _array(self, operation: str, table: Table, dtype: IntoDataType | None) -> Any:
+        return array_of_columns(_as_elements(operation, table, dtype)).T
+
+    def to_numpy(self) -> NDArray[Any]:
+        """A matrix on the host. It holds objects if the columns have no NumPy type in common."""
+        columns = [each.to_numpy() for each in table_to_arrow(self._table).columns]
+        kinds = {each.dtype.kind for each in columns}
+        if len(kinds) > 1 and not kinds <= set("biuf"):
+            # NumPy would turn nanosecond times into integers.
+            columns = [np.fromiter(c if c.dtype.kind in "mM" else c.tolist(), "O") for c in columns]
+        return np.stack(columns).T if columns else np.empty((self._table.rows, 0))
+
+    def to_pandas(self, *, use_pyarrow_extension_array: bool = False) -> Any:
+        """A pandas DataFrame. Integers with nulls become floats, unless Arrow's types are used."""
+        return _as_pandas(self._table, use_pyarrow_extension_array)
+
+    def to_polars(self) -> Any:
+        """A Polars DataFrame."""
+        return optional_module("to_polars", "polars").DataFrame(table_to_arrow(self._table))
+
+
+class SeriesExports(_Exports):
+    def _array(self, operation: str, table: Table, dtype: IntoDataType | None) -> Any:
+        return array_of_columns(_as_elements(operation, table, dtype))[0]
+
+    def to_numpy(self) -> NDArray[Any]:
+        """A copy on the host. Numbers with nulls become floats with NaN."""
+        values: NDArray[Any] = table_to_arrow(self._table).column(0).to_numpy()
+        return values
+
+    def to_pandas(self, *, use_pyarrow_extension_array: bool = False) -> Any:
+        """A pandas Series. Integers with nulls become floats, unless Arrow's types are used."""
+        return _as_pandas(self._table, use_pyarrow_extension_array).iloc[:, 0]
+
+    def to_polars(self) -> Any:
+        """A Polars Series."""
+        polars = optional_module("to_polars", "polars")
+        (name,) = self._table.columns
+        return polars.Series(name, table_to_arrow(self._table).column(0))
+
+    def __dlpack__(self, *, copy: bool | None = None, **request: Any) -> Any:
+        if copy is False:
+            raise BufferError("A Series never changes, so it is handed over only as a copy.")
+        return self._array("__dlpack__", self._table, None).__dlpack__(**request)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        target = self._table.target
+        kind, number = target.lend(target.allocate(1), (1,), np.dtype("u1")).__dlpack_device__()
+        return kind, number
+
+    @property
+    def __cuda_array_interface__(self) -> dict[str, Any]:
+        (dtype,) = self._table.schema.values()
+        if self.target != "cuda" or dtype not in ELEMENT_TYPES.values():
+            raise AttributeError("Only numbers and Booleans on the GPU have this interface.")
+        # The copy is complete, so its reader has no stream to wait for.
+        return {**self._interface_copy.__cuda_array_interface__, "stream": None}
+
+    @cached_property
+    def _interface_copy(self) -> Any:
+        """The interface names no owner: its reader keeps the Series, which must keep the copy."""
+        return self._array("__cuda_array_interface__", self._table, None)
+
+
+def _as_pandas(table: Table, arrow_types: bool) -> Any:
+    pandas = optional_module("to_pandas", "pandas")
+    # Any metadata from pandas describes the table as it was before queries changed it.
+    return table_to_arrow(table).to_pandas(
+        ignore_metadata=True,
+        date_as_object=False,
+        types_mapper=pandas.ArrowDtype if arrow_types else None,
+    )
+
+
+def _as_elements(operation: str, table: Table, wanted: IntoDataType | None) -> list[Column]:
+    """The columns in one type that arrays have, and without nulls."""
+    dtype, source = _element_type(operation, table, wanted), scan(table)
+    values = {name: cast(source.column(name), dtype) for name in table.columns}
+    if isinstance(dtype, Float):
+        for name in (name for name in values if table.layout(name).nullable):
+            values[name] = call("coalesce", values[name], literal(math.nan, dtype))
+    if any(value != source.column(name) for name, value in values.items()):
+        table = collect(Project(source, tuple(values.items())))
+    for name, column in table.columns.items():
+        if column.layout.nullable and not isinstance(dtype, Float) and measure(column).nulls:
+            raise InvalidOperationError(
+                f"{operation}: {name!r} has nulls, which an array of {dtype} cannot hold. Use "
+                "fill_null() or drop_nulls(), or cast it to a float type to get NaN."
+            )
+    return list(table.columns.values())
+
+
+def _element_type(operation: str, table: Table, wanted: IntoDataType | None) -> DataType:
+    if not table.columns:
+        raise InvalidOperationError(f"{operation}: the frame has no columns.")
+    if wanted is not None:
+        dtype = as_dtype(operation, wanted)
+        if dtype not in ELEMENT_TYPES.values():
+            raise SchemaError(f"{operation}: dtype must be Boolean, an integer or a float type.")
+        return dtype
+    for name, dtype in table.schema.items():
+        if dtype not in ELEMENT_TYPES.values():
+            raise SchemaError(
+                f"{operation}: {name!r} is {dtype}, and arrays hold only Booleans, integers and "
+                "floats. Cast it to one of those, or leave it out."
+            )
+    return common_type(operation, [scan(table).column(name) for name in table.columns])

@@ -1,0 +1,107 @@
+"""What to say when code that was written for Polars or pandas asks for a name that we lack."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from planner.errors import InvalidOperationError
+
+_POLARS_ADVICE = {
+    "map_elements map_batches map_rows map_groups rolling_map cumulative_eval": (
+        "Python cannot run on the rows. Use expressions, or compile a function with gf.udf."
+    ),
+    "iter_rows iter_slices row to_dicts rows_by_key": "Use rows(), after slice() if need be.",
+    "iter_columns get_columns": "Use to_dict().",
+    "vstack extend append merge_sorted": "Use gf.concat().",
+    "hstack insert_column replace_column with_columns_seq": "Use with_columns().",
+    "clone rechunk shrink_to_fit shrink_dtype set_sorted cache": (
+        "Leave it out: columns never change, and the engine picks their storage."
+    ),
+    "clear": "Use head(0).",
+    "drop_in_place": "Use drop(), and keep its result.",
+    "partition_by": "Use group_by() or over(), or filter() for one part.",
+    "scatter set zip_with update": "Columns never change. Use gf.when().then().otherwise().",
+    "sql SQLContext": "Use gf.sql(query, name=frame).",
+    "sql_expr": "Pass the SQL text itself wherever an expression goes.",
+    "glimpse show style": "Use print(), head() or schema.",
+    "show_graph inspect profile": "Use explain(), or explain(analyze=True).",
+    "sink_parquet sink_csv sink_ipc": "Use collect(), then write_parquet, write_csv or write_ipc.",
+    "to_jax": "Use jax.dlpack.from_dlpack() on a Series, or on to_cupy().",
+    "from_dict from_dicts from_records from_numpy from_torch from_dataframe": (
+        "Use gf.DataFrame(), which takes a dict of columns, a matrix or an Arrow table."
+    ),
+    "read_ipc_stream": "Use gf.read_ipc(), which reads streams too.",
+    "read_json read_ndjson read_excel read_avro read_database read_delta scan_ndjson scan_delta": (
+        "Read the data with Polars, and pass the result to gf.from_arrow()."
+    ),
+    "Categorical Enum Utf8": "Use gf.String, which is stored as codes when that pays.",
+    "Config": "Use gf.config().",
+    "approx_n_unique": "Use n_unique().",
+    "approx_quantile": "Use quantile().",
+    "eq ne lt le gt ge add sub mul truediv floordiv mod neg and_ or_ xor": "Use the operator.",
+}
+_ADVICE = {name: advice for names, advice in _POLARS_ADVICE.items() for name in names.split()}
+_PANDAS_NAMES = {
+    "assign": "with_columns",
+    "astype": "cast",
+    "cumsum": "cum_sum",
+    "drop_duplicates": "unique",
+    "dropna": "drop_nulls",
+    "fillna": "fill_null",
+    "groupby": "group_by",
+    "iloc": "slice",
+    "isin": "is_in",
+    "isna": "is_null",
+    "loc": "filter",
+    "merge": "join",
+    "nunique": "n_unique",
+    "query": "filter",
+    "sort_values": "sort",
+    "to_csv": "write_csv",
+    "to_parquet": "write_parquet",
+    "tolist": "to_list",
+    "values": "to_numpy",
+}
+
+
+class MissingNameError(InvalidOperationError, AttributeError):
+    """An AttributeError, so that `hasattr` and `getattr` with a default work."""
+
+
+class ExplainsMissing:
+    __slots__ = ()
+
+    def _way_to(self, name: str) -> str | None:
+        """Advice on a missing name that depends on this object."""
+        return None
+
+    # A type checker would take this to mean that every name exists.
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name):
+            if name.startswith("_") or hasattr(type(self), name):
+                return object.__getattribute__(self, name)  # Raises the ordinary error.
+            raise missing_name(type(self).__name__, name, dir(self), self._way_to(name))
+
+
+def missing_name(
+    owner: str, name: str, names: Iterable[str], way: str | None = None
+) -> MissingNameError:
+    return MissingNameError(_explanation(owner, name, [n for n in names if n[0] != "_"], way))
+
+
+def _explanation(owner: str, name: str, names: list[str], way: str | None) -> str:
+    if way is None and name in _ADVICE:
+        return f"{owner}.{name} is part of Polars that gpuframe lacks. {_ADVICE[name]}"
+    if way is None and _PANDAS_NAMES.get(name) in names:
+        way = f"gpuframe has Polars' names, not pandas'. Use {_PANDAS_NAMES[name]}()."
+    if way is None:
+        close = difflib.get_close_matches(name, names, n=1, cutoff=0.8)
+        way = f"Did you mean {close[0]!r}? " if close else ""
+        way += (
+            "gpuframe has only part of Polars' API. For the rest, to_polars() copies a frame to "
+            "the host, and gf.from_arrow() brings the result back."
+        )
+    return f"{owner} has no attribute {name!r}. {way}"

@@ -1,0 +1,208 @@
+"""The `gpuframe` command: SQL over local files, and a report on the installation."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import platform
+import signal
+import sys
+import warnings
+from collections.abc import Sequence
+from pathlib import PurePath
+from typing import Any
+
+import gpuframe as gf
+from gpuframe import io, settings
+from gpuframe.api.formatting import Limits, format_table
+from gpuframe.io.files import local_path
+from gpuframe.targets import kernel_cache, target_named
+
+_FORMATS = {
+    ".arrow": "arrow",
+    ".arrows": "arrows",
+    ".csv": "csv",
+    ".feather": "arrow",
+    ".ipc": "arrow",
+    ".parquet": "parquet",
+    ".pq": "parquet",
+    ".tsv": "tsv",
+}
+_PACKAGES = ("gpuframe", "numba", "numpy", "pyarrow", "sqlglot")
+_GPU_PACKAGES = ("numba-cuda", "cupy-cuda12x", "cupy-cuda13x")
+_STANDARD_STREAM = "-"
+_CHARACTERS_SHOWN = 80
+_KILLED_BY = 128
+"""A shell reports death by a signal as this plus the signal's number."""
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = _parser().parse_args(arguments)
+    try:
+        with warnings.catch_warnings(), gf.config(target=options.target):
+            warnings.showwarning = lambda message, *_, **__: _report("warning", message)
+            options.run(options)
+        sys.stdout.flush()
+    except (gf.GpuFrameError, MemoryError, OSError, UnicodeError) as error:
+        if isinstance(error.__cause__ or error, BrokenPipeError):
+            # Python flushes once more as it exits, which would fail aloud.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return _KILLED_BY + signal.SIGPIPE
+        _report("error", str(error) or "out of memory")
+        return 1
+    except KeyboardInterrupt:
+        return _KILLED_BY + signal.SIGINT
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="gpuframe", description="SQL over files, on a GPU.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    query = commands.add_parser("query", help="run a SELECT over Arrow, Parquet or CSV files")
+    query.set_defaults(run=_query)
+    query.add_argument("sql", help="""as in "SELECT * FROM 'a.parquet'"; - reads standard input""")
+    result = query.add_mutually_exclusive_group()
+    result.add_argument("-o", "--output", metavar="FILE", help="write it; - is standard output")
+    result.add_argument("--explain", action="store_true", help="print the plan instead")
+    result.add_argument("--analyze", action="store_true", help="print the plan with its costs")
+    query.add_argument(
+        "--format",
+        choices=sorted(set(_FORMATS.values())),
+        help="what -o writes (default: by the file's suffix, and csv on standard output)",
+    )
+    query.add_argument(
+        "--raw-csv", action="store_true", help="do not guard text that starts like a formula"
+    )
+    query.add_argument(
+        "--csv-option",
+        action="append",
+        default=[],
+        type=_named_value,
+        metavar="NAME=VALUE",
+        help="an option of gpuframe.read_csv, such as date_order=dmy; may be repeated",
+    )
+    query.add_argument(
+        "--rows", type=_row_count, default=40, help="the most rows to print (default: 40)"
+    )
+
+    info = commands.add_parser("info", help="report the target, the GPU and the versions")
+    info.set_defaults(run=_info)
+    for command in (query, info):
+        command.add_argument(
+            "--target", choices=("auto", "cuda", "cpu"), help="overrides GPUFRAME_TARGET"
+        )
+    return parser
+
+
+def _row_count(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a positive whole number")
+    return int(text)
+
+
+def _named_value(text: str) -> tuple[str, Any]:
+    name, equals, value = text.partition("=")
+    if not equals or name == "source":
+        raise argparse.ArgumentTypeError(f"{text!r} is not an option's NAME=VALUE")
+    try:
+        return name, json.loads(value.lower() if value in ("True", "False") else value)
+    except ValueError:
+        return name, value
+
+
+def _query(options: argparse.Namespace) -> None:
+    from planner.sql.files import named_files  # sqlglot is slow to import.
+
+    output_format = _output_format(options.output, options.format)
+    text = sys.stdin.read() if options.sql == _STANDARD_STREAM else options.sql
+    tables = {name: _scan(name, dict(options.csv_option)) for name in named_files(text)}
+    query = gf.sql(text, **tables)
+    if options.explain or options.analyze:
+        print(query.explain(analyze=options.analyze))
+    elif output_format is None:
+        _print(query.collect(), options.rows)
+    else:
+        file = sys.stdout.buffer if options.output == _STANDARD_STREAM else options.output
+        _write(query.collect(), file, output_format, spreadsheet_safe=not options.raw_csv)
+
+
+def _output_format(output: str | None, chosen: str | None) -> str | None:
+    """Settled before the query runs, so that a slip costs no waiting."""
+    if output is None:
+        if chosen:
+            raise gf.InvalidOperationError("--format needs -o FILE, or -o - for standard output.")
+        return None
+    if output == _STANDARD_STREAM:
+        return chosen or "csv"
+    if found := chosen or _FORMATS.get(PurePath(output).suffix.lower()):
+        return found
+    raise gf.FileError(
+        f"cannot tell what to write to {output!r}. End its name with .arrow, .parquet or .csv, "
+        "or pass --format."
+    )
+
+
+def _scan(name: str, csv_options: dict[str, Any]) -> gf.LazyFrame:
+    path = local_path("query", name)
+    # The last known suffix decides, so that `a.csv.gz` is CSV.
+    kinds = [_FORMATS[suffix] for suffix in map(str.lower, path.suffixes) if suffix in _FORMATS]
+    match "parquet" if path.is_dir() else kinds[-1] if kinds else None:
+        case "parquet":
+            return gf.scan_parquet(name)
+        case "csv" | "tsv":
+            return gf.scan_csv(name, **csv_options)
+        case "arrow" | "arrows":
+            return gf.scan_ipc(name)
+    raise gf.FileError(
+        f"cannot tell what {name!r} holds. Name a folder of Parquet files, or files that end with "
+        f"one of {', '.join(_FORMATS)}."
+    )
+
+
+def _print(result: gf.DataFrame, rows: int) -> None:
+    limits = Limits(rows, result.width, _CHARACTERS_SHOWN)
+    print(format_table(f"shape: ({result.height:_}, {result.width})", result._table, limits))
+    if result.height > rows:
+        print(f"Showing {rows:,} of {result.height:,} rows. For more, use --rows or -o.")
+
+
+def _write(result: gf.DataFrame, file: io.File, kind: str, *, spreadsheet_safe: bool) -> None:
+    if kind == "parquet":
+        result.write_parquet(file)
+    elif kind == "arrow":
+        result.write_ipc(file)
+    elif kind == "arrows":
+        result.write_ipc_stream(file)
+    else:
+        separator = "\t" if kind == "tsv" else ","
+        result.write_csv(file, separator=separator, spreadsheet_safe=spreadsheet_safe)
+
+
+def _info(_: argparse.Namespace) -> None:
+    """Prints all that it can, and then fails if the target that was asked for is unusable."""
+    try:
+        has_gpu, gpu = True, target_named("cuda").describe()
+    except gf.TargetError as reason:
+        has_gpu, gpu = False, str(reason)
+    setting = settings.target_name()
+    target = "cpu" if setting == "cpu" or not has_gpu else "cuda"
+    is_usable = has_gpu or setting != "cuda"
+    facts = {
+        "target": f"{target_named(target).describe() if is_usable else 'none'}, set to {setting}",
+        "GPU": gpu,
+        "kernel cache": kernel_cache.folder(),
+        "Python": platform.python_version(),
+        **{name: kernel_cache.version_of(name) or "not installed" for name in _PACKAGES},
+        **{name: found for name in _GPU_PACKAGES if (found := kernel_cache.version_of(name))},
+    }
+    width = max(map(len, facts))
+    print("\n".join(f"{name:{width}}  {value}" for name, value in facts.items()))
+    if not is_usable:
+        raise gf.TargetError(gpu)
+
+
+def _report(level: str, message: object) -> None:
+    line = "".join(each if each.isprintable() else " " for each in str(message))
+    print(f"gpuframe: {level}: {line}", file=sys.stderr)
