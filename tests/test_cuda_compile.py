@@ -59,6 +59,7 @@ QUERIES = {
     "asof_join": lambda t: t.select("day", "few").join_asof(
         t.select("day", "few", "x"), on="day", by="few", strategy="nearest", tolerance="3d"
     ),
+    "sql_window": lambda t: t.select("last_value(x IGNORE NULLS) OVER (ORDER BY n) AS known"),
     "sort": lambda t: t.select("note", "x").sort("x", "note", descending=[True, False]),
     "rolling": lambda t: t.select(x.rolling_mean(9), y.rolling_std(9), n.rolling_max(9)),
     "rolling_by": lambda t: t.select(n.rolling_sum_by("day", "1mo")),
