@@ -40,6 +40,7 @@ from gpuframe.api.inputs import concat, from_arrow, read_csv, read_ipc, read_par
 from gpuframe.api.lazyframe import LazyFrame
 from gpuframe.api.regression import Fit
 from gpuframe.api.series import Series
+from gpuframe.api.users import recurrence, udf
 from gpuframe.settings import config
 from planner.errors import (
     ColumnNotFoundError,
@@ -48,6 +49,7 @@ from planner.errors import (
     GpuFrameError,
     GpuFrameWarning,
     InvalidOperationError,
+    OutOfBoundsError,
     OutOfMemoryError,
     SchemaError,
     SQLError,
@@ -99,6 +101,7 @@ __all__ = [
     "InvalidOperationError",
     "LazyFrame",
     "Null",
+    "OutOfBoundsError",
     "OutOfMemoryError",
     "SQLError",
     "Schema",
@@ -129,10 +132,12 @@ __all__ = [
     "read_csv",
     "read_ipc",
     "read_parquet",
+    "recurrence",
     "rolling_corr",
     "rolling_cov",
     "scan_ipc",
     "sql",
     "sum",
+    "udf",
     "when",
 ]

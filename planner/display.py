@@ -81,6 +81,10 @@ def _parts(expr: Expr) -> list[Expr | str]:
             symbol, level = _INFIX[expr.function]
             left = _bracketed(expr.args[0], level + (level == _COMPARISON_LEVEL))
             return [*left, f" {symbol} ", *_bracketed(expr.args[1], level + 1)]
+        case Call(function="udf"):
+            return _invocation(expr.options[0].name, expr.args)
+        case Ordered(function="accumulate" | "recurrence"):
+            return _invocation(f"{expr.function}[{expr.options[0].name}]", expr.args)
         case Call(function="cast"):
             name = "cast" if expr.options[1] else "try_cast"
             return [f"{name}(", expr.args[0], f" as {expr.dtype})"]

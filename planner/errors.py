@@ -32,6 +32,10 @@ class ComputeError(GpuFrameError):
     """The data made a query fail: an overflow, a failed cast, an index out of range."""
 
 
+class OutOfBoundsError(ComputeError, IndexError):
+    """An index lies outside what it picks from."""
+
+
 class FileError(GpuFrameError):
     """A file cannot be read or written."""
 

@@ -87,6 +87,7 @@ class Apply(Value):
     """An operator of `OPERATORS`, or the device function `module.name` in `gpuframe/kernels`.
 
     `module.name[2]` is one field of a function's tuple.
+    `module.name(constants)` is the device function that a factory makes.
     The result is converted to `machine`. With `when`, the call is made only for live rows where
     that is true, and gives zero elsewhere: for calls that loop, follow a pointer or write.
     """
@@ -94,6 +95,8 @@ class Apply(Value):
     operation: str
     args: tuple[Value, ...]
     when: Value | None = None
+    loops: bool = True
+    """Whether a call with `when` may hold a loop, so that copies of it are costly."""
 
     @property
     def operands(self) -> tuple[Value, ...]:

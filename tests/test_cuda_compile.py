@@ -8,6 +8,7 @@ from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pytest
 
@@ -48,6 +49,11 @@ QUERIES = {
         x.cum_sum().over("few"), n.cum_max(reverse=True).over("id")
     ),
     "ranks_and_shifts": lambda t: t.select(x.rank().over("few"), n.shift(3).over("wide")),
+    "udf": lambda t: t.select(gf.udf(returns=gf.Int16)(lambda n, x: n // 3 + np.floor(x))(n, x)),
+    "accumulate": lambda t: t.select(n.accumulate(lambda a, b: a * b).over("few")),
+    "recurrence": lambda t: t.select(
+        gf.recurrence(lambda s, x: (s[0] + 1, s[1] / 2 + x), x, init=(0, 0.0)).over("few")
+    ),
     "histogram": lambda t: t.group_by("few").hist("x", bin_count=16),
     "regression": lambda t: t.filter(x > 9).ols("y", ["x", "n"]).coefficients,
     "dense_join": lambda t: t.select("id").join(t.select("id", "x"), on="id"),
@@ -115,3 +121,8 @@ def test_generated_kernels_compile(table, query):
 @pytest.mark.parametrize(("module", "name"), list(generic_kernels()))
 def test_generic_kernel_compiles(module, name):
     assert compiles(f"from .{module} import {name} as kernel\n")
+
+
+def test_array_sweep_compiles():
+    imports = "from .primitives import *\nfrom .array_scans import summing, sweeping\n"
+    assert compiles(f"{imports}kernel = sweeping(summing, uint8, int128, int64)\n")

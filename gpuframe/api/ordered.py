@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import Literal, Self, get_args
+from typing import Any, Literal, Self, get_args
 
 from gpuframe.api.arguments import IntoExpr, as_value
 from gpuframe.api.operators import Operators
 from gpuframe.api.recipes import Node, Recipe, combined
 from planner.build import ordered
 from planner.build.checks import require_choice
-from planner.build.expressions import running
+from planner.build.expressions import in_order, running
 from planner.errors import InvalidOperationError
+from planner.functions.users import accumulation
 
 FillStrategy = Literal["forward", "backward", "min", "max", "mean", "zero", "one"]
 RankMethod = Literal["average", "min", "max", "dense", "ordinal"]
@@ -46,6 +47,17 @@ class Ordered(Operators):
     def cum_count(self, *, reverse: bool = False) -> Self:
         """How many values so far are not null."""
         return self._running("cum_count", reverse)
+
+    def accumulate(self, op: Callable[..., Any]) -> Self:
+        """The running `op(earlier, later)`, which must be associative and need not commute.
+
+        A null row gives null and leaves the total as it was.
+
+        >>> sales["units"].accumulate(lambda a, b: a | b).to_list()
+        [3, 7, None, 7]
+        """
+        build = partial(in_order, "accumulate", accumulation(op))
+        return self._from_recipe(combined("accumulate", build, (self._recipe,)))
 
     def shift(self, n: int = 1, *, fill_value: IntoExpr = None) -> Self:
         """The value `n` rows earlier, or later if `n` is negative; `fill_value` past the ends.

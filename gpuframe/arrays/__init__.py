@@ -2,3 +2,8 @@
 
 An array on the GPU gives a CuPy array, with no host copy. Any other gives a NumPy array.
 """
+
+from gpuframe.arrays.scans import accumulate, cumsum, findall
+from gpuframe.arrays.scatter import scatter_add
+
+__all__ = ["accumulate", "cumsum", "findall", "scatter_add"]

@@ -71,9 +71,8 @@ def _write_step(parts: KernelParts, step: steps.Step) -> None:
             writer.ready(condition)
             writer.line(f"alive[j] &= {writer.use(condition)}")
         case steps.Check(condition, problem):
+            code = _problem_code(parts, problem)
             writer.ready(condition)
-            parts.problems.append(problem)
-            code = len(parts.problems)
             writer.line(f"problem = select({writer.live_and(condition)}, {code}, problem)")
             writer.line(f"alive[j] &= not {writer.use(condition)}")
         case steps.Warn(condition, message):
@@ -101,6 +100,16 @@ def _write_step(parts: KernelParts, step: steps.Step) -> None:
             write_accumulate(parts, step)
         case steps.Moments():
             write_moments(parts, step)
+
+
+def _problem_code(parts: KernelParts, problem: steps.Problem | steps.Faults) -> str:
+    if not isinstance(problem, steps.Faults):
+        parts.problems.append(problem)
+        return str(len(parts.problems))
+    parts.writer.ready(problem.code)
+    earlier = len(parts.problems)
+    parts.problems += problem.failures
+    return f"int32({earlier} + {parts.writer.use(problem.code)})"
 
 
 def _rows_a_thread(parts: KernelParts) -> int:
@@ -133,6 +142,7 @@ def _module(parts: KernelParts, rows: int) -> str:
         "",
         f"ROWS = {rows}",
         *(_SCAN_CONSTANTS if parts.state_words else []),
+        *(f"{name} = {factory}" for factory, name in parts.writer.made.items()),
         *parts.definitions,
         "",
         f"def kernel({', '.join(parameters)}):",

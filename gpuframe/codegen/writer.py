@@ -50,6 +50,8 @@ class TileWriter:
     def __init__(self) -> None:
         self.parameters: dict[Parameter, str] = {}
         self.imports: dict[str, set[str]] = defaultdict(set)
+        self.made: dict[str, str] = {}
+        """Calls of factories, and the name of the device function that each makes."""
         self.setup: list[str] = []
         """Lines before the first tile."""
         self.calls = 0
@@ -60,9 +62,10 @@ class TileWriter:
         self._loops = [_Loop(body=["alive[j] = int32(j * WARP) < left"])]
 
     def imported(self, function: str) -> str:
-        module, name = function.split(".")
+        module, text = function.split(".")
+        name, is_factory, _ = text.partition("(")
         self.imports[module].add(name)
-        return name
+        return self.made.setdefault(text, f"f{len(self.made)}") if is_factory else name
 
     def line(self, text: str) -> None:
         self._loops[-1].body.append(text)
@@ -205,7 +208,7 @@ class TileWriter:
         if not _keeps_type(value):
             text = f"{value.machine}({text})"
         if value.when is not None:
-            self.calls += 1
+            self.calls += value.loops
             text += f" if {self.live_and(value.when)} else {value.machine}(0)"
         elif all(arg in self._uniform for arg in value.args):
             self._uniform.add(value)

@@ -88,3 +88,19 @@ def relax() -> None:
 def piece_count(value: object) -> int: ...
 def to_pieces(value: object) -> tuple[int, ...]: ...
 def from_pieces(like: _T, pieces: Pointer[int]) -> _T: ...
+
+# Users' functions, which report a fault's code where Python would raise
+def user_function(digest: str, checks: Any, stand_ins: Any) -> Callable[..., Any]:
+    """The device function of a published snapshot, with `checks` after its operations."""
+
+def attempt(function: Callable[..., _T], args: tuple[Any, ...]) -> tuple[int, _T]:
+    """A fault's code and zeros, or zero and the result."""
+
+def abandon_if(condition: bool, code: int) -> None:
+    """Leave every function up to the nearest `attempt`."""
+
+def is_whole(value: object) -> bool:
+    """Whether the value's type is an integer. This is a constant."""
+
+def widened(value: object) -> int:
+    """An integer or a Boolean as an int128, and anything else as zero."""

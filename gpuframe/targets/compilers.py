@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import pickle
 import subprocess
@@ -12,6 +13,8 @@ from dataclasses import dataclass
 from importlib import import_module
 
 from gpuframe.targets import kernel_cache
+from planner.errors import GpuFrameError
+from planner.functions import snapshots
 
 # Starting a process and its Numba costs about as much as this many kernels.
 _KERNELS_A_PROCESS = 2
@@ -40,10 +43,14 @@ class Compiler:
         # A fork would copy the CUDA context, and multiprocessing's spawn reruns the user's script.
         command = [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"]
         environment = {**os.environ, "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
-        subprocess.run(command, input=pickle.dumps((self, work)), env=environment, check=False)
+        functions = snapshots.published_in("".join(text for _, text in work))
+        job = pickle.dumps((self, work, functions))
+        subprocess.run(command, input=job, env=environment, check=False)
 
 
 def serve() -> None:
-    compiler, work = pickle.load(sys.stdin.buffer)
+    compiler, work, functions = pickle.load(sys.stdin.buffer)
+    snapshots.publish(functions)
     for key, text in work:
-        kernel_cache.write(key, *compiler.compile(text))
+        with contextlib.suppress(GpuFrameError):
+            kernel_cache.write(key, *compiler.compile(text))

@@ -20,6 +20,7 @@ from planner.functions import (  # noqa: F401
     sums,
     temporal,
     text,
+    users,
 )
 from planner.functions.aggregates import aggregate
 from planner.functions.casts import cast

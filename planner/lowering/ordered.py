@@ -44,6 +44,7 @@ class Domain:
     def __init__(self, builder: Builder, stream: Stream, boundaries: Boundaries | None) -> None:
         self.builder, self.stream, self.boundaries = builder, stream, boundaries
         self.count = integer(stream.rows)
+        self.shared: dict[object, list[Slot]] = {}
         self._slots: dict[Operand, Slot] = {}
 
     def lower(self, windows: Sequence[Over]) -> None:
@@ -199,6 +200,12 @@ class _Site(StreamSite):
         outputs = {working_slot(storage): Operand(Int64, value) for value in values}
         self.domain.write(outputs)
         return list(outputs)
+
+    def once(self, key: object, compute: Callable[[], list[Slot]]) -> list[Slot]:
+        """Columns that are computed once for all calls with these arguments and this `key`."""
+        if (key := (self.expr.args, key)) not in self.domain.shared:
+            self.domain.shared[key] = compute()
+        return self.domain.shared[key]
 
     def sorted_places(self, keys: Sequence[tuple[Operand, Direction]]) -> Slot:
         forms = [KeyForm(key, *direction) for key, direction in keys]

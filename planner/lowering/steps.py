@@ -29,6 +29,14 @@ Problem = Failure | TableFull | RepeatedKey
 
 
 @dataclass(frozen=True)
+class Faults:
+    """One of `failures`, which `code` counts from 1."""
+
+    code: Value
+    failures: tuple[Failure, ...]
+
+
+@dataclass(frozen=True)
 class Keep:
     condition: Value
 
@@ -38,7 +46,7 @@ class Check:
     """Where `condition` holds, report the problem and drop the row."""
 
     condition: Value
-    problem: Problem
+    problem: Problem | Faults
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -10,7 +11,7 @@ from planner.display import show
 from planner.expr import Aggregate, Call, Expr, Ordered
 from planner.lowering.program import Allocation, Compaction, Hashing, Pipeline, Size
 from planner.lowering.scans import with_fold, without_unread_folds
-from planner.lowering.steps import Check, Failure, Keep, Prefix, Problem, Step, Warn
+from planner.lowering.steps import Check, Failure, Faults, Keep, Prefix, Problem, Step, Warn
 from planner.operand import Operand, read
 from planner.types import DataType
 from planner.values import NO, ROW, YES, Fold, Position, Slot, Value
@@ -62,7 +63,7 @@ class Stream:
             # What was computed across rows was computed across other rows than these.
             self.known = {key: known for key, known in self.known.items() if key[0].is_row_local}
 
-    def check(self, condition: Value, problem: Problem) -> None:
+    def check(self, condition: Value, problem: Problem | Faults) -> None:
         if condition != NO:
             self.steps.append(Check(condition, problem))
 
@@ -151,6 +152,12 @@ class StreamSite:
     def fail_if(self, condition: Value, problem: str) -> None:
         failure = Failure(f"{show(self.expr)}: {problem}")
         self.stream.check(values.all_of(self.guard, condition), failure)
+
+    def fail_with(self, code: Value, problems: Sequence[str]) -> None:
+        """Where `code` is positive, fail with the problem that it counts to, from 1."""
+        call, failed = show(self.expr), values.compare(">", code, values.zero("int32"))
+        failures = tuple(Failure(f"{call}: {problem}") for problem in problems)
+        self.stream.check(values.all_of(self.guard, failed), Faults(code, failures))
 
     def warn_if(self, condition: Value, problem: str) -> None:
         self.stream.steps.append(Warn(values.all_of(self.guard, condition), problem))

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import ctypes
 import os
+import re
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -31,6 +33,7 @@ BLOCK_HEADER_WORDS = 8
 """A worker's `Block` starts with its index and the number of workers, and its memory follows."""
 
 _ALIGNMENT = 64
+_NUMBA_HELPER = re.compile(rb"numba_\w+\0")
 # Waking a thread costs about as much as this many tiles.
 _TILES_A_WORKER = 8
 
@@ -120,6 +123,9 @@ class CpuTarget(Target):
 
 class _CpuKernel:
     def __init__(self, symbol: str, code: bytes) -> None:
+        if _NUMBA_HELPER.search(code):
+            # Numba makes its own C functions, such as gamma, visible to the linker as it starts.
+            import_module("numba.core.registry").cpu_target.target_context.refresh()
         machine = llvm.Target.from_default_triple().create_target_machine()
         self._context = llvm.create_context()
         self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly("", self._context), machine)

@@ -8,10 +8,12 @@ from numba import njit, types
 from numba.core.registry import cpu_target
 
 from gpuframe.targets.cpu import BLOCK_HEADER_WORDS
+from gpuframe.targets.faults import *  # noqa: F403
 from gpuframe.targets.intrinsics import *  # noqa: F403
 from gpuframe.targets.intrinsics import I32, I64, call_function, integer_atomic, plain, primitive
 from gpuframe.targets.machine_types import *  # noqa: F403
 from gpuframe.targets.machine_types import admit_int128
+from gpuframe.targets.user_code import user_compiler
 
 BLOCK, WARP, WARP_BITS = 1, 1, 0
 
@@ -25,6 +27,7 @@ OPTIONS = {
 
 admit_int128(cpu_target.typing_context, "cpu")
 device = njit(forceinline=True, **OPTIONS)
+user_function = user_compiler(device, "numba.core")
 
 
 def _header_word(block: Any, index: int) -> Any:

@@ -9,6 +9,7 @@ from numba import cuda, types
 from numba.cuda.descriptor import cuda_target
 
 from gpuframe.targets.cuda import SHAPE
+from gpuframe.targets.faults import *  # noqa: F403
 from gpuframe.targets.intrinsics import *  # noqa: F403
 from gpuframe.targets.intrinsics import (
     F64,
@@ -26,6 +27,7 @@ from gpuframe.targets.intrinsics import (
 )
 from gpuframe.targets.machine_types import *  # noqa: F403
 from gpuframe.targets.machine_types import admit_int128
+from gpuframe.targets.user_code import user_compiler
 
 BLOCK, WARP, WARP_BITS = SHAPE.block, SHAPE.warp, 5
 
@@ -33,6 +35,7 @@ _SHARED_SPACE = 3
 
 admit_int128(cuda_target.typing_context, "cuda")
 device = cuda.jit(device=True, forceinline=True)
+user_function = user_compiler(device, "numba.cuda.core")
 
 
 def _assembly(builder: Any, code: str, constraints: str, result: Any, *args: Any) -> Any:

@@ -1,0 +1,127 @@
+"""The frames' generated kernels, run over an array's elements as if they were a column."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from gpuframe.arrays.exchange import Array
+from gpuframe.columns import Column, dtype_of
+from gpuframe.execution.pipelines import PreparedPipeline
+from gpuframe.execution.run import Run, data_of
+from gpuframe.targets.base import Target
+from planner import expr, values
+from planner.functions.capture import machine_name
+from planner.functions.users import full_layout
+from planner.lowering import Hardware, Program
+from planner.lowering.boundaries import Boundaries
+from planner.lowering.builder import Builder
+from planner.lowering.expressions import evaluate
+from planner.lowering.operators import stream_of
+from planner.lowering.ordered import Domain
+from planner.lowering.program import Pipeline
+from planner.lowering.stream import MOST_ROWS, Stream
+from planner.operand import Operand, read
+from planner.types import DataType, Int64
+from planner.values import ROW, YES, Count, Slot, Value
+
+_SIZE = Count()
+_LINE_LENGTH = Count(), Count(), Count()
+"""What `is_multiple` of `kernels/array_scans.py` takes in place of a divisor."""
+
+
+def elements(array: Array) -> expr.Column:
+    """The column that stands for an array in the expressions given to this module."""
+    return expr.Column(dtype_of(pa.from_numpy_dtype(array.dtype)), "array")
+
+
+def numpy_type(dtype: DataType) -> np.dtype[Any]:
+    return np.dtype(machine_name(dtype).replace("boolean", "bool"))
+
+
+def places_where(array: Array, condition: expr.Expr) -> Array:
+    """The flat positions at which a condition on `elements(array)` holds."""
+    column = _program(array.target, _keep_places, elements(array), condition).run(array, {})
+    return replace(array, buffer=data_of(column), shape=(column.length,), dtype=numpy_type(Int64))
+
+
+def computed(array: Array, value: expr.Expr) -> Array:
+    """A row-local expression of `elements(array)`."""
+    column = _program(array.target, _compute, elements(array), value).run(array, {})
+    return replace(array, buffer=data_of(column), dtype=numpy_type(value.dtype))
+
+
+def scan_lines(array: Array, call: expr.Expr, length: int) -> Array:
+    """An ordered function of `elements(array)`, which starts afresh after every `length`."""
+    step = _scan_whole if length == array.size else _scan_lines
+    odd_part = length // (length & -length)
+    divisor = (length & -length) - 1, pow(odd_part, -1, 1 << 64), ((1 << 64) - 1) // odd_part
+    counts = dict(
+        zip(_LINE_LENGTH, np.array(divisor, np.uint64).view(np.int64).tolist(), strict=True)
+    )
+    column = _program(array.target, step, elements(array), call).run(array, counts)
+    return replace(array, buffer=data_of(column), dtype=numpy_type(call.dtype))
+
+
+_Step = Callable[[Builder, Stream, expr.Expr], Operand]
+
+
+class _ArrayProgram:
+    """One pipeline, lowered for arrays of any size: planning would take longer than most runs."""
+
+    def __init__(self, target: Target, step: _Step, source: expr.Column, node: expr.Expr) -> None:
+        hardware = Hardware(target.shape.block, target.shape.block_words)
+        builder = Builder(hardware, lambda b, plan: stream_of(plan, b), Program(frozenset()))
+        self._source = Slot(full_layout(source.dtype))
+        stream = Stream(_SIZE, MOST_ROWS, {source.name: read(self._source)}, ["array"])
+        result = step(builder, stream, node)
+        self._result = Slot(full_layout(result.dtype))
+        builder.write(stream, {self._result: result})
+        (pipeline,) = builder.program.stages
+        assert isinstance(pipeline, Pipeline)
+        self._launch = PreparedPipeline(pipeline, target)
+
+    def run(self, array: Array, counts: Mapping[Count, int]) -> Column:
+        source = Column(array.target, self._source.layout, array.size, array.buffer)
+        run = Run(array.target, {self._source: source}, {_SIZE: array.size, **counts})
+        self._launch(run)
+        return run.columns[self._result]
+
+
+_program = lru_cache(maxsize=256)(_ArrayProgram)
+
+
+class _Lines(Boundaries):
+    """Groups of one length, whose starts need no bitmap."""
+
+    def __init__(self) -> None:
+        self._length = list(map(values.integer, _LINE_LENGTH))
+
+    def is_before(self, place: Value) -> Value:
+        return values.apply("array_scans.is_multiple", "boolean", place, *self._length)
+
+
+def _compute(_: Builder, stream: Stream, value: expr.Expr) -> Operand:
+    return evaluate(stream, value)
+
+
+def _keep_places(_: Builder, stream: Stream, condition: expr.Expr) -> Operand:
+    stream.keep(evaluate(stream, condition).is_true)
+    return Operand(Int64, ROW)
+
+
+def _scan_whole(
+    builder: Builder, stream: Stream, call: expr.Expr, lines: _Lines | None = None
+) -> Operand:
+    window = expr.Window().around(call)
+    Domain(builder, stream, lines).lower([window])
+    return stream.known[window, YES]
+
+
+def _scan_lines(builder: Builder, stream: Stream, call: expr.Expr) -> Operand:
+    return _scan_whole(builder, stream, call, _Lines())
