@@ -12,16 +12,21 @@ The examples in this package's docstrings start from:
 ... )
 """
 
+import typing as _typing
+
 from gpuframe import _shadowing  # noqa: F401
+from gpuframe.api import missing as _missing
 from gpuframe.api.base import Schema
 from gpuframe.api.dataframe import DataFrame
 from gpuframe.api.expr import Expr
+from gpuframe.api.files import read_csv, read_ipc, read_parquet, scan_csv, scan_ipc, scan_parquet
 from gpuframe.api.functions import (
     all,
     arctan2,
     arg_where,
     coalesce,
     col,
+    concat_str,
     corr,
     cov,
     int_range,
@@ -36,9 +41,15 @@ from gpuframe.api.functions import (
     when,
 )
 from gpuframe.api.group_by import GroupBy
-from gpuframe.api.inputs import concat, from_arrow, read_csv, read_ipc, read_parquet, scan_ipc, sql
+from gpuframe.api.inputs import (
+    concat,
+    from_arrow,
+    from_pandas,
+    sql,
+)
 from gpuframe.api.lazyframe import LazyFrame
 from gpuframe.api.regression import Fit
+from gpuframe.api.regression_expressions import ols, rolling_ols
 from gpuframe.api.series import Series
 from gpuframe.api.users import recurrence, udf
 from gpuframe.settings import config
@@ -68,6 +79,7 @@ from planner.types import (
     Int16,
     Int32,
     Int64,
+    List,
     Null,
     String,
     UInt8,
@@ -100,6 +112,7 @@ __all__ = [
     "Int64",
     "InvalidOperationError",
     "LazyFrame",
+    "List",
     "Null",
     "OutOfBoundsError",
     "OutOfMemoryError",
@@ -119,25 +132,36 @@ __all__ = [
     "coalesce",
     "col",
     "concat",
+    "concat_str",
     "config",
     "corr",
     "cov",
     "from_arrow",
+    "from_pandas",
     "int_range",
     "len",
     "lit",
     "max",
     "mean",
     "min",
+    "ols",
     "read_csv",
     "read_ipc",
     "read_parquet",
     "recurrence",
     "rolling_corr",
     "rolling_cov",
+    "rolling_ols",
+    "scan_csv",
     "scan_ipc",
+    "scan_parquet",
     "sql",
     "sum",
     "udf",
     "when",
 ]
+
+if not _typing.TYPE_CHECKING:
+
+    def __getattr__(name):
+        raise _missing.missing_name("gpuframe", name, __all__)

@@ -5,6 +5,8 @@ from __future__ import annotations
 import difflib
 from collections.abc import Iterable
 
+from planner.repeated_names import real_name
+
 _NAMES_SHOWN = 20
 
 
@@ -54,12 +56,22 @@ class GpuFrameWarning(UserWarning):
 
 def suggestion(name: str, available: Iterable[str]) -> str:
     """A sentence that offers the closest of `available`, or lists them."""
-    names = list(available)
+    names = list(map(real_name, available))
     same_letters = [other for other in names if other.lower() == name.lower()]
     if close := same_letters or difflib.get_close_matches(name, names, n=1):
         return f"Did you mean {close[0]!r}?"
     more = ", ..." if len(names) > _NAMES_SHOWN else ""
     return f"Available: {', '.join(map(repr, names[:_NAMES_SHOWN])) or 'none'}{more}."
+
+
+def ambiguity(name: str, available: Iterable[str]) -> str | None:
+    """Why `name` finds no column, if the reason is that several came with that name."""
+    if name not in map(real_name, available):
+        return None
+    return (
+        f"several columns are named {name!r}. Give each its own name first: "
+        "frame.rename(dict(zip(frame.schema, new_names)))."
+    )
 
 
 def too_deep(operation: str) -> InvalidOperationError:
@@ -70,6 +82,9 @@ def too_deep(operation: str) -> InvalidOperationError:
     )
 
 
-def unknown_column(operation: str, name: str, available: Iterable[str]) -> ColumnNotFoundError:
+def unknown_column(operation: str, name: str, available: Iterable[str]) -> GpuFrameError:
+    available = list(available)
+    if reason := ambiguity(name, available):
+        return SchemaError(f"{operation}: {reason}")
     hint = suggestion(name, available)
     return ColumnNotFoundError(f"{operation}: no column named {name!r}. {hint}")

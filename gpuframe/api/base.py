@@ -6,6 +6,7 @@ from typing import Self
 
 from planner.errors import InvalidOperationError
 from planner.plan import Plan
+from planner.repeated_names import real_name
 from planner.types import DataType
 
 
@@ -39,8 +40,8 @@ class Planned:
 
     @property
     def columns(self) -> list[str]:
-        """The columns' names."""
-        return list(self._plan.schema)
+        """The columns' names. Those that repeat have distinct, marked keys in `schema`."""
+        return list(map(real_name, self._plan.schema))
 
     @property
     def dtypes(self) -> list[DataType]:

@@ -9,11 +9,12 @@ from typing import Any, Literal, Self, overload
 
 import pyarrow as pa
 
-from gpuframe import io
 from gpuframe.api import lazyframe, series
-from gpuframe.api.construction import DataTypes, Stored, only_columns, table_of_data
-from gpuframe.api.formatting import format_table
+from gpuframe.api.construction import DataTypes, IntoSchema, only_columns, table_of_data
+from gpuframe.api.formatting import format_table, format_table_as_html
 from gpuframe.api.frame import Frame
+from gpuframe.api.handover import FrameExports
+from gpuframe.api.writers import Writers
 from gpuframe.columns import Table, table_to_arrow
 from gpuframe.execution import collect
 from planner.build.checks import position_in, require_columns, whole_number
@@ -21,11 +22,12 @@ from planner.errors import InvalidOperationError
 from planner.plan import Plan, scan
 
 
-class DataFrame(Frame, Stored):
+class DataFrame(Frame, FrameExports, Writers):
     """Columns on a target. Each method runs at once; `lazy()` lets a chain of them fuse.
 
     `data` maps names to lists, arrays or Series, or is anything that exports an Arrow table.
-    `schema` gives the type of every column, and `schema_overrides` of some.
+    `schema` gives the type of every column, and `schema_overrides` of some. `data` may also be a
+    matrix of NumPy, CuPy, PyTorch or JAX, and `schema` then just the names. Arrays are copied.
 
     >>> gf.DataFrame({"id": [1, 2], "score": [0.5, None]}, schema_overrides={"id": gf.Int8}).schema
     {'id': Int8, 'score': Float64}
@@ -34,7 +36,7 @@ class DataFrame(Frame, Stored):
     def __init__(
         self,
         data: Any = None,
-        schema: DataTypes | None = None,
+        schema: IntoSchema | None = None,
         *,
         schema_overrides: DataTypes | None = None,
     ) -> None:
@@ -61,6 +63,9 @@ class DataFrame(Frame, Stored):
 
     def __repr__(self) -> str:
         return format_table(f"shape: ({self.height:_}, {self.width})", self._table)
+
+    def _repr_html_(self) -> str:
+        return format_table_as_html(f"shape: ({self.height:_}, {self.width})", self._table)
 
     def __len__(self) -> int:
         return self.height
@@ -103,7 +108,8 @@ class DataFrame(Frame, Stored):
 
     def to_series(self, index: int = 0) -> series.Series:
         """The column at a position."""
-        return self.get_column(self.columns[position_in("to_series", index, self.width, "columns")])
+        position = position_in("to_series", index, self.width, "columns")
+        return self.get_column(list(self._table.schema)[position])
 
     def item(self, row: int | None = None, column: int | str | None = None) -> Any:
         """The value at `row` and `column`, or the only value of a frame of shape (1, 1)."""
@@ -127,7 +133,8 @@ class DataFrame(Frame, Stored):
 
     def rows(self, *, named: bool = False) -> list[tuple[Any, ...]] | list[dict[str, Any]]:
         """Every row as a tuple of Python values, or as a dict if `named`."""
-        columns = self.to_dict(as_series=False)
+        names = self.columns if named else self._table.schema
+        columns = {name: self[name].to_list() for name in names}
         rows = list(zip(*columns.values(), strict=True)) if columns else [()] * self.height
         return [dict(zip(columns, row, strict=True)) for row in rows] if named else rows
 
@@ -140,16 +147,6 @@ class DataFrame(Frame, Stored):
     def to_dict(self, *, as_series: bool = True) -> dict[str, Any]:
         """Each column by name, as a Series or else as a list of Python values."""
         return {name: self[name] if as_series else self[name].to_list() for name in self.columns}
-
-    def write_ipc(self, file: io.File, *, compression: io.Compression = "uncompressed") -> None:
-        """Write an Arrow IPC file, also known as Feather."""
-        io.write_ipc(self.to_arrow(), file, compression)
-
-    def write_ipc_stream(
-        self, file: io.File, *, compression: io.Compression = "uncompressed"
-    ) -> None:
-        """Write an Arrow IPC stream."""
-        io.write_ipc_stream(self.to_arrow(), file, compression)
 
     def _corner(self, names: Iterable[str], rows: int | None = None) -> Self:
         """A view, since planning a query on a new table would take as long as a fit does."""

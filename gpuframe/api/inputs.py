@@ -1,20 +1,14 @@
-"""The functions that make a frame from files, Arrow data, SQL or other frames."""
+"""The functions that make a frame from Arrow data, SQL or other frames."""
 
 from __future__ import annotations
 
-import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any, TypeVar
 
-import pyarrow as pa
-
-from gpuframe import io
 from gpuframe.api.base import Planned, plan_of
 from gpuframe.api.construction import table_of_arrow
 from gpuframe.api.dataframe import DataFrame
 from gpuframe.api.lazyframe import LazyFrame
-from gpuframe.columns.transfer import upload_table
-from gpuframe.targets import current_target
 from planner.build import concat as stacking
 from planner.errors import InvalidOperationError
 from planner.plan import scan
@@ -27,34 +21,11 @@ def from_arrow(data: Any) -> DataFrame:
     return DataFrame._from_table(table_of_arrow("from_arrow", data))
 
 
-def read_ipc(source: io.Readable, *, columns: Sequence[str] | None = None) -> DataFrame:
-    """Read an Arrow IPC file or stream, whichever `source` holds."""
-    return _uploaded(io.read_ipc(source, columns=columns))
-
-
-def scan_ipc(source: str | os.PathLike[str]) -> LazyFrame:
-    """Start a query on an Arrow IPC file. It reads and uploads only the columns that it uses."""
-    return LazyFrame._from_plan(scan(io.scan_ipc(source)))
-
-
-def read_parquet(source: io.Readable, *, columns: Sequence[str] | None = None) -> DataFrame:
-    """Read a Parquet file."""
-    return _uploaded(io.read_parquet(source, columns=columns))
-
-
-def read_csv(
-    source: io.Readable,
-    *,
-    columns: Sequence[str] | None = None,
-    separator: str = ",",
-    has_header: bool = True,
-    null_values: str | Sequence[str] = "NA",
-) -> DataFrame:
-    """Read UTF-8 text. An unquoted field is null if it is empty or one of `null_values`."""
-    table = io.read_csv(
-        source, columns=columns, separator=separator, has_header=has_header, null_values=null_values
-    )
-    return _uploaded(table)
+def from_pandas(data: Any, *, include_index: bool = False) -> DataFrame:
+    """Copy a pandas DataFrame to the target. NaN becomes null, and the index is kept if asked."""
+    keeps_index = include_index and hasattr(data, "reset_index")
+    table = table_of_arrow("from_pandas", data.reset_index() if keeps_index else data)
+    return DataFrame._from_table(table)
 
 
 def sql(query: str, /, **tables: Any) -> LazyFrame:
@@ -90,8 +61,3 @@ def concat(items: Iterable[_Frame], *, how: stacking.Stacking = "vertical") -> _
         raise InvalidOperationError("concat: give a list of one or more frames.")
     plan = stacking.concat([plan_of("concat", frame) for frame in frames], how)
     return frames[0]._from_plan(plan)
-
-
-def _uploaded(table: pa.Table) -> DataFrame:
-    """A frame of what a reader gave, and has already checked."""
-    return DataFrame._from_table(upload_table(table, current_target(), "frame"))

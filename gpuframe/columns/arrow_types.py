@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Iterable
-
 import pyarrow as pa
 
 from planner import types
-from planner.errors import SchemaError
+from planner.repeated_names import distinct_names
 from planner.types import DataType
 
 _ARROW_TYPES: dict[DataType, pa.DataType] = {
@@ -38,7 +35,7 @@ _DTYPES = {arrow_type.id: dtype for dtype, arrow_type in _ARROW_TYPES.items()} |
 
 
 def dtype_of(arrow_type: pa.DataType) -> DataType:
-    """The logical type of an Arrow type: `Opaque` if there are no kernels for it."""
+    """The logical type of an Arrow type: `Foreign` if there are no kernels for it."""
     if arrow_type.id in _DTYPES:
         return _DTYPES[arrow_type.id]
     if pa.types.is_timestamp(arrow_type):
@@ -53,7 +50,13 @@ def dtype_of(arrow_type: pa.DataType) -> DataType:
         return types.Decimal(arrow_type.precision, arrow_type.scale)
     if pa.types.is_dictionary(arrow_type) and _DTYPES.get(arrow_type.value_type.id) == types.String:
         return types.String
-    return types.Opaque(str(arrow_type), arrow_type)
+    if pa.types.is_list(arrow_type) or pa.types.is_large_list(arrow_type):
+        inner = dtype_of(items := arrow_type.value_type)
+        if not (
+            isinstance(inner, types.Opaque) or inner == types.Null or pa.types.is_dictionary(items)
+        ):
+            return types.List(inner)
+    return types.Foreign(str(arrow_type), arrow_type)
 
 
 def arrow_type_of(dtype: DataType) -> pa.DataType:
@@ -65,25 +68,15 @@ def arrow_type_of(dtype: DataType) -> pa.DataType:
             return pa.duration(unit)
         case types.Decimal(precision=precision, scale=scale):
             return pa.decimal128(precision, scale)
-        case types.Opaque(arrow_type=arrow_type):
+        case types.List(inner=inner):
+            return pa.large_list(arrow_type_of(inner))
+        case types.Foreign(arrow_type=arrow_type):
             return arrow_type
     return _ARROW_TYPES[dtype]
 
 
-def schema_of(operation: str, fields: Iterable[pa.Field]) -> dict[str, DataType]:
-    """The logical schema of Arrow fields, which must have different names."""
-    fields = list(fields)
-    require_unique_names(operation, [field.name for field in fields])
-    return {field.name: dtype_of(field.type) for field in fields}
-
-
-def require_unique_names(operation: str, names: Iterable[str]) -> None:
-    for name, count in Counter(names).items():
-        if count > 1:
-            raise SchemaError(
-                f"{operation}: {count} columns are named {name!r}. Give each its own name, for "
-                "example with pyarrow's Table.rename_columns, or leave them out."
-            )
+def schema_of(schema: pa.Schema) -> dict[str, DataType]:
+    return dict(zip(distinct_names(schema.names), map(dtype_of, schema.types), strict=True))
 
 
 def value_storage(arrow_type: pa.DataType) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from itertools import accumulate
 
 import pyarrow as pa
 
@@ -10,7 +11,7 @@ from gpuframe.columns.buffers import filled_chunks
 from gpuframe.columns.column import Column
 from gpuframe.columns.dictionary import ArrowDictionary, TextDictionary
 from gpuframe.columns.fixed_width import upload_fixed
-from gpuframe.columns.movement import compacted, look_up
+from gpuframe.columns.movement import compacted, look_up, look_up_by_runs
 from gpuframe.columns.storage import bytes_for
 from gpuframe.columns.text import as_text_type, download_text
 from gpuframe.targets.base import Target
@@ -71,18 +72,17 @@ def upload_dictionary(target: Target, values: pa.ChunkedArray) -> Column:
     """Valid Arrow dictionaries of text, as codes that remember how to be exported."""
     import pyarrow.compute as pc
 
-    entries, index_chunks = _unified(values)
+    entries, indices = _unified(target, values)
     plain = entries.cast(pa.large_string())
     texts = plain.unique().drop_null().sort()
     code_of_entry = upload_fixed(target, pa.chunked_array([pc.index_in(plain, texts)]))
     positions = upload_fixed(target, pa.chunked_array([pc.index_in(texts, plain)]))
-    indices = upload_fixed(target, index_chunks)
     codes = compacted(look_up(code_of_entry, indices))
     column = _as_text(codes, TextDictionary(target, texts, ArrowDictionary(entries, positions)))
     return column if len(texts) == len(entries) else replace(column, arrow_indices=indices)
 
 
-def _unified(values: pa.ChunkedArray) -> tuple[pa.Array, pa.ChunkedArray]:
+def _unified(target: Target, values: pa.ChunkedArray) -> tuple[pa.Array, Column]:
     """One dictionary for all the chunks, and their indices into it.
 
     pyarrow's own unification refuses null entries, and more entries than the index type holds.
@@ -90,16 +90,18 @@ def _unified(values: pa.ChunkedArray) -> tuple[pa.Array, pa.ChunkedArray]:
     arrow_type = values.type
     chunks = filled_chunks(values) or values.chunks[:1]
     first = chunks[0].dictionary if chunks else pa.array([], arrow_type.value_type)
+    own_indices = pa.chunked_array([chunk.indices for chunk in chunks], arrow_type.index_type)
+    indices = upload_fixed(target, own_indices)
     if all(chunk.dictionary.equals(first) for chunk in chunks):
-        return first, pa.chunked_array([chunk.indices for chunk in chunks], arrow_type.index_type)
+        return first, indices
 
     joined = pa.concat_arrays([chunk.dictionary.cast(pa.large_string()) for chunk in chunks])
     merged = joined.dictionary_encode(null_encoding="encode")
-    new_indices, indices, start = merged.indices, [], 0
-    for chunk in chunks:
-        indices.append(new_indices.slice(start, len(chunk.dictionary)).take(chunk.indices))
-        start += len(chunk.dictionary)
-    return as_text_type(merged.dictionary, arrow_type.value_type), pa.chunked_array(indices)
+    origins = accumulate((len(chunk.dictionary) for chunk in chunks), initial=0)
+    runs = list(zip(map(len, chunks), origins, strict=False))
+    new_indices = upload_fixed(target, pa.chunked_array([merged.indices]))
+    entries = as_text_type(merged.dictionary, arrow_type.value_type)
+    return entries, compacted(look_up_by_runs(new_indices, indices, runs))
 
 
 def _as_text(codes: Column, dictionary: TextDictionary) -> Column:

@@ -72,14 +72,14 @@ def look_up_by_runs(values: Column, rows: Column, runs: Sequence[tuple[int, int]
 
     A run is its length and its origin. `values` must be stored as integers, and have no nulls.
     """
-    assert values.data is not None
+    wide = converted(values, "int64")  # The kernel loads whole words, which must be aligned.
+    assert wide.data is not None
     layout = replace(values.layout, nullable=rows.layout.nullable)
     result = Column(rows.target, layout, rows.length, *_allocate(rows.target, layout, rows.length))
     start = 0
     for length, origin in runs:
-        skipped = bytes_for(layout.storage, origin)
-        rest = values.data.part(skipped, values.data.nbytes - skipped)
-        _move(replace(values, data=rest), rows, start, length, result, start)
+        rest = wide.data.part(8 * origin, 8 * (wide.length - origin))
+        _move(replace(wide, data=rest), rows, start, length, result, start)
         start += length
     return result
 

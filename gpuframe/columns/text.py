@@ -15,7 +15,8 @@ from gpuframe.columns.buffers import (
 )
 from gpuframe.columns.column import Column
 from gpuframe.columns.storage import ENCODINGS, bytes_for
-from gpuframe.targets.base import Target
+from gpuframe.columns.threads import by_shares
+from gpuframe.targets.base import Buffer, Target
 from planner.source import STORAGE_BYTES, Layout
 from planner.types import String
 
@@ -28,8 +29,7 @@ _MOST_SMALL_BYTES = 2**31 - 1
 
 def upload_text(target: Target, values: pa.ChunkedArray) -> Column:
     """Valid text of any of Arrow's three plain types, as `text` storage."""
-    if pa.types.is_string_view(values.type):
-        values = values.cast(pa.large_string())
+    values = without_views(values)
     offset_storage = "int64" if pa.types.is_large_string(values.type) else "int32"
     width = STORAGE_BYTES[offset_storage]
     chunks = filled_chunks(values)
@@ -63,11 +63,25 @@ def upload_text(target: Target, values: pa.ChunkedArray) -> Column:
     return Column(target, layout, rows, texts, validity, (heap,))
 
 
+def without_views(values: pa.ChunkedArray) -> pa.ChunkedArray:
+    """`string_view` as offsets and bytes, and any other column as it is."""
+    if not pa.types.is_string_view(values.type):
+        return values
+    return by_shares(lambda share: share.cast(pa.large_string()), values)
+
+
 def download_text(column: Column) -> pa.LargeStringArray:
     """A column of `text` storage. The bytes are put in order on the target."""
     target, rows = column.target, column.length
     if rows == 0:
         return pa.array([], pa.large_string())
+    buffers = [download_buffer(target, buffer) for buffer in packed_text(column)]
+    return pa.Array.from_buffers(pa.large_string(), rows, [download_validity(column), *buffers])
+
+
+def packed_text(column: Column) -> tuple[Buffer, Buffer]:
+    """Arrow's offsets and bytes, on the target, of a column that has rows."""
+    target, rows = column.target, column.length
     segment_bits = max(_LEAST_SEGMENT_BITS, rows.bit_length() - _MOST_SEGMENTS_BITS)
     segments = (rows - 1 >> segment_bits) + 1
     offsets, totals = target.allocate(8 * (rows + 1)), target.allocate(8 * segments)
@@ -79,8 +93,7 @@ def download_text(column: Column) -> pa.LargeStringArray:
     starts = target.uploaded((ends - sizes).view(np.uint8))
     content = target.allocate(int(ends[-1]))
     target.run("text_columns.gather_bytes", rows, *arguments, starts, content)
-    buffers = download_buffer(target, offsets), download_buffer(target, content)
-    return pa.Array.from_buffers(pa.large_string(), rows, [download_validity(column), *buffers])
+    return offsets, content
 
 
 def as_text_type(texts: pa.LargeStringArray, arrow_type: pa.DataType) -> pa.Array:

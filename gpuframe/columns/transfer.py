@@ -2,48 +2,37 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import pyarrow as pa
 
-from gpuframe.columns.arrow_types import arrow_type_of, dtype_of, require_unique_names
-from gpuframe.columns.column import Column, bitmap_bytes
+from gpuframe.columns.arrow_types import arrow_type_of, dtype_of
+from gpuframe.columns.column import Column
 from gpuframe.columns.dictionary import ArrowDictionary, TextDictionary
-from gpuframe.columns.encoding import encoded, upload_dictionary
-from gpuframe.columns.fixed_width import download_fixed, upload_fixed
+from gpuframe.columns.fixed_width import download_fixed
+from gpuframe.columns.lists import download_lists
 from gpuframe.columns.movement import decoded, look_up
-from gpuframe.columns.passengers import carry
 from gpuframe.columns.table import Table
-from gpuframe.columns.text import as_text_type, download_text, upload_text
+from gpuframe.columns.text import as_text_type, download_text
+from gpuframe.columns.upload import upload_table
 from gpuframe.columns.validation import defect_of
 from gpuframe.targets.base import Target
 from planner.errors import InvalidOperationError
-from planner.source import INTEGER_STORAGES, Layout
-from planner.types import Bounds, Null, Opaque, String
+from planner.repeated_names import real_name
+from planner.source import INTEGER_STORAGES
+from planner.types import List, Null, String
 
 
 def table_from_arrow(table: pa.Table, target: Target, label: str = "frame") -> Table:
     """Check Arrow data from anywhere, and upload it."""
-    require_unique_names("from_arrow", table.column_names)
     if defect := defect_of(table):
         raise InvalidOperationError(f"from_arrow: {defect}. Repair the column or leave it out.")
     return upload_table(table, target, label)
-
-
-def upload_table(table: pa.Table, target: Target, label: str) -> Table:
-    """Upload Arrow data that is known to be valid, and to have different column names."""
-    columns = {
-        field.name: replace(_upload(target, values), field=field)
-        for field, values in zip(table.schema, table.columns, strict=True)
-    }
-    return Table(target, columns, table.num_rows, table.schema.metadata, label)
 
 
 def table_to_arrow(table: Table) -> pa.Table:
     if not table.columns:
         # Selecting nothing is pyarrow's only way to a table that has rows but no columns.
         return pa.table({"": pa.nulls(table.rows)}, metadata=table.metadata).select([])
-    exported = [_export(name, column) for name, column in table.columns.items()]
+    exported = [_export(real_name(name), column) for name, column in table.columns.items()]
     fields, arrays = zip(*exported, strict=True)
     return pa.Table.from_arrays(list(arrays), schema=pa.schema(fields, table.metadata))
 
@@ -52,23 +41,9 @@ def move_table(table: Table, target: Target) -> Table:
     """The same table on `target`, by way of the host."""
     if table.target is target:
         return table
-    return upload_table(table_to_arrow(table), target, table.label)
-
-
-def _upload(target: Target, values: pa.ChunkedArray) -> Column:
-    dtype = dtype_of(values.type)
-    if isinstance(dtype, Opaque):
-        return carry(target, values)
-    if dtype == Null:
-        rows = len(values)
-        validity = target.filled(bitmap_bytes(rows)) if rows else None
-        layout = Layout(Null, "int8", rows > 0, Bounds(0, 0))
-        return Column(target, layout, rows, target.filled(rows), validity)
-    if pa.types.is_dictionary(values.type):
-        return upload_dictionary(target, values)
-    if dtype == String:
-        return encoded(upload_text(target, values))
-    return upload_fixed(target, values)
+    moved = upload_table(table_to_arrow(table), target, table.label)
+    columns = dict(zip(table.columns, moved.columns.values(), strict=True))
+    return Table(target, columns, table.rows, table.metadata, table.label)
 
 
 def _export(name: str, column: Column) -> tuple[pa.Field, pa.Array | pa.ChunkedArray]:
@@ -84,6 +59,8 @@ def _export(name: str, column: Column) -> tuple[pa.Field, pa.Array | pa.ChunkedA
 def _download(column: Column, arrow_type: pa.DataType) -> pa.Array | pa.ChunkedArray:
     if column.host is not None:
         return column.host
+    if isinstance(column.layout.dtype, List):
+        return download_lists(column)
     if column.layout.dtype == Null:
         return pa.nulls(column.length)
     if column.layout.dtype != String:

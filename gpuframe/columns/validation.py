@@ -5,19 +5,31 @@ from __future__ import annotations
 import numpy as np
 import pyarrow as pa
 
+from gpuframe.columns.arrow_types import dtype_of
+from gpuframe.columns.threads import in_parallel, shares
+from planner.types import String
+
 
 def defect_of(table: pa.Table) -> str | None:
     """What is wrong with the first column that is not sound, if there is one."""
     for name, values in zip(table.column_names, table.columns, strict=True):
         try:
-            values.validate(full=not _is_flat(values.type))
+            values.validate()
+            if not _is_flat(values.type):
+                # Each slice of a nested column would check all of its children again.
+                is_text = dtype_of(values.type) == String
+                list(in_parallel(_check_fully, shares(values) if is_text else [values]))
         except pa.ArrowException as error:
             return f"column {name!r} is not valid Arrow data: {error}"
-        if _has_negative_view(values):
-            return f"column {name!r} is not valid Arrow data: a null slot has a negative length"
         if len(values) != table.num_rows:
             return f"column {name!r} has {len(values)} rows in a table of {table.num_rows}"
     return None
+
+
+def _check_fully(values: pa.ChunkedArray) -> None:
+    values.validate(full=True)
+    if _has_negative_view(values):
+        raise pa.ArrowInvalid("a null slot has a negative length")
 
 
 def _is_flat(arrow_type: pa.DataType) -> bool:

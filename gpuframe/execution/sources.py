@@ -11,6 +11,7 @@ from gpuframe.targets.base import Target
 from planner.plan import Plan, Scan, walk_plan
 from planner.rules import prune_columns
 from planner.rules.driver import bottom_up
+from planner.rules.skipping import WantedRows, wanted_rows
 from planner.source import Source
 
 
@@ -36,9 +37,11 @@ def bind(plan: Plan) -> BoundPlan:
     if absent:
         plan = prune_columns(plan)
         scans = [node for node in walk_plan(plan) if isinstance(node, Scan)]
+        rows = wanted_rows(plan) if any(isinstance(s, FileSource) for s in absent) else {}
         for source in absent:
             wanted = {name for scan in scans if scan.source is source for name in scan.columns}
-            transfers[source] = _brought(source, [n for n in source.schema if n in wanted], target)
+            names = [name for name in source.schema if name in wanted]
+            transfers[source] = _brought(source, names, rows.get(source, WantedRows()), target)
         plan = _with_sources(plan, transfers)
     tables = (transfers.get(source, source) for source in sources)
     return BoundPlan(plan, target, {t.serial: t for t in tables if isinstance(t, Table)}, transfers)
@@ -54,9 +57,9 @@ def _sources(plan: Plan) -> list[Source]:
     return list(dict.fromkeys(node.source for node in walk_plan(plan) if isinstance(node, Scan)))
 
 
-def _brought(source: Source, names: list[str], target: Target) -> Table:
+def _brought(source: Source, names: list[str], rows: WantedRows, target: Target) -> Table:
     if isinstance(source, FileSource):
-        return source.load(names, target)
+        return source.load(names, target, rows)
     assert isinstance(source, Table)
     columns = {name: source.columns[name] for name in names}
     return move_table(Table(source.target, columns, source.rows, source.metadata), target)

@@ -1,19 +1,30 @@
 """Local files. pyarrow decodes and encodes them; this package checks them and writes atomically."""
 
-from gpuframe.io.files import File, Readable
-from gpuframe.io.ipc import Compression, read_ipc, write_ipc, write_ipc_stream
-from gpuframe.io.scan import FileSource, scan_ipc
-from gpuframe.io.tabular import read_csv, read_parquet
+from gpuframe.io.csv.options import CsvOptions, DateOrder
+from gpuframe.io.csv.source import CsvSource
+from gpuframe.io.csv.writer import CsvStyle, write_csv
+from gpuframe.io.files import File
+from gpuframe.io.ipc import Compression, IpcSource, write_ipc, write_ipc_stream
+from gpuframe.io.listing import Listing, Sources, list_files
+from gpuframe.io.parquet import ParquetCompression, ParquetSource, write_parquet
+from gpuframe.io.source import FileSource
 
 __all__ = [
     "Compression",
+    "CsvOptions",
+    "CsvSource",
+    "CsvStyle",
+    "DateOrder",
     "File",
     "FileSource",
-    "Readable",
-    "read_csv",
-    "read_ipc",
-    "read_parquet",
-    "scan_ipc",
+    "IpcSource",
+    "Listing",
+    "ParquetCompression",
+    "ParquetSource",
+    "Sources",
+    "list_files",
+    "write_csv",
     "write_ipc",
     "write_ipc_stream",
+    "write_parquet",
 ]

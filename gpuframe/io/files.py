@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import errno
 import io
 import os
@@ -24,7 +25,65 @@ _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
 
 
 class DamagedFileError(Exception):
-    """A defect found inside `reading`, which adds the operation and the file's name."""
+    """A defect found inside `Input.reading`, which adds the operation and the file's name."""
+
+
+class UnclearFileError(Exception):
+    """The same for a file that an option would make readable. Its message names the option."""
+
+
+class Input:
+    """One file to read, perhaps many times. What cannot be read twice is kept in memory."""
+
+    def __init__(self, operation: str, source: Readable) -> None:
+        self.operation, self.name = operation, _name_of(source)
+        self._content: Path | bytes
+        with self._opening():
+            self._content = _path_or_bytes(operation, source)
+
+    def open(self) -> pa.NativeFile:
+        """A file that threads may share. It closes when the last of them drops it."""
+        if isinstance(self._content, bytes):
+            return pa.BufferReader(self._content)
+        with self._opening():
+            self._content.stat()  # pyarrow's own message would repeat the path.
+            return pa.OSFile(os.fsencode(self._content))
+
+    def renamed(self, name: str) -> Input:
+        """For the errors of work that spans several files."""
+        other = copy.copy(self)
+        other.name = name
+        return other
+
+    def version(self) -> tuple[int, ...]:
+        """Something that changes when the content does."""
+        if isinstance(self._content, bytes):
+            return ()
+        with self._opening():
+            status = self._content.stat()
+        return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+    @contextlib.contextmanager
+    def reading(self, content: str) -> Iterator[None]:
+        """Reports the failures of a block that expects `content`, such as "Parquet"."""
+        failure = f"{self.operation}: cannot read {self.name} as {content}"
+        try:
+            yield
+        except UnclearFileError as error:
+            raise FileError(f"{failure}: {_cause(error)}.") from None
+        except (DamagedFileError, OSError, UnicodeError, pa.ArrowException) as error:
+            raise FileError(
+                f"{failure}: {_cause(error)}. Check that the file is complete and in that format."
+            ) from error
+
+    @contextlib.contextmanager
+    def _opening(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise FileError(
+                f"{self.operation}: cannot read {self.name}: {_cause(error)}."
+            ) from error
 
 
 def local_path(operation: str, path: str | os.PathLike[str]) -> Path:
@@ -32,27 +91,6 @@ def local_path(operation: str, path: str | os.PathLike[str]) -> Path:
     if _URL.match(name) or "\0" in name:
         raise FileError(f"{operation}: {name!r} is not a local path. Copy the file here first.")
     return Path(os.path.expanduser(name))  # noqa: PTH111  (pathlib's raises on `~$draft.csv`)
-
-
-@contextlib.contextmanager
-def reading(operation: str, source: Readable, content: str) -> Iterator[pa.NativeFile]:
-    """A seekable file over `source`, which should hold `content`, such as "Parquet".
-
-    Files are read, not mapped: a mapped one kills the process if another program shortens it.
-    """
-    name = _name_of(source)
-    try:
-        file = _open(operation, source)
-    except OSError as error:
-        raise FileError(f"{operation}: cannot read {name}: {_cause(error)}.") from error
-    try:
-        with file:
-            yield file
-    except (DamagedFileError, OSError, UnicodeError, pa.ArrowException) as error:
-        raise FileError(
-            f"{operation}: cannot read {name} as {content}: {_cause(error)}. "
-            "Check that the file is complete and in that format."
-        ) from error
 
 
 @contextlib.contextmanager
@@ -70,16 +108,16 @@ def writing(operation: str, destination: File) -> Iterator[IO[bytes]]:
         raise FileError(f"{operation}: cannot write {name}: {_cause(error)}.") from error
 
 
-def _open(operation: str, source: Readable) -> pa.NativeFile:
+def _path_or_bytes(operation: str, source: Readable) -> Path | bytes:
     if isinstance(source, str | os.PathLike):
         path = local_path(operation, source)
         # Whatever is not a regular file is a pipe, which cannot seek, or raises a clear error.
-        return pa.OSFile(str(path)) if path.is_file() else pa.BufferReader(path.read_bytes())
+        return path.absolute() if path.is_file() else path.read_bytes()
     if isinstance(source, bytes | bytearray | memoryview):
         # Passenger columns go on pointing into this memory, so a mutable source is copied.
-        return pa.BufferReader(bytes(source))
+        return bytes(source)
     _require_binary_file(operation, source, "read")
-    return pa.BufferReader(source.read())
+    return source.read()
 
 
 @contextlib.contextmanager

@@ -3,28 +3,103 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Sequence
+import mmap
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Literal, TypeAlias, get_args
 
 import pyarrow as pa
 
-from gpuframe.io.checks import chosen_names, sound
-from gpuframe.io.files import DamagedFileError, File, Readable, reading, writing
-from planner.errors import InvalidOperationError
+from gpuframe.columns.upload import keeps_host_memory
+from gpuframe.io.files import DamagedFileError, File, Input, writing
+from gpuframe.io.listing import Listing
+from gpuframe.io.source import FileSource, Piece, positions_of
+from planner.build.checks import require_choice
+from planner.rules.skipping import Summaries
 
 Compression: TypeAlias = Literal["uncompressed", "lz4", "zstd"]
 
-FORMAT = "Arrow IPC"
+MAPPED_FROM_BYTES = 64 << 20
+"""A mapping saves a copy, but kills the process if the file is shortened in mid-read."""
+
+_PIECE_BYTES = 64 << 20
+_BATCH_ROWS = 2**20
+"""Rows in a written batch. A reader can give each batch to a thread."""
+
 _FILE_MAGIC = b"ARROW1"
 _END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
 _END_OF_OLD_STREAM = b"\0\0\0\0"
 
 
-def read_ipc(source: Readable, *, columns: Sequence[str] | None = None) -> pa.Table:
-    """A file or a stream, whichever `source` holds."""
-    with reading("read_ipc", source, FORMAT) as file:
-        schema = read_schema(file)
-        return read_columns(file, schema, chosen_names("read_ipc", schema.names, columns))
+class IpcSource(FileSource):
+    """Files or streams, whichever each one holds."""
+
+    format = "Arrow IPC"
+
+    def __init__(self, listing: Listing) -> None:
+        with listing.files[0].reading(self.format):
+            schema = _reader(listing.files[0].open()).schema
+        super().__init__(listing, schema)
+
+    def _pieces(
+        self, file: Input, names: Sequence[str], is_wanted: Callable[[Summaries], bool]
+    ) -> Iterator[Piece]:
+        opened = _OpenFile(file.open(), names)
+        self._require_same_columns(opened.schema)
+        return (Piece(partial(opened.read, numbers)) for numbers in opened.stretches())
+
+
+class _OpenFile:
+    """Columns that are only uploaded come from a mapping, so no frame ever refers to one."""
+
+    def __init__(self, file: pa.NativeFile, names: Sequence[str]) -> None:
+        reader = _reader(file)
+        self._file, self.schema = file, reader.schema
+        is_stream = isinstance(reader, pa.ipc.RecordBatchStreamReader)
+        self._batch_count = None if is_stream else reader.num_record_batches
+        # To pyarrow no fields means all of them, and one is enough to count the rows.
+        self._fields = positions_of(names, self.schema.names) or [0][: len(self.schema)]
+        self._copied = [at for at in self._fields if keeps_host_memory(self.schema.field(at).type)]
+        self._mapped = sorted(set(self._fields) - set(self._copied))
+        self._mapping = self._map() if self._mapped else None
+
+    def stretches(self) -> list[range | None]:
+        """The numbers of the batches in each piece. A stream is one piece."""
+        if self._batch_count is None:
+            return [None]
+        numbers = range(self._batch_count)
+        step = max(1, len(numbers) * _PIECE_BYTES // self._file.size())
+        return [numbers[start : start + step] for start in numbers[::step]]
+
+    def read(self, numbers: range | None) -> pa.Table:
+        if self._mapping is None:
+            return _read(self._file, self._fields, numbers)
+        if numbers is None:
+            table = _read(pa.BufferReader(self._mapping), self._mapped, None)
+        else:
+            # Given fields, pyarrow's file reader copies even from a mapping.
+            table = _read(pa.BufferReader(self._mapping), None, numbers).select(self._mapped)
+        if not self._copied:
+            return table
+        copied = _read(self._file, self._copied, numbers)
+        both = dict(zip(self._mapped + self._copied, table.columns + copied.columns, strict=True))
+        names = [self.schema.field(at).name for at in self._fields]
+        return pa.table([both[at] for at in self._fields], names=names)
+
+    def _map(self) -> pa.Buffer | None:
+        """A mapping, unless the file is small or its values must be decompressed anyway."""
+        if not isinstance(self._file, pa.OSFile) or self._file.size() < MAPPED_FROM_BYTES:
+            return None
+        try:
+            mapping = pa.py_buffer(mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ))
+        except OSError:
+            return None  # Not every file system can.
+        if not self._batch_count:
+            return mapping
+        sample = _reader(pa.BufferReader(mapping)).get_batch(0).select(self._mapped)
+        buffers = (buffer for column in sample.columns for buffer in column.buffers() if buffer)
+        is_in_place = all(0 <= each.address - mapping.address < mapping.size for each in buffers)
+        return mapping if is_in_place else None
 
 
 def write_ipc(table: pa.Table, path: File, compression: Compression | None = None) -> None:
@@ -35,28 +110,23 @@ def write_ipc_stream(table: pa.Table, path: File, compression: Compression | Non
     _write("write_ipc_stream", pa.ipc.new_stream, table, path, compression)
 
 
-def read_schema(file: pa.NativeFile) -> pa.Schema:
-    return _reader(file, None).schema
-
-
-def read_columns(file: pa.NativeFile, schema: pa.Schema, names: Sequence[str]) -> pa.Table:
-    """Decode and check only these columns, which `schema` must have once each."""
-    # To pyarrow no fields means all of them, and one is enough to count the rows.
-    fields = sorted(map(schema.get_field_index, names)) or [0][: len(schema)]
-    reader = _reader(file, pa.ipc.IpcReadOptions(included_fields=fields))
-    is_stream = isinstance(reader, pa.ipc.RecordBatchStreamReader)
-    table = _read_whole_stream(file, reader) if is_stream else reader.read_all()
-    return sound(table.select(names))
-
-
 def _reader(
-    file: pa.NativeFile, options: pa.ipc.IpcReadOptions | None
+    file: pa.NativeFile, fields: list[int] | None = None
 ) -> pa.ipc.RecordBatchFileReader | pa.ipc.RecordBatchStreamReader:
     if file.size() == 0:
         raise DamagedFileError("it is empty")
-    is_file = file.read_at(len(_FILE_MAGIC), 0) == _FILE_MAGIC
+    options = pa.ipc.IpcReadOptions(included_fields=fields)
+    if file.read_at(len(_FILE_MAGIC), 0) == _FILE_MAGIC:
+        return pa.ipc.open_file(file, options=options)
     file.seek(0)
-    return (pa.ipc.open_file if is_file else pa.ipc.open_stream)(file, options=options)
+    return pa.ipc.open_stream(file, options=options)
+
+
+def _read(file: pa.NativeFile, fields: list[int] | None, numbers: range | None) -> pa.Table:
+    reader = _reader(file, fields)
+    if numbers is None:
+        return _read_whole_stream(file, reader)
+    return pa.Table.from_batches([reader.get_batch(number) for number in numbers])
 
 
 def _read_whole_stream(file: pa.NativeFile, reader: pa.ipc.RecordBatchStreamReader) -> pa.Table:
@@ -89,14 +159,11 @@ def _write(
     path: File,
     compression: Compression | None,
 ) -> None:
-    if compression is not None and compression not in get_args(Compression):
-        raise InvalidOperationError(
-            f"{operation}: compression must be one of {get_args(Compression)}, not {compression!r}."
-        )
+    require_choice(operation, "compression", compression or "uncompressed", get_args(Compression))
     codec = None if compression == "uncompressed" else compression
     options = pa.ipc.IpcWriteOptions(compression=codec, allow_64bit=True)
     with writing(operation, path) as file:
         # Closing writes the end marker, which a failed write must not get.
         writer = new_writer(file, table.schema, options=options)
-        writer.write_table(table)
+        writer.write_table(table, _BATCH_ROWS)
         writer.close()

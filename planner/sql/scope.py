@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from sqlglot import exp
 
-from planner.errors import ColumnNotFoundError, suggestion
+from planner.errors import ColumnNotFoundError, SchemaError, ambiguity, suggestion
 from planner.expr import Expr
 from planner.plan import Plan
 from planner.sql.problems import Problem
@@ -105,5 +105,7 @@ def unknown_field(fields: Sequence[Field], table: str, name: str) -> Problem:
     if table and not candidates:
         hint = suggestion(table, dict.fromkeys(each.table for each in fields if each.table))
         return Problem(f"no table named {table!r} in FROM. {hint}", kind=ColumnNotFoundError)
+    if reason := ambiguity(name, candidates):
+        return Problem(reason, kind=SchemaError)
     hint = suggestion(name, dict.fromkeys(candidates))
     return Problem(f"no column named {name!r}. {hint}", kind=ColumnNotFoundError)

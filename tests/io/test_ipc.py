@@ -9,9 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from gpuframe.columns import table_to_arrow
-from gpuframe.io import read_ipc, scan_ipc, write_ipc, write_ipc_stream
-from gpuframe.targets import current_target
+import gpuframe as gf
+from gpuframe.io import ipc, write_ipc, write_ipc_stream
 from planner.errors import ColumnNotFoundError, FileError, InvalidOperationError, SchemaError
 from planner.types import Int64, String
 from tests.columns.support import dictionary, round_trip
@@ -39,6 +38,18 @@ def path(tmp_path):
     return tmp_path / "données 1.arrow"
 
 
+@pytest.fixture(params=["read", "mapped"])
+def access(request, monkeypatch):
+    """Mapped, every batch is a piece of its own, as in a large file."""
+    if request.param == "mapped":
+        monkeypatch.setattr(ipc, "MAPPED_FROM_BYTES", 0)
+        monkeypatch.setattr(ipc, "_PIECE_BYTES", 1)
+
+
+def read_ipc(source, **options):
+    return gf.read_ipc(source, **options).to_arrow()
+
+
 def encoded(write, table):
     write(table, file := io.BytesIO())
     return file.getvalue()
@@ -46,17 +57,15 @@ def encoded(write, table):
 
 @pytest.mark.parametrize("compression", [None, "uncompressed", "lz4", "zstd"])
 @pytest.mark.parametrize("table", [TABLE, ROW_BY_ROW, TABLE[:0]], ids=["whole", "rows", "empty"])
-def test_round_trip_through_a_file_and_the_target(write, path, table, compression):
+def test_round_trip_through_a_file_and_the_target(write, path, table, compression, access):
     write(table, path, compression)
-    assert round_trip(read_ipc(path)).equals(table, check_metadata=True)
+    assert read_ipc(path).equals(table, check_metadata=True)
     assert list(path.parent.iterdir()) == [path]
 
 
 def test_special_floats(write):
     table = pa.table({"x": [-0.0, math.nan, None, math.inf]})
-    assert str(round_trip(read_ipc(encoded(write, table)))["x"].to_pylist()) == (
-        "[-0.0, nan, None, inf]"
-    )
+    assert str(read_ipc(encoded(write, table))["x"].to_pylist()) == ("[-0.0, nan, None, inf]")
 
 
 def test_chunks_with_different_dictionaries(write):
@@ -84,8 +93,9 @@ def test_paths_bytes_and_open_files(write, path):
 
 
 @pytest.mark.parametrize("columns", [["list", "level"], ["text"], []])
-def test_chosen_columns(write, columns):
-    result = read_ipc(encoded(write, ROW_BY_ROW), columns=columns)
+def test_chosen_columns(write, path, columns, access):
+    write(ROW_BY_ROW, path)
+    result = read_ipc(path, columns=columns)
     assert result.equals(TABLE.select(columns), check_metadata=True)
     assert result.num_rows == 4
 
@@ -95,9 +105,10 @@ def test_unknown_and_repeated_columns(write):
         read_ipc(encoded(write, TABLE), columns=["levle"])
     content = encoded(write, pa.table([[1], [2], [3]], names=["a", "b", "a"]))
     assert read_ipc(content, columns=["b"]).to_pydict() == {"b": [2]}
-    for columns in (None, ["a"], ["b", "b"]):
-        with pytest.raises(SchemaError, match="read_ipc: 2 columns are named"):
-            read_ipc(content, columns=columns)
+    with pytest.raises(SchemaError, match="read_ipc: several columns are named 'a'"):
+        read_ipc(content, columns=["a"])
+    with pytest.raises(SchemaError, match="read_ipc: two columns would be named 'b'"):
+        read_ipc(content, columns=["b", "b"])
 
 
 def test_no_truncation_passes_as_a_shorter_table(write):
@@ -116,18 +127,18 @@ def test_no_truncation_passes_as_a_shorter_table(write):
     ],
     ids=["utf8", "offset", "code"],
 )
-def test_corrupt_values_are_refused(write, path, values, good, bad):
+def test_corrupt_values_are_refused(write, path, values, good, bad, access):
     path.write_bytes(encoded(write, pa.table({"x": values})).replace(good, bad))
-    for read in (read_ipc, lambda path: scan_ipc(path).load(["x"], current_target())):
+    for read in (read_ipc, lambda path: gf.scan_ipc(path).collect()):
         with pytest.raises(FileError, match=r"données 1\.arrow.*column 'x' is not valid"):
             read(path)
 
 
-@pytest.mark.parametrize("read", [read_ipc, scan_ipc])
+@pytest.mark.parametrize("read", [gf.read_ipc, gf.scan_ipc])
 def test_what_cannot_be_read_is_named_with_the_cause(read, path):
     with pytest.raises(FileError, match=r"1\.arrow': No such file"):
         read(path)
-    with pytest.raises(FileError, match="Is a directory"):
+    with pytest.raises(FileError, match="holds no files"):
         read(path.parent)
     with pytest.raises(FileError, match="not a local path"):
         read(path.as_uri())
@@ -169,34 +180,42 @@ def test_overwriting_keeps_the_mode_and_links(path):
     assert read_ipc(path) == TABLE
 
 
-def test_a_table_outlives_the_file_that_it_came_from(write, path):
+def test_a_frame_outlives_the_file_that_it_came_from(write, path, access):
     write(TABLE, path)
-    table = read_ipc(path)
-    write(table[:1], path)
-    assert read_ipc(path) == TABLE[:1]
+    frame = gf.read_ipc(path)
+    with path.open("r+b") as file:
+        file.write(b"\xee" * path.stat().st_size)
+    assert frame.to_arrow() == TABLE
     path.write_bytes(b"")
-    assert table == TABLE
+    assert frame.to_arrow() == TABLE
+
+
+def test_mapped_columns_are_not_copied_on_the_host(write, path, monkeypatch):
+    monkeypatch.setattr(ipc, "MAPPED_FROM_BYTES", 0)
+    write(pa.table({"x": np.zeros(100_000), "y": np.ones(100_000)}), path)
+    [batch] = gf.scan_ipc(path)._plan.source.batches(["y"])
+    assert not batch["y"].chunk(0).buffers()[1].is_mutable
 
 
 def test_a_scan_loads_only_what_is_asked_and_sees_new_rows(write, path, monkeypatch):
     write(TABLE[:1], path)
     monkeypatch.chdir(path.parent)
-    source = scan_ipc(path.name)
+    frame = gf.scan_ipc(path.name)
     monkeypatch.chdir("..")
-    assert (source.schema["n"], source.schema["level"]) == (Int64, String)
+    assert (frame.schema["n"], frame.schema["level"]) == (Int64, String)
     write(TABLE, path)
-    assert table_to_arrow(source.load(["text", "n"], current_target())) == TABLE.select(
-        ["text", "n"]
-    )
-    assert source.load([], current_target()).rows == 4
+    query = frame.select("text", "n")
+    assert "upload 'n', 'text' of" in query.explain()
+    assert query.collect().to_arrow() == TABLE.select(["text", "n"])
+    assert frame.select(gf.len()).collect().item() == 4
 
 
 def test_a_scanned_file_that_changed_or_vanished(write, path):
     write(TABLE, path)
-    source = scan_ipc(path)
+    frame = gf.scan_ipc(path)
     write(TABLE.set_column(0, "n", [[1.5] * 4]), path)
-    with pytest.raises(FileError, match="column 'n' was Int64 and is now Float64"):
-        source.load(["n"], current_target())
+    with pytest.raises(FileError, match="column 'n' is Float64, but was Int64"):
+        frame.collect()
     path.unlink()
     with pytest.raises(FileError, match=r"scan_ipc: .*1\.arrow': No such file"):
-        source.load(["n"], current_target())
+        frame.collect()

@@ -8,11 +8,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from gpuframe.columns import table_to_arrow
-from gpuframe.columns.movement import concatenate, look_up
-from gpuframe.io import read_ipc, read_parquet, write_ipc, write_ipc_stream
-from planner.errors import SchemaError
-from tests.columns.support import round_trip, table_of, upload
+import gpuframe as gf
+from gpuframe.io import ipc
 
 FOLDER = os.environ.get("GPUFRAME_TEST_DATA")
 
@@ -24,40 +21,56 @@ def each_file(pattern):
     return pytest.mark.parametrize("path", paths, ids=lambda p: f"{p.parent.name}/{p.name}")
 
 
-def assert_same(result, expected):
-    assert result.schema.equals(expected.schema, check_metadata=True)
+def assert_same(result, expected, check_metadata=True):
+    assert result.schema.equals(expected.schema, check_metadata)
     assert result.shape == expected.shape
-    for name in expected.column_names:
+    for at, name in enumerate(expected.column_names):
         # Arrow's equality parts NaN from NaN, and equal values under different dictionaries.
-        if result[name] != expected[name]:
-            assert repr(result[name].to_pylist()) == repr(expected[name].to_pylist()), name
+        if result[at] != expected[at]:
+            assert repr(result[at].to_pylist()) == repr(expected[at].to_pylist()), name
+
+
+def read_by_pyarrow(source, is_stream):
+    return (pa.ipc.open_stream if is_stream else pa.ipc.open_file)(source).read_all()
 
 
 @each_file("arrow-ipc/*/generated_*")
-def test_ipc_reads_and_writes_back_equal(path):
+def test_ipc_reads_and_writes_back_equal(path, monkeypatch):
     is_stream = path.suffix == ".stream"
-    expected = (pa.ipc.open_stream if is_stream else pa.ipc.open_file)(path).read_all()
-    if len(set(expected.column_names)) < expected.num_columns:
-        with pytest.raises(SchemaError, match="columns are named"):
-            read_ipc(path)
-        return
-    (write_ipc_stream if is_stream else write_ipc)(round_trip(read_ipc(path)), file := io.BytesIO())
-    assert read_ipc(file.getvalue()).equals(expected, check_metadata=True)
+    expected, frame = read_by_pyarrow(path, is_stream), gf.read_ipc(path)
+    for compression in ("uncompressed", "lz4", "zstd"):
+        write = frame.write_ipc_stream if is_stream else frame.write_ipc
+        write(file := io.BytesIO(), compression=compression)
+        assert read_by_pyarrow(file.getvalue(), is_stream).equals(expected, check_metadata=True)
     last = expected.column_names[-1:]
-    assert read_ipc(path, columns=last) == expected.select(last)
+    assert gf.read_ipc(path, columns=last).to_arrow() == expected.select(last)
+    monkeypatch.setattr(ipc, "MAPPED_FROM_BYTES", 0)
+    monkeypatch.setattr(ipc, "_PIECE_BYTES", 1)
+    assert gf.scan_ipc(path).collect().to_arrow().equals(expected, check_metadata=True)
 
 
+@pytest.mark.long
 @each_file("arrow-ipc/cpp-*/*.stream")
-def test_every_column_can_be_concatenated_and_gathered(path):
-    table = pa.ipc.open_stream(path).read_all()
-    rows = table.num_rows
-    second_copy = upload(pa.array(range(rows, 2 * rows), pa.int64()))
-    for values in table.columns:
-        column = upload(values)
-        moved = look_up(concatenate([column, column], column.layout), second_copy)
-        assert_same(table_to_arrow(table_of(moved)), pa.table({"x": values}))
+def test_every_column_rides_through_a_filter_a_sort_and_a_join(path):
+    table = read_by_pyarrow(path, is_stream=True)
+    rows = list(range(table.num_rows))
+    frame = gf.scan_ipc(path).with_row_index("row")
+    keys = gf.LazyFrame({"row": pa.array(rows[::-2], pa.int64())})
+    queries = [
+        (frame.filter(gf.col("row") % 3 == 1), rows[1::3]),
+        (frame.sort("row", descending=True), rows[::-1]),
+        (keys.join(frame, on="row"), rows[::-2]),
+    ]
+    for query, kept in queries:
+        result = query.drop("row").collect().to_arrow()
+        assert (result.schema, result.num_rows) == (table.schema, len(kept))
+        for at, row in enumerate(kept):
+            assert_same(result.slice(at, 1), table.slice(row, 1), check_metadata=False)
 
 
 @each_file("parquet/*.parquet")
 def test_parquet_reads_as_pyarrow_reads_it(path):
-    assert_same(round_trip(read_parquet(path)), pq.read_table(path))
+    frame = gf.read_parquet(path)
+    assert_same(frame.to_arrow(), pq.read_table(path))
+    frame.write_parquet(file := io.BytesIO())
+    assert_same(gf.scan_parquet(file.getvalue()).collect().to_arrow(), pq.read_table(path))

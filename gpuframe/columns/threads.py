@@ -1,0 +1,59 @@
+"""Host work on several cores. pyarrow lets go of the GIL while it decodes, checks and casts."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain, islice
+from typing import TypeVar
+
+import pyarrow as pa
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+
+_LEAST_SHARE = 2**17
+"""Rows of text that take long enough to pay for a thread."""
+
+
+def in_parallel(
+    work: Callable[[_Item], _Result], items: Iterable[_Item]
+) -> Generator[_Result, None, None]:
+    """Each item's result, in order. Threads run only a few items ahead of the consumer.
+
+    A pool lasts for one call, so calls may nest, and a fork finds no threads missing.
+    """
+    items = iter(items)
+    first = list(islice(items, 2))
+    if len(first) < 2:
+        yield from map(work, first)
+        return
+    threads = pa.cpu_count()
+    pool = ThreadPoolExecutor(threads, "gpuframe-host")
+    started: deque[Future[_Result]] = deque()
+    try:
+        for item in chain(first, items):
+            started.append(pool.submit(work, item))
+            if len(started) > 2 * threads:
+                yield started.popleft().result()
+        while started:
+            yield started.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def shares(values: pa.ChunkedArray) -> list[pa.ChunkedArray]:
+    """The column in slices, a few for each thread, whatever the size of its chunks."""
+    rows = max(_LEAST_SHARE, -(-len(values) // (2 * pa.cpu_count())))
+    if len(values) <= rows:
+        return [values]
+    return [values.slice(start, rows) for start in range(0, len(values), rows)]
+
+
+def by_shares(
+    convert: Callable[[pa.ChunkedArray], pa.ChunkedArray], values: pa.ChunkedArray
+) -> pa.ChunkedArray:
+    """`convert(values)`, for a conversion that takes each row on its own."""
+    parts = list(in_parallel(convert, shares(values)))
+    return pa.chunked_array([chunk for part in parts for chunk in part.chunks], parts[0].type)

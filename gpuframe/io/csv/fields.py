@@ -1,0 +1,151 @@
+"""A file's fields as columns of text. pyarrow splits them, and what it lets pass is caught."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from gpuframe.io.csv.decoding import as_utf8, line_at
+from gpuframe.io.csv.layout import Layout, find_layout
+from gpuframe.io.csv.options import CsvOptions
+from gpuframe.io.csv.patterns import occurs
+from gpuframe.io.files import UnclearFileError
+
+_BLOCK_BYTES = 4 << 20
+_LARGEST_BLOCK = 2**31 - 1
+_SHOWN = 60
+
+
+class Fields(NamedTuple):
+    table: pa.Table
+    separator: str
+
+
+def read_fields(content: bytes, options: CsvOptions) -> Fields:
+    content = as_utf8(content, options.encoding).removesuffix(b"\x1a")  # DOS's end of file
+    layout = find_layout(content, options)
+    lines_above = line_at(content, layout.start) - 1
+    body = content[layout.start :]
+    del content
+    if layout.is_padded:
+        body = _without_padding(body, layout.separator, options.quote_char)
+    if options.quote_char:
+        _require_closed_quotes(body, layout.separator, options.quote_char, lines_above)
+    table = _without_blank_rows(_split(body, layout, options, lines_above), body, layout.separator)
+    table = table.slice(0, options.n_rows if table.num_rows else None)
+
+    names = [name or f"column_{at + 1}" for at, name in enumerate(layout.names)]
+    # A separator at the end of each row, or a spreadsheet's unused columns.
+    while options.has_header and len(names) > 1 and not layout.names[len(names) - 1]:
+        if len(table.column(len(names) - 1).drop_null()):
+            break
+        names.pop()
+    if len(options.new_columns) > len(names):
+        raise UnclearFileError(f"new_columns has more names than its {len(names)} columns")
+    names[: len(options.new_columns)] = options.new_columns
+    return Fields(table.select(range(len(names))).rename_columns(names), layout.separator)
+
+
+def _split(body: bytes, layout: Layout, options: CsvOptions, lines_above: int) -> pa.Table:
+    from pyarrow import csv
+
+    names = [str(at) for at in range(len(layout.names))]
+    schema = pa.schema(dict.fromkeys(names, pa.large_string()))
+
+    def read(block: int, on_ragged: Callable[[Any], str] | None = None) -> pa.Table:
+        return csv.read_csv(
+            pa.BufferReader(body),
+            csv.ReadOptions(
+                column_names=names,
+                skip_rows_after_names=options.skip_rows_after_header,
+                block_size=block,
+                use_threads=on_ragged is None,
+            ),
+            csv.ParseOptions(
+                delimiter=layout.separator,
+                quote_char=options.quote_char or False,
+                newlines_in_values=True,
+                invalid_row_handler=on_ragged,
+            ),
+            csv.ConvertOptions(
+                column_types=schema,
+                check_utf8=False,
+                null_values=options.nulls,
+                strings_can_be_null=True,
+                quoted_strings_can_be_null=False,
+            ),
+        )
+
+    if not body or body.isspace():
+        return schema.empty_table()
+    try:
+        return read(_BLOCK_BYTES)
+    except pa.ArrowInvalid:
+        pass  # A ragged row, or one longer than a block. Only a lone thread numbers the rows.
+    ragged, blank = [], []
+
+    def on_ragged(row: Any) -> str:
+        if row.text.strip(f" \t\xa0`{layout.separator}"):
+            rows_before = row.number - 1 - len(blank) - options.skip_rows_after_header
+            if options.n_rows is None or rows_before < options.n_rows:
+                ragged.append((row, rows_before))
+                return "error"
+        blank.append(row.number)
+        return "skip"
+
+    try:
+        return read(min(len(body) + 1, _LARGEST_BLOCK), on_ragged)
+    except pa.ArrowInvalid:
+        if not ragged:
+            raise
+    row, rows_before = ragged[0]
+    found = re.search(rb"(?<![^\r\n])%s(?![^\r\n])" % re.escape(row.text.encode()), body)
+    raise UnclearFileError(
+        f"line {lines_above + line_at(body, found.start() if found else 0)} has "
+        f"{row.actual_columns} fields, not {row.expected_columns}: {row.text[:_SHOWN]!r}. Mend it, "
+        f"pass separator if it is not {layout.separator!r}, or stop above it with "
+        f"n_rows={rows_before}"
+    )
+
+
+def _without_padding(body: bytes, separator: str, quote_char: str | None) -> bytes:
+    edge, quote = re.escape(separator).encode(), re.escape(quote_char or "\0").encode()
+    quoted = rb"%s(?:[^%s]|%s%s)*+%s" % ((quote,) * 5)
+    field = rb"(?<![^%s\r\n]) *+(%s|[^%s\r\n]*?) *(?![^%s\r\n])" % (edge, quoted, edge, edge)
+    return re.sub(field, rb"\1", body)
+
+
+def _require_closed_quotes(body: bytes, separator: str, quote_char: str, lines_above: int) -> None:
+    """pyarrow lets a stray quote swallow the rows below it."""
+    if quote_char.encode() not in body:
+        return
+    quote, ends = f"\\x{ord(quote_char):02x}", f"\\x{ord(separator):02x}\\r\\n"
+    field = f"(?:{quote}(?:[^{quote}]|{quote}{quote})*{quote} *|[^{quote}{ends}][^{ends}]*|)"
+    if occurs(body, f"^(?:{field}[{ends}])*{field}$"):
+        return
+    sound = re.match(f"(?:{field}[{ends}])*+".encode(), body)
+    at = sound.end() if sound else 0
+    shown = body[at : at + _SHOWN].decode(errors="ignore")
+    raise UnclearFileError(
+        f"in line {lines_above + line_at(body, at)}, the quote of {shown!r} does not close at the "
+        "end of a field. Mend it, or pass quote_char=None if quotes are ordinary characters"
+    )
+
+
+def _without_blank_rows(table: pa.Table, body: bytes, separator: str) -> pa.Table:
+    """Rows of nothing but separators and spaces go. Rows that spell their nulls stay."""
+    import pyarrow.compute as pc
+
+    blank = None
+    for values in table.columns:
+        own = pc.utf8_is_space(values).fill_null(True)
+        blank = own if blank is None else pc.and_(blank, own)
+        if not pc.any(blank).as_py():
+            return table
+    filler = f"[ \\t\\x{ord(separator):02x}]"
+    return (
+        table.filter(pc.invert(blank)) if occurs(body, f"(^|[\r\n]){filler}+([\r\n]|$)") else table
+    )

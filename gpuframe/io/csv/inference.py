@@ -1,0 +1,130 @@
+"""Types for columns of text. Every field has a say, and a column in doubt is never guessed at."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import pyarrow as pa
+
+from gpuframe.columns.arrow_types import arrow_type_of, dtype_of
+from gpuframe.columns.threads import by_shares, in_parallel
+from gpuframe.io.csv.dates import read_dates
+from gpuframe.io.csv.numbers import plain_numbers, read_numbers
+from gpuframe.io.csv.options import CsvOptions
+from gpuframe.io.csv.patterns import Texts, all_match, first_where, text
+from gpuframe.io.csv.readings import Readings, settled
+from gpuframe.io.files import UnclearFileError
+from planner.types import DataType, Date, Datetime, String, is_numeric
+
+_SPELLED_NULLS = ("NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", r"\N")
+"""Null among numbers, dates and Booleans, unless the user says what is. In text they are text."""
+
+_SAMPLE_ROWS = 200
+
+
+def typed(fields: pa.Table, options: CsvOptions, separator: str) -> pa.Table:
+    def read(at: int) -> Readings:
+        name, texts = fields.field(at).name, fields.column(at)
+        dtype = options.schema_overrides.get(name)
+        if dtype == String or (dtype is None and not options.infer_schema):
+            return Readings.certain(texts)
+        # A sample that fits no type spares a column of text all further work.
+        sample = cleaned(texts[:_SAMPLE_ROWS], options)
+        if sample.null_count < len(sample) and not _readings(sample, dtype, options, separator):
+            return Readings.certain(texts)
+        values = cleaned(texts, options)
+        is_empty = values.null_count == len(values)
+        found = None if is_empty else _readings(values, dtype, options, separator)
+        return found or Readings.certain(texts)
+
+    readings = list(in_parallel(read, range(fields.num_columns)))
+    columns = []
+    for name, texts, own in zip(fields.column_names, fields.columns, readings, strict=True):
+        if (values := settled(own, readings)) is None:
+            raise UnclearFileError(_doubt(name, texts, own))
+        if (dtype := options.schema_overrides.get(name, String)) != String:
+            values = _as_told(name, cleaned(texts, options), values, own, dtype)
+        columns.append(values)
+    return pa.table(columns, names=fields.column_names)
+
+
+def cleaned(texts: pa.ChunkedArray, options: CsvOptions) -> pa.ChunkedArray:
+    """Fields without the spaces around them, and null wherever they would be outside text."""
+    import pyarrow.compute as pc
+
+    spelled = _SPELLED_NULLS if options.null_values is None else ()
+    nulls = pa.array([*options.nulls, *spelled], pa.large_string())
+
+    def clean(share: Texts) -> Texts:
+        share = pc.utf8_trim_whitespace(share)
+        is_null = pc.is_in(share, nulls)
+        return pc.if_else(is_null, text(None), share) if pc.any(is_null).as_py() else share
+
+    return by_shares(clean, texts)
+
+
+def _readings(
+    texts: pa.ChunkedArray, dtype: DataType | None, options: CsvOptions, separator: str
+) -> Readings | None:
+    import pyarrow.compute as pc
+
+    if all_match(texts, "(?i:true|false)"):
+        return Readings.certain(pc.equal(pc.ascii_lower(texts), "true"))
+    if numbers := read_numbers(texts, options.decimal_comma, separator):
+        return numbers
+    if options.try_parse_dates or dtype == Date or isinstance(dtype, Datetime):
+        return read_dates(texts, options.date_order)
+    return None
+
+
+def _doubt(name: str, texts: pa.ChunkedArray, readings: Readings) -> str:
+    import pyarrow.compute as pc
+
+    def shown() -> Iterator[pa.ChunkedArray]:
+        return (values.cast(pa.large_string()) for values in readings.values.values())
+
+    first, *others = shown()
+    differences = (first_where(texts, pc.not_equal(first, other)) for other in others)
+    row, value = next(filter(None, differences), (1, texts[0].as_py()))
+    meanings = " or ".join(
+        f"{readings.option}={convention!r} for {values[row - 1].as_py()}"
+        for convention, values in zip(readings.values, shown(), strict=True)
+    )
+    return (
+        f"{value!r} in row {row} of column {name!r} is ambiguous. Pass {meanings}, or keep the "
+        f"text with schema_overrides={{{name!r}: gf.String}}"
+    )
+
+
+def _as_told(
+    name: str,
+    texts: pa.ChunkedArray,
+    inferred: pa.ChunkedArray,
+    readings: Readings,
+    dtype: DataType,
+) -> pa.ChunkedArray:
+    """A column in the type that the user gave it."""
+    arrow_type = arrow_type_of(dtype)
+    source = texts if pa.types.is_large_string(inferred.type) else inferred
+    if is_numeric(dtype) and not pa.types.is_integer(arrow_type):
+        # Straight from the digits, which a Float64 on the way would round.
+        taken = next(key for key, values in readings.values.items() if values is inferred)
+        is_number = is_numeric(dtype_of(inferred.type))
+        source = plain_numbers(texts, bool(taken)) if is_number else texts
+    elif pa.types.is_temporal(arrow_type) != pa.types.is_temporal(inferred.type):
+        source = source if pa.types.is_duration(arrow_type) else texts
+    try:
+        if isinstance(dtype, Datetime) and dtype.time_zone and not getattr(source.type, "tz", None):
+            return _in_zone(source.cast(pa.timestamp(dtype.time_unit)), dtype.time_zone)
+        return source.cast(arrow_type)
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
+        raise UnclearFileError(
+            f"column {name!r} does not fit {dtype}: {error}. Change schema_overrides, or list what "
+            "stands for no value in null_values"
+        ) from None
+
+
+def _in_zone(local_times: pa.ChunkedArray, zone: str) -> pa.ChunkedArray:
+    import pyarrow.compute as pc
+
+    return pc.assume_timezone(local_times, zone)

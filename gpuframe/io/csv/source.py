@@ -1,0 +1,95 @@
+"""CSV files as the source of a query."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+
+import pyarrow as pa
+
+from gpuframe.io.csv.fields import read_fields
+from gpuframe.io.csv.inference import typed
+from gpuframe.io.csv.options import CsvOptions
+from gpuframe.io.csv.suspicions import suspicions
+from gpuframe.io.files import Input, UnclearFileError
+from gpuframe.io.listing import Listing
+from gpuframe.io.source import FileSource, Piece, positions_of
+from gpuframe.notices import warn
+from planner.errors import unknown_column
+from planner.rules.skipping import Summaries
+
+_PIECE_ROWS = 2**20
+
+
+class CsvSource(FileSource):
+    """Only the last field settles a column's type, so knowing the schema means parsing it all.
+
+    The values therefore stay on the host, and are parsed again only if a file changes.
+    """
+
+    format = "CSV"
+
+    def __init__(
+        self, listing: Listing, options: CsvOptions, columns: Sequence[str] | None = None
+    ) -> None:
+        """With `columns`, the others are left out before anything can be wrong with them."""
+        self._listing, self._options, self._columns = listing, options, columns
+        self._parsed = self._parse()
+        super().__init__(listing, self._parsed[listing.files[0]][1].schema)
+
+    def _pieces(
+        self, file: Input, names: Sequence[str], is_wanted: Callable[[Summaries], bool]
+    ) -> Iterator[Piece]:
+        if self._parsed[file][0] != file.version():
+            self._parsed = self._parse()
+        table = self._parsed[file][1]
+        self._require_same_columns(table.schema)
+        table = table.select(positions_of(names, table.column_names) or [0])
+        for start in range(0, table.num_rows, _PIECE_ROWS):
+            rows = min(_PIECE_ROWS, table.num_rows - start)
+            yield Piece(partial(table.slice, start, rows), rows)
+
+    def _parse(self) -> dict[Input, tuple[tuple[int, ...], pa.Table]]:
+        """Each file's version and rows. The files' fields are given their types together."""
+        files, options = self._listing.files, self._options
+        versions = [file.version() for file in files]
+        tables: list[pa.Table] = []
+        left = options.n_rows
+        for file in files:
+            with file.reading(self.format):
+                table, separator = read_fields(file.open().read(), replace(options, n_rows=left))
+                tables.append(_in_order_of(tables[0], table, files[0]) if tables else table)
+            left = None if left is None else left - table.num_rows
+        fields = self._chosen(pa.concat_tables(tables))
+        whole = files[0] if len(files) == 1 else files[0].renamed(self._listing.label)
+        with whole.reading(self.format):
+            table = typed(fields, options, separator)
+            for suspicion in suspicions(table, options):
+                warn(f"{whole.operation}: in {whole.name}, {suspicion}.")
+        parsed, start = {}, 0
+        for file, version, own in zip(files, versions, tables, strict=True):
+            parsed[file] = version, table.slice(start, own.num_rows)
+            start += own.num_rows
+        return parsed
+
+    def _chosen(self, fields: pa.Table) -> pa.Table:
+        names = fields.column_names
+        for name in (*self._options.schema_overrides, *(self._columns or ())):
+            if name not in names and name not in self._listing.partitions:
+                raise unknown_column(self._listing.operation, name, names)
+        if self._columns is None:
+            return fields
+        return fields.select(positions_of(self._columns, names) or [0])
+
+
+def _in_order_of(model: pa.Table, table: pa.Table, model_file: Input) -> pa.Table:
+    names, own = model.column_names, table.column_names
+    if own == names:
+        return table
+    if sorted(own) != sorted(set(names)):
+        raise UnclearFileError(
+            f"its columns are {own}, and those of {model_file.name} are {names}. Read the files "
+            "apart, and combine them with gf.concat"
+        )
+    return table.select(names)

@@ -1,0 +1,86 @@
+"""Warnings for a table that was read as it is written, but probably not as it was meant."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+import pyarrow as pa
+
+from gpuframe.io.csv.dates import DATE_LIKE
+from gpuframe.io.csv.inference import cleaned
+from gpuframe.io.csv.numbers import CODE, number_pattern
+from gpuframe.io.csv.options import CsvOptions
+from gpuframe.io.csv.patterns import first_mismatch, matches
+
+_SAMPLE_ROWS = 1000
+_NUMBER = f"{number_pattern(False)}|{number_pattern(True)}"
+_DECORATED = r"[-+(]?\p{Sc}? ?-?\d[\d.,]*(\)|-| ?[%\p{Sc}]| [\pL°]{1,3})?"
+"""A number with a unit or a currency, or negative as accountants write it."""
+
+_TOTAL = re.compile(r"\s*(grand |sub)?(totals?|totale|totaal|sum|summe|gesamt):?\s*", re.IGNORECASE)
+
+
+def suspicions(table: pa.Table, options: CsvOptions) -> Iterator[str]:
+    import pyarrow.compute as pc
+
+    names = table.column_names
+    if options.has_header and all(re.fullmatch(r"-?\d+([.,]\d+)?", name) for name in names):
+        yield f"the column names {names[:3]} are numbers. If they are data, pass has_header=False"
+    for name, values in zip(names, table.columns, strict=True):
+        is_inferred = options.infer_schema and name not in options.schema_overrides
+        if is_inferred and "date" in name.lower() and _are_serial_days(values):
+            yield (
+                f"column {name!r} may hold a spreadsheet's day numbers, which count from "
+                "1899-12-30. Save them as dates, or give their type in schema_overrides"
+            )
+        if not pa.types.is_large_string(values.type) or len(values) < 2:
+            continue
+        last = values[-1].as_py() or ""
+        if _TOTAL.fullmatch(last) and pc.index(values, last).as_py() == len(values) - 1:
+            yield (
+                f"the last row has {last!r} in column {name!r}, so it may hold totals. To leave it "
+                f"out, pass n_rows={len(values) - 1}"
+            )
+        elif is_inferred and (reason := _why_text(values, options)):
+            yield (
+                f"column {name!r} stays text, because {reason}. If text is right, pass "
+                f"schema_overrides={{{name!r}: gf.String}}"
+            )
+
+
+def _are_serial_days(values: pa.ChunkedArray) -> bool:
+    import pyarrow.compute as pc
+
+    if values.type not in (pa.int64(), pa.float64()):
+        return False
+    extremes = pc.min_max(values).as_py().values()
+    return all(day is not None and 36_526 <= day < 54_789 for day in extremes)  # 2000 to 2049
+
+
+def _why_text(texts: pa.ChunkedArray, options: CsvOptions) -> str | None:
+    """What keeps a column that is mostly numbers or dates from being read as such."""
+    import pyarrow.compute as pc
+
+    sample = cleaned(texts[:_SAMPLE_ROWS], options).drop_null()
+
+    def share(pattern: str) -> float:
+        return float(pc.mean(matches(sample, pattern)).as_py() or 0)
+
+    if share(f"{_DECORATED}|{_NUMBER}") > 0.5:
+        kind, pattern = "a number", f"{_NUMBER}|{CODE}"
+    elif options.try_parse_dates and share(DATE_LIKE) > 0.5:
+        kind, pattern = "a date", DATE_LIKE
+    else:
+        return None
+    if odd := first_mismatch(cleaned(texts, options), pattern):
+        row, value = odd
+        remedy = "List it in null_values if it stands for no value"
+        if row == 1:
+            remedy += ", or pass skip_rows or skip_rows_after_header if its row is a second header"
+        return f"{value[:40]!r} in row {row} is not {kind}. {remedy}"
+    if kind == "a date":
+        return "its dates mix spellings or zones, go against date_order, or do not all exist"
+    if share(r"\d*[.,]\d+") > 0.5:
+        return "its numbers mix decimal marks, go against decimal_comma, or have leading zeros"
+    return None

@@ -1,0 +1,137 @@
+"""CSV text from Arrow columns.
+
+pyarrow's own writer quotes every text and drops the point of a whole float, which then reads back
+as an integer. So the fields are put together here, from its casts.
+"""
+
+from __future__ import annotations
+
+import codecs
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from gpuframe.columns.arrow_types import dtype_of
+from gpuframe.columns.threads import in_parallel
+from gpuframe.io.csv.options import SEPARATORS, require_character
+from gpuframe.io.csv.patterns import escaped, matches, replaced, text
+from gpuframe.io.files import File, writing
+from planner.build.checks import require_choice
+from planner.errors import InvalidOperationError, SchemaError
+from planner.types import Opaque, String
+
+_BATCH_ROWS = 2**16
+# Spreadsheets also take the full-width signs, and some skip white space before one.
+_FORMULA = r"^([\t\r\n]|\s*[-=+@\x{FF0D}\x{FF1D}\x{FF0B}\x{FF20}])"
+
+
+@dataclass(frozen=True)
+class CsvStyle:
+    separator: str = ","
+    include_header: bool = True
+    include_bom: bool = False
+    line_terminator: str = "\n"
+    null_value: str = ""
+    decimal_comma: bool = False
+    spreadsheet_safe: bool = False
+
+    def __post_init__(self) -> None:
+        require_character("write_csv", "separator", self.separator)
+        require_choice("write_csv", "line_terminator", self.line_terminator, ("\n", "\r\n", "\r"))
+        null = self.null_value
+        if not isinstance(null, str) or set(null) & {self.separator, *'"\r\n'}:
+            raise InvalidOperationError(
+                f"write_csv: null_value must be text that needs no quotes, not {null!r}."
+            )
+
+
+def write_csv(table: pa.Table, path: File, style: CsvStyle) -> None:
+    for field in table.schema:
+        _require_writable(field)
+    header = pa.table([[name] for name in table.column_names], names=table.column_names)
+    with writing("write_csv", path) as file:
+        if style.include_bom:
+            file.write(codecs.BOM_UTF8)
+        batches = [*header.to_batches()[: style.include_header], *table.to_batches(_BATCH_ROWS)]
+        filled = (batch for batch in batches if batch.num_rows and batch.num_columns)
+        for lines in in_parallel(partial(_lines, style), filled):
+            file.write(lines)
+
+
+def _require_writable(field: pa.Field) -> None:
+    dtype = dtype_of(field.type)
+    is_scalar = (pa.types.is_time, pa.types.is_decimal, pa.types.is_floating)
+    if isinstance(dtype, Opaque) and not any(test(field.type) for test in is_scalar):
+        raise SchemaError(
+            f"write_csv: column {field.name!r} is {dtype}, which CSV cannot hold. "
+            "Drop it, or use write_parquet or write_ipc."
+        )
+
+
+def _lines(style: CsvStyle, batch: pa.RecordBatch) -> pa.Buffer:
+    import pyarrow.compute as pc
+
+    fields = [_fields(values, style) for values in batch.columns]
+    if not style.null_value and all(each.null_count for each in fields):
+        # A row of nulls would be a blank row, which readers skip. Outside text, "" is a null too.
+        kinds = [dtype_of(each.type) == String for each in batch.schema]
+        at = kinds.index(min(kinds))
+        fields[at] = pc.if_else(pc.coalesce(*fields).is_null(), text('""'), fields[at])
+    fields = [each.fill_null(text(style.null_value)) for each in fields]
+    fields[-1] = _joined(fields[-1], style.line_terminator)
+    lines = pc.binary_join_element_wise(*fields, text(style.separator))
+    _, offsets, content = lines.buffers()
+    return content[: int(np.frombuffer(offsets, np.int64)[len(lines)])]
+
+
+def _fields(values: pa.Array, style: CsvStyle) -> pa.Array:
+    import pyarrow.compute as pc
+
+    if dtype_of(values.type) == String:
+        return _text_fields(values, style)
+    if pa.types.is_duration(values.type):
+        return _joined(values.cast(pa.int64()).cast(pa.large_string()), values.type.unit)
+    fields = values.cast(pa.large_string())
+    if pa.types.is_timestamp(values.type):
+        fields = pc.replace_substring(fields, " ", "T")
+    if pa.types.is_floating(values.type):
+        is_whole = pc.ascii_is_decimal(pc.ascii_ltrim(fields, "-"))
+        fields = pc.if_else(
+            is_whole, _joined(fields, ".0"), pc.replace_substring(fields, "nan", "NaN")
+        )
+    is_fraction = pa.types.is_floating(values.type) or pa.types.is_decimal(values.type)
+    if is_fraction and style.decimal_comma:
+        fields = pc.replace_substring(fields, ".", ",")
+    elif style.separator in SEPARATORS:
+        return fields
+    return _quoted(fields, pc.match_substring(fields, style.separator))
+
+
+def _text_fields(values: pa.Array, style: CsvStyle) -> pa.Array:
+    import pyarrow.compute as pc
+
+    if pa.types.is_dictionary(values.type):
+        values = values.dictionary.cast(pa.large_string()).take(values.indices)
+    fields = values.cast(pa.large_string())
+    if style.spreadsheet_safe:
+        fields = replaced(fields, _FORMULA, r"'\1")
+    # Every common separator is quoted, since a reader may not be told which one is meant.
+    special = escaped(f'"\r\n{SEPARATORS}{style.separator}')
+    pattern = f"(?s).*[{special}].*| .*|.* ||NA|{escaped(style.null_value)}"
+    return _quoted(pc.replace_substring(fields, '"', '""'), matches(fields, pattern))
+
+
+def _quoted(fields: pa.Array, where: pa.Array) -> pa.Array:
+    import pyarrow.compute as pc
+
+    return pc.if_else(where, _joined('"', fields, '"'), fields) if where.true_count else fields
+
+
+def _joined(*parts: Any) -> pa.Array:
+    import pyarrow.compute as pc
+
+    operands = (text(part) if isinstance(part, str) else part for part in parts)
+    return pc.binary_join_element_wise(*operands, text(""))

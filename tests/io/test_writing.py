@@ -1,0 +1,121 @@
+"""Writing CSV and Parquet, and what every writer promises."""
+
+import io
+import math
+import os
+from datetime import UTC, date, datetime, timedelta
+from decimal import Decimal
+
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import gpuframe as gf
+from tests.support import assert_matches
+
+TABLE = pa.table(
+    {
+        'a "b", c': ["", "NA", None, " x;\r\ny ", '"'],
+        "n": [1, -2, None, 2**62, 0],
+        "whole": [1.0, -0.0, None, 3.0, 4.0],
+        "x": [0.1, math.nan, None, -math.inf, 1.5e-300],
+        "flag": [True, False, None, True, True],
+        "day": [date(1969, 12, 31), None, None, date(2024, 2, 29), date(1, 1, 1)],
+        "at": [datetime(2024, 3, 4, 5, 6, 7, 8, UTC), None, None, None, None],
+    }
+)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"separator": ";", "decimal_comma": True, "include_bom": True, "line_terminator": "\r\n"},
+        {"decimal_comma": True, "null_value": "NA"},
+        {"separator": "\t"},
+    ],
+    ids=str,
+)
+def test_csv_reads_back(options):
+    assert_matches(gf.read_csv(gf.from_arrow(TABLE).write_csv(**options).encode()), TABLE)
+
+
+def test_polars_reads_our_csv(tmp_path):
+    gf.from_arrow(TABLE).write_csv(path := tmp_path / "t.csv")
+    theirs = pl.read_csv(path, try_parse_dates=True, new_columns=TABLE.column_names)
+    assert_matches(gf.from_arrow(TABLE), theirs)
+
+
+def test_csv_of_other_types_and_of_no_rows():
+    frame = gf.DataFrame(
+        {
+            "cost": [Decimal("-1.50"), Decimal("0.00")],
+            "tiny": [Decimal("0.00000001"), Decimal("0")],
+            "wait": [timedelta(seconds=1), None],
+            "kind": pa.array(["a", "b"], pa.string_view()).dictionary_encode(),
+            "none": [None, None],
+        }
+    )
+    assert frame.write_csv(include_header=False) == (
+        "-1.50,0.00000001,1000000us,a,\n0.00,0.00000000,,b,\n"
+    )
+    assert frame.head(0).write_csv() == "cost,tiny,wait,kind,none\n"
+
+
+def test_csv_keeps_the_order_of_many_rows():
+    frame = gf.DataFrame({"n": pa.array(range(300_000))})
+    assert_matches(gf.read_csv(frame.write_csv().encode()), frame)
+
+
+def test_spreadsheet_safe_disarms_only_text():
+    formulas = ["=1+1", "+1", "-1", "@SUM(A1)", "\t=1", "\r=1", " =1", "＝1", '=HYPERLINK("a","b")']
+    frame = gf.DataFrame({"=name": [*formulas, "a=b", "x;=1"], "n": [-1] * 11})
+    written = frame.write_csv(spreadsheet_safe=True)
+    assert '"x;=1"' in written
+    assert pl.read_csv(written.encode()).to_dict(as_series=False) == {
+        "'=name": [*(f"'{each}" for each in formulas), "a=b", "x;=1"],
+        "n": [-1] * 11,
+    }
+    assert_matches(gf.read_csv(frame.write_csv().encode()), frame)
+
+
+def test_what_csv_cannot_hold():
+    with pytest.raises(gf.SchemaError, match="write_csv: column 'x' is .* use write_parquet"):
+        gf.DataFrame({"x": [[1]]}).write_csv()
+    for options in ({"separator": "\n"}, {"null_value": ","}, {"line_terminator": ";"}):
+        with pytest.raises(gf.InvalidOperationError, match=f"write_csv: {next(iter(options))}"):
+            gf.DataFrame({"x": [1]}).write_csv(**options)
+
+
+@pytest.mark.parametrize("compression", ["uncompressed", "snappy", "gzip", "brotli", "lz4", "zstd"])
+def test_parquet_reads_back(compression):
+    table = TABLE.replace_schema_metadata({"by": "us"})
+    frame = gf.from_arrow(table)
+    frame.write_parquet(file := io.BytesIO(), compression=compression, row_group_size=2)
+    assert pq.read_metadata(file).num_row_groups == 3
+    assert_matches(pq.read_table(file), table)
+    assert gf.read_parquet(file.getvalue()).to_arrow().schema.equals(table.schema, True)
+
+
+@pytest.mark.parametrize("failure", [KeyboardInterrupt, OSError])
+@pytest.mark.parametrize("method", ["write_ipc", "write_ipc_stream", "write_parquet", "write_csv"])
+def test_an_interrupted_write_leaves_the_old_file(method, failure, tmp_path, monkeypatch):
+    def fail(_):
+        assert path.read_bytes() == b"old"
+        raise failure
+
+    (path := tmp_path / "data").write_bytes(b"old")
+    frame = gf.from_arrow(TABLE)
+    monkeypatch.setattr(os, "fsync", fail)
+    with pytest.raises((KeyboardInterrupt, gf.FileError)):
+        getattr(frame, method)(path)
+    assert [file.read_bytes() for file in tmp_path.iterdir()] == [b"old"]
+
+
+def test_a_type_that_parquet_lacks_leaves_the_old_file(tmp_path):
+    (path := tmp_path / "data").write_bytes(b"old")
+    union = pa.UnionArray.from_sparse(pa.array([0], pa.int8()), [pa.array([1])])
+    with pytest.raises(gf.FileError, match="write_parquet: cannot write .*union"):
+        gf.DataFrame({"x": union}).write_parquet(path)
+    assert [file.read_bytes() for file in tmp_path.iterdir()] == [b"old"]
