@@ -53,7 +53,7 @@ class ExponentiallyWeighted(Operators):
         min_samples: int = 1,
         ignore_nulls: bool = False,
     ) -> Self:
-        """The variance under the weights of `ewm_mean`, corrected for their number unless `bias`."""
+        """The variance under the weights of `ewm_mean`, corrected for bias unless `bias`."""
         return self._ewm(
             "ewm_var", (com, span, half_life, alpha), adjust, min_samples, ignore_nulls, bias
         )
@@ -76,7 +76,7 @@ class ExponentiallyWeighted(Operators):
         )
 
     def ewm_mean_by(self, by: IntoExpr, *, half_life: str | timedelta) -> Self:
-        """The mean so far in the order of `by`, where the past loses half its weight each `half_life`.
+        """The mean so far in the order of `by`. The past loses half its weight in `half_life`.
 
         >>> sales.select(gf.col("price").ewm_mean_by("units", half_life="1i")).to_series().to_list()
         [1.0, 1.75, None, 0.5]

@@ -54,13 +54,13 @@ class Rolling(Operators):
     def rolling_min(
         self, window_size: int, *, min_samples: int | None = None, center: bool = False
     ) -> Self:
-        """The least value of each window, or NaN if it holds one. Windows are as in `rolling_sum`."""
+        """The least value of each window. NaN wins. Windows are as in `rolling_sum`."""
         return self._by_rows("min", window_size, min_samples, center)
 
     def rolling_max(
         self, window_size: int, *, min_samples: int | None = None, center: bool = False
     ) -> Self:
-        """The greatest value of each window, or NaN if it holds one. Windows are as in `rolling_sum`."""
+        """The greatest value of each window. NaN wins. Windows are as in `rolling_sum`."""
         return self._by_rows("max", window_size, min_samples, center)
 
     def rolling_median(
@@ -78,7 +78,9 @@ class Rolling(Operators):
         ddof: int = 1,
     ) -> Self:
         """The variance of each window. Windows are as in `rolling_sum`."""
-        return self._by_rows("var", window_size, min_samples, center, _ddof(ddof))
+        return self._by_rows(
+            "var", window_size, min_samples, center, non_negative("rolling_var", "ddof", ddof)
+        )
 
     def rolling_std(
         self,
@@ -89,7 +91,9 @@ class Rolling(Operators):
         ddof: int = 1,
     ) -> Self:
         """The standard deviation of each window. Windows are as in `rolling_sum`."""
-        return self._by_rows("std", window_size, min_samples, center, _ddof(ddof))
+        return self._by_rows(
+            "std", window_size, min_samples, center, non_negative("rolling_std", "ddof", ddof)
+        )
 
     def rolling_quantile(
         self,
@@ -141,7 +145,7 @@ class Rolling(Operators):
         min_samples: int = 1,
         closed: Closed = "right",
     ) -> Self:
-        """The least value of each window, or NaN if it holds one. Windows are as in `rolling_sum_by`."""
+        """The least value of each window. NaN wins. Windows are as in `rolling_sum_by`."""
         return self._by_value("min", by, window_size, min_samples, closed)
 
     def rolling_max_by(
@@ -152,7 +156,7 @@ class Rolling(Operators):
         min_samples: int = 1,
         closed: Closed = "right",
     ) -> Self:
-        """The greatest value of each window, or NaN if it holds one. Windows are as in `rolling_sum_by`."""
+        """The greatest value of each window. NaN wins. Windows are as in `rolling_sum_by`."""
         return self._by_value("max", by, window_size, min_samples, closed)
 
     def rolling_median_by(
@@ -176,7 +180,14 @@ class Rolling(Operators):
         ddof: int = 1,
     ) -> Self:
         """The variance of each window. Windows are as in `rolling_sum_by`."""
-        return self._by_value("var", by, window_size, min_samples, closed, _ddof(ddof))
+        return self._by_value(
+            "var",
+            by,
+            window_size,
+            min_samples,
+            closed,
+            non_negative("rolling_var_by", "ddof", ddof),
+        )
 
     def rolling_std_by(
         self,
@@ -188,7 +199,14 @@ class Rolling(Operators):
         ddof: int = 1,
     ) -> Self:
         """The standard deviation of each window. Windows are as in `rolling_sum_by`."""
-        return self._by_value("std", by, window_size, min_samples, closed, _ddof(ddof))
+        return self._by_value(
+            "std",
+            by,
+            window_size,
+            min_samples,
+            closed,
+            non_negative("rolling_std_by", "ddof", ddof),
+        )
 
     def rolling_quantile_by(
         self,
@@ -222,7 +240,3 @@ class Rolling(Operators):
         window = rolling.value_window(label, size, min_samples, closed)
         build = partial(rolling.by_value, name, window, options)
         return self._from_recipe(combined(label, build, (self._recipe, as_expression(by)), size))
-
-
-def _ddof(ddof: int) -> int:
-    return non_negative("rolling variance", "ddof", ddof)

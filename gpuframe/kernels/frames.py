@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from .ordering import float_key
-from .primitives import Pointer, device, float64, int64, select, uint32, uint64
+from .primitives import Pointer, device, float64, int32, int64, select, uint32
 
 # From here on a quotient is too coarse to tell one block from the next.
 _MOST_BLOCKS = 2.0**48
@@ -38,11 +38,9 @@ def first_from(keys: Pointer[Any], low: int, high: int, near: int, bound: Any) -
 
 
 @device
-def remainder(place: Any, width: int) -> int:
+def small_remainder(place: int, width: int) -> int:
     """Division in 32 bits takes a GPU a fraction of the time."""
-    if (int64(place) | width) >> 32 == 0:
-        return int64(uint32(place) % uint32(width))
-    return int64(uint64(place) % uint64(width))
+    return int32(uint32(place) % uint32(width))
 
 
 @device

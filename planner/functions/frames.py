@@ -53,6 +53,11 @@ class Frame:
     """None if offsets count rows. Otherwise they are added to an order value, by which the rows
     are sorted in this direction. From a null, any offset reaches the other nulls and no further."""
 
+    @property
+    def holds_own_row(self) -> bool:
+        starts_by = self.start is None or max(self.start) <= 0
+        return starts_by and (self.end is None or min(self.end) >= 0)
+
 
 class Frames:
     """Every row's frame: the places from `start` up to, but not including, `end`."""
@@ -63,7 +68,7 @@ class Frames:
         self.start = site.first if frame.start is None else self._start(frame.start)
         self._last = _before(site.end) if frame.end is None else self._last_place(frame.end)
         self.end = binary("+", self._last, _ONE)
-        self._has_rows = compare("<", self.start, self.end)
+        self._has_rows = YES if frame.holds_own_row else compare("<", self.start, self.end)
 
     @cached_property
     def width(self) -> int | None:
@@ -76,7 +81,10 @@ class Frames:
     def count(self, when: Value) -> Value:
         """How many of the frame's rows `when` holds for."""
         if when == YES:
-            return select(self._has_rows, binary("-", self.end, self.start), _ZERO)
+            # A start of its own is computed last, and holds no register across a reduction's loads.
+            offset = None if self._keys else self._frame.start
+            start = self._start(offset) if offset else self.start
+            return select(self._has_rows, binary("-", self.end, start), _ZERO)
         site = self.site
         (counts,) = site.stored(self._whole(site.running("operators.add", _ONE, _ZERO, when)))
         follows_some = all_of(self._has_rows, compare(">", self.start, site.first))
@@ -107,7 +115,9 @@ class Frames:
         if self._keys and not self._keys.is_regular(self._frame.start, self._frame.end):
             middle = state.prefix(opens, _before(head), self._spans_three_blocks(heads, head))
             early = state.merged(early, middle)
-        late = state.prefix(opens, last, all_of(has_rows, compare("<=", start, head)))
+        # Only the end of a group can cut a frame off from the start of its last block.
+        reaches_head = has_rows if last == ROW else all_of(has_rows, compare("<=", start, head))
+        late = state.prefix(opens, last, reaches_head)
         return state.merged(early, late)
 
     def _start(self, offset: Offset) -> Value:
@@ -126,10 +136,12 @@ class Frames:
     @cached_property
     def _block_rows(self) -> Value:
         assert self.width is not None
-        return integer(self.width)
+        return integer(min(self.width, self.site.row_limit))
 
     def _within_block(self, place: Value) -> Value:
-        return apply("frames.remainder", "int64", place, self._block_rows)
+        if self.site.row_limit < 1 << 31:
+            return apply("frames.small_remainder", "int32", place, self._block_rows)
+        return apply("numeric.floor_remainder", "int64", place, self._block_rows)
 
     @cached_property
     def _block_edges(self) -> tuple[Value, Value]:
@@ -139,7 +151,8 @@ class Frames:
             assert self._frame.end is not None
             return self._keys.block_edges(self._frame.start, self._frame.end)
         within = self._within_block(ROW)
-        return compare("==", within, _ZERO), compare("==", within, _before(self._block_rows))
+        edges = values.zero(within.machine), convert(_before(self._block_rows), within.machine)
+        return compare("==", within, edges[0]), compare("==", within, edges[1])
 
     @cached_property
     def _head_scan(self) -> Value:
@@ -184,14 +197,17 @@ class _State:
         if place != ROW:
             slots = self.site.stored(*(Operand(Int64, field) for field in fields))
             fields = tuple(_at(slot, place, wanted) for slot in slots)
-        return self._where(wanted, fields)
+        return tuple(select(wanted, *pair) for pair in zip(fields, self.identity, strict=True))
 
     def suffix(self, closes: Value, place: Value, wanted: Value) -> Fields:
         fields = []
-        for field in self._scan(closes, reverse=True):
+        for field, nothing in zip(self._scan(closes, reverse=True), self.identity, strict=True):
             assert isinstance(field, Load), "a reversed scan is stored"
-            fields.append(values.load(field.pointer, place, wanted))
-        return self._where(wanted, tuple(fields))
+            loaded = values.load(field.pointer, place, wanted)
+            # A load that is not wanted gives zero already.
+            is_zero = nothing == values.zero(nothing.machine)
+            fields.append(loaded if is_zero else select(wanted, loaded, nothing))
+        return tuple(fields)
 
     def store_with(self, opens: Value, other: Operand) -> Slot:
         """Store `other` in the pipeline that stores the prefixes."""
@@ -211,9 +227,6 @@ class _State:
         return self.site.running(
             self.operator, self.terms, self.identity, self.when, restart=restart, reverse=reverse
         )
-
-    def _where(self, wanted: Value, fields: Fields) -> Fields:
-        return tuple(select(wanted, *pair) for pair in zip(fields, self.identity, strict=True))
 
 
 def _rows(offset: Offset) -> int:

@@ -4,7 +4,10 @@ import math
 import statistics
 from datetime import timedelta
 from decimal import Decimal
+from operator import methodcaller
 
+import numpy as np
+import polars as pl
 import pyarrow as pa
 import pytest
 
@@ -22,7 +25,9 @@ def rolled(values, window, dtype=None):
 
 
 @pytest.mark.parametrize("rows", LENGTHS)
-@pytest.mark.parametrize(("width", "fewest"), [(2, 0), (7, 3), (32, 32), (1500, 2), (9000, 8000)])
+@pytest.mark.parametrize(
+    ("width", "fewest"), [(1, 0), (2, 0), (7, 3), (32, 32), (1500, 2), (9000, 8000)]
+)
 def test_trailing_windows(rows, width, fewest):
     def expressions(lib):
         return {
@@ -77,12 +82,27 @@ def test_windows_by_an_unsorted_integer(size, closed):
     assert_matches(*both(expressions))
 
 
-@pytest.mark.parametrize("size", ["3d", timedelta(days=200, microseconds=1500), "1mo", "1y2d"])
+@pytest.mark.parametrize("size", ["3d", timedelta(days=200, microseconds=1500)])
 def test_windows_by_time_within_groups(size):
     def expressions(lib):
         return {"mean": lib.col("x").rolling_mean_by("time", size).over("key")}
 
     assert_matches(*both(expressions), rtol=1e-14)
+
+
+@pytest.mark.parametrize("size", ["1mo", "1y2d"])
+def test_calendar_windows_start_where_offset_by_says(size):
+    """Polars' own windows never start earlier than the row before's, as a month's end needs."""
+
+    def expressions(lib):
+        total = lib.col("x").rolling_sum_by("time", size)
+        return {"time": "time", "x": "x", "sum": total}
+
+    ours = pl.from_arrow(both(expressions)[0].to_arrow()).sort("time")
+    times, totals = ours["time"], np.append(0, ours["x"].fill_null(0).cum_sum())
+    starts = times.search_sorted(times.dt.offset_by(f"-{size}"), side="right")
+    ends = times.search_sorted(times, side="right")
+    assert ours["sum"].to_list() == (totals[ends] - totals[starts]).tolist()
 
 
 @long
@@ -147,6 +167,47 @@ def test_rows_that_left_a_sum_leave_no_trace():
     assert rolled([0.25, 3e20, 0.5, 0.75, 1.25, 2], pairs)[3:] == [1.25, 2, 3.25]
     sums = rolled([1, INF, 2, 3, NAN, 4, 5], pairs)
     assert repr(sums) == repr([None, INF, INF, 5.0, NAN, NAN, 9.0])
+
+
+@long
+def test_a_window_of_no_rows():
+    assert rolled([1.5, 2.5], lambda x: x.rolling_sum(0)) == [0, 0]
+    assert rolled([1.5, 2.5], lambda x: x.rolling_var(0, ddof=0)) == [None, None]
+
+
+@long
+@pytest.mark.parametrize("distinct", [3, 5000])
+def test_extremes_of_text(distinct):
+    words = [f"word {row * 7919 % distinct}" if row % 5 else None for row in range(5000)]
+    windows = [list(filter(None, words[max(end - 4, 0) : end])) for end in range(1, 5001)]
+    for name, pick in ("rolling_min", min), ("rolling_max", max):
+        ours = rolled(words, methodcaller(name, 4, min_samples=1))
+        assert ours == [pick(window, default=None) for window in windows]
+
+
+@long
+def test_windows_after_a_filter():
+    def query(lib, frame):
+        x = lib.col("x")
+        return (
+            frame.lazy()
+            .filter(x > 0)
+            .select(median=x.rolling_median(100), mean=x.rolling_mean(9), ewm=x.ewm_mean(span=9))
+        )
+
+    ours, theirs = both(lambda _: {"x": "x"})
+    assert_matches(query(gf, ours), query(pl, theirs), rtol=1e-12)
+
+
+@long
+def test_windows_inside_aggregates():
+    def query(lib, frame):
+        x = lib.col("x")
+        high = x.filter(x > 0).rolling_mean(3, min_samples=1).max()
+        return frame.group_by("key").agg(high=high, last=x.ewm_mean(span=9).last()).sort("key")
+
+    ours, theirs = both(lambda _: {"key": "key", "x": "x"})
+    assert_matches(query(gf, ours), query(pl, theirs), rtol=1e-10, atol=1e-10)
 
 
 def test_variance_keeps_its_digits():
