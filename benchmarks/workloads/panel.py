@@ -11,7 +11,7 @@ from benchmarks.workloads import Frame, Frames, Library, Query
 def tables() -> dict[str, pa.Table]:
     """Shuffled daily returns. COLLIN has hml = 2 smb, TINY 3 rows, EXACT 4, NULLY no ret."""
     rng = np.random.default_rng(2)
-    days = np.busday_offset("2022-01-03", np.arange(500))
+    days = np.busday_offset("2022-01-03", np.arange(500), roll="forward")
     f = rng.normal(0, [0.01, 0.005, 0.005], (500, 3))
     sizes = {f"A{i:03d}": 500 for i in range(300)}
     sizes.update(COLLIN=500, TINY=3, EXACT=4, NULLY=20)
