@@ -190,18 +190,32 @@ def _details(step: plans.Plan) -> str:
         case plans.Sort():
             limit = "" if step.limit is None else f" limit {step.limit}"
             return _listed(map(_sort_key, step.keys)) + limit
+        case plans.Repeat():
+            return f"each row {show_name(step.times)} times"
         case plans.Slice():
             return f"offset {step.offset}" + (
                 "" if step.length is None else f" length {step.length}"
             )
         case plans.Regression():
-            intercept = "" if step.intercept else " without an intercept"
-            return f"{show(step.response)} on {_outputs(step.regressors)}{intercept}"
+            return _regression(step)
         case plans.Join():
             return _join(step)
         case plans.AsofJoin():
             return _asof_join(step)
     return ""
+
+
+def _regression(step: plans.Regression) -> str:
+    model = step.model
+    response, *weights = step.variables[len(model.regressors) :]
+    regressors = tuple(zip(model.regressors, step.variables, strict=False))
+    parts = [f"{show(response)} on {_outputs(regressors)}"]
+    parts += ["without an intercept"] * (not model.intercept)
+    parts += [f"weighted by {show(each)}" for each in weights]
+    parts += [f"with ridge {model.ridge:g}"] * bool(model.ridge)
+    parts += [f"by {_outputs(step.keys)}"] * bool(step.keys)
+    parts += [f"with {model.cov} errors"] * (model.cov != "classical")
+    return " ".join(parts + [f"on {show(step.cluster)}"] if step.cluster else parts)
 
 
 def _join(join: plans.Join) -> str:

@@ -76,7 +76,7 @@ class Operand:
     def layout(self) -> Layout:
         """The narrowest way to store this."""
         nullable = self.valid != YES
-        if isinstance(self.dtype, Opaque):
+        if isinstance(self.dtype, Opaque) and self.value.machine != "text":
             return Layout(self.dtype, "host", nullable)
         if self.bounds is None:
             return Layout(self.dtype, self.value.machine, nullable)

@@ -10,6 +10,7 @@ from typing import Literal as OneOf
 
 from planner.errors import SchemaError
 from planner.expr import TRUE, Column, Expr, Named
+from planner.least_squares import Model
 from planner.node import Node, node
 from planner.source import Source
 from planner.types import DataType, Float64, Int64, Schema, String
@@ -154,28 +155,39 @@ class Slice(Unary):
 
 
 @node
+class Repeat(Unary):
+    """Each row as many times as its Int64 column `times` says, which then numbers the copies."""
+
+    times: str
+
+    @property
+    def expressions(self) -> tuple[Expr, ...]:
+        return (self.input.column(self.times),)
+
+
+@node
 class Shared(Unary):
     """A subplan that several parents read. It runs once, and no filter moves into it."""
 
 
 @node
 class Regression(Unary):
-    """A least-squares fit on Float64 expressions: a row for each term, the fit's stats on each."""
+    """A least-squares fit in each group: a row for each term, with the fit's stats on each."""
 
-    response: Expr
-    regressors: Named
-    intercept: bool = True
+    model: Model
+    variables: tuple[Expr, ...]
+    """The regressors, the response and any weights, all Float64."""
+    keys: Named = ()
+    cluster: Expr | None = None
 
     def _schema(self) -> Schema:
-        return {**COEFFICIENT_COLUMNS, **FIT_COLUMNS}
+        keys = {name: expr.dtype for name, expr in self.keys}
+        return {**keys, **COEFFICIENT_COLUMNS, **FIT_COLUMNS}
 
     @property
     def expressions(self) -> tuple[Expr, ...]:
-        return (self.response, *(expr for _, expr in self.regressors))
-
-    @property
-    def terms(self) -> tuple[str, ...]:
-        return ("intercept",) * self.intercept + tuple(name for name, _ in self.regressors)
+        clusters = [self.cluster] if self.cluster else []
+        return (*self.variables, *(expr for _, expr in self.keys), *clusters)
 
 
 COEFFICIENT_COLUMNS: Schema = {

@@ -131,6 +131,21 @@ class Duration(_Ticks):
 
 @dataclass(frozen=True, repr=False)
 class Opaque(DataType):
+    """A type whose values are carried along, but not compared or computed with."""
+
+
+@dataclass(frozen=True, repr=False)
+class List(Opaque):
+    """Any number of numbers, times or texts, which the `list` methods can take apart."""
+
+    inner: DataType
+
+    def __repr__(self) -> str:
+        return f"List({self.inner!r})"
+
+
+@dataclass(frozen=True, repr=False)
+class Foreign(Opaque):
     """An Arrow type that has no kernels. Its columns ride along on the host."""
 
     name: str

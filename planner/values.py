@@ -7,13 +7,18 @@ and it reads memory only under a guard. Nulls, overflow and branches are explici
 from __future__ import annotations
 
 import itertools
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 from planner.node import Node, node
 from planner.source import INTEGER_STORAGES, Layout
 from planner.types import Bounds
 
 REGISTER_INTEGERS = ("int32", "int64", "int128")
+
+HostFunction = Callable[[Any], Any]
+"""From a pyarrow array to one of the same length."""
 
 _serials = itertools.count()
 
@@ -74,6 +79,13 @@ class Blob(Value):
     """The address of constant bytes, which are uploaded once for the program."""
 
     content: bytes
+    serial: int = field(default_factory=_serials.__next__)
+
+
+@node
+class Heap(Value):
+    """Where the pipeline's new text goes: the address, as an `int64*`, or the size in bytes."""
+
     serial: int = field(default_factory=_serials.__next__)
 
 

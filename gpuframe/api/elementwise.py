@@ -18,10 +18,12 @@ from gpuframe.api.arguments import (
     flattened,
 )
 from gpuframe.api.ewm import ExponentiallyWeighted
-from gpuframe.api.namespaces import DateTimeMethods, StringMethods
+from gpuframe.api.lists import ListMethods
+from gpuframe.api.namespaces import DateTimeMethods
 from gpuframe.api.ordered import Ordered
 from gpuframe.api.recipes import combined
 from gpuframe.api.rolling import Rolling
+from gpuframe.api.strings import StringMethods
 from planner.build import scalars
 from planner.build.checks import non_negative, require_choice
 from planner.build.expressions import without_nulls
@@ -222,6 +224,11 @@ class Elementwise(Rolling, ExponentiallyWeighted, Ordered):
         return DateTimeMethods(self)
 
     @property
+    def list(self) -> ListMethods[Self]:
+        """Functions of lists."""
+        return ListMethods(self)
+
+    @property
     def str(self) -> StringMethods[Self]:
         """Functions of text."""
         return StringMethods(self)
@@ -229,7 +236,7 @@ class Elementwise(Rolling, ExponentiallyWeighted, Ordered):
 
 def _replacements(old: Iterable[object], new: Iterable[object] | None) -> list[tuple[Any, Any]]:
     if isinstance(old, Mapping) and new is None:
-        old, new = old.keys(), old.values()
+        new, old = old.values(), old.keys()
     olds, news = flattened([old]), [] if new is None else flattened([new])
     if not olds or len(olds) != len(news):
         raise InvalidOperationError(

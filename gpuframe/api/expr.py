@@ -60,6 +60,10 @@ class Expr(Elementwise, Reductions["Expr"]):
         """Ways to name the results of an expression over several columns."""
         return NameMethods(self._recipe)
 
+    def implode(self) -> Expr:
+        """All the values, in row order, as one list."""
+        return self._reduce("implode")
+
     def len(self) -> Expr:
         """How many rows there are, null or not."""
         return self._reduce("len")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from gpuframe.api.arguments import (
     IntoDataType,
@@ -21,16 +21,22 @@ from gpuframe.api.dynamic import DynamicGrouping
 from gpuframe.api.expr import Expr
 from gpuframe.api.group_by import GroupBy
 from gpuframe.api.joins import Joins
+from gpuframe.api.missing import ExplainsMissing
+from gpuframe.api.plotting import FramePlot
 from gpuframe.api.recipes import Node, Recipe, Scope, selection, single
 from gpuframe.api.regression import Regressions
 from planner.build import columns, rows
 from planner.build.checks import non_negative
+from planner.build.lists import explode
 from planner.build.rows import Flags, Keep
 from planner.errors import InvalidOperationError
 from planner.plan import Plan, scan
 
+if TYPE_CHECKING:
+    from gpuframe.api.lazyframe import LazyFrame
 
-class Frame(Joins, DynamicGrouping, Regressions):
+
+class Frame(Joins, DynamicGrouping, Regressions, ExplainsMissing):
     """Each method builds a plan. A LazyFrame keeps it for later; a DataFrame runs it at once."""
 
     def select(self, *exprs: IntoExprs, **named_exprs: IntoExpr) -> Self:
@@ -103,6 +109,20 @@ class Frame(Joins, DynamicGrouping, Regressions):
     def drop_nulls(self, subset: IntoExprs = None) -> Self:
         """The rows with no null in the columns of `subset`, or in any column."""
         return self._apply("drop_nulls", _subset(subset), rows.drop_nulls)
+
+    def explode(
+        self,
+        columns: str | Iterable[str],
+        *more_columns: str,
+        empty_as_null: bool = False,
+        keep_nulls: bool = True,
+    ) -> Self:
+        """A row for each item of the lists in `columns`, which must be equally long in each row.
+
+        An empty list gives no row unless `empty_as_null`; a null one gives a null if `keep_nulls`.
+        """
+        names = flattened([columns, *more_columns])
+        return self._from_plan(explode(self._plan, names, empty_as_null, keep_nulls))
 
     def unique(
         self, subset: IntoExprs = None, *, keep: Keep = "any", maintain_order: bool = False
@@ -188,6 +208,21 @@ class Frame(Joins, DynamicGrouping, Regressions):
         [('north', 3), ('south', 5), (None, 2)]
         """
         return GroupBy(self, as_expressions(by, named_by), maintain_order)
+
+    def lazy(self) -> LazyFrame:
+        raise NotImplementedError
+
+    @property
+    def plot(self) -> FramePlot:
+        """Charts, reduced on the target and drawn by matplotlib: `hist`, `line` and `bar`."""
+        return FramePlot(self.lazy())
+
+    def _way_to(self, name: str) -> str | None:
+        if name in self._plan.schema:
+            return f"For that column, use frame[{name!r}] or gf.col({name!r})."
+        if hasattr(Expr, name) and callable(getattr(Expr, name)):
+            return f"Use select(gf.all().{name}())."
+        return None
 
     def _apply(
         self, operation: str, recipes: Iterable[Recipe], build: Callable[[Plan, list[Node]], Plan]

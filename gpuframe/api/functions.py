@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 
 from gpuframe.api.arguments import (
@@ -18,10 +18,10 @@ from gpuframe.api.arguments import (
     flattened,
 )
 from gpuframe.api.expr import Expr, When
-from gpuframe.api.recipes import Recipe, Scope, called, columns_named, combined, constant
+from gpuframe.api.recipes import Node, Recipe, Scope, called, columns_named, combined, constant
 from gpuframe.api.reductions import reduced
 from gpuframe.api.rolling import by_rows
-from planner.build import expressions, ordered
+from planner.build import expressions, ordered, texts
 from planner.build.checks import non_negative
 from planner.errors import InvalidOperationError
 from planner.expr import Named
@@ -117,15 +117,28 @@ def arctan2(y: IntoExpr, x: IntoExpr) -> Expr:
 
 def coalesce(exprs: IntoExprs, *more_exprs: IntoExpr) -> Expr:
     """In each row, the first of the values that is not null."""
-    inputs = as_expressions((exprs, *more_exprs))
+    return across("coalesce", partial(call, "coalesce"), (exprs, *more_exprs))
+
+
+def concat_str(
+    exprs: IntoExprs, *more_exprs: IntoExpr, separator: str = "", ignore_nulls: bool = False
+) -> Expr:
+    """In each row, the values as text, end to end. A null gives null unless `ignore_nulls`."""
+    join = partial(texts.concatenated, separator=separator, ignore_nulls=ignore_nulls)
+    return across("concat_str", join, (exprs, *more_exprs))
+
+
+def across(operation: str, function: Callable[..., Node], exprs: Iterable[IntoExprs]) -> Expr:
+    """One row-local `function` of all the columns that `exprs` stand for."""
+    inputs = as_expressions(exprs)
 
     def make(scope: Scope) -> Named:
-        if not (candidates := scope.outputs(inputs)):
-            raise InvalidOperationError("coalesce: give at least one column.")
-        names, nodes = zip(*candidates, strict=True)
-        return ((names[0], expressions.row_wise("coalesce", partial(call, "coalesce"), *nodes)),)
+        if not (operands := scope.outputs(inputs)):
+            raise InvalidOperationError(f"{operation}: give at least one column.")
+        names, nodes = zip(*operands, strict=True)
+        return ((names[0], expressions.row_wise(operation, function, *nodes)),)
 
-    return Expr(Recipe("coalesce", make, inputs))
+    return Expr(Recipe(operation, make, inputs))
 
 
 def int_range(

@@ -8,6 +8,7 @@ from typing import Generic, TypeVar
 from gpuframe.api import functions
 from gpuframe.api.arguments import IntoExpr, IntoExprs, as_expression, as_expressions
 from gpuframe.api.base import Planned
+from gpuframe.api.missing import ExplainsMissing
 from gpuframe.api.recipes import Recipe, Scope, single
 from gpuframe.api.reductions import Interpolation
 from planner.build import columns, groups
@@ -15,7 +16,7 @@ from planner.build import columns, groups
 _Frame = TypeVar("_Frame", bound=Planned)
 
 
-class GroupBy(Generic[_Frame]):
+class GroupBy(ExplainsMissing, Generic[_Frame]):
     """What `group_by` returns. Each method gives a frame: the keys, then the results."""
 
     def __init__(self, frame: _Frame, keys: Iterable[Recipe], maintain_order: bool) -> None:
@@ -28,7 +29,7 @@ class GroupBy(Generic[_Frame]):
         return f"<GroupBy {', '.join(repr(name) for name, _ in self._keys)}>"
 
     def agg(self, *aggs: IntoExprs, **named_aggs: IntoExpr) -> _Frame:
-        """Compute expressions that have one value for each group.
+        """Compute expressions for each group. One that has a value for each row gives a list.
 
         >>> by_shop = sales.group_by("shop", maintain_order=True)
         >>> by_shop.agg("avg(price) AS price", rows=gf.len()).rows()

@@ -21,12 +21,13 @@ from planner.values import (
     Argument,
     Blob,
     Constant,
+    Heap,
     Load,
     Row,
     Value,
 )
 
-Parameter = Argument | Address | Blob
+Parameter = Argument | Address | Blob | Heap
 INDENT = "    "
 
 
@@ -169,7 +170,7 @@ class TileWriter:
             case Constant():
                 self._uniform.add(value)
                 return _constant(value)
-            case Argument() | Address() | Blob():
+            case Argument() | Address() | Blob() | Heap():
                 self._uniform.add(value)
                 return self._parameter(value)
             case Row():

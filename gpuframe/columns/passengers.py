@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
 
-from gpuframe.columns.arrow_types import dtype_of
+from gpuframe.columns.arrow_types import arrow_type_of, dtype_of
 from gpuframe.columns.buffers import filled_chunks, upload_values
 from gpuframe.columns.column import Column
 from gpuframe.targets.base import Target
@@ -29,6 +29,9 @@ def carry(target: Target, values: pa.ChunkedArray) -> Column:
 
 
 def concatenate(parts: Sequence[pa.ChunkedArray]) -> pa.ChunkedArray:
+    if any(part.type != parts[0].type for part in parts):
+        # Lists of one logical type can differ in their offsets' width or their items' encoding.
+        parts = [part.cast(arrow_type_of(dtype_of(part.type))) for part in parts]
     return pa.concat_tables(pa.table([part], [""]) for part in parts).column(0)
 
 

@@ -7,23 +7,26 @@ from itertools import groupby
 
 from gpuframe import progress
 from gpuframe.columns import Table
+from gpuframe.execution.host_work import describe_host_work
 from gpuframe.execution.prepared import PreparedProgram
 from gpuframe.execution.profiling import Cost, Profile, metered, total
 from gpuframe.execution.query import execute, prepared_program
 from gpuframe.execution.sources import BoundPlan, bind, target_of
-from gpuframe.execution.stages import works_on_host
 from planner import rules
 from planner.display import show_plan
 from planner.lowering.program import (
     Argsort,
     Concatenate,
     Deal,
+    FitGroups,
+    FitWindows,
     Launch,
     Pipeline,
     RankText,
     Solve,
     Take,
 )
+from planner.lowering.steps import OnHost
 from planner.plan import Plan
 from planner.source import Source
 
@@ -33,6 +36,9 @@ _LIBRARY_STEPS = {
     Argsort: "sort the keys",
     Deal: "partition by a digit of the group number",
     RankText: "rank text",
+    OnHost: "compute on the host",
+    FitGroups: "gather, sum and solve each group",
+    FitWindows: "sum and solve each window",
     Solve: "solve for the coefficients",
 }
 
@@ -44,11 +50,7 @@ def explain(
     bound, costs, totals = _analyzed(plan, optimize) if analyze else (bind(plan), [], [])
     prepared = prepared_program(bound, optimize)
     transfers = [_transfer(source, table) for source, table in bound.transfers.items()]
-    transfers += [
-        f"host: pick the rows of a column of type {stage.result.layout.dtype}"
-        for stage in prepared.program.stages
-        if isinstance(stage, Take) and works_on_host(stage)
-    ]
+    transfers += filter(None, map(describe_host_work, prepared.program.stages))
     sections = {
         "Plan": show_plan(rules.optimize(bound.plan) if optimize else bound.plan).splitlines(),
         "Pipelines": _stages(prepared, costs) or ["none: the columns are shared as they are"],

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
+from operator import attrgetter
 
 import numpy as np
 
@@ -15,12 +16,13 @@ from gpuframe.columns import Column
 from gpuframe.columns.column import bitmap_bytes
 from gpuframe.columns.dictionary import TextDictionary
 from gpuframe.execution.run import Run, data_of
+from gpuframe.execution.text_heap import TextHeap
 from gpuframe.targets.base import Buffer, Launcher, Target, out_of_memory
 from planner.errors import ComputeError
 from planner.lowering.program import Compaction, Hashing, Pipeline
 from planner.lowering.steps import Failure, Problem, RepeatedKey, TableFull
 from planner.source import STORAGE_BYTES
-from planner.values import Address, Argument, Blob, Count, Slot
+from planner.values import Address, Argument, Blob, Count, Heap, Slot
 
 _SMALL_BYTES = 1 << 20
 # Asking the driver what is free takes longer than a small query does.
@@ -43,6 +45,8 @@ class PreparedPipeline:
         self.source = generate(pipeline, target.shape)
         self.blobs: list[Buffer] = []
         self._slots_that_sufficed = 0
+        makes_text = any(isinstance(each, Heap) for each in self.source.parameters)
+        self._text_heap = TextHeap() if makes_text else None
         self._reports = bool(
             self.source.problems or self.source.warnings or self.source.state_words
         )
@@ -95,7 +99,7 @@ class PreparedPipeline:
             # Past `roomy` only bad luck fills a table, and any other capacity hashes differently.
             capacity = min(8 * capacity, roomy) if capacity < roomy else capacity + 1
 
-    def _launch(self, run: Run, rows: int) -> tuple[bool, int]:
+    def _launch(self, run: Run, rows: int, heap_bytes: int = 0) -> tuple[bool, int]:
         """Whether a hash table filled up, and how many rows a compaction produced."""
         target, source = run.target, self.source
         for allocation in self.pipeline.allocations:
@@ -111,8 +115,15 @@ class PreparedPipeline:
             if self._reports
             else None
         )
+        if self._text_heap:
+            # A pipeline that adds to an earlier one's table cannot run twice, but needs no more.
+            earlier = [] if self.pipeline.allocations else [each.nbytes for each in run.heaps]
+            heap = self._text_heap.open(run, rows, max([heap_bytes, *earlier]))
         args = [arg(run) if callable(arg) else arg for arg in self._arguments]
         self._kernel(tiles, source.block_words, [rows, status.address if status else 0, *args])
+        if self._text_heap and (heap_bytes := self._text_heap.shortfall(run, heap)):
+            del heap
+            return self._launch(run, rows, heap_bytes)
         if status is None:
             return False, 0
         words = target.read_words(status.part(0, 8 * len(Status)))
@@ -148,6 +159,8 @@ class PreparedPipeline:
             case Blob(content=content):
                 self.blobs.append(self._target.uploaded(np.frombuffer(content, np.uint8)))
                 return [self.blobs[-1].address]
+            case Heap(machine=machine):
+                return [attrgetter("heap" if machine.endswith("*") else "heap_capacity")]
             case Address(slot=slot, part="dictionary"):
                 assert isinstance(slot.layout.dictionary, TextDictionary)
                 return [data_of(slot.layout.dictionary.entries).address]

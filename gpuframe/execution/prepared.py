@@ -11,7 +11,7 @@ from gpuframe.columns import Column, Table
 from gpuframe.columns.dictionary import TextDictionary
 from gpuframe.columns.movement import common_field
 from gpuframe.execution.pipelines import PreparedPipeline
-from gpuframe.execution.run import Run
+from gpuframe.execution.run import Run, data_of
 from gpuframe.execution.stages import run_stage, slots_of
 from gpuframe.notices import warn
 from gpuframe.targets.base import Buffer, Target
@@ -40,7 +40,7 @@ class PreparedProgram:
                 self.slots.append(slots_of(stage))
         last_use = {slot: number for number, slots in enumerate(self.slots) for slot in slots}
         self._spent: dict[int, list[Slot]] = defaultdict(list)
-        for slot in last_use.keys() - program.outputs.values():
+        for slot in last_use.keys() - {*program.outputs.values(), *program.heaps}:
             self._spent[last_use[slot]].append(slot)
 
     def run(self, tables: Mapping[int, Table], runner: StageRunner | None = None) -> Table:
@@ -58,6 +58,7 @@ class PreparedProgram:
                     runner(self, number, run)
                 for slot in self._spent.get(number, ()):
                     del run.columns[slot]
+            run.heaps += [data_of(run.columns[slot]) for slot in program.heaps]
             columns = {
                 name: inputs.get(slot) or self._finished(run, slot, inputs, tables)
                 for name, slot in program.outputs.items()

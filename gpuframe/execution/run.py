@@ -22,6 +22,9 @@ class Run:
     warnings: list[str] = field(default_factory=list)
     heaps: list[Buffer] = field(default_factory=list)
     """Bytes of text that stages brought in, which results may point into."""
+    heap: int = 0
+    """The address of the heap that the current pipeline writes new text to."""
+    heap_capacity: int = 0
 
     def size(self, size: Size) -> int:
         return size if isinstance(size, int) else self.counts[size]

@@ -4,20 +4,25 @@ from __future__ import annotations
 
 from dataclasses import fields
 
-from gpuframe import settings
 from gpuframe.columns import movement
+from gpuframe.columns.lists import upload_lists
 from gpuframe.execution.dealing import deal
+from gpuframe.execution.host_work import announce, describe_host_work, run_on_host
 from gpuframe.execution.regression import solve
+from gpuframe.execution.regression_groups import fit_groups
+from gpuframe.execution.regression_rolling import fit_windows
 from gpuframe.execution.run import Run, data_of
 from gpuframe.execution.sorting import argsort, rank_text
 from gpuframe.targets.base import Buffer
-from planner.errors import InvalidOperationError, OutOfMemoryError
+from planner.errors import OutOfMemoryError
 from planner.lowering.program import (
     Allocation,
     Argsort,
     Concatenate,
     Deal,
     Derive,
+    FitGroups,
+    FitWindows,
     Launch,
     RankText,
     ReadLast,
@@ -25,10 +30,13 @@ from planner.lowering.program import (
     Stage,
     Take,
 )
+from planner.lowering.steps import OnHost, UploadLists
 from planner.values import Address, Count, Slot
 
-_FEW_ROWS = 10_000
-"""The host may pick this many rows of a passenger column without a warning."""
+_PICKED_ON_HOST = (
+    "A column of type {} has no kernels, so its rows are picked on the host. "
+    "Drop the column first if the result does not need it."
+)
 
 
 def run_stage(stage: Stage, run: Run) -> None:
@@ -45,8 +53,8 @@ def run_stage(stage: Stage, run: Run) -> None:
             )
             run.counts[result] = last[0]
         case Take(result, column, rows, start, count):
-            if works_on_host(stage) and run.size(count) > _FEW_ROWS:
-                _announce_host_work(run, result)
+            if describe_host_work(stage):
+                announce(run, run.size(count), _PICKED_ON_HOST.format(result.layout.dtype))
             numbers = columns[rows] if rows else None
             size = run.size(start), run.size(count)
             try:
@@ -64,10 +72,19 @@ def run_stage(stage: Stage, run: Run) -> None:
         case Argsort(result, words, needed):
             used = words if needed is None else words[: run.size(needed)]
             columns[result] = argsort([columns[word] for word in used])
+        case OnHost():
+            run_on_host(stage, run)
+        case UploadLists(result, column):
+            columns[result] = upload_lists(run.target, columns[column].host)
+            run.heaps += columns[result].heaps
         case RankText(result, column):
             columns[result] = rank_text(columns[column])
         case Solve():
             solve(stage, run)
+        case FitGroups():
+            fit_groups(stage, run)
+        case FitWindows():
+            fit_windows(stage, run)
         case Deal():
             deal(stage, run)
         case Launch():
@@ -94,19 +111,3 @@ def slots_of(stage: Stage) -> list[Slot]:
     flat = [item for each in held for item in (each if isinstance(each, tuple) else [each])]
     flat = [item.slot if isinstance(item, Address | Allocation) else item for item in flat]
     return [item for item in flat if isinstance(item, Slot)]
-
-
-def works_on_host(stage: Stage) -> bool:
-    return (
-        isinstance(stage, Take) and stage.rows is not None and stage.result.layout.storage == "host"
-    )
-
-
-def _announce_host_work(run: Run, slot: Slot) -> None:
-    message = (
-        f"A column of type {slot.layout.dtype} has no kernels, so its rows are picked on the host. "
-        "Drop the column first if the result does not need it."
-    )
-    if settings.is_strict():
-        raise InvalidOperationError(f"strict: {message}")
-    run.warnings.append(message)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from planner.build.checks import non_negative, require_all_rows, require_distinct, require_key
 from planner.build.columns import USE_ALIAS, project
-from planner.display import show
+from planner.build.expressions import reduction
 from planner.errors import InvalidOperationError
 from planner.expr import Expr, Named, Over, RowIndex, Window, transform
 from planner.functions import aggregate, call, literal, ordered
@@ -26,12 +26,9 @@ def require_group_keys(keys: Named) -> None:
 
 def group_by(plan: Plan, keys: Named, aggregates: Named, maintain_order: bool) -> Plan:
     """`keys` have passed `require_group_keys`."""
-    for _, expr in aggregates:
-        if not expr.is_scalar:
-            raise InvalidOperationError(
-                f"agg: {show(expr)} has a value for each row, and a group needs one value. "
-                "Aggregate it, for example with sum() or first()."
-            )
+    aggregates = tuple(
+        (name, expr if expr.is_scalar else reduction("implode", expr)) for name, expr in aggregates
+    )
     require_distinct("agg", [name for name, _ in keys + aggregates], USE_ALIAS)
 
     def within_group(expr: Expr) -> Expr | None:

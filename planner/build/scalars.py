@@ -23,7 +23,6 @@ _BOUND_TESTS = {
 _LOGARITHMS: dict[float, str] = {math.e: "log", 2: "log2", 10: "log10"}
 # Each is a branch in the kernel's text.
 _MOST_REPLACEMENTS = 64
-_REGEX_SYNTAX = frozenset(r"\.+*?()|[]{}^$")
 
 
 def between(value: Expr, low: Expr, high: Expr, closed: str) -> Expr:
@@ -59,7 +58,7 @@ def replace_strict(
             f"replace_strict: the old values must differ, and be at most {_MOST_REPLACEMENTS}. "
             "For a longer table, use join()."
         )
-    news = [literal(new, Int64 if type(new) is int else None) for _, new in pairs]
+    news: list[Expr] = [literal(new, Int64 if type(new) is int else None) for _, new in pairs]
     if dtype is not None:
         news, default = [cast(new, dtype) for new in news], default and cast(default, dtype)
     tests = [call("eq_missing", value, literal(old)) for old in olds]
@@ -85,16 +84,6 @@ def logarithm(value: Expr, base: float) -> Expr:
     if base in _LOGARITHMS:
         return call(_LOGARITHMS[base], value)
     return call("truediv", call("log", value), literal(math.log(base)))
-
-
-def contains(text: Expr, pattern: Expr, is_literal: bool) -> Expr:
-    is_plain = isinstance(pattern, Literal) and _REGEX_SYNTAX.isdisjoint(str(pattern.value))
-    if not (is_literal or is_plain):
-        raise InvalidOperationError(
-            f"str.contains: {show(pattern)} would be read as a regular expression, which is not "
-            "supported. Pass literal=True to match it as it is, or use LIKE in a SQL string."
-        )
-    return call("contains", text, pattern)
 
 
 def date_of(value: Expr) -> Expr:

@@ -19,6 +19,7 @@ from planner.plan import (
     Plan,
     Project,
     Regression,
+    Repeat,
     Rows,
     Scan,
     Slice,
@@ -30,6 +31,8 @@ _FEW_VALUES = 64
 """An integer range this small is taken to be full, which saves counting its values."""
 
 _estimates: WeakKeyDictionary[Plan, Estimate] = WeakKeyDictionary()
+
+_GUESSED_COPIES = 4
 
 
 def estimate_of(root: Plan) -> Estimate:
@@ -54,8 +57,9 @@ def _estimate(plan: Plan, inputs: list[Estimate]) -> Estimate:
             return _scanned(plan)
         case Rows(count=count):
             return _opaque(plan, count)
-        case Regression(regressors=regressors):
-            return _opaque(plan, len(regressors) + plan.intercept)
+        case Regression(model=model, keys=keys):
+            groups = inputs[0].distinct([values_of(expr, inputs[0]) for _, expr in keys])
+            return _opaque(plan, len(model.terms) * (round(groups) if keys else 1))
         case Project(outputs=outputs):
             return inputs[0]._replace(columns={n: values_of(e, inputs[0]) for n, e in outputs})
         case Filter(predicate=predicate):
@@ -76,14 +80,18 @@ def _estimate(plan: Plan, inputs: list[Estimate]) -> Estimate:
         case Gather():
             rows = inputs[1].rows
             return Estimate(rows, inputs[0].thinned(rows).columns)
+        case Repeat():
+            return _opaque(
+                plan, round(_GUESSED_COPIES * inputs[0].rows), distinct_share=1 / _GUESSED_COPIES
+            )
         case Concat():
             return _concatenated(inputs)
     return inputs[0]
 
 
-def _opaque(plan: Plan, count: int) -> Estimate:
+def _opaque(plan: Plan, count: int, distinct_share: float = 1) -> Estimate:
     rows = max(float(count), 1.0)
-    columns = dict.fromkeys(plan.schema, unrelated_values(rows))
+    columns = dict.fromkeys(plan.schema, unrelated_values(max(rows * distinct_share, 1)))
     return Estimate(rows, columns, frozenset([Table(plan.digest, rows)]))
 
 

@@ -7,6 +7,7 @@ from planner.functions import (  # noqa: F401
     division,
     ewm,
     extremes,
+    lists,
     matching,
     maths,
     membership,
@@ -14,13 +15,18 @@ from planner.functions import (  # noqa: F401
     neighbours,
     numbering,
     order_statistics,
+    regex,
+    regression,
     require,
     rolling,
     rounding,
     sums,
     temporal,
     text,
+    text_casts,
+    text_parts,
     users,
+    writing,
 )
 from planner.functions.aggregates import aggregate
 from planner.functions.casts import cast

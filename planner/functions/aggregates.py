@@ -47,6 +47,10 @@ class Group(Site, Protocol):
         """The operand at the group's first or last row."""
         ...
 
+    def in_row_order(self, value: Value) -> tuple[Value, Value, Value]:
+        """An array of every row's int128 `value` that outlives the query, and the group's range."""
+        ...
+
     def in_order(self, operand: Operand) -> Callable[[Value], Operand]:
         """Gives the group's non-null value of each rank, and null for a group that has none."""
         ...

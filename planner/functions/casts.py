@@ -15,7 +15,7 @@ from planner.functions.registry import Site, Typed, call, scalar_function
 from planner.functions.whole import Whole, checked, whole
 from planner.operand import Operand, boolean, null
 from planner.source import INTEGER_STORAGES
-from planner.types import Boolean, DataType, Float, Null, String, limits_of, scale_of
+from planner.types import Boolean, DataType, Float, Null, String, is_numeric, limits_of, scale_of
 from planner.values import Constant, Value, apply, compare
 
 _EXACT_IN_FLOAT64 = 2**53
@@ -23,7 +23,7 @@ _EXACT_IN_FLOAT64 = 2**53
 
 def cast(expr: Expr, dtype: DataType, *, strict: bool = True) -> Expr:
     """`expr` as `dtype`. A value that does not fit raises, or becomes null if not `strict`."""
-    if isinstance(expr, Literal):
+    if isinstance(expr, Literal) and _function_for(expr.dtype, dtype) != "to_text":
         try:
             return cast_literal(expr, dtype)
         except (ArithmeticError, ValueError):
@@ -34,7 +34,15 @@ def cast(expr: Expr, dtype: DataType, *, strict: bool = True) -> Expr:
                 raise InvalidOperationError(
                     f"cast: cannot read {show(expr)} as {dtype}. Check how it is written."
                 ) from None
-    return expr if expr.dtype == dtype else call("cast", expr, options=(dtype, strict))
+    if expr.dtype == dtype:
+        return expr
+    return call(_function_for(expr.dtype, dtype), expr, options=(dtype, strict))
+
+
+def _function_for(source: DataType, target: DataType) -> str:
+    if source == String and (is_numeric(target) or target == Boolean):
+        return "from_text"
+    return "to_text" if target == String and (is_numeric(source) or source == Boolean) else "cast"
 
 
 def as_float64(operand: Operand) -> Value:

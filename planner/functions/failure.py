@@ -10,11 +10,11 @@ from functools import lru_cache
 from typing import Any
 
 from planner import values
-from planner.expr import Call, Expr, Literal
+from planner.expr import Call, Column, Expr, Literal
 from planner.functions.registry import SCALAR_FUNCTIONS
 from planner.operand import Operand, exact, null, of_literal
 from planner.types import Bounds, DataType, is_exact, limits_of
-from planner.values import NO, Argument, Value
+from planner.values import NO, Argument, HostFunction, Value
 
 
 @dataclass
@@ -28,6 +28,9 @@ class _Rehearsal:
         self.is_checked |= condition != NO
 
     warn_if = fail_if
+
+    def on_host(self, function: HostFunction, x: Operand, dtype: DataType) -> Operand:
+        return _widest(Column(dtype, ""))
 
 
 def has_checks(call: Call) -> bool:

@@ -63,9 +63,7 @@ def cast_literal(constant: Literal, dtype: DataType) -> Literal:
 def check_castable(expr: Expr, target: DataType) -> None:
     source, problem = expr.dtype, f"cast: cannot convert {show_typed(expr)} to {target}"
     if String in (source, target) and source != Null:
-        raise InvalidOperationError(
-            f"{problem}: casts to and from text are not supported. Convert it before loading."
-        )
+        raise InvalidOperationError(f"{problem}: this cast of text is not supported.")
     has_no_values = target == Null or isinstance(source, Opaque) or isinstance(target, Opaque)
     if has_no_values and source != Null:
         raise SchemaError(f"{problem}. Convert it before loading.")

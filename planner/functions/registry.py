@@ -9,7 +9,7 @@ from typing import Any, Protocol
 from planner.expr import Call, Expr, Scalar
 from planner.operand import Operand
 from planner.types import DataType
-from planner.values import Value
+from planner.values import HostFunction, Value
 
 Typed = tuple[tuple[Expr, ...], DataType]
 """A call's arguments, with any casts that they need, and its result type."""
@@ -38,6 +38,10 @@ class Site(Protocol):
         ...
 
     def warn_if(self, condition: Value, problem: str) -> None: ...
+
+    def on_host(self, function: HostFunction, x: Operand, dtype: DataType) -> Operand:
+        """For what is impractical in a kernel. `x` is a float or text, and may be codes."""
+        ...
 
 
 @dataclass(frozen=True)

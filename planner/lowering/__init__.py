@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from planner.lowering.builder import Builder
+from planner.lowering.detours import with_detours_taken
 from planner.lowering.operators import stream_of
 from planner.lowering.program import Hardware, Program
 from planner.plan import Plan
@@ -15,4 +16,5 @@ def lower(plan: Plan, hardware: Hardware, repeating: frozenset[str] = frozenset(
     builder = Builder(hardware, lambda builder, node: stream_of(node, builder), Program(repeating))
     result = builder.store(builder.stream(plan))
     builder.program.outputs, builder.program.rows = result.slots, result.rows
+    builder.program.stages = with_detours_taken(builder.program)
     return builder.program

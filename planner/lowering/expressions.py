@@ -7,9 +7,10 @@ from dataclasses import replace
 from planner.expr import Call, Case, Column, Expr, Literal
 from planner.functions.logic import choose
 from planner.functions.registry import SCALAR_FUNCTIONS
+from planner.lowering.detours import on_target
 from planner.lowering.stream import Stream, StreamSite
 from planner.operand import Operand, of_literal
-from planner.types import Boolean
+from planner.types import Boolean, List
 from planner.values import YES, Value, all_of, negation
 
 
@@ -51,6 +52,8 @@ def _call(stream: Stream, expr: Call, guard: Value) -> Operand:
     operands, reached = [], guard
     for arg in expr.args:
         operand = evaluate(stream, arg, reached)
+        if isinstance(arg.dtype, List):
+            operand = on_target(stream.steps, operand)
         reached = all_of(reached, _undecided(expr, operand))
         operands.append(operand if function.reads_codes else operand.decoded())
     valid = all_of(*(operand.valid for operand in operands)) if function.propagates_nulls else YES

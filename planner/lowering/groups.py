@@ -8,15 +8,17 @@ from dataclasses import dataclass, replace
 from planner import values
 from planner.expr import Aggregate
 from planner.functions.aggregates import AGGREGATES
+from planner.lowering import sorting
 from planner.lowering.builder import Builder, working_slot
 from planner.lowering.expressions import evaluate
 from planner.lowering.key_index import KeyIndex
 from planner.lowering.keys import whole_key
 from planner.lowering.program import Allocation, Hardware
-from planner.lowering.sorting import partition
 from planner.lowering.steps import Accumulate, Accumulator, TableFull, Tier
-from planner.lowering.stream import MOST_ROWS, Stream, StreamSite
+from planner.lowering.stream import MOST_ROWS, Stored, Stream, StreamSite
 from planner.operand import Operand, read
+from planner.source import INTEGER_STORAGES
+from planner.types import Int64
 from planner.values import (
     ROW,
     YES,
@@ -177,16 +179,34 @@ class _Group(StreamSite):
         return read(table.builder.column_of(table.rows, operand), row, exists)
 
     def in_order(self, operand: Operand) -> Callable[[Value], Operand]:
-        table, rows = self.table, self.table.rows.fork()
-        rows.keep(all_of(self.where, operand.valid))
-        slot = whole_key(table.index.find(table.keys)[0], table.index.most_slots(rows.most_rows))
-        rows.columns = {"slot": slot, "value": replace(operand, valid=YES, origin=None)}
-        stored = table.builder.store(rows)
-        parts = partition(table.builder, stored, "slot", table.index.slots, ["value"])
-        exists = parts.has_rows(table.read_slot, table.readable)
-        start = parts.start(table.read_slot, exists)
-        return lambda rank: read(
-            stored.slots["value"],
-            parts.row(binary("+", start, convert(rank, "int64")), exists),
-            exists,
+        known = replace(operand, valid=YES, origin=None)
+        stored, parts, exists = self._partitioned(known, operand.valid, ["value"])
+        start = parts.start(self.table.read_slot, exists)
+
+        def of_rank(rank: Value) -> Operand:
+            row = parts.row(binary("+", start, convert(rank, "int64")), exists)
+            return read(stored.slots["value"], row, exists)
+
+        return of_rank
+
+    def in_row_order(self, value: Value) -> tuple[Value, Value, Value]:
+        table, item = self.table, Operand(Int64, value, YES, INTEGER_STORAGES["int128"])
+        stored, parts, exists = self._partitioned(item, YES, [])
+        items = table.builder.store(
+            sorting.in_order(table.builder, stored.only("value"), parts.order)
         )
+        table.builder.program.heaps.append(slot := items.slots["value"])
+        start, end = parts.start(table.read_slot, exists), parts.end(table.read_slot, exists)
+        return values.address(slot), start, end
+
+    def _partitioned(
+        self, value: Operand, when: Value, then_by: Sequence[str]
+    ) -> tuple[Stored, sorting.Partition, Value]:
+        """The rows where `when` holds, their partition, and whether the group has any."""
+        table, rows = self.table, self.table.rows.fork()
+        rows.keep(all_of(self.where, when))
+        slot = whole_key(table.index.find(table.keys)[0], table.index.most_slots(rows.most_rows))
+        rows.columns = {"slot": slot, "value": value}
+        stored = table.builder.store(rows)
+        parts = sorting.partition(table.builder, stored, "slot", table.index.slots, then_by)
+        return stored, parts, parts.has_rows(table.read_slot, table.readable)

@@ -24,7 +24,7 @@ from planner.lowering.sorting import partition
 from planner.lowering.steps import Failure, Perform, Problem, RepeatedKey, Store, TableFull
 from planner.lowering.stream import MOST_ROWS, Stored, Stream, row_storage
 from planner.operand import Operand, read
-from planner.plan import Join, Plan, unused_name, walk_plan
+from planner.plan import Join, Plan, Repeat, unused_name, walk_plan
 from planner.source import INTEGER_STORAGES
 from planner.types import Int64
 from planner.values import ROW, YES, Count, Slot, Value, apply, binary, integer, load
@@ -205,6 +205,15 @@ def _many_matches(builder: Builder, join: Join) -> Stream:
     if "row" in keyed.slots:
         row = read(keyed.slots["row"], row, found).value
     return _paired(join, pairs, right, row, found)
+
+
+def lower_repeat(builder: Builder, plan: Repeat) -> Stream:
+    rows = builder.stream(plan.input)
+    times = rows.columns[plan.times]
+    copies, offset, _ = _expand(builder, rows, times.value, times.value, YES, times.range.high)
+    copies.columns[plan.times] = whole_key(binary("+", ROW, offset), times.range.high)
+    copies.story = ["repeated rows"]
+    return copies
 
 
 def _expand(

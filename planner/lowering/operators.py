@@ -14,11 +14,11 @@ from planner.lowering import windows
 from planner.lowering.asof import lower_asof_join
 from planner.lowering.builder import Builder
 from planner.lowering.expressions import evaluate
-from planner.lowering.joins import lower_join
+from planner.lowering.joins import lower_join, lower_repeat
 from planner.lowering.program import source_column
 from planner.lowering.regression import lower_regression
 from planner.lowering.sorting import lower_sort
-from planner.lowering.steps import Failure
+from planner.lowering.steps import Failure, UploadLists
 from planner.lowering.stream import MOST_ROWS, Stored, Stream
 from planner.lowering.window_forms import normalise, outermost
 from planner.operand import null
@@ -32,6 +32,7 @@ from planner.plan import (
     Plan,
     Project,
     Regression,
+    Repeat,
     Rows,
     Scan,
     Shared,
@@ -41,7 +42,7 @@ from planner.plan import (
     unused_name,
 )
 from planner.source import Layout, StoredSource, narrowest_storage
-from planner.types import Bounds, String
+from planner.types import Bounds, List, String
 from planner.values import NO, YES, Slot, binary, compare, integer
 
 
@@ -152,6 +153,11 @@ def _regression(plan: Regression, builder: Builder) -> Stream:
 
 
 @stream_of.register
+def _repeat(plan: Repeat, builder: Builder) -> Stream:
+    return lower_repeat(builder, plan)
+
+
+@stream_of.register
 def _sort(plan: Sort, builder: Builder) -> Stream:
     if all(key.expr.is_row_local for key in plan.keys):
         return lower_sort(builder, plan, builder.stream(plan.input))
@@ -199,6 +205,8 @@ def _concat(plan: Concat, builder: Builder) -> Stream:
     parts = [builder.store(_without_null_columns(builder.stream(part))) for part in plan.parts]
     slots = {}
     for name, dtype in plan.schema.items():
+        if isinstance(dtype, List):
+            _onto_one_side(builder, parts, name)
         layouts = [part.slots[name].layout for part in parts if name in part.slots]
         layout = reduce(_common_layout, layouts or [null(dtype).layout()])
         layout = replace(layout, nullable=layout.nullable or len(layouts) < len(parts))
@@ -206,6 +214,16 @@ def _concat(plan: Concat, builder: Builder) -> Stream:
         slots[name] = builder.concatenate(layout, pieces)
     rows = builder.derive(lambda *counts: sum(counts), *(part.rows for part in parts))
     return Stored(rows, min(sum(part.most_rows for part in parts), MOST_ROWS), slots).stream()
+
+
+def _onto_one_side(builder: Builder, parts: Sequence[Stored], name: str) -> None:
+    """Upload a column of lists wherever it is on the host, if some part has it on the target."""
+    held = [part.slots for part in parts if name in part.slots]
+    on_host = [slots for slots in held if slots[name].layout.storage == "host"]
+    for slots in on_host if len(on_host) < len(held) else ():
+        uploaded = Slot(Layout(slots[name].layout.dtype, "text", nullable=True))
+        builder.add(UploadLists(uploaded, slots[name]))
+        slots[name] = uploaded
 
 
 def _without_null_columns(stream: Stream) -> Stream:

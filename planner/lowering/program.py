@@ -6,7 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import ClassVar
 
-from planner.lowering.steps import Step
+from planner.least_squares import Model
+from planner.lowering.steps import OnHost, Step, UploadLists
 from planner.source import StoredSource
 from planner.values import Address, Count, Slot
 
@@ -128,19 +129,45 @@ class RankText:
 
 @dataclass(frozen=True)
 class Solve:
-    """Solve the least-squares systems in `table`, which `Moments` steps have filled.
+    """Solve the least-squares system in `table`, which `Moments` steps have filled.
 
-    The table's last word then counts the systems that need a second pass, and have no results yet.
+    The table's last word is then one if it needs a second pass, and has no results yet.
     """
 
     results: tuple[Slot, ...]
-    """The columns of a `Regression`."""
+    """The columns of a `Regression`, but for its keys."""
+    model: Model
     table: Slot
-    system_words: int
-    terms: tuple[str, ...]
-    intercept: bool
     unsolved: Count | None = None
-    """That count, if this is the solve that follows the second pass."""
+    """That word, if this is the solve that follows the second pass."""
+
+
+@dataclass(frozen=True)
+class FitGroups:
+    """Fit each group. `order` ends with the fitted rows, group by group and cluster by cluster."""
+
+    results: tuple[Slot, ...]
+    """As in `Solve`, or one float64 column of the estimates, with NaN for null."""
+    model: Model
+    variables: tuple[Slot, ...]
+    """The float64 regressors, response and any weights."""
+    clusters: Slot | None
+    order: Slot
+    ends: Slot
+    """For each group, how many rows are fitted in it and the groups before it."""
+    dropped: Slot
+
+
+@dataclass(frozen=True)
+class FitWindows:
+    """Fit the rows from each row's start to itself. `estimates` are as in `FitGroups`."""
+
+    estimates: Slot
+    model: Model
+    variables: tuple[Slot, ...]
+    """The float64 constant, regressors and response, all zero at a row that is not fitted."""
+    starts: Slot
+    min_samples: int
 
 
 @dataclass(frozen=True)
@@ -155,7 +182,20 @@ class Launch:
 
 
 Stage = (
-    Pipeline | Launch | Derive | ReadLast | Take | Concatenate | Argsort | Deal | RankText | Solve
+    Pipeline
+    | Launch
+    | Derive
+    | ReadLast
+    | Take
+    | Concatenate
+    | Argsort
+    | Deal
+    | RankText
+    | Solve
+    | FitGroups
+    | FitWindows
+    | OnHost
+    | UploadLists
 )
 
 SourceColumn = tuple[int, str]
@@ -176,5 +216,7 @@ class Program:
     """Counts that row code needed before lowering had settled them."""
     templates: dict[Slot, tuple[SourceColumn, ...]] = field(default_factory=dict)
     """The source columns whose Arrow type and metadata a slot's values are exported with."""
+    heaps: list[Slot] = field(default_factory=list)
+    """Slots whose memory lists point into."""
     outputs: dict[str, Slot] = field(default_factory=dict)
     rows: Size = 0

@@ -5,7 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from enum import Enum
 
-from planner.values import YES, Fold, Position, Value
+from planner.source import Dictionary
+from planner.values import YES, Fold, HostFunction, Position, Slot, Value
 
 
 @dataclass(frozen=True)
@@ -131,4 +132,32 @@ class Moments:
     """Whether to sum in double-double."""
 
 
-Step = Keep | Check | Warn | Fetch | Prefix | Tally | Store | Perform | Accumulate | Moments
+@dataclass(frozen=True, eq=False)
+class OnHost:
+    """A stage: `function` of a column's values, or of a dictionary's entries."""
+
+    result: Slot
+    values: Slot | Dictionary
+    function: HostFunction
+    label: str
+
+
+@dataclass(frozen=True, eq=False)
+class UploadLists:
+    """A stage: a host column of lists, on the target."""
+
+    result: Slot
+    column: Slot
+
+
+@dataclass(frozen=True, eq=False)
+class Detour:
+    """A stage that later steps need, and the store of its input. No kernel sees one."""
+
+    stage: OnHost | UploadLists
+    store: Store | None = None
+
+
+Step = (
+    Keep | Check | Warn | Fetch | Prefix | Tally | Store | Perform | Accumulate | Moments | Detour
+)

@@ -9,12 +9,13 @@ from typing import Any
 from planner import values
 from planner.display import show
 from planner.expr import Aggregate, Call, Expr, Ordered
+from planner.lowering import detours
 from planner.lowering.program import Allocation, Compaction, Hashing, Pipeline, Size
 from planner.lowering.scans import with_fold, without_unread_folds
 from planner.lowering.steps import Check, Failure, Faults, Keep, Prefix, Problem, Step, Warn
 from planner.operand import Operand, read
 from planner.types import DataType
-from planner.values import NO, ROW, YES, Fold, Position, Slot, Value
+from planner.values import NO, ROW, YES, Fold, HostFunction, Position, Slot, Value
 
 MOST_ROWS = (1 << 42) - 1
 """Exact sums are cut into limbs that cannot overflow in this many rows."""
@@ -121,6 +122,9 @@ class Stored:
     def stream(self) -> Stream:
         return Stream(self.rows, self.most_rows, self.at(ROW), [self.label])
 
+    def only(self, name: str) -> Stored:
+        return replace(self, slots={name: self.slots[name]})
+
     def at(self, row: Value, present: Value = YES) -> dict[str, Operand]:
         return {name: read(slot, row, present) for name, slot in self.slots.items()}
 
@@ -161,3 +165,6 @@ class StreamSite:
 
     def warn_if(self, condition: Value, problem: str) -> None:
         self.stream.steps.append(Warn(values.all_of(self.guard, condition), problem))
+
+    def on_host(self, function: HostFunction, x: Operand, dtype: DataType) -> Operand:
+        return detours.on_host(self.stream.steps, show(self.expr), function, x, self.guard, dtype)

@@ -21,7 +21,7 @@ _IGNORE_REPEATS = ("min", "max", "bool_and", "bool_or", "any_value")
 
 
 @dataclass(frozen=True)
-class _Group:
+class Group:
     """The rows that an aggregate reads."""
 
     where: Expr
@@ -29,10 +29,10 @@ class _Group:
     def reduce(self, function: str, *inputs: Expr, options: tuple[object, ...] = ()) -> Expr:
         return aggregate(function, *inputs, where=self.where, options=options)
 
-    def only(self, *conditions: Expr) -> _Group:
-        return _Group(conjunction([self.where, *conditions]))
+    def only(self, *conditions: Expr) -> Group:
+        return Group(conjunction([self.where, *conditions]))
 
-    def without_nulls(self, *values: Expr) -> _Group:
+    def without_nulls(self, *values: Expr) -> Group:
         return self.only(*(call("is_not_null", value) for value in values))
 
     def unless_empty(self, value: Expr, result: Expr) -> Expr:
@@ -40,7 +40,7 @@ class _Group:
 
 
 def sql_aggregate(name: str, args: Sequence[Expr], where: Expr, *, distinct: bool) -> Expr:
-    group = _Group(where)
+    group = Group(where)
     if distinct and name == "count" and len(args) == 1:
         formula = group.without_nulls(*args).reduce("n_unique", *args)
     else:
@@ -65,14 +65,14 @@ def _covariance(ddof: int) -> Builder:
 
 
 def _logical(function: str) -> Builder:
-    def build(group: _Group, value: Expr) -> Expr:
+    def build(group: Group, value: Expr) -> Expr:
         return group.unless_empty(value, group.reduce(function, as_condition(value)))
 
     return build
 
 
 def _value_at_extreme(extreme: str) -> Builder:
-    def build(group: _Group, value: Expr, key: Expr) -> Expr:
+    def build(group: Group, value: Expr, key: Expr) -> Expr:
         known = group.without_nulls(value)
         return known.only(call("eq", key, known.reduce(extreme, key))).reduce("first", value)
 
@@ -100,40 +100,40 @@ AGGREGATES.update(
 
 
 @AGGREGATES.define("count")
-def _count(group: _Group, value: Expr = TRUE) -> Expr:
+def _count(group: Group, value: Expr = TRUE) -> Expr:
     is_never_null = isinstance(value, Literal) and value.value is not None
     return group.reduce("len") if is_never_null else group.reduce("count", value)
 
 
 @AGGREGATES.define("count_if", "countif")
-def _count_if(group: _Group, condition: Expr) -> Expr:
+def _count_if(group: Group, condition: Expr) -> Expr:
     return _sum(group, as_condition(condition))
 
 
 @AGGREGATES.define("sum")
-def _sum(group: _Group, value: Expr) -> Expr:
+def _sum(group: Group, value: Expr) -> Expr:
     return group.unless_empty(value, group.reduce("sum", _widened(value)))
 
 
 @AGGREGATES.define("avg", "mean")
-def _average(group: _Group, value: Expr) -> Expr:
+def _average(group: Group, value: Expr) -> Expr:
     return group.reduce("mean", _widened(value))
 
 
 @AGGREGATES.define("product")
-def _product(group: _Group, value: Expr) -> Expr:
+def _product(group: Group, value: Expr) -> Expr:
     return group.unless_empty(value, group.reduce("product", as_double(value)))
 
 
 @AGGREGATES.define("corr")
-def _correlation(group: _Group, y: Expr, x: Expr) -> Expr:
+def _correlation(group: Group, y: Expr, x: Expr) -> Expr:
     pairs = group.without_nulls(y, x)
     result = pairs.reduce("corr", as_double(y), as_double(x))
     return pairs.unless_empty(y, call("coalesce", result, literal(math.nan)))
 
 
 @AGGREGATES.define("skewness")
-def _skewness(group: _Group, value: Expr) -> Expr:
+def _skewness(group: Group, value: Expr) -> Expr:
     skew = group.reduce("skew", as_double(value), options=(False,))
     is_defined = call("gt", group.reduce("count", value), literal(2))
     varies = call("ne", group.reduce("min", value), group.reduce("nan_max", value))
@@ -141,17 +141,17 @@ def _skewness(group: _Group, value: Expr) -> Expr:
 
 
 @AGGREGATES.define("median")
-def _median(group: _Group, value: Expr) -> Expr:
+def _median(group: Group, value: Expr) -> Expr:
     return group.reduce("median", value)
 
 
 @AGGREGATES.define("quantile_cont")
-def _interpolated_quantile(group: _Group, value: Expr, fraction: Expr) -> Expr:
+def _interpolated_quantile(group: Group, value: Expr, fraction: Expr) -> Expr:
     return group.reduce("quantile", value, options=(_fraction(fraction), "linear"))
 
 
 @AGGREGATES.define("quantile_disc", "quantile")
-def _discrete_quantile(group: _Group, value: Expr, fraction: Expr) -> Expr:
+def _discrete_quantile(group: Group, value: Expr, fraction: Expr) -> Expr:
     found = group.reduce("quantile", value, options=(_fraction(fraction), "equiprobable"))
     return cast(found, value.dtype)
 

@@ -84,7 +84,11 @@ def data_type(node: exp.DataType) -> DataType:
 def converted(value: Expr, dtype: DataType, *, strict: bool) -> Expr:
     """CAST: a fraction that the type cannot hold is rounded, not cut off."""
     source = value.dtype
-    if source not in (Null, String) and is_temporal(source) != is_temporal(dtype):
+    if (
+        source not in (Null, String)
+        and dtype != String
+        and is_temporal(source) != is_temporal(dtype)
+    ):
         raise Problem(f"Cannot cast {source} to {dtype}.", kind=SchemaError)
     is_finer = isinstance(source, Float) or scale_of(source) > scale_of(dtype)
     if is_finer and isinstance(dtype, Integer | Decimal):

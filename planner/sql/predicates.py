@@ -71,20 +71,24 @@ def _between(node: exp.Between, scope: Scope) -> Expr:
     return call("and", compare("ge", value, low), compare("le", value, high))
 
 
-@translates(exp.Like, parts="expression negate")
-def _like(node: exp.Like, scope: Scope) -> Expr:
+@translates(exp.Like, exp.ILike, parts="expression negate")
+def _like(node: exp.Like | exp.ILike, scope: Scope) -> Expr:
     return _matches(node, scope, None)
 
 
-def _matches(node: exp.Like, scope: Scope, escape: object) -> Expr:
+def _matches(node: exp.Like | exp.ILike, scope: Scope, escape: object) -> Expr:
     text, pattern = bind_operands(node, scope)
-    matches = call("like", text, options=(constant(pattern, "The pattern of LIKE"), escape))
+    wanted = constant(pattern, "The pattern of LIKE")
+    if isinstance(node, exp.ILike) and isinstance(wanted, str):
+        text, wanted = call("to_lowercase", text), wanted.lower()
+        escape = escape.lower() if isinstance(escape, str) else escape
+    matches = call("like", text, options=(wanted, escape))
     return call("not", matches) if node.args.get("negate") else matches
 
 
 @translates(exp.Escape, parts="expression")
 def _like_with_escape(node: exp.Escape, scope: Scope) -> Expr:
-    if not isinstance(node.this, exp.Like):
+    if not isinstance(node.this, exp.Like | exp.ILike):
         raise refusal(node.this)
     only(node.this, "this", "expression", "negate")
     return _matches(node.this, scope, constant(bind(node.expression, scope), "ESCAPE") or None)

@@ -39,9 +39,7 @@ _CLAUSE_NAMES = {
 _NODE_NAMES: dict[type[exp.Expr], str] = {
     exp.Array: "A list",
     exp.Bracket: "Indexing with []",
-    exp.DPipe: "The operator ||",
     exp.IgnoreNulls: "IGNORE NULLS in this place",
-    exp.ILike: "ILIKE",
     exp.Order: "ORDER BY inside a call",
     exp.Placeholder: "A parameter",
     exp.PropertyEQ: "A named argument",

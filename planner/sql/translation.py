@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from planner.expr import Column, Expr
 from planner.plan import Plan
-from planner.sql import calls, operators, predicates, scalars, temporal, windows  # noqa: F401  (they register)
+from planner.sql import calls, operators, predicates, scalars, temporal, texts, windows  # noqa: F401  (they register)
 from planner.sql.names import distinct_names
 from planner.sql.pending import FirstOccurrence, formula_of, holds
 from planner.sql.problems import Problem, reported, unsupported
