@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 LINE_BUCKETS = 2000
 """More than a wide figure has columns of pixels."""
-MOST_BARS = 50
+MOST_BARS = 40
 MOST_COLORS = 10
 """matplotlib's colors repeat after this many."""
 
@@ -41,7 +41,9 @@ def histogram(
     frame: LazyFrame, x: IntoExpr, color: IntoExpr, bins: Sequence[float] | None, count: int | None
 ) -> Chart:
     """A trace's xs are its edges, so there is one more of them than of ys."""
-    x_name, color_name = _resolved("plot.hist", frame, x)[0], _color_name("plot.hist", frame, color)
+    x_name, xs = _resolved("plot.hist", frame, x)
+    _require_number("plot.hist", x_name, xs)
+    color_name = _color_name("plot.hist", frame, color)
     rows = _selected("plot.hist", frame, color, x=x)
     counts = (
         rows["x"].hist(bins, bin_count=count)

@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any, TypedDict, Unpack
 
-from gpuframe import io
+from gpuframe import io, progress
 from gpuframe.api.arguments import as_dtype
 from gpuframe.api.construction import DataTypes
 from gpuframe.api.dataframe import DataFrame
@@ -117,9 +117,10 @@ def _csv_source(
     given: dict[str, Any] = {key: value for key, value in options.items() if "hive" not in key}
     overrides = given.pop("schema_overrides", None)
     dtypes = _dtypes(operation, "schema_overrides", overrides)
-    return io.CsvSource(
-        listing, io.CsvOptions(operation, schema_overrides=dtypes, **given), columns
-    )
+    with progress.Task(operation):
+        return io.CsvSource(
+            listing, io.CsvOptions(operation, schema_overrides=dtypes, **given), columns
+        )
 
 
 def _dtypes(operation: str, argument: str, given: DataTypes | None) -> dict[str, DataType]:
@@ -137,7 +138,8 @@ def _read(
         require_distinct(operation, columns, "List it once.", "columns")
     names = source.schema if columns is None else columns
     wanted = WantedRows(limit=options.get("n_rows"))
-    return DataFrame._from_table(source.load(names, current_target(), wanted))
+    with progress.Task(operation):
+        return DataFrame._from_table(source.load(names, current_target(), wanted))
 
 
 def _scan(source: io.FileSource, options: FileOptions) -> LazyFrame:

@@ -64,7 +64,7 @@ class FramePlot:
     def bar(self, x: IntoExpr, y: IntoExpr = None, *, ax: Any = None) -> Any:
         """A bar for each value of `x`: the aggregate `y`, the sum of any other `y`, or a count.
 
-        Text keeps its order of first appearance. Of more than 50 bars, the greatest are drawn.
+        Text keeps its order of first appearance. Of more than 40 bars, the greatest are drawn.
         """
         pyplot = _matplotlib("plot.bar", "pyplot")
         chart, ax = charts.bars(self._frame, x, y), _axes(pyplot, ax)

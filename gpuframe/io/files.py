@@ -16,6 +16,7 @@ from typing import IO, TypeAlias
 
 import pyarrow as pa
 
+from gpuframe import progress
 from planner.errors import FileError, InvalidOperationError
 
 File: TypeAlias = str | os.PathLike[str] | IO[bytes]
@@ -131,7 +132,7 @@ def _replacing(path: Path) -> Iterator[IO[bytes]]:
         raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
     draft = path.with_name(f".gpuframe-{secrets.token_hex(8)}.part")
     try:
-        with draft.open("xb") as file:
+        with progress.Task(f"writing {path.name!r}"), draft.open("xb") as file:
             with contextlib.suppress(FileNotFoundError):
                 shutil.copymode(path, draft)
             yield file

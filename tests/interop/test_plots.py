@@ -75,7 +75,7 @@ def test_bars_count_sum_or_aggregate(y, heights):
 def test_too_many_bars_leave_the_greatest():
     ax = gf.DataFrame({"n": np.arange(100)}).plot.bar("n", "n")
     assert [bar.get_height() for bar in ax.patches] == list(range(99, 99 - MOST_BARS, -1))
-    assert ax.get_title() == "The 50 greatest of 100"
+    assert ax.get_title() == "The 40 greatest of 100"
 
 
 def test_an_empty_series_gives_empty_charts():
