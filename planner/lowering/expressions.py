@@ -22,7 +22,10 @@ def evaluate(stream: Stream, expr: Expr, guard: Value = YES) -> Operand:
     if isinstance(expr, Literal):
         return of_literal(expr)
     if (expr, YES) in stream.known:
-        return stream.known[expr, YES]
+        known = stream.known[expr, YES]
+        for check in stream.owed.get(known.value, ()):
+            stream.check(all_of(guard, check.condition), check.problem)
+        return known
     if isinstance(expr, Column):
         return stream.columns[expr.name]
     key = (expr, guard if expr.can_raise else YES)

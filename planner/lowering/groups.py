@@ -14,7 +14,7 @@ from planner.lowering.expressions import evaluate
 from planner.lowering.key_index import KeyIndex
 from planner.lowering.keys import whole_key
 from planner.lowering.program import Allocation, Hardware
-from planner.lowering.steps import Accumulate, Accumulator, TableFull, Tier
+from planner.lowering.steps import Accumulate, Accumulator, Check, TableFull, Tier
 from planner.lowering.stream import MOST_ROWS, Stored, Stream, StreamSite
 from planner.operand import Operand, read
 from planner.source import INTEGER_STORAGES
@@ -86,7 +86,11 @@ class GroupTable:
         operands = [evaluate(self.rows, expr, where) for expr in node.inputs]
         lower = AGGREGATES[node.function].lower
         assert lower is not None, f"{node.function} was not expanded"
-        return lower(_Group(self.reader, node, YES, self, where), *operands)
+        checks = Stream(0, 0, {}, [])
+        result = lower(_Group(checks, node, YES, self, where), *operands)
+        if owed := [step for step in checks.steps if isinstance(step, Check)]:
+            self.reader.owed[result.value] = owed
+        return result
 
     def word(self, operation: str, value: Value, when: Value) -> Value:
         accumulator = Accumulator(operation, value, when)

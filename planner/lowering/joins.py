@@ -20,6 +20,7 @@ from planner.lowering.join_rewrites import by_row_number, without_right_outer
 from planner.lowering.key_index import KeyIndex
 from planner.lowering.keys import whole_key
 from planner.lowering.program import Allocation, ReadLast, Size
+from planner.lowering.recoding import comparable
 from planner.lowering.sorting import partition
 from planner.lowering.steps import Failure, Perform, Problem, RepeatedKey, Store, TableFull
 from planner.lowering.stream import MOST_ROWS, Stored, Stream, row_storage
@@ -38,7 +39,9 @@ _MOST_DENSE_SLOTS = 1 << 33
 def lower_join(builder: Builder, join: Join) -> Stream:
     if join.left_repeats_error:
         left = builder.stream(join.left)
-        keys = _Keys(join, join.left_keys, left, [evaluate(left, key) for key in join.left_keys])
+        keys = _Keys(
+            builder, join, join.left_keys, left, [evaluate(left, key) for key in join.left_keys]
+        )
         _build_unique(builder, keys, Failure(join.left_repeats_error))
         join = replace(join, left_repeats_error=None)
     if join.how in ("right", "full"):
@@ -69,10 +72,16 @@ class _Keys:
     """The right side's keys and their index, in a form that the left's keys can be found in."""
 
     def __init__(
-        self, join: Join, exprs: Sequence[Expr], rows: Stream, probes: Sequence[Operand]
+        self,
+        builder: Builder,
+        join: Join,
+        exprs: Sequence[Expr],
+        rows: Stream,
+        probes: Sequence[Operand],
     ) -> None:
         self.rows, self._join = rows, join
-        pairs = [_comparable(evaluate(rows, e), p) for e, p in zip(exprs, probes, strict=True)]
+        built = [evaluate(rows, expr) for expr in exprs]
+        pairs = [comparable(builder, *pair) for pair in zip(built, probes, strict=True)]
         self.built, self._probes = ([pair[side] for pair in pairs] for side in (0, 1))
         if not join.nulls_equal:
             rows.keep(values.all_of(*(key.valid for key in self.built)))
@@ -101,19 +110,12 @@ def _rows_read(plan: Plan) -> int:
     return round(max(map(estimate_rows, walk_plan(plan))))
 
 
-def _comparable(built: Operand, probe: Operand) -> tuple[Operand, Operand]:
-    """Codes compare only within one dictionary."""
-    if built.codes and probe.codes and built.codes.dictionary is probe.codes.dictionary:
-        return built, probe
-    return built.decoded(), probe.decoded()
-
-
 def _sides(builder: Builder, join: Join, right: Stream) -> tuple[Stream, _Keys]:
     left = builder.stream(join.left)
     left.story.append(f"{join.how} join")
     left.is_costly = True
     probes = [evaluate(left, key) for key in join.left_keys]
-    return left, _Keys(join, join.right_keys, right, probes)
+    return left, _Keys(builder, join, join.right_keys, right, probes)
 
 
 def _presence(builder: Builder, join: Join) -> Stream:

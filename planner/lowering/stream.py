@@ -37,6 +37,8 @@ class Stream:
     """Whether storing the rows is likely to be cheaper than computing them twice."""
     known: dict[tuple[Expr, Value], Operand] = field(default_factory=dict)
     """Expressions of the current columns that are already lowered, and the guard of each."""
+    owed: dict[Value, list[Check]] = field(default_factory=dict)
+    """The checks of each aggregate's result, which wait to learn which rows reach it."""
     _position: Position | None = None
 
     @property
@@ -55,7 +57,7 @@ class Stream:
         )
 
     def set_columns(self, columns: dict[str, Operand]) -> None:
-        self.columns, self.known = columns, {}
+        self.columns, self.known, self.owed = columns, {}, {}
 
     def keep(self, condition: Value) -> None:
         if condition != YES:

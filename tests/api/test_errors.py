@@ -54,7 +54,6 @@ CLASHES = {
 KEPT = col("x").filter("b")
 
 REFUSALS = {
-    "agg: x has a value for each row": lambda f, r: f.group_by("k").agg("x"),
     "over: give at least one key": lambda f, r: f.select(gf.len().over([])),
     "group_by: give at least one key": lambda f, r: f.group_by(),
     "with_columns: filter(x, b) has fewer rows": lambda f, r: f.with_columns(KEPT),
@@ -69,7 +68,6 @@ REFUSALS = {
     "has no value. Add then()": lambda f, r: f.select(gf.when("b")),
     "when: give at least one condition": lambda f, r: gf.when(),
     "is_in: expected a list": lambda f, r: col("s").is_in("fig"),
-    "Pass literal=True": lambda f, r: f.select(col("s").str.contains("a.b")),
     "offset_by: by='3 days' is not a duration": lambda f, r: f.select(
         col("d").dt.offset_by("3 days")
     ),

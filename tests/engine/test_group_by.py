@@ -222,6 +222,7 @@ def test_a_sum_raises_only_if_its_total_does_not_fit():
     too_much = gf.DataFrame({"n": [most, most, -7]})
     with pytest.raises(gf.ComputeError, match="overflow"):
         too_much.select(n.sum())
+    assert too_much.select(gf.when(n.min() > 0).then(n.sum())).item() is None
     assert too_much.select(n.mean()).item() == (2 * most - 7) / 3
 
 
