@@ -43,6 +43,9 @@ class Offset(NamedTuple):
     months: int = 0
     """Calendar months, which are added first."""
 
+    def __repr__(self) -> str:
+        return f"{self.months:+}mo{self.amount:+}" if self.months else repr(self.amount)
+
 
 class OrderKeys:
     """Order values in memory, as whole numbers that ascend. Nulls take a key beyond the others."""
@@ -118,12 +121,12 @@ class OrderKeys:
     def _key(self, offset: Offset) -> Whole:
         by = self._by
         if self._is_float:
-            machine = by.value.machine
-            real = by.value if self._sign > 0 else apply("negate", machine, by.value)
-            real = binary("+", real, Argument(machine, float(offset.amount)))
-            return Whole(
-                apply("ordering.float_key", "int64", convert(real, "float64")), _FLOAT_KEYS
+            real = binary(
+                "+", by.value, Argument(by.value.machine, self._sign * float(offset.amount))
             )
+            order = apply("ordering.float_key", "int64", convert(real, "float64"))
+            # The key is negated and not the value, as NaN has no sign to change.
+            return Whole(order if self._sign > 0 else apply("negate", "int64", order), _FLOAT_KEYS)
         key = whole(by)
         if offset.months:
             months = self._sign * max(min(offset.months, _BEYOND_ANY_MONTHS), -_BEYOND_ANY_MONTHS)

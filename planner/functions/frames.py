@@ -53,6 +53,13 @@ class Frame:
     """None if offsets count rows. Otherwise they are added to an order value, by which the rows
     are sorted in this direction. From a null, any offset reaches the other nulls and no further."""
 
+    def __repr__(self) -> str:
+        """Short, as plans and errors show it, yet complete, as nodes are compared by it."""
+        descending, nulls_last = self.order or Direction()
+        unit = "values" if self.order else "rows"
+        way = " descending" * descending + " nulls last" * nulls_last
+        return f"{unit} {self.start or 'start'} to {self.end or 'end'}{way}"
+
     @property
     def holds_own_row(self) -> bool:
         starts_by = self.start is None or max(self.start) <= 0

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pytest
 
 import gpuframe as gf
-from tests.support import assert_matches
+from tests.support import assert_matches, duckdb_result
 from tests.windows.series import LENGTHS, both
 
 NAN, INF = math.nan, math.inf
@@ -167,6 +167,20 @@ def test_rows_that_left_a_sum_leave_no_trace():
     assert rolled([0.25, 3e20, 0.5, 0.75, 1.25, 2], pairs)[3:] == [1.25, 2, 3.25]
     sums = rolled([1, INF, 2, 3, NAN, 4, 5], pairs)
     assert repr(sums) == repr([None, INF, INF, 5.0, NAN, NAN, 9.0])
+
+
+@long
+@pytest.mark.parametrize("order", ["f", "f DESC NULLS FIRST"])
+@pytest.mark.parametrize(
+    "ends", ["0.3 PRECEDING AND 0.0 FOLLOWING", "0.1 FOLLOWING AND 0.7 FOLLOWING"]
+)
+def test_frames_of_floats_whose_width_rounding_changes(order, ends):
+    rng, rows = np.random.default_rng(1), 5000
+    keys = rng.integers(-3000, 3000, rows) / 10
+    keys[:200] = rng.choice([NAN, INF, -INF, 1e300, 1.5e300], 200)
+    table = pa.table({"id": range(rows), "f": pa.array(keys, mask=rng.random(rows) < 0.05)})
+    query = f"SELECT sum(id) OVER (ORDER BY {order} RANGE BETWEEN {ends}) AS s FROM t ORDER BY id"
+    assert_matches(gf.sql(query, t=table), duckdb_result(query, t=table), check_types=False)
 
 
 @long
