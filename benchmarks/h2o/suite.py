@@ -20,6 +20,8 @@ GROUP_BY = {
     "group05": "SELECT id6, sum(v1) AS v1, sum(v2) AS v2, sum(v3) AS v3 FROM x GROUP BY id6",
     "group06": "SELECT id4, id5, median(v3) AS middle, stddev(v3) AS sd FROM x GROUP BY id4, id5",
     "group07": "SELECT id3, max(v1) - min(v2) AS spread FROM x GROUP BY id3",
+    "group08": """SELECT id6, v3 AS largest2_v3 FROM x WHERE v3 IS NOT NULL
+        QUALIFY row_number() OVER (PARTITION BY id6 ORDER BY v3 DESC) <= 2""",
     "group09": "SELECT id2, id4, pow(corr(v1, v2), 2) AS r2 FROM x GROUP BY id2, id4",
     "group10": """SELECT id1, id2, id3, id4, id5, id6, sum(v3) AS v3, count(*) AS n
         FROM x GROUP BY id1, id2, id3, id4, id5, id6""",
@@ -37,12 +39,7 @@ JOIN = {
 
 # The last item names the text keys with few enough values to suit DuckDB's ENUM.
 _PARTS = [
-    (
-        "H2O group-by, less question 8 (top two a group)",
-        GROUP_BY,
-        group_by_tables,
-        ("id1", "id2"),
-    ),
+    ("H2O group-by", GROUP_BY, group_by_tables, ("id1", "id2")),
     ("H2O join", JOIN, join_tables, ("id4", "id5")),
 ]
 

@@ -10,7 +10,7 @@ from planner.build.expressions import in_order, kept_where, row_wise, split_filt
 from planner.build.rows import Flags, directions_for
 from planner.display import show
 from planner.errors import InvalidOperationError, SchemaError
-from planner.expr import TRUE, Expr, Literal
+from planner.expr import TRUE, Expr
 from planner.functions import aggregate, call, case, cast, literal, numbering, ordered
 from planner.functions.picking import value_at
 from planner.functions.require import require
@@ -77,7 +77,7 @@ def fill_nulls(x: Expr, strategy: str, limit: int | None) -> Expr:
     if strategy in ("zero", "one"):
         if not (is_numeric(x.dtype) or x.dtype == Boolean):
             raise SchemaError(f"fill_null: {show(x)} is {x.dtype}, which has no {strategy}.")
-        filler = literal(int(strategy == "one"))
+        filler: Expr = literal(int(strategy == "one"))
     else:
         filler = aggregate(strategy, value, where=where)
     return kept_where(call("coalesce", value, cast(filler, x.dtype)), where)
@@ -110,7 +110,7 @@ def int_range(start: Expr, end: Expr, step: int, dtype: DataType) -> Expr:
     if not whole_number("int_range", "step", step) or not isinstance(dtype, Integer):
         raise InvalidOperationError("int_range: give a step other than 0 and an integer type.")
     index, rows = ordered("rows_before"), aggregate("len")
-    if isinstance(start, Literal) and (start.value, end, step) == (0, rows, 1):
+    if (start, end, step) == (literal(0), rows, 1):
         return cast(index, dtype)
     start, end, stride = cast(start, Int64), cast(end, Int64), literal(step)
     length = call("neg", call("floordiv", call("sub", start, end), stride))

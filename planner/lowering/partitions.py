@@ -36,7 +36,7 @@ class WindowOrder:
         self, builder: Builder, rows: Stream, table: GroupTable | None, order: Sequence[KeyForm]
     ) -> None:
         self._builder, self._rows = builder, rows
-        self.boundaries = table and Boundaries(builder, table)
+        self.boundaries = Boundaries(builder, table) if table else None
         self._passes: list[Slot] = []
         """For each pass, the place that it gives to each row."""
         self._sources: Slot | None = None
