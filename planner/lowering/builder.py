@@ -22,7 +22,7 @@ from planner.lowering.stream import Stored, Stream, row_storage
 from planner.operand import Operand, Origin
 from planner.plan import Plan
 from planner.source import INTEGER_STORAGES, Layout
-from planner.types import Int64, Opaque
+from planner.types import Int64
 from planner.values import ROW, YES, Address, Count, Load, Position, Slot, Value
 
 # Each fused column holds registers for a whole tile, and makes the kernel one of a kind.
@@ -94,7 +94,7 @@ class Builder:
         absent = {
             name: column.layout()
             for name, column in stream.columns.items()
-            if isinstance(column.dtype, Opaque) and name not in origins
+            if column.layout().storage == "host" and name not in origins
         }
         outputs: dict[object, tuple[Slot, Operand]] = {}
         for name, column in stream.columns.items():
