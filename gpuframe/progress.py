@@ -40,7 +40,7 @@ class Task:
 
     def __init__(self, activity: str) -> None:
         self._activity = activity
-        self._painter = _painter(os.getpid()) if is_shown() else None
+        self._painter = _painter() if is_shown() else None
         self._drawn_cells = 0
 
     def state(self) -> tuple[float | None, str]:
@@ -105,9 +105,11 @@ class _Painter:
 
 
 @cache
-def _painter(process: int) -> _Painter:
-    """Threads do not survive a fork, so each process has its own."""
+def _painter() -> _Painter:
     return _Painter()
+
+
+os.register_at_fork(after_in_child=_painter.cache_clear)  # Threads do not survive a fork.
 
 
 def _is_interactive(stream: TextIO | None) -> bool:
