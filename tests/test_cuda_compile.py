@@ -50,12 +50,15 @@ QUERIES = {
     ),
     "ranks_and_shifts": lambda t: t.select(x.rank().over("few"), n.shift(3).over("wide")),
     "udf": lambda t: t.select(gf.udf(returns=gf.Int16)(lambda n, x: n // 3 + np.floor(x))(n, x)),
+    "udf_float32": lambda t: t.select(gf.udf(returns=gf.Float32)(lambda x, y: x / y)(x, y)),
     "accumulate": lambda t: t.select(n.accumulate(lambda a, b: a * b).over("few")),
     "recurrence": lambda t: t.select(
         gf.recurrence(lambda s, x: (s[0] + 1, s[1] / 2 + x), x, init=(0, 0.0)).over("few")
     ),
     "histogram": lambda t: t.group_by("few").hist("x", bin_count=16),
     "regression": lambda t: t.filter(x > 9).ols("y", ["x", "n"]).coefficients,
+    "grouped_regression": lambda t: t.ols("y", "n", by="note", cov="cluster", cluster="few").stats,
+    "rolling_regression": lambda t: t.select(gf.rolling_ols("y", "x", 9).fitted().over("few")),
     "dense_join": lambda t: t.select("id").join(t.select("id", "x"), on="id"),
     "hash_join": lambda t: t.select("note").join(t.select("note", "x"), on="note", how="left"),
     "expanding_join": lambda t: t.select("n").join(t.select("n", "x"), on="n", how="full"),

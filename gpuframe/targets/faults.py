@@ -11,7 +11,7 @@ from typing import Any
 from numba import types
 from numba.core import cgutils
 
-from gpuframe.targets.intrinsics import F64, I32, I128, call_function, llvm_type, plain, primitive
+from gpuframe.targets.intrinsics import F64, I32, I128, llvm_type, plain, primitive
 from gpuframe.targets.machine_types import int128
 from planner.functions.snapshots import Fault
 
@@ -116,8 +116,9 @@ def _fitted(builder: Any, code: Any, number: Any, source: Any, goal: Any) -> Any
             _abandon_if(builder, builder.not_(condition), code)
 
     def is_infinite(real: Any) -> Any:
-        size = call_function(builder, f"llvm.fabs.{real.type.intrinsic_name}", real.type, real)
-        return builder.fcmp_ordered("==", size, real.type(float("inf")))
+        # NVVM has no `llvm.fabs`.
+        ends = (real.type(float("inf")), real.type(float("-inf")))
+        return builder.or_(*(builder.fcmp_ordered("==", real, end) for end in ends))
 
     if source == goal:
         return cast(number, source, _held(goal))

@@ -36,16 +36,16 @@ class Instrumentation:
 def install(rewrites: ModuleType, ir: ModuleType) -> None:
     @rewrites.register_rewrite("before-inference")
     class ReportFaults(rewrites.Rewrite):  # type: ignore[name-defined,misc]
-        def __init__(self, state: Any) -> None:
-            self._plan = getattr(state.func_id.func, "instrumentation", None)
+        def __init__(self, _: Any) -> None:
             self._done: set[int] = set()
 
         def match(self, function: Any, block: Any, *_: Any) -> bool:
+            # Numba asks about every function that it compiles in this process, ours or not.
+            self._plan: Any = getattr(function.func_id.func, "instrumentation", None)
             self._function, self._block = function, block
             return isinstance(self._plan, Instrumentation) and id(block) not in self._done
 
         def apply(self) -> Any:
-            assert self._plan is not None
             self._block.body = _BlockWriter(ir, self._plan, self._function, self._block).rewritten()
             self._done.add(id(self._block))
             return self._block

@@ -25,7 +25,15 @@ def collatz(n):
     return steps
 
 
+def with_closure(n):
+    def scaled(other):
+        return other * n / 2
+
+    return 2 * (scaled(3) + scaled(n))
+
+
 EXACT = {
+    "inner_function": (gf.Int32, with_closure, "n"),
     "wider_than_its_storage": (gf.Int64, lambda n: n * n * n << 20, "n"),
     "unsigned_bytes_go_negative": (gf.Int16, lambda a, n: -a - ~a + (n - a) // 7, "byte", "n"),
     "unsigned_64_bits": (gf.UInt64, lambda h: h ^ (h >> np.uint64(7)), "huge"),
