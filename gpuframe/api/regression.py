@@ -1,26 +1,73 @@
-"""Least-squares fits."""
+"""Least-squares fits of frames."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import Generic, Self, TypeVar
+from typing import Generic, NamedTuple, Self, TypeVar
 
 from gpuframe.api.arguments import IntoExpr, IntoExprs, as_expression, as_expressions
-from gpuframe.api.base import Planned
-from gpuframe.api.recipes import Scope, single
-from planner.build.regression import regression
-from planner.plan import COEFFICIENT_COLUMNS, FIT_COLUMNS, Project, Slice
+from gpuframe.api.base import Planned, plan_of
+from gpuframe.api.recipes import Recipe, Scope, single
+from planner.build import regression
+from planner.build.checks import require_name
+from planner.build.prediction import predictions
+from planner.expr import Expr
+from planner.functions import call, literal
+from planner.least_squares import Covariance, Model
+from planner.plan import COEFFICIENT_COLUMNS, FIT_COLUMNS, Filter, Plan, Project, Slice
 
 _Frame = TypeVar("_Frame", bound="Regressions")
+_Other = TypeVar("_Other", bound=Planned)
+
+
+class Formula(NamedTuple):
+    """A fit's arguments, before they meet a frame."""
+
+    operation: str
+    response: Recipe
+    regressors: Sequence[Recipe]
+    weights: Sequence[Recipe]
+    """One or none."""
+    intercept: bool
+    ridge: float
+
+    @classmethod
+    def of(
+        cls, name: str, y: IntoExpr, xs: IntoExprs, weights: IntoExpr, intercept: bool, ridge: float
+    ) -> Formula:
+        weighting = [] if weights is None else [single(as_expression(weights))]
+        return cls(
+            name, single(as_expression(y)), as_expressions([xs]), weighting, intercept, ridge
+        )
+
+    def resolve(self, scope: Scope, cov: Covariance = "classical") -> tuple[Model, list[Expr]]:
+        """The model, and its regressors, its response and any weights."""
+        regressors = scope.outputs(self.regressors)
+        model = regression.model_of(self.operation, regressors, self.intercept, self.ridge, cov)
+        variables = scope.nodes([*self.regressors, self.response, *self.weights])
+        return model, [regression.as_number(self.operation, each) for each in variables]
 
 
 class Regressions(Planned):
-    def ols(self, y: IntoExpr, xs: IntoExprs, *, intercept: bool = True) -> Fit[Self]:
-        """Fit `y` to 1 to 64 regressors by least squares, in Float64.
+    def ols(
+        self,
+        y: IntoExpr,
+        xs: IntoExprs,
+        *,
+        by: IntoExprs = None,
+        weights: IntoExpr = None,
+        intercept: bool = True,
+        ridge: float = 0.0,
+        cov: Covariance = "classical",
+        cluster: IntoExpr = None,
+    ) -> Fit[Self]:
+        """Fit `y` to 1 to 64 regressors by least squares in Float64, for each group of `by`.
 
-        Rows with a null or NaN are dropped and counted. Where regressors depend on one another,
-        the fit has the shortest coefficients that are as good as any.
+        Rows with a null, a NaN or a weight of zero are dropped and counted. Where regressors depend
+        on one another, the fit has the shortest coefficients that are as good as any. `ridge` times
+        the sum of the squared slopes is added to what is minimised. `cov` picks the standard
+        errors, and "cluster" needs `cluster`.
 
         >>> fit = sales.ols("units", ["price"])
         >>> fit.coefficients.select("term", gf.col("estimate").round(3)).rows()
@@ -28,32 +75,59 @@ class Regressions(Planned):
         >>> fit.stats.select("n", "n_dropped", "status").rows()
         [(3, 1, 'ok')]
         """
-        scope = Scope("ols", self._plan)
-        (response,) = scope.nodes([single(as_expression(y))])
-        regressors = scope.outputs(as_expressions([xs]))
-        return Fit(self._from_plan(regression(scope.plan, response, regressors, intercept)))
-
-    def _corner(self, names: Iterable[str], rows: int | None = None) -> Self:
-        """These columns, cut to their first `rows`."""
-        plan = Project(self._plan, tuple((name, self._plan.column(name)) for name in names))
-        return self._from_plan(plan if rows is None else Slice(plan, 0, rows))
+        scope, formula = (
+            Scope("ols", self._plan),
+            Formula.of("ols", y, xs, weights, intercept, ridge),
+        )
+        model, variables = formula.resolve(scope, cov)
+        grouping = [] if by is None else as_expressions([by])
+        keys = scope.outputs(grouping)
+        within = None if cluster is None else scope.nodes([single(as_expression(cluster))])[0]
+        plan = regression.regression(scope.plan, model, variables, keys, within)
+        return Fit(self._from_plan(plan), model, formula.regressors, grouping)
 
 
 class Fit(Generic[_Frame]):
     """The result of `ols`. Its frames are lazy if the frame that was fitted is."""
 
-    def __init__(self, terms_and_stats: _Frame) -> None:
-        self._frame = terms_and_stats
+    def __init__(
+        self, results: _Frame, model: Model, regressors: Sequence[Recipe], keys: Sequence[Recipe]
+    ) -> None:
+        self._frame, self._model, self._regressors, self._keys = results, model, regressors, keys
+        self._key_names = results.columns[: -len(COEFFICIENT_COLUMNS) - len(FIT_COLUMNS)]
 
     def __repr__(self) -> str:
         return f"coefficients: {self.coefficients!r}\nstats: {self.stats!r}"
 
     @cached_property
     def coefficients(self) -> _Frame:
-        """A row for each term, the intercept first: term, estimate, std_error, t and p."""
-        return self._frame._corner(COEFFICIENT_COLUMNS)
+        """A row for each term of each group: keys, term, estimate, std_error, t and p."""
+        return self._frame._from_plan(self._with_keys(self._frame._plan, COEFFICIENT_COLUMNS))
 
     @cached_property
     def stats(self) -> _Frame:
-        """One row: n, n_dropped, rank, df_resid, r2, adj_r2, sigma and status."""
-        return self._frame._corner(FIT_COLUMNS, 1)
+        """A row for each group: keys, n, n_dropped, rank, df_resid, r2, adj_r2, sigma, status."""
+        plan = self._frame._plan
+        if not self._key_names:
+            return self._frame._from_plan(Slice(self._with_keys(plan, FIT_COLUMNS), 0, 1))
+        is_first = call("eq", plan.column("term"), literal(self._model.terms[0]))
+        return self._frame._from_plan(self._with_keys(Filter(plan, is_first), FIT_COLUMNS))
+
+    def predict(self, frame: _Other, *, name: str = "prediction") -> _Other:
+        """`frame` with one more column: the value of each row's group's fit at its regressors.
+
+        It is null where a regressor is, and for a group that has no estimates or was not fitted.
+
+        >>> fit = sales.ols("units", ["price"])
+        >>> round(fit.predict(gf.DataFrame({"price": [3.0]}))["prediction"].item(), 3)
+        6.429
+        """
+        require_name("predict", name)
+        scope = Scope("predict", plan_of("predict", frame))
+        regressors, keys = scope.outputs(self._regressors), scope.outputs(self._keys)
+        results = self._with_keys(self._frame._plan, ["term", "estimate"])
+        plan = predictions(scope.plan, results, self._model, regressors, keys, name)
+        return frame._from_plan(scope.without_attached(plan))
+
+    def _with_keys(self, plan: Plan, names: Iterable[str]) -> Plan:
+        return Project(plan, tuple((n, plan.column(n)) for n in (*self._key_names, *names)))

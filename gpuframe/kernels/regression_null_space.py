@@ -10,15 +10,17 @@ from __future__ import annotations
 import math
 
 from .double_double import minus, over, plus, scaled, times
-from .primitives import BLOCK, device, select, sync, thread
+from .primitives import device, select, sync
 from .regression_sweep import (
     MEAN,
+    SQUARES,
     SWEPT,
     TANGLED,
     Matrix,
     entry,
     exponent_between,
     notes,
+    own_variables,
     set_entry,
     tolerance,
 )
@@ -27,13 +29,13 @@ _ZERO = (0.0, 0.0)
 
 
 @device
-def _drop_noise(matrix: Matrix, row: int, rows: int, intercept: bool) -> None:
+def _drop_noise(matrix: Matrix, row: int, intercept: bool) -> None:
     """Clear the weights that the regressor is just as well explained without.
 
     They would tangle terms that have no part in it, and other units could make them large.
     """
     response, means, limit = matrix[1] - 1, notes(matrix, MEAN), tolerance(matrix, row)
-    constant, leverage = entry(matrix, row, 0), 1.0 / rows
+    constant, leverage = entry(matrix, row, 0), 1.0 / notes(matrix, SQUARES)[0]
     for term in range(1, response):
         if notes(matrix, SWEPT)[term]:
             weight, variance = entry(matrix, row, term), -entry(matrix, term, term)[0]
@@ -71,18 +73,18 @@ def _project_out(matrix: Matrix, row: int, direction: int, first_term: int) -> N
 
 
 @device
-def shortest_solution(matrix: Matrix, rows: int, intercept: bool) -> None:
+def shortest_solution(matrix: Matrix, intercept: bool, is_due: bool) -> None:
     """Leave the coefficients in the response's row, and note the tangled terms.
 
     Called by the whole block. A thread writes only its own rows, none of which is swept.
     """
     size, swept, first_term = matrix[1], notes(matrix, SWEPT), select(intercept, 0, 1)
     response = size - 1
-    for row in range(1 + thread(), size, BLOCK):
-        if swept[row]:
+    for row in own_variables(matrix, 1):
+        if swept[row] or not is_due:
             continue
         if row != response:
-            _drop_noise(matrix, row, rows, intercept)
+            _drop_noise(matrix, row, intercept)
         for term in range(first_term, response):
             unswept = (-1.0 if term == row else 0.0, 0.0)
             weight = select(swept[term] != 0.0, entry(matrix, row, term), unswept)
@@ -92,8 +94,8 @@ def shortest_solution(matrix: Matrix, rows: int, intercept: bool) -> None:
     sync()
     # Gram-Schmidt, which unlike normal equations survives units that differ by many powers of ten.
     for direction in range(1, response):
-        if not swept[direction]:
-            for row in range(direction + 1 + thread(), size, BLOCK):
+        if is_due and not swept[direction]:
+            for row in own_variables(matrix, direction + 1):
                 if not swept[row]:
                     _project_out(matrix, row, direction, first_term)
-            sync()
+        sync()

@@ -1,4 +1,4 @@
-"""Solving one system, by a whole block, in double-double.
+"""Solving one system, by a team of threads, in double-double.
 
 Sweeping a variable is a step of Cholesky's factorisation that also builds the inverse. Afterwards,
 between swept variables the matrix holds minus the inverse of their moments. The row of any other
@@ -6,7 +6,8 @@ variable holds its coefficients on the swept ones, and on the diagonal its resid
 Sweeping the constant centres the data. Then the regressor that is least explained so far goes next,
 until what is left of each is rounding noise, which reveals the rank.
 
-Every thread must call the functions that `sync`. They branch only on what all threads read alike.
+A block's teams keep step: every thread must call the functions that `sync`, and a team with nothing
+to do goes through the same barriers.
 """
 
 from __future__ import annotations
@@ -17,7 +18,6 @@ import numpy as np
 
 from .double_double import Pair, exact_sum, minus, over, pair_at, plus, scaled, set_pair, times
 from .primitives import (
-    BLOCK,
     WARP,
     WARP_BITS,
     Pointer,
@@ -28,13 +28,14 @@ from .primitives import (
     int64,
     select,
     sync,
-    thread,
 )
 from .regression_system import System, exponents_of, moment_index, moments_of, origins_of
-from .tiles import lane
 
-Matrix = tuple[Pointer[float64], int]
-"""Memory for `2 * size * (size + 6)` numbers, and the size. Notes follow the square of pairs."""
+Matrix = tuple[Pointer[float64], int, int, int]
+"""Its memory, its size, this thread's place in the team, and the team's width, a power of two.
+
+Notes follow the square of pairs.
+"""
 
 EXPONENT, SQUARES, SPREAD, MEAN, NOISE, SWEPT, TANGLED, SPREAD_LOW = np.arange(8)
 """Notes on each variable, which counts here as its value times `2**EXPONENT`.
@@ -50,6 +51,27 @@ _INPUT_NOISE = (4 * 2.0**-52) ** 2
 _NOISE_A_ROW, _SWEEP_NOISE = 1e-31, 1e-26
 # A regressor that varies only in its last digits may still be exact, as a timestamp is.
 _MOST_NOISE = 1e-14
+# Beside a sum of squares near one, this leaves a regressor no effect and cannot overflow.
+_MOST_PENALTY = 1e150
+
+
+@device
+def matrix_words(size: int) -> int:
+    return 2 * size * (size + 6)
+
+
+@device
+def own_variables(matrix: Matrix, start: int) -> range:
+    """This thread's share of the variables from `start` on."""
+    return range(start + matrix[2], matrix[1], matrix[3])
+
+
+@device
+def _own_patch(matrix: Matrix) -> tuple[range, range]:
+    """This thread's rows and columns."""
+    _, size, member, width = matrix
+    rows = range(member >> WARP_BITS, size, max(width >> WARP_BITS, 1))
+    return rows, range(member & (WARP - 1), size, min(width, WARP))
 
 
 @device
@@ -64,8 +86,8 @@ def set_entry(matrix: Matrix, row: int, column: int, value: Pair) -> None:
 
 @device
 def notes(matrix: Matrix, kind: np.intp) -> Pointer[float64]:
-    memory, size = matrix
-    return advance(memory, (2 * size + int64(kind)) * size)
+    size = matrix[1]
+    return advance(matrix[0], (2 * size + int64(kind)) * size)
 
 
 @device
@@ -92,8 +114,9 @@ def _unit_exponent(moments: Pointer[float64], variable: int) -> int:
 def load(matrix: Matrix, system: System) -> None:
     size = matrix[1]
     moments = moments_of(system, size)
-    for row in range(thread() >> WARP_BITS, size, BLOCK // WARP):
-        for column in range(lane(), size, WARP):
+    rows, columns = _own_patch(matrix)
+    for column in columns:
+        for row in rows:
             high, low = pair_at(moments, moment_index(min(row, column), max(row, column)))
             unit = _unit_exponent(moments, row)
             value = scaled(exact_sum(high, low), unit + _unit_exponent(moments, column))
@@ -115,48 +138,61 @@ def is_finite(matrix: Matrix) -> bool:
 
 
 @device
-def _sweep(matrix: Matrix, pivot: int) -> None:
-    size, pivot_row, ratios = matrix[1], notes(matrix, _PIVOT_ROW), notes(matrix, _RATIOS)
-    for column in range(thread(), size, BLOCK):
-        value = entry(matrix, pivot, column)
-        set_pair(pivot_row, column, value)
-        above = select(column == pivot, (-1.0, 0.0), value)
-        set_pair(ratios, column, over(above, entry(matrix, pivot, pivot)))
-    sync()
-    for row in range(thread() >> WARP_BITS, size, BLOCK // WARP):
-        for column in range(lane(), size, WARP):
+def _update(matrix: Matrix, pivot: int) -> None:
+    pivot_row, ratios = notes(matrix, _PIVOT_ROW), notes(matrix, _RATIOS)
+    rows, columns = _own_patch(matrix)
+    for column in columns:
+        for row in rows:
             # Ordering the two keeps the matrix exactly symmetric.
             taken = times(pair_at(pivot_row, min(row, column)), pair_at(ratios, max(row, column)))
             value = minus(entry(matrix, row, column), taken)
             if row == pivot or column == pivot:
                 value = pair_at(ratios, row + column - pivot)
             set_entry(matrix, row, column, value)
-    for variable in range(thread(), size, BLOCK):
+    for variable in own_variables(matrix, 0):
         ratio, noise = pair_at(ratios, variable)[0], notes(matrix, NOISE)
         if variable == pivot:
             notes(matrix, SWEPT)[pivot] = 1.0
         else:
             noise[variable] += ratio * ratio * noise[pivot]
+
+
+@device
+def _sweep(matrix: Matrix, pivot: int, is_due: bool) -> None:
+    if is_due:
+        for column in own_variables(matrix, 0):
+            value = entry(matrix, pivot, column)
+            set_pair(notes(matrix, _PIVOT_ROW), column, value)
+            above = select(column == pivot, (-1.0, 0.0), value)
+            set_pair(notes(matrix, _RATIOS), column, over(above, entry(matrix, pivot, pivot)))
+    sync()
+    if is_due:
+        _update(matrix, pivot)
     sync()
 
 
 @device
-def _note_spreads(matrix: Matrix, system: System, rows: float, intercept: bool) -> None:
+def _note_spreads(matrix: Matrix, system: System, rows: int, intercept: bool, ridge: float) -> None:
     """Once centred, the means can move from the origins to zero without any cancellation."""
-    size = matrix[1]
-    for variable in range(1 + thread(), size, BLOCK):
-        mean = 0.0, 0.0
+    size, squares = matrix[1], notes(matrix, SQUARES)
+    for variable in own_variables(matrix, 1):
+        mean, exponent = (0.0, 0.0), exponent_between(matrix, 0, variable)
         if intercept:
             origin = origins_of(system, size)[variable], 0.0
-            exponent = exponent_between(matrix, 0, variable)
             mean = plus(entry(matrix, 0, variable), scaled(origin, exponent))
             set_entry(matrix, 0, variable, mean)
             set_entry(matrix, variable, 0, mean)
-        spread, low = entry(matrix, variable, variable)
-        notes(matrix, SPREAD)[variable], notes(matrix, SPREAD_LOW)[variable] = spread, low
+        spread = entry(matrix, variable, variable)
+        arithmetic = (_SWEEP_NOISE + rows * _NOISE_A_ROW) * squares[variable]
+        if spread[0] <= arithmetic:
+            spread = 0.0, 0.0
+        if ridge > 0.0 and variable < size - 1:
+            penalty = scaled(scaled((ridge, 0.0), exponent), exponent)[0]
+            spread = plus(spread, (min(penalty, _MOST_PENALTY), 0.0))
+        set_entry(matrix, variable, variable, spread)
+        notes(matrix, SPREAD)[variable], notes(matrix, SPREAD_LOW)[variable] = spread
         notes(matrix, MEAN)[variable] = mean[0]
-        arithmetic = (_SWEEP_NOISE + rows * _NOISE_A_ROW) * notes(matrix, SQUARES)[variable]
-        inputs = _INPUT_NOISE * (spread + rows * mean[0] * mean[0])
+        inputs = _INPUT_NOISE * (spread[0] + squares[0] * mean[0] * mean[0])
         notes(matrix, NOISE)[variable] = arithmetic + inputs
     sync()
 
@@ -174,17 +210,16 @@ def _next_pivot(matrix: Matrix) -> int:
 
 
 @device
-def eliminate(matrix: Matrix, system: System, rows: int, intercept: bool) -> int:
+def eliminate(
+    matrix: Matrix, system: System, rows: int, intercept: bool, ridge: float, is_due: bool
+) -> int:
     """Sweep all that the data can tell apart, and give the rank."""
     rank = 0
     for step in range(matrix[1] - 1):
         pivot = _next_pivot(matrix) if step else 0
-        if step and (pivot == 0 or rank == rows):
-            break
-        if step or intercept:
-            _sweep(matrix, pivot)
-            rank += 1
+        has_pivot = pivot != 0 and (rank < rows or ridge > 0.0) if step else intercept
+        _sweep(matrix, pivot, is_due and has_pivot)
+        rank += is_due and has_pivot
         if step == 0:
-            _note_spreads(matrix, system, float64(rows), intercept)
-    sync()
+            _note_spreads(matrix, system, rows, intercept, ridge)
     return rank

@@ -4,21 +4,22 @@ Its `size` variables are the constant one, the regressors and the response, in t
 counts as `(value - origin) * 2**exponent` of each. The words, which start at zero, are:
 
     1       how many rows were dropped
-    1       the pass that the moments are from
+    1       how many rows were fitted, unless the constant's moment is left to count them
     size    claims, through which the first pass's blocks agree on the origins
     size    origins
     size    exponents
     2 each  moments: the sum of each product of two variables, as a double-double
 
-`planner.lowering.regression` allocates them.
+`planner.lowering.program.Model` counts them.
 """
 
 from __future__ import annotations
 
+import math
+
 from .primitives import Pointer, advance, device, float64, int64, pointer_to
 
-DROPPED, PASS, _HEADER_WORDS = range(3)
-FIRST_PASS, SECOND_PASS = range(2)
+DROPPED, ROWS, _HEADER_WORDS = range(3)
 
 System = Pointer[int64]
 
@@ -52,3 +53,15 @@ def triangle(side: int) -> int:
 def moment_index(first: int, second: int) -> int:
     """Where the product of two variables is, for `first <= second`."""
     return triangle(second) + first
+
+
+@device
+def variables_of(index: int) -> tuple[int, int]:
+    """The inverse of `moment_index`."""
+    second = int64((math.sqrt(8.0 * index + 1.0) - 1.0) * 0.5)
+    return index - triangle(second), second
+
+
+@device
+def rows_of(system: System, size: int) -> int:
+    return system[ROWS] if system[ROWS] else int64(moments_of(system, size)[0])

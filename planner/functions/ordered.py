@@ -33,6 +33,7 @@ from planner.errors import SchemaError
 from planner.expr import Direction, Expr, Ordered
 from planner.functions.aggregates import ResultType
 from planner.functions.registry import Signature, Site, Typed
+from planner.least_squares import Model
 from planner.operand import Operand
 from planner.source import Layout
 from planner.types import Opaque
@@ -116,6 +117,12 @@ class OrderedSite(Site, Protocol):
 
     def group_starts(self) -> tuple[Slot, int | Count]:
         """The int64 place of each group's first row, in order, and the number of groups."""
+        ...
+
+    def fit_windows(
+        self, model: Model, window_size: int | None, min_samples: int, variables: Sequence[Operand]
+    ) -> Slot:
+        """The least-squares estimates of each place's window, which equal calls share."""
         ...
 
     def derive(self, function: Callable[..., int], *sizes: int | Count) -> int | Count:

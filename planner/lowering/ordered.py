@@ -8,11 +8,13 @@ from dataclasses import dataclass, field, replace
 from planner import values
 from planner.expr import Direction, Ordered, Over
 from planner.functions.ordered import ORDERED_FUNCTIONS, State
+from planner.functions.regression import are_numbers
+from planner.least_squares import Model
 from planner.lowering.boundaries import Boundaries
 from planner.lowering.builder import Builder, working_slot
 from planner.lowering.expressions import evaluate
 from planner.lowering.keys import KeyForm, whole_key
-from planner.lowering.program import Allocation, Launch, Size
+from planner.lowering.program import Allocation, FitWindows, Launch, Size
 from planner.lowering.scans import scans_read_by, substituted
 from planner.lowering.sorting import order_of
 from planner.lowering.steps import Check, Perform, Warn
@@ -46,6 +48,7 @@ class Domain:
         self.count = integer(stream.rows)
         self.shared: dict[object, list[Slot]] = {}
         self._slots: dict[Operand, Slot] = {}
+        self.fits: dict[tuple[object, ...], Slot] = {}
 
     def lower(self, windows: Sequence[Over]) -> None:
         """Make each of `windows` known. Their arguments can be evaluated on the stream."""
@@ -167,7 +170,9 @@ class _Site(StreamSite):
             restart = values.any_of(restart, self.ends_group if reverse else self.starts_group)
         scan = self._backwards if reverse else self.stream.running
         totals = scan(operator, terms, neutral, restart=restart, commutes=commutes)
-        return totals[0] if isinstance(term, Value) else totals
+        if isinstance(term, Value):
+            return totals[0]
+        return totals
 
     def _backwards(
         self,
@@ -218,6 +223,22 @@ class _Site(StreamSite):
         places.keep(self.starts_group)
         starts = working_slot("int64")
         return starts, self.domain.builder.write(places, {starts: Operand(Int64, ROW)})
+
+    def fit_windows(
+        self, model: Model, window_size: int | None, min_samples: int, variables: Sequence[Operand]
+    ) -> Slot:
+        fits, key = self.domain.fits, (model, window_size, min_samples, *variables)
+        if key not in fits:
+            start, is_usable = self.first, are_numbers(variables)
+            if window_size is not None:
+                back = binary("-", self.place, integer(window_size - 1))
+                start = values.select(compare(">", back, start), back, start)
+            numbers = (Constant("float64", 1.0), *(each.value for each in variables))
+            kept = [values.select(is_usable, each, values.zero("float64")) for each in numbers]
+            columns, (starts,) = self.stored_as("float64", *kept), self.stored_as("int64", start)
+            fits[key] = working_slot("float64")
+            self.domain.builder.add(FitWindows(fits[key], model, (*columns,), starts, min_samples))
+        return fits[key]
 
     def derive(self, function: Callable[..., int], *sizes: Size) -> Size:
         return self.domain.builder.derive(function, *sizes)

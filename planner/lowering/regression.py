@@ -1,4 +1,4 @@
-"""A least-squares fit: one pass that sums moments, a solve, and both again if that asks for it."""
+"""A least-squares fit, of the whole frame in its input's own pipeline or of each group."""
 
 from __future__ import annotations
 
@@ -7,16 +7,22 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from planner import values
+from planner.estimates import estimate_distinct
 from planner.expr import Expr
+from planner.functions.regression import are_numbers
+from planner.least_squares import Model
 from planner.lowering.builder import Builder, working_slot
 from planner.lowering.expressions import evaluate
+from planner.lowering.groups import GroupTable
 from planner.lowering.program import Allocation, ReadLast, Solve
+from planner.lowering.regression_groups import fit_groups
 from planner.lowering.steps import Accumulate, Accumulator, Moments, Tier
 from planner.lowering.stream import MOST_ROWS, Stored, Stream
-from planner.plan import Regression
+from planner.operand import Operand, read
+from planner.plan import COEFFICIENT_COLUMNS, FIT_COLUMNS, Regression
 from planner.source import Layout
 from planner.types import Bounds, DataType, Float64, String
-from planner.values import Constant, Count, Slot
+from planner.values import ROW, Constant, Count, Slot
 
 _NEVER_NULL = ("term", "n", "n_dropped", "status")
 
@@ -25,23 +31,60 @@ def lower_regression(
     builder: Builder, plan: Regression, stream: Stream, exprs: Sequence[Expr]
 ) -> Stream:
     """`exprs` are the plan's, ready to be evaluated on `stream`."""
-    response, *regressors = (evaluate(stream, expr) for expr in exprs)
-    operands = [*regressors, response]
-    variables = tuple(operand.value for operand in operands)
-    is_usable = values.all_of(
-        *(operand.valid for operand in operands),
-        *(values.compare("==", value, value) for value in variables),
+    model, operands = plan.model, [evaluate(stream, expr) for expr in exprs]
+    schema = {**COEFFICIENT_COLUMNS, **FIT_COLUMNS}
+    results = {name: Slot(_layout(name, dtype)) for name, dtype in schema.items()}
+    terms, slots = len(model.terms), tuple(results.values())
+    if len(operands) == model.size - 1 and model.cov == "classical":
+        _fit_whole_frame(builder, stream, model, operands, slots)
+        return Stored(terms, terms, results, "the fit").stream()
+
+    if stream.is_costly:
+        stream.set_columns({str(number): each for number, each in enumerate(operands)})
+        stream = builder.store(stream).stream()
+        operands = list(stream.columns.values())
+
+    def table(start: int, count: int) -> GroupTable:
+        keys = list(dict.fromkeys(exprs[start : start + count]))
+        expected = estimate_distinct(plan.input, keys) if keys else 1
+        return GroupTable(builder, stream, operands[start : start + count], expected)
+
+    count = len(plan.variables)
+    clusters = table(len(exprs) - 1, 1) if plan.cluster else None
+    groups = fit_groups(
+        builder,
+        stream,
+        model,
+        operands[:count],
+        lambda: table(count, len(plan.keys)),
+        slots,
+        clusters,
     )
-    table, words = working_slot("int64"), _system_words(1 + len(variables))
-    system = values.address(table)
-    results = {name: Slot(_layout(name, dtype)) for name, dtype in plan.schema.items()}
-    solve = Solve(tuple(results.values()), table, words, plan.terms, plan.intercept)
+    rows = builder.derive(operator.mul, groups.count, terms)
+    fits = Stored(rows, min(groups.most * terms, MOST_ROWS), results, "the fits").stream()
+    group = values.apply("ordering.quotient", "int64", ROW, values.integer(terms))
+    keys = {name: read(slot, group) for (name, _), slot in zip(plan.keys, groups.keys, strict=True)}
+    fits.set_columns(keys | fits.columns)
+    return fits
+
+
+def _fit_whole_frame(
+    builder: Builder,
+    stream: Stream,
+    model: Model,
+    operands: Sequence[Operand],
+    results: tuple[Slot, ...],
+) -> None:
+    """One pass that sums moments, a solve, and both again if that asks for it."""
+    variables, is_usable = tuple(operand.value for operand in operands), are_numbers(operands)
+    table, words = working_slot("int64"), model.system_words
+    system, solve = values.address(table), Solve(results, model, table)
 
     first = stream.fork()
     dropped = Accumulator("COUNT", Constant("int64", 1), values.negation(is_usable))
     first.steps.append(Accumulate(system, values.zero("int32"), (dropped,), Tier.REGISTERS, 1))
     first.keep(is_usable)
-    first.steps.append(Moments(system, variables, finds_origin=plan.intercept, precise=False))
+    first.steps.append(Moments(system, variables, finds_origin=model.intercept, precise=False))
     builder.add(first.pipeline("sum moments", [Allocation(table, words + 1, zeroed=True)]))
     builder.add(solve)
 
@@ -54,12 +97,6 @@ def lower_regression(
     second.steps.append(Moments(system, variables, finds_origin=False, precise=True))
     builder.add(second.pipeline("sum moments in double-double", []))
     builder.add(replace(solve, unsolved=unsolved))
-    return Stored(len(plan.terms), len(plan.terms), results, "the fit").stream()
-
-
-def _system_words(size: int) -> int:
-    """As `gpuframe/kernels/regression_system.py` lays a system out."""
-    return 2 + 3 * size + size * (size + 1)
 
 
 def _layout(name: str, dtype: DataType) -> Layout:

@@ -60,7 +60,7 @@ def sort_words(builder: Builder, stream: Stream, forms: Sequence[KeyForm]) -> tu
     forms = [_ranked(builder, stream, form) if form.is_text else form for form in forms]
     packing = Packing(forms)
     words = {
-        working_slot(_word_storage(size)): Operand(Int64, word)
+        working_slot(word_storage(size)): Operand(Int64, word)
         for word, size in zip(packing.words([f.model for f in forms]), packing.sizes, strict=True)
     }
     stream.story.append("sort keys")
@@ -68,7 +68,7 @@ def sort_words(builder: Builder, stream: Stream, forms: Sequence[KeyForm]) -> tu
     return tuple(words)
 
 
-def _word_storage(size: int) -> str:
+def word_storage(size: int) -> str:
     """A radix sort's time follows the width of its keys."""
     return "u" + narrowest_storage(Bounds(0, max(size - 1, 255))).removeprefix("u")
 

@@ -7,6 +7,7 @@ that are partitioned by its window, and its result is moved back.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 
 from planner.estimates import estimate_distinct
 from planner.expr import Aggregate, Call, Case, Column, Expr, Ordered, Over, RowIndex, Window, walk
@@ -17,6 +18,7 @@ from planner.lowering.groups import GroupTable
 from planner.lowering.keys import KeyForm, whole_key
 from planner.lowering.ordered import Domain
 from planner.lowering.partitions import WindowOrder
+from planner.lowering.regression_groups import is_coefficient, read_coefficients
 from planner.lowering.stream import Stream
 from planner.lowering.window_forms import outermost
 from planner.plan import Plan
@@ -83,7 +85,12 @@ class _Resolver:
 
     def _aggregate(self, keys: Sequence[Expr], windows: Sequence[Over]) -> None:
         stream = self._stream
-        table = group_table(self._builder, self._plan, stream, keys)
+        make_table = partial(group_table, self._builder, self._plan, stream, keys)
+        if coefficients := list(filter(is_coefficient, windows)):
+            read_coefficients(self._builder, stream, coefficients, make_table)
+            if not (windows := [each for each in windows if not is_coefficient(each)]):
+                return
+        table = make_table()
         table.read_back(stream)
         for window in windows:
             assert isinstance(window.operand, Aggregate)

@@ -91,7 +91,9 @@ def with_expressions(plan: Plan, rewrite: Callable[[Expr], Expr]) -> Plan:
             keys = (SortKey(new[key.expr], key.descending, key.nulls_last) for key in plan.keys)
             return replace(plan, keys=tuple(keys))
         case Regression():
-            return replace(plan, response=new[plan.response], regressors=named(plan.regressors))
+            variables = tuple(new[each] for each in plan.variables)
+            cluster = plan.cluster and new[plan.cluster]
+            return replace(plan, variables=variables, keys=named(plan.keys), cluster=cluster)
         case Join():
             return replace(
                 plan,

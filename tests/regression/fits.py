@@ -21,6 +21,24 @@ def fit_of(xs, y, intercept=True):
     return frame.ols("y", frame.columns[:-1], intercept=intercept)
 
 
+def grouped_frame(xs, y, keys, **others):
+    """`frame_of` with the column `k` and any others, and the names of its regressors."""
+    columns = {f"x{number}": x for number, x in enumerate(np.array(xs, float).T)}
+    table = pa.table({**columns, "y": np.array(y, float), "k": np.array(keys, int), **others})
+    return gf.from_arrow(table), list(columns)
+
+
+def by_group(fit):
+    """For each value of the one key: its stats, and a list for each column of its coefficients."""
+    key = fit.stats.columns[0]
+    groups = {row[key]: row for row in fit.stats.rows(named=True)}
+    for row in fit.coefficients.rows(named=True):
+        group = groups[row.pop(key)]
+        for name, value in row.items():
+            group.setdefault(name, []).append(value)
+    return groups
+
+
 def column(fit, name):
     return fit.coefficients[name].to_list()
 

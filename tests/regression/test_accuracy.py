@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+import gpuframe as gf
 from tests.regression.fits import column, exact_fit, fit_of, random_problem, stats_of, with_ones
 
 FOLDER = os.environ.get("GPUFRAME_TEST_DATA")
@@ -28,21 +29,22 @@ QR_DIGITS = {
 }
 
 
-def nist_problem(name):
-    """The fit of one of NIST's reference regressions, and the certified values."""
+def nist_data(name):
+    """The regressors, the response, whether there is an intercept, and the certified values."""
     lines = Path(FOLDER, "nist", f"{name}.dat").read_text().splitlines()
     header, data = "\n".join(lines[:60]), np.loadtxt(lines[60:])
     terms, estimates, errors = np.array(re.findall(r"(?m)^ +B(\d+) +(\S+) +(\S+)", header), float).T
     sigma, r2 = re.search(r"Standard Deviation +(\d\S+)\s+R-Squared +(\S+)", header).groups()
     xs = data[:, 1:] if data.shape[1] > 2 else data[:, 1:] ** terms[terms > 0]
     certified = {"estimate": estimates, "std_error": errors, "sigma": float(sigma), "r2": float(r2)}
-    return fit_of(xs, data[:, 0], intercept=bool(terms[0] == 0)), certified
+    return xs, data[:, 0], bool(terms[0] == 0), certified
 
 
 @pytest.mark.skipif(not FOLDER, reason="GPUFRAME_TEST_DATA is not set")
 @pytest.mark.parametrize(("name", "digits"), QR_DIGITS.items())
 def test_nist_regressions_come_within_a_digit_of_qr(name, digits):
-    fit, certified = nist_problem(name)
+    *problem, certified = nist_data(name)
+    fit = fit_of(*problem)
     stats = stats_of(fit)
     assert stats["status"] == "ok"
     assert_allclose(column(fit, "estimate"), certified["estimate"], rtol=10 ** (1 - digits))
@@ -51,6 +53,17 @@ def test_nist_regressions_come_within_a_digit_of_qr(name, digits):
     assert_allclose(column(fit, "std_error"), certified["std_error"], **close)
     assert_allclose(stats["sigma"], certified["sigma"], **close)
     assert_allclose(stats["r2"], certified["r2"], rtol=1e-10)
+
+
+@pytest.mark.skipif(not FOLDER, reason="GPUFRAME_TEST_DATA is not set")
+@pytest.mark.parametrize("number", [1, 2, 3, 4])
+def test_nist_means_and_deviations_are_as_accurate_as_numpys(number):
+    lines = Path(FOLDER, "nist", f"NumAcc{number}.dat").read_text().splitlines()
+    certified = np.array(re.findall(r"(?:ybar|s): +(\d\S*)", "\n".join(lines[:60])), float)
+    values, x = np.loadtxt(lines[60:]), gf.col("x")
+    (got,) = gf.DataFrame({"x": values}).select(x.mean(), std=x.std()).rows()
+    numpys = abs([values.mean(), values.std(ddof=1)] - certified)
+    assert (abs(got - certified) <= 1.01 * numpys + 2 * np.spacing(certified)).all()
 
 
 def test_a_timestamp_keeps_its_intercept():

@@ -141,6 +141,13 @@ def test_a_matrix_that_outgrows_block_memory_is_solved_outside_it(frame, monkeyp
         (gf.col("x", "y"), ["x"], {}, gf.InvalidOperationError, "stands for 2 columns"),
         ("y", [gf.col("x").filter(gf.col("y") > 0)], {}, gf.InvalidOperationError, "fewer rows"),
         ("y", ["x"], {"intercept": "no"}, gf.InvalidOperationError, "intercept must be"),
+        ("y", ["x"], {"cov": "HC3"}, gf.InvalidOperationError, "cov must be one of"),
+        ("y", ["x"], {"cov": "cluster"}, gf.InvalidOperationError, "go together"),
+        ("y", ["x"], {"cluster": "name"}, gf.InvalidOperationError, "go together"),
+        ("y", ["x"], {"ridge": -1}, gf.InvalidOperationError, "ridge must be"),
+        ("y", ["x"], {"ridge": 1, "cov": "HC1"}, gf.InvalidOperationError, "no standard errors"),
+        ("y", ["x"], {"weights": "name"}, gf.SchemaError, "name is String"),
+        ("y", ["x"], {"by": "name AS term"}, gf.SchemaError, "named 'term'"),
     ],
 )
 def test_bad_arguments_are_refused_as_the_query_is_built(y, xs, options, error, message):

@@ -1,0 +1,89 @@
+"""Fitting groups, a batch of them at a time: see `kernels/regression_groups.py`."""
+
+from __future__ import annotations
+
+from gpuframe.execution.regression import Solver, addresses_of
+from gpuframe.execution.run import Run, data_of
+from gpuframe.targets.base import Buffer
+from planner.lowering.program import FitGroups
+
+_MOST_STAGED_ROWS = 256
+_PIECE_ROWS = 256
+
+
+def fit_groups(stage: FitGroups, run: Run) -> None:
+    groups = run.columns[stage.ends].length
+    solver, is_robust = (
+        Solver(run, stage.model, stage.results, groups),
+        stage.model.cov != "classical",
+    )
+    if not groups:
+        return
+    rows = _GroupedRows(stage, run)
+    for first, end in solver.batches(groups, is_robust):
+        table = rows.summed(first, end)
+        matrices = solver.solve(table, first, end, precise=True, keeps_matrices=is_robust)
+        del table  # The next batch takes its memory.
+        if is_robust:
+            rows.replace_errors(first, end, matrices, solver)
+
+
+class _GroupedRows:
+    def __init__(self, stage: FitGroups, run: Run) -> None:
+        self._target, self._model = run.target, stage.model
+        self._ends, self._dropped = (data_of(run.columns[s]) for s in (stage.ends, stage.dropped))
+        self._clusters = data_of(run.columns[stage.clusters]) if stage.clusters else None
+        order, fitted = run.columns[stage.order], self._start(run.columns[stage.ends].length)
+        self._order = data_of(order).part(8 * (order.length - fitted), 8 * fitted)
+        count = stage.model.size - 1
+        weights = stage.variables[count:] or (None,)
+        self._columns = addresses_of(run, [*weights, *stage.variables[:count]])
+
+    def summed(self, first: int, end: int) -> Buffer:
+        """The systems of these groups."""
+        target, model = self._target, self._model
+        rows, words = self._start(end) - self._start(first), (end - first) * model.system_words
+        table, stride = target.allocate(8 * words + 8), 2 * model.size + 1
+        # Leaving room for several blocks on a processor lets some gather while others multiply.
+        staged = max(min(target.shape.block_words // 2 // stride, _MOST_STAGED_ROWS), 1)
+        args = table, model.system_words, model.size, first, end, self._ends, self._order
+        for rescales in (False, True):
+            target.fill(table, 0)
+            if rescales:
+                target.run("regression_groups.find_largest", rows, *args, self._columns)
+            target.run(
+                "regression_groups.begin",
+                (end - first) * model.size,
+                *(*args, self._columns, self._dropped, int(model.intercept)),
+            )
+            target.run(
+                "regression_groups.sum_moments",
+                rows,
+                *(*args, self._columns, staged),
+                block_words=staged * stride,
+            )
+            if target.read_words(table.part(8 * words, 8)) == [0]:
+                break
+        return table
+
+    def replace_errors(self, first: int, end: int, matrices: Buffer | None, solver: Solver) -> None:
+        target, model, size = self._target, self._model, self._model.size
+        pieces = -(-(self._start(end) - self._start(first)) // _PIECE_ROWS)
+        tallies = target.filled(8 * (end - first) * size)
+        split = target.filled(16 * pieces * size), target.filled(8 * pieces)
+        args = matrices, tallies, size, int(model.intercept), first, end, self._ends
+        target.run(
+            "regression_robust.sum_pulls",
+            pieces * (target.shape.fixed_rows or 1),
+            *(*args, _PIECE_ROWS, *split, self._order, self._columns, self._clusters),
+        )
+        if self._clusters:
+            target.run("regression_robust.sum_split_pulls", pieces, *args[:3], pieces, *split)
+        target.run(
+            "regression_robust.write_errors",
+            (end - first) * len(model.terms),
+            *(*args, int(self._clusters is not None), *solver.output),
+        )
+
+    def _start(self, group: int) -> int:
+        return self._target.read_words(self._ends.part(8 * group - 8, 8))[0] if group else 0

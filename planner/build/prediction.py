@@ -1,0 +1,51 @@
+"""Applying a fit's coefficients to other rows."""
+
+from __future__ import annotations
+
+from planner.build.checks import require_key
+from planner.build.regression import as_number, fitted
+from planner.errors import SchemaError
+from planner.expr import Named
+from planner.functions import aggregate, call, literal, unify
+from planner.least_squares import Model
+from planner.plan import GroupBy, Join, Plan, Project, unused_name
+
+
+def predictions(
+    rows: Plan, results: Plan, model: Model, regressors: Named, keys: Named, name: str
+) -> Plan:
+    """`results` has the fit's keys, then term and estimate."""
+    fitted_keys = results.all_columns[:-2]
+    wanted = [*model.regressors, *(key for key, _ in fitted_keys)]
+    if (found := [each for each, _ in (*regressors, *keys)]) != wanted:
+        raise SchemaError(
+            f"predict: the fit has the regressors and keys {wanted}, and this frame gives {found}. "
+            "Select the columns that were fitted."
+        )
+
+    def apart(stem: str, columns: Named) -> Named:
+        pairs = enumerate(columns)
+        return tuple((unused_name(f"{stem}{i}", rows.schema), expr) for i, (_, expr) in pairs)
+
+    def estimate(term: str) -> Named:
+        is_term = call("eq", results.column("term"), literal(term))
+        return ((term, aggregate("max", results.column("estimate"), where=is_term)),)
+
+    for _, key in keys:
+        require_key("predict", key)
+    # What reads other rows is computed before the join, whose keys must be row-local.
+    xs = apart("x", tuple((each, as_number("predict", x)) for each, x in regressors))
+    own_keys, group_keys = apart("key", keys), apart("group", fitted_keys)
+    estimates = apart("estimate", sum(map(estimate, model.terms), ()))
+    left, right = (
+        Project(rows, rows.all_columns + xs + own_keys),
+        GroupBy(results, group_keys, estimates),
+    )
+    pairs = [
+        unify("predict", [left.column(ours), right.column(theirs)])
+        for (ours, _), (theirs, _) in zip(own_keys, group_keys, strict=True)
+    ]
+    sides = (tuple(pair[side] for pair in pairs) for side in (0, 1))
+    both = Join(left, right, "left" if keys else "inner", *sides, nulls_equal=True)
+    value = fitted(model, *([both.column(each) for each, _ in part] for part in (estimates, xs)))
+    return Project(both, tuple((dict(rows.all_columns) | {name: value}).items()))
