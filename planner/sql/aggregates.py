@@ -132,6 +132,32 @@ def _correlation(group: Group, y: Expr, x: Expr) -> Expr:
     return pairs.unless_empty(y, call("coalesce", result, literal(math.nan)))
 
 
+class _Line:
+    """The least-squares line of `y` on `x`, through the rows that have both."""
+
+    def __init__(self, group: _Group, y: Expr, x: Expr) -> None:
+        pairs, y, x = group.without_nulls(y, x), as_double(y), as_double(x)
+        self.count = pairs.reduce("len")
+        self.avgx, self.avgy = pairs.reduce("mean", x), pairs.reduce("mean", y)
+        xx, yy = (pairs.reduce("var", each, options=(0,)) for each in (x, y))
+        xy = pairs.reduce("cov", y, x, options=(0,))
+        self.sxx, self.syy, self.sxy = (call("mul", self.count, each) for each in (xx, yy, xy))
+        self.slope = call("truediv", xy, xx)
+        x_varies, y_is_constant = call("ne", xx, literal(0)), call("eq", yy, literal(0))
+        intercept = call("sub", self.avgy, call("mul", self.slope, self.avgx))
+        self.intercept = case([(x_varies, intercept)], None)
+        r = pairs.reduce("corr", y, x)
+        self.r2 = case([(x_varies, case([(y_is_constant, literal(1.0))], call("mul", r, r)))], None)
+
+
+def _of_line(part: str) -> Builder:
+    return lambda group, y, x: getattr(_Line(group, y, x), part)
+
+
+_LINE_PARTS = ("slope", "intercept", "r2", "count", "avgx", "avgy", "sxx", "syy", "sxy")
+AGGREGATES.update(**{f"regr_{part}": _of_line(part) for part in _LINE_PARTS})
+
+
 @AGGREGATES.define("skewness")
 def _skewness(group: Group, value: Expr) -> Expr:
     skew = group.reduce("skew", as_double(value), options=(False,))
