@@ -3,7 +3,8 @@
 An array on the GPU gives a CuPy array, with no host copy. Any other gives a NumPy array.
 """
 
+from gpuframe.arrays.linear_algebra import lstsq, pinv
 from gpuframe.arrays.scans import accumulate, cumsum, findall
 from gpuframe.arrays.scatter import scatter_add
 
-__all__ = ["accumulate", "cumsum", "findall", "scatter_add"]
+__all__ = ["accumulate", "cumsum", "findall", "lstsq", "pinv", "scatter_add"]
