@@ -19,6 +19,8 @@ SUITES = {
     "core": "filter, scan, histogram, aggregate, regression and upload, beside CUB and CuPy",
     "tpch": "the 22 TPC-H queries, beside DuckDB",
     "windows": "windows within groups, beside Polars",
+    "files": "scans of Parquet and Arrow IPC files, beside pyarrow",
+    "regression": "least squares for a frame and for many groups, beside CuPy and a NumPy loop",
     "h2o": "the H2O db-benchmark's group-by and join questions, beside DuckDB",
 }
 

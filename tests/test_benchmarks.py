@@ -116,7 +116,13 @@ def test_failing_job_is_reported_and_the_rest_run(monkeypatch, tmp_path, capsys)
 
 @pytest.mark.long
 @pytest.mark.parametrize(
-    "command", ["core --rows 1e5", "h2o --rows 2e5", "tpch --scale 0.01 --queries 1 3 11 18"]
+    "command",
+    [
+        "core --rows 1e5",
+        "files --rows 1e5",
+        "h2o --rows 2e5",
+        "tpch --scale 0.01 --queries 1 3 11 18",
+    ],
 )
 def test_suite_gives_right_answers(command):
     assert main(command.split()) == 0

@@ -20,6 +20,7 @@ from gpuframe.execution import collect
 from planner.build.checks import position_in, require_columns, whole_number
 from planner.errors import InvalidOperationError
 from planner.plan import Plan, scan
+from planner.repeated_names import real_name
 
 
 class DataFrame(Frame, FrameExports, Writers):
@@ -104,6 +105,8 @@ class DataFrame(Frame, FrameExports, Writers):
         require_columns("get_column", [name], self._table.schema)
         if name not in self._series:
             self._series[name] = series.Series._from_table(only_columns(self._table, [name]))
+            if real_name(name) != name:
+                self._series[name] = self._series[name].alias(real_name(name))
         return self._series[name]
 
     def to_series(self, index: int = 0) -> series.Series:

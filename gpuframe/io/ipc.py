@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Literal, TypeAlias, get_args
 
+import numpy as np
 import pyarrow as pa
 
 from gpuframe.columns.upload import keeps_host_memory
@@ -74,11 +75,9 @@ class _OpenFile:
     def read(self, numbers: range | None) -> pa.Table:
         if self._mapping is None:
             return _read(self._file, self._fields, numbers)
-        if numbers is None:
-            table = _read(pa.BufferReader(self._mapping), self._mapped, None)
-        else:
-            # Given fields, pyarrow's file reader copies even from a mapping.
-            table = _read(pa.BufferReader(self._mapping), None, numbers).select(self._mapped)
+        table = _read(pa.BufferReader(self._mapping), self._mapped, numbers, in_place=True)
+        if numbers is not None and len(numbers) != self._batch_count:
+            _fault_in(table)  # A lone piece leaves that to the upload, which has more threads.
         if not self._copied:
             return table
         copied = _read(self._file, self._copied, numbers)
@@ -122,11 +121,25 @@ def _reader(
     return pa.ipc.open_stream(file, options=options)
 
 
-def _read(file: pa.NativeFile, fields: list[int] | None, numbers: range | None) -> pa.Table:
-    reader = _reader(file, fields)
+def _read(
+    file: pa.NativeFile, fields: list[int], numbers: range | None, in_place: bool = False
+) -> pa.Table:
     if numbers is None:
-        return _read_whole_stream(file, reader)
-    return pa.Table.from_batches([reader.get_batch(number) for number in numbers])
+        return _read_whole_stream(file, _reader(file, fields))
+    reader = _reader(file)
+    # Given fields, the file reader copies even from a mapping, and misreads old files' unions.
+    reads_all = in_place or any("union<" in str(each) for each in reader.schema.types)
+    if not reads_all:
+        reader = _reader(file, fields)
+    table = pa.Table.from_batches([reader.get_batch(number) for number in numbers])
+    return table.select(fields) if reads_all else table
+
+
+def _fault_in(table: pa.Table) -> None:
+    """Touch each mapped page here, on one of many threads, so that the upload need not wait."""
+    for chunk in (chunk for values in table.columns for chunk in values.chunks):
+        for buffer in filter(None, chunk.buffers()):
+            np.frombuffer(buffer, np.uint8)[:: mmap.PAGESIZE].max()
 
 
 def _read_whole_stream(file: pa.NativeFile, reader: pa.ipc.RecordBatchStreamReader) -> pa.Table:
@@ -160,10 +173,13 @@ def _write(
     compression: Compression | None,
 ) -> None:
     require_choice(operation, "compression", compression or "uncompressed", get_args(Compression))
-    codec = None if compression == "uncompressed" else compression
+    # pyarrow's compressor crashes on the absent buffers that an empty union may have.
+    codec = None if compression == "uncompressed" or not table.num_rows else compression
+    batches = [each for each in table.to_batches(_BATCH_ROWS) if each.num_rows or codec is None]
     options = pa.ipc.IpcWriteOptions(compression=codec, allow_64bit=True)
     with writing(operation, path) as file:
         # Closing writes the end marker, which a failed write must not get.
         writer = new_writer(file, table.schema, options=options)
-        writer.write_table(table, _BATCH_ROWS)
+        for batch in batches:
+            writer.write_batch(batch)
         writer.close()

@@ -15,7 +15,7 @@ from gpuframe.io.source import FileSource, Piece, positions_of
 from planner.build.checks import non_negative, require_choice
 from planner.errors import InvalidOperationError
 from planner.rules.skipping import Summaries, Summary
-from planner.types import Boolean, DataType, Date, Datetime, Decimal, Float, Integer, String
+from planner.types import Boolean, DataType, Date, Datetime, Decimal, Float, Integer, Opaque, String
 
 ParquetCompression: TypeAlias = Literal["uncompressed", "snappy", "gzip", "brotli", "lz4", "zstd"]
 
@@ -43,7 +43,7 @@ class ParquetSource(FileSource):
         flat = {path[0]: leaf for leaf, path in enumerate(paths) if len(path) == 1}
 
         def summary(group: Any, name: str) -> Summary:
-            if name not in flat:
+            if name not in flat or isinstance(self.schema[name], Opaque):
                 return Summary()
             return _summary(group.column(flat[name]), self.schema[name])
 

@@ -20,7 +20,7 @@ from gpuframe.columns.movement import converted
 from gpuframe.targets import current_target
 from gpuframe.targets.cpu import CpuTarget
 from planner import types
-from planner.errors import InvalidOperationError, SchemaError
+from planner.errors import InvalidOperationError
 from planner.source import INTEGER_STORAGES, Layout
 from tests.columns.support import (
     LENGTHS,
@@ -253,8 +253,3 @@ def _unchecked_text(offsets, content):
 def test_invalid_data_is_refused(values):
     with pytest.raises(InvalidOperationError, match="from_arrow: column 'x' is not valid Arrow"):
         upload(values)
-
-
-def test_duplicate_names_are_refused():
-    with pytest.raises(SchemaError, match="2 columns are named 'a'"):
-        table_from_arrow(pa.table([[1], [2]], names=["a", "a"]), current_target())

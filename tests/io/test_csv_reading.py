@@ -109,6 +109,8 @@ def test_gives_the_clean_table(content):
         ("a;b\n1.234;0,5\n", [(1234, 0.5)]),
         ("a;b\n1.234;0.5\n", [(1.234, 0.5)]),
         ("a,b\n3/4/2024,13/4/2024\n", [(date(2024, 4, 3), date(2024, 4, 13))]),
+        ("a,,c\nx,y,NA\nu,v,1\n", [("x", "y", None), ("u", "v", 1)]),
+        ("a,,c\r\r\nx,y,z\r\r\n", [("x", "y", "z")]),
         ("a,b\n", []),
         ("a,b", []),
     ],
@@ -175,6 +177,7 @@ def test_a_field_longer_than_a_block():
         ('a,b\n1,"x\n2,y\n', "line 2.*quote_char", {"quote_char": None}, [(1, '"x'), (2, "y")]),
         ("a\nМосква\n".encode("cp1251"), "line 2.*encoding", {"encoding": "cp1251"}, [("Москва",)]),
         ("a\nKoło\n".encode("cp1250"), "encoding", {"encoding": "cp1250"}, [("Koło",)]),
+        ("a b\n10 200\n", "spaces may separate", {"separator": " "}, [(10, 200)]),
         ("Staff\na,b\nx,y\n", "header is unclear.*skip_rows", {"skip_rows": 1}, [("x", "y")]),
         (
             "a,b\n1,2,3\n4,5,6\n",

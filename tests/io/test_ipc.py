@@ -112,7 +112,7 @@ def test_unknown_and_repeated_columns(write):
 
 
 def test_no_truncation_passes_as_a_shorter_table(write):
-    content = encoded(write, ROW_BY_ROW)
+    content = encoded(write, pa.Table.from_batches(TABLE.select(["n"]).to_batches(max_chunksize=2)))
     for size in range(len(content)):
         with pytest.raises(FileError, match="read_ipc: cannot read the given bytes as Arrow IPC"):
             read_ipc(content[:size])

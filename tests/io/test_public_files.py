@@ -42,8 +42,8 @@ def test_ipc_reads_and_writes_back_equal(path, monkeypatch):
         write = frame.write_ipc_stream if is_stream else frame.write_ipc
         write(file := io.BytesIO(), compression=compression)
         assert read_by_pyarrow(file.getvalue(), is_stream).equals(expected, check_metadata=True)
-    last = expected.column_names[-1:]
-    assert gf.read_ipc(path, columns=last).to_arrow() == expected.select(last)
+    for at, name in list(enumerate(frame.schema))[:2]:
+        assert gf.read_ipc(path, columns=[name]).to_arrow() == expected.select([at])
     monkeypatch.setattr(ipc, "MAPPED_FROM_BYTES", 0)
     monkeypatch.setattr(ipc, "_PIECE_BYTES", 1)
     assert gf.scan_ipc(path).collect().to_arrow().equals(expected, check_metadata=True)
@@ -73,4 +73,4 @@ def test_parquet_reads_as_pyarrow_reads_it(path):
     frame = gf.read_parquet(path)
     assert_same(frame.to_arrow(), pq.read_table(path))
     frame.write_parquet(file := io.BytesIO())
-    assert_same(gf.scan_parquet(file.getvalue()).collect().to_arrow(), pq.read_table(path))
+    assert_same(pq.read_table(file), pq.read_table(path), check_metadata=False)

@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import gpuframe as gf
-from tests.support import assert_matches
+from tests.support import assert_matches, duckdb_result
 
 TABLE = pa.table(
     {
@@ -41,10 +41,13 @@ def test_csv_reads_back(options):
     assert_matches(gf.read_csv(gf.from_arrow(TABLE).write_csv(**options).encode()), TABLE)
 
 
-def test_polars_reads_our_csv(tmp_path):
-    gf.from_arrow(TABLE).write_csv(path := tmp_path / "t.csv")
-    theirs = pl.read_csv(path, try_parse_dates=True, new_columns=TABLE.column_names)
-    assert_matches(gf.from_arrow(TABLE), theirs)
+def test_others_read_our_csv(tmp_path):
+    frame = gf.from_arrow(TABLE).rename({TABLE.column_names[0]: "text"})
+    frame.write_csv(path := tmp_path / "t.csv")
+    numbers = duckdb_result(f"SELECT n, whole, x, flag FROM '{path}'")
+    assert_matches(frame.select(numbers.column_names), numbers)
+    frame = frame.gather([0, 1, 3, 4])
+    assert_matches(frame, pl.read_csv(frame.write_csv().encode(), try_parse_dates=True))
 
 
 def test_csv_of_other_types_and_of_no_rows():

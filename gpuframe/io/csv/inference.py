@@ -10,16 +10,11 @@ from gpuframe.columns.arrow_types import arrow_type_of, dtype_of
 from gpuframe.columns.threads import by_shares, in_parallel
 from gpuframe.io.csv.dates import read_dates
 from gpuframe.io.csv.numbers import plain_numbers, read_numbers
-from gpuframe.io.csv.options import CsvOptions
-from gpuframe.io.csv.patterns import Texts, all_match, first_where, text
+from gpuframe.io.csv.options import SPELLED_NULLS, CsvOptions
+from gpuframe.io.csv.patterns import SAMPLE_ROWS, Texts, all_match, first_where, text
 from gpuframe.io.csv.readings import Readings, settled
 from gpuframe.io.files import UnclearFileError
 from planner.types import DataType, Date, Datetime, String, is_numeric
-
-_SPELLED_NULLS = ("NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", r"\N")
-"""Null among numbers, dates and Booleans, unless the user says what is. In text they are text."""
-
-_SAMPLE_ROWS = 200
 
 
 def typed(fields: pa.Table, options: CsvOptions, separator: str) -> pa.Table:
@@ -29,7 +24,7 @@ def typed(fields: pa.Table, options: CsvOptions, separator: str) -> pa.Table:
         if dtype == String or (dtype is None and not options.infer_schema):
             return Readings.certain(texts)
         # A sample that fits no type spares a column of text all further work.
-        sample = cleaned(texts[:_SAMPLE_ROWS], options)
+        sample = cleaned(texts[:SAMPLE_ROWS], options)
         if sample.null_count < len(sample) and not _readings(sample, dtype, options, separator):
             return Readings.certain(texts)
         values = cleaned(texts, options)
@@ -52,7 +47,7 @@ def cleaned(texts: pa.ChunkedArray, options: CsvOptions) -> pa.ChunkedArray:
     """Fields without the spaces around them, and null wherever they would be outside text."""
     import pyarrow.compute as pc
 
-    spelled = _SPELLED_NULLS if options.null_values is None else ()
+    spelled = SPELLED_NULLS if options.null_values is None else ()
     nulls = pa.array([*options.nulls, *spelled], pa.large_string())
 
     def clean(share: Texts) -> Texts:

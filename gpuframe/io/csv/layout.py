@@ -9,12 +9,14 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from gpuframe.io.csv.options import SEPARATORS, CsvOptions
+from gpuframe.io.csv.options import SEPARATORS, SPELLED_NULLS, CsvOptions
 from gpuframe.io.files import DamagedFileError, UnclearFileError
 
 _SAMPLE_BYTES = 1 << 20
+_SAMPLE_LINES = 1000
 _SAMPLE_ROWS = 200
 _MOST_TITLE_ROWS = 50
+_LINE = re.compile(rb"[^\r\n]*+(?:\r\n?|\n)|[^\r\n]+")
 _EXCEL_HINT = re.compile(rb'"?sep=([^\r\n"])"?[\t;|,]*\s*$', re.IGNORECASE)
 _FIGURE = re.compile(r"[-+]?[.,]?\d[-+\d.,:/ TZeE]*")
 """A number, a date or a time, roughly: what a column's name seldom is."""
@@ -45,10 +47,8 @@ class _Row(NamedTuple):
 
 
 def find_layout(content: bytes, options: CsvOptions) -> Layout:
-    lines = content[:_SAMPLE_BYTES].splitlines(keepends=True)
-    if len(content) > _SAMPLE_BYTES and len(lines) > 1:
-        lines.pop()  # It is cut short.
     skipped, separator = options.skip_rows or 0, options.separator
+    lines = list(_first_lines(content, skipped))
     if skipped < len(lines) and (hint := _EXCEL_HINT.match(lines[skipped])):
         skipped, separator = skipped + 1, separator or hint[1].decode("latin-1")
     texts = [line.decode(errors="ignore") for line in lines]
@@ -70,6 +70,16 @@ def find_layout(content: bytes, options: CsvOptions) -> Layout:
         names.pop()
     start = sum(map(len, lines[: top.end_line if options.has_header else top.first_line]))
     return Layout(separator, names, start, is_padded)
+
+
+def _first_lines(content: bytes, skipped: int) -> Iterator[bytes]:
+    """The skipped lines and a sample of the others, which is short if they are long."""
+    sampled = 0
+    for number, line in enumerate(islice(_LINE.finditer(content), skipped + _SAMPLE_LINES)):
+        yield line[0]
+        sampled += len(line[0]) * (number > skipped)
+        if sampled > _SAMPLE_BYTES:
+            return
 
 
 def _rows(
@@ -112,13 +122,17 @@ def _likeliest_separator(lines: Sequence[str], skipped: int, options: CsvOptions
     for separator in SEPARATORS.replace(options.quote_char or '"', ""):
         rows = list(_rows(lines, skipped, separator, options))
         width, count = _usual_width(rows)
-        if width == 1 or (len(rows[0].cells) == 1 and 2 * count < len(rows) - 1 > _MOST_TITLE_ROWS):
+        if width == 1:
             continue
         if separator == "," and options.has_header and _is_column_of_numbers(rows):
             return ";"
         # Decimal commas can outnumber the semicolons, but they do not separate words.
         parts_words = any(len(row.filled - row.figures) > 1 for row in rows[:1])
         scores[separator] = count, parts_words, 0 if separator == "," else width
+    if not scores and _is_spaced_table(list(_rows(lines, skipped, " ", options))):
+        raise UnclearFileError(
+            "spaces may separate its columns. Pass separator=' ', or separator=';' for one column"
+        )
     return max(scores, key=scores.__getitem__, default=",")
 
 
@@ -126,6 +140,13 @@ def _is_column_of_numbers(rows: Sequence[_Row]) -> bool:
     """Whether the commas below a lone name are all within numbers."""
     number = re.compile(r"-?[\d.]+(,\d+)?|NA")
     return len(rows[0].cells) == 1 and all(number.fullmatch(",".join(r.cells)) for r in rows[1:])
+
+
+def _is_spaced_table(rows: Sequence[_Row]) -> bool:
+    """Whether a heading of several words has as many numbers in each row below it."""
+    cells = [[cell for cell in row.cells if cell] for row in rows]
+    is_even = len(rows) > 1 and all(len(each) == len(cells[0]) > 1 for each in cells)
+    return is_even and all(re.fullmatch(r"-?[\d.]+", cell) for each in cells[1:] for cell in each)
 
 
 def _top_row(rows: Sequence[_Row], has_header: bool) -> _Row:
@@ -160,6 +181,8 @@ def _is_header(row: _Row, above: Sequence[_Row], below: Sequence[_Row]) -> bool:
     counts = Counter(at for each in below for at in each.figures)
     of_figures = {at for at, count in counts.items() if 2 * count > len(below)}
     has_title = all(len(each.filled) == 1 for each in above)
-    if row.first_line > above[-1].end_line and (has_title or not row.figures):
+    is_set_off = row.first_line > above[-1].end_line
+    if is_set_off and (has_title or (len(above[0].cells) != len(row.cells) and not row.figures)):
         return len(row.figures) < len(row.filled)
-    return bool(of_figures) and not row.figures
+    has_nulls = any(cell.strip() in (*SPELLED_NULLS, "-") for cell in row.cells)
+    return bool(of_figures) and not (row.figures or has_nulls)

@@ -16,6 +16,9 @@ DateOrder: TypeAlias = Literal["dmy", "mdy", "ymd"]
 SEPARATORS = "\t;|,"
 """In the order of preference: the later ones are likelier to occur within a value."""
 
+SPELLED_NULLS = ("NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", r"\N")
+"""Null among numbers, dates and Booleans, unless the user says what is."""
+
 
 @dataclass(frozen=True)
 class CsvOptions:

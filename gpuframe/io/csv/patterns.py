@@ -6,9 +6,11 @@ from typing import TypeAlias
 
 import pyarrow as pa
 
+from gpuframe.columns.threads import in_parallel, shares
+
 Texts: TypeAlias = pa.Array | pa.ChunkedArray
 
-_SAMPLE_ROWS = 200
+SAMPLE_ROWS = 200
 
 
 def text(value: str | None) -> pa.Scalar:
@@ -30,8 +32,10 @@ def all_match(texts: Texts, pattern: str) -> bool:
     """Nulls are ignored. The first rows settle most columns that do not match."""
     import pyarrow.compute as pc
 
-    parts = (texts[:_SAMPLE_ROWS], texts[_SAMPLE_ROWS:])
-    return all(pc.all(matches(part, pattern), min_count=0).as_py() for part in parts)
+    def holds(part: Texts) -> bool:
+        return bool(pc.all(matches(part, pattern), min_count=0).as_py())
+
+    return holds(texts[:SAMPLE_ROWS]) and all(in_parallel(holds, shares(texts[SAMPLE_ROWS:])))
 
 
 def first_where(texts: Texts, flags: Texts) -> tuple[int, str] | None:

@@ -8,6 +8,7 @@ from functools import partial
 
 import pyarrow as pa
 
+from gpuframe.columns.arrow_types import schema_of
 from gpuframe.io.csv.fields import read_fields
 from gpuframe.io.csv.inference import typed
 from gpuframe.io.csv.options import CsvOptions
@@ -16,7 +17,7 @@ from gpuframe.io.files import Input, UnclearFileError
 from gpuframe.io.listing import Listing
 from gpuframe.io.source import FileSource, Piece, positions_of
 from gpuframe.notices import warn
-from planner.errors import unknown_column
+from planner.build.checks import require_columns
 from planner.rules.skipping import Summaries
 
 _PIECE_ROWS = 2**20
@@ -74,10 +75,9 @@ class CsvSource(FileSource):
         return parsed
 
     def _chosen(self, fields: pa.Table) -> pa.Table:
-        names = fields.column_names
-        for name in (*self._options.schema_overrides, *(self._columns or ())):
-            if name not in names and name not in self._listing.partitions:
-                raise unknown_column(self._listing.operation, name, names)
+        names, schema = fields.column_names, schema_of(fields.schema)
+        stored = (name for name in self._columns or () if name not in self._listing.partitions)
+        require_columns(self._listing.operation, (*self._options.schema_overrides, *stored), schema)
         if self._columns is None:
             return fields
         return fields.select(positions_of(self._columns, names) or [0])

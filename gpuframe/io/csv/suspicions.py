@@ -15,8 +15,8 @@ from gpuframe.io.csv.patterns import first_mismatch, matches
 
 _SAMPLE_ROWS = 1000
 _NUMBER = f"{number_pattern(False)}|{number_pattern(True)}"
-_DECORATED = r"[-+(]?\p{Sc}? ?-?\d[\d.,]*(\)|-| ?[%\p{Sc}]| [\pL°]{1,3})?"
-"""A number with a unit or a currency, or negative as accountants write it."""
+_DECORATED = rf"[-+(]?\p{{Sc}}? ?({_NUMBER})(\)|-| ?[%\p{{Sc}}]| [\pL°]{{1,3}})?"
+"""A number, perhaps with a unit or a currency, or negative as accountants write it."""
 
 _TOTAL = re.compile(r"\s*(grand |sub)?(totals?|totale|totaal|sum|summe|gesamt):?\s*", re.IGNORECASE)
 
@@ -67,7 +67,7 @@ def _why_text(texts: pa.ChunkedArray, options: CsvOptions) -> str | None:
     def share(pattern: str) -> float:
         return float(pc.mean(matches(sample, pattern)).as_py() or 0)
 
-    if share(f"{_DECORATED}|{_NUMBER}") > 0.5:
+    if share(_DECORATED) > 0.5:
         kind, pattern = "a number", f"{_NUMBER}|{CODE}"
     elif options.try_parse_dates and share(DATE_LIKE) > 0.5:
         kind, pattern = "a date", DATE_LIKE

@@ -94,7 +94,8 @@ def _fields(values: pa.Array, style: CsvStyle) -> pa.Array:
         return _text_fields(values, style)
     if pa.types.is_duration(values.type):
         return _joined(values.cast(pa.int64()).cast(pa.large_string()), values.type.unit)
-    fields = values.cast(pa.large_string())
+    has_scale = pa.types.is_decimal(values.type) and values.type.scale > 0
+    fields = _fixed_point(values) if has_scale else values.cast(pa.large_string())
     if pa.types.is_timestamp(values.type):
         fields = pc.replace_substring(fields, " ", "T")
     if pa.types.is_floating(values.type):
@@ -102,12 +103,23 @@ def _fields(values: pa.Array, style: CsvStyle) -> pa.Array:
         fields = pc.if_else(
             is_whole, _joined(fields, ".0"), pc.replace_substring(fields, "nan", "NaN")
         )
-    is_fraction = pa.types.is_floating(values.type) or pa.types.is_decimal(values.type)
-    if is_fraction and style.decimal_comma:
+    if style.decimal_comma and (has_scale or pa.types.is_floating(values.type)):
         fields = pc.replace_substring(fields, ".", ",")
     elif style.separator in SEPARATORS:
         return fields
     return _quoted(fields, pc.match_substring(fields, style.separator))
+
+
+def _fixed_point(decimals: pa.Array) -> pa.Array:
+    """pyarrow's cast would give small ones an exponent, as in 0E-8."""
+    import pyarrow.compute as pc
+
+    kind, scale = decimals.type, decimals.type.scale
+    unscaled = getattr(pa, f"decimal{kind.bit_width}")(kind.precision, 0)
+    signed = decimals.view(unscaled).cast(pa.large_string())
+    digits = pc.ascii_lpad(pc.ascii_ltrim(signed, "-"), scale + 1, "0")
+    fields = pc.binary_replace_slice(digits, -scale, -scale, ".")
+    return pc.if_else(pc.starts_with(signed, "-"), _joined("-", fields), fields)
 
 
 def _text_fields(values: pa.Array, style: CsvStyle) -> pa.Array:

@@ -1,0 +1,1 @@
+"""Scans of files in the page cache, beside pyarrow."""
