@@ -107,9 +107,12 @@ def _named_value(text: str) -> tuple[str, Any]:
     if not equals or name == "source":
         raise argparse.ArgumentTypeError(f"{text!r} is not an option's NAME=VALUE")
     try:
-        return name, json.loads(value.lower() if value in ("True", "False") else value)
+        parsed = json.loads(value.lower() if value in ("True", "False") else value)
     except ValueError:
         return name, value
+    if isinstance(parsed, dict):  # The only mappings among the options are schemas.
+        parsed = {column: vars(gf).get(str(dtype), dtype) for column, dtype in parsed.items()}
+    return name, parsed
 
 
 def _query(options: argparse.Namespace) -> None:
@@ -148,7 +151,7 @@ def _scan(name: str, csv_options: dict[str, Any]) -> gf.LazyFrame:
     path = local_path("query", name)
     # The last known suffix decides, so that `a.csv.gz` is CSV.
     kinds = [_FORMATS[suffix] for suffix in map(str.lower, path.suffixes) if suffix in _FORMATS]
-    match "parquet" if path.is_dir() else kinds[-1] if kinds else None:
+    match "parquet" if name and path.is_dir() else kinds[-1] if kinds else None:
         case "parquet":
             return gf.scan_parquet(name)
         case "csv" | "tsv":

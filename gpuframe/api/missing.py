@@ -14,7 +14,7 @@ _POLARS_ADVICE = {
     ),
     "iter_rows iter_slices row to_dicts rows_by_key": "Use rows(), after slice() if need be.",
     "iter_columns get_columns": "Use to_dict().",
-    "vstack extend append merge_sorted": "Use gf.concat().",
+    "vstack extend append merge_sorted": "Use gf.concat() on frames.",
     "hstack insert_column replace_column with_columns_seq": "Use with_columns().",
     "clone rechunk shrink_to_fit shrink_dtype set_sorted cache": (
         "Leave it out: columns never change, and the engine picks their storage."

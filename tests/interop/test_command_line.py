@@ -83,6 +83,8 @@ def test_an_option_settles_an_ambiguous_csv_file(run):
     query = "query", "SELECT day FROM 'days.csv'", "-o", "-"
     assert "date_order" in run(*query)[2]
     assert run(*query, "--csv-option", "date_order=dmy")[1] == "day\n2024-04-03\n"
+    as_text = 'schema_overrides={"day": "String"}'
+    assert run(*query, "--csv-option", as_text)[1] == "day\n03/04/2024\n"
 
 
 def test_sql_from_standard_input_and_plans(run, monkeypatch):
