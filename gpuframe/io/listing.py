@@ -7,7 +7,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import pyarrow as pa
 
@@ -38,7 +38,7 @@ def list_files(
     hive_schema: Mapping[str, DataType] | None = None,
 ) -> Listing:
     """Without `hive_partitioning`, only the folders within a folder that was named count."""
-    given = list(sources) if isinstance(sources, list | tuple) else [sources]
+    given: list[Any] = list(sources) if isinstance(sources, list | tuple) else [sources]
     if not given:
         raise InvalidOperationError(f"{operation}: the list of files is empty.")
     files: list[Input] = []

@@ -105,7 +105,8 @@ def _may_compare(relation: str, operand: Expr, constant: Literal, summaries: Sum
     point = _on_scale(operand.dtype, constant.dtype, constant.value)
     if summary.extremes is None or point is None:
         return True
-    if isinstance(operand.dtype, Float) and relation in ("ne", "gt", "ge"):
+    stored = operand.args[0] if operand.args else operand
+    if isinstance(stored.dtype, Float) and relation in ("ne", "gt", "ge"):
         return True  # Statistics omit NaN, which is greater than every number.
     low, high = summary.extremes
     return bool(
@@ -126,10 +127,14 @@ def _summary_of(operand: Expr, summaries: Summaries) -> Summary:
             return summaries(name)
         case Call(function="cast", args=(Column(dtype=Integer() | Float(), name=name),)):
             summary = summaries(name)
-            if operand.dtype == Float64 and summary.extremes:
-                low, high = summary.extremes
-                return summary._replace(extremes=(float(low), float(high)))
+            if operand.dtype == Float64:
+                return summary._replace(extremes=summary.extremes and _as_floats(*summary.extremes))
     return Summary()
+
+
+def _as_floats(low: float, high: float) -> tuple[float, float]:
+    """Rounding keeps the order, so these bound the values that a cast gives."""
+    return float(low), float(high)
 
 
 def _on_scale(scale: DataType, dtype: DataType, constant: Scalar) -> Any:

@@ -111,6 +111,7 @@ def test_gives_the_clean_table(content):
         ("a,b\n3/4/2024,13/4/2024\n", [(date(2024, 4, 3), date(2024, 4, 13))]),
         ("a,,c\nx,y,NA\nu,v,1\n", [("x", "y", None), ("u", "v", 1)]),
         ("a,,c\r\r\nx,y,z\r\r\n", [("x", "y", "z")]),
+        ("# Exported today\na,b\nx,y\n", [("x", "y")]),
         ("a,b\n", []),
         ("a,b", []),
     ],

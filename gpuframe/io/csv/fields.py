@@ -85,7 +85,8 @@ def _split(body: bytes, layout: Layout, options: CsvOptions, lines_above: int) -
         return read(_BLOCK_BYTES)
     except pa.ArrowInvalid:
         pass  # A ragged row, or one longer than a block. Only a lone thread numbers the rows.
-    ragged, blank = [], []
+    ragged: list[tuple[Any, int]] = []
+    blank: list[int] = []
 
     def on_ragged(row: Any) -> str:
         if row.text.strip(f" \t\xa0`{layout.separator}"):

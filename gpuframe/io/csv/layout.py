@@ -167,7 +167,7 @@ def _top_row(rows: Sequence[_Row], has_header: bool) -> _Row:
             if _is_header(row, rows[:at], rows[at + 1 :]):
                 return row
             break
-    if len(first.cells) == width and len(first.filled) > 1:
+    if _could_be_header(first, width):
         return first
     raise UnclearFileError(
         f"line {first.first_line + 1} names {len(first.filled)} of the {width} fields in line "
@@ -176,13 +176,19 @@ def _top_row(rows: Sequence[_Row], has_header: bool) -> _Row:
     )
 
 
+def _could_be_header(row: _Row, width: int) -> bool:
+    return len(row.cells) == width and len(row.filled) > 1
+
+
 def _is_header(row: _Row, above: Sequence[_Row], below: Sequence[_Row]) -> bool:
     """Whether a row is set off from the lines above it, or names columns of figures."""
     counts = Counter(at for each in below for at in each.figures)
     of_figures = {at for at, count in counts.items() if 2 * count > len(below)}
     has_title = all(len(each.filled) == 1 for each in above)
-    is_set_off = row.first_line > above[-1].end_line
-    if is_set_off and (has_title or (len(above[0].cells) != len(row.cells) and not row.figures)):
+    has_comments = has_title and all(each.cells[0].startswith("#") for each in above)
+    is_set_off = has_comments or row.first_line > above[-1].end_line
+    has_details = not _could_be_header(above[0], len(row.cells)) and not row.figures
+    if is_set_off and (has_title or has_details):
         return len(row.figures) < len(row.filled)
     has_nulls = any(cell.strip() in (*SPELLED_NULLS, "-") for cell in row.cells)
     return bool(of_figures) and not (row.figures or has_nulls)
