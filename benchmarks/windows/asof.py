@@ -22,9 +22,9 @@ def _events(bench: Bench) -> dict[str, Array]:
     return {"t": gaps.astype("int64").cumsum(), **keyed_values(bench, _SYMBOLS)}
 
 
-def _latest_quotes(trades: Any, quotes: Any) -> Any:
+def _latest_quotes(trades: Any, quotes: Any, **options: str) -> Any:
     joined = trades.lazy().join_asof(quotes.lazy(), on="t", by="k", check_sortedness=False)
-    return joined.select("x_right").collect()
+    return joined.select("x_right").collect(**options)
 
 
 def _by_symbol(bench: Bench) -> Trial:
@@ -37,7 +37,8 @@ def _by_symbol(bench: Bench) -> Trial:
 
     return Trial(
         lambda: _latest_quotes(*ours),
-        Peer("Polars", lambda: _latest_quotes(*theirs())),
+        # Polars' default engine is far slower at this join, and more so as the rows grow.
+        Peer("Polars", lambda: _latest_quotes(*theirs(), engine="in-memory")),
         check_column,
         lambda result: [Bar(result.speedup, "x faster", at_least=30)],
     )
