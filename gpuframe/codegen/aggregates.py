@@ -70,8 +70,21 @@ def _in_registers(parts: KernelParts, step: Accumulate) -> None:
         total, operation = f"total{column}", each.operation
         writer.setup.append(f"{total} = int64(0)")
         word = f"select({writer.live_and(each.when)}, {writer.use(each.value)}, 0)"
-        writer.line(f"{total} = {parts.call('accumulate.merge', operation, total, word)}")
+        # A GPU's many threads each sum few rows. A worker's one long sum would lose digits.
+        if operation == "ADD_FLOAT" and parts.shape.block == 1:
+            total = _compensated(parts, total, word)
+        else:
+            writer.line(f"{total} = {parts.call('accumulate.merge', operation, total, word)}")
         flush = parts.call(
             "accumulate.flush_warp", operation, writer.use(step.table), f"int64({column})", total
         )
         parts.ending.append(flush)
+
+
+def _compensated(parts: KernelParts, total: str, word: str) -> str:
+    """Add a float's word to `total`, and give the text of the sum with its rounding put back."""
+    writer, lost, real = parts.writer, f"{total}_lost", f"float_from({total})"
+    writer.setup.append(f"{lost} = 0.0")
+    writer.line(f"pair = {parts.call('double_double.exact_sum', real, f'float_from({word})')}")
+    writer.line(f"{total}, {lost} = bits_of(pair[0]), {lost} + pair[1]")
+    return f"bits_of({real} + select(math.isfinite({lost}), {lost}, 0.0))"

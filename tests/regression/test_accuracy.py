@@ -58,12 +58,13 @@ def test_nist_regressions_come_within_a_digit_of_qr(name, digits):
 @pytest.mark.skipif(not FOLDER, reason="GPUFRAME_TEST_DATA is not set")
 @pytest.mark.parametrize("number", [1, 2, 3, 4])
 def test_nist_means_and_deviations_are_as_accurate_as_numpys(number):
-    lines = Path(FOLDER, "nist", f"NumAcc{number}.dat").read_text().splitlines()
-    certified = np.array(re.findall(r"(?:ybar|s): +(\d\S*)", "\n".join(lines[:60])), float)
-    values, x = np.loadtxt(lines[60:]), gf.col("x")
+    header, data = re.split(r"(?m)^-+\s*$", Path(FOLDER, "nist", f"NumAcc{number}.dat").read_text())
+    certified = np.array(re.findall(r"(?m)^Sample (?:Mean|Standard).*: +(\S+)", header), float)
+    values, x = np.array(data.split(), float), gf.col("x")
     (got,) = gf.DataFrame({"x": values}).select(x.mean(), std=x.std()).rows()
     numpys = abs([values.mean(), values.std(ddof=1)] - certified)
-    assert (abs(got - certified) <= 1.01 * numpys + 2 * np.spacing(certified)).all()
+    # A GPU's warps add their sums in any order, which moves the last few bits.
+    assert (abs(got - certified) <= 1.01 * numpys + 8 * np.spacing(certified)).all()
 
 
 def test_a_timestamp_keeps_its_intercept():
