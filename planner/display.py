@@ -215,7 +215,7 @@ def _regression(step: plans.Regression) -> str:
     parts += [f"with ridge {model.ridge:g}"] * bool(model.ridge)
     parts += [f"by {_outputs(step.keys)}"] * bool(step.keys)
     parts += [f"with {model.cov} errors"] * (model.cov != "classical")
-    return " ".join(parts + [f"on {show(step.cluster)}"] if step.cluster else parts)
+    return " ".join([*parts, f"on {show(step.cluster)}"] if step.cluster else parts)
 
 
 def _join(join: plans.Join) -> str:

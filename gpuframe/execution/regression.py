@@ -60,7 +60,7 @@ class Solver:
             spare = target.allocate(8 * (systems + teams) * self.matrix_words)
         target.run(
             "regression.solve",
-            -(-systems // teams) * shape.block,
+            -(-systems // teams) * shape.block * (shape.fixed_rows or 1),
             *(table, systems, model.system_words, len(model.regressors), int(model.intercept)),
             *(model.ridge, int(precise), shape.block // teams, spare),
             *(self._labels, first * len(model.terms), *self.output),

@@ -47,6 +47,9 @@ from .regression_system import (
     triangle,
 )
 
+# A sweep is a chain of dependent steps, so a second block hides more time than its spills cost.
+RESIDENT_BLOCKS = 2
+
 # How much the solution may magnify the rounding of Float64 moments, before a second pass is due.
 _MOST_FOR_COEFFICIENTS, _MOST_FOR_RESIDUAL = 1e5, 1e7
 # A second pass over a few rows costs next to nothing, so those get one sooner.

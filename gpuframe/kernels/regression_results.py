@@ -37,7 +37,7 @@ The first and last columns are text, and take twice the room. The bitmaps start 
 
 @device
 def _column(output: Output, column: np.intp) -> Pointer[int64]:
-    return advance(output[0], (int64(column) + (column > TERM)) * output[1])
+    return advance(output[0], (int64(column) + int64(column > TERM)) * output[1])
 
 
 @device

@@ -45,7 +45,7 @@ def predictions(
         unify("predict", [left.column(ours), right.column(theirs)])
         for (ours, _), (theirs, _) in zip(own_keys, group_keys, strict=True)
     ]
-    sides = (tuple(pair[side] for pair in pairs) for side in (0, 1))
-    both = Join(left, right, "left" if keys else "inner", *sides, nulls_equal=True)
+    left_keys, right_keys = (tuple(pair[side] for pair in pairs) for side in (0, 1))
+    both = Join(left, right, "left" if keys else "inner", left_keys, right_keys, nulls_equal=True)
     value = fitted(model, *([both.column(each) for each, _ in part] for part in (estimates, xs)))
     return Project(both, tuple((dict(rows.all_columns) | {name: value}).items()))

@@ -135,7 +135,7 @@ def _correlation(group: Group, y: Expr, x: Expr) -> Expr:
 class _Line:
     """The least-squares line of `y` on `x`, through the rows that have both."""
 
-    def __init__(self, group: _Group, y: Expr, x: Expr) -> None:
+    def __init__(self, group: Group, y: Expr, x: Expr) -> None:
         pairs, y, x = group.without_nulls(y, x), as_double(y), as_double(x)
         self.count = pairs.reduce("len")
         self.avgx, self.avgy = pairs.reduce("mean", x), pairs.reduce("mean", y)

@@ -91,7 +91,7 @@ def test_rows_that_left_the_window_leave_no_trace(size):
     xs, y = random_problem(size + 4500, 1)
     xs[10], y[11], xs[-50:] = 3e200, np.inf, 0.1
     got = numbers(
-        grouped_frame(xs, y, 0 * y)[0].select(gf.rolling_ols("y", "x0", size).coefficients())
+        grouped_frame(xs, y, [0] * len(y))[0].select(gf.rolling_ols("y", "x0", size).coefficients())
     )
     assert np.isnan(got[11 : size + 11]).all()
     for end in (size + 12, size + 13, size + 4200, len(y)):
@@ -118,3 +118,12 @@ def test_a_rolling_fit_on_timestamps_keeps_its_intercept():
 def test_bad_arguments_are_refused(frame, expr, message):
     with pytest.raises(gf.InvalidOperationError, match=message):
         frame.lazy().select(expr)
+
+
+def test_a_filter_may_come_first_and_may_leave_no_rows(frame):
+    fits = gf.ols("y", ["x0", "x1"], weights="k"), gf.rolling_ols("y", ["x0", "x1"], None)
+    columns = [fit.fitted().alias(f"fit{number}") for number, fit in enumerate(fits)]
+    got = numbers(frame.lazy().filter(gf.col("k") > 3).select(columns))
+    assert_allclose(got[:, 0], fitted(KEYS)[KEYS == 4])
+    assert got[-1, 1] == pytest.approx(got[-1, 0])
+    assert frame.lazy().filter(gf.col("k") > 4).select(columns).collect().height == 0

@@ -200,3 +200,17 @@ def test_a_filter_and_expressions_come_before_groups_of_several_keys(optimize):
         own = (keys == key) & ((clusters > 2) + 0.5 == side) & (y > 1)
         design = with_ones(np.cumprod(xs[own], axis=1))
         assert estimate == pytest.approx(np.linalg.lstsq(design, y[own])[0][2], rel=1e-9)
+
+
+def test_a_join_may_come_first_and_a_null_cluster_drops_its_row():
+    xs, y, keys, _, clusters = shuffled_problem([300] * 2, 1)
+    known = clusters != 2
+    frame, _ = grouped_frame(xs, y, keys, c=pa.array(clusters, mask=~known))
+    names = gf.LazyFrame({"k": [0, 1, 1], "name": [None, "b", "c"]})
+    fit = frame.lazy().join(names, on="k").ols("y", "x0", by="name", cov="cluster", cluster="c")
+    slopes = fit.coefficients.filter(term="x0").select("name", "std_error").collect()
+    expected = []
+    for own in (known & (keys == key) for key in (0, 1, 1)):
+        model = sm.OLS(y[own], with_ones(xs[own]))
+        expected.append(model.fit(cov_type="cluster", cov_kwds={"groups": clusters[own]}).bse[1])
+    assert dict(slopes.rows()) == pytest.approx(dict(zip([None, "b", "c"], expected, strict=True)))
