@@ -121,6 +121,7 @@ def test_failing_job_is_reported_and_the_rest_run(monkeypatch, tmp_path, capsys)
         "core --rows 1e5",
         "files --rows 1e5",
         "h2o --rows 2e5",
+        "regression --rows 1e5",
         "tpch --scale 0.01 --queries 1 3 11 18",
     ],
 )

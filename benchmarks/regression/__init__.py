@@ -1,0 +1,1 @@
+"""Least squares, for a whole frame and for many groups."""
