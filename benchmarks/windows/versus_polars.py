@@ -50,7 +50,11 @@ def selecting(
             *more_bars(result),
         ]
 
-    return Trial(ours, Peer("Polars", lambda: theirs().select(expression(pl))), check_column, bars)
+    def with_polars() -> pl.DataFrame:
+        # Only a lazy query gets the engine that spreads one window over all the cores.
+        return theirs().lazy().select(expression(pl)).collect()
+
+    return Trial(ours, Peer("Polars", with_polars), check_column, bars)
 
 
 def check_column(answer: gf.DataFrame, expected: pl.DataFrame) -> None:

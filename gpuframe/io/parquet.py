@@ -58,10 +58,13 @@ class ParquetSource(FileSource):
             leaf for leaf in texts if all(_is_coded(each.column(leaf)) for each in groups.values())
         ]
 
+        # Pieces are read side by side already, and more threads would starve the upload's.
+        is_one_of_few = len(groups) * len(self._files) < pa.cpu_count()
+
         def read(numbers: list[int]) -> pa.Table:
             # A reader is not safe to share between threads.
             own = _reader(handle, metadata=metadata, read_dictionary=coded)
-            return own.reader.read_row_groups(numbers, column_indices=leaves)
+            return own.reader.read_row_groups(numbers, leaves, use_threads=is_one_of_few)
 
         numbers, rows = [], 0
         for number, group in groups.items():
@@ -103,8 +106,9 @@ def write_parquet(
 def _reader(file: pa.NativeFile, **options: Any) -> Any:
     from pyarrow import parquet
 
-    # Reading ahead pays only where a request is slow.
-    return parquet.ParquetFile(file, pre_buffer=False, page_checksum_verification=True, **options)
+    # Reading ahead pays only where a request is slow, and a small buffer stays in the cache.
+    options |= {"pre_buffer": False, "buffer_size": 2**20, "page_checksum_verification": True}
+    return parquet.ParquetFile(file, **options)
 
 
 def _is_coded(chunk: Any) -> bool:

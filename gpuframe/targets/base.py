@@ -6,6 +6,7 @@ import threading
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Future, wait
 from dataclasses import dataclass
 from typing import Any
 
@@ -61,6 +62,15 @@ class Meter:
 
 def out_of_memory(needed: int, free: int) -> OutOfMemoryError:
     return OutOfMemoryError(f"{needed:,} bytes are needed and {free:,} are free.")
+
+
+def outlast(workers: Sequence[Future[None]]) -> None:
+    """Wait for threads even after an interrupt: the buffers must outlive those that use them."""
+    try:
+        wait(workers)
+    except KeyboardInterrupt:
+        outlast(workers)
+        raise
 
 
 class Target(ABC):

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from importlib import import_module
 from itertools import takewhile
+from pathlib import Path
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -89,19 +91,30 @@ def _blaming(code: CodeType, compile_call: Callable[..., Any]) -> Callable[..., 
         except GpuFrameError:
             raise
         except Exception as error:
-            loc = getattr(error, "loc", None)
-            is_own = loc is not None and loc.filename == code.co_filename
-            place = code.co_filename, loc.line if loc and is_own else code.co_firstlineno
+            place = code.co_filename, _line_at_fault(code, error)
             message = f"{code.co_name} cannot be compiled: {_reason(error)}{quoted(place)}"
             raise InvalidOperationError(message) from None
 
     return compile_or_blame
 
 
+def _line_at_fault(code: CodeType, error: Exception) -> int:
+    """The GPU's compiler drops an error's `loc`, so the line comes from its report."""
+    name = re.escape(Path(code.co_filename).name)
+    named = re.findall(rf'File "(?:.*/)?{name}", line (\d+)', _report(error))
+    own = {line for _, _, line in code.co_lines()}
+    return next((line for line in map(int, named) if line in own), code.co_firstlineno)
+
+
+def _report(error: Exception) -> str:
+    """Numba colours its reports wherever colorama is installed."""
+    return re.sub(r"\x1b\[[\d;]*m", "", str(error))
+
+
 def _reason(error: Exception) -> str:
     """The start of Numba's report, which goes on to list every overload that it tried."""
     if isinstance(error, KeyError):
         return f"Numba lacks {error} on this target."
-    lines = [line.strip() for line in str(error).splitlines() if line.strip()]
+    lines = [line.strip() for line in _report(error).splitlines() if line.strip()]
     report = takewhile(lambda line: not line.startswith(("File ", "During: ")), lines)
     return " ".join([line for line in report if not line.startswith("Failed in")][:_REASON_LINES])

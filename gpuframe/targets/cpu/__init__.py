@@ -6,7 +6,7 @@ import ctypes
 import os
 import re
 from collections.abc import Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -24,6 +24,7 @@ from gpuframe.targets.base import (
     Shape,
     Target,
     out_of_memory,
+    outlast,
 )
 from gpuframe.targets.compilers import Compiler
 
@@ -149,18 +150,9 @@ class _CpuKernel:
         try:
             work(0)
         finally:
-            # Even after an interrupt, the buffers must outlive the workers that use them.
-            _outlast(others)
+            outlast(others)
         for other in others:
             other.result()
-
-
-def _outlast(workers: list[Future[None]]) -> None:
-    try:
-        wait(workers)
-    except KeyboardInterrupt:
-        _outlast(workers)
-        raise
 
 
 def worker_count() -> int:

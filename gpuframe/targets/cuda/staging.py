@@ -11,14 +11,15 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
+from itertools import cycle
 
 import cupy
 from cupy.cuda import runtime
 
-from gpuframe.targets.base import HostBytes
+from gpuframe.targets.base import HostBytes, outlast
 
 STAGED_FROM_BYTES = 16 << 20
-_THREADS = 8
+_THREADS = 12
 _CHUNK_BYTES = 4 << 20
 
 _Chunk = tuple[int, list[tuple[int, int]]]
@@ -57,6 +58,7 @@ class Staging:
     def __init__(self, device: int) -> None:
         self._device = device
         self._in_use = threading.Lock()
+        self._pool = ThreadPoolExecutor(_THREADS, "gpuframe-staging")
 
     @cached_property
     def _stages(self) -> list[tuple[_Stage, _Stage]]:
@@ -69,16 +71,23 @@ class Staging:
         self._transfer(_Stage.download, list(_chunks([result], device)))
 
     def _transfer(self, move: Callable[[_Stage, _Chunk], None], chunks: list[_Chunk]) -> None:
-        def work(stages: tuple[_Stage, _Stage], share: list[_Chunk]) -> None:
-            runtime.setDevice(self._device)
-            for turn, chunk in enumerate(share):
-                move(stages[turn % 2], chunk)
-            for stage in stages:
-                stage.finish()
+        # Threads take chunks as they come free, as some share their cores with a file's decoders.
+        waiting = iter(chunks)
 
-        shares = [chunks[index::_THREADS] for index in range(_THREADS)]
-        with self._in_use, ThreadPoolExecutor(_THREADS) as pool:
-            list(pool.map(work, self._stages, shares))
+        def work(stages: tuple[_Stage, _Stage]) -> None:
+            runtime.setDevice(self._device)
+            try:
+                for stage, chunk in zip(cycle(stages), waiting):
+                    move(stage, chunk)
+            finally:
+                for stage in stages:
+                    stage.finish()
+
+        with self._in_use:
+            workers = [self._pool.submit(work, stages) for stages in self._stages[: len(chunks)]]
+            outlast(workers)
+        for worker in workers:
+            worker.result()
 
 
 def _chunks(pieces: Sequence[HostBytes], device: int) -> Iterator[_Chunk]:
