@@ -24,7 +24,8 @@ EXAMPLES = [
 
 
 def run_python(code, folder):
-    environment = os.environ | {"PYTHONPATH": str(Path(gf.__file__).parents[1])}
+    paths = [str(Path(gf.__file__).parents[1]), *map(os.path.abspath, sys.path)]
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(paths)}
     command = [sys.executable, "-c", code]
     return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
 

@@ -54,7 +54,8 @@ def test_sliced_arrow_input():
 def test_output_that_outgrows_its_guessed_room_is_written_again(monkeypatch):
     ours, theirs = both(lambda lib, t: t.filter(lib.col("u") < 0.5).select("id", "x"), 250_001)
     monkeypatch.setattr(pipelines, "_SURELY_FREE_BYTES", 0)
-    monkeypatch.setattr(current_target(), "free_bytes", lambda: 10_000)
+    # The result takes 1.5 MB, and the first guess is half of what is free.
+    monkeypatch.setattr(current_target(), "free_bytes", lambda: 2_000_000)
     assert_matches(ours, theirs)
 
 

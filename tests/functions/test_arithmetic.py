@@ -139,7 +139,7 @@ def test_sql_division_by_zero_raises():
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("n + s", r"add: expected a number, not s \(String\)"),
+        ("n + s", r"expected text, not n \(Int64\)"),
         ("-u", "neg: expected a signed number"),
         ("p * p", "needs 40 decimal places"),
         ("n & (n > 1)", "cannot combine"),

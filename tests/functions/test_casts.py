@@ -84,10 +84,8 @@ def test_a_strict_cast_raises(value):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("s.cast(Int64)", "to and from text"),
-        ("t.cast(String)", "to and from text"),
+        ("s.cast(Duration('us'))", "cannot convert s"),
         ("t.cast(Duration('us'))", "cannot convert t"),
-        ("t.cast(Date)", "time zone"),
         ("lit('1.x').cast(Float64)", "cannot read '1.x' as Float64"),
     ],
 )

@@ -138,7 +138,8 @@ def test_a_closed_pipe_ends_the_module_quietly(run):
     reader, writer = os.pipe()
     os.close(reader)
     command = [sys.executable, "-m", "gpuframe", "query", "FROM 'sales.arrow'", "-o", "-"]
-    environment = os.environ | {"PYTHONPATH": str(Path(gf.__file__).parents[1])}
+    paths = [str(Path(gf.__file__).parents[1]), *map(os.path.abspath, sys.path)]
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(paths)}
     environment["GPUFRAME_TARGET"] = gf.DataFrame().target
     ended = subprocess.run(command, env=environment, stdout=writer, stderr=subprocess.PIPE)
     os.close(writer)
