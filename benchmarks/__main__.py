@@ -21,6 +21,7 @@ SUITES = {
     "windows": "windows within groups, beside Polars",
     "files": "scans of Parquet and Arrow IPC files, beside pyarrow",
     "regression": "least squares for a frame and for many groups, beside CuPy and a NumPy loop",
+    "workloads": "analysts' queries on flights, ticks, a panel and clicks, beside Polars",
     "h2o": "the H2O db-benchmark's group-by and join questions, beside DuckDB",
 }
 
@@ -41,14 +42,14 @@ def _parse(arguments: list[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="python -m benchmarks",
         description=__doc__,
-        epilog="suites:\n" + "\n".join(f"  {name:<6}{what}" for name, what in SUITES.items()),
+        epilog="suites:\n" + "\n".join(f"  {name:<11}{what}" for name, what in SUITES.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     add = parser.add_argument
     add("suites", nargs="*", default=["core"], metavar="suite", help="default: core")
     add("--jobs", nargs="+", default=["*"], metavar="NAME", help="only these, such as 'filter*'")
     add("--rows", type=_row_count, help="default: 1e9 for core on a GPU, otherwise 1e7")
-    add("--scale", type=float, default=1.0, help="TPC-H's scale factor (default: 1)")
+    add("--scale", type=float, default=1.0, help="of TPC-H or the workloads (default: 1)")
     add("--queries", nargs="+", type=int, choices=QUERIES, default=QUERIES, metavar="1..22")
     add("--data", type=Path, metavar="FOLDER", help="keep TPC-H's files here for the next run")
     add("--cold", action="store_true", help="leave all compiling to each job's first call")

@@ -12,7 +12,7 @@ from typing import Any
 
 from benchmarks.trial import Result
 
-_ROW = "{:<19}{:>10}{:>10}  {:<7}{:>10}{:>9}  {:<7}{}"
+_ROW = "{:<32}{:>10}{:>10}  {:<7}{:>10}{:>9}  {:<7}{}"
 _ERROR_WIDTH = 300
 
 

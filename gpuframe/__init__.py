@@ -29,6 +29,7 @@ from gpuframe.api.functions import (
     concat_str,
     corr,
     cov,
+    exclude,
     int_range,
     len,
     lit,
@@ -41,6 +42,14 @@ from gpuframe.api.functions import (
     when,
 )
 from gpuframe.api.group_by import GroupBy
+from gpuframe.api.horizontal import (
+    all_horizontal,
+    any_horizontal,
+    max_horizontal,
+    mean_horizontal,
+    min_horizontal,
+    sum_horizontal,
+)
 from gpuframe.api.inputs import (
     concat,
     from_arrow,
@@ -51,6 +60,7 @@ from gpuframe.api.lazyframe import LazyFrame
 from gpuframe.api.regression import Fit
 from gpuframe.api.regression_expressions import ols, rolling_ols
 from gpuframe.api.series import Series
+from gpuframe.api.time_functions import date, datetime, duration, from_epoch
 from gpuframe.api.users import recurrence, udf
 from gpuframe.settings import config
 from planner.errors import (
@@ -127,6 +137,8 @@ __all__ = [
     "UInt32",
     "UInt64",
     "all",
+    "all_horizontal",
+    "any_horizontal",
     "arctan2",
     "arg_where",
     "coalesce",
@@ -136,14 +148,22 @@ __all__ = [
     "config",
     "corr",
     "cov",
+    "date",
+    "datetime",
+    "duration",
+    "exclude",
     "from_arrow",
+    "from_epoch",
     "from_pandas",
     "int_range",
     "len",
     "lit",
     "max",
+    "max_horizontal",
     "mean",
+    "mean_horizontal",
     "min",
+    "min_horizontal",
     "ols",
     "read_csv",
     "read_ipc",
@@ -157,6 +177,7 @@ __all__ = [
     "scan_parquet",
     "sql",
     "sum",
+    "sum_horizontal",
     "udf",
     "when",
 ]

@@ -51,6 +51,11 @@ class Span:
         """The length of all but the months. A day has 24 hours, as it does in UTC."""
         return (7 * self.weeks + self.days) * _DAY + self.nanoseconds
 
+    @property
+    def follows_calendar(self) -> bool:
+        """Whether its length depends on a time zone's changes of clocks."""
+        return bool(self.months or self.weeks or self.days)
+
     def __neg__(self) -> Span:
         return Span(*(-part for part in astuple(self)))
 
@@ -58,7 +63,9 @@ class Span:
 def parse_span(operation: str, argument: str, value: object) -> Span:
     """What the user gave as `argument`: a duration string or a timedelta."""
     if isinstance(value, dt.timedelta):
-        return Span(nanoseconds=value // dt.timedelta(microseconds=1) * 1000)
+        days, nanoseconds = divmod(abs(value) // dt.timedelta(microseconds=1) * 1000, _DAY)
+        span = Span(days=days, nanoseconds=nanoseconds)
+        return -span if value.days < 0 else span
     is_well_formed = isinstance(value, str) and _WHOLE.fullmatch(value)
     terms = _TERM.findall(str(value)) if is_well_formed else []
     if not terms or any(unit not in _UNITS for _, unit in terms):

@@ -182,6 +182,10 @@ def is_numeric(dtype: DataType) -> bool:
     return isinstance(dtype, Integer | Float | Decimal)
 
 
+def is_instant(dtype: DataType) -> bool:
+    return dtype == Date or isinstance(dtype, Datetime)
+
+
 def is_temporal(dtype: DataType) -> bool:
     return dtype == Date or isinstance(dtype, Datetime | Duration)
 

@@ -33,6 +33,8 @@ QUERIES = {
     "compute": lambda t: t.select(x.sqrt() + y.log(), (n * n // 7).cast(gf.Int16)),
     "decimals": lambda t: t.select(gf.col("money") * gf.col("money") * gf.col("money")),
     "dates": lambda t: t.select("year(day) AS year", "day + INTERVAL 1 MONTH AS later"),
+    "zones": lambda t: t.select("strftime(day AT TIME ZONE 'Europe/Berlin', '%c') AS shown"),
+    "parsing": lambda t: t.select(gf.col("note").str.to_datetime(time_zone="Europe/Berlin")),
     "text": lambda t: t.filter("note LIKE '%1_7%'").select("substring(note, 2, 3) AS part"),
     "filter": lambda t: t.filter(x > 9).select("y", "n", "note"),
     "arg_where": lambda t: t.select(gf.arg_where(x > 9)),
@@ -119,6 +121,15 @@ def test_generated_kernels_compile(table, query):
     texts = list(kernel_texts(query(table)._plan, SHAPE))
     assert texts
     assert all(compiles(text) for text in texts)
+
+
+def test_a_compile_error_names_the_line(table):
+    def shout(n):
+        return n.upper()
+
+    (text,) = kernel_texts(table.select(gf.udf(returns=int)(shout)(n))._plan, SHAPE)
+    with pytest.raises(gf.InvalidOperationError, match=r"compiled: Unknown.*\n.*\n.*n\.upper"):
+        compiles(text)
 
 
 @pytest.mark.parametrize(("module", "name"), list(generic_kernels()))

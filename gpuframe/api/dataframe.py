@@ -2,23 +2,38 @@
 
 from __future__ import annotations
 
+import secrets
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
+from operator import itemgetter
 from typing import Any, Literal, Self, overload
 
 import pyarrow as pa
 
 from gpuframe.api import lazyframe, series
+from gpuframe.api.arguments import IntoExprs
 from gpuframe.api.construction import DataTypes, IntoSchema, only_columns, table_of_data
 from gpuframe.api.formatting import format_table, format_table_as_html
 from gpuframe.api.frame import Frame
 from gpuframe.api.handover import FrameExports
+from gpuframe.api.reshaping import distinct_rows
 from gpuframe.api.writers import Writers
 from gpuframe.columns import Table, table_to_arrow
 from gpuframe.execution import collect
-from planner.build.checks import position_in, require_columns, whole_number
+from planner.build import expressions, reshaping
+from planner.build.checks import (
+    non_negative,
+    position_in,
+    require_columns,
+    require_key,
+    whole_number,
+)
+from planner.build.columns import select
+from planner.build.rows import gather, sort
 from planner.errors import InvalidOperationError
+from planner.expr import Named
+from planner.functions.sampling import random_rows
 from planner.plan import Plan, scan
 from planner.repeated_names import real_name
 
@@ -123,6 +138,71 @@ class DataFrame(Frame, FrameExports, Writers):
                 f"item: the frame has shape {self.shape}, so give both a row and a column."
             )
         return (self[column] if isinstance(column, str) else self.to_series(column)).item(row)
+
+    def sample(
+        self,
+        n: int | None = None,
+        *,
+        fraction: float | None = None,
+        with_replacement: bool = False,
+        shuffle: bool | None = None,
+        seed: int | None = None,
+    ) -> Self:
+        """`n` random rows, or a `fraction` of them, or one. `shuffle=False` keeps their order.
+
+        A `seed` gives the same rows on every target, though not the ones that Polars picks.
+        """
+        if fraction is not None:
+            if n is not None or not (isinstance(fraction, int | float) and 0 <= fraction < 2**31):
+                raise InvalidOperationError("sample: give either n or a fraction of 0 or more.")
+            n = int(fraction * self.height)
+        wanted = non_negative("sample", "n", 1 if n is None else n)
+        if wanted > self.height and not (with_replacement and self.height):
+            raise InvalidOperationError(
+                f"sample: cannot draw {wanted} rows from {self.height}. Ask for fewer, or pass "
+                "with_replacement=True."
+            )
+        start = secrets.randbits(63) if seed is None else whole_number("sample", "seed", seed)
+        positions = random_rows(wanted, self.height, start, with_replacement)
+        if shuffle is False:
+            positions = sort(positions, [positions.column("row")], False, False)
+        return self._from_plan(gather(self._plan, positions))
+
+    def to_dummies(
+        self,
+        columns: IntoExprs = None,
+        *,
+        separator: str = "_",
+        drop_first: bool = False,
+        drop_nulls: bool = False,
+    ) -> Self:
+        """Replace each of `columns`, or every column, by a column of 0 and 1 for each value.
+
+        >>> sales.to_dummies("shop").columns
+        ['shop_north', 'shop_null', 'shop_south', 'units', 'price']
+        """
+        chosen, outputs = dict(self._chosen("to_dummies", "*" if columns is None else columns)), []
+        for name, column in self._plan.all_columns:
+            if name not in chosen:
+                outputs.append((name, column))
+                continue
+            require_key("to_dummies", column)
+            found = [value for (value,) in self._distinct(((name, column),), sort=False)]
+            kept = [each for each in found[int(drop_first) :] if not (drop_nulls and each is None)]
+            outputs += sorted(reshaping.dummies(name, column, kept, separator), key=itemgetter(0))
+        return self._from_plan(select(self._plan, tuple(outputs)))
+
+    def is_duplicated(self) -> series.Series:
+        """For each row, whether another is equal to it in every column."""
+        test = expressions.is_repeated(*(column for _, column in self._plan.all_columns))
+        return self._from_plan(select(self._plan, (("", test),))).to_series()
+
+    def is_unique(self) -> series.Series:
+        """For each row, whether no other is equal to it."""
+        return ~self.is_duplicated()
+
+    def _distinct(self, keys: Named, sort: bool) -> list[tuple[Any, ...]]:
+        return distinct_rows(self._plan, keys, sort)
 
     def to_arrow(self) -> pa.Table:
         """A copy on the host, as a pyarrow table."""

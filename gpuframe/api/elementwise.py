@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from types import EllipsisType
 from typing import Any, Literal, Self, get_args
@@ -24,9 +24,9 @@ from gpuframe.api.ordered import Ordered
 from gpuframe.api.recipes import combined
 from gpuframe.api.rolling import Rolling
 from gpuframe.api.strings import StringMethods
-from planner.build import scalars
+from planner.build import reshaping, scalars
 from planner.build.checks import non_negative, require_choice
-from planner.build.expressions import without_nulls
+from planner.build.expressions import is_outermost, is_repeated, without_nulls
 from planner.errors import InvalidOperationError
 from planner.functions import call, cast, literal
 
@@ -96,6 +96,39 @@ class Elementwise(Rolling, ExponentiallyWeighted, Ordered):
         return self._map(
             "replace_strict", replace, *([] if default is ... else [as_value(default)])
         )
+
+    def cut(
+        self,
+        breaks: Sequence[float],
+        *,
+        labels: Sequence[str] | None = None,
+        left_closed: bool = False,
+    ) -> Self:
+        """The label of each value's bin. A bin holds its upper break, or else is `left_closed`.
+
+        >>> sales["price"].cut([1, 2]).to_list()
+        ['(1, 2]', '(1, 2]', '(2, inf]', '(-inf, 1]']
+        """
+        label = partial(reshaping.cut, breaks=breaks, labels=labels, left_closed=left_closed)
+        return self._map("cut", label)
+
+    def is_duplicated(self) -> Self:
+        """Whether another row has the same value. Null equals null."""
+        return self._from_recipe(combined("is_duplicated", is_repeated, (self._recipe,)))
+
+    def is_unique(self) -> Self:
+        """Whether no other row has the same value."""
+        return ~self.is_duplicated()
+
+    def is_first_distinct(self) -> Self:
+        """Whether no earlier row has the same value."""
+        test = partial(is_outermost, last=False)
+        return self._from_recipe(combined("is_first_distinct", test, (self._recipe,)))
+
+    def is_last_distinct(self) -> Self:
+        """Whether no later row has the same value."""
+        test = partial(is_outermost, last=True)
+        return self._from_recipe(combined("is_last_distinct", test, (self._recipe,)))
 
     def fill_nan(self, value: IntoExpr) -> Self:
         """Put `value`, which may be None, in place of each NaN."""

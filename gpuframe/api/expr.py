@@ -12,6 +12,7 @@ from gpuframe.api.arguments import (
     as_conditions,
     as_expression,
     as_expressions,
+    flattened,
 )
 from gpuframe.api.elementwise import Elementwise
 from gpuframe.api.recipes import (
@@ -24,6 +25,7 @@ from gpuframe.api.recipes import (
     row_by_row,
 )
 from gpuframe.api.reductions import Reductions
+from gpuframe.api.selection import Selector, Selectors, excluding
 from planner.build import expressions, ordered, scalars
 from planner.build.checks import require_name
 from planner.build.rows import Flags, directions_for
@@ -59,6 +61,14 @@ class Expr(Elementwise, Reductions["Expr"]):
     def name(self) -> NameMethods:
         """Ways to name the results of an expression over several columns."""
         return NameMethods(self._recipe)
+
+    def exclude(self, columns: Selectors, *more_columns: Selector) -> Expr:
+        """Without the columns that have these names, patterns or types.
+
+        >>> sales.select(gf.all().exclude(gf.String, "price")).columns
+        ['units']
+        """
+        return Expr(excluding(self._recipe, flattened((columns, *more_columns))))
 
     def implode(self) -> Expr:
         """All the values, in row order, as one list."""

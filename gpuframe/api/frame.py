@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Self
 
 from gpuframe.api.arguments import (
@@ -16,15 +16,19 @@ from gpuframe.api.arguments import (
     as_value,
     flattened,
 )
-from gpuframe.api.construction import table_of_values
+from gpuframe.api.construction import table_of_arrow, table_of_values
+from gpuframe.api.description import described
 from gpuframe.api.dynamic import DynamicGrouping
 from gpuframe.api.expr import Expr
+from gpuframe.api.functions import col
 from gpuframe.api.group_by import GroupBy
 from gpuframe.api.joins import Joins
 from gpuframe.api.missing import ExplainsMissing
 from gpuframe.api.plotting import FramePlot
 from gpuframe.api.recipes import Node, Recipe, Scope, selection, single
+from gpuframe.api.reductions import Interpolation
 from gpuframe.api.regression import Regressions
+from gpuframe.api.reshaping import Reshaping
 from planner.build import columns, rows
 from planner.build.checks import non_negative
 from planner.build.lists import explode
@@ -33,10 +37,11 @@ from planner.errors import InvalidOperationError
 from planner.plan import Plan, scan
 
 if TYPE_CHECKING:
+    from gpuframe.api.dataframe import DataFrame
     from gpuframe.api.lazyframe import LazyFrame
 
 
-class Frame(Joins, DynamicGrouping, Regressions, ExplainsMissing):
+class Frame(Joins, DynamicGrouping, Regressions, Reshaping, ExplainsMissing):
     """Each method builds a plan. A LazyFrame keeps it for later; a DataFrame runs it at once."""
 
     def select(self, *exprs: IntoExprs, **named_exprs: IntoExpr) -> Self:
@@ -208,6 +213,28 @@ class Frame(Joins, DynamicGrouping, Regressions, ExplainsMissing):
         [('north', 3), ('south', 5), (None, 2)]
         """
         return GroupBy(self, as_expressions(by, named_by), maintain_order)
+
+    def null_count(self) -> Self:
+        """One row: how many nulls each column has."""
+        return self.select(col("*").null_count())
+
+    def count(self) -> Self:
+        """One row: how many values of each column are not null."""
+        return self.select(col("*").count())
+
+    def describe(
+        self,
+        percentiles: Sequence[float] | float | None = (0.25, 0.5, 0.75),
+        *,
+        interpolation: Interpolation = "nearest",
+    ) -> DataFrame:
+        """Each column's counts, mean, standard deviation and percentiles. A LazyFrame is run.
+
+        >>> sales.describe(None)["units"].to_list()[:3]
+        [3.0, 1.0, 3.3333333333333335]
+        """
+        table = table_of_arrow("describe", described(self._plan, percentiles, interpolation))
+        return self.lazy()._from_plan(scan(table)).collect()
 
     def lazy(self) -> LazyFrame:
         raise NotImplementedError

@@ -18,9 +18,10 @@ from gpuframe.api.arguments import (
     flattened,
 )
 from gpuframe.api.expr import Expr, When
-from gpuframe.api.recipes import Node, Recipe, Scope, called, columns_named, combined, constant
+from gpuframe.api.recipes import Node, Recipe, Scope, called, combined, constant
 from gpuframe.api.reductions import reduced
 from gpuframe.api.rolling import by_rows
+from gpuframe.api.selection import Selector, Selectors, selected
 from planner.build import expressions, ordered, texts
 from planner.build.checks import non_negative
 from planner.errors import InvalidOperationError
@@ -29,18 +30,25 @@ from planner.functions import aggregate, call
 from planner.types import Int64
 
 
-def col(name: str | Iterable[str], *more_names: str) -> Expr:
+def col(name: Selectors, *more_names: Selector) -> Expr:
     """The column of that name, or several columns that each get what follows. "*" is all of them.
+
+    A name such as "^sales_.*$" is a regular expression, and a type stands for its columns.
 
     >>> sales.select(gf.col("units", "price").max()).rows()
     [(5, 4.0)]
     """
-    return Expr(columns_named(flattened((name, *more_names))))
+    return Expr(selected(flattened((name, *more_names))))
 
 
 def all() -> Expr:
     """Every column; in `agg`, every column but the keys."""
     return col("*")
+
+
+def exclude(columns: Selectors, *more_columns: Selector) -> Expr:
+    """Short for `all().exclude(...)`."""
+    return all().exclude(columns, *more_columns)
 
 
 def lit(value: PythonLiteral | None, dtype: IntoDataType | None = None) -> Expr:

@@ -39,6 +39,7 @@ _POLARS_ADVICE = {
     "Categorical Enum Utf8": "Use gf.String, which is stored as codes when that pays.",
     "Config": "Use gf.config().",
     "approx_n_unique": "Use n_unique().",
+    "bin_intervals": "Use cut().",
     "approx_quantile": "Use quantile().",
     "eq ne lt le gt ge add sub mul truediv floordiv mod neg and_ or_ xor": "Use the operator.",
 }
@@ -55,8 +56,10 @@ _PANDAS_NAMES = {
     "isin": "is_in",
     "isna": "is_null",
     "loc": "filter",
+    "melt": "unpivot",
     "merge": "join",
     "nunique": "n_unique",
+    "pivot_table": "pivot",
     "query": "filter",
     "sort_values": "sort",
     "to_csv": "write_csv",

@@ -7,7 +7,8 @@ from typing import Generic, TypeVar
 
 from gpuframe.api.missing import ExplainsMissing
 from gpuframe.api.operators import Operators
-from planner.build import periods, scalars
+from planner.build import periods, times
+from planner.build.times import Ambiguous, EpochUnit, NonExistent, TimeUnit
 
 Owner = TypeVar("Owner", bound=Operators)
 
@@ -18,22 +19,91 @@ class Namespace(ExplainsMissing, Generic[Owner]):
 
 
 class DateTimeMethods(Namespace[Owner]):
-    """Functions of dates, and of datetimes with no time zone or in UTC."""
+    """Functions of dates, datetimes and durations. A datetime is read on its own zone's clocks."""
 
     def offset_by(self, by: str) -> Owner:
         """Move by an offset such as "3d" or "-1y6mo". A day past the month's end becomes its last.
 
         The units are y, q, mo, w and d, and for datetimes also h, m, s, ms, us and ns.
         """
-        return self._owner._map("offset_by", partial(scalars.offset_by, offset=by))
+        return self._owner._map("offset_by", partial(times.offset_by, offset=by))
 
     def truncate(self, every: periods.Length) -> Owner:
         """Round down to a multiple of `every`, such as "5m" or "1mo". Weeks start on Monday."""
         return self._owner._map("truncate", partial(periods.truncate, every=every))
 
+    def round(self, every: periods.Length) -> Owner:
+        """Round to the nearest multiple of `every`. Halfway goes up."""
+        return self._owner._map("round", partial(periods.rounded, every=every))
+
+    def month_start(self) -> Owner:
+        """The same time of day on the first day of the month."""
+        return self._owner._map("month_start", times.month_start)
+
+    def month_end(self) -> Owner:
+        """The same time of day on the last day of the month."""
+        return self._owner._map("month_end", times.month_end)
+
+    def convert_time_zone(self, time_zone: str) -> Owner:
+        """The same instant on the clocks of `time_zone`. A datetime with no zone is in UTC."""
+        convert = partial(times.convert_time_zone, zone=time_zone)
+        return self._owner._map("convert_time_zone", convert)
+
+    def replace_time_zone(
+        self,
+        time_zone: str | None,
+        *,
+        ambiguous: Ambiguous = "raise",
+        non_existent: NonExistent = "raise",
+    ) -> Owner:
+        """The instant at which the clocks of `time_zone` show the same time. None drops the zone.
+
+        `ambiguous` settles a time that they show twice, and `non_existent` one that they skip.
+        """
+        replace = partial(
+            times.replace_time_zone, zone=time_zone, ambiguous=ambiguous, non_existent=non_existent
+        )
+        return self._owner._map("replace_time_zone", replace)
+
+    def cast_time_unit(self, time_unit: TimeUnit) -> Owner:
+        """The same datetime or duration in another unit."""
+        return self._owner._map("cast_time_unit", partial(times.with_time_unit, unit=time_unit))
+
+    def to_string(self, format: str | None = None) -> Owner:
+        """As text, by a format such as "%d %b %Y", or else as ISO 8601 with a space for the T."""
+        return self._owner._map("to_string", partial(times.to_text, format=format))
+
+    def strftime(self, format: str) -> Owner:
+        """The same as `to_string`."""
+        return self.to_string(format)
+
+    def epoch(self, time_unit: EpochUnit = "us") -> Owner:
+        """How many whole units have passed since 1970 began in UTC."""
+        return self._owner._map("epoch", partial(times.epoch, unit=time_unit))
+
+    def timestamp(self, time_unit: TimeUnit = "us") -> Owner:
+        """The same as `epoch`."""
+        return self.epoch(time_unit)
+
+    def millennium(self) -> Owner:
+        """The millennium. The third began with 2001."""
+        return self._owner._map("millennium", partial(times.era_number, years=1000))
+
+    def century(self) -> Owner:
+        """The century. The 21st began with 2001."""
+        return self._owner._map("century", partial(times.era_number, years=100))
+
+    def is_leap_year(self) -> Owner:
+        """Whether the year has 366 days."""
+        return self._owner._map("is_leap_year", times.is_leap_year)
+
+    def days_in_month(self) -> Owner:
+        """The length of the month, 28 to 31."""
+        return self._owner._call("days_in_month")
+
     def date(self) -> Owner:
         """The date, without the time of day."""
-        return self._owner._map("date", scalars.date_of)
+        return self._owner._map("date", times.date_of)
 
     def year(self) -> Owner:
         """The calendar year."""
@@ -75,6 +145,52 @@ class DateTimeMethods(Namespace[Owner]):
         """The minute, 0 to 59."""
         return self._owner._call("minute")
 
-    def second(self) -> Owner:
-        """The whole second, 0 to 59."""
+    def second(self, *, fractional: bool = False) -> Owner:
+        """The second, 0 to 59. If `fractional`, it is a float that has the fraction too."""
+        if fractional:
+            return self._owner._map("second", times.fractional_second)
         return self._owner._call("second")
+
+    def millisecond(self) -> Owner:
+        """The milliseconds since the last whole second."""
+        return self._owner._call("millisecond")
+
+    def microsecond(self) -> Owner:
+        """The microseconds since the last whole second."""
+        return self._owner._call("microsecond")
+
+    def nanosecond(self) -> Owner:
+        """The nanoseconds since the last whole second."""
+        return self._owner._call("nanosecond")
+
+    def total_days(self, *, fractional: bool = False) -> Owner:
+        """A duration in days, rounded toward zero unless `fractional`."""
+        return self._total("days", fractional)
+
+    def total_hours(self, *, fractional: bool = False) -> Owner:
+        """A duration in hours, rounded toward zero unless `fractional`."""
+        return self._total("hours", fractional)
+
+    def total_minutes(self, *, fractional: bool = False) -> Owner:
+        """A duration in minutes, rounded toward zero unless `fractional`."""
+        return self._total("minutes", fractional)
+
+    def total_seconds(self, *, fractional: bool = False) -> Owner:
+        """A duration in seconds, rounded toward zero unless `fractional`."""
+        return self._total("seconds", fractional)
+
+    def total_milliseconds(self, *, fractional: bool = False) -> Owner:
+        """A duration in milliseconds, rounded toward zero unless `fractional`."""
+        return self._total("milliseconds", fractional)
+
+    def total_microseconds(self, *, fractional: bool = False) -> Owner:
+        """A duration in microseconds, rounded toward zero unless `fractional`."""
+        return self._total("microseconds", fractional)
+
+    def total_nanoseconds(self, *, fractional: bool = False) -> Owner:
+        """A duration in nanoseconds, rounded toward zero unless `fractional`."""
+        return self._total("nanoseconds", fractional)
+
+    def _total(self, unit: str, fractional: bool) -> Owner:
+        total = partial(times.total, unit=unit, fractional=fractional)
+        return self._owner._map(f"total_{unit}", total)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import partial
 
@@ -73,15 +74,16 @@ class Scope:
         return [node for _, node in self.outputs(recipes)]
 
     def column(self, name: str) -> Named:
-        if name == "*" and name not in self.schema:
-            names = (other for other in self.schema if other not in self._group_keys)
+        if name not in self.schema and (name == "*" or is_pattern(name)):
+            others = (other for other in self.schema if other not in self._group_keys)
+            names = (other for other in others if name_matches(other, name))
             return tuple((other, remembered.column(self.schema[other], other)) for other in names)
         if name not in self.schema:
             raise unknown_column(self.operation, name, self.schema)
         return ((name, remembered.column(self.schema[name], name)),)
 
     def column_or_sql(self, text: str) -> Named:
-        if text in self.schema or text == "*":
+        if text in self.schema or text == "*" or is_pattern(text):
             return self.column(text)
         from planner.sql import parse_expression  # sqlglot is slow to import.
 
@@ -116,6 +118,20 @@ class Scope:
 
     def without_attached(self, result: Plan) -> Plan:
         return drop(result, self._attached, strict=False) if self._attached else result
+
+
+def is_pattern(name: str) -> bool:
+    return name.startswith("^") and name.endswith("$")
+
+
+def name_matches(name: str, selector: str) -> bool:
+    """`selector` is a name, "*", or a regular expression that starts with ^ and ends with $."""
+    try:
+        return selector in (name, "*") or (is_pattern(selector) and bool(re.search(selector, name)))
+    except re.error as error:
+        raise InvalidOperationError(
+            f"col: {selector!r} is not a regular expression: {error}. Correct it."
+        ) from None
 
 
 def selection(operation: str, plan: Plan, recipes: Iterable[Recipe]) -> Plan:

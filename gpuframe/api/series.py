@@ -15,7 +15,7 @@ from gpuframe.api.formatting import format_table, format_table_as_html
 from gpuframe.api.handover import SeriesExports
 from gpuframe.api.plotting import SeriesPlot
 from gpuframe.api.recipes import Recipe, aliased, selection
-from gpuframe.api.reductions import Reductions
+from gpuframe.api.reductions import Interpolation, Reductions
 from gpuframe.columns import Table, table_to_arrow
 from planner.build import groups
 from planner.build.checks import position_in, require_distinct, require_name
@@ -170,6 +170,38 @@ class Series(Elementwise, Reductions[Any], SeriesExports):
     def unique(self, *, maintain_order: bool = False) -> Self:
         """The different values, in order of first appearance whatever `maintain_order` says."""
         return self._from_frame(self._frame.unique())
+
+    def sample(
+        self,
+        n: int | None = None,
+        *,
+        fraction: float | None = None,
+        with_replacement: bool = False,
+        shuffle: bool | None = None,
+        seed: int | None = None,
+    ) -> Self:
+        """Random values: see `DataFrame.sample`."""
+        drawn = self._frame.sample(
+            n, fraction=fraction, with_replacement=with_replacement, shuffle=shuffle, seed=seed
+        )
+        return self._from_frame(drawn)
+
+    def describe(
+        self,
+        percentiles: Sequence[float] | float | None = (0.25, 0.5, 0.75),
+        interpolation: Interpolation = "nearest",
+    ) -> dataframe.DataFrame:
+        """The "statistic" and "value" of those of `DataFrame.describe` that apply."""
+        statistics = self.to_frame("value").describe(percentiles, interpolation=interpolation)
+        return statistics.drop_nulls()
+
+    def to_dummies(
+        self, *, separator: str = "_", drop_first: bool = False, drop_nulls: bool = False
+    ) -> dataframe.DataFrame:
+        """A column of 0 and 1 for each value."""
+        return self._frame.to_dummies(
+            separator=separator, drop_first=drop_first, drop_nulls=drop_nulls
+        )
 
     def value_counts(
         self, *, sort: bool = False, name: str | None = None, normalize: bool = False

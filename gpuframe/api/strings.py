@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from functools import partial
 
-from gpuframe.api.arguments import IntoExpr, as_expression, as_value
+from gpuframe.api.arguments import IntoDataType, IntoExpr, as_dtype, as_expression, as_value
 from gpuframe.api.namespaces import Namespace, Owner
 from gpuframe.api.recipes import combined
-from planner.build import texts
+from planner.build import texts, times
 from planner.build.checks import whole_number
+from planner.build.times import Ambiguous, TimeUnit
+from planner.types import Date, Datetime
 
 
 class StringMethods(Namespace[Owner]):
@@ -123,6 +125,48 @@ class StringMethods(Namespace[Owner]):
         """
         join = partial(texts.joined, separator=delimiter, ignore_nulls=ignore_nulls)
         return self._owner._from_recipe(combined("join", join, (self._owner._recipe,), delimiter))
+
+    def strptime(
+        self,
+        dtype: IntoDataType,
+        format: str | None = None,
+        *,
+        strict: bool = True,
+        ambiguous: Ambiguous = "raise",
+    ) -> Owner:
+        """Read a Date or a Datetime by a format such as "%d/%m/%Y", or else as ISO 8601.
+
+        A text that does not fit raises, or gives null if not `strict`.
+
+        >>> gf.Series(["29 Feb 2024"]).str.strptime(gf.Date, "%d %b %Y").item()
+        datetime.date(2024, 2, 29)
+        """
+        wanted = Datetime(times.unit_shown_by(format)) if dtype is Datetime else dtype
+        read = partial(
+            times.from_text,
+            dtype=as_dtype("str.strptime", wanted),
+            format=format,
+            strict=strict,
+            ambiguous=ambiguous,
+        )
+        return self._owner._map("strptime", read)
+
+    def to_date(self, format: str | None = None, *, strict: bool = True) -> Owner:
+        """Read a Date: see `strptime`."""
+        return self.strptime(Date, format, strict=strict)
+
+    def to_datetime(
+        self,
+        format: str | None = None,
+        *,
+        time_unit: TimeUnit | None = None,
+        time_zone: str | None = None,
+        strict: bool = True,
+        ambiguous: Ambiguous = "raise",
+    ) -> Owner:
+        """Read a Datetime. A text with no offset is on the clocks of `time_zone`."""
+        dtype = Datetime(time_unit or times.unit_shown_by(format), time_zone)
+        return self.strptime(dtype, format, strict=strict, ambiguous=ambiguous)
 
     def len_chars(self) -> Owner:
         """The number of Unicode code points."""

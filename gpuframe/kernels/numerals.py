@@ -15,20 +15,20 @@ def unreadable() -> int128:
 
 
 @device
-def _byte_at(value: text, offset: int) -> int:
+def byte_at(value: text, offset: int) -> int:
     return int64(bytes_of(value)[offset]) if offset < length_of(value) else int64(0)
 
 
 @device
-def _after_digits(value: text, offset: int) -> int:
-    while _ZERO <= _byte_at(value, offset) <= _ZERO + 9:
+def after_digits(value: text, offset: int) -> int:
+    while _ZERO <= byte_at(value, offset) <= _ZERO + 9:
         offset += 1
     return offset
 
 
 @device
 def _after_sign(value: text, offset: int) -> tuple[int, int]:
-    byte = _byte_at(value, offset)
+    byte = byte_at(value, offset)
     return offset + int64((byte == _PLUS) | (byte == _MINUS)), select(byte == _MINUS, -1, 1)
 
 
@@ -36,15 +36,15 @@ def _after_sign(value: text, offset: int) -> tuple[int, int]:
 def read_exact(value: text, scale: int, is_decimal: bool) -> int128:
     """The number times 10**scale, ties to even. Only a decimal has a point or an exponent."""
     first, sign = _after_sign(value, int64(0))
-    point = last = _after_digits(value, first)
-    if is_decimal and _byte_at(value, point) == _POINT:
-        last = _after_digits(value, point + 1)
+    point = last = after_digits(value, first)
+    if is_decimal and byte_at(value, point) == _POINT:
+        last = after_digits(value, point + 1)
     end, digits = last, last - first - int64(last > point)
-    if is_decimal and _byte_at(value, last) | 32 == _LOWER_E:
+    if is_decimal and byte_at(value, last) | 32 == _LOWER_E:
         start, direction = _after_sign(value, last + 1)
-        end, exponent = _after_digits(value, start), 0
+        end, exponent = after_digits(value, start), 0
         for offset in range(start, end):
-            exponent = min(10 * exponent + _byte_at(value, offset) - _ZERO, 1 << 32)
+            exponent = min(10 * exponent + byte_at(value, offset) - _ZERO, 1 << 32)
         scale, digits = scale + direction * exponent, select(end > start, digits, 0)
     if digits == 0 or end != length_of(value):
         return unreadable()
@@ -54,7 +54,7 @@ def read_exact(value: text, scale: int, is_decimal: bool) -> int128:
     # Past the text's digits and 39 more, a number is either zero or too large.
     for place in range(max(digits, min(kept, digits + 39))):
         offset = first + place + int64(first + place >= point)
-        digit = _byte_at(value, offset) - _ZERO if place < digits else int64(0)
+        digit = byte_at(value, offset) - _ZERO if place < digits else int64(0)
         if place < kept:
             if number >= too_large:
                 return unreadable()

@@ -30,7 +30,7 @@ def _days_before_month(months_since_march: int) -> int64:
 
 
 @device
-def _civil(days: int) -> tuple[int64, int64, int64]:
+def civil(days: int) -> tuple[int64, int64, int64]:
     """The year, month and day."""
     cycle = (days + _DAYS_FROM_MARCH_OF_YEAR_0) // _DAYS_PER_CYCLE
     rest = days + _DAYS_FROM_MARCH_OF_YEAR_0 - cycle * _DAYS_PER_CYCLE
@@ -56,17 +56,17 @@ def _month_start(year: int, month: int) -> int64:
 
 @device
 def year(days: int) -> int64:
-    return _civil(days)[0]
+    return civil(days)[0]
 
 
 @device
 def month(days: int) -> int64:
-    return _civil(days)[1]
+    return civil(days)[1]
 
 
 @device
 def day(days: int) -> int64:
-    return _civil(days)[2]
+    return civil(days)[2]
 
 
 @device
@@ -104,7 +104,19 @@ def week(days: int) -> int64:
 @device
 def days_in_months_from(days: int, months: int) -> int64:
     """How far it is to the same day `months` later, or to the end of that month if it is short."""
-    from_year, from_month, from_day = _civil(days)
+    from_year, from_month, from_day = civil(days)
     same_day = _month_start(from_year, from_month + months) + from_day - 1
     last_day = _month_start(from_year, from_month + months + 1) - 1
     return select(same_day < last_day, same_day, last_day) - days
+
+
+@device
+def days_of(year: int, month: int, day: int) -> int64:
+    """A month or a day that is out of range runs on into the next."""
+    return _month_start(year, month) + day - 1
+
+
+@device
+def days_in_month(days: int) -> int64:
+    this_year, this_month, _ = civil(days)
+    return _month_start(this_year, this_month + 1) - _month_start(this_year, this_month)

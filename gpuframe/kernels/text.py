@@ -87,7 +87,7 @@ def text_compare(left: int128, right: int128) -> int64:
 
 
 @device
-def _stir(state: uint64) -> uint64:
+def stir(state: uint64) -> uint64:
     """A bijection, so texts that differ in one word never collide."""
     product = state * uint64(_ODD_MIXER)
     return product ^ product >> 32
@@ -96,7 +96,7 @@ def _stir(state: uint64) -> uint64:
 @device
 def text_hash(text: int128, seed: int) -> int64:
     """A hash whose every bit depends on every byte. Texts that collide part under another seed."""
-    state = _stir(_stir(uint64(seed)) + uint64(length_of(text) + 1))
+    state = stir(stir(uint64(seed)) + uint64(length_of(text) + 1))
     for offset in range(0, length_of(text), 8):
-        state = _stir(state ^ word_at(text, offset))
-    return int64(_stir(_stir(state)))
+        state = stir(state ^ word_at(text, offset))
+    return int64(stir(stir(state)))

@@ -14,7 +14,7 @@ from planner.build.checks import as_condition, require_all_rows, require_key
 from planner.display import show
 from planner.errors import InvalidOperationError
 from planner.expr import TRUE, Aggregate, Direction, Expr, Filtered, Ordered, Over, RowIndex, Window
-from planner.functions import aggregate, call, case, conjunction, cumulative
+from planner.functions import aggregate, call, case, conjunction, cumulative, literal, ordered
 from planner.functions.picking import at_end_of
 
 
@@ -100,6 +100,24 @@ def over(operand: Expr, keys: Sequence[Expr], order: Sequence[tuple[Expr, Direct
     for key in window.expressions:
         require_key("over", key)
     return operand if operand.is_row_local else window.around(operand)
+
+
+def is_repeated(*keys: Expr) -> Expr:
+    """Whether another row of the group has the same `keys`."""
+    return call("gt", _among_equals("is_duplicated", aggregate("len"), keys), literal(1))
+
+
+def is_outermost(key: Expr, *, last: bool) -> Expr:
+    """Whether this is the group's first or last row that has its value of `key`."""
+    others = ordered("rows_after" if last else "rows_before")
+    operation = "is_last_distinct" if last else "is_first_distinct"
+    return call("eq", _among_equals(operation, others, [key]), literal(0))
+
+
+def _among_equals(operation: str, operand: Expr, keys: Sequence[Expr]) -> Expr:
+    for key in keys:
+        require_key(operation, key)
+    return Window(tuple(keys)).around(operand, refines=True)
 
 
 def kept_where(value: Expr, predicate: Expr) -> Expr:

@@ -19,8 +19,8 @@ from planner.durations import Span, check_span, fixed_ticks, parse_span, tick_na
 from planner.errors import InvalidOperationError, SchemaError
 from planner.expr import Column, Expr, Named, Over, RowIndex
 from planner.functions import aggregate, call, cast, literal
-from planner.functions.literals import check_utc
 from planner.functions.require import require
+from planner.functions.zones import local_time, without_zone, zone_of
 from planner.plan import Filter, Join, Plan, Project, Rows, Sort, SortKey, unused_name
 from planner.types import DataType, Date, Datetime, Int64, Integer, limits_of
 
@@ -29,6 +29,8 @@ Closed = OneOf["left", "right", "both", "none"]
 Label = OneOf["left", "right", "datapoint"]
 
 _DAYS_TO_FIRST_MONDAY = 4
+_DAYS_IN_A_MONTH = 28
+"""As Polars counts when it rounds to months, so the 15th goes up."""
 _BOUNDARIES = ("_lower_boundary", "_upper_boundary")
 
 
@@ -94,18 +96,29 @@ def _grid(operation: str, time: Expr, every: Length, takes_integers: bool) -> _G
     if not (is_index or dtype == Date or isinstance(dtype, Datetime)):
         kinds = "Date, Datetime or an integer" if takes_integers else "Date or Datetime"
         raise SchemaError(f"{operation}: {show(time)} is {dtype}, not {kinds}. Cast it first.")
-    check_utc(operation, time)
     span = _span(operation, "every", every, dtype, positive=True)
     if span.months and span.fixed_nanoseconds:
         raise InvalidOperationError(
             f"{operation}: every={every!r} mixes months with shorter units. Use one or the other."
         )
-    return _Grid(dtype, span)
+    return _Grid(without_zone(dtype), span)
 
 
 def truncate(time: Expr, every: Length) -> Expr:
-    grid = _grid("dt.truncate", time, every, takes_integers=False)
-    return cast(grid.start_of(grid.number_of(cast(time, Int64))), time.dtype)
+    return _truncated(_grid("dt.truncate", time, every, takes_integers=False), time)
+
+
+def rounded(time: Expr, every: Length) -> Expr:
+    grid = _grid("dt.round", time, every, takes_integers=False)
+    length = replace(grid.every, days=grid.every.days + _DAYS_IN_A_MONTH * grid.every.months)
+    half_later = call("add", cast(time, Int64), _ticks(fixed_ticks(length, grid.dtype) // 2))
+    return _truncated(grid, cast(half_later, time.dtype))
+
+
+def _truncated(grid: _Grid, time: Expr) -> Expr:
+    if not zone_of(time.dtype):
+        return cast(grid.start_of(grid.number_of(cast(time, Int64))), time.dtype)
+    return call("in_zone_of", _truncated(grid, local_time(time)), time)
 
 
 class DynamicGroups:
@@ -113,6 +126,9 @@ class DynamicGroups:
 
     A window is an ordinary group whose key is its number, so nothing needs sorted input. Where
     windows overlap, a row is repeated for each one that holds it.
+
+    In a time zone, days and months are counted on its clocks. Shorter windows all have one length,
+    so they are counted on a clock that keeps the offset of the group's first window.
     """
 
     def __init__(
@@ -146,6 +162,12 @@ class DynamicGroups:
                 f"{operation}: offset={offset!r} counts months, and every={every!r} does not. "
                 "Give the offset in days."
             )
+        is_mixed = self._period.follows_calendar != self._grid.every.follows_calendar
+        if is_mixed and zone_of(time.dtype):
+            raise InvalidOperationError(
+                f"{operation}: days in {zone_of(time.dtype)} differ in length, so every={every!r} "
+                f"and period={period!r} must both count days or more, or both hours or less."
+            )
         self._time, self._keys, self._closed, self._label = time, keys, closed, label
         self._boundaries = _BOUNDARIES if include_boundaries else ()
 
@@ -157,22 +179,46 @@ class DynamicGroups:
     def aggregated(self, plan: Plan, aggregates: Named) -> Plan:
         names = [*self.names, *(name for name, _ in aggregates)]
         require_distinct("agg", names, USE_ALIAS)
-        rows, time, keys, number = self._members(plan)
+        rows, time, keys, number, lead = self._members(plan)
         window = Column(Int64, unused_name("window", names))
         if self._label == "datapoint":
             aggregates = ((self._name, aggregate("min", time)), *aggregates)
+        lead_name = unused_name("lead", names)
+        if lead is not None:
+            aggregates = (*aggregates, (lead_name, aggregate("min", lead)))
         groups = group_by(rows, (*keys, (window.name, number)), aggregates, maintain_order=False)
         order = (SortKey(groups.column(name)) for name in (*dict(keys), window.name))
 
-        edges = self._edges(window)
+        lead = lead and groups.column(lead_name)
+        edges = [self._instant(edge, lead) for edge in self._edges(window)]
         # Polars gives the boundaries of dates as datetimes.
         boundary_type = Datetime() if time.dtype == Date else time.dtype
         outputs = dict(groups.all_columns)
         for name, edge in zip(self._boundaries, edges, strict=False):
-            outputs[name] = cast(cast(edge, time.dtype), boundary_type)
+            outputs[name] = cast(edge, boundary_type)
         if self._label != "datapoint":
-            outputs[self._name] = cast(edges[self._label == "right"], time.dtype)
+            outputs[self._name] = edges[self._label == "right"]
         return Project(Sort(groups, tuple(order)), tuple((name, outputs[name]) for name in names))
+
+    def _instant(self, ticks: Expr, lead: Expr | None) -> Expr:
+        dtype = self._time.dtype
+        if lead is None and zone_of(dtype):
+            clock = cast(ticks, self._grid.dtype)
+            return call("in_zone", clock, options=(dtype, "earliest", "later"))
+        return cast(ticks if lead is None else call("sub", ticks, lead), dtype)
+
+    def _on_clock(
+        self, rows: Plan, time: Expr, keys: Sequence[Expr]
+    ) -> tuple[Plan, Expr, Expr | None]:
+        """The times in ticks, and how far ahead of UTC those are if the whole group shares that."""
+        if not zone_of(time.dtype):
+            return rows, cast(time, Int64), None
+        if self._grid.every.follows_calendar:
+            return rows, cast(local_time(time), Int64), None
+        seconds = call("utc_offset", _truncated(self._grid, aggregate("min", time)))
+        ahead = call("mul", seconds, _ticks(fixed_ticks(Span(nanoseconds=10**9), time.dtype)))
+        rows, (lead,) = _stored(rows, [Over(Int64, args=(ahead, *keys))])
+        return rows, call("add", cast(time, Int64), lead), lead
 
     def _edges(self, number: Expr) -> tuple[Expr, Expr]:
         start = self._grid.moved(self._grid.start_of(number), self._offset)
@@ -186,13 +232,13 @@ class DynamicGroups:
         ticks = grid.moved(ticks, -replace(self._offset, months=0))
         return grid.number_of(grid.moved(ticks, -months))
 
-    def _members(self, plan: Plan) -> tuple[Plan, Expr, Named, Expr]:
-        """A row for each row of each window, and its time, its keys and the window's number."""
+    def _members(self, plan: Plan) -> tuple[Plan, Expr, Named, Expr, Expr | None]:
+        """A row for each row of each window: its time, keys, window's number and clock's lead."""
         rows, (time, *columns) = _stored(plan, [self._time, *(key for _, key in self._keys)])
         keys = tuple(zip(dict(self._keys), columns, strict=True))
         problem = f"group_by_dynamic needs a time in every row. Use drop_nulls({self._name!r})."
         rows = Filter(rows, require(call("is_not_null", time), problem))
-        ticks = cast(time, Int64)
+        rows, ticks, lead = self._on_clock(rows, time, columns)
         number, overlap = self._latest_window(ticks), self._overlap()
         conditions = []
         if overlap > 1:
@@ -207,7 +253,7 @@ class DynamicGroups:
         if self._period != self._grid.every or self._closed in ("both", "none"):
             before = "le" if self._closed in ("right", "both") else "lt"
             conditions.append(call(before, ticks, self._edges(number)[1]))
-        return filter_rows(rows, conditions), time, keys, number
+        return filter_rows(rows, conditions), time, keys, number, lead
 
     def _overlap(self) -> int:
         """The most windows that can hold one row."""

@@ -103,6 +103,6 @@ def ticks_of(operation: str, argument: str, span: Span, by: Expr) -> Fraction:
             f"{operation}: {show(by)} is a Duration, which has no calendar. "
             f"Give {argument} in days."
         )
-    if span.months or span.weeks or span.days:
+    if span.follows_calendar:
         check_utc(operation, by)
     return Fraction(span.fixed_nanoseconds, tick_nanoseconds(by.dtype))

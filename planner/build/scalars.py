@@ -6,13 +6,11 @@ import math
 from collections.abc import Sequence
 
 from planner.build.checks import as_condition, require_choice
-from planner.display import show
-from planner.durations import check_span, parse_span, tick_nanoseconds
-from planner.errors import InvalidOperationError, SchemaError
+from planner.errors import InvalidOperationError
 from planner.expr import Expr, Literal
 from planner.functions import call, case, cast, conjunction, literal
 from planner.functions.require import require
-from planner.types import DataType, Date, Datetime, Duration, Float, Int64
+from planner.types import DataType, Float, Int64
 
 _BOUND_TESTS = {
     "both": ("ge", "le"),
@@ -84,39 +82,3 @@ def logarithm(value: Expr, base: float) -> Expr:
     if base in _LOGARITHMS:
         return call(_LOGARITHMS[base], value)
     return call("truediv", call("log", value), literal(math.log(base)))
-
-
-def date_of(value: Expr) -> Expr:
-    _require_calendar("dt.date", value)
-    return cast(value, Date)
-
-
-def offset_by(value: Expr, offset: str) -> Expr:
-    """`value` moved by an offset such as "-1mo2d": by months, then by days and less."""
-    _require_calendar("dt.offset_by", value)
-    span, dtype = parse_span("dt.offset_by", "by", offset), value.dtype
-    check_span("dt.offset_by", "by", span, dtype)
-    months, days, nanoseconds = span.months, 7 * span.weeks + span.days, span.nanoseconds
-    if nanoseconds and dtype == Date:
-        raise InvalidOperationError(
-            f"dt.offset_by: {show(value)} is a Date, and {offset!r} has units below a day. "
-            "Cast it to Datetime first."
-        )
-    if days and isinstance(dtype, Datetime) and dtype.time_zone not in (None, "UTC"):
-        raise InvalidOperationError(
-            f"dt.offset_by: calendar days in the zone of {show(value)}, {dtype.time_zone}, are not "
-            "supported. Give the offset in hours."
-        )
-    if months:
-        value = call("add_months", value, literal(months))
-    if not isinstance(dtype, Datetime):
-        return call("add_days", value, literal(days)) if days else value
-    ticks = span.fixed_nanoseconds // tick_nanoseconds(dtype)
-    return call("add", value, cast(literal(ticks), Duration(dtype.time_unit))) if ticks else value
-
-
-def _require_calendar(operation: str, value: Expr) -> None:
-    if not (value.dtype == Date or isinstance(value.dtype, Datetime)):
-        raise SchemaError(
-            f"{operation}: {show(value)} is {value.dtype}, not Date or Datetime. Cast it first."
-        )

@@ -20,13 +20,16 @@ from planner.functions import (  # noqa: F401
     require,
     rolling,
     rounding,
+    sampling,
     sums,
     temporal,
     text,
     text_casts,
     text_parts,
+    time_text,
     users,
     writing,
+    zones,
 )
 from planner.functions.aggregates import aggregate
 from planner.functions.casts import cast

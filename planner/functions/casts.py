@@ -10,12 +10,22 @@ from planner.display import show
 from planner.errors import InvalidOperationError
 from planner.expr import Call, Expr, Literal, Scalar
 from planner.functions.failure import has_checks
-from planner.functions.literals import cast_literal, check_castable
+from planner.functions.literals import cast_literal, check_castable, is_utc
 from planner.functions.registry import Site, Typed, call, scalar_function
 from planner.functions.whole import Whole, checked, whole
 from planner.operand import Operand, boolean, null
 from planner.source import INTEGER_STORAGES
-from planner.types import Boolean, DataType, Float, Null, String, is_numeric, limits_of, scale_of
+from planner.types import (
+    Boolean,
+    DataType,
+    Float,
+    Null,
+    String,
+    is_instant,
+    is_numeric,
+    limits_of,
+    scale_of,
+)
 from planner.values import Constant, Value, apply, compare
 
 _EXACT_IN_FLOAT64 = 2**53
@@ -23,7 +33,9 @@ _EXACT_IN_FLOAT64 = 2**53
 
 def cast(expr: Expr, dtype: DataType, *, strict: bool = True) -> Expr:
     """`expr` as `dtype`. A value that does not fit raises, or becomes null if not `strict`."""
-    if isinstance(expr, Literal) and _function_for(expr.dtype, dtype) != "to_text":
+    function = _function_for(expr.dtype, dtype)
+    needs_zone = function == "time_from_text" and not is_utc(dtype)
+    if isinstance(expr, Literal) and not (function.endswith("to_text") or needs_zone):
         try:
             return cast_literal(expr, dtype)
         except (ArithmeticError, ValueError):
@@ -36,10 +48,12 @@ def cast(expr: Expr, dtype: DataType, *, strict: bool = True) -> Expr:
                 ) from None
     if expr.dtype == dtype:
         return expr
-    return call(_function_for(expr.dtype, dtype), expr, options=(dtype, strict))
+    return call(function, expr, options=(dtype, strict))
 
 
 def _function_for(source: DataType, target: DataType) -> str:
+    if String in (source, target) and any(map(is_instant, (source, target))):
+        return "time_from_text" if source == String else "time_to_text"
     if source == String and (is_numeric(target) or target == Boolean):
         return "from_text"
     return "to_text" if target == String and (is_numeric(source) or source == Boolean) else "cast"

@@ -28,6 +28,7 @@ from planner.types import (
     Null,
     Opaque,
     String,
+    is_instant,
     is_numeric,
     limits_of,
     scale_of,
@@ -43,10 +44,6 @@ def is_number(dtype: DataType) -> bool:
 
 def is_integer(dtype: DataType) -> bool:
     return isinstance(dtype, Integer)
-
-
-def is_instant(dtype: DataType) -> bool:
-    return dtype == Date or isinstance(dtype, Datetime)
 
 
 def expect(operation: str, expr: Expr, accepts: Callable[[DataType], bool], kind: str) -> None:

@@ -33,6 +33,7 @@ from planner.types import (
     is_temporal,
     limits_of,
 )
+from planner.zones import find_zone
 
 _UTC_NAMES = ("UTC", "Etc/UTC", "GMT", "Z", "+00:00")
 _TRUTH_WORDS = {"true": True, "t": True, "1": True, "false": False, "f": False, "0": False}
@@ -70,8 +71,8 @@ def check_castable(expr: Expr, target: DataType) -> None:
     are_times = is_temporal(source) and is_temporal(target)
     if are_times and isinstance(source, Duration) != isinstance(target, Duration):
         raise SchemaError(f"{problem}. Add or subtract a point in time instead.")
-    if target == Date:
-        check_utc("cast", expr)
+    if isinstance(target, Datetime) and not is_utc(target):
+        find_zone("cast", str(target.time_zone))
 
 
 def is_utc(dtype: DataType) -> bool:
@@ -82,8 +83,8 @@ def is_utc(dtype: DataType) -> bool:
 def check_utc(operation: str, expr: Expr) -> None:
     if not is_utc(expr.dtype):
         raise InvalidOperationError(
-            f"{operation}: the time zone of {show_typed(expr)} is not supported. "
-            "Cast it to a Datetime with no zone to work in UTC."
+            f"{operation}: days and months in the time zone of {show_typed(expr)} are not "
+            "supported. Give the length in hours, or use dt.replace_time_zone(None) first."
         )
 
 

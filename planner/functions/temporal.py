@@ -11,16 +11,28 @@ from typing import Any
 from planner.constants import EPOCH, SECONDS_PER_DAY, held, unit_of
 from planner.expr import Call, Expr, Scalar
 from planner.functions.casts import cast
-from planner.functions.coercion import expect, is_instant, is_integer
+from planner.functions.coercion import expect, is_integer
 from planner.functions.failure import has_checks
-from planner.functions.literals import check_utc
 from planner.functions.registry import Site, Typed, scalar_function
 from planner.functions.whole import Whole, checked, fixed, in_unit_of, whole
+from planner.functions.zones import Reading, on_clock, zone_of
 from planner.operand import Operand
-from planner.types import Bounds, DataType, Date, Datetime, Int8, Int16, Int32, Null
-from planner.values import apply
+from planner.types import (
+    Bounds,
+    DataType,
+    Date,
+    Datetime,
+    Int8,
+    Int16,
+    Int32,
+    Int64,
+    Null,
+    is_instant,
+)
+from planner.values import any_of, apply, compare
 
 _YEARS_PER_CYCLE, _DAYS_PER_CYCLE = 400, 146097
+_BEYOND_ANY_YEARS = 2**23
 _BEYOND_ANY_MONTHS = 2**50
 """So many months lead out of every type's range, and their days still fit in 64 bits."""
 
@@ -47,18 +59,25 @@ _CALENDAR_PARTS: dict[str, tuple[DataType, Callable[[Bounds], Bounds]]] = {
     "month": (Int8, lambda _: Bounds(1, 12)),
     "week": (Int8, lambda _: Bounds(1, 53)),
     "day": (Int8, lambda _: Bounds(1, 31)),
+    "days_in_month": (Int8, lambda _: Bounds(28, 31)),
     "weekday": (Int8, lambda _: Bounds(1, 7)),
     "ordinal_day": (Int16, lambda _: Bounds(1, 366)),
 }
 """Each part's type, and its bounds given those of the days."""
 
-_CLOCK_PARTS = {"hour": (3600, 24), "minute": (60, 60), "second": (1, 60)}
-"""Each part's length in seconds, and how many make up the next."""
+_CLOCK_PARTS = {
+    "hour": (Int8, Fraction(3600), 24),
+    "minute": (Int8, Fraction(60), 60),
+    "second": (Int8, Fraction(1), 60),
+    "millisecond": (Int32, Fraction(1, 10**3), 10**3),
+    "microsecond": (Int32, Fraction(1, 10**6), 10**6),
+    "nanosecond": (Int32, Fraction(1, 10**9), 10**9),
+}
+"""Each part's type, its length in seconds, and the count at which it starts again."""
 
 
 def _instant(name: str, expr: Expr) -> Expr:
     expect(name, expr, is_instant, "a Date or a Datetime")
-    check_utc(name, expr)
     return cast(expr, Date) if expr.dtype == Null else expr
 
 
@@ -68,27 +87,29 @@ def _define_calendar_part(name: str, dtype: DataType, bounds: Callable[[Bounds],
 
     @scalar_function(name, signature, can_raise=has_checks)
     def lower(site: Site, operand: Operand) -> Operand:
-        days = in_unit_of(Date, operand)
+        days = in_unit_of(Date, on_clock(operand))
         part = apply(f"temporal.{name}", "int64", days.held_in("int64"))
         return checked(site, Whole(part, bounds(days.bounds)))
 
 
 def _clock_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
     expect(name, args[0], lambda dtype: isinstance(dtype, Datetime), "a Datetime")
-    check_utc(name, args[0])
-    return args, Int8
+    return (cast(args[0], Datetime()) if args[0].dtype == Null else args[0],), _CLOCK_PARTS[name][0]
 
 
-def _define_clock_part(name: str, seconds: int, count: int) -> None:
+def _define_clock_part(name: str, seconds: Fraction, count: int) -> None:
     @scalar_function(name, _clock_signature)
     def lower(site: Site, operand: Operand) -> Operand:
-        elapsed = whole(operand).scaled(unit_of(operand.dtype) / seconds)
-        return checked(site, elapsed.remainder(fixed(count), "floor"))
+        unit = unit_of(operand.dtype)
+        # Every zone is a whole number of seconds from UTC.
+        ticks = whole(operand if seconds < 1 else on_clock(operand))
+        since_zero = ticks.remainder(fixed(int(count * seconds / unit)), "floor")
+        return checked(site, since_zero.scaled(unit / seconds))
 
 
 for _name, (_dtype, _bounds) in _CALENDAR_PARTS.items():
     _define_calendar_part(_name, _dtype, _bounds)
-for _name, (_seconds, _count) in _CLOCK_PARTS.items():
+for _name, (_, _seconds, _count) in _CLOCK_PARTS.items():
     _define_clock_part(_name, _seconds, _count)
 
 
@@ -103,6 +124,8 @@ def _ticks_per_day(dtype: DataType) -> Fraction:
 
 
 def _fold_days(node: Call, start: int, days: int) -> Scalar:
+    if zone_of(node.dtype):
+        raise ValueError(node.dtype)
     return held(node.dtype, start + days * int(_ticks_per_day(node.dtype)))
 
 
@@ -116,7 +139,11 @@ def _fold_months(node: Call, start: int, months: int) -> Scalar:
 
 
 def _days_later(site: Site, start: Operand, days: Whole) -> Operand:
-    return checked(site, whole(start) + days.scaled(_ticks_per_day(site.dtype)))
+    """The same time on the clocks, however long those days are."""
+    later = whole(on_clock(start)) + days.scaled(_ticks_per_day(site.dtype))
+    if zone_of(site.dtype):
+        later = Reading.of(site.dtype, later, start.valid).reached_from(start)
+    return checked(site, later)
 
 
 @scalar_function("add_days", _step_signature, can_raise=has_checks, fold=_fold_days)
@@ -129,6 +156,23 @@ def _add_months(site: Site, start: Operand, count: Operand) -> Operand:
     """A day that the month lacks becomes its last."""
     months = whole(count).saturated(_BEYOND_ANY_MONTHS)
     spans = [end * length for end in months.bounds for length in (28, 31)]
-    args = in_unit_of(Date, start).held_in("int64"), months.held_in("int64")
+    args = in_unit_of(Date, on_clock(start)).held_in("int64"), months.held_in("int64")
     days = apply("temporal.days_in_months_from", "int64", *args)
     return _days_later(site, start, Whole(days, Bounds(min(spans) - 3, max(spans))))
+
+
+def _date_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
+    for arg in args:
+        expect("date", arg, is_integer, "an integer")
+    return tuple(cast(arg, Int64) if arg.dtype == Null else arg for arg in args), Date
+
+
+@scalar_function("make_date", _date_signature, can_raise=has_checks)
+def _make_date(site: Site, *parts: Operand) -> Operand:
+    year, month, day = (whole(part).saturated(_BEYOND_ANY_YEARS) for part in parts)
+    days = apply("temporal.days_of", "int64", *(n.held_in("int64") for n in (year, month, day)))
+    runs_on = compare("!=", apply("temporal.day", "int64", days), day.value)
+    problem = "a year, month and day are not in the calendar. Filter out such rows first"
+    site.fail_if(any_of(month.is_outside(Bounds(1, 12)), runs_on), problem)
+    spans = [(end - EPOCH.year) * length for end in year.bounds for length in (365, 366)]
+    return checked(site, Whole(days, Bounds(min(spans), max(spans) + 366)))

@@ -11,6 +11,7 @@ from planner import types
 from planner.errors import SchemaError
 from planner.expr import Expr, Literal
 from planner.functions import call, cast, literal, unify
+from planner.functions.zones import local_time
 from planner.sql.problems import Problem, unsupported
 from planner.sql.syntax import only
 from planner.types import (
@@ -90,6 +91,11 @@ def converted(value: Expr, dtype: DataType, *, strict: bool) -> Expr:
         and is_temporal(source) != is_temporal(dtype)
     ):
         raise Problem(f"Cannot cast {source} to {dtype}.", kind=SchemaError)
+    if isinstance(source, Datetime) and dtype == String:
+        format = "%F %T%.-f" + ("%#z" if source.time_zone else "")
+        return call("time_to_text", value, options=(String, True, format))
+    if isinstance(source, Datetime) and not getattr(dtype, "time_zone", None):
+        value = local_time(value)
     is_finer = isinstance(source, Float) or scale_of(source) > scale_of(dtype)
     if is_finer and isinstance(dtype, Integer | Decimal):
         to_even = isinstance(source, Float) and isinstance(dtype, Integer)

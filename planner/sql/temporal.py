@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from planner.build.periods import truncate
+from planner.build.times import date_of
 from planner.errors import SchemaError, suggestion
 from planner.expr import Expr
 from planner.functions import call, cast, literal
@@ -56,7 +58,7 @@ def as_timestamp(value: Expr) -> Expr:
 
 
 def _as_date(value: Expr) -> Expr:
-    return value if value.dtype == Date else cast(as_timestamp(value), Date)
+    return value if value.dtype == Date else date_of(as_timestamp(value))
 
 
 def _with_microseconds(value: Expr) -> Expr:
@@ -109,18 +111,10 @@ def _date_part(part: Expr, value: Expr) -> Expr:
 
 @SCALARS.define("date_trunc", "datetrunc")
 def _date_trunc(part: Expr, value: Expr) -> Expr:
-    unit, result = _unit(part), _with_microseconds(value).dtype
+    unit, time = _unit(part), _with_microseconds(value)
     if unit in MICROSECONDS:
-        ticks = _ticks(value)
-        return cast(call("sub", ticks, call("mod", ticks, literal(MICROSECONDS[unit]))), result)
-    date = _as_date(value)
-    if unit != "day":
-        position = call("weekday" if unit == "week" else "day", date)
-        date = call("add_days", date, call("sub", literal(1), position))
-    if unit in MONTHS and unit != "month":
-        excess = call("mod", _month_number(value), literal(MONTHS[unit]))
-        date = call("add_months", date, call("neg", excess))
-    return cast(date, result)
+        return truncate(time, f"{MICROSECONDS[unit]}us")
+    return truncate(time, f"{MONTHS[unit]}mo" if unit in MONTHS else f"1{unit[0]}")
 
 
 @SCALARS.define("date_diff", "datediff")

@@ -8,6 +8,7 @@ from planner.expr import Expr
 from planner.functions import call, case, cast, literal
 from planner.sql.aggregates import AGGREGATES, Group
 from planner.sql.binding import bind, bind_operands, translates
+from planner.sql.coercion import converted
 from planner.sql.problems import Problem
 from planner.sql.scope import Scope
 from planner.sql.signatures import SCALARS, Builder, constant
@@ -19,7 +20,7 @@ _SPACES = literal(" \xa0\u1680\u202f\u205f\u3000" + "".join(map(chr, range(0x200
 
 
 def as_strings(*values: Expr) -> list[Expr]:
-    return [cast(value, String) for value in values]
+    return [converted(value, String, strict=True) for value in values]
 
 
 def _trimming(start: bool, end: bool) -> Builder:

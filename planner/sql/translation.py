@@ -8,7 +8,16 @@ from sqlglot import exp
 
 from planner.expr import Column, Expr
 from planner.plan import Plan
-from planner.sql import calls, operators, predicates, scalars, temporal, texts, windows  # noqa: F401  (they register)
+from planner.sql import (  # noqa: F401  (they register)
+    calls,
+    operators,
+    predicates,
+    scalars,
+    temporal,
+    texts,
+    time_conversions,
+    windows,
+)
 from planner.sql.names import distinct_names
 from planner.sql.pending import FirstOccurrence, formula_of, holds
 from planner.sql.problems import Problem, reported, unsupported

@@ -85,7 +85,6 @@ def test_a_step_out_of_range_raises():
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("berlin.dt.hour()", "hour: the time zone of berlin"),
         ("berlin > d", "cannot combine"),
         ("d + d", "cannot combine"),
         ("d + 1", "cannot combine"),

@@ -1,0 +1,89 @@
+"""Dates and datetimes as text, and back. Casts give the first two options, a type and `strict`."""
+
+from __future__ import annotations
+
+from fractions import Fraction
+from typing import Any
+
+from planner import values
+from planner.constants import SECONDS_PER_DAY, unit_of
+from planner.expr import Expr
+from planner.functions.failure import has_checks
+from planner.functions.registry import Site, Typed, scalar_function
+from planner.functions.whole import Whole, checked, fixed, whole
+from planner.functions.writing import made
+from planner.functions.zones import Reading, on_clock, utc_offset, zone_of
+from planner.operand import Operand
+from planner.time_formats import NAMES, encoded
+from planner.types import TICKS_PER_SECOND, Bounds, DataType, Date, Datetime, String, limits_of
+from planner.values import Blob, all_of, apply, compare, integer
+
+_FRACTIONS = {"s": "", "ms": "%.3f", "us": "%.6f", "ns": "%.9f"}
+_READABLE_SECONDS = 3 * 10**11
+"""Beyond the year 9999, and beyond eleven digits of `%s`."""
+
+
+def iso_format(dtype: DataType, separator: str = " ") -> str:
+    if not isinstance(dtype, Datetime):
+        return "%F"
+    return f"%F{separator}%T{_FRACTIONS[dtype.time_unit]}{'%:z' if dtype.time_zone else ''}"
+
+
+def _usual_formats(dtype: DataType) -> list[str]:
+    """Only those that start with the year, since 03/04/2024 could be either of two days."""
+    times = [f"{gap}{clock}" for clock in ("%T%.f", "%R") for gap in " T"]
+    if dtype == Date:
+        times = []
+    elif isinstance(dtype, Datetime) and dtype.time_zone:
+        times += [f"{time}%z" for time in times]
+    return [date + time for date in ("%F", "%Y/%m/%d") for time in (*times, "")]
+
+
+def _signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
+    return args, options[0]
+
+
+@scalar_function("time_to_text", _signature)
+def _time_to_text(site: Site, time: Operand) -> Operand:
+    """A third option is the format."""
+    (format,) = site.options[2:] or (iso_format(time.dtype),)
+    offset, unit, day = utc_offset(time), unit_of(time.dtype), fixed(SECONDS_PER_DAY)
+    ticks = whole(on_clock(time, offset))
+    seconds, nanoseconds = ticks.scaled(unit), fixed(0)
+    if unit < 1:
+        nanoseconds = ticks.remainder(fixed(unit.denominator), "floor").scaled(unit * 10**9)
+    parts = seconds.quotient(day, "floor"), seconds.remainder(day, "floor"), nanoseconds, offset
+    tables = Blob("uint8*", encoded(format)), Blob("uint8*", NAMES)
+    args = *(part.held_in("int64") for part in parts), *tables
+    return Operand(String, made(time.valid, ("time_text.put_time", args)))
+
+
+@scalar_function("time_from_text", _signature, can_raise=has_checks)
+def _time_from_text(site: Site, text: Operand) -> Operand:
+    """Two more options are the format, if any, and the choice for a time that occurs twice."""
+    dtype, strict = site.options[:2]
+    format, ambiguous = site.options[2:] or (None, "raise" if strict else "null")
+    formats = _usual_formats(dtype) if format is None else [format]
+    per_second = TICKS_PER_SECOND[getattr(dtype, "time_unit", "s")]
+    steps = Blob("uint8*", b"".join(encoded(f, ignores_offset=dtype == Date) for f in formats))
+    args = text.value, integer(per_second), steps, integer(len(formats)), Blob("uint8*", NAMES)
+    read = apply("time_text.read_time", "int128", *args, when=text.valid)
+
+    most = _READABLE_SECONDS * per_second
+    bounds = Bounds(-most, most).clamped(limits_of(Datetime()))
+    number = values.binary(">>", read, fixed(1).value)
+    low, high = (integer(end) for end in bounds)
+    valid = all_of(compare(">=", number, low), compare("<=", number, high))
+    ticks = Whole(values.convert(number, "int64"), bounds)
+    if strict:
+        how = "with the year first" if format is None else f"as {format!r}"
+        problem = f"a text does not spell a {dtype} {how}. Give its format, or pass strict=False"
+        site.fail_if(values.negation(valid), problem)
+    if zone_of(dtype):
+        is_local = all_of(valid, compare("==", values.binary("+", number, number), read))
+        reading = Reading.of(dtype, ticks, all_of(text.valid, is_local))
+        local, exists = reading.settled(site, ambiguous, "raise" if strict else "null", is_local)
+        ticks = Whole(values.select(is_local, local.value, ticks.value), local.bounds.union(bounds))
+        valid = all_of(valid, exists)
+    elapsed = ticks.scaled(Fraction(1, per_second) / unit_of(dtype))
+    return checked(site, elapsed, strict=strict, where=valid)

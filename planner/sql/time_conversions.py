@@ -1,0 +1,124 @@
+"""DuckDB's functions between times and numbers, text or other zones."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+
+from sqlglot import exp
+
+from planner.build import times
+from planner.build.times import EpochUnit
+from planner.expr import Expr
+from planner.functions import call, cast, literal
+from planner.functions.zones import local_time
+from planner.sql.binding import bind, translates
+from planner.sql.coercion import as_double, converted
+from planner.sql.problems import unsupported
+from planner.sql.scope import Scope
+from planner.sql.signatures import SCALARS, Builder, constant
+from planner.sql.temporal import as_timestamp
+from planner.time_formats import DIRECTIVE
+from planner.types import Datetime, Duration, Int64, Integer, String
+
+_SHARED_DIRECTIVES = re.compile(r"[aAbBhpGjuUVwWYT%]|-?[dHIjmMSy]")
+_OUR_DIRECTIVES = {
+    "f": "%6f",
+    "g": "%3f",
+    "n": "%9f",
+    "z": "%#z",
+    "c": "%F %T",
+    "x": "%F",
+    "X": "%T",
+}
+
+
+def _format(format: Expr) -> str:
+    def translated(directive: re.Match[str]) -> str:
+        if _SHARED_DIRECTIVES.fullmatch(directive[1]):
+            return directive[0]
+        if directive[1] not in _OUR_DIRECTIVES:
+            raise unsupported(f"The directive {directive[0]!r}")
+        return _OUR_DIRECTIVES[directive[1]]
+
+    return DIRECTIVE.sub(translated, str(constant(format, "The format")))
+
+
+@SCALARS.define("strftime")
+def _strftime(time: Expr, format: Expr) -> Expr:
+    if time.dtype == String:
+        time, format = format, time
+    moment = as_timestamp(time)
+    if not getattr(moment.dtype, "time_zone", None):
+        moment = times.convert_time_zone(moment, "UTC")
+    return times.to_text(moment, _format(format), "strftime")
+
+
+def _reader(name: str, strict: bool) -> Builder:
+    def read(text: Expr, format: Expr) -> Expr:
+        ours = _format(format)
+        dtype = Datetime("ns" if "%9f" in ours else "us")
+        return times.from_text(text, dtype, ours, strict=strict, operation=name)
+
+    return read
+
+
+def _epoch(unit: EpochUnit) -> Callable[[Expr], Expr]:
+    return lambda time: times.epoch(as_timestamp(time), unit)
+
+
+SCALARS.update(
+    strptime=_reader("strptime", strict=True),
+    try_strptime=_reader("try_strptime", strict=False),
+    epoch_us=_epoch("us"),
+    epoch_ns=_epoch("ns"),
+    dayname=lambda time: times.to_text(as_timestamp(time), "%A"),
+    monthname=lambda time: times.to_text(as_timestamp(time), "%B"),
+    make_date=lambda year, month, day: call("make_date", year, month, day),
+)
+
+
+@SCALARS.define("epoch_ms")
+def _epoch_ms(value: Expr) -> Expr:
+    """From a time to milliseconds, or back."""
+    is_count = isinstance(value.dtype, Integer)
+    return times.from_epoch(value, "ms") if is_count else _epoch("ms")(value)
+
+
+def _microseconds(seconds: Expr) -> Expr:
+    return converted(call("mul", as_double(seconds), literal(1e6)), Int64, strict=True)
+
+
+@SCALARS.define("to_timestamp")
+def _to_timestamp(seconds: Expr) -> Expr:
+    return cast(_microseconds(seconds), Datetime("us", "UTC"))
+
+
+@SCALARS.define("make_timestamp")
+def _make_timestamp(first: Expr, *rest: Expr) -> Expr:
+    """From microseconds since 1970, or from six parts."""
+    if not rest:
+        return times.from_epoch(first, "us")
+    if len(rest) != 5:
+        raise unsupported("make_timestamp() of other than one argument or six")
+    month, day, hour, minute, seconds = rest
+    whole_seconds = call("floordiv", fraction := _microseconds(seconds), literal(10**6))
+    clock = {"hours": hour, "minutes": minute, "seconds": whole_seconds}
+    time = times.make_datetime(call("make_date", first, month, day), clock, "us")
+    return call("add", time, cast(call("mod", fraction, literal(10**6)), Duration("us")))
+
+
+@SCALARS.define("timezone")
+def _timezone(zone: Expr, time: Expr) -> Expr:
+    """What the zone's clocks show at an instant, or the instant at which they show a time."""
+    name, moment = str(constant(zone, "The time zone")), as_timestamp(time)
+    there = times.convert_time_zone(moment, name)
+    if getattr(moment.dtype, "time_zone", None):
+        return local_time(there)
+    instant = call("in_zone", moment, options=(there.dtype, "latest", "later"))
+    return times.convert_time_zone(instant, "UTC")
+
+
+@translates(exp.AtTimeZone, parts="zone")
+def _at_time_zone(node: exp.AtTimeZone, scope: Scope) -> Expr:
+    return _timezone(bind(node.args["zone"], scope), bind(node.this, scope))
