@@ -57,7 +57,8 @@ def imported(operation: str, *arrays: Any) -> list[Array]:
 def exported(array: Array) -> Any:
     """A CuPy or NumPy array of the same elements, which are complete when this returns."""
     if array.target is not array.home:
-        return array.target.download(array.buffer).view(array.dtype).reshape(array.shape)
+        elements = array.buffer.part(0, array.size * array.dtype.itemsize)  # It may be padded.
+        return array.target.download(elements).view(array.dtype).reshape(array.shape)
     # A library with a stream of its own could otherwise reuse an input that is still being read.
     array.target.synchronize()
     return array.target.lend(array.buffer, array.shape, array.dtype)

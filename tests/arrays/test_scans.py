@@ -1,10 +1,14 @@
 """`findall`, `cumsum` and `accumulate` against NumPy."""
 
+from copy import copy
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import gpuframe as gf
 from gpuframe import arrays
+from gpuframe.arrays.exchange import exported, imported
 
 SHAPES = [(1,), (70_001,), (1, 1), (33, 1), (3, 4097), (1025, 6), (9000, 2), (5, 67, 48), (2, 0, 3)]
 
@@ -108,3 +112,9 @@ def test_findall(shape):
 def test_bad_input(array, axis, complaint):
     with pytest.raises(gf.GpuFrameError, match=complaint):
         arrays.cumsum(array, axis)
+
+
+def test_a_result_leaves_its_padding_on_the_target():
+    (padded,) = imported("cumsum", np.arange(4, dtype="int16"))
+    elsewhere = replace(padded, home=copy(padded.home), shape=(3,))
+    assert exported(elsewhere).tolist() == [0, 1, 2]
