@@ -22,7 +22,17 @@ class Schema(dict[str, DataType]):
         return list(self.values())
 
 
-class Planned:
+class Immutable:
+    """What never changes is its own copy."""
+
+    def __copy__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+
+class Planned(Immutable):
     _plan: Plan
 
     @classmethod

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 
 from gpuframe.api.arguments import IntoDataType, as_dtype
-from gpuframe.columns import Table, arrow_type_of, move_table, table_from_arrow
+from gpuframe.api.base import Immutable
+from gpuframe.columns import Table, arrow_type_of, move_table, table_from_arrow, table_to_arrow
 from gpuframe.columns.foreign import ELEMENT_TYPES, column_of_view, shared_view
 from gpuframe.execution import collect
 from gpuframe.targets import current_target
@@ -27,10 +28,23 @@ IntoSchema = DataTypes | Sequence[str]
 _CONVERSION_ERRORS = (pa.ArrowException, TypeError, ValueError, OverflowError)
 
 
-class Stored:
+class Stored(Immutable):
     """A DataFrame or a Series."""
 
     _table: Table
+
+    @classmethod
+    def _from_table(cls, table: Table) -> Self:
+        raise NotImplementedError
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # pyarrow's pickle of a table without columns forgets its rows.
+        return self._unpickled, (table_to_arrow(self._table), self._table.rows)
+
+    @classmethod
+    def _unpickled(cls, arrow: pa.Table, rows: int) -> Self:
+        table = _upload(arrow)
+        return cls._from_table(Table(table.target, table.columns, rows, table.metadata))
 
     @property
     def target(self) -> str:

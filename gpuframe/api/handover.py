@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from importlib import import_module
 from types import ModuleType
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import DTypeLike, NDArray
 
 from gpuframe.api.arguments import IntoDataType, as_dtype
@@ -65,7 +68,7 @@ class FrameExports(_Exports):
 
     def to_numpy(self) -> NDArray[Any]:
         """A matrix on the host. It holds objects if the columns have no NumPy type in common."""
-        columns = [each.to_numpy() for each in table_to_arrow(self._table).columns]
+        columns = _as_numpy(self._table)
         kinds = {each.dtype.kind for each in columns}
         if len(kinds) > 1 and not kinds <= set("biuf"):
             # NumPy would turn nanosecond times into integers.
@@ -78,7 +81,7 @@ class FrameExports(_Exports):
 
     def to_polars(self) -> Any:
         """A Polars DataFrame."""
-        return optional_module("to_polars", "polars").DataFrame(table_to_arrow(self._table))
+        return _as_polars(self._table)
 
 
 class SeriesExports(_Exports):
@@ -87,8 +90,7 @@ class SeriesExports(_Exports):
 
     def to_numpy(self) -> NDArray[Any]:
         """A copy on the host. Numbers with nulls become floats with NaN."""
-        values: NDArray[Any] = table_to_arrow(self._table).column(0).to_numpy()
-        return values
+        return _as_numpy(self._table)[0]
 
     def to_pandas(self, *, use_pyarrow_extension_array: bool = False) -> Any:
         """A pandas Series. Integers with nulls become floats, unless Arrow's types are used."""
@@ -96,9 +98,8 @@ class SeriesExports(_Exports):
 
     def to_polars(self) -> Any:
         """A Polars Series."""
-        polars = optional_module("to_polars", "polars")
         (name,) = self._table.columns
-        return polars.Series(name, table_to_arrow(self._table).column(0))
+        return _as_polars(self._table).to_series().alias(name)
 
     def __dlpack__(self, *, copy: bool | None = None, **request: Any) -> Any:
         if copy is False:
@@ -124,13 +125,55 @@ class SeriesExports(_Exports):
         return self._array("__cuda_array_interface__", self._table, None)
 
 
+@contextmanager
+def _converting(operation: str, *refusals: type[Exception]) -> Iterator[None]:
+    try:
+        yield
+    except (pa.ArrowException, ValueError, *refusals) as error:
+        if isinstance(error, MemoryError):
+            raise
+        raise SchemaError(
+            f"{operation}: a column cannot be converted ({error}). Leave it out, or use to_arrow()."
+        ) from error
+
+
+def _without_dictionary(values: pa.ChunkedArray) -> pa.ChunkedArray:
+    return values.cast(values.type.value_type) if pa.types.is_dictionary(values.type) else values
+
+
+def _as_numpy(table: Table) -> list[NDArray[Any]]:
+    columns = table_to_arrow(table).columns
+    with _converting("to_numpy"):
+        # pyarrow would give a dictionary's last entry for each null.
+        return [_without_dictionary(each).to_numpy() for each in columns]
+
+
+def _as_polars(table: Table) -> Any:
+    polars, arrow = optional_module("to_polars", "polars"), table_to_arrow(table)
+    with _converting("to_polars", polars.exceptions.PolarsError):
+        return polars.DataFrame(arrow)
+
+
 def _as_pandas(table: Table, arrow_types: bool) -> Any:
-    pandas = optional_module("to_pandas", "pandas")
-    # Any metadata from pandas describes the table as it was before queries changed it.
-    return table_to_arrow(table).to_pandas(
-        ignore_metadata=True,
-        date_as_object=False,
-        types_mapper=pandas.ArrowDtype if arrow_types else None,
+    pandas, arrow = optional_module("to_pandas", "pandas"), table_to_arrow(table)
+    with _converting("to_pandas"):
+        for position, values in enumerate(arrow.columns):
+            if not arrow_types and _has_unfit_categories(values):
+                name = arrow.field(position).name
+                arrow = arrow.set_column(position, name, _without_dictionary(values))
+        # Any metadata from pandas describes the table as it was before queries changed it.
+        return arrow.to_pandas(
+            ignore_metadata=True,
+            date_as_object=False,
+            types_mapper=pandas.ArrowDtype if arrow_types else None,
+        )
+
+
+def _has_unfit_categories(values: pa.ChunkedArray) -> bool:
+    """Arrow lets a dictionary's entries be null or repeat, and pandas does not."""
+    entries = (chunk.dictionary for chunk in values.chunks)
+    return pa.types.is_dictionary(values.type) and any(
+        each.null_count or len(each.unique()) < len(each) for each in entries
     )
 
 

@@ -50,6 +50,9 @@ class LazyFrame(Frame):
             "A LazyFrame has no values to index. Use select() or slice(), or collect() it first."
         )
 
+    def __reduce__(self) -> NoReturn:
+        raise InvalidOperationError("A LazyFrame cannot be pickled. Call collect() first.")
+
     def lazy(self) -> Self:
         """This frame, so that code may take either kind."""
         return self

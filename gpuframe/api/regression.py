@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import Generic, NamedTuple, Self, TypeVar
+from typing import Generic, NamedTuple, NoReturn, Self, TypeVar
 
 from gpuframe.api.arguments import IntoExpr, IntoExprs, as_expression, as_expressions
-from gpuframe.api.base import Planned, plan_of
+from gpuframe.api.base import Immutable, Planned, plan_of
 from gpuframe.api.recipes import Recipe, Scope, single
 from planner.build import regression
 from planner.build.checks import require_name
 from planner.build.prediction import predictions
+from planner.errors import InvalidOperationError
 from planner.expr import Expr
 from planner.functions import call, literal
 from planner.least_squares import Covariance, Model
@@ -87,7 +88,7 @@ class Regressions(Planned):
         return Fit(self._from_plan(plan), model, formula.regressors, grouping)
 
 
-class Fit(Generic[_Frame]):
+class Fit(Immutable, Generic[_Frame]):
     """The result of `ols`. Its frames are lazy if the frame that was fitted is."""
 
     def __init__(
@@ -98,6 +99,9 @@ class Fit(Generic[_Frame]):
 
     def __repr__(self) -> str:
         return f"coefficients: {self.coefficients!r}\nstats: {self.stats!r}"
+
+    def __reduce__(self) -> NoReturn:
+        raise InvalidOperationError("A fit cannot be pickled. Pickle its coefficients and stats.")
 
     @cached_property
     def coefficients(self) -> _Frame:

@@ -1,5 +1,7 @@
 """To and from pandas, Polars, DuckDB and NumPy."""
 
+import copy
+import pickle
 import sys
 from datetime import UTC, date, datetime
 from decimal import Decimal
@@ -8,6 +10,7 @@ import duckdb
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 
 import gpuframe as gf
@@ -103,3 +106,42 @@ def test_a_missing_library_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
     with pytest.raises(gf.InvalidOperationError, match="to_torch: .* pip install 'torch'"):
         gf.Series([1]).to_torch()
+
+
+def test_a_null_category_stays_null():
+    categories = {"s": pd.Categorical(["a", None, "b"]), "n": pd.Categorical([1, 2, None])}
+    frame = gf.from_pandas(pd.DataFrame(categories))
+    assert frame["s"].to_numpy().tolist() == frame.to_numpy()[:, 0].tolist() == ["a", None, "b"]
+    np.testing.assert_array_equal(frame["n"].to_numpy(), [1, 2, np.nan])
+
+
+@pytest.mark.parametrize("entries", [["a", None], ["a", "a"]])
+def test_entries_that_pandas_refuses_as_categories(entries):
+    values = gf.Series("s", pa.DictionaryArray.from_arrays([0, 1], entries)).to_pandas()
+    assert pa.array(values).to_pylist() == entries
+
+
+@pytest.mark.parametrize("method", ["to_numpy", "to_pandas", "to_polars"])
+def test_a_type_that_the_other_library_lacks(method):
+    union = pa.UnionArray.from_sparse(pa.array([0], pa.int8()), [pa.array([1])])
+    frame = gf.from_arrow(pa.table({"u": union}))
+    for source in (frame, frame["u"]):
+        with pytest.raises(gf.SchemaError, match=f"{method}: .* use to_arrow"):
+            getattr(source, method)()
+
+
+def test_frames_and_series_pickle_and_copy():
+    table = pa.table([[1, None], ["a", "é"], [[1], []]], names=["n", "a", "a"], metadata={"k": "v"})
+    frame, no_columns = gf.from_arrow(table), gf.from_arrow(table.select([]))
+    for again in (lambda value: pickle.loads(pickle.dumps(value)), copy.copy, copy.deepcopy):
+        assert again(frame).to_arrow().equals(table, check_metadata=True)
+        assert (again(frame["n"]).name, again(frame["n"]).to_list()) == ("n", [1, None])
+        assert again(no_columns).shape == (2, 0)
+
+
+def test_a_query_copies_but_does_not_pickle():
+    query = gf.LazyFrame({"x": [1.0], "y": [2.0]})
+    for value in (query, query.ols("y", "x")):
+        assert copy.deepcopy([value]) == [copy.copy(value)] == [value]
+        with pytest.raises(gf.InvalidOperationError, match="cannot be pickled"):
+            pickle.dumps(value)
