@@ -31,6 +31,8 @@ _FORMATS = {
 }
 _PACKAGES = ("gpuframe", "numba", "numpy", "pyarrow", "sqlglot")
 _GPU_PACKAGES = ("numba-cuda", "cupy-cuda12x", "cupy-cuda13x")
+_TEXT_OPTIONS = ("null_values", "encoding")
+"""Where `-999`, `1252` and `null` are text, though JSON reads them."""
 _STANDARD_STREAM = "-"
 _CHARACTERS_SHOWN = 80
 _KILLED_BY = 128
@@ -106,9 +108,13 @@ def _named_value(text: str) -> tuple[str, Any]:
     name, equals, value = text.partition("=")
     if not equals or name == "source":
         raise argparse.ArgumentTypeError(f"{text!r} is not an option's NAME=VALUE")
+    if value == r"\t":
+        return name, "\t"
     try:
         parsed = json.loads(value.lower() if value in ("True", "False") else value)
     except ValueError:
+        return name, value
+    if name in _TEXT_OPTIONS and not isinstance(parsed, str | list):
         return name, value
     if isinstance(parsed, dict):  # The only mappings among the options are schemas.
         parsed = {column: vars(gf).get(str(dtype), dtype) for column, dtype in parsed.items()}

@@ -105,7 +105,8 @@ def _listing(
     for name in options.keys() - known.__annotations__.keys():
         hint = suggestion(name, known.__annotations__)
         raise InvalidOperationError(f"{operation}: there is no option {name!r}. {hint}")
-    non_negative(operation, "n_rows", options.get("n_rows") or 0)
+    if (rows := options.get("n_rows")) is not None:
+        non_negative(operation, "n_rows", rows)
     hive_schema = _dtypes(operation, "hive_schema", options.get("hive_schema"))
     return io.list_files(operation, source, options.get("hive_partitioning"), hive_schema)
 

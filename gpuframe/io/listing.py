@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from gpuframe.io.files import Input, Readable, local_path
 from gpuframe.io.hive import partition_columns
+from planner.build.checks import require_choice
 from planner.errors import FileError, InvalidOperationError
 from planner.types import DataType
 
@@ -38,6 +39,7 @@ def list_files(
     hive_schema: Mapping[str, DataType] | None = None,
 ) -> Listing:
     """Without `hive_partitioning`, only the folders within a folder that was named count."""
+    require_choice(operation, "hive_partitioning", hive_partitioning, (True, False, None))
     given: list[Any] = list(sources) if isinstance(sources, list | tuple) else [sources]
     if not given:
         raise InvalidOperationError(f"{operation}: the list of files is empty.")

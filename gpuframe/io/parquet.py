@@ -12,7 +12,7 @@ import pyarrow as pa
 from gpuframe.io.files import File, Input, writing
 from gpuframe.io.listing import Listing
 from gpuframe.io.source import FileSource, Piece, positions_of
-from planner.build.checks import non_negative, require_choice
+from planner.build.checks import non_negative, require_choice, require_flags, whole_number
 from planner.errors import InvalidOperationError
 from planner.rules.skipping import Summaries, Summary
 from planner.types import Boolean, DataType, Date, Datetime, Decimal, Float, Integer, Opaque, String
@@ -86,6 +86,9 @@ def write_parquet(
     from pyarrow import parquet
 
     require_choice("write_parquet", "compression", compression, get_args(ParquetCompression))
+    require_flags("write_parquet", statistics=statistics)
+    if compression_level is not None:
+        compression_level = whole_number("write_parquet", "compression_level", compression_level)
     if row_group_size is not None and not non_negative(
         "write_parquet", "row_group_size", row_group_size
     ):

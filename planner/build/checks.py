@@ -47,6 +47,12 @@ def require_choice(operation: str, argument: str, value: object, known: Collecti
         )
 
 
+def require_flags(operation: str, **flags: object) -> None:
+    """Any text is true to Python, "no" and "false" among them."""
+    for argument, value in flags.items():
+        require_choice(operation, argument, value, (True, False))
+
+
 def require_name(operation: str, name: object) -> None:
     if not isinstance(name, str):
         raise InvalidOperationError(f"{operation}: a column name must be a string, not {name!r}.")

@@ -87,6 +87,12 @@ def test_an_option_settles_an_ambiguous_csv_file(run):
     assert run(*query, "--csv-option", as_text)[1] == "day\n03/04/2024\n"
 
 
+def test_options_that_are_text_though_they_look_like_numbers(run):
+    Path("codes.csv").write_bytes(b"a\tb\n\xe9\t-999\n")
+    options = [f"--csv-option={o}" for o in ("null_values=-999", "encoding=1252", r"separator=\t")]
+    assert run("query", "FROM 'codes.csv'", "-o", "-", *options)[1] == "a,b\né,\n"
+
+
 def test_sql_from_standard_input_and_plans(run, monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.StringIO("FROM 'sales.arrow';\n"))
     assert "Pipelines:" in run("query", "-", "--explain")[1]

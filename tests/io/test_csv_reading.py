@@ -266,6 +266,11 @@ def test_a_column_that_is_left_out_cannot_be_ambiguous():
         ({"encoding": "klingon"}, "encoding must be"),
         ({"date_order": "%d/%m"}, "date_order must be"),
         ({"n_rows": -1}, "n_rows must be"),
+        ({"skip_rows": ""}, "skip_rows must be"),
+        *(
+            ({flag: "no"}, f"{flag} must be one of True, False")
+            for flag in ("has_header", "decimal_comma", "infer_schema", "hive_partitioning")
+        ),
         ({"columns": "a"}, "columns must be a list"),
         ({"seperator": ";"}, "no option 'seperator'. Did you mean 'separator'"),
     ],

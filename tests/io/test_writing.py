@@ -1,5 +1,6 @@
 """Writing CSV and Parquet, and what every writer promises."""
 
+import gzip
 import io
 import math
 import os
@@ -122,3 +123,26 @@ def test_a_type_that_parquet_lacks_leaves_the_old_file(tmp_path):
     with pytest.raises(gf.FileError, match="write_parquet: cannot write .*union"):
         gf.DataFrame({"x": union}).write_parquet(path)
     assert [file.read_bytes() for file in tmp_path.iterdir()] == [b"old"]
+
+
+@pytest.mark.parametrize(
+    ("method", "option"),
+    [
+        ("write_csv", "include_header"),
+        ("write_csv", "decimal_comma"),
+        ("write_parquet", "statistics"),
+        ("write_parquet", "compression_level"),
+    ],
+)
+def test_text_is_neither_a_flag_nor_a_number(tmp_path, method, option):
+    with pytest.raises(gf.InvalidOperationError, match=f"{option} must be"):
+        getattr(gf.DataFrame({"a": [1]}), method)(tmp_path / "out", **{option: "no"})
+
+
+def test_plain_text_never_gets_a_compressed_files_name(tmp_path):
+    frame, path = gf.DataFrame({"a": [1]}), tmp_path / "out.csv.gz"
+    with pytest.raises(gf.InvalidOperationError, match=r"gzip\.open"):
+        frame.write_csv(path)
+    with gzip.open(path, "wb") as file:
+        frame.write_csv(file)
+    assert gzip.decompress(path.read_bytes()) == b"a\n1\n"

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias, get_args
 
-from planner.build.checks import non_negative, require_choice
+from planner.build.checks import non_negative, require_choice, require_flags
 from planner.errors import InvalidOperationError
 from planner.types import DataType
 
@@ -45,7 +45,11 @@ class CsvOptions:
         if self.quote_char is not None:
             require_character(operation, "quote_char", self.quote_char, self.separator)
         for name in ("skip_rows", "skip_rows_after_header", "n_rows"):
-            non_negative(operation, name, getattr(self, name) or 0)
+            if (count := getattr(self, name)) is not None:
+                non_negative(operation, name, count)
+        flags = ("has_header", "try_parse_dates", "infer_schema")
+        require_flags(operation, **{name: getattr(self, name) for name in flags})
+        require_choice(operation, "decimal_comma", self.decimal_comma, (True, False, None))
         require_choice(operation, "date_order", self.date_order, (*get_args(DateOrder), None))
         require_names(operation, "new_columns", self.new_columns)
         if not isinstance(self.null_values, str | None):

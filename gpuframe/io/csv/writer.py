@@ -7,6 +7,7 @@ as an integer. So the fields are put together here, from its casts.
 from __future__ import annotations
 
 import codecs
+import os
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -19,11 +20,12 @@ from gpuframe.columns.threads import in_parallel
 from gpuframe.io.csv.options import SEPARATORS, require_character
 from gpuframe.io.csv.patterns import escaped, matches, replaced, text
 from gpuframe.io.files import File, writing
-from planner.build.checks import require_choice
+from planner.build.checks import require_choice, require_flags
 from planner.errors import InvalidOperationError, SchemaError
 from planner.types import Opaque, String
 
 _BATCH_ROWS = 2**16
+_COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst", ".lz4", ".zip")
 # Spreadsheets also take the full-width signs, and some skip white space before one.
 _FORMULA = r"^([\t\r\n]|\s*[-=+@\x{FF0D}\x{FF1D}\x{FF0B}\x{FF20}])"
 
@@ -41,6 +43,8 @@ class CsvStyle:
     def __post_init__(self) -> None:
         require_character("write_csv", "separator", self.separator)
         require_choice("write_csv", "line_terminator", self.line_terminator, ("\n", "\r\n", "\r"))
+        flags = ("include_header", "include_bom", "decimal_comma", "spreadsheet_safe")
+        require_flags("write_csv", **{name: getattr(self, name) for name in flags})
         null = self.null_value
         if not isinstance(null, str) or set(null) & {self.separator, *'"\r\n'}:
             raise InvalidOperationError(
@@ -49,6 +53,11 @@ class CsvStyle:
 
 
 def write_csv(table: pa.Table, path: File, style: CsvStyle) -> None:
+    if isinstance(path, str | os.PathLike) and str(path).lower().endswith(_COMPRESSED_SUFFIXES):
+        raise InvalidOperationError(
+            f"write_csv: {str(path)!r} is the name of a compressed file, and this writes plain "
+            "text. Change the name, or pass an open file such as gzip.open(path, 'wb')."
+        )
     for field in table.schema:
         _require_writable(field)
     header = pa.table([[name] for name in table.column_names], names=table.column_names)
