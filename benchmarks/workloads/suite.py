@@ -50,9 +50,7 @@ def run(options: Namespace, report: Report) -> None:
         ours = _uploaded(tables)
         theirs = {name: frame.result() for name, frame in loading.items()}
     with warnings.catch_warnings():
-        # Polars has deprecated `cut`, and our regular expressions say that they run on the host.
-        warnings.simplefilter("ignore", DeprecationWarning)
-        warnings.simplefilter("ignore", gf.GpuFrameWarning)
+        warnings.filterwarnings("ignore", "`cut` is deprecated")
         if not options.cold:
             _precompile(names, ours)
         report.begin(
@@ -82,7 +80,7 @@ def _in_polars(table: pa.Table) -> pl.LazyFrame:
 
 def _rehearse(target: str, name: str, copies: int) -> None:
     """A small run compiles the generic kernels too, which `precompile` cannot foresee."""
-    with gf.config(target=target), warnings.catch_warnings(action="ignore"):
+    with gf.config(target=target):
         JOBS[name][1](gf, _uploaded(_tables([name], copies))).collect()
 
 
@@ -105,14 +103,14 @@ def _result(name: str, ours: Frames, theirs: Frames) -> Result:
         second = time_once(lambda: query(pl, theirs).collect())[0] if is_quick else first
         result.peer = Timing(first, min(first, second), runs=1)
         result.bars = [Bar(result.speedup, "x faster", at_least=1)]
-        _check(answer, expected)
+        check_rows(answer, expected)
     except Exception as error:
         result.error = f"{type(error).__name__}: {error}"
         result.traceback = traceback.format_exc()
     return result
 
 
-def _check(answer: gf.DataFrame, expected: pl.DataFrame) -> None:
+def check_rows(answer: gf.DataFrame, expected: pl.DataFrame) -> None:
     """Compares every column's count of nulls, and rows spread evenly from the first to the last."""
     ensure(answer.shape == expected.shape, f"the shape is {answer.shape}, not {expected.shape}")
     ensure(answer.columns == expected.columns, f"the columns are {answer.columns}")

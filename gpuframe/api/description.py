@@ -27,6 +27,12 @@ from planner.types import (
     is_temporal,
 )
 
+_ORDERED_STATISTICS: dict[DataType, tuple[str, ...]] = {
+    Boolean: ("mean", "min", "max"),
+    String: ("min", "max"),
+}
+"""What applies, besides the counts, to the types that are neither numbers nor times."""
+
 _Statistic = tuple[str, tuple[Any, ...]]
 """An aggregate's name and options."""
 
@@ -78,7 +84,7 @@ def _cell(column: Expr, name: str, options: tuple[Any, ...]) -> Expr | None:
         return aggregate(
             name, cast(column, Datetime()) if (dtype, name) == (Date, "mean") else column
         )
-    applies = {Boolean: ("mean", "min", "max"), String: ("min", "max")}.get(dtype, ())
+    applies = _ORDERED_STATISTICS.get(dtype, ())
     return (
         aggregate(name, column, options=options) if is_numeric(dtype) or name in applies else None
     )
