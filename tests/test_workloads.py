@@ -21,7 +21,7 @@ def frames(make_tables):
     return {lib: {name: lib.from_arrow(t).lazy() for name, t in tables} for lib in (gf, pl)}
 
 
-@pytest.mark.filterwarnings("ignore:`cut` is deprecated")
+@pytest.mark.filterwarnings("ignore:`cut` is deprecated", "ignore:regex_extract.*on the host")
 @pytest.mark.parametrize(("family", "query"), JOBS.values(), ids=JOBS)
 def test_workload(family, query):
     inputs = frames(family.tables)
