@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterable, Mapping, Sequence
+from io import BytesIO
 from typing import Any, Self
 
 import numpy as np
@@ -14,6 +15,7 @@ from gpuframe.api.base import Immutable
 from gpuframe.columns import Table, arrow_type_of, move_table, table_from_arrow, table_to_arrow
 from gpuframe.columns.foreign import ELEMENT_TYPES, column_of_view, shared_view
 from gpuframe.execution import collect
+from gpuframe.io import write_ipc_stream
 from gpuframe.targets import current_target
 from planner.build.checks import require_columns, require_name
 from planner.build.columns import cast_columns
@@ -38,13 +40,13 @@ class Stored(Immutable):
         raise NotImplementedError
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # pyarrow's pickle of a table without columns forgets its rows.
-        return self._unpickled, (table_to_arrow(self._table), self._table.rows)
+        # pyarrow's own pickles fail on some types, and forget the rows if there are no columns.
+        write_ipc_stream(table_to_arrow(self._table), stream := BytesIO())
+        return self._unpickled, (stream.getvalue(),)
 
     @classmethod
-    def _unpickled(cls, arrow: pa.Table, rows: int) -> Self:
-        table = _upload(arrow)
-        return cls._from_table(Table(table.target, table.columns, rows, table.metadata))
+    def _unpickled(cls, stream: bytes) -> Self:
+        return cls._from_table(_upload(pa.ipc.open_stream(stream).read_all()))
 
     @property
     def target(self) -> str:
@@ -136,7 +138,7 @@ def python_values(column: pa.ChunkedArray) -> list[Any]:
         column = _in_microseconds(column, pa.duration("us"))
     try:
         values: list[Any] = column.to_pylist()
-    except (OverflowError, ValueError) as error:
+    except (KeyError, OverflowError, ValueError) as error:
         raise ComputeError(
             f"A {column.type} value does not fit Python's types ({error}). Use to_arrow()."
         ) from error

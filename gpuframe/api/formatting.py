@@ -21,6 +21,7 @@ from planner.repeated_names import real_name
 from planner.types import DataType, Datetime, Decimal, Duration, Schema, is_numeric
 
 _FLOAT_DIGITS = 7
+_UNSHOWN = "<cannot be shown>"
 _GAP = "..."
 _ZERO_FRACTION = re.compile(r"\.0+(?![0-9])")
 
@@ -73,7 +74,7 @@ def _shown(table: Table, limits: Limits) -> list[_ShownColumn]:
     ):
         cells: list[str] = []
         for piece in pieces:
-            cells += [_GAP, *(_cell(value, limits.characters) for value in piece)]
+            cells += [_GAP, *_cells(piece, limits.characters)]
         heading = _heading(name, dtype, limits.characters)
         columns.append(_ShownColumn(heading, cells[1:], is_numeric(dtype)))
     if None in names:
@@ -129,6 +130,13 @@ def _type_name(dtype: DataType) -> str:
     return str(dtype)
 
 
+def _cells(values: pa.ChunkedArray, characters: int) -> list[str]:
+    try:
+        return [_cell(value, characters) for value in values]
+    except KeyError:  # pyarrow has no Python class for intervals of months, or of days and time.
+        return [_UNSHOWN] * len(values)
+
+
 def _cell(scalar: pa.Scalar, characters: int) -> str:
     if not scalar.is_valid:
         return "null"
@@ -140,7 +148,7 @@ def _cell(scalar: pa.Scalar, characters: int) -> str:
             return _ZERO_FRACTION.sub("", scalar.cast(pa.string()).as_py())
         return _text_of(scalar.as_py(), characters)
     except (OverflowError, ValueError, pa.ArrowException):
-        return "<cannot be shown>"
+        return _UNSHOWN
 
 
 def _text_of(value: object, characters: int) -> str:

@@ -17,6 +17,7 @@ from numpy.typing import DTypeLike, NDArray
 from gpuframe.api.arguments import IntoDataType, as_dtype
 from gpuframe.api.construction import Stored
 from gpuframe.columns import Column, Table, move_table, table_to_arrow
+from gpuframe.columns.arrow_types import dtype_of
 from gpuframe.columns.foreign import ELEMENT_TYPES, array_of_columns
 from gpuframe.columns.statistics import measure
 from gpuframe.execution import collect
@@ -24,7 +25,7 @@ from gpuframe.targets import target_named
 from planner.errors import InvalidOperationError, SchemaError
 from planner.functions import call, cast, common_type, literal
 from planner.plan import Project, scan
-from planner.types import DataType, Float
+from planner.types import DataType, Float, String
 
 
 def optional_module(operation: str, name: str, package: str | None = None) -> ModuleType:
@@ -73,7 +74,8 @@ class FrameExports(_Exports):
         if len(kinds) > 1 and not kinds <= set("biuf"):
             # NumPy would turn nanosecond times into integers.
             columns = [np.fromiter(c if c.dtype.kind in "mM" else c.tolist(), "O") for c in columns]
-        return np.stack(columns).T if columns else np.empty((self._table.rows, 0))
+        with _converting("to_numpy"):
+            return np.stack(columns).T if columns else np.empty((self._table.rows, 0))
 
     def to_pandas(self, *, use_pyarrow_extension_array: bool = False) -> Any:
         """A pandas DataFrame. Integers with nulls become floats, unless Arrow's types are used."""
@@ -129,7 +131,7 @@ class SeriesExports(_Exports):
 def _converting(operation: str, *refusals: type[Exception]) -> Iterator[None]:
     try:
         yield
-    except (pa.ArrowException, ValueError, *refusals) as error:
+    except (pa.ArrowException, KeyError, OverflowError, ValueError, *refusals) as error:
         if isinstance(error, MemoryError):
             raise
         raise SchemaError(
@@ -138,7 +140,11 @@ def _converting(operation: str, *refusals: type[Exception]) -> Iterator[None]:
 
 
 def _without_dictionary(values: pa.ChunkedArray) -> pa.ChunkedArray:
-    return values.cast(values.type.value_type) if pa.types.is_dictionary(values.type) else values
+    if not pa.types.is_dictionary(values.type):
+        return values
+    entries = values.type.value_type
+    kind = pa.large_string() if dtype_of(entries) == String else entries
+    return pa.chunked_array([c.dictionary.cast(kind).take(c.indices) for c in values.chunks], kind)
 
 
 def _as_numpy(table: Table) -> list[NDArray[Any]]:
@@ -170,10 +176,12 @@ def _as_pandas(table: Table, arrow_types: bool) -> Any:
 
 
 def _has_unfit_categories(values: pa.ChunkedArray) -> bool:
-    """Arrow lets a dictionary's entries be null or repeat, and pandas does not."""
-    entries = (chunk.dictionary for chunk in values.chunks)
-    return pa.types.is_dictionary(values.type) and any(
-        each.null_count or len(each.unique()) < len(each) for each in entries
+    """Arrow lets a dictionary's entries be null, nested or repeated, and pandas does not."""
+    if not pa.types.is_dictionary(values.type):
+        return False
+    return pa.types.is_nested(values.type.value_type) or any(
+        each.null_count or len(each.unique()) < len(each)
+        for each in (chunk.dictionary for chunk in values.chunks)
     )
 
 

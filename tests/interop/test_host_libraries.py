@@ -113,6 +113,8 @@ def test_a_null_category_stays_null():
     frame = gf.from_pandas(pd.DataFrame(categories))
     assert frame["s"].to_numpy().tolist() == frame.to_numpy()[:, 0].tolist() == ["a", None, "b"]
     np.testing.assert_array_equal(frame["n"].to_numpy(), [1, 2, np.nan])
+    from_polars = pl.DataFrame({"s": ["a", None]}, schema={"s": pl.Categorical})
+    assert gf.from_arrow(from_polars)["s"].to_numpy().tolist() == ["a", None]
 
 
 @pytest.mark.parametrize("entries", [["a", None], ["a", "a"]])

@@ -2,6 +2,7 @@
 
 import io
 import os
+import pickle
 from pathlib import Path
 
 import pyarrow as pa
@@ -74,3 +75,13 @@ def test_parquet_reads_as_pyarrow_reads_it(path):
     assert_same(frame.to_arrow(), pq.read_table(path))
     frame.write_parquet(file := io.BytesIO())
     assert_same(pq.read_table(file), pq.read_table(path), check_metadata=False)
+
+
+@each_file("arrow-ipc/*/generated_interval.arrow_file")
+def test_types_that_python_lacks_print_and_pickle(path):
+    frame = gf.read_ipc(path)
+    assert "<cannot be shown>" in repr(frame)
+    assert pickle.loads(pickle.dumps(frame)).to_arrow().equals(frame.to_arrow())
+    for convert in (frame.rows, frame.to_pandas):
+        with pytest.raises(gf.GpuFrameError, match="to_arrow"):
+            convert()
