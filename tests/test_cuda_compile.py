@@ -36,6 +36,11 @@ QUERIES = {
     "zones": lambda t: t.select("strftime(day AT TIME ZONE 'Europe/Berlin', '%c') AS shown"),
     "parsing": lambda t: t.select(gf.col("note").str.to_datetime(time_zone="Europe/Berlin")),
     "text": lambda t: t.filter("note LIKE '%1_7%'").select("substring(note, 2, 3) AS part"),
+    "new_text": lambda t: t.select(
+        "upper(note) || CAST(n AS VARCHAR) AS loud", "lpad(note, 9, '-')"
+    ),
+    "lists": lambda t: t.group_by("few").agg(n, gf.col("note").str.join("/")),
+    "split": lambda t: t.select(gf.col("note").str.split(" ")).explode("note"),
     "filter": lambda t: t.filter(x > 9).select("y", "n", "note"),
     "arg_where": lambda t: t.select(gf.arg_where(x > 9)),
     "scan": lambda t: t.filter(x > 9).select(n.cum_sum(), x.cum_max(), y.cum_prod()),

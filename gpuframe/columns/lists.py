@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from gpuframe.columns.arrow_types import arrow_type_of, dtype_of
-from gpuframe.columns.buffers import download_buffer, download_validity, upload_validity
+from gpuframe.columns.buffers import download_validity, upload_validity
 from gpuframe.columns.column import Column, bitmap_bytes
 from gpuframe.columns.fixed_width import download_fixed, upload_fixed
 from gpuframe.columns.movement import converted
@@ -63,6 +63,6 @@ def download_lists(column: Column) -> pa.LargeListArray:
         )
     else:
         values = download_fixed(items, arrow_type_of(dtype.inner))
-    ends = pa.py_buffer(np.frombuffer(download_buffer(target, offsets), np.int64) // _ITEM_BYTES)
+    ends = pa.py_buffer(target.download(offsets).view(np.int64) // _ITEM_BYTES)
     buffers = [download_validity(column), ends]
     return pa.Array.from_buffers(arrow_type_of(dtype), column.length, buffers, children=[values])

@@ -6,6 +6,8 @@ out as its tier has them, and flushes those into the table once, at its end.
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from .hash_table import mix
@@ -35,7 +37,8 @@ from .primitives import (
 from .tiles import lane
 
 # Numba would compile a function again for each Python integer that it is passed.
-COUNT, ADD_INT, ADD_FLOAT, LARGEST, MULTIPLY_INT, MULTIPLY_FLOAT = np.arange(6)
+_OPERATIONS: Any = np.arange(6)
+COUNT, ADD_INT, ADD_FLOAT, LARGEST, MULTIPLY_INT, MULTIPLY_FLOAT = _OPERATIONS
 
 # A product's word is the product with these bits flipped, so that a zero word stands for one.
 _FLOAT_ONE = 0x3FF0000000000000

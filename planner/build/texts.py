@@ -64,7 +64,7 @@ def replace(text: Expr, pattern: Expr, value: Expr, is_literal: bool, most: int 
 
 def strip(text: Expr, characters: Expr, start: bool, end: bool) -> Expr:
     """Null for `characters` means white space."""
-    chosen = literal(WHITESPACE)
+    chosen: Expr = literal(WHITESPACE)
     if characters.dtype != Null:
         chosen = call("coalesce", characters, chosen)
     return call("strip", text, chosen, options=(start, end))

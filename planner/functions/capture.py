@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 import contextlib
 import dis
 import inspect
@@ -99,7 +100,7 @@ class _Capture:
                     return frozen(name, scope[name], line)
             raise self._refusal(f"{name!r} is not defined.", code, line)
 
-        scopes = function.__globals__, function.__builtins__  # type: ignore[attr-defined]
+        scopes = function.__globals__, vars(builtins)
         cells, (positional, defaults) = _cell_values(function), _without_keywords(function)
         return Snapshot(
             code.co_name,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from planner import values
 from planner.expr import Direction, Ordered, Over
@@ -170,9 +171,9 @@ class _Site(StreamSite):
             restart = values.any_of(restart, self.ends_group if reverse else self.starts_group)
         scan = self._backwards if reverse else self.stream.running
         totals = scan(operator, terms, neutral, restart=restart, commutes=commutes)
-        if isinstance(term, Value):
-            return totals[0]
-        return totals
+        shaped: Any = totals[0] if isinstance(term, Value) else totals
+        state: State = shaped
+        return state
 
     def _backwards(
         self,

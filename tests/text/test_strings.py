@@ -192,7 +192,8 @@ SQL = [
     """SELECT replace(s, t, '!'), replace(s, '', '!'), strpos(s, t), split_part(s, ',', n),
     s ILIKE '%STRA%', CAST(n AS VARCHAR), TRY_CAST(s AS INTEGER) FROM f""",
     r"""SELECT regexp_matches(s, 'A\w', 'i'), regexp_full_match(s, 'a+|-'),
-    regexp_extract(s, '\d+'), regexp_extract(s, '(.),(.)', 2), regexp_replace(s, '(a)', '<\1>', 'g') FROM f""",
+    regexp_extract(s, '\d+'), regexp_extract(s, '(.),(.)', 2),
+    regexp_replace(s, '(a)', '<\1>', 'g') FROM f""",
     "SELECT t, string_agg(s, '/'), string_agg(n) FROM f GROUP BY t ORDER BY t",
 ]
 
