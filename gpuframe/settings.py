@@ -53,6 +53,16 @@ def shows_progress() -> bool:
     return _chosen.get("progress") is not False
 
 
+def compile_processes() -> int | None:
+    if not (chosen := os.environ.get("GPUFRAME_COMPILE_PROCESSES")):
+        return None
+    if not chosen.isdecimal():
+        raise InvalidOperationError(
+            f"GPUFRAME_COMPILE_PROCESSES must be a whole number, not {chosen!r}."
+        )
+    return int(chosen)
+
+
 def _checked_target(setting: str, name: str) -> str:
     if name not in _TARGETS:
         raise InvalidOperationError(f"{setting} must be 'cuda', 'cpu' or 'auto', not {name!r}.")

@@ -69,9 +69,14 @@ def compile_ahead(
     """
     processes = min(len(names), os.cpu_count() or 1)
     if processes > 1:
-        with ProcessPoolExecutor(processes, multiprocessing.get_context("spawn")) as pool:
+        spawn = multiprocessing.get_context("spawn")
+        with ProcessPoolExecutor(processes, spawn, _compile_alone) as pool:
             for name in names:
                 pool.submit(rehearse, target, name, rows)
+
+
+def _compile_alone() -> None:
+    os.environ["GPUFRAME_COMPILE_PROCESSES"] = "0"
 
 
 def _rehearse(target: str, name: str, rows: int) -> None:

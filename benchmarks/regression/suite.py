@@ -18,7 +18,7 @@ from benchmarks.core.arrays import Array, Arrays, DeviceArrays
 from benchmarks.core.bench import copy_bandwidth
 from benchmarks.report import Report
 from benchmarks.trial import Bar, Result, Timing, Trial, ensure, run_trial, time_once
-from gpuframe.execution import kernel_texts
+from gpuframe.execution import precompile
 from gpuframe.targets import current_target
 
 _REGRESSORS = [f"x{number}" for number in range(1, 9)]
@@ -26,11 +26,6 @@ _FULL_ROWS = 10**8
 # For each key: its groups at full size, and the bar in milliseconds.
 _GROUPINGS = {"thousand": (1000, 50), "million": (10**6, 100)}
 _LOOPED_ROWS = 10**6
-_KERNELS = [
-    ("regression", "solve"),
-    ("regression_groups", "begin"),
-    ("regression_groups", "sum_moments"),
-]
 
 
 def run(options: Namespace, report: Report) -> None:
@@ -48,10 +43,7 @@ def run(options: Namespace, report: Report) -> None:
     if not options.cold:
         lazy = data.frame.lazy()
         fits = (lazy.ols("y", _REGRESSORS, by=key) for key in (None, *_GROUPINGS))
-        texts = [
-            text for fit in fits for text in kernel_texts(fit.coefficients._plan, target.shape)
-        ]
-        target.precompile([*(f"from .{m} import {n} as kernel\n" for m, n in _KERNELS), *texts])
+        precompile(fit.coefficients._plan for fit in fits)
     report.begin(
         "Regression",
         rows=data.rows,

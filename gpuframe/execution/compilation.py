@@ -23,8 +23,6 @@ def precompile(plans: Iterable[Plan]) -> None:
     """Compile the plans' kernels into the cache on disk, on every core."""
     texts: dict[Target, list[str]] = defaultdict(list)
     for bound in map(bind, plans):
-        texts[bound.target] += [
-            each.source.text for each in prepared_program(bound, True).pipelines
-        ]
+        texts[bound.target] += prepared_program(bound, True).kernel_texts()
     for target, wanted in texts.items():
         target.precompile(wanted)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 
@@ -12,9 +12,9 @@ from gpuframe.columns.dictionary import TextDictionary
 from gpuframe.columns.movement import common_field
 from gpuframe.execution.pipelines import PreparedPipeline
 from gpuframe.execution.run import Run, data_of
-from gpuframe.execution.stages import run_stage, slots_of
+from gpuframe.execution.stages import generic_functions, run_stage, slots_of
 from gpuframe.notices import warn
-from gpuframe.targets.base import Buffer, Target
+from gpuframe.targets.base import Buffer, Target, generic_kernel
 from planner.lowering import Program
 from planner.lowering.program import Pipeline
 from planner.values import Slot
@@ -26,6 +26,7 @@ StageRunner = Callable[["PreparedProgram", int, Run], None]
 class PreparedProgram:
     def __init__(self, program: Program, target: Target) -> None:
         self.program, self.target = program, target
+        self._has_run = False
         self.pipelines: list[PreparedPipeline] = []
         self.stages: list[Callable[[Run], None]] = []
         self.slots: list[list[Slot]] = []
@@ -43,8 +44,24 @@ class PreparedProgram:
         for slot in last_use.keys() - {*program.outputs.values(), *program.heaps}:
             self._spent[last_use[slot]].append(slot)
 
+    def kernel_texts(self) -> Iterator[str]:
+        """The kernels that are known before the data is seen, in the order of their launch."""
+        for stage, prepared in zip(self.program.stages, self.stages, strict=True):
+            if isinstance(prepared, PreparedPipeline):
+                yield prepared.source.text
+            else:
+                yield from map(generic_kernel, generic_functions(stage))
+
     def run(self, tables: Mapping[int, Table], runner: StageRunner | None = None) -> Table:
         """`tables` has each source by its serial."""
+        if self._has_run:
+            return self._run(tables, runner)
+        with self.target.compiling_ahead(self.kernel_texts()):
+            result = self._run(tables, runner)
+        self._has_run = True
+        return result
+
+    def _run(self, tables: Mapping[int, Table], runner: StageRunner | None) -> Table:
         program = self.program
         inputs = {
             slot: tables[serial].columns[name] for slot, (serial, name) in program.inputs.items()

@@ -105,6 +105,22 @@ def _launch(stage: Launch, run: Run) -> None:
         run.target.run(stage.function, items, *args, block_words=stage.block_words)
 
 
+def generic_functions(stage: Stage) -> tuple[str, ...]:
+    """Kernels that the stage is likely to launch, so that they can be compiled ahead."""
+    match stage:
+        case Launch():
+            return (stage.function,)
+        case Deal():
+            return "dealing.count_digits", "dealing.total_digits", "dealing.place_rows"
+        case RankText():
+            return "text_ranks.find_splits", "text_ranks.read_chunks", "text_ranks.refine_ranks"
+        case Solve():
+            return ("regression.solve",)
+        case FitGroups():
+            return "regression_groups.begin", "regression_groups.sum_moments"
+    return ()
+
+
 def slots_of(stage: Stage) -> list[Slot]:
     """Every slot that the stage reads or writes."""
     held = [getattr(stage, field.name) for field in fields(stage)]

@@ -5,8 +5,9 @@ from __future__ import annotations
 import threading
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, wait
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,8 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpuframe.targets import kernel_cache
-from gpuframe.targets.compilers import Compiler
-from planner.errors import OutOfMemoryError
+from gpuframe.targets.compilers import Compiler, MachineCode, process_limit
+from planner.errors import GpuFrameError, OutOfMemoryError
 
 HostBytes = NDArray[np.uint8]
 
@@ -64,6 +65,12 @@ def out_of_memory(needed: int, free: int) -> OutOfMemoryError:
     return OutOfMemoryError(f"{needed:,} bytes are needed and {free:,} are free.")
 
 
+def generic_kernel(function: str) -> str:
+    """The text of the kernel that is `module.name` of `gpuframe.kernels`."""
+    module, name = function.split(".")
+    return f"from .{module} import {name} as kernel\n"
+
+
 def outlast(workers: Sequence[Future[None]]) -> None:
     """Wait for threads even after an interrupt: the buffers must outlive those that use them."""
     try:
@@ -81,6 +88,7 @@ class Target(ABC):
 
     def __init__(self) -> None:
         self._launchers: dict[str, Launcher] = {}
+        self._ahead: dict[str, Future[MachineCode | None]] = {}
         self._compiling = threading.Lock()
         self.meter = Meter()
         self.compilations = 0
@@ -183,24 +191,44 @@ class Target(ABC):
 
         The kernel's first parameter is its `Block`. None is passed as a null pointer.
         """
-        module, name = function.split(".")
-        launch = self.kernel(f"from .{module} import {name} as kernel\n")
+        launch = self.kernel(generic_kernel(function))
         words = [
             arg.address if isinstance(arg, Buffer) else 0 if arg is None else arg for arg in args
         ]
         items_a_block = self.shape.block * (self.shape.fixed_rows or 1)
         launch(-(-items // items_a_block), block_words, words)
 
-    def precompile(self, texts: Iterable[str]) -> None:
-        """Fill the cache on disk from several processes: Numba compiles under a global lock."""
-        keys = {text: kernel_cache.key(text, self._architecture()) for text in texts}
-        missing = {key: text for text, key in keys.items() if kernel_cache.read(key) is None}
-        self._compiler().compile_into_cache(missing)
+    @contextmanager
+    def compiling_ahead(self, texts: Iterable[str]) -> Iterator[None]:
+        """Other processes compile the kernels that no cache has, while this one does the first."""
+        unloaded = [text for text in dict.fromkeys(texts) if text not in self._launchers]
+        missing = [text for text in unloaded if not kernel_cache.holds(self._key(text))]
+        ahead = [text for text in missing[1:] if text not in self._ahead] if process_limit() else []
+        self._ahead |= {text: self._compiler().compile_elsewhere(text) for text in ahead}
+        try:
+            yield
+        finally:
+            for text in ahead:
+                if unused := self._ahead.pop(text, None):
+                    unused.cancel()
 
-    def _machine_code(self, text: str) -> tuple[str, bytes]:
-        key = kernel_cache.key(text, self._architecture())
-        if (entry := kernel_cache.read(key)) is None:
-            entry = self._compiler().compile(text)
+    def precompile(self, texts: Iterable[str]) -> None:
+        """Fill the cache on disk. A kernel that fails to compile will do so again at its launch."""
+        longest_first = sorted(set(texts), key=len, reverse=True)
+        with self.compiling_ahead(longest_first):
+            for text in reversed(longest_first):
+                with suppress(GpuFrameError):
+                    self._machine_code(text)
+
+    def _key(self, text: str) -> str:
+        return kernel_cache.key(text, self.name, f"{self._architecture()} {self.shape.block}")
+
+    def _machine_code(self, text: str) -> MachineCode:
+        key = self._key(text)
+        if (code := kernel_cache.read(key)) is None:
+            ahead = self._ahead.pop(text, None)
+            code = ahead.result() if ahead and not ahead.cancel() else None
+            code = code or self._compiler().compile(text)
             self.compilations += 1
-            kernel_cache.write(key, *entry)
-        return entry
+            kernel_cache.write(key, *code)
+        return code

@@ -12,6 +12,8 @@ from hashlib import blake2b
 from importlib import metadata
 from pathlib import Path
 
+from planner.functions import snapshots
+
 _CHECKSUM_BYTES = 16
 _TARGETS = Path(__file__).parent
 _RELATIVE_IMPORT = re.compile(r"^from \.(\w+) import", re.MULTILINE)
@@ -23,8 +25,8 @@ def folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "gpuframe"
 
 
-def key(text: str, architecture: str) -> str:
-    sources = [_toolchain(), architecture, text, *_helpers(text)]
+def key(text: str, target: str, architecture: str) -> str:
+    sources = [_toolchain(target), architecture, text, *_helpers(text)]
     return _checksum("\0".join(sources).encode()).hex()
 
 
@@ -33,6 +35,11 @@ def version_of(package: str) -> str | None:
         return metadata.version(package)
     except metadata.PackageNotFoundError:
         return None
+
+
+def holds(name: str) -> bool:
+    """Whether there is an entry, which `read` may yet find damaged."""
+    return os.access(folder() / name, os.R_OK)
 
 
 def read(name: str) -> tuple[str, bytes] | None:
@@ -96,8 +103,10 @@ def _kernel_module(name: str) -> str:
 
 
 @cache
-def _toolchain() -> str:
+def _toolchain(target: str) -> str:
     """The primitives and the compilers."""
-    sources = b"\0".join(path.read_bytes() for path in sorted(_TARGETS.glob("**/*.py")))
+    own = (_TARGETS / target / name for name in ("compiler.py", "primitives.py"))
+    paths = *sorted(_TARGETS.glob("toolchain/*.py")), *own, Path(snapshots.__file__)
+    sources = b"\0".join(path.read_bytes() for path in paths)
     versions = sys.version_info[:2], version_of("numba"), version_of("llvmlite")
     return f"{_checksum(sources).hex()} {versions}"

@@ -9,6 +9,7 @@ import pytest
 
 import gpuframe as gf
 from gpuframe.targets import kernel_cache
+from gpuframe.targets.compilers import Compiler
 
 QUERY = """
 import sys
@@ -38,6 +39,27 @@ def test_a_full_cache_needs_no_compiler_and_a_damaged_one_is_rebuilt(tmp_path):
     for entry in tmp_path.iterdir():
         entry.write_bytes(entry.read_bytes()[:-9])
     assert run() == "True True"
+
+
+def test_another_process_compiles_and_is_replaced_when_it_dies(monkeypatch):
+    monkeypatch.setenv("GPUFRAME_COMPILE_PROCESSES", "1")
+    compiler, text = Compiler("cpu"), "def kernel(rows: int) -> None:\n    pass\n"
+    fatal = compiler.compile_elsewhere("import os\nos._exit(1)\n")
+    broken, sound = compiler.compile_elsewhere("print(0); 1 / 0"), compiler.compile_elsewhere(text)
+    assert (fatal.result(), broken.result()) == (None, None)
+    symbol, code = sound.result()
+    assert symbol.encode() in code
+
+
+def test_the_number_of_compiling_processes_is_a_setting(tmp_path):
+    program = (
+        "import gpuframe as gf; frame = gf.LazyFrame({'k': [2.5, 1.5, 2.5]})\n"
+        "print(frame.group_by('k').len().collect().rows().count((2.5, 2)))"
+    )
+    run = run_python(program, GPUFRAME_CACHE_DIR=str(tmp_path), GPUFRAME_COMPILE_PROCESSES="1")
+    assert (run.stdout, run.stderr) == ("1\n", "")
+    refused = run_python(program, GPUFRAME_COMPILE_PROCESSES="many")
+    assert "GPUFRAME_COMPILE_PROCESSES must be a whole number" in refused.stderr
 
 
 def test_a_cache_that_others_can_write_to_is_not_used(tmp_path, monkeypatch):

@@ -111,6 +111,7 @@ def test_only_functions_are_taken():
 @pytest.mark.long
 def test_other_processes_compile_from_snapshots(tmp_path, monkeypatch):
     monkeypatch.setenv("GPUFRAME_CACHE_DIR", str(tmp_path))
+    monkeypatch.setenv("GPUFRAME_COMPILE_PROCESSES", "2")
     frame = gf.LazyFrame({"n": [10]})
     queries = [frame.select(gf.udf(returns=int)(lambda n, k=k: n + k)("n")) for k in range(4)]
     precompile(query._plan for query in queries)

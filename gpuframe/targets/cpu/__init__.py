@@ -113,7 +113,8 @@ class CpuTarget(Target):
         return f"cpu ({worker_count()} threads)"
 
     def _architecture(self) -> str:
-        return f"{llvm.get_host_cpu_name()} {llvm.get_host_cpu_features().flatten()}"
+        features = llvm.get_host_cpu_features().flatten()
+        return f"{llvm.get_host_cpu_name()} {features} {BLOCK_HEADER_WORDS}"
 
     def _compiler(self) -> Compiler:
         return Compiler("cpu")
@@ -166,4 +167,5 @@ def _pool(process: int) -> ThreadPoolExecutor:
 
 
 def _view(buffer: Buffer) -> HostBytes:
-    return np.frombuffer((ctypes.c_char * buffer.nbytes).from_address(buffer.address), np.uint8)
+    content = (ctypes.c_char * buffer.nbytes).from_address(buffer.address)
+    return np.frombuffer(memoryview(content), np.uint8)

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import numpy as np
 
 if not hasattr(np, "row_stack"):  # numba-cuda 0.30 looks it up, and NumPy 2.5 dropped it
-    np.row_stack = np.vstack  # type: ignore[attr-defined]
+    vars(np)["row_stack"] = np.vstack
 
 from cuda.bindings import nvjitlink
 from numba import cuda
@@ -15,8 +15,8 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.cuda import compiler
 from numba.cuda.cudadrv import nvvm
 
-from gpuframe.targets.binding import bind
 from gpuframe.targets.cuda import primitives
+from gpuframe.targets.toolchain.binding import bind
 
 Capability = tuple[int, int]
 

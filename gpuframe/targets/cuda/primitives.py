@@ -9,9 +9,9 @@ from numba import cuda, types
 from numba.cuda.descriptor import cuda_target
 
 from gpuframe.targets.cuda import SHAPE
-from gpuframe.targets.faults import *  # noqa: F403
-from gpuframe.targets.intrinsics import *  # noqa: F403
-from gpuframe.targets.intrinsics import (
+from gpuframe.targets.toolchain.faults import *  # noqa: F403
+from gpuframe.targets.toolchain.intrinsics import *  # noqa: F403
+from gpuframe.targets.toolchain.intrinsics import (
     F64,
     I1,
     I32,
@@ -25,9 +25,9 @@ from gpuframe.targets.intrinsics import (
     primitive,
     split,
 )
-from gpuframe.targets.machine_types import *  # noqa: F403
-from gpuframe.targets.machine_types import admit_int128
-from gpuframe.targets.user_code import user_compiler
+from gpuframe.targets.toolchain.machine_types import *  # noqa: F403
+from gpuframe.targets.toolchain.machine_types import admit_int128
+from gpuframe.targets.toolchain.user_code import user_compiler
 
 BLOCK, WARP, WARP_BITS = SHAPE.block, SHAPE.warp, 5
 

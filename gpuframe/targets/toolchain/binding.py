@@ -12,7 +12,7 @@ from typing import Any
 
 from numba import types
 
-_KERNELS = Path(__file__).parents[1] / "kernels"
+_KERNELS = Path(__file__).parents[2] / "kernels"
 
 
 def bind(text: str, primitives: ModuleType) -> tuple[Callable[..., None], tuple[Any, ...]]:

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuframe.targets.user_rewrite import Checks, Instrumentation, install
+from gpuframe.targets.toolchain.user_rewrite import Checks, Instrumentation, install
 from planner.errors import GpuFrameError, InvalidOperationError
 from planner.functions.snapshots import (
     Fault,

@@ -11,8 +11,8 @@ from typing import Any
 from numba import types
 from numba.core import cgutils
 
-from gpuframe.targets.intrinsics import F64, I32, I128, llvm_type, plain, primitive
-from gpuframe.targets.machine_types import int128
+from gpuframe.targets.toolchain.intrinsics import F64, I32, I128, llvm_type, plain, primitive
+from gpuframe.targets.toolchain.machine_types import int128
 from planner.functions.snapshots import Fault
 
 __all__ = ["abandon_if", "attempt", "is_whole", "widened"]

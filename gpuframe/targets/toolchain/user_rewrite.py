@@ -14,7 +14,7 @@ from functools import cache
 from types import ModuleType
 from typing import Any
 
-from gpuframe.targets.faults import abandon_if, fitted
+from gpuframe.targets.toolchain.faults import abandon_if, fitted
 from planner.functions.snapshots import Fault, Place
 
 Checks = Mapping[tuple[Callable[..., Any], int], Any]

@@ -1,0 +1,1 @@
+"""What both targets compile kernels with. Machine code depends on every module here."""
