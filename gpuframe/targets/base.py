@@ -13,13 +13,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gpuframe import settings
 from gpuframe.targets import kernel_cache
 from gpuframe.targets.compilers import Compiler
+from gpuframe.targets.memory import Lease, Ledger
+from gpuframe.targets.memory import out_of_memory as out_of_memory
 from planner.errors import OutOfMemoryError
 
 HostBytes = NDArray[np.uint8]
 
 BUFFER_ALIGNMENT = 16
+
+_PLANNED_SHARE = 0.8
+"""Of the hardware's free memory. The rest is for fragmentation, and for other programs."""
+# Asking the hardware what is free takes longer than a small query does.
+_SURELY_FREE_BYTES = 1 << 24
 
 Launcher = Callable[[int, int, Sequence[int | float]], None]
 """Takes the most blocks that have work, the 8-byte words of block memory, and the arguments."""
@@ -60,10 +68,6 @@ class Meter:
     """Spent on compiling kernels, or on loading them from the cache on disk."""
 
 
-def out_of_memory(needed: int, free: int) -> OutOfMemoryError:
-    return OutOfMemoryError(f"{needed:,} bytes are needed and {free:,} are free.")
-
-
 def outlast(workers: Sequence[Future[None]]) -> None:
     """Wait for threads even after an interrupt: the buffers must outlive those that use them."""
     try:
@@ -83,6 +87,7 @@ class Target(ABC):
         self._launchers: dict[str, Launcher] = {}
         self._compiling = threading.Lock()
         self.meter = Meter()
+        self.memory = Ledger()
         self.compilations = 0
         """How many kernels this process has compiled, as opposed to found in a cache."""
 
@@ -125,7 +130,8 @@ class Target(ABC):
         """An array of this target's library over `buffer`, which it keeps alive."""
 
     @abstractmethod
-    def free_bytes(self) -> int: ...
+    def sort_bytes(self, key_bytes: int, count: int) -> int:
+        """What `argsort` takes at its peak, result included, for `count` keys of that width."""
 
     @abstractmethod
     def synchronize(self) -> None: ...
@@ -137,6 +143,9 @@ class Target(ABC):
     @abstractmethod
     def describe(self) -> str:
         """The target's name and hardware, for people."""
+
+    @abstractmethod
+    def _hardware_free_bytes(self) -> int: ...
 
     @abstractmethod
     def _architecture(self) -> str:
@@ -151,6 +160,20 @@ class Target(ABC):
     @property
     def is_compiling(self) -> bool:
         return self._compiling.locked()
+
+    def free_bytes(self) -> int:
+        """What both the hardware and the limit leave."""
+        return min(self._hardware_free_bytes(), self.memory.room())
+
+    def budget(self) -> int:
+        """The bytes that a query may plan to take, beyond those in use."""
+        if settings.memory_limit() is None:
+            return int(_PLANNED_SHARE * self.free_bytes())
+        return self.free_bytes()
+
+    def has_room(self, nbytes: int) -> bool:
+        """Whether the budget covers so many bytes. For few, this takes a microsecond."""
+        return nbytes <= (self.memory.room() if nbytes <= _SURELY_FREE_BYTES else self.budget())
 
     def filled(self, nbytes: int, byte: int = 0) -> Buffer:
         buffer = self.allocate(nbytes)
@@ -196,6 +219,9 @@ class Target(ABC):
         keys = {text: kernel_cache.key(text, self._architecture()) for text in texts}
         missing = {key: text for text, key in keys.items() if kernel_cache.read(key) is None}
         self._compiler().compile_into_cache(missing)
+
+    def _refused(self, lease: Lease) -> OutOfMemoryError:
+        return out_of_memory(self.memory.take_back(lease), self.free_bytes())
 
     def _machine_code(self, text: str) -> tuple[str, bytes]:
         key = kernel_cache.key(text, self._architecture())

@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from importlib import import_module
-from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
@@ -23,10 +22,11 @@ from gpuframe.targets.base import (
     Launcher,
     Shape,
     Target,
-    out_of_memory,
     outlast,
 )
 from gpuframe.targets.compilers import Compiler
+from gpuframe.targets.cpu.host_memory import available_bytes
+from gpuframe.targets.memory import Lease, out_of_memory
 
 SHAPE = Shape(block=1, warp=1, fixed_rows=1024, block_words=1 << 17)
 
@@ -34,6 +34,7 @@ BLOCK_HEADER_WORDS = 8
 """A worker's `Block` starts with its index and the number of workers, and its memory follows."""
 
 _ALIGNMENT = 64
+_BYTES_BETWEEN_CHECKS = 1 << 28
 _NUMBA_HELPER = re.compile(rb"numba_\w+\0")
 # Waking a thread costs about as much as this many tiles.
 _TILES_A_WORKER = 8
@@ -49,17 +50,16 @@ class CpuTarget(Target):
         llvm.initialize_native_asmprinter()
         # Kernels call libm, whose symbols must be visible before their code is linked.
         ctypes.CDLL("libm.so.6", ctypes.RTLD_GLOBAL)
+        self._unchecked_bytes = 0
 
     def allocate(self, nbytes: int) -> Buffer:
-        # Linux would grant more than it has, and kill the process when the pages are touched.
-        if nbytes > 1 << 28 and nbytes > (free := self.free_bytes()):
-            raise out_of_memory(nbytes, free)
+        lease = self._lease(nbytes)
         try:
-            memory = np.empty(nbytes + 2 * _ALIGNMENT, np.uint8)
+            lease.memory = memory = np.empty(nbytes + 2 * _ALIGNMENT, np.uint8)
         except MemoryError:
-            raise out_of_memory(nbytes, self.free_bytes()) from None
+            raise self._refused(lease) from None
         start = ctypes.addressof(ctypes.c_char.from_buffer(memory.data))
-        return Buffer(-(-start // _ALIGNMENT) * _ALIGNMENT, nbytes, memory)
+        return Buffer(-(-start // _ALIGNMENT) * _ALIGNMENT, nbytes, lease)
 
     def fill(self, buffer: Buffer, byte: int) -> None:
         ctypes.memset(buffer.address, byte, buffer.nbytes)
@@ -79,8 +79,18 @@ class CpuTarget(Target):
         return _view(source).copy()
 
     def argsort(self, keys: Buffer, storage: str, count: int) -> Buffer:
-        order = np.argsort(_view(keys).view(storage)[:count], kind="stable")
-        return Buffer(order.ctypes.data, order.nbytes, order)
+        values = _view(keys).view(storage)[:count]
+        lease = self._lease(self.sort_bytes(values.itemsize, count))
+        try:
+            lease.memory = order = np.argsort(values, kind="stable")
+        except MemoryError:
+            raise self._refused(lease) from None
+        lease.shrink(order.nbytes)
+        return Buffer(order.ctypes.data, order.nbytes, lease)
+
+    def sort_bytes(self, key_bytes: int, count: int) -> int:
+        # NumPy's radix sort, for short keys, copies the row numbers. Its merges copy half.
+        return count * (16 if key_bytes <= 2 else 12)
 
     def view(self, array: Any) -> Any:
         is_foreign = hasattr(array, "__dlpack__") and not isinstance(array, np.ndarray)
@@ -99,10 +109,6 @@ class CpuTarget(Target):
         interface = {"data": (buffer.address, False), "shape": shape, "typestr": dtype.str}
         return np.asarray(SimpleNamespace(__array_interface__=interface, owner=buffer))
 
-    def free_bytes(self) -> int:
-        with Path("/proc/meminfo").open() as lines:
-            return next(int(line.split()[1]) * 1024 for line in lines if "MemAvailable" in line)
-
     def synchronize(self) -> None:
         """A launch returns only when it has finished."""
 
@@ -111,6 +117,18 @@ class CpuTarget(Target):
 
     def describe(self) -> str:
         return f"cpu ({worker_count()} threads)"
+
+    def _lease(self, nbytes: int) -> Lease:
+        # Linux would grant more than it has, and kill the process when the pages are touched.
+        self._unchecked_bytes += nbytes
+        if self._unchecked_bytes > _BYTES_BETWEEN_CHECKS:
+            self._unchecked_bytes = 0
+            if nbytes > self._hardware_free_bytes():
+                raise out_of_memory(nbytes, self.free_bytes())
+        return self.memory.lease(nbytes)
+
+    def _hardware_free_bytes(self) -> int:
+        return available_bytes()
 
     def _architecture(self) -> str:
         return f"{llvm.get_host_cpu_name()} {llvm.get_host_cpu_features().flatten()}"

@@ -10,21 +10,18 @@ import cupy
 import numpy as np
 from cupy.cuda import driver, runtime
 
+from gpuframe import settings
 from gpuframe.targets import kernel_cache
-from gpuframe.targets.base import (
-    BUFFER_ALIGNMENT,
-    Buffer,
-    HostBytes,
-    Launcher,
-    Target,
-    out_of_memory,
-)
+from gpuframe.targets.base import BUFFER_ALIGNMENT, Buffer, HostBytes, Launcher, Target
 from gpuframe.targets.compilers import Compiler
 from gpuframe.targets.cuda import SHAPE
 from gpuframe.targets.cuda.staging import STAGED_FROM_BYTES, Staging
 
 _OLDEST_CAPABILITY = (7, 0)
 _WORDS_FOR_SCANS = 1024
+_POOL_UNIT = 512
+"""CuPy's pool rounds each size up to a multiple of this."""
+_SORT_TABLE_BYTES = 16 << 10
 
 
 class CudaTarget(Target):
@@ -42,14 +39,17 @@ class CudaTarget(Target):
         self.shape = replace(SHAPE, block_words=for_tables)
         self._versions = runtime.runtimeGetVersion(), kernel_cache.version_of("numba-cuda")
         self._staging = Staging(self._device)
+        self._pool, self._pooled_bytes = cupy.get_default_memory_pool(), 0
         runtime.free(0)  # Creates the context, which loading a module needs.
 
     def allocate(self, nbytes: int) -> Buffer:
+        lease = self.memory.lease(_pooled(nbytes))
         try:
-            memory = cupy.cuda.alloc(max(nbytes, 1))  # The pool rounds up to 512 bytes.
+            lease.memory = memory = cupy.cuda.alloc(lease.nbytes)
         except (MemoryError, OverflowError):
-            raise out_of_memory(nbytes, self.free_bytes()) from None
-        return Buffer(memory.ptr, nbytes, memory)
+            raise self._refused(lease) from None
+        self._trim_pool()
+        return Buffer(memory.ptr, nbytes, lease)
 
     def fill(self, buffer: Buffer, byte: int) -> None:
         runtime.memsetAsync(buffer.address, byte, buffer.nbytes, _stream())
@@ -87,11 +87,20 @@ class CudaTarget(Target):
     def argsort(self, keys: Buffer, storage: str, count: int) -> Buffer:
         if count == 0:
             return self.allocate(0)
+        values = self.lend(keys, (count,), np.dtype(storage))
+        lease = self.memory.lease(self.sort_bytes(values.itemsize, count))
         try:
-            order = self.lend(keys, (count,), np.dtype(storage)).argsort()
+            lease.memory = order = values.argsort()
         except MemoryError:
-            raise out_of_memory(2 * keys.nbytes + 16 * count, self.free_bytes()) from None
-        return Buffer(order.data.ptr, order.nbytes, order)
+            raise self._refused(lease) from None
+        lease.shrink(_pooled(order.nbytes))
+        self._trim_pool()
+        return Buffer(order.data.ptr, order.nbytes, lease)
+
+    def sort_bytes(self, key_bytes: int, count: int) -> int:
+        # CuPy copies the keys, and Thrust moves keys and row numbers between two buffers of each.
+        # Its tables of digits take under a byte a row.
+        return count * (2 * key_bytes + 17) + _SORT_TABLE_BYTES
 
     def view(self, array: Any) -> Any:
         # Both calls make the current stream wait for the producer's.
@@ -114,9 +123,6 @@ class CudaTarget(Target):
         memory = cupy.cuda.UnownedMemory(buffer.address, buffer.nbytes, buffer.owner, self._device)
         return cupy.ndarray(shape, dtype, cupy.cuda.MemoryPointer(memory, 0))
 
-    def free_bytes(self) -> int:
-        return int(runtime.memGetInfo()[0] + cupy.get_default_memory_pool().free_bytes())
-
     def synchronize(self) -> None:
         runtime.streamSynchronize(_stream())
 
@@ -125,6 +131,17 @@ class CudaTarget(Target):
 
     def describe(self) -> str:
         return f"cuda ({self._properties['name'].decode()})"
+
+    def _hardware_free_bytes(self) -> int:
+        return int(runtime.memGetInfo()[0] + self._pool.free_bytes())
+
+    def _trim_pool(self) -> None:
+        """The pool keeps what is freed. Under a limit, it must not grow past it that way."""
+        if settings.memory_limit() is None or self._pool.total_bytes() == self._pooled_bytes:
+            return
+        if self._pool.free_bytes() > self.memory.room():
+            self._pool.free_all_blocks()  # The driver first waits for queued work.
+        self._pooled_bytes = self._pool.total_bytes()
 
     def _architecture(self) -> str:
         return f"{self._capability} {self._versions}"
@@ -154,6 +171,7 @@ class _CudaKernel:
         if blocks == 0:
             return
         if block_words not in self._resident_blocks:
+            runtime.free(0)  # This may be a new thread.
             self._resident_blocks[block_words] = self._processors * (
                 driver.occupancyMaxActiveBlocksPerMultiprocessor(
                     self._function.ptr, SHAPE.block, 8 * block_words
@@ -161,6 +179,10 @@ class _CudaKernel:
             )
         grid = min(blocks, self._resident_blocks[block_words])
         self._function((grid,), (SHAPE.block,), (0, *args), 8 * block_words)
+
+
+def _pooled(nbytes: int) -> int:
+    return -(-max(nbytes, 1) // _POOL_UNIT) * _POOL_UNIT
 
 
 def _stream() -> int:
