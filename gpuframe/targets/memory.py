@@ -14,19 +14,19 @@ from planner.errors import OutOfMemoryError
 class Lease:
     """Bytes that count as in use while this lives. It keeps `memory` alive for as long."""
 
-    __slots__ = ("_returns", "memory", "nbytes", "peak_before")
+    __slots__ = ("memory", "nbytes", "peak_before", "returns")
 
-    def __init__(self, returns: deque[int]) -> None:
-        self._returns = returns
-        self.nbytes = self.peak_before = 0
-        self.memory: object = None
+    memory: object
+    nbytes: int
+    peak_before: int
+    returns: deque[int]
 
     def shrink(self, nbytes: int) -> None:
         returned, self.nbytes = self.nbytes - nbytes, nbytes
-        self._returns.append(returned)
+        self.returns.append(returned)
 
     def __del__(self) -> None:
-        self._returns.append(self.nbytes)
+        self.returns.append(self.nbytes)
 
 
 class Ledger:
@@ -61,26 +61,22 @@ class Ledger:
         self.peak = max(lease.peak_before, self.in_use)
         return nbytes
 
-    def lease(self, nbytes: int) -> Lease:
-        lease, limit = Lease(self._returns), settings.memory_limit()
-        if self._grant(lease, nbytes, limit):
-            return lease
-        assert limit is not None
-        if nbytes <= limit:
-            gc.collect()  # A dropped frame may be waiting in a cycle.
-            if self._grant(lease, nbytes, limit):
-                return lease
-        raise out_of_memory(nbytes, self.room())
-
-    def _grant(self, lease: Lease, nbytes: int, limit: int | None) -> bool:
+    def lease(self, nbytes: int, has_collected: bool = False) -> Lease:
+        # Every buffer passes here, so this makes as few calls as it can.
+        limit = settings.memory_limit()
         with self._lock:
-            total = self._settled() + nbytes
-            if limit is not None and total > limit:
-                return False
-            lease.nbytes, lease.peak_before, self._leased = nbytes, self.peak, total
-            if total > self.peak:
-                self.peak = total
-        return True
+            total = (self._settled() if self._returns else self._leased) + nbytes
+            if limit is None or total <= limit:
+                lease = Lease()
+                lease.returns, lease.nbytes, lease.peak_before = self._returns, nbytes, self.peak
+                self._leased = total
+                if total > self.peak:
+                    self.peak = total
+                return lease
+        if has_collected or nbytes > limit:
+            raise out_of_memory(nbytes, self.room())
+        gc.collect()  # A dropped frame may be waiting in a cycle.
+        return self.lease(nbytes, has_collected=True)
 
     def _settled(self) -> int:
         while self._returns:
