@@ -14,13 +14,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gpuframe import settings
 from gpuframe.targets import kernel_cache
 from gpuframe.targets.compilers import Compiler, MachineCode, process_limit
+from gpuframe.targets.memory import Lease, Ledger
+from gpuframe.targets.memory import out_of_memory as out_of_memory
 from planner.errors import GpuFrameError, OutOfMemoryError
 
 HostBytes = NDArray[np.uint8]
 
 BUFFER_ALIGNMENT = 16
+
+_PLANNED_SHARE = 0.8
+"""Of the hardware's free memory. The rest is for fragmentation, and for other programs."""
+# Asking the hardware what is free takes longer than a small query does.
+_SURELY_FREE_BYTES = 1 << 24
 
 Launcher = Callable[[int, int, Sequence[int | float]], None]
 """Takes the most blocks that have work, the 8-byte words of block memory, and the arguments."""
@@ -61,10 +69,6 @@ class Meter:
     """Spent on compiling kernels, or on loading them from the cache on disk."""
 
 
-def out_of_memory(needed: int, free: int) -> OutOfMemoryError:
-    return OutOfMemoryError(f"{needed:,} bytes are needed and {free:,} are free.")
-
-
 def generic_kernel(function: str) -> str:
     """The text of the kernel that is `module.name` of `gpuframe.kernels`."""
     module, name = function.split(".")
@@ -91,6 +95,7 @@ class Target(ABC):
         self._ahead: dict[str, Future[MachineCode | None]] = {}
         self._compiling = threading.Lock()
         self.meter = Meter()
+        self.memory = Ledger()
         self.compilations = 0
         """How many kernels this process has compiled, as opposed to found in a cache."""
 
@@ -133,7 +138,8 @@ class Target(ABC):
         """An array of this target's library over `buffer`, which it keeps alive."""
 
     @abstractmethod
-    def free_bytes(self) -> int: ...
+    def sort_bytes(self, key_bytes: int, count: int) -> int:
+        """What `argsort` takes at its peak, result included, for `count` keys of that width."""
 
     @abstractmethod
     def synchronize(self) -> None: ...
@@ -145,6 +151,9 @@ class Target(ABC):
     @abstractmethod
     def describe(self) -> str:
         """The target's name and hardware, for people."""
+
+    @abstractmethod
+    def _hardware_free_bytes(self) -> int: ...
 
     @abstractmethod
     def _architecture(self) -> str:
@@ -159,6 +168,20 @@ class Target(ABC):
     @property
     def is_compiling(self) -> bool:
         return self._compiling.locked()
+
+    def free_bytes(self) -> int:
+        """What both the hardware and the limit leave."""
+        return min(self._hardware_free_bytes(), self.memory.room())
+
+    def budget(self) -> int:
+        """The bytes that a query may plan to take, beyond those in use."""
+        if settings.memory_limit() is None:
+            return int(_PLANNED_SHARE * self.free_bytes())
+        return self.free_bytes()
+
+    def has_room(self, nbytes: int) -> bool:
+        """Whether the budget covers so many bytes. For few, this takes a microsecond."""
+        return nbytes <= (self.memory.room() if nbytes <= _SURELY_FREE_BYTES else self.budget())
 
     def filled(self, nbytes: int, byte: int = 0) -> Buffer:
         buffer = self.allocate(nbytes)
@@ -219,6 +242,9 @@ class Target(ABC):
             for text in reversed(longest_first):
                 with suppress(GpuFrameError):
                     self._machine_code(text)
+
+    def _refused(self, lease: Lease) -> OutOfMemoryError:
+        return out_of_memory(self.memory.take_back(lease), self.free_bytes())
 
     def _key(self, text: str) -> str:
         return kernel_cache.key(text, self.name, f"{self._architecture()} {self.shape.block}")
