@@ -7,10 +7,9 @@ than it saves. So several threads each fill one pinned buffer while their other 
 from __future__ import annotations
 
 import ctypes
-import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
+from contextlib import contextmanager
 from itertools import cycle
 
 import cupy
@@ -18,7 +17,8 @@ from cupy.cuda import runtime
 
 from gpuframe.targets.base import HostBytes, outlast
 
-STAGED_FROM_BYTES = 16 << 20
+STAGED_FROM_BYTES = 1 << 20
+_THREADED_FROM_BYTES = 16 << 20
 _THREADS = 12
 _CHUNK_BYTES = 4 << 20
 
@@ -57,12 +57,8 @@ class _Stage:
 class Staging:
     def __init__(self, device: int) -> None:
         self._device = device
-        self._in_use = threading.Lock()
+        self._idle: list[tuple[_Stage, _Stage]] = []
         self._pool = ThreadPoolExecutor(_THREADS, "gpuframe-staging")
-
-    @cached_property
-    def _stages(self) -> list[tuple[_Stage, _Stage]]:
-        return [(_Stage(), _Stage()) for _ in range(_THREADS)]
 
     def upload(self, pieces: Sequence[HostBytes], device: int) -> None:
         self._transfer(_Stage.upload, list(_chunks(pieces, device)))
@@ -74,20 +70,33 @@ class Staging:
         # Threads take chunks as they come free, as some share their cores with a file's decoders.
         waiting = iter(chunks)
 
-        def work(stages: tuple[_Stage, _Stage]) -> None:
+        def work() -> None:
             runtime.setDevice(self._device)
-            try:
+            with self._stages() as stages:
                 for stage, chunk in zip(cycle(stages), waiting):
                     move(stage, chunk)
-            finally:
-                for stage in stages:
-                    stage.finish()
 
-        with self._in_use:
-            workers = [self._pool.submit(work, stages) for stages in self._stages[: len(chunks)]]
-            outlast(workers)
+        if len(chunks) * _CHUNK_BYTES <= _THREADED_FROM_BYTES:
+            work()
+            return
+        workers = [self._pool.submit(work) for _ in range(min(_THREADS, len(chunks)))]
+        outlast(workers)
         for worker in workers:
             worker.result()
+
+    @contextmanager
+    def _stages(self) -> Iterator[tuple[_Stage, _Stage]]:
+        """A pair for this thread alone. Pinning is slow, so pairs are kept."""
+        try:
+            stages = self._idle.pop()
+        except IndexError:
+            stages = _Stage(), _Stage()
+        try:
+            yield stages
+        finally:
+            for stage in stages:
+                stage.finish()
+            self._idle.append(stages)
 
 
 def _chunks(pieces: Sequence[HostBytes], device: int) -> Iterator[_Chunk]:
