@@ -79,7 +79,7 @@ QUERIES = {
     "sort": lambda t: t.select("note", "x").sort("x", "note", descending=[True, False]),
     "rolling": lambda t: t.select(x.rolling_mean(9), y.rolling_std(9), n.rolling_max(9)),
     "rolling_by": lambda t: t.select(n.rolling_sum_by("day", "1mo")),
-    "rolling_median": lambda t: t.select(x.rolling_median(5), x.rolling_median(500)),
+    "rolling_median": lambda t: t.select(x.rolling_median(5), y.rolling_median(500)),
     "ewm": lambda t: t.select(x.ewm_std(span=9, adjust=False), y.ewm_mean(span=9)),
     "top_k": lambda t: t.select("x", "n").top_k(5, by="x"),
 }
