@@ -4,9 +4,12 @@ from gpuframe.io.csv.options import CsvOptions, DateOrder
 from gpuframe.io.csv.source import CsvSource
 from gpuframe.io.csv.writer import CsvStyle, write_csv
 from gpuframe.io.files import File
-from gpuframe.io.ipc import Compression, IpcSource, write_ipc, write_ipc_stream
+from gpuframe.io.ipc import IpcSource
+from gpuframe.io.ipc_writer import Compression, write_ipc, write_ipc_stream
 from gpuframe.io.listing import Listing, Sources, list_files
-from gpuframe.io.parquet import ParquetCompression, ParquetSource, write_parquet
+from gpuframe.io.parquet import ParquetSource
+from gpuframe.io.parquet_writer import ParquetCompression, write_parquet
+from gpuframe.io.parts import Part, Size
 from gpuframe.io.source import FileSource
 
 __all__ = [
@@ -21,6 +24,8 @@ __all__ = [
     "Listing",
     "ParquetCompression",
     "ParquetSource",
+    "Part",
+    "Size",
     "Sources",
     "list_files",
     "write_csv",

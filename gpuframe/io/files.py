@@ -50,6 +50,10 @@ class Input:
             self._content.stat()  # pyarrow's own message would repeat the path.
             return pa.OSFile(os.fsencode(self._content))
 
+    @property
+    def is_in_memory(self) -> bool:
+        return isinstance(self._content, bytes)
+
     def renamed(self, name: str) -> Input:
         """For the errors of work that spans several files."""
         other = copy.copy(self)
@@ -85,6 +89,20 @@ class Input:
             raise FileError(
                 f"{self.operation}: cannot read {self.name}: {_cause(error)}."
             ) from error
+
+
+def stamp_of(handle: pa.NativeFile) -> tuple[int, ...]:
+    """Like `Input.version`, but alike on every machine that shares the file."""
+    if not isinstance(handle, pa.OSFile):
+        return ()
+    status = os.fstat(handle.fileno())
+    return status.st_size, status.st_mtime_ns
+
+
+def identity_of(handle: pa.OSFile) -> tuple[int, ...]:
+    """A key for what was worked out from an open file's content."""
+    status = os.fstat(handle.fileno())
+    return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def local_path(operation: str, path: str | os.PathLike[str]) -> Path:

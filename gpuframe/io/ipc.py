@@ -1,31 +1,25 @@
-"""Arrow IPC, in its file format and its stream format."""
+"""Reading Arrow IPC, in its file format and its stream format."""
 
 from __future__ import annotations
 
-import contextlib
 import mmap
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import Literal, TypeAlias, get_args
 
 import numpy as np
 import pyarrow as pa
 
 from gpuframe.columns.upload import keeps_host_memory
-from gpuframe.io.files import DamagedFileError, File, Input, writing
+from gpuframe.io.files import DamagedFileError
+from gpuframe.io.ipc_index import Batch, Span, file_batches, stream_batches, unfinished_stream
 from gpuframe.io.listing import Listing
-from gpuframe.io.source import FileSource, Piece, positions_of
-from planner.build.checks import require_choice
-from planner.rules.skipping import Summaries
-
-Compression: TypeAlias = Literal["uncompressed", "lz4", "zstd"]
+from gpuframe.io.parts import TEXT_ROW_BYTES, Piece, fixed_bytes
+from gpuframe.io.source import FileSource, Request, positions_of
 
 MAPPED_FROM_BYTES = 64 << 20
 """A mapping saves a copy, but kills the process if the file is shortened in mid-read."""
 
 _PIECE_BYTES = 64 << 20
-_BATCH_ROWS = 2**20
-"""Rows in a written batch. A reader can give each batch to a thread."""
 
 _FILE_MAGIC = b"ARROW1"
 _END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
@@ -42,10 +36,11 @@ class IpcSource(FileSource):
             schema = _reader(listing.files[0].open()).schema
         super().__init__(listing, schema)
 
-    def _pieces(
-        self, file: Input, names: Sequence[str], is_wanted: Callable[[Summaries], bool]
-    ) -> Iterator[Piece]:
-        opened = _OpenFile(file.open(), names)
+    def _pieces(self, request: Request) -> Iterator[Piece]:
+        if request.most_bytes is not None:
+            self._require_same_columns(schema := _reader(request.handle).schema)
+            return _sized_pieces(request, request.most_bytes, schema)
+        opened = _OpenFile(request.handle, request.names)
         self._require_same_columns(opened.schema)
         return (Piece(partial(opened.read, numbers)) for numbers in opened.stretches())
 
@@ -72,7 +67,7 @@ class _OpenFile:
         step = max(1, len(numbers) * _PIECE_BYTES // self._file.size())
         return [numbers[start : start + step] for start in numbers[::step]]
 
-    def read(self, numbers: range | None) -> pa.Table:
+    def read(self, numbers: range | None, _handle: object = None) -> pa.Table:
         if self._mapping is None:
             return _read(self._file, self._fields, numbers)
         table = _read(pa.BufferReader(self._mapping), self._mapped, numbers, in_place=True)
@@ -101,12 +96,46 @@ class _OpenFile:
         return mapping if is_in_place else None
 
 
-def write_ipc(table: pa.Table, path: File, compression: Compression | None = None) -> None:
-    _write("write_ipc", pa.ipc.new_file, _with_fixed_dictionaries(table), path, compression)
+def _sized_pieces(request: Request, most_bytes: int, schema: pa.Schema) -> Iterator[Piece]:
+    is_file = _is_file(request.handle)
+    widths = [fixed_bytes(each) for each in schema.types]
+    chosen = [widths[at] for at in positions_of(request.names, schema.names)]
+
+    def bytes_of(batch: Batch) -> int:
+        """Columns of varying width are taken to share evenly what the others leave."""
+        left = max(0, batch.nbytes - batch.rows * sum(filter(None, widths)))
+        varying = batch.rows * TEXT_ROW_BYTES + left // max(1, widths.count(None))
+        return batch.rows * sum(filter(None, chosen)) + chosen.count(None) * varying
+
+    def piece(batches: list[Batch], end: int) -> Piece:
+        if is_file:
+            read = partial(_read_batches, request.names, range(end - len(batches), end))
+        else:
+            spans = sorted({span for each in batches for span in (*each.needs, each.span)})
+            read = partial(_read_messages, request.names, spans)
+        return Piece(read, sum(each.rows for each in batches), sum(map(bytes_of, batches)))
+
+    waiting: list[Batch] = []
+    count = nbytes = stored = 0
+    for batch in (file_batches if is_file else stream_batches)(request.handle):
+        is_full = nbytes + bytes_of(batch) > most_bytes or stored > _PIECE_BYTES
+        if waiting and is_full:
+            yield piece(waiting, count)
+            waiting, nbytes, stored = [], 0, 0
+        waiting.append(batch)
+        count, nbytes, stored = count + 1, nbytes + bytes_of(batch), stored + batch.span[1]
+    if waiting:
+        yield piece(waiting, count)
 
 
-def write_ipc_stream(table: pa.Table, path: File, compression: Compression | None = None) -> None:
-    _write("write_ipc_stream", pa.ipc.new_stream, table, path, compression)
+def _read_batches(names: Sequence[str], numbers: range, file: pa.NativeFile) -> pa.Table:
+    return _OpenFile(file, names).read(numbers)
+
+
+def _read_messages(names: Sequence[str], spans: Sequence[Span], file: pa.NativeFile) -> pa.Table:
+    """Some of a stream's messages make a stream of their own."""
+    stream = b"".join([*(file.read_at(length, at) for at, length in spans), _END_OF_STREAM])
+    return _OpenFile(pa.BufferReader(stream), names).read(None)
 
 
 def _reader(
@@ -115,10 +144,14 @@ def _reader(
     if file.size() == 0:
         raise DamagedFileError("it is empty")
     options = pa.ipc.IpcReadOptions(included_fields=fields)
-    if file.read_at(len(_FILE_MAGIC), 0) == _FILE_MAGIC:
+    if _is_file(file):
         return pa.ipc.open_file(file, options=options)
     file.seek(0)
     return pa.ipc.open_stream(file, options=options)
+
+
+def _is_file(file: pa.NativeFile) -> bool:
+    return bool(file.read_at(len(_FILE_MAGIC), 0) == _FILE_MAGIC)
 
 
 def _read(
@@ -150,36 +183,5 @@ def _read_whole_stream(file: pa.NativeFile, reader: pa.ipc.RecordBatchStreamRead
         end_of_batches = file.tell()
     rest = file.read_at(file.tell() - end_of_batches, end_of_batches)
     if not (rest.endswith(_END_OF_STREAM) or rest == _END_OF_OLD_STREAM):
-        rows = sum(batch.num_rows for batch in batches)
-        raise DamagedFileError(f"the stream stops after {rows:,} rows, without its end marker")
+        raise unfinished_stream(sum(batch.num_rows for batch in batches))
     return pa.Table.from_batches(batches, reader.schema)
-
-
-def _with_fixed_dictionaries(table: pa.Table) -> pa.Table:
-    """A stream can replace a dictionary between batches, and a file cannot."""
-    for index, values in enumerate(table.columns):
-        # pyarrow refuses null and nested entries even where the chunks agree. The writer judges.
-        with contextlib.suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
-            if values.type.num_fields or pa.types.is_dictionary(values.type):
-                table = table.set_column(index, table.field(index), values.unify_dictionaries())
-    return table
-
-
-def _write(
-    operation: str,
-    new_writer: Callable[..., pa.ipc.RecordBatchFileWriter | pa.ipc.RecordBatchStreamWriter],
-    table: pa.Table,
-    path: File,
-    compression: Compression | None,
-) -> None:
-    require_choice(operation, "compression", compression or "uncompressed", get_args(Compression))
-    # pyarrow's compressor crashes on the absent buffers that an empty union may have.
-    codec = None if compression == "uncompressed" or not table.num_rows else compression
-    batches = [each for each in table.to_batches(_BATCH_ROWS) if each.num_rows or codec is None]
-    options = pa.ipc.IpcWriteOptions(compression=codec, allow_64bit=True)
-    with writing(operation, path) as file:
-        # Closing writes the end marker, which a failed write must not get.
-        writer = new_writer(file, table.schema, options=options)
-        for batch in batches:
-            writer.write_batch(batch)
-        writer.close()

@@ -1,26 +1,28 @@
-"""Parquet, a few row groups at a time."""
+"""Reading Parquet, a few row groups at a time."""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
-from typing import Any, Literal, TypeAlias, get_args
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from typing import Any
 
 import pyarrow as pa
 
-from gpuframe.io.files import File, Input, writing
+from gpuframe.io.files import identity_of
 from gpuframe.io.listing import Listing
-from gpuframe.io.source import FileSource, Piece, positions_of
-from planner.build.checks import non_negative, require_choice, require_flags, whole_number
-from planner.errors import InvalidOperationError
-from planner.rules.skipping import Summaries, Summary
+from gpuframe.io.parts import TEXT_ROW_BYTES, Piece, fixed_bytes
+from gpuframe.io.source import FileSource, Request, positions_of
+from planner.rules.skipping import Summary
 from planner.types import Boolean, DataType, Date, Datetime, Decimal, Float, Integer, Opaque, String
-
-ParquetCompression: TypeAlias = Literal["uncompressed", "snappy", "gzip", "brotli", "lz4", "zstd"]
 
 _PIECE_ROWS = 2**18
 """Small row groups are decoded together, up to so many rows."""
+
+_CODE_BYTES = 8
+"""A row of text that comes as a code, and is given another."""
+_FOOTER_KEPT_FROM_BYTES = 32 << 20
 
 _TIME_UNITS = {"milliseconds": "ms", "microseconds": "us", "nanoseconds": "ns"}
 
@@ -30,16 +32,15 @@ class ParquetSource(FileSource):
 
     def __init__(self, listing: Listing) -> None:
         with listing.files[0].reading(self.format):
-            schema = _reader(listing.files[0].open()).schema_arrow
+            handle = listing.files[0].open()
+            schema = _reader(handle, metadata=_footer(handle)).schema_arrow
         super().__init__(listing, schema)
 
-    def _pieces(
-        self, file: Input, names: Sequence[str], is_wanted: Callable[[Summaries], bool]
-    ) -> Iterator[Piece]:
-        handle = file.open()
-        reader = _reader(handle)
+    def _pieces(self, request: Request) -> Iterator[Piece]:
+        names, metadata = request.names, _footer(request.handle)
+        reader = _reader(request.handle, metadata=metadata)
         self._require_same_columns(reader.schema_arrow)
-        metadata, paths = reader.metadata, reader.reader.column_paths
+        paths = reader.reader.column_paths
         flat = {path[0]: leaf for leaf, path in enumerate(paths) if len(path) == 1}
 
         def summary(group: Any, name: str) -> Summary:
@@ -50,60 +51,68 @@ class ParquetSource(FileSource):
         groups = {
             number: group
             for number, group in enumerate(map(metadata.row_group, range(metadata.num_row_groups)))
-            if is_wanted(partial(summary, group))
+            if request.is_wanted(partial(summary, group))
         }
         leaves = positions_of(names, (path[0] for path in paths))
         texts = [flat[name] for name in names if name in flat and self.schema[name] == String]
         coded = [
             leaf for leaf in texts if all(_is_coded(each.column(leaf)) for each in groups.values())
         ]
+        widths = {flat[n]: fixed_bytes(self._fields[n].type) for n in names if n in flat}
+        widths |= dict.fromkeys(texts) | dict.fromkeys(coded, _CODE_BYTES)
+        varying = [leaf for leaf in leaves if widths.get(leaf) is None]
+        row_bytes = sum(filter(None, widths.values()))
 
         # Pieces are read side by side already, and more threads would starve the upload's.
         is_one_of_few = len(groups) * len(self._files) < pa.cpu_count()
-
-        def read(numbers: list[int]) -> pa.Table:
-            # A reader is not safe to share between threads.
-            own = _reader(handle, metadata=metadata, read_dictionary=coded)
-            return own.reader.read_row_groups(numbers, leaves, use_threads=is_one_of_few)
-
-        numbers, rows = [], 0
+        columns = _Columns(leaves, coded, is_one_of_few, metadata)
+        numbers: list[int] = []
+        rows = nbytes = 0
         for number, group in groups.items():
+            own = group.num_rows * row_bytes
+            if request.most_bytes:
+                own += sum(_decoded_bytes(group.column(leaf)) for leaf in varying)
+            is_full = rows >= _PIECE_ROWS or nbytes + own > (request.most_bytes or nbytes + own)
+            if numbers and is_full:
+                yield Piece(partial(columns.read, numbers), rows, nbytes)
+                numbers, rows, nbytes = [], 0, 0
             numbers.append(number)
-            rows += group.num_rows
-            if rows >= _PIECE_ROWS or number == next(reversed(groups)):
-                yield Piece(partial(read, numbers), rows)
-                numbers, rows = [], 0
+            rows, nbytes = rows + group.num_rows, nbytes + own
+        if numbers:
+            yield Piece(partial(columns.read, numbers), rows, nbytes)
 
 
-def write_parquet(
-    table: pa.Table,
-    path: File,
-    compression: ParquetCompression,
-    compression_level: int | None,
-    statistics: bool,
-    row_group_size: int | None,
-) -> None:
-    from pyarrow import parquet
+@dataclass(frozen=True)
+class _Columns:
+    leaves: Sequence[int]
+    coded: Sequence[int]
+    uses_threads: bool
+    metadata: Any = None
 
-    require_choice("write_parquet", "compression", compression, get_args(ParquetCompression))
-    require_flags("write_parquet", statistics=statistics)
-    if compression_level is not None:
-        compression_level = whole_number("write_parquet", "compression_level", compression_level)
-    if row_group_size is not None and not non_negative(
-        "write_parquet", "row_group_size", row_group_size
-    ):
-        raise InvalidOperationError("write_parquet: row_group_size must be 1 or more, not 0.")
-    with writing("write_parquet", path) as file:
-        parquet.write_table(
-            table,
-            file,
-            row_group_size,
-            compression="none" if compression == "uncompressed" else compression,
-            compression_level=compression_level,
-            write_statistics=statistics,
-            write_page_checksum=True,
-            store_decimal_as_integer=True,
-        )
+    def read(self, groups: Sequence[int], handle: pa.NativeFile) -> pa.Table:
+        metadata = _footer(handle) if self.metadata is None else self.metadata
+        # A reader is not safe to share between threads.
+        own = _reader(handle, metadata=metadata, read_dictionary=self.coded)
+        return own.reader.read_row_groups(groups, self.leaves, use_threads=self.uses_threads)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A footer can take megabytes, and whoever has the file has that too."""
+        return _Columns, (self.leaves, self.coded, self.uses_threads)
+
+
+def _footer(handle: pa.NativeFile) -> Any:
+    if not isinstance(handle, pa.OSFile) or handle.size() < _FOOTER_KEPT_FROM_BYTES:
+        return _reader(handle).metadata
+    kept = _kept_footer(identity_of(handle))
+    if not kept:
+        kept.append(_reader(handle).metadata)
+    return kept[0]
+
+
+@lru_cache(maxsize=16)
+def _kept_footer(identity: tuple[int, ...]) -> list[Any]:
+    """A place for a large file's footer, which takes longer to parse than a row group to read."""
+    return []
 
 
 def _reader(file: pa.NativeFile, **options: Any) -> Any:
@@ -124,6 +133,15 @@ def _is_coded(chunk: Any) -> bool:
     dictionary_bytes = chunk.data_page_offset - chunk.dictionary_page_offset
     rows = chunk.num_values
     return bool(dictionary_bytes <= rows // 16 and chunk.total_uncompressed_size <= 3 * rows)
+
+
+def _decoded_bytes(chunk: Any) -> int:
+    """A dictionary hides how long its texts are, so the extremes stand for them all."""
+    rows, statistics = chunk.num_values, chunk.statistics
+    length = 0
+    if statistics is not None and statistics.has_min_max and chunk.physical_type == "BYTE_ARRAY":
+        length = (len(statistics.min_raw) + len(statistics.max_raw)) // 2
+    return int(TEXT_ROW_BYTES * rows + max(chunk.total_uncompressed_size, length * rows))
 
 
 def _summary(chunk: Any, dtype: DataType) -> Summary:

@@ -12,27 +12,31 @@ import pyarrow as pa
 
 from gpuframe.columns.arrow_types import dtype_of, schema_of
 from gpuframe.columns.table import Table
-from gpuframe.columns.text import without_views
 from gpuframe.columns.threads import in_parallel
 from gpuframe.columns.upload import upload_batches
-from gpuframe.columns.validation import defect_of
 from gpuframe.io import hive
-from gpuframe.io.files import DamagedFileError, Input, UnclearFileError
+from gpuframe.io.files import Input, UnclearFileError, stamp_of
 from gpuframe.io.listing import Listing
+from gpuframe.io.parts import Decoder, Part, Piece, Size, fixed_bytes
 from gpuframe.targets.base import Target
-from planner.repeated_names import distinct_names, real_name
+from planner.errors import OutOfMemoryError
+from planner.repeated_names import real_name
 from planner.rules.skipping import Summaries, Summary, WantedRows, may_hold
 from planner.source import Source
 
 _ALL_ROWS = WantedRows()
+_PART_BYTES = 64 << 20
 
 
-class Piece(NamedTuple):
-    """Consecutive rows of one file, which any thread can decode."""
+class Request(NamedTuple):
+    """What a query wants of one file."""
 
-    read: Callable[[], pa.Table]
-    """Gives at least the columns that were asked for, and with any of them all its namesakes."""
-    rows: int | None = None
+    file: Input
+    handle: pa.NativeFile
+    names: Sequence[str]
+    is_wanted: Callable[[Summaries], bool]
+    most_bytes: int | None
+    """If this is given, pieces know their rows and bytes, can be pickled, and keep no handle."""
 
 
 class FileSource(Source, ABC):
@@ -55,31 +59,61 @@ class FileSource(Source, ABC):
         super().__init__({name: dtype_of(f.type) for name, f in fields.items()}, listing.label)
 
     @abstractmethod
-    def _pieces(
-        self, file: Input, names: Sequence[str], is_wanted: Callable[[Summaries], bool]
-    ) -> Iterator[Piece]:
-        """Opens a file, and calls `_require_same_columns` if it may have other ones."""
+    def _pieces(self, request: Request) -> Iterator[Piece]:
+        """Cuts a file up, and calls `_require_same_columns` if it may have other ones."""
+
+    def arrow_schema(self, names: Iterable[str]) -> pa.Schema:
+        """The types that export restores. Rows may come in others with the same meaning."""
+        return pa.schema([self._fields[name].with_name(name) for name in names], self._metadata)
 
     def load(self, columns: Iterable[str], target: Target, wanted: WantedRows = _ALL_ROWS) -> Table:
         """Upload these columns, with at least the wanted rows, while the rest are decoded."""
         names = list(columns)
-        schema = pa.schema([self._fields[name].with_name(name) for name in names], self._metadata)
-        with closing(self.batches(names, wanted)) as batches:
-            return upload_batches(schema, batches, target, self.label)
+        try:
+            with closing(self.batches(names, wanted)) as batches:
+                return upload_batches(self.arrow_schema(names), batches, target, self.label)
+        except OutOfMemoryError as error:
+            cause = str(error)
+        # Raised out here, so that no traceback keeps what was uploaded.
+        raise OutOfMemoryError(
+            f"{self._files[0].operation}: the rows of {self.label} do not fit on {target.name}. "
+            f"{cause} Read fewer columns, or let a query on a scan take them batch by batch."
+        )
 
     def batches(
         self, names: Sequence[str], wanted: WantedRows = _ALL_ROWS
     ) -> Generator[pa.Table, None, None]:
         """Checked rows, in order, a few batches ahead of the caller. Text has any Arrow type."""
         rows = 0
-        decode = partial(self._decoded, names)
-        with closing(in_parallel(decode, self._wanted_pieces(names, wanted))) as batches:
+        pieces = self._wanted_pieces(names, wanted, None)
+        with closing(in_parallel(lambda each: Decoder.decode(*each), pieces)) as batches:
             for batch in batches:
                 if wanted.limit is not None and rows + batch.num_rows >= wanted.limit:
                     yield batch.slice(0, wanted.limit - rows)
                     return
                 rows += batch.num_rows
                 yield batch
+
+    def parts(
+        self, names: Sequence[str], wanted: WantedRows = _ALL_ROWS, most_bytes: int = _PART_BYTES
+    ) -> list[Part]:
+        """At least the wanted rows, in order. No part is smaller than its format allows."""
+        constants = [self._fields[name].type for name in names if name not in self._stored]
+        constant_bytes = sum(fixed_bytes(each) or 1 for each in constants)
+        return [
+            Part(
+                piece.rows,
+                piece.nbytes + constant_bytes * piece.rows,
+                partial(decoder.decode, piece),
+                piece.is_held or decoder.file.is_in_memory,
+            )
+            for decoder, piece, _ in self._wanted_pieces(names, wanted, most_bytes)
+            if piece.rows
+        ]
+
+    def size(self, names: Sequence[str], wanted: WantedRows = _ALL_ROWS) -> Size:
+        parts = self.parts(names, wanted)
+        return Size(sum(part.rows for part in parts), sum(part.nbytes for part in parts))
 
     def _require_same_columns(self, schema: pa.Schema) -> None:
         found = schema_of(schema)
@@ -92,17 +126,21 @@ class FileSource(Source, ABC):
                 )
 
     def _wanted_pieces(
-        self, names: Sequence[str], wanted: WantedRows
-    ) -> Iterator[tuple[int, Piece]]:
+        self, names: Sequence[str], wanted: WantedRows, most_bytes: int | None
+    ) -> Iterator[tuple[Decoder, Piece, pa.NativeFile]]:
         stored_names = [name for name in names if name in self._stored]
         rows = 0
         for number, file in enumerate(self._files):
             is_wanted = partial(self._may_hold, wanted, number)
             if not is_wanted(lambda _: Summary()):
                 continue
+            constants = {n: self._partitions[n][number] for n in names if n not in self._stored}
             with file.reading(self.format):
-                for piece in self._pieces(file, stored_names, is_wanted):
-                    yield number, piece
+                handle = file.open()
+                decoder = Decoder(file, self.format, tuple(names), constants, stamp_of(handle))
+                request = Request(file, handle, stored_names, is_wanted, most_bytes)
+                for piece in self._pieces(request):
+                    yield decoder, piece, handle
                     rows += piece.rows or 0
                     if wanted.limit is not None and rows >= wanted.limit:
                         return
@@ -114,23 +152,6 @@ class FileSource(Source, ABC):
             return hive.summary_of(self._partitions[name][number])
 
         return may_hold(wanted.predicate, summary)
-
-    def _decoded(self, names: Sequence[str], numbered: tuple[int, Piece]) -> pa.Table:
-        number, piece = numbered
-        with self._files[number].reading(self.format):
-            table = piece.read()
-            if defect := defect_of(table):
-                raise DamagedFileError(defect)
-            if not names:
-                return table.select([])
-            stored = dict(zip(distinct_names(table.column_names), table.columns, strict=True))
-            columns = [
-                without_views(stored[name])
-                if name in self._stored
-                else hive.repeated(self._partitions[name][number], table.num_rows)
-                for name in names
-            ]
-        return pa.table(columns, names=list(names))
 
 
 def positions_of(names: Iterable[str], available: Iterable[str]) -> list[int]:

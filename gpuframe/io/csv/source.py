@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+import sys
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -15,10 +16,10 @@ from gpuframe.io.csv.options import CsvOptions
 from gpuframe.io.csv.suspicions import suspicions
 from gpuframe.io.files import Input, UnclearFileError
 from gpuframe.io.listing import Listing
-from gpuframe.io.source import FileSource, Piece, positions_of
+from gpuframe.io.parts import TEXT_ROW_BYTES, Piece, fixed_bytes
+from gpuframe.io.source import FileSource, Request, positions_of
 from gpuframe.notices import warn
 from planner.build.checks import require_columns
-from planner.rules.skipping import Summaries
 
 _PIECE_ROWS = 2**20
 
@@ -39,17 +40,19 @@ class CsvSource(FileSource):
         self._parsed = self._parse()
         super().__init__(listing, self._parsed[listing.files[0]][1].schema)
 
-    def _pieces(
-        self, file: Input, names: Sequence[str], is_wanted: Callable[[Summaries], bool]
-    ) -> Iterator[Piece]:
+    def _pieces(self, request: Request) -> Iterator[Piece]:
+        file = request.file
         if self._parsed[file][0] != file.version():
             self._parsed = self._parse()
         table = self._parsed[file][1]
         self._require_same_columns(table.schema)
-        table = table.select(positions_of(names, table.column_names) or [0])
-        for start in range(0, table.num_rows, _PIECE_ROWS):
-            rows = min(_PIECE_ROWS, table.num_rows - start)
-            yield Piece(partial(table.slice, start, rows), rows)
+        table = table.select(positions_of(request.names, table.column_names) or [0])
+        texts = sum(fixed_bytes(each) is None for each in table.schema.types)
+        row_bytes = 1 + table.nbytes // max(1, table.num_rows) + texts * TEXT_ROW_BYTES // 2
+        step = min(_PIECE_ROWS, max(1, (request.most_bytes or sys.maxsize) // row_bytes))
+        for start in range(0, table.num_rows, step):
+            rows = table.slice(start, step)
+            yield Piece(partial(_held, rows), len(rows), len(rows) * row_bytes, is_held=True)
 
     def _parse(self) -> dict[Input, tuple[tuple[int, ...], pa.Table]]:
         """Each file's version and rows. The files' fields are given their types together."""
@@ -81,6 +84,10 @@ class CsvSource(FileSource):
         if self._columns is None:
             return fields
         return fields.select(positions_of(self._columns, names) or [0])
+
+
+def _held(rows: pa.Table, _handle: pa.NativeFile) -> pa.Table:
+    return rows
 
 
 def _in_order_of(model: pa.Table, table: pa.Table, model_file: Input) -> pa.Table:

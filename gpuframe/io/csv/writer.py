@@ -8,8 +8,10 @@ from __future__ import annotations
 
 import codecs
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -17,6 +19,7 @@ import pyarrow as pa
 
 from gpuframe.columns.arrow_types import dtype_of
 from gpuframe.columns.threads import in_parallel
+from gpuframe.io.chunks import Rows, chunks_of
 from gpuframe.io.csv.options import SEPARATORS, require_character
 from gpuframe.io.csv.patterns import escaped, matches, replaced, text
 from gpuframe.io.files import File, writing
@@ -39,44 +42,55 @@ class CsvStyle:
     null_value: str = ""
     decimal_comma: bool = False
     spreadsheet_safe: bool = False
+    operation: str = "write_csv"
 
     def __post_init__(self) -> None:
-        require_character("write_csv", "separator", self.separator)
-        require_choice("write_csv", "line_terminator", self.line_terminator, ("\n", "\r\n", "\r"))
+        operation = self.operation
+        require_character(operation, "separator", self.separator)
+        require_choice(operation, "line_terminator", self.line_terminator, ("\n", "\r\n", "\r"))
         flags = ("include_header", "include_bom", "decimal_comma", "spreadsheet_safe")
-        require_flags("write_csv", **{name: getattr(self, name) for name in flags})
+        require_flags(operation, **{name: getattr(self, name) for name in flags})
         null = self.null_value
         if not isinstance(null, str) or set(null) & {self.separator, *'"\r\n'}:
             raise InvalidOperationError(
-                f"write_csv: null_value must be text that needs no quotes, not {null!r}."
+                f"{operation}: null_value must be text that needs no quotes, not {null!r}."
             )
 
 
-def write_csv(table: pa.Table, path: File, style: CsvStyle) -> None:
+def write_csv(rows: Rows, path: File, style: CsvStyle) -> None:
     if isinstance(path, str | os.PathLike) and str(path).lower().endswith(_COMPRESSED_SUFFIXES):
         raise InvalidOperationError(
-            f"write_csv: {str(path)!r} is the name of a compressed file, and this writes plain "
-            "text. Change the name, or pass an open file such as gzip.open(path, 'wb')."
+            f"{style.operation}: {str(path)!r} is the name of a compressed file, and this writes "
+            "plain text. Change the name, or pass an open file such as gzip.open(path, 'wb')."
         )
-    for field in table.schema:
-        _require_writable(field)
-    header = pa.table([[name] for name in table.column_names], names=table.column_names)
-    with writing("write_csv", path) as file:
+    with writing(style.operation, path) as file:
+        chunks = chunks_of(rows)
+        first = next(chunks)
+        for field in first.schema:
+            _require_writable(style.operation, field)
         if style.include_bom:
             file.write(codecs.BOM_UTF8)
-        batches = [*header.to_batches()[: style.include_header], *table.to_batches(_BATCH_ROWS)]
-        filled = (batch for batch in batches if batch.num_rows and batch.num_columns)
-        for lines in in_parallel(partial(_lines, style), filled):
+        for lines in in_parallel(partial(_lines, style), _batches(first, chunks, style)):
             file.write(lines)
 
 
-def _require_writable(field: pa.Field) -> None:
+def _batches(
+    first: pa.Table, others: Iterator[pa.Table], style: CsvStyle
+) -> Iterator[pa.RecordBatch]:
+    names = first.column_names
+    header = [pa.table([[name] for name in names], names=names)] if style.include_header else []
+    for table in chain(header, [first], others):
+        yield from (b for b in table.to_batches(_BATCH_ROWS) if b.num_rows and b.num_columns)
+
+
+def _require_writable(operation: str, field: pa.Field) -> None:
     dtype = dtype_of(field.type)
     is_scalar = (pa.types.is_time, pa.types.is_decimal, pa.types.is_floating)
     if isinstance(dtype, Opaque) and not any(test(field.type) for test in is_scalar):
+        verb = operation.removesuffix("_csv")
         raise SchemaError(
-            f"write_csv: column {field.name!r} is {dtype}, which CSV cannot hold. "
-            "Drop it, or use write_parquet or write_ipc."
+            f"{operation}: column {field.name!r} is {dtype}, which CSV cannot hold. "
+            f"Drop it, or use {verb}_parquet or {verb}_ipc."
         )
 
 

@@ -1,0 +1,58 @@
+"""What a writer is given: one table, or a query's result as it comes, chunk by chunk."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+from typing import TypeAlias
+
+import pyarrow as pa
+
+Rows: TypeAlias = pa.Table | Iterable[pa.Table]
+"""Never empty: a result with no rows is one table."""
+
+
+def chunks_of(rows: Rows) -> Iterator[pa.Table]:
+    return iter([rows] if isinstance(rows, pa.Table) else rows)
+
+
+def of_one_schema(rows: Rows, *, keeps_dictionaries: bool) -> tuple[pa.Schema, Iterator[pa.Table]]:
+    """A file's schema is written before its later chunks are seen, so it must allow for any."""
+    chunks = chunks_of(rows)
+    first = list(islice(chunks, 2))
+    if len(first) == 1:
+        return first[0].schema, iter(first)
+    fields = [
+        field.with_type(_roomy(field.type, keeps_dictionaries)).with_nullable(True)
+        for field in first[0].schema
+    ]
+    schema = pa.schema(fields, first[0].schema.metadata)
+    return schema, (_conformed(chunk, schema) for chunk in chain(iter(first), chunks))
+
+
+def _roomy(arrow_type: pa.DataType, keeps_dictionaries: bool) -> pa.DataType:
+    if not pa.types.is_dictionary(arrow_type):
+        return arrow_type
+    if not keeps_dictionaries:
+        return arrow_type.value_type
+    index_type = arrow_type.index_type if arrow_type.bit_width >= 32 else pa.int32()
+    return pa.dictionary(index_type, arrow_type.value_type, arrow_type.ordered)
+
+
+def _conformed(chunk: pa.Table, schema: pa.Schema) -> pa.Table:
+    if not chunk.num_columns:
+        return chunk
+    columns = [
+        values if values.type == field.type else _cast(values, field.type)
+        for values, field in zip(chunk.columns, schema, strict=True)
+    ]
+    return pa.Table.from_arrays(columns, schema=schema)
+
+
+def _cast(values: pa.ChunkedArray, arrow_type: pa.DataType) -> pa.ChunkedArray:
+    if pa.types.is_dictionary(values.type) and pa.types.is_string_view(values.type.value_type):
+        # pyarrow cannot pick from views.
+        values = values.cast(pa.dictionary(values.type.index_type, pa.large_string()))
+    if pa.types.is_dictionary(arrow_type) and not pa.types.is_dictionary(values.type):
+        values = values.dictionary_encode()
+    return values.cast(arrow_type)

@@ -1,0 +1,90 @@
+"""Writing Parquet, in row groups of an even size however the rows arrive."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from io import RawIOBase
+from typing import IO, Any, Literal, TypeAlias, get_args
+
+import pyarrow as pa
+
+from gpuframe.io.chunks import Rows, of_one_schema
+from gpuframe.io.files import File, writing
+from planner.build.checks import non_negative, require_choice, require_flags, whole_number
+from planner.errors import InvalidOperationError
+
+ParquetCompression: TypeAlias = Literal["uncompressed", "snappy", "gzip", "brotli", "lz4", "zstd"]
+
+_GROUP_ROWS = 2**20
+_MOST_WAITING_BYTES = 256 << 20
+"""Wide rows end a group early, unless the user has chosen its size."""
+
+
+def write_parquet(
+    rows: Rows,
+    path: File,
+    compression: ParquetCompression,
+    compression_level: int | None,
+    statistics: bool,
+    row_group_size: int | None,
+    operation: str = "write_parquet",
+) -> None:
+    from pyarrow import parquet
+
+    require_choice(operation, "compression", compression, get_args(ParquetCompression))
+    require_flags(operation, statistics=statistics)
+    if compression_level is not None:
+        compression_level = whole_number(operation, "compression_level", compression_level)
+    if row_group_size is not None and not non_negative(operation, "row_group_size", row_group_size):
+        raise InvalidOperationError(f"{operation}: row_group_size must be 1 or more, not 0.")
+    with writing(operation, path) as file:
+        schema, chunks = of_one_schema(rows, keeps_dictionaries=True)
+        outlet = _Outlet(file)
+        with parquet.ParquetWriter(
+            outlet,
+            schema,
+            compression="none" if compression == "uncompressed" else compression,
+            compression_level=compression_level,
+            write_statistics=statistics,
+            write_page_checksum=True,
+            store_decimal_as_integer=True,
+        ) as writer:
+            try:
+                for groups in _whole_groups(chunks, row_group_size):
+                    writer.write_table(groups, row_group_size)
+            except BaseException:
+                outlet.is_cut = True
+                raise
+
+
+class _Outlet(RawIOBase):
+    """pyarrow always adds the footer, which would make a failed write look like a whole file."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file, self.is_cut = file, False
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, content: Any) -> int:
+        return len(content) if self.is_cut else self._file.write(content)
+
+
+def _whole_groups(chunks: Iterable[pa.Table], group_rows: int | None) -> Iterator[pa.Table]:
+    """The same rows, in tables that end where row groups should."""
+    waiting: list[pa.Table] = []
+    rows = nbytes = 0
+    for chunk in chunks:
+        spare = rows % (group_rows or _GROUP_ROWS)
+        if group_rows is None and nbytes > _MOST_WAITING_BYTES and spare == rows:
+            spare = 0
+        if spare < rows:
+            gathered = pa.concat_tables(waiting)
+            yield gathered.slice(0, rows - spare)
+            waiting = [gathered.slice(rows - spare)] if spare else []
+            rows, nbytes = spare, nbytes * spare // rows
+            del gathered
+        if chunk.num_rows or not waiting:
+            waiting.append(chunk)
+        rows, nbytes = rows + chunk.num_rows, nbytes + chunk.get_total_buffer_size()
+    yield waiting[0] if len(waiting) == 1 else pa.concat_tables(waiting)

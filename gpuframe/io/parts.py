@@ -1,0 +1,114 @@
+"""Stretches of a file's rows, which another thread or another machine can read for itself."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from gpuframe.columns.text import without_views
+from gpuframe.columns.validation import defect_of
+from gpuframe.io import hive
+from gpuframe.io.files import DamagedFileError, Input, UnclearFileError, stamp_of
+from planner.repeated_names import distinct_names
+
+TEXT_ROW_BYTES = 16
+"""What a text takes on a target besides its bytes."""
+
+
+class Size(NamedTuple):
+    rows: int
+    nbytes: int
+    """About what the rows take on a target before they are narrowed."""
+
+
+class Piece(NamedTuple):
+    """What a format cuts a file into."""
+
+    read: Callable[[pa.NativeFile], pa.Table]
+    """Gives at least the columns that were asked for, and with any of them all its namesakes."""
+    rows: int | None = None
+    nbytes: int = 0
+    is_held: bool = False
+    """Whether the rows are in this process's memory, so that `read` ignores the file."""
+
+
+@dataclass(frozen=True)
+class Decoder:
+    """From a piece of one file to checked rows with the columns that a query wants."""
+
+    file: Input
+    format: str
+    names: Sequence[str]
+    constants: Mapping[str, pa.Scalar]
+    """The columns that the folders' names give."""
+    stamp: tuple[int, ...]
+
+    def decode(self, piece: Piece, handle: pa.NativeFile | None = None) -> pa.Table:
+        """Without a `handle` the file is opened again, and must not have changed."""
+        with self.file.reading(self.format):
+            if handle is None:
+                handle = self.file.open()
+                if stamp_of(handle) != self.stamp:
+                    raise UnclearFileError("it changed while the query ran. Run the query again")
+            table = piece.read(handle)
+            if defect := defect_of(table):
+                raise DamagedFileError(defect)
+            if piece.rows not in (None, table.num_rows):
+                raise DamagedFileError(f"{table.num_rows:,} rows stand where {piece.rows:,} should")
+            if not self.names:
+                return table.select([])
+            stored = dict(zip(distinct_names(table.column_names), table.columns, strict=True))
+            columns = [
+                hive.repeated(self.constants[name], table.num_rows)
+                if name in self.constants
+                else without_views(stored[name])
+                for name in self.names
+            ]
+        return pa.table(columns, names=list(self.names))
+
+
+@dataclass(frozen=True)
+class Part:
+    """Consecutive rows, which can be read any number of times. It holds no file open."""
+
+    rows: int
+    nbytes: int
+    """As in `Size`."""
+    _read: Callable[[], pa.Table]
+    _is_held: bool = False
+
+    def read(self) -> pa.Table:
+        return self._read()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Rows that no file holds travel with the part."""
+        read = partial(unpacked, packed(self.read())) if self._is_held else self._read
+        return Part, (self.rows, self.nbytes, read)
+
+
+def packed(table: pa.Table) -> pa.Buffer:
+    """An IPC stream. Pickling a slice itself would copy all that it was cut from."""
+    sink = pa.BufferOutputStream()
+    options = pa.ipc.IpcWriteOptions(allow_64bit=True)
+    with pa.ipc.new_stream(sink, table.schema, options=options) as writer:
+        if table.num_columns:
+            writer.write_table(table)
+        else:
+            writer.write_batch(pa.record_batch({"": pa.nulls(table.num_rows)}).select([]))
+    return sink.getvalue()
+
+
+def unpacked(stream: pa.Buffer) -> pa.Table:
+    return pa.ipc.open_stream(stream).read_all()
+
+
+def fixed_bytes(arrow_type: pa.DataType) -> int | None:
+    """What each value takes, or None if that varies."""
+    try:
+        return max(1, int(arrow_type.bit_width) // 8)
+    except ValueError:
+        return 1 if pa.types.is_null(arrow_type) else None
