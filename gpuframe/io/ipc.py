@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import mmap
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-import numpy as np
 import pyarrow as pa
 
 from gpuframe.columns.upload import keeps_host_memory
@@ -15,6 +13,7 @@ from gpuframe.io.ipc_index import Batch, Span, file_batches, stream_batches, unf
 from gpuframe.io.listing import Listing
 from gpuframe.io.parts import TEXT_ROW_BYTES, Piece, fixed_bytes
 from gpuframe.io.source import FileSource, Request, positions_of
+from gpuframe.targets.mappings import map_file
 
 MAPPED_FROM_BYTES = 64 << 20
 """A mapping saves a copy, but kills the process if the file is shortened in mid-read."""
@@ -71,8 +70,6 @@ class _OpenFile:
         if self._mapping is None:
             return _read(self._file, self._fields, numbers)
         table = _read(pa.BufferReader(self._mapping), self._mapped, numbers, in_place=True)
-        if numbers is not None and len(numbers) != self._batch_count:
-            _fault_in(table)  # A lone piece leaves that to the upload, which has more threads.
         if not self._copied:
             return table
         copied = _read(self._file, self._copied, numbers)
@@ -85,7 +82,7 @@ class _OpenFile:
         if not isinstance(self._file, pa.OSFile) or self._file.size() < MAPPED_FROM_BYTES:
             return None
         try:
-            mapping = pa.py_buffer(mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ))
+            mapping = pa.py_buffer(map_file(self._file.fileno()))
         except OSError:
             return None  # Not every file system can.
         if not self._batch_count:
@@ -166,13 +163,6 @@ def _read(
         reader = _reader(file, fields)
     table = pa.Table.from_batches([reader.get_batch(number) for number in numbers])
     return table.select(fields) if reads_all else table
-
-
-def _fault_in(table: pa.Table) -> None:
-    """Touch each mapped page here, on one of many threads, so that the upload need not wait."""
-    for chunk in (chunk for values in table.columns for chunk in values.chunks):
-        for buffer in filter(None, chunk.buffers()):
-            np.frombuffer(buffer, np.uint8)[:: mmap.PAGESIZE].max()
 
 
 def _read_whole_stream(file: pa.NativeFile, reader: pa.ipc.RecordBatchStreamReader) -> pa.Table:

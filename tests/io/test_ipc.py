@@ -1,9 +1,11 @@
 """Reading, scanning and writing Arrow IPC."""
 
 import errno
+import gc
 import io
 import math
 import os
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -11,6 +13,8 @@ import pytest
 
 import gpuframe as gf
 from gpuframe.io import ipc, write_ipc, write_ipc_stream
+from gpuframe.targets import current_target
+from gpuframe.targets.mappings import map_file
 from planner.errors import ColumnNotFoundError, FileError, InvalidOperationError, SchemaError
 from planner.types import Int64, String
 from tests.columns.support import dictionary, round_trip
@@ -195,6 +199,23 @@ def test_mapped_columns_are_not_copied_on_the_host(write, path, monkeypatch):
     write(pa.table({"x": np.zeros(100_000), "y": np.ones(100_000)}), path)
     [batch] = gf.scan_ipc(path)._plan.source.batches(["y"])
     assert not batch["y"].chunk(0).buffers()[1].is_mutable
+
+
+def test_an_upload_reads_a_mapped_file_and_sees_it_shortened(tmp_path):
+    content = np.random.default_rng(0).integers(0, 256, 3 << 20, np.uint8)
+    (path := tmp_path / "bytes").write_bytes(content.tobytes())
+    target, descriptors = current_target(), Path("/proc/self/fd")
+    target.uploaded(content)
+    open_before = len(list(descriptors.iterdir()))
+    with path.open("r+b") as file:
+        mapped = np.frombuffer(map_file(file.fileno()), np.uint8)
+        np.testing.assert_array_equal(target.download(target.uploaded(mapped[5:])), content[5:])
+        file.truncate(1 << 20)
+    with pytest.raises(gf.FileError, match="shortened"):
+        target.uploaded(mapped)
+    del mapped
+    gc.collect()
+    assert len(list(descriptors.iterdir())) <= open_before
 
 
 def test_a_scan_loads_only_what_is_asked_and_sees_new_rows(write, path, monkeypatch):

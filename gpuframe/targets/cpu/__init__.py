@@ -26,6 +26,7 @@ from gpuframe.targets.base import (
 )
 from gpuframe.targets.compilers import Compiler
 from gpuframe.targets.cpu.host_memory import available_bytes
+from gpuframe.targets.mappings import copy_from_host
 from gpuframe.targets.memory import Lease, out_of_memory
 
 SHAPE = Shape(block=1, warp=1, fixed_rows=1024, block_words=1 << 17)
@@ -70,7 +71,7 @@ class CpuTarget(Target):
     def upload(self, pieces: Sequence[HostBytes], destination: Buffer) -> None:
         at = destination.address
         for piece in pieces:
-            ctypes.memmove(at, piece.ctypes.data, piece.nbytes)
+            copy_from_host(at, piece.ctypes.data, piece.nbytes)
             at += piece.nbytes
         self.meter.uploaded_bytes += at - destination.address
 

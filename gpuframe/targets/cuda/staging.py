@@ -16,6 +16,7 @@ import cupy
 from cupy.cuda import runtime
 
 from gpuframe.targets.base import HostBytes, outlast
+from gpuframe.targets.mappings import copy_from_host
 
 STAGED_FROM_BYTES = 1 << 20
 _THREADED_FROM_BYTES = 16 << 20
@@ -38,7 +39,7 @@ class _Stage:
         device, spans = chunk
         filled = 0
         for host, size in spans:
-            ctypes.memmove(self._memory.ptr + filled, host, size)
+            copy_from_host(self._memory.ptr + filled, host, size)
             filled += size
         kind = runtime.memcpyHostToDevice
         runtime.memcpyAsync(device, self._memory.ptr, filled, kind, self._stream.ptr)

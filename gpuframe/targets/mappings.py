@@ -1,0 +1,55 @@
+"""Mapped files, whose bytes an upload takes from the file instead of from the mapping.
+
+A mapping lets pyarrow say where a column's bytes are without reading them. To copy through it would
+fault in every page and later unmap it, which costs about as much as the copy.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import mmap
+import os
+
+import numpy as np
+
+from planner.errors import FileError
+
+_files: dict[range, int] = {}
+"""A descriptor for the addresses of each live mapping."""
+
+
+class _Mapping(mmap.mmap):
+    addresses = range(0)
+
+    def __del__(self) -> None:
+        # This runs before the addresses are released, and so before they can be used again.
+        if (descriptor := _files.pop(self.addresses, None)) is not None:
+            os.close(descriptor)
+
+
+def map_file(descriptor: int) -> mmap.mmap:
+    mapping = _Mapping(descriptor, 0, access=mmap.ACCESS_READ)
+    start = np.frombuffer(mapping, np.uint8).ctypes.data
+    mapping.addresses = range(start, start + len(mapping))
+    _files[mapping.addresses] = os.dup(descriptor)
+    return mapping
+
+
+def copy_from_host(destination: int, source: int, nbytes: int) -> None:
+    for addresses, descriptor in _files.copy().items():
+        if source in addresses:
+            _read(descriptor, source - addresses.start, destination, nbytes)
+            return
+    ctypes.memmove(destination, source, nbytes)
+
+
+def _read(descriptor: int, offset: int, destination: int, nbytes: int) -> None:
+    room = memoryview((ctypes.c_char * nbytes).from_address(destination)).cast("B")
+    while room:
+        try:
+            count = os.preadv(descriptor, [room], offset)
+        except OSError as error:
+            raise FileError(f"A file could not be read: {error.strerror}.") from error
+        if not count:
+            raise FileError("A file was shortened while it was being read.")
+        room, offset = room[count:], offset + count
