@@ -22,7 +22,8 @@ SUITES = {
     "files": "scans of Parquet and Arrow IPC files, beside pyarrow",
     "regression": "least squares for a frame and for many groups, beside CuPy and a NumPy loop",
     "workloads": "analysts' queries on flights, ticks, a panel and clicks, beside Polars",
-    "h2o": "the H2O db-benchmark's group-by and join questions, beside DuckDB",
+    "h2o": "the H2O db-benchmark's group-by and join questions, beside DuckDB and Polars",
+    "startup": "importing, compiling a new query, and TPC-H with an empty and a full cache",
 }
 
 

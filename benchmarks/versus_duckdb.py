@@ -4,20 +4,28 @@ from __future__ import annotations
 
 import itertools
 import weakref
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
+from typing import NamedTuple
 
 import duckdb
 import pyarrow as pa
 
 import gpuframe as gf
 from benchmarks.answers import check_answer, sort_keys
-from benchmarks.report import Report
-from benchmarks.trial import Peer, Result, Timing, Trial, run_trial, time_once
+from benchmarks.trial import Bar, Peer, Result, Timing, Trial, run_trial, time_once
 from gpuframe.execution import precompile, prepare
 from gpuframe.targets import current_target
+
+
+class Stored(NamedTuple):
+    """Columns of a Parquet file, which each engine reads for itself."""
+
+    file: Path
+    columns: list[str]
 
 
 class Contest:
@@ -29,7 +37,7 @@ class Contest:
 
     def __init__(
         self,
-        tables: Mapping[str, pa.Table],
+        tables: Mapping[str, pa.Table | Stored],
         queries: Mapping[str, str],
         *,
         cold: bool,
@@ -42,7 +50,7 @@ class Contest:
         with ThreadPoolExecutor(1) as background:
             loading = background.submit(self._load, tables, enums)
             upload, self._frames = time_once(
-                lambda: {name: gf.from_arrow(table) for name, table in tables.items()}
+                lambda: {name: _uploaded(table) for name, table in tables.items()}
             )
             compiling = 0.0 if cold else time_once(self._precompile)[0]
             loading.result()
@@ -50,16 +58,14 @@ class Contest:
         self.facts = {
             "target": current_target().describe(),
             "peer": f"DuckDB {duckdb.__version__}, {threads} threads",
+            "stored_gb": round(current_target().memory.in_use / 1e9, 2),
             "upload_s": round(upload, 1),
             "compiling_ahead_s": round(compiling, 1),
         }
 
-    def run(self, report: Report) -> list[Result]:
-        results = []
+    def run(self) -> Iterator[Result]:
         for name, text in self._queries.items():
-            results.append(run_trial(name, partial(self._trial, text)))
-            report.add(results[-1])
-        return results
+            yield run_trial(name, partial(self._trial, text))
 
     def _trial(self, text: str) -> Trial:
         return Trial(
@@ -79,9 +85,12 @@ class Contest:
         weakref.finalize(answer, self._database.execute, f"DROP TABLE {name}")
         return answer
 
-    def _load(self, tables: Mapping[str, pa.Table], enums: Collection[str]) -> None:
+    def _load(self, tables: Mapping[str, pa.Table | Stored], enums: Collection[str]) -> None:
         database = self._database
         for name, table in tables.items():
+            if isinstance(table, Stored):
+                database.read_parquet(str(table.file)).select(*table.columns).create(name)
+                continue
             columns = {column: column for column in table.column_names}
             for column in columns.keys() & enums:
                 database.register("entries", pa.table({"entry": table[column].chunk(0).dictionary}))
@@ -103,14 +112,28 @@ class Contest:
         precompile(plans)
 
 
-def total(results: Sequence[Result]) -> Result:
-    """The sum over the queries that gave the right answer."""
+def _uploaded(table: pa.Table | Stored) -> gf.DataFrame:
+    if isinstance(table, Stored):
+        return gf.scan_parquet(table.file).select(table.columns).collect()
+    return gf.from_arrow(table)
+
+
+def total(results: Sequence[Result], in_all: float, each: float) -> Result:
+    """The sum over the queries that gave the right answer, and the bars for its speed-ups."""
     right = [(one.ours, one.peer) for one in results if one.ours and one.peer and not one.error]
     if not right:
         return Result("total", error="No query gave the right answer.")
     ours, peer = (
-        Timing(sum(each.first for each in side), sum(each.median for each in side), runs=1)
+        Timing(sum(one.first for one in side), sum(one.median for one in side), runs=1)
         for side in zip(*right, strict=True)
     )
-    name = "total" if len(right) == len(results) else f"total, {len(right)} of {len(results)}"
-    return Result(name, ours, "DuckDB", peer)
+    peers = {one.peer_name for one in results}
+    whole = Result("total", ours, peers.pop() if len(peers) == 1 else "faster", peer)
+    if len(right) < len(results):
+        whole.name = f"total, {len(right)} of {len(results)}"
+    else:
+        whole.bars = [
+            Bar(whole.speedup, "x faster", at_least=in_all),
+            Bar(min(one.speedup for one in results), "x on the worst query", at_least=each),
+        ]
+    return whole

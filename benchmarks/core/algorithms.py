@@ -38,6 +38,17 @@ def _cum_sum(bench: Bench, peer: Algorithms, exact: bool) -> Trial:
     )
 
 
+def _filter_then_cum_sum(bench: Bench, peer: Algorithms) -> Trial:
+    values = bench.arrays.uniform(bench.rows)
+    frame, x = bench.arrays.frame({"x": values}), gf.col("x")
+    return Trial(
+        ours=lambda: frame.lazy().filter(x < 0.5).select(x.cum_sum()).collect(),
+        peer=Peer(peer.name, lambda: peer.running_sum(peer.select_below(values, 0.5))),
+        check=lambda answer, sums: ensure_close(bench.arrays.column(answer, "x"), sums, 1e-11),
+        bars=lambda result: [Bar(result.speedup, "x faster than two calls", at_least=1)],
+    )
+
+
 def _histogram(bench: Bench, peer: Algorithms, bins: int, skewed: bool) -> Trial:
     arrays = bench.arrays
     values = arrays.uniform(bench.rows)
@@ -57,12 +68,12 @@ def _histogram(bench: Bench, peer: Algorithms, bins: int, skewed: bool) -> Trial
         ours=lambda: series.hist(bins=edges),
         peer=Peer(peer.name, lambda: peer.histogram(values, bins)),
         check=check,
-        bars=lambda result: [bench.share_of_bandwidth(values.nbytes, result.seconds, at_least=75)],
+        bars=lambda result: [bench.share_of_bandwidth(values.nbytes, result.seconds, at_least=85)],
     )
 
 
 def _near_the_peer(result: Result) -> list[Bar]:
-    return [Bar(1 / result.speedup, f"x {result.peer_name}'s time", at_most=1.3)]
+    return [Bar(1 / result.speedup, f"x {result.peer_name}'s time", at_most=1.1)]
 
 
 JOBS: dict[str, Callable[[Bench, Algorithms], Trial]] = {
@@ -71,6 +82,7 @@ JOBS: dict[str, Callable[[Bench, Algorithms], Trial]] = {
     "filter_99": partial(_filter, share_kept=0.99),
     "cum_sum_int64": partial(_cum_sum, exact=True),
     "cum_sum_float64": partial(_cum_sum, exact=False),
+    "filter_cum_sum": _filter_then_cum_sum,
     "hist_256": partial(_histogram, bins=256, skewed=False),
     "hist_256_skewed": partial(_histogram, bins=256, skewed=True),
     "hist_4096": partial(_histogram, bins=4096, skewed=False),

@@ -16,6 +16,7 @@ from benchmarks.trial import Bar, Peer, Result, Trial
 
 _TOLERANCE = 1e-10
 _REGRESSORS = 8
+_KEYS = 10**6
 _PEER_BATCH_ROWS = 1 << 26
 """An array library makes a full-length temporary for each step, and those would not fit."""
 
@@ -49,12 +50,29 @@ def _q6_shape(bench: Bench) -> Trial:
         mask = wanted(day, qty, disc)
         return float((price[mask] * disc[mask]).sum())
 
+    def bars(result: Result) -> list[Bar]:
+        day, qty, _, disc = lines.values()
+        in_year = (day >= 100) & (day < 465)
+        needed = {"disc": in_year, "qty": in_year & (disc >= 0.05) & (disc <= 0.07)}
+        needed["price"] = wanted(day, qty, disc)
+        read = bench.arrays.column(frame, "day").nbytes + sum(map(_sector_bytes, needed.values()))
+        return [
+            Bar(result.speedup, "x faster", at_least=10),
+            bench.share_of_bandwidth(read, result.seconds, at_least=85),
+        ]
+
     return Trial(
         ours=ours,
         peer=Peer(bench.arrays.name, with_arrays),
         check=lambda answer, total: ensure_close(_matrix(answer), np.array([[total]]), _TOLERANCE),
-        bars=lambda result: [Bar(result.speedup, "x faster", at_least=10)],
+        bars=bars,
     )
+
+
+def _sector_bytes(is_needed: Array) -> int:
+    """The 32-byte sectors of a Float64 column that hold a needed row."""
+    fours = is_needed[: len(is_needed) // 4 * 4].view("int32")
+    return 32 * int((fours != 0).sum())
 
 
 def _q1_shape(bench: Bench) -> Trial:
@@ -90,7 +108,7 @@ def _q1_shape(bench: Bench) -> Trial:
         # So few rows are dropped that every 32-byte sector of every column must be read.
         stored = arrays.stored_bytes(frame)
         return [
-            bench.share_of_bandwidth(stored, result.seconds, at_least=70),
+            bench.share_of_bandwidth(stored, result.seconds, at_least=85),
             Bar(100 * arrays.peak_bytes(ours) / stored, "% memory beyond the input", at_most=5),
         ]
 
@@ -124,6 +142,30 @@ def _ols(bench: Bench) -> Trial:
     )
 
 
+def _skewed_groups(bench: Bench) -> Trial:
+    """A sum for a million keys, of which one has nine rows in ten, on a tenth of the rows."""
+    arrays, rows = bench.arrays, bench.rows // 10
+    keys, values = arrays.whole(rows, 0, _KEYS - 1), arrays.uniform(rows)
+    skewed = arrays.xp.where(arrays.uniform(rows) < 0.9, float(_KEYS // 3), keys).astype("int32")
+
+    def summing(keys: Array) -> Callable[[], gf.DataFrame]:
+        frame = arrays.frame({"key": keys, "x": values})
+        return lambda: frame.group_by("key").agg(gf.col("x").sum())
+
+    def check(answer: gf.DataFrame, _: gf.DataFrame) -> None:
+        sums = np.bincount(arrays.to_host(skewed), arrays.to_host(values))
+        found = answer.to_arrow().sort_by("key")
+        ensure_close(found["key"].to_numpy(), np.flatnonzero(sums))
+        ensure_close(found["x"].to_numpy(), sums[sums > 0], _TOLERANCE)
+
+    return Trial(
+        ours=summing(skewed),
+        peer=Peer("uniform", summing(keys.astype("int32"))),
+        check=check,
+        bars=lambda result: [Bar(1 / result.speedup, "x the time of uniform keys", at_most=2)],
+    )
+
+
 def _small_query(_: Bench) -> Trial:
     """A filter and a grouped sum on 1,000 rows, where all the time is overhead."""
     random = np.random.default_rng(0)
@@ -141,7 +183,7 @@ def _small_query(_: Bench) -> Trial:
         ours=ours,
         peer=Peer("NumPy", with_numpy),
         check=_same_groups,
-        bars=lambda result: [Bar(result.seconds * 1e3, " ms", at_most=0.4)],
+        bars=lambda result: [Bar(result.seconds * 1e3, " ms", at_most=0.2)],
     )
 
 
@@ -160,7 +202,7 @@ def _upload(bench: Bench) -> Trial:
         ours=lambda: gf.from_arrow(table),
         peer=None,
         check=check,
-        bars=lambda result: [Bar(table.nbytes / result.seconds / 1e9, " GB/s", at_least=20)],
+        bars=lambda result: [Bar(table.nbytes / result.seconds / 1e9, " GB/s", at_least=30)],
     )
 
 
@@ -176,6 +218,7 @@ def _same_groups(answer: gf.DataFrame, expected: NDArray[np.float64]) -> None:
 JOBS: dict[str, Callable[[Bench], Trial]] = {
     "q6_shape": _q6_shape,
     "q1_shape": _q1_shape,
+    "skewed_groups": _skewed_groups,
     "ols": _ols,
     "small_query": _small_query,
     "upload": _upload,

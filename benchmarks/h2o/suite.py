@@ -1,11 +1,17 @@
-"""The questions, as SQL that both engines run."""
+"""The questions, as SQL that gpuframe and DuckDB run. The peer is the faster of it and Polars."""
 
 from __future__ import annotations
 
 from argparse import Namespace
+from collections.abc import Collection
+
+import polars as pl
+import pyarrow as pa
 
 from benchmarks.h2o.data import group_by_tables, join_tables
+from benchmarks.h2o.in_polars import QUESTIONS
 from benchmarks.report import Report
+from benchmarks.trial import measure
 from benchmarks.versus_duckdb import Contest, total
 
 _DEFAULT_ROWS = 10**7
@@ -48,7 +54,25 @@ def run(options: Namespace, report: Report) -> None:
     rows = options.rows or _DEFAULT_ROWS
     for title, questions, tables, enums in _PARTS:
         if queries := {name: questions[name] for name in report.wanted(questions)}:
-            contest = Contest(tables(rows), queries, cold=options.cold, enums=enums)
-            report.begin(title, rows=rows, **contest.facts)
-            report.add(total(contest.run(report)))
-            del contest  # Its tables make room for the next part's.
+            _run_part(title, queries, tables(rows), enums, options, report)
+
+
+def _run_part(
+    title: str,
+    queries: dict[str, str],
+    tables: dict[str, pa.Table],
+    enums: Collection[str],
+    options: Namespace,
+    report: Report,
+) -> None:
+    contest = Contest(tables, queries, cold=options.cold, enums=enums)
+    report.begin(title, rows=len(tables["x"]), polars=pl.__version__, **contest.facts)
+    results = list(contest.run())
+    del contest  # DuckDB's tables make room for Polars'.
+    frames = {name: pl.DataFrame(table).lazy() for name, table in tables.items()}
+    for result in results:
+        timing = measure(QUESTIONS[result.name](frames).collect)[0]
+        if result.peer and timing.median < result.peer.median:
+            result.peer_name, result.peer = "Polars", timing
+        report.add(result)
+    report.add(total(results, in_all=30, each=8))

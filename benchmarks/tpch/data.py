@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import re
 import shutil
 import subprocess
 import sys
+from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from pathlib import Path
 
@@ -30,6 +32,16 @@ def write_parquet(scale: float, folder: str | Path) -> dict[str, Path]:
 def generate(scale: float, folder: str | Path) -> dict[str, pa.Table]:
     """The eight tables, by name."""
     return {name: pq.read_table(file) for name, file in write_parquet(scale, folder).items()}
+
+
+def needed_columns(files: Mapping[str, Path], texts: Iterable[str]) -> dict[str, list[str]]:
+    """The columns that the queries name. The others, mostly comments, would fill the memory."""
+    words = set(re.findall(r"\w+", " ".join(texts)))
+    named = {
+        table: [name for name in pq.read_schema(file).names if name in words]
+        for table, file in files.items()
+    }
+    return {table: names for table, names in named.items() if names}
 
 
 def query_text(number: int, scale: float) -> str:

@@ -6,9 +6,8 @@ import tempfile
 from argparse import Namespace
 
 from benchmarks.report import Report
-from benchmarks.tpch.data import generate, query_text
-from benchmarks.trial import Bar
-from benchmarks.versus_duckdb import Contest, total
+from benchmarks.tpch.data import needed_columns, query_text, write_parquet
+from benchmarks.versus_duckdb import Contest, Stored, total
 
 
 def run(options: Namespace, report: Report) -> None:
@@ -17,15 +16,13 @@ def run(options: Namespace, report: Report) -> None:
     if not queries:
         return
     with tempfile.TemporaryDirectory() as scratch:
-        folder = options.data or scratch
-        contest = Contest(generate(options.scale, folder), queries, cold=options.cold)
+        files = write_parquet(options.scale, options.data or scratch)
+        needed = needed_columns(files, queries.values())
+        tables = {name: Stored(files[name], columns) for name, columns in needed.items()}
+        contest = Contest(tables, queries, cold=options.cold)
     report.begin("TPC-H (not audited results)", scale=options.scale, **contest.facts)
-    results = contest.run(report)
-    whole = total(results)
-    if not any(result.error for result in results):
-        least = min(result.speedup for result in results)
-        whole.bars = [
-            Bar(whole.speedup, "x faster", at_least=15),
-            Bar(least, "x on the worst query", at_least=1),
-        ]
-    report.add(whole)
+    results = []
+    for result in contest.run():
+        results.append(result)
+        report.add(result)
+    report.add(total(results, in_all=40, each=10))
