@@ -60,7 +60,14 @@ from gpuframe.api.lazyframe import LazyFrame
 from gpuframe.api.regression import Fit
 from gpuframe.api.regression_expressions import ols, rolling_ols
 from gpuframe.api.series import Series
-from gpuframe.api.time_functions import date, datetime, duration, from_epoch
+from gpuframe.api.time_functions import (
+    date,
+    date_range,
+    datetime,
+    datetime_range,
+    duration,
+    from_epoch,
+)
 from gpuframe.api.users import recurrence, udf
 from gpuframe.settings import config
 from planner.errors import (
@@ -149,7 +156,9 @@ __all__ = [
     "corr",
     "cov",
     "date",
+    "date_range",
     "datetime",
+    "datetime_range",
     "duration",
     "exclude",
     "from_arrow",

@@ -10,6 +10,7 @@ import signal
 import sys
 import warnings
 from collections.abc import Sequence
+from io import TextIOWrapper
 from pathlib import PurePath
 from typing import Any
 
@@ -41,6 +42,8 @@ _KILLED_BY = 128
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # For a terminal that lacks a letter.
     try:
         with warnings.catch_warnings(), gf.config(target=options.target):
             warnings.showwarning = lambda message, *_, **__: _report("warning", message)

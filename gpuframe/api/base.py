@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Self
+from collections.abc import Callable
+from typing import Concatenate, ParamSpec, Self, TypeVar
 
 from planner.errors import InvalidOperationError
 from planner.plan import Plan
 from planner.repeated_names import real_name
 from planner.types import DataType
+
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
 
 
 class Schema(dict[str, DataType]):
@@ -32,7 +36,21 @@ class Immutable:
         return self
 
 
-class Planned(Immutable):
+class Pipes:
+    __slots__ = ()
+
+    def pipe(
+        self,
+        function: Callable[Concatenate[Self, _Arguments], _Result],
+        /,
+        *args: _Arguments.args,
+        **kwargs: _Arguments.kwargs,
+    ) -> _Result:
+        """`function(self, ...)`, so that your own step can stand in a chain."""
+        return function(self, *args, **kwargs)
+
+
+class Planned(Immutable, Pipes):
     _plan: Plan
 
     @classmethod

@@ -50,6 +50,8 @@ def histogram(
         if color is None
         else rows.group_by("color").hist("x", bins, bin_count=count)
     )
+    if bins is not None and not all(map(math.isfinite, bins)):
+        raise InvalidOperationError("plot.hist: an infinite edge cannot be drawn. Use clip().")
     traces = _traces(counts, "breakpoint", "count")
     for edges, _ in traces.values():
         edges.insert(0, _lowest_edge(rows, edges) if bins is None else bins[0])

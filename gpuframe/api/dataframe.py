@@ -30,7 +30,7 @@ from planner.build.checks import (
     whole_number,
 )
 from planner.build.columns import select
-from planner.build.rows import gather, sort
+from planner.build.rows import gather, python_slice, sort
 from planner.errors import InvalidOperationError
 from planner.expr import Named
 from planner.functions.sampling import random_rows
@@ -86,13 +86,24 @@ class DataFrame(Frame, FrameExports, Writers):
     def __len__(self) -> int:
         return self.height
 
-    def __getitem__(self, name: str) -> series.Series:
-        if not isinstance(name, str):
-            raise InvalidOperationError(
-                f"frame[...] takes one column's name, not {type(name).__name__}. "
-                "Use select() for several columns, and filter(), slice() or gather() for rows."
-            )
-        return self.get_column(name)
+    @overload
+    def __getitem__(self, key: str) -> series.Series: ...
+
+    @overload
+    def __getitem__(self, key: list[str] | slice) -> Self: ...
+
+    def __getitem__(self, key: str | list[str] | slice) -> series.Series | Self:
+        if isinstance(key, str):
+            return self.get_column(key)
+        if isinstance(key, slice):
+            return self._from_plan(python_slice(self._plan, key, self.height))
+        if isinstance(key, list | tuple) and all(isinstance(name, str) for name in key):
+            require_columns("frame[...]", key, self._table.schema)
+            return self.select(key)
+        raise InvalidOperationError(
+            "frame[...] takes a column's name, a list of names or a slice of rows, not "
+            f"{type(key).__name__}. Use filter() or gather() for rows, and item() for one value."
+        )
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         return self.to_arrow().__arrow_c_stream__(requested_schema)

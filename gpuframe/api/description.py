@@ -21,6 +21,7 @@ from planner.types import (
     Date,
     Datetime,
     Int64,
+    List,
     Null,
     String,
     is_numeric,
@@ -91,6 +92,6 @@ def _cell(column: Expr, name: str, options: tuple[Any, ...]) -> Expr | None:
 
 
 def _laid_out(dtype: DataType, values: Sequence[Any]) -> pa.Array:
-    if is_numeric(dtype) or dtype in (Boolean, Null):
+    if is_numeric(dtype) or dtype in (Boolean, Null) or isinstance(dtype, List):
         return pa.array([None if value is None else float(value) for value in values], pa.float64())
     return pa.array([None if value is None else str(value) for value in values], pa.string())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
@@ -26,7 +27,7 @@ from gpuframe.api.rolling import Rolling
 from gpuframe.api.strings import StringMethods
 from planner.build import reshaping, scalars
 from planner.build.checks import non_negative, require_choice
-from planner.build.expressions import is_outermost, is_repeated, without_nulls
+from planner.build.expressions import is_outermost, is_repeated, without_nans, without_nulls
 from planner.errors import InvalidOperationError
 from planner.functions import call, cast, literal
 
@@ -76,10 +77,23 @@ class Elementwise(Rolling, ExponentiallyWeighted, Ordered):
         items = tuple(map(literal, other))
         return self._map("is_in", partial(scalars.is_in, items=items, nulls_equal=nulls_equal))
 
+    def replace(
+        self,
+        old: Mapping[Any, Any] | Iterable[PythonLiteral | None] | PythonLiteral | None,
+        new: Iterable[PythonLiteral | None] | PythonLiteral | EllipsisType | None = ...,
+    ) -> Self:
+        """Replace some values, and keep the others and the type. `old` may be a mapping.
+
+        >>> sales["units"].replace([3, 5], None).to_list()
+        [None, None, None, 2]
+        """
+        pairs = _replacements("replace", old, new)
+        return self._map("replace", partial(scalars.replace, pairs=pairs))
+
     def replace_strict(
         self,
         old: Mapping[Any, Any] | Iterable[PythonLiteral | None],
-        new: Iterable[PythonLiteral | None] | None = None,
+        new: Iterable[PythonLiteral | None] | PythonLiteral | EllipsisType | None = ...,
         *,
         default: IntoExpr | EllipsisType = ...,
         return_dtype: IntoDataType | None = None,
@@ -92,7 +106,9 @@ class Elementwise(Rolling, ExponentiallyWeighted, Ordered):
         [1, -1, 1, None]
         """
         dtype = None if return_dtype is None else as_dtype("replace_strict", return_dtype)
-        replace = partial(scalars.replace_strict, pairs=_replacements(old, new), dtype=dtype)
+        if not (pairs := _replacements("replace_strict", old, new)):
+            raise InvalidOperationError("replace_strict: give at least one value.")
+        replace = partial(scalars.replace_strict, pairs=pairs, dtype=dtype)
         return self._map(
             "replace_strict", replace, *([] if default is ... else [as_value(default)])
         )
@@ -137,6 +153,10 @@ class Elementwise(Rolling, ExponentiallyWeighted, Ordered):
     def drop_nulls(self) -> Self:
         """The values that are not null."""
         return self._from_recipe(combined("drop_nulls", without_nulls, (self._recipe,)))
+
+    def drop_nans(self) -> Self:
+        """The values that are not NaN. Nulls stay."""
+        return self._from_recipe(combined("drop_nans", without_nans, (self._recipe,)))
 
     def clip(self, lower_bound: IntoExpr = None, upper_bound: IntoExpr = None) -> Self:
         """Bring values outside the bounds to the nearer one. A null bound is no bound."""
@@ -267,12 +287,12 @@ class Elementwise(Rolling, ExponentiallyWeighted, Ordered):
         return StringMethods(self)
 
 
-def _replacements(old: Iterable[object], new: Iterable[object] | None) -> list[tuple[Any, Any]]:
-    if isinstance(old, Mapping) and new is None:
-        new, old = old.values(), old.keys()
-    olds, news = flattened([old]), [] if new is None else flattened([new])
-    if not olds or len(olds) != len(news):
+def _replacements(operation: str, old: object, new: object) -> list[tuple[Any, Any]]:
+    if isinstance(old, Mapping) and new is ...:
+        return list(old.items())
+    olds, news = flattened([old]), flattened([new])
+    if new is ... or isinstance(old, Mapping) or len(news) not in (1, len(olds)):
         raise InvalidOperationError(
-            "replace_strict: give a mapping, or two lists of one length, with at least one value."
+            f"{operation}: give a mapping, or old values and either one new value or one for each."
         )
-    return list(zip(olds, news, strict=True))
+    return list(zip(olds, itertools.cycle(news)))

@@ -14,7 +14,9 @@ from gpuframe.api.arguments import (
     as_expressions,
     flattened,
 )
+from gpuframe.api.base import Pipes
 from gpuframe.api.elementwise import Elementwise
+from gpuframe.api.missing import ExplainsMissing
 from gpuframe.api.recipes import (
     Recipe,
     Scope,
@@ -33,7 +35,7 @@ from planner.errors import InvalidOperationError
 from planner.expr import Named
 
 
-class Expr(Elementwise, Reductions["Expr"]):
+class Expr(Elementwise, Reductions["Expr"], Pipes):
     """A computation on one or more columns, checked when a frame's method receives it.
 
     Start one with `col`, `lit` or `when`.
@@ -95,6 +97,14 @@ class Expr(Elementwise, Reductions["Expr"]):
         """
         return Expr(combined("get", ordered.get, (self._recipe, as_expression(index))))
 
+    def min_by(self, by: IntoExpr) -> Expr:
+        """The value in the first row where `by` is least."""
+        return self.get(Expr(as_expression(by)).arg_min())
+
+    def max_by(self, by: IntoExpr) -> Expr:
+        """The value in the first row where `by` is greatest."""
+        return self.get(Expr(as_expression(by)).arg_max())
+
     def sort_by(
         self,
         by: IntoExprs,
@@ -145,7 +155,7 @@ class Expr(Elementwise, Reductions["Expr"]):
         return Expr(Recipe("over", make, (self._recipe, *keys, *order_keys)))
 
 
-class NameMethods:
+class NameMethods(ExplainsMissing):
     """Each renames every column that an expression stands for."""
 
     def __init__(self, recipe: Recipe) -> None:
@@ -164,6 +174,14 @@ class NameMethods:
         """Put `suffix` after each name."""
         require_name("name.suffix", suffix)
         return Expr(renamed("name.suffix", self._recipe, lambda name: name + suffix, suffix))
+
+    def to_lowercase(self) -> Expr:
+        """Put each name in lower case."""
+        return self.map(str.lower)
+
+    def to_uppercase(self) -> Expr:
+        """Put each name in upper case."""
+        return self.map(str.upper)
 
     def map(self, function: Callable[[str], str]) -> Expr:
         """Name each column `function(name)`."""

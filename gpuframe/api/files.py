@@ -24,6 +24,12 @@ from planner.plan import scan
 from planner.rules.skipping import WantedRows
 from planner.types import DataType
 
+_POLARS_CSV_OPTIONS = {
+    "schema": "Give the types as schema_overrides, and other names as new_columns.",
+    "infer_schema_length": "Leave it out: every row has a say in its column's type.",
+    "ignore_errors": "Read the column as gf.String, then cast it with strict=False.",
+}
+
 
 class FileOptions(TypedDict, total=False):
     """What every reader takes."""
@@ -103,7 +109,8 @@ def _listing(
     operation: str, source: io.Sources, options: FileOptions, known: type = FileOptions
 ) -> io.Listing:
     for name in options.keys() - known.__annotations__.keys():
-        hint = suggestion(name, known.__annotations__)
+        advice = _POLARS_CSV_OPTIONS.get(name) if known is CsvOptions else None
+        hint = advice or suggestion(name, known.__annotations__)
         raise InvalidOperationError(f"{operation}: there is no option {name!r}. {hint}")
     if (rows := options.get("n_rows")) is not None:
         non_negative(operation, "n_rows", rows)

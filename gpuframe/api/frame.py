@@ -24,11 +24,13 @@ from gpuframe.api.functions import col
 from gpuframe.api.group_by import GroupBy
 from gpuframe.api.joins import Joins
 from gpuframe.api.missing import ExplainsMissing
+from gpuframe.api.ordered import FillStrategy
 from gpuframe.api.plotting import FramePlot
-from gpuframe.api.recipes import Node, Recipe, Scope, selection, single
+from gpuframe.api.recipes import Node, Recipe, Scope, is_pattern, selection, single
 from gpuframe.api.reductions import Interpolation
 from gpuframe.api.regression import Regressions
 from gpuframe.api.reshaping import Reshaping
+from gpuframe.api.summaries import Summaries
 from planner.build import columns, rows
 from planner.build.checks import non_negative
 from planner.build.lists import explode
@@ -40,8 +42,10 @@ if TYPE_CHECKING:
     from gpuframe.api.dataframe import DataFrame
     from gpuframe.api.lazyframe import LazyFrame
 
+ColumnChoice = str | Expr | Iterable[str | Expr]
 
-class Frame(Joins, DynamicGrouping, Regressions, Reshaping, ExplainsMissing):
+
+class Frame(Joins, DynamicGrouping, Regressions, Reshaping, Summaries, ExplainsMissing):
     """Each method builds a plan. A LazyFrame keeps it for later; a DataFrame runs it at once."""
 
     def select(self, *exprs: IntoExprs, **named_exprs: IntoExpr) -> Self:
@@ -62,9 +66,12 @@ class Frame(Joins, DynamicGrouping, Regressions, Reshaping, ExplainsMissing):
         outputs = scope.outputs(as_expressions(exprs, named_exprs))
         return self._from_plan(scope.without_attached(columns.with_columns(scope.plan, outputs)))
 
-    def drop(self, *names: str | Iterable[str], strict: bool = True) -> Self:
-        """Leave out these columns. An unknown name raises only if `strict`."""
-        return self._from_plan(columns.drop(self._plan, flattened(names), strict))
+    def drop(self, *names: ColumnChoice, strict: bool = True) -> Self:
+        """Leave out these columns, or those of a pattern or a `col`.
+
+        An unknown name raises only if `strict`.
+        """
+        return self._from_plan(columns.drop(self._plan, self._names("drop", names), strict))
 
     def rename(
         self, mapping: Mapping[str, str] | Callable[[str], str], *, strict: bool = True
@@ -90,8 +97,17 @@ class Frame(Joins, DynamicGrouping, Regressions, Reshaping, ExplainsMissing):
         """Put the rows' Int64 positions, counted from `offset`, in a new first column."""
         return self._from_plan(columns.with_row_index(self._plan, name, offset))
 
-    def fill_null(self, value: IntoExpr) -> Self:
-        """Replace nulls in the columns of `value`'s kind: a number fills numbers, text text."""
+    def fill_null(
+        self, value: IntoExpr = None, strategy: FillStrategy | None = None, limit: int | None = None
+    ) -> Self:
+        """Replace nulls in the columns of `value`'s kind: a number fills numbers, text text.
+
+        A `strategy` applies to every column.
+        """
+        if strategy is not None or limit is not None:
+            return self.select(col("*").fill_null(value, strategy, limit))
+        if value is None:
+            raise InvalidOperationError("fill_null: give a value or a strategy.")
         return self._apply(
             "fill_null", [single(as_value(value))], lambda plan, by: columns.fill_null(plan, *by)
         )
@@ -115,10 +131,14 @@ class Frame(Joins, DynamicGrouping, Regressions, Reshaping, ExplainsMissing):
         """The rows with no null in the columns of `subset`, or in any column."""
         return self._apply("drop_nulls", _subset(subset), rows.drop_nulls)
 
+    def drop_nans(self, subset: IntoExprs = None) -> Self:
+        """The rows with no NaN in the columns of `subset`, or in any column."""
+        return self._apply("drop_nans", _subset(subset), rows.drop_nans)
+
     def explode(
         self,
-        columns: str | Iterable[str],
-        *more_columns: str,
+        columns: ColumnChoice,
+        *more_columns: str | Expr,
         empty_as_null: bool = False,
         keep_nulls: bool = True,
     ) -> Self:
@@ -126,7 +146,7 @@ class Frame(Joins, DynamicGrouping, Regressions, Reshaping, ExplainsMissing):
 
         An empty list gives no row unless `empty_as_null`; a null one gives a null if `keep_nulls`.
         """
-        names = flattened([columns, *more_columns])
+        names = self._names("explode", [columns, *more_columns])
         return self._from_plan(explode(self._plan, names, empty_as_null, keep_nulls))
 
     def unique(
@@ -168,6 +188,18 @@ class Frame(Joins, DynamicGrouping, Regressions, Reshaping, ExplainsMissing):
         else:
             positions = scan(table_of_values("gather", "indices", indices))
         return self._from_plan(rows.gather(self._plan, positions))
+
+    def gather_every(self, n: int, offset: int = 0) -> Self:
+        """Every `n`th row, starting at `offset`."""
+        return self._from_plan(rows.gather_every(self._plan, n, offset))
+
+    def reverse(self) -> Self:
+        """The rows from last to first."""
+        return self._from_plan(rows.reverse(self._plan))
+
+    def shift(self, n: int = 1, *, fill_value: IntoExpr = None) -> Self:
+        """Every column moved down by `n` rows, or up if `n` is negative."""
+        return self.select(col("*").shift(n, fill_value=fill_value))
 
     def sort(
         self,
@@ -257,6 +289,22 @@ class Frame(Joins, DynamicGrouping, Regressions, Reshaping, ExplainsMissing):
         scope = Scope(operation, self._plan)
         nodes = scope.nodes(recipes)
         return self._from_plan(scope.without_attached(build(scope.plan, nodes)))
+
+    def _names(self, operation: str, choices: Iterable[ColumnChoice]) -> list[str]:
+        """A plain name is passed on unchecked."""
+        names = []
+        for choice in flattened(choices):
+            if isinstance(choice, Expr) or (isinstance(choice, str) and is_pattern(choice)):
+                for name, node in self._chosen(operation, choice):
+                    if name not in self or node != self._plan.column(name):
+                        raise InvalidOperationError(
+                            f"{operation}: expected columns, not {choice!r}. Add it with "
+                            "with_columns() first."
+                        )
+                    names.append(name)
+            else:
+                names.append(choice)
+        return names
 
     def _rows_meant(self, operation: str, n: int) -> int:
         return non_negative(operation, "n", n)

@@ -101,6 +101,9 @@ class GroupBy(ExplainsMissing, Generic[_Frame]):
         """The last `n` rows of each group."""
         return self._end_rows(n, last=True)
 
+    def _way_to(self, name: str) -> str | None:
+        return "Use frame.ols(y, xs, by=keys)." if name == "ols" else None
+
     def _end_rows(self, n: int, *, last: bool) -> _Frame:
         plan = groups.end_rows(self._input, self._keys, n, self._maintain_order, last=last)
         visible = {*dict(self._keys), *self._frame._plan.schema}

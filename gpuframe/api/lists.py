@@ -10,6 +10,9 @@ from planner.build.checks import non_negative
 class ListMethods(Namespace[Owner]):
     """Functions of lists of numbers, times or text. A null list gives null."""
 
+    def _way_to(self, name: str) -> str | None:
+        return "To compute on the items, explode() the frame, and group_by() it again."
+
     def len(self) -> Owner:
         """The number of items, null or not."""
         return self._owner._call("list_len")

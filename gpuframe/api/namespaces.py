@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import partial
 from typing import Generic, TypeVar
 
+from gpuframe.api.arguments import IntoExpr, as_expression
 from gpuframe.api.missing import ExplainsMissing
 from gpuframe.api.operators import Operators
 from planner.build import periods, times
@@ -43,6 +44,25 @@ class DateTimeMethods(Namespace[Owner]):
     def month_end(self) -> Owner:
         """The same time of day on the last day of the month."""
         return self._owner._map("month_end", times.month_end)
+
+    def replace(
+        self,
+        *,
+        year: IntoExpr = None,
+        month: IntoExpr = None,
+        day: IntoExpr = None,
+        hour: IntoExpr = None,
+        minute: IntoExpr = None,
+        second: IntoExpr = None,
+        microsecond: IntoExpr = None,
+        ambiguous: Ambiguous = "raise",
+    ) -> Owner:
+        """Set these parts, and keep the others. A result that is not in the calendar raises."""
+        parts = {"year": year, "month": month, "day": day}
+        parts |= {"hour": hour, "minute": minute, "second": second, "microsecond": microsecond}
+        given = {name: as_expression(value) for name, value in parts.items() if value is not None}
+        change = partial(times.with_parts, parts=tuple(given), ambiguous=ambiguous)
+        return self._owner._map("replace", change, *given.values())
 
     def convert_time_zone(self, time_zone: str) -> Owner:
         """The same instant on the clocks of `time_zone`. A datetime with no zone is in UTC."""

@@ -109,6 +109,14 @@ class Ordered(Operators):
         """Fill each null with the first value after it, if that is at most `limit` rows away."""
         return self.fill_null(strategy="backward", limit=limit)
 
+    def interpolate(self) -> Self:
+        """Fill nulls from the straight line between their neighbours. Those at an end stay null.
+
+        >>> sales["units"].interpolate().to_list()
+        [3.0, 5.0, 3.5, 2.0]
+        """
+        return self._ordered("interpolate", ordered.interpolate)
+
     def rank(self, method: RankMethod = "average", *, descending: bool = False) -> Self:
         """Each value's rank from 1, and null for a null. `method` says what tied values get.
 

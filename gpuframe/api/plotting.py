@@ -12,6 +12,7 @@ from gpuframe.api import charts, functions
 from gpuframe.api.arguments import IntoExpr
 from gpuframe.api.charts import Chart, label_of
 from gpuframe.api.handover import optional_module
+from gpuframe.api.missing import ExplainsMissing
 
 if TYPE_CHECKING:
     from gpuframe.api.lazyframe import LazyFrame
@@ -22,7 +23,12 @@ _MOST_LEVEL_CHARACTERS = 60
 """Bar labels that have more characters than this in all would overlap, and are turned."""
 
 
-class FramePlot:
+class _Plot(ExplainsMissing):
+    def _way_to(self, name: str) -> str:
+        return "The charts are hist, line and bar. For another, draw from sample(n).to_pandas()."
+
+
+class FramePlot(_Plot):
     """Each chart is reduced on the target, drawn on `ax` or a new figure, and returns the axes."""
 
     def __init__(self, frame: LazyFrame) -> None:
@@ -77,7 +83,7 @@ class FramePlot:
         return _labelled(ax, chart, [])
 
 
-class SeriesPlot:
+class SeriesPlot(_Plot):
     """The charts of `DataFrame.plot`, for one column."""
 
     def __init__(self, values: Series) -> None:

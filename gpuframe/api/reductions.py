@@ -9,6 +9,7 @@ from gpuframe.api.arguments import Operand
 from gpuframe.api.recipes import Recipe, combined
 from gpuframe.api.remembered import reduction
 from planner.build.checks import non_negative, require_choice
+from planner.build.expressions import without_nulls
 from planner.errors import InvalidOperationError
 
 _Result = TypeVar("_Result")
@@ -78,13 +79,18 @@ class Reductions(Operand, Generic[_Result]):
         """How many different values there are. Null counts as one."""
         return self._reduce("n_unique")
 
-    def first(self) -> _Result:
-        """The first row's value, null or not."""
-        return self._reduce("first")
+    def first(self, *, ignore_nulls: bool = False) -> _Result:
+        """The first row's value, which may be null unless `ignore_nulls`."""
+        return self._at_end("first", ignore_nulls)
 
-    def last(self) -> _Result:
-        """The last row's value, null or not."""
-        return self._reduce("last")
+    def last(self, *, ignore_nulls: bool = False) -> _Result:
+        """The last row's value, which may be null unless `ignore_nulls`."""
+        return self._at_end("last", ignore_nulls)
+
+    def _at_end(self, name: str, ignore_nulls: bool) -> _Result:
+        if not ignore_nulls:
+            return self._reduce(name)
+        return self._from_reduction(reduced(name, combined(name, without_nulls, (self._recipe,))))
 
     def any(self) -> _Result:
         """Whether any value is true."""

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import Generic, NamedTuple, NoReturn, Self, TypeVar
+from typing import Any, Generic, NamedTuple, NoReturn, Self, TypeVar
 
 from gpuframe.api.arguments import IntoExpr, IntoExprs, as_expression, as_expressions
 from gpuframe.api.base import Immutable, Planned, plan_of
+from gpuframe.api.missing import ExplainsMissing
 from gpuframe.api.recipes import Recipe, Scope, single
+from gpuframe.notices import warn
 from planner.build import regression
 from planner.build.checks import require_name
 from planner.build.prediction import predictions
 from planner.errors import InvalidOperationError
-from planner.expr import Expr
+from planner.expr import Aggregate, Expr, Named, Over, walk
 from planner.functions import call, literal
 from planner.least_squares import Covariance, Model
 from planner.plan import COEFFICIENT_COLUMNS, FIT_COLUMNS, Filter, Plan, Project, Slice
@@ -85,20 +87,36 @@ class Regressions(Planned):
         keys = scope.outputs(grouping)
         within = None if cluster is None else scope.nodes([single(as_expression(cluster))])[0]
         plan = regression.regression(scope.plan, model, variables, keys, within)
-        return Fit(self._from_plan(plan), model, formula.regressors, grouping)
+        return Fit(self._from_plan(plan), model, formula.regressors, grouping, self._plan.digest)
 
 
-class Fit(Immutable, Generic[_Frame]):
+class Fit(Immutable, ExplainsMissing, Generic[_Frame]):
     """The result of `ols`. Its frames are lazy if the frame that was fitted is."""
 
     def __init__(
-        self, results: _Frame, model: Model, regressors: Sequence[Recipe], keys: Sequence[Recipe]
+        self,
+        results: _Frame,
+        model: Model,
+        regressors: Sequence[Recipe],
+        keys: Sequence[Recipe],
+        fitted_digest: str,
     ) -> None:
+        self._fitted_digest = fitted_digest
         self._frame, self._model, self._regressors, self._keys = results, model, regressors, keys
         self._key_names = results.columns[: -len(COEFFICIENT_COLUMNS) - len(FIT_COLUMNS)]
 
     def __repr__(self) -> str:
         return f"coefficients: {self.coefficients!r}\nstats: {self.stats!r}"
+
+    def _repr_html_(self) -> str:
+        frames: tuple[Any, ...] = self.coefficients, self.stats
+        return "".join(frame._repr_html_() for frame in frames)
+
+    def _way_to(self, name: str) -> str:
+        return (
+            "A fit has the frames coefficients and stats, and predict(). For residuals, select "
+            "gf.ols(y, xs).residuals()."
+        )
 
     def __reduce__(self) -> NoReturn:
         raise InvalidOperationError("A fit cannot be pickled. Pickle its coefficients and stats.")
@@ -129,9 +147,22 @@ class Fit(Immutable, Generic[_Frame]):
         require_name("predict", name)
         scope = Scope("predict", plan_of("predict", frame))
         regressors, keys = scope.outputs(self._regressors), scope.outputs(self._keys)
+        if frame._plan.digest != self._fitted_digest:
+            _warn_of_aggregates(regressors + keys)
         results = self._with_keys(self._frame._plan, ["term", "estimate"])
         plan = predictions(scope.plan, results, self._model, regressors, keys, name)
         return frame._from_plan(scope.without_attached(plan))
 
     def _with_keys(self, plan: Plan, names: Iterable[str]) -> Plan:
         return Project(plan, tuple((n, plan.column(n)) for n in (*self._key_names, *names)))
+
+
+def _warn_of_aggregates(inputs: Named) -> None:
+    """Centring on new rows' own mean, say, would shift every prediction."""
+    for name, expr in inputs:
+        parts = walk(expr, into=lambda each: not isinstance(each, Over))
+        if any(isinstance(each, Aggregate) for each in parts):
+            warn(
+                f"predict: {name!r} holds an aggregate, which is now taken over this frame's rows "
+                "and not the fitted ones. To keep it, compute it first and fit with the number."
+            )

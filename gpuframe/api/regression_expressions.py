@@ -7,6 +7,7 @@ from functools import partial
 
 from gpuframe.api.arguments import IntoExpr, IntoExprs
 from gpuframe.api.expr import Expr
+from gpuframe.api.missing import ExplainsMissing
 from gpuframe.api.recipes import Node, Recipe, Scope
 from gpuframe.api.regression import Formula
 from planner.build import regression
@@ -15,7 +16,7 @@ from planner.functions import call
 from planner.least_squares import Model
 
 
-class FitExpressions:
+class FitExpressions(ExplainsMissing):
     """What `ols` and `rolling_ols` give. Follow a method with `over` for a fit in each group."""
 
     def __init__(
@@ -36,6 +37,12 @@ class FitExpressions:
             return ((name, call("sub", variables[len(model.regressors)], value)),)
 
         return self._expression("residuals", make)
+
+    def _way_to(self, name: str) -> str:
+        return (
+            "Call fitted() or residuals() first, which give an expression. For coefficients and "
+            "their errors, use frame.ols(y, xs, by=...)."
+        )
 
     def _fitted(self, scope: Scope) -> Named:
         model, variables = self._formula.resolve(scope)

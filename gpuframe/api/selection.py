@@ -9,7 +9,7 @@ from gpuframe.api.arguments import IntoDataType, as_dtype
 from gpuframe.api.recipes import Recipe, Scope, columns_named, is_pattern, name_matches
 from planner.errors import InvalidOperationError
 from planner.expr import Named
-from planner.types import DataType
+from planner.types import DataType, Datetime
 
 Selector: TypeAlias = str | IntoDataType
 Selectors: TypeAlias = Selector | Iterable[Selector]
@@ -60,6 +60,9 @@ def _fits(name: str, dtype: DataType, selectors: Sequence[Selector]) -> bool:
             return name_matches(name, selector)
         if isinstance(selector, type) and issubclass(selector, DataType):
             return isinstance(dtype, selector)
+        if isinstance(selector, Datetime) and selector.time_zone == "*":  # Any zone.
+            same_unit = isinstance(dtype, Datetime) and dtype.time_unit == selector.time_unit
+            return same_unit and dtype != Datetime(selector.time_unit)
         return dtype == as_dtype("col", selector)
 
     return any(map(fits, selectors))

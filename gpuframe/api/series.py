@@ -71,7 +71,9 @@ class Series(Elementwise, Reductions[Any], SeriesExports):
     def __iter__(self) -> Iterator[Any]:
         return iter(self.to_list())
 
-    def __getitem__(self, index: int) -> Any:
+    def __getitem__(self, index: int | slice) -> Any:
+        if isinstance(index, slice):
+            return self._from_frame(self._frame[index])
         return self.item(index)
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
@@ -148,6 +150,14 @@ class Series(Elementwise, Reductions[Any], SeriesExports):
     def gather(self, indices: Iterable[int | None]) -> Self:
         """The values at `indices`. A negative one counts from the end."""
         return self._from_frame(self._frame.gather(indices))
+
+    def gather_every(self, n: int, offset: int = 0) -> Self:
+        """Every `n`th value, starting at `offset`."""
+        return self._from_frame(self._frame.gather_every(n, offset))
+
+    def reverse(self) -> Self:
+        """The values from last to first."""
+        return self._from_frame(self._frame.reverse())
 
     def arg_true(self) -> Self:
         """The positions of the true values."""

@@ -2,9 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from functools import partial
 
-from gpuframe.api.arguments import IntoDataType, IntoExpr, as_dtype, as_expression, as_value
+from gpuframe.api.arguments import (
+    IntoDataType,
+    IntoExpr,
+    as_dtype,
+    as_expression,
+    as_value,
+    flattened,
+)
 from gpuframe.api.namespaces import Namespace, Owner
 from gpuframe.api.recipes import combined
 from planner.build import texts, times
@@ -24,6 +32,15 @@ class StringMethods(Namespace[Owner]):
         """Whether the text holds `pattern`."""
         search = partial(texts.contains, is_literal=literal)
         return self._owner._map("contains", search, as_value(pattern))
+
+    def contains_any(self, patterns: Iterable[str]) -> Owner:
+        """Whether the text holds any of `patterns`, which are matched as they are."""
+        search = partial(texts.contains_any, patterns=flattened([patterns]))
+        return self._owner._map("contains_any", search)
+
+    def find(self, pattern: IntoExpr, *, literal: bool = False) -> Owner:
+        """How many characters precede the first match, or null."""
+        return self._owner._map("find", partial(texts.find, is_literal=literal), as_value(pattern))
 
     def starts_with(self, prefix: IntoExpr) -> Owner:
         """Whether the text begins with `prefix`."""

@@ -1,14 +1,26 @@
-"""The functions that make dates, datetimes and durations from numbers."""
+"""The functions that make dates, datetimes and durations from numbers, and ranges of them."""
 
 from __future__ import annotations
 
+import datetime as dt
 from functools import partial
+from typing import Literal
 
 from gpuframe.api.arguments import IntoExpr, as_expression
+from gpuframe.api.dataframe import DataFrame
 from gpuframe.api.expr import Expr
 from gpuframe.api.recipes import Node, called, row_by_row
-from planner.build import times
+from gpuframe.api.reshaping import rows_of
+from gpuframe.api.series import Series
+from planner.build import ranges, times
+from planner.build.columns import select
 from planner.build.times import Ambiguous, EpochUnit, TimeUnit
+from planner.errors import InvalidOperationError
+from planner.functions import cast, literal
+from planner.plan import Rows
+from planner.types import DataType, Date, Datetime, Int64
+
+Closed = Literal["both", "left", "right", "none"]
 
 
 def date(year: IntoExpr, month: IntoExpr, day: IntoExpr) -> Expr:
@@ -74,3 +86,56 @@ def from_epoch(column: IntoExpr, time_unit: EpochUnit = "s") -> Expr:
     """The Datetime that lies so many units after 1970 began, or the Date if the unit is "d"."""
     build = partial(times.from_epoch, unit=time_unit)
     return Expr(row_by_row("from_epoch", build, [as_expression(column)]))
+
+
+def date_range(
+    start: dt.date,
+    end: dt.date,
+    interval: str | dt.timedelta = "1d",
+    *,
+    closed: Closed = "both",
+    eager: bool = False,
+) -> Series:
+    """The dates from `start` to `end`, `interval` apart. `eager` must be True.
+
+    >>> from datetime import date
+    >>> gf.date_range(date(2024, 1, 31), date(2024, 4, 1), "1mo", eager=True).dt.day().to_list()
+    [31, 29, 31]
+    """
+    return _range("date_range", (start, end), Date, interval, closed, eager)
+
+
+def datetime_range(
+    start: dt.date,
+    end: dt.date,
+    interval: str | dt.timedelta = "1d",
+    *,
+    closed: Closed = "both",
+    time_unit: TimeUnit = "us",
+    time_zone: str | None = None,
+    eager: bool = False,
+) -> Series:
+    """The same for datetimes, in `time_zone` or else in that of `start`."""
+    own_zone = (
+        getattr(literal(start).dtype, "time_zone", None) if isinstance(start, dt.date) else None
+    )
+    dtype = Datetime(time_unit, time_zone or own_zone)
+    return _range("datetime_range", (start, end), dtype, interval, closed, eager)
+
+
+def _range(
+    operation: str,
+    bounds: tuple[dt.date, dt.date],
+    dtype: DataType,
+    interval: object,
+    closed: Closed,
+    eager: bool,
+) -> Series:
+    if not eager:
+        raise InvalidOperationError(
+            f"{operation}: a range is not an expression. Pass eager=True to get a Series."
+        )
+    low, high = (cast(ranges.bound(operation, each, dtype), Int64) for each in bounds)
+    ((start, end),) = rows_of(select(Rows(1), (("start", low), ("end", high))))
+    plan = ranges.evenly_spaced(operation, start, end, dtype, interval, closed)
+    return DataFrame._from_plan(plan).to_series()

@@ -10,6 +10,7 @@ from typing import Any, Literal, TypeAlias, get_args
 import pyarrow as pa
 
 from gpuframe.io.files import File, Input, writing
+from gpuframe.io.int96 import require_times_fit
 from gpuframe.io.listing import Listing
 from gpuframe.io.source import FileSource, Piece, positions_of
 from planner.build.checks import non_negative, require_choice, require_flags, whole_number
@@ -62,6 +63,7 @@ class ParquetSource(FileSource):
         is_one_of_few = len(groups) * len(self._files) < pa.cpu_count()
 
         def read(numbers: list[int]) -> pa.Table:
+            require_times_fit(handle, metadata, numbers, leaves)
             # A reader is not safe to share between threads.
             own = _reader(handle, metadata=metadata, read_dictionary=coded)
             return own.reader.read_row_groups(numbers, leaves, use_threads=is_one_of_few)

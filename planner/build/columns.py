@@ -14,10 +14,11 @@ from planner.build.checks import (
     require_name,
 )
 from planner.build.expressions import split_filter
-from planner.expr import TRUE, Call, Case, Column, Expr, Named, RowIndex
-from planner.functions import call, cast, literal
+from planner.errors import SchemaError
+from planner.expr import TRUE, Call, Case, Column, Expr, Literal, Named, RowIndex
+from planner.functions import aggregate, call, cast, literal
 from planner.plan import Filter, GroupBy, Plan, Project, Rows, unused_name
-from planner.types import DataType, Datetime, Duration, is_numeric
+from planner.types import DataType, Datetime, Duration, Opaque, is_numeric
 
 USE_ALIAS = "Rename one with alias()."
 
@@ -95,6 +96,20 @@ def fill_nan(plan: Plan, value: Expr) -> Plan:
     require_all_rows("fill_nan", value)
     filled = ((name, scalars.fill_nan(column, value)) for name, column in plan.all_columns)
     return project(plan, tuple(filled))
+
+
+def summary(plan: Plan, function: str, options: tuple[object, ...]) -> Plan:
+    """One aggregate of every column: null for text, say, if it takes only numbers."""
+
+    def of(column: Expr) -> Expr:
+        try:
+            return aggregate(function, column, options=options)
+        except SchemaError:
+            if isinstance(column.dtype, Opaque):
+                raise
+            return Literal(column.dtype, None)
+
+    return select(plan, tuple((name, of(column)) for name, column in plan.all_columns))
 
 
 def _is_same_kind(one: DataType, other: DataType) -> bool:

@@ -16,6 +16,7 @@ from planner.errors import InvalidOperationError
 from planner.expr import TRUE, Aggregate, Direction, Expr, Filtered, Ordered, Over, RowIndex, Window
 from planner.functions import aggregate, call, case, conjunction, cumulative, literal, ordered
 from planner.functions.picking import at_end_of
+from planner.types import Float
 
 
 def split_filter(operation: str, exprs: Sequence[Expr]) -> tuple[Sequence[Expr], Expr]:
@@ -49,6 +50,17 @@ def filtered(value: Expr, *conditions: Expr) -> Expr:
 
 def without_nulls(value: Expr) -> Expr:
     return filtered(value, row_wise("drop_nulls", partial(call, "is_not_null"), value))
+
+
+def without_nans(value: Expr) -> Expr:
+    return filtered(value, row_wise("drop_nans", is_number_or_null, value))
+
+
+def is_number_or_null(value: Expr) -> Expr:
+    """False at NaN, and true at any other value of any type."""
+    if not isinstance(value.dtype, Float):
+        return TRUE
+    return call("ne_missing", call("is_nan", value), TRUE)
 
 
 def arg_where(condition: Expr) -> Expr:

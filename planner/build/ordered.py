@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import partial
 
-from planner.build.checks import non_negative, require_key, whole_number
+from planner.build.checks import non_negative, require_all_rows, require_key, whole_number
 from planner.build.expressions import in_order, kept_where, row_wise, split_filter
 from planner.build.rows import Flags, directions_for
 from planner.display import show
@@ -81,6 +81,21 @@ def fill_nulls(x: Expr, strategy: str, limit: int | None) -> Expr:
     else:
         filler = aggregate(strategy, value, where=where)
     return kept_where(call("coalesce", value, cast(filler, x.dtype)), where)
+
+
+def interpolate(x: Expr) -> Expr:
+    require_all_rows("interpolate", x)
+    if not is_numeric(x.dtype):
+        raise SchemaError(f"interpolate: {show(x)} is {x.dtype}. Cast it to a number.")
+    value, here = x if isinstance(x.dtype, Float) else cast(x, Float64), ordered("rows_before")
+    known = case([(call("is_not_null", x), here)], None)
+    (low, high), (start, end) = (
+        [function_of(fill, each) for fill in ("forward_fill", "backward_fill")]
+        for each in (value, known)
+    )
+    slope = call("truediv", call("sub", high, low), call("sub", end, start))
+    between = call("add", low, call("mul", slope, call("sub", here, start)))
+    return call("coalesce", value, cast(between, value.dtype))
 
 
 def rank(x: Expr, method: str, descending: bool) -> Expr:

@@ -15,6 +15,7 @@ from planner.build.checks import (
     whole_number,
 )
 from planner.build.columns import cast_columns
+from planner.build.expressions import is_number_or_null
 from planner.errors import InvalidOperationError, SchemaError
 from planner.expr import TRUE, Direction, Expr, Over, RowIndex
 from planner.functions import aggregate, call, conjunction, literal
@@ -43,9 +44,41 @@ def drop_nulls(plan: Plan, subset: Sequence[Expr]) -> Plan:
     return filter_rows(plan, [call("is_not_null", expr) for expr in subset])
 
 
+def drop_nans(plan: Plan, subset: Sequence[Expr]) -> Plan:
+    for expr in subset:
+        require_all_rows("drop_nans", expr)
+    return filter_rows(plan, [test for test in map(is_number_or_null, subset) if test != TRUE])
+
+
+def gather_every(plan: Plan, n: int, offset: int) -> Plan:
+    start = literal(non_negative("gather_every", "offset", offset))
+    if not (step := non_negative("gather_every", "n", n)):
+        raise InvalidOperationError("gather_every: n must be at least 1.")
+    beyond = call("mod", call("sub", RowIndex(), start), literal(step))
+    return filter_rows(plan, [call("ge", RowIndex(), start), call("eq", beyond, literal(0))])
+
+
+def reverse(plan: Plan) -> Plan:
+    return sort(plan, [RowIndex()], True, False)
+
+
 def slice_rows(plan: Plan, offset: int, length: int | None) -> Plan:
     count = None if length is None else non_negative("slice", "length", length)
     return Slice(plan, whole_number("slice", "offset", offset), count)
+
+
+def python_slice(plan: Plan, key: slice, height: int) -> Plan:
+    """The rows that `key` would take from a list of `height` items."""
+    try:
+        taken = range(height)[key]
+    except (TypeError, ValueError):
+        raise InvalidOperationError(
+            f"A slice of rows needs whole numbers and a step other than 0, not {key}."
+        ) from None
+    forward = taken if taken.step > 0 else taken[::-1]
+    part = Slice(plan, forward[0], forward[-1] + 1 - forward[0]) if taken else Slice(plan, 0, 0)
+    spaced = part if forward.step == 1 else gather_every(part, forward.step, 0)
+    return spaced if taken.step > 0 else reverse(spaced)
 
 
 def sort(plan: Plan, keys: Sequence[Expr], descending: Flags, nulls_last: Flags) -> Plan:

@@ -48,12 +48,13 @@ def replace_strict(
     *,
     pairs: Sequence[tuple[object, object]],
     dtype: DataType | None,
+    operation: str = "replace_strict",
 ) -> Expr:
     """Each of `pairs` is an old value and its new one. Other values raise, without a `default`."""
     olds = [old for old, _ in pairs]
     if len(set(olds)) < len(olds) or len(olds) > _MOST_REPLACEMENTS:
         raise InvalidOperationError(
-            f"replace_strict: the old values must differ, and be at most {_MOST_REPLACEMENTS}. "
+            f"{operation}: the old values must differ, and be at most {_MOST_REPLACEMENTS}. "
             "For a longer table, use join()."
         )
     news: list[Expr] = [literal(new, Int64 if type(new) is int else None) for _, new in pairs]
@@ -65,6 +66,12 @@ def replace_strict(
         problem = "replace_strict found a value with no replacement. Add it, or pass a default."
         branches.append((require(call("is_null", value), problem), literal(None)))
     return case(branches, default)
+
+
+def replace(value: Expr, pairs: Sequence[tuple[object, object]]) -> Expr:
+    if not pairs:
+        return value
+    return replace_strict(value, value, pairs=pairs, dtype=value.dtype, operation="replace")
 
 
 def all_true(*conditions: Expr) -> Expr:

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from functools import partial, reduce
+
 from planner.build.expressions import reduction, row_wise
 from planner.display import show
 from planner.errors import InvalidOperationError
@@ -12,6 +15,8 @@ from planner.functions.text_parts import WHITESPACE
 from planner.types import Null, String
 
 _REGEX_SYNTAX = frozenset(r"\.+*?()|[]{}^$")
+# Each is a search in the kernel's text.
+_MOST_PATTERNS = 64
 _ZERO, _NULL = literal(0), literal(None)
 
 
@@ -41,6 +46,22 @@ def count_matches(text: Expr, pattern: Expr, is_literal: bool) -> Expr:
     if (regex := _regex("str.count_matches", pattern, is_literal)) is None:
         return call("count_text", text, pattern)
     return call("regex_count", text, options=(regex,))
+
+
+def contains_any(text: Expr, patterns: Sequence[str]) -> Expr:
+    if not 0 < len(patterns) <= _MOST_PATTERNS or not all(isinstance(p, str) for p in patterns):
+        raise InvalidOperationError(
+            f"str.contains_any: give a list of 1 to {_MOST_PATTERNS} texts. For more, join them "
+            "with | into a pattern for contains()."
+        )
+    return reduce(partial(call, "or"), (call("contains", text, literal(p)) for p in patterns))
+
+
+def find(text: Expr, pattern: Expr, is_literal: bool) -> Expr:
+    if (regex := _regex("str.find", pattern, is_literal)) is None:
+        return call("len_chars", call("before_text", text, pattern))
+    call("regex_contains", text, options=(regex,))  # Checks the pattern as it was written.
+    return call("len_chars", call("regex_extract", text, options=(rf"\A((?s:.*?))(?:{regex})", 1)))
 
 
 def extract(text: Expr, pattern: Expr, index: int) -> Expr:

@@ -182,6 +182,26 @@ def make_datetime(date: Expr, clock: Mapping[str, Expr], time_unit: TimeUnit) ->
     return case([(conjunction(tests), call("add", midnight, elapsed))], None)
 
 
+def with_parts(time: Expr, *values: Expr, parts: tuple[str, ...], ambiguous: str) -> Expr:
+    """`time` with each of `parts`, such as "day", set to its value. A Date has no clock to set."""
+    _require_calendar("dt.replace", time)
+    local, given = local_time(time), dict(zip(parts, values, strict=True))
+
+    def part(name: str) -> Expr:
+        old = call(name, local)
+        return call("coalesce", given[name], old) if name in given else old
+
+    result = call("make_date", *map(part, ("year", "month", "day")))
+    if isinstance(dtype := time.dtype, Datetime):
+        clock = {unit: part(unit.removesuffix("s")) for unit in _CLOCK_LIMITS}
+        result = make_datetime(result, clock, dtype.time_unit)  # type: ignore[arg-type]
+        if dtype.time_unit == "ns" and "microsecond" not in given:
+            rest = call("mod", call("nanosecond", local), literal(1000))
+            result = call("add", result, cast(rest, Duration("ns")))
+        result = replace_time_zone(result, dtype.time_zone, ambiguous)
+    return case([(call("is_not_null", time), result)], None)
+
+
 def to_text(time: Expr, format: str | None, operation: str = "dt.to_string") -> Expr:
     _require_calendar(operation, time)
     if format is None or format in ("iso", "iso:strict"):
@@ -248,7 +268,7 @@ def _ticks(count: Expr, nanoseconds: int, dtype: Datetime | Duration) -> Expr:
     tick = _SECOND // TICKS_PER_SECOND[dtype.time_unit]
     number = cast(count, Int64 if isinstance(count.dtype, Integer) else Float64)
     if nanoseconds < tick:
-        return call("floordiv", cast(number, Int64), literal(tick // nanoseconds))
+        return call("trunc_div", cast(number, Int64), literal(tick // nanoseconds))
     return cast(call("mul", number, literal(nanoseconds // tick)), Int64)
 
 

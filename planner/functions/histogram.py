@@ -98,7 +98,9 @@ def _edges_of(bins: Sequence[float]) -> _Edges:
     try:
         return _checked_edges(struct.pack(f"{len(bins)}d", *bins))
     except (TypeError, struct.error):
-        raise InvalidOperationError("hist: bins must be a list of numbers.") from None
+        raise InvalidOperationError(
+            "hist: bins must be a list of numbers. To say how many, pass bin_count."
+        ) from None
 
 
 def histogram(

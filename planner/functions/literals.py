@@ -5,6 +5,7 @@ from __future__ import annotations
 import datetime as dt
 import decimal
 import re
+from collections.abc import Sized
 from typing import Any
 
 from planner.constants import EPOCH, converted, held
@@ -135,6 +136,11 @@ def _natural(value: object) -> Literal:
         case dt.timedelta():
             unit, ticks = _ticks(value, getattr(value, "nanoseconds", 0))
             return Literal(Duration(unit), ticks, weak=True)
+    if isinstance(value, Sized) and not isinstance(value, bytes):
+        raise InvalidOperationError(
+            f"Expected one column, expression or value, not this {type(value).__name__}. "
+            "To use its values as a column, make a gf.Series of them."
+        )
     raise InvalidOperationError(
         f"lit: a {type(value).__name__} cannot be a literal. "
         "Use a number, a Boolean, text, a date, a datetime, a timedelta or None."

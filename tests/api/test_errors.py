@@ -124,7 +124,7 @@ def test_indexing_a_frame():
     orders, _ = eager_frames(gf)
     with pytest.raises(gf.ColumnNotFoundError, match="Did you mean 'x'"):
         orders["X"]
-    with pytest.raises(gf.InvalidOperationError, match="takes one column's name"):
+    with pytest.raises(gf.InvalidOperationError, match="takes a column's name"):
         orders[0]
     with pytest.raises(gf.InvalidOperationError, match="give both a row and a column"):
         orders.item()

@@ -44,7 +44,26 @@ def repeats(lib, frame):
     )
 
 
+def tidying(lib, frame):
+    v = lib.col("v1")
+    return frame.select(
+        lib.col("k").replace({"a": None, None: "none"}).name.to_uppercase(),
+        some=v.replace([1, 3], 0),
+        line=v.interpolate(),
+        lines=lib.col("v2").interpolate().over("k"),
+        best=lib.col("on").max_by("v2"),
+        worst=lib.col("on").min_by("v1").over("k"),
+        known=lib.col("v2").drop_nans().sum(),
+        last=lib.col("v2").last(ignore_nulls=True).over("k"),
+    )
+
+
 CASES = {
+    "tidying": tidying,
+    "means": lambda _, f: f.mean(),
+    "rows": lambda _, f: f.lazy().drop_nans().reverse().gather_every(2, 1),
+    "filled": lambda _, f: f.lazy().fill_null(strategy="forward").shift(-1),
+    "dropped": lambda lib, f: f.pipe(type(f).drop, lib.col(lib.Boolean), "^v.$", "on"),
     "horizontal": horizontal,
     "repeats": repeats,
     "repeated_rows": lambda _, f: f.select("k", "v1").is_unique(),
@@ -90,6 +109,7 @@ def test_describe():
         day=pl.Series([date(2024, 1, day) for day in (1, 2, 3, 5, 8, 14)]),
         time=pl.Series([datetime(2024, 1, 1, hour) for hour in range(6)]),
         length=pl.Series([timedelta(hours=hour) for hour in range(6)]),
+        items=pl.Series([[1], None] * 3),
     )
     assert_matches(gf.from_arrow(frame).lazy().describe(0.3), frame.describe(0.3))
 
@@ -112,9 +132,16 @@ def test_two_rows_for_one_cell_raise():
         (lambda f: f.select(gf.col("^($")), "not a regular expression"),
         (lambda f: f.select(gf.col("k", gf.Int64)), "either names or types"),
         (lambda f: f.select(gf.mean_horizontal("k")), "expected a number"),
+        (lambda f: f.drop(gf.col("v1") + 1), "expected columns"),
+        (lambda f: f.select(gf.col("v1").replace([1, 2, 3], [4, 5])), "one for each"),
         (lambda f: f.describe(50), "from 0 to 1"),
     ],
 )
 def test_refusals(query, message):
     with pytest.raises(gf.GpuFrameError, match=message):
         query(gf.LazyFrame(FRAME))
+
+
+@pytest.mark.parametrize("key", [slice(-4, 99), slice(None, None, -2), slice(4, 2), ["v1", "k"]])
+def test_indexing(key):
+    assert_matches(gf.from_arrow(FRAME)[key], FRAME[key])

@@ -33,6 +33,12 @@ def test_a_table_is_printed(run):
     assert out.splitlines()[1:] == repr(gf.from_arrow(SALES)).splitlines()[1:]
 
 
+def test_a_letter_that_the_terminal_lacks_is_escaped(monkeypatch):
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(printed := io.BytesIO(), "ascii"))
+    assert command_line.main(["query", "SELECT 'Zoë' AS name"]) == 0
+    assert rb'"Zo\xeb"' in printed.getvalue()
+
+
 def test_a_cut_table_says_so(run):
     lines = run("query", "SELECT units FROM 'sales.arrow'", "--rows", "2")[1].splitlines()
     assert [line.strip() for line in lines[4:7]] == ["3", "...", "4"]

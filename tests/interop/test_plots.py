@@ -94,6 +94,10 @@ def test_unfit_arguments(pyplot):
         plot.hist("m")
     with pytest.raises(gf.InvalidOperationError, match="'n' has 11 values"):
         plot.line("n", "n", color="n")
+    with pytest.raises(gf.InvalidOperationError, match="infinite edge"):
+        plot.hist("n", [-np.inf, 1, np.inf])
+    with pytest.raises(gf.InvalidOperationError, match="hist, line and bar"):
+        plot.scatter("n", "n")
     assert pyplot.get_fignums() == []
 
 

@@ -272,6 +272,7 @@ def test_a_column_that_is_left_out_cannot_be_ambiguous():
             for flag in ("has_header", "decimal_comma", "infer_schema", "hive_partitioning")
         ),
         ({"columns": "a"}, "columns must be a list"),
+        ({"schema": {"a": int}}, "Give the types as schema_overrides"),
         ({"seperator": ";"}, "no option 'seperator'. Did you mean 'separator'"),
     ],
 )

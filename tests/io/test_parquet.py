@@ -170,3 +170,11 @@ def test_many_row_groups_are_uploaded_in_parts(text_type, monkeypatch):
     frame = scan.collect()
     assert frame.to_arrow() == pq.read_table(pa.BufferReader(content))
     assert frame._table.layout("growing").bounds.low == 10_000**3 + 5
+
+
+def test_an_int96_time_beyond_nanoseconds_is_not_wrapped_round():
+    table = pa.table({"start": [datetime(2024, 1, 1)], "end": [datetime(9999, 12, 31)]})
+    pq.write_table(table, file := io.BytesIO(), use_deprecated_int96_timestamps=True)
+    assert gf.read_parquet(file.getvalue(), columns=["start"]).item() == datetime(2024, 1, 1)
+    with pytest.raises(gf.FileError, match="'end' has INT96 times outside"):
+        gf.read_parquet(file.getvalue())

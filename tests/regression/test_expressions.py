@@ -127,3 +127,10 @@ def test_a_filter_may_come_first_and_may_leave_no_rows(frame):
     assert_allclose(got[:, 0], fitted(KEYS)[KEYS == 4])
     assert got[-1, 1] == pytest.approx(got[-1, 0])
     assert frame.lazy().filter(gf.col("k") > 4).select(columns).collect().height == 0
+
+
+def test_predicting_with_an_aggregate_in_a_regressor_warns(frame):
+    fit = frame.lazy().ols("y", gf.col("x0") - gf.col("x0").mean())
+    with pytest.warns(gf.GpuFrameWarning, match="'x0' holds an aggregate"):
+        fit.predict(frame.lazy().head(2))
+    assert "<td" in fit._repr_html_()

@@ -95,6 +95,29 @@ def test_regular_expressions(frames):
     )
 
 
+def test_a_match_sees_its_neighbours_and_all_of_unicode(frames):
+    check(
+        frames,
+        lambda _, s: [
+            s.count_matches("^a"),
+            s.count_matches("a*"),
+            s.replace(r"\Ba", "<$0>"),
+            s.replace("a*", "-"),
+            s.replace_all(r"[\W_]+", "-"),
+            s.replace_all(r"[^\S\n]+", "-"),
+            s.find("a"),
+            s.find(r"\d|a$"),
+            s.contains_any(["Σ", "?"]),
+        ],
+    )
+
+
+@pytest.mark.parametrize("pattern", [r"\<a", r"a\b{end}", "[a-z&&[^b]]", "[a-z--b]", "a)(b"])
+def test_a_pattern_that_re2_would_misread_is_refused(pattern):
+    with pytest.raises(gf.InvalidOperationError, match="egular expression"):
+        gf.LazyFrame(COLUMNS).select(gf.col("s").str.replace(pattern, ""))
+
+
 def test_a_regex_fits_anywhere_in_a_query(frames, optimize):
     def query(lib, frame):
         key = lib.col("s").str.extract(r"(\w)")
