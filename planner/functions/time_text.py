@@ -60,12 +60,18 @@ def _time_to_text(site: Site, time: Operand) -> Operand:
 
 @scalar_function("time_from_text", _signature, can_raise=has_checks)
 def _time_from_text(site: Site, text: Operand) -> Operand:
-    """Two more options are the format, if any, and the choice for a time that occurs twice."""
+    """Two more options are the format, if any, and the choice for a time that occurs twice.
+
+    A fifth lets the text have a time or an offset that the type has no place for.
+    """
     dtype, strict = site.options[:2]
-    format, ambiguous = site.options[2:] or (None, "raise" if strict else "null")
-    formats = _usual_formats(dtype) if format is None else [format]
+    format, ambiguous = site.options[2:4] or (None, "raise" if strict else "null")
+    drops_extra = any(site.options[4:])
+    widest = Datetime("us", "UTC") if drops_extra else dtype
+    formats = _usual_formats(widest) if format is None else [format]
+    is_clock_time = drops_extra or dtype == Date
     per_second = TICKS_PER_SECOND[getattr(dtype, "time_unit", "s")]
-    steps = Blob("uint8*", b"".join(encoded(f, ignores_offset=dtype == Date) for f in formats))
+    steps = Blob("uint8*", b"".join(encoded(f, ignores_offset=is_clock_time) for f in formats))
     args = text.value, integer(per_second), steps, integer(len(formats)), Blob("uint8*", NAMES)
     read = apply("time_text.read_time", "int128", *args, when=text.valid)
 

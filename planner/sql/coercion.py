@@ -9,8 +9,8 @@ from sqlglot import exp
 
 from planner import types
 from planner.errors import SchemaError
-from planner.expr import Expr, Literal
-from planner.functions import call, cast, literal, unify
+from planner.expr import FALSE, TRUE, Expr, Literal
+from planner.functions import call, case, cast, literal, unify
 from planner.functions.zones import local_time
 from planner.sql.problems import Problem, unsupported
 from planner.sql.syntax import only
@@ -31,6 +31,8 @@ from planner.types import (
 )
 
 AWAY_FROM_ZERO = "half_away_from_zero"
+
+_TRUTH_WORDS = ("true", "t", "yes", "y", "1"), ("false", "f", "no", "n", "0")
 
 _TYPES: dict[str, DataType] = {
     "BOOLEAN": Boolean,
@@ -91,6 +93,8 @@ def converted(value: Expr, dtype: DataType, *, strict: bool) -> Expr:
         and is_temporal(source) != is_temporal(dtype)
     ):
         raise Problem(f"Cannot cast {source} to {dtype}.", kind=SchemaError)
+    if source == String and dtype != String and not isinstance(value, Literal):
+        return _from_text(value, dtype, strict)
     if isinstance(source, Datetime) and dtype == String:
         format = "%F %T%.-f" + ("%#z" if source.time_zone else "")
         return call("time_to_text", value, options=(String, True, format))
@@ -102,6 +106,22 @@ def converted(value: Expr, dtype: DataType, *, strict: bool) -> Expr:
         mode = "half_to_even" if to_even else AWAY_FROM_ZERO
         value = call("round", value, options=(scale_of(dtype), mode))
     return cast(value, dtype, strict=strict)
+
+
+def _from_text(text: Expr, dtype: DataType, strict: bool) -> Expr:
+    """DuckDB reads more spellings than Polars. The plain cast comes last, to name the failure."""
+    if dtype == Boolean:
+        word = call("to_lowercase", text)
+        tests = (call("is_in", word, options=tuple(map(literal, each))) for each in _TRUTH_WORDS)
+        return case(list(zip(tests, (TRUE, FALSE), strict=True)), cast(text, dtype, strict=strict))
+    text = call("strip", text, literal(" \t\n\v\f\r"), options=(True, True))
+    if dtype == types.Date or (isinstance(dtype, Datetime) and dtype.time_zone is None):
+        return call("time_from_text", text, options=(dtype, strict, None, "raise", True))
+    if isinstance(dtype, Integer):
+        fraction = cast(text, Decimal(MAX_PRECISION, 18), strict=False)
+        rounded = converted(fraction, dtype, strict=False)
+        return call("coalesce", rounded, cast(text, dtype)) if strict else rounded
+    return cast(text, dtype, strict=strict)
 
 
 def as_condition(value: Expr) -> Expr:

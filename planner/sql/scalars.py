@@ -17,7 +17,7 @@ from planner.sql.coercion import (
 )
 from planner.sql.problems import Problem
 from planner.sql.signatures import SCALARS, Builder, constant
-from planner.types import Decimal, Float64, Int8, Int64, Integer
+from planner.types import Decimal, Float64, Int8, Int64, Integer, List
 
 _ZERO, _NULL = literal(0), literal(None)
 
@@ -33,7 +33,7 @@ _OF_ONE_VALUE = {
     "isinf": "is_infinite",
     "isfinite": "is_finite",
     "strlen": "len_bytes",
-    **dict.fromkeys(("length", "len", "char_length", "character_length"), "len_chars"),
+    **dict.fromkeys(("char_length", "character_length"), "len_chars"),
 }
 _OF_TWO_VALUES = {
     "mod": "trunc_mod",
@@ -68,6 +68,11 @@ SCALARS.update(
     radians=lambda angle: call("mul", as_double(angle), literal(math.pi / 180)),
     atan2=lambda y, x: call("arctan2", as_double(y), as_double(x)),
 )
+
+
+@SCALARS.define("length", "len")
+def _length(value: Expr) -> Expr:
+    return call("list_len" if isinstance(value.dtype, List) else "len_chars", value)
 
 
 @SCALARS.define("if")

@@ -38,7 +38,6 @@ _CLAUSE_NAMES = {
 }
 _NODE_NAMES: dict[type[exp.Expr], str] = {
     exp.Array: "A list",
-    exp.Bracket: "Indexing with []",
     exp.IgnoreNulls: "IGNORE NULLS in this place",
     exp.Order: "ORDER BY inside a call",
     exp.Placeholder: "A parameter",

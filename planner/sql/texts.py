@@ -12,7 +12,7 @@ from planner.sql.coercion import converted
 from planner.sql.problems import Problem
 from planner.sql.scope import Scope
 from planner.sql.signatures import SCALARS, Builder, constant
-from planner.types import String
+from planner.types import List, String
 
 _ZERO, _ONE, _EMPTY = literal(0), literal(1), literal("")
 _COMMA = literal(",")
@@ -73,11 +73,28 @@ def _split(text: Expr, separator: Expr) -> Expr:
 @SCALARS.define("split_part")
 def _split_part(text: Expr, separator: Expr, number: Expr) -> Expr:
     """`number` counts from 1, or back from the end. A piece that is not there is empty."""
-    pieces, back = call("split", text, separator), call("lt", number, _ZERO)
-    index = case([(back, number), (call("gt", number, _ZERO), call("sub", number, _ONE))], None)
+    pieces = call("split", text, separator)
     known = call("is_not_null", call("add", call("list_len", pieces), number))
-    piece = call("coalesce", call("list_get", pieces, index, options=(True,)), _EMPTY)
-    return case([(known, piece)], None)
+    return case([(known, call("coalesce", _item(pieces, number), _EMPTY))], None)
+
+
+def _item(items: Expr, number: Expr) -> Expr:
+    back, forward = call("lt", number, _ZERO), call("gt", number, _ZERO)
+    index = case([(back, number), (forward, call("sub", number, _ONE))], None)
+    return call("list_get", items, index, options=(True,))
+
+
+@translates(exp.Bracket, parts="expressions source_offset")
+def _indexed(node: exp.Bracket, scope: Scope) -> Expr:
+    items, numbers = bind(node.this, scope), node.expressions
+    if not isinstance(items.dtype, List) or len(numbers) != 1 or isinstance(numbers[0], exp.Slice):
+        raise Problem("[] takes one item of a list. For a part of a text, use substring().")
+    return _item(items, bind(numbers[0], scope))
+
+
+@translates(exp.StrPosition, parts="substr")
+def _position_in(node: exp.StrPosition, scope: Scope) -> Expr:
+    return _position(bind(node.this, scope), bind(node.args["substr"], scope))
 
 
 def _pattern(pattern: Expr, options: Expr, allowed: str) -> tuple[str, str]:
@@ -115,6 +132,13 @@ def _regexp_replace(text: Expr, pattern: Expr, new: Expr, options: Expr = _EMPTY
     regex, flags = _pattern(pattern, options, "gis")
     replacement = str(constant(new, "The replacement"))
     return call("regex_replace", text, options=(regex, replacement, "g" in flags))
+
+
+@translates(exp.RegexpLike, exp.RegexpFullMatch, parts="expression")
+def _matching_operator(node: exp.Expr, scope: Scope) -> Expr:
+    """`~` searches, and SIMILAR TO must match the whole text."""
+    match = _regexp_matches if isinstance(node, exp.RegexpLike) else _regexp_full_match
+    return match(*bind_operands(node, scope))
 
 
 @translates(exp.DPipe, parts="expression safe")

@@ -217,12 +217,33 @@ SQL = [
     r"""SELECT regexp_matches(s, 'A\w', 'i'), regexp_full_match(s, 'a+|-'),
     regexp_extract(s, '\d+'), regexp_extract(s, '(.),(.)', 2), regexp_replace(s, '(a)', '<\1>', 'g') FROM f""",
     "SELECT t, string_agg(s, '/'), string_agg(n) FROM f GROUP BY t ORDER BY t",
+    """SELECT position(t IN s), s ~ 'a,', s NOT SIMILAR TO 'a+', string_split(s, ',')[n],
+    string_split(s, ',')[2], len(string_split(s, ',')) FROM f""",
 ]
 
 
-@pytest.mark.parametrize("text", SQL, ids=["making", "searching", "regex", "joining"])
+@pytest.mark.parametrize("text", SQL, ids=["making", "searching", "regex", "joining", "operators"])
 def test_sql(text):
     frame = gf.DataFrame(COLUMNS).cast({"n": gf.Int32})
     expected = duckdb_result(text, f=frame)
     ours = gf.sql(text, f=frame).collect().to_arrow()
     assert_matches(ours.rename_columns(expected.column_names), expected)
+
+
+def test_sql_casts_read_duckdbs_spellings():
+    numbers = [" 1 ", "1.5", "-2.5", "1e2", "127.5", "9223372036854775807", "0", "", None]
+    others = [
+        "t",
+        "No",
+        " true",
+        " 2024-01-01 ",
+        "1969-12-31 10:00:00",
+        "2024-01-01T23:00:00-05:00",
+    ]
+    frame = gf.DataFrame({"s": numbers + others})
+    types = ["TINYINT", "BIGINT", "DOUBLE", "BOOLEAN", "DATE", "TIMESTAMP"]
+    text = f"SELECT {', '.join(f'TRY_CAST(s AS {each}) AS to_{each}' for each in types)} FROM f"
+    assert_matches(gf.sql(text, f=frame), duckdb_result(text, f=frame))
+    assert frame.head(4).select("s::INT").to_series().to_list() == [1, 2, -3, 100]
+    with pytest.raises(gf.ComputeError, match="does not spell a Int32"):
+        frame.select("s::INT")
