@@ -194,4 +194,6 @@ __all__ = [
 if not _typing.TYPE_CHECKING:
 
     def __getattr__(name):
-        raise _missing.missing_name("gpuframe", name, __all__)
+        is_method = name in ("count", "first", "last", "median", "n_unique", "std", "var")
+        way = f"Use gf.col(name).{name}()." if is_method else None
+        raise _missing.missing_name("gpuframe", name, __all__, way)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Self
 
 from gpuframe.api.arguments import (
@@ -88,6 +89,32 @@ class Expr(Elementwise, Reductions["Expr"], Pipes):
         """
         operands = (self._recipe, *as_conditions(predicates, constraints))
         return Expr(combined("filter", expressions.filtered, operands))
+
+    def unique(self, *, maintain_order: bool = False) -> Expr:
+        """The different values, in order of first appearance whatever `maintain_order` says.
+
+        >>> sales.select(gf.col("shop").unique().str.join("/")).item()
+        'north/south'
+        """
+        return Expr(combined("unique", expressions.distinct, (self._recipe,)))
+
+    def head(self, n: int = 10) -> Expr:
+        """The first `n` values."""
+        first = partial(expressions.at_an_end, n=n, last=False)
+        return Expr(combined("head", first, (self._recipe,), n))
+
+    def tail(self, n: int = 10) -> Expr:
+        """The last `n` values."""
+        last = partial(expressions.at_an_end, n=n, last=True)
+        return Expr(combined("tail", last, (self._recipe,), n))
+
+    def sort(self, *, descending: bool = False, nulls_last: bool = False) -> Expr:
+        """The values in order, apart from the other columns."""
+        return Expr(
+            combined(
+                "sort", lambda x: ordered.sort_by(x, [x], descending, nulls_last), (self._recipe,)
+            )
+        )
 
     def get(self, index: int | Expr) -> Expr:
         """The value at one position, which counts from the end if negative.

@@ -53,6 +53,7 @@ _POLARS_ADVICE = {
     "upsample": "Make the times with gf.datetime_range(), and join them to the frame.",
     "arange row_index": "Use gf.int_range(gf.len()), or with_row_index().",
     "arg_sort arg_sort_by": "Use with_row_index(), then sort().",
+    "reverse": "Use it on the frame, or sort_by(gf.int_range(gf.len()), descending=True).",
     "has_nulls": "Use null_count().",
     "dot": "Multiply, then sum().",
     "equals": "Compare the results of to_arrow().",

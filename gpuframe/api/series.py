@@ -159,6 +159,11 @@ class Series(Elementwise, Reductions[Any], SeriesExports):
         """The values from last to first."""
         return self._from_frame(self._frame.reverse())
 
+    def explode(self, *, empty_as_null: bool = False, keep_nulls: bool = True) -> Self:
+        """The items of the lists, end to end: see `DataFrame.explode`."""
+        rows = self._frame.explode(self.name, empty_as_null=empty_as_null, keep_nulls=keep_nulls)
+        return self._from_frame(rows)
+
     def arg_true(self) -> Self:
         """The positions of the true values."""
         return self._from_recipe(functions.arg_where(self)._recipe)

@@ -10,12 +10,13 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-from planner.build.checks import as_condition, require_all_rows, require_key
+from planner.build.checks import as_condition, non_negative, require_all_rows, require_key
 from planner.display import show
 from planner.errors import InvalidOperationError
 from planner.expr import TRUE, Aggregate, Direction, Expr, Filtered, Ordered, Over, RowIndex, Window
 from planner.functions import aggregate, call, case, conjunction, cumulative, literal, ordered
-from planner.functions.picking import at_end_of
+from planner.functions.aggregates import both
+from planner.functions.picking import at_end_of, position_among
 from planner.types import Float
 
 
@@ -124,6 +125,27 @@ def is_outermost(key: Expr, *, last: bool) -> Expr:
     others = ordered("rows_after" if last else "rows_before")
     operation = "is_last_distinct" if last else "is_first_distinct"
     return call("eq", _among_equals(operation, others, [key]), literal(0))
+
+
+def distinct(x: Expr) -> Expr:
+    """Each different value, at the first row that has it."""
+    (value,), where = split_filter("unique", (x,))
+    _require_many_rows("unique", value)
+    keys = [value] if where == TRUE else [case([(where, value)], None), where]
+    is_first = call("eq", _among_equals("unique", ordered("rows_before"), keys), literal(0))
+    return kept_where(value, both(where, is_first))
+
+
+def at_an_end(x: Expr, n: int, *, last: bool) -> Expr:
+    """The first or the last `n` values."""
+    (value,), where = split_filter(operation := "tail" if last else "head", (x,))
+    _require_many_rows(operation, value)
+    position, count = position_among(where), literal(non_negative(operation, "n", n))
+    if last:
+        is_kept = call("ge", position, call("sub", aggregate("len", where=where), count))
+    else:
+        is_kept = call("lt", position, count)
+    return kept_where(value, both(where, is_kept))
 
 
 def _among_equals(operation: str, operand: Expr, keys: Sequence[Expr]) -> Expr:

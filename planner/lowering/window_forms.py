@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from functools import cache
 
 from planner.expr import Aggregate, Call, Case, Expr, Ordered, Over, Window, walk
-from planner.functions import aggregate
+from planner.functions import aggregate, ordered
 from planner.functions.aggregates import AGGREGATES
 from planner.functions.picking import at_end_of, at_extreme, position_among
 
@@ -48,6 +48,13 @@ def normalise(root: Expr, keys: tuple[Expr, ...] = ()) -> Expr:
         if window.order and expr.function in ("arg_min", "arg_max"):
             position = window.around(position_among(expr.where))
             return visit(aggregate("min", position, where=at_extreme(expr)), groups)
+        if window.order and expr.function == "implode":
+            keys, directions = zip(*window.order, strict=True)
+            args = (
+                arg if arg.is_scalar else ordered("sort_by", arg, *keys, options=directions)
+                for arg in expr.args
+            )
+            return visit(expr.with_args(tuple(args)), groups)
         if expand := AGGREGATES[expr.function].expand:
             return visit(expand(expr, window.keys), groups)
         return groups.around(expr)

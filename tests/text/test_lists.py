@@ -117,3 +117,29 @@ def test_lists_ride_through_sorts_joins_and_concat_and_outlive_their_query():
 def test_lists_are_no_keys():
     with pytest.raises(gf.SchemaError, match="cannot be compared"):
         gf.LazyFrame(LISTS).group_by("words")
+
+
+def test_joining_follows_a_windows_order():
+    frame = pl.DataFrame({"k": [2, 1, 2, 2, 1], "s": list("abcde"), "v": [5, 1, 3, None, 0]})
+
+    def joined(lib):
+        kept = lib.col("s").filter(lib.col("s") != "c")
+        return [
+            lib.col("s").str.join().over("k", order_by="v"),
+            kept.implode().over("k", order_by="v", descending=True).alias("kept"),
+        ]
+
+    assert_matches(gf.from_arrow(frame).select(joined(gf)), frame.select(joined(pl)))
+
+
+def test_different_values_and_ends_of_groups():
+    frame = pl.DataFrame({"k": [2, 1, 2, 2, 2], "s": ["b", "c", None, "a", "b"]})
+
+    def query(lib, rows):
+        s = lib.col("s")
+        groups = rows.group_by("k", maintain_order=True)
+        return groups.agg(s.unique().sort(), first=s.head(2), last=s.drop_nulls().tail(2))
+
+    ours, theirs = query(gf, gf.from_arrow(frame)), query(pl, frame)
+    assert_matches(ours, theirs)
+    assert_matches(ours["last"].explode(), theirs["last"].explode())
