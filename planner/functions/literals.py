@@ -138,7 +138,7 @@ def _natural(value: object) -> Literal:
             return Literal(Duration(unit), ticks, weak=True)
     if isinstance(value, Sized) and not isinstance(value, bytes):
         raise InvalidOperationError(
-            f"Expected one column, expression or value, not this {type(value).__name__}. "
+            f"lit: expected one column, expression or value, not this {type(value).__name__}. "
             "To use its values as a column, make a gf.Series of them."
         )
     raise InvalidOperationError(
