@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Self
 
 from gpuframe.api.arguments import (
@@ -14,7 +15,9 @@ from gpuframe.api.arguments import (
     as_expressions,
     flattened,
 )
+from gpuframe.api.base import Pipes
 from gpuframe.api.elementwise import Elementwise
+from gpuframe.api.missing import ExplainsMissing
 from gpuframe.api.recipes import (
     Recipe,
     Scope,
@@ -33,7 +36,7 @@ from planner.errors import InvalidOperationError
 from planner.expr import Named
 
 
-class Expr(Elementwise, Reductions["Expr"]):
+class Expr(Elementwise, Reductions["Expr"], Pipes):
     """A computation on one or more columns, checked when a frame's method receives it.
 
     Start one with `col`, `lit` or `when`.
@@ -87,6 +90,32 @@ class Expr(Elementwise, Reductions["Expr"]):
         operands = (self._recipe, *as_conditions(predicates, constraints))
         return Expr(combined("filter", expressions.filtered, operands))
 
+    def unique(self, *, maintain_order: bool = False) -> Expr:
+        """The different values, in order of first appearance whatever `maintain_order` says.
+
+        >>> sales.select(gf.col("shop").unique().str.join("/")).item()
+        'north/south'
+        """
+        return Expr(combined("unique", expressions.distinct, (self._recipe,)))
+
+    def head(self, n: int = 10) -> Expr:
+        """The first `n` values."""
+        first = partial(expressions.at_an_end, n=n, last=False)
+        return Expr(combined("head", first, (self._recipe,), n))
+
+    def tail(self, n: int = 10) -> Expr:
+        """The last `n` values."""
+        last = partial(expressions.at_an_end, n=n, last=True)
+        return Expr(combined("tail", last, (self._recipe,), n))
+
+    def sort(self, *, descending: bool = False, nulls_last: bool = False) -> Expr:
+        """The values in order, apart from the other columns."""
+        return Expr(
+            combined(
+                "sort", lambda x: ordered.sort_by(x, [x], descending, nulls_last), (self._recipe,)
+            )
+        )
+
     def get(self, index: int | Expr) -> Expr:
         """The value at one position, which counts from the end if negative.
 
@@ -94,6 +123,14 @@ class Expr(Elementwise, Reductions["Expr"]):
         'north'
         """
         return Expr(combined("get", ordered.get, (self._recipe, as_expression(index))))
+
+    def min_by(self, by: IntoExpr) -> Expr:
+        """The value in the first row where `by` is least."""
+        return self.get(Expr(as_expression(by)).arg_min())
+
+    def max_by(self, by: IntoExpr) -> Expr:
+        """The value in the first row where `by` is greatest."""
+        return self.get(Expr(as_expression(by)).arg_max())
 
     def sort_by(
         self,
@@ -145,7 +182,7 @@ class Expr(Elementwise, Reductions["Expr"]):
         return Expr(Recipe("over", make, (self._recipe, *keys, *order_keys)))
 
 
-class NameMethods:
+class NameMethods(ExplainsMissing):
     """Each renames every column that an expression stands for."""
 
     def __init__(self, recipe: Recipe) -> None:
@@ -164,6 +201,14 @@ class NameMethods:
         """Put `suffix` after each name."""
         require_name("name.suffix", suffix)
         return Expr(renamed("name.suffix", self._recipe, lambda name: name + suffix, suffix))
+
+    def to_lowercase(self) -> Expr:
+        """Put each name in lower case."""
+        return self.map(str.lower)
+
+    def to_uppercase(self) -> Expr:
+        """Put each name in upper case."""
+        return self.map(str.upper)
 
     def map(self, function: Callable[[str], str]) -> Expr:
         """Name each column `function(name)`."""

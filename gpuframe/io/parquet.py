@@ -11,6 +11,7 @@ from typing import Any
 import pyarrow as pa
 
 from gpuframe.io.files import identity_of
+from gpuframe.io.int96 import require_times_fit
 from gpuframe.io.listing import Listing
 from gpuframe.io.parts import TEXT_ROW_BYTES, Piece, fixed_bytes
 from gpuframe.io.source import FileSource, Request, positions_of
@@ -91,6 +92,7 @@ class _Columns:
 
     def read(self, groups: Sequence[int], handle: pa.NativeFile) -> pa.Table:
         metadata = _footer(handle) if self.metadata is None else self.metadata
+        require_times_fit(handle, metadata, groups, self.leaves)
         # A reader is not safe to share between threads.
         own = _reader(handle, metadata=metadata, read_dictionary=self.coded)
         return own.reader.read_row_groups(groups, self.leaves, use_threads=self.uses_threads)

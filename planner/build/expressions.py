@@ -10,12 +10,14 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-from planner.build.checks import as_condition, require_all_rows, require_key
+from planner.build.checks import as_condition, non_negative, require_all_rows, require_key
 from planner.display import show
 from planner.errors import InvalidOperationError
 from planner.expr import TRUE, Aggregate, Direction, Expr, Filtered, Ordered, Over, RowIndex, Window
 from planner.functions import aggregate, call, case, conjunction, cumulative, literal, ordered
-from planner.functions.picking import at_end_of
+from planner.functions.aggregates import both
+from planner.functions.picking import at_end_of, position_among
+from planner.types import Float
 
 
 def split_filter(operation: str, exprs: Sequence[Expr]) -> tuple[Sequence[Expr], Expr]:
@@ -49,6 +51,17 @@ def filtered(value: Expr, *conditions: Expr) -> Expr:
 
 def without_nulls(value: Expr) -> Expr:
     return filtered(value, row_wise("drop_nulls", partial(call, "is_not_null"), value))
+
+
+def without_nans(value: Expr) -> Expr:
+    return filtered(value, row_wise("drop_nans", is_number_or_null, value))
+
+
+def is_number_or_null(value: Expr) -> Expr:
+    """False at NaN, and true at any other value of any type."""
+    if not isinstance(value.dtype, Float):
+        return TRUE
+    return call("ne_missing", call("is_nan", value), TRUE)
 
 
 def arg_where(condition: Expr) -> Expr:
@@ -112,6 +125,27 @@ def is_outermost(key: Expr, *, last: bool) -> Expr:
     others = ordered("rows_after" if last else "rows_before")
     operation = "is_last_distinct" if last else "is_first_distinct"
     return call("eq", _among_equals(operation, others, [key]), literal(0))
+
+
+def distinct(x: Expr) -> Expr:
+    """Each different value, at the first row that has it."""
+    (value,), where = split_filter("unique", (x,))
+    _require_many_rows("unique", value)
+    keys = [value] if where == TRUE else [case([(where, value)], None), where]
+    is_first = call("eq", _among_equals("unique", ordered("rows_before"), keys), literal(0))
+    return kept_where(value, both(where, is_first))
+
+
+def at_an_end(x: Expr, n: int, *, last: bool) -> Expr:
+    """The first or the last `n` values."""
+    (value,), where = split_filter(operation := "tail" if last else "head", (x,))
+    _require_many_rows(operation, value)
+    position, count = position_among(where), literal(non_negative(operation, "n", n))
+    if last:
+        is_kept = call("ge", position, call("sub", aggregate("len", where=where), count))
+    else:
+        is_kept = call("lt", position, count)
+    return kept_where(value, both(where, is_kept))
 
 
 def _among_equals(operation: str, operand: Expr, keys: Sequence[Expr]) -> Expr:

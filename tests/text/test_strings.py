@@ -95,6 +95,29 @@ def test_regular_expressions(frames):
     )
 
 
+def test_a_match_sees_its_neighbours_and_all_of_unicode(frames):
+    check(
+        frames,
+        lambda _, s: [
+            s.count_matches("^a"),
+            s.count_matches("a*"),
+            s.replace(r"\Ba", "<$0>"),
+            s.replace("a*", "-"),
+            s.replace_all(r"[\W_]+", "-"),
+            s.replace_all(r"[^\S\n]+", "-"),
+            s.find("a"),
+            s.find(r"\d|a$"),
+            s.contains_any(["Σ", "?"]),
+        ],
+    )
+
+
+@pytest.mark.parametrize("pattern", [r"\<a", r"a\b{end}", "[a-z&&[^b]]", "[a-z--b]", "a)(b"])
+def test_a_pattern_that_re2_would_misread_is_refused(pattern):
+    with pytest.raises(gf.InvalidOperationError, match="egular expression"):
+        gf.LazyFrame(COLUMNS).select(gf.col("s").str.replace(pattern, ""))
+
+
 def test_a_regex_fits_anywhere_in_a_query(frames, optimize):
     def query(lib, frame):
         key = lib.col("s").str.extract(r"(\w)")
@@ -195,12 +218,33 @@ SQL = [
     regexp_extract(s, '\d+'), regexp_extract(s, '(.),(.)', 2),
     regexp_replace(s, '(a)', '<\1>', 'g') FROM f""",
     "SELECT t, string_agg(s, '/'), string_agg(n) FROM f GROUP BY t ORDER BY t",
+    """SELECT position(t IN s), s ~ 'a,', s NOT SIMILAR TO 'a+', string_split(s, ',')[n],
+    string_split(s, ',')[2], len(string_split(s, ',')) FROM f""",
 ]
 
 
-@pytest.mark.parametrize("text", SQL, ids=["making", "searching", "regex", "joining"])
+@pytest.mark.parametrize("text", SQL, ids=["making", "searching", "regex", "joining", "operators"])
 def test_sql(text):
     frame = gf.DataFrame(COLUMNS).cast({"n": gf.Int32})
     expected = duckdb_result(text, f=frame)
     ours = gf.sql(text, f=frame).collect().to_arrow()
     assert_matches(ours.rename_columns(expected.column_names), expected)
+
+
+def test_sql_casts_read_duckdbs_spellings():
+    numbers = [" 1 ", "1.5", "-2.5", "1e2", "127.5", "9223372036854775807", "0", "", None]
+    others = [
+        "t",
+        "No",
+        " true",
+        " 2024-01-01",
+        "1969-12-31 10:00:00",
+        "2024-01-01T23:00:00-05:00",
+    ]
+    frame = gf.DataFrame({"s": numbers + others})
+    types = ["TINYINT", "BIGINT", "DOUBLE", "BOOLEAN", "DATE", "TIMESTAMP"]
+    text = f"SELECT {', '.join(f'TRY_CAST(s AS {each}) AS to_{each}' for each in types)} FROM f"
+    assert_matches(gf.sql(text, f=frame), duckdb_result(text, f=frame))
+    assert frame.head(4).select("s::INT").to_series().to_list() == [1, 2, -3, 100]
+    with pytest.raises(gf.ComputeError, match="does not spell a Int32"):
+        frame.select("s::INT")
