@@ -128,6 +128,13 @@ def test_generated_kernels_compile(table, query):
     assert all(compiles(text) for text in texts)
 
 
+def test_arguments_in_memory_compile(table, monkeypatch):
+    monkeypatch.setattr("gpuframe.codegen.kernel.MOST_ARGUMENTS", 1)
+    (text,) = kernel_texts(table.select(x * 2.5, n - 9)._plan, SHAPE)
+    assert "float_from(more[" in text
+    assert compiles(text)
+
+
 def test_a_compile_error_names_the_line(table):
     def shout(n):
         return n.upper()

@@ -30,6 +30,9 @@ class Status(IntEnum):
 STATUS_WORDS = 16
 """A cache line, so that drawing tickets does not slow the first tiles' states."""
 
+MOST_ARGUMENTS = 480
+"""A launch takes 4 KB of arguments. A kernel reads any others from memory."""
+
 # A block that waits for its carry loads nothing, so others must be there to keep memory busy.
 _SCAN_CONSTANTS = [f"STATUS_WORDS = {STATUS_WORDS}", "RESIDENT_BLOCKS = 3"]
 
@@ -128,9 +131,16 @@ def _rows_a_thread(parts: KernelParts) -> int:
 
 def _module(parts: KernelParts, rows: int) -> str:
     body = _body(parts)
+    words = [
+        word
+        for parameter, name in parts.writer.parameters.items()
+        for word in _words(name, parameter.machine)
+    ]
     parameters = ["block: Block", "rows: int", "status: Pointer[int64]"]
-    for parameter, name in parts.writer.parameters.items():
-        parameters += _declarations(name, parameter.machine)
+    parameters += (f"{name}: {_annotation(machine)}" for name, machine in words[:MOST_ARGUMENTS])
+    if later := words[MOST_ARGUMENTS:]:
+        parameters.append("more: Pointer[int64]")
+        body[:0] = (f"{name} = {_read(at, machine)}" for at, (name, machine) in enumerate(later))
     imports = parts.writer.imports
     lines = [
         *(["import math"] if any("math." in line for line in body) else []),
@@ -151,12 +161,22 @@ def _module(parts: KernelParts, rows: int) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _declarations(name: str, machine: str) -> list[str]:
+def _words(name: str, machine: str) -> list[tuple[str, str]]:
+    return (
+        [(name, "int64"), (f"{name}_high", "int64")] if machine == "int128" else [(name, machine)]
+    )
+
+
+def _annotation(machine: str) -> str:
     if machine.endswith("*"):
-        return [f"{name}: Pointer[{machine.removesuffix('*')}]"]
-    if machine == "int128":
-        return [f"{name}: int", f"{name}_high: int"]
-    return [f"{name}: {'float' if machine.startswith('float') else 'int'}"]
+        return f"Pointer[{machine.removesuffix('*')}]"
+    return "float" if machine.startswith("float") else "int"
+
+
+def _read(index: int, machine: str) -> str:
+    if machine.endswith("*"):
+        return f"pointer_to(more[{index}], {machine.removesuffix('*')})"
+    return f"float_from(more[{index}])" if machine.startswith("float") else f"more[{index}]"
 
 
 def _body(parts: KernelParts) -> list[str]:

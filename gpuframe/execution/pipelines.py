@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import struct
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
@@ -10,14 +11,14 @@ from operator import attrgetter
 import numpy as np
 
 from gpuframe.codegen import generate
-from gpuframe.codegen.kernel import STATUS_WORDS, Status
+from gpuframe.codegen.kernel import MOST_ARGUMENTS, STATUS_WORDS, Status
 from gpuframe.codegen.writer import Parameter
 from gpuframe.columns import Column
 from gpuframe.columns.column import bitmap_bytes
 from gpuframe.columns.dictionary import TextDictionary
 from gpuframe.execution.run import Run, data_of
 from gpuframe.execution.text_heap import TextHeap
-from gpuframe.targets.base import Buffer, Launcher, Target, out_of_memory
+from gpuframe.targets.base import Buffer, HostBytes, Launcher, Target, out_of_memory
 from planner.errors import ComputeError
 from planner.lowering.program import Compaction, Hashing, Pipeline
 from planner.lowering.steps import Failure, Problem, RepeatedKey, TableFull
@@ -120,6 +121,9 @@ class PreparedPipeline:
             earlier = [] if self.pipeline.allocations else [each.nbytes for each in run.heaps]
             heap = self._text_heap.open(run, rows, max([heap_bytes, *earlier]))
         args = [arg(run) if callable(arg) else arg for arg in self._arguments]
+        if len(args) > MOST_ARGUMENTS:
+            more = target.uploaded(_as_bytes(args[MOST_ARGUMENTS:]))
+            args[MOST_ARGUMENTS:] = [more.address]
         self._kernel(tiles, source.block_words, [rows, status.address if status else 0, *args])
         if self._text_heap and (heap_bytes := self._text_heap.shortfall(run, heap)):
             del heap
@@ -176,6 +180,11 @@ class PreparedPipeline:
             ((int(parameter.value) >> shift) + (1 << 63)) % (1 << 64) - (1 << 63)
             for shift in shifts
         ]
+
+
+def _as_bytes(words: list[int | float]) -> HostBytes:
+    formats = "".join("d" if isinstance(word, float) else "q" for word in words)
+    return np.frombuffer(struct.pack(formats, *words), np.uint8)
 
 
 def _is_table_full(problem: Problem) -> bool:

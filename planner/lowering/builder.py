@@ -20,7 +20,7 @@ from planner.lowering.program import (
 from planner.lowering.steps import Fetch, Keep, Perform, Store, Tally
 from planner.lowering.stream import Stored, Stream, row_storage
 from planner.operand import Operand, Origin
-from planner.plan import Plan
+from planner.plan import Filter, Plan, Project
 from planner.source import INTEGER_STORAGES, Layout
 from planner.types import Int64
 from planner.values import ROW, YES, Address, Count, Load, Position, Slot, Value
@@ -40,9 +40,18 @@ class Builder:
     lower: Callable[[Builder, Plan], Stream]
     program: Program
     shared: dict[Plan, Stored] = field(default_factory=dict)
+    _waiting: dict[Plan, Stream] = field(default_factory=dict)
 
     def stream(self, plan: Plan) -> Stream:
-        return self.lower(self, plan)
+        """A chain of projections and filters is lowered from below, so it may be of any length."""
+        chain = [] if plan in self._waiting else [plan]
+        while chain and isinstance(last := chain[-1], Project | Filter):
+            if last.input in self._waiting:
+                break
+            chain.append(last.input)
+        for each in reversed(chain):
+            self._waiting[each] = self.lower(self, each)
+        return self._waiting.pop(plan)
 
     def add(self, stage: Stage) -> None:
         self.program.stages.append(stage)

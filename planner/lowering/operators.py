@@ -8,7 +8,7 @@ from functools import reduce, singledispatch
 
 from planner import values
 from planner.display import show
-from planner.expr import Aggregate, Expr, Over, RowIndex, conjuncts
+from planner.expr import Aggregate, Column, Expr, Over, RowIndex, conjuncts
 from planner.functions import aggregate
 from planner.lowering import windows
 from planner.lowering.asof import lower_asof_join
@@ -20,6 +20,7 @@ from planner.lowering.regression import lower_regression
 from planner.lowering.sorting import lower_sort
 from planner.lowering.steps import Failure, UploadLists
 from planner.lowering.stream import MOST_ROWS, Stored, Stream
+from planner.lowering.wide import MOST_COMPUTED, is_wide, lower_wide
 from planner.lowering.window_forms import normalise, outermost
 from planner.operand import null
 from planner.plan import (
@@ -76,7 +77,7 @@ def _shared(plan: Shared, builder: Builder) -> Stream:
 
 def _resolved(builder: Builder, plan: Plan, exprs: Sequence[Expr]) -> tuple[Stream, list[Expr]]:
     """The rows of `plan`, and `exprs` in a form that `evaluate` can lower on them."""
-    exprs = [normalise(expr) for expr in exprs]
+    exprs = [expr if isinstance(expr, Column) else normalise(expr) for expr in exprs]
     stream = windows.prepared(builder, builder.stream(plan), exprs, passes=0)
     windows.resolve(builder, plan, stream, exprs)
     return stream, exprs
@@ -84,14 +85,17 @@ def _resolved(builder: Builder, plan: Plan, exprs: Sequence[Expr]) -> tuple[Stre
 
 @stream_of.register
 def _project(plan: Project, builder: Builder) -> Stream:
+    if is_wide(plan):
+        return lower_wide(builder, plan)
     stream, exprs = _resolved(builder, plan.input, plan.expressions)
     columns = {name: evaluate(stream, expr) for name, expr in zip(plan.schema, exprs, strict=True)}
-    if computed := [
-        name for name, column in columns.items() if column not in stream.columns.values()
-    ]:
+    inputs = set(map(id, stream.columns.values()))
+    if computed := [name for name, column in columns.items() if id(column) not in inputs]:
         stream.story.append(f"compute {', '.join(map(repr, computed))}")
     stream.set_columns(columns)
-    return stream
+    # A chain of projections grows wide one column at a time.
+    is_full = sum(not column.origin for column in columns.values()) > MOST_COMPUTED
+    return builder.store(stream).stream() if is_full else stream
 
 
 @stream_of.register
@@ -106,6 +110,8 @@ def _filter(plan: Filter, builder: Builder) -> Stream:
 
 @stream_of.register
 def _group_by(plan: GroupBy, builder: Builder) -> Stream:
+    if is_wide(plan):
+        return lower_wide(builder, plan)
     if plan.maintain_order and plan.keys:
         return builder.stream(_in_first_row_order(plan))
     keys = tuple(normalise(key) for _, key in plan.keys)
