@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import os
 import re
 import sys
@@ -14,7 +15,13 @@ from pathlib import Path
 
 from planner.functions import snapshots
 
+MOST_BYTES = 1 << 30
+_WRITES_BETWEEN_TRIMS = 200
+_writes = itertools.count()
+
 _CHECKSUM_BYTES = 16
+# The folder may be one that holds the user's files too.
+_OUR_FILE = re.compile(r"[0-9a-f]{32}(\.\w+\.part)?")
 _TARGETS = Path(__file__).parent
 _RELATIVE_IMPORT = re.compile(r"^from \.(\w+) import", re.MULTILINE)
 
@@ -53,6 +60,8 @@ def read(name: str) -> tuple[str, bytes] | None:
     checksum, content = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
     if checksum != _checksum(name.encode() + content):
         return None
+    with contextlib.suppress(OSError):
+        os.utime(folder() / name)  # The entries that were used least lately go first.
     symbol, _, code = content.partition(b"\n")
     return symbol.decode(), code
 
@@ -64,13 +73,30 @@ def write(name: str, symbol: str, code: bytes) -> None:
         folder().mkdir(mode=0o700, parents=True, exist_ok=True)
         if not _is_private(folder()):
             return
-        handle, temporary = tempfile.mkstemp(dir=folder(), suffix=".part")
+        if next(_writes) % _WRITES_BETWEEN_TRIMS == 0:
+            trim()
+        handle, temporary = tempfile.mkstemp(".part", f"{name}.", folder())
         try:
             with os.fdopen(handle, "wb") as file:
                 file.write(_checksum(name.encode() + content) + content)
             Path(temporary).replace(folder() / name)
         finally:
             Path(temporary).unlink(missing_ok=True)
+
+
+def trim() -> None:
+    """Delete the entries that were used least lately, until the rest are within the limit."""
+    entries = []
+    for path in folder().iterdir():
+        with contextlib.suppress(FileNotFoundError):  # Another process may be trimming too.
+            if _OUR_FILE.fullmatch(path.name):
+                status = path.stat()
+                entries.append((status.st_mtime_ns, status.st_size, path))
+    kept = 0
+    for _, size, path in sorted(entries, reverse=True):
+        kept += size
+        if kept > MOST_BYTES:
+            path.unlink(missing_ok=True)
 
 
 def _is_private(path: Path) -> bool:

@@ -70,6 +70,19 @@ def test_a_cache_that_others_can_write_to_is_not_used(tmp_path, monkeypatch):
     assert kernel_cache.read("entry") is None
 
 
+def test_a_full_cache_drops_what_was_used_least_lately_and_nothing_else(tmp_path, monkeypatch):
+    monkeypatch.setenv("GPUFRAME_CACHE_DIR", str(tmp_path))
+    (tmp_path / "notes.txt").write_bytes(bytes(5000))
+    names = [digit * 32 for digit in "0123"]
+    for age, name in enumerate(names):
+        kernel_cache.write(name, "symbol", bytes(1000))
+        os.utime(tmp_path / name, (age, age))
+    assert kernel_cache.read(names[0])
+    monkeypatch.setattr(kernel_cache, "MOST_BYTES", 2500)
+    kernel_cache.trim()
+    assert sorted(path.name for path in tmp_path.iterdir()) == [names[0], names[3], "notes.txt"]
+
+
 def test_without_a_gpu_auto_warns_once_and_cuda_raises():
     program = "import gpuframe as gf; print([gf.DataFrame({'x': [0.5]}).target for _ in 'ab'])"
     auto = run_python(program, GPUFRAME_TARGET="auto", CUDA_VISIBLE_DEVICES="")
