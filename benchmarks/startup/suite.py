@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import compileall
 import json
 import os
 import statistics
@@ -14,6 +15,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import gpuframe
+import planner
 from benchmarks.report import Report
 from benchmarks.tpch.data import write_parquet
 from benchmarks.trial import Bar, Result, Timing, ensure
@@ -26,6 +29,8 @@ _IMPORTS = 5
 def run(options: Namespace, report: Report) -> None:
     if not (names := report.wanted(_JOBS)):
         return
+    for package in (gpuframe, planner):  # As installing them would.
+        compileall.compile_dir(package.__path__[0], quiet=2)
     cores = len(os.sched_getaffinity(0))
     report.begin("Start-up", scale=options.scale, target=current_target().describe(), cores=cores)
     for name in names:
