@@ -16,11 +16,12 @@ from gpuframe.targets.base import Shape
 from planner import rules
 from planner.errors import too_deep
 from planner.lowering import Hardware, Program, lower
+from planner.lowering.strategies import Forced, forced
 from planner.plan import Plan
 
 _MOST_PROGRAMS = 512
 
-_Key = tuple[str, bool, str]
+_Key = tuple[str, bool, str, Forced]
 
 # A plan's digest covers its sources' identities, and tables never change, so a cached program's
 # statistics stay true. It holds their dictionaries, so it goes when any of its tables does.
@@ -81,7 +82,7 @@ def lowered(plan: Plan, shape: Shape, optimize: bool, repeating: frozenset[str])
 
 
 def _key(bound: BoundPlan, optimize: bool) -> _Key:
-    return bound.plan.digest, optimize, bound.target.name
+    return bound.plan.digest, optimize, bound.target.name, forced()
 
 
 def _prepare_anew(bound: BoundPlan, optimize: bool, repeating: frozenset[str]) -> PreparedProgram:

@@ -15,6 +15,7 @@ from planner.lowering.key_index import KeyIndex
 from planner.lowering.keys import whole_key
 from planner.lowering.program import Allocation, Hardware
 from planner.lowering.steps import Accumulate, Accumulator, Check, TableFull, Tier
+from planner.lowering.strategies import forced
 from planner.lowering.stream import MOST_ROWS, Stored, Stream, StreamSite
 from planner.operand import Operand, read
 from planner.source import INTEGER_STORAGES
@@ -128,12 +129,15 @@ class GroupTable:
 
 def choose_tier(hardware: Hardware, dense_slots: int | None, width: int) -> tuple[Tier, int]:
     """The fastest tier that fits, and how many groups a block holds in it."""
-    if dense_slots == 1 and width <= _MOST_REGISTER_WORDS:
-        return Tier.REGISTERS, 1
-    if dense_slots and dense_slots * width * hardware.block <= hardware.block_words:
-        return Tier.THREAD, dense_slots
-    if dense_slots and dense_slots * width <= hardware.block_words:
-        return Tier.BLOCK, dense_slots
+    if dense_slots:
+        fits = {
+            Tier.REGISTERS: dense_slots == 1 and width <= _MOST_REGISTER_WORDS,
+            Tier.THREAD: dense_slots * width * hardware.block <= hardware.block_words,
+            Tier.BLOCK: dense_slots * width <= hardware.block_words,
+        }
+        for tier in list(fits)[list(Tier).index(forced().fastest_tier or Tier.REGISTERS) :]:
+            if fits[tier]:
+                return tier, dense_slots
     return Tier.GLOBAL, 1 << max(_CACHE_WORDS // (width + 1), 1).bit_length() - 1
 
 

@@ -23,6 +23,7 @@ from planner.lowering.program import Allocation, ReadLast, Size
 from planner.lowering.recoding import comparable
 from planner.lowering.sorting import partition
 from planner.lowering.steps import Failure, Perform, Problem, RepeatedKey, Store, TableFull
+from planner.lowering.strategies import forced
 from planner.lowering.stream import MOST_ROWS, Stored, Stream, row_storage
 from planner.operand import Operand, read
 from planner.plan import Join, Plan, Repeat, unused_name, walk_plan
@@ -64,7 +65,8 @@ def _if_repeated(builder: Builder, join: Join) -> Problem | None:
         return Failure(join.right_repeats_error)
     build = " ".join(node.digest for node in (join.right, *join.right_keys))
     # A wrong guess costs one more lowering, once; a right one keeps the probe in its pipeline.
-    looks_unique = seems_unique(join.right, join.right_keys)
+    if (looks_unique := forced().unique_keys) is None:
+        looks_unique = seems_unique(join.right, join.right_keys)
     return RepeatedKey(build) if looks_unique and build not in builder.program.repeating else None
 
 

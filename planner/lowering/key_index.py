@@ -10,6 +10,7 @@ from planner.errors import InvalidOperationError
 from planner.lowering.builder import working_slot
 from planner.lowering.keys import KeyForm, Packing
 from planner.lowering.program import Allocation, Hashing, Size
+from planner.lowering.strategies import forced
 from planner.operand import Operand
 from planner.values import NO, ROW, YES, Constant, Count, Value, apply, binary, compare, integer
 
@@ -25,6 +26,8 @@ class KeyIndex:
         self._packing = Packing([KeyForm(model) for model in models])
         self._texts = [index for index, form in enumerate(self._packing.forms) if form.is_text]
         sizes = self._packing.sizes
+        if (limit := forced().dense_limit) is not None:
+            dense_limit = max(limit, 1)
         self.is_dense = len(sizes) == 1 and not self._texts and sizes[0] <= dense_limit
         self.slots: Size = sizes[0] if self.is_dense else Count()
         self._table = working_slot("int64")
@@ -46,6 +49,7 @@ class KeyIndex:
         )
 
     def sizing(self, expected: int | None) -> Hashing | None:
+        expected = forced().expected_keys or expected
         return None if isinstance(self.slots, int) else Hashing(self.slots, expected)
 
     def insert(self, keys: Sequence[Operand]) -> tuple[Value, Value]:
