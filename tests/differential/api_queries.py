@@ -9,10 +9,12 @@ import polars as pl
 import gpuframe as gf
 from tests.differential import api_rules as rules
 from tests.differential.queries import Query, time_type
-from tests.differential.terms import VALUES, Term
+from tests.differential.terms import MOST_ROWS, VALUES, Term
 
 
 class ApiQuery(Query):
+    either = " | "
+
     def __init__(self, random, steps):
         kinds = [*VALUES.split(), "text", "float", "passenger"]
         super().__init__(random, rules.SCALARS, rules.LITERALS, kinds, time_type(random))
@@ -74,6 +76,9 @@ class ApiQuery(Query):
 
     def _filter(self):
         self._add(f".filter({self.condition()})")
+        if self.random.random() < 0.2 and (test := self.apply(rules.AGGREGATES, "bool")):
+            self.has_keys = True
+            self._add(f".filter({test.text}.over({self.keys()}))")
         if (number := self.term("int", 0)) and self.random.random() < 0.3:
             # A row that was filtered out cannot raise, whatever moves. In Polars it can.
             self._add(f".filter({number.text}.is_between(-100, 100))")
@@ -148,6 +153,16 @@ class ApiQuery(Query):
         self.has_keys = True
         keep = "[[first;last;none]]" if self.is_ordered else "none"
         self._add(f".unique({self.keys()}, keep='{keep}', **STABLE)")
+
+    def _narrow(self):
+        keys = self.keys(2, 6)
+        self._add(f".select({keys})")
+        self.columns = {name: self.columns[name] for name in keys}
+        if self.is_ordered and self.random.random() < 0.4:
+            numbers = self.named(self.fresh([Term("", "int", MOST_ROWS)]))
+            (name,) = numbers
+            self._add(f".with_row_index('{name}').cast({{'{name}': Int64}})")
+            self.columns |= numbers
 
     def _stack(self):
         rows = f"rows{len(self._lines)}"

@@ -14,6 +14,9 @@ _INERT = ("rough", "passenger")
 class Query:
     """A random query on the tables `t` and `u`. A subclass has the steps, and writes the text."""
 
+    either: str
+    """How the front end writes a logical or."""
+
     def __init__(self, random, scalars, literals, kinds, time_type):
         self.random, self.time_type = random, time_type
         self.grammar = Grammar(random, scalars, literals)
@@ -24,6 +27,9 @@ class Query:
             "t": tables.columns(random, "", [*shared, "int", *own], time_type),
             "u": tables.columns(random, "u_", shared, time_type),
         }
+        for name, column in self.tables["t"].items():
+            if f"u_{name}" in self.tables["u"] and random.random() < 0.7:  # So that joins match.
+                self.tables["u"][f"u_{name}"] = replace(column, has_nulls=random.random() < 0.5)
         self.columns = self.columns_of("t")
         self.is_ordered = False
         self.multiplies_rows = False
@@ -53,7 +59,9 @@ class Query:
         return self.grammar.apply(rules, list((columns or self.columns).values()), kind)
 
     def condition(self, columns=None):
-        return self.term("bool", 2, columns).text
+        """Most comparisons with a literal are seldom true, so several are often alternatives."""
+        tests = self.some(lambda: self.term("bool", self.random.randint(1, 2), columns), 1, 3)
+        return f"({self.either.join(test.text for test in tests)})"
 
     def keys(self, low=1, high=3, columns=None):
         """The names of some columns that can be compared."""

@@ -14,7 +14,8 @@ from tests.differential.api_queries import ApiQuery
 from tests.differential.sql_queries import SqlQuery
 from tests.support import assert_matches
 
-_STEPS = ["compute", "filter", "group", "join", "window"] * 3 + ["sort"] * 2 + ["distinct", "stack"]
+_STEPS = {"compute": 3, "filter": 4, "join": 5, "group": 3, "window": 3, "sort": 2}
+_STEPS |= {"distinct": 1, "stack": 1, "narrow": 1}
 _MOST_PAIRS = 150_000
 _DIRECT = 1 << 19
 
@@ -31,7 +32,7 @@ FORCED = [
 def query_of(seed):
     """Even seeds use the dataframe API, and odd ones SQL."""
     random = Random(seed)
-    steps = random.choices(_STEPS, k=random.choice([1, 2, 2, 3, 3, 4]))
+    steps = random.choices(list(_STEPS), _STEPS.values(), k=random.choice([1, 2, 2, 3, 3, 4]))
     return (SqlQuery if seed % 2 else ApiQuery)(random, steps)
 
 
@@ -90,5 +91,5 @@ def _report(seed, query, plain, doing):
         f"{name}, {table.num_rows} rows: {', '.join(f'{x.name} {x.type}' for x in table.schema)}"
         for name, table in plain.items()
     )
-    rerun = f"python -m pytest -m long 'tests/differential/test_shapes.py::test_shape[{seed}]'"
+    rerun = f"python -m pytest -m '' 'tests/differential/test_shapes.py::test_shape[{seed}]'"
     return "\n".join([f"Seed {seed}, {doing}:", query.text, *inputs, f"To rerun: {rerun}"])

@@ -17,6 +17,8 @@ _FRAME = f"BETWEEN [[{_STARTS} AND {_ENDS};{_STARTS} AND {_ENDS};5 PRECEDING AND
 
 
 class SqlQuery(Query):
+    either = " OR "
+
     def __init__(self, random, steps):
         kinds = [*rules.VALUES.split(), "text", "float"]
         super().__init__(random, rules.SCALARS, rules.LITERALS, kinds, pa.timestamp("us"))
@@ -158,6 +160,11 @@ class SqlQuery(Query):
             count = self.fresh([Term("count(*)", "int", 2**20)])
             self._add(f"SELECT {_items(self.columns | count)} FROM {self._last} GROUP BY ALL")
             self.columns |= self.named(count)
+
+    def _narrow(self):
+        if keys := list(dict.fromkeys(self.keys(2, 5) + self._identity)):
+            self._add(f"SELECT {', '.join(keys)} FROM {self._last}")
+            self.columns = {name: self.columns[name] for name in keys}
 
     def _stack(self):
         (part,) = self.fresh([Term("", "int")])

@@ -30,9 +30,19 @@ _ROWS = at_most(MOST_ROWS)
 _EXACT = 2**52
 _PARTS = "year;isoyear;quarter;month;week;day;dayofweek;isodow;dayofyear"
 
+
+def _places(text):
+    """Where two decimals would meet in over 38 digits, DuckDB drops places and we keep them."""
+    return f"CAST({text} AS DECIMAL(38, 4))"
+
+
 SCALARS = [
     *[Rule("bool", f"({{T}} {COMPARE} [[{{T}};{{=T}}]])", over=VALUES)] * 4,
     Rule("bool", f"({{int}} {COMPARE} [[{{uint}};{{float}};{{=decimal}}]])"),
+    Rule("bool", f"({{T}} {COMPARE} [[-1;128;256;-2147483648;1e3;2.5]])", over=NUMBERS),
+    Rule("bool", f"({{T}} {COMPARE} {{int}})", over="single decimal"),
+    Rule("bool", "({bool} [[AND;OR]] [[TRUE;FALSE;NULL]])"),
+    Rule("bool", "CAST({T} AS BOOLEAN)", over=NUMBERS),
     Rule("bool", f"({{date}} {COMPARE} {{time}})"),
     Rule("bool", "({T} IS [[;NOT ]]DISTINCT FROM {T})", over=VALUES),
     Rule("bool", "({T} IS [[;NOT ]]NULL)", over=VALUES),
@@ -49,13 +59,22 @@ SCALARS = [
     Rule("T", "nullif({T}, {=T})", over=VALUES),
     Rule("T", "({T} + [[{T};{=T}]])", sum, over=NUMBERS),
     Rule("T", "({T} - [[{T};{=T}]])", sum, over="int float single decimal"),
-    Rule("T", "({T} * [[{T};{=T}]])", math.prod, over=NUMBERS),
+    Rule("T", "({T} * [[{T};{=T}]])", math.prod, over="int uint float single"),
+    Rule("decimal", _places("{decimal} * [[{decimal};{=decimal}]]"), math.prod),
     Rule("T", "({T} [[//;%]] [[nullif({T}, 0);2;7]])", max, over="int uint"),
     Rule("T", "[[(- {T});abs({T})]]", max, over="int float single decimal"),
     Rule("T", "({T} [[&;|]] {T})", lambda sizes: 2 * max(sizes), over="int uint"),
-    Rule("T", "[[floor;ceil;round;trunc]]({T})", plus(100), over="float single decimal"),
-    Rule("decimal", "round({decimal}, 1)", plus(1000)),
-    Rule("int", "(CAST({int} AS BIGINT) [[+;-]] CAST({T} AS BIGINT))", sum, INT64_ROOM, "uint bool"),
+    Rule("T", "[[floor;ceil;round;trunc]]({T})", plus(100), over="float single"),
+    Rule("decimal", _places("[[floor;ceil;round;trunc]]({decimal})"), plus(10**4)),
+    Rule("int", "({int} [[//;%]] [[(-1);(-3)]])", max),
+    Rule("int", "[[(~ {int});xor({int}, {int})]]", lambda sizes: 2 * max(sizes) + 1),
+    Rule("int", "round({int}, -1)", plus(10)),
+    Rule("T", "({T} % [[2;0.25;(-7)]])", plus(1000), over="float decimal"),
+    Rule("float", "[[coalesce;least;greatest]]({float}, {T})", math.prod, over="int single"),
+    Rule("decimal", _places("round({decimal}, 1)"), plus(1000)),
+    Rule(
+        "int", "(CAST({int} AS BIGINT) [[+;-]] CAST({T} AS BIGINT))", sum, INT64_ROOM, "uint bool"
+    ),
     Rule("int", "(CAST({int} AS BIGINT) * {int})", math.prod, INT64_ROOM),
     Rule("int", "CAST(TRY_CAST({T} AS SMALLINT) AS INT)", at_most(2**15), 2**31 - 1, NUMBERS),
     Rule("uint", "TRY_CAST({T} AS UTINYINT)", at_most(255), 255, "int uint"),
@@ -68,12 +87,16 @@ SCALARS = [
     Rule("float", "CAST({T} AS DOUBLE)", over="int uint single"),
     Rule("float", "({float} [[+;-;*]] {T})", math.prod, over="int single"),
     Rule("single", "CAST({int} AS FLOAT)"),
-    Rule("decimal", "({decimal} [[+;-;*]] {int})", lambda sizes: 10**4 * math.prod(sizes)),
+    Rule("decimal", _places("{decimal} [[+;-;*]] {int}"), lambda x: 10**4 * math.prod(x)),
     Rule("decimal", "TRY_CAST({T} AS DECIMAL(9, 1))", at_most(10**9), 10**17, "int decimal"),
     Rule("text", "[[({text} || {text});concat({text}, {text});concat_ws('-', {text}, {text})]]"),
     Rule("text", "[[lower;upper;trim;ltrim;rtrim]]({text})"),
     Rule("text", "substring({text}, [[0;1;2;-2]][[;, 1;, 3]])"),
     Rule("text", "[[left;right]]({text}, [[0;2;-1]])"),
+    Rule("text", "substring({text}, {int} % 5, {int} % 4)"),
+    Rule("text", "[[repeat({text}, {int} % 3);trim({text}, 'ab');regexp_extract({text}, 'a.')]]"),
+    Rule("text", "strftime({T}, '%Y-%m-%d %a %j')", over="date time"),
+    Rule("int", "date_diff('[[hour;week;quarter]]', {time}, {time})", lambda x: 24 * sum(x)),
     Rule("text", "replace({text}, {=text}, {=text})"),
     Rule("text", "[[lpad;rpad]]({text}, 5, '[[*;ñx]]')"),
     Rule("text", "split_part({text}, '[[,; ;b]]', [[1;2;-1]])"),
@@ -95,7 +118,7 @@ AGGREGATES = [
     # DuckDB's sum of integers is a HUGEINT.
     Rule("int", f"CAST(sum({{T}}){_END} AS BIGINT)", summed, INT64_ROOM, "int uint"),
     Rule("float", f"sum({{T}}){_END}", summed, _EXACT, "float single"),
-    Rule("decimal", f"sum({{decimal}}){_END}", summed, 10**36),
+    Rule("decimal", _places(f"sum({{decimal}}){_END}"), summed, 10**36),
     *[Rule("T", f"[[min;max]]({{T}}){_END}", over=VALUES)] * 2,
     Rule("bool", f"[[bool_and;bool_or]]({{bool}}){_END}"),
     Rule("rough", f"avg({{T}}){_END}", summed, _EXACT, "int uint float decimal"),
@@ -106,6 +129,10 @@ AGGREGATES = [
 ]
 
 OF_GROUPS = [
+    Rule("int", "CAST(count_if({bool}) AS BIGINT)", _ROWS),
+    Rule("int", "regr_count({int}, {int})::BIGINT", _ROWS),
+    Rule("rough", "avg(DISTINCT {int})", summed, _EXACT),
+    Rule("rough", "[[corr;regr_slope;regr_avgx;regr_sxx]]({int}, {int})", summed, _EXACT),
     Rule("int", "count(DISTINCT {T})", _ROWS, INT64_ROOM, VALUES),
     Rule("int", "CAST(sum(DISTINCT {int}) AS BIGINT)", summed, INT64_ROOM),
     Rule("rough", "[[covar_pop;covar_samp]]({int}, {int})", summed, _EXACT),

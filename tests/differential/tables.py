@@ -68,7 +68,7 @@ def draw(numbers, columns, rows, *, anchored=True):
 
 def _values(numbers, column, rows, spare, anchored):
     size, total = len(column.pool), rows + spare
-    if column.is_unique:
+    if column.is_unique:  # It has no nulls.
         places = np.arange(total) % size
         return column.pool.take(places if numbers.random() < 0.3 else numbers.permutation(places))
     places = numbers.integers(0, size, total)
@@ -100,7 +100,9 @@ def _disguised(numbers, values):
         chunks.append(pa.concat_arrays([before, values[start:end]])[len(before) :])
     if is_text and numbers.random() < 0.4:
         has_dictionary = numbers.random() < 0.6 and len(values.unique()) < 100
-        chunks = [x.dictionary_encode() if has_dictionary else x.cast("string_view") for x in chunks]
+        chunks = [
+            x.dictionary_encode() if has_dictionary else x.cast("string_view") for x in chunks
+        ]
     return pa.chunked_array(chunks)
 
 
@@ -120,7 +122,9 @@ def _domain(random, numbers, kind, time_type):
         case "int" | "uint":
             bits = random.choice([8, 16, 32, 64, 64])
             room = 2 ** (bits - (kind == "int")) - 1
-            high = min(room, random.choice([3, 11, 127, 128, 255, 40_000, 2**31, 2**40, room, room]))
+            high = min(
+                room, random.choice([3, 11, 127, 128, 255, 40_000, 2**31, 2**40, room, room])
+            )
             low = random.choice([0, high // 2, *[-high - (high == room)] * 3 * (kind == "int")])
             pool = pa.array(between(low, high), f"{kind}{bits}")
             return Term("", kind, max(high, -low), room), pool, 2

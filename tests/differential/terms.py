@@ -23,7 +23,7 @@ VALUES = f"{NUMBERS} bool text date time span"
 _FRACTIONS = ("float", "single", "decimal")
 _ROOMS = {"int": INT64_ROOM, "uint": INT64_ROOM, "decimal": 10**17}
 _ROOMS |= dict.fromkeys(["date", "time", "span"], DAYS_ROOM)
-_CHOICE = re.compile(r"\[\[(?!\[)((?:(?!\[\[).)*?)\]\]")
+_CHOICE = re.compile(r"\[\[(?!\[)((?:(?!\[\[).)*?)\]\]", re.DOTALL)
 _HOLE = re.compile(r"\{(=?)(\w+)\}")
 
 
@@ -108,6 +108,13 @@ class Grammar:
                 operands.append(operand)
             else:
                 return None
+        # Mostly spare us `x < x`, which leaves the steps after a filter nothing to do.
+        if (
+            rule.kind == "bool"
+            and len(set(operands)) < len(operands)
+            and self.random.random() < 0.9
+        ):
+            return None
         kind = generic if rule.kind == "T" else rule.kind
         sizes = [operand.size for operand in operands]
         size = rule.growth(sizes) if rule.growth else max(sizes, default=1)
