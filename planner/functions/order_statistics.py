@@ -92,6 +92,19 @@ def _quantile(group: Group, x: Operand) -> Operand:
     return _quantile_at(group, x, Argument("float64", float(fraction)), interpolation)
 
 
+def discrete_rank(count: Value, fraction: float) -> Value:
+    """The rank of the first of `count` values that has `fraction` of them at or below it."""
+    method = values.integer(INTERPOLATIONS.index("equiprobable"))
+    place = apply("quantile.place_of", "float64", count, Argument("float64", fraction), method)
+    return apply("quantile.rank_below", "int64", place)
+
+
+@aggregate_function("discrete_quantile", lambda dtype: dtype)
+def _discrete_quantile(group: Group, x: Operand) -> Operand:
+    """One of the values itself, which a Float64 may not hold."""
+    return group.in_order(x)(discrete_rank(group.count(x.valid), *group.options))
+
+
 def _over(operand: Expr, keys: tuple[Expr, ...]) -> Expr:
     return Over(operand.dtype, args=(operand, *keys))
 

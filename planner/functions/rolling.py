@@ -13,7 +13,7 @@ from planner.functions.aggregates import ResultType
 from planner.functions.casts import as_float64
 from planner.functions.frame_ranks import in_frame_order
 from planner.functions.frames import Fields, Frame, Frames
-from planner.functions.order_statistics import INTERPOLATIONS
+from planner.functions.order_statistics import INTERPOLATIONS, discrete_rank
 from planner.functions.ordered import OrderedSite, of_one, ordered, ordered_function
 from planner.functions.registry import Typed
 from planner.functions.sums import (
@@ -58,9 +58,10 @@ def framed(
     """The reduction `name` of `inputs` over each row's frame, as an ordered function.
 
     The names, with their options, are sum, count, mean, var [ddof], std [ddof], cov [ddof], corr,
-    median, quantile [fraction, interpolation], min and max, where NaN wins, and least, the minimum
-    in which NaN loses as it does in SQL. All but count skip nulls, and are null for a frame with
-    fewer than `min_samples` values. Sums of integers and decimals are exact.
+    median, quantile [fraction, interpolation], discrete_quantile [fraction], min and max, where NaN
+    wins, and least, the minimum in which NaN loses as it does in SQL. All but count skip nulls, and
+    are null for a frame with fewer than `min_samples` values. Sums of integers and decimals are
+    exact.
 
     If the frame has an `order`, then `by` is the order value: a number, a date, a time or a
     Boolean. The window around this call must sort by it first, in that direction. With
@@ -256,3 +257,9 @@ def _median(window: _Rolling, x: Operand) -> Operand:
 @_reduction("quantile", average_type)
 def _quantile(window: _Rolling, x: Operand) -> Operand:
     return _quantile_at(window, x, *window.options)
+
+
+@_reduction("discrete_quantile", lambda dtype: dtype, reads_codes=True)
+def _discrete_quantile(window: _Rolling, x: Operand) -> Operand:
+    valid = window.has_enough(count := window.frames.count(x.valid))
+    return in_frame_order(window.frames, x)(discrete_rank(count, *window.options), valid)

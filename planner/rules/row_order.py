@@ -24,6 +24,7 @@ from planner.rules.driver import Descent, top_down
 _ORDER_BLIND_AGGREGATES = frozenset(
     {"len", "count", "null_count", "n_unique", "sum", "mean", "product", "any", "all"}
     | {"min", "max", "nan_max", "median", "quantile", "var", "std", "skew", "corr", "cov"}
+    | {"discrete_quantile"}
 )
 """Any other aggregate is taken to depend on order, which is the safe mistake."""
 

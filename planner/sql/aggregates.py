@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from planner.expr import TRUE, Expr, Literal
-from planner.functions import aggregate, call, case, cast, conjunction, literal
+from planner.functions import aggregate, call, case, conjunction, literal
 from planner.sql.coercion import as_condition, as_double
 from planner.sql.pending import FirstOccurrence, Reduction
 from planner.sql.problems import Problem
@@ -178,8 +178,7 @@ def _interpolated_quantile(group: Group, value: Expr, fraction: Expr) -> Expr:
 
 @AGGREGATES.define("quantile_disc", "quantile")
 def _discrete_quantile(group: Group, value: Expr, fraction: Expr) -> Expr:
-    found = group.reduce("quantile", value, options=(_fraction(fraction), "equiprobable"))
-    return cast(found, value.dtype)
+    return group.reduce("discrete_quantile", value, options=(_fraction(fraction),))
 
 
 def _fraction(value: Expr) -> float:

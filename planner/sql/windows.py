@@ -40,7 +40,7 @@ _ROWS = call("add", _ROW_NUMBER, ordered("rows_after"))
 _PICKS_A_VALUE = ("lag", "lead", "first_value", "last_value", "nth_value")
 _OVER_A_FRAME = {
     **{name: name for name in ("count", "sum", "mean", "var", "std", "cov", "corr")},
-    **{name: name for name in ("median", "quantile")},
+    **{name: name for name in ("median", "quantile", "discrete_quantile")},
     **dict.fromkeys(("min", "all"), "least"),
     **dict.fromkeys(("nan_max", "any"), "max"),
 }

@@ -125,7 +125,7 @@ AGGREGATES = [
     # DuckDB raises at the variance of a NaN, and cuts the median of decimals to their scale.
     Rule("rough", f"[[var_samp;var_pop;stddev_samp]]({{int}}){_END}", summed, _EXACT),
     Rule("rough", f"[[median({{int}});quantile_cont({{int}}, 0.25)]]{_END}", summed, _EXACT),
-    Rule("T", f"quantile_disc({{T}}, [[0.25;0.5;1.0]]){_END}", over="int float date"),
+    Rule("T", f"quantile_disc({{T}}, [[0.25;0.5;1.0]]){_END}", over=VALUES),
 ]
 
 OF_GROUPS = [

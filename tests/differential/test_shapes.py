@@ -5,8 +5,8 @@ import pytest
 from tests.differential.shapes import check_shape
 
 SHAPES = 500
-# A filter, a sort, a join, groups and expressions in few kernels. Choose again if the rules change.
-QUICK = (6, 47)
+# A filter, a join, groups and expressions in few kernels. Choose again if the rules change.
+QUICK = (47, 304)
 
 
 @pytest.mark.parametrize(

@@ -166,3 +166,15 @@ REFUSED = {
 def test_refusals(text, message):
     with pytest.raises(gf.GpuFrameError, match=re.escape(message)):
         sql(f"SELECT {text}")
+
+
+def test_a_discrete_quantile_keeps_digits_that_a_float_lacks():
+    check("SELECT quantile_disc(9007199254740993 + n, 0.6) AS q FROM w")
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("over", ["", "OVER (ORDER BY n ROWS 1 PRECEDING)", "OVER (ORDER BY n)"])
+def test_a_discrete_quantile_is_one_of_the_values_whatever_their_type(over):
+    values = ["9007199254740993 + n", "12345678901234567890.123 + m", "s", "s || 'x'", "ts", "b"]
+    calls = (f"quantile_disc({x}, 0.6) {over} AS c{i}" for i, x in enumerate(values))
+    check(f"SELECT {', '.join(calls)} FROM w")
