@@ -51,9 +51,12 @@ def inputs_of(seed, query):
         yield {"t": t[0], "u": u[0]}, {"t": t[1], "u": u[1]}
 
 
-def check_shape(seed):
+def check_shape(seed, positions=range(10)):
+    """`positions` are those of the tables to use."""
     query = query_of(seed)
-    for frames, plain in inputs_of(seed, query):
+    for position, (frames, plain) in enumerate(inputs_of(seed, query)):
+        if position not in positions:
+            continue
         doing = "asking the oracle"
         try:
             expected = query.expected(plain)
@@ -91,5 +94,5 @@ def _report(seed, query, plain, doing):
         f"{name}, {table.num_rows} rows: {', '.join(f'{x.name} {x.type}' for x in table.schema)}"
         for name, table in plain.items()
     )
-    rerun = f"python -m pytest -m '' 'tests/differential/test_shapes.py::test_shape[{seed}]'"
+    rerun = f"python -m pytest -m long 'tests/differential/test_shapes.py::test_shape[{seed}]'"
     return "\n".join([f"Seed {seed}, {doing}:", query.text, *inputs, f"To rerun: {rerun}"])

@@ -4,13 +4,14 @@ import pytest
 
 from tests.differential.shapes import check_shape
 
-SHAPES = 500
+
 # A filter, a join, groups and expressions in few kernels. Choose again if the rules change.
-QUICK = (47, 304)
+@pytest.mark.parametrize("seed", [47, 304])
+def test_a_shape_around_a_warp_and_a_tile(seed):
+    check_shape(seed, positions=(3, 5))
 
 
-@pytest.mark.parametrize(
-    "seed", [pytest.param(x, marks=() if x in QUICK else pytest.mark.long) for x in range(SHAPES)]
-)
+@pytest.mark.long
+@pytest.mark.parametrize("seed", range(500))
 def test_shape(seed):
     check_shape(seed)
