@@ -190,6 +190,14 @@ class Regression(Unary):
         return (*self.variables, *(expr for _, expr in self.keys), *clusters)
 
 
+@node
+class Systems(Regression):
+    """What a fit keeps of each group's rows: a row for each of its `model.system_words`."""
+
+    def _schema(self) -> Schema:
+        return {**{name: expr.dtype for name, expr in self.keys}, "word": Int64}
+
+
 COEFFICIENT_COLUMNS: Schema = {
     "term": String,
     **dict.fromkeys(("estimate", "std_error", "t", "p"), Float64),
@@ -275,6 +283,24 @@ class Gather(Binary):
 
     def _schema(self) -> Schema:
         return self.left.schema
+
+
+@node
+class MergedFits(Binary):
+    """The rows of a `Regression`, from the `Systems` of parts of its groups.
+
+    `left` has their words, group by group. `right` has each group's keys, and the `end` of its words.
+    """
+
+    model: Model
+
+    def _schema(self) -> Schema:
+        keys = {name: dtype for name, dtype in self.right.schema.items() if name != "end"}
+        return {**keys, **COEFFICIENT_COLUMNS, **FIT_COLUMNS}
+
+    @property
+    def expressions(self) -> tuple[Expr, ...]:
+        return (self.left.column("word"), *(column for _, column in self.right.all_columns))
 
 
 @node

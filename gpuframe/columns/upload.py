@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import replace
 from functools import reduce
 
@@ -30,13 +30,18 @@ def upload_table(table: pa.Table, target: Target, label: str) -> Table:
 
 
 def upload_batches(
-    schema: pa.Schema, batches: Iterable[pa.Table], target: Target, label: str
+    schema: pa.Schema,
+    batches: Iterable[pa.Table],
+    target: Target,
+    label: str,
+    plain_texts: Container[str] = (),
 ) -> Table:
     """One table of all the batches. Earlier ones are uploaded, and freed, while later ones decode.
 
     A batch's columns have the logical types of `schema`, whose Arrow types export restores.
+    No dictionary is made for the columns that `plain_texts` names.
     """
-    growing = [_GrowingColumn(target, field) for field in schema]
+    growing = [_GrowingColumn(target, field, field.name not in plain_texts) for field in schema]
     rows = 0
     for batch in batches:
         rows += batch.num_rows
@@ -52,8 +57,8 @@ def keeps_host_memory(arrow_type: pa.DataType) -> bool:
 
 
 class _GrowingColumn:
-    def __init__(self, target: Target, field: pa.Field) -> None:
-        self._target, self._field = target, field
+    def __init__(self, target: Target, field: pa.Field, encodes: bool) -> None:
+        self._target, self._field, self._encodes = target, field, encodes
         self._waiting: list[pa.ChunkedArray] = []
         self._waiting_rows = 0
         self._parts: list[Column] = []
@@ -74,7 +79,7 @@ class _GrowingColumn:
             self._upload_waiting()
         column = _joined(self._parts)
         self._parts.clear()
-        if column.layout.storage == "text":
+        if self._encodes and column.layout.storage == "text":
             column = encoded(column)
         return replace(column, field=self._field)
 

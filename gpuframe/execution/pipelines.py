@@ -74,7 +74,7 @@ class PreparedPipeline:
         allocations = self.pipeline.allocations
         row_bytes = sum(STORAGE_BYTES[each.slot.layout.storage] for each in allocations)
         capacity = rows
-        if rows * row_bytes > _SURELY_FREE_BYTES:
+        if rows * row_bytes > _surely_free(run.target):
             capacity = min(rows, run.target.free_bytes() // 2 // row_bytes)
         while True:
             run.counts[sizing.capacity] = capacity
@@ -137,7 +137,7 @@ class PreparedPipeline:
         """Memory that is not yet written counts as free on the host, so ask for all at once."""
         allocations = self.pipeline.allocations
         needed = sum(map(run.bytes_for, allocations))
-        if needed > _SURELY_FREE_BYTES and needed > (free := run.target.free_bytes()):
+        if needed > _surely_free(run.target) and needed > (free := run.target.free_bytes()):
             rows = max(run.size(each.rows) for each in allocations)
             raise run.no_room(rows, self.pipeline.story, out_of_memory(needed, free))
 
@@ -176,6 +176,10 @@ class PreparedPipeline:
             ((int(parameter.value) >> shift) + (1 << 63)) % (1 << 64) - (1 << 63)
             for shift in shifts
         ]
+
+
+def _surely_free(target: Target) -> int:
+    return min(_SURELY_FREE_BYTES, target.memory.room() // 2)
 
 
 def _is_table_full(problem: Problem) -> bool:

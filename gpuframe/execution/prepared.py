@@ -17,7 +17,7 @@ from gpuframe.notices import warn
 from gpuframe.targets.base import Buffer, Target
 from planner.lowering import Program
 from planner.lowering.program import Pipeline
-from planner.values import Slot
+from planner.values import Count, Slot
 
 StageRunner = Callable[["PreparedProgram", int, Run], None]
 """Runs the stage of a given number, and watches it."""
@@ -43,13 +43,20 @@ class PreparedProgram:
         for slot in last_use.keys() - {*program.outputs.values(), *program.heaps}:
             self._spent[last_use[slot]].append(slot)
 
-    def run(self, tables: Mapping[int, Table], runner: StageRunner | None = None) -> Table:
-        """`tables` has each source by its serial."""
+    def run(
+        self,
+        tables: Mapping[int, Table],
+        runner: StageRunner | None = None,
+        counts: Mapping[Count, int] | None = None,
+    ) -> Table:
+        """`tables` has each source by its serial, and `counts` the rows of any that are batches."""
         program = self.program
         inputs = {
             slot: tables[serial].columns[name] for slot, (serial, name) in program.inputs.items()
         }
         run = Run(self.target, dict(inputs), dict(program.constants))
+        if counts:
+            run.counts.update(counts)
         try:
             for number, stage in enumerate(self.stages):
                 if runner is None:

@@ -5,18 +5,21 @@ from __future__ import annotations
 import threading
 import weakref
 from collections import OrderedDict
+from functools import partial
 
 from gpuframe import progress
 from gpuframe.columns import Table
 from gpuframe.execution.pipelines import WrongGuessError
 from gpuframe.execution.prepared import PreparedProgram, StageRunner
 from gpuframe.execution.run import Run
-from gpuframe.execution.sources import BoundPlan, bind
+from gpuframe.execution.sources import BoundPlan, bind, sources_of
+from gpuframe.execution.streaming import collect_from_files
 from gpuframe.targets.base import Shape
 from planner import rules
 from planner.errors import too_deep
 from planner.lowering import Hardware, Program, lower
 from planner.plan import Plan
+from planner.source import Source
 
 _MOST_PROGRAMS = 512
 
@@ -44,10 +47,18 @@ class _QueryTask(progress.Task):
 
 
 def collect(plan: Plan, *, optimize: bool = True) -> Table:
+    sources = sources_of(plan)
+    for source in sources:
+        if not isinstance(source, Table):
+            return collect_from_files(plan, optimize, partial(_at_once, plan, sources, optimize))
+    return _at_once(plan, sources, optimize)
+
+
+def _at_once(plan: Plan, sources: list[Source], optimize: bool) -> Table:
     if not progress.is_shown():
-        return execute(bind(plan), optimize)
+        return execute(bind(plan, sources), optimize)
     with _QueryTask("loading and planning") as task:
-        return execute(bind(plan), optimize, task.run_stage)
+        return execute(bind(plan, sources), optimize, task.run_stage)
 
 
 def execute(bound: BoundPlan, optimize: bool, runner: StageRunner | None = None) -> Table:

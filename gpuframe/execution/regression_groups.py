@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from gpuframe.columns import Column
 from gpuframe.execution.regression import Solver, addresses_of
 from gpuframe.execution.run import Run, data_of
 from gpuframe.targets.base import Buffer
-from planner.lowering.program import FitGroups
+from planner.lowering.program import FitGroups, MergeFits
 
 _MOST_STAGED_ROWS = 256
 _PIECE_ROWS = 256
@@ -13,6 +14,11 @@ _PIECE_ROWS = 256
 
 def fit_groups(stage: FitGroups, run: Run) -> None:
     groups = run.columns[stage.ends].length
+    if (words := stage.results[0]).layout.storage == "int64":
+        count = groups * stage.model.system_words
+        table = _GroupedRows(stage, run).summed(0, groups) if groups else run.target.allocate(0)
+        run.columns[words] = Column(run.target, words.layout, count, table.part(0, 8 * count))
+        return
     solver, is_robust = (
         Solver(run, stage.model, stage.results, groups),
         stage.model.cov != "classical",
@@ -26,6 +32,17 @@ def fit_groups(stage: FitGroups, run: Run) -> None:
         del table  # The next batch takes its memory.
         if is_robust:
             rows.replace_errors(first, end, matrices, solver)
+
+
+def merge_fits(stage: MergeFits, run: Run) -> None:
+    model, groups = stage.model, run.columns[stage.ends].length
+    solver = Solver(run, model, stage.results, groups)
+    parts, ends = (data_of(run.columns[slot]) for slot in (stage.parts, stage.ends))
+    for first, end in solver.batches(groups):
+        table = run.target.filled(8 * (end - first) * model.system_words + 8)
+        args = table, model.system_words, model.size, first, end, ends, parts
+        run.target.run("regression_merging.merge", (end - first) * model.size**2, *args)
+        solver.solve(table, first, end, precise=True)
 
 
 class _GroupedRows:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from gpuframe.columns import Table, move_table
 from gpuframe.io import FileSource
@@ -26,23 +28,31 @@ class BoundPlan:
 
 
 def target_of(plan: Plan) -> Target:
-    return _common_target(_sources(plan))
+    return _common_target(sources_of(plan))
 
 
-def bind(plan: Plan) -> BoundPlan:
-    sources = _sources(plan)
+def columns_read(plan: Plan) -> dict[Source, list[str]]:
+    read: dict[Source, set[str]] = {}
+    for node in walk_plan(plan):
+        if isinstance(node, Scan):
+            read.setdefault(node.source, set()).update(node.columns)
+    return {source: [name for name in source.schema if name in read[source]] for source in read}
+
+
+def bind(plan: Plan, sources: list[Source] | None = None) -> BoundPlan:
+    """`sources` are the plan's, if the caller has them."""
+    sources = sources or sources_of(plan)
     target = _common_target(sources)
     absent = [s for s in sources if not (isinstance(s, Table) and s.target is target)]
     transfers: dict[Source, Table] = {}
     if absent:
         plan = prune_columns(plan)
-        scans = [node for node in walk_plan(plan) if isinstance(node, Scan)]
+        read = columns_read(plan)
         rows = wanted_rows(plan) if any(isinstance(s, FileSource) for s in absent) else {}
         for source in absent:
-            wanted = {name for scan in scans if scan.source is source for name in scan.columns}
-            names = [name for name in source.schema if name in wanted]
+            names = read.get(source, [])
             transfers[source] = _brought(source, names, rows.get(source, WantedRows()), target)
-        plan = _with_sources(plan, transfers)
+        plan = with_sources(plan, transfers)
     tables = (transfers.get(source, source) for source in sources)
     return BoundPlan(plan, target, {t.serial: t for t in tables if isinstance(t, Table)}, transfers)
 
@@ -53,7 +63,7 @@ def _common_target(sources: list[Source]) -> Target:
     return targets.pop() if len(targets) == 1 else current_target()
 
 
-def _sources(plan: Plan) -> list[Source]:
+def sources_of(plan: Plan) -> list[Source]:
     return list(dict.fromkeys(node.source for node in walk_plan(plan) if isinstance(node, Scan)))
 
 
@@ -65,7 +75,7 @@ def _brought(source: Source, names: list[str], rows: WantedRows, target: Target)
     return move_table(Table(source.target, columns, source.rows, source.metadata), target)
 
 
-def _with_sources(root: Plan, replacements: dict[Source, Table]) -> Plan:
+def with_sources(root: Plan, replacements: Mapping[Any, Source]) -> Plan:
     def visit(plan: Plan, _original: Plan) -> Plan:
         if isinstance(plan, Scan):
             return Scan(replacements.get(plan.source, plan.source), plan.columns)

@@ -9,7 +9,7 @@ from gpuframe.columns.lists import upload_lists
 from gpuframe.execution.dealing import deal
 from gpuframe.execution.host_work import announce, describe_host_work, run_on_host
 from gpuframe.execution.regression import solve
-from gpuframe.execution.regression_groups import fit_groups
+from gpuframe.execution.regression_groups import fit_groups, merge_fits
 from gpuframe.execution.regression_rolling import fit_windows
 from gpuframe.execution.run import Run, data_of
 from gpuframe.execution.sorting import argsort, rank_text
@@ -24,6 +24,7 @@ from planner.lowering.program import (
     FitGroups,
     FitWindows,
     Launch,
+    MergeFits,
     RankText,
     ReadLast,
     Solve,
@@ -83,6 +84,8 @@ def run_stage(stage: Stage, run: Run) -> None:
             solve(stage, run)
         case FitGroups():
             fit_groups(stage, run)
+        case MergeFits():
+            merge_fits(stage, run)
         case FitWindows():
             fit_windows(stage, run)
         case Deal():

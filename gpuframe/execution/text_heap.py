@@ -21,6 +21,7 @@ class TextHeap:
 
     def open(self, run: Run, rows: int, at_least: int) -> Buffer:
         guess = min(_GUESSED_BYTES_A_ROW * rows, _MOST_BYTES_ON_A_GUESS)
+        guess = min(guess, run.target.memory.room() // 4)
         capacity = max(at_least, guess if self._last_need is None else self._last_need)
         try:
             heap = run.target.allocate(_HEADER_BYTES + capacity)

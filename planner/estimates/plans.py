@@ -16,6 +16,7 @@ from planner.plan import (
     Gather,
     GroupBy,
     Join,
+    MergedFits,
     Plan,
     Project,
     Regression,
@@ -60,6 +61,8 @@ def _estimate(plan: Plan, inputs: list[Estimate]) -> Estimate:
         case Regression(model=model, keys=keys):
             groups = inputs[0].distinct([values_of(expr, inputs[0]) for _, expr in keys])
             return _opaque(plan, len(model.terms) * (round(groups) if keys else 1))
+        case MergedFits(model=model):
+            return _opaque(plan, len(model.terms) * round(inputs[1].rows))
         case Project(outputs=outputs):
             return inputs[0]._replace(columns={n: values_of(e, inputs[0]) for n, e in outputs})
         case Filter(predicate=predicate):

@@ -3,6 +3,7 @@
 from planner.constants import python_value
 from planner.functions import (  # noqa: F401
     arithmetic,
+    buckets,
     comparison,
     division,
     ewm,

@@ -17,6 +17,7 @@ from planner.functions.rolling import lone_moments
 from planner.functions.sums import real, real_type
 from planner.functions.whole import whole
 from planner.operand import Operand, read
+from planner.types import Float64
 from planner.values import (
     YES,
     Argument,
@@ -134,3 +135,16 @@ def _ewm_mean_by(site: OrderedSite, x: Operand, by: Operand) -> Operand:
     weight = select(has_previous, binary("-", _ONE, factor), _ONE)
     factor = select(all_of(valid, has_previous), factor, _ONE)
     return real(site, _mean(site, x, factor, weight, valid))
+
+
+@ordered_function("merged_state", of_one(lambda _: Float64), streams=lambda _: True)
+def _merged_state(site: OrderedSite, *fields: Operand) -> Operand:
+    """One field of a scan whose state is its arguments, so that a result can stand for its rows.
+
+    The options are the operator, its identity and the field's number.
+    """
+    operator, identity, index = site.options
+    terms = tuple(field.value for field in fields)
+    nothing = tuple(Constant("float64", each) for each in identity)
+    valid = all_of(*(field.valid for field in fields))
+    return Operand(Float64, site.running(operator, terms, nothing, valid)[index])

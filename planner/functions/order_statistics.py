@@ -15,10 +15,10 @@ from planner.functions.aggregates import (
     both,
 )
 from planner.functions.logic import case
-from planner.functions.registry import call
+from planner.functions.registry import Site, call, scalar_function
 from planner.functions.sums import as_real, average, average_type
 from planner.operand import Operand, exact
-from planner.types import Float, Int64
+from planner.types import Float, Float64, Int64
 from planner.values import Argument, Constant, Value, apply, binary, convert
 
 INTERPOLATIONS = ("nearest", "lower", "higher", "midpoint", "linear", "equiprobable")
@@ -90,6 +90,22 @@ def _median(group: Group, x: Operand) -> Operand:
 def _quantile(group: Group, x: Operand) -> Operand:
     fraction, interpolation = group.options
     return _quantile_at(group, x, Argument("float64", float(fraction)), interpolation)
+
+
+@scalar_function("quantile_place", lambda _, args, __: (args, Float64))
+def _quantile_place(site: Site, count: Operand) -> Operand:
+    """The rank, or the point between two, that a quantile of so many values has."""
+    fraction, interpolation = site.options
+    args = Argument("float64", float(fraction)), values.integer(INTERPOLATIONS.index(interpolation))
+    return Operand(
+        Float64, apply("quantile.place_of", "float64", convert(count.value, "int64"), *args)
+    )
+
+
+@scalar_function("quantile_between", lambda _, args, options: (args, options[0]))
+def _quantile_between(site: Site, below: Operand, above: Operand, place: Operand) -> Operand:
+    value = apply("quantile.between", "float64", as_real(below), as_real(above), place.value)
+    return average(site, below, value, values.YES)
 
 
 def _over(operand: Expr, keys: tuple[Expr, ...]) -> Expr:

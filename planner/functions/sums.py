@@ -8,7 +8,7 @@ from planner import values
 from planner.functions.aggregates import Group, aggregate_function
 from planner.functions.arithmetic import fit
 from planner.functions.casts import as_float64
-from planner.functions.registry import Site
+from planner.functions.registry import Site, scalar_function
 from planner.operand import Operand, boolean, exact
 from planner.source import INTEGER_STORAGES
 from planner.types import (
@@ -189,3 +189,25 @@ def _product(group: Group, x: Operand) -> Operand:
         return real(group, estimate)
     wrapped = group.accumulate("multiply", convert(x.value, "int64"), x.valid)
     return checked_product(group, wrapped, estimate)
+
+
+@aggregate_function("wrapped_product", lambda _: Int64)
+def _wrapped_product(group: Group, x: Operand) -> Operand:
+    """The low 64 bits, which parts of a group can multiply out separately."""
+    wrapped = group.accumulate("multiply", convert(x.value, "int64"), x.valid)
+    return exact(Int64, wrapped, limits_of(Int64))
+
+
+@scalar_function(
+    "checked_product", lambda _, args, options: (args, options[0]), can_raise=lambda _: True
+)
+def _checked_product(site: Site, wrapped: Operand, estimate: Operand) -> Operand:
+    return checked_product(site, convert(wrapped.value, "int64"), estimate.value)
+
+
+@scalar_function("mean_of_total", lambda _, args, options: (args, options[1]))
+def _mean_of_total(site: Site, total: Operand, count: Operand) -> Operand:
+    """The options are the type of the values that were summed, and the type of their mean."""
+    mean = binary("/", as_float64(total), as_float64(count))
+    has_rows = compare(">", count.value, values.zero("int32"))
+    return average(site, replace(total, dtype=site.options[0]), mean, has_rows)

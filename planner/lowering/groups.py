@@ -34,7 +34,6 @@ from planner.values import (
     integer,
 )
 
-_ALWAYS_DENSE = 1 << 16
 # Clearing and scanning a direct slot costs about an eighth of what hashing a group does.
 _DENSE_SLOTS_A_GROUP = 8
 _MOST_REGISTER_WORDS = 64
@@ -51,7 +50,8 @@ class GroupTable:
     ) -> None:
         self.builder, self.rows, self.keys = builder, rows.fork(), keys
         self._expected = round(expected_groups)
-        self.index = KeyIndex(keys, max(_ALWAYS_DENSE, _DENSE_SLOTS_A_GROUP * self._expected))
+        dense_limit = max(builder.hardware.always_dense, _DENSE_SLOTS_A_GROUP * self._expected)
+        self.index = KeyIndex(keys, dense_limit)
         # Results may add stages that need the finished table, and it comes before them all.
         self._stage_number = len(builder.program.stages)
         self._slot, self._is_full = self.index.insert(keys)

@@ -30,7 +30,6 @@ from planner.source import INTEGER_STORAGES
 from planner.types import Int64
 from planner.values import ROW, YES, Count, Slot, Value, apply, binary, integer, load
 
-_ALWAYS_DENSE = 1 << 16
 # A dense slot costs one cleared bit, and four bytes that are touched only if its key occurs.
 _DENSE_SLOTS_A_ROW = 4
 _MOST_DENSE_SLOTS = 1 << 33
@@ -87,8 +86,8 @@ class _Keys:
             rows.keep(values.all_of(*(key.valid for key in self.built)))
             self.built = [replace(key, valid=YES) for key in self.built]
         touched = min(rows.most_rows, _rows_read(join.right)) + round(estimate_rows(join.left))
-        limit = min(max(_ALWAYS_DENSE, _DENSE_SLOTS_A_ROW * touched), _MOST_DENSE_SLOTS)
-        self.index = KeyIndex(self.built, limit)
+        limit = max(builder.hardware.always_dense, _DENSE_SLOTS_A_ROW * touched)
+        self.index = KeyIndex(self.built, min(limit, _MOST_DENSE_SLOTS))
 
     def insert(self) -> Value:
         slot, is_full = self.index.insert(self.built)

@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import reduce, singledispatch
 
 from planner import values
+from planner.batches import BatchSource
 from planner.display import show
 from planner.expr import Aggregate, Expr, Over, RowIndex, conjuncts
 from planner.functions import aggregate
@@ -16,7 +17,7 @@ from planner.lowering.builder import Builder
 from planner.lowering.expressions import evaluate
 from planner.lowering.joins import lower_join, lower_repeat
 from planner.lowering.program import source_column
-from planner.lowering.regression import lower_regression
+from planner.lowering.regression import lower_merged_fits, lower_regression
 from planner.lowering.sorting import lower_sort
 from planner.lowering.steps import Failure, UploadLists
 from planner.lowering.stream import MOST_ROWS, Stored, Stream
@@ -29,6 +30,7 @@ from planner.plan import (
     Gather,
     GroupBy,
     Join,
+    MergedFits,
     Plan,
     Project,
     Regression,
@@ -59,6 +61,8 @@ def _scan(plan: Scan, builder: Builder) -> Stream:
     for name, slot in slots.items():
         program.inputs[slot] = source_column(source, name)
         program.templates[slot] = (program.inputs[slot],)
+    if isinstance(source, BatchSource):
+        return Stored(source.count, source.most_rows, slots, f"read {source.label}").stream()
     return Stored(source.rows, source.rows, slots, f"read {source.label}").stream()
 
 
@@ -150,6 +154,11 @@ def _asof_join(plan: AsofJoin, builder: Builder) -> Stream:
 @stream_of.register
 def _regression(plan: Regression, builder: Builder) -> Stream:
     return lower_regression(builder, plan, *_resolved(builder, plan.input, plan.expressions))
+
+
+@stream_of.register
+def _merged_fits(plan: MergedFits, builder: Builder) -> Stream:
+    return lower_merged_fits(builder, plan)
 
 
 @stream_of.register

@@ -20,6 +20,8 @@ class Hardware:
 
     block: int
     block_words: int
+    always_dense: int = 1 << 16
+    """A table of so many direct slots is cheap, however few of them are used."""
 
 
 @dataclass(frozen=True)
@@ -147,7 +149,8 @@ class FitGroups:
     """Fit each group. `order` ends with the fitted rows, group by group and cluster by cluster."""
 
     results: tuple[Slot, ...]
-    """As in `Solve`, or one float64 column of the estimates, with NaN for null."""
+    """As in `Solve`, or one float64 column of the estimates, with NaN for null.
+    One int64 column gets the words of the systems, unsolved."""
     model: Model
     variables: tuple[Slot, ...]
     """The float64 regressors, response and any weights."""
@@ -156,6 +159,16 @@ class FitGroups:
     ends: Slot
     """For each group, how many rows are fitted in it and the groups before it."""
     dropped: Slot
+
+
+@dataclass(frozen=True)
+class MergeFits:
+    """Add up each group's systems, whose words in `parts` end at its `ends`, and solve them."""
+
+    results: tuple[Slot, ...]
+    model: Model
+    parts: Slot
+    ends: Slot
 
 
 @dataclass(frozen=True)
@@ -193,6 +206,7 @@ Stage = (
     | RankText
     | Solve
     | FitGroups
+    | MergeFits
     | FitWindows
     | OnHost
     | UploadLists

@@ -14,14 +14,14 @@ from planner.least_squares import Model
 from planner.lowering.builder import Builder, working_slot
 from planner.lowering.expressions import evaluate
 from planner.lowering.groups import GroupTable
-from planner.lowering.program import Allocation, ReadLast, Solve
+from planner.lowering.program import Allocation, MergeFits, ReadLast, Solve
 from planner.lowering.regression_groups import fit_groups
 from planner.lowering.steps import Accumulate, Accumulator, Moments, Tier
 from planner.lowering.stream import MOST_ROWS, Stored, Stream
 from planner.operand import Operand, read
-from planner.plan import COEFFICIENT_COLUMNS, FIT_COLUMNS, Regression
+from planner.plan import COEFFICIENT_COLUMNS, FIT_COLUMNS, MergedFits, Regression, Systems
 from planner.source import Layout
-from planner.types import Bounds, DataType, Float64, String
+from planner.types import Bounds, DataType, Float64, Int64, String
 from planner.values import ROW, Constant, Count, Slot
 
 _NEVER_NULL = ("term", "n", "n_dropped", "status")
@@ -32,10 +32,11 @@ def lower_regression(
 ) -> Stream:
     """`exprs` are the plan's, ready to be evaluated on `stream`."""
     model, operands = plan.model, [evaluate(stream, expr) for expr in exprs]
-    schema = {**COEFFICIENT_COLUMNS, **FIT_COLUMNS}
-    results = {name: Slot(_layout(name, dtype)) for name, dtype in schema.items()}
-    terms, slots = len(model.terms), tuple(results.values())
-    if len(operands) == model.size - 1 and model.cov == "classical":
+    results, terms = _result_slots(), len(model.terms)
+    if isinstance(plan, Systems):
+        results, terms = {"word": working_slot("int64")}, model.system_words
+    slots = tuple(results.values())
+    if len(operands) == model.size - 1 and model.cov == "classical" and "word" not in results:
         _fit_whole_frame(builder, stream, model, operands, slots)
         return Stored(terms, terms, results, "the fit").stream()
 
@@ -60,12 +61,39 @@ def lower_regression(
         slots,
         clusters,
     )
-    rows = builder.derive(operator.mul, groups.count, terms)
-    fits = Stored(rows, min(groups.most * terms, MOST_ROWS), results, "the fits").stream()
-    group = values.apply("ordering.quotient", "int64", ROW, values.integer(terms))
-    keys = {name: read(slot, group) for (name, _), slot in zip(plan.keys, groups.keys, strict=True)}
+    keys = dict(zip(dict(plan.keys), groups.keys, strict=True))
+    return _with_keys(builder, Stored(groups.count, groups.most, keys), results, terms)
+
+
+def lower_merged_fits(builder: Builder, plan: MergedFits) -> Stream:
+    parts, groups = (builder.store(builder.stream(side)) for side in plan.inputs)
+
+    def as_words(stored: Stored, name: str) -> Slot:
+        rows, slot = stored.stream(), working_slot("int64")
+        builder.write(
+            rows, {slot: Operand(Int64, values.convert(rows.columns[name].value, "int64"))}
+        )
+        return slot
+
+    results, ends = _result_slots(), as_words(groups, "end")
+    builder.add(MergeFits(tuple(results.values()), plan.model, as_words(parts, "word"), ends))
+    keys = {name: slot for name, slot in groups.slots.items() if name != "end"}
+    return _with_keys(builder, replace(groups, slots=keys), results, len(plan.model.terms))
+
+
+def _with_keys(builder: Builder, groups: Stored, results: dict[str, Slot], each: int) -> Stream:
+    """`results` have `each` rows for every group."""
+    rows = builder.derive(operator.mul, groups.rows, each)
+    fits = Stored(rows, min(groups.most_rows * each, MOST_ROWS), results, "the fits").stream()
+    group = values.apply("ordering.quotient", "int64", ROW, values.integer(each))
+    keys = {name: read(slot, group) for name, slot in groups.slots.items()}
     fits.set_columns(keys | fits.columns)
     return fits
+
+
+def _result_slots() -> dict[str, Slot]:
+    schema = {**COEFFICIENT_COLUMNS, **FIT_COLUMNS}
+    return {name: Slot(_layout(name, dtype)) for name, dtype in schema.items()}
 
 
 def _fit_whole_frame(

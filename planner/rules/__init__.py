@@ -19,11 +19,11 @@ from planner.rules.row_order import relax_row_order
 from planner.rules.sharing import share_repeated_scans, share_repeated_work
 from planner.rules.term_order import order_filter_terms
 
-__all__ = ["optimize", "prune_columns"]
+__all__ = ["optimize", "prune_columns", "simplify"]
 
 _PRUNING = (whole_plan(share_repeated_work), whole_plan(drop_unused_columns))
 
-RULES = (
+_WITHOUT_STATISTICS = (
     whole_plan(share_repeated_work),
     at_each(Plan, fold_constants),
     at_each(Slice, push_down_slice),
@@ -34,7 +34,10 @@ RULES = (
     whole_plan(push_down_filters, concerns=Join),
     whole_plan(drop_unused_columns),
     at_each(Project, merge_projections),
-    # From here on the rules read statistics.
+)
+
+RULES = (
+    *_WITHOUT_STATISTICS,
     at_each(GroupBy, aggregate_before_left_join),
     at_each(Join, compare_with_extremes),
     whole_plan(order_joins, concerns=Join),
@@ -53,6 +56,11 @@ RULES = (
 def optimize(plan: Plan) -> Plan:
     """A plan with the same result that should run faster. Every source must be stored."""
     return apply_rules(plan, RULES)
+
+
+def simplify(plan: Plan) -> Plan:
+    """As much of `optimize` as reads no statistics. The sources need not be stored."""
+    return apply_rules(plan, _WITHOUT_STATISTICS)
 
 
 def prune_columns(plan: Plan) -> Plan:

@@ -53,7 +53,7 @@ def wanted_rows(plan: Plan) -> dict[Source, WantedRows]:
     for parent in (None, *walk_plan(plan)):
         for child in (plan,) if parent is None else parent.inputs:
             if isinstance(child, Scan):
-                uses[child.source].append(_wanted_by(parent))
+                uses[child.source].append(wanted_by(parent))
     return {source: reduce(_either, wanted) for source, wanted in uses.items()}
 
 
@@ -81,7 +81,8 @@ def may_hold(predicate: Expr, summaries: Summaries) -> bool:
     return True
 
 
-def _wanted_by(parent: Plan | None) -> WantedRows:
+def wanted_by(parent: Plan | None) -> WantedRows:
+    """Of the scan that is this node's input."""
     match parent:
         case Filter(predicate=predicate) if predicate.is_row_local:
             return WantedRows(predicate)

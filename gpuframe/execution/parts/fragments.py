@@ -1,0 +1,184 @@
+"""Running one fragment on one batch after another, with the engine that runs whole queries."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from gpuframe.columns import Table, arrow_type_of, table_to_arrow
+from gpuframe.columns.upload import upload_batches
+from gpuframe.execution.parts.templates import Template
+from gpuframe.execution.parts.workers import Fragment
+from gpuframe.execution.pipelines import WrongGuessError
+from gpuframe.execution.prepared import PreparedProgram
+from gpuframe.execution.sources import columns_read, with_sources
+from gpuframe.targets.base import Target
+from planner import rules
+from planner.batches import Placeholder, Role
+from planner.errors import OutOfMemoryError
+from planner.lowering import Hardware, lower
+from planner.plan import Scan
+from planner.values import Count
+
+Inputs = Mapping[Placeholder, Sequence[pa.Table]]
+
+_BYTES_A_SPARE_SLOT = 2048
+"""Direct slots that few keys may fill get about a twentieth of the memory."""
+
+
+class Output(NamedTuple):
+    table: pa.Table
+    bucket_ends: Sequence[int] = ()
+    """For each bucket, how many rows are in it and in those before it."""
+
+
+class FragmentRunner:
+    """Keeps the latest fragment's program and broadcast tables. It serves one thread at a time."""
+
+    def __init__(self, target: Target) -> None:
+        self._target = target
+        self._latest: _Prepared | None = None
+
+    def run(self, fragment: Fragment, inputs: Inputs) -> Output | OutOfMemoryError:
+        """A table's columns are its placeholder's, by position, in any of their Arrow types."""
+        if isinstance(scan := fragment.plan, Scan):
+            assert isinstance(scan.source, Placeholder)
+            return Output(_joined(scan.source, inputs[scan.source], scan.columns))
+        if self._latest is None or self._latest.fragment != fragment:
+            self._latest = _Prepared(fragment, self._target)
+        try:
+            table = table_to_arrow(self._latest.run(inputs))
+        except OutOfMemoryError as error:
+            # Smaller batches deserve strategies of their own. A new error holds no buffers.
+            self.forget()
+            return OutOfMemoryError(str(error))
+        if not fragment.buckets:
+            return Output(table)
+        last = table.num_columns - 1
+        ends = np.searchsorted(table.column(last).to_numpy(), np.arange(fragment.buckets), "right")
+        return Output(table.remove_column(last), ends.tolist())
+
+    def forget(self) -> None:
+        """Free what is kept on the target."""
+        self._latest = None
+
+
+class _Prepared:
+    def __init__(self, fragment: Fragment, target: Target) -> None:
+        self.fragment, self._target = fragment, target
+        self._pruned = rules.prune_columns(fragment.plan)
+        read = columns_read(self._pruned).items()
+        self._names = {each: names for each, names in read if isinstance(each, Placeholder)}
+        self._broadcast: dict[Placeholder, Table] = {}
+        self._templates: dict[Placeholder, Template] = {}
+        self._plan = self._pruned
+        self._program: PreparedProgram | None = None
+        self._repeating: frozenset[str] = frozenset()
+        shape, spare = target.shape, target.memory.room() // _BYTES_A_SPARE_SLOT
+        self._hardware = Hardware(shape.block, shape.block_words, min(spare, Hardware.always_dense))
+
+    def run(self, inputs: Inputs) -> Table:
+        rows = {each: sum(table.num_rows for table in inputs[each]) for each in self._names}
+        if not all(each.is_typical(rows[given]) for given, each in self._templates.items()):
+            self._templates, self._program = {}, None
+        is_new = not self._templates
+        tables = {given: self._table(given, inputs[given]) for given in self._names}
+        for given, table in tables.items():
+            self._templates[given].batch = table
+        try:
+            if is_new:
+                plan = with_sources(self._pruned, self._templates)
+                self._plan = rules.optimize(plan) if self.fragment.optimize else plan
+            return self._execute(tables)
+        finally:
+            for template in self._templates.values():
+                template.batch = None
+
+    def _execute(self, tables: Mapping[Placeholder, Table]) -> Table:
+        pairs = [(self._templates[given], table) for given, table in tables.items()]
+        by_serial = {each.serial: table for each, table in pairs}
+        counts = {each.count: table.rows for each, table in pairs if isinstance(each.count, Count)}
+        while True:
+            if self._program is None:
+                program = lower(self._plan, self._hardware, self._repeating)
+                self._program = PreparedProgram(program, self._target)
+            try:
+                return self._program.run(by_serial, counts=counts)
+            except WrongGuessError as wrong:
+                self._program, self._repeating = None, self._repeating | {wrong.build}
+
+    def _table(self, given: Placeholder, batches: Sequence[pa.Table]) -> Table:
+        template = self._templates.get(given)
+        if given in self._broadcast:
+            table = self._broadcast[given]
+        else:
+            plain = template.plain_texts if template else frozenset()
+            table = _uploaded(given, batches, self._names[given], plain, self._target)
+        if template is None:
+            self._templates[given] = Template(given, table)
+        elif given.role is not Role.BROADCAST and template.conform(table.columns):
+            self._program = None
+        if given.role is Role.BROADCAST:
+            self._broadcast[given] = table
+        return table
+
+
+def _selected(
+    given: Placeholder, batches: Sequence[pa.Table], names: Sequence[str]
+) -> tuple[pa.Schema, list[pa.Table]]:
+    """The Arrow schema to export the columns with, and their rows."""
+    whole = given.declared
+    if whole is None:
+        computed = pa.schema((name, arrow_type_of(dtype)) for name, dtype in given.schema.items())
+        whole = batches[0].schema if batches else computed
+    places = list(map(list(given.schema).index, names))
+    schema = pa.schema([whole.field(place) for place in places], whole.metadata)
+    return schema, [batch.select(places) for batch in batches if batch.num_rows]
+
+
+def _uploaded(
+    given: Placeholder,
+    batches: Sequence[pa.Table],
+    names: Sequence[str],
+    plain_texts: frozenset[str],
+    target: Target,
+) -> Table:
+    schema, batches = _selected(given, batches, names)
+    named = pa.schema(map(pa.Field.with_name, schema, names), schema.metadata)
+    try:
+        return upload_batches(named, batches, target, given.label, plain_texts)
+    except OutOfMemoryError as error:
+        rows = sum(batch.num_rows for batch in batches)
+        raise OutOfMemoryError(
+            f"{rows:,} rows do not fit on {target.name}, in: upload {given.label}. {error}"
+        ) from None
+
+
+def _joined(given: Placeholder, batches: Sequence[pa.Table], names: Sequence[str]) -> pa.Table:
+    """Rows that nothing is computed on stay on the host."""
+    schema, batches = _selected(given, batches, names)
+    if not names:
+        return pa.table({"": pa.nulls(sum(batch.num_rows for batch in batches))}).select([])
+    columns = [
+        pa.chunked_array(
+            [chunk for batch in batches for chunk in _as_type(batch[place], field.type).chunks],
+            field.type,
+        )
+        for place, field in enumerate(schema)
+    ]
+    fields = [
+        field.with_nullable(field.nullable or values.null_count > 0)
+        for field, values in zip(schema, columns, strict=True)
+    ]
+    return pa.Table.from_arrays(columns, schema=pa.schema(fields, schema.metadata))
+
+
+def _as_type(values: pa.ChunkedArray, arrow_type: pa.DataType) -> pa.ChunkedArray:
+    if values.type == arrow_type:
+        return values
+    if pa.types.is_dictionary(values.type):
+        values = values.cast(values.type.value_type)
+    return values.cast(arrow_type)

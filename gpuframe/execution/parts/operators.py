@@ -1,0 +1,167 @@
+"""Each kind of plan node as jobs. What takes each row by itself joins its input's jobs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import closing
+from functools import partial, singledispatch
+
+from gpuframe.columns import Table, table_to_arrow
+from gpuframe.execution.parts.driver import Driver
+from gpuframe.execution.parts.groups import fit_in_parts, group_in_parts
+from gpuframe.execution.parts.jobs import Held, Job, Jobs, halves
+from gpuframe.execution.parts.joins import asof_in_parts, join_in_parts
+from gpuframe.execution.parts.sorting import slice_in_parts, sort_in_parts
+from gpuframe.execution.parts.windows import project_in_parts
+from gpuframe.io import FileSource
+from planner.batches import Placeholder
+from planner.plan import (
+    AsofJoin,
+    Concat,
+    Filter,
+    Gather,
+    GroupBy,
+    Join,
+    Plan,
+    Project,
+    Regression,
+    Repeat,
+    Rows,
+    Scan,
+    Shared,
+    Slice,
+    Sort,
+)
+from planner.rules.editing import is_row_local, selected
+from planner.rules.skipping import WantedRows, wanted_by
+from planner.splitting.joins import gather_as_join
+from planner.splitting.windows import with_windows_first
+
+
+@singledispatch
+def split(plan: Plan, driver: Driver, ordered: bool) -> Jobs:
+    raise AssertionError(f"{plan} has no form in parts")
+
+
+@split.register(Scan)
+def _scan(plan: Scan, driver: Driver, ordered: bool, wanted: WantedRows | None = None) -> Jobs:
+    source, names, workers = plan.source, plan.columns, driver.workers
+    if source in driver.leaves:
+        yield from driver.scheduler.then(driver.leaves.pop(source), partial(selected, names=names))
+    elif isinstance(source, FileSource):
+        given = Placeholder(plan.schema, source.label, declared=source.arrow_schema(names))
+        is_empty = True
+        with closing(workers.scan(source, names, wanted or WantedRows())) as parts:
+            for part in parts:
+                is_empty = False
+                yield from Held(workers, given, [part]).jobs()
+        if is_empty:
+            yield Job(given.scan, {given: []})
+    else:
+        assert isinstance(source, Table)
+        columns = {name: source.columns[name] for name in names}
+        table = table_to_arrow(Table(source.target, columns, source.rows, source.metadata))
+        yield from Held(
+            workers, Placeholder(plan.schema, source.label), [workers.hold(table)]
+        ).jobs()
+
+
+@split.register(Rows)
+def _rows(plan: Rows, driver: Driver, ordered: bool) -> Jobs:
+    def job(count: int) -> Job:
+        return Job(Rows(count), {}, lambda: [job(stop - start) for start, stop in halves(0, count)])
+
+    return [job(plan.count)]
+
+
+@split.register(Shared)
+def _shared(plan: Shared, driver: Driver, ordered: bool) -> Jobs:
+    yield from driver.shared(plan).jobs()
+
+
+@split.register(Concat)
+def _concat(plan: Concat, driver: Driver, ordered: bool) -> Jobs:
+    for part in plan.parts:
+        yield from driver.split(part, ordered)
+
+
+def _input(plan: Plan, driver: Driver, ordered: bool) -> Jobs:
+    (rows,) = plan.inputs
+    if isinstance(rows, Scan):
+        return _scan(rows, driver, ordered, wanted_by(plan))
+    return driver.inputs(plan, ordered)[0]
+
+
+def _on(plan: Plan) -> Callable[[Plan], Plan]:
+    return lambda rows: plan.with_inputs((rows,))
+
+
+def _at_once_or(
+    plan: Plan, driver: Driver, ordered: bool, in_parts: Callable[[Jobs], Jobs]
+) -> Jobs:
+    return driver.scheduler.at_once_or(_input(plan, driver, ordered), _on(plan), in_parts)
+
+
+def _windows_first(plan: Plan, driver: Driver, ordered: bool) -> Jobs:
+    def rewritten(jobs: Jobs) -> Jobs:
+        return driver.rewritten(
+            lambda rows: with_windows_first(_on(plan)(rows)), jobs, ordered=ordered
+        )
+
+    return _at_once_or(plan, driver, ordered, rewritten)
+
+
+@split.register(Filter)
+@split.register(Repeat)
+def _row_by_row(plan: Plan, driver: Driver, ordered: bool) -> Jobs:
+    if not is_row_local(plan):
+        return _windows_first(plan, driver, ordered)
+    return driver.scheduler.then(_input(plan, driver, ordered), _on(plan))
+
+
+@split.register(Project)
+def _project(plan: Project, driver: Driver, ordered: bool) -> Jobs:
+    if is_row_local(plan):
+        return _row_by_row(plan, driver, ordered)
+    return _at_once_or(plan, driver, ordered, partial(project_in_parts, driver, plan, ordered))
+
+
+@split.register(GroupBy)
+def _group_by(plan: GroupBy, driver: Driver, ordered: bool) -> Jobs:
+    return _at_once_or(plan, driver, ordered, partial(group_in_parts, driver, plan, ordered))
+
+
+@split.register(Regression)
+def _regression(plan: Regression, driver: Driver, ordered: bool) -> Jobs:
+    if not is_row_local(plan):
+        return _windows_first(plan, driver, ordered)
+    return _at_once_or(plan, driver, ordered, partial(fit_in_parts, driver, plan))
+
+
+@split.register(Sort)
+def _sort(plan: Sort, driver: Driver, ordered: bool) -> Jobs:
+    if plan.limit is None and not ordered:
+        return driver.split(plan.input, False)
+    if not is_row_local(plan):
+        return _windows_first(plan, driver, ordered)
+    return _at_once_or(plan, driver, ordered, partial(sort_in_parts, driver, plan))
+
+
+@split.register(Slice)
+def _slice(plan: Slice, driver: Driver, ordered: bool) -> Jobs:
+    return slice_in_parts(driver, plan.offset, plan.length, _input(plan, driver, ordered))
+
+
+@split.register(Join)
+def _join(plan: Join, driver: Driver, ordered: bool) -> Jobs:
+    return join_in_parts(driver, plan, ordered, *driver.inputs(plan, ordered))
+
+
+@split.register(AsofJoin)
+def _asof_join(plan: AsofJoin, driver: Driver, ordered: bool) -> Jobs:
+    return asof_in_parts(driver, plan, ordered, *driver.inputs(plan, ordered))
+
+
+@split.register(Gather)
+def _gather(plan: Gather, driver: Driver, ordered: bool) -> Jobs:
+    return driver.rewritten(gather_as_join, *driver.inputs(plan, ordered), ordered=ordered)

@@ -1,0 +1,219 @@
+"""Projections that read other rows, for rows that are in parts."""
+
+from __future__ import annotations
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import tee
+
+import pyarrow as pa
+
+from gpuframe.execution.parts.driver import Driver
+from gpuframe.execution.parts.jobs import Held, Inputs, Job, Jobs, halves, source_for
+from gpuframe.execution.parts.shuffles import ByKey
+from gpuframe.execution.parts.sorting import keeping_order, sample
+from planner.batches import Placeholder, Role
+from planner.expr import Aggregate, Expr, Named, Ordered, Over, Window, transform
+from planner.functions.frames import Frame
+from planner.lowering.window_forms import normalise
+from planner.plan import Plan, Project, Sort, SortKey, unused_name
+from planner.rules.row_order import observes_order
+from planner.splitting import ordered as crossing
+from planner.splitting import windows
+from planner.splitting.rows import columns_of, named, only, with_columns
+from planner.splitting.scans import in_simpler_terms
+from planner.types import Int64
+
+_SAMPLES_A_JOB = 32
+
+
+def project_in_parts(driver: Driver, plan: Project, ordered: bool, jobs: Jobs) -> Jobs:
+    """Compute one layer of its windows as columns, and then the rest of it on those."""
+    exprs = [_simplified(normalise(expr)) for expr in plan.expressions]
+    layer = named("window", windows.next_layer(exprs, crossing.kind_of), plan.input.schema)
+    changes = windows.as_columns(layer)
+    rest = tuple(zip(plan.schema, (windows.replaced(e, changes) for e in exprs), strict=True))
+    (keeps_order,) = observes_order(Project(plan.input, rest), ordered)
+    later = columns_of(expr for _, expr in rest)
+    read = later | columns_of(expr for _, expr in layer)
+    jobs = driver.scheduler.then(jobs, partial(only, names=read))
+    computed = _with_layer(driver, layer, later, keeps_order, jobs)
+    return driver.rewritten(lambda rows: Project(rows, rest), computed, ordered=ordered)
+
+
+def _simplified(root: Expr) -> Expr:
+    def rewrite(expr: Expr) -> Expr | None:
+        if isinstance(expr, Over) and isinstance(expr.operand, Ordered) and expr.window == Window():
+            simpler = in_simpler_terms(expr.operand)
+            return simpler and _simplified(normalise(simpler))
+        return None
+
+    return transform(root, rewrite)
+
+
+def _with_layer(
+    driver: Driver, layer: Named, later: frozenset[str], ordered: bool, jobs: Jobs
+) -> Jobs:
+    """The rows with the layer's columns, and with at least those that are read `later`."""
+    name, first = layer[0]
+    if not isinstance(first, Over):
+        return driver.numbered(jobs, name)
+    if window := _window_of(layer):
+        return _moved(driver, layer, window, later, ordered, jobs)
+    if isinstance(first.operand, Aggregate):
+        add = partial(windows.with_aggregates, outputs=layer)
+        return driver.rewritten(add, jobs, ordered=ordered)
+    assert isinstance(first.operand, Ordered)
+    match crossing.kind_of(first.operand)[1]:
+        case crossing.Carried(backward):
+            return _Carrying(driver, layer, backward, jobs).jobs()
+        case crossing.Overlapping(by):
+            return _overlapping(driver, layer, by, jobs)
+        case crossing.Whole(function):
+            what = f"{function} over the whole frame"
+            return driver.whole(what, partial(with_columns, outputs=layer), jobs)
+
+
+def _window_of(layer: Named) -> Window | None:
+    """The keys that all of a layer's ordered functions have, or else their order."""
+    members = [each for _, each in layer if isinstance(each, Over)]
+    if all(isinstance(each.operand, Aggregate) or each.window == Window() for each in members):
+        return None
+    keys = tuple(key for key in members[0].keys if all(key in each.keys for each in members))
+    keys = tuple(
+        k for k in keys if k.is_row_local and all(windows.is_within(m, [k]) for m in members)
+    )
+    return Window(keys) if keys else members[0].window
+
+
+def _moved(
+    driver: Driver, layer: Named, window: Window, later: frozenset[str], ordered: bool, jobs: Jobs
+) -> Jobs:
+    """Bring the rows together by the window's keys, or into its order, and back again."""
+    simpler = tuple((name, windows.without(expr, window)) for name, expr in layer)
+
+    def work(rows: Jobs, passed: list[str]) -> Jobs:
+        def computed(outputs: Named, plan: Plan) -> Plan:
+            return only(with_columns(plan, outputs), [*later, *passed])
+
+        def of_one_key(held: Held) -> Jobs:
+            return driver.rewritten(partial(computed, simpler), held.jobs(), ordered=False)
+
+        def in_order(plan: Plan) -> Plan:
+            keys = tuple(SortKey(key, *way) for key, way in window.order)
+            return computed(simpler, Sort(plan, keys))
+
+        if not window.keys:
+            return driver.rewritten(in_order, rows, ordered=False)
+        return ByKey(driver, [window.keys], partial(computed, layer), of_one_key).jobs(rows)
+
+    source, jobs = source_for(jobs)
+    schema = only(with_columns(source.scan, layer), later).schema
+    yield from keeping_order(driver, jobs, schema, ordered, work, dict(layer))
+
+
+class _Carrying:
+    """Summarises each part, and scans it after the summaries of the parts before it."""
+
+    def __init__(self, driver: Driver, layer: Named, backward: bool, jobs: Jobs) -> None:
+        self._driver, self._backward = driver, backward
+        self._source, self._jobs = source_for(jobs)
+        scans = crossing.Scans(self._source.scan, layer, backward)
+        self._summary = scans.summary
+        self._carries = Placeholder(self._summary.schema, "carries")
+        self._plan = scans.after(self._carries.scan)
+
+    def jobs(self) -> Iterator[Job]:
+        workers = self._driver.workers
+        parts = self._driver.scheduler.results(self._jobs)
+        helds = (Held(workers, self._source, [part]) for part in parts)
+        pieces = (
+            Held(workers, self._source, held.between(*r)) for held in helds for r in held.ranges()
+        )
+        return self._carried(pieces, [])
+
+    def _carried(self, pieces: Iterator[Held], carries: list[pa.Table]) -> Iterator[Job]:
+        """`carries` stand for all the rows that the scans reach before `pieces`."""
+        if not self._backward:
+            return self._in_scan_order(pieces, carries)
+        return reversed(list(self._in_scan_order(reversed(list(pieces)), carries)))
+
+    def _in_scan_order(self, pieces: Iterator[Held], carries: list[pa.Table]) -> Iterator[Job]:
+        scheduler, workers = self._driver.scheduler, self._driver.workers
+        pieces, again = tee(pieces)
+        summarised = scheduler.grouped_results(map(self._summary_job, again))
+        for held, summaries in zip(pieces, summarised, strict=True):
+            inputs = {self._source: held.parts, self._carries: list(map(workers.hold, carries))}
+            yield Job(self._plan, inputs, partial(self._halved, held, carries))
+            own = list(map(workers.fetch, summaries))
+            carries = _joined(own + carries if self._backward else carries + own)
+
+    def _summary_job(self, held: Held) -> Job:
+        return Job(
+            self._summary,
+            {self._source: held.parts},
+            lambda: map(self._summary_job, self._halves(held)),
+        )
+
+    def _halved(self, held: Held, carries: list[pa.Table]) -> Jobs:
+        return self._carried(iter(self._halves(held)), carries)
+
+    def _halves(self, held: Held) -> list[Held]:
+        workers = self._driver.workers
+        return [Held(workers, self._source, held.between(*half)) for half in halves(0, held.rows)]
+
+
+def _joined(tables: list[pa.Table]) -> list[pa.Table]:
+    """As one table of one chunk, unless their text came in different Arrow types."""
+    if all(table.schema.types == tables[0].schema.types for table in tables):
+        return [pa.concat_tables(tables, promote_options="default").combine_chunks()]
+    return tables
+
+
+def _overlapping(driver: Driver, layer: Named, by: Expr | None, jobs: Jobs) -> Jobs:
+    held = driver.scheduler.hold(jobs)
+    nodes = [node for _, window in layer if isinstance(node := window.args[0], Ordered)]
+    reach = crossing.reach_of(nodes)
+    widened = _by_rows(reach) if by is None else _by_values(driver, held, by, reach)
+    own = Placeholder({"start": Int64, "stop": Int64}, "the part's own rows", Role.ONE_ROW)
+    plan = crossing.with_overlap(held.source.scan, layer, own.scan)
+
+    def make(start: int, stop: int) -> tuple[Plan, Inputs]:
+        first, end = widened(start, stop)
+        first = max(first, 0)
+        ends = driver.one_row(own, start - first, stop - first)
+        return plan, {held.source: held.between(first, end), **ends}
+
+    yield from held.jobs(make)
+
+
+_Widening = Callable[[int, int], tuple[int, int]]
+"""From a range of rows to one that holds all of their frames."""
+
+
+def _by_rows(reach: Frame) -> _Widening:
+    assert reach.start is not None
+    assert reach.end is not None
+    before, after = int(reach.start.amount), int(reach.end.amount)
+    return lambda start, stop: (start + before, stop + after)
+
+
+def _by_values(driver: Driver, held: Held, by: Expr, reach: Frame) -> _Widening:
+    """Frames rise with their rows, so those of a sample of the rows bound the others'."""
+    scheduler, number = driver.scheduler, unused_name("row", held.source.schema)
+    stride = max(held.rows // (_SAMPLES_A_JOB * len(held.ranges())), 1)
+    few = sample(driver, held, by.columns, number, stride)
+    counting = Job(crossing.frame_counts(few.source.scan, by, reach), {few.source: few.parts})
+    (counts,) = map(driver.workers.fetch, scheduler.results([counting]))
+    onward, so_far = (column.to_pylist() for column in counts.columns)
+    rows: Sequence[int] = range(stride - 1, held.rows, stride)
+
+    def widened(start: int, stop: int) -> tuple[int, int]:
+        before, after = bisect_right(rows, start) - 1, bisect_left(rows, stop - 1)
+        outside_before = len(rows) - onward[before] - 1 if before >= 0 else -1
+        outside_after = so_far[after] if after < len(rows) else len(rows)
+        first = rows[outside_before] + 1 if outside_before >= 0 else 0
+        return first, rows[outside_after] if outside_after < len(rows) else held.rows
+
+    return widened

@@ -1,0 +1,87 @@
+"""What the driver asks of whatever holds rows and runs plans: this process, or a cluster."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Generator, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from gpuframe.io import FileSource
+from planner.batches import Placeholder
+from planner.errors import OutOfMemoryError
+from planner.plan import Plan
+from planner.rules.skipping import WantedRows
+
+ROW_OVERHEAD = 16
+"""The bytes that operators add to a row, however narrow it is: its number, its slot, its key."""
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """Consecutive rows that the workers hold, or can read, for as long as this lives."""
+
+    handle: Any
+    """Only the workers look at it."""
+    rows: int
+    nbytes: int
+    """About what the rows take as Arrow."""
+    bucket_ends: Sequence[int] = ()
+    """The `Output`'s, for the result of a fragment that has buckets."""
+
+    @property
+    def weight(self) -> int:
+        return self.nbytes + ROW_OVERHEAD * self.rows
+
+
+class Fragment(NamedTuple):
+    """An ordinary plan whose sources are all placeholders."""
+
+    plan: Plan
+    buckets: int = 0
+    """If not zero, the last column is a number below this, and the rows are sorted by it."""
+    optimize: bool = True
+
+
+class Task(NamedTuple):
+    fragment: Fragment
+    inputs: Mapping[Placeholder, Sequence[Part]]
+    """Each placeholder's rows are those of its parts, end to end. There may be no parts."""
+
+
+class Workers(ABC):
+    """Calls nest: any method may be called while iterators from earlier calls are still open,
+    and from within the iterable that `run` is given."""
+
+    part_bytes: int
+    """The `weight` that one task's rows should have. A task needs up to eight times as much."""
+    broadcast_bytes: int
+    """The most `weight` that is given whole to every task of a fragment."""
+    gathers: bool
+    """Whether an operation that cannot be split is tried on all of its rows, or refused."""
+
+    @abstractmethod
+    def scan(
+        self, source: FileSource, names: Sequence[str], wanted: WantedRows
+    ) -> Generator[Part, None, None]:
+        """At least the wanted rows of these columns, in order, in any number of parts."""
+
+    @abstractmethod
+    def run(self, tasks: Iterable[Task]) -> Generator[Part | OutOfMemoryError, None, None]:
+        """Each task's result, in order, as a `FragmentRunner` gives it.
+
+        A lack of memory is yielded, and the driver then divides the task. Other errors are raised.
+        Tasks should be taken only a bounded number ahead: the driver may close this early.
+        """
+
+    @abstractmethod
+    def cut(self, part: Part, ranges: Sequence[tuple[int, int]]) -> list[Part]:
+        """The rows from each start up to each stop. A shuffle is one cut of each part."""
+
+    @abstractmethod
+    def hold(self, table: pa.Table) -> Part: ...
+
+    @abstractmethod
+    def fetch(self, part: Part) -> pa.Table: ...

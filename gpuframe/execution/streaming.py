@@ -1,0 +1,52 @@
+"""Whether a query on files runs at once or batch by batch, and running it either way."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Generator
+from contextlib import closing
+
+import pyarrow as pa
+
+from gpuframe import progress
+from gpuframe.columns import Table
+from gpuframe.execution.parts import result_in_parts, uploaded_result
+from gpuframe.execution.parts.local import LocalWorkers
+from gpuframe.execution.sources import columns_read, target_of
+from gpuframe.io import FileSource
+from planner.errors import OutOfMemoryError
+from planner.plan import Plan
+from planner.rules import prune_columns
+from planner.rules.skipping import WantedRows, wanted_rows
+
+_WORKING_ROOM = 2
+"""A query is taken to need this many times the bytes that it reads."""
+
+
+def bytes_to_read(plan: Plan) -> dict[FileSource, int]:
+    plan = prune_columns(plan)
+    wanted = wanted_rows(plan)
+    return {
+        source: source.size(names, wanted.get(source, WantedRows())).nbytes
+        for source, names in columns_read(plan).items()
+        if isinstance(source, FileSource)
+    }
+
+
+def must_stream(plan: Plan) -> bool:
+    return not target_of(plan).has_room(_WORKING_ROOM * sum(bytes_to_read(plan).values()))
+
+
+def stream(plan: Plan, optimize: bool = True) -> Generator[pa.Table, None, None]:
+    """The result in order, as at least one table, none of it kept on the target."""
+    with closing(LocalWorkers(target_of(plan))) as workers:
+        yield from result_in_parts(plan, workers, optimize)
+
+
+def collect_from_files(plan: Plan, optimize: bool, at_once: Callable[[], Table]) -> Table:
+    if not must_stream(plan):
+        try:
+            return at_once()
+        except OutOfMemoryError:
+            pass  # Its buffers are free only once this block has ended.
+    with progress.Task("streaming"):
+        return uploaded_result(plan, list(stream(plan, optimize)), target_of(plan))

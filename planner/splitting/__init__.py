@@ -1,0 +1,1 @@
+"""How operators split: plans for one part of the rows, and plans that combine their results."""

@@ -1,0 +1,89 @@
+"""Joins in terms of those whose left side can be taken a part at a time."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from planner.expr import TRUE, Column, Expr, Literal, RowIndex
+from planner.functions import aggregate, call, case, cast, conjunction, literal, ordered
+from planner.functions.require import require
+from planner.plan import (
+    AsofJoin,
+    Concat,
+    Filter,
+    GroupBy,
+    Join,
+    Plan,
+    Project,
+    Shared,
+    Sort,
+    SortKey,
+    unused_name,
+)
+from planner.rules.editing import selected
+from planner.splitting.rows import by_bucket, named, with_columns
+from planner.types import Int64
+
+
+def without_right_outer(join: Join, left: Plan, right: Plan) -> Plan:
+    """The left rows' pairs, and then the right rows that matched nothing."""
+    swapped = Join(right, left, "left", join.right_keys, join.left_keys, join.condition)
+    swapped = replace(swapped, nulls_equal=join.nulls_equal, ordered=join.ordered)
+    is_checked = join.left_repeats_error or join.right_repeats_error
+    if join.how == "right" and not (join.ordered or is_checked):
+        return selected(swapped, join.schema)
+    left, right = Shared(left), Shared(right)
+    paired = replace(join, left=left, right=right, how="left" if join.how == "full" else "inner")
+    unmatched = replace(swapped, left=right, right=left, how="anti")
+    nulls = tuple((name, Literal(dtype, None)) for name, dtype in left.schema.items())
+    return Concat((paired, Project(unmatched, nulls + unmatched.all_columns)))
+
+
+def with_lighter_right(join: Join, right: Plan) -> Join:
+    """The join on one part of its right side, less the rows that cannot change any result."""
+    if join.right_keys and not join.nulls_equal:
+        right = Filter(right, conjunction([call("is_not_null", key) for key in join.right_keys]))
+    if join.how in ("semi", "anti") and join.condition == TRUE and not join.right_repeats_error:
+        keys = named("key", join.right_keys, join.left.schema)
+        if not keys:
+            return replace(join, right=right)
+        right = GroupBy(right, keys, ())
+        return replace(join, right=right, right_keys=tuple(dict(right.all_columns).values()))
+    return replace(join, right=right)
+
+
+def gather_as_join(rows: Plan, positions: Plan) -> Plan:
+    number, count, index = (unused_name(stem, rows.schema) for stem in ("row", "count", "index"))
+    shared = Shared(with_columns(rows, ((number, RowIndex()),)))
+    ((_, given),) = positions.all_columns
+    sizes = GroupBy(shared, (), ((count, aggregate("len")),))
+    both = Join(Project(positions, ((index, cast(given, Int64)),)), sizes, "inner")
+    at, height = both.column(index), both.column(count)
+    row = case([(call("lt", at, literal(0)), call("add", at, height))], at)
+    inside = call("and", call("ge", row, literal(0)), call("lt", row, height))
+    problem = "gather: an index is out of range. Indices run from -height to height - 1."
+    wanted = Project(both, ((index, case([(require(inside, problem), row)], None)),))
+    return selected(Join(wanted, shared, "left", (at,), (shared.column(number),)), rows.schema)
+
+
+ASOF_OVERLAP = 4
+"""Two times' worth of `asof_candidates`."""
+
+
+def asof_candidates(join: AsofJoin, right: Plan) -> Plan:
+    """In order of time, the first and the last row of each time: no other can be matched."""
+    time = join.right_time
+    rows = Sort(Filter(right, call("is_not_null", time)), (SortKey(time),))
+    edges = [call("ne_missing", time, ordered("shift", time, options=(n,))) for n in (1, -1)]
+    return Filter(rows, call("or", *edges))
+
+
+def by_time(join: AsofJoin, left: Plan, marks: Plan, number: str, stride: int) -> Plan:
+    """Dealt by how many of `marks`, the last of each `stride` candidates, are not later."""
+    time, row = (unused_name(stem, left.schema) for stem in ("time", "mark"))
+    marks = Project(marks, ((time, join.right_time), (row, marks.column(number))))
+    found = AsofJoin(left, marks, join.left_time, marks.column(time))
+    passed: Expr = call("add", Column(Int64, row), literal(1, Int64))
+    bucket = call("coalesce", call("floordiv", passed, literal(stride, Int64)), literal(0, Int64))
+    dealt = by_bucket(found, bucket)
+    return selected(dealt, [*left.schema, list(dealt.schema)[-1]])
