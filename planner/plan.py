@@ -289,18 +289,37 @@ class Gather(Binary):
 class MergedFits(Binary):
     """The rows of a `Regression`, from the `Systems` of parts of its groups.
 
-    `left` has their words, group by group. `right` has each group's keys, and the `end` of its words.
+    `left` has their words, group by group. `right` has a row for each group: its `keys`, and the
+    `end` of its words. For robust errors there is one group, and then the sums of its `Pulls`.
+    """
+
+    model: Model
+    keys: tuple[str, ...]
+
+    def _schema(self) -> Schema:
+        keys = {name: self.right.schema[name] for name in self.keys}
+        return {**keys, **COEFFICIENT_COLUMNS, **FIT_COLUMNS}
+
+    @property
+    def expressions(self) -> tuple[Expr, ...]:
+        return tuple(column for _, column in self.left.all_columns + self.right.all_columns)
+
+
+@node
+class Pulls(Binary):
+    """One row of what some of a fit's rows, whole clusters of them, add to its robust errors.
+
+    `left` has their variables, and then any `cluster`. `right` has the words of the fit's systems.
     """
 
     model: Model
 
     def _schema(self) -> Schema:
-        keys = {name: dtype for name, dtype in self.right.schema.items() if name != "end"}
-        return {**keys, **COEFFICIENT_COLUMNS, **FIT_COLUMNS}
+        return {f"tally{number}": Float64 for number in range(self.model.size)}
 
     @property
     def expressions(self) -> tuple[Expr, ...]:
-        return (self.left.column("word"), *(column for _, column in self.right.all_columns))
+        return tuple(column for _, column in self.left.all_columns + self.right.all_columns)
 
 
 @node

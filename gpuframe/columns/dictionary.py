@@ -35,14 +35,6 @@ class TextDictionary:
     def __len__(self) -> int:
         return len(self.texts)
 
-    def is_like(self, other: TextDictionary) -> bool:
-        """Whether codes mean the same in both, and would be exported alike."""
-        if not self.texts.equals(other.texts):
-            return False
-        if self.imported is None or other.imported is None:
-            return self.imported is other.imported
-        return bool(self.imported.entries.equals(other.imported.entries))
-
     def search(self, text: str) -> tuple[int, bool]:
         """How many entries sort before `text`, and whether the next one equals it."""
         # Python orders text by code point, which is the order of its UTF-8 bytes.

@@ -15,7 +15,7 @@ from gpuframe.columns.text import as_text_type, download_text
 from gpuframe.columns.upload import upload_table
 from gpuframe.columns.validation import defect_of
 from gpuframe.targets.base import Target
-from planner.errors import InvalidOperationError
+from planner.errors import InvalidOperationError, OutOfMemoryError
 from planner.repeated_names import real_name
 from planner.source import INTEGER_STORAGES
 from planner.types import List, Null, String
@@ -25,7 +25,15 @@ def table_from_arrow(table: pa.Table, target: Target, label: str = "frame") -> T
     """Check Arrow data from anywhere, and upload it."""
     if defect := defect_of(table):
         raise InvalidOperationError(f"from_arrow: {defect}. Repair the column or leave it out.")
-    return upload_table(table, target, label)
+    try:
+        return upload_table(table, target, label)
+    except OutOfMemoryError as error:
+        cause = str(error)
+    # Raised out here, so that no traceback keeps what was uploaded.
+    raise OutOfMemoryError(
+        f"{table.num_rows:,} rows do not fit on {target.name}, in: upload a frame. {cause} "
+        "Write them to a file, and let a query on a scan take them batch by batch."
+    )
 
 
 def table_to_arrow(table: Table) -> pa.Table:

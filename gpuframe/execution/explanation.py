@@ -8,45 +8,31 @@ from itertools import groupby
 from gpuframe import progress
 from gpuframe.columns import Table
 from gpuframe.execution.host_work import describe_host_work
+from gpuframe.execution.parts.local import LocalWorkers
+from gpuframe.execution.parts.planning import optimized
 from gpuframe.execution.prepared import PreparedProgram
 from gpuframe.execution.profiling import Cost, Profile, metered, total
 from gpuframe.execution.query import execute, prepared_program
 from gpuframe.execution.sources import BoundPlan, bind, target_of
+from gpuframe.execution.stages import LIBRARY_STEPS
+from gpuframe.execution.streaming import bytes_to_read, must_stream, stream
 from planner import rules
 from planner.display import show_plan
 from planner.lowering.program import (
-    Argsort,
-    Concatenate,
-    Deal,
-    FitGroups,
-    FitWindows,
     Launch,
     Pipeline,
-    RankText,
-    Solve,
-    Take,
 )
-from planner.lowering.steps import OnHost
 from planner.plan import Plan
 from planner.source import Source
-
-_LIBRARY_STEPS = {
-    Take: "copy rows of a column",
-    Concatenate: "concatenate a column",
-    Argsort: "sort the keys",
-    Deal: "partition by a digit of the group number",
-    RankText: "rank text",
-    OnHost: "compute on the host",
-    FitGroups: "gather, sum and solve each group",
-    FitWindows: "sum and solve each window",
-    Solve: "solve for the coefficients",
-}
+from planner.splitting.description import describe_splitting
 
 
 def explain(
     plan: Plan, *, optimize: bool = True, kernels: bool = False, analyze: bool = False
 ) -> str:
     """Strategies follow from statistics, so this loads the columns that it needs of any file."""
+    if must_stream(plan):
+        return _joined(_streamed(plan, optimize, analyze))
     bound, costs, totals = _analyzed(plan, optimize) if analyze else (bind(plan), [], [])
     prepared = prepared_program(bound, optimize)
     transfers = [_transfer(source, table) for source, table in bound.transfers.items()]
@@ -62,6 +48,36 @@ def explain(
     if kernels:
         for number, pipeline in enumerate(prepared.pipelines, 1):
             sections[f"Kernel {number}"] = pipeline.source.text.splitlines()
+    return _joined(sections)
+
+
+def _streamed(plan: Plan, optimize: bool, analyze: bool) -> dict[str, list[str]]:
+    """Pipelines follow from each batch's statistics, so there are none to show."""
+    target = target_of(plan)
+    workers, budget = LocalWorkers(target), target.budget()
+    best = optimized(plan, target) if optimize else rules.prune_columns(plan)
+    sizes = bytes_to_read(plan)
+    sections = {
+        "Plan": show_plan(best).splitlines(),
+        "Streaming": [
+            f"{sum(sizes.values()):,} bytes to read, with a budget of {budget:,}",
+            f"a batch takes {workers.part_bytes:,}, and a small side up to "
+            f"{workers.broadcast_bytes:,}",
+            *describe_splitting(best),
+        ],
+        "Target": [target.describe()],
+        "Transfers": [
+            f"stream {each.label} (about {size:,} bytes)" for each, size in sizes.items()
+        ],
+    }
+    if analyze:
+        with progress.Task("analyzing"), metered(target) as running:
+            running.rows_out = sum(map(len, stream(plan, optimize)))
+        sections["Totals"] = [f"run: {running}"]
+    return sections
+
+
+def _joined(sections: dict[str, list[str]]) -> str:
     return "\n".join(
         "\n".join([f"{title}:", *(f"  {line}".rstrip() for line in lines)])
         for title, lines in sections.items()
@@ -94,8 +110,8 @@ def _stages(prepared: PreparedProgram, costs: Sequence[Cost]) -> list[str]:
     stages, number = prepared.program.stages, 0
     for kind, run in groupby(range(len(stages)), lambda place: type(stages[place])):
         places = list(run)
-        if kind in _LIBRARY_STEPS:
-            add(f"-  {_LIBRARY_STEPS[kind]}{f' ({len(places)} times)' * (len(places) > 1)}", places)
+        if kind in LIBRARY_STEPS:
+            add(f"-  {LIBRARY_STEPS[kind]}{f' ({len(places)} times)' * (len(places) > 1)}", places)
         for place in places:
             if isinstance(stage := stages[place], Launch):
                 add(f"-  run {stage.function}", [place])

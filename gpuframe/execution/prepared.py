@@ -12,9 +12,10 @@ from gpuframe.columns.dictionary import TextDictionary
 from gpuframe.columns.movement import common_field
 from gpuframe.execution.pipelines import PreparedPipeline
 from gpuframe.execution.run import Run, data_of
-from gpuframe.execution.stages import run_stage, slots_of
+from gpuframe.execution.stages import describe_stage, run_stage, slots_of
 from gpuframe.notices import warn
 from gpuframe.targets.base import Buffer, Target
+from planner.errors import OutOfMemoryError
 from planner.lowering import Program
 from planner.lowering.program import Pipeline
 from planner.values import Count, Slot
@@ -59,10 +60,13 @@ class PreparedProgram:
             run.counts.update(counts)
         try:
             for number, stage in enumerate(self.stages):
-                if runner is None:
-                    stage(run)
-                else:
-                    runner(self, number, run)
+                try:
+                    if runner is None:
+                        stage(run)
+                    else:
+                        runner(self, number, run)
+                except OutOfMemoryError as error:
+                    raise self._with_step(number, error) from None
                 for slot in self._spent.get(number, ()):
                     del run.columns[slot]
             run.heaps += [data_of(run.columns[slot]) for slot in program.heaps]
@@ -76,6 +80,15 @@ class PreparedProgram:
         for message in dict.fromkeys(run.warnings):
             warn(message)
         return Table(self.target, columns, run.size(program.rows), _metadata(*tables.values()))
+
+    def _with_step(self, number: int, error: OutOfMemoryError) -> OutOfMemoryError:
+        """Without the traceback, whose frames hold the stage's buffers."""
+        stage = self.program.stages[number]
+        step = " -> ".join(stage.story) if isinstance(stage, Pipeline) else describe_stage(stage)
+        error.__traceback__ = error.__context__ = None
+        if step in str(error):
+            return OutOfMemoryError(str(error))
+        return OutOfMemoryError(f"A step does not fit on {self.target.name}: {step}. {error}")
 
     def _finished(
         self, run: Run, slot: Slot, inputs: Mapping[Slot, Column], tables: Mapping[int, Table]

@@ -68,6 +68,18 @@ class Solver:
         )
         return spare
 
+    def replace_errors(
+        self, first: int, end: int, matrices: Buffer | None, tallies: Buffer, ends: Buffer
+    ) -> None:
+        """With robust ones. `ends` counts the fitted rows of each group and those before it."""
+        model = self._model
+        self._target.run(
+            "regression_robust.write_errors",
+            (end - first) * len(model.terms),
+            *(matrices, tallies, model.size, int(model.intercept), first, end, ends),
+            *(int(model.cov == "cluster"), *self.output),
+        )
+
 
 def solve(stage: Solve, run: Run) -> None:
     if stage.unsolved is None or run.counts[stage.unsolved]:

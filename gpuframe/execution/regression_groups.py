@@ -2,47 +2,78 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from gpuframe.columns import Column
 from gpuframe.execution.regression import Solver, addresses_of
 from gpuframe.execution.run import Run, data_of
 from gpuframe.targets.base import Buffer
+from planner.least_squares import Model
 from planner.lowering.program import FitGroups, MergeFits
+from planner.values import Slot
 
 _MOST_STAGED_ROWS = 256
 _PIECE_ROWS = 256
+_ROWS_WORD = 1
+"""Where a system counts its rows, as `kernels/regression_system.py` has it."""
 
 
 def fit_groups(stage: FitGroups, run: Run) -> None:
     groups = run.columns[stage.ends].length
-    if (words := stage.results[0]).layout.storage == "int64":
+    if stage.systems:
+        _tally_pulls(stage, stage.systems, run)
+    elif (words := stage.results[0]).layout.storage == "int64":
         count = groups * stage.model.system_words
         table = _GroupedRows(stage, run).summed(0, groups) if groups else run.target.allocate(0)
         run.columns[words] = Column(run.target, words.layout, count, table.part(0, 8 * count))
-        return
-    solver, is_robust = (
-        Solver(run, stage.model, stage.results, groups),
-        stage.model.cov != "classical",
-    )
+    else:
+        _fit(stage, groups, run)
+
+
+def _fit(stage: FitGroups, groups: int, run: Run) -> None:
+    solver = Solver(run, stage.model, stage.results, groups)
     if not groups:
         return
-    rows = _GroupedRows(stage, run)
+    rows, is_robust = _GroupedRows(stage, run), stage.model.cov != "classical"
     for first, end in solver.batches(groups, is_robust):
         table = rows.summed(first, end)
         matrices = solver.solve(table, first, end, precise=True, keeps_matrices=is_robust)
         del table  # The next batch takes its memory.
         if is_robust:
-            rows.replace_errors(first, end, matrices, solver)
+            tallies, ends = rows.tallies(first, end, matrices), data_of(run.columns[stage.ends])
+            solver.replace_errors(first, end, matrices, tallies, ends)
 
 
 def merge_fits(stage: MergeFits, run: Run) -> None:
-    model, groups = stage.model, run.columns[stage.ends].length
-    solver = Solver(run, model, stage.results, groups)
-    parts, ends = (data_of(run.columns[slot]) for slot in (stage.parts, stage.ends))
+    model, groups, target = stage.model, run.columns[stage.ends].length, run.target
+    solver, ends = Solver(run, model, stage.results, groups), data_of(run.columns[stage.ends])
     for first, end in solver.batches(groups):
-        table = run.target.filled(8 * (end - first) * model.system_words + 8)
-        args = table, model.system_words, model.size, first, end, ends, parts
-        run.target.run("regression_merging.merge", (end - first) * model.size**2, *args)
-        solver.solve(table, first, end, precise=True)
+        table = _merged(run, model, stage.parts, ends, first, end)
+        matrices = solver.solve(table, first, end, precise=True, keeps_matrices=bool(stage.tallies))
+        if stage.tallies:
+            tallies = target.allocate(8 * model.size)
+            for number, slot in enumerate(stage.tallies):
+                target.copy(data_of(run.columns[slot]).part(0, 8), tallies.part(8 * number, 8))
+            solver.replace_errors(0, 1, matrices, tallies, table.part(8 * _ROWS_WORD, 8))
+
+
+def _merged(run: Run, model: Model, parts: Slot, ends: Buffer, first: int, end: int) -> Buffer:
+    table = run.target.filled(8 * (end - first) * model.system_words + 8)
+    args = table, model.system_words, model.size, first, end, ends, data_of(run.columns[parts])
+    run.target.run("regression_merging.merge", (end - first) * model.size**2, *args)
+    return table
+
+
+def _tally_pulls(stage: FitGroups, systems: Slot, run: Run) -> None:
+    target, estimates = run.target, Slot(stage.results[0].layout)
+    end = target.uploaded(np.array([run.columns[systems].length], np.int64).view(np.uint8))
+    table = _merged(run, stage.model, systems, end, 0, 1)
+    solver = Solver(run, stage.model, [estimates], 1)
+    matrices = solver.solve(table, 0, 1, precise=True, keeps_matrices=True)
+    tallies = _GroupedRows(stage, run).tallies(0, 1, matrices)
+    for number, slot in enumerate(stage.results):
+        target.copy(tallies.part(8 * number, 8), own := target.allocate(8))
+        run.columns[slot] = Column(target, slot.layout, 1, own)
 
 
 class _GroupedRows:
@@ -83,7 +114,8 @@ class _GroupedRows:
                 break
         return table
 
-    def replace_errors(self, first: int, end: int, matrices: Buffer | None, solver: Solver) -> None:
+    def tallies(self, first: int, end: int, matrices: Buffer | None) -> Buffer:
+        """As `kernels/regression_robust.py` has them."""
         target, model, size = self._target, self._model, self._model.size
         pieces = -(-(self._start(end) - self._start(first)) // _PIECE_ROWS)
         tallies = target.filled(8 * (end - first) * size)
@@ -96,11 +128,7 @@ class _GroupedRows:
         )
         if self._clusters:
             target.run("regression_robust.sum_split_pulls", pieces, *args[:3], pieces, *split)
-        target.run(
-            "regression_robust.write_errors",
-            (end - first) * len(model.terms),
-            *(*args, int(self._clusters is not None), *solver.output),
-        )
+        return tallies
 
     def _start(self, group: int) -> int:
         return self._target.read_words(self._ends.part(8 * group - 8, 8))[0] if group else 0

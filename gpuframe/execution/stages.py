@@ -40,6 +40,26 @@ _PICKED_ON_HOST = (
 )
 
 
+LIBRARY_STEPS = {
+    Take: "copy rows of a column",
+    Concatenate: "concatenate a column",
+    Argsort: "sort the keys",
+    Deal: "partition by a digit of the group number",
+    RankText: "rank text",
+    OnHost: "compute on the host",
+    FitGroups: "gather, sum and solve each group",
+    MergeFits: "add up and solve the sums of parts",
+    FitWindows: "sum and solve each window",
+    Solve: "solve for the coefficients",
+}
+
+
+def describe_stage(stage: Stage) -> str:
+    if isinstance(stage, Launch):
+        return stage.function
+    return LIBRARY_STEPS.get(type(stage), "read back a size")
+
+
 def run_stage(stage: Stage, run: Run) -> None:
     columns = run.columns
     match stage:

@@ -11,7 +11,7 @@ from gpuframe import progress
 from gpuframe.columns import Table
 from gpuframe.execution.parts import result_in_parts, uploaded_result
 from gpuframe.execution.parts.local import LocalWorkers
-from gpuframe.execution.sources import columns_read, target_of
+from gpuframe.execution.sources import columns_read, sources_of, target_of
 from gpuframe.io import FileSource
 from planner.errors import OutOfMemoryError
 from planner.plan import Plan
@@ -23,16 +23,19 @@ _WORKING_ROOM = 2
 
 
 def bytes_to_read(plan: Plan) -> dict[FileSource, int]:
+    """No predicate counts: a file's statistics are slow to read, and streaming skips as much."""
     plan = prune_columns(plan)
     wanted = wanted_rows(plan)
     return {
-        source: source.size(names, wanted.get(source, WantedRows())).nbytes
+        source: source.size(names, WantedRows(limit=wanted.get(source, WantedRows()).limit)).nbytes
         for source, names in columns_read(plan).items()
         if isinstance(source, FileSource)
     }
 
 
 def must_stream(plan: Plan) -> bool:
+    if not any(isinstance(source, FileSource) for source in sources_of(plan)):
+        return False
     return not target_of(plan).has_room(_WORKING_ROOM * sum(bytes_to_read(plan).values()))
 
 
@@ -49,4 +52,4 @@ def collect_from_files(plan: Plan, optimize: bool, at_once: Callable[[], Table])
         except OutOfMemoryError:
             pass  # Its buffers are free only once this block has ended.
     with progress.Task("streaming"):
-        return uploaded_result(plan, list(stream(plan, optimize)), target_of(plan))
+        return uploaded_result(plan, stream(plan, optimize))

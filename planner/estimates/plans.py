@@ -19,6 +19,7 @@ from planner.plan import (
     MergedFits,
     Plan,
     Project,
+    Pulls,
     Regression,
     Repeat,
     Rows,
@@ -63,6 +64,8 @@ def _estimate(plan: Plan, inputs: list[Estimate]) -> Estimate:
             return _opaque(plan, len(model.terms) * (round(groups) if keys else 1))
         case MergedFits(model=model):
             return _opaque(plan, len(model.terms) * round(inputs[1].rows))
+        case Pulls():
+            return _opaque(plan, 1)
         case Project(outputs=outputs):
             return inputs[0]._replace(columns={n: values_of(e, inputs[0]) for n, e in outputs})
         case Filter(predicate=predicate):

@@ -17,7 +17,7 @@ from planner.lowering.builder import Builder
 from planner.lowering.expressions import evaluate
 from planner.lowering.joins import lower_join, lower_repeat
 from planner.lowering.program import source_column
-from planner.lowering.regression import lower_merged_fits, lower_regression
+from planner.lowering.regression import lower_merged_fits, lower_pulls, lower_regression
 from planner.lowering.sorting import lower_sort
 from planner.lowering.steps import Failure, UploadLists
 from planner.lowering.stream import MOST_ROWS, Stored, Stream
@@ -33,6 +33,7 @@ from planner.plan import (
     MergedFits,
     Plan,
     Project,
+    Pulls,
     Regression,
     Repeat,
     Rows,
@@ -159,6 +160,11 @@ def _regression(plan: Regression, builder: Builder) -> Stream:
 @stream_of.register
 def _merged_fits(plan: MergedFits, builder: Builder) -> Stream:
     return lower_merged_fits(builder, plan)
+
+
+@stream_of.register
+def _pulls(plan: Pulls, builder: Builder) -> Stream:
+    return lower_pulls(builder, plan)
 
 
 @stream_of.register

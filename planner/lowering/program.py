@@ -159,6 +159,8 @@ class FitGroups:
     ends: Slot
     """For each group, how many rows are fitted in it and the groups before it."""
     dropped: Slot
+    systems: Slot | None = None
+    """The words of a fit that these rows, one group, are part of. `results` are then `Pulls`."""
 
 
 @dataclass(frozen=True)
@@ -169,6 +171,7 @@ class MergeFits:
     model: Model
     parts: Slot
     ends: Slot
+    tallies: tuple[Slot, ...]
 
 
 @dataclass(frozen=True)

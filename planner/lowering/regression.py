@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from planner import values
 from planner.estimates import estimate_distinct
@@ -19,7 +20,7 @@ from planner.lowering.regression_groups import fit_groups
 from planner.lowering.steps import Accumulate, Accumulator, Moments, Tier
 from planner.lowering.stream import MOST_ROWS, Stored, Stream
 from planner.operand import Operand, read
-from planner.plan import COEFFICIENT_COLUMNS, FIT_COLUMNS, MergedFits, Regression, Systems
+from planner.plan import COEFFICIENT_COLUMNS, FIT_COLUMNS, MergedFits, Pulls, Regression, Systems
 from planner.source import Layout
 from planner.types import Bounds, DataType, Float64, Int64, String
 from planner.values import ROW, Constant, Count, Slot
@@ -67,18 +68,32 @@ def lower_regression(
 
 def lower_merged_fits(builder: Builder, plan: MergedFits) -> Stream:
     parts, groups = (builder.store(builder.stream(side)) for side in plan.inputs)
-
-    def as_words(stored: Stored, name: str) -> Slot:
-        rows, slot = stored.stream(), working_slot("int64")
-        builder.write(
-            rows, {slot: Operand(Int64, values.convert(rows.columns[name].value, "int64"))}
-        )
-        return slot
-
-    results, ends = _result_slots(), as_words(groups, "end")
-    builder.add(MergeFits(tuple(results.values()), plan.model, as_words(parts, "word"), ends))
-    keys = {name: slot for name, slot in groups.slots.items() if name != "end"}
+    results, keys = _result_slots(), {name: groups.slots[name] for name in plan.keys}
+    tallies = tuple(slot for name, slot in groups.slots.items() if name not in (*keys, "end"))
+    words = _as_words(builder, parts, "word"), _as_words(builder, groups, "end")
+    builder.add(MergeFits(tuple(results.values()), plan.model, *words, tallies))
     return _with_keys(builder, replace(groups, slots=keys), results, len(plan.model.terms))
+
+
+def lower_pulls(builder: Builder, plan: Pulls) -> Stream:
+    systems = _as_words(builder, builder.store(builder.stream(plan.right)), "word")
+    rows = builder.settle(builder.stream(plan.left))
+    variables = [each for name, each in rows.columns.items() if name != "cluster"]
+    clusters = None
+    if "cluster" in rows.columns:
+        expected = estimate_distinct(plan.left, [plan.left.column("cluster")])
+        clusters = GroupTable(builder, rows, [rows.columns["cluster"]], expected)
+    results = {name: Slot(Layout(Float64, "float64", nullable=False)) for name in plan.schema}
+    one_group = partial(GroupTable, builder, rows, [], 1)
+    slots = tuple(results.values())
+    fit_groups(builder, rows, plan.model, variables, one_group, slots, clusters, systems)
+    return Stored(1, 1, results, "the pulls").stream()
+
+
+def _as_words(builder: Builder, stored: Stored, name: str) -> Slot:
+    rows, slot = stored.stream(), working_slot("int64")
+    builder.write(rows, {slot: Operand(Int64, values.convert(rows.columns[name].value, "int64"))})
+    return slot
 
 
 def _with_keys(builder: Builder, groups: Stored, results: dict[str, Slot], each: int) -> Stream:

@@ -46,6 +46,7 @@ def fit_groups(
     make_table: Callable[[], GroupTable],
     results: tuple[Slot, ...],
     clusters: GroupTable | None = None,
+    systems: Slot | None = None,
 ) -> Groups:
     """`variables` are the regressors, the response and any weights. `rows` is left as it is."""
     is_usable, weights = are_numbers(variables), variables[model.size - 1 :]
@@ -84,7 +85,8 @@ def fit_groups(
     _write_in_place(builder, numbering, {key: number}, "number the groups", zeroed=True)
     order = working_slot("int64")
     builder.add(Argsort(order, (key, cluster_numbers) if cluster_numbers else (key,)))
-    builder.add(FitGroups(results, model, tuple(columns), cluster_numbers, order, ends, dropped))
+    listed = cluster_numbers, order, ends, dropped
+    builder.add(FitGroups(results, model, tuple(columns), *listed, systems))
     return Groups(table, count, min(groups.most_rows, max(rows.most_rows, 1)), list(keys), slots)
 
 

@@ -12,7 +12,7 @@ from planner.lowering.window_forms import normalise, outermost
 from planner.plan import GroupBy, Plan, Regression, Sort, SortKey, unused_name
 from planner.rules.editing import selected
 from planner.splitting.aggregates import aggregates_of, is_mergeable
-from planner.splitting.rows import named
+from planner.splitting.rows import named, with_columns
 from planner.splitting.windows import fit_of, hoisted, is_within, replaced
 from planner.types import Float64
 
@@ -31,18 +31,22 @@ def by_first_row(plan: GroupBy) -> Plan:
 
 def looks_beyond_groups(plan: GroupBy) -> bool:
     """Whether a group's result depends on other groups' rows."""
-    return bool(_beyond_groups(plan))
+    return not all(key.is_row_local for _, key in plan.keys) or bool(_beyond_groups(plan))
 
 
 def within_groups(plan: GroupBy) -> Plan:
     """With whatever depends on other groups' rows computed first."""
-    return hoisted(plan, _beyond_groups(plan))
+    if all(key.is_row_local for _, key in plan.keys):
+        return hoisted(plan, _beyond_groups(plan))
+    # The keys alone: the same expression inside an aggregate is evaluated within its group.
+    own = named("key", (key for _, key in plan.keys), plan.input.schema)
+    rows = with_columns(plan.input, own)
+    keys = zip(dict(plan.keys), map(rows.column, dict(own)), strict=True)
+    return replace(plan, input=rows, keys=tuple(keys))
 
 
 def _beyond_groups(plan: GroupBy) -> list[Expr]:
     keys = [key for _, key in plan.keys]
-    if foreign := [key for key in keys if not key.is_row_local]:
-        return foreign
     parts = walk(*(expr for _, expr in plan.aggregates))
     return [
         part

@@ -8,8 +8,7 @@ rewritten in terms of those two.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 from planner.expr import Column, Expr, Named, Ordered, RowIndex
 from planner.functions import aggregate, call, literal
@@ -25,27 +24,24 @@ _SCANS = ("cum_sum", "cum_prod", "cum_min", "cum_max", "accumulate", "merged_sta
 _FILLS = ("forward_fill", "backward_fill")
 
 
-class Carried(NamedTuple):
+@dataclass(frozen=True)
+class Carried:
     backward: bool
 
 
-class Overlapping(NamedTuple):
+@dataclass(frozen=True)
+class Overlapping:
     """By rows, or by the values of `by`."""
 
     by: Expr | None = None
 
 
-class Whole(NamedTuple):
+@dataclass(frozen=True)
+class Whole:
     function: str
 
 
-def kind_of(node: Ordered) -> tuple[type, Carried | Overlapping | Whole]:
-    """With its type, since tuples of different types can be equal."""
-    kind = _kind_of(node)
-    return type(kind), kind
-
-
-def _kind_of(node: Ordered) -> Carried | Overlapping | Whole:
+def kind_of(node: Ordered) -> Carried | Overlapping | Whole:
     if node.function in _SCANS:
         return Carried("reverse" in node.options)
     if node.function in _FILLS and not node.options:

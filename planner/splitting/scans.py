@@ -5,10 +5,11 @@ from __future__ import annotations
 import math
 from functools import partial
 
-from planner.expr import Expr, Ordered, RowIndex
+from planner.expr import Expr, Ordered, Over, RowIndex, Window, transform
 from planner.functions import aggregate, call, case, cast, literal, ordered
 from planner.functions.frame_keys import Offset
 from planner.functions.frames import Frame
+from planner.lowering.window_forms import normalise
 from planner.splitting.aggregates import widened
 from planner.splitting.ewm import decayed, deviation, merged_state, spread
 from planner.types import Float, Float64, Int64, String, is_temporal
@@ -18,7 +19,19 @@ _CARRIED = "carried"
 """An option that marks a running product as rewritten already."""
 
 
-def in_simpler_terms(node: Ordered) -> Expr | None:
+def simplified(root: Expr) -> Expr:
+    """In normal form, with each function of the whole frame as simple as it gets."""
+
+    def rewrite(expr: Expr) -> Expr | None:
+        if isinstance(expr, Over) and isinstance(expr.operand, Ordered) and expr.window == Window():
+            simpler = _in_simpler_terms(expr.operand)
+            return simpler and simplified(simpler)
+        return None
+
+    return transform(normalise(root), rewrite)
+
+
+def _in_simpler_terms(node: Ordered) -> Expr | None:
     """None if it is as simple as it gets."""
     match node.function:
         case "rows_before":
@@ -31,8 +44,8 @@ def in_simpler_terms(node: Ordered) -> Expr | None:
             return case([(call("is_not_null", node.args[0]), _rank(node))], None)
         case "cum_count":
             return _count(node.args[0], node.options)
-        case "cum_sum" if node.dtype != widened(node.args[0]).dtype or _is_narrow(node):
-            return _as(node, _total(node.args[0], node.options))
+        case "cum_sum" if (total := _total(node.args[0], node.options)) != node:
+            return _as(node, total)
         case "cum_prod" if _CARRIED not in node.options:
             return _product(node)
         case "ewm_mean" | "ewm_var" | "ewm_std" | "ewm_mean_by":
@@ -40,10 +53,6 @@ def in_simpler_terms(node: Ordered) -> Expr | None:
     if node.function.startswith("rolling_") and isinstance(node.options[0], Frame):
         return _expanding(node)
     return None
-
-
-def _is_narrow(node: Ordered) -> bool:
-    return node.args[0].dtype != node.dtype
 
 
 def _as(node: Expr, total: Expr) -> Expr:

@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
+from typing import NamedTuple
 
 from planner.expr import Aggregate, Column, Expr, Named, Ordered, Over, RowIndex, Window, walk
 from planner.functions.regression import GROUP_COEFFICIENT
 from planner.lowering.window_forms import normalise, outermost
 from planner.plan import GroupBy, Join, Plan, Shared
 from planner.rules.editing import selected, with_expressions
+from planner.splitting.ordered import kind_of
 from planner.splitting.rows import named, with_columns
 
 
@@ -60,22 +62,27 @@ def fit_of(node: Expr) -> Expr | None:
     return None
 
 
-def next_layer(exprs: Sequence[Expr], kind_of: Callable[[Ordered], object]) -> list[Expr]:
-    """Parts of normalised expressions that can be computed together, before the others.
+class Layer(NamedTuple):
+    """Parts of expressions that can be computed together, before the others."""
 
-    They are the row index; or windows within the first one's keys; or windows with one order and
-    no keys; or aggregates with the same keys; or functions of the whole frame, all of one kind.
-    """
+    parts: list[Expr]
+    window: Window | None = None
+    """Keys that they all stay within, or else the order that they all have. Without it they are
+    the row index, aggregates with the same keys, or functions of the whole frame of one kind."""
+
+
+def next_layer(exprs: Sequence[Expr]) -> Layer:
+    """`exprs` are in normal form."""
     parts = list(walk(*exprs, into=lambda part: not part.is_row_local))
     if RowIndex() in parts:
-        return [RowIndex()]
+        return Layer([RowIndex()])
     windows = [part for part in parts if isinstance(part, Over)]
     for window in windows:
         if isinstance(window.operand, Ordered) and window.window != Window():
             belongs = _sharing(window.window)
             if belongs(window):
-                entered = walk(*exprs, into=lambda part: not belongs(part))
-                return list(filter(belongs, entered))
+                shared = Window(window.keys) if window.keys else window.window
+                return Layer(_outermost_of(exprs, belongs), shared)
 
     def kind(window: Over) -> object:
         node = window.operand
@@ -86,7 +93,11 @@ def next_layer(exprs: Sequence[Expr], kind_of: Callable[[Ordered], object]) -> l
         for window in windows
         if all(part.is_row_local for part in (*window.operand.args, *window.window.expressions))
     ]
-    return [window for window in ready if kind(window) == kind(ready[0])]
+    return Layer([window for window in ready if kind(window) == kind(ready[0])])
+
+
+def _outermost_of(exprs: Sequence[Expr], belongs: Callable[[Expr], bool]) -> list[Expr]:
+    return list(filter(belongs, walk(*exprs, into=lambda part: not belongs(part))))
 
 
 def _sharing(window: Window) -> Callable[[Expr], bool]:

@@ -20,7 +20,10 @@ from planner import rules
 from planner.errors import OutOfMemoryError, too_deep
 from planner.plan import Plan
 
-__all__ = ["Workers", "collect_in_parts", "result_in_parts"]
+__all__ = ["Workers", "collect_in_parts", "result_in_parts", "uploaded_result"]
+
+_MOST_NARROWING = 8
+"""A result that is this many times the budget as Arrow is not kept in the hope that it shrinks."""
 
 
 def result_in_parts(
@@ -37,18 +40,32 @@ def result_in_parts(
 
 
 def collect_in_parts(plan: Plan, workers: Workers, optimize: bool = True) -> Table:
-    return uploaded_result(plan, list(result_in_parts(plan, workers, optimize)), target_of(plan))
+    return uploaded_result(plan, result_in_parts(plan, workers, optimize))
 
 
-def uploaded_result(plan: Plan, tables: list[pa.Table], target: Target) -> Table:
+def uploaded_result(plan: Plan, result: Generator[pa.Table, None, None]) -> Table:
+    """It waits on the host until the query has ended, and so has all of the target to itself."""
+    target, tables, nbytes = target_of(plan), [], 0
+    budget = target.budget()
+    with closing(result):
+        for table in result:
+            tables.append(table)
+            if (nbytes := nbytes + table.nbytes) > _MOST_NARROWING * budget:
+                raise _too_large(
+                    target, f"Over {nbytes:,} bytes are needed and {budget:,} are free."
+                )
     try:
-        table = upload_batches(tables[0].schema, tables, target, "frame")
+        whole = upload_batches(tables[0].schema, tables, target, "frame")
     except OutOfMemoryError as error:
         cause = str(error)
     else:
-        columns = dict(zip(plan.schema, table.columns.values(), strict=True))
-        return Table(target, columns, table.rows, table.metadata)
-    raise OutOfMemoryError(
-        f"collect: the result's {sum(map(len, tables)):,} rows do not fit on {target.name}. {cause} "
-        "Write them to a file with sink_parquet(), sink_ipc() or sink_csv()."
+        columns = dict(zip(plan.schema, whole.columns.values(), strict=True))
+        return Table(target, columns, whole.rows, whole.metadata)
+    raise _too_large(target, cause)  # Out here, so that no traceback keeps what was uploaded.
+
+
+def _too_large(target: Target, cause: str) -> OutOfMemoryError:
+    return OutOfMemoryError(
+        f"collect: the result does not fit on {target.name}. {cause} "
+        "Write it to a file with sink_parquet(), sink_ipc() or sink_csv()."
     )

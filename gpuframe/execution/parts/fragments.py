@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from gpuframe.columns import Table, arrow_type_of, table_to_arrow
+from gpuframe.columns import Table, arrow_type_of, passengers, table_to_arrow
 from gpuframe.columns.upload import upload_batches
 from gpuframe.execution.parts.templates import Template
 from gpuframe.execution.parts.workers import Fragment
@@ -25,6 +25,8 @@ from planner.values import Count
 
 Inputs = Mapping[Placeholder, Sequence[pa.Table]]
 
+_MOST_FRAGMENTS = 6
+"""Fragments take turns where one streams its results into the next."""
 _BYTES_A_SPARE_SLOT = 2048
 """Direct slots that few keys may fill get about a twentieth of the memory."""
 
@@ -36,25 +38,23 @@ class Output(NamedTuple):
 
 
 class FragmentRunner:
-    """Keeps the latest fragment's program and broadcast tables. It serves one thread at a time."""
+    """Keeps recent fragments' programs and broadcast tables. It serves one thread at a time."""
 
     def __init__(self, target: Target) -> None:
         self._target = target
-        self._latest: _Prepared | None = None
+        self._recent: dict[Fragment, _Prepared] = {}
 
     def run(self, fragment: Fragment, inputs: Inputs) -> Output | OutOfMemoryError:
         """A table's columns are its placeholder's, by position, in any of their Arrow types."""
         if isinstance(scan := fragment.plan, Scan):
             assert isinstance(scan.source, Placeholder)
             return Output(_joined(scan.source, inputs[scan.source], scan.columns))
-        if self._latest is None or self._latest.fragment != fragment:
-            self._latest = _Prepared(fragment, self._target)
-        try:
-            table = table_to_arrow(self._latest.run(inputs))
-        except OutOfMemoryError as error:
-            # Smaller batches deserve strategies of their own. A new error holds no buffers.
+        table = self._result(fragment, inputs)
+        if isinstance(table, OutOfMemoryError):
+            # Smaller batches deserve strategies of their own, and other fragments may be to blame.
+            was_crowded = len(self._recent) > 1
             self.forget()
-            return OutOfMemoryError(str(error))
+            return self.run(fragment, inputs) if was_crowded else table
         if not fragment.buckets:
             return Output(table)
         last = table.num_columns - 1
@@ -63,12 +63,29 @@ class FragmentRunner:
 
     def forget(self) -> None:
         """Free what is kept on the target."""
-        self._latest = None
+        self._recent.clear()
+
+    def _result(self, fragment: Fragment, inputs: Inputs) -> pa.Table | OutOfMemoryError:
+        recent = self._recent
+        prepared = recent.pop(fragment, None)
+        while len(recent) >= _MOST_FRAGMENTS or (
+            sum(each.kept_bytes for each in recent.values()) > self._target.memory.room() // 4
+        ):
+            del recent[next(iter(recent))]
+        recent[fragment] = prepared = prepared or _Prepared(fragment, self._target)
+        before = self._target.memory.in_use
+        try:
+            table = table_to_arrow(prepared.run(inputs))
+        except OutOfMemoryError as error:
+            return OutOfMemoryError(str(error))  # With no traceback, which would hold buffers.
+        prepared.kept_bytes += self._target.memory.in_use - before
+        return table
 
 
 class _Prepared:
     def __init__(self, fragment: Fragment, target: Target) -> None:
         self.fragment, self._target = fragment, target
+        self.kept_bytes = 0
         self._pruned = rules.prune_columns(fragment.plan)
         read = columns_read(self._pruned).items()
         self._names = {each: names for each, names in read if isinstance(each, Placeholder)}
@@ -163,22 +180,26 @@ def _joined(given: Placeholder, batches: Sequence[pa.Table], names: Sequence[str
     if not names:
         return pa.table({"": pa.nulls(sum(batch.num_rows for batch in batches))}).select([])
     columns = [
-        pa.chunked_array(
-            [chunk for batch in batches for chunk in _as_type(batch[place], field.type).chunks],
-            field.type,
-        )
+        _as_one([batch[place] for batch in batches], field.type)
         for place, field in enumerate(schema)
     ]
     fields = [
-        field.with_nullable(field.nullable or values.null_count > 0)
+        field.with_type(values.type).with_nullable(field.nullable or values.null_count > 0)
         for field, values in zip(schema, columns, strict=True)
     ]
     return pa.Table.from_arrays(columns, schema=pa.schema(fields, schema.metadata))
 
 
-def _as_type(values: pa.ChunkedArray, arrow_type: pa.DataType) -> pa.ChunkedArray:
-    if values.type == arrow_type:
-        return values
-    if pa.types.is_dictionary(values.type):
-        values = values.cast(values.type.value_type)
-    return values.cast(arrow_type)
+def _as_one(pieces: Sequence[pa.ChunkedArray], arrow_type: pa.DataType) -> pa.ChunkedArray:
+    if any(piece.type != arrow_type for piece in pieces):
+        if pa.types.is_dictionary(arrow_type):
+            arrow_type = arrow_type.value_type
+        pieces = [
+            (each.cast(each.type.value_type) if pa.types.is_dictionary(each.type) else each).cast(
+                arrow_type
+            )
+            for each in pieces
+        ]
+    if not pieces:
+        return pa.chunked_array([], arrow_type)
+    return passengers.concatenate(pieces)

@@ -8,7 +8,8 @@ from functools import partial
 from gpuframe.execution.parts.driver import Driver
 from gpuframe.execution.parts.jobs import Held, Job, Jobs, peek
 from gpuframe.execution.parts.shuffles import ByKey
-from planner.plan import GroupBy, Plan, Regression
+from planner.functions import call
+from planner.plan import Filter, GroupBy, Plan, Regression
 from planner.splitting import aggregates, groups, regression
 
 
@@ -84,15 +85,14 @@ def fit_in_parts(driver: Driver, plan: Regression, jobs: Jobs) -> Jobs:
 def _has_small_groups(driver: Driver, plan: Regression, job: Job) -> bool:
     """Whether the groups' sums would be about as large as their rows, to judge by one job."""
     scheduler = driver.scheduler
-    counts = scheduler.hold(scheduler.then([job], partial(regression.group_sizes, plan)))
+    counts = scheduler.hold(scheduler.then([job], partial(regression.groups, plan)))
     words = counts.rows * plan.model.system_words
     return words * (8 + counts.weight / max(counts.rows, 1)) > driver.workers.part_bytes / 16
 
 
 def _merged_fits(driver: Driver, plan: Regression, jobs: Jobs) -> Jobs:
     if plan.model.cov != "classical":
-        what = f"ols with cov={plan.model.cov!r}"
-        yield from driver.whole(what, lambda rows: plan.with_inputs((rows,)), jobs)
+        yield _robust_fit(driver, plan, jobs)
         return
     scheduler = driver.scheduler
     held = scheduler.hold(scheduler.then(jobs, partial(regression.systems, plan)))
@@ -108,3 +108,21 @@ def _merged_fits(driver: Driver, plan: Regression, jobs: Jobs) -> Jobs:
         yield from by_key()
     else:
         yield Job(merged(held.source.scan), {held.source: held.parts}, by_key if keys else None)
+
+
+def _robust_fit(driver: Driver, plan: Regression, jobs: Jobs) -> Job:
+    """Of one group."""
+    scheduler = driver.scheduler
+    rows = scheduler.hold(jobs)
+    held = scheduler.hold(scheduler.then(rows.jobs(), partial(regression.systems, plan)))
+    systems, given = held.broadcast()
+    pulls_of = partial(regression.pulls, plan, systems=systems)
+    if plan.cluster:
+        known = Filter(rows.source.scan, call("is_not_null", plan.cluster))
+        clustered = scheduler.then(rows.jobs(), lambda each: known.with_inputs((each,)))
+        parts = ByKey(driver, [[plan.cluster]], pulls_of, given=given).jobs(clustered)
+    else:
+        parts = scheduler.then(rows.jobs(), pulls_of, given)
+    pulls = scheduler.hold(parts)
+    fit = regression.merged(plan, held.source.scan, pulls.source.scan)
+    return Job(fit, {held.source: held.parts, pulls.source: pulls.parts})

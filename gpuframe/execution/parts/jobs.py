@@ -187,7 +187,7 @@ class Scheduler:
             raise error from None
 
     def _likely_to_fit(self, job: Job) -> Jobs:
-        """Spare a job the failure that one like it had. Skew makes that a guess, hence the floor."""
+        """Spare a job the failure that one like it had. That may be down to skew, hence a floor."""
         weight = job.weight(Role.BATCH)
         failed = self._too_heavy.get(job.plan)
         if failed is None or weight < max(0.75 * failed, self.workers.part_bytes / 8):

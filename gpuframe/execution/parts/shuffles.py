@@ -10,7 +10,7 @@ from itertools import pairwise
 import numpy as np
 
 from gpuframe.execution.parts.driver import Driver
-from gpuframe.execution.parts.jobs import Held, IndivisibleError, Job, Jobs, source_for
+from gpuframe.execution.parts.jobs import Held, IndivisibleError, Inputs, Job, Jobs, source_for
 from gpuframe.execution.parts.workers import Part, Workers
 from planner.batches import Placeholder
 from planner.expr import Expr
@@ -58,6 +58,8 @@ class ByKey:
     step: Callable[..., Plan]
     of_one_key: Callable[..., Jobs] = indivisible
     """Takes each input's `Held` rows, if a single key has more than fit."""
+    given: Inputs = field(default_factory=dict)
+    """What else the step reads."""
     _sources: list[Placeholder] = field(default_factory=list)
 
     def jobs(self, *inputs: Jobs) -> Jobs:
@@ -85,7 +87,8 @@ class ByKey:
             if not is_stuck and sum(each.weight for each in held) > 2 * workers.part_bytes:
                 yield from smaller()
             else:
-                yield Job(self._plan, {each.source: each.parts for each in held}, smaller)
+                inputs_of_run = {each.source: each.parts for each in held}
+                yield Job(self._plan, {**inputs_of_run, **self.given}, smaller)
 
     def _smaller(self, held: Sequence[Held], seed: int, is_stuck: bool) -> Jobs:
         if is_stuck and all(map(self._has_one_key, held, self.keys)):

@@ -31,7 +31,7 @@ def sort_in_parts(driver: Driver, plan: Sort, jobs: Jobs) -> Jobs:
             everything if plan.limit is None else slice_in_parts(driver, 0, plan.limit, everything)
         )
 
-    if held.weight > driver.workers.part_bytes:
+    if held.rows > 1 and held.weight > driver.workers.part_bytes:
         yield from in_ranges(driver.workers.part_bytes)
     else:
         at_once = replace(plan, input=held.source.scan)

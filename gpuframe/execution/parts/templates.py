@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+import pyarrow as pa
+
 from gpuframe.columns import Column, Table
 from gpuframe.columns.dictionary import TextDictionary
 from gpuframe.columns.movement import decoded, take
@@ -60,7 +62,7 @@ def _covering(known: Layout, column: Column) -> Layout:
     found = column.layout
     nullable = known.nullable or found.nullable
     if known.dtype == String:
-        return replace(_covering_text(known, found), nullable=nullable)
+        return replace(_covering_text(known, column), nullable=nullable)
     if known.bounds is None or found.bounds is None or found.bounds.within(known.bounds):
         return replace(known, nullable=nullable)
     if not column.length:
@@ -75,16 +77,26 @@ def _covering(known: Layout, column: Column) -> Layout:
     return Layout(known.dtype, storage, nullable, roomy.union(bounds))
 
 
-def _covering_text(known: Layout, found: Layout) -> Layout:
+def _covering_text(known: Layout, column: Column) -> Layout:
+    found = column.layout
     ours, theirs = known.dictionary, found.dictionary
     if isinstance(ours, TextDictionary) and isinstance(theirs, TextDictionary):
         assert known.bounds is not None
         assert found.bounds is not None
-        if ours.is_like(theirs) and found.bounds.within(known.bounds):
+        is_same = ours.texts.equals(theirs.texts)
+        if is_same and found.bounds.within(known.bounds) and _exports_alike(ours, theirs, column):
             return known
-        if len(theirs) <= _MOST_CHANGING_ENTRIES or ours.is_like(theirs):
+        if is_same or len(theirs) <= _MOST_CHANGING_ENTRIES:
             return found
     return Layout(String, "text", known.nullable)
+
+
+def _exports_alike(ours: TextDictionary, theirs: TextDictionary, column: Column) -> bool:
+    if column.field is None or not pa.types.is_dictionary(column.field.type):
+        return True
+    if ours.imported is None or theirs.imported is None:
+        return ours.imported is theirs.imported
+    return bool(ours.imported.entries.equals(theirs.imported.entries))
 
 
 def _stored_as(column: Column, layout: Layout) -> Column:

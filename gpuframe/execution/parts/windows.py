@@ -3,26 +3,23 @@
 from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import tee
 
-import pyarrow as pa
-
+from gpuframe.execution.parts.carries import Carrying
 from gpuframe.execution.parts.driver import Driver
-from gpuframe.execution.parts.jobs import Held, Inputs, Job, Jobs, halves, source_for
+from gpuframe.execution.parts.jobs import Held, Inputs, Job, Jobs, source_for
 from gpuframe.execution.parts.shuffles import ByKey
 from gpuframe.execution.parts.sorting import keeping_order, sample
 from planner.batches import Placeholder, Role
-from planner.expr import Aggregate, Expr, Named, Ordered, Over, Window, transform
+from planner.expr import Aggregate, Expr, Named, Ordered, Over, Window
 from planner.functions.frames import Frame
-from planner.lowering.window_forms import normalise
 from planner.plan import Plan, Project, Sort, SortKey, unused_name
 from planner.rules.row_order import observes_order
 from planner.splitting import ordered as crossing
 from planner.splitting import windows
 from planner.splitting.rows import columns_of, named, only, with_columns
-from planner.splitting.scans import in_simpler_terms
+from planner.splitting.scans import simplified
 from planner.types import Int64
 
 _SAMPLES_A_JOB = 32
@@ -30,44 +27,33 @@ _SAMPLES_A_JOB = 32
 
 def project_in_parts(driver: Driver, plan: Project, ordered: bool, jobs: Jobs) -> Jobs:
     """Compute one layer of its windows as columns, and then the rest of it on those."""
-    exprs = [_simplified(normalise(expr)) for expr in plan.expressions]
-    layer = named("window", windows.next_layer(exprs, crossing.kind_of), plan.input.schema)
+    exprs = [simplified(expr) for expr in plan.expressions]
+    parts, window = windows.next_layer(exprs)
+    layer = named("window", parts, plan.input.schema)
     changes = windows.as_columns(layer)
     rest = tuple(zip(plan.schema, (windows.replaced(e, changes) for e in exprs), strict=True))
     (keeps_order,) = observes_order(Project(plan.input, rest), ordered)
     later = columns_of(expr for _, expr in rest)
     read = later | columns_of(expr for _, expr in layer)
     jobs = driver.scheduler.then(jobs, partial(only, names=read))
-    computed = _with_layer(driver, layer, later, keeps_order, jobs)
+    if window is None:
+        computed = _with_layer(driver, layer, keeps_order, jobs)
+    else:
+        computed = _moved(driver, layer, window, later, keeps_order, jobs)
     return driver.rewritten(lambda rows: Project(rows, rest), computed, ordered=ordered)
 
 
-def _simplified(root: Expr) -> Expr:
-    def rewrite(expr: Expr) -> Expr | None:
-        if isinstance(expr, Over) and isinstance(expr.operand, Ordered) and expr.window == Window():
-            simpler = in_simpler_terms(expr.operand)
-            return simpler and _simplified(normalise(simpler))
-        return None
-
-    return transform(root, rewrite)
-
-
-def _with_layer(
-    driver: Driver, layer: Named, later: frozenset[str], ordered: bool, jobs: Jobs
-) -> Jobs:
-    """The rows with the layer's columns, and with at least those that are read `later`."""
+def _with_layer(driver: Driver, layer: Named, ordered: bool, jobs: Jobs) -> Jobs:
     name, first = layer[0]
     if not isinstance(first, Over):
         return driver.numbered(jobs, name)
-    if window := _window_of(layer):
-        return _moved(driver, layer, window, later, ordered, jobs)
     if isinstance(first.operand, Aggregate):
         add = partial(windows.with_aggregates, outputs=layer)
         return driver.rewritten(add, jobs, ordered=ordered)
     assert isinstance(first.operand, Ordered)
-    match crossing.kind_of(first.operand)[1]:
+    match crossing.kind_of(first.operand):
         case crossing.Carried(backward):
-            return _Carrying(driver, layer, backward, jobs).jobs()
+            return Carrying(driver, layer, backward, jobs).jobs()
         case crossing.Overlapping(by):
             return _overlapping(driver, layer, by, jobs)
         case crossing.Whole(function):
@@ -75,22 +61,13 @@ def _with_layer(
             return driver.whole(what, partial(with_columns, outputs=layer), jobs)
 
 
-def _window_of(layer: Named) -> Window | None:
-    """The keys that all of a layer's ordered functions have, or else their order."""
-    members = [each for _, each in layer if isinstance(each, Over)]
-    if all(isinstance(each.operand, Aggregate) or each.window == Window() for each in members):
-        return None
-    keys = tuple(key for key in members[0].keys if all(key in each.keys for each in members))
-    keys = tuple(
-        k for k in keys if k.is_row_local and all(windows.is_within(m, [k]) for m in members)
-    )
-    return Window(keys) if keys else members[0].window
-
-
 def _moved(
     driver: Driver, layer: Named, window: Window, later: frozenset[str], ordered: bool, jobs: Jobs
 ) -> Jobs:
-    """Bring the rows together by the window's keys, or into its order, and back again."""
+    """Bring the rows together by the window's keys, or into its order, and back again.
+
+    Only the columns that are read `later` are kept.
+    """
     simpler = tuple((name, windows.without(expr, window)) for name, expr in layer)
 
     def work(rows: Jobs, passed: list[str]) -> Jobs:
@@ -111,64 +88,6 @@ def _moved(
     source, jobs = source_for(jobs)
     schema = only(with_columns(source.scan, layer), later).schema
     yield from keeping_order(driver, jobs, schema, ordered, work, dict(layer))
-
-
-class _Carrying:
-    """Summarises each part, and scans it after the summaries of the parts before it."""
-
-    def __init__(self, driver: Driver, layer: Named, backward: bool, jobs: Jobs) -> None:
-        self._driver, self._backward = driver, backward
-        self._source, self._jobs = source_for(jobs)
-        scans = crossing.Scans(self._source.scan, layer, backward)
-        self._summary = scans.summary
-        self._carries = Placeholder(self._summary.schema, "carries")
-        self._plan = scans.after(self._carries.scan)
-
-    def jobs(self) -> Iterator[Job]:
-        workers = self._driver.workers
-        parts = self._driver.scheduler.results(self._jobs)
-        helds = (Held(workers, self._source, [part]) for part in parts)
-        pieces = (
-            Held(workers, self._source, held.between(*r)) for held in helds for r in held.ranges()
-        )
-        return self._carried(pieces, [])
-
-    def _carried(self, pieces: Iterator[Held], carries: list[pa.Table]) -> Iterator[Job]:
-        """`carries` stand for all the rows that the scans reach before `pieces`."""
-        if not self._backward:
-            return self._in_scan_order(pieces, carries)
-        return reversed(list(self._in_scan_order(reversed(list(pieces)), carries)))
-
-    def _in_scan_order(self, pieces: Iterator[Held], carries: list[pa.Table]) -> Iterator[Job]:
-        scheduler, workers = self._driver.scheduler, self._driver.workers
-        pieces, again = tee(pieces)
-        summarised = scheduler.grouped_results(map(self._summary_job, again))
-        for held, summaries in zip(pieces, summarised, strict=True):
-            inputs = {self._source: held.parts, self._carries: list(map(workers.hold, carries))}
-            yield Job(self._plan, inputs, partial(self._halved, held, carries))
-            own = list(map(workers.fetch, summaries))
-            carries = _joined(own + carries if self._backward else carries + own)
-
-    def _summary_job(self, held: Held) -> Job:
-        return Job(
-            self._summary,
-            {self._source: held.parts},
-            lambda: map(self._summary_job, self._halves(held)),
-        )
-
-    def _halved(self, held: Held, carries: list[pa.Table]) -> Jobs:
-        return self._carried(iter(self._halves(held)), carries)
-
-    def _halves(self, held: Held) -> list[Held]:
-        workers = self._driver.workers
-        return [Held(workers, self._source, held.between(*half)) for half in halves(0, held.rows)]
-
-
-def _joined(tables: list[pa.Table]) -> list[pa.Table]:
-    """As one table of one chunk, unless their text came in different Arrow types."""
-    if all(table.schema.types == tables[0].schema.types for table in tables):
-        return [pa.concat_tables(tables, promote_options="default").combine_chunks()]
-    return tables
 
 
 def _overlapping(driver: Driver, layer: Named, by: Expr | None, jobs: Jobs) -> Jobs:
