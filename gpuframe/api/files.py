@@ -95,7 +95,7 @@ def read_csv(
 
 
 def scan_csv(source: io.Sources, **options: Unpack[CsvOptions]) -> LazyFrame:
-    """Start a query on CSV files, which are parsed now. The options are those of `read_csv`."""
+    """Start a query on CSV files, read now for their types. The options are `read_csv`'s."""
     return _scan(_csv_source("scan_csv", source, options, None), options)
 
 
@@ -119,9 +119,8 @@ def _csv_source(
     overrides = given.pop("schema_overrides", None)
     dtypes = _dtypes(operation, "schema_overrides", overrides)
     with progress.Task(operation):
-        return io.CsvSource(
-            listing, io.CsvOptions(operation, schema_overrides=dtypes, **given), columns
-        )
+        checked = io.CsvOptions(operation, schema_overrides=dtypes, **given)
+        return io.CsvSource(listing, checked, columns, is_scan=operation == "scan_csv")
 
 
 def _dtypes(operation: str, argument: str, given: DataTypes | None) -> dict[str, DataType]:

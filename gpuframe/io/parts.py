@@ -79,14 +79,15 @@ class Part:
     nbytes: int
     """As in `Size`."""
     _read: Callable[[], pa.Table]
-    _is_held: bool = False
+    is_held: bool = False
+    """Whether only this process can read the rows."""
 
     def read(self) -> pa.Table:
         return self._read()
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Rows that no file holds travel with the part."""
-        read = partial(unpacked, packed(self.read())) if self._is_held else self._read
+        read = partial(unpacked, packed(self.read())) if self.is_held else self._read
         return Part, (self.rows, self.nbytes, read)
 
 

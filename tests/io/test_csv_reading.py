@@ -112,6 +112,7 @@ def test_gives_the_clean_table(content):
         ("a,,c\nx,y,NA\nu,v,1\n", [("x", "y", None), ("u", "v", 1)]),
         ("a,,c\r\r\nx,y,z\r\r\n", [("x", "y", "z")]),
         ("# Exported today\na,b\nx,y\n", [("x", "y")]),
+        ('a,b\nx,y\n"z",', [("x", "y"), ("z", None)]),
         ("a,b\n", []),
         ("a,b", []),
     ],

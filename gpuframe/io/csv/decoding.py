@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 import codecs
-import io
 import lzma
 import re
 import zipfile
 import zlib
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import IO, Any
 
 import pyarrow as pa
 
 from gpuframe.io.csv.patterns import as_value
 from gpuframe.io.files import DamagedFileError, UnclearFileError
 
+DOS_END = b"\x1a"
+
+_CHUNK_BYTES = 4 << 20
 _CODECS = {
     "gzip": re.compile(rb"\x1f\x8b"),
     "bz2": re.compile(rb"BZh[1-9](1AY&SY|\x17rE8P\x90)"),
@@ -46,19 +51,19 @@ _NOT_WESTERN = re.compile(
 
 
 def as_utf8(content: bytes, encoding: str | None) -> bytes:
-    content = _decompressed(content)
-    for magic, advice in _OTHER_FORMATS.items():
-        if content.startswith(magic):
-            raise UnclearFileError(advice)
-    encoding = encoding or _declared_encoding(content)
+    if chunks := decompressed(pa.BufferReader(content)):
+        content = b"".join(chunks)
+    refuse_other_formats(content)
+    encoding = encoding or declared_encoding(content)
     if encoding is None:
         if _is_utf8(content):
             return content
-        encoding = _western_encoding(content)
+        require_western(content)
+        encoding = "cp1252"
     try:
         return content.decode(encoding).removeprefix("\ufeff").encode()
     except (UnicodeDecodeError, LookupError) as error:
-        raise UnclearFileError(f"it is not {encoding} text ({error}). Pass its encoding") from None
+        raise wrong_encoding(encoding, str(error)) from None
 
 
 def line_at(content: bytes, position: int) -> int:
@@ -66,30 +71,48 @@ def line_at(content: bytes, position: int) -> int:
     return 1 + max(content.count(end, 0, position) for end in (b"\n", b"\r"))
 
 
-def _decompressed(content: bytes) -> bytes:
+def refuse_other_formats(head: bytes) -> None:
+    for magic, advice in _OTHER_FORMATS.items():
+        if head.startswith(magic):
+            raise UnclearFileError(advice)
+
+
+def wrong_encoding(encoding: str, reason: str) -> UnclearFileError:
+    return UnclearFileError(f"it is not {encoding} text ({reason}). Pass its encoding")
+
+
+def decompressed(file: pa.NativeFile) -> Iterator[bytes] | None:
+    """The content in chunks, of which none is read yet, or None if it is not compressed."""
+    head = file.read_at(min(16, file.size()), 0)
     for codec, magic in _CODECS.items():
-        if magic.match(content):
-            return bytes(pa.CompressedInputStream(pa.BufferReader(content), codec).read())
+        if magic.match(head):
+            return _chunks(
+                partial(pa.CompressedInputStream, file.get_stream(0, file.size()), codec)
+            )
+    if head.startswith(b"\xfd7zXZ\0"):
+        return _chunks(partial(lzma.open, file.get_stream(0, file.size())))
+    if head.startswith(b"PK\3\4"):
+        return _chunks(lambda: _only_member(zipfile.ZipFile(file)))
+    return None
+
+
+def _chunks(open_stream: Callable[[], Any]) -> Iterator[bytes]:
     try:
-        if content.startswith(b"\xfd7zXZ\0"):
-            return lzma.decompress(content)
-        if content.startswith(b"PK\3\4"):
-            return _only_member(zipfile.ZipFile(io.BytesIO(content)))
+        yield from iter(partial(open_stream().read, _CHUNK_BYTES), b"")
     except (lzma.LZMAError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         raise DamagedFileError(str(error)) from error
-    return content
 
 
-def _only_member(archive: zipfile.ZipFile) -> bytes:
+def _only_member(archive: zipfile.ZipFile) -> IO[bytes]:
     names = [name for name in archive.namelist() if not (name.endswith("/") or "__MACOSX/" in name)]
     if {"xl/workbook.xml", "content.xml"} & set(names):
         raise UnclearFileError("it is a workbook. Save the sheet as CSV")
     if len(names) != 1:
         raise UnclearFileError(f"the archive holds {len(names)} files. Unpack the one to read")
-    return archive.read(names[0])
+    return archive.open(names[0])
 
 
-def _declared_encoding(content: bytes) -> str | None:
+def declared_encoding(content: bytes) -> str | None:
     for mark, encoding in _MARKS.items():
         if content.startswith(mark):
             return encoding
@@ -109,11 +132,11 @@ def _is_utf8(content: bytes) -> bool:
     return True
 
 
-def _western_encoding(content: bytes) -> str:
+def require_western(content: bytes, lines_above: int = 0) -> None:
     """Almost any bytes decode as Windows-1252, so the result must also look like Western text."""
     if odd := _NOT_WESTERN.search(content):
+        line = lines_above + line_at(content, odd.start())
         raise UnclearFileError(
-            f"it is not UTF-8, and {odd[0]!r} in line {line_at(content, odd.start())} does not "
-            "look like Windows-1252. Pass its encoding, such as encoding='cp1251' or 'shift_jis'"
+            f"it is not UTF-8, and {odd[0]!r} in line {line} does not look like Windows-1252. "
+            "Pass its encoding, such as encoding='cp1251' or 'shift_jis'"
         )
-    return "cp1252"

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from gpuframe.io.csv.decoding import as_utf8, line_at
+from gpuframe.io.csv.decoding import DOS_END, as_utf8, line_at
 from gpuframe.io.csv.layout import Layout, find_layout
 from gpuframe.io.csv.options import CsvOptions
 from gpuframe.io.csv.patterns import occurs
-from gpuframe.io.files import UnclearFileError
+from gpuframe.io.files import Input, UnclearFileError
 
 _BLOCK_BYTES = 4 << 20
 _LARGEST_BLOCK = 2**31 - 1
@@ -25,31 +25,66 @@ class Fields(NamedTuple):
 
 
 def read_fields(content: bytes, options: CsvOptions) -> Fields:
-    content = as_utf8(content, options.encoding).removesuffix(b"\x1a")  # DOS's end of file
+    content = as_utf8(content, options.encoding).removesuffix(DOS_END)
     layout = find_layout(content, options)
     lines_above = line_at(content, layout.start) - 1
     body = content[layout.start :]
     del content
+    table = split_rows(body, layout, options, lines_above, 0)
+    names = column_names(layout, options, lambda at: table.column(at).null_count < len(table))
+    return Fields(table.select(range(len(names))).rename_columns(names), layout.separator)
+
+
+def split_rows(
+    body: bytes, layout: Layout, options: CsvOptions, lines_above: int, rows_above: int
+) -> pa.Table:
+    """Whole rows, as a column for each of the layout's fields."""
     if layout.is_padded:
         body = _without_padding(body, layout.separator, options.quote_char)
     if options.quote_char:
         _require_closed_quotes(body, layout.separator, options.quote_char, lines_above)
-    table = _without_blank_rows(_split(body, layout, options, lines_above), body, layout.separator)
-    table = table.slice(0, options.n_rows if table.num_rows else None)
+    table = _split(body, layout, options, lines_above, rows_above)
+    table = _without_blank_rows(table, body, layout.separator)
+    return table.slice(0, options.n_rows if table.num_rows else None)
 
+
+def column_names(
+    layout: Layout, options: CsvOptions, has_values: Callable[[int], bool]
+) -> list[str]:
     names = [name or f"column_{at + 1}" for at, name in enumerate(layout.names)]
     # A separator at the end of each row, or a spreadsheet's unused columns.
     while options.has_header and len(names) > 1 and not layout.names[len(names) - 1]:
-        if len(table.column(len(names) - 1).drop_null()):
+        if has_values(len(names) - 1):
             break
         names.pop()
     if len(options.new_columns) > len(names):
         raise UnclearFileError(f"new_columns has more names than its {len(names)} columns")
     names[: len(options.new_columns)] = options.new_columns
-    return Fields(table.select(range(len(names))).rename_columns(names), layout.separator)
+    return names
 
 
-def _split(body: bytes, layout: Layout, options: CsvOptions, lines_above: int) -> pa.Table:
+def positions_like(model: list[str], own: list[str], model_file: Input) -> list[int]:
+    """Where a file has each of the first file's columns."""
+    if own == model:
+        return list(range(len(own)))
+    if sorted(own) != sorted(model) or len(set(own)) < len(own):
+        raise UnclearFileError(
+            f"its columns are {own}, and those of {model_file.name} are {model}. Read the files "
+            "apart, and combine them with gf.concat"
+        )
+    return [own.index(name) for name in model]
+
+
+def field_pattern(separator: str, quote_char: str, is_padded: bool = False) -> str:
+    """A field whose quote, if it starts with one, closes at its end."""
+    quote, ends = f"\\x{ord(quote_char):02x}", f"\\x{ord(separator):02x}\\r\\n"
+    quoted, space = f"{quote}(?:[^{quote}]|{quote}{quote})*{quote} *", " " * is_padded
+    return f"{' *' * is_padded}(?:{quoted}|[^{quote}{ends}{space}][^{ends}]*|)"
+
+
+def _split(
+    body: bytes, layout: Layout, options: CsvOptions, lines_above: int, rows_above: int
+) -> pa.Table:
     from pyarrow import csv
 
     names = [str(at) for at in range(len(layout.names))]
@@ -81,6 +116,9 @@ def _split(body: bytes, layout: Layout, options: CsvOptions, lines_above: int) -
 
     if not body or body.isspace():
         return schema.empty_table()
+    if not body.endswith(b"\n"):
+        # pyarrow could not skip the last row, and would take its empty last field for quoted.
+        body += b"\n"
     try:
         return read(_BLOCK_BYTES)
     except pa.ArrowInvalid:
@@ -108,7 +146,7 @@ def _split(body: bytes, layout: Layout, options: CsvOptions, lines_above: int) -
         f"line {lines_above + line_at(body, found.start() if found else 0)} has "
         f"{row.actual_columns} fields, not {row.expected_columns}: {row.text[:_SHOWN]!r}. Mend it, "
         f"pass separator if it is not {layout.separator!r}, or stop above it with "
-        f"n_rows={rows_before}"
+        f"n_rows={rows_above + rows_before}"
     )
 
 
@@ -123,8 +161,7 @@ def _require_closed_quotes(body: bytes, separator: str, quote_char: str, lines_a
     """pyarrow lets a stray quote swallow the rows below it."""
     if quote_char.encode() not in body:
         return
-    quote, ends = f"\\x{ord(quote_char):02x}", f"\\x{ord(separator):02x}\\r\\n"
-    field = f"(?:{quote}(?:[^{quote}]|{quote}{quote})*{quote} *|[^{quote}{ends}][^{ends}]*|)"
+    field, ends = field_pattern(separator, quote_char), f"\\x{ord(separator):02x}\\r\\n"
     if occurs(body, f"^(?:{field}[{ends}])*{field}$"):
         return
     sound = re.match(f"(?:{field}[{ends}])*+".encode(), body)

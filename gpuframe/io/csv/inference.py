@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import pyarrow as pa
 
@@ -18,29 +18,49 @@ from planner.types import DataType, Date, Datetime, String, is_numeric
 
 
 def typed(fields: pa.Table, options: CsvOptions, separator: str) -> pa.Table:
-    def read(at: int) -> Readings:
-        name, texts = fields.field(at).name, fields.column(at)
-        dtype = options.schema_overrides.get(name)
-        if dtype == String or (dtype is None and not options.infer_schema):
-            return Readings.certain(texts)
-        # A sample that fits no type spares a column of text all further work.
-        sample = cleaned(texts[:SAMPLE_ROWS], options)
-        if sample.null_count < len(sample) and not _readings(sample, dtype, options, separator):
-            return Readings.certain(texts)
-        values = cleaned(texts, options)
-        is_empty = values.null_count == len(values)
-        found = None if is_empty else _readings(values, dtype, options, separator)
-        return found or Readings.certain(texts)
-
-    readings = list(in_parallel(read, range(fields.num_columns)))
-    columns = []
-    for name, texts, own in zip(fields.column_names, fields.columns, readings, strict=True):
-        if (values := settled(own, readings)) is None:
-            raise UnclearFileError(_doubt(name, texts, own))
-        if (dtype := options.schema_overrides.get(name, String)) != String:
-            values = _as_told(name, cleaned(texts, options), values, own, dtype)
-        columns.append(values)
+    named = list(zip(fields.column_names, fields.columns, strict=True))
+    readings = list(in_parallel(lambda each: readings_of(*each, options, separator), named))
+    numbers = range(1, fields.num_rows + 1)
+    columns = [
+        values_of(name, texts, settle(name, texts, own, readings, numbers), own, options)
+        for (name, texts), own in zip(named, readings, strict=True)
+    ]
     return pa.table(columns, names=fields.column_names)
+
+
+def readings_of(name: str, texts: pa.ChunkedArray, options: CsvOptions, separator: str) -> Readings:
+    dtype = options.schema_overrides.get(name)
+    if dtype == String or (dtype is None and not options.infer_schema):
+        return Readings.certain(texts)
+    # A sample that fits no type spares a column of text all further work.
+    sample = cleaned(texts[:SAMPLE_ROWS], options)
+    if sample.null_count < len(sample) and not _readings(sample, dtype, options, separator):
+        return Readings.certain(texts)
+    values = cleaned(texts, options)
+    is_empty = values.null_count == len(values)
+    found = None if is_empty else _readings(values, dtype, options, separator)
+    return found or Readings.certain(texts)
+
+
+def settle(
+    name: str,
+    texts: pa.ChunkedArray,
+    own: Readings,
+    others: Iterable[Readings],
+    numbers: Sequence[int],
+) -> pa.ChunkedArray:
+    """One of a column's readings. `numbers` are those of its rows in the file."""
+    if (values := settled(own, others)) is None:
+        raise UnclearFileError(_doubt(name, texts, own, numbers))
+    return values
+
+
+def values_of(
+    name: str, texts: pa.ChunkedArray, inferred: pa.ChunkedArray, own: Readings, options: CsvOptions
+) -> pa.ChunkedArray:
+    if (dtype := options.schema_overrides.get(name, String)) == String:
+        return inferred
+    return _as_told(name, cleaned(texts, options), inferred, own, dtype)
 
 
 def cleaned(texts: pa.ChunkedArray, options: CsvOptions) -> pa.ChunkedArray:
@@ -72,7 +92,7 @@ def _readings(
     return None
 
 
-def _doubt(name: str, texts: pa.ChunkedArray, readings: Readings) -> str:
+def _doubt(name: str, texts: pa.ChunkedArray, readings: Readings, numbers: Sequence[int]) -> str:
     import pyarrow.compute as pc
 
     def shown() -> Iterator[pa.ChunkedArray]:
@@ -86,8 +106,8 @@ def _doubt(name: str, texts: pa.ChunkedArray, readings: Readings) -> str:
         for convention, values in zip(readings.values, shown(), strict=True)
     )
     return (
-        f"{value!r} in row {row} of column {name!r} is ambiguous. Pass {meanings}, or keep the "
-        f"text with schema_overrides={{{name!r}: gf.String}}"
+        f"{value!r} in row {numbers[row - 1]} of column {name!r} is ambiguous. Pass {meanings}, or "
+        f"keep the text with schema_overrides={{{name!r}: gf.String}}"
     )
 
 

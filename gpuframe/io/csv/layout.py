@@ -72,6 +72,11 @@ def find_layout(content: bytes, options: CsvOptions) -> Layout:
     return Layout(separator, names, start, is_padded)
 
 
+def shows_layout(head: bytes, options: CsvOptions) -> bool:
+    """Whether the start of a file holds all the lines that `find_layout` looks at."""
+    return sum(map(len, _first_lines(head, options.skip_rows or 0))) < len(head)
+
+
 def _first_lines(content: bytes, skipped: int) -> Iterator[bytes]:
     """The skipped lines and a sample of the others, which is short if they are long."""
     sampled = 0

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Sequence
 
 import pyarrow as pa
 
@@ -13,7 +13,7 @@ from gpuframe.io.csv.numbers import CODE, number_pattern
 from gpuframe.io.csv.options import CsvOptions
 from gpuframe.io.csv.patterns import first_mismatch, matches
 
-_SAMPLE_ROWS = 1000
+SAMPLE_ROWS = 1000
 _NUMBER = f"{number_pattern(False)}|{number_pattern(True)}"
 _DECORATED = rf"[-+(]?\p{{Sc}}? ?({_NUMBER})(\)|-| ?[%\p{{Sc}}]| [\pL°]{{1,3}})?"
 """A number, perhaps with a unit or a currency, or negative as accountants write it."""
@@ -21,32 +21,46 @@ _DECORATED = rf"[-+(]?\p{{Sc}}? ?({_NUMBER})(\)|-| ?[%\p{{Sc}}]| [\pL°]{{1,3}})
 _TOTAL = re.compile(r"\s*(grand |sub)?(totals?|totale|totaal|sum|summe|gesamt):?\s*", re.IGNORECASE)
 
 
-def suspicions(table: pa.Table, options: CsvOptions) -> Iterator[str]:
+def suspicions(table: pa.Table, options: CsvOptions) -> list[str]:
+    numbers = range(1, table.num_rows + 1)
+    found = [header_suspicion(table.column_names, options)]
+    for name, values in zip(table.column_names, table.columns, strict=True):
+        found.append(column_suspicion(name, values, options, numbers))
+    return list(filter(None, found))
+
+
+def header_suspicion(names: list[str], options: CsvOptions) -> str | None:
+    if options.has_header and all(re.fullmatch(r"-?\d+([.,]\d+)?", name) for name in names):
+        return f"the column names {names[:3]} are numbers. If they are data, pass has_header=False"
+    return None
+
+
+def column_suspicion(
+    name: str, values: pa.ChunkedArray, options: CsvOptions, numbers: Sequence[int]
+) -> str | None:
+    """`values` may be a sample with the first rows and the last. `numbers` are its rows'."""
     import pyarrow.compute as pc
 
-    names = table.column_names
-    if options.has_header and all(re.fullmatch(r"-?\d+([.,]\d+)?", name) for name in names):
-        yield f"the column names {names[:3]} are numbers. If they are data, pass has_header=False"
-    for name, values in zip(names, table.columns, strict=True):
-        is_inferred = options.infer_schema and name not in options.schema_overrides
-        if is_inferred and "date" in name.lower() and _are_serial_days(values):
-            yield (
-                f"column {name!r} may hold a spreadsheet's day numbers, which count from "
-                "1899-12-30. Save them as dates, or give their type in schema_overrides"
-            )
-        if not pa.types.is_large_string(values.type) or len(values) < 2:
-            continue
-        last = values[-1].as_py() or ""
-        if _TOTAL.fullmatch(last) and pc.index(values, last).as_py() == len(values) - 1:
-            yield (
-                f"the last row has {last!r} in column {name!r}, so it may hold totals. To leave it "
-                f"out, pass n_rows={len(values) - 1}"
-            )
-        elif is_inferred and (reason := _why_text(values, options)):
-            yield (
-                f"column {name!r} stays text, because {reason}. If text is right, pass "
-                f"schema_overrides={{{name!r}: gf.String}}"
-            )
+    is_inferred = options.infer_schema and name not in options.schema_overrides
+    if is_inferred and "date" in name.lower() and _are_serial_days(values):
+        return (
+            f"column {name!r} may hold a spreadsheet's day numbers, which count from "
+            "1899-12-30. Save them as dates, or give their type in schema_overrides"
+        )
+    if not pa.types.is_large_string(values.type) or len(values) < 2:
+        return None
+    last = values[-1].as_py() or ""
+    if _TOTAL.fullmatch(last) and pc.index(values, last).as_py() == len(values) - 1:
+        return (
+            f"the last row has {last!r} in column {name!r}, so it may hold totals. To leave it "
+            f"out, pass n_rows={numbers[-1] - 1}"
+        )
+    if is_inferred and (reason := _why_text(values, options, numbers)):
+        return (
+            f"column {name!r} stays text, because {reason}. If text is right, pass "
+            f"schema_overrides={{{name!r}: gf.String}}"
+        )
+    return None
 
 
 def _are_serial_days(values: pa.ChunkedArray) -> bool:
@@ -58,11 +72,11 @@ def _are_serial_days(values: pa.ChunkedArray) -> bool:
     return all(day is not None and 36_526 <= day < 54_789 for day in extremes)  # 2000 to 2049
 
 
-def _why_text(texts: pa.ChunkedArray, options: CsvOptions) -> str | None:
+def _why_text(texts: pa.ChunkedArray, options: CsvOptions, numbers: Sequence[int]) -> str | None:
     """What keeps a column that is mostly numbers or dates from being read as such."""
     import pyarrow.compute as pc
 
-    sample = cleaned(texts[:_SAMPLE_ROWS], options).drop_null()
+    sample = cleaned(texts[:SAMPLE_ROWS], options).drop_null()
 
     def share(pattern: str) -> float:
         return float(pc.mean(matches(sample, pattern)).as_py() or 0)
@@ -74,7 +88,7 @@ def _why_text(texts: pa.ChunkedArray, options: CsvOptions) -> str | None:
     else:
         return None
     if odd := first_mismatch(cleaned(texts, options), pattern):
-        row, value = odd
+        row, value = numbers[odd[0] - 1], odd[1]
         remedy = "List it in null_values if it stands for no value"
         if row == 1:
             remedy += ", or pass skip_rows or skip_rows_after_header if its row is a second header"
