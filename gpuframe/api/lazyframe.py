@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
-from typing import Any, NoReturn, Self
+from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 from gpuframe import execution
 from gpuframe.api import dataframe
 from gpuframe.api.construction import DataTypes, IntoSchema, table_of_data
 from gpuframe.api.formatting import format_schema, format_schema_as_html
 from gpuframe.api.frame import Frame
+from gpuframe.api.sinks import Sinks
 from planner.errors import InvalidOperationError
 from planner.plan import Plan, scan
 
+if TYPE_CHECKING:
+    from distributed import Client
 
-class LazyFrame(Frame):
+
+class LazyFrame(Frame, Sinks):
     """A query that runs at `collect()`, fused into as few kernels as it can be.
 
     Names and types are checked as each step is added. The constructor takes what DataFrame's does.
@@ -57,13 +61,22 @@ class LazyFrame(Frame):
         """This frame, so that code may take either kind."""
         return self
 
-    def collect(self, *, optimize: bool = True) -> dataframe.DataFrame:
+    def collect(
+        self, *, optimize: bool = True, client: Client | None = None
+    ) -> dataframe.DataFrame:
         """Run the query. The result stays on the target. `optimize=False` runs it as written.
+
+        With a Dask `client`, its workers read the files and do the work, and the result comes here.
 
         >>> sales.lazy().filter(gf.col("price") > 1).select(gf.sum("units")).collect().item()
         8
         """
-        return dataframe.DataFrame._from_table(execution.collect(self._plan, optimize=optimize))
+        if client is None:
+            return dataframe.DataFrame._from_table(execution.collect(self._plan, optimize=optimize))
+        from gpuframe.execution.cluster import collect_on_cluster
+
+        table = collect_on_cluster(self._plan, client, optimize=optimize)
+        return dataframe.DataFrame._from_table(table)
 
     def explain(
         self, *, optimize: bool = True, kernels: bool = False, analyze: bool = False

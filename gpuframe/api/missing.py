@@ -27,7 +27,6 @@ _POLARS_ADVICE = {
     "sql_expr": "Pass the SQL text itself wherever an expression goes.",
     "glimpse show style": "Use print(), head() or schema.",
     "show_graph inspect profile": "Use explain(), or explain(analyze=True).",
-    "sink_parquet sink_csv sink_ipc": "Use collect(), then write_parquet, write_csv or write_ipc.",
     "to_jax": "Use jax.dlpack.from_dlpack() on a Series, or on to_cupy().",
     "from_dict from_dicts from_records from_numpy from_torch from_dataframe": (
         "Use gf.DataFrame(), which takes a dict of columns, a matrix or an Arrow table."

@@ -1,0 +1,59 @@
+"""Running a plan's parts on a Dask cluster. Dask is imported only by whoever makes the client."""
+
+from __future__ import annotations
+
+import sys
+from contextlib import closing
+from typing import TYPE_CHECKING, Any
+
+from gpuframe import progress
+from gpuframe.columns import Table
+from gpuframe.execution.cluster.shipping import RecomputedError
+from gpuframe.execution.cluster.workers import ClusterWorkers
+from gpuframe.execution.parts import collect_in_parts
+from gpuframe.notices import warn
+from planner.errors import InvalidOperationError, TargetError
+from planner.plan import Plan
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+_ATTEMPTS = 4
+
+
+def collect_on_cluster(plan: Plan, client: Client, *, optimize: bool = True) -> Table:
+    distributed = _library_of(client)
+    for _ in range(_ATTEMPTS):
+        try:
+            with (
+                progress.Task("running on the cluster"),
+                closing(ClusterWorkers(client)) as workers,
+            ):
+                table = collect_in_parts(plan, workers, optimize)
+        except RecomputedError:
+            continue
+        except distributed.KilledWorker as error:
+            raise TargetError(
+                "collect: one part of the query was running on several workers when they died. "
+                "If they ran out of host memory, lower memory_limit, which sizes the parts."
+            ) from error
+        for message in workers.warnings:
+            warn(message)
+        return table
+    raise TargetError(
+        f"collect: workers were lost in each of {_ATTEMPTS} attempts. See their logs for the cause."
+    )
+
+
+def _library_of(client: Any) -> Any:
+    distributed = sys.modules.get("distributed")
+    if distributed is None or not isinstance(client, distributed.Client):
+        raise InvalidOperationError(
+            f"collect: client must be a distributed.Client, not {type(client).__name__}. "
+            "The extra gpuframe[dask] installs it."
+        )
+    if client.asynchronous:
+        raise InvalidOperationError("collect: the client is asynchronous. Pass a blocking one.")
+    if client.status in ("closing", "closed"):
+        raise InvalidOperationError("collect: the client is closed. Pass an open one.")
+    return distributed

@@ -1,0 +1,202 @@
+"""A Dask cluster as workers. Dask places the tasks, moves their rows and redoes lost ones."""
+
+from __future__ import annotations
+
+import secrets
+import weakref
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Sequence
+from functools import lru_cache
+from itertools import islice
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import pyarrow as pa
+
+from gpuframe import io
+from gpuframe.execution.cluster import tasks
+from gpuframe.execution.cluster.shipping import Batch
+from gpuframe.execution.parts.workers import ROW_OVERHEAD, Part, Task, Workers
+from planner.errors import OutOfMemoryError, TargetError
+from planner.rules.skipping import WantedRows
+
+if TYPE_CHECKING:
+    from distributed import Client, Future
+
+_PARTS_IN_BUDGET = 8
+_BROADCASTS_IN_BUDGET = 6
+_BUDGETS_IN_HOST_MEMORY = 2
+"""A worker also keeps results, and Dask kills one that outgrows its share of the host."""
+_MOST_PART_BYTES = 512 << 20
+_MOST_BROADCAST_BYTES = 1 << 30
+_LEAST_SHARED_BYTES = 16 << 20
+"""Less than this is not worth a task of its own, even with a worker idle."""
+_TASKS_A_THREAD = 2
+_MOST_INLINE_BYTES = 16 << 10
+_MOST_SENT_BYTES = 4 << 20
+"""Dask warns of a task much larger than this."""
+
+
+class _Piece(NamedTuple):
+    """Rows from `start` up to `stop`, of an origin that has `rows`."""
+
+    origin: io.Part | Batch | Future
+    start: int
+    stop: int
+    rows: int
+    checksum: int | None = None
+
+
+def _whole(origin: io.Part | Batch | Future, rows: int, checksum: int | None = None) -> _Piece:
+    return _Piece(origin, 0, rows, rows, checksum)
+
+
+class ClusterWorkers(Workers):
+    """A part's handle is a list of pieces. One of these serves one query."""
+
+    gathers = False
+
+    def __init__(self, client: Client) -> None:
+        self._client, self._settings = client, tasks.Settings.current()
+        self._futures: weakref.WeakValueDictionary[str, Future] = weakref.WeakValueDictionary()
+        self._shipped = lru_cache(maxsize=16)(tasks.shipped)
+        self.warnings: dict[str, None] = {}
+        known = client.scheduler_info(n_workers=-1)["workers"]
+        self._addresses = list(known)
+        self._threads = sum(each["nthreads"] for each in known.values()) or 1
+        shares = [e["memory_limit"] // e["nthreads"] for e in known.values() if e["memory_limit"]]
+        budget = min([self._least_budget(), *(each // _BUDGETS_IN_HOST_MEMORY for each in shares)])
+        self.part_bytes = max(min(budget // _PARTS_IN_BUDGET, _MOST_PART_BYTES), 1)
+        self.broadcast_bytes = min(budget // _BROADCASTS_IN_BUDGET, _MOST_BROADCAST_BYTES)
+
+    def scan(
+        self, source: io.FileSource, names: Sequence[str], wanted: WantedRows
+    ) -> Generator[Part, None, None]:
+        found = source.parts(names, wanted, min(self.part_bytes, _LEAST_SHARED_BYTES))
+        weights = [each.nbytes + ROW_OVERHEAD * each.rows for each in found]
+        even_share = sum(weights) // (_TASKS_A_THREAD * self._threads)
+        most = min(self.part_bytes, max(even_share, _LEAST_SHARED_BYTES))
+        waiting: list[io.Part] = []
+        waiting_weight = 0
+        for each, weight in zip(found, weights, strict=True):
+            if waiting and waiting_weight + weight > most:
+                yield self._of_files(waiting)
+                waiting, waiting_weight = [], 0
+            waiting.append(each)
+            waiting_weight += weight
+        if waiting:
+            yield self._of_files(waiting)
+
+    def run(self, tasks: Iterable[Task]) -> Generator[Part | OutOfMemoryError, None, None]:
+        coming, ahead = map(self._started, tasks), _TASKS_A_THREAD * self._threads
+        started = deque(islice(coming, ahead))
+        while started:
+            yield self._outcome(*started.popleft())
+            started.extend(islice(coming, 1))
+
+    def cut(self, part: Part, ranges: Sequence[tuple[int, int]]) -> list[Part]:
+        return [
+            Part(
+                list(map(self._alone, _between(part.handle, start, stop))),
+                stop - start,
+                part.nbytes * (stop - start) // max(part.rows, 1),
+            )
+            for start, stop in ranges
+        ]
+
+    def hold(self, table: pa.Table) -> Part:
+        """The rows go in tasks, which Dask can run again. Scattered ones die with a worker."""
+        rows, nbytes = table.num_rows, table.nbytes
+        if nbytes <= _MOST_INLINE_BYTES:
+            return Part([_whole(Batch.of(table), rows)], rows, nbytes)
+        step = max(1, rows * min(_MOST_SENT_BYTES, self.part_bytes) // nbytes)
+        chunks = (table.slice(start, step) for start in range(0, max(rows, 1), step))
+        pieces = [_whole(self._submit(tasks.keep, Batch.of(each)), len(each)) for each in chunks]
+        return Part(pieces, rows, nbytes)
+
+    def fetch(self, part: Part) -> pa.Table:
+        (piece,) = part.handle
+        return tasks.rows_of(piece.origin.result(), piece.checksum)
+
+    def close(self) -> None:
+        """A traceback may keep the parts alive, and must not keep the workers' memory with them."""
+        from distributed import fire_and_forget
+
+        for future in list(self._futures.values()):
+            future.release()
+        if self._client.status == "running":
+            fire_and_forget(self._on_each_worker(tasks.forget))
+
+    def _least_budget(self) -> int:
+        profiles = self._client.gather(self._on_each_worker(tasks.profile, tuple(self._settings)))
+        for each in profiles:
+            if each.edition != tasks.edition():
+                raise TargetError(
+                    f"collect: a worker has {each.edition}, and this process has "
+                    f"{tasks.edition()}. Install the same on every machine."
+                )
+        return int(min(each.budget for each in profiles))
+
+    def _on_each_worker(self, work: Callable[..., Any], *args: Any) -> list[Future]:
+        """Another worker stands in for one that has died. With none, Dask waits for the first."""
+        places = [{"workers": [each], "allow_other_workers": True} for each in self._addresses]
+        return [self._submit(work, *args, **place) for place in places or [{}]]
+
+    def _of_files(self, found: Sequence[io.Part]) -> Part:
+        pieces = [
+            piece
+            for each in found
+            for piece in (
+                self.hold(each.read()).handle if each.is_held else [_whole(each, each.rows)]
+            )
+        ]
+        return Part(pieces, sum(each.rows for each in found), sum(each.nbytes for each in found))
+
+    def _started(self, task: Task) -> tuple[Future, Future]:
+        futures: list[Future] = []
+
+        def stretch(piece: _Piece) -> tasks.Stretch:
+            origin = piece.origin
+            if not isinstance(origin, io.Part | Batch):
+                futures.append(origin)
+                origin = len(futures) - 1
+            return tasks.Stretch(origin, piece.start, piece.stop, piece.checksum)
+
+        inputs = {
+            given: [stretch(piece) for part in parts for piece in part.handle]
+            for given, parts in task.inputs.items()
+        }
+        order = tasks.Order(self._shipped(task.fragment), inputs, self._settings)
+        result = self._submit(tasks.compute, order, *futures)
+        return result, self._submit(tasks.report, result, priority=1)
+
+    def _outcome(self, result: Future, reported: Future) -> Part | OutOfMemoryError:
+        report: tasks.Report | OutOfMemoryError = reported.result()
+        if isinstance(report, OutOfMemoryError):
+            return report
+        self.warnings |= dict.fromkeys(report.warnings)
+        piece = _whole(result, report.rows, report.checksum)
+        return Part([piece], report.rows, report.nbytes, report.bucket_ends)
+
+    def _alone(self, piece: _Piece) -> _Piece:
+        """A result is cut where it lies, so that only the rows that are wanted travel."""
+        origin, start, stop, rows, checksum = piece
+        if isinstance(origin, io.Part | Batch) or stop - start == rows:
+            return piece
+        return _whole(self._submit(tasks.cut, start, stop, origin, checksum), stop - start)
+
+    def _submit(self, work: Callable[..., Any], *args: Any, **options: Any) -> Future:
+        key = f"gpuframe_{work.__name__}-{secrets.token_hex(16)}"
+        self._futures[key] = future = self._client.submit(work, *args, key=key, **options)
+        return future
+
+
+def _between(pieces: Sequence[_Piece], start: int, stop: int) -> list[_Piece]:
+    """At least one piece, which has the Arrow types even if it has no rows."""
+    found = []
+    for piece in pieces:
+        rows = piece.stop - piece.start
+        first, end = max(start, 0), min(stop, rows)
+        if first < end:
+            found.append(piece._replace(start=piece.start + first, stop=piece.start + end))
+        start, stop = start - rows, stop - rows
+    return found or [pieces[0]._replace(stop=pieces[0].start)]
