@@ -6,6 +6,7 @@ import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
+from itertools import chain, islice
 from typing import Any
 
 import pyarrow as pa
@@ -22,6 +23,7 @@ _PIECE_ROWS = 2**18
 
 _CODE_BYTES = 8
 """A row of text that comes as a code, and is given another."""
+_ESTIMATED_GROUPS = 100
 _FOOTER_KEPT_FROM_BYTES = 32 << 20
 
 _TIME_UNITS = {"milliseconds": "ms", "microseconds": "us", "nanoseconds": "ns"}
@@ -48,11 +50,13 @@ class ParquetSource(FileSource):
                 return Summary()
             return _summary(group.column(flat[name]), self.schema[name])
 
-        groups = {
-            number: group
-            for number, group in enumerate(map(metadata.row_group, range(metadata.num_row_groups)))
-            if request.is_wanted(partial(summary, group))
-        }
+        # Judging a thousand groups takes as long as decoding them on many cores, so an estimate
+        # takes a few, and a read judges later ones while earlier ones decode.
+        count = metadata.num_row_groups
+        stride = count // _ESTIMATED_GROUPS + 1 if request.is_estimate else 1
+        groups = {number: metadata.row_group(number) for number in range(0, count, stride)}
+        wanted = (pair for pair in groups.items() if request.is_wanted(partial(summary, pair[1])))
+        first = list(islice(wanted, pa.cpu_count()))
         leaves = positions_of(names, (path[0] for path in paths))
         texts = [flat[name] for name in names if name in flat and self.schema[name] == String]
         coded = [
@@ -64,11 +68,11 @@ class ParquetSource(FileSource):
         row_bytes = sum(filter(None, widths.values()))
 
         # Pieces are read side by side already, and more threads would starve the upload's.
-        is_one_of_few = len(groups) * len(self._files) < pa.cpu_count()
+        is_one_of_few = len(first) * len(self._files) < pa.cpu_count()
         columns = _Columns(leaves, coded, is_one_of_few, metadata)
         numbers: list[int] = []
         rows = nbytes = 0
-        for number, group in groups.items():
+        for number, group in chain(first, wanted):
             own = group.num_rows * row_bytes
             if request.most_bytes:
                 own += sum(_decoded_bytes(group.column(leaf)) for leaf in varying)
@@ -77,7 +81,7 @@ class ParquetSource(FileSource):
                 yield Piece(partial(columns.read, numbers), rows, nbytes)
                 numbers, rows, nbytes = [], 0, 0
             numbers.append(number)
-            rows, nbytes = rows + group.num_rows, nbytes + own
+            rows, nbytes = rows + stride * group.num_rows, nbytes + stride * own
         if numbers:
             yield Piece(partial(columns.read, numbers), rows, nbytes)
 

@@ -37,6 +37,8 @@ class Request(NamedTuple):
     is_wanted: Callable[[Summaries], bool]
     most_bytes: int | None
     """If this is given, pieces know their rows and bytes, can be pickled, and keep no handle."""
+    is_estimate: bool
+    """Whether only the sums of rows and bytes count, so that a few pieces may stand for all."""
 
 
 class FileSource(Source, ABC):
@@ -98,8 +100,7 @@ class FileSource(Source, ABC):
         self, names: Sequence[str], wanted: WantedRows = _ALL_ROWS, most_bytes: int = _PART_BYTES
     ) -> list[Part]:
         """At least the wanted rows, in order. No part is smaller than its format allows."""
-        constants = [self._fields[name].type for name in names if name not in self._stored]
-        constant_bytes = sum(fixed_bytes(each) or 1 for each in constants)
+        constant_bytes = self._constant_bytes(names)
         return [
             Part(
                 piece.rows,
@@ -112,8 +113,15 @@ class FileSource(Source, ABC):
         ]
 
     def size(self, names: Sequence[str], wanted: WantedRows = _ALL_ROWS) -> Size:
-        parts = self.parts(names, wanted)
-        return Size(sum(part.rows for part in parts), sum(part.nbytes for part in parts))
+        """About what `parts` would add up to."""
+        found = self._wanted_pieces(names, wanted, _PART_BYTES, is_estimate=wanted.limit is None)
+        pieces = [piece for _, piece, _ in found]
+        rows = sum(piece.rows or 0 for piece in pieces)
+        return Size(rows, sum(p.nbytes for p in pieces) + rows * self._constant_bytes(names))
+
+    def _constant_bytes(self, names: Sequence[str]) -> int:
+        constants = (self._fields[name].type for name in names if name not in self._stored)
+        return sum(fixed_bytes(each) or 1 for each in constants)
 
     def _require_same_columns(self, schema: pa.Schema) -> None:
         found = schema_of(schema)
@@ -126,7 +134,11 @@ class FileSource(Source, ABC):
                 )
 
     def _wanted_pieces(
-        self, names: Sequence[str], wanted: WantedRows, most_bytes: int | None
+        self,
+        names: Sequence[str],
+        wanted: WantedRows,
+        most_bytes: int | None,
+        is_estimate: bool = False,
     ) -> Iterator[tuple[Decoder, Piece, pa.NativeFile]]:
         stored_names = [name for name in names if name in self._stored]
         rows = 0
@@ -138,7 +150,7 @@ class FileSource(Source, ABC):
             with file.reading(self.format):
                 handle = file.open()
                 decoder = Decoder(file, self.format, tuple(names), constants, stamp_of(handle))
-                request = Request(file, handle, stored_names, is_wanted, most_bytes)
+                request = Request(file, handle, stored_names, is_wanted, most_bytes, is_estimate)
                 for piece in self._pieces(request):
                     yield decoder, piece, handle
                     rows += piece.rows or 0
