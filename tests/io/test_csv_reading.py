@@ -113,6 +113,7 @@ def test_gives_the_clean_table(content):
         ("a,,c\r\r\nx,y,z\r\r\n", [("x", "y", "z")]),
         ("# Exported today\na,b\nx,y\n", [("x", "y")]),
         ('a,b\nx,y\n"z",', [("x", "y"), ("z", None)]),
+        ("a,b\nNA,NA\n,\n1,x\n", [(None, None), (1, "x")]),
         ("a,b\n", []),
         ("a,b", []),
     ],

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -39,12 +40,19 @@ def split_rows(
     body: bytes, layout: Layout, options: CsvOptions, lines_above: int, rows_above: int
 ) -> pa.Table:
     """Whole rows, as a column for each of the layout's fields."""
+    import pyarrow.compute as pc
+
     if layout.is_padded:
         body = _without_padding(body, layout.separator, options.quote_char)
     if options.quote_char:
         _require_closed_quotes(body, layout.separator, options.quote_char, lines_above)
     table = _split(body, layout, options, lines_above, rows_above)
-    table = _without_blank_rows(table, body, layout.separator)
+    filler = f"[ \\t\\x{ord(layout.separator):02x}]"
+    if _blank_rows(table) is not None and occurs(body, f"(^|[\r\n]){filler}+([\r\n]|$)"):
+        # Rows of nothing but separators and spaces go. Rows that spell their nulls stay.
+        written = _split(body, layout, replace(options, null_values=[]), lines_above, rows_above)
+        if (blank := _blank_rows(written)) is not None:
+            table = table.filter(pc.invert(blank))
     return table.slice(0, options.n_rows if table.num_rows else None)
 
 
@@ -173,8 +181,8 @@ def _require_closed_quotes(body: bytes, separator: str, quote_char: str, lines_a
     )
 
 
-def _without_blank_rows(table: pa.Table, body: bytes, separator: str) -> pa.Table:
-    """Rows of nothing but separators and spaces go. Rows that spell their nulls stay."""
+def _blank_rows(table: pa.Table) -> pa.ChunkedArray | None:
+    """Which rows hold only nulls and spaces, if any do."""
     import pyarrow.compute as pc
 
     blank = None
@@ -182,8 +190,5 @@ def _without_blank_rows(table: pa.Table, body: bytes, separator: str) -> pa.Tabl
         own = pc.utf8_is_space(values).fill_null(True)
         blank = own if blank is None else pc.and_(blank, own)
         if not pc.any(blank).as_py():
-            return table
-    filler = f"[ \\t\\x{ord(separator):02x}]"
-    return (
-        table.filter(pc.invert(blank)) if occurs(body, f"(^|[\r\n]){filler}+([\r\n]|$)") else table
-    )
+            return None
+    return blank
