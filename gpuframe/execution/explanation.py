@@ -61,7 +61,7 @@ def _streamed(plan: Plan, optimize: bool, analyze: bool) -> dict[str, list[str]]
         "Plan": show_plan(best).splitlines(),
         "Streaming": [
             f"{sum(sizes.values()):,} bytes to read, with a budget of {budget:,}",
-            f"a batch takes {workers.part_bytes:,}, and a small side up to "
+            f"a batch takes {workers.scan_bytes:,} bytes, and a small side up to "
             f"{workers.broadcast_bytes:,}",
             *describe_splitting(best),
         ],

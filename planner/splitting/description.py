@@ -11,17 +11,20 @@ from planner.splitting.scans import simplified
 
 
 def describe_splitting(root: plans.Plan) -> list[str]:
-    """A line for each step, inputs first."""
+    """A line for each step but those that take each row by itself, inputs first."""
     lines = []
     for plan in inputs_first(root):
-        ways = [*_of_windows(plan), _of_step(plan)]
+        if not (ways := [*_of_windows(plan), *filter(None, [_of_step(plan)])]):
+            continue
         label = f" {plan.source.label}" if isinstance(plan, plans.Scan) else ""
         lines.append(f"{type(plan).__name__}{label}: {'; '.join(ways)}")
     return lines
 
 
-def _of_step(plan: plans.Plan) -> str:
+def _of_step(plan: plans.Plan) -> str | None:
     match plan:
+        case plans.Scan():
+            return "batch by batch"
         case plans.GroupBy() if has_two_phases(plan):
             return "partial results of each batch, merged"
         case plans.GroupBy() if plan.keys:
@@ -43,7 +46,7 @@ def _of_step(plan: plans.Plan) -> str:
             return "held on the host"
         case plans.Slice(offset=offset):
             return "stops once it has its rows" if offset >= 0 else "held on the host"
-    return "batch by batch"
+    return None
 
 
 def _of_windows(plan: plans.Plan) -> list[str]:

@@ -94,8 +94,10 @@ def test_groups_that_are_each_too_large():
 
 def test_histograms():
     rows = gf.from_arrow(TABLE).lazy()
-    counts, _ = np.histogram(TABLE["y"].to_numpy(), 12)
-    assert in_parts(rows.hist("y", bin_count=12))["count"].to_list() == counts.tolist()
+    ours = in_parts(rows.group_by("few").hist("y", bin_count=12).sort("few", "breakpoint"))
+    few, y = TABLE["few"].to_numpy(), TABLE["y"].to_numpy()
+    counts = [np.histogram(y[few == key], 12, (y.min(), y.max()))[0] for key in range(3)]
+    assert ours["count"].to_list() == np.concatenate(counts).tolist()
 
 
 @pytest.mark.parametrize("how", ["inner", "left", "right", "full", "semi", "anti"])

@@ -80,13 +80,13 @@ class LocalWorkers(Workers):
         self._runner.forget()
 
     def _gathered(self, batches: Iterable[pa.Table]) -> Iterator[Part]:
-        """Parts of `part_bytes`, whatever the sizes of a file's own pieces."""
+        """Parts of `scan_bytes`, whatever the sizes of a file's own pieces."""
         waiting: list[pa.Table] = []
         rows, nbytes = 0, 0.0
         for batch in filter(len, batches):
             width, start = batch.nbytes / batch.num_rows, 0
             while start < batch.num_rows:
-                room = self.part_bytes - nbytes - ROW_OVERHEAD * rows
+                room = self.scan_bytes - nbytes - ROW_OVERHEAD * rows
                 taken = min(max(int(room / (width + ROW_OVERHEAD)), 1), batch.num_rows - start)
                 waiting.append(batch.slice(start, taken))
                 start, rows, nbytes = start + taken, rows + taken, nbytes + width * taken

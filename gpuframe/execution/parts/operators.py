@@ -54,7 +54,9 @@ def _scan(plan: Scan, driver: Driver, ordered: bool, wanted: WantedRows | None =
         with closing(workers.scan(source, names, wanted or WantedRows())) as parts:
             for part in parts:
                 is_empty = False
-                yield from Held(workers, given, [part]).jobs()
+                held = Held(workers, given, [part])
+                is_large = part.weight > 1.5 * workers.scan_bytes
+                yield from held.jobs() if is_large else [held.job(0, held.rows)]
         if is_empty:
             yield Job(given.scan, {given: []})
     else:

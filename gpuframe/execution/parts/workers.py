@@ -62,6 +62,12 @@ class Workers(ABC):
     gathers: bool
     """Whether an operation that cannot be split is tried on all of its rows, or refused."""
 
+    @property
+    def scan_bytes(self) -> int:
+        """The `weight` of a part that is read from files. Arrow's types are wide, and the first
+        steps of a query mostly drop rows, so these need less room than others of their weight."""
+        return 2 * self.part_bytes
+
     @abstractmethod
     def scan(
         self, source: FileSource, names: Sequence[str], wanted: WantedRows
