@@ -74,7 +74,7 @@ class ClusterWorkers(Workers):
         found = source.parts(names, wanted, min(self.part_bytes, _LEAST_SHARED_BYTES))
         weights = [each.nbytes + ROW_OVERHEAD * each.rows for each in found]
         even_share = sum(weights) // (_TASKS_A_THREAD * self._threads)
-        most = min(self.part_bytes, max(even_share, _LEAST_SHARED_BYTES))
+        most = min(self.scan_bytes, max(even_share, _LEAST_SHARED_BYTES))
         waiting: list[io.Part] = []
         waiting_weight = 0
         for each, weight in zip(found, weights, strict=True):
