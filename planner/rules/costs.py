@@ -6,6 +6,10 @@ only for the rows that have survived so far. Everything else starts another pipe
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
 from planner.estimates import estimate_rows
 from planner.estimates.joins import Side, match_keys
 from planner.estimates.plans import estimate_of
@@ -30,6 +34,21 @@ _TEXT_SEARCHES = ("like", "contains", "starts_with", "ends_with")
 _ALWAYS_DENSE = 1 << 27
 """The bitmap of a key range up to this size stays in the GPU's cache."""
 _DENSE_SLOTS_PER_ROW = 16
+
+_THROUGH_HOST = 500.0
+"""Decoding a value and uploading it, or taking it to the host and back: about a nanosecond."""
+
+_moving: ContextVar[float] = ContextVar("moving", default=0.0)
+
+
+@contextmanager
+def in_parts() -> Iterator[None]:
+    """Costs for a plan that runs in parts, where all that is read or kept crosses the bus."""
+    token = _moving.set(_THROUGH_HOST)
+    try:
+        yield
+    finally:
+        _moving.reset(token)
 
 
 def join_cost(left: Side, right: Side, how: JoinKind, *, has_condition: bool, stored: int) -> float:
@@ -58,6 +77,7 @@ def probe_cost(built: Side) -> float:
 
 def build_cost(built: Side) -> float:
     per_row = _BUILD_ROW if _is_dense(built) else _BUILD_ROW + _HASHED_PROBE
+    per_row += _moving.get() * len(built.estimate.columns)
     return PIPELINE + built.estimate.rows * per_row
 
 
@@ -68,7 +88,7 @@ def grouping_cost(plan: GroupBy) -> float:
 
 def storing_cost(plan: Plan) -> float:
     """The cost of writing out a result so that it can be read again."""
-    return PIPELINE + estimate_rows(plan) * len(plan.schema) * _STORED_VALUE
+    return PIPELINE + estimate_rows(plan) * len(plan.schema) * (_STORED_VALUE + _moving.get())
 
 
 def scanning_cost(plan: Plan) -> float:
@@ -80,7 +100,7 @@ def scanning_cost(plan: Plan) -> float:
             costs = sorted(term_cost(term, plan.input) for term in conjuncts(plan.predicate))
             cost += estimate_rows(plan.input) * sum(c / 2**i for i, c in enumerate(costs))
         plan = plan.input
-    return cost + estimate_rows(plan)
+    return cost + estimate_rows(plan) * (1 + len(plan.schema) * _moving.get())
 
 
 def term_cost(term: Expr, source: Plan) -> float:

@@ -12,6 +12,7 @@ from gpuframe.io import FileSource
 from gpuframe.targets.base import Target
 from planner import rules
 from planner.plan import Join, Plan, walk_plan
+from planner.rules import costs
 from planner.source import Layout, StoredSource
 
 _MOST_SAMPLED_ROWS = 1 << 14
@@ -49,7 +50,8 @@ def optimized(plan: Plan, target: Target) -> Plan:
         )
         for (source, names), (rows, total) in zip(files.items(), ends, strict=True)
     }
-    best = rules.optimize(with_sources(plan, samples))
+    with costs.in_parts():
+        best = rules.optimize(with_sources(plan, samples))
     return with_sources(best, {sample: source for source, sample in samples.items()})
 
 
