@@ -20,6 +20,7 @@ SUITES = {
     "tpch": "the 22 TPC-H queries, beside DuckDB",
     "windows": "windows within groups, beside Polars",
     "files": "scans of Parquet and Arrow IPC files, beside pyarrow",
+    "streaming": "TPC-H Q1, Q3 and Q6 from Parquet under a memory limit, beside pyarrow's read",
     "regression": "least squares for a frame and for many groups, beside CuPy and a NumPy loop",
     "workloads": "analysts' queries on flights, ticks, a panel and clicks, beside Polars",
     "h2o": "the H2O db-benchmark's group-by and join questions, beside DuckDB",

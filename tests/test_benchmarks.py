@@ -122,6 +122,7 @@ def test_failing_job_is_reported_and_the_rest_run(monkeypatch, tmp_path, capsys)
         "files --rows 1e5",
         "h2o --rows 2e5",
         "regression --rows 1e5",
+        "streaming --scale 0.1",
         "tpch --scale 0.01 --queries 1 3 11 18",
         "workloads --scale 2 --jobs flights_data* ticks_asof*",
     ],

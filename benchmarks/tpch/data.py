@@ -5,6 +5,7 @@ from __future__ import annotations
 import shutil
 import subprocess
 import sys
+from collections.abc import Sequence
 from decimal import Decimal
 from pathlib import Path
 
@@ -17,13 +18,17 @@ QUERIES = range(1, 23)
 _Q11_FRACTION = "0.0001"
 
 
-def write_parquet(scale: float, folder: str | Path) -> dict[str, Path]:
+def write_parquet(
+    scale: float, folder: str | Path, tables: Sequence[str] = TABLES
+) -> dict[str, Path]:
     """A file for each table, somewhere under `folder`. Files that are there already are kept."""
     home = Path(folder) / f"tpch-{scale:g}"
-    files = {name: home / f"{name}.parquet" for name in TABLES}
-    if not all(file.exists() for file in files.values()):
+    files = {name: home / f"{name}.parquet" for name in tables}
+    if missing := [name for name, file in files.items() if not file.exists()]:
         options = ["--scale-factor", str(scale), "--output-dir", str(home), "--quiet"]
-        subprocess.run([_generator(), "parquet", *options], check=True)
+        subprocess.run(
+            [_generator(), "parquet", "--tables", ",".join(missing), *options], check=True
+        )
     return files
 
 

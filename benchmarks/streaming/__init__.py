@@ -1,0 +1,1 @@
+"""TPC-H from Parquet files that are larger than the memory limit."""
