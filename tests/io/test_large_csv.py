@@ -137,9 +137,19 @@ def random_file(chance):
     header = ["k", *"abc"[: len(columns)]]
     rows = [[f"k{n}", *map(chance.choice, columns)] for n in range(chance.randint(0, 14))]
     options = chance.choice(
-        [{}, {}, {"n_rows": 5}, {"skip_rows_after_header": 3}, {"schema_overrides": {"a": float}}]
+        [
+            {},
+            {},
+            {},
+            {"n_rows": 5},
+            {"skip_rows_after_header": 3},
+            {"null_values": ["1", "n/a"]},
+            {"schema_overrides": {"a": float}},
+        ]
     )
     tail = chance.choice(["", "", separator.strip()])
+    if chance.random() < 0.2:
+        rows.insert(chance.randint(0, len(rows)), chance.choice([[""] * len(header), [" "]]))
     content = "".join(separator.join(row) + tail + end for row in [header, *rows])
     return content, {"separator": separator.strip(), "skip_rows": 0, **options}
 

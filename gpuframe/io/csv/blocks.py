@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import pyarrow as pa
 
 from gpuframe.io.csv.decoding import line_at
-from gpuframe.io.csv.fields import field_pattern, split_rows
+from gpuframe.io.csv.fields import field_pattern, parsed, split_rows
 from gpuframe.io.csv.layout import Layout, find_layout, shows_layout
 from gpuframe.io.csv.options import CsvOptions
 from gpuframe.io.csv.patterns import occurs
@@ -37,8 +38,16 @@ class Block(NamedTuple):
     lines_above: int
     rows_above: int
 
-    def fields(self, handle: pa.OSFile) -> pa.Table:
-        return self.split(open_text(handle, self.dialect.encoding).read(self.start, self.nbytes))
+    def fields(self, handle: pa.OSFile, columns: Sequence[int], rows: int) -> pa.Table:
+        """Some columns of a block in which `split` has found so many rows."""
+        body = open_text(handle, self.dialect.encoding).read(self.start, self.nbytes)
+        if not self.dialect.layout.is_padded:
+            # Its checks have passed, so unless it left rows out, pyarrow alone gives the same.
+            with contextlib.suppress(pa.ArrowInvalid):
+                table = parsed(body, self.dialect.layout, self.options, columns=columns)
+                if table.num_rows == rows:
+                    return table
+        return self.split(body).select(columns)
 
     def split(self, body: bytes) -> pa.Table:
         layout = self.dialect.layout

@@ -6,6 +6,7 @@ whole column would. A block is read with them in front of it, and so as the whol
 
 from __future__ import annotations
 
+import contextlib
 from bisect import bisect_left
 from collections.abc import Hashable
 from typing import NamedTuple
@@ -50,6 +51,10 @@ class Verdict(NamedTuple):
     def values(self, texts: pa.ChunkedArray) -> pa.ChunkedArray:
         if self.is_as_written:
             return texts
+        if self._allows_plain_cast():
+            with contextlib.suppress(pa.ArrowInvalid):
+                texts[:SAMPLE_ROWS].cast(self.field.type)  # A cast that fails is slow at every row.
+                return texts.cast(self.field.type)
         both = _behind(self.witnesses, texts)
         readings = self.reader.readings(both)
         if (inferred := readings.values.get(self.convention)) is not None:
@@ -57,6 +62,12 @@ class Verdict(NamedTuple):
             if values.type == self.field.type:
                 return values[len(self.witnesses) :]
         raise _unsettled(self.reader.name)
+
+    def _allows_plain_cast(self) -> bool:
+        """Every field is known to fit, and whatever pyarrow then accepts it reads as we do."""
+        options = self.reader.options
+        is_told = options.null_values is not None or self.reader.name in options.schema_overrides
+        return not (is_told or self.convention or pa.types.is_large_string(self.field.type))
 
 
 class Evidence:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -90,45 +90,58 @@ def field_pattern(separator: str, quote_char: str, is_padded: bool = False) -> s
     return f"{' *' * is_padded}(?:{quoted}|[^{quote}{ends}{space}][^{ends}]*|)"
 
 
-def _split(
-    body: bytes, layout: Layout, options: CsvOptions, lines_above: int, rows_above: int
+def parsed(
+    body: bytes,
+    layout: Layout,
+    options: CsvOptions,
+    *,
+    columns: Sequence[int] = (),
+    block: int = _BLOCK_BYTES,
+    on_ragged: Callable[[Any], str] | None = None,
 ) -> pa.Table:
+    """What pyarrow makes of the rows, unchecked. With no `columns`, all of them."""
     from pyarrow import csv
 
-    names = [str(at) for at in range(len(layout.names))]
-    schema = pa.schema(dict.fromkeys(names, pa.large_string()))
-
-    def read(block: int, on_ragged: Callable[[Any], str] | None = None) -> pa.Table:
-        return csv.read_csv(
-            pa.BufferReader(body),
-            csv.ReadOptions(
-                column_names=names,
-                skip_rows_after_names=options.skip_rows_after_header,
-                block_size=block,
-                use_threads=on_ragged is None,
-            ),
-            csv.ParseOptions(
-                delimiter=layout.separator,
-                quote_char=options.quote_char or False,
-                newlines_in_values=True,
-                invalid_row_handler=on_ragged,
-            ),
-            csv.ConvertOptions(
-                column_types=schema,
-                check_utf8=False,
-                null_values=options.nulls,
-                strings_can_be_null=True,
-                quoted_strings_can_be_null=False,
-            ),
-        )
-
-    if not body or body.isspace():
-        return schema.empty_table()
     if not body.endswith(b"\n"):
         # pyarrow could not skip the last row, and would take its empty last field for quoted.
         body += b"\n"
+    schema = _schema(layout)
+    return csv.read_csv(
+        pa.BufferReader(body),
+        csv.ReadOptions(
+            column_names=schema.names,
+            skip_rows_after_names=options.skip_rows_after_header,
+            block_size=block,
+            use_threads=on_ragged is None,
+        ),
+        csv.ParseOptions(
+            delimiter=layout.separator,
+            quote_char=options.quote_char or False,
+            newlines_in_values=True,
+            invalid_row_handler=on_ragged,
+        ),
+        csv.ConvertOptions(
+            column_types=schema,
+            include_columns=list(map(str, columns)),
+            check_utf8=False,
+            null_values=options.nulls,
+            strings_can_be_null=True,
+            quoted_strings_can_be_null=False,
+        ),
+    )
+
+
+def _schema(layout: Layout) -> pa.Schema:
+    return pa.schema((str(at), pa.large_string()) for at in range(len(layout.names)))
+
+
+def _split(
+    body: bytes, layout: Layout, options: CsvOptions, lines_above: int, rows_above: int
+) -> pa.Table:
+    if not body or body.isspace():
+        return _schema(layout).empty_table()
     try:
-        return read(_BLOCK_BYTES)
+        return parsed(body, layout, options)
     except pa.ArrowInvalid:
         pass  # A ragged row, or one longer than a block. Only a lone thread numbers the rows.
     ragged: list[tuple[Any, int]] = []
@@ -144,7 +157,8 @@ def _split(
         return "skip"
 
     try:
-        return read(min(len(body) + 1, _LARGEST_BLOCK), on_ragged)
+        block = min(len(body) + 2, _LARGEST_BLOCK)
+        return parsed(body, layout, options, block=block, on_ragged=on_ragged)
     except pa.ArrowInvalid:
         if not ragged:
             raise

@@ -48,7 +48,7 @@ class Survey:
         while stale := [each for each in blocks if self._unheard(each)]:
             for each in stale:
                 with each.file.reading("CSV"):
-                    self._hear(each, each.block.fields(each.file.open()))
+                    self._hear(each, each.block.fields(each.file.open(), each.positions, each.rows))
 
     @property
     def names(self) -> list[str]:
@@ -82,7 +82,7 @@ class Survey:
                 for at, width in widths.items()
             )
             wanted = [(each.positions[at], self._verdicts[at]) for at in columns]
-            yield Piece(partial(_read, each.block, wanted), each.rows, nbytes)
+            yield Piece(partial(_read, each.block, each.rows, wanted), each.rows, nbytes)
 
     def _survey(self, file: Input, is_last: bool) -> Iterator[_Surveyed]:
         options, handle, is_first = self._options, file.open(), file is self._first_file
@@ -101,7 +101,7 @@ class Survey:
                 filled |= {at for at, own in enumerate(fields.columns) if own.null_count < rows}
                 text_bytes = [max(0, fields.column(at).nbytes - 8 * rows) for at in positions]
                 yield (surveyed := _Surveyed(file, block, positions, rows, text_bytes))
-                self._hear(surveyed, fields)
+                self._hear(surveyed, fields.select(positions))
                 for evidence, at in zip(self._columns, positions, strict=True):
                     evidence.note_ends(fields.column(at), self._rows)
                 self._rows += rows
@@ -117,15 +117,18 @@ class Survey:
     def _hear(self, surveyed: _Surveyed, fields: pa.Table) -> None:
         def hear(at: int) -> None:
             evidence = self._columns[at]
-            evidence.hear(fields.column(surveyed.positions[at]), surveyed.block.rows_above)
+            evidence.hear(fields.column(at), surveyed.block.rows_above)
             surveyed.heard_with[at] = len(evidence.witnesses)
 
         list(in_parallel(hear, self._unheard(surveyed)))
 
 
-def _read(block: Block, columns: Sequence[tuple[int, Verdict]], handle: pa.OSFile) -> pa.Table:
-    fields = block.fields(handle)
+def _read(
+    block: Block, rows: int, columns: Sequence[tuple[int, Verdict]], handle: pa.OSFile
+) -> pa.Table:
     if not columns:
-        return fields.select([])
-    values = [verdict.values(fields.column(at)) for at, verdict in columns]
-    return pa.table(values, names=[verdict.field.name for _, verdict in columns])
+        return pa.table({"": pa.nulls(rows)}).select([])
+    positions, verdicts = zip(*columns, strict=True)
+    fields = block.fields(handle, positions, rows)
+    values = list(map(Verdict.values, verdicts, fields.columns))
+    return pa.table(values, names=[each.field.name for each in verdicts])
