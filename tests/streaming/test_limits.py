@@ -20,6 +20,8 @@ pytestmark = [pytest.mark.long, pytest.mark.parametrize("times", [1, 10])]
 SCALE = 0.03
 ROWS = 200_000
 
+arrow_tables = cache(generate)
+
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
@@ -43,7 +45,7 @@ def test_tpch(number, times, folder):
     text = query_text(number, scale)
     with limited(limit):
         gf.sql(text, **scans).sink_parquet(folder / "result.parquet")
-    theirs = duckdb_result(text, **generate(scale, folder))
+    theirs = duckdb_result(text, **arrow_tables(scale, folder))
     assert_matches(pq.read_table(folder / "result.parquet"), theirs, rtol=1e-12, check_types=False)
 
 

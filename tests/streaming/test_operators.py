@@ -247,3 +247,54 @@ def test_frames_without_a_limit(window):
     text = f"SELECT id, {window} AS w FROM t"
     ours = in_parts(gf.sql(text, t=gf.from_arrow(TABLE)))
     assert_matches(ours, duckdb_result(text, t=TABLE), ordered=False, rtol=1e-9, check_types=False)
+
+
+def test_rows_without_columns_are_counted():
+    def query(lib, left, right):
+        return left.head(1200).join(right.head(1100), how="cross").select(lib.len())
+
+    check(query, TABLE, OTHER, broadcast_bytes=0)
+
+
+def test_parts_that_are_all_empty():
+    def query(lib, frame):
+        rows = frame.filter(lib.col("y") > 99).select(lib.col("x").cum_sum().shift(), "y")
+        return rows.sort("y").select(lib.col("x").sum(), lib.col("y").var(), lib.len())
+
+    check(query)
+
+
+def test_float_keys_meet_whatever_their_bits():
+    keys = np.random.default_rng(4).integers(0, 900, 3000) / 2
+    keys[::7], keys[1::7], keys[2::7], keys[3::7] = 0.0, -0.0, np.nan, -np.nan
+    check(windows_of(lambda n, x: n.cum_count().over("x")), pa.table({"n": TABLE["n"], "x": keys}))
+
+
+def test_lists_and_categories_and_foreign_types_ride_along():
+    ids = TABLE["id"].to_pylist()
+    table = pa.table(
+        {
+            "id": ids,
+            "kind": TABLE["name"].dictionary_encode(),
+            "items": [[number, 1] for number in ids],
+            "blob": [str(number).encode() for number in ids],
+        }
+    )
+    ours = in_parts(gf.from_arrow(table).lazy().sort("id"))
+    assert_matches(ours, table.sort_by("id"), check_types=False)
+
+
+def test_ewm_by_time():
+    def query(lib, frame):
+        rows = frame.select(lib.col("id").cast(lib.Datetime("us")), "x")
+        return rows.sort("id").select(lib.col("x").ewm_mean_by("id", half_life="700us"))
+
+    check(query)
+
+
+def test_a_window_as_a_key_and_within_its_groups():
+    def query(lib, frame):
+        running = lib.col("few").cum_max()
+        return frame.group_by(running.alias("key")).agg(running.sum())
+
+    check(query, ordered=False)

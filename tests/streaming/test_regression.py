@@ -86,3 +86,14 @@ def test_residuals_and_rolling_fits():
         for end in ends
     ]
     assert_allclose(ours["near"].to_list()[49:], near, atol=1e-8)
+
+
+def test_robust_errors_of_groups_that_are_each_too_large():
+    xs, y = random_problem(3000, 2)
+    keys = np.arange(3000) % 2
+    frame, names = grouped_frame(xs, y, keys)
+    fit = frame.lazy().ols("y", names, by="k", cov="HC1")
+    ours = pl.from_arrow(in_parts(fit.coefficients, most_rows=900).to_arrow())
+    for key in (0, 1):
+        theirs = sm.OLS(y[keys == key], with_ones(xs[keys == key])).fit(cov_type="HC1")
+        assert_allclose(ours.filter(k=key)["std_error"], theirs.bse, rtol=1e-9)

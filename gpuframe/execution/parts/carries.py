@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Iterator
 from functools import partial
-from itertools import tee
 
 import pyarrow as pa
 
@@ -43,9 +43,15 @@ class Carrying:
 
     def _in_scan_order(self, pieces: Iterator[Held], carries: list[pa.Table]) -> Iterator[Job]:
         scheduler, workers = self._driver.scheduler, self._driver.workers
-        pieces, again = tee(pieces)
-        summarised = scheduler.grouped_results(map(self._summary_job, again))
-        for held, summaries in zip(pieces, summarised, strict=True):
+        waiting: deque[Held] = deque()
+
+        def summary_jobs() -> Iterator[Job]:
+            for piece in pieces:
+                waiting.append(piece)
+                yield self._summary_job(piece)
+
+        for summaries in scheduler.grouped_results(summary_jobs()):
+            held = waiting.popleft()
             inputs = {self._source: held.parts, self._carries: list(map(workers.hold, carries))}
             yield Job(self._plan, inputs, partial(self._halved, held, carries))
             own = list(map(workers.fetch, summaries))

@@ -60,24 +60,17 @@ class ByKey:
     """Takes each input's `Held` rows, if a single key has more than fit."""
     given: Inputs = field(default_factory=dict)
     """What else the step reads."""
-    _sources: list[Placeholder] = field(default_factory=list)
 
     def jobs(self, *inputs: Jobs) -> Jobs:
         sources, sides = zip(*map(source_for, inputs), strict=True)
-        self._sources = list(sources)
+        self._sources = sources
         self._plan = self.step(*(source.scan for source in sources))
         yield from self._dealt(sides, 0, self.driver.workers.part_bytes)
 
     def _dealt(self, inputs: Sequence[Jobs], seed: int, most_bytes: int) -> Iterator[Job]:
         scheduler, workers = self.driver.scheduler, self.driver.workers
-        sides = [
-            list(
-                scheduler.results(
-                    scheduler.then(jobs, partial(by_hash, keys=keys, seed=seed)), BUCKETS
-                )
-            )
-            for jobs, keys in zip(inputs, self.keys, strict=True)
-        ]
+        deals = [partial(by_hash, keys=keys, seed=seed) for keys in self.keys]
+        sides = [list(scheduler.results(j, BUCKETS)) for j in map(scheduler.then, inputs, deals)]
         edges = bucket_edges([part for side in sides for part in side], most_bytes)
         runs = [regrouped(workers, *pair, edges) for pair in zip(self._sources, sides, strict=True)]
         del sides
