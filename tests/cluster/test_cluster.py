@@ -54,6 +54,7 @@ def test_a_cumulative_carries_from_worker_to_worker(client, table):
     assert_matches(ours, pl.from_arrow(arrow).select(pl.col("units").cum_sum()))
 
 
+@pytest.mark.long
 def test_a_frame_in_memory_and_a_users_function_travel(client, tmp_path):
     arrow, step = trades(tmp_path)[0].select(["units"]), 3
     stepped = gf.udf(returns=gf.Int64)(lambda n: n * step + 1)("units")

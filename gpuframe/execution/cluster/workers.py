@@ -119,12 +119,12 @@ class ClusterWorkers(Workers):
 
     def close(self) -> None:
         """A traceback may keep the parts alive, and must not keep the workers' memory with them."""
-        from distributed import fire_and_forget
-
         for future in list(self._futures.values()):
             future.release()
         if self._client.status == "running":
-            fire_and_forget(self._on_each_worker(tasks.forget))
+            # Dask's fire_and_forget keeps a task for good if it ends before the scheduler is told.
+            for future in self._on_each_worker(tasks.forget):
+                future.add_done_callback(lambda done: done.release())
 
     def _least_budget(self) -> int:
         profiles = self._client.gather(self._on_each_worker(tasks.profile, tuple(self._settings)))
