@@ -23,11 +23,10 @@ _WORKING_ROOM = 2
 
 
 def bytes_to_read(plan: Plan) -> dict[FileSource, int]:
-    """No predicate counts: a file's statistics are slow to read, and streaming skips as much."""
     plan = prune_columns(plan)
     wanted = wanted_rows(plan)
     return {
-        source: source.size(names, WantedRows(limit=wanted.get(source, WantedRows()).limit)).nbytes
+        source: source.size(names, wanted.get(source, WantedRows())).nbytes
         for source, names in columns_read(plan).items()
         if isinstance(source, FileSource)
     }

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from gpuframe.columns import Table, arrow_type_of, passengers, table_to_arrow
-from gpuframe.columns.upload import upload_batches
+from gpuframe.columns.upload import keeps_host_memory, upload_batches
 from gpuframe.execution.parts.templates import Template
 from gpuframe.execution.parts.workers import Fragment
 from gpuframe.execution.pipelines import WrongGuessError
@@ -25,6 +25,7 @@ from planner.values import Count
 
 Inputs = Mapping[Placeholder, Sequence[pa.Table]]
 
+_CRUMB_ROWS = 4096
 _MOST_FRAGMENTS = 6
 """Fragments take turns where one streams its results into the next."""
 _BYTES_A_SPARE_SLOT = 2048
@@ -153,7 +154,19 @@ def _selected(
         whole = batches[0].schema if batches else computed
     places = list(map(list(given.schema).index, names))
     schema = pa.schema([whole.field(place) for place in places], whole.metadata)
-    return schema, [batch.select(places) for batch in batches if batch.num_rows]
+    return schema, [batch.select(places) for batch in _without_crumbs(batches) if batch.num_rows]
+
+
+def _without_crumbs(batches: Sequence[pa.Table]) -> Sequence[pa.Table]:
+    """A shuffle gives a slice of every part. Small ones cost less to copy than to upload singly."""
+    if len(batches) < 2 or sum(map(len, batches)) > _CRUMB_ROWS * len(batches):
+        return batches
+    schema = batches[0].schema
+    if not schema.names or any(map(keeps_host_memory, schema.types)):
+        return batches
+    if not all(batch.schema.equals(schema) for batch in batches):
+        return batches
+    return [pa.concat_tables(batches).combine_chunks()]
 
 
 def _uploaded(
