@@ -298,3 +298,9 @@ def test_a_window_as_a_key_and_within_its_groups():
         return frame.group_by(running.alias("key")).agg(running.sum())
 
     check(query, ordered=False)
+
+
+def test_a_users_scan_is_carried():
+    rows = gf.from_arrow(TABLE).lazy()
+    ours = in_parts(rows.select(gf.col("id").accumulate(lambda a, b: a ^ b)), gathers=False)
+    assert ours["id"].to_list() == np.bitwise_xor.accumulate(TABLE["id"].to_numpy()).tolist()
