@@ -12,12 +12,13 @@ from gpuframe.columns.dictionary import TextDictionary
 from gpuframe.columns.movement import common_field
 from gpuframe.execution.pipelines import PreparedPipeline
 from gpuframe.execution.run import Run, data_of
-from gpuframe.execution.stages import generic_functions, run_stage, slots_of
+from gpuframe.execution.stages import describe_stage, generic_functions, run_stage, slots_of
 from gpuframe.notices import warn
 from gpuframe.targets.base import Buffer, Target, generic_kernel
+from planner.errors import OutOfMemoryError
 from planner.lowering import Program
 from planner.lowering.program import Pipeline
-from planner.values import Slot
+from planner.values import Count, Slot
 
 StageRunner = Callable[["PreparedProgram", int, Run], None]
 """Runs the stage of a given number, and watches it."""
@@ -52,27 +53,42 @@ class PreparedProgram:
             else:
                 yield from map(generic_kernel, generic_functions(stage))
 
-    def run(self, tables: Mapping[int, Table], runner: StageRunner | None = None) -> Table:
-        """`tables` has each source by its serial."""
+    def run(
+        self,
+        tables: Mapping[int, Table],
+        runner: StageRunner | None = None,
+        counts: Mapping[Count, int] | None = None,
+    ) -> Table:
+        """`tables` has each source by its serial, and `counts` the rows of any that are batches."""
         if self._has_run:
-            return self._run(tables, runner)
+            return self._run(tables, runner, counts)
         with self.target.compiling_ahead(self.kernel_texts()):
-            result = self._run(tables, runner)
+            result = self._run(tables, runner, counts)
         self._has_run = True
         return result
 
-    def _run(self, tables: Mapping[int, Table], runner: StageRunner | None) -> Table:
+    def _run(
+        self,
+        tables: Mapping[int, Table],
+        runner: StageRunner | None,
+        counts: Mapping[Count, int] | None,
+    ) -> Table:
         program = self.program
         inputs = {
             slot: tables[serial].columns[name] for slot, (serial, name) in program.inputs.items()
         }
         run = Run(self.target, dict(inputs), dict(program.constants))
+        if counts:
+            run.counts.update(counts)
         try:
             for number, stage in enumerate(self.stages):
-                if runner is None:
-                    stage(run)
-                else:
-                    runner(self, number, run)
+                try:
+                    if runner is None:
+                        stage(run)
+                    else:
+                        runner(self, number, run)
+                except OutOfMemoryError as error:
+                    raise self._with_step(number, error) from None
                 for slot in self._spent.get(number, ()):
                     del run.columns[slot]
             run.heaps += [data_of(run.columns[slot]) for slot in program.heaps]
@@ -86,6 +102,15 @@ class PreparedProgram:
         for message in dict.fromkeys(run.warnings):
             warn(message)
         return Table(self.target, columns, run.size(program.rows), _metadata(*tables.values()))
+
+    def _with_step(self, number: int, error: OutOfMemoryError) -> OutOfMemoryError:
+        """Without the traceback, whose frames hold the stage's buffers."""
+        stage = self.program.stages[number]
+        step = " -> ".join(stage.story) if isinstance(stage, Pipeline) else describe_stage(stage)
+        error.__traceback__ = error.__context__ = None
+        if step in str(error):
+            return OutOfMemoryError(str(error))
+        return OutOfMemoryError(f"A step does not fit on {self.target.name}: {step}. {error}")
 
     def _finished(
         self, run: Run, slot: Slot, inputs: Mapping[Slot, Column], tables: Mapping[int, Table]

@@ -9,7 +9,7 @@ from gpuframe.columns.lists import upload_lists
 from gpuframe.execution.dealing import deal
 from gpuframe.execution.host_work import announce, describe_host_work, run_on_host
 from gpuframe.execution.regression import solve
-from gpuframe.execution.regression_groups import fit_groups
+from gpuframe.execution.regression_groups import fit_groups, merge_fits
 from gpuframe.execution.regression_rolling import fit_windows
 from gpuframe.execution.run import Run, data_of
 from gpuframe.execution.sorting import argsort, rank_text
@@ -24,6 +24,7 @@ from planner.lowering.program import (
     FitGroups,
     FitWindows,
     Launch,
+    MergeFits,
     RankText,
     ReadLast,
     Solve,
@@ -37,6 +38,26 @@ _PICKED_ON_HOST = (
     "A column of type {} has no kernels, so its rows are picked on the host. "
     "Drop the column first if the result does not need it."
 )
+
+
+LIBRARY_STEPS = {
+    Take: "copy rows of a column",
+    Concatenate: "concatenate a column",
+    Argsort: "sort the keys",
+    Deal: "partition by a digit of the group number",
+    RankText: "rank text",
+    OnHost: "compute on the host",
+    FitGroups: "gather, sum and solve each group",
+    MergeFits: "add up and solve the sums of parts",
+    FitWindows: "sum and solve each window",
+    Solve: "solve for the coefficients",
+}
+
+
+def describe_stage(stage: Stage) -> str:
+    if isinstance(stage, Launch):
+        return stage.function
+    return LIBRARY_STEPS.get(type(stage), "read back a size")
 
 
 def run_stage(stage: Stage, run: Run) -> None:
@@ -83,6 +104,8 @@ def run_stage(stage: Stage, run: Run) -> None:
             solve(stage, run)
         case FitGroups():
             fit_groups(stage, run)
+        case MergeFits():
+            merge_fits(stage, run)
         case FitWindows():
             fit_windows(stage, run)
         case Deal():

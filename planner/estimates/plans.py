@@ -16,8 +16,10 @@ from planner.plan import (
     Gather,
     GroupBy,
     Join,
+    MergedFits,
     Plan,
     Project,
+    Pulls,
     Regression,
     Repeat,
     Rows,
@@ -60,6 +62,10 @@ def _estimate(plan: Plan, inputs: list[Estimate]) -> Estimate:
         case Regression(model=model, keys=keys):
             groups = inputs[0].distinct([values_of(expr, inputs[0]) for _, expr in keys])
             return _opaque(plan, len(model.terms) * (round(groups) if keys else 1))
+        case MergedFits(model=model):
+            return _opaque(plan, len(model.terms) * round(inputs[1].rows))
+        case Pulls():
+            return _opaque(plan, 1)
         case Project(outputs=outputs):
             return inputs[0]._replace(columns={n: values_of(e, inputs[0]) for n, e in outputs})
         case Filter(predicate=predicate):

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from gpuframe.io.csv.decoding import as_utf8, line_at
+from gpuframe.io.csv.decoding import DOS_END, as_utf8, line_at
 from gpuframe.io.csv.layout import Layout, find_layout
 from gpuframe.io.csv.options import CsvOptions
 from gpuframe.io.csv.patterns import occurs
-from gpuframe.io.files import UnclearFileError
+from gpuframe.io.files import Input, UnclearFileError
 
 _BLOCK_BYTES = 4 << 20
 _LARGEST_BLOCK = 2**31 - 1
@@ -25,64 +26,122 @@ class Fields(NamedTuple):
 
 
 def read_fields(content: bytes, options: CsvOptions) -> Fields:
-    content = as_utf8(content, options.encoding).removesuffix(b"\x1a")  # DOS's end of file
+    content = as_utf8(content, options.encoding).removesuffix(DOS_END)
     layout = find_layout(content, options)
     lines_above = line_at(content, layout.start) - 1
     body = content[layout.start :]
     del content
+    table = split_rows(body, layout, options, lines_above, 0)
+    names = column_names(layout, options, lambda at: table.column(at).null_count < len(table))
+    return Fields(table.select(range(len(names))).rename_columns(names), layout.separator)
+
+
+def split_rows(
+    body: bytes, layout: Layout, options: CsvOptions, lines_above: int, rows_above: int
+) -> pa.Table:
+    """Whole rows, as a column for each of the layout's fields."""
+    import pyarrow.compute as pc
+
     if layout.is_padded:
         body = _without_padding(body, layout.separator, options.quote_char)
     if options.quote_char:
         _require_closed_quotes(body, layout.separator, options.quote_char, lines_above)
-    table = _without_blank_rows(_split(body, layout, options, lines_above), body, layout.separator)
-    table = table.slice(0, options.n_rows if table.num_rows else None)
+    table = _split(body, layout, options, lines_above, rows_above)
+    filler = f"[ \\t\\x{ord(layout.separator):02x}]"
+    if _blank_rows(table) is not None and occurs(body, f"(^|[\r\n]){filler}+([\r\n]|$)"):
+        # Rows of nothing but separators and spaces go. Rows that spell their nulls stay.
+        written = _split(body, layout, replace(options, null_values=[]), lines_above, rows_above)
+        if (blank := _blank_rows(written)) is not None:
+            table = table.filter(pc.invert(blank))
+    return table.slice(0, options.n_rows if table.num_rows else None)
 
+
+def column_names(
+    layout: Layout, options: CsvOptions, has_values: Callable[[int], bool]
+) -> list[str]:
     names = [name or f"column_{at + 1}" for at, name in enumerate(layout.names)]
     # A separator at the end of each row, or a spreadsheet's unused columns.
     while options.has_header and len(names) > 1 and not layout.names[len(names) - 1]:
-        if len(table.column(len(names) - 1).drop_null()):
+        if has_values(len(names) - 1):
             break
         names.pop()
     if len(options.new_columns) > len(names):
         raise UnclearFileError(f"new_columns has more names than its {len(names)} columns")
     names[: len(options.new_columns)] = options.new_columns
-    return Fields(table.select(range(len(names))).rename_columns(names), layout.separator)
+    return names
 
 
-def _split(body: bytes, layout: Layout, options: CsvOptions, lines_above: int) -> pa.Table:
+def positions_like(model: list[str], own: list[str], model_file: Input) -> list[int]:
+    """Where a file has each of the first file's columns."""
+    if own == model:
+        return list(range(len(own)))
+    if sorted(own) != sorted(model) or len(set(own)) < len(own):
+        raise UnclearFileError(
+            f"its columns are {own}, and those of {model_file.name} are {model}. Read the files "
+            "apart, and combine them with gf.concat"
+        )
+    return [own.index(name) for name in model]
+
+
+def field_pattern(separator: str, quote_char: str, is_padded: bool = False) -> str:
+    """A field whose quote, if it starts with one, closes at its end."""
+    quote, ends = f"\\x{ord(quote_char):02x}", f"\\x{ord(separator):02x}\\r\\n"
+    quoted, space = f"{quote}(?:[^{quote}]|{quote}{quote})*{quote} *", " " * is_padded
+    return f"{' *' * is_padded}(?:{quoted}|[^{quote}{ends}{space}][^{ends}]*|)"
+
+
+def parsed(
+    body: bytes,
+    layout: Layout,
+    options: CsvOptions,
+    *,
+    columns: Sequence[int] = (),
+    block: int = _BLOCK_BYTES,
+    on_ragged: Callable[[Any], str] | None = None,
+) -> pa.Table:
+    """What pyarrow makes of the rows, unchecked. With no `columns`, all of them."""
     from pyarrow import csv
 
-    names = [str(at) for at in range(len(layout.names))]
-    schema = pa.schema(dict.fromkeys(names, pa.large_string()))
+    if not body.endswith(b"\n"):
+        # pyarrow could not skip the last row, and would take its empty last field for quoted.
+        body += b"\n"
+    schema = _schema(layout)
+    return csv.read_csv(
+        pa.BufferReader(body),
+        csv.ReadOptions(
+            column_names=schema.names,
+            skip_rows_after_names=options.skip_rows_after_header,
+            block_size=block,
+            use_threads=on_ragged is None,
+        ),
+        csv.ParseOptions(
+            delimiter=layout.separator,
+            quote_char=options.quote_char or False,
+            newlines_in_values=True,
+            invalid_row_handler=on_ragged,
+        ),
+        csv.ConvertOptions(
+            column_types=schema,
+            include_columns=list(map(str, columns)),
+            check_utf8=False,
+            null_values=options.nulls,
+            strings_can_be_null=True,
+            quoted_strings_can_be_null=False,
+        ),
+    )
 
-    def read(block: int, on_ragged: Callable[[Any], str] | None = None) -> pa.Table:
-        return csv.read_csv(
-            pa.BufferReader(body),
-            csv.ReadOptions(
-                column_names=names,
-                skip_rows_after_names=options.skip_rows_after_header,
-                block_size=block,
-                use_threads=on_ragged is None,
-            ),
-            csv.ParseOptions(
-                delimiter=layout.separator,
-                quote_char=options.quote_char or False,
-                newlines_in_values=True,
-                invalid_row_handler=on_ragged,
-            ),
-            csv.ConvertOptions(
-                column_types=schema,
-                check_utf8=False,
-                null_values=options.nulls,
-                strings_can_be_null=True,
-                quoted_strings_can_be_null=False,
-            ),
-        )
 
+def _schema(layout: Layout) -> pa.Schema:
+    return pa.schema((str(at), pa.large_string()) for at in range(len(layout.names)))
+
+
+def _split(
+    body: bytes, layout: Layout, options: CsvOptions, lines_above: int, rows_above: int
+) -> pa.Table:
     if not body or body.isspace():
-        return schema.empty_table()
+        return _schema(layout).empty_table()
     try:
-        return read(_BLOCK_BYTES)
+        return parsed(body, layout, options)
     except pa.ArrowInvalid:
         pass  # A ragged row, or one longer than a block. Only a lone thread numbers the rows.
     ragged: list[tuple[Any, int]] = []
@@ -98,7 +157,8 @@ def _split(body: bytes, layout: Layout, options: CsvOptions, lines_above: int) -
         return "skip"
 
     try:
-        return read(min(len(body) + 1, _LARGEST_BLOCK), on_ragged)
+        block = min(len(body) + 2, _LARGEST_BLOCK)
+        return parsed(body, layout, options, block=block, on_ragged=on_ragged)
     except pa.ArrowInvalid:
         if not ragged:
             raise
@@ -108,7 +168,7 @@ def _split(body: bytes, layout: Layout, options: CsvOptions, lines_above: int) -
         f"line {lines_above + line_at(body, found.start() if found else 0)} has "
         f"{row.actual_columns} fields, not {row.expected_columns}: {row.text[:_SHOWN]!r}. Mend it, "
         f"pass separator if it is not {layout.separator!r}, or stop above it with "
-        f"n_rows={rows_before}"
+        f"n_rows={rows_above + rows_before}"
     )
 
 
@@ -123,8 +183,7 @@ def _require_closed_quotes(body: bytes, separator: str, quote_char: str, lines_a
     """pyarrow lets a stray quote swallow the rows below it."""
     if quote_char.encode() not in body:
         return
-    quote, ends = f"\\x{ord(quote_char):02x}", f"\\x{ord(separator):02x}\\r\\n"
-    field = f"(?:{quote}(?:[^{quote}]|{quote}{quote})*{quote} *|[^{quote}{ends}][^{ends}]*|)"
+    field, ends = field_pattern(separator, quote_char), f"\\x{ord(separator):02x}\\r\\n"
     if occurs(body, f"^(?:{field}[{ends}])*{field}$"):
         return
     sound = re.match(f"(?:{field}[{ends}])*+".encode(), body)
@@ -136,8 +195,8 @@ def _require_closed_quotes(body: bytes, separator: str, quote_char: str, lines_a
     )
 
 
-def _without_blank_rows(table: pa.Table, body: bytes, separator: str) -> pa.Table:
-    """Rows of nothing but separators and spaces go. Rows that spell their nulls stay."""
+def _blank_rows(table: pa.Table) -> pa.ChunkedArray | None:
+    """Which rows hold only nulls and spaces, if any do."""
     import pyarrow.compute as pc
 
     blank = None
@@ -145,8 +204,5 @@ def _without_blank_rows(table: pa.Table, body: bytes, separator: str) -> pa.Tabl
         own = pc.utf8_is_space(values).fill_null(True)
         blank = own if blank is None else pc.and_(blank, own)
         if not pc.any(blank).as_py():
-            return table
-    filler = f"[ \\t\\x{ord(separator):02x}]"
-    return (
-        table.filter(pc.invert(blank)) if occurs(body, f"(^|[\r\n]){filler}+([\r\n]|$)") else table
-    )
+            return None
+    return blank

@@ -1,0 +1,71 @@
+"""Running a plan in parts, each an ordinary plan: in this process in turn, or on a cluster."""
+
+from __future__ import annotations
+
+from collections.abc import Generator
+from contextlib import closing
+
+import pyarrow as pa
+
+from gpuframe.columns import Table
+from gpuframe.columns.upload import upload_batches
+from gpuframe.execution.parts.driver import Driver
+from gpuframe.execution.parts.jobs import Scheduler
+from gpuframe.execution.parts.operators import split
+from gpuframe.execution.parts.planning import optimized
+from gpuframe.execution.parts.workers import Workers
+from gpuframe.execution.sources import target_of
+from gpuframe.targets.base import Target
+from planner import rules
+from planner.errors import OutOfMemoryError, too_deep
+from planner.plan import Plan
+
+__all__ = ["Workers", "collect_in_parts", "result_in_parts", "uploaded_result"]
+
+_MOST_NARROWING = 8
+"""A result that is this many times the budget as Arrow is not kept in the hope that it shrinks."""
+
+
+def result_in_parts(
+    plan: Plan, workers: Workers, optimize: bool = True
+) -> Generator[pa.Table, None, None]:
+    """The result in order, as at least one table. They may differ in the Arrow types of text."""
+    scheduler = Scheduler(workers, optimize)
+    try:
+        plan = optimized(plan, target_of(plan)) if optimize else rules.prune_columns(plan)
+        with closing(scheduler.results(Driver(scheduler, split).split(plan, True))) as parts:
+            yield from map(workers.fetch, parts)
+    except RecursionError:
+        raise too_deep("collect") from None
+
+
+def collect_in_parts(plan: Plan, workers: Workers, optimize: bool = True) -> Table:
+    return uploaded_result(plan, result_in_parts(plan, workers, optimize))
+
+
+def uploaded_result(plan: Plan, result: Generator[pa.Table, None, None]) -> Table:
+    """It waits on the host until the query has ended, and so has all of the target to itself."""
+    target, tables, nbytes = target_of(plan), [], 0
+    budget = target.budget()
+    with closing(result):
+        for table in result:
+            tables.append(table)
+            if (nbytes := nbytes + table.nbytes) > _MOST_NARROWING * budget:
+                raise _too_large(
+                    target, f"Over {nbytes:,} bytes are needed and {budget:,} are free."
+                )
+    try:
+        whole = upload_batches(tables[0].schema, tables, target, "frame")
+    except OutOfMemoryError as error:
+        cause = str(error)
+    else:
+        columns = dict(zip(plan.schema, whole.columns.values(), strict=True))
+        return Table(target, columns, whole.rows, whole.metadata)
+    raise _too_large(target, cause)  # Out here, so that no traceback keeps what was uploaded.
+
+
+def _too_large(target: Target, cause: str) -> OutOfMemoryError:
+    return OutOfMemoryError(
+        f"collect: the result does not fit on {target.name}. {cause} "
+        "Write it to a file with sink_parquet(), sink_ipc() or sink_csv()."
+    )
