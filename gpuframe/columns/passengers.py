@@ -22,8 +22,10 @@ _SPLICED_ROWS = 2**14
 
 def carry(target: Target, values: pa.ChunkedArray) -> Column:
     """A column of `host` storage. Its validity goes to the target, so kernels can test for null."""
-    nullable = values.null_count > 0
-    validity = upload_values(target, filled_chunks(values.is_valid())) if nullable else None
+    # `null_count` misses the nulls of unions, runs and dictionaries, which lie in their children.
+    valid = filled_chunks(values.is_valid())
+    nullable = any(chunk.false_count for chunk in valid)
+    validity = upload_values(target, valid) if nullable else None
     layout = Layout(dtype_of(values.type), "host", nullable)
     return Column(target, layout, len(values), None, validity, host=values)
 

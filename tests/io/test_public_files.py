@@ -80,8 +80,17 @@ def test_parquet_reads_as_pyarrow_reads_it(path):
 @each_file("arrow-ipc/*/generated_interval.arrow_file")
 def test_types_that_python_lacks_print_and_pickle(path):
     frame = gf.read_ipc(path)
-    assert "<cannot be shown>" in repr(frame)
+    frame = frame.select(
+        field.name for field in frame.to_arrow().schema if pa.types.is_interval(field.type)
+    )
     assert pickle.loads(pickle.dumps(frame)).to_arrow().equals(frame.to_arrow())
-    for convert in (frame.rows, frame.to_pandas):
-        with pytest.raises(gf.GpuFrameError, match="to_arrow"):
-            convert()
+    try:
+        expected = [tuple(row.values()) for row in frame.to_arrow().to_pylist()]
+    except KeyError:  # Older releases of pyarrow have no classes for these intervals.
+        assert "<cannot be shown>" in repr(frame)
+        for convert in (frame.rows, frame.to_pandas):
+            with pytest.raises(gf.GpuFrameError, match="to_arrow"):
+                convert()
+    else:
+        assert "<cannot be shown>" not in repr(frame)
+        assert frame.rows() == expected
