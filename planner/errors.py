@@ -74,11 +74,11 @@ def ambiguity(name: str, available: Iterable[str]) -> str | None:
     )
 
 
-def too_deep(operation: str) -> InvalidOperationError:
-    """What a RecursionError means to the user."""
+def too_deep(operation: str, extent: str = "") -> InvalidOperationError:
+    """Also what a RecursionError means to the user."""
     return InvalidOperationError(
-        f"{operation}: the query is nested too deeply. Compute part of it in an earlier step, "
-        "and collect() that."
+        f"{operation}: the query is nested too deeply{extent and f' ({extent})'}. "
+        "Compute part of it in an earlier step, and collect() that."
     )
 
 

@@ -4,13 +4,37 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import field, replace
-from functools import cached_property
-from typing import Any, NamedTuple
+from functools import cached_property, wraps
+from typing import Any, NamedTuple, TypeVar
 
 from planner.node import Node, node
 from planner.types import Boolean, DataType, Int64
 
 Scalar = bool | int | float | str | None
+
+_T = TypeVar("_T")
+
+
+def _from_args(compute: Callable[[Any], _T]) -> cached_property[_T]:
+    """A cached property that reads the same one of the args. The deepest go first.
+
+    Recursion through a property, `map` or a generator passes through C, and some releases of
+    Python allow only a few hundred such levels, whatever the recursion limit.
+    """
+    name = compute.__name__
+
+    @wraps(compute)
+    def deepest_first(expr: Expr) -> _T:
+        waiting = list(expr.args)
+        while waiting:
+            last = waiting[-1]
+            if missing := [arg for arg in last.args if arg.args and name not in arg.__dict__]:
+                waiting += missing
+            elif waiting.pop().args and name not in last.__dict__:
+                last.__dict__[name] = compute(last)
+        return compute(expr)
+
+    return cached_property(deepest_first)
 
 
 @node
@@ -21,25 +45,28 @@ class Expr(Node):
     def with_args(self, args: tuple[Expr, ...]) -> Expr:
         return self if args == self.args else replace(self, args=args)
 
-    @cached_property
+    def map_args(self, change: Callable[[Expr], Expr]) -> Expr:
+        return self.with_args(tuple([change(arg) for arg in self.args]))
+
+    @_from_args
     def columns(self) -> frozenset[str]:
         """The names of the input columns that this reads."""
         return frozenset().union(*(arg.columns for arg in self.args))
 
-    @cached_property
+    @_from_args
     def is_row_local(self) -> bool:
         """Whether a row's result depends on that row alone."""
         local_kind = isinstance(self, Column | Literal | Call | Case)
         return local_kind and all(arg.is_row_local for arg in self.args)
 
-    @cached_property
+    @_from_args
     def is_scalar(self) -> bool:
         """Whether this has one value for a whole frame or group."""
         if isinstance(self, Literal | Aggregate):
             return True
         return isinstance(self, Call | Case) and all(arg.is_scalar for arg in self.args)
 
-    @cached_property
+    @_from_args
     def can_raise(self) -> bool:
         """Whether some input could make this raise or warn, judging by types alone."""
         fallible = isinstance(self, Call | Aggregate | Ordered) and self.fallible
@@ -207,7 +234,7 @@ def transform(root: Expr, rewrite: Callable[[Expr], Expr | None]) -> Expr:
 
     def visit(expr: Expr) -> Expr:
         if expr not in done:
-            rebuilt = expr.with_args(tuple(map(visit, expr.args)))
+            rebuilt = expr.map_args(visit)
             done[expr] = rewrite(rebuilt) or rebuilt
         return done[expr]
 

@@ -31,9 +31,9 @@ _ONE_PIPELINE = (
 
 def new_queries() -> list[float]:
     random = np.random.default_rng(0)
-    columns = {name: random.random(_ROWS) for name in "xy"}
-    columns |= {"k": random.integers(0, 9, _ROWS), "n": random.integers(0, 10**6, _ROWS)}
-    database, table = duckdb.connect(), pa.table(columns)
+    floats = {name: random.random(_ROWS) for name in "xy"}
+    integers = {"k": random.integers(0, 9, _ROWS), "n": random.integers(0, 10**6, _ROWS)}
+    database, table = duckdb.connect(), pa.table({**floats, **integers})
     database.register("t", table)
     frames, times = {"t": gf.from_arrow(table)}, []
     for text in _ONE_PIPELINE:

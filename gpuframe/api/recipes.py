@@ -8,6 +8,7 @@ from functools import partial
 
 from gpuframe.api import remembered
 from gpuframe.columns.table import Table
+from planner import limits
 from planner.build.checks import require_name
 from planner.build.columns import drop, select
 from planner.build.expressions import row_wise
@@ -23,7 +24,7 @@ _LEVELS_DESCRIBED = 6
 class Recipe:
     """How to make one or more named nodes in a scope. The first of `inputs` names the result."""
 
-    __slots__ = ("details", "inputs", "label", "make")
+    __slots__ = ("details", "inputs", "label", "levels", "make")
 
     def __init__(
         self,
@@ -33,6 +34,7 @@ class Recipe:
         details: Sequence[object] = (),
     ) -> None:
         self.label, self.make, self.inputs, self.details = label, make, inputs, details
+        self.levels: int = max([each.levels for each in inputs]) + 1 if inputs else 0
 
     def describe(self, levels: int = _LEVELS_DESCRIBED) -> str:
         if not levels:
@@ -61,6 +63,7 @@ class Scope:
 
     def resolve(self, recipe: Recipe) -> Named:
         if (outputs := self._resolved.get(recipe)) is None:
+            limits.admit_expression(self.operation, recipe.levels)
             outputs = self._resolved[recipe] = recipe.make(self)
         return outputs
 
@@ -171,7 +174,7 @@ def combined(
     """`function` of the inputs' nodes. Inputs of several columns pair up; single ones repeat."""
 
     def make(scope: Scope) -> Named:
-        resolved = list(map(scope.resolve, inputs))
+        resolved = [scope.resolve(each) for each in inputs]
         widths = set(map(len, resolved)) - {1}
         if not widths:
             return ((resolved[0][0][0], function(*[each[0][1] for each in resolved])),)

@@ -10,6 +10,7 @@ from gpuframe.columns import Table, move_table
 from gpuframe.io import FileSource
 from gpuframe.targets import current_target
 from gpuframe.targets.base import Target
+from planner import limits
 from planner.plan import Plan, Scan, walk_plan
 from planner.rules import prune_columns
 from planner.rules.driver import bottom_up
@@ -64,7 +65,10 @@ def _common_target(sources: list[Source]) -> Target:
 
 
 def sources_of(plan: Plan) -> list[Source]:
-    return list(dict.fromkeys(node.source for node in walk_plan(plan) if isinstance(node, Scan)))
+    """Whatever runs or explains a plan starts here, so this is where its size is checked."""
+    steps = list(walk_plan(plan))
+    limits.admit_plan("collect", len(steps))
+    return list(dict.fromkeys(step.source for step in steps if isinstance(step, Scan)))
 
 
 def _brought(source: Source, names: list[str], rows: WantedRows, target: Target) -> Table:

@@ -135,7 +135,7 @@ def _select_where(
         if expr.is_row_local:
             return expr
         if isinstance(expr, Call | Case):
-            return expr.with_args(tuple(map(after_filter, expr.args)))
+            return expr.map_args(after_filter)
         name = unused_name(f"unfiltered_{len(early)}", taken)
         early[name] = expr
         return Column(expr.dtype, name)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Literal as OneOf
 from typing import get_args
 
+from planner import limits
 from planner.build.checks import require_choice
 from planner.build.columns import project
 from planner.errors import SchemaError
@@ -31,6 +32,7 @@ def concat(parts: Sequence[Plan], how: Stacking) -> Plan:
     flat = tuple(
         piece for part in aligned for piece in (part.parts if isinstance(part, Concat) else [part])
     )
+    limits.admit_plan("concat", len(flat))
     return flat[0] if len(flat) == 1 else Concat(flat)
 
 

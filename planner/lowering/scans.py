@@ -78,7 +78,8 @@ def substituted(roots: Sequence[Value], replacements: Mapping[Value, Value]) -> 
             done[value] = value
             if isinstance(value, Apply):
                 when = value.when and visit(value.when)
-                done[value] = replace(value, args=tuple(map(visit, value.args)), when=when)
+                args = tuple([visit(arg) for arg in value.args])
+                done[value] = replace(value, args=args, when=when)
             elif isinstance(value, Load):
                 done[value] = Load(value.machine, *map(visit, value.operands))
         return done[value]

@@ -7,7 +7,6 @@ is to say of its window, so that any part means the same wherever it is evaluate
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import cache
 
 from planner.expr import Aggregate, Call, Case, Expr, Ordered, Over, Window, walk
 from planner.functions import aggregate, ordered
@@ -19,14 +18,20 @@ _WHOLE_FRAME = Window()
 
 def normalise(root: Expr, keys: tuple[Expr, ...] = ()) -> Expr:
     """`root` within groups of `keys`, which are in normal form."""
+    # Not functools.cache: some releases of Python allow few levels of recursion through C.
+    done: dict[tuple[Expr, Window], Expr] = {}
 
-    @cache
     def visit(expr: Expr, window: Window) -> Expr:
         if expr.is_row_local:
             return expr
+        if (expr, window) not in done:
+            done[expr, window] = visit_anew(expr, window)
+        return done[expr, window]
+
+    def visit_anew(expr: Expr, window: Window) -> Expr:
         if isinstance(expr, Over):
             return visit_over(expr, window)
-        expr = expr.with_args(tuple(visit(arg, window) for arg in expr.args))
+        expr = expr.map_args(lambda arg: visit(arg, window))
         if isinstance(expr, Aggregate):
             return visit_aggregate(expr, window)
         return window.around(expr) if isinstance(expr, Ordered) else expr

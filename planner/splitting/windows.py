@@ -23,7 +23,7 @@ def replaced(root: Expr, changes: Mapping[Expr, Expr]) -> Expr:
     def visit(expr: Expr) -> Expr:
         if expr in changes or expr.is_row_local:
             return changes.get(expr, expr)
-        return expr.with_args(tuple(map(visit, expr.args)))
+        return expr.map_args(visit)
 
     return visit(root)
 
@@ -119,7 +119,7 @@ def without(expr: Expr, window: Window) -> Expr:
         if part.is_row_local:
             return part
         if not isinstance(part, Over):
-            return part.with_args(tuple(map(visit, part.args)))
+            return part.map_args(visit)
         keys = tuple(visit(key) for key in part.keys if key not in window.keys)
         order = tuple((visit(key), way) for key, way in part.window.order) if window.keys else ()
         return Window(keys, order).around(visit(part.operand))

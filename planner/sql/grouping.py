@@ -100,4 +100,4 @@ class Grouping:
                     f"The column {name!r} must be in GROUP BY or inside an aggregate, "
                     f"such as any_value({name})."
                 )
-        return expr.with_args(tuple(map(self._rewritten, expr.args)))
+        return expr.map_args(self._rewritten)

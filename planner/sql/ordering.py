@@ -93,7 +93,7 @@ def _qualified(source: Plan, ending: Ending, namer: Namer) -> tuple[Plan, Ending
 
     def read_back(expr: Expr) -> Expr:
         if not isinstance(expr, Over):
-            return expr if expr.is_row_local else expr.with_args(tuple(map(read_back, expr.args)))
+            return expr if expr.is_row_local else expr.map_args(read_back)
         if expr not in windows:
             windows[expr] = namer.column("window", expr)
         return windows[expr]

@@ -144,7 +144,7 @@ def free_columns(root: Plan) -> frozenset[str]:
         if plan not in done:
             read = frozenset[str]().union(*(expr.columns for expr in plan.expressions))
             unbound = read.difference(*(each.schema for each in plan.inputs))
-            done[plan] = unbound.union(*map(visit, plan.inputs))
+            done[plan] = unbound.union(*[visit(each) for each in plan.inputs])
         return done[plan]
 
     return visit(root)

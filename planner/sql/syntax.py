@@ -9,6 +9,7 @@ from sqlglot import Dialect, exp
 from sqlglot.errors import ParseError, TokenError
 from sqlglot.tokenizer_core import Token, TokenType
 
+from planner.sql import sizes
 from planner.sql.problems import Problem, unsupported
 
 _DUCKDB = Dialect.get_or_raise("duckdb")
@@ -98,6 +99,7 @@ def is_cross_join(node: exp.Expr) -> bool:
 
 
 def _tokens(text: str) -> list[Token]:
+    sizes.admit_text(text)
     try:
         tokens = _DUCKDB.tokenize(text)
     except TokenError as error:
@@ -117,6 +119,7 @@ def _tokens(text: str) -> list[Token]:
 
 
 def _parse(tokens: list[Token], text: str) -> exp.Expr:
+    sizes.admit_tokens(tokens)
     _annotate(tokens)
     try:
         (tree,) = _DUCKDB.parser().parse(tokens, text)
@@ -133,6 +136,7 @@ def _parse(tokens: list[Token], text: str) -> exp.Expr:
         hint = f": expected {expected[1].rstrip('.')}" if expected else ""
         raise Problem(f"Syntax error{hint}.", token.start) from None
     assert tree is not None
+    sizes.admit_tree(tree)
     # sqlglot takes `EXISTS ((...) UNION (...))` for a call.
     for call in list(tree.find_all(exp.Anonymous)):
         if (kind := _QUANTIFIERS.get(function_name(call))) and len(call.expressions) == 1:

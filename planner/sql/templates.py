@@ -8,11 +8,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from planner.plan import Binary, Concat, Plan, Unary
+from planner.rules.driver import inputs_first
 
 
 class Template:
     def __init__(self, plan: Plan, stand_ins: Sequence[Plan]) -> None:
-        self._plan = plan
+        self._nodes = inputs_first(plan)
         self._stand_ins = stand_ins
         self._latest: tuple[list[str], dict[str, str]] = [], {}
         """The digests of the last tables, and the digest that each node had over them."""
@@ -22,17 +23,16 @@ class Template:
         identity = [table.digest for table in tables]
         last_identity, known = self._latest
         done = {each.digest: table for each, table in zip(self._stand_ins, tables, strict=True)}
-        plan = _fill(self._plan, done, known if identity == last_identity else {})
+        for node in self._nodes:
+            if node.digest not in done:
+                inputs = tuple([done[each.digest] for each in node.inputs])
+                done[node.digest] = (
+                    _copy(node, inputs, known[node.digest])
+                    if identity == last_identity and known
+                    else node.with_inputs(inputs)
+                )
         self._latest = identity, {digest: node.digest for digest, node in done.items()}
-        return plan
-
-
-def _fill(node: Plan, done: dict[str, Plan], known: dict[str, str]) -> Plan:
-    if node.digest not in done:
-        inputs = tuple(_fill(each, done, known) for each in node.inputs)
-        digest = known.get(node.digest)
-        done[node.digest] = _copy(node, inputs, digest) if digest else node.with_inputs(inputs)
-    return done[node.digest]
+        return done[self._nodes[-1].digest]
 
 
 def _copy(node: Plan, inputs: tuple[Plan, ...], digest: str) -> Plan:

@@ -98,7 +98,7 @@ def _in_frame(name: str, formula: Expr, framing: Framing) -> Expr:
             return part
         if isinstance(part, FirstOccurrence):
             return _is_first_of(part.args, framing)
-        rebuilt = part.with_args(tuple(map(visit, part.args)))
+        rebuilt = part.map_args(visit)
         if not isinstance(rebuilt, Aggregate) or framing.frame == WHOLE_PARTITION:
             return rebuilt
         is_nested = any(isinstance(each, Aggregate) for each in walk(*part.args, into=is_own))

@@ -139,5 +139,8 @@ def test_a_long_query_is_planned_or_refused_clearly():
     for _ in range(500):
         stacked, deep = gf.concat([stacked, narrow]), deep.sort("c0").tail(5)
     assert "Plan" in stacked.explain()
+    assert "Plan" in deep.explain(optimize=False)
+    for _ in range(5000):
+        deep = deep.sort("c0").tail(5)
     with pytest.raises(gf.InvalidOperationError, match="nested too deeply"):
         deep.explain(optimize=False)
