@@ -130,7 +130,7 @@ def test_replace_strict():
     assert_matches(query(gf, OURS), query(pl, READINGS))
     with pytest.raises(gf.ComputeError, match="no replacement"):
         OURS.select(gf.col("sensor").replace_strict({"a": 1})).collect()
-    with pytest.raises(gf.InvalidOperationError, match="two lists of one length"):
+    with pytest.raises(gf.InvalidOperationError, match="one new value or one for each"):
         gf.col("sensor").replace_strict(["a"], [1, 2])
     with pytest.raises(gf.InvalidOperationError, match="must differ"):
         OURS.select(gf.col("sensor").replace_strict(["a", "a"], [1, 2]))
