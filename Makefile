@@ -12,7 +12,7 @@ CUDA := $(CUDA)
 BIN := $(VENV)/bin
 comma := ,
 
-.PHONY: demo test test-long lint benchmark clean
+.PHONY: demo test test-long sanitize lint benchmark clean
 
 demo: $(VENV)/installed-demo
 	$(BIN)/python -m benchmarks.demo $(ARGS)
@@ -22,6 +22,13 @@ test: $(VENV)/installed-test
 
 test-long: $(VENV)/installed-test
 	$(BIN)/python -m pytest -m long $(ARGS)
+
+# Needs a GPU, and compute-sanitizer from the CUDA toolkit.
+sanitize: $(VENV)/installed-test
+	for tool in memcheck racecheck synccheck; do \
+		GPUFRAME_TARGET=cuda compute-sanitizer --tool $$tool --error-exitcode 1 \
+			$(BIN)/python -m tests.kernel_kinds || exit; \
+	done
 
 lint: $(VENV)/installed-lint
 	$(BIN)/ruff check
