@@ -13,11 +13,13 @@ ROWS = 200_000
 x, y, n = gf.col("x"), gf.col("y"), gf.col("n")
 
 QUERIES = {
-    "compute": lambda t: t.select(x.sqrt() + y.log(), (n * n // 7).cast(gf.Int16)),
+    "compute": lambda t: t.select(x.sqrt() + y.log(), (n * n // 7).cast(gf.Int16, strict=False)),
     "decimals": lambda t: t.select(gf.col("money") * gf.col("money") * gf.col("money")),
     "dates": lambda t: t.select("year(day) AS year", "day + INTERVAL 1 MONTH AS later"),
     "zones": lambda t: t.select("strftime(day AT TIME ZONE 'Europe/Berlin', '%c') AS shown"),
-    "parsing": lambda t: t.select(gf.col("note").str.to_datetime(time_zone="Europe/Berlin")),
+    "parsing": lambda t: t.select(
+        gf.col("note").str.to_datetime(time_zone="Europe/Berlin", strict=False)
+    ),
     "text": lambda t: t.filter("note LIKE '%1_7%'").select("substring(note, 2, 3) AS part"),
     "new_text": lambda t: t.select(
         "upper(note) || CAST(n AS VARCHAR) AS loud", "lpad(note, 9, '-')"
@@ -39,9 +41,9 @@ QUERIES = {
         x.cum_sum().over("few"), n.cum_max(reverse=True).over("id")
     ),
     "ranks_and_shifts": lambda t: t.select(x.rank().over("few"), n.shift(3).over("wide")),
-    "udf": lambda t: t.select(gf.udf(returns=gf.Int16)(lambda n, x: n // 3 + np.floor(x))(n, x)),
+    "udf": lambda t: t.select(gf.udf(returns=gf.Int32)(lambda n, x: n // 3 + np.floor(x))(n, x)),
     "udf_float32": lambda t: t.select(gf.udf(returns=gf.Float32)(lambda x, y: x / y)(x, y)),
-    "accumulate": lambda t: t.select(n.accumulate(lambda a, b: a * b).over("few")),
+    "accumulate": lambda t: t.select(n.accumulate(lambda a, b: a * b % 1009).over("few")),
     "recurrence": lambda t: t.select(
         gf.recurrence(lambda s, x: (s[0] + 1, s[1] / 2 + x), x, init=(0, 0.0)).over("few")
     ),
