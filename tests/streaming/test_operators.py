@@ -92,6 +92,17 @@ def test_groups_that_are_each_too_large():
     check(lambda lib, f: f.group_by("few").agg(lib.col("x").median()), ordered=False, most_rows=700)
 
 
+@pytest.mark.parametrize("keys", ["", "few,"], ids=["whole", "large_groups"])
+def test_discrete_quantiles_are_values_themselves(keys):
+    text = f"""
+        SELECT {keys} quantile_disc(id + {2**62}, 0.3) AS exact, quantile_disc(name, 1) AS last,
+            quantile_disc(x, 0) FILTER (WHERE n > 0) AS least
+        FROM t GROUP BY ALL
+    """
+    ours = in_parts(gf.sql(text, t=gf.from_arrow(TABLE)), most_rows=700)
+    assert_matches(ours, duckdb_result(text, t=TABLE), ordered=False)
+
+
 def test_histograms():
     rows = gf.from_arrow(TABLE).lazy()
     ours = in_parts(rows.group_by("few").hist("y", bin_count=12).sort("few", "breakpoint"))
@@ -151,6 +162,10 @@ def test_a_sort_is_stable():
         return rows.sort("name", "few", descending=[True, False], nulls_last=True, **order)
 
     check(query)
+
+
+def test_a_sorts_splitters_fit_beside_few_rows():
+    check(lambda lib, f: f.select("y").head(900).sort("y"), part_bytes=600, most_rows=100)
 
 
 @pytest.mark.parametrize("k", [5, 2000])

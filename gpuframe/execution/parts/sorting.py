@@ -51,7 +51,9 @@ def _in_ranges(driver: Driver, held: Held, keys: Sequence[SortKey], most_bytes: 
         raise IndivisibleError
     scheduler, source = driver.scheduler, held.source
     number = unused_name("row", source.schema)
-    wanted = min(_SPLITTERS_A_JOB * (held.weight // max(most_bytes, 1) + 1), BUCKETS - 1)
+    count = held.weight // max(most_bytes, 1) + 1
+    # Every job gets all of the splitters, so with wide rows they must not outnumber its own.
+    wanted = min(_SPLITTERS_A_JOB * count, max(held.rows // count, _SPLITTERS_A_JOB), BUCKETS - 1)
     names = columns_of(key.expr for key in keys)
     splitters, given = sample(driver, held, names, number, -(-held.rows // wanted)).broadcast()
     deal = partial(by_range, number=number, keys=keys, splitters=splitters)
