@@ -4,6 +4,7 @@ import logging
 import os
 from unittest import mock
 
+import dask
 import pytest
 from distributed import Client, LocalCluster
 
@@ -16,6 +17,7 @@ def client():
     loopback = "127.0.0.1:0"  # Dask serves health checks even without a dashboard.
     with (
         mock.patch.dict(os.environ),  # Dask sets its workers' variables in this process.
+        dask.config.set({"distributed.diagnostics.nvml": False}),  # Containers may refuse NVML.
         LocalCluster(
             host="127.0.0.1",
             n_workers=2,

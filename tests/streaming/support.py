@@ -1,5 +1,6 @@
 """Running queries under a memory limit, or in parts of a set size."""
 
+import gc
 from contextlib import contextmanager
 
 import numpy as np
@@ -15,6 +16,7 @@ from gpuframe.targets import current_target
 @contextmanager
 def limited(nbytes):
     """Leaves `nbytes` beside other tests' frames, and checks that the measured peak kept to it."""
+    gc.collect()  # Frames that wait in cycles would otherwise make room once the limit is met.
     memory = current_target().memory
     limit = memory.in_use + nbytes
     memory.reset_peak()
