@@ -43,16 +43,21 @@ def _conformed(chunk: pa.Table, schema: pa.Schema) -> pa.Table:
     if not chunk.num_columns:
         return chunk
     columns = [
-        values if values.type == field.type else _cast(values, field.type)
+        values if values.type == field.type else as_type(values, field.type)
         for values, field in zip(chunk.columns, schema, strict=True)
     ]
     return pa.Table.from_arrays(columns, schema=schema)
 
 
-def _cast(values: pa.ChunkedArray, arrow_type: pa.DataType) -> pa.ChunkedArray:
+def as_type(values: pa.ChunkedArray, arrow_type: pa.DataType) -> pa.ChunkedArray:
+    """The same values in another Arrow type of their logical type."""
     if pa.types.is_dictionary(values.type) and pa.types.is_string_view(values.type.value_type):
         # pyarrow cannot pick from views.
         values = values.cast(pa.dictionary(values.type.index_type, pa.large_string()))
+    if pa.types.is_dictionary(values.type) and not pa.types.is_dictionary(arrow_type):
+        values = values.cast(values.type.value_type)
     if pa.types.is_dictionary(arrow_type) and not pa.types.is_dictionary(values.type):
         values = values.dictionary_encode()
+    if pa.types.is_date64(arrow_type):
+        values = values.cast(pa.int64())  # A direct cast would drop a timestamp's time of day.
     return values.cast(arrow_type)

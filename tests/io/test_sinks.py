@@ -1,6 +1,7 @@
 """A sink writes what collect() and a writer would, from a result that does not fit."""
 
 import io
+import threading
 from functools import partial
 from itertools import pairwise
 
@@ -50,9 +51,38 @@ def test_a_query_that_fails_late_leaves_the_old_file(sink, table, tmp_path):
     rows, path = query(gf, scan_of(overflowing, tmp_path)), tmp_path / "out" / "result"
     path.parent.mkdir()
     path.write_bytes(b"old")
-    with limited(LIMIT), pytest.raises(gf.ComputeError, match="overflow"):
+    with limited(LIMIT), pytest.raises(gf.ComputeError, match="overflow") as caught:
         getattr(rows, sink)(path)
     assert [file.read_bytes() for file in path.parent.iterdir()] == [b"old"]
+    assert not any("gpuframe-reader" in each.name for each in threading.enumerate()), caught
+
+
+def test_a_frame_is_written_with_no_room_to_widen_it(table, tmp_path):
+    frame = gf.from_arrow(table)
+    with limited(LIMIT):
+        frame.lazy().sink_ipc(tmp_path / "result")
+    assert_matches(pl.read_ipc(tmp_path / "result"), table)
+
+
+def test_rows_that_are_only_copied_keep_their_names_and_lose_pandas_notes(tmp_path):
+    notes = {b"pandas": b"{}", b"own": b"note"}
+    rows = scan_of(pa.table([[1], [2]], ["a", "a"], metadata=notes), tmp_path)
+    rows.sink_ipc(file := io.BytesIO())
+    schema = pa.ipc.open_file(file.getvalue()).schema
+    assert (schema.names, schema.metadata) == (["a", "a"], {b"own": b"note"})
+
+
+def test_files_may_hold_one_type_in_different_encodings(tmp_path):
+    views = pa.DictionaryArray.from_arrays([0], pa.array(["b"], pa.string_view()))
+    first = pa.table({"s": ["a"], "t": pa.array([0], pa.date64())})
+    second = pa.table({"s": views, "t": pa.array([5], pa.timestamp("ms"))})
+    for number, each in enumerate([first, second]):
+        with pa.ipc.new_file(tmp_path / f"{number}.arrow", each.schema) as writer:
+            writer.write_table(each)
+    gf.scan_ipc(tmp_path).sink_ipc(file := io.BytesIO())
+    written = pa.ipc.open_file(file.getvalue()).read_all()
+    assert written["s"].to_pylist() == ["a", "b"]
+    assert written["t"].cast(pa.int64()).to_pylist() == [0, 5]
 
 
 def test_a_file_can_be_replaced_by_a_query_on_it(table, tmp_path):

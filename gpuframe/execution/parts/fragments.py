@@ -15,12 +15,14 @@ from gpuframe.execution.parts.workers import Fragment
 from gpuframe.execution.pipelines import WrongGuessError
 from gpuframe.execution.prepared import PreparedProgram
 from gpuframe.execution.sources import columns_read, with_sources
+from gpuframe.io.chunks import as_type
 from gpuframe.targets.base import Target
 from planner import rules
 from planner.batches import Placeholder, Role
 from planner.errors import OutOfMemoryError
 from planner.lowering import Hardware, lower
 from planner.plan import Scan
+from planner.repeated_names import real_name
 from planner.values import Count
 
 Inputs = Mapping[Placeholder, Sequence[pa.Table]]
@@ -197,22 +199,19 @@ def _joined(given: Placeholder, batches: Sequence[pa.Table], names: Sequence[str
         for place, field in enumerate(schema)
     ]
     fields = [
-        field.with_type(values.type).with_nullable(field.nullable or values.null_count > 0)
-        for field, values in zip(schema, columns, strict=True)
+        pa.field(real_name(name), values.type, own.nullable or values.null_count > 0, own.metadata)
+        for name, own, values in zip(names, schema, columns, strict=True)
     ]
-    return pa.Table.from_arrays(columns, schema=pa.schema(fields, schema.metadata))
+    # As in any query's result: the types and row labels that pandas recorded may no longer hold.
+    metadata = {key: value for key, value in (schema.metadata or {}).items() if key != b"pandas"}
+    return pa.Table.from_arrays(columns, schema=pa.schema(fields, metadata or None))
 
 
 def _as_one(pieces: Sequence[pa.ChunkedArray], arrow_type: pa.DataType) -> pa.ChunkedArray:
     if any(piece.type != arrow_type for piece in pieces):
         if pa.types.is_dictionary(arrow_type):
             arrow_type = arrow_type.value_type
-        pieces = [
-            (each.cast(each.type.value_type) if pa.types.is_dictionary(each.type) else each).cast(
-                arrow_type
-            )
-            for each in pieces
-        ]
+        pieces = [as_type(each, arrow_type) for each in pieces]
     if not pieces:
         return pa.chunked_array([], arrow_type)
     return passengers.concatenate(pieces)

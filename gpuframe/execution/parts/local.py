@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from weakref import WeakSet
 
 import pyarrow as pa
 
@@ -31,20 +32,13 @@ class LocalWorkers(Workers):
         self.part_bytes = max(min(budget // _PARTS_IN_BUDGET, _MOST_PART_BYTES), 1)
         self.broadcast_bytes = budget // _BROADCASTS_IN_BUDGET
         self._runner = FragmentRunner(target)
+        self._scans: WeakSet[Generator[Part, None, None]] = WeakSet()
 
     def scan(
         self, source: FileSource, names: Sequence[str], wanted: WantedRows
     ) -> Generator[Part, None, None]:
-        # While the caller uploads and computes one part, a thread gathers the next from decoders.
-        with (
-            closing(source.batches(names, wanted)) as batches,
-            ThreadPoolExecutor(1, "gpuframe-reader") as reader,
-        ):
-            parts = self._gathered(batches)
-            coming = reader.submit(next, parts, None)
-            while part := coming.result():
-                coming = reader.submit(next, parts, None)
-                yield part
+        self._scans.add(parts := self._read_ahead(source.batches(names, wanted)))
+        return parts
 
     def run(self, tasks: Iterable[Task]) -> Generator[Part | OutOfMemoryError, None, None]:
         for fragment, inputs in tasks:
@@ -77,7 +71,19 @@ class LocalWorkers(Workers):
         return table
 
     def close(self) -> None:
+        """A traceback may keep a scan alive, and must not keep its threads and rows with it."""
+        for parts in list(self._scans):
+            parts.close()
         self._runner.forget()
+
+    def _read_ahead(self, batches: Generator[pa.Table, None, None]) -> Generator[Part, None, None]:
+        # While the caller uploads and computes one part, a thread gathers the next from decoders.
+        with closing(batches), ThreadPoolExecutor(1, "gpuframe-reader") as reader:
+            parts = self._gathered(batches)
+            coming = reader.submit(next, parts, None)
+            while part := coming.result():
+                coming = reader.submit(next, parts, None)
+                yield part
 
     def _gathered(self, batches: Iterable[pa.Table]) -> Iterator[Part]:
         """Parts of `scan_bytes`, whatever the sizes of a file's own pieces."""

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from functools import partial, singledispatch
 
+import pyarrow as pa
+
 from gpuframe.columns import Table, table_to_arrow
+from gpuframe.columns.movement import take
 from gpuframe.execution.parts.driver import Driver
 from gpuframe.execution.parts.groups import fit_in_parts, group_in_parts
 from gpuframe.execution.parts.jobs import Held, Job, Jobs, halves
@@ -15,6 +18,7 @@ from gpuframe.execution.parts.sorting import slice_in_parts, sort_in_parts
 from gpuframe.execution.parts.windows import project_in_parts
 from gpuframe.io import FileSource
 from planner.batches import Placeholder
+from planner.errors import OutOfMemoryError
 from planner.plan import (
     AsofJoin,
     Concat,
@@ -61,11 +65,28 @@ def _scan(plan: Scan, driver: Driver, ordered: bool, wanted: WantedRows | None =
             yield Job(given.scan, {given: []})
     else:
         assert isinstance(source, Table)
-        columns = {name: source.columns[name] for name in names}
-        table = table_to_arrow(Table(source.target, columns, source.rows, source.metadata))
-        yield from Held(
-            workers, Placeholder(plan.schema, source.label), [workers.hold(table)]
-        ).jobs()
+        given = Placeholder(plan.schema, source.label)
+        for table in _exported(source, names, 0, source.rows):
+            yield from Held(workers, given, [workers.hold(table)]).jobs()
+
+
+def _exported(frame: Table, names: Sequence[str], start: int, stop: int) -> Iterator[pa.Table]:
+    """In pieces if need be: export widens a column on the target, where room may be short."""
+    columns, rows = {name: frame.columns[name] for name in names}, stop - start
+    try:
+        if rows < frame.rows:
+            columns = {name: take(c, c.layout, None, start, rows) for name, c in columns.items()}
+        table = table_to_arrow(Table(frame.target, columns, rows, frame.metadata))
+    except OutOfMemoryError:
+        if rows < 2:
+            raise
+        table = None
+    del columns
+    if table is not None:
+        yield table
+        return
+    for half in halves(start, stop):
+        yield from _exported(frame, names, *half)
 
 
 @split.register(Rows)
