@@ -22,6 +22,7 @@ SUITES = {
     "files": "scans of Parquet and Arrow IPC files, beside pyarrow",
     "streaming": "TPC-H Q1, Q3 and Q6 from Parquet under a memory limit, beside pyarrow's read",
     "regression": "least squares for a frame and for many groups, beside CuPy and a NumPy loop",
+    "reproducible": "sums, variances, scans and fits with reproducible=True, beside the default",
     "workloads": "analysts' queries on flights, ticks, a panel and clicks, beside Polars",
     "h2o": "the H2O db-benchmark's group-by and join questions, beside DuckDB and Polars",
     "startup": "importing, compiling a new query, and TPC-H with an empty and a full cache",
@@ -44,7 +45,7 @@ def _parse(arguments: list[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="python -m benchmarks",
         description=__doc__,
-        epilog="suites:\n" + "\n".join(f"  {name:<11}{what}" for name, what in SUITES.items()),
+        epilog="suites:\n" + "\n".join(f"  {name:<14}{what}" for name, what in SUITES.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     add = parser.add_argument

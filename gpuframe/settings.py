@@ -22,6 +22,7 @@ class config:
     `target` is "cuda", "cpu" or "auto", and overrides GPUFRAME_TARGET. It says where new frames
     go. `strict=True` turns row-by-row work on the host from a warning into an error.
     `progress=False` hides the bar that slow work shows in a terminal or a notebook.
+    `reproducible=True` gives floats the same bits in every run on one target, and takes longer.
 
     `memory_limit` is the most that frames and running queries may hold on the target: bytes, or
     text such as "2GB" or "512MiB". With "auto", the default, a query plans on most of what is
@@ -35,10 +36,11 @@ class config:
         strict: bool | None = None,
         progress: bool | None = None,
         memory_limit: int | str | None = None,
+        reproducible: bool | None = None,
     ) -> None:
         if target is not None:
             _checked_target("config: target", target)
-        flags = {"strict": strict, "progress": progress}
+        flags = {"strict": strict, "progress": progress, "reproducible": reproducible}
         for name, flag in flags.items():
             if not isinstance(flag, bool | None):
                 raise InvalidOperationError(f"config: {name} must be True or False, not {flag!r}.")
@@ -63,6 +65,10 @@ def target_name() -> str:
 
 def is_strict() -> bool:
     return bool(_chosen.get("strict"))
+
+
+def is_reproducible() -> bool:
+    return bool(_chosen.get("reproducible"))
 
 
 def shows_progress() -> bool:

@@ -23,6 +23,10 @@ class Model(NamedTuple):
         return len(self.regressors) + 2
 
     @property
+    def first_origin_word(self) -> int:
+        return 2 + self.size
+
+    @property
     def system_words(self) -> int:
         """As `gpuframe/kernels/regression_system.py` lays a system out."""
         return 2 + 3 * self.size + self.size * (self.size + 1)

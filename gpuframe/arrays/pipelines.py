@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from gpuframe import settings
 from gpuframe.arrays.exchange import Array
 from gpuframe.columns import Column, dtype_of
 from gpuframe.execution.pipelines import PreparedPipeline
@@ -25,6 +26,7 @@ from planner.lowering.expressions import evaluate
 from planner.lowering.operators import stream_of
 from planner.lowering.ordered import Domain
 from planner.lowering.program import Pipeline
+from planner.lowering.reproducible.scans import with_reproducible_scans
 from planner.lowering.stream import MOST_ROWS, Stream
 from planner.operand import Operand, read
 from planner.types import DataType, Int64
@@ -64,7 +66,8 @@ def scan_lines(array: Array, call: expr.Expr, length: int) -> Array:
     counts = dict(
         zip(_LINE_LENGTH, np.array(divisor, np.uint64).view(np.int64).tolist(), strict=True)
     )
-    column = _program(array.target, step, elements(array), call).run(array, counts)
+    program = _program(array.target, step, elements(array), call, settings.is_reproducible())
+    column = program.run(array, counts)
     return replace(array, buffer=data_of(column), dtype=numpy_type(call.dtype))
 
 
@@ -74,7 +77,7 @@ _Step = Callable[[Builder, Stream, expr.Expr], Operand]
 class _ArrayProgram:
     """One pipeline, lowered for arrays of any size: planning would take longer than most runs."""
 
-    def __init__(self, target: Target, step: _Step, source: expr.Column, node: expr.Expr) -> None:
+    def __init__(self, target: Target, step: _Step, source: expr.Column, node: expr.Expr, reproducible: bool = False) -> None:
         hardware = Hardware(target.shape.block, target.shape.block_words)
         builder = Builder(hardware, lambda b, plan: stream_of(plan, b), Program(frozenset()))
         self._source = Slot(full_layout(source.dtype))
@@ -83,6 +86,8 @@ class _ArrayProgram:
         self._result = Slot(full_layout(result.dtype))
         builder.write(stream, {self._result: result})
         (pipeline,) = builder.program.stages
+        if reproducible:
+            pipeline = with_reproducible_scans(pipeline)
         assert isinstance(pipeline, Pipeline)
         self._launch = PreparedPipeline(pipeline, target)
 

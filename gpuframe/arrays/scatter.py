@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from gpuframe import settings
 from gpuframe.arrays.exchange import Array, exported, imported
 from gpuframe.columns.foreign import shared_view
 from gpuframe.targets import target_holding
 from planner.errors import ComputeError, InvalidOperationError, OutOfBoundsError, SchemaError
+from planner.lowering.reproducible.sums import limb_bits
 
 # Atomics on this many addresses no longer queue.
 _SPREAD_SUMS = 1 << 16
@@ -85,13 +87,19 @@ def _added(before: Array, places: Array, terms: Array) -> Array:
         target.filled(16),
     )
     after = before.empty(before.shape, before.dtype)
-    target.run(
-        "scatter.gather_sums",
-        count,
+    args = (
         *(places.buffer, _encoding(places.dtype)),
         *(terms.buffer, _encoding(terms.dtype), int(terms.dtype.kind == "f"), terms.size),
-        *(count, length, width, sums, are_floats, copies, status),
+        *(count, length, width),
     )
+    if are_floats and settings.is_reproducible():
+        # The other copies of `sums` stay zero.
+        words, bits = target.filled(32 * copies * before.size), limb_bits(count)
+        for each in (0, bits):
+            target.run("reproducible_scatter.gather_limbs", count, *args, words, copies, status, each)
+        target.run("reproducible_scatter.round_limbs", before.size, words, before.size, copies, bits, sums)
+    else:
+        target.run("scatter.gather_sums", count, *args, sums, are_floats, copies, status)
     target.run(
         "scatter.add_sums",
         before.size,

@@ -54,7 +54,7 @@ def generate(pipeline: Pipeline, shape: Shape) -> KernelSource:
     parts = KernelParts(shape)
     for step in pipeline.steps:
         _write_step(parts, step)
-    rows = shape.fixed_rows or _rows_a_thread(parts)
+    rows = shape.fixed_rows or parts.rows_a_thread or _rows_a_thread(parts)
     uses_memory = parts.state_words or parts.cell_words
     return KernelSource(
         _module(parts, rows),
@@ -192,6 +192,11 @@ def _body(parts: KernelParts) -> list[str]:
         ticket = f"tile = {parts.call('tiles.next_tile', 'status', 'scratch')}"
         tiles = f"tiles = {parts.call('tiles.tile_count', 'rows', 'ROWS')}"
         loop, tile = [tiles, ticket, "while tile < tiles:"], [*tile, ticket]
+    elif parts.shares:
+        dealing = "rows", "ROWS", parts.shares
+        loop = [f"for share in {parts.call('reproducible_moments.my_shares', 'block', *dealing)}:"]
+        own = parts.call("reproducible_moments.tiles_of_share", "share", *dealing)
+        tile = [f"for tile in {own}:", *(INDENT + line for line in tile), *parts.share_ending]
     else:
         loop = [f"for tile in {parts.call('tiles.my_tiles', 'block', 'rows', 'ROWS')}:"]
         if parts.problems and not parts.has_barriers:

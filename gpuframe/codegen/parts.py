@@ -31,6 +31,11 @@ class KernelParts:
     """The bytes of registers that a thread's rows may take, in a kernel with no scan."""
     has_barriers: bool = False
     """Whether the block meets within a tile, so that no warp may leave the tiles early."""
+    rows_a_thread: int | None = None
+    """Set by a step that needs tiles of one size in several kernels."""
+    shares: int = 0
+    """How many shares the tiles are dealt into, if the results must not depend on the launch."""
+    share_ending: list[str] = field(default_factory=list)
     counters: dict[Value, str] = field(default_factory=dict)
     """For each `Position`, the variable that ends a tile as the count of rows so far."""
 

@@ -36,16 +36,24 @@ def write_moments(parts: KernelParts, step: Moments) -> None:
         agree = _call(parts, "agree_on_origin", system, "SIZE", "cells")
         writer.between_loops("if not has_origin:", f"{INDENT}has_origin = {agree}")
 
+    sums_to = system
+    if shares := step.shares:
+        writer.ready(shares.systems)
+        parts.shares = shares.count
+        sums_to = f"advance({writer.use(shares.systems)}, share * {shares.words})"
+
     if step.precise or size > _MOST_OWN_VARIABLES:
-        sums, working_words = _in_patches(parts, system, size, row, step.precise)
+        sums, working_words = _in_patches(parts, sums_to, size, row, step.precise)
     else:
-        sums, working_words = _in_registers(parts, system, size, row)
+        sums, working_words = _in_registers(parts, sums_to, size, row)
     parts.cell_words = _header_words(size) + working_words
     writer.setup += [
         f"cells = pointer_to(advance(scratch, {parts.scratch_words}), float64)",
         f"sums = registers({sums}, float64)",
-        _call(parts, "begin", system, "SIZE", "cells", "sums", sums),
+        begin := _call(parts, "begin", system, "SIZE", "cells", "sums", sums),
     ]
+    if shares:
+        parts.share_ending.append(begin)
 
 
 def _in_registers(
@@ -65,7 +73,10 @@ def _in_registers(
         f"{INDENT}summed = 0",
         INDENT + flush,
     ]
-    parts.ending.append(flush)
+    if parts.shares:
+        parts.share_ending += ["summed = 0", flush]
+    else:
+        parts.ending.append(flush)
     return sums, sums * (parts.shape.warp | 1)
 
 
@@ -86,7 +97,11 @@ def _in_patches(
         _call(parts, "add_staged_rows", "SIZE", "cells", staged, teams, jobs, "sums", precise),
     ):
         writer.before_loop(INDENT + line)
-    parts.ending.append(_call(parts, "flush_patches", system, "SIZE", jobs, "sums"))
+    if parts.shares:
+        args = system, "SIZE", teams, jobs, "sums"
+        parts.share_ending.append(parts.call("reproducible_moments.flush_teams_in_turn", *args))
+    else:
+        parts.ending.append(_call(parts, "flush_patches", system, "SIZE", jobs, "sums"))
     return -(-jobs // block) * 2 * _PATCH_SIDE**2, staged * (size | 1)
 
 

@@ -33,7 +33,9 @@ def write_scan(parts: KernelParts, step: Prefix) -> None:
 
     operators = [each.operator for each in fields]
     combine = _nested(operators, lambda a, b: parts.call("operators.side_by_side", a, b))
-    parts.definitions.append(f"{name}_carry = {parts.call('scan.tile_carry', combine)}")
+    carry = "reproducible_scan.reproducible_carry" if step.reproducible else "scan.tile_carry"
+    parts.definitions.append(f"{name}_carry = {parts.call(carry, combine)}")
+    parts.rows_a_thread = parts.rows_a_thread or step.rows_a_thread
     published = f"advance(status, STATUS_WORDS + tiles * {parts.state_words})"
     scratch = f"advance(scratch, {parts.scratch_words})"
     state, nothing, own = (
@@ -44,7 +46,7 @@ def write_scan(parts: KernelParts, step: Prefix) -> None:
         f"{state} = {name}_carry(status, {published}, {scratch}, tile, {nothing}, {own})"
     )
     pieces = sum(each.nbytes for each in fields) // 4
-    parts.state_words += pieces
+    parts.state_words += 2 * pieces if step.reproducible else pieces
     # A state for each warp and one for the earlier tiles, in 32-bit pieces.
     parts.scratch_words += (parts.shape.block // parts.shape.warp + 1) * -(-pieces // 2)
     for each in fields:

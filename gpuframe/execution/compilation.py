@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable
 
+from gpuframe import settings
 from gpuframe.codegen import generate
 from gpuframe.execution.query import lowered, prepared_program
 from gpuframe.execution.sources import bind
@@ -15,7 +16,7 @@ from planner.plan import Plan
 
 def kernel_texts(plan: Plan, shape: Shape) -> list[str]:
     """The kernels that a target of this shape would run, whichever target holds the data."""
-    program = lowered(bind(plan).plan, shape, optimize=True, repeating=frozenset())
+    program = lowered(bind(plan).plan, shape, optimize=True, repeating=frozenset(), reproducible=settings.is_reproducible())
     return [generate(stage, shape).text for stage in program.stages if isinstance(stage, Pipeline)]
 
 

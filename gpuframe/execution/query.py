@@ -7,7 +7,7 @@ import weakref
 from collections import OrderedDict
 from functools import partial
 
-from gpuframe import progress
+from gpuframe import progress, settings
 from gpuframe.columns import Table
 from gpuframe.execution.pipelines import WrongGuessError
 from gpuframe.execution.prepared import PreparedProgram, StageRunner
@@ -24,7 +24,7 @@ from planner.source import Source
 
 _MOST_PROGRAMS = 512
 
-_Key = tuple[str, bool, str, Forced]
+_Key = tuple[str, bool, str, Forced, bool]
 
 # A plan's digest covers its sources' identities, and tables never change, so a cached program's
 # statistics stay true. It holds their dictionaries, so it goes when any of its tables does.
@@ -84,21 +84,24 @@ def prepared_program(bound: BoundPlan, optimize: bool) -> PreparedProgram:
     return _prepare_anew(bound, optimize, frozenset())
 
 
-def lowered(plan: Plan, shape: Shape, optimize: bool, repeating: frozenset[str]) -> Program:
+def lowered(plan: Plan, shape: Shape, optimize: bool, repeating: frozenset[str], reproducible: bool) -> Program:
     hardware = Hardware(shape.block, shape.block_words)
     try:
-        return lower(rules.optimize(plan) if optimize else plan, hardware, repeating)
+        plan = rules.optimize(plan) if optimize else plan
+        return lower(plan, hardware, repeating, reproducible=reproducible)
     except RecursionError:
         raise too_deep("collect") from None
 
 
 def _key(bound: BoundPlan, optimize: bool) -> _Key:
-    return bound.plan.digest, optimize, bound.target.name, forced()
+    return bound.plan.digest, optimize, bound.target.name, forced(), settings.is_reproducible()
 
 
 def _prepare_anew(bound: BoundPlan, optimize: bool, repeating: frozenset[str]) -> PreparedProgram:
-    program = lowered(bound.plan, bound.target.shape, optimize, repeating)
-    prepared, key = PreparedProgram(program, bound.target), _key(bound, optimize)
+    key = _key(bound, optimize)
+    # The mode comes from the key, since another thread may change the setting meanwhile.
+    program = lowered(bound.plan, bound.target.shape, optimize, repeating, reproducible=key[-1])
+    prepared = PreparedProgram(program, bound.target)
     watchers = [
         weakref.ref(table, lambda _: _programs.pop(key, None)) for table in bound.tables.values()
     ]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from gpuframe.columns import Column
+from gpuframe.execution import reproducible_fits
 from gpuframe.execution.regression import Solver, addresses_of
 from gpuframe.execution.run import Run, data_of
 from gpuframe.targets.base import Buffer
@@ -79,6 +80,7 @@ def _tally_pulls(stage: FitGroups, systems: Slot, run: Run) -> None:
 class _GroupedRows:
     def __init__(self, stage: FitGroups, run: Run) -> None:
         self._target, self._model = run.target, stage.model
+        self._is_reproducible = stage.reproducible
         self._ends, self._dropped = (data_of(run.columns[s]) for s in (stage.ends, stage.dropped))
         self._clusters = data_of(run.columns[stage.clusters]) if stage.clusters else None
         order, fitted = run.columns[stage.order], self._start(run.columns[stage.ends].length)
@@ -104,12 +106,16 @@ class _GroupedRows:
                 (end - first) * model.size,
                 *(*args, self._columns, self._dropped, int(model.intercept)),
             )
-            target.run(
-                "regression_groups.sum_moments",
-                rows,
-                *(*args, self._columns, staged),
-                block_words=staged * stride,
-            )
+            if self._is_reproducible:
+                groups, listing = (first, end, self._ends), (self._order, self._columns)
+                reproducible_fits.sum_moments(target, model, table, groups, rows, listing, staged)
+            else:
+                target.run(
+                    "regression_groups.sum_moments",
+                    rows,
+                    *(*args, self._columns, staged),
+                    block_words=staged * stride,
+                )
             if target.read_words(table.part(8 * words, 8)) == [0]:
                 break
         return table
@@ -117,7 +123,11 @@ class _GroupedRows:
     def tallies(self, first: int, end: int, matrices: Buffer | None) -> Buffer:
         """As `kernels/regression_robust.py` has them."""
         target, model, size = self._target, self._model, self._model.size
-        pieces = -(-(self._start(end) - self._start(first)) // _PIECE_ROWS)
+        rows = self._start(end) - self._start(first)
+        if self._is_reproducible:
+            groups, listing = (first, end, self._ends), (self._order, self._columns, self._clusters)
+            return reproducible_fits.tally_pulls(target, model, matrices, groups, rows, listing)
+        pieces = -(-rows // _PIECE_ROWS)
         tallies = target.filled(8 * (end - first) * size)
         split = target.filled(16 * pieces * size), target.filled(8 * pieces)
         args = matrices, tallies, size, int(model.intercept), first, end, self._ends

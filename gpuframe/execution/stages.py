@@ -139,6 +139,8 @@ def generic_functions(stage: Stage) -> tuple[str, ...]:
             return "text_ranks.find_splits", "text_ranks.read_chunks", "text_ranks.refine_ranks"
         case Solve():
             return ("regression.solve",)
+        case FitGroups(reproducible=True):
+            return "regression_groups.begin", "reproducible_moments.sum_stretches"
         case FitGroups():
             return "regression_groups.begin", "regression_groups.sum_moments"
     return ()

@@ -7,8 +7,8 @@ from contextlib import closing
 
 import pyarrow as pa
 
-from gpuframe import progress
-from gpuframe.columns import Table
+from gpuframe import progress, settings
+from gpuframe.columns import Table, table_to_arrow
 from gpuframe.execution.parts import result_in_parts, uploaded_result
 from gpuframe.execution.parts.local import LocalWorkers
 from gpuframe.execution.sources import columns_read, sources_of, target_of
@@ -33,6 +33,8 @@ def bytes_to_read(plan: Plan) -> dict[FileSource, int]:
 
 
 def must_stream(plan: Plan) -> bool:
+    if settings.is_reproducible():
+        return False
     if not any(isinstance(source, FileSource) for source in sources_of(plan)):
         return False
     return not target_of(plan).has_room(_WORKING_ROOM * sum(bytes_to_read(plan).values()))
@@ -40,6 +42,12 @@ def must_stream(plan: Plan) -> bool:
 
 def stream(plan: Plan, optimize: bool = True) -> Generator[pa.Table, None, None]:
     """The result in order, as at least one table, none of it kept on the target."""
+    if settings.is_reproducible():
+        # Imported here because that module imports this one.
+        from gpuframe.execution.query import collect
+
+        yield table_to_arrow(collect(plan, optimize=optimize))
+        return
     with closing(LocalWorkers(target_of(plan))) as workers:
         yield from result_in_parts(plan, workers, optimize)
 
@@ -48,7 +56,12 @@ def collect_from_files(plan: Plan, optimize: bool, at_once: Callable[[], Table])
     if not must_stream(plan):
         try:
             return at_once()
-        except OutOfMemoryError:
-            pass  # Its buffers are free only once this block has ended.
+        except OutOfMemoryError as error:
+            cause = str(error)  # Its buffers are free only once this block has ended.
+        if settings.is_reproducible():
+            raise OutOfMemoryError(
+                f"{cause} With reproducible=True a query does not run batch by batch, since the "
+                "batches follow the free memory. Read less, or turn that setting off."
+            )
     with progress.Task("streaming"):
         return uploaded_result(plan, stream(plan, optimize))

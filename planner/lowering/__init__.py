@@ -6,15 +6,18 @@ from planner.lowering.builder import Builder
 from planner.lowering.detours import with_detours_taken
 from planner.lowering.operators import stream_of
 from planner.lowering.program import Hardware, Program
+from planner.lowering.reproducible.scans import with_reproducible_scans
 from planner.plan import Plan
 
 __all__ = ["Hardware", "Program", "lower"]
 
 
-def lower(plan: Plan, hardware: Hardware, repeating: frozenset[str] = frozenset()) -> Program:
+def lower(plan: Plan, hardware: Hardware, repeating: frozenset[str] = frozenset(), *, reproducible: bool = False) -> Program:
     """`repeating` names the join builds that an earlier run found to have repeated keys."""
-    builder = Builder(hardware, lambda builder, node: stream_of(node, builder), Program(repeating))
+    builder = Builder(hardware, lambda builder, node: stream_of(node, builder), Program(repeating, reproducible))
     result = builder.store(builder.stream(plan))
     builder.program.outputs, builder.program.rows = result.slots, result.rows
     builder.program.stages = with_detours_taken(builder.program)
+    if reproducible:
+        builder.program.stages = list(map(with_reproducible_scans, builder.program.stages))
     return builder.program

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from planner import values
 from planner.expr import Aggregate
-from planner.functions.aggregates import AGGREGATES
+from planner.functions.aggregates import AGGREGATES, Group
 from planner.lowering import sorting
 from planner.lowering.builder import Builder, working_slot
 from planner.lowering.expressions import evaluate
@@ -82,22 +82,27 @@ class GroupTable:
         self.reader = reader
         self.read_slot, self.readable = self.index.find(self.keys)
 
+    def read_keys(self) -> list[Operand]:
+        """The keys, for the stream of `read_all`."""
+        return self.index.keys()
+
+    def group_number(self) -> Value:
+        """For each row, a number below `index.slots` that orders groups as `read_all` does."""
+        return self.index.find(self.keys)[0]
+
     def result(self, node: Aggregate) -> Operand:
         where = evaluate(self.rows, node.where).is_true
         operands = [evaluate(self.rows, expr, where) for expr in node.inputs]
         lower = AGGREGATES[node.function].lower
         assert lower is not None, f"{node.function} was not expanded"
         checks = Stream(0, 0, {}, [])
-        result = lower(_Group(checks, node, YES, self, where), *operands)
+        result = lower(self._site(checks, node, where), *operands)
         if owed := [step for step in checks.steps if isinstance(step, Check)]:
             self.reader.owed[result.value] = owed
         return result
 
     def word(self, operation: str, value: Value, when: Value) -> Value:
-        accumulator = Accumulator(operation, value, when)
-        column = self._accumulators.setdefault(accumulator, len(self._accumulators))
-        index = binary("+", binary("*", self.read_slot, self._stride), Constant("int64", column))
-        return values.load(values.address(self._table), index, self.readable)
+        return values.load(*self._cell(operation, value, when, self.read_slot), self.readable)
 
     def pivot(self, value: Value, when: Value) -> Value:
         if (value, when) not in self._pivots:
@@ -126,6 +131,16 @@ class GroupTable:
         pipeline = self.rows.pipeline(sink, allocations, self.index.sizing(self._expected))
         self.builder.program.stages.insert(self._stage_number, pipeline)
 
+    def _site(self, checks: Stream, node: Aggregate, where: Value) -> Group:
+        return GroupSite(checks, node, YES, self, where)
+
+    def _cell(self, operation: str, value: Value, when: Value, slot: Value) -> tuple[Value, Value]:
+        """The table, and the index of an accumulator of the group at `slot`."""
+        accumulator = Accumulator(operation, value, when)
+        column = self._accumulators.setdefault(accumulator, len(self._accumulators))
+        index = binary("+", binary("*", slot, self._stride), Constant("int64", column))
+        return values.address(self._table), index
+
 
 def choose_tier(hardware: Hardware, dense_slots: int | None, width: int) -> tuple[Tier, int]:
     """The fastest tier that fits, and how many groups a block holds in it."""
@@ -142,7 +157,7 @@ def choose_tier(hardware: Hardware, dense_slots: int | None, width: int) -> tupl
 
 
 @dataclass(frozen=True)
-class _Group(StreamSite):
+class GroupSite(StreamSite):
     """The `Group` of `planner.functions.aggregates`."""
 
     table: GroupTable

@@ -134,7 +134,7 @@ def _group_by(plan: GroupBy, builder: Builder) -> Stream:
         assert isinstance(window.operand, Aggregate)
         groups.known[window, YES] = table.result(window.operand)
     table.close()
-    decoded = dict(zip(distinct_keys, table.index.keys(), strict=True))
+    decoded = dict(zip(distinct_keys, table.read_keys(), strict=True))
     columns = [*(decoded[key] for key in keys), *(evaluate(groups, expr) for expr in results)]
     groups.set_columns(dict(zip(plan.schema, columns, strict=True)))
     return groups

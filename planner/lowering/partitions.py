@@ -42,7 +42,7 @@ class WindowOrder:
         self._sources: Slot | None = None
         """Or, for each place, the row that a sort puts there."""
         if table:
-            slot, most = table.index.find(table.keys)[0], table.index.most_slots(rows.most_rows)
+            slot, most = table.group_number(), table.index.most_slots(rows.most_rows)
             if not order and max(rows.most_rows, most * table.index.is_dense) <= _MOST_DEALT:
                 self._deal(slot, table.index.slots, table.likely_slots)
                 return

@@ -161,6 +161,7 @@ class FitGroups:
     dropped: Slot
     systems: Slot | None = None
     """The words of a fit that these rows, one group, are part of. `results` are then `Pulls`."""
+    reproducible: bool = False
 
 
 @dataclass(frozen=True)
@@ -227,6 +228,7 @@ def source_column(source: StoredSource, name: str) -> SourceColumn:
 class Program:
     repeating: frozenset[str]
     """The join builds whose keys an earlier run found to repeat."""
+    reproducible: bool = False
     stages: list[Stage] = field(default_factory=list)
     inputs: dict[Slot, SourceColumn] = field(default_factory=dict)
     constants: dict[Count, int] = field(default_factory=dict)

@@ -17,6 +17,8 @@ from planner.lowering.expressions import evaluate
 from planner.lowering.groups import GroupTable
 from planner.lowering.program import Allocation, MergeFits, ReadLast, Solve
 from planner.lowering.regression_groups import fit_groups
+from planner.lowering.reproducible.groups import new_table
+from planner.lowering.reproducible.regression import fit_whole_frame_reproducibly
 from planner.lowering.steps import Accumulate, Accumulator, Moments, Tier
 from planner.lowering.stream import MOST_ROWS, Stored, Stream
 from planner.operand import Operand, read
@@ -38,7 +40,8 @@ def lower_regression(
         results, terms = {"word": working_slot("int64")}, model.system_words
     slots = tuple(results.values())
     if len(operands) == model.size - 1 and model.cov == "classical" and "word" not in results:
-        _fit_whole_frame(builder, stream, model, operands, slots)
+        fit = fit_whole_frame_reproducibly if builder.program.reproducible else _fit_whole_frame
+        fit(builder, stream, model, operands, slots)
         return Stored(terms, terms, results, "the fit").stream()
 
     if stream.is_costly:
@@ -49,7 +52,7 @@ def lower_regression(
     def table(start: int, count: int) -> GroupTable:
         keys = list(dict.fromkeys(exprs[start : start + count]))
         expected = estimate_distinct(plan.input, keys) if keys else 1
-        return GroupTable(builder, stream, operands[start : start + count], expected)
+        return new_table(builder, stream, operands[start : start + count], expected)
 
     count = len(plan.variables)
     clusters = table(len(exprs) - 1, 1) if plan.cluster else None

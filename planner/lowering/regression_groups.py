@@ -56,9 +56,9 @@ def fit_groups(
     written = {c: x.value for c, x in zip(columns, variables, strict=True) if not _in_place(x)}
     cluster_numbers = None
     if clusters:
+        written[cluster_numbers := working_slot("uint64")] = clusters.group_number()
         clusters.close()
         is_usable = values.all_of(is_usable, clusters.keys[0].valid)
-        written[cluster_numbers := working_slot("uint64")] = clusters.index.find(clusters.keys)[0]
     written[flags := working_slot("int8")] = is_usable
     _write_in_place(builder, rows.fork(), written, "compute the variables", zeroed=False)
     is_fitted = values.convert(load(address(flags), ROW), "boolean")
@@ -68,11 +68,11 @@ def fit_groups(
     fitted, present = (table.word("COUNT", _ONE, when) for when in (is_fitted, YES))
     table.close()
     (end,) = groups.running("operators.add", (fitted,), (values.zero("int64"),), commutes=True)
-    decoded = table.index.keys()
+    decoded = table.read_keys()
     keys = {builder.new_slot(key.layout(), key.template): key for key in decoded}
     numbers = {
         working_slot("int64"): Operand(Int64, value)
-        for value in (end, binary("-", present, fitted), ROW)
+        for value in (end, binary("-", present, fitted), table.read_slot)
     }
     ends, dropped, slots = numbers
     count = builder.write(groups, keys | numbers)
@@ -81,12 +81,12 @@ def fit_groups(
     numbering = rows.fork()
     numbering.keep(is_fitted)
     key = working_slot(word_storage(table.index.most_slots(rows.most_rows) + 1))
-    number = binary("+", table.index.find(table.keys)[0], _ONE)
+    number = binary("+", table.group_number(), _ONE)
     _write_in_place(builder, numbering, {key: number}, "number the groups", zeroed=True)
     order = working_slot("int64")
     builder.add(Argsort(order, (key, cluster_numbers) if cluster_numbers else (key,)))
     listed = cluster_numbers, order, ends, dropped
-    builder.add(FitGroups(results, model, tuple(columns), *listed, systems))
+    builder.add(FitGroups(results, model, tuple(columns), *listed, systems, builder.program.reproducible))
     return Groups(table, count, min(groups.most_rows, max(rows.most_rows, 1)), list(keys), slots)
 
 

@@ -69,6 +69,10 @@ class Prefix:
 
     totals: tuple[Fold, ...] = ()
     position: Position | None = None
+    reproducible: bool = False
+    """Whether tiles combine in a fixed order."""
+    rows_a_thread: int | None = None
+    """None leaves the size of a tile to code generation."""
 
 
 @dataclass(frozen=True)
@@ -121,6 +125,15 @@ class Accumulate:
 
 
 @dataclass(frozen=True)
+class Shares:
+    """`count` systems of `words` each, which take the tiles in turn, whichever block runs them."""
+
+    systems: Value
+    count: int
+    words: int
+
+
+@dataclass(frozen=True)
 class Moments:
     """Add the row to a least-squares system. The `variables` are float64, the response last."""
 
@@ -130,6 +143,8 @@ class Moments:
     """Whether to measure from one of the rows, and not from the origins that the system has."""
     precise: bool
     """Whether to sum in double-double."""
+    shares: Shares | None = None
+    """Where the sums go in place of `system`. Such a pipeline can have no scan."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -19,6 +19,7 @@ from planner.lowering.keys import KeyForm, whole_key
 from planner.lowering.ordered import Domain
 from planner.lowering.partitions import WindowOrder
 from planner.lowering.regression_groups import is_coefficient, read_coefficients
+from planner.lowering.reproducible.groups import new_table
 from planner.lowering.stream import Stream
 from planner.lowering.window_forms import outermost
 from planner.plan import Plan
@@ -54,7 +55,7 @@ def resolve(builder: Builder, plan: Plan, stream: Stream, exprs: Sequence[Expr])
 
 def group_table(builder: Builder, plan: Plan, stream: Stream, keys: Sequence[Expr]) -> GroupTable:
     expected = estimate_distinct(plan, keys) if keys else 1
-    return GroupTable(builder, stream, [evaluate(stream, key) for key in keys], expected)
+    return new_table(builder, stream, [evaluate(stream, key) for key in keys], expected)
 
 
 class _Resolver:

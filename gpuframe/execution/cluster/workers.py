@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pyarrow as pa
 
-from gpuframe import io
+from gpuframe import io, settings
 from gpuframe.execution.cluster import tasks
 from gpuframe.execution.cluster.shipping import Batch
 from gpuframe.execution.parts.workers import ROW_OVERHEAD, Part, Task, Workers
-from planner.errors import OutOfMemoryError, TargetError
+from planner.errors import InvalidOperationError, OutOfMemoryError, TargetError
 from planner.rules.skipping import WantedRows
 
 if TYPE_CHECKING:
@@ -56,6 +56,11 @@ class ClusterWorkers(Workers):
     gathers = False
 
     def __init__(self, client: Client) -> None:
+        if settings.is_reproducible():
+            raise InvalidOperationError(
+                "With reproducible=True a query does not run on a cluster, since its parts follow "
+                "the workers' number and memory. Leave out the client, or turn that setting off."
+            )
         self._client, self._settings = client, tasks.Settings.current()
         self._futures: weakref.WeakValueDictionary[str, Future] = weakref.WeakValueDictionary()
         self._shipped = lru_cache(maxsize=16)(tasks.shipped)

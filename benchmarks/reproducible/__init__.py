@@ -1,0 +1,1 @@
+"""Floats with `reproducible=True`, beside the same queries without it."""

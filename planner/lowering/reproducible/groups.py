@@ -1,0 +1,192 @@
+"""A table of groups whose floats, and whose order, are the same in every run."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from planner import values
+from planner.expr import Aggregate
+from planner.functions.aggregates import Group
+from planner.lowering.builder import Builder, working_slot
+from planner.lowering.groups import GroupSite, GroupTable
+from planner.lowering.keys import KeyForm, whole_key
+from planner.lowering.program import Allocation
+from planner.lowering.reproducible.products import product_in_row_order
+from planner.lowering.reproducible.scans import with_pinned_tiles
+from planner.lowering.reproducible.sums import FixedPointSums
+from planner.lowering.scans import substituted
+from planner.lowering.sorting import in_order, order_of
+from planner.lowering.steps import Store
+from planner.lowering.stream import MOST_ROWS, Stream
+from planner.operand import Operand
+from planner.types import Float
+from planner.values import ROW, YES, Apply, Constant, Slot, Value, all_of, apply, binary
+
+_Largest = Callable[[Value, Value], Value]
+"""Gives the group's largest unsigned word, among the rows where a condition holds."""
+
+_EARLINESS = apply("invert", "int64", ROW)
+
+
+def new_table(
+    builder: Builder, rows: Stream, keys: Sequence[Operand], expected_groups: float
+) -> GroupTable:
+    """The kind of table that the program's mode calls for."""
+    kind = ReproducibleTable if builder.program.reproducible else GroupTable
+    return kind(builder, rows, keys, expected_groups)
+
+
+class ReproducibleTable(GroupTable):
+    """Its own pipeline keeps only integers, among them the bounds for later passes of sums.
+
+    Which slot of a hash table a key gets is a race, so such groups go in the order of first rows.
+    """
+
+    def __init__(
+        self, builder: Builder, rows: Stream, keys: Sequence[Operand], expected_groups: float
+    ) -> None:
+        super().__init__(builder, rows, keys, expected_groups)
+        self._sums = FixedPointSums(self)
+        self._totals: dict[tuple[Value, Value], Value] = {}
+        self._pivoted: dict[Value, Value] = {}
+        """For each pivot, the values that it is one of."""
+        self._own_slot, self._is_found = self.index.find(keys)
+
+    def read_all(self) -> Stream:
+        if self.index.is_dense:
+            return super().read_all()
+        self.reader = self._in_first_row_order.fork()
+        self.read_slot, self.reader.columns = self.reader.columns["slot"].value, {}
+        return self.reader
+
+    def read_keys(self) -> list[Operand]:
+        def at_slot(key: Operand) -> Operand:
+            value, valid = substituted([key.value, key.valid], {ROW: self.read_slot})
+            return replace(key, value=value, valid=valid)
+
+        return list(map(at_slot, super().read_keys()))
+
+    def group_number(self) -> Value:
+        if self.index.is_dense:
+            return self._own_slot
+        return values.load(values.address(self._numbers), self._own_slot, self._is_found)
+
+    def pivot(self, value: Value, when: Value) -> Value:
+        pivot = self._first(value, when, self._largest_at_row)
+        self._pivoted[pivot] = value
+        return pivot
+
+    def float_sum(self, term: Value, when: Value) -> Value:
+        if (term, when) not in self._totals:
+            views = self._largest_at_row, self._largest_at_group
+            bounds = (self._bound(term, when, largest) for largest in views)
+            self._totals[term, when] = self._sums.add(term, when, *bounds)
+        return self._totals[term, when]
+
+    def close(self) -> None:
+        if self._sums:
+            self.rows.steps = with_pinned_tiles(self.rows.steps)
+        again = self.rows.fork()
+        if not self.index.is_dense:
+            again.keep(self._is_found)
+        super().close()
+        self._sums.run(again, self._own_slot)
+
+    def _site(self, checks: Stream, node: Aggregate, where: Value) -> Group:
+        return _ReproducibleSite(checks, node, YES, self, where)
+
+    @cached_property
+    def _in_first_row_order(self) -> Stream:
+        """The hash table's groups, with a column of their slots."""
+        slots = self.index.most_slots(self.rows.most_rows)
+        groups = Stream(self.index.slots, min(slots, MOST_ROWS), {}, ["groups"])
+        groups.keep(self.index.is_claimed())
+        first_row = apply("invert", "int64", self._largest(_EARLINESS, YES, ROW, YES))
+        groups.columns["slot"] = whole_key(ROW, slots)
+        groups.columns["first"] = whole_key(first_row, self.rows.most_rows)
+        stored = self.builder.store(groups)
+        firsts = stored.stream()
+        order = order_of(self.builder, firsts, [KeyForm(firsts.columns["first"])])
+        ordered = in_order(self.builder, stored.only("slot"), order)
+        ordered.story = ["groups by first row"]
+        return ordered
+
+    @cached_property
+    def _numbers(self) -> Slot:
+        """For each slot that has a group, its place among the groups."""
+        groups = self._in_first_row_order.fork()
+        numbers = working_slot("int64" if self.rows.row_limit == MOST_ROWS else "int32")
+        groups.steps.append(Store(values.address(numbers), groups.columns["slot"].value, ROW))
+        self.builder.add(groups.pipeline("number them", [Allocation(numbers, self.index.slots)]))
+        return numbers
+
+    def _largest(self, word: Value, when: Value, slot: Value, readable: Value) -> Value:
+        table, index = self._cell("LARGEST", word, when, slot)
+        if self.keys:
+            return values.load(table, index, readable)
+        return apply("fixed_point.word_at", "int64", table, index)
+
+    def _largest_at_row(self, word: Value, when: Value) -> Value:
+        return self._largest(word, when, self._own_slot, YES)
+
+    def _largest_at_group(self, word: Value, when: Value) -> Value:
+        return self._largest(word, when, self.read_slot, self.readable)
+
+    def _first(self, value: Value, when: Value, largest: _Largest) -> Value:
+        """The group's first value. Each piece of it goes under the row's number, in one word."""
+        width = min(64 - self.rows.row_limit.bit_length(), 32)
+        mask, bits = Constant("int64", (1 << width) - 1), _bits_of(value)
+        rank, first = binary("<<", _EARLINESS, Constant("int64", width)), values.zero("int64")
+        for shift in (Constant("int64", each) for each in range(0, 64, width)):
+            piece = binary("&", binary(">>", bits, shift), mask)
+            winner = binary("&", largest(binary("|", rank, piece), when), mask)
+            first = binary("|", first, binary("<<", winner, shift))
+        return _float_from(first)
+
+    def _bound(self, term: Value, when: Value, largest: _Largest) -> Value:
+        """At least the magnitude of each of the group's terms.
+
+        The first pass has no pivots yet, so distances from one are bounded by the values' range.
+        """
+        match term:
+            case Apply(operation="-", args=(value, pivot)) if self._pivoted.get(pivot) == value:
+                key = apply("fixed_point.rising_key", "int64", value)
+                ends = largest(key, when), largest(apply("invert", "int64", key), when)
+                first = self._first(value, when, largest)
+                return apply("fixed_point.reach", "float64", *ends, first)
+            case Apply(operation="*", args=(left, right)) if self._reads_pivot(term):
+                return binary("*", *(self._bound(each, when, largest) for each in (left, right)))
+        assert not self._reads_pivot(term), "only products of distances may read a pivot"
+        return _float_from(largest(apply("fixed_point.magnitude", "int64", term), when))
+
+    def _reads_pivot(self, term: Value) -> bool:
+        seen, stack = {term}, [term]
+        while stack:
+            operands = set(stack.pop().operands) - seen
+            seen |= operands
+            stack += operands
+        return not seen.isdisjoint(self._pivoted)
+
+
+@dataclass(frozen=True)
+class _ReproducibleSite(GroupSite):
+    table: ReproducibleTable
+
+    def accumulate(self, operation: str, value: Value, when: Value) -> Value:
+        if value.machine == "float64" and operation == "add":
+            return self.table.float_sum(value, all_of(self.where, when))
+        # An integer product's float estimate only tells whether it overflows.
+        if operation == "multiply" and isinstance(self.dtype, Float):
+            has_rows = self.has_rows(when)
+            return product_in_row_order(self.table, value, all_of(self.where, when), has_rows)
+        return super().accumulate(operation, value, when)
+
+
+def _bits_of(value: Value) -> Value:
+    return apply("primitives.bits_of", "int64", value)
+
+
+def _float_from(word: Value) -> Value:
+    return apply("primitives.float_from", "float64", word)

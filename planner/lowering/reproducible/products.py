@@ -1,0 +1,50 @@
+"""A product of floats, as the end of a running product: no accumulator gives one in any order."""
+
+from __future__ import annotations
+
+from planner import values
+from planner.lowering.builder import working_slot
+from planner.lowering.groups import GroupTable
+from planner.lowering.keys import KeyForm, whole_key
+from planner.lowering.program import Allocation
+from planner.lowering.sorting import order_of
+from planner.lowering.steps import Store
+from planner.lowering.stream import Stream
+from planner.operand import Operand
+from planner.types import Float64
+from planner.values import ROW, YES, Constant, Value, address, binary, compare, integer, load
+
+_ONE = Constant("int64", 1)
+_EMPTY_PRODUCT = Constant("float64", 1.0)
+
+
+def product_in_row_order(table: GroupTable, factor: Value, when: Value, has_rows: Value) -> Value:
+    """The product for the table's reader."""
+    builder, slots = table.builder, table.index.most_slots(table.rows.most_rows)
+    number, slot = table.group_number(), table.index.find(table.keys)[0]
+    rows = table.rows.fork()
+    rows.keep(when)
+    rows.columns = {"factor": Operand(Float64, factor)}
+    rows.columns |= {"number": whole_key(number, slots), "slot": whole_key(slot, slots)}
+    stored = builder.store(rows)
+    by_group = stored.stream()
+    order = order_of(builder, by_group, [KeyForm(by_group.columns["number"])]) if table.keys else None
+
+    def at(name: str, place: Value, exists: Value = YES) -> Value:
+        row = load(address(order), place, exists) if order else place
+        return stored.at(row, exists)[name].value
+
+    def is_edge(neighbour: Value, exists: Value) -> Value:
+        differs = compare("!=", at("slot", neighbour, exists), at("slot", ROW))
+        return values.any_of(values.negation(exists), differs)
+
+    after = binary("+", ROW, _ONE)
+    is_first = is_edge(binary("-", ROW, _ONE), compare(">", ROW, values.zero("int64")))
+    is_last = is_edge(after, compare("<", after, integer(stored.rows)))
+    places = Stream(stored.rows, stored.most_rows, {}, ["rows by group"])
+    terms, products = (at("factor", ROW),), working_slot("float64")
+    (running,) = places.running("operators.multiply", terms, (_EMPTY_PRODUCT,), restart=is_first)
+    places.steps.append(Store(address(products), at("slot", ROW), running, is_last))
+    builder.add(places.pipeline("multiply in order", [Allocation(products, table.index.slots)]))
+    exists = values.all_of(table.readable, has_rows)
+    return values.select(exists, load(address(products), table.read_slot, exists), _EMPTY_PRODUCT)

@@ -1,0 +1,99 @@
+"""Sums of floats as integer limbs, in passes that follow the one that finds their bounds.
+
+`gpuframe/kernels/fixed_point.py` has the arithmetic.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from planner import values
+from planner.lowering.builder import working_slot
+from planner.lowering.groups import GroupTable, choose_tier
+from planner.lowering.program import Allocation
+from planner.lowering.steps import Accumulate, Accumulator, Tier
+from planner.lowering.stream import Stream
+from planner.values import Constant, Count, Slot, Value, apply, binary, compare, integer
+
+_LIMBS = 3
+_MOST_LIMB_BITS = 32
+
+
+def limb_bits(terms: int) -> int:
+    """So few that the limbs of this many terms sum to an int64."""
+    return min(63 - terms.bit_length(), _MOST_LIMB_BITS)
+
+
+@dataclass
+class _Pass:
+    table: Slot = field(default_factory=lambda: working_slot("int64"))
+    width: Count = field(default_factory=Count)
+    limbs: list[Accumulator] = field(default_factory=list)
+
+
+class FixedPointSums:
+    """The float sums of one table's groups."""
+
+    def __init__(self, table: GroupTable) -> None:
+        self._table = table
+        self._passes: list[_Pass] = []
+
+    def __bool__(self) -> bool:
+        return bool(self._passes)
+
+    def add(self, term: Value, when: Value, bound_at_row: Value, bound_at_group: Value) -> Value:
+        """The sum for the table's reader, given the group's bound as each of the two sees it."""
+        table, bits = self._table, self._bits
+        scale = apply("fixed_point.scale_for", "float64", bound_at_row, bits)
+        units = apply("fixed_point.in_units", "float64", term, scale, bits)
+        sums, limbs = self._pass_with_room(), []
+        start = binary("*", table.read_slot, integer(sums.width))
+        for _ in range(_LIMBS):
+            index = binary("+", start, Constant("int64", len(sums.limbs)))
+            limbs.append(values.load(values.address(sums.table), index, table.readable))
+            limb = apply("fixed_point.limb_of", "int64", units)
+            sums.limbs.append(Accumulator("ADD_INT", limb, when))
+            units = apply("fixed_point.rest_of", "float64", units, bits)
+        return apply("fixed_point.total", "float64", *limbs, bound_at_group, bits)
+
+    def run(self, rows: Stream, slot: Value) -> None:
+        """Add the passes. Each of `rows` has its group's `slot`."""
+        builder = self._table.builder
+        for each in self._passes:
+            stream, width = rows.fork(), len(each.limbs)
+            builder.program.constants[each.width] = width
+            tier, block_groups = self._tier(width)
+            limbs = map(_unless_zero, each.limbs) if tier in _ATOMIC_TIERS else each.limbs
+            table = values.address(each.table)
+            stream.steps.append(Accumulate(table, slot, tuple(limbs), tier, block_groups))
+            room = Allocation(each.table, self._table.index.slots, 64 * width, zeroed=True)
+            builder.add(stream.pipeline(f"sum in fixed point, through {tier.value}", [room]))
+
+    @cached_property
+    def _bits(self) -> Value:
+        return integer(self._table.builder.derive(limb_bits, self._table.rows.rows))
+
+    def _tier(self, width: int) -> tuple[Tier, int]:
+        slots = self._table.index.slots
+        dense_slots = slots if isinstance(slots, int) else None
+        return choose_tier(self._table.builder.hardware, dense_slots, width)
+
+    def _pass_with_room(self) -> _Pass:
+        """Reading the keys again costs less than a slower tier would, unless they need a join."""
+        if self._passes:
+            last = self._passes[-1]
+            keeps_tier = self._tier(len(last.limbs) + _LIMBS)[0] is self._tier(_LIMBS)[0]
+            if keeps_tier or self._table.rows.is_costly:
+                return last
+        self._passes.append(_Pass())
+        return self._passes[-1]
+
+
+_ATOMIC_TIERS = (Tier.BLOCK, Tier.GLOBAL)
+
+
+def _unless_zero(limb: Accumulator) -> Accumulator:
+    """A term's 53 bits often leave a limb empty, which needs no atomic."""
+    is_set = compare("!=", limb.value, values.zero("int64"))
+    return Accumulator(limb.operation, limb.value, values.all_of(limb.when, is_set))
