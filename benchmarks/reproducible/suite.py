@@ -62,7 +62,10 @@ def run(options: Namespace, report: Report) -> None:
     if not (names := report.wanted(JOBS)):
         return
     target = current_target()
-    rows, arrays = options.rows or (10**8 if target.name == "cuda" else 10**7), arrays_for(target.name)
+    rows, arrays = (
+        options.rows or (10**8 if target.name == "cuda" else 10**7),
+        arrays_for(target.name),
+    )
     groups = dict(zip(_KEYS, (6, min(1000, rows // 100), rows // 100, rows // 100), strict=True))
     frame = _frame(arrays, rows, groups).lazy()
     for mode in () if options.cold else (True, False):

@@ -77,7 +77,14 @@ _Step = Callable[[Builder, Stream, expr.Expr], Operand]
 class _ArrayProgram:
     """One pipeline, lowered for arrays of any size: planning would take longer than most runs."""
 
-    def __init__(self, target: Target, step: _Step, source: expr.Column, node: expr.Expr, reproducible: bool = False) -> None:
+    def __init__(
+        self,
+        target: Target,
+        step: _Step,
+        source: expr.Column,
+        node: expr.Expr,
+        reproducible: bool = False,
+    ) -> None:
         hardware = Hardware(target.shape.block, target.shape.block_words)
         builder = Builder(hardware, lambda b, plan: stream_of(plan, b), Program(frozenset()))
         self._source = Slot(full_layout(source.dtype))

@@ -96,8 +96,12 @@ def _added(before: Array, places: Array, terms: Array) -> Array:
         # The other copies of `sums` stay zero.
         words, bits = target.filled(32 * copies * before.size), limb_bits(count)
         for each in (0, bits):
-            target.run("reproducible_scatter.gather_limbs", count, *args, words, copies, status, each)
-        target.run("reproducible_scatter.round_limbs", before.size, words, before.size, copies, bits, sums)
+            target.run(
+                "reproducible_scatter.gather_limbs", count, *args, words, copies, status, each
+            )
+        target.run(
+            "reproducible_scatter.round_limbs", before.size, words, before.size, copies, bits, sums
+        )
     else:
         target.run("scatter.gather_sums", count, *args, sums, are_floats, copies, status)
     target.run(

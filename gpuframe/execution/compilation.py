@@ -16,7 +16,13 @@ from planner.plan import Plan
 
 def kernel_texts(plan: Plan, shape: Shape) -> list[str]:
     """The kernels that a target of this shape would run, whichever target holds the data."""
-    program = lowered(bind(plan).plan, shape, optimize=True, repeating=frozenset(), reproducible=settings.is_reproducible())
+    program = lowered(
+        bind(plan).plan,
+        shape,
+        optimize=True,
+        repeating=frozenset(),
+        reproducible=settings.is_reproducible(),
+    )
     return [generate(stage, shape).text for stage in program.stages if isinstance(stage, Pipeline)]
 
 

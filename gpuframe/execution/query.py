@@ -84,7 +84,9 @@ def prepared_program(bound: BoundPlan, optimize: bool) -> PreparedProgram:
     return _prepare_anew(bound, optimize, frozenset())
 
 
-def lowered(plan: Plan, shape: Shape, optimize: bool, repeating: frozenset[str], reproducible: bool) -> Program:
+def lowered(
+    plan: Plan, shape: Shape, optimize: bool, repeating: frozenset[str], reproducible: bool
+) -> Program:
     hardware = Hardware(shape.block, shape.block_words)
     try:
         plan = rules.optimize(plan) if optimize else plan

@@ -29,7 +29,9 @@ def sum_moments(
     shape, moments = target.shape, model.size * (model.size + 1) // 2
     parts = min(max(shape.block // moments, 1), staged)
     part_rows = staged // parts
-    length = part_rows * _parts_of(max(rows // (_MOST_BLOCKS * parts), _SHORTEST_STRETCH), part_rows)
+    length = part_rows * _parts_of(
+        max(rows // (_MOST_BLOCKS * parts), _SHORTEST_STRETCH), part_rows
+    )
     stretches = _parts_of(rows, length)
     heads = target.filled(16 * moments * stretches)
     systems = table, model.system_words, model.size, *groups

@@ -12,9 +12,17 @@ from planner.plan import Plan
 __all__ = ["Hardware", "Program", "lower"]
 
 
-def lower(plan: Plan, hardware: Hardware, repeating: frozenset[str] = frozenset(), *, reproducible: bool = False) -> Program:
+def lower(
+    plan: Plan,
+    hardware: Hardware,
+    repeating: frozenset[str] = frozenset(),
+    *,
+    reproducible: bool = False,
+) -> Program:
     """`repeating` names the join builds that an earlier run found to have repeated keys."""
-    builder = Builder(hardware, lambda builder, node: stream_of(node, builder), Program(repeating, reproducible))
+    builder = Builder(
+        hardware, lambda builder, node: stream_of(node, builder), Program(repeating, reproducible)
+    )
     result = builder.store(builder.stream(plan))
     builder.program.outputs, builder.program.rows = result.slots, result.rows
     builder.program.stages = with_detours_taken(builder.program)

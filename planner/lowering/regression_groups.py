@@ -86,7 +86,9 @@ def fit_groups(
     order = working_slot("int64")
     builder.add(Argsort(order, (key, cluster_numbers) if cluster_numbers else (key,)))
     listed = cluster_numbers, order, ends, dropped
-    builder.add(FitGroups(results, model, tuple(columns), *listed, systems, builder.program.reproducible))
+    builder.add(
+        FitGroups(results, model, tuple(columns), *listed, systems, builder.program.reproducible)
+    )
     return Groups(table, count, min(groups.most_rows, max(rows.most_rows, 1)), list(keys), slots)
 
 

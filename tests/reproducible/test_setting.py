@@ -16,9 +16,9 @@ def test_the_setting_is_checked():
         gf.config(reproducible="yes")
 
 
-@pytest.mark.parametrize("query", QUICK.values(), ids=QUICK.keys())
-def test_each_mode_has_its_own_program(query):
-    lazy = query(gf.from_arrow(rows_of(100)).lazy())
+@pytest.mark.parametrize("name", ["aggregates", "cumulative", "regression"])
+def test_each_mode_has_its_own_program(name):
+    lazy = QUICK[name](gf.from_arrow(rows_of(100)).lazy())
     texts = []
     for mode in (False, True, False, True):
         with gf.config(reproducible=mode):

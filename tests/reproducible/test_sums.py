@@ -45,7 +45,7 @@ def grouped(groups):
 def whole(values):
     """The sum, the mean and the variance."""
     frame = gf.from_arrow(pa.table({"x": pa.array([None, *values], pa.float64())}))
-    return QUICK["aggregates"](frame).row(0)
+    return QUICK["aggregates"](frame).rows()[0]
 
 
 def test_extreme_sums():

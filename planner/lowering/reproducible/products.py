@@ -28,7 +28,9 @@ def product_in_row_order(table: GroupTable, factor: Value, when: Value, has_rows
     rows.columns |= {"number": whole_key(number, slots), "slot": whole_key(slot, slots)}
     stored = builder.store(rows)
     by_group = stored.stream()
-    order = order_of(builder, by_group, [KeyForm(by_group.columns["number"])]) if table.keys else None
+    order = (
+        order_of(builder, by_group, [KeyForm(by_group.columns["number"])]) if table.keys else None
+    )
 
     def at(name: str, place: Value, exists: Value = YES) -> Value:
         row = load(address(order), place, exists) if order else place

@@ -93,7 +93,9 @@ def _rows_through_first(builder: Builder, stream: Stream) -> Size:
         return word
 
     early = inverted_first(builder.derive(min, stream.rows, _ROWS_TRIED_FIRST))
-    late = inverted_first(builder.derive(lambda word, rows: 0 if word else rows, early, stream.rows))
+    late = inverted_first(
+        builder.derive(lambda word, rows: 0 if word else rows, early, stream.rows)
+    )
     return builder.derive(lambda one, other: -(one or other), early, late)
 
 
