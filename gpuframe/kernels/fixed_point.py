@@ -72,7 +72,8 @@ def scale_for(bound: float, bits: int) -> float:
 @device
 def in_units(term: float, scale: float, bits: int) -> float:
     """The term in units of the first limb."""
-    if_infinite = select(term > 0.0, 1.0, power_of_two(-bits))
+    # A processor would choose between two floats by a branch, which mixed signs defeat.
+    if_infinite = float_from((1023 - (bits_of(term) >> 63 & bits)) << 52)
     return select(abs(term) < math.inf, term * scale, if_infinite)
 
 

@@ -7,6 +7,7 @@ from planner.lowering.detours import with_detours_taken
 from planner.lowering.operators import stream_of
 from planner.lowering.program import Hardware, Program
 from planner.lowering.reproducible.scans import with_reproducible_scans
+from planner.lowering.reproducible.sums import with_room_for_limbs
 from planner.plan import Plan
 
 __all__ = ["Hardware", "Program", "lower"]
@@ -20,6 +21,8 @@ def lower(
     reproducible: bool = False,
 ) -> Program:
     """`repeating` names the join builds that an earlier run found to have repeated keys."""
+    if reproducible:
+        hardware = with_room_for_limbs(hardware)
     builder = Builder(
         hardware, lambda builder, node: stream_of(node, builder), Program(repeating, reproducible)
     )

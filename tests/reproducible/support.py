@@ -37,13 +37,15 @@ OTHERS = {
     ),
     "filtered_scans": lambda t: t.filter(y > 0).select(x.cum_sum(reverse=True), z.cum_prod()),
     "ewm": lambda t: t.select(x.ewm_mean(alpha=1e-5), y.ewm_var(alpha=1e-5).over("hashed")),
-    "rolling": lambda t: t.select(x.rolling_sum(9000), y.rolling_std(50).over("hashed")),
+    "rolling": lambda t: t.select(
+        x.rolling_sum(9000, min_samples=1), y.rolling_std(50).over("hashed")
+    ),
     "accumulate": lambda t: t.select(x.accumulate(lambda a, b: a + b)),
     "sql": lambda t: gf.sql(
         "SELECT hashed, sum(sum(x)) OVER (ORDER BY hashed) AS run, stddev(y) FROM t GROUP BY 1", t=t
     ),
     "wide_regression": lambda t: t.ols("y", WIDE_REGRESSORS).coefficients,
-    "precise_regression": lambda t: t.ols("y", ["z", (z + 1e-9 * z.sin()).alias("w")]).coefficients,
+    "precise_regression": lambda t: t.ols("y", ["z", (z + 1e-8 * y.sin()).alias("w")]).coefficients,
     "regression_of_a_scan": lambda t: t.ols("y", x.cum_sum(), intercept=False).coefficients,
     "hashed_regression": lambda t: t.ols("y", ["x", "z"], by="hashed", weights="z").coefficients,
     "robust_regression": lambda t: t.ols("y", "x", cov="HC1").coefficients,

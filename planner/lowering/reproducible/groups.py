@@ -15,6 +15,7 @@ from planner.lowering.keys import KeyForm, whole_key
 from planner.lowering.program import Allocation
 from planner.lowering.reproducible.products import product_in_row_order
 from planner.lowering.reproducible.scans import with_pinned_tiles
+from planner.lowering.reproducible.settled import SettledNumbers
 from planner.lowering.reproducible.sums import FixedPointSums
 from planner.lowering.scans import substituted
 from planner.lowering.sorting import in_order, order_of
@@ -48,11 +49,12 @@ class ReproducibleTable(GroupTable):
         self, builder: Builder, rows: Stream, keys: Sequence[Operand], expected_groups: float
     ) -> None:
         super().__init__(builder, rows, keys, expected_groups)
-        self._sums = FixedPointSums(self)
+        self._own_slot, self._is_found = self.index.find(keys)
+        self._settled = SettledNumbers(self, self._own_slot)
+        self._sums = FixedPointSums(self, self._settled)
         self._totals: dict[tuple[Value, Value], Value] = {}
         self._pivoted: dict[Value, Value] = {}
         """For each pivot, the values that it is one of."""
-        self._own_slot, self._is_found = self.index.find(keys)
 
     def read_all(self) -> Stream:
         if self.index.is_dense:
@@ -74,13 +76,13 @@ class ReproducibleTable(GroupTable):
         return values.load(values.address(self._numbers), self._own_slot, self._is_found)
 
     def pivot(self, value: Value, when: Value) -> Value:
-        pivot = self._first(value, when, self._largest_at_row)
+        pivot = self._settled.at_row(self._first(value, when, self._largest_at_slot))
         self._pivoted[pivot] = value
         return pivot
 
     def float_sum(self, term: Value, when: Value) -> Value:
         if (term, when) not in self._totals:
-            views = self._largest_at_row, self._largest_at_group
+            views = self._largest_at_slot, self._largest_at_group
             bounds = (self._bound(term, when, largest) for largest in views)
             self._totals[term, when] = self._sums.add(term, when, *bounds)
         return self._totals[term, when]
@@ -92,6 +94,7 @@ class ReproducibleTable(GroupTable):
         if not self.index.is_dense:
             again.keep(self._is_found)
         super().close()
+        self._settled.write()
         self._sums.run(again, self._own_slot)
 
     def _site(self, checks: Stream, node: Aggregate, where: Value) -> Group:
@@ -103,7 +106,7 @@ class ReproducibleTable(GroupTable):
         slots = self.index.most_slots(self.rows.most_rows)
         groups = Stream(self.index.slots, min(slots, MOST_ROWS), {}, ["groups"])
         groups.keep(self.index.is_claimed())
-        first_row = apply("invert", "int64", self._largest(_EARLINESS, YES, ROW, YES))
+        first_row = apply("invert", "int64", self._largest_at_slot(_EARLINESS, YES))
         groups.columns["slot"] = whole_key(ROW, slots)
         groups.columns["first"] = whole_key(first_row, self.rows.most_rows)
         stored = self.builder.store(groups)
@@ -122,17 +125,17 @@ class ReproducibleTable(GroupTable):
         self.builder.add(groups.pipeline("number them", [Allocation(numbers, self.index.slots)]))
         return numbers
 
-    def _largest(self, word: Value, when: Value, slot: Value, readable: Value) -> Value:
-        table, index = self._cell("LARGEST", word, when, slot)
+    def _largest_at_slot(self, word: Value, when: Value) -> Value:
+        """For a pipeline over the slots or, with no keys, for any."""
         if self.keys:
-            return values.load(table, index, readable)
-        return apply("fixed_point.word_at", "int64", table, index)
-
-    def _largest_at_row(self, word: Value, when: Value) -> Value:
-        return self._largest(word, when, self._own_slot, YES)
+            return values.load(*self._cell("LARGEST", word, when, ROW))
+        cell = self._cell("LARGEST", word, when, self._own_slot)
+        return apply("fixed_point.word_at", "int64", *cell)
 
     def _largest_at_group(self, word: Value, when: Value) -> Value:
-        return self._largest(word, when, self.read_slot, self.readable)
+        if self.keys:
+            return self.word("LARGEST", word, when)
+        return self._largest_at_slot(word, when)
 
     def _first(self, value: Value, when: Value, largest: _Largest) -> Value:
         """The group's first value. Each piece of it goes under the row's number, in one word."""

@@ -5,19 +5,28 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from planner import values
 from planner.lowering.builder import working_slot
 from planner.lowering.groups import GroupTable, choose_tier
-from planner.lowering.program import Allocation
+from planner.lowering.program import Allocation, Hardware
+from planner.lowering.reproducible.settled import SettledNumbers
 from planner.lowering.steps import Accumulate, Accumulator, Tier
 from planner.lowering.stream import Stream
 from planner.values import Constant, Count, Slot, Value, apply, binary, compare, integer
 
 _LIMBS = 3
 _MOST_LIMB_BITS = 32
+_ATOMIC_TIERS = (Tier.BLOCK, Tier.GLOBAL)
+
+
+def with_room_for_limbs(hardware: Hardware) -> Hardware:
+    """A CPU worker's table is ordinary memory, so it can hold as many groups as by default."""
+    if hardware.block > 1:
+        return hardware
+    return replace(hardware, block_words=_LIMBS * hardware.block_words)
 
 
 def limb_bits(terms: int) -> int:
@@ -35,17 +44,18 @@ class _Pass:
 class FixedPointSums:
     """The float sums of one table's groups."""
 
-    def __init__(self, table: GroupTable) -> None:
-        self._table = table
+    def __init__(self, table: GroupTable, settled: SettledNumbers) -> None:
+        self._table, self._settled = table, settled
         self._passes: list[_Pass] = []
 
     def __bool__(self) -> bool:
         return bool(self._passes)
 
-    def add(self, term: Value, when: Value, bound_at_row: Value, bound_at_group: Value) -> Value:
-        """The sum for the table's reader, given the group's bound as each of the two sees it."""
+    def add(self, term: Value, when: Value, bound_at_slot: Value, bound_at_group: Value) -> Value:
+        """The sum for the table's reader, given the bound as a pass over the slots sees it, and
+        as that reader does."""
         table, bits = self._table, self._bits
-        scale = apply("fixed_point.scale_for", "float64", bound_at_row, bits)
+        scale = self._settled.at_row(apply("fixed_point.scale_for", "float64", bound_at_slot, bits))
         units = apply("fixed_point.in_units", "float64", term, scale, bits)
         sums, limbs = self._pass_with_room(), []
         start = binary("*", table.read_slot, integer(sums.width))
@@ -88,9 +98,6 @@ class FixedPointSums:
                 return last
         self._passes.append(_Pass())
         return self._passes[-1]
-
-
-_ATOMIC_TIERS = (Tier.BLOCK, Tier.GLOBAL)
 
 
 def _unless_zero(limb: Accumulator) -> Accumulator:
