@@ -18,6 +18,8 @@ def write_accumulate(parts: KernelParts, step: Accumulate) -> None:
         _in_registers(parts, step)
         return
 
+    if step.computes_first and parts.shape.block == 1:
+        writer.between_loops()
     width, cell_count = len(step.accumulators), writer.use(groups)
     words_a_group = {
         Tier.THREAD: width * parts.shape.block,

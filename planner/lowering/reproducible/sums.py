@@ -76,7 +76,9 @@ class FixedPointSums:
             tier, block_groups = self._tier(width)
             limbs = map(_unless_zero, each.limbs) if tier in _ATOMIC_TIERS else each.limbs
             table = values.address(each.table)
-            stream.steps.append(Accumulate(table, slot, tuple(limbs), tier, block_groups))
+            stream.steps.append(
+                Accumulate(table, slot, tuple(limbs), tier, block_groups, computes_first=True)
+            )
             room = Allocation(each.table, self._table.index.slots, 64 * width, zeroed=True)
             builder.add(stream.pipeline(f"sum in fixed point, through {tier.value}", [room]))
 
