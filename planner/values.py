@@ -7,7 +7,7 @@ and it reads memory only under a guard. Nulls, overflow and branches are explici
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -181,6 +181,15 @@ OPERATORS = {
 YES: Value = Constant("boolean", True)
 NO: Value = Constant("boolean", False)
 ROW: Value = Row("int64")
+
+
+def reached_from(*roots: Value) -> Iterator[Value]:
+    """The values and all that they are computed from, other than through a scan."""
+    seen, stack = set(roots), list(roots)
+    while stack:
+        yield (value := stack.pop())
+        stack += [operand for operand in value.operands if operand not in seen]
+        seen.update(value.operands)
 
 
 def machine_for(bounds: Bounds) -> str:

@@ -35,6 +35,7 @@ QUERIES = {
     "dense_groups": lambda t: t.group_by("id").agg(x.sum(), n.first()),
     "hashed_groups": lambda t: t.group_by("wide").agg(gf.col("money").sum()),
     "text_groups": lambda t: t.group_by("note", "x").agg(gf.len()),
+    "new_text_groups": lambda t: t.group_by("upper(note) AS loud").agg(gf.len()),
     "partitioned_groups": lambda t: t.group_by("few").agg(x.median(), n.n_unique()),
     "window": lambda t: t.select(x - x.mean().over("hundreds")),
     "grouped_scans": lambda t: t.select(

@@ -54,6 +54,17 @@ def test_generated_kernels_compile(table, query):
     assert all(compiles(text) for text in texts)
 
 
+@pytest.mark.parametrize(
+    ("query", "is_fenced"), [("text_groups", False), ("new_text_groups", True)]
+)
+def test_only_keys_of_new_text_are_fenced(table, query, is_fenced):
+    from gpuframe.targets.cuda.compiler import compile_ptx
+
+    texts = kernel_texts(QUERIES[query](table)._plan, SHAPE)
+    (text,) = [text for text in texts if "insert(" in text]
+    assert (b"fence.acq_rel.gpu" in compile_ptx(text, H100)[1]) == is_fenced
+
+
 def test_arguments_in_memory_compile(table, monkeypatch):
     monkeypatch.setattr("gpuframe.codegen.kernel.MOST_ARGUMENTS", 1)
     (text,) = kernel_texts(table.select(x * 2.5, n - 9)._plan, SHAPE)

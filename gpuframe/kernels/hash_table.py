@@ -16,8 +16,10 @@ from .primitives import (
     address_of,
     compare_and_swap,
     device,
+    fence,
     int64,
     int128,
+    peek,
     pointer_to,
     select,
     text,
@@ -87,17 +89,34 @@ def _holds(stored: int, key: tuple[int, ...], i: int, addresses: int) -> bool:
 
 
 @device
-def insert(table: Pointer[int64], capacity: int, key: tuple[int, ...], addresses: int) -> int:
-    """The key's slot, claimed if the key is new, or -1 if the table is too full."""
+def _claim(table: Pointer[int64], index: int, word: int, is_new_text: bool) -> int:
+    """What the table held, which is zero if it now holds `word`."""
+    # A stale zero from the cache is harmless: the swap gives the truth.
+    stored = peek(table, index) if is_new_text else table[index]
+    if stored == 0:
+        if is_new_text:
+            fence()
+        stored = compare_and_swap(table, index, 0, word)
+    if is_new_text:
+        fence()
+    return stored
+
+
+@device
+def insert(
+    table: Pointer[int64], capacity: int, key: tuple[int, ...], addresses: int, new_texts: int
+) -> int:
+    """The key's slot, claimed if the key is new, or -1 if the table is too full.
+
+    `new_texts` marks those of `addresses` whose bytes the running kernel wrote. Without fences,
+    another block could compare its key with bytes that it cannot see yet, and split the group.
+    """
     slot = _home(capacity, key, addresses)
     for _ in range(min(capacity, MOST_PROBES)):
         same = True
         for i in range(len(key)):
             if same:
-                # A stale zero from the cache is harmless: the swap gives the truth.
-                stored = table[slot * len(key) + i]
-                if stored == 0:
-                    stored = compare_and_swap(table, slot * len(key) + i, 0, key[i])
+                stored = _claim(table, slot * len(key) + i, key[i], new_texts >> i & 1 != 0)
                 same = stored == 0 or _holds(stored, key, i, addresses)
         if same:
             return slot

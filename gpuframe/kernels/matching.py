@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from .characters import skip_characters
-from .primitives import Pointer, device, int64, int128, load_if, pointer_to, uint8, uint64
+from .primitives import Pointer, device, int64, int128, pointer_to, uint8, uint64
 from .text import LOWEST_BITS, bytes_of, first_set_byte, length_of, part_of, text_equal, word_at
 
 # UTF-8 never uses these two bytes, so the planner marks a pattern's wildcards with them.
@@ -55,7 +55,8 @@ def end_of_next(text: int128, part: int128, start: int) -> int64:
     word = words[0]
     for index in range(((length - size - first) >> 3) + 1):
         offset = first + 8 * index
-        following = load_if(offset + 8 < length, words, index + 1)
+        # Past the text's end any word will do: it only sifts places where `part` has no room.
+        following = words[index + int64(offset + 8 < length)]
         places = _zero_bytes((word ^ near) | ((word >> gap | following << 8 << (56 - gap)) ^ far))
         while places != uint64(0):
             place = offset + first_set_byte(places)

@@ -81,6 +81,11 @@ def peek(words: Pointer[int], index: int) -> int:
     """A load that sees other blocks' writes, and is safe to spin on."""
 
 def poke(words: Pointer[int], index: int, value: int) -> None: ...
+def fence() -> None:
+    """Call this between writing memory and publishing its address, and again in the thread that
+    has seen the address, before it reads there. Otherwise that thread may read what was there.
+    """
+
 def relax() -> None:
     """Call this while waiting for another block."""
 

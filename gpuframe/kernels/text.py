@@ -1,7 +1,8 @@
 """Text values, read eight bytes at a time.
 
 Every aligned word that holds a byte of a text is readable, and no other word is touched, so an
-empty text may have any address.
+empty text may have any address. The running kernel may have written the text, so `load_if` must
+not read it.
 """
 
 from __future__ import annotations
@@ -13,7 +14,6 @@ from .primitives import (
     int64,
     int128,
     leading_zeros,
-    load_if,
     pointer_to,
     select,
     uint8,
@@ -53,7 +53,7 @@ def word_at(text: int128, offset: int) -> uint64:
     address, wanted = int64(text) + offset, min(length_of(text) - offset, 8)
     skipped = address & 7
     words = pointer_to(address - skipped, uint64)
-    spill = load_if(skipped + wanted > 8, words, 1)
+    spill = words[int64(skipped + wanted > 8)]  # If nothing spills, it is cut off at the end.
     word = words[0] >> (8 * skipped) | spill << 8 << (56 - 8 * skipped)
     return word << (64 - 8 * wanted) >> (64 - 8 * wanted)
 

@@ -73,7 +73,8 @@ def number(
         value = texts[row]
         slot = -1
         if length_of(value) <= LONGEST_KEY:
-            slot = insert(table, capacity, text_words(value, capacity), SECOND_WORD_IS_AN_ADDRESS)
+            key = text_words(value, capacity)
+            slot = insert(table, capacity, key, SECOND_WORD_IS_AN_ADDRESS, int64(0))
         if slot < 0:
             atomic_add(found, 0, limit + 1)
             return

@@ -12,7 +12,19 @@ from planner.lowering.keys import KeyForm, Packing
 from planner.lowering.program import Allocation, Hashing, Size
 from planner.lowering.strategies import forced
 from planner.operand import Operand
-from planner.values import NO, ROW, YES, Constant, Count, Value, apply, binary, compare, integer
+from planner.values import (
+    NO,
+    ROW,
+    YES,
+    Constant,
+    Count,
+    Heap,
+    Value,
+    apply,
+    binary,
+    compare,
+    integer,
+)
 
 _ONE = Constant("int64", 1)
 # One int64 says which words are addresses.
@@ -56,7 +68,8 @@ class KeyIndex:
         """A slot, and whether the table was too full to give one, which the caller must check."""
         if self.is_dense:
             return self._packing.words(keys)[0], NO
-        slot = self._hashed("hash_table.insert", keys, YES)
+        new_texts = self._address_bits([_is_new(keys[index].value) for index in self._texts])
+        slot = apply("hash_table.insert", "int64", *self._hashed(keys, YES), new_texts, when=YES)
         return slot, compare("<", slot, values.zero("int64"))
 
     def find(self, keys: Sequence[Operand], when: Value = YES) -> tuple[Value, Value]:
@@ -65,7 +78,7 @@ class KeyIndex:
         covered = values.all_of(when, *map(KeyForm.covers, forms, keys))
         if self.is_dense:
             return self._packing.words(keys)[0], covered
-        slot = self._hashed("hash_table.find", keys, covered)
+        slot = apply("hash_table.find", "int64", *self._hashed(keys, covered), when=covered)
         return slot, values.all_of(covered, compare(">=", slot, values.zero("int64")))
 
     def is_claimed(self) -> Value:
@@ -92,14 +105,19 @@ class KeyIndex:
             values.address(self._table), binary("+", start, Constant("int64", index))
         )
 
-    def _hashed(self, function: str, keys: Sequence[Operand], when: Value) -> Value:
+    def _address_bits(self, marked: Sequence[bool]) -> Value:
+        """A bit for the second word of each text that is marked."""
+        first = self._packed_words + 1
+        return Constant("int64", sum(mark << first + 2 * i for i, mark in enumerate(marked)))
+
+    def _hashed(self, keys: Sequence[Operand], when: Value) -> tuple[Value, ...]:
+        """The arguments that `kernels/hash_table.py` takes for a table and a key."""
         words = [
             binary("+", word, _ONE) for word in self._packing.words(keys)[: self._packed_words]
         ]
-        addresses, capacity = 0, integer(self.slots)
+        capacity = integer(self.slots)
         for key in (keys[index] for index in self._texts):
             text = values.select(key.valid, key.value, values.zero("text"))
-            addresses |= 1 << len(words) + 1
             words.append(apply("hash_table.text_tag", "int64", text, capacity, when=when))
             words.append(apply("hash_table.text_address", "int64", text))
         if len(words) > _MOST_WORDS:
@@ -108,5 +126,9 @@ class KeyIndex:
                 "Group or join by fewer columns."
             )
         table, key_words = values.address(self._table), apply("tuple", "tuple", *words)
-        args = table, capacity, key_words, Constant("int64", addresses)
-        return apply(function, "int64", *args, when=when)
+        return table, capacity, key_words, self._address_bits([True] * len(self._texts))
+
+
+def _is_new(text: Value) -> bool:
+    """Whether the pipeline that reads the text may also have written it."""
+    return any(isinstance(value, Heap) for value in values.reached_from(text))

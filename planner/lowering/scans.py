@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import is_dataclass, replace
 
 from planner.lowering.steps import Check, Keep, Prefix, Step, Warn
-from planner.values import Apply, Fold, Load, Position, Running, Value
+from planner.values import Apply, Fold, Load, Position, Running, Value, reached_from
 
 # A tile's state is held in registers several times over while it looks back.
 _MOST_SHARED_FIELDS = 12
@@ -59,15 +59,11 @@ def without_unread_folds(steps: Sequence[Step]) -> tuple[Step, ...]:
 
 def scans_read_by(*roots: Value) -> set[Fold | Position]:
     """The scans whose results the values read, other than through another scan."""
-    found: set[Fold | Position] = set()
-    seen, stack = set(roots), list(roots)
-    while stack:
-        value = stack.pop()
-        if isinstance(value, Running | Position):
-            found.add(value.fold if isinstance(value, Running) else value)
-        stack += [operand for operand in value.operands if operand not in seen]
-        seen.update(value.operands)
-    return found
+    return {
+        value.fold if isinstance(value, Running) else value
+        for value in reached_from(*roots)
+        if isinstance(value, Running | Position)
+    }
 
 
 def substituted(roots: Sequence[Value], replacements: Mapping[Value, Value]) -> tuple[Value, ...]:

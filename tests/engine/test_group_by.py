@@ -1,6 +1,7 @@
 import math
 from decimal import Decimal
 
+import numpy as np
 import polars as pl
 import pyarrow as pa
 import pytest
@@ -76,6 +77,16 @@ def test_a_hash_table_grows_when_the_guess_is_low(monkeypatch):
     monkeypatch.setattr("planner.lowering.windows.estimate_distinct", lambda *_: 1)
     ours, theirs = both(lambda lib, t: t.group_by("wide").agg(mergeable(lib)), 250_001)
     assert_matches(ours, theirs, ordered=False, rtol=1e-10)
+
+
+@pytest.mark.parametrize("keys", [1000, 100_000])
+def test_keys_of_text_that_the_same_kernel_makes(keys):
+    """On a GPU, a block compares its keys with bytes that other blocks have only just written."""
+    rows = 5_000_000
+    t = gf.from_arrow(pa.table({"n": np.arange(rows) * 7919 % keys + 10**6}))
+    counts = t.group_by(key=gf.col("n").cast(gf.String)).len().to_arrow()
+    assert sorted(counts["key"].to_pylist()) == [str(10**6 + key) for key in range(keys)]
+    assert set(counts["len"].to_pylist()) == {rows // keys}
 
 
 @pytest.mark.parametrize("rows", FEW_LENGTHS)

@@ -117,6 +117,11 @@ def poke(words: Any, index: Any, value: Any) -> Any:
 
 
 @primitive
+def fence() -> Any:
+    return types.void(), lambda builder: builder.fence("acq_rel")
+
+
+@primitive
 def relax() -> Any:
     # With more workers than cores, the one being waited for may need this core.
     return types.void(), lambda builder: call_function(builder, "sched_yield", I32)

@@ -173,5 +173,11 @@ def poke(words: Any, index: Any, value: Any) -> Any:
 
 
 @primitive
+def fence() -> Any:
+    code = "fence.acq_rel.gpu;"
+    return types.void(), lambda builder: _assembly(builder, code, "~{memory}", ir.VoidType())
+
+
+@primitive
 def relax() -> Any:
     return types.void(), lambda _: None
