@@ -32,8 +32,7 @@ class Report:
     def begin(self, suite: str, **facts: object) -> None:
         """Start a suite's table, under the facts that its figures depend on."""
         self._suites.append({"suite": suite, **facts, "results": []})
-        listed = "; ".join(f"{key.replace('_', ' ')}: {value}" for key, value in facts.items())
-        print(f"\n{suite}. {listed}")
+        print(f"\n{suite}. {_listed(facts)}")
         heads = "job", "first ms", "warm ms", "peer", "peer ms", "speedup", "answer", "bar"
         print(_ROW.format(*heads), flush=True)
 
@@ -42,8 +41,21 @@ class Report:
         print(_line(result), flush=True)
         bars = [{**asdict(bar), "met": bar.met} for bar in result.bars]
         self._suites[-1]["results"].append({**asdict(result), "bars": bars})
+        self._save()
+
+    def add_facts(self, **facts: object) -> None:
+        """Those that are known only once the suite has run."""
+        self._suites[-1].update(facts)
+        print(_listed(facts), flush=True)
+        self._save()
+
+    def _save(self) -> None:
         if self.json_path:
             self.json_path.write_text(json.dumps(self._suites, indent=1), encoding="utf-8")
+
+
+def _listed(facts: dict[str, object]) -> str:
+    return "; ".join(f"{key.replace('_', ' ')}: {value}" for key, value in facts.items())
 
 
 def _line(result: Result) -> str:

@@ -1,4 +1,4 @@
-"""Runs the same SQL on the same tables in gpuframe and in DuckDB, in memory on all cores."""
+"""Runs the same SQL on the same tables in gpuframe and in DuckDB, which uses all the cores."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import duckdb
 import pyarrow as pa
@@ -28,6 +28,15 @@ class Stored(NamedTuple):
     columns: list[str]
 
 
+class Scanned(NamedTuple):
+    """A Parquet file that each engine reads again for every query."""
+
+    file: Path
+
+
+Table: TypeAlias = pa.Table | Stored | Scanned
+
+
 class Contest:
     """Both engines, loaded with `tables`.
 
@@ -37,7 +46,7 @@ class Contest:
 
     def __init__(
         self,
-        tables: Mapping[str, pa.Table | Stored],
+        tables: Mapping[str, Table],
         queries: Mapping[str, str],
         *,
         cold: bool,
@@ -50,7 +59,7 @@ class Contest:
         with ThreadPoolExecutor(1) as background:
             loading = background.submit(self._load, tables, enums)
             upload, self._frames = time_once(
-                lambda: {name: _uploaded(table) for name, table in tables.items()}
+                lambda: {name: _frame_of(table) for name, table in tables.items()}
             )
             compiling = 0.0 if cold else time_once(self._precompile)[0]
             loading.result()
@@ -85,9 +94,12 @@ class Contest:
         weakref.finalize(answer, self._database.execute, f"DROP TABLE {name}")
         return answer
 
-    def _load(self, tables: Mapping[str, pa.Table | Stored], enums: Collection[str]) -> None:
+    def _load(self, tables: Mapping[str, Table], enums: Collection[str]) -> None:
         database = self._database
         for name, table in tables.items():
+            if isinstance(table, Scanned):
+                database.read_parquet(str(table.file)).create_view(name)
+                continue
             if isinstance(table, Stored):
                 database.read_parquet(str(table.file)).select(*table.columns).create(name)
                 continue
@@ -112,14 +124,21 @@ class Contest:
         precompile(plans)
 
 
-def _uploaded(table: pa.Table | Stored) -> gf.DataFrame:
+def _frame_of(table: Table) -> gf.DataFrame | gf.LazyFrame:
+    if isinstance(table, Scanned):
+        return gf.scan_parquet(table.file)
     if isinstance(table, Stored):
         return gf.scan_parquet(table.file).select(table.columns).collect()
     return gf.from_arrow(table)
 
 
-def total(results: Sequence[Result], in_all: float, each: float) -> Result:
-    """The sum over the queries that gave the right answer, and the bars for its speed-ups."""
+class Speedups(NamedTuple):
+    in_all: float
+    each: float
+
+
+def total(results: Sequence[Result], wanted: Speedups | None) -> Result:
+    """The sum over the queries that gave the right answer, and any bars for its speed-ups."""
     right = [(one.ours, one.peer) for one in results if one.ours and one.peer and not one.error]
     if not right:
         return Result("total", error="No query gave the right answer.")
@@ -131,9 +150,9 @@ def total(results: Sequence[Result], in_all: float, each: float) -> Result:
     whole = Result("total", ours, peers.pop() if len(peers) == 1 else "faster", peer)
     if len(right) < len(results):
         whole.name = f"total, {len(right)} of {len(results)}"
-    else:
+    elif wanted:
         whole.bars = [
-            Bar(whole.speedup, "x faster", at_least=in_all),
-            Bar(min(one.speedup for one in results), "x on the worst query", at_least=each),
+            Bar(whole.speedup, "x faster", at_least=wanted.in_all),
+            Bar(min(one.speedup for one in results), "x on the worst query", at_least=wanted.each),
         ]
     return whole

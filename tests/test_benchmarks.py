@@ -11,15 +11,16 @@ import pyarrow as pa
 import pytest
 
 import gpuframe as gf
-from benchmarks import demo
+from benchmarks import chart, demo
 from benchmarks.__main__ import main
 from benchmarks.answers import check_answer
 from benchmarks.core import queries
 from benchmarks.core.bench import ensure_close
 from benchmarks.core.peers import build_cub
 from benchmarks.h2o import data, suite
+from benchmarks.report import Report
 from benchmarks.tpch.data import query_text
-from benchmarks.trial import Bar, WrongAnswerError
+from benchmarks.trial import Bar, Result, Timing, WrongAnswerError
 from tests.support import assert_matches, duckdb_result
 
 ROWS = 20_000
@@ -114,6 +115,22 @@ def test_failing_job_is_reported_and_the_rest_run(monkeypatch, tmp_path, capsys)
     assert (upload["name"], upload["error"]) == ("upload", None)
 
 
+def test_chart_shows_the_times_of_right_answers(tmp_path):
+    file = tmp_path / "results.json"
+    report = Report(json_path=file)
+    report.begin("A suite", target="a target")
+    ours, peer = Timing(9, 0.002, 5), Timing(9, 0.5, 5)
+    report.add(Result("q01", ours, "DuckDB", peer))
+    report.add(Result("q02", ours, "DuckDB", peer, error="wrong"))
+    report.add(Result("total, 1 of 2", ours, "DuckDB", peer))
+    (axes,) = chart.figure_of(json.loads(file.read_text())[0]).axes
+    assert [label.get_text() for label in axes.get_xticklabels()] == ["q01"]
+    assert {line.get_label(): list(line.get_ydata()) for line in axes.lines} == {
+        "gpuframe": [2],
+        "DuckDB": [500],
+    }
+
+
 @pytest.mark.long
 @pytest.mark.parametrize(
     "command",
@@ -125,6 +142,7 @@ def test_failing_job_is_reported_and_the_rest_run(monkeypatch, tmp_path, capsys)
         "startup --scale 0.01 --queries 6",
         "streaming --scale 0.1",
         "tpch --scale 0.01 --queries 1 3 11 18",
+        "tpch --scale 0.01 --queries 3 6 --from-files",
         "workloads --scale 2 --jobs flights_data* ticks_asof*",
     ],
 )

@@ -12,7 +12,7 @@ from benchmarks.h2o.data import group_by_tables, join_tables
 from benchmarks.h2o.in_polars import QUESTIONS
 from benchmarks.report import Report
 from benchmarks.trial import measure
-from benchmarks.versus_duckdb import Contest, total
+from benchmarks.versus_duckdb import Contest, Speedups, total
 
 _DEFAULT_ROWS = 10**7
 _MEDIUM = "medium.id1 AS medium_id1, medium.id4 AS medium_id4"
@@ -75,4 +75,4 @@ def _run_part(
         if result.peer and timing.median < result.peer.median:
             result.peer_name, result.peer = "Polars", timing
         report.add(result)
-    report.add(total(results, in_all=30, each=8))
+    report.add(total(results, Speedups(in_all=30, each=8)))

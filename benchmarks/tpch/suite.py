@@ -1,4 +1,4 @@
-"""The TPC-H queries, with the tables in each engine's memory."""
+"""The TPC-H queries, with the tables in each engine's memory or else in Parquet files."""
 
 from __future__ import annotations
 
@@ -7,7 +7,8 @@ from argparse import Namespace
 
 from benchmarks.report import Report
 from benchmarks.tpch.data import needed_columns, query_text, write_parquet
-from benchmarks.versus_duckdb import Contest, Stored, total
+from benchmarks.versus_duckdb import Contest, Scanned, Speedups, Stored, Table, total
+from gpuframe.targets import current_target
 
 
 def run(options: Namespace, report: Report) -> None:
@@ -15,14 +16,20 @@ def run(options: Namespace, report: Report) -> None:
     queries = {name: query_text(numbers[name], options.scale) for name in report.wanted(numbers)}
     if not queries:
         return
+    memory, results = current_target().memory, []
     with tempfile.TemporaryDirectory() as scratch:
         files = write_parquet(options.scale, options.data or scratch)
-        needed = needed_columns(files, queries.values())
-        tables = {name: Stored(files[name], columns) for name, columns in needed.items()}
-        contest = Contest(tables, queries, cold=options.cold)
-    report.begin("TPC-H (not audited results)", scale=options.scale, **contest.facts)
-    results = []
-    for result in contest.run():
-        results.append(result)
-        report.add(result)
-    report.add(total(results, in_all=40, each=10))
+        tables: dict[str, Table] = {
+            name: Scanned(files[name]) if options.from_files else Stored(files[name], columns)
+            for name, columns in needed_columns(files, queries.values()).items()
+        }
+        # A query's kernels follow from its columns' statistics, which a file has only once read.
+        contest = Contest(tables, queries, cold=options.cold or options.from_files)
+        title = "TPC-H from Parquet files" if options.from_files else "TPC-H"
+        report.begin(f"{title} (not audited results)", scale=options.scale, **contest.facts)
+        memory.reset_peak()
+        for result in contest.run():
+            results.append(result)
+            report.add(result)
+    report.add(total(results, None if options.from_files else Speedups(in_all=40, each=10)))
+    report.add_facts(peak_gb=round(memory.peak / 1e9, 2))
