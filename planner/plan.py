@@ -96,6 +96,14 @@ class Project(Unary):
     def expressions(self) -> tuple[Expr, ...]:
         return tuple(expr for _, expr in self.outputs)
 
+    @cached_property
+    def all_columns(self) -> Named:
+        # A column that passes through keeps its node, or a long chain would make one at each step.
+        return tuple(
+            (name, expr if isinstance(expr, Column) and expr.name == name else self.column(name))
+            for name, expr in self.outputs
+        )
+
 
 @node
 class Filter(Unary):

@@ -83,8 +83,9 @@ def _shared(plan: Shared, builder: Builder) -> Stream:
 def _resolved(builder: Builder, plan: Plan, exprs: Sequence[Expr]) -> tuple[Stream, list[Expr]]:
     """The rows of `plan`, and `exprs` in a form that `evaluate` can lower on them."""
     exprs = [expr if isinstance(expr, Column) else normalise(expr) for expr in exprs]
-    stream = windows.prepared(builder, builder.stream(plan), exprs, passes=0)
-    windows.resolve(builder, plan, stream, exprs)
+    computed = [expr for expr in exprs if not isinstance(expr, Column)]
+    stream = windows.prepared(builder, builder.stream(plan), computed, passes=0)
+    windows.resolve(builder, plan, stream, computed)
     return stream, exprs
 
 
