@@ -29,6 +29,7 @@ QUERIES = {
     "filter": lambda t: t.filter(x > 9).select("y", "n", "note"),
     "arg_where": lambda t: t.select(gf.arg_where(x > 9)),
     "scan": lambda t: t.filter(x > 9).select(n.cum_sum(), x.cum_max(), y.cum_prod()),
+    "repeated_scan": lambda t: t.select(x.cum_sum().arg_max()),
     "aggregate": lambda t: t.filter(x > 9).select(x.sum(), y.var(), n.min(), gf.len()),
     "few_groups": lambda t: t.group_by("few").agg(x.sum(), n.mean()),
     "hundreds_of_groups": lambda t: t.group_by("hundreds").agg(x.max(), y.std()),

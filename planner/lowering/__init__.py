@@ -6,7 +6,7 @@ from planner.lowering.builder import Builder
 from planner.lowering.detours import with_detours_taken
 from planner.lowering.operators import stream_of
 from planner.lowering.program import Hardware, Program
-from planner.lowering.reproducible.scans import with_reproducible_scans
+from planner.lowering.reproducible.scans import with_agreeing_scans, with_reproducible_scans
 from planner.lowering.reproducible.sums import with_room_for_limbs
 from planner.plan import Plan
 
@@ -28,7 +28,7 @@ def lower(
     )
     result = builder.store(builder.stream(plan))
     builder.program.outputs, builder.program.rows = result.slots, result.rows
-    builder.program.stages = with_detours_taken(builder.program)
+    builder.program.stages = with_agreeing_scans(with_detours_taken(builder.program))
     if reproducible:
         builder.program.stages = list(map(with_reproducible_scans, builder.program.stages))
     return builder.program

@@ -1,10 +1,15 @@
 import math
+import re
 from decimal import Decimal
+from unittest import mock
 
+import numpy as np
 import pyarrow as pa
 import pytest
 
 import gpuframe as gf
+from gpuframe.execution import kernel_texts
+from gpuframe.targets import cpu, cuda
 from tests.engine.tables import LENGTHS, both
 from tests.support import assert_matches
 
@@ -100,3 +105,29 @@ def test_float32_accumulates_in_float64():
     frame = gf.DataFrame({"x": [2.0**24] + [1.0] * 1000}).cast(gf.Float32)
     result = frame.select(gf.col("x").cum_sum())
     assert (result.dtypes, result.tail(1).item()) == ([gf.Float32], 16778216)
+
+
+def test_a_running_sum_is_the_same_in_every_pass_of_a_query():
+    """With more than two workers, tiles would otherwise combine in an order of chance."""
+    rows, total = 2_000_000, gf.col("x").cum_sum()
+    frame = gf.from_arrow(pa.table({"x": np.random.default_rng(0).random(rows) + 1})).lazy()
+    totals = frame.select(total)
+    with mock.patch.object(cpu, "worker_count", return_value=8):
+        for _ in range(5):
+            assert frame.select(total.arg_max()).collect().item() == rows - 1
+            assert totals.select(gf.len().over("x").sum()).collect().item() == rows
+            assert totals.top_k(1, by="x").collect().height == 1
+
+
+@pytest.mark.parametrize(
+    ("query", "passes"),
+    [
+        (lambda x: x.cum_sum() == x.cum_sum().max(), 2),
+        (lambda x: x.cum_sum().max(), 0),
+        (lambda x: x.cum_max().arg_max(), 0),
+    ],
+)
+def test_only_a_repeated_scan_that_rounds_has_a_fixed_order(query, passes):
+    plan = gf.DataFrame({"x": [0.1, 0.2]}).lazy().select(query(gf.col("x")))._plan
+    fixed = [text for text in kernel_texts(plan, cuda.SHAPE) if "reproducible_carry" in text]
+    assert [re.findall(r"^ROWS = \d+", text, re.M) for text in fixed] == [["ROWS = 4"]] * passes

@@ -14,7 +14,6 @@ from planner.lowering.groups import GroupSite, GroupTable
 from planner.lowering.keys import KeyForm, whole_key
 from planner.lowering.program import Allocation
 from planner.lowering.reproducible.products import product_in_row_order
-from planner.lowering.reproducible.scans import with_pinned_tiles
 from planner.lowering.reproducible.settled import SettledNumbers
 from planner.lowering.reproducible.sums import FixedPointSums
 from planner.lowering.scans import substituted
@@ -88,8 +87,6 @@ class ReproducibleTable(GroupTable):
         return self._totals[term, when]
 
     def close(self) -> None:
-        if self._sums:
-            self.rows.steps = with_pinned_tiles(self.rows.steps)
         again = self.rows.fork()
         if not self.index.is_dense:
             again.keep(self._is_found)

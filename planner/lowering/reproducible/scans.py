@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 
 from planner.lowering.program import Pipeline, Stage
 from planner.lowering.steps import Prefix, Step
+from planner.values import Fold
 
 # Few enough for the widest state to stay in registers.
 _PINNED_ROWS = 4
+_EXTREMES = ("operators.larger", "operators.smaller")
 
 
 def with_reproducible_scans(stage: Stage) -> Stage:
@@ -18,19 +21,43 @@ def with_reproducible_scans(stage: Stage) -> Stage:
     return replace(stage, steps=tuple(map(_reproducible, stage.steps)))
 
 
-def with_pinned_tiles(steps: Iterable[Step]) -> list[Step]:
-    """For passes that must agree to the bit: a scan's rounding follows the size of its tiles."""
+def with_agreeing_scans(stages: Sequence[Stage]) -> list[Stage]:
+    """In either mode, a scan that several pipelines run must give the same bits in each.
+
+    Otherwise a row could miss its own key in a table, or fall short of a maximum that it set.
+    Rounding follows the order in which tiles combine, and their size.
+    """
+    runs = Counter(
+        fold
+        for stage in stages
+        if isinstance(stage, Pipeline)
+        for step in stage.steps
+        for fold in _rounding_folds(step)
+    )
+
+    def agreeing(step: Step) -> Step:
+        if isinstance(step, Prefix) and any(runs[fold] > 1 for fold in step.totals):
+            return replace(step, reproducible=True, rows_a_thread=_PINNED_ROWS)
+        return step
+
     return [
-        replace(step, rows_a_thread=_PINNED_ROWS)
-        if isinstance(step, Prefix) and _rounds(step)
-        else step
-        for step in steps
+        replace(stage, steps=tuple(map(agreeing, stage.steps)))
+        if isinstance(stage, Pipeline)
+        else stage
+        for stage in stages
     ]
 
 
 def _reproducible(step: Step) -> Step:
-    return replace(step, reproducible=True) if isinstance(step, Prefix) and _rounds(step) else step
+    if isinstance(step, Prefix) and any(map(_has_floats, step.totals)):
+        return replace(step, reproducible=True)
+    return step
 
 
-def _rounds(scan: Prefix) -> bool:
-    return any(term.machine.startswith("float") for fold in scan.totals for term in fold.terms)
+def _rounding_folds(step: Step) -> list[Fold]:
+    folds = step.totals if isinstance(step, Prefix) else ()
+    return [fold for fold in folds if _has_floats(fold) and fold.operator not in _EXTREMES]
+
+
+def _has_floats(fold: Fold) -> bool:
+    return any(term.machine.startswith("float") for term in fold.terms)
