@@ -15,9 +15,14 @@ from gpuframe.execution.cluster import workers
 def client():
     """The workers inherit GPUFRAME_TARGET, so on a GPU they share it."""
     loopback = "127.0.0.1:0"  # Dask serves health checks even without a dashboard.
+    settings = {
+        "distributed.diagnostics.nvml": False,  # Containers may refuse NVML.
+        # Dask gives a worker up if it is down this long after a death, even from a later kill.
+        "distributed.deploy.lost-worker-timeout": "1 day",
+    }
     with (
         mock.patch.dict(os.environ),  # Dask sets its workers' variables in this process.
-        dask.config.set({"distributed.diagnostics.nvml": False}),  # Containers may refuse NVML.
+        dask.config.set(settings),
         LocalCluster(
             host="127.0.0.1",
             n_workers=2,
