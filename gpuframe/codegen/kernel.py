@@ -16,6 +16,7 @@ from gpuframe.codegen.writer import INDENT, Parameter
 from gpuframe.targets.base import Shape
 from planner.lowering import steps
 from planner.lowering.program import Pipeline
+from planner.source import STORAGE_BYTES
 
 
 class Status(IntEnum):
@@ -55,13 +56,13 @@ def generate(pipeline: Pipeline, shape: Shape) -> KernelSource:
     for step in pipeline.steps:
         _write_step(parts, step)
     rows = shape.fixed_rows or parts.rows_a_thread or _rows_a_thread(parts)
-    uses_memory = parts.state_words or parts.cell_words
+    declarations, block_words = _memory(parts, rows)
     return KernelSource(
-        _module(parts, rows),
+        _module(parts, rows, declarations),
         tuple(parts.writer.parameters),
         rows * shape.block,
         parts.state_words,
-        parts.scratch_words + parts.cell_words if uses_memory else 0,
+        block_words,
         tuple(parts.problems),
         tuple(parts.warnings),
     )
@@ -129,8 +130,29 @@ def _rows_a_thread(parts: KernelParts) -> int:
     )
 
 
-def _module(parts: KernelParts, rows: int) -> str:
-    body = _body(parts)
+def _memory(parts: KernelParts, rows: int) -> tuple[list[str], int]:
+    """The lines that declare a kernel's arrays and scratch, and the block memory that they take."""
+    lines, stacked, words = ["alive = registers(ROWS, boolean)"], 0, 0
+    for name, machine in parts.writer.arrays().items():
+        nbytes = rows * STORAGE_BYTES.get(machine, 1)
+        if parts.shape.stack_bytes is None or stacked + nbytes <= parts.shape.stack_bytes:
+            lines.append(f"{name} = registers(ROWS, {machine})")
+            stacked += nbytes
+        else:
+            lines.append(f"{name} = pointer_to({_block_memory_from(words)}, {machine})")
+            words += -(-nbytes // 8)
+    if parts.state_words or parts.cell_words:
+        lines.append(f"scratch = {_block_memory_from(words)}")
+        words += parts.scratch_words + parts.cell_words
+    return lines, words
+
+
+def _block_memory_from(word: int) -> str:
+    return f"advance(block_memory(block), {word})" if word else "block_memory(block)"
+
+
+def _module(parts: KernelParts, rows: int, declarations: list[str]) -> str:
+    body = [*declarations, *_body(parts)]
     words = [
         word
         for parameter, name in parts.writer.parameters.items()
@@ -202,9 +224,6 @@ def _body(parts: KernelParts) -> list[str]:
         if parts.problems and not parts.has_barriers:
             tile += ["if ballot(problem != 0) != 0:", f"{INDENT}break"]
     return [
-        "alive = registers(ROWS, boolean)",
-        *writer.declarations(),
-        *(["scratch = block_memory(block)"] if parts.state_words or parts.cell_words else []),
         *(["problem, warnings = int32(0), int32(0)"] if reports else []),
         *writer.setup,
         *loop,

@@ -128,9 +128,9 @@ class TileWriter:
             for loop in range(len(self._loops))
         )
 
-    def declarations(self) -> list[str]:
-        carried = {n: v for n, v in self._variables.items() if v.last_loop > v.loop}
-        return [f"{name} = registers(ROWS, {v.machine})" for name, v in carried.items()]
+    def arrays(self) -> dict[str, str]:
+        """The variables that outlive their loop, and their machine types."""
+        return {name: v.machine for name, v in self._variables.items() if v.last_loop > v.loop}
 
     def tile(self) -> list[str]:
         names = {n: f"{n}[j]" if v.last_loop > v.loop else n for n, v in self._variables.items()}

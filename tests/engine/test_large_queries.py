@@ -1,5 +1,6 @@
 """Queries of very many columns, steps or constants."""
 
+from dataclasses import replace
 from decimal import Decimal
 
 import numpy as np
@@ -89,6 +90,28 @@ def test_arguments_past_the_limit_are_read_from_memory(monkeypatch):
     query = frame.select(gf.col("x") * 2.5, gf.col("n") - 9, gf.col("d") == huge)
     assert "more[5]" in query.explain(kernels=True)
     assert query.collect().rows() == [(1.25, -2, True), (None, 2**40 - 9, False)]
+
+
+def test_arrays_that_outgrow_the_stack_share_block_memory_with_a_scan(monkeypatch):
+    target = current_target()
+    if target.shape.stack_bytes is None:
+        pytest.skip("a GPU's compiler places the arrays")
+    monkeypatch.setattr(target, "shape", replace(target.shape, stack_bytes=0))
+    numbers = range(50_000)
+    table = pa.table(
+        {
+            "n": [None if n % 7 == 0 else n for n in numbers],
+            "x": [n % 100 / 4 for n in numbers],
+            "d": [Decimal(10**30 + n) for n in numbers],
+        }
+    )
+
+    def running(p, frame):
+        return frame.filter(p.col("x") > 3).select("d", (p.col("n") * p.col("x")).cum_sum())
+
+    ours = running(gf, gf.from_arrow(table).lazy())
+    assert "scratch = advance(" in ours.explain(kernels=True)
+    assert_matches(ours, running(pl, pl.from_arrow(table)).to_arrow())
 
 
 @pytest.mark.long
