@@ -26,10 +26,13 @@ from .primitives import (
     WARP_BITS,
     Pointer,
     advance,
+    atomic_or,
+    bits_of,
     device,
     float64,
     fma,
     int32,
+    pointer_to,
     registers,
     sync,
     thread,
@@ -70,17 +73,17 @@ def begin(system: System, size: int, cells: Reals, sums: Reals, sum_count: int) 
 
 @device
 def offer_origin(cells: Reals, row: Row) -> None:
-    """Threads may overwrite one another: any row's value will do for each variable."""
-    for variable in range(1, len(row)):
-        cells[variable] = row[variable]
-    cells[2 * len(row)] = 1.0
+    """Any row will do, so the block takes the first that is offered."""
+    if atomic_or(pointer_to(advance(cells, 2 * len(row)), int32), 0, 1) == 0:
+        for variable in range(1, len(row)):
+            cells[variable] = row[variable]
 
 
 @device
 def agree_on_origin(system: System, size: int, cells: Reals) -> bool:
     """Whether the block has met a row, and so now has the origins. Called by the whole block."""
     sync()
-    was_offered = cells[2 * size] != 0.0
+    was_offered = bits_of(cells[2 * size]) != 0
     if was_offered:
         for variable in range(1 + thread(), size, BLOCK):
             cells[variable] = pivot(claims_of(system), variable, cells[variable])
