@@ -120,14 +120,14 @@ def _rows_a_thread(parts: KernelParts) -> int:
     """As many as the registers hold: a scan's wait is paid once a tile, and loads overlap."""
     carried = max(parts.writer.carried_bytes(), 4)
     if parts.state_words:
-        most, budget = 24, 192
+        # A wide state is slow to look back through, so fewer tiles are worth spilled registers.
+        fewest, most, budget = 4, 24, 192
     else:
-        most, budget = 8, parts.row_bytes
+        fewest, most, budget = 1, 8, parts.row_bytes
     if parts.writer.calls:
         most = 4 if parts.state_words else 2
-    return next(
-        rows for rows in (24, 16, 12, 8, 4, 2, 1) if rows <= max(min(most, budget // carried), 1)
-    )
+    fitting = max(min(most, budget // carried), fewest)
+    return next(rows for rows in (24, 16, 12, 8, 4, 2, 1) if rows <= fitting)
 
 
 def _memory(parts: KernelParts, rows: int) -> tuple[list[str], int]:

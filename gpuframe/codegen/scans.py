@@ -61,6 +61,7 @@ def write_tally(parts: KernelParts, step: Tally) -> None:
 def _total(parts: KernelParts, fold: Fold, state: str) -> _Field:
     writer, restarts = parts.writer, fold.restart != NO
     operator, machines = writer.imported(fold.operator), [term.machine for term in fold.terms]
+    scan = parts.call("scan.restarting_warp_scan" if restarts else "scan.warp_scan", operator)
     if restarts:
         parts.definitions.append(f"{state}_join = {parts.call('operators.restarting', operator)}")
         operator = f"{state}_join"
@@ -75,7 +76,7 @@ def _total(parts: KernelParts, fold: Fold, state: str) -> _Field:
 
     neutral = zip(machines, map(writer.use, fold.identity), strict=True)
     identity = whole([f"{machine}({text})" for machine, text in neutral], "False")
-    parts.definitions.append(f"{state}_warp = {parts.call('scan.warp_scan', operator)}")
+    parts.definitions.append(f"{state}_warp = {scan}")
     writer.before_loop(f"{state} = {identity}")
     commutes = fold.commutes and not restarts
     if commutes:

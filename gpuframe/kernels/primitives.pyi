@@ -69,6 +69,9 @@ def ballot(vote: bool) -> int: ...
 def from_lane(value: _T, lane: int) -> _T:
     """Another lane's value: a number, or a nested tuple of numbers."""
 
+def from_lane_below(value: _T, distance: int) -> _T:
+    """The lowest lanes get their own. A constant `distance` takes no register."""
+
 # Between blocks. Atomics convert their index and value, and return what was there before.
 def atomic_add(pointer: Pointer[_T], index: int, value: _T) -> _T: ...
 def atomic_or(pointer: Pointer[int], index: int, value: int) -> int: ...

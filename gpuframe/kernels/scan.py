@@ -19,8 +19,11 @@ from .primitives import (
     ballot,
     device,
     from_lane,
+    from_lane_below,
     from_pieces,
+    int32,
     int64,
+    leading_zeros,
     peek,
     piece_count,
     pointer_to,
@@ -92,10 +95,36 @@ def warp_scan(combine: Operator) -> Callable[[Any, Any], tuple[Any, Any]]:
     def scan(before: Any, state: Any) -> tuple[Any, Any]:
         """The total through this lane, and through the last. Called by a whole warp."""
         for step in range(WARP_BITS):
-            lower = from_lane(state, lane() - (1 << step))
+            lower = from_lane_below(state, 1 << step)
             state = select(lane() >= 1 << step, combine(lower, state), state)
         state = combine(before, state)
         return state, from_lane(state, WARP - 1)
+
+    return scan
+
+
+@device
+def lanes_since(votes: int) -> int:
+    """How far below this lane the nearest one that voted is, or else the first lane."""
+    nearest = 63 - leading_zeros(int64(uint32(votes & ((2 << lane()) - 1) | 1)))
+    return int32(lane() - nearest)
+
+
+@cache
+def restarting_warp_scan(combine: Operator) -> Callable[[Any, Any], tuple[Any, Any]]:
+    """`warp_scan(restarting(combine))`, with one ballot in place of the flags' shuffles."""
+
+    @device
+    def scan(before: Any, state: Any) -> tuple[Any, Any]:
+        total, restarts = state[0], ballot(state[1])
+        reach = lanes_since(restarts)
+        for step in range(WARP_BITS):
+            lower = from_lane_below(total, 1 << step)
+            total = select(reach >= 1 << step, combine(lower, total), total)
+        has_restarted = uint32(restarts & ((2 << lane()) - 1)) != 0
+        total = select(has_restarted, total, combine(before[0], total))
+        last = from_lane(total, WARP - 1), before[1] | (restarts != 0)
+        return (total, before[1] | has_restarted), last
 
     return scan
 
@@ -144,6 +173,8 @@ def tile_carry(combine: Operator) -> Callable[..., Any]:
         if warp == 0:
             if lane() == 0:
                 _publish(states, tile, OWN, tile_total)
+            if WARP > 1 and tile > 0:
+                relax()  # The tiles just before began with this one, and polling would slow them.
             before_tile = look_back(status, states, tile, nothing)
             if lane() == 0:
                 _publish(states, tile, PREFIX, combine(before_tile, tile_total))

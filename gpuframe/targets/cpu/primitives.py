@@ -95,6 +95,9 @@ def from_lane(value: Any, lane: Any) -> Any:
     return plain(value)(plain(value), types.int32), lambda _, own, __: own
 
 
+from_lane_below = from_lane
+
+
 @primitive
 def atomic_add(pointer: Any, index: Any, value: Any) -> Any:
     return integer_atomic("fadd" if isinstance(pointer.dtype, types.Float) else "add", pointer)

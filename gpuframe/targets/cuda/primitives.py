@@ -32,6 +32,7 @@ from gpuframe.targets.toolchain.user_code import user_compiler
 BLOCK, WARP, WARP_BITS = SHAPE.block, SHAPE.warp, 5
 
 _SHARED_SPACE = 3
+_SHUFFLE_BY_INDEX, _SHUFFLE_UP = 0, 1
 
 admit_int128(cuda_target.typing_context, "cuda")
 device = cuda.jit(device=True, forceinline=True)
@@ -126,13 +127,11 @@ def ballot(vote: Any) -> Any:
     return types.uint32(types.boolean), emit
 
 
-@primitive
-def from_lane(value: Any, lane: Any) -> Any:
+def _shuffle(value: Any, mode: int, farthest_lane: int) -> Any:
     def emit(builder: Any, own: Any, source: Any) -> Any:
         def shuffle(piece: Any) -> Any:
-            both = ir.LiteralStructType([I32, I1])
-            by_index, everyone = I32(0), I32(-1)
-            args = (everyone, by_index, piece, source, I32(WARP - 1))
+            both, everyone = ir.LiteralStructType([I32, I1]), I32(-1)
+            args = (everyone, I32(mode), piece, source, I32(farthest_lane))
             return builder.extract_value(
                 call_function(builder, "llvm.nvvm.shfl.sync.i32", both, *args), 0
             )
@@ -140,6 +139,16 @@ def from_lane(value: Any, lane: Any) -> Any:
         return join(builder, own.type, map(shuffle, split(builder, own)))
 
     return plain(value)(plain(value), types.int32), emit
+
+
+@primitive
+def from_lane(value: Any, lane: Any) -> Any:
+    return _shuffle(value, _SHUFFLE_BY_INDEX, WARP - 1)
+
+
+@primitive
+def from_lane_below(value: Any, distance: Any) -> Any:
+    return _shuffle(value, _SHUFFLE_UP, 0)
 
 
 @primitive
@@ -180,4 +189,5 @@ def fence() -> Any:
 
 @primitive
 def relax() -> Any:
-    return types.void(), lambda _: None
+    code = "nanosleep.u32 1200;"  # On an H100, shorter sleeps gave slower scans.
+    return types.void(), lambda builder: _assembly(builder, code, "~{memory}", ir.VoidType())
