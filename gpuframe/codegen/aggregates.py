@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from gpuframe.codegen.parts import KernelParts
 from gpuframe.codegen.writer import INDENT
 from planner.lowering.steps import Accumulate, Tier
@@ -34,17 +36,23 @@ def write_accumulate(parts: KernelParts, step: Accumulate) -> None:
         parts.call("accumulate.clear_cells", "cells", f"{cell_count} * {words_a_group[step.tier]}"),
     ]
     table, group = writer.use(step.table), writer.use(step.group)
-    writer.line("if alive[j]:")
     if step.tier is Tier.GLOBAL:
         writer.calls += 1
+        addends = _pooled_in_runs(parts, step)
         entry = parts.call("accumulate.cached_entry", "cells", cell_count, f"int64({width})", group)
+        writer.line("if ends_run:")
         writer.line(f"{INDENT}entry = {entry}")
         writer.line(f"{INDENT}if entry >= 0:")
-        _update(parts, step, 2, "update_shared", "cells", "entry")
+        _update(parts, addends, 2, "update_shared", "cells", "entry")
         writer.line(f"{INDENT}else:")
-        _update(parts, step, 2, "merge_atomically", table, group)
+        _update(parts, addends, 2, "merge_atomically", table, group)
     else:
-        _update(parts, step, 1, f"update_{_LAYOUTS[step.tier]}", "cells", group)
+        addends = [
+            _Addend(x.operation, writer.use(x.value), "" if x.when == YES else writer.use(x.when))
+            for x in step.accumulators
+        ]
+        writer.line("if alive[j]:")
+        _update(parts, addends, 1, f"update_{_LAYOUTS[step.tier]}", "cells", group)
     flush = f"accumulate.flush_{_LAYOUTS[step.tier]}"
     parts.ending.append(parts.call(flush, "OPERATIONS", "cells", table, cell_count))
 
@@ -52,18 +60,35 @@ def write_accumulate(parts: KernelParts, step: Accumulate) -> None:
 _LAYOUTS = {Tier.THREAD: "own", Tier.BLOCK: "shared", Tier.GLOBAL: "cached"}
 
 
-def _update(
-    parts: KernelParts, step: Accumulate, depth: int, function: str, words: str, group: str
-) -> None:
-    writer, width = parts.writer, len(step.accumulators)
+class _Addend(NamedTuple):
+    operation: str
+    word: str
+    condition: str
+
+
+def _pooled_in_runs(parts: KernelParts, step: Accumulate) -> list[_Addend]:
+    """Neighbouring rows of one group merge in the warp, and the last takes the atomics."""
+    writer, addends = parts.writer, []
+    run = parts.call("runs.place_in_run", "alive[j]", writer.use(step.group))
+    writer.line(f"reach, ends_run = {run}")
     for column, each in enumerate(step.accumulators):
-        index = f"{group} * {width} + {column}"
-        update = parts.call(
-            f"accumulate.{function}", each.operation, words, index, writer.use(each.value)
-        )
+        name, word = f"word{column}", writer.use(each.value)
         if each.when != YES:
-            writer.line(f"{INDENT * depth}if {writer.use(each.when)}:")
-        writer.line(INDENT * (depth + (each.when != YES)) + update)
+            word = f"select({writer.use(each.when)}, {word}, 0)"
+        writer.line(f"{name} = {parts.call('runs.run_total', each.operation, 'reach', word)}")
+        addends.append(_Addend(each.operation, name, "" if each.when == YES else f"{name} != 0"))
+    return addends
+
+
+def _update(
+    parts: KernelParts, addends: list[_Addend], depth: int, function: str, words: str, group: str
+) -> None:
+    for column, (operation, word, condition) in enumerate(addends):
+        index = f"{group} * {len(addends)} + {column}"
+        update = parts.call(f"accumulate.{function}", operation, words, index, word)
+        if condition:
+            parts.writer.line(f"{INDENT * depth}if {condition}:")
+        parts.writer.line(INDENT * (depth + bool(condition)) + update)
 
 
 def _in_registers(parts: KernelParts, step: Accumulate) -> None:

@@ -138,7 +138,7 @@ def update_shared(operation: int, cells: Pointer[int64], index: int, word: int) 
     if BLOCK == 1:
         cells[index] = merge(operation, cells[index], word)
     elif operation == COUNT:
-        atomic_add(halves, int32(2 * index), 1)  # No block meets 2**32 rows.
+        atomic_add(halves, int32(2 * index), word)  # No block meets 2**32 rows.
     elif operation == ADD_INT:
         low = word & 0xFFFFFFFF
         high = uint32((word >> 32) + (int64(atomic_add(halves, int32(2 * index), low)) + low >> 32))

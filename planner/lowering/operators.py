@@ -9,6 +9,7 @@ from functools import reduce, singledispatch
 from planner import values
 from planner.batches import BatchSource
 from planner.display import show
+from planner.estimates import estimate_rows
 from planner.expr import Aggregate, Column, Expr, Over, RowIndex, conjuncts
 from planner.functions import aggregate
 from planner.lowering import windows
@@ -48,6 +49,8 @@ from planner.plan import (
 from planner.source import Layout, StoredSource, narrowest_storage
 from planner.types import Bounds, List, String
 from planner.values import NO, YES, Slot, binary, compare, integer
+
+_IDLE_FROM_LANES = 8
 
 
 @singledispatch
@@ -124,7 +127,10 @@ def _group_by(plan: GroupBy, builder: Builder) -> Stream:
     distinct_keys = tuple(dict.fromkeys(keys))
     results = [normalise(expr, distinct_keys) for _, expr in plan.aggregates]
     aggregates = outermost(results)
-    rows = windows.prepared(builder, builder.stream(plan.input), [*keys, *results], len(aggregates))
+    rows = builder.stream(plan.input)
+    if _would_idle_lanes(plan, rows):
+        rows = builder.settle(rows)
+    rows = windows.prepared(builder, rows, [*keys, *results], len(aggregates))
     inputs = [arg for window in aggregates for arg in window.args[0].args]
     windows.resolve(builder, plan.input, rows, [*keys, *inputs])
 
@@ -139,6 +145,17 @@ def _group_by(plan: GroupBy, builder: Builder) -> Stream:
     columns = [*(decoded[key] for key in keys), *(evaluate(groups, expr) for expr in results)]
     groups.set_columns(dict(zip(plan.schema, columns, strict=True)))
     return groups
+
+
+def _would_idle_lanes(plan: GroupBy, rows: Stream) -> bool:
+    """Whether a join leaves few rows with text to hash, each of which would hold up a warp."""
+    keys = (rows.columns[name] for _, key in plan.keys for name in key.columns)
+    return (
+        rows.is_costly
+        and rows.is_filtered
+        and any(key.value.machine == "text" for key in keys)
+        and _IDLE_FROM_LANES * estimate_rows(plan.input) < rows.most_rows
+    )
 
 
 def _in_first_row_order(plan: GroupBy) -> Plan:

@@ -9,7 +9,7 @@ import pytest
 import gpuframe as gf
 from planner.lowering import groups
 from planner.lowering.steps import Tier
-from tests.engine.tables import FEW_LENGTHS, LENGTHS, ROWS, both
+from tests.engine.tables import FEW_LENGTHS, LENGTHS, ROWS, both, pipelines_of
 from tests.support import assert_matches
 
 nan = math.nan
@@ -245,3 +245,29 @@ def test_decimals_of_38_digits():
     with pytest.raises(gf.ComputeError, match="overflow"):
         frame.head(3).select(d.sum())
     assert frame.head(3).select(d.mean()).item() == pytest.approx(1e38)
+
+
+@pytest.mark.parametrize("rows", [33, 250_001])
+@pytest.mark.parametrize("run", [2, 5, 100])
+def test_keys_that_come_in_runs(run, rows, monkeypatch):
+    """A warp merges neighbours of one group, but not across a row that a filter has dropped."""
+    monkeypatch.setattr(groups, "choose_tier", lambda *_: (Tier.GLOBAL, 64))
+
+    def query(lib, t):
+        kept = t.with_row_index("row").filter(lib.col("u") < 0.9)
+        return kept.group_by(key=(lib.col("row") // run % 70_000).cast(lib.Int64)).agg(
+            mergeable(lib)
+        )
+
+    assert_matches(*both(query, rows), ordered=False, rtol=1e-10)
+
+
+def test_the_few_rows_of_a_join_are_compacted_before_their_text_is_hashed():
+    def query(lib, t):
+        chosen = t.filter(lib.col("small") == 7).select("id", "note")
+        return t.select("id", "x").join(chosen, on="id").group_by("note").agg(lib.col("x").sum())
+
+    ours, theirs = both(query, 250_001)
+    assert_matches(ours, theirs, ordered=False)
+    [grouping] = [each for each in pipelines_of(ours) if "group in" in each.story[-1]]
+    assert grouping.story[0] == "stored rows"
