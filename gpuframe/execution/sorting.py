@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from gpuframe.columns import Column
 from gpuframe.columns.movement import look_up
+from gpuframe.columns.storage import STORAGE_BITS
 from gpuframe.execution.run import data_of
 from gpuframe.targets.base import Buffer
 from planner.source import INTEGER_STORAGES, Layout
@@ -18,11 +19,24 @@ def argsort(words: Sequence[Column]) -> Column:
     """Sort by the least significant word first: each later sort keeps that order among its ties."""
     order = None
     for word in reversed(words):
-        keys = word if order is None else look_up(word, order)
-        moves = _numbers(keys, keys.target.argsort(data_of(keys), keys.layout.storage, keys.length))
-        order = moves if order is None else look_up(order, moves)
+        is_few = word.length <= word.target.shape.few_keys
+        order = (_by_comparing if is_few else _by_library)(word, order)
     assert order is not None
     return order
+
+
+def _by_library(word: Column, earlier: Column | None) -> Column:
+    keys = word if earlier is None else look_up(word, earlier)
+    moves = _numbers(keys, keys.target.argsort(data_of(keys), keys.layout.storage, keys.length))
+    return moves if earlier is None else look_up(earlier, moves)
+
+
+def _by_comparing(word: Column, earlier: Column | None) -> Column:
+    target, count = word.target, word.length
+    order, bits = target.allocate(8 * count), STORAGE_BITS[word.layout.storage]
+    ties = None if earlier is None else earlier.data
+    target.run("few_keys.sort", count * target.shape.warp, count, word.data, bits, ties, order)
+    return _numbers(word, order)
 
 
 def rank_text(texts: Column) -> Column:

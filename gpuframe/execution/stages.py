@@ -135,6 +135,8 @@ def generic_functions(stage: Stage) -> tuple[str, ...]:
             return (stage.function,)
         case Deal():
             return "dealing.count_digits", "dealing.total_digits", "dealing.place_rows"
+        case Argsort():
+            return ("few_keys.sort",)
         case RankText():
             return "text_ranks.find_splits", "text_ranks.read_chunks", "text_ranks.refine_ranks"
         case Solve():

@@ -57,6 +57,8 @@ class Shape:
     """Rows a thread takes from each tile, or None to choose from a kernel's use of registers."""
     block_words: int
     """The most block memory that a group table may take, in 8-byte words."""
+    few_keys: int
+    """So many are sorted sooner by comparing every pair than by the library's sort."""
     stack_bytes: int | None = None
     """If a block is one thread: what its arrays may take of its stack. Others take block memory."""
 

@@ -3,6 +3,8 @@ import polars as pl
 import pytest
 
 import gpuframe as gf
+from gpuframe.execution import stages
+from gpuframe.targets import current_target
 from tests.engine.tables import FEW_LENGTHS, ROWS, both, frames, pipelines_of
 from tests.support import assert_matches
 
@@ -48,9 +50,10 @@ def test_top_k_sorts_only_contenders():
 def test_top_k_by_a_key_of_more_than_one_word(monkeypatch):
     keys = [-(2**63), 2**63 - 2, 2**63 - 1, *range(100_000)]
     frame, sizes = gf.DataFrame({"k": keys}), []
-    target = type(frame._table.target)
-    argsort = target.argsort
-    monkeypatch.setattr(target, "argsort", lambda *args: sizes.append(args[-1]) or argsort(*args))
+    argsort = stages.argsort
+    monkeypatch.setattr(
+        stages, "argsort", lambda words: sizes.append(words[0].length) or argsort(words)
+    )
     assert frame.top_k(4, by="k")["k"].to_list() == sorted(keys, reverse=True)[:4]
     assert max(sizes) < 10_000
 
@@ -87,3 +90,9 @@ def test_concat_of_different_storage():
         [pl.LazyFrame(extra), theirs.select(*extra), theirs.select(*extra).head(3)]
     )
     assert_matches(result, expected)
+
+
+@pytest.mark.parametrize("more", [0, 1])
+@pytest.mark.parametrize("order", ORDERS.values(), ids=ORDERS.keys())
+def test_on_both_sides_of_the_library_sort(order, more):
+    assert_matches(*both(sorted_by(order), current_target().shape.few_keys + more))

@@ -29,7 +29,9 @@ from gpuframe.targets.cpu.host_memory import available_bytes
 from gpuframe.targets.mappings import copy_from_host
 from gpuframe.targets.memory import Lease, out_of_memory
 
-SHAPE = Shape(block=1, warp=1, fixed_rows=1024, block_words=1 << 17, stack_bytes=1 << 19)
+SHAPE = Shape(
+    block=1, warp=1, fixed_rows=1024, block_words=1 << 17, few_keys=64, stack_bytes=1 << 19
+)
 
 BLOCK_HEADER_WORDS = 8
 """A worker's `Block` starts with its index and the number of workers, and its memory follows."""

@@ -7,7 +7,7 @@ from gpuframe.targets.base import Shape, Target
 from planner.errors import TargetError
 
 # Two blocks with this much memory share an SM of an H100.
-SHAPE = Shape(block=256, warp=32, fixed_rows=None, block_words=12 * 1024)
+SHAPE = Shape(block=256, warp=32, fixed_rows=None, block_words=12 * 1024, few_keys=6144)
 
 
 def open_device() -> Target:
