@@ -37,6 +37,8 @@ from .tiles import lane
 
 BATCH = 8
 """How many loads each lane has in flight. A chunk's length is a multiple of `BATCH * WARP`."""
+RESIDENT_BLOCKS = 4
+"""Enough for every chunk's warp to start at once: each waits on its counters most of the time."""
 _running_sum = warp_scan(add)
 
 

@@ -11,17 +11,21 @@ from planner.lowering.boundaries import Boundaries
 from planner.lowering.builder import Builder, working_slot
 from planner.lowering.groups import GroupTable
 from planner.lowering.keys import KeyForm, whole_key
-from planner.lowering.program import Deal, Size
+from planner.lowering.program import Allocation, Deal, Hardware, Launch, Size
 from planner.lowering.sorting import order_of
 from planner.lowering.stream import Stream
 from planner.operand import Operand, read
+from planner.source import STORAGE_BYTES
 from planner.types import Int64
-from planner.values import ROW, Slot, Value
+from planner.values import ROW, Address, Slot, Value
 
 _Name = TypeVar("_Name")
 
 # Places are int32, and a hash table's slots, which are twice the rows, must fit a uint32.
 _MOST_DEALT = 1 << 30
+# For `kernels/staged_moves.py`, whose counters share block memory with a tile's rows.
+_COUNTER_WORDS = 1032
+_TILE_STEP, _MOST_TILE_ROWS = 512, 8192
 
 
 class WindowOrder:
@@ -56,7 +60,7 @@ class WindowOrder:
             moved = self._from(self._sources, self._stored(stream, operands))
             return self._written(self.places(), moved)
         for places in self._passes:
-            operands = self._written(stream, operands, _at_row(places))
+            operands = self._scattered(stream, operands, places)
             stream = self.places()
         return dict(operands)
 
@@ -83,14 +87,39 @@ class WindowOrder:
         shift: Size = 0
         for _ in range(passes - 1):
             self._pass(keys, shift, width)
-            key, keys = Operand(Int64, _at_row(keys)), working_slot("uint32")
-            builder.write(self.places(), {keys: key}, at=_at_row(self._passes[-1]))
+            if _prefers_staging(builder.hardware):
+                keys = self._staged(keys, self._passes[-1])
+            else:
+                key, keys = Operand(Int64, _at_row(keys)), working_slot("uint32")
+                builder.write(self.places(), {keys: key}, at=_at_row(self._passes[-1]))
             shift = builder.derive(lambda done, more: done + more, shift, width)
         self._pass(keys, shift, builder.derive(lambda bits, done: max(bits - done, 0), left, shift))
 
     def _pass(self, keys: Slot, shift: Size, bits: Size) -> None:
         self._passes.append(working_slot("int32"))
         self._builder.add(Deal(self._passes[-1], keys, shift, bits))
+
+    def _scattered(
+        self, stream: Stream, operands: Mapping[_Name, Operand], places: Slot
+    ) -> dict[_Name, Operand]:
+        # A value of 16 bytes fills half a sector by itself.
+        is_narrow = all(0 < STORAGE_BYTES[x.layout().storage] <= 8 for x in operands.values())
+        if not (is_narrow and _prefers_staging(self._builder.hardware)):
+            return self._written(stream, operands, _at_row(places))
+        stored = self._stored(stream, operands)
+        return {name: read(self._staged(column, places)) for name, column in stored.items()}
+
+    def _staged(self, column: Slot, places: Slot) -> Slot:
+        builder, rows = self._builder, self._rows.rows
+        moved, words = builder.new_slot(column.layout, column), builder.hardware.block_words
+        tile_rows = min(
+            (words - _COUNTER_WORDS) * 2 // 3 // _TILE_STEP * _TILE_STEP, _MOST_TILE_ROWS
+        )
+        source = column, 8 * STORAGE_BYTES[column.layout.storage], _validity(column)
+        args = rows, tile_rows, places, *source, moved, _validity(moved)
+        allocations, words = (Allocation(moved, rows),), tile_rows * 3 // 2 + _COUNTER_WORDS
+        builder.add(Launch("staged_moves.move_to_places", rows, args, allocations, words))
+        return moved
 
     def _stored(self, stream: Stream, operands: Mapping[_Name, Operand]) -> dict[_Name, Slot]:
         stream.columns = {str(index): each for index, each in enumerate(operands.values())}
@@ -110,6 +139,15 @@ class WindowOrder:
         stream.story.append("move")
         builder.write(stream, outputs, at=at)
         return dict(zip(operands, map(read, outputs), strict=True))
+
+
+def _prefers_staging(hardware: Hardware) -> bool:
+    """A CPU's cache already gathers the writes to one line."""
+    return hardware.block > 1
+
+
+def _validity(column: Slot) -> Address:
+    return Address("int32*", column, "validity")
 
 
 def _at_row(column: Slot) -> Value:

@@ -7,7 +7,7 @@ import pytest
 
 import gpuframe as gf
 from gpuframe.execution import prepare
-from planner.lowering.program import Argsort, Deal, Pipeline
+from planner.lowering.program import Argsort, Deal, Launch, Pipeline
 from tests.support import assert_matches
 from tests.windows.groups import ROWS, both, frames, selected
 
@@ -209,9 +209,16 @@ def test_windows_over_the_same_keys_share_a_partition():
     assert not stages_of(query, Argsort)
 
 
-def test_nested_functions_move_there_and_back_once():
+@pytest.fixture
+def staging(monkeypatch):
+    """The GPU's way to move rows, on either target."""
+    monkeypatch.setattr("planner.lowering.partitions._prefers_staging", lambda _: True)
+
+
+def test_nested_functions_move_there_and_back_once(staging):
     query = frames()[0].select(x.cum_sum().shift().cum_max().over("few"))
-    assert sum("move" in stage.story for stage in stages_of(query, Pipeline)) == 1
+    launched = [stage.function for stage in stages_of(query, Launch)]
+    assert launched.count("staged_moves.move_to_places") == 1
 
 
 def test_a_filter_and_a_running_sum_are_one_kernel():
@@ -222,3 +229,17 @@ def test_a_filter_and_a_running_sum_are_one_kernel():
 def test_the_end_of_a_sort_sorts_nothing():
     query = frames()[0].group_by("few").agg(x.sort_by(t).last(), t.get(x.arg_min()))
     assert not stages_of(query, Argsort | Deal)
+
+
+@pytest.mark.parametrize("rows", [7167, 7169, 8192, 8193, ROWS])
+@pytest.mark.parametrize("dtype", ["Int8", "Int16", "Float32", "Int64"])
+def test_values_of_each_width_move_into_their_groups(dtype, rows, staging):
+    """The lengths are around the tiles that each target stages."""
+    scale = {"Int8": 1, "Int16": 300, "Float32": 1, "Int64": 2**40}[dtype]
+
+    def query(p, frame):
+        values = (p.col("x").cast(p.Int64) * scale).cast(getattr(p, dtype))
+        stored = frame.select("skewed", values).collect().lazy()
+        return stored.select(p.col("x").shift().over("skewed"))
+
+    assert_matches(*both(query, rows))
