@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from planner.expr import Expr, Named, conjuncts
-from planner.plan import AsofJoin, Concat, Filter, GroupBy, Join, Plan, Project, Sort
+from planner.plan import AsofJoin, Concat, Filter, GroupBy, Join, Plan, Project, Shared, Sort
 from planner.rules.constants import inline
 from planner.rules.disjunctions import factored_terms
 from planner.rules.driver import Descent, top_down
@@ -44,6 +44,8 @@ def _sink(plan: Plan, terms: Terms) -> Descent[Terms]:
         case AsofJoin() if terms:
             # Without one of its rows the right side would give another match, so only the left.
             return _sink_through(plan, plan.left.all_columns, terms)
+        case Concat() if all(map(_is_one_row, plan.inputs)):
+            pass  # A filter for each row would be a launch and a wait for each.
         case Sort(limit=None) | Concat() if is_row_local(plan):
             return _descend(plan, [terms] * len(plan.inputs), ())
         case Project() if terms and is_row_local(plan):
@@ -53,6 +55,12 @@ def _sink(plan: Plan, terms: Terms) -> Descent[Terms]:
             keys = tuple((name, key) for name, key in plan.keys if not isinstance(key.dtype, Float))
             return _sink_through(plan, keys, terms)
     return _descend(plan, [()] * len(plan.inputs), terms)
+
+
+def _is_one_row(plan: Plan) -> bool:
+    while isinstance(plan, Project | Shared):
+        plan = plan.input
+    return isinstance(plan, GroupBy) and not plan.keys
 
 
 def _sink_through(plan: Plan, outputs: Named, terms: Terms) -> Descent[Terms]:

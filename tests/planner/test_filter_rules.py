@@ -213,3 +213,10 @@ def test_cheap_and_selective_terms_come_first(written, tested):
 def test_thresholds_do_not_change_the_order_of_terms(units, shop):
     plan = where(SALES, f"units < {units} AND shop < {shop}")
     assert nodes(optimize(plan), Filter) == [plan]
+
+
+def test_a_filter_stays_above_parts_of_one_row():
+    parts = [group(where(ITEMS, f"size > {size}"), n=("len",)) for size in (1, 2)]
+    optimized = optimize(where(Concat(tuple(parts)), "n > 0"))
+    assert isinstance(optimized, Filter)
+    assert isinstance(optimized.input, Concat)
