@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cached_property
 from operator import attrgetter
 
@@ -206,7 +205,7 @@ def _trimmed(column: Column, rows: int) -> Column:
     validity = column.validity and column.validity.part(0, bitmap_bytes(rows))
     if room.nbytes > _SMALL_BYTES and 8 * rows < column.length:
         data, validity = _copied(target, data), validity and _copied(target, validity)
-    return replace(column, length=rows, data=data, validity=validity)
+    return Column(target, column.layout, rows, data, validity)
 
 
 def _copied(target: Target, buffer: Buffer) -> Buffer:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 from planner.build.checks import non_negative, require_all_rows, require_distinct, require_key
 from planner.build.columns import USE_ALIAS, project
@@ -26,6 +27,12 @@ def require_group_keys(keys: Named) -> None:
 
 def group_by(plan: Plan, keys: Named, aggregates: Named, maintain_order: bool) -> Plan:
     """`keys` have passed `require_group_keys`."""
+    return GroupBy(plan, keys, _for_each_group(keys, aggregates), bool(maintain_order))
+
+
+@lru_cache(maxsize=64)
+def _for_each_group(keys: Named, aggregates: Named) -> Named:
+    """Remembered, as this is a tenth of a small query that runs again."""
     aggregates = tuple(
         (name, expr if expr.is_scalar else reduction("implode", expr)) for name, expr in aggregates
     )
@@ -36,8 +43,7 @@ def group_by(plan: Plan, keys: Named, aggregates: Named, maintain_order: bool) -
             return expr.with_args((*expr.args, *(key for _, key in keys)))
         return None
 
-    aggregates = tuple((name, transform(expr, within_group)) for name, expr in aggregates)
-    return GroupBy(plan, keys, aggregates, bool(maintain_order))
+    return tuple((name, transform(expr, within_group)) for name, expr in aggregates)
 
 
 def end_rows(plan: Plan, keys: Named, n: int, maintain_order: bool, *, last: bool) -> Plan:

@@ -96,7 +96,7 @@ _checked_edges = lru_cache(maxsize=16)(_Edges)
 
 def _edges_of(bins: Sequence[float]) -> _Edges:
     try:
-        return _checked_edges(struct.pack(f"{len(bins)}d", *bins))
+        return _checked_edges(struct.Struct(f"{len(bins)}d").pack(*bins))
     except (TypeError, struct.error):
         raise InvalidOperationError(
             "hist: bins must be a list of numbers. To say how many, pass bin_count."
@@ -147,10 +147,18 @@ def histogram(
     counted = (*(key for _, key in by), counts.column("bin"))
     filled = Join(grid, counts, "left", (*wanted, index), counted, nulls_equal=True)
     named = ((name, key) for (name, _), key in zip(keys, wanted, strict=True))
-    total = call("coalesce", filled.column("count"), literal(0, Int64))
-    return Project(filled, (*named, ("breakpoint", edge), ("count", total)))
+    return Project(
+        filled, (*named, ("breakpoint", edge), ("count", _or_zero(filled.column("count"))))
+    )
 
 
+# These hold no table, and building them again would be a tenth of a histogram's fixed cost.
+@lru_cache(maxsize=1)
+def _or_zero(count: Expr) -> Expr:
+    return call("coalesce", count, literal(0, Int64))
+
+
+@lru_cache(maxsize=16)
 def _bin_numbers(count: int) -> Plan:
     return Project(Rows(count), (("index", RowIndex()),))
 

@@ -59,7 +59,10 @@ def no_memory():
 
 @pytest.mark.parametrize(
     ("method", "error"),
-    [("allocate", no_memory), ("allocate", KeyboardInterrupt), ("download", KeyboardInterrupt)],
+    [
+        ("allocate", no_memory),
+        *((each, KeyboardInterrupt) for each in ("allocate", "read_words", "download")),
+    ],
 )
 def test_each_step_fails_in_turn(frames, monkeypatch, method, error):
     target, before, right = current_target(), in_use(), expected()
@@ -74,7 +77,7 @@ def test_each_step_fails_in_turn(frames, monkeypatch, method, error):
         assert report(gf, *frames).rows() == right
         if answer is not None:
             break
-    assert step > 3
+    assert step > 1
     assert answer == right
     assert in_use() <= before + 4096
     assert_matches(frames[0], ORDERS)

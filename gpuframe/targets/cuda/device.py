@@ -15,7 +15,7 @@ from gpuframe.targets import kernel_cache
 from gpuframe.targets.base import BUFFER_ALIGNMENT, Buffer, HostBytes, Launcher, Target
 from gpuframe.targets.compilers import Compiler
 from gpuframe.targets.cuda import SHAPE
-from gpuframe.targets.cuda.staging import STAGED_FROM_BYTES, Staging
+from gpuframe.targets.cuda.staging import FEW_BYTES, STAGED_FROM_BYTES, Staging
 
 _OLDEST_CAPABILITY = (7, 0)
 _WORDS_FOR_SCANS = 1024
@@ -83,6 +83,12 @@ class CudaTarget(Target):
             kind = runtime.memcpyDeviceToHost
             runtime.memcpyAsync(result.ctypes.data, source.address, source.nbytes, kind, _stream())
         return result
+
+    def read_words(self, source: Buffer) -> list[int]:
+        if source.nbytes > FEW_BYTES:
+            return super().read_words(source)
+        self.meter.downloaded_bytes += source.nbytes
+        return self._staging.read_words(source.address, source.nbytes, _stream())
 
     def argsort(self, keys: Buffer, storage: str, count: int) -> Buffer:
         if count == 0:

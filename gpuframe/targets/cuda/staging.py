@@ -1,4 +1,4 @@
-"""Large transfers, through a reused ring of pinned buffers.
+"""Transfers through a reused ring of pinned buffers.
 
 One thread copying pageable memory reaches about 7 GB/s, and pinning the user's memory costs more
 than it saves. So several threads each fill one pinned buffer while their other one is on the bus.
@@ -19,6 +19,7 @@ from gpuframe.targets.base import HostBytes, outlast
 from gpuframe.targets.mappings import copy_from_host
 
 STAGED_FROM_BYTES = 1 << 20
+FEW_BYTES = 256
 _THREADED_FROM_BYTES = 16 << 20
 _THREADS = 12
 _CHUNK_BYTES = 4 << 20
@@ -59,6 +60,7 @@ class Staging:
     def __init__(self, device: int) -> None:
         self._device = device
         self._idle: list[tuple[_Stage, _Stage]] = []
+        self._idle_words: list[tuple[cupy.cuda.PinnedMemory, ctypes.Array[ctypes.c_int64]]] = []
         self._pool = ThreadPoolExecutor(_THREADS, "gpuframe-staging")
 
     def upload(self, pieces: Sequence[HostBytes], device: int) -> None:
@@ -66,6 +68,19 @@ class Staging:
 
     def download(self, device: int, result: HostBytes) -> None:
         self._transfer(_Stage.download, list(_chunks([result], device)))
+
+    def read_words(self, device: int, nbytes: int, stream: int) -> list[int]:
+        """At most `FEW_BYTES`, once the stream has done its work. Every pipeline waits for this."""
+        try:
+            memory, words = self._idle_words.pop()
+        except IndexError:
+            memory = cupy.cuda.PinnedMemory(FEW_BYTES)
+            words = (ctypes.c_int64 * (FEW_BYTES // 8)).from_address(memory.ptr)
+        runtime.memcpyAsync(memory.ptr, device, nbytes, runtime.memcpyDeviceToHost, stream)
+        runtime.streamSynchronize(stream)
+        found: list[int] = words[: nbytes // 8]
+        self._idle_words.append((memory, words))
+        return found
 
     def _transfer(self, move: Callable[[_Stage, _Chunk], None], chunks: list[_Chunk]) -> None:
         # Threads take chunks as they come free, as some share their cores with a file's decoders.
