@@ -15,6 +15,7 @@ from gpuframe.columns.buffers import filled_chunks, upload_values
 from gpuframe.columns.column import Column
 from gpuframe.targets.base import Target
 from planner.source import Layout
+from planner.types import Opaque
 
 _SPLICED_ROWS = 2**14
 """Rows in a chunk that is made of slices: few enough for 16-bit run ends."""
@@ -34,6 +35,9 @@ def concatenate(parts: Sequence[pa.ChunkedArray]) -> pa.ChunkedArray:
     if any(part.type != parts[0].type for part in parts):
         # Lists of one logical type can differ in their offsets' width or their items' encoding.
         parts = [part.cast(arrow_type_of(dtype_of(part.type))) for part in parts]
+    if not isinstance(dtype_of(parts[0].type), Opaque):
+        # Making a table lets go of the GIL, which is slow to get back while a file is decoded.
+        return pa.chunked_array([chunk for part in parts for chunk in part.chunks], parts[0].type)
     return pa.concat_tables(pa.table([part], [""]) for part in parts).column(0)
 
 

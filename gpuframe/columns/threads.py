@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import chain, islice
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import pyarrow as pa
 
@@ -15,6 +16,9 @@ _Result = TypeVar("_Result")
 
 _LEAST_SHARE = 2**17
 """Rows of text that take long enough to pay for a thread."""
+
+_own = threading.local()
+"""`started` is the work of the pool that a thread is in."""
 
 
 def in_parallel(
@@ -26,12 +30,13 @@ def in_parallel(
     """
     items = iter(items)
     first = list(islice(items, 2))
-    if len(first) < 2:
-        yield from map(work, first)
-        return
     threads = pa.cpu_count()
-    pool = ThreadPoolExecutor(threads, "gpuframe-host")
+    # Starting threads holds the GIL, and gains nothing if the caller's own pool fills the cores.
+    if len(first) < 2 or 2 * len(getattr(_own, "started", ())) >= threads:
+        yield from map(work, chain(first, items))
+        return
     started: deque[Future[_Result]] = deque()
+    pool = ThreadPoolExecutor(threads, "gpuframe-host", _join, (started,))
     try:
         for item in chain(first, items):
             started.append(pool.submit(work, item))
@@ -41,6 +46,10 @@ def in_parallel(
             yield started.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def _join(started: deque[Future[Any]]) -> None:
+    _own.started = started
 
 
 def shares(values: pa.ChunkedArray) -> list[pa.ChunkedArray]:
