@@ -15,13 +15,18 @@ from gpuframe.targets import kernel_cache
 from gpuframe.targets.base import BUFFER_ALIGNMENT, Buffer, HostBytes, Launcher, Target
 from gpuframe.targets.compilers import Compiler
 from gpuframe.targets.cuda import SHAPE
+from gpuframe.targets.cuda.early_copies import EarlyCopies
 from gpuframe.targets.cuda.staging import FEW_BYTES, STAGED_FROM_BYTES, Staging
+from planner.errors import OutOfMemoryError
 
 _OLDEST_CAPABILITY = (7, 0)
 _WORDS_FOR_SCANS = 1024
 _POOL_UNIT = 512
 """CuPy's pool rounds each size up to a multiple of this."""
 _SORT_TABLE_BYTES = 16 << 10
+_EARLY_FROM_BYTES = 1 << 18
+_EARLY_SHARE = 0.5
+"""Of the free memory, which copies that wait for their upload may take."""
 
 
 class CudaTarget(Target):
@@ -38,11 +43,23 @@ class CudaTarget(Target):
         for_tables = min(SHAPE.block_words, self._most_words - _WORDS_FOR_SCANS)
         self.shape = replace(SHAPE, block_words=for_tables)
         self._versions = runtime.runtimeGetVersion(), kernel_cache.version_of("numba-cuda")
-        self._staging = Staging(self._device)
+        self._staging, self._early = Staging(self._device), EarlyCopies()
         self._pool, self._pooled_bytes = cupy.get_default_memory_pool(), 0
         runtime.free(0)  # Creates the context, which loading a module needs.
 
     def allocate(self, nbytes: int) -> Buffer:
+        try:
+            return self._allocate(nbytes)
+        except OutOfMemoryError:
+            if not self._early:
+                raise
+        self._early.clear()
+        return self._allocate(nbytes)
+
+    def free_bytes(self) -> int:
+        return super().free_bytes() + self._early.nbytes
+
+    def _allocate(self, nbytes: int) -> Buffer:
         lease = self.memory.lease(_pooled(nbytes))
         try:
             lease.memory = memory = cupy.cuda.alloc(lease.nbytes)
@@ -58,12 +75,28 @@ class CudaTarget(Target):
         kind = runtime.memcpyDeviceToDevice
         runtime.memcpyAsync(destination.address, source.address, source.nbytes, kind, _stream())
 
+    def upload_early(self, content: HostBytes) -> HostBytes:
+        if content.nbytes < _EARLY_FROM_BYTES:
+            return content
+        # Asking the driver what is free would hold up every other thread's calls.
+        unused = self._properties["totalGlobalMem"] - self.memory.in_use
+        waiting = self._early.nbytes
+        if waiting + content.nbytes > _EARLY_SHARE * (min(unused, self.memory.room()) + waiting):
+            return content
+        runtime.setDevice(self._device)
+        try:
+            copy = self._allocate(content.nbytes)
+        except OutOfMemoryError:
+            return content
+        self.synchronize()  # Queued work may still be using this memory for its last owner.
+        self._staging.upload([(copy.address, content)])
+        return self._early.add(content, copy)
+
     def upload(self, pieces: Sequence[HostBytes], destination: Buffer) -> None:
         nbytes = sum(piece.nbytes for piece in pieces)
         self.meter.uploaded_bytes += nbytes
-        if nbytes >= STAGED_FROM_BYTES:
-            self.synchronize()  # Queued work may still be using this memory for its last owner.
-            self._staging.upload(pieces, destination.address)
+        if nbytes >= (_EARLY_FROM_BYTES if self._early else STAGED_FROM_BYTES):
+            self._upload_and_wait(pieces, destination)
         elif pieces:
             whole = pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
             # The driver has read pageable memory by the time that this returns.
@@ -71,6 +104,20 @@ class CudaTarget(Target):
             runtime.memcpyAsync(
                 destination.address, whole.ctypes.data, whole.nbytes, kind, _stream()
             )
+
+    def _upload_and_wait(self, pieces: Sequence[HostBytes], destination: Buffer) -> None:
+        copies, unsent, offset = [], [], 0
+        try:
+            for piece in pieces:
+                if copy := self._early.take(piece):
+                    copies.append(copy)  # Another thread must not get its memory before the wait.
+                    self.copy(copy, destination.part(offset, piece.nbytes))
+                else:
+                    unsent.append((destination.address + offset, piece))
+                offset += piece.nbytes
+        finally:
+            self.synchronize()  # Queued work may also be using `destination` for its last owner.
+        self._staging.upload(unsent)
 
     def download(self, source: Buffer) -> HostBytes:
         self.meter.downloaded_bytes += source.nbytes
