@@ -1,6 +1,9 @@
 """Decoding threads send values to the GPU before their upload is asked for."""
 
 import gc
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 
 import numpy as np
@@ -12,6 +15,7 @@ import gpuframe as gf
 from gpuframe.targets import current_target
 from gpuframe.targets.base import Buffer
 from gpuframe.targets.cuda.early_copies import EarlyCopies
+from gpuframe.targets.memory import Ledger
 
 BLOCK = 1 << 20
 
@@ -44,7 +48,7 @@ def test_row_groups_of_any_size_and_type_arrive_whole(tmp_path):
 
 def test_a_copy_serves_its_slices_until_its_end_is_taken():
     copies, content = EarlyCopies(), np.zeros(100, np.uint8)
-    view = copies.add(content[10:90], Buffer(5000, 80, None))
+    view = copies.add(content[10:90], lambda _: Buffer(5000, 80, None))
     assert copies.take(content[:20]) is copies.take(content[80:]) is None
     assert copies.take(view[:30]) == Buffer(5000, 30, None)
     assert copies.take(view[30:]) == Buffer(5030, 50, None)
@@ -53,10 +57,38 @@ def test_a_copy_serves_its_slices_until_its_end_is_taken():
 
 def test_a_copy_goes_with_the_last_arrow_buffer_over_its_bytes():
     copies = EarlyCopies()
-    held = pa.py_buffer(copies.add(np.zeros(80, np.uint8), Buffer(5000, 80, None))).slice(9)
-    assert copies.nbytes == 80
+    held = pa.py_buffer(copies.add(np.zeros(80, np.uint8), lambda _: Buffer(5000, 80, None))).slice(
+        9
+    )
+    assert copies
     del held
-    assert copies.nbytes == 0
+    assert not copies
+
+
+def test_giving_up_waits_for_a_copy_that_is_on_its_way():
+    copies, is_sending = EarlyCopies(), threading.Event()
+
+    def slowly(_):
+        is_sending.set()
+        time.sleep(0.05)
+        return Buffer(5000, 80, None)
+
+    with ThreadPoolExecutor(1) as pool:
+        sent = pool.submit(copies.add, np.zeros(80, np.uint8), slowly)
+        is_sending.wait()
+        with copies.given_up():
+            meanwhile = copies.add(np.zeros(80, np.uint8), slowly)
+    assert copies.take(sent.result()) is copies.take(meanwhile) is None
+
+
+def test_spare_bytes_take_half_of_the_room_and_count_as_room():
+    ledger = Ledger()
+    with gf.config(memory_limit=1000):
+        leases = [ledger.lease(200), *(ledger.spare_lease(100, 10**6) for _ in range(5))]
+        assert leases[-1] is None
+        assert (ledger.in_use, ledger.needed, ledger.room()) == (600, 200, 800)
+        del leases[1:]
+        assert (ledger.in_use, ledger.spare, ledger.peak) == (200, 0, 600)
 
 
 def test_sent_and_unsent_pieces_mix(gpu):

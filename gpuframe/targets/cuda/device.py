@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -25,8 +25,6 @@ _POOL_UNIT = 512
 """CuPy's pool rounds each size up to a multiple of this."""
 _SORT_TABLE_BYTES = 16 << 10
 _EARLY_FROM_BYTES = 1 << 18
-_EARLY_SHARE = 0.5
-"""Of the free memory, which copies that wait for their upload may take."""
 
 
 class CudaTarget(Target):
@@ -48,16 +46,16 @@ class CudaTarget(Target):
         runtime.free(0)  # Creates the context, which loading a module needs.
 
     def allocate(self, nbytes: int) -> Buffer:
-        try:
-            return self._allocate(nbytes)
-        except OutOfMemoryError:
-            if not self._early:
-                raise
-        self._early.clear()
-        return self._allocate(nbytes)
+        return self._with_room(self._allocate, nbytes)
 
-    def free_bytes(self) -> int:
-        return super().free_bytes() + self._early.nbytes
+    def _with_room(self, allocating: Callable[..., Buffer], *args: object) -> Buffer:
+        try:
+            return allocating(*args)
+        except OutOfMemoryError:
+            if not self.memory.spare:
+                raise
+        with self._early.given_up():
+            return allocating(*args)
 
     def _allocate(self, nbytes: int) -> Buffer:
         lease = self.memory.lease(_pooled(nbytes))
@@ -76,21 +74,23 @@ class CudaTarget(Target):
         runtime.memcpyAsync(destination.address, source.address, source.nbytes, kind, _stream())
 
     def upload_early(self, content: HostBytes) -> HostBytes:
-        if content.nbytes < _EARLY_FROM_BYTES:
-            return content
+        is_small = content.nbytes < _EARLY_FROM_BYTES
+        return content if is_small else self._early.add(content, self._spare_copy)
+
+    def _spare_copy(self, content: HostBytes) -> Buffer | None:
         # Asking the driver what is free would hold up every other thread's calls.
-        unused = self._properties["totalGlobalMem"] - self.memory.in_use
-        waiting = self._early.nbytes
-        if waiting + content.nbytes > _EARLY_SHARE * (min(unused, self.memory.room()) + waiting):
-            return content
+        capacity = self._properties["totalGlobalMem"]
+        if (lease := self.memory.spare_lease(_pooled(content.nbytes), capacity)) is None:
+            return None
         runtime.setDevice(self._device)
         try:
-            copy = self._allocate(content.nbytes)
-        except OutOfMemoryError:
-            return content
+            lease.memory = memory = cupy.cuda.alloc(lease.nbytes)
+        except MemoryError:
+            return None
+        self._trim_pool()
         self.synchronize()  # Queued work may still be using this memory for its last owner.
-        self._staging.upload([(copy.address, content)])
-        return self._early.add(content, copy)
+        self._staging.upload([(memory.ptr, content)])
+        return Buffer(memory.ptr, content.nbytes, lease)
 
     def upload(self, pieces: Sequence[HostBytes], destination: Buffer) -> None:
         nbytes = sum(piece.nbytes for piece in pieces)
@@ -138,8 +138,9 @@ class CudaTarget(Target):
         return self._staging.read_words(source.address, source.nbytes, _stream())
 
     def argsort(self, keys: Buffer, storage: str, count: int) -> Buffer:
-        if count == 0:
-            return self.allocate(0)
+        return self._with_room(self._argsort, keys, storage, count) if count else self.allocate(0)
+
+    def _argsort(self, keys: Buffer, storage: str, count: int) -> Buffer:
         values = self.lend(keys, (count,), np.dtype(storage))
         lease = self.memory.lease(self.sort_bytes(values.itemsize, count))
         try:
@@ -186,13 +187,13 @@ class CudaTarget(Target):
         return f"cuda ({self._properties['name'].decode()})"
 
     def _hardware_free_bytes(self) -> int:
-        return int(runtime.memGetInfo()[0] + self._pool.free_bytes())
+        return int(runtime.memGetInfo()[0] + self._pool.free_bytes()) + self.memory.spare
 
     def _trim_pool(self) -> None:
         """The pool keeps what is freed. Under a limit, it must not grow past it that way."""
         if settings.memory_limit() is None or self._pool.total_bytes() == self._pooled_bytes:
             return
-        if self._pool.free_bytes() > self.memory.room():
+        if self._pool.free_bytes() + self.memory.spare > self.memory.room():
             self._pool.free_all_blocks()  # The driver first waits for queued work.
         self._pooled_bytes = self._pool.total_bytes()
 

@@ -6,28 +6,44 @@ fetching them again later. A copy is only a shortcut, so any may be dropped at a
 
 from __future__ import annotations
 
+import threading
 import weakref
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 
 from gpuframe.targets.base import Buffer, HostBytes
+
+_LONGEST_WAIT_SECONDS = 5
 
 
 class EarlyCopies:
     def __init__(self) -> None:
-        # An array can die in any thread at any point, so this takes no lock.
-        self._by_address: dict[int, Buffer] = {}
+        # An array can die in any thread at any point, so this is used without the lock.
+        self._by_address: dict[int, tuple[Buffer, weakref.ref[HostBytes]]] = {}
+        self._changed = threading.Condition()
+        self._senders = self._pauses = 0
 
     def __bool__(self) -> bool:
         return bool(self._by_address)
 
-    @property
-    def nbytes(self) -> int:
-        return sum(copy.nbytes for copy in self._by_address.copy().values())
-
-    def add(self, content: HostBytes, copy: Buffer) -> HostBytes:
-        """A view of `content`. The copy goes with it, before the address can be used again."""
+    def add(self, content: HostBytes, send: Callable[[HostBytes], Buffer | None]) -> HostBytes:
+        """A view of `content`. Its copy goes with it, before the address can be used again."""
         view, address = content.view(), content.ctypes.data
-        self._by_address[address] = copy
-        weakref.finalize(view, self._by_address.pop, address, None)
+        with self._changed:
+            if self._pauses:
+                return content
+            self._senders += 1
+        try:
+            if copy := send(content):
+                # No Python runs in this callback, so an interrupt cannot leave a stale copy.
+                forget = partial(self._by_address.pop, address)
+                self._by_address[address] = copy, weakref.ref(view, forget)
+                del copy
+        finally:
+            with self._changed:
+                self._senders -= 1
+                self._changed.notify_all()
         return view
 
     def take(self, piece: HostBytes) -> Buffer | None:
@@ -39,11 +55,22 @@ class EarlyCopies:
             self._by_address.pop(start, None)
         return copy.part(address - start, piece.nbytes)
 
-    def clear(self) -> None:
-        self._by_address.clear()
+    @contextmanager
+    def given_up(self) -> Iterator[None]:
+        """Drop every copy, those on their way too, and make none meanwhile."""
+        with self._changed:
+            self._pauses += 1
+        try:
+            with self._changed:
+                self._changed.wait_for(lambda: not self._senders, _LONGEST_WAIT_SECONDS)
+            self._by_address.clear()
+            yield
+        finally:
+            with self._changed:
+                self._pauses -= 1
 
     def _around(self, address: int) -> tuple[int, Buffer | None]:
-        if copy := self._by_address.get(address):
-            return address, copy
-        copies = self._by_address.copy().items()
+        if entry := self._by_address.get(address):
+            return address, entry[0]
+        copies = ((start, copy) for start, (copy, _) in self._by_address.copy().items())
         return next(((at, x) for at, x in copies if at <= address < at + x.nbytes), (0, None))
