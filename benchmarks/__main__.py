@@ -56,6 +56,7 @@ def _parse(arguments: list[str] | None) -> argparse.Namespace:
     add("--queries", nargs="+", type=int, choices=QUERIES, default=QUERIES, metavar="1..22")
     add("--data", type=Path, metavar="FOLDER", help="keep TPC-H's files here for the next run")
     add("--from-files", action="store_true", help="read TPC-H's Parquet files in every query")
+    add("--peer-from-files", action="store_true", help="only DuckDB does, to save host memory")
     add("--cold", action="store_true", help="leave all compiling to each job's first call")
     add("--json", type=Path, metavar="FILE", help="also write the results, with any tracebacks")
     options = parser.parse_args(arguments)

@@ -77,6 +77,7 @@ class Result:
 class Peer(NamedTuple):
     name: str
     work: Callable[[], Any]
+    runs_once: bool = False
 
 
 @dataclass(frozen=True)
@@ -100,7 +101,8 @@ def run_trial(name: str, prepare: Callable[[], Trial]) -> Result:
         expected = None
         if trial.peer:
             result.peer_name = trial.peer.name
-            result.peer, expected = measure(trial.peer.work)
+            timer = _measure_once if trial.peer.runs_once else measure
+            result.peer, expected = timer(trial.peer.work)
         result.bars = trial.bars(result)
         trial.check(answer, expected)
     except Exception as error:
@@ -124,6 +126,11 @@ def measure(work: Callable[[], _T]) -> tuple[Timing, _T]:
         times.append(seconds)
         spent += seconds
     return Timing(first, statistics.median(times), len(times)), answer
+
+
+def _measure_once(work: Callable[[], _T]) -> tuple[Timing, _T]:
+    seconds, answer = time_once(work)
+    return Timing(seconds, seconds, runs=1), answer
 
 
 def time_once(work: Callable[[], _T]) -> tuple[float, _T]:

@@ -41,7 +41,8 @@ class Contest:
     """Both engines, loaded with `tables`.
 
     `queries` maps each job's name to its SQL. Unless `cold`, their kernels are compiled ahead on
-    all cores. DuckDB stores the dictionary columns named in `enums` as ENUMs.
+    all cores. DuckDB stores the dictionary columns named in `enums` as ENUMs. With
+    `peer_scans` it loads no stored table, and runs each query once, on the files.
     """
 
     def __init__(
@@ -51,8 +52,9 @@ class Contest:
         *,
         cold: bool,
         enums: Collection[str] = (),
+        peer_scans: bool = False,
     ) -> None:
-        self._queries = queries
+        self._queries, self._peer_scans = queries, peer_scans
         self._database = duckdb.connect()
         self._database.execute("SET enable_progress_bar = false")
         self._serials = itertools.count()
@@ -66,7 +68,8 @@ class Contest:
         [(threads,)] = self._database.sql("SELECT current_setting('threads')").fetchall()
         self.facts = {
             "target": current_target().describe(),
-            "peer": f"DuckDB {duckdb.__version__}, {threads} threads",
+            "peer": f"DuckDB {duckdb.__version__}, {threads} threads"
+            + ", on the files" * peer_scans,
             "stored_gb": round(current_target().memory.in_use / 1e9, 2),
             "upload_s": round(upload, 1),
             "compiling_ahead_s": round(compiling, 1),
@@ -79,7 +82,7 @@ class Contest:
     def _trial(self, text: str) -> Trial:
         return Trial(
             ours=lambda: gf.sql(text, **self._frames).collect(),
-            peer=Peer("DuckDB", partial(self._stored_answer, text)),
+            peer=Peer("DuckDB", partial(self._stored_answer, text), self._peer_scans),
             check=partial(check_answer, order_by=sort_keys(text)),
         )
 
@@ -97,7 +100,7 @@ class Contest:
     def _load(self, tables: Mapping[str, Table], enums: Collection[str]) -> None:
         database = self._database
         for name, table in tables.items():
-            if isinstance(table, Scanned):
+            if isinstance(table, Scanned) or (isinstance(table, Stored) and self._peer_scans):
                 database.read_parquet(str(table.file)).create_view(name)
                 continue
             if isinstance(table, Stored):

@@ -143,6 +143,7 @@ def test_chart_shows_the_times_of_right_answers(tmp_path):
         "streaming --scale 0.1",
         "tpch --scale 0.01 --queries 1 3 11 18",
         "tpch --scale 0.01 --queries 3 6 --from-files",
+        "tpch --scale 0.01 --queries 3 6 --peer-from-files",
         "workloads --scale 2 --jobs flights_data* ticks_asof*",
     ],
 )
