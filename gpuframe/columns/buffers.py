@@ -27,22 +27,6 @@ def upload_pieces(target: Target, pieces: Sequence[HostBytes]) -> Buffer:
     return buffer
 
 
-def upload_early(target: Target, chunk: pa.Array) -> pa.Array:
-    """The same values. If they have one width, the target may take a copy of them now."""
-    if isinstance(chunk, pa.DictionaryArray):
-        indices, ordered = upload_early(target, chunk.indices), chunk.type.ordered
-        return pa.DictionaryArray.from_arrays(
-            indices, chunk.dictionary, ordered=ordered, safe=False
-        )
-    is_flat = pa.types.is_primitive(chunk.type) or pa.types.is_decimal(chunk.type)
-    if not is_flat or chunk.type in (pa.bool_(), pa.null()) or chunk.offset or not len(chunk):
-        return chunk
-    validity, values = chunk.buffers()
-    content = target.upload_early(host_bytes(values, 0, len(chunk) * chunk.type.byte_width))
-    buffers = [validity, pa.py_buffer(content)]
-    return pa.Array.from_buffers(chunk.type, len(chunk), buffers, chunk.null_count)
-
-
 def upload_values(target: Target, chunks: Sequence[pa.Array]) -> Buffer:
     """The value buffers of fixed-width chunks, end to end. Booleans stay packed."""
     if chunks and pa.types.is_boolean(chunks[0].type):

@@ -10,7 +10,6 @@ import pyarrow as pa
 
 from gpuframe.columns import passengers
 from gpuframe.columns.arrow_types import dtype_of
-from gpuframe.columns.buffers import upload_early
 from gpuframe.columns.column import Column, bitmap_bytes
 from gpuframe.columns.encoding import encoded, upload_dictionary
 from gpuframe.columns.fixed_width import upload_fixed
@@ -50,17 +49,6 @@ def upload_batches(
             column.append(values)
     columns = dict(zip(distinct_names(schema.names), (g.finish() for g in growing), strict=True))
     return Table(target, columns, rows, schema.metadata, label)
-
-
-def sent_ahead(target: Target, batch: pa.Table) -> pa.Table:
-    """An equal batch that uploads sooner. This is for the thread that has just decoded it."""
-    columns = [
-        values
-        if isinstance(dtype_of(values.type), Opaque)
-        else pa.chunked_array([upload_early(target, each) for each in values.chunks], values.type)
-        for values in batch.columns
-    ]
-    return pa.Table.from_arrays(columns, schema=batch.schema) if columns else batch
 
 
 def keeps_host_memory(arrow_type: pa.DataType) -> bool:

@@ -32,7 +32,6 @@ _TIME_UNITS = {"milliseconds": "ms", "microseconds": "us", "nanoseconds": "ns"}
 
 class ParquetSource(FileSource):
     format = "Parquet"
-    outruns_uploads = True
 
     def __init__(self, listing: Listing) -> None:
         with listing.files[0].reading(self.format):

@@ -13,7 +13,7 @@ import pyarrow as pa
 from gpuframe.columns.arrow_types import dtype_of, schema_of
 from gpuframe.columns.table import Table
 from gpuframe.columns.threads import in_parallel
-from gpuframe.columns.upload import sent_ahead, upload_batches
+from gpuframe.columns.upload import upload_batches
 from gpuframe.io import hive
 from gpuframe.io.files import Input, UnclearFileError, stamp_of
 from gpuframe.io.listing import Listing
@@ -48,8 +48,6 @@ class FileSource(Source, ABC):
     """
 
     format: str
-    outruns_uploads = False
-    """Whether all the cores decode it so fast that they cannot spare any for an upload."""
 
     def __init__(self, listing: Listing, stored: pa.Schema) -> None:
         """`stored` is the first file's schema."""
@@ -74,7 +72,7 @@ class FileSource(Source, ABC):
         """Upload these columns, with at least the wanted rows, while the rest are decoded."""
         names = list(columns)
         try:
-            with closing(self.batches(names, wanted, target)) as batches:
+            with closing(self.batches(names, wanted)) as batches:
                 return upload_batches(self.arrow_schema(names), batches, target, self.label)
         except OutOfMemoryError as error:
             cause = str(error)
@@ -85,19 +83,12 @@ class FileSource(Source, ABC):
         )
 
     def batches(
-        self, names: Sequence[str], wanted: WantedRows = _ALL_ROWS, target: Target | None = None
+        self, names: Sequence[str], wanted: WantedRows = _ALL_ROWS
     ) -> Generator[pa.Table, None, None]:
-        """Checked rows, in order, a few batches ahead of the caller. Text has any Arrow type.
-
-        `target` is where they are about to be uploaded to.
-        """
-
-        def decoded(found: tuple[Decoder, Piece, pa.NativeFile]) -> pa.Table:
-            batch = Decoder.decode(*found)
-            return sent_ahead(target, batch) if target and self.outruns_uploads else batch
-
+        """Checked rows, in order, a few batches ahead of the caller. Text has any Arrow type."""
         rows = 0
-        with closing(in_parallel(decoded, self._wanted_pieces(names, wanted, None))) as batches:
+        pieces = self._wanted_pieces(names, wanted, None)
+        with closing(in_parallel(lambda each: Decoder.decode(*each), pieces)) as batches:
             for batch in batches:
                 if wanted.limit is not None and rows + batch.num_rows >= wanted.limit:
                     yield batch.slice(0, wanted.limit - rows)

@@ -187,10 +187,6 @@ class Target(ABC):
         """Whether the budget covers so many bytes. For few, this takes a microsecond."""
         return nbytes <= (self.memory.room() if nbytes <= _SURELY_FREE_BYTES else self.budget())
 
-    def upload_early(self, content: HostBytes) -> HostBytes:
-        """The same bytes, which must not change. `upload` may find them on the target already."""
-        return content
-
     def filled(self, nbytes: int, byte: int = 0) -> Buffer:
         buffer = self.allocate(nbytes)
         self.fill(buffer, byte)

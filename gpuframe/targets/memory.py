@@ -29,13 +29,6 @@ class Lease:
         self.returns.append(self.nbytes)
 
 
-class _SpareLease(Lease):
-    __slots__ = ()
-
-    def __del__(self) -> None:
-        self.returns.append(-self.nbytes)  # The sign tells the ledger which kind it was.
-
-
 class Ledger:
     """Counts frames and running queries alike, but not what is borrowed from other libraries."""
 
@@ -43,7 +36,7 @@ class Ledger:
         # A lease can die in any thread at any point, even under the lock, so it only leaves a note.
         self._returns: deque[int] = deque()
         self._lock = threading.Lock()
-        self._leased = self._spare = 0
+        self._leased = 0
         self.peak = 0
         """The most bytes in use at once since `reset_peak`."""
 
@@ -52,18 +45,6 @@ class Ledger:
         with self._lock:
             return self._settled()
 
-    @property
-    def needed(self) -> int:
-        """What is in use, less the spare bytes, which are given up when others want them."""
-        with self._lock:
-            return self._settled() - self._spare
-
-    @property
-    def spare(self) -> int:
-        with self._lock:
-            self._settled()
-            return self._spare
-
     def reset_peak(self) -> None:
         with self._lock:
             self.peak = self._settled()
@@ -71,7 +52,7 @@ class Ledger:
     def room(self) -> int:
         """What the limit leaves, or a vast number if none is set. The hardware is not asked."""
         limit = settings.memory_limit()
-        return sys.maxsize if limit is None else max(0, limit - self.needed)
+        return sys.maxsize if limit is None else max(0, limit - self.in_use)
 
     def take_back(self, lease: Lease) -> int:
         """The hardware refused these bytes, so they were never in use. Returns how many."""
@@ -97,27 +78,9 @@ class Ledger:
         gc.collect()  # A dropped frame may be waiting in a cycle.
         return self.lease(nbytes, has_collected=True)
 
-    def spare_lease(self, nbytes: int, capacity: int) -> Lease | None:
-        """Spare bytes may take half of what the others leave of `capacity` and of the limit."""
-        most = min(capacity, settings.memory_limit() or capacity)
-        with self._lock:
-            total = self._settled() + nbytes
-            if total + self._spare + nbytes > most:
-                return None
-            lease = _SpareLease()
-            lease.returns, lease.nbytes = self._returns, nbytes
-            self._leased, self._spare, self.peak = (
-                total,
-                self._spare + nbytes,
-                max(self.peak, total),
-            )
-            return lease
-
     def _settled(self) -> int:
         while self._returns:
-            returned = self._returns.popleft()
-            self._leased -= abs(returned)
-            self._spare += min(returned, 0)
+            self._leased -= self._returns.popleft()
         return self._leased
 
 

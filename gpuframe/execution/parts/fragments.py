@@ -76,12 +76,12 @@ class FragmentRunner:
         ):
             del recent[next(iter(recent))]
         recent[fragment] = prepared = prepared or _Prepared(fragment, self._target)
-        before = self._target.memory.needed
+        before = self._target.memory.in_use
         try:
             table = table_to_arrow(prepared.run(inputs))
         except OutOfMemoryError as error:
             return OutOfMemoryError(str(error))  # With no traceback, which would hold buffers.
-        prepared.kept_bytes += self._target.memory.needed - before
+        prepared.kept_bytes += self._target.memory.in_use - before
         return table
 
 

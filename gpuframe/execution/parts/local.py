@@ -31,13 +31,13 @@ class LocalWorkers(Workers):
         budget = target.budget()
         self.part_bytes = max(min(budget // _PARTS_IN_BUDGET, _MOST_PART_BYTES), 1)
         self.broadcast_bytes = budget // _BROADCASTS_IN_BUDGET
-        self._target, self._runner = target, FragmentRunner(target)
+        self._runner = FragmentRunner(target)
         self._scans: WeakSet[Generator[Part, None, None]] = WeakSet()
 
     def scan(
         self, source: FileSource, names: Sequence[str], wanted: WantedRows
     ) -> Generator[Part, None, None]:
-        self._scans.add(parts := self._read_ahead(source.batches(names, wanted, self._target)))
+        self._scans.add(parts := self._read_ahead(source.batches(names, wanted)))
         return parts
 
     def run(self, tasks: Iterable[Task]) -> Generator[Part | OutOfMemoryError, None, None]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -15,16 +15,13 @@ from gpuframe.targets import kernel_cache
 from gpuframe.targets.base import BUFFER_ALIGNMENT, Buffer, HostBytes, Launcher, Target
 from gpuframe.targets.compilers import Compiler
 from gpuframe.targets.cuda import SHAPE
-from gpuframe.targets.cuda.early_copies import EarlyCopies
 from gpuframe.targets.cuda.staging import FEW_BYTES, STAGED_FROM_BYTES, Staging
-from planner.errors import OutOfMemoryError
 
 _OLDEST_CAPABILITY = (7, 0)
 _WORDS_FOR_SCANS = 1024
 _POOL_UNIT = 512
 """CuPy's pool rounds each size up to a multiple of this."""
 _SORT_TABLE_BYTES = 16 << 10
-_EARLY_FROM_BYTES = 1 << 18
 
 
 class CudaTarget(Target):
@@ -41,23 +38,11 @@ class CudaTarget(Target):
         for_tables = min(SHAPE.block_words, self._most_words - _WORDS_FOR_SCANS)
         self.shape = replace(SHAPE, block_words=for_tables)
         self._versions = runtime.runtimeGetVersion(), kernel_cache.version_of("numba-cuda")
-        self._staging, self._early = Staging(self._device), EarlyCopies()
+        self._staging = Staging(self._device)
         self._pool, self._pooled_bytes = cupy.get_default_memory_pool(), 0
         runtime.free(0)  # Creates the context, which loading a module needs.
 
     def allocate(self, nbytes: int) -> Buffer:
-        return self._with_room(self._allocate, nbytes)
-
-    def _with_room(self, allocating: Callable[..., Buffer], *args: object) -> Buffer:
-        try:
-            return allocating(*args)
-        except OutOfMemoryError:
-            if not self.memory.spare:
-                raise
-        with self._early.given_up():
-            return allocating(*args)
-
-    def _allocate(self, nbytes: int) -> Buffer:
         lease = self.memory.lease(_pooled(nbytes))
         try:
             lease.memory = memory = cupy.cuda.alloc(lease.nbytes)
@@ -73,30 +58,12 @@ class CudaTarget(Target):
         kind = runtime.memcpyDeviceToDevice
         runtime.memcpyAsync(destination.address, source.address, source.nbytes, kind, _stream())
 
-    def upload_early(self, content: HostBytes) -> HostBytes:
-        is_small = content.nbytes < _EARLY_FROM_BYTES
-        return content if is_small else self._early.add(content, self._spare_copy)
-
-    def _spare_copy(self, content: HostBytes) -> Buffer | None:
-        # Asking the driver what is free would hold up every other thread's calls.
-        capacity = self._properties["totalGlobalMem"]
-        if (lease := self.memory.spare_lease(_pooled(content.nbytes), capacity)) is None:
-            return None
-        runtime.setDevice(self._device)
-        try:
-            lease.memory = memory = cupy.cuda.alloc(lease.nbytes)
-        except MemoryError:
-            return None
-        self._trim_pool()
-        self.synchronize()  # Queued work may still be using this memory for its last owner.
-        self._staging.upload([(memory.ptr, content)])
-        return Buffer(memory.ptr, content.nbytes, lease)
-
     def upload(self, pieces: Sequence[HostBytes], destination: Buffer) -> None:
         nbytes = sum(piece.nbytes for piece in pieces)
         self.meter.uploaded_bytes += nbytes
-        if nbytes >= (_EARLY_FROM_BYTES if self._early else STAGED_FROM_BYTES):
-            self._upload_and_wait(pieces, destination)
+        if nbytes >= STAGED_FROM_BYTES:
+            self.synchronize()  # Queued work may still be using this memory for its last owner.
+            self._staging.upload(pieces, destination.address)
         elif pieces:
             whole = pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
             # The driver has read pageable memory by the time that this returns.
@@ -104,20 +71,6 @@ class CudaTarget(Target):
             runtime.memcpyAsync(
                 destination.address, whole.ctypes.data, whole.nbytes, kind, _stream()
             )
-
-    def _upload_and_wait(self, pieces: Sequence[HostBytes], destination: Buffer) -> None:
-        copies, unsent, offset = [], [], 0
-        try:
-            for piece in pieces:
-                if copy := self._early.take(piece):
-                    copies.append(copy)  # Another thread must not get its memory before the wait.
-                    self.copy(copy, destination.part(offset, piece.nbytes))
-                else:
-                    unsent.append((destination.address + offset, piece))
-                offset += piece.nbytes
-        finally:
-            self.synchronize()  # Queued work may also be using `destination` for its last owner.
-        self._staging.upload(unsent)
 
     def download(self, source: Buffer) -> HostBytes:
         self.meter.downloaded_bytes += source.nbytes
@@ -138,9 +91,8 @@ class CudaTarget(Target):
         return self._staging.read_words(source.address, source.nbytes, _stream())
 
     def argsort(self, keys: Buffer, storage: str, count: int) -> Buffer:
-        return self._with_room(self._argsort, keys, storage, count) if count else self.allocate(0)
-
-    def _argsort(self, keys: Buffer, storage: str, count: int) -> Buffer:
+        if count == 0:
+            return self.allocate(0)
         values = self.lend(keys, (count,), np.dtype(storage))
         lease = self.memory.lease(self.sort_bytes(values.itemsize, count))
         try:
@@ -187,13 +139,13 @@ class CudaTarget(Target):
         return f"cuda ({self._properties['name'].decode()})"
 
     def _hardware_free_bytes(self) -> int:
-        return int(runtime.memGetInfo()[0] + self._pool.free_bytes()) + self.memory.spare
+        return int(runtime.memGetInfo()[0] + self._pool.free_bytes())
 
     def _trim_pool(self) -> None:
         """The pool keeps what is freed. Under a limit, it must not grow past it that way."""
         if settings.memory_limit() is None or self._pool.total_bytes() == self._pooled_bytes:
             return
-        if self._pool.free_bytes() + self.memory.spare > self.memory.room():
+        if self._pool.free_bytes() > self.memory.room():
             self._pool.free_all_blocks()  # The driver first waits for queued work.
         self._pooled_bytes = self._pool.total_bytes()
 

@@ -24,9 +24,6 @@ _THREADED_FROM_BYTES = 16 << 20
 _THREADS = 12
 _CHUNK_BYTES = 4 << 20
 
-Placed = tuple[int, HostBytes]
-"""A device address, and the bytes that belong there."""
-
 _Chunk = tuple[int, list[tuple[int, int]]]
 """A device address, and the host addresses and sizes of the bytes that belong there."""
 
@@ -66,12 +63,11 @@ class Staging:
         self._idle_words: list[tuple[cupy.cuda.PinnedMemory, ctypes.Array[ctypes.c_int64]]] = []
         self._pool = ThreadPoolExecutor(_THREADS, "gpuframe-staging")
 
-    def upload(self, pieces: Sequence[Placed]) -> None:
-        if pieces:
-            self._transfer(_Stage.upload, list(_chunks(pieces)))
+    def upload(self, pieces: Sequence[HostBytes], device: int) -> None:
+        self._transfer(_Stage.upload, list(_chunks(pieces, device)))
 
     def download(self, device: int, result: HostBytes) -> None:
-        self._transfer(_Stage.download, list(_chunks([(device, result)])))
+        self._transfer(_Stage.download, list(_chunks([result], device)))
 
     def read_words(self, device: int, nbytes: int, stream: int) -> list[int]:
         """At most `FEW_BYTES`, once the stream has done its work. Every pipeline waits for this."""
@@ -119,19 +115,17 @@ class Staging:
             self._idle.append(stages)
 
 
-def _chunks(pieces: Sequence[Placed]) -> Iterator[_Chunk]:
-    """Pieces that follow one another on the device share a chunk."""
+def _chunks(pieces: Sequence[HostBytes], device: int) -> Iterator[_Chunk]:
     spans: list[tuple[int, int]] = []
-    start = filled = 0
-    for device, piece in pieces:
-        host, done = piece.ctypes.data, 0
-        while done < piece.nbytes:
-            if filled == _CHUNK_BYTES or device + done != start + filled:
-                if spans:
-                    yield start, spans
-                start, spans, filled = device + done, [], 0
-            size = min(piece.nbytes - done, _CHUNK_BYTES - filled)
-            spans.append((host + done, size))
-            done, filled = done + size, filled + size
+    room = _CHUNK_BYTES
+    for piece in pieces:
+        host, left = piece.ctypes.data, piece.nbytes
+        while left:
+            size = min(left, room)
+            spans.append((host, size))
+            host, left, room = host + size, left - size, room - size
+            if room == 0:
+                yield device, spans
+                device, spans, room = device + _CHUNK_BYTES, [], _CHUNK_BYTES
     if spans:
-        yield start, spans
+        yield device, spans
