@@ -27,7 +27,7 @@ test-long: $(VENV)/installed-test
 sanitize: $(VENV)/installed-test
 	for tool in memcheck racecheck synccheck; do \
 		GPUFRAME_TARGET=cuda compute-sanitizer --tool $$tool --error-exitcode 1 \
-			$(BIN)/python -m tests.kernel_kinds || exit; \
+			$(BIN)/python -m tests.launch_all || exit; \
 	done
 
 lint: $(VENV)/installed-lint

@@ -1,7 +1,9 @@
-"""A query for every kind of generated kernel. Running this module runs them all."""
+"""A query for every kind of generated kernel, and the list of the generic ones."""
 
+import ast
 from datetime import date, timedelta
 from decimal import Decimal
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -27,6 +29,8 @@ QUERIES = {
     "lists": lambda t: t.group_by("few").agg(n, gf.col("note").str.join("/")),
     "split": lambda t: t.select(gf.col("note").str.split(" ")).explode("note"),
     "filter": lambda t: t.filter(x > 9).select("y", "n", "note"),
+    "membership": lambda t: t.select(n.is_in(range(0, 900, 7)), gf.col("note").is_in(["a", "b"])),
+    "sample": lambda t: t.select("n").collect().sample(5000, seed=1).lazy(),
     "arg_where": lambda t: t.select(gf.arg_where(x > 9)),
     "scan": lambda t: t.filter(x > 9).select(n.cum_sum(), x.cum_max(), y.cum_prod()),
     "repeated_scan": lambda t: t.select(x.cum_sum().arg_max()),
@@ -89,7 +93,10 @@ def sample_frame():
     return gf.from_arrow(pa.table(columns)).lazy()
 
 
-if __name__ == "__main__":
-    frame = sample_frame()
-    for name, query in QUERIES.items():
-        print(f"{name}: {query(frame).collect().to_arrow().num_rows} rows", flush=True)
+def generic_kernels():
+    """The undecorated functions of `gpuframe.kernels` that take a block, as (module, name)."""
+    for path in sorted(Path(gf.__file__).with_name("kernels").glob("*.py")):
+        for node in ast.parse(path.read_text(encoding="utf-8")).body:
+            is_plain = isinstance(node, ast.FunctionDef) and not node.decorator_list
+            if is_plain and ast.unparse(node.args).startswith("block: Block"):
+                yield path.stem, node.name

@@ -1,17 +1,15 @@
 """Every kind of kernel compiles for an H100. This needs a CUDA extra, but no GPU."""
 
-import ast
 import os
 from functools import cache
 from importlib.util import find_spec
-from pathlib import Path
 
 import pytest
 
 import gpuframe as gf
 from gpuframe.execution import kernel_texts
 from gpuframe.targets.cuda import SHAPE
-from tests.kernel_kinds import QUERIES, n, sample_frame, x
+from tests.kernel_kinds import QUERIES, generic_kernels, n, sample_frame, x
 
 pytestmark = [
     pytest.mark.long,
@@ -22,15 +20,6 @@ pytestmark = [
 ]
 
 H100 = (9, 0)
-
-
-def generic_kernels():
-    """The undecorated functions of `gpuframe.kernels` that take a block, as (module, name)."""
-    for path in sorted(Path(gf.__file__).with_name("kernels").glob("*.py")):
-        for node in ast.parse(path.read_text(encoding="utf-8")).body:
-            is_plain = isinstance(node, ast.FunctionDef) and not node.decorator_list
-            if is_plain and ast.unparse(node.args).startswith("block: Block"):
-                yield path.stem, node.name
 
 
 @pytest.fixture(scope="module")

@@ -1,0 +1,77 @@
+"""Launches every kind of kernel once, for `make sanitize` to watch. Other tests check answers."""
+
+import sys
+from unittest import mock
+
+import numpy as np
+import pyarrow as pa
+
+import gpuframe as gf
+from gpuframe import arrays
+from gpuframe.targets import current_target
+from gpuframe.targets.base import generic_kernel
+from planner.lowering.groups import GroupTable
+from tests.kernel_kinds import QUERIES, generic_kernels, n, sample_frame, x
+from tests.streaming.support import in_parts
+
+REPRODUCIBLE = (
+    *("scan", "aggregate", "few_groups", "hundreds_of_groups", "dense_groups", "grouped_scans"),
+    *("regression", "grouped_regression"),
+)
+IN_PARTS = ("scan", "hashed_groups", "regression", "sort")
+
+
+def queries(frame):
+    for query in QUERIES.values():
+        query(frame).collect().to_arrow()
+
+
+def reproducible_queries(frame):
+    with gf.config(reproducible=True):
+        for name in REPRODUCIBLE:
+            QUERIES[name](frame).collect()
+        frame.group_by("wide").agg(x.sum()).collect()
+        arrays.scatter_add(np.zeros(50), np.arange(9000) % 50, 0.1)
+
+
+def queries_in_parts(frame):
+    for name in IN_PARTS:
+        in_parts(QUERIES[name](frame), part_bytes=1_000_000, gathers=False)
+
+
+def rare_paths(frame):
+    """Lists from Arrow, a fit whose squares overflow, and a window of more groups than expected."""
+    lists = gf.from_arrow(pa.table({"x": [[1, None], None, [3]] * 99}))
+    lists.select(x.list.len())
+    frame.ols("y", x * 1e200, by="few").coefficients.collect()
+    with mock.patch.object(GroupTable, "likely_slots", 1):
+        frame.select(n.cum_sum().over("wide")).collect()
+
+
+def array_functions(_):
+    matrix = np.random.default_rng(0).normal(size=(700, 5))
+    arrays.findall(matrix > 0)
+    arrays.scatter_add(np.zeros(50), np.arange(9000) % 50, 0.1)
+    arrays.lstsq(matrix[:, 1:], matrix[:, 0])
+    arrays.pinv(matrix)
+    for axis in (0, 1):
+        arrays.cumsum(matrix, axis)
+
+
+def main():
+    target = current_target()
+    if target.name == "cuda":
+        import cupy
+
+        cupy.cuda.set_allocator(None)  # To memcheck, a pool is one buffer with no edges inside.
+    frame = sample_frame()
+    for work in (queries, reproducible_queries, queries_in_parts, rare_paths, array_functions):
+        work(frame)
+        print(f"{work.__name__}: {len(target._launchers)} kernels so far", flush=True)
+    names = (".".join(each) for each in generic_kernels())
+    if missed := [name for name in names if generic_kernel(name) not in target._launchers]:
+        sys.exit(f"Nothing launched {', '.join(missed)}.")
+
+
+if __name__ == "__main__":
+    main()
