@@ -10,7 +10,7 @@ from typing import get_args
 
 from planner.build.checks import require_choice
 from planner.display import show
-from planner.durations import check_span, parse_span, tick_nanoseconds
+from planner.durations import Span, check_span, fixed_ticks, parse_span, tick_nanoseconds
 from planner.errors import InvalidOperationError, SchemaError
 from planner.expr import Expr
 from planner.functions import call, case, cast, conjunction, literal
@@ -74,7 +74,8 @@ def offset_by(time: Expr, offset: str) -> Expr:
     for step, count in (("add_months", span.months), ("add_days", 7 * span.weeks + span.days)):
         if count:
             time = call(step, time, literal(count))
-    if isinstance(dtype, Datetime) and (ticks := span.nanoseconds // tick_nanoseconds(dtype)):
+    ticks = fixed_ticks(Span(nanoseconds=span.nanoseconds), dtype)
+    if isinstance(dtype, Datetime) and ticks:
         return call("add", time, cast(literal(ticks), Duration(dtype.time_unit)))
     return time
 

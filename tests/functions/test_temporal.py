@@ -28,6 +28,11 @@ def test_time_before_1970_rounds_down():
     assert_like_polars(table, *texts, "t.dt.offset_by('1y')")
 
 
+def test_an_offset_finer_than_the_unit_rounds_toward_zero():
+    table = combinations(t=(pa.timestamp("ms"), [0]))
+    assert_like_polars(table, *(f"t.dt.offset_by('{by}')" for by in ("1500us", "-1500us", "-1ns")))
+
+
 def test_arithmetic():
     table = combinations(
         d=(pa.date32(), [-1, 19000]),
