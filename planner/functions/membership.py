@@ -11,12 +11,12 @@ from typing import Any
 from planner import values
 from planner.expr import Expr, Literal
 from planner.functions.casts import as_float64, cast
-from planner.functions.coercion import beside, common_type, expect_computable
+from planner.functions.coercion import adapted, beside, common_type, expect_computable
 from planner.functions.comparison import holds, is_nan, threshold
 from planner.functions.registry import Site, Typed, scalar_function
 from planner.operand import Operand, boolean, of_literal
 from planner.source import STORAGE_BYTES
-from planner.types import Boolean, Float, Null, String
+from planner.types import Boolean, Float, Null, String, is_instant
 from planner.values import Argument, Blob, Value, apply
 
 _MOST_TESTED_IN_TURN = 8
@@ -32,6 +32,9 @@ def _signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> T
         item if item.dtype == String and not is_text else item.dtype: item for item in options
     }
     dtype = common_type(name, (operand, *samples.values()))
+    if is_text and is_instant(dtype):
+        # Only a literal meets dates: it spells one, and the other items must then do so too.
+        return _signature(name, adapted(name, (operand, *samples.values()))[:1], options)
     needs_cast = isinstance(dtype, Float) or operand.dtype == Null
     return (cast(operand, dtype) if needs_cast else operand,), Boolean
 

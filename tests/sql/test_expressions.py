@@ -146,3 +146,7 @@ def test_the_exact_spelling_picks_among_columns_that_differ_in_case():
 def test_integer_division_by_zero_is_an_error():
     with pytest.raises(gf.ComputeError, match="division by zero"):
         sql("SELECT 1 // i FROM w").collect()
+
+
+def test_a_text_literal_is_found_among_dates():
+    check("SELECT '2020-01-01' IN (DATE '2020-01-01', '2021-01-01') AS found")
