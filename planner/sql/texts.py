@@ -5,7 +5,7 @@ from __future__ import annotations
 from sqlglot import exp
 
 from planner.expr import Expr
-from planner.functions import call, case, cast, literal
+from planner.functions import call, case, literal
 from planner.sql.aggregates import AGGREGATES, Group
 from planner.sql.binding import bind, bind_operands, translates
 from planner.sql.coercion import converted
@@ -157,6 +157,6 @@ def _trim(node: exp.Trim, scope: Scope) -> Expr:
 def _string_agg(group: Group, value: Expr, separator: Expr = _COMMA) -> Expr:
     between = literal(str(constant(separator, "The separator")))
     joined = call(
-        "list_join", group.reduce("implode", cast(value, String)), between, options=(True,)
+        "list_join", group.reduce("implode", *as_strings(value)), between, options=(True,)
     )
     return group.unless_empty(value, joined)

@@ -150,3 +150,7 @@ def test_integer_division_by_zero_is_an_error():
 
 def test_a_text_literal_is_found_among_dates():
     check("SELECT '2020-01-01' IN (DATE '2020-01-01', '2021-01-01') AS found")
+
+
+def test_string_agg_spells_timestamps_as_a_cast_does():
+    check("SELECT string_agg(ts, '|') AS joined FROM w")
