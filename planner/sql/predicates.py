@@ -76,12 +76,11 @@ def _like(node: exp.Like | exp.ILike, scope: Scope) -> Expr:
     return _matches(node, scope, None)
 
 
-def _matches(node: exp.Like | exp.ILike, scope: Scope, escape: object) -> Expr:
+def _matches(node: exp.Like | exp.ILike, scope: Scope, escape: str | None) -> Expr:
     text, pattern = bind_operands(node, scope)
-    wanted = constant(pattern, "The pattern of LIKE")
-    if isinstance(node, exp.ILike) and isinstance(wanted, str):
-        text, wanted = call("to_lowercase", text), wanted.lower()
-        escape = escape.lower() if isinstance(escape, str) else escape
+    wanted = _text_constant(pattern, "The pattern of LIKE")
+    if isinstance(node, exp.ILike):
+        text, wanted, escape = call("to_lowercase", text), wanted.lower(), escape and escape.lower()
     matches = call("like", text, options=(wanted, escape))
     return call("not", matches) if node.args.get("negate") else matches
 
@@ -91,7 +90,14 @@ def _like_with_escape(node: exp.Escape, scope: Scope) -> Expr:
     if not isinstance(node.this, exp.Like | exp.ILike):
         raise refusal(node.this)
     only(node.this, "this", "expression", "negate")
-    return _matches(node.this, scope, constant(bind(node.expression, scope), "ESCAPE") or None)
+    escape = _text_constant(bind(node.expression, scope), "ESCAPE")
+    return _matches(node.this, scope, escape or None)
+
+
+def _text_constant(value: Expr, what: str) -> str:
+    if not isinstance(text := constant(value, what), str):
+        raise Problem(f"{what} must be text. Put it in single quotes.")
+    return text
 
 
 @translates(exp.StartsWith, parts="expression")

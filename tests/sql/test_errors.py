@@ -78,6 +78,7 @@ MISTAKES = {
     "SELECT sqrt(1, 2)": "sqrt() cannot take 2 arguments",
     "SELECT round(f, i) FROM w": "must be a literal",
     "SELECT s LIKE s FROM w": "The pattern of LIKE must be a literal",
+    "SELECT s LIKE 1 FROM w": "The pattern of LIKE must be text",
     "SELECT quantile_cont(x, 2) FROM t": "from 0 to 1",
     "SELECT d + INTERVAL 'soon' FROM w": "Cannot read 'soon' as an interval",
     f"SELECT {'(' * 2000}1{')' * 2000}": "nested too deeply",
