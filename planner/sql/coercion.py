@@ -11,8 +11,10 @@ from planner import types
 from planner.errors import SchemaError
 from planner.expr import FALSE, TRUE, Expr, Literal
 from planner.functions import call, case, cast, literal, unify
+from planner.functions.coercion import is_number
 from planner.functions.zones import local_time
 from planner.sql.problems import Problem, unsupported
+from planner.sql.spellings import TRUTH_WORDS, respelled
 from planner.sql.syntax import only
 from planner.types import (
     MAX_PRECISION,
@@ -25,14 +27,16 @@ from planner.types import (
     Integer,
     Null,
     String,
+    is_instant,
     is_numeric,
     is_temporal,
     scale_of,
 )
 
 AWAY_FROM_ZERO = "half_away_from_zero"
+_GUARD_DIGITS = 18
+"""Text is read to so many more places than its type has, and then rounded."""
 
-_TRUTH_WORDS = ("true", "t", "yes", "y", "1"), ("false", "f", "no", "n", "0")
 
 _TYPES: dict[str, DataType] = {
     "BOOLEAN": Boolean,
@@ -93,7 +97,9 @@ def converted(value: Expr, dtype: DataType, *, strict: bool) -> Expr:
         and is_temporal(source) != is_temporal(dtype)
     ):
         raise Problem(f"Cannot cast {source} to {dtype}.", kind=SchemaError)
-    if source == String and dtype != String and not isinstance(value, Literal):
+    if source == String and dtype != String:
+        if isinstance(value, Literal):
+            return cast(respelled(value, dtype), dtype, strict=strict)
         return _from_text(value, dtype, strict)
     if isinstance(source, Datetime) and dtype == String:
         format = "%F %T%.-f" + ("%#z" if source.time_zone else "")
@@ -112,15 +118,20 @@ def _from_text(text: Expr, dtype: DataType, strict: bool) -> Expr:
     """DuckDB reads more spellings than Polars. The plain cast comes last, to name the failure."""
     if dtype == Boolean:
         word = call("to_lowercase", text)
-        tests = (call("is_in", word, options=tuple(map(literal, each))) for each in _TRUTH_WORDS)
+        tests = (call("is_in", word, options=tuple(map(literal, each))) for each in TRUTH_WORDS)
         return case(list(zip(tests, (TRUE, FALSE), strict=True)), cast(text, dtype, strict=strict))
     text = call("strip", text, literal(" \t\n\v\f\r"), options=(True, True))
     if dtype == types.Date or (isinstance(dtype, Datetime) and dtype.time_zone is None):
         return call("time_from_text", text, options=(dtype, strict, None, "raise", True))
     if isinstance(dtype, Integer):
-        fraction = cast(text, Decimal(MAX_PRECISION, 18), strict=False)
+        fraction = cast(text, Decimal(MAX_PRECISION, _GUARD_DIGITS), strict=False)
         rounded = converted(fraction, dtype, strict=False)
         return call("coalesce", rounded, cast(text, dtype)) if strict else rounded
+    if isinstance(dtype, Decimal) and (places := dtype.scale + _GUARD_DIGITS) < MAX_PRECISION:
+        # The plain cast rounds ties to even. One digit is left free for the rounding's carry.
+        finer = cast(text, Decimal(MAX_PRECISION - 1, places), strict=False)
+        rounded = converted(finer, dtype, strict=False)
+        return call("coalesce", rounded, cast(text, dtype, strict=strict))
     return cast(text, dtype, strict=strict)
 
 
@@ -144,9 +155,13 @@ def with_one_float(values: Sequence[Expr]) -> list[Expr]:
 
 
 def comparable(values: Sequence[Expr]) -> list[Expr]:
-    """Beside a number or a Boolean, a text literal is read as one."""
-    anchor = next((v.dtype for v in values if is_numeric(v.dtype) or v.dtype == Boolean), None)
-    return with_one_float([_read_as(value, anchor) if anchor else value for value in values])
+    """Beside a number, a Boolean or a time, a text literal is read as one."""
+    if any(value.dtype == String for value in values):
+        dtypes = [v.dtype for v in values if is_number(v.dtype) or is_instant(v.dtype)]
+        # Beside both a date and a timestamp, the text keeps its time of day.
+        if anchor := min(dtypes, key=lambda dtype: dtype == types.Date, default=None):
+            values = [_read_as(value, anchor) for value in values]
+    return with_one_float(values)
 
 
 def unified(operation: str, values: Sequence[Expr]) -> tuple[Expr, ...]:
@@ -158,4 +173,7 @@ def compare(function: str, left: Expr, right: Expr) -> Expr:
 
 
 def _read_as(value: Expr, dtype: DataType) -> Expr:
-    return cast(value, dtype) if isinstance(value, Literal) and value.dtype == String else value
+    if not (isinstance(value, Literal) and value.dtype == String):
+        return value
+    # A time is left as text, which `functions.coercion` fits to its neighbours.
+    return respelled(value, dtype) if is_instant(dtype) else converted(value, dtype, strict=True)

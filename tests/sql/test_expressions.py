@@ -154,3 +154,22 @@ def test_a_text_literal_is_found_among_dates():
 
 def test_string_agg_spells_timestamps_as_a_cast_does():
     check("SELECT string_agg(ts, '|') AS joined FROM w")
+
+
+TEXT_LITERALS = """
+    '0.125'::DECIMAL(4, 2); '-2.5'::DECIMAL(3, 0); TRY_CAST('1.5' AS INT); TRY_CAST('1e2' AS INT)
+    TRY_CAST('nan' AS INT); TRY_CAST('1e99' AS INT); TRY_CAST('Yes' AS BOOLEAN); m = '1.245'
+    TRY_CAST('2020/1/2' AS DATE); '2020-01-01 23:00:00-05:00'::DATE; d = '2020-01-31 10:00'
+    '2020-01-01 23:00:00-05:00'::TIMESTAMP; ts = '2021-01-03 12:30:00+02:00'
+    epoch('2020-01-01 23:00:00-05:00'::TIMESTAMPTZ); coalesce(d, ts, '2020-01-01 10:00')
+"""
+
+
+def test_text_literals_are_read_as_duckdb_reads_them():
+    check(select(TEXT_LITERALS))
+
+
+def test_text_becomes_a_decimal_with_ties_away_from_zero():
+    frame = gf.DataFrame({"s": ["0.125", "-0.125", "0.12499999999999999", "1e25", "x", None]})
+    text = "SELECT TRY_CAST(s AS DECIMAL(30, 2)) AS m FROM f"
+    assert_matches(gf.sql(text, f=frame), duckdb_result(text, f=frame))

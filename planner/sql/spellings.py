@@ -1,0 +1,59 @@
+"""Text literals that DuckDB reads as values, in the spelling that the expression API reads."""
+
+from __future__ import annotations
+
+import decimal
+import re
+
+from planner.expr import Literal
+from planner.types import (
+    MAX_PRECISION,
+    Boolean,
+    DataType,
+    Datetime,
+    Decimal,
+    Integer,
+    String,
+    is_instant,
+    scale_of,
+)
+
+TRUTH_WORDS = ("true", "t", "yes", "y", "1"), ("false", "f", "no", "n", "0")
+_TRUTHS = {word: words[0] for words in TRUTH_WORDS for word in words}
+_TIME = re.compile(
+    r"(\d{4})[-/](\d\d?)[-/](\d\d?)(?:([ T](?:[01]\d|2[0-3]):[0-5]\d[\d:.]*) ?(Z|[-+][\d:]+)?)?"
+)
+
+
+def respelled(constant: Literal, dtype: DataType) -> Literal:
+    """What is not understood is left as it is, for the cast to judge."""
+    text = constant.value
+    if not isinstance(text, str):
+        return constant
+    if dtype == Boolean:
+        text = _TRUTHS.get(text.lower(), text)
+    elif isinstance(dtype, Integer | Decimal):
+        text = _rounded(text, scale_of(dtype))
+    elif is_instant(dtype):
+        text = _time(text, dtype)
+    return Literal(String, text)
+
+
+def _rounded(text: str, places: int) -> str:
+    ties_away = decimal.Context(MAX_PRECISION, decimal.ROUND_HALF_UP)
+    try:
+        number = ties_away.quantize(decimal.Decimal(text), decimal.Decimal(f"1e-{places}"))
+    except ArithmeticError:
+        return text
+    return f"{number:f}" if number.is_finite() else text
+
+
+def _time(text: str, dtype: DataType) -> str:
+    """A time of day or an offset that the type has no place for is dropped, not applied."""
+    if not (found := _TIME.fullmatch(text.strip())):
+        return text
+    year, month, day, clock, offset = found.groups("")
+    date = f"{year}-{month:0>2}-{day:0>2}"
+    if not isinstance(dtype, Datetime):
+        return date
+    return date + clock + (offset if dtype.time_zone else "")
