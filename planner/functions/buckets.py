@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from planner import values
-from planner.functions.registry import Site, scalar_function
+from planner.functions.registry import Site, returning, scalar_function
 from planner.operand import Operand, exact
 from planner.source import INTEGER_STORAGES
 from planner.types import Bounds, Float, Int64, String, limits_of
 from planner.values import YES, Constant, Value, apply, binary, convert, integer
 
 
-@scalar_function("hash_bucket", lambda _, args, __: (args, Int64), propagates_nulls=False)
+@scalar_function("hash_bucket", returning(Int64), propagates_nulls=False)
 def _hash_bucket(site: Site, *keys: Operand) -> Operand:
     """The options are the number of buckets, a power of two, and a seed."""
     buckets, seed = site.options

@@ -21,18 +21,19 @@ from planner.expr import Column, Expr, Named, RowIndex
 from planner.functions.aggregates import aggregate
 from planner.functions.casts import cast
 from planner.functions.literals import literal
-from planner.functions.registry import Signature, Site, call, scalar_function
+from planner.functions.registry import (
+    Site,
+    call,
+    returning,
+    scalar_function,
+)
 from planner.operand import Operand, exact
 from planner.plan import GroupBy, Join, Plan, Project, Rows, Shared
-from planner.types import Bounds, DataType, Float64, Int64, is_numeric
+from planner.types import Bounds, Float64, Int64, is_numeric
 from planner.values import Argument, Blob, Constant, Value, apply, compare, integer
 
 DEFAULT_BINS = 10
 MOST_BINS = 1 << 26
-
-
-def _returning(dtype: DataType) -> Signature:
-    return lambda _, args, __: (args, dtype)
 
 
 def _bin_operand(site: Site, found: Value, bins: int) -> Operand:
@@ -42,7 +43,7 @@ def _bin_operand(site: Site, found: Value, bins: int) -> Operand:
     return exact(Int64, found, Bounds(0, bins - 1), compare(">=", found, values.zero("int32")))
 
 
-@scalar_function("hist_bin", _returning(Int64), can_raise=lambda _: True)
+@scalar_function("hist_bin", returning(Int64), can_raise=lambda _: True)
 def _bin_among_edges(site: Site, x: Operand) -> Operand:
     (packed,) = site.options
     edges = packed.edges
@@ -57,21 +58,21 @@ def _bin_among_edges(site: Site, x: Operand) -> Operand:
     return _bin_operand(site, found, bins)
 
 
-@scalar_function("hist_edge", _returning(Float64))
+@scalar_function("hist_edge", returning(Float64))
 def _upper_edge(site: Site, index: Operand) -> Operand:
     (packed,) = site.options
     upper_edges = Blob("float64*", packed.content[8:])
     return Operand(Float64, values.load(upper_edges, index.value, index.valid))
 
 
-@scalar_function("hist_even_bin", _returning(Int64), can_raise=lambda _: True)
+@scalar_function("hist_even_bin", returning(Int64), can_raise=lambda _: True)
 def _even_bin(site: Site, x: Operand, low: Operand, high: Operand) -> Operand:
     (bins,) = site.options
     found = apply("histogram.even_bin", "int32", x.value, low.value, high.value, integer(bins))
     return _bin_operand(site, found, bins)
 
 
-@scalar_function("hist_even_edge", _returning(Float64))
+@scalar_function("hist_even_edge", returning(Float64))
 def _even_upper_edge(site: Site, index: Operand, low: Operand, high: Operand) -> Operand:
     args = index.value, low.value, high.value, integer(site.options[0])
     return Operand(Float64, apply("histogram.even_upper_edge", "float64", *args))

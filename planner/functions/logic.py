@@ -18,7 +18,13 @@ from planner.functions.coercion import (
     mismatch,
     unify,
 )
-from planner.functions.registry import Site, Typed, call, scalar_function
+from planner.functions.registry import (
+    Site,
+    Typed,
+    call,
+    returning,
+    scalar_function,
+)
 from planner.functions.whole import checked, fixed, whole
 from planner.operand import Operand, boolean, exact
 from planner.types import Boolean, Bounds, DataType, Null, integer_bounds, limits_of
@@ -79,15 +85,11 @@ def _coalesce(site: Site, first: Operand, *others: Operand) -> Operand:
     return first
 
 
-def _null_test(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
-    return args, Boolean
-
-
 def _define_null_test(name: str, wants_null: bool) -> None:
     def fold(node: Call, constant: Scalar) -> bool:
         return (constant is None) == wants_null
 
-    @scalar_function(name, _null_test, propagates_nulls=False, reads_codes=True, fold=fold)
+    @scalar_function(name, returning(Boolean), propagates_nulls=False, reads_codes=True, fold=fold)
     def lower(site: Site, operand: Operand) -> Operand:
         return boolean(negation(operand.valid) if wants_null else operand.valid)
 

@@ -7,7 +7,7 @@ from typing import Any
 from planner.expr import Direction, Expr, Window
 from planner.functions.neighbours import neighbour
 from planner.functions.ordered import OrderedSite, of_one, ordered, ordered_function
-from planner.functions.registry import SCALAR_FUNCTIONS, Typed
+from planner.functions.registry import SCALAR_FUNCTIONS, Typed, returning
 from planner.operand import Operand, exact, read
 from planner.types import Bounds, Float64, Int64
 from planner.values import Constant, Value, any_of, binary, convert, negation
@@ -21,20 +21,16 @@ def rank(x: Expr, method: str, descending: bool) -> Expr:
     return by_value.around(ordered("rank", x, options=(method,)), refines=True)
 
 
-def _whole(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
-    return args, Int64
-
-
 def _count(site: OrderedSite, value: Value) -> Operand:
     return exact(Int64, value, Bounds(0, site.row_limit))
 
 
-@ordered_function("rows_before", _whole, streams=lambda _: True)
+@ordered_function("rows_before", returning(Int64), streams=lambda _: True)
 def _rows_before(site: OrderedSite) -> Operand:
     return _count(site, binary("-", site.place, site.first))
 
 
-@ordered_function("rows_after", _whole)
+@ordered_function("rows_after", returning(Int64))
 def _rows_after(site: OrderedSite) -> Operand:
     return _count(site, binary("-", site.end, binary("+", site.place, _ONE)))
 

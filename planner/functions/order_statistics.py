@@ -15,7 +15,7 @@ from planner.functions.aggregates import (
     both,
 )
 from planner.functions.logic import case
-from planner.functions.registry import Site, call, scalar_function
+from planner.functions.registry import Site, call, returning, returning_option, scalar_function
 from planner.functions.sums import as_real, average, average_type
 from planner.operand import Operand, exact
 from planner.types import Float, Float64, Int64
@@ -105,7 +105,7 @@ def _discrete_quantile(group: Group, x: Operand) -> Operand:
     return group.in_order(x)(discrete_rank(group.count(x.valid), *group.options))
 
 
-@scalar_function("quantile_place", lambda _, args, __: (args, Float64))
+@scalar_function("quantile_place", returning(Float64))
 def _quantile_place(site: Site, count: Operand) -> Operand:
     """The rank, or the point between two, that a quantile of so many values has."""
     fraction, interpolation = site.options
@@ -115,7 +115,7 @@ def _quantile_place(site: Site, count: Operand) -> Operand:
     )
 
 
-@scalar_function("quantile_between", lambda _, args, options: (args, options[0]))
+@scalar_function("quantile_between", returning_option(0))
 def _quantile_between(site: Site, below: Operand, above: Operand, place: Operand) -> Operand:
     value = apply("quantile.between", "float64", as_real(below), as_real(above), place.value)
     return average(site, below, value, values.YES)

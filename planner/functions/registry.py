@@ -88,3 +88,13 @@ def call(name: str, *args: Expr, options: tuple[Any, ...] = ()) -> Expr:
     args, dtype = function.signature(name, args, options)
     built = Call(dtype, name, options, args=args)
     return Call(dtype, name, options, True, args=args) if function.can_raise(built) else built
+
+
+def returning(dtype: DataType) -> Signature:
+    """The signature of a function whose arguments need no check."""
+    return lambda _name, args, _options: (args, dtype)
+
+
+def returning_option(index: int) -> Signature:
+    """As `returning`, where one of the call's options is the result's type."""
+    return lambda _name, args, options: (args, options[index])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from planner import values
 from planner.expr import Expr
-from planner.functions.registry import Site, call, scalar_function
+from planner.functions.registry import Site, call, returning, scalar_function
 from planner.operand import Operand, boolean
 from planner.types import Boolean
 
@@ -14,7 +14,7 @@ def require(condition: Expr, problem: str) -> Expr:
     return call("require", condition, options=(problem,))
 
 
-@scalar_function("require", lambda _name, args, _options: (args, Boolean), can_raise=lambda _: True)
+@scalar_function("require", returning(Boolean), can_raise=lambda _: True)
 def _require(site: Site, condition: Operand) -> Operand:
     site.fail_if(values.negation(condition.value), site.options[0])
     return boolean(values.YES)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from planner.expr import RowIndex
-from planner.functions.registry import Site, call, scalar_function
+from planner.functions.registry import Site, call, returning, scalar_function
 from planner.functions.whole import whole
 from planner.operand import Operand, exact
 from planner.plan import Plan, Project, Rows
@@ -17,7 +17,7 @@ def random_rows(wanted: int, count: int, seed: int, with_replacement: bool) -> P
     return Project(Rows(wanted), (("row", row),))
 
 
-@scalar_function("random_row", lambda _name, args, _options: (args, Int64))
+@scalar_function("random_row", returning(Int64))
 def _random_row(site: Site, position: Operand) -> Operand:
     count, seed, with_replacement = site.options
     function = "sampling.drawn" if with_replacement else "sampling.permuted"

@@ -8,7 +8,7 @@ from planner import values
 from planner.functions.aggregates import Group, aggregate_function
 from planner.functions.arithmetic import fit
 from planner.functions.casts import as_float64
-from planner.functions.registry import Site, scalar_function
+from planner.functions.registry import Site, returning_option, scalar_function
 from planner.operand import Operand, boolean, exact
 from planner.source import INTEGER_STORAGES
 from planner.types import (
@@ -198,14 +198,12 @@ def _wrapped_product(group: Group, x: Operand) -> Operand:
     return exact(Int64, wrapped, limits_of(Int64))
 
 
-@scalar_function(
-    "checked_product", lambda _, args, options: (args, options[0]), can_raise=lambda _: True
-)
+@scalar_function("checked_product", returning_option(0), can_raise=lambda _: True)
 def _checked_product(site: Site, wrapped: Operand, estimate: Operand) -> Operand:
     return checked_product(site, convert(wrapped.value, "int64"), estimate.value)
 
 
-@scalar_function("mean_of_total", lambda _, args, options: (args, options[1]))
+@scalar_function("mean_of_total", returning_option(1))
 def _mean_of_total(site: Site, total: Operand, count: Operand) -> Operand:
     """The options are the type of the values that were summed, and the type of their mean."""
     mean = binary("/", as_float64(total), as_float64(count))

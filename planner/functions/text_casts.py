@@ -8,8 +8,8 @@ from functools import partial
 from typing import Any
 
 from planner import values
-from planner.expr import Call, Expr
-from planner.functions.registry import Site, Typed, scalar_function
+from planner.expr import Call
+from planner.functions.registry import Site, returning_option, scalar_function
 from planner.functions.writing import made
 from planner.operand import Operand, boolean, exact
 from planner.types import Boolean, Decimal, Float, String, limits_of, scale_of
@@ -20,15 +20,11 @@ _FLOAT_SYNTAX = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity|nan)$"
 _PLAIN_POWERS = {32: range(-6, 13), 64: range(-5, 16)}
 
 
-def _signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
-    return args, options[0]
-
-
 def _is_strict(call: Call) -> bool:
     return bool(call.options[1])
 
 
-@scalar_function("to_text", _signature)
+@scalar_function("to_text", returning_option(0))
 def _to_text(site: Site, x: Operand) -> Operand:
     if x.dtype == Boolean:
         return Operand(
@@ -40,7 +36,7 @@ def _to_text(site: Site, x: Operand) -> Operand:
     return Operand(String, made(x.valid, ("writing.put_number", args)))
 
 
-@scalar_function("from_text", _signature, reads_codes=True, can_raise=_is_strict)
+@scalar_function("from_text", returning_option(0), reads_codes=True, can_raise=_is_strict)
 def _from_text(site: Site, text: Operand) -> Operand:
     dtype, strict = site.options
     if isinstance(dtype, Float):

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 from fractions import Fraction
-from typing import Any
 
 from planner import values
 from planner.constants import SECONDS_PER_DAY, unit_of
-from planner.expr import Expr
 from planner.functions.failure import has_checks
-from planner.functions.registry import Site, Typed, scalar_function
+from planner.functions.registry import Site, returning_option, scalar_function
 from planner.functions.whole import Whole, checked, fixed, whole
 from planner.functions.writing import made
 from planner.functions.zones import Reading, on_clock, utc_offset, zone_of
@@ -39,11 +37,7 @@ def _usual_formats(dtype: DataType) -> list[str]:
     return [date + time for date in ("%F", "%Y/%m/%d") for time in (*times, "")]
 
 
-def _signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
-    return args, options[0]
-
-
-@scalar_function("time_to_text", _signature)
+@scalar_function("time_to_text", returning_option(0))
 def _time_to_text(site: Site, time: Operand) -> Operand:
     """A third option is the format."""
     (format,) = site.options[2:] or (iso_format(time.dtype),)
@@ -58,7 +52,7 @@ def _time_to_text(site: Site, time: Operand) -> Operand:
     return Operand(String, made(time.valid, ("time_text.put_time", args)))
 
 
-@scalar_function("time_from_text", _signature, can_raise=has_checks)
+@scalar_function("time_from_text", returning_option(0), can_raise=has_checks)
 def _time_from_text(site: Site, text: Operand) -> Operand:
     """Two more options are the format, if any, and the choice for a time that occurs twice.
 

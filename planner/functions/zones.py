@@ -12,7 +12,14 @@ from planner.constants import SECONDS_PER_DAY, unit_of
 from planner.expr import Expr
 from planner.functions.failure import has_checks
 from planner.functions.literals import is_utc
-from planner.functions.registry import Site, Typed, call, scalar_function
+from planner.functions.registry import (
+    Site,
+    Typed,
+    call,
+    returning,
+    returning_option,
+    scalar_function,
+)
 from planner.functions.whole import Whole, checked, fixed, whole
 from planner.operand import Operand, exact
 from planner.types import Bounds, DataType, Datetime, Int32
@@ -123,7 +130,7 @@ class Reading:
         return self.instant(values.Argument("boolean", ambiguous == "latest")), valid
 
 
-@scalar_function("utc_offset", lambda _name, args, _options: (args, Int32))
+@scalar_function("utc_offset", returning(Int32))
 def _utc_offset(site: Site, time: Operand) -> Operand:
     return checked(site, utc_offset(time))
 
@@ -137,7 +144,7 @@ def _local_time(site: Site, time: Operand) -> Operand:
     return checked(site, whole(on_clock(time)))
 
 
-@scalar_function("in_zone", lambda _name, args, options: (args, options[0]), can_raise=has_checks)
+@scalar_function("in_zone", returning_option(0), can_raise=has_checks)
 def _in_zone(site: Site, clock: Operand) -> Operand:
     """The options are the type, and the choices for a time that occurs twice or not at all.
 
