@@ -26,7 +26,7 @@ from planner.types import (
     limits_of,
     scale_of,
 )
-from planner.values import Constant, Value, apply, compare
+from planner.values import YES, Constant, Value, apply, compare
 
 _EXACT_IN_FLOAT64 = 2**53
 
@@ -73,10 +73,10 @@ def as_float64(operand: Operand) -> Value:
     return apply("wide.ratio", "float64", digits.held_in("int128"), divisor, divisor_error)
 
 
-def float_result(site: Site, value: Value) -> Operand:
+def float_result(site: Site, value: Value, valid: Value = YES) -> Operand:
     """`value` as the result of a call whose type is a float."""
     assert isinstance(site.dtype, Float), site.dtype
-    return Operand(site.dtype, values.convert(value, f"float{site.dtype.bits}"))
+    return Operand(site.dtype, values.convert(value, f"float{site.dtype.bits}"), valid)
 
 
 def whole_from_float(value: Value, dtype: DataType, rounding: str) -> Whole:

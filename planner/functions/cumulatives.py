@@ -11,9 +11,9 @@ from planner import values
 from planner.expr import Expr
 from planner.functions.aggregates import ResultType
 from planner.functions.arithmetic import fit
-from planner.functions.casts import as_float64
+from planner.functions.casts import as_float64, float_result
 from planner.functions.ordered import OrderedSite, of_one, ordered, ordered_function
-from planner.functions.sums import checked_product, product_type, real, sum_type, total_bounds
+from planner.functions.sums import checked_product, product_type, sum_type, total_bounds
 from planner.operand import Operand, exact
 from planner.source import INTEGER_STORAGES
 from planner.types import Bounds, DataType, Float, Int64, String, is_exact, limits_of
@@ -33,7 +33,7 @@ def _total(site: OrderedSite, operator: str, term: Value, identity: Value, x: Op
 
 def _cum_sum(site: OrderedSite, x: Operand) -> Operand:
     if isinstance(x.dtype, Float):
-        return real(site, _total(site, "add", as_float64(x), values.zero("float64"), x))
+        return float_result(site, _total(site, "add", as_float64(x), values.zero("float64"), x))
     bounds = total_bounds(x, site.row_limit)
     possible = bounds.clamped(limits_of(site.dtype))
     machine = "int64" if possible.within(INTEGER_STORAGES["int64"]) else "int128"
@@ -49,7 +49,7 @@ def _cum_sum(site: OrderedSite, x: Operand) -> Operand:
 def _cum_prod(site: OrderedSite, x: Operand) -> Operand:
     estimate = _total(site, "multiply", as_float64(x), Constant("float64", 1.0), x)
     if isinstance(x.dtype, Float):
-        return real(site, estimate)
+        return float_result(site, estimate)
     wrapped = _total(site, "multiply", convert(x.value, "int64"), Constant("int64", 1), x)
     return checked_product(site, wrapped, estimate)
 

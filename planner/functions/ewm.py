@@ -10,11 +10,11 @@ import math
 from typing import NamedTuple
 
 from planner import values
-from planner.functions.casts import as_float64
+from planner.functions.casts import as_float64, float_result
 from planner.functions.frames import Fields
 from planner.functions.ordered import OrderedSite, of_one, ordered_function
 from planner.functions.rolling import lone_moments
-from planner.functions.sums import real, real_type
+from planner.functions.sums import real_type
 from planner.functions.whole import whole
 from planner.operand import Operand, read
 from planner.types import Float64
@@ -110,18 +110,18 @@ def _variance(site: OrderedSite, x: Operand) -> tuple[Value, Value]:
 @ordered_function("ewm_mean", of_one(real_type), streams=lambda _: True, propagates_nulls=True)
 def _ewm_mean(site: OrderedSite, x: Operand) -> Operand:
     mean = _mean(site, x, *_factor_and_weight(site, x), x.valid)
-    return real(site, mean, _has_enough(site, x))
+    return float_result(site, mean, _has_enough(site, x))
 
 
 @ordered_function("ewm_var", of_one(real_type), streams=lambda _: True, propagates_nulls=True)
 def _ewm_var(site: OrderedSite, x: Operand) -> Operand:
-    return real(site, *_variance(site, x))
+    return float_result(site, *_variance(site, x))
 
 
 @ordered_function("ewm_std", of_one(real_type), streams=lambda _: True, propagates_nulls=True)
 def _ewm_std(site: OrderedSite, x: Operand) -> Operand:
     variance, valid = _variance(site, x)
-    return real(site, apply("moments.deviation", "float64", variance), valid)
+    return float_result(site, apply("moments.deviation", "float64", variance), valid)
 
 
 @ordered_function("ewm_mean_by", of_one(real_type), propagates_nulls=True)
@@ -134,7 +134,7 @@ def _ewm_mean_by(site: OrderedSite, x: Operand, by: Operand) -> Operand:
     factor = apply("maths.exp", "float64", binary("*", elapsed.as_float(), rate))
     weight = select(has_previous, binary("-", _ONE, factor), _ONE)
     factor = select(all_of(valid, has_previous), factor, _ONE)
-    return real(site, _mean(site, x, factor, weight, valid))
+    return float_result(site, _mean(site, x, factor, weight, valid))
 
 
 @ordered_function("merged_state", of_one(lambda _: Float64), streams=lambda _: True)

@@ -18,8 +18,8 @@ from typing import Any
 
 from planner import values
 from planner.functions.aggregates import Group, aggregate_function
-from planner.functions.casts import as_float64
-from planner.functions.sums import real, real_type
+from planner.functions.casts import as_float64, float_result
+from planner.functions.sums import real_type
 from planner.operand import Operand
 from planner.types import Float64
 from planner.values import Constant, Value, apply, binary, compare, convert
@@ -139,12 +139,12 @@ def _statistic(name: str, *fields: Field, **details: Any) -> Callable[[_Statisti
 
         @aggregate_function(name, real_type, **details)
         def of_rows(group: Group, *inputs: Operand) -> Operand:
-            return real(group, *compute(_OfRows(group, inputs)))
+            return float_result(group, *compute(_OfRows(group, inputs)))
 
         @aggregate_function(f"merged_{name}", real_type, **details)
         def of_parts(group: Group, *given: Operand) -> Operand:
             named = dict(zip(fields, (each.value for each in given), strict=True))
-            return real(group, *compute(_OfParts(group, named)))
+            return float_result(group, *compute(_OfParts(group, named)))
 
     return register
 

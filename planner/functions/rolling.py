@@ -10,7 +10,7 @@ from typing import Any
 from planner import values
 from planner.expr import Expr
 from planner.functions.aggregates import ResultType
-from planner.functions.casts import as_float64
+from planner.functions.casts import as_float64, float_result
 from planner.functions.frame_ranks import in_frame_order
 from planner.functions.frames import Fields, Frame, Frames
 from planner.functions.order_statistics import INTERPOLATIONS, discrete_rank
@@ -20,7 +20,6 @@ from planner.functions.sums import (
     as_real,
     average,
     average_type,
-    real,
     real_type,
     sum_type,
     total_bounds,
@@ -133,7 +132,7 @@ def _exact_total(window: _Rolling, x: Operand) -> tuple[Whole, Value | None]:
 def _sum(window: _Rolling, x: Operand) -> Operand:
     valid = window.has_enough(window.frames.count(x.valid), at_least=0)
     if isinstance(x.dtype, Float):
-        return real(window.site, window.add(as_float64(x), x.valid), valid)
+        return float_result(window.site, window.add(as_float64(x), x.valid), valid)
     return checked(window.site, _exact_total(window, x)[0], where=valid)
 
 
@@ -200,13 +199,13 @@ def _variance(window: _Rolling, x: Operand) -> tuple[Value, Value]:
 
 @_reduction("var", real_type)
 def _var(window: _Rolling, x: Operand) -> Operand:
-    return real(window.site, *_variance(window, x))
+    return float_result(window.site, *_variance(window, x))
 
 
 @_reduction("std", real_type)
 def _std(window: _Rolling, x: Operand) -> Operand:
     variance, valid = _variance(window, x)
-    return real(window.site, apply("moments.deviation", "float64", variance), valid)
+    return float_result(window.site, apply("moments.deviation", "float64", variance), valid)
 
 
 def _scatters(window: _Rolling, x: Operand, y: Operand) -> Fields:
@@ -227,14 +226,14 @@ def _scatters(window: _Rolling, x: Operand, y: Operand) -> Fields:
 def _cov(window: _Rolling, x: Operand, y: Operand) -> Operand:
     (count, scatter, _, _), (ddof,) = _scatters(window, x, y), window.options
     covariance = binary("/", scatter, binary("-", count, integer(ddof)))
-    return real(window.site, covariance, window.has_enough(count, ddof + 1))
+    return float_result(window.site, covariance, window.has_enough(count, ddof + 1))
 
 
 @_reduction("corr", real_type)
 def _corr(window: _Rolling, x: Operand, y: Operand) -> Operand:
     count, *sums = _scatters(window, x, y)
     correlation = apply("moments.correlation", "float64", *sums)
-    return real(window.site, correlation, window.has_enough(count, 2))
+    return float_result(window.site, correlation, window.has_enough(count, 2))
 
 
 def _quantile_at(window: _Rolling, x: Operand, fraction: float, interpolation: str) -> Operand:

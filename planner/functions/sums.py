@@ -7,7 +7,7 @@ from dataclasses import replace
 from planner import values
 from planner.functions.aggregates import Group, aggregate_function
 from planner.functions.arithmetic import fit
-from planner.functions.casts import as_float64
+from planner.functions.casts import as_float64, float_result
 from planner.functions.registry import Site, returning_option, scalar_function
 from planner.operand import Operand, boolean, exact
 from planner.source import INTEGER_STORAGES
@@ -61,12 +61,6 @@ def average_type(dtype: DataType) -> DataType | None:
     return Datetime() if dtype == Date else dtype if is_temporal(dtype) else real_type(dtype)
 
 
-def real(site: Site, value: Value, valid: Value = YES) -> Operand:
-    """A float64 as the site's float type."""
-    assert isinstance(site.dtype, Float)
-    return Operand(site.dtype, convert(value, f"float{site.dtype.bits}"), valid)
-
-
 def as_real(x: Operand) -> Value:
     """A number as it is, and a date or a time as its days or ticks."""
     return as_float64(replace(x, dtype=Int64) if is_temporal(x.dtype) else x)
@@ -75,7 +69,7 @@ def as_real(x: Operand) -> Value:
 def average(site: Site, x: Operand, value: Value, valid: Value) -> Operand:
     """A float64 that lies among the values of `x`, as the site's type."""
     if not is_temporal(site.dtype):
-        return real(site, value, valid)
+        return float_result(site, value, valid)
     if x.dtype == Date:
         value = binary("*", value, Constant("float64", _MICROSECONDS_A_DAY))
     ticks = apply("ordering.nearest_int64", "int64", value)
@@ -145,7 +139,7 @@ def _exceeds(value: Value, limit: Value) -> Value:
 @aggregate_function("sum", sum_type, can_raise=is_exact)
 def _sum(group: Group, x: Operand) -> Operand:
     if isinstance(x.dtype, Float):
-        return real(group, group.accumulate("add", as_float64(x), x.valid))
+        return float_result(group, group.accumulate("add", as_float64(x), x.valid))
     total, estimate = _exact_total(group, x)
     if estimate is not None:
         group.fail_if(_exceeds(estimate, _NEAR_INT128), f"the total overflows {group.dtype}")
@@ -186,7 +180,7 @@ def checked_product(site: Site, wrapped: Value, estimate: Value) -> Operand:
 def _product(group: Group, x: Operand) -> Operand:
     estimate = group.accumulate("multiply", as_float64(x), x.valid)
     if isinstance(x.dtype, Float):
-        return real(group, estimate)
+        return float_result(group, estimate)
     wrapped = group.accumulate("multiply", convert(x.value, "int64"), x.valid)
     return checked_product(group, wrapped, estimate)
 
