@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 from planner.build.texts import concatenated
 from planner.expr import Expr, Literal
 from planner.functions import call, cast, common_type, literal
 from planner.functions.coercion import expect, is_number
+from planner.functions.registry import balanced
 from planner.types import Boolean, Duration, Float32, Float64, Int64, Integer, Null, String
 
 
@@ -18,13 +17,13 @@ def total(*values: Expr, ignore_nulls: bool) -> Expr:
     terms = [_widened(value) for value in values]
     if ignore_nulls:
         terms = list(map(_zero_if_null, terms))
-    return _reduced("add", terms)
+    return balanced("add", terms)
 
 
 def mean(*values: Expr, ignore_nulls: bool) -> Expr:
     for value in values:
         expect("mean_horizontal", value, is_number, "a number")
-    count = _reduced("add", [cast(call("is_not_null", value), Int64) for value in values])
+    count = balanced("add", [cast(call("is_not_null", value), Int64) for value in values])
     numbers = (cast(value, Float64) for value in values)
     # An integer over zero is null, which is the mean of no values.
     divisor = call("floordiv", count, call("sign", count))
@@ -43,7 +42,7 @@ def extreme(*values: Expr, greatest: bool) -> Expr:
 def logical(*values: Expr, operator: str) -> Expr:
     for value in values:
         expect(f"{'all' if operator == 'and' else 'any'}_horizontal", value, is_number, "a Boolean")
-    return _reduced(operator, [cast(value, Boolean) for value in values])
+    return balanced(operator, [cast(value, Boolean) for value in values])
 
 
 def _widened(value: Expr) -> Expr:
@@ -58,11 +57,3 @@ def _zero_if_null(value: Expr) -> Expr:
     if isinstance(value, Literal) and value.value is not None:
         return value
     return call("coalesce", value, literal(0, value.dtype))
-
-
-def _reduced(function: str, terms: Sequence[Expr]) -> Expr:
-    """A balanced tree, since hundreds of columns in a chain would nest too deeply."""
-    if len(terms) == 1:
-        return terms[0]
-    half = (len(terms) + 1) // 2
-    return call(function, _reduced(function, terms[:half]), _reduced(function, terms[half:]))

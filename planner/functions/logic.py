@@ -21,7 +21,7 @@ from planner.functions.coercion import (
 from planner.functions.registry import (
     Site,
     Typed,
-    call,
+    balanced,
     returning,
     scalar_function,
 )
@@ -32,12 +32,9 @@ from planner.values import NO, YES, Value, all_of, any_of, negation
 
 
 def conjunction(terms: Iterable[Expr]) -> Expr:
-    """All of `terms`, tested left to right. The tree is balanced, as there may be thousands."""
+    """All of `terms`, tested left to right."""
     tests = [term for term in terms if term != TRUE]
-    if len(tests) <= 1:
-        return tests[0] if tests else TRUE
-    half = (len(tests) + 1) // 2
-    return call("and", conjunction(tests[:half]), conjunction(tests[half:]))
+    return balanced("and", tests) if tests else TRUE
 
 
 def case(branches: Sequence[tuple[Expr, Expr]], otherwise: Expr | None) -> Expr:

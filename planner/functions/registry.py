@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -88,6 +88,14 @@ def call(name: str, *args: Expr, options: tuple[Any, ...] = ()) -> Expr:
     args, dtype = function.signature(name, args, options)
     built = Call(dtype, name, options, args=args)
     return Call(dtype, name, options, True, args=args) if function.can_raise(built) else built
+
+
+def balanced(name: str, terms: Sequence[Expr]) -> Expr:
+    """A function of two applied across `terms` in order, in a tree that stays shallow."""
+    if len(terms) == 1:
+        return terms[0]
+    half = (len(terms) + 1) // 2
+    return call(name, balanced(name, terms[:half]), balanced(name, terms[half:]))
 
 
 def returning(dtype: DataType) -> Signature:

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 from sqlglot import exp
 
 from planner.expr import Expr, Literal
 from planner.functions import call, literal
+from planner.functions.registry import balanced
 from planner.plan import Plan
 from planner.sql.binding import bind, bind_condition, bind_operands, translates
 from planner.sql.coercion import comparable, compare
@@ -33,7 +32,7 @@ _OPPOSITES = {"eq": "ne", "ne": "eq", "lt": "ge", "le": "gt", "gt": "le", "ge": 
 
 @translates(exp.And, exp.Or, parts="expression")
 def _connective(node: exp.And | exp.Or, scope: Scope) -> Expr:
-    return _balanced(node.key, [bind_condition(term, scope) for term in node.flatten(False)])
+    return balanced(node.key, [bind_condition(term, scope) for term in node.flatten(False)])
 
 
 @translates(exp.Not)
@@ -119,7 +118,7 @@ def _in(node: exp.In, scope: Scope) -> Expr:
     tests += [call("eq", value, choice) for choice in choices if not isinstance(choice, Literal)]
     if any(choice.value is None for choice in literals):
         tests.append(literal(None, Boolean))
-    return _balanced("or", tests)
+    return balanced("or", tests)
 
 
 @translates(exp.Exists)
@@ -148,11 +147,3 @@ def _subquery(node: exp.Expr, scope: Scope, columns: int) -> Plan:
     if len(plan.schema) != columns:
         raise Problem(f"This subquery has {len(plan.schema)} columns, and needs {columns}.", node)
     return plan
-
-
-def _balanced(function: str, terms: Sequence[Expr]) -> Expr:
-    """`terms` joined in order, in a tree that stays shallow however many they are."""
-    if len(terms) == 1:
-        return terms[0]
-    middle = (len(terms) + 1) // 2
-    return call(function, _balanced(function, terms[:middle]), _balanced(function, terms[middle:]))
