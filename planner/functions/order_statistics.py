@@ -71,10 +71,15 @@ def _last(group: Group, x: Operand) -> Operand:
     return group.at_end(x, last=True)
 
 
-def _quantile_at(group: Group, x: Operand, fraction: Value, interpolation: str) -> Operand:
+def quantile_place(count: Value, fraction: float, interpolation: str) -> Value:
+    """The rank, or the point between two, that a quantile of `count` values has."""
+    args = Argument("float64", float(fraction)), values.integer(INTERPOLATIONS.index(interpolation))
+    return apply("quantile.place_of", "float64", count, *args)
+
+
+def _quantile_at(group: Group, x: Operand, fraction: float, interpolation: str) -> Operand:
     value_of_rank = group.in_order(x)
-    method = values.integer(INTERPOLATIONS.index(interpolation))
-    place = apply("quantile.place_of", "float64", group.count(x.valid), fraction, method)
+    place = quantile_place(group.count(x.valid), fraction, interpolation)
     below = value_of_rank(apply("quantile.rank_below", "int64", place))
     above = value_of_rank(apply("quantile.rank_above", "int64", place))
     value = apply("quantile.between", "float64", as_real(below), as_real(above), place)
@@ -83,20 +88,17 @@ def _quantile_at(group: Group, x: Operand, fraction: Value, interpolation: str) 
 
 @aggregate_function("median", average_type)
 def _median(group: Group, x: Operand) -> Operand:
-    return _quantile_at(group, x, Argument("float64", 0.5), "linear")
+    return _quantile_at(group, x, 0.5, "linear")
 
 
 @aggregate_function("quantile", average_type)
 def _quantile(group: Group, x: Operand) -> Operand:
-    fraction, interpolation = group.options
-    return _quantile_at(group, x, Argument("float64", float(fraction)), interpolation)
+    return _quantile_at(group, x, *group.options)
 
 
 def discrete_rank(count: Value, fraction: float) -> Value:
     """The rank of the first of `count` values that has `fraction` of them at or below it."""
-    method = values.integer(INTERPOLATIONS.index("equiprobable"))
-    place = apply("quantile.place_of", "float64", count, Argument("float64", fraction), method)
-    return apply("quantile.rank_below", "int64", place)
+    return apply("quantile.rank_below", "int64", quantile_place(count, fraction, "equiprobable"))
 
 
 @aggregate_function("discrete_quantile", lambda dtype: dtype)
@@ -107,12 +109,7 @@ def _discrete_quantile(group: Group, x: Operand) -> Operand:
 
 @scalar_function("quantile_place", returning(Float64))
 def _quantile_place(site: Site, count: Operand) -> Operand:
-    """The rank, or the point between two, that a quantile of so many values has."""
-    fraction, interpolation = site.options
-    args = Argument("float64", float(fraction)), values.integer(INTERPOLATIONS.index(interpolation))
-    return Operand(
-        Float64, apply("quantile.place_of", "float64", convert(count.value, "int64"), *args)
-    )
+    return Operand(Float64, quantile_place(convert(count.value, "int64"), *site.options))
 
 
 @scalar_function("quantile_between", returning_option(0))

@@ -13,7 +13,7 @@ from planner.functions.aggregates import ResultType
 from planner.functions.casts import as_float64, float_result
 from planner.functions.frame_ranks import in_frame_order
 from planner.functions.frames import Fields, Frame, Frames
-from planner.functions.order_statistics import INTERPOLATIONS, discrete_rank
+from planner.functions.order_statistics import discrete_rank, quantile_place
 from planner.functions.ordered import OrderedSite, of_one, ordered, ordered_function
 from planner.functions.registry import Typed
 from planner.functions.sums import (
@@ -30,7 +30,6 @@ from planner.source import INTEGER_STORAGES
 from planner.types import Bounds, Decimal, Float, Float64, Int64, is_exact, scale_of
 from planner.values import (
     YES,
-    Argument,
     Constant,
     Value,
     all_of,
@@ -239,8 +238,7 @@ def _corr(window: _Rolling, x: Operand, y: Operand) -> Operand:
 def _quantile_at(window: _Rolling, x: Operand, fraction: float, interpolation: str) -> Operand:
     valid = window.has_enough(count := window.frames.count(x.valid))
     value_of_rank = in_frame_order(window.frames, x)
-    method = integer(INTERPOLATIONS.index(interpolation))
-    place = apply("quantile.place_of", "float64", count, Argument("float64", fraction), method)
+    place = quantile_place(count, fraction, interpolation)
     low, high = (apply(f"quantile.rank_{side}", "int64", place) for side in ("below", "above"))
     is_between = all_of(valid, compare("!=", low, high))
     below, above = as_real(value_of_rank(low, valid)), as_real(value_of_rank(high, is_between))
