@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import field, replace
 from functools import cached_property
+from typing import ClassVar
 from typing import Literal as OneOf
 
 from planner.errors import SchemaError
@@ -257,6 +258,11 @@ class Join(Binary):
     def expressions(self) -> tuple[Expr, ...]:
         return (*self.left_keys, *self.right_keys, self.condition)
 
+    def swapped(self, how: JoinKind) -> Join:
+        """A join of the kind `how` with the sides exchanged. It checks neither for repeats."""
+        sides, keys = (self.right, self.left), (self.right_keys, self.left_keys)
+        return Join(*sides, how, *keys, self.condition, self.nulls_equal, self.ordered)
+
 
 @node
 class AsofJoin(Binary):
@@ -288,6 +294,10 @@ class Gather(Binary):
 
     A negative position counts from the end, and a null one gives a row of nulls.
     """
+
+    OUT_OF_RANGE: ClassVar[str] = (
+        "gather: an index is out of range. Indices run from -height to height - 1."
+    )
 
     def _schema(self) -> Schema:
         return self.left.schema

@@ -10,12 +10,18 @@ from planner.plan import Concat, Join, Plan, Project, Scan, Shared, unused_name
 
 
 def without_right_outer(join: Join) -> Plan:
-    """The left rows' pairs, and then the right rows that matched nothing."""
     if join.how == "right" and not join.ordered and not join.right_repeats_error:
-        return _with_columns_of(join, replace(_swapped(join), how="left"))
-    join = replace(join, left=_once(join.left), right=_once(join.right))
+        return _with_columns_of(join, join.swapped("left"))
+    return pairs_then_unmatched(replace(join, left=_once(join.left), right=_once(join.right)))
+
+
+def pairs_then_unmatched(join: Join) -> Plan:
+    """A right or full join: the left rows' pairs, and then the right rows that matched nothing.
+
+    Each side is read twice.
+    """
     paired = replace(join, how="left" if join.how == "full" else "inner")
-    unmatched = replace(_swapped(join), how="anti")
+    unmatched = join.swapped("anti")
     nulls = tuple((name, Literal(dtype, None)) for name, dtype in join.left.schema.items())
     return Concat((paired, Project(unmatched, nulls + unmatched.all_columns)))
 
@@ -31,22 +37,11 @@ def by_row_number(join: Join) -> Plan:
     numbered = Shared(Project(join.left, (*join.left.all_columns, (own, RowIndex()))))
     pairs = replace(join, left=numbered, how="inner", ordered=join.ordered and join.how == "left")
     if not pairs.ordered and estimate_rows(join.left) < estimate_rows(join.right):
-        pairs = _swapped(pairs)
+        pairs = pairs.swapped("inner")
     wanted: Named = join.right.all_columns if join.how == "left" else ()
     matches = Project(pairs, ((other, numbered.column(own)), *wanted))
     keys: tuple[tuple[Expr], tuple[Expr]] = (numbered.column(own),), (matches.column(other),)
     return _with_columns_of(join, Join(numbered, matches, join.how, *keys, ordered=join.ordered))
-
-
-def _swapped(join: Join) -> Join:
-    return replace(
-        join,
-        left=join.right,
-        right=join.left,
-        left_keys=join.right_keys,
-        right_keys=join.left_keys,
-        right_repeats_error=None,
-    )
 
 
 def _once(plan: Plan) -> Plan:

@@ -232,8 +232,7 @@ def _gather(plan: Gather, builder: Builder) -> Stream:
         "+", index.value, values.select(compare("<", index.value, integer(0)), count, integer(0))
     )
     outside = values.any_of(compare("<", row, integer(0)), compare(">=", row, count))
-    problem = Failure("gather: an index is out of range. Indices run from -height to height - 1.")
-    stream.check(values.all_of(index.valid, outside), problem)
+    stream.check(values.all_of(index.valid, outside), Failure(Gather.OUT_OF_RANGE))
     stream.set_columns(stored.at(values.convert(row, "int64"), index.valid))
     stream.story.append("gather")
     return stream

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from planner.estimates.joins import side
 from planner.estimates.plans import estimate_of
 from planner.expr import TRUE
@@ -37,14 +35,7 @@ def choose_sides(join: Join) -> Plan | None:
     """Swap the sides of a join that cannot be reordered, if building the other costs less."""
     if join.ordered or is_reorderable(join) or checks_repeats(join) or join.how not in _MIRRORED:
         return None
-    swapped = replace(
-        join,
-        left=join.right,
-        right=join.left,
-        how=_MIRRORED[join.how],
-        left_keys=join.right_keys,
-        right_keys=join.left_keys,
-    )
+    swapped = join.swapped(_MIRRORED[join.how])
     return selected(swapped, join.schema) if _cost(swapped) < _cost(join) else None
 
 

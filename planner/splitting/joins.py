@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from planner.expr import TRUE, Column, Expr, Literal, RowIndex
+from planner.expr import TRUE, Column, Expr, RowIndex
 from planner.functions import aggregate, call, case, cast, conjunction, literal, ordered
 from planner.functions.require import require
+from planner.lowering.join_rewrites import pairs_then_unmatched
 from planner.plan import (
     AsofJoin,
-    Concat,
     Filter,
+    Gather,
     GroupBy,
     Join,
     Plan,
@@ -26,17 +27,11 @@ from planner.types import Int64
 
 
 def without_right_outer(join: Join, left: Plan, right: Plan) -> Plan:
-    """The left rows' pairs, and then the right rows that matched nothing."""
-    swapped = Join(right, left, "left", join.right_keys, join.left_keys, join.condition)
-    swapped = replace(swapped, nulls_equal=join.nulls_equal, ordered=join.ordered)
+    """A right or full join of `left` and `right`, in terms of the other kinds."""
     is_checked = join.left_repeats_error or join.right_repeats_error
     if join.how == "right" and not (join.ordered or is_checked):
-        return selected(swapped, join.schema)
-    left, right = Shared(left), Shared(right)
-    paired = replace(join, left=left, right=right, how="left" if join.how == "full" else "inner")
-    unmatched = replace(swapped, left=right, right=left, how="anti")
-    nulls = tuple((name, Literal(dtype, None)) for name, dtype in left.schema.items())
-    return Concat((paired, Project(unmatched, nulls + unmatched.all_columns)))
+        return selected(replace(join, left=left, right=right).swapped("left"), join.schema)
+    return pairs_then_unmatched(replace(join, left=Shared(left), right=Shared(right)))
 
 
 def with_lighter_right(join: Join, right: Plan) -> Join:
@@ -61,8 +56,7 @@ def gather_as_join(rows: Plan, positions: Plan) -> Plan:
     at, height = both.column(index), both.column(count)
     row = case([(call("lt", at, literal(0)), call("add", at, height))], at)
     inside = call("and", call("ge", row, literal(0)), call("lt", row, height))
-    problem = "gather: an index is out of range. Indices run from -height to height - 1."
-    wanted = Project(both, ((index, case([(require(inside, problem), row)], None)),))
+    wanted = Project(both, ((index, case([(require(inside, Gather.OUT_OF_RANGE), row)], None)),))
     return selected(Join(wanted, shared, "left", (at,), (shared.column(number),)), rows.schema)
 
 
