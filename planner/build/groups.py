@@ -8,10 +8,10 @@ from functools import lru_cache
 from planner.build.checks import non_negative, require_all_rows, require_distinct, require_key
 from planner.build.columns import USE_ALIAS, project
 from planner.build.expressions import reduction
+from planner.build.histogram import histogram
 from planner.errors import InvalidOperationError
 from planner.expr import Expr, Named, Over, RowIndex, Window, transform
 from planner.functions import aggregate, call, literal, ordered
-from planner.functions.histogram import histogram
 from planner.plan import Filter, GroupBy, Plan, Project, Sort, SortKey, unused_name
 
 

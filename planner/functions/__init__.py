@@ -8,6 +8,7 @@ from planner.functions import (  # noqa: F401
     division,
     ewm,
     extremes,
+    histogram,
     lists,
     matching,
     maths,
