@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import partial
 
-from planner.build.checks import non_negative, require_all_rows, require_key, whole_number
+from planner.build.checks import non_negative, require_all_rows, whole_number
 from planner.build.expressions import in_order, kept_where, row_wise, split_filter
-from planner.build.rows import Flags, directions_for
+from planner.build.rows import Flags, directions_for, require_sort_keys
 from planner.display import show
 from planner.errors import InvalidOperationError, SchemaError
 from planner.expr import TRUE, Expr
@@ -103,11 +103,8 @@ def rank(x: Expr, method: str, descending: bool) -> Expr:
 
 
 def sort_by(x: Expr, keys: Sequence[Expr], descending: Flags, nulls_last: Flags) -> Expr:
-    if not keys:
-        raise InvalidOperationError("sort_by: give at least one key to order the rows by.")
+    require_sort_keys("sort_by", split_filter("sort_by", keys)[0])
     directions = directions_for("sort_by", keys, descending, nulls_last)
-    for key in split_filter("sort_by", keys)[0]:
-        require_key("sort_by", key)
     return function_of("sort_by", x, *keys, options=directions)
 
 

@@ -12,6 +12,7 @@ from planner.build.checks import (
     require_all_rows,
     require_choice,
     require_distinct,
+    require_flags,
     require_key,
 )
 from planner.build.columns import USE_ALIAS
@@ -30,7 +31,7 @@ MOST_REGRESSORS = 64
 def model_of(
     operation: str, regressors: Named, intercept: bool, ridge: float, cov: Covariance = "classical"
 ) -> Model:
-    require_choice(operation, "intercept", intercept, (True, False))
+    require_flags(operation, intercept=intercept)
     require_choice(operation, "cov", cov, get_args(Covariance))
     if not (isinstance(ridge, Real) and 0 <= ridge < math.inf):
         raise InvalidOperationError(

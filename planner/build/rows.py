@@ -82,7 +82,7 @@ def python_slice(plan: Plan, key: slice, height: int) -> Plan:
 
 
 def sort(plan: Plan, keys: Sequence[Expr], descending: Flags, nulls_last: Flags) -> Plan:
-    _require_sort_keys("sort", keys)
+    require_sort_keys("sort", keys)
     directions = directions_for("sort", keys, descending, nulls_last)
     return Sort(plan, tuple(SortKey(key, *way) for key, way in zip(keys, directions, strict=True)))
 
@@ -97,7 +97,7 @@ def directions_for(
 def extreme_rows(
     operation: OneOf["top_k", "bottom_k"], plan: Plan, k: int, keys: Sequence[Expr], reverse: Flags
 ) -> Plan:
-    _require_sort_keys(operation, keys)
+    require_sort_keys(operation, keys)
     flips = _for_each_key(operation, "reverse", reverse, keys)
     order = tuple(
         SortKey(key, descending=flip != (operation == "top_k"), nulls_last=True)
@@ -133,7 +133,7 @@ def gather(plan: Plan, positions: Plan) -> Plan:
     return Gather(plan, positions)
 
 
-def _require_sort_keys(operation: str, keys: Sequence[Expr]) -> None:
+def require_sort_keys(operation: str, keys: Sequence[Expr]) -> None:
     if not keys:
         raise InvalidOperationError(f"{operation}: give at least one key to order the rows by.")
     for key in keys:

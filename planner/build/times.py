@@ -21,7 +21,6 @@ from planner.functions.time_text import iso_format
 from planner.functions.zones import local_time
 from planner.time_formats import CLOCK_FIELDS, READABLE_FIELDS, fields_of
 from planner.types import (
-    TICKS_PER_SECOND,
     DataType,
     Date,
     Datetime,
@@ -266,7 +265,7 @@ def _readable_fields(operation: str, format: str) -> set[str]:
 
 def _ticks(count: Expr, nanoseconds: int, dtype: Datetime | Duration) -> Expr:
     """`count` lengths of so many `nanoseconds`, in Int64 ticks of `dtype`."""
-    tick = _SECOND // TICKS_PER_SECOND[dtype.time_unit]
+    tick = tick_nanoseconds(dtype)
     number = cast(count, Int64 if isinstance(count.dtype, Integer) else Float64)
     if nanoseconds < tick:
         return call("trunc_div", cast(number, Int64), literal(tick // nanoseconds))

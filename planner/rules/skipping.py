@@ -12,6 +12,7 @@ from planner.constants import unit_of
 from planner.expr import TRUE, Call, Column, Expr, Literal, Scalar
 from planner.functions import call
 from planner.plan import Filter, Join, Plan, Scan, Slice, walk_plan
+from planner.predicates import MIRRORED_TESTS
 from planner.rules.constants import fold_constants
 from planner.rules.driver import apply_rules, at_each, whole_plan
 from planner.rules.filter_pushdown import push_down_filters
@@ -24,7 +25,7 @@ _RULES = (
     at_each(Slice, push_down_slice),
     whole_plan(push_down_filters, concerns=(Filter, Join)),
 )
-_MIRRORED = {"eq": "eq", "ne": "ne", "lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
+_MIRRORED = {"eq": "eq", "ne": "ne", **MIRRORED_TESTS}
 
 
 class WantedRows(NamedTuple):

@@ -9,7 +9,7 @@ from planner.expr import Aggregate, Column, Expr, Named, transform, walk
 from planner.functions import aggregate, call, cast, literal
 from planner.functions.moments import moment_fields
 from planner.plan import GroupBy, Plan, Project
-from planner.types import Decimal, Float, Float64, Int64, is_temporal
+from planner.types import DataType, Decimal, Float, Float64, Int64, is_temporal
 
 _Partial = Callable[[Expr], Column]
 """Has each part compute a scalar expression, and gives the column of its results."""
@@ -85,9 +85,14 @@ def widened(x: Expr) -> Expr:
     return cast(cast(x, Int64) if is_temporal(x.dtype) else x, Decimal())
 
 
+def narrowed(total: Expr, dtype: DataType) -> Expr:
+    """A sum of `widened` values, in the type that the sum was declared with."""
+    return cast(cast(total, Int64) if is_temporal(dtype) else total, dtype)
+
+
 def _sum(node: Aggregate, partial: _Partial) -> Expr:
     total = aggregate("sum", partial(_like(node, "sum", widened(node.inputs[0]))))
-    return cast(cast(total, Int64) if is_temporal(node.dtype) else total, node.dtype)
+    return narrowed(total, node.dtype)
 
 
 def _mean(node: Aggregate, partial: _Partial) -> Expr:

@@ -10,9 +10,9 @@ from planner.functions import aggregate, call, case, cast, literal, ordered
 from planner.functions.frame_keys import Offset
 from planner.functions.frames import Frame
 from planner.lowering.window_forms import normalise
-from planner.splitting.aggregates import widened
+from planner.splitting.aggregates import narrowed, widened
 from planner.splitting.ewm import decayed, deviation, merged_state, spread
-from planner.types import Float, Float64, Int64, String, is_temporal
+from planner.types import Float, Float64, Int64, String
 
 _ONE = literal(1, Int64)
 _CARRIED = "carried"
@@ -45,7 +45,7 @@ def _in_simpler_terms(node: Ordered) -> Expr | None:
         case "cum_count":
             return _count(node.args[0], node.options)
         case "cum_sum" if (total := _total(node.args[0], node.options)) != node:
-            return _as(node, total)
+            return narrowed(total, node.dtype)
         case "cum_prod" if _CARRIED not in node.options:
             return _product(node)
         case "ewm_mean" | "ewm_var" | "ewm_std" | "ewm_mean_by":
@@ -53,10 +53,6 @@ def _in_simpler_terms(node: Ordered) -> Expr | None:
     if node.function.startswith("rolling_") and isinstance(node.options[0], Frame):
         return _expanding(node)
     return None
-
-
-def _as(node: Expr, total: Expr) -> Expr:
-    return cast(cast(total, Int64) if is_temporal(node.dtype) else total, node.dtype)
 
 
 def _total(x: Expr, options: tuple[str, ...]) -> Expr:
@@ -134,7 +130,7 @@ def _expanding(node: Ordered) -> Expr | None:
     value = at_edge(value)
     if function == "sum":
         value = call("coalesce", value, literal(0, value.dtype))
-    return case([(valid, _as(node, value) if function == "sum" else value)], None)
+    return case([(valid, narrowed(value, node.dtype) if function == "sum" else value)], None)
 
 
 def _running(

@@ -17,7 +17,7 @@ from planner.sql.relational import Namer, distinct, filtered, numbered, projecte
 from planner.sql.scope import Result, Scope
 from planner.sql.select_list import Item, item_at_position
 from planner.sql.subqueries import SubqueryJoiner, apply_condition
-from planner.sql.syntax import only, unwrapped
+from planner.sql.syntax import only, order_entries, unwrapped
 
 
 @dataclass(frozen=True)
@@ -128,13 +128,10 @@ def _computed(
 def _bind_order(clause: exp.Order | None, outputs: Sequence[Item], scope: Scope) -> list[SortItem]:
     if clause is None:
         return []
-    only(clause, "expressions")
     order = []
-    for entry in clause.expressions:
-        only(entry, "this", "desc", "nulls_first")
-        is_all = isinstance(entry.this, exp.Var) and entry.name.upper() == "ALL"
-        direction = bool(entry.args.get("desc")), not entry.args.get("nulls_first")
-        for item in outputs if is_all else [_term(entry.this, outputs, scope, "ORDER BY")]:
+    for key, direction in order_entries(clause):
+        is_all = isinstance(key, exp.Var) and key.name.upper() == "ALL"
+        for item in outputs if is_all else [_term(key, outputs, scope, "ORDER BY")]:
             order.append(SortItem(item.name, item.expr, item.node, *direction))
     return order
 

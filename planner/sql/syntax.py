@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from itertools import pairwise
 
 from sqlglot import Dialect, exp
 from sqlglot.errors import ParseError, TokenError
 from sqlglot.tokenizer_core import Token, TokenType
 
+from planner.expr import Direction
 from planner.sql import sizes
 from planner.sql.problems import Problem, unsupported
 
@@ -87,6 +89,14 @@ def unwrapped(node: exp.Expr) -> exp.Expr:
     while isinstance(node, exp.Paren):
         node = node.this
     return node
+
+
+def order_entries(clause: exp.Order) -> Iterator[tuple[exp.Expr, Direction]]:
+    """Each key of an ORDER BY, as it was written, and its direction."""
+    only(clause, "expressions")
+    for entry in clause.expressions:
+        only(entry, "this", "desc", "nulls_first")
+        yield entry.this, Direction(bool(entry.args.get("desc")), not entry.args.get("nulls_first"))
 
 
 def function_name(node: exp.Anonymous) -> str:

@@ -23,7 +23,7 @@ from planner.sql.intervals import Interval, interval_of
 from planner.sql.problems import Problem, at, unsupported
 from planner.sql.scope import Scope
 from planner.sql.signatures import constant
-from planner.sql.syntax import only
+from planner.sql.syntax import only, order_entries
 from planner.types import (
     DataType,
     Date,
@@ -86,11 +86,7 @@ def bind_framing(node: exp.Window, scope: Scope) -> Framing:
     keys = tuple(_key(key, scope) for key in node.args.get("partition_by") or ())
     order = []
     if clause := node.args.get("order"):
-        only(clause, "expressions")
-        for entry in clause.expressions:
-            only(entry, "this", "desc", "nulls_first")
-            direction = Direction(bool(entry.args.get("desc")), not entry.args.get("nulls_first"))
-            order.append((_key(entry.this, scope), direction))
+        order = [(_key(key, scope), direction) for key, direction in order_entries(clause)]
     return _framing(Window(keys, tuple(order)), node.args.get("spec") or _DEFAULT_FRAME, scope)
 
 
