@@ -134,11 +134,7 @@ class OrderedSite(Site, Protocol):
         ...
 
     def launch(
-        self,
-        function: str,
-        items: int | Count,
-        *args: Slot | Address | Count | float | None,
-        block_words: int = 0,
+        self, function: str, items: int | Count, *args: Slot | Address | Count | float | None
     ) -> None:
         """Add a stage that runs a generic kernel, as `Target.run` does, unless `items` is zero."""
         ...

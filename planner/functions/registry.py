@@ -46,7 +46,6 @@ class Site(Protocol):
 
 @dataclass(frozen=True)
 class ScalarFunction:
-    name: str
     signature: Signature
     lower: Callable[..., Operand]
     """Takes a `Site` and an `Operand` for each argument."""
@@ -75,7 +74,7 @@ def scalar_function(
 
     def register(lower: Callable[..., Operand]) -> Callable[..., Operand]:
         SCALAR_FUNCTIONS[name] = ScalarFunction(
-            name, signature, lower, propagates_nulls, reads_codes, can_raise, fold
+            signature, lower, propagates_nulls, reads_codes, can_raise, fold
         )
         return lower
 

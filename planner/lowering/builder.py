@@ -174,5 +174,5 @@ def _stored_rows(stream: Stream, origin: Origin) -> Slot | None:
     row: Value = origin.row
     if stream.is_filtered or origin.present != YES or not isinstance(row, Load):
         return None
-    plain = row.index == ROW and row.when == YES and isinstance(row.pointer, Address)
+    plain = row.index == ROW and row.when == YES
     return row.pointer.slot if plain and isinstance(row.pointer, Address) else None

@@ -249,13 +249,9 @@ class _Site(StreamSite):
         return self.allocations[-1].slot
 
     def launch(
-        self,
-        function: str,
-        items: Size,
-        *args: Slot | Address | Count | float | None,
-        block_words: int = 0,
+        self, function: str, items: Size, *args: Slot | Address | Count | float | None
     ) -> None:
-        self.domain.builder.add(Launch(function, items, args, tuple(self.allocations), block_words))
+        self.domain.builder.add(Launch(function, items, args, tuple(self.allocations)))
         self.allocations.clear()
 
     def perform(self, story: str, items: Size, call: Value) -> None:

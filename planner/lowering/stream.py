@@ -130,10 +130,6 @@ class Stored:
     def at(self, row: Value, present: Value = YES) -> dict[str, Operand]:
         return {name: read(slot, row, present) for name, slot in self.slots.items()}
 
-    @property
-    def row_storage(self) -> str:
-        return row_storage(self.most_rows)
-
 
 def row_storage(most_rows: int) -> str:
     return "int32" if most_rows <= _FEW_ROWS else "int64"
