@@ -44,7 +44,8 @@ class Slot:
 @node
 class Value(Node):
     machine: str
-    """`boolean`, `float32`, `float64`, `text`, one of `REGISTER_INTEGERS`, or `<storage>*`."""
+    """`boolean`, `float32`, `float64`, `text`, one of `REGISTER_INTEGERS`, or `<storage>*`.
+    An `Apply` may also give `void`, a `tuple` of arguments, or `uint64` for a user's function."""
 
     @property
     def operands(self) -> tuple[Value, ...]:
@@ -98,7 +99,7 @@ class Row(Value):
 class Apply(Value):
     """An operator of `OPERATORS`, or the device function `module.name` in `gpuframe/kernels`.
 
-    `module.name[2]` is one field of a function's tuple.
+    `tuple` packs its args into one argument. `module.name[2]` is one field of a function's result.
     `module.name(constants)` is the device function that a factory makes.
     The result is converted to `machine`. With `when`, the call is made only for live rows where
     that is true, and gives zero elsewhere: for calls that loop, follow a pointer or write.

@@ -1,7 +1,7 @@
 """Joins. The right side becomes a table of row numbers, which the left side's pipeline probes.
 
 Payload is never copied into the table: a match gives a row number, and columns are read at it only
-if and when they are used.
+if and when they are used. `Repeat` is here too, as it copies rows the way a repeated key does.
 """
 
 from __future__ import annotations

@@ -1,6 +1,6 @@
 """SQL text, in DuckDB's dialect, to the same nodes that the expression API builds.
 
-This module holds the caches. The others are imported on first use, because sqlglot is slow to load.
+This module holds the caches. Those that need sqlglot, which is slow to load, come on first use.
 """
 
 from __future__ import annotations

@@ -16,7 +16,7 @@ from planner.sql.syntax import only, refusal
 
 _Rule = Callable[[Any, Scope], Expr]
 _RULES: dict[type[exp.Expr], tuple[_Rule, list[str]]] = {}
-"""Filled by `operators`, `predicates`, `calls` and `windows`."""
+"""Filled by the modules that `translation` imports."""
 
 
 def translates(*kinds: type[exp.Expr], parts: str = "") -> Callable[[_Rule], _Rule]:

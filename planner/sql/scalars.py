@@ -1,4 +1,4 @@
-"""DuckDB's functions on numbers, text and nulls."""
+"""DuckDB's functions on numbers and nulls, and those that measure or cut text."""
 
 from __future__ import annotations
 

@@ -32,7 +32,7 @@ class FunctionTable(dict[str, Builder]):
 
 
 SCALARS = FunctionTable()
-"""Filled by `scalars` and `temporal`."""
+"""Filled by the modules that `translation` imports."""
 WINDOW_FUNCTIONS = FunctionTable()
 """Filled by `windows`."""
 
