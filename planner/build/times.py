@@ -10,7 +10,7 @@ from typing import get_args
 
 from planner.build.checks import require_choice
 from planner.display import show
-from planner.durations import check_span, parse_span, tick_nanoseconds
+from planner.durations import Span, check_span, fixed_ticks, parse_span, tick_nanoseconds
 from planner.errors import InvalidOperationError, SchemaError
 from planner.expr import Expr
 from planner.functions import call, case, cast, conjunction, literal
@@ -21,7 +21,6 @@ from planner.functions.time_text import iso_format
 from planner.functions.zones import local_time
 from planner.time_formats import CLOCK_FIELDS, READABLE_FIELDS, fields_of
 from planner.types import (
-    TICKS_PER_SECOND,
     DataType,
     Date,
     Datetime,
@@ -74,7 +73,8 @@ def offset_by(time: Expr, offset: str) -> Expr:
     for step, count in (("add_months", span.months), ("add_days", 7 * span.weeks + span.days)):
         if count:
             time = call(step, time, literal(count))
-    if isinstance(dtype, Datetime) and (ticks := span.nanoseconds // tick_nanoseconds(dtype)):
+    ticks = fixed_ticks(Span(nanoseconds=span.nanoseconds), dtype)
+    if isinstance(dtype, Datetime) and ticks:
         return call("add", time, cast(literal(ticks), Duration(dtype.time_unit)))
     return time
 
@@ -265,7 +265,7 @@ def _readable_fields(operation: str, format: str) -> set[str]:
 
 def _ticks(count: Expr, nanoseconds: int, dtype: Datetime | Duration) -> Expr:
     """`count` lengths of so many `nanoseconds`, in Int64 ticks of `dtype`."""
-    tick = _SECOND // TICKS_PER_SECOND[dtype.time_unit]
+    tick = tick_nanoseconds(dtype)
     number = cast(count, Int64 if isinstance(count.dtype, Integer) else Float64)
     if nanoseconds < tick:
         return call("trunc_div", cast(number, Int64), literal(tick // nanoseconds))

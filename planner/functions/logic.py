@@ -18,7 +18,13 @@ from planner.functions.coercion import (
     mismatch,
     unify,
 )
-from planner.functions.registry import Site, Typed, call, scalar_function
+from planner.functions.registry import (
+    Site,
+    Typed,
+    balanced,
+    returning,
+    scalar_function,
+)
 from planner.functions.whole import checked, fixed, whole
 from planner.operand import Operand, boolean, exact
 from planner.types import Boolean, Bounds, DataType, Null, integer_bounds, limits_of
@@ -26,12 +32,9 @@ from planner.values import NO, YES, Value, all_of, any_of, negation
 
 
 def conjunction(terms: Iterable[Expr]) -> Expr:
-    """All of `terms`, tested left to right. The tree is balanced, as there may be thousands."""
+    """All of `terms`, tested left to right."""
     tests = [term for term in terms if term != TRUE]
-    if len(tests) <= 1:
-        return tests[0] if tests else TRUE
-    half = (len(tests) + 1) // 2
-    return call("and", conjunction(tests[:half]), conjunction(tests[half:]))
+    return balanced("and", tests) if tests else TRUE
 
 
 def case(branches: Sequence[tuple[Expr, Expr]], otherwise: Expr | None) -> Expr:
@@ -79,15 +82,11 @@ def _coalesce(site: Site, first: Operand, *others: Operand) -> Operand:
     return first
 
 
-def _null_test(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
-    return args, Boolean
-
-
 def _define_null_test(name: str, wants_null: bool) -> None:
     def fold(node: Call, constant: Scalar) -> bool:
         return (constant is None) == wants_null
 
-    @scalar_function(name, _null_test, propagates_nulls=False, reads_codes=True, fold=fold)
+    @scalar_function(name, returning(Boolean), propagates_nulls=False, reads_codes=True, fold=fold)
     def lower(site: Site, operand: Operand) -> Operand:
         return boolean(negation(operand.valid) if wants_null else operand.valid)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -46,7 +46,6 @@ class Site(Protocol):
 
 @dataclass(frozen=True)
 class ScalarFunction:
-    name: str
     signature: Signature
     lower: Callable[..., Operand]
     """Takes a `Site` and an `Operand` for each argument."""
@@ -75,7 +74,7 @@ def scalar_function(
 
     def register(lower: Callable[..., Operand]) -> Callable[..., Operand]:
         SCALAR_FUNCTIONS[name] = ScalarFunction(
-            name, signature, lower, propagates_nulls, reads_codes, can_raise, fold
+            signature, lower, propagates_nulls, reads_codes, can_raise, fold
         )
         return lower
 
@@ -88,3 +87,21 @@ def call(name: str, *args: Expr, options: tuple[Any, ...] = ()) -> Expr:
     args, dtype = function.signature(name, args, options)
     built = Call(dtype, name, options, args=args)
     return Call(dtype, name, options, True, args=args) if function.can_raise(built) else built
+
+
+def balanced(name: str, terms: Sequence[Expr]) -> Expr:
+    """A function of two applied across `terms` in order, in a tree that stays shallow."""
+    if len(terms) == 1:
+        return terms[0]
+    half = (len(terms) + 1) // 2
+    return call(name, balanced(name, terms[:half]), balanced(name, terms[half:]))
+
+
+def returning(dtype: DataType) -> Signature:
+    """The signature of a function whose arguments need no check."""
+    return lambda _name, args, _options: (args, dtype)
+
+
+def returning_option(index: int) -> Signature:
+    """As `returning`, where one of the call's options is the result's type."""
+    return lambda _name, args, options: (args, options[index])

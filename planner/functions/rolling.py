@@ -10,17 +10,16 @@ from typing import Any
 from planner import values
 from planner.expr import Expr
 from planner.functions.aggregates import ResultType
-from planner.functions.casts import as_float64
+from planner.functions.casts import as_float64, float_result
 from planner.functions.frame_ranks import in_frame_order
 from planner.functions.frames import Fields, Frame, Frames
-from planner.functions.order_statistics import INTERPOLATIONS, discrete_rank
+from planner.functions.order_statistics import discrete_rank, quantile_place
 from planner.functions.ordered import OrderedSite, of_one, ordered, ordered_function
 from planner.functions.registry import Typed
 from planner.functions.sums import (
     as_real,
     average,
     average_type,
-    real,
     real_type,
     sum_type,
     total_bounds,
@@ -31,7 +30,6 @@ from planner.source import INTEGER_STORAGES
 from planner.types import Bounds, Decimal, Float, Float64, Int64, is_exact, scale_of
 from planner.values import (
     YES,
-    Argument,
     Constant,
     Value,
     all_of,
@@ -133,7 +131,7 @@ def _exact_total(window: _Rolling, x: Operand) -> tuple[Whole, Value | None]:
 def _sum(window: _Rolling, x: Operand) -> Operand:
     valid = window.has_enough(window.frames.count(x.valid), at_least=0)
     if isinstance(x.dtype, Float):
-        return real(window.site, window.add(as_float64(x), x.valid), valid)
+        return float_result(window.site, window.add(as_float64(x), x.valid), valid)
     return checked(window.site, _exact_total(window, x)[0], where=valid)
 
 
@@ -200,13 +198,13 @@ def _variance(window: _Rolling, x: Operand) -> tuple[Value, Value]:
 
 @_reduction("var", real_type)
 def _var(window: _Rolling, x: Operand) -> Operand:
-    return real(window.site, *_variance(window, x))
+    return float_result(window.site, *_variance(window, x))
 
 
 @_reduction("std", real_type)
 def _std(window: _Rolling, x: Operand) -> Operand:
     variance, valid = _variance(window, x)
-    return real(window.site, apply("moments.deviation", "float64", variance), valid)
+    return float_result(window.site, apply("moments.deviation", "float64", variance), valid)
 
 
 def _scatters(window: _Rolling, x: Operand, y: Operand) -> Fields:
@@ -227,21 +225,20 @@ def _scatters(window: _Rolling, x: Operand, y: Operand) -> Fields:
 def _cov(window: _Rolling, x: Operand, y: Operand) -> Operand:
     (count, scatter, _, _), (ddof,) = _scatters(window, x, y), window.options
     covariance = binary("/", scatter, binary("-", count, integer(ddof)))
-    return real(window.site, covariance, window.has_enough(count, ddof + 1))
+    return float_result(window.site, covariance, window.has_enough(count, ddof + 1))
 
 
 @_reduction("corr", real_type)
 def _corr(window: _Rolling, x: Operand, y: Operand) -> Operand:
     count, *sums = _scatters(window, x, y)
     correlation = apply("moments.correlation", "float64", *sums)
-    return real(window.site, correlation, window.has_enough(count, 2))
+    return float_result(window.site, correlation, window.has_enough(count, 2))
 
 
 def _quantile_at(window: _Rolling, x: Operand, fraction: float, interpolation: str) -> Operand:
     valid = window.has_enough(count := window.frames.count(x.valid))
     value_of_rank = in_frame_order(window.frames, x)
-    method = integer(INTERPOLATIONS.index(interpolation))
-    place = apply("quantile.place_of", "float64", count, Argument("float64", fraction), method)
+    place = quantile_place(count, fraction, interpolation)
     low, high = (apply(f"quantile.rank_{side}", "int64", place) for side in ("below", "above"))
     is_between = all_of(valid, compare("!=", low, high))
     below, above = as_real(value_of_rank(low, valid)), as_real(value_of_rank(high, is_between))

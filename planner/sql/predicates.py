@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 from sqlglot import exp
 
 from planner.expr import Expr, Literal
 from planner.functions import call, literal
+from planner.functions.registry import balanced
 from planner.plan import Plan
 from planner.sql.binding import bind, bind_condition, bind_operands, translates
 from planner.sql.coercion import comparable, compare
@@ -33,7 +32,7 @@ _OPPOSITES = {"eq": "ne", "ne": "eq", "lt": "ge", "le": "gt", "gt": "le", "ge": 
 
 @translates(exp.And, exp.Or, parts="expression")
 def _connective(node: exp.And | exp.Or, scope: Scope) -> Expr:
-    return _balanced(node.key, [bind_condition(term, scope) for term in node.flatten(False)])
+    return balanced(node.key, [bind_condition(term, scope) for term in node.flatten(False)])
 
 
 @translates(exp.Not)
@@ -76,12 +75,11 @@ def _like(node: exp.Like | exp.ILike, scope: Scope) -> Expr:
     return _matches(node, scope, None)
 
 
-def _matches(node: exp.Like | exp.ILike, scope: Scope, escape: object) -> Expr:
+def _matches(node: exp.Like | exp.ILike, scope: Scope, escape: str | None) -> Expr:
     text, pattern = bind_operands(node, scope)
-    wanted = constant(pattern, "The pattern of LIKE")
-    if isinstance(node, exp.ILike) and isinstance(wanted, str):
-        text, wanted = call("to_lowercase", text), wanted.lower()
-        escape = escape.lower() if isinstance(escape, str) else escape
+    wanted = _text_constant(pattern, "The pattern of LIKE")
+    if isinstance(node, exp.ILike):
+        text, wanted, escape = call("to_lowercase", text), wanted.lower(), escape and escape.lower()
     matches = call("like", text, options=(wanted, escape))
     return call("not", matches) if node.args.get("negate") else matches
 
@@ -91,7 +89,14 @@ def _like_with_escape(node: exp.Escape, scope: Scope) -> Expr:
     if not isinstance(node.this, exp.Like | exp.ILike):
         raise refusal(node.this)
     only(node.this, "this", "expression", "negate")
-    return _matches(node.this, scope, constant(bind(node.expression, scope), "ESCAPE") or None)
+    escape = _text_constant(bind(node.expression, scope), "ESCAPE")
+    return _matches(node.this, scope, escape or None)
+
+
+def _text_constant(value: Expr, what: str) -> str:
+    if not isinstance(text := constant(value, what), str):
+        raise Problem(f"{what} must be text. Put it in single quotes.")
+    return text
 
 
 @translates(exp.StartsWith, parts="expression")
@@ -113,7 +118,7 @@ def _in(node: exp.In, scope: Scope) -> Expr:
     tests += [call("eq", value, choice) for choice in choices if not isinstance(choice, Literal)]
     if any(choice.value is None for choice in literals):
         tests.append(literal(None, Boolean))
-    return _balanced("or", tests)
+    return balanced("or", tests)
 
 
 @translates(exp.Exists)
@@ -142,11 +147,3 @@ def _subquery(node: exp.Expr, scope: Scope, columns: int) -> Plan:
     if len(plan.schema) != columns:
         raise Problem(f"This subquery has {len(plan.schema)} columns, and needs {columns}.", node)
     return plan
-
-
-def _balanced(function: str, terms: Sequence[Expr]) -> Expr:
-    """`terms` joined in order, in a tree that stays shallow however many they are."""
-    if len(terms) == 1:
-        return terms[0]
-    middle = (len(terms) + 1) // 2
-    return call(function, _balanced(function, terms[:middle]), _balanced(function, terms[middle:]))
