@@ -1,4 +1,4 @@
-"""Tables from Python values and Arrow data, and Python values from Arrow's."""
+"""Tables from Python values, arrays and Arrow data."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from gpuframe.api.arguments import IntoDataType, as_dtype
 from gpuframe.api.base import Immutable
+from gpuframe.api.values import arrow_values
 from gpuframe.columns import Table, arrow_type_of, move_table, table_from_arrow, table_to_arrow
 from gpuframe.columns.foreign import ELEMENT_TYPES, column_of_view, shared_view
 from gpuframe.execution import collect
@@ -19,7 +20,7 @@ from gpuframe.io import write_ipc_stream
 from gpuframe.targets import current_target
 from planner.build.checks import require_columns, require_name
 from planner.build.columns import cast_columns
-from planner.errors import ComputeError, InvalidOperationError, SchemaError
+from planner.errors import InvalidOperationError, SchemaError
 from planner.plan import scan
 from planner.types import MAX_PRECISION, DataType
 
@@ -130,26 +131,6 @@ def only_columns(table: Table, names: Sequence[str]) -> Table:
     return Table(table.target, columns, table.rows, table.metadata, table.label)
 
 
-def python_values(column: pa.ChunkedArray) -> list[Any]:
-    # Python's times stop at microseconds. For finer ones pyarrow would need, and return, pandas'.
-    if pa.types.is_timestamp(column.type) and column.type.unit == "ns":
-        column = _in_microseconds(column, pa.timestamp("us", column.type.tz))
-    elif pa.types.is_duration(column.type) and column.type.unit == "ns":
-        column = _in_microseconds(column, pa.duration("us"))
-    try:
-        values: list[Any] = column.to_pylist()
-    except (KeyError, OverflowError, ValueError) as error:
-        raise ComputeError(
-            f"A {column.type} value does not fit Python's types ({error}). Use to_arrow()."
-        ) from error
-    return values
-
-
-def _in_microseconds(column: pa.ChunkedArray, arrow_type: pa.DataType) -> pa.Array:
-    ticks = column.cast(pa.int64()).to_pylist()
-    return pa.array([None if each is None else each // 1000 for each in ticks], arrow_type)
-
-
 def _exports_arrow(data: object) -> bool:
     return hasattr(data, "__arrow_c_stream__") or hasattr(data, "__arrow_c_array__")
 
@@ -201,9 +182,11 @@ def _arrow_array(operation: str, name: str, values: Any, dtype: DataType | None)
     try:
         if hasattr(values, "__arrow_c_stream__"):
             return pa.chunked_array(values)
+        if isinstance(values, np.ndarray) and values.dtype == object:
+            return arrow_values(values, None)
         if is_array:
             return pa.array(values)
-        array = pa.array(values, None if dtype is None else arrow_type_of(dtype))
+        array = arrow_values(values, None if dtype is None else arrow_type_of(dtype))
     except _CONVERSION_ERRORS as error:
         raise SchemaError(
             f"{operation}: the values of {name!r} do not fit {dtype or 'one type'} ({error})."

@@ -7,8 +7,8 @@ from typing import Any, Self
 
 from gpuframe.api.arguments import IntoExprs, as_expressions
 from gpuframe.api.base import Planned
-from gpuframe.api.construction import python_values
 from gpuframe.api.recipes import Scope
+from gpuframe.api.values import python_values
 from gpuframe.columns import table_to_arrow
 from gpuframe.execution import collect
 from planner.build import reshaping, rows

@@ -9,13 +9,14 @@ import pyarrow as pa
 
 from gpuframe.api import dataframe, functions
 from gpuframe.api.arguments import IntoDataType, IntoExpr, as_dtype
-from gpuframe.api.construction import python_values, table_of_values
+from gpuframe.api.construction import table_of_values
 from gpuframe.api.elementwise import Elementwise
 from gpuframe.api.formatting import format_table, format_table_as_html
 from gpuframe.api.handover import SeriesExports
 from gpuframe.api.plotting import SeriesPlot
 from gpuframe.api.recipes import Recipe, aliased, selection
 from gpuframe.api.reductions import Interpolation, Reductions
+from gpuframe.api.values import python_values
 from gpuframe.columns import Table, table_to_arrow
 from planner.build import groups
 from planner.build.checks import position_in, require_distinct, require_name

@@ -1,7 +1,7 @@
 """Series, and the ways into and out of a DataFrame."""
 
 import io
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from decimal import Decimal
 
 import duckdb
@@ -72,6 +72,28 @@ def test_a_frame_from_python_values_has_polars_types():
         "a": pa.chunked_array([[True], [None]]),
     }
     assert_matches(gf.DataFrame(data), pl.DataFrame(data))
+
+
+@pytest.mark.parametrize(
+    ("values", "dtype"),
+    [
+        ([1, 1.7], lambda lib: lib.Int64),
+        ([Decimal("1.7")], lambda lib: lib.Int8),
+        ([None, [1.5]], lambda lib: lib.List(lib.Int64)),
+        ([date(2020, 1, 2), datetime(2020, 1, 1, 12)], lambda lib: None),
+        ([date(2020, 1, 2), 5], lambda lib: None),
+        ([timedelta(days=1), 5], lambda lib: None),
+    ],
+)
+def test_python_values_are_never_cut_to_fit(values, dtype):
+    with pytest.raises(TypeError):
+        pl.Series("a", values, dtype(pl))
+    with pytest.raises(gf.SchemaError, match="do not fit"):
+        gf.Series("a", iter(values), dtype(gf))
+
+
+def test_whole_floats_fit_an_integer_type():
+    assert gf.Series("a", iter([2.0, None, 3]), gf.Int64).to_list() == [2, None, 3]
 
 
 def test_a_schema_gives_types_and_order():

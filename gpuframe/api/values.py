@@ -1,0 +1,60 @@
+"""Python's values to Arrow's and back, where pyarrow alone would change some of them."""
+
+from __future__ import annotations
+
+import datetime
+import decimal
+from collections.abc import Collection, Iterable
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from planner.errors import ComputeError
+
+_FRACTIONAL = (float, decimal.Decimal, np.floating)
+
+
+def arrow_values(values: Iterable[Any], wanted: pa.DataType | None) -> pa.Array:
+    """Raises ValueError where pyarrow would drop a fraction or a time of day unseen."""
+    items = values if isinstance(values, Collection) else list(values)
+    array = pa.array(items, wanted)
+    item_type = array.type
+    while pa.types.is_list(item_type) or pa.types.is_large_list(item_type):
+        items = list(chain.from_iterable(each for each in items if each is not None))
+        item_type = item_type.value_type
+    if wanted is None and pa.types.is_temporal(item_type):
+        # pyarrow takes the first value's type, and makes the others fit it.
+        alien = (int, float, datetime.datetime) if item_type == pa.date32() else (int, float)
+        if kind := _kind_among(items, alien):
+            raise ValueError(f"a value of type {kind.__name__} stands among those of {item_type}")
+    elif wanted is not None and (pa.types.is_integer(item_type) or pa.types.is_temporal(item_type)):
+        for each in items if _kind_among(items, _FRACTIONAL) else ():
+            if isinstance(each, _FRACTIONAL) and each != int(each):
+                raise ValueError(f"{each} is not a whole number")
+    return array
+
+
+def _kind_among(items: Iterable[Any], kinds: tuple[type, ...]) -> type | None:
+    return next((kind for kind in set(map(type, items)) if issubclass(kind, kinds)), None)
+
+
+def python_values(column: pa.ChunkedArray) -> list[Any]:
+    # Python's times stop at microseconds. For finer ones pyarrow would need, and return, pandas'.
+    if pa.types.is_timestamp(column.type) and column.type.unit == "ns":
+        column = _in_microseconds(column, pa.timestamp("us", column.type.tz))
+    elif pa.types.is_duration(column.type) and column.type.unit == "ns":
+        column = _in_microseconds(column, pa.duration("us"))
+    try:
+        values: list[Any] = column.to_pylist()
+    except (KeyError, OverflowError, ValueError) as error:
+        raise ComputeError(
+            f"A {column.type} value does not fit Python's types ({error}). Use to_arrow()."
+        ) from error
+    return values
+
+
+def _in_microseconds(column: pa.ChunkedArray, arrow_type: pa.DataType) -> pa.Array:
+    ticks = column.cast(pa.int64()).to_pylist()
+    return pa.array([None if each is None else each // 1000 for each in ticks], arrow_type)
