@@ -25,6 +25,7 @@ from gpuframe.api.ordered import Ordered
 from gpuframe.api.recipes import combined
 from gpuframe.api.rolling import Rolling
 from gpuframe.api.strings import StringMethods
+from gpuframe.api.values import exact_items
 from planner.build import reshaping, scalars
 from planner.build.checks import non_negative, require_choice
 from planner.build.expressions import is_outermost, is_repeated, without_nans, without_nulls
@@ -74,7 +75,7 @@ class Elementwise(Rolling, ExponentiallyWeighted, Ordered):
                 f"is_in: expected a list of values, not {other!r}. "
                 "To look values up in a column, join with how='semi'."
             )
-        items = tuple(map(literal, other))
+        items = tuple(map(literal, exact_items(other)))
         return self._map("is_in", partial(scalars.is_in, items=items, nulls_equal=nulls_equal))
 
     def replace(

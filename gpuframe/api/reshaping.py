@@ -8,7 +8,7 @@ from typing import Any, Self
 from gpuframe.api.arguments import IntoExprs, as_expressions
 from gpuframe.api.base import Planned
 from gpuframe.api.recipes import Scope
-from gpuframe.api.values import python_values
+from gpuframe.api.values import exact_items, exact_values
 from gpuframe.columns import table_to_arrow
 from gpuframe.execution import collect
 from planner.build import reshaping, rows
@@ -83,7 +83,7 @@ class Reshaping(Planned):
             if given.width == len(keys):
                 return rows_of(given._plan)
         elif len(keys) == 1 and isinstance(given, Iterable) and not isinstance(given, str):
-            return [(value,) for value in given]
+            return [(value,) for value in exact_items(given)]
         raise InvalidOperationError(
             "pivot: on_columns must be a list of values, or a frame with a column for each of on."
         )
@@ -111,4 +111,4 @@ def distinct_rows(plan: Plan, keys: Named, sort: bool) -> list[tuple[Any, ...]]:
 
 
 def rows_of(plan: Plan) -> list[tuple[Any, ...]]:
-    return list(zip(*map(python_values, table_to_arrow(collect(plan)).columns), strict=True))
+    return list(zip(*map(exact_values, table_to_arrow(collect(plan)).columns), strict=True))

@@ -6,7 +6,7 @@ import datetime
 import decimal
 from collections.abc import Collection, Iterable
 from itertools import chain
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -58,3 +58,53 @@ def python_values(column: pa.ChunkedArray) -> list[Any]:
 def _in_microseconds(column: pa.ChunkedArray, arrow_type: pa.DataType) -> pa.Array:
     ticks = column.cast(pa.int64()).to_pylist()
     return pa.array([None if each is None else each // 1000 for each in ticks], arrow_type)
+
+
+def exact_values(column: pa.ChunkedArray) -> list[Any]:
+    """`python_values` that are to become literals, and so must keep their nanoseconds."""
+    values = python_values(column)
+    if getattr(column.type, "unit", None) != "ns" or pa.types.is_time(column.type):
+        return values
+    fine = _FineDatetime if pa.types.is_timestamp(column.type) else _FineTimedelta
+    return [
+        fine.of(value, ticks % 1000) if ticks and ticks % 1000 else value
+        for value, ticks in zip(values, column.cast(pa.int64()).to_pylist(), strict=True)
+    ]
+
+
+def exact_items(values: Iterable[Any]) -> Iterable[Any]:
+    """Iterating over a Series, ours or Polars', would round its times down to microseconds."""
+    is_fine = getattr(getattr(values, "dtype", None), "time_unit", None) == "ns"
+    return exact_values(pa.chunked_array(values)) if is_fine else values
+
+
+class _FineDatetime(datetime.datetime):
+    """`literal` reads the attribute as it does that of pandas' Timestamp."""
+
+    nanosecond = 0
+
+    @classmethod
+    def of(cls, coarse: datetime.datetime, nanosecond: int) -> Self:
+        fine = cls.combine(coarse.date(), coarse.timetz())
+        fine.nanosecond = nanosecond
+        return fine
+
+    def __str__(self) -> str:
+        whole, _, rest = self.isoformat(" ", "microseconds").partition(".")
+        return f"{whole}.{rest[:6]}{self.nanosecond:03}{rest[6:]}"
+
+
+class _FineTimedelta(datetime.timedelta):
+    """The same for pandas' Timedelta."""
+
+    nanoseconds = 0
+
+    @classmethod
+    def of(cls, coarse: datetime.timedelta, nanoseconds: int) -> Self:
+        fine = cls(coarse.days, coarse.seconds, coarse.microseconds)
+        fine.nanoseconds = nanoseconds
+        return fine
+
+    def __str__(self) -> str:
+        whole = datetime.timedelta(self.days, self.seconds)
+        return f"{whole}.{self.microseconds:06}{self.nanoseconds:03}"

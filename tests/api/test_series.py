@@ -128,6 +128,17 @@ def test_nanoseconds_round_down_to_python_times():
     assert times == [datetime(1969, 12, 31, 23, 59, 59, 999_999), None]
 
 
+@pytest.mark.parametrize("kind", [pa.timestamp("ns"), pa.timestamp("ns", "CET"), pa.duration("ns")])
+def test_values_from_a_column_keep_their_nanoseconds(kind):
+    table = pa.table({"t": pa.array([-1, 2, 1000], kind), "k": [0, 0, 0], "v": [5, 6, 7]})
+    ours, theirs = gf.from_arrow(table), pl.from_arrow(table)
+    for wanted in (ours["t"][:2], theirs["t"][:2]):
+        assert ours["t"].is_in(wanted).to_list() == [True, True, False]
+    assert ours.pivot("t", index="k").rows() == [(0, 5, 6, 7)]
+    assert ours.pivot("t", ours["t"], index="k").rows() == [(0, 5, 6, 7)]
+    assert sorted(ours["t"].to_dummies().rows()) == [(0, 0, 1), (0, 1, 0), (1, 0, 0)]
+
+
 def test_a_date_beyond_pythons_is_a_clear_error():
     with pytest.raises(gf.ComputeError, match="Use to_arrow"):
         gf.Series("d", pa.array([10**8], pa.date32())).to_list()
