@@ -192,7 +192,8 @@ class DataFrame(Frame, FrameExports, Writers):
         >>> sales.to_dummies("shop").columns
         ['shop_north', 'shop_null', 'shop_south', 'units', 'price']
         """
-        chosen, outputs = dict(self._chosen("to_dummies", "*" if columns is None else columns)), []
+        chosen = self._plan.schema if columns is None else dict(self._chosen("to_dummies", columns))
+        outputs = []
         for name, column in self._plan.all_columns:
             if name not in chosen:
                 outputs.append((name, column))

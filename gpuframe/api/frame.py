@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Self
 
+from gpuframe.api import functions
 from gpuframe.api.arguments import (
     IntoDataType,
     IntoExpr,
@@ -20,13 +21,12 @@ from gpuframe.api.construction import table_of_arrow, table_of_values
 from gpuframe.api.description import described
 from gpuframe.api.dynamic import DynamicGrouping
 from gpuframe.api.expr import Expr
-from gpuframe.api.functions import col
 from gpuframe.api.group_by import GroupBy
 from gpuframe.api.joins import Joins
 from gpuframe.api.missing import ExplainsMissing
 from gpuframe.api.ordered import FillStrategy
 from gpuframe.api.plotting import FramePlot
-from gpuframe.api.recipes import Node, Recipe, Scope, is_pattern, selection, single
+from gpuframe.api.recipes import EVERY_COLUMN, Node, Recipe, Scope, is_pattern, selection, single
 from gpuframe.api.reductions import Interpolation
 from gpuframe.api.regression import Regressions
 from gpuframe.api.reshaping import Reshaping
@@ -105,7 +105,7 @@ class Frame(Joins, DynamicGrouping, Regressions, Reshaping, Summaries, ExplainsM
         A `strategy` applies to every column.
         """
         if strategy is not None or limit is not None:
-            return self.select(col("*").fill_null(value, strategy, limit))
+            return self.select(functions.all().fill_null(value, strategy, limit))
         if value is None:
             raise InvalidOperationError("fill_null: give a value or a strategy.")
         return self._apply(
@@ -199,7 +199,7 @@ class Frame(Joins, DynamicGrouping, Regressions, Reshaping, Summaries, ExplainsM
 
     def shift(self, n: int = 1, *, fill_value: IntoExpr = None) -> Self:
         """Every column moved down by `n` rows, or up if `n` is negative."""
-        return self.select(col("*").shift(n, fill_value=fill_value))
+        return self.select(functions.all().shift(n, fill_value=fill_value))
 
     def sort(
         self,
@@ -248,11 +248,11 @@ class Frame(Joins, DynamicGrouping, Regressions, Reshaping, Summaries, ExplainsM
 
     def null_count(self) -> Self:
         """One row: how many nulls each column has."""
-        return self.select(col("*").null_count())
+        return self.select(functions.all().null_count())
 
     def count(self) -> Self:
         """One row: how many values of each column are not null."""
-        return self.select(col("*").count())
+        return self.select(functions.all().count())
 
     def describe(
         self,
@@ -311,4 +311,4 @@ class Frame(Joins, DynamicGrouping, Regressions, Reshaping, Summaries, ExplainsM
 
 
 def _subset(subset: IntoExprs) -> list[Recipe]:
-    return as_expressions(["*" if subset is None else subset])
+    return [EVERY_COLUMN] if subset is None else as_expressions([subset])

@@ -18,7 +18,7 @@ from gpuframe.api.arguments import (
     flattened,
 )
 from gpuframe.api.expr import Expr, When
-from gpuframe.api.recipes import Node, Recipe, Scope, called, combined, constant
+from gpuframe.api.recipes import EVERY_COLUMN, Node, Recipe, Scope, called, combined, constant
 from gpuframe.api.reductions import reduced
 from gpuframe.api.rolling import by_rows
 from gpuframe.api.selection import Selector, Selectors, selected
@@ -43,7 +43,7 @@ def col(name: Selectors, *more_names: Selector) -> Expr:
 
 def all() -> Expr:
     """Every column; in `agg`, every column but the keys."""
-    return col("*")
+    return Expr(EVERY_COLUMN)
 
 
 def exclude(columns: Selectors, *more_columns: Selector) -> Expr:

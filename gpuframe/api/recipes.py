@@ -78,12 +78,16 @@ class Scope:
 
     def column(self, name: str) -> Named:
         if name not in self.schema and (name == "*" or is_pattern(name)):
-            others = (other for other in self.schema if other not in self._group_keys)
-            names = (other for other in others if name_matches(other, name))
-            return tuple((other, remembered.column(self.schema[other], other)) for other in names)
+            return self.matching(name)
         if name not in self.schema:
             raise unknown_column(self.operation, name, self.schema)
         return ((name, remembered.column(self.schema[name], name)),)
+
+    def matching(self, selector: str) -> Named:
+        """The columns, but for group keys, that "*" or a pattern stands for."""
+        others = (name for name in self.schema if name not in self._group_keys)
+        names = (name for name in others if name_matches(name, selector))
+        return tuple((name, remembered.column(self.schema[name], name)) for name in names)
 
     def column_or_sql(self, text: str) -> Named:
         if text in self.schema or text == "*" or is_pattern(text):
@@ -161,6 +165,10 @@ def columns_named(names: Sequence[str]) -> Recipe:
     for name in names:
         require_name("col", name)
     return Recipe("col", lambda scope: sum(map(scope.column, names), ()), (), names)
+
+
+EVERY_COLUMN = Recipe("col", lambda scope: scope.matching("*"), (), ("*",))
+"""Unlike `col("*")`, it is not taken for the name of a column that is called "*"."""
 
 
 def constant(label: str, name: str, node: Node, details: Sequence[object] = ()) -> Recipe:

@@ -27,7 +27,8 @@ def selected(selectors: Sequence[Selector]) -> Recipe:
     def make(scope: Scope) -> Named:
         for name in names:
             scope.column(name)  # Raises for one that is missing.
-        return tuple(pair for pair in scope.column("*") if _fits(pair[0], pair[1].dtype, selectors))
+        columns = scope.matching("*")
+        return tuple(pair for pair in columns if _fits(pair[0], pair[1].dtype, selectors))
 
     return Recipe("col", make, (), selectors)
 

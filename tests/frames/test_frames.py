@@ -96,6 +96,21 @@ def test_like_polars(query):
 
 
 @pytest.mark.filterwarnings("ignore:`cut` is deprecated")
+@pytest.mark.parametrize(
+    "query",
+    [
+        lambda lib, frame: frame.unique(maintain_order=True),
+        lambda lib, frame: frame.drop_nulls(),
+        lambda lib, frame: frame.shift(),
+        lambda lib, frame: frame.select(lib.all()),
+        lambda lib, frame: frame.select(lib.col(lib.Int64)),
+    ],
+)
+def test_a_column_named_star_does_not_stand_for_all(query):
+    data = {"*": [1, 1], "b": [1, None]}
+    assert_matches(*(query(lib, lib.DataFrame(data)) for lib in (gf, pl)))
+
+
 def test_cut():
     def bins(lib):
         labelled = lib.col("v1").cut([2], labels=["low", "high"], left_closed=True)
