@@ -95,7 +95,13 @@ class Reshaping(Planned):
 
     def _chosen(self, operation: str, columns: IntoExprs) -> Named:
         recipes = [] if columns is None else as_expressions([columns])
-        return Scope(operation, self._plan).outputs(recipes)
+        scope = Scope(operation, self._plan)
+        chosen = scope.outputs(recipes)
+        if scope.plan is not self._plan:
+            raise InvalidOperationError(
+                f"{operation}: expected columns, not a Series. Add it with with_columns() first."
+            )
+        return chosen
 
     def _others(self, columns: Named) -> Named:
         return tuple(pair for pair in self._plan.all_columns if pair[0] not in dict(columns))

@@ -111,6 +111,12 @@ def test_a_column_named_star_does_not_stand_for_all(query):
     assert_matches(*(query(lib, lib.DataFrame(data)) for lib in (gf, pl)))
 
 
+def test_a_series_from_elsewhere_is_no_column_to_pivot():
+    frame = gf.DataFrame({"k": [1], "v": [2]})
+    with pytest.raises(gf.InvalidOperationError, match="pivot: expected columns, not a Series"):
+        frame.pivot(gf.Series("on", ["x"]), index="k")
+
+
 def test_cut():
     def bins(lib):
         labelled = lib.col("v1").cut([2], labels=["low", "high"], left_closed=True)
