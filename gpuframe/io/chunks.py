@@ -16,6 +16,15 @@ def chunks_of(rows: Rows) -> Iterator[pa.Table]:
     return iter([rows] if isinstance(rows, pa.Table) else rows)
 
 
+def without_date64(chunk: pa.Table) -> pa.Table:
+    """pyarrow writes a date64 to CSV and Parquet as a date, and here it has a time of day."""
+    for place, field in enumerate(chunk.schema):
+        if pa.types.is_date64(field.type):
+            times = chunk.column(place).cast(pa.timestamp("ms"))
+            chunk = chunk.set_column(place, field.with_type(times.type), times)
+    return chunk
+
+
 def of_one_schema(rows: Rows, *, keeps_dictionaries: bool) -> tuple[pa.Schema, Iterator[pa.Table]]:
     """A file's schema is written before its later chunks are seen, so it must allow for any."""
     chunks = chunks_of(rows)

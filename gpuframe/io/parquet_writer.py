@@ -8,7 +8,7 @@ from typing import IO, Any, Literal, TypeAlias, get_args
 
 import pyarrow as pa
 
-from gpuframe.io.chunks import Rows, of_one_schema
+from gpuframe.io.chunks import Rows, chunks_of, of_one_schema, without_date64
 from gpuframe.io.files import File, writing
 from planner.build.checks import non_negative, require_choice, require_flags, whole_number
 from planner.errors import InvalidOperationError
@@ -38,7 +38,8 @@ def write_parquet(
     if row_group_size is not None and not non_negative(operation, "row_group_size", row_group_size):
         raise InvalidOperationError(f"{operation}: row_group_size must be 1 or more, not 0.")
     with writing(operation, path) as file:
-        schema, chunks = of_one_schema(rows, keeps_dictionaries=True)
+        given = map(without_date64, chunks_of(rows))
+        schema, chunks = of_one_schema(given, keeps_dictionaries=True)
         outlet = _Outlet(file)
         with parquet.ParquetWriter(
             outlet,

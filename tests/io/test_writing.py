@@ -67,6 +67,14 @@ def test_csv_of_other_types_and_of_no_rows():
     assert frame.head(0).write_csv() == "cost,tiny,wait,kind,none\n"
 
 
+def test_a_date64_keeps_its_time_of_day():
+    table = pa.table({"t": pa.array([1_234_567]).view(pa.date64())})
+    frame, moment = gf.from_arrow(table), datetime(1970, 1, 1, 0, 20, 34, 567_000)
+    assert frame.write_csv() == pl.from_arrow(table).write_csv()
+    frame.write_parquet(file := io.BytesIO())
+    assert pq.read_table(file).to_pylist() == [{"t": moment}]
+
+
 def test_csv_keeps_the_order_of_many_rows():
     frame = gf.DataFrame({"n": pa.array(range(300_000))})
     assert_matches(gf.read_csv(frame.write_csv().encode()), frame)

@@ -19,7 +19,7 @@ import pyarrow as pa
 
 from gpuframe.columns.arrow_types import dtype_of
 from gpuframe.columns.threads import in_parallel
-from gpuframe.io.chunks import Rows, chunks_of
+from gpuframe.io.chunks import Rows, chunks_of, without_date64
 from gpuframe.io.csv.options import SEPARATORS, require_character
 from gpuframe.io.csv.patterns import escaped, matches, replaced, text
 from gpuframe.io.files import File, writing
@@ -64,7 +64,7 @@ def write_csv(rows: Rows, path: File, style: CsvStyle) -> None:
             "plain text. Change the name, or pass an open file such as gzip.open(path, 'wb')."
         )
     with writing(style.operation, path) as file:
-        chunks = chunks_of(rows)
+        chunks = map(without_date64, chunks_of(rows))
         first = next(chunks)
         for field in first.schema:
             _require_writable(style.operation, field)
