@@ -257,6 +257,20 @@ def test_types_can_be_given():
             column(fields, schema_overrides={"x": dtype})
 
 
+@pytest.mark.parametrize(
+    ("fields", "dtype"),
+    [
+        ([str(2**128 + 5)], gf.Decimal(10, 0)),
+        (["35e37"], gf.Decimal(38, 0)),
+        ([str(2**53 + 1), "1.0"], gf.Int64),
+        (["0xFF"], gf.Int8),
+    ],
+)
+def test_a_given_type_never_changes_a_number(fields, dtype):
+    with pytest.raises(gf.FileError, match="column 'x' does not fit"):
+        column(*fields, schema_overrides={"x": dtype})
+
+
 def test_a_column_that_is_left_out_cannot_be_ambiguous():
     assert read("a,d,b\n1,03/04/2024,2\n", columns=["b", "a"]).rows() == [(2, 1)]
 

@@ -131,12 +131,31 @@ def _as_told(
     try:
         if isinstance(dtype, Datetime) and dtype.time_zone and not getattr(source.type, "tz", None):
             return _in_zone(source.cast(pa.timestamp(dtype.time_unit)), dtype.time_zone)
-        return source.cast(arrow_type)
+        values = source.cast(arrow_type)
+        _require_same_numbers(source, values)
+        return values
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
         raise UnclearFileError(
             f"column {name!r} does not fit {dtype}: {error}. Change schema_overrides, or list what "
             "stands for no value in null_values"
         ) from None
+
+
+def _require_same_numbers(source: pa.ChunkedArray, values: pa.ChunkedArray) -> None:
+    """Catches what pyarrow's checked casts to exact types let pass."""
+    import pyarrow.compute as pc
+
+    if not (pa.types.is_integer(values.type) or pa.types.is_decimal(values.type)):
+        return
+    if pa.types.is_floating(source.type):
+        if (pc.max(pc.abs(source)).as_py() or 0) >= 2**53:
+            raise pa.ArrowInvalid("among floats, an integer beyond 2**53 loses its last digits")
+    elif pa.types.is_large_string(source.type):
+        # Over 38 digits wrap round, and so does hexadecimal, which is no float either.
+        meant, read = source.cast(pa.float64()), values.cast(pa.float64(), safe=False)
+        is_far = pc.greater(pc.abs(pc.subtract(read, meant)), pc.multiply(pc.abs(read), 1e-9))
+        if wrong := first_where(source, is_far):
+            raise pa.ArrowInvalid(f"{wrong[1]!r} has too many digits")
 
 
 def _in_zone(local_times: pa.ChunkedArray, zone: str) -> pa.ChunkedArray:
