@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import secrets
-from collections.abc import Iterable
-from dataclasses import replace
 from functools import cached_property
 from operator import itemgetter
 from typing import Any, Literal, Self, overload
@@ -242,14 +240,6 @@ class DataFrame(Frame, FrameExports, Writers):
     def to_dict(self, *, as_series: bool = True) -> dict[str, Any]:
         """Each column by name, as a Series or else as a list of Python values."""
         return {name: self[name] if as_series else self[name].to_list() for name in self.columns}
-
-    def _corner(self, names: Iterable[str], rows: int | None = None) -> Self:
-        """A view, since planning a query on a new table would take as long as a fit does."""
-        table, length = self._table, self.height if rows is None else rows
-        columns = {name: table.columns[name] for name in names}
-        if length != table.rows:
-            columns = {name: replace(column, length=length) for name, column in columns.items()}
-        return self._from_table(Table(table.target, columns, length))
 
     def _rows_meant(self, operation: str, n: int) -> int:
         count = whole_number(operation, "n", n)
