@@ -15,18 +15,15 @@ import pyarrow as pa
 from gpuframe import io, settings
 from gpuframe.execution.cluster import tasks
 from gpuframe.execution.cluster.shipping import Batch
-from gpuframe.execution.parts.workers import ROW_OVERHEAD, Part, Task, Workers
+from gpuframe.execution.parts.workers import ROW_OVERHEAD, Part, Task, Workers, overlaps
 from planner.errors import InvalidOperationError, OutOfMemoryError, TargetError
 from planner.rules.skipping import WantedRows
 
 if TYPE_CHECKING:
     from distributed import Client, Future
 
-_PARTS_IN_BUDGET = 8
-_BROADCASTS_IN_BUDGET = 6
 _BUDGETS_IN_HOST_MEMORY = 2
 """A worker also keeps results, and Dask kills one that outgrows its share of the host."""
-_MOST_PART_BYTES = 512 << 20
 _MOST_BROADCAST_BYTES = 1 << 30
 _LEAST_SHARED_BYTES = 16 << 20
 """Less than this is not worth a task of its own, even with a worker idle."""
@@ -70,8 +67,8 @@ class ClusterWorkers(Workers):
         self._threads = sum(each["nthreads"] for each in known.values()) or 1
         shares = [e["memory_limit"] // e["nthreads"] for e in known.values() if e["memory_limit"]]
         budget = min([self._least_budget(), *(each // _BUDGETS_IN_HOST_MEMORY for each in shares)])
-        self.part_bytes = max(min(budget // _PARTS_IN_BUDGET, _MOST_PART_BYTES), 1)
-        self.broadcast_bytes = min(budget // _BROADCASTS_IN_BUDGET, _MOST_BROADCAST_BYTES)
+        super().__init__(budget)
+        self.broadcast_bytes = min(self.broadcast_bytes, _MOST_BROADCAST_BYTES)
 
     def scan(
         self, source: io.FileSource, names: Sequence[str], wanted: WantedRows
@@ -97,16 +94,6 @@ class ClusterWorkers(Workers):
         while started:
             yield self._outcome(*started.popleft())
             started.extend(islice(coming, 1))
-
-    def cut(self, part: Part, ranges: Sequence[tuple[int, int]]) -> list[Part]:
-        return [
-            Part(
-                list(map(self._alone, _between(part.handle, start, stop))),
-                stop - start,
-                part.nbytes * (stop - start) // max(part.rows, 1),
-            )
-            for start, stop in ranges
-        ]
 
     def hold(self, table: pa.Table) -> Part:
         """The rows go in tasks, which Dask can run again. Scattered ones die with a worker."""
@@ -182,6 +169,12 @@ class ClusterWorkers(Workers):
         piece = _whole(result, report.rows, report.checksum)
         return Part([piece], report.rows, report.nbytes, report.bucket_ends)
 
+    def _between(self, handle: Sequence[_Piece], start: int, stop: int) -> list[_Piece]:
+        return [
+            self._alone(piece._replace(start=piece.start + first, stop=piece.start + end))
+            for piece, first, end in overlaps(handle, lambda p: p.stop - p.start, start, stop)
+        ]
+
     def _alone(self, piece: _Piece) -> _Piece:
         """A result is cut where it lies, so that only the rows that are wanted travel."""
         origin, start, stop, rows, checksum = piece
@@ -193,15 +186,3 @@ class ClusterWorkers(Workers):
         key = f"gpuframe_{work.__name__}-{secrets.token_hex(16)}"
         self._futures[key] = future = self._client.submit(work, *args, key=key, **options)
         return future
-
-
-def _between(pieces: Sequence[_Piece], start: int, stop: int) -> list[_Piece]:
-    """At least one piece, which has the Arrow types even if it has no rows."""
-    found = []
-    for piece in pieces:
-        rows = piece.stop - piece.start
-        first, end = max(start, 0), min(stop, rows)
-        if first < end:
-            found.append(piece._replace(start=piece.start + first, stop=piece.start + end))
-        start, stop = start - rows, stop - rows
-    return found or [pieces[0]._replace(stop=pieces[0].start)]

@@ -10,16 +10,11 @@ from weakref import WeakSet
 import pyarrow as pa
 
 from gpuframe.execution.parts.fragments import FragmentRunner
-from gpuframe.execution.parts.workers import ROW_OVERHEAD, Part, Task, Workers
+from gpuframe.execution.parts.workers import ROW_OVERHEAD, Part, Task, Workers, overlaps
 from gpuframe.io import FileSource
 from gpuframe.targets.base import Target
 from planner.errors import OutOfMemoryError
 from planner.rules.skipping import WantedRows
-
-_PARTS_IN_BUDGET = 8
-_BROADCASTS_IN_BUDGET = 6
-_MOST_PART_BYTES = 512 << 20
-"""A larger part runs no faster, and the host holds a few of them."""
 
 
 class LocalWorkers(Workers):
@@ -28,9 +23,7 @@ class LocalWorkers(Workers):
     gathers = True
 
     def __init__(self, target: Target) -> None:
-        budget = target.budget()
-        self.part_bytes = max(min(budget // _PARTS_IN_BUDGET, _MOST_PART_BYTES), 1)
-        self.broadcast_bytes = budget // _BROADCASTS_IN_BUDGET
+        super().__init__(target.budget())
         self._runner = FragmentRunner(target)
         self._scans: WeakSet[Generator[Part, None, None]] = WeakSet()
 
@@ -53,16 +46,6 @@ class LocalWorkers(Workers):
                 table = output.table
                 yield Part([table], table.num_rows, table.nbytes, output.bucket_ends)
 
-    def cut(self, part: Part, ranges: Sequence[tuple[int, int]]) -> list[Part]:
-        return [
-            Part(
-                _sliced(part.handle, start, stop),
-                stop - start,
-                part.nbytes * (stop - start) // max(part.rows, 1),
-            )
-            for start, stop in ranges
-        ]
-
     def hold(self, table: pa.Table) -> Part:
         return Part([table], table.num_rows, table.nbytes)
 
@@ -75,6 +58,11 @@ class LocalWorkers(Workers):
         for parts in list(self._scans):
             parts.close()
         self._runner.forget()
+
+    def _between(self, handle: Sequence[pa.Table], start: int, stop: int) -> list[pa.Table]:
+        # pyarrow does not clip the slice of a table that has no columns.
+        found = overlaps(handle, len, start, stop)
+        return [table.slice(first, end - first) for table, first, end in found]
 
     def _read_ahead(self, batches: Generator[pa.Table, None, None]) -> Generator[Part, None, None]:
         # While the caller uploads and computes one part, a thread gathers the next from decoders.
@@ -101,14 +89,3 @@ class LocalWorkers(Workers):
                     waiting, rows, nbytes = [], 0, 0.0
         if waiting:
             yield Part(waiting, rows, int(nbytes))
-
-
-def _sliced(tables: Sequence[pa.Table], start: int, stop: int) -> list[pa.Table]:
-    pieces = []
-    for table in tables:
-        # pyarrow does not clip the slice of a table that has no columns.
-        first, end = max(start, 0), min(stop, table.num_rows)
-        if first < end:
-            pieces.append(table.slice(first, end - first))
-        start, stop = start - table.num_rows, stop - table.num_rows
-    return pieces or [tables[0].slice(0, 0)]

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Iterable, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import pyarrow as pa
 
@@ -17,6 +17,12 @@ from planner.rules.skipping import WantedRows
 
 ROW_OVERHEAD = 16
 """The bytes that operators add to a row, however narrow it is: its number, its slot, its key."""
+_PARTS_IN_BUDGET = 8
+_BROADCASTS_IN_BUDGET = 6
+_MOST_PART_BYTES = 512 << 20
+"""A larger part runs no faster, and the host holds a few of them."""
+
+_Piece = TypeVar("_Piece")
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +68,11 @@ class Workers(ABC):
     gathers: bool
     """Whether an operation that cannot be split is tried on all of its rows, or refused."""
 
+    def __init__(self, budget: int) -> None:
+        """`budget` is the memory that one task may use."""
+        self.part_bytes = max(min(budget // _PARTS_IN_BUDGET, _MOST_PART_BYTES), 1)
+        self.broadcast_bytes = budget // _BROADCASTS_IN_BUDGET
+
     @property
     def scan_bytes(self) -> int:
         """The `weight` of a part that is read from files. Arrow's types are wide, and the first
@@ -82,12 +93,40 @@ class Workers(ABC):
         Tasks should be taken only a bounded number ahead: the driver may close this early.
         """
 
-    @abstractmethod
     def cut(self, part: Part, ranges: Sequence[tuple[int, int]]) -> list[Part]:
         """The rows from each start up to each stop. A shuffle is one cut of each part."""
+        return [
+            Part(
+                self._between(part.handle, start, stop),
+                stop - start,
+                part.nbytes * (stop - start) // max(part.rows, 1),
+            )
+            for start, stop in ranges
+        ]
 
     @abstractmethod
     def hold(self, table: pa.Table) -> Part: ...
 
     @abstractmethod
     def fetch(self, part: Part) -> pa.Table: ...
+
+    @abstractmethod
+    def _between(self, handle: Any, start: int, stop: int) -> Any:
+        """The handle of some of a part's rows."""
+
+
+def overlaps(
+    pieces: Sequence[_Piece], rows_of: Callable[[_Piece], int], start: int, stop: int
+) -> list[tuple[_Piece, int, int]]:
+    """The pieces that a range of their joined rows meets, each with its own range.
+
+    There is at least one, which has the Arrow types even if it has no rows.
+    """
+    found = []
+    for piece in pieces:
+        rows = rows_of(piece)
+        first, end = max(start, 0), min(stop, rows)
+        if first < end:
+            found.append((piece, first, end))
+        start, stop = start - rows, stop - rows
+    return found or [(pieces[0], 0, 0)]
