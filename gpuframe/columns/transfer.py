@@ -38,11 +38,15 @@ def table_from_arrow(table: pa.Table, target: Target, label: str = "frame") -> T
 
 def table_to_arrow(table: Table) -> pa.Table:
     if not table.columns:
-        # Selecting nothing is pyarrow's only way to a table that has rows but no columns.
-        return pa.table({"": pa.nulls(table.rows)}, metadata=table.metadata).select([])
+        return without_columns(table.rows, table.metadata)
     exported = [_export(real_name(name), column) for name, column in table.columns.items()]
     fields, arrays = zip(*exported, strict=True)
     return pa.Table.from_arrays(list(arrays), schema=pa.schema(fields, table.metadata))
+
+
+def without_columns(rows: int, metadata: dict[bytes, bytes] | None = None) -> pa.Table:
+    # Selecting nothing is pyarrow's only way to a table that has rows but no columns.
+    return pa.table({"": pa.nulls(rows)}, metadata=metadata).select([])
 
 
 def move_table(table: Table, target: Target) -> Table:

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from gpuframe.columns import Table, arrow_type_of, passengers, table_to_arrow
+from gpuframe.columns.transfer import without_columns
 from gpuframe.columns.upload import keeps_host_memory, upload_batches
 from gpuframe.execution.parts.templates import Template
 from gpuframe.execution.parts.workers import Fragment
@@ -193,7 +194,7 @@ def _joined(given: Placeholder, batches: Sequence[pa.Table], names: Sequence[str
     """Rows that nothing is computed on stay on the host."""
     schema, batches = _selected(given, batches, names)
     if not names:
-        return pa.table({"": pa.nulls(sum(batch.num_rows for batch in batches))}).select([])
+        return without_columns(sum(batch.num_rows for batch in batches))
     columns = [
         _as_one([batch[place] for batch in batches], field.type)
         for place, field in enumerate(schema)

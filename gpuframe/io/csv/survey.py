@@ -9,6 +9,7 @@ from functools import partial
 import pyarrow as pa
 
 from gpuframe.columns.threads import in_parallel
+from gpuframe.columns.transfer import without_columns
 from gpuframe.io.csv.blocks import Block, find_dialect, read_blocks
 from gpuframe.io.csv.evidence import Evidence, Reader, Verdict
 from gpuframe.io.csv.fields import column_names, positions_like
@@ -127,7 +128,7 @@ def _read(
     block: Block, rows: int, columns: Sequence[tuple[int, Verdict]], handle: pa.OSFile
 ) -> pa.Table:
     if not columns:
-        return pa.table({"": pa.nulls(rows)}).select([])
+        return without_columns(rows)
     positions, verdicts = zip(*columns, strict=True)
     fields = block.fields(handle, positions, rows)
     values = list(map(Verdict.values, verdicts, fields.columns))
