@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from gpuframe.execution.parts.driver import Driver
-from gpuframe.execution.parts.jobs import Held, Job, Jobs, peek
+from gpuframe.execution.parts.jobs import Held, Job, Jobs, peek, step_of
 from gpuframe.execution.parts.shuffles import ByKey
 from planner.functions import call
 from planner.plan import Filter, GroupBy, Plan, Regression
@@ -44,7 +44,7 @@ def _by_key(driver: Driver, plan: GroupBy | Regression, jobs: Jobs) -> Jobs:
         return _expanded(driver, plan, held.jobs())
 
     keys = [key for _, key in plan.keys]
-    shuffle = ByKey(driver, [keys], lambda rows: plan.with_inputs((rows,)), of_one_key)
+    shuffle = ByKey(driver, [keys], step_of(plan), of_one_key)
     return shuffle.jobs(jobs)
 
 
@@ -58,12 +58,10 @@ def _without_merging(driver: Driver, plan: GroupBy, jobs: Jobs) -> Jobs:
 
 def _expanded(driver: Driver, plan: GroupBy, jobs: Jobs) -> Jobs:
     if what := groups.unmergeable(plan):
-        return driver.whole(what, lambda rows: plan.with_inputs((rows,)), jobs)
+        return driver.whole(what, step_of(plan), jobs)
     if aggregates.has_two_phases(plan):
         # These are partial results already, and one key's are too many for one job.
-        return driver.whole(
-            "a group's partial results", lambda rows: plan.with_inputs((rows,)), jobs
-        )
+        return driver.whole("a group's partial results", step_of(plan), jobs)
     return _rewritten(driver, groups.in_mergeable_terms, plan, jobs)
 
 
@@ -119,7 +117,7 @@ def _robust_fit(driver: Driver, plan: Regression, jobs: Jobs) -> Job:
     pulls_of = partial(regression.pulls, plan, systems=systems)
     if plan.cluster:
         known = Filter(rows.source.scan, call("is_not_null", plan.cluster))
-        clustered = scheduler.then(rows.jobs(), lambda each: known.with_inputs((each,)))
+        clustered = scheduler.then(rows.jobs(), step_of(known))
         parts = ByKey(driver, [[plan.cluster]], pulls_of, given=given).jobs(clustered)
     else:
         parts = scheduler.then(rows.jobs(), pulls_of, given)

@@ -93,6 +93,11 @@ class Held:
         return source.scan, {source: self.parts}
 
 
+def step_of(plan: Plan) -> Callable[..., Plan]:
+    """The plan's last operation, as a function of other inputs."""
+    return lambda *inputs: plan.with_inputs(inputs)
+
+
 def halves(start: int, stop: int) -> list[tuple[int, int]]:
     if stop - start < 2:
         raise IndivisibleError

@@ -8,10 +8,20 @@ from functools import partial
 from itertools import chain, pairwise
 
 from gpuframe.execution.parts.driver import Driver
-from gpuframe.execution.parts.jobs import Held, IndivisibleError, Inputs, Job, Jobs, halves, peek
+from gpuframe.execution.parts.jobs import (
+    Held,
+    IndivisibleError,
+    Inputs,
+    Job,
+    Jobs,
+    halves,
+    peek,
+    source_for,
+    step_of,
+)
 from gpuframe.execution.parts.shuffles import ByKey, regrouped
 from gpuframe.execution.parts.sorting import keeping_order, sample
-from planner.batches import Placeholder, Role
+from planner.batches import Role
 from planner.plan import AsofJoin, Join, Plan, unused_name
 from planner.splitting import joins
 from planner.splitting.rows import BUCKETS
@@ -35,13 +45,9 @@ def join_in_parts(driver: Driver, plan: Join, ordered: bool, left: Jobs, right: 
         if not join.left_keys:
             return of_one_key(scheduler.hold(rows), held)
         keys = [join.left_keys, join.right_keys]
-        return ByKey(driver, keys, partial(_of, join), of_one_key).jobs(rows, held.jobs())
+        return ByKey(driver, keys, step_of(join), of_one_key).jobs(rows, held.jobs())
 
     yield from keeping_order(driver, left, join.schema, join.ordered, shuffled, join.right.schema)
-
-
-def _of(join: Plan, left: Plan, right: Plan) -> Plan:
-    return join.with_inputs((left, right))
 
 
 def _broadcast(driver: Driver, join: Plan, left: Jobs, right: Held) -> Jobs:
@@ -50,7 +56,7 @@ def _broadcast(driver: Driver, join: Plan, left: Jobs, right: Held) -> Jobs:
     if first.weight(Role.BROADCAST) + right.weight > driver.workers.broadcast_bytes:
         left = scheduler.hold(left).jobs()
     table, given = right.broadcast()
-    return scheduler.then(left, lambda rows: _of(join, rows, table), given)
+    return scheduler.then(left, lambda rows: join.with_inputs((rows, table)), given)
 
 
 def _in_blocks(driver: Driver, join: Join, left: Held, right: Held) -> Jobs:
@@ -58,7 +64,7 @@ def _in_blocks(driver: Driver, join: Join, left: Held, right: Held) -> Jobs:
 
     A left row's pairs come in the right's order, though not together.
     """
-    plan = _of(join, left.source.scan, right.source.scan)
+    plan = join.with_inputs((left.source.scan, right.source.scan))
     cuts_left = not join.left_repeats_error
     cuts_right = join.how == "inner" and not join.right_repeats_error
 
@@ -94,7 +100,7 @@ def asof_in_parts(driver: Driver, join: AsofJoin, ordered: bool, left: Jobs, rig
             return _by_time(driver, join, ours.jobs(), theirs)
 
         keys = [join.left_keys, join.right_keys]
-        return ByKey(driver, keys, partial(_of, join), of_one_key).jobs(rows, held.jobs())
+        return ByKey(driver, keys, step_of(join), of_one_key).jobs(rows, held.jobs())
 
     yield from keeping_order(driver, left, join.schema, ordered, shuffled)
 
@@ -107,11 +113,10 @@ def _by_time(driver: Driver, join: AsofJoin, left: Jobs, right: Held) -> Iterato
     stretches = min(2 * right.weight // workers.part_bytes + 1, BUCKETS - 1)
     stride, number = -(-right.rows // stretches) or 1, unused_name("row", right.source.schema)
     marks, given = sample(driver, right, join.right_time.columns, number, stride).broadcast()
-    (first,), left = peek(left)
-    source = Placeholder(first.plan.schema, "held rows")
+    source, left = source_for(left)
     deal = partial(joins.by_time, join, marks=marks, number=number, stride=stride)
     dealt = list(scheduler.results(scheduler.then(left, deal, given), BUCKETS))
-    plan = _of(join, source.scan, right.source.scan)
+    plan = join.with_inputs((source.scan, right.source.scan))
     edges = range(right.rows // stride + 2)
 
     def jobs_of(ours: Held, start: int, stop: int) -> Jobs:

@@ -12,7 +12,7 @@ from gpuframe.columns import Table, table_to_arrow
 from gpuframe.columns.movement import take
 from gpuframe.execution.parts.driver import Driver
 from gpuframe.execution.parts.groups import fit_in_parts, group_in_parts
-from gpuframe.execution.parts.jobs import Held, Job, Jobs, halves
+from gpuframe.execution.parts.jobs import Held, Job, Jobs, halves, step_of
 from gpuframe.execution.parts.joins import asof_in_parts, join_in_parts
 from gpuframe.execution.parts.sorting import slice_in_parts, sort_in_parts
 from gpuframe.execution.parts.windows import project_in_parts
@@ -115,20 +115,16 @@ def _input(plan: Plan, driver: Driver, ordered: bool) -> Jobs:
     return driver.inputs(plan, ordered)[0]
 
 
-def _on(plan: Plan) -> Callable[[Plan], Plan]:
-    return lambda rows: plan.with_inputs((rows,))
-
-
 def _at_once_or(
     plan: Plan, driver: Driver, ordered: bool, in_parts: Callable[[Jobs], Jobs]
 ) -> Jobs:
-    return driver.scheduler.at_once_or(_input(plan, driver, ordered), _on(plan), in_parts)
+    return driver.scheduler.at_once_or(_input(plan, driver, ordered), step_of(plan), in_parts)
 
 
 def _windows_first(plan: Plan, driver: Driver, ordered: bool) -> Jobs:
     def rewritten(jobs: Jobs) -> Jobs:
         return driver.rewritten(
-            lambda rows: with_windows_first(_on(plan)(rows)), jobs, ordered=ordered
+            lambda rows: with_windows_first(step_of(plan)(rows)), jobs, ordered=ordered
         )
 
     return _at_once_or(plan, driver, ordered, rewritten)
@@ -139,7 +135,7 @@ def _windows_first(plan: Plan, driver: Driver, ordered: bool) -> Jobs:
 def _row_by_row(plan: Plan, driver: Driver, ordered: bool) -> Jobs:
     if not is_row_local(plan):
         return _windows_first(plan, driver, ordered)
-    return driver.scheduler.then(_input(plan, driver, ordered), _on(plan))
+    return driver.scheduler.then(_input(plan, driver, ordered), step_of(plan))
 
 
 @split.register(Project)
