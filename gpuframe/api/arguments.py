@@ -66,6 +66,11 @@ def as_expressions(
     return recipes
 
 
+def as_optional_expressions(values: IntoExprs) -> list[Recipe]:
+    """An argument where None means no expressions, not a null."""
+    return [] if values is None else as_expressions([values])
+
+
 def as_conditions(
     predicates: Iterable[IntoExprs], constraints: Mapping[str, IntoExpr]
 ) -> list[Recipe]:

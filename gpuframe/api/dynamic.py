@@ -4,7 +4,13 @@ from __future__ import annotations
 
 from typing import Generic, Literal, Self, TypeVar
 
-from gpuframe.api.arguments import IntoExpr, IntoExprs, as_expression, as_expressions
+from gpuframe.api.arguments import (
+    IntoExpr,
+    IntoExprs,
+    as_expression,
+    as_expressions,
+    as_optional_expressions,
+)
 from gpuframe.api.base import Planned
 from gpuframe.api.recipes import Scope, single
 from planner.build.periods import Closed, DynamicGroups, Label, Length
@@ -41,7 +47,7 @@ class DynamicGrouping(Planned):
         (index,) = scope.outputs([single(as_expression(index_column))])
         groups = DynamicGroups(
             index,
-            () if group_by is None else scope.outputs(as_expressions([group_by])),
+            scope.outputs(as_optional_expressions(group_by)),
             every=every,
             period=period,
             offset=offset,

@@ -29,6 +29,7 @@ from gpuframe.api.values import exact_items
 from planner.build import reshaping, scalars
 from planner.build.checks import non_negative, require_choice
 from planner.build.expressions import is_outermost, is_repeated, without_nans, without_nulls
+from planner.build.periods import Closed
 from planner.errors import InvalidOperationError
 from planner.functions import call, cast, literal
 
@@ -58,7 +59,7 @@ class Elementwise(Rolling, ExponentiallyWeighted, Ordered):
         self,
         lower_bound: IntoExpr,
         upper_bound: IntoExpr,
-        closed: Literal["both", "left", "right", "none"] = "both",
+        closed: Closed = "both",
     ) -> Self:
         """Whether the value lies between the bounds. `closed` says which of them count."""
         bounds = as_expression(lower_bound), as_expression(upper_bound)

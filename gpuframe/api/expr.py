@@ -13,6 +13,7 @@ from gpuframe.api.arguments import (
     as_conditions,
     as_expression,
     as_expressions,
+    as_optional_expressions,
     flattened,
 )
 from gpuframe.api.base import Pipes
@@ -171,7 +172,7 @@ class Expr(Elementwise, Reductions["Expr"], Pipes):
         [5.5, 2.0, 4.0, 0.5]
         """
         keys = as_expressions(more_exprs if partition_by is None else (partition_by, *more_exprs))
-        order_keys = as_expressions([] if order_by is None else [order_by])
+        order_keys = as_optional_expressions(order_by)
 
         def make(scope: Scope) -> Named:
             operands, groups = scope.resolve(self._recipe), scope.nodes(keys)

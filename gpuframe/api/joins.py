@@ -5,7 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Self
 
-from gpuframe.api.arguments import IntoExpr, IntoExprs, as_expressions, flattened
+from gpuframe.api.arguments import (
+    IntoExpr,
+    IntoExprs,
+    as_optional_expressions,
+    flattened,
+)
 from gpuframe.api.base import Planned, plan_of
 from gpuframe.api.recipes import Node, Recipe, Scope, single
 from planner.build.asof import Tolerance, join_asof
@@ -49,7 +54,7 @@ class Joins(Planned):
             how,
             _resolved("join", left_keys, sides.left.schema),
             _resolved("join", right_keys, sides.right.schema),
-            _resolved("join", _recipes(condition), sides.schema),
+            _resolved("join", as_optional_expressions(condition), sides.schema),
             validate=validate,
             nulls_equal=nulls_equal,
             coalesce=coalesce,
@@ -120,15 +125,11 @@ def _for_each_side(operation: str, **arguments: IntoExprs) -> tuple[list[Recipe]
     """`arguments` are the one for both sides, the left's own and the right's own."""
     both, left, right = arguments.values()
     if both is None:
-        return _recipes(left), _recipes(right)
+        return as_optional_expressions(left), as_optional_expressions(right)
     if left is not None or right is not None:
         advice = "give {}, or {} and {}, but not both.".format(*arguments)
         raise InvalidOperationError(f"{operation}: {advice}")
-    return _recipes(both), _recipes(both)
-
-
-def _recipes(exprs: IntoExprs) -> list[Recipe]:
-    return [] if exprs is None else as_expressions([exprs])
+    return as_optional_expressions(both), as_optional_expressions(both)
 
 
 def _resolved(operation: str, recipes: Iterable[Recipe], schema: Schema) -> list[Node]:

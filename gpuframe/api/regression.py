@@ -6,7 +6,13 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any, Generic, NamedTuple, NoReturn, Self, TypeVar
 
-from gpuframe.api.arguments import IntoExpr, IntoExprs, as_expression, as_expressions
+from gpuframe.api.arguments import (
+    IntoExpr,
+    IntoExprs,
+    as_expression,
+    as_expressions,
+    as_optional_expressions,
+)
 from gpuframe.api.base import Immutable, Planned, plan_of
 from gpuframe.api.missing import ExplainsMissing
 from gpuframe.api.recipes import Recipe, Scope, single
@@ -78,12 +84,10 @@ class Regressions(Planned):
         >>> fit.stats.select("n", "n_dropped", "status").rows()
         [(3, 1, 'ok')]
         """
-        scope, formula = (
-            Scope("ols", self._plan),
-            Formula.of("ols", y, xs, weights, intercept, ridge),
-        )
+        scope = Scope("ols", self._plan)
+        formula = Formula.of("ols", y, xs, weights, intercept, ridge)
         model, variables = formula.resolve(scope, cov)
-        grouping = [] if by is None else as_expressions([by])
+        grouping = as_optional_expressions(by)
         keys = scope.outputs(grouping)
         within = None if cluster is None else scope.nodes([single(as_expression(cluster))])[0]
         plan = regression.regression(scope.plan, model, variables, keys, within)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
-from gpuframe.api.arguments import IntoExprs, as_expressions
+from gpuframe.api.arguments import IntoExprs, as_optional_expressions
 from gpuframe.api.base import Planned
 from gpuframe.api.recipes import Scope
 from gpuframe.api.values import exact_items, exact_values
@@ -94,9 +94,8 @@ class Reshaping(Planned):
         )
 
     def _chosen(self, operation: str, columns: IntoExprs) -> Named:
-        recipes = [] if columns is None else as_expressions([columns])
         scope = Scope(operation, self._plan)
-        chosen = scope.outputs(recipes)
+        chosen = scope.outputs(as_optional_expressions(columns))
         if scope.plan is not self._plan:
             raise InvalidOperationError(
                 f"{operation}: expected columns, not a Series. Add it with with_columns() first."

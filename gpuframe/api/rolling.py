@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from datetime import timedelta
 from functools import partial
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 from gpuframe.api.arguments import IntoExpr, as_expression
 from gpuframe.api.operators import Operators
@@ -12,8 +12,7 @@ from gpuframe.api.recipes import Recipe, combined
 from gpuframe.api.reductions import Interpolation, quantile_options
 from planner.build import rolling
 from planner.build.checks import non_negative
-
-Closed = Literal["left", "right", "both", "none"]
+from planner.build.periods import Closed
 
 
 def by_rows(

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import datetime as dt
 from functools import partial
-from typing import Literal
 
 from gpuframe.api.arguments import IntoExpr, as_expression
 from gpuframe.api.dataframe import DataFrame
@@ -14,13 +13,12 @@ from gpuframe.api.reshaping import rows_of
 from gpuframe.api.series import Series
 from planner.build import ranges, times
 from planner.build.columns import select
+from planner.build.periods import Closed
 from planner.build.times import Ambiguous, EpochUnit, TimeUnit
 from planner.errors import InvalidOperationError
 from planner.functions import cast, literal
 from planner.plan import Rows
 from planner.types import DataType, Date, Datetime, Int64
-
-Closed = Literal["both", "left", "right", "none"]
 
 
 def date(year: IntoExpr, month: IntoExpr, day: IntoExpr) -> Expr:
