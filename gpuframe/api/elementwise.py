@@ -18,9 +18,9 @@ from gpuframe.api.arguments import (
     as_value,
     flattened,
 )
+from gpuframe.api.datetimes import DateTimeMethods
 from gpuframe.api.ewm import ExponentiallyWeighted
 from gpuframe.api.lists import ListMethods
-from gpuframe.api.namespaces import DateTimeMethods
 from gpuframe.api.ordered import Ordered
 from gpuframe.api.recipes import combined
 from gpuframe.api.rolling import Rolling
