@@ -18,10 +18,7 @@ from gpuframe.execution.stages import LIBRARY_STEPS
 from gpuframe.execution.streaming import bytes_to_read, must_stream, stream
 from planner import rules
 from planner.display import show_plan
-from planner.lowering.program import (
-    Launch,
-    Pipeline,
-)
+from planner.lowering.program import Launch, Pipeline
 from planner.plan import Plan
 from planner.source import Source
 from planner.splitting.description import describe_splitting

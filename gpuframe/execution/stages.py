@@ -47,6 +47,7 @@ LIBRARY_STEPS = {
     Deal: "partition by a digit of the group number",
     RankText: "rank text",
     OnHost: "compute on the host",
+    UploadLists: "upload a column of lists",
     FitGroups: "gather, sum and solve each group",
     MergeFits: "add up and solve the sums of parts",
     FitWindows: "sum and solve each window",
