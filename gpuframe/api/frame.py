@@ -291,7 +291,7 @@ class Frame(Joins, DynamicGrouping, Regressions, Reshaping, Summaries, ExplainsM
         return self._from_plan(scope.without_attached(build(scope.plan, nodes)))
 
     def _names(self, operation: str, choices: Iterable[ColumnChoice]) -> list[str]:
-        """A plain name is passed on unchecked."""
+        """The names of the chosen columns. A plain name is passed on unchecked."""
         names = []
         for choice in flattened(choices):
             if isinstance(choice, Expr) or (isinstance(choice, str) and is_pattern(choice)):

@@ -35,7 +35,7 @@ class Part:
     nbytes: int
     """About what the rows take as Arrow."""
     bucket_ends: Sequence[int] = ()
-    """The `Output`'s, for the result of a fragment that has buckets."""
+    """If its fragment had buckets: for each, how many rows are in it and in those before it."""
 
     @property
     def weight(self) -> int:

@@ -28,7 +28,11 @@ class Dialect(NamedTuple):
 
 
 class Block(NamedTuple):
-    """It starts with the line end of the row above, so that no field can pass for a file's mark."""
+    """Whole rows of a file.
+
+    Each block but the first starts with the line end of the row above, so that its first field
+    cannot pass for a byte order mark.
+    """
 
     dialect: Dialect
     options: CsvOptions

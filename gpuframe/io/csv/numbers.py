@@ -44,7 +44,7 @@ def read_numbers(
 
 
 def plain_numbers(texts: pa.ChunkedArray, decimal_comma: bool) -> pa.ChunkedArray:
-    """As pyarrow's casts want them."""
+    """With a decimal point, an ASCII minus and no other marks, as pyarrow's casts want them."""
     import pyarrow.compute as pc
 
     def rewritten(share: Texts) -> Texts:

@@ -100,8 +100,8 @@ def _lines(style: CsvStyle, batch: pa.RecordBatch) -> pa.Buffer:
     fields = [_fields(values, style) for values in batch.columns]
     if not style.null_value and all(each.null_count for each in fields):
         # A row of nulls would be a blank row, which readers skip. Outside text, "" is a null too.
-        kinds = [dtype_of(each.type) == String for each in batch.schema]
-        at = kinds.index(min(kinds))
+        is_text = [dtype_of(each.type) == String for each in batch.schema]
+        at = 0 if all(is_text) else is_text.index(False)
         fields[at] = pc.if_else(pc.coalesce(*fields).is_null(), text('""'), fields[at])
     fields = [each.fill_null(text(style.null_value)) for each in fields]
     fields[-1] = _joined(fields[-1], style.line_terminator)
