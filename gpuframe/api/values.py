@@ -20,20 +20,28 @@ def arrow_values(values: Iterable[Any], wanted: pa.DataType | None) -> pa.Array:
     """Raises ValueError where pyarrow would drop a fraction or a time of day unseen."""
     items = values if isinstance(values, Collection) else list(values)
     array = pa.array(items, wanted)
-    item_type = array.type
+    if getattr(values, "dtype", object) != object:  # noqa: E721  (a dtype is not a class)
+        return array  # pandas' typed indexes hold one kind of value, and are slow to go through.
+    item_type, depth = array.type, 0
     while pa.types.is_list(item_type) or pa.types.is_large_list(item_type):
-        items = list(chain.from_iterable(each for each in items if each is not None))
-        item_type = item_type.value_type
+        item_type, depth = item_type.value_type, depth + 1
     if wanted is None and pa.types.is_temporal(item_type):
         # pyarrow takes the first value's type, and makes the others fit it.
         alien = (int, float, datetime.datetime) if item_type == pa.date32() else (int, float)
-        if kind := _kind_among(items, alien):
+        if kind := _kind_among(_innermost(items, depth), alien):
             raise ValueError(f"a value of type {kind.__name__} stands among those of {item_type}")
     elif wanted is not None and (pa.types.is_integer(item_type) or pa.types.is_temporal(item_type)):
-        for each in items if _kind_among(items, _FRACTIONAL) else ():
+        numbers = _innermost(items, depth)
+        for each in numbers if _kind_among(numbers, _FRACTIONAL) else ():
             if isinstance(each, _FRACTIONAL) and each != int(each):
                 raise ValueError(f"{each} is not a whole number")
     return array
+
+
+def _innermost(items: Collection[Any], depth: int) -> Collection[Any]:
+    for _ in range(depth):
+        items = list(chain.from_iterable(each for each in items if each is not None))
+    return items
 
 
 def _kind_among(items: Iterable[Any], kinds: tuple[type, ...]) -> type | None:
