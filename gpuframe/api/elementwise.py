@@ -18,16 +18,18 @@ from gpuframe.api.arguments import (
     as_value,
     flattened,
 )
+from gpuframe.api.datetimes import DateTimeMethods
 from gpuframe.api.ewm import ExponentiallyWeighted
 from gpuframe.api.lists import ListMethods
-from gpuframe.api.namespaces import DateTimeMethods
 from gpuframe.api.ordered import Ordered
 from gpuframe.api.recipes import combined
 from gpuframe.api.rolling import Rolling
 from gpuframe.api.strings import StringMethods
+from gpuframe.api.values import exact_items
 from planner.build import reshaping, scalars
 from planner.build.checks import non_negative, require_choice
 from planner.build.expressions import is_outermost, is_repeated, without_nans, without_nulls
+from planner.build.periods import Closed
 from planner.errors import InvalidOperationError
 from planner.functions import call, cast, literal
 
@@ -57,7 +59,7 @@ class Elementwise(Rolling, ExponentiallyWeighted, Ordered):
         self,
         lower_bound: IntoExpr,
         upper_bound: IntoExpr,
-        closed: Literal["both", "left", "right", "none"] = "both",
+        closed: Closed = "both",
     ) -> Self:
         """Whether the value lies between the bounds. `closed` says which of them count."""
         bounds = as_expression(lower_bound), as_expression(upper_bound)
@@ -74,7 +76,7 @@ class Elementwise(Rolling, ExponentiallyWeighted, Ordered):
                 f"is_in: expected a list of values, not {other!r}. "
                 "To look values up in a column, join with how='semi'."
             )
-        items = tuple(map(literal, other))
+        items = tuple(map(literal, exact_items(other)))
         return self._map("is_in", partial(scalars.is_in, items=items, nulls_equal=nulls_equal))
 
     def replace(

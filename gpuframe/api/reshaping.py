@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
-from gpuframe.api.arguments import IntoExprs, as_expressions
+from gpuframe.api.arguments import IntoExprs, as_optional_expressions
 from gpuframe.api.base import Planned
-from gpuframe.api.construction import python_values
 from gpuframe.api.recipes import Scope
+from gpuframe.api.values import exact_items, exact_values
 from gpuframe.columns import table_to_arrow
 from gpuframe.execution import collect
 from planner.build import reshaping, rows
@@ -83,7 +83,7 @@ class Reshaping(Planned):
             if given.width == len(keys):
                 return rows_of(given._plan)
         elif len(keys) == 1 and isinstance(given, Iterable) and not isinstance(given, str):
-            return [(value,) for value in given]
+            return [(value,) for value in exact_items(given)]
         raise InvalidOperationError(
             "pivot: on_columns must be a list of values, or a frame with a column for each of on."
         )
@@ -94,8 +94,13 @@ class Reshaping(Planned):
         )
 
     def _chosen(self, operation: str, columns: IntoExprs) -> Named:
-        recipes = [] if columns is None else as_expressions([columns])
-        return Scope(operation, self._plan).outputs(recipes)
+        scope = Scope(operation, self._plan)
+        chosen = scope.outputs(as_optional_expressions(columns))
+        if scope.plan is not self._plan:
+            raise InvalidOperationError(
+                f"{operation}: expected columns, not a Series. Add it with with_columns() first."
+            )
+        return chosen
 
     def _others(self, columns: Named) -> Named:
         return tuple(pair for pair in self._plan.all_columns if pair[0] not in dict(columns))
@@ -111,4 +116,4 @@ def distinct_rows(plan: Plan, keys: Named, sort: bool) -> list[tuple[Any, ...]]:
 
 
 def rows_of(plan: Plan) -> list[tuple[Any, ...]]:
-    return list(zip(*map(python_values, table_to_arrow(collect(plan)).columns), strict=True))
+    return list(zip(*map(exact_values, table_to_arrow(collect(plan)).columns), strict=True))

@@ -1,7 +1,7 @@
 """Series, and the ways into and out of a DataFrame."""
 
 import io
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from decimal import Decimal
 
 import duckdb
@@ -74,6 +74,28 @@ def test_a_frame_from_python_values_has_polars_types():
     assert_matches(gf.DataFrame(data), pl.DataFrame(data))
 
 
+@pytest.mark.parametrize(
+    ("values", "dtype"),
+    [
+        ([1, 1.7], lambda lib: lib.Int64),
+        ([Decimal("1.7")], lambda lib: lib.Int8),
+        ([None, [1.5]], lambda lib: lib.List(lib.Int64)),
+        ([date(2020, 1, 2), datetime(2020, 1, 1, 12)], lambda lib: None),
+        ([date(2020, 1, 2), 5], lambda lib: None),
+        ([timedelta(days=1), 5], lambda lib: None),
+    ],
+)
+def test_python_values_are_never_cut_to_fit(values, dtype):
+    with pytest.raises(TypeError):
+        pl.Series("a", values, dtype(pl))
+    with pytest.raises(gf.SchemaError, match="do not fit"):
+        gf.Series("a", iter(values), dtype(gf))
+
+
+def test_whole_floats_fit_an_integer_type():
+    assert gf.Series("a", iter([2.0, None, 3]), gf.Int64).to_list() == [2, None, 3]
+
+
 def test_a_schema_gives_types_and_order():
     frame = gf.LazyFrame({"a": [1], "b": gf.Series([2])}, {"b": gf.Float32, "a": gf.Int8})
     assert list(frame.schema.items()) == [("b", gf.Float32), ("a", gf.Int8)]
@@ -104,6 +126,17 @@ def test_python_and_arrow_exports():
 def test_nanoseconds_round_down_to_python_times():
     times = gf.Series("t", pa.array([-1, None], pa.timestamp("ns"))).to_list()
     assert times == [datetime(1969, 12, 31, 23, 59, 59, 999_999), None]
+
+
+@pytest.mark.parametrize("kind", [pa.timestamp("ns"), pa.timestamp("ns", "CET"), pa.duration("ns")])
+def test_values_from_a_column_keep_their_nanoseconds(kind):
+    table = pa.table({"t": pa.array([-1, 2, 1000], kind), "k": [0, 0, 0], "v": [5, 6, 7]})
+    ours, theirs = gf.from_arrow(table), pl.from_arrow(table)
+    for wanted in (ours["t"][:2], theirs["t"][:2]):
+        assert ours["t"].is_in(wanted).to_list() == [True, True, False]
+    assert ours.pivot("t", index="k").rows() == [(0, 5, 6, 7)]
+    assert ours.pivot("t", ours["t"], index="k").rows() == [(0, 5, 6, 7)]
+    assert sorted(ours["t"].to_dummies().rows()) == [(0, 0, 1), (0, 1, 0), (1, 0, 0)]
 
 
 def test_a_date_beyond_pythons_is_a_clear_error():

@@ -19,7 +19,7 @@ import pyarrow as pa
 
 from gpuframe.columns.arrow_types import dtype_of
 from gpuframe.columns.threads import in_parallel
-from gpuframe.io.chunks import Rows, chunks_of
+from gpuframe.io.chunks import Rows, chunks_of, without_date64
 from gpuframe.io.csv.options import SEPARATORS, require_character
 from gpuframe.io.csv.patterns import escaped, matches, replaced, text
 from gpuframe.io.files import File, writing
@@ -64,7 +64,7 @@ def write_csv(rows: Rows, path: File, style: CsvStyle) -> None:
             "plain text. Change the name, or pass an open file such as gzip.open(path, 'wb')."
         )
     with writing(style.operation, path) as file:
-        chunks = chunks_of(rows)
+        chunks = map(without_date64, chunks_of(rows))
         first = next(chunks)
         for field in first.schema:
             _require_writable(style.operation, field)
@@ -100,8 +100,8 @@ def _lines(style: CsvStyle, batch: pa.RecordBatch) -> pa.Buffer:
     fields = [_fields(values, style) for values in batch.columns]
     if not style.null_value and all(each.null_count for each in fields):
         # A row of nulls would be a blank row, which readers skip. Outside text, "" is a null too.
-        kinds = [dtype_of(each.type) == String for each in batch.schema]
-        at = kinds.index(min(kinds))
+        is_text = [dtype_of(each.type) == String for each in batch.schema]
+        at = 0 if all(is_text) else is_text.index(False)
         fields[at] = pc.if_else(pc.coalesce(*fields).is_null(), text('""'), fields[at])
     fields = [each.fill_null(text(style.null_value)) for each in fields]
     fields[-1] = _joined(fields[-1], style.line_terminator)
