@@ -1,5 +1,7 @@
 """Choosing a target, and the kernel cache on disk."""
 
+import errno
+import itertools
 import os
 import subprocess
 import sys
@@ -39,6 +41,32 @@ def test_a_full_cache_needs_no_compiler_and_a_damaged_one_is_rebuilt(tmp_path):
     for entry in tmp_path.iterdir():
         entry.write_bytes(entry.read_bytes()[:-9])
     assert run() == "True True"
+
+
+def test_no_damaged_entry_is_read(tmp_path, monkeypatch):
+    monkeypatch.setenv("GPUFRAME_CACHE_DIR", str(tmp_path))
+    kernel_cache.write("entry", "symbol", b"code")
+    kernel_cache.write("other", "symbol", b"more")
+    sound = (tmp_path / "entry").read_bytes()
+    cut = [sound[:at] for at in range(len(sound))]
+    flipped = [sound[:at] + bytes([byte ^ 1]) + sound[at + 1 :] for at, byte in enumerate(sound)]
+    for content in [*cut, *flipped, sound + b"\0", (tmp_path / "other").read_bytes()]:
+        (tmp_path / "entry").write_bytes(content)
+        assert kernel_cache.read("entry") is None
+
+
+def test_a_read_only_cache_is_still_read(tmp_path, monkeypatch):
+    def refuse(*_, **__):
+        raise OSError(errno.EROFS, os.strerror(errno.EROFS))
+
+    monkeypatch.setenv("GPUFRAME_CACHE_DIR", str(tmp_path))
+    kernel_cache.write("entry", "symbol", b"code")
+    with monkeypatch.context() as patch:
+        for call in ("open", "utime", "unlink"):  # Permissions would not stop root.
+            patch.setattr(os, call, refuse)
+        kernel_cache.write("other", "symbol", b"more")
+        found = kernel_cache.read("entry"), kernel_cache.read("other")
+    assert found == (("symbol", b"code"), None)
 
 
 def test_another_process_compiles_and_is_replaced_when_it_dies(monkeypatch):
@@ -81,6 +109,15 @@ def test_a_full_cache_drops_what_was_used_least_lately_and_nothing_else(tmp_path
     monkeypatch.setattr(kernel_cache, "MOST_BYTES", 2500)
     kernel_cache.trim()
     assert sorted(path.name for path in tmp_path.iterdir()) == [names[0], names[3], "notes.txt"]
+
+
+def test_writing_keeps_the_cache_near_its_limit(tmp_path, monkeypatch):
+    monkeypatch.setenv("GPUFRAME_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(kernel_cache, "MOST_BYTES", 10_000)
+    monkeypatch.setattr(kernel_cache, "_writes", itertools.count())
+    for number in range(2 * kernel_cache._WRITES_BETWEEN_TRIMS + 1):
+        kernel_cache.write(f"{number:032}", "symbol", bytes(1000))
+    assert len(list(tmp_path.iterdir())) == 10
 
 
 def test_without_a_gpu_auto_warns_once_and_cuda_raises():
