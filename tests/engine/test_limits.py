@@ -1,5 +1,6 @@
 """Queries at the stated limits are planned, and larger ones are refused by name."""
 
+import cProfile
 import operator
 import sys
 from functools import reduce
@@ -7,6 +8,8 @@ from functools import reduce
 import pytest
 
 import gpuframe as gf
+from gpuframe.execution import kernel_texts
+from gpuframe.targets import current_target
 from planner import limits
 
 x, n = gf.col("x"), gf.col("n")
@@ -60,6 +63,16 @@ def test_brackets_in_sql(rows, query):
         query(rows, BRACKETS + 1)
 
 
+@pytest.mark.parametrize(
+    "text",
+    ["NOT " * 20_000 + "true", "- " * 20_000 + "x", "[" * 20_000, "x" + "::DOUBLE" * 5000],
+    ids=["nots", "signs", "lists", "casts"],
+)
+def test_sql_that_nests_without_parentheses_is_refused(rows, text):
+    with pytest.raises(gf.SQLError, match="nested too deeply"):
+        selected(rows, text)
+
+
 def test_length_of_sql(rows):
     padding = " " * (limits.MOST_SQL_CHARACTERS - len("FROM t"))
     assert gf.sql("FROM t" + padding, t=rows).collect().rows() == [(0.5, 1), (2.0, 2**40)]
@@ -84,6 +97,43 @@ def test_a_long_chain_of_ctes(rows):
 def test_a_list_of_ten_thousand(rows):
     items = ", ".join(str(2**40 - 7 * i) for i in range(10_000))
     assert selected(rows, f"n IN ({items})").collect().rows() == [(False,), (True,)]
+
+
+def many_columns(_, count):
+    wide = gf.LazyFrame({f"c{i}": [0.5, 2.0] for i in range(count)})
+    return wide.filter(gf.col("c0") > 1).select(gf.all() * 2)
+
+
+LARGE = {
+    "columns": pytest.param(
+        1000,
+        many_columns,
+        marks=pytest.mark.xfail(reason="each part of a wide step lists every column", strict=True),
+    ),
+    "list": (10_000, lambda t, k: selected(t, f"n IN {tuple(range(0, 7 * k, 7))}")),
+    "case": (
+        200,
+        lambda t, k: selected(
+            t, "CASE" + "".join(f" WHEN n = {i} THEN x * {i + 2}" for i in range(k)) + " END"
+        ),
+    ),
+    "chain": (500, lambda t, k: stacked(t, lambda frame, i: frame.with_columns(x + i), k)),
+}
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(("size", "query"), LARGE.values(), ids=LARGE)
+def test_planning_and_kernel_text_grow_linearly(rows, size, query):
+    """Calls stand for the time to plan, and the kernels' length for the time to compile."""
+
+    def costs(count):
+        with cProfile.Profile() as profile:
+            texts = set(kernel_texts(query(rows, count)._plan, current_target().shape))
+        return sum(entry.callcount for entry in profile.getstats()), sum(map(len, texts))
+
+    costs(size // 10)  # Imports are not planning.
+    for quarter, whole in zip(costs(size // 4), costs(size), strict=True):
+        assert whole < 6 * quarter
 
 
 @pytest.mark.long
