@@ -6,7 +6,7 @@ import threading
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, wait
+from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
@@ -77,15 +77,6 @@ def generic_kernel(function: str) -> str:
     """The text of the kernel that is `module.name` of `gpuframe.kernels`."""
     module, name = function.split(".")
     return f"from .{module} import {name} as kernel\n"
-
-
-def outlast(workers: Sequence[Future[None]]) -> None:
-    """Wait for threads even after an interrupt: the buffers must outlive those that use them."""
-    try:
-        wait(workers)
-    except KeyboardInterrupt:
-        outlast(workers)
-        raise
 
 
 class Target(ABC):

@@ -136,7 +136,6 @@ assert frame.select(scaled)["x"].sum() == 25_000_000
 
 
 @pytest.mark.long
-@pytest.mark.xfail(reason="a thread that was just started can outlive its buffers", strict=False)
 @pytest.mark.parametrize(
     "program", [SIGNALLED, INTERRUPTED_AS_A_THREAD_STARTS], ids=["signal", "thread_starts"]
 )

@@ -9,7 +9,7 @@ import gpuframe as gf
 from benchmarks.core.arrays import Arrays, DeviceArrays
 from gpuframe import settings
 from gpuframe.targets import current_target
-from gpuframe.targets.cpu.host_memory import available_bytes
+from gpuframe.targets.host_memory import available_bytes
 from tests.streaming.support import limited
 
 ROWS = 100_000

@@ -15,19 +15,12 @@ from typing import Any
 import numpy as np
 from llvmlite import binding as llvm
 
-from gpuframe.targets.base import (
-    BUFFER_ALIGNMENT,
-    Buffer,
-    HostBytes,
-    Launcher,
-    Shape,
-    Target,
-    outlast,
-)
+from gpuframe.targets.base import BUFFER_ALIGNMENT, Buffer, HostBytes, Launcher, Shape, Target
 from gpuframe.targets.compilers import Compiler
-from gpuframe.targets.cpu.host_memory import available_bytes
+from gpuframe.targets.host_memory import available_bytes
 from gpuframe.targets.mappings import copy_from_host
 from gpuframe.targets.memory import Lease, out_of_memory
+from gpuframe.targets.side_by_side import side_by_side
 
 SHAPE = Shape(
     block=1, warp=1, fixed_rows=1024, block_words=1 << 17, few_keys=64, stack_bytes=1 << 19
@@ -168,13 +161,7 @@ class _CpuKernel:
             failed = self._entry(ctypes.byref(result), ctypes.byref(exception), block, *words)
             assert failed in (0, -2), "kernels never raise"
 
-        others = [_pool(os.getpid()).submit(work, index) for index in range(1, workers)]
-        try:
-            work(0)
-        finally:
-            outlast(others)
-        for other in others:
-            other.result()
+        side_by_side(_pool(os.getpid()), work, workers)
 
 
 def worker_count() -> int:

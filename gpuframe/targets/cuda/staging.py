@@ -15,8 +15,9 @@ from itertools import cycle
 import cupy
 from cupy.cuda import runtime
 
-from gpuframe.targets.base import HostBytes, outlast
+from gpuframe.targets.base import HostBytes
 from gpuframe.targets.mappings import copy_from_host
+from gpuframe.targets.side_by_side import side_by_side
 
 STAGED_FROM_BYTES = 1 << 20
 FEW_BYTES = 256
@@ -86,19 +87,14 @@ class Staging:
         # Threads take chunks as they come free, as some share their cores with a file's decoders.
         waiting = iter(chunks)
 
-        def work() -> None:
+        def work(_: int) -> None:
             runtime.setDevice(self._device)
             with self._stages() as stages:
                 for stage, chunk in zip(cycle(stages), waiting):
                     move(stage, chunk)
 
-        if len(chunks) * _CHUNK_BYTES <= _THREADED_FROM_BYTES:
-            work()
-            return
-        workers = [self._pool.submit(work) for _ in range(min(_THREADS, len(chunks)))]
-        outlast(workers)
-        for worker in workers:
-            worker.result()
+        is_small = len(chunks) * _CHUNK_BYTES <= _THREADED_FROM_BYTES
+        side_by_side(self._pool, work, 1 if is_small else min(_THREADS, len(chunks)))
 
     @contextmanager
     def _stages(self) -> Iterator[tuple[_Stage, _Stage]]:
