@@ -101,7 +101,8 @@ class PreparedProgram:
             run.columns.clear()
         for message in dict.fromkeys(run.warnings):
             warn(message)
-        return Table(self.target, columns, run.size(program.rows), _metadata(*tables.values()))
+        metadata = next(iter(tables.values())).metadata if len(tables) == 1 else None
+        return Table(self.target, columns, run.size(program.rows), result_metadata(metadata))
 
     def _with_step(self, number: int, error: OutOfMemoryError) -> OutOfMemoryError:
         """Without the traceback, whose frames hold the stage's buffers."""
@@ -133,8 +134,8 @@ class PreparedProgram:
         return tuple({id(heap): heap for heap in heaps}.values())
 
 
-def _metadata(*sources: Table) -> dict[bytes, bytes] | None:
+def result_metadata(source: Mapping[bytes, bytes] | None) -> dict[bytes, bytes] | None:
     """A lone source's. What pandas recorded, the old types and row labels, may no longer hold."""
-    if len(sources) != 1 or not sources[0].metadata:
+    if not source:
         return None
-    return {key: value for key, value in sources[0].metadata.items() if key != b"pandas"}
+    return {key: value for key, value in source.items() if key != b"pandas"} or None

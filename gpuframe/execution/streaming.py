@@ -14,7 +14,8 @@ from gpuframe.execution.parts.local import LocalWorkers
 from gpuframe.execution.sources import columns_read, sources_of, target_of
 from gpuframe.io import FileSource
 from planner.errors import OutOfMemoryError
-from planner.plan import Plan
+from planner.expr import Column
+from planner.plan import Plan, Project, Scan
 from planner.rules import prune_columns
 from planner.rules.skipping import WantedRows, wanted_rows
 
@@ -37,7 +38,16 @@ def must_stream(plan: Plan) -> bool:
         return False
     if not any(isinstance(source, FileSource) for source in sources_of(plan)):
         return False
+    # The rows would all wait on the host, in Arrow's wider types, only to be uploaded in the end.
+    if _only_picks_columns(plan):
+        return False
     return not target_of(plan).has_room(_WORKING_ROOM * sum(bytes_to_read(plan).values()))
+
+
+def _only_picks_columns(plan: Plan) -> bool:
+    while isinstance(plan, Project) and all(isinstance(each, Column) for each in plan.expressions):
+        plan = plan.input
+    return isinstance(plan, Scan)
 
 
 def stream(plan: Plan, optimize: bool = True) -> Generator[pa.Table, None, None]:

@@ -16,6 +16,7 @@ from gpuframe.execution.parts.planning import optimized
 from gpuframe.execution.parts.workers import Workers
 from gpuframe.execution.sources import target_of
 from gpuframe.targets.base import Target
+from gpuframe.targets.host_memory import available_bytes
 from planner import rules
 from planner.errors import OutOfMemoryError, too_deep
 from planner.plan import Plan
@@ -24,6 +25,8 @@ __all__ = ["Workers", "collect_in_parts", "result_in_parts", "uploaded_result"]
 
 _MOST_NARROWING = 8
 """A result that is this many times the budget as Arrow is not kept in the hope that it shrinks."""
+_HOST_SHARE = 0.8
+"""Of its free memory. Linux kills a process that takes it all."""
 
 
 def result_in_parts(
@@ -46,7 +49,7 @@ def collect_in_parts(plan: Plan, workers: Workers, optimize: bool = True) -> Tab
 def uploaded_result(plan: Plan, result: Generator[pa.Table, None, None]) -> Table:
     """It waits on the host until the query has ended, and so has all of the target to itself."""
     target, tables, nbytes = target_of(plan), [], 0
-    budget = target.budget()
+    budget, on_host = target.budget(), int(_HOST_SHARE * available_bytes())
     with closing(result):
         for table in result:
             tables.append(table)
@@ -54,6 +57,9 @@ def uploaded_result(plan: Plan, result: Generator[pa.Table, None, None]) -> Tabl
                 raise _too_large(
                     target, f"Over {nbytes:,} bytes are needed and {budget:,} are free."
                 )
+            if nbytes > on_host:
+                cause = f"It waits on the host, where it has outgrown the {on_host:,} free bytes."
+                raise _too_large(target, cause)
     try:
         whole = upload_batches(tables[0].schema, tables, target, "frame")
     except OutOfMemoryError as error:

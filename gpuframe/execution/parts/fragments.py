@@ -14,7 +14,7 @@ from gpuframe.columns.upload import keeps_host_memory, upload_batches
 from gpuframe.execution.parts.templates import Template
 from gpuframe.execution.parts.workers import Fragment
 from gpuframe.execution.pipelines import WrongGuessError
-from gpuframe.execution.prepared import PreparedProgram
+from gpuframe.execution.prepared import PreparedProgram, result_metadata
 from gpuframe.execution.sources import columns_read, with_sources
 from gpuframe.io.chunks import as_type
 from gpuframe.targets.base import Target
@@ -203,9 +203,7 @@ def _joined(given: Placeholder, batches: Sequence[pa.Table], names: Sequence[str
         pa.field(real_name(name), values.type, own.nullable or values.null_count > 0, own.metadata)
         for name, own, values in zip(names, schema, columns, strict=True)
     ]
-    # As in any query's result: the types and row labels that pandas recorded may no longer hold.
-    metadata = {key: value for key, value in (schema.metadata or {}).items() if key != b"pandas"}
-    return pa.Table.from_arrays(columns, schema=pa.schema(fields, metadata or None))
+    return pa.Table.from_arrays(columns, schema=pa.schema(fields, result_metadata(schema.metadata)))
 
 
 def _as_one(pieces: Sequence[pa.ChunkedArray], arrow_type: pa.DataType) -> pa.ChunkedArray:
