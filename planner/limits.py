@@ -7,6 +7,8 @@ import sys
 from planner.errors import InvalidOperationError, too_deep
 
 MOST_SQL_CHARACTERS = 1_000_000
+MOST_SQL_TOKENS = 60_000
+"""Words, values and signs. So many are parsed, and found too deep, within a second."""
 MOST_SQL_BRACKETS = 200
 """Parentheses and CASEs inside one another."""
 MOST_EXPRESSION_LEVELS = 1_000

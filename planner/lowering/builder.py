@@ -20,7 +20,7 @@ from planner.lowering.program import (
 from planner.lowering.steps import Fetch, Keep, Perform, Store, Tally
 from planner.lowering.stream import Stored, Stream, row_storage
 from planner.operand import Operand, Origin
-from planner.plan import Filter, Plan, Project
+from planner.plan import Filter, Plan, Project, Shared
 from planner.source import INTEGER_STORAGES, Layout
 from planner.types import Int64
 from planner.values import ROW, YES, Address, Count, Load, Position, Slot, Value
@@ -78,6 +78,11 @@ class Builder:
         result = self.new_slot(replace(column.layout, nullable=nullable), column)
         self.add(Take(result, column, rows, start, count))
         return result
+
+    def share(self, plan: Shared) -> Stored:
+        if plan not in self.shared:
+            self.shared[plan] = self.store(self.stream(plan.input))
+        return self.shared[plan]
 
     def settle(self, stream: Stream) -> Stream:
         """The same rows, from memory, so that each has a row number and is cheap to revisit."""

@@ -78,9 +78,7 @@ def _rows(plan: Rows, builder: Builder) -> Stream:
 
 @stream_of.register
 def _shared(plan: Shared, builder: Builder) -> Stream:
-    if plan not in builder.shared:
-        builder.shared[plan] = builder.store(builder.stream(plan.input))
-    return builder.shared[plan].stream()
+    return builder.share(plan).stream()
 
 
 def _resolved(builder: Builder, plan: Plan, exprs: Sequence[Expr]) -> tuple[Stream, list[Expr]]:

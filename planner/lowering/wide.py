@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from planner.expr import Column, Named
+from planner.expr import Column, Named, walk
 from planner.lowering.builder import Builder
 from planner.lowering.stream import Stored, Stream
 from planner.plan import GroupBy, Plan, Project, Shared
@@ -28,13 +28,27 @@ def is_wide(plan: Project | GroupBy) -> bool:
 
 
 def lower_wide(builder: Builder, plan: Project | GroupBy) -> Stream:
-    rows = Shared(plan.input)
+    whole = builder.share(Shared(plan.input))
+
+    def rows(*used: Named) -> Plan:
+        """Only the columns that a part reads, or planning would grow with the width's square."""
+        found = walk(*(expr for outputs in used for _, expr in outputs))
+        columns = {each.name: each for each in found if isinstance(each, Column)}
+        narrow = Shared(Project(plan.input, tuple(columns.items())))
+        builder.shared[narrow] = replace(whole, slots={name: whole.slots[name] for name in columns})
+        return narrow
+
     parts: list[Plan]
     if isinstance(plan, Project):
         copied = tuple(pair for pair in plan.outputs if isinstance(pair[1], Column))
-        parts = [Project(rows, each) for each in (*_in_parts(_computed(plan.outputs)), copied)]
+        parts = [
+            Project(rows(each), each) for each in (*_in_parts(_computed(plan.outputs)), copied)
+        ]
     else:
-        parts = [GroupBy(rows, plan.keys, each, True) for each in _in_parts(plan.aggregates)]
+        parts = [
+            GroupBy(rows(plan.keys, each), plan.keys, each, True)
+            for each in _in_parts(plan.aggregates)
+        ]
     stored = [builder.store(builder.stream(part)) for part in parts if part.schema]
     return _side_by_side(stored, list(plan.schema)).stream()
 

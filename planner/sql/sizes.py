@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from sqlglot import exp
 from sqlglot.tokenizer_core import Token, TokenType
 
@@ -11,15 +13,15 @@ from planner.sql.problems import Problem
 _BRACKETS = {TokenType.L_PAREN: 1, TokenType.CASE: 1, TokenType.R_PAREN: -1, TokenType.END: -1}
 # sqlglot descends through every rule of its grammar for each bracket.
 _LEVELS_A_BRACKET = 8
+# Near enough to sqlglot's tokens, which take many times as long to find. A comment counts as one.
+_TOKEN = re.compile(r"""'[^']*'?|"[^"]*"?|--[^\n]*|/\*.*?(?:\*/|\Z)|[\w.]+|\S""", re.DOTALL)
 
 
 def admit_text(text: str) -> None:
     if len(text) > limits.MOST_SQL_CHARACTERS:
-        raise Problem(
-            f"The SQL has {len(text):,} characters, where {limits.MOST_SQL_CHARACTERS:,} is the "
-            "limit. Pass long lists of values as tables.",
-            0,
-        )
+        raise _too_long(f"{len(text):,} characters", limits.MOST_SQL_CHARACTERS)
+    if (tokens := len(_TOKEN.findall(text))) > limits.MOST_SQL_TOKENS:
+        raise _too_long(f"{tokens:,} words, values and signs", limits.MOST_SQL_TOKENS)
 
 
 def admit_tokens(tokens: list[Token]) -> None:
@@ -45,6 +47,12 @@ def admit_tree(tree: exp.Expr) -> None:
 def _is_level(parent: exp.Expr, child: exp.Expr) -> bool:
     """A chain of ANDs, or of ORs, becomes a balanced tree, so it may have any length."""
     return not (isinstance(parent, exp.And | exp.Or) and type(child) is type(parent))
+
+
+def _too_long(size: str, limit: int) -> Problem:
+    return Problem(
+        f"The SQL has {size}, where {limit:,} is the limit. Pass long lists of values as tables.", 0
+    )
 
 
 def _too_deep(limit: str, place: int) -> Problem:

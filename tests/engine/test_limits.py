@@ -80,6 +80,12 @@ def test_length_of_sql(rows):
         gf.sql("FROM t " + padding, t=rows)
 
 
+def test_tokens_of_sql(rows):
+    assert gf.sql(f"FROM t /* {'x, ' * 70_000} */ WHERE '{'x, ' * 70_000}' > ''", t=rows).columns
+    with pytest.raises(gf.SQLError, match="300,006 words, values and signs, where 60,000"):
+        selected(rows, "x+" * 150_000 + "x")
+
+
 def test_steps_of_a_plan(rows, monkeypatch):
     with pytest.raises(gf.InvalidOperationError, match="concat: the query has 131,072 steps"):
         stacked(rows, lambda frame, _: gf.concat([frame, frame]), 40)
@@ -105,11 +111,7 @@ def many_columns(_, count):
 
 
 LARGE = {
-    "columns": pytest.param(
-        1000,
-        many_columns,
-        marks=pytest.mark.xfail(reason="each part of a wide step lists every column", strict=True),
-    ),
+    "columns": (1000, many_columns),
     "list": (10_000, lambda t, k: selected(t, f"n IN {tuple(range(0, 7 * k, 7))}")),
     "case": (
         200,
