@@ -20,8 +20,8 @@ def write_accumulate(parts: KernelParts, step: Accumulate) -> None:
         _in_registers(parts, step)
         return
 
-    if step.computes_first and parts.shape.block == 1:
-        writer.between_loops()
+    if step.of_limbs and parts.shape.block == 1:
+        writer.between_loops()  # They take enough arithmetic for a vector loop of their own.
     width, cell_count = len(step.accumulators), writer.use(groups)
     words_a_group = {
         Tier.THREAD: width * parts.shape.block,
@@ -40,12 +40,17 @@ def write_accumulate(parts: KernelParts, step: Accumulate) -> None:
         writer.calls += 1
         addends = _pooled_in_runs(parts, step)
         entry = parts.call("accumulate.cached_entry", "cells", cell_count, f"int64({width})", group)
+        if step.of_limbs:
+            writer.line("limbs_at = int64(-1)")
         writer.line("if ends_run:")
         writer.line(f"{INDENT}entry = {entry}")
         writer.line(f"{INDENT}if entry >= 0:")
         _update(parts, addends, 2, "update_shared", "cells", "entry")
         writer.line(f"{INDENT}else:")
-        _update(parts, addends, 2, "merge_atomically", table, group)
+        if step.of_limbs:
+            _add_limbs(parts, addends, table, group)
+        else:
+            _update(parts, addends, 2, "merge_atomically", table, group)
     else:
         addends = [
             _Addend(x.operation, writer.use(x.value), "" if x.when == YES else writer.use(x.when))
@@ -89,6 +94,16 @@ def _update(
         if condition:
             parts.writer.line(f"{INDENT * depth}if {condition}:")
         parts.writer.line(INDENT * (depth + bool(condition)) + update)
+
+
+def _add_limbs(parts: KernelParts, addends: list[_Addend], table: str, group: str) -> None:
+    """The rows that the block's cache has no room for say where they start, and the warp adds."""
+    parts.writer.line(f"{INDENT * 2}limbs_at = int64({group}) * {len(addends)}")
+    for first in range(0, len(addends), 3):
+        limbs = ", ".join(each.word for each in addends[first : first + 3])
+        words = f"advance({table}, {first})"
+        adding = parts.call("reproducible_limbs.add_limbs", words, "limbs_at", f"({limbs})")
+        parts.writer.line(adding)
 
 
 def _in_registers(parts: KernelParts, step: Accumulate) -> None:

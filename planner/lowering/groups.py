@@ -25,7 +25,6 @@ from planner.values import (
     YES,
     Constant,
     Count,
-    Slot,
     Value,
     all_of,
     apply,
@@ -59,7 +58,8 @@ class GroupTable:
         self._table, self._width = working_slot("int64"), Count()
         self._stride = integer(self._width)
         self._accumulators: dict[Accumulator, int] = {}
-        self._pivots: dict[tuple[Value, Value], tuple[Slot, Value]] = {}
+        self._pivots: dict[tuple[Value, Value], Value] = {}
+        self._allocations: list[Allocation] = []
         self.reader, self.read_slot, self.readable = rows, ROW, YES
 
     @property
@@ -108,8 +108,9 @@ class GroupTable:
         if (value, when) not in self._pivots:
             slot = working_slot("int64")
             args = values.address(slot), self._slot, value
-            self._pivots[value, when] = slot, apply("accumulate.pivot", "float64", *args, when=when)
-        return self._pivots[value, when][1]
+            self._pivots[value, when] = apply("accumulate.pivot", "float64", *args, when=when)
+            self._allocations.append(Allocation(slot, self.index.slots, zeroed=True))
+        return self._pivots[value, when]
 
     def occupied(self) -> Value:
         return compare("!=", self.word("COUNT", _ONE, YES), values.zero("int64"))
@@ -117,8 +118,7 @@ class GroupTable:
     def close(self) -> None:
         slots, width = self.index.slots, len(self._accumulators)
         self.builder.program.constants[self._width] = width
-        allocations = self.index.allocations()
-        allocations += [Allocation(slot, slots, zeroed=True) for slot, _ in self._pivots.values()]
+        allocations = self.index.allocations() + self._allocations
         self.rows.check(self._is_full, TableFull())
         sink = f"group in {self.index.strategy}" if self.keys else "aggregate"
         if width:

@@ -122,8 +122,8 @@ class Accumulate:
     tier: Tier
     block_groups: int
     """How many groups a block's own table holds."""
-    computes_first: bool = False
-    """Whether the values take enough arithmetic for a CPU to do it in a vector loop of its own."""
+    of_limbs: bool = False
+    """Whether the accumulators are the limbs of fixed-point sums, three to each."""
 
 
 @dataclass(frozen=True)

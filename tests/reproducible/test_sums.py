@@ -2,6 +2,7 @@
 
 import math
 import statistics
+from collections import defaultdict
 from fractions import Fraction
 
 import numpy as np
@@ -13,7 +14,7 @@ from gpuframe import arrays
 from planner.lowering.reproducible import sums
 from planner.lowering.steps import Tier
 from planner.lowering.strategies import Forced, forcing
-from tests.reproducible.support import QUICK, bits_of, mixed, rows_of, x
+from tests.reproducible.support import QUICK, bits_of, mixed, rows_of, x, z
 from tests.support import assert_matches
 
 INF, NAN, LARGEST = math.inf, math.nan, 1.7976931348623157e308
@@ -139,3 +140,22 @@ def test_sums_are_exact_in_every_strategy_and_order():
             assert ours["y"].to_list() == expected
             results.append(bits_of(ours))
     assert results == results[:1] * len(results)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("key", ["many", "hashed"])
+def test_sums_are_exact_a_range_of_groups_at_a_time(monkeypatch, key):
+    monkeypatch.setattr(sums, "_range_count", lambda *_: 3)
+    table = rows_of(60_000).select([key, "y", "z"])
+    query = gf.from_arrow(table).lazy().filter("z > 1").group_by(key).agg(gf.sum("y"), z.var())
+    assert query.explain().count("keep a range of the groups") == 3
+    groups = defaultdict(list)
+    for row in table.to_pylist():
+        if row["z"] > 1:
+            groups[row[key]].append((row["y"], row["z"]))
+    ours = query.collect().rows()
+    assert len(ours) == len(groups)
+    for group, total, variance in ours:
+        ys, zs = zip(*groups[group], strict=True)
+        assert total == math.fsum(ys)
+        assert variance == (pytest.approx(statistics.variance(zs), rel=1e-14) if zs[1:] else None)

@@ -19,7 +19,7 @@ from planner.lowering.reproducible.sums import FixedPointSums
 from planner.lowering.scans import substituted
 from planner.lowering.sorting import in_order, order_of
 from planner.lowering.steps import Store
-from planner.lowering.stream import MOST_ROWS, Stream
+from planner.lowering.stream import MOST_ROWS, Stream, row_storage
 from planner.operand import Operand
 from planner.types import Float
 from planner.values import ROW, YES, Apply, Constant, Slot, Value, all_of, apply, binary
@@ -48,7 +48,10 @@ class ReproducibleTable(GroupTable):
         self, builder: Builder, rows: Stream, keys: Sequence[Operand], expected_groups: float
     ) -> None:
         super().__init__(builder, rows, keys, expected_groups)
-        self._own_slot, self._is_found = self.index.find(keys)
+        # Later passes read a row's slot back, which leaves the cache to their own tables.
+        self._slots_of_rows = working_slot(row_storage(4 * rows.most_rows))
+        kept = values.load(values.address(self._slots_of_rows), ROW)
+        self._own_slot = self._slot if self.index.is_dense else values.convert(kept, "int64")
         self._settled = SettledNumbers(self, self._own_slot)
         self._sums = FixedPointSums(self, self._settled)
         self._totals: dict[tuple[Value, Value], Value] = {}
@@ -72,7 +75,7 @@ class ReproducibleTable(GroupTable):
     def group_number(self) -> Value:
         if self.index.is_dense:
             return self._own_slot
-        return values.load(values.address(self._numbers), self._own_slot, self._is_found)
+        return values.load(values.address(self._numbers), *self.index.find(self.keys))
 
     def pivot(self, value: Value, when: Value) -> Value:
         pivot = self._settled.at_row(self._first(value, when, self._largest_at_slot))
@@ -88,8 +91,10 @@ class ReproducibleTable(GroupTable):
 
     def close(self) -> None:
         again = self.rows.fork()
-        if not self.index.is_dense:
-            again.keep(self._is_found)
+        if self._sums and not self.index.is_dense:
+            slots = values.address(self._slots_of_rows)
+            self.rows.steps.append(Store(slots, ROW, self._slot))
+            self._allocations.append(Allocation(self._slots_of_rows, self.rows.rows))
         super().close()
         self._settled.write()
         self._sums.run(again, self._own_slot)
@@ -117,7 +122,7 @@ class ReproducibleTable(GroupTable):
     def _numbers(self) -> Slot:
         """For each slot that has a group, its place among the groups."""
         groups = self._in_first_row_order.fork()
-        numbers = working_slot("int64" if self.rows.row_limit == MOST_ROWS else "int32")
+        numbers = working_slot(row_storage(self.rows.most_rows))
         groups.steps.append(Store(values.address(numbers), groups.columns["slot"].value, ROW))
         self.builder.add(groups.pipeline("number them", [Allocation(numbers, self.index.slots)]))
         return numbers

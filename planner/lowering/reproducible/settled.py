@@ -19,6 +19,10 @@ class SettledNumbers:
         self._stride = integer(self._width)
         self._columns: dict[Value, int] = {}
 
+    @property
+    def width(self) -> int:
+        return len(self._columns)
+
     def at_row(self, number: Value) -> Value:
         """`number` is a value of a pipeline over the slots."""
         if not self._table.keys:
@@ -29,7 +33,7 @@ class SettledNumbers:
     def write(self) -> None:
         if not self._columns:
             return
-        builder, slots, width = self._table.builder, self._table.index.slots, len(self._columns)
+        builder, slots, width = self._table.builder, self._table.index.slots, self.width
         builder.program.constants[self._width] = width
         groups = Stream(slots, MOST_ROWS, {}, ["groups"])
         for number, column in self._columns.items():

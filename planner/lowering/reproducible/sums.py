@@ -5,8 +5,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import pairwise
 
 from planner import values
 from planner.lowering.builder import working_slot
@@ -19,6 +21,9 @@ from planner.values import Constant, Count, Slot, Value, apply, binary, compare,
 
 _LIMBS = 3
 _MOST_LIMB_BITS = 32
+# An H100's cache has 50 MB, but each half keeps its own copy of what its processors use.
+_CACHED_BYTES = 24 << 20
+_MOST_RANGES = 4
 _ATOMIC_TIERS = (Tier.BLOCK, Tier.GLOBAL)
 
 
@@ -69,18 +74,32 @@ class FixedPointSums:
 
     def run(self, rows: Stream, slot: Value) -> None:
         """Add the passes. Each of `rows` has its group's `slot`."""
-        builder = self._table.builder
+        builder, slots = self._table.builder, self._table.index.slots
         for each in self._passes:
-            stream, width = rows.fork(), len(each.limbs)
-            builder.program.constants[each.width] = width
+            width = builder.program.constants[each.width] = len(each.limbs)
             tier, block_groups = self._tier(width)
-            limbs = map(_unless_zero, each.limbs) if tier in _ATOMIC_TIERS else each.limbs
-            table = values.address(each.table)
-            stream.steps.append(
-                Accumulate(table, slot, tuple(limbs), tier, block_groups, computes_first=True)
-            )
-            room = Allocation(each.table, self._table.index.slots, 64 * width, zeroed=True)
-            builder.add(stream.pipeline(f"sum in fixed point, through {tier.value}", [room]))
+            limbs = tuple(map(_unless_zero, each.limbs) if tier in _ATOMIC_TIERS else each.limbs)
+            step = Accumulate(values.address(each.table), slot, limbs, tier, block_groups, True)
+            room = [Allocation(each.table, slots, 64 * width, zeroed=True)]
+            for stream in self._in_cached_ranges(rows, slot, width):
+                stream.steps.append(step)
+                builder.add(stream.pipeline(f"sum in fixed point, through {tier.value}", room))
+                room = []
+
+    def _in_cached_ranges(self, rows: Stream, slot: Value, width: int) -> Iterator[Stream]:
+        """The rows of one range of slots at a time, so that the cache holds their words."""
+        builder, slots = self._table.builder, self._table.index.slots
+        nbytes = 8 * (width + self._settled.width) * self._table.likely_slots
+        count = _range_count(builder.hardware, nbytes)
+        if count == 1 or rows.is_costly:
+            yield rows.fork()
+            return
+        edges = [builder.derive(_edge, slots, number, count) for number in range(count + 1)]
+        for first, end in pairwise(map(integer, edges)):
+            stream, number = rows.fork(), values.convert(slot, "int64")
+            stream.keep(values.all_of(compare(">=", number, first), compare("<", number, end)))
+            stream.story.append("keep a range of the groups")
+            yield stream
 
     @cached_property
     def _bits(self) -> Value:
@@ -100,6 +119,16 @@ class FixedPointSums:
                 return last
         self._passes.append(_Pass())
         return self._passes[-1]
+
+
+def _range_count(hardware: Hardware, table_bytes: int) -> int:
+    """On a GPU, reading the rows a few times over costs less than atomics that miss the cache."""
+    count = -(-table_bytes // _CACHED_BYTES)
+    return count if count <= _MOST_RANGES and hardware.block > 1 else 1
+
+
+def _edge(slots: int, number: int, count: int) -> int:
+    return slots * number // count
 
 
 def _unless_zero(limb: Accumulator) -> Accumulator:
