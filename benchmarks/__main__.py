@@ -51,7 +51,7 @@ def _parse(arguments: list[str] | None) -> argparse.Namespace:
     add = parser.add_argument
     add("suites", nargs="*", default=["core"], metavar="suite", help="default: core")
     add("--jobs", nargs="+", default=["*"], metavar="NAME", help="only these, such as 'filter*'")
-    add("--rows", type=_row_count, help="default: 1e9 for core on a GPU, otherwise 1e7")
+    add("--rows", type=_row_count, help="default: each suite's own, larger on a GPU")
     add("--scale", type=float, default=1.0, help="of TPC-H or the workloads (default: 1)")
     add("--queries", nargs="+", type=int, choices=QUERIES, default=QUERIES, metavar="1..22")
     add("--data", type=Path, metavar="FOLDER", help="keep TPC-H's files here for the next run")

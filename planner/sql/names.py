@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
-from sqlglot import exp
+from sqlglot import ErrorLevel, exp
 
 from planner.sql.keywords import KEYWORDS
 from planner.sql.syntax import function_name
@@ -128,4 +128,6 @@ def _as_written(node: exp.Expr) -> str:
     copy = node.copy()
     for call in copy.find_all(exp.Anonymous):
         call.set("this", function_name(call))
-    return copy.sql("duckdb", comments=False, normalize_functions=False)
+    # sqlglot would log that a part, taken out of its place, is not valid DuckDB.
+    quiet = ErrorLevel.IGNORE
+    return copy.sql("duckdb", comments=False, normalize_functions=False, unsupported_level=quiet)
