@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from itertools import groupby
 
-from gpuframe import progress
+from gpuframe import progress, settings
 from gpuframe.columns import Table
 from gpuframe.execution.host_work import describe_host_work
 from gpuframe.execution.parts.local import LocalWorkers
@@ -18,6 +18,7 @@ from gpuframe.execution.stages import LIBRARY_STEPS
 from gpuframe.execution.streaming import bytes_to_read, must_stream, stream
 from planner import rules
 from planner.display import show_plan
+from planner.errors import OutOfMemoryError
 from planner.lowering.program import Launch, Pipeline
 from planner.plan import Plan
 from planner.source import Source
@@ -28,8 +29,17 @@ def explain(
     plan: Plan, *, optimize: bool = True, kernels: bool = False, analyze: bool = False
 ) -> str:
     """Strategies follow from statistics, so this loads the columns that it needs of any file."""
-    if must_stream(plan):
-        return _joined(_streamed(plan, optimize, analyze))
+    if not must_stream(plan):
+        try:
+            return _joined(_at_once(plan, optimize, kernels, analyze))
+        except OutOfMemoryError:
+            # As in `collect`, a query on files is then tried in batches.
+            if settings.is_reproducible() or not bytes_to_read(plan):
+                raise
+    return _joined(_streamed(plan, optimize, analyze))
+
+
+def _at_once(plan: Plan, optimize: bool, kernels: bool, analyze: bool) -> dict[str, list[str]]:
     bound, costs, totals = _analyzed(plan, optimize) if analyze else (bind(plan), [], [])
     prepared = prepared_program(bound, optimize)
     transfers = [_transfer(source, table) for source, table in bound.transfers.items()]
@@ -45,7 +55,7 @@ def explain(
     if kernels:
         for number, pipeline in enumerate(prepared.pipelines, 1):
             sections[f"Kernel {number}"] = pipeline.source.text.splitlines()
-    return _joined(sections)
+    return sections
 
 
 def _streamed(plan: Plan, optimize: bool, analyze: bool) -> dict[str, list[str]]:

@@ -92,6 +92,13 @@ def test_what_needs_all_rows_is_named(rows):
         in_parts(query, gathers=False, part_bytes=LIMIT)
 
 
+def test_a_scan_that_does_not_fit_can_be_explained(rows):
+    with limited(LIMIT):
+        assert "Streaming:" in rows.explain()
+        with gf.config(reproducible=True), pytest.raises(gf.OutOfMemoryError):
+            rows.explain()
+
+
 def test_explain_shows_what_streams(rows):
     query = totals(gf, rows.with_columns(gf.col("x").shift())).sort("few")
     with limited(LIMIT):
