@@ -37,20 +37,7 @@ def write_accumulate(parts: KernelParts, step: Accumulate) -> None:
     ]
     table, group = writer.use(step.table), writer.use(step.group)
     if step.tier is Tier.GLOBAL:
-        writer.calls += 1
-        addends = _pooled_in_runs(parts, step)
-        entry = parts.call("accumulate.cached_entry", "cells", cell_count, f"int64({width})", group)
-        if step.of_limbs:
-            writer.line("limbs_at = int64(-1)")
-        writer.line("if ends_run:")
-        writer.line(f"{INDENT}entry = {entry}")
-        writer.line(f"{INDENT}if entry >= 0:")
-        _update(parts, addends, 2, "update_shared", "cells", "entry")
-        writer.line(f"{INDENT}else:")
-        if step.of_limbs:
-            _add_limbs(parts, addends, table, group)
-        else:
-            _update(parts, addends, 2, "merge_atomically", table, group)
+        _through_cache(parts, step, table, group, cell_count)
     else:
         addends = [
             _Addend(x.operation, writer.use(x.value), "" if x.when == YES else writer.use(x.when))
@@ -69,6 +56,27 @@ class _Addend(NamedTuple):
     operation: str
     word: str
     condition: str
+
+
+def _through_cache(
+    parts: KernelParts, step: Accumulate, table: str, group: str, cell_count: str
+) -> None:
+    """A row goes to its group's entry in the block's cache or, if it has none, to the table."""
+    writer, width = parts.writer, len(step.accumulators)
+    writer.calls += 1
+    addends = _pooled_in_runs(parts, step)
+    entry = parts.call("accumulate.cached_entry", "cells", cell_count, f"int64({width})", group)
+    if step.of_limbs:
+        writer.line("limbs_at = int64(-1)")
+    writer.line("if ends_run:")
+    writer.line(f"{INDENT}entry = {entry}")
+    writer.line(f"{INDENT}if entry >= 0:")
+    _update(parts, addends, 2, "update_shared", "cells", "entry")
+    writer.line(f"{INDENT}else:")
+    if step.of_limbs:
+        _add_limbs(parts, addends, table, group)
+    else:
+        _update(parts, addends, 2, "merge_atomically", table, group)
 
 
 def _pooled_in_runs(parts: KernelParts, step: Accumulate) -> list[_Addend]:
@@ -97,7 +105,7 @@ def _update(
 
 
 def _add_limbs(parts: KernelParts, addends: list[_Addend], table: str, group: str) -> None:
-    """The rows that the block's cache has no room for say where they start, and the warp adds."""
+    """A row that missed the cache only notes its place. After the branch, the whole warp adds."""
     parts.writer.line(f"{INDENT * 2}limbs_at = int64({group}) * {len(addends)}")
     for first in range(0, len(addends), 3):
         limbs = ", ".join(each.word for each in addends[first : first + 3])

@@ -79,7 +79,8 @@ class FixedPointSums:
             width = builder.program.constants[each.width] = len(each.limbs)
             tier, block_groups = self._tier(width)
             limbs = tuple(map(_unless_zero, each.limbs) if tier in _ATOMIC_TIERS else each.limbs)
-            step = Accumulate(values.address(each.table), slot, limbs, tier, block_groups, True)
+            table = values.address(each.table)
+            step = Accumulate(table, slot, limbs, tier, block_groups, of_limbs=True)
             room = [Allocation(each.table, slots, 64 * width, zeroed=True)]
             for stream in self._in_cached_ranges(rows, slot, width):
                 stream.steps.append(step)
