@@ -17,7 +17,8 @@ from gpuframe.columns.column import bitmap_bytes
 from gpuframe.columns.dictionary import TextDictionary
 from gpuframe.execution.run import Run, data_of
 from gpuframe.execution.text_heap import TextHeap
-from gpuframe.targets.base import Buffer, HostBytes, Launcher, Target, out_of_memory
+from gpuframe.targets.base import Buffer, HostBytes, Launcher, Target
+from gpuframe.targets.memory import out_of_memory
 from planner.errors import ComputeError
 from planner.lowering.program import Compaction, Hashing, Pipeline
 from planner.lowering.steps import Failure, Problem, RepeatedKey, TableFull

@@ -17,8 +17,7 @@ from numpy.typing import NDArray
 from gpuframe import settings
 from gpuframe.targets import kernel_cache
 from gpuframe.targets.compilers import Compiler, MachineCode, process_limit
-from gpuframe.targets.memory import Lease, Ledger
-from gpuframe.targets.memory import out_of_memory as out_of_memory
+from gpuframe.targets.memory import Lease, Ledger, out_of_memory
 from planner.errors import GpuFrameError, OutOfMemoryError
 
 HostBytes = NDArray[np.uint8]
