@@ -6,7 +6,6 @@ import itertools
 import weakref
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
@@ -16,8 +15,8 @@ import pyarrow as pa
 
 import gpuframe as gf
 from benchmarks.answers import check_answer, sort_keys
+from benchmarks.compiling import precompile_queries
 from benchmarks.trial import Bar, Peer, Result, Timing, Trial, run_trial, time_once
-from gpuframe.execution import precompile, prepare
 from gpuframe.targets import current_target
 
 
@@ -118,13 +117,7 @@ class Contest:
             database.unregister("source")
 
     def _precompile(self) -> None:
-        plans = []
-        for text in self._queries.values():
-            with suppress(Exception):  # The query's own job will report it.
-                plan = gf.sql(text, **self._frames)._plan
-                prepare(plan)
-                plans.append(plan)
-        precompile(plans)
+        precompile_queries(partial(gf.sql, text, **self._frames) for text in self._queries.values())
 
 
 def _frame_of(table: Table) -> gf.DataFrame | gf.LazyFrame:

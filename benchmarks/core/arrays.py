@@ -126,3 +126,7 @@ class DeviceArrays(Arrays):
         cuda = self.xp.cuda
         memory = cuda.UnownedMemory(buffer.address, buffer.nbytes, buffer, cuda.Device().id)
         return self.xp.ndarray((rows,), dtype, cuda.MemoryPointer(memory, 0))
+
+
+def arrays_for(target: str) -> Arrays:
+    return DeviceArrays() if target == "cuda" else Arrays()

@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-import multiprocessing
-import os
 import time
 from argparse import Namespace
-from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
 import gpuframe as gf
+from benchmarks.compiling import compile_ahead
 from benchmarks.core import algorithms, queries
-from benchmarks.core.arrays import Arrays, DeviceArrays
+from benchmarks.core.arrays import arrays_for
 from benchmarks.core.bench import Bench, copy_bandwidth
 from benchmarks.core.peers import CubAlgorithms, NumPyAlgorithms
 from benchmarks.report import Report
@@ -54,29 +51,6 @@ def run(options: Namespace, report: Report) -> None:
         arrays.release()
         report.add(run_trial(name, prepare))
     arrays.release()
-
-
-def arrays_for(target: str) -> Arrays:
-    return DeviceArrays() if target == "cuda" else Arrays()
-
-
-def compile_ahead(
-    rehearse: Callable[[str, str, int], None], target: str, names: list[str], rows: int
-) -> None:
-    """Fills gpuframe's and CuPy's caches on disk by running the jobs small, side by side.
-
-    Failures are dropped here, since each job will meet its own again and report it.
-    """
-    processes = min(len(names), os.cpu_count() or 1)
-    if processes > 1:
-        spawn = multiprocessing.get_context("spawn")
-        with ProcessPoolExecutor(processes, spawn, _compile_alone) as pool:
-            for name in names:
-                pool.submit(rehearse, target, name, rows)
-
-
-def _compile_alone() -> None:
-    os.environ["GPUFRAME_COMPILE_PROCESSES"] = "0"
 
 
 def _rehearse(target: str, name: str, rows: int) -> None:

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 import gpuframe as gf
-from benchmarks.core.arrays import Array, Arrays, DeviceArrays
+from benchmarks.core.arrays import Array, Arrays, arrays_for
 from benchmarks.core.bench import copy_bandwidth
 from benchmarks.report import Report
 from benchmarks.trial import Bar, Result, Timing, Trial, ensure, run_trial, time_once
@@ -36,10 +36,8 @@ def run(options: Namespace, report: Report) -> None:
     if not (names := report.wanted(jobs)):
         return
     target = current_target()
-    on_gpu = target.name == "cuda"
-    data = _Data(
-        DeviceArrays() if on_gpu else Arrays(), options.rows or (10**8 if on_gpu else 10**6)
-    )
+    rows = options.rows or (_FULL_ROWS if target.name == "cuda" else 10**6)
+    data = _Data(arrays_for(target.name), rows)
     if not options.cold:
         lazy = data.frame.lazy()
         fits = (lazy.ols("y", _REGRESSORS, by=key) for key in (None, *_GROUPINGS))

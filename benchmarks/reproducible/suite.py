@@ -10,8 +10,7 @@ from collections.abc import Callable
 from functools import partial
 
 import gpuframe as gf
-from benchmarks.core.arrays import Arrays
-from benchmarks.core.suite import arrays_for
+from benchmarks.core.arrays import Arrays, arrays_for
 from benchmarks.report import Report
 from benchmarks.trial import Bar, Peer, Result, Trial, ensure, run_trial
 from gpuframe.execution import precompile
@@ -62,10 +61,8 @@ def run(options: Namespace, report: Report) -> None:
     if not (names := report.wanted(JOBS)):
         return
     target = current_target()
-    rows, arrays = (
-        options.rows or (10**8 if target.name == "cuda" else 10**7),
-        arrays_for(target.name),
-    )
+    rows = options.rows or (10**8 if target.name == "cuda" else 10**7)
+    arrays = arrays_for(target.name)
     groups = dict(zip(_KEYS, (6, min(1000, rows // 100), rows // 100, rows // 100), strict=True))
     frame = _frame(arrays, rows, groups).lazy()
     for mode in () if options.cold else (True, False):

@@ -16,8 +16,9 @@ import polars as pl
 
 import gpuframe as gf
 from benchmarks import windows
+from benchmarks.compiling import compile_ahead
+from benchmarks.core.arrays import arrays_for
 from benchmarks.core.bench import Bench
-from benchmarks.core.suite import arrays_for, compile_ahead
 from benchmarks.report import Report
 from benchmarks.trial import Trial, run_trial
 from gpuframe.targets import current_target

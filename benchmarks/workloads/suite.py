@@ -9,7 +9,7 @@ import warnings
 from argparse import Namespace
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from functools import partial
 from types import ModuleType
 
 import numpy as np
@@ -17,12 +17,11 @@ import polars as pl
 import pyarrow as pa
 
 import gpuframe as gf
-from benchmarks.core.suite import compile_ahead
+from benchmarks.compiling import compile_ahead, precompile_queries
 from benchmarks.report import Report
 from benchmarks.trial import Bar, Result, Timing, ensure, measure, time_once
 from benchmarks.workloads import Frames, Query, clicks, flights, ml, panel, ticks
 from benchmarks.workloads.growth import grown
-from gpuframe.execution import precompile, prepare
 from gpuframe.targets import current_target
 
 JOBS: dict[str, tuple[ModuleType, Query]] = {
@@ -52,7 +51,7 @@ def run(options: Namespace, report: Report) -> None:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "`cut` is deprecated")
         if not options.cold:
-            _precompile(names, ours)
+            precompile_queries(partial(JOBS[name][1], gf, ours) for name in names)
         report.begin(
             "Workloads",
             scale=copies,
@@ -82,16 +81,6 @@ def _rehearse(target: str, name: str, copies: int) -> None:
     """A small run compiles the generic kernels too, which `precompile` cannot foresee."""
     with gf.config(target=target):
         JOBS[name][1](gf, _uploaded(_tables([name], copies))).collect()
-
-
-def _precompile(names: Sequence[str], frames: Frames) -> None:
-    plans = []
-    for name in names:
-        with suppress(Exception):  # The query's own job will report it.
-            plan = JOBS[name][1](gf, frames)._plan
-            prepare(plan)
-            plans.append(plan)
-    precompile(plans)
 
 
 def _result(name: str, ours: Frames, theirs: Frames) -> Result:

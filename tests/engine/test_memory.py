@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import gpuframe as gf
-from benchmarks.core.arrays import Arrays, DeviceArrays
+from benchmarks.core.arrays import arrays_for
 from gpuframe import settings
 from gpuframe.targets import current_target
 from gpuframe.targets.host_memory import available_bytes
@@ -100,7 +100,7 @@ def test_a_sorts_scratch_counts(storage, target):
 
 
 def test_the_peak_agrees_with_the_allocators_own(frame, target):
-    arrays = DeviceArrays() if target.name == "cuda" else Arrays()
+    arrays = arrays_for(target.name)
     frame.sort("x")
     with limited(100 * MB):
         before = target.memory.in_use
