@@ -92,6 +92,8 @@ def check_utc(operation: str, expr: Expr) -> None:
 def parse(text: str, like: DataType) -> Literal:
     """The value that `text` spells, read as the kind of thing that `like` holds."""
     text = text.strip()
+    if not text.isascii():
+        raise ValueError(text)  # Python would read the digits of other scripts.
     if like == Date or isinstance(like, Datetime):
         return _parse_time(text)
     if like == Boolean and text.lower() in _TRUTH_WORDS:

@@ -21,8 +21,9 @@ from planner.types import (
 TRUTH_WORDS = ("true", "t", "yes", "y", "1"), ("false", "f", "no", "n", "0")
 _TRUTHS = {word: words[0] for words in TRUTH_WORDS for word in words}
 _TIME = re.compile(
-    r"(\d{4})[-/](\d\d?)[-/](\d\d?)(?:([ T](?:[01]\d|2[0-3]):[0-5]\d[\d:.]*) ?(Z|[-+][\d:]+)?)?"
+    r"(\d{4})([-/])(\d\d?)\2(\d\d?)(?:([ T](?:[01]\d|2[0-3]):[0-5]\d[\d:.]*) ?(Z|[-+][\d:]+)?)?"
 )
+_STRAY_UNDERSCORE = re.compile(r"(?<!\d)_|_(?!\d)")
 
 
 def respelled(constant: Literal, dtype: DataType) -> Literal:
@@ -40,6 +41,9 @@ def respelled(constant: Literal, dtype: DataType) -> Literal:
 
 
 def _rounded(text: str, places: int) -> str:
+    # Python also reads the digits of other scripts, and skips an underscore wherever it is.
+    if not text.isascii() or _STRAY_UNDERSCORE.search(text):
+        return text
     ties_away = decimal.Context(MAX_PRECISION, decimal.ROUND_HALF_UP)
     try:
         number = ties_away.quantize(decimal.Decimal(text), decimal.Decimal(f"1e-{places}"))
@@ -52,7 +56,7 @@ def _time(text: str, dtype: DataType) -> str:
     """A time of day or an offset that the type has no place for is dropped, not applied."""
     if not (found := _TIME.fullmatch(text.strip())):
         return text
-    year, month, day, clock, offset = found.groups("")
+    year, _, month, day, clock, offset = found.groups("")
     date = f"{year}-{month:0>2}-{day:0>2}"
     if not isinstance(dtype, Datetime):
         return date

@@ -169,6 +169,11 @@ def test_text_literals_are_read_as_duckdb_reads_them():
     check(select(TEXT_LITERALS))
 
 
+def test_text_literals_that_only_python_reads_are_null():
+    numbers = [f"TRY_CAST('{text}' AS INT)" for text in ("1_000", "_1", "1__0", "\u0661\u0662")]
+    check(select("; ".join([*numbers, "TRY_CAST('2020-01/31' AS DATE)"])))
+
+
 def test_text_becomes_a_decimal_with_ties_away_from_zero():
     frame = gf.DataFrame({"s": ["0.125", "-0.125", "0.12499999999999999", "1e25", "x", None]})
     text = "SELECT TRY_CAST(s AS DECIMAL(30, 2)) AS m FROM f"
