@@ -42,7 +42,14 @@ class ApiQuery(Query):
             """Our literals take the unit of the column beside them. Polars' are microseconds."""
             return value if is_ours else pl.lit(value).cast(dtype)
 
+        def first_extreme(expr, end):
+            """Of tied texts, and of ties in a sorted column, Polars can give the last."""
+            if is_ours:
+                return getattr(expr, f"arg_{end}")()
+            return (expr == getattr(expr, end)()).arg_max().cast(pl.Int64)
+
         names = {
+            "first_extreme": first_extreme,
             "OURS": is_ours,
             "for_peer": lambda expr, dtype: expr if is_ours else expr.cast(dtype),
             # Our sorts are always stable, and our joins and `unique` keep the order of their input.
@@ -129,10 +136,9 @@ class ApiQuery(Query):
         left_on, right_on = map(list, zip(*pairs, strict=True))
         how = self.pick("[[inner;inner;left;left;right;full;semi;anti]]")
         if how not in ("semi", "anti"):
-            if self.multiplies_rows or self.random.random() < 0.3:
+            if is_unique := self.multiplies_rows or self.random.random() < 0.3:
                 text += f".unique({right_on}, keep='[[first;last]]', **STABLE)"
-            elif "u_id" not in right_on:
-                self.multiplies_rows = True
+            self.note_join(how, may_multiply=not is_unique and "u_id" not in right_on)
             self.columns |= right
         self.is_ordered &= self.random.random() < 0.7
         order = "**LEFT_FIRST" if self.is_ordered else "maintain_order='none'"

@@ -154,7 +154,7 @@ AGGREGATES = [
 AGGREGATES_IN_ORDER = [
     Rule("T", "{T}[[;.filter({bool});.drop_nulls()]].[[first;last]]()", over=VALUES),
     Rule("T", "{T}.sort_by({int}, descending={=bool}, **STABLE).[[first;last]]()", over=VALUES),
-    Rule("int", "for_peer({T}.[[arg_min;arg_max]](), Int64)", _ROWS, INT64_ROOM, VALUES),
+    Rule("int", "first_extreme({T}, '[[min;max]]')", _ROWS, INT64_ROOM, VALUES),
     Rule("text", "{text}.str.head(1).str.join('[[;,]]').str.tail(40)"),
     Rule("T", "{T}[[;.filter({bool})]].[[shift();cum_max();forward_fill()]].min()", over=_ORDERED),
 ]

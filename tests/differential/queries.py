@@ -34,11 +34,17 @@ class Query:
         self.is_ordered = False
         self.multiplies_rows = False
         """Whether a join can give every pair of rows."""
+        self.pairs_u_with_itself = self._keeps_all_of_u = False
         self.has_keys = False
         self._serials = itertools.count()
 
     def reference(self, name):
         raise NotImplementedError
+
+    def note_join(self, how, may_multiply):
+        self.multiplies_rows |= may_multiply
+        self.pairs_u_with_itself |= may_multiply and self._keeps_all_of_u
+        self._keeps_all_of_u |= how.lower() in ("right", "full")
 
     def columns_of(self, table):
         return self.named({name: column.term for name, column in self.tables[table].items()})

@@ -1,6 +1,7 @@
 """A shape is one random query, and ten random tables for it. All of it follows from a seed."""
 
 import warnings
+from math import isqrt
 from random import Random
 
 import numpy as np
@@ -44,6 +45,8 @@ def inputs_of(seed, query):
     for position, (rows, other_rows) in enumerate(zip(lengths, others, strict=True)):
         if query.multiplies_rows:
             other_rows = min(other_rows, _MOST_PAIRS // max(rows, 1))
+        if query.pairs_u_with_itself:
+            other_rows = min(other_rows, isqrt(_MOST_PAIRS))
         # Now and then a short table keeps the storage that its own few values give it.
         anchored = position != seed % 13 or rows > 33
         t = tables.draw(numbers, query.tables["t"], rows, anchored=anchored)

@@ -113,7 +113,6 @@ class SqlQuery(Query):
         may_multiply = identity not in dict(pairs).values()
         if may_multiply and self.multiplies_rows:
             return
-        self.multiplies_rows |= may_multiply
         if self.random.random() < 0.4:
             terms.append(self.condition(self.columns | right))
         if self.random.random() < 0.35:
@@ -124,6 +123,7 @@ class SqlQuery(Query):
         if how not in ("SEMI", "ANTI"):
             self.columns |= right
             self._identity = [*self._identity, identity]
+        self.note_join(how, may_multiply)
 
     def _subquery(self, other, right, correlation):
         rows = f"FROM {other} WHERE {correlation}"

@@ -179,6 +179,7 @@ def test_the_first_of_tied_extremes_wins():
     frame, x = gf.DataFrame({"k": [1, 2, 1, 1, 1], "x": [nan, nan, 5, 3, 5]}), gf.col("x")
     result = frame.group_by("k").agg(a=x.arg_min(), b=x.arg_max())
     assert_matches(result, [(1, 2, 1), (2, 0, 0)], ordered=False)
+    assert gf.DataFrame({"x": ["a", "b", "b"]}).select(x.arg_max()).item() == 1
 
 
 def test_groups_of_nulls_and_no_rows():
