@@ -21,8 +21,8 @@ from planner.values import Constant, Count, Slot, Value, apply, binary, compare,
 
 _LIMBS = 3
 _MOST_LIMB_BITS = 32
-# Of an H100's 50 MB. Smaller ranges miss the cache less, but not by enough to pay for their passes.
-_CACHED_BYTES = 36 << 20
+# An H100's cache has 50 MB, but each half keeps its own copy of what its processors use.
+_CACHED_BYTES = 24 << 20
 _MOST_RANGES = 4
 _ATOMIC_TIERS = (Tier.BLOCK, Tier.GLOBAL)
 
