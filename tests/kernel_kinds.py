@@ -30,7 +30,7 @@ QUERIES = {
     "split": lambda t: t.select(gf.col("note").str.split(" ")).explode("note"),
     "filter": lambda t: t.filter(x > 9).select("y", "n", "note"),
     "membership": lambda t: t.select(n.is_in(range(0, 900, 7)), gf.col("note").is_in(["a", "b"])),
-    "sample": lambda t: t.select("n").collect().sample(5000, seed=1).lazy(),
+    "sample": lambda t: t.select("n").collect().sample(5000, seed=1).lazy().select(n + 1),
     "arg_where": lambda t: t.select(gf.arg_where(x > 9)),
     "scan": lambda t: t.filter(x > 9).select(n.cum_sum(), x.cum_max(), y.cum_prod()),
     "repeated_scan": lambda t: t.select(x.cum_sum().arg_max()),
