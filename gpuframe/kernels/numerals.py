@@ -33,8 +33,8 @@ def _after_sign(value: text, offset: int) -> tuple[int, int]:
 
 
 @device
-def read_exact(value: text, scale: int, is_decimal: bool) -> int128:
-    """The number times 10**scale, ties to even. Only a decimal has a point or an exponent."""
+def read_exact(value: text, scale: int, is_decimal: bool, ties_to_even: bool) -> int128:
+    """The number times 10**scale, rounded. Only a decimal has a point or an exponent."""
     first, sign = _after_sign(value, int64(0))
     point = last = after_digits(value, first)
     if is_decimal and byte_at(value, point) == _POINT:
@@ -63,5 +63,6 @@ def read_exact(value: text, scale: int, is_decimal: bool) -> int128:
             next_digit = digit
         else:
             has_more |= digit != 0
-    rounds_up = next_digit > 5 or (next_digit == 5 and (has_more or int64(number) & 1 == 1))
+    stays = ties_to_even and not has_more and int64(number) & 1 == 0
+    rounds_up = next_digit > 5 or (next_digit == 5 and not stays)
     return (number + int64(rounds_up)) * sign

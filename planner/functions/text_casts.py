@@ -12,7 +12,7 @@ from planner.expr import Call
 from planner.functions.registry import Site, returning_option, scalar_function
 from planner.functions.writing import made
 from planner.operand import Operand, boolean, exact
-from planner.types import Boolean, Decimal, Float, String, limits_of, scale_of
+from planner.types import Boolean, DataType, Decimal, Float, String, limits_of, scale_of
 from planner.values import Constant, all_of, apply, compare, integer, text_constant
 
 _FLOAT_SYNTAX = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity|nan)$"
@@ -45,16 +45,30 @@ def _from_text(site: Site, text: Operand) -> Operand:
         is_true, is_false = (_spells(text.decoded(), word) for word in ("true", "false"))
         result = boolean(is_true, values.any_of(is_true, is_false))
     else:
-        args = integer(scale_of(dtype)), Constant("boolean", isinstance(dtype, Decimal))
-        number = apply(
-            "numerals.read_exact", "int128", text.decoded().value, *args, when=text.valid
-        )
-        low, high = limits = limits_of(dtype)
-        fits = all_of(compare(">=", number, integer(low)), compare("<=", number, integer(high)))
-        result = exact(dtype, number, limits, fits)
-    if not strict:
-        return result
-    problem = f"a text does not spell a {dtype}. Clean it first, or pass strict=False for null"
+        result = _read_exact(text, dtype, has_point=isinstance(dtype, Decimal), ties_to_even=True)
+    return _required(site, result, "pass strict=False") if strict else result
+
+
+@scalar_function("rounded_from_text", returning_option(0), reads_codes=True, can_raise=_is_strict)
+def _rounded_from_text(site: Site, text: Operand) -> Operand:
+    """SQL's cast: an integer too may be spelled with a fraction, and ties go away from zero."""
+    dtype, strict = site.options
+    result = _read_exact(text, dtype, has_point=True, ties_to_even=False)
+    return _required(site, result, "use TRY_CAST") if strict else result
+
+
+def _read_exact(text: Operand, dtype: DataType, *, has_point: bool, ties_to_even: bool) -> Operand:
+    rules = (Constant("boolean", each) for each in (has_point, ties_to_even))
+    args = text.decoded().value, integer(scale_of(dtype)), *rules
+    number = apply("numerals.read_exact", "int128", *args, when=text.valid)
+    low, high = limits = limits_of(dtype)
+    fits = all_of(compare(">=", number, integer(low)), compare("<=", number, integer(high)))
+    return exact(dtype, number, limits, fits)
+
+
+def _required(site: Site, result: Operand, remedy: str) -> Operand:
+    dtype = site.dtype
+    problem = f"a text does not spell any {dtype}. Clean it first, or {remedy} for null"
     site.fail_if(values.negation(result.valid), problem)
     return Operand(dtype, result.value, bounds=result.bounds)
 

@@ -34,8 +34,6 @@ from planner.types import (
 )
 
 AWAY_FROM_ZERO = "half_away_from_zero"
-_GUARD_DIGITS = 18
-"""Text is read to so many more places than its type has, and then rounded."""
 
 
 _TYPES: dict[str, DataType] = {
@@ -115,7 +113,7 @@ def converted(value: Expr, dtype: DataType, *, strict: bool) -> Expr:
 
 
 def _from_text(text: Expr, dtype: DataType, strict: bool) -> Expr:
-    """DuckDB reads more spellings than Polars. The plain cast comes last, to name the failure."""
+    """DuckDB reads more spellings than Polars."""
     if dtype == Boolean:
         word = call("to_lowercase", text)
         tests = (call("is_in", word, options=tuple(map(literal, each))) for each in TRUTH_WORDS)
@@ -123,15 +121,8 @@ def _from_text(text: Expr, dtype: DataType, strict: bool) -> Expr:
     text = call("strip", text, literal(" \t\n\v\f\r"), options=(True, True))
     if dtype == types.Date or (isinstance(dtype, Datetime) and dtype.time_zone is None):
         return call("time_from_text", text, options=(dtype, strict, None, "raise", True))
-    if isinstance(dtype, Integer):
-        fraction = cast(text, Decimal(MAX_PRECISION, _GUARD_DIGITS), strict=False)
-        rounded = converted(fraction, dtype, strict=False)
-        return call("coalesce", rounded, cast(text, dtype)) if strict else rounded
-    if isinstance(dtype, Decimal) and (places := dtype.scale + _GUARD_DIGITS) < MAX_PRECISION:
-        # The plain cast rounds ties to even. One digit is left free for the rounding's carry.
-        finer = cast(text, Decimal(MAX_PRECISION - 1, places), strict=False)
-        rounded = converted(finer, dtype, strict=False)
-        return call("coalesce", rounded, cast(text, dtype, strict=strict))
+    if isinstance(dtype, Integer | Decimal):
+        return call("rounded_from_text", text, options=(dtype, strict))
     return cast(text, dtype, strict=strict)
 
 
