@@ -54,6 +54,18 @@ def test_only_keys_of_new_text_are_fenced(table, query, is_fenced):
     assert (b"fence.acq_rel.gpu" in compile_ptx(text, H100)[1]) == is_fenced
 
 
+def test_the_larger_of_two_narrowed_arguments_is_chosen_by_halves():
+    from gpuframe.targets.cuda.compiler import compile_ptx
+
+    text = (
+        "from .primitives import *\n"
+        "def kernel(block: Block, out: Pointer[int64], a: int, b: int):\n"
+        "    out[0] = int64(select(int32(a) < int32(b), int32(b), int32(a)))\n"
+    )
+    assert b"selp.b64" not in compile_ptx(text, H100)[1]
+    assert compiles(text)
+
+
 def test_arguments_in_memory_compile(table, monkeypatch):
     monkeypatch.setattr("gpuframe.codegen.kernel.MOST_ARGUMENTS", 1)
     (text,) = kernel_texts(table.select(x * 2.5, n - 9)._plan, SHAPE)

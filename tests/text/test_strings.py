@@ -231,6 +231,27 @@ def test_sql(text):
     assert_matches(ours.rename_columns(expected.column_names), expected)
 
 
+@pytest.mark.parametrize("width", [5, 2**16 + 2])
+@pytest.mark.parametrize(
+    "padded", ["lpad(upper(s), {}, '*')", "lpad(s, {}, '*'), rpad(s, 3, 'xy')"], ids=["one", "two"]
+)
+def test_padding_to_a_constant_width_keeps_the_text(padded, width):
+    """Unless its select is split, NVIDIA's assembler leaves a width's upper 16 bits unset."""
+    frame = gf.DataFrame({"s": ["a", "abcdefgh", "ñandú y más", ""]})
+    text = f"SELECT {padded.format(width)} FROM f"
+    expected = duckdb_result(text, f=frame)
+    ours = gf.sql(text, f=frame).collect().to_arrow()
+    assert_matches(ours.rename_columns(expected.column_names), expected)
+
+
+def test_sql_casts_round_text_once_with_ties_away_from_zero():
+    ties = ["0." + "0" * 19 + "25", "-0." + "0" * 19 + "45", "2.5", "-0.25"]
+    near_ties = ["0.4" + "9" * 20, "0.04" + "9" * 20, "2.5" + "0" * 20 + "1"]
+    frame = gf.DataFrame({"s": ties + near_ties})
+    text = "SELECT s::DECIMAL(38, 20) AS fine, s::DECIMAL(9, 1) AS coarse, s::INT AS whole FROM f"
+    assert_matches(gf.sql(text, f=frame), duckdb_result(text, f=frame))
+
+
 def test_sql_casts_read_duckdbs_spellings():
     numbers = [" 1 ", "1.5", "-2.5", "1e2", "127.5", "9223372036854775807", "0", "", None]
     others = [
@@ -246,5 +267,5 @@ def test_sql_casts_read_duckdbs_spellings():
     text = f"SELECT {', '.join(f'TRY_CAST(s AS {each}) AS to_{each}' for each in types)} FROM f"
     assert_matches(gf.sql(text, f=frame), duckdb_result(text, f=frame))
     assert frame.head(4).select("s::INT").to_series().to_list() == [1, 2, -3, 100]
-    with pytest.raises(gf.ComputeError, match="does not spell a Int32"):
+    with pytest.raises(gf.ComputeError, match="does not spell any Int32.*TRY_CAST"):
         frame.select("s::INT")

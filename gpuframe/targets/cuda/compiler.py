@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from types import SimpleNamespace
 
 import numpy as np
@@ -19,6 +20,13 @@ from gpuframe.targets.cuda import primitives
 from gpuframe.targets.toolchain.binding import bind
 
 Capability = tuple[int, int]
+
+_NARROW_ORDERING = re.compile(rb"setp\.[lg][te]\.[su](?:16|32)\s+(%p\d+), %\w+, %\w+;")
+_WIDE_SELECT = re.compile(rb"selp\.[bsu]64\s+(%\w+), (%\w+), (%\w+), (%p\d+);")
+_SELECT_BY_HALVES = (
+    rb"{ .reg .b32 a<2>, b<2>; mov.b64 {a0, a1}, \2; mov.b64 {b0, b1}, \3; "
+    rb"selp.b32 a0, a0, b0, \4; selp.b32 a1, a1, b1, \4; mov.b64 \1, {a0, a1}; }"
+)
 
 
 def compile_kernel(text: str, capability: Capability) -> tuple[str, bytes]:
@@ -50,7 +58,19 @@ def compile_ptx(text: str, capability: Capability) -> tuple[str, bytes]:
     # would make a row's result depend on the target.
     architecture = "compute_{}{}".format(*capability)
     ptx = nvvm.compile_ir(library.llvm_strs, arch=architecture, opt=3, fma=False)
-    return library._entry_name, ptx
+    return library._entry_name, with_split_selects(ptx)
+
+
+def with_split_selects(ptx: bytes) -> bytes:
+    """Choose a half at a time between two 64-bit words, if narrower ones were compared.
+
+    NVVM writes the larger of two int32s that came from int64s as such a choice. The assemblers of
+    CUDA 12.9 to 13.5 turn it back into a 32-bit maximum, and may then keep only 16 bits of that.
+    """
+    narrow = set(_NARROW_ORDERING.findall(ptx))
+    return _WIDE_SELECT.sub(
+        lambda select: select.expand(_SELECT_BY_HALVES) if select[4] in narrow else select[0], ptx
+    )
 
 
 def assemble(ptx: bytes, capability: Capability) -> tuple[bytes, str]:
