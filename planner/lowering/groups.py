@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from planner import values
@@ -68,11 +68,15 @@ class GroupTable:
         slots = self.index.slots
         return slots if isinstance(slots, int) else 2 * self._expected + 64
 
+    def read_slots(self) -> Stream:
+        """A stream of the slots, even those that have no group, with no columns yet."""
+        most = min(self.index.most_slots(self.rows.most_rows), MOST_ROWS)
+        self.reader = Stream(self.index.slots, most, {}, ["groups"])
+        return self.reader
+
     def read_all(self) -> Stream:
         """A stream of the groups, with no columns yet."""
-        slots = self.index.slots
-        most = min(self.index.most_slots(self.rows.most_rows), MOST_ROWS)
-        self.reader = Stream(slots, most, {}, ["groups"])
+        self.read_slots()
         if self.keys:
             self.reader.keep(self.occupied() if self.index.is_dense else self.index.is_claimed())
         return self.reader
@@ -121,15 +125,23 @@ class GroupTable:
         allocations = self.index.allocations() + self._allocations
         self.rows.check(self._is_full, TableFull())
         sink = f"group in {self.index.strategy}" if self.keys else "aggregate"
+        steps = []
         if width:
             dense_slots = slots if isinstance(slots, int) else None
             tier, block_groups = choose_tier(self.builder.hardware, dense_slots, width)
             table, accumulators = values.address(self._table), tuple(self._accumulators)
-            self.rows.steps.append(Accumulate(table, self._slot, accumulators, tier, block_groups))
+            steps.append(Accumulate(table, self._slot, accumulators, tier, block_groups))
             allocations.append(Allocation(self._table, slots, 64 * width, zeroed=True))
             sink += f", through {tier.value}"
-        pipeline = self.rows.pipeline(sink, allocations, self.index.sizing(self._expected))
-        self.builder.program.stages.insert(self._stage_number, pipeline)
+        for number, rows in enumerate(self._passes(width), self._stage_number):
+            rows.steps += steps
+            pipeline = rows.pipeline(sink, allocations, self.index.sizing(self._expected))
+            self.builder.program.stages.insert(number, pipeline)
+            allocations = []
+
+    def _passes(self, width: int) -> Iterable[Stream]:
+        """Streams that fill the table between them, where a group has `width` words."""
+        return [self.rows]
 
     def _site(self, checks: Stream, node: Aggregate, where: Value) -> Group:
         return GroupSite(checks, node, YES, self, where)

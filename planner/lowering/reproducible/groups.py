@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -14,6 +14,7 @@ from planner.lowering.groups import GroupSite, GroupTable
 from planner.lowering.keys import KeyForm, whole_key
 from planner.lowering.program import Allocation
 from planner.lowering.reproducible.products import product_in_row_order
+from planner.lowering.reproducible.ranges import in_cached_ranges
 from planner.lowering.reproducible.settled import SettledNumbers
 from planner.lowering.reproducible.sums import FixedPointSums
 from planner.lowering.scans import substituted
@@ -98,6 +99,12 @@ class ReproducibleTable(GroupTable):
         super().close()
         self._settled.write()
         self._sums.run(again, self._own_slot)
+
+    def _passes(self, width: int) -> Iterable[Stream]:
+        # A hashed row has no slot to be chosen by until this very pass inserts its key.
+        if self._sums and self.index.is_dense:
+            return in_cached_ranges(self, self.rows, self._slot, width)
+        return super()._passes(width)
 
     def _site(self, checks: Stream, node: Aggregate, where: Value) -> Group:
         return _ReproducibleSite(checks, node, YES, self, where)

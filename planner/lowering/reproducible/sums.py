@@ -5,15 +5,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import pairwise
 
 from planner import values
 from planner.lowering.builder import working_slot
 from planner.lowering.groups import GroupTable, choose_tier
 from planner.lowering.program import Allocation, Hardware
+from planner.lowering.reproducible.ranges import in_cached_ranges
 from planner.lowering.reproducible.settled import SettledNumbers
 from planner.lowering.steps import Accumulate, Accumulator, Tier
 from planner.lowering.stream import Stream
@@ -21,9 +20,6 @@ from planner.values import Constant, Count, Slot, Value, apply, binary, compare,
 
 _LIMBS = 3
 _MOST_LIMB_BITS = 32
-# An H100's cache has 50 MB, but each half keeps its own copy of what its processors use.
-_CACHED_BYTES = 24 << 20
-_MOST_RANGES = 4
 _ATOMIC_TIERS = (Tier.BLOCK, Tier.GLOBAL)
 
 
@@ -82,25 +78,10 @@ class FixedPointSums:
             table = values.address(each.table)
             step = Accumulate(table, slot, limbs, tier, block_groups, of_limbs=True)
             room = [Allocation(each.table, slots, 64 * width, zeroed=True)]
-            for stream in self._in_cached_ranges(rows, slot, width):
+            for stream in in_cached_ranges(self._table, rows, slot, width + self._settled.width):
                 stream.steps.append(step)
                 builder.add(stream.pipeline(f"sum in fixed point, through {tier.value}", room))
                 room = []
-
-    def _in_cached_ranges(self, rows: Stream, slot: Value, width: int) -> Iterator[Stream]:
-        """The rows of one range of slots at a time, so that the cache holds their words."""
-        builder, slots = self._table.builder, self._table.index.slots
-        nbytes = 8 * (width + self._settled.width) * self._table.likely_slots
-        count = _range_count(builder.hardware, nbytes)
-        if count == 1 or rows.is_costly:
-            yield rows.fork()
-            return
-        edges = [builder.derive(_edge, slots, number, count) for number in range(count + 1)]
-        for first, end in pairwise(map(integer, edges)):
-            stream, number = rows.fork(), values.convert(slot, "int64")
-            stream.keep(values.all_of(compare(">=", number, first), compare("<", number, end)))
-            stream.story.append("keep a range of the groups")
-            yield stream
 
     @cached_property
     def _bits(self) -> Value:
@@ -120,16 +101,6 @@ class FixedPointSums:
                 return last
         self._passes.append(_Pass())
         return self._passes[-1]
-
-
-def _range_count(hardware: Hardware, table_bytes: int) -> int:
-    """On a GPU, reading the rows a few times over costs less than atomics that miss the cache."""
-    count = -(-table_bytes // _CACHED_BYTES)
-    return count if count <= _MOST_RANGES and hardware.block > 1 else 1
-
-
-def _edge(slots: int, number: int, count: int) -> int:
-    return slots * number // count
 
 
 def _unless_zero(limb: Accumulator) -> Accumulator:

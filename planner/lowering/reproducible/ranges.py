@@ -1,0 +1,40 @@
+"""A pass over rows, split by ranges of groups so that the cache holds the words of each."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+from planner.lowering.groups import GroupTable
+from planner.lowering.program import Hardware
+from planner.lowering.stream import Stream
+from planner.values import Value, all_of, compare, convert, integer
+
+# An H100's cache has 50 MB, but each half keeps its own copy of what its processors use.
+_CACHED_BYTES = 24 << 20
+_MOST_RANGES = 4
+
+
+def in_cached_ranges(table: GroupTable, rows: Stream, slot: Value, width: int) -> Iterator[Stream]:
+    """The rows of one range of slots at a time, if the pass touches `width` words of each."""
+    builder, slots = table.builder, table.index.slots
+    count = _range_count(builder.hardware, 8 * width * table.likely_slots)
+    if count == 1 or rows.is_costly:
+        yield rows.fork()
+        return
+    edges = [builder.derive(_edge, slots, number, count) for number in range(count + 1)]
+    for first, end in pairwise(map(integer, edges)):
+        stream, number = rows.fork(), convert(slot, "int64")
+        stream.keep(all_of(compare(">=", number, first), compare("<", number, end)))
+        stream.story.append("keep a range of the groups")
+        yield stream
+
+
+def _range_count(hardware: Hardware, table_bytes: int) -> int:
+    """On a GPU, reading the rows a few times over costs less than atomics that miss the cache."""
+    count = -(-table_bytes // _CACHED_BYTES)
+    return count if count <= _MOST_RANGES and hardware.block > 1 else 1
+
+
+def _edge(slots: int, number: int, count: int) -> int:
+    return slots * number // count
