@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from planner.expr import Aggregate, Call, Case, Expr, Ordered, Over, Window, walk
+from planner.expr import Aggregate, Call, Case, Column, Expr, Ordered, Over, RowIndex, Window, walk
 from planner.functions import aggregate, ordered
 from planner.functions.aggregates import AGGREGATES
 from planner.functions.picking import at_end_of, at_extreme, position_among
@@ -77,3 +77,15 @@ def outermost(
 
     entered = walk(*exprs, into=lambda expr: isinstance(expr, Call | Case) and is_open(expr))
     return [expr for expr in entered if is_open(expr) and not isinstance(expr, Call | Case)]
+
+
+def reads_only(expr: Expr, members: Sequence[Over]) -> bool:
+    """Whether `expr` is computed from `members` and constants, and cannot raise."""
+    parts = walk(expr, into=lambda part: isinstance(part, Call | Case))
+    return not expr.is_row_local and all(
+        part in members if isinstance(part, Over) else _is_harmless(part) for part in parts
+    )
+
+
+def _is_harmless(expr: Expr) -> bool:
+    return not (isinstance(expr, Column | RowIndex) or (isinstance(expr, Call) and expr.fallible))

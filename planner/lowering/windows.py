@@ -10,8 +10,9 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
 from planner.estimates import estimate_distinct
-from planner.expr import Aggregate, Call, Case, Column, Expr, Ordered, Over, RowIndex, Window, walk
+from planner.expr import Aggregate, Call, Case, Expr, Ordered, Over, RowIndex, Window, walk
 from planner.functions.ordered import ORDERED_FUNCTIONS
+from planner.lowering import joined_texts
 from planner.lowering.builder import Builder
 from planner.lowering.expressions import evaluate
 from planner.lowering.groups import GroupTable
@@ -21,7 +22,7 @@ from planner.lowering.partitions import WindowOrder
 from planner.lowering.regression_groups import is_coefficient, read_coefficients
 from planner.lowering.reproducible.groups import new_table
 from planner.lowering.stream import Stream
-from planner.lowering.window_forms import outermost
+from planner.lowering.window_forms import outermost, reads_only
 from planner.plan import Plan
 from planner.types import Opaque, String
 from planner.values import YES
@@ -35,10 +36,14 @@ def prepared(builder: Builder, stream: Stream, exprs: Sequence[Expr], passes: in
     `passes` is how many of their aggregates need no pass of their own.
     """
     windows = [expr for expr in walk(*exprs) if isinstance(expr, Over)]
-    aggregates = [window for window in windows if isinstance(window.operand, Aggregate)]
+    aggregates = list(filter(_is_aggregate, windows))
     numbered = any(isinstance(expr, RowIndex) for expr in walk(*aggregates))
     repeats = stream.is_costly and len(aggregates) > passes
     return builder.settle(stream) if numbered or repeats or any(map(_by_row, windows)) else stream
+
+
+def _is_aggregate(window: Over) -> bool:
+    return isinstance(window.operand, Aggregate)
 
 
 def _by_row(window: Over) -> bool:
@@ -70,9 +75,12 @@ class _Resolver:
             return
         windows = [expr for expr in pending if isinstance(expr, Over)]
         self.resolve([part for window in windows for part in _needed_first(window)])
-        windows = [window for window in windows if (window, YES) not in stream.known]
-        aggregates = [each for each in windows if isinstance(each.operand, Aggregate)]
-        for window, members in _by_window(aggregates).items():
+        for window, members in _by_window(filter(_is_aggregate, windows)).items():
+            if joins := joined_texts.joins_of(stream, exprs, members):
+                table = group_table(self._builder, self._plan, stream, window.keys)
+                joined_texts.share(stream, joins, table)
+        windows = [expr for expr in _unknown(stream, exprs) if isinstance(expr, Over)]
+        for window, members in _by_window(filter(_is_aggregate, windows)).items():
             self._aggregate(window.keys, members)
         calls = _by_window(each for each in windows if isinstance(each.operand, Ordered))
         in_place = calls.pop(Window(), None)
@@ -178,19 +186,10 @@ def _inputs(exprs: Sequence[Expr], window: Window) -> list[Expr]:
 
 def _largest_parts(exprs: Sequence[Expr], members: Sequence[Over]) -> list[Expr]:
     """What to move back: `members`, or arithmetic on them alone where that is fewer columns."""
-
-    def is_theirs(expr: Expr) -> bool:
-        parts = list(walk(expr, into=lambda part: isinstance(part, Call | Case)))
-        return not expr.is_row_local and all(
-            part in members if isinstance(part, Over) else _is_harmless(part) for part in parts
-        )
+    is_theirs = partial(reads_only, members=members)
 
     def is_entered(expr: Expr) -> bool:
         return isinstance(expr, Call | Case) and not (expr.is_row_local or is_theirs(expr))
 
     combined = list(filter(is_theirs, walk(*exprs, into=is_entered)))
     return combined if len(combined) < len(members) else list(members)
-
-
-def _is_harmless(expr: Expr) -> bool:
-    return not (isinstance(expr, Column | RowIndex) or (isinstance(expr, Call) and expr.fallible))

@@ -132,6 +132,23 @@ def test_joining_follows_a_windows_order():
     assert_matches(gf.from_arrow(frame).select(joined(gf)), frame.select(joined(pl)))
 
 
+def test_a_groups_rows_share_its_joined_text():
+    """A text for each row would take over a terabyte."""
+    rows = 1_000_000
+    frame = pl.DataFrame({"n": range(rows)}).with_columns(
+        s=(pl.col("n") % 10).cast(pl.String), dense=pl.col("n") % 3, hashed=pl.col("n") % 3 * 7**20
+    )
+
+    def query(lib, frame):
+        joined = lib.col("s").str.join("-")
+        texts = {"all": joined, **{key: joined.over(key) for key in ("dense", "hashed")}}
+        texts["bracketed"] = ("[" + joined + "]").over("dense")
+        starts = {name: text.str.slice(lib.col("dense"), 9) for name, text in texts.items()}
+        return frame.select(**starts)
+
+    assert_matches(query(gf, gf.from_arrow(frame)), query(pl, frame))
+
+
 def test_different_values_and_ends_of_groups():
     frame = pl.DataFrame({"k": [2, 1, 2, 2, 2], "s": ["b", "c", None, "a", "b"]})
 
