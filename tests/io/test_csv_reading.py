@@ -264,11 +264,21 @@ def test_types_can_be_given():
         (["35e37"], gf.Decimal(38, 0)),
         ([str(2**53 + 1), "1.0"], gf.Int64),
         (["0xFF"], gf.Int8),
+        (["1", "2"], gf.Boolean),
+        (["0.5"], gf.Boolean),
+        (["2024-01-01 00:00", "2024-01-01 10:00"], gf.Date),
+        (["2023-12-31T19:00:00-05:00"], gf.Date),
     ],
 )
-def test_a_given_type_never_changes_a_number(fields, dtype):
+def test_a_given_type_never_changes_a_value(fields, dtype):
     with pytest.raises(gf.FileError, match="column 'x' does not fit"):
         column(*fields, schema_overrides={"x": dtype})
+
+
+def test_a_coarser_type_is_taken_if_it_holds_every_value():
+    overrides = {"b": gf.Boolean, "d": gf.Date}
+    frame = read("b,d\n1,2024-01-02 00:00Z\n0,\n,2024-01-03 00:00Z\n", schema_overrides=overrides)
+    assert frame.rows() == [(True, date(2024, 1, 2)), (False, None), (None, date(2024, 1, 3))]
 
 
 def test_a_column_that_is_left_out_cannot_be_ambiguous():

@@ -11,10 +11,12 @@ from gpuframe.columns.threads import by_shares, in_parallel
 from gpuframe.io.csv.dates import read_dates
 from gpuframe.io.csv.numbers import plain_numbers, read_numbers
 from gpuframe.io.csv.options import SPELLED_NULLS, CsvOptions
-from gpuframe.io.csv.patterns import SAMPLE_ROWS, Texts, all_match, first_where, text
+from gpuframe.io.csv.patterns import SAMPLE_ROWS, Texts, all_match, first_where, matches, text
 from gpuframe.io.csv.readings import Readings, settled
 from gpuframe.io.files import UnclearFileError
 from planner.types import DataType, Date, Datetime, String, is_numeric
+
+_IN_UTC = r".*(Z|UTC|[-+]00(:?00)?)\s*"
 
 
 def typed(fields: pa.Table, options: CsvOptions, separator: str) -> pa.Table:
@@ -133,6 +135,7 @@ def _as_told(
             return _in_zone(source.cast(pa.timestamp(dtype.time_unit)), dtype.time_zone)
         values = source.cast(arrow_type)
         _require_same_numbers(source, values)
+        _require_nothing_dropped(texts, source, values)
         return values
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
         raise UnclearFileError(
@@ -156,6 +159,23 @@ def _require_same_numbers(source: pa.ChunkedArray, values: pa.ChunkedArray) -> N
         is_far = pc.greater(pc.abs(pc.subtract(read, meant)), pc.multiply(pc.abs(read), 1e-9))
         if wrong := first_where(source, is_far):
             raise pa.ArrowInvalid(f"{wrong[1]!r} has too many digits")
+
+
+def _require_nothing_dropped(
+    texts: pa.ChunkedArray, source: pa.ChunkedArray, values: pa.ChunkedArray
+) -> None:
+    """pyarrow takes any number but zero for true, and any moment of a day for its date."""
+    import pyarrow.compute as pc
+
+    is_coarse = pa.types.is_boolean(values.type) or pa.types.is_date(values.type)
+    if not is_coarse or pa.types.is_large_string(source.type):
+        return
+    is_changed = pc.not_equal(values.cast(source.type), source)
+    if getattr(source.type, "tz", None):
+        # Midnight in UTC may be another day where it was written.
+        is_changed = pc.or_(is_changed, pc.invert(matches(texts, _IN_UTC)))
+    if wrong := first_where(texts, is_changed):
+        raise pa.ArrowInvalid(f"it cannot hold {wrong[1]!r}")
 
 
 def _in_zone(local_times: pa.ChunkedArray, zone: str) -> pa.ChunkedArray:
