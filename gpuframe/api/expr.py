@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import Self
+from typing import NoReturn, Self
 
 from gpuframe.api.arguments import (
     IntoExpr,
@@ -16,7 +16,7 @@ from gpuframe.api.arguments import (
     as_optional_expressions,
     flattened,
 )
-from gpuframe.api.base import Pipes
+from gpuframe.api.base import Immutable, Pipes
 from gpuframe.api.elementwise import Elementwise
 from gpuframe.api.missing import ExplainsMissing
 from gpuframe.api.recipes import (
@@ -37,7 +37,7 @@ from planner.errors import InvalidOperationError
 from planner.expr import Named
 
 
-class Expr(Elementwise, Reductions["Expr"], Pipes):
+class Expr(Elementwise, Reductions["Expr"], Immutable, Pipes):
     """A computation on one or more columns, checked when a frame's method receives it.
 
     Start one with `col`, `lit` or `when`.
@@ -50,6 +50,9 @@ class Expr(Elementwise, Reductions["Expr"], Pipes):
 
     def __repr__(self) -> str:
         return f"<Expr {self._recipe.describe()}>"
+
+    def __reduce__(self) -> NoReturn:
+        raise InvalidOperationError("An expression cannot be pickled. Build it where it is used.")
 
     def _from_recipe(self, recipe: Recipe) -> Self:
         return type(self)(recipe)

@@ -143,7 +143,7 @@ def test_frames_and_series_pickle_and_copy():
 
 def test_a_query_copies_but_does_not_pickle():
     query = gf.LazyFrame({"x": [1.0], "y": [2.0]})
-    for value in (query, query.ols("y", "x")):
-        assert copy.deepcopy([value]) == [copy.copy(value)] == [value]
+    for value in (query, query.ols("y", "x"), gf.col("x") + 1):
+        assert copy.deepcopy([value])[0] is copy.copy(value) is value
         with pytest.raises(gf.InvalidOperationError, match="cannot be pickled"):
             pickle.dumps(value)
