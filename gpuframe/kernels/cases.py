@@ -7,6 +7,7 @@ big-endian number, and the bytes that replace it, the first one lowest.
 from __future__ import annotations
 
 from .characters import skip_characters
+from .membership import pair_up_to
 from .primitives import Pointer, device, int64, select, text
 from .text import bytes_of, length_of
 from .writing import put_byte
@@ -25,14 +26,8 @@ def _character(value: text, start: int, end: int) -> int:
 @device
 def _replacement(table: Pointer[int64], entries: int, key: int) -> int:
     """Zero if the character has no entry."""
-    first = int64(0)
-    while entries > 1:
-        half = entries >> 1
-        first, entries = (
-            select(table[2 * (first + half)] <= key, first + half, first),
-            entries - half,
-        )
-    return select(table[2 * first] == key, table[2 * first + 1], 0)
+    found, replacement = pair_up_to(key, entries, table)
+    return select(found == key, replacement, 0)
 
 
 @device

@@ -12,12 +12,11 @@ from .primitives import (
     block_count,
     block_index,
     device,
-    from_lane,
     int64,
     thread,
     uint64,
 )
-from .scan import WARPS
+from .scan import WARPS, warp_sum
 from .tiles import lane
 
 
@@ -45,7 +44,6 @@ def sort(
         for other in range(lane(), count, WARP):
             rival = uint64(read(keys, bits, _row_at(earlier, other)))
             before += (rival < key) | ((rival == key) & (other < place))
-        for step in range(WARP_BITS):
-            before += from_lane(before, lane() ^ (1 << step))
+        before = warp_sum(before)
         if lane() == 0:
             order[before] = row

@@ -7,7 +7,6 @@ import math
 from .double_double import power_of_two
 from .grid import my_items
 from .primitives import (
-    BLOCK,
     WARP,
     WARP_BITS,
     Block,
@@ -20,11 +19,11 @@ from .primitives import (
     block_index,
     device,
     float64,
-    from_lane,
     int64,
     poke,
     thread,
 )
+from .scan import WARPS, warp_sum
 from .tiles import lane
 
 _MOST_SWEEPS = 60
@@ -37,19 +36,11 @@ Reals = Pointer[float64]
 
 
 @device
-def _warp_sum(value: float) -> float:
-    """Every lane gets the very same sum, so the warp may branch on it."""
-    for bit in range(WARP_BITS):
-        value += from_lane(value, lane() ^ 1 << bit)
-    return value
-
-
-@device
 def _dot(first: Reals, second: Reals, length: int) -> float:
     total = 0.0
     for index in range(lane(), length, WARP):
         total += first[index] * second[index]
-    return _warp_sum(total)
+    return warp_sum(total)
 
 
 @device
@@ -95,15 +86,14 @@ def decompose(
 
     A lane keeps to its own entries of every vector, so lanes meet only to add up.
     """
-    warps = BLOCK // WARP
-    first = block_index(block) * warps + (thread() >> WARP_BITS)
-    for number in range(first, stack, block_count(block) * warps):
+    first = block_index(block) * WARPS + (thread() >> WARP_BITS)
+    for number in range(first, stack, block_count(block) * WARPS):
         matrix = advance(matrices, number * count * length)
         vectors = advance(long_vectors, number * count * length)
         rotations, largest = advance(short_vectors, number * count * count), 0.0
         for index in range(lane(), count * length, WARP):
             largest = max(largest, abs(matrix[index]))
-        exponent = 1023 - (bits_of(_warp_sum(largest)) >> 52)
+        exponent = 1023 - (bits_of(warp_sum(largest)) >> 52)
         scale = power_of_two(min(max(exponent, -_MOST_EXPONENT), _MOST_EXPONENT))
         for p in range(count):
             for index in range(lane(), length, WARP):

@@ -18,6 +18,17 @@ def has_number(wanted: float, count: int, keys: Pointer[float]) -> bool:
 
 
 @device
+def pair_up_to(wanted: int, count: int, pairs: Pointer[int64]) -> tuple[int, int]:
+    """The last pair whose first word is at most `wanted`, or else the first pair."""
+    first = int64(0)
+    while count > 1:
+        half = count >> 1
+        first = select(pairs[2 * (first + half)] <= wanted, first + half, first)
+        count -= half
+    return pairs[2 * first], pairs[2 * first + 1]
+
+
+@device
 def has_text(wanted: int128, count: int, offsets: Pointer[int64], content: Pointer[uint8]) -> bool:
     low, high = 0, count
     while low < high:

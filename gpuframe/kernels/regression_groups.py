@@ -141,7 +141,7 @@ def begin(
 
 
 @device
-def _stage(pairs: Pointer[float64], system: System, size: int, columns: Words, row: int) -> bool:
+def stage(pairs: Pointer[float64], system: System, size: int, columns: Words, row: int) -> bool:
     """Gather a row as its system counts it. Gives whether any of its values calls for scaling."""
     loaded, is_extreme = registers(_LOADS_IN_FLIGHT, float64), False
     # Rounding the root changes the weight in its last place, which no fit is sensitive to.
@@ -163,7 +163,7 @@ def _stage(pairs: Pointer[float64], system: System, size: int, columns: Words, r
 
 
 @device
-def _sum_products(
+def sum_products(
     left: Pointer[float64], right: Pointer[float64], stride: int, start: int, end: int
 ) -> Pair:
     high, low = 0.0, 0.0
@@ -210,7 +210,7 @@ def sum_moments(
             source = order[tile + row]
             group = group_at(ends, group, end_group, tile + row)
             system = advance(table, (group - first_group) * system_words)
-            is_extreme |= _stage(advance(reals, row * stride), system, size, columns, source)
+            is_extreme |= stage(advance(reals, row * stride), system, size, columns, source)
             cells[row * stride + 2 * size] = group
         sync()
         for job in range(thread(), moments * parts, BLOCK):
@@ -224,7 +224,7 @@ def sum_moments(
                 word = (owner - first_group) * system_words + 2 * moment
                 if word != held_word and held_word >= 0:
                     add_atomically(advance(sums, held_word), 0, held)
-                total = _sum_products(left, right, stride, at, run_end)
+                total = sum_products(left, right, stride, at, run_end)
                 held = plus(select(word == held_word, held, (0.0, 0.0)), total)
                 held_word, at = word, run_end
         sync()

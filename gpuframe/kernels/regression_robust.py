@@ -30,19 +30,19 @@ from .regression_groups import Words, group_at, start_of, value_at, weight_at
 from .regression_results import STD_ERROR, reals_of, write_error
 from .regression_sweep import EXPONENT, SWEPT, Matrix, entry, matrix_words, notes
 
-_MOST_VARIABLES = 66
-_MOST_WORDS = 2 * _MOST_VARIABLES
+MOST_VARIABLES = 66
+MOST_WORDS = 2 * MOST_VARIABLES
 
 Reals = Pointer[float64]
 
 
 @device
-def _matrix_of(matrices: Reals, size: int, number: int) -> Matrix:
+def matrix_of(matrices: Reals, size: int, number: int) -> Matrix:
     return advance(matrices, number * matrix_words(size)), size, int64(0), int64(1)
 
 
 @device
-def _add_score(score: Reals, matrix: Matrix, columns: Words, row: int, intercepts: int) -> None:
+def add_score(score: Reals, matrix: Matrix, columns: Words, row: int, intercepts: int) -> None:
     response, exponents = matrix[1] - 1, notes(matrix, EXPONENT)
     residual = value_at(columns, response, row), 0.0
     for term in range(1 - intercepts, response):
@@ -56,7 +56,7 @@ def _add_score(score: Reals, matrix: Matrix, columns: Words, row: int, intercept
 
 
 @device
-def _add_pulls(own: Reals, matrix: Matrix, score: Reals) -> None:
+def add_pulls(own: Reals, matrix: Matrix, score: Reals) -> None:
     terms = matrix[1] - 1
     for term in range(terms):
         pull = 0.0, 0.0
@@ -68,7 +68,7 @@ def _add_pulls(own: Reals, matrix: Matrix, score: Reals) -> None:
 
 
 @device
-def _clear(values: Reals, count: int) -> None:
+def clear(values: Reals, count: int) -> None:
     for index in range(count):
         values[index] = 0.0
 
@@ -114,9 +114,9 @@ def sum_pulls(
     A cluster that runs past a piece is summed in `split_scores`, under the piece where it starts,
     and `split_groups` notes its group, counted from one.
     """
-    score, own = registers(_MOST_WORDS, float64), registers(_MOST_VARIABLES, float64)
-    _clear(score, 2 * size)
-    _clear(own, size)
+    score, own = registers(MOST_WORDS, float64), registers(MOST_VARIABLES, float64)
+    clear(score, 2 * size)
+    clear(own, size)
     start, end, group = start_of(ends, first_group), ends[end_group - 1], first_group
     for piece in my_items(block, (end - start + piece_rows - 1) // piece_rows):
         first = start + piece * piece_rows
@@ -126,13 +126,13 @@ def sum_pulls(
             opened = _cluster_start(clusters, order, start_of(ends, group), first)
         for place in range(first, last + 1):
             group, row = group_at(ends, group, end_group, place), order[place]
-            matrix = _matrix_of(matrices, size, group - first_group)
-            _add_score(score, matrix, columns, row, intercepts)
+            matrix = matrix_of(matrices, size, group - first_group)
+            add_score(score, matrix, columns, row, intercepts)
             ends_group, ends_cluster = place + 1 == ends[group], True
             if address_of(clusters) != 0 and not ends_group:
                 ends_cluster = clusters[order[place + 1]] != clusters[row]
             if ends_cluster and opened >= first:
-                _add_pulls(own, matrix, score)
+                add_pulls(own, matrix, score)
             elif ends_cluster or place == last:
                 home = (opened - start) // piece_rows
                 for term in range(size - 1):
@@ -140,7 +140,7 @@ def sum_pulls(
                 if home == piece:
                     split_groups[piece] = group - first_group + 1
             if ends_cluster or place == last:
-                _clear(score, 2 * size)
+                clear(score, 2 * size)
                 opened = place + 1
             if ends_group or place == last:
                 _flush(own, tallies, size, group - first_group)
@@ -155,13 +155,13 @@ def sum_split_pulls(
     split_scores: Reals,
     split_groups: Words,
 ) -> None:
-    own = registers(_MOST_VARIABLES, float64)
-    _clear(own, size)
+    own = registers(MOST_VARIABLES, float64)
+    clear(own, size)
     for piece in my_items(block, pieces):
         number = split_groups[piece] - 1
         if number >= 0:
             score = advance(split_scores, 2 * piece * size)
-            _add_pulls(own, _matrix_of(matrices, size, number), score)
+            add_pulls(own, matrix_of(matrices, size, number), score)
             _flush(own, tallies, size, number)
 
 
@@ -187,7 +187,7 @@ def write_errors(
         row, group = first_group * terms + item, first_group + number
         if math.isnan(reals_of(output, STD_ERROR)[row]):
             continue
-        matrix, rows = _matrix_of(matrices, size, number), ends[group] - start_of(ends, group)
+        matrix, rows = matrix_of(matrices, size, number), ends[group] - start_of(ends, group)
         freedom, count = float64(rows), tallies[number * size + size - 1]
         for variable in range(size - 1):
             freedom -= notes(matrix, SWEPT)[variable]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from .primitives import WARP, Pointer, atomic_add, device, from_lane, int32, int64, select
 from .tiles import lane
 
-_LIMBS = 3
+_LIMBS = 3  # As in `planner.lowering.reproducible.sums`.
 
 
 @device

@@ -25,7 +25,7 @@ from .primitives import (
     sync,
     thread,
 )
-from .regression_groups import Words, _stage, _sum_products, group_at, start_of
+from .regression_groups import Words, group_at, stage, start_of, sum_products
 from .regression_moments import flush_patches
 from .regression_system import DROPPED, System, moments_of, triangle, variables_of
 from .tiles import tile_count
@@ -112,7 +112,7 @@ def sum_stretches(
                     group = group_at(ends, near, end_group, place)
                     system = advance(table, (group - first_group) * system_words)
                     pairs = advance(reals, row * stride)
-                    is_extreme |= _stage(pairs, system, size, columns, order[place])
+                    is_extreme |= stage(pairs, system, size, columns, order[place])
                     cells[row * stride + 2 * size] = group
             sync()
             for job in range(thread(), moments * parts, BLOCK):
@@ -128,7 +128,7 @@ def sum_stretches(
                     sums = moments_of(advance(table, (owner - first_group) * system_words), size)
                     if start_of(ends, owner) < opening:
                         sums = advance(heads, 2 * moments * (first + part))
-                    total = _sum_products(left, right, stride, at, run_end)
+                    total = sum_products(left, right, stride, at, run_end)
                     set_pair(sums, moment, plus(pair_at(sums, moment), total))
                     at = run_end
             sync()

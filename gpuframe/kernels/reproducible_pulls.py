@@ -11,13 +11,13 @@ from .grid import my_items
 from .primitives import Block, address_of, advance, device, float64, int64, registers
 from .regression_groups import Words, group_at, start_of
 from .regression_robust import (
-    _MOST_VARIABLES,
-    _MOST_WORDS,
+    MOST_VARIABLES,
+    MOST_WORDS,
     Reals,
-    _add_pulls,
-    _add_score,
-    _clear,
-    _matrix_of,
+    add_pulls,
+    add_score,
+    clear,
+    matrix_of,
 )
 from .reproducible_moments import later_stretches
 
@@ -68,16 +68,16 @@ def sum_head_scores(
     head_scores: Reals,
 ) -> None:
     """For each stretch, the score of its first rows, if their cluster starts before it."""
-    score, start = registers(_MOST_WORDS, float64), start_of(ends, first_group)
+    score, start = registers(MOST_WORDS, float64), start_of(ends, first_group)
     for stretch in my_items(block, stretches):
         first = start + stretch * length
         group = group_at(ends, first_group, end_group, first)
-        matrix = _matrix_of(matrices, size, group - first_group)
-        _clear(score, 2 * size)
+        matrix = matrix_of(matrices, size, group - first_group)
+        clear(score, 2 * size)
         for place in range(first, first + length):
             if not _goes_on(clusters, order, ends, group, place):
                 break
-            _add_score(score, matrix, columns, order[place], intercepts)
+            add_score(score, matrix, columns, order[place], intercepts)
         for term in range(size):
             set_pair(head_scores, stretch * size + term, pair_at(score, term))
 
@@ -99,9 +99,9 @@ def sum_stretch_pulls(
     tallies: Reals,
     head_tallies: Reals,
 ) -> None:
-    score, own = registers(_MOST_WORDS, float64), registers(_MOST_VARIABLES, float64)
-    _clear(score, 2 * size)
-    _clear(own, size)
+    score, own = registers(MOST_WORDS, float64), registers(MOST_VARIABLES, float64)
+    clear(score, 2 * size)
+    clear(own, size)
     start, end, group = start_of(ends, first_group), ends[end_group - 1], first_group
     for stretch in my_items(block, stretches):
         first = start + stretch * length
@@ -110,16 +110,16 @@ def sum_stretch_pulls(
         is_head = _goes_on(clusters, order, ends, group, first)
         for place in range(first, last + 1):
             group = group_at(ends, group, end_group, place)
-            matrix = _matrix_of(matrices, size, group - first_group)
+            matrix = matrix_of(matrices, size, group - first_group)
             goes_on = _goes_on(clusters, order, ends, group, place + 1)
             if not is_head:
-                _add_score(score, matrix, columns, order[place], intercepts)
+                add_score(score, matrix, columns, order[place], intercepts)
                 if goes_on and place == last:
                     later = _stretches_of_cluster(clusters, order, ends[group], place, length)
                     _add_heads(score, size, advance(head_scores, 2 * size * (stretch + 1)), later)
                 if place == last or not goes_on:
-                    _add_pulls(own, matrix, score)
-                    _clear(score, 2 * size)
+                    add_pulls(own, matrix, score)
+                    clear(score, 2 * size)
             is_head &= goes_on
             if place == last or place + 1 == ends[group]:
                 sums = advance(tallies, (group - first_group) * size)

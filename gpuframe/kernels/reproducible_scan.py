@@ -29,15 +29,15 @@ from .primitives import (
     thread,
 )
 from .scan import (
-    _MOST_WAITS,
     EMPTY,
+    MOST_WAITS,
     OWN,
     PREFIX,
     WARPS,
-    _observe,
-    _publish,
-    _stash,
-    _stashed,
+    observe,
+    publish,
+    stash,
+    stashed,
     warp_scan,
 )
 from .tiles import STALLED, lane, report
@@ -58,8 +58,8 @@ def _looking_back(combine: Operator) -> Callable[..., Any]:
     def earlier_in_run(status: Words, states: Words, tile: int, nothing: Any) -> Any:
         """A tile to each lane."""
         at = (tile >> WARP_BITS) * WARP + lane()
-        for _ in range(_MOST_WAITS):
-            flag, state = _observe(states, 2 * min(at, tile), nothing)
+        for _ in range(MOST_WAITS):
+            flag, state = observe(states, 2 * min(at, tile), nothing)
             if ballot((at < tile) & (flag == EMPTY)) == 0:
                 return scan(nothing, select(at < tile, state, nothing))[1]
             relax()
@@ -70,9 +70,9 @@ def _looking_back(combine: Operator) -> Callable[..., Any]:
     def earlier_runs(status: Words, states: Words, run: int, nothing: Any) -> Any:
         """A run to each lane. Those before the first are finished, and hold nothing."""
         at = run - WARP + lane()
-        for _ in range(_MOST_WAITS):
+        for _ in range(MOST_WAITS):
             # A lane with no run reads a state that exists even if no run is complete.
-            flag, state = _observe(states, select(at >= 0, _state_of_run(at), 0), nothing)
+            flag, state = observe(states, select(at >= 0, _state_of_run(at), 0), nothing)
             finished = int64(ballot((flag == PREFIX) | (at < 0)))
             follows = finished >> lane() == 0
             missing, followers = ballot(follows & (flag == EMPTY)), int64(popcount(ballot(follows)))
@@ -91,14 +91,14 @@ def _looking_back(combine: Operator) -> Callable[..., Any]:
         """Publish `own`, and give the total of all earlier tiles. Called by one whole warp."""
         run, ends_run = tile >> WARP_BITS, (lane() == 0) & (tile & (WARP - 1) == WARP - 1)
         if lane() == 0:
-            _publish(states, 2 * tile, OWN, own)
+            publish(states, 2 * tile, OWN, own)
         within = earlier_in_run(status, states, tile, nothing)
         run_total = combine(within, own)
         if ends_run:
-            _publish(states, _state_of_run(run), OWN, run_total)
+            publish(states, _state_of_run(run), OWN, run_total)
         before = earlier_runs(status, states, run, nothing)
         if ends_run:
-            _publish(states, _state_of_run(run), PREFIX, combine(before, run_total))
+            publish(states, _state_of_run(run), PREFIX, combine(before, run_total))
         return combine(before, within)
 
     return look_back
@@ -116,17 +116,17 @@ def reproducible_carry(combine: Operator) -> Callable[..., Any]:
         """The total of every warp before this one, in any tile. Called by the whole block."""
         warp = thread() >> WARP_BITS
         if lane() == 0:
-            _stash(scratch, warp, warp_total)
+            stash(scratch, warp, warp_total)
         sync()
         before_warp, tile_total = nothing, nothing
         for other in range(WARPS):
             before_warp = select(other == warp, tile_total, before_warp)
-            tile_total = combine(tile_total, _stashed(scratch, other, nothing))
+            tile_total = combine(tile_total, stashed(scratch, other, nothing))
         if warp == 0:
             before_tile = look_back(status, states, tile, nothing, tile_total)
             if lane() == 0:
-                _stash(scratch, WARPS, before_tile)
+                stash(scratch, WARPS, before_tile)
         sync()
-        return combine(_stashed(scratch, WARPS, nothing), before_warp)
+        return combine(stashed(scratch, WARPS, nothing), before_warp)
 
     return carry

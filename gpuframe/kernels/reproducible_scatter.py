@@ -9,7 +9,7 @@ from __future__ import annotations
 from .fixed_point import in_units, limb_of, magnitude, rest_of, scale_for, total
 from .grid import my_items
 from .primitives import Block, Pointer, atomic_add, atomic_max, float64, float_from, int64, select
-from .scatter import BAD_INDEX, _real, _whole
+from .scatter import BAD_INDEX, real_at, whole_at
 
 _WORDS = 4
 
@@ -33,13 +33,13 @@ def gather_limbs(
     """A first launch, with zero `bits`, finds the bounds."""
     for item in my_items(block, count):
         position, column = (item, 0) if width == 1 else divmod(item, width)
-        index = _whole(indices, index_encoding, position)
+        index = whole_at(indices, index_encoding, position)
         if (index < -length) | (index >= length):
             status[BAD_INDEX] = position + 1
             continue
         place = (int64(index) + select(index < 0, length, 0)) * width + column
         at = item if item < term_period else item % term_period
-        term, largest = _real(terms, term_encoding, terms_are_floats, at), words[_WORDS * place]
+        term, largest = real_at(terms, term_encoding, terms_are_floats, at), words[_WORDS * place]
         if bits == 0:
             # Bounds only grow, so even a stale read can show that most terms need no atomic.
             if largest < magnitude(term):

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
 from .operators import Operator
 from .primitives import (
@@ -42,7 +42,17 @@ from .tiles import STALLED, lane, report
 WARPS = BLOCK // WARP
 EMPTY, OWN, PREFIX = 0, 1, 2
 """What a tile has published: nothing, its own total, or the total up to its end."""
-_MOST_WAITS = 1 << 28
+MOST_WAITS = 1 << 28
+
+_Number = TypeVar("_Number", int, float)
+
+
+@device
+def warp_sum(value: _Number) -> _Number:
+    """Every lane gets the very same sum, even of floats, so the warp may branch on it."""
+    for step in range(WARP_BITS):
+        value += from_lane(value, lane() ^ (1 << step))
+    return value
 
 
 @device
@@ -59,7 +69,7 @@ def place_live(alive: bool, placed: int) -> tuple[int, int]:
 
 
 @device
-def _publish(states: Pointer[int64], tile: int, flag: int, state: Any) -> None:
+def publish(states: Pointer[int64], tile: int, flag: int, state: Any) -> None:
     """Every word carries the flag, so a state of any size needs no fence."""
     pieces = to_pieces(state)
     for i in range(len(pieces)):
@@ -67,7 +77,7 @@ def _publish(states: Pointer[int64], tile: int, flag: int, state: Any) -> None:
 
 
 @device
-def _observe(states: Pointer[int64], tile: int, like: Any) -> tuple[int, Any]:
+def observe(states: Pointer[int64], tile: int, like: Any) -> tuple[int, Any]:
     """A state whose words disagree is being rewritten, and reads as EMPTY."""
     pieces, flag = registers(piece_count(like), uint32), OWN | PREFIX
     for i in range(piece_count(like)):
@@ -78,14 +88,14 @@ def _observe(states: Pointer[int64], tile: int, like: Any) -> tuple[int, Any]:
 
 
 @device
-def _stash(scratch: Pointer[int64], index: int, state: Any) -> None:
+def stash(scratch: Pointer[int64], index: int, state: Any) -> None:
     pieces = to_pieces(state)
     for i in range(len(pieces)):
         pointer_to(scratch, uint32)[index * len(pieces) + i] = pieces[i]
 
 
 @device
-def _stashed(scratch: Pointer[int64], index: int, like: Any) -> Any:
+def stashed(scratch: Pointer[int64], index: int, like: Any) -> Any:
     return from_pieces(like, advance(pointer_to(scratch, uint32), index * piece_count(like)))
 
 
@@ -137,8 +147,8 @@ def tile_carry(combine: Operator) -> Callable[..., Any]:
     def look_back(status: Pointer[int64], states: Pointer[int64], tile: int, nothing: Any) -> Any:
         """The total of all earlier tiles. Called by one whole warp, a tile to each lane."""
         total, at = nothing, tile - WARP + lane()
-        for _ in range(_MOST_WAITS):
-            flag, state = _observe(states, max(at, 0), nothing)
+        for _ in range(MOST_WAITS):
+            flag, state = observe(states, max(at, 0), nothing)
             # A prefix covers every tile before it, so those neither count nor need waiting for.
             finished = int64(ballot((flag == PREFIX) | (at < 0)))
             counts = (finished >> (lane() + 1) == 0) & (at >= 0)
@@ -164,22 +174,22 @@ def tile_carry(combine: Operator) -> Callable[..., Any]:
         """The total of every warp before this one, in any tile. Called by the whole block."""
         warp = thread() >> WARP_BITS
         if lane() == 0:
-            _stash(scratch, warp, warp_total)
+            stash(scratch, warp, warp_total)
         sync()
         before_warp, tile_total = nothing, nothing
         for other in range(WARPS):
             before_warp = select(other == warp, tile_total, before_warp)
-            tile_total = combine(tile_total, _stashed(scratch, other, nothing))
+            tile_total = combine(tile_total, stashed(scratch, other, nothing))
         if warp == 0:
             if lane() == 0:
-                _publish(states, tile, OWN, tile_total)
+                publish(states, tile, OWN, tile_total)
             if WARP > 1 and tile > 0:
                 relax()  # The tiles just before began with this one, and polling would slow them.
             before_tile = look_back(status, states, tile, nothing)
             if lane() == 0:
-                _publish(states, tile, PREFIX, combine(before_tile, tile_total))
-                _stash(scratch, WARPS, before_tile)
+                publish(states, tile, PREFIX, combine(before_tile, tile_total))
+                stash(scratch, WARPS, before_tile)
         sync()
-        return combine(_stashed(scratch, WARPS, nothing), before_warp)
+        return combine(stashed(scratch, WARPS, nothing), before_warp)
 
     return carry

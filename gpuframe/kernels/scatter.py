@@ -28,13 +28,13 @@ BAD_INDEX, BAD_VALUE = range(2)
 
 
 @device
-def _whole(words: Pointer[int64], encoding: int, index: int) -> int:
+def whole_at(words: Pointer[int64], encoding: int, index: int) -> int:
     word = read(words, encoding, index)
     return select(encoding < 0, int128(word), int128(uint64(word)))
 
 
 @device
-def _real(words: Pointer[int64], encoding: int, is_float: int, index: int) -> float:
+def real_at(words: Pointer[int64], encoding: int, is_float: int, index: int) -> float:
     if not is_float:
         word = read(words, encoding, index)
         return float64(word) if encoding < 0 else float64(uint64(word))
@@ -75,7 +75,7 @@ def gather_sums(
     """
     for item in my_items(block, count):
         position, column = (item, 0) if width == 1 else divmod(item, width)
-        index = _whole(indices, index_encoding, position)
+        index = whole_at(indices, index_encoding, position)
         if (index < -length) | (index >= length):
             status[BAD_INDEX] = position + 1
             continue
@@ -83,17 +83,17 @@ def gather_sums(
         place = ((position & (copies - 1)) * length + line) * width + column
         at = item if item < term_period else item % term_period
         if sums_are_floats:
-            real = _real(terms, term_encoding, terms_are_floats, at)
+            real = real_at(terms, term_encoding, terms_are_floats, at)
             atomic_add(pointer_to(sums, float64), place, real)
         elif terms_are_floats:
-            real = _real(terms, term_encoding, terms_are_floats, at)
+            real = real_at(terms, term_encoding, terms_are_floats, at)
             if math.fabs(real) < 2.0**64:
                 size = int128(uint64(math.fabs(real)))
                 _add_whole(sums, place, select(real < 0, -size, size))
             else:
                 status[BAD_VALUE] = 1
         else:
-            _add_whole(sums, place, _whole(terms, term_encoding, at))
+            _add_whole(sums, place, whole_at(terms, term_encoding, at))
 
 
 def add_sums(
@@ -113,14 +113,14 @@ def add_sums(
             real = 0.0
             for place in range(item, copies * size, size):
                 real += pointer_to(sums, float64)[place]
-            old = _real(before, encoding, are_floats, item)
+            old = real_at(before, encoding, are_floats, item)
             real = select(real == 0, old, old + real)  # An untouched -0.0 keeps its sign.
             if bits == 32:
                 pointer_to(after, float32)[item] = float32(real)
             else:
                 pointer_to(after, float64)[item] = real
         else:
-            total = _whole(before, encoding, item)
+            total = whole_at(before, encoding, item)
             for place in range(item, copies * size, size):
                 total += pointer_to(sums, int128)[place]
             lowest = select(encoding < 0, -(int128(1) << (bits - 1)), int128(0))

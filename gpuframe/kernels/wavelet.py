@@ -9,7 +9,6 @@ from __future__ import annotations
 
 from .grid import my_items
 from .primitives import (
-    BLOCK,
     WARP,
     WARP_BITS,
     Block,
@@ -19,7 +18,6 @@ from .primitives import (
     block_count,
     block_index,
     device,
-    from_lane,
     int32,
     int64,
     load_if,
@@ -29,9 +27,9 @@ from .primitives import (
     thread,
     uint32,
 )
+from .scan import WARPS, warp_sum
 from .tiles import lane
 
-WARPS = BLOCK // WARP
 # A warp takes a chunk of places, and loads this many words' worth at once.
 WORDS_AT_ONCE = 8
 STRIDE = 32 * WORDS_AT_ONCE
@@ -49,13 +47,6 @@ def _strides(chunk: int, chunks: int, count: int) -> range:
     """The place after the last row has a word too."""
     size = (count // (chunks * STRIDE) + 1) * STRIDE
     return range(chunk * size, min((chunk + 1) * size, count + 1), STRIDE)
-
-
-@device
-def _warp_sum(value: int) -> int:
-    for step in range(WARP_BITS):
-        value += from_lane(value, lane() ^ (1 << step))
-    return value
 
 
 @device
@@ -87,7 +78,7 @@ def count_ones(
             for load in range(LOADS):
                 place = first + load * WARP + lane()
                 own += int64(load_if(place < count, source, place)) >> bit & 1
-        own = _warp_sum(own)
+        own = warp_sum(own)
         if lane() == 0:
             ones[chunk] = own
 
@@ -108,7 +99,7 @@ def split_level(
         before = 0
         for other in range(lane(), chunk, WARP):
             before += ones[other]
-        before, word = _warp_sum(before), 0
+        before, word = warp_sum(before), 0
         for first in _strides(chunk, chunks, count):
             for load in range(LOADS):
                 place = first + load * WARP + lane()
