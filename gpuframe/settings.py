@@ -1,23 +1,31 @@
-"""Process-wide settings."""
+"""Settings: those of the process, and those of the `with` blocks of one thread or task."""
 
 from __future__ import annotations
 
 import contextlib
+import dis
 import operator
 import os
 import re
+import sys
+from contextvars import ContextVar
 from decimal import Decimal
+from types import FrameType
 from typing import Any, Self
 
 from planner.errors import InvalidOperationError
 
 _TARGETS = ("auto", "cuda", "cpu")
 _SIZE = re.compile(r"\s*(\d+(?:\.\d+)?)\s*(?:([kmgt])(i?))?b\s*", re.IGNORECASE | re.ASCII)
-_chosen: dict[str, Any] = {}
+_process: dict[str, Any] = {}
+_blocks: ContextVar[tuple[dict[str, Any], ...]] = ContextVar("config", default=())
+"""What each open `with` block sets, innermost first."""
 
 
 class config:
     """Change settings for the process, or for a `with` block.
+
+    A block's settings hold only in the thread or asyncio task that entered it.
 
     `target` is "cuda", "cpu" or "auto", and overrides GPUFRAME_TARGET. It says where new frames
     go. `strict=True` turns row-by-row work on the host from a warning into an error.
@@ -48,31 +56,64 @@ class config:
         changes: dict[str, Any] = {name: each for name, each in given.items() if each is not None}
         if memory_limit is not None:
             changes["memory_limit"] = _checked_limit(memory_limit)
-        self._previous = {name: _chosen.get(name) for name in changes}
-        _chosen.update(changes)
+        self._changes = changes
+        self._replaced = {} if _opens_a_block(sys._getframe(1)) else _assign(changes)
 
     def __enter__(self) -> Self:
+        _assign(self._replaced)  # An ExitStack enters an object that has already taken effect.
+        self._replaced = {}
+        _blocks.set((self._changes, *_blocks.get()))
         return self
 
     def __exit__(self, *_: object) -> None:
-        _chosen.update(self._previous)
+        _blocks.set(_blocks.get()[1:])
+
+
+def _opens_a_block(caller: FrameType) -> bool:
+    """Whether the call in progress is the subject of a `with` statement.
+
+    Its settings must not reach other threads, even for the moment until `__enter__`.
+    """
+    opcodes = caller.f_code.co_code[caller.f_lasti + 2 :: 2].lstrip(b"\0")  # Skips inline caches.
+    following = [dis.opname[opcode] for opcode in opcodes[:2]]
+    return following[:1] == ["BEFORE_WITH"] or following == ["COPY", "LOAD_SPECIAL"]
+
+
+def _assign(changes: dict[str, Any]) -> dict[str, Any]:
+    """Set each where it is read: in the innermost block that has it, or else for the process.
+
+    Returns the values that were replaced.
+    """
+    replaced = {name: _setting(name) for name in changes}
+    blocks = [dict(block) for block in _blocks.get()]  # Other tasks may share the originals.
+    for name, value in changes.items():
+        next((block for block in blocks if name in block), _process)[name] = value
+    _blocks.set(tuple(blocks))
+    return replaced
+
+
+def _setting(name: str) -> Any:
+    for block in _blocks.get():
+        if name in block:
+            return block[name]
+    return _process.get(name)
 
 
 def target_name() -> str:
-    name: str | None = _chosen.get("target")
+    name: str | None = _setting("target")
     return name or _checked_target("GPUFRAME_TARGET", os.environ.get("GPUFRAME_TARGET") or "auto")
 
 
 def is_strict() -> bool:
-    return bool(_chosen.get("strict"))
+    return bool(_setting("strict"))
 
 
 def is_reproducible() -> bool:
-    return bool(_chosen.get("reproducible"))
+    return bool(_setting("reproducible"))
 
 
 def shows_progress() -> bool:
-    return _chosen.get("progress") is not False
+    return _setting("progress") is not False
 
 
 def compile_processes() -> int | None:
@@ -87,7 +128,8 @@ def compile_processes() -> int | None:
 
 def memory_limit() -> int | None:
     """None unless the user has set one."""
-    return _chosen.get("memory_limit")
+    limit: int | None = _setting("memory_limit")
+    return limit
 
 
 def _checked_limit(limit: Any) -> int | None:

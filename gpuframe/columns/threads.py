@@ -6,6 +6,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import copy_context
 from itertools import chain, islice
 from typing import Any, TypeVar
 
@@ -26,7 +27,8 @@ def in_parallel(
 ) -> Generator[_Result, None, None]:
     """Each item's result, in order. Threads run only a few items ahead of the consumer.
 
-    A pool lasts for one call, so calls may nest, and a fork finds no threads missing.
+    Work sees the caller's settings. A pool lasts for one call, so calls may nest, and a fork finds
+    no threads missing.
     """
     items = iter(items)
     first = list(islice(items, 2))
@@ -39,7 +41,7 @@ def in_parallel(
     pool = ThreadPoolExecutor(threads, "gpuframe-host", _join, (started,))
     try:
         for item in chain(first, items):
-            started.append(pool.submit(work, item))
+            started.append(pool.submit(copy_context().run, work, item))
             if len(started) > 2 * threads:
                 yield started.popleft().result()
         while started:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from contextvars import copy_context
 from weakref import WeakSet
 
 import pyarrow as pa
@@ -67,10 +68,14 @@ class LocalWorkers(Workers):
     def _read_ahead(self, batches: Generator[pa.Table, None, None]) -> Generator[Part, None, None]:
         # While the caller uploads and computes one part, a thread gathers the next from decoders.
         with closing(batches), ThreadPoolExecutor(1, "gpuframe-reader") as reader:
-            parts = self._gathered(batches)
-            coming = reader.submit(next, parts, None)
+            parts, context = self._gathered(batches), copy_context()
+
+            def read_next() -> Part | None:
+                return context.run(lambda: next(parts, None))
+
+            coming = reader.submit(read_next)
             while part := coming.result():
-                coming = reader.submit(next, parts, None)
+                coming = reader.submit(read_next)
                 yield part
 
     def _gathered(self, batches: Iterable[pa.Table]) -> Iterator[Part]:
