@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 import weakref
 from collections import OrderedDict
 from functools import partial
@@ -14,6 +13,7 @@ from gpuframe.execution.prepared import PreparedProgram, StageRunner
 from gpuframe.execution.run import Run
 from gpuframe.execution.sources import BoundPlan, bind, sources_of
 from gpuframe.execution.streaming import collect_from_files
+from gpuframe.locks import fork_safe_lock
 from gpuframe.targets.base import Shape
 from planner import rules
 from planner.errors import too_deep
@@ -29,7 +29,7 @@ _Key = tuple[str, bool, str, Forced, bool]
 # A plan's digest covers its sources' identities, and tables never change, so a cached program's
 # statistics stay true. It holds their dictionaries, so it goes when any of its tables does.
 _programs: OrderedDict[_Key, tuple[PreparedProgram, list[weakref.ref[Table]]]] = OrderedDict()
-_lock = threading.RLock()
+_lock = fork_safe_lock()
 
 
 class _QueryTask(progress.Task):

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import threading
-from functools import cache
-
-from gpuframe import settings
+from gpuframe import locks, settings
 from gpuframe.notices import warn
 from gpuframe.targets.base import Target
 from planner.errors import TargetError
 
-_opening = threading.RLock()
+_opened: dict[str, Target] = {}
+_fallback_notice: list[str] = []
 _DLPACK_CUDA, _DLPACK_CUDA_MANAGED = 2, 13
 
 
@@ -28,11 +26,18 @@ def target_holding(array: object) -> Target:
 
 
 def target_named(name: str) -> Target:
-    with _opening:
-        return _open(name)
+    if name not in _opened:
+        with locks.toolchain:
+            if name not in _opened:
+                _opened[name] = _open(name)
+    return _opened[name]
 
 
-@cache
+def fallback_notices() -> list[str]:
+    """The warning that "auto" gave when it took the CPU, if that choice is in force."""
+    return list(_fallback_notice) if settings.target_name() == "auto" else []
+
+
 def _open(name: str) -> Target:
     if name == "cpu":
         from gpuframe.targets.cpu import CpuTarget
@@ -43,7 +48,9 @@ def _open(name: str) -> Target:
 
         return open_device()
     try:
-        return _open("cuda")
+        return target_named("cuda")
     except TargetError as reason:
-        warn(f"Running on the CPU. {reason} Set GPUFRAME_TARGET=cpu to silence this.")
-        return _open("cpu")
+        notice = f"Running on the CPU. {reason} Set GPUFRAME_TARGET=cpu to silence this."
+    _fallback_notice[:] = [notice]
+    warn(notice)
+    return target_named("cpu")

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-import threading
+import os
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gpuframe import settings
+from gpuframe import locks, settings
 from gpuframe.targets import kernel_cache
 from gpuframe.targets.compilers import Compiler, MachineCode, process_limit
 from gpuframe.targets.memory import Lease, Ledger, out_of_memory
@@ -87,7 +87,8 @@ class Target(ABC):
     def __init__(self) -> None:
         self._launchers: dict[str, Launcher] = {}
         self._ahead: dict[str, Future[MachineCode | None]] = {}
-        self._compiling = threading.Lock()
+        os.register_at_fork(after_in_child=self._ahead.clear)  # Those compile for the parent.
+        self.is_compiling = False
         self.meter = Meter()
         self.memory = Ledger()
         self.compilations = 0
@@ -159,9 +160,9 @@ class Target(ABC):
     @abstractmethod
     def _load(self, symbol: str, code: bytes) -> Launcher: ...
 
-    @property
-    def is_compiling(self) -> bool:
-        return self._compiling.locked()
+    def activated(self) -> AbstractContextManager[object]:
+        """For calls of the array library on what `lend` gives, which use the current device."""
+        return nullcontext()
 
     def free_bytes(self) -> int:
         """What both the hardware and the limit leave."""
@@ -194,10 +195,13 @@ class Target(ABC):
     def kernel(self, text: str) -> Launcher:
         """The function `kernel` of a module of `gpuframe.kernels` that has this text."""
         if text not in self._launchers:
-            with self._compiling:
+            with locks.toolchain:
                 if text not in self._launchers:
-                    start = time.perf_counter()
-                    self._launchers[text] = self._load(*self._machine_code(text))
+                    start, self.is_compiling = time.perf_counter(), True
+                    try:
+                        self._launchers[text] = self._load(*self._machine_code(text))
+                    finally:
+                        self.is_compiling = False
                     self.meter.compile_seconds += time.perf_counter() - start
         return self._launchers[text]
 

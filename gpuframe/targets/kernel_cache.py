@@ -6,13 +6,16 @@ import contextlib
 import itertools
 import os
 import re
+import stat
 import sys
 import tempfile
+from collections.abc import Iterator
 from functools import cache
 from hashlib import blake2b
 from importlib import metadata
 from pathlib import Path
 
+from gpuframe.notices import warn
 from planner.functions import snapshots
 
 MOST_BYTES = 1 << 30
@@ -52,9 +55,12 @@ def holds(name: str) -> bool:
 def read(name: str) -> tuple[str, bytes] | None:
     """An entry's symbol and machine code."""
     try:
-        if not _is_private(folder()):
-            return None
-        stored = (folder() / name).read_bytes()
+        with _private_folder() as directory:
+            entry = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=directory)
+            with os.fdopen(entry, "rb") as file:
+                if not _is_private(os.fstat(entry)):  # The folder may have been open once.
+                    return None
+                stored = file.read()
     except OSError:
         return None
     checksum, content = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
@@ -71,7 +77,8 @@ def write(name: str, symbol: str, code: bytes) -> None:
     content = symbol.encode() + b"\n" + code
     with contextlib.suppress(OSError):
         folder().mkdir(mode=0o700, parents=True, exist_ok=True)
-        if not _is_private(folder()):
+        if not _is_private(folder().stat()):
+            _warn_of_shared(folder())
             return
         if next(_writes) % _WRITES_BETWEEN_TRIMS == 0:
             trim()
@@ -99,10 +106,32 @@ def trim() -> None:
             path.unlink(missing_ok=True)
 
 
-def _is_private(path: Path) -> bool:
-    """Entries are executed, so a folder that another user can write to is not used."""
-    status = path.stat()
-    return status.st_uid == os.getuid() and not status.st_mode & 0o002
+@contextlib.contextmanager
+def _private_folder() -> Iterator[int]:
+    """Held open, so that nobody can put another folder in its place after the check."""
+    directory = os.open(folder(), os.O_PATH | os.O_DIRECTORY)
+    try:
+        if not _is_private(os.fstat(directory)):
+            raise PermissionError
+        yield directory
+    finally:
+        os.close(directory)
+
+
+def _is_private(status: os.stat_result) -> bool:
+    """Entries are executed, so nothing is used that another user can write to.
+
+    The group's bits also bound what an access control list grants.
+    """
+    return status.st_uid == os.geteuid() and not status.st_mode & (stat.S_IWGRP | stat.S_IWOTH)
+
+
+@cache
+def _warn_of_shared(path: Path) -> None:
+    warn(
+        f"Kernels are not cached, because another user can write to {path}. "
+        "Run `chmod go-w` on it, or set GPUFRAME_CACHE_DIR to a folder of your own."
+    )
 
 
 def _checksum(content: bytes) -> bytes:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import gc
 import sys
-import threading
 from collections import deque
 
 from gpuframe import settings
+from gpuframe.locks import fork_safe_lock
 from planner.errors import OutOfMemoryError
 
 
@@ -35,7 +35,7 @@ class Ledger:
     def __init__(self) -> None:
         # A lease can die in any thread at any point, even under the lock, so it only leaves a note.
         self._returns: deque[int] = deque()
-        self._lock = threading.Lock()
+        self._lock = fork_safe_lock()
         self._leased = 0
         self.peak = 0
         """The most bytes in use at once since `reset_peak`."""

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import gpuframe as gf
-from gpuframe.targets import kernel_cache
+from gpuframe.targets import current_target, kernel_cache
 from gpuframe.targets.compilers import Compiler
 
 QUERY = """
@@ -62,8 +62,8 @@ def test_a_read_only_cache_is_still_read(tmp_path, monkeypatch):
     monkeypatch.setenv("GPUFRAME_CACHE_DIR", str(tmp_path))
     kernel_cache.write("entry", "symbol", b"code")
     with monkeypatch.context() as patch:
-        for call in ("open", "utime", "unlink"):  # Permissions would not stop root.
-            patch.setattr(os, call, refuse)
+        for call in ("os.utime", "os.unlink", "tempfile.mkstemp"):  # Permissions do not stop root.
+            patch.setattr(call, refuse)
         kernel_cache.write("other", "symbol", b"more")
         found = kernel_cache.read("entry"), kernel_cache.read("other")
     assert found == (("symbol", b"code"), None)
@@ -85,17 +85,54 @@ def test_the_number_of_compiling_processes_is_a_setting(tmp_path):
         "print(frame.group_by('k').len().collect().rows().count((2.5, 2)))"
     )
     run = run_python(program, GPUFRAME_CACHE_DIR=str(tmp_path), GPUFRAME_COMPILE_PROCESSES="1")
-    assert (run.stdout, run.stderr) == ("1\n", "")
+    assert (run.returncode, run.stdout) == (0, "1\n")
+    assert "Traceback" not in run.stderr
     refused = run_python(program, GPUFRAME_COMPILE_PROCESSES="many")
     assert "GPUFRAME_COMPILE_PROCESSES must be a whole number" in refused.stderr
 
 
-def test_a_cache_that_others_can_write_to_is_not_used(tmp_path, monkeypatch):
+@pytest.mark.parametrize("mode", [0o770, 0o707], ids=["group", "others"])
+def test_nothing_that_another_user_could_have_written_is_read(tmp_path, monkeypatch, mode):
     monkeypatch.setenv("GPUFRAME_CACHE_DIR", str(tmp_path))
     kernel_cache.write("entry", "symbol", b"code")
-    assert kernel_cache.read("entry") == ("symbol", b"code")
-    tmp_path.chmod(0o777)
+    for path in (tmp_path, tmp_path / "entry"):
+        path.chmod(mode)
+        assert kernel_cache.read("entry") is None
+        path.chmod(0o700)
+        assert kernel_cache.read("entry") == ("symbol", b"code")
+    (tmp_path / "entry").rename(tmp_path / "elsewhere")
+    (tmp_path / "entry").symlink_to("elsewhere")
     assert kernel_cache.read("entry") is None
+    tmp_path.chmod(mode)
+    with pytest.warns(gf.GpuFrameWarning, match="another user can write"):
+        kernel_cache.write("other", "symbol", b"code")
+    assert not (tmp_path / "other").exists()
+
+
+FORK_WHILE_COMPILING = """
+import os, signal, sys, threading, time
+import gpuframe as gf
+from gpuframe.targets import current_target
+
+frame = gf.DataFrame({"x": [1.0, 4.0]})
+thread = threading.Thread(target=lambda: frame.select(gf.col("x").sqrt()))
+thread.start()
+while thread.is_alive() and not current_target().is_compiling:
+    time.sleep(0.001)
+if not os.fork():
+    signal.alarm(120)
+    try:
+        print(frame.select(-gf.col("x")).rows(), flush=True)
+    except gf.TargetError as error:
+        print(error, flush=True)
+    os._exit(0)
+os.wait()
+"""
+
+
+def test_a_child_forked_during_a_compilation_runs_or_is_refused(tmp_path):
+    printed = run_python(FORK_WHILE_COMPILING, GPUFRAME_CACHE_DIR=str(tmp_path)).stdout
+    assert ("spawn" if current_target().name == "cuda" else "[(-1.0,), (-4.0,)]") in printed
 
 
 def test_a_full_cache_drops_what_was_used_least_lately_and_nothing_else(tmp_path, monkeypatch):
