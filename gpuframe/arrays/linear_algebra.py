@@ -136,7 +136,8 @@ def _by_library(operation: str, matrices: Array) -> tuple[_Matrices, Buffer, _Ma
     target, (rows, columns) = matrices.target, matrices.shape[-2:]
     try:
         # NumPy hands a CuPy array to CuPy, and so to cuSOLVER.
-        factors = np.linalg.svd(_lent(matrices), full_matrices=False)
+        with target.activated():
+            factors = np.linalg.svd(_lent(matrices), full_matrices=False)
     except np.linalg.LinAlgError as error:
         raise ComputeError(f"{operation}: {error}. Rescale the matrix.") from error
     except ImportError as error:
@@ -214,5 +215,6 @@ def _converted(array: Array, dtype: DTypeLike) -> Array:
     if array.dtype == dtype:
         return array
     result = array.empty(array.shape, dtype)
-    _lent(result)[...] = _lent(array)
+    with array.target.activated():
+        _lent(result)[...] = _lent(array)
     return result

@@ -3,7 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
+from functools import cache
+from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 import cupy
@@ -15,9 +19,13 @@ from gpuframe.targets import kernel_cache
 from gpuframe.targets.base import BUFFER_ALIGNMENT, Buffer, HostBytes, Launcher, Target
 from gpuframe.targets.compilers import Compiler
 from gpuframe.targets.cuda import SHAPE
+from gpuframe.targets.cuda.context import Context, current_stream, in_context
 from gpuframe.targets.cuda.staging import FEW_BYTES, STAGED_FROM_BYTES, Staging
+from planner.errors import TargetError
 
 _OLDEST_CAPABILITY = (7, 0)
+_ALWAYS_COMPILED = (7, 5), (9, 0)
+"""The range of capabilities that every release of CUDA 12 and 13 compiles for."""
 _WORDS_FOR_SCANS = 1024
 _POOL_UNIT = 512
 """CuPy's pool rounds each size up to a multiple of this."""
@@ -29,35 +37,42 @@ class CudaTarget(Target):
 
     def __init__(self) -> None:
         super().__init__()
-        self._device = runtime.getDevice()
+        self.context = Context()
+        self._device = self.context.device
         self._properties = runtime.getDeviceProperties(self._device)
         self._capability = (self._properties["major"], self._properties["minor"])
-        if self._capability < _OLDEST_CAPABILITY:
-            raise RuntimeError("its compute capability is below 7.0")
+        _require_compiler_for(self._capability)
         self._most_words = self._properties["sharedMemPerBlockOptin"] // 8
         for_tables = min(SHAPE.block_words, self._most_words - _WORDS_FOR_SCANS)
         self.shape = replace(SHAPE, block_words=for_tables)
-        self._versions = runtime.runtimeGetVersion(), kernel_cache.version_of("numba-cuda")
         self._staging = Staging(self._device)
         self._pool, self._pooled_bytes = cupy.get_default_memory_pool(), 0
         runtime.free(0)  # Creates the context, which loading a module needs.
 
+    @in_context
     def allocate(self, nbytes: int) -> Buffer:
         lease = self.memory.lease(_pooled(nbytes))
         try:
             lease.memory = memory = cupy.cuda.alloc(lease.nbytes)
-        except (MemoryError, OverflowError):
+        except (MemoryError, OverflowError, RuntimeError) as error:
+            if not _is_refusal(error):
+                raise
             raise self._refused(lease) from None
         self._trim_pool()
         return Buffer(memory.ptr, nbytes, lease)
 
+    @in_context
     def fill(self, buffer: Buffer, byte: int) -> None:
-        runtime.memsetAsync(buffer.address, byte, buffer.nbytes, _stream())
+        runtime.memsetAsync(buffer.address, byte, buffer.nbytes, current_stream())
 
+    @in_context
     def copy(self, source: Buffer, destination: Buffer) -> None:
         kind = runtime.memcpyDeviceToDevice
-        runtime.memcpyAsync(destination.address, source.address, source.nbytes, kind, _stream())
+        runtime.memcpyAsync(
+            destination.address, source.address, source.nbytes, kind, current_stream()
+        )
 
+    @in_context
     def upload(self, pieces: Sequence[HostBytes], destination: Buffer) -> None:
         nbytes = sum(piece.nbytes for piece in pieces)
         self.meter.uploaded_bytes += nbytes
@@ -69,9 +84,10 @@ class CudaTarget(Target):
             # The driver has read pageable memory by the time that this returns.
             kind = runtime.memcpyHostToDevice
             runtime.memcpyAsync(
-                destination.address, whole.ctypes.data, whole.nbytes, kind, _stream()
+                destination.address, whole.ctypes.data, whole.nbytes, kind, current_stream()
             )
 
+    @in_context
     def download(self, source: Buffer) -> HostBytes:
         self.meter.downloaded_bytes += source.nbytes
         result = np.empty(source.nbytes, np.uint8)
@@ -81,15 +97,19 @@ class CudaTarget(Target):
         else:
             # A copy into pageable memory returns only when it is complete.
             kind = runtime.memcpyDeviceToHost
-            runtime.memcpyAsync(result.ctypes.data, source.address, source.nbytes, kind, _stream())
+            runtime.memcpyAsync(
+                result.ctypes.data, source.address, source.nbytes, kind, current_stream()
+            )
         return result
 
+    @in_context
     def read_words(self, source: Buffer) -> list[int]:
         if source.nbytes > FEW_BYTES:
             return super().read_words(source)
         self.meter.downloaded_bytes += source.nbytes
-        return self._staging.read_words(source.address, source.nbytes, _stream())
+        return self._staging.read_words(source.address, source.nbytes, current_stream())
 
+    @in_context
     def argsort(self, keys: Buffer, storage: str, count: int) -> Buffer:
         if count == 0:
             return self.allocate(0)
@@ -97,7 +117,9 @@ class CudaTarget(Target):
         lease = self.memory.lease(self.sort_bytes(values.itemsize, count))
         try:
             lease.memory = order = values.argsort()
-        except MemoryError:
+        except (MemoryError, RuntimeError) as error:
+            if not _is_refusal(error):
+                raise
             raise self._refused(lease) from None
         lease.shrink(_pooled(order.nbytes))
         self._trim_pool()
@@ -108,7 +130,10 @@ class CudaTarget(Target):
         # Its tables of digits take under a byte a row.
         return count * (2 * key_bytes + 17) + _SORT_TABLE_BYTES
 
+    @in_context
     def view(self, array: Any) -> Any:
+        if isinstance(array, cupy.ndarray):
+            self.synchronize_all()  # It does not name the stream that writes to it.
         # Both calls make the current stream wait for the producer's.
         is_foreign = hasattr(array, "__dlpack__") and not isinstance(array, cupy.ndarray)
         view = cupy.from_dlpack(array) if is_foreign else cupy.asarray(array)
@@ -116,6 +141,7 @@ class CudaTarget(Target):
             raise ValueError(f"it is on GPU {view.device.id}, and gpuframe uses GPU {self._device}")
         return view
 
+    @in_context
     def borrow(self, view: Any) -> Buffer:
         if view.flags.c_contiguous and view.data.ptr % BUFFER_ALIGNMENT == 0:
             return Buffer(view.data.ptr, view.nbytes, view)
@@ -123,23 +149,36 @@ class CudaTarget(Target):
         self.lend(copy, view.shape, view.dtype)[...] = view
         return copy
 
+    @in_context
     def lend(self, buffer: Buffer, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Any:
         if buffer.nbytes == 0:
             return cupy.empty(shape, dtype)
         memory = cupy.cuda.UnownedMemory(buffer.address, buffer.nbytes, buffer.owner, self._device)
         return cupy.ndarray(shape, dtype, cupy.cuda.MemoryPointer(memory, 0))
 
+    @in_context
     def synchronize(self) -> None:
-        runtime.streamSynchronize(_stream())
+        runtime.streamSynchronize(current_stream())
 
+    @in_context
     def synchronize_all(self) -> None:
         runtime.deviceSynchronize()
+
+    def activated(self) -> AbstractContextManager[object]:
+        return self.context.entered()
 
     def describe(self) -> str:
         return f"cuda ({self._properties['name'].decode()})"
 
+    @in_context
     def _hardware_free_bytes(self) -> int:
-        return int(runtime.memGetInfo()[0] + self._pool.free_bytes())
+        free, total = runtime.memGetInfo()
+        pool: Any = getattr(cupy.cuda.get_allocator(), "__self__", None)
+        if hasattr(pool, "free_bytes"):
+            return int(free + pool.free_bytes())
+        # RMM's and PyTorch's allocators do not tell CuPy what they hold in reserve. A query that
+        # plans on too much runs again in smaller batches.
+        return int(max(free, total - self.memory.in_use))
 
     def _trim_pool(self) -> None:
         """The pool keeps what is freed. Under a limit, it must not grow past it that way."""
@@ -150,20 +189,24 @@ class CudaTarget(Target):
         self._pooled_bytes = self._pool.total_bytes()
 
     def _architecture(self) -> str:
-        return f"{self._capability} {self._versions}"
+        return f"{self._capability} {_compiler_versions()}"
 
     def _compiler(self) -> Compiler:
         return Compiler("cuda", (self._capability,))
 
+    @in_context
     def _load(self, symbol: str, code: bytes) -> Launcher:
         processors = self._properties["multiProcessorCount"]
-        return _CudaKernel(symbol, code, processors, self._most_words)
+        return _CudaKernel(self.context, symbol, code, processors, self._most_words)
 
 
 class _CudaKernel:
     """Launches no more blocks than are resident at once; each block loops over its work."""
 
-    def __init__(self, symbol: str, code: bytes, processors: int, most_words: int) -> None:
+    def __init__(
+        self, context: Context, symbol: str, code: bytes, processors: int, most_words: int
+    ) -> None:
+        self.context = context
         runtime.free(0)  # Makes the context current in this thread.
         self._module = cupy.cuda.function.Module()
         self._module.load(code)
@@ -173,6 +216,7 @@ class _CudaKernel:
         self._processors = processors
         self._resident_blocks: dict[int, int] = {}
 
+    @in_context
     def __call__(self, blocks: int, block_words: int, args: Sequence[int | float]) -> None:
         if blocks == 0:
             return
@@ -191,5 +235,37 @@ def _pooled(nbytes: int) -> int:
     return -(-max(nbytes, 1) // _POOL_UNIT) * _POOL_UNIT
 
 
-def _stream() -> int:
-    return int(cupy.cuda.get_current_stream().ptr)
+def _is_refusal(error: Exception) -> bool:
+    """Whether an allocator had no memory. PyTorch's raises a RuntimeError of its own."""
+    return not isinstance(error, RuntimeError) or type(error).__name__ == "OutOfMemoryError"
+
+
+def _require_compiler_for(capability: tuple[int, int]) -> None:
+    major, minor = capability
+    if capability < _OLDEST_CAPABILITY:
+        raise RuntimeError("its compute capability is below 7.0")
+    oldest, newest = _ALWAYS_COMPILED
+    # NVRTC is of NVVM's release, and can be asked without importing Numba.
+    if oldest <= capability <= newest or 10 * major + minor in cupy.cuda.nvrtc.getSupportedArchs():
+        return
+    advice = "Install gpuframe[cuda12]" if capability < oldest else "Upgrade the CUDA packages"
+    raise RuntimeError(
+        f"the installed CUDA does not compile for its compute capability, {major}.{minor}. {advice}"
+    )
+
+
+@cache
+def _compiler_versions() -> str:
+    """An upgrade that mends a miscompilation must not find the old machine code.
+
+    The libraries' own version numbers omit the patch level, which their sizes show.
+    """
+    finder = import_module("cuda.pathfinder")
+    try:
+        loaded = [finder.load_nvidia_dynamic_lib(name) for name in ("nvvm", "nvJitLink")]
+    except finder.DynamicLibNotFoundError as error:
+        raise TargetError(
+            "CUDA's compiler is missing. Install gpuframe[cuda12] or gpuframe[cuda13]."
+        ) from error
+    sizes = [Path(library.abs_path).stat().st_size for library in loaded]
+    return f"{runtime.runtimeGetVersion()} {kernel_cache.version_of('numba-cuda')} {sizes}"
