@@ -6,7 +6,7 @@ import sys
 import polars as pl
 import pyarrow as pa
 import pytest
-from distributed import Client
+from distributed import Client, Event
 
 import gpuframe as gf
 from gpuframe.execution.cluster import tasks
@@ -102,6 +102,52 @@ def test_clients_that_cannot_be_used(client, table, monkeypatch):
     monkeypatch.setattr(tasks, "edition", lambda: "another gpuframe")
     with pytest.raises(gf.TargetError, match="this process has another gpuframe"):
         table[1].collect(client=client)
+
+
+def test_every_task_checks_its_workers_version():
+    order = tasks.Order(b"", {}, tasks.Settings.current()._replace(edition="another gpuframe"))
+    with pytest.raises(gf.TargetError, match="this process has another gpuframe"):
+        tasks.compute(order)
+
+
+def test_a_busy_workers_version_is_checked(client, table):
+    def pretend(edition):
+        tasks.edition = lambda: edition
+
+    busy, release = next(iter(client.nthreads())), Event("release", client)
+    waiting = client.submit(lambda event: event.wait(120), release, workers=[busy])
+    client.run(pretend, "another gpuframe", workers=[busy])
+    try:
+        with pytest.raises(gf.TargetError, match="a worker has another gpuframe"):
+            table[1].collect(client=client)
+    finally:
+        client.run(pretend, tasks.edition(), workers=[busy])
+        release.set()
+        waiting.result()
+
+
+def test_a_cancelled_query_raises_our_error(client, table, monkeypatch):
+    outcome = ClusterWorkers._outcome
+
+    def cancelled_first(self, *futures):
+        client.cancel(futures)
+        return outcome(self, *futures)
+
+    monkeypatch.setattr(ClusterWorkers, "_outcome", cancelled_first)
+    with pytest.raises(gf.TargetError, match="cancelled the query"):
+        totals(gf, table[1]).collect(client=client)
+
+
+def test_a_worker_that_falls_back_to_the_cpu_tells_the_caller(client, table):
+    def pretend(notices):
+        tasks.fallback_notices = lambda: notices
+
+    client.run(pretend, ["Running on the CPU."])
+    try:
+        with pytest.warns(gf.GpuFrameWarning, match="on a worker: Running on the CPU"):
+            totals(gf, table[1]).collect(client=client)
+    finally:
+        client.run(pretend, [])
 
 
 def test_workers_are_on_the_target_of_the_tests(client):

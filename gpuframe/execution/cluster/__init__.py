@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from concurrent.futures import CancelledError
 from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
@@ -36,6 +37,11 @@ def collect_on_cluster(plan: Plan, client: Client, *, optimize: bool = True) -> 
             raise TargetError(
                 "collect: one part of the query was running on several workers when they died. "
                 "If they ran out of host memory, lower memory_limit, which sizes the parts."
+            ) from error
+        except CancelledError as error:
+            raise TargetError(
+                "collect: the scheduler cancelled the query, as it does when the cluster restarts "
+                "or closes. Run the query again."
             ) from error
         for message in workers.warnings:
             warn(message)

@@ -1,9 +1,9 @@
-"""What runs on a worker. Each function is one Dask task."""
+"""What runs on a worker. Each function but `budget_now` is one Dask task."""
 
 from __future__ import annotations
 
+import asyncio
 import sys
-import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -20,13 +20,14 @@ from gpuframe.columns.threads import in_parallel
 from gpuframe.execution.cluster.shipping import Batch, RecomputedError, pickled, unpickled
 from gpuframe.execution.parts.fragments import FragmentRunner
 from gpuframe.execution.parts.workers import Fragment
-from gpuframe.targets import current_target
+from gpuframe.locks import fork_safe_lock
+from gpuframe.targets import current_target, fallback_notices
 from gpuframe.targets.base import Target
 from planner.batches import Placeholder
-from planner.errors import OutOfMemoryError
+from planner.errors import OutOfMemoryError, TargetError
 
-# Settings and the memory budget are the process's, so its threads take turns at the target.
-_turn = threading.Lock()
+# The memory budget is the process's, so its threads take turns at the target.
+_turn = fork_safe_lock()
 
 
 class Settings(NamedTuple):
@@ -34,10 +35,12 @@ class Settings(NamedTuple):
 
     strict: bool
     memory_limit: int | None
+    edition: str
+    """Checked by every task, since a worker may join at any time."""
 
     @classmethod
     def current(cls) -> Settings:
-        return cls(settings.is_strict(), settings.memory_limit())
+        return cls(settings.is_strict(), settings.memory_limit(), edition())
 
 
 class Stretch(NamedTuple):
@@ -73,19 +76,19 @@ class Result(Batch):
     report: Report
 
 
-class Profile(NamedTuple):
-    edition: str
-    budget: int
-
-
 def shipped(fragment: Fragment) -> bytes:
     return pickled(fragment, fragment.plan)
 
 
-def profile(chosen: tuple[Any, ...]) -> Profile:
+def budget(chosen: tuple[Any, ...]) -> int:
     with _following(Settings(*chosen)) as target:
         _runner(target).forget()
-        return Profile(edition(), target.budget())
+        return target.budget()
+
+
+async def budget_now(chosen: tuple[Any, ...]) -> int:
+    """For `Client.run`, which calls it on the worker's event loop."""
+    return await asyncio.to_thread(budget, chosen)
 
 
 def compute(order: Order, *batches: Batch | OutOfMemoryError) -> Result | OutOfMemoryError:
@@ -94,12 +97,14 @@ def compute(order: Order, *batches: Batch | OutOfMemoryError) -> Result | OutOfM
         table = origin.read() if isinstance(origin, io.Part) else rows_of(origin, stretch.checksum)
         return table.slice(stretch.start, stretch.stop - stretch.start)
 
+    _require_edition(order.settings)
     fragment = cast(Fragment, unpickled(order.fragment))
     tables = in_parallel(read, (each for own in order.inputs.values() for each in own))
     inputs = {given: list(islice(tables, len(own))) for given, own in order.inputs.items()}
     tables.close()
     with _following(order.settings) as target, notices.gathered() as warnings:
         output = _runner(target).run(fragment, inputs)
+    warnings += (f"collect: on a worker: {notice}" for notice in fallback_notices())
     if isinstance(output, OutOfMemoryError):
         return output
     table, batch = output.table, Batch.of(output.table)
@@ -141,15 +146,19 @@ def edition() -> str:
     return f"Python {python} and the gpuframe with checksum {source.hexdigest()}"
 
 
+def _require_edition(chosen: Settings) -> None:
+    if chosen.edition != edition():
+        raise TargetError(
+            f"collect: a worker has {edition()}, and this process has {chosen.edition}. "
+            "Install the same on every machine."
+        )
+
+
 @contextmanager
 def _following(chosen: Settings) -> Iterator[Target]:
-    with _turn:
-        # A worker may be a thread of the client's process, whose settings must be left alone.
-        own = Settings.current()
-        strict = True if chosen.strict and not own.strict else None
-        limit = None if chosen.memory_limit == own.memory_limit else chosen.memory_limit
-        with settings.config(strict=strict, memory_limit=limit):
-            yield current_target()
+    _require_edition(chosen)
+    with _turn, settings.config(strict=chosen.strict or None, memory_limit=chosen.memory_limit):
+        yield current_target()
 
 
 @cache

@@ -16,7 +16,7 @@ from gpuframe import io, settings
 from gpuframe.execution.cluster import tasks
 from gpuframe.execution.cluster.shipping import Batch
 from gpuframe.execution.parts.workers import ROW_OVERHEAD, Part, Task, Workers, overlaps
-from planner.errors import InvalidOperationError, OutOfMemoryError, TargetError
+from planner.errors import GpuFrameError, InvalidOperationError, OutOfMemoryError, TargetError
 from planner.rules.skipping import WantedRows
 
 if TYPE_CHECKING:
@@ -115,23 +115,28 @@ class ClusterWorkers(Workers):
             future.release()
         if self._client.status == "running":
             # Dask's fire_and_forget keeps a task for good if it ends before the scheduler is told.
-            for future in self._on_each_worker(tasks.forget):
+            for address in self._addresses:
+                # Another worker stands in for one that has died.
+                future = self._submit(tasks.forget, workers=[address], allow_other_workers=True)
                 future.add_done_callback(lambda done: done.release())
 
     def _least_budget(self) -> int:
-        profiles = self._client.gather(self._on_each_worker(tasks.profile, tuple(self._settings)))
-        for each in profiles:
-            if each.edition != tasks.edition():
+        """Each worker answers for itself: as a task, this could be stolen from a busy one."""
+        chosen = tuple(self._settings)
+        answers = self._client.run(tasks.budget_now, chosen, on_error="return").values()
+        budgets = []
+        for answer in answers:
+            if not isinstance(answer, BaseException):
+                budgets.append(answer)
+            elif isinstance(answer, GpuFrameError):
+                raise answer
+            elif not isinstance(answer, OSError):  # That is a worker that has just died.
                 raise TargetError(
-                    f"collect: a worker has {each.edition}, and this process has "
-                    f"{tasks.edition()}. Install the same on every machine."
-                )
-        return int(min(each.budget for each in profiles))
-
-    def _on_each_worker(self, work: Callable[..., Any], *args: Any) -> list[Future]:
-        """Another worker stands in for one that has died. With none, Dask waits for the first."""
-        places = [{"workers": [each], "allow_other_workers": True} for each in self._addresses]
-        return [self._submit(work, *args, **place) for place in places or [{}]]
+                    f"collect: a worker cannot run this gpuframe ({answer!r}). "
+                    "Install the same on every machine."
+                ) from answer
+        # With no worker, Dask waits for the first.
+        return int(min(budgets or [self._submit(tasks.budget, chosen).result()]))
 
     def _of_files(self, found: Sequence[io.Part]) -> Part:
         pieces = [
