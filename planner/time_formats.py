@@ -28,7 +28,11 @@ class Step(NamedTuple):
     An offset of width 2 omits zero minutes, and one of width 0 is read but not applied.
     """
     mark: str = "\0"
-    """What pads a number, starts a fraction, or parts an offset's hours from its minutes."""
+    """What pads a number, starts a fraction, or parts an offset's hours from its minutes.
+
+    A year that is padded with zeros is read only with four digits. Seconds marked `#` are read only
+    up to 59, and others may be a leap second.
+    """
 
 
 _PADS = {"-": "\0", "_": " ", "0": "0"}
@@ -52,6 +56,7 @@ _DIRECTIVES = {
     **{letter: Step(field, 3) for letter, field in zip("bha", "BBA", strict=True)},
     **{f"{digits}f": Step("f", digits) for digits in (3, 6, 9)},
     **{f".{digits}f": Step("f", digits, ".") for digits in (3, 6, 9)},
+    "#S": Step("S", 2, "#"),
     "f": Step("f", 9),
     ".f": Step("f", 0, "."),
     ".-f": Step("f", 1, "."),
@@ -105,12 +110,14 @@ def fields_of(operation: str, format: str) -> set[str]:
     return {step.field for step in steps_of(operation, format)}
 
 
-def encoded(format: str, *, ignores_offset: bool = False) -> bytes:
+def encoded(format: str, *, ignores_offset: bool = False, is_date: bool = False) -> bytes:
     """Three bytes for each step of a format that has been checked, and three zeros to end it."""
-    steps = [
-        Step("z", 0) if step.field == "z" and ignores_offset else step
-        for step in steps_of("format", format)
-    ]
-    return b"".join(bytes([ord(field), width, ord(mark)]) for field, width, mark in steps) + bytes(
-        3
-    )
+
+    def as_read(step: Step) -> Step:
+        if step.field == "z" and ignores_offset:
+            return Step("z", 0)
+        # Seconds are checked but not applied, so that 23:59:60 stays on its day.
+        return Step("L", 2) if step.field == "S" and is_date and step.mark != "#" else step
+
+    steps = [*map(as_read, steps_of("format", format)), Step("\0", 0)]
+    return b"".join(bytes([ord(field), width, ord(mark)]) for field, width, mark in steps)

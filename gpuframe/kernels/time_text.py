@@ -16,10 +16,13 @@ _YEAR, _ISO_YEAR, _CENTURY, _SHORT_YEAR, _QUARTER, _MONTH, _DAY, _ORDINAL_DAY = 
 _ISO_WEEK, _SUNDAY_WEEK, _MONDAY_WEEK, _ISO_WEEKDAY, _WEEKDAY = b"VUWuw"
 _HOUR, _SHORT_HOUR, _MINUTE, _SECOND, _FRACTION, _OFFSET, _EPOCH = b"HIMSfzs"
 _LITERAL, _MONTH_NAME, _DAY_NAME, _HALF, _LOWER_HALF = b"=BApP"
+_IGNORED_SECOND, _NO_LEAP_SECOND = b"L#"
 _ZERO, _SPACE, _PLUS, _MINUS, _COLON, _LOWER_Z = b"0 +-:z"
 _NAME_BYTES, _FIRST_DAY_NAME, _FIRST_HALF_NAME = 10, 12, 19
 _FAILED = -1
 """In place of a position in the text."""
+_UNSET = -1
+"""In place of a field that the format has not given."""
 
 
 @device
@@ -231,53 +234,76 @@ def _read_step(
     is_negative = (field == _EPOCH) & (byte_at(value, at) == _MINUS)
     most = select(field == _EPOCH, int64(11), width)
     end, number = _read_digits(value, at + int64(is_negative), most)
+    if field == _YEAR and mark == _ZERO and end != at + width:
+        end = int64(_FAILED)  # "21" is far more likely a year without its century than the year 21
     return end, select(is_negative, -number, number)
+
+
+@device
+def _agrees(earlier: int, number: int) -> bool:
+    return (earlier == _UNSET) | (earlier == number)
 
 
 @device
 def _read_by(
     value: text, per_second: int, steps: Pointer[uint8], names: Pointer[uint8]
 ) -> tuple[bool, int128]:
-    year, month, day, ordinal, day_name = int64(1970), int64(1), int64(1), int64(-1), int64(0)
-    seconds, nanoseconds, has_offset = int64(0), int64(0), int64(0)
+    """Fields that state the same thing, such as %j beside %m, must agree."""
+    year = month = day = ordinal = day_name = hour = minute = second = int64(_UNSET)
+    seconds, nanoseconds, half, has_offset = int64(0), int64(0), int64(0), int64(0)
     at, step, is_valid = int64(0), int64(0), True
     while steps[step] != 0 and at != _FAILED:
         field, width, mark = int64(steps[step]), int64(steps[step + 1]), int64(steps[step + 2])
         at, number = _read_step(value, at, field, width, mark, names)
         step += 3
+        earlier = int64(_UNSET)
         if field == _YEAR:
-            year = number
+            earlier, year = year, number
         elif field == _SHORT_YEAR:
-            year = number + select(number < 70, 2000, 1900)
+            if year == _UNSET:
+                year = number + select(number < 70, 2000, 1900)
+            earlier = year % 100
         elif (field == _MONTH) | (field == _MONTH_NAME):
-            month = number
+            earlier, month = month, number
         elif field == _DAY:
-            day = number
+            earlier, day = day, number
         elif field == _ORDINAL_DAY:
-            ordinal = number
+            earlier, ordinal = ordinal, number
         elif field == _DAY_NAME:
-            day_name = number
+            earlier, day_name = day_name, number
         elif field == _HOUR:
-            seconds, is_valid = seconds + 3600 * number, is_valid & (number < 24)
+            earlier, hour = hour, number
         elif field == _SHORT_HOUR:
-            seconds, is_valid = seconds + 3600 * (number % 12), is_valid & (1 <= number <= 12)
+            is_valid &= 1 <= number <= 12
+            number %= 12
+            earlier, hour = hour, number
         elif (field == _HALF) | (field == _LOWER_HALF):
-            seconds += 12 * 3600 * (number - 1)
+            half = number - 1
         elif field == _MINUTE:
-            seconds, is_valid = seconds + 60 * number, is_valid & (number < 60)
+            earlier, minute = minute, number
         elif field == _SECOND:
-            seconds, is_valid = seconds + number, is_valid & (number <= 60)
+            earlier, second = second, number
+            is_valid &= number <= 60 - int64(mark == _NO_LEAP_SECOND)
+        elif field == _IGNORED_SECOND:
+            is_valid &= number <= 60
         elif field == _FRACTION:
             nanoseconds = number
         elif (field == _OFFSET and width > 0) or field == _EPOCH:
-            seconds, has_offset = seconds + select(field == _EPOCH, number, -number), int64(1)
+            seconds, has_offset = select(field == _EPOCH, number, -number), int64(1)
+        is_valid &= _agrees(earlier, number)
 
-    days = days_of(year, month, day)
-    is_valid &= (1 <= month <= 12) & (1 <= day <= days_in_month(days - day + 1))
-    if ordinal >= 0:
+    year = select(year == _UNSET, int64(1970), year)
+    if ordinal == _UNSET:
+        month, day = abs(month), abs(day)  # an unset one becomes 1
+        days = days_of(year, month, day)
+        is_valid &= (1 <= month <= 12) & (1 <= day <= days_in_month(days - day + 1))
+    else:
         days = days_of(year, int64(1), ordinal)
-        is_valid &= ordinal_day(days) == ordinal
-    is_valid &= (at == length_of(value)) & ((day_name == 0) | (day_name == weekday(days)))
+        its_year, its_month, its_day = civil(days)
+        is_valid &= (its_year == year) & _agrees(month, its_month) & _agrees(day, its_day)
+    is_valid &= (at == length_of(value)) & _agrees(day_name, weekday(days))
+    is_valid &= (hour < 24) & (minute < 60)
+    seconds += 3600 * (max(hour, 0) + 12 * half) + 60 * max(minute, 0) + max(second, 0)
     ticks = int128(86400 * days + seconds) * per_second + nanoseconds * per_second // 10**9
     return is_valid, ticks * 2 + has_offset
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from fractions import Fraction
+from functools import partial
 
 from planner import values
 from planner.constants import SECONDS_PER_DAY, unit_of
@@ -27,14 +28,14 @@ def iso_format(dtype: DataType, separator: str = " ") -> str:
     return f"%F{separator}%T{_FRACTIONS[dtype.time_unit]}{'%:z' if dtype.time_zone else ''}"
 
 
-def _usual_formats(dtype: DataType) -> list[str]:
+def _usual_formats(dtype: DataType, year: str = "%Y", second: str = "%S") -> list[str]:
     """Only those that start with the year, since 03/04/2024 could be either of two days."""
-    times = [f"{gap}{clock}" for clock in ("%T%.f", "%R") for gap in " T"]
+    times = [f"{gap}{clock}" for clock in (f"%R:{second}%.f", "%R") for gap in " T"]
     if dtype == Date:
         times = []
     elif isinstance(dtype, Datetime) and dtype.time_zone:
         times += [f"{time}%z" for time in times]
-    return [date + time for date in ("%F", "%Y/%m/%d") for time in (*times, "")]
+    return [date + time for date in (f"{year}-%m-%d", f"{year}/%m/%d") for time in (*times, "")]
 
 
 @scalar_function("time_to_text", returning_option(0))
@@ -56,16 +57,19 @@ def _time_to_text(site: Site, time: Operand) -> Operand:
 def _time_from_text(site: Site, text: Operand) -> Operand:
     """Two more options are the format, if any, and the choice for a time that occurs twice.
 
-    A fifth lets the text have a time or an offset that the type has no place for.
+    A fifth asks for the spellings of SQL's casts: a year of any length, no leap second, and a time
+    or an offset even if the type has no place for it.
     """
     dtype, strict = site.options[:2]
     format, ambiguous = site.options[2:4] or (None, "raise" if strict else "null")
-    drops_extra = any(site.options[4:])
-    widest = Datetime("us", "UTC") if drops_extra else dtype
-    formats = _usual_formats(widest) if format is None else [format]
-    is_clock_time = drops_extra or dtype == Date
+    if any(site.options[4:]):
+        formats = _usual_formats(Datetime("us", "UTC"), year="%-Y", second="%#S")
+    else:
+        formats = _usual_formats(dtype) if format is None else [format]
+    is_clock_time = not getattr(dtype, "time_zone", None)
+    encode = partial(encoded, ignores_offset=is_clock_time, is_date=dtype == Date)
     per_second = TICKS_PER_SECOND[getattr(dtype, "time_unit", "s")]
-    steps = Blob("uint8*", b"".join(encoded(f, ignores_offset=is_clock_time) for f in formats))
+    steps = Blob("uint8*", b"".join(map(encode, formats)))
     args = text.value, integer(per_second), steps, integer(len(formats)), Blob("uint8*", NAMES)
     read = apply("time_text.read_time", "int128", *args, when=text.valid)
 
@@ -76,7 +80,7 @@ def _time_from_text(site: Site, text: Operand) -> Operand:
     valid = all_of(compare(">=", number, low), compare("<=", number, high))
     ticks = Whole(values.convert(number, "int64"), bounds)
     if strict:
-        how = "with the year first" if format is None else f"as {format!r}"
+        how = "with a four-digit year first" if format is None else f"as {format!r}"
         problem = f"a text does not spell a {dtype} {how}. Give its format, or pass strict=False"
         site.fail_if(values.negation(valid), problem)
     if zone_of(dtype):

@@ -31,6 +31,8 @@ _OUR_DIRECTIVES = {
     "x": "%F",
     "X": "%T",
 }
+# DuckDB reads a year of any length, and no leap second.
+_WHEN_READ = {"Y": "%-Y", "F": "%-Y-%m-%d", "S": "%#S", "-S": "%#S", "T": "%R:%#S"}
 
 
 def _format(format: Expr) -> str:
@@ -56,7 +58,7 @@ def _strftime(time: Expr, format: Expr) -> Expr:
 
 def _reader(name: str, strict: bool) -> Builder:
     def read(text: Expr, format: Expr) -> Expr:
-        ours = _format(format)
+        ours = DIRECTIVE.sub(lambda found: _WHEN_READ.get(found[1], found[0]), _format(format))
         dtype = Datetime("ns" if "%9f" in ours else "us")
         return times.from_text(text, dtype, ours, strict=strict, operation=name)
 

@@ -84,3 +84,30 @@ def test_reading_in_a_zone(text):
 def test_refusals(expr, message):
     with pytest.raises(gf.GpuFrameError, match=message):
         gf.LazyFrame(MOMENTS).select(expr)
+
+
+@pytest.mark.parametrize(
+    ("format", "text", "expected"),
+    [
+        ("%d/%m/%Y", "15/03/21", None),
+        ("%d/%m/%Y", "15/03/0021", date(21, 3, 15)),
+        ("%d/%m/%-Y", "15/03/21", date(21, 3, 15)),
+        (None, "21-03-04", None),
+        ("%F %j", "2024-04-09 100", date(2024, 4, 9)),
+        ("%F %j", "2024-03-04 100", None),
+        ("%Y %j", "2023 366", None),
+        ("%F %y", "1924-03-04 24", date(1924, 3, 4)),
+        ("%F %y", "2024-03-04 25", None),
+        ("%F %H %H", "2024-03-04 13 13", date(2024, 3, 4)),
+        ("%F %H %H", "2024-03-04 13 14", None),
+        ("%F %T", "2016-12-31 23:59:60", date(2016, 12, 31)),
+    ],
+)
+def test_no_part_of_a_date_is_guessed(format, text, expected):
+    assert gf.Series([text]).str.to_date(format, strict=False).item() == expected
+
+
+def test_sql_reads_short_years_and_no_leap_seconds_as_duckdb_does():
+    texts = gf.DataFrame({"s": ["21-03-04 05:06:07", "2016-12-31 23:59:60"]})
+    query = "SELECT try_strptime(s, '%Y-%m-%d %T') AS a, TRY_CAST(s AS TIMESTAMP) AS b FROM t"
+    assert gf.sql(query, t=texts).rows() == [(datetime(21, 3, 4, 5, 6, 7),) * 2, (None, None)]
