@@ -66,7 +66,8 @@ def execute(bound: BoundPlan, optimize: bool, runner: StageRunner | None = None)
     prepared = prepared_program(bound, optimize)
     while True:
         try:
-            return prepared.run(bound.tables, runner)
+            with bound.target.activated():
+                return prepared.run(bound.tables, runner)
         except WrongGuessError as wrong:
             prepared = _prepare_anew(bound, optimize, prepared.program.repeating | {wrong.build})
 

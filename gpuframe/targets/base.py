@@ -161,7 +161,8 @@ class Target(ABC):
     def _load(self, symbol: str, code: bytes) -> Launcher: ...
 
     def activated(self) -> AbstractContextManager[object]:
-        """For calls of the array library on what `lend` gives, which use the current device."""
+        """Makes the target's device the current one, as the array library needs for what `lend`
+        gives. Methods do so for themselves, but cost less inside such a block."""
         return nullcontext()
 
     def free_bytes(self) -> int:

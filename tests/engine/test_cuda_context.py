@@ -15,11 +15,6 @@ from unittest import mock
 class Current(threading.local):
     device = 0
 
-class Device:
-    def __init__(self, number): self.number = number
-    def __enter__(self): self.before, current.device = current.device, self.number
-    def __exit__(self, *_): current.device = self.before
-
 current, cupy, used = Current(), mock.MagicMock(), []
 properties = {"major": 9, "minor": 0, "sharedMemPerBlockOptin": 232448}
 cupy.cuda.runtime.getDevice = lambda: current.device
@@ -27,7 +22,7 @@ cupy.cuda.runtime.getDeviceProperties = lambda _: properties
 cupy.cuda.runtime.memsetAsync = lambda *_: used.append(current.device)
 cupy.cuda.alloc = lambda _: used.append(current.device) or mock.MagicMock(ptr=512)
 cupy.cuda.nvrtc.getSupportedArchs = lambda: (75, 90, 120)
-cupy.cuda.Device = Device
+cupy.cuda.runtime.setDevice = lambda number: setattr(current, "device", number)
 sys.modules.update({"cupy": cupy, "cupy.cuda": cupy.cuda})
 from gpuframe.targets.cuda.device import CudaTarget
 """

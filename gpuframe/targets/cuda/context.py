@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import threading
+from collections.abc import Callable
 from functools import wraps
-from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
+from typing import Any, Protocol, TypeVar, cast
 
 import cupy
 from cupy.cuda import driver, runtime
@@ -17,53 +17,59 @@ _OUT_OF_MEMORY = 2
 """The status in both the runtime's and the driver's API."""
 
 
+class _ThreadState(threading.local):
+    depth = 0
+    stream = 0
+    callers_device = 0
+
+
 class Context:
-    """One GPU, in the process that opened it."""
+    """One GPU, in the process that opened it. A `with` block switches to it, and back.
+
+    Work stays queued only on the default stream. On any other it starts after that, and is
+    finished when the block ends, so a frame can be used from every thread and stream.
+    """
 
     def __init__(self) -> None:
         self.device: int = runtime.getDevice()
+        self.thread = _ThreadState()
         self._is_forked = False
         os.register_at_fork(after_in_child=lambda: setattr(self, "_is_forked", True))
 
-    @property
-    def is_current(self) -> bool:
-        """Whether a call needs nothing of `entered`."""
-        return not self._is_forked and runtime.getDevice() == self.device and not current_stream()
-
-    @contextmanager
-    def entered(self) -> Iterator[None]:
-        """Switches to the device, and back.
-
-        Work stays queued only on the default stream. On any other it starts after that, and is
-        finished on exit, so a frame can be used from every thread and stream.
-        """
+    def __enter__(self) -> None:
+        thread = self.thread
         if self._is_forked:
             raise TargetError(
                 "The GPU cannot be used in a process that was forked after gpuframe opened it. "
                 'Start processes with multiprocessing.get_context("spawn").'
             )
-        with cupy.cuda.Device(self.device):
-            if stream := current_stream():
+        if not thread.depth:
+            thread.callers_device = runtime.getDevice()
+            if thread.callers_device != self.device:
+                runtime.setDevice(self.device)
+            thread.stream = cupy.cuda.get_current_stream().ptr
+            if thread.stream:
                 runtime.streamSynchronize(0)
-            try:
-                yield
-            finally:
-                if stream:
-                    runtime.streamSynchronize(stream)
+        thread.depth += 1
+
+    def __exit__(self, *_: object) -> None:
+        thread = self.thread
+        thread.depth -= 1
+        if not thread.depth:
+            if thread.stream:
+                runtime.streamSynchronize(thread.stream)
+            if thread.callers_device != self.device:
+                runtime.setDevice(thread.callers_device)
 
 
 class _HasContext(Protocol):
     context: Context
 
 
-_Owner = TypeVar("_Owner", bound=_HasContext)
-_Arguments = ParamSpec("_Arguments")
-_Result = TypeVar("_Result")
+_Method = TypeVar("_Method", bound=Callable[..., Any])
 
 
-def in_context(
-    method: Callable[Concatenate[_Owner, _Arguments], _Result],
-) -> Callable[Concatenate[_Owner, _Arguments], _Result]:
+def in_context(method: _Method) -> _Method:
     """Runs a method in its owner's context. It must be safe to repeat after a failure.
 
     Modules, stacks and streams take memory outside CuPy's pool. If the driver has none for them,
@@ -71,22 +77,17 @@ def in_context(
     """
 
     @wraps(method)
-    def call(owner: _Owner, /, *args: Any, **options: Any) -> _Result:
-        for _ in range(2):
+    def call(owner: _HasContext, /, *args: Any) -> Any:
+        if not owner.context.thread.depth:  # A query enters once, for all of its calls.
+            with owner.context:
+                return call(owner, *args)
+        for _ in (1, 2):
             try:
-                if owner.context.is_current:
-                    return method(owner, *args, **options)
-                with owner.context.entered():
-                    return method(owner, *args, **options)
+                return method(owner, *args)
             except (runtime.CUDARuntimeError, driver.CUDADriverError) as error:
                 if error.status != _OUT_OF_MEMORY:
                     raise
-            with owner.context.entered():
-                cupy.get_default_memory_pool().free_all_blocks()
+            cupy.get_default_memory_pool().free_all_blocks()
         raise OutOfMemoryError("CUDA has no memory left for a kernel's code, stack or transfer.")
 
-    return call
-
-
-def current_stream() -> int:
-    return int(cupy.cuda.get_current_stream().ptr)
+    return cast(_Method, call)

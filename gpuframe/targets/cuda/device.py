@@ -19,7 +19,7 @@ from gpuframe.targets import kernel_cache
 from gpuframe.targets.base import BUFFER_ALIGNMENT, Buffer, HostBytes, Launcher, Target
 from gpuframe.targets.compilers import Compiler
 from gpuframe.targets.cuda import SHAPE
-from gpuframe.targets.cuda.context import Context, current_stream, in_context
+from gpuframe.targets.cuda.context import Context, in_context
 from gpuframe.targets.cuda.staging import FEW_BYTES, STAGED_FROM_BYTES, Staging
 from planner.errors import TargetError
 
@@ -63,13 +63,13 @@ class CudaTarget(Target):
 
     @in_context
     def fill(self, buffer: Buffer, byte: int) -> None:
-        runtime.memsetAsync(buffer.address, byte, buffer.nbytes, current_stream())
+        runtime.memsetAsync(buffer.address, byte, buffer.nbytes, self.context.thread.stream)
 
     @in_context
     def copy(self, source: Buffer, destination: Buffer) -> None:
         kind = runtime.memcpyDeviceToDevice
         runtime.memcpyAsync(
-            destination.address, source.address, source.nbytes, kind, current_stream()
+            destination.address, source.address, source.nbytes, kind, self.context.thread.stream
         )
 
     @in_context
@@ -84,7 +84,11 @@ class CudaTarget(Target):
             # The driver has read pageable memory by the time that this returns.
             kind = runtime.memcpyHostToDevice
             runtime.memcpyAsync(
-                destination.address, whole.ctypes.data, whole.nbytes, kind, current_stream()
+                destination.address,
+                whole.ctypes.data,
+                whole.nbytes,
+                kind,
+                self.context.thread.stream,
             )
 
     @in_context
@@ -98,7 +102,7 @@ class CudaTarget(Target):
             # A copy into pageable memory returns only when it is complete.
             kind = runtime.memcpyDeviceToHost
             runtime.memcpyAsync(
-                result.ctypes.data, source.address, source.nbytes, kind, current_stream()
+                result.ctypes.data, source.address, source.nbytes, kind, self.context.thread.stream
             )
         return result
 
@@ -107,7 +111,7 @@ class CudaTarget(Target):
         if source.nbytes > FEW_BYTES:
             return super().read_words(source)
         self.meter.downloaded_bytes += source.nbytes
-        return self._staging.read_words(source.address, source.nbytes, current_stream())
+        return self._staging.read_words(source.address, source.nbytes, self.context.thread.stream)
 
     @in_context
     def argsort(self, keys: Buffer, storage: str, count: int) -> Buffer:
@@ -158,14 +162,14 @@ class CudaTarget(Target):
 
     @in_context
     def synchronize(self) -> None:
-        runtime.streamSynchronize(current_stream())
+        runtime.streamSynchronize(self.context.thread.stream)
 
     @in_context
     def synchronize_all(self) -> None:
         runtime.deviceSynchronize()
 
     def activated(self) -> AbstractContextManager[object]:
-        return self.context.entered()
+        return self.context
 
     def describe(self) -> str:
         return f"cuda ({self._properties['name'].decode()})"
