@@ -13,6 +13,7 @@ from gpuframe.api import remembered
 from gpuframe.api.recipes import Recipe, aliased, called, columns_named, constant
 from planner import types
 from planner.errors import InvalidOperationError
+from planner.sql import Role
 from planner.types import DataType
 
 
@@ -50,10 +51,10 @@ def as_value(value: IntoExpr, dtype: DataType | None = None) -> Recipe:
     return constant("lit", "literal", remembered.literal(value, dtype), (value,))
 
 
-def as_expression(value: IntoExpr) -> Recipe:
+def as_expression(value: IntoExpr, role: Role = "value") -> Recipe:
     """An operand in a place where a string is a column's name or else SQL."""
     if isinstance(value, str):
-        return Recipe("col", lambda scope: scope.column_or_sql(value), (), (value,))
+        return Recipe("col", lambda scope: scope.column_or_sql(value, role), (), (value,))
     return as_value(value)
 
 
@@ -66,13 +67,13 @@ def as_expressions(
     return recipes
 
 
-def as_optional_expressions(values: IntoExprs) -> list[Recipe]:
+def as_optional_expressions(values: IntoExprs, role: Role = "value") -> list[Recipe]:
     """An argument where None means no expressions, not a null."""
-    return [] if values is None else as_expressions([values])
+    return [] if values is None else [as_expression(each, role) for each in flattened([values])]
 
 
 def as_conditions(
-    predicates: Iterable[IntoExprs], constraints: Mapping[str, IntoExpr]
+    predicates: Iterable[IntoExprs], constraints: Mapping[str, IntoExpr], role: Role = "value"
 ) -> list[Recipe]:
     """`predicates`, and `column == value` for each of `constraints`."""
     conditions = flattened(predicates)
@@ -80,7 +81,7 @@ def as_conditions(
         raise InvalidOperationError(
             "A list or array of Booleans is not a condition. Make it a column with gf.Series()."
         )
-    return list(map(as_expression, conditions)) + [
+    return [as_expression(each, role) for each in conditions] + [
         called("eq", columns_named([name]), as_value(value)) for name, value in constraints.items()
     ]
 

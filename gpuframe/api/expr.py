@@ -13,7 +13,6 @@ from gpuframe.api.arguments import (
     as_conditions,
     as_expression,
     as_expressions,
-    as_optional_expressions,
     flattened,
 )
 from gpuframe.api.base import Immutable, Pipes
@@ -30,6 +29,7 @@ from gpuframe.api.recipes import (
 )
 from gpuframe.api.reductions import Reductions
 from gpuframe.api.selection import Selector, Selectors, excluding
+from gpuframe.api.sort_keys import SortKeys
 from planner.build import expressions, ordered, scalars
 from planner.build.checks import require_name
 from planner.build.rows import Flags, directions_for
@@ -91,7 +91,7 @@ class Expr(Elementwise, Reductions["Expr"], Immutable, Pipes):
         >>> sales.select(gf.col("units").filter(shop="north").sum()).item()
         3
         """
-        operands = (self._recipe, *as_conditions(predicates, constraints))
+        operands = (self._recipe, *as_conditions(predicates, constraints, "filter"))
         return Expr(combined("filter", expressions.filtered, operands))
 
     def unique(self, *, maintain_order: bool = False) -> Expr:
@@ -140,29 +140,29 @@ class Expr(Elementwise, Reductions["Expr"], Immutable, Pipes):
         self,
         by: IntoExprs,
         *more_by: IntoExpr,
-        descending: Flags = False,
-        nulls_last: Flags = False,
+        descending: Flags | None = None,
+        nulls_last: Flags | None = None,
     ) -> Expr:
         """The values in the stable order of other columns. `first` or `last` of it sorts nothing.
 
         >>> sales.select(gf.col("units").sort_by("price").first()).item()
         2
         """
-        keys = as_expressions((by, *more_by))
+        keys = SortKeys((by, *more_by))
 
         def make(scope: Scope) -> Named:
-            order = scope.nodes(keys), descending, nulls_last
+            order = keys.resolve(scope, descending, nulls_last)
             return tuple((n, ordered.sort_by(x, *order)) for n, x in scope.resolve(self._recipe))
 
-        return Expr(Recipe("sort_by", make, (self._recipe, *keys)))
+        return Expr(Recipe("sort_by", make, (self._recipe, *keys.recipes)))
 
     def over(
         self,
         partition_by: IntoExprs = None,
         *more_exprs: IntoExpr,
         order_by: IntoExprs = None,
-        descending: Flags = False,
-        nulls_last: Flags = False,
+        descending: Flags | None = None,
+        nulls_last: Flags | None = None,
     ) -> Expr:
         """Evaluate within each group of the keys, and give each row its own result.
 
@@ -175,15 +175,15 @@ class Expr(Elementwise, Reductions["Expr"], Immutable, Pipes):
         [5.5, 2.0, 4.0, 0.5]
         """
         keys = as_expressions(more_exprs if partition_by is None else (partition_by, *more_exprs))
-        order_keys = as_optional_expressions(order_by)
+        order_keys = SortKeys([] if order_by is None else [order_by])
 
         def make(scope: Scope) -> Named:
             operands, groups = scope.resolve(self._recipe), scope.nodes(keys)
-            by = scope.nodes(order_keys)
-            order = list(zip(by, directions_for("over", by, descending, nulls_last), strict=True))
+            by, *flags = order_keys.resolve(scope, descending, nulls_last)
+            order = list(zip(by, directions_for("over", by, *flags), strict=True))
             return tuple((name, expressions.over(node, groups, order)) for name, node in operands)
 
-        return Expr(Recipe("over", make, (self._recipe, *keys, *order_keys)))
+        return Expr(Recipe("over", make, (self._recipe, *keys, *order_keys.recipes)))
 
 
 class NameMethods(ExplainsMissing):

@@ -30,6 +30,7 @@ from gpuframe.api.recipes import EVERY_COLUMN, Node, Recipe, Scope, is_pattern, 
 from gpuframe.api.reductions import Interpolation
 from gpuframe.api.regression import Regressions
 from gpuframe.api.reshaping import Reshaping
+from gpuframe.api.sort_keys import SortKeys
 from gpuframe.api.summaries import Summaries
 from planner.build import columns, rows
 from planner.build.checks import non_negative
@@ -124,7 +125,7 @@ class Frame(Joins, DynamicGrouping, Regressions, Reshaping, Summaries, ExplainsM
         >>> sales.filter("units > 2 AND shop = 'north'").rows()
         [('north', 3, 1.5)]
         """
-        conditions = map(single, as_conditions(predicates, constraints))
+        conditions = map(single, as_conditions(predicates, constraints, "filter"))
         return self._apply("filter", conditions, rows.filter_rows)
 
     def drop_nulls(self, subset: IntoExprs = None) -> Self:
@@ -205,36 +206,28 @@ class Frame(Joins, DynamicGrouping, Regressions, Reshaping, Summaries, ExplainsM
         self,
         by: IntoExprs,
         *more_by: IntoExpr,
-        descending: Flags = False,
-        nulls_last: Flags = False,
+        descending: Flags | None = None,
+        nulls_last: Flags | None = None,
         maintain_order: bool = False,
     ) -> Self:
         """Order the rows by the keys. Ties keep their order whatever `maintain_order` says.
 
         >>> sales.sort("units", descending=True)["units"].to_list()
         [None, 5, 3, 2]
+        >>> sales.sort("units DESC")["units"].to_list()
+        [5, 3, 2, None]
         """
-        return self._apply(
-            "sort",
-            as_expressions((by, *more_by)),
-            lambda plan, keys: rows.sort(plan, keys, descending, nulls_last),
-        )
+        scope = Scope("sort", self._plan)
+        order = SortKeys((by, *more_by)).resolve(scope, descending, nulls_last)
+        return self._from_plan(scope.without_attached(rows.sort(scope.plan, *order)))
 
-    def top_k(self, k: int, *, by: IntoExprs, reverse: Flags = False) -> Self:
+    def top_k(self, k: int, *, by: IntoExprs, reverse: Flags | None = None) -> Self:
         """The `k` rows with the greatest keys, greatest first. Nulls come after every value."""
-        return self._apply(
-            "top_k",
-            as_expressions([by]),
-            lambda plan, keys: rows.extreme_rows("top_k", plan, k, keys, reverse),
-        )
+        return self._extreme_rows("top_k", k, by, reverse)
 
-    def bottom_k(self, k: int, *, by: IntoExprs, reverse: Flags = False) -> Self:
+    def bottom_k(self, k: int, *, by: IntoExprs, reverse: Flags | None = None) -> Self:
         """The `k` rows with the least keys, least first. Nulls come after every value."""
-        return self._apply(
-            "bottom_k",
-            as_expressions([by]),
-            lambda plan, keys: rows.extreme_rows("bottom_k", plan, k, keys, reverse),
-        )
+        return self._extreme_rows("bottom_k", k, by, reverse)
 
     def group_by(
         self, *by: IntoExprs, maintain_order: bool = False, **named_by: IntoExpr
@@ -305,6 +298,12 @@ class Frame(Joins, DynamicGrouping, Regressions, Reshaping, Summaries, ExplainsM
             else:
                 names.append(choice)
         return names
+
+    def _extreme_rows(self, operation: str, k: int, by: IntoExprs, reverse: Flags | None) -> Self:
+        scope = Scope(operation, self._plan)
+        order = SortKeys([by]).resolve_extremes(scope, reverse, greatest=operation == "top_k")
+        plan = rows.extreme_rows(operation, scope.plan, k, *order)
+        return self._from_plan(scope.without_attached(plan))
 
     def _rows_meant(self, operation: str, n: int) -> int:
         return non_negative(operation, "n", n)

@@ -124,12 +124,12 @@ class Joins(Planned):
 def _for_each_side(operation: str, **arguments: IntoExprs) -> tuple[list[Recipe], list[Recipe]]:
     """`arguments` are the one for both sides, the left's own and the right's own."""
     both, left, right = arguments.values()
-    if both is None:
-        return as_optional_expressions(left), as_optional_expressions(right)
-    if left is not None or right is not None:
+    if both is not None and (left is not None or right is not None):
         advice = "give {}, or {} and {}, but not both.".format(*arguments)
         raise InvalidOperationError(f"{operation}: {advice}")
-    return as_optional_expressions(both), as_optional_expressions(both)
+    if both is not None:
+        left = right = flattened([both])
+    return as_optional_expressions(left, "join key"), as_optional_expressions(right, "join key")
 
 
 def _resolved(operation: str, recipes: Iterable[Recipe], schema: Schema) -> list[Node]:

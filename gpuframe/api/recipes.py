@@ -12,9 +12,10 @@ from planner import limits
 from planner.build.checks import require_name
 from planner.build.columns import drop, select
 from planner.build.expressions import row_wise
-from planner.errors import InvalidOperationError, SQLError, too_deep, unknown_column
+from planner.errors import InvalidOperationError, SQLError, ambiguity, too_deep, unknown_column
 from planner.expr import Expr, Named
 from planner.plan import Plan, Scan, scan
+from planner.sql import Role, parse_expression
 from planner.types import Schema
 
 Node = Expr
@@ -89,13 +90,11 @@ class Scope:
         names = (name for name in others if name_matches(name, selector))
         return tuple((name, remembered.column(self.schema[name], name)) for name in names)
 
-    def column_or_sql(self, text: str) -> Named:
-        if text in self.schema or text == "*" or is_pattern(text):
+    def column_or_sql(self, text: str, role: Role) -> Named:
+        if text in self.schema or text == "*" or is_pattern(text) or ambiguity(text, self.schema):
             return self.column(text)
-        from planner.sql import parse_expression  # sqlglot is slow to import.
-
         try:
-            return (parse_expression(text, self.schema, self.operation),)
+            return (parse_expression(text, self.schema, self.operation, role),)
         except SQLError:
             if text.isidentifier():
                 raise unknown_column(self.operation, text, self.schema) from None

@@ -90,19 +90,16 @@ def sort(plan: Plan, keys: Sequence[Expr], descending: Flags, nulls_last: Flags)
 def directions_for(
     operation: str, keys: Sequence[Expr], descending: Flags, nulls_last: Flags
 ) -> tuple[Direction, ...]:
-    flips = _for_each_key(operation, "descending", descending, keys)
-    return tuple(map(Direction, flips, _for_each_key(operation, "nulls_last", nulls_last, keys)))
+    flips = for_each_key(operation, "descending", descending, keys)
+    return tuple(map(Direction, flips, for_each_key(operation, "nulls_last", nulls_last, keys)))
 
 
 def extreme_rows(
-    operation: OneOf["top_k", "bottom_k"], plan: Plan, k: int, keys: Sequence[Expr], reverse: Flags
+    operation: str, plan: Plan, k: int, keys: Sequence[Expr], descending: Flags, nulls_last: Flags
 ) -> Plan:
     require_sort_keys(operation, keys)
-    flips = _for_each_key(operation, "reverse", reverse, keys)
-    order = tuple(
-        SortKey(key, descending=flip != (operation == "top_k"), nulls_last=True)
-        for key, flip in zip(keys, flips, strict=True)
-    )
+    directions = directions_for(operation, keys, descending, nulls_last)
+    order = tuple(SortKey(key, *way) for key, way in zip(keys, directions, strict=True))
     return Sort(plan, order, non_negative(operation, "k", k))
 
 
@@ -140,7 +137,7 @@ def require_sort_keys(operation: str, keys: Sequence[Expr]) -> None:
         require_key(operation, key)
 
 
-def _for_each_key(operation: str, argument: str, flags: Flags, keys: Sequence[Expr]) -> list[bool]:
+def for_each_key(operation: str, argument: str, flags: Flags, keys: Sequence[Expr]) -> list[bool]:
     each = list(flags) if isinstance(flags, Sequence) else [flags] * len(keys)
     if len(each) != len(keys) or not all(flag in (True, False) for flag in each):
         raise InvalidOperationError(

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from functools import lru_cache
+from typing import Literal as OneOf
 
 from planner.expr import Expr
 from planner.plan import Plan, scan
@@ -14,14 +15,16 @@ from planner.source import Source
 from planner.sql.templates import Template
 from planner.types import DataType, Schema
 
-__all__ = ["parse_expression", "parse_query"]
+__all__ = ["Role", "parse_expression", "parse_query"]
 
+Role = OneOf["value", "filter", "sort key", "join key"]
+"""What an expression string is given as, which decides what it may be."""
 _Columns = tuple[tuple[str, DataType], ...]
 
 
-def parse_expression(text: str, schema: Schema, operation: str) -> tuple[str, Expr]:
+def parse_expression(text: str, schema: Schema, operation: str, role: Role) -> tuple[str, Expr]:
     """The output name and the node of one SQL expression. Errors name `operation`."""
-    return _expression(text, tuple(schema.items()), operation)
+    return _expression(text, tuple(schema.items()), operation, role)
 
 
 def parse_query(text: str, tables: Mapping[str, Plan]) -> Plan:
@@ -31,10 +34,10 @@ def parse_query(text: str, tables: Mapping[str, Plan]) -> Plan:
 
 
 @lru_cache(maxsize=4096)
-def _expression(text: str, columns: _Columns, operation: str) -> tuple[str, Expr]:
+def _expression(text: str, columns: _Columns, operation: str, role: Role) -> tuple[str, Expr]:
     from planner.sql.translation import translate_expression
 
-    return translate_expression(text, dict(columns), operation)
+    return translate_expression(text, dict(columns), operation, role)
 
 
 @lru_cache(maxsize=256)

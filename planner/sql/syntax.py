@@ -51,19 +51,20 @@ _NODE_NAMES: dict[type[exp.Expr], str] = {
 
 
 def parse_statement(text: str) -> exp.Expr:
-    tokens = _tokens(text)
+    tokens = tokenize(text)
     if tokens[0].token_type not in _QUERY_STARTS:
         raise unsupported(f"The statement {tokens[0].text!r}", tokens[0].start, "Write a SELECT.")
     return _parse(tokens, text)
 
 
-def parse_select_item(text: str) -> exp.Expr:
+def parse_select_item(tokens: list[Token], text: str) -> exp.Expr:
     """One expression, which may have an alias."""
-    tokens = _tokens(text)
     if tokens[0].token_type == TokenType.SELECT:
         raise Problem("Expected an expression, not a query. Run queries with gf.sql().", 0)
     select = _parse([Token(TokenType.SELECT, "SELECT"), *tokens], text)
-    if not isinstance(select, exp.Select) or len(select.expressions) != 1:
+    # A select list may start with ALL and end with a comma, and neither shows in the tree.
+    is_list = tokens[0].token_type == TokenType.ALL or tokens[-1].token_type == TokenType.COMMA
+    if is_list or not isinstance(select, exp.Select) or len(select.expressions) != 1:
         raise Problem("Expected one expression. Pass each as a string of its own.", 0)
     only(select, "expressions")
     item: exp.Expr = select.expressions[0]
@@ -108,7 +109,13 @@ def is_cross_join(node: exp.Expr) -> bool:
     return _CROSS_WAS_WRITTEN in (node.comments or ())
 
 
-def _tokens(text: str) -> list[Token]:
+def has_ignored_text(text: str, tokens: list[Token]) -> bool:
+    """Whether there is a comment, or a final semicolon."""
+    ends, starts = [-1, *(t.end for t in tokens)], [*(t.start for t in tokens), len(text)]
+    return any(text[end + 1 : start].strip() for end, start in zip(ends, starts, strict=True))
+
+
+def tokenize(text: str) -> list[Token]:
     sizes.admit_text(text)
     try:
         tokens = _DUCKDB.tokenize(text)

@@ -9,6 +9,7 @@ from sqlglot import exp
 from planner.expr import Column, Expr
 from planner.plan import Plan
 from planner.sql import (  # noqa: F401  (they register)
+    Role,
     calls,
     operators,
     predicates,
@@ -18,6 +19,7 @@ from planner.sql import (  # noqa: F401  (they register)
     time_conversions,
     windows,
 )
+from planner.sql.expression_strings import check_join_key, parse_expression_string
 from planner.sql.names import distinct_names
 from planner.sql.pending import FirstOccurrence, formula_of, holds
 from planner.sql.problems import Problem, reported, unsupported
@@ -25,7 +27,7 @@ from planner.sql.queries import translate
 from planner.sql.relational import Namer, renamed
 from planner.sql.scope import Field, Result, Scope
 from planner.sql.select_list import bind_item
-from planner.sql.syntax import parse_select_item, parse_statement
+from planner.sql.syntax import parse_statement
 from planner.types import Schema
 
 _NEEDS_A_QUERY = "Write a whole query with gf.sql()."
@@ -40,10 +42,13 @@ def translate_query(text: str, tables: Mapping[str, Plan]) -> Plan:
         return renamed(result.plan, distinct_names(result.names))
 
 
-def translate_expression(text: str, schema: Schema, operation: str) -> tuple[str, Expr]:
+def translate_expression(text: str, schema: Schema, operation: str, role: Role) -> tuple[str, Expr]:
     with reported(text, operation):
         fields = [Field(None, name, Column(dtype, name)) for name, dtype in schema.items()]
-        item = bind_item(parse_select_item(text), Scope(Namer(), _refuse_subquery, fields=fields))
+        node = parse_expression_string(text, schema, operation, role)
+        item = bind_item(node, Scope(Namer(), _refuse_subquery, fields=fields))
+        if role == "join key":
+            check_join_key(node, item.expr)
         if holds(FirstOccurrence, item.expr):
             what = "DISTINCT in this aggregate of an expression string"
             raise unsupported(what, item.node, _NEEDS_A_QUERY)

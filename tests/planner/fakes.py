@@ -91,7 +91,7 @@ def sql(text):
 
 def expr(text, *plans):
     schema = {name: dtype for plan in plans for name, dtype in plan.schema.items()}
-    return parse_expression(text, schema, "test")[1]
+    return parse_expression(text, schema, "test", "filter")[1]
 
 
 def where(plan, text):

@@ -1,0 +1,53 @@
+"""When a string that names no column is SQL: only where it can mean nothing else.
+
+Much text that was meant as a name or a value also parses as SQL, such as `2024-03-01`,
+`price usd` and `null`.
+"""
+
+from __future__ import annotations
+
+from sqlglot import exp
+from sqlglot.tokenizer_core import Token, TokenType
+
+from planner.errors import unknown_column
+from planner.expr import Expr
+from planner.sql import Role
+from planner.sql.problems import Problem
+from planner.sql.syntax import has_ignored_text, parse_select_item, tokenize, unwrapped
+from planner.types import Boolean, Schema
+
+_CALLS = (exp.Anonymous, exp.Extract, exp.DayOfWeek, exp.Substring, exp.StrPosition, exp.Trim)
+
+
+def parse_expression_string(text: str, schema: Schema, operation: str, role: Role) -> exp.Expr:
+    """Text that is not clearly SQL is reported as a column that is missing."""
+
+    def missing(hint: str) -> Exception:
+        error = unknown_column(operation, text, schema)
+        return type(error)(f"{error} {hint}")
+
+    tokens = tokenize(text)
+    node = parse_select_item(tokens, text)
+    if isinstance(node, exp.Alias) and tokens[-2].token_type != TokenType.ALIAS:
+        raise missing("In SQL here, an alias needs AS.")
+    is_bare = isinstance(unwrapped(node), exp.Column)
+    if has_ignored_text(text, tokens) and (is_bare or role == "sort key"):
+        raise missing("As SQL, a part of it would be ignored.")
+    is_condition = role == "filter" and not isinstance(unwrapped(node), exp.Null)
+    if not (is_condition or node.find(exp.Column, *_CALLS) or _has_as(tokens)):
+        raise missing("For a constant, use gf.lit().")
+    return node
+
+
+def check_join_key(node: exp.Expr, key: Expr) -> None:
+    """Each side computes a key from its own columns, so `a = b` would not compare the sides."""
+    is_condition = key.dtype == Boolean and not isinstance(unwrapped(node), exp.Column)
+    if is_condition or isinstance(node, exp.Alias):
+        raise Problem(
+            f"A join key cannot {'be a condition' if is_condition else 'have an alias'}. Name each "
+            "side's key in left_on and right_on, or pass a condition to join_where()."
+        )
+
+
+def _has_as(tokens: list[Token]) -> bool:
+    return any(token.token_type == TokenType.ALIAS for token in tokens)
