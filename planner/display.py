@@ -21,6 +21,7 @@ from planner.expr import (
     Ordered,
     Over,
 )
+from planner.helper_names import stem_of
 
 _MOST_CHARACTERS = 240
 _MOST_LITERAL_CHARACTERS = 60
@@ -58,6 +59,7 @@ def show_typed(expr: Expr) -> str:
 
 
 def show_name(name: str) -> str:
+    name = stem_of(name)
     return name if name.isidentifier() else f'"{repr(name)[1:-1]}"'
 
 
@@ -88,6 +90,8 @@ def _parts(expr: Expr) -> list[Expr | str]:
         case Call(function="cast"):
             name = "cast" if expr.options[1] else "try_cast"
             return [f"{name}(", expr.args[0], f" as {expr.dtype})"]
+        case Call(function="require"):
+            return _invocation("require", expr.args[:1], expr.options[:1])
         case Call():
             return _invocation(expr.function, expr.args, expr.options)
         case Aggregate():

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from operator import attrgetter
 
 import numpy as np
@@ -15,13 +15,14 @@ from gpuframe.codegen.writer import Parameter
 from gpuframe.columns import Column
 from gpuframe.columns.column import bitmap_bytes
 from gpuframe.columns.dictionary import TextDictionary
+from gpuframe.execution.failures import explain_failure
 from gpuframe.execution.run import Run, data_of
 from gpuframe.execution.text_heap import TextHeap
 from gpuframe.targets.base import Buffer, HostBytes, Launcher, Target
 from gpuframe.targets.memory import out_of_memory
 from planner.errors import ComputeError
 from planner.lowering.program import Compaction, Hashing, Pipeline
-from planner.lowering.steps import Failure, Problem, RepeatedKey, TableFull
+from planner.lowering.steps import Failure, Problem, RepeatedKey
 from planner.source import STORAGE_BYTES
 from planner.values import Address, Argument, Blob, Count, Heap, Slot
 
@@ -132,7 +133,8 @@ class PreparedPipeline:
             return False, 0
         words = target.read_words(status.part(0, 8 * len(Status)))
         if words[Status.PROBLEM]:
-            return _is_table_full(self._problem(words[Status.PROBLEM])), 0
+            self._raise_unless_table_full(self._problem(words[Status.PROBLEM]), run)
+            return True, 0
         raised = words[Status.WARNINGS]
         run.warnings += [text for bit, text in enumerate(source.warnings) if raised >> bit & 1]
         return False, words[Status.PRODUCED]
@@ -149,6 +151,13 @@ class PreparedPipeline:
         if code > len(self.source.problems):
             return Failure("A kernel gave up waiting for an earlier tile. Run the query again.")
         return self.source.problems[code - 1]
+
+    def _raise_unless_table_full(self, problem: Problem, run: Run) -> None:
+        if isinstance(problem, Failure):
+            prepare = partial(PreparedPipeline, target=self._target)
+            raise ComputeError(explain_failure(problem, self.pipeline, run, prepare))
+        if isinstance(problem, RepeatedKey):
+            raise WrongGuessError(problem.build)
 
     @cached_property
     def _kernel(self) -> Launcher:
@@ -189,14 +198,6 @@ def _as_bytes(words: list[int | float]) -> HostBytes:
 
 def _surely_free(target: Target) -> int:
     return min(_SURELY_FREE_BYTES, target.memory.room() // 2)
-
-
-def _is_table_full(problem: Problem) -> bool:
-    if isinstance(problem, Failure):
-        raise ComputeError(problem.message)
-    if isinstance(problem, RepeatedKey):
-        raise WrongGuessError(problem.build)
-    return isinstance(problem, TableFull)
 
 
 def _trimmed(column: Column, rows: int) -> Column:

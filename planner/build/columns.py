@@ -17,6 +17,7 @@ from planner.build.expressions import split_filter
 from planner.errors import SchemaError
 from planner.expr import TRUE, Call, Case, Column, Expr, Literal, Named, RowIndex
 from planner.functions import aggregate, call, cast, literal
+from planner.helper_names import helper_name
 from planner.plan import Filter, GroupBy, Plan, Project, Rows, unused_name
 from planner.types import DataType, Datetime, Duration, Opaque, is_numeric
 
@@ -136,7 +137,7 @@ def _select_where(
             return expr
         if isinstance(expr, Call | Case):
             return expr.map_args(after_filter)
-        name = unused_name(f"unfiltered_{len(early)}", taken)
+        name = unused_name(helper_name(f"unfiltered_{len(early)}", expr), taken)
         early[name] = expr
         return Column(expr.dtype, name)
 

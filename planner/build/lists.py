@@ -25,7 +25,9 @@ def explode(plan: Plan, names: Sequence[str], empty_as_null: bool, keep_nulls: b
     times = case([(call("is_null", length), literal(int(keep_nulls), Int64))], times)
     for other in others:
         problem = "explode found lists of different lengths in one row. Explode them one by one."
-        times = case([(require(call("eq_missing", length, other), problem), times)], literal(0))
+        agree = call("eq_missing", length, other)
+        checked = require(agree, problem, shown=[length, other], noun="length")
+        times = case([(checked, times)], literal(0))
 
     index = unused_name("index", plan.schema)
     columns = ((name, whole.get(name, column)) for name, column in plan.all_columns)

@@ -125,7 +125,7 @@ def _cell(function: str, value: Expr, where: Expr) -> Expr:
     if function != "item":
         return rows if function == "len" else aggregate(function, value, where=where)
     problem = "pivot found several rows for one cell. Pass an aggregate_function, such as 'sum'."
-    is_single = require(call("le", rows, literal(1)), problem)
+    is_single = require(call("le", rows, literal(1)), problem, noun="row count")
     return case([(is_single, aggregate("first", value, where=where))], None)
 
 

@@ -49,8 +49,8 @@ from planner.values import Value, apply
 
 
 def fit(site: Site, value: Value, bounds: Bounds) -> Operand:
-    """A whole number as the call's result, checked only if `bounds` leave the result type."""
-    return checked(site, Whole(value, bounds))
+    """A total as the call's result, checked only if `bounds` leave the result type."""
+    return checked(site, Whole(value, bounds), shown=[Operand(site.dtype, value, bounds=bounds)])
 
 
 def numbers(name: str, args: tuple[Expr, ...], options: tuple[Any, ...] = ()) -> Typed:
@@ -168,7 +168,7 @@ def _absolute(site: Site, operand: Operand) -> Operand:
         return Operand(site.dtype, apply("maths.fabs", operand.value.machine, operand.value))
     number, (low, high) = whole(operand), operand.range
     value = values.select(number.is_negative(), (-number).value, number.value)
-    return fit(site, value, Bounds(max(low, -high, 0), number.bounds.magnitude))
+    return checked(site, Whole(value, Bounds(max(low, -high, 0), number.bounds.magnitude)))
 
 
 @scalar_function("sign", _signed_signature)

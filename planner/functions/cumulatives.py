@@ -42,7 +42,7 @@ def _cum_sum(site: OrderedSite, x: Operand) -> Operand:
     if not bounds.within(INTEGER_STORAGES[machine]):
         # Totals wrap, and the first one to do so shows it beside its own last term.
         wrapped = apply("operators.sum_wrapped", "boolean", total, term)
-        site.fail_if(wrapped, f"the running total overflows {site.dtype}")
+        site.fail_if(wrapped, f"the running total overflows {site.dtype}", shown=[x])
     return fit(site, total, bounds.clamped(INTEGER_STORAGES[machine]))
 
 

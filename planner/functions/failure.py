@@ -5,6 +5,7 @@ A function's checks are thus written once, and what the optimizer is told cannot
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -24,7 +25,14 @@ class _Rehearsal:
     is_checked: bool = False
     bounds: Bounds | None = None
 
-    def fail_if(self, condition: Value, problem: str) -> None:
+    def fail_if(
+        self,
+        condition: Value,
+        problem: str,
+        *,
+        shown: Sequence[Operand] | None = None,
+        noun: str = "value",
+    ) -> None:
         self.is_checked |= condition != NO
 
     warn_if = fail_if

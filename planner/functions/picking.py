@@ -12,6 +12,7 @@ from planner.functions.logic import case
 from planner.functions.ordered import ordered
 from planner.functions.registry import call
 from planner.functions.require import require
+from planner.messages import show_columns
 from planner.types import Int64
 
 _EXTREMES = ("arg_min", "arg_max")
@@ -40,8 +41,9 @@ def value_at(x: Expr, index: Expr, where: Expr = TRUE) -> Expr:
     position = case([(call("lt", index, literal(0)), call("add", index, count))], index)
     inside = both(call("ge", position, literal(0)), call("lt", position, count))
     value = aggregate("first", x, where=both(where, call("eq", position_among(where), position)))
-    problem = "get's index is out of range. Indices run from -len to len - 1."
-    return case([(require(inside, problem), value)], None)
+    subject = f"get of {columns}" if (columns := show_columns(x)) else "get"
+    problem = f"{subject}: the index is out of range. Indices run from -len to len - 1."
+    return case([(require(inside, problem, shown=[index], noun="index"), value)], None)
 
 
 def at_extreme(position: Aggregate) -> Expr:

@@ -29,11 +29,21 @@ class Site(Protocol):
     @property
     def options(self) -> tuple[Any, ...]: ...
 
-    def fail_if(self, condition: Value, problem: str) -> None:
+    def fail_if(
+        self,
+        condition: Value,
+        problem: str,
+        *,
+        shown: Sequence[Operand] | None = None,
+        noun: str = "value",
+    ) -> None:
         """Raise ComputeError, naming the call, if `condition` holds for a row that reaches it.
 
         The row dies, so what follows may rely on the check. If the function propagates nulls,
         rows with a null argument are exempt.
+
+        The error shows the first such row's `shown` values, and calls each a `noun`. By default
+        they are a scalar function's arguments.
         """
         ...
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -169,7 +170,14 @@ def is_huge(estimate: Value) -> Value:
     return compare(">", apply("maths.fabs", "float64", estimate), _SURELY_TOO_LARGE)
 
 
-def checked(site: Site, number: Whole, *, strict: bool = True, where: Value = YES) -> Operand:
+def checked(
+    site: Site,
+    number: Whole,
+    *,
+    strict: bool = True,
+    where: Value = YES,
+    shown: Sequence[Operand] | None = None,
+) -> Operand:
     """`number` as the call's result, which is null unless `where`.
 
     A number that does not fit is an error, or null if not `strict`.
@@ -180,5 +188,7 @@ def checked(site: Site, number: Whole, *, strict: bool = True, where: Value = YE
         return result
     if not strict:
         return result.only_where(values.negation(misfit))
-    site.fail_if(all_of(where, misfit), f"overflow: a value does not fit in {site.dtype}")
+    site.fail_if(
+        all_of(where, misfit), f"overflow: a value does not fit in {site.dtype}", shown=shown
+    )
     return result

@@ -60,7 +60,8 @@ def _call(stream: Stream, expr: Call, guard: Value) -> Operand:
         reached = all_of(reached, _undecided(expr, operand))
         operands.append(operand if function.reads_codes else operand.decoded())
     valid = all_of(*(operand.valid for operand in operands)) if function.propagates_nulls else YES
-    result = function.lower(StreamSite(stream, expr, all_of(guard, valid)), *operands)
+    site = StreamSite(stream, expr, all_of(guard, valid), operands=operands)
+    result = function.lower(site, *operands)
     if result.valid != valid:
         result = result.only_where(valid)
     return replace(result, dtype=expr.dtype, origin=None, template=None)

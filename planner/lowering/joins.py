@@ -22,7 +22,15 @@ from planner.lowering.keys import whole_key
 from planner.lowering.program import Allocation, ReadLast, Size
 from planner.lowering.recoding import comparable
 from planner.lowering.sorting import partition
-from planner.lowering.steps import Failure, Perform, Problem, RepeatedKey, Store, TableFull
+from planner.lowering.steps import (
+    Evidence,
+    Failure,
+    Perform,
+    Problem,
+    RepeatedKey,
+    Store,
+    TableFull,
+)
 from planner.lowering.strategies import forced
 from planner.lowering.stream import MOST_ROWS, Stored, Stream, row_storage
 from planner.operand import Operand, read
@@ -139,6 +147,10 @@ def _build_unique(builder: Builder, keys: _Keys, if_repeated: Problem) -> tuple[
     rows, slots, built = keys.rows, keys.index.slots, keys.insert()
     bitmap, numbers = working_slot("int32"), working_slot(row_storage(rows.most_rows))
     was_set = apply("bitmap.set_bit", "boolean", values.address(bitmap), built, when=YES)
+    if isinstance(if_repeated, Failure):
+        # The message names the keys as they were before the join gave them a suffix.
+        evidence = tuple(Evidence(key, "") for key in keys.built)
+        if_repeated = replace(if_repeated, evidence=evidence)
     rows.check(was_set, if_repeated)
     rows.steps.append(Store(values.address(numbers), built, ROW))
     marks = Allocation(bitmap, slots, bits_a_row=1, zeroed=True)

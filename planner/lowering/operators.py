@@ -12,6 +12,7 @@ from planner.display import show
 from planner.estimates import estimate_rows
 from planner.expr import Aggregate, Column, Expr, Over, RowIndex, conjuncts
 from planner.functions import aggregate
+from planner.helper_names import stem_of
 from planner.lowering import windows
 from planner.lowering.asof import lower_asof_join
 from planner.lowering.builder import Builder
@@ -20,7 +21,7 @@ from planner.lowering.joins import lower_join, lower_repeat
 from planner.lowering.program import source_column
 from planner.lowering.regression import lower_merged_fits, lower_pulls, lower_regression
 from planner.lowering.sorting import lower_sort
-from planner.lowering.steps import Failure, UploadLists
+from planner.lowering.steps import Evidence, Failure, UploadLists
 from planner.lowering.stream import MOST_ROWS, Stored, Stream
 from planner.lowering.wide import MOST_COMPUTED, is_wide, lower_wide
 from planner.lowering.window_forms import normalise, outermost
@@ -98,7 +99,7 @@ def _project(plan: Project, builder: Builder) -> Stream:
     columns = {name: evaluate(stream, expr) for name, expr in zip(plan.schema, exprs, strict=True)}
     inputs = set(map(id, stream.columns.values()))
     if computed := [name for name, column in columns.items() if id(column) not in inputs]:
-        stream.story.append(f"compute {', '.join(map(repr, computed))}")
+        stream.story.append(f"compute {', '.join(repr(stem_of(name)) for name in computed)}")
     stream.set_columns(columns)
     # A chain of projections grows wide one column at a time.
     is_full = sum(not column.origin for column in columns.values()) > MOST_COMPUTED
@@ -230,7 +231,8 @@ def _gather(plan: Gather, builder: Builder) -> Stream:
         "+", index.value, values.select(compare("<", index.value, integer(0)), count, integer(0))
     )
     outside = values.any_of(compare("<", row, integer(0)), compare(">=", row, count))
-    stream.check(values.all_of(index.valid, outside), Failure(Gather.OUT_OF_RANGE))
+    failure = Failure(Gather.OUT_OF_RANGE, (Evidence(index, ""),), "index")
+    stream.check(values.all_of(index.valid, outside), failure)
     stream.set_columns(stored.at(values.convert(row, "int64"), index.valid))
     stream.story.append("gather")
     return stream

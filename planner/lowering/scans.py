@@ -49,7 +49,7 @@ def without_unread_folds(steps: Sequence[Step]) -> tuple[Step, ...]:
     read: set[Fold | Position] = set()
     for step in reversed(steps):
         if not isinstance(step, Prefix):
-            read |= scans_read_by(*_values_in(step))
+            read |= scans_read_by(*values_in(step))
             kept.append(step)
         elif (totals := tuple(fold for fold in step.totals if fold in read)) or step.position:
             read |= scans_read_by(*(value for fold in totals for value in fold.inputs))
@@ -83,9 +83,9 @@ def substituted(roots: Sequence[Value], replacements: Mapping[Value, Value]) -> 
     return tuple(map(visit, roots))
 
 
-def _values_in(holder: object) -> Iterator[Value]:
+def values_in(holder: object) -> Iterator[Value]:
     if isinstance(holder, Value):
         yield holder
     elif isinstance(holder, tuple) or is_dataclass(holder):
         for part in holder if isinstance(holder, tuple) else vars(holder).values():
-            yield from _values_in(part)
+            yield from values_in(part)

@@ -4,14 +4,27 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from enum import Enum
+from typing import NamedTuple
 
+from planner.operand import Operand
 from planner.source import Dictionary
 from planner.values import YES, Fold, HostFunction, Position, Slot, Value
 
 
-@dataclass(frozen=True)
+class Evidence(NamedTuple):
+    """A value that an error shows for the failing row, and the columns that it comes from."""
+
+    operand: Operand
+    source: str
+
+
+@dataclass(frozen=True, eq=False)
 class Failure:
     message: str
+    evidence: tuple[Evidence, ...] = ()
+    """The pipeline itself never computes these: see `diagnosis`."""
+    noun: str = "value"
+    """What the message calls each of them."""
 
 
 @dataclass(frozen=True)

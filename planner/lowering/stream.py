@@ -7,12 +7,22 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from planner import values
-from planner.display import show
 from planner.expr import Aggregate, Call, Expr, Ordered
 from planner.lowering import detours
 from planner.lowering.program import Allocation, Compaction, Hashing, Pipeline, Size
 from planner.lowering.scans import with_fold, without_unread_folds
-from planner.lowering.steps import Check, Failure, Faults, Keep, Prefix, Problem, Step, Warn
+from planner.lowering.steps import (
+    Check,
+    Evidence,
+    Failure,
+    Faults,
+    Keep,
+    Prefix,
+    Problem,
+    Step,
+    Warn,
+)
+from planner.messages import operation_of, source_of, subject_of
 from planner.operand import Operand, read
 from planner.types import DataType
 from planner.values import NO, ROW, YES, Fold, HostFunction, Position, Slot, Value
@@ -142,6 +152,8 @@ class StreamSite:
     stream: Stream
     expr: Call | Aggregate | Ordered
     guard: Value
+    operands: Sequence[Operand] = field(default=(), kw_only=True)
+    """A scalar call's arguments, which its errors show."""
 
     @property
     def dtype(self) -> DataType:
@@ -151,18 +163,36 @@ class StreamSite:
     def options(self) -> tuple[Any, ...]:
         return self.expr.options
 
-    def fail_if(self, condition: Value, problem: str) -> None:
-        failure = Failure(f"{show(self.expr)}: {problem}")
-        self.stream.check(values.all_of(self.guard, condition), failure)
+    def fail_if(
+        self,
+        condition: Value,
+        problem: str,
+        *,
+        shown: Sequence[Operand] | None = None,
+        noun: str = "value",
+    ) -> None:
+        if (failed := values.all_of(self.guard, condition)) != NO:
+            self.stream.check(failed, *self._failures([problem], shown, noun))
 
     def fail_with(self, code: Value, problems: Sequence[str]) -> None:
         """Where `code` is positive, fail with the problem that it counts to, from 1."""
-        call, failed = show(self.expr), values.compare(">", code, values.zero("int32"))
-        failures = tuple(Failure(f"{call}: {problem}") for problem in problems)
+        failed = values.compare(">", code, values.zero("int32"))
+        failures = self._failures(problems, None, "argument")
         self.stream.check(values.all_of(self.guard, failed), Faults(code, failures))
 
     def warn_if(self, condition: Value, problem: str) -> None:
         self.stream.steps.append(Warn(values.all_of(self.guard, condition), problem))
 
     def on_host(self, function: HostFunction, x: Operand, dtype: DataType) -> Operand:
-        return detours.on_host(self.stream.steps, show(self.expr), function, x, self.guard, dtype)
+        label = subject_of(self.expr)
+        return detours.on_host(self.stream.steps, label, function, x, self.guard, dtype)
+
+    def _failures(
+        self, problems: Sequence[str], shown: Sequence[Operand] | None, noun: str
+    ) -> tuple[Failure, ...]:
+        args = {id(each): arg for each, arg in zip(self.operands, self.expr.args, strict=False)}
+        operands = self.operands if shown is None else shown
+        evidence = tuple(Evidence(x, source_of(args.get(id(x), self.expr))) for x in operands)
+        subject = operation_of(self.expr) if evidence else subject_of(self.expr)
+        prefix = f"{subject}: " if subject else ""
+        return tuple(Failure(prefix + problem, evidence, noun) for problem in problems)

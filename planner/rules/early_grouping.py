@@ -7,6 +7,7 @@ from dataclasses import replace
 from planner.estimates import estimate_distinct, estimate_rows
 from planner.expr import TRUE, Aggregate, Column, Expr, substitute, transform, walk
 from planner.functions import aggregate
+from planner.helper_names import helper_name
 from planner.plan import GroupBy, Join, Plan, Project, unused_name
 from planner.rules.editing import (
     checks_repeats,
@@ -44,7 +45,8 @@ def aggregate_before_left_join(plan: GroupBy) -> Plan | None:
         return None
 
     def numbered(stem: str, exprs: tuple[Expr, ...]) -> tuple[tuple[str, Expr], ...]:
-        return tuple((unused_name(f"{stem}{i}", join.left.schema), e) for i, e in enumerate(exprs))
+        names = (helper_name(f"{stem}{number}", expr) for number, expr in enumerate(exprs))
+        return tuple(zip((unused_name(n, join.left.schema) for n in names), exprs, strict=True))
 
     groups = GroupBy(join.right, numbered("key", join.right_keys), numbered("part", tuple(parts)))
     combined: dict[Expr, Expr] = {

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from planner.expr import Column, Expr, Named, conjuncts, substitute
 from planner.functions import call
+from planner.helper_names import renamed_as
 from planner.plan import Filter, Join, JoinKind, Plan, Project, unused_name
 from planner.rules.editing import checks_repeats, only_renames
 
@@ -104,7 +105,9 @@ class JoinGraph:
         visible: dict[str, Expr] = {}
         columns = []
         for name, column in plan.all_columns:
-            unique = unused_name(name, self._owners, plan.schema) if name in self._owners else name
+            unique = name
+            if name in self._owners:
+                unique = unused_name(renamed_as(f"{name}_", name), self._owners, plan.schema)
             self._owners[unique] = relation
             visible[name] = column if unique == name else Column(column.dtype, unique)
             columns.append((unique, column))

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from planner.expr import Aggregate, Column, Expr, Named, transform, walk
 from planner.functions import aggregate, call, cast, literal
 from planner.functions.moments import moment_fields
+from planner.helper_names import helper_name
 from planner.plan import GroupBy, Plan, Project
 from planner.types import DataType, Decimal, Float, Float64, Int64, is_temporal
 
@@ -45,13 +46,14 @@ def two_phases(plan: GroupBy) -> TwoPhases:
     partials: dict[Expr, Column] = {}
 
     def partial(expr: Expr) -> Column:
-        return partials.setdefault(expr, Column(expr.dtype, f"partial{len(partials)}"))
+        name = helper_name(f"partial{len(partials)}", expr)
+        return partials.setdefault(expr, Column(expr.dtype, name))
 
     def merged(part: Expr) -> Expr | None:
         return _MERGES[part.function](part, partial) if isinstance(part, Aggregate) else None
 
     results = tuple((name, transform(expr, merged)) for name, expr in plan.aggregates)
-    keys = tuple((f"key{number}", key) for number, (_, key) in enumerate(plan.keys))
+    keys = tuple((helper_name(f"key{n}", key), key) for n, (_, key) in enumerate(plan.keys))
     computed = tuple((column.name, expr) for expr, column in partials.items())
     merged_keys: Named = tuple(
         (name, Column(key.dtype, own))

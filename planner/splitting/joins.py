@@ -7,6 +7,7 @@ from dataclasses import replace
 from planner.expr import TRUE, Column, Expr, RowIndex
 from planner.functions import aggregate, call, case, cast, conjunction, literal, ordered
 from planner.functions.require import require
+from planner.helper_names import helper_name
 from planner.lowering.join_rewrites import pairs_then_unmatched
 from planner.plan import (
     AsofJoin,
@@ -49,6 +50,7 @@ def with_lighter_right(join: Join, right: Plan) -> Join:
 
 def gather_as_join(rows: Plan, positions: Plan) -> Plan:
     number, count, index = (unused_name(stem, rows.schema) for stem in ("row", "count", "index"))
+    index = helper_name(index, literal(0))
     shared = Shared(with_columns(rows, ((number, RowIndex()),)))
     ((_, given),) = positions.all_columns
     sizes = GroupBy(shared, (), ((count, aggregate("len")),))
@@ -56,7 +58,8 @@ def gather_as_join(rows: Plan, positions: Plan) -> Plan:
     at, height = both.column(index), both.column(count)
     row = case([(call("lt", at, literal(0)), call("add", at, height))], at)
     inside = call("and", call("ge", row, literal(0)), call("lt", row, height))
-    wanted = Project(both, ((index, case([(require(inside, Gather.OUT_OF_RANGE), row)], None)),))
+    checked = require(inside, Gather.OUT_OF_RANGE, shown=[at], noun="index")
+    wanted = Project(both, ((index, case([(checked, row)], None)),))
     return selected(Join(wanted, shared, "left", (at,), (shared.column(number),)), rows.schema)
 
 

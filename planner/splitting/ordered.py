@@ -16,6 +16,7 @@ from planner.functions.frame_keys import Offset
 from planner.functions.frames import Frame
 from planner.functions.regression import WINDOW_COEFFICIENT
 from planner.functions.rolling import framed
+from planner.helper_names import helper_name
 from planner.plan import Concat, Filter, GroupBy, Join, Plan, Project, unused_name
 from planner.rules.editing import selected
 from planner.splitting.rows import flagged, with_columns
@@ -132,8 +133,8 @@ class Scans:
             return replace(scan, options=(*scan.options[:-1], index)) if has_fields else scan
 
         if (family := field(node, 0)) not in self._families:
-            numbers = range(len(self._inputs), len(self._inputs) + len(node.args))
-            names = [unused_name(f"term{number}", self._taken) for number in numbers]
+            terms = enumerate(node.args, len(self._inputs))
+            names = [unused_name(helper_name(f"term{n}", arg), self._taken) for n, arg in terms]
             self._families[family] = tuple(Column(node.dtype, name) for name in names)
             for index, (name, arg) in enumerate(zip(names, node.args, strict=True)):
                 assert arg.dtype == node.dtype, "a scan's result must be able to stand for rows"

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from planner.expr import Expr, Literal, Named, RowIndex
 from planner.functions import call, cumulative, literal
+from planner.helper_names import helper_name
 from planner.plan import Concat, Filter, Join, Plan, Project, Sort, SortKey, unused_name
 from planner.rules.editing import selected
 from planner.types import Int64, Schema
@@ -20,7 +21,10 @@ def with_columns(rows: Plan, outputs: Named) -> Plan:
 
 def named(stem: str, exprs: Iterable[Expr], *taken: Iterable[str]) -> Named:
     names = set().union(*taken)
-    return tuple((unused_name(f"{stem}{n}", names), expr) for n, expr in enumerate(exprs))
+    return tuple(
+        (unused_name(helper_name(f"{stem}{number}", expr), names), expr)
+        for number, expr in enumerate(exprs)
+    )
 
 
 def columns_of(exprs: Iterable[Expr]) -> frozenset[str]:

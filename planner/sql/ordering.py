@@ -117,6 +117,8 @@ def _computed(
                 value = joiner.resolve(item.expr)
             if isinstance(value, Column) and value.name in source.schema and value not in computed:
                 column = value
+            elif position < len(ending.outputs):
+                column = Column(value.dtype, namer.fresh(item.name))
             else:
                 column = namer.column(item.name, value)
             computed[column] = value

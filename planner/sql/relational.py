@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from planner.expr import Call, Column, Expr, Named, Over, RowIndex
 from planner.functions import aggregate, call, case, conjunction, unify
+from planner.helper_names import helper_name, renamed_as, stem_of
 from planner.plan import Filter, GroupBy, Join, JoinKind, Plan, Project, Sort, SortKey
 
 
@@ -21,15 +22,22 @@ class Namer:
         self._repeats: dict[str, int] = {}
 
     def fresh(self, stem: str) -> str:
-        name, stem = stem, stem.partition("#")[0]
+        """For a column that the statement knows as `stem`."""
+        name = self._unused(stem)
+        return name if name == stem else renamed_as(name, stem)
+
+    def column(self, stem: str, like: Expr) -> Column:
+        """For a column that holds `like`."""
+        return Column(like.dtype, helper_name(self._unused(stem), like))
+
+    def _unused(self, stem: str) -> str:
+        name = stem_of(stem)
+        stem = name.partition("#")[0]
         while name in self._taken:
             self._repeats[stem] = self._repeats.get(stem, 1) + 1
             name = f"{stem}#{self._repeats[stem]}"
         self._taken.add(name)
         return name
-
-    def column(self, stem: str, like: Expr) -> Column:
-        return Column(like.dtype, self.fresh(stem))
 
 
 class Equality(NamedTuple):

@@ -86,7 +86,9 @@ class SubqueryJoiner:
             self.plan, values = join_aggregates(self.plan, base, self._namer)
             return substitute(formula, values)
         found = self._aggregated(plan, value=aggregate("first", value), rows=aggregate("len"))
-        at_most_one = require(call("le", found["rows"], literal(1)), _SEVERAL_ROWS)
+        at_most_one = require(
+            call("le", found["rows"], literal(1)), _SEVERAL_ROWS, noun="row count"
+        )
         return case([(at_most_one, found["value"])], None)
 
     def _any_row(self, comparison: str, probe: Expr, plan: Plan) -> Expr:

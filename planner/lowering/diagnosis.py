@@ -1,0 +1,106 @@
+"""The variant of a failed pipeline that finds its first failing row, and stores that row's values.
+
+It is built only after a failure, so a pipeline that succeeds pays nothing for the error message.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Container, Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from planner import values
+from planner.lowering.builder import working_slot
+from planner.lowering.program import Allocation, Hashing, Pipeline
+from planner.lowering.scans import values_in, without_unread_folds
+from planner.lowering.steps import (
+    Check,
+    Evidence,
+    Failure,
+    Faults,
+    Keep,
+    Perform,
+    Prefix,
+    Step,
+    Store,
+    TableFull,
+)
+from planner.source import Layout
+from planner.values import ROW, Address, Count, Slot, Value, reached_from
+
+
+class Record(NamedTuple):
+    """Slots of one row."""
+
+    source: str
+    value: Slot
+    is_valid: Slot
+
+
+class Diagnosis(NamedTuple):
+    """`pipeline` runs twice. One thread writes the records, so no value of theirs can be torn."""
+
+    pipeline: Pipeline
+    first_row: Slot
+    """The complement of the first failing row's number, or zero. The first run finds it."""
+    chosen_row: Count
+    """The row that the second run records."""
+    records: list[Record]
+
+
+def diagnosis_of(pipeline: Pipeline, failure: Failure, stored: Container[Slot]) -> Diagnosis:
+    """`stored` are the slots that are still in memory. A value that needs another is left out."""
+    earlier, condition = _up_to(pipeline.steps, failure)
+    first_row, chosen_row = working_slot("uint64"), Count()
+    note = values.apply(
+        "diagnosis.note_row", "void", values.address(first_row), ROW, when=condition
+    )
+    # The second run goes by number, as which of two equal keys is the repeat can change.
+    steps = [*earlier, Perform(note), Keep(values.compare("==", ROW, values.integer(chosen_row)))]
+    records, place = [], values.zero("int64")
+    for operand, source in _readable(failure.evidence, stored):
+        storage = "int8" if operand.value.machine == "boolean" else operand.value.machine
+        record = Record(source, Slot(Layout(operand.dtype, storage, False)), working_slot("int8"))
+        steps.append(Store(values.address(record.value), place, operand.value))
+        steps.append(Store(values.address(record.is_valid), place, operand.valid))
+        records.append(record)
+    kept = without_unread_folds(steps)
+    used = _slots_in(*values_in(kept))
+    own = [first_row, *(slot for record in records for slot in record[1:])]
+    allocations = (
+        *(each for each in pipeline.allocations if each.slot in used),
+        *(Allocation(slot, 1, zeroed=True) for slot in own),
+    )
+    sizing = pipeline.sizing if isinstance(pipeline.sizing, Hashing) else None
+    variant = replace(pipeline, steps=kept, allocations=allocations, sizing=sizing)
+    return Diagnosis(variant, first_row, chosen_row, records)
+
+
+def _up_to(steps: Sequence[Step], failure: Failure) -> tuple[list[Step], Value]:
+    """The steps that decide which rows reach the failure's check, and where that check fails."""
+    earlier: list[Step] = []
+    for step in steps:
+        match step:
+            case Check(condition, problem) if problem is failure:
+                return earlier, condition
+            case Check(condition, Faults(code, failures)) if failure in failures:
+                own = values.compare("==", code, values.integer(failures.index(failure) + 1))
+                return earlier, values.all_of(condition, own)
+            case Check(problem=TableFull()) | Keep() | Prefix():
+                earlier.append(step)
+            case Check(condition):
+                earlier.append(Keep(values.negation(condition)))
+    raise AssertionError("the failure is not this pipeline's")
+
+
+def _readable(evidence: Sequence[Evidence], stored: Container[Slot]) -> Iterator[Evidence]:
+    for each in evidence:
+        operand = each.operand.decoded()
+        is_there = all(slot in stored for slot in _slots_in(operand.value, operand.valid))
+        if is_there and operand.layout().storage != "host":
+            yield each._replace(operand=operand)
+
+
+def _slots_in(*roots: Value) -> set[Slot]:
+    addresses = (each for each in reached_from(*roots) if isinstance(each, Address))
+    return {each.slot for each in addresses if each.part != "dictionary"}
