@@ -16,7 +16,7 @@ x, y, n = gf.col("x"), gf.col("y"), gf.col("n")
 
 QUERIES = {
     "compute": lambda t: t.select(x.sqrt() + y.log(), (n * n // 7).cast(gf.Int16, strict=False)),
-    "decimals": lambda t: t.select(gf.col("money") * gf.col("money") * gf.col("money")),
+    "decimals": lambda t: t.select(gf.col("money") * gf.col("money") * gf.col("money") / 3),
     "dates": lambda t: t.select("year(day) AS year", "day + INTERVAL 1 MONTH AS later"),
     "zones": lambda t: t.select("strftime(day AT TIME ZONE 'Europe/Berlin', '%c') AS shown"),
     "parsing": lambda t: t.select(

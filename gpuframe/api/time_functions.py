@@ -117,6 +117,8 @@ def datetime_range(
     own_zone = (
         getattr(literal(start).dtype, "time_zone", None) if isinstance(start, dt.date) else None
     )
+    if own_zone and not time_zone and isinstance(end, dt.datetime) and end.tzinfo is None:
+        raise InvalidOperationError("datetime_range: only start has a time zone. Pass time_zone.")
     dtype = Datetime(time_unit, time_zone or own_zone)
     return _range("datetime_range", (start, end), dtype, interval, closed, eager)
 

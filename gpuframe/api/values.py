@@ -17,7 +17,7 @@ _FRACTIONAL = (float, decimal.Decimal, np.floating)
 
 
 def arrow_values(values: Iterable[Any], wanted: pa.DataType | None) -> pa.Array:
-    """Raises ValueError where pyarrow would drop a fraction or a time of day unseen."""
+    """Raises ValueError where pyarrow would drop a fraction, a time of day or a zone unseen."""
     items = values if isinstance(values, Collection) else list(values)
     array = pa.array(items, wanted)
     if getattr(values, "dtype", object) != object:  # noqa: E721  (a dtype is not a class)
@@ -25,6 +25,8 @@ def arrow_values(values: Iterable[Any], wanted: pa.DataType | None) -> pa.Array:
     item_type, depth = array.type, 0
     while pa.types.is_list(item_type) or pa.types.is_large_list(item_type):
         item_type, depth = item_type.value_type, depth + 1
+    if pa.types.is_timestamp(item_type):
+        _require_zones_alike(_innermost(items, depth), item_type.tz)
     if wanted is None and pa.types.is_temporal(item_type):
         # pyarrow takes the first value's type, and makes the others fit it.
         alien = (int, float, datetime.datetime) if item_type == pa.date32() else (int, float)
@@ -36,6 +38,19 @@ def arrow_values(values: Iterable[Any], wanted: pa.DataType | None) -> pa.Array:
             if isinstance(each, _FRACTIONAL) and each != int(each):
                 raise ValueError(f"{each} is not a whole number")
     return array
+
+
+def _require_zones_alike(times: Iterable[Any], zone: str | None) -> None:
+    # The test for equality leaves out pandas' NaT, a datetime that stands for null.
+    is_zoned = {
+        time.tzinfo is not None
+        for time in times
+        if isinstance(time, datetime.datetime) and time == time
+    }
+    if len(is_zoned) > 1:
+        raise ValueError("some have a time zone and some have none; give each a tzinfo")
+    if True in is_zoned and zone is None:
+        raise ValueError("they have a time zone; give the type one too")
 
 
 def _innermost(items: Collection[Any], depth: int) -> Collection[Any]:

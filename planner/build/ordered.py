@@ -17,6 +17,7 @@ from planner.functions.require import require
 from planner.types import (
     Boolean,
     DataType,
+    Decimal,
     Float,
     Float64,
     Int16,
@@ -87,14 +88,20 @@ def interpolate(x: Expr) -> Expr:
     require_all_rows("interpolate", x)
     if not is_numeric(x.dtype):
         raise SchemaError(f"interpolate: {show(x)} is {x.dtype}. Cast it to a number.")
-    value, here = x if isinstance(x.dtype, Float) else cast(x, Float64), ordered("rows_before")
+    value = x if isinstance(x.dtype, Float | Decimal) else cast(x, Float64)
+    here = ordered("rows_before")
     known = case([(call("is_not_null", x), here)], None)
     (low, high), (start, end) = (
         [function_of(fill, each) for fill in ("forward_fill", "backward_fill")]
         for each in (value, known)
     )
-    slope = call("truediv", call("sub", high, low), call("sub", end, start))
-    between = call("add", low, call("mul", slope, call("sub", here, start)))
+    rise, run, steps = call("sub", high, low), call("sub", end, start), call("sub", here, start)
+    if isinstance(x.dtype, Decimal):
+        # Dividing last rounds only once. The run is 0 at a row that has a value.
+        share = call("truediv", call("mul", rise, steps), call("greatest", run, literal(1)))
+    else:
+        share = call("mul", call("truediv", rise, run), steps)
+    between = call("add", low, share)
     return call("coalesce", value, cast(between, value.dtype))
 
 

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from planner.build.checks import as_condition, require_choice
 from planner.errors import InvalidOperationError
 from planner.expr import Expr, Literal
-from planner.functions import call, case, cast, conjunction, literal
+from planner.functions import call, case, cast, common_type, conjunction, literal
 from planner.functions.require import require
-from planner.types import DataType, Float, Int64
+from planner.types import DataType, Datetime, Float, Int64
 
 _BOUND_TESTS = {
     "both": ("ge", "le"),
@@ -58,6 +58,9 @@ def replace_strict(
             "For a longer table, use join()."
         )
     news: list[Expr] = [literal(new, Int64 if type(new) is int else None) for _, new in pairs]
+    if isinstance(dtype, Datetime):
+        for new in filter(lambda new: isinstance(new.dtype, Datetime), news):
+            common_type(operation, [Literal(dtype, None), new])  # refuses to add or drop a zone
     if dtype is not None:
         news, default = [cast(new, dtype) for new in news], default and cast(default, dtype)
     tests = [call("eq_missing", value, literal(old)) for old in olds]

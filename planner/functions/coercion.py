@@ -62,9 +62,14 @@ def expect_computable(operation: str, *exprs: Expr) -> None:
 
 
 def mismatch(operation: str, left: Expr, right: Expr) -> SchemaError:
+    advice = "Cast one of them."
+    if is_instant(left.dtype) and is_instant(right.dtype) and not meet(left.dtype, right.dtype):
+        advice = (
+            "Only one has a time zone. Give the other its zone with dt.replace_time_zone(), or a "
+            "Python datetime with tzinfo."
+        )
     return SchemaError(
-        f"{operation}: cannot combine {show_typed(left)} with {show_typed(right)}. "
-        "Cast one of them."
+        f"{operation}: cannot combine {show_typed(left)} with {show_typed(right)}. {advice}"
     )
 
 
@@ -158,8 +163,9 @@ def meet(left: DataType, right: DataType) -> DataType | None:
         zones = [
             dtype.time_zone if isinstance(dtype, Datetime) else None for dtype in (left, right)
         ]
-        # A time with no zone is read as UTC, which would be a guess beside any other zone.
-        if all(zones) or (is_utc(left) and is_utc(right)):
+        # A date starts at midnight in UTC, as in Polars, which would be a guess in any other zone.
+        is_date_in_utc = Date in (left, right) and is_utc(left) and is_utc(right)
+        if all(zones) or not any(zones) or is_date_in_utc:
             return Datetime(finest_unit(left, right), zones[0] or zones[1])
     return None
 

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import math
-import operator
 from fractions import Fraction
 from typing import Any
 
 from planner import values
 from planner.constants import unit_of
-from planner.expr import Expr
+from planner.expr import Call, Expr, Literal, Scalar
 from planner.functions.arithmetic import folding, numbers, scaled_duration
 from planner.functions.casts import as_float64, cast, float_result, whole_from_float
 from planner.functions.coercion import unify
@@ -17,10 +16,21 @@ from planner.functions.failure import has_checks
 from planner.functions.registry import Site, Typed, scalar_function
 from planner.functions.whole import Whole, checked, in_unit_of, whole
 from planner.operand import Operand
-from planner.types import Decimal, Duration, Float, Float64, scale_of
+from planner.types import MAX_PRECISION, Bounds, Decimal, Duration, Float, Float64, scale_of
 from planner.values import NO, Value, apply
 
 _BY_ZERO = "division by zero"
+
+
+def _is_decimal(expr: Expr) -> bool:
+    """A Python integer beyond 64 bits is held as a decimal, but divides as an integer."""
+    return isinstance(expr.dtype, Decimal) and not (isinstance(expr, Literal) and expr.weak)
+
+
+def _quotient_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
+    if any(map(_is_decimal, args)) and not isinstance(args[0].dtype, Duration):
+        return numbers(name, args)
+    return _ratio_signature(name, args, options)
 
 
 def _ratio_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
@@ -61,6 +71,10 @@ def _aligned(site: Site, left: Operand, right: Operand) -> tuple[Whole, Whole]:
 
 
 def _null_by_zero(site: Site, divisor: Operand, result: Whole) -> Operand:
+    """As in Polars, a zero divisor gives null, except in decimal arithmetic."""
+    if isinstance(site.dtype, Decimal):
+        _refuse_zero(site, whole(divisor).is_zero())
+        return checked(site, result)
     return checked(site, result, where=values.negation(whole(divisor).is_zero()))
 
 
@@ -69,8 +83,31 @@ def _refuse_zero(site: Site, is_zero: Value) -> None:
         site.fail_if(is_zero, _BY_ZERO)
 
 
-@scalar_function("truediv", _ratio_signature, can_raise=has_checks, fold=folding(operator.truediv))
+def _rounded_division(site: Site, left: Operand, right: Operand) -> Operand:
+    """To the larger of the two scales, with ties to even, as in Polars."""
+    dividend, divisor = whole(left), whole(right)
+    _refuse_zero(site, divisor.is_zero())
+    places = scale_of(site.dtype) + scale_of(right.dtype) - scale_of(left.dtype)
+    args = dividend.held_in("int128"), divisor.held_in("int128"), values.integer(places)
+    quotient = apply("decimals.scaled_quotient", "int128", *args, when=values.YES)
+    least_divisor = max(divisor.bounds.low, -divisor.bounds.high, 1)
+    most = min(dividend.bounds.magnitude * 10**places // least_divisor + 1, 10**MAX_PRECISION)
+    bounds = Bounds(-most, most)
+    return checked(site, Whole(values.convert(quotient, values.machine_for(bounds)), bounds))
+
+
+def _fold_quotient(node: Call, *constants: float) -> Scalar:
+    def divide(left: Any, right: Any) -> Any:
+        is_rounded = isinstance(node.dtype, Decimal)
+        return round(left / right, scale_of(node.dtype)) if is_rounded else left / right
+
+    return folding(divide)(node, *constants)
+
+
+@scalar_function("truediv", _quotient_signature, can_raise=has_checks, fold=_fold_quotient)
 def _divide(site: Site, left: Operand, right: Operand) -> Operand:
+    if isinstance(site.dtype, Decimal):
+        return _rounded_division(site, left, right)
     if isinstance(site.dtype, Float):
         return Operand(site.dtype, values.binary("/", left.value, right.value))
     if isinstance(right.dtype, Float):
@@ -81,7 +118,6 @@ def _divide(site: Site, left: Operand, right: Operand) -> Operand:
 
 @scalar_function("floordiv", numbers, can_raise=has_checks, fold=folding(_floor_quotient))
 def _floor_divide(site: Site, left: Operand, right: Operand) -> Operand:
-    """A whole number divided by zero is null."""
     if isinstance(site.dtype, Float):
         return Operand(site.dtype, _float_floor_quotient(left, right))
     dividend, divisor = _aligned(site, left, right)

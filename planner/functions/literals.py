@@ -43,6 +43,8 @@ _TRUTH_WORDS = {"true": True, "t": True, "1": True, "false": False, "f": False, 
 def literal(value: object, dtype: DataType | None = None) -> Literal:
     """A constant. With no `dtype`, numbers and times are weak: they adapt to their neighbours."""
     try:
+        if isinstance(value, dt.date) and isinstance(dtype, Datetime) and not is_utc(dtype):
+            value = _on_clocks_of(str(dtype.time_zone), value)
         natural = _natural(value)
         return natural if dtype is None else cast_literal(natural, dtype)
     except (ArithmeticError, ValueError):
@@ -50,6 +52,20 @@ def literal(value: object, dtype: DataType | None = None) -> Literal:
         raise InvalidOperationError(
             f"lit: {value!r:.60} is not a value of {goal}. Change the value or its type."
         ) from None
+
+
+def _on_clocks_of(zone: str, time: dt.date) -> dt.datetime:
+    if not isinstance(time, dt.datetime):
+        time = dt.datetime.combine(time, dt.time())
+    if time.utcoffset() is not None:
+        return time
+    clocks = find_zone("lit", zone)
+    first, second = (time.replace(tzinfo=clocks, fold=fold) for fold in (0, 1))
+    if first.utcoffset() != second.utcoffset():
+        raise InvalidOperationError(
+            f"lit: the clocks of {zone} skip {time} or show it twice. Give it a tzinfo."
+        )
+    return first
 
 
 def cast_literal(constant: Literal, dtype: DataType) -> Literal:

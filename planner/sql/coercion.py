@@ -11,7 +11,8 @@ from planner import types
 from planner.errors import SchemaError
 from planner.expr import FALSE, TRUE, Expr, Literal
 from planner.functions import call, case, cast, literal, unify
-from planner.functions.coercion import is_number
+from planner.functions.coercion import beside, is_number
+from planner.functions.literals import is_utc
 from planner.functions.zones import local_time
 from planner.sql.problems import Problem, unsupported
 from planner.sql.spellings import TRUTH_WORDS, respelled
@@ -145,6 +146,23 @@ def with_one_float(values: Sequence[Expr]) -> list[Expr]:
     return [cast(v, Float(max(widths))) if widths and is_numeric(v.dtype) else v for v in values]
 
 
+def with_one_zone(values: Sequence[Expr]) -> list[Expr]:
+    """Beside a time in UTC, one with no zone is in the session's zone, which is UTC."""
+    dtypes = (value.dtype for value in values if is_utc(value.dtype))
+    anchor = next((t for t in dtypes if isinstance(t, Datetime) and t.time_zone), None)
+    if anchor is None:
+        return list(values)
+
+    def zoned(value: Expr) -> Expr:
+        if isinstance(value, Literal) and value.dtype == String:
+            value = beside(value, anchor)
+        if isinstance(value.dtype, Datetime) and value.dtype.time_zone is None:
+            return cast(value, Datetime(value.dtype.time_unit, anchor.time_zone))
+        return value
+
+    return list(map(zoned, values))
+
+
 def comparable(values: Sequence[Expr]) -> list[Expr]:
     """Beside a number, a Boolean or a time, a text literal is read as one."""
     if any(value.dtype == String for value in values):
@@ -152,7 +170,7 @@ def comparable(values: Sequence[Expr]) -> list[Expr]:
         # Beside both a date and a timestamp, the text keeps its time of day.
         if anchor := min(dtypes, key=lambda dtype: dtype == types.Date, default=None):
             values = [_read_as(value, anchor) for value in values]
-    return with_one_float(values)
+    return with_one_zone(with_one_float(values))
 
 
 def unified(operation: str, values: Sequence[Expr]) -> tuple[Expr, ...]:

@@ -10,14 +10,23 @@ from planner.errors import SchemaError
 from planner.expr import Expr
 from planner.functions import call, case, cast, literal
 from planner.sql.binding import bind, bind_condition, bind_operands, translates
-from planner.sql.coercion import compare, converted, data_type, number, unified, with_one_float
+from planner.sql.coercion import (
+    as_double,
+    compare,
+    converted,
+    data_type,
+    number,
+    unified,
+    with_one_float,
+    with_one_zone,
+)
 from planner.sql.intervals import as_duration, interval_of, negated, shifted
 from planner.sql.problems import Problem
 from planner.sql.scope import Scope
 from planner.sql.signatures import SCALARS
 from planner.sql.syntax import only, refusal
 from planner.sql.temporal import as_timestamp, days_between
-from planner.types import Boolean, Date, Duration, Int64, Integer
+from planner.types import Boolean, Date, Decimal, Duration, Int64, Integer
 
 _FUNCTIONS: dict[type[exp.Expr], str] = {
     exp.Mul: "mul",
@@ -94,7 +103,7 @@ def _sum(node: exp.Add | exp.Sub, scope: Scope) -> Expr:
         return call("add_days", left, days)
     if function == "sub" and right.dtype == Date:
         return days_between(right, left)
-    return call(function, as_timestamp(left), right)
+    return call(function, *with_one_zone([as_timestamp(left), right]))
 
 
 @translates(exp.Interval, parts="unit")
@@ -132,4 +141,8 @@ def _arithmetic(function: str, *operands: Expr) -> Expr:
     if any(operand.dtype == Boolean for operand in operands):
         message = "Arithmetic needs numbers, not Booleans. Cast to INTEGER first."
         raise Problem(message, kind=SchemaError)
-    return call(function, *with_one_float(operands))
+    values = with_one_zone(with_one_float(operands))
+    if function == "truediv":
+        # DuckDB divides decimals as doubles.
+        values = [as_double(v) if isinstance(v.dtype, Decimal) else v for v in values]
+    return call(function, *values)

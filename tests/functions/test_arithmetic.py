@@ -62,22 +62,23 @@ def test_decimals_are_exact():
     assert_exact(
         table,
         *("p + q", "q - p", "p * q", "p * (1 - p)", "q * n", "n - p", "p * 3", "p + D('0.005')"),
-        *("p // q", "q % p", "-q", "abs(q)"),
+        *("p // (q + 1)", "q % (p + 1)", "-q", "abs(q)"),
     )
 
 
 def test_wide_division_is_exact():
     rng = random.Random(0)
 
-    def numbers():
+    def numbers(zero):
         drawn = [rng.randrange(-(10**size) + 1, 10**size) for size in rng.choices(range(39), k=999)]
+        drawn = [each or zero for each in drawn]
         return pa.array(map(Decimal, drawn), pa.decimal128(38, 0), size=len(drawn))
 
-    assert_exact(pa.table({"a": numbers(), "b": numbers()}), "a // b", "a % b")
+    assert_exact(pa.table({"a": numbers(zero=0), "b": numbers(zero=1)}), "a // b", "a % b")
 
 
 def test_a_zero_divisor_gives_null_and_no_overflow():
-    assert_exact(combinations(p=decimals(38, 30, "5"), n=(pa.int8(), [0, 2])), "p // n")
+    assert_exact(combinations(p=(pa.int8(), [-128]), n=(pa.int8(), [0, 2])), "p // n")
 
 
 def test_results_of_38_digits_fit():

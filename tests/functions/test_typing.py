@@ -116,12 +116,13 @@ FALLIBLE = [
     cast(LARGE, UInt64),
     cast(REAL, Int64),
     cast(literal(300), Int8),
+    call("truediv", PRICE, LARGE),
 ]
 INFALLIBLE = [
     call("add", REAL, LARGE),
     call("add", cast(SMALL, Int32), SMALL),
     call("mul", PRICE, call("sub", literal(1), PRICE)),
-    call("truediv", PRICE, LARGE),
+    call("truediv", PRICE, REAL),
     call("floordiv", LARGE, literal(2)),
     call("trunc_mod", LARGE, literal(7)),
     call("mod", LARGE, SMALL),
