@@ -37,7 +37,8 @@ class DynamicGrouping(Planned):
 
         A window opens at each multiple of `every`, moved by `offset`, and lasts for `period`, which
         is `every` unless given. `closed` says which ends it holds, and `label` what stands for it.
-        The rows need not be sorted. Windows that have rows come in order of `group_by`, then time.
+        The rows need not be sorted: each window takes its own in time order. Windows that have rows
+        come in order of `group_by`, then time.
 
         >>> windows = sales.drop_nulls("units").group_by_dynamic("units", every="4i")
         >>> windows.agg(gf.sum("price")).rows()

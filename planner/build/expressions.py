@@ -13,7 +13,18 @@ from typing import Any
 from planner.build.checks import as_condition, non_negative, require_all_rows, require_key
 from planner.display import show
 from planner.errors import InvalidOperationError
-from planner.expr import TRUE, Aggregate, Direction, Expr, Filtered, Ordered, Over, RowIndex, Window
+from planner.expr import (
+    TRUE,
+    Aggregate,
+    Direction,
+    Expr,
+    Filtered,
+    Ordered,
+    Over,
+    RowIndex,
+    Window,
+    transform,
+)
 from planner.functions import aggregate, call, case, conjunction, cumulative, literal, ordered
 from planner.functions.aggregates import both
 from planner.functions.picking import at_end_of, position_among
@@ -112,7 +123,23 @@ def over(operand: Expr, keys: Sequence[Expr], order: Sequence[tuple[Expr, Direct
     require_all_rows("over", operand)
     for key in window.expressions:
         require_key("over", key)
-    return operand if operand.is_row_local else window.around(operand)
+    return operand if operand.is_row_local else window.around(confined(operand, window))
+
+
+def confined(root: Expr, outer: Window) -> Expr:
+    """`root` with each of its windows split by the keys of `outer`, whose order breaks its ties."""
+
+    def within_outer(key: Expr) -> Expr:
+        return key if key.is_row_local else outer.around(key)
+
+    def rewrite(expr: Expr) -> Expr | None:
+        if not isinstance(expr, Over) or expr.refines:
+            return None
+        order = tuple((within_outer(key), way) for key, way in expr.window.order)
+        keys = tuple(map(within_outer, expr.keys))
+        return Window(keys + outer.keys, order + outer.order).around(expr.operand)
+
+    return transform(root, rewrite)
 
 
 def is_repeated(*keys: Expr) -> Expr:

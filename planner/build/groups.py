@@ -7,10 +7,10 @@ from functools import lru_cache
 
 from planner.build.checks import non_negative, require_all_rows, require_distinct, require_key
 from planner.build.columns import USE_ALIAS, project
-from planner.build.expressions import reduction
+from planner.build.expressions import confined, reduction
 from planner.build.histogram import histogram
 from planner.errors import InvalidOperationError
-from planner.expr import Expr, Named, Over, RowIndex, Window, transform
+from planner.expr import Expr, Named, RowIndex, Window
 from planner.functions import aggregate, call, literal, ordered
 from planner.plan import Filter, GroupBy, Plan, Project, Sort, SortKey, unused_name
 
@@ -37,13 +37,8 @@ def _for_each_group(keys: Named, aggregates: Named) -> Named:
         (name, expr if expr.is_scalar else reduction("implode", expr)) for name, expr in aggregates
     )
     require_distinct("agg", [name for name, _ in keys + aggregates], USE_ALIAS)
-
-    def within_group(expr: Expr) -> Expr | None:
-        if isinstance(expr, Over) and not expr.refines:
-            return expr.with_args((*expr.args, *(key for _, key in keys)))
-        return None
-
-    return tuple((name, transform(expr, within_group)) for name, expr in aggregates)
+    groups = Window(tuple(key for _, key in keys))
+    return tuple((name, confined(expr, groups)) for name, expr in aggregates)
 
 
 def end_rows(plan: Plan, keys: Named, n: int, maintain_order: bool, *, last: bool) -> Plan:

@@ -17,8 +17,20 @@ from planner.build.rows import filter_rows
 from planner.display import show
 from planner.durations import Span, check_span, fixed_ticks, parse_span, tick_nanoseconds
 from planner.errors import InvalidOperationError, SchemaError
-from planner.expr import Column, Expr, Named, Over, RowIndex
+from planner.expr import (
+    Aggregate,
+    Column,
+    Direction,
+    Expr,
+    Named,
+    Ordered,
+    Over,
+    RowIndex,
+    transform,
+    walk,
+)
 from planner.functions import aggregate, call, cast, literal
+from planner.functions.picking import at_end_of
 from planner.functions.require import require
 from planner.functions.zones import local_time, without_zone, zone_of
 from planner.plan import Filter, Join, Plan, Project, Rows, Sort, SortKey, unused_name
@@ -179,7 +191,10 @@ class DynamicGroups:
     def aggregated(self, plan: Plan, aggregates: Named) -> Plan:
         names = [*self.names, *(name for name, _ in aggregates)]
         require_distinct("agg", names, USE_ALIAS)
-        rows, time, keys, number, lead = self._members(plan)
+        needs_sort = any(_needs_sorted_rows(expr) for _, expr in aggregates)
+        rows, time, keys, number, lead = self._members(plan, needs_sort)
+        if not needs_sort:
+            aggregates = tuple((name, _ends_by(time, expr)) for name, expr in aggregates)
         window = Column(Int64, unused_name("window", names))
         if self._label == "datapoint":
             aggregates = ((self._name, aggregate("min", time)), *aggregates)
@@ -232,12 +247,14 @@ class DynamicGroups:
         ticks = grid.moved(ticks, -replace(self._offset, months=0))
         return grid.number_of(grid.moved(ticks, -months))
 
-    def _members(self, plan: Plan) -> tuple[Plan, Expr, Named, Expr, Expr | None]:
+    def _members(self, plan: Plan, sort: bool) -> tuple[Plan, Expr, Named, Expr, Expr | None]:
         """A row for each row of each window: its time, keys, window's number and clock's lead."""
         rows, (time, *columns) = _stored(plan, [self._time, *(key for _, key in self._keys)])
         keys = tuple(zip(dict(self._keys), columns, strict=True))
         problem = f"group_by_dynamic needs a time in every row. Use drop_nulls({self._name!r})."
         rows = Filter(rows, require(call("is_not_null", time), problem))
+        if sort:
+            rows = Sort(rows, (SortKey(time),))
         rows, ticks, lead = self._on_clock(rows, time, columns)
         number, overlap = self._latest_window(ticks), self._overlap()
         conditions = []
@@ -265,6 +282,35 @@ class DynamicGroups:
             shortest = replace(every, months=0, days=every.days + 28 * every.months)
             steps = Fraction(fixed_ticks(longest, dtype), fixed_ticks(shortest, dtype))
         return math.floor(steps) + 1 if self._closed == "both" else math.ceil(steps)
+
+
+def _needs_sorted_rows(result: Expr) -> bool:
+    """Whether it depends on the order of a window's rows, other than by its first and last."""
+
+    def reads_order(part: Expr) -> bool:
+        if isinstance(part, Over):
+            return any(map(_is_end, walk(part)))
+        if isinstance(part, Aggregate):
+            return part.function in ("arg_min", "arg_max", "implode")
+        return isinstance(part, Ordered)
+
+    return not result.is_scalar or any(map(reads_order, walk(result)))
+
+
+def _is_end(expr: Expr) -> bool:
+    return isinstance(expr, Aggregate) and expr.function in ("first", "last")
+
+
+def _ends_by(time: Expr, result: Expr) -> Expr:
+    """`result` with each `first` and `last` picked by time, which needs no sort."""
+
+    def rewrite(part: Expr) -> Expr | None:
+        if not (isinstance(part, Aggregate) and _is_end(part)):
+            return None
+        # No time is null. With nulls at the far end, the pick does not look for any.
+        return at_end_of(part, [(time, Direction(nulls_last=part.function == "first"))])
+
+    return transform(result, rewrite)
 
 
 def _stored(plan: Plan, exprs: Sequence[Expr]) -> tuple[Plan, list[Expr]]:

@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 import gpuframe as gf
+from tests.streaming.support import in_parts
 from tests.support import assert_matches
 
 
@@ -75,6 +76,25 @@ def test_months_beside_days():
 def test_rows_need_not_be_sorted():
     shuffled = gf.from_arrow(READINGS.sample(fraction=1, shuffle=True, seed=0))
     check("ts", shuffled, every="15m", period="45m", offset="7m", group_by="sensor")
+
+
+@pytest.mark.parametrize("kind", ["ends", "sorted"])
+def test_a_windows_rows_are_taken_in_time_order(kind):
+    def query(lib, frame):
+        value = lib.col("value")
+        results = {
+            "ends": [value.first(), value.drop_nulls().last()],
+            "sorted": [value.last(), value.diff().max(), value],
+        }[kind]
+        windows = frame.group_by_dynamic("tick", every="50i")
+        return windows.agg(each.alias(f"c{n}") for n, each in enumerate(results))
+
+    shuffled = READINGS.sample(fraction=1, shuffle=True, seed=0)
+    expected = query(pl, shuffled.sort("tick", maintain_order=True)).rows()
+    ours = query(gf, gf.from_arrow(shuffled).lazy())
+    assert ours.collect().rows() == expected
+    if kind == "ends":
+        assert in_parts(ours).rows() == expected
 
 
 def test_all_leaves_out_the_index_and_the_keys():

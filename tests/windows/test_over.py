@@ -105,12 +105,22 @@ def test_functions_that_alternate_with_aggregates_and_sorts():
     assert_matches(*selected(expressions))
 
 
-@long
-def test_a_window_over_a_window_is_two_steps():
-    ours, theirs = frames()
-    inner = pl.col("x").cum_sum().over("t")
-    expected = theirs.with_columns(inner).select(pl.col("x").shift().over("few"))
-    assert_matches(ours.select(x.cum_sum().over("t").shift().over("few")), expected)
+def test_a_window_in_a_window_stays_within_the_outer_groups():
+    def expressions(p):
+        x = p.col("x")
+        return [
+            x.sum().over("t").max().over("few"),
+            x.cum_sum().over("city").over("few", order_by="t"),
+        ]
+
+    assert_matches(*selected(expressions, rows=4097))
+
+
+def test_the_keys_of_an_inner_window_are_computed_within_the_outer_groups():
+    rows = gf.DataFrame({"g": [1, 1, 1, 2, 2], "x": [1, 2, 6, 10, 30]})
+    least = x.sum().over(x > x.mean()).min()
+    assert rows.select(least.over("g"))["x"].to_list() == [3, 3, 3, 10, 10]
+    assert rows.group_by("g").agg(least).sort("g").rows() == [(1, 3), (2, 10)]
 
 
 AGGREGATES = {
