@@ -24,7 +24,7 @@ def dictionary_limit(rows: int) -> int:
     return min(max(1024, rows // 16), 2**21)
 
 
-def encoded(column: Column) -> Column:
+def encoded(column: Column, least_limit: int = 0) -> Column:
     """A column of `text` storage as codes, or itself if it has too many distinct texts.
 
     The codes keep no reference to the column's heaps.
@@ -32,7 +32,7 @@ def encoded(column: Column) -> Column:
     import pyarrow.compute as pc
 
     target, rows = column.target, column.length
-    if (limit := dictionary_limit(rows)) == 0:
+    if (limit := max(dictionary_limit(rows), least_limit)) == 0:
         return column
     limit = min(limit, rows)
     capacity = 2 * limit

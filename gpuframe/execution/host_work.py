@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import numpy as np
 import pyarrow as pa
 
 from gpuframe import settings
@@ -11,8 +12,8 @@ from gpuframe.columns.dictionary import TextDictionary
 from gpuframe.columns.encoding import encoded
 from gpuframe.columns.fixed_width import download_fixed, upload_fixed
 from gpuframe.columns.text import download_text, upload_text
-from gpuframe.execution.run import Run
-from planner.errors import InvalidOperationError
+from gpuframe.execution.run import Run, WrongGuessError, data_of
+from planner.errors import GpuFrameError, InvalidOperationError
 from planner.lowering.program import Stage, Take
 from planner.lowering.steps import OnHost, UploadLists
 from planner.types import String
@@ -44,10 +45,11 @@ def announce(run: Run, rows: int, message: str) -> None:
 def run_on_host(stage: OnHost, run: Run) -> None:
     if not isinstance(stage.values, Slot):
         assert isinstance(stage.values, TextDictionary)
-        run.columns[stage.result] = _results(stage, run, stage.values.texts, None)
+        run.columns[stage.result] = _of_entries(stage, run, stage.values.texts)
         return
     column = run.columns[stage.values]
-    column = encoded(column) if column.layout.dtype == String else column
+    if column.layout.dtype == String and column.length:
+        column = encoded(column, _FEW_ROWS)
     if isinstance(dictionary := column.layout.dictionary, TextDictionary):
         run.columns[stage.result] = _results(stage, run, dictionary.texts, column)
         return
@@ -58,6 +60,18 @@ def run_on_host(stage: OnHost, run: Run) -> None:
     else:
         values = download_fixed(column, arrow_type_of(dtype))
     run.columns[stage.result] = _results(stage, run, values, None)
+
+
+def _of_entries(stage: OnHost, run: Run, entries: pa.Array) -> Column:
+    if stage.used is None:
+        try:
+            return _results(stage, run, entries, None)
+        except GpuFrameError:
+            # The entry may be one that no row uses. The next lowering finds out which are used.
+            raise WrongGuessError(stage.label) from None
+    is_used = run.target.download(data_of(run.columns[stage.used]))[: len(entries)] != 0
+    places = pa.chunked_array([pa.array(np.cumsum(is_used) - 1, mask=~is_used)])
+    return _results(stage, run, entries.filter(is_used), upload_fixed(run.target, places))
 
 
 def _results(stage: OnHost, run: Run, values: pa.Array, codes: Column | None) -> Column:

@@ -16,7 +16,7 @@ from gpuframe.columns import Column
 from gpuframe.columns.column import bitmap_bytes
 from gpuframe.columns.dictionary import TextDictionary
 from gpuframe.execution.failures import explain_failure
-from gpuframe.execution.run import Run, data_of
+from gpuframe.execution.run import Run, WrongGuessError, data_of
 from gpuframe.execution.text_heap import TextHeap
 from gpuframe.targets.base import Buffer, HostBytes, Launcher, Target
 from gpuframe.targets.memory import out_of_memory
@@ -32,13 +32,6 @@ _SURELY_FREE_BYTES = 1 << 30
 # A guess at the groups can be wildly high, and a table that fills up finds out quickly.
 _MOST_SLOTS_ON_A_GUESS = 1 << 22
 _SPARE_SLOTS = 64
-
-
-class WrongGuessError(Exception):
-    """A join's keys repeat after all."""
-
-    def __init__(self, build: str) -> None:
-        self.build = build
 
 
 class PreparedPipeline:
@@ -73,7 +66,7 @@ class PreparedPipeline:
 
     def _compact(self, run: Run, rows: int, sizing: Compaction) -> None:
         """Make room for every row if that is easy. Otherwise guess, and run again if need be."""
-        allocations = self.pipeline.allocations
+        allocations = [each for each in self.pipeline.allocations if each.rows == sizing.capacity]
         row_bytes = sum(STORAGE_BYTES[each.slot.layout.storage] for each in allocations)
         capacity = rows
         if rows * row_bytes > _surely_free(run.target):

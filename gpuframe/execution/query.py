@@ -8,9 +8,8 @@ from functools import partial
 
 from gpuframe import progress, settings
 from gpuframe.columns import Table
-from gpuframe.execution.pipelines import WrongGuessError
 from gpuframe.execution.prepared import PreparedProgram, StageRunner
-from gpuframe.execution.run import Run
+from gpuframe.execution.run import Run, WrongGuessError
 from gpuframe.execution.sources import BoundPlan, bind, sources_of
 from gpuframe.execution.streaming import collect_from_files
 from gpuframe.locks import fork_safe_lock

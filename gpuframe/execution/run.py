@@ -14,6 +14,13 @@ from planner.source import STORAGE_BYTES
 from planner.values import Count, Slot
 
 
+class WrongGuessError(Exception):
+    """The query must be lowered again: a join's keys repeat, or a dictionary has a bad entry."""
+
+    def __init__(self, build: str) -> None:
+        self.build = build
+
+
 @dataclass
 class Run:
     target: Target

@@ -24,7 +24,12 @@ def _is_strict(call: Call) -> bool:
     return bool(call.options[1])
 
 
-@scalar_function("to_text", returning_option(0))
+def _has_floats(call: Call) -> bool:
+    """The host converts those, and its work on many rows warns."""
+    return isinstance(call.dtype, Float) or isinstance(call.args[0].dtype, Float)
+
+
+@scalar_function("to_text", returning_option(0), can_raise=_has_floats)
 def _to_text(site: Site, x: Operand) -> Operand:
     if x.dtype == Boolean:
         return Operand(
@@ -36,7 +41,12 @@ def _to_text(site: Site, x: Operand) -> Operand:
     return Operand(String, made(x.valid, ("writing.put_number", args)))
 
 
-@scalar_function("from_text", returning_option(0), reads_codes=True, can_raise=_is_strict)
+@scalar_function(
+    "from_text",
+    returning_option(0),
+    reads_codes=True,
+    can_raise=lambda call: _is_strict(call) or _has_floats(call),
+)
 def _from_text(site: Site, text: Operand) -> Operand:
     dtype, strict = site.options
     if isinstance(dtype, Float):

@@ -1,21 +1,35 @@
 """Work that an expression needs done outside its kernel, ahead of the pipeline that uses it.
 
-Its input is stored by row number, dead rows and all, so a detour fits anywhere in any stream.
+Its input holds only the rows that reach the expression. Each finds its result by row number, so a
+detour fits anywhere in any stream.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from planner import values
-from planner.lowering.program import Allocation, Pipeline, Program, Stage
+from planner.lowering.program import Allocation, Compaction, Pipeline, Program, Stage
 from planner.lowering.scans import without_unread_folds
-from planner.lowering.steps import Detour, OnHost, Step, Store, UploadLists
+from planner.lowering.steps import (
+    Detour,
+    Fetch,
+    Keep,
+    OnHost,
+    Prefix,
+    Step,
+    Store,
+    Tally,
+    UploadLists,
+)
 from planner.operand import Operand, null, read
 from planner.source import Layout
-from planner.types import DataType, is_exact, limits_of
-from planner.values import HostFunction, Slot, Value
+from planner.types import DataType, Int8, Int64, is_exact, limits_of
+from planner.values import Count, HostFunction, Position, Slot, Value
+
+_FEW_ENTRIES = 10_000
+"""The host works through so many sooner than a kernel finds which of them are in use."""
 
 
 def on_host(
@@ -25,12 +39,16 @@ def on_host(
     layout = replace(null(dtype), bounds=limits_of(dtype) if is_exact(dtype) else None).layout()
     results, when = Slot(layout), values.all_of(when, x.valid)
     if x.codes:
-        steps.append(Detour(OnHost(results, x.codes.dictionary, function, label)))
+        used = Slot(Layout(Int8, "int8", nullable=False))
+        mark = Store(values.address(used), x.value, values.YES, when)
+        steps.append(Detour(OnHost(results, x.codes.dictionary, function, label, used), mark))
         return read(results, x.value, when)
     inputs = Slot(Layout(x.dtype, x.value.machine, nullable=False))
     store = Store(values.address(inputs), values.ROW, x.value, when)
-    steps.append(Detour(OnHost(results, inputs, function, label), store))
-    return read(results, values.ROW, when)
+    places = None if _takes_every_row(steps, store) else Slot(Layout(Int64, "int64", False))
+    steps.append(Detour(OnHost(results, inputs, function, label), store, places))
+    place = values.load(values.address(places), values.ROW, when) if places else values.ROW
+    return read(results, place, when)
 
 
 def on_target(steps: list[Step], lists: Operand) -> Operand:
@@ -47,10 +65,10 @@ def on_target(steps: list[Step], lists: Operand) -> Operand:
 
 def with_detours_taken(program: Program) -> list[Stage]:
     taken: set[Detour] = set()
-    return [each for stage in program.stages for each in _unfolded(stage, taken)]
+    return [each for stage in program.stages for each in _unfolded(stage, taken, program)]
 
 
-def _unfolded(stage: Stage, taken: set[Detour]) -> Iterator[Stage]:
+def _unfolded(stage: Stage, taken: set[Detour], program: Program) -> Iterator[Stage]:
     if not isinstance(stage, Pipeline):
         yield stage
         return
@@ -61,12 +79,48 @@ def _unfolded(stage: Stage, taken: set[Detour]) -> Iterator[Stage]:
         elif step not in taken:
             # Streams that forked after the detour have the same rows, and share its result.
             taken.add(step)
-            if step.store:
-                assert isinstance(step.store.pointer, values.Address)
-                room = Allocation(step.store.pointer.slot, stage.rows, zeroed=True)
-                story = (stage.story[0], "write the host's input")
-                yield Pipeline(
-                    story, stage.rows, without_unread_folds([*steps, step.store]), (room,)
-                )
-            yield step.stage
+            story = (stage.story[0], "write the host's input")
+            yield from _stages_of(step, Pipeline(story, stage.rows, tuple(steps), ()), program)
     yield replace(stage, steps=tuple(steps))
+
+
+def _stages_of(detour: Detour, start: Pipeline, program: Program) -> list[Stage]:
+    """`start` has the steps that come before the detour."""
+    stage, store = detour.stage, detour.store
+    if isinstance(stage, UploadLists):
+        return [stage]
+    assert store is not None
+    if isinstance(stage.values, Slot):
+        if detour.places:
+            return [_compacting(start, store, stage.values, detour.places), stage]
+        return [_ending(start, [store], Allocation(stage.values, start.rows)), stage]
+    assert stage.used is not None
+    entries = len(stage.values)
+    is_worth_a_pass = entries > _FEW_ENTRIES and not _takes_every_row(start.steps, store)
+    if is_worth_a_pass or stage.label in program.repeating:
+        return [_ending(start, [store], Allocation(stage.used, entries, zeroed=True)), stage]
+    return [replace(stage, used=None)]
+
+
+def _compacting(start: Pipeline, store: Store, inputs: Slot, places: Slot) -> Pipeline:
+    place, sizing = Position("int64"), Compaction(Count(), Count())
+    steps: list[Step] = [
+        Keep(store.when),
+        Fetch((store.value,)),
+        Prefix(position=place),
+        Tally(place),
+        Keep(values.compare("<", place, values.integer(sizing.capacity))),
+        Store(store.pointer, place, store.value),
+        Store(values.address(places), values.ROW, place),
+    ]
+    room = Allocation(inputs, sizing.capacity), Allocation(places, start.rows)
+    return replace(_ending(start, steps, *room), sizing=sizing)
+
+
+def _ending(start: Pipeline, steps: Sequence[Step], *allocations: Allocation) -> Pipeline:
+    whole = without_unread_folds([*start.steps, *steps])
+    return replace(start, steps=whole, allocations=allocations)
+
+
+def _takes_every_row(steps: Sequence[Step], store: Store) -> bool:
+    return store.when == values.YES and not any(isinstance(step, Keep) for step in steps)

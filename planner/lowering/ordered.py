@@ -18,7 +18,7 @@ from planner.lowering.keys import KeyForm, whole_key
 from planner.lowering.program import Allocation, FitWindows, Launch, Size
 from planner.lowering.scans import scans_read_by, substituted
 from planner.lowering.sorting import order_of
-from planner.lowering.steps import Check, Perform, Warn
+from planner.lowering.steps import Check, Detour, Perform, Warn
 from planner.lowering.stream import MOST_ROWS, Stream, StreamSite
 from planner.operand import Operand, read
 from planner.source import Layout
@@ -99,7 +99,7 @@ class Domain:
     def without_scans(self, inputs: Sequence[Value]) -> tuple[Value, ...]:
         """The same values in a form that another pipeline can compute, with no steps of ours."""
         slots = {value: _slot_for(value) for value in inputs if scans_read_by(value)}
-        if slots or any(isinstance(step, Check) for step in self.stream.steps):
+        if slots or any(isinstance(step, Check | Detour) for step in self.stream.steps):
             self.write({slot: Operand(Int64, value) for value, slot in slots.items()})
         return tuple(_loaded(slots[value], value) if value in slots else value for value in inputs)
 

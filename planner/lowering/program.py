@@ -227,7 +227,7 @@ def source_column(source: StoredSource, name: str) -> SourceColumn:
 @dataclass
 class Program:
     repeating: frozenset[str]
-    """The join builds whose keys an earlier run found to repeat."""
+    """The join builds whose keys an earlier run found to repeat, and host work that it saw fail."""
     reproducible: bool = False
     stages: list[Stage] = field(default_factory=list)
     inputs: dict[Slot, SourceColumn] = field(default_factory=dict)

@@ -170,6 +170,8 @@ class OnHost:
     values: Slot | Dictionary
     function: HostFunction
     label: str
+    used: Slot | None = None
+    """A byte for each entry of the dictionary, which is zero if the function should skip it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -186,6 +188,8 @@ class Detour:
 
     stage: OnHost | UploadLists
     store: Store | None = None
+    places: Slot | None = None
+    """If the input is compacted: where in it each row that reaches the detour is."""
 
 
 Step = (

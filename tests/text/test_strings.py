@@ -130,7 +130,7 @@ def test_a_regex_fits_anywhere_in_a_query(frames, optimize):
 
     ours, theirs = map(query, (gf, pl), frames)
     assert_matches(ours.collect(optimize=optimize), theirs, ordered=False)
-    assert "host: regex_extract" in ours.explain()
+    assert "host: str.extract of column" in ours.explain()
 
 
 def test_host_work_warns_only_when_it_is_row_by_row():
