@@ -4,19 +4,15 @@ from __future__ import annotations
 
 import contextlib
 import copy
-import errno
 import io
 import os
 import re
-import secrets
-import shutil
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, TypeAlias
 
 import pyarrow as pa
 
-from gpuframe import progress
 from planner.errors import FileError, InvalidOperationError
 
 File: TypeAlias = str | os.PathLike[str] | IO[bytes]
@@ -37,7 +33,7 @@ class Input:
     """One file to read, perhaps many times. What cannot be read twice is kept in memory."""
 
     def __init__(self, operation: str, source: Readable) -> None:
-        self.operation, self.name = operation, _name_of(source)
+        self.operation, self.name = operation, name_of(source)
         self._content: Path | bytes
         with self._opening():
             self._content = _path_or_bytes(operation, source)
@@ -75,10 +71,10 @@ class Input:
         try:
             yield
         except UnclearFileError as error:
-            raise FileError(f"{failure}: {_cause(error)}.") from None
+            raise FileError(f"{failure}: {cause_of(error)}.") from None
         except (DamagedFileError, OSError, UnicodeError, pa.ArrowException) as error:
             raise FileError(
-                f"{failure}: {_cause(error)}. Check that the file is complete and in that format."
+                f"{failure}: {cause_of(error)}. Check that the file is complete and in that format."
             ) from error
 
     @contextlib.contextmanager
@@ -87,7 +83,7 @@ class Input:
             yield
         except OSError as error:
             raise FileError(
-                f"{self.operation}: cannot read {self.name}: {_cause(error)}."
+                f"{self.operation}: cannot read {self.name}: {cause_of(error)}."
             ) from error
 
 
@@ -112,21 +108,6 @@ def local_path(operation: str, path: str | os.PathLike[str]) -> Path:
     return Path(os.path.expanduser(name))  # noqa: PTH111  (pathlib's raises on `~$draft.csv`)
 
 
-@contextlib.contextmanager
-def writing(operation: str, destination: File) -> Iterator[IO[bytes]]:
-    """A file to write to. A path gets its new content only if the block succeeds."""
-    try:
-        if isinstance(destination, str | os.PathLike):
-            with _replacing(local_path(operation, destination)) as file:
-                yield file
-        else:
-            _require_binary_file(operation, destination, "write")
-            yield destination
-    except (OSError, pa.ArrowException) as error:
-        name = _name_of(destination)
-        raise FileError(f"{operation}: cannot write {name}: {_cause(error)}.") from error
-
-
 def _path_or_bytes(operation: str, source: Readable) -> Path | bytes:
     if isinstance(source, str | os.PathLike):
         path = local_path(operation, source)
@@ -135,33 +116,11 @@ def _path_or_bytes(operation: str, source: Readable) -> Path | bytes:
     if isinstance(source, bytes | bytearray | memoryview):
         # Passenger columns go on pointing into this memory, so a mutable source is copied.
         return bytes(source)
-    _require_binary_file(operation, source, "read")
+    require_binary_file(operation, source, "read")
     return source.read()
 
 
-@contextlib.contextmanager
-def _replacing(path: Path) -> Iterator[IO[bytes]]:
-    if path.exists() and not path.is_file():
-        with path.open("wb") as device:  # A pipe or a terminal has no old content to keep.
-            yield device
-        return
-    path = Path(os.path.realpath(path))  # A link keeps pointing at the file.
-    if path.exists() and not os.access(path, os.W_OK):
-        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
-    draft = path.with_name(f".gpuframe-{secrets.token_hex(8)}.part")
-    try:
-        with progress.Task(f"writing {path.name!r}"), draft.open("xb") as file:
-            with contextlib.suppress(FileNotFoundError):
-                shutil.copymode(path, draft)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
-
-
-def _require_binary_file(operation: str, file: object, method: str) -> None:
+def require_binary_file(operation: str, file: object, method: str) -> None:
     if not hasattr(file, method) or isinstance(file, io.TextIOBase):
         raise InvalidOperationError(
             f"{operation}: expected a path or a file opened in binary mode, "
@@ -171,14 +130,14 @@ def _require_binary_file(operation: str, file: object, method: str) -> None:
         raise InvalidOperationError(f"{operation}: the file is closed. Pass an open one or a path.")
 
 
-def _name_of(file: Readable) -> str:
+def name_of(file: Readable) -> str:
     name = file if isinstance(file, str | os.PathLike) else getattr(file, "name", None)
     if isinstance(name, str | os.PathLike):
         return repr(os.fspath(name))
     return f"the given {type(file).__name__}"
 
 
-def _cause(error: Exception) -> str:
+def cause_of(error: Exception) -> str:
     message = getattr(error, "strerror", None) or str(error)
     # A parser's message can quote the file's own bytes.
     return "".join(c if c.isprintable() else " " for c in message).strip().rstrip(".")

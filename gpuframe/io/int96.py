@@ -23,12 +23,21 @@ def require_times_fit(
         from pyarrow import parquet
 
         reader = parquet.ParquetFile(file, metadata=metadata, coerce_int96_timestamp_unit="ms")
-        times = reader.reader.read_row_groups(groups, [leaf], use_threads=False).column(0)
-        if not pa.types.is_timestamp(times.type):
-            continue  # A nested column is only carried along.
-        if (pc.max(pc.abs(times.cast(pa.int64()))).as_py() or 0) >= _MOST_MILLISECONDS:
+        nested = reader.reader.read_row_groups(groups, [leaf], use_threads=False).column(0)
+        counts = (_leaf_values(chunk).cast(pa.int64()) for chunk in nested.chunks)
+        if any((pc.max(pc.abs(each)).as_py() or 0) >= _MOST_MILLISECONDS for each in counts):
             raise UnclearFileError(
                 f"column {column.path!r} has INT96 times outside the years 1678 to 2261, which do "
                 "not fit nanoseconds. Leave it out, or pass gf.from_arrow() the result of "
                 "pyarrow.parquet.read_table(path, coerce_int96_timestamp_unit='us')"
             )
+
+
+def _leaf_values(values: pa.Array) -> pa.Array:
+    """Only one leaf was read, so each level of nesting has one child."""
+    while not pa.types.is_timestamp(values.type):
+        if isinstance(values, pa.ExtensionArray):
+            values = values.storage
+        else:
+            values = values.flatten()[0] if pa.types.is_struct(values.type) else values.flatten()
+    return values

@@ -9,7 +9,8 @@ from typing import Literal, TypeAlias, get_args
 import pyarrow as pa
 
 from gpuframe.io.chunks import Rows, of_one_schema
-from gpuframe.io.files import File, writing
+from gpuframe.io.files import File
+from gpuframe.io.output import writing
 from planner.build.checks import require_choice
 
 Compression: TypeAlias = Literal["uncompressed", "lz4", "zstd"]

@@ -2,33 +2,27 @@
 
 from __future__ import annotations
 
-import glob
 import os
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
-import pyarrow as pa
-
 from gpuframe.io.files import Input, Readable, local_path
-from gpuframe.io.hive import partition_columns
+from gpuframe.io.hive import Key, partition_columns
+from gpuframe.io.listing_checks import require_no_strays, require_no_table_format, without_aliases
+from gpuframe.io.walking import WILDCARD, UnclearListingError, files_matching, files_under
 from planner.build.checks import require_choice
 from planner.errors import FileError, InvalidOperationError
 from planner.types import DataType
 
 Sources: TypeAlias = Readable | Sequence[Readable]
 
-_WILDCARD = re.compile(r"[*?[]")
-_NOT_DATA = (".", "_")
-"""How the names of hidden files, unfinished writes and markers such as `_SUCCESS` start."""
-
 
 class Listing(NamedTuple):
     operation: str
     label: str
     files: list[Input]
-    partitions: dict[str, pa.Array]
+    partitions: dict[str, Key]
     """The columns that folders' names give, with a value for each file."""
 
 
@@ -63,25 +57,25 @@ def _expanded(operation: str, source: Readable) -> Iterator[tuple[Readable, tupl
         yield source, ()
         return
     path = local_path(operation, source)
-    if os.path.isdir(path):  # noqa: PTH112  (pathlib's raises without permission)
-        found = sorted(_files_under(operation, path))
-        if not found:
-            raise FileError(f"{operation}: the folder {str(path)!r} holds no files.")
-        yield from ((file, file.relative_to(path).parent.parts) for file in found)
-    elif _WILDCARD.search(str(path)) and not os.path.lexists(path):
-        matches = map(Path, glob.iglob(str(path), recursive=True))  # noqa: PTH207
-        found = sorted(match for match in matches if match.is_file())
-        if not found:
-            raise FileError(f"{operation}: no file matches {str(path)!r}.")
-        yield from ((file, ()) for file in found)
-    else:
+    is_folder = os.path.isdir(path)  # noqa: PTH112  (pathlib's raises without permission)
+    if not is_folder and (os.path.lexists(path) or not WILDCARD.search(str(path))):
         yield source, ()
-
-
-def _files_under(operation: str, folder: Path) -> Iterator[Path]:
-    def refuse(error: OSError) -> None:
-        raise FileError(f"{operation}: cannot list {error.filename!r}: {error.strerror}.")
-
-    for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
-        folders[:] = [name for name in folders if "=" in name or not name.startswith(_NOT_DATA)]
-        yield from (Path(parent, name) for name in names if not name.startswith(_NOT_DATA))
+        return
+    try:
+        found = sorted(files_under(path) if is_folder else files_matching(path))
+        if operation.endswith("parquet"):
+            require_no_table_format(found)
+        found = without_aliases(found)
+        if is_folder or path.name.endswith("*"):
+            require_no_strays(found)
+    except UnclearListingError as error:
+        raise FileError(f"{operation}: {error}.") from None
+    except OSError as error:
+        name = os.fspath(error.filename or path)
+        raise FileError(f"{operation}: cannot list {name!r}: {error.strerror}.") from error
+    if not found and is_folder:
+        raise FileError(f"{operation}: the folder {str(path)!r} holds no files.")
+    if not found:
+        raise FileError(f"{operation}: no file matches {str(path)!r}.")
+    for file in found:
+        yield file, file.relative_to(path).parent.parts if is_folder else ()

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from io import RawIOBase
-from typing import IO, Any, Literal, TypeAlias, get_args
+from typing import Literal, TypeAlias, get_args
 
 import pyarrow as pa
 
 from gpuframe.io.chunks import Rows, chunks_of, of_one_schema, without_date64
-from gpuframe.io.files import File, writing
+from gpuframe.io.files import File
+from gpuframe.io.output import writing
 from planner.build.checks import non_negative, require_choice, require_flags, whole_number
 from planner.errors import InvalidOperationError
 
@@ -40,9 +40,8 @@ def write_parquet(
     with writing(operation, path) as file:
         given = map(without_date64, chunks_of(rows))
         schema, chunks = of_one_schema(given, keeps_dictionaries=True)
-        outlet = _Outlet(file)
         with parquet.ParquetWriter(
-            outlet,
+            file,
             schema,
             compression="none" if compression == "uncompressed" else compression,
             compression_level=compression_level,
@@ -54,21 +53,8 @@ def write_parquet(
                 for groups in _whole_groups(chunks, row_group_size):
                     writer.write_table(groups, row_group_size)
             except BaseException:
-                outlet.is_cut = True
+                file.is_abandoned = True  # pyarrow always adds the footer.
                 raise
-
-
-class _Outlet(RawIOBase):
-    """pyarrow always adds the footer, which would make a failed write look like a whole file."""
-
-    def __init__(self, file: IO[bytes]) -> None:
-        self._file, self.is_cut = file, False
-
-    def writable(self) -> bool:
-        return True
-
-    def write(self, content: Any) -> int:
-        return len(content) if self.is_cut else self._file.write(content)
 
 
 def _whole_groups(chunks: Iterable[pa.Table], group_rows: int | None) -> Iterator[pa.Table]:

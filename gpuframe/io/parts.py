@@ -45,6 +45,8 @@ class Decoder:
     names: Sequence[str]
     constants: Mapping[str, pa.Scalar]
     """The columns that the folders' names give."""
+    stored_keys: Mapping[str, str | None]
+    """What the folders' names say of columns that the file holds too."""
     stamp: tuple[int, ...]
 
     def decode(self, piece: Piece, handle: pa.NativeFile | None = None) -> pa.Table:
@@ -68,6 +70,8 @@ class Decoder:
                 else without_views(stored[name])
                 for name in self.names
             ]
+            for name, text in self.stored_keys.items():
+                hive.require_agreement(name, text, columns[self.names.index(name)])
         return pa.table(columns, names=list(self.names))
 
 

@@ -54,9 +54,15 @@ class FileSource(Source, ABC):
         self._files, self._stored = listing.files, schema_of(stored)
         self._partitions = listing.partitions
         fields = dict(zip(self._stored, stored, strict=True))
-        for name, values in self._partitions.items():
+        for name, key in self._partitions.items():
             # Some writers also keep the key in the files, where its type is not a guess.
-            fields.setdefault(name, pa.field(name, values.type))
+            if key.is_declared or name not in fields:
+                fields[name] = pa.field(name, key.values.type)
+        self._from_folders = {
+            name
+            for name, key in self._partitions.items()
+            if key.is_declared or name not in self._stored
+        }
         self._fields, self._metadata = fields, stored.metadata
         super().__init__({name: dtype_of(f.type) for name, f in fields.items()}, listing.label)
 
@@ -120,7 +126,7 @@ class FileSource(Source, ABC):
         return Size(rows, sum(p.nbytes for p in pieces) + rows * self._constant_bytes(names))
 
     def _constant_bytes(self, names: Sequence[str]) -> int:
-        constants = (self._fields[name].type for name in names if name not in self._stored)
+        constants = (self._fields[name].type for name in names if name in self._from_folders)
         return sum(fixed_bytes(each) or 1 for each in constants)
 
     def _require_same_columns(self, schema: pa.Schema) -> None:
@@ -140,16 +146,20 @@ class FileSource(Source, ABC):
         most_bytes: int | None,
         is_estimate: bool = False,
     ) -> Iterator[tuple[Decoder, Piece, pa.NativeFile]]:
-        stored_names = [name for name in names if name in self._stored]
+        stored_names = [name for name in names if name not in self._from_folders]
         rows = 0
         for number, file in enumerate(self._files):
             is_wanted = partial(self._may_hold, wanted, number)
             if not is_wanted(lambda _: Summary()):
                 continue
-            constants = {n: self._partitions[n][number] for n in names if n not in self._stored}
+            keys = {name: self._partitions[name] for name in names if name in self._partitions}
+            constants = {n: k.values[number] for n, k in keys.items() if n in self._from_folders}
+            stored_keys = {n: k.texts[number] for n, k in keys.items() if n not in constants}
             with file.reading(self.format):
                 handle = file.open()
-                decoder = Decoder(file, self.format, tuple(names), constants, stamp_of(handle))
+                decoder = Decoder(
+                    file, self.format, tuple(names), constants, stored_keys, stamp_of(handle)
+                )
                 request = Request(file, handle, stored_names, is_wanted, most_bytes, is_estimate)
                 for piece in self._pieces(request):
                     yield decoder, piece, handle
@@ -159,11 +169,20 @@ class FileSource(Source, ABC):
 
     def _may_hold(self, wanted: WantedRows, number: int, of_stored: Summaries) -> bool:
         def summary(name: str) -> Summary:
-            if name in self._stored:
-                return of_stored(name)
-            return hive.summary_of(self._partitions[name][number])
+            if name in self._from_folders:
+                return hive.summary_of(self._partitions[name].values[number])
+            return of_stored(name)
 
-        return may_hold(wanted.predicate, summary)
+        def summary_by_folder(name: str) -> Summary:
+            if name in self._partitions and name not in self._from_folders:
+                return hive.summary_as(self._partitions[name].texts[number], self.schema[name])
+            return summary(name)
+
+        # Rows are skipped only if folder and file agree on it, so that a conflict is reported.
+        return may_hold(wanted.predicate, summary) or (
+            len(self._from_folders) < len(self._partitions)
+            and may_hold(wanted.predicate, summary_by_folder)
+        )
 
 
 def positions_of(names: Iterable[str], available: Iterable[str]) -> list[int]:

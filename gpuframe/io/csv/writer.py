@@ -22,12 +22,17 @@ from gpuframe.columns.threads import in_parallel
 from gpuframe.io.chunks import Rows, chunks_of, without_date64
 from gpuframe.io.csv.options import SEPARATORS, require_character
 from gpuframe.io.csv.patterns import escaped, matches, replaced, text
-from gpuframe.io.files import File, writing
+from gpuframe.io.files import File
+from gpuframe.io.output import writing
 from planner.build.checks import require_choice, require_flags
 from planner.errors import InvalidOperationError, SchemaError
 from planner.types import Opaque, String
 
 _BATCH_ROWS = 2**16
+_DAY_SECONDS = 86_400
+_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+_CALENDAR_DAYS = range(-12_687_063, 11_248_373)
+"""The years -32766 to 32766, which leaves room for a zone's offset within pyarrow's calendar."""
 _COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst", ".lz4", ".zip")
 # Spreadsheets also take the full-width signs, and some skip white space before one.
 _FORMULA = r"^([\t\r\n]|\s*[-=+@\x{FF0D}\x{FF1D}\x{FF0B}\x{FF20}])"
@@ -97,6 +102,9 @@ def _require_writable(operation: str, field: pa.Field) -> None:
 def _lines(style: CsvStyle, batch: pa.RecordBatch) -> pa.Buffer:
     import pyarrow.compute as pc
 
+    for name, values in zip(batch.schema.names, batch.columns, strict=True):
+        if pa.types.is_timestamp(values.type) or pa.types.is_date32(values.type):
+            _require_calendar_range(style.operation, name, values)
     fields = [_fields(values, style) for values in batch.columns]
     if not style.null_value and all(each.null_count for each in fields):
         # A row of nulls would be a blank row, which readers skip. Outside text, "" is a null too.
@@ -120,7 +128,7 @@ def _fields(values: pa.Array, style: CsvStyle) -> pa.Array:
     has_scale = pa.types.is_decimal(values.type) and values.type.scale > 0
     fields = _fixed_point(values) if has_scale else values.cast(pa.large_string())
     if pa.types.is_timestamp(values.type):
-        fields = pc.replace_substring(fields, " ", "T")
+        fields = pc.replace_substring(_with_exact_offsets(values, fields), " ", "T")
     if pa.types.is_floating(values.type):
         is_whole = pc.ascii_is_decimal(pc.ascii_ltrim(fields, "-"))
         fields = pc.if_else(
@@ -131,6 +139,42 @@ def _fields(values: pa.Array, style: CsvStyle) -> pa.Array:
     elif style.separator in SEPARATORS:
         return fields
     return _quoted(fields, pc.match_substring(fields, style.separator))
+
+
+def _require_calendar_range(operation: str, name: str, values: pa.Array) -> None:
+    """Beyond it pyarrow spells a placeholder, or the wrong year."""
+    import pyarrow.compute as pc
+
+    is_date = pa.types.is_date32(values.type)
+    per_day = 1 if is_date else _DAY_SECONDS * _PER_SECOND[values.type.unit]
+    for extreme in pc.min_max(values).values():
+        if extreme.is_valid and extreme.value // per_day not in _CALENDAR_DAYS:
+            raise InvalidOperationError(
+                f"{operation}: column {name!r} holds a time {extreme.value} "
+                f"{'days' if is_date else values.type.unit} from 1970, outside the years -32766 "
+                "to 32766. Filter it out, or cast the column to gf.Int64."
+            )
+
+
+def _with_exact_offsets(times: pa.Array, fields: pa.Array) -> pa.Array:
+    """ISO 8601 has no seconds in an offset, so such times are given in UTC.
+
+    So are those whose local time overflows 64 bits.
+    """
+    import pyarrow.compute as pc
+
+    if times.type.tz in (None, "UTC"):
+        return fields
+    counts = (each.view(pa.int64()).fill_null(0) for each in (times, pc.local_timestamp(times)))
+    utc, local = (each.to_numpy() for each in counts)
+    offsets = local - utc
+    is_inexact = (offsets % (60 * _PER_SECOND[times.type.unit]) != 0) | (
+        (offsets > 0) != (local > utc)
+    )
+    if not is_inexact.any():
+        return fields
+    in_utc = times.view(pa.timestamp(times.type.unit, "UTC")).cast(pa.large_string())
+    return pc.if_else(is_inexact, in_utc, fields)
 
 
 def _fixed_point(decimals: pa.Array) -> pa.Array:

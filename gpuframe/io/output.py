@@ -1,0 +1,173 @@
+"""Opening a destination, so that a write is either whole or an error."""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import io
+import os
+import re
+import secrets
+import shutil
+import stat
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, Any
+
+import pyarrow as pa
+
+from gpuframe import progress
+from gpuframe.io.files import File, cause_of, local_path, name_of, require_binary_file
+from planner.errors import FileError
+
+_DESCRIPTOR_PATH = re.compile(r"/(?:dev|proc/(?P<process>\d+)(?:/task/\d+)?)/fd/(?P<number>\d+)")
+_MAX_LINKS = 40
+_CONTENT_ATTRIBUTES = {"security.capability", "security.evm", "security.ima"}
+"""Extended attributes that vouch for the old content, and so must not pass to the new."""
+
+
+class Output(io.RawIOBase):
+    """Writes all that it is given. An unbuffered file may take only a part at a time."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self.is_abandoned = False
+        """Discards further writes, such as a footer that would make a failed file look whole."""
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, content: Any) -> int:
+        size = left = memoryview(content).nbytes
+        while left and not self.is_abandoned:
+            count: int | None = self._file.write(content)
+            if count is None and not isinstance(self._file, io.RawIOBase):
+                break  # Many file-like classes return no count.
+            if not count:
+                raise BlockingIOError(errno.EAGAIN, "it takes no more bytes without blocking")
+            content, left = memoryview(content).cast("B")[count:], max(0, left - count)
+        return size
+
+
+@contextlib.contextmanager
+def writing(operation: str, destination: File) -> Iterator[Output]:
+    """A file to write to. A path gets its new content only if the block succeeds."""
+    try:
+        if isinstance(destination, str | os.PathLike):
+            with _opened(local_path(operation, destination)) as file:
+                yield Output(file)
+        else:
+            require_binary_file(operation, destination, "write")
+            yield Output(destination)
+            if hasattr(destination, "flush"):
+                destination.flush()  # A full disk may show only now.
+    except (OSError, pa.ArrowException) as error:
+        name = name_of(destination)
+        raise FileError(f"{operation}: cannot write {name}: {cause_of(error)}.") from error
+
+
+def _opened(path: Path) -> contextlib.AbstractContextManager[IO[bytes]]:
+    if named := _named_descriptor(path):
+        if named["process"] not in (None, Path("/proc/self").resolve().name):
+            return path.open("ab")
+        for stream in (sys.stdout, sys.stderr):  # What was printed earlier must arrive earlier.
+            with contextlib.suppress(AttributeError, OSError, ValueError):
+                stream.flush()
+        # Opening the path anew would truncate a redirected file, and not share its position.
+        return open(int(named["number"]), "wb", closefd=False)
+    if path.exists() and not path.is_file():
+        return path.open("wb")  # A pipe or a terminal has no old content to keep.
+    return _replacing(Path(os.path.realpath(path)))  # A symbolic link keeps pointing at the file.
+
+
+def _named_descriptor(path: Path) -> re.Match[str] | None:
+    """Follows links one at a time: the last one leads past the descriptor, to its file."""
+    for _ in range(_MAX_LINKS):
+        path = Path(os.path.realpath(path.parent), path.name)
+        if (named := _DESCRIPTOR_PATH.fullmatch(str(path))) or not path.is_symlink():
+            return named
+        path = path.parent / path.readlink()
+    raise OSError(errno.ELOOP, os.strerror(errno.ELOOP))
+
+
+@contextlib.contextmanager
+def _replacing(path: Path) -> Iterator[IO[bytes]]:
+    exists = path.exists()
+    if exists and not os.access(path, os.W_OK):
+        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
+    draft = path.with_name(f".gpuframe-{secrets.token_hex(8)}.part")
+    # Private from its creation: a later chmod would not shut out a reader who has it open.
+    mode = 0o600 if exists else 0o666
+    try:
+        with (
+            progress.Task(f"writing {path.name!r}"),
+            open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file,
+        ):
+            yield file
+            file.flush()
+            can_rename = not path.exists() or _copy_identity(path, file.fileno())
+            os.fsync(file.fileno())
+        if can_rename:
+            draft.replace(path)
+        else:
+            _overwrite(path, draft)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _copy_identity(path: Path, draft: int) -> bool:
+    """Gives the draft the file's owner and permissions, and says whether it can stand in for it."""
+    old, new = path.stat(), os.fstat(draft)
+    if old.st_nlink > 1:
+        return False
+    try:
+        if (old.st_uid, old.st_gid) != (new.st_uid, new.st_gid):
+            os.fchown(draft, old.st_uid, old.st_gid)
+        # An access control list is one of these, and the draft may have inherited its folder's.
+        wanted, present = _attributes(path), _attributes(draft)
+        for name in present.keys() - wanted.keys():
+            os.removexattr(draft, name)
+        for name, value in wanted.items() - present.items():
+            os.setxattr(draft, name, value)
+        if os.fstat(draft).st_mode != old.st_mode:
+            os.fchmod(draft, stat.S_IMODE(old.st_mode))
+    except OSError:
+        return False
+    return True
+
+
+def _attributes(file: Path | int) -> dict[str, bytes]:
+    try:
+        names = os.listxattr(file) if hasattr(os, "listxattr") else []
+    except OSError as error:
+        if error.errno != errno.ENOTSUP:
+            raise
+        names = []
+    return {name: os.getxattr(file, name) for name in names if name not in _CONTENT_ATTRIBUTES}
+
+
+def _overwrite(path: Path, draft: Path) -> None:
+    """Copies a finished draft into the file itself, and puts the old content back on failure."""
+    backup = draft.with_suffix(".old")
+    backup.touch(0o600, exist_ok=False)
+    try:
+        _copy_content(path, backup)
+    except BaseException:
+        backup.unlink()
+        raise
+    try:
+        _copy_content(draft, path)
+    except BaseException:
+        _copy_content(backup, path)  # If this fails too, the backup stays.
+        backup.unlink()
+        raise
+    backup.unlink()
+
+
+def _copy_content(source: Path, destination: Path) -> None:
+    # Truncating last keeps the old blocks allocated, so that a full disk cannot prevent a rollback.
+    with source.open("rb") as reader, destination.open("r+b") as writer:
+        shutil.copyfileobj(reader, writer)
+        writer.truncate()
+        os.fsync(writer.fileno())
