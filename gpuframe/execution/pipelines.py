@@ -14,6 +14,7 @@ from gpuframe.codegen.kernel import MOST_ARGUMENTS, STATUS_WORDS, Status
 from gpuframe.codegen.writer import Parameter
 from gpuframe.columns import Column
 from gpuframe.columns.column import bitmap_bytes
+from gpuframe.columns.detaching import MAX_OVERHEAD, SMALL_BYTES
 from gpuframe.columns.dictionary import TextDictionary
 from gpuframe.execution.failures import explain_failure
 from gpuframe.execution.run import Run, WrongGuessError, data_of
@@ -26,7 +27,6 @@ from planner.lowering.steps import Failure, Problem, RepeatedKey
 from planner.source import STORAGE_BYTES
 from planner.values import Address, Argument, Blob, Count, Heap, Slot
 
-_SMALL_BYTES = 1 << 20
 # Asking the driver what is free takes longer than a small query does.
 _SURELY_FREE_BYTES = 1 << 30
 # A guess at the groups can be wildly high, and a table that fills up finds out quickly.
@@ -198,7 +198,7 @@ def _trimmed(column: Column, rows: int) -> Column:
     target, room = column.target, data_of(column)
     data = room.part(0, rows * STORAGE_BYTES[column.layout.storage])
     validity = column.validity and column.validity.part(0, bitmap_bytes(rows))
-    if room.nbytes > _SMALL_BYTES and 8 * rows < column.length:
+    if room.nbytes > SMALL_BYTES and MAX_OVERHEAD * rows < column.length:
         data, validity = _copied(target, data), validity and _copied(target, validity)
     return Column(target, column.layout, rows, data, validity)
 

@@ -8,6 +8,7 @@ from functools import partial
 
 from gpuframe import progress, settings
 from gpuframe.columns import Table
+from gpuframe.columns.detaching import detach
 from gpuframe.execution.prepared import PreparedProgram, StageRunner
 from gpuframe.execution.run import Run, WrongGuessError
 from gpuframe.execution.sources import BoundPlan, bind, sources_of
@@ -66,7 +67,7 @@ def execute(bound: BoundPlan, optimize: bool, runner: StageRunner | None = None)
     while True:
         try:
             with bound.target.activated():
-                return prepared.run(bound.tables, runner)
+                return detach(prepared.run(bound.tables, runner), bound.tables.values())
         except WrongGuessError as wrong:
             prepared = _prepare_anew(bound, optimize, prepared.program.repeating | {wrong.build})
 
