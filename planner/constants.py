@@ -19,6 +19,7 @@ from planner.types import (
     Datetime,
     Decimal,
     Duration,
+    Enum,
     Float,
     Float32,
     is_temporal,
@@ -92,6 +93,8 @@ def python_value(
     dtype, value = literal.dtype, literal.value
     if not isinstance(value, int):
         return value
+    if isinstance(dtype, Enum):
+        return dtype.categories[value]
     if isinstance(dtype, Decimal):
         return decimal.Decimal(f"{value}e-{dtype.scale}")
     if not is_temporal(dtype):

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from hashlib import blake2b
+from typing import Any, NamedTuple
 
 from planner.errors import SchemaError
 
 MAX_PRECISION = 38
 TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+_MAX_SHOWN_CATEGORIES = 12
 
 
 class Bounds(NamedTuple):
@@ -40,21 +44,50 @@ def integer_bounds(bits: int, signed: bool = True) -> Bounds:
     return Bounds(-(1 << bits - 1), (1 << bits - 1) - 1) if signed else Bounds(0, (1 << bits) - 1)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class DataType:
-    """The type of a column or an expression."""
+    """The type of a column or an expression.
+
+    A type equals its class, so `dtype == Datetime` holds for every unit and zone.
+    """
+
+    def __eq__(self, other: object) -> bool:
+        if self is other:
+            return True
+        if isinstance(other, DataType):
+            return type(self) is type(other) and self._parameters == other._parameters
+        if type(other).__module__.startswith("polars.datatypes") or hasattr(other, "num_buffers"):
+            raise SchemaError(
+                f"Cannot compare {self} with {other}, which is another library's type. "
+                "Use gpuframe's own, such as gf.Int64."
+            )
+        return other is type(self)
+
+    def __hash__(self) -> int:
+        # Equal objects must hash alike, or `dtype in {Datetime}` would always be false.
+        return hash(type(self))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), tuple(getattr(self, each.name) for each in fields(self))
+
+    @cached_property
+    def _parameters(self) -> tuple[object, ...]:
+        return tuple(getattr(self, each.name) for each in fields(self) if each.compare)
 
     @property
     def _limits(self) -> Bounds | None:
         return None
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Simple(DataType):
     """A type with no parameters."""
 
     name: str
     limits: Bounds | None = None
+
+    def __hash__(self) -> int:
+        return hash(self.name)
 
     @property
     def _limits(self) -> Bounds | None:
@@ -64,10 +97,13 @@ class Simple(DataType):
         return self.name
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Integer(DataType):
     bits: int
     signed: bool
+
+    def __hash__(self) -> int:
+        return 2 * self.bits + self.signed
 
     @property
     def _limits(self) -> Bounds:
@@ -77,7 +113,7 @@ class Integer(DataType):
         return f"{'' if self.signed else 'U'}Int{self.bits}"
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Float(DataType):
     bits: int
 
@@ -85,7 +121,7 @@ class Float(DataType):
         return f"Float{self.bits}"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Decimal(DataType):
     """An exact number of `precision` digits, `scale` of them after the point."""
 
@@ -104,7 +140,7 @@ class Decimal(DataType):
         return Bounds(1 - 10**self.precision, 10**self.precision - 1)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Ticks(DataType):
     time_unit: str = "us"
 
@@ -117,24 +153,73 @@ class _Ticks(DataType):
         return integer_bounds(64)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Datetime(_Ticks):
     """Ticks since 1970-01-01, in UTC if there is a time zone."""
 
     time_zone: str | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Duration(_Ticks):
     """A length of time, in ticks."""
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, eq=False, repr=False, init=False)
+class Enum(DataType):
+    """Text from a fixed list of `categories`, which compares and sorts in the order of that list.
+
+    >>> risk = gf.Series("risk", ["high", "low"], gf.Enum(["low", "medium", "high"]))
+    >>> (risk >= "medium").to_list()
+    [True, False]
+    """
+
+    categories: tuple[str, ...]
+
+    def __init__(self, categories: Iterable[str]) -> None:
+        is_ordered = isinstance(categories, Iterable) and not isinstance(
+            categories, str | set | frozenset
+        )
+        given = tuple(categories) if is_ordered else ()
+        if not (is_ordered and all(isinstance(each, str) for each in given)):
+            raise SchemaError(
+                f"Enum: expected a list of texts in their order, with no nulls, not "
+                f"{categories!r:.80}."
+            )
+        if len(set(given)) < len(given):
+            repeated = Counter(given).most_common(1)[0][0]
+            raise SchemaError(f"Enum: the category {repeated!r} is listed twice. List it once.")
+        # NumPy's texts and the members of a StrEnum become plain ones.
+        object.__setattr__(self, "categories", tuple(map(str.__str__, given)))
+
+    @cached_property
+    def _codes(self) -> dict[str, int]:
+        """Kernels hold a value as its code: its position among the categories."""
+        return {category: code for code, category in enumerate(self.categories)}
+
+    @property
+    def _limits(self) -> Bounds:
+        return Bounds(0, max(len(self.categories) - 1, 0))
+
+    @cached_property
+    def _description(self) -> str:
+        if len(self.categories) <= _MAX_SHOWN_CATEGORIES:
+            return f"Enum(categories={list(self.categories)})"
+        # Nodes are identified by their types' reprs, so the omitted categories must still count.
+        digest = blake2b(ascii(self.categories).encode(), digest_size=12).hexdigest()
+        first = ", ".join(map(repr, self.categories[:3]))
+        return f"Enum({len(self.categories)} categories: {first}, ... #{digest})"
+
+    def __repr__(self) -> str:
+        return self._description
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Opaque(DataType):
     """A type whose values are carried along, but not compared or computed with."""
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class List(Opaque):
     """Any number of numbers, times or texts, which the `list` methods can take apart."""
 
@@ -144,7 +229,7 @@ class List(Opaque):
         return f"List({self.inner!r})"
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Foreign(Opaque):
     """An Arrow type that has no kernels. Its columns ride along on the host."""
 
@@ -176,6 +261,15 @@ def limits_of(dtype: DataType) -> Bounds:
     limits = dtype._limits
     assert limits is not None, dtype
     return limits
+
+
+def code_of(dtype: Enum, text: str) -> int | None:
+    """The position of `text` among the categories, if it is one."""
+    return dtype._codes.get(text)
+
+
+def is_text(dtype: DataType) -> bool:
+    return dtype == String or isinstance(dtype, Enum)
 
 
 def is_numeric(dtype: DataType) -> bool:

@@ -29,16 +29,17 @@ def pair_up_to(wanted: int, count: int, pairs: Pointer[int64]) -> tuple[int, int
 
 
 @device
-def has_text(wanted: int128, count: int, offsets: Pointer[int64], content: Pointer[uint8]) -> bool:
+def find_text(wanted: int128, count: int, offsets: Pointer[int64], content: Pointer[uint8]) -> int:
+    """The position of `wanted`, or -1."""
     low, high = 0, count
     while low < high:
         middle = (low + high) >> 1
         key = text_at(advance(content, offsets[middle]), offsets[middle + 1] - offsets[middle])
         order = text_compare(key, wanted)
         if order == 0:
-            return True
+            return middle
         if order < 0:
             low = middle + 1
         else:
             high = middle
-    return False
+    return -1

@@ -9,6 +9,7 @@ from planner.constants import cast_factor, cast_rounding, converted
 from planner.display import show
 from planner.errors import InvalidOperationError
 from planner.expr import Call, Expr, Literal, Scalar
+from planner.functions.enums import cast_with_enum
 from planner.functions.failure import has_checks
 from planner.functions.literals import cast_literal, check_castable, is_utc
 from planner.functions.registry import Site, Typed, call, scalar_function
@@ -18,6 +19,7 @@ from planner.source import INTEGER_STORAGES
 from planner.types import (
     Boolean,
     DataType,
+    Enum,
     Float,
     Null,
     String,
@@ -33,6 +35,10 @@ _EXACT_IN_FLOAT64 = 2**53
 
 def cast(expr: Expr, dtype: DataType, *, strict: bool = True) -> Expr:
     """`expr` as `dtype`. A value that does not fit raises, or becomes null if not `strict`."""
+    if isinstance(expr.dtype, Enum) and not isinstance(dtype, Enum) and dtype != String:
+        return cast(cast(expr, String), dtype, strict=strict)
+    if expr.dtype != Null and (isinstance(expr.dtype, Enum) or isinstance(dtype, Enum)):
+        return cast_with_enum(expr, dtype, strict)
     function = _function_for(expr.dtype, dtype)
     needs_zone = function == "time_from_text" and not is_utc(dtype)
     if isinstance(expr, Literal) and not (function.endswith("to_text") or needs_zone):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 from array import array
 from collections.abc import Sequence
@@ -13,10 +12,11 @@ from planner.expr import Expr, Literal
 from planner.functions.casts import as_float64, cast
 from planner.functions.coercion import adapted, beside, common_type, expect_computable
 from planner.functions.comparison import holds, is_nan, threshold
+from planner.functions.enums import find_text
 from planner.functions.registry import Site, Typed, scalar_function
 from planner.operand import Operand, boolean, of_literal
 from planner.source import STORAGE_BYTES
-from planner.types import Boolean, Float, Null, String, is_instant
+from planner.types import Boolean, Enum, Float, Null, String, is_instant
 from planner.values import Argument, Blob, Value, apply
 
 _MOST_TESTED_IN_TURN = 8
@@ -42,6 +42,8 @@ def _signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> T
 @scalar_function("is_in", _signature, reads_codes=True)
 def _is_in(site: Site, operand: Operand) -> Operand:
     items = [beside(item, operand.dtype) for item in site.options if item.value is not None]
+    if isinstance(operand.dtype, Enum):
+        items = [item for item in items if item.dtype == operand.dtype]
     if len(items) <= _MOST_TESTED_IN_TURN:
         return boolean(values.any_of(*(holds("==", operand, of_literal(item)) for item in items)))
     if isinstance(operand.dtype, Float):
@@ -72,10 +74,8 @@ def _among_floats(operand: Operand, items: Sequence[Literal]) -> Value:
 
 
 def _among_texts(operand: Operand, items: Sequence[Literal]) -> Value:
-    keys = sorted({str(item.value).encode() for item in items})
-    offsets = array("q", itertools.accumulate(map(len, keys), initial=0))
-    tables = Blob("int64*", offsets.tobytes()), Blob("uint8*", b"".join(keys))
-    return _search("has_text", operand, operand.value, len(keys), *tables)
+    position = find_text(operand, sorted({str(item.value) for item in items}))
+    return values.compare(">=", position, values.zero("int64"))
 
 
 def _search(function: str, operand: Operand, wanted: Value, count: int, *tables: Blob) -> Value:

@@ -12,7 +12,7 @@ from planner.functions.failure import has_checks
 from planner.functions.registry import Site, Typed, scalar_function
 from planner.functions.whole import fixed, whole
 from planner.operand import Operand, exact
-from planner.types import Bounds, Int64, String
+from planner.types import Bounds, Int64, String, is_text
 from planner.values import NO, all_of, apply
 
 _LONGEST = 2**48
@@ -20,7 +20,7 @@ _LONGEST = 2**48
 
 
 def as_text(operation: str, expr: Expr) -> Expr:
-    expect(operation, expr, lambda dtype: dtype == String, "text")
+    expect(operation, expr, is_text, "text")
     return cast(expr, String)
 
 
