@@ -6,7 +6,7 @@ machine. Like those of `repeated_names`, the marks are Unicode noncharacters.
 
 from __future__ import annotations
 
-from planner.expr import Expr
+from planner.expr import Aggregate, Expr, Over
 from planner.repeated_names import real_name
 
 _SEPARATOR, _END = "\ufdd2", "\ufdd3"
@@ -34,7 +34,23 @@ def is_helper(name: str) -> bool:
 
 def user_columns(expr: Expr) -> list[str]:
     """The first few of the user's columns that `expr` is computed from."""
-    return sorted({source for name in expr.columns for source in _sources(name)})[:MAX_SOURCES]
+    names = expr.columns if expr.is_row_local else _inputs(expr)
+    return sorted({source for name in names for source in _sources(name)})[:MAX_SOURCES]
+
+
+def _inputs(expr: Expr) -> set[str]:
+    """The columns that give `expr` its values, as opposed to its groups and their order."""
+    names, seen, waiting = set[str](), {expr}, [expr]
+    while waiting:
+        part = waiting.pop()
+        if part.is_row_local:
+            names |= part.columns
+            continue
+        args = part.inputs if isinstance(part, Aggregate) else part.args
+        fresh = set(args[:1] if isinstance(part, Over) else args) - seen
+        seen |= fresh
+        waiting += fresh
+    return names
 
 
 def _marked(stem: str, sources: list[str]) -> str:

@@ -33,6 +33,7 @@ from planner.functions import aggregate, call, cast, literal
 from planner.functions.picking import at_end_of
 from planner.functions.require import require
 from planner.functions.zones import local_time, without_zone, zone_of
+from planner.helper_names import helper_name
 from planner.plan import Filter, Join, Plan, Project, Rows, Sort, SortKey, unused_name
 from planner.types import DataType, Date, Datetime, Int64, Integer, limits_of
 
@@ -195,10 +196,10 @@ class DynamicGroups:
         rows, time, keys, number, lead = self._members(plan, needs_sort)
         if not needs_sort:
             aggregates = tuple((name, _ends_by(time, expr)) for name, expr in aggregates)
-        window = Column(Int64, unused_name("window", names))
+        window = Column(Int64, unused_name(helper_name("window", self._time), names))
         if self._label == "datapoint":
             aggregates = ((self._name, aggregate("min", time)), *aggregates)
-        lead_name = unused_name("lead", names)
+        lead_name = unused_name(helper_name("lead", self._time), names)
         if lead is not None:
             aggregates = (*aggregates, (lead_name, aggregate("min", lead)))
         groups = group_by(rows, (*keys, (window.name, number)), aggregates, maintain_order=False)
@@ -263,7 +264,7 @@ class DynamicGroups:
             earliest = aggregate("min", ticks)
             opening = call("least", self._grid.number_of(earliest), self._latest_window(earliest))
             rows, (first,) = _stored(rows, [Over(Int64, args=(opening, *columns))])
-            step = unused_name("windows_back", rows.schema)
+            step = unused_name(helper_name("windows_back", time), rows.schema)
             rows = Join(rows, Project(Rows(overlap), ((step, RowIndex()),)), "inner")
             number = call("sub", number, rows.column(step))
             conditions.append(call("ge", number, first))
@@ -320,6 +321,6 @@ def _stored(plan: Plan, exprs: Sequence[Expr]) -> tuple[Plan, list[Expr]]:
         if expr.is_row_local:
             results.append(expr)
         else:
-            outputs[name := unused_name("computed", outputs)] = expr
+            outputs[name := unused_name(helper_name("computed", expr), outputs)] = expr
             results.append(Column(expr.dtype, name))
     return project(plan, tuple(outputs.items())), results
