@@ -121,7 +121,7 @@ class Series(Elementwise, Reductions[Any], SeriesExports):
 
     def to_list(self) -> list[Any]:
         """The values as Python objects."""
-        return python_values(table_to_arrow(self._table).column(0))
+        return python_values(table_to_arrow(self._table).column(0), self.name)
 
     def item(self, index: int | None = None) -> Any:
         """The value at `index`, or the only value."""

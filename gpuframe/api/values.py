@@ -63,7 +63,10 @@ def _kind_among(items: Iterable[Any], kinds: tuple[type, ...]) -> type | None:
     return next((kind for kind in set(map(type, items)) if issubclass(kind, kinds)), None)
 
 
-def python_values(column: pa.ChunkedArray) -> list[Any]:
+_CONVERSION_ERRORS = (KeyError, OverflowError, ValueError)
+
+
+def python_values(column: pa.ChunkedArray, name: str = "") -> list[Any]:
     # Python's times stop at microseconds. For finer ones pyarrow would need, and return, pandas'.
     if pa.types.is_timestamp(column.type) and column.type.unit == "ns":
         column = _in_microseconds(column, pa.timestamp("us", column.type.tz))
@@ -71,11 +74,26 @@ def python_values(column: pa.ChunkedArray) -> list[Any]:
         column = _in_microseconds(column, pa.duration("us"))
     try:
         values: list[Any] = column.to_pylist()
-    except (KeyError, OverflowError, ValueError) as error:
+    except _CONVERSION_ERRORS as error:
+        place = f" in column {name!r}" if name else ""
+        value = _first_misfit(column) if pa.types.is_temporal(column.type) else ""
         raise ComputeError(
-            f"A {column.type} value does not fit Python's types ({error}). Use to_arrow()."
+            f"The {column.type} value{value}{place} does not fit Python's types "
+            f"({error}). Use to_arrow()."
         ) from error
     return values
+
+
+def _first_misfit(column: pa.ChunkedArray) -> str:
+    """Found by bisection. A time is given as its days or ticks, since it may have no spelling."""
+    while len(column) > 1:
+        half = len(column) // 2
+        try:
+            column[:half].to_pylist()
+            column = column[half:]
+        except _CONVERSION_ERRORS:
+            column = column[:half]
+    return f" {column[0].value}"
 
 
 def _in_microseconds(column: pa.ChunkedArray, arrow_type: pa.DataType) -> pa.Array:

@@ -53,9 +53,12 @@ def _offending_values(
         return []  # A scan of floats may round differently from one launch to the next.
     run.counts[diagnosis.chosen_row] = ~complement
     launch(run)
+    sources = [record.source for record in diagnosis.records]
+    if len(set(sources)) == 1:
+        sources[:-1] = [""] * (len(sources) - 1)
     return [
-        f"{_show(record, run)} ({record.source})" if record.source else _show(record, run)
-        for record in diagnosis.records
+        _show(record, run) + (source and f" ({source})")
+        for record, source in zip(diagnosis.records, sources, strict=True)
     ]
 
 

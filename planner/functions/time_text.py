@@ -18,6 +18,7 @@ from planner.types import TICKS_PER_SECOND, Bounds, DataType, Date, Datetime, St
 from planner.values import Blob, all_of, apply, compare, integer
 
 _FRACTIONS = {"s": "", "ms": "%.3f", "us": "%.6f", "ns": "%.9f"}
+_REMEDY = "Give its format, or get null with strict=False (in SQL, TRY_CAST or try_strptime)"
 _READABLE_SECONDS = 3 * 10**11
 """Beyond the year 9999, and beyond eleven digits of `%s`."""
 
@@ -81,7 +82,7 @@ def _time_from_text(site: Site, text: Operand) -> Operand:
     ticks = Whole(values.convert(number, "int64"), bounds)
     if strict:
         how = "with a four-digit year first" if format is None else f"as {format!r}"
-        problem = f"a text does not spell a {dtype} {how}. Give its format, or pass strict=False"
+        problem = f"a text does not spell a {dtype} {how}. {_REMEDY}"
         site.fail_if(values.negation(valid), problem)
     if zone_of(dtype):
         is_local = all_of(valid, compare("==", values.binary("+", number, number), read))

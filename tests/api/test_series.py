@@ -140,8 +140,8 @@ def test_values_from_a_column_keep_their_nanoseconds(kind):
 
 
 def test_a_date_beyond_pythons_is_a_clear_error():
-    with pytest.raises(gf.ComputeError, match="Use to_arrow"):
-        gf.Series("d", pa.array([10**8], pa.date32())).to_list()
+    with pytest.raises(gf.ComputeError, match=r"100000000 in column 'd'.*Use to_arrow"):
+        gf.Series("d", pa.array([0, 10**8, 1], pa.date32())).to_list()
 
 
 def test_files(tmp_path):
