@@ -8,11 +8,12 @@ from fractions import Fraction
 from typing import Any, NamedTuple
 
 from planner.build.checks import non_negative, require_choice
-from planner.build.expressions import in_order
+from planner.build.expressions import in_order, row_wise
 from planner.display import show
 from planner.durations import Span, check_span, parse_span, tick_nanoseconds
 from planner.errors import InvalidOperationError, SchemaError
 from planner.expr import Direction, Expr, Window
+from planner.functions import call, case, literal
 from planner.functions.frame_keys import Offset
 from planner.functions.frames import Frame
 from planner.functions.literals import check_utc
@@ -55,7 +56,20 @@ def by_rows(name: str, window: RowWindow, options: tuple[Any, ...], *inputs: Exp
         frame, min_samples = window
         return framed(name, *args, frame=frame, min_samples=min_samples, options=options)
 
-    return in_order(f"rolling_{name}", build, *inputs)
+    def count_pairs(x: Expr, y: Expr) -> Expr:
+        return framed("count", case([(call("is_not_null", y), x)], None), frame=window.frame)
+
+    def nan_if_too_few(covariance: Expr, pairs: Expr) -> Expr:
+        has_enough = call("ge", pairs, literal(max(window.min_samples, 1)))
+        return call("coalesce", covariance, case([(has_enough, literal(math.nan))], None))
+
+    operation = f"rolling_{name}"
+    result = in_order(operation, build, *inputs)
+    if name == "cov" and max(window.min_samples, 1) <= options[0]:
+        # With no more than ddof pairs, Polars has NaN where the frame's reduction has SQL's null.
+        pairs = in_order(operation, count_pairs, *inputs)
+        return row_wise(operation, nan_if_too_few, result, pairs)
+    return result
 
 
 def by_value(name: str, window: ValueWindow, options: tuple[Any, ...], x: Expr, by: Expr) -> Expr:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import struct
 from collections.abc import Callable
 from functools import cache
@@ -121,12 +122,30 @@ def _case_table(change: Callable[[str], str]) -> bytes:
     )
 
 
+@cache
+def _case_classes() -> bytes:
+    """Python exposes Cased and Case_Ignorable only through how it lowers a sigma."""
+
+    def class_of(character: str) -> int:
+        if not f"a{character}Σ".lower().endswith("ς"):
+            return 0
+        return 1 if f"{character}Σ".lower().endswith("ς") else 2
+
+    # Beyond the first two planes, only tags and variation selectors are either.
+    codes = itertools.chain(range(0xD800), range(0xE000, 0x20001), range(0xE0000, 0xE01F1))
+    return b"".join(
+        struct.pack("<qq", int.from_bytes(next(run).encode()), kind)
+        for kind, run in itertools.groupby(map(chr, codes), class_of)
+    )
+
+
 def _define_case(name: str, change: Callable[[str], str]) -> None:
     @scalar_function(name, of_texts(String))
     def lower(site: Site, text: Operand) -> Operand:
-        table = _case_table(change)
-        lowers = Constant("boolean", change is str.lower)
-        args = text.value, Blob("int64*", table), integer(len(table) // 16), lowers
+        lowers = change is str.lower
+        tables = _case_table(change), _case_classes() if lowers else bytes(16)
+        pairs = (arg for each in tables for arg in (Blob("int64*", each), integer(len(each) // 16)))
+        args = text.value, *pairs, Constant("boolean", lowers)
         return Operand(String, made(text.valid, ("cases.put_recased", args)))
 
 

@@ -78,6 +78,7 @@ SCALARS = [
     Rule("T", "({T} ** 2)", lambda sizes: sizes[0] ** 2, over="int uint"),
     Rule("int", "(~{int})", plus(1)),
     Rule("T", "{T}.clip({T}.clip(-100, 0), 7)", plus(7), over="int"),
+    Rule("decimal", "({decimal} / [[3;-8;100]])", max),
     Rule("decimal", "{decimal}.[[floor();ceil();round(1)]]", plus(10**4)),
     Rule("decimal", "{T}.cast(Decimal(9, 1), strict=False)", at_most(10**9), 10**17, "int decimal"),
     Rule("int", "{int}.replace_strict({0: 5, 1: -1, 7: 100}, default=3)", at_most(100)),

@@ -284,3 +284,11 @@ REFUSED = {
 def test_refusals(message, window):
     with pytest.raises(gf.GpuFrameError, match=f"rolling_.*{message}"):
         gf.LazyFrame({"x": [1.0], "n": [1], "s": ["a"]}).select(window())
+
+
+def test_a_covariance_of_too_few_pairs_is_nan():
+    def query(lib):
+        frame = lib.DataFrame({"a": [1.0, 2.0, 4.0, None, None], "b": [1.0, 5.0, 2.0, 1.0, 1.0]})
+        return frame.select(lib.rolling_cov("a", "b", window_size=2, min_samples=1))
+
+    assert_matches(query(gf), query(pl), rtol=1e-12)
