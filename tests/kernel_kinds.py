@@ -29,6 +29,7 @@ QUERIES = {
     "lists": lambda t: t.group_by("few").agg(n, gf.col("note").str.join("/")),
     "split": lambda t: t.select(gf.col("note").str.split(" ")).explode("note"),
     "filter": lambda t: t.filter(x > 9).select("y", "n", "note"),
+    "host_work": lambda t: t.filter(x < 9).select(x.cast(gf.String)),
     "membership": lambda t: t.select(n.is_in(range(0, 900, 7)), gf.col("note").is_in(["a", "b"])),
     "sample": lambda t: t.select("n").collect().sample(5000, seed=1).lazy().select(n + 1),
     "arg_where": lambda t: t.select(gf.arg_where(x > 9)),

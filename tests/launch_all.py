@@ -1,6 +1,7 @@
 """Launches every kind of kernel once, for `make sanitize` to watch. Other tests check answers."""
 
 import sys
+from contextlib import suppress
 from unittest import mock
 
 import numpy as np
@@ -48,6 +49,14 @@ def rare_paths(frame):
         frame.select(n.cum_sum().over("wide")).collect()
 
 
+def failures_and_small_results(frame):
+    with suppress(gf.ComputeError):
+        frame.select(gf.col("note").cast(gf.Int32)).collect()
+    with suppress(gf.ComputeError):
+        frame.select("n").join(frame.select("n"), on="n", validate="m:1").collect()
+    frame.select("note", words=gf.col("note").str.split(" ")).collect().head(5).to_arrow()
+
+
 def array_functions(_):
     matrix = np.random.default_rng(0).normal(size=(700, 5))
     arrays.findall(matrix > 0)
@@ -65,7 +74,8 @@ def main():
 
         cupy.cuda.set_allocator(None)  # To memcheck, a pool is one buffer with no edges inside.
     frame = sample_frame()
-    for work in (queries, reproducible_queries, queries_in_parts, rare_paths, array_functions):
+    others = rare_paths, failures_and_small_results, array_functions
+    for work in (queries, reproducible_queries, queries_in_parts, *others):
         work(frame)
         print(f"{work.__name__}: {len(target._launchers)} kernels so far", flush=True)
     names = (".".join(each) for each in generic_kernels())
