@@ -22,7 +22,7 @@ _OPERATIONS = {
     **dict.fromkeys(("add", "add_days", "add_months"), "addition"),
     **dict.fromkeys(("truediv", "floordiv", "trunc_div"), "division"),
     **dict.fromkeys(("mod", "trunc_mod"), "remainder"),
-    **dict.fromkeys(("from_text", "rounded_from_text", "to_text"), "cast"),
+    **dict.fromkeys(("from_text", "rounded_from_text", "to_text", "to_enum"), "cast"),
     "sub": "subtraction",
     "mul": "multiplication",
     "neg": "negation",

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Concatenate, ParamSpec, Self, TypeVar
+from collections.abc import Callable, Mapping
+from typing import Concatenate, NoReturn, ParamSpec, Self, TypeVar
 
 from planner.errors import InvalidOperationError
 from planner.plan import Plan
@@ -14,8 +14,18 @@ _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
 
 
+class AmbiguousError(InvalidOperationError, TypeError):
+    """A truth test or a comparison that has no one meaning. A TypeError, as in Polars."""
+
+
 class Schema(dict[str, DataType]):
-    """Column names and their types, in order."""
+    """Column names and their types, in order. The order counts in comparisons."""
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Mapping) and list(self.items()) == list(other.items())
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
 
     def names(self) -> list[str]:
         """The columns' names."""
@@ -24,6 +34,18 @@ class Schema(dict[str, DataType]):
     def dtypes(self) -> list[DataType]:
         """The columns' types."""
         return list(self.values())
+
+
+class Unfinished:
+    """A step that needs another call before it stands for any values."""
+
+    __slots__ = ()
+
+    def __bool__(self) -> NoReturn:
+        raise AmbiguousError(
+            f"The truth value of a {type(self).__name__} is ambiguous. Finish it, and test the "
+            "values of its result."
+        )
 
 
 class Immutable:

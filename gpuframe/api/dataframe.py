@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from gpuframe.api import lazyframe, series
 from gpuframe.api.arguments import IntoExprs
+from gpuframe.api.comparisons import FrameComparisons
 from gpuframe.api.construction import DataTypes, IntoSchema, only_columns, table_of_data
 from gpuframe.api.formatting import format_table, format_table_as_html
 from gpuframe.api.frame import Frame
@@ -18,6 +19,7 @@ from gpuframe.api.handover import FrameExports
 from gpuframe.api.reshaping import distinct_rows
 from gpuframe.api.writers import Writers
 from gpuframe.columns import Table, table_to_arrow
+from gpuframe.columns.ownership import detached
 from gpuframe.execution import collect
 from planner.build import expressions, reshaping
 from planner.build.checks import (
@@ -36,7 +38,7 @@ from planner.plan import Plan, scan
 from planner.repeated_names import real_name
 
 
-class DataFrame(Frame, FrameExports, Writers):
+class DataFrame(Frame, FrameComparisons, FrameExports, Writers):
     """Columns on a target. Each method runs at once; `lazy()` lets a chain of them fuse.
 
     `data` maps names to lists, arrays or Series, or is anything that exports an Arrow table.
@@ -216,7 +218,7 @@ class DataFrame(Frame, FrameExports, Writers):
 
     def to_arrow(self) -> pa.Table:
         """A copy on the host, as a pyarrow table."""
-        return table_to_arrow(self._table)
+        return detached(table_to_arrow(self._table, adds_categories=False))
 
     @overload
     def rows(self, *, named: Literal[False] = False) -> list[tuple[Any, ...]]: ...

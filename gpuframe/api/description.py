@@ -26,6 +26,7 @@ from planner.types import (
     String,
     is_numeric,
     is_temporal,
+    is_text,
 )
 
 _ORDERED_STATISTICS: dict[DataType, tuple[str, ...]] = {
@@ -85,7 +86,7 @@ def _cell(column: Expr, name: str, options: tuple[Any, ...]) -> Expr | None:
         return aggregate(
             name, cast(column, Datetime()) if (dtype, name) == (Date, "mean") else column
         )
-    applies = _ORDERED_STATISTICS.get(dtype, ())
+    applies = _ORDERED_STATISTICS.get(String if is_text(dtype) else dtype, ())
     return (
         aggregate(name, column, options=options) if is_numeric(dtype) or name in applies else None
     )

@@ -11,7 +11,7 @@ from gpuframe.api.arguments import (
     as_expressions,
     as_optional_expressions,
 )
-from gpuframe.api.base import Planned
+from gpuframe.api.base import Planned, Unfinished
 from gpuframe.api.recipes import Scope, single
 from planner.build.periods import Closed, DynamicGroups, Label, Length
 from planner.plan import Plan
@@ -60,7 +60,7 @@ class DynamicGrouping(Planned):
         return DynamicGroupBy(self, scope.plan, groups)
 
 
-class DynamicGroupBy(Generic[_Frame]):
+class DynamicGroupBy(Unfinished, Generic[_Frame]):
     """What `group_by_dynamic` returns."""
 
     def __init__(self, frame: _Frame, rows: Plan, groups: DynamicGroups) -> None:

@@ -15,7 +15,7 @@ from gpuframe.api.arguments import (
     as_expressions,
     flattened,
 )
-from gpuframe.api.base import Immutable, Pipes
+from gpuframe.api.base import Immutable, Pipes, Unfinished
 from gpuframe.api.elementwise import Elementwise
 from gpuframe.api.missing import ExplainsMissing
 from gpuframe.api.recipes import (
@@ -224,7 +224,7 @@ class NameMethods(ExplainsMissing):
         return Expr(renamed("name.map", self._recipe, new_name))
 
 
-class When(Operand):
+class When(Operand, Unfinished):
     """A conditional whose last condition still needs its `then`."""
 
     def __init__(self, earlier: tuple[Recipe, ...], conditions: list[Recipe]) -> None:

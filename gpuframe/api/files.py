@@ -7,7 +7,7 @@ columns that it uses.
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import Any, TypedDict, Unpack
 
 from gpuframe import io, progress
@@ -18,11 +18,12 @@ from gpuframe.api.lazyframe import LazyFrame
 from gpuframe.io.csv.options import require_names
 from gpuframe.targets import current_target
 from planner.build.checks import non_negative, require_columns, require_distinct
+from planner.build.columns import cast_columns
 from planner.build.rows import slice_rows
 from planner.errors import InvalidOperationError, suggestion
 from planner.plan import scan
 from planner.rules.skipping import WantedRows
-from planner.types import DataType
+from planner.types import DataType, Enum, String
 
 _POLARS_CSV_OPTIONS = {
     "schema": "Give the types as schema_overrides, and other names as new_columns.",
@@ -133,7 +134,14 @@ def _csv_source(
 def _dtypes(operation: str, argument: str, given: DataTypes | None) -> dict[str, DataType]:
     if not isinstance(given, Mapping | None):
         raise InvalidOperationError(f"{operation}: {argument} must map column names to types.")
-    return {name: as_dtype(operation, dtype) for name, dtype in (given or {}).items()}
+    dtypes = {name: as_dtype(operation, dtype) for name, dtype in (given or {}).items()}
+    return {name: String if isinstance(dtype, Enum) else dtype for name, dtype in dtypes.items()}
+
+
+def _enums(options: Mapping[str, Any], names: Container[str]) -> dict[str, DataType]:
+    """The columns that are declared as Enums. They are read as text, and a kernel casts them."""
+    given = {**(options.get("hive_schema") or {}), **(options.get("schema_overrides") or {})}
+    return {name: t for name, t in given.items() if isinstance(t, Enum) and name in names}
 
 
 def _read(
@@ -146,9 +154,13 @@ def _read(
     names = source.schema if columns is None else columns
     wanted = WantedRows(limit=options.get("n_rows"))
     with progress.Task(operation):
-        return DataFrame._from_table(source.load(names, current_target(), wanted))
+        frame = DataFrame._from_table(source.load(names, current_target(), wanted))
+    enums = _enums(options, names)
+    return DataFrame._from_plan(cast_columns(frame._plan, enums)) if enums else frame
 
 
 def _scan(source: io.FileSource, options: FileOptions) -> LazyFrame:
     plan, rows = scan(source), options.get("n_rows")
-    return LazyFrame._from_plan(plan if rows is None else slice_rows(plan, 0, rows))
+    rows_read = plan if rows is None else slice_rows(plan, 0, rows)
+    enums = _enums(options, source.schema)
+    return LazyFrame._from_plan(cast_columns(rows_read, enums) if enums else rows_read)

@@ -18,7 +18,7 @@ from gpuframe.columns import Table, table_to_arrow
 from gpuframe.execution import collect
 from planner.plan import Slice, scan
 from planner.repeated_names import real_name
-from planner.types import DataType, Datetime, Decimal, Duration, Schema, is_numeric
+from planner.types import DataType, Datetime, Decimal, Duration, Enum, Schema, is_numeric
 
 _FLOAT_DIGITS = 7
 _UNSHOWN = "<cannot be shown>"
@@ -127,7 +127,7 @@ def _type_name(dtype: DataType) -> str:
     if isinstance(dtype, Datetime | Duration | Decimal):
         given = (str(each) for each in astuple(dtype) if each is not None)
         return f"{type(dtype).__name__}({', '.join(given)})"
-    return str(dtype)
+    return "Enum" if isinstance(dtype, Enum) else str(dtype)
 
 
 def _cells(values: pa.ChunkedArray, characters: int) -> list[str]:

@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 
 from gpuframe.api import functions
 from gpuframe.api.arguments import IntoExpr, IntoExprs, as_expression, as_expressions
-from gpuframe.api.base import Planned
+from gpuframe.api.base import Planned, Unfinished
 from gpuframe.api.missing import ExplainsMissing
 from gpuframe.api.recipes import Recipe, Scope, single
 from gpuframe.api.reductions import Interpolation
@@ -16,7 +16,7 @@ from planner.build import columns, groups
 _Frame = TypeVar("_Frame", bound=Planned)
 
 
-class GroupBy(ExplainsMissing, Generic[_Frame]):
+class GroupBy(ExplainsMissing, Unfinished, Generic[_Frame]):
     """What `group_by` returns. Each method gives a frame: the keys, then the results."""
 
     def __init__(self, frame: _Frame, keys: Iterable[Recipe], maintain_order: bool) -> None:

@@ -19,13 +19,16 @@ from gpuframe.api.construction import Stored
 from gpuframe.columns import Column, Table, move_table, table_to_arrow
 from gpuframe.columns.arrow_types import dtype_of
 from gpuframe.columns.foreign import ELEMENT_TYPES, array_of_columns
+from gpuframe.columns.ownership import detached
 from gpuframe.columns.statistics import measure
 from gpuframe.execution import collect
 from gpuframe.targets import target_named
 from planner.errors import InvalidOperationError, SchemaError
 from planner.functions import call, cast, common_type, literal
 from planner.plan import Project, scan
-from planner.types import DataType, Float, String
+from planner.types import DataType, Float, Integer, String
+
+_EXACT_IN_FLOAT64 = 2**53
 
 
 def optional_module(operation: str, name: str, package: str | None = None) -> ModuleType:
@@ -71,7 +74,9 @@ class FrameExports(_Exports):
         """A matrix on the host. It holds objects if the columns have no NumPy type in common."""
         columns = _as_numpy(self._table)
         kinds = {each.dtype.kind for each in columns}
-        if len(kinds) > 1 and not kinds <= set("biuf"):
+        meet_as_floats = len(kinds) > 1 and ("f" in kinds or any(c.dtype == "u8" for c in columns))
+        would_round = meet_as_floats and any(map(_exceeds_floats, self._table.columns.values()))
+        if would_round or (len(kinds) > 1 and not kinds <= set("biuf")):
             # NumPy would turn nanosecond times into integers.
             columns = [np.fromiter(c if c.dtype.kind in "mM" else c.tolist(), "O") for c in columns]
         with _converting("to_numpy"):
@@ -148,31 +153,49 @@ def _without_dictionary(values: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def _as_numpy(table: Table) -> list[NDArray[Any]]:
-    columns = table_to_arrow(table).columns
+    pairs = zip(table.columns.values(), detached(table_to_arrow(table)).columns, strict=True)
     with _converting("to_numpy"):
         # pyarrow would give a dictionary's last entry for each null.
-        return [_without_dictionary(each).to_numpy() for each in columns]
+        return [
+            np.array(values.to_pylist(), object)
+            if values.null_count and _exceeds_floats(column)
+            else _without_dictionary(values).to_numpy()
+            for column, values in pairs
+        ]
+
+
+def _exceeds_floats(column: Column) -> bool:
+    """Whether these are integers that a Float64 might round."""
+    dtype, bounds = column.layout.dtype, column.layout.bounds
+    if not isinstance(dtype, Integer) or bounds is None or bounds.magnitude <= _EXACT_IN_FLOAT64:
+        return False
+    return measure(column).bounds.magnitude > _EXACT_IN_FLOAT64
 
 
 def _as_polars(table: Table) -> Any:
-    polars, arrow = optional_module("to_polars", "polars"), table_to_arrow(table)
+    polars, arrow = optional_module("to_polars", "polars"), detached(table_to_arrow(table))
     with _converting("to_polars", polars.exceptions.PolarsError):
         return polars.DataFrame(arrow)
 
 
 def _as_pandas(table: Table, arrow_types: bool) -> Any:
-    pandas, arrow = optional_module("to_pandas", "pandas"), table_to_arrow(table)
+    pandas, arrow = optional_module("to_pandas", "pandas"), detached(table_to_arrow(table))
     with _converting("to_pandas"):
         for position, values in enumerate(arrow.columns):
             if not arrow_types and _has_unfit_categories(values):
                 name = arrow.field(position).name
                 arrow = arrow.set_column(position, name, _without_dictionary(values))
         # Any metadata from pandas describes the table as it was before queries changed it.
-        return arrow.to_pandas(
+        frame = arrow.to_pandas(
             ignore_metadata=True,
             date_as_object=False,
             types_mapper=pandas.ArrowDtype if arrow_types else None,
         )
+    for position, column in enumerate(() if arrow_types else table.columns.values()):
+        if (values := arrow.column(position)).null_count and _exceeds_floats(column):
+            nullable = pandas.api.types.pandas_dtype(str(column.layout.dtype))
+            frame.isetitem(position, nullable.__from_arrow__(values))
+    return frame
 
 
 def _has_unfit_categories(values: pa.ChunkedArray) -> bool:
@@ -217,4 +240,11 @@ def _element_type(operation: str, table: Table, wanted: IntoDataType | None) -> 
                 f"{operation}: {name!r} is {dtype}, and arrays hold only Booleans, integers and "
                 "floats. Cast it to one of those, or leave it out."
             )
-    return common_type(operation, [scan(table).column(name) for name in table.columns])
+    dtype = common_type(operation, [scan(table).column(name) for name in table.columns])
+    for name, column in table.columns.items():
+        if isinstance(dtype, Float) and _exceeds_floats(column):
+            raise SchemaError(
+                f"{operation}: {name!r} has integers that {dtype} would round. Leave it out, or "
+                "pass dtype=gf.Float64 to accept that."
+            )
+    return dtype

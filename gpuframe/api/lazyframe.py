@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 from gpuframe import execution
 from gpuframe.api import dataframe
+from gpuframe.api.comparisons import LazyComparisons
 from gpuframe.api.construction import DataTypes, IntoSchema, table_of_data
 from gpuframe.api.formatting import format_schema, format_schema_as_html
 from gpuframe.api.frame import Frame
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from distributed import Client
 
 
-class LazyFrame(Frame, Sinks):
+class LazyFrame(LazyComparisons, Frame, Sinks):
     """A query that runs at `collect()`, fused into as few kernels as it can be.
 
     Names and types are checked as each step is added. The constructor takes what DataFrame's does.

@@ -35,7 +35,7 @@ _POLARS_ADVICE = {
     "read_json read_ndjson read_excel read_avro read_database read_delta scan_ndjson scan_delta": (
         "Read the data with Polars, and pass the result to gf.from_arrow()."
     ),
-    "Categorical Enum Utf8": "Use gf.String, which is stored as codes when that pays.",
+    "Categorical Utf8": "Use gf.String, which is stored as codes when that pays, or gf.Enum.",
     "Config": "Use gf.config().",
     "approx_n_unique": "Use n_unique().",
     "bin_intervals": "Use cut().",
@@ -55,7 +55,7 @@ _POLARS_ADVICE = {
     "reverse": "Use it on the frame, or sort_by(gf.int_range(gf.len()), descending=True).",
     "has_nulls": "Use null_count().",
     "dot": "Multiply, then sum().",
-    "equals": "Compare the results of to_arrow().",
+    "equals": "Use it on a DataFrame or a Series, or == on expressions.",
     "collect_all": "Call collect() on each.",
     "approx_quantile": "Use quantile().",
     "eq ne lt le gt ge add sub mul truediv floordiv mod neg and_ or_ xor": "Use the operator.",

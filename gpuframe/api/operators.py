@@ -6,9 +6,9 @@ from collections.abc import Callable
 from typing import Any, NoReturn, Self
 
 from gpuframe.api.arguments import IntoExpr, Operand, as_value
+from gpuframe.api.base import AmbiguousError
 from gpuframe.api.missing import ExplainsMissing
 from gpuframe.api.recipes import Node, Recipe, called, row_by_row
-from planner.errors import InvalidOperationError
 
 
 class Operators(Operand, ExplainsMissing):
@@ -30,7 +30,7 @@ class Operators(Operand, ExplainsMissing):
         return self._from_recipe(called(name, as_value(left), self._recipe))
 
     def __bool__(self) -> NoReturn:
-        raise InvalidOperationError(
+        raise AmbiguousError(
             f"The truth value of {type(self).__name__} objects is ambiguous. Write & | ~ for "
             "and, or, not, with each comparison in parentheses, and is_in() for in."
         )

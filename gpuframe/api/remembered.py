@@ -10,7 +10,7 @@ from functools import lru_cache, partial
 
 from planner import expr, functions
 from planner.build import expressions
-from planner.types import DataType, String
+from planner.types import DataType, is_text
 
 _remembering = lru_cache(maxsize=1024, typed=True)
 
@@ -21,7 +21,7 @@ _literal = _remembering(functions.literal)
 
 @_remembering
 def row_wise_call(name: str, options: tuple[object, ...], *args: expr.Expr) -> expr.Expr:
-    if name == "add" and any(arg.dtype == String for arg in args):
+    if name == "add" and any(is_text(arg.dtype) for arg in args):
         name = "concat"
     return expressions.row_wise(name, partial(functions.call, name, options=options), *args)
 

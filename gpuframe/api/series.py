@@ -9,6 +9,8 @@ import pyarrow as pa
 
 from gpuframe.api import dataframe, functions
 from gpuframe.api.arguments import IntoDataType, IntoExpr, as_dtype
+from gpuframe.api.base import AmbiguousError
+from gpuframe.api.comparisons import have_equal_values
 from gpuframe.api.construction import table_of_values
 from gpuframe.api.elementwise import Elementwise
 from gpuframe.api.formatting import format_table, format_table_as_html
@@ -21,7 +23,7 @@ from gpuframe.columns import Table, table_to_arrow
 from planner.build import groups
 from planner.build.checks import position_in, require_distinct, require_name
 from planner.errors import InvalidOperationError
-from planner.types import DataType
+from planner.types import DataType, Opaque
 
 
 class Series(Elementwise, Reductions[Any], SeriesExports):
@@ -72,13 +74,20 @@ class Series(Elementwise, Reductions[Any], SeriesExports):
     def __iter__(self) -> Iterator[Any]:
         return iter(self.to_list())
 
+    def __contains__(self, item: Any) -> bool:
+        if item is None:
+            return bool(self.null_count())
+        if isinstance(self.dtype, Opaque):
+            return item in self.to_list()
+        return bool(self.is_in([item]).any())
+
     def __getitem__(self, index: int | slice) -> Any:
         if isinstance(index, slice):
             return self._from_frame(self._frame[index])
         return self.item(index)
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
-        return table_to_arrow(self._table).column(0).__arrow_c_stream__(requested_schema)
+        return self._frame.to_arrow().column(0).__arrow_c_stream__(requested_schema)
 
     @property
     def name(self) -> str:
@@ -104,6 +113,30 @@ class Series(Elementwise, Reductions[Any], SeriesExports):
         """How many rows there are, null or not."""
         return len(self)
 
+    def equals(
+        self,
+        other: Series,
+        *,
+        check_dtypes: bool = False,
+        check_names: bool = False,
+        null_equal: bool = True,
+    ) -> bool:
+        """Whether the values are the same, in the same order.
+
+        >>> sales["units"].equals(sales["units"].cast(gf.Float64))
+        True
+        """
+        if not isinstance(other, Series):
+            raise AmbiguousError(
+                f"equals: expected a gpuframe Series, not this {type(other).__name__}. "
+                "Make one with gf.Series(values)."
+            )
+        if (check_dtypes and self.dtype != other.dtype) or (
+            check_names and self.name != other.name
+        ):
+            return False
+        return have_equal_values(self._table, other._table, null_equal)
+
     def alias(self, name: str) -> Self:
         """The same values under another name."""
         require_name("alias", name)
@@ -116,7 +149,7 @@ class Series(Elementwise, Reductions[Any], SeriesExports):
 
     def to_arrow(self) -> pa.Array:
         """A copy on the host, as a pyarrow array."""
-        chunks = table_to_arrow(self._table).column(0)
+        chunks = self._frame.to_arrow().column(0)
         return chunks.chunk(0) if chunks.num_chunks == 1 else chunks.combine_chunks()
 
     def to_list(self) -> list[Any]:

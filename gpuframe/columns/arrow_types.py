@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
+
 import pyarrow as pa
 
 from planner import types
+from planner.errors import SchemaError
 from planner.repeated_names import distinct_names
 from planner.types import DataType
 
@@ -34,6 +37,62 @@ _DTYPES = {arrow_type.id: dtype for dtype, arrow_type in _ARROW_TYPES.items()} |
 }
 
 
+_CATEGORIES_KEYS = (b"_PL_ENUM_VALUES2", b"_PL_ENUM_VALUES")
+"""Polars' field metadata for an Enum, and its older name. Each category is `<bytes>;<text>`."""
+
+
+def dtype_of_field(field: pa.Field) -> DataType:
+    """As `dtype_of`, but a dictionary whose field lists its categories is an Enum."""
+    if _is_text_dictionary(field.type) and (metadata := field.metadata):
+        for key in _CATEGORIES_KEYS:
+            if key in metadata:
+                return _listed_enum(field.name, metadata[key])
+    return dtype_of(field.type)
+
+
+def field_of(name: str, dtype: DataType) -> pa.Field:
+    """The field that a computed column of this type is exported under."""
+    field = pa.field(name, arrow_type_of(dtype))
+    return with_categories(field, dtype) if isinstance(dtype, types.Enum) else field
+
+
+def has_unlisted_categories(field: pa.Field) -> bool:
+    """Whether this is an Enum whose categories only its dictionaries can tell."""
+    is_ordered = _is_text_dictionary(field.type) and field.type.ordered
+    return is_ordered and dtype_of_field(field) == types.String
+
+
+def with_categories(field: pa.Field, dtype: types.Enum) -> pa.Field:
+    return field.with_metadata({**(field.metadata or {}), _CATEGORIES_KEYS[0]: _listing(dtype)})
+
+
+def _is_text_dictionary(arrow_type: pa.DataType) -> bool:
+    is_dictionary = isinstance(arrow_type, pa.DictionaryType)
+    return is_dictionary and _DTYPES.get(arrow_type.value_type.id) == types.String
+
+
+@lru_cache(maxsize=32)
+def _listing(dtype: types.Enum) -> bytes:
+    return b"".join(b"%d;%b" % (len(text), text) for text in map(str.encode, dtype.categories))
+
+
+@lru_cache(maxsize=32)
+def _listed_enum(name: str, listing: bytes) -> types.Enum:
+    categories, start = [], 0
+    try:
+        while start < len(listing):
+            separator = listing.index(b";", start)
+            start = separator + 1 + int(listing[start:separator])
+            if not separator < start <= len(listing):
+                raise ValueError(start)
+            categories.append(listing[separator + 1 : start].decode())
+    except ValueError:
+        raise SchemaError(
+            f"Column {name!r} has a damaged list of categories. Remove its field's metadata."
+        ) from None
+    return types.Enum(categories)
+
+
 def dtype_of(arrow_type: pa.DataType) -> DataType:
     """The logical type of an Arrow type: `Foreign` if there are no kernels for it."""
     if arrow_type.id in _DTYPES:
@@ -48,11 +107,11 @@ def dtype_of(arrow_type: pa.DataType) -> DataType:
         and 0 <= arrow_type.scale <= arrow_type.precision
     ):
         return types.Decimal(arrow_type.precision, arrow_type.scale)
-    if pa.types.is_dictionary(arrow_type) and _DTYPES.get(arrow_type.value_type.id) == types.String:
+    if _is_text_dictionary(arrow_type):
         return types.String
     if pa.types.is_list(arrow_type) or pa.types.is_large_list(arrow_type):
-        inner = dtype_of(items := arrow_type.value_type)
-        if not (
+        inner, items = dtype_of_field(arrow_type.value_field), arrow_type.value_type
+        if isinstance(inner, types.Enum) or not (
             isinstance(inner, types.Opaque) or inner == types.Null or pa.types.is_dictionary(items)
         ):
             return types.List(inner)
@@ -69,14 +128,18 @@ def arrow_type_of(dtype: DataType) -> pa.DataType:
         case types.Decimal(precision=precision, scale=scale):
             return pa.decimal128(precision, scale)
         case types.List(inner=inner):
-            return pa.large_list(arrow_type_of(inner))
+            return pa.large_list(field_of("item", inner))
+        case types.Enum(categories=categories):
+            # Signed, as pandas reads no other indices.
+            bits = next(bits for bits in (8, 16, 32) if len(categories) <= 1 << bits - 1)
+            return pa.dictionary(f"int{bits}", pa.large_string(), ordered=True)
         case types.Foreign(arrow_type=arrow_type):
             return arrow_type
     return _ARROW_TYPES[dtype]
 
 
 def schema_of(schema: pa.Schema) -> dict[str, DataType]:
-    return dict(zip(distinct_names(schema.names), map(dtype_of, schema.types), strict=True))
+    return dict(zip(distinct_names(schema.names), map(dtype_of_field, schema), strict=True))
 
 
 def value_storage(arrow_type: pa.DataType) -> str:

@@ -10,12 +10,13 @@ import pyarrow as pa
 from gpuframe.columns.arrow_types import arrow_type_of, dtype_of
 from gpuframe.columns.buffers import download_validity, upload_validity
 from gpuframe.columns.column import Column, bitmap_bytes
+from gpuframe.columns.enums import download_enum, upload_enum
 from gpuframe.columns.fixed_width import download_fixed, upload_fixed
 from gpuframe.columns.movement import converted
 from gpuframe.columns.text import download_text, packed_text, upload_text
 from gpuframe.targets.base import Target
 from planner.source import Layout
-from planner.types import Float, Int64, List, String
+from planner.types import DataType, Enum, Float, Int64, List, String
 
 _ITEM_BYTES = 16
 
@@ -24,7 +25,7 @@ def upload_lists(target: Target, values: pa.ChunkedArray) -> Column:
     dtype = dtype_of(values.type)
     assert isinstance(dtype, List)
     lists = values.cast(arrow_type_of(dtype)).combine_chunks()
-    items = _upload_items(target, lists.values)
+    items = _upload_items(target, lists.values, dtype.inner)
     assert items.data is not None
     if items.validity:
         target.run("lists.pack_items", items.length, items.length, items.data, items.validity)
@@ -37,7 +38,9 @@ def upload_lists(target: Target, values: pa.ChunkedArray) -> Column:
     )
 
 
-def _upload_items(target: Target, items: pa.Array) -> Column:
+def _upload_items(target: Target, items: pa.Array, dtype: DataType) -> Column:
+    if isinstance(dtype, Enum):
+        return converted(upload_enum(target, "item", pa.chunked_array([items]), dtype), "int128")
     if pa.types.is_large_string(items.type):
         return upload_text(target, pa.chunked_array([items]))
     if pa.types.is_floating(items.type):
@@ -57,6 +60,8 @@ def download_lists(column: Column) -> pa.LargeListArray:
     items = Column(target, Layout(Int64, "int128", True), count, content, validity)
     if dtype.inner == String:
         values = download_text(replace(items, layout=Layout(String, "text", True)))
+    elif isinstance(dtype.inner, Enum):
+        values = download_enum(items, dtype.inner, arrow_type_of(dtype.inner))
     elif isinstance(dtype.inner, Float):
         values = (
             download_fixed(items, pa.int64()).view(pa.float64()).cast(arrow_type_of(dtype.inner))

@@ -4,12 +4,19 @@ from __future__ import annotations
 
 import pyarrow as pa
 
-from gpuframe.columns.arrow_types import arrow_type_of, dtype_of
+from gpuframe.columns.arrow_types import (
+    dtype_of_field,
+    field_of,
+    has_unlisted_categories,
+    with_categories,
+)
 from gpuframe.columns.column import Column
 from gpuframe.columns.dictionary import ArrowDictionary, TextDictionary
+from gpuframe.columns.enums import download_enum
 from gpuframe.columns.fixed_width import download_fixed
 from gpuframe.columns.lists import download_lists
 from gpuframe.columns.movement import decoded, look_up
+from gpuframe.columns.ownership import detached
 from gpuframe.columns.table import Table
 from gpuframe.columns.text import as_text_type, download_text
 from gpuframe.columns.upload import upload_table
@@ -18,7 +25,7 @@ from gpuframe.targets.base import Target
 from planner.errors import InvalidOperationError, OutOfMemoryError
 from planner.repeated_names import real_name
 from planner.source import INTEGER_STORAGES
-from planner.types import List, Null, String
+from planner.types import Enum, List, Null, String
 
 
 def table_from_arrow(table: pa.Table, target: Target, label: str = "frame") -> Table:
@@ -26,7 +33,7 @@ def table_from_arrow(table: pa.Table, target: Target, label: str = "frame") -> T
     if defect := defect_of(table):
         raise InvalidOperationError(f"from_arrow: {defect}. Repair the column or leave it out.")
     try:
-        return upload_table(table, target, label)
+        return upload_table(detached(table), target, label)
     except OutOfMemoryError as error:
         cause = str(error)
     # Raised out here, so that no traceback keeps what was uploaded.
@@ -36,10 +43,13 @@ def table_from_arrow(table: pa.Table, target: Target, label: str = "frame") -> T
     )
 
 
-def table_to_arrow(table: Table) -> pa.Table:
+def table_to_arrow(table: Table, *, adds_categories: bool = True) -> pa.Table:
+    """Without `adds_categories`, an imported Enum's field metadata stays exactly as it came."""
     if not table.columns:
         return without_columns(table.rows, table.metadata)
-    exported = [_export(real_name(name), column) for name, column in table.columns.items()]
+    exported = [
+        _export(real_name(name), column, adds_categories) for name, column in table.columns.items()
+    ]
     fields, arrays = zip(*exported, strict=True)
     return pa.Table.from_arrays(list(arrays), schema=pa.schema(fields, table.metadata))
 
@@ -58,11 +68,15 @@ def move_table(table: Table, target: Target) -> Table:
     return Table(target, columns, table.rows, table.metadata, table.label)
 
 
-def _export(name: str, column: Column) -> tuple[pa.Field, pa.Array | pa.ChunkedArray]:
+def _export(
+    name: str, column: Column, adds_categories: bool
+) -> tuple[pa.Field, pa.Array | pa.ChunkedArray]:
     """A column under the field that it came with, changed only where the values demand it."""
     dtype, field = column.layout.dtype, column.field
-    if field is None or dtype_of(field.type) != dtype:
-        field = pa.field(name, arrow_type_of(dtype))
+    if isinstance(dtype, Enum) and field is not None and has_unlisted_categories(field):
+        field = with_categories(field, dtype) if adds_categories else field
+    elif field is None or dtype_of_field(field) != dtype:
+        field = field_of(name, dtype)
     values = _download(column, field.type)
     nullable = field.nullable or values.null_count > 0
     return pa.field(name, values.type, nullable, field.metadata), values
@@ -73,6 +87,8 @@ def _download(column: Column, arrow_type: pa.DataType) -> pa.Array | pa.ChunkedA
         return column.host
     if isinstance(column.layout.dtype, List):
         return download_lists(column)
+    if isinstance(column.layout.dtype, Enum):
+        return download_enum(column, column.layout.dtype, arrow_type)
     if column.layout.dtype == Null:
         return pa.nulls(column.length)
     if column.layout.dtype != String:

@@ -9,9 +9,10 @@ from functools import reduce
 import pyarrow as pa
 
 from gpuframe.columns import passengers
-from gpuframe.columns.arrow_types import dtype_of
+from gpuframe.columns.arrow_types import dtype_of, dtype_of_field
 from gpuframe.columns.column import Column, bitmap_bytes
 from gpuframe.columns.encoding import encoded, upload_dictionary
+from gpuframe.columns.enums import schema_with_categories, upload_enum
 from gpuframe.columns.fixed_width import upload_fixed
 from gpuframe.columns.movement import compacted, concatenate
 from gpuframe.columns.table import Table
@@ -19,14 +20,19 @@ from gpuframe.columns.text import upload_text
 from gpuframe.targets.base import Target
 from planner.repeated_names import distinct_names
 from planner.source import Layout, narrowest_storage
-from planner.types import Bounds, Null, Opaque, String
+from planner.types import Bounds, Enum, Null, Opaque, String
 
 PART_ROWS = 2**24
 """Batches gather to this many rows, so that a transfer's fixed costs do not count."""
 
 
 def upload_table(table: pa.Table, target: Target, label: str) -> Table:
-    return upload_batches(table.schema, [table], target, label)
+    uploaded = upload_batches(schema_with_categories(table), [table], target, label)
+    # Export restores the fields as they came, without the categories that were added.
+    for (name, column), field in zip(uploaded.columns.items(), table.schema, strict=True):
+        if isinstance(column.layout.dtype, Enum):
+            uploaded.columns[name] = replace(column, field=field)
+    return uploaded
 
 
 def upload_batches(
@@ -86,10 +92,12 @@ class _GrowingColumn:
     def _upload_waiting(self) -> None:
         waiting, self._waiting, self._waiting_rows = self._waiting, [], 0
         values = waiting[0] if len(waiting) == 1 else passengers.concatenate(waiting)
-        self._parts.append(_upload(self._target, values))
+        self._parts.append(_upload(self._target, self._field, values))
 
 
-def _upload(target: Target, values: pa.ChunkedArray) -> Column:
+def _upload(target: Target, field: pa.Field, values: pa.ChunkedArray) -> Column:
+    if isinstance(declared := dtype_of_field(field), Enum):
+        return upload_enum(target, field.name, values, declared)
     dtype = dtype_of(values.type)
     if isinstance(dtype, Opaque):
         return passengers.carry(target, values)

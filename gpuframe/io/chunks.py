@@ -42,7 +42,8 @@ def of_one_schema(rows: Rows, *, keeps_dictionaries: bool) -> tuple[pa.Schema, I
 def _roomy(arrow_type: pa.DataType, keeps_dictionaries: bool) -> pa.DataType:
     if not pa.types.is_dictionary(arrow_type):
         return arrow_type
-    if not keeps_dictionaries:
+    # Every chunk of an Enum has the same dictionary.
+    if not (keeps_dictionaries or arrow_type.ordered):
         return arrow_type.value_type
     index_type = arrow_type.index_type if arrow_type.bit_width >= 32 else pa.int32()
     return pa.dictionary(index_type, arrow_type.value_type, arrow_type.ordered)

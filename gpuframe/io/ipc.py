@@ -7,6 +7,8 @@ from functools import partial
 
 import pyarrow as pa
 
+from gpuframe.columns.arrow_types import has_unlisted_categories, with_categories
+from gpuframe.columns.enums import enum_of
 from gpuframe.columns.upload import keeps_host_memory
 from gpuframe.io.files import DamagedFileError
 from gpuframe.io.ipc_index import Batch, Span, file_batches, stream_batches, unfinished_stream
@@ -32,7 +34,7 @@ class IpcSource(FileSource):
 
     def __init__(self, listing: Listing) -> None:
         with listing.files[0].reading(self.format):
-            schema = _reader(listing.files[0].open()).schema
+            schema = _with_categories(listing.files[0].open())
         super().__init__(listing, schema)
 
     def _pieces(self, request: Request) -> Iterator[Piece]:
@@ -91,6 +93,26 @@ class _OpenFile:
         buffers = (buffer for column in sample.columns for buffer in column.buffers() if buffer)
         is_in_place = all(0 <= each.address - mapping.address < mapping.size for each in buffers)
         return mapping if is_in_place else None
+
+
+def _with_categories(file: pa.NativeFile) -> pa.Schema:
+    """The file's schema, with the categories of each ordered dictionary in its field."""
+    schema = _reader(file).schema
+    for place, field in enumerate(schema):
+        if has_unlisted_categories(field):
+            dtype = enum_of(field.name, _dictionaries(file, place))
+            schema = schema.set(place, with_categories(field, dtype))
+    return schema
+
+
+def _dictionaries(file: pa.NativeFile, place: int) -> Iterator[pa.Array]:
+    """A file has one dictionary for a column, and a stream may have one for each batch."""
+    reader = _reader(file, [place])
+    if isinstance(reader, pa.ipc.RecordBatchFileReader):
+        reader = map(reader.get_batch, range(min(reader.num_record_batches, 1)))
+    for batch in reader:
+        (dictionary := batch.column(0).dictionary).validate(full=True)
+        yield dictionary
 
 
 def _sized_pieces(request: Request, most_bytes: int, schema: pa.Schema) -> Iterator[Piece]:

@@ -11,6 +11,8 @@ from typing import Any
 
 import pyarrow as pa
 
+from gpuframe.columns.arrow_types import has_unlisted_categories, with_categories
+from gpuframe.columns.enums import enum_of
 from gpuframe.io.files import identity_of
 from gpuframe.io.int96 import require_times_fit
 from gpuframe.io.listing import Listing
@@ -36,7 +38,7 @@ class ParquetSource(FileSource):
     def __init__(self, listing: Listing) -> None:
         with listing.files[0].reading(self.format):
             handle = listing.files[0].open()
-            schema = _reader(handle, metadata=_footer(handle)).schema_arrow
+            schema = _with_categories(_reader(handle, metadata=_footer(handle)))
         super().__init__(listing, schema)
 
     def _pieces(self, request: Request) -> Iterator[Piece]:
@@ -104,6 +106,27 @@ class _Columns:
     def __reduce__(self) -> tuple[Any, ...]:
         """A footer can take megabytes, and whoever has the file has that too."""
         return _Columns, (self.leaves, self.coded, self.uses_threads)
+
+
+def _with_categories(reader: Any) -> pa.Schema:
+    """The file's schema. pandas keeps an ordered column's categories only in dictionary pages."""
+    schema, metadata = reader.schema_arrow, reader.metadata
+    groups = [
+        number for number in range(metadata.num_row_groups) if metadata.row_group(number).num_rows
+    ]
+    for place, field in enumerate(schema):
+        if not has_unlisted_categories(field):
+            continue
+        leaf = reader.reader.column_paths.index([field.name])
+        if all(metadata.row_group(number).column(leaf).has_dictionary_page for number in groups):
+            rows = (next(reader.reader.iter_batches(1, [number], [leaf])) for number in groups)
+            dtype = enum_of(field.name, (row.column(0).dictionary for row in rows))
+            schema = schema.set(place, with_categories(field, dtype))
+        else:
+            # The file was written without dictionaries, so it holds no order.
+            unordered = pa.dictionary(field.type.index_type, field.type.value_type)
+            schema = schema.set(place, field.with_type(unordered))
+    return schema
 
 
 def _footer(handle: pa.NativeFile) -> Any:

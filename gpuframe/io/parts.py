@@ -9,11 +9,14 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
+from gpuframe.columns.arrow_types import has_unlisted_categories
+from gpuframe.columns.enums import conformed
 from gpuframe.columns.text import without_views
 from gpuframe.columns.validation import defect_of
 from gpuframe.io import hive
 from gpuframe.io.files import DamagedFileError, Input, UnclearFileError, stamp_of
 from planner.repeated_names import distinct_names
+from planner.types import Enum
 
 TEXT_ROW_BYTES = 16
 """What a text takes on a target besides its bytes."""
@@ -47,6 +50,7 @@ class Decoder:
     """The columns that the folders' names give."""
     stored_keys: Mapping[str, str | None]
     """What the folders' names say of columns that the file holds too."""
+    enums: Mapping[str, Enum]
     stamp: tuple[int, ...]
 
     def decode(self, piece: Piece, handle: pa.NativeFile | None = None) -> pa.Table:
@@ -64,6 +68,10 @@ class Decoder:
             if not self.names:
                 return table.select([])
             stored = dict(zip(distinct_names(table.column_names), table.columns, strict=True))
+            fields = dict(zip(stored, table.schema, strict=True))
+            for name, dtype in self.enums.items():
+                checks_order = has_unlisted_categories(fields[name])
+                stored[name] = conformed(name, stored[name], dtype, checks_order=checks_order)
             columns = [
                 hive.repeated(self.constants[name], table.num_rows)
                 if name in self.constants

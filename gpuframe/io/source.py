@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from gpuframe.columns.arrow_types import dtype_of, schema_of
+from gpuframe.columns.arrow_types import dtype_of_field, has_unlisted_categories, schema_of
 from gpuframe.columns.table import Table
 from gpuframe.columns.threads import in_parallel
 from gpuframe.columns.upload import upload_batches
@@ -23,6 +23,7 @@ from planner.errors import OutOfMemoryError
 from planner.repeated_names import real_name
 from planner.rules.skipping import Summaries, Summary, WantedRows, may_hold
 from planner.source import Source
+from planner.types import Enum
 
 _ALL_ROWS = WantedRows()
 _PART_BYTES = 64 << 20
@@ -64,7 +65,7 @@ class FileSource(Source, ABC):
             if key.is_declared or name not in self._stored
         }
         self._fields, self._metadata = fields, stored.metadata
-        super().__init__({name: dtype_of(f.type) for name, f in fields.items()}, listing.label)
+        super().__init__({name: dtype_of_field(f) for name, f in fields.items()}, listing.label)
 
     @abstractmethod
     def _pieces(self, request: Request) -> Iterator[Piece]:
@@ -131,6 +132,10 @@ class FileSource(Source, ABC):
 
     def _require_same_columns(self, schema: pa.Schema) -> None:
         found = schema_of(schema)
+        for name, field in zip(list(found), schema, strict=True):
+            # Its categories are checked as its rows are decoded.
+            if has_unlisted_categories(field) and isinstance(self._stored.get(name), Enum):
+                found[name] = self._stored[name]
         for name in (*self._stored, *found):
             if self._stored.get(name) != found.get(name):
                 raise UnclearFileError(
@@ -147,6 +152,7 @@ class FileSource(Source, ABC):
         is_estimate: bool = False,
     ) -> Iterator[tuple[Decoder, Piece, pa.NativeFile]]:
         stored_names = [name for name in names if name not in self._from_folders]
+        enums = {n: t for n in stored_names if isinstance(t := self.schema[n], Enum)}
         rows = 0
         for number, file in enumerate(self._files):
             is_wanted = partial(self._may_hold, wanted, number)
@@ -158,7 +164,7 @@ class FileSource(Source, ABC):
             with file.reading(self.format):
                 handle = file.open()
                 decoder = Decoder(
-                    file, self.format, tuple(names), constants, stored_keys, stamp_of(handle)
+                    file, self.format, tuple(names), constants, stored_keys, enums, stamp_of(handle)
                 )
                 request = Request(file, handle, stored_names, is_wanted, most_bytes, is_estimate)
                 for piece in self._pieces(request):

@@ -23,7 +23,7 @@ from planner.functions import aggregate, call, cast, ordered
 from planner.functions.regression import GROUP_COEFFICIENT, WINDOW_COEFFICIENT
 from planner.least_squares import Covariance, Model
 from planner.plan import COEFFICIENT_COLUMNS, FIT_COLUMNS, Plan, Regression
-from planner.types import Float64, is_exact, is_numeric
+from planner.types import Float64, is_exact, is_numeric, is_text
 
 MOST_REGRESSORS = 64
 
@@ -57,7 +57,7 @@ def model_of(
 
 def as_number(operation: str, expr: Expr) -> Expr:
     require_all_rows(operation, expr)
-    if not (is_numeric(expr.dtype) or is_exact(expr.dtype)):
+    if is_text(expr.dtype) or not (is_numeric(expr.dtype) or is_exact(expr.dtype)):
         raise SchemaError(
             f"{operation}: {show(expr)} is {expr.dtype}, not a number, a Boolean or a time. "
             "For a category, give one comparison for each level but the first."

@@ -15,7 +15,7 @@ from planner.expr import Expr, Literal, Named
 from planner.functions import aggregate, call, case, cast, common_type, conjunction, literal
 from planner.functions.require import require
 from planner.plan import GroupBy, Plan, Project, Slice
-from planner.types import Null, String, UInt8, is_numeric
+from planner.types import Enum, Null, String, UInt8, is_numeric, is_text
 
 PivotAggregate = OneOf["min", "max", "first", "last", "sum", "mean", "median", "len", "item"]
 ColumnNaming = OneOf["auto", "combine"]
@@ -32,7 +32,7 @@ def unpivot(plan: Plan, on: Named, index: Named, variable_name: str, value_name:
     if not on:
         return Slice(unpivot(plan, (("", Literal(Null, None)),), index, *names[-2:]), 0, 0)
     columns = [column for _, column in on]
-    has_text = any(column.dtype == String for column in columns)
+    has_text = len({c.dtype for c in columns}) > 1 and any(is_text(c.dtype) for c in columns)
     dtype = String if has_text else common_type("unpivot", columns)
     parts = [
         Project(plan, (*index, (variable_name, literal(name)), (value_name, cast(column, dtype))))
@@ -99,7 +99,8 @@ def cut(
     # NaN is greater than infinity, so it falls in no bin.
     tests = [call("lt" if left_closed else "le", value, literal(edge)) for edge in edges]
     tests.append(call("le", value, literal(math.inf)))
-    return case(list(zip(tests, map(literal, labels), strict=True)), None)
+    bins = Enum(dict.fromkeys(labels))
+    return case([(test, literal(x, bins)) for test, x in zip(tests, labels, strict=True)], None)
 
 
 def _edges(breaks: Sequence[float]) -> list[float]:

@@ -10,6 +10,7 @@ from planner.display import show_typed
 from planner.errors import SchemaError
 from planner.expr import Expr, Literal
 from planner.functions.casts import cast
+from planner.functions.enums import not_a_category
 from planner.functions.literals import cast_literal, is_utc, parse
 from planner.types import (
     MAX_PRECISION,
@@ -21,6 +22,7 @@ from planner.types import (
     Datetime,
     Decimal,
     Duration,
+    Enum,
     Float,
     Float32,
     Float64,
@@ -28,8 +30,10 @@ from planner.types import (
     Null,
     Opaque,
     String,
+    code_of,
     is_instant,
     is_numeric,
+    is_text,
     limits_of,
     scale_of,
 )
@@ -82,18 +86,28 @@ def unify(operation: str, exprs: Sequence[Expr]) -> tuple[Expr, ...]:
     """All of `exprs` in their common type."""
     exprs = adapted(operation, exprs)
     dtype = _meet_all(operation, exprs)
+    if dtype == String:
+        _require_categories(operation, exprs)
     return tuple(cast(expr, dtype) for expr in exprs)
+
+
+def _require_categories(operation: str, exprs: Sequence[Expr]) -> None:
+    """A misspelled literal must not turn an Enum into text, which has another order."""
+    strays = [expr for expr in exprs if isinstance(expr, Literal) and expr.dtype == String]
+    others = [expr for expr in exprs if expr not in strays and expr.dtype != Null]
+    if strays and others and isinstance(_meet_all(operation, others), Enum):
+        raise not_a_category(operation, strays[0].value, show_typed(others[0]))
 
 
 def adapted(operation: str, exprs: Sequence[Expr]) -> tuple[Expr, ...]:
     """`exprs`, with the literals among them fitted to the type of the rest."""
-    has_instant = any(is_instant(expr.dtype) for expr in exprs)
+    reads_text = any(is_instant(expr.dtype) or isinstance(expr.dtype, Enum) for expr in exprs)
     has_float32 = any(expr.dtype == Float32 for expr in exprs)
 
     def adapts(constant: Literal) -> bool:
         # SQL spells a date as text and 0.1 as a decimal.
         if constant.dtype == String:
-            return has_instant
+            return reads_text
         return constant.weak or (has_float32 and isinstance(constant.dtype, Decimal))
 
     loose = {expr for expr in exprs if isinstance(expr, Literal) and adapts(expr)}
@@ -109,6 +123,9 @@ def beside(constant: Literal, anchor: DataType) -> Literal:
     dtype, value = constant.dtype, constant.value
     if isinstance(value, str) and is_instant(anchor):
         return _spelled_time(constant, value, anchor)
+    if dtype == String and isinstance(anchor, Enum):
+        is_stray = isinstance(value, str) and code_of(anchor, value) is None
+        return constant if is_stray else cast_literal(constant, anchor)
     if isinstance(anchor, Float) and is_number(dtype):
         return cast_literal(constant, anchor)
     if isinstance(value, int) and isinstance(dtype, Integer):
@@ -157,6 +174,8 @@ def meet(left: DataType, right: DataType) -> DataType | None:
         return right if left == Null else left
     if is_number(left) and is_number(right):
         return _meet_numbers(left, right)
+    if is_text(left) and is_text(right):
+        return String
     if isinstance(left, Duration) and isinstance(right, Duration):
         return Duration(finest_unit(left, right))
     if is_instant(left) and is_instant(right):

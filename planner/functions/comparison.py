@@ -13,7 +13,9 @@ from planner import values
 from planner.constants import unit_of
 from planner.errors import InvalidOperationError
 from planner.expr import Call, Expr, Literal, Scalar
+from planner.functions.casts import cast
 from planner.functions.coercion import adapted, common_type, exactly_as, expect_computable, unify
+from planner.functions.enums import require_one_order
 from planner.functions.literals import literal
 from planner.functions.registry import Site, Typed, scalar_function
 from planner.functions.whole import whole
@@ -23,10 +25,12 @@ from planner.types import (
     Bounds,
     DataType,
     Decimal,
+    Enum,
     Float,
     Null,
     String,
     is_exact,
+    is_text,
     limits_of,
 )
 from planner.values import NO, Value, all_of, any_of, apply, compare, negation
@@ -125,6 +129,8 @@ def _signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> T
     expect_computable(name, *args)
     left, right = args
     left, right = adapted(name, (_as_written(left, right.dtype), _as_written(right, left.dtype)))
+    if left.dtype != right.dtype and is_text(left.dtype) and is_text(right.dtype):
+        return _in_one_text_type(name, left, right), Boolean
     if is_exact(common_type(name, (left, right))) and Null not in (left.dtype, right.dtype):
         if isinstance(right, Literal) and right.value is not None:
             return (left, exactly_as(right, left.dtype)), Boolean
@@ -135,6 +141,17 @@ def _signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> T
     casts = [new for new in unified if new not in (left, right)]
     is_risky = any(isinstance(new, Call) and new.fallible for new in casts)
     return (left, right) if is_risky else unified, Boolean
+
+
+def _in_one_text_type(name: str, left: Expr, right: Expr) -> tuple[Expr, ...]:
+    """Equality goes by the text. Order goes by the Enum's categories, which the text must be in."""
+    if name not in ("lt", "le", "gt", "ge"):
+        return cast(left, String), cast(right, String)
+    if any(side.dtype == String and not isinstance(side, Literal) for side in (left, right)):
+        dtype = left.dtype if isinstance(left.dtype, Enum) else right.dtype
+        return cast(left, dtype), cast(right, dtype)
+    require_one_order(name, (left, right))
+    return unify(name, (left, right))
 
 
 def _sort_keys(node: Call, constants: tuple[Scalar, ...]) -> list[object]:

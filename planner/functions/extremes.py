@@ -9,6 +9,7 @@ from planner.expr import Expr
 from planner.functions.casts import cast
 from planner.functions.coercion import common_type, expect
 from planner.functions.comparison import holds
+from planner.functions.enums import require_one_order
 from planner.functions.logic import alike, choose
 from planner.functions.registry import Site, Typed, scalar_function
 from planner.operand import Operand
@@ -16,8 +17,13 @@ from planner.types import Bounds, is_numeric, is_temporal
 from planner.values import YES, all_of, any_of, compare, negation
 
 
+def _extreme_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
+    require_one_order(name, args)
+    return alike(name, args, options)
+
+
 def _define(name: str, symbol: str) -> None:
-    @scalar_function(name, alike, propagates_nulls=False, reads_codes=True)
+    @scalar_function(name, _extreme_signature, propagates_nulls=False, reads_codes=True)
     def lower(site: Site, best: Operand, *others: Operand) -> Operand:
         for other in others:
             wins = all_of(other.valid, any_of(negation(best.valid), holds(symbol, other, best)))

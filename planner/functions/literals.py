@@ -22,6 +22,7 @@ from planner.types import (
     Datetime,
     Decimal,
     Duration,
+    Enum,
     Float,
     Float64,
     Int32,
@@ -31,6 +32,7 @@ from planner.types import (
     Opaque,
     String,
     UInt64,
+    code_of,
     is_temporal,
     limits_of,
 )
@@ -82,6 +84,8 @@ def check_castable(expr: Expr, target: DataType) -> None:
     source, problem = expr.dtype, f"cast: cannot convert {show_typed(expr)} to {target}"
     if String in (source, target) and source != Null:
         raise InvalidOperationError(f"{problem}: this cast of text is not supported.")
+    if isinstance(target, Enum) and source != Null:
+        raise SchemaError(f"{problem}. Give one of its categories, as text.")
     has_no_values = target == Null or isinstance(source, Opaque) or isinstance(target, Opaque)
     if has_no_values and source != Null:
         raise SchemaError(f"{problem}. Convert it before loading.")
@@ -107,6 +111,8 @@ def check_utc(operation: str, expr: Expr) -> None:
 
 def parse(text: str, like: DataType) -> Literal:
     """The value that `text` spells, read as the kind of thing that `like` holds."""
+    if isinstance(like, Enum) and (code := code_of(like, text)) is not None:
+        return Literal(like, code)
     text = text.strip()
     if not text.isascii():
         raise ValueError(text)  # Python would read the digits of other scripts.

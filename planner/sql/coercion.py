@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from sqlglot import exp
 
 from planner import types
+from planner.display import show_typed
 from planner.errors import SchemaError
 from planner.expr import FALSE, TRUE, Expr, Literal
 from planner.functions import call, case, cast, literal, unify
@@ -23,6 +24,7 @@ from planner.types import (
     DataType,
     Datetime,
     Decimal,
+    Enum,
     Float,
     Float64,
     Integer,
@@ -31,6 +33,7 @@ from planner.types import (
     is_instant,
     is_numeric,
     is_temporal,
+    is_text,
     scale_of,
 )
 
@@ -82,6 +85,8 @@ def data_type(node: exp.DataType) -> DataType:
     sizes = [size.name for size in node.expressions]
     if name == "DECIMAL" and len(sizes) <= 2 and all(map(str.isdecimal, sizes)):
         return Decimal(*map(int, sizes))
+    if name == "ENUM" and sizes and all(each.is_string for each in node.expressions):
+        return Enum(sizes)
     if name not in _TYPES or sizes:
         raise unsupported(f"The type {node.sql('duckdb', comments=False)}")
     return _TYPES[name]
@@ -90,6 +95,10 @@ def data_type(node: exp.DataType) -> DataType:
 def converted(value: Expr, dtype: DataType, *, strict: bool) -> Expr:
     """CAST: a fraction that the type cannot hold is rounded, not cut off."""
     source = value.dtype
+    if isinstance(dtype, Enum):
+        return cast(converted(value, String, strict=strict), dtype, strict=strict)
+    if isinstance(source, Enum):
+        return converted(cast(value, String), dtype, strict=strict)
     if (
         source not in (Null, String)
         and dtype != String
@@ -174,11 +183,37 @@ def comparable(values: Sequence[Expr]) -> list[Expr]:
 
 
 def unified(operation: str, values: Sequence[Expr]) -> tuple[Expr, ...]:
-    return unify(operation, comparable(values))
+    if operation.lower() in ("least", "greatest"):
+        require_one_order(values)
+    return unify(operation, comparable(_in_one_text_type(values)))
 
 
 def compare(function: str, left: Expr, right: Expr) -> Expr:
+    if function in ("lt", "le", "gt", "ge"):
+        require_one_order([left, right])
+        left, right = _in_one_text_type([left, right])
     return call(function, *comparable([left, right]))
+
+
+def _in_one_text_type(values: Sequence[Expr]) -> list[Expr]:
+    """Beside any other text, an ENUM is a VARCHAR."""
+    is_mixed = len({value.dtype for value in values if is_text(value.dtype)}) > 1
+    return [cast(v, String) if is_mixed and is_text(v.dtype) else v for v in values]
+
+
+def require_one_order(values: Sequence[Expr]) -> None:
+    """DuckDB orders an ENUM beside other text by its spelling, which is rarely what is meant."""
+    dtypes = dict.fromkeys(value.dtype for value in values if is_text(value.dtype))
+    for dtype in dtypes if len(dtypes) > 1 else ():
+        if isinstance(dtype, Enum) and list(dtype.categories) != sorted(dtype.categories):
+            enum = next(value for value in values if value.dtype == dtype)
+            raise Problem(
+                f"{show_typed(enum)} has ordered categories, but beside other text SQL would "
+                "compare its spelling. For the categories' order, cast the other side to "
+                "ENUM('first', 'second', ...) with all of them, or compare with gf.col(). "
+                "For the spelling's, cast it to VARCHAR.",
+                kind=SchemaError,
+            )
 
 
 def _read_as(value: Expr, dtype: DataType) -> Expr:

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from gpuframe.columns import Table, arrow_type_of, passengers, table_to_arrow
+from gpuframe.columns import Table, passengers, table_to_arrow
+from gpuframe.columns.arrow_types import field_of
 from gpuframe.columns.transfer import without_columns
 from gpuframe.columns.upload import keeps_host_memory, upload_batches
 from gpuframe.execution.parts.templates import Template
@@ -153,7 +154,7 @@ def _selected(
     """The Arrow schema to export the columns with, and their rows."""
     whole = given.declared
     if whole is None:
-        computed = pa.schema((name, arrow_type_of(dtype)) for name, dtype in given.schema.items())
+        computed = pa.schema(field_of(name, dtype) for name, dtype in given.schema.items())
         whole = batches[0].schema if batches else computed
     places = list(map(list(given.schema).index, names))
     schema = pa.schema([whole.field(place) for place in places], whole.metadata)
@@ -208,7 +209,7 @@ def _joined(given: Placeholder, batches: Sequence[pa.Table], names: Sequence[str
 
 def _as_one(pieces: Sequence[pa.ChunkedArray], arrow_type: pa.DataType) -> pa.ChunkedArray:
     if any(piece.type != arrow_type for piece in pieces):
-        if pa.types.is_dictionary(arrow_type):
+        if pa.types.is_dictionary(arrow_type) and not arrow_type.ordered:
             arrow_type = arrow_type.value_type
         pieces = [as_type(each, arrow_type) for each in pieces]
     if not pieces:
