@@ -13,7 +13,7 @@ from gpuframe.columns.encoding import encoded
 from gpuframe.columns.fixed_width import download_fixed, upload_fixed
 from gpuframe.columns.text import download_text, upload_text
 from gpuframe.execution.run import Run, WrongGuessError, data_of
-from planner.errors import GpuFrameError, InvalidOperationError
+from planner.errors import ComputeError, GpuFrameError, InvalidOperationError
 from planner.lowering.program import Stage, Take
 from planner.lowering.steps import OnHost, UploadLists
 from planner.types import String
@@ -76,7 +76,10 @@ def _of_entries(stage: OnHost, run: Run, entries: pa.Array) -> Column:
 
 def _results(stage: OnHost, run: Run, values: pa.Array, codes: Column | None) -> Column:
     """The function of each of `values`, or of the one that each code names."""
-    layout, results = stage.result.layout, pa.chunked_array([stage.function(values)])
+    try:
+        layout, results = stage.result.layout, pa.chunked_array([stage.function(values)])
+    except ComputeError as error:
+        raise ComputeError(f"{stage.label}: {error}") from None
     upload = upload_text if layout.dtype == String else upload_fixed
     column = upload(run.target, results)
     run.heaps += column.heaps

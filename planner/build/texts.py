@@ -10,7 +10,7 @@ from planner.display import show
 from planner.errors import InvalidOperationError
 from planner.expr import Expr, Literal
 from planner.functions import call, case, cast, literal
-from planner.functions.regex import re2_replacement, with_unicode_classes
+from planner.functions.regex_syntax import Regex
 from planner.functions.text_parts import WHITESPACE
 from planner.types import Null, String
 
@@ -29,11 +29,11 @@ def _constant(operation: str, what: str, expr: Expr) -> str:
     return expr.value
 
 
-def _regex(operation: str, pattern: Expr, is_literal: bool) -> str | None:
-    """The pattern for RE2, or None if it is to be matched as it is."""
+def _regex(operation: str, pattern: Expr, is_literal: bool) -> Regex | None:
+    """None if the pattern is to be matched as it is."""
     if is_literal or _REGEX_SYNTAX.isdisjoint(text := _constant(operation, "pattern", pattern)):
         return None
-    return with_unicode_classes(text)
+    return Regex(text)
 
 
 def contains(text: Expr, pattern: Expr, is_literal: bool) -> Expr:
@@ -60,26 +60,25 @@ def contains_any(text: Expr, patterns: Sequence[str]) -> Expr:
 def find(text: Expr, pattern: Expr, is_literal: bool) -> Expr:
     if (regex := _regex("str.find", pattern, is_literal)) is None:
         return call("len_chars", call("before_text", text, pattern))
-    call("regex_contains", text, options=(regex,))  # Checks the pattern as it was written.
-    return call("len_chars", call("regex_extract", text, options=(rf"\A((?s:.*?))(?:{regex})", 1)))
+    return call("regex_find", text, options=(regex,))
 
 
 def extract(text: Expr, pattern: Expr, index: int) -> Expr:
-    regex = with_unicode_classes(_constant("str.extract", "pattern", pattern))
+    regex = Regex(_constant("str.extract", "pattern", pattern))
     return call("regex_extract", text, options=(regex, index))
 
 
 def replace(text: Expr, pattern: Expr, value: Expr, is_literal: bool, most: int | None) -> Expr:
     regex = _regex("str.replace", pattern, is_literal)
     if regex is None and not is_literal and "$" in str(getattr(value, "value", "")):
-        regex = _constant("str.replace", "pattern", pattern)
+        regex = Regex(_constant("str.replace", "pattern", pattern))
     if regex is None or most == 0:
         return call("replace_text", text, pattern, value, options=(most,))
     if most not in (1, None):
         raise InvalidOperationError(
             "str.replace: a regular expression replaces one match, or all with replace_all()."
         )
-    replacement = re2_replacement(regex, _constant("str.replace", "replacement", value))
+    replacement = regex.re2_replacement(_constant("str.replace", "replacement", value))
     return call("regex_replace", text, options=(regex, replacement, most is None))
 
 

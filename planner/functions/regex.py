@@ -1,6 +1,6 @@
 """Regular expressions, which RE2 runs on the host: on a column's distinct texts if those are few.
 
-Each function's first option is a pattern in RE2's syntax.
+Each function's first option is a `Regex`, or SQL's pattern, which is in RE2's syntax already.
 """
 
 from __future__ import annotations
@@ -10,82 +10,20 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from planner.errors import InvalidOperationError
-from planner.expr import Expr
+from planner.errors import ComputeError, InvalidOperationError
+from planner.expr import Call, Expr
+from planner.functions.regex_syntax import Regex, groups_of
 from planner.functions.registry import Site, Typed, scalar_function
 from planner.functions.text import as_text
 from planner.operand import Operand
 from planner.types import Boolean, DataType, Int64, String
 
-_TOKEN = re.compile(
-    r"\\Q.*?(?:\\E|$)|\\.|\[\^?\]?(?:\[:\w+:\]|\\.|[^\]])*\]|\(\?P?<(?P<name>\w+)>|\(\?|.",
-    re.DOTALL,
-)
-_UNICODE_CLASSES = {"d": r"\p{Nd}", "w": r"\p{L}\p{M}\p{Nd}\p{Nl}\p{Pc}", "s": r"\s\v\x85\p{Z}"}
-_OUTSIDE_CLASSES = {
-    "D": r"\P{Nd}",
-    "W": r"\p{No}\p{Pd}\p{Ps}\p{Pe}\p{Pi}\p{Pf}\p{Po}\p{S}\p{Z}\p{C}",
-    "S": r"\p{L}\p{M}\p{N}\p{P}\p{S}\p{Cf}\p{Co}\x00-\x08\x0e-\x1f\x7f-\x84\x86-\x9f",
-}
-"""The complements, spelled so that they can stand inside brackets."""
-_SET_OPERATION = re.compile(r"\\.|\[:\^?\w+:\]|(\[|&&|--|~~)", re.DOTALL)
 _REPLACEMENT_PIECE = re.compile(r"\\([0-9])|\\\\|([^\\]+)")
-_REFERENCE = re.compile(r"\$\$|\$\{(\w+)\}|\$(\w+)|\\")
-
-
-def with_unicode_classes(pattern: str) -> str:
-    r"""Polars' \d, \w and \s cover Unicode, and RE2's only ASCII."""
-    _refuse_other_meanings(pattern)
-
-    def inside_brackets(escape: re.Match[str]) -> str:
-        return (_UNICODE_CLASSES | _OUTSIDE_CLASSES).get(escape[1], escape[0])
-
-    def widened(token: re.Match[str]) -> str:
-        text = token[0]
-        if text[0] == "[":
-            return re.sub(r"\\(.)", inside_brackets, text, flags=re.DOTALL)
-        members = _UNICODE_CLASSES.get(text[1:].lower()) if text[0] == "\\" else None
-        return f"[{'^' * text[1].isupper()}{members}]" if members else text
-
-    return _TOKEN.sub(widened, pattern)
-
-
-def _refuse_other_meanings(pattern: str) -> None:
-    """RE2 would accept these parts of Polars' syntax, and take them for plain characters."""
-    for token in _TOKEN.finditer(pattern):
-        if token[0] in (r"\<", r"\>") or pattern.startswith((r"\b{s", r"\b{e"), token.start()):
-            problem = r"has a start or an end of a word. Use \b, or < and > without a backslash"
-        elif token[0][0] == "[" and any(_SET_OPERATION.findall(token[0][1:])):
-            problem = "nests or combines classes. Write one class, and escape [ & - and ~ in it"
-        else:
-            continue
-        raise InvalidOperationError(f"The regular expression {pattern!r} {problem}.")
-
-
-def re2_replacement(pattern: str, replacement: str) -> str:
-    r"""Polars' `$1` and `${name}` as RE2's `\1`. A group that does not exist stands for nothing."""
-    names = ["0", *(group["name"] for group in _groups(pattern))]
-
-    def converted(reference: re.Match[str]) -> str:
-        if (name := reference[1] or reference[2]) is None:
-            return "$" if reference[0] == "$$" else r"\\"
-        number = (
-            int(name) if name.isdecimal() else names.index(name) if name in names else len(names)
-        )
-        if 9 < number < len(names):
-            raise InvalidOperationError("str.replace: only groups 0 to 9 can be referred to.")
-        return f"\\{number}" if number < len(names) else ""
-
-    return _REFERENCE.sub(converted, replacement)
-
-
-def _groups(pattern: str) -> list[re.Match[str]]:
-    return [token for token in _TOKEN.finditer(pattern) if token[0] == "(" or token["name"]]
 
 
 def _with_numbered_groups(pattern: str) -> str:
     """Arrow extracts named groups, and wants every group named. `g0` is the whole match."""
-    for number, group in reversed(list(enumerate(_groups(pattern), 1))):
+    for number, group in reversed(list(enumerate(groups_of(pattern), 1))):
         pattern = f"{pattern[: group.start()]}(?P<g{number}>{pattern[group.end() :]}"
     return f"(?P<g0>{pattern})"
 
@@ -102,7 +40,7 @@ def _count(pattern: str, texts: Any) -> Any:
 
 
 def _extract(pattern: str, index: int, texts: Any) -> Any:
-    if not 0 <= index <= (count := len(_groups(pattern))):
+    if not 0 <= index <= (count := len(groups_of(pattern))):
         raise InvalidOperationError(
             f"extract: the pattern has {count} groups, so there is no group {index}. "
             "Put the wanted part in parentheses, or ask for group 0."
@@ -113,13 +51,18 @@ def _extract(pattern: str, index: int, texts: Any) -> Any:
     return pc.if_else(took_part, pc.struct_field(pc.extract_regex(texts, pattern), index), None)
 
 
+def _find(pattern: str, texts: Any) -> Any:
+    before = _extract(rf"\A(\C*?)(?:{pattern})", 1, texts)
+    return _compute().utf8_length(before).cast("int64")
+
+
 def _replace(pattern: str, replacement: str, is_global: bool, texts: Any) -> Any:
     pc = _compute()
     if is_global:
         return pc.replace_substring_regex(texts, pattern, replacement)
     # Arrow's limited replacement matches a second time without the neighbours, which `\B` needs.
     pc.replace_substring_regex(texts[:1], pattern, replacement)  # Checks the replacement.
-    whole = rf"\A(?P<before>(?s:.*?)){_with_numbered_groups(pattern)}(?P<after>(?s:.*))"
+    whole = rf"\A(?P<before>\C*?){_with_numbered_groups(pattern)}(?P<after>\C*)"
     part = partial(pc.struct_field, pc.extract_regex(texts, whole))
     text = partial(pc.cast, target_type=part("before").type)
     pieces = (
@@ -136,26 +79,92 @@ def _compute() -> Any:
     return pyarrow.compute
 
 
+def _holding(pattern: str, texts: Any) -> Any:
+    return texts.filter(_matches(pattern, texts))
+
+
+def _require_known_boundaries(regex: Regex, texts: Any) -> None:
+    r"""RE2's \b and \B take each byte outside ASCII for a character that is no part of a word."""
+    if not _has_boundaries(regex):
+        return
+    texts = texts.filter(_compute().invert(_compute().string_is_ascii(texts)))
+    texts = _holding(regex.re2_without_boundaries, texts)
+    splits_characters = _matches(rf"\A\C(?:{regex.re2})\C\z", _array("é"))[0].as_py()
+    if splits_characters and len(texts):
+        problem = r"\B would match inside a character of {!r}. Put a letter beside it"
+    elif len(texts) and regex.re2_misread_boundaries:
+        texts = _holding(regex.re2_misread_boundaries, texts)
+        problem = (
+            r"\b and \B are not supported beside letters outside ASCII, as in {!r}. Write "
+            r"(?:^|\W) or (?:\W|$), or (?-u:\b) and (?-u:\B) for the boundaries of ASCII words"
+        )
+    else:
+        return
+    if len(texts):
+        raise ComputeError(f"{problem.format(texts[0].as_py()[:80])}.")
+
+
+def _has_boundaries(regex: Regex) -> bool:
+    return not {r"\b", r"\B", r"(?-u:\B)"}.isdisjoint(regex.tokens)
+
+
+def _can_raise(call: Call) -> bool:
+    if isinstance(pattern := call.options[0], Regex):
+        return _has_boundaries(pattern)
+    return call.dtype == String and _works_on_bytes(pattern)
+
+
+def _works_on_bytes(pattern: str) -> bool:
+    return r"\B" in pattern or r"\C" in pattern
+
+
+def _run(function: Callable[..., Any], options: tuple[Any, ...], texts: Any) -> Any:
+    import pyarrow as pa
+
+    pattern, *rest = options
+    if isinstance(pattern, Regex):
+        _require_known_boundaries(pattern, texts)
+        return function(pattern.re2, *rest, texts)
+    results = function(pattern, *rest, texts)
+    if _works_on_bytes(pattern):
+        try:
+            results.validate(full=True)
+        except pa.ArrowInvalid:
+            raise ComputeError(
+                r"\B or \C matched inside a character, so the result is not valid UTF-8. "
+                r"Use . for \C, and put a letter beside \B."
+            ) from None
+    return results
+
+
+def _array(text: str) -> Any:
+    import pyarrow as pa
+
+    return pa.array([text], pa.large_string())
+
+
 def _define(name: str, result: DataType, function: Callable[..., Any]) -> None:
     def signature(_: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
         import pyarrow as pa
 
+        pattern = options[0].re2 if isinstance(options[0], Regex) else options[0]
         try:
-            _matches(options[0], sample := pa.array([""], pa.large_string()))
-            function(*options, sample)
+            _matches(pattern, _array(""))
+            function(pattern, *options[1:], _array(""))
         except pa.ArrowInvalid as error:
             raise InvalidOperationError(
-                f"{name}: {str(error)!r}. The syntax is RE2's, which has no look-around or "
+                f"{name}: {str(error)[:200]!r}. The syntax is RE2's, which has no look-around or "
                 "back-references. To match text as it is, pass literal=True."
             ) from None
         return (as_text(name, args[0]),), result
 
-    @scalar_function(name, signature, reads_codes=True)
+    @scalar_function(name, signature, reads_codes=True, can_raise=_can_raise)
     def lower(site: Site, text: Operand) -> Operand:
-        return site.on_host(partial(function, *site.options), text, result)
+        return site.on_host(partial(_run, function, site.options), text, result)
 
 
 _define("regex_contains", Boolean, _matches)
 _define("regex_count", Int64, _count)
+_define("regex_find", Int64, _find)
 _define("regex_extract", String, _extract)
 _define("regex_replace", String, _replace)

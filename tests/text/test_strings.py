@@ -112,10 +112,44 @@ def test_a_match_sees_its_neighbours_and_all_of_unicode(frames):
     )
 
 
-@pytest.mark.parametrize("pattern", [r"\<a", r"a\b{end}", "[a-z&&[^b]]", "[a-z--b]", "a)(b"])
+@pytest.mark.parametrize(
+    "pattern", [r"\<a", r"a\b{end}", "[a-z&&[^b]]", "[a-z--b]", "a)(b", r"\C", "a{,2}", "(?x)a+"]
+)
 def test_a_pattern_that_re2_would_misread_is_refused(pattern):
     with pytest.raises(gf.InvalidOperationError, match="egular expression"):
         gf.LazyFrame(COLUMNS).select(gf.col("s").str.replace(pattern, ""))
+
+
+def test_patterns_and_replacements_have_polars_syntax():
+    texts = {"s": ["2024-03", "a12 é", "\u0645\u06cc\u200c\u0631 Ⓐ", "_\u0378]^"]}
+    check(
+        (gf.DataFrame(texts), pl.DataFrame(texts)),
+        lambda _, s: [
+            s.replace(r"(\d+)-(\d+)", "$1年$2月${}${a b}${1"),
+            s.extract(r"(\d{1, 2}|\u00e9)"),
+            s.replace_all(r"\w+", "w"),
+            s.replace_all(r"[\W_]", "."),
+            s.replace_all(r"[]-a]|(?-u:\b)", "."),
+        ],
+    )
+
+
+def test_a_word_boundary_is_right_or_refused():
+    frame, s = gf.DataFrame({"s": ["a — ab", "café", "b"]}), gf.col("s").str
+    assert frame.select(s.count_matches(r"\bb\b"))["s"].to_list() == [0, 0, 1]
+    with pytest.raises(gf.ComputeError, match=r"'café'.*\(\?-u:"):
+        frame.select(s.count_matches(r"\bcaf\b"))
+    kept = frame.lazy().filter(gf.col("s") != "café").select(s.count_matches(r"\ba"))
+    assert kept.collect()["s"].to_list() == [2, 0]
+
+
+def test_no_match_cuts_a_character():
+    frame = gf.DataFrame({"s": ["a—b"]})
+    with pytest.raises(gf.ComputeError, match="inside a character"):
+        frame.select(gf.col("s").str.replace_all(r"\B", "-"))
+    for call in (r"regexp_replace(s, '\B', '-', 'g')", r"regexp_extract(s, '\C\C')"):
+        with pytest.raises(gf.ComputeError, match="inside a character"):
+            gf.sql(f"SELECT {call} FROM t", t=frame).collect()
 
 
 def test_a_regex_fits_anywhere_in_a_query(frames, optimize):
