@@ -39,14 +39,14 @@ def rising_key(value: float) -> int:
 
 
 @device
-def _from_key(key: int) -> float:
+def from_key(key: int) -> float:
     return float_from(key ^ (~key >> 63 | _SIGN))
 
 
 @device
 def reach(highest: int, inverted_lowest: int, pivot: float) -> float:
     """The greatest distance from `pivot` to a value between two keys."""
-    above, below = _from_key(highest) - pivot, pivot - _from_key(~inverted_lowest)
+    above, below = from_key(highest) - pivot, pivot - from_key(~inverted_lowest)
     return float_from(max(magnitude(above), magnitude(below)))
 
 

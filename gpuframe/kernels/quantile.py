@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 from .primitives import device, float64, int64, select
 
 # In the order of the planner's INTERPOLATIONS.
@@ -34,4 +36,7 @@ def place_of(count: int, fraction: float, method: int) -> float:
 
 @device
 def between(below: float, above: float, place: float) -> float:
-    return select(below == above, below, below + (place - rank_below(place)) * (above - below))
+    # Halving is exact, and keeps the width of a range like ±1e308 finite.
+    scale = select(abs(above - below) < math.inf, 1.0, 0.5)
+    value = scale * below + (place - rank_below(place)) * (scale * above - scale * below)
+    return select(below == above, below, value * select(scale == 1.0, 1.0, 2.0))

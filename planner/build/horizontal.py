@@ -7,6 +7,7 @@ from planner.expr import Expr, Literal
 from planner.functions import call, cast, common_type, literal
 from planner.functions.coercion import expect, is_number
 from planner.functions.registry import balanced
+from planner.functions.scaling import finite_mean
 from planner.types import Boolean, Duration, Float32, Float64, Int64, Integer, Null, String
 
 
@@ -24,10 +25,14 @@ def mean(*values: Expr, ignore_nulls: bool) -> Expr:
     for value in values:
         expect("mean_horizontal", value, is_number, "a number")
     count = balanced("add", [cast(call("is_not_null", value), Int64) for value in values])
-    numbers = (cast(value, Float64) for value in values)
     # An integer over zero is null, which is the mean of no values.
     divisor = call("floordiv", count, call("sign", count))
-    result = call("truediv", total(*numbers, ignore_nulls=ignore_nulls), divisor)
+
+    def mean_of(*terms: Expr) -> Expr:
+        numbers = (cast(term, Float64) for term in terms)
+        return call("truediv", total(*numbers, ignore_nulls=ignore_nulls), divisor)
+
+    result = finite_mean(mean_of, *values)
     return cast(result, Float32) if all(value.dtype == Float32 for value in values) else result
 
 

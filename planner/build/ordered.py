@@ -99,9 +99,14 @@ def interpolate(x: Expr) -> Expr:
     if isinstance(x.dtype, Decimal):
         # Dividing last rounds only once. The run is 0 at a row that has a value.
         share = call("truediv", call("mul", rise, steps), call("greatest", run, literal(1)))
+        between = call("add", low, share)
     else:
-        share = call("mul", call("truediv", rise, run), steps)
-    between = call("add", low, share)
+        # Halving is exact, and keeps the width of a range like ±1e308 finite.
+        one, half = literal(1.0, value.dtype), literal(0.5, value.dtype)
+        scale = case([(call("is_finite", rise), one)], half)
+        low, high = call("mul", low, scale), call("mul", high, scale)
+        share = call("mul", call("truediv", call("sub", high, low), run), steps)
+        between = call("truediv", call("add", low, share), scale)
     return call("coalesce", value, cast(between, value.dtype))
 
 

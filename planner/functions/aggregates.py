@@ -14,12 +14,13 @@ from planner.display import show
 from planner.errors import SchemaError
 from planner.expr import TRUE, Aggregate, Expr
 from planner.functions.registry import Site, call
+from planner.functions.scaling import Guesses
 from planner.operand import Operand
 from planner.types import Boolean, DataType, Null, Opaque
 from planner.values import Value
 
 
-class Group(Site, Protocol):
+class Group(Site, Guesses, Protocol):
     """One aggregate's view of its group.
 
     Arguments are values of the input's rows, and only rows where `when` and the aggregate's own
@@ -41,6 +42,17 @@ class Group(Site, Protocol):
 
     def pivot(self, value: Value, when: Value) -> Value:
         """A value of the input's rows: one float64 of the group, the same for all of them."""
+        ...
+
+    def guess_of_result(self, guess: str, *, wrong_if: Value) -> None:
+        """As `guess`, for a condition on the finished group."""
+        ...
+
+    def earlier_pass(self) -> Group:
+        """The same group in a pass before this one, whose results are values of the input's rows.
+
+        It must accumulate only integers, which are the same in every run.
+        """
         ...
 
     def at_end(self, operand: Operand, *, last: bool) -> Operand:

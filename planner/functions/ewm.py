@@ -10,10 +10,11 @@ import math
 from typing import NamedTuple
 
 from planner import values
-from planner.functions.casts import as_float64, float_result
+from planner.functions.casts import float_result
 from planner.functions.frames import Fields
 from planner.functions.ordered import OrderedSite, of_one, ordered_function
 from planner.functions.rolling import lone_moments
+from planner.functions.scaling import NO_UNIT, scales_moments, unscaled, windowed_mean
 from planner.functions.sums import real_type
 from planner.functions.whole import whole
 from planner.operand import Operand, read
@@ -79,9 +80,12 @@ def _faded(site: OrderedSite, operator: str, factor: Value, terms: Fields, valid
 
 
 def _mean(site: OrderedSite, x: Operand, factor: Value, weight: Value, valid: Value) -> Value:
-    terms = weight, binary("*", weight, as_float64(x))
-    total_weight, total = _faded(site, "pooling.fading_mean", factor, terms, valid)
-    return binary("/", total, total_weight)
+    def mean_of(value: Value) -> Value:
+        terms = weight, binary("*", weight, value)
+        total_weight, total = _faded(site, "pooling.fading_mean", factor, terms, valid)
+        return binary("/", total, total_weight)
+
+    return windowed_mean(site, x, mean_of)
 
 
 def _has_enough(site: OrderedSite, x: Operand) -> Value:
@@ -94,17 +98,20 @@ def _has_enough(site: OrderedSite, x: Operand) -> Value:
     return compare(">=", count, values.integer(fewest))
 
 
-def _variance(site: OrderedSite, x: Operand) -> tuple[Value, Value]:
+def _variance(site: OrderedSite, x: Operand) -> tuple[Value, Value, Value]:
+    """In the square of a unit, which follows, and then whether there is a variance."""
     factor, weight = _factor_and_weight(site, x)
     terms = _ZERO, weight, *lone_moments(x)
-    pairs, weight, _, total, squares = _faded(
-        site, "pooling.fading_moments", factor, terms, x.valid
-    )
+    if scales_moments(site, x.valid, x):
+        state = _faded(site, "pooling.scaled_fading_moments", factor, (*terms, _ZERO), x.valid)
+    else:
+        state = *_faded(site, "pooling.fading_moments", factor, terms, x.valid), NO_UNIT
+    pairs, weight, _, total, squares, unit = state
     spread = apply("moments.spread", "float64", weight, total, total, squares)
     if site.options[0].bias:
-        return binary("/", spread, weight), _has_enough(site, x)
+        return binary("/", spread, weight), unit, _has_enough(site, x)
     valid = all_of(_has_enough(site, x), compare(">", pairs, _ZERO))
-    return binary("/", binary("*", spread, weight), pairs), valid
+    return binary("/", binary("*", spread, weight), pairs), unit, valid
 
 
 @ordered_function("ewm_mean", of_one(real_type), streams=lambda _: True, propagates_nulls=True)
@@ -115,13 +122,15 @@ def _ewm_mean(site: OrderedSite, x: Operand) -> Operand:
 
 @ordered_function("ewm_var", of_one(real_type), streams=lambda _: True, propagates_nulls=True)
 def _ewm_var(site: OrderedSite, x: Operand) -> Operand:
-    return float_result(site, *_variance(site, x))
+    variance, unit, valid = _variance(site, x)
+    return float_result(site, unscaled(variance, unit, unit), valid)
 
 
 @ordered_function("ewm_std", of_one(real_type), streams=lambda _: True, propagates_nulls=True)
 def _ewm_std(site: OrderedSite, x: Operand) -> Operand:
-    variance, valid = _variance(site, x)
-    return float_result(site, apply("moments.deviation", "float64", variance), valid)
+    variance, unit, valid = _variance(site, x)
+    deviation = apply("moments.deviation", "float64", variance)
+    return float_result(site, unscaled(deviation, unit), valid)
 
 
 @ordered_function("ewm_mean_by", of_one(real_type), propagates_nulls=True)

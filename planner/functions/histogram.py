@@ -5,6 +5,7 @@ A bin holds the values above its lower edge up to its upper one; the first holds
 
 from __future__ import annotations
 
+import math
 import operator
 import struct
 from array import array
@@ -40,6 +41,8 @@ def _bin_among_edges(site: Site, x: Operand) -> Operand:
     # How far, in bins, even spacing misplaces any edge. Farther than this from every edge, a value
     # needs no look at the edges at all.
     doubt = max(abs((edge - low) * scale - index) for index, edge in enumerate(edges)) + 1e-9
+    if not 0 < scale < math.inf:  # The range overflows or underflows, so there is no guessing.
+        doubt = 1.0
     numbers = (Argument("float64", n) for n in (low, high, scale, doubt if doubt < 1 else 1.0))
     table = Blob("float64*", packed.content)
     found = apply("histogram.bin_among", "int32", x.value, table, integer(bins, "int32"), *numbers)

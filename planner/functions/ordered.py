@@ -33,6 +33,7 @@ from planner.errors import SchemaError
 from planner.expr import Direction, Expr, Ordered
 from planner.functions.aggregates import ResultType
 from planner.functions.registry import Signature, Site, Typed
+from planner.functions.scaling import Guesses
 from planner.least_squares import Model
 from planner.operand import Operand
 from planner.source import Layout
@@ -42,7 +43,7 @@ from planner.values import NO, YES, Address, Count, Slot, Value
 State = TypeVar("State", Value, tuple[Value, ...])
 
 
-class OrderedSite(Site, Protocol):
+class OrderedSite(Site, Guesses, Protocol):
     """One call's view of the partitioned rows. Places are int64."""
 
     @property

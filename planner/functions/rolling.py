@@ -16,6 +16,7 @@ from planner.functions.frames import Fields, Frame, Frames
 from planner.functions.order_statistics import discrete_rank, quantile_place
 from planner.functions.ordered import OrderedSite, of_one, ordered, ordered_function
 from planner.functions.registry import Typed
+from planner.functions.scaling import NO_UNIT, scales_moments, unscaled, windowed_mean
 from planner.functions.sums import (
     as_real,
     average,
@@ -139,13 +140,13 @@ def _sum(window: _Rolling, x: Operand) -> Operand:
 def _mean(window: _Rolling, x: Operand) -> Operand:
     count = window.frames.count(x.valid)
     if isinstance(x.dtype, Float):
-        total = window.add(as_float64(x), x.valid)
-    else:
-        digits, estimate = _exact_total(window, x)
-        total = as_float64(exact(Decimal(scale=scale_of(x.dtype)), digits.value, digits.bounds))
-        if estimate is not None:
-            unit = Constant("float64", 10.0 ** scale_of(x.dtype))
-            total = select(digits.lost, binary("/", estimate, unit), total)
+        mean = windowed_mean(window.site, x, lambda v: binary("/", window.add(v, x.valid), count))
+        return float_result(window.site, mean, window.has_enough(count))
+    digits, estimate = _exact_total(window, x)
+    total = as_float64(exact(Decimal(scale=scale_of(x.dtype)), digits.value, digits.bounds))
+    if estimate is not None:
+        unit = Constant("float64", 10.0 ** scale_of(x.dtype))
+        total = select(digits.lost, binary("/", estimate, unit), total)
     return average(window.site, x, binary("/", total, count), window.has_enough(count))
 
 
@@ -182,55 +183,66 @@ def lone_moments(x: Operand) -> Fields:
     return value, distance, distance
 
 
-def _pooled(window: _Rolling, operator: str, terms: Fields, when: Value) -> Fields:
-    terms = Constant("float64", 1.0), *terms
-    return window.frames.reduce(operator, terms, (_ZERO,) * len(terms), when)
+def _pooled(
+    window: _Rolling, operator: str, terms: Fields, *inputs: Operand
+) -> tuple[Fields, Fields]:
+    """The count and the merged terms, and the unit of each input."""
+    terms, when = (Constant("float64", 1.0), *terms), all_of(*(x.valid for x in inputs))
+    if not scales_moments(window.site, when, *inputs):
+        pooled = window.frames.reduce(f"pooling.{operator}", terms, (_ZERO,) * len(terms), when)
+        return pooled, (NO_UNIT,) * len(inputs)
+    state = *terms, *[_ZERO] * len(inputs)
+    pooled = window.frames.reduce(f"pooling.scaled_{operator}", state, (_ZERO,) * len(state), when)
+    return pooled[: len(terms)], pooled[len(terms) :]
 
 
-def _variance(window: _Rolling, x: Operand) -> tuple[Value, Value]:
-    count, _, total, squares = _pooled(window, "pooling.moments", lone_moments(x), x.valid)
+def _variance(window: _Rolling, x: Operand) -> tuple[Value, Value, Value]:
+    """In the square of a unit, which follows, and then whether there is a variance."""
+    (count, _, total, squares), (unit,) = _pooled(window, "moments", lone_moments(x), x)
     (ddof,) = window.options
     spread = apply("moments.spread", "float64", count, total, total, squares)
-    return binary("/", spread, binary("-", count, integer(ddof))), window.has_enough(
-        count, ddof + 1
-    )
+    variance = binary("/", spread, binary("-", count, integer(ddof)))
+    return variance, unit, window.has_enough(count, ddof + 1)
 
 
 @_reduction("var", real_type)
 def _var(window: _Rolling, x: Operand) -> Operand:
-    return float_result(window.site, *_variance(window, x))
+    variance, unit, valid = _variance(window, x)
+    return float_result(window.site, unscaled(variance, unit, unit), valid)
 
 
 @_reduction("std", real_type)
 def _std(window: _Rolling, x: Operand) -> Operand:
-    variance, valid = _variance(window, x)
-    return float_result(window.site, apply("moments.deviation", "float64", variance), valid)
+    variance, unit, valid = _variance(window, x)
+    deviation = apply("moments.deviation", "float64", variance)
+    return float_result(window.site, unscaled(deviation, unit), valid)
 
 
-def _scatters(window: _Rolling, x: Operand, y: Operand) -> Fields:
-    """The count of pairs, and the centred sums of x * y, x * x and y * y."""
+def _scatters(window: _Rolling, x: Operand, y: Operand) -> tuple[Fields, Fields]:
+    """The count of pairs and the centred sums of x * y, x * x and y * y; and the two units."""
     own, other = lone_moments(x), lone_moments(y)
     terms = *own, *other, binary("*", own[1], other[1])
-    pooled = _pooled(window, "pooling.paired_moments", terms, all_of(x.valid, y.valid))
+    pooled, units = _pooled(window, "paired_moments", terms, x, y)
     count, _, x_total, xx, _, y_total, yy, xy = pooled
-    return (
+    sums = (
         count,
         apply("moments.scatter", "float64", count, x_total, y_total, xy),
         apply("moments.spread", "float64", count, x_total, x_total, xx),
         apply("moments.spread", "float64", count, y_total, y_total, yy),
     )
+    return sums, units
 
 
 @_reduction("cov", real_type)
 def _cov(window: _Rolling, x: Operand, y: Operand) -> Operand:
-    (count, scatter, _, _), (ddof,) = _scatters(window, x, y), window.options
-    covariance = binary("/", scatter, binary("-", count, integer(ddof)))
+    ((count, scatter, _, _), units), (ddof,) = _scatters(window, x, y), window.options
+    covariance = unscaled(binary("/", scatter, binary("-", count, integer(ddof))), *units)
     return float_result(window.site, covariance, window.has_enough(count, ddof + 1))
 
 
 @_reduction("corr", real_type)
 def _corr(window: _Rolling, x: Operand, y: Operand) -> Operand:
-    count, *sums = _scatters(window, x, y)
+    (count, *sums), _ = _scatters(window, x, y)
     correlation = apply("moments.correlation", "float64", *sums)
     return float_result(window.site, correlation, window.has_enough(count, 2))
 

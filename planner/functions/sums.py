@@ -9,6 +9,7 @@ from planner.functions.aggregates import Group, aggregate_function
 from planner.functions.arithmetic import fit
 from planner.functions.casts import as_float64, float_result
 from planner.functions.registry import Site, returning_option, scalar_function
+from planner.functions.scaling import PLAIN_MEANS, with_shrunk_mean
 from planner.operand import Operand, boolean, exact
 from planner.source import INTEGER_STORAGES
 from planner.types import (
@@ -146,17 +147,33 @@ def _sum(group: Group, x: Operand) -> Operand:
     return fit(group, total, total_bounds(x, group.row_limit).clamped(INTEGER_STORAGES["int128"]))
 
 
+def _float_mean(group: Group, x: Operand) -> Value:
+    def total_of(value: Value) -> Value:
+        return group.accumulate("add", value, x.valid)
+
+    def mean_of(value: Value) -> Value:
+        return binary("/", total_of(value), group.count(x.valid))
+
+    if x.dtype == Float64:
+        if group.was_wrong(PLAIN_MEANS):
+            return with_shrunk_mean(x, mean_of)
+        # Testing the total costs the rows nothing, though a NaN among them also fails it.
+        total = total_of(x.value)
+        is_lost = compare("!=", binary("-", total, total), values.zero("float64"))
+        group.guess_of_result(PLAIN_MEANS, wrong_if=is_lost)
+    return mean_of(as_float64(x))
+
+
 @aggregate_function("mean", average_type)
 def _mean(group: Group, x: Operand) -> Operand:
     if isinstance(x.dtype, Float):
-        total = group.accumulate("add", as_float64(x), x.valid)
-    else:
-        whole, estimate = _exact_total(group, x)
-        bounds = total_bounds(x, group.row_limit).clamped(INTEGER_STORAGES["int128"])
-        total = as_float64(exact(Decimal(scale=scale_of(x.dtype)), whole, bounds))
-        if estimate is not None:
-            unit = Constant("float64", 10.0 ** scale_of(x.dtype))
-            total = select(_exceeds(estimate, _NEAR_INT128), binary("/", estimate, unit), total)
+        return float_result(group, _float_mean(group, x), group.has_rows(x.valid))
+    whole, estimate = _exact_total(group, x)
+    bounds = total_bounds(x, group.row_limit).clamped(INTEGER_STORAGES["int128"])
+    total = as_float64(exact(Decimal(scale=scale_of(x.dtype)), whole, bounds))
+    if estimate is not None:
+        unit = Constant("float64", 10.0 ** scale_of(x.dtype))
+        total = select(_exceeds(estimate, _NEAR_INT128), binary("/", estimate, unit), total)
     mean = binary("/", total, group.count(x.valid))
     return average(group, x, mean, group.has_rows(x.valid))
 

@@ -14,13 +14,14 @@ from planner.lowering.expressions import evaluate
 from planner.lowering.key_index import KeyIndex
 from planner.lowering.keys import whole_key
 from planner.lowering.program import Allocation, Hardware
-from planner.lowering.steps import Accumulate, Accumulator, Check, TableFull, Tier
+from planner.lowering.steps import Accumulate, Accumulator, Check, RepeatedKey, TableFull, Tier
 from planner.lowering.strategies import forced
 from planner.lowering.stream import MOST_ROWS, Stored, Stream, StreamSite
 from planner.operand import Operand, read
 from planner.source import INTEGER_STORAGES
 from planner.types import Int64
 from planner.values import (
+    NO,
     ROW,
     YES,
     Constant,
@@ -60,6 +61,8 @@ class GroupTable:
         self._accumulators: dict[Accumulator, int] = {}
         self._pivots: dict[tuple[Value, Value], Value] = {}
         self._allocations: list[Allocation] = []
+        self._earlier: GroupTable | None = None
+        self.guesses: list[Check] = []
         self.reader, self.read_slot, self.readable = rows, ROW, YES
 
     @property
@@ -116,6 +119,13 @@ class GroupTable:
             self._allocations.append(Allocation(slot, self.index.slots, zeroed=True))
         return self._pivots[value, when]
 
+    def earlier(self) -> GroupTable:
+        """A table of the same groups that is filled first, and read back by this one's rows."""
+        if self._earlier is None:
+            self._earlier = GroupTable(self.builder, self.rows, self.keys, self._expected)
+            self._earlier.read_back(self.rows)
+        return self._earlier
+
     def occupied(self) -> Value:
         return compare("!=", self.word("COUNT", _ONE, YES), values.zero("int64"))
 
@@ -123,6 +133,8 @@ class GroupTable:
         slots, width = self.index.slots, len(self._accumulators)
         self.builder.program.constants[self._width] = width
         allocations = self.index.allocations() + self._allocations
+        if self._earlier:
+            self._earlier.rows, self._earlier._stage_number = self.rows.fork(), self._stage_number
         self.rows.check(self._is_full, TableFull())
         sink = f"group in {self.index.strategy}" if self.keys else "aggregate"
         steps = []
@@ -134,10 +146,13 @@ class GroupTable:
             allocations.append(Allocation(self._table, slots, 64 * width, zeroed=True))
             sink += f", through {tier.value}"
         for number, rows in enumerate(self._passes(width), self._stage_number):
-            rows.steps += steps
+            # Checks come last, where they cannot hold up the loads of a tile.
+            rows.steps += [*steps, *dict.fromkeys(self.guesses)]
             pipeline = rows.pipeline(sink, allocations, self.index.sizing(self._expected))
             self.builder.program.stages.insert(number, pipeline)
             allocations = []
+        if self._earlier:
+            self._earlier.close()
 
     def _passes(self, width: int) -> Iterable[Stream]:
         """Streams that fill the table between them, where a group has `width` words."""
@@ -203,6 +218,19 @@ class GroupSite(StreamSite):
 
     def pivot(self, value: Value, when: Value) -> Value:
         return self.table.pivot(value, all_of(self.where, when))
+
+    def was_wrong(self, guess: str) -> bool:
+        return guess in self.table.builder.program.repeating
+
+    def guess(self, guess: str, *, wrong_at_row: Value) -> None:
+        if (condition := all_of(self.where, wrong_at_row)) != NO:
+            self.table.guesses.append(Check(condition, RepeatedKey(guess)))
+
+    def guess_of_result(self, guess: str, *, wrong_if: Value) -> None:
+        self.stream.check(wrong_if, RepeatedKey(guess))
+
+    def earlier_pass(self) -> Group:
+        return GroupSite(self.stream, self.expr, self.guard, self.table.earlier(), self.where)
 
     def at_end(self, operand: Operand, *, last: bool) -> Operand:
         table = self.table

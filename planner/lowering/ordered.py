@@ -18,7 +18,7 @@ from planner.lowering.keys import KeyForm, whole_key
 from planner.lowering.program import Allocation, FitWindows, Launch, Size
 from planner.lowering.scans import scans_read_by, substituted
 from planner.lowering.sorting import order_of
-from planner.lowering.steps import Check, Detour, Perform, Warn
+from planner.lowering.steps import Check, Detour, Perform, Prefix, RepeatedKey, Warn
 from planner.lowering.stream import MOST_ROWS, Stream, StreamSite
 from planner.operand import Operand, read
 from planner.source import Layout
@@ -50,6 +50,7 @@ class Domain:
         self.shared: dict[object, list[Slot]] = {}
         self._slots: dict[Operand, Slot] = {}
         self.fits: dict[tuple[object, ...], Slot] = {}
+        self.guesses: list[Check] = []
 
     def lower(self, windows: Sequence[Over]) -> None:
         """Make each of `windows` known. Their arguments can be evaluated on the stream."""
@@ -67,8 +68,20 @@ class Domain:
             valid = values.all_of(*(each.valid for each in operands if function.propagates_nulls))
             result = function.lower(_Site(stream, call, valid, self), *operands)
             stream.known[window, YES] = replace(result.only_where(valid), dtype=call.dtype)
+        self._check_guesses()
         names = ", ".join(dict.fromkeys(call.function for call in calls.values()))
         stream.story.append(f"scan {names}")
+
+    def _check_guesses(self) -> None:
+        """Checks that are added last neither separate scans nor cost a pass of their own."""
+        steps = self.stream.steps
+        for check in dict.fromkeys(self.guesses):
+            # Ahead of a scan, a check keeps no value in a register across it.
+            goes_first = (
+                steps and isinstance(steps[-1], Prefix) and not scans_read_by(check.condition)
+            )
+            steps.insert(len(steps) - bool(goes_first), check)
+        self.guesses.clear()
 
     def stored(self, operands: Sequence[Operand]) -> list[Slot]:
         stream = self.stream
@@ -198,6 +211,12 @@ class _Site(StreamSite):
         again = binary("-", binary("-", integer(self.rows), _ONE), ROW)
         self.domain.builder.write(mirror, outputs, at=again)
         return tuple(_loaded(slot, total.value) for slot, total in outputs.items())
+
+    def was_wrong(self, guess: str) -> bool:
+        return guess in self.domain.builder.program.repeating
+
+    def guess(self, guess: str, *, wrong_at_row: Value) -> None:
+        self.domain.guesses.append(Check(wrong_at_row, RepeatedKey(guess)))
 
     def stored(self, *operands: Operand) -> list[Slot]:
         return self.domain.stored(operands)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from planner.expr import Aggregate, Column, Expr, Named, transform, walk
 from planner.functions import aggregate, call, cast, literal
 from planner.functions.moments import moment_fields
+from planner.functions.scaling import finite_mean
 from planner.helper_names import helper_name
 from planner.plan import GroupBy, Plan, Project
 from planner.types import DataType, Decimal, Float, Float64, Int64, is_temporal
@@ -99,9 +100,13 @@ def _sum(node: Aggregate, partial: _Partial) -> Expr:
 
 def _mean(node: Aggregate, partial: _Partial) -> Expr:
     (x,) = node.inputs
-    total = aggregate("sum", partial(_like(node, "sum", widened(x))))
     count = aggregate("sum", partial(_like(node, "count", x)))
-    return call("mean_of_total", total, count, options=(x.dtype, node.dtype))
+
+    def mean_of(value: Expr) -> Expr:
+        total = aggregate("sum", partial(_like(node, "sum", widened(value))))
+        return call("mean_of_total", total, count, options=(x.dtype, node.dtype))
+
+    return finite_mean(mean_of, x)
 
 
 def _product(node: Aggregate, partial: _Partial) -> Expr:

@@ -9,12 +9,12 @@ from functools import partial
 from planner.expr import Expr, Ordered, RowIndex
 from planner.functions import call, case, cast, literal, ordered
 from planner.functions.ewm import Weighting
+from planner.functions.scaling import finite_mean
 from planner.types import Float64, Int64
 
 _ZERO, _ONE = literal(0.0, Float64), literal(1.0, Float64)
 
 _times, _over, _minus = (partial(call, name) for name in ("mul", "truediv", "sub"))
-deviation = partial(call, "sqrt")
 
 
 def merged_state(operator: str, terms: Sequence[Expr], identity: Sequence[float]) -> list[Expr]:
@@ -28,6 +28,11 @@ def merged_state(operator: str, terms: Sequence[Expr], identity: Sequence[float]
 def spread(weight: Expr, total: Expr, squares: Expr) -> Expr:
     about_mean = _minus(squares, _times(total, _over(total, weight)))
     return case([(call("lt", about_mean, _ZERO), _ZERO)], about_mean)
+
+
+def unscaled(variance: Expr, unit: Expr, *, as_deviation: bool) -> Expr:
+    """`variance` is in the square of `unit`."""
+    return _times(call("sqrt", variance) if as_deviation else _times(variance, unit), unit)
 
 
 def decayed(node: Ordered) -> Expr:
@@ -44,22 +49,26 @@ def decayed(node: Ordered) -> Expr:
         state = factor, *(case([(valid, term)], _ZERO) for term in terms)
         return merged_state(operator, state, (1.0, *[0.0] * len(terms)))[1:]
 
+    def mean_of(value: Expr) -> Expr:
+        total_weight, total = faded(
+            "pooling.fading_mean", weight, _times(weight, cast(value, Float64))
+        )
+        return _over(total, total_weight)
+
     has_value = valid
     if node.function != "ewm_mean_by" and (fewest := node.options[0].min_samples) > 1:
         has_value = call("and", valid, call("ge", ordered("cum_count", x), literal(fewest, Int64)))
     if node.function.startswith("ewm_mean"):
-        total_weight, total = faded("pooling.fading_mean", weight, _times(weight, x))
-        return case([(has_value, _over(total, total_weight))], None)
+        return case([(has_value, finite_mean(mean_of, node.args[0]))], None)
 
-    terms = _ZERO, weight, x, _minus(x, x), _minus(x, x)
-    pairs, weight, _, total, squares = faded("pooling.fading_moments", *terms)
-    variance = _over(spread(weight, total, squares), weight)
+    terms = _ZERO, weight, x, _minus(x, x), _minus(x, x), _ZERO
+    pairs, weights, _, total, squares, unit = faded("pooling.scaled_fading_moments", *terms)
+    variance = _over(spread(weights, total, squares), weights)
     if not node.options[0].bias:
-        variance = _over(_times(spread(weight, total, squares), weight), pairs)
+        variance = _over(_times(spread(weights, total, squares), weights), pairs)
         has_value = call("and", has_value, call("gt", pairs, _ZERO))
-    return case(
-        [(has_value, variance if node.function == "ewm_var" else deviation(variance))], None
-    )
+    result = unscaled(variance, unit, as_deviation=node.function == "ewm_std")
+    return case([(has_value, result)], None)
 
 
 def _since_previous(clock: Expr, valid: Expr) -> Expr:

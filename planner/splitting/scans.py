@@ -9,9 +9,10 @@ from planner.expr import Expr, Ordered, Over, RowIndex, Window, transform
 from planner.functions import aggregate, call, case, cast, literal, ordered
 from planner.functions.frame_keys import Offset
 from planner.functions.frames import Frame
+from planner.functions.scaling import finite_mean
 from planner.lowering.window_forms import normalise
 from planner.splitting.aggregates import narrowed, widened
-from planner.splitting.ewm import decayed, deviation, merged_state, spread
+from planner.splitting.ewm import decayed, merged_state, spread, unscaled
 from planner.types import Float, Float64, Int64, String
 
 _ONE = literal(1, Int64)
@@ -141,11 +142,14 @@ def _running(
     def filled(scan: Expr) -> Expr:
         return ordered("backward_fill" if way else "forward_fill", scan)
 
+    def mean_of(value: Expr) -> Expr:
+        total = filled(_total(value, way))
+        return call("mean_of_total", total, _count(x, way), options=(x.dtype, node.dtype))
+
     if function == "sum":
         return filled(_total(x, way))
     if function == "mean":
-        total = filled(_total(x, way))
-        return call("mean_of_total", total, _count(x, way), options=(x.dtype, node.dtype))
+        return finite_mean(mean_of, x)
     if function in ("min", "max", "least") and x.dtype != String:
         extreme = filled(ordered("cum_max" if function == "max" else "cum_min", x, options=way))
         if function == "least" or not isinstance(x.dtype, Float):
@@ -155,9 +159,9 @@ def _running(
     if function in ("var", "std") and not way:
         value = cast(x, Float64)
         distance = call("sub", value, value)
-        terms = literal(1.0, Float64), value, distance, distance
-        count, _, total, squares = merged_state("pooling.moments", terms, (0.0,) * 4)
+        terms = literal(1.0, Float64), value, distance, distance, literal(0.0, Float64)
+        count, _, total, squares, unit = merged_state("pooling.scaled_moments", terms, (0.0,) * 5)
         freedom = call("sub", count, literal(float(options[0])))
         variance = call("truediv", spread(count, total, squares), freedom)
-        return cast(variance if function == "var" else deviation(variance), node.dtype)
+        return cast(unscaled(variance, unit, as_deviation=function == "std"), node.dtype)
     return None

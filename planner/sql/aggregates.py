@@ -142,12 +142,23 @@ class _Line:
         xx, yy = (pairs.reduce("var", each, options=(0,)) for each in (x, y))
         xy = pairs.reduce("cov", y, x, options=(0,))
         self.sxx, self.syy, self.sxy = (call("mul", self.count, each) for each in (xx, yy, xy))
-        self.slope = call("truediv", xy, xx)
-        x_varies, y_is_constant = call("ne", xx, literal(0)), call("eq", yy, literal(0))
+        r = pairs.reduce("corr", y, x)
+        sx, sy = (pairs.reduce("std", each, options=(0,)) for each in (x, y))
+        x_varies, y_is_constant = call("ne", sx, literal(0)), call("eq", sy, literal(0))
+        # Deviations stay in Float64's range where their products do not, but round once more.
+        is_plain = call("and", _is_plain(sx), call("or", y_is_constant, _is_plain(sy)))
+        rescaled = call("truediv", case([(y_is_constant, sy)], call("mul", r, sy)), sx)
+        is_rescaled = call("and", x_varies, call("not", is_plain))
+        self.slope = case([(is_rescaled, rescaled)], call("truediv", xy, xx))
         intercept = call("sub", self.avgy, call("mul", self.slope, self.avgx))
         self.intercept = case([(x_varies, intercept)], None)
-        r = pairs.reduce("corr", y, x)
         self.r2 = case([(x_varies, case([(y_is_constant, literal(1.0))], call("mul", r, r)))], None)
+
+
+def _is_plain(deviation: Expr) -> Expr:
+    return call(
+        "and", call("gt", deviation, literal(1e-140)), call("lt", deviation, literal(1e140))
+    )
 
 
 def _of_line(part: str) -> Builder:
