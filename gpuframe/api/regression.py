@@ -16,15 +16,14 @@ from gpuframe.api.arguments import (
 from gpuframe.api.base import Immutable, Planned, plan_of
 from gpuframe.api.missing import ExplainsMissing
 from gpuframe.api.recipes import Recipe, Scope, single
-from gpuframe.notices import warn
 from planner.build import regression
 from planner.build.checks import require_name
-from planner.build.prediction import predictions
+from planner.build.prediction import frame_aggregates, predictions
 from planner.errors import InvalidOperationError
-from planner.expr import Aggregate, Expr, Named, Over, walk
+from planner.expr import Expr
 from planner.functions import call, literal
 from planner.least_squares import Covariance, Model
-from planner.plan import COEFFICIENT_COLUMNS, FIT_COLUMNS, Filter, Plan, Project, Slice
+from planner.plan import COEFFICIENT_COLUMNS, FIT_COLUMNS, Filter, GroupBy, Plan, Project, Slice
 
 _Frame = TypeVar("_Frame", bound="Regressions")
 _Other = TypeVar("_Other", bound=Planned)
@@ -91,7 +90,10 @@ class Regressions(Planned):
         keys = scope.outputs(grouping)
         within = None if cluster is None else scope.nodes([single(as_expression(cluster))])[0]
         plan = regression.regression(scope.plan, model, variables, keys, within)
-        return Fit(self._from_plan(plan), model, formula.regressors, grouping, self._plan.digest)
+        found = frame_aggregates(scope.outputs(formula.regressors) + keys)
+        named = tuple((str(number), each) for number, each in enumerate(found))
+        constants = self._from_plan(GroupBy(scope.plan, (), named)) if found else None
+        return Fit(self._from_plan(plan), model, formula.regressors, grouping, constants)
 
 
 class Fit(Immutable, ExplainsMissing, Generic[_Frame]):
@@ -103,9 +105,9 @@ class Fit(Immutable, ExplainsMissing, Generic[_Frame]):
         model: Model,
         regressors: Sequence[Recipe],
         keys: Sequence[Recipe],
-        fitted_digest: str,
+        constants: _Frame | None,
     ) -> None:
-        self._fitted_digest = fitted_digest
+        self._constants = constants
         self._frame, self._model, self._regressors, self._keys = results, model, regressors, keys
         self._key_names = results.columns[: -len(COEFFICIENT_COLUMNS) - len(FIT_COLUMNS)]
 
@@ -143,6 +145,7 @@ class Fit(Immutable, ExplainsMissing, Generic[_Frame]):
         """`frame` with one more column: the value of each row's group's fit at its regressors.
 
         It is null where a regressor is, and for a group that has no estimates or was not fitted.
+        An aggregate in a regressor, as in `x - x.mean()`, keeps its value from the fitted frame.
 
         >>> fit = sales.ols("units", ["price"])
         >>> round(fit.predict(gf.DataFrame({"price": [3.0]}))["prediction"].item(), 3)
@@ -151,22 +154,10 @@ class Fit(Immutable, ExplainsMissing, Generic[_Frame]):
         require_name("predict", name)
         scope = Scope("predict", plan_of("predict", frame))
         regressors, keys = scope.outputs(self._regressors), scope.outputs(self._keys)
-        if frame._plan.digest != self._fitted_digest:
-            _warn_of_aggregates(regressors + keys)
+        constants = None if self._constants is None else self._constants._plan
         results = self._with_keys(self._frame._plan, ["term", "estimate"])
-        plan = predictions(scope.plan, results, self._model, regressors, keys, name)
+        plan = predictions(scope.plan, results, constants, self._model, regressors, keys, name)
         return frame._from_plan(scope.without_attached(plan))
 
     def _with_keys(self, plan: Plan, names: Iterable[str]) -> Plan:
         return Project(plan, tuple((n, plan.column(n)) for n in (*self._key_names, *names)))
-
-
-def _warn_of_aggregates(inputs: Named) -> None:
-    """Centring on new rows' own mean, say, would shift every prediction."""
-    for name, expr in inputs:
-        parts = walk(expr, into=lambda each: not isinstance(each, Over))
-        if any(isinstance(each, Aggregate) for each in parts):
-            warn(
-                f"predict: {name!r} holds an aggregate, which is now taken over this frame's rows "
-                "and not the fitted ones. To keep it, compute it first and fit with the number."
-            )

@@ -26,8 +26,11 @@ from .primitives import (
 from .regression_null_space import shortest_solution
 from .regression_results import NOT_FINITE, status_of, write_counts, write_estimates, write_labels
 from .regression_sweep import (
+    SPREAD,
+    SPREAD_LOW,
     SQUARES,
     Matrix,
+    centred_spread,
     eliminate,
     entry,
     is_finite,
@@ -35,6 +38,7 @@ from .regression_sweep import (
     matrix_words,
     notes,
     own_variables,
+    spans_constant,
 )
 from .regression_system import (
     DROPPED,
@@ -59,7 +63,7 @@ _LEAST_SQUARES, _MOST_SQUARES, _TINY_ORIGIN, _RESCALING = 1e-240, 1e240, 1e-100,
 
 
 @device
-def _is_accurate(matrix: Matrix, system: System, rows: int) -> bool:
+def _is_accurate(matrix: Matrix, system: System, rows: int, intercept: bool) -> bool:
     """Whether a fit of full rank can be trusted, given that its moments were summed in Float64.
 
     Each moment is off by a few roundings of the root of its variables' sums of squares.
@@ -75,7 +79,9 @@ def _is_accurate(matrix: Matrix, system: System, rows: int) -> bool:
         reach += abs(entry(matrix, response, term)[0]) * math.sqrt(squares[term])
     most = min(_MOST_FOR_RESIDUAL, _MOST_A_ROW * rows)
     keeps_residual = reach * reach < most * entry(matrix, response, response)[0]
-    return in_range and inflation < _MOST_FOR_COEFFICIENTS and keeps_residual
+    # Float64 cannot tell regressors that add up to a constant from ones that nearly do.
+    settles_constant = intercept or squares[0] < _MOST_FOR_RESIDUAL * entry(matrix, 0, 0)[0]
+    return in_range and inflation < _MOST_FOR_COEFFICIENTS and keeps_residual and settles_constant
 
 
 @device
@@ -122,6 +128,8 @@ def solve(
     system and for each team that is left over.
     """
     size, terms, intercept = regressors + 2, regressors + intercepts, intercepts != 0
+    # A penalty hides that the regressors span a constant, so that is tested without it first.
+    hides_constant = int64(ridge > 0.0 and not intercept and address_of(labels) != 0)
     output = results, column_words, bitmaps, bitmap_words
     teams, team, member = BLOCK // width, thread() // width, thread() & (width - 1)
     for first in range(block_index(block) * teams, systems, block_count(block) * teams):
@@ -131,14 +139,25 @@ def solve(
         own_spare = advance(spare, number * matrix_words(size))
         shared = advance(pointer_to(block_memory(block), float64), team * (matrix_words(size) + 1))
         matrix = own_spare if address_of(spare) else shared, size, member, width
-        sync()  # The matrix is reused.
-        load(matrix, system)
-        finite = is_finite(matrix)
-        rank = eliminate(matrix, system, rows, intercept, ridge, finite and rows > 0)
+        finite, rank, total, has_constant = False, 0, (0.0, 0.0), intercept
+        for attempt in range(1 + hides_constant):
+            sync()  # The matrix is reused.
+            load(matrix, system)
+            finite, total = is_finite(matrix), centred_spread(matrix, rows)
+            penalty = select(attempt < hides_constant, 0.0, ridge)
+            rank = eliminate(matrix, system, rows, intercept, penalty, finite and rows > 0)
+            if attempt == 0:
+                has_constant = intercept or spans_constant(matrix, rows)
+        if intercept or not has_constant:
+            total = notes(matrix, SPREAD)[size - 1], notes(matrix, SPREAD_LOW)[size - 1]
         is_coarse = (
             is_precise == 0
             and rows > 0
-            and not (rank == terms and _is_accurate(matrix, system, rows))
+            and (
+                hides_constant != 0
+                or rank != terms
+                or not _is_accurate(matrix, system, rows, intercept)
+            )
         )
         status = status_of(rows, finite, rank, terms, ridge)
         sync()
@@ -158,7 +177,9 @@ def solve(
             if address_of(labels):
                 write_labels(output, row, labels, term, status)
                 write_counts(output, row, rows, system[DROPPED], rank, status, ridge)
-                write_estimates(output, row, matrix, variable, rows, rank, status, intercept, ridge)
+                write_estimates(
+                    output, row, matrix, variable, rows, rank, status, total, has_constant, ridge
+                )
             else:
                 estimate = entry(matrix, size - 1, variable)[0]
                 pointer_to(results, float64)[row] = select(status > NOT_FINITE, estimate, math.nan)

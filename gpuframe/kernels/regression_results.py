@@ -7,12 +7,10 @@ import math
 import numpy as np
 
 from .bitmap import clear_bit
-from .double_double import minus, scaled
+from .double_double import Pair, minus, scaled
 from .primitives import Pointer, advance, device, float64, int32, int64, pointer_to, select, text
 from .regression_sweep import (
     EXPONENT,
-    SPREAD,
-    SPREAD_LOW,
     TANGLED,
     Matrix,
     entry,
@@ -122,11 +120,12 @@ def write_estimates(
     rows: int,
     rank: int,
     status: int,
-    intercept: bool,
+    total: Pair,
+    has_constant: bool,
     ridge: float,
 ) -> None:
+    """`total` is the sum of squares that R-squared is a share of."""
     response, freedom = matrix[1] - 1, float64(rows - rank)
-    total = notes(matrix, SPREAD)[response], notes(matrix, SPREAD_LOW)[response]
     estimate, residual = entry(matrix, response, term)[0], entry(matrix, response, response)
     if ridge > 0.0:
         residual, freedom = minus(residual, (_penalty(matrix, ridge), 0.0)), math.nan
@@ -140,5 +139,5 @@ def write_estimates(
     _write_real(output, ESTIMATE, row, estimate)
     write_error(output, row, matrix, term, variance * -entry(matrix, term, term)[0], freedom)
     _write_real(output, R2, row, minus(total, residual)[0] / spread)
-    _write_real(output, ADJ_R2, row, 1.0 - variance * (rows - intercept) / spread)
+    _write_real(output, ADJ_R2, row, 1.0 - variance * (rows - has_constant) / spread)
     _write_real(output, SIGMA, row, sigma)

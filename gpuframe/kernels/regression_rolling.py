@@ -10,6 +10,8 @@ the tree, and extends that backwards and forwards, so its work hardly depends on
 
 from __future__ import annotations
 
+import math
+
 from .double_double import Pair, pair_at, plus, set_pair, times
 from .grid import my_items
 from .primitives import Block, Pointer, advance, device, float64, int64, pointer_to
@@ -21,6 +23,25 @@ FANOUT, CHUNK_ROWS = 64, 256
 Reals = Pointer[float64]
 Moment = tuple[Reals, Reals, Reals, int]
 """Its two columns, its first pair in the tree, and the pairs from one node to the next."""
+
+
+@device
+def barely_differ(value: float, other: float) -> bool:
+    return (value != other) & (abs(value - other) < 1e-11 * abs(value))
+
+
+@device
+def squares_are_lost(low: float, high: float) -> bool:
+    """For a window with this range. The small limit leaves room for the low half of a pair."""
+    size = max(abs(low), abs(high))
+    return ((size > 1e145) & (size < math.inf)) | ((size < 1e-145) & (size > 0.0))
+
+
+@device
+def spread_is_lost(low: float, high: float, rows: int) -> bool:
+    """Whether the solve could take for noise a range that is more than the inputs' rounding."""
+    share = (high - low) / max(abs(low), abs(high))
+    return (share > 4 * 2.0**-52) & (share < 2e-13 * math.sqrt(rows))
 
 
 @device

@@ -103,6 +103,24 @@ def tolerance(matrix: Matrix, variable: int) -> float:
 
 
 @device
+def spans_constant(matrix: Matrix, rows: int) -> bool:
+    """Whether the swept regressors of a fit with no intercept add up to a constant."""
+    weight = notes(matrix, SQUARES)[0]
+    noise = notes(matrix, NOISE)[0] + (_SWEEP_NOISE + rows * _NOISE_A_ROW) * weight
+    return entry(matrix, 0, 0)[0] <= min(noise, _MOST_NOISE * weight)
+
+
+@device
+def centred_spread(matrix: Matrix, rows: int) -> Pair:
+    """The response's sum of squares about its mean, from a matrix that is not yet swept."""
+    response = matrix[1] - 1
+    total, squares = entry(matrix, 0, response), entry(matrix, response, response)
+    spread = minus(squares, times(total, over(total, entry(matrix, 0, 0))))
+    is_noise = spread[0] <= (_SWEEP_NOISE + rows * _NOISE_A_ROW) * squares[0]
+    return select(is_noise, (0.0, 0.0), spread)
+
+
+@device
 def _unit_exponent(moments: Pointer[float64], variable: int) -> int:
     """The power of two that brings a variable's sum of squares near one."""
     squares = moments[2 * moment_index(variable, variable)]

@@ -89,13 +89,23 @@ def test_rolling_and_expanding_fits_in_groups(frame, size, min_samples, fewest, 
 @pytest.mark.parametrize("size", [6, 5000])
 def test_rows_that_left_the_window_leave_no_trace(size):
     xs, y = random_problem(size + 4500, 1)
-    xs[10], y[11], xs[-50:] = 3e200, np.inf, 0.1
+    xs[10], y[11], xs[-50:] = 3e100, np.inf, 0.1
     got = numbers(
         grouped_frame(xs, y, [0] * len(y))[0].select(gf.rolling_ols("y", "x0", size).coefficients())
     )
     assert np.isnan(got[11 : size + 11]).all()
     for end in (size + 12, size + 13, size + 4200, len(y)):
         assert_allclose(got[end - 1], coefficients(xs[end - size : end], y[end - size : end]), 1e-9)
+
+
+@pytest.mark.parametrize(
+    ("start", "step", "problem"),
+    [(0, 1e200, "overflow"), (0, 1e-200, "underflow"), (1e15, 1, "varies too little")],
+)
+def test_a_window_that_would_lose_a_regressor_is_refused(start, step, problem):
+    frame = grouped_frame([[start + k * step] for k in range(6)], [0, 2, 5, 5, 9, 9], [0] * 6)[0]
+    with pytest.raises(gf.ComputeError, match=f"'x0' {problem}|'x0' overflow or {problem}"):
+        frame.select(gf.rolling_ols("y", "x0", 5).coefficients())
 
 
 def test_a_rolling_fit_on_timestamps_keeps_its_intercept():
@@ -129,8 +139,10 @@ def test_a_filter_may_come_first_and_may_leave_no_rows(frame):
     assert frame.lazy().filter(gf.col("k") > 4).select(columns).collect().height == 0
 
 
-def test_predicting_with_an_aggregate_in_a_regressor_warns(frame):
-    fit = frame.lazy().ols("y", gf.col("x0") - gf.col("x0").mean())
-    with pytest.warns(gf.GpuFrameWarning, match="'x0' holds an aggregate"):
-        fit.predict(frame.lazy().head(2))
+def test_a_prediction_takes_aggregates_from_the_fitted_frame(frame):
+    x = gf.col("x0")
+    fit = frame.lazy().ols("y", [x - x.mean(), "x1"])
+    got = fit.predict(frame.lazy().head(2))
+    assert got.columns == [*frame.columns, "prediction"]
+    assert_allclose(numbers(got)[:, -1], fitted(0 * KEYS)[:2])
     assert "<td" in fit._repr_html_()
