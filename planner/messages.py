@@ -33,6 +33,7 @@ _OPERATIONS = {
     "str_slice": "str.slice",
     "regex_contains": "str.contains",
     "regex_count": "str.count_matches",
+    "regex_find": "str.find",
     "regex_extract": "str.extract",
     "regex_replace": "str.replace",
 }

@@ -11,7 +11,7 @@ from functools import partial
 from typing import Any
 
 from planner.errors import ComputeError, InvalidOperationError
-from planner.expr import Call, Expr
+from planner.expr import Expr
 from planner.functions.regex_syntax import Regex, groups_of
 from planner.functions.registry import Site, Typed, scalar_function
 from planner.functions.text import as_text
@@ -108,12 +108,6 @@ def _has_boundaries(regex: Regex) -> bool:
     return not {r"\b", r"\B", r"(?-u:\B)"}.isdisjoint(regex.tokens)
 
 
-def _can_raise(call: Call) -> bool:
-    if isinstance(pattern := call.options[0], Regex):
-        return _has_boundaries(pattern)
-    return call.dtype == String and _works_on_bytes(pattern)
-
-
 def _works_on_bytes(pattern: str) -> bool:
     return r"\B" in pattern or r"\C" in pattern
 
@@ -130,11 +124,17 @@ def _run(function: Callable[..., Any], options: tuple[Any, ...], texts: Any) -> 
         try:
             results.validate(full=True)
         except pa.ArrowInvalid:
+            pairs = zip(texts, results.view(pa.large_binary()).to_pylist(), strict=True)
+            text = next(text.as_py() for text, result in pairs if not _is_utf8(result or b""))
             raise ComputeError(
-                r"\B or \C matched inside a character, so the result is not valid UTF-8. "
-                r"Use . for \C, and put a letter beside \B."
+                rf"\B or \C matched inside a character of {text[:80]!r}, so the result is not "
+                r"valid UTF-8. Use . for \C, and put a letter beside \B."
             ) from None
     return results
+
+
+def _is_utf8(content: bytes) -> bool:
+    return content.decode(errors="ignore").encode() == content
 
 
 def _array(text: str) -> Any:
@@ -158,7 +158,8 @@ def _define(name: str, result: DataType, function: Callable[..., Any]) -> None:
             ) from None
         return (as_text(name, args[0]),), result
 
-    @scalar_function(name, signature, reads_codes=True, can_raise=_can_raise)
+    # Host work on many rows warns, so no rule or branch may move it to more of them.
+    @scalar_function(name, signature, reads_codes=True, can_raise=lambda _: True)
     def lower(site: Site, text: Operand) -> Operand:
         return site.on_host(partial(_run, function, site.options), text, result)
 

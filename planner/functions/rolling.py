@@ -133,7 +133,9 @@ def _sum(window: _Rolling, x: Operand) -> Operand:
     valid = window.has_enough(window.frames.count(x.valid), at_least=0)
     if isinstance(x.dtype, Float):
         return float_result(window.site, window.add(as_float64(x), x.valid), valid)
-    return checked(window.site, _exact_total(window, x)[0], where=valid)
+    total, estimate = _exact_total(window, x)
+    shown = [Operand(window.site.dtype, total.value, bounds=total.bounds)]
+    return checked(window.site, total, where=valid, shown=shown if estimate is None else [])
 
 
 @_reduction("mean", average_type)

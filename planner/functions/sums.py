@@ -187,9 +187,9 @@ def checked_product(site: Site, wrapped: Value, estimate: Value) -> Operand:
         wrapped = apply("ordering.unsigned", "int128", wrapped)
     result = exact(site.dtype, wrapped, limits_of(site.dtype))
     error = binary("-", estimate, as_float64(result))
-    site.fail_if(
-        _exceeds(error, Constant("float64", 2.0**62)), f"the product overflows {site.dtype}"
-    )
+    overflows, about = _exceeds(error, Constant("float64", 2.0**62)), Operand(Float64, estimate)
+    problem = f"the product overflows {site.dtype}"
+    site.fail_if(overflows, problem, shown=[about], noun="approximate value")
     return result
 
 

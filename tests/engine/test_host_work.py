@@ -34,6 +34,9 @@ QUERIES = {
     "text": lambda lib, rows: rows.select(
         lib.when(lib.col("i") < 5).then(lib.col("s").cast(lib.Float64, strict=False))
     ),
+    "regex": lambda lib, rows: rows.select(
+        lib.when(lib.col("i") < 5).then(lib.col("s").str.contains("[12]"))
+    ),
 }
 
 
