@@ -122,7 +122,7 @@ class Elementwise(Rolling, ExponentiallyWeighted, Ordered):
         labels: Sequence[str] | None = None,
         left_closed: bool = False,
     ) -> Self:
-        """The label of each value's bin. A bin holds its upper break, or else is `left_closed`.
+        """Each value's bin, as an Enum. A bin holds its upper break, or else is `left_closed`.
 
         >>> sales["price"].cut([1, 2]).to_list()
         ['(1, 2]', '(1, 2]', '(2, inf]', '(-inf, 1]']

@@ -17,7 +17,7 @@ from planner.types import String
 def detached(table: pa.Table) -> pa.Table:
     """The same table, with a copy of each passenger and of each dictionary's entries."""
     for place, field in enumerate(table.schema):
-        if keeps_host_memory(field.type):
+        if table.num_rows and keeps_host_memory(field.type):
             table = table.set_column(place, field, _copied(table.select([place])))
     return table
 
@@ -26,17 +26,16 @@ def _copied(column: pa.Table) -> pa.ChunkedArray:
     arrow_type = column.field(0).type
     if pa.types.is_dictionary(arrow_type) and dtype_of(arrow_type) == String:
         return pa.chunked_array(_with_own_entries(column.column(0).chunks), arrow_type)
-    # Batches, since pyarrow has no Python class for an array of some interval types.
-    batches = [_copied_batch(batch) for batch in column.to_batches()]
+    # An IPC stream holds only a slice's own rows, where `copy_to` copies all that it was cut from.
+    with contextlib.suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        sink, options = pa.BufferOutputStream(), pa.ipc.IpcWriteOptions(allow_64bit=True)
+        with pa.ipc.new_stream(sink, column.schema, options=options) as writer:
+            writer.write_table(column)
+        copy = pa.ipc.open_stream(sink.getvalue()).read_all().column(0)
+        if copy.type == arrow_type:  # An extension type survives only if it is registered.
+            return copy
+    batches = [batch.copy_to(pa.default_cpu_memory_manager()) for batch in column.to_batches()]
     return pa.Table.from_batches(batches, column.schema).column(0)
-
-
-def _copied_batch(batch: pa.RecordBatch) -> pa.RecordBatch:
-    # `copy_to` copies the whole buffers that a slice was cut from, so a slice is compacted first.
-    if 2 * batch.nbytes < batch.get_total_buffer_size():
-        with contextlib.suppress(pa.ArrowNotImplementedError, pa.ArrowInvalid):
-            batch = pa.concat_batches([batch])
-    return batch.copy_to(pa.default_cpu_memory_manager())
 
 
 def _with_own_entries(chunks: list[pa.DictionaryArray]) -> list[pa.DictionaryArray]:

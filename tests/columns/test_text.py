@@ -85,11 +85,16 @@ def test_text_that_outgrows_its_offsets_becomes_large(arrow_type, monkeypatch):
 
 @pytest.mark.parametrize("index_type", ["int8", "uint8", "int16", "uint32", "int64", "uint64"])
 @pytest.mark.parametrize("value_type", [pa.string(), pa.large_string(), pa.string_view()], ids=str)
-def test_an_imported_dictionary_keeps_its_order_spares_and_flag(index_type, value_type):
+@pytest.mark.parametrize(
+    ("ordered", "codes"), [(False, [0, None, 1, 2, 0]), (True, [2, None, 0, 3, 2])]
+)
+def test_an_imported_dictionary_keeps_its_order_spares_and_flag(
+    index_type, value_type, ordered, codes
+):
     entries = pa.array(["low", "unused", "high", "mid"], value_type)
-    values = dictionary([2, None, 0, 3, 2], entries, index_type, ordered=True)
+    values = dictionary([2, None, 0, 3, 2], entries, index_type, ordered=ordered)
     column = upload(values)
-    assert codes_of(column) == [0, None, 1, 2, 0]
+    assert codes_of(column) == codes
     assert download(column).chunk(0) == values
     assert download(take(column, column.layout, None, 1, 3)).chunk(0) == values[1:4]
 

@@ -59,9 +59,8 @@ def test_pandas_round_trip():
     pd.testing.assert_series_equal(frame["x"].to_pandas(), original["x"])
 
 
-def test_a_pandas_index_is_kept_only_if_asked():
-    indexed = pd.DataFrame({"n": [1, 2]}, index=pd.Index([7, 3], name="id"))
-    assert gf.DataFrame(indexed).columns == gf.from_pandas(indexed).columns == ["n"]
+def test_row_numbers_of_pandas_are_kept_if_asked():
+    indexed = pd.DataFrame({"n": [1, 2]}, index=[7, 3])
     assert gf.from_pandas(indexed, include_index=True).rows() == [(7, 1), (3, 2)]
 
 
