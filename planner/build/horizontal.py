@@ -5,7 +5,7 @@ from __future__ import annotations
 from planner.build.texts import concatenated
 from planner.expr import Expr, Literal
 from planner.functions import call, cast, common_type, literal
-from planner.functions.coercion import expect, is_number
+from planner.functions.coercion import expect, is_number, meet
 from planner.functions.registry import balanced
 from planner.functions.scaling import finite_mean
 from planner.types import Boolean, Duration, Float32, Float64, Int64, Integer, Null, String
@@ -33,7 +33,9 @@ def mean(*values: Expr, ignore_nulls: bool) -> Expr:
         return call("truediv", total(*numbers, ignore_nulls=ignore_nulls), divisor)
 
     result = finite_mean(mean_of, *values)
-    return cast(result, Float32) if all(value.dtype == Float32 for value in values) else result
+    is_single = all(meet(Float32, value.dtype) == Float32 for value in values)
+    has_single = any(value.dtype == Float32 for value in values)
+    return cast(result, Float32) if is_single and has_single else result
 
 
 def extreme(*values: Expr, greatest: bool) -> Expr:

@@ -75,7 +75,10 @@ def cast_literal(constant: Literal, dtype: DataType) -> Literal:
     if constant.value is None or constant.dtype == dtype:
         return Literal(dtype, constant.value)
     if isinstance(constant.value, str):
-        return cast_literal(parse(constant.value, dtype), dtype)
+        parsed = parse(constant.value, dtype)
+        if getattr(parsed.dtype, "time_zone", None) and not getattr(dtype, "time_zone", None):
+            raise ValueError(constant.value)  # The type has no place for the offset.
+        return cast_literal(parsed, dtype)
     check_castable(constant, dtype)
     return Literal(dtype, converted(constant.value, constant.dtype, dtype))
 

@@ -129,7 +129,7 @@ def _from_text(text: Expr, dtype: DataType, strict: bool) -> Expr:
         tests = (call("is_in", word, options=tuple(map(literal, each))) for each in TRUTH_WORDS)
         return case(list(zip(tests, (TRUE, FALSE), strict=True)), cast(text, dtype, strict=strict))
     text = call("strip", text, literal(" \t\n\v\f\r"), options=(True, True))
-    if dtype == types.Date or (isinstance(dtype, Datetime) and dtype.time_zone is None):
+    if is_instant(dtype):
         return call("time_from_text", text, options=(dtype, strict, None, "raise", True))
     if isinstance(dtype, Integer | Decimal):
         return call("rounded_from_text", text, options=(dtype, strict))
@@ -176,10 +176,14 @@ def comparable(values: Sequence[Expr]) -> list[Expr]:
     """Beside a number, a Boolean or a time, a text literal is read as one."""
     if any(value.dtype == String for value in values):
         dtypes = [v.dtype for v in values if is_number(v.dtype) or is_instant(v.dtype)]
-        # Beside both a date and a timestamp, the text keeps its time of day.
-        if anchor := min(dtypes, key=lambda dtype: dtype == types.Date, default=None):
+        # Beside both a date and a timestamp, the text keeps its time of day and its offset.
+        if anchor := max(dtypes, key=_time_detail, default=None):
             values = [_read_as(value, anchor) for value in values]
     return with_one_zone(with_one_float(values))
+
+
+def _time_detail(dtype: DataType) -> tuple[bool, bool]:
+    return dtype != types.Date, bool(getattr(dtype, "time_zone", None))
 
 
 def unified(operation: str, values: Sequence[Expr]) -> tuple[Expr, ...]:

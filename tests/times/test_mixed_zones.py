@@ -45,6 +45,13 @@ def test_a_mixture_is_refused(mixture):
         mixture(gf.LazyFrame(TIMES))
 
 
+def test_a_cast_of_text_does_not_lose_an_offset():
+    late = gf.lit("2024-01-02 23:00-05:00")
+    casts = {"day": gf.Date, "time": gf.Datetime("us")}
+    nulls = {name: late.cast(dtype, strict=False) for name, dtype in casts.items()}
+    assert gf.DataFrame(TIMES).select(**nulls).rows() == [(None, None)]
+
+
 def test_a_literal_is_on_the_clocks_of_its_type():
     def query(lib):
         return lib.DataFrame(TIMES).select(x=lib.lit(NOON, lib.Datetime("us", "Asia/Tokyo")))
@@ -63,7 +70,8 @@ def test_a_literal_is_on_the_clocks_of_its_type():
             utc BETWEEN DATE '2024-01-01' AND TIMESTAMP '2024-01-01 12:00:00' AS e,
             utc - naive = INTERVAL 0 SECOND AS f, utc = '2024-01-01 13:00:00+01' AS g,
             utc - TIMESTAMP '2024-01-01 11:00:00' = INTERVAL 1 HOUR AS h,
-            utc - DATE '2024-01-01' = DATE '2024-01-02' - utc AS i FROM t""",
+            utc - DATE '2024-01-01' = DATE '2024-01-02' - utc AS i,
+            naive IN (utc + INTERVAL 1 DAY, '2024-01-01 13:00:00+01') AS j FROM t""",
         "SELECT a.naive FROM t a JOIN t b ON a.naive = b.utc",
         "SELECT naive FROM t WHERE naive IN (SELECT utc FROM t)",
         "SELECT epoch_us(x) AS x FROM (SELECT naive AS x FROM t UNION ALL SELECT utc FROM t)",

@@ -110,6 +110,8 @@ def test_no_part_of_a_date_is_guessed(format, text, expected):
 def test_sql_reads_short_years_and_no_leap_seconds_as_duckdb_does():
     texts = gf.DataFrame({"s": ["21-03-04 05:06:07", "2016-12-31 23:59:60"]})
     query = "SELECT try_strptime(s, '%Y-%m-%d %T') AS a, TRY_CAST(s AS TIMESTAMP) AS b FROM t"
+    zoned = gf.sql("SELECT year(TRY_CAST(s AS TIMESTAMPTZ)) FROM t", t=texts)
+    assert zoned.collect().rows() == [(21,), (None,)]
     assert gf.sql(query, t=texts).collect().rows() == [
         (datetime(21, 3, 4, 5, 6, 7),) * 2,
         (None, None),
