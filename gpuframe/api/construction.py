@@ -13,10 +13,10 @@ import pyarrow as pa
 from gpuframe.api.arguments import IntoDataType, as_dtype
 from gpuframe.api.base import Immutable
 from gpuframe.api.values import arrow_values
-from gpuframe.columns import Table, arrow_type_of, move_table, table_from_arrow, table_to_arrow
+from gpuframe.columns import Table, arrow_type_of, move_table, table_from_arrow
 from gpuframe.columns.foreign import ELEMENT_TYPES, column_of_view, shared_view
 from gpuframe.execution import collect
-from gpuframe.io import write_ipc_stream
+from gpuframe.io import table_for_file, write_ipc_stream
 from gpuframe.targets import current_target
 from planner.build.checks import require_columns, require_name
 from planner.build.columns import cast_columns
@@ -42,7 +42,7 @@ class Stored(Immutable):
 
     def __reduce__(self) -> tuple[Any, ...]:
         # pyarrow's own pickles fail on some types, and forget the rows if there are no columns.
-        write_ipc_stream(table_to_arrow(self._table), stream := BytesIO())
+        write_ipc_stream(table_for_file(self._table, writes_buffers=True), stream := BytesIO())
         return self._unpickled, (stream.getvalue(),)
 
     @classmethod

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 
 import pyarrow as pa
@@ -19,7 +19,7 @@ class Sinks:
     def sink_ipc(self, path: io.File, *, compression: io.Compression = "uncompressed") -> None:
         """Run the query into an Arrow IPC file, batch by batch."""
         with self._result() as rows:
-            io.write_ipc(rows, path, compression, "sink_ipc")
+            io.write_ipc(self._for_file(rows, writes_buffers=True), path, compression, "sink_ipc")
 
     def sink_parquet(
         self,
@@ -33,7 +33,9 @@ class Sinks:
         """Run the query into a Parquet file, batch by batch. The options are `write_parquet`'s."""
         options = compression, compression_level, statistics, row_group_size
         with self._result() as rows:
-            io.write_parquet(rows, path, *options, "sink_parquet")
+            io.write_parquet(
+                self._for_file(rows, writes_buffers=False), path, *options, "sink_parquet"
+            )
 
     def sink_csv(
         self,
@@ -60,6 +62,10 @@ class Sinks:
         )
         with self._result() as rows:
             io.write_csv(rows, path, style)
+
+    def _for_file(self, rows: Iterable[pa.Table], *, writes_buffers: bool) -> Iterator[pa.Table]:
+        origins = execution.untouched_origins(self._plan)
+        return (io.rows_for_file(each, origins, writes_buffers=writes_buffers) for each in rows)
 
     def _result(self) -> closing[Generator[pa.Table, None, None]]:
         return closing(execution.stream(self._plan))

@@ -12,13 +12,13 @@ from gpuframe.columns import table_to_arrow
 class Writers(Stored):
     def write_ipc(self, file: io.File, *, compression: io.Compression = "uncompressed") -> None:
         """Write an Arrow IPC file, also known as Feather."""
-        io.write_ipc(table_to_arrow(self._table), file, compression)
+        io.write_ipc(io.table_for_file(self._table, writes_buffers=True), file, compression)
 
     def write_ipc_stream(
         self, file: io.File, *, compression: io.Compression = "uncompressed"
     ) -> None:
         """Write an Arrow IPC stream."""
-        io.write_ipc_stream(table_to_arrow(self._table), file, compression)
+        io.write_ipc_stream(io.table_for_file(self._table, writes_buffers=True), file, compression)
 
     def write_parquet(
         self,
@@ -30,7 +30,7 @@ class Writers(Stored):
         row_group_size: int | None = None,
     ) -> None:
         """Write a Parquet file, by default with about a million rows in each row group."""
-        table = table_to_arrow(self._table)
+        table = io.table_for_file(self._table, writes_buffers=False)
         io.write_parquet(table, file, compression, compression_level, statistics, row_group_size)
 
     def write_csv(

@@ -31,6 +31,11 @@ class Column:
     """The Arrow type and metadata that the values came with, and that export restores."""
     arrow_indices: Column | None = None
     """The indices of an imported dictionary with null or repeated entries, which codes lose."""
+    untouched_as: str | None = None
+    """The name that it was imported under, if it still has exactly the imported rows.
+
+    A file gets all of such a column's dictionary, and of any other's only the entries in use.
+    """
 
 
 def bitmap_bytes(rows: int) -> int:

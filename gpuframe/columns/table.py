@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+from dataclasses import replace
+
 from gpuframe.columns.column import Column
 from gpuframe.columns.statistics import distinct_estimate
 from gpuframe.targets.base import Target
+from planner.repeated_names import real_name
 from planner.source import Layout, StoredSource
 
 
@@ -25,6 +29,13 @@ class Table(StoredSource):
         self.rows = rows
         self.metadata = metadata
         """The Arrow schema's metadata, which export restores."""
+
+    def as_untouched(self, origins: Iterable[str | None] | None = None) -> Table:
+        """With each column's `untouched_as` set, by default to its present name."""
+        origins = map(real_name, self.columns) if origins is None else origins
+        pairs = zip(self.columns.items(), origins, strict=True)
+        columns = {name: replace(column, untouched_as=origin) for (name, column), origin in pairs}
+        return Table(self.target, columns, self.rows, self.metadata, self.label)
 
     def layout(self, name: str) -> Layout:
         return self.columns[name].layout

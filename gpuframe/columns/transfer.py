@@ -33,7 +33,7 @@ def table_from_arrow(table: pa.Table, target: Target, label: str = "frame") -> T
     if defect := defect_of(table):
         raise InvalidOperationError(f"from_arrow: {defect}. Repair the column or leave it out.")
     try:
-        return upload_table(detached(table), target, label)
+        return upload_table(detached(table), target, label).as_untouched()
     except OutOfMemoryError as error:
         cause = str(error)
     # Raised out here, so that no traceback keeps what was uploaded.
@@ -64,6 +64,7 @@ def move_table(table: Table, target: Target) -> Table:
     if table.target is target:
         return table
     moved = upload_table(table_to_arrow(table), target, table.label)
+    moved = moved.as_untouched(column.untouched_as for column in table.columns.values())
     columns = dict(zip(table.columns, moved.columns.values(), strict=True))
     return Table(target, columns, table.rows, table.metadata, table.label)
 

@@ -13,6 +13,7 @@ from gpuframe.columns.movement import common_field
 from gpuframe.execution.pipelines import PreparedPipeline
 from gpuframe.execution.run import Run, data_of
 from gpuframe.execution.stages import describe_stage, generic_functions, run_stage, slots_of
+from gpuframe.io.metadata import result_metadata
 from gpuframe.notices import warn
 from gpuframe.targets.base import Buffer, Target, generic_kernel
 from planner.errors import OutOfMemoryError
@@ -132,10 +133,3 @@ class PreparedProgram:
             if isinstance(column.layout.dictionary, TextDictionary):
                 heaps += column.layout.dictionary.entries.heaps
         return tuple({id(heap): heap for heap in heaps}.values())
-
-
-def result_metadata(source: Mapping[bytes, bytes] | None) -> dict[bytes, bytes] | None:
-    """A lone source's. What pandas recorded, the old types and row labels, may no longer hold."""
-    if not source:
-        return None
-    return {key: value for key, value in source.items() if key != b"pandas"} or None

@@ -11,7 +11,9 @@ from gpuframe.io import FileSource
 from gpuframe.targets import current_target
 from gpuframe.targets.base import Target
 from planner import limits
-from planner.plan import Plan, Scan, walk_plan
+from planner.expr import Column
+from planner.plan import Plan, Project, Scan, walk_plan
+from planner.repeated_names import real_name
 from planner.rules import prune_columns
 from planner.rules.driver import bottom_up
 from planner.rules.skipping import WantedRows, wanted_rows
@@ -38,6 +40,20 @@ def columns_read(plan: Plan) -> dict[Source, list[str]]:
         if isinstance(node, Scan):
             read.setdefault(node.source, set()).update(node.columns)
     return {source: [name for name in source.schema if name in read[source]] for source in read}
+
+
+def untouched_origins(plan: Plan) -> list[str | None]:
+    """`Column.untouched_as` for each column of a result that is computed in parts."""
+    names: list[str | None] = list(plan.schema)
+    while isinstance(plan, Project):
+        pairs = zip(plan.schema, plan.expressions, strict=True)
+        moved = {name: each.name for name, each in pairs if isinstance(each, Column)}
+        names, plan = [None if name is None else moved.get(name) for name in names], plan.input
+    if not isinstance(plan, Scan):
+        return [None] * len(names)
+    if isinstance(source := plan.source, Table):
+        return [None if name is None else source.columns[name].untouched_as for name in names]
+    return [None if name is None else real_name(name) for name in names]
 
 
 def bind(plan: Plan, sources: list[Source] | None = None) -> BoundPlan:

@@ -8,6 +8,8 @@ from typing import TypeAlias
 
 import pyarrow as pa
 
+from gpuframe.io.nested_types import map_fields
+
 Rows: TypeAlias = pa.Table | Iterable[pa.Table]
 """Never empty: a result with no rows is one table."""
 
@@ -31,10 +33,11 @@ def of_one_schema(rows: Rows, *, keeps_dictionaries: bool) -> tuple[pa.Schema, I
     first = list(islice(chunks, 2))
     if len(first) == 1:
         return first[0].schema, iter(first)
-    fields = [
-        field.with_type(_roomy(field.type, keeps_dictionaries)).with_nullable(True)
-        for field in first[0].schema
-    ]
+
+    def roomy(field: pa.Field) -> pa.Field:
+        return field.with_type(_roomy(field.type, keeps_dictionaries))
+
+    fields = [map_fields(field, roomy).with_nullable(True) for field in first[0].schema]
     schema = pa.schema(fields, first[0].schema.metadata)
     return schema, (_conformed(chunk, schema) for chunk in chain(iter(first), chunks))
 

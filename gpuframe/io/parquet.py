@@ -16,6 +16,7 @@ from gpuframe.columns.enums import enum_of
 from gpuframe.io.files import identity_of
 from gpuframe.io.int96 import require_times_fit
 from gpuframe.io.listing import Listing
+from gpuframe.io.parquet_text import with_text_types
 from gpuframe.io.parts import TEXT_ROW_BYTES, Piece, fixed_bytes
 from gpuframe.io.source import FileSource, Request, positions_of
 from planner.rules.skipping import Summary
@@ -44,7 +45,7 @@ class ParquetSource(FileSource):
     def _pieces(self, request: Request) -> Iterator[Piece]:
         names, metadata = request.names, _footer(request.handle)
         reader = _reader(request.handle, metadata=metadata)
-        self._require_same_columns(reader.schema_arrow)
+        self._require_same_columns(_schema(reader))
         paths = reader.reader.column_paths
         flat = {path[0]: leaf for leaf, path in enumerate(paths) if len(path) == 1}
 
@@ -101,16 +102,23 @@ class _Columns:
         require_times_fit(handle, metadata, groups, self.leaves)
         # A reader is not safe to share between threads.
         own = _reader(handle, metadata=metadata, read_dictionary=self.coded)
-        return own.reader.read_row_groups(groups, self.leaves, use_threads=self.uses_threads)
+        table = own.reader.read_row_groups(groups, self.leaves, use_threads=self.uses_threads)
+        stored = table.schema
+        schema = with_text_types(stored, metadata, self.leaves)
+        return table if schema is stored else table.cast(schema)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A footer can take megabytes, and whoever has the file has that too."""
         return _Columns, (self.leaves, self.coded, self.uses_threads)
 
 
+def _schema(reader: Any) -> pa.Schema:
+    return with_text_types(reader.schema_arrow, reader.metadata, range(reader.metadata.num_columns))
+
+
 def _with_categories(reader: Any) -> pa.Schema:
     """The file's schema. pandas keeps an ordered column's categories only in dictionary pages."""
-    schema, metadata = reader.schema_arrow, reader.metadata
+    schema, metadata = _schema(reader), reader.metadata
     groups = [
         number for number in range(metadata.num_row_groups) if metadata.row_group(number).num_rows
     ]

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from gpuframe.io.chunks import Rows, chunks_of, of_one_schema, without_date64
 from gpuframe.io.files import File
+from gpuframe.io.nested_types import OFFSET_TYPES, is_view, map_fields
 from gpuframe.io.output import writing
 from planner.build.checks import non_negative, require_choice, require_flags, whole_number
 from planner.errors import InvalidOperationError
@@ -38,7 +39,7 @@ def write_parquet(
     if row_group_size is not None and not non_negative(operation, "row_group_size", row_group_size):
         raise InvalidOperationError(f"{operation}: row_group_size must be 1 or more, not 0.")
     with writing(operation, path) as file:
-        given = map(without_date64, chunks_of(rows))
+        given = map(_without_view_dictionaries, map(without_date64, chunks_of(rows)))
         schema, chunks = of_one_schema(given, keeps_dictionaries=True)
         with parquet.ParquetWriter(
             file,
@@ -55,6 +56,22 @@ def write_parquet(
             except BaseException:
                 file.is_abandoned = True  # pyarrow always adds the footer.
                 raise
+
+
+def _without_view_dictionaries(chunk: pa.Table) -> pa.Table:
+    """Polars' categories come as dictionaries of views, which pyarrow cannot write."""
+    for place, field in enumerate(chunk.schema):
+        if (plain := map_fields(field, _with_offset_entries)).type != field.type:
+            chunk = chunk.set_column(place, plain, chunk.column(place).cast(plain.type))
+    return chunk
+
+
+def _with_offset_entries(field: pa.Field) -> pa.Field:
+    kind = field.type
+    if pa.types.is_dictionary(kind) and is_view(kind.value_type):
+        entries = OFFSET_TYPES[kind.value_type]
+        return field.with_type(pa.dictionary(kind.index_type, entries, kind.ordered))
+    return field
 
 
 def _whole_groups(chunks: Iterable[pa.Table], group_rows: int | None) -> Iterator[pa.Table]:

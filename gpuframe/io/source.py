@@ -17,6 +17,7 @@ from gpuframe.columns.upload import upload_batches
 from gpuframe.io import hive
 from gpuframe.io.files import Input, UnclearFileError, stamp_of
 from gpuframe.io.listing import Listing
+from gpuframe.io.metadata import result_metadata
 from gpuframe.io.parts import Decoder, Part, Piece, Size, fixed_bytes
 from gpuframe.targets.base import Target
 from planner.errors import OutOfMemoryError
@@ -64,7 +65,9 @@ class FileSource(Source, ABC):
             for name, key in self._partitions.items()
             if key.is_declared or name not in self._stored
         }
-        self._fields, self._metadata = fields, stored.metadata
+        is_one_table = len(self._files) == 1 and not self._partitions
+        self._fields = fields
+        self._metadata = stored.metadata if is_one_table else result_metadata(stored.metadata)
         super().__init__({name: dtype_of_field(f) for name, f in fields.items()}, listing.label)
 
     @abstractmethod
@@ -78,9 +81,13 @@ class FileSource(Source, ABC):
     def load(self, columns: Iterable[str], target: Target, wanted: WantedRows = _ALL_ROWS) -> Table:
         """Upload these columns, with at least the wanted rows, while the rest are decoded."""
         names = list(columns)
+        schema = self.arrow_schema(names)
+        if wanted != _ALL_ROWS or names != list(self.schema):
+            schema = pa.schema(list(schema), result_metadata(schema.metadata))
         try:
             with closing(self.batches(names, wanted)) as batches:
-                return upload_batches(self.arrow_schema(names), batches, target, self.label)
+                table = upload_batches(schema, batches, target, self.label)
+            return table.as_untouched() if wanted == _ALL_ROWS else table
         except OutOfMemoryError as error:
             cause = str(error)
         # Raised out here, so that no traceback keeps what was uploaded.

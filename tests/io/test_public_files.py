@@ -11,6 +11,7 @@ import pytest
 
 import gpuframe as gf
 from gpuframe.io import ipc
+from gpuframe.io.compaction import compacted
 
 FOLDER = os.environ.get("GPUFRAME_TEST_DATA")
 
@@ -48,6 +49,15 @@ def test_ipc_reads_and_writes_back_equal(path, monkeypatch):
     monkeypatch.setattr(ipc, "MAPPED_FROM_BYTES", 0)
     monkeypatch.setattr(ipc, "_PIECE_BYTES", 1)
     assert gf.scan_ipc(path).collect().to_arrow().equals(expected, check_metadata=True)
+
+
+@each_file("arrow-ipc/cpp-*/*.stream")
+def test_compaction_keeps_every_type_and_value(path):
+    table = read_by_pyarrow(path, is_stream=True)
+    for rows in (table.slice(3, 11), table.slice(0, 0)):
+        result = pa.Table.from_arrays(list(map(compacted, rows.columns)), schema=rows.schema)
+        result.validate(full=True)
+        assert_same(result, rows)
 
 
 @pytest.mark.long

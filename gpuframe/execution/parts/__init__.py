@@ -14,7 +14,7 @@ from gpuframe.execution.parts.jobs import Scheduler
 from gpuframe.execution.parts.operators import split
 from gpuframe.execution.parts.planning import optimized
 from gpuframe.execution.parts.workers import Workers
-from gpuframe.execution.sources import target_of
+from gpuframe.execution.sources import target_of, untouched_origins
 from gpuframe.targets.base import Target
 from gpuframe.targets.host_memory import available_bytes
 from planner import rules
@@ -66,7 +66,9 @@ def uploaded_result(plan: Plan, result: Generator[pa.Table, None, None]) -> Tabl
         cause = str(error)
     else:
         columns = dict(zip(plan.schema, whole.columns.values(), strict=True))
-        return Table(target, columns, whole.rows, whole.metadata)
+        return Table(target, columns, whole.rows, whole.metadata).as_untouched(
+            untouched_origins(plan)
+        )
     raise _too_large(target, cause)  # Out here, so that no traceback keeps what was uploaded.
 
 

@@ -14,10 +14,11 @@ from gpuframe.columns.transfer import without_columns
 from gpuframe.columns.upload import keeps_host_memory, upload_batches
 from gpuframe.execution.parts.templates import Template
 from gpuframe.execution.parts.workers import Fragment
-from gpuframe.execution.prepared import PreparedProgram, result_metadata
+from gpuframe.execution.prepared import PreparedProgram
 from gpuframe.execution.run import WrongGuessError
 from gpuframe.execution.sources import columns_read, with_sources
 from gpuframe.io.chunks import as_type
+from gpuframe.io.metadata import result_metadata
 from gpuframe.targets.base import Target
 from planner import rules
 from planner.batches import Placeholder, Role
