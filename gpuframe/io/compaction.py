@@ -75,7 +75,7 @@ def _gathered(values: pa.Array, rows: _Rows, nullable: bool = True) -> pa.Array:
     rows = np.where(is_valid, rows, -1)
     validity = None if is_valid.all() else pa.array(is_valid).buffers()[1]
     if pa.types.is_struct(kind):
-        buffers = []
+        buffers: list[pa.Buffer] = []
         children = [
             _gathered(values.field(at), rows, each.nullable) for at, each in enumerate(kind)
         ]

@@ -58,9 +58,10 @@ class Decoder:
         with self.file.reading(self.format):
             if handle is None:
                 handle = self.file.open()
-                if stamp_of(handle) != self.stamp:
-                    raise UnclearFileError("it changed while the query ran. Run the query again")
+                self._require_unchanged(handle)
             table = piece.read(handle)
+            if self.format != "CSV":  # Appending to a log leaves the rows being read as they are.
+                self._require_unchanged(handle)
             if defect := defect_of(table):
                 raise DamagedFileError(defect)
             if piece.rows not in (None, table.num_rows):
@@ -81,6 +82,10 @@ class Decoder:
             for name, text in self.stored_keys.items():
                 hive.require_agreement(name, text, columns[self.names.index(name)])
         return pa.table(columns, names=list(self.names))
+
+    def _require_unchanged(self, handle: pa.NativeFile) -> None:
+        if stamp_of(handle) != self.stamp:
+            raise UnclearFileError("it changed while the query ran. Run the query again")
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import gpuframe as gf
-from gpuframe.io import ipc
+from gpuframe.io import ipc, write_ipc_stream
 from gpuframe.io.compaction import compacted
 
 FOLDER = os.environ.get("GPUFRAME_TEST_DATA")
@@ -54,10 +54,11 @@ def test_ipc_reads_and_writes_back_equal(path, monkeypatch):
 @each_file("arrow-ipc/cpp-*/*.stream")
 def test_compaction_keeps_every_type_and_value(path):
     table = read_by_pyarrow(path, is_stream=True)
-    for rows in (table.slice(3, 11), table.slice(0, 0)):
+    for rows in (table.slice(3, 11), table.slice(1, 1), table.slice(0, 0)):
         result = pa.Table.from_arrays(list(map(compacted, rows.columns)), schema=rows.schema)
         result.validate(full=True)
-        assert_same(result, rows)
+        write_ipc_stream(result, file := io.BytesIO(), "zstd")
+        assert_same(read_by_pyarrow(file.getvalue(), is_stream=True), rows)
 
 
 @pytest.mark.long
