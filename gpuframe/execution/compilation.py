@@ -20,7 +20,7 @@ def kernel_texts(plan: Plan, shape: Shape) -> list[str]:
         bind(plan).plan,
         shape,
         optimize=True,
-        repeating=frozenset(),
+        wrong_guesses=frozenset(),
         reproducible=settings.is_reproducible(),
     )
     return [generate(stage, shape).text for stage in program.stages if isinstance(stage, Pipeline)]

@@ -23,7 +23,7 @@ from gpuframe.targets.base import Buffer, HostBytes, Launcher, Target
 from gpuframe.targets.memory import out_of_memory
 from planner.errors import ComputeError
 from planner.lowering.program import Compaction, Hashing, Pipeline
-from planner.lowering.steps import Failure, Problem, RepeatedKey
+from planner.lowering.steps import Failure, Problem, WrongGuess
 from planner.source import STORAGE_BYTES
 from planner.values import Address, Argument, Blob, Count, Heap, Slot
 
@@ -149,8 +149,8 @@ class PreparedPipeline:
         if isinstance(problem, Failure):
             prepare = partial(PreparedPipeline, target=self._target)
             raise ComputeError(explain_failure(problem, self.pipeline, run, prepare))
-        if isinstance(problem, RepeatedKey):
-            raise WrongGuessError(problem.build)
+        if isinstance(problem, WrongGuess):
+            raise WrongGuessError(problem.name)
 
     @cached_property
     def _kernel(self) -> Launcher:

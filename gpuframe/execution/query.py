@@ -69,7 +69,7 @@ def execute(bound: BoundPlan, optimize: bool, runner: StageRunner | None = None)
             with bound.target.activated():
                 return detach(prepared.run(bound.tables, runner), bound.tables.values())
         except WrongGuessError as wrong:
-            prepared = _prepare_anew(bound, optimize, prepared.program.repeating | {wrong.build})
+            prepared = _prepare_anew(bound, optimize, prepared.program.wrong_guesses | {wrong.name})
 
 
 def prepare(plan: Plan, *, optimize: bool = True) -> Program:
@@ -86,12 +86,12 @@ def prepared_program(bound: BoundPlan, optimize: bool) -> PreparedProgram:
 
 
 def lowered(
-    plan: Plan, shape: Shape, optimize: bool, repeating: frozenset[str], reproducible: bool
+    plan: Plan, shape: Shape, optimize: bool, wrong_guesses: frozenset[str], reproducible: bool
 ) -> Program:
     hardware = Hardware(shape.block, shape.block_words)
     try:
         plan = rules.optimize(plan) if optimize else plan
-        return lower(plan, hardware, repeating, reproducible=reproducible)
+        return lower(plan, hardware, wrong_guesses, reproducible=reproducible)
     except RecursionError:
         raise too_deep("collect") from None
 
@@ -100,10 +100,12 @@ def _key(bound: BoundPlan, optimize: bool) -> _Key:
     return bound.plan.digest, optimize, bound.target.name, forced(), settings.is_reproducible()
 
 
-def _prepare_anew(bound: BoundPlan, optimize: bool, repeating: frozenset[str]) -> PreparedProgram:
+def _prepare_anew(
+    bound: BoundPlan, optimize: bool, wrong_guesses: frozenset[str]
+) -> PreparedProgram:
     key = _key(bound, optimize)
     # The mode comes from the key, since another thread may change the setting meanwhile.
-    program = lowered(bound.plan, bound.target.shape, optimize, repeating, reproducible=key[-1])
+    program = lowered(bound.plan, bound.target.shape, optimize, wrong_guesses, reproducible=key[-1])
     prepared = PreparedProgram(program, bound.target)
     watchers = [
         weakref.ref(table, lambda _: _programs.pop(key, None)) for table in bound.tables.values()

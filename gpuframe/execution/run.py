@@ -15,10 +15,10 @@ from planner.values import Count, Slot
 
 
 class WrongGuessError(Exception):
-    """The query must be lowered again: a join's keys repeat, or a dictionary has a bad entry."""
+    """The query must be lowered again: see `Program.wrong_guesses`."""
 
-    def __init__(self, build: str) -> None:
-        self.build = build
+    def __init__(self, name: str) -> None:
+        self.name = name
 
 
 @dataclass

@@ -16,15 +16,17 @@ __all__ = ["Hardware", "Program", "lower"]
 def lower(
     plan: Plan,
     hardware: Hardware,
-    repeating: frozenset[str] = frozenset(),
+    wrong_guesses: frozenset[str] = frozenset(),
     *,
     reproducible: bool = False,
 ) -> Program:
-    """`repeating` names the join builds that an earlier run found to have repeated keys."""
+    """`wrong_guesses` names the guesses about the data that an earlier run disproved."""
     if reproducible:
         hardware = with_room_for_limbs(hardware)
     builder = Builder(
-        hardware, lambda builder, node: stream_of(node, builder), Program(repeating, reproducible)
+        hardware,
+        lambda builder, node: stream_of(node, builder),
+        Program(wrong_guesses, reproducible),
     )
     result = builder.store(builder.stream(plan))
     builder.program.outputs, builder.program.rows = result.slots, result.rows

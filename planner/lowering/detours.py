@@ -97,7 +97,7 @@ def _stages_of(detour: Detour, start: Pipeline, program: Program) -> list[Stage]
     assert stage.used is not None
     entries = len(stage.values)
     is_worth_a_pass = entries > _FEW_ENTRIES and not _takes_every_row(start.steps, store)
-    if is_worth_a_pass or stage.label in program.repeating:
+    if is_worth_a_pass or stage.label in program.wrong_guesses:
         return [_ending(start, [store], Allocation(stage.used, entries, zeroed=True)), stage]
     return [replace(stage, used=None)]
 

@@ -14,7 +14,7 @@ from planner.lowering.expressions import evaluate
 from planner.lowering.key_index import KeyIndex
 from planner.lowering.keys import whole_key
 from planner.lowering.program import Allocation, Hardware
-from planner.lowering.steps import Accumulate, Accumulator, Check, RepeatedKey, TableFull, Tier
+from planner.lowering.steps import Accumulate, Accumulator, Check, TableFull, Tier, WrongGuess
 from planner.lowering.strategies import forced
 from planner.lowering.stream import MOST_ROWS, Stored, Stream, StreamSite
 from planner.operand import Operand, read
@@ -220,14 +220,14 @@ class GroupSite(StreamSite):
         return self.table.pivot(value, all_of(self.where, when))
 
     def was_wrong(self, guess: str) -> bool:
-        return guess in self.table.builder.program.repeating
+        return guess in self.table.builder.program.wrong_guesses
 
     def guess(self, guess: str, *, wrong_at_row: Value) -> None:
         if (condition := all_of(self.where, wrong_at_row)) != NO:
-            self.table.guesses.append(Check(condition, RepeatedKey(guess)))
+            self.table.guesses.append(Check(condition, WrongGuess(guess)))
 
     def guess_of_result(self, guess: str, *, wrong_if: Value) -> None:
-        self.stream.check(wrong_if, RepeatedKey(guess))
+        self.stream.check(wrong_if, WrongGuess(guess))
 
     def earlier_pass(self) -> Group:
         return GroupSite(self.stream, self.expr, self.guard, self.table.earlier(), self.where)

@@ -27,9 +27,9 @@ from planner.lowering.steps import (
     Failure,
     Perform,
     Problem,
-    RepeatedKey,
     Store,
     TableFull,
+    WrongGuess,
 )
 from planner.lowering.strategies import forced
 from planner.lowering.stream import MOST_ROWS, Stored, Stream, row_storage
@@ -74,7 +74,9 @@ def _if_repeated(builder: Builder, join: Join) -> Problem | None:
     # A wrong guess costs one more lowering, once; a right one keeps the probe in its pipeline.
     if (looks_unique := forced().unique_keys) is None:
         looks_unique = seems_unique(join.right, join.right_keys)
-    return RepeatedKey(build) if looks_unique and build not in builder.program.repeating else None
+    return (
+        WrongGuess(build) if looks_unique and build not in builder.program.wrong_guesses else None
+    )
 
 
 class _Keys:

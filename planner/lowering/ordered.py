@@ -18,7 +18,7 @@ from planner.lowering.keys import KeyForm, whole_key
 from planner.lowering.program import Allocation, FitWindows, Launch, Size
 from planner.lowering.scans import scans_read_by, substituted
 from planner.lowering.sorting import order_of
-from planner.lowering.steps import Check, Detour, Perform, Prefix, RepeatedKey, Warn
+from planner.lowering.steps import Check, Detour, Perform, Prefix, Warn, WrongGuess
 from planner.lowering.stream import MOST_ROWS, Stream, StreamSite
 from planner.operand import Operand, read
 from planner.source import Layout
@@ -213,10 +213,10 @@ class _Site(StreamSite):
         return tuple(_loaded(slot, total.value) for slot, total in outputs.items())
 
     def was_wrong(self, guess: str) -> bool:
-        return guess in self.domain.builder.program.repeating
+        return guess in self.domain.builder.program.wrong_guesses
 
     def guess(self, guess: str, *, wrong_at_row: Value) -> None:
-        self.domain.guesses.append(Check(wrong_at_row, RepeatedKey(guess)))
+        self.domain.guesses.append(Check(wrong_at_row, WrongGuess(guess)))
 
     def stored(self, *operands: Operand) -> list[Slot]:
         return self.domain.stored(operands)

@@ -226,8 +226,8 @@ def source_column(source: StoredSource, name: str) -> SourceColumn:
 
 @dataclass
 class Program:
-    repeating: frozenset[str]
-    """The join builds whose keys an earlier run found to repeat, and host work that it saw fail."""
+    wrong_guesses: frozenset[str]
+    """What an earlier run disproved: unique join keys, host work that succeeds, ordinary floats."""
     reproducible: bool = False
     stages: list[Stage] = field(default_factory=list)
     inputs: dict[Slot, SourceColumn] = field(default_factory=dict)

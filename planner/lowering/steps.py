@@ -33,13 +33,13 @@ class TableFull:
 
 
 @dataclass(frozen=True)
-class RepeatedKey:
-    """A join's keys were taken to be unique and are not, so the query is lowered again."""
+class WrongGuess:
+    """A guess is wrong, such as that a join's keys are unique, so the query is lowered again."""
 
-    build: str
+    name: str
 
 
-Problem = Failure | TableFull | RepeatedKey
+Problem = Failure | TableFull | WrongGuess
 
 
 @dataclass(frozen=True)

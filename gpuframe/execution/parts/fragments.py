@@ -99,7 +99,7 @@ class _Prepared:
         self._templates: dict[Placeholder, Template] = {}
         self._plan = self._pruned
         self._program: PreparedProgram | None = None
-        self._repeating: frozenset[str] = frozenset()
+        self._wrong_guesses: frozenset[str] = frozenset()
         shape, spare = target.shape, target.memory.room() // _BYTES_A_SPARE_SLOT
         self._hardware = Hardware(shape.block, shape.block_words, min(spare, Hardware.always_dense))
 
@@ -126,12 +126,12 @@ class _Prepared:
         counts = {each.count: table.rows for each, table in pairs if isinstance(each.count, Count)}
         while True:
             if self._program is None:
-                program = lower(self._plan, self._hardware, self._repeating)
+                program = lower(self._plan, self._hardware, self._wrong_guesses)
                 self._program = PreparedProgram(program, self._target)
             try:
                 return self._program.run(by_serial, counts=counts)
             except WrongGuessError as wrong:
-                self._program, self._repeating = None, self._repeating | {wrong.build}
+                self._program, self._wrong_guesses = None, self._wrong_guesses | {wrong.name}
 
     def _table(self, given: Placeholder, batches: Sequence[pa.Table]) -> Table:
         template = self._templates.get(given)
