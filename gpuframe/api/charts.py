@@ -15,7 +15,7 @@ from gpuframe.api.recipes import Scope, single
 from planner.build.concat import concat
 from planner.errors import InvalidOperationError, SchemaError
 from planner.expr import Expr as Node
-from planner.types import Date, Datetime, Float, Float64, Int64, is_exact, is_numeric
+from planner.types import Date, Datetime, Enum, Float, Float64, Int64, is_exact, is_numeric
 
 if TYPE_CHECKING:
     from gpuframe.api.dataframe import DataFrame
@@ -158,4 +158,7 @@ def _traces(rows: DataFrame, x: str, y: str) -> dict[Any, tuple[list[Any], list[
         xs, ys = traces.setdefault(color if color == color else math.nan, ([], []))
         xs.append(across)
         ys.append(up)
+    dtype = rows.schema.get("color")
+    if isinstance(dtype, Enum):
+        return {key: traces[key] for key in (*dtype.categories, None) if key in traces}
     return {key: traces[key] for key in sorted(traces, key=lambda key: (key is None, key))}

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Iterable, Mapping, Sequence
 from io import BytesIO
 from typing import Any, Self
@@ -12,6 +11,7 @@ import pyarrow as pa
 
 from gpuframe.api.arguments import IntoDataType, as_dtype
 from gpuframe.api.base import Immutable
+from gpuframe.api.pandas_frames import arrow_of_pandas, is_pandas_frame
 from gpuframe.api.values import arrow_values
 from gpuframe.columns import Table, arrow_type_of, move_table, table_from_arrow
 from gpuframe.columns.foreign import ELEMENT_TYPES, column_of_view, shared_view
@@ -22,7 +22,7 @@ from planner.build.checks import require_columns, require_name
 from planner.build.columns import cast_columns
 from planner.errors import InvalidOperationError, SchemaError
 from planner.plan import scan
-from planner.types import MAX_PRECISION, DataType
+from planner.types import MAX_PRECISION, DataType, Enum, String
 
 DataTypes = Mapping[str, IntoDataType]
 IntoSchema = DataTypes | Sequence[str]
@@ -59,7 +59,7 @@ def _upload(table: pa.Table) -> Table:
     return table_from_arrow(table, current_target())
 
 
-def table_of_arrow(operation: str, data: Any) -> Table:
+def table_of_arrow(operation: str, data: Any, include_index: bool | None = None) -> Table:
     if isinstance(data, Stored):
         return move_table(data._table, current_target())
     if isinstance(data, pa.Table):
@@ -70,18 +70,14 @@ def table_of_arrow(operation: str, data: Any) -> Table:
             "Polars, pandas or DuckDB, or make one with gf.DataFrame({name: values})."
         )
     try:
-        table = _arrow_of_pandas(data) if _is_pandas_frame(data) else pa.table(data)
+        is_pandas = is_pandas_frame(data)
+        table = arrow_of_pandas(operation, data, include_index) if is_pandas else pa.table(data)
     except _CONVERSION_ERRORS as error:
         raise InvalidOperationError(
             f"{operation}: cannot read this {type(data).__name__} as a table ({error}). "
             "For one column, use gf.Series(name, values)."
         ) from error
     return _upload(table)
-
-
-def _arrow_of_pandas(frame: Any) -> pa.Table:
-    """Neither the index nor pandas' metadata would stay true of a query's result."""
-    return pa.Table.from_pandas(frame, preserve_index=False).replace_schema_metadata()
 
 
 def table_of_data(
@@ -122,7 +118,8 @@ def table_of_values(operation: str, name: str, values: Any, dtype: DataType | No
     elif _is_foreign_array(values):
         table = _table_of_vector(operation, name, shared_view(operation, values))
     else:
-        table = _upload(pa.table({name: _arrow_array(operation, name, values, dtype)}))
+        given = String if isinstance(dtype, Enum) else dtype  # A kernel then finds the codes.
+        table = _upload(pa.table({name: _arrow_array(operation, name, values, given)}))
     return table if dtype is None else _with_types(table, {name: dtype})
 
 
@@ -133,10 +130,6 @@ def only_columns(table: Table, names: Sequence[str]) -> Table:
 
 def _exports_arrow(data: object) -> bool:
     return hasattr(data, "__arrow_c_stream__") or hasattr(data, "__arrow_c_array__")
-
-
-def _is_pandas_frame(data: object) -> bool:
-    return "pandas" in sys.modules and isinstance(data, sys.modules["pandas"].DataFrame)
 
 
 def _is_foreign_array(data: object) -> bool:

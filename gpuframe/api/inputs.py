@@ -21,11 +21,14 @@ def from_arrow(data: Any) -> DataFrame:
     return DataFrame._from_table(table_of_arrow("from_arrow", data))
 
 
-def from_pandas(data: Any, *, include_index: bool = False) -> DataFrame:
-    """Copy a pandas DataFrame to the target. NaN becomes null, and the index is kept if asked."""
-    keeps_index = include_index and hasattr(data, "reset_index")
-    table = table_of_arrow("from_pandas", data.reset_index() if keeps_index else data)
-    return DataFrame._from_table(table)
+def from_pandas(data: Any, *, include_index: bool | None = None) -> DataFrame:
+    """Copy a pandas DataFrame to the target. NaN becomes null.
+
+    The index becomes the first columns, unless it is unnamed integers. `include_index` overrides.
+    """
+    if include_index and hasattr(data, "to_frame"):
+        data = data.to_frame()
+    return DataFrame._from_table(table_of_arrow("from_pandas", data, include_index))
 
 
 def sql(query: str, /, **tables: Any) -> LazyFrame:

@@ -113,6 +113,6 @@ def _require_categories(name: str, texts: Sequence[str], dtype: Enum, checks_ord
     else:
         return
     raise SchemaError(
-        f"Column {name!r} is {dtype}, but a part of it {problem}. Load the parts one by one, and "
-        "cast each to one gf.Enum before gf.concat."
+        f"Column {name!r} is {dtype}, but a part of it {problem}. Read the files one by one, or "
+        "with pyarrow as pyarrow.string(), and cast each to one gf.Enum."
     )

@@ -119,12 +119,10 @@ def _schema(reader: Any) -> pa.Schema:
 def _with_categories(reader: Any) -> pa.Schema:
     """The file's schema. pandas keeps an ordered column's categories only in dictionary pages."""
     schema, metadata = _schema(reader), reader.metadata
-    groups = [
-        number for number in range(metadata.num_row_groups) if metadata.row_group(number).num_rows
-    ]
     for place, field in enumerate(schema):
         if not has_unlisted_categories(field):
             continue
+        groups = [n for n in range(metadata.num_row_groups) if metadata.row_group(n).num_rows]
         leaf = reader.reader.column_paths.index([field.name])
         if all(metadata.row_group(number).column(leaf).has_dictionary_page for number in groups):
             rows = (next(reader.reader.iter_batches(1, [number], [leaf])) for number in groups)

@@ -19,7 +19,7 @@ from planner.expr import TRUE, Call, Case, Column, Expr, Literal, Named, RowInde
 from planner.functions import aggregate, call, cast, literal
 from planner.helper_names import helper_name
 from planner.plan import Filter, GroupBy, Plan, Project, Rows, unused_name
-from planner.types import DataType, Datetime, Duration, Opaque, is_numeric
+from planner.types import DataType, Datetime, Duration, Opaque, String, is_numeric, is_text
 
 USE_ALIAS = "Rename one with alias()."
 
@@ -114,6 +114,8 @@ def summary(plan: Plan, function: str, options: tuple[object, ...]) -> Plan:
 
 
 def _is_same_kind(one: DataType, other: DataType) -> bool:
+    if other == String:
+        return is_text(one)
     if isinstance(one, Datetime | Duration):
         return type(one) is type(other)
     return is_numeric(other) if is_numeric(one) else one == other

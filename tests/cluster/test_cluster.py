@@ -46,6 +46,16 @@ def test_workers_read_the_files_and_keep_nothing(client, table):
     assert eventually(lambda: not client.who_has())
 
 
+def test_an_enum_keeps_its_order_between_workers(client, tmp_path, parts_of):
+    parts_of(PART_BYTES)
+    enum = gf.Enum(["low", "medium", "high", "unused"])
+    rows = gf.DataFrame({"risk": ["high", "low", "medium"] * 4000}, {"risk": enum})
+    rows.write_parquet(path := tmp_path / "risks.parquet", row_group_size=1000)
+    query = gf.scan_parquet(path).select(gf.col("risk").max())
+    ours = query.collect(client=client)
+    assert (ours.dtypes, ours.item()) == ([enum], "high")
+
+
 def test_a_cumulative_carries_from_worker_to_worker(client, table):
     arrow, rows = table
     query = rows.select(gf.col("units").cum_sum())

@@ -47,6 +47,11 @@ def test_values_and_types_are_those_of_polars(query):
     assert (got.schema, got.rows()) == (wanted.schema, wanted.rows())
 
 
+def test_a_frames_fill_null_takes_an_enum_for_text():
+    frame = log(gf).select("level")
+    assert frame.fill_null("unused").equals(frame.select(LEVEL.fill_null("unused")))
+
+
 def test_text_functions_and_joins_go_by_the_text():
     frame = log(gf)
     assert frame["level"].str.len_bytes().to_list() == [5, 5, None, 5, 5, 5]
