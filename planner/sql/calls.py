@@ -54,7 +54,6 @@ def _filtered(node: exp.Filter, scope: Scope) -> Expr:
     return _aggregate(node.this, scope, node.expression.this)
 
 
-@translates(exp.GroupConcat, parts="separator")
 @translates(exp.WithinGroup, parts="expression")
 def _within_group(node: exp.WithinGroup, scope: Scope) -> Expr:
     return _aggregate(node, scope, None)
@@ -92,9 +91,6 @@ def _aggregate(node: exp.Expr, scope: Scope, where: exp.Expr | None) -> Expr:
 def _name_and_arguments(node: exp.Expr) -> tuple[str, list[exp.Expr]]:
     if isinstance(node, exp.Anonymous):
         return function_name(node), node.expressions
-    if isinstance(node, exp.GroupConcat):
-        only(node, "this", "separator")
-        return "string_agg", [arg for arg in (node.this, node.args.get("separator")) if arg]
     if not isinstance(node, exp.WithinGroup):
         raise refusal(node)
     name, fractions = _name_and_arguments(node.this)

@@ -6,6 +6,9 @@ Much text that was meant as a name or a value also parses as SQL, such as `2024-
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from sqlglot import exp
 from sqlglot.tokenizer_core import Token, TokenType
 
@@ -13,13 +16,14 @@ from planner.errors import unknown_column
 from planner.expr import Expr
 from planner.sql import Role
 from planner.sql.problems import Problem
-from planner.sql.syntax import has_ignored_text, parse_select_item, tokenize, unwrapped
+from planner.sql.syntax import has_ignored_text, parsed_select_item, tokenize, unwrapped
 from planner.types import Boolean, Schema
 
 _CALLS = (exp.Anonymous, exp.Extract, exp.DayOfWeek, exp.Substring, exp.StrPosition, exp.Trim)
 
 
-def parse_expression_string(text: str, schema: Schema, operation: str, role: Role) -> exp.Expr:
+@contextmanager
+def parsed_expression(text: str, schema: Schema, operation: str, role: Role) -> Iterator[exp.Expr]:
     """Text that is not clearly SQL is reported as a column that is missing."""
 
     def missing(hint: str) -> Exception:
@@ -27,16 +31,16 @@ def parse_expression_string(text: str, schema: Schema, operation: str, role: Rol
         return type(error)(f"{error} {hint}")
 
     tokens = tokenize(text)
-    node = parse_select_item(tokens, text)
-    if isinstance(node, exp.Alias) and tokens[-2].token_type != TokenType.ALIAS:
-        raise missing("In SQL here, an alias needs AS.")
-    is_bare = isinstance(unwrapped(node), exp.Column)
-    if has_ignored_text(text, tokens) and (is_bare or role == "sort key"):
-        raise missing("As SQL, a part of it would be ignored.")
-    is_condition = role == "filter" and not isinstance(unwrapped(node), exp.Null)
-    if not (is_condition or node.find(exp.Column, *_CALLS) or _has_as(tokens)):
-        raise missing("For a constant, use gf.lit().")
-    return node
+    with parsed_select_item(tokens, text) as node:
+        if isinstance(node, exp.Alias) and tokens[-2].token_type != TokenType.ALIAS:
+            raise missing("In SQL here, an alias needs AS.")
+        is_bare = isinstance(unwrapped(node), exp.Column)
+        if has_ignored_text(text, tokens) and (is_bare or role == "sort key"):
+            raise missing("As SQL, a part of it would be ignored.")
+        is_condition = role == "filter" and not isinstance(unwrapped(node), exp.Null)
+        if not (is_condition or node.find(exp.Column, *_CALLS) or _has_as(tokens)):
+            raise missing("For a constant, use gf.lit().")
+        yield node
 
 
 def check_join_key(node: exp.Expr, key: Expr) -> None:

@@ -14,6 +14,7 @@ from planner.plan import JoinKind, Plan, Project, Rows
 from planner.sql.binding import bind_row_condition
 from planner.sql.coercion import compare, unified
 from planner.sql.decorrelation import join_correlated
+from planner.sql.keywords import folded
 from planner.sql.names import distinct_names
 from planner.sql.pending import Subquery, holds
 from planner.sql.problems import Problem, at, unsupported
@@ -130,7 +131,7 @@ def _is_parenthesized_join(node: exp.Expr) -> bool:
 
 
 def _named_table(node: exp.Table, scope: Scope) -> Relation:
-    table = scope.tables.get(node.name.lower())
+    table = scope.tables.get(folded(node.name))
     if table is None:
         hint = suggestion(node.name, scope.tables)
         raise Problem(f"no table named {node.name!r}. {hint} Pass tables by keyword.", node)
@@ -187,8 +188,8 @@ def _join_plans(left: Plan, right: Plan, how: JoinKind, terms: list[Expr], namer
 def _shared_names(left: Relation, right: Relation, node: exp.Join) -> list[str]:
     if not node.method:
         return [name.name for name in node.args["using"]]
-    on_right = {field.name.lower() for field in right.fields if not field.needs_table}
-    names = [f.name for f in left.fields if not f.needs_table and f.name.lower() in on_right]
+    on_right = {folded(field.name) for field in right.fields if not field.needs_table}
+    names = [f.name for f in left.fields if not f.needs_table and folded(f.name) in on_right]
     if not names:
         raise Problem("The sides of this NATURAL JOIN share no column name. Join them with ON.")
     return names
@@ -220,8 +221,8 @@ def _required(fields: Sequence[Field], name: str) -> Field:
 
 
 def _side_by_side(left: Sequence[Field], right: Sequence[Field]) -> tuple[Field, ...]:
-    on_left = {field.table.lower() for field in left if field.table}
+    on_left = {folded(field.table) for field in left if field.table}
     for field in right:
-        if field.table and field.table.lower() in on_left:
+        if field.table and folded(field.table) in on_left:
             raise Problem(f"Two tables in FROM are named {field.table!r}. Give one an alias.")
     return (*left, *right)

@@ -1,4 +1,6 @@
-"""DuckDB's keywords, which it puts in quotes when it names a column after an expression."""
+"""DuckDB's keywords, and how it compares names."""
+
+import string
 
 _WORDS = """
 abort absolute access action add admin after aggregate all also alter always analyse analyze and
@@ -42,4 +44,25 @@ whitespace window with within without work wrapper write xml xmlattributes xmlco
 xmlexists xmlforest xmlnamespaces xmlparse xmlpi xmlroot xmlserialize xmltable year years yes zone
 """
 
+_RESERVED_WORDS = """
+all analyse analyze and anti any array as asc asof asymmetric at authorization binary both by case
+cast check collate collation column concurrently constraint create cross default deferrable desc
+describe distinct do else end except false fetch for foreign freeze from full glob group having
+ilike in initially inner intersect into is isnull join lambda lateral leading left like limit
+natural not notnull null offset on only or order outer overlaps pivot pivot_longer pivot_wider
+placing positional primary qualify references returning right select semi show similar some
+summarize symmetric table tablesample then to trailing true try_cast union unique unpack unpivot
+using variadic verbose when where window with
+"""
+
 KEYWORDS = frozenset(_WORDS.split())
+"""DuckDB puts these in quotes when it names a column after an expression."""
+RESERVED = frozenset(_RESERVED_WORDS.upper().split())
+"""These are names only in quotes, or after AS or a point."""
+
+_ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
+
+
+def folded(name: str) -> str:
+    """Names ignore the case of ASCII letters only."""
+    return name.translate(_ASCII_LOWER)

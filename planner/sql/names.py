@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from sqlglot import ErrorLevel, exp
 
-from planner.sql.keywords import KEYWORDS
+from planner.sql.keywords import KEYWORDS, folded
 from planner.sql.syntax import function_name
 
 _INFIX: dict[type[exp.Expr], str] = {
@@ -88,11 +88,11 @@ def distinct_names(names: Iterable[str]) -> list[str]:
     taken: dict[str, str] = {}
     repeats: dict[str, int] = {}
     for name in names:
-        chosen, stem = name, name.lower()
-        while chosen.lower() in taken:
+        chosen, stem = name, folded(name)
+        while folded(chosen) in taken:
             repeats[stem] = repeats.get(stem, 0) + 1
             chosen = f"{name}_{repeats[stem]}"
-        taken[chosen.lower()] = chosen
+        taken[folded(chosen)] = chosen
     return list(taken.values())
 
 
@@ -119,7 +119,7 @@ def _listed(nodes: Iterable[exp.Expr]) -> str:
 
 
 def _quoted(name: str) -> str:
-    if re.fullmatch("[A-Za-z_][A-Za-z0-9_]*", name) and name.lower() not in KEYWORDS:
+    if re.fullmatch("[A-Za-z_][A-Za-z0-9_]*", name) and folded(name) not in KEYWORDS:
         return name
     return '"' + name.replace('"', '""') + '"'
 

@@ -11,6 +11,7 @@ from planner.expr import Column, Expr, Literal, Over
 from planner.functions import call, literal
 from planner.plan import Plan, Slice, Sort, SortKey
 from planner.sql.binding import bind, bind_condition
+from planner.sql.keywords import folded
 from planner.sql.pending import holds
 from planner.sql.problems import Problem, at, unsupported
 from planner.sql.relational import Namer, distinct, filtered, numbered, projected
@@ -144,10 +145,10 @@ def _term(node: exp.Expr, outputs: Sequence[Item], scope: Scope, clause: str) ->
     if item := item_at_position(bare, outputs, clause):
         return item
     if isinstance(bare, exp.Column) and not bare.table:
-        name = bare.name.lower()
+        name = folded(bare.name)
         if name in scope.aliases:
             return Item(bare.name, scope.aliases[name], node)
-        named = {item.expr: item for item in outputs if item.name.lower() == name}
+        named = {item.expr: item for item in outputs if folded(item.name) == name}
         if len(named) == 1:
             return next(iter(named.values()))
     expr = bind(node, scope)

@@ -101,6 +101,9 @@ def _text_constant(value: Expr, what: str) -> str:
 
 @translates(exp.StartsWith, parts="expression")
 def _starts_with(node: exp.StartsWith, scope: Scope) -> Expr:
+    if isinstance(node.expression, exp.DPipe):
+        # DuckDB would join the text to the Boolean.
+        raise unsupported("|| directly after ^@", hint="Put the joined text in parentheses.")
     return call("starts_with", *bind_operands(node, scope))
 
 

@@ -17,6 +17,7 @@ from planner.sql.binding import (
 from planner.sql.coercion import unified
 from planner.sql.from_clause import translate_from, with_column_names
 from planner.sql.grouping import Grouping, bind_group_keys
+from planner.sql.keywords import folded
 from planner.sql.names import distinct_names
 from planner.sql.ordering import apply_ending, bind_ending
 from planner.sql.pending import Reduction, holds
@@ -77,7 +78,7 @@ def _with_ctes(clause: exp.With | None, scope: Scope) -> Scope:
     for cte in clause.expressions:
         # MATERIALIZED is a hint: the result is the same either way.
         only(cte, "this", "alias", "materialized")
-        name = cte.alias.lower()
+        name = folded(cte.alias)
         if name in defined:
             raise Problem(f"Two CTEs are named {cte.alias!r}. Rename one.", cte)
         defined.add(name)

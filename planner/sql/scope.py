@@ -10,6 +10,7 @@ from sqlglot import exp
 from planner.errors import ColumnNotFoundError, SchemaError, ambiguity, suggestion
 from planner.expr import Expr
 from planner.plan import Plan
+from planner.sql.keywords import folded
 from planner.sql.problems import Problem
 from planner.sql.relational import Namer, columns_of
 
@@ -26,9 +27,9 @@ class Field:
 
     def answers_to(self, table: str, name: str | None = None) -> bool:
         """`table` is empty for a bare name, and `name` is None for a star."""
-        if name is not None and name.lower() != self.name.lower():
+        if name is not None and folded(name) != folded(self.name):
             return False
-        return table.lower() == (self.table or "").lower() if table else not self.needs_table
+        return folded(table) == folded(self.table or "") if table else not self.needs_table
 
 
 @dataclass(frozen=True)
@@ -57,13 +58,13 @@ class Scope:
     translate: Callable[[exp.Expr, Scope], Result]
     """Translates a query that is nested in a scope."""
     tables: Mapping[str, Result] = field(default_factory=dict)
-    """By lower-case name, like `aliases`."""
+    """By folded name, like `aliases`."""
     fields: Sequence[Field] = ()
     aliases: Mapping[str, Expr] = field(default_factory=dict)
     group_keys: Collection[Expr] | None = None
     """Set in HAVING, where an alias hides any column that is not one of these."""
     windows: Mapping[str, exp.Window] = field(default_factory=dict)
-    """The definitions of the WINDOW clause, by lower-case name."""
+    """The definitions of the WINDOW clause, by folded name."""
     outer: Scope | None = None
 
     def inner(self, fields: Sequence[Field]) -> Scope:
@@ -74,7 +75,7 @@ class Scope:
         scope: Scope | None = self
         while scope is not None:
             found = find_field(scope.fields, table, name)
-            alias = None if table else scope.aliases.get(name.lower())
+            alias = None if table else scope.aliases.get(folded(name))
             if alias is not None and (scope is self or alias.is_row_local):
                 keys = scope.group_keys
                 if found is None or (keys is not None and found.expr not in keys):

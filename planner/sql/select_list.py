@@ -9,6 +9,7 @@ from sqlglot import exp
 
 from planner.expr import Expr
 from planner.sql.binding import bind
+from planner.sql.keywords import folded
 from planner.sql.names import default_name
 from planner.sql.problems import Problem, at
 from planner.sql.scope import Field, Scope, unknown_field
@@ -36,7 +37,7 @@ def bind_select_list(nodes: Sequence[exp.Expr], scope: Scope) -> tuple[list[Item
             else:
                 items.append(bind_item(node, scope))
                 if isinstance(node, exp.Alias):
-                    aliases[node.alias.lower()] = items[-1].expr
+                    aliases[folded(node.alias)] = items[-1].expr
     return items, scope
 
 

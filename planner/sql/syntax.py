@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import pairwise
 
 from sqlglot import Dialect, exp
 from sqlglot.errors import ParseError, TokenError
 from sqlglot.tokenizer_core import Token, TokenType
 
+from planner.errors import GpuFrameError
 from planner.expr import Direction
-from planner.sql import sizes
+from planner.sql import grammar, sizes
+from planner.sql.keywords import folded
 from planner.sql.problems import Problem, unsupported
 
 _DUCKDB = Dialect.get_or_raise("duckdb")
@@ -22,9 +25,14 @@ _QUERY_STARTS = (
     TokenType.VALUES,
     TokenType.L_PAREN,
 )
-_CALLS_WITH_OWN_GRAMMAR = re.compile(
-    "min|max|if|ceil|floor|arg_?m(in|ax)|m(in|ax)_by|quantile(_cont|_disc)?", re.IGNORECASE
-)
+_CALLS_WITH_OWN_GRAMMAR = {*_DUCKDB.parser_class.FUNCTION_PARSERS, "IF"} - {
+    "CAST",
+    "TRY_CAST",
+    "EXTRACT",
+    "POSITION",
+    "SUBSTRING",
+    "TRIM",
+}
 _QUANTIFIERS = {"exists": exp.Exists, "all": exp.All, "some": exp.Any}
 _CROSS_WAS_WRITTEN = "cross was written"
 _CLAUSE_NAMES = {
@@ -50,25 +58,44 @@ _NODE_NAMES: dict[type[exp.Expr], str] = {
 }
 
 
-def parse_statement(text: str) -> exp.Expr:
+@contextmanager
+def parsed_statement(text: str) -> Iterator[exp.Expr]:
     tokens = tokenize(text)
     if tokens[0].token_type not in _QUERY_STARTS:
         raise unsupported(f"The statement {tokens[0].text!r}", tokens[0].start, "Write a SELECT.")
-    return _parse(tokens, text)
+    with _checked(tokens, "query") as tokens:
+        yield _parse(tokens, text)
 
 
-def parse_select_item(tokens: list[Token], text: str) -> exp.Expr:
+@contextmanager
+def parsed_select_item(tokens: list[Token], text: str) -> Iterator[exp.Expr]:
     """One expression, which may have an alias."""
     if tokens[0].token_type == TokenType.SELECT:
         raise Problem("Expected an expression, not a query. Run queries with gf.sql().", 0)
-    select = _parse([Token(TokenType.SELECT, "SELECT"), *tokens], text)
-    # A select list may start with ALL and end with a comma, and neither shows in the tree.
-    is_list = tokens[0].token_type == TokenType.ALL or tokens[-1].token_type == TokenType.COMMA
-    if is_list or not isinstance(select, exp.Select) or len(select.expressions) != 1:
-        raise Problem("Expected one expression. Pass each as a string of its own.", 0)
-    only(select, "expressions")
-    item: exp.Expr = select.expressions[0]
-    return item
+    with _checked(tokens, "item") as tokens:
+        select = _parse([Token(TokenType.SELECT, "SELECT"), *tokens], text)
+        if not isinstance(select, exp.Select) or len(select.expressions) != 1:
+            raise Problem("Expected one expression. Pass each as a string of its own.", 0)
+        only(select, "expressions")
+        yield select.expressions[0]
+
+
+@contextmanager
+def _checked(tokens: list[Token], start: grammar.Start) -> Iterator[list[Token]]:
+    """Text outside the grammar is refused last: translating it often names what is unsupported."""
+    sizes.admit_tokens(tokens)
+    try:
+        tokens, misfit = grammar.grouped(tokens, start), None
+    except Problem as problem:
+        misfit = problem
+    try:
+        yield tokens
+    except Exception as error:
+        # Nothing vouches for the shape of a misfit's tree, so anything may have been raised.
+        if misfit is None or isinstance(error, Problem | GpuFrameError | RecursionError):
+            raise
+    if misfit is not None:
+        raise misfit from None
 
 
 def only(node: exp.Expr, *understood: str) -> None:
@@ -101,7 +128,7 @@ def order_entries(clause: exp.Order) -> Iterator[tuple[exp.Expr, Direction]]:
 
 
 def function_name(node: exp.Anonymous) -> str:
-    return node.name.rstrip().lower()
+    return folded(node.name.rstrip())
 
 
 def is_cross_join(node: exp.Expr) -> bool:
@@ -136,7 +163,6 @@ def tokenize(text: str) -> list[Token]:
 
 
 def _parse(tokens: list[Token], text: str) -> exp.Expr:
-    sizes.admit_tokens(tokens)
     _annotate(tokens)
     try:
         (tree,) = _DUCKDB.parser().parse(tokens, text)
@@ -175,6 +201,6 @@ def _annotate(tokens: list[Token]) -> None:
             token.comments.append(_CROSS_WAS_WRITTEN)
     for token, following in pairwise(tokens):
         is_call = following.token_type == TokenType.L_PAREN
-        if is_call and _CALLS_WITH_OWN_GRAMMAR.fullmatch(token.text):
+        if is_call and token.text.upper() in _CALLS_WITH_OWN_GRAMMAR:
             # These ignore the comment, but are recognised by their exact spelling.
             token.text += " "

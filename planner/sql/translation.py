@@ -19,7 +19,8 @@ from planner.sql import (  # noqa: F401  (they register)
     time_conversions,
     windows,
 )
-from planner.sql.expression_strings import check_join_key, parse_expression_string
+from planner.sql.expression_strings import check_join_key, parsed_expression
+from planner.sql.keywords import folded
 from planner.sql.names import distinct_names
 from planner.sql.pending import FirstOccurrence, formula_of, holds
 from planner.sql.problems import Problem, reported, unsupported
@@ -27,25 +28,24 @@ from planner.sql.queries import translate
 from planner.sql.relational import Namer, renamed
 from planner.sql.scope import Field, Result, Scope
 from planner.sql.select_list import bind_item
-from planner.sql.syntax import parse_statement
+from planner.sql.syntax import parsed_statement
 from planner.types import Schema
 
 _NEEDS_A_QUERY = "Write a whole query with gf.sql()."
 
 
 def translate_query(text: str, tables: Mapping[str, Plan]) -> Plan:
-    with reported(text, "sql"):
-        known = {name.lower(): Result(plan, tuple(plan.schema)) for name, plan in tables.items()}
+    with reported(text, "sql"), parsed_statement(text) as tree:
+        known = {folded(name): Result(plan, tuple(plan.schema)) for name, plan in tables.items()}
         if len(known) < len(tables):
             raise Problem(f"Table names ignore case, so these clash: {', '.join(tables)}.")
-        result = translate(parse_statement(text), Scope(Namer(), translate, known))
+        result = translate(tree, Scope(Namer(), translate, known))
         return renamed(result.plan, distinct_names(result.names))
 
 
 def translate_expression(text: str, schema: Schema, operation: str, role: Role) -> tuple[str, Expr]:
-    with reported(text, operation):
+    with reported(text, operation), parsed_expression(text, schema, operation, role) as node:
         fields = [Field(None, name, Column(dtype, name)) for name, dtype in schema.items()]
-        node = parse_expression_string(text, schema, operation, role)
         item = bind_item(node, Scope(Namer(), _refuse_subquery, fields=fields))
         if role == "join key":
             check_join_key(node, item.expr)

@@ -20,6 +20,7 @@ from planner.functions.frames import Frame
 from planner.functions.literals import check_utc
 from planner.sql.binding import bind, refuse_windows
 from planner.sql.intervals import Interval, interval_of
+from planner.sql.keywords import folded
 from planner.sql.problems import Problem, at, unsupported
 from planner.sql.scope import Scope
 from planner.sql.signatures import constant
@@ -75,9 +76,9 @@ class Framing:
 def named_windows(definitions: Sequence[exp.Window]) -> dict[str, exp.Window]:
     named: dict[str, exp.Window] = {}
     for definition in definitions:
-        if definition.name.lower() in named:
+        if folded(definition.name) in named:
             raise Problem(f"Two windows are named {definition.name!r}. Rename one.", definition)
-        named[definition.name.lower()] = _with_base(definition, named)
+        named[folded(definition.name)] = _with_base(definition, named)
     return named
 
 
@@ -105,7 +106,7 @@ def _with_base(node: exp.Window, named: Mapping[str, exp.Window]) -> exp.Window:
     """`node` with the parts of the named window that it builds on."""
     if not (name := node.alias):
         return node
-    if (base := named.get(name.lower())) is None:
+    if (base := named.get(folded(name))) is None:
         raise Problem(f"No window is named {name!r}. {suggestion(name, named)}", node.args["alias"])
     if any(node.args.get(part) and base.args.get(part) for part in _PARTS):
         raise Problem(f"The window {name!r} can be added to, but its own parts cannot be replaced.")

@@ -31,7 +31,7 @@ PLACES = {
 }
 NOT_SQL = [
     *("2024-03-01", "2024", "1e3", "10/12", "-1", "(1)", "true", "null", "'north'", "2024q1"),
-    *("a usd", "a 'usd'", "usd: a", "a, b", "a,", "all a", "a -- b", "a /* b */", "a;"),
+    *("a usd", "a 'usd'", "usd: a", "a, b", "a,", "all a", "a -- b", "a /* b */", "a;", "a AS"),
 ]
 
 
