@@ -9,7 +9,7 @@ from planner.functions import call, literal
 from planner.functions.registry import balanced
 from planner.plan import Plan
 from planner.sql.binding import bind, bind_condition, bind_operands, translates
-from planner.sql.coercion import comparable, compare
+from planner.sql.coercion import comparable, compare, with_one_zone
 from planner.sql.pending import AnyRow, Exists, ScalarSubquery
 from planner.sql.problems import Problem, unsupported
 from planner.sql.scope import Scope
@@ -66,7 +66,8 @@ def _comparison(node: exp.Expr, scope: Scope) -> Expr:
 
 @translates(exp.Between, parts="low high")
 def _between(node: exp.Between, scope: Scope) -> Expr:
-    value, low, high = (bind(node.args[key], scope) for key in ("this", "low", "high"))
+    operands = [bind(node.args[key], scope) for key in ("this", "low", "high")]
+    value, low, high = with_one_zone(operands)
     return call("and", compare("ge", value, low), compare("le", value, high))
 
 
