@@ -14,8 +14,8 @@ from gpuframe.codegen.kernel import MOST_ARGUMENTS, STATUS_WORDS, Status
 from gpuframe.codegen.writer import Parameter
 from gpuframe.columns import Column
 from gpuframe.columns.column import bitmap_bytes
-from gpuframe.columns.detaching import MAX_OVERHEAD, SMALL_BYTES
 from gpuframe.columns.dictionary import TextDictionary
+from gpuframe.execution.detaching import MAX_OVERHEAD, SMALL_BYTES
 from gpuframe.execution.failures import explain_failure
 from gpuframe.execution.run import Run, WrongGuessError, data_of
 from gpuframe.execution.text_heap import TextHeap

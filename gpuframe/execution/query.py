@@ -8,7 +8,7 @@ from functools import partial
 
 from gpuframe import progress, settings
 from gpuframe.columns import Table
-from gpuframe.columns.detaching import detach
+from gpuframe.execution.detaching import detach
 from gpuframe.execution.prepared import PreparedProgram, StageRunner
 from gpuframe.execution.run import Run, WrongGuessError
 from gpuframe.execution.sources import BoundPlan, bind, sources_of

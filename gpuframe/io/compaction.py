@@ -47,7 +47,8 @@ def _compacted_chunk(values: pa.Array) -> pa.Array:
     if pa.types.is_dictionary(kind):
         return _dictionary(values, _compacted_chunk(values.indices))
     if is_view(kind):
-        return values.cast(OFFSET_TYPES[kind]).cast(kind)
+        # A cast shares the validity bitmap, which may be part of a large buffer.
+        return pa.concat_arrays([values.cast(OFFSET_TYPES[kind])]).cast(kind)
     if kind.num_fields or isinstance(kind, pa.BaseExtensionType):
         return _gathered(values, np.arange(len(values)))
     # The IPC writer pads a slice with the bytes, or the bits, that follow it.

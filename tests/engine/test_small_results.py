@@ -7,7 +7,7 @@ import pytest
 
 import gpuframe as gf
 from gpuframe import col
-from gpuframe.columns.detaching import SMALL_BYTES
+from gpuframe.execution.detaching import SMALL_BYTES
 from gpuframe.targets import current_target
 
 ROWS = 100_000
@@ -16,6 +16,8 @@ COLUMNS = {
     "text": lambda: pa.array(TEXTS),
     "repeating_text": lambda: pa.array(f"{n % 5000:0200}" for n in range(ROWS)),
     "dictionary": lambda: pa.array(TEXTS).dictionary_encode(),
+    "binary_view": lambda: pa.array(TEXTS, pa.binary_view()),
+    "list_view": lambda: pa.array([[text] for text in TEXTS], pa.list_view(pa.string())),
     "struct": lambda: pa.array({"text": text} for text in TEXTS),
 }
 PICKS = {

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from gpuframe.columns import Table
 from gpuframe.columns.upload import upload_batches
+from gpuframe.execution.detaching import detach
 from gpuframe.execution.parts.driver import Driver
 from gpuframe.execution.parts.jobs import Scheduler
 from gpuframe.execution.parts.operators import split
@@ -66,9 +67,8 @@ def uploaded_result(plan: Plan, result: Generator[pa.Table, None, None]) -> Tabl
         cause = str(error)
     else:
         columns = dict(zip(plan.schema, whole.columns.values(), strict=True))
-        return Table(target, columns, whole.rows, whole.metadata).as_untouched(
-            untouched_origins(plan)
-        )
+        renamed = Table(target, columns, whole.rows, whole.metadata)
+        return detach(renamed.as_untouched(untouched_origins(plan)))
     raise _too_large(target, cause)  # Out here, so that no traceback keeps what was uploaded.
 
 

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 
-from gpuframe.columns import passengers
 from gpuframe.columns.column import Column
 from gpuframe.columns.dictionary import ArrowDictionary, TextDictionary
 from gpuframe.columns.encoding import encoded
@@ -17,6 +16,7 @@ from gpuframe.columns.fixed_width import upload_fixed
 from gpuframe.columns.movement import decoded
 from gpuframe.columns.table import Table
 from gpuframe.columns.text import as_text_type
+from gpuframe.io.compaction import compacted
 from gpuframe.targets.base import Buffer
 from planner.errors import OutOfMemoryError
 from planner.source import STORAGE_BYTES, Layout
@@ -33,17 +33,19 @@ _HEADER_BYTES = 16
 _GUESSED_BYTES_A_ROW = 64
 
 
-def detach(result: Table, inputs: Iterable[Table]) -> Table:
+def detach(result: Table, inputs: Collection[Table] = ()) -> Table:
     """`result`, with copies of whatever it uses only a small part of."""
     sharing = {name: each for name, each in result.columns.items() if _shares_much(each)}
     if not sharing:
         return result
     untouched = {column for table in inputs for column in table.columns.values()}
+    untouched.update(each for each in sharing.values() if each.untouched_as is not None)
     columns = {name: each for name, each in sharing.items() if each not in untouched}
+    is_few = any(MAX_OVERHEAD * result.rows < table.rows for table in inputs)
     kept = {id(heap) for each in sharing.values() if each in untouched for heap in each.heaps}
     # Without room for a copy, the result is still right.
     with suppress(OutOfMemoryError):
-        columns = {name: _without_spare_values(column) for name, column in columns.items()}
+        columns = {name: _without_spare_values(each, is_few) for name, each in columns.items()}
         columns |= _with_own_heaps({n: each for n, each in columns.items() if each.heaps}, kept)
     return Table(result.target, result.columns | columns, result.rows, result.metadata)
 
@@ -64,9 +66,9 @@ def _bytes(heaps: Iterable[Buffer]) -> int:
     return sum(heap.nbytes for heap in heaps)
 
 
-def _without_spare_values(column: Column) -> Column:
+def _without_spare_values(column: Column, is_few: bool) -> Column:
     if column.host is not None:
-        return replace(column, host=_own_values(column.host))
+        return replace(column, host=_own_values(column.host, is_few))
     dictionary = column.layout.dictionary
     if not isinstance(dictionary, TextDictionary):
         return column
@@ -75,11 +77,11 @@ def _without_spare_values(column: Column) -> Column:
     return _with_own_dictionary(column, dictionary.imported.entries.type)
 
 
-def _own_values(values: pa.ChunkedArray) -> pa.ChunkedArray:
+def _own_values(values: pa.ChunkedArray, is_few: bool) -> pa.ChunkedArray:
+    """`nbytes` counts all of a dictionary, or of the bytes behind views, hence `is_few` rows."""
     shared = values.get_total_buffer_size()
-    if shared <= SMALL_BYTES or shared <= MAX_OVERHEAD * values.nbytes:
-        return values
-    return passengers.take(values, pa.array(np.arange(len(values))))
+    is_wasteful = shared > SMALL_BYTES and (is_few or shared > MAX_OVERHEAD * values.nbytes)
+    return compacted(values) if is_wasteful else values
 
 
 def _with_own_dictionary(column: Column, value_type: pa.DataType) -> Column:
