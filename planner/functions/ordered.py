@@ -112,6 +112,10 @@ class OrderedSite(Site, Guesses, Protocol):
         """Machine values in memory, with a storage that a generic kernel can rely on."""
         ...
 
+    def once(self, key: object, compute: Callable[[], list[Slot]]) -> list[Slot]:
+        """Columns that are computed once for all calls with these arguments and this `key`."""
+        ...
+
     def sorted_places(self, keys: Sequence[tuple[Operand, Direction]]) -> Slot:
         """The int64 places that sort each group's rows, stably."""
         ...

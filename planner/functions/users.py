@@ -36,7 +36,7 @@ class _Faulting(Site, Protocol):
 
 
 class _OrderedFaulting(OrderedSite, _Faulting, Protocol):
-    def once(self, key: object, compute: Callable[[], list[Slot]]) -> list[Slot]: ...
+    pass
 
 
 def is_plain_number(dtype: DataType) -> bool:
