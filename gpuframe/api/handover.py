@@ -157,8 +157,8 @@ def _as_numpy(table: Table) -> list[NDArray[Any]]:
     with _converting("to_numpy"):
         # pyarrow would give a dictionary's last entry for each null.
         return [
-            np.array(values.to_pylist(), object)
-            if values.null_count and _exceeds_floats(column)
+            np.fromiter(values.to_pylist(), object)
+            if (values.null_count and _exceeds_floats(column)) or _rounds_within(values)
             else _without_dictionary(values).to_numpy()
             for column, values in pairs
         ]
@@ -172,6 +172,22 @@ def _exceeds_floats(column: Column) -> bool:
     return measure(column).bounds.magnitude > _EXACT_IN_FLOAT64
 
 
+def _rounds_within(values: pa.ChunkedArray, is_inner: bool = False) -> bool:
+    """Whether lists or structs hold integers that a null among them would have pyarrow round."""
+    import pyarrow.compute as pc
+
+    kind = values.type
+    if pa.types.is_struct(kind):
+        return any(_rounds_within(each, True) for each in values.flatten())
+    if isinstance(
+        kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType
+    ) and not pa.types.is_map(kind):
+        return _rounds_within(pc.list_flatten(values), True)
+    if not (is_inner and pa.types.is_integer(kind) and values.null_count):
+        return False
+    return any(abs(end or 0) > _EXACT_IN_FLOAT64 for end in pc.min_max(values).as_py().values())
+
+
 def _as_polars(table: Table) -> Any:
     polars, arrow = optional_module("to_polars", "polars"), detached(table_to_arrow(table))
     with _converting("to_polars", polars.exceptions.PolarsError):
@@ -180,10 +196,19 @@ def _as_polars(table: Table) -> Any:
 
 def _as_pandas(table: Table, arrow_types: bool) -> Any:
     pandas, arrow = optional_module("to_pandas", "pandas"), detached(table_to_arrow(table))
+    own: dict[int, Any] = {}  # The columns that pyarrow would round, or fail on.
     with _converting("to_pandas"):
-        for position, values in enumerate(arrow.columns):
-            if not arrow_types and _has_unfit_categories(values):
-                name = arrow.field(position).name
+        for position, column in enumerate(() if arrow_types else table.columns.values()):
+            name, values = arrow.field(position).name, arrow.column(position)
+            if values.null_count and _exceeds_floats(column):
+                nullable = pandas.api.types.pandas_dtype(str(column.layout.dtype))
+                own[position] = nullable.__from_arrow__(values)
+            elif _rounds_within(values):
+                own[position] = np.fromiter(values.to_pylist(), object)
+            elif _has_pandas_categories(values):
+                own[position] = _categorical(pandas, values)
+                arrow = arrow.set_column(position, name, pa.nulls(len(values)))
+            elif _has_unfit_categories(values):
                 arrow = arrow.set_column(position, name, _without_dictionary(values))
         # Any metadata from pandas describes the table as it was before queries changed it.
         frame = arrow.to_pandas(
@@ -191,11 +216,28 @@ def _as_pandas(table: Table, arrow_types: bool) -> Any:
             date_as_object=False,
             types_mapper=pandas.ArrowDtype if arrow_types else None,
         )
-    for position, column in enumerate(() if arrow_types else table.columns.values()):
-        if (values := arrow.column(position)).null_count and _exceeds_floats(column):
-            nullable = pandas.api.types.pandas_dtype(str(column.layout.dtype))
-            frame.isetitem(position, nullable.__from_arrow__(values))
+    for position, values in own.items():
+        frame.isetitem(position, values)
     return frame
+
+
+def _has_pandas_categories(values: pa.ChunkedArray) -> bool:
+    """Whether the entries are pandas' own intervals or periods, as `pandas.cut` makes."""
+    entries = values.type.value_type if pa.types.is_dictionary(values.type) else None
+    return getattr(entries, "extension_name", "").startswith("pandas.")
+
+
+def _categorical(pandas: ModuleType, values: pa.ChunkedArray) -> Any:
+    entries = values.type.value_type.to_pandas_dtype()
+    parts = [
+        pandas.Categorical.from_codes(
+            chunk.indices.cast(pa.int64()).fill_null(-1).to_numpy(),
+            entries.__from_arrow__(chunk.dictionary),
+            ordered=values.type.ordered,
+        )
+        for chunk in values.chunks
+    ]
+    return pandas.concat(map(pandas.Series, parts)).array if parts else pandas.array([], entries)
 
 
 def _has_unfit_categories(values: pa.ChunkedArray) -> bool:

@@ -18,7 +18,7 @@ def detached(table: pa.Table) -> pa.Table:
     """The same table, with a copy of each passenger and of each dictionary's entries."""
     for place, field in enumerate(table.schema):
         if table.num_rows and keeps_host_memory(field.type):
-            table = table.set_column(place, field, _copied(table.select([place])))
+            table = table.set_column(place, field, _copied(pa.table([table.column(place)], [""])))
     return table
 
 
@@ -26,14 +26,15 @@ def _copied(column: pa.Table) -> pa.ChunkedArray:
     arrow_type = column.field(0).type
     if pa.types.is_dictionary(arrow_type) and dtype_of(arrow_type) == String:
         return pa.chunked_array(_with_own_entries(column.column(0).chunks), arrow_type)
-    # An IPC stream holds only a slice's own rows, where `copy_to` copies all that it was cut from.
+    # `copy_to` copies all that a slice was cut from, and an IPC stream only the slice's own rows.
+    # A stream loses extension types, though, or runs their code.
     with contextlib.suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
-        sink, options = pa.BufferOutputStream(), pa.ipc.IpcWriteOptions(allow_64bit=True)
-        with pa.ipc.new_stream(sink, column.schema, options=options) as writer:
-            writer.write_table(column)
-        copy = pa.ipc.open_stream(sink.getvalue()).read_all().column(0)
-        if copy.type == arrow_type:  # An extension type survives only if it is registered.
-            return copy
+        if "extension<" not in str(arrow_type):
+            sink, options = pa.BufferOutputStream(), pa.ipc.IpcWriteOptions(allow_64bit=True)
+            with pa.ipc.new_stream(sink, column.schema, options=options) as writer:
+                writer.write_table(column)
+            return pa.ipc.open_stream(sink.getvalue()).read_all().column(0)
+        column = column.combine_chunks()
     batches = [batch.copy_to(pa.default_cpu_memory_manager()) for batch in column.to_batches()]
     return pa.Table.from_batches(batches, column.schema).column(0)
 

@@ -112,5 +112,7 @@ def test_large_integers_are_not_rounded_on_the_way_out():
     assert frame.select("id", "x").to_numpy().tolist() == [[large, 0.5], [1, 1.5]]
     assert frame["gaps"].to_numpy().tolist() == [large, None]
     assert frame.to_pandas()["gaps"].tolist() == [large, pd.NA]
+    lists = gf.Series([[large, None]])
+    assert lists.to_numpy()[0] == lists.to_pandas()[0] == [large, None]
     with pytest.raises(gf.SchemaError, match=r"'id'.*would round"):
         frame._array("to_torch", frame._table, None)
