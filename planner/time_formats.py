@@ -110,8 +110,19 @@ def fields_of(operation: str, format: str) -> set[str]:
     return {step.field for step in steps_of(operation, format)}
 
 
-def encoded(format: str, *, ignores_offset: bool = False, is_date: bool = False) -> bytes:
-    """Three bytes for each step of a format that has been checked, and three zeros to end it."""
+def encoded(
+    format: str,
+    *,
+    ignores_offset: bool = False,
+    is_date: bool = False,
+    is_posix: bool = False,
+    is_prefix: bool = False,
+) -> bytes:
+    """Three bytes for each step of a format that has been checked, and three zeros to end it.
+
+    With `is_posix`, spaces must be where the format has them, `%y` reads 69 as 1969, and a weekday
+    is not checked. With `is_prefix`, any text may follow.
+    """
 
     def as_read(step: Step) -> Step:
         if step.field == "z" and ignores_offset:
@@ -119,5 +130,6 @@ def encoded(format: str, *, ignores_offset: bool = False, is_date: bool = False)
         # Seconds are checked but not applied, so that 23:59:60 stays on its day.
         return Step("L", 2) if step.field == "S" and is_date and step.mark != "#" else step
 
-    steps = [*map(as_read, steps_of("format", format)), Step("\0", 0)]
+    steps = [Step("!", 0)] * is_posix + list(map(as_read, steps_of("format", format)))
+    steps += [Step("*", 0)] * is_prefix + [Step("\0", 0)]
     return b"".join(bytes([ord(field), width, ord(mark)]) for field, width, mark in steps)

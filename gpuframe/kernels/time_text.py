@@ -17,6 +17,8 @@ _ISO_WEEK, _SUNDAY_WEEK, _MONDAY_WEEK, _ISO_WEEKDAY, _WEEKDAY = b"VUWuw"
 _HOUR, _SHORT_HOUR, _MINUTE, _SECOND, _FRACTION, _OFFSET, _EPOCH = b"HIMSfzs"
 _LITERAL, _MONTH_NAME, _DAY_NAME, _HALF, _LOWER_HALF = b"=BApP"
 _IGNORED_SECOND, _NO_LEAP_SECOND = b"L#"
+_POSIX, _ANY_REST = b"!*"
+_TAB, _RETURN = b"\t\r"
 _ZERO, _SPACE, _PLUS, _MINUS, _COLON, _LOWER_Z = b"0 +-:z"
 _NAME_BYTES, _FIRST_DAY_NAME, _FIRST_HALF_NAME = 10, 12, 19
 _FAILED = -1
@@ -163,7 +165,7 @@ def _read_digits(value: text, at: int, most: int) -> tuple[int, int]:
 
 @device
 def _after_spaces(value: text, at: int) -> int:
-    while byte_at(value, at) == _SPACE:
+    while byte_at(value, at) == _SPACE or _TAB <= byte_at(value, at) <= _RETURN:
         at += 1
     return at
 
@@ -217,16 +219,20 @@ def _read_offset(value: text, at: int) -> tuple[int, int]:
 
 @device
 def _read_step(
-    value: text, at: int, field: int, width: int, mark: int, names: Pointer[uint8]
+    value: text, at: int, field: int, width: int, mark: int, names: Pointer[uint8], is_posix: bool
 ) -> tuple[int, int]:
     """The position after one step, and the number that it read."""
     if field == _LITERAL:
         if width == _SPACE:
-            return _after_spaces(value, at), int64(0)
+            end = _after_spaces(value, at)
+            return select(is_posix and end == at, int64(_FAILED), end), int64(0)
         return select(byte_at(value, at) == width, at + 1, int64(_FAILED)), int64(0)
     if field == _FRACTION:
         return _read_fraction(value, at, width, mark)
-    at = _after_spaces(value, at)
+    if field == _ANY_REST:
+        return int64(length_of(value)), int64(0)
+    if not is_posix:
+        at = _after_spaces(value, at)
     if field == _OFFSET:
         return _read_offset(value, at)
     if _is_name(field):
@@ -251,17 +257,18 @@ def _read_by(
     """Fields that state the same thing, such as %j beside %m, must agree."""
     year = month = day = ordinal = day_name = hour = minute = second = int64(_UNSET)
     seconds, nanoseconds, half, has_offset = int64(0), int64(0), int64(0), int64(0)
-    at, step, is_valid = int64(0), int64(0), True
+    is_posix = steps[0] == _POSIX
+    at, step, is_valid = int64(0), 3 * int64(is_posix), True
     while steps[step] != 0 and at != _FAILED:
         field, width, mark = int64(steps[step]), int64(steps[step + 1]), int64(steps[step + 2])
-        at, number = _read_step(value, at, field, width, mark, names)
+        at, number = _read_step(value, at, field, width, mark, names, is_posix)
         step += 3
         earlier = int64(_UNSET)
         if field == _YEAR:
             earlier, year = year, number
         elif field == _SHORT_YEAR:
             if year == _UNSET:
-                year = number + select(number < 70, 2000, 1900)
+                year = number + select(number < 70 - int64(is_posix), 2000, 1900)
             earlier = year % 100
         elif (field == _MONTH) | (field == _MONTH_NAME):
             earlier, month = month, number
@@ -301,7 +308,7 @@ def _read_by(
         days = days_of(year, int64(1), ordinal)
         its_year, its_month, its_day = civil(days)
         is_valid &= (its_year == year) & _agrees(month, its_month) & _agrees(day, its_day)
-    is_valid &= (at == length_of(value)) & _agrees(day_name, weekday(days))
+    is_valid &= (at == length_of(value)) & (is_posix | _agrees(day_name, weekday(days)))
     is_valid &= (hour < 24) & (minute < 60)
     seconds += 3600 * (max(hour, 0) + 12 * half) + 60 * max(minute, 0) + max(second, 0)
     ticks = int128(86400 * days + seconds) * per_second + nanoseconds * per_second // 10**9

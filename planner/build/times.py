@@ -226,6 +226,7 @@ def from_text(
     strict: bool = True,
     ambiguous: str = "raise",
     operation: str = "str.strptime",
+    is_posix: bool = False,
 ) -> Expr:
     """A format with an offset gives a time in UTC, unless `dtype` has another zone."""
     require_choice(operation, "ambiguous", ambiguous, get_args(Ambiguous))
@@ -237,7 +238,7 @@ def from_text(
             find_zone(operation, dtype.time_zone)
         elif "z" in fields:
             dtype = replace(dtype, time_zone="UTC")
-    options = dtype, bool(strict), format, ambiguous
+    options = dtype, bool(strict), format, ambiguous, is_posix
     return call("time_from_text", as_text(operation, text), options=options)
 
 

@@ -96,9 +96,9 @@ def _quantile(group: Group, x: Operand) -> Operand:
     return _quantile_at(group, x, *group.options)
 
 
-def discrete_rank(count: Value, fraction: float) -> Value:
-    """The rank of the first of `count` values that has `fraction` of them at or below it."""
-    return apply("quantile.rank_below", "int64", quantile_place(count, fraction, "equiprobable"))
+def discrete_rank(count: Value, fraction: float, interpolation: str) -> Value:
+    """A quantile's rank among `count` values, by an interpolation that picks one of them."""
+    return apply("quantile.rank_below", "int64", quantile_place(count, fraction, interpolation))
 
 
 @aggregate_function("discrete_quantile", lambda dtype: dtype)

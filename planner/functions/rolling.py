@@ -57,7 +57,7 @@ def framed(
     """The reduction `name` of `inputs` over each row's frame, as an ordered function.
 
     The names, with their options, are sum, count, mean, var [ddof], std [ddof], cov [ddof], corr,
-    median, quantile [fraction, interpolation], discrete_quantile [fraction], min and max, where NaN
+    median, quantile and discrete_quantile [fraction, interpolation], min and max, where NaN
     wins, and least, the minimum in which NaN loses as it does in SQL. All but count skip nulls, and
     are null for a frame with fewer than `min_samples` values. Sums of integers and decimals are
     exact.

@@ -15,7 +15,7 @@ from planner.functions.zones import Reading, on_clock, utc_offset, zone_of
 from planner.operand import Operand
 from planner.time_formats import NAMES, encoded
 from planner.types import TICKS_PER_SECOND, Bounds, DataType, Date, Datetime, String, limits_of
-from planner.values import Blob, all_of, apply, compare, integer
+from planner.values import Blob, Value, all_of, apply, compare, integer
 
 _FRACTIONS = {"s": "", "ms": "%.3f", "us": "%.6f", "ns": "%.9f"}
 _REMEDY = "Give its format, or get null with strict=False (in SQL, TRY_CAST or try_strptime)"
@@ -39,6 +39,48 @@ def _usual_formats(dtype: DataType, year: str = "%Y", second: str = "%S") -> lis
     return [date + time for date in (f"{year}-%m-%d", f"{year}/%m/%d") for time in (*times, "")]
 
 
+_CAST_FORMATS = _usual_formats(Datetime("us", "UTC"), year="%-Y", second="%#S")
+_LOOSE_FORMATS = _CAST_FORMATS + [
+    f"{format} {zone}"
+    for format in _CAST_FORMATS
+    if format.endswith("%.f")
+    for zone in ("UTC", "%z")
+]
+_UNREAD_WORDS = [
+    each
+    for word in ("epoch", "infinity", "-infinity")
+    for each in (word, word.title(), word.upper())
+]
+_UNREAD_STARTS = [
+    *("%-Y %m %d", "%-Y\\%m\\%d", "-%-Y-%m-%d", "%q%Y-%m-%d", "%C%Y-%m-%d", "%-Y-%m-%d (BC)"),
+    *(
+        f"%-Y{mark}%m{mark}%d{gap}{clock}"
+        for mark in "-/"
+        for gap in " T"
+        for clock in ("24:00", "%T%.f ", "%T%.f%z:")
+    ),
+]
+"""Times that other programs read and we do not: other separators, far years, zones by name."""
+
+
+def _read(text: Operand, per_second: int, formats: list[bytes], when: Value) -> Value:
+    steps = Blob("uint8*", b"".join(formats))
+    args = text.value, integer(per_second), steps, integer(len(formats)), Blob("uint8*", NAMES)
+    return apply("time_text.read_time", "int128", *args, when=when)
+
+
+def _refuse_unread(site: Site, text: Operand, starts: list[str], is_unread: Value) -> None:
+    """A null would claim that the text is no time at all."""
+    formats = [encoded(word, is_posix=True) for word in _UNREAD_WORDS]
+    formats += [encoded(start, is_posix=True, is_prefix=True) for start in starts]
+    is_time = compare(">", _read(text, 1, formats, is_unread), integer(-4 * _READABLE_SECONDS))
+    problem = (
+        "a text spells a time in a form that is not supported. Rewrite it with replace() or "
+        "CASE, or read it with try_strptime() and a format"
+    )
+    site.fail_if(all_of(is_unread, is_time), problem)
+
+
 @scalar_function("time_to_text", returning_option(0))
 def _time_to_text(site: Site, time: Operand) -> Operand:
     """A third option is the format."""
@@ -58,21 +100,21 @@ def _time_to_text(site: Site, time: Operand) -> Operand:
 def _time_from_text(site: Site, text: Operand) -> Operand:
     """Two more options are the format, if any, and the choice for a time that occurs twice.
 
-    A fifth asks for the spellings of SQL's casts: a year of any length, no leap second, and a time
-    or an offset even if the type has no place for it.
+    A fifth asks for POSIX's rules. With no format it also allows a year of any length, no leap
+    second, and a time or an offset even if the type has no place for it.
     """
     dtype, strict = site.options[:2]
     format, ambiguous = site.options[2:4] or (None, "raise" if strict else "null")
-    if any(site.options[4:]):
-        formats = _usual_formats(Datetime("us", "UTC"), year="%-Y", second="%#S")
-    else:
-        formats = _usual_formats(dtype) if format is None else [format]
+    is_posix = any(site.options[4:])
+    formats = (
+        [format] if format is not None else _LOOSE_FORMATS if is_posix else _usual_formats(dtype)
+    )
     is_clock_time = not getattr(dtype, "time_zone", None)
-    encode = partial(encoded, ignores_offset=is_clock_time, is_date=dtype == Date)
+    encode = partial(
+        encoded, ignores_offset=is_clock_time, is_date=dtype == Date, is_posix=is_posix
+    )
     per_second = TICKS_PER_SECOND[getattr(dtype, "time_unit", "s")]
-    steps = Blob("uint8*", b"".join(map(encode, formats)))
-    args = text.value, integer(per_second), steps, integer(len(formats)), Blob("uint8*", NAMES)
-    read = apply("time_text.read_time", "int128", *args, when=text.valid)
+    read = _read(text, per_second, list(map(encode, formats)), text.valid)
 
     most = _READABLE_SECONDS * per_second
     bounds = Bounds(-most, most).clamped(limits_of(Datetime()))
@@ -84,6 +126,9 @@ def _time_from_text(site: Site, text: Operand) -> Operand:
         how = "with a four-digit year first" if format is None else f"as {format!r}"
         problem = f"a text does not spell a {dtype} {how}. {_REMEDY}"
         site.fail_if(values.negation(valid), problem)
+    elif is_posix:
+        starts = _UNREAD_STARTS if format is None else []
+        _refuse_unread(site, text, starts, all_of(text.valid, values.negation(valid)))
     if zone_of(dtype):
         is_local = all_of(valid, compare("==", values.binary("+", number, number), read))
         reading = Reading.of(dtype, ticks, all_of(text.valid, is_local))

@@ -139,11 +139,22 @@ def _case_classes() -> bytes:
     )
 
 
+def simple_lower(text: str) -> str:
+    """Unicode's simple case mapping: one character for each, whatever stands beside it."""
+    return "".join(letter.lower()[0] for letter in text)
+
+
+def _simple_upper(letter: str) -> str:
+    # Unicode leaves ß alone, but utf8proc, on which DuckDB and Arrow rest, gives its capital.
+    choices = letter.replace("ß", "ẞ").upper(), letter.title(), letter
+    return next(choice for choice in choices if len(choice) == 1)
+
+
 def _define_case(name: str, change: Callable[[str], str]) -> None:
     @scalar_function(name, of_texts(String))
     def lower(site: Site, text: Operand) -> Operand:
-        lowers = change is str.lower
-        tables = _case_table(change), _case_classes() if lowers else bytes(16)
+        lowers = change("A") == "a"
+        tables = _case_table(change), _case_classes() if change is str.lower else bytes(16)
         pairs = (arg for each in tables for arg in (Blob("int64*", each), integer(len(each) // 16)))
         args = text.value, *pairs, Constant("boolean", lowers)
         return Operand(String, made(text.valid, ("cases.put_recased", args)))
@@ -151,3 +162,5 @@ def _define_case(name: str, change: Callable[[str], str]) -> None:
 
 _define_case("to_lowercase", str.lower)
 _define_case("to_uppercase", str.upper)
+_define_case("simple_lowercase", simple_lower)
+_define_case("simple_uppercase", _simple_upper)

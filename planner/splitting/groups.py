@@ -113,9 +113,6 @@ def _from_regression(plan: GroupBy, coefficients: list[Aggregate]) -> Plan:
 def _by_rank(node: Aggregate, keys: tuple[Expr, ...]) -> Expr:
     """A quantile from the two values whose ranks lie about it."""
     (x,), options = node.inputs, node.options or (0.5, "linear")
-    is_discrete = node.function == "discrete_quantile"
-    if is_discrete:
-        options = (*options, "equiprobable")
     if node.where != TRUE:
         x = case([(node.where, x)], None)
     rank = Window(keys, ((x, Direction(nulls_last=True)),)).around(ordered("rows_before"))
@@ -124,7 +121,7 @@ def _by_rank(node: Aggregate, keys: tuple[Expr, ...]) -> Expr:
         aggregate("nan_max", x, where=call("eq", cast(rank, Float64), call(side, place)))
         for side in ("floor", "ceil")
     )
-    if is_discrete:
+    if node.function == "discrete_quantile":
         return below
     own_place = call("quantile_place", aggregate("count", x), options=options)
     return call("quantile_between", below, above, own_place, options=(node.dtype,))

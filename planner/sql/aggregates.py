@@ -8,16 +8,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from planner.expr import TRUE, Expr, Literal
-from planner.functions import aggregate, call, case, conjunction, literal
+from planner.functions import aggregate, call, case, cast, conjunction, literal
+from planner.sql.casts import is_of_integers
 from planner.sql.coercion import as_condition, as_double
 from planner.sql.pending import FirstOccurrence, Reduction
 from planner.sql.problems import Problem
 from planner.sql.signatures import Builder, FunctionTable, constant
-from planner.types import Boolean, Float32
+from planner.types import MAX_PRECISION, Boolean, Decimal, Float32, Int64
 
 AGGREGATES = FunctionTable()
 
 _IGNORE_REPEATS = ("min", "max", "bool_and", "bool_or", "any_value")
+_INT64_DIGITS = 18
 
 
 @dataclass(frozen=True)
@@ -179,17 +181,51 @@ def _skewness(group: Group, value: Expr) -> Expr:
 
 @AGGREGATES.define("median")
 def _median(group: Group, value: Expr) -> Expr:
+    if _is_decimal(value):
+        return _decimal_quantile(group, value, 0.5)
     return group.reduce("median", value)
 
 
 @AGGREGATES.define("quantile_cont")
 def _interpolated_quantile(group: Group, value: Expr, fraction: Expr) -> Expr:
+    if _is_decimal(value):
+        return _decimal_quantile(group, value, _fraction(fraction))
     return group.reduce("quantile", value, options=(_fraction(fraction), "linear"))
 
 
 @AGGREGATES.define("quantile_disc", "quantile")
 def _discrete_quantile(group: Group, value: Expr, fraction: Expr) -> Expr:
-    return group.reduce("discrete_quantile", value, options=(_fraction(fraction),))
+    return group.reduce("discrete_quantile", value, options=(_fraction(fraction), "equiprobable"))
+
+
+def _is_decimal(value: Expr) -> bool:
+    return isinstance(value.dtype, Decimal) and not is_of_integers(value)
+
+
+def _decimal_quantile(group: Group, value: Expr, fraction: float) -> Expr:
+    """The exact point between two values, cut to their scale."""
+    dtype = value.dtype
+    assert isinstance(dtype, Decimal)
+    low, high = (
+        group.reduce("discrete_quantile", value, options=(fraction, side))
+        for side in ("lower", "higher")
+    )
+    count = group.reduce("count", value)
+    place = call("mul", call("sub", count, literal(1)), literal(decimal.Decimal(repr(fraction))))
+    weight = call(
+        "sub", place, cast(call("quantile_place", count, options=(fraction, "lower")), Int64)
+    )
+    step, unit = (
+        call("mul", call("sub", high, low), weight),
+        literal(decimal.Decimal(1).scaleb(-dtype.scale)),
+    )
+    excess = call("mod", step, unit)
+    below = call("add", low, cast(call("sub", step, excess), Decimal(MAX_PRECISION, dtype.scale)))
+    # DuckDB cuts a decimal of 64 bits toward zero, and a wider one downward.
+    if dtype.precision <= _INT64_DIGITS:
+        goes_up = call("and", call("lt", below, literal(0)), call("ne", excess, literal(0)))
+        below = case([(goes_up, call("add", below, unit))], below)
+    return cast(below, dtype)
 
 
 def _fraction(value: Expr) -> float:

@@ -1,23 +1,20 @@
-"""Where DuckDB's conversions, implicit and explicit, differ from the expression API's."""
+"""Where DuckDB's implicit conversions differ from the expression API's."""
 
 from __future__ import annotations
 
 import decimal
 from collections.abc import Sequence
 
-from sqlglot import exp
-
 from planner import types
 from planner.display import show_typed
 from planner.errors import SchemaError
-from planner.expr import FALSE, TRUE, Expr, Literal
-from planner.functions import call, case, cast, literal, unify
+from planner.expr import Expr, Literal
+from planner.functions import call, cast, literal, unify
 from planner.functions.coercion import beside, is_number
 from planner.functions.literals import is_utc
-from planner.functions.zones import local_time
-from planner.sql.problems import Problem, unsupported
-from planner.sql.spellings import TRUTH_WORDS, respelled
-from planner.sql.syntax import only
+from planner.sql.casts import converted
+from planner.sql.problems import Problem
+from planner.sql.spellings import respelled
 from planner.types import (
     MAX_PRECISION,
     Boolean,
@@ -27,42 +24,12 @@ from planner.types import (
     Enum,
     Float,
     Float64,
-    Integer,
     Null,
     String,
     is_instant,
     is_numeric,
-    is_temporal,
     is_text,
-    scale_of,
 )
-
-AWAY_FROM_ZERO = "half_away_from_zero"
-
-
-_TYPES: dict[str, DataType] = {
-    "BOOLEAN": Boolean,
-    "TINYINT": types.Int8,
-    "SMALLINT": types.Int16,
-    "INT": types.Int32,
-    "BIGINT": types.Int64,
-    "INT128": Decimal(),
-    "UTINYINT": types.UInt8,
-    "USMALLINT": types.UInt16,
-    "UINT": types.UInt32,
-    "UBIGINT": types.UInt64,
-    "FLOAT": types.Float32,
-    "DOUBLE": Float64,
-    "TEXT": String,
-    "VARCHAR": String,
-    "DATE": types.Date,
-    "TIMESTAMP": Datetime("us"),
-    "TIMESTAMPNTZ": Datetime("us"),
-    "TIMESTAMPTZ": Datetime("us", "UTC"),
-    "TIMESTAMP_S": Datetime("s"),
-    "TIMESTAMP_MS": Datetime("ms"),
-    "TIMESTAMP_NS": Datetime("ns"),
-}
 
 
 def number(text: str) -> Literal:
@@ -77,63 +44,6 @@ def number(text: str) -> Literal:
     if not point:
         return literal(int(text))
     return literal(decimal.Decimal(text), Decimal(len(digits), len(fraction)))
-
-
-def data_type(node: exp.DataType) -> DataType:
-    only(node, "this", "expressions", "nested", "kind")
-    name = getattr(node.this, "name", "")
-    sizes = [size.name for size in node.expressions]
-    if name == "DECIMAL" and len(sizes) <= 2 and all(map(str.isdecimal, sizes)):
-        return Decimal(*map(int, sizes))
-    if name == "ENUM" and sizes and all(each.is_string for each in node.expressions):
-        return Enum(sizes)
-    if name not in _TYPES or sizes:
-        raise unsupported(f"The type {node.sql('duckdb', comments=False)}")
-    return _TYPES[name]
-
-
-def converted(value: Expr, dtype: DataType, *, strict: bool) -> Expr:
-    """CAST: a fraction that the type cannot hold is rounded, not cut off."""
-    source = value.dtype
-    if isinstance(dtype, Enum):
-        return cast(converted(value, String, strict=strict), dtype, strict=strict)
-    if isinstance(source, Enum):
-        return converted(cast(value, String), dtype, strict=strict)
-    if (
-        source not in (Null, String)
-        and dtype != String
-        and is_temporal(source) != is_temporal(dtype)
-    ):
-        raise Problem(f"Cannot cast {source} to {dtype}.", kind=SchemaError)
-    if source == String and dtype != String:
-        if isinstance(value, Literal):
-            return cast(respelled(value, dtype), dtype, strict=strict)
-        return _from_text(value, dtype, strict)
-    if isinstance(source, Datetime) and dtype == String:
-        format = "%F %T%.-f" + ("%#z" if source.time_zone else "")
-        return call("time_to_text", value, options=(String, True, format))
-    if isinstance(source, Datetime) and not getattr(dtype, "time_zone", None):
-        value = local_time(value)
-    is_finer = isinstance(source, Float) or scale_of(source) > scale_of(dtype)
-    if is_finer and isinstance(dtype, Integer | Decimal):
-        to_even = isinstance(source, Float) and isinstance(dtype, Integer)
-        mode = "half_to_even" if to_even else AWAY_FROM_ZERO
-        value = call("round", value, options=(scale_of(dtype), mode))
-    return cast(value, dtype, strict=strict)
-
-
-def _from_text(text: Expr, dtype: DataType, strict: bool) -> Expr:
-    """DuckDB reads more spellings than Polars."""
-    if dtype == Boolean:
-        word = call("to_lowercase", text)
-        tests = (call("is_in", word, options=tuple(map(literal, each))) for each in TRUTH_WORDS)
-        return case(list(zip(tests, (TRUE, FALSE), strict=True)), cast(text, dtype, strict=strict))
-    text = call("strip", text, literal(" \t\n\v\f\r"), options=(True, True))
-    if is_instant(dtype):
-        return call("time_from_text", text, options=(dtype, strict, None, "raise", True))
-    if isinstance(dtype, Integer | Decimal):
-        return call("rounded_from_text", text, options=(dtype, strict))
-    return cast(text, dtype, strict=strict)
 
 
 def as_condition(value: Expr) -> Expr:

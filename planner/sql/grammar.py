@@ -69,8 +69,8 @@ arithmetic = "+" | "-" | "*" | "/" | "//" | "%" | "**" | "^" | AT TIME ZONE
 operand = ("+" | "-")* ("~" {operand (arithmetic operand)+} | "~" operand
     | primary ("::" type | "[" expression "]")*)
 
-primary = number | string | TRUE | FALSE | NULL | {interval} | {type string} | subquery
-    | "(" expression ("," expression)* ")" | EXISTS subquery
+primary = number | string | TRUE | FALSE | NULL | {interval} | {!INTERVAL type string}
+    | subquery | "(" expression ("," expression)* ")" | EXISTS subquery
     | CASE expression? (WHEN expression THEN expression)+ (ELSE expression)? END
     | keyword_call | call | column
 column = !(INTERVAL ("+" | "-" | "~")) name ("." word)?

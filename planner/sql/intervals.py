@@ -21,8 +21,8 @@ Interval = dict[str, Expr]
 
 _SIZES = {"months": MONTHS, "days": DAYS, "microseconds": MICROSECONDS}
 _MICROSECONDS_PER_DAY = 24 * MICROSECONDS["hour"]
-_QUANTITY = re.compile(r"\s*([-+]?\d+(?:\.\d+)?)\s*([a-zA-Z]+)\s*")
-_CLOCK = re.compile(r"(-?)(\d+):(\d\d)(?::(\d\d(?:\.\d+)?))?\s*$")
+_QUANTITY = re.compile(r"\s*(-?\d+(?:\.\d+)?)\s*([a-zA-Z]+)\s*", re.ASCII)
+_CLOCK = re.compile(r"(-?)(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d{1,6})?))?\s*$", re.ASCII)
 
 
 def interval_of(node: exp.Expr, bind: Callable[[exp.Expr], Expr]) -> Interval | None:

@@ -10,28 +10,26 @@ from planner.errors import SchemaError
 from planner.expr import Expr
 from planner.functions import call, case, cast, literal
 from planner.sql.binding import bind, bind_condition, bind_operands, translates
+from planner.sql.casts import HUGEINT, converted, data_type, is_of_integers
 from planner.sql.coercion import (
     as_double,
     compare,
-    converted,
-    data_type,
     number,
     unified,
     with_one_float,
     with_one_zone,
 )
 from planner.sql.intervals import as_duration, interval_of, negated, shifted
-from planner.sql.problems import Problem
+from planner.sql.problems import Problem, unsupported
 from planner.sql.scope import Scope
 from planner.sql.signatures import SCALARS
-from planner.sql.syntax import only, refusal
-from planner.sql.temporal import as_timestamp, days_between
-from planner.types import Boolean, Date, Decimal, Duration, Int64, Integer
+from planner.sql.syntax import only, refusal, unwrapped
+from planner.sql.temporal import as_timestamp, days_between, refuse_local_clock
+from planner.types import Boolean, Date, Decimal, Duration, Float, Int64, Integer, scale_of
 
 _FUNCTIONS: dict[type[exp.Expr], str] = {
     exp.Mul: "mul",
     exp.Div: "truediv",
-    exp.IntDiv: "trunc_div",
     exp.Mod: "trunc_mod",
     exp.BitwiseAnd: "and",
     exp.BitwiseOr: "or",
@@ -76,6 +74,28 @@ def _complement(node: exp.BitwiseNot, scope: Scope) -> Expr:
 @translates(*_FUNCTIONS, parts="expression")
 def _operator(node: exp.Expr, scope: Scope) -> Expr:
     return _arithmetic(_FUNCTIONS[type(node)], *bind_operands(node, scope))
+
+
+@translates(exp.IntDiv, parts="expression")
+def _integer_division(node: exp.IntDiv, scope: Scope) -> Expr:
+    """Only integers are truncated. HUGEINT is one, and shares its type with DECIMAL(38, 0)."""
+    operands = bind_operands(node, scope)
+    has_fraction = any(isinstance(x.dtype, Float) or scale_of(x.dtype) for x in operands)
+    for position, written in enumerate(map(unwrapped, (node.this, node.expression))):
+        value = operands[position]
+        if has_fraction or not isinstance(value.dtype, Decimal) or _is_hugeint(written, value):
+            continue
+        if value.dtype == HUGEINT:
+            hint = "Cast it to HUGEINT to truncate, or use / to keep the fraction."
+            raise unsupported("// of a DECIMAL(38, 0)", hint=hint)
+        operands[position] = as_double(value)
+    return _arithmetic("trunc_div", *operands)
+
+
+def _is_hugeint(written: exp.Expr, value: Expr) -> bool:
+    if isinstance(written, exp.Cast):
+        return written.to.is_type("int128")
+    return is_of_integers(value)
 
 
 @translates(exp.Pow, parts="expression")
@@ -134,7 +154,11 @@ def _case(node: exp.Case, scope: Scope) -> Expr:
 def _cast(node: exp.Cast, scope: Scope) -> Expr:
     if node.to.is_type("interval"):
         return _interval(node, scope)
-    return converted(bind(node.this, scope), data_type(node.to), strict=not node.args.get("safe"))
+    value, dtype = bind(node.this, scope), data_type(node.to)
+    if getattr(dtype, "time_zone", None):
+        refuse_local_clock(value, "This cast to TIMESTAMPTZ")
+    strict, is_hugeint = not node.args.get("safe"), node.to.is_type("int128")
+    return converted(value, dtype, strict=strict, is_hugeint=is_hugeint)
 
 
 def _arithmetic(function: str, *operands: Expr) -> Expr:

@@ -117,7 +117,12 @@ def _repeated(inner: _Matcher, sign: str) -> _Matcher:
 
 
 def _negated(inner: _Matcher) -> _Matcher:
-    return lambda run, start: start if inner(run, start) == _FAILED else _FAILED
+    def match(run: Recognition, start: int) -> int:
+        furthest = run.furthest
+        end, run.furthest = inner(run, start), furthest
+        return start if end == _FAILED else _FAILED
+
+    return match
 
 
 def _recorded(inner: _Matcher) -> _Matcher:

@@ -7,6 +7,7 @@ from sqlglot import exp
 from planner.expr import Expr, Literal
 from planner.functions import call, literal
 from planner.functions.registry import balanced
+from planner.functions.writing import simple_lower
 from planner.plan import Plan
 from planner.sql.binding import bind, bind_condition, bind_operands, translates
 from planner.sql.coercion import comparable, compare, with_one_zone
@@ -80,7 +81,8 @@ def _matches(node: exp.Like | exp.ILike, scope: Scope, escape: str | None) -> Ex
     text, pattern = bind_operands(node, scope)
     wanted = _text_constant(pattern, "The pattern of LIKE")
     if isinstance(node, exp.ILike):
-        text, wanted, escape = call("to_lowercase", text), wanted.lower(), escape and escape.lower()
+        text, wanted = call("simple_lowercase", text), simple_lower(wanted)
+        escape = escape and simple_lower(escape)
     matches = call("like", text, options=(wanted, escape))
     return call("not", matches) if node.args.get("negate") else matches
 

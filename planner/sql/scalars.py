@@ -7,8 +7,8 @@ from collections.abc import Callable
 
 from planner.expr import Expr, Literal
 from planner.functions import call, case, cast, literal
+from planner.sql.casts import AWAY_FROM_ZERO
 from planner.sql.coercion import (
-    AWAY_FROM_ZERO,
     as_condition,
     as_double,
     compare,

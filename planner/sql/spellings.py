@@ -15,6 +15,7 @@ from planner.types import (
     Integer,
     String,
     is_instant,
+    limits_of,
     scale_of,
 )
 
@@ -34,7 +35,9 @@ def respelled(constant: Literal, dtype: DataType) -> Literal:
     if dtype == Boolean:
         text = _TRUTHS.get(text.lower(), text)
     elif isinstance(dtype, Integer | Decimal):
-        text = _rounded(text, scale_of(dtype))
+        # A negative fraction does not fit an unsigned type, even if it would round to zero.
+        if limits_of(dtype).low < 0 or not text.lstrip().startswith("-"):
+            text = _rounded(text, scale_of(dtype))
     elif is_instant(dtype):
         text = _time(text, dtype)
     return Literal(String, text)

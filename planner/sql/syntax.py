@@ -11,7 +11,7 @@ from sqlglot import Dialect, exp
 from sqlglot.errors import ParseError, TokenError
 from sqlglot.tokenizer_core import Token, TokenType
 
-from planner.errors import GpuFrameError
+from planner.errors import GpuFrameError, SQLError
 from planner.expr import Direction
 from planner.sql import grammar, sizes
 from planner.sql.keywords import folded
@@ -91,8 +91,9 @@ def _checked(tokens: list[Token], start: grammar.Start) -> Iterator[list[Token]]
     try:
         yield tokens
     except Exception as error:
-        # Nothing vouches for the shape of a misfit's tree, so anything may have been raised.
-        if misfit is None or isinstance(error, Problem | GpuFrameError | RecursionError):
+        # A misfit's tree may be anything, so a missing column or a crash there says nothing.
+        is_about_syntax = isinstance(error, Problem) and error.kind is SQLError
+        if misfit is None or is_about_syntax or isinstance(error, GpuFrameError | RecursionError):
             raise
     if misfit is not None:
         raise misfit from None
@@ -146,6 +147,9 @@ def tokenize(text: str) -> list[Token]:
     sizes.admit_text(text)
     try:
         tokens = _DUCKDB.tokenize(text)
+        # sqlglot skips Jinja's comments. Outside quotes, breaking the opening sign adds tokens.
+        if "{#" in text and len(_DUCKDB.tokenize(text.replace("{#", "{ "))) != len(tokens):
+            raise unsupported("A comment in {# #}", text.index("{#"), "Use /* */.")
     except TokenError as error:
         opened = re.search(r"from \d+:(\d+)", str(error.__cause__))
         offset = int(opened[1]) if opened else max(len(text) - 1, 0)

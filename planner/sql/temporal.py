@@ -7,8 +7,10 @@ from collections.abc import Callable
 from planner.build.periods import truncate
 from planner.build.times import date_of
 from planner.errors import SchemaError, suggestion
-from planner.expr import Expr
+from planner.expr import Column, Expr, walk
 from planner.functions import call, cast, literal
+from planner.functions.literals import is_utc
+from planner.sql.keywords import folded
 from planner.sql.problems import Problem, unsupported
 from planner.sql.signatures import SCALARS, constant
 from planner.types import Date, Datetime, Float64, Int64, Null, String
@@ -44,8 +46,8 @@ _SPELLINGS = {
 
 def unit_name(spelling: str) -> str:
     """The usual name of a unit or a part, which may be written short or in the plural."""
-    word = spelling.lower()
-    singular = word if word in _SPELLINGS else word.removesuffix("s")
+    word = folded(spelling)
+    singular = word if len(word) <= 2 else word.removesuffix("s")
     return _SPELLINGS.get(singular, singular)
 
 
@@ -55,6 +57,17 @@ def as_timestamp(value: Expr) -> Expr:
     if value.dtype not in (Date, Null, String):
         raise Problem(f"Expected a date or a timestamp, not {value.dtype}.", kind=SchemaError)
     return cast(value, Datetime("us"))
+
+
+def refuse_local_clock(value: Expr, what: str) -> None:
+    """A time with no zone is taken for UTC, which one that is read off other clocks is not."""
+    zones = (_local_zone(part) for part in walk(value) if isinstance(part, Column))
+    if not getattr(value.dtype, "time_zone", None) and (zone := next(filter(None, zones), None)):
+        raise unsupported(what, hint=f"Say which zone the time is in: AT TIME ZONE '{zone}'.")
+
+
+def _local_zone(value: Expr) -> str | None:
+    return None if is_utc(value.dtype) else getattr(value.dtype, "time_zone", None)
 
 
 def _as_date(value: Expr) -> Expr:
@@ -121,6 +134,10 @@ def _date_trunc(part: Expr, value: Expr) -> Expr:
 def _date_diff(part: Expr, start: Expr, end: Expr) -> Expr:
     """How many boundaries of the unit lie between. But weeks are whole spans of seven days."""
     unit = _unit(part)
+    is_mixed = not all(getattr(each.dtype, "time_zone", None) for each in (start, end))
+    if unit in MICROSECONDS and is_mixed and any(map(_local_zone, (start, end))):
+        what = f"Counting {unit}s between times of which only one has a zone"
+        raise unsupported(what, hint="Give the other a zone with AT TIME ZONE.")
     if unit in DAYS:
         return call("trunc_div", days_between(start, end), literal(DAYS[unit]))
     count, size = (_month_number, MONTHS[unit]) if unit in MONTHS else (_ticks, MICROSECONDS[unit])

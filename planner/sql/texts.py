@@ -8,7 +8,7 @@ from planner.expr import Expr
 from planner.functions import call, case, literal
 from planner.sql.aggregates import AGGREGATES, Group
 from planner.sql.binding import bind, bind_operands, translates
-from planner.sql.coercion import converted
+from planner.sql.casts import converted
 from planner.sql.problems import Problem
 from planner.sql.scope import Scope
 from planner.sql.signatures import SCALARS, Builder, constant
@@ -37,8 +37,8 @@ def _padding(at_start: bool) -> Builder:
 
 
 SCALARS.update(
-    dict.fromkeys(("lower", "lcase"), lambda text: call("to_lowercase", text)),
-    **dict.fromkeys(("upper", "ucase"), lambda text: call("to_uppercase", text)),
+    dict.fromkeys(("lower", "lcase"), lambda text: call("simple_lowercase", text)),
+    **dict.fromkeys(("upper", "ucase"), lambda text: call("simple_uppercase", text)),
     trim=_trimming(True, True),
     ltrim=_trimming(True, False),
     rtrim=_trimming(False, True),

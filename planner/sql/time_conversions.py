@@ -13,7 +13,8 @@ from planner.expr import Expr
 from planner.functions import call, cast, literal
 from planner.functions.zones import local_time
 from planner.sql.binding import bind, translates
-from planner.sql.coercion import as_double, converted
+from planner.sql.casts import converted, rounded_time, trimmed, with_plain_year
+from planner.sql.coercion import as_double
 from planner.sql.problems import unsupported
 from planner.sql.scope import Scope
 from planner.sql.signatures import SCALARS, Builder, constant
@@ -53,14 +54,16 @@ def _strftime(time: Expr, format: Expr) -> Expr:
     moment = as_timestamp(time)
     if not getattr(moment.dtype, "time_zone", None):
         moment = times.convert_time_zone(moment, "UTC")
-    return times.to_text(moment, _format(format), "strftime")
+    return times.to_text(with_plain_year(moment), _format(format), "strftime")
 
 
 def _reader(name: str, strict: bool) -> Builder:
     def read(text: Expr, format: Expr) -> Expr:
         ours = DIRECTIVE.sub(lambda found: _WHEN_READ.get(found[1], found[0]), _format(format))
         dtype = Datetime("ns" if "%9f" in ours else "us")
-        return times.from_text(text, dtype, ours, strict=strict, operation=name)
+        return times.from_text(
+            trimmed(text), dtype, ours.strip(), strict=strict, operation=name, is_posix=True
+        )
 
     return read
 
@@ -83,8 +86,9 @@ SCALARS.update(
 @SCALARS.define("epoch_ms")
 def _epoch_ms(value: Expr) -> Expr:
     """From a time to milliseconds, or back."""
-    is_count = isinstance(value.dtype, Integer)
-    return times.from_epoch(value, "ms") if is_count else _epoch("ms")(value)
+    if isinstance(value.dtype, Integer):
+        return times.from_epoch(value, "ms")
+    return times.epoch(rounded_time(as_timestamp(value), "ms"), "ms")
 
 
 def _microseconds(seconds: Expr) -> Expr:

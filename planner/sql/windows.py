@@ -19,7 +19,8 @@ from planner.functions.rolling import framed
 from planner.sql.aggregates import AGGREGATES, sql_aggregate
 from planner.sql.binding import translates
 from planner.sql.calls import aggregate_call
-from planner.sql.coercion import as_condition, converted
+from planner.sql.casts import converted
+from planner.sql.coercion import as_condition
 from planner.sql.pending import FirstOccurrence, Reduction
 from planner.sql.problems import Problem, unsupported
 from planner.sql.scope import Scope
