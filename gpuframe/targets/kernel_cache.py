@@ -26,7 +26,6 @@ _CHECKSUM_BYTES = 16
 # The folder may be one that holds the user's files too.
 _OUR_FILE = re.compile(r"[0-9a-f]{32}(\.\w+\.part)?")
 _TARGETS = Path(__file__).parent
-_RELATIVE_IMPORT = re.compile(r"^from \.(\w+) import", re.MULTILINE)
 
 
 def folder() -> Path:
@@ -36,7 +35,7 @@ def folder() -> Path:
 
 
 def key(text: str, target: str, architecture: str) -> str:
-    sources = [_toolchain(target), architecture, text, *_helpers(text)]
+    sources = [_toolchain(target), architecture, text]
     return _checksum("\0".join(sources).encode()).hex()
 
 
@@ -138,30 +137,15 @@ def _checksum(content: bytes) -> bytes:
     return blake2b(content, digest_size=_CHECKSUM_BYTES).digest()
 
 
-def _helpers(text: str) -> list[str]:
-    """The source of every kernel module that `text` imports, however indirectly.
+@cache
+def _toolchain(target: str) -> str:
+    """The device functions, the primitives and the compilers.
 
     They are read, not imported, so that a full cache never loads Numba.
     """
-    found: dict[str, str] = {}
-    waiting = _RELATIVE_IMPORT.findall(text)
-    while waiting:
-        if (module := waiting.pop()) not in found and module != "primitives":
-            found[module] = _kernel_module(module)
-            waiting += _RELATIVE_IMPORT.findall(found[module])
-    return [found[module] for module in sorted(found)]
-
-
-@cache
-def _kernel_module(name: str) -> str:
-    return (_TARGETS.parent / "kernels" / f"{name}.py").read_text(encoding="utf-8")
-
-
-@cache
-def _toolchain(target: str) -> str:
-    """The primitives and the compilers."""
     own = (_TARGETS / target / name for name in ("compiler.py", "primitives.py"))
-    paths = *sorted(_TARGETS.glob("toolchain/*.py")), *own, Path(snapshots.__file__)
+    shared = *_TARGETS.glob("toolchain/*.py"), *(_TARGETS.parent / "kernels").rglob("*.py")
+    paths = *sorted(shared), *own, Path(snapshots.__file__)
     sources = b"\0".join(path.read_bytes() for path in paths)
     versions = sys.version_info[:2], version_of("numba"), version_of("llvmlite")
     return f"{_checksum(sources).hex()} {versions}"

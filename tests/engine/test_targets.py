@@ -43,6 +43,28 @@ def test_a_full_cache_needs_no_compiler_and_a_damaged_one_is_rebuilt(tmp_path):
     assert run() == "True True"
 
 
+def test_an_edit_to_any_device_function_changes_every_key(monkeypatch):
+    read, keys = Path.read_bytes, set()
+    for edited in (None, "numeric.py", "intrinsics.py"):
+        with monkeypatch.context() as patch:
+            patch.setattr(Path, "read_bytes", lambda p, e=edited: read(p) + b"#" * (p.name == e))
+            patch.setattr(kernel_cache, "_toolchain", kernel_cache._toolchain.__wrapped__)
+            keys.add(kernel_cache.key("from .wide import power", "cpu", ""))
+    assert len(keys) == 3
+
+
+def test_integers_wrap_in_kernels():
+    text = (
+        "from .primitives import *\n"
+        "def kernel(block: Block, out: Pointer[int64], most: int):\n"
+        "    out[0], out[1], out[2] = most + 1 < most, most * 2 < most, ~most - 1 > ~most\n"
+    )
+    target = current_target()
+    out = target.allocate(24)
+    target.kernel(text)(1, 0, [out.address, 2**63 - 1])
+    assert target.read_words(out) == [1, 1, 1]
+
+
 def test_no_damaged_entry_is_read(tmp_path, monkeypatch):
     monkeypatch.setenv("GPUFRAME_CACHE_DIR", str(tmp_path))
     kernel_cache.write("entry", "symbol", b"code")

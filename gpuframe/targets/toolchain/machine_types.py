@@ -74,6 +74,25 @@ for _definition in _int128_operators():
     _lower_as(*_definition)
 
 
+def _lower_as_wrapping(instruction: str) -> None:
+    """Numba marks signed arithmetic `nsw`, which lets LLVM assume that it never overflows.
+
+    Hashes, packed keys, overflow checks and dead rows all rely on wrapping. Narrower integers are
+    computed in int64. The registry is the whole process's, so others' functions keep the mark.
+    """
+
+    def lower(_: Any, builder: Any, __: Any, args: Any) -> Any:
+        flags = () if "gpuframe" in builder.function.name else ("nsw",)
+        return getattr(builder, instruction)(*args, flags=flags)
+
+    for method in (f"__{instruction}__", f"__i{instruction}__"):
+        lower_builtin(getattr(operator, method), int64, int64)(lower)
+
+
+for _instruction in ("add", "sub", "mul"):
+    _lower_as_wrapping(_instruction)
+
+
 # Numba's pointers forget that a Boolean is one bit in a register and one byte in memory.
 @lower_builtin(operator.getitem, types.CPointer(boolean), types.Integer)  # type: ignore[untyped-decorator]
 def _load_boolean(context: Any, builder: Any, _: Any, args: Any) -> Any:
