@@ -2,7 +2,6 @@
 
 This package is never imported under its own name. `targets/toolchain/binding.py` imports it once
 for each target, with `.primitives` bound to that target's; `primitives.pyi` is the interface.
-Modules import one another only as `from .module import name`, which the kernel cache follows.
 
 Numba widens silently (int32 + int32 is int64, int64 + uint64 is float64), so cast where it matters.
 Every lane must reach every `ballot`, `from_lane` and `sync`, and no loop may run without a bound.
