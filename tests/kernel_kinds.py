@@ -22,6 +22,7 @@ QUERIES = {
     "parsing": lambda t: t.select(
         gf.col("note").str.to_datetime(time_zone="Europe/Berlin", strict=False)
     ),
+    "sql_conversions": lambda t: t.select("TRY_CAST(note AS INT) AS whole", "round(x, 2) AS near"),
     "text": lambda t: t.filter("note LIKE '%1_7%'").select("substring(note, 2, 3) AS part"),
     "new_text": lambda t: t.select(
         "upper(note) || CAST(n AS VARCHAR) AS loud", "lpad(note, 9, '-')"

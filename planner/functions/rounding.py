@@ -76,3 +76,11 @@ def _ceil(site: Site, operand: Operand) -> Operand:
 @scalar_function("round", _round_signature, can_raise=has_checks)
 def _round(site: Site, operand: Operand) -> Operand:
     return _rounded(site, operand, *site.options)
+
+
+@scalar_function("round_exactly", _signature)
+def _round_exactly(site: Site, operand: Operand) -> Operand:
+    """A float to some places by its exact value, where `round` scales it first."""
+    (places,) = site.options
+    args = as_float64(operand), Argument("float64", float(10**places))
+    return float_result(site, apply("rounding.round_exactly", "float64", *args))

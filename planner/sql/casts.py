@@ -5,7 +5,6 @@ from __future__ import annotations
 from sqlglot import exp
 
 from planner import types
-from planner.build.times import TimeUnit
 from planner.errors import SchemaError
 from planner.expr import FALSE, TRUE, Column, Expr, Literal, walk
 from planner.functions import call, case, cast, literal
@@ -111,7 +110,7 @@ def converted(value: Expr, dtype: DataType, *, strict: bool, is_hugeint: bool = 
     return cast(value, dtype, strict=strict)
 
 
-def rounded_time(time: Expr, unit: TimeUnit) -> Expr:
+def rounded_time(time: Expr, unit: str) -> Expr:
     """A timestamp that is finer than `unit` goes to the nearest, with ties away from 1970."""
     dtype = time.dtype
     if not isinstance(dtype, Datetime):
@@ -143,6 +142,9 @@ def _to_text(value: Expr) -> Expr:
     if isinstance(source, Datetime):
         format = "%F %T%.-f" + ("%#z" if source.time_zone else "")
         return call("time_to_text", with_plain_year(value), options=(String, True, format))
+    if isinstance(source, Decimal) and source.precision == source.scale:
+        # With no place before the point, DuckDB writes no zero there.
+        return call("replace_text", cast(value, String), literal("0."), literal("."), options=(1,))
     return cast(with_plain_year(value) if is_instant(source) else value, String)
 
 

@@ -36,6 +36,8 @@ def number(text: str) -> Literal:
     """A number as written: with a point it is a decimal, and with an exponent a float."""
     whole, point, fraction = text.partition(".")
     digits = whole.removeprefix("-") + fraction
+    if digits.isdecimal() and not point and len(digits.lstrip("0")) > MAX_PRECISION:
+        raise Problem(f"An integer has at most {MAX_PRECISION} digits. For a float, end it in e0.")
     if not digits.isdecimal() or len(digits) > MAX_PRECISION:
         try:
             return literal(float(text), Float64)

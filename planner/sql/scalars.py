@@ -17,9 +17,11 @@ from planner.sql.coercion import (
 )
 from planner.sql.problems import Problem
 from planner.sql.signatures import SCALARS, Builder, constant
-from planner.types import Decimal, Float64, Int8, Int64, Integer, List
+from planner.types import Decimal, Float, Float64, Int8, Int64, Integer, List
 
 _ZERO, _NULL = literal(0), literal(None)
+_LAST_EXACT_POWER = 22
+"""The largest power of ten that a Float64 holds exactly."""
 
 _OF_A_DOUBLE = {
     **{name: name for name in ("sqrt", "cbrt", "exp", "log2", "log10")},
@@ -103,6 +105,8 @@ def _round(value: Expr, places: Expr = _ZERO) -> Expr:
     digits = constant(places, "The number of digits")
     if not isinstance(digits, int):
         raise Problem("The number of digits must be a whole number.")
+    if isinstance(value.dtype, Float) and 0 < digits <= _LAST_EXACT_POWER:
+        return call("round_exactly", value, options=(digits,))
     return _with_scale(call("round", value, options=(digits, AWAY_FROM_ZERO)), digits)
 
 

@@ -33,6 +33,12 @@ def test_floats():
         gf.sql("SELECT x::FLOAT FROM f", f=pa.table({"x": floats})).collect()
 
 
+def test_a_float_is_rounded_by_its_exact_value():
+    floats = [2.675, -2.675, 8.345, 0.125, -0.125, 0.15, 1450.0, -0.001, 1e300, math.nan, None]
+    items = ["round(x, 2)", "round(x, 1)", "round(x, -2)", "TRY_CAST(x AS DECIMAL(2, 2))::VARCHAR"]
+    agree(items, x=floats)
+
+
 def test_a_coarser_timestamp_is_the_nearest():
     ticks = [1499, 1500, 2500, -1400, -1500, 500_000, -500_000, 999_999_600, None]
     casts = ["epoch_ms(t)", "t::TIMESTAMP_MS", "t::TIMESTAMP_S", "n::TIMESTAMP", "epoch_us(n)"]

@@ -46,6 +46,11 @@ def test_what_the_tree_would_hide_is_refused(text):
         sql(text)
 
 
+def test_an_integer_is_never_read_as_a_float():
+    with pytest.raises(gf.SQLError, match="at most 38 digits"):
+        sql(f"SELECT {10**40 + 1}")
+
+
 def test_operands_are_grouped_as_in_duckdb():
     check(
         """

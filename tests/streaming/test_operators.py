@@ -96,7 +96,8 @@ def test_groups_that_are_each_too_large():
 def test_discrete_quantiles_are_values_themselves(keys):
     text = f"""
         SELECT {keys} quantile_disc(id + {2**62}, 0.3) AS exact, quantile_disc(name, 1) AS last,
-            quantile_disc(x, 0) FILTER (WHERE n > 0) AS least
+            quantile_disc(x, 0) FILTER (WHERE n > 0) AS least,
+            median(id::DECIMAL(12, 2)) AS money
         FROM t GROUP BY ALL
     """
     ours = in_parts(gf.sql(text, t=gf.from_arrow(TABLE)), most_rows=700)
