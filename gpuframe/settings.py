@@ -18,8 +18,8 @@ from planner.errors import InvalidOperationError
 _TARGETS = ("auto", "cuda", "cpu")
 _SIZE = re.compile(r"\s*(\d+(?:\.\d+)?)\s*(?:([kmgt])(i?))?b\s*", re.IGNORECASE | re.ASCII)
 _process: dict[str, Any] = {}
-_blocks: ContextVar[tuple[dict[str, Any], ...]] = ContextVar("config", default=())
-"""What each open `with` block sets, innermost first."""
+_blocks: ContextVar[tuple[tuple[config, dict[str, Any]], ...]] = ContextVar("config", default=())
+"""Each open `with` block and what it sets, innermost first."""
 
 
 class config:
@@ -62,11 +62,14 @@ class config:
     def __enter__(self) -> Self:
         _assign(self._replaced)  # An ExitStack enters an object that has already taken effect.
         self._replaced = {}
-        _blocks.set((self._changes, *_blocks.get()))
+        _blocks.set(((self, self._changes), *_blocks.get()))
         return self
 
     def __exit__(self, *_: object) -> None:
-        _blocks.set(_blocks.get()[1:])
+        # A generator's block can end while its caller is inside a later one.
+        blocks = _blocks.get()
+        place = next((at for at, (owner, _) in enumerate(blocks) if owner is self), len(blocks))
+        _blocks.set(blocks[:place] + blocks[place + 1 :])
 
 
 def _opens_a_block(caller: FrameType) -> bool:
@@ -85,15 +88,16 @@ def _assign(changes: dict[str, Any]) -> dict[str, Any]:
     Returns the values that were replaced.
     """
     replaced = {name: _setting(name) for name in changes}
-    blocks = [dict(block) for block in _blocks.get()]  # Other tasks may share the originals.
+    # Other tasks may share the originals.
+    blocks = [(owner, dict(block)) for owner, block in _blocks.get()]
     for name, value in changes.items():
-        next((block for block in blocks if name in block), _process)[name] = value
+        next((block for _, block in blocks if name in block), _process)[name] = value
     _blocks.set(tuple(blocks))
     return replaced
 
 
 def _setting(name: str) -> Any:
-    for block in _blocks.get():
+    for _, block in _blocks.get():
         if name in block:
             return block[name]
     return _process.get(name)

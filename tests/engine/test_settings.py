@@ -8,6 +8,7 @@ from contextlib import ExitStack
 import pytest
 
 import gpuframe as gf
+from gpuframe import settings
 from gpuframe.columns.threads import in_parallel
 from gpuframe.settings import memory_limit
 
@@ -79,3 +80,14 @@ def test_a_bare_call_is_for_every_thread_and_blocks_nest():
 def test_our_own_threads_see_the_block():
     with gf.config(memory_limit=1):
         assert set(in_parallel(lambda _: memory_limit(), range(8))) == {1}
+
+
+def test_a_generators_block_can_end_inside_another():
+    def strictly():
+        with gf.config(strict=True):
+            yield
+
+    next(generator := strictly())
+    with gf.config(reproducible=True):
+        generator.close()
+        assert (settings.is_strict(), settings.is_reproducible()) == (False, True)
