@@ -8,7 +8,6 @@ import io
 import os
 import re
 import secrets
-import shutil
 import stat
 import sys
 from collections.abc import Iterator
@@ -93,6 +92,7 @@ def _named_descriptor(path: Path) -> re.Match[str] | None:
 
 @contextlib.contextmanager
 def _replacing(path: Path) -> Iterator[IO[bytes]]:
+    """Other hard links keep the old content: writing through them could not be atomic."""
     exists = path.exists()
     if exists and not os.access(path, os.W_OK):
         raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
@@ -104,23 +104,19 @@ def _replacing(path: Path) -> Iterator[IO[bytes]]:
             progress.Task(f"writing {path.name!r}"),
             open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file,
         ):
+            if exists:
+                _copy_permissions(path, file.fileno())
             yield file
             file.flush()
-            can_rename = not path.exists() or _copy_identity(path, file.fileno())
             os.fsync(file.fileno())
-        if can_rename:
-            draft.replace(path)
-        else:
-            _overwrite(path, draft)
+        draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
 
 
-def _copy_identity(path: Path, draft: int) -> bool:
-    """Gives the draft the file's owner and permissions, and says whether it can stand in for it."""
+def _copy_permissions(path: Path, draft: int) -> None:
+    """Gives the draft the file's owner, group, mode and extended attributes."""
     old, new = path.stat(), os.fstat(draft)
-    if old.st_nlink > 1:
-        return False
     try:
         if (old.st_uid, old.st_gid) != (new.st_uid, new.st_gid):
             os.fchown(draft, old.st_uid, old.st_gid)
@@ -132,9 +128,12 @@ def _copy_identity(path: Path, draft: int) -> bool:
             os.setxattr(draft, name, value)
         if os.fstat(draft).st_mode != old.st_mode:
             os.fchmod(draft, stat.S_IMODE(old.st_mode))
-    except OSError:
-        return False
-    return True
+    except OSError as error:
+        raise OSError(
+            error.errno,
+            f"its replacement cannot be given the same owner, group and permissions "
+            f"({error.strerror}). Delete it first, or pass open(path, 'wb') to overwrite it",
+        ) from error
 
 
 def _attributes(file: Path | int) -> dict[str, bytes]:
@@ -145,29 +144,3 @@ def _attributes(file: Path | int) -> dict[str, bytes]:
             raise
         names = []
     return {name: os.getxattr(file, name) for name in names if name not in _CONTENT_ATTRIBUTES}
-
-
-def _overwrite(path: Path, draft: Path) -> None:
-    """Copies a finished draft into the file itself, and puts the old content back on failure."""
-    backup = draft.with_suffix(".old")
-    backup.touch(0o600, exist_ok=False)
-    try:
-        _copy_content(path, backup)
-    except BaseException:
-        backup.unlink()
-        raise
-    try:
-        _copy_content(draft, path)
-    except BaseException:
-        _copy_content(backup, path)  # If this fails too, the backup stays.
-        backup.unlink()
-        raise
-    backup.unlink()
-
-
-def _copy_content(source: Path, destination: Path) -> None:
-    # Truncating last keeps the old blocks allocated, so that a full disk cannot prevent a rollback.
-    with source.open("rb") as reader, destination.open("r+b") as writer:
-        shutil.copyfileobj(reader, writer)
-        writer.truncate()
-        os.fsync(writer.fileno())

@@ -52,40 +52,37 @@ def test_a_descriptors_path_is_written_where_it_stands(folder, tmp_path):
     assert log.read_text() == "before\na\n1\nafter\n"
 
 
-def test_links_keep_naming_the_file(tmp_path):
-    (path := tmp_path / "a").write_text("the old content")
-    (hard := tmp_path / "hard").hardlink_to(path)
+def test_a_symbolic_link_is_followed_and_a_hard_linked_backup_is_kept(tmp_path):
+    (path := tmp_path / "a").write_text("old")
+    (backup := tmp_path / "backup").hardlink_to(path)
     (soft := tmp_path / "soft").symlink_to(path)
     write("write_csv", soft)
-    assert [each.read_text() for each in tmp_path.iterdir()] == ["a\n1\n"] * 3
+    assert (path.read_text(), backup.read_text()) == ("a\n1\n", "old")
     assert soft.is_symlink()
-    assert hard.samefile(path)
 
 
-def test_a_failed_copy_into_a_linked_file_is_undone(tmp_path, monkeypatch):
-    def fail_once(reader, writer):
-        writer.write(reader.read())
-        if reader.name.endswith(".part"):
-            raise OSError(errno.ENOSPC, "no space")
+def test_a_file_whose_permissions_cannot_be_kept_is_left_alone(tmp_path, monkeypatch):
+    def refuse(*_):
+        raise PermissionError(errno.EPERM, "not permitted")
 
-    (path := tmp_path / "a").write_text("ol")
-    (tmp_path / "hard").hardlink_to(path)
-    monkeypatch.setattr(output.shutil, "copyfileobj", fail_once)
-    with pytest.raises(gf.FileError, match="no space"):
+    (path := tmp_path / "a").write_text("old")
+    path.chmod(0o664)
+    monkeypatch.setattr(os, "fchmod", refuse)
+    with pytest.raises(gf.FileError, match=r"same owner, group and permissions.*Delete it first"):
         write("write_csv", path)
-    assert [each.read_text() for each in tmp_path.iterdir()] == ["ol"] * 2
+    assert [each.read_text() for each in tmp_path.iterdir()] == ["old"]
 
 
-def test_a_replaced_file_keeps_its_owner_and_mode_and_its_draft_is_private(tmp_path):
+def test_a_replaced_file_and_its_draft_have_the_old_owner_and_mode(tmp_path):
     (path := tmp_path / "a").write_text("old")
     owner = (1234, 1234) if os.getuid() == 0 else (os.getuid(), [os.getgid(), *os.getgroups()][-1])
     os.chown(path, *owner)
     path.chmod(0o640)
     with output.writing("write_csv", path):
         [draft] = tmp_path.glob(".gpuframe-*")
-        assert stat.S_IMODE(draft.stat().st_mode) == 0o600
-    status = path.stat()
-    assert (status.st_uid, status.st_gid, stat.S_IMODE(status.st_mode)) == (*owner, 0o640)
+        unfinished = draft.stat()
+    for status in (unfinished, path.stat()):
+        assert (status.st_uid, status.st_gid, stat.S_IMODE(status.st_mode)) == (*owner, 0o640)
 
 
 def test_a_replaced_file_keeps_its_extended_attributes(tmp_path):
