@@ -24,8 +24,11 @@ _NULL_OUTSIDE_TEXT = "NULL"
 
 _INTEGER = r"0|-?[1-9]\d*"
 _NOT_FINITE = r"nan|NaN|-?(inf|Infinity)"
+# No writer prints a float as `1.10`, which is more likely a version.
+_POSITIONAL = r"-?(0|[1-9]\d*)(\.0|\.\d*[1-9])?"
 # An exponent needs a sign or a point, since `1e5` is as likely to be a code.
-_FLOAT = rf"-?(0|[1-9]\d*)(\.\d+)?|-?[1-9](\.\d+[eE][-+]?|[eE][-+])\d{{1,3}}|{_NOT_FINITE}"
+_SCIENTIFIC = r"-?[1-9](\.\d+[eE][-+]?|[eE][-+])\d{1,3}"
+_FLOAT = f"{_POSITIONAL}|{_SCIENTIFIC}|{_NOT_FINITE}"
 _DATE = r"\d{4}-\d\d-\d\d"
 _TIME = rf"{_DATE}[ T][\d:.]+"
 _INSTANT = rf"{_TIME}(Z|[-+][\d:]+)"

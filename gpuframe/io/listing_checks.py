@@ -58,9 +58,9 @@ def require_no_strays(files: Sequence[Path]) -> None:
     for file, suffix in zip(files, suffixes, strict=True):
         if _LEFTOVER.search(file.name):
             problem = "looks like a backup or an unfinished write"
-        elif _COMPRESSION.search(file.name) and file.with_suffix("") in listed:
-            problem = f"looks like a compressed copy of {file.stem!r}"
-        elif known and suffix[1:2].isalpha() and _FORMATS.get(suffix) != _FORMATS[known]:
+        elif _may_be_copy(file) and file.with_suffix("") in listed:
+            problem = f"looks like a copy of {file.stem!r}"
+        elif known and re.search("[a-z]", suffix) and _FORMATS.get(suffix) != _FORMATS[known]:
             problem = f"is among {known} files"
         else:
             continue
@@ -88,6 +88,11 @@ def _table_format(folder: Path) -> str | None:
             return kind
     is_iceberg = any((folder / "metadata").glob("*.metadata.json*"))
     return "an Iceberg table" if is_iceberg else None
+
+
+def _may_be_copy(file: Path) -> bool:
+    """As `gzip -k` and a repeated `wget` name them."""
+    return bool(_COMPRESSION.search(file.name)) or Path(file.stem).suffix.lower() in _FORMATS
 
 
 def _link_count(file: Path) -> int:

@@ -13,9 +13,10 @@ WILDCARD = re.compile(r"[*?[]")
 
 _BOOKKEEPING = re.compile(
     r"_(SUCCESS|(common_)?metadata|(started|committed)_.*|te?mp(orary)?([-_.].*)?|staging.*|"
-    r"delta_log|spark_metadata|_MACOSX)|~\$.*|.*\.crc|.*_\$folder\$|Thumbs\.db|desktop\.ini"
+    r"delta_log|spark_metadata|_MACOSX)|~\$.*|.*\.crc|.*_\$folder\$|Thumbs\.db|desktop\.ini|"
+    r"(README|LICENSE)(\.(md|txt|rst))?"
 )
-"""Markers, checksums, lock files and the work folders of unfinished jobs."""
+"""Markers, checksums, notes, lock files and the work folders of unfinished jobs."""
 
 
 class UnclearListingError(Exception):
@@ -73,11 +74,12 @@ def _walk(
         is_folder = {folder / entry.name: entry.is_dir() for entry in entries}
     yield folder, [path for path in is_folder if not is_folder[path]]
     for path in is_folder:
-        if "=" not in path.name and not _is_wanted(path.name, is_pattern=is_pattern):
+        is_partition = "=" in path.name and not path.name.startswith(".")
+        if not (is_partition or _is_wanted(path.name, is_pattern=is_pattern)):
             continue
         if is_folder[path]:
             yield from _walk(path, is_pattern=is_pattern, above=(*above, real))
-        elif "=" in path.name or not path.suffix:
+        elif is_partition or not path.suffix:
             _mode(path)  # A broken link with such a name may stand for a folder.
 
 

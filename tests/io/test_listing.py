@@ -117,3 +117,22 @@ def test_a_folder_with_a_files_name_is_not_skipped():
     with pytest.raises(gf.FileError, match="b.parquet' matches the pattern, but is a folder"):
         read("d/*.parquet")
     assert len(read("d/**/*.parquet")) == 2
+
+
+@pytest.mark.parametrize("name", ["a.parquet.1", "b.parquet.6eF5b5dA"])
+def test_a_repeated_or_unfinished_download_is_refused(name):
+    put("d/a.parquet", f"d/{name}")
+    with pytest.raises(gf.FileError, match=name):
+        read("d")
+
+
+def test_notes_beside_the_data_are_passed_over():
+    put("d/a.parquet")
+    for name in ("README.md", "LICENSE", "_SUCCESS"):
+        Path("d", name).write_text("no data")
+    assert read("d") == read("d/*") == ["d/a.parquet"]
+
+
+def test_a_hidden_folder_is_no_partition():
+    put("d/_k=1/a.parquet", "d/._k=1.staging/a.parquet")
+    assert read("d") == ["d/_k=1/a.parquet"]

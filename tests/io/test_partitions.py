@@ -29,6 +29,7 @@ def keys_of(root, names, **options):
         ["01067", "1067"],
         ["01067", "80331"],
         ["1.1", "1.10"],
+        ["1.9", "1.10"],
         ["1", "1.0"],
         ["0", "-0"],
         ["0.0", "-0.0"],
@@ -56,7 +57,7 @@ def test_values_that_no_type_keeps_stay_text(tmp_path, names):
 @pytest.mark.parametrize(
     "values",
     [
-        {"1e-7": 1e-7, "2.50": 2.5, "1.0E10": 1e10, "3": 3.0, "-inf": float("-inf")},
+        {"1e-7": 1e-7, "2.5": 2.5, "1.0E10": 1e10, "3": 3.0, "-inf": float("-inf")},
         {"0.30000000000000004": 0.1 + 0.2},
         {"2023": 2023, "NULL": None},
         {"True": True, "false": False},
