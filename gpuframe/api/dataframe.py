@@ -18,9 +18,9 @@ from gpuframe.api.frame import Frame
 from gpuframe.api.handover import FrameExports
 from gpuframe.api.reshaping import distinct_rows
 from gpuframe.api.writers import Writers
-from gpuframe.columns import Table, table_to_arrow
-from gpuframe.columns.ownership import detached
+from gpuframe.columns import Table
 from gpuframe.execution import collect
+from gpuframe.io import table_for_caller
 from planner.build import expressions, reshaping
 from planner.build.checks import (
     non_negative,
@@ -218,7 +218,7 @@ class DataFrame(Frame, FrameComparisons, FrameExports, Writers):
 
     def to_arrow(self) -> pa.Table:
         """A copy on the host, as a pyarrow table."""
-        return detached(table_to_arrow(self._table, adds_categories=False))
+        return table_for_caller(self._table, adds_categories=False)
 
     @overload
     def rows(self, *, named: Literal[False] = False) -> list[tuple[Any, ...]]: ...

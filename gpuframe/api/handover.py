@@ -16,12 +16,12 @@ from numpy.typing import DTypeLike, NDArray
 
 from gpuframe.api.arguments import IntoDataType, as_dtype
 from gpuframe.api.construction import Stored
-from gpuframe.columns import Column, Table, move_table, table_to_arrow
+from gpuframe.columns import Column, Table, move_table
 from gpuframe.columns.arrow_types import dtype_of
 from gpuframe.columns.foreign import ELEMENT_TYPES, array_of_columns
-from gpuframe.columns.ownership import detached
 from gpuframe.columns.statistics import measure
 from gpuframe.execution import collect
+from gpuframe.io import table_for_caller
 from gpuframe.targets import target_named
 from planner.errors import InvalidOperationError, SchemaError
 from planner.functions import call, cast, common_type, literal
@@ -153,7 +153,7 @@ def _without_dictionary(values: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def _as_numpy(table: Table) -> list[NDArray[Any]]:
-    pairs = zip(table.columns.values(), detached(table_to_arrow(table)).columns, strict=True)
+    pairs = zip(table.columns.values(), table_for_caller(table).columns, strict=True)
     with _converting("to_numpy"):
         # pyarrow would give a dictionary's last entry for each null.
         return [
@@ -189,13 +189,13 @@ def _rounds_within(values: pa.ChunkedArray, is_inner: bool = False) -> bool:
 
 
 def _as_polars(table: Table) -> Any:
-    polars, arrow = optional_module("to_polars", "polars"), detached(table_to_arrow(table))
+    polars, arrow = optional_module("to_polars", "polars"), table_for_caller(table)
     with _converting("to_polars", polars.exceptions.PolarsError):
         return polars.DataFrame(arrow)
 
 
 def _as_pandas(table: Table, arrow_types: bool) -> Any:
-    pandas, arrow = optional_module("to_pandas", "pandas"), detached(table_to_arrow(table))
+    pandas, arrow = optional_module("to_pandas", "pandas"), table_for_caller(table)
     own: dict[int, Any] = {}  # The columns that pyarrow would round, or fail on.
     with _converting("to_pandas"):
         for position, column in enumerate(() if arrow_types else table.columns.values()):

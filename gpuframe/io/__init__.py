@@ -3,7 +3,7 @@
 from gpuframe.io.csv.options import CsvOptions, DateOrder
 from gpuframe.io.csv.source import CsvSource
 from gpuframe.io.csv.writer import CsvStyle, write_csv
-from gpuframe.io.export import rows_for_file, table_for_file
+from gpuframe.io.export import rows_for_file, table_for_caller, table_for_file
 from gpuframe.io.files import File
 from gpuframe.io.ipc import IpcSource
 from gpuframe.io.ipc_writer import Compression, write_ipc, write_ipc_stream
@@ -30,6 +30,7 @@ __all__ = [
     "Sources",
     "list_files",
     "rows_for_file",
+    "table_for_caller",
     "table_for_file",
     "write_csv",
     "write_ipc",

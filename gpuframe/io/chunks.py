@@ -8,7 +8,9 @@ from typing import TypeAlias
 
 import pyarrow as pa
 
+from gpuframe.columns.arrow_types import dtype_of_field
 from gpuframe.io.nested_types import map_fields
+from planner.types import Enum
 
 Rows: TypeAlias = pa.Table | Iterable[pa.Table]
 """Never empty: a result with no rows is one table."""
@@ -35,6 +37,8 @@ def of_one_schema(rows: Rows, *, keeps_dictionaries: bool) -> tuple[pa.Schema, I
         return first[0].schema, iter(first)
 
     def roomy(field: pa.Field) -> pa.Field:
+        if isinstance(dtype_of_field(field), Enum):
+            return field  # Every chunk has the same dictionary.
         return field.with_type(_roomy(field.type, keeps_dictionaries))
 
     fields = [map_fields(field, roomy).with_nullable(True) for field in first[0].schema]
@@ -45,8 +49,7 @@ def of_one_schema(rows: Rows, *, keeps_dictionaries: bool) -> tuple[pa.Schema, I
 def _roomy(arrow_type: pa.DataType, keeps_dictionaries: bool) -> pa.DataType:
     if not pa.types.is_dictionary(arrow_type):
         return arrow_type
-    # Every chunk of an Enum has the same dictionary.
-    if not (keeps_dictionaries or arrow_type.ordered):
+    if not keeps_dictionaries:
         return arrow_type.value_type
     index_type = arrow_type.index_type if arrow_type.bit_width >= 32 else pa.int32()
     return pa.dictionary(index_type, arrow_type.value_type, arrow_type.ordered)

@@ -12,7 +12,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from gpuframe.columns.arrow_types import dtype_of
 from gpuframe.io.nested_types import OFFSET_TYPES, is_view, types_within
+from planner.types import Opaque
 
 _Rows = NDArray[np.int64]
 """Row numbers. A negative one stands for a slot that no row reaches, such as a null's child."""
@@ -25,6 +27,19 @@ _CLASSLESS = ("month_interval", "day_time_interval")
 
 def has_dictionary(arrow_type: pa.DataType) -> bool:
     return any(map(pa.types.is_dictionary, types_within(arrow_type)))
+
+
+def has_views(arrow_type: pa.DataType) -> bool:
+    """Whether rows point into buffers that slicing and `take` leave whole."""
+    return any(
+        is_view(kind) or pa.types.is_list_view(kind) or pa.types.is_large_list_view(kind)
+        for kind in types_within(arrow_type)
+    )
+
+
+def is_passenger(arrow_type: pa.DataType) -> bool:
+    """Other columns come from the target in new buffers, with their null slots cleared."""
+    return isinstance(dtype_of(arrow_type), Opaque)
 
 
 def compacted(values: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -49,7 +64,8 @@ def _compacted_chunk(values: pa.Array) -> pa.Array:
     if is_view(kind):
         # A cast shares the validity bitmap, which may be part of a large buffer.
         return pa.concat_arrays([values.cast(OFFSET_TYPES[kind])]).cast(kind)
-    if kind.num_fields or isinstance(kind, pa.BaseExtensionType):
+    hides_values = values.null_count and is_passenger(kind)
+    if hides_values or kind.num_fields or isinstance(kind, pa.BaseExtensionType):
         return _gathered(values, np.arange(len(values)))
     # The IPC writer pads a slice with the bytes, or the bits, that follow it.
     is_slice = values.get_total_buffer_size() > values.nbytes or pa.types.is_boolean(kind)

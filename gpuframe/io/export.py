@@ -1,4 +1,4 @@
-"""Rows as a file may hold them: with nothing of the rows or columns that a query removed."""
+"""Rows as they leave gpuframe: with nothing of the rows or columns that a query removed."""
 
 from __future__ import annotations
 
@@ -7,8 +7,18 @@ from collections.abc import Sequence
 import pyarrow as pa
 
 from gpuframe.columns import Table, table_to_arrow
-from gpuframe.io.compaction import compacted, has_dictionary
+from gpuframe.columns.ownership import detached
+from gpuframe.io.compaction import compacted, has_dictionary, has_views, is_passenger
 from gpuframe.io.metadata import written_schema
+
+
+def table_for_caller(table: Table, *, adds_categories: bool = True) -> pa.Table:
+    """A copy that shares no memory with the frame. Text dictionaries keep their unused entries."""
+    rows = table_to_arrow(table, adds_categories=adds_categories)
+    for place, (field, column) in enumerate(zip(rows.schema, table.columns.values(), strict=True)):
+        if column.host is not None and column.untouched_as is None and has_views(field.type):
+            rows = rows.set_column(place, field, compacted(rows.column(place)))
+    return detached(rows)
 
 
 def table_for_file(table: Table, *, writes_buffers: bool) -> pa.Table:
@@ -23,12 +33,21 @@ def rows_for_file(
 
     IPC writes buffers as they are. Parquet encodes row by row, and copies only dictionaries whole.
     """
-    if list(origins) == rows.column_names:
+    if not rows.num_columns:
         return rows
     columns = [
-        compacted(values)
-        if origin is None and (writes_buffers or has_dictionary(values.type))
-        else values
+        compacted(values) if _would_leak(values, origin is not None, writes_buffers) else values
         for values, origin in zip(rows.columns, origins, strict=True)
     ]
-    return pa.Table.from_arrays(columns, schema=written_schema(rows.schema))
+    is_unchanged = list(origins) == rows.column_names
+    schema = rows.schema if is_unchanged else written_schema(rows.schema)
+    return pa.Table.from_arrays(columns, schema=schema)
+
+
+def _would_leak(values: pa.ChunkedArray, is_untouched: bool, writes_buffers: bool) -> bool:
+    if has_dictionary(values.type):
+        return not is_untouched
+    if writes_buffers and is_untouched and is_passenger(values.type):
+        # The library that it came from may have masked or filtered it.
+        return values.null_count > 0 or has_views(values.type)
+    return writes_buffers and not is_untouched

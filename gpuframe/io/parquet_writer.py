@@ -7,12 +7,14 @@ from typing import Literal, TypeAlias, get_args
 
 import pyarrow as pa
 
+from gpuframe.columns.arrow_types import dtype_of_field
 from gpuframe.io.chunks import Rows, chunks_of, of_one_schema, without_date64
 from gpuframe.io.files import File
 from gpuframe.io.nested_types import OFFSET_TYPES, is_view, map_fields
 from gpuframe.io.output import writing
 from planner.build.checks import non_negative, require_choice, require_flags, whole_number
 from planner.errors import InvalidOperationError
+from planner.types import Enum
 
 ParquetCompression: TypeAlias = Literal["uncompressed", "snappy", "gzip", "brotli", "lz4", "zstd"]
 
@@ -39,7 +41,7 @@ def write_parquet(
     if row_group_size is not None and not non_negative(operation, "row_group_size", row_group_size):
         raise InvalidOperationError(f"{operation}: row_group_size must be 1 or more, not 0.")
     with writing(operation, path) as file:
-        given = map(_without_view_dictionaries, map(without_date64, chunks_of(rows)))
+        given = map(_with_portable_dictionaries, map(without_date64, chunks_of(rows)))
         schema, chunks = of_one_schema(given, keeps_dictionaries=True)
         with parquet.ParquetWriter(
             file,
@@ -58,15 +60,26 @@ def write_parquet(
                 raise
 
 
-def _without_view_dictionaries(chunk: pa.Table) -> pa.Table:
-    """Polars' categories come as dictionaries of views, which pyarrow cannot write."""
+def _with_portable_dictionaries(chunk: pa.Table) -> pa.Table:
     for place, field in enumerate(chunk.schema):
-        if (plain := map_fields(field, _with_offset_entries)).type != field.type:
-            chunk = chunk.set_column(place, plain, chunk.column(place).cast(plain.type))
+        portable = map_fields(field, _with_offset_entries)
+        if field.type.num_fields:
+            portable = map_fields(portable, _with_unsigned_codes)
+        if portable.type != field.type:
+            chunk = chunk.set_column(place, portable, chunk.column(place).cast(portable.type))
     return chunk
 
 
+def _with_unsigned_codes(field: pa.Field) -> pa.Field:
+    """Polars crashes on a nested Enum with signed indices."""
+    if not isinstance(dtype_of_field(field), Enum):
+        return field
+    kind = field.type
+    return field.with_type(pa.dictionary(f"uint{kind.bit_width}", kind.value_type, kind.ordered))
+
+
 def _with_offset_entries(field: pa.Field) -> pa.Field:
+    """Polars' categories come as dictionaries of views, which pyarrow cannot write."""
     kind = field.type
     if pa.types.is_dictionary(kind) and is_view(kind.value_type):
         entries = OFFSET_TYPES[kind.value_type]

@@ -61,6 +61,37 @@ def test_files_of_pandas_and_files_for_polars():
         assert pl.read_parquet(written(frame.write_parquet)).dtypes == [pl.Enum(LEVELS)]
 
 
+@pytest.mark.parametrize("kind", ["ipc", "parquet"])
+def test_a_sink_of_many_batches_keeps_the_categories(tmp_path, kind):
+    schema = {"level": pl.Enum(LEVELS), "levels": pl.List(pl.Enum(LEVELS))}
+    parts = [pl.DataFrame([[each, None] * 3000, [[each], None] * 3000], schema) for each in LEVELS]
+    for number, part in enumerate(parts[1:]):
+        part.write_ipc(tmp_path / f"{number}.arrow")
+    scan = gf.scan_ipc(tmp_path)
+    with gf.config(memory_limit="200KB"):
+        content = written(getattr(scan, f"sink_{kind}"))
+    theirs = getattr(pl, f"read_{kind}")(content)
+    assert theirs.schema == schema
+    assert theirs.equals(pl.concat(parts[1:]))
+    assert getattr(gf, f"read_{kind}")(content).schema == scan.schema
+
+
+def test_a_sink_of_many_batches_writes_other_ordered_dictionaries_as_values(tmp_path):
+    for n in range(3):
+        values = pa.DictionaryArray.from_arrays([0, 1] * 9000, [n, n + 1], ordered=True)
+        gf.DataFrame({"n": values}).write_ipc(tmp_path / f"{n}.arrow")
+    with gf.config(memory_limit="200KB"):
+        content = written(gf.scan_ipc(tmp_path).sink_ipc)
+    assert pl.read_ipc(content)["n"].to_list() == [0, 1] * 9000 + [1, 2] * 9000 + [2, 3] * 9000
+
+
+def test_a_list_of_enums_reaches_polars_through_parquet():
+    frame = log(gf).group_by("n").agg("level")
+    content = written(frame.write_parquet)
+    assert pl.read_parquet(content).rows() == gf.read_parquet(content).rows() == frame.rows()
+    assert len(pd.read_parquet(io.BytesIO(content))) == frame.height
+
+
 def test_csv_holds_the_text():
     frame = log(gf).select("level", "n")
     back = gf.read_csv(written(frame.write_csv), schema_overrides={"level": ENUM})

@@ -103,6 +103,26 @@ def test_masked_values_are_not_written():
         assert SECRET not in written(masked, method)
 
 
+@pytest.mark.parametrize("name", ["binary", "number", "fixed", "view", "binary view"])
+def test_values_behind_imported_nulls_are_not_written(name):
+    values = parquet_columns()[name]
+    masked = pa.Array.from_buffers(
+        values.type, 4, [pa.array(KEEP[:1] + [False] * 3).buffers()[1], *values.buffers()[1:]]
+    )
+    frame = gf.DataFrame({name: masked})
+    for rows in (frame, frame.head(2)):
+        assert SECRET not in written(rows, "write_ipc")
+
+
+@pytest.mark.parametrize("query", QUERIES.values(), ids=QUERIES)
+def test_exported_views_hold_no_removed_rows(query):
+    names = ["view", "binary view", "list of views", "list view", "fixed list", "extension"]
+    result = query(gf.from_arrow(source(ipc_columns()).select([*names, "keep"]))).to_arrow()
+    with pa.ipc.new_stream(file := io.BytesIO(), result.schema) as writer:
+        writer.write_table(result)
+    assert SECRET not in file.getvalue()
+
+
 def test_a_sink_of_many_batches_prunes_each(tmp_path):
     table = pa.concat_tables([source(parquet_columns())] * 3)
     for n in range(3):
