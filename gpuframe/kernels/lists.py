@@ -77,6 +77,21 @@ def put_joined(out: int, offset: int, items: text, separator: text) -> int:
     return offset
 
 
+@device
+def put_categories(
+    out: int, offset: int, items: text, categories: text, starts: Pointer[int64]
+) -> int:
+    """A list of an Enum's codes as a list of texts. `categories` holds them end to end."""
+    for index in range(count_of(items)):
+        item = item_at(items, index)
+        if out != 0:
+            if item != null_item():
+                item = part_of(categories, starts[int64(item)], starts[int64(item) + 1])
+            pointer_to(out + offset, int128)[0] = item
+        offset += ITEM_BYTES
+    return offset
+
+
 def pack_items(block: Block, count: int, items: Pointer[int128], validity: Pointer[int32]) -> None:
     """Turn a column's values into items, in place."""
     for index in my_items(block, count):

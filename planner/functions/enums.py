@@ -73,14 +73,18 @@ def _offsets(texts: Iterable[str]) -> Blob:
     return Blob("int64*", array("q", ends).tobytes())
 
 
+def spellings(dtype: Enum) -> tuple[Value, Blob]:
+    """The categories as one text, and the offsets that bound each."""
+    categories = dtype.categories or ("",)
+    return values.text_constant("".join(categories)), _offsets(categories)
+
+
 @scalar_function("enum_to_text", returning(String))
 def _to_text(site: Site, x: Operand) -> Operand:
     assert isinstance(x.dtype, Enum)
-    categories = x.dtype.categories or ("",)
-    offsets, code = _offsets(categories), values.convert(x.value, "int64")
+    (everything, offsets), code = spellings(x.dtype), values.convert(x.value, "int64")
     following = values.binary("+", code, values.Constant("int64", 1))
     start, stop = (load(offsets, index, x.valid) for index in (code, following))
-    everything = values.text_constant("".join(categories))
     return Operand(String, apply("text.part_of", "text", everything, start, stop, when=x.valid))
 
 

@@ -11,11 +11,24 @@ from planner.errors import SchemaError
 from planner.expr import Call, Expr
 from planner.functions.aggregates import Group, aggregate_function
 from planner.functions.coercion import expect, is_integer
+from planner.functions.enums import spellings
 from planner.functions.registry import Signature, Site, Typed, scalar_function
 from planner.functions.text import as_text
 from planner.functions.writing import count_in, made, of_texts, valid_together
 from planner.operand import Operand, exact
-from planner.types import Bounds, DataType, Float, Int64, List, Null, String, is_exact, limits_of
+from planner.types import (
+    Bounds,
+    DataType,
+    Enum,
+    Float,
+    Int64,
+    List,
+    Null,
+    String,
+    is_exact,
+    is_text,
+    limits_of,
+)
 from planner.values import Value, all_of, apply, binary, compare, convert, select
 
 _MOST_ITEMS = 2**44
@@ -103,7 +116,7 @@ def _slice(site: Site, items: Operand, offset: Operand, length: Operand) -> Oper
 
 def _join_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
     items, separator = args
-    if items.dtype != List(String):
+    if not (isinstance(items.dtype, List) and is_text(items.dtype.inner)):
         raise SchemaError(
             f"{name}: expected a list of text, not {show_typed(items)}. Cast its items first."
         )
@@ -118,4 +131,7 @@ def _join(site: Site, items: Operand, separator: Operand) -> Operand:
         valid = all_of(
             valid, values.negation(apply("lists.has_null", "boolean", items.value, when=valid))
         )
-    return Operand(String, made(valid, ("lists.put_joined", (items.value, separator.value))), valid)
+    texts = items.value
+    if isinstance(items.dtype, List) and isinstance(items.dtype.inner, Enum):
+        texts = made(valid, ("lists.put_categories", (texts, *spellings(items.dtype.inner))))
+    return Operand(String, made(valid, ("lists.put_joined", (texts, separator.value))), valid)

@@ -106,3 +106,9 @@ def test_sql_has_duckdbs_enum():
 def test_sql_refuses_to_order_an_enum_by_its_spelling(test):
     with pytest.raises(gf.SchemaError, match="ordered categories"):
         gf.sql(f"SELECT * FROM t WHERE {test}", t=log(gf))
+
+
+def test_lists_of_categories_are_joined_as_text():
+    lists = log(gf).group_by("n").agg("level").sort("n")
+    got = lists.select(a=LEVEL.list.join("|"), b=LEVEL.list.join("|", ignore_nulls=False))
+    assert got.rows() == [("wärn|error",) * 2, ("debug|in;fo",) * 2, ("debug", None)]
