@@ -39,7 +39,7 @@ from planner.types import (
 from planner.zones import find_zone
 
 _UTC_NAMES = ("UTC", "Etc/UTC", "GMT", "Z", "+00:00")
-_TRUTH_WORDS = {"true": True, "t": True, "1": True, "false": False, "f": False, "0": False}
+_TRUTH_WORDS = ("true", "True", "TRUE", "false", "False", "FALSE")
 
 
 def literal(value: object, dtype: DataType | None = None) -> Literal:
@@ -116,13 +116,14 @@ def parse(text: str, like: DataType) -> Literal:
     """The value that `text` spells, read as the kind of thing that `like` holds."""
     if isinstance(like, Enum) and (code := code_of(like, text)) is not None:
         return Literal(like, code)
-    text = text.strip()
     if not text.isascii():
         raise ValueError(text)  # Python would read the digits of other scripts.
     if like == Date or isinstance(like, Datetime):
-        return _parse_time(text)
-    if like == Boolean and text.lower() in _TRUTH_WORDS:
-        return Literal(Boolean, _TRUTH_WORDS[text.lower()])
+        return _parse_time(text.strip())
+    if like == Boolean and text in _TRUTH_WORDS:
+        return Literal(Boolean, text.lower() == "true")
+    if re.search(r"[\s_]", text):
+        raise ValueError(text)  # Python would skip these, but the cast of a column does not.
     if isinstance(like, Float):
         return _natural(float(text))
     if isinstance(like, Integer | Decimal):

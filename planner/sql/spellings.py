@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import decimal
 import re
+import string
 
 from planner.expr import Literal
 from planner.types import (
@@ -12,6 +13,7 @@ from planner.types import (
     DataType,
     Datetime,
     Decimal,
+    Float,
     Integer,
     String,
     is_instant,
@@ -24,7 +26,7 @@ _TRUTHS = {word: words[0] for words in TRUTH_WORDS for word in words}
 _TIME = re.compile(
     r"(\d{4})([-/])(\d\d?)\2(\d\d?)(?:([ T](?:[01]\d|2[0-3]):[0-5]\d[\d:.]*) ?(Z|[-+][\d:]+)?)?"
 )
-_STRAY_UNDERSCORE = re.compile(r"(?<!\d)_|_(?!\d)")
+_SEPARATOR = re.compile(r"(?<=\d)_(?=\d)")
 
 
 def respelled(constant: Literal, dtype: DataType) -> Literal:
@@ -34,18 +36,25 @@ def respelled(constant: Literal, dtype: DataType) -> Literal:
         return constant
     if dtype == Boolean:
         text = _TRUTHS.get(text.lower(), text)
+    elif isinstance(dtype, Float):
+        text = _plain(text)
     elif isinstance(dtype, Integer | Decimal):
+        text = _plain(text)
         # A negative fraction does not fit an unsigned type, even if it would round to zero.
-        if limits_of(dtype).low < 0 or not text.lstrip().startswith("-"):
+        if limits_of(dtype).low < 0 or not text.startswith("-"):
             text = _rounded(text, scale_of(dtype))
     elif is_instant(dtype):
         text = _time(text, dtype)
     return Literal(String, text)
 
 
+def _plain(number: str) -> str:
+    return _SEPARATOR.sub("", number.strip(string.whitespace))
+
+
 def _rounded(text: str, places: int) -> str:
     # Python also reads the digits of other scripts, and skips an underscore wherever it is.
-    if not text.isascii() or _STRAY_UNDERSCORE.search(text):
+    if not text.isascii() or "_" in text:
         return text
     ties_away = decimal.Context(MAX_PRECISION, decimal.ROUND_HALF_UP)
     try:

@@ -66,7 +66,7 @@ def test_a_literal_keeps_its_value(value, dtype):
 @pytest.mark.parametrize(
     ("text", "dtype", "held"),
     [
-        (" -12 ", Int8, -12),
+        ("-12", Int8, -12),
         ("1.255", Decimal(5, 2), 126),
         ("1e3", Float32, 1000.0),
         ("TRUE", Boolean, True),
@@ -77,6 +77,12 @@ def test_a_literal_keeps_its_value(value, dtype):
 )
 def test_text_literals_are_read_at_once(text, dtype, held):
     assert cast(literal(text), dtype).value == held
+
+
+@pytest.mark.parametrize("text", ["1_0", " 1", "1 ", "t", "tRUE"])
+def test_a_text_literal_is_read_as_strictly_as_a_column(text):
+    for dtype in (Int64, Float64, Decimal(10, 2), Boolean):
+        assert cast(literal(text), dtype, strict=False).value is None
 
 
 @pytest.mark.parametrize(
