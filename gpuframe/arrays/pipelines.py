@@ -14,7 +14,7 @@ from gpuframe import settings
 from gpuframe.arrays.exchange import Array
 from gpuframe.columns import Column, dtype_of
 from gpuframe.execution.pipelines import PreparedPipeline
-from gpuframe.execution.run import Run, data_of
+from gpuframe.execution.run import Run, WrongGuessError, data_of
 from gpuframe.targets.base import Target
 from planner import expr, values
 from planner.functions.capture import machine_name
@@ -66,8 +66,11 @@ def scan_lines(array: Array, call: expr.Expr, length: int) -> Array:
     counts = dict(
         zip(_LINE_LENGTH, np.array(divisor, np.uint64).view(np.int64).tolist(), strict=True)
     )
-    program = _program(array.target, step, elements(array), call, settings.is_reproducible())
-    column = program.run(array, counts)
+    key = array.target, step, elements(array), call, settings.is_reproducible()
+    try:
+        column = _program(*key).run(array, counts)
+    except WrongGuessError as wrong:
+        column = _program(*key, frozenset({wrong.name})).run(array, counts)
     return replace(array, buffer=data_of(column), dtype=numpy_type(call.dtype))
 
 
@@ -84,9 +87,10 @@ class _ArrayProgram:
         source: expr.Column,
         node: expr.Expr,
         reproducible: bool = False,
+        wrong_guesses: frozenset[str] = frozenset(),
     ) -> None:
         hardware = Hardware(target.shape.block, target.shape.block_words)
-        builder = Builder(hardware, lambda b, plan: stream_of(plan, b), Program(frozenset()))
+        builder = Builder(hardware, lambda b, plan: stream_of(plan, b), Program(wrong_guesses))
         self._source = Slot(full_layout(source.dtype))
         stream = Stream(_SIZE, MOST_ROWS, {source.name: read(self._source)}, ["array"])
         result = step(builder, stream, node)

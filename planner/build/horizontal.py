@@ -7,14 +7,22 @@ from planner.expr import Expr, Literal
 from planner.functions import call, cast, common_type, literal
 from planner.functions.coercion import expect, is_number, meet
 from planner.functions.registry import balanced
-from planner.functions.scaling import finite_mean
-from planner.types import Boolean, Duration, Float32, Float64, Int64, Integer, Null, String
+from planner.functions.scaling import SHRINK, finite_mean
+from planner.types import Boolean, Duration, Float, Float32, Float64, Int64, Integer, Null, String
 
 
 def total(*values: Expr, ignore_nulls: bool) -> Expr:
     """Integers are summed as Int64, as they are down a column. Texts are joined."""
     if any(value.dtype == String for value in values):
         return concatenated(*values, separator="", ignore_nulls=ignore_nulls)
+    result = _added(*values, ignore_nulls=ignore_nulls)
+    if len(values) < 3 or not isinstance(dtype := result.dtype, Float):
+        return result
+    small = (call("mul", cast(value, dtype), literal(SHRINK, dtype)) for value in values)
+    return call("restored_sum", result, _added(*small, ignore_nulls=ignore_nulls))
+
+
+def _added(*values: Expr, ignore_nulls: bool) -> Expr:
     terms = [_widened(value) for value in values]
     if ignore_nulls:
         terms = list(map(_zero_if_null, terms))
@@ -30,7 +38,7 @@ def mean(*values: Expr, ignore_nulls: bool) -> Expr:
 
     def mean_of(*terms: Expr) -> Expr:
         numbers = (cast(term, Float64) for term in terms)
-        return call("truediv", total(*numbers, ignore_nulls=ignore_nulls), divisor)
+        return call("truediv", _added(*numbers, ignore_nulls=ignore_nulls), divisor)
 
     result = finite_mean(mean_of, *values)
     is_single = all(meet(Float32, value.dtype) == Float32 for value in values)

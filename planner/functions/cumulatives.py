@@ -13,6 +13,7 @@ from planner.functions.aggregates import ResultType
 from planner.functions.arithmetic import fit
 from planner.functions.casts import as_float64, float_result
 from planner.functions.ordered import OrderedSite, of_one, ordered, ordered_function
+from planner.functions.scaling import windowed_sum
 from planner.functions.sums import checked_product, product_type, sum_type, total_bounds
 from planner.operand import Operand, exact
 from planner.source import INTEGER_STORAGES
@@ -33,7 +34,8 @@ def _total(site: OrderedSite, operator: str, term: Value, identity: Value, x: Op
 
 def _cum_sum(site: OrderedSite, x: Operand) -> Operand:
     if isinstance(x.dtype, Float):
-        return float_result(site, _total(site, "add", as_float64(x), values.zero("float64"), x))
+        zero = values.zero("float64")
+        return float_result(site, windowed_sum(site, x, lambda v: _total(site, "add", v, zero, x)))
     bounds = total_bounds(x, site.row_limit)
     possible = bounds.clamped(limits_of(site.dtype))
     machine = "int64" if possible.within(INTEGER_STORAGES["int64"]) else "int128"

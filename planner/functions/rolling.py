@@ -16,7 +16,7 @@ from planner.functions.frames import Fields, Frame, Frames
 from planner.functions.order_statistics import discrete_rank, quantile_place
 from planner.functions.ordered import OrderedSite, of_one, ordered, ordered_function
 from planner.functions.registry import Typed
-from planner.functions.scaling import NO_UNIT, scales_moments, unscaled, windowed_mean
+from planner.functions.scaling import NO_UNIT, scales_moments, unscaled, windowed_mean, windowed_sum
 from planner.functions.sums import (
     as_real,
     average,
@@ -132,7 +132,8 @@ def _exact_total(window: _Rolling, x: Operand) -> tuple[Whole, Value | None]:
 def _sum(window: _Rolling, x: Operand) -> Operand:
     valid = window.has_enough(window.frames.count(x.valid), at_least=0)
     if isinstance(x.dtype, Float):
-        return float_result(window.site, window.add(as_float64(x), x.valid), valid)
+        summed = windowed_sum(window.site, x, lambda v: window.add(v, x.valid))
+        return float_result(window.site, summed, valid)
     total, estimate = _exact_total(window, x)
     shown = [Operand(window.site.dtype, total.value, bounds=total.bounds)]
     return checked(window.site, total, where=valid, shown=shown if estimate is None else [])

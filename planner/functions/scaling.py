@@ -15,13 +15,13 @@ from planner.functions.literals import literal
 from planner.functions.registry import Site, call, returning, scalar_function
 from planner.operand import Operand
 from planner.types import Float64
-from planner.values import NO, Constant, Value, all_of, any_of, apply, binary
+from planner.values import NO, Constant, Value, all_of, any_of, apply, binary, compare, select, zero
 
 PLAIN_MOMENTS = "moments need no scaling or centring"
-PLAIN_MEANS = "the sums behind means are finite"
+_NO_HUGE_VALUES = "no value is so large that a sum could overflow"
 NO_UNIT: Value = Constant("float64", 1.0)
-_SHRINK = 2.0**-64
-"""No sum of values that are multiplied by this overflows. `moments.finite_mean` undoes it."""
+SHRINK = 2.0**-64
+"""No sum of values that are multiplied by this overflows."""
 
 
 class Guesses(Protocol):
@@ -62,29 +62,60 @@ def unscaled(value: Value, unit: Value = NO_UNIT, other: Value = NO_UNIT) -> Val
     return apply("moments.unscaled", "float64", value, unit, other)
 
 
-def with_shrunk_mean(x: Operand, mean_of: Callable[[Value], Value]) -> Value:
-    """`mean_of(x)`, or where its sum overflows, the same from shrunk values."""
-    shrunk = binary("*", x.value, Constant("float64", _SHRINK))
-    return apply("moments.finite_mean", "float64", mean_of(x.value), mean_of(shrunk))
+def is_finite(x: Value) -> Value:
+    return compare("==", binary("-", x, x), zero(x.machine))
+
+
+def shrunk(x: Value) -> Value:
+    return binary("*", x, Constant(x.machine, SHRINK))
+
+
+def restored_sum(total: Value, of_shrunk: Value) -> Value:
+    """`total`, or where that overflowed on the way, the sum from shrunk values."""
+    restored = binary("*", of_shrunk, Constant(total.machine, 1 / SHRINK))
+    return select(is_finite(total), total, restored)
+
+
+def restored_mean(mean: Value, of_shrunk: Value) -> Value:
+    return apply("moments.finite_mean", "float64", mean, of_shrunk)
+
+
+def has_huge_values(site: Guesses, x: Operand) -> bool:
+    """Whether sums of `x` could overflow. If not, that is a guess."""
+    if x.dtype != Float64:
+        return False
+    if site.was_wrong(_NO_HUGE_VALUES):
+        return True
+    is_huge = apply("moments.is_huge", "boolean", x.value)
+    site.guess(_NO_HUGE_VALUES, wrong_at_row=all_of(x.valid, is_huge))
+    return False
+
+
+def windowed_sum(site: Guesses, x: Operand, sum_of: Callable[[Value], Value]) -> Value:
+    if has_huge_values(site, x):
+        return restored_sum(sum_of(x.value), sum_of(shrunk(x.value)))
+    return sum_of(as_float64(x))
 
 
 def windowed_mean(site: Guesses, x: Operand, mean_of: Callable[[Value], Value]) -> Value:
-    if x.dtype == Float64:
-        if site.was_wrong(PLAIN_MEANS):
-            return with_shrunk_mean(x, mean_of)
-        is_huge = apply("moments.is_huge", "boolean", x.value)
-        site.guess(PLAIN_MEANS, wrong_at_row=all_of(x.valid, is_huge))
+    if has_huge_values(site, x):
+        return restored_mean(mean_of(x.value), mean_of(shrunk(x.value)))
     return mean_of(as_float64(x))
 
 
 def finite_mean(mean_of: Callable[..., Expr], *inputs: Expr) -> Expr:
-    """`with_shrunk_mean` as an expression, for means that are composed of sums."""
+    """`restored_mean` as an expression, for means that are composed of sums."""
     if all(x.dtype != Float64 for x in inputs):
         return mean_of(*inputs)
-    shrunk = (call("mul", cast(x, Float64), literal(_SHRINK, Float64)) for x in inputs)
-    return call("finite_mean", mean_of(*inputs), mean_of(*shrunk))
+    small = (call("mul", cast(x, Float64), literal(SHRINK, Float64)) for x in inputs)
+    return call("restored_mean", mean_of(*inputs), mean_of(*small))
 
 
-@scalar_function("finite_mean", returning(Float64))
-def _finite_mean(_: Site, mean: Operand, shrunk: Operand) -> Operand:
-    return Operand(Float64, apply("moments.finite_mean", "float64", mean.value, shrunk.value))
+@scalar_function("restored_mean", returning(Float64))
+def _restored_mean(_: Site, mean: Operand, of_shrunk: Operand) -> Operand:
+    return Operand(Float64, restored_mean(mean.value, of_shrunk.value))
+
+
+@scalar_function("restored_sum", lambda name, args, options: (args, args[0].dtype))
+def _restored_sum(site: Site, total: Operand, of_shrunk: Operand) -> Operand:
+    return Operand(site.dtype, restored_sum(total.value, of_shrunk.value))

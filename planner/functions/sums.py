@@ -9,7 +9,13 @@ from planner.functions.aggregates import Group, aggregate_function
 from planner.functions.arithmetic import fit
 from planner.functions.casts import as_float64, float_result
 from planner.functions.registry import Site, returning_option, scalar_function
-from planner.functions.scaling import PLAIN_MEANS, with_shrunk_mean
+from planner.functions.scaling import (
+    has_huge_values,
+    is_finite,
+    restored_mean,
+    restored_sum,
+    shrunk,
+)
 from planner.operand import Operand, boolean, exact
 from planner.source import INTEGER_STORAGES
 from planner.types import (
@@ -35,6 +41,7 @@ from planner.types import (
 )
 from planner.values import YES, Constant, Value, apply, binary, compare, convert, select
 
+_FINITE_TOTALS = "sums of floats are finite"
 _MICROSECONDS_A_DAY = 86_400e6
 # Between the largest decimal and the largest int128, so a rough total can tell which side it is on.
 _NEAR_INT128 = Constant("float64", 1.5e38)
@@ -137,10 +144,43 @@ def _exceeds(value: Value, limit: Value) -> Value:
     return values.any_of(compare(">", value, limit), compare(">", negated, limit))
 
 
+def _float_total(group: Group, x: Operand) -> Value:
+    return group.accumulate("add", as_float64(x), x.valid)
+
+
+def _shrunk_total(group: Group, x: Operand) -> Value:
+    return group.accumulate("add", shrunk(x.value), x.valid)
+
+
+def _may_overflow(group: Group, x: Operand) -> bool:
+    """Whether a sum of `x` needs a second one, of shrunk values. If not, that is a guess.
+
+    Testing the totals costs the rows nothing. But a NaN in the data fails that test too, so the
+    next attempt tests the values, which is still cheaper than a second sum.
+    """
+    if group.was_wrong(_FINITE_TOTALS):
+        return has_huge_values(group, x)
+    if x.dtype == Float64:
+        is_lost = values.negation(is_finite(_float_total(group, x)))
+        group.guess_of_result(_FINITE_TOTALS, wrong_if=is_lost)
+    return False
+
+
+@aggregate_function("shrunk_sum", lambda _: Float64)
+def _shrunk_sum(group: Group, x: Operand) -> Operand:
+    """What a part of a group gives beside its sum, in case that or the merged one overflows."""
+    if _may_overflow(group, x):
+        return Operand(Float64, _shrunk_total(group, x))
+    return Operand(Float64, shrunk(_float_total(group, x)))
+
+
 @aggregate_function("sum", sum_type, can_raise=is_exact)
 def _sum(group: Group, x: Operand) -> Operand:
     if isinstance(x.dtype, Float):
-        return float_result(group, group.accumulate("add", as_float64(x), x.valid))
+        total = _float_total(group, x)
+        if _may_overflow(group, x):
+            total = restored_sum(total, _shrunk_total(group, x))
+        return float_result(group, total)
     total, estimate = _exact_total(group, x)
     if estimate is not None:
         group.fail_if(_exceeds(estimate, _NEAR_INT128), f"the total overflows {group.dtype}")
@@ -148,20 +188,11 @@ def _sum(group: Group, x: Operand) -> Operand:
 
 
 def _float_mean(group: Group, x: Operand) -> Value:
-    def total_of(value: Value) -> Value:
-        return group.accumulate("add", value, x.valid)
-
-    def mean_of(value: Value) -> Value:
-        return binary("/", total_of(value), group.count(x.valid))
-
-    if x.dtype == Float64:
-        if group.was_wrong(PLAIN_MEANS):
-            return with_shrunk_mean(x, mean_of)
-        # Testing the total costs the rows nothing, though a NaN among them also fails it.
-        total = total_of(x.value)
-        is_lost = compare("!=", binary("-", total, total), values.zero("float64"))
-        group.guess_of_result(PLAIN_MEANS, wrong_if=is_lost)
-    return mean_of(as_float64(x))
+    count = group.count(x.valid)
+    mean = binary("/", _float_total(group, x), count)
+    if _may_overflow(group, x):
+        return restored_mean(mean, binary("/", _shrunk_total(group, x), count))
+    return mean
 
 
 @aggregate_function("mean", average_type)

@@ -8,7 +8,6 @@ from typing import NamedTuple
 from planner.expr import Aggregate, Column, Expr, Named, transform, walk
 from planner.functions import aggregate, call, cast, literal
 from planner.functions.moments import moment_fields
-from planner.functions.scaling import finite_mean
 from planner.helper_names import helper_name
 from planner.plan import GroupBy, Plan, Project
 from planner.types import DataType, Decimal, Float, Float64, Int64, is_temporal
@@ -93,8 +92,14 @@ def narrowed(total: Expr, dtype: DataType) -> Expr:
     return cast(cast(total, Int64) if is_temporal(dtype) else total, dtype)
 
 
+def _total(node: Aggregate, partial: _Partial, function: str) -> Expr:
+    return aggregate("sum", partial(_like(node, function, widened(node.inputs[0]))))
+
+
 def _sum(node: Aggregate, partial: _Partial) -> Expr:
-    total = aggregate("sum", partial(_like(node, "sum", widened(node.inputs[0]))))
+    total = _total(node, partial, "sum")
+    if node.inputs[0].dtype == Float64:
+        return call("restored_sum", total, _total(node, partial, "shrunk_sum"))
     return narrowed(total, node.dtype)
 
 
@@ -102,11 +107,13 @@ def _mean(node: Aggregate, partial: _Partial) -> Expr:
     (x,) = node.inputs
     count = aggregate("sum", partial(_like(node, "count", x)))
 
-    def mean_of(value: Expr) -> Expr:
-        total = aggregate("sum", partial(_like(node, "sum", widened(value))))
+    def mean_by(function: str) -> Expr:
+        total = _total(node, partial, function)
         return call("mean_of_total", total, count, options=(x.dtype, node.dtype))
 
-    return finite_mean(mean_of, x)
+    if x.dtype == Float64:
+        return call("restored_mean", mean_by("sum"), mean_by("shrunk_sum"))
+    return mean_by("sum")
 
 
 def _product(node: Aggregate, partial: _Partial) -> Expr:

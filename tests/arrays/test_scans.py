@@ -118,3 +118,8 @@ def test_a_result_leaves_its_padding_on_the_target():
     (padded,) = imported("cumsum", np.arange(4, dtype="int16"))
     elsewhere = replace(padded, home=copy(padded.home), shape=(3,))
     assert exported(elsewhere).tolist() == [0, 1, 2]
+
+
+def test_a_float_sum_recovers_from_an_overflow():
+    got = arrays.cumsum(np.array([1, 1, -1, -1, -1, -1]) * 2.0**1023)
+    assert_same(got, np.array([1, np.inf, 1, 0, -1, -np.inf]) * 2.0**1023)

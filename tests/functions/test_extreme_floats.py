@@ -19,6 +19,7 @@ GROUPS = [
     ([1e-300, 0.5, 0.25], [1e-300, 2e-300, 7e-300]),
     ([1.0, 2.0, 4.0], [3.0, 1.0, 1.5]),
 ]
+LONG = pytest.mark.long  # Each attempt at such a query compiles several kernels.
 NAMES = "mean", "var", "std", "cov", "corr", "skew"
 
 
@@ -52,7 +53,9 @@ def exact(xs, ys, names=NAMES, weights=None):
         return [float(formulas[name]()) if freedom or name == "mean" else None for name in names]
 
 
-@pytest.mark.parametrize("how", ["at once", "in parts", "reproducible"])
+@pytest.mark.parametrize(
+    "how", ["at once", *(pytest.param(how, marks=LONG) for how in ("in parts", "reproducible"))]
+)
 def test_aggregates(frame, how):
     aggregates = X.mean(), X.var(), X.std(), gf.cov(X, Y), gf.corr(X, Y), X.skew()
     query = frame.group_by("k").agg(**dict(zip(NAMES, aggregates, strict=True)))
@@ -63,6 +66,7 @@ def test_aggregates(frame, how):
         assert row[-1] == pytest.approx(exact(*group)[-1], abs=1e-12)
 
 
+@LONG
 def test_a_line_in_sql(frame):
     query = "SELECT k, regr_slope(y, x), regr_r2(y, x) FROM t GROUP BY k"
     lines = (exact(*group, ["slope", "corr"]) for group in GROUPS)
@@ -70,6 +74,7 @@ def test_a_line_in_sql(frame):
     assert_matches(gf.sql(query, t=frame), expected, ordered=False, rtol=1e-12)
 
 
+@LONG
 def test_an_outlying_pivot_costs_no_digits():
     x = np.random.default_rng(0).normal(size=400_000)
     x[0] = 1e9
@@ -87,7 +92,7 @@ def test_rolling_windows(frame):
             assert row == pytest.approx(wanted, rel=1e-12, abs=0)
 
 
-@pytest.mark.parametrize("run", [gf.LazyFrame.collect, in_parts], ids=["at once", "in parts"])
+@pytest.mark.parametrize("run", [gf.LazyFrame.collect, pytest.param(in_parts, marks=LONG)])
 def test_exponential_weights(run):
     xs = [1e-200, 3e-200, 1.7e308, 1.7e308, 1.6e308, -1e308, 1.0]
     query = gf.LazyFrame({"x": xs}).select(a=X.ewm_mean(alpha=0.5), b=X.ewm_std(alpha=0.5))
@@ -96,6 +101,29 @@ def test_exponential_weights(run):
     ends = range(1, len(xs) + 1)
     expected = [tuple(exact(xs[:n], xs[:n], ["mean", "std"], weights[:n])) for n in ends]
     assert_matches(got, expected, rtol=1e-12)
+
+
+HUGE = 2.0**1023
+SWINGS = [HUGE, HUGE, -HUGE, -HUGE, -HUGE, -HUGE, HUGE, HUGE, HUGE]
+
+
+@pytest.mark.parametrize("run", [gf.LazyFrame.collect, pytest.param(in_parts, marks=LONG)])
+def test_a_sum_overflows_only_if_its_total_does(run):
+    groups = [SWINGS, [HUGE, HUGE], [HUGE, HUGE, -math.inf], [1e-320, 1e-320], [math.nan]]
+    keys = [k for k, group in enumerate(groups) for _ in group]
+    frame = gf.LazyFrame({"k": keys, "x": [x for group in groups for x in group]})
+    query = frame.group_by("k").agg(X.sum())
+    got = run(query, part_bytes=32) if run is in_parts else run(query)
+    sums = [total for _, total in sorted(got.rows())]
+    np.testing.assert_array_equal(sums, [HUGE, math.inf, -math.inf, 2e-320, math.nan])
+
+
+def test_sums_along_rows_and_across_columns():
+    sums = X.cum_sum(), X.rolling_sum(4, min_samples=1), gf.sum_horizontal(X, X, -X, -X, X)
+    got = gf.DataFrame({"x": SWINGS}).select(**dict(zip("abc", sums, strict=True)))
+    for end, row in enumerate(got.rows(), 1):
+        windows = SWINGS[:end], SWINGS[:end][-4:], SWINGS[:end][-1:]
+        assert row == tuple(sum(x / HUGE for x in window) * HUGE for window in windows)
 
 
 def test_values_between_the_largest_floats():
