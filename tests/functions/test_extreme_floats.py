@@ -82,6 +82,7 @@ def test_an_outlying_pivot_costs_no_digits():
     assert got == pytest.approx(x.var(ddof=1), rel=1e-10)
 
 
+@LONG
 def test_rolling_windows(frame):
     xs, ys = (frame.collect()[name].to_list() for name in "xy")
     windows = X.rolling_mean(3), X.rolling_std(3), gf.rolling_corr(X, Y, window_size=3)
