@@ -3,7 +3,8 @@
 sqlglot's parser serves many dialects and forgives much: it skips words that it does not expect,
 supplies ones that are missing, and has its own precedence. Its tree cannot show that, so the
 tokens must also fit this grammar. What stands in braces is put in parentheses for sqlglot, which
-would group it otherwise.
+would group it otherwise. `entry` tries a constant first only to be quick on long lists. A list
+in square brackets holds no NULL, which DuckDB treats otherwise there than in parentheses.
 """
 
 from __future__ import annotations
@@ -60,7 +61,7 @@ is_test = IS NOT? (NULL | TRUE | FALSE | UNKNOWN) | ISNULL | NOTNULL | NOT NULL
 comparison = value comparator (ANY | SOME | ALL) subquery | predicate compared?
 compared = comparator NOT* predicate
 comparator = "=" | "==" | "<>" | "!=" | "<" | "<=" | ">" | ">="
-predicate = value (NOT? IN (subquery | row) (operator operand)*)*
+predicate = value (NOT? IN (subquery | row | constants) (operator operand)*)*
     (NOT? BETWEEN ASYMMETRIC? value AND value
     | (NOT? (LIKE | ILIKE | SIMILAR TO) | "!"? ("~" | "~~" | "~~*")) value (ESCAPE string)?)?
 value = operand (operator operand)*
@@ -69,17 +70,20 @@ arithmetic = "+" | "-" | "*" | "/" | "//" | "%" | "**" | "^" | AT TIME ZONE
 operand = ("+" | "-")* ("~" {operand (arithmetic operand)+} | "~" operand
     | primary ("::" type | "[" expression "]")*)
 
-primary = number | string | TRUE | FALSE | NULL | {interval} | {!INTERVAL type string}
+primary = "."? number | string | TRUE | FALSE | NULL | {interval} | {!INTERVAL type string}
     | subquery | "(" expression ("," expression)* ")" | EXISTS subquery
     | CASE expression? (WHEN expression THEN expression)+ (ELSE expression)? END
     | keyword_call | call | column
 column = !(INTERVAL ("+" | "-" | "~")) name ("." word)?
-row = "(" expression ("," expression)* ","? ")"
+row = "(" entry ("," entry)* ","? ")"
+entry = constant !!("," | ")") | expression
+constants = "[" constant ("," constant)* ","? "]"
+constant = "-"? "."? number | string
 interval = INTERVAL ((number | numeric_string | "(" expression ")") unit | string !unit)
 unit = YEAR | YEARS | QUARTER | QUARTERS | MONTH | MONTHS | WEEK | WEEKS | DAY | DAYS | HOUR | HOURS
     | MINUTE | MINUTES | SECOND | SECONDS | MILLISECOND | MILLISECONDS | MICROSECOND | MICROSECONDS
     | DECADE | DECADES
-type = (DECIMAL | DEC | NUMERIC) ("(" number ("," number)? ")")?
+type = (DECIMAL | DEC | NUMERIC) ("(" (number ("," number)?)? ")")?
     | ((CHAR | CHARACTER) VARYING? | VARCHAR | BPCHAR | STRING | TEXT) ("(" number ")")?
     | ENUM "(" string ("," string)* ")"
     | BOOLEAN | BOOL | LOGICAL | TINYINT | INT1 | SMALLINT | INT2 | INT16 | SHORT | INTEGER | INT

@@ -51,6 +51,16 @@ def test_an_integer_is_never_read_as_a_float():
         sql(f"SELECT {10**40 + 1}")
 
 
+def test_short_numbers_and_lists_of_constants():
+    check(
+        """
+        SELECT i * .5 AS a, i > -.5 AS b, i IN [1, -2] AS c, s NOT IN ['a'] AS d,
+            i IN (1, 1 + 1, .5) AS e, .5::DECIMAL() AS f
+        FROM w
+        """
+    )
+
+
 def test_operands_are_grouped_as_in_duckdb():
     check(
         """
