@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import datetime as dt
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
 
 from planner.constants import python_value
 from planner.display import show, show_name
@@ -37,7 +39,22 @@ _OPERATIONS = {
     "regex_extract": "str.extract",
     "regex_replace": "str.replace",
 }
+_SQL_REGEX_OPERATIONS = {
+    "regex_contains": "regexp_matches",
+    "regex_extract": "regexp_extract",
+    "regex_replace": "regexp_replace",
+}
 _USER_CODE = ("udf", "accumulate", "recurrence")
+
+
+@dataclass(frozen=True)
+class Spelled:
+    """As a call's last option, the name that the user wrote for it."""
+
+    name: str
+
+    def __repr__(self) -> str:
+        return self.name
 
 
 def operation_of(expr: Call | Aggregate | Ordered) -> str:
@@ -50,7 +67,16 @@ def operation_of(expr: Call | Aggregate | Ordered) -> str:
         inner = expr.args[0].operand if isinstance(expr.args[0], Over) else expr.args[0]
         if isinstance(inner, Aggregate | Ordered) and _reads_helpers(inner):
             return operation_of(inner)
-    return _OPERATIONS.get(expr.function, "")
+    return operation_name(expr.function, expr.options)
+
+
+def operation_name(function: str, options: tuple[Any, ...]) -> str:
+    if options and isinstance(options[-1], Spelled):
+        return options[-1].name
+    # Only SQL gives a pattern as a plain string.
+    if function in _SQL_REGEX_OPERATIONS and isinstance(options[0], str):
+        return _SQL_REGEX_OPERATIONS[function]
+    return _OPERATIONS.get(function, "")
 
 
 def subject_of(expr: Call | Aggregate | Ordered) -> str:

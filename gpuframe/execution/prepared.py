@@ -18,6 +18,7 @@ from gpuframe.notices import warn
 from gpuframe.targets.base import Buffer, Target, generic_kernel
 from planner.errors import OutOfMemoryError
 from planner.lowering import Program
+from planner.lowering.diagnosis import evidence_slots
 from planner.lowering.program import Pipeline
 from planner.values import Count, Slot
 
@@ -42,6 +43,10 @@ class PreparedProgram:
                 self.stages.append(partial(run_stage, stage))
                 self.slots.append(slots_of(stage))
         last_use = {slot: number for number, slots in enumerate(self.slots) for slot in slots}
+        for number, stage in enumerate(program.stages):
+            if isinstance(stage, Pipeline):
+                for slot in evidence_slots(stage) & last_use.keys():
+                    last_use[slot] = max(last_use[slot], number)
         self._spent: dict[int, list[Slot]] = defaultdict(list)
         for slot in last_use.keys() - {*program.outputs.values(), *program.heaps}:
             self._spent[last_use[slot]].append(slot)

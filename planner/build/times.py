@@ -227,18 +227,23 @@ def from_text(
     ambiguous: str = "raise",
     operation: str = "str.strptime",
     is_posix: bool = False,
+    written: str | None = None,
 ) -> Expr:
-    """A format with an offset gives a time in UTC, unless `dtype` has another zone."""
+    """A format with an offset gives a time in UTC, unless `dtype` has another zone.
+
+    `written` is the format as the user wrote it, if that was in another syntax.
+    """
+    written = written or format
     require_choice(operation, "ambiguous", ambiguous, get_args(Ambiguous))
     if not is_instant(dtype):
         raise SchemaError(f"{operation}: dtype must be Date or Datetime, not {dtype}. Use cast().")
-    fields = set() if format is None else _readable_fields(operation, format)
+    fields = set() if format is None else _readable_fields(operation, format, written)
     if isinstance(dtype, Datetime):
         if dtype.time_zone is not None:
             find_zone(operation, dtype.time_zone)
         elif "z" in fields:
             dtype = replace(dtype, time_zone="UTC")
-    options = dtype, bool(strict), format, ambiguous, is_posix
+    options = dtype, bool(strict), format, ambiguous, is_posix, written
     return call("time_from_text", as_text(operation, text), options=options)
 
 
@@ -248,7 +253,7 @@ def unit_shown_by(format: str | None) -> TimeUnit:
     return "ns" if "9f" in shown else "ms" if "3f" in shown else "us"
 
 
-def _readable_fields(operation: str, format: str) -> set[str]:
+def _readable_fields(operation: str, format: str, written: str | None) -> set[str]:
     fields = fields_of(operation, format)
     has_half, has_date = bool(fields & set("pP")), bool(fields & set("YymdjBHIMS"))
     if unreadable := fields - set(READABLE_FIELDS):
@@ -261,7 +266,7 @@ def _readable_fields(operation: str, format: str) -> set[str]:
         problem = "has no year"
     else:
         return fields
-    raise InvalidOperationError(f"{operation}: the format {format!r} {problem}. Change it.")
+    raise InvalidOperationError(f"{operation}: the format {written!r} {problem}. Change it.")
 
 
 def _ticks(count: Expr, nanoseconds: int, dtype: Datetime | Duration) -> Expr:

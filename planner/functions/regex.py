@@ -11,10 +11,11 @@ from functools import partial
 from typing import Any
 
 from planner.errors import ComputeError, InvalidOperationError
-from planner.expr import Expr
+from planner.expr import Call, Expr
 from planner.functions.regex_syntax import Regex, groups_of
 from planner.functions.registry import Site, Typed, scalar_function
 from planner.functions.text import as_text
+from planner.messages import operation_name
 from planner.operand import Operand
 from planner.types import Boolean, DataType, Int64, String
 
@@ -42,7 +43,7 @@ def _count(pattern: str, texts: Any) -> Any:
 def _extract(pattern: str, index: int, texts: Any) -> Any:
     if not 0 <= index <= (count := len(groups_of(pattern))):
         raise InvalidOperationError(
-            f"extract: the pattern has {count} groups, so there is no group {index}. "
+            f"The pattern has {count} groups, so there is no group {index}. "
             "Put the wanted part in parentheses, or ask for group 0."
         )
     pc, pattern = _compute(), _with_numbered_groups(pattern)
@@ -83,11 +84,23 @@ def _holding(pattern: str, texts: Any) -> Any:
     return texts.filter(_matches(pattern, texts))
 
 
+def _require_known_characters(regex: Regex, texts: Any) -> None:
+    """Polars may know a character that is too recent for RE2's tables."""
+    if not (unknown := regex.re2_unknown_characters):
+        return
+    if len(texts := _holding(unknown, texts)):
+        character = _extract(unknown, 0, texts[:1])[0].as_py()
+        raise ComputeError(
+            f"the class and the case of U+{ord(character):04X} in {texts[0].as_py()[:80]!r} are "
+            "not known. List the wanted characters, as in [0-9A-Za-z], or first replace that "
+            "one, with literal=True."
+        )
+
+
 def _require_known_boundaries(regex: Regex, texts: Any) -> None:
     r"""RE2's \b and \B take each byte outside ASCII for a character that is no part of a word."""
     if not _has_boundaries(regex):
         return
-    texts = texts.filter(_compute().invert(_compute().string_is_ascii(texts)))
     texts = _holding(regex.re2_without_boundaries, texts)
     splits_characters = _matches(rf"\A\C(?:{regex.re2})\C\z", _array("é"))[0].as_py()
     if splits_characters and len(texts):
@@ -112,12 +125,21 @@ def _works_on_bytes(pattern: str) -> bool:
     return r"\B" in pattern or r"\C" in pattern
 
 
+def _can_split(call: Call) -> bool:
+    """Whether RE2 could misplace a boundary, which is refused."""
+    pattern = call.options[0]
+    return _has_boundaries(pattern) if isinstance(pattern, Regex) else _works_on_bytes(pattern)
+
+
 def _run(function: Callable[..., Any], options: tuple[Any, ...], texts: Any) -> Any:
     import pyarrow as pa
 
     pattern, *rest = options
     if isinstance(pattern, Regex):
-        _require_known_boundaries(pattern, texts)
+        if _has_boundaries(pattern) or pattern.re2_unknown_characters:
+            foreign = texts.filter(_compute().invert(_compute().string_is_ascii(texts)))
+            _require_known_characters(pattern, foreign)
+            _require_known_boundaries(pattern, foreign)
         return function(pattern.re2, *rest, texts)
     results = function(pattern, *rest, texts)
     if _works_on_bytes(pattern):
@@ -152,14 +174,16 @@ def _define(name: str, result: DataType, function: Callable[..., Any]) -> None:
             _matches(pattern, _array(""))
             function(pattern, *options[1:], _array(""))
         except pa.ArrowInvalid as error:
+            remedy = "pass literal=True" if isinstance(options[0], Regex) else r"put it in \Q...\E"
             raise InvalidOperationError(
-                f"{name}: {str(error)[:200]!r}. The syntax is RE2's, which has no look-around or "
-                "back-references. To match text as it is, pass literal=True."
+                f"{operation_name(name, options)}: {str(error)[:200]!r}. The syntax is RE2's, "
+                f"which has no look-around or back-references. To match text as it is, {remedy}."
             ) from None
-        return (as_text(name, args[0]),), result
+        return (as_text(operation_name(name, options), args[0]),), result
 
-    # Host work on many rows warns, so no rule or branch may move it to more of them.
-    @scalar_function(name, signature, reads_codes=True, can_raise=lambda _: True)
+    @scalar_function(
+        name, signature, reads_codes=True, can_raise=_can_split, runs_on_host=lambda _: True
+    )
     def lower(site: Site, text: Operand) -> Operand:
         return site.on_host(partial(_run, function, site.options), text, result)
 

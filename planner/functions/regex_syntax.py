@@ -27,6 +27,10 @@ _WORD = (
     r"\x{1f170}-\x{1f189}\p{M}\p{Nd}\p{Nl}\p{Pc}"
 )
 _SPACE, _NOT_OTHER = r"\s\v\x85\p{Z}", r"\p{L}\p{M}\p{N}\p{P}\p{S}\p{Z}"
+# Noncharacters are never assigned, so no version of Unicode knows more about them.
+_KNOWN = rf"{_NOT_OTHER}\p{{C}}\x{{fdd0}}-\x{{fdef}}\x{{fffe}}\x{{ffff}}"
+_SYMBOL_BLOCKS = r"\x{2190}-\x{2bff}\x{1f000}-\x{1fbff}"
+"""What Unicode adds there, such as a new emoji, is neither a letter nor a digit."""
 _CLASSES = {
     r"\d": (r"\p{Nd}", False),
     r"\D": (r"\P{Nd}", False),
@@ -81,6 +85,17 @@ class Regex:
                     places.append(f"(?i:{before}){other}" if _is_plain(before) else other)
         # The Kelvin sign and the long s match ASCII letters when case is ignored.
         return "|".join(dict.fromkeys([*places, r"[\x{212a}\x{17f}]"])) if places else ""
+
+    @cached_property
+    def re2_unknown_characters(self) -> str:
+        """Finds a character that the pattern would look up in vain. Empty if it looks up none."""
+        escapes = {each[:2] for each in re.findall(_ESCAPE, self.pattern, re.DOTALL)}
+        if escapes & {r"\p", r"\P"}:
+            return f"[^{_KNOWN}]"
+        folds_case = any(re.match(r"\(\?[a-zA-Z]*i", token) for token in self.tokens)
+        if folds_case or escapes & {r"\w", r"\W", r"\d", r"\D", r"\b", r"\B"}:
+            return f"[^{_KNOWN}{_SYMBOL_BLOCKS}]"
+        return ""
 
     def re2_replacement(self, replacement: str) -> str:
         r"""`$1` and `${name}` as `\1`. A group that does not exist stands for nothing."""

@@ -64,6 +64,8 @@ class ScalarFunction:
     reads_codes: bool
     """`lower` takes dictionary codes as they are. Otherwise it is given text."""
     can_raise: Callable[[Call], bool]
+    runs_on_host: Callable[[Call], bool]
+    """Such a call warns on many rows, so it is guarded like one that can raise."""
     fold: Callable[..., Scalar] | None
     """Takes the `Call` and its literals' values. Declines by ArithmeticError or ValueError."""
 
@@ -78,13 +80,14 @@ def scalar_function(
     propagates_nulls: bool = True,
     reads_codes: bool = False,
     can_raise: Callable[[Call], bool] = lambda _: False,
+    runs_on_host: Callable[[Call], bool] = lambda _: False,
     fold: Callable[..., Scalar] | None = None,
 ) -> Callable[[Callable[..., Operand]], Callable[..., Operand]]:
     """Register the decorated lowering as the function `name`."""
 
     def register(lower: Callable[..., Operand]) -> Callable[..., Operand]:
         SCALAR_FUNCTIONS[name] = ScalarFunction(
-            signature, lower, propagates_nulls, reads_codes, can_raise, fold
+            signature, lower, propagates_nulls, reads_codes, can_raise, runs_on_host, fold
         )
         return lower
 
@@ -96,7 +99,8 @@ def call(name: str, *args: Expr, options: tuple[Any, ...] = ()) -> Expr:
     function = SCALAR_FUNCTIONS[name]
     args, dtype = function.signature(name, args, options)
     built = Call(dtype, name, options, args=args)
-    return Call(dtype, name, options, True, args=args) if function.can_raise(built) else built
+    is_fallible = function.can_raise(built) or function.runs_on_host(built)
+    return Call(dtype, name, options, True, args=args) if is_fallible else built
 
 
 def balanced(name: str, terms: Sequence[Expr]) -> Expr:

@@ -135,8 +135,8 @@ def _sum(window: _Rolling, x: Operand) -> Operand:
         summed = windowed_sum(window.site, x, lambda v: window.add(v, x.valid))
         return float_result(window.site, summed, valid)
     total, estimate = _exact_total(window, x)
-    shown = [Operand(window.site.dtype, total.value, bounds=total.bounds)]
-    return checked(window.site, total, where=valid, shown=shown if estimate is None else [])
+    shown = Operand(window.site.dtype, total.value, bounds=total.bounds)
+    return checked(window.site, total, where=valid, shown=[shown if estimate is None else x])
 
 
 @_reduction("mean", average_type)

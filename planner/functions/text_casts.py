@@ -38,15 +38,10 @@ def _is_strict(call: Call) -> bool:
 
 
 def _has_floats(call: Call) -> bool:
-    """The host converts those, and its work on many rows warns."""
     return isinstance(call.dtype, Float) or isinstance(call.args[0].dtype, Float)
 
 
-def _reading_can_raise(call: Call) -> bool:
-    return _is_strict(call) or _has_floats(call)
-
-
-@scalar_function("to_text", returning_option(0), can_raise=_has_floats)
+@scalar_function("to_text", returning_option(0), runs_on_host=_has_floats)
 def _to_text(site: Site, x: Operand) -> Operand:
     if x.dtype == Boolean:
         return Operand(
@@ -58,7 +53,7 @@ def _to_text(site: Site, x: Operand) -> Operand:
     return Operand(String, made(x.valid, ("writing.put_number", args)))
 
 
-@scalar_function("float_repr", returning(String), can_raise=_has_floats)
+@scalar_function("float_repr", returning(String), runs_on_host=_has_floats)
 def _float_repr(site: Site, x: Operand) -> Operand:
     """Laid out as by Python's repr."""
     return site.on_host(partial(_spelled_floats, _REPR_LAYOUT), x, String)
@@ -68,7 +63,8 @@ def _float_repr(site: Site, x: Operand) -> Operand:
     "from_text",
     returning_option(0),
     reads_codes=True,
-    can_raise=_reading_can_raise,
+    can_raise=_is_strict,
+    runs_on_host=_has_floats,
 )
 def _from_text(site: Site, text: Operand) -> Operand:
     dtype, strict = site.options
@@ -83,7 +79,11 @@ def _from_text(site: Site, text: Operand) -> Operand:
 
 
 @scalar_function(
-    "rounded_from_text", returning_option(0), reads_codes=True, can_raise=_reading_can_raise
+    "rounded_from_text",
+    returning_option(0),
+    reads_codes=True,
+    can_raise=_is_strict,
+    runs_on_host=_has_floats,
 )
 def _rounded_from_text(site: Site, text: Operand) -> Operand:
     """Any number may have a fraction, with ties away from zero, and underscores between digits.

@@ -18,7 +18,8 @@ from planner.types import TICKS_PER_SECOND, Bounds, DataType, Date, Datetime, St
 from planner.values import Blob, Value, all_of, apply, compare, integer
 
 _FRACTIONS = {"s": "", "ms": "%.3f", "us": "%.6f", "ns": "%.9f"}
-_REMEDY = "Give its format, or get null with strict=False (in SQL, TRY_CAST or try_strptime)"
+_REMEDY = "Give its format, or get null with strict=False"
+_SQL_REMEDY = "Give its format to strptime, or get null with TRY_CAST or try_strptime"
 _READABLE_SECONDS = 3 * 10**11
 """Beyond the year 9999, and beyond eleven digits of `%s`."""
 
@@ -101,11 +102,12 @@ def _time_from_text(site: Site, text: Operand) -> Operand:
     """Two more options are the format, if any, and the choice for a time that occurs twice.
 
     A fifth asks for POSIX's rules. With no format it also allows a year of any length, no leap
-    second, and a time or an offset even if the type has no place for it.
+    second, and a time or an offset even if the type has no place for it. A sixth is the format
+    that an error shows.
     """
     dtype, strict = site.options[:2]
     format, ambiguous = site.options[2:4] or (None, "raise" if strict else "null")
-    is_posix = any(site.options[4:])
+    is_posix = any(site.options[4:5])
     formats = (
         [format] if format is not None else _LOOSE_FORMATS if is_posix else _usual_formats(dtype)
     )
@@ -123,8 +125,11 @@ def _time_from_text(site: Site, text: Operand) -> Operand:
     valid = all_of(compare(">=", number, low), compare("<=", number, high))
     ticks = Whole(values.convert(number, "int64"), bounds)
     if strict:
-        how = "with a four-digit year first" if format is None else f"as {format!r}"
-        problem = f"a text does not spell a {dtype} {how}. {_REMEDY}"
+        kind = "Date" if dtype == Date else "Datetime"
+        year = "the year" if is_posix else "a four-digit year"
+        how = f"with {year} first" if format is None else f"as {site.options[5]!r}"
+        remedy = _SQL_REMEDY if is_posix else _REMEDY
+        problem = f"a text does not spell a {kind} {how}. {remedy}"
         site.fail_if(values.negation(valid), problem)
     elif is_posix:
         starts = _UNREAD_STARTS if format is None else []

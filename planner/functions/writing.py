@@ -11,15 +11,17 @@ from typing import Any
 from planner import values
 from planner.expr import Expr
 from planner.functions.coercion import expect, is_integer
+from planner.functions.failure import has_checks
 from planner.functions.registry import Signature, Site, Typed, scalar_function
 from planner.functions.text import as_text
 from planner.functions.whole import whole
 from planner.operand import Operand
-from planner.types import DataType, String
+from planner.types import Bounds, DataType, String
 from planner.values import Blob, Constant, Heap, Value, all_of, apply, integer
 
 _WIDEST = 2**40
 """More than any device holds, so asking for it ends in an error and not in an overflow."""
+_MOST_REPEATS = 2**31
 
 Piece = tuple[str, tuple[Value, ...]]
 """A writer, as `kernels/writing.py` has them, and its arguments after the address and offset."""
@@ -79,9 +81,11 @@ def _concat_present(site: Site, separator: Operand, *texts: Operand) -> Operand:
     return Operand(String, made(separator.valid, *pieces[1:]), separator.valid)
 
 
-@scalar_function("repeat", of_texts(String, integers=(1,)))
+@scalar_function("repeat", of_texts(String, integers=(1,)), can_raise=has_checks)
 def _repeat(site: Site, text: Operand, count: Operand) -> Operand:
-    most = whole(count).saturated(2**31).held_in("int64")
+    is_too_many = whole(count).is_outside(Bounds(min(count.range.low, 0), _MOST_REPEATS))
+    site.fail_if(is_too_many, f"repeat: the count is over {_MOST_REPEATS:,}", shown=[count])
+    most = whole(count).saturated(_MOST_REPEATS).held_in("int64")
     piece = "writing.put_repeated", (text.value, most)
     return Operand(String, made(valid_together(text, count), piece))
 

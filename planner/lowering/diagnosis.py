@@ -76,6 +76,13 @@ def diagnosis_of(pipeline: Pipeline, failure: Failure, stored: Container[Slot]) 
     return Diagnosis(variant, first_row, chosen_row, records)
 
 
+def evidence_slots(pipeline: Pipeline) -> set[Slot]:
+    """What a diagnosis would read, which the pipeline itself may not."""
+    problems = (step.problem for step in pipeline.steps if isinstance(step, Check))
+    operands = (e.operand for each in problems if isinstance(each, Failure) for e in each.evidence)
+    return _slots_in(*(value for x in operands for value in (x.value, x.valid)))
+
+
 def _up_to(steps: Sequence[Step], failure: Failure) -> tuple[list[Step], Value]:
     """The steps that decide which rows reach the failure's check, and where that check fails."""
     earlier: list[Step] = []

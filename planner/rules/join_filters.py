@@ -13,6 +13,7 @@ from planner.plan import Filter, Join, JoinKind, Plan
 from planner.predicates import disjuncts
 from planner.rules.disjunctions import factored_terms
 from planner.rules.editing import DROPS_UNMATCHED_LEFT, DROPS_UNMATCHED_RIGHT
+from planner.rules.host_work import can_fail, is_cheaper_below
 from planner.rules.join_keys import with_condition
 from planner.rules.lineage import trace
 from planner.types import Float
@@ -40,23 +41,35 @@ def split_at_join(join: Join, terms: Sequence[Expr]) -> Split:
     left: list[Expr] = []
     right: list[Expr] = []
     above: list[Expr] = []
-    for term in terms:
+
+    def may_sink(term: Expr, side: Plan) -> bool:
+        if not _reads_only(term, side) or can_fail(term):
+            return False
+        if not term.can_raise:
+            return True
+        keyed = with_condition(join, list(dict.fromkeys(own))) if how == "inner" else join
+        return is_cheaper_below(term, side, keyed)
+
+    def may_pass(term: Expr, side: Plan) -> bool:
         # Only an outer join shows a term every row of a side.
-        may_move = not term.can_raise or (how in ("left", "right") and not above)
+        sees_all = how in ("left", "right") and not above
+        return _reads_only(term, side) if sees_all else may_sink(term, side)
+
+    for term in terms:
         if how == "inner":
             own.append(term)
-        elif may_move and how in ("left", "semi", "anti") and _reads_only(term, join.left):
+        elif how in ("left", "semi", "anti") and may_pass(term, join.left):
             left.append(term)
-        elif may_move and how == "right" and _reads_only(term, join.right):
+        elif how == "right" and may_pass(term, join.right):
             right.append(term)
         else:
             above.append(term)
 
     condition = []
     for term in dict.fromkeys(own):
-        if not term.can_raise and how in DROPS_UNMATCHED_LEFT and _reads_only(term, join.left):
+        if how in DROPS_UNMATCHED_LEFT and may_sink(term, join.left):
             left.append(term)
-        elif not term.can_raise and how in DROPS_UNMATCHED_RIGHT and _reads_only(term, join.right):
+        elif how in DROPS_UNMATCHED_RIGHT and may_sink(term, join.right):
             right.append(term)
         else:
             condition.append(term)

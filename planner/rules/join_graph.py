@@ -15,6 +15,7 @@ from planner.functions import call
 from planner.helper_names import renamed_as
 from planner.plan import Filter, Join, JoinKind, Plan, Project, unused_name
 from planner.rules.editing import checks_repeats, only_renames
+from planner.rules.host_work import can_fail
 
 _DEEPEST = 64
 """Nodes further down start a graph of their own, which bounds the search and the recursion."""
@@ -41,8 +42,8 @@ def is_reorderable(plan: Plan) -> bool:
         return False
     if plan.how == "inner":
         keys = plan.left_keys + plan.right_keys
-        return not (plan.nulls_equal and keys) and not any(key.can_raise for key in keys)
-    return plan.how in ("semi", "anti") and not any(e.can_raise for e in plan.expressions)
+        return not (plan.nulls_equal and keys) and not any(map(can_fail, keys))
+    return plan.how in ("semi", "anti") and not any(map(can_fail, plan.expressions))
 
 
 def leads_to_reorderable(plan: Plan) -> bool:

@@ -9,6 +9,7 @@ from planner.expr import Call, Expr, conjuncts
 from planner.functions import aggregate, call, case, cast, common_type, conjunction, literal
 from planner.plan import GroupBy, Join, Plan, unused_name
 from planner.rules.editing import selected
+from planner.rules.host_work import can_fail
 from planner.types import Null
 
 
@@ -20,7 +21,7 @@ def with_condition(join: Join, terms: Sequence[Expr]) -> Join:
     for function, matches_nulls in (("eq", False), ("eq_missing", True)):
         for term in terms:
             pair = _key_pair(term, function, join)
-            if pair and not _can_raise(pair) and (not keys or nulls_equal == matches_nulls):
+            if pair and not _can_fail(pair) and (not keys or nulls_equal == matches_nulls):
                 keys[pair], nulls_equal = None, matches_nulls
                 rest.remove(term)
     if rest == conjuncts(join.condition) and len(rest) == len(terms):
@@ -63,7 +64,7 @@ def key_on_fallible_equality(join: Join) -> Plan | None:
                 nulls_equal=False,
             )
             return selected(keyed, join.schema)
-        if term.can_raise:
+        if can_fail(term):
             break
         if term.columns <= join.left.schema.keys():
             on_left.append(term)
@@ -115,5 +116,5 @@ def _in_one_type(left: Expr, right: Expr, function: str) -> tuple[Expr, Expr] | 
     return cast(left, dtype, strict=False), cast(right, dtype, strict=False)
 
 
-def _can_raise(pair: tuple[Expr, Expr]) -> bool:
-    return any(key.can_raise for key in pair)
+def _can_fail(pair: tuple[Expr, Expr]) -> bool:
+    return any(map(can_fail, pair))

@@ -61,8 +61,15 @@ def _reader(name: str, strict: bool) -> Builder:
     def read(text: Expr, format: Expr) -> Expr:
         ours = DIRECTIVE.sub(lambda found: _WHEN_READ.get(found[1], found[0]), _format(format))
         dtype = Datetime("ns" if "%9f" in ours else "us")
+        written = str(constant(format, "The format"))
         return times.from_text(
-            trimmed(text), dtype, ours.strip(), strict=strict, operation=name, is_posix=True
+            trimmed(text),
+            dtype,
+            ours.strip(),
+            strict=strict,
+            operation=name,
+            is_posix=True,
+            written=written,
         )
 
     return read

@@ -16,6 +16,7 @@ from planner.functions.frame_values import nth_in_frame
 from planner.functions.frames import Frame
 from planner.functions.require import require
 from planner.functions.rolling import framed
+from planner.messages import Spelled
 from planner.sql.aggregates import AGGREGATES, sql_aggregate
 from planner.sql.binding import translates
 from planner.sql.calls import aggregate_call
@@ -132,7 +133,8 @@ def _over_frame(reduction: Aggregate, framing: Framing) -> Expr | None:
         return pick(cumulative("cum_prod", call("coalesce", kept[0], _ONE)), from_end=True)
     if function not in _OVER_A_FRAME:
         return None
-    return framed(_OVER_A_FRAME[function], *kept, frame=frame, by=by, options=reduction.options)
+    options = (Spelled("sum"),) if function == "sum" else reduction.options
+    return framed(_OVER_A_FRAME[function], *kept, frame=frame, by=by, options=options)
 
 
 def _rank(context: _Call) -> Expr:

@@ -22,6 +22,7 @@ BAD_TEXT = "'x\\n\\x1b" + "y" * 57 + "'..."
 
 CASES = {
     "cast": (col("text").cast(gf.Int32), "cast: ", f"{BAD_TEXT} (column 'text')"),
+    "float": (col("text").cast(gf.Float64), "cast: ", f"{BAD_TEXT} (column 'text')"),
     "decimal": (col("money").cast(gf.Int8), "cast: ", "999.25 (column 'money')"),
     "sum": (col("big").sum(), "sum: ", f"{2 * MAX + 1} (from column 'big')"),
     "date": (gf.date(2023, 2, col("day")), "date: ", "2023, 2 and 30 (column 'day')"),
@@ -68,3 +69,18 @@ def test_sql_names_the_column_behind_its_own():
 def test_a_scalar_subquery_shows_its_row_count():
     query = gf.sql("SELECT (SELECT day FROM t) FROM t", t=gf.LazyFrame(ROWS))
     assert message_of(query).endswith("The row count is 3.")
+
+
+@pytest.mark.parametrize(
+    ("item", "words"),
+    [
+        ("strptime(text, '%Y %S')", ["'%Y %S'", "'1' (from column 'text')"]),
+        ("text::DOUBLE", [BAD_TEXT]),
+        (f"sum(({10**19}::DECIMAL(38, 0)) * big) OVER (ROWS 1 PRECEDING)", ["sum: ", "'big'"]),
+        ("repeat('a', big)", ["repeat: ", f"{MAX} (column 'big')"]),
+    ],
+)
+def test_sql_errors_use_the_words_of_the_query(item, words):
+    message = message_of(gf.sql(f"SELECT {item} FROM t", t=gf.LazyFrame(ROWS)))
+    assert all(each in message for each in words), message
+    assert "rolling" not in message

@@ -59,10 +59,10 @@ def test_a_reversed_scan_reads_the_hosts_results():
 def test_an_unused_dictionary_entry_cannot_raise(entries, monkeypatch):
     read_floats = text_casts._read_floats
 
-    def refusing(bits, texts):
+    def refusing(bits, digits, texts):
         if "7" in texts.to_pylist():
             raise gf.ComputeError("refused")
-        return read_floats(bits, texts)
+        return read_floats(bits, digits, texts)
 
     monkeypatch.setattr(text_casts, "_read_floats", refusing)
     texts = pa.array(map(str, range(entries))).dictionary_encode()
@@ -75,3 +75,20 @@ def test_an_unused_dictionary_entry_cannot_raise(entries, monkeypatch):
     assert first(0).rows() == []
     with pytest.raises(gf.ComputeError, match="refused"):
         first(8)
+
+
+@pytest.mark.parametrize(
+    "joined",
+    [
+        "big, small WHERE k = j AND y::VARCHAR <> '0.5'",
+        "big JOIN small ON k = j AND y::VARCHAR <> '0.5'",
+        "big, small WHERE y::VARCHAR <> '0.5' AND k + 1 = j + 1",
+        "big, small, small AS other (m, z) WHERE k = j AND k = m AND y::VARCHAR <> '0.5'",
+    ],
+)
+def test_a_join_does_not_multiply_host_work(joined):
+    big = gf.DataFrame({"k": [n % 3 for n in range(ROWS)]})
+    small = gf.DataFrame({"j": [0, 1, 2], "y": [0.25, 0.5, 0.75]})
+    with gf.config(strict=True):
+        result = gf.sql(f"SELECT count(*) FROM {joined}", big=big, small=small).collect()
+    assert result.item() == ROWS // 3 * 2

@@ -121,7 +121,7 @@ def test_a_pattern_that_re2_would_misread_is_refused(pattern):
 
 
 def test_patterns_and_replacements_have_polars_syntax():
-    texts = {"s": ["2024-03", "a12 é", "\u0645\u06cc\u200c\u0631 Ⓐ", "_\u0378]^"]}
+    texts = {"s": ["2024-03", "a12 é", "\u0645\u06cc\u200c\u0631 Ⓐ", "_\ufffe\U0001fae9]^"]}
     check(
         (gf.DataFrame(texts), pl.DataFrame(texts)),
         lambda _, s: [
@@ -141,6 +141,17 @@ def test_a_word_boundary_is_right_or_refused():
         frame.select(s.count_matches(r"\bcaf\b"))
     kept = frame.lazy().filter(gf.col("s") != "café").select(s.count_matches(r"\ba"))
     assert kept.collect()["s"].to_list() == [2, 0]
+
+
+@pytest.mark.parametrize("pattern", [r"\w", r"[^\d]", r"\pL", "(?i)\u0264"])
+def test_a_recent_character_is_right_or_refused(pattern):
+    texts = {"s": ["a", "\ua7cb", "\U00010d40"]}
+    try:
+        ours = gf.DataFrame(texts).select(gf.col("s").str.contains(pattern))
+    except gf.ComputeError as error:
+        assert "U+A7CB" in str(error)
+    else:
+        assert ours.rows() == pl.DataFrame(texts).select(pl.col("s").str.contains(pattern)).rows()
 
 
 def test_no_match_cuts_a_character():
