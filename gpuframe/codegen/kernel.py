@@ -78,7 +78,8 @@ def _write_step(parts: KernelParts, step: steps.Step) -> None:
             code = _problem_code(parts, problem)
             writer.ready(condition)
             writer.line(f"problem = select({writer.live_and(condition)}, {code}, problem)")
-            writer.line(f"alive[j] &= not {writer.use(condition)}")
+            if step.drops_row:
+                writer.line(f"alive[j] &= not {writer.use(condition)}")
         case steps.Warn(condition, message):
             writer.ready(condition)
             if message not in parts.warnings:

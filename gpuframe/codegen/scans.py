@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from gpuframe.codegen.parts import KernelParts
-from planner.lowering.steps import Prefix, Tally
+from planner.lowering.steps import Prefix, Tally, WrongGuess
 from planner.source import STORAGE_BYTES
 from planner.values import NO, Fold, Position
 
@@ -26,6 +26,10 @@ class _Field:
 
 def write_scan(parts: KernelParts, step: Prefix) -> None:
     writer, name = parts.writer, f"scan{parts.scratch_words}"
+    if parts.problems and isinstance(parts.problems[-1], WrongGuess):
+        # The compiler sinks a test that is read only at the kernel's end, and would then spill the
+        # tested values around the scan. Reporting here pins it.
+        writer.between_loops(parts.call("tiles.report", "status", "problem", "warnings"))
     writer.ready(*(value for fold in step.totals for value in fold.inputs))
     fields = [_total(parts, total, f"{name}_{index}") for index, total in enumerate(step.totals)]
     if step.position:

@@ -70,9 +70,9 @@ def _aligned(site: Site, left: Operand, right: Operand) -> tuple[Whole, Whole]:
     return in_unit_of(site.dtype, left), in_unit_of(site.dtype, right)
 
 
-def _null_by_zero(site: Site, divisor: Operand, result: Whole) -> Operand:
+def _null_by_zero(site: Site, dividend: Operand, divisor: Operand, result: Whole) -> Operand:
     """As in Polars, a zero divisor gives null, except in decimal arithmetic."""
-    if isinstance(site.dtype, Decimal):
+    if isinstance(dividend.dtype, Decimal) or isinstance(divisor.dtype, Decimal):
         _refuse_zero(site, whole(divisor).is_zero())
         return checked(site, result)
     return checked(site, result, where=values.negation(whole(divisor).is_zero()))
@@ -113,7 +113,7 @@ def _divide(site: Site, left: Operand, right: Operand) -> Operand:
     if isinstance(right.dtype, Float):
         ticks = values.binary("/", as_float64(left), right.value)
         return checked(site, whole_from_float(ticks, site.dtype, "trunc"))
-    return _null_by_zero(site, right, whole(left).quotient(whole(right), "floor"))
+    return _null_by_zero(site, left, right, whole(left).quotient(whole(right), "floor"))
 
 
 @scalar_function("floordiv", numbers, can_raise=has_checks, fold=folding(_floor_quotient))
@@ -122,7 +122,7 @@ def _floor_divide(site: Site, left: Operand, right: Operand) -> Operand:
         return Operand(site.dtype, _float_floor_quotient(left, right))
     dividend, divisor = _aligned(site, left, right)
     quotient = dividend.quotient(divisor, "floor").scaled(1 / unit_of(site.dtype))
-    return _null_by_zero(site, right, quotient)
+    return _null_by_zero(site, left, right, quotient)
 
 
 @scalar_function("mod", numbers, can_raise=has_checks)
@@ -131,7 +131,7 @@ def _modulo(site: Site, left: Operand, right: Operand) -> Operand:
         multiple = values.binary("*", right.value, _float_floor_quotient(left, right))
         return Operand(site.dtype, values.binary("-", left.value, multiple))
     dividend, divisor = _aligned(site, left, right)
-    return _null_by_zero(site, right, dividend.remainder(divisor, "floor"))
+    return _null_by_zero(site, left, right, dividend.remainder(divisor, "floor"))
 
 
 @scalar_function(

@@ -95,7 +95,7 @@ def _up_to(steps: Sequence[Step], failure: Failure) -> tuple[list[Step], Value]:
                 return earlier, values.all_of(condition, own)
             case Check(problem=TableFull()) | Keep() | Prefix():
                 earlier.append(step)
-            case Check(condition):
+            case Check(condition, drops_row=True):
                 earlier.append(Keep(values.negation(condition)))
     raise AssertionError("the failure is not this pipeline's")
 

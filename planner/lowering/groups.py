@@ -224,7 +224,7 @@ class GroupSite(StreamSite):
 
     def guess(self, guess: str, *, wrong_at_row: Value) -> None:
         if (condition := all_of(self.where, wrong_at_row)) != NO:
-            self.table.guesses.append(Check(condition, WrongGuess(guess)))
+            self.table.guesses.append(Check(condition, WrongGuess(guess), drops_row=False))
 
     def guess_of_result(self, guess: str, *, wrong_if: Value) -> None:
         self.stream.check(wrong_if, WrongGuess(guess))

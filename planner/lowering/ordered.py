@@ -216,7 +216,7 @@ class _Site(StreamSite):
         return guess in self.domain.builder.program.wrong_guesses
 
     def guess(self, guess: str, *, wrong_at_row: Value) -> None:
-        self.domain.guesses.append(Check(wrong_at_row, WrongGuess(guess)))
+        self.domain.guesses.append(Check(wrong_at_row, WrongGuess(guess), drops_row=False))
 
     def stored(self, *operands: Operand) -> list[Slot]:
         return self.domain.stored(operands)

@@ -61,6 +61,8 @@ class Check:
 
     condition: Value
     problem: Problem | Faults
+    drops_row: bool = True
+    """False if later steps can take the row, whose result is then discarded with all others."""
 
 
 @dataclass(frozen=True)

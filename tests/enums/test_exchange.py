@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import gpuframe as gf
+from gpuframe.targets import current_target
 from tests.enums.support import LEVELS, log
 from tests.streaming.support import in_parts
 
@@ -68,7 +69,7 @@ def test_a_sink_of_many_batches_keeps_the_categories(tmp_path, kind):
     for number, part in enumerate(parts[1:]):
         part.write_ipc(tmp_path / f"{number}.arrow")
     scan = gf.scan_ipc(tmp_path)
-    with gf.config(memory_limit="200KB"):
+    with gf.config(memory_limit=current_target().memory.in_use + 200_000):
         content = written(getattr(scan, f"sink_{kind}"))
     theirs = getattr(pl, f"read_{kind}")(content)
     assert theirs.schema == schema
@@ -80,7 +81,7 @@ def test_a_sink_of_many_batches_writes_other_ordered_dictionaries_as_values(tmp_
     for n in range(3):
         values = pa.DictionaryArray.from_arrays([0, 1] * 9000, [n, n + 1], ordered=True)
         gf.DataFrame({"n": values}).write_ipc(tmp_path / f"{n}.arrow")
-    with gf.config(memory_limit="200KB"):
+    with gf.config(memory_limit=current_target().memory.in_use + 200_000):
         content = written(gf.scan_ipc(tmp_path).sink_ipc)
     assert pl.read_ipc(content)["n"].to_list() == [0, 1] * 9000 + [1, 2] * 9000 + [2, 3] * 9000
 

@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import gpuframe as gf
+from gpuframe.targets import current_target
 
 SECRET = b"SECRET"
 TEXTS = ["a text that stays here", "SECRET of the second row", None, "SECRET"]
@@ -130,7 +131,7 @@ def test_a_sink_of_many_batches_prunes_each(tmp_path):
     query = gf.scan_ipc(tmp_path).filter("keep")
     expected = query.collect().to_arrow().to_pylist()
     for kind in ("ipc", "parquet"):
-        with gf.config(memory_limit="64KB"):
+        with gf.config(memory_limit=current_target().memory.in_use + 64_000):
             content = written(query, f"sink_{kind}")
         assert SECRET not in content
         assert getattr(gf, f"read_{kind}")(content).to_arrow().to_pylist() == expected

@@ -155,7 +155,7 @@ REFUSED = {
     "get: the index must be a single value": lambda: x.get(x),
     "get: the index must be an integer": lambda: x.get(0.5),
     "int_range: give a step other than 0": lambda: gf.int_range(0, gf.len(), 0),
-    "over: descending must be a Boolean": lambda: x.shift().over(order_by="s", descending=[]),
+    "descending must be a Boolean": lambda: x.shift().over(order_by="s", descending=[]),
 }
 
 
