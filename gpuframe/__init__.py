@@ -16,11 +16,8 @@ import typing as _typing
 
 from gpuframe import _shadowing  # noqa: F401
 from gpuframe.api import missing as _missing
-from gpuframe.api.base import Schema
-from gpuframe.api.dataframe import DataFrame
-from gpuframe.api.expr import Expr
-from gpuframe.api.files import read_csv, read_ipc, read_parquet, scan_csv, scan_ipc, scan_parquet
-from gpuframe.api.functions import (
+from gpuframe.api.expr.expression import Expr
+from gpuframe.api.expr.functions import (
     all,
     arctan2,
     arg_where,
@@ -41,8 +38,7 @@ from gpuframe.api.functions import (
     sum,
     when,
 )
-from gpuframe.api.group_by import GroupBy
-from gpuframe.api.horizontal import (
+from gpuframe.api.expr.horizontal import (
     all_horizontal,
     any_horizontal,
     max_horizontal,
@@ -50,17 +46,7 @@ from gpuframe.api.horizontal import (
     min_horizontal,
     sum_horizontal,
 )
-from gpuframe.api.inputs import (
-    concat,
-    from_arrow,
-    from_pandas,
-    sql,
-)
-from gpuframe.api.lazyframe import LazyFrame
-from gpuframe.api.regression import Fit
-from gpuframe.api.regression_expressions import ols, rolling_ols
-from gpuframe.api.series import Series
-from gpuframe.api.time_functions import (
+from gpuframe.api.expr.time_functions import (
     date,
     date_range,
     datetime,
@@ -68,7 +54,23 @@ from gpuframe.api.time_functions import (
     duration,
     from_epoch,
 )
-from gpuframe.api.users import recurrence, udf
+from gpuframe.api.expr.udf import recurrence, udf
+from gpuframe.api.frame.base import Schema
+from gpuframe.api.frame.dataframe import DataFrame
+from gpuframe.api.frame.group_by import GroupBy
+from gpuframe.api.frame.inputs import concat, from_arrow, from_pandas, sql
+from gpuframe.api.frame.lazyframe import LazyFrame
+from gpuframe.api.frame.series import Series
+from gpuframe.api.io.readers import (
+    read_csv,
+    read_ipc,
+    read_parquet,
+    scan_csv,
+    scan_ipc,
+    scan_parquet,
+)
+from gpuframe.api.regression.expressions import ols, rolling_ols
+from gpuframe.api.regression.fit import Fit
 from gpuframe.settings import config
 from planner.errors import (
     ColumnNotFoundError,
@@ -83,7 +85,7 @@ from planner.errors import (
     SQLError,
     TargetError,
 )
-from planner.types import (
+from planner.ir.types import (
     Boolean,
     DataType,
     Date,

@@ -16,9 +16,10 @@ from typing import Any
 
 import gpuframe as gf
 from gpuframe import io, settings
-from gpuframe.api.formatting import Limits, format_table
+from gpuframe.api.display.formatting import Limits, format_table
+from gpuframe.compiler import kernel_cache
 from gpuframe.io.files import local_path
-from gpuframe.targets import kernel_cache, target_named
+from gpuframe.targets import target_named
 
 _FORMATS = {
     ".arrow": "arrow",

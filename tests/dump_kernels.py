@@ -1,7 +1,7 @@
 """Prints the generated kernels of the TPC-H, workload and sample queries, for both targets.
 
-Run `python -m tests.dump_kernels` before and after a refactoring, and diff the two. Device functions
-are numbered in order of use, so that moving or renaming one changes nothing.
+Run `python -m tests.dump_kernels` before and after a refactoring, and diff the two. Device
+functions are numbered in order of use, so that moving or renaming one changes nothing.
 """
 
 import re

@@ -97,8 +97,9 @@ def sample_frame():
 
 def generic_kernels():
     """The undecorated functions of `gpuframe.kernels` that take a block, as (module, name)."""
-    for path in sorted(Path(gf.__file__).with_name("kernels").glob("*.py")):
+    folder = Path(gf.__file__).with_name("kernels")
+    for path in sorted(folder.rglob("*.py")):
         for node in ast.parse(path.read_text(encoding="utf-8")).body:
             is_plain = isinstance(node, ast.FunctionDef) and not node.decorator_list
             if is_plain and ast.unparse(node.args).startswith("block: Block"):
-                yield path.stem, node.name
+                yield ".".join(path.relative_to(folder).with_suffix("").parts), node.name

@@ -11,7 +11,7 @@ import gpuframe as gf
 from gpuframe import arrays
 from gpuframe.targets import current_target
 from gpuframe.targets.base import generic_kernel
-from planner.lowering.groups import GroupTable
+from planner.lowering.aggregate.group_table import GroupTable
 from tests.kernel_kinds import QUERIES, generic_kernels, n, sample_frame, x
 from tests.streaming.support import in_parts
 

@@ -88,5 +88,5 @@ def test_generic_kernel_compiles(module, name):
 
 
 def test_array_sweep_compiles():
-    imports = "from .primitives import *\nfrom .array_scans import summing, sweeping\n"
+    imports = "from .primitives import *\nfrom .scan.arrays import summing, sweeping\n"
     assert compiles(f"{imports}kernel = sweeping(summing, uint8, int128, int64)\n")

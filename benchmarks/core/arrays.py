@@ -20,8 +20,8 @@ from gpuframe.columns import Column, Table, dtype_of
 from gpuframe.columns.movement import compacted
 from gpuframe.targets import current_target
 from gpuframe.targets.base import Buffer
-from planner.source import Layout
-from planner.types import is_exact
+from planner.ir.source import Layout
+from planner.ir.types import is_exact
 
 Array: TypeAlias = Any
 """A contiguous one-dimensional array of the library."""

@@ -17,8 +17,8 @@ import pyarrow.parquet as pq
 import gpuframe as gf
 from benchmarks.report import Report
 from benchmarks.trial import Bar, Peer, Result, Trial, ensure, run_trial
-from gpuframe.columns.threads import in_parallel
 from gpuframe.targets import current_target
+from gpuframe.threads import in_parallel
 
 _BATCH_ROWS = 2**20
 _PARQUET_FILES = 8

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gpuframe.columns.foreign import shared_view
+from gpuframe.columns.array_exchange import shared_view
 from gpuframe.targets import current_target, target_holding, target_named
 from gpuframe.targets.base import Buffer, Target
 

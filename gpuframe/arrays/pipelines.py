@@ -13,28 +13,29 @@ import pyarrow as pa
 from gpuframe import settings
 from gpuframe.arrays.exchange import Array
 from gpuframe.columns import Column, dtype_of
-from gpuframe.execution.pipelines import PreparedPipeline
 from gpuframe.execution.run import Run, WrongGuessError, data_of
+from gpuframe.execution.stages.pipelines import PreparedPipeline
 from gpuframe.targets.base import Target
-from planner import expr, values
-from planner.functions.capture import machine_name
-from planner.functions.users import full_layout
+from planner.functions.udf.capture import machine_name
+from planner.functions.udf.definitions import full_layout
+from planner.ir import expr
+from planner.ir.types import DataType, Int64
 from planner.lowering import Hardware, Program
-from planner.lowering.boundaries import Boundaries
 from planner.lowering.builder import Builder
 from planner.lowering.expressions import evaluate
 from planner.lowering.operators import stream_of
-from planner.lowering.ordered import Domain
-from planner.lowering.program import Pipeline
+from planner.lowering.pipeline import MOST_ROWS, Stream
 from planner.lowering.reproducible.scans import with_reproducible_scans
-from planner.lowering.stream import MOST_ROWS, Stream
-from planner.operand import Operand, read
-from planner.types import DataType, Int64
-from planner.values import ROW, YES, Count, Slot, Value
+from planner.lowering.window.boundaries import Boundaries
+from planner.lowering.window.functions import Domain
+from planner.physical import values
+from planner.physical.operand import Operand, read
+from planner.physical.program import Pipeline
+from planner.physical.values import ROW, YES, Count, Slot, Value
 
 _SIZE = Count()
 _LINE_LENGTH = Count(), Count(), Count()
-"""What `is_multiple` of `kernels/array_scans.py` takes in place of a divisor."""
+"""What `is_multiple` of `kernels/scan/arrays.py` takes in place of a divisor."""
 
 
 def elements(array: Array) -> expr.Column:
@@ -119,7 +120,7 @@ class _Lines(Boundaries):
         self._length = list(map(values.integer, _LINE_LENGTH))
 
     def is_before(self, place: Value) -> Value:
-        return values.apply("array_scans.is_multiple", "boolean", place, *self._length)
+        return values.apply("scan.arrays.is_multiple", "boolean", place, *self._length)
 
 
 def _compute(_: Builder, stream: Stream, value: expr.Expr) -> Operand:

@@ -12,10 +12,11 @@ from typing import Any
 from gpuframe.arrays import pipelines
 from gpuframe.arrays.exchange import Array, exported, imported
 from planner.errors import ComputeError, InvalidOperationError
-from planner.expr import Expr, Ordered
-from planner.functions import cast, cumulative, users
-from planner.source import STORAGE_BYTES
-from planner.types import Boolean, Float
+from planner.functions import cast, cumulative
+from planner.functions.udf import definitions
+from planner.ir.expr import Expr, Ordered
+from planner.ir.source import STORAGE_BYTES
+from planner.ir.types import Boolean, Float
 
 # Enough threads to keep a GPU's memory busy.
 _SWEEPING_THREADS = 1 << 19
@@ -55,7 +56,9 @@ def accumulate(array: Any, op: Callable[..., Any], axis: int | None = None) -> A
     [[2, 2, 3], [0, 5, 5]]
     """
     (source,) = imported("accumulate", array)
-    return _scan("accumulate", source, users.accumulation(op)(pipelines.elements(source)), axis)
+    return _scan(
+        "accumulate", source, definitions.accumulation(op)(pipelines.elements(source)), axis
+    )
 
 
 @cache
@@ -91,11 +94,11 @@ def _sweep(operation: str, source: Array, call: Ordered, length: int, width: int
     """The scan of any axis but the last, in two launches if the axis must be cut into chunks."""
     target, columns = source.target, source.size // length
     combine, held, complaints = _operator(call)
-    given, stored = (users.full_layout(each.dtype).storage for each in (call.args[0], call))
-    module, name = combine.split(".")
+    given, stored = (definitions.full_layout(each.dtype).storage for each in (call.args[0], call))
+    module, name = combine.rsplit(".", 1)
     launch = target.kernel(
         "from .primitives import *\n"
-        "from .array_scans import sweeping\n"
+        "from .scan.arrays import sweeping\n"
         f"from .{module} import {name.partition('(')[0]}\n"
         f"kernel = sweeping({name}, {given}, {held}, {stored})\n"
     )
@@ -118,5 +121,5 @@ def _sweep(operation: str, source: Array, call: Ordered, length: int, width: int
 def _operator(call: Ordered) -> tuple[str, str, Sequence[str]]:
     """The device function, the machine type of its totals, and what each of its faults means."""
     if call.function == "accumulate":
-        return *users.scan_operator(call.options[0], call.dtype), call.options[0].complaints()
-    return "array_scans.summing", "float64" if isinstance(call.dtype, Float) else "int128", ()
+        return *definitions.scan_operator(call.options[0], call.dtype), call.options[0].complaints()
+    return "scan.arrays.summing", "float64" if isinstance(call.dtype, Float) else "int128", ()

@@ -9,7 +9,7 @@ import numpy as np
 
 from gpuframe import settings
 from gpuframe.arrays.exchange import Array, exported, imported
-from gpuframe.columns.foreign import shared_view
+from gpuframe.columns.array_exchange import shared_view
 from gpuframe.targets import target_holding
 from planner.errors import ComputeError, InvalidOperationError, OutOfBoundsError, SchemaError
 from planner.lowering.reproducible.sums import limb_bits
@@ -97,15 +97,27 @@ def _added(before: Array, places: Array, terms: Array) -> Array:
         words, bits = target.filled(32 * copies * before.size), limb_bits(count)
         for each in (0, bits):
             target.run(
-                "reproducible_scatter.gather_limbs", count, *args, words, copies, status, each
+                "aggregate.reproducible_scatter.gather_limbs",
+                count,
+                *args,
+                words,
+                copies,
+                status,
+                each,
             )
         target.run(
-            "reproducible_scatter.round_limbs", before.size, words, before.size, copies, bits, sums
+            "aggregate.reproducible_scatter.round_limbs",
+            before.size,
+            words,
+            before.size,
+            copies,
+            bits,
+            sums,
         )
     else:
-        target.run("scatter.gather_sums", count, *args, sums, are_floats, copies, status)
+        target.run("aggregate.scatter.gather_sums", count, *args, sums, are_floats, copies, status)
     target.run(
-        "scatter.add_sums",
+        "aggregate.scatter.add_sums",
         before.size,
         *(before.buffer, after.buffer, _encoding(before.dtype), are_floats, before.size),
         *(sums, copies, status),

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from gpuframe.codegen.parts import KernelParts
+from gpuframe.codegen.sections import KernelParts
 from gpuframe.codegen.writer import INDENT
-from planner.lowering.steps import Accumulate, Tier
-from planner.values import YES, Argument
+from planner.physical.steps import Accumulate, Tier
+from planner.physical.values import YES, Argument
 
 
 def write_accumulate(parts: KernelParts, step: Accumulate) -> None:
@@ -15,7 +15,7 @@ def write_accumulate(parts: KernelParts, step: Accumulate) -> None:
     inputs = (value for each in step.accumulators for value in (each.value, each.when))
     writer.ready(step.table, step.group, groups, *inputs)
     for accumulator in step.accumulators:
-        writer.imported(f"accumulate.{accumulator.operation}")
+        writer.imported(f"aggregate.accumulate.{accumulator.operation}")
     if step.tier is Tier.REGISTERS:
         _in_registers(parts, step)
         return
@@ -33,7 +33,11 @@ def write_accumulate(parts: KernelParts, step: Accumulate) -> None:
     parts.definitions.append(f"OPERATIONS = ({operations})")
     writer.setup += [
         f"cells = advance(scratch, {parts.scratch_words})",
-        parts.call("accumulate.clear_cells", "cells", f"{cell_count} * {words_a_group[step.tier]}"),
+        parts.call(
+            "aggregate.accumulate.clear_cells",
+            "cells",
+            f"{cell_count} * {words_a_group[step.tier]}",
+        ),
     ]
     table, group = writer.use(step.table), writer.use(step.group)
     if step.tier is Tier.GLOBAL:
@@ -45,7 +49,7 @@ def write_accumulate(parts: KernelParts, step: Accumulate) -> None:
         ]
         writer.line("if alive[j]:")
         _update(parts, addends, 1, f"update_{_LAYOUTS[step.tier]}", "cells", group)
-    flush = f"accumulate.flush_{_LAYOUTS[step.tier]}"
+    flush = f"aggregate.accumulate.flush_{_LAYOUTS[step.tier]}"
     parts.ending.append(parts.call(flush, "OPERATIONS", "cells", table, cell_count))
 
 
@@ -65,7 +69,9 @@ def _through_cache(
     writer, width = parts.writer, len(step.accumulators)
     writer.calls += 1
     addends = _pooled_in_runs(parts, step)
-    entry = parts.call("accumulate.cached_entry", "cells", cell_count, f"int64({width})", group)
+    entry = parts.call(
+        "aggregate.accumulate.cached_entry", "cells", cell_count, f"int64({width})", group
+    )
     if step.of_limbs:
         writer.line("limbs_at = int64(-1)")
     writer.line("if ends_run:")
@@ -82,13 +88,16 @@ def _through_cache(
 def _pooled_in_runs(parts: KernelParts, step: Accumulate) -> list[_Addend]:
     """Neighbouring rows of one group merge in the warp, and the last takes the atomics."""
     writer, addends = parts.writer, []
-    run = parts.call("runs.place_in_run", "alive[j]", writer.use(step.group))
+    run = parts.call("aggregate.warp_aggregate.place_in_run", "alive[j]", writer.use(step.group))
     writer.line(f"reach, ends_run = {run}")
     for column, each in enumerate(step.accumulators):
         name, word = f"word{column}", writer.use(each.value)
         if each.when != YES:
             word = f"select({writer.use(each.when)}, {word}, 0)"
-        writer.line(f"{name} = {parts.call('runs.run_total', each.operation, 'reach', word)}")
+        writer.line(
+            f"{name} = "
+            + parts.call("aggregate.warp_aggregate.run_total", each.operation, "reach", word)
+        )
         addends.append(_Addend(each.operation, name, "" if each.when == YES else f"{name} != 0"))
     return addends
 
@@ -98,7 +107,7 @@ def _update(
 ) -> None:
     for column, (operation, word, condition) in enumerate(addends):
         index = f"{group} * {len(addends)} + {column}"
-        update = parts.call(f"accumulate.{function}", operation, words, index, word)
+        update = parts.call(f"aggregate.accumulate.{function}", operation, words, index, word)
         if condition:
             parts.writer.line(f"{INDENT * depth}if {condition}:")
         parts.writer.line(INDENT * (depth + bool(condition)) + update)
@@ -110,7 +119,9 @@ def _add_limbs(parts: KernelParts, addends: list[_Addend], table: str, group: st
     for first in range(0, len(addends), 3):
         limbs = ", ".join(each.word for each in addends[first : first + 3])
         words = f"advance({table}, {first})"
-        adding = parts.call("reproducible_limbs.add_limbs", words, "limbs_at", f"({limbs})")
+        adding = parts.call(
+            "aggregate.reproducible_limbs.add_limbs", words, "limbs_at", f"({limbs})"
+        )
         parts.writer.line(adding)
 
 
@@ -124,9 +135,15 @@ def _in_registers(parts: KernelParts, step: Accumulate) -> None:
         if operation == "ADD_FLOAT" and parts.shape.block == 1:
             total = _compensated(parts, total, word)
         else:
-            writer.line(f"{total} = {parts.call('accumulate.merge', operation, total, word)}")
+            writer.line(
+                f"{total} = {parts.call('aggregate.accumulate.merge', operation, total, word)}"
+            )
         flush = parts.call(
-            "accumulate.flush_warp", operation, writer.use(step.table), f"int64({column})", total
+            "aggregate.accumulate.flush_warp",
+            operation,
+            writer.use(step.table),
+            f"int64({column})",
+            total,
         )
         parts.ending.append(flush)
 
@@ -135,6 +152,8 @@ def _compensated(parts: KernelParts, total: str, word: str) -> str:
     """Add a float's word to `total`, and give the text of the sum with its rounding put back."""
     writer, lost, real = parts.writer, f"{total}_lost", f"float_from({total})"
     writer.setup.append(f"{lost} = 0.0")
-    writer.line(f"pair = {parts.call('double_double.exact_sum', real, f'float_from({word})')}")
+    writer.line(
+        f"pair = {parts.call('numeric.double_double.exact_sum', real, f'float_from({word})')}"
+    )
     writer.line(f"{total}, {lost} = bits_of(pair[0]), {lost} + pair[1]")
     return f"bits_of({real} + select(math.isfinite({lost}), {lost}, 0.0))"

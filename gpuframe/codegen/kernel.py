@@ -9,14 +9,14 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 from gpuframe.codegen.aggregates import write_accumulate
-from gpuframe.codegen.parts import KernelParts
 from gpuframe.codegen.regression import write_moments
 from gpuframe.codegen.scans import write_scan, write_tally
+from gpuframe.codegen.sections import KernelParts
 from gpuframe.codegen.writer import INDENT, Parameter
 from gpuframe.targets.base import Shape
-from planner.lowering import steps
-from planner.lowering.program import Pipeline
-from planner.source import STORAGE_BYTES
+from planner.ir.source import STORAGE_BYTES
+from planner.physical import steps
+from planner.physical.program import Pipeline
 
 
 class Status(IntEnum):
@@ -205,23 +205,27 @@ def _read(index: int, machine: str) -> str:
 def _body(parts: KernelParts) -> list[str]:
     writer, reports = parts.writer, parts.problems or parts.warnings
     tile = [
-        f"first = {parts.call('tiles.first_row', 'tile', 'ROWS')}",
-        f"left = {parts.call('tiles.rows_from', 'first', 'rows')}",
+        f"first = {parts.call('core.tiles.first_row', 'tile', 'ROWS')}",
+        f"left = {parts.call('core.tiles.rows_from', 'first', 'rows')}",
         *writer.tile(),
         *parts.tile_ending,
     ]
     if parts.state_words:
         # Other tiles wait for this one's state, so a block never leaves early.
-        ticket = f"tile = {parts.call('tiles.next_tile', 'status', 'scratch')}"
-        tiles = f"tiles = {parts.call('tiles.tile_count', 'rows', 'ROWS')}"
+        ticket = f"tile = {parts.call('core.tiles.next_tile', 'status', 'scratch')}"
+        tiles = f"tiles = {parts.call('core.tiles.tile_count', 'rows', 'ROWS')}"
         loop, tile = [tiles, ticket, "while tile < tiles:"], [*tile, ticket]
     elif parts.shares:
         dealing = "rows", "ROWS", parts.shares
-        loop = [f"for share in {parts.call('reproducible_moments.my_shares', 'block', *dealing)}:"]
-        own = parts.call("reproducible_moments.tiles_of_share", "share", *dealing)
+        loop = [
+            "for share in {}:".format(
+                parts.call("regression.reproducible_moments.my_shares", "block", *dealing)
+            )
+        ]
+        own = parts.call("regression.reproducible_moments.tiles_of_share", "share", *dealing)
         tile = [f"for tile in {own}:", *(INDENT + line for line in tile), *parts.share_ending]
     else:
-        loop = [f"for tile in {parts.call('tiles.my_tiles', 'block', 'rows', 'ROWS')}:"]
+        loop = [f"for tile in {parts.call('core.tiles.my_tiles', 'block', 'rows', 'ROWS')}:"]
         if parts.problems and not parts.has_barriers:
             tile += ["if ballot(problem != 0) != 0:", f"{INDENT}break"]
     return [
@@ -230,5 +234,5 @@ def _body(parts: KernelParts) -> list[str]:
         *loop,
         *(INDENT + line for line in tile),
         *parts.ending,
-        *([parts.call("tiles.report", "status", "problem", "warnings")] if reports else []),
+        *([parts.call("core.tiles.report", "status", "problem", "warnings")] if reports else []),
     ]

@@ -1,12 +1,12 @@
-"""The text that adds rows to a least-squares system: see `kernels/regression_moments.py`."""
+"""The text that adds rows to a least-squares system: see `kernels/regression/moments.py`."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 
-from gpuframe.codegen.parts import KernelParts
+from gpuframe.codegen.sections import KernelParts
 from gpuframe.codegen.writer import INDENT
-from planner.lowering.steps import Moments
+from planner.physical.steps import Moments
 
 _THREAD_BYTES = 4 * (255 - 40)
 """A GPU thread's registers, less those that addresses and flags take."""
@@ -99,14 +99,16 @@ def _in_patches(
         writer.before_loop(INDENT + line)
     if parts.shares:
         args = system, "SIZE", teams, jobs, "sums"
-        parts.share_ending.append(parts.call("reproducible_moments.flush_teams_in_turn", *args))
+        parts.share_ending.append(
+            parts.call("regression.reproducible_moments.flush_teams_in_turn", *args)
+        )
     else:
         parts.ending.append(_call(parts, "flush_patches", system, "SIZE", jobs, "sums"))
     return -(-jobs // block) * 2 * _PATCH_SIDE**2, staged * (size | 1)
 
 
 def _call(parts: KernelParts, function: str, *args: object) -> str:
-    return parts.call(f"regression_moments.{function}", *args)
+    return parts.call(f"regression.moments.{function}", *args)
 
 
 def _header_words(size: int) -> int:

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from gpuframe.codegen.parts import KernelParts
-from planner.lowering.steps import Prefix, Tally, WrongGuess
-from planner.source import STORAGE_BYTES
-from planner.values import NO, Fold, Position
+from gpuframe.codegen.sections import KernelParts
+from planner.ir.source import STORAGE_BYTES
+from planner.physical.steps import Prefix, Tally, WrongGuess
+from planner.physical.values import NO, Fold, Position
 
 
 @dataclass(frozen=True)
@@ -29,15 +29,17 @@ def write_scan(parts: KernelParts, step: Prefix) -> None:
     if parts.problems and isinstance(parts.problems[-1], WrongGuess):
         # The compiler sinks a test that is read only at the kernel's end, and would then spill the
         # tested values around the scan. Reporting here pins it.
-        writer.between_loops(parts.call("tiles.report", "status", "problem", "warnings"))
+        writer.between_loops(parts.call("core.tiles.report", "status", "problem", "warnings"))
     writer.ready(*(value for fold in step.totals for value in fold.inputs))
     fields = [_total(parts, total, f"{name}_{index}") for index, total in enumerate(step.totals)]
     if step.position:
         fields.append(_count(parts, step.position, f"{name}_count"))
 
     operators = [each.operator for each in fields]
-    combine = _nested(operators, lambda a, b: parts.call("operators.side_by_side", a, b))
-    carry = "reproducible_scan.reproducible_carry" if step.reproducible else "scan.tile_carry"
+    combine = _nested(operators, lambda a, b: parts.call("scan.operators.side_by_side", a, b))
+    carry = (
+        "scan.reproducible.reproducible_carry" if step.reproducible else "scan.lookback.tile_carry"
+    )
     parts.definitions.append(f"{name}_carry = {parts.call(carry, combine)}")
     parts.rows_a_thread = parts.rows_a_thread or step.rows_a_thread
     published = f"advance(status, STATUS_WORDS + tiles * {parts.state_words})"
@@ -59,15 +61,19 @@ def write_scan(parts: KernelParts, step: Prefix) -> None:
 
 def write_tally(parts: KernelParts, step: Tally) -> None:
     args = "status", "tile == tiles - 1", parts.counters[step.position]
-    parts.tile_ending.append(parts.call("tiles.report_produced", *args))
+    parts.tile_ending.append(parts.call("core.tiles.report_produced", *args))
 
 
 def _total(parts: KernelParts, fold: Fold, state: str) -> _Field:
     writer, restarts = parts.writer, fold.restart != NO
     operator, machines = writer.imported(fold.operator), [term.machine for term in fold.terms]
-    scan = parts.call("scan.restarting_warp_scan" if restarts else "scan.warp_scan", operator)
+    scan = parts.call(
+        "scan.lookback.restarting_warp_scan" if restarts else "scan.lookback.warp_scan", operator
+    )
     if restarts:
-        parts.definitions.append(f"{state}_join = {parts.call('operators.restarting', operator)}")
+        parts.definitions.append(
+            f"{state}_join = {parts.call('scan.operators.restarting', operator)}"
+        )
         operator = f"{state}_join"
 
     def whole(fields: Sequence[str], flag: str) -> str:
@@ -113,13 +119,15 @@ def _count(parts: KernelParts, position: Position, state: str) -> _Field:
     """Ballots count live rows more cheaply than shuffles could."""
     writer, parts.counters[position] = parts.writer, state
     writer.before_loop(f"{state} = int64(0)")
-    writer.line(f"{state} += {parts.call('scan.count_live', 'alive[j]')}")
+    writer.line(f"{state} += {parts.call('scan.lookback.count_live', 'alive[j]')}")
 
     def finish() -> None:
         writer.define(position, result := writer.variable("int64"))
-        writer.line(f"{result}, {state} = {parts.call('scan.place_live', 'alive[j]', state)}")
+        writer.line(
+            f"{result}, {state} = {parts.call('scan.lookback.place_live', 'alive[j]', state)}"
+        )
 
-    return _Field(state, writer.imported("operators.add"), "int64(0)", 8, state, finish)
+    return _Field(state, writer.imported("scan.operators.add"), "int64(0)", 8, state, finish)
 
 
 def _nested(items: Sequence[str], pair: Callable[[str, str], str]) -> str:

@@ -12,8 +12,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from planner.source import STORAGE_BYTES
-from planner.values import (
+from planner.ir.source import STORAGE_BYTES
+from planner.physical.values import (
     OPERATORS,
     YES,
     Address,
@@ -63,8 +63,8 @@ class TileWriter:
         self._loops = [_Loop(body=["alive[j] = int32(j * WARP) < left"])]
 
     def imported(self, function: str) -> str:
-        module, text = function.split(".")
-        name, is_factory, _ = text.partition("(")
+        module, name = function.partition("(")[0].rsplit(".", 1)
+        text, is_factory = function.removeprefix(f"{module}."), "(" in function
         self.imports[module].add(name)
         return self.made.setdefault(text, f"f{len(self.made)}") if is_factory else name
 

@@ -1,9 +1,9 @@
 """Columns and tables on a target, and their way in from Arrow and back out."""
 
-from gpuframe.columns.arrow_types import arrow_type_of, dtype_of
+from gpuframe.columns.arrow.transfer import move_table, table_from_arrow, table_to_arrow
+from gpuframe.columns.arrow.types import arrow_type_of, dtype_of
 from gpuframe.columns.column import Column
 from gpuframe.columns.table import Table
-from gpuframe.columns.transfer import move_table, table_from_arrow, table_to_arrow
 
 __all__ = [
     "Column",

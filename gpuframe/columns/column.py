@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from gpuframe.targets.base import Buffer, Target
-from planner.source import Layout
+from planner.ir.source import Layout
 
 if TYPE_CHECKING:
     import pyarrow as pa

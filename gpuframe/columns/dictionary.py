@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
+from gpuframe.columns.arrow.text import upload_text
 from gpuframe.columns.column import Column
-from gpuframe.columns.text import upload_text
 from gpuframe.targets.base import Target
 
 

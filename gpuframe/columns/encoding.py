@@ -7,16 +7,16 @@ from itertools import accumulate
 
 import pyarrow as pa
 
-from gpuframe.columns.buffers import filled_chunks
+from gpuframe.columns.arrow.buffers import filled_chunks
+from gpuframe.columns.arrow.fixed_width import upload_fixed
+from gpuframe.columns.arrow.text import as_text_type, download_text
 from gpuframe.columns.column import Column
 from gpuframe.columns.dictionary import ArrowDictionary, TextDictionary
-from gpuframe.columns.fixed_width import upload_fixed
 from gpuframe.columns.movement import compacted, look_up, look_up_by_runs
 from gpuframe.columns.storage import bytes_for
-from gpuframe.columns.text import as_text_type, download_text
 from gpuframe.targets.base import Target
-from planner.source import Layout
-from planner.types import Int32, String
+from planner.ir.source import Layout
+from planner.ir.types import Int32, String
 
 
 def dictionary_limit(rows: int) -> int:
@@ -39,7 +39,7 @@ def encoded(column: Column, least_limit: int = 0) -> Column:
     found, distinct = target.filled(8), target.allocate(bytes_for("text", limit))
     numbers, slots = target.filled(4 * capacity), target.allocate(4 * rows)
     target.run(
-        "text_columns.number",
+        "string.columns.number",
         rows,
         column.data,
         column.validity,

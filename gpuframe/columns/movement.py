@@ -7,16 +7,16 @@ from dataclasses import replace
 
 import pyarrow as pa
 
-from gpuframe.columns import passengers
-from gpuframe.columns.arrow_types import arrow_type_of
-from gpuframe.columns.buffers import download_array
+from gpuframe.columns import host_columns
+from gpuframe.columns.arrow.buffers import download_array
+from gpuframe.columns.arrow.types import arrow_type_of
 from gpuframe.columns.column import Column, bitmap_bytes
 from gpuframe.columns.dictionary import TextDictionary
 from gpuframe.columns.statistics import measure
 from gpuframe.columns.storage import ENCODINGS, STORAGE_BITS, bytes_for
 from gpuframe.targets.base import Buffer, Target
-from planner.source import Layout, narrowest_storage
-from planner.types import Int64, String
+from planner.ir.source import Layout, narrowest_storage
+from planner.ir.types import Int64, String
 
 
 def take(column: Column, layout: Layout, rows: Column | None, start: int, count: int) -> Column:
@@ -37,7 +37,7 @@ def concatenate(columns: Sequence[Column], layout: Layout) -> Column:
     Parts with a dictionary become `text` if `layout` has none.
     """
     target, field = columns[0].target, common_field(columns)
-    host = passengers.concatenate([c.host for c in columns]) if layout.storage == "host" else None
+    host = host_columns.concatenate([c.host for c in columns]) if layout.storage == "host" else None
     decoding = layout.dictionary is None
     moves = [_texts_and_codes(column) if decoding else (column, None) for column in columns]
     heaps = {id(heap): heap for values, _ in moves for heap in values.heaps}
@@ -136,7 +136,7 @@ def _move(
 ) -> None:
     if count and (result.data or result.validity):
         result.target.run(
-            "movement.move",
+            "core.movement.move",
             count,
             values.data,
             ENCODINGS[values.layout.storage],
@@ -159,4 +159,4 @@ def _take_on_host(
     if rows is None:
         return values.slice(start, count)
     numbers = take(rows, Layout(Int64, "int64", rows.layout.nullable), None, start, count)
-    return passengers.take(values, download_array(numbers, pa.int64()))
+    return host_columns.take(values, download_array(numbers, pa.int64()))

@@ -10,7 +10,7 @@ import numpy as np
 
 from gpuframe.columns.column import Column
 from gpuframe.columns.storage import ENCODINGS
-from planner.types import Bounds
+from planner.ir.types import Bounds
 
 _WORD = 1 << 64
 _SKETCH_BITS = 15
@@ -34,7 +34,7 @@ def measure(column: Column) -> Extent:
     found = target.filled(5 * 8)
     arguments = column.data, ENCODINGS[storage], column.validity, column.length, found
     for refining in (False, True) if storage == "int128" else (False,):
-        target.run("statistics.measure", column.length, *arguments, int(refining))
+        target.run("core.statistics.measure", column.length, *arguments, int(refining))
     *words, present = target.download(found).view(np.uint64).tolist()
     if not present:
         return Extent(Bounds(0, 0), column.length)
@@ -65,7 +65,7 @@ def _sketch(column: Column) -> float:
     target, storage = column.target, column.layout.storage
     ranks = target.filled(4 << _SKETCH_BITS)
     target.run(
-        "statistics.sketch",
+        "core.statistics.sketch",
         column.length,
         column.data,
         ENCODINGS[storage],

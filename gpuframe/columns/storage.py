@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from gpuframe.columns.column import bitmap_bytes
-from planner.source import INTEGER_STORAGES, STORAGE_BYTES
+from planner.ir.source import INTEGER_STORAGES, STORAGE_BYTES
 
 STORAGE_BITS = {name: 8 * size for name, size in STORAGE_BYTES.items()} | {"bit": 1}
 """`bit` is Arrow's packing of Booleans, which columns have only on their way in and out."""
@@ -11,7 +11,7 @@ STORAGE_BITS = {name: 8 * size for name, size in STORAGE_BYTES.items()} | {"bit"
 ENCODINGS = STORAGE_BITS | {
     name: -STORAGE_BITS[name] for name, limits in INTEGER_STORAGES.items() if limits.low < 0
 }
-"""The `encoding` argument of `kernels/packed.py`: the width in bits, negated if signed."""
+"""The `encoding` argument of `kernels/core/packed.py`: the width in bits, negated if signed."""
 
 
 def bytes_for(storage: str, count: int) -> int:

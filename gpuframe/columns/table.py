@@ -8,8 +8,8 @@ from dataclasses import replace
 from gpuframe.columns.column import Column
 from gpuframe.columns.statistics import distinct_estimate
 from gpuframe.targets.base import Target
+from planner.ir.source import Layout, StoredSource
 from planner.repeated_names import real_name
-from planner.source import Layout, StoredSource
 
 
 class Table(StoredSource):

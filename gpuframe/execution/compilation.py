@@ -10,8 +10,8 @@ from gpuframe.codegen import generate
 from gpuframe.execution.query import lowered, prepared_program
 from gpuframe.execution.sources import bind
 from gpuframe.targets.base import Shape, Target
-from planner.lowering.program import Pipeline
-from planner.plan import Plan
+from planner.ir.plan import Plan
+from planner.physical.program import Pipeline
 
 
 def kernel_texts(plan: Plan, shape: Shape) -> list[str]:

@@ -7,22 +7,22 @@ from itertools import groupby
 
 from gpuframe import progress, settings
 from gpuframe.columns import Table
-from gpuframe.execution.host_work import describe_host_work
-from gpuframe.execution.parts.local import LocalWorkers
-from gpuframe.execution.parts.planning import optimized
+from gpuframe.execution.partitioned.local import LocalWorkers
+from gpuframe.execution.partitioned.planning import optimized
 from gpuframe.execution.prepared import PreparedProgram
 from gpuframe.execution.profiling import Cost, Profile, metered, total
 from gpuframe.execution.query import execute, prepared_program
 from gpuframe.execution.sources import BoundPlan, bind, target_of
-from gpuframe.execution.stages import LIBRARY_STEPS
+from gpuframe.execution.stages.generic import LIBRARY_STEPS
+from gpuframe.execution.stages.host_calls import describe_host_work
 from gpuframe.execution.streaming import bytes_to_read, must_stream, stream
-from planner import rules
-from planner.display import show_plan
+from planner import optimizer
+from planner.distributed.description import describe_splitting
 from planner.errors import OutOfMemoryError
-from planner.lowering.program import Launch, Pipeline
-from planner.plan import Plan
-from planner.source import Source
-from planner.splitting.description import describe_splitting
+from planner.ir.display import show_plan
+from planner.ir.plan import Plan
+from planner.ir.source import Source
+from planner.physical.program import Launch, Pipeline
 
 
 def explain(
@@ -45,7 +45,7 @@ def _at_once(plan: Plan, optimize: bool, kernels: bool, analyze: bool) -> dict[s
     transfers = [_transfer(source, table) for source, table in bound.transfers.items()]
     transfers += filter(None, map(describe_host_work, prepared.program.stages))
     sections = {
-        "Plan": show_plan(rules.optimize(bound.plan) if optimize else bound.plan).splitlines(),
+        "Plan": show_plan(optimizer.optimize(bound.plan) if optimize else bound.plan).splitlines(),
         "Pipelines": _stages(prepared, costs) or ["none: the columns are shared as they are"],
         "Target": [bound.target.describe()],
         "Transfers": transfers or ["none"],
@@ -62,7 +62,7 @@ def _streamed(plan: Plan, optimize: bool, analyze: bool) -> dict[str, list[str]]
     """Pipelines follow from each batch's statistics, so there are none to show."""
     target = target_of(plan)
     workers, budget = LocalWorkers(target), target.budget()
-    best = optimized(plan, target) if optimize else rules.prune_columns(plan)
+    best = optimized(plan, target) if optimize else optimizer.prune_columns(plan)
     sizes = bytes_to_read(plan)
     sections = {
         "Plan": show_plan(best).splitlines(),

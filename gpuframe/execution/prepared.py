@@ -10,17 +10,17 @@ from functools import partial
 from gpuframe.columns import Column, Table
 from gpuframe.columns.dictionary import TextDictionary
 from gpuframe.columns.movement import common_field
-from gpuframe.execution.pipelines import PreparedPipeline
 from gpuframe.execution.run import Run, data_of
-from gpuframe.execution.stages import describe_stage, generic_functions, run_stage, slots_of
+from gpuframe.execution.stages.generic import describe_stage, generic_functions, run_stage, slots_of
+from gpuframe.execution.stages.pipelines import PreparedPipeline
 from gpuframe.io.metadata import result_metadata
-from gpuframe.notices import warn
 from gpuframe.targets.base import Buffer, Target, generic_kernel
+from gpuframe.user_warnings import warn
 from planner.errors import OutOfMemoryError
 from planner.lowering import Program
 from planner.lowering.diagnosis import evidence_slots
-from planner.lowering.program import Pipeline
-from planner.values import Count, Slot
+from planner.physical.program import Pipeline
+from planner.physical.values import Count, Slot
 
 StageRunner = Callable[["PreparedProgram", int, Run], None]
 """Runs the stage of a given number, and watches it."""

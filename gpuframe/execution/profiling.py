@@ -11,7 +11,7 @@ from gpuframe.columns import Column
 from gpuframe.execution.prepared import PreparedProgram
 from gpuframe.execution.run import Run
 from gpuframe.targets.base import Target
-from planner.lowering.program import Compaction, Pipeline
+from planner.physical.program import Compaction, Pipeline
 
 _BYTE_UNITS = (("GB", 1e9), ("MB", 1e6), ("kB", 1e3))
 

@@ -8,19 +8,19 @@ from functools import partial
 
 from gpuframe import progress, settings
 from gpuframe.columns import Table
-from gpuframe.execution.detaching import detach
 from gpuframe.execution.prepared import PreparedProgram, StageRunner
+from gpuframe.execution.result_compaction import detach
 from gpuframe.execution.run import Run, WrongGuessError
 from gpuframe.execution.sources import BoundPlan, bind, sources_of
 from gpuframe.execution.streaming import collect_from_files
 from gpuframe.locks import fork_safe_lock
 from gpuframe.targets.base import Shape
-from planner import rules
+from planner import optimizer
 from planner.errors import too_deep
+from planner.ir.plan import Plan
+from planner.ir.source import Source
 from planner.lowering import Hardware, Program, lower
 from planner.lowering.strategies import Forced, forced
-from planner.plan import Plan
-from planner.source import Source
 
 _MOST_PROGRAMS = 512
 
@@ -90,7 +90,7 @@ def lowered(
 ) -> Program:
     hardware = Hardware(shape.block, shape.block_words)
     try:
-        plan = rules.optimize(plan) if optimize else plan
+        plan = optimizer.optimize(plan) if optimize else plan
         return lower(plan, hardware, wrong_guesses, reproducible=reproducible)
     except RecursionError:
         raise too_deep("collect") from None

@@ -9,9 +9,9 @@ from gpuframe.columns import Column
 from gpuframe.columns.column import bitmap_bytes
 from gpuframe.targets.base import Buffer, Target
 from planner.errors import OutOfMemoryError
-from planner.lowering.program import Allocation, Size
-from planner.source import STORAGE_BYTES
-from planner.values import Count, Slot
+from planner.ir.source import STORAGE_BYTES
+from planner.physical.program import Allocation, Size
+from planner.physical.values import Count, Slot
 
 
 class WrongGuessError(Exception):

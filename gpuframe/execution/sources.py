@@ -11,13 +11,13 @@ from gpuframe.io import FileSource
 from gpuframe.targets import current_target
 from gpuframe.targets.base import Target
 from planner import limits
-from planner.expr import Column
-from planner.plan import Plan, Project, Scan, walk_plan
+from planner.ir.expr import Column
+from planner.ir.plan import Plan, Project, Scan, walk_plan
+from planner.ir.source import Source
+from planner.optimizer import prune_columns
+from planner.optimizer.driver import bottom_up
+from planner.optimizer.scan_pruning import WantedRows, wanted_rows
 from planner.repeated_names import real_name
-from planner.rules import prune_columns
-from planner.rules.driver import bottom_up
-from planner.rules.skipping import WantedRows, wanted_rows
-from planner.source import Source
 
 
 @dataclass(frozen=True)

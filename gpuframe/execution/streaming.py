@@ -9,15 +9,15 @@ import pyarrow as pa
 
 from gpuframe import progress, settings
 from gpuframe.columns import Table, table_to_arrow
-from gpuframe.execution.parts import result_in_parts, uploaded_result
-from gpuframe.execution.parts.local import LocalWorkers
+from gpuframe.execution.partitioned import result_in_parts, uploaded_result
+from gpuframe.execution.partitioned.local import LocalWorkers
 from gpuframe.execution.sources import columns_read, sources_of, target_of
 from gpuframe.io import FileSource
 from planner.errors import OutOfMemoryError
-from planner.expr import Column
-from planner.plan import Plan, Project, Scan
-from planner.rules import prune_columns
-from planner.rules.skipping import WantedRows, wanted_rows
+from planner.ir.expr import Column
+from planner.ir.plan import Plan, Project, Scan
+from planner.optimizer import prune_columns
+from planner.optimizer.scan_pruning import WantedRows, wanted_rows
 
 _WORKING_ROOM = 2
 """A query is taken to need this many times the bytes that it reads."""

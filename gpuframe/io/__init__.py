@@ -5,13 +5,13 @@ from gpuframe.io.csv.source import CsvSource
 from gpuframe.io.csv.writer import CsvStyle, write_csv
 from gpuframe.io.export import rows_for_file, table_for_caller, table_for_file
 from gpuframe.io.files import File
-from gpuframe.io.ipc import IpcSource
-from gpuframe.io.ipc_writer import Compression, write_ipc, write_ipc_stream
-from gpuframe.io.listing import Listing, Sources, list_files
-from gpuframe.io.parquet import ParquetSource
-from gpuframe.io.parquet_writer import ParquetCompression, write_parquet
-from gpuframe.io.parts import Part, Size
+from gpuframe.io.ipc.reader import IpcSource
+from gpuframe.io.ipc.writer import Compression, write_ipc, write_ipc_stream
+from gpuframe.io.listing.paths import Listing, Sources, list_files
+from gpuframe.io.parquet.reader import ParquetSource
+from gpuframe.io.parquet.writer import ParquetCompression, write_parquet
 from gpuframe.io.source import FileSource
+from gpuframe.io.splits import Part, Size
 
 __all__ = [
     "Compression",

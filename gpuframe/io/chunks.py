@@ -8,9 +8,9 @@ from typing import TypeAlias
 
 import pyarrow as pa
 
-from gpuframe.columns.arrow_types import dtype_of_field
-from gpuframe.io.nested_types import map_fields
-from planner.types import Enum
+from gpuframe.columns.arrow.nested_types import map_fields
+from gpuframe.columns.arrow.types import dtype_of_field
+from planner.ir.types import Enum
 
 Rows: TypeAlias = pa.Table | Iterable[pa.Table]
 """Never empty: a result with no rows is one table."""

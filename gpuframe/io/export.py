@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import pyarrow as pa
 
 from gpuframe.columns import Table, table_to_arrow
-from gpuframe.columns.ownership import detached
-from gpuframe.io.compaction import compacted, has_dictionary, has_views, is_passenger
+from gpuframe.columns.arrow.compaction import compacted, has_dictionary, has_views, is_passenger
+from gpuframe.columns.arrow.ownership import detached
 from gpuframe.io.metadata import written_schema
 
 

@@ -10,21 +10,21 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from gpuframe.columns.arrow_types import dtype_of_field, has_unlisted_categories, schema_of
+from gpuframe.columns.arrow.types import dtype_of_field, has_unlisted_categories, schema_of
+from gpuframe.columns.arrow.upload import upload_batches
 from gpuframe.columns.table import Table
-from gpuframe.columns.threads import in_parallel
-from gpuframe.columns.upload import upload_batches
-from gpuframe.io import hive
 from gpuframe.io.files import Input, UnclearFileError, stamp_of
-from gpuframe.io.listing import Listing
+from gpuframe.io.listing import hive
+from gpuframe.io.listing.paths import Listing
 from gpuframe.io.metadata import result_metadata
-from gpuframe.io.parts import Decoder, Part, Piece, Size, fixed_bytes
+from gpuframe.io.splits import Decoder, Part, Piece, Size, fixed_bytes
 from gpuframe.targets.base import Target
+from gpuframe.threads import in_parallel
 from planner.errors import OutOfMemoryError
+from planner.ir.source import Source
+from planner.ir.types import Enum
+from planner.optimizer.scan_pruning import Summaries, Summary, WantedRows, may_hold
 from planner.repeated_names import real_name
-from planner.rules.skipping import Summaries, Summary, WantedRows, may_hold
-from planner.source import Source
-from planner.types import Enum
 
 _ALL_ROWS = WantedRows()
 _PART_BYTES = 64 << 20

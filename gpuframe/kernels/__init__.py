@@ -1,6 +1,6 @@
 """Device functions and generic kernels, written once for both targets.
 
-This package is never imported under its own name. `targets/toolchain/binding.py` imports it once
+This package is never imported under its own name. `compiler/binding.py` imports it once
 for each target, with `.primitives` bound to that target's; `primitives.pyi` is the interface.
 
 Numba widens silently (int32 + int32 is int64, int64 + uint64 is float64), so cast where it matters.

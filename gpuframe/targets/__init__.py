@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from gpuframe import locks, settings
-from gpuframe.notices import warn
 from gpuframe.targets.base import Target
+from gpuframe.user_warnings import warn
 from planner.errors import TargetError
 
 _opened: dict[str, Target] = {}

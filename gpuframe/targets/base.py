@@ -15,8 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpuframe import locks, settings
-from gpuframe.targets import kernel_cache
-from gpuframe.targets.compilers import Compiler, MachineCode, process_limit
+from gpuframe.compiler import kernel_cache
+from gpuframe.compiler.processes import Compiler, MachineCode, process_limit
 from gpuframe.targets.memory import Lease, Ledger, out_of_memory
 from planner.errors import GpuFrameError, OutOfMemoryError
 
@@ -74,7 +74,7 @@ class Meter:
 
 def generic_kernel(function: str) -> str:
     """The text of the kernel that is `module.name` of `gpuframe.kernels`."""
-    module, name = function.split(".")
+    module, name = function.rsplit(".", 1)
     return f"from .{module} import {name} as kernel\n"
 
 

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from planner.constants import cast_factor
-from planner.display import show_typed
 from planner.errors import SchemaError
-from planner.expr import Expr, Literal
-from planner.functions.casts import cast
-from planner.functions.enums import not_a_category
 from planner.functions.literals import cast_literal, is_utc, parse
-from planner.types import (
+from planner.functions.scalar.casts import cast
+from planner.functions.scalar.enums import not_a_category
+from planner.ir.constants import cast_factor
+from planner.ir.display import show_typed
+from planner.ir.expr import Expr, Literal
+from planner.ir.types import (
     MAX_PRECISION,
     TICKS_PER_SECOND,
     Boolean,

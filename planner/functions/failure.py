@@ -10,12 +10,12 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-from planner import values
-from planner.expr import Call, Column, Expr, Literal
 from planner.functions.registry import SCALAR_FUNCTIONS
-from planner.operand import Operand, exact, null, of_literal
-from planner.types import Bounds, DataType, is_exact, limits_of
-from planner.values import NO, Argument, HostFunction, Value
+from planner.ir.expr import Call, Column, Expr, Literal
+from planner.ir.types import Bounds, DataType, is_exact, limits_of
+from planner.physical import values
+from planner.physical.operand import Operand, exact, null, of_literal
+from planner.physical.values import NO, Argument, HostFunction, Value
 
 
 @dataclass

@@ -8,11 +8,11 @@ import re
 from collections.abc import Sized
 from typing import Any
 
-from planner.constants import EPOCH, converted, held
-from planner.display import show_typed
 from planner.errors import InvalidOperationError, SchemaError
-from planner.expr import Expr, Literal
-from planner.types import (
+from planner.ir.constants import EPOCH, converted, held
+from planner.ir.display import show_typed
+from planner.ir.expr import Expr, Literal
+from planner.ir.types import (
     MAX_PRECISION,
     TICKS_PER_SECOND,
     Boolean,
@@ -36,7 +36,7 @@ from planner.types import (
     is_temporal,
     limits_of,
 )
-from planner.zones import find_zone
+from planner.ir.zones import find_zone
 
 _UTC_NAMES = ("UTC", "Etc/UTC", "GMT", "Z", "+00:00")
 _TRUTH_WORDS = ("true", "True", "TRUE", "false", "False", "FALSE")

@@ -6,10 +6,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from planner.expr import Call, Expr, Scalar
-from planner.operand import Operand
-from planner.types import DataType
-from planner.values import HostFunction, Value
+from planner.ir.expr import Call, Expr, Scalar
+from planner.ir.types import DataType
+from planner.physical.operand import Operand
+from planner.physical.values import HostFunction, Value
 
 Typed = tuple[tuple[Expr, ...], DataType]
 """A call's arguments, with any casts that they need, and its result type."""

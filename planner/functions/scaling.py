@@ -9,13 +9,24 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Protocol
 
-from planner.expr import Expr
-from planner.functions.casts import as_float64, cast
 from planner.functions.literals import literal
 from planner.functions.registry import Site, call, returning, scalar_function
-from planner.operand import Operand
-from planner.types import Float64
-from planner.values import NO, Constant, Value, all_of, any_of, apply, binary, compare, select, zero
+from planner.functions.scalar.casts import as_float64, cast
+from planner.ir.expr import Expr
+from planner.ir.types import Float64
+from planner.physical.operand import Operand
+from planner.physical.values import (
+    NO,
+    Constant,
+    Value,
+    all_of,
+    any_of,
+    apply,
+    binary,
+    compare,
+    select,
+    zero,
+)
 
 PLAIN_MOMENTS = "moments need no scaling or centring"
 _NO_HUGE_VALUES = "no value is so large that a sum could overflow"
@@ -40,7 +51,7 @@ def is_extreme(*inputs: Operand) -> Value:
     """Whether powers of the inputs' distances could overflow or underflow."""
     return any_of(
         *(
-            apply("moments.is_extreme", "boolean", x.value) if x.dtype == Float64 else NO
+            apply("aggregate.moments.is_extreme", "boolean", x.value) if x.dtype == Float64 else NO
             for x in inputs
         )
     )
@@ -59,7 +70,7 @@ def scales_moments(site: Guesses, when: Value, *inputs: Operand) -> bool:
 def unscaled(value: Value, unit: Value = NO_UNIT, other: Value = NO_UNIT) -> Value:
     if unit == other == NO_UNIT:
         return value
-    return apply("moments.unscaled", "float64", value, unit, other)
+    return apply("aggregate.moments.unscaled", "float64", value, unit, other)
 
 
 def is_finite(x: Value) -> Value:
@@ -77,7 +88,7 @@ def restored_sum(total: Value, of_shrunk: Value) -> Value:
 
 
 def restored_mean(mean: Value, of_shrunk: Value) -> Value:
-    return apply("moments.finite_mean", "float64", mean, of_shrunk)
+    return apply("aggregate.moments.finite_mean", "float64", mean, of_shrunk)
 
 
 def has_huge_values(site: Guesses, x: Operand) -> bool:
@@ -86,7 +97,7 @@ def has_huge_values(site: Guesses, x: Operand) -> bool:
         return False
     if site.was_wrong(_NO_HUGE_VALUES):
         return True
-    is_huge = apply("moments.is_huge", "boolean", x.value)
+    is_huge = apply("aggregate.moments.is_huge", "boolean", x.value)
     site.guess(_NO_HUGE_VALUES, wrong_at_row=all_of(x.valid, is_huge))
     return False
 

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+from planner.ir.plan import Plan
 from planner.lowering.builder import Builder
-from planner.lowering.detours import with_detours_taken
+from planner.lowering.host_calls import with_detours_taken
 from planner.lowering.operators import stream_of
-from planner.lowering.program import Hardware, Program
 from planner.lowering.reproducible.scans import with_agreeing_scans, with_reproducible_scans
 from planner.lowering.reproducible.sums import with_room_for_limbs
-from planner.plan import Plan
+from planner.physical.program import Hardware, Program
 
 __all__ = ["Hardware", "Program", "lower"]
 

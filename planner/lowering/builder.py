@@ -5,8 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from planner import values
-from planner.lowering.program import (
+from planner.ir.plan import Filter, Plan, Project, Shared
+from planner.ir.source import INTEGER_STORAGES, Layout
+from planner.ir.types import Int64
+from planner.lowering.pipeline import Stored, Stream, row_storage
+from planner.physical import values
+from planner.physical.operand import Operand, Origin
+from planner.physical.program import (
     Allocation,
     Compaction,
     Concatenate,
@@ -17,13 +22,8 @@ from planner.lowering.program import (
     Stage,
     Take,
 )
-from planner.lowering.steps import Fetch, Keep, Perform, Store, Tally
-from planner.lowering.stream import Stored, Stream, row_storage
-from planner.operand import Operand, Origin
-from planner.plan import Filter, Plan, Project, Shared
-from planner.source import INTEGER_STORAGES, Layout
-from planner.types import Int64
-from planner.values import ROW, YES, Address, Count, Load, Position, Slot, Value
+from planner.physical.steps import Fetch, Keep, Perform, Store, Tally
+from planner.physical.values import ROW, YES, Address, Count, Load, Position, Slot, Value
 
 # Each fused column holds registers for a whole tile, and makes the kernel one of a kind.
 _MOST_FUSED_COPIES = 6
@@ -154,7 +154,9 @@ class Builder:
                     Address("int32*", slot, "validity"),
                     values.negation(operand.valid),
                 )
-                clear = values.apply("bitmap.clear_bit", "void", bitmap, position, when=is_null)
+                clear = values.apply(
+                    "core.bitmap.clear_bit", "void", bitmap, position, when=is_null
+                )
                 stream.steps.append(Perform(clear))
         room = sizing.capacity if sizing else stream.rows
         sink = (

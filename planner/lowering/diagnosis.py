@@ -9,11 +9,12 @@ from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from planner import values
+from planner.ir.source import Layout
 from planner.lowering.builder import working_slot
-from planner.lowering.program import Allocation, Hashing, Pipeline
 from planner.lowering.scans import values_in, without_unread_folds
-from planner.lowering.steps import (
+from planner.physical import values
+from planner.physical.program import Allocation, Hashing, Pipeline
+from planner.physical.steps import (
     Check,
     Evidence,
     Failure,
@@ -25,8 +26,7 @@ from planner.lowering.steps import (
     Store,
     TableFull,
 )
-from planner.source import Layout
-from planner.values import ROW, Address, Count, Slot, Value, reached_from
+from planner.physical.values import ROW, Address, Count, Slot, Value, reached_from
 
 
 class Record(NamedTuple):
@@ -53,7 +53,7 @@ def diagnosis_of(pipeline: Pipeline, failure: Failure, stored: Container[Slot]) 
     earlier, condition = _up_to(pipeline.steps, failure)
     first_row, chosen_row = working_slot("uint64"), Count()
     note = values.apply(
-        "diagnosis.note_row", "void", values.address(first_row), ROW, when=condition
+        "core.diagnosis.note_row", "void", values.address(first_row), ROW, when=condition
     )
     # The second run goes by number, as which of two equal keys is the repeat can change.
     steps = [*earlier, Perform(note), Keep(values.compare("==", ROW, values.integer(chosen_row)))]

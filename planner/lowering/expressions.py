@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from planner.expr import Call, Case, Column, Expr, Literal
-from planner.functions.logic import choose
 from planner.functions.registry import SCALAR_FUNCTIONS
-from planner.lowering.detours import on_target
-from planner.lowering.stream import Stream, StreamSite
-from planner.operand import Operand, of_literal
-from planner.types import Boolean, List
-from planner.values import YES, Value, all_of, negation
+from planner.functions.scalar.logic import choose
+from planner.ir.expr import Call, Case, Column, Expr, Literal
+from planner.ir.types import Boolean, List
+from planner.lowering.host_calls import on_target
+from planner.lowering.pipeline import Stream, StreamSite
+from planner.physical.operand import Operand, of_literal
+from planner.physical.values import YES, Value, all_of, negation
 
 
 def evaluate(stream: Stream, expr: Expr, guard: Value = YES) -> Operand:

@@ -10,10 +10,20 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from planner import values
-from planner.operand import Operand, exact
-from planner.types import Bounds, Float, Int64
-from planner.values import YES, Constant, Value, apply, binary, compare, convert, integer, select
+from planner.ir.types import Bounds, Float, Int64
+from planner.physical import values
+from planner.physical.operand import Operand, exact
+from planner.physical.values import (
+    YES,
+    Constant,
+    Value,
+    apply,
+    binary,
+    compare,
+    convert,
+    integer,
+    select,
+)
 
 # One value is spare, as a hash table adds one to keep words from being zero.
 _WORD_SIZE = (1 << 64) - 1
@@ -80,7 +90,7 @@ class KeyForm:
         if self.is_text:
             value = values.zero("int32")
         elif isinstance(key.dtype, Float):
-            value = apply("ordering.float_key", "int64", convert(value, "float64"))
+            value = apply("sort.normalized_keys.float_key", "int64", convert(value, "float64"))
         gap = self._nullable and not self.nulls_last
         if self.descending:
             number = binary("-", integer(high + gap, self._machine), value)
@@ -110,7 +120,9 @@ class KeyForm:
         value = binary("+", number, integer(self._bounds.low - self._nullable, self._machine))
         model = self.model
         if isinstance(model.dtype, Float):
-            value = apply("ordering.float_from_key", model.value.machine, convert(value, "int64"))
+            value = apply(
+                "sort.normalized_keys.float_from_key", model.value.machine, convert(value, "int64")
+            )
         elif not self.is_text:
             value = exact(model.dtype, value, self._bounds).value
         return replace(model, value=value, valid=valid, constant=None, origin=None)
@@ -155,9 +167,9 @@ def _digits_from_last(word: Value, sizes: Sequence[int]) -> Iterator[Value]:
         digit = word
         if index:
             divisor = convert(integer(size), "int64")
-            word = apply("ordering.quotient", "int64", convert(word, "int64"), divisor)
+            word = apply("sort.normalized_keys.quotient", "int64", convert(word, "int64"), divisor)
             digit = binary("-", digit, binary("*", word, divisor))
-        yield digit if size <= 1 << 63 else apply("ordering.unsigned", "int128", digit)
+        yield digit if size <= 1 << 63 else apply("sort.normalized_keys.unsigned", "int128", digit)
 
 
 def whole_key(value: Value, size: int, valid: Value = YES) -> Operand:

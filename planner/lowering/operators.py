@@ -6,27 +6,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce, singledispatch
 
-from planner import values
-from planner.batches import BatchSource
-from planner.display import show
-from planner.estimates import estimate_rows
-from planner.expr import Aggregate, Column, Expr, Over, RowIndex, conjuncts
 from planner.functions import aggregate
-from planner.helper_names import stem_of
-from planner.lowering import windows
-from planner.lowering.asof import lower_asof_join
-from planner.lowering.builder import Builder
-from planner.lowering.expressions import evaluate
-from planner.lowering.joins import lower_join, lower_repeat
-from planner.lowering.program import source_column
-from planner.lowering.regression import lower_merged_fits, lower_pulls, lower_regression
-from planner.lowering.sorting import lower_sort
-from planner.lowering.steps import Evidence, Failure, UploadLists
-from planner.lowering.stream import MOST_ROWS, Stored, Stream
-from planner.lowering.wide import MOST_COMPUTED, is_wide, lower_wide
-from planner.lowering.window_forms import normalise, outermost
-from planner.operand import null
-from planner.plan import (
+from planner.ir.display import show
+from planner.ir.expr import Aggregate, Column, Expr, Over, RowIndex, conjuncts
+from planner.ir.helper_names import stem_of
+from planner.ir.plan import (
     AsofJoin,
     Concat,
     Filter,
@@ -47,9 +31,25 @@ from planner.plan import (
     SortKey,
     unused_name,
 )
-from planner.source import Layout, StoredSource, narrowest_storage
-from planner.types import Bounds, List, String
-from planner.values import NO, YES, Slot, binary, compare, integer
+from planner.ir.source import Layout, StoredSource, narrowest_storage
+from planner.ir.types import Bounds, List, String
+from planner.lowering.builder import Builder
+from planner.lowering.column_batches import MOST_COMPUTED, is_wide, lower_wide
+from planner.lowering.expressions import evaluate
+from planner.lowering.join.asof import lower_asof_join
+from planner.lowering.join.hash_join import lower_join, lower_repeat
+from planner.lowering.pipeline import MOST_ROWS, Stored, Stream
+from planner.lowering.sorting import lower_sort
+from planner.lowering.window import expressions
+from planner.lowering.window.normal_form import normalise, outermost
+from planner.optimizer.cardinality import estimate_rows
+from planner.physical import values
+from planner.physical.batch_source import BatchSource
+from planner.physical.operand import null
+from planner.physical.program import source_column
+from planner.physical.steps import Evidence, Failure, UploadLists
+from planner.physical.values import NO, YES, Slot, binary, compare, integer
+from planner.regression.lowering import lower_merged_fits, lower_pulls, lower_regression
 
 _IDLE_FROM_LANES = 8
 
@@ -86,8 +86,8 @@ def _resolved(builder: Builder, plan: Plan, exprs: Sequence[Expr]) -> tuple[Stre
     """The rows of `plan`, and `exprs` in a form that `evaluate` can lower on them."""
     exprs = [expr if isinstance(expr, Column) else normalise(expr) for expr in exprs]
     computed = [expr for expr in exprs if not isinstance(expr, Column)]
-    stream = windows.prepared(builder, builder.stream(plan), computed, passes=0)
-    windows.resolve(builder, plan, stream, computed)
+    stream = expressions.prepared(builder, builder.stream(plan), computed, passes=0)
+    expressions.resolve(builder, plan, stream, computed)
     return stream, exprs
 
 
@@ -129,11 +129,11 @@ def _group_by(plan: GroupBy, builder: Builder) -> Stream:
     rows = builder.stream(plan.input)
     if _would_idle_lanes(plan, rows):
         rows = builder.settle(rows)
-    rows = windows.prepared(builder, rows, [*keys, *results], len(aggregates))
+    rows = expressions.prepared(builder, rows, [*keys, *results], len(aggregates))
     inputs = [arg for window in aggregates for arg in window.args[0].args]
-    windows.resolve(builder, plan.input, rows, [*keys, *inputs])
+    expressions.resolve(builder, plan.input, rows, [*keys, *inputs])
 
-    table = windows.group_table(builder, plan.input, rows, distinct_keys)
+    table = expressions.group_table(builder, plan.input, rows, distinct_keys)
     groups = table.read_all()
     for window in aggregates:
         assert isinstance(window, Over)

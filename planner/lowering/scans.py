@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import is_dataclass, replace
 
-from planner.lowering.steps import Check, Keep, Prefix, Step, Warn
-from planner.values import Apply, Fold, Load, Position, Running, Value, reached_from
+from planner.physical.steps import Check, Keep, Prefix, Step, Warn
+from planner.physical.values import Apply, Fold, Load, Position, Running, Value, reached_from
 
 # A tile's state is held in registers several times over while it looks back.
 _MOST_SHARED_FIELDS = 12

@@ -5,20 +5,31 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from planner import values
-from planner.estimates import estimate_rows
-from planner.functions.whole import whole
+from planner.functions.checked_int import whole
+from planner.ir.plan import Sort
+from planner.ir.source import narrowest_storage
+from planner.ir.types import Bounds, Float64, Int64
 from planner.lowering.builder import Builder, working_slot
 from planner.lowering.expressions import evaluate
 from planner.lowering.keys import KeyForm, Packing, whole_key
-from planner.lowering.program import Allocation, Argsort, RankText, Size
-from planner.lowering.steps import Perform, Store
-from planner.lowering.stream import Stored, Stream, row_storage
-from planner.operand import Operand
-from planner.plan import Sort
-from planner.source import narrowest_storage
-from planner.types import Bounds, Float64, Int64
-from planner.values import ROW, YES, Constant, Slot, Value, apply, binary, compare, integer, load
+from planner.lowering.pipeline import Stored, Stream, row_storage
+from planner.optimizer.cardinality import estimate_rows
+from planner.physical import values
+from planner.physical.operand import Operand
+from planner.physical.program import Allocation, Argsort, RankText, Size
+from planner.physical.steps import Perform, Store
+from planner.physical.values import (
+    ROW,
+    YES,
+    Constant,
+    Slot,
+    Value,
+    apply,
+    binary,
+    compare,
+    integer,
+    load,
+)
 
 # Below this, sorting everything is as quick as the two passes that narrow the rows down.
 _TOP_K_FROM_ROWS = 50_000
@@ -92,7 +103,11 @@ def _keep_contenders(builder: Builder, stream: Stream, forms: list[KeyForm], lim
         if form.is_text:
             text = form.model
             chunk = apply(
-                "ordering.text_chunk", "int64", text.value, values.zero("int64"), when=YES
+                "sort.normalized_keys.text_chunk",
+                "int64",
+                text.value,
+                values.zero("int64"),
+                when=YES,
             )
             leading[-1] = replace(form, model=whole_key(chunk, _CHUNK_SIZE, text.valid))
             break
@@ -110,12 +125,12 @@ def _keep_contenders(builder: Builder, stream: Stream, forms: list[KeyForm], lim
     dealing = stream.fork()
     bucket = binary("&", ROW, integer(buckets - 1))
     dealing.steps.append(
-        Perform(apply("accumulate.keep_largest", "void", merits, bucket, merit, when=YES))
+        Perform(apply("aggregate.accumulate.keep_largest", "void", merits, bucket, merit, when=YES))
     )
     builder.add(dealing.pipeline("best of each bucket", [Allocation(best, buckets, zeroed=True)]))
     builder.add(Argsort(order, (best,)))
     threshold = load(merits, load(values.address(order), integer(buckets - limit)))
-    stream.keep(apply("ordering.at_least_unsigned", "boolean", merit, threshold))
+    stream.keep(apply("sort.normalized_keys.at_least_unsigned", "boolean", merit, threshold))
     stream.story.append(f"keep contenders for the top {limit:,}")
 
 
@@ -161,7 +176,9 @@ def partition(
     slot, after = slot_at(ROW, YES), binary("+", ROW, _ONE)
     is_first = is_boundary(binary("-", ROW, _ONE), compare(">", ROW, values.zero("int64")))
     is_last = is_boundary(after, compare("<", after, integer(stored.rows)))
-    mark = apply("bitmap.set_bit", "void", values.address(result.occupied), slot, when=is_first)
+    mark = apply(
+        "core.bitmap.set_bit", "void", values.address(result.occupied), slot, when=is_first
+    )
     places = Stream(stored.rows, stored.most_rows, {}, ["sorted rows"])
     places.steps += [
         Store(values.address(result.starts), slot, ROW, is_first),

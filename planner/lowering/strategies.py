@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 
-from planner.lowering.steps import Tier
+from planner.physical.steps import Tier
 
 
 @dataclass(frozen=True)

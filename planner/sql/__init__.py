@@ -9,11 +9,11 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Literal as OneOf
 
-from planner.expr import Expr
-from planner.plan import Plan, scan
-from planner.source import Source
-from planner.sql.templates import Template
-from planner.types import DataType, Schema
+from planner.ir.expr import Expr
+from planner.ir.plan import Plan, scan
+from planner.ir.source import Source
+from planner.ir.types import DataType, Schema
+from planner.sql.prepared_statement import Template
 
 __all__ = ["Role", "parse_expression", "parse_query"]
 

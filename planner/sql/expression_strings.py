@@ -13,11 +13,11 @@ from sqlglot import exp
 from sqlglot.tokenizer_core import Token, TokenType
 
 from planner.errors import unknown_column
-from planner.expr import Expr
+from planner.ir.expr import Expr
+from planner.ir.types import Boolean, Schema
 from planner.sql import Role
-from planner.sql.problems import Problem
-from planner.sql.syntax import has_ignored_text, parsed_select_item, tokenize, unwrapped
-from planner.types import Boolean, Schema
+from planner.sql.parse.errors import Problem
+from planner.sql.parse.syntax import has_ignored_text, parsed_select_item, tokenize, unwrapped
 
 _CALLS = (exp.Anonymous, exp.Extract, exp.DayOfWeek, exp.Substring, exp.StrPosition, exp.Trim)
 

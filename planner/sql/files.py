@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from sqlglot import exp
 
-from planner.sql.keywords import folded
-from planner.sql.problems import Problem, reported
-from planner.sql.syntax import parsed_statement
+from planner.sql.bind.keywords import folded
+from planner.sql.parse.errors import Problem, reported
+from planner.sql.parse.syntax import parsed_statement
 
 
 def named_files(text: str) -> list[str]:

@@ -6,30 +6,22 @@ from collections.abc import Mapping
 
 from sqlglot import exp
 
-from planner.expr import Column, Expr
-from planner.plan import Plan
-from planner.sql import (  # noqa: F401  (they register)
-    Role,
-    calls,
-    operators,
-    predicates,
-    scalars,
-    temporal,
-    texts,
-    time_conversions,
-    windows,
-)
+from planner.ir.expr import Column, Expr
+from planner.ir.plan import Plan
+from planner.ir.types import Schema
+from planner.sql import Role
+from planner.sql.bind import calls, operators, predicates  # noqa: F401  (they register)
+from planner.sql.bind.keywords import folded
+from planner.sql.bind.names import distinct_names
+from planner.sql.bind.pending import FirstOccurrence, formula_of, holds
+from planner.sql.bind.queries import translate
+from planner.sql.bind.relational import Namer, renamed
+from planner.sql.bind.scope import Field, Result, Scope
+from planner.sql.bind.select_list import bind_item
 from planner.sql.expression_strings import check_join_key, parsed_expression
-from planner.sql.keywords import folded
-from planner.sql.names import distinct_names
-from planner.sql.pending import FirstOccurrence, formula_of, holds
-from planner.sql.problems import Problem, reported, unsupported
-from planner.sql.queries import translate
-from planner.sql.relational import Namer, renamed
-from planner.sql.scope import Field, Result, Scope
-from planner.sql.select_list import bind_item
-from planner.sql.syntax import parsed_statement
-from planner.types import Schema
+from planner.sql.functions import scalars, strings, temporal, time_conversions, windows  # noqa: F401  (they register)
+from planner.sql.parse.errors import Problem, reported, unsupported
+from planner.sql.parse.syntax import parsed_statement
 
 _NEEDS_A_QUERY = "Write a whole query with gf.sql()."
 

@@ -14,7 +14,7 @@ import pytest
 import gpuframe as gf
 from gpuframe import api
 
-MODULES = [f"gpuframe.api.{module.name}" for module in pkgutil.iter_modules(api.__path__)]
+MODULES = [module.name for module in pkgutil.walk_packages(api.__path__, "gpuframe.api.")]
 EXAMPLES = [
     test
     for name in MODULES

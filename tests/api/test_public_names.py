@@ -11,7 +11,7 @@ from pathlib import Path
 
 import gpuframe as gf
 from gpuframe import arrays, command_line
-from gpuframe.api.files import CsvOptions, FileOptions
+from gpuframe.api.io.readers import CsvOptions, FileOptions
 
 PINNED = Path(__file__).with_name("public_names.txt")
 MADE_BY_USERS = (gf.DataFrame, gf.LazyFrame, gf.Series, gf.config)

@@ -6,7 +6,7 @@ from decimal import Decimal
 import pyarrow as pa
 
 import gpuframe as gf
-from gpuframe.api import formatting
+from gpuframe.api.display import formatting
 
 
 def body(frame):

@@ -11,7 +11,7 @@ from benchmarks.tpch.data import QUERIES, generate, query_text
 from gpuframe.execution.cluster import shipping
 from gpuframe.execution.cluster.workers import ClusterWorkers
 from gpuframe.io.csv import blocks, source
-from planner.plan import Rows, Slice
+from planner.ir.plan import Rows, Slice
 from tests.cluster.support import PART_BYTES, kill_after, trades
 from tests.streaming.support import in_parts
 from tests.support import assert_matches, duckdb_result

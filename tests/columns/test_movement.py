@@ -9,8 +9,8 @@ import pyarrow as pa
 import pytest
 
 from gpuframe.columns.movement import concatenate, converted, look_up, take
-from planner.source import Layout, narrowest_storage
-from planner.types import Bounds, Int64, String
+from planner.ir.source import Layout, narrowest_storage
+from planner.ir.types import Bounds, Int64, String
 from tests.columns.support import LENGTHS, MILLIONS, download, texts, upload, with_nulls
 
 ROWS = 9000

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
 
-from gpuframe.columns.buffers import download_validity
+from gpuframe.columns.arrow.buffers import download_validity
 from gpuframe.columns.movement import concatenate, look_up, take
 from tests.columns.support import dictionary, download, upload, with_nulls
 

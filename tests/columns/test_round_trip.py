@@ -19,9 +19,9 @@ from gpuframe.columns import (
 from gpuframe.columns.movement import converted
 from gpuframe.targets import current_target
 from gpuframe.targets.cpu import CpuTarget
-from planner import types
 from planner.errors import InvalidOperationError
-from planner.source import INTEGER_STORAGES, Layout
+from planner.ir import types
+from planner.ir.source import INTEGER_STORAGES, Layout
 from tests.columns.support import (
     LENGTHS,
     MILLIONS,

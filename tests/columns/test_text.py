@@ -4,8 +4,9 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from gpuframe.columns import encoding, text
-from gpuframe.columns.buffers import download_array
+from gpuframe.columns import encoding
+from gpuframe.columns.arrow import text
+from gpuframe.columns.arrow.buffers import download_array
 from gpuframe.columns.movement import converted, decoded, take
 from tests.columns.support import dictionary, download, texts, upload, with_nulls
 

@@ -4,7 +4,7 @@ import threading
 
 import pyarrow as pa
 
-from gpuframe.columns.threads import in_parallel
+from gpuframe.threads import in_parallel
 
 
 def test_work_within_a_full_pool_starts_no_threads(monkeypatch):

@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 import gpuframe as gf
-from planner.lowering.steps import Tier
 from planner.lowering.strategies import Forced, forcing
+from planner.physical.steps import Tier
 from tests.differential import tables
 from tests.differential.api_queries import ApiQuery
 from tests.differential.sql_queries import SqlQuery

@@ -2,15 +2,7 @@
 
 import math
 
-from tests.differential.terms import (
-    INT64_ROOM,
-    MOST_ROWS,
-    NUMBERS,
-    Rule,
-    at_most,
-    plus,
-    summed,
-)
+from tests.differential.terms import INT64_ROOM, MOST_ROWS, NUMBERS, Rule, at_most, plus, summed
 
 # No durations: DuckDB's intervals are a type with months.
 VALUES = f"{NUMBERS} bool text date time"

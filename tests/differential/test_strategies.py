@@ -3,8 +3,8 @@
 import pytest
 
 import gpuframe as gf
-from planner.lowering.steps import Tier
 from planner.lowering.strategies import Forced, forcing
+from planner.physical.steps import Tier
 from tests.engine.tables import pipelines_of
 
 

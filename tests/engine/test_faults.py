@@ -15,7 +15,8 @@ import pyarrow as pa
 import pytest
 
 import gpuframe as gf
-from gpuframe.targets import current_target, kernel_cache
+from gpuframe.compiler import kernel_cache
+from gpuframe.targets import current_target
 from tests.engine.test_targets import QUERY, run_python
 from tests.support import assert_matches
 

@@ -4,7 +4,7 @@ import pyarrow as pa
 import pytest
 
 import gpuframe as gf
-from gpuframe.execution import pipelines
+from gpuframe.execution.stages import pipelines
 from gpuframe.targets import current_target
 from tests.engine.tables import FEW_LENGTHS, LENGTHS, both, frames
 from tests.support import assert_matches

@@ -7,8 +7,8 @@ import pyarrow as pa
 import pytest
 
 import gpuframe as gf
-from planner.lowering import groups
-from planner.lowering.steps import Tier
+from planner.lowering.aggregate import group_table
+from planner.physical.steps import Tier
 from tests.engine.tables import FEW_LENGTHS, LENGTHS, ROWS, both, pipelines_of
 from tests.support import assert_matches
 
@@ -63,7 +63,9 @@ def test_keys_of_every_kind(rows, keys):
 
 @pytest.mark.parametrize("tier", [Tier.THREAD, Tier.BLOCK, Tier.GLOBAL])
 def test_every_tier_merges_every_kind_of_accumulator(tier, monkeypatch):
-    monkeypatch.setattr(groups, "choose_tier", lambda *_: (tier, 2 if tier is Tier.GLOBAL else 3))
+    monkeypatch.setattr(
+        group_table, "choose_tier", lambda *_: (tier, 2 if tier is Tier.GLOBAL else 3)
+    )
 
     def query(lib, t):
         sign = lib.when(lib.col("flag")).then(-1).otherwise(1).cast(lib.Int64)
@@ -74,7 +76,7 @@ def test_every_tier_merges_every_kind_of_accumulator(tier, monkeypatch):
 
 
 def test_a_hash_table_grows_when_the_guess_is_low(monkeypatch):
-    monkeypatch.setattr("planner.lowering.windows.estimate_distinct", lambda *_: 1)
+    monkeypatch.setattr("planner.lowering.window.expressions.estimate_distinct", lambda *_: 1)
     ours, theirs = both(lambda lib, t: t.group_by("wide").agg(mergeable(lib)), 250_001)
     assert_matches(ours, theirs, ordered=False, rtol=1e-10)
 
@@ -252,7 +254,7 @@ def test_decimals_of_38_digits():
 @pytest.mark.parametrize("run", [2, 5, 100])
 def test_keys_that_come_in_runs(run, rows, monkeypatch):
     """A warp merges neighbours of one group, but not across a row that a filter has dropped."""
-    monkeypatch.setattr(groups, "choose_tier", lambda *_: (Tier.GLOBAL, 64))
+    monkeypatch.setattr(group_table, "choose_tier", lambda *_: (Tier.GLOBAL, 64))
 
     def query(lib, t):
         kept = t.with_row_index("row").filter(lib.col("u") < 0.9)

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pytest
 
 import gpuframe as gf
-from planner.functions import text_casts
+from planner.functions.scalar.string import casts
 
 ROWS = 30_000
 TABLE = pa.table(
@@ -57,14 +57,14 @@ def test_a_reversed_scan_reads_the_hosts_results():
 
 @pytest.mark.parametrize("entries", [20, 20_000])
 def test_an_unused_dictionary_entry_cannot_raise(entries, monkeypatch):
-    read_floats = text_casts._read_floats
+    read_floats = casts._read_floats
 
     def refusing(bits, digits, texts):
         if "7" in texts.to_pylist():
             raise gf.ComputeError("refused")
         return read_floats(bits, digits, texts)
 
-    monkeypatch.setattr(text_casts, "_read_floats", refusing)
+    monkeypatch.setattr(casts, "_read_floats", refusing)
     texts = pa.array(map(str, range(entries))).dictionary_encode()
     rows = gf.from_arrow(pa.table({"i": range(entries), "s": texts})).lazy()
 

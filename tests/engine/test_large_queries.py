@@ -10,9 +10,10 @@ import pytest
 
 import gpuframe as gf
 from gpuframe.codegen import kernel
-from gpuframe.execution import kernel_texts, pipelines
+from gpuframe.execution import kernel_texts
+from gpuframe.execution.stages import pipelines
 from gpuframe.targets import current_target
-from planner.lowering import operators, wide
+from planner.lowering import column_batches, operators
 from tests.support import assert_matches
 
 ROWS = 300
@@ -37,8 +38,8 @@ def distinct_kernels(query):
 
 @pytest.fixture
 def narrow_limits(monkeypatch):
-    monkeypatch.setattr(wide, "_COMPUTED_A_PART", 2)
-    for module in (wide, operators):
+    monkeypatch.setattr(column_batches, "_COMPUTED_A_PART", 2)
+    for module in (column_batches, operators):
         monkeypatch.setattr(module, "MOST_COMPUTED", 3)
 
 

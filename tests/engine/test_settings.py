@@ -9,8 +9,8 @@ import pytest
 
 import gpuframe as gf
 from gpuframe import settings
-from gpuframe.columns.threads import in_parallel
 from gpuframe.settings import memory_limit
+from gpuframe.threads import in_parallel
 
 
 @pytest.fixture(autouse=True)

@@ -7,7 +7,7 @@ import pytest
 
 import gpuframe as gf
 from gpuframe import col
-from gpuframe.execution.detaching import SMALL_BYTES
+from gpuframe.execution.result_compaction import SMALL_BYTES
 from gpuframe.targets import current_target
 
 ROWS = 100_000

@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 import gpuframe as gf
-from gpuframe.execution import stages
+from gpuframe.execution.stages import generic
 from gpuframe.targets import current_target
 from tests.engine.tables import FEW_LENGTHS, ROWS, both, frames, pipelines_of
 from tests.support import assert_matches
@@ -50,9 +50,9 @@ def test_top_k_sorts_only_contenders():
 def test_top_k_by_a_key_of_more_than_one_word(monkeypatch):
     keys = [-(2**63), 2**63 - 2, 2**63 - 1, *range(100_000)]
     frame, sizes = gf.DataFrame({"k": keys}), []
-    argsort = stages.argsort
+    argsort = generic.argsort
     monkeypatch.setattr(
-        stages, "argsort", lambda words: sizes.append(words[0].length) or argsort(words)
+        generic, "argsort", lambda words: sizes.append(words[0].length) or argsort(words)
     )
     assert frame.top_k(4, by="k")["k"].to_list() == sorted(keys, reverse=True)[:4]
     assert max(sizes) < 10_000

@@ -10,8 +10,9 @@ from pathlib import Path
 import pytest
 
 import gpuframe as gf
-from gpuframe.targets import current_target, kernel_cache
-from gpuframe.targets.compilers import Compiler
+from gpuframe.compiler import kernel_cache
+from gpuframe.compiler.processes import Compiler
+from gpuframe.targets import current_target
 
 QUERY = """
 import sys
@@ -49,7 +50,7 @@ def test_an_edit_to_any_device_function_changes_every_key(monkeypatch):
         with monkeypatch.context() as patch:
             patch.setattr(Path, "read_bytes", lambda p, e=edited: read(p) + b"#" * (p.name == e))
             patch.setattr(kernel_cache, "_toolchain", kernel_cache._toolchain.__wrapped__)
-            keys.add(kernel_cache.key("from .wide import power", "cpu", ""))
+            keys.add(kernel_cache.key("from .numeric.int128 import power", "cpu", ""))
     assert len(keys) == 3
 
 

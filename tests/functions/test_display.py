@@ -3,12 +3,12 @@ import decimal
 
 import pytest
 
-from planner import plan
-from planner.display import show, show_plan
-from planner.expr import Column, Literal
 from planner.functions import aggregate, call, case, cast, literal
-from planner.source import Source
-from planner.types import Date, Int8, Int64, String
+from planner.ir import plan
+from planner.ir.display import show, show_plan
+from planner.ir.expr import Column, Literal
+from planner.ir.source import Source
+from planner.ir.types import Date, Int8, Int64, String
 
 A, B = Column(Int64, "a"), Column(Int64, "b")
 POSITIVE = call("gt", A, literal(0))

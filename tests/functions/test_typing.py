@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 from planner.errors import InvalidOperationError
-from planner.expr import Column, Literal
 from planner.functions import call, cast, common_type, literal, python_value
 from planner.functions.registry import SCALAR_FUNCTIONS
-from planner.types import (
+from planner.ir.expr import Column, Literal
+from planner.ir.types import (
     Boolean,
     Date,
     Datetime,

@@ -12,7 +12,7 @@ import pytest
 
 import gpuframe as gf
 from gpuframe import progress
-from gpuframe.execution.pipelines import PreparedPipeline
+from gpuframe.execution.stages.pipelines import PreparedPipeline
 
 
 def html_rows(shown):

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import gpuframe as gf
-from gpuframe.api.charts import LINE_BUCKETS, MOST_BARS
+from gpuframe.api.display.charts import LINE_BUCKETS, MOST_BARS
 
 ROWS = 100_000
 

@@ -12,11 +12,12 @@ import pyarrow as pa
 import pytest
 
 import gpuframe as gf
-from gpuframe.io import ipc, write_ipc, write_ipc_stream
+from gpuframe.io import write_ipc, write_ipc_stream
+from gpuframe.io.ipc import reader
 from gpuframe.targets import current_target
 from gpuframe.targets.mappings import map_file
 from planner.errors import ColumnNotFoundError, FileError, InvalidOperationError, SchemaError
-from planner.types import Int64, String
+from planner.ir.types import Int64, String
 from tests.columns.support import dictionary, round_trip
 
 TABLE = pa.table(
@@ -46,8 +47,8 @@ def path(tmp_path):
 def access(request, monkeypatch):
     """Mapped, every batch is a piece of its own, as in a large file."""
     if request.param == "mapped":
-        monkeypatch.setattr(ipc, "MAPPED_FROM_BYTES", 0)
-        monkeypatch.setattr(ipc, "_PIECE_BYTES", 1)
+        monkeypatch.setattr(reader, "MAPPED_FROM_BYTES", 0)
+        monkeypatch.setattr(reader, "_PIECE_BYTES", 1)
 
 
 def read_ipc(source, **options):
@@ -195,7 +196,7 @@ def test_a_frame_outlives_the_file_that_it_came_from(write, path, access):
 
 
 def test_mapped_columns_are_not_copied_on_the_host(write, path, monkeypatch):
-    monkeypatch.setattr(ipc, "MAPPED_FROM_BYTES", 0)
+    monkeypatch.setattr(reader, "MAPPED_FROM_BYTES", 0)
     write(pa.table({"x": np.zeros(100_000), "y": np.ones(100_000)}), path)
     [batch] = gf.scan_ipc(path)._plan.source.batches(["y"])
     assert not batch["y"].chunk(0).buffers()[1].is_mutable

@@ -12,9 +12,9 @@ import pytest
 
 import gpuframe as gf
 from gpuframe import col
-from gpuframe.columns import upload
+from gpuframe.columns.arrow import upload
 from gpuframe.execution.sources import bind
-from gpuframe.io import parquet
+from gpuframe.io.parquet import reader
 from tests.support import assert_matches
 
 NESTED = pa.table(
@@ -150,7 +150,7 @@ def test_a_file_without_statistics_is_read_whole():
 
 @pytest.mark.parametrize("text_type", [pa.string(), pa.large_string(), pa.string_view()], ids=str)
 def test_many_row_groups_are_uploaded_in_parts(text_type, monkeypatch):
-    monkeypatch.setattr(parquet, "_PIECE_ROWS", 1)
+    monkeypatch.setattr(reader, "_PIECE_ROWS", 1)
     monkeypatch.setattr(upload, "PART_ROWS", 7000)
     rows = np.arange(30_011)
     missing = (rows % 7 == 0) & (rows > 20_000) | (rows < 10_000)

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import gpuframe as gf
-from planner.rules.skipping import WantedRows, wanted_rows
+from planner.optimizer.scan_pruning import WantedRows, wanted_rows
 from tests.io.test_public_files import each_file, read_by_pyarrow
 from tests.support import assert_matches
 

@@ -10,8 +10,9 @@ import pyarrow.parquet as pq
 import pytest
 
 import gpuframe as gf
-from gpuframe.io import ipc, write_ipc_stream
-from gpuframe.io.compaction import compacted
+from gpuframe.columns.arrow.compaction import compacted
+from gpuframe.io import write_ipc_stream
+from gpuframe.io.ipc import reader
 
 FOLDER = os.environ.get("GPUFRAME_TEST_DATA")
 
@@ -46,8 +47,8 @@ def test_ipc_reads_and_writes_back_equal(path, monkeypatch):
         assert read_by_pyarrow(file.getvalue(), is_stream).equals(expected, check_metadata=True)
     for at, name in list(enumerate(frame.schema))[:2]:
         assert gf.read_ipc(path, columns=[name]).to_arrow() == expected.select([at])
-    monkeypatch.setattr(ipc, "MAPPED_FROM_BYTES", 0)
-    monkeypatch.setattr(ipc, "_PIECE_BYTES", 1)
+    monkeypatch.setattr(reader, "MAPPED_FROM_BYTES", 0)
+    monkeypatch.setattr(reader, "_PIECE_BYTES", 1)
     assert gf.scan_ipc(path).collect().to_arrow().equals(expected, check_metadata=True)
 
 

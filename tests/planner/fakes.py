@@ -2,13 +2,13 @@
 
 from bisect import bisect_left
 
-from planner.display import show
-from planner.expr import TRUE, Column
 from planner.functions import aggregate
-from planner.plan import Filter, GroupBy, Join, Project, Scan, scan, walk_plan
-from planner.source import Layout, StoredSource, narrowest_storage
+from planner.ir.display import show
+from planner.ir.expr import TRUE, Column
+from planner.ir.plan import Filter, GroupBy, Join, Project, Scan, scan, walk_plan
+from planner.ir.source import Layout, StoredSource, narrowest_storage
+from planner.ir.types import Bounds, Date, Float64, Int64, String
 from planner.sql import parse_expression, parse_query
-from planner.types import Bounds, Date, Float64, Int64, String
 
 MILLION = 10**6
 

@@ -6,9 +6,9 @@ computed for every row of its side.
 
 from functools import cache
 
-from planner.expr import Aggregate, Case, Column, Literal, Ordered, RowIndex, conjuncts
 from planner.functions.registry import SCALAR_FUNCTIONS
-from planner.plan import Concat, Filter, GroupBy, Join, Project, Rows, Scan, Shared, Slice, Sort
+from planner.ir.expr import Aggregate, Case, Column, Literal, Ordered, RowIndex, conjuncts
+from planner.ir.plan import Concat, Filter, GroupBy, Join, Project, Rows, Scan, Shared, Slice, Sort
 
 
 class RepeatedKeyError(Exception):

@@ -5,8 +5,8 @@ import weakref
 
 import pytest
 
-from planner.estimates import estimate_distinct, estimate_rows, seems_unique
-from planner.plan import Concat, Slice
+from planner.ir.plan import Concat, Slice
+from planner.optimizer.cardinality import estimate_distinct, estimate_rows, seems_unique
 from tests.planner.fakes import (
     ITEMS,
     MILLION,

@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import pytest
 
-from planner.display import show
-from planner.expr import RowIndex
 from planner.functions import cumulative
-from planner.plan import Concat, Filter, Join, Shared, Slice, Sort, SortKey
-from planner.rules import optimize
-from planner.rules.constants import fold
-from planner.types import Decimal, Int32
+from planner.ir.display import show
+from planner.ir.expr import RowIndex
+from planner.ir.plan import Concat, Filter, Join, Shared, Slice, Sort, SortKey
+from planner.ir.types import Decimal, Int32
+from planner.optimizer import optimize
+from planner.optimizer.rules.constant_folding import fold
 from tests.planner.fakes import (
     ITEMS,
     SALES,

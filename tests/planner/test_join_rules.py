@@ -2,8 +2,8 @@
 
 import pytest
 
-from planner.plan import GroupBy, Join, Scan
-from planner.rules import optimize
+from planner.ir.plan import GroupBy, Join, Scan
+from planner.optimizer import optimize
 from tests.planner.fakes import (
     ITEMS,
     MILLION,

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import pytest
 
-from planner.expr import RowIndex
 from planner.functions import aggregate, cumulative
-from planner.plan import (
+from planner.ir.expr import RowIndex
+from planner.ir.plan import (
     Concat,
     Filter,
     Gather,
@@ -21,10 +21,10 @@ from planner.plan import (
     scan,
     walk_plan,
 )
-from planner.rules import optimize, prune_columns
-from planner.rules.driver import apply_rules, at_each
-from planner.source import Source
-from planner.types import Int64
+from planner.ir.source import Source
+from planner.ir.types import Int64
+from planner.optimizer import optimize, prune_columns
+from planner.optimizer.driver import apply_rules, at_each
 from tests.planner.fakes import (
     SALES,
     SHOPS,

@@ -7,11 +7,11 @@ from dataclasses import replace
 
 import pytest
 
-from planner.expr import TRUE, RowIndex
 from planner.functions import aggregate, call, conjunction, cumulative, literal
-from planner.plan import Concat, Filter, Join, Project, Shared, Slice, Sort, SortKey
-from planner.rules import optimize, prune_columns
-from planner.types import Int64
+from planner.ir.expr import TRUE, RowIndex
+from planner.ir.plan import Concat, Filter, Join, Project, Shared, Slice, Sort, SortKey
+from planner.ir.types import Int64
+from planner.optimizer import optimize, prune_columns
 from tests.planner.fakes import group, integers, select, table
 from tests.planner.interpreter import RepeatedKeyError, interpret
 

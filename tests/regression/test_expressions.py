@@ -5,8 +5,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 import gpuframe as gf
-from gpuframe.execution import prepare, regression
-from planner.lowering.program import FitGroups, FitWindows
+from gpuframe.execution import prepare
+from gpuframe.execution.regression import solver
+from planner.physical.program import FitGroups, FitWindows
 from tests.regression.fits import grouped_frame, random_problem, with_ones
 
 ROWS = 900
@@ -76,7 +77,7 @@ def test_predictions_take_the_fit_of_each_rows_group(frame):
     ("size", "min_samples", "fewest"), [(5, None, 5), (70, 1, 1), (300, 10, 10), (None, None, 3)]
 )
 def test_rolling_and_expanding_fits_in_groups(frame, size, min_samples, fewest, monkeypatch):
-    monkeypatch.setattr(regression, "_BATCH_BYTES", 100_000)
+    monkeypatch.setattr(solver, "_BATCH_BYTES", 100_000)
     fits = gf.rolling_ols("y", ["x0", "x1"], size, min_samples=min_samples)
     query = frame.lazy().select(fits.coefficients().over("k"), fits.residuals().over("k"))
     assert query.columns == ["intercept", "x0", "x1", "y"]

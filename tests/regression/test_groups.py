@@ -13,7 +13,7 @@ from pyarrow import csv
 
 import gpuframe as gf
 from benchmarks.workloads import panel
-from gpuframe.execution import regression
+from gpuframe.execution.regression import solver
 from tests.regression.fits import by_group, exact_fit, grouped_frame, random_problem, with_ones
 from tests.regression.test_accuracy import FOLDER, HARD, QR_DIGITS, nist_data
 from tests.regression.test_degenerate import DEPENDENT, Y
@@ -71,7 +71,7 @@ def test_batches_of_groups_change_nothing(monkeypatch):
     frame, names = grouped_frame(xs, y, keys, w=weights, c=clusters)
     fit = frame.lazy().ols("y", names, by="k", cov="cluster", cluster="c").coefficients
     whole = fit.collect()
-    monkeypatch.setattr(regression, "_BATCH_BYTES", 5000)
+    monkeypatch.setattr(solver, "_BATCH_BYTES", 5000)
     assert_allclose(fit.collect()["p"].to_list(), whole["p"].to_list(), rtol=1e-9)
 
 

@@ -13,7 +13,7 @@ import gpuframe as gf
 from gpuframe.execution import kernel_texts, prepare
 from gpuframe.targets import current_target
 from gpuframe.targets.cuda import SHAPE
-from planner.lowering.program import Pipeline, Solve
+from planner.physical.program import Pipeline, Solve
 from tests.regression.fits import assert_matches_statsmodels, frame_of, random_problem
 from tests.support import assert_matches
 

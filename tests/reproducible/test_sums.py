@@ -12,8 +12,8 @@ import pytest
 import gpuframe as gf
 from gpuframe import arrays
 from planner.lowering.reproducible import ranges, sums
-from planner.lowering.steps import Tier
 from planner.lowering.strategies import Forced, forcing
+from planner.physical.steps import Tier
 from tests.reproducible.support import QUICK, bits_of, mixed, rows_of, x, z
 from tests.support import assert_matches
 

@@ -6,13 +6,13 @@ import weakref
 import duckdb
 import pytest
 
-from planner.expr import TRUE
-from planner.plan import Filter, GroupBy, Join, Scan, Slice, Sort, scan, walk_plan
-from planner.source import Source
+from planner.ir.expr import TRUE
+from planner.ir.plan import Filter, GroupBy, Join, Scan, Slice, Sort, scan, walk_plan
+from planner.ir.source import Source
+from planner.ir.types import Int64
 from planner.sql import parse_query
-from planner.sql.keywords import KEYWORDS
+from planner.sql.bind.keywords import KEYWORDS
 from planner.sql.translation import translate_query
-from planner.types import Int64
 
 
 def new_tables():

@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 import gpuframe as gf
-from gpuframe.execution.parts import collect_in_parts
-from gpuframe.execution.parts.local import LocalWorkers
+from gpuframe.execution.partitioned import collect_in_parts
+from gpuframe.execution.partitioned.local import LocalWorkers
 from gpuframe.targets import current_target
 
 

@@ -3,13 +3,13 @@
 import gpuframe as gf
 from gpuframe.execution import kernel_texts
 from gpuframe.targets.cuda import SHAPE
+from planner.distributed.aggregates import two_phases
+from planner.distributed.groups import in_mergeable_terms
+from planner.distributed.rows import by_hash
+from planner.distributed.scans import simplified
 from planner.functions import cast
-from planner.plan import GroupBy, walk_plan
-from planner.rules.editing import with_expressions
-from planner.splitting.aggregates import two_phases
-from planner.splitting.groups import in_mergeable_terms
-from planner.splitting.rows import by_hash
-from planner.splitting.scans import simplified
+from planner.ir.plan import GroupBy, walk_plan
+from planner.optimizer.editing import with_expressions
 from tests import test_cuda_compile
 from tests.streaming.support import events
 

@@ -49,13 +49,13 @@ def test_a_result_that_does_not_fit_is_an_error_that_loses_nothing(rows):
 
 
 def test_a_result_that_would_fill_the_host_is_an_error(rows, monkeypatch):
-    monkeypatch.setattr("gpuframe.execution.parts.available_bytes", lambda: 1000)
+    monkeypatch.setattr("gpuframe.execution.partitioned.available_bytes", lambda: 1000)
     with limited(LIMIT), pytest.raises(gf.OutOfMemoryError, match="on the host.* 800 free"):
         rows.head(50_000).collect()
 
 
 def test_columns_as_they_are_do_not_wait_on_the_host(rows, monkeypatch):
-    monkeypatch.setattr("gpuframe.execution.parts.available_bytes", lambda: 1000)
+    monkeypatch.setattr("gpuframe.execution.partitioned.available_bytes", lambda: 1000)
     expected = TABLE.select(["y", "x"])
     with limited(expected.nbytes * 3 // 2):
         ours = rows.select("y", "x").collect()

@@ -11,7 +11,7 @@ import pytest
 import gpuframe as gf
 from gpuframe.execution import precompile
 from gpuframe.targets import current_target
-from planner.functions.capture import snapshot
+from planner.functions.udf.capture import snapshot
 from tests.udf.rows import line_of
 
 CELL = """

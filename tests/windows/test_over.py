@@ -7,7 +7,7 @@ import pytest
 
 import gpuframe as gf
 from gpuframe.execution import prepare
-from planner.lowering.program import Argsort, Deal, Launch, Pipeline
+from planner.physical.program import Argsort, Deal, Launch, Pipeline
 from tests.support import assert_matches
 from tests.windows.groups import ROWS, both, frames, selected
 
@@ -38,7 +38,7 @@ def test_kinds_of_key(keys):
 
 @long
 def test_far_more_groups_than_expected(monkeypatch):
-    monkeypatch.setattr("planner.lowering.windows.estimate_distinct", lambda *_: 1)
+    monkeypatch.setattr("planner.lowering.window.expressions.estimate_distinct", lambda *_: 1)
     ours, theirs = selected(lambda p: [p.col("x").cum_sum().over("wide")], 50_000)
     assert len(stages_of(ours, Deal)) == 1
     assert_matches(ours, theirs)
@@ -222,13 +222,13 @@ def test_windows_over_the_same_keys_share_a_partition():
 @pytest.fixture
 def staging(monkeypatch):
     """The GPU's way to move rows, on either target."""
-    monkeypatch.setattr("planner.lowering.partitions._prefers_staging", lambda _: True)
+    monkeypatch.setattr("planner.lowering.window.partitioning._prefers_staging", lambda _: True)
 
 
 def test_nested_functions_move_there_and_back_once(staging):
     query = frames()[0].select(x.cum_sum().shift().cum_max().over("few"))
     launched = [stage.function for stage in stages_of(query, Launch)]
-    assert launched.count("staged_moves.move_to_places") == 1
+    assert launched.count("sort.coalesced_scatter.move_to_places") == 1
 
 
 def test_a_filter_and_a_running_sum_are_one_kernel():

@@ -11,10 +11,10 @@ from gpuframe import progress
 from gpuframe.columns import Table
 from gpuframe.execution.cluster.shipping import RecomputedError
 from gpuframe.execution.cluster.workers import ClusterWorkers
-from gpuframe.execution.parts import collect_in_parts
-from gpuframe.notices import warn
+from gpuframe.execution.partitioned import collect_in_parts
+from gpuframe.user_warnings import warn
 from planner.errors import InvalidOperationError, TargetError
-from planner.plan import Plan
+from planner.ir.plan import Plan
 
 if TYPE_CHECKING:
     from distributed import Client

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from gpuframe.io.parts import packed, unpacked
+from gpuframe.io.splits import packed, unpacked
 from gpuframe.targets.base import HostBytes
-from planner.node import Node
+from planner.ir.node import Node
 
 
 class RecomputedError(Exception):

@@ -15,16 +15,16 @@ from typing import Any, NamedTuple, cast
 
 import pyarrow as pa
 
-from gpuframe import io, notices, settings
-from gpuframe.columns.threads import in_parallel
+from gpuframe import io, settings, user_warnings
 from gpuframe.execution.cluster.shipping import Batch, RecomputedError, pickled, unpickled
-from gpuframe.execution.parts.fragments import FragmentRunner
-from gpuframe.execution.parts.workers import Fragment
+from gpuframe.execution.partitioned.fragments import FragmentRunner
+from gpuframe.execution.partitioned.workers import Fragment
 from gpuframe.locks import fork_safe_lock
 from gpuframe.targets import current_target, fallback_notices
 from gpuframe.targets.base import Target
-from planner.batches import Placeholder
+from gpuframe.threads import in_parallel
 from planner.errors import OutOfMemoryError, TargetError
+from planner.physical.batch_source import Placeholder
 
 # The memory budget is the process's, so its threads take turns at the target.
 _turn = fork_safe_lock()
@@ -102,7 +102,7 @@ def compute(order: Order, *batches: Batch | OutOfMemoryError) -> Result | OutOfM
     tables = in_parallel(read, (each for own in order.inputs.values() for each in own))
     inputs = {given: list(islice(tables, len(own))) for given, own in order.inputs.items()}
     tables.close()
-    with _following(order.settings) as target, notices.gathered() as warnings:
+    with _following(order.settings) as target, user_warnings.gathered() as warnings:
         output = _runner(target).run(fragment, inputs)
     warnings += (f"collect: on a worker: {notice}" for notice in fallback_notices())
     if isinstance(output, OutOfMemoryError):

@@ -15,9 +15,9 @@ import pyarrow as pa
 from gpuframe import io, settings
 from gpuframe.execution.cluster import tasks
 from gpuframe.execution.cluster.shipping import Batch
-from gpuframe.execution.parts.workers import ROW_OVERHEAD, Part, Task, Workers, overlaps
+from gpuframe.execution.partitioned.workers import ROW_OVERHEAD, Part, Task, Workers, overlaps
 from planner.errors import GpuFrameError, InvalidOperationError, OutOfMemoryError, TargetError
-from planner.rules.skipping import WantedRows
+from planner.optimizer.scan_pruning import WantedRows
 
 if TYPE_CHECKING:
     from distributed import Client, Future

@@ -7,11 +7,11 @@ from functools import partial
 
 import pyarrow as pa
 
-from gpuframe.columns.threads import by_shares
 from gpuframe.io.csv.numbers import cast
 from gpuframe.io.csv.options import DateOrder
 from gpuframe.io.csv.patterns import Texts, all_match, matches, replaced, text
 from gpuframe.io.csv.readings import Readings
+from gpuframe.threads import by_shares
 
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH_NUMBERS = {

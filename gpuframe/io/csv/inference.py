@@ -6,15 +6,15 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import pyarrow as pa
 
-from gpuframe.columns.arrow_types import arrow_type_of, dtype_of
-from gpuframe.columns.threads import by_shares, in_parallel
+from gpuframe.columns.arrow.types import arrow_type_of, dtype_of
 from gpuframe.io.csv.dates import read_dates
 from gpuframe.io.csv.numbers import plain_numbers, read_numbers
 from gpuframe.io.csv.options import SPELLED_NULLS, CsvOptions
 from gpuframe.io.csv.patterns import SAMPLE_ROWS, Texts, all_match, first_where, matches, text
 from gpuframe.io.csv.readings import Readings, settled
 from gpuframe.io.files import UnclearFileError
-from planner.types import DataType, Date, Datetime, String, is_numeric
+from gpuframe.threads import by_shares, in_parallel
+from planner.ir.types import DataType, Date, Datetime, String, is_numeric
 
 _IN_UTC = r".*(Z|UTC|[-+]00(:?00)?)\s*"
 

@@ -6,9 +6,9 @@ import contextlib
 
 import pyarrow as pa
 
-from gpuframe.columns.threads import by_shares
 from gpuframe.io.csv.patterns import Texts, all_match, replaced
 from gpuframe.io.csv.readings import Readings
+from gpuframe.threads import by_shares
 
 _MINUS = r"\x{2212}"
 _SIGN = rf"[-+{_MINUS}]?"

@@ -7,9 +7,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias, get_args
 
-from planner.build.checks import non_negative, require_choice, require_flags
+from planner.bind.checks import non_negative, require_choice, require_flags
 from planner.errors import InvalidOperationError
-from planner.types import DataType
+from planner.ir.types import DataType
 
 DateOrder: TypeAlias = Literal["dmy", "mdy", "ymd"]
 

@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 import pyarrow as pa
 
-from gpuframe.columns.threads import in_parallel, shares
+from gpuframe.threads import in_parallel, shares
 
 Texts: TypeAlias = pa.Array | pa.ChunkedArray
 

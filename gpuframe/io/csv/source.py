@@ -10,7 +10,7 @@ from functools import partial
 import pyarrow as pa
 
 from gpuframe import settings
-from gpuframe.columns.arrow_types import schema_of
+from gpuframe.columns.arrow.types import schema_of
 from gpuframe.io.csv.decoding import decompressed
 from gpuframe.io.csv.fields import positions_like, read_fields
 from gpuframe.io.csv.inference import typed
@@ -18,11 +18,11 @@ from gpuframe.io.csv.options import CsvOptions
 from gpuframe.io.csv.survey import Survey
 from gpuframe.io.csv.suspicions import suspicions
 from gpuframe.io.files import Input
-from gpuframe.io.listing import Listing
-from gpuframe.io.parts import TEXT_ROW_BYTES, Piece, fixed_bytes
+from gpuframe.io.listing.paths import Listing
 from gpuframe.io.source import FileSource, Request, positions_of
-from gpuframe.notices import warn
-from planner.build.checks import require_columns
+from gpuframe.io.splits import TEXT_ROW_BYTES, Piece, fixed_bytes
+from gpuframe.user_warnings import warn
+from planner.bind.checks import require_columns
 
 MOST_HELD_BYTES = 128 << 20
 """A scan of more text than this, or than the memory limit, keeps no rows."""

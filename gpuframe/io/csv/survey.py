@@ -8,8 +8,7 @@ from functools import partial
 
 import pyarrow as pa
 
-from gpuframe.columns.threads import in_parallel
-from gpuframe.columns.transfer import without_columns
+from gpuframe.columns.arrow.transfer import without_columns
 from gpuframe.io.csv.blocks import Block, find_dialect, read_blocks
 from gpuframe.io.csv.evidence import Evidence, Reader, Verdict
 from gpuframe.io.csv.fields import column_names, positions_like
@@ -17,7 +16,8 @@ from gpuframe.io.csv.inference import settle, values_of
 from gpuframe.io.csv.options import CsvOptions
 from gpuframe.io.csv.suspicions import column_suspicion, header_suspicion
 from gpuframe.io.files import Input
-from gpuframe.io.parts import TEXT_ROW_BYTES, Piece, fixed_bytes
+from gpuframe.io.splits import TEXT_ROW_BYTES, Piece, fixed_bytes
+from gpuframe.threads import in_parallel
 
 
 @dataclass

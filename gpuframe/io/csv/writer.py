@@ -17,16 +17,16 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from gpuframe.columns.arrow_types import dtype_of
-from gpuframe.columns.threads import in_parallel
+from gpuframe.columns.arrow.types import dtype_of
 from gpuframe.io.chunks import Rows, chunks_of, without_date64
 from gpuframe.io.csv.options import SEPARATORS, require_character
 from gpuframe.io.csv.patterns import escaped, matches, replaced, text
 from gpuframe.io.files import File
 from gpuframe.io.output import writing
-from planner.build.checks import require_choice, require_flags
+from gpuframe.threads import in_parallel
+from planner.bind.checks import require_choice, require_flags
 from planner.errors import InvalidOperationError, SchemaError
-from planner.types import Opaque, String
+from planner.ir.types import Opaque, String
 
 _BATCH_ROWS = 2**16
 _DAY_SECONDS = 86_400

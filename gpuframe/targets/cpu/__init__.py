@@ -15,12 +15,12 @@ from typing import Any
 import numpy as np
 from llvmlite import binding as llvm
 
+from gpuframe.compiler.processes import Compiler
 from gpuframe.targets.base import BUFFER_ALIGNMENT, Buffer, HostBytes, Launcher, Shape, Target
-from gpuframe.targets.compilers import Compiler
 from gpuframe.targets.host_memory import available_bytes
 from gpuframe.targets.mappings import copy_from_host
 from gpuframe.targets.memory import Lease, out_of_memory
-from gpuframe.targets.side_by_side import side_by_side
+from gpuframe.targets.parallel_for import side_by_side
 
 SHAPE = Shape(
     block=1, warp=1, fixed_rows=1024, block_words=1 << 17, few_keys=64, stack_bytes=1 << 19

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from numba import njit
 
+from gpuframe.compiler.binding import bind
 from gpuframe.targets.cpu import primitives
-from gpuframe.targets.toolchain.binding import bind
 
 
 def compile_kernel(text: str) -> tuple[str, bytes]:

@@ -7,20 +7,13 @@ from typing import Any
 from numba import njit, types
 from numba.core.registry import cpu_target
 
+from gpuframe.compiler.intrinsics import *  # noqa: F403
+from gpuframe.compiler.intrinsics import I32, I64, call_function, integer_atomic, plain, primitive
+from gpuframe.compiler.machine_types import *  # noqa: F403
+from gpuframe.compiler.machine_types import admit_int128
+from gpuframe.compiler.udf.device_functions import user_compiler
+from gpuframe.compiler.udf.faults import *  # noqa: F403
 from gpuframe.targets.cpu import BLOCK_HEADER_WORDS
-from gpuframe.targets.toolchain.faults import *  # noqa: F403
-from gpuframe.targets.toolchain.intrinsics import *  # noqa: F403
-from gpuframe.targets.toolchain.intrinsics import (
-    I32,
-    I64,
-    call_function,
-    integer_atomic,
-    plain,
-    primitive,
-)
-from gpuframe.targets.toolchain.machine_types import *  # noqa: F403
-from gpuframe.targets.toolchain.machine_types import admit_int128
-from gpuframe.targets.toolchain.user_code import user_compiler
 
 BLOCK, WARP, WARP_BITS = 1, 1, 0
 

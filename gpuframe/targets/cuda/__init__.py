@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from gpuframe.targets import kernel_cache
+from gpuframe.compiler import kernel_cache
 from gpuframe.targets.base import Shape, Target
 from planner.errors import TargetError
 

@@ -16,8 +16,8 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.cuda import compiler
 from numba.cuda.cudadrv import nvvm
 
+from gpuframe.compiler.binding import bind
 from gpuframe.targets.cuda import primitives
-from gpuframe.targets.toolchain.binding import bind
 
 Capability = tuple[int, int]
 

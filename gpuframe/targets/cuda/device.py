@@ -15,9 +15,9 @@ import numpy as np
 from cupy.cuda import driver, runtime
 
 from gpuframe import settings
-from gpuframe.targets import kernel_cache
+from gpuframe.compiler import kernel_cache
+from gpuframe.compiler.processes import Compiler
 from gpuframe.targets.base import BUFFER_ALIGNMENT, Buffer, HostBytes, Launcher, Target
-from gpuframe.targets.compilers import Compiler
 from gpuframe.targets.cuda import SHAPE
 from gpuframe.targets.cuda.context import Context, in_context
 from gpuframe.targets.cuda.staging import FEW_BYTES, STAGED_FROM_BYTES, Staging

@@ -8,10 +8,8 @@ from llvmlite import ir
 from numba import cuda, types
 from numba.cuda.descriptor import cuda_target
 
-from gpuframe.targets.cuda import SHAPE
-from gpuframe.targets.toolchain.faults import *  # noqa: F403
-from gpuframe.targets.toolchain.intrinsics import *  # noqa: F403
-from gpuframe.targets.toolchain.intrinsics import (
+from gpuframe.compiler.intrinsics import *  # noqa: F403
+from gpuframe.compiler.intrinsics import (
     F64,
     I1,
     I32,
@@ -25,9 +23,11 @@ from gpuframe.targets.toolchain.intrinsics import (
     primitive,
     split,
 )
-from gpuframe.targets.toolchain.machine_types import *  # noqa: F403
-from gpuframe.targets.toolchain.machine_types import admit_int128
-from gpuframe.targets.toolchain.user_code import user_compiler
+from gpuframe.compiler.machine_types import *  # noqa: F403
+from gpuframe.compiler.machine_types import admit_int128
+from gpuframe.compiler.udf.device_functions import user_compiler
+from gpuframe.compiler.udf.faults import *  # noqa: F403
+from gpuframe.targets.cuda import SHAPE
 
 BLOCK, WARP, WARP_BITS = SHAPE.block, SHAPE.warp, 5
 

@@ -17,7 +17,7 @@ from cupy.cuda import runtime
 
 from gpuframe.targets.base import HostBytes
 from gpuframe.targets.mappings import copy_from_host
-from gpuframe.targets.side_by_side import side_by_side
+from gpuframe.targets.parallel_for import side_by_side
 
 STAGED_FROM_BYTES = 1 << 20
 FEW_BYTES = 256

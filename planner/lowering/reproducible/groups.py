@@ -6,24 +6,24 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from planner import values
-from planner.expr import Aggregate
-from planner.functions.aggregates import Group
+from planner.functions.aggregates.registry import Group
+from planner.ir.expr import Aggregate
+from planner.ir.types import Float
+from planner.lowering.aggregate.group_table import GroupSite, GroupTable
 from planner.lowering.builder import Builder, working_slot
-from planner.lowering.groups import GroupSite, GroupTable
 from planner.lowering.keys import KeyForm, whole_key
-from planner.lowering.program import Allocation
+from planner.lowering.pipeline import MOST_ROWS, Stream, row_storage
+from planner.lowering.reproducible.group_constants import SettledNumbers
 from planner.lowering.reproducible.products import product_in_row_order
 from planner.lowering.reproducible.ranges import in_cached_ranges
-from planner.lowering.reproducible.settled import SettledNumbers
 from planner.lowering.reproducible.sums import FixedPointSums
 from planner.lowering.scans import substituted
 from planner.lowering.sorting import in_order, order_of
-from planner.lowering.steps import Store
-from planner.lowering.stream import MOST_ROWS, Stream, row_storage
-from planner.operand import Operand
-from planner.types import Float
-from planner.values import ROW, YES, Apply, Constant, Slot, Value, all_of, apply, binary
+from planner.physical import values
+from planner.physical.operand import Operand
+from planner.physical.program import Allocation
+from planner.physical.steps import Store
+from planner.physical.values import ROW, YES, Apply, Constant, Slot, Value, all_of, apply, binary
 
 _Largest = Callable[[Value, Value], Value]
 """Gives the group's largest unsigned word, among the rows where a condition holds."""
@@ -139,7 +139,7 @@ class ReproducibleTable(GroupTable):
         if self.keys:
             return values.load(*self._cell("LARGEST", word, when, ROW))
         cell = self._cell("LARGEST", word, when, self._own_slot)
-        return apply("fixed_point.word_at", "int64", *cell)
+        return apply("aggregate.fixed_point.word_at", "int64", *cell)
 
     def _largest_at_group(self, word: Value, when: Value) -> Value:
         if self.keys:
@@ -164,14 +164,14 @@ class ReproducibleTable(GroupTable):
         """
         match term:
             case Apply(operation="-", args=(value, pivot)) if self._pivoted.get(pivot) == value:
-                key = apply("fixed_point.rising_key", "int64", value)
+                key = apply("aggregate.fixed_point.rising_key", "int64", value)
                 ends = largest(key, when), largest(apply("invert", "int64", key), when)
                 first = self._first(value, when, largest)
-                return apply("fixed_point.reach", "float64", *ends, first)
+                return apply("aggregate.fixed_point.reach", "float64", *ends, first)
             case Apply(operation="*", args=(left, right)) if self._reads_pivot(term):
                 return binary("*", *(self._bound(each, when, largest) for each in (left, right)))
         assert not self._reads_pivot(term), "only products of distances may read a pivot"
-        return _float_from(largest(apply("fixed_point.magnitude", "int64", term), when))
+        return _float_from(largest(apply("aggregate.fixed_point.magnitude", "int64", term), when))
 
     def _reads_pivot(self, term: Value) -> bool:
         seen, stack = {term}, [term]

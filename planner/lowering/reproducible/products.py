@@ -2,17 +2,27 @@
 
 from __future__ import annotations
 
-from planner import values
+from planner.ir.types import Float64
+from planner.lowering.aggregate.group_table import GroupTable
 from planner.lowering.builder import working_slot
-from planner.lowering.groups import GroupTable
 from planner.lowering.keys import KeyForm, whole_key
-from planner.lowering.program import Allocation
+from planner.lowering.pipeline import Stream
 from planner.lowering.sorting import order_of
-from planner.lowering.steps import Store
-from planner.lowering.stream import Stream
-from planner.operand import Operand
-from planner.types import Float64
-from planner.values import ROW, YES, Constant, Value, address, binary, compare, integer, load
+from planner.physical import values
+from planner.physical.operand import Operand
+from planner.physical.program import Allocation
+from planner.physical.steps import Store
+from planner.physical.values import (
+    ROW,
+    YES,
+    Constant,
+    Value,
+    address,
+    binary,
+    compare,
+    integer,
+    load,
+)
 
 _ONE = Constant("int64", 1)
 _EMPTY_PRODUCT = Constant("float64", 1.0)
@@ -45,7 +55,9 @@ def product_in_row_order(table: GroupTable, factor: Value, when: Value, has_rows
     is_last = is_edge(after, compare("<", after, integer(stored.rows)))
     places = Stream(stored.rows, stored.most_rows, {}, ["rows by group"])
     terms, products = (at("factor", ROW),), working_slot("float64")
-    (running,) = places.running("operators.multiply", terms, (_EMPTY_PRODUCT,), restart=is_first)
+    (running,) = places.running(
+        "scan.operators.multiply", terms, (_EMPTY_PRODUCT,), restart=is_first
+    )
     places.steps.append(Store(address(products), at("slot", ROW), running, is_last))
     builder.add(places.pipeline("multiply in order", [Allocation(products, table.index.slots)]))
     exists = values.all_of(table.readable, has_rows)

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import pairwise
 
-from planner.lowering.groups import GroupTable
-from planner.lowering.program import Hardware
-from planner.lowering.stream import Stream
-from planner.values import Value, all_of, compare, convert, integer
+from planner.lowering.aggregate.group_table import GroupTable
+from planner.lowering.pipeline import Stream
+from planner.physical.program import Hardware
+from planner.physical.values import Value, all_of, compare, convert, integer
 
 # An H100's cache has 50 MB, but each half keeps its own copy of what its processors use.
 _CACHED_BYTES = 24 << 20

@@ -6,13 +6,13 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from planner.lowering.program import Pipeline, Stage
-from planner.lowering.steps import Prefix, Step
-from planner.values import Fold
+from planner.physical.program import Pipeline, Stage
+from planner.physical.steps import Prefix, Step
+from planner.physical.values import Fold
 
 # Few enough for the widest state to stay in registers.
 _PINNED_ROWS = 4
-_EXTREMES = ("operators.larger", "operators.smaller")
+_EXTREMES = ("scan.operators.larger", "scan.operators.smaller")
 
 
 def with_reproducible_scans(stage: Stage) -> Stage:

@@ -1,6 +1,6 @@
 """Sums of floats as integer limbs, in passes that follow the one that finds their bounds.
 
-`gpuframe/kernels/fixed_point.py` has the arithmetic.
+`gpuframe/kernels/aggregate/fixed_point.py` has the arithmetic.
 """
 
 from __future__ import annotations
@@ -8,15 +8,15 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from planner import values
+from planner.lowering.aggregate.group_table import GroupTable, choose_tier
 from planner.lowering.builder import working_slot
-from planner.lowering.groups import GroupTable, choose_tier
-from planner.lowering.program import Allocation, Hardware
+from planner.lowering.pipeline import Stream
+from planner.lowering.reproducible.group_constants import SettledNumbers
 from planner.lowering.reproducible.ranges import in_cached_ranges
-from planner.lowering.reproducible.settled import SettledNumbers
-from planner.lowering.steps import Accumulate, Accumulator, Tier
-from planner.lowering.stream import Stream
-from planner.values import Constant, Count, Slot, Value, apply, binary, compare, integer
+from planner.physical import values
+from planner.physical.program import Allocation, Hardware
+from planner.physical.steps import Accumulate, Accumulator, Tier
+from planner.physical.values import Constant, Count, Slot, Value, apply, binary, compare, integer
 
 _LIMBS = 3
 _MOST_LIMB_BITS = 32
@@ -56,17 +56,19 @@ class FixedPointSums:
         """The sum for the table's reader, given the bound as a pass over the slots sees it, and
         as that reader does."""
         table, bits = self._table, self._bits
-        scale = self._settled.at_row(apply("fixed_point.scale_for", "float64", bound_at_slot, bits))
-        units = apply("fixed_point.in_units", "float64", term, scale, bits)
+        scale = self._settled.at_row(
+            apply("aggregate.fixed_point.scale_for", "float64", bound_at_slot, bits)
+        )
+        units = apply("aggregate.fixed_point.in_units", "float64", term, scale, bits)
         sums, limbs = self._pass_with_room(), []
         start = binary("*", table.read_slot, integer(sums.width))
         for _ in range(_LIMBS):
             index = binary("+", start, Constant("int64", len(sums.limbs)))
             limbs.append(values.load(values.address(sums.table), index, table.readable))
-            limb = apply("fixed_point.limb_of", "int64", units)
+            limb = apply("aggregate.fixed_point.limb_of", "int64", units)
             sums.limbs.append(Accumulator("ADD_INT", limb, when))
-            units = apply("fixed_point.rest_of", "float64", units, bits)
-        return apply("fixed_point.total", "float64", *limbs, bound_at_group, bits)
+            units = apply("aggregate.fixed_point.rest_of", "float64", units, bits)
+        return apply("aggregate.fixed_point.total", "float64", *limbs, bound_at_group, bits)
 
     def run(self, rows: Stream, slot: Value) -> None:
         """Add the passes. Each of `rows` has its group's `slot`."""

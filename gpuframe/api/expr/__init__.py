@@ -1,0 +1,1 @@
+"""Expr, and the functions that start an expression."""

@@ -1,0 +1,108 @@
+"""What the values that users pass mean: expressions, literals, names and types."""
+
+from __future__ import annotations
+
+import datetime
+import decimal
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from gpuframe.api.expr import interning
+from gpuframe.api.expr.unbound import Recipe, aliased, called, columns_named, constant
+from planner.errors import InvalidOperationError
+from planner.ir import types
+from planner.ir.types import DataType
+from planner.sql import Role
+
+
+class Operand:
+    """An Expr or a Series."""
+
+    __slots__ = ("_recipe",)
+    _recipe: Recipe
+
+
+PythonLiteral: TypeAlias = (
+    bool | int | float | str | decimal.Decimal | datetime.date | datetime.timedelta | np.generic
+)
+IntoExpr: TypeAlias = Operand | PythonLiteral | None
+IntoExprs: TypeAlias = IntoExpr | Iterable[IntoExpr]
+IntoDataType: TypeAlias = DataType | type
+
+_TYPE_SHORTHANDS: dict[type, DataType] = {
+    bool: types.Boolean,
+    int: types.Int64,
+    float: types.Float64,
+    str: types.String,
+    datetime.date: types.Date,
+    datetime.datetime: types.Datetime(),
+    datetime.timedelta: types.Duration(),
+    types.Datetime: types.Datetime(),
+    types.Duration: types.Duration(),
+}
+
+
+def as_value(value: IntoExpr, dtype: DataType | None = None) -> Recipe:
+    """An operand in a place where a string is text."""
+    if isinstance(value, Operand):
+        return value._recipe
+    return constant("lit", "literal", interning.literal(value, dtype), (value,))
+
+
+def as_expression(value: IntoExpr, role: Role = "value") -> Recipe:
+    """An operand in a place where a string is a column's name or else SQL."""
+    if isinstance(value, str):
+        return Recipe("col", lambda scope: scope.column_or_sql(value, role), (), (value,))
+    return as_value(value)
+
+
+def as_expressions(
+    positional: Iterable[IntoExprs], named: Mapping[str, IntoExpr] | None = None
+) -> list[Recipe]:
+    recipes = list(map(as_expression, flattened(positional)))
+    if named:
+        recipes += [aliased(as_expression(value), name) for name, value in named.items()]
+    return recipes
+
+
+def as_optional_expressions(values: IntoExprs, role: Role = "value") -> list[Recipe]:
+    """An argument where None means no expressions, not a null."""
+    return [] if values is None else [as_expression(each, role) for each in flattened([values])]
+
+
+def as_conditions(
+    predicates: Iterable[IntoExprs], constraints: Mapping[str, IntoExpr], role: Role = "value"
+) -> list[Recipe]:
+    """`predicates`, and `column == value` for each of `constraints`."""
+    conditions = flattened(predicates)
+    if len(conditions) > 1 and all(isinstance(each, bool | np.bool_) for each in conditions):
+        raise InvalidOperationError(
+            "A list or array of Booleans is not a condition. Make it a column with gf.Series()."
+        )
+    return [as_expression(each, role) for each in conditions] + [
+        called("eq", columns_named([name]), as_value(value)) for name, value in constraints.items()
+    ]
+
+
+def flattened(values: Iterable[object]) -> list[Any]:
+    """Arguments that may be given one by one or in lists."""
+    items: list[Any] = []
+    for value in values:
+        if isinstance(value, (str, Operand, bytes)) or not isinstance(value, Iterable):
+            items.append(value)
+        else:
+            items.extend(value)
+    return items
+
+
+def as_dtype(operation: str, dtype: IntoDataType) -> DataType:
+    if isinstance(dtype, DataType):
+        return dtype
+    if isinstance(dtype, type) and dtype in _TYPE_SHORTHANDS:
+        return _TYPE_SHORTHANDS[dtype]
+    raise InvalidOperationError(
+        f"{operation}: {dtype!r} is not a gpuframe type. "
+        "Pass one such as gf.Int64 or gf.Decimal(15, 2)."
+    )

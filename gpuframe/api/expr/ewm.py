@@ -1,0 +1,101 @@
+"""Exponentially weighted windows, for Expr and Series alike."""
+
+from __future__ import annotations
+
+from datetime import timedelta
+from functools import partial
+from typing import Self
+
+from gpuframe.api.expr.arguments import IntoExpr, as_expression
+from gpuframe.api.expr.operators import Operators
+from gpuframe.api.expr.unbound import combined
+from planner.bind.checks import non_negative
+from planner.bind.expressions import ewm
+from planner.functions.windows.ewm import Weighting
+
+
+class ExponentiallyWeighted(Operators):
+    __slots__ = ()
+
+    def ewm_mean(
+        self,
+        *,
+        com: float | None = None,
+        span: float | None = None,
+        half_life: float | None = None,
+        alpha: float | None = None,
+        adjust: bool = True,
+        min_samples: int = 1,
+        ignore_nulls: bool = False,
+    ) -> Self:
+        """The mean so far, in which a value's weight shrinks by the share `alpha` at each row.
+
+        Give one of `com`, `span`, `half_life` and `alpha`. If not `adjust`, each result is
+        `(1 - alpha) * previous + alpha * value`. A null row gives null, and ages the values
+        before it unless `ignore_nulls`.
+
+        >>> sales["price"].ewm_mean(alpha=0.5, adjust=False).to_list()
+        [1.5, 1.75, 2.875, 1.6875]
+        """
+        return self._ewm(
+            "ewm_mean", (com, span, half_life, alpha), adjust, min_samples, ignore_nulls
+        )
+
+    def ewm_var(
+        self,
+        *,
+        com: float | None = None,
+        span: float | None = None,
+        half_life: float | None = None,
+        alpha: float | None = None,
+        adjust: bool = True,
+        bias: bool = False,
+        min_samples: int = 1,
+        ignore_nulls: bool = False,
+    ) -> Self:
+        """The variance under the weights of `ewm_mean`, corrected for bias unless `bias`."""
+        return self._ewm(
+            "ewm_var", (com, span, half_life, alpha), adjust, min_samples, ignore_nulls, bias
+        )
+
+    def ewm_std(
+        self,
+        *,
+        com: float | None = None,
+        span: float | None = None,
+        half_life: float | None = None,
+        alpha: float | None = None,
+        adjust: bool = True,
+        bias: bool = False,
+        min_samples: int = 1,
+        ignore_nulls: bool = False,
+    ) -> Self:
+        """The square root of `ewm_var`."""
+        return self._ewm(
+            "ewm_std", (com, span, half_life, alpha), adjust, min_samples, ignore_nulls, bias
+        )
+
+    def ewm_mean_by(self, by: IntoExpr, *, half_life: str | timedelta) -> Self:
+        """The mean so far in the order of `by`. The past loses half its weight in `half_life`.
+
+        >>> sales.select(gf.col("price").ewm_mean_by("units", half_life="1i")).to_series().to_list()
+        [1.0, 1.75, None, 0.5]
+        """
+        build = partial(ewm.by_value, ewm.half_life_span(half_life))
+        inputs = self._recipe, as_expression(by)
+        return self._from_recipe(combined("ewm_mean_by", build, inputs, half_life))
+
+    def _ewm(
+        self,
+        name: str,
+        rates: tuple[float | None, ...],
+        adjust: bool,
+        min_samples: int,
+        ignore_nulls: bool,
+        bias: bool = False,
+    ) -> Self:
+        alpha = ewm.alpha_of(name, *rates)
+        fewest = non_negative(name, "min_samples", min_samples)
+        weighting = Weighting(alpha, bool(adjust), fewest, bool(ignore_nulls), bool(bias))
+        build = partial(ewm.by_rows, name, weighting)
+        return self._from_recipe(combined(name, build, (self._recipe,), alpha))

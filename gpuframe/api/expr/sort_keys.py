@@ -1,0 +1,110 @@
+"""Sort keys. One that is a string may end as an entry of ORDER BY does: "ts DESC NULLS FIRST"."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from gpuframe.api.expr.arguments import IntoExpr, IntoExprs, as_value, flattened
+from gpuframe.api.expr.unbound import Node, Recipe, Scope
+from planner.bind.relations.rows import Flags, for_each_key
+from planner.errors import InvalidOperationError
+from planner.ir.types import Schema
+
+_ORDER = re.compile(
+    r"(?<=\S)(?:\s+(?P<direction>ASC|DESC))?(?:\s+NULLS\s+(?P<nulls>FIRST|LAST))?\s*\Z",
+    re.IGNORECASE | re.ASCII,
+)
+
+
+class _Key(NamedTuple):
+    node: Node
+    text: str = ""
+    descending: bool | None = None
+    nulls_last: bool | None = None
+    """None, here and in `descending`, if the text does not say."""
+
+
+class SortKeys:
+    """A flag that is None was not given, so it cannot contradict a key's text."""
+
+    def __init__(self, values: Iterable[IntoExprs]) -> None:
+        self._values: list[IntoExpr] = flattened(values)
+        self.recipes = list(map(_recipe, self._values))
+
+    def resolve(
+        self, scope: Scope, descending: Flags | None, nulls_last: Flags | None
+    ) -> tuple[list[Node], list[bool], list[bool]]:
+        """The keys, whether each descends, and whether its nulls come last."""
+        keys = self._keys(scope)
+        directions = _settled(scope, "descending", descending, keys, [k.descending for k in keys])
+        nulls = _settled(scope, "nulls_last", nulls_last, keys, [k.nulls_last for k in keys])
+        # ASC and DESC make the text SQL, where nulls come last unless something says otherwise.
+        last = [
+            key.descending is not None if flag is None else flag
+            for key, flag in zip(keys, nulls, strict=True)
+        ]
+        return [key.node for key in keys], list(map(bool, directions)), last
+
+    def resolve_extremes(
+        self, scope: Scope, reverse: Flags | None, *, greatest: bool
+    ) -> tuple[list[Node], list[bool], list[bool]]:
+        """As `resolve`, for the order whose first rows top_k or bottom_k keeps."""
+        keys = self._keys(scope)
+        for key in keys:
+            # The bottom of a descending list has the least values; bottom_k reversed, the greatest.
+            if not greatest and (key.descending, key.nulls_last) != (None, None):
+                raise InvalidOperationError(
+                    f"bottom_k: the order in {key.text!r} could mean either end. "
+                    "Use top_k, which keeps the first rows in that order."
+                )
+        written = [None if key.descending is None else not key.descending for key in keys]
+        flips = _settled(scope, "reverse", reverse, keys, written)
+        descending = [bool(flip) != greatest for flip in flips]
+        return [key.node for key in keys], descending, [k.nulls_last is not False for k in keys]
+
+    def _keys(self, scope: Scope) -> list[_Key]:
+        keys = []
+        for value, recipe in zip(self._values, self.recipes, strict=True):
+            order = (value, *_split(value, scope.schema)[1:]) if isinstance(value, str) else ()
+            keys += [_Key(node, *order) for node in scope.nodes([recipe])]
+        return keys
+
+
+def _recipe(value: IntoExpr) -> Recipe:
+    if not isinstance(value, str):
+        return as_value(value)
+    return Recipe(
+        "col",
+        lambda scope: scope.column_or_sql(_split(value, scope.schema)[0], "sort key"),
+        details=(value,),
+    )
+
+
+def _split(text: str, schema: Schema) -> tuple[str, bool | None, bool | None]:
+    """The text without its order, whether it says DESC, and whether it says NULLS LAST."""
+    if text in schema or not (order := _ORDER.search(text)) or not order.lastgroup:
+        return text, None, None
+    direction, nulls = order.group("direction", "nulls")
+    return (
+        text[: order.start()],
+        direction.upper() == "DESC" if direction else None,
+        nulls.upper() == "LAST" if nulls else None,
+    )
+
+
+def _settled(
+    scope: Scope, argument: str, flags: Flags | None, keys: list[_Key], written: list[bool | None]
+) -> list[bool | None]:
+    """Each key's flag, from the argument or else from its text."""
+    if flags is None:
+        return written
+    given = for_each_key(scope.operation, argument, flags, [key.node for key in keys])
+    for key, said, flag in zip(keys, written, given, strict=True):
+        if said not in (None, flag):
+            raise InvalidOperationError(
+                f"{scope.operation}: {key.text!r} contradicts {argument}={flags!r}. "
+                "Give the order in one place."
+            )
+    return list(given)

@@ -1,0 +1,142 @@
+"""The methods whose result depends on the order of rows, for Expr and Series alike."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Literal, Self, get_args
+
+from gpuframe.api.expr.arguments import IntoExpr, as_value
+from gpuframe.api.expr.operators import Operators
+from gpuframe.api.expr.unbound import Node, Recipe, combined
+from planner.bind.checks import require_choice
+from planner.bind.expressions import windows
+from planner.bind.expressions.aggregates import in_order, running
+from planner.errors import InvalidOperationError
+from planner.functions.udf.definitions import accumulation
+
+FillStrategy = Literal["forward", "backward", "min", "max", "mean", "zero", "one"]
+RankMethod = Literal["average", "min", "max", "dense", "ordinal"]
+
+
+class Ordered(Operators):
+    """Within `over` or `agg`, each of these sees one group's rows at a time."""
+
+    __slots__ = ()
+
+    def cum_sum(self, *, reverse: bool = False) -> Self:
+        """The running sum, from the last row if `reverse`. A null row gives null and adds nothing.
+
+        >>> sales["units"].cum_sum().to_list()
+        [3, 8, None, 10]
+        """
+        return self._running("cum_sum", reverse)
+
+    def cum_prod(self, *, reverse: bool = False) -> Self:
+        """The running product, null at a null row."""
+        return self._running("cum_prod", reverse)
+
+    def cum_min(self, *, reverse: bool = False) -> Self:
+        """The running minimum, null at a null row."""
+        return self._running("cum_min", reverse)
+
+    def cum_max(self, *, reverse: bool = False) -> Self:
+        """The running maximum, null at a null row."""
+        return self._running("cum_max", reverse)
+
+    def cum_count(self, *, reverse: bool = False) -> Self:
+        """How many values so far are not null."""
+        return self._running("cum_count", reverse)
+
+    def accumulate(self, op: Callable[..., Any]) -> Self:
+        """The running `op(earlier, later)`, which must be associative and need not commute.
+
+        A null row gives null and leaves the total as it was.
+
+        >>> sales["units"].accumulate(lambda a, b: a | b).to_list()
+        [3, 7, None, 7]
+        """
+        build = partial(in_order, "accumulate", accumulation(op))
+        return self._from_recipe(combined("accumulate", build, (self._recipe,)))
+
+    def shift(self, n: int = 1, *, fill_value: IntoExpr = None) -> Self:
+        """The value `n` rows earlier, or later if `n` is negative; `fill_value` past the ends.
+
+        >>> sales["units"].shift(fill_value=0).to_list()
+        [0, 3, 5, None]
+        """
+        fill = [] if fill_value is None else [as_value(fill_value)]
+        return self._ordered("shift", partial(windows.shift, n=n), *fill)
+
+    def diff(self, n: int = 1) -> Self:
+        """The value less the one `n` rows earlier. Unsigned integers give signed ones.
+
+        >>> sales["price"].diff().to_list()
+        [None, 0.5, 2.0, -3.5]
+        """
+        return self._ordered("diff", partial(windows.diff, n=n))
+
+    def pct_change(self, n: int = 1) -> Self:
+        """The change since `n` rows earlier, as a share of the earlier value."""
+        return self._ordered("pct_change", partial(windows.pct_change, n=n))
+
+    def fill_null(
+        self, value: IntoExpr = None, strategy: FillStrategy | None = None, limit: int | None = None
+    ) -> Self:
+        """Put `value` in place of each null, or else what `strategy` picks.
+
+        >>> sales["units"].fill_null(strategy="max").to_list()
+        [3, 5, 5, 2]
+        """
+        if strategy is None and limit is None:
+            return self._call("coalesce", as_value(value))
+        if value is not None:
+            raise InvalidOperationError("fill_null: give a value or a strategy, not both.")
+        require_choice("fill_null", "strategy", strategy, get_args(FillStrategy))
+        assert strategy is not None
+        fill = partial(windows.fill_nulls, strategy=strategy, limit=limit)
+        return self._ordered("fill_null", fill)
+
+    def forward_fill(self, limit: int | None = None) -> Self:
+        """Fill each null with the last value before it, if that is at most `limit` rows away.
+
+        >>> sales["units"].forward_fill().to_list()
+        [3, 5, 5, 2]
+        """
+        return self.fill_null(strategy="forward", limit=limit)
+
+    def backward_fill(self, limit: int | None = None) -> Self:
+        """Fill each null with the first value after it, if that is at most `limit` rows away."""
+        return self.fill_null(strategy="backward", limit=limit)
+
+    def interpolate(self) -> Self:
+        """Fill nulls from the straight line between their neighbours. Those at an end stay null.
+
+        >>> sales["units"].interpolate().to_list()
+        [3.0, 5.0, 3.5, 2.0]
+        """
+        return self._ordered("interpolate", windows.interpolate)
+
+    def rank(self, method: RankMethod = "average", *, descending: bool = False) -> Self:
+        """Each value's rank from 1, and null for a null. `method` says what tied values get.
+
+        >>> gf.Series([7, 3, 7, None]).rank().to_list()
+        [2.5, 1.0, 2.5, None]
+        """
+        require_choice("rank", "method", method, get_args(RankMethod))
+        ranked = partial(windows.rank, method=method, descending=bool(descending))
+        return self._ordered("rank", ranked)
+
+    def rle_id(self) -> Self:
+        """A number for each run of equal values, from 0.
+
+        >>> gf.Series([7, 7, None, None, 7]).rle_id().to_list()
+        [0, 0, 1, 1, 2]
+        """
+        return self._ordered("rle_id", partial(windows.function_of, "rle_id"))
+
+    def _running(self, name: str, reverse: bool) -> Self:
+        return self._ordered(name, partial(running, name, reverse=bool(reverse)))
+
+    def _ordered(self, label: str, function: Callable[..., Node], *others: Recipe) -> Self:
+        return self._from_recipe(combined(label, function, (self._recipe, *others)))

@@ -1,0 +1,1 @@
+"""DataFrame, LazyFrame, Series and their group-bys."""

@@ -1,0 +1,113 @@
+"""A frame's rows in groups, waiting for what to compute on each."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import Generic, TypeVar
+
+from gpuframe.api.expr import functions
+from gpuframe.api.expr.arguments import IntoExpr, IntoExprs, as_expression, as_expressions
+from gpuframe.api.expr.reductions import Interpolation
+from gpuframe.api.expr.unbound import Recipe, Scope, single
+from gpuframe.api.frame.base import Planned, Unfinished
+from gpuframe.api.missing import ExplainsMissing
+from planner.bind.relations import columns, group_by
+
+_Frame = TypeVar("_Frame", bound=Planned)
+
+
+class GroupBy(ExplainsMissing, Unfinished, Generic[_Frame]):
+    """What `group_by` returns. Each method gives a frame: the keys, then the results."""
+
+    def __init__(self, frame: _Frame, keys: Iterable[Recipe], maintain_order: bool) -> None:
+        scope = Scope("group_by", frame._plan)
+        self._keys = scope.outputs(keys)
+        group_by.require_group_keys(self._keys)
+        self._frame, self._input, self._maintain_order = frame, scope.plan, maintain_order
+
+    def __repr__(self) -> str:
+        return f"<GroupBy {', '.join(repr(name) for name, _ in self._keys)}>"
+
+    def agg(self, *aggs: IntoExprs, **named_aggs: IntoExpr) -> _Frame:
+        """Compute expressions for each group. One that has a value for each row gives a list.
+
+        >>> by_shop = sales.group_by("shop", maintain_order=True)
+        >>> by_shop.agg("avg(price) AS price", rows=gf.len()).rows()
+        [('north', 2.75, 2), ('south', 2.0, 1), (None, 0.5, 1)]
+        """
+        scope = self._scope("agg")
+        aggregates = scope.outputs(as_expressions(aggs, named_aggs))
+        plan = group_by.group_by(scope.plan, self._keys, aggregates, self._maintain_order)
+        return self._frame._from_plan(plan)
+
+    def hist(
+        self, column: IntoExpr, bins: Sequence[float] | None = None, *, bin_count: int | None = None
+    ) -> _Frame:
+        """A histogram of `column` for each group, all on the same edges. See `Series.hist`."""
+        scope = self._scope("hist")
+        (value,) = scope.nodes([single(as_expression(column))])
+        plan = group_by.hist(scope.plan, self._keys, value, bins, bin_count, self._maintain_order)
+        return self._frame._from_plan(plan)
+
+    def len(self, name: str | None = None) -> _Frame:
+        """The number of rows in each group, in a column named `name` or "len"."""
+        return self.agg(functions.len().alias("len" if name is None else name))
+
+    def sum(self) -> _Frame:
+        """The sum of every other column."""
+        return self.agg(functions.all().sum())
+
+    def mean(self) -> _Frame:
+        """The mean of every other column."""
+        return self.agg(functions.all().mean())
+
+    def median(self) -> _Frame:
+        """The median of every other column."""
+        return self.agg(functions.all().median())
+
+    def min(self) -> _Frame:
+        """The minimum of every other column."""
+        return self.agg(functions.all().min())
+
+    def max(self) -> _Frame:
+        """The maximum of every other column."""
+        return self.agg(functions.all().max())
+
+    def first(self) -> _Frame:
+        """The first value of every other column."""
+        return self.agg(functions.all().first())
+
+    def last(self) -> _Frame:
+        """The last value of every other column."""
+        return self.agg(functions.all().last())
+
+    def n_unique(self) -> _Frame:
+        """The number of different values of every other column."""
+        return self.agg(functions.all().n_unique())
+
+    def quantile(self, quantile: float, interpolation: Interpolation = "nearest") -> _Frame:
+        """A quantile of every other column."""
+        return self.agg(functions.all().quantile(quantile, interpolation))
+
+    def head(self, n: int = 5) -> _Frame:
+        """The first `n` rows of each group. With `maintain_order`, a group's rows stand together.
+
+        >>> sales.group_by("shop").head(1).rows()
+        [('north', 3, 1.5), ('south', 5, 2.0), (None, 2, 0.5)]
+        """
+        return self._end_rows(n, last=False)
+
+    def tail(self, n: int = 5) -> _Frame:
+        """The last `n` rows of each group."""
+        return self._end_rows(n, last=True)
+
+    def _way_to(self, name: str) -> str | None:
+        return "Use frame.ols(y, xs, by=keys)." if name == "ols" else None
+
+    def _end_rows(self, n: int, *, last: bool) -> _Frame:
+        plan = group_by.end_rows(self._input, self._keys, n, self._maintain_order, last=last)
+        visible = {*dict(self._keys), *self._frame._plan.schema}
+        return self._frame._from_plan(columns.drop(plan, plan.schema.keys() - visible))
+
+    def _scope(self, operation: str) -> Scope:
+        return Scope(operation, self._input, self._frame._plan.schema, dict(self._keys))

@@ -1,0 +1,1 @@
+"""Conversions to and from Python's values and other libraries' objects."""

@@ -1,0 +1,166 @@
+"""The functions that read files.
+
+A source is a path, a pattern such as "2024/*.csv", a folder, bytes, a binary file object, or a
+list of any of these. `read_*` gives a DataFrame. `scan_*` starts a query, which uploads only the
+columns that it uses.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Container, Mapping, Sequence
+from typing import Any, TypedDict, Unpack
+
+from gpuframe import io, progress
+from gpuframe.api.expr.arguments import as_dtype
+from gpuframe.api.frame.construction import DataTypes
+from gpuframe.api.frame.dataframe import DataFrame
+from gpuframe.api.frame.lazyframe import LazyFrame
+from gpuframe.io.csv.options import require_names
+from gpuframe.targets import current_target
+from planner.bind.checks import non_negative, require_columns, require_distinct
+from planner.bind.relations.columns import cast_columns
+from planner.bind.relations.rows import slice_rows
+from planner.errors import InvalidOperationError, suggestion
+from planner.ir.plan import scan
+from planner.ir.types import DataType, Enum, String
+from planner.optimizer.scan_pruning import WantedRows
+
+_POLARS_CSV_OPTIONS = {
+    "schema": "Give the types as schema_overrides, and other names as new_columns.",
+    "infer_schema_length": "Leave it out: every row has a say in its column's type.",
+    "ignore_errors": "Read the column as gf.String, then cast it with strict=False.",
+}
+
+
+class FileOptions(TypedDict, total=False):
+    """What every reader takes."""
+
+    n_rows: int | None
+    hive_partitioning: bool | None
+    hive_schema: DataTypes | None
+
+
+class CsvOptions(FileOptions, total=False):
+    """What the CSV readers take. The reader works out whatever is not given."""
+
+    separator: str | None
+    quote_char: str | None
+    encoding: str | None
+    has_header: bool
+    new_columns: Sequence[str]
+    skip_rows: int | None
+    skip_rows_after_header: int
+    null_values: str | Sequence[str] | None
+    decimal_comma: bool | None
+    date_order: io.DateOrder | None
+    try_parse_dates: bool
+    infer_schema: bool
+    schema_overrides: DataTypes | None
+
+
+def read_ipc(
+    source: io.Sources, *, columns: Sequence[str] | None = None, **options: Unpack[FileOptions]
+) -> DataFrame:
+    """Read Arrow IPC files or streams. Options: n_rows, hive_partitioning, hive_schema."""
+    return _read("read_ipc", io.IpcSource(_listing("read_ipc", source, options)), columns, options)
+
+
+def scan_ipc(source: io.Sources, **options: Unpack[FileOptions]) -> LazyFrame:
+    """Start a query on Arrow IPC files or streams. The options are those of `read_ipc`."""
+    return _scan(io.IpcSource(_listing("scan_ipc", source, options)), options)
+
+
+def read_parquet(
+    source: io.Sources, *, columns: Sequence[str] | None = None, **options: Unpack[FileOptions]
+) -> DataFrame:
+    """Read Parquet files. Options: n_rows, hive_partitioning, hive_schema."""
+    files = io.ParquetSource(_listing("read_parquet", source, options))
+    return _read("read_parquet", files, columns, options)
+
+
+def scan_parquet(source: io.Sources, **options: Unpack[FileOptions]) -> LazyFrame:
+    """Start a query on Parquet files. It skips the row groups that its filters rule out."""
+    return _scan(io.ParquetSource(_listing("scan_parquet", source, options)), options)
+
+
+def read_csv(
+    source: io.Sources, *, columns: Sequence[str] | None = None, **options: Unpack[CsvOptions]
+) -> DataFrame:
+    """Read CSV files. The compression, encoding, separator, header and types are worked out.
+
+    Where a file is ambiguous, the error names the option that settles it. Options: separator,
+    quote_char, encoding, has_header, new_columns, skip_rows, skip_rows_after_header, n_rows,
+    null_values, decimal_comma, date_order, try_parse_dates, infer_schema, schema_overrides,
+    hive_partitioning, hive_schema.
+
+    >>> gf.read_csv(b"zip;price\\n01067;1,5\\n").rows()
+    [('01067', 1.5)]
+    """
+    if columns is not None:
+        require_names("read_csv", "columns", columns)
+    return _read("read_csv", _csv_source("read_csv", source, options, columns), columns, options)
+
+
+def scan_csv(source: io.Sources, **options: Unpack[CsvOptions]) -> LazyFrame:
+    """Start a query on CSV files, read now for their types. The options are `read_csv`'s."""
+    return _scan(_csv_source("scan_csv", source, options, None), options)
+
+
+def _listing(
+    operation: str, source: io.Sources, options: FileOptions, known: type = FileOptions
+) -> io.Listing:
+    for name in options.keys() - known.__annotations__.keys():
+        advice = _POLARS_CSV_OPTIONS.get(name) if known is CsvOptions else None
+        hint = advice or suggestion(name, known.__annotations__)
+        raise InvalidOperationError(f"{operation}: there is no option {name!r}. {hint}")
+    if (rows := options.get("n_rows")) is not None:
+        non_negative(operation, "n_rows", rows)
+    hive_schema = _dtypes(operation, "hive_schema", options.get("hive_schema"))
+    return io.list_files(operation, source, options.get("hive_partitioning"), hive_schema)
+
+
+def _csv_source(
+    operation: str, source: io.Sources, options: CsvOptions, columns: Sequence[str] | None
+) -> io.CsvSource:
+    listing = _listing(operation, source, options, CsvOptions)
+    given: dict[str, Any] = {key: value for key, value in options.items() if "hive" not in key}
+    overrides = given.pop("schema_overrides", None)
+    dtypes = _dtypes(operation, "schema_overrides", overrides)
+    with progress.Task(operation):
+        checked = io.CsvOptions(operation, schema_overrides=dtypes, **given)
+        return io.CsvSource(listing, checked, columns, is_scan=operation == "scan_csv")
+
+
+def _dtypes(operation: str, argument: str, given: DataTypes | None) -> dict[str, DataType]:
+    if not isinstance(given, Mapping | None):
+        raise InvalidOperationError(f"{operation}: {argument} must map column names to types.")
+    dtypes = {name: as_dtype(operation, dtype) for name, dtype in (given or {}).items()}
+    return {name: String if isinstance(dtype, Enum) else dtype for name, dtype in dtypes.items()}
+
+
+def _enums(options: Mapping[str, Any], names: Container[str]) -> dict[str, DataType]:
+    """The columns that are declared as Enums. They are read as text, and a kernel casts them."""
+    given = {**(options.get("hive_schema") or {}), **(options.get("schema_overrides") or {})}
+    return {name: t for name, t in given.items() if isinstance(t, Enum) and name in names}
+
+
+def _read(
+    operation: str, source: io.FileSource, columns: Sequence[str] | None, options: FileOptions
+) -> DataFrame:
+    if columns is not None:
+        require_names(operation, "columns", columns)
+        require_columns(operation, columns, source.schema)
+        require_distinct(operation, columns, "List it once.", "columns")
+    names = source.schema if columns is None else columns
+    wanted = WantedRows(limit=options.get("n_rows"))
+    with progress.Task(operation):
+        frame = DataFrame._from_table(source.load(names, current_target(), wanted))
+    enums = _enums(options, names)
+    return DataFrame._from_plan(cast_columns(frame._plan, enums)) if enums else frame
+
+
+def _scan(source: io.FileSource, options: FileOptions) -> LazyFrame:
+    plan, rows = scan(source), options.get("n_rows")
+    rows_read = plan if rows is None else slice_rows(plan, 0, rows)
+    enums = _enums(options, source.schema)
+    return LazyFrame._from_plan(cast_columns(rows_read, enums) if enums else rows_read)

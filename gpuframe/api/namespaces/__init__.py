@@ -1,0 +1,1 @@
+"""The `.dt`, `.list` and `.str` namespaces."""

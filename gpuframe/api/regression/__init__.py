@@ -1,0 +1,1 @@
+"""Least-squares fits, of frames and as expressions."""

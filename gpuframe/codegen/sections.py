@@ -1,0 +1,43 @@
+"""The pieces of a kernel that steps add to."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from gpuframe.codegen.writer import TileWriter
+from gpuframe.targets.base import Shape
+from planner.physical.steps import Problem
+from planner.physical.values import Value
+
+
+@dataclass
+class KernelParts:
+    shape: Shape
+    writer: TileWriter = field(default_factory=TileWriter)
+    definitions: list[str] = field(default_factory=list)
+    """Lines at the top of the module."""
+    tile_ending: list[str] = field(default_factory=list)
+    ending: list[str] = field(default_factory=list)
+    """Lines after the last tile."""
+    problems: list[Problem] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    state_words: int = 0
+    """How many words each tile publishes, over all of its scans."""
+    scratch_words: int = 1
+    """Block memory of a fixed size. The first word is the tile's ticket."""
+    cell_words: int = 0
+    """Block memory after the scratch, whose size does not show in the text."""
+    row_bytes: int = 128
+    """The bytes of registers that a thread's rows may take, in a kernel with no scan."""
+    has_barriers: bool = False
+    """Whether the block meets within a tile, so that no warp may leave the tiles early."""
+    rows_a_thread: int | None = None
+    """Set by a step that needs tiles of one size in several kernels."""
+    shares: int = 0
+    """How many shares the tiles are dealt into, if the results must not depend on the launch."""
+    share_ending: list[str] = field(default_factory=list)
+    counters: dict[Value, str] = field(default_factory=dict)
+    """For each `Position`, the variable that ends a tile as the count of rows so far."""
+
+    def call(self, function: str, *args: object) -> str:
+        return f"{self.writer.imported(function)}({', '.join(map(str, args))})"

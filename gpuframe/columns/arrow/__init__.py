@@ -1,0 +1,1 @@
+"""Importing columns from Arrow, and exporting them."""

@@ -1,0 +1,118 @@
+"""Enums from and to Arrow's ordered dictionaries."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import lru_cache
+from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
+
+import pyarrow as pa
+
+from gpuframe.columns.arrow.fixed_width import download_fixed, upload_fixed
+from gpuframe.columns.arrow.types import has_unlisted_categories, with_categories
+from gpuframe.columns.column import Column
+from gpuframe.targets.base import Target
+from planner.errors import SchemaError
+from planner.ir.source import INTEGER_STORAGES
+from planner.ir.types import Enum, code_of, limits_of
+
+
+def enum_of(name: str, dictionaries: Iterable[pa.Array]) -> Enum:
+    """The categories of an ordered column, each of whose chunks may list only some."""
+    lists: dict[tuple[str, ...], None] = {}
+    previous = None
+    for dictionary in dictionaries:
+        if previous is None or not dictionary.equals(previous):
+            lists[_texts(previous := dictionary)] = None
+    if len(lists) <= 1:
+        return Enum(next(iter(lists), ()))
+    sorter: TopologicalSorter[str] = TopologicalSorter({each[0]: () for each in lists if each})
+    neighbours = {pair for texts in lists for pair in pairwise(texts)}
+    for earlier, later in sorted(neighbours):
+        sorter.add(later, earlier)
+    try:
+        order = list(sorter.static_order())
+        # A topological order is unique only if an edge joins every two neighbours.
+        unclear = next((pair for pair in pairwise(order) if pair not in neighbours), None)
+    except CycleError as error:
+        unclear = error.args[1][:2]
+    if unclear:
+        raise SchemaError(
+            f"Column {name!r} is an ordered dictionary, but its chunks do not agree on whether "
+            f"{unclear[0]!r} comes before {unclear[1]!r}. Cast it to pyarrow.string() before "
+            "loading it, and then to a gf.Enum."
+        )
+    return Enum(order)
+
+
+def schema_with_categories(table: pa.Table) -> pa.Schema:
+    """The table's schema, with the categories of each ordered dictionary in its field."""
+    schema = table.schema
+    for place, field in enumerate(schema):
+        if has_unlisted_categories(field):
+            dictionaries = (chunk.dictionary for chunk in table.column(place).chunks)
+            schema = schema.set(place, with_categories(field, enum_of(field.name, dictionaries)))
+    return schema
+
+
+def conformed(
+    name: str, values: pa.ChunkedArray, dtype: Enum, *, checks_order: bool = False
+) -> pa.ChunkedArray:
+    """Dictionary chunks that each list all the categories in order, so indices are codes."""
+    arrow_type = _roomy(values.type, dtype)
+    entries = _entries(dtype, arrow_type.value_type)
+    chunks = []
+    for chunk in values.chunks:
+        indices = chunk.indices.cast(arrow_type.index_type)
+        if not chunk.dictionary.equals(entries):
+            _require_categories(name, _texts(chunk.dictionary), dtype, checks_order)
+            texts = chunk.dictionary.to_pylist()
+            codes = [None if text is None else code_of(dtype, text) for text in texts]
+            indices = pa.array(codes, arrow_type.index_type).take(indices)
+        chunks.append(pa.DictionaryArray.from_arrays(indices, entries, ordered=True, safe=False))
+    return pa.chunked_array(chunks, arrow_type)
+
+
+def upload_enum(target: Target, name: str, values: pa.ChunkedArray, dtype: Enum) -> Column:
+    values = conformed(name, values, dtype)
+    indices = pa.chunked_array([chunk.indices for chunk in values.chunks], values.type.index_type)
+    codes = upload_fixed(target, indices)
+    return replace(codes, layout=replace(codes.layout, dtype=dtype))
+
+
+def download_enum(codes: Column, dtype: Enum, arrow_type: pa.DataType) -> pa.DictionaryArray:
+    arrow_type = _roomy(arrow_type, dtype)
+    indices = download_fixed(codes, arrow_type.index_type)
+    entries = _entries(dtype, arrow_type.value_type)
+    return pa.DictionaryArray.from_arrays(indices, entries, ordered=True, safe=False)
+
+
+def _roomy(arrow_type: pa.DictionaryType, dtype: Enum) -> pa.DictionaryType:
+    """Several chunks' categories can together outgrow the index type that each one fitted."""
+    fits = limits_of(dtype).within(INTEGER_STORAGES[str(arrow_type.index_type)])
+    return pa.dictionary(arrow_type.index_type if fits else pa.int32(), arrow_type.value_type, True)
+
+
+@lru_cache(maxsize=32)
+def _entries(dtype: Enum, arrow_type: pa.DataType) -> pa.Array:
+    return pa.array(dtype.categories, arrow_type)
+
+
+def _texts(dictionary: pa.Array) -> tuple[str, ...]:
+    return tuple(text for text in dict.fromkeys(dictionary.to_pylist()) if text is not None)
+
+
+def _require_categories(name: str, texts: Sequence[str], dtype: Enum, checks_order: bool) -> None:
+    codes = [code for text in texts if (code := code_of(dtype, text)) is not None]
+    if len(codes) < len(texts):
+        problem = f"also has {next(text for text in texts if code_of(dtype, text) is None)!r}"
+    elif checks_order and codes != sorted(codes):
+        problem = "has them in another order"
+    else:
+        return
+    raise SchemaError(
+        f"Column {name!r} is {dtype}, but a part of it {problem}. Read the files one by one, or "
+        "with pyarrow as pyarrow.string(), and cast each to one gf.Enum."
+    )

@@ -1,0 +1,119 @@
+"""Whole tables from Arrow to a target, and back."""
+
+from __future__ import annotations
+
+import pyarrow as pa
+
+from gpuframe.columns.arrow.enums import download_enum
+from gpuframe.columns.arrow.fixed_width import download_fixed
+from gpuframe.columns.arrow.lists import download_lists
+from gpuframe.columns.arrow.ownership import detached
+from gpuframe.columns.arrow.text import as_text_type, download_text
+from gpuframe.columns.arrow.types import (
+    dtype_of_field,
+    field_of,
+    has_unlisted_categories,
+    with_categories,
+)
+from gpuframe.columns.arrow.upload import upload_table
+from gpuframe.columns.arrow.validation import defect_of
+from gpuframe.columns.column import Column
+from gpuframe.columns.dictionary import ArrowDictionary, TextDictionary
+from gpuframe.columns.movement import decoded, look_up
+from gpuframe.columns.table import Table
+from gpuframe.targets.base import Target
+from planner.errors import InvalidOperationError, OutOfMemoryError
+from planner.ir.source import INTEGER_STORAGES
+from planner.ir.types import Enum, List, Null, String
+from planner.repeated_names import real_name
+
+
+def table_from_arrow(table: pa.Table, target: Target, label: str = "frame") -> Table:
+    """Check Arrow data from anywhere, and upload it."""
+    if defect := defect_of(table):
+        raise InvalidOperationError(f"from_arrow: {defect}. Repair the column or leave it out.")
+    try:
+        return upload_table(detached(table), target, label).as_untouched()
+    except OutOfMemoryError as error:
+        cause = str(error)
+    # Raised out here, so that no traceback keeps what was uploaded.
+    raise OutOfMemoryError(
+        f"{table.num_rows:,} rows do not fit on {target.name}, in: upload a frame. {cause} "
+        "Write them to a file, and let a query on a scan take them batch by batch."
+    )
+
+
+def table_to_arrow(table: Table, *, adds_categories: bool = True) -> pa.Table:
+    """Without `adds_categories`, an imported Enum's field metadata stays exactly as it came."""
+    if not table.columns:
+        return without_columns(table.rows, table.metadata)
+    exported = [
+        _export(real_name(name), column, adds_categories) for name, column in table.columns.items()
+    ]
+    fields, arrays = zip(*exported, strict=True)
+    return pa.Table.from_arrays(list(arrays), schema=pa.schema(fields, table.metadata))
+
+
+def without_columns(rows: int, metadata: dict[bytes, bytes] | None = None) -> pa.Table:
+    # Selecting nothing is pyarrow's only way to a table that has rows but no columns.
+    return pa.table({"": pa.nulls(rows)}, metadata=metadata).select([])
+
+
+def move_table(table: Table, target: Target) -> Table:
+    """The same table on `target`, by way of the host."""
+    if table.target is target:
+        return table
+    moved = upload_table(table_to_arrow(table), target, table.label)
+    moved = moved.as_untouched(column.untouched_as for column in table.columns.values())
+    columns = dict(zip(table.columns, moved.columns.values(), strict=True))
+    return Table(target, columns, table.rows, table.metadata, table.label)
+
+
+def _export(
+    name: str, column: Column, adds_categories: bool
+) -> tuple[pa.Field, pa.Array | pa.ChunkedArray]:
+    """A column under the field that it came with, changed only where the values demand it."""
+    dtype, field = column.layout.dtype, column.field
+    if isinstance(dtype, Enum) and field is not None and has_unlisted_categories(field):
+        field = with_categories(field, dtype) if adds_categories else field
+    elif field is None or dtype_of_field(field) != dtype:
+        field = field_of(name, dtype)
+    values = _download(column, field.type)
+    nullable = field.nullable or values.null_count > 0
+    return pa.field(name, values.type, nullable, field.metadata), values
+
+
+def _download(column: Column, arrow_type: pa.DataType) -> pa.Array | pa.ChunkedArray:
+    if column.host is not None:
+        return column.host
+    if isinstance(column.layout.dtype, List):
+        return download_lists(column)
+    if isinstance(column.layout.dtype, Enum):
+        return download_enum(column, column.layout.dtype, arrow_type)
+    if column.layout.dtype == Null:
+        return pa.nulls(column.length)
+    if column.layout.dtype != String:
+        return download_fixed(column, arrow_type)
+    if pa.types.is_dictionary(arrow_type):
+        dictionary = column.layout.dictionary
+        if isinstance(dictionary, TextDictionary) and dictionary.imported:
+            return _download_dictionary(column, dictionary.imported, arrow_type)
+        arrow_type = arrow_type.value_type
+    return as_text_type(download_text(decoded(column)), arrow_type)
+
+
+def _download_dictionary(
+    column: Column, imported: ArrowDictionary, arrow_type: pa.DictionaryType
+) -> pa.DictionaryArray:
+    indices = column.arrow_indices or look_up(imported.positions, column)
+    index_type, bounds = arrow_type.index_type, indices.layout.bounds
+    assert bounds is not None
+    # The dictionaries of several chunks can together outgrow the index type that each one fitted.
+    if not bounds.within(INTEGER_STORAGES[str(index_type)]):
+        index_type = pa.int32()
+    return pa.DictionaryArray.from_arrays(
+        download_fixed(indices, index_type),
+        imported.entries,
+        ordered=arrow_type.ordered,
+        safe=False,
+    )

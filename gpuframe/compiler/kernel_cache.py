@@ -1,0 +1,151 @@
+"""Machine code on disk. The folder is disposable: a missing or damaged entry is compiled again."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import os
+import re
+import stat
+import sys
+import tempfile
+from collections.abc import Iterator
+from functools import cache
+from hashlib import blake2b
+from importlib import metadata
+from pathlib import Path
+
+from gpuframe.user_warnings import warn
+from planner.functions.udf import snapshots
+
+MOST_BYTES = 1 << 30
+_WRITES_BETWEEN_TRIMS = 200
+_writes = itertools.count()
+
+_CHECKSUM_BYTES = 16
+# The folder may be one that holds the user's files too.
+_OUR_FILE = re.compile(r"[0-9a-f]{32}(\.\w+\.part)?")
+_PACKAGE = Path(__file__).parents[1]
+
+
+def folder() -> Path:
+    if chosen := os.environ.get("GPUFRAME_CACHE_DIR"):
+        return Path(chosen)
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "gpuframe"
+
+
+def key(text: str, target: str, architecture: str) -> str:
+    sources = [_toolchain(target), architecture, text]
+    return _checksum("\0".join(sources).encode()).hex()
+
+
+def version_of(package: str) -> str | None:
+    try:
+        return metadata.version(package)
+    except metadata.PackageNotFoundError:
+        return None
+
+
+def holds(name: str) -> bool:
+    """Whether there is an entry, which `read` may yet find damaged."""
+    return os.access(folder() / name, os.R_OK)
+
+
+def read(name: str) -> tuple[str, bytes] | None:
+    """An entry's symbol and machine code."""
+    try:
+        with _private_folder() as directory:
+            entry = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=directory)
+            with os.fdopen(entry, "rb") as file:
+                if not _is_private(os.fstat(entry)):  # The folder may have been open once.
+                    return None
+                stored = file.read()
+    except OSError:
+        return None
+    checksum, content = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
+    if checksum != _checksum(name.encode() + content):
+        return None
+    with contextlib.suppress(OSError):
+        os.utime(folder() / name)  # The entries that were used least lately go first.
+    symbol, _, code = content.partition(b"\n")
+    return symbol.decode(), code
+
+
+def write(name: str, symbol: str, code: bytes) -> None:
+    """Store an entry if the disk allows: a query must not fail for want of a cache."""
+    content = symbol.encode() + b"\n" + code
+    with contextlib.suppress(OSError):
+        folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not _is_private(folder().stat()):
+            _warn_of_shared(folder())
+            return
+        if next(_writes) % _WRITES_BETWEEN_TRIMS == 0:
+            trim()
+        handle, temporary = tempfile.mkstemp(".part", f"{name}.", folder())
+        try:
+            with os.fdopen(handle, "wb") as file:
+                file.write(_checksum(name.encode() + content) + content)
+            Path(temporary).replace(folder() / name)
+        finally:
+            Path(temporary).unlink(missing_ok=True)
+
+
+def trim() -> None:
+    """Delete the entries that were used least lately, until the rest are within the limit."""
+    entries = []
+    for path in folder().iterdir():
+        with contextlib.suppress(FileNotFoundError):  # Another process may be trimming too.
+            if _OUR_FILE.fullmatch(path.name):
+                status = path.stat()
+                entries.append((status.st_mtime_ns, status.st_size, path))
+    kept = 0
+    for _, size, path in sorted(entries, reverse=True):
+        kept += size
+        if kept > MOST_BYTES:
+            path.unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def _private_folder() -> Iterator[int]:
+    """Held open, so that nobody can put another folder in its place after the check."""
+    directory = os.open(folder(), os.O_PATH | os.O_DIRECTORY)
+    try:
+        if not _is_private(os.fstat(directory)):
+            raise PermissionError
+        yield directory
+    finally:
+        os.close(directory)
+
+
+def _is_private(status: os.stat_result) -> bool:
+    """Entries are executed, so nothing is used that another user can write to.
+
+    The group's bits also bound what an access control list grants.
+    """
+    return status.st_uid == os.geteuid() and not status.st_mode & (stat.S_IWGRP | stat.S_IWOTH)
+
+
+@cache
+def _warn_of_shared(path: Path) -> None:
+    warn(
+        f"Kernels are not cached, because another user can write to {path}. "
+        "Run `chmod go-w` on it, or set GPUFRAME_CACHE_DIR to a folder of your own."
+    )
+
+
+def _checksum(content: bytes) -> bytes:
+    return blake2b(content, digest_size=_CHECKSUM_BYTES).digest()
+
+
+@cache
+def _toolchain(target: str) -> str:
+    """The device functions, the primitives and the compilers.
+
+    They are read, not imported, so that a full cache never loads Numba.
+    """
+    own = (_PACKAGE / "targets" / target / name for name in ("compiler.py", "primitives.py"))
+    shared = *_PACKAGE.glob("compiler/**/*.py"), *_PACKAGE.glob("kernels/**/*.py")
+    paths = *sorted(shared), *own, Path(snapshots.__file__)
+    sources = b"\0".join(path.read_bytes() for path in paths)
+    versions = sys.version_info[:2], version_of("numba"), version_of("llvmlite")
+    return f"{_checksum(sources).hex()} {versions}"

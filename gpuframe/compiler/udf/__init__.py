@@ -1,0 +1,1 @@
+"""Compiling user-defined functions into device functions."""

@@ -1,0 +1,218 @@
+"""Running one fragment on one batch after another, with the engine that runs whole queries."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from gpuframe.columns import Table, host_columns, table_to_arrow
+from gpuframe.columns.arrow.transfer import without_columns
+from gpuframe.columns.arrow.types import field_of
+from gpuframe.columns.arrow.upload import keeps_host_memory, upload_batches
+from gpuframe.execution.partitioned.batch_layout import Template
+from gpuframe.execution.partitioned.workers import Fragment
+from gpuframe.execution.prepared import PreparedProgram
+from gpuframe.execution.run import WrongGuessError
+from gpuframe.execution.sources import columns_read, with_sources
+from gpuframe.io.chunks import as_type
+from gpuframe.io.metadata import result_metadata
+from gpuframe.targets.base import Target
+from planner import optimizer
+from planner.errors import OutOfMemoryError
+from planner.ir.plan import Scan
+from planner.lowering import Hardware, lower
+from planner.physical.batch_source import Placeholder, Role
+from planner.physical.values import Count
+from planner.repeated_names import real_name
+
+Inputs = Mapping[Placeholder, Sequence[pa.Table]]
+
+_CRUMB_ROWS = 4096
+_MOST_FRAGMENTS = 6
+"""Fragments take turns where one streams its results into the next."""
+_BYTES_A_SPARE_SLOT = 2048
+"""Direct slots that few keys may fill get about a twentieth of the memory."""
+
+
+class Output(NamedTuple):
+    table: pa.Table
+    bucket_ends: Sequence[int] = ()
+    """For each bucket, how many rows are in it and in those before it."""
+
+
+class FragmentRunner:
+    """Keeps recent fragments' programs and broadcast tables. It serves one thread at a time."""
+
+    def __init__(self, target: Target) -> None:
+        self._target = target
+        self._recent: dict[Fragment, _Prepared] = {}
+
+    def run(self, fragment: Fragment, inputs: Inputs) -> Output | OutOfMemoryError:
+        """A table's columns are its placeholder's, by position, in any of their Arrow types."""
+        if isinstance(scan := fragment.plan, Scan):
+            assert isinstance(scan.source, Placeholder)
+            return Output(_joined(scan.source, inputs[scan.source], scan.columns))
+        table = self._result(fragment, inputs)
+        if isinstance(table, OutOfMemoryError):
+            # Smaller batches deserve strategies of their own, and other fragments may be to blame.
+            was_crowded = len(self._recent) > 1
+            self.forget()
+            return self.run(fragment, inputs) if was_crowded else table
+        if not fragment.buckets:
+            return Output(table)
+        last = table.num_columns - 1
+        ends = np.searchsorted(table.column(last).to_numpy(), np.arange(fragment.buckets), "right")
+        return Output(table.remove_column(last), ends.tolist())
+
+    def forget(self) -> None:
+        """Free what is kept on the target."""
+        self._recent.clear()
+
+    def _result(self, fragment: Fragment, inputs: Inputs) -> pa.Table | OutOfMemoryError:
+        recent = self._recent
+        prepared = recent.pop(fragment, None)
+        while len(recent) >= _MOST_FRAGMENTS or (
+            sum(each.kept_bytes for each in recent.values()) > self._target.memory.room() // 4
+        ):
+            del recent[next(iter(recent))]
+        recent[fragment] = prepared = prepared or _Prepared(fragment, self._target)
+        before = self._target.memory.in_use
+        try:
+            table = table_to_arrow(prepared.run(inputs))
+        except OutOfMemoryError as error:
+            return OutOfMemoryError(str(error))  # With no traceback, which would hold buffers.
+        prepared.kept_bytes += self._target.memory.in_use - before
+        return table
+
+
+class _Prepared:
+    def __init__(self, fragment: Fragment, target: Target) -> None:
+        self.fragment, self._target = fragment, target
+        self.kept_bytes = 0
+        self._pruned = optimizer.prune_columns(fragment.plan)
+        read = columns_read(self._pruned).items()
+        self._names = {each: names for each, names in read if isinstance(each, Placeholder)}
+        self._broadcast: dict[Placeholder, Table] = {}
+        self._templates: dict[Placeholder, Template] = {}
+        self._plan = self._pruned
+        self._program: PreparedProgram | None = None
+        self._wrong_guesses: frozenset[str] = frozenset()
+        shape, spare = target.shape, target.memory.room() // _BYTES_A_SPARE_SLOT
+        self._hardware = Hardware(shape.block, shape.block_words, min(spare, Hardware.always_dense))
+
+    def run(self, inputs: Inputs) -> Table:
+        rows = {each: sum(table.num_rows for table in inputs[each]) for each in self._names}
+        if not all(each.is_typical(rows[given]) for given, each in self._templates.items()):
+            self._templates, self._program = {}, None
+        is_new = not self._templates
+        tables = {given: self._table(given, inputs[given]) for given in self._names}
+        for given, table in tables.items():
+            self._templates[given].batch = table
+        try:
+            if is_new:
+                plan = with_sources(self._pruned, self._templates)
+                self._plan = optimizer.optimize(plan) if self.fragment.optimize else plan
+            return self._execute(tables)
+        finally:
+            for template in self._templates.values():
+                template.batch = None
+
+    def _execute(self, tables: Mapping[Placeholder, Table]) -> Table:
+        pairs = [(self._templates[given], table) for given, table in tables.items()]
+        by_serial = {each.serial: table for each, table in pairs}
+        counts = {each.count: table.rows for each, table in pairs if isinstance(each.count, Count)}
+        while True:
+            if self._program is None:
+                program = lower(self._plan, self._hardware, self._wrong_guesses)
+                self._program = PreparedProgram(program, self._target)
+            try:
+                return self._program.run(by_serial, counts=counts)
+            except WrongGuessError as wrong:
+                self._program, self._wrong_guesses = None, self._wrong_guesses | {wrong.name}
+
+    def _table(self, given: Placeholder, batches: Sequence[pa.Table]) -> Table:
+        template = self._templates.get(given)
+        if given in self._broadcast:
+            table = self._broadcast[given]
+        else:
+            plain = template.plain_texts if template else frozenset()
+            table = _uploaded(given, batches, self._names[given], plain, self._target)
+        if template is None:
+            self._templates[given] = Template(given, table)
+        elif given.role is not Role.BROADCAST and template.conform(table.columns):
+            self._program = None
+        if given.role is Role.BROADCAST:
+            self._broadcast[given] = table
+        return table
+
+
+def _selected(
+    given: Placeholder, batches: Sequence[pa.Table], names: Sequence[str]
+) -> tuple[pa.Schema, list[pa.Table]]:
+    """The Arrow schema to export the columns with, and their rows."""
+    whole = given.declared
+    if whole is None:
+        computed = pa.schema(field_of(name, dtype) for name, dtype in given.schema.items())
+        whole = batches[0].schema if batches else computed
+    places = list(map(list(given.schema).index, names))
+    schema = pa.schema([whole.field(place) for place in places], whole.metadata)
+    return schema, [batch.select(places) for batch in _without_crumbs(batches) if batch.num_rows]
+
+
+def _without_crumbs(batches: Sequence[pa.Table]) -> Sequence[pa.Table]:
+    """A shuffle gives a slice of every part. Small ones cost less to copy than to upload singly."""
+    if len(batches) < 2 or sum(map(len, batches)) > _CRUMB_ROWS * len(batches):
+        return batches
+    schema = batches[0].schema
+    if not schema.names or any(map(keeps_host_memory, schema.types)):
+        return batches
+    if not all(batch.schema.equals(schema) for batch in batches):
+        return batches
+    return [pa.concat_tables(batches).combine_chunks()]
+
+
+def _uploaded(
+    given: Placeholder,
+    batches: Sequence[pa.Table],
+    names: Sequence[str],
+    plain_texts: frozenset[str],
+    target: Target,
+) -> Table:
+    schema, batches = _selected(given, batches, names)
+    named = pa.schema(map(pa.Field.with_name, schema, names), schema.metadata)
+    try:
+        return upload_batches(named, batches, target, given.label, plain_texts)
+    except OutOfMemoryError as error:
+        rows = sum(batch.num_rows for batch in batches)
+        raise OutOfMemoryError(
+            f"{rows:,} rows do not fit on {target.name}, in: upload {given.label}. {error}"
+        ) from None
+
+
+def _joined(given: Placeholder, batches: Sequence[pa.Table], names: Sequence[str]) -> pa.Table:
+    """Rows that nothing is computed on stay on the host."""
+    schema, batches = _selected(given, batches, names)
+    if not names:
+        return without_columns(sum(batch.num_rows for batch in batches))
+    columns = [
+        _as_one([batch[place] for batch in batches], field.type)
+        for place, field in enumerate(schema)
+    ]
+    fields = [
+        pa.field(real_name(name), values.type, own.nullable or values.null_count > 0, own.metadata)
+        for name, own, values in zip(names, schema, columns, strict=True)
+    ]
+    return pa.Table.from_arrays(columns, schema=pa.schema(fields, result_metadata(schema.metadata)))
+
+
+def _as_one(pieces: Sequence[pa.ChunkedArray], arrow_type: pa.DataType) -> pa.ChunkedArray:
+    if any(piece.type != arrow_type for piece in pieces):
+        if pa.types.is_dictionary(arrow_type) and not arrow_type.ordered:
+            arrow_type = arrow_type.value_type
+        pieces = [as_type(each, arrow_type) for each in pieces]
+    if not pieces:
+        return pa.chunked_array([], arrow_type)
+    return host_columns.concatenate(pieces)

@@ -1,0 +1,134 @@
+"""Joins of rows that are in parts. A small right side goes to every job; a large one is dealt."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import chain, pairwise
+
+from gpuframe.execution.partitioned.driver import Driver
+from gpuframe.execution.partitioned.jobs import (
+    Held,
+    IndivisibleError,
+    Inputs,
+    Job,
+    Jobs,
+    halves,
+    peek,
+    source_for,
+    step_of,
+)
+from gpuframe.execution.partitioned.shuffles import ByKey, regrouped
+from gpuframe.execution.partitioned.sorting import keeping_order, sample
+from planner.distributed import joins
+from planner.distributed.rows import BUCKETS
+from planner.ir.plan import AsofJoin, Join, Plan, unused_name
+from planner.physical.batch_source import Role
+
+
+def join_in_parts(driver: Driver, plan: Join, ordered: bool, left: Jobs, right: Jobs) -> Jobs:
+    plan = replace(plan, ordered=plan.ordered and ordered)
+    if plan.how in ("right", "full"):
+        rewrite = partial(joins.without_right_outer, plan)
+        yield from driver.rewritten(rewrite, left, right, ordered=plan.ordered)
+        return
+    scheduler = driver.scheduler
+    held = scheduler.hold(scheduler.then(right, lambda r: joins.with_lighter_right(plan, r).right))
+    join = joins.with_lighter_right(plan, plan.right)
+    if held.weight <= driver.workers.broadcast_bytes and not join.left_repeats_error:
+        yield from _broadcast(driver, join, left, held)
+        return
+
+    def shuffled(rows: Jobs, _: list[str]) -> Jobs:
+        of_one_key = partial(_in_blocks, driver, join)
+        if not join.left_keys:
+            return of_one_key(scheduler.hold(rows), held)
+        keys = [join.left_keys, join.right_keys]
+        return ByKey(driver, keys, step_of(join), of_one_key).jobs(rows, held.jobs())
+
+    yield from keeping_order(driver, left, join.schema, join.ordered, shuffled, join.right.schema)
+
+
+def _broadcast(driver: Driver, join: Plan, left: Jobs, right: Held) -> Jobs:
+    scheduler = driver.scheduler
+    (first,), left = peek(left)
+    if first.weight(Role.BROADCAST) + right.weight > driver.workers.broadcast_bytes:
+        left = scheduler.hold(left).jobs()
+    table, given = right.broadcast()
+    return scheduler.then(left, lambda rows: join.with_inputs((rows, table)), given)
+
+
+def _in_blocks(driver: Driver, join: Join, left: Held, right: Held) -> Jobs:
+    """Every left row may meet every right row, so pair ranges of the one with ranges of the other.
+
+    A left row's pairs come in the right's order, though not together.
+    """
+    plan = join.with_inputs((left.source.scan, right.source.scan))
+    cuts_left = not join.left_repeats_error
+    cuts_right = join.how == "inner" and not join.right_repeats_error
+
+    def job(ours: tuple[int, int], theirs: tuple[int, int]) -> Job:
+        inputs = {left.source: left.between(*ours), right.source: right.between(*theirs)}
+
+        def divide() -> Jobs:
+            ours_long, theirs_long = ours[1] - ours[0], theirs[1] - theirs[0]
+            if cuts_right and (theirs_long > ours_long or not cuts_left):
+                return [job(ours, half) for half in halves(*theirs)]
+            if not cuts_left:
+                raise IndivisibleError
+            return [job(half, theirs) for half in halves(*ours)]
+
+        return Job(plan, inputs, divide)
+
+    ours = left.ranges() if cuts_left else [(0, left.rows)]
+    theirs = right.ranges() if cuts_right else [(0, right.rows)]
+    return (job(each, other) for each in ours for other in theirs)
+
+
+def asof_in_parts(driver: Driver, join: AsofJoin, ordered: bool, left: Jobs, right: Jobs) -> Jobs:
+    held = driver.scheduler.hold(right)
+    if held.weight <= driver.workers.broadcast_bytes:
+        yield from _broadcast(driver, join, left, held)
+        return
+
+    def shuffled(rows: Jobs, _: list[str]) -> Jobs:
+        if not join.left_keys:
+            return _by_time(driver, join, rows, held)
+
+        def of_one_key(ours: Held, theirs: Held) -> Jobs:
+            return _by_time(driver, join, ours.jobs(), theirs)
+
+        keys = [join.left_keys, join.right_keys]
+        return ByKey(driver, keys, step_of(join), of_one_key).jobs(rows, held.jobs())
+
+    yield from keeping_order(driver, left, join.schema, ordered, shuffled)
+
+
+def _by_time(driver: Driver, join: AsofJoin, left: Jobs, right: Held) -> Iterator[Job]:
+    """Cut the right side into stretches of time, and send each left row to its own."""
+    scheduler, workers = driver.scheduler, driver.workers
+    in_order = driver.rewritten(partial(joins.asof_candidates, join), right.jobs(), ordered=True)
+    right = scheduler.hold(in_order)
+    stretches = min(2 * right.weight // workers.part_bytes + 1, BUCKETS - 1)
+    stride, number = -(-right.rows // stretches) or 1, unused_name("row", right.source.schema)
+    marks, given = sample(driver, right, join.right_time.columns, number, stride).broadcast()
+    source, left = source_for(left)
+    deal = partial(joins.by_time, join, marks=marks, number=number, stride=stride)
+    dealt = list(scheduler.results(scheduler.then(left, deal, given), BUCKETS))
+    plan = join.with_inputs((source.scan, right.source.scan))
+    edges = range(right.rows // stride + 2)
+
+    def jobs_of(ours: Held, start: int, stop: int) -> Jobs:
+        theirs = right.between(start - joins.ASOF_OVERLAP, stop + joins.ASOF_OVERLAP)
+
+        def make(first: int, end: int) -> tuple[Plan, Inputs]:
+            return plan, {source: ours.between(first, end), right.source: theirs}
+
+        return ours.jobs(make)
+
+    runs = regrouped(workers, source, dealt, edges)
+    spans = pairwise(edge * stride for edge in edges)
+    yield from chain.from_iterable(
+        jobs_of(run, *span) for run, span in zip(runs, spans, strict=True)
+    )

@@ -1,0 +1,96 @@
+"""Workers that are this process: parts wait in host memory, and run on one target in turn."""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from contextvars import copy_context
+from weakref import WeakSet
+
+import pyarrow as pa
+
+from gpuframe.execution.partitioned.fragments import FragmentRunner
+from gpuframe.execution.partitioned.workers import ROW_OVERHEAD, Part, Task, Workers, overlaps
+from gpuframe.io import FileSource
+from gpuframe.targets.base import Target
+from planner.errors import OutOfMemoryError
+from planner.optimizer.scan_pruning import WantedRows
+
+
+class LocalWorkers(Workers):
+    """A part's handle is a list of Arrow tables."""
+
+    gathers = True
+
+    def __init__(self, target: Target) -> None:
+        super().__init__(target.budget())
+        self._runner = FragmentRunner(target)
+        self._scans: WeakSet[Generator[Part, None, None]] = WeakSet()
+
+    def scan(
+        self, source: FileSource, names: Sequence[str], wanted: WantedRows
+    ) -> Generator[Part, None, None]:
+        self._scans.add(parts := self._read_ahead(source.batches(names, wanted)))
+        return parts
+
+    def run(self, tasks: Iterable[Task]) -> Generator[Part | OutOfMemoryError, None, None]:
+        for fragment, inputs in tasks:
+            tables = {
+                given: [table for part in parts for table in part.handle]
+                for given, parts in inputs.items()
+            }
+            output = self._runner.run(fragment, tables)
+            if isinstance(output, OutOfMemoryError):
+                yield output
+            else:
+                table = output.table
+                yield Part([table], table.num_rows, table.nbytes, output.bucket_ends)
+
+    def hold(self, table: pa.Table) -> Part:
+        return Part([table], table.num_rows, table.nbytes)
+
+    def fetch(self, part: Part) -> pa.Table:
+        (table,) = part.handle
+        return table
+
+    def close(self) -> None:
+        """A traceback may keep a scan alive, and must not keep its threads and rows with it."""
+        for parts in list(self._scans):
+            parts.close()
+        self._runner.forget()
+
+    def _between(self, handle: Sequence[pa.Table], start: int, stop: int) -> list[pa.Table]:
+        # pyarrow does not clip the slice of a table that has no columns.
+        found = overlaps(handle, len, start, stop)
+        return [table.slice(first, end - first) for table, first, end in found]
+
+    def _read_ahead(self, batches: Generator[pa.Table, None, None]) -> Generator[Part, None, None]:
+        # While the caller uploads and computes one part, a thread gathers the next from decoders.
+        with closing(batches), ThreadPoolExecutor(1, "gpuframe-reader") as reader:
+            parts, context = self._gathered(batches), copy_context()
+
+            def read_next() -> Part | None:
+                return context.run(lambda: next(parts, None))
+
+            coming = reader.submit(read_next)
+            while part := coming.result():
+                coming = reader.submit(read_next)
+                yield part
+
+    def _gathered(self, batches: Iterable[pa.Table]) -> Iterator[Part]:
+        """Parts of `scan_bytes`, whatever the sizes of a file's own pieces."""
+        waiting: list[pa.Table] = []
+        rows, nbytes = 0, 0.0
+        for batch in filter(len, batches):
+            width, start = batch.nbytes / batch.num_rows, 0
+            while start < batch.num_rows:
+                room = self.scan_bytes - nbytes - ROW_OVERHEAD * rows
+                taken = min(max(int(room / (width + ROW_OVERHEAD)), 1), batch.num_rows - start)
+                waiting.append(batch.slice(start, taken))
+                start, rows, nbytes = start + taken, rows + taken, nbytes + width * taken
+                if start < batch.num_rows:
+                    yield Part(waiting, rows, int(nbytes))
+                    waiting, rows, nbytes = [], 0, 0.0
+        if waiting:
+            yield Part(waiting, rows, int(nbytes))

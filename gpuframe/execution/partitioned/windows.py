@@ -1,0 +1,138 @@
+"""Projections that read other rows, for rows that are in parts."""
+
+from __future__ import annotations
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from gpuframe.execution.partitioned.carries import Carrying
+from gpuframe.execution.partitioned.driver import Driver
+from gpuframe.execution.partitioned.jobs import Held, Inputs, Job, Jobs, source_for
+from gpuframe.execution.partitioned.shuffles import ByKey
+from gpuframe.execution.partitioned.sorting import keeping_order, sample
+from planner.distributed import ordered as crossing
+from planner.distributed import windows
+from planner.distributed.rows import columns_of, named, only, with_columns
+from planner.distributed.scans import simplified
+from planner.functions.windows.frames import Frame
+from planner.ir.expr import Aggregate, Expr, Named, Ordered, Over, Window
+from planner.ir.plan import Plan, Project, Sort, SortKey, unused_name
+from planner.ir.types import Int64
+from planner.optimizer.rules.row_order import observes_order
+from planner.physical.batch_source import Placeholder, Role
+
+_SAMPLES_A_JOB = 32
+
+
+def project_in_parts(driver: Driver, plan: Project, ordered: bool, jobs: Jobs) -> Jobs:
+    """Compute one layer of its windows as columns, and then the rest of it on those."""
+    exprs = [simplified(expr) for expr in plan.expressions]
+    parts, window = windows.next_layer(exprs)
+    layer = named("window", parts, plan.input.schema)
+    changes = windows.as_columns(layer)
+    rest = tuple(zip(plan.schema, (windows.replaced(e, changes) for e in exprs), strict=True))
+    (keeps_order,) = observes_order(Project(plan.input, rest), ordered)
+    later = columns_of(expr for _, expr in rest)
+    read = later | columns_of(expr for _, expr in layer)
+    jobs = driver.scheduler.then(jobs, partial(only, names=read))
+    if window is None:
+        computed = _with_layer(driver, layer, keeps_order, jobs)
+    else:
+        computed = _moved(driver, layer, window, later, keeps_order, jobs)
+    return driver.rewritten(lambda rows: Project(rows, rest), computed, ordered=ordered)
+
+
+def _with_layer(driver: Driver, layer: Named, ordered: bool, jobs: Jobs) -> Jobs:
+    name, first = layer[0]
+    if not isinstance(first, Over):
+        return driver.numbered(jobs, name)
+    if isinstance(first.operand, Aggregate):
+        add = partial(windows.with_aggregates, outputs=layer)
+        return driver.rewritten(add, jobs, ordered=ordered)
+    assert isinstance(first.operand, Ordered)
+    match crossing.kind_of(first.operand):
+        case crossing.Carried(backward):
+            return Carrying(driver, layer, backward, jobs).jobs()
+        case crossing.Overlapping(by):
+            return _overlapping(driver, layer, by, jobs)
+        case crossing.Whole(function):
+            what = f"{function} over the whole frame"
+            return driver.whole(what, partial(with_columns, outputs=layer), jobs)
+
+
+def _moved(
+    driver: Driver, layer: Named, window: Window, later: frozenset[str], ordered: bool, jobs: Jobs
+) -> Jobs:
+    """Bring the rows together by the window's keys, or into its order, and back again.
+
+    Only the columns that are read `later` are kept.
+    """
+    simpler = tuple((name, windows.without(expr, window)) for name, expr in layer)
+
+    def work(rows: Jobs, passed: list[str]) -> Jobs:
+        def computed(outputs: Named, plan: Plan) -> Plan:
+            return only(with_columns(plan, outputs), [*later, *passed])
+
+        def of_one_key(held: Held) -> Jobs:
+            return driver.rewritten(partial(computed, simpler), held.jobs(), ordered=False)
+
+        def in_order(plan: Plan) -> Plan:
+            keys = tuple(SortKey(key, *way) for key, way in window.order)
+            return computed(simpler, Sort(plan, keys))
+
+        if not window.keys:
+            return driver.rewritten(in_order, rows, ordered=False)
+        return ByKey(driver, [window.keys], partial(computed, layer), of_one_key).jobs(rows)
+
+    source, jobs = source_for(jobs)
+    schema = only(with_columns(source.scan, layer), later).schema
+    yield from keeping_order(driver, jobs, schema, ordered, work, dict(layer))
+
+
+def _overlapping(driver: Driver, layer: Named, by: Expr | None, jobs: Jobs) -> Jobs:
+    held = driver.scheduler.hold(jobs)
+    nodes = [node for _, window in layer if isinstance(node := window.args[0], Ordered)]
+    reach = crossing.reach_of(nodes)
+    widened = _by_rows(reach) if by is None else _by_values(driver, held, by, reach)
+    own = Placeholder({"start": Int64, "stop": Int64}, "the part's own rows", Role.ONE_ROW)
+    plan = crossing.with_overlap(held.source.scan, layer, own.scan)
+
+    def make(start: int, stop: int) -> tuple[Plan, Inputs]:
+        first, end = widened(start, stop)
+        first = max(first, 0)
+        ends = driver.one_row(own, start - first, stop - first)
+        return plan, {held.source: held.between(first, end), **ends}
+
+    yield from held.jobs(make)
+
+
+_Widening = Callable[[int, int], tuple[int, int]]
+"""From a range of rows to one that holds all of their frames."""
+
+
+def _by_rows(reach: Frame) -> _Widening:
+    assert reach.start is not None
+    assert reach.end is not None
+    before, after = int(reach.start.amount), int(reach.end.amount)
+    return lambda start, stop: (start + before, stop + after)
+
+
+def _by_values(driver: Driver, held: Held, by: Expr, reach: Frame) -> _Widening:
+    """Frames rise with their rows, so those of a sample of the rows bound the others'."""
+    scheduler, number = driver.scheduler, unused_name("row", held.source.schema)
+    stride = max(held.rows // (_SAMPLES_A_JOB * len(held.ranges())), 1)
+    few = sample(driver, held, by.columns, number, stride)
+    counting = Job(crossing.frame_counts(few.source.scan, by, reach), {few.source: few.parts})
+    (counts,) = map(driver.workers.fetch, scheduler.results([counting]))
+    onward, so_far = (column.to_pylist() for column in counts.columns)
+    rows: Sequence[int] = range(stride - 1, held.rows, stride)
+
+    def widened(start: int, stop: int) -> tuple[int, int]:
+        before, after = bisect_right(rows, start) - 1, bisect_left(rows, stop - 1)
+        outside_before = len(rows) - onward[before] - 1 if before >= 0 else -1
+        outside_after = so_far[after] if after < len(rows) else len(rows)
+        first = rows[outside_before] + 1 if outside_before >= 0 else 0
+        return first, rows[outside_after] if outside_after < len(rows) else held.rows
+
+    return widened

@@ -1,0 +1,1 @@
+"""Launching the kernels of least-squares fits."""

@@ -1,0 +1,117 @@
+"""Launching the kernel that solves least-squares systems, and making columns of its results."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+
+import numpy as np
+import pyarrow as pa
+
+from gpuframe.columns import Column
+from gpuframe.columns.arrow.text import upload_text
+from gpuframe.columns.column import bitmap_bytes
+from gpuframe.execution.run import Run, data_of
+from gpuframe.targets.base import BUFFER_ALIGNMENT, Buffer, Target
+from planner.ir.source import STORAGE_BYTES
+from planner.physical.program import Allocation, Solve
+from planner.physical.values import Slot
+from planner.regression.model import Model
+
+_STATUSES = ("empty", "not_finite", "rank_deficient", "no_dof", "ok")
+_BATCH_BYTES = 1 << 29
+
+
+class Solver:
+    """Fills the columns of a `Regression`, or one column that has just the estimates."""
+
+    def __init__(self, run: Run, model: Model, results: Sequence[Slot], fits: int) -> None:
+        self._target, self._model = run.target, model
+        self.matrix_words = 2 * model.size * (model.size + 6)
+        self._labels: Buffer | None = None
+        self.output: tuple[Buffer, int, Buffer | None, int]
+        """As `kernels/regression/results.py` has it."""
+        rows = fits * len(model.terms)
+        if len(results) == 1:
+            column = run.allocate(Allocation(results[0], rows), ["estimates"])
+            run.columns[results[0]], self.output = column, (data_of(column), 0, None, 0)
+        else:
+            labels = _labels(run.target, model.terms)
+            run.heaps += labels.heaps
+            self._labels, self.output = labels.data, _allocate_results(run, results, rows)
+
+    def batches(self, fits: int, keeps_matrices: bool = False) -> Iterator[tuple[int, int]]:
+        """Ranges of fits, whose systems take a bounded amount of memory."""
+        words = self._model.system_words + self.matrix_words * keeps_matrices
+        step = max(_BATCH_BYTES // (8 * words), 1)
+        return ((first, min(first + step, fits)) for first in range(0, fits, step))
+
+    def solve(
+        self, table: Buffer, first: int, end: int, *, precise: bool, keeps_matrices: bool = False
+    ) -> Buffer | None:
+        """Solve the fits from `first` to `end`. Gives their swept matrices, if they were kept."""
+        target, model, shape, systems = self._target, self._model, self._target.shape, end - first
+        # The odd stride keeps teams in different banks.
+        room = shape.block_words // (self.matrix_words + 1)
+        teams = max(min(shape.block // model.size, room, systems), 1)
+        teams = 1 << teams.bit_length() - 1
+        spare = None
+        if keeps_matrices or not room:
+            spare = target.allocate(8 * (systems + teams) * self.matrix_words)
+        target.run(
+            "regression.solve.solve",
+            -(-systems // teams) * shape.block * (shape.fixed_rows or 1),
+            *(table, systems, model.system_words, len(model.regressors), int(model.intercept)),
+            *(model.ridge, int(precise), shape.block // teams, spare),
+            *(self._labels, first * len(model.terms), *self.output),
+            block_words=0 if spare else teams * (self.matrix_words + 1),
+        )
+        return spare
+
+    def replace_errors(
+        self, first: int, end: int, matrices: Buffer | None, tallies: Buffer, ends: Buffer
+    ) -> None:
+        """With robust ones. `ends` counts the fitted rows of each group and those before it."""
+        model = self._model
+        self._target.run(
+            "regression.robust.write_errors",
+            (end - first) * len(model.terms),
+            *(matrices, tallies, model.size, int(model.intercept), first, end, ends),
+            *(int(model.cov == "cluster"), *self.output),
+        )
+
+
+def solve(stage: Solve, run: Run) -> None:
+    if stage.unsolved is None or run.counts[stage.unsolved]:
+        table, precise = data_of(run.columns[stage.table]), stage.unsolved is not None
+        Solver(run, stage.model, stage.results, 1).solve(table, 0, 1, precise=precise)
+
+
+def addresses_of(run: Run, columns: Sequence[Slot | None]) -> Buffer:
+    """A table through which one kernel can read any number of columns."""
+    addresses = [data_of(run.columns[slot]).address if slot else 0 for slot in columns]
+    return run.target.uploaded(np.array(addresses, np.uint64).view(np.uint8))
+
+
+def _allocate_results(
+    run: Run, slots: Sequence[Slot], rows: int
+) -> tuple[Buffer, int, Buffer, int]:
+    target, column_bytes, bits_bytes = run.target, _aligned(8 * rows), _aligned(bitmap_bytes(rows))
+    units = [STORAGE_BYTES[slot.layout.storage] // 8 for slot in slots]
+    data = target.allocate(sum(units) * column_bytes)
+    bitmaps = target.filled(len(slots) * bits_bytes, 0xFF)
+    for number, slot in enumerate(slots):
+        own = data.part(sum(units[:number]) * column_bytes, 8 * units[number] * rows)
+        bitmap = bitmaps.part(number * bits_bytes, bitmap_bytes(rows))
+        validity = bitmap if slot.layout.nullable else None
+        run.columns[slot] = Column(target, slot.layout, rows, own, validity)
+    return data, column_bytes // 8, bitmaps, bits_bytes // 8
+
+
+def _aligned(nbytes: int) -> int:
+    return -(-nbytes // BUFFER_ALIGNMENT) * BUFFER_ALIGNMENT
+
+
+@lru_cache(maxsize=64)
+def _labels(target: Target, terms: tuple[str, ...]) -> Column:
+    return upload_text(target, pa.chunked_array([[*_STATUSES, *terms]], pa.large_string()))

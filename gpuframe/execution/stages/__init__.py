@@ -1,0 +1,1 @@
+"""Running each kind of stage of a program."""

@@ -1,0 +1,165 @@
+"""The stages of a program that are not generated kernels."""
+
+from __future__ import annotations
+
+from dataclasses import fields
+
+from gpuframe.columns import movement
+from gpuframe.columns.arrow.lists import upload_lists
+from gpuframe.execution.regression.groups import fit_groups, merge_fits
+from gpuframe.execution.regression.rolling import fit_windows
+from gpuframe.execution.regression.solver import solve
+from gpuframe.execution.run import Run, data_of
+from gpuframe.execution.stages.host_calls import announce, describe_host_work, run_on_host
+from gpuframe.execution.stages.radix_partition import deal
+from gpuframe.execution.stages.sorting import argsort, rank_text
+from gpuframe.targets.base import Buffer
+from planner.errors import OutOfMemoryError
+from planner.physical.program import (
+    Allocation,
+    Argsort,
+    Concatenate,
+    Deal,
+    Derive,
+    FitGroups,
+    FitWindows,
+    Launch,
+    MergeFits,
+    RankText,
+    ReadLast,
+    Solve,
+    Stage,
+    Take,
+)
+from planner.physical.steps import OnHost, UploadLists
+from planner.physical.values import Address, Count, Slot
+
+_PICKED_ON_HOST = (
+    "A column of type {} has no kernels, so its rows are picked on the host. "
+    "Drop the column first if the result does not need it."
+)
+
+
+LIBRARY_STEPS = {
+    Take: "copy rows of a column",
+    Concatenate: "concatenate a column",
+    Argsort: "sort the keys",
+    Deal: "partition by a digit of the group number",
+    RankText: "rank text",
+    OnHost: "compute on the host",
+    UploadLists: "upload a column of lists",
+    FitGroups: "gather, sum and solve each group",
+    MergeFits: "add up and solve the sums of parts",
+    FitWindows: "sum and solve each window",
+    Solve: "solve for the coefficients",
+}
+
+
+def describe_stage(stage: Stage) -> str:
+    if isinstance(stage, Launch):
+        return stage.function
+    return LIBRARY_STEPS.get(type(stage), "read back a size")
+
+
+def run_stage(stage: Stage, run: Run) -> None:
+    columns = run.columns
+    match stage:
+        case Derive(result, function, args):
+            run.counts[result] = function(*map(run.size, args))
+        case ReadLast(result, column):
+            rows = columns[column].length
+            last = (
+                run.target.read_words(data_of(columns[column]).part(8 * rows - 8, 8))
+                if rows
+                else [0]
+            )
+            run.counts[result] = last[0]
+        case Take(result, column, rows, start, count):
+            if describe_host_work(stage):
+                announce(run, run.size(count), _PICKED_ON_HOST.format(result.layout.dtype))
+            numbers = columns[rows] if rows else None
+            size = run.size(start), run.size(count)
+            try:
+                columns[result] = movement.take(columns[column], result.layout, numbers, *size)
+            except OutOfMemoryError as error:
+                raise run.no_room(size[1], ["copy rows of a column"], error) from None
+        case Concatenate(result, parts):
+            pieces = [
+                columns[part]
+                if isinstance(part, Slot)
+                else movement.nulls(run.target, result.layout, run.size(part))
+                for part in parts
+            ]
+            columns[result] = movement.concatenate(pieces, result.layout)
+        case Argsort(result, words, needed):
+            used = words if needed is None else words[: run.size(needed)]
+            columns[result] = argsort([columns[word] for word in used])
+        case OnHost():
+            run_on_host(stage, run)
+        case UploadLists(result, column):
+            columns[result] = upload_lists(run.target, columns[column].host)
+            run.heaps += columns[result].heaps
+        case RankText(result, column):
+            columns[result] = rank_text(columns[column])
+        case Solve():
+            solve(stage, run)
+        case FitGroups():
+            fit_groups(stage, run)
+        case MergeFits():
+            merge_fits(stage, run)
+        case FitWindows():
+            fit_windows(stage, run)
+        case Deal():
+            deal(stage, run)
+        case Launch():
+            _launch(stage, run)
+
+
+def _launch(stage: Launch, run: Run) -> None:
+    def passed(arg: Slot | Address | Count | float | None) -> Buffer | float | None:
+        if isinstance(arg, Slot | Address):
+            column = run.columns[arg if isinstance(arg, Slot) else arg.slot]
+            return column.validity if getattr(arg, "part", "") == "validity" else column.data
+        return run.counts[arg] if isinstance(arg, Count) else arg
+
+    for allocation in stage.allocations:
+        run.columns[allocation.slot] = run.allocate(allocation, [stage.function])
+    if items := run.size(stage.items):
+        args = map(passed, stage.args)
+        run.target.run(stage.function, items, *args, block_words=stage.block_words)
+
+
+def generic_functions(stage: Stage) -> tuple[str, ...]:
+    """Kernels that the stage is likely to launch, so that they can be compiled ahead."""
+    match stage:
+        case Launch():
+            return (stage.function,)
+        case Deal():
+            return (
+                "sort.radix_partition.count_digits",
+                "sort.radix_partition.total_digits",
+                "sort.radix_partition.place_rows",
+            )
+        case Argsort():
+            return ("sort.rank_sort.sort",)
+        case RankText():
+            return (
+                "sort.text_ranks.find_splits",
+                "sort.text_ranks.read_chunks",
+                "sort.text_ranks.refine_ranks",
+            )
+        case Solve():
+            return ("regression.solve.solve",)
+        case FitGroups(reproducible=True):
+            return "regression.groups.begin", "regression.reproducible_moments.sum_stretches"
+        case FitGroups():
+            return "regression.groups.begin", "regression.groups.sum_moments"
+    return ()
+
+
+def slots_of(stage: Stage) -> list[Slot]:
+    """Every slot that the stage reads or writes."""
+    held = [getattr(stage, field.name) for field in fields(stage)]
+    flat = [item for each in held for item in (each if isinstance(each, tuple) else [each])]
+    flat = [item.slot if isinstance(item, Address | Allocation) else item for item in flat]
+    return [item for item in flat if isinstance(item, Slot)]

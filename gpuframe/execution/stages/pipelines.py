@@ -1,0 +1,209 @@
+"""Launching one pipeline: its memory, its arguments, and its retries."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Callable
+from functools import cached_property, partial
+from operator import attrgetter
+
+import numpy as np
+
+from gpuframe.codegen import generate
+from gpuframe.codegen.kernel import MOST_ARGUMENTS, STATUS_WORDS, Status
+from gpuframe.codegen.writer import Parameter
+from gpuframe.columns import Column
+from gpuframe.columns.column import bitmap_bytes
+from gpuframe.columns.dictionary import TextDictionary
+from gpuframe.execution.result_compaction import MAX_OVERHEAD, SMALL_BYTES
+from gpuframe.execution.run import Run, WrongGuessError, data_of
+from gpuframe.execution.stages.failures import explain_failure
+from gpuframe.execution.stages.text_heap import TextHeap
+from gpuframe.targets.base import Buffer, HostBytes, Launcher, Target
+from gpuframe.targets.memory import out_of_memory
+from planner.errors import ComputeError
+from planner.ir.source import STORAGE_BYTES
+from planner.physical.program import Compaction, Hashing, Pipeline
+from planner.physical.steps import Failure, Problem, WrongGuess
+from planner.physical.values import Address, Argument, Blob, Count, Heap, Slot
+
+# Asking the driver what is free takes longer than a small query does.
+_SURELY_FREE_BYTES = 1 << 30
+# A guess at the groups can be wildly high, and a table that fills up finds out quickly.
+_MOST_SLOTS_ON_A_GUESS = 1 << 22
+_SPARE_SLOTS = 64
+
+
+class PreparedPipeline:
+    def __init__(self, pipeline: Pipeline, target: Target) -> None:
+        self.pipeline, self._target = pipeline, target
+        self.source = generate(pipeline, target.shape)
+        self.blobs: list[Buffer] = []
+        self._slots_that_sufficed = 0
+        makes_text = any(isinstance(each, Heap) for each in self.source.parameters)
+        self._text_heap = TextHeap() if makes_text else None
+        self._reports = bool(
+            self.source.problems or self.source.warnings or self.source.state_words
+        )
+
+    @property
+    def slots(self) -> list[Slot]:
+        read = [
+            p.slot
+            for p in self.source.parameters
+            if isinstance(p, Address) and p.part != "dictionary"
+        ]
+        return read + [allocation.slot for allocation in self.pipeline.allocations]
+
+    def __call__(self, run: Run) -> None:
+        rows, sizing = run.size(self.pipeline.rows), self.pipeline.sizing
+        if isinstance(sizing, Compaction):
+            self._compact(run, rows, sizing)
+        elif isinstance(sizing, Hashing):
+            self._hash(run, rows, sizing)
+        else:
+            self._launch(run, rows)
+
+    def _compact(self, run: Run, rows: int, sizing: Compaction) -> None:
+        """Make room for every row if that is easy. Otherwise guess, and run again if need be."""
+        allocations = [each for each in self.pipeline.allocations if each.rows == sizing.capacity]
+        row_bytes = sum(STORAGE_BYTES[each.slot.layout.storage] for each in allocations)
+        capacity = rows
+        if rows * row_bytes > _surely_free(run.target):
+            capacity = min(rows, run.target.free_bytes() // 2 // row_bytes)
+        while True:
+            run.counts[sizing.capacity] = capacity
+            produced = self._launch(run, rows)[1]
+            if produced <= capacity:
+                break
+            capacity = produced
+        run.counts[sizing.produced] = produced
+        for allocation in allocations:
+            run.columns[allocation.slot] = _trimmed(run.columns[allocation.slot], produced)
+
+    def _hash(self, run: Run, rows: int, sizing: Hashing) -> None:
+        roomy = 2 * rows + _SPARE_SLOTS
+        capacity = self._slots_that_sufficed or roomy
+        if sizing.expected is not None and not self._slots_that_sufficed:
+            capacity = min(roomy, 2 * sizing.expected + _SPARE_SLOTS, _MOST_SLOTS_ON_A_GUESS)
+        while True:
+            run.counts[sizing.capacity] = capacity
+            if not self._launch(run, rows)[0]:
+                self._slots_that_sufficed = capacity
+                return
+            # Past `roomy` only bad luck fills a table, and any other capacity hashes differently.
+            capacity = min(8 * capacity, roomy) if capacity < roomy else capacity + 1
+
+    def _launch(self, run: Run, rows: int, heap_bytes: int = 0) -> tuple[bool, int]:
+        """Whether a hash table filled up, and how many rows a compaction produced."""
+        target, source = run.target, self.source
+        for allocation in self.pipeline.allocations:
+            run.columns.pop(allocation.slot, None)  # A retry frees before it allocates.
+        self._require_room(run)
+        for allocation in self.pipeline.allocations:
+            run.columns[allocation.slot] = run.allocate(allocation, self.pipeline.story)
+        if rows == 0:
+            return False, 0
+        tiles = -(-rows // source.tile_rows)
+        status = (
+            target.filled(8 * (STATUS_WORDS + tiles * source.state_words))
+            if self._reports
+            else None
+        )
+        if self._text_heap:
+            # A pipeline that adds to an earlier one's table cannot run twice, but needs no more.
+            earlier = [] if self.pipeline.allocations else [each.nbytes for each in run.heaps]
+            heap = self._text_heap.open(run, rows, max([heap_bytes, *earlier]))
+        args = [arg(run) if callable(arg) else arg for arg in self._arguments]
+        if len(args) > MOST_ARGUMENTS:
+            more = target.uploaded(_as_bytes(args[MOST_ARGUMENTS:]))
+            args[MOST_ARGUMENTS:] = [more.address]
+        self._kernel(tiles, source.block_words, [rows, status.address if status else 0, *args])
+        if self._text_heap and (heap_bytes := self._text_heap.shortfall(run, heap)):
+            del heap
+            return self._launch(run, rows, heap_bytes)
+        if status is None:
+            return False, 0
+        words = target.read_words(status.part(0, 8 * len(Status)))
+        if words[Status.PROBLEM]:
+            self._raise_unless_table_full(self._problem(words[Status.PROBLEM]), run)
+            return True, 0
+        raised = words[Status.WARNINGS]
+        run.warnings += [text for bit, text in enumerate(source.warnings) if raised >> bit & 1]
+        return False, words[Status.PRODUCED]
+
+    def _require_room(self, run: Run) -> None:
+        """Memory that is not yet written counts as free on the host, so ask for all at once."""
+        allocations = self.pipeline.allocations
+        needed = sum(map(run.bytes_for, allocations))
+        if needed > _surely_free(run.target) and needed > (free := run.target.free_bytes()):
+            rows = max(run.size(each.rows) for each in allocations)
+            raise run.no_room(rows, self.pipeline.story, out_of_memory(needed, free))
+
+    def _problem(self, code: int) -> Problem:
+        if code > len(self.source.problems):
+            return Failure("A kernel gave up waiting for an earlier tile. Run the query again.")
+        return self.source.problems[code - 1]
+
+    def _raise_unless_table_full(self, problem: Problem, run: Run) -> None:
+        if isinstance(problem, Failure):
+            prepare = partial(PreparedPipeline, target=self._target)
+            raise ComputeError(explain_failure(problem, self.pipeline, run, prepare))
+        if isinstance(problem, WrongGuess):
+            raise WrongGuessError(problem.name)
+
+    @cached_property
+    def _kernel(self) -> Launcher:
+        return self._target.kernel(self.source.text)
+
+    @cached_property
+    def _arguments(self) -> list[int | float | Callable[[Run], int]]:
+        return [word for parameter in self.source.parameters for word in self._words(parameter)]
+
+    def _words(self, parameter: Parameter) -> list[int | float | Callable[[Run], int]]:
+        match parameter:
+            case Blob(content=content):
+                self.blobs.append(self._target.uploaded(np.frombuffer(content, np.uint8)))
+                return [self.blobs[-1].address]
+            case Heap(machine=machine):
+                return [attrgetter("heap" if machine.endswith("*") else "heap_capacity")]
+            case Address(slot=slot, part="dictionary"):
+                assert isinstance(slot.layout.dictionary, TextDictionary)
+                return [data_of(slot.layout.dictionary.entries).address]
+            case Address(slot=slot, part=part):
+                return [lambda run: getattr(run.columns[slot], part).address]
+            case Argument(value=Count() as count):
+                return [lambda run: run.counts[count], *[0] * (parameter.machine == "int128")]
+        assert not isinstance(parameter.value, Count)
+        if parameter.machine.startswith("float"):
+            return [float(parameter.value)]
+        shifts = (0, 64) if parameter.machine == "int128" else (0,)
+        return [
+            ((int(parameter.value) >> shift) + (1 << 63)) % (1 << 64) - (1 << 63)
+            for shift in shifts
+        ]
+
+
+def _as_bytes(words: list[int | float]) -> HostBytes:
+    formats = "".join("d" if isinstance(word, float) else "q" for word in words)
+    return np.frombuffer(struct.pack(formats, *words), np.uint8)
+
+
+def _surely_free(target: Target) -> int:
+    return min(_SURELY_FREE_BYTES, target.memory.room() // 2)
+
+
+def _trimmed(column: Column, rows: int) -> Column:
+    """The first `rows`, copied out of their memory if they would keep much more of it alive."""
+    target, room = column.target, data_of(column)
+    data = room.part(0, rows * STORAGE_BYTES[column.layout.storage])
+    validity = column.validity and column.validity.part(0, bitmap_bytes(rows))
+    if room.nbytes > SMALL_BYTES and MAX_OVERHEAD * rows < column.length:
+        data, validity = _copied(target, data), validity and _copied(target, validity)
+    return Column(target, column.layout, rows, data, validity)
+
+
+def _copied(target: Target, buffer: Buffer) -> Buffer:
+    copy = target.allocate(buffer.nbytes)
+    target.copy(buffer, copy)
+    return copy

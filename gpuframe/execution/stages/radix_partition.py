@@ -1,0 +1,34 @@
+"""One pass of a radix partition."""
+
+from __future__ import annotations
+
+from gpuframe.execution.run import Run, data_of
+from planner.physical.program import Allocation, Deal
+
+# About as many warps as a large GPU runs at once.
+_MOST_CHUNKS = 4096
+_CHUNK_STEP = 1024
+
+
+def deal(stage: Deal, run: Run) -> None:
+    target, keys = run.target, run.columns[stage.keys]
+    rows, shift, bits = keys.length, run.size(stage.shift), run.size(stage.bits)
+    places = run.allocate(Allocation(stage.places, rows), ["partition the rows"])
+    run.columns[stage.places] = places
+    if rows == 0:
+        return
+    if bits > Deal.MOST_BITS:
+        order = target.argsort(data_of(keys), "uint32", rows)
+        target.run("sort.radix_partition.invert", rows, rows, order, places.data)
+        return
+    chunk_rows = _CHUNK_STEP * -(-max(rows // _MOST_CHUNKS + 1, 4 << bits) // _CHUNK_STEP)
+    chunks, shape = -(-rows // chunk_rows), target.shape
+    counts, totals = target.allocate(4 * chunks << bits), target.allocate(4 << bits)
+    a_warp, words = shape.warp * (shape.fixed_rows or 1), shape.block // shape.warp << bits >> 1
+    shared = rows, keys.data, shift, bits, chunks, chunk_rows, counts
+    target.run("sort.radix_partition.count_digits", chunks * a_warp, *shared, block_words=words + 1)
+    target.run("sort.radix_partition.total_digits", a_warp << bits, bits, chunks, counts, totals)
+    outputs = totals, places.data
+    target.run(
+        "sort.radix_partition.place_rows", chunks * a_warp, *shared, *outputs, block_words=words + 1
+    )

@@ -1,0 +1,199 @@
+"""Reading Arrow IPC, in its file format and its stream format."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+import pyarrow as pa
+
+from gpuframe.columns.arrow.enums import enum_of
+from gpuframe.columns.arrow.types import has_unlisted_categories, with_categories
+from gpuframe.columns.arrow.upload import keeps_host_memory
+from gpuframe.io.files import DamagedFileError
+from gpuframe.io.ipc.index import Batch, Span, file_batches, stream_batches, unfinished_stream
+from gpuframe.io.listing.paths import Listing
+from gpuframe.io.source import FileSource, Request, positions_of
+from gpuframe.io.splits import TEXT_ROW_BYTES, Piece, fixed_bytes
+from gpuframe.targets.mappings import map_file
+
+MAPPED_FROM_BYTES = 64 << 20
+"""A mapping saves a copy, but kills the process if the file is shortened in mid-read."""
+
+_PIECE_BYTES = 64 << 20
+
+_FILE_MAGIC = b"ARROW1"
+_END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
+_END_OF_OLD_STREAM = b"\0\0\0\0"
+
+
+class IpcSource(FileSource):
+    """Files or streams, whichever each one holds."""
+
+    format = "Arrow IPC"
+
+    def __init__(self, listing: Listing) -> None:
+        with listing.files[0].reading(self.format):
+            schema = _with_categories(listing.files[0].open())
+        super().__init__(listing, schema)
+
+    def _pieces(self, request: Request) -> Iterator[Piece]:
+        if request.most_bytes is not None:
+            self._require_same_columns(schema := _reader(request.handle).schema)
+            return _sized_pieces(request, request.most_bytes, schema)
+        opened = _OpenFile(request.handle, request.names)
+        self._require_same_columns(opened.schema)
+        return (Piece(partial(opened.read, numbers)) for numbers in opened.stretches())
+
+
+class _OpenFile:
+    """Columns that are only uploaded come from a mapping, so no frame ever refers to one."""
+
+    def __init__(self, file: pa.NativeFile, names: Sequence[str]) -> None:
+        reader = _reader(file)
+        self._file, self.schema = file, reader.schema
+        is_stream = isinstance(reader, pa.ipc.RecordBatchStreamReader)
+        self._batch_count = None if is_stream else reader.num_record_batches
+        # To pyarrow no fields means all of them, and one is enough to count the rows.
+        self._fields = positions_of(names, self.schema.names) or [0][: len(self.schema)]
+        self._copied = [at for at in self._fields if keeps_host_memory(self.schema.field(at).type)]
+        self._mapped = sorted(set(self._fields) - set(self._copied))
+        self._mapping = self._map() if self._mapped else None
+
+    def stretches(self) -> list[range | None]:
+        """The numbers of the batches in each piece. A stream is one piece."""
+        if self._batch_count is None:
+            return [None]
+        numbers = range(self._batch_count)
+        step = max(1, len(numbers) * _PIECE_BYTES // self._file.size())
+        return [numbers[start : start + step] for start in numbers[::step]]
+
+    def read(self, numbers: range | None, _handle: object = None) -> pa.Table:
+        if self._mapping is None:
+            return _read(self._file, self._fields, numbers)
+        table = _read(pa.BufferReader(self._mapping), self._mapped, numbers, in_place=True)
+        if not self._copied:
+            return table
+        copied = _read(self._file, self._copied, numbers)
+        both = dict(zip(self._mapped + self._copied, table.columns + copied.columns, strict=True))
+        names = [self.schema.field(at).name for at in self._fields]
+        return pa.table([both[at] for at in self._fields], names=names)
+
+    def _map(self) -> pa.Buffer | None:
+        """A mapping, unless the file is small or its values must be decompressed anyway."""
+        if not isinstance(self._file, pa.OSFile) or self._file.size() < MAPPED_FROM_BYTES:
+            return None
+        try:
+            mapping = pa.py_buffer(map_file(self._file.fileno()))
+        except OSError:
+            return None  # Not every file system can.
+        if not self._batch_count:
+            return mapping
+        sample = _reader(pa.BufferReader(mapping)).get_batch(0).select(self._mapped)
+        buffers = (buffer for column in sample.columns for buffer in column.buffers() if buffer)
+        is_in_place = all(0 <= each.address - mapping.address < mapping.size for each in buffers)
+        return mapping if is_in_place else None
+
+
+def _with_categories(file: pa.NativeFile) -> pa.Schema:
+    """The file's schema, with the categories of each ordered dictionary in its field."""
+    schema = _reader(file).schema
+    for place, field in enumerate(schema):
+        if has_unlisted_categories(field):
+            dtype = enum_of(field.name, _dictionaries(file, place))
+            schema = schema.set(place, with_categories(field, dtype))
+    return schema
+
+
+def _dictionaries(file: pa.NativeFile, place: int) -> Iterator[pa.Array]:
+    """A file has one dictionary for a column, and a stream may have one for each batch."""
+    reader = _reader(file, [place])
+    if isinstance(reader, pa.ipc.RecordBatchFileReader):
+        reader = map(reader.get_batch, range(min(reader.num_record_batches, 1)))
+    for batch in reader:
+        (dictionary := batch.column(0).dictionary).validate(full=True)
+        yield dictionary
+
+
+def _sized_pieces(request: Request, most_bytes: int, schema: pa.Schema) -> Iterator[Piece]:
+    is_file = _is_file(request.handle)
+    widths = [fixed_bytes(each) for each in schema.types]
+    chosen = [widths[at] for at in positions_of(request.names, schema.names)]
+
+    def bytes_of(batch: Batch) -> int:
+        """Columns of varying width are taken to share evenly what the others leave."""
+        left = max(0, batch.nbytes - batch.rows * sum(filter(None, widths)))
+        varying = batch.rows * TEXT_ROW_BYTES + left // max(1, widths.count(None))
+        return batch.rows * sum(filter(None, chosen)) + chosen.count(None) * varying
+
+    def piece(batches: list[Batch], end: int) -> Piece:
+        if is_file:
+            read = partial(_read_batches, request.names, range(end - len(batches), end))
+        else:
+            spans = sorted({span for each in batches for span in (*each.needs, each.span)})
+            read = partial(_read_messages, request.names, spans)
+        return Piece(read, sum(each.rows for each in batches), sum(map(bytes_of, batches)))
+
+    waiting: list[Batch] = []
+    count = nbytes = stored = 0
+    for batch in (file_batches if is_file else stream_batches)(request.handle):
+        is_full = nbytes + bytes_of(batch) > most_bytes or stored > _PIECE_BYTES
+        if waiting and is_full:
+            yield piece(waiting, count)
+            waiting, nbytes, stored = [], 0, 0
+        waiting.append(batch)
+        count, nbytes, stored = count + 1, nbytes + bytes_of(batch), stored + batch.span[1]
+    if waiting:
+        yield piece(waiting, count)
+
+
+def _read_batches(names: Sequence[str], numbers: range, file: pa.NativeFile) -> pa.Table:
+    return _OpenFile(file, names).read(numbers)
+
+
+def _read_messages(names: Sequence[str], spans: Sequence[Span], file: pa.NativeFile) -> pa.Table:
+    """Some of a stream's messages make a stream of their own."""
+    stream = b"".join([*(file.read_at(length, at) for at, length in spans), _END_OF_STREAM])
+    return _OpenFile(pa.BufferReader(stream), names).read(None)
+
+
+def _reader(
+    file: pa.NativeFile, fields: list[int] | None = None
+) -> pa.ipc.RecordBatchFileReader | pa.ipc.RecordBatchStreamReader:
+    if file.size() == 0:
+        raise DamagedFileError("it is empty")
+    options = pa.ipc.IpcReadOptions(included_fields=fields)
+    if _is_file(file):
+        return pa.ipc.open_file(file, options=options)
+    file.seek(0)
+    return pa.ipc.open_stream(file, options=options)
+
+
+def _is_file(file: pa.NativeFile) -> bool:
+    return bool(file.read_at(len(_FILE_MAGIC), 0) == _FILE_MAGIC)
+
+
+def _read(
+    file: pa.NativeFile, fields: list[int], numbers: range | None, in_place: bool = False
+) -> pa.Table:
+    if numbers is None:
+        return _read_whole_stream(file, _reader(file, fields))
+    reader = _reader(file)
+    # Given fields, the file reader copies even from a mapping, and misreads old files' unions.
+    reads_all = in_place or any("union<" in str(each) for each in reader.schema.types)
+    if not reads_all:
+        reader = _reader(file, fields)
+    table = pa.Table.from_batches([reader.get_batch(number) for number in numbers])
+    return table.select(fields) if reads_all else table
+
+
+def _read_whole_stream(file: pa.NativeFile, reader: pa.ipc.RecordBatchStreamReader) -> pa.Table:
+    """pyarrow accepts a stream that stops between two messages. Only the end marker tells."""
+    batches, end_of_batches = [], file.tell()
+    for batch in reader:
+        batches.append(batch)
+        end_of_batches = file.tell()
+    rest = file.read_at(file.tell() - end_of_batches, end_of_batches)
+    if not (rest.endswith(_END_OF_STREAM) or rest == _END_OF_OLD_STREAM):
+        raise unfinished_stream(sum(batch.num_rows for batch in batches))
+    return pa.Table.from_batches(batches, reader.schema)

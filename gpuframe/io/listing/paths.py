@@ -1,0 +1,81 @@
+"""The files that a path, a pattern, a folder or a list of them stands for."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias
+
+from gpuframe.io.files import Input, Readable, local_path
+from gpuframe.io.listing.checks import require_no_strays, require_no_table_format, without_aliases
+from gpuframe.io.listing.hive import Key, partition_columns
+from gpuframe.io.listing.walk import WILDCARD, UnclearListingError, files_matching, files_under
+from planner.bind.checks import require_choice
+from planner.errors import FileError, InvalidOperationError
+from planner.ir.types import DataType
+
+Sources: TypeAlias = Readable | Sequence[Readable]
+
+
+class Listing(NamedTuple):
+    operation: str
+    label: str
+    files: list[Input]
+    partitions: dict[str, Key]
+    """The columns that folders' names give, with a value for each file."""
+
+
+def list_files(
+    operation: str,
+    sources: Sources,
+    hive_partitioning: bool | None = None,
+    hive_schema: Mapping[str, DataType] | None = None,
+) -> Listing:
+    """Without `hive_partitioning`, only the folders within a folder that was named count."""
+    require_choice(operation, "hive_partitioning", hive_partitioning, (True, False, None))
+    given: list[Any] = list(sources) if isinstance(sources, list | tuple) else [sources]
+    if not given:
+        raise InvalidOperationError(f"{operation}: the list of files is empty.")
+    files: list[Input] = []
+    folders: list[tuple[str, ...]] = []
+    for source in given:
+        for file, between in _expanded(operation, source):
+            files.append(Input(operation, file))
+            if hive_partitioning and isinstance(file, str | os.PathLike):
+                between = Path(file).parent.parts
+            folders.append(() if hive_partitioning is False else between)
+    label = os.fspath(given[0]) if isinstance(given[0], str | os.PathLike) else files[0].name
+    if len(files) > 1:
+        label += f" ({len(files):,} files)"
+    return Listing(operation, label, files, partition_columns(files, folders, hive_schema or {}))
+
+
+def _expanded(operation: str, source: Readable) -> Iterator[tuple[Readable, tuple[str, ...]]]:
+    """Each file, with the folders between it and the folder that was named."""
+    if not isinstance(source, str | os.PathLike):
+        yield source, ()
+        return
+    path = local_path(operation, source)
+    is_folder = os.path.isdir(path)  # noqa: PTH112  (pathlib's raises without permission)
+    if not is_folder and (os.path.lexists(path) or not WILDCARD.search(str(path))):
+        yield source, ()
+        return
+    try:
+        found = sorted(files_under(path) if is_folder else files_matching(path))
+        if operation.endswith("parquet"):
+            require_no_table_format(found)
+        found = without_aliases(found)
+        if is_folder or path.name.endswith("*"):
+            require_no_strays(found)
+    except UnclearListingError as error:
+        raise FileError(f"{operation}: {error}.") from None
+    except OSError as error:
+        name = os.fspath(error.filename or path)
+        raise FileError(f"{operation}: cannot list {name!r}: {error.strerror}.") from error
+    if not found and is_folder:
+        raise FileError(f"{operation}: the folder {str(path)!r} holds no files.")
+    if not found:
+        raise FileError(f"{operation}: no file matches {str(path)!r}.")
+    for file in found:
+        yield file, file.relative_to(path).parent.parts if is_folder else ()

@@ -1,0 +1,107 @@
+"""Writing Parquet, in row groups of an even size however the rows arrive."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import Literal, TypeAlias, get_args
+
+import pyarrow as pa
+
+from gpuframe.columns.arrow.nested_types import OFFSET_TYPES, is_view, map_fields
+from gpuframe.columns.arrow.types import dtype_of_field
+from gpuframe.io.chunks import Rows, chunks_of, of_one_schema, without_date64
+from gpuframe.io.files import File
+from gpuframe.io.output import writing
+from planner.bind.checks import non_negative, require_choice, require_flags, whole_number
+from planner.errors import InvalidOperationError
+from planner.ir.types import Enum
+
+ParquetCompression: TypeAlias = Literal["uncompressed", "snappy", "gzip", "brotli", "lz4", "zstd"]
+
+_GROUP_ROWS = 2**20
+_MOST_WAITING_BYTES = 256 << 20
+"""Wide rows end a group early, unless the user has chosen its size."""
+
+
+def write_parquet(
+    rows: Rows,
+    path: File,
+    compression: ParquetCompression,
+    compression_level: int | None,
+    statistics: bool,
+    row_group_size: int | None,
+    operation: str = "write_parquet",
+) -> None:
+    from pyarrow import parquet
+
+    require_choice(operation, "compression", compression, get_args(ParquetCompression))
+    require_flags(operation, statistics=statistics)
+    if compression_level is not None:
+        compression_level = whole_number(operation, "compression_level", compression_level)
+    if row_group_size is not None and not non_negative(operation, "row_group_size", row_group_size):
+        raise InvalidOperationError(f"{operation}: row_group_size must be 1 or more, not 0.")
+    with writing(operation, path) as file:
+        given = map(_with_portable_dictionaries, map(without_date64, chunks_of(rows)))
+        schema, chunks = of_one_schema(given, keeps_dictionaries=True)
+        with parquet.ParquetWriter(
+            file,
+            schema,
+            compression="none" if compression == "uncompressed" else compression,
+            compression_level=compression_level,
+            write_statistics=statistics,
+            write_page_checksum=True,
+            store_decimal_as_integer=True,
+        ) as writer:
+            try:
+                for groups in _whole_groups(chunks, row_group_size):
+                    writer.write_table(groups, row_group_size)
+            except BaseException:
+                file.is_abandoned = True  # pyarrow always adds the footer.
+                raise
+
+
+def _with_portable_dictionaries(chunk: pa.Table) -> pa.Table:
+    for place, field in enumerate(chunk.schema):
+        portable = map_fields(field, _with_offset_entries)
+        if field.type.num_fields:
+            portable = map_fields(portable, _with_unsigned_codes)
+        if portable.type != field.type:
+            chunk = chunk.set_column(place, portable, chunk.column(place).cast(portable.type))
+    return chunk
+
+
+def _with_unsigned_codes(field: pa.Field) -> pa.Field:
+    """Polars crashes on a nested Enum with signed indices."""
+    if not isinstance(dtype_of_field(field), Enum):
+        return field
+    kind = field.type
+    return field.with_type(pa.dictionary(f"uint{kind.bit_width}", kind.value_type, kind.ordered))
+
+
+def _with_offset_entries(field: pa.Field) -> pa.Field:
+    """Polars' categories come as dictionaries of views, which pyarrow cannot write."""
+    kind = field.type
+    if pa.types.is_dictionary(kind) and is_view(kind.value_type):
+        entries = OFFSET_TYPES[kind.value_type]
+        return field.with_type(pa.dictionary(kind.index_type, entries, kind.ordered))
+    return field
+
+
+def _whole_groups(chunks: Iterable[pa.Table], group_rows: int | None) -> Iterator[pa.Table]:
+    """The same rows, in tables that end where row groups should."""
+    waiting: list[pa.Table] = []
+    rows = nbytes = 0
+    for chunk in chunks:
+        spare = rows % (group_rows or _GROUP_ROWS)
+        if group_rows is None and nbytes > _MOST_WAITING_BYTES and spare == rows:
+            spare = 0
+        if spare < rows:
+            gathered = pa.concat_tables(waiting)
+            yield gathered.slice(0, rows - spare)
+            waiting = [gathered.slice(rows - spare)] if spare else []
+            rows, nbytes = spare, nbytes * spare // rows
+            del gathered
+        if chunk.num_rows or not waiting:
+            waiting.append(chunk)
+        rows, nbytes = rows + chunk.num_rows, nbytes + chunk.get_total_buffer_size()
+    yield waiting[0] if len(waiting) == 1 else pa.concat_tables(waiting)

@@ -1,0 +1,1 @@
+"""Accumulators, and the statistics that are read from them."""

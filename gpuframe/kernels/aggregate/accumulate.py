@@ -1,0 +1,184 @@
+"""Accumulators: int64 words that start at zero and merge by one commutative operation.
+
+A table has a row of `width` words for each group. A block gathers in its own `cells` first, laid
+out as its tier has them, and flushes those into the table once, at its end.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ..core.tiles import lane
+from ..join.hash_table import mix
+from ..primitives import (
+    BLOCK,
+    WARP,
+    WARP_BITS,
+    Pointer,
+    atomic_add,
+    atomic_max,
+    bits_of,
+    compare_and_swap,
+    device,
+    float64,
+    float_from,
+    from_lane,
+    int32,
+    int64,
+    peek,
+    pointer_to,
+    select,
+    sync,
+    thread,
+    uint32,
+    uint64,
+)
+
+# Numba would compile a function again for each Python integer that it is passed.
+_OPERATIONS: Any = np.arange(6)
+COUNT, ADD_INT, ADD_FLOAT, LARGEST, MULTIPLY_INT, MULTIPLY_FLOAT = _OPERATIONS
+
+# A product's word is the product with these bits flipped, so that a zero word stands for one.
+_FLOAT_ONE = 0x3FF0000000000000
+# Likewise a pivot's, so that a zero word stands for a NaN that no arithmetic produces.
+_NO_PIVOT = 0x7FF4_5EED_0000_0001
+
+Operations = tuple[int, ...]
+
+
+@device
+def merge(operation: int, left: int, right: int) -> int:
+    if operation <= ADD_INT:
+        return left + right
+    if operation == ADD_FLOAT:
+        return bits_of(float_from(left) + float_from(right))
+    if operation == LARGEST:
+        return select(uint64(left) < uint64(right), right, left)
+    if operation == MULTIPLY_INT:
+        return (left ^ 1) * (right ^ 1) ^ 1
+    return bits_of(float_from(left ^ _FLOAT_ONE) * float_from(right ^ _FLOAT_ONE)) ^ _FLOAT_ONE
+
+
+@device
+def merge_atomically(operation: int, words: Pointer[int64], index: int, word: int) -> None:
+    if operation <= ADD_INT:
+        atomic_add(words, index, word)
+    elif operation == ADD_FLOAT:
+        atomic_add(pointer_to(words, float64), index, float_from(word))
+    elif operation == LARGEST:
+        # Words only grow, so even a stale read can show that most rows need no atomic.
+        if uint64(words[index]) < uint64(word):
+            atomic_max(pointer_to(words, uint64), index, word)
+    else:
+        # A swap fails only because another has succeeded, so this ends.
+        seen = compare_and_swap(words, index, 0, word)
+        expected = 0
+        while seen != expected:
+            expected = seen
+            seen = compare_and_swap(words, index, expected, merge(operation, expected, word))
+
+
+@device
+def keep_largest(words: Pointer[int64], index: int, word: int) -> None:
+    merge_atomically(LARGEST, words, index, word)
+
+
+@device
+def pivot(pivots: Pointer[int64], group: int, value: float) -> float:
+    """The first value that was offered for the group."""
+    word = pivots[group]
+    if word == 0:
+        word = peek(pivots, group)
+    if word == 0:
+        word = compare_and_swap(pivots, group, 0, bits_of(value) ^ _NO_PIVOT)
+    return select(word == 0, value, float_from(word ^ _NO_PIVOT))
+
+
+@device
+def clear_cells(cells: Pointer[int64], count: int) -> None:
+    for index in range(thread(), count, BLOCK):
+        cells[index] = 0
+    sync()
+
+
+@device
+def flush_warp(operation: int, table: Pointer[int64], index: int, word: int) -> None:
+    """Merge a word from every lane into the table."""
+    for step in range(WARP_BITS):
+        word = merge(operation, word, from_lane(word, lane() ^ (1 << step)))
+    if lane() == 0 and word != 0:
+        merge_atomically(operation, table, index, word)
+
+
+@device
+def update_own(operation: int, cells: Pointer[int64], index: int, word: int) -> None:
+    """For a few groups, every thread has its own copy of the table and needs no atomics."""
+    own = int32(index * BLOCK + thread())
+    cells[own] = merge(operation, cells[own], word)
+
+
+@device
+def flush_own(
+    operations: Operations, cells: Pointer[int64], table: Pointer[int64], groups: int
+) -> None:
+    sync()
+    for index in range(thread() >> WARP_BITS, groups * len(operations), BLOCK // WARP):
+        operation, word = operations[index % len(operations)], 0
+        for owner in range(lane(), BLOCK, WARP):
+            word = merge(operation, word, cells[index * BLOCK + owner])
+        flush_warp(operation, table, index, word)
+
+
+@device
+def update_shared(operation: int, cells: Pointer[int64], index: int, word: int) -> None:
+    """For thousands of groups, the block has one copy. Only its 32-bit additions are native."""
+    halves = pointer_to(cells, uint32)
+    if BLOCK == 1:
+        cells[index] = merge(operation, cells[index], word)
+    elif operation == COUNT:
+        atomic_add(halves, int32(2 * index), word)  # No block meets 2**32 rows.
+    elif operation == ADD_INT:
+        low = word & 0xFFFFFFFF
+        high = uint32((word >> 32) + (int64(atomic_add(halves, int32(2 * index), low)) + low >> 32))
+        if high != 0:
+            atomic_add(halves, int32(2 * index + 1), high)
+    else:
+        merge_atomically(operation, cells, int32(index), word)
+
+
+@device
+def flush_shared(
+    operations: Operations, cells: Pointer[int64], table: Pointer[int64], groups: int
+) -> None:
+    sync()
+    for index in range(thread(), groups * len(operations), BLOCK):
+        if cells[index] != 0:
+            merge_atomically(operations[index % len(operations)], table, index, cells[index])
+
+
+@device
+def cached_entry(cells: Pointer[int64], entries: int, width: int, group: int) -> int:
+    """For more groups, the block keeps those that it meets first, which include any hot ones.
+
+    Gives the group's entry, or -1 if another group has it. The entries' owners follow the cells.
+    """
+    entry = int32(mix(group) & (entries - 1))
+    owner = cells[entries * width + entry]
+    if owner == 0:
+        owner = compare_and_swap(cells, entries * width + entry, 0, group + 1)
+    return select((owner == 0) | (owner == group + 1), entry, -1)
+
+
+@device
+def flush_cached(
+    operations: Operations, cells: Pointer[int64], table: Pointer[int64], entries: int
+) -> None:
+    sync()
+    width = len(operations)
+    for index in range(thread(), entries * width, BLOCK):
+        if cells[index] != 0:
+            group = cells[entries * width + index // width] - 1
+            column = index % width
+            merge_atomically(operations[column], table, group * width + column, cells[index])

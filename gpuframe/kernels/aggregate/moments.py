@@ -1,0 +1,117 @@
+"""Statistics from the sums of powers of distances from a pivot."""
+
+from __future__ import annotations
+
+import math
+
+from ..primitives import bits_of, device, float_from, int64, select
+
+# Between these, sums of cubes of distances neither overflow nor underflow.
+_MIN_PLAIN, _MAX_PLAIN = 1e-70, 1e80
+_MAX_SUMMAND, _MAX_FLOAT = 1e290, 1.7976931348623157e308
+# The sums may exceed what is left after centring by this much: a pivot 100 deviations out.
+_MAX_CANCELLATION = 1e4
+_STEPS = 2.0**20
+"""A centre is found to this fraction of the range, so 2**42 rows' steps fit in an int64."""
+
+
+@device
+def is_extreme(value: float) -> bool:
+    size = abs(value)
+    return ((size > _MAX_PLAIN) & (size < math.inf)) | ((size < _MIN_PLAIN) & (size > 0.0))
+
+
+@device
+def is_huge(value: float) -> bool:
+    return (abs(value) > _MAX_SUMMAND) & (abs(value) < math.inf)
+
+
+@device
+def finite_mean(mean: float, shrunk: float) -> float:
+    """`shrunk` is the mean of the same values times 2**-64."""
+    restored = max(min(shrunk * 2.0**64, _MAX_FLOAT), -_MAX_FLOAT)
+    return select(abs(mean) < math.inf, mean, select(abs(shrunk) < math.inf, restored, shrunk))
+
+
+@device
+def unit_for(size: float) -> float:
+    """A power of two near `size`, whose reciprocal is normal too."""
+    return float_from(min(max(bits_of(size) >> 52 & 0x7FF, 1), 2045) << 52)
+
+
+@device
+def unit_between(low: float, high: float) -> float:
+    return unit_for(max(abs(low), abs(high)))
+
+
+@device
+def part_size(pivot: float, squares: float, unit: float) -> float:
+    """Roughly the largest magnitude among values that have these moments."""
+    return max(abs(pivot), math.sqrt(abs(squares)) * unit)
+
+
+@device
+def unit_ratio(old: float, new: float) -> float:
+    """Finite, so that it leaves a sum of zero as it is."""
+    return min(old / new, _MAX_FLOAT)
+
+
+@device
+def unscaled(value: float, unit: float, other: float) -> float:
+    """The product, in an order that overflows or underflows only if the result does."""
+    return select((unit < 1.0) == (other < 1.0), value * unit * other, value * (unit * other))
+
+
+@device
+def steps_above(value: float, low: float, high: float) -> int:
+    unit = unit_between(low, high)
+    share = (value / unit - low / unit) / (high / unit - low / unit)
+    return int64(select((share > 0.0) & (share <= 1.0), share, 0.0) * _STEPS + 0.5)
+
+
+@device
+def at_steps(steps: float, low: float, high: float) -> float:
+    """The inverse of `steps_above`."""
+    unit = unit_between(low, high)
+    return min((low / unit + steps / _STEPS * (high / unit - low / unit)) * unit, high)
+
+
+@device
+def has_outlying_pivot(count: float, x: float, xx: float) -> bool:
+    return xx > _MAX_CANCELLATION * (xx - x * (x / count))
+
+
+@device
+def scatter(count: float, x: float, y: float, xy: float) -> float:
+    return xy - x * (y / count)
+
+
+@device
+def spread(count: float, x: float, same: float, xx: float) -> float:
+    """`scatter` of a value with itself, which rounding must not make negative."""
+    result = scatter(count, x, same, xx)
+    return select(result < 0.0, 0.0, result)
+
+
+@device
+def deviation(variance: float) -> float:
+    return math.sqrt(variance)
+
+
+@device
+def correlation(xy: float, xx: float, yy: float) -> float:
+    result = xy / (math.sqrt(xx) * math.sqrt(yy))
+    return select(result > 1.0, 1.0, select(result < -1.0, -1.0, result))
+
+
+@device
+def skewness(count: float, x: float, xx: float, xxx: float) -> float:
+    mean = x / count
+    variance = spread(count, x, x, xx) / count
+    third = xxx / count - mean * (3.0 * variance + mean * mean)
+    return third / (variance * math.sqrt(variance))
+
+
+@device
+def unbiased_skewness(count: float, skew: float) -> float:
+    return skew * math.sqrt(count * (count - 1.0)) / (count - 2.0)

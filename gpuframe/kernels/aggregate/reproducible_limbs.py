@@ -1,0 +1,23 @@
+"""Adding the limbs of `aggregate/fixed_point.py` to a table in global memory."""
+
+from __future__ import annotations
+
+from ..core.tiles import lane
+from ..primitives import WARP, Pointer, atomic_add, device, from_lane, int32, int64, select
+
+_LIMBS = 3  # As in `planner.lowering.reproducible.sums`.
+
+
+@device
+def add_limbs(table: Pointer[int64], start: int, limbs: tuple[int, int, int]) -> None:
+    """Add each lane's limbs from its `start`, unless that is negative. A whole warp calls this.
+
+    Neighbouring lanes take the limbs of one row, so that they reach the cache as one request.
+    """
+    for turn in range(_LIMBS):
+        item = int32(turn * WARP + lane())
+        owner, limb = int32(item // _LIMBS), item % _LIMBS
+        first, (high, middle, low) = from_lane((start, limbs), owner)
+        word = select(limb == 0, high, select(limb == 1, middle, low))
+        if (first >= 0) & (word != 0):
+            atomic_add(table, first + limb, word)

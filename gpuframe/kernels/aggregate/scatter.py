@@ -1,0 +1,129 @@
+"""Adding values into an array at given places: first into wide sums, and then those to the array.
+
+An `encoding` is as in `core/packed.py`. A sum is one float64, or an integer's two words.
+"""
+
+from __future__ import annotations
+
+import math
+
+from ..core.grid import my_items
+from ..core.packed import read, write
+from ..primitives import (
+    Block,
+    Pointer,
+    atomic_add,
+    device,
+    float32,
+    float64,
+    int64,
+    int128,
+    pointer_to,
+    select,
+    uint64,
+)
+
+BAD_INDEX, BAD_VALUE = range(2)
+"""The status words. The first holds one more than the position of some index out of range."""
+
+
+@device
+def whole_at(words: Pointer[int64], encoding: int, index: int) -> int:
+    word = read(words, encoding, index)
+    return select(encoding < 0, int128(word), int128(uint64(word)))
+
+
+@device
+def real_at(words: Pointer[int64], encoding: int, is_float: int, index: int) -> float:
+    if not is_float:
+        word = read(words, encoding, index)
+        return float64(word) if encoding < 0 else float64(uint64(word))
+    if encoding == 32:
+        return float64(pointer_to(words, float32)[index])
+    return pointer_to(words, float64)[index]
+
+
+@device
+def _add_whole(sums: Pointer[int64], place: int, term: int) -> None:
+    """The high word is touched only by a carry that the term's sign does not cancel."""
+    low = int64(term)
+    before = atomic_add(sums, 2 * place, low)
+    high = int64(term >> 64) + int64(uint64(before + low) < uint64(low))
+    if high != 0:
+        atomic_add(sums, 2 * place + 1, high)
+
+
+def gather_sums(
+    block: Block,
+    indices: Pointer[int64],
+    index_encoding: int,
+    terms: Pointer[int64],
+    term_encoding: int,
+    terms_are_floats: int,
+    term_period: int,
+    count: int,
+    length: int,
+    width: int,
+    sums: Pointer[int64],
+    sums_are_floats: int,
+    copies: int,
+    status: Pointer[int64],
+) -> None:
+    """Each index picks one of `length` lines of `width` sums, and terms repeat after `term_period`.
+
+    Atomics on few addresses queue, so they are spread over `copies` of the sums, a power of two.
+    """
+    for item in my_items(block, count):
+        position, column = (item, 0) if width == 1 else divmod(item, width)
+        index = whole_at(indices, index_encoding, position)
+        if (index < -length) | (index >= length):
+            status[BAD_INDEX] = position + 1
+            continue
+        line = int64(index) + select(index < 0, length, 0)
+        place = ((position & (copies - 1)) * length + line) * width + column
+        at = item if item < term_period else item % term_period
+        if sums_are_floats:
+            real = real_at(terms, term_encoding, terms_are_floats, at)
+            atomic_add(pointer_to(sums, float64), place, real)
+        elif terms_are_floats:
+            real = real_at(terms, term_encoding, terms_are_floats, at)
+            if math.fabs(real) < 2.0**64:
+                size = int128(uint64(math.fabs(real)))
+                _add_whole(sums, place, select(real < 0, -size, size))
+            else:
+                status[BAD_VALUE] = 1
+        else:
+            _add_whole(sums, place, whole_at(terms, term_encoding, at))
+
+
+def add_sums(
+    block: Block,
+    before: Pointer[int64],
+    after: Pointer[int64],
+    encoding: int,
+    are_floats: int,
+    size: int,
+    sums: Pointer[int64],
+    copies: int,
+    status: Pointer[int64],
+) -> None:
+    bits = abs(encoding)
+    for item in my_items(block, size):
+        if are_floats:
+            real = 0.0
+            for place in range(item, copies * size, size):
+                real += pointer_to(sums, float64)[place]
+            old = real_at(before, encoding, are_floats, item)
+            real = select(real == 0, old, old + real)  # An untouched -0.0 keeps its sign.
+            if bits == 32:
+                pointer_to(after, float32)[item] = float32(real)
+            else:
+                pointer_to(after, float64)[item] = real
+        else:
+            total = whole_at(before, encoding, item)
+            for place in range(item, copies * size, size):
+                total += pointer_to(sums, int128)[place]
+            lowest = select(encoding < 0, -(int128(1) << (bits - 1)), int128(0))
+            if (total - lowest) >> bits != 0:
+                status[BAD_VALUE] = 1
+            write(after, bits, item, int64(total), 0)

@@ -1,0 +1,34 @@
+"""Bitmaps of int32 words, in Arrow's bit order."""
+
+from __future__ import annotations
+
+from ..primitives import Pointer, atomic_and, atomic_or, device, int32
+
+
+@device
+def bit_of(word: int, index: int) -> bool:
+    """Bit `index` of a bitmap, given the word that holds it."""
+    return word & int32(1 << (index & 31)) != 0
+
+
+@device
+def is_set(bitmap: Pointer[int32], index: int) -> bool:
+    return bit_of(bitmap[index >> 5], index)
+
+
+@device
+def clear_bit(bitmap: Pointer[int32], index: int) -> None:
+    atomic_and(bitmap, index >> 5, ~(1 << (index & 31)))
+
+
+@device
+def set_bit(bitmap: Pointer[int32], index: int) -> bool:
+    """Returns whether it was set already."""
+    return bit_of(atomic_or(bitmap, index >> 5, 1 << (index & 31)), index)
+
+
+@device
+def ensure_bit(bitmap: Pointer[int32], index: int) -> None:
+    """Reading first spares the atomic when many rows share a bit."""
+    if not is_set(bitmap, index):
+        set_bit(bitmap, index)

@@ -1,0 +1,116 @@
+"""Lists. One is held as a text is, and its bytes are its items, 16 each.
+
+An item is a whole number, the bits of a float64, or a text. The least int128 is null.
+"""
+
+from __future__ import annotations
+
+from ..primitives import Block, Pointer, address_of, device, int32, int64, int128, pointer_to, text
+from ..string.building import put_text, written
+from ..string.substrings import next_piece
+from ..string.text import length_of, part_of
+from .bitmap import clear_bit, is_set
+from .grid import my_items
+
+ITEM_BYTES = 16
+
+
+@device
+def null_item() -> int128:
+    return int128(1) << 127
+
+
+@device
+def count_of(items: text) -> int:
+    return length_of(items) // ITEM_BYTES
+
+
+@device
+def item_at(items: text, index: int) -> int128:
+    return pointer_to(int64(items), int128)[index]
+
+
+@device
+def stretch(items: Pointer[int128], start: int, end: int) -> text:
+    return written(address_of(items) + ITEM_BYTES * start, ITEM_BYTES * (end - start))
+
+
+@device
+def sliced(items: text, first: int, count: int) -> text:
+    """A negative `first` counts from the end. Whatever falls outside the list is dropped."""
+    if first < 0:
+        first += count_of(items)
+    start, end = min(max(first, 0), count_of(items)), min(max(first + count, 0), count_of(items))
+    return part_of(items, ITEM_BYTES * start, ITEM_BYTES * max(start, end))
+
+
+@device
+def has_null(items: text) -> bool:
+    for index in range(count_of(items)):
+        if item_at(items, index) == null_item():
+            return True
+    return False
+
+
+@device
+def put_pieces(out: int, offset: int, value: text, separator: text) -> int:
+    start = int64(length_of(value) + length_of(separator) == 0)
+    while start <= length_of(value):
+        end, following = next_piece(value, separator, start)
+        if out != 0:
+            pointer_to(out + offset, int128)[0] = part_of(value, start, end)
+        offset, start = offset + ITEM_BYTES, following
+    return offset
+
+
+@device
+def put_joined(out: int, offset: int, items: text, separator: text) -> int:
+    """The texts that are not null."""
+    is_first = True
+    for index in range(count_of(items)):
+        item = item_at(items, index)
+        if item != null_item():
+            if not is_first:
+                offset = put_text(out, offset, separator)
+            offset = put_text(out, offset, item)
+            is_first = False
+    return offset
+
+
+@device
+def put_categories(
+    out: int, offset: int, items: text, categories: text, starts: Pointer[int64]
+) -> int:
+    """A list of an Enum's codes as a list of texts. `categories` holds them end to end."""
+    for index in range(count_of(items)):
+        item = item_at(items, index)
+        if out != 0:
+            if item != null_item():
+                item = part_of(categories, starts[int64(item)], starts[int64(item) + 1])
+            pointer_to(out + offset, int128)[0] = item
+        offset += ITEM_BYTES
+    return offset
+
+
+def pack_items(block: Block, count: int, items: Pointer[int128], validity: Pointer[int32]) -> None:
+    """Turn a column's values into items, in place."""
+    for index in my_items(block, count):
+        if not is_set(validity, index):
+            items[index] = null_item()
+
+
+def unpack_items(
+    block: Block, count: int, items: Pointer[int128], validity: Pointer[int32]
+) -> None:
+    """The reverse, into a bitmap that starts full."""
+    for index in my_items(block, count):
+        if items[index] == null_item():
+            items[index] = int128(0)
+            clear_bit(validity, index)
+
+
+def view_lists(
+    block: Block, count: int, offsets: Pointer[int64], items: Pointer[int128], lists: Pointer[text]
+) -> None:
+    for row in my_items(block, count):
+        lists[row] = stretch(items, offsets[row], offsets[row + 1])

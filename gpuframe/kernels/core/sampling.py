@@ -1,0 +1,40 @@
+"""Random row numbers that depend only on a seed and a position, so any thread can find any one."""
+
+from __future__ import annotations
+
+from ..primitives import device, int64, leading_zeros, uint64
+from ..string.text import stir
+
+_ROUNDS = 8
+_FEWEST_HALF_BITS = 4
+"""A Feistel network on fewer bits favours some orders."""
+
+
+@device
+def _random_bits(seed: int, number: int) -> int:
+    """63 of them."""
+    return int64(stir(stir(stir(uint64(seed)) + uint64(number))) >> uint64(1))
+
+
+@device
+def drawn(position: int, count: int, seed: int) -> int:
+    """Below `count`, and independent of other positions' numbers."""
+    return _random_bits(seed, position) % max(count, 1)
+
+
+@device
+def permuted(position: int, count: int, seed: int) -> int:
+    """Where a permutation of the numbers below `count` sends `position`, which is one of them.
+
+    A Feistel network permutes a power of four. Following its cycle leads back below `count`.
+    """
+    half = max((65 - int64(leading_zeros(count))) >> 1, _FEWEST_HALF_BITS)
+    mask = (int64(1) << half) - 1
+    for _ in range(int64(1) << 2 * half):
+        left, right = position >> half, position & mask
+        for turn in range(_ROUNDS):
+            left, right = right, left ^ _random_bits(seed, right * _ROUNDS + turn) & mask
+        position = left << half | right
+        if position < count:
+            break
+    return position

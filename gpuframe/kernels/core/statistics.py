@@ -1,0 +1,106 @@
+"""The range of a column, and a sketch of its distinct values."""
+
+from __future__ import annotations
+
+from ..join.hash_table import mix
+from ..primitives import (
+    WARP,
+    WARP_BITS,
+    Block,
+    Pointer,
+    atomic_add,
+    atomic_max,
+    device,
+    from_lane,
+    int32,
+    int64,
+    int128,
+    leading_zeros,
+    pointer_to,
+    select,
+    thread,
+    uint64,
+)
+from ..string.text import text_hash
+from .grid import my_items
+from .packed import fetch_high, is_present, read
+
+SIGN = -(1 << 63)
+INTEGER, FLOAT, TEXT = range(3)
+
+
+def measure(
+    block: Block,
+    values: Pointer[int64],
+    encoding: int,
+    validity: Pointer[int32],
+    count: int,
+    found: Pointer[uint64],
+    refining: int,
+) -> None:
+    """Find the extremes of non-null integers, and how many there are. `found` starts as zeros.
+
+    Keys are unsigned, so signed values are biased. `found[0]` gets the least key, inverted, and
+    `found[1]` the greatest. There are no 128-bit atomics, so a wide value's key is its high word;
+    a second, `refining` launch puts the extreme low words that go with those in `found[2:4]`.
+    `found[4]` gets the count.
+    """
+    bias = select(encoding == 64, 0, SIGN)
+    wide = abs(encoding) == 128
+    lowest, highest = (found[0], found[1]) if refining else (uint64(0), uint64(0))
+    least, greatest, present = uint64(0), uint64(0), 0
+    for row in my_items(block, count):
+        low = read(values, encoding, row)
+        key = uint64(select(wide, fetch_high(wide, values, row), low) ^ bias)
+        if not is_present(validity, row):
+            continue
+        if refining:
+            least = max(least, select(~key == lowest, ~uint64(low), uint64(0)))
+            greatest = max(greatest, select(key == highest, uint64(low), uint64(0)))
+        else:
+            least, greatest, present = max(least, ~key), max(greatest, key), present + 1
+
+    lane = thread() & (WARP - 1)
+    for step in range(WARP_BITS):
+        other = from_lane((least, greatest, present), lane ^ (1 << step))
+        least, greatest, present = max(least, other[0]), max(greatest, other[1]), present + other[2]
+    if lane == 0:
+        atomic_max(found, 2 * refining, least)
+        atomic_max(found, 2 * refining + 1, greatest)
+        atomic_add(found, 4, present)
+
+
+@device
+def _canonical_float(bits: int, width: int) -> int:
+    """One pattern for both zeros, and one for every NaN."""
+    magnitude = bits & ~(-1 << (width - 1))
+    infinity = select(width == 32, 0x7F800000, 0x7FF0000000000000)
+    return select(magnitude > infinity, -1, select(magnitude == 0, 0, bits))
+
+
+def sketch(
+    block: Block,
+    values: Pointer[int64],
+    encoding: int,
+    family: int,
+    validity: Pointer[int32],
+    count: int,
+    ranks: Pointer[int32],
+    index_bits: int,
+) -> None:
+    """Add the non-null values to the `2**index_bits` registers of a HyperLogLog."""
+    for row in my_items(block, count):
+        if not is_present(validity, row):
+            continue
+        low = read(values, encoding, row)
+        if family == TEXT:
+            hashed = text_hash(pointer_to(values, int128)[row], 0)
+        elif family == FLOAT:
+            hashed = mix(_canonical_float(low, encoding))
+        else:
+            hashed = mix(low ^ mix(fetch_high(abs(encoding) == 128, values, row)))
+        register = hashed & ((1 << index_bits) - 1)
+        rank = leading_zeros(hashed | 1 << (index_bits - 1)) + 1
+        # Registers only grow, so a stale read costs an atomic at worst. Most rows need none.
+        if ranks[register] < rank:
+            atomic_max(ranks, register, rank)

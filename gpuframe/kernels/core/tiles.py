@@ -1,0 +1,80 @@
+"""Tiles of rows, and the status words through which a pipeline reports to the host.
+
+A warp takes `rows_each * WARP` consecutive rows of a tile, and its lanes stripe them.
+"""
+
+from __future__ import annotations
+
+from ..primitives import (
+    BLOCK,
+    WARP,
+    Block,
+    Pointer,
+    atomic_add,
+    atomic_max,
+    atomic_or,
+    block_count,
+    block_index,
+    device,
+    int32,
+    int64,
+    peek,
+    sync,
+    thread,
+)
+
+# In the order of `gpuframe.codegen.kernel.Status`.
+PROBLEM, WARNINGS, PRODUCED, TICKET = range(4)
+STALLED = (1 << 31) - 1
+"""The problem of a block that gave up waiting for another."""
+
+
+@device
+def lane() -> int:
+    return int32(thread() & (WARP - 1))
+
+
+@device
+def tile_count(rows: int, rows_each: int) -> int:
+    return (rows + BLOCK * rows_each - 1) // (BLOCK * rows_each)
+
+
+@device
+def my_tiles(block: Block, rows: int, rows_each: int) -> range:
+    """This block's tiles, when they can run in any order."""
+    return range(block_index(block), tile_count(rows, rows_each), block_count(block))
+
+
+@device
+def next_tile(status: Pointer[int64], scratch: Pointer[int64]) -> int:
+    """Tiles in order, so that every tile that a scan waits for is already running."""
+    if thread() == 0:
+        scratch[0] = atomic_add(status, TICKET, 1)
+    sync()
+    return scratch[0]
+
+
+@device
+def first_row(tile: int, rows_each: int) -> int:
+    return (tile * BLOCK + thread() - lane()) * rows_each + lane()
+
+
+@device
+def rows_from(first: int, rows: int) -> int:
+    """How many rows there are from `first` on, in 32 bits, which are cheaper to compare."""
+    return int32(min(rows - first, 1 << 30))
+
+
+@device
+def report(status: Pointer[int64], problem: int, warnings: int) -> None:
+    # Looking first keeps a fault in every row from queueing every thread on one word.
+    if problem != 0 and peek(status, PROBLEM) < problem:
+        atomic_max(status, PROBLEM, problem)
+    if warnings != 0 and warnings & ~peek(status, WARNINGS) != 0:
+        atomic_or(status, WARNINGS, warnings)
+
+
+@device
+def report_produced(status: Pointer[int64], is_last_tile: bool, count: int) -> None:
+    if is_last_tile and thread() == BLOCK - 1:
+        status[PRODUCED] = count

@@ -1,0 +1,1 @@
+"""Hash tables and as-of searches."""

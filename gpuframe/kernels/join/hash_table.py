@@ -1,0 +1,141 @@
+"""A lock-free open-addressing set of keys, which gives each key a slot number.
+
+A key is a tuple of non-zero int64 words, and a table is `capacity * len(key)` words, zero at first.
+A text takes the two words that `text_words` gives. Bit `i` of the argument `addresses` says that
+word `i` is the second of such a pair, and is compared by the bytes that it points to.
+
+Each word of a slot is claimed by its own compare-and-swap, in order, and never changes. A thread
+goes on to the next word only if this one holds its value, so every slot ends up as one whole key,
+equal keys take the same path, and nobody waits.
+"""
+
+from __future__ import annotations
+
+from ..primitives import (
+    Pointer,
+    address_of,
+    compare_and_swap,
+    device,
+    fence,
+    int64,
+    int128,
+    peek,
+    pointer_to,
+    select,
+    text,
+    uint8,
+    uint64,
+)
+from ..string.text import bytes_of, length_of, text_at, text_equal, text_hash
+
+MOST_PROBES = 128
+"""At half load, a run this long has a chance near 1e-11. It means that the table should grow."""
+
+_LENGTH_BITS = 31
+_LENGTH_MASK = (1 << _LENGTH_BITS) - 1
+_SIGN = -(1 << 63)
+
+
+@device
+def mix(word: int) -> int:
+    """A bijection in which each input bit moves about half of the output bits."""
+    bits = uint64(word)
+    bits = (bits ^ bits >> uint64(32)) * uint64(0x9E3779B97F4A7C15)
+    bits = (bits ^ bits >> uint64(29)) * uint64(0xBF58476D1CE4E5B9)
+    return int64(bits ^ bits >> uint64(32))
+
+
+@device
+def text_tag(value: text, capacity: int) -> int:
+    """A text's hash and its length, which must be under 2 GiB, in one word."""
+    return text_hash(value, capacity) << _LENGTH_BITS | length_of(value) | _SIGN
+
+
+@device
+def text_address(value: text) -> int:
+    """One is added because the empty text may have the address zero."""
+    return address_of(bytes_of(value)) + 1
+
+
+@device
+def text_words(value: text, capacity: int) -> tuple[int, int]:
+    return text_tag(value, capacity), text_address(value)
+
+
+@device
+def text_from_words(tag: int, address: int) -> text:
+    """The empty text, for the words of an empty slot."""
+    return text_at(pointer_to(select(address == 0, 0, address - 1), uint8), tag & _LENGTH_MASK)
+
+
+@device
+def _home(capacity: int, key: tuple[int, ...], addresses: int) -> int:
+    # Seeding with the capacity means that keys which collide in one table part in a larger one.
+    mixed = capacity
+    for i in range(len(key)):
+        if addresses >> i & 1 == 0:
+            mixed = mix(mixed + key[i])
+    return int64(int128(uint64(mixed)) * int128(capacity) >> 64)
+
+
+@device
+def _holds(stored: int, key: tuple[int, ...], i: int, addresses: int) -> bool:
+    if stored == key[i]:
+        return True
+    if addresses >> i & 1 == 0:
+        return False
+    tag = key[max(i - 1, 0)]
+    return text_equal(text_from_words(tag, stored), text_from_words(tag, key[i]))
+
+
+@device
+def _claim(table: Pointer[int64], index: int, word: int, is_new_text: bool) -> int:
+    """What the table held, which is zero if it now holds `word`."""
+    # A stale zero from the cache is harmless: the swap gives the truth.
+    stored = peek(table, index) if is_new_text else table[index]
+    if stored == 0:
+        if is_new_text:
+            fence()
+        stored = compare_and_swap(table, index, 0, word)
+    if is_new_text:
+        fence()
+    return stored
+
+
+@device
+def insert(
+    table: Pointer[int64], capacity: int, key: tuple[int, ...], addresses: int, new_texts: int
+) -> int:
+    """The key's slot, claimed if the key is new, or -1 if the table is too full.
+
+    `new_texts` marks those of `addresses` whose bytes the running kernel wrote. Without fences,
+    another block could compare its key with bytes that it cannot see yet, and split the group.
+    """
+    slot = _home(capacity, key, addresses)
+    for _ in range(min(capacity, MOST_PROBES)):
+        same = True
+        for i in range(len(key)):
+            if same:
+                stored = _claim(table, slot * len(key) + i, key[i], new_texts >> i & 1 != 0)
+                same = stored == 0 or _holds(stored, key, i, addresses)
+        if same:
+            return slot
+        slot = select(slot + 1 == capacity, 0, slot + 1)
+    return -1
+
+
+@device
+def find(table: Pointer[int64], capacity: int, key: tuple[int, ...], addresses: int) -> int:
+    """The key's slot in a finished table, or -1."""
+    slot = _home(capacity, key, addresses)
+    for _ in range(min(capacity, MOST_PROBES)):
+        first = table[slot * len(key)]
+        if first == 0:
+            return -1
+        same = first == key[0]
+        for i in range(1, len(key)):
+            same = same and _holds(table[slot * len(key) + i], key, i, addresses)
+        if same:
+            return slot
+        slot = select(slot + 1 == capacity, 0, slot + 1)
+    return -1

@@ -1,0 +1,1 @@
+"""Arithmetic beyond the machine's own, and linear algebra."""

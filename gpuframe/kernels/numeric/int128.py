@@ -1,0 +1,114 @@
+"""What `int128` lacks on a GPU: division, powers, and conversion to and from floats."""
+
+from __future__ import annotations
+
+import math
+
+from ..primitives import (
+    device,
+    float64,
+    float_from,
+    fma,
+    int64,
+    int128,
+    leading_zeros,
+    select,
+    uint64,
+)
+from . import rounding
+
+_WORD = 2.0**64
+_EXPONENT_BIAS, _FRACTION_BITS = 1023, 52
+
+
+@device
+def _is_narrow(value: int128) -> bool:
+    """Whether both it and its negation fit in an int64."""
+    return (int128(int64(value)) == value) & (int64(value) != -(2**63))
+
+
+@device
+def _negated_if(condition: bool, value: int128) -> int128:
+    return select(condition, int128(0) - value, value)
+
+
+@device
+def _bit_length(value: int128) -> int64:
+    high = int64(value >> 64)
+    if high != 0:
+        return 128 - int64(leading_zeros(high))
+    return 64 - int64(leading_zeros(int64(value) | 1))
+
+
+@device
+def _long_division(dividend: int128, divisor: int128) -> tuple[int128, int128]:
+    """The quotient and remainder of a number that is not negative by a positive one."""
+    quotient = int128(0)
+    for shift in range(_bit_length(dividend) - _bit_length(divisor), -1, -1):
+        goes = dividend >= divisor << shift
+        dividend = select(goes, dividend - (divisor << shift), dividend)
+        quotient = quotient << 1 | int128(int64(goes))
+    return quotient, dividend
+
+
+@device
+def _floor_division(dividend: int128, divisor: int128) -> tuple[int128, int128]:
+    """Meaningless, but harmless, for a divisor of 0."""
+    if _is_narrow(dividend) and _is_narrow(divisor):
+        small = rounding.floor_quotient(int64(dividend), int64(divisor))
+        return int128(small), dividend - int128(small) * divisor
+    top, bottom = _negated_if(dividend < 0, dividend), _negated_if(divisor < 0, divisor)
+    quotient, rest = _long_division(top, bottom)
+    if (dividend < 0) != (divisor < 0):
+        quotient = int128(-int64(rest != 0)) - quotient
+    return quotient, dividend - quotient * divisor
+
+
+@device
+def floor_quotient(dividend: int128, divisor: int128) -> int128:
+    return _floor_division(dividend, divisor)[0]
+
+
+@device
+def floor_remainder(dividend: int128, divisor: int128) -> int128:
+    return _floor_division(dividend, divisor)[1]
+
+
+@device
+def power(base: int128, exponent: int64) -> int128:
+    """Wraps. The exponent's bits are read as unsigned."""
+    result, bits = int128(1), uint64(exponent)
+    while bits != uint64(0):
+        result = select(bits & uint64(1) != uint64(0), result * base, result)
+        base, bits = base * base, bits >> 1
+    return result
+
+
+@device
+def to_float(value: int128) -> float:
+    """The nearest float64."""
+    if int128(int64(value)) == value:
+        return float64(int64(value))
+    # The top bits, with the lowest set if anything was dropped, round as the whole does.
+    dropped = _bit_length(select(value < 0, ~value, value)) - 63
+    top = value >> dropped
+    sticky = int64(top << dropped != value)
+    return float64(int64(top) | sticky) * float_from((_EXPONENT_BIAS + dropped) << _FRACTION_BITS)
+
+
+@device
+def from_float(value: float) -> int128:
+    """`value` is a whole number that an int128 holds."""
+    magnitude = math.fabs(value)
+    high = uint64(magnitude / _WORD)
+    low = uint64(magnitude - float64(high) * _WORD)
+    return _negated_if(value < 0, int128(high) << 64 | int128(low))
+
+
+@device
+def ratio(digits: int128, divisor: float, divisor_error: float) -> float:
+    """`digits / (divisor + divisor_error)`, corrected for the rounding of each side."""
+    dividend = to_float(digits)
+    estimate = dividend / divisor
+    rest = fma(-estimate, divisor, dividend) + to_float(digits - from_float(dividend))
+    return estimate + (rest - estimate * divisor_error) / divisor

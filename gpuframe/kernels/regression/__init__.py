@@ -1,0 +1,1 @@
+"""Least squares: summing moments and solving the normal equations."""

@@ -1,0 +1,234 @@
+"""Summing the moments of many groups, whose rows are listed group by group.
+
+A group's rows are `order[ends[group - 1] : ends[group]]`. `columns` has the address of a float64
+column for each variable. The constant's holds the weights, or is null. A table has the systems of
+the groups from `first_group` on.
+
+Blocks share the places evenly, whatever the groups' sizes. Gathering a row takes longer than
+multiplying it out in double-double, so that is always done, and no fit needs a second pass.
+"""
+
+from __future__ import annotations
+
+import math
+
+from ..core.grid import my_items
+from ..numeric.double_double import (
+    Pair,
+    add_atomically,
+    exact_sum,
+    pair_at,
+    plus,
+    power_of_two,
+    set_pair,
+    times,
+)
+from ..primitives import (
+    BLOCK,
+    Block,
+    Pointer,
+    advance,
+    atomic_max,
+    bits_of,
+    block_count,
+    block_index,
+    block_memory,
+    device,
+    float64,
+    fma,
+    int32,
+    int64,
+    issue_loads,
+    load_if,
+    peek,
+    pointer_to,
+    poke,
+    registers,
+    select,
+    sync,
+    thread,
+)
+from ..window.frames import first_from
+from .system import (
+    DROPPED,
+    ROWS,
+    System,
+    claims_of,
+    exponents_of,
+    moments_of,
+    origins_of,
+    triangle,
+    variables_of,
+)
+
+# Between these, products of values and weights stay far from overflow and underflow.
+_SMALLEST, _LARGEST = 1e-60, 1e60
+_MOST_EXPONENT = 1000
+_LOADS_IN_FLIGHT = 10
+
+Words = Pointer[int64]
+
+
+@device
+def start_of(ends: Words, group: int) -> int:
+    return load_if(group > 0, ends, group - 1)
+
+
+@device
+def group_at(ends: Words, near: int, end_group: int, place: int) -> int:
+    """The group of a place, which is not before the group `near`."""
+    return first_from(ends, near, end_group, near, place + 1)
+
+
+@device
+def value_at(columns: Words, variable: int, row: int) -> float:
+    return pointer_to(columns[variable], float64)[row]
+
+
+@device
+def weight_at(columns: Words, row: int) -> float:
+    return pointer_to(columns[0], float64)[row] if columns[0] else 1.0
+
+
+def find_largest(
+    block: Block,
+    table: Words,
+    system_words: int,
+    size: int,
+    first_group: int,
+    end_group: int,
+    ends: Words,
+    order: Words,
+    columns: Words,
+) -> None:
+    """Leave the bits of each variable's largest magnitude in its claim."""
+    start, group = start_of(ends, first_group), first_group
+    for offset in my_items(block, ends[end_group - 1] - start):
+        group = group_at(ends, group, end_group, start + offset)
+        claims = claims_of(advance(table, (group - first_group) * system_words))
+        for variable in range(1, size):
+            bits = bits_of(abs(value_at(columns, variable, order[start + offset])))
+            if peek(claims, variable) < bits:
+                atomic_max(claims, variable, bits)
+
+
+def begin(
+    block: Block,
+    table: Words,
+    system_words: int,
+    size: int,
+    first_group: int,
+    end_group: int,
+    ends: Words,
+    order: Words,
+    columns: Words,
+    dropped: Words,
+    intercepts: int,
+) -> None:
+    """Count each group's rows, measure from its first, and scale by `find_largest` if that ran."""
+    for item in my_items(block, (end_group - first_group) * size):
+        group, variable = first_group + item // size, item % size
+        system, start = advance(table, item // size * system_words), start_of(ends, group)
+        if variable == 0:
+            system[DROPPED], system[ROWS] = dropped[group], ends[group] - start
+        elif start < ends[group]:
+            if intercepts:
+                origins_of(system, size)[variable] = value_at(columns, variable, order[start])
+            largest = claims_of(system)[variable]
+            if largest != 0:
+                exponent = min(max(1023 - (largest >> 52), -_MOST_EXPONENT), _MOST_EXPONENT)
+                exponents_of(system, size)[variable] = exponent
+
+
+@device
+def stage(pairs: Pointer[float64], system: System, size: int, columns: Words, row: int) -> bool:
+    """Gather a row as its system counts it. Gives whether any of its values calls for scaling."""
+    loaded, is_extreme = registers(_LOADS_IN_FLIGHT, float64), False
+    # Rounding the root changes the weight in its last place, which no fit is sensitive to.
+    root = math.sqrt(weight_at(columns, row)), 0.0
+    set_pair(pairs, 0, root)
+    for first in range(1, size, _LOADS_IN_FLIGHT):
+        for index in range(_LOADS_IN_FLIGHT):
+            column = pointer_to(columns[min(first + index, size - 1)], float64)
+            loaded[index] = load_if(first + index < size, column, row)
+        issue_loads()
+        for index in range(_LOADS_IN_FLIGHT):
+            variable, value = first + index, loaded[index]
+            if variable < size:
+                is_extreme |= (_LARGEST < abs(value) < math.inf) | (0.0 < abs(value) < _SMALLEST)
+                scale = power_of_two(exponents_of(system, size)[variable])
+                shifted = exact_sum(value * scale, -origins_of(system, size)[variable] * scale)
+                set_pair(pairs, variable, times(shifted, root))
+    return is_extreme
+
+
+@device
+def sum_products(
+    left: Pointer[float64], right: Pointer[float64], stride: int, start: int, end: int
+) -> Pair:
+    high, low = 0.0, 0.0
+    for row in range(int32(start), int32(end)):
+        at = int32(row * stride)
+        a, b = pair_at(advance(left, at), 0), pair_at(advance(right, at), 0)
+        product = a[0] * b[0]
+        high, error = exact_sum(high, product)
+        low += error + fma(a[0], b[1], fma(a[1], b[0], fma(a[0], b[0], -product)))
+    return high, low
+
+
+def sum_moments(
+    block: Block,
+    table: Words,
+    system_words: int,
+    size: int,
+    first_group: int,
+    end_group: int,
+    ends: Words,
+    order: Words,
+    columns: Words,
+    staged: int,
+) -> None:
+    """The word after the last system is set if some value calls for `find_largest`.
+
+    A block stages a tile of rows: for each, its pairs and its group. A job is one moment of a part
+    of the tile. A thread holds on to its sum for as long as that is bound for the same word, so a
+    large group costs few atomics.
+    """
+    cells, stride, moments = block_memory(block), 2 * size + 1, triangle(size)
+    reals, parts = pointer_to(cells, float64), max(BLOCK // moments, 1)
+    part_rows = (staged + parts - 1) // parts
+    start, end = start_of(ends, first_group), ends[end_group - 1]
+    stretch = (end - start + block_count(block) - 1) // block_count(block)
+    start += block_index(block) * stretch
+    end = min(end, start + stretch)
+    # Every system's moments are at the same offset, so a word of the table names a sum.
+    sums, held, held_word = moments_of(table, size), (0.0, 0.0), -1
+    group, is_extreme = first_group, False
+    for tile in range(start, end, staged):
+        rows = min(staged, end - tile)
+        for row in range(thread(), rows, BLOCK):
+            source = order[tile + row]
+            group = group_at(ends, group, end_group, tile + row)
+            system = advance(table, (group - first_group) * system_words)
+            is_extreme |= stage(advance(reals, row * stride), system, size, columns, source)
+            cells[row * stride + 2 * size] = group
+        sync()
+        for job in range(thread(), moments * parts, BLOCK):
+            part, moment = job // moments, job % moments
+            first, second = variables_of(moment)
+            left, right = advance(reals, 2 * first), advance(reals, 2 * second)
+            at, part_end = part * part_rows, min((part + 1) * part_rows, rows)
+            while at < part_end:
+                owner = cells[at * stride + 2 * size]
+                run_end = min(ends[owner] - tile, part_end)
+                word = (owner - first_group) * system_words + 2 * moment
+                if word != held_word and held_word >= 0:
+                    add_atomically(advance(sums, held_word), 0, held)
+                total = sum_products(left, right, stride, at, run_end)
+                held = plus(select(word == held_word, held, (0.0, 0.0)), total)
+                held_word, at = word, run_end
+        sync()
+    if held_word >= 0:
+        add_atomically(advance(sums, held_word), 0, held)
+    if is_extreme:
+        poke(table, (end_group - first_group) * system_words, 1)

@@ -1,0 +1,197 @@
+"""Standard errors that hold under unequal variances, or under dependence within clusters.
+
+A row's score is its terms times its weighted residual. The inverse of the moments turns the sum of
+a cluster's scores into that cluster's pull on each estimate, and the squares of the pulls add up to
+the estimate's variance. Without `clusters`, every row is one.
+
+Groups are as in `regression/groups.py`, with a group's rows in the order of their `clusters`.
+`matrices` are as `regression.solve` left them. Each group has `size` tallies: the variance of each
+term, and last the number of clusters.
+"""
+
+from __future__ import annotations
+
+import math
+
+from ..core.grid import my_items
+from ..numeric.double_double import add_atomically, minus, pair_at, plus, scaled, set_pair, times
+from ..primitives import (
+    Block,
+    Pointer,
+    address_of,
+    advance,
+    atomic_add,
+    device,
+    float64,
+    int64,
+    registers,
+)
+from .groups import Words, group_at, start_of, value_at, weight_at
+from .results import STD_ERROR, reals_of, write_error
+from .sweep import EXPONENT, SWEPT, Matrix, entry, matrix_words, notes
+
+MOST_VARIABLES = 66
+MOST_WORDS = 2 * MOST_VARIABLES
+
+Reals = Pointer[float64]
+
+
+@device
+def matrix_of(matrices: Reals, size: int, number: int) -> Matrix:
+    return advance(matrices, number * matrix_words(size)), size, int64(0), int64(1)
+
+
+@device
+def add_score(score: Reals, matrix: Matrix, columns: Words, row: int, intercepts: int) -> None:
+    response, exponents = matrix[1] - 1, notes(matrix, EXPONENT)
+    residual = value_at(columns, response, row), 0.0
+    for term in range(1 - intercepts, response):
+        value = value_at(columns, term, row) if term else 1.0
+        residual = minus(residual, times(entry(matrix, response, term), (value, 0.0)))
+    residual = times(scaled(residual, int64(exponents[response])), (weight_at(columns, row), 0.0))
+    for term in range(response):
+        value = value_at(columns, term, row) if term else 1.0
+        part = times(residual, scaled((value, 0.0), int64(exponents[term])))
+        set_pair(score, term, plus(pair_at(score, term), part))
+
+
+@device
+def add_pulls(own: Reals, matrix: Matrix, score: Reals) -> None:
+    terms = matrix[1] - 1
+    for term in range(terms):
+        pull = 0.0, 0.0
+        for other in range(terms):
+            if notes(matrix, SWEPT)[other]:
+                pull = plus(pull, times(entry(matrix, term, other), pair_at(score, other)))
+        own[term] += pull[0] * pull[0]
+    own[terms] += 1.0
+
+
+@device
+def clear(values: Reals, count: int) -> None:
+    for index in range(count):
+        values[index] = 0.0
+
+
+@device
+def _flush(own: Reals, tallies: Reals, size: int, number: int) -> None:
+    for index in range(size):
+        atomic_add(tallies, number * size + index, own[index])
+        own[index] = 0.0
+
+
+@device
+def _cluster_start(clusters: Words, order: Words, low: int, place: int) -> int:
+    """The first place of the cluster at `place`, whose group starts at `low`."""
+    cluster, high = clusters[order[place]], place
+    while low < high:
+        middle = (low + high) >> 1
+        if clusters[order[middle]] == cluster:
+            high = middle
+        else:
+            low = middle + 1
+    return low
+
+
+def sum_pulls(
+    block: Block,
+    matrices: Reals,
+    tallies: Reals,
+    size: int,
+    intercepts: int,
+    first_group: int,
+    end_group: int,
+    ends: Words,
+    piece_rows: int,
+    split_scores: Reals,
+    split_groups: Words,
+    order: Words,
+    columns: Words,
+    clusters: Words,
+) -> None:
+    """A thread takes a piece of the places.
+
+    A cluster that runs past a piece is summed in `split_scores`, under the piece where it starts,
+    and `split_groups` notes its group, counted from one.
+    """
+    score, own = registers(MOST_WORDS, float64), registers(MOST_VARIABLES, float64)
+    clear(score, 2 * size)
+    clear(own, size)
+    start, end, group = start_of(ends, first_group), ends[end_group - 1], first_group
+    for piece in my_items(block, (end - start + piece_rows - 1) // piece_rows):
+        first = start + piece * piece_rows
+        last, opened = min(first + piece_rows, end) - 1, first
+        if address_of(clusters):
+            group = group_at(ends, group, end_group, first)
+            opened = _cluster_start(clusters, order, start_of(ends, group), first)
+        for place in range(first, last + 1):
+            group, row = group_at(ends, group, end_group, place), order[place]
+            matrix = matrix_of(matrices, size, group - first_group)
+            add_score(score, matrix, columns, row, intercepts)
+            ends_group, ends_cluster = place + 1 == ends[group], True
+            if address_of(clusters) != 0 and not ends_group:
+                ends_cluster = clusters[order[place + 1]] != clusters[row]
+            if ends_cluster and opened >= first:
+                add_pulls(own, matrix, score)
+            elif ends_cluster or place == last:
+                home = (opened - start) // piece_rows
+                for term in range(size - 1):
+                    add_atomically(split_scores, home * size + term, pair_at(score, term))
+                if home == piece:
+                    split_groups[piece] = group - first_group + 1
+            if ends_cluster or place == last:
+                clear(score, 2 * size)
+                opened = place + 1
+            if ends_group or place == last:
+                _flush(own, tallies, size, group - first_group)
+
+
+def sum_split_pulls(
+    block: Block,
+    matrices: Reals,
+    tallies: Reals,
+    size: int,
+    pieces: int,
+    split_scores: Reals,
+    split_groups: Words,
+) -> None:
+    own = registers(MOST_VARIABLES, float64)
+    clear(own, size)
+    for piece in my_items(block, pieces):
+        number = split_groups[piece] - 1
+        if number >= 0:
+            score = advance(split_scores, 2 * piece * size)
+            add_pulls(own, matrix_of(matrices, size, number), score)
+            _flush(own, tallies, size, number)
+
+
+def write_errors(
+    block: Block,
+    matrices: Reals,
+    tallies: Reals,
+    size: int,
+    intercepts: int,
+    first_group: int,
+    end_group: int,
+    ends: Words,
+    is_clustered: int,
+    results: Words,
+    column_words: int,
+    bitmaps: Words,
+    bitmap_words: int,
+) -> None:
+    """Replace the classical errors, where there are any."""
+    output, terms = (results, column_words, bitmaps, bitmap_words), size - 2 + intercepts
+    for item in my_items(block, (end_group - first_group) * terms):
+        number, term = item // terms, item % terms + 1 - intercepts
+        row, group = first_group * terms + item, first_group + number
+        if math.isnan(reals_of(output, STD_ERROR)[row]):
+            continue
+        matrix, rows = matrix_of(matrices, size, number), ends[group] - start_of(ends, group)
+        freedom, count = float64(rows), tallies[number * size + size - 1]
+        for variable in range(size - 1):
+            freedom -= notes(matrix, SWEPT)[variable]
+        # The usual corrections for small samples. With a cluster for each row, this is HC1's.
+        correction = count / (count - 1.0) * (rows - 1.0) / freedom if count > 1.0 else math.nan
+        variance = correction * tallies[number * size + term]
+        write_error(output, row, matrix, term, variance, count - 1.0 if is_clustered else freedom)

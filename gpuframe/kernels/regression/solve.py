@@ -1,0 +1,185 @@
+"""The kernel that solves a table of systems, a team of threads to each."""
+
+from __future__ import annotations
+
+import math
+
+from ..primitives import (
+    BLOCK,
+    Block,
+    Pointer,
+    address_of,
+    advance,
+    atomic_add,
+    block_count,
+    block_index,
+    block_memory,
+    device,
+    float64,
+    int64,
+    pointer_to,
+    select,
+    sync,
+    text,
+    thread,
+)
+from .null_space import shortest_solution
+from .results import NOT_FINITE, status_of, write_counts, write_estimates, write_labels
+from .sweep import (
+    SPREAD,
+    SPREAD_LOW,
+    SQUARES,
+    Matrix,
+    centred_spread,
+    eliminate,
+    entry,
+    is_finite,
+    load,
+    matrix_words,
+    notes,
+    own_variables,
+    spans_constant,
+)
+from .system import (
+    DROPPED,
+    System,
+    exponents_of,
+    moment_index,
+    moments_of,
+    origins_of,
+    rows_of,
+    triangle,
+)
+
+# A sweep is a chain of dependent steps, so a second block hides more time than its spills cost.
+RESIDENT_BLOCKS = 2
+
+# How much the solution may magnify the rounding of Float64 moments, before a second pass is due.
+_MOST_FOR_COEFFICIENTS, _MOST_FOR_RESIDUAL = 1e5, 1e7
+# A second pass over a few rows costs next to nothing, so those get one sooner.
+_MOST_A_ROW = 1e3
+# Outside these, a sum of squares is close to overflow or underflow, and the second pass rescales.
+_LEAST_SQUARES, _MOST_SQUARES, _TINY_ORIGIN, _RESCALING = 1e-240, 1e240, 1e-100, 600
+
+
+@device
+def _is_accurate(matrix: Matrix, system: System, rows: int, intercept: bool) -> bool:
+    """Whether a fit of full rank can be trusted, given that its moments were summed in Float64.
+
+    Each moment is off by a few roundings of the root of its variables' sums of squares.
+    """
+    size, squares = matrix[1], notes(matrix, SQUARES)
+    response, in_range = size - 1, True
+    inflation, reach = 0.0, math.sqrt(squares[response])
+    for variable in range(1, size):
+        unscaled = moments_of(system, size)[2 * moment_index(variable, variable)]
+        in_range &= (unscaled > _LEAST_SQUARES) & (unscaled < _MOST_SQUARES)
+    for term in range(1, response):
+        inflation -= squares[term] * entry(matrix, term, term)[0]
+        reach += abs(entry(matrix, response, term)[0]) * math.sqrt(squares[term])
+    most = min(_MOST_FOR_RESIDUAL, _MOST_A_ROW * rows)
+    keeps_residual = reach * reach < most * entry(matrix, response, response)[0]
+    # Float64 cannot tell regressors that add up to a constant from ones that nearly do.
+    settles_constant = intercept or squares[0] < _MOST_FOR_RESIDUAL * entry(matrix, 0, 0)[0]
+    return in_range and inflation < _MOST_FOR_COEFFICIENTS and keeps_residual and settles_constant
+
+
+@device
+def _prepare_second_pass(matrix: Matrix, system: System, intercept: bool) -> None:
+    """Move the origins to the means, and pick scales."""
+    size = matrix[1]
+    moments, origins = moments_of(system, size), origins_of(system, size)
+    for variable in own_variables(matrix, 1):
+        mean = origins[variable] + moments[2 * moment_index(0, variable)] / moments[0]
+        if intercept and math.isfinite(mean):
+            origins[variable] = mean
+        squares = moments[2 * moment_index(variable, variable)]
+        if not squares < _MOST_SQUARES:
+            exponents_of(system, size)[variable] = -_RESCALING
+        elif squares <= _LEAST_SQUARES and abs(origins[variable]) < _TINY_ORIGIN:
+            exponents_of(system, size)[variable] = _RESCALING
+
+
+def solve(
+    block: Block,
+    table: Pointer[int64],
+    systems: int,
+    system_words: int,
+    regressors: int,
+    intercepts: int,
+    ridge: float,
+    is_precise: int,
+    width: int,
+    spare: Pointer[float64],
+    labels: Pointer[text],
+    first_row: int,
+    results: Pointer[int64],
+    column_words: int,
+    bitmaps: Pointer[int64],
+    bitmap_words: int,
+) -> None:
+    """Write a row for each term of each system, from `first_row` on.
+
+    Unless its moments are precise, a system may need a second pass. It is then made ready for it,
+    and counted in the word after the last system.
+
+    `labels` has the statuses and then the terms. Without them, `results` is just the estimates,
+    with NaN for null. The matrices are in block memory, unless `spare` has room for one for each
+    system and for each team that is left over.
+    """
+    size, terms, intercept = regressors + 2, regressors + intercepts, intercepts != 0
+    # A penalty hides that the regressors span a constant, so that is tested without it first.
+    hides_constant = int64(ridge > 0.0 and not intercept and address_of(labels) != 0)
+    output = results, column_words, bitmaps, bitmap_words
+    teams, team, member = BLOCK // width, thread() // width, thread() & (width - 1)
+    for first in range(block_index(block) * teams, systems, block_count(block) * teams):
+        number = first + team
+        system = advance(table, min(number, systems - 1) * system_words)
+        rows = rows_of(system, size)
+        own_spare = advance(spare, number * matrix_words(size))
+        shared = advance(pointer_to(block_memory(block), float64), team * (matrix_words(size) + 1))
+        matrix = own_spare if address_of(spare) else shared, size, member, width
+        finite, rank, total, has_constant = False, 0, (0.0, 0.0), intercept
+        for attempt in range(1 + hides_constant):
+            sync()  # The matrix is reused.
+            load(matrix, system)
+            finite, total = is_finite(matrix), centred_spread(matrix, rows)
+            penalty = select(attempt < hides_constant, 0.0, ridge)
+            rank = eliminate(matrix, system, rows, intercept, penalty, finite and rows > 0)
+            if attempt == 0:
+                has_constant = intercept or spans_constant(matrix, rows)
+        if intercept or not has_constant:
+            total = notes(matrix, SPREAD)[size - 1], notes(matrix, SPREAD_LOW)[size - 1]
+        is_coarse = (
+            is_precise == 0
+            and rows > 0
+            and (
+                hides_constant != 0
+                or rank != terms
+                or not _is_accurate(matrix, system, rows, intercept)
+            )
+        )
+        status = status_of(rows, finite, rank, terms, ridge)
+        sync()
+        if is_coarse and number < systems:
+            _prepare_second_pass(matrix, system, intercept)
+        shortest_solution(matrix, intercept, status > NOT_FINITE and not is_coarse)
+        if number >= systems:
+            continue
+        if is_coarse:
+            for index in range(member, 2 * triangle(size), width):
+                moments_of(system, size)[index] = 0.0
+            if member == 0:
+                atomic_add(table, systems * system_words, 1)
+            continue
+        for term in range(member, terms, width):
+            row, variable = first_row + number * terms + term, term + 1 - intercepts
+            if address_of(labels):
+                write_labels(output, row, labels, term, status)
+                write_counts(output, row, rows, system[DROPPED], rank, status, ridge)
+                write_estimates(
+                    output, row, matrix, variable, rows, rank, status, total, has_constant, ridge
+                )
+            else:
+                estimate = entry(matrix, size - 1, variable)[0]
+                pointer_to(results, float64)[row] = select(status > NOT_FINITE, estimate, math.nan)

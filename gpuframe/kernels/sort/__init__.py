@@ -1,0 +1,1 @@
+"""Sort keys, radix partitioning and ranking."""

@@ -1,0 +1,117 @@
+"""Moving each row to a given place, when a tile's rows go to short runs of places.
+
+A GPU writes part of a 32-byte sector several times more slowly than a whole one. So a block first
+brings together, in its own memory, the rows that go to one run, for a warp to write at once.
+"""
+
+from __future__ import annotations
+
+from ..core.bitmap import clear_bit, is_set
+from ..core.grid import my_items
+from ..core.packed import extract, fetch, write
+from ..core.tiles import lane
+from ..primitives import (
+    BLOCK,
+    WARP,
+    WARP_BITS,
+    Block,
+    Pointer,
+    address_of,
+    advance,
+    atomic_add,
+    block_count,
+    block_index,
+    block_memory,
+    device,
+    int32,
+    int64,
+    load_if,
+    pointer_to,
+    registers,
+    sync,
+    thread,
+    uint32,
+)
+from ..scan.lookback import warp_scan
+from ..scan.operators import add
+
+_BUCKET_BITS = 11
+BUCKETS = 1 << _BUCKET_BITS
+_RUN_BITS = 3
+IN_FLIGHT = 14
+_running_sum = warp_scan(add)
+
+
+@device
+def _bucket(place: int) -> int:
+    return int32(uint32((place >> _RUN_BITS) * 0x9E3779B1) >> (32 - _BUCKET_BITS))
+
+
+@device
+def _counts_to_starts(counts: Pointer[int32], warp_totals: Pointer[int32]) -> None:
+    """Called by the whole block."""
+    warp, own = thread() >> WARP_BITS, advance(counts, thread() * (BUCKETS // BLOCK))
+    count = int64(0)
+    for bucket in range(BUCKETS // BLOCK):
+        count += own[bucket]
+    through, total = _running_sum(int64(0), count)
+    if lane() == WARP - 1:
+        warp_totals[warp] = total
+    sync()
+    start = through - count
+    for earlier in range(warp):
+        start += warp_totals[earlier]
+    for bucket in range(BUCKETS // BLOCK):
+        own[bucket], start = start, start + own[bucket]
+    sync()
+
+
+def move_to_places(
+    block: Block,
+    rows: int,
+    tile_rows: int,
+    places: Pointer[int32],
+    values: Pointer[int64],
+    bits: int,
+    validity: Pointer[int32],
+    out: Pointer[int64],
+    out_validity: Pointer[int32],
+) -> None:
+    """`out[places[row]] = values[row]`, for values of 8 to 64 bits. `out_validity` starts full.
+
+    Block memory has a word and a half for each row of a tile, and half a word for each bucket and
+    each warp.
+    """
+    staged_values = block_memory(block)
+    staged_places = pointer_to(advance(staged_values, tile_rows), int32)
+    cursors = advance(staged_places, tile_rows)
+    own_places, words = registers(IN_FLIGHT, int32), registers(IN_FLIGHT, int64)
+    for first in range(block_index(block) * tile_rows, rows, block_count(block) * tile_rows):
+        end = min(first + tile_rows, rows)
+        for bucket in range(thread(), BUCKETS, BLOCK):
+            cursors[bucket] = 0
+        sync()
+        for row in range(first + thread(), end, IN_FLIGHT * BLOCK):
+            for k in range(IN_FLIGHT):
+                own_places[k] = load_if(row + k * BLOCK < end, places, row + k * BLOCK)
+            for k in range(IN_FLIGHT):
+                if row + k * BLOCK < end:
+                    atomic_add(cursors, _bucket(own_places[k]), 1)
+        sync()
+        _counts_to_starts(cursors, advance(cursors, BUCKETS))
+        for row in range(first + thread(), end, IN_FLIGHT * BLOCK):
+            for k in range(IN_FLIGHT):
+                own_places[k] = load_if(row + k * BLOCK < end, places, row + k * BLOCK)
+                words[k] = fetch(row + k * BLOCK < end, values, bits, row + k * BLOCK)
+            for k in range(IN_FLIGHT):
+                if row + k * BLOCK < end:
+                    slot = atomic_add(cursors, _bucket(own_places[k]), 1)
+                    staged_values[slot] = extract(words[k], bits, row + k * BLOCK)
+                    staged_places[slot] = own_places[k]
+        sync()
+        for slot in range(thread(), end - first, BLOCK):
+            write(out, bits, staged_places[slot], staged_values[slot], 0)
+    if address_of(validity) != 0:
+        for row in my_items(block, rows):
+            if not is_set(validity, row):
+                clear_bit(out_validity, places[row])

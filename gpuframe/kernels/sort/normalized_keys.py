@@ -1,0 +1,79 @@
+"""Integer keys that order as the values they stand for."""
+
+from __future__ import annotations
+
+import math
+
+from ..primitives import Pointer, bits_of, device, float_from, int64, int128, select, text, uint64
+from ..string.text import bytes_of, length_of
+
+_SIGN = -(1 << 63)
+_NAN_KEY = 0x7FF0000000000001  # just above infinity
+CHUNK_BYTES = 7
+
+
+@device
+def unsigned(word: int) -> int:
+    return int128(uint64(word))
+
+
+@device
+def at_least_unsigned(left: int, right: int) -> bool:
+    return uint64(left) >= uint64(right)
+
+
+@device
+def quotient(word: int, divisor: int) -> int:
+    """Unsigned division. A divisor of zero, which only a pipeline of no rows has, counts as one."""
+    return int64(uint64(word) // uint64(select(divisor == 0, 1, divisor)))
+
+
+@device
+def nearest_int64(value: float) -> int:
+    """Toward zero, and within range whatever the value."""
+    return int64(select(abs(value) < 2.0**63, value, math.copysign(2.0**63 - 1024, value)))
+
+
+@device
+def float_key(value: float) -> int:
+    """Both zeros have one key, and every NaN has the greatest."""
+    magnitude = bits_of(value) & ~_SIGN
+    return select(value != value, _NAN_KEY, select(value < 0.0, -magnitude, magnitude))
+
+
+@device
+def float_from_key(key: int) -> float:
+    return select(abs(key) >= _NAN_KEY, math.nan, float_from(select(key < 0, -key | _SIGN, key)))
+
+
+@device
+def extreme_key(value: float, largest: bool, nan_wins: bool) -> int:
+    """An unsigned key, greatest for the wanted extreme. A NaN that loses still beats none."""
+    key = select(largest, float_key(value), -float_key(value))
+    return select(value != value, select(nan_wins, _NAN_KEY, -_NAN_KEY), key) ^ _SIGN
+
+
+@device
+def extreme_from_key(key: int, largest: bool) -> float:
+    return float_from_key(select(largest, key ^ _SIGN, -(key ^ _SIGN)))
+
+
+@device
+def text_chunk(value: text, offset: int) -> int:
+    """A 60-bit key for the bytes from `offset`. Their count breaks ties: a prefix is first."""
+    content, left = bytes_of(value), length_of(value) - offset
+    key = 0
+    for i in range(CHUNK_BYTES):
+        key = key << 8 | (int64(content[offset + i]) if i < left else 0)
+    return key << 4 | max(min(left, CHUNK_BYTES + 1), 0)
+
+
+@device
+def first_above(ascending: Pointer[int64], count: int, value: int) -> int:
+    """The index of the first entry that is greater than `value`, given that the last one is."""
+    first = 0
+    while count > 1:
+        half = count >> 1
+        first = select(ascending[first + half - 1] <= value, first + half, first)
+        count -= half
+    return first

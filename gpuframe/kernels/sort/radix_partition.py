@@ -1,0 +1,159 @@
+"""A stable counting partition by one digit of a key, which gives each row its new place.
+
+A warp takes one chunk of consecutive rows, and keeps a counter for each digit in block memory.
+`counts` has a line for each digit, with an entry for each chunk.
+"""
+
+from __future__ import annotations
+
+from ..core.grid import my_items
+from ..core.tiles import lane
+from ..primitives import (
+    WARP,
+    WARP_BITS,
+    Block,
+    Pointer,
+    advance,
+    atomic_add,
+    ballot,
+    block_count,
+    block_index,
+    block_memory,
+    device,
+    from_lane,
+    int32,
+    int64,
+    load_if,
+    pointer_to,
+    popcount,
+    registers,
+    select,
+    sync,
+    thread,
+    uint32,
+)
+from ..scan.lookback import WARPS, warp_scan
+from ..scan.operators import add
+
+BATCH = 8
+"""How many loads each lane has in flight. A chunk's length is a multiple of `BATCH * WARP`."""
+RESIDENT_BLOCKS = 4
+"""Enough for every chunk's warp to start at once: each waits on its counters most of the time."""
+_running_sum = warp_scan(add)
+
+
+@device
+def _my_rounds(block: Block, items: int) -> range:
+    """Add the warp's number to each to get its item. A block's warps go round equally often."""
+    return range(block_index(block) * WARPS, items, block_count(block) * WARPS)
+
+
+@device
+def _my_counters(block: Block, bits: int) -> Pointer[int32]:
+    return advance(pointer_to(block_memory(block), int32), (thread() >> WARP_BITS) << bits)
+
+
+def count_digits(
+    block: Block,
+    rows: int,
+    keys: Pointer[uint32],
+    shift: int,
+    bits: int,
+    chunks: int,
+    chunk_rows: int,
+    counts: Pointer[int32],
+) -> None:
+    counters, batch = _my_counters(block, bits), registers(BATCH, uint32)
+    for round_start in _my_rounds(block, chunks):
+        chunk = round_start + (thread() >> WARP_BITS)
+        for digit in range(lane(), 1 << bits, WARP):
+            counters[digit] = 0
+        sync()
+        for start in range(chunk * chunk_rows, min((chunk + 1) * chunk_rows, rows), BATCH * WARP):
+            first = start + lane()
+            for j in range(BATCH):
+                batch[j] = load_if(first + j * WARP < rows, keys, first + j * WARP)
+            for j in range(BATCH):
+                if first + j * WARP < rows:
+                    atomic_add(counters, (int64(batch[j]) >> shift) & ((1 << bits) - 1), 1)
+        sync()
+        if chunk < chunks:
+            for digit in range(lane(), 1 << bits, WARP):
+                counts[digit * chunks + chunk] = counters[digit]
+
+
+def total_digits(
+    block: Block, bits: int, chunks: int, counts: Pointer[int32], totals: Pointer[int32]
+) -> None:
+    """Replace each count by the sum of those of earlier chunks. A warp takes one digit."""
+    for round_start in _my_rounds(block, 1 << bits):
+        digit = round_start + (thread() >> WARP_BITS)
+        if digit < 1 << bits:
+            line, total = advance(counts, digit * chunks), int64(0)
+            for start in range(0, chunks, WARP):
+                chunk = start + lane()
+                count = int64(line[chunk]) if chunk < chunks else int64(0)
+                through, total = _running_sum(total, count)
+                if chunk < chunks:
+                    line[chunk] = through - count
+            if lane() == 0:
+                totals[digit] = total
+
+
+@device
+def _next_place(counters: Pointer[int32], digit: int, bits: int, is_row: bool) -> int:
+    """Lanes with one digit take consecutive places, in lane order. Called by a whole warp."""
+    if WARP == 1:
+        place = counters[digit]
+        counters[digit] = place + is_row
+        return place
+    peers = uint32(ballot(is_row))
+    for bit in range(bits):
+        is_set = digit & int32(1 << bit) != 0
+        peers = uint32(peers & (ballot(is_set) ^ select(is_set, uint32(0), uint32(0xFFFFFFFF))))
+    rank, place = popcount(uint32(peers & ((1 << lane()) - 1))), int32(0)
+    if is_row and rank == 0:
+        # An atomic, whose result the shuffle awaits, orders this after the warp's earlier rows.
+        place = atomic_add(counters, digit, popcount(peers))
+    leader = popcount(uint32((int64(peers) & -int64(peers)) - 1)) & (WARP - 1)
+    return int32(from_lane(place, leader) + rank)
+
+
+def place_rows(
+    block: Block,
+    rows: int,
+    keys: Pointer[uint32],
+    shift: int,
+    bits: int,
+    chunks: int,
+    chunk_rows: int,
+    counts: Pointer[int32],
+    totals: Pointer[int32],
+    places: Pointer[int32],
+) -> None:
+    counters, batch = _my_counters(block, bits), registers(BATCH, uint32)
+    for round_start in _my_rounds(block, chunks):
+        chunk, total = round_start + (thread() >> WARP_BITS), int64(0)
+        for start in range(0, 1 << bits, WARP):
+            digit = start + lane()
+            exists = (digit < 1 << bits) & (chunk < chunks)
+            count = int64(load_if(exists, totals, digit))
+            through, total = _running_sum(total, count)
+            if exists:
+                counters[digit] = through - count + counts[digit * chunks + chunk]
+        sync()
+        for start in range(chunk * chunk_rows, min((chunk + 1) * chunk_rows, rows), BATCH * WARP):
+            first = start + lane()
+            for j in range(BATCH):
+                batch[j] = load_if(first + j * WARP < rows, keys, first + j * WARP)
+            for j in range(BATCH):
+                own = int32((int64(batch[j]) >> shift) & ((1 << bits) - 1))
+                place = _next_place(counters, own, bits, first + j * WARP < rows)
+                if first + j * WARP < rows:
+                    places[first + j * WARP] = place
+        sync()
+
+
+def invert(block: Block, rows: int, order: Pointer[int64], places: Pointer[int32]) -> None:
+    for place in my_items(block, rows):
+        places[order[place]] = place

@@ -1,0 +1,71 @@
+"""The steps of ranking text by refinement. See `gpuframe.execution.stages.sorting.rank_text`."""
+
+from __future__ import annotations
+
+from ..aggregate.accumulate import keep_largest
+from ..core.grid import my_items
+from ..primitives import Block, Pointer, address_of, int64, text
+from ..string.text import bytes_of, length_of
+from .normalized_keys import text_chunk
+
+
+def find_splits(
+    block: Block,
+    count: int,
+    texts: Pointer[text],
+    ranks: Pointer[int64],
+    splits: Pointer[int64],
+    order: Pointer[int64],
+) -> None:
+    """For each tied group, the complement of the first offset where its texts differ, or zero.
+
+    The word after the last group's says whether there is any. With no `order`, rows are in theirs.
+    """
+    for place in my_items(block, count - 1):
+        row, other = place, place + 1
+        if address_of(order) != 0:
+            row, other = order[place], order[place + 1]
+        if ranks[row] == ranks[other]:
+            left, right = texts[row], texts[other]
+            shorter, offset = min(length_of(left), length_of(right)), 0
+            while offset < shorter and bytes_of(left)[offset] == bytes_of(right)[offset]:
+                offset += 1
+            if offset < max(length_of(left), length_of(right)):
+                keep_largest(splits, ranks[row], ~offset)
+                keep_largest(splits, count, 1)
+
+
+def read_chunks(
+    block: Block,
+    count: int,
+    texts: Pointer[text],
+    ranks: Pointer[int64],
+    splits: Pointer[int64],
+    chunks: Pointer[int64],
+) -> None:
+    for row in my_items(block, count):
+        split = splits[ranks[row]]
+        chunks[row] = 0 if split == 0 else text_chunk(texts[row], ~split)
+
+
+def refine_ranks(
+    block: Block,
+    count: int,
+    order: Pointer[int64],
+    ranks: Pointer[int64],
+    chunks: Pointer[int64],
+    refined: Pointer[int64],
+) -> None:
+    """A row's rank is the first place in the order with its old rank and its chunk."""
+    for place in my_items(block, count):
+        row = order[place]
+        first, last = ranks[row], place
+        if first < last and chunks[order[last - 1]] != chunks[row]:
+            first = last
+        while first < last:
+            middle = (first + last) >> 1
+            if chunks[order[middle]] < chunks[row]:
+                first = middle + 1
+            else:
+                last = middle
+        refined[row] = first

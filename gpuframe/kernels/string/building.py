@@ -1,0 +1,128 @@
+"""Making text.
+
+A writer takes an address `out` and an offset, and gives the offset after what it wrote. Each runs
+twice: with `out` zero to measure, and then in the room that `reserve` found for that many bytes.
+"""
+
+from __future__ import annotations
+
+from ..core.tiles import lane
+from ..primitives import (
+    Pointer,
+    address_of,
+    atomic_add,
+    device,
+    from_lane,
+    int64,
+    int128,
+    pointer_to,
+    select,
+    text,
+    uint8,
+)
+from ..scan.lookback import warp_scan
+from ..scan.operators import add
+from .characters import character_count, skip_characters
+from .matching import end_of_next
+from .text import bytes_of, length_of, part_of, text_at
+
+HEADER_BYTES = 16
+"""A heap starts with how many bytes were asked of it, which may be more than it has."""
+
+_running_size = warp_scan(add)
+
+
+@device
+def reserve(heap: Pointer[int64], capacity: int, size: int) -> int:
+    """An address for `size` bytes, or zero if the heap is full. Called by the whole warp.
+
+    A warp's room starts at a multiple of 16, which aligns lists, as their sizes are such multiples.
+    """
+    end, total = _running_size(int64(0), size)
+    start = int64(0)
+    if lane() == 0 and total > 0:
+        start = atomic_add(heap, 0, (total + 15) & ~15)
+    end += from_lane(start, 0)
+    return select(end <= capacity, address_of(heap) + HEADER_BYTES + end - size, 0)
+
+
+@device
+def written(out: int, size: int) -> text:
+    return text_at(pointer_to(out, uint8), size)
+
+
+@device
+def put_byte(out: int, offset: int, byte: int) -> int:
+    if out != 0:
+        pointer_to(out, uint8)[offset] = byte
+    return offset + 1
+
+
+@device
+def put_text(out: int, offset: int, value: text) -> int:
+    if out != 0:
+        for index in range(length_of(value)):
+            pointer_to(out, uint8)[offset + index] = bytes_of(value)[index]
+    return offset + length_of(value)
+
+
+@device
+def put_repeated(out: int, offset: int, value: text, count: int) -> int:
+    if out != 0:
+        for index in range(count):
+            put_text(out, offset + index * length_of(value), value)
+    return offset + max(count, 0) * length_of(value)
+
+
+@device
+def put_padding(out: int, offset: int, value: text, width: int, fill: text) -> int:
+    """As many characters of `fill`, repeated, as `value` lacks of `width`."""
+    lacking, each = max(width - character_count(value), 0), max(character_count(fill), 1)
+    offset = put_repeated(out, offset, fill, lacking // each)
+    return put_text(out, offset, part_of(fill, 0, skip_characters(fill, 0, lacking % each)))
+
+
+@device
+def put_replaced(out: int, offset: int, value: text, old: text, new: text, most: int) -> int:
+    """`value` with `new` for the first `most` of `old`. The empty text occurs at every gap."""
+    copied, start = int64(0), int64(0)
+    for _ in range(min(most, length_of(value) + 1)):
+        end = end_of_next(value, old, start)
+        if end > length_of(value):
+            break
+        offset = put_text(out, offset, part_of(value, copied, end - length_of(old)))
+        offset, copied, start = put_text(out, offset, new), end, end
+        if length_of(old) == 0:
+            start = max(skip_characters(value, end, 1), end + 1)
+    return put_text(out, offset, part_of(value, copied, length_of(value)))
+
+
+@device
+def _tenth(number: int128) -> tuple[int128, int]:
+    """A number that is not negative divided by ten, and the remainder, 32 bits at a time."""
+    if number >> 63 == 0:
+        return int128(int64(number) // 10), int64(number) % 10
+    quotient, remainder = int128(0), int64(0)
+    for shift in range(96, -1, -32):
+        part = remainder << 32 | int64(number >> shift) & 0xFFFFFFFF
+        quotient, remainder = quotient << 32 | int128(part // 10), part % 10
+    return quotient, remainder
+
+
+@device
+def put_number(out: int, offset: int, number: int128, scale: int, least_digits: int) -> int:
+    """In decimal, with `scale` digits after the point and at least `least_digits` before it."""
+    if number < 0:
+        offset, number = put_byte(out, offset, 45), -number
+    digits, rest = 0, number
+    while rest != 0:
+        digits, rest = digits + 1, _tenth(rest)[0]
+    digits = max(digits, scale + least_digits)
+    end = offset + digits + int64(scale > 0)
+    if out != 0:
+        for place in range(digits):
+            number, digit = _tenth(number)
+            put_byte(out, end - 1 - place - int64(0 < scale <= place), 48 + digit)
+        if scale > 0:
+            put_byte(out, end - 1 - scale, 46)
+    return end

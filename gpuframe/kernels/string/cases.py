@@ -1,0 +1,81 @@
+"""Upper and lower case, by a table that the planner makes from Unicode's.
+
+The table has a pair of words for each character that changes, in order: its UTF-8 bytes read as a
+big-endian number, and the bytes that replace it, the first one lowest.
+
+A second table serves Unicode's Final_Sigma rule. It has a pair for each run of characters that are
+cased, case-ignorable or neither: the run's first character, and its class.
+"""
+
+from __future__ import annotations
+
+from ..core.membership import pair_up_to
+from ..primitives import Pointer, device, int64, select, text
+from .building import put_byte
+from .characters import skip_characters
+from .text import bytes_of, length_of
+
+_CAPITAL_SIGMA, _FINAL_SIGMA = 0xCEA3, 0x82CF
+_CASED, _CASE_IGNORABLE = 1, 2
+
+
+@device
+def _character(value: text, start: int, end: int) -> int:
+    key = int64(0)
+    for offset in range(start, end):
+        key = key << 8 | int64(bytes_of(value)[offset])
+    return key
+
+
+@device
+def _replacement(table: Pointer[int64], entries: int, key: int) -> int:
+    """Zero if the character has no entry."""
+    found, replacement = pair_up_to(key, entries, table)
+    return select(found == key, replacement, 0)
+
+
+@device
+def _ends_word(value: text, start: int, end: int, classes: Pointer[int64], runs: int) -> bool:
+    """Whether a cased letter comes before and none after, passing over marks and apostrophes."""
+    before = after = int64(_CASE_IGNORABLE)
+    while before == _CASE_IGNORABLE and start > 0:
+        stop, start = start, start - 1
+        while start > 0 and bytes_of(value)[start] >> 6 == 2:
+            start -= 1
+        before = pair_up_to(_character(value, start, stop), runs, classes)[1]
+    while after == _CASE_IGNORABLE and end < length_of(value):
+        first, end = end, skip_characters(value, end, 1)
+        after = pair_up_to(_character(value, first, end), runs, classes)[1]
+    return before == _CASED and after != _CASED
+
+
+@device
+def put_recased(
+    out: int,
+    offset: int,
+    value: text,
+    table: Pointer[int64],
+    entries: int,
+    classes: Pointer[int64],
+    runs: int,
+    lowers: bool,
+) -> int:
+    start = int64(0)
+    while start < length_of(value):
+        end = skip_characters(value, start, 1)
+        key = _character(value, start, end)
+        if key < 0x80:
+            is_letter = 97 <= key | 32 <= 122
+            offset = put_byte(
+                out, offset, select(is_letter, select(lowers, key | 32, key & 95), key)
+            )
+        else:
+            new = _replacement(table, entries, key)
+            if lowers and key == _CAPITAL_SIGMA and _ends_word(value, start, end, classes, runs):
+                new = int64(_FINAL_SIGMA)
+            for index in range(start, select(new == 0, end, start)):
+                offset = put_byte(out, offset, int64(bytes_of(value)[index]))
+            while new != 0:
+                offset, new = put_byte(out, offset, new & 0xFF), new >> 8
+        start = end
+    return offset

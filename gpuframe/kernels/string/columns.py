@@ -1,0 +1,129 @@
+"""Whole columns of text: from Arrow's offsets and bytes, into a dictionary, and back."""
+
+from __future__ import annotations
+
+from ..core.grid import my_items
+from ..core.packed import is_present, read
+from ..join.hash_table import insert, text_words
+from ..primitives import (
+    Block,
+    Pointer,
+    advance,
+    atomic_add,
+    compare_and_swap,
+    int32,
+    int64,
+    text,
+    uint8,
+)
+from .text import bytes_of, length_of, text_at
+
+LONGEST_KEY = (1 << 31) - 1
+SECOND_WORD_IS_AN_ADDRESS = 0b10
+
+
+def view(
+    block: Block,
+    offsets: Pointer[int64],
+    encoding: int,
+    heap: Pointer[uint8],
+    chunks: Pointer[int64],
+    chunk_count: int,
+    count: int,
+    out: Pointer[text],
+) -> None:
+    """Turn the offsets of many chunks into texts. Each chunk has one more offset than rows.
+
+    `chunks` holds a pair for each: its first row, and what to add to its offsets in `heap`.
+    """
+    for row in my_items(block, count):
+        chunk, after = 0, chunk_count
+        while after - chunk > 1:
+            middle = (chunk + after) >> 1
+            if chunks[2 * middle] <= row:
+                chunk = middle
+            else:
+                after = middle
+        start = read(offsets, encoding, row + chunk)
+        length = read(offsets, encoding, row + chunk + 1) - start
+        out[row] = text_at(advance(heap, chunks[2 * chunk + 1] + start), length)
+
+
+def number(
+    block: Block,
+    texts: Pointer[text],
+    validity: Pointer[int32],
+    count: int,
+    table: Pointer[int64],
+    capacity: int,
+    limit: int,
+    found: Pointer[int64],
+    distinct: Pointer[text],
+    numbers: Pointer[int32],
+    slots: Pointer[int32],
+) -> None:
+    """List the distinct texts: row `i` holds `distinct[numbers[slots[i]]]`.
+
+    `found[0]` counts them. Once it passes `limit` the results are void, and each thread stops at
+    its next new text. `table`, `found` and `numbers` start as zeros. Numbers start at 1.
+    """
+    for row in my_items(block, count):
+        if not is_present(validity, row):
+            continue
+        value = texts[row]
+        slot = -1
+        if length_of(value) <= LONGEST_KEY:
+            key = text_words(value, capacity)
+            slot = insert(table, capacity, key, SECOND_WORD_IS_AN_ADDRESS, int64(0))
+        if slot < 0:
+            atomic_add(found, 0, limit + 1)
+            return
+        slots[row] = int32(slot)
+        # Nobody needs the number in this launch, so those who lose the swap do not wait for it.
+        if numbers[slot] == 0 and compare_and_swap(numbers, slot, 0, -1) == 0:
+            own = atomic_add(found, 0, 1) + 1
+            if own > limit:
+                return
+            numbers[slot] = int32(own)
+            distinct[own - 1] = value
+
+
+def size(
+    block: Block,
+    texts: Pointer[text],
+    validity: Pointer[int32],
+    count: int,
+    segment_bits: int,
+    offsets: Pointer[int64],
+    totals: Pointer[int64],
+) -> None:
+    """Give each row the offset of its end within its segment, and each segment its bytes."""
+    for segment in my_items(block, ((count - 1) >> segment_bits) + 1):
+        total = 0
+        for row in range(segment << segment_bits, min((segment + 1) << segment_bits, count)):
+            if is_present(validity, row):
+                total += length_of(texts[row])
+            offsets[row + 1] = total
+        totals[segment] = total
+
+
+def gather_bytes(
+    block: Block,
+    texts: Pointer[text],
+    validity: Pointer[int32],
+    count: int,
+    segment_bits: int,
+    offsets: Pointer[int64],
+    starts: Pointer[int64],
+    out: Pointer[uint8],
+) -> None:
+    """Finish the offsets from `size`, given where each segment starts, and copy the bytes."""
+    for row in my_items(block, count):
+        if row == 0:
+            offsets[0] = 0
+        end = offsets[row + 1] + starts[row >> segment_bits]
+        offsets[row + 1] = end
+        if is_present(validity, row):
+            source, length = bytes_of(texts[row]), length_of(texts[row])
+            for i in range(length):
+                out[end - length + i] = source[i]

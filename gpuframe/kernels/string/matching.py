@@ -1,0 +1,98 @@
+"""Finding one text in another, and LIKE."""
+
+from __future__ import annotations
+
+from ..primitives import Pointer, device, int64, int128, pointer_to, uint8, uint64
+from .characters import skip_characters
+from .text import LOWEST_BITS, bytes_of, first_set_byte, length_of, part_of, text_equal, word_at
+
+# UTF-8 never uses these two bytes, so the planner marks a pattern's wildcards with them.
+_ANY_RUN, _ANY_CHARACTER = 0xFF, 0xFE
+
+
+@device
+def _occurs_at(text: int128, part: int128, offset: int) -> bool:
+    stop = offset + length_of(part)
+    return offset >= 0 and stop <= length_of(text) and text_equal(part_of(text, offset, stop), part)
+
+
+@device
+def starts_with(text: int128, prefix: int128) -> bool:
+    return _occurs_at(text, prefix, 0)
+
+
+@device
+def ends_with(text: int128, suffix: int128) -> bool:
+    return _occurs_at(text, suffix, length_of(text) - length_of(suffix))
+
+
+@device
+def _in_every_byte(word: uint64) -> uint64:
+    """Eight copies of the lowest byte."""
+    return (word & uint64(0xFF)) * uint64(LOWEST_BITS)
+
+
+@device
+def _zero_bytes(word: uint64) -> uint64:
+    """One bit in each byte that is zero, and perhaps in some bytes above those."""
+    return ((word - uint64(LOWEST_BITS)) & ~word) >> 7 & uint64(LOWEST_BITS)
+
+
+@device
+def end_of_next(text: int128, part: int128, start: int) -> int64:
+    """Where the first `part` at or after `start` ends; beyond the text's end if there is none.
+
+    Each aligned word is loaded once, and its eight places are sifted together by two bytes of
+    `part`. Only a place where both agree is compared in full.
+    """
+    length, size = length_of(text), length_of(part)
+    if size == 0 or start + size > length:
+        return start + size
+    head, gap = word_at(part, 0), 8 * min(size - 1, 7)
+    near, far = _in_every_byte(head), _in_every_byte(head >> gap)
+    first = start - ((int64(text) + start) & 7)
+    words = pointer_to(int64(text) + first, uint64)
+    word = words[0]
+    for index in range(((length - size - first) >> 3) + 1):
+        offset = first + 8 * index
+        # Past the text's end any word will do: it only sifts places where `part` has no room.
+        following = words[index + int64(offset + 8 < length)]
+        places = _zero_bytes((word ^ near) | ((word >> gap | following << 8 << (56 - gap)) ^ far))
+        while places != uint64(0):
+            place = offset + first_set_byte(places)
+            if place >= start and _occurs_at(text, part, place):
+                return place + size
+            places &= places - uint64(1)
+        word = following
+    return length + 1
+
+
+@device
+def contains(text: int128, part: int128) -> bool:
+    return end_of_next(text, part, 0) <= length_of(text)
+
+
+@device
+def like(text: int128, pattern: Pointer[uint8], size: int) -> bool:
+    """A mismatch goes back only to the latest `%`, so the cost does not grow with their number."""
+    content, length = bytes_of(text), length_of(text)
+    offset, step, retry_offset, retry_step = 0, 0, 0, -1
+    while offset < length:
+        wanted = int64(pattern[step]) if step < size else -1
+        if wanted == _ANY_RUN:
+            step += 1
+            if step == size:
+                return True
+            retry_offset, retry_step = offset, step
+        elif wanted == _ANY_CHARACTER:
+            offset, step = skip_characters(text, offset, 1), step + 1
+        elif wanted == content[offset]:
+            offset, step = offset + 1, step + 1
+        elif retry_step < 0:
+            return False
+        else:
+            retry_offset = skip_characters(text, retry_offset, 1)
+            offset, step = retry_offset, retry_step
+    while step < size and pattern[step] == _ANY_RUN:
+        step += 1
+    return step == size

@@ -1,0 +1,50 @@
+"""Parts of a text, which share its bytes."""
+
+from __future__ import annotations
+
+from ..primitives import device, int64, text
+from .characters import skip_characters
+from .matching import contains, end_of_next
+from .text import bytes_of, length_of, part_of
+
+
+@device
+def stripped(value: text, characters: text, from_start: bool, from_end: bool) -> text:
+    start, end = int64(0), length_of(value)
+    while from_start and start < end:
+        after = skip_characters(value, start, 1)
+        if not contains(characters, part_of(value, start, after)):
+            break
+        start = after
+    while from_end and start < end:
+        before = end - 1
+        while before > start and bytes_of(value)[before] >> 6 == 2:
+            before -= 1
+        if not contains(characters, part_of(value, before, end)):
+            break
+        end = before
+    return part_of(value, start, end)
+
+
+@device
+def next_piece(value: text, separator: text, start: int) -> tuple[int, int]:
+    """Where the piece from `start` ends, and where the next one starts: past the end if none does.
+
+    The empty separator splits between characters.
+    """
+    if length_of(separator) == 0:
+        end = skip_characters(value, start, 1)
+        return end, end + int64(end == length_of(value))
+    following = end_of_next(value, separator, start)
+    if following > length_of(value):
+        return length_of(value), length_of(value) + 1
+    return following - length_of(separator), following
+
+
+@device
+def occurrences(value: text, part: text) -> int:
+    """How many there are that do not overlap. The empty text occurs at every gap."""
+    pieces, start = 0, int64(0)
+    while start <= length_of(value):
+        pieces, start = pieces + 1, next_piece(value, part, start)[1]
+    return pieces + int64(length_of(value) > 0) if length_of(part) == 0 else pieces - 1

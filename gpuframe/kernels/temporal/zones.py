@@ -1,0 +1,14 @@
+"""A time zone's offset from UTC, looked up in a sorted table of (start, offset) pairs."""
+
+from __future__ import annotations
+
+from ..core.membership import pair_up_to
+from ..primitives import Pointer, device, int64
+
+
+@device
+def offset_at(seconds: int, eras: Pointer[int64], count: int, cycle_start: int, cycle: int) -> int:
+    """The table covers one `cycle` from `cycle_start`, and later times repeat it."""
+    if seconds >= cycle_start + cycle:
+        seconds = cycle_start + (seconds - cycle_start) % cycle
+    return pair_up_to(seconds, count, eras)[1]

@@ -1,0 +1,1 @@
+"""Calling user-defined functions, with Python's arithmetic."""

@@ -1,0 +1,1 @@
+"""Partition boundaries, frames and mergeable window states."""

@@ -1,0 +1,36 @@
+"""A bitmap whose bits mark where groups start among partitioned rows."""
+
+from __future__ import annotations
+
+from ..core.bitmap import set_bit
+from ..primitives import Pointer, device, int32, int64, leading_zeros, select, uint32
+
+
+@device
+def mark_group(bitmap: Pointer[int32], end: int, count: int) -> None:
+    set_bit(bitmap, end)
+    if end == count:
+        set_bit(bitmap, 0)
+
+
+@device
+def last_in(word: int, index: int, otherwise: int) -> int:
+    """The place of the last bit that is set in word `index`."""
+    bits = int64(uint32(word))
+    return select(bits != 0, 32 * index + 63 - int64(leading_zeros(bits)), int64(otherwise))
+
+
+@device
+def first_in(word: int, index: int, otherwise: int) -> int:
+    bits = int64(uint32(word))
+    return last_in(bits & -bits, index, otherwise)
+
+
+@device
+def group_first(word: int, place: int, in_earlier_words: int) -> int:
+    return last_in(word & ((2 << (place & 31)) - 1), place >> 5, in_earlier_words)
+
+
+@device
+def group_end(word: int, place: int, in_later_words: int) -> int:
+    return first_in(word & -(2 << (place & 31)), place >> 5, in_later_words)

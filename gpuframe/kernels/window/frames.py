@@ -1,0 +1,65 @@
+"""Finding the ends of a row's frame, and the values of a given rank within it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..primitives import Pointer, device, float64, int32, int64, select, uint32
+from ..sort.normalized_keys import float_key
+
+# From here on a quotient is too coarse to tell one block from the next.
+_MOST_BLOCKS = 2.0**48
+
+
+@device
+def first_from(keys: Pointer[Any], low: int, high: int, near: int, bound: Any) -> int:
+    """The first place in [low, high) whose key is at least `bound`, or `high`. Keys ascend.
+
+    It gallops away from `near`, so it costs the logarithm of the distance and not of the group.
+    """
+    low, high, step = int64(low), int64(high), 1
+    if keys[near] >= bound:
+        high = near
+        while high - step >= low and keys[high - step] >= bound:
+            high -= step
+            step <<= 1
+        low = max(low, high - step + 1)
+    else:
+        low = near + 1
+        while low + step <= high and keys[low + step - 1] < bound:
+            low += step
+            step <<= 1
+        high = min(high, low + step - 1)
+    while low < high:
+        middle = (low + high) >> 1
+        is_before = keys[middle] < bound
+        low, high = select(is_before, middle + 1, low), select(is_before, high, middle)
+    return low
+
+
+@device
+def small_remainder(place: int, width: int) -> int:
+    """Division in 32 bits takes a GPU a fraction of the time."""
+    return int32(uint32(place) % uint32(width))
+
+
+@device
+def block_of_real(value: float, width: float) -> int:
+    """A label that is the same for values in one stretch of this width."""
+    block = value / width
+    whole = float64(int64(select(abs(block) < _MOST_BLOCKS, block, 0.0)))
+    label = float_key(select(whole > block, whole - 1.0, whole))
+    return select(abs(block) < _MOST_BLOCKS, label, ~float_key(value))
+
+
+@device
+def select_directly(keys: Pointer[int64], start: int, end: int, rank: int) -> int:
+    """The place of the key that has this rank in a narrow frame."""
+    for place in range(start, end):
+        key, smaller, equal = keys[place], 0, 0
+        for other in range(start, end):
+            smaller += keys[other] < key
+            equal += keys[other] == key
+        if smaller <= rank < smaller + equal:
+            return place
+    return int64(start)

@@ -1,0 +1,138 @@
+"""Mergeable states of rolling and exponentially weighted windows. All zeros is a state of no rows.
+
+Moments are sums of powers of distances from a pivot, the latest value among their rows. Merging
+them needs no division, a common offset costs no digits, and equal values give exact zeros.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..aggregate.moments import part_size, unit_for, unit_ratio
+from ..primitives import device, select
+
+Moments = tuple[float, float, float, float]
+"""The weight, the pivot, and the weighted sums of distances and of their squares."""
+Paired = tuple[float, float, float, float, float, float, float, float]
+"""The moments of x; those of y but for the weight; and the sum of products of distances."""
+Mean = tuple[float, float, float]
+"""The factor by which these rows fade earlier ones, their weight, and their weighted sum."""
+Spread = tuple[float, float, float, float, float, float]
+"""That factor, the sum of products of the weights of two different rows, and the moments."""
+Scaled = tuple[float, float, float, float, float]
+"""Moments, and the power of two that their distances are counted in. Zero if all are zero."""
+ScaledPaired = tuple[float, float, float, float, float, float, float, float, float, float]
+"""`Paired`, and the units of x and y."""
+ScaledSpread = tuple[float, float, float, float, float, float, float]
+
+
+@device
+def larger_or_nan(earlier: Any, later: Any) -> Any:
+    return select((later > earlier) | (later != later), later, earlier)
+
+
+@device
+def smaller_or_nan(earlier: Any, later: Any) -> Any:
+    return select((later < earlier) | (later != later), later, earlier)
+
+
+@device
+def moments(earlier: Moments, later: Moments) -> Moments:
+    weight, old_pivot, total, squares = earlier
+    pivot = select(later[0] == 0.0, old_pivot, later[1])
+    shift = select(weight == 0.0, 0.0, old_pivot - pivot)
+    moved = total + weight * shift
+    return weight + later[0], pivot, moved + later[2], squares + shift * (total + moved) + later[3]
+
+
+@device
+def paired_moments(earlier: Paired, later: Paired) -> Paired:
+    weight = earlier[0]
+    x = moments(earlier[:4], later[:4])
+    y = moments(
+        (weight, earlier[4], earlier[5], earlier[6]), (later[0], later[4], later[5], later[6])
+    )
+    x_shift = select(weight == 0.0, 0.0, earlier[1] - x[1])
+    y_shift = select(weight == 0.0, 0.0, earlier[4] - y[1])
+    products = earlier[7] + x_shift * (earlier[5] + weight * y_shift) + y_shift * earlier[2]
+    return x[0], x[1], x[2], x[3], y[1], y[2], y[3], products + later[7]
+
+
+@device
+def _common_unit(earlier: Scaled, later: Scaled) -> float:
+    first = select(earlier[0] == 0.0, 0.0, part_size(earlier[1], earlier[3], earlier[4]))
+    return unit_for(max(first, part_size(later[1], later[3], later[4])))
+
+
+@device
+def _in_unit(state: Scaled, unit: float) -> Moments:
+    ratio = unit_ratio(state[4], unit)
+    return state[0], state[1] / unit, state[2] * ratio, state[3] * ratio * ratio
+
+
+@device
+def scaled_moments(earlier: Scaled, later: Scaled) -> Scaled:
+    unit = _common_unit(earlier, later)
+    weight, _, total, squares = moments(_in_unit(earlier, unit), _in_unit(later, unit))
+    return weight, select(later[0] == 0.0, earlier[1], later[1]), total, squares, unit
+
+
+@device
+def _sides(state: ScaledPaired) -> tuple[Scaled, Scaled]:
+    x = state[0], state[1], state[2], state[3], state[8]
+    return x, (state[0], state[4], state[5], state[6], state[9])
+
+
+@device
+def _pair_in_units(state: ScaledPaired, x_unit: float, y_unit: float) -> Paired:
+    own, other = _sides(state)
+    x, y = _in_unit(own, x_unit), _in_unit(other, y_unit)
+    products = state[7] * unit_ratio(state[8], x_unit) * unit_ratio(state[9], y_unit)
+    return x[0], x[1], x[2], x[3], y[1], y[2], y[3], products
+
+
+@device
+def scaled_paired_moments(earlier: ScaledPaired, later: ScaledPaired) -> ScaledPaired:
+    old, new = _sides(earlier), _sides(later)
+    x_unit, y_unit = _common_unit(old[0], new[0]), _common_unit(old[1], new[1])
+    weight, _, x, xx, _, y, yy, xy = paired_moments(
+        _pair_in_units(earlier, x_unit, y_unit), _pair_in_units(later, x_unit, y_unit)
+    )
+    x_pivot = select(later[0] == 0.0, earlier[1], later[1])
+    y_pivot = select(later[0] == 0.0, earlier[4], later[4])
+    return weight, x_pivot, x, xx, y_pivot, y, yy, xy, x_unit, y_unit
+
+
+@device
+def fading_mean(earlier: Mean, later: Mean) -> Mean:
+    """The state of no rows has a factor of one."""
+    factor, total = later[0], earlier[2]
+    # An earlier infinity gives NaN, as in Polars, and not only once the factor has underflowed.
+    faded = total * factor + (total - total)
+    return earlier[0] * factor, earlier[1] * factor + later[1], faded + later[2]
+
+
+@device
+def fading_moments(earlier: Spread, later: Spread) -> Spread:
+    """The state of no rows has a factor of one."""
+    factor = later[0]
+    weight = earlier[2] * factor
+    pairs = earlier[1] * factor * factor + 2.0 * weight * later[2] + later[1]
+    pooled = moments((weight, earlier[3], earlier[4] * factor, earlier[5] * factor), later[2:])
+    return earlier[0] * factor, pairs, pooled[0], pooled[1], pooled[2], pooled[3]
+
+
+@device
+def scaled_fading_moments(earlier: ScaledSpread, later: ScaledSpread) -> ScaledSpread:
+    factor = later[0]
+    weight = earlier[2] * factor
+    pairs = earlier[1] * factor * factor + 2.0 * weight * later[2] + later[1]
+    faded = weight, earlier[3], earlier[4] * factor, earlier[5] * factor, earlier[6]
+    pooled = scaled_moments(faded, later[2:])
+    return earlier[0] * factor, pairs, pooled[0], pooled[1], pooled[2], pooled[3], pooled[4]
+
+
+@device
+def last_two(earlier: tuple[int, int], later: tuple[int, int]) -> tuple[int, int]:
+    """The last mark that is not zero, and the one before it."""
+    return select(later[0] == 0, earlier, (later[0], select(later[1] == 0, earlier[0], later[1])))

@@ -1,0 +1,140 @@
+"""A wavelet matrix, which finds the value of any rank in any range of places in log(rows) steps.
+
+It is built from each row's rank among all rows. There is a level for each bit, from the highest,
+which holds that bit of every rank in the order left by stable partitions on the higher bits. A word
+serves 32 places: their bits in its low half, and in its high half how many are set before them.
+"""
+
+from __future__ import annotations
+
+from ..core.grid import my_items
+from ..core.tiles import lane
+from ..primitives import (
+    WARP,
+    WARP_BITS,
+    Block,
+    Pointer,
+    advance,
+    ballot,
+    block_count,
+    block_index,
+    device,
+    int32,
+    int64,
+    load_if,
+    popcount,
+    registers,
+    select,
+    thread,
+    uint32,
+)
+from ..scan.lookback import WARPS, warp_sum
+
+# A warp takes a chunk of places, and loads this many words' worth at once.
+WORDS_AT_ONCE = 8
+STRIDE = 32 * WORDS_AT_ONCE
+LOADS = STRIDE // WARP
+
+
+@device
+def _my_chunks(block: Block, chunks: int) -> range:
+    first = block_index(block) * WARPS + (thread() >> WARP_BITS)
+    return range(first, chunks, block_count(block) * WARPS)
+
+
+@device
+def _strides(chunk: int, chunks: int, count: int) -> range:
+    """The place after the last row has a word too."""
+    size = (count // (chunks * STRIDE) + 1) * STRIDE
+    return range(chunk * size, min((chunk + 1) * size, count + 1), STRIDE)
+
+
+@device
+def _zeros_among(count: int, bit: int) -> int:
+    """How many of the numbers below `count` have this bit clear."""
+    return (count >> (bit + 1) << bit) + min(count & ((2 << bit) - 1), 1 << bit)
+
+
+@device
+def _entering(ranks: Pointer[uint32], count: int, bit: int) -> Pointer[uint32]:
+    """Levels read one half of `ranks` and write the other, in turn."""
+    return advance(ranks, (bit & 1) * count)
+
+
+def rank_rows(
+    block: Block, count: int, levels: int, order: Pointer[int64], ranks: Pointer[uint32]
+) -> None:
+    for rank in my_items(block, count):
+        _entering(ranks, count, levels - 1)[order[rank]] = rank
+
+
+def count_ones(
+    block: Block, count: int, bit: int, ranks: Pointer[uint32], chunks: int, ones: Pointer[int64]
+) -> None:
+    source = _entering(ranks, count, bit)
+    for chunk in _my_chunks(block, chunks):
+        own = 0
+        for first in _strides(chunk, chunks, count):
+            for load in range(LOADS):
+                place = first + load * WARP + lane()
+                own += int64(load_if(place < count, source, place)) >> bit & 1
+        own = warp_sum(own)
+        if lane() == 0:
+            ones[chunk] = own
+
+
+def split_level(
+    block: Block,
+    count: int,
+    bit: int,
+    ranks: Pointer[uint32],
+    chunks: int,
+    ones: Pointer[int64],
+    matrix: Pointer[int64],
+) -> None:
+    source, target = _entering(ranks, count, bit), _entering(ranks, count, bit - 1)
+    level, zeros = advance(matrix, bit * ((count >> 5) + 1)), _zeros_among(count, bit)
+    held = registers(LOADS, uint32)
+    for chunk in _my_chunks(block, chunks):
+        before = 0
+        for other in range(lane(), chunk, WARP):
+            before += ones[other]
+        before, word = warp_sum(before), 0
+        for first in _strides(chunk, chunks, count):
+            for load in range(LOADS):
+                place = first + load * WARP + lane()
+                held[load] = load_if(place < count, source, place)
+            for load in range(LOADS):
+                place = first + load * WARP + lane()
+                is_set = int64(held[load]) >> bit & 1 != 0
+                votes = int64(ballot(is_set))
+                ahead = before + popcount(votes & ((1 << lane()) - 1))
+                if place < count:
+                    target[select(is_set, zeros + ahead, place - ahead)] = held[load]
+                word = select(place & 31 == 0, before << 32, word) | votes << (place & 31)
+                if lane() == 0 and place <= count:
+                    level[place >> 5] = word
+                before += popcount(votes)
+
+
+@device
+def _ones_before(level: Pointer[int64], place: int) -> int:
+    word = level[place >> 5]
+    return int64(uint32(word >> 32)) + popcount(int32(word & ((1 << (place & 31)) - 1)))
+
+
+@device
+def overall_rank(
+    matrix: Pointer[int64], levels: int, count: int, start: int, end: int, rank: int
+) -> int:
+    """The rank among all rows of the row that has this rank among those in [start, end)."""
+    found = 0
+    for bit in range(levels - 1, -1, -1):
+        level = advance(matrix, bit * ((count >> 5) + 1))
+        before, through = _ones_before(level, start), _ones_before(level, end)
+        zeros, all_zeros = end - start - (through - before), _zeros_among(count, bit)
+        is_set = rank >= zeros
+        start = select(is_set, all_zeros + before, start - before)
+        end = select(is_set, all_zeros + through, end - through)
+        rank, found = select(is_set, rank - zeros, rank), found << 1 | int64(is_set)
+    return found

@@ -1,0 +1,194 @@
+"""Expressions that read other rows or drop some.
+
+Every constructor here keeps a `Filtered` node at the root of its result, so whoever takes an
+expression has only the root to inspect.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+from planner.bind.checks import as_condition, non_negative, require_all_rows, require_key
+from planner.errors import InvalidOperationError
+from planner.functions import aggregate, call, case, conjunction, cumulative, literal, ordered
+from planner.functions.aggregates.registry import both
+from planner.functions.aggregates.row_selection import at_end_of, position_among
+from planner.ir.display import show
+from planner.ir.expr import (
+    TRUE,
+    Aggregate,
+    Direction,
+    Expr,
+    Filtered,
+    Ordered,
+    Over,
+    RowIndex,
+    Window,
+    transform,
+)
+from planner.ir.types import Float
+
+
+def split_filter(operation: str, exprs: Sequence[Expr]) -> tuple[Sequence[Expr], Expr]:
+    """`exprs` without their filters, and the one predicate that they share (TRUE for none)."""
+    if Filtered not in map(type, exprs):
+        return exprs, TRUE
+    first = next(expr for expr in exprs if isinstance(expr, Filtered))
+    predicate = first.args[1]
+    for expr in exprs:
+        same_rows = expr.args[1] == predicate if isinstance(expr, Filtered) else expr.is_scalar
+        if not same_rows:
+            raise InvalidOperationError(
+                f"{operation}: {show(first)} and {show(expr)} may differ in length. "
+                "Give both the same filter, or filter the frame."
+            )
+    return [expr.args[0] if isinstance(expr, Filtered) else expr for expr in exprs], predicate
+
+
+def row_wise(operation: str, function: Callable[..., Expr], *args: Expr) -> Expr:
+    """A row-local `function` of arguments that may be filtered."""
+    values, predicate = split_filter(operation, args)
+    return kept_where(function(*values), predicate)
+
+
+def filtered(value: Expr, *conditions: Expr) -> Expr:
+    (value, *terms), earlier = split_filter("filter", (value, *conditions))
+    _require_many_rows("filter", value)
+    terms = [as_condition("filter", term) for term in terms]
+    return kept_where(value, conjunction(terms if earlier is TRUE else [earlier, *terms]))
+
+
+def without_nulls(value: Expr) -> Expr:
+    return filtered(value, row_wise("drop_nulls", partial(call, "is_not_null"), value))
+
+
+def without_nans(value: Expr) -> Expr:
+    return filtered(value, row_wise("drop_nans", is_number_or_null, value))
+
+
+def is_number_or_null(value: Expr) -> Expr:
+    """False at NaN, and true at any other value of any type."""
+    if not isinstance(value.dtype, Float):
+        return TRUE
+    return call("ne_missing", call("is_nan", value), TRUE)
+
+
+def arg_where(condition: Expr) -> Expr:
+    require_all_rows("arg_where", condition)
+    return kept_where(RowIndex(), as_condition("arg_where", condition))
+
+
+def reduction(name: str, *inputs: Expr, options: tuple[Any, ...] = ()) -> Expr:
+    values, predicate = split_filter(name, inputs)
+    if predicate is TRUE:
+        _require_many_rows(name, x := values[0])
+        if name in ("first", "last") and isinstance(x, Ordered) and x.function == "sort_by":
+            end = aggregate(name, x.args[0])
+            assert isinstance(end, Aggregate)
+            return at_end_of(end, list(zip(x.args[1:], x.options, strict=True)))
+    return aggregate(name, *(() if name == "len" else values), where=predicate, options=options)
+
+
+def running(name: str, operand: Expr, reverse: bool = False) -> Expr:
+    (value,), predicate = split_filter(name, (operand,))
+    if predicate is TRUE:
+        _require_many_rows(name, value)
+        return cumulative(name, value, reverse=reverse)
+    # A cumulative skips nulls, so nulling the dropped rows leaves the kept ones the same totals.
+    total = cumulative(name, case([(predicate, value)], None), reverse=reverse)
+    return kept_where(total, predicate)
+
+
+def in_order(operation: str, function: Callable[..., Expr], *args: Expr) -> Expr:
+    """An ordered `function` of arguments that may be filtered. The first must be a column.
+
+    `function` gives an `Ordered` node, alone or in an `Over` that refines its window.
+    """
+    values, predicate = split_filter(operation, args)
+    if predicate is TRUE:
+        _require_many_rows(operation, values[0])
+        return function(*values)
+    # The kept rows form a group of their own, so the function never sees a dropped one with them.
+    built = function(*(x if x.is_scalar else case([(predicate, x)], None) for x in values))
+    split = built if isinstance(built, Over) else Window().around(built, refines=True)
+    return kept_where(split.with_args((*split.args, predicate)), predicate)
+
+
+def over(operand: Expr, keys: Sequence[Expr], order: Sequence[tuple[Expr, Direction]] = ()) -> Expr:
+    window = Window(tuple(keys), tuple(order))
+    if not window.expressions:
+        raise InvalidOperationError("over: give at least one key to group or order the rows by.")
+    require_all_rows("over", operand)
+    for key in window.expressions:
+        require_key("over", key)
+    return operand if operand.is_row_local else window.around(confined(operand, window))
+
+
+def confined(root: Expr, outer: Window) -> Expr:
+    """`root` with each of its windows split by the keys of `outer`, whose order breaks its ties."""
+
+    def within_outer(key: Expr) -> Expr:
+        return key if key.is_row_local else outer.around(key)
+
+    def rewrite(expr: Expr) -> Expr | None:
+        if not isinstance(expr, Over) or expr.refines:
+            return None
+        order = tuple((within_outer(key), way) for key, way in expr.window.order)
+        keys = tuple(map(within_outer, expr.keys))
+        return Window(keys + outer.keys, order + outer.order).around(expr.operand)
+
+    return transform(root, rewrite)
+
+
+def is_repeated(*keys: Expr) -> Expr:
+    """Whether another row of the group has the same `keys`."""
+    return call("gt", _among_equals("is_duplicated", aggregate("len"), keys), literal(1))
+
+
+def is_outermost(key: Expr, *, last: bool) -> Expr:
+    """Whether this is the group's first or last row that has its value of `key`."""
+    others = ordered("rows_after" if last else "rows_before")
+    operation = "is_last_distinct" if last else "is_first_distinct"
+    return call("eq", _among_equals(operation, others, [key]), literal(0))
+
+
+def distinct(x: Expr) -> Expr:
+    """Each different value, at the first row that has it."""
+    (value,), where = split_filter("unique", (x,))
+    _require_many_rows("unique", value)
+    keys = [value] if where == TRUE else [case([(where, value)], None), where]
+    is_first = call("eq", _among_equals("unique", ordered("rows_before"), keys), literal(0))
+    return kept_where(value, both(where, is_first))
+
+
+def at_an_end(x: Expr, n: int, *, last: bool) -> Expr:
+    """The first or the last `n` values."""
+    (value,), where = split_filter(operation := "tail" if last else "head", (x,))
+    _require_many_rows(operation, value)
+    position, count = position_among(where), literal(non_negative(operation, "n", n))
+    if last:
+        is_kept = call("ge", position, call("sub", aggregate("len", where=where), count))
+    else:
+        is_kept = call("lt", position, count)
+    return kept_where(value, both(where, is_kept))
+
+
+def _among_equals(operation: str, operand: Expr, keys: Sequence[Expr]) -> Expr:
+    for key in keys:
+        require_key(operation, key)
+    return Window(tuple(keys)).around(operand, refines=True)
+
+
+def kept_where(value: Expr, predicate: Expr) -> Expr:
+    return value if predicate == TRUE else Filtered(value.dtype, args=(value, predicate))
+
+
+def _require_many_rows(operation: str, value: Expr) -> None:
+    # Polars would take the value as one row and SQL as every row, so either answer surprises.
+    if value.is_scalar:
+        raise InvalidOperationError(
+            f"{operation}: {show(value)} is a single value, not a column. "
+            "To repeat it for every row, add it with with_columns() first."
+        )

@@ -1,0 +1,122 @@
+"""Polars' rolling windows, as frames."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+from planner.bind.checks import non_negative, require_choice
+from planner.bind.expressions.aggregates import in_order, row_wise
+from planner.errors import InvalidOperationError, SchemaError
+from planner.functions import call, case, literal
+from planner.functions.literals import check_utc
+from planner.functions.windows.frames import Frame
+from planner.functions.windows.range_frames import Offset
+from planner.functions.windows.rolling import framed
+from planner.ir.display import show
+from planner.ir.durations import Span, check_span, parse_span, tick_nanoseconds
+from planner.ir.expr import Direction, Expr, Window
+from planner.ir.types import Duration, Integer, is_temporal
+
+
+class RowWindow(NamedTuple):
+    frame: Frame
+    min_samples: int
+
+
+class ValueWindow(NamedTuple):
+    size: Span
+    min_samples: int
+    closed: str
+
+
+def row_window(operation: str, size: int, min_samples: int | None, center: bool) -> RowWindow:
+    size = non_negative(operation, "window_size", size)
+    fewest = size if min_samples is None else non_negative(operation, "min_samples", min_samples)
+    if fewest > size:
+        raise InvalidOperationError(
+            f"{operation}: min_samples={fewest} is more than window_size={size}. Lower it."
+        )
+    last = (size - 1) // 2 if center else 0
+    return RowWindow(Frame(Offset(last - size + 1), Offset(last)), fewest)
+
+
+def value_window(operation: str, size: object, min_samples: int, closed: str) -> ValueWindow:
+    require_choice(operation, "closed", closed, ("left", "right", "both", "none"))
+    span = parse_span(operation, "window_size", size)
+    if span.sign <= 0:
+        raise InvalidOperationError(f"{operation}: window_size must be positive, not {size!r}.")
+    return ValueWindow(span, non_negative(operation, "min_samples", min_samples), closed)
+
+
+def by_rows(name: str, window: RowWindow, options: tuple[Any, ...], *inputs: Expr) -> Expr:
+    def build(*args: Expr) -> Expr:
+        frame, min_samples = window
+        return framed(name, *args, frame=frame, min_samples=min_samples, options=options)
+
+    def count_pairs(x: Expr, y: Expr) -> Expr:
+        return framed("count", case([(call("is_not_null", y), x)], None), frame=window.frame)
+
+    def nan_if_too_few(covariance: Expr, pairs: Expr) -> Expr:
+        has_enough = call("ge", pairs, literal(max(window.min_samples, 1)))
+        return call("coalesce", covariance, case([(has_enough, literal(math.nan))], None))
+
+    operation = f"rolling_{name}"
+    result = in_order(operation, build, *inputs)
+    if name == "cov" and max(window.min_samples, 1) <= options[0]:
+        # With no more than ddof pairs, Polars has NaN where the frame's reduction has SQL's null.
+        pairs = in_order(operation, count_pairs, *inputs)
+        return row_wise(operation, nan_if_too_few, result, pairs)
+    return result
+
+
+def by_value(name: str, window: ValueWindow, options: tuple[Any, ...], x: Expr, by: Expr) -> Expr:
+    operation, (size, min_samples, closed) = f"rolling_{name}_by", window
+    ticks = ticks_of(operation, "window_size", size, by)
+    start = math.ceil(-ticks) if closed in ("left", "both") else math.floor(-ticks) + 1
+    end = 0 if closed in ("right", "both") else -1
+    frame = Frame(Offset(start, -size.months), Offset(end), Direction())
+
+    def build(value: Expr, key: Expr) -> Expr:
+        return framed(
+            name,
+            value,
+            frame=frame,
+            by=key,
+            min_samples=min_samples,
+            options=options,
+            needs_order_value=True,
+        )
+
+    return sorted_by(operation, build, x, by)
+
+
+def sorted_by(operation: str, function: Callable[[Expr, Expr], Expr], x: Expr, by: Expr) -> Expr:
+    """An ordered function of `x` and `by`, which sees its group's rows in the order of `by`."""
+
+    def build(value: Expr, key: Expr) -> Expr:
+        return Window((), ((key, Direction()),)).around(function(value, key), refines=True)
+
+    return in_order(operation, build, x, by)
+
+
+def ticks_of(operation: str, argument: str, span: Span, by: Expr) -> Fraction:
+    """All of `span` but its months, in steps of `by`, which it must be able to measure."""
+    if not (isinstance(by.dtype, Integer) or is_temporal(by.dtype)):
+        raise SchemaError(
+            f"{operation}: {show(by)} is {by.dtype}, and by takes a date, a time or an integer. "
+            "Cast it first."
+        )
+    check_span(operation, argument, span, by.dtype)
+    if isinstance(by.dtype, Integer):
+        return Fraction(span.indexes)
+    if span.months and isinstance(by.dtype, Duration):
+        raise InvalidOperationError(
+            f"{operation}: {show(by)} is a Duration, which has no calendar. "
+            f"Give {argument} in days."
+        )
+    if span.follows_calendar:
+        check_utc(operation, by)
+    return Fraction(span.fixed_nanoseconds, tick_nanoseconds(by.dtype))

@@ -1,0 +1,1 @@
+"""Checked constructors of the API's plans."""

@@ -1,0 +1,92 @@
+"""As-of joins, with Polars' rules for names and tolerances."""
+
+from __future__ import annotations
+
+import datetime as dt
+import math
+from collections.abc import Sequence
+from fractions import Fraction
+from numbers import Integral, Real
+from typing import get_args
+
+from planner.bind.checks import require_choice
+from planner.bind.relations.columns import project, rename
+from planner.bind.relations.joins import JoinSides, comparable_keys, joined_columns, key_names
+from planner.errors import InvalidOperationError, SchemaError
+from planner.ir.display import show
+from planner.ir.durations import check_span, fixed_ticks, parse_span
+from planner.ir.expr import Expr
+from planner.ir.plan import AsofJoin, AsofStrategy, Plan
+from planner.ir.types import DataType, Float, Integer, is_numeric, is_temporal, scale_of
+
+Tolerance = str | int | float | dt.timedelta | None
+
+_MOST_STEPS = (1 << 127) - 1
+
+
+def join_asof(
+    sides: JoinSides,
+    times: tuple[Expr, Expr],
+    left_keys: Sequence[Expr],
+    right_keys: Sequence[Expr],
+    *,
+    strategy: AsofStrategy,
+    tolerance: Tolerance,
+    allow_exact_matches: bool,
+    coalesce: bool,
+) -> Plan:
+    """`times` are the left's and the right's. Each expression is over its own side's names."""
+    require_choice("join_asof", "strategy", strategy, get_args(AsofStrategy))
+    if len(left_keys) != len(right_keys):
+        raise InvalidOperationError(
+            f"join_asof: by_left has {len(left_keys)} keys and by_right has {len(right_keys)}. "
+            "Give one for each."
+        )
+    for time in times:
+        if not (is_numeric(time.dtype) or is_temporal(time.dtype)):
+            raise SchemaError(
+                f"join_asof: {show(time)} is {time.dtype}, not a number or a time. "
+                "To match it exactly, put it in by."
+            )
+    pairs = list(zip(left_keys, right_keys, strict=True))
+    lefts, rights = comparable_keys("join_asof", [times, *pairs], sides)
+    joined = AsofJoin(
+        sides.left,
+        rename(sides.right, sides.new_names),
+        lefts[0],
+        rights[0],
+        lefts[1:],
+        rights[1:],
+        strategy,
+        None if tolerance is None else _in_steps(tolerance, lefts[0].dtype),
+        bool(allow_exact_matches),
+    )
+    # As in Polars, times of different names both stay: the right's tells how old the match is.
+    merged = [(a, b) for a, b in key_names([times]) if coalesce and a == b] + key_names(pairs)
+    return project(joined, joined_columns("join_asof", sides, "left", merged))
+
+
+def _in_steps(tolerance: Tolerance, dtype: DataType) -> int | float:
+    """A float for a float column, and otherwise a count of its smallest steps."""
+    if isinstance(tolerance, Real):
+        if not float(tolerance) >= 0:
+            raise _bad_tolerance(tolerance, "Give 0 or more.")
+        if isinstance(dtype, Float):
+            return float(tolerance)
+        if math.isinf(tolerance):
+            return _MOST_STEPS
+        amount = int(tolerance) if isinstance(tolerance, Integral) else Fraction(str(tolerance))
+        return min(math.floor(amount * 10 ** scale_of(dtype)), _MOST_STEPS)
+    span = parse_span("join_asof", "tolerance", tolerance)
+    if not (is_temporal(dtype) or isinstance(dtype, Integer)):
+        raise _bad_tolerance(tolerance, f"Give a number for a {dtype} column.")
+    check_span("join_asof", "tolerance", span, dtype)
+    if span.sign < 0:
+        raise _bad_tolerance(tolerance, "Give 0 or more.")
+    if span.months:
+        raise _bad_tolerance(tolerance, "Months differ in length: give it in days.")
+    return min(fixed_ticks(span, dtype), _MOST_STEPS)
+
+
+def _bad_tolerance(tolerance: object, advice: str) -> InvalidOperationError:
+    return InvalidOperationError(f"join_asof: tolerance cannot be {tolerance!r}. {advice}")

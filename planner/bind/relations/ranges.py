@@ -1,0 +1,61 @@
+"""Evenly spaced dates and datetimes."""
+
+from __future__ import annotations
+
+import datetime as dt
+
+from planner.bind.expressions import scalars, temporal
+from planner.errors import InvalidOperationError
+from planner.functions import call, cast, literal
+from planner.ir.durations import check_span, parse_span, tick_nanoseconds
+from planner.ir.expr import Expr, Literal, RowIndex
+from planner.ir.plan import Filter, Plan, Project, Rows
+from planner.ir.types import DataType, Datetime, Duration
+
+_DAY = temporal.NANOSECONDS["days"]
+_SHORTEST_MONTH = 28 * _DAY
+
+
+def bound(operation: str, value: object, dtype: DataType) -> Expr:
+    """A time with no zone is on the clocks of `dtype`."""
+    if not isinstance(value, dt.date):
+        raise InvalidOperationError(
+            f"{operation}: start and end must be Python dates or datetimes, not {value!r}."
+        )
+    if not isinstance(dtype, Datetime):
+        return literal(dt.date(value.year, value.month, value.day))
+    if getattr(value, "tzinfo", None) is None:
+        return temporal.replace_time_zone(
+            literal(value, Datetime(dtype.time_unit)), dtype.time_zone
+        )
+    if dtype.time_zone is None:
+        raise InvalidOperationError(f"{operation}: only end has a time zone. Pass time_zone.")
+    return literal(value, dtype)
+
+
+def evenly_spaced(
+    operation: str, start: int, end: int, dtype: DataType, interval: object, closed: str
+) -> Plan:
+    """The bounds are in ticks of `dtype`.
+
+    Each value is `start` plus a multiple of `interval`, so a short month shifts no later one.
+    """
+    span, tick = parse_span(operation, "interval", interval), tick_nanoseconds(dtype)
+    check_span(operation, "interval", span, dtype)
+    if span.sign <= 0 or span.nanoseconds % tick:
+        raise InvalidOperationError(
+            f"{operation}: interval={interval!r} must be positive, and whole steps of {dtype}."
+        )
+    # A change of clocks can shorten calendar days, by at most one in all.
+    longest = (end - start) * tick + _DAY * span.follows_calendar
+    most = max(0, longest // (span.months * _SHORTEST_MONTH + span.fixed_nanoseconds) + 1)
+    low, high = Literal(dtype, start), Literal(dtype, end)
+    time: Expr = low
+    for step, count in (("add_months", span.months), ("add_days", 7 * span.weeks + span.days)):
+        if count:
+            time = call(step, time, call("mul", RowIndex(), literal(count)))
+    if isinstance(dtype, Datetime) and span.nanoseconds:
+        ticks = call("mul", RowIndex(), literal(span.nanoseconds // tick))
+        time = call("add", time, cast(ticks, Duration(dtype.time_unit)))
+    candidates = Project(Rows(most), (("literal", time),))
+    return Filter(candidates, scalars.between(candidates.column("literal"), low, high, closed))

@@ -1,0 +1,86 @@
+"""Joins in terms of those whose left side can be taken a part at a time."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from planner.distributed.rows import by_bucket, named, with_columns
+from planner.functions import aggregate, call, case, cast, conjunction, literal, ordered
+from planner.functions.scalar.require import require
+from planner.ir.expr import TRUE, Column, Expr, RowIndex
+from planner.ir.helper_names import helper_name
+from planner.ir.plan import (
+    AsofJoin,
+    Filter,
+    Gather,
+    GroupBy,
+    Join,
+    Plan,
+    Project,
+    Shared,
+    Sort,
+    SortKey,
+    unused_name,
+)
+from planner.ir.types import Int64
+from planner.lowering.join.rewrites import pairs_then_unmatched
+from planner.optimizer.editing import selected
+
+
+def without_right_outer(join: Join, left: Plan, right: Plan) -> Plan:
+    """A right or full join of `left` and `right`, in terms of the other kinds."""
+    is_checked = join.left_repeats_error or join.right_repeats_error
+    if join.how == "right" and not (join.ordered or is_checked):
+        return selected(replace(join, left=left, right=right).swapped("left"), join.schema)
+    return pairs_then_unmatched(replace(join, left=Shared(left), right=Shared(right)))
+
+
+def with_lighter_right(join: Join, right: Plan) -> Join:
+    """The join on one part of its right side, less the rows that cannot change any result."""
+    if join.right_keys and not join.nulls_equal:
+        right = Filter(right, conjunction([call("is_not_null", key) for key in join.right_keys]))
+    if join.how in ("semi", "anti") and join.condition == TRUE and not join.right_repeats_error:
+        keys = named("key", join.right_keys, join.left.schema)
+        if not keys:
+            return replace(join, right=right)
+        right = GroupBy(right, keys, ())
+        return replace(join, right=right, right_keys=tuple(dict(right.all_columns).values()))
+    return replace(join, right=right)
+
+
+def gather_as_join(rows: Plan, positions: Plan) -> Plan:
+    number, count, index = (unused_name(stem, rows.schema) for stem in ("row", "count", "index"))
+    index = helper_name(index, literal(0))
+    shared = Shared(with_columns(rows, ((number, RowIndex()),)))
+    ((_, given),) = positions.all_columns
+    sizes = GroupBy(shared, (), ((count, aggregate("len")),))
+    both = Join(Project(positions, ((index, cast(given, Int64)),)), sizes, "inner")
+    at, height = both.column(index), both.column(count)
+    row = case([(call("lt", at, literal(0)), call("add", at, height))], at)
+    inside = call("and", call("ge", row, literal(0)), call("lt", row, height))
+    checked = require(inside, Gather.OUT_OF_RANGE, shown=[at], noun="index")
+    wanted = Project(both, ((index, case([(checked, row)], None)),))
+    return selected(Join(wanted, shared, "left", (at,), (shared.column(number),)), rows.schema)
+
+
+ASOF_OVERLAP = 4
+"""Two times' worth of `asof_candidates`."""
+
+
+def asof_candidates(join: AsofJoin, right: Plan) -> Plan:
+    """In order of time, the first and the last row of each time: no other can be matched."""
+    time = join.right_time
+    rows = Sort(Filter(right, call("is_not_null", time)), (SortKey(time),))
+    edges = [call("ne_missing", time, ordered("shift", time, options=(n,))) for n in (1, -1)]
+    return Filter(rows, call("or", *edges))
+
+
+def by_time(join: AsofJoin, left: Plan, marks: Plan, number: str, stride: int) -> Plan:
+    """Dealt by how many of `marks`, the last of each `stride` candidates, are not later."""
+    time, row = (unused_name(stem, left.schema) for stem in ("time", "mark"))
+    marks = Project(marks, ((time, join.right_time), (row, marks.column(number))))
+    found = AsofJoin(left, marks, join.left_time, marks.column(time))
+    passed: Expr = call("add", Column(Int64, row), literal(1, Int64))
+    bucket = call("coalesce", call("floordiv", passed, literal(stride, Int64)), literal(0, Int64))
+    dealt = by_bucket(found, bucket)
+    return selected(dealt, [*left.schema, list(dealt.schema)[-1]])

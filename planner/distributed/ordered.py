@@ -1,0 +1,143 @@
+"""How a function of the whole frame's ordered rows crosses from one part to the next.
+
+A scan is carried: its result at the end of each earlier part goes in front of a part's own rows.
+A function that looks only so far takes that many of its neighbours' rows along. Others are first
+rewritten in terms of those two.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from planner.distributed.rows import flagged, with_columns
+from planner.functions import aggregate, call, literal
+from planner.functions.windows.frames import Frame
+from planner.functions.windows.range_frames import Offset
+from planner.functions.windows.rolling import framed
+from planner.ir.expr import Column, Expr, Named, Ordered, RowIndex
+from planner.ir.helper_names import helper_name
+from planner.ir.plan import Concat, Filter, GroupBy, Join, Plan, Project, unused_name
+from planner.optimizer.editing import selected
+from planner.regression.functions import WINDOW_COEFFICIENT
+
+_SCANS = ("cum_sum", "cum_prod", "cum_min", "cum_max", "accumulate", "merged_state")
+_FILLS = ("forward_fill", "backward_fill")
+
+
+@dataclass(frozen=True)
+class Carried:
+    backward: bool
+
+
+@dataclass(frozen=True)
+class Overlapping:
+    """By rows, or by the values of `by`."""
+
+    by: Expr | None = None
+
+
+@dataclass(frozen=True)
+class Whole:
+    function: str
+
+
+def kind_of(node: Ordered) -> Carried | Overlapping | Whole:
+    if node.function in _SCANS:
+        return Carried("reverse" in node.options)
+    if node.function in _FILLS and not node.options:
+        return Carried(node.function == "backward_fill")
+    frame = frame_of(node)
+    if frame is None or frame.start is None or frame.end is None:
+        return Whole(node.function)
+    return Overlapping(node.args[-1] if frame.order else None)
+
+
+def frame_of(node: Ordered) -> Frame | None:
+    """The rows that a row's result depends on."""
+    match node.function, node.options:
+        case "shift", (back,):
+            return Frame(Offset(-back), Offset(-back))
+        case "forward_fill", (limit,):
+            return Frame(Offset(-limit), Offset(0))
+        case "backward_fill", (limit,):
+            return Frame(Offset(0), Offset(limit))
+        case function, (_, int(size), *_) if function == WINDOW_COEFFICIENT:
+            return Frame(Offset(1 - size), Offset(0))
+        case _, (Frame() as frame, *_):
+            return frame
+    return None
+
+
+def reach_of(nodes: Sequence[Ordered]) -> Frame:
+    """A frame that holds each row itself and all of these functions' frames."""
+    frames = [frame for frame in map(frame_of, nodes) if frame]
+    offsets = [Offset(0), *(end for f in frames for end in (f.start, f.end) if end is not None)]
+    amounts, months = zip(*offsets, strict=True)
+    # Adding months can put two times out of order by under a day, so one more is taken.
+    start = Offset(min(amounts), min(months) - any(months))
+    return Frame(start, Offset(max(amounts), max(months) + any(months)), frames[0].order)
+
+
+def frame_counts(rows: Plan, by: Expr, reach: Frame) -> Plan:
+    """For each row, how many lie from its frame's start onward, and how many up to its end."""
+    frames = {"onward": replace(reach, end=None), "so_far": replace(reach, start=None)}
+    counts = ((name, framed("count", literal(1), frame=f, by=by)) for name, f in frames.items())
+    return Project(rows, tuple(counts))
+
+
+def with_overlap(rows: Plan, outputs: Named, own: Plan) -> Plan:
+    """`own` has one row: where the part's own rows start among `rows`, and where they stop."""
+    names = [unused_name(stem, rows.schema, dict(outputs)) for stem in ("row", "start", "stop")]
+    ends = Project(own, tuple(zip(names[1:], dict(own.all_columns).values(), strict=True)))
+    both = Join(with_columns(rows, (*outputs, (names[0], RowIndex()))), ends, "inner")
+    row, start, stop = map(both.column, names)
+    inside = Filter(both, call("and", call("ge", row, start), call("lt", row, stop)))
+    return selected(inside, [*rows.schema, *dict(outputs)])
+
+
+class Scans:
+    """Carried functions of one direction. A carry has a column for each of their arguments."""
+
+    def __init__(self, rows: Plan, outputs: Named, backward: bool) -> None:
+        self._rows, self._backward = rows, backward
+        self._inputs: dict[str, Expr] = {}
+        self._totals: dict[str, Expr] = {}
+        self._families: dict[Expr, tuple[Expr, ...]] = {}
+        self._taken = [*rows.schema, *dict(outputs)]
+        self._outputs = tuple((name, self._on_columns(window.args[0])) for name, window in outputs)
+
+    @property
+    def summary(self) -> Plan:
+        """One row that stands for all of a part's, to the parts that the scans reach later."""
+        end = "first" if self._backward else "last"
+        totals = Project(Project(self._rows, tuple(self._inputs.items())), (*self._totals.items(),))
+        ends = ((n, aggregate(end, c, where=call("is_not_null", c))) for n, c in totals.all_columns)
+        return GroupBy(totals, (), tuple(ends))
+
+    def after(self, summaries: Plan) -> Plan:
+        own = with_columns(self._rows, tuple(self._inputs.items()))
+        flag = unused_name("is_carry", own.schema, self._taken)
+        parts = flagged(summaries, own.schema, flag, 1), flagged(own, own.schema, flag, 0)
+        both = Concat(parts[::-1] if self._backward else parts)
+        scanned = Project(
+            both, (*self._rows.all_columns, *self._outputs, (flag, both.column(flag)))
+        )
+        return selected(Filter(scanned, call("eq", both.column(flag), literal(0))), self._taken)
+
+    def _on_columns(self, node: Expr) -> Expr:
+        assert isinstance(node, Ordered)
+        has_fields = node.function == "merged_state"
+
+        def field(scan: Ordered, index: int) -> Ordered:
+            return replace(scan, options=(*scan.options[:-1], index)) if has_fields else scan
+
+        if (family := field(node, 0)) not in self._families:
+            terms = enumerate(node.args, len(self._inputs))
+            names = [unused_name(helper_name(f"term{n}", arg), self._taken) for n, arg in terms]
+            self._families[family] = tuple(Column(node.dtype, name) for name in names)
+            for index, (name, arg) in enumerate(zip(names, node.args, strict=True)):
+                assert arg.dtype == node.dtype, "a scan's result must be able to stand for rows"
+                self._inputs[name] = arg
+                self._totals[name] = field(replace(node, args=self._families[family]), index)
+        return node.with_args(self._families[family])

@@ -1,0 +1,137 @@
+"""Taking the expressions that read other rows apart, into layers that each split in one way."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import cache
+from typing import NamedTuple
+
+from planner.distributed.ordered import kind_of
+from planner.distributed.rows import named, with_columns
+from planner.ir.expr import Aggregate, Column, Expr, Named, Ordered, Over, RowIndex, Window, walk
+from planner.ir.plan import GroupBy, Join, Plan, Shared
+from planner.lowering.window.normal_form import normalise, outermost
+from planner.optimizer.editing import selected, with_expressions
+from planner.regression.functions import GROUP_COEFFICIENT
+
+
+def replaced(root: Expr, changes: Mapping[Expr, Expr]) -> Expr:
+    """With the outermost occurrences of each of `changes` replaced."""
+
+    @cache
+    def visit(expr: Expr) -> Expr:
+        if expr in changes or expr.is_row_local:
+            return changes.get(expr, expr)
+        return expr.map_args(visit)
+
+    return visit(root)
+
+
+def as_columns(outputs: Named) -> dict[Expr, Expr]:
+    return {expr: Column(expr.dtype, name) for name, expr in outputs}
+
+
+def hoisted(plan: Plan, parts: Sequence[Expr]) -> Plan:
+    """A node of one input, with these parts of its expressions computed as columns before it."""
+    (rows,) = plan.inputs
+    outputs = named("window", dict.fromkeys(parts), rows.schema)
+    changes = as_columns(outputs)
+    wider = plan.with_inputs((with_columns(rows, outputs),))
+    return selected(with_expressions(wider, lambda expr: replaced(expr, changes)), plan.schema)
+
+
+def with_windows_first(plan: Plan) -> Plan:
+    """A filter, a sort or a regression whose own expressions are row-local."""
+    plan = with_expressions(plan, normalise)
+    return hoisted(plan, outermost(plan.expressions))
+
+
+def is_within(expr: Expr, keys: Sequence[Expr]) -> bool:
+    """Whether a row's value depends only on rows with the same keys."""
+    return not any(
+        isinstance(part, RowIndex) or (isinstance(part, Over) and not set(keys) <= set(part.keys))
+        for part in walk(normalise(expr))
+    )
+
+
+def fit_of(node: Expr) -> Expr | None:
+    """What the coefficients of one fit have in common, or None for anything else."""
+    if isinstance(node, Aggregate) and node.function == GROUP_COEFFICIENT:
+        return replace(node, options=node.options[:1])
+    return None
+
+
+class Layer(NamedTuple):
+    """Parts of expressions that can be computed together, before the others."""
+
+    parts: list[Expr]
+    window: Window | None = None
+    """Keys that they all stay within, or else the order that they all have. Without it they are
+    the row index, aggregates with the same keys, or functions of the whole frame of one kind."""
+
+
+def next_layer(exprs: Sequence[Expr]) -> Layer:
+    """`exprs` are in normal form."""
+    parts = list(walk(*exprs, into=lambda part: not part.is_row_local))
+    if RowIndex() in parts:
+        return Layer([RowIndex()])
+    windows = [part for part in parts if isinstance(part, Over)]
+    for window in windows:
+        if isinstance(window.operand, Ordered) and window.window != Window():
+            belongs = _sharing(window.window)
+            if belongs(window):
+                shared = Window(window.keys) if window.keys else window.window
+                return Layer(_outermost_of(exprs, belongs), shared)
+
+    def kind(window: Over) -> object:
+        node = window.operand
+        return kind_of(node) if isinstance(node, Ordered) else (window.keys, fit_of(node))
+
+    ready = [
+        window
+        for window in windows
+        if all(part.is_row_local for part in (*window.operand.args, *window.window.expressions))
+    ]
+    return Layer([window for window in ready if kind(window) == kind(ready[0])])
+
+
+def _outermost_of(exprs: Sequence[Expr], belongs: Callable[[Expr], bool]) -> list[Expr]:
+    return list(filter(belongs, walk(*exprs, into=lambda part: not belongs(part))))
+
+
+def _sharing(window: Window) -> Callable[[Expr], bool]:
+    def belongs(expr: Expr) -> bool:
+        if not isinstance(expr, Over):
+            return False
+        if window.keys:
+            return all(key.is_row_local for key in window.keys) and is_within(expr, window.keys)
+        return all(part.window == window for part in walk(expr) if isinstance(part, Over))
+
+    return belongs
+
+
+def without(expr: Expr, window: Window) -> Expr:
+    """A normalised expression for rows that have one value of the keys, or are in the order."""
+
+    @cache
+    def visit(part: Expr) -> Expr:
+        if part.is_row_local:
+            return part
+        if not isinstance(part, Over):
+            return part.map_args(visit)
+        keys = tuple(visit(key) for key in part.keys if key not in window.keys)
+        order = tuple((visit(key), way) for key, way in part.window.order) if window.keys else ()
+        return Window(keys, order).around(visit(part.operand))
+
+    return visit(expr)
+
+
+def with_aggregates(rows: Plan, outputs: Named) -> Plan:
+    """Aggregates over the same keys, as a group-by that each row is joined to."""
+    (keys,) = {window.keys for _, window in outputs if isinstance(window, Over)}
+    rows, own = Shared(rows), named("key", keys, rows.schema, dict(outputs))
+    groups = GroupBy(rows, own, tuple((name, window.args[0]) for name, window in outputs))
+    paired = tuple(groups.column(name) for name, _ in own)
+    joined = Join(rows, groups, "left" if keys else "inner", keys, paired, nulls_equal=bool(keys))
+    return selected(joined, [*rows.schema, *dict(outputs)])

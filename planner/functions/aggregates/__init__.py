@@ -1,0 +1,1 @@
+"""Aggregate functions: one value for each group."""

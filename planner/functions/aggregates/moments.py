@@ -1,0 +1,322 @@
+"""Variance and its kin.
+
+Each sums powers of a value's distance from a pivot, one of the group's own values. That takes one
+pass and plain additions, and a large common offset costs no digits. If the values prove extreme or
+the pivot an outlier, the query runs again with earlier passes that find a unit and the mean.
+
+The same sums merge across parts of a group: the `moment` aggregate gives a part's, and `merged_var`
+and the like move each part's sums to one pivot and add them.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import reduce
+from itertools import product
+from typing import Any
+
+from planner.functions.aggregates.registry import Group, aggregate_function
+from planner.functions.aggregates.sums import real_type
+from planner.functions.scalar.casts import as_float64, float_result
+from planner.functions.scaling import NO_UNIT, PLAIN_MOMENTS, is_extreme, unscaled
+from planner.ir.types import Float64
+from planner.physical import values
+from planner.physical.operand import Operand
+from planner.physical.values import Constant, Value, apply, binary, compare, convert
+
+Powers = tuple[int, ...]
+"""The power of each input's distance in a sum of products."""
+
+
+@dataclass(frozen=True)
+class Unit:
+    """The power of two that distances of the input with this number are counted in."""
+
+    number: int
+
+
+Field = Powers | int | Unit
+"""A sum, the pivot of the input with that number, or a unit."""
+
+_FIELDS: dict[str, tuple[Field, ...]] = {}
+
+
+def moment_fields(function: str) -> tuple[Field, ...]:
+    """What `merged_<function>` takes of each part."""
+    return _FIELDS[function]
+
+
+def _alone(number: int, power: int) -> Powers:
+    return (*[0] * number, power)
+
+
+class _Moments:
+    """Sums are in the inputs' units. `pivot` and `unit` are values of the rows."""
+
+    group: Group
+
+    @property
+    def when(self) -> Value:
+        raise NotImplementedError
+
+    def power_sum(self, *powers: int) -> Value:
+        raise NotImplementedError
+
+    def _value(self, number: int) -> Value:
+        raise NotImplementedError
+
+    def _size(self, number: int) -> Value:
+        """The magnitude that the unit must suit."""
+        raise NotImplementedError
+
+    def _weight(self) -> Value:
+        """How many values a row stands for, as an int64."""
+        raise NotImplementedError
+
+    def _needs_scaling(self, number: int) -> Value:
+        raise NotImplementedError
+
+    @property
+    def is_scaled(self) -> bool:
+        return self.group.was_wrong(PLAIN_MOMENTS)
+
+    @property
+    def count(self) -> Value:
+        return self.power_sum()
+
+    def guess_plain(self, inputs: int) -> None:
+        if self.is_scaled:
+            return
+        for number in range(inputs):
+            is_extreme = values.all_of(self.when, self._needs_scaling(number))
+            self.group.guess(PLAIN_MOMENTS, wrong_at_row=is_extreme)
+            sums = (self.power_sum(*_alone(number, power)) for power in (1, 2))
+            cancels = apply("aggregate.moments.has_outlying_pivot", "boolean", self.count, *sums)
+            self.group.guess_of_result(PLAIN_MOMENTS, wrong_if=cancels)
+
+    def unit(self, number: int) -> Value:
+        if not self.is_scaled:
+            return NO_UNIT
+        size = apply("aggregate.fixed_point.magnitude", "int64", self._size(number))
+        largest = self.group.earlier_pass().accumulate("largest", size, self.when)
+        return apply("aggregate.moments.unit_for", "float64", _float_from(largest))
+
+    def pivot(self, number: int) -> Value:
+        value = self._value(number)
+        if not self.is_scaled:
+            return self.group.pivot(value, self.when)
+        # One pass finds the range, and a second the mean as a whole number of steps across it.
+        second = self.group.earlier_pass()
+        first, key = (
+            second.earlier_pass(),
+            apply("aggregate.fixed_point.rising_key", "int64", value),
+        )
+        highest = first.accumulate("largest", key, self.when)
+        lowest = _inverted(first.accumulate("largest", _inverted(key), self.when))
+        ends = [
+            apply("aggregate.fixed_point.from_key", "float64", each) for each in (lowest, highest)
+        ]
+        steps = binary(
+            "*", apply("aggregate.moments.steps_above", "int64", value, *ends), self._weight()
+        )
+        total, weight = (
+            convert(second.accumulate("add", each, self.when), "float64")
+            for each in (steps, self._weight())
+        )
+        return apply("aggregate.moments.at_steps", "float64", binary("/", total, weight), *ends)
+
+    def distance(self, number: int) -> Value:
+        ends = self._value(number), self.pivot(number)
+        if self.is_scaled:
+            return binary("-", *(binary("/", end, self.unit(number)) for end in ends))
+        return binary("-", *ends)
+
+    def of_group(self, value: Value) -> Value:
+        """A float64 that all the group's rows have, as a result."""
+        if isinstance(value, Constant):
+            return value
+        bits = apply("primitives.bits_of", "int64", value)
+        return _float_from(self.group.accumulate("largest", bits, self.when))
+
+    def unscaled(self, value: Value, *numbers: int) -> Value:
+        """`value`, which is in the product of one or two inputs' units."""
+        return unscaled(value, *(self.of_group(self.unit(number)) for number in numbers))
+
+    def spread(self, *one: int) -> Value:
+        """The sum of squared distances from the mean, of the input whose power is one."""
+        total, squares = self.power_sum(*one), self.power_sum(*(2 * power for power in one))
+        return apply("aggregate.moments.spread", "float64", self.count, total, total, squares)
+
+    def scatter(self) -> Value:
+        """The sum of products of distances from the means."""
+        sums = self.count, self.power_sum(1), self.power_sum(0, 1), self.power_sum(1, 1)
+        return apply("aggregate.moments.scatter", "float64", *sums)
+
+    def per_freedom(self, total: Value) -> tuple[Value, Value]:
+        freedom = binary("-", self.count, values.integer(self.group.options[0]))
+        return binary("/", total, freedom), compare(">", freedom, values.zero("float64"))
+
+
+@dataclass
+class _OfRows(_Moments):
+    group: Group
+    inputs: tuple[Operand, ...]
+
+    @property
+    def when(self) -> Value:
+        return values.all_of(*(x.valid for x in self.inputs))
+
+    def power_sum(self, *powers: int) -> Value:
+        if not any(powers):
+            return convert(self.group.count(self.when), "float64")
+        distances = [
+            self.distance(number) for number, power in enumerate(powers) for _ in range(power)
+        ]
+        return self.group.accumulate("add", _product(distances), self.when)
+
+    def _value(self, number: int) -> Value:
+        return as_float64(self.inputs[number])
+
+    def _size(self, number: int) -> Value:
+        return self._value(number)
+
+    def _weight(self) -> Value:
+        return Constant("int64", 1)
+
+    def _needs_scaling(self, number: int) -> Value:
+        return is_extreme(self.inputs[number])
+
+
+@dataclass
+class _OfParts(_Moments):
+    group: Group
+    fields: dict[Field, Value]
+
+    @property
+    def when(self) -> Value:
+        return compare(">", self.fields[()], values.zero("float64"))
+
+    def power_sum(self, *powers: int) -> Value:
+        """A distance is the part's own plus the shift between pivots: the binomial theorem."""
+        terms = []
+        for own in product(*(range(power + 1) for power in powers)):
+            factors = [self.fields[_trimmed(own)]]
+            for number, (power, taken) in enumerate(zip(powers, own, strict=True)):
+                if self.is_scaled:
+                    units = self.fields[Unit(number)], self.unit(number)
+                    factors += [apply("aggregate.moments.unit_ratio", "float64", *units)] * taken
+                if (ways := math.comb(power, taken)) > 1:
+                    factors.append(Constant("float64", float(ways)))
+                if taken < power:
+                    factors += [self.distance(number)] * (power - taken)
+            terms.append(_product(factors))
+        return self.group.accumulate("add", reduce(_plus, terms), self.when)
+
+    def _value(self, number: int) -> Value:
+        return self.fields[number]
+
+    def _size(self, number: int) -> Value:
+        fields = (self.fields[each] for each in (number, _alone(number, 2), Unit(number)))
+        return apply("aggregate.moments.part_size", "float64", *fields)
+
+    def _weight(self) -> Value:
+        return convert(self.fields[()], "int64")
+
+    def _needs_scaling(self, number: int) -> Value:
+        is_scaled = compare("!=", self.fields[Unit(number)], NO_UNIT)
+        return values.any_of(is_scaled, is_extreme(Operand(Float64, self.fields[number])))
+
+
+def _inverted(word: Value) -> Value:
+    return apply("invert", "int64", word)
+
+
+def _float_from(word: Value) -> Value:
+    return apply("primitives.float_from", "float64", word)
+
+
+def _trimmed(powers: Powers) -> Powers:
+    return _trimmed(powers[:-1]) if powers and not powers[-1] else powers
+
+
+def _product(factors: list[Value]) -> Value:
+    return reduce(lambda left, right: binary("*", left, right), factors)
+
+
+def _plus(left: Value, right: Value) -> Value:
+    return binary("+", left, right)
+
+
+@aggregate_function("moment", lambda _: Float64)
+def _moment(group: Group, *inputs: Operand) -> Operand:
+    (field,), moments = group.options, _OfRows(group, inputs)
+    if isinstance(field, tuple):
+        return Operand(Float64, moments.power_sum(*field))
+    if isinstance(field, Unit):
+        return Operand(Float64, moments.of_group(moments.unit(field.number)))
+    moments.guess_plain(len(inputs))
+    return Operand(Float64, moments.of_group(moments.pivot(field)))
+
+
+_Statistic = Callable[[_Moments], tuple[Value, Value]]
+
+
+def _statistic(name: str, *fields: Field, **details: Any) -> Callable[[_Statistic], None]:
+    def register(compute: _Statistic) -> None:
+        _FIELDS[name] = fields
+
+        def result(moments: _Moments) -> Operand:
+            moments.guess_plain(sum(isinstance(field, Unit) for field in fields))
+            return float_result(moments.group, *compute(moments))
+
+        @aggregate_function(name, real_type, **details)
+        def of_rows(group: Group, *inputs: Operand) -> Operand:
+            return result(_OfRows(group, inputs))
+
+        @aggregate_function(f"merged_{name}", real_type, **details)
+        def of_parts(group: Group, *given: Operand) -> Operand:
+            named = dict(zip(fields, (each.value for each in given), strict=True))
+            return result(_OfParts(group, named))
+
+    return register
+
+
+_OF_ONE: tuple[Field, ...] = 0, Unit(0), (), (1,), (2,)
+_OF_TWO: tuple[Field, ...] = *_OF_ONE, 1, Unit(1), (0, 1), (0, 2), (1, 1)
+
+
+@_statistic("var", *_OF_ONE, defaults=(1,))
+def _var(moments: _Moments) -> tuple[Value, Value]:
+    variance, valid = moments.per_freedom(moments.spread(1))
+    return moments.unscaled(variance, 0, 0), valid
+
+
+@_statistic("std", *_OF_ONE, defaults=(1,))
+def _std(moments: _Moments) -> tuple[Value, Value]:
+    variance, valid = moments.per_freedom(moments.spread(1))
+    return moments.unscaled(apply("aggregate.moments.deviation", "float64", variance), 0), valid
+
+
+@_statistic("cov", *_OF_TWO, defaults=(1,))
+def _cov(moments: _Moments) -> tuple[Value, Value]:
+    covariance, valid = moments.per_freedom(moments.scatter())
+    return moments.unscaled(covariance, 0, 1), valid
+
+
+@_statistic("corr", *_OF_TWO)
+def _corr(moments: _Moments) -> tuple[Value, Value]:
+    sums = moments.scatter(), moments.spread(1), moments.spread(0, 1)
+    has_rows = compare(">", moments.count, values.zero("float64"))
+    return apply("aggregate.moments.correlation", "float64", *sums), has_rows
+
+
+@_statistic("skew", *_OF_ONE, (3,), defaults=(True,))
+def _skew(moments: _Moments) -> tuple[Value, Value]:
+    (biased,) = moments.group.options
+    sums = (moments.power_sum(power) for power in (1, 2, 3))
+    skew = apply("aggregate.moments.skewness", "float64", moments.count, *sums)
+    if not biased:
+        skew = apply("aggregate.moments.unbiased_skewness", "float64", moments.count, skew)
+    return skew, compare(">", moments.count, values.integer(0 if biased else 2))

@@ -1,0 +1,118 @@
+"""Aggregates, each defined once in terms of accumulators.
+
+An accumulator is one 64-bit word that starts at zero and merges by a commutative operation, so the
+same definition serves a thread, a block and the whole table.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from planner.errors import SchemaError
+from planner.functions.registry import Site, call
+from planner.functions.scaling import Guesses
+from planner.ir.display import show
+from planner.ir.expr import TRUE, Aggregate, Expr
+from planner.ir.types import Boolean, DataType, Null, Opaque
+from planner.physical.operand import Operand
+from planner.physical.values import Value
+
+
+class Group(Site, Guesses, Protocol):
+    """One aggregate's view of its group.
+
+    Arguments are values of the input's rows, and only rows where `when` and the aggregate's own
+    filter hold take part. Results are values of the pipeline that reads the finished group.
+    """
+
+    @property
+    def row_limit(self) -> int:
+        """No group has more rows than this."""
+        ...
+
+    def count(self, when: Value) -> Value: ...
+
+    def has_rows(self, when: Value) -> Value: ...
+
+    def accumulate(self, operation: str, value: Value, when: Value) -> Value:
+        """Merge by `add` or `multiply` (int64, wrapping, or float64), or `largest` (unsigned)."""
+        ...
+
+    def pivot(self, value: Value, when: Value) -> Value:
+        """A value of the input's rows: one float64 of the group, the same for all of them."""
+        ...
+
+    def guess_of_result(self, guess: str, *, wrong_if: Value) -> None:
+        """As `guess`, for a condition on the finished group."""
+        ...
+
+    def earlier_pass(self) -> Group:
+        """The same group in a pass before this one, whose results are values of the input's rows.
+
+        It must accumulate only integers, which are the same in every run.
+        """
+        ...
+
+    def at_end(self, operand: Operand, *, last: bool) -> Operand:
+        """The operand at the group's first or last row."""
+        ...
+
+    def in_row_order(self, value: Value) -> tuple[Value, Value, Value]:
+        """An array of every row's int128 `value` that outlives the query, and the group's range."""
+        ...
+
+    def in_order(self, operand: Operand) -> Callable[[Value], Operand]:
+        """Gives the group's non-null value of each rank, and null for a group that has none."""
+        ...
+
+
+ResultType = Callable[[DataType], DataType | None]
+"""The result's type for the first input's, or None if that is not accepted."""
+
+
+@dataclass(frozen=True)
+class AggregateFunction:
+    result_type: ResultType
+    lower: Callable[..., Operand] | None = None
+    """Takes a `Group` and an `Operand` for each input."""
+    expand: Callable[[Aggregate, tuple[Expr, ...]], Expr] | None = None
+    """In place of `lower`: the same in other aggregates, given the group's keys."""
+    defaults: tuple[Any, ...] = ()
+    can_raise: Callable[[DataType], bool] = lambda _: False
+    takes_opaque: bool = False
+
+
+AGGREGATES: dict[str, AggregateFunction] = {}
+
+
+def aggregate_function(
+    name: str, result_type: ResultType, **details: Any
+) -> Callable[[Callable[..., Operand]], Callable[..., Operand]]:
+    def register(lower: Callable[..., Operand]) -> Callable[..., Operand]:
+        AGGREGATES[name] = AggregateFunction(result_type, lower, **details)
+        return lower
+
+    return register
+
+
+def aggregate(name: str, *inputs: Expr, where: Expr = TRUE, options: tuple[Any, ...] = ()) -> Expr:
+    """A type-checked aggregate."""
+    function = AGGREGATES[name]
+    if where.dtype not in (Boolean, Null):
+        raise SchemaError(f"{name}: the filter {show(where)} is {where.dtype}, not Boolean.")
+    for expr in inputs:
+        opaque = isinstance(expr.dtype, Opaque) and not function.takes_opaque
+        if opaque or function.result_type(expr.dtype) is None:
+            raise SchemaError(
+                f"{name}: {show(expr)} is {expr.dtype}, which {name} does not take. Cast it first."
+            )
+    dtype = function.result_type(inputs[0].dtype if inputs else Null)
+    assert dtype is not None
+    options = options or function.defaults
+    return Aggregate(dtype, name, options, function.can_raise(dtype), args=(*inputs, where))
+
+
+def both(first: Expr, second: Expr) -> Expr:
+    return second if first == TRUE else first if second == TRUE else call("and", first, second)

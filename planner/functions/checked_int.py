@@ -1,0 +1,204 @@
+"""Row code for whole numbers that never wraps unnoticed, in the narrowest register that will do."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+from planner.functions.registry import Site
+from planner.ir.constants import ROUNDINGS, unit_of
+from planner.ir.source import INTEGER_STORAGES
+from planner.ir.types import Bounds, DataType, limits_of
+from planner.physical import values
+from planner.physical.operand import Operand, exact
+from planner.physical.values import (
+    NO,
+    YES,
+    Constant,
+    Value,
+    all_of,
+    any_of,
+    apply,
+    compare,
+    machine_for,
+)
+
+_WIDEST = INTEGER_STORAGES["int128"]
+_SURELY_TOO_LARGE = Constant("float64", 1.5e38)
+"""Above every 38-digit number and below 2**127, both by far more than an estimate's error."""
+
+
+@dataclass(frozen=True)
+class Whole:
+    """A whole number within `bounds`, except where it outgrew 128 bits and is `lost`."""
+
+    value: Value
+    bounds: Bounds
+    lost: Value = NO
+
+    def __add__(self, other: Whole) -> Whole:
+        (a, b), (c, d) = self.bounds, other.bounds
+        return self._combined("+", other, Bounds(a + c, b + d))
+
+    def __sub__(self, other: Whole) -> Whole:
+        (a, b), (c, d) = self.bounds, other.bounds
+        return self._combined("-", other, Bounds(a - d, b - c))
+
+    def __mul__(self, other: Whole) -> Whole:
+        corners = [a * b for a in self.bounds for b in other.bounds]
+        return self._combined("*", other, Bounds(min(corners), max(corners)))
+
+    def __neg__(self) -> Whole:
+        return fixed(0) - self
+
+    def _combined(self, symbol: str, other: Whole, bounds: Bounds) -> Whole:
+        lost = any_of(self.lost, other.lost)
+        if not bounds.within(_WIDEST):
+            estimate = values.binary(symbol, self.as_float(), other.as_float())
+            lost = any_of(lost, is_huge(estimate))
+        machine = machine_for(bounds.union(self.bounds).union(other.bounds))
+        value = values.binary(symbol, self.held_in(machine), other.held_in(machine))
+        return Whole(value, bounds.clamped(_WIDEST), lost)
+
+    def held_in(self, machine: str) -> Value:
+        return values.convert(self.value, machine)
+
+    def as_float(self) -> Value:
+        if (machine := machine_for(self.bounds)) == "int128":
+            return apply("numeric.int128.to_float", "float64", self.held_in(machine))
+        return values.convert(self.held_in(machine), "float64")
+
+    def is_negative(self) -> Value:
+        return NO if self.bounds.low >= 0 else compare("<", self.value, values.zero("int32"))
+
+    def is_zero(self) -> Value:
+        """Decided here, with no row code, if the bounds leave out zero."""
+        may_be = self.bounds.low <= 0 <= self.bounds.high
+        return compare("==", self.value, values.zero("int32")) if may_be else NO
+
+    def scaled(self, factor: Fraction, rounding: str = "floor") -> Whole:
+        """Times a factor that follows from types alone: a whole number or the inverse of one."""
+        if factor < 1:
+            return self.quotient(fixed(factor.denominator), rounding)
+        return self if factor == 1 else self * fixed(factor.numerator)
+
+    def saturated(self, magnitude: int) -> Whole:
+        """Moved into `-magnitude` to `magnitude`."""
+        limits, value = Bounds(-magnitude, magnitude), self.value
+        if self.bounds.within(limits):
+            return self
+        for symbol, end in zip("<>", limits, strict=True):
+            edge = fixed(end).value
+            value = values.select(compare(symbol, value, edge), edge, value)
+        return Whole(value, self.bounds.clamped(limits), self.lost)
+
+    def quotient(self, divisor: Whole, rounding: str) -> Whole:
+        """Meaningless where `divisor` is 0. Only `floor` and `trunc` take a negative divisor."""
+        value = self._floor_division("floor_quotient", divisor)
+        if (step_up := self._rounds_up(divisor, rounding, value)) != NO:
+            value = values.binary("+", value, step_up)
+        return Whole(
+            value, self._quotient_bounds(divisor, rounding), any_of(self.lost, divisor.lost)
+        )
+
+    def remainder(self, divisor: Whole, rounding: str) -> Whole:
+        """What a `floor` or a `trunc` quotient leaves."""
+        value = self._floor_division("floor_remainder", divisor)
+        (low, high), most = divisor.bounds, max(divisor.bounds.magnitude - 1, 0)
+        if rounding == "floor" and min(low, self.bounds.low) < 0:
+            bounds = Bounds(min(low + 1, 0), max(high - 1, 0))
+        else:
+            bounds = self.bounds.union(Bounds(0, 0)).clamped(Bounds(-most, most))
+            overshot = self._rounds_up(divisor, "trunc", value)
+            value = values.select(overshot, values.binary("-", value, divisor.value), value)
+        return Whole(value, bounds, any_of(self.lost, divisor.lost))
+
+    def _quotient_bounds(self, divisor: Whole, rounding: str) -> Bounds:
+        low, high = divisor.bounds
+        extremes = [end for end in (low, high, -1, 1) if end and low <= end <= high] or [1]
+        corners = [ROUNDINGS[rounding](Fraction(a, b)) for a in self.bounds for b in extremes]
+        return Bounds(min(corners), max(corners))
+
+    def _floor_division(self, function: str, divisor: Whole) -> Value:
+        needed = self._quotient_bounds(divisor, "floor").union(self.bounds).union(divisor.bounds)
+        machine = machine_for(needed)
+        module = "numeric.int128" if machine == "int128" else "numeric.rounding"
+        return apply(
+            f"{module}.{function}", machine, self.held_in(machine), divisor.held_in(machine)
+        )
+
+    def _rounds_up(self, divisor: Whole, rounding: str, floor: Value) -> Value:
+        """Whether the rounded quotient is one more than `floor`."""
+        if rounding == "floor":
+            return NO
+        below = self._floor_division("floor_remainder", divisor)
+        is_inexact = compare("!=", below, values.zero("int32"))
+        if rounding == "ceil":
+            return is_inexact
+        if rounding == "trunc":
+            ours, theirs = self.is_negative(), divisor.is_negative()
+            return all_of(is_inexact, ours if theirs == NO else values.binary("^", ours, theirs))
+        if rounding == "half_to_even":
+            wins_tie = values.convert(values.binary("&", floor, fixed(1).value), "boolean")
+        else:
+            wins_tie = values.negation(self.is_negative())
+        above = values.binary("-", divisor.value, below)
+        return any_of(compare(">", below, above), all_of(compare("==", below, above), wins_tie))
+
+    def is_outside(self, limits: Bounds) -> Value:
+        """Tests only the ends that the bounds do not settle."""
+        tests = [self.lost]
+        if self.bounds.low < limits.low:
+            tests.append(compare("<", self.value, fixed(limits.low).value))
+        if self.bounds.high > limits.high:
+            tests.append(compare(">", self.value, fixed(limits.high).value))
+        return any_of(*tests)
+
+
+def whole(operand: Operand) -> Whole:
+    value = operand.value
+    return Whole(values.convert(value, machine_for(operand.range)), operand.range)
+
+
+def in_unit_of(dtype: DataType, operand: Operand) -> Whole:
+    """The operand counted in the digits, days or ticks of `dtype`, rounded down."""
+    return whole(operand).scaled(unit_of(operand.dtype) / unit_of(dtype))
+
+
+def fixed(number: int) -> Whole:
+    """A number that follows from types alone, so the compiler may see it."""
+    bounds = Bounds(number, number)
+    machine = machine_for(bounds)
+    return Whole(
+        values.integer(number) if machine == "int128" else Constant(machine, number), bounds
+    )
+
+
+def is_huge(estimate: Value) -> Value:
+    """Whether a float estimate of a whole number says that no type holds it."""
+    return compare(">", apply("numeric.maths.fabs", "float64", estimate), _SURELY_TOO_LARGE)
+
+
+def checked(
+    site: Site,
+    number: Whole,
+    *,
+    strict: bool = True,
+    where: Value = YES,
+    shown: Sequence[Operand] | None = None,
+) -> Operand:
+    """`number` as the call's result, which is null unless `where`.
+
+    A number that does not fit is an error, or null if not `strict`.
+    """
+    limits = limits_of(site.dtype)
+    result = exact(site.dtype, number.value, number.bounds.clamped(limits), where)
+    if (misfit := number.is_outside(limits)) == NO:
+        return result
+    if not strict:
+        return result.only_where(values.negation(misfit))
+    site.fail_if(
+        all_of(where, misfit), f"overflow: a value does not fit in {site.dtype}", shown=shown
+    )
+    return result

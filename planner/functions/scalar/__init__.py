@@ -1,0 +1,1 @@
+"""Scalar functions: one value for each row, from that row alone."""

@@ -1,0 +1,131 @@
+"""Conversions between types."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from planner.errors import InvalidOperationError
+from planner.functions.checked_int import Whole, checked, whole
+from planner.functions.failure import has_checks
+from planner.functions.literals import cast_literal, check_castable, is_utc
+from planner.functions.registry import Site, Typed, call, scalar_function
+from planner.functions.scalar.enums import cast_with_enum
+from planner.ir.constants import cast_factor, cast_rounding, converted
+from planner.ir.display import show
+from planner.ir.expr import Call, Expr, Literal, Scalar
+from planner.ir.source import INTEGER_STORAGES
+from planner.ir.types import (
+    Boolean,
+    DataType,
+    Enum,
+    Float,
+    Null,
+    String,
+    is_instant,
+    is_numeric,
+    limits_of,
+    scale_of,
+)
+from planner.physical import values
+from planner.physical.operand import Operand, boolean, null
+from planner.physical.values import YES, Constant, Value, apply, compare
+
+_EXACT_IN_FLOAT64 = 2**53
+
+
+def cast(expr: Expr, dtype: DataType, *, strict: bool = True) -> Expr:
+    """`expr` as `dtype`. A value that does not fit raises, or becomes null if not `strict`."""
+    if isinstance(expr.dtype, Enum) and not isinstance(dtype, Enum) and dtype != String:
+        return cast(cast(expr, String), dtype, strict=strict)
+    if expr.dtype != Null and (isinstance(expr.dtype, Enum) or isinstance(dtype, Enum)):
+        return cast_with_enum(expr, dtype, strict)
+    function = _function_for(expr.dtype, dtype)
+    needs_zone = function == "time_from_text" and not is_utc(dtype)
+    if isinstance(expr, Literal) and not (function.endswith("to_text") or needs_zone):
+        try:
+            return cast_literal(expr, dtype)
+        except (ArithmeticError, ValueError):
+            if not strict:
+                return Literal(dtype, None)
+            # A number that does not fit stays a call: it may sit in a branch that no row takes.
+            if expr.dtype == String:
+                raise InvalidOperationError(
+                    f"cast: cannot read {show(expr)} as {dtype}. Check how it is written."
+                ) from None
+    if expr.dtype == dtype:
+        return expr
+    return call(function, expr, options=(dtype, strict))
+
+
+def _function_for(source: DataType, target: DataType) -> str:
+    if String in (source, target) and any(map(is_instant, (source, target))):
+        return "time_from_text" if source == String else "time_to_text"
+    if source == String and (is_numeric(target) or target == Boolean):
+        return "from_text"
+    return "to_text" if target == String and (is_numeric(source) or source == Boolean) else "cast"
+
+
+def as_float64(operand: Operand) -> Value:
+    """The number that a numeric or Boolean operand stands for."""
+    if isinstance(operand.dtype, Float):
+        return values.convert(operand.value, "float64")
+    digits, power = whole(operand), 10 ** scale_of(operand.dtype)
+    if power == 1:
+        return digits.as_float()
+    divisor = Constant("float64", float(power))
+    if digits.bounds.magnitude <= _EXACT_IN_FLOAT64 and float(power) == power:
+        return values.binary("/", digits.as_float(), divisor)
+    divisor_error = Constant("float64", float(power - int(float(power))))
+    return apply(
+        "numeric.int128.ratio", "float64", digits.held_in("int128"), divisor, divisor_error
+    )
+
+
+def float_result(site: Site, value: Value, valid: Value = YES) -> Operand:
+    """`value` as the result of a call whose type is a float."""
+    assert isinstance(site.dtype, Float), site.dtype
+    return Operand(site.dtype, values.convert(value, f"float{site.dtype.bits}"), valid)
+
+
+def whole_from_float(value: Value, dtype: DataType, rounding: str) -> Whole:
+    """A float64 rounded into the register of `dtype`. It is lost if too large, or NaN."""
+    machine = values.machine_for(limits_of(dtype))
+    low, high = register = INTEGER_STORAGES[machine]
+    rounded = apply(f"numeric.rounding.{rounding}", "float64", value)
+    fits = values.all_of(
+        compare(">=", rounded, Constant("float64", float(low))),
+        compare("<", rounded, Constant("float64", float(high + 1))),
+    )
+    safe = values.select(fits, rounded, values.zero("float64"))
+    is_wide = machine == "int128"
+    number = (
+        apply("numeric.int128.from_float", machine, safe)
+        if is_wide
+        else values.convert(safe, machine)
+    )
+    return Whole(number, register, values.negation(fits))
+
+
+def _signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
+    check_castable(args[0], options[0])
+    return args, options[0]
+
+
+def _fold(node: Call, value: float) -> Scalar:
+    return converted(value, node.args[0].dtype, node.dtype)
+
+
+@scalar_function("cast", _signature, can_raise=has_checks, fold=_fold)
+def _cast(site: Site, operand: Operand) -> Operand:
+    source, (target, strict) = operand.dtype, site.options
+    if source == Null:
+        return null(target)
+    if target == Boolean:
+        return boolean(compare("!=", operand.value, values.zero(operand.value.machine)))
+    if isinstance(target, Float):
+        return float_result(site, as_float64(operand))
+    factor, rounding = cast_factor(source, target), cast_rounding(source, target)
+    if isinstance(source, Float):
+        scaled = values.binary("*", as_float64(operand), Constant("float64", float(factor)))
+        return checked(site, whole_from_float(scaled, target, rounding), strict=strict)
+    return checked(site, whole(operand).scaled(factor, rounding), strict=strict)

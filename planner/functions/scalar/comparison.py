@@ -1,0 +1,187 @@
+"""Comparisons. They are exact for any mix of exact types, and never raise."""
+
+from __future__ import annotations
+
+import decimal
+import math
+import operator
+from collections.abc import Callable
+from fractions import Fraction
+from typing import Any
+
+from planner.errors import InvalidOperationError
+from planner.functions.checked_int import whole
+from planner.functions.coercion import adapted, common_type, exactly_as, expect_computable, unify
+from planner.functions.literals import literal
+from planner.functions.registry import Site, Typed, scalar_function
+from planner.functions.scalar.casts import cast
+from planner.functions.scalar.enums import require_one_order
+from planner.ir.constants import unit_of
+from planner.ir.expr import Call, Expr, Literal, Scalar
+from planner.ir.types import (
+    Boolean,
+    Bounds,
+    DataType,
+    Decimal,
+    Enum,
+    Float,
+    Null,
+    String,
+    is_exact,
+    is_text,
+    limits_of,
+)
+from planner.physical import values
+from planner.physical.operand import Operand, boolean
+from planner.physical.values import NO, Value, all_of, any_of, apply, compare, negation
+
+_RELATIONS: dict[str, tuple[str, Callable[[Any, Any], bool]]] = {
+    "eq": ("==", operator.eq),
+    "ne": ("!=", operator.ne),
+    "lt": ("<", operator.lt),
+    "le": ("<=", operator.le),
+    "gt": (">", operator.gt),
+    "ge": (">=", operator.ge),
+}
+_MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
+_OPPOSITES = {"!=": "==", ">": "<=", ">=": "<"}
+
+
+def holds(symbol: str, left: Operand, right: Operand) -> Value:
+    """Whether a relation holds between two operands, for rows where both are valid."""
+    if left.constant is not None and right.constant is None:
+        return holds(_MIRRORED.get(symbol, symbol), right, left)
+    if isinstance(left.dtype, Float):
+        return _between_floats(symbol, left, right)
+    if left.dtype == String:
+        return _between_texts(symbol, left, right)
+    if right.constant is not None:
+        return _against(symbol, left, threshold(left, right.dtype, right.constant))
+    ratio = unit_of(left.dtype) / unit_of(right.dtype)
+    if ratio < 1:
+        return holds(_MIRRORED.get(symbol, symbol), right, left)
+    coarse = whole(left)
+    if coarse.scaled(ratio).lost != NO:
+        # Whatever lies beyond the other type's range compares as its first such value does.
+        coarse = coarse.saturated(limits_of(right.dtype).magnitude // ratio + 1)
+    return compare(symbol, coarse.scaled(ratio).value, whole(right).value)
+
+
+def is_nan(operand: Operand) -> Value:
+    if isinstance(operand.constant, float) and not math.isnan(operand.constant):
+        return NO
+    return compare("!=", operand.value, operand.value)
+
+
+def threshold(operand: Operand, dtype: DataType, constant: bool | int | float | str) -> Fraction:
+    """Where a constant of `dtype` falls among the whole numbers, or codes, that `operand` holds."""
+    if isinstance(constant, str):
+        assert operand.codes is not None
+        position, is_present = operand.codes.dictionary.search(constant)
+        return position - Fraction(0 if is_present else 1, 2)
+    return int(constant) * unit_of(dtype) / unit_of(operand.dtype)
+
+
+def _against(symbol: str, operand: Operand, point: Fraction) -> Value:
+    """The constant is moved to just outside the bounds, so that its size picks no register."""
+    reach = Bounds(operand.range.low - 1, operand.range.high + 1)
+    if symbol in ("==", "!=") and point.denominator != 1:
+        nearest = reach.high
+    else:
+        nearest = math.ceil(point) if symbol in ("<", ">=") else math.floor(point)
+    nearest = min(max(nearest, reach.low), reach.high)
+    return compare(symbol, operand.value, values.integer(nearest, values.machine_for(reach)))
+
+
+def _between_floats(symbol: str, left: Operand, right: Operand) -> Value:
+    """NaN equals NaN and exceeds every number. Beside any other literal, this is one test."""
+    if symbol in _OPPOSITES:
+        return negation(_between_floats(_OPPOSITES[symbol], left, right))
+    against_nan = {"==": is_nan(left), "<": negation(is_nan(left)), "<=": values.YES}[symbol]
+    return any_of(compare(symbol, left.value, right.value), all_of(is_nan(right), against_nan))
+
+
+def _between_texts(symbol: str, left: Operand, right: Operand) -> Value:
+    if left.codes and right.constant is not None:
+        return _against(symbol, left, threshold(left, String, right.constant))
+    if left.codes and right.codes and left.codes.dictionary is right.codes.dictionary:
+        return compare(symbol, left.value, right.value)
+    pair, wanted = (left.decoded().value, right.decoded().value), all_of(left.valid, right.valid)
+    if symbol in ("==", "!="):
+        same = apply("string.text.text_equal", "boolean", *pair, when=wanted)
+        return same if symbol == "==" else negation(same)
+    order = apply("string.text.text_compare", "int32", *pair, when=wanted)
+    return compare(symbol, order, values.zero("int32"))
+
+
+def _as_written(expr: Expr, neighbour: DataType) -> Expr:
+    """Beside a decimal, 0.05 means five hundredths and not the float nearest to that."""
+    is_bare_float = isinstance(expr, Literal) and expr.weak and isinstance(expr.value, float)
+    if isinstance(expr, Literal) and is_bare_float and isinstance(neighbour, Decimal):
+        try:
+            return literal(decimal.Decimal(repr(expr.value)))
+        except InvalidOperationError:
+            return expr
+    return expr
+
+
+def _signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
+    expect_computable(name, *args)
+    left, right = args
+    left, right = adapted(name, (_as_written(left, right.dtype), _as_written(right, left.dtype)))
+    if left.dtype != right.dtype and is_text(left.dtype) and is_text(right.dtype):
+        return _in_one_text_type(name, left, right), Boolean
+    if is_exact(common_type(name, (left, right))) and Null not in (left.dtype, right.dtype):
+        if isinstance(right, Literal) and right.value is not None:
+            return (left, exactly_as(right, left.dtype)), Boolean
+        if isinstance(left, Literal) and left.value is not None:
+            return (exactly_as(left, right.dtype), right), Boolean
+    # One type lets an equality serve as a join key, but is not worth a cast that could fail.
+    unified = unify(name, (left, right))
+    casts = [new for new in unified if new not in (left, right)]
+    is_risky = any(isinstance(new, Call) and new.fallible for new in casts)
+    return (left, right) if is_risky else unified, Boolean
+
+
+def _in_one_text_type(name: str, left: Expr, right: Expr) -> tuple[Expr, ...]:
+    """Equality goes by the text. Order goes by the Enum's categories, which the text must be in."""
+    if name not in ("lt", "le", "gt", "ge"):
+        return cast(left, String), cast(right, String)
+    if any(side.dtype == String and not isinstance(side, Literal) for side in (left, right)):
+        dtype = left.dtype if isinstance(left.dtype, Enum) else right.dtype
+        return cast(left, dtype), cast(right, dtype)
+    require_one_order(name, (left, right))
+    return unify(name, (left, right))
+
+
+def _sort_keys(node: Call, constants: tuple[Scalar, ...]) -> list[object]:
+    def key(constant: Scalar, dtype: DataType) -> object:
+        if isinstance(constant, float):
+            return (1, 0.0) if math.isnan(constant) else (0, constant)
+        return constant * unit_of(dtype) if isinstance(constant, int) else constant
+
+    return [key(constant, arg.dtype) for constant, arg in zip(constants, node.args, strict=True)]
+
+
+def _define(name: str, symbol: str, relation: Callable[[Any, Any], bool]) -> None:
+    def fold(node: Call, *constants: Scalar) -> bool:
+        return relation(*_sort_keys(node, constants))
+
+    @scalar_function(name, _signature, reads_codes=True, fold=fold)
+    def lower(site: Site, left: Operand, right: Operand) -> Operand:
+        return boolean(holds(symbol, left, right))
+
+    if symbol not in ("==", "!="):
+        return
+
+    @scalar_function(
+        f"{name}_missing", _signature, propagates_nulls=False, reads_codes=True, fold=fold
+    )
+    def lower_with_nulls_equal(site: Site, left: Operand, right: Operand) -> Operand:
+        both_null = negation(any_of(left.valid, right.valid))
+        same = any_of(all_of(left.valid, right.valid, holds("==", left, right)), both_null)
+        return boolean(same if symbol == "==" else negation(same))
+
+
+for _name, (_symbol, _relation) in _RELATIONS.items():
+    _define(_name, _symbol, _relation)

@@ -1,0 +1,110 @@
+"""Conversions between Enums and text. Each looks its rows up in a constant table."""
+
+from __future__ import annotations
+
+from array import array
+from collections.abc import Iterable, Sequence
+from itertools import accumulate
+
+from planner.errors import InvalidOperationError, SchemaError
+from planner.functions.failure import has_checks
+from planner.functions.registry import Site, call, returning, returning_option, scalar_function
+from planner.ir.constants import python_value
+from planner.ir.display import show_typed
+from planner.ir.expr import Expr, Literal
+from planner.ir.types import DataType, Enum, String, code_of, is_text, limits_of
+from planner.physical import values
+from planner.physical.operand import Operand, exact
+from planner.physical.values import Blob, Value, all_of, apply, compare, load
+
+_ABSENT = -1
+
+
+def cast_with_enum(expr: Expr, dtype: DataType, strict: bool) -> Expr:
+    """A cast to an Enum, or from one to String. Values keep their text, not their code."""
+    if expr.dtype == dtype:
+        return expr
+    if not is_text(expr.dtype):
+        raise SchemaError(
+            f"cast: cannot convert {show_typed(expr)} to an Enum. Cast it to gf.String first."
+        )
+    if not isinstance(expr, Literal):
+        if dtype == String:
+            return call("enum_to_text", expr)
+        return call("to_enum", expr, options=(dtype, strict))
+    if expr.value is None:
+        return Literal(dtype, None)
+    text = str(python_value(expr))
+    if not isinstance(dtype, Enum):
+        return Literal(String, text)
+    if strict and code_of(dtype, text) is None:
+        raise not_a_category("cast", text, str(dtype))
+    return Literal(dtype, code_of(dtype, text))
+
+
+def not_a_category(operation: str, text: object, enum: str) -> InvalidOperationError:
+    return InvalidOperationError(
+        f"{operation}: {text!r} is not a category of {enum}. Check its spelling, or first cast "
+        "the column to gf.String or to an Enum that has it."
+    )
+
+
+def require_one_order(operation: str, exprs: Sequence[Expr]) -> None:
+    """Refuse to order an Enum among other text, where its categories' order would be lost."""
+    enum = next((expr for expr in exprs if isinstance(expr.dtype, Enum)), None)
+    for other in exprs:
+        is_adaptable = isinstance(other, Literal) and other.dtype == String
+        if enum and is_text(other.dtype) and other.dtype != enum.dtype and not is_adaptable:
+            raise SchemaError(
+                f"{operation}: {show_typed(enum)} and {show_typed(other)} are ordered "
+                "differently. Cast one to the other's type."
+            )
+
+
+def find_text(text: Operand, ascending: Sequence[str]) -> Value:
+    """The position of each row's text among constants, or -1."""
+    content = Blob("uint8*", "".join(ascending).encode())
+    args = text.value, values.integer(len(ascending)), _offsets(ascending), content
+    return apply("core.membership.find_text", "int64", *args, when=text.valid)
+
+
+def _offsets(texts: Iterable[str]) -> Blob:
+    ends = accumulate((len(text.encode()) for text in texts), initial=0)
+    return Blob("int64*", array("q", ends).tobytes())
+
+
+def spellings(dtype: Enum) -> tuple[Value, Blob]:
+    """The categories as one text, and the offsets that bound each."""
+    categories = dtype.categories or ("",)
+    return values.text_constant("".join(categories)), _offsets(categories)
+
+
+@scalar_function("enum_to_text", returning(String))
+def _to_text(site: Site, x: Operand) -> Operand:
+    assert isinstance(x.dtype, Enum)
+    (everything, offsets), code = spellings(x.dtype), values.convert(x.value, "int64")
+    following = values.binary("+", code, values.Constant("int64", 1))
+    start, stop = (load(offsets, index, x.valid) for index in (code, following))
+    return Operand(
+        String, apply("string.text.part_of", "text", everything, start, stop, when=x.valid)
+    )
+
+
+@scalar_function("to_enum", returning_option(0), can_raise=has_checks)
+def _to_enum(site: Site, x: Operand) -> Operand:
+    dtype, strict = site.options
+    if isinstance(x.dtype, Enum):
+        texts, position = list(x.dtype.categories), x.value
+        is_total = all(code_of(dtype, text) is not None for text in texts)
+    else:
+        texts = sorted(dtype.categories)
+        position, is_total = find_text(x, texts), False
+    # The table starts with an entry for the position -1.
+    codes = [_ABSENT, *(_ABSENT if (c := code_of(dtype, text)) is None else c for text in texts)]
+    index = values.binary("+", values.convert(position, "int64"), values.Constant("int64", 1))
+    code = load(Blob("int32*", array("i", codes).tobytes()), index, x.valid)
+    is_found = values.YES if is_total else compare(">=", code, values.zero("int32"))
+    if strict and not is_total:
+        problem = f"a text is not a category of {dtype}. Add it, or pass strict=False for null"
+        site.fail_if(values.negation(is_found), problem)
+    return exact(dtype, code, limits_of(dtype), all_of(x.valid, values.YES if strict else is_found))

@@ -1,0 +1,56 @@
+"""The least or greatest of a row's operands, and clipping."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+from planner.functions.coercion import common_type, expect
+from planner.functions.registry import Site, Typed, scalar_function
+from planner.functions.scalar.casts import cast
+from planner.functions.scalar.comparison import holds
+from planner.functions.scalar.enums import require_one_order
+from planner.functions.scalar.logic import alike, choose
+from planner.ir.expr import Expr
+from planner.ir.types import Bounds, is_numeric, is_temporal
+from planner.physical.operand import Operand
+from planner.physical.values import YES, all_of, any_of, compare, negation
+
+
+def _extreme_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
+    require_one_order(name, args)
+    return alike(name, args, options)
+
+
+def _define(name: str, symbol: str) -> None:
+    @scalar_function(name, _extreme_signature, propagates_nulls=False, reads_codes=True)
+    def lower(site: Site, best: Operand, *others: Operand) -> Operand:
+        for other in others:
+            wins = all_of(other.valid, any_of(negation(best.valid), holds(symbol, other, best)))
+            best = replace(choose(wins, other, best), valid=any_of(best.valid, other.valid))
+        return best
+
+
+_define("least", "<")
+_define("greatest", ">")
+
+
+def _clip_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
+    operand = args[0]
+    expect(name, operand, lambda t: is_numeric(t) or is_temporal(t), "a number or a time")
+    common = common_type(name, args)
+    dtype = operand.dtype if is_numeric(operand.dtype) or is_temporal(operand.dtype) else common
+    return tuple(cast(arg, dtype) for arg in args), dtype
+
+
+@scalar_function("clip", _clip_signature, propagates_nulls=False)
+def _clip(site: Site, operand: Operand, low: Operand, high: Operand) -> Operand:
+    """As in Polars, NaN passes through and bounds nothing, and `low` is tested first."""
+    is_above = all_of(high.valid, compare(">", operand.value, high.value))
+    is_below = all_of(low.valid, compare("<", operand.value, low.value))
+    result = choose(is_below, low, choose(is_above, high, operand))
+    bounds = result.bounds
+    if bounds is not None and low.valid == high.valid == YES:
+        limits = low.range.union(high.range)
+        bounds = Bounds(max(bounds.low, limits.low), min(bounds.high, limits.high))
+    return Operand(site.dtype, result.value, operand.valid, bounds)

@@ -1,0 +1,34 @@
+"""A bucket for each row that depends on its keys' values alone, however they are stored."""
+
+from __future__ import annotations
+
+from planner.functions.registry import Site, returning, scalar_function
+from planner.ir.source import INTEGER_STORAGES
+from planner.ir.types import Bounds, Float, Int64, String, limits_of
+from planner.physical import values
+from planner.physical.operand import Operand, exact
+from planner.physical.values import YES, Constant, Value, apply, binary, convert, integer
+
+
+@scalar_function("hash_bucket", returning(Int64), propagates_nulls=False)
+def _hash_bucket(site: Site, *keys: Operand) -> Operand:
+    """The options are the number of buckets, a power of two, and a seed."""
+    buckets, seed = site.options
+    state = salt = apply("join.hash_table.mix", "int64", integer(seed + 1))
+    for key in keys:
+        for word in _words(key, salt):
+            known = values.select(key.valid, word, salt)
+            state = apply("join.hash_table.mix", "int64", binary("+", state, known))
+    return exact(Int64, binary("&", state, integer(buckets - 1)), Bounds(0, buckets - 1))
+
+
+def _words(key: Operand, salt: Value) -> list[Value]:
+    if key.dtype == String:
+        return [apply("string.text.text_hash", "int64", key.value, salt, when=YES)]
+    if isinstance(key.dtype, Float):
+        return [apply("sort.normalized_keys.float_key", "int64", convert(key.value, "float64"))]
+    low = convert(key.value, "int64")
+    if limits_of(key.dtype).within(INTEGER_STORAGES["int64"]):
+        return [low]
+    high = binary(">>", convert(key.value, "int128"), Constant("int32", 64))
+    return [low, convert(high, "int64")]

@@ -1,0 +1,95 @@
+"""A value's bin in a histogram, and a bin's edge.
+
+A bin holds the values above its lower edge up to its upper one; the first holds both of its edges.
+"""
+
+from __future__ import annotations
+
+import math
+import operator
+import struct
+from array import array
+from collections.abc import Sequence
+from functools import lru_cache
+from hashlib import blake2b
+
+from planner.errors import InvalidOperationError
+from planner.functions.registry import Site, returning, scalar_function
+from planner.ir.types import Bounds, Float64, Int64
+from planner.physical import values
+from planner.physical.operand import Operand, exact
+from planner.physical.values import Argument, Blob, Constant, Value, apply, compare, integer
+
+
+def _bin_operand(site: Site, found: Value, bins: int) -> Operand:
+    """The kernels give -1 for a value outside the edges, and -2 for NaN."""
+    outside = compare("==", found, Constant("int32", -1))
+    site.warn_if(outside, "hist: some values lie outside the bins, and are not counted.")
+    return exact(Int64, found, Bounds(0, bins - 1), compare(">=", found, values.zero("int32")))
+
+
+@scalar_function("hist_bin", returning(Int64), can_raise=lambda _: True)
+def _bin_among_edges(site: Site, x: Operand) -> Operand:
+    (packed,) = site.options
+    edges = packed.edges
+    bins, low, high = len(edges) - 1, edges[0], edges[-1]
+    scale = bins / (high - low)
+    # How far, in bins, even spacing misplaces any edge. Farther than this from every edge, a value
+    # needs no look at the edges at all.
+    doubt = max(abs((edge - low) * scale - index) for index, edge in enumerate(edges)) + 1e-9
+    if not 0 < scale < math.inf:  # The range overflows or underflows, so there is no guessing.
+        doubt = 1.0
+    numbers = (Argument("float64", n) for n in (low, high, scale, doubt if doubt < 1 else 1.0))
+    table = Blob("float64*", packed.content)
+    found = apply(
+        "aggregate.histogram.bin_among", "int32", x.value, table, integer(bins, "int32"), *numbers
+    )
+    return _bin_operand(site, found, bins)
+
+
+@scalar_function("hist_edge", returning(Float64))
+def _upper_edge(site: Site, index: Operand) -> Operand:
+    (packed,) = site.options
+    upper_edges = Blob("float64*", packed.content[8:])
+    return Operand(Float64, values.load(upper_edges, index.value, index.valid))
+
+
+@scalar_function("hist_even_bin", returning(Int64), can_raise=lambda _: True)
+def _even_bin(site: Site, x: Operand, low: Operand, high: Operand) -> Operand:
+    (bins,) = site.options
+    found = apply(
+        "aggregate.histogram.even_bin", "int32", x.value, low.value, high.value, integer(bins)
+    )
+    return _bin_operand(site, found, bins)
+
+
+@scalar_function("hist_even_edge", returning(Float64))
+def _even_upper_edge(site: Site, index: Operand, low: Operand, high: Operand) -> Operand:
+    args = index.value, low.value, high.value, integer(site.options[0])
+    return Operand(Float64, apply("aggregate.histogram.even_upper_edge", "float64", *args))
+
+
+class _Edges:
+    """Checked edges, with a `repr` that is quick to take and short to show."""
+
+    def __init__(self, content: bytes) -> None:
+        self.content = content
+        self.edges = array("d", content).tolist()
+        if len(self.edges) < 2 or not all(map(operator.lt, self.edges, self.edges[1:])):
+            raise InvalidOperationError("hist: bins must be two or more edges, in rising order.")
+        self._name = f"edges:{blake2b(content, digest_size=16).hexdigest()}"
+
+    def __repr__(self) -> str:
+        return self._name
+
+
+_checked_edges = lru_cache(maxsize=16)(_Edges)
+
+
+def edges_of(bins: Sequence[float]) -> _Edges:
+    try:
+        return _checked_edges(struct.Struct(f"{len(bins)}d").pack(*bins))
+    except (TypeError, struct.error):
+        raise InvalidOperationError(
+            "hist: bins must be a list of numbers. To say how many, pass bin_count."
+        ) from None

@@ -1,0 +1,155 @@
+"""Three-valued and bitwise logic, tests for null, and choosing between operands."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from planner.functions.checked_int import checked, fixed, whole
+from planner.functions.coercion import expect, expect_computable, is_integer, mismatch, unify
+from planner.functions.registry import Site, Typed, balanced, returning, scalar_function
+from planner.functions.scalar.casts import cast
+from planner.ir.constants import held
+from planner.ir.expr import TRUE, Call, Case, Expr, Literal, Scalar
+from planner.ir.types import Boolean, Bounds, DataType, Null, integer_bounds, limits_of
+from planner.physical import values
+from planner.physical.operand import Operand, boolean, exact
+from planner.physical.values import NO, YES, Value, all_of, any_of, negation
+
+
+def conjunction(terms: Iterable[Expr]) -> Expr:
+    """All of `terms`, tested left to right."""
+    tests = [term for term in terms if term != TRUE]
+    return balanced("and", tests) if tests else TRUE
+
+
+def case(branches: Sequence[tuple[Expr, Expr]], otherwise: Expr | None) -> Expr:
+    """The value of the first branch whose condition is true."""
+    results = [*(value for _, value in branches), otherwise or Literal(Null, None)]
+    expect_computable("when", *results)
+    *chosen, fallback = unify("when", results)
+    args: list[Expr] = []
+    for (condition, _), value in zip(branches, chosen, strict=True):
+        expect("when", condition, lambda dtype: dtype == Boolean, "a Boolean condition")
+        args += [cast(condition, Boolean), value]
+    return Case(fallback.dtype, args=(*args, fallback)) if args else fallback
+
+
+def choose(condition: Value, if_true: Operand, if_false: Operand) -> Operand:
+    """One of two operands of the same type, row by row."""
+    if condition == YES or if_false.valid == NO:
+        return if_true.only_where(condition)
+    if condition == NO or if_true.valid == NO:
+        return if_false.only_where(negation(condition))
+    ours, theirs = if_true.codes, if_false.codes
+    if not (ours and theirs and ours.dictionary is theirs.dictionary):
+        if_true, if_false = if_true.decoded(), if_false.decoded()
+    value = values.select(condition, if_true.value, if_false.value)
+    valid = values.select(condition, if_true.valid, if_false.valid)
+    bounds = if_true.bounds and if_true.bounds.union(if_false.range)
+    return Operand(if_true.dtype, value, valid, bounds, if_true.codes)
+
+
+def alike(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
+    """The signature of a function that gives back one of its arguments."""
+    expect_computable(name, *args)
+    args = unify(name, args)
+    return args, args[0].dtype
+
+
+def _first_present(node: Call, *constants: Scalar) -> Scalar:
+    return next((constant for constant in constants if constant is not None), None)
+
+
+@scalar_function("coalesce", alike, propagates_nulls=False, reads_codes=True, fold=_first_present)
+def _coalesce(site: Site, first: Operand, *others: Operand) -> Operand:
+    for other in others:
+        first = replace(choose(first.valid, first, other), valid=any_of(first.valid, other.valid))
+    return first
+
+
+def _define_null_test(name: str, wants_null: bool) -> None:
+    def fold(node: Call, constant: Scalar) -> bool:
+        return (constant is None) == wants_null
+
+    @scalar_function(name, returning(Boolean), propagates_nulls=False, reads_codes=True, fold=fold)
+    def lower(site: Site, operand: Operand) -> Operand:
+        return boolean(negation(operand.valid) if wants_null else operand.valid)
+
+
+_define_null_test("is_null", True)
+_define_null_test("is_not_null", False)
+
+
+def _has_bits(dtype: DataType) -> bool:
+    return dtype == Boolean or is_integer(dtype)
+
+
+def _bits_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
+    for arg in args:
+        expect(name, arg, _has_bits, "a Boolean or an integer")
+    if not any(is_integer(arg.dtype) for arg in args):
+        return tuple(cast(arg, Boolean) for arg in args), Boolean
+    unified = unify(name, args)
+    if any(arg.dtype == Boolean for arg in args) or not is_integer(unified[0].dtype):
+        raise mismatch(name, *args)
+    return unified, unified[0].dtype
+
+
+def _bitwise(symbol: str, left: Operand, right: Operand) -> Operand:
+    low, high = left.range.union(right.range)
+    bits = max(high, ~low, 0).bit_length()
+    bounds = integer_bounds(bits + 1) if low < 0 else integer_bounds(bits, signed=False)
+    if symbol == "&" and (
+        masks := [side.range.high for side in (left, right) if side.range.low >= 0]
+    ):
+        bounds = Bounds(0, min(masks))
+    value = values.binary(symbol, left.value, right.value)
+    return exact(left.dtype, value, bounds, all_of(left.valid, right.valid))
+
+
+def _folding(operation: Callable[[int, int], int], decisive: bool | None) -> Callable[..., Scalar]:
+    def fold(node: Call, left: int | None, right: int | None) -> Scalar:
+        if left is not None and right is not None:
+            return held(node.dtype, operation(left, right))
+        return decisive if node.dtype == Boolean and decisive in (left, right) else None
+
+    return fold
+
+
+@scalar_function(
+    "and", _bits_signature, propagates_nulls=False, fold=_folding(operator.and_, False)
+)
+def _and(site: Site, left: Operand, right: Operand) -> Operand:
+    if site.dtype != Boolean:
+        return _bitwise("&", left, right)
+    is_known = any_of(all_of(left.valid, right.valid), left.is_false, right.is_false)
+    return boolean(all_of(left.value, right.value), is_known)
+
+
+@scalar_function("or", _bits_signature, propagates_nulls=False, fold=_folding(operator.or_, True))
+def _or(site: Site, left: Operand, right: Operand) -> Operand:
+    if site.dtype != Boolean:
+        return _bitwise("|", left, right)
+    is_known = any_of(all_of(left.valid, right.valid), left.is_true, right.is_true)
+    return boolean(any_of(left.value, right.value), is_known)
+
+
+@scalar_function("xor", _bits_signature, fold=_folding(operator.xor, None))
+def _xor(site: Site, left: Operand, right: Operand) -> Operand:
+    return _bitwise("^", left, right)
+
+
+def _all_ones(dtype: DataType) -> int:
+    return sum(limits_of(dtype))
+
+
+@scalar_function(
+    "not", _bits_signature, fold=lambda node, bits: held(node.dtype, _all_ones(node.dtype) - bits)
+)
+def _not(site: Site, operand: Operand) -> Operand:
+    if site.dtype == Boolean:
+        return boolean(negation(operand.value))
+    return checked(site, fixed(_all_ones(site.dtype)) - whole(operand))

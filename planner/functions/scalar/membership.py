@@ -1,0 +1,83 @@
+"""`is_in` a list of literals."""
+
+from __future__ import annotations
+
+import math
+from array import array
+from collections.abc import Sequence
+from typing import Any
+
+from planner.functions.coercion import adapted, beside, common_type, expect_computable
+from planner.functions.registry import Site, Typed, scalar_function
+from planner.functions.scalar.casts import as_float64, cast
+from planner.functions.scalar.comparison import holds, is_nan, threshold
+from planner.functions.scalar.enums import find_text
+from planner.ir.expr import Expr, Literal
+from planner.ir.source import STORAGE_BYTES
+from planner.ir.types import Boolean, Enum, Float, Null, String, is_instant
+from planner.physical import values
+from planner.physical.operand import Operand, boolean, of_literal
+from planner.physical.values import Argument, Blob, Value, apply
+
+_MOST_TESTED_IN_TURN = 8
+"""A longer list is searched, so that the kernel's text does not grow with it."""
+
+
+def _signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
+    (operand,) = args
+    expect_computable(name, operand)
+    # One item stands for each type, but any text might fail to spell a date.
+    is_text = operand.dtype == String
+    samples = {
+        item if item.dtype == String and not is_text else item.dtype: item for item in options
+    }
+    dtype = common_type(name, (operand, *samples.values()))
+    if is_text and is_instant(dtype):
+        # Only a literal meets dates: it spells one, and the other items must then do so too.
+        return _signature(name, adapted(name, (operand, *samples.values()))[:1], options)
+    needs_cast = isinstance(dtype, Float) or operand.dtype == Null
+    return (cast(operand, dtype) if needs_cast else operand,), Boolean
+
+
+@scalar_function("is_in", _signature, reads_codes=True)
+def _is_in(site: Site, operand: Operand) -> Operand:
+    items = [beside(item, operand.dtype) for item in site.options if item.value is not None]
+    if isinstance(operand.dtype, Enum):
+        items = [item for item in items if item.dtype == operand.dtype]
+    if len(items) <= _MOST_TESTED_IN_TURN:
+        return boolean(values.any_of(*(holds("==", operand, of_literal(item)) for item in items)))
+    if isinstance(operand.dtype, Float):
+        return boolean(_among_floats(operand, items))
+    search = _among_texts if operand.bounds is None else _among_wholes
+    return boolean(search(operand, items))
+
+
+def _among_wholes(operand: Operand, items: Sequence[Literal]) -> Value:
+    low, high = operand.range
+    points = {
+        threshold(operand, item.dtype, item.value) for item in items if item.value is not None
+    }
+    keys = sorted(int(point) for point in points if point.denominator == 1 and low <= point <= high)
+    machine = values.machine_for(operand.range)
+    content = b"".join(key.to_bytes(STORAGE_BYTES[machine], "little", signed=True) for key in keys)
+    wanted = values.convert(operand.value, machine)
+    return _search("has_number", operand, wanted, len(keys), Blob(f"{machine}*", content))
+
+
+def _among_floats(operand: Operand, items: Sequence[Literal]) -> Value:
+    numbers = [item.value for item in items if isinstance(item.value, float)]
+    keys = sorted({number for number in numbers if not math.isnan(number)})
+    table = Blob("float64*", array("d", keys).tobytes())
+    lists_nan = Argument("boolean", any(map(math.isnan, numbers)))
+    found = _search("has_number", operand, as_float64(operand), len(keys), table)
+    return values.any_of(found, values.all_of(lists_nan, is_nan(operand)))
+
+
+def _among_texts(operand: Operand, items: Sequence[Literal]) -> Value:
+    position = find_text(operand, sorted({str(item.value) for item in items}))
+    return values.compare(">=", position, values.zero("int64"))
+
+
+def _search(function: str, operand: Operand, wanted: Value, count: int, *tables: Blob) -> Value:
+    args = (wanted, values.integer(count), *tables)
+    return apply(f"core.membership.{function}", "boolean", *args, when=operand.valid)

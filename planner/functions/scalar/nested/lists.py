@@ -1,0 +1,137 @@
+"""Lists: making them from groups and text, and taking them apart. See `kernels/core/lists.py`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from planner.errors import SchemaError
+from planner.functions.aggregates.registry import Group, aggregate_function
+from planner.functions.coercion import expect, is_integer
+from planner.functions.registry import Signature, Site, Typed, scalar_function
+from planner.functions.scalar.enums import spellings
+from planner.functions.scalar.string.building import count_in, made, of_texts, valid_together
+from planner.functions.scalar.string.slicing import as_text
+from planner.ir.display import show_typed
+from planner.ir.expr import Call, Expr
+from planner.ir.types import (
+    Bounds,
+    DataType,
+    Enum,
+    Float,
+    Int64,
+    List,
+    Null,
+    String,
+    is_exact,
+    is_text,
+    limits_of,
+)
+from planner.physical import values
+from planner.physical.operand import Operand, exact
+from planner.physical.values import Value, all_of, apply, binary, compare, convert, select
+
+_MOST_ITEMS = 2**44
+_NULL_ITEM = apply("core.lists.null_item", "int128")
+
+
+def as_item(x: Operand) -> Value:
+    value = x.decoded().value
+    if isinstance(x.dtype, Float):
+        value = apply("primitives.bits_of", "int64", convert(value, "float64"))
+    return select(x.valid, convert(value, "int128"), _NULL_ITEM)
+
+
+def _from_item(item: Value, dtype: DataType, exists: Value) -> Operand:
+    valid = all_of(exists, compare("!=", item, _NULL_ITEM))
+    if is_exact(dtype):
+        return exact(dtype, item, limits_of(dtype), valid)
+    if isinstance(dtype, Float):
+        real = apply("primitives.float_from", "float64", convert(item, "int64"))
+        return Operand(dtype, convert(real, f"float{dtype.bits}"), valid)
+    return Operand(dtype, select(valid, convert(item, "text"), values.zero("text")), valid)
+
+
+def _of_a_list(result: Callable[[List], DataType]) -> Signature:
+    """A list, and then integers."""
+
+    def signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
+        items, *numbers = args
+        if not isinstance(items.dtype, List):
+            raise SchemaError(
+                f"{name}: expected a list of numbers, times or text, not {show_typed(items)}."
+            )
+        for number in numbers:
+            expect(name, number, is_integer, "an integer")
+        return args, result(items.dtype)
+
+    return signature
+
+
+def _count(items: Operand) -> Value:
+    return apply("core.lists.count_of", "int64", items.value)
+
+
+@aggregate_function("implode", lambda dtype: None if dtype == Null else List(dtype))
+def _implode(group: Group, x: Operand) -> Operand:
+    items, start, end = group.in_row_order(as_item(x))
+    return Operand(group.dtype, apply("core.lists.stretch", "text", items, start, end))
+
+
+@scalar_function("split", of_texts(List(String)))
+def _split(site: Site, text: Operand, separator: Operand) -> Operand:
+    pieces = "core.lists.put_pieces", (text.value, separator.value)
+    return Operand(site.dtype, made(valid_together(text, separator), pieces))
+
+
+@scalar_function("list_len", _of_a_list(lambda _: Int64))
+def _len(site: Site, items: Operand) -> Operand:
+    return exact(Int64, _count(items), Bounds(0, _MOST_ITEMS))
+
+
+def _is_strict(call: Call) -> bool:
+    return not call.options[0]
+
+
+@scalar_function("list_get", _of_a_list(lambda dtype: dtype.inner), can_raise=_is_strict)
+def _get(site: Site, items: Operand, index: Operand) -> Operand:
+    """The option says whether an index out of range gives null. A negative one counts back."""
+    zero, place = values.zero("int64"), count_in(index)
+    place = binary("+", place, select(compare("<", place, zero), _count(items), zero))
+    is_inside = all_of(compare(">=", place, zero), compare("<", place, _count(items)))
+    if not site.options[0]:
+        site.fail_if(values.negation(is_inside), "an index is out of range. Pass null_on_oob=True")
+    exists = all_of(valid_together(items, index), is_inside)
+    item = apply("core.lists.item_at", "int128", items.value, place, when=exists)
+    return _from_item(item, site.dtype, exists)
+
+
+@scalar_function("list_slice", _of_a_list(lambda dtype: dtype), propagates_nulls=False)
+def _slice(site: Site, items: Operand, offset: Operand, length: Operand) -> Operand:
+    """A null length runs to the end."""
+    count = select(length.valid, count_in(length), values.integer(2 * _MOST_ITEMS))
+    part = apply("core.lists.sliced", "text", items.value, count_in(offset), count)
+    return Operand(site.dtype, part, valid_together(items, offset))
+
+
+def _join_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
+    items, separator = args
+    if not (isinstance(items.dtype, List) and is_text(items.dtype.inner)):
+        raise SchemaError(
+            f"{name}: expected a list of text, not {show_typed(items)}. Cast its items first."
+        )
+    return (items, as_text(name, separator)), String
+
+
+@scalar_function("list_join", _join_signature)
+def _join(site: Site, items: Operand, separator: Operand) -> Operand:
+    """The option says whether to skip null items. Otherwise one makes the result null."""
+    valid = valid_together(items, separator)
+    if not site.options[0]:
+        valid = all_of(
+            valid, values.negation(apply("core.lists.has_null", "boolean", items.value, when=valid))
+        )
+    texts = items.value
+    if isinstance(items.dtype, List) and isinstance(items.dtype.inner, Enum):
+        texts = made(valid, ("core.lists.put_categories", (texts, *spellings(items.dtype.inner))))
+    return Operand(String, made(valid, ("core.lists.put_joined", (texts, separator.value))), valid)

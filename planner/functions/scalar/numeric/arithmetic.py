@@ -1,0 +1,182 @@
+"""Addition, subtraction, multiplication and signs, on numbers and times."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable
+from fractions import Fraction
+from typing import Any
+
+from planner.errors import SchemaError
+from planner.functions.checked_int import Whole, checked, fixed, in_unit_of, whole
+from planner.functions.coercion import (
+    adapted,
+    common_type,
+    expect,
+    finest_unit,
+    is_number,
+    meet,
+    mismatch,
+    unify,
+)
+from planner.functions.failure import has_checks
+from planner.functions.registry import Site, Typed, scalar_function
+from planner.functions.scalar.casts import as_float64, cast, whole_from_float
+from planner.ir.constants import held, unit_of
+from planner.ir.display import show_typed
+from planner.ir.expr import Call, Expr, Scalar
+from planner.ir.types import (
+    MAX_PRECISION,
+    Boolean,
+    Bounds,
+    Datetime,
+    Decimal,
+    Duration,
+    Float,
+    Float64,
+    Int64,
+    Integer,
+    Null,
+    is_instant,
+    is_numeric,
+    is_temporal,
+    scale_of,
+)
+from planner.physical import values
+from planner.physical.operand import Operand
+from planner.physical.values import Value, apply
+
+
+def fit(site: Site, value: Value, bounds: Bounds) -> Operand:
+    """A total as the call's result, checked only if `bounds` leave the result type."""
+    return checked(site, Whole(value, bounds), shown=[Operand(site.dtype, value, bounds=bounds)])
+
+
+def numbers(name: str, args: tuple[Expr, ...], options: tuple[Any, ...] = ()) -> Typed:
+    """The signature of arithmetic. Exact operands keep their types: the lowering aligns them."""
+    for arg in args:
+        expect(name, arg, is_number, "a number")
+    dtype = common_type(name, args)
+    if isinstance(dtype, Float):
+        return unify(name, args), dtype
+    if isinstance(dtype, Decimal):
+        dtype = Decimal(MAX_PRECISION, dtype.scale)
+    return adapted(name, args), Int64 if dtype == Boolean else dtype
+
+
+def scaled_duration(name: str, duration: Expr, number: Expr) -> Typed:
+    expect(name, number, is_numeric, "a number")
+    factor = number if isinstance(number.dtype, Integer) else cast(number, Float64)
+    return (duration, factor), duration.dtype
+
+
+def _sum_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
+    if not any(is_temporal(arg.dtype) for arg in args):
+        return numbers(name, args)
+    args = adapted(name, args)
+    left, right = (cast(arg, Duration("s")) if arg.dtype == Null else arg for arg in args)
+    unit = finest_unit(left.dtype, right.dtype)
+    if name == "add" and is_instant(right.dtype):
+        left, right = right, left
+    if isinstance(right.dtype, Duration) and is_temporal(left.dtype):
+        if isinstance(left.dtype, Datetime):
+            return (left, right), Datetime(unit, left.dtype.time_zone)
+        return (left, right), left.dtype if is_instant(left.dtype) else Duration(unit)
+    if name == "sub" and is_instant(right.dtype) and meet(left.dtype, right.dtype):
+        return (left, right), Duration(unit)
+    raise mismatch(name, *args)
+
+
+def _product_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
+    for duration, number in (args, args[::-1]):
+        if isinstance(duration.dtype, Duration):
+            return scaled_duration(name, duration, number)
+    args, dtype = numbers(name, args)
+    if not isinstance(dtype, Decimal):
+        return args, dtype
+    if (scale := sum(scale_of(arg.dtype) for arg in args)) > MAX_PRECISION:
+        raise SchemaError(
+            f"{name}: the product of {' and '.join(map(show_typed, args))} needs {scale} decimal "
+            f"places, and {MAX_PRECISION} is the most. Cast one to a smaller scale or to Float64."
+        )
+    return args, Decimal(MAX_PRECISION, scale)
+
+
+def _signed_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
+    dtype = args[0].dtype
+    if name == "sign" or not isinstance(dtype, Duration):
+        expect(name, args[0], is_numeric, "a number")
+    if name == "neg":
+        expect(name, args[0], lambda t: getattr(t, "signed", True), "a signed number")
+    if name == "sign" and isinstance(dtype, Decimal) and dtype.scale == dtype.precision:
+        return args, Decimal(1, 0)
+    return args, dtype
+
+
+def folding(operation: Callable[..., float | Fraction]) -> Callable[..., Scalar]:
+    """A fold that applies `operation` to the numbers, or seconds, that the literals stand for."""
+
+    def fold(node: Call, *constants: float) -> Scalar:
+        if isinstance(node.dtype, Float):
+            return held(node.dtype, float(operation(*constants)))
+        if any(isinstance(constant, float) for constant in constants):
+            raise ValueError(constants)
+        pairs = zip(constants, node.args, strict=True)
+        result = operation(*(constant * unit_of(arg.dtype) for constant, arg in pairs))
+        return held(node.dtype, math.floor(result / unit_of(node.dtype)))
+
+    return fold
+
+
+@scalar_function("add", _sum_signature, can_raise=has_checks, fold=folding(operator.add))
+def _add(site: Site, left: Operand, right: Operand) -> Operand:
+    if isinstance(site.dtype, Float):
+        return Operand(site.dtype, values.binary("+", left.value, right.value))
+    return checked(site, in_unit_of(site.dtype, left) + in_unit_of(site.dtype, right))
+
+
+@scalar_function("sub", _sum_signature, can_raise=has_checks, fold=folding(operator.sub))
+def _subtract(site: Site, left: Operand, right: Operand) -> Operand:
+    if isinstance(site.dtype, Float):
+        return Operand(site.dtype, values.binary("-", left.value, right.value))
+    # A date less part of a day is the day before.
+    taken = whole(right).scaled(unit_of(right.dtype) / unit_of(site.dtype), "ceil")
+    return checked(site, in_unit_of(site.dtype, left) - taken)
+
+
+@scalar_function("mul", _product_signature, can_raise=has_checks, fold=folding(operator.mul))
+def multiply(site: Site, left: Operand, right: Operand) -> Operand:
+    if isinstance(site.dtype, Float):
+        return Operand(site.dtype, values.binary("*", left.value, right.value))
+    if isinstance(right.dtype, Float):
+        ticks = values.binary("*", as_float64(left), right.value)
+        return checked(site, whole_from_float(ticks, site.dtype, "trunc"))
+    return checked(site, whole(left) * whole(right))
+
+
+@scalar_function("neg", _signed_signature, can_raise=has_checks, fold=folding(operator.neg))
+def _negate(site: Site, operand: Operand) -> Operand:
+    if isinstance(site.dtype, Float):
+        return Operand(site.dtype, apply("negate", operand.value.machine, operand.value))
+    return checked(site, -whole(operand))
+
+
+@scalar_function("abs", _signed_signature, can_raise=has_checks, fold=folding(abs))
+def _absolute(site: Site, operand: Operand) -> Operand:
+    if isinstance(site.dtype, Float):
+        return Operand(
+            site.dtype, apply("numeric.maths.fabs", operand.value.machine, operand.value)
+        )
+    number, (low, high) = whole(operand), operand.range
+    value = values.select(number.is_negative(), (-number).value, number.value)
+    return checked(site, Whole(value, Bounds(max(low, -high, 0), number.bounds.magnitude)))
+
+
+@scalar_function("sign", _signed_signature)
+def _sign(site: Site, operand: Operand) -> Operand:
+    if isinstance(site.dtype, Float):
+        return Operand(
+            site.dtype, apply("numeric.rounding.sign", operand.value.machine, as_float64(operand))
+        )
+    return checked(site, whole(operand).saturated(1) * fixed(10 ** scale_of(site.dtype)))

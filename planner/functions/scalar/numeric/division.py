@@ -1,0 +1,157 @@
+"""Quotients and remainders: rounded down as in Python, or toward zero as in SQL."""
+
+from __future__ import annotations
+
+import math
+from fractions import Fraction
+from typing import Any
+
+from planner.functions.checked_int import Whole, checked, in_unit_of, whole
+from planner.functions.coercion import unify
+from planner.functions.failure import has_checks
+from planner.functions.registry import Site, Typed, scalar_function
+from planner.functions.scalar.casts import as_float64, cast, float_result, whole_from_float
+from planner.functions.scalar.numeric.arithmetic import folding, numbers, scaled_duration
+from planner.ir.constants import unit_of
+from planner.ir.expr import Call, Expr, Literal, Scalar
+from planner.ir.types import MAX_PRECISION, Bounds, Decimal, Duration, Float, Float64, scale_of
+from planner.physical import values
+from planner.physical.operand import Operand
+from planner.physical.values import NO, Value, apply
+
+_BY_ZERO = "division by zero"
+
+
+def _is_decimal(expr: Expr) -> bool:
+    """A Python integer beyond 64 bits is held as a decimal, but divides as an integer."""
+    return isinstance(expr.dtype, Decimal) and not (isinstance(expr, Literal) and expr.weak)
+
+
+def _quotient_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
+    if any(map(_is_decimal, args)) and not isinstance(args[0].dtype, Duration):
+        return numbers(name, args)
+    return _ratio_signature(name, args, options)
+
+
+def _ratio_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
+    if all(isinstance(arg.dtype, Duration) for arg in args):
+        args = unify(name, args)
+    elif isinstance(args[0].dtype, Duration):
+        return scaled_duration(name, *args)
+    else:
+        args, dtype = numbers(name, args)
+        if isinstance(dtype, Float):
+            return args, dtype
+    return tuple(cast(arg, Float64) for arg in args), Float64
+
+
+def _trunc_div_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
+    args, dtype = numbers(name, args)
+    has_fraction = isinstance(dtype, Decimal) and scale_of(dtype) > 0
+    return _ratio_signature(name, args, options) if has_fraction else (args, dtype)
+
+
+def _floor_quotient(left: float | Fraction, right: float | Fraction) -> int:
+    if isinstance(left, float):
+        raise ValueError(left)  # an int has no -0.0, and Float32 rounds before the floor
+    return math.floor(left / right)
+
+
+def _trunc_quotient(left: float | Fraction, right: float | Fraction) -> float:
+    return left / right if isinstance(left, float) else math.trunc(left / right)
+
+
+def _float_floor_quotient(left: Operand, right: Operand) -> Value:
+    ratio = values.convert(values.binary("/", left.value, right.value), "float64")
+    return apply("numeric.rounding.floor", left.value.machine, ratio)
+
+
+def _aligned(site: Site, left: Operand, right: Operand) -> tuple[Whole, Whole]:
+    return in_unit_of(site.dtype, left), in_unit_of(site.dtype, right)
+
+
+def _null_by_zero(site: Site, dividend: Operand, divisor: Operand, result: Whole) -> Operand:
+    """As in Polars, a zero divisor gives null, except in decimal arithmetic."""
+    if isinstance(dividend.dtype, Decimal) or isinstance(divisor.dtype, Decimal):
+        _refuse_zero(site, whole(divisor).is_zero())
+        return checked(site, result)
+    return checked(site, result, where=values.negation(whole(divisor).is_zero()))
+
+
+def _refuse_zero(site: Site, is_zero: Value) -> None:
+    if is_zero != NO:
+        site.fail_if(is_zero, _BY_ZERO)
+
+
+def _rounded_division(site: Site, left: Operand, right: Operand) -> Operand:
+    """To the larger of the two scales, with ties to even, as in Polars."""
+    dividend, divisor = whole(left), whole(right)
+    _refuse_zero(site, divisor.is_zero())
+    places = scale_of(site.dtype) + scale_of(right.dtype) - scale_of(left.dtype)
+    args = dividend.held_in("int128"), divisor.held_in("int128"), values.integer(places)
+    quotient = apply("numeric.decimals.scaled_quotient", "int128", *args, when=values.YES)
+    least_divisor = max(divisor.bounds.low, -divisor.bounds.high, 1)
+    most = min(dividend.bounds.magnitude * 10**places // least_divisor + 1, 10**MAX_PRECISION)
+    bounds = Bounds(-most, most)
+    return checked(site, Whole(values.convert(quotient, values.machine_for(bounds)), bounds))
+
+
+def _fold_quotient(node: Call, *constants: float) -> Scalar:
+    def divide(left: Any, right: Any) -> Any:
+        is_rounded = isinstance(node.dtype, Decimal)
+        return round(left / right, scale_of(node.dtype)) if is_rounded else left / right
+
+    return folding(divide)(node, *constants)
+
+
+@scalar_function("truediv", _quotient_signature, can_raise=has_checks, fold=_fold_quotient)
+def _divide(site: Site, left: Operand, right: Operand) -> Operand:
+    if isinstance(site.dtype, Decimal):
+        return _rounded_division(site, left, right)
+    if isinstance(site.dtype, Float):
+        return Operand(site.dtype, values.binary("/", left.value, right.value))
+    if isinstance(right.dtype, Float):
+        ticks = values.binary("/", as_float64(left), right.value)
+        return checked(site, whole_from_float(ticks, site.dtype, "trunc"))
+    return _null_by_zero(site, left, right, whole(left).quotient(whole(right), "floor"))
+
+
+@scalar_function("floordiv", numbers, can_raise=has_checks, fold=folding(_floor_quotient))
+def _floor_divide(site: Site, left: Operand, right: Operand) -> Operand:
+    if isinstance(site.dtype, Float):
+        return Operand(site.dtype, _float_floor_quotient(left, right))
+    dividend, divisor = _aligned(site, left, right)
+    quotient = dividend.quotient(divisor, "floor").scaled(1 / unit_of(site.dtype))
+    return _null_by_zero(site, left, right, quotient)
+
+
+@scalar_function("mod", numbers, can_raise=has_checks)
+def _modulo(site: Site, left: Operand, right: Operand) -> Operand:
+    if isinstance(site.dtype, Float):
+        multiple = values.binary("*", right.value, _float_floor_quotient(left, right))
+        return Operand(site.dtype, values.binary("-", left.value, multiple))
+    dividend, divisor = _aligned(site, left, right)
+    return _null_by_zero(site, left, right, dividend.remainder(divisor, "floor"))
+
+
+@scalar_function(
+    "trunc_div", _trunc_div_signature, can_raise=has_checks, fold=folding(_trunc_quotient)
+)
+def _truncating_divide(site: Site, left: Operand, right: Operand) -> Operand:
+    """As in DuckDB, only whole numbers are truncated, and a zero divisor is an error."""
+    if isinstance(site.dtype, Float):
+        if not right.constant:
+            _refuse_zero(site, values.compare("==", right.value, values.zero("float32")))
+        return Operand(site.dtype, values.binary("/", left.value, right.value))
+    _refuse_zero(site, whole(right).is_zero())
+    return checked(site, whole(left).quotient(whole(right), "trunc"))
+
+
+@scalar_function("trunc_mod", numbers, can_raise=has_checks)
+def _truncating_modulo(site: Site, left: Operand, right: Operand) -> Operand:
+    if isinstance(site.dtype, Float):
+        pair = as_float64(left), as_float64(right)
+        return float_result(site, apply("numeric.rounding.fmod", "float64", *pair, when=values.YES))
+    dividend, divisor = _aligned(site, left, right)
+    _refuse_zero(site, whole(right).is_zero())
+    return checked(site, dividend.remainder(divisor, "trunc"))

@@ -1,0 +1,102 @@
+"""Roots, powers, logarithms, trigonometry, and tests for special floats."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from planner.functions.checked_int import Whole, checked, is_huge, whole
+from planner.functions.coercion import common_type, expect, is_integer, is_number
+from planner.functions.failure import has_checks
+from planner.functions.registry import Site, Typed, scalar_function
+from planner.functions.scalar.casts import as_float64, float_result
+from planner.functions.scalar.comparison import is_nan
+from planner.functions.scalar.numeric.arithmetic import multiply
+from planner.ir.expr import Expr
+from planner.ir.source import INTEGER_STORAGES
+from planner.ir.types import Boolean, Float, Float32, Float64, scale_of
+from planner.physical import values
+from planner.physical.operand import Operand, boolean
+from planner.physical.values import NO, YES, Value, apply
+
+_GROWTH = ("sqrt", "cbrt", "exp", "log", "log2", "log10", "log1p", "sinh", "cosh", "tanh")
+_ANGLES = ("sin", "cos", "tan", "arcsin", "arccos", "arctan", "arctan2")
+
+
+def _expect_numbers(name: str, args: tuple[Expr, ...]) -> None:
+    for arg in args:
+        expect(name, arg, is_number, "a number")
+
+
+def _real_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
+    _expect_numbers(name, args)
+    return args, Float32 if common_type(name, args) == Float32 else Float64
+
+
+def _define(name: str) -> None:
+    operation = f"numeric.maths.{name.replace('arc', 'a')}"
+
+    @scalar_function(name, _real_signature)
+    def lower(site: Site, *operands: Operand) -> Operand:
+        # Float32 goes through Float64 too, so that the targets' libraries round it alike.
+        args = map(as_float64, operands)
+        return float_result(site, apply(operation, "float64", *args))
+
+
+for _name in _GROWTH + _ANGLES:
+    _define(_name)
+
+
+def _power_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
+    _expect_numbers(name, args)
+    dtypes = [arg.dtype for arg in args]
+    if all(map(is_integer, dtypes)):
+        return args, dtypes[0]
+    is_bare_base = getattr(args[0], "weak", False)
+    floats = [
+        dtype for dtype in (dtypes[::-1] if is_bare_base else dtypes) if isinstance(dtype, Float)
+    ]
+    return args, floats[0] if floats else Float64
+
+
+@scalar_function("pow", _power_signature, can_raise=has_checks)
+def _power(site: Site, base: Operand, exponent: Operand) -> Operand:
+    # Squares are common, and the general power costs a hundred times as much.
+    is_square = exponent.constant == 2 * 10 ** scale_of(exponent.dtype)
+    real = as_float64(base)
+    estimate = apply("numeric.maths.pow", "float64", real, as_float64(exponent))
+    if isinstance(site.dtype, Float):
+        return float_result(site, values.binary("*", real, real) if is_square else estimate)
+    if is_square:
+        return multiply(site, base, base)
+    if (is_negative := whole(exponent).is_negative()) != NO:
+        site.fail_if(is_negative, "an integer has no negative powers; cast it to a float")
+    pair = whole(base).held_in("int128"), whole(exponent).held_in("int64")
+    value = apply("numeric.int128.power", "int128", *pair, when=YES)
+    return checked(site, Whole(value, INTEGER_STORAGES["int128"], is_huge(estimate)))
+
+
+def _test_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
+    _expect_numbers(name, args)
+    return args, Boolean
+
+
+def _magnitude_is(symbol: str, operand: Operand) -> Value:
+    """Compares the magnitude with infinity."""
+    magnitude = apply("numeric.maths.fabs", operand.value.machine, operand.value)
+    return values.compare(symbol, magnitude, values.Argument(magnitude.machine, math.inf))
+
+
+@scalar_function("is_nan", _test_signature)
+def _is_nan(site: Site, operand: Operand) -> Operand:
+    return boolean(is_nan(operand) if isinstance(operand.dtype, Float) else NO)
+
+
+@scalar_function("is_finite", _test_signature)
+def _is_finite(site: Site, operand: Operand) -> Operand:
+    return boolean(_magnitude_is("<", operand) if isinstance(operand.dtype, Float) else YES)
+
+
+@scalar_function("is_infinite", _test_signature)
+def _is_infinite(site: Site, operand: Operand) -> Operand:
+    return boolean(_magnitude_is("==", operand) if isinstance(operand.dtype, Float) else NO)

@@ -1,0 +1,86 @@
+"""floor, ceil and round. A decimal keeps its scale, and gains a digit for the carry."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from planner.errors import InvalidOperationError
+from planner.functions.checked_int import Whole, checked, fixed, whole
+from planner.functions.coercion import expect
+from planner.functions.failure import has_checks
+from planner.functions.registry import Site, Typed, scalar_function
+from planner.functions.scalar.casts import as_float64, float_result
+from planner.ir.expr import Expr
+from planner.ir.types import MAX_PRECISION, Bounds, Decimal, Float, is_numeric, scale_of
+from planner.physical import values
+from planner.physical.operand import Operand
+from planner.physical.values import Argument, apply, binary
+
+_MODES = ("half_to_even", "half_away_from_zero")
+_MOST_DIGITS = 308
+
+
+def _signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
+    expect(name, args[0], is_numeric, "a number")
+    dtype = args[0].dtype
+    digits = options[0] if options else 0
+    if isinstance(dtype, Decimal) and digits < dtype.scale:
+        dtype = Decimal(min(dtype.precision + 1, MAX_PRECISION), dtype.scale)
+    return args, dtype
+
+
+def _round_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
+    digits, mode = options
+    if not isinstance(digits, int) or abs(digits) > _MOST_DIGITS:
+        raise InvalidOperationError(
+            f"{name}: the number of digits must be an integer from -{_MOST_DIGITS} to "
+            f"{_MOST_DIGITS}, not {digits!r}."
+        )
+    if mode not in _MODES:
+        raise InvalidOperationError(f"{name}: mode must be one of {_MODES}, not {mode!r}.")
+    return _signature(name, args, options)
+
+
+def _rounded(site: Site, operand: Operand, digits: int, rounding: str) -> Operand:
+    if isinstance(site.dtype, Float):
+        return _rounded_float(site, operand, digits, rounding)
+    dropped = scale_of(site.dtype) - digits
+    if dropped <= 0:
+        return checked(site, whole(operand))
+    if dropped > MAX_PRECISION:
+        return checked(site, fixed(0))
+    step = Whole(values.integer(10**dropped, "int32"), Bounds(10**dropped, 10**dropped))
+    return checked(site, whole(operand).quotient(step, rounding) * step)
+
+
+def _rounded_float(site: Site, operand: Operand, digits: int, rounding: str) -> Operand:
+    number, function = as_float64(operand), f"numeric.rounding.{rounding}"
+    if digits == 0:
+        return float_result(site, apply(function, "float64", number))
+    power = Argument("float64", float(10 ** abs(digits)))
+    there, back = ("*", "/") if digits > 0 else ("/", "*")
+    result = binary(back, apply(function, "float64", binary(there, number, power)), power)
+    return float_result(site, apply("numeric.rounding.finite_or", "float64", result, number))
+
+
+@scalar_function("floor", _signature, can_raise=has_checks)
+def _floor(site: Site, operand: Operand) -> Operand:
+    return _rounded(site, operand, 0, "floor")
+
+
+@scalar_function("ceil", _signature, can_raise=has_checks)
+def _ceil(site: Site, operand: Operand) -> Operand:
+    return _rounded(site, operand, 0, "ceil")
+
+
+@scalar_function("round", _round_signature, can_raise=has_checks)
+def _round(site: Site, operand: Operand) -> Operand:
+    return _rounded(site, operand, *site.options)
+
+
+@scalar_function("round_exactly", _signature)
+def _round_exactly(site: Site, operand: Operand) -> Operand:
+    """A float to some places by its exact value, where `round` scales it first."""
+    (places,) = site.options
+    args = as_float64(operand), Argument("float64", float(10**places))
+    return float_result(site, apply("numeric.decimal_places.round_exactly", "float64", *args))

@@ -1,0 +1,25 @@
+"""Rows drawn at random."""
+
+from __future__ import annotations
+
+from planner.functions.checked_int import whole
+from planner.functions.registry import Site, call, returning, scalar_function
+from planner.ir.expr import RowIndex
+from planner.ir.plan import Plan, Project, Rows
+from planner.ir.types import Bounds, Int64
+from planner.physical.operand import Operand, exact
+from planner.physical.values import YES, apply, integer
+
+
+def random_rows(wanted: int, count: int, seed: int, with_replacement: bool) -> Plan:
+    """One column of `wanted` row numbers below `count`."""
+    row = call("random_row", RowIndex(), options=(count, seed, bool(with_replacement)))
+    return Project(Rows(wanted), (("row", row),))
+
+
+@scalar_function("random_row", returning(Int64))
+def _random_row(site: Site, position: Operand) -> Operand:
+    count, seed, with_replacement = site.options
+    function = "core.sampling.drawn" if with_replacement else "core.sampling.permuted"
+    args = whole(position).held_in("int64"), integer(count), integer(seed)
+    return exact(Int64, apply(function, "int64", *args, when=YES), Bounds(0, max(count - 1, 0)))

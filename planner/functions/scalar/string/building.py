@@ -1,0 +1,172 @@
+"""Functions that make new text: joining, padding, replacing and changing case."""
+
+from __future__ import annotations
+
+import itertools
+import struct
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from planner.functions.checked_int import whole
+from planner.functions.coercion import expect, is_integer
+from planner.functions.failure import has_checks
+from planner.functions.registry import Signature, Site, Typed, scalar_function
+from planner.functions.scalar.string.slicing import as_text
+from planner.ir.expr import Expr
+from planner.ir.types import Bounds, DataType, String
+from planner.physical import values
+from planner.physical.operand import Operand
+from planner.physical.values import Blob, Constant, Heap, Value, all_of, apply, integer
+
+_WIDEST = 2**40
+"""More than any device holds, so asking for it ends in an error and not in an overflow."""
+_MOST_REPEATS = 2**31
+
+Piece = tuple[str, tuple[Value, ...]]
+"""A writer of `kernels/string/building.py`, and its arguments after the address and offset."""
+
+
+def made(when: Value, *pieces: Piece) -> Value:
+    """New text, written piece after piece for the rows where `when` holds."""
+
+    def write(out: Value, condition: Value) -> Value:
+        offset = values.zero("int64")
+        for writer, args in pieces:
+            offset = apply(writer, "int64", out, offset, *args, when=condition)
+        return offset
+
+    size = write(values.zero("int64"), when)
+    out = apply("string.building.reserve", "int64", Heap("int64*"), Heap("int64"), size)
+    has_room = values.compare("!=", out, values.zero("int64"))
+    return apply("string.building.written", "text", out, write(out, all_of(when, has_room)))
+
+
+def copy_of(text: Value) -> Piece:
+    return "string.building.put_text", (text,)
+
+
+def of_texts(result: DataType, integers: tuple[int, ...] = ()) -> Signature:
+    """The signature of a function of texts, but for the arguments at `integers`."""
+
+    def signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
+        for position in integers:
+            expect(name, args[position], is_integer, "an integer")
+        return tuple(x if i in integers else as_text(name, x) for i, x in enumerate(args)), result
+
+    return signature
+
+
+def valid_together(*operands: Operand) -> Value:
+    return all_of(*(operand.valid for operand in operands))
+
+
+def count_in(operand: Operand) -> Value:
+    return whole(operand).saturated(_WIDEST).held_in("int64")
+
+
+@scalar_function("concat", of_texts(String))
+def _concat(site: Site, *texts: Operand) -> Operand:
+    return Operand(String, made(valid_together(*texts), *(copy_of(text.value) for text in texts)))
+
+
+@scalar_function("concat_present", of_texts(String), propagates_nulls=False)
+def _concat_present(site: Site, separator: Operand, *texts: Operand) -> Operand:
+    """The texts that are not null, with `separator` between them."""
+    pieces, has_earlier, nothing = [], values.NO, values.zero("text")
+    for text in texts:
+        between = values.select(all_of(has_earlier, text.valid), separator.value, nothing)
+        pieces += [copy_of(between), copy_of(values.select(text.valid, text.value, nothing))]
+        has_earlier = values.any_of(has_earlier, text.valid)
+    return Operand(String, made(separator.valid, *pieces[1:]), separator.valid)
+
+
+@scalar_function("repeat", of_texts(String, integers=(1,)), can_raise=has_checks)
+def _repeat(site: Site, text: Operand, count: Operand) -> Operand:
+    is_too_many = whole(count).is_outside(Bounds(min(count.range.low, 0), _MOST_REPEATS))
+    site.fail_if(is_too_many, f"repeat: the count is over {_MOST_REPEATS:,}", shown=[count])
+    most = whole(count).saturated(_MOST_REPEATS).held_in("int64")
+    piece = "string.building.put_repeated", (text.value, most)
+    return Operand(String, made(valid_together(text, count), piece))
+
+
+@scalar_function("pad", of_texts(String, integers=(1,)))
+def _pad(site: Site, text: Operand, width: Operand, fill: Operand) -> Operand:
+    (at_start,) = site.options
+    pieces = [
+        copy_of(text.value),
+        ("string.building.put_padding", (text.value, count_in(width), fill.value)),
+    ]
+    when = valid_together(text, width, fill)
+    return Operand(String, made(when, *(reversed(pieces) if at_start else pieces)))
+
+
+@scalar_function("replace_text", of_texts(String))
+def _replace(site: Site, text: Operand, old: Operand, new: Operand) -> Operand:
+    """The option is how many to replace, or None for all."""
+    (most,) = site.options
+    args = (
+        text.value,
+        old.value,
+        new.value,
+        integer(_WIDEST if most is None else min(most, _WIDEST)),
+    )
+    return Operand(
+        String, made(valid_together(text, old, new), ("string.building.put_replaced", args))
+    )
+
+
+@cache
+def _case_table(change: Callable[[str], str]) -> bytes:
+    """As `kernels/string/cases.py` reads it. UTF-8 orders as code points do."""
+    # Unicode has cased letters only in its first two planes.
+    characters = map(chr, range(0x20000))
+    return b"".join(
+        struct.pack("<q8s", int.from_bytes(letter.encode()), change(letter).encode())
+        for letter in characters
+        if letter.lower() != letter.upper()
+    )
+
+
+@cache
+def _case_classes() -> bytes:
+    """Python exposes Cased and Case_Ignorable only through how it lowers a sigma."""
+
+    def class_of(character: str) -> int:
+        if not f"a{character}Σ".lower().endswith("ς"):
+            return 0
+        return 1 if f"{character}Σ".lower().endswith("ς") else 2
+
+    # Beyond the first two planes, only tags and variation selectors are either.
+    codes = itertools.chain(range(0xD800), range(0xE000, 0x20001), range(0xE0000, 0xE01F1))
+    return b"".join(
+        struct.pack("<qq", int.from_bytes(next(run).encode()), kind)
+        for kind, run in itertools.groupby(map(chr, codes), class_of)
+    )
+
+
+def simple_lower(text: str) -> str:
+    """Unicode's simple case mapping: one character for each, whatever stands beside it."""
+    return "".join(letter.lower()[0] for letter in text)
+
+
+def _simple_upper(letter: str) -> str:
+    # Unicode leaves ß alone, but utf8proc, on which DuckDB and Arrow rest, gives its capital.
+    choices = letter.replace("ß", "ẞ").upper(), letter.title(), letter
+    return next(choice for choice in choices if len(choice) == 1)
+
+
+def _define_case(name: str, change: Callable[[str], str]) -> None:
+    @scalar_function(name, of_texts(String))
+    def lower(site: Site, text: Operand) -> Operand:
+        lowers = change("A") == "a"
+        tables = _case_table(change), _case_classes() if change is str.lower else bytes(16)
+        pairs = (arg for each in tables for arg in (Blob("int64*", each), integer(len(each) // 16)))
+        args = text.value, *pairs, Constant("boolean", lowers)
+        return Operand(String, made(text.valid, ("string.cases.put_recased", args)))
+
+
+_define_case("to_lowercase", str.lower)
+_define_case("to_uppercase", str.upper)
+_define_case("simple_lowercase", simple_lower)
+_define_case("simple_uppercase", _simple_upper)

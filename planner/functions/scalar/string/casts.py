@@ -1,0 +1,151 @@
+"""Numbers and Booleans as text, and back. Floats go by way of the host's exact routines."""
+
+from __future__ import annotations
+
+import decimal
+import math
+from functools import partial
+from typing import Any, NamedTuple
+
+from planner.functions.registry import Site, returning, returning_option, scalar_function
+from planner.functions.scalar.string.building import made
+from planner.ir.expr import Call
+from planner.ir.types import Boolean, DataType, Decimal, Float, String, limits_of, scale_of
+from planner.physical import values
+from planner.physical.operand import Operand, boolean, exact
+from planner.physical.values import Constant, all_of, apply, compare, integer, text_constant
+
+_FLOAT_SYNTAX = r"(?i)^[+-]?(({0}\.?({0})?|\.{0})(e[+-]?{0})?|inf|infinity|nan)$"
+"""With a place for the pattern of a run of digits."""
+
+
+class _FloatLayout(NamedTuple):
+    plain_powers: range
+    """The powers of ten at which a float is written without an exponent."""
+    exponent_digits: int
+    nan: str
+
+
+_POLARS_LAYOUTS = {
+    32: _FloatLayout(range(-6, 13), 1, "NaN"),
+    64: _FloatLayout(range(-5, 16), 1, "NaN"),
+}
+_REPR_LAYOUT = _FloatLayout(range(-4, 16), 2, "nan")
+
+
+def _is_strict(call: Call) -> bool:
+    return bool(call.options[1])
+
+
+def _has_floats(call: Call) -> bool:
+    return isinstance(call.dtype, Float) or isinstance(call.args[0].dtype, Float)
+
+
+@scalar_function("to_text", returning_option(0), runs_on_host=_has_floats)
+def _to_text(site: Site, x: Operand) -> Operand:
+    if x.dtype == Boolean:
+        return Operand(
+            String, values.select(x.value, text_constant("true"), text_constant("false"))
+        )
+    if isinstance(x.dtype, Float):
+        return site.on_host(partial(_spelled_floats, _POLARS_LAYOUTS[x.dtype.bits]), x, String)
+    args = values.convert(x.value, "int128"), integer(scale_of(x.dtype)), integer(1)
+    return Operand(String, made(x.valid, ("string.building.put_number", args)))
+
+
+@scalar_function("float_repr", returning(String), runs_on_host=_has_floats)
+def _float_repr(site: Site, x: Operand) -> Operand:
+    """Laid out as by Python's repr."""
+    return site.on_host(partial(_spelled_floats, _REPR_LAYOUT), x, String)
+
+
+@scalar_function(
+    "from_text",
+    returning_option(0),
+    reads_codes=True,
+    can_raise=_is_strict,
+    runs_on_host=_has_floats,
+)
+def _from_text(site: Site, text: Operand) -> Operand:
+    dtype, strict = site.options
+    if isinstance(dtype, Float):
+        result = site.on_host(partial(_read_floats, dtype.bits, r"\d+"), text, dtype)
+    elif dtype == Boolean:
+        is_true, is_false = (_spells(text.decoded(), word) for word in ("true", "false"))
+        result = boolean(is_true, values.any_of(is_true, is_false))
+    else:
+        result = _read_exact("read_exact", text, dtype, isinstance(dtype, Decimal), True, False)
+    return _required(site, result, "pass strict=False") if strict else result
+
+
+@scalar_function(
+    "rounded_from_text",
+    returning_option(0),
+    reads_codes=True,
+    can_raise=_is_strict,
+    runs_on_host=_has_floats,
+)
+def _rounded_from_text(site: Site, text: Operand) -> Operand:
+    """Any number may have a fraction, with ties away from zero, and underscores between digits.
+
+    A third option says that the type stands for an integer, which may start with 0x or 0b.
+    """
+    dtype, strict, is_integer = site.options
+    if isinstance(dtype, Float):
+        result = site.on_host(partial(_read_floats, dtype.bits, r"\d+(_\d+)*"), text, dtype)
+    else:
+        result = _read_exact("read_rounded", text, dtype, is_integer, limits_of(dtype).low == 0)
+    return _required(site, result, "use TRY_CAST") if strict else result
+
+
+def _read_exact(reader: str, text: Operand, dtype: DataType, *rules: bool) -> Operand:
+    flags = (Constant("boolean", each) for each in rules)
+    args = text.decoded().value, integer(scale_of(dtype)), *flags
+    number = apply(f"string.numerals.{reader}", "int128", *args, when=text.valid)
+    low, high = limits = limits_of(dtype)
+    fits = all_of(compare(">=", number, integer(low)), compare("<=", number, integer(high)))
+    return exact(dtype, number, limits, fits)
+
+
+def _required(site: Site, result: Operand, remedy: str) -> Operand:
+    dtype = site.dtype
+    problem = f"a text does not spell any {dtype}. Clean it first, or {remedy} for null"
+    site.fail_if(values.negation(result.valid), problem)
+    return Operand(dtype, result.value, bounds=result.bounds)
+
+
+def _spells(text: Operand, word: str) -> values.Value:
+    spellings = (text_constant(each) for each in (word, word.title(), word.upper()))
+    return values.any_of(
+        *(
+            apply("string.text.text_equal", "boolean", text.value, s, when=text.valid)
+            for s in spellings
+        )
+    )
+
+
+def _read_floats(bits: int, digits: str, texts: Any) -> Any:
+    import pyarrow.compute as pc
+
+    readable = pc.if_else(
+        pc.match_substring_regex(texts, _FLOAT_SYNTAX.format(digits)), texts, None
+    )
+    if "_" in digits:
+        readable = pc.replace_substring(readable, "_", "")
+    return pc.utf8_ltrim(readable, "+").cast(f"float{bits}")
+
+
+def _spelled_floats(layout: _FloatLayout, floats: Any) -> Any:
+    """The fewest digits that read back the same, in the given layout."""
+    import numpy as np
+    import pyarrow as pa
+
+    def spelled(number: Any) -> str:
+        if not math.isfinite(number):
+            return layout.nan if math.isnan(number) else str(float(number))
+        short = np.format_float_scientific(number, trim="-", exp_digits=layout.exponent_digits)
+        if int(short.partition("e")[2]) in layout.plain_powers:
+            return format(decimal.Decimal(short), "f") + ".0" * bool(number == int(number))
+        return short
+
+    return pa.array(map(spelled, floats.fill_null(0).to_numpy()), pa.large_string())

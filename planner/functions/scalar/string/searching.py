@@ -1,0 +1,52 @@
+"""Stripping text, and finding one text in another."""
+
+from __future__ import annotations
+
+from planner.functions.registry import Site, scalar_function
+from planner.functions.scalar.string.building import of_texts, valid_together
+from planner.ir.types import Bounds, Int64, String
+from planner.physical import values
+from planner.physical.operand import Operand, exact
+from planner.physical.values import Constant, apply, binary
+
+WHITESPACE = "".join(filter(str.isspace, map(chr, [*range(0x1C), *range(0x20, 0x3001)])))
+"""Unicode's, which lacks the four separators that Python counts."""
+
+_OFFSETS = Bounds(0, 2**48)
+
+
+@scalar_function("strip", of_texts(String))
+def _strip(site: Site, text: Operand, characters: Operand) -> Operand:
+    """The options say whether to strip the start, and the end."""
+    ends = (Constant("boolean", end) for end in site.options)
+    when = valid_together(text, characters)
+    return Operand(
+        String,
+        apply("string.substrings.stripped", "text", text.value, characters.value, *ends, when=when),
+    )
+
+
+@scalar_function("count_text", of_texts(Int64))
+def _count(site: Site, text: Operand, part: Operand) -> Operand:
+    count = apply(
+        "string.substrings.occurrences",
+        "int64",
+        text.value,
+        part.value,
+        when=valid_together(text, part),
+    )
+    return exact(Int64, count, _OFFSETS)
+
+
+@scalar_function("before_text", of_texts(String))
+def _before(site: Site, text: Operand, part: Operand) -> Operand:
+    """What precedes the first `part`, or null if there is none."""
+    start, when = values.zero("int64"), valid_together(text, part)
+    end = apply("string.matching.end_of_next", "int64", text.value, part.value, start, when=when)
+    found = values.all_of(
+        when, values.compare("<=", end, apply("string.text.length_of", "int64", text.value))
+    )
+    stop = binary("-", end, apply("string.text.length_of", "int64", part.value))
+    return Operand(
+        String, apply("string.text.part_of", "text", text.value, start, stop, when=found), found
+    )

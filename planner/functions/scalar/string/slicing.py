@@ -1,0 +1,58 @@
+"""Lengths and slices of text."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from planner.functions.checked_int import fixed, whole
+from planner.functions.coercion import expect, is_integer
+from planner.functions.failure import has_checks
+from planner.functions.registry import Site, Typed, scalar_function
+from planner.functions.scalar.casts import cast
+from planner.ir.expr import Expr
+from planner.ir.types import Bounds, Int64, String, is_text
+from planner.physical import values
+from planner.physical.operand import Operand, exact
+from planner.physical.values import NO, all_of, apply
+
+_LONGEST = 2**48
+"""More bytes than an address space has."""
+
+
+def as_text(operation: str, expr: Expr) -> Expr:
+    expect(operation, expr, is_text, "text")
+    return cast(expr, String)
+
+
+def _length_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
+    return (as_text(name, args[0]),), Int64
+
+
+@scalar_function("len_bytes", _length_signature)
+def _byte_count(site: Site, text: Operand) -> Operand:
+    return exact(Int64, apply("string.text.length_of", "int64", text.value), Bounds(0, _LONGEST))
+
+
+@scalar_function("len_chars", _length_signature)
+def _character_count(site: Site, text: Operand) -> Operand:
+    count = apply("string.characters.character_count", "int64", text.value, when=text.valid)
+    return exact(Int64, count, Bounds(0, _LONGEST))
+
+
+def _slice_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
+    text, offset, length = args
+    for number in (offset, length):
+        expect(name, number, is_integer, "an integer")
+    return (as_text(name, text), offset, length), String
+
+
+@scalar_function("str_slice", _slice_signature, propagates_nulls=False, can_raise=has_checks)
+def _slice(site: Site, text: Operand, offset: Operand, length: Operand) -> Operand:
+    """In characters. A negative offset counts from the end, and a null length runs to it."""
+    valid = all_of(text.valid, offset.valid)
+    if (is_negative := all_of(valid, length.valid, whole(length).is_negative())) != NO:
+        site.fail_if(is_negative, "the length is negative")
+    first, count = (whole(n).saturated(_LONGEST).held_in("int64") for n in (offset, length))
+    count = values.select(length.valid, count, fixed(2 * _LONGEST).value)
+    part = apply("string.characters.slice_of", "text", text.value, first, count, when=valid)
+    return Operand(String, part, valid)

@@ -1,0 +1,180 @@
+"""Parts of dates and times, and steps along the calendar."""
+
+from __future__ import annotations
+
+import calendar
+import datetime as dt
+from collections.abc import Callable
+from fractions import Fraction
+from typing import Any
+
+from planner.functions.checked_int import Whole, checked, fixed, in_unit_of, whole
+from planner.functions.coercion import expect, is_integer
+from planner.functions.failure import has_checks
+from planner.functions.registry import Site, Typed, scalar_function
+from planner.functions.scalar.casts import cast
+from planner.functions.scalar.temporal.zones import Reading, on_clock, zone_of
+from planner.ir.constants import EPOCH, SECONDS_PER_DAY, held, unit_of
+from planner.ir.expr import Call, Expr, Scalar
+from planner.ir.types import (
+    Bounds,
+    DataType,
+    Date,
+    Datetime,
+    Int8,
+    Int16,
+    Int32,
+    Int64,
+    Null,
+    is_instant,
+)
+from planner.physical.operand import Operand
+from planner.physical.values import any_of, apply, compare
+
+_YEARS_PER_CYCLE, _DAYS_PER_CYCLE = 400, 146097
+_BEYOND_ANY_YEARS = 2**23
+_BEYOND_ANY_MONTHS = 2**50
+"""So many months lead out of every type's range, and their days still fit in 64 bits."""
+
+
+def _split_cycles(days: int) -> tuple[int, dt.date]:
+    """Whole cycles of the calendar since 1970, and the rest as a date that Python can hold."""
+    cycles, rest = divmod(days, _DAYS_PER_CYCLE)
+    return cycles, EPOCH.date() + dt.timedelta(days=rest)
+
+
+def _year_of(days: int) -> int:
+    cycles, date = _split_cycles(days)
+    return date.year + cycles * _YEARS_PER_CYCLE
+
+
+def _years(days: Bounds, slack: int = 0) -> Bounds:
+    return Bounds(_year_of(days.low - slack), _year_of(days.high + slack))
+
+
+_CALENDAR_PARTS: dict[str, tuple[DataType, Callable[[Bounds], Bounds]]] = {
+    "year": (Int32, _years),
+    "iso_year": (Int32, lambda days: _years(days, slack=3)),
+    "quarter": (Int8, lambda _: Bounds(1, 4)),
+    "month": (Int8, lambda _: Bounds(1, 12)),
+    "week": (Int8, lambda _: Bounds(1, 53)),
+    "day": (Int8, lambda _: Bounds(1, 31)),
+    "days_in_month": (Int8, lambda _: Bounds(28, 31)),
+    "weekday": (Int8, lambda _: Bounds(1, 7)),
+    "ordinal_day": (Int16, lambda _: Bounds(1, 366)),
+}
+"""Each part's type, and its bounds given those of the days."""
+
+_CLOCK_PARTS = {
+    "hour": (Int8, Fraction(3600), 24),
+    "minute": (Int8, Fraction(60), 60),
+    "second": (Int8, Fraction(1), 60),
+    "millisecond": (Int32, Fraction(1, 10**3), 10**3),
+    "microsecond": (Int32, Fraction(1, 10**6), 10**6),
+    "nanosecond": (Int32, Fraction(1, 10**9), 10**9),
+}
+"""Each part's type, its length in seconds, and the count at which it starts again."""
+
+
+def _instant(name: str, expr: Expr) -> Expr:
+    expect(name, expr, is_instant, "a Date or a Datetime")
+    return cast(expr, Date) if expr.dtype == Null else expr
+
+
+def _define_calendar_part(name: str, dtype: DataType, bounds: Callable[[Bounds], Bounds]) -> None:
+    def signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
+        return (_instant(name, args[0]),), dtype
+
+    @scalar_function(name, signature, can_raise=has_checks)
+    def lower(site: Site, operand: Operand) -> Operand:
+        days = in_unit_of(Date, on_clock(operand))
+        part = apply(f"temporal.calendar.{name}", "int64", days.held_in("int64"))
+        return checked(site, Whole(part, bounds(days.bounds)))
+
+
+def _clock_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
+    expect(name, args[0], lambda dtype: isinstance(dtype, Datetime), "a Datetime")
+    return (cast(args[0], Datetime()) if args[0].dtype == Null else args[0],), _CLOCK_PARTS[name][0]
+
+
+def _define_clock_part(name: str, seconds: Fraction, count: int) -> None:
+    @scalar_function(name, _clock_signature)
+    def lower(site: Site, operand: Operand) -> Operand:
+        unit = unit_of(operand.dtype)
+        # Every zone is a whole number of seconds from UTC.
+        ticks = whole(operand if seconds < 1 else on_clock(operand))
+        since_zero = ticks.remainder(fixed(int(count * seconds / unit)), "floor")
+        return checked(site, since_zero.scaled(unit / seconds))
+
+
+for _name, (_dtype, _bounds) in _CALENDAR_PARTS.items():
+    _define_calendar_part(_name, _dtype, _bounds)
+for _name, (_, _seconds, _count) in _CLOCK_PARTS.items():
+    _define_clock_part(_name, _seconds, _count)
+
+
+def _step_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
+    start, count = _instant(name, args[0]), args[1]
+    expect(name, count, is_integer, "an integer")
+    return (start, count), start.dtype
+
+
+def _ticks_per_day(dtype: DataType) -> Fraction:
+    return SECONDS_PER_DAY / unit_of(dtype)
+
+
+def _fold_days(node: Call, start: int, days: int) -> Scalar:
+    if zone_of(node.dtype):
+        raise ValueError(node.dtype)
+    return held(node.dtype, start + days * int(_ticks_per_day(node.dtype)))
+
+
+def _fold_months(node: Call, start: int, months: int) -> Scalar:
+    _, date = _split_cycles(start // _ticks_per_day(node.dtype))
+    years, month = divmod(date.month - 1 + months, 12)
+    cycles, years = divmod(years, _YEARS_PER_CYCLE)
+    _, length = calendar.monthrange(date.year + years, month + 1)
+    later = dt.date(date.year + years, month + 1, min(date.day, length))
+    return _fold_days(node, start, (later - date).days + cycles * _DAYS_PER_CYCLE)
+
+
+def _days_later(site: Site, start: Operand, days: Whole) -> Operand:
+    """The same time on the clocks, however long those days are."""
+    later = whole(on_clock(start)) + days.scaled(_ticks_per_day(site.dtype))
+    if zone_of(site.dtype):
+        later = Reading.of(site.dtype, later, start.valid).reached_from(start)
+    return checked(site, later)
+
+
+@scalar_function("add_days", _step_signature, can_raise=has_checks, fold=_fold_days)
+def _add_days(site: Site, start: Operand, days: Operand) -> Operand:
+    return _days_later(site, start, whole(days))
+
+
+@scalar_function("add_months", _step_signature, can_raise=has_checks, fold=_fold_months)
+def _add_months(site: Site, start: Operand, count: Operand) -> Operand:
+    """A day that the month lacks becomes its last."""
+    months = whole(count).saturated(_BEYOND_ANY_MONTHS)
+    spans = [end * length for end in months.bounds for length in (28, 31)]
+    args = in_unit_of(Date, on_clock(start)).held_in("int64"), months.held_in("int64")
+    days = apply("temporal.calendar.days_in_months_from", "int64", *args)
+    return _days_later(site, start, Whole(days, Bounds(min(spans) - 3, max(spans))))
+
+
+def _date_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
+    for arg in args:
+        expect("date", arg, is_integer, "an integer")
+    return tuple(cast(arg, Int64) if arg.dtype == Null else arg for arg in args), Date
+
+
+@scalar_function("make_date", _date_signature, can_raise=has_checks)
+def _make_date(site: Site, *parts: Operand) -> Operand:
+    year, month, day = (whole(part).saturated(_BEYOND_ANY_YEARS) for part in parts)
+    days = apply(
+        "temporal.calendar.days_of", "int64", *(n.held_in("int64") for n in (year, month, day))
+    )
+    runs_on = compare("!=", apply("temporal.calendar.day", "int64", days), day.value)
+    problem = "a year, month and day are not in the calendar. Filter out such rows first"
+    site.fail_if(any_of(month.is_outside(Bounds(1, 12)), runs_on), problem)
+    spans = [(end - EPOCH.year) * length for end in year.bounds for length in (365, 366)]
+    return checked(site, Whole(days, Bounds(min(spans), max(spans) + 366)))

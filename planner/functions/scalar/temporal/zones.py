@@ -1,0 +1,175 @@
+"""Between instants and what a time zone's clocks show."""
+
+from __future__ import annotations
+
+import itertools
+from array import array
+from dataclasses import dataclass, replace
+from typing import Any
+
+from planner.functions.checked_int import Whole, checked, fixed, whole
+from planner.functions.failure import has_checks
+from planner.functions.literals import is_utc
+from planner.functions.registry import (
+    Site,
+    Typed,
+    call,
+    returning,
+    returning_option,
+    scalar_function,
+)
+from planner.ir.constants import SECONDS_PER_DAY, unit_of
+from planner.ir.expr import Expr
+from planner.ir.types import Bounds, DataType, Datetime, Int32
+from planner.ir.zones import CYCLE_SECONDS, CYCLE_START, eras_during
+from planner.physical import values
+from planner.physical.operand import Operand, exact
+from planner.physical.values import (
+    YES,
+    Blob,
+    Constant,
+    Value,
+    all_of,
+    apply,
+    compare,
+    integer,
+    negation,
+)
+
+_BEYOND_ANY_SECONDS = 2**62
+
+
+def zone_of(dtype: DataType) -> str | None:
+    """The type's time zone, unless its clocks show the held value as it is."""
+    return dtype.time_zone if isinstance(dtype, Datetime) and not is_utc(dtype) else None
+
+
+def without_zone(dtype: DataType) -> DataType:
+    return replace(dtype, time_zone=None) if isinstance(dtype, Datetime) else dtype
+
+
+def local_time(time: Expr) -> Expr:
+    """What the clocks show, with no zone."""
+    return time if without_zone(time.dtype) == time.dtype else call("local_time", time)
+
+
+def _offset_at(zone: str, seconds: Whole, when: Value) -> Whole:
+    eras = eras_during(zone, seconds.bounds)
+    table = Blob("int64*", array("q", itertools.chain.from_iterable(eras)).tobytes())
+    cycle = Constant("int64", CYCLE_START), Constant("int64", CYCLE_SECONDS)
+    moment = seconds.saturated(_BEYOND_ANY_SECONDS).held_in("int64")
+    offset = apply(
+        "temporal.zones.offset_at", "int32", moment, table, integer(len(eras)), *cycle, when=when
+    )
+    offsets = [era.offset for era in eras]
+    return Whole(offset, Bounds(min(offsets), max(offsets)))
+
+
+def utc_offset(time: Operand) -> Whole:
+    """How many seconds the clocks are ahead of UTC."""
+    if (zone := zone_of(time.dtype)) is None:
+        return fixed(0)
+    return _offset_at(zone, whole(time).scaled(unit_of(time.dtype)), time.valid)
+
+
+def on_clock(time: Operand, offset: Whole | None = None) -> Operand:
+    """The time that the clocks show, which may lie a little outside the type's range."""
+    if zone_of(time.dtype) is None:
+        return time
+    ticks = whole(time) + (offset or utc_offset(time)).scaled(1 / unit_of(time.dtype))
+    return exact(without_zone(time.dtype), ticks.value, ticks.bounds, time.valid)
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A time on a zone's clocks, and the offsets in force a day `before` and a day `after` it."""
+
+    dtype: DataType
+    ticks: Whole
+    before: Whole
+    after: Whole
+    fits_before: Value
+    fits_after: Value
+
+    @classmethod
+    def of(cls, dtype: DataType, ticks: Whole, when: Value) -> Reading:
+        zone, seconds, day = zone_of(dtype), ticks.scaled(unit_of(dtype)), fixed(SECONDS_PER_DAY)
+        assert zone is not None, dtype
+        offsets = [_offset_at(zone, moment, when) for moment in (seconds - day, seconds + day)]
+        fits = [compare("==", _offset_at(zone, seconds - o, when).value, o.value) for o in offsets]
+        return cls(dtype, ticks, offsets[0], offsets[1], fits[0], fits[1])
+
+    @property
+    def is_ambiguous(self) -> Value:
+        differ = compare("!=", self.before.value, self.after.value)
+        return all_of(self.fits_before, self.fits_after, differ)
+
+    @property
+    def is_skipped(self) -> Value:
+        return negation(values.any_of(self.fits_before, self.fits_after))
+
+    def instant(self, if_ambiguous_later: Value, if_skipped_earlier: Value = values.NO) -> Whole:
+        is_after = values.select(
+            self.fits_before,
+            all_of(self.fits_after, if_ambiguous_later),
+            values.any_of(self.fits_after, if_skipped_earlier),
+        )
+        offset = values.select(is_after, self.after.value, self.before.value)
+        seconds = Whole(offset, self.before.bounds.union(self.after.bounds))
+        return self.ticks - seconds.scaled(1 / unit_of(self.dtype))
+
+    def reached_from(self, origin: Operand) -> Whole:
+        """The instant, on the side of a change of clocks that has the offset of `origin`."""
+        offset = utc_offset(origin).value
+        later, earlier = (compare("==", offset, side.value) for side in (self.after, self.before))
+        return self.instant(later, earlier)
+
+    def settled(
+        self, site: Site, ambiguous: str, non_existent: str, where: Value = YES
+    ) -> tuple[Whole, Value]:
+        """The instant and its validity under the user's choices, which apply only `where`."""
+        valid = YES
+        repeated = "the clocks show a time twice. Pass ambiguous='earliest', 'latest' or 'null'"
+        skipped = "the clocks skip a time. Use dt.replace_time_zone(..., non_existent='null')"
+        for choice, condition, problem in (
+            (ambiguous, all_of(where, self.is_ambiguous), repeated),
+            (non_existent, all_of(where, self.is_skipped), skipped),
+        ):
+            if choice == "raise":
+                site.fail_if(condition, f"in {zone_of(self.dtype)}, {problem}")
+            elif choice == "null":
+                valid = all_of(valid, negation(condition))
+        return self.instant(values.Argument("boolean", ambiguous == "latest")), valid
+
+
+@scalar_function("utc_offset", returning(Int32))
+def _utc_offset(site: Site, time: Operand) -> Operand:
+    return checked(site, utc_offset(time))
+
+
+def _local_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
+    return args, without_zone(args[0].dtype)
+
+
+@scalar_function("local_time", _local_signature, can_raise=has_checks)
+def _local_time(site: Site, time: Operand) -> Operand:
+    return checked(site, whole(on_clock(time)))
+
+
+@scalar_function("in_zone", returning_option(0), can_raise=has_checks)
+def _in_zone(site: Site, clock: Operand) -> Operand:
+    """The options are the type, and the choices for a time that occurs twice or not at all.
+
+    Beside the user's choices, `later` moves a skipped time on by the length of the gap.
+    """
+    if zone_of(site.dtype) is None:
+        return checked(site, whole(clock))
+    reading = Reading.of(site.dtype, whole(clock), clock.valid)
+    instant, valid = reading.settled(site, *site.options[1:])
+    return checked(site, instant, where=valid)
+
+
+@scalar_function("in_zone_of", lambda _name, args, _: (args, args[1].dtype), can_raise=has_checks)
+def _in_zone_of(site: Site, clock: Operand, origin: Operand) -> Operand:
+    """The instant for a time on the clocks that was derived from `origin`."""
+    return checked(site, Reading.of(site.dtype, whole(clock), clock.valid).reached_from(origin))

@@ -1,0 +1,236 @@
+"""Taking the snapshot of a user's function, and refusing what could change behind its back."""
+
+from __future__ import annotations
+
+import builtins
+import contextlib
+import dis
+import inspect
+import marshal
+import sys
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from importlib import import_module
+from types import CodeType, FunctionType, ModuleType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from planner.errors import InvalidOperationError
+from planner.functions.udf.snapshots import (
+    Library,
+    Namespace,
+    Place,
+    Returns,
+    Snapshot,
+    TypedNumber,
+    nested_codes,
+    quoted,
+)
+from planner.ir.types import Boolean, DataType
+
+# Later versions mark the objects that are shared, so equal code would give unequal bytes.
+_MARSHAL_VERSION = 2
+_BUILTINS = "abs bool divmod enumerate float int len max min pow range repr round str sum zip"
+
+
+class Declared:
+    """A function, and the type that its result must fit."""
+
+    def __init__(self, function: Any, returns: DataType) -> None:
+        self.function, self.returns = function, returns
+
+
+def machine_name(dtype: DataType) -> str:
+    return "boolean" if dtype == Boolean else repr(dtype).lower()
+
+
+def snapshot(operation: str, function: Any, arity: int, returns: Returns | None) -> Snapshot:
+    """`function` as it is now, to be called with `arity` arguments."""
+    function = function.function if isinstance(function, Declared) else function
+    if id(function) in _library() and arity in (1, 2):
+        function = _calling(function, arity)
+    function = _undecorated(function)
+    if not isinstance(function, FunctionType):
+        raise InvalidOperationError(
+            f"{operation}: {function!r} is not a plain function. Call it from a def or a lambda."
+        )
+    code = function.__code__
+    least = code.co_argcount - len(function.__defaults__ or ())
+    if not least <= arity <= (sys.maxsize if _takes_any(code) else code.co_argcount):
+        raise InvalidOperationError(
+            f"{operation}: {code.co_name} takes {code.co_argcount} arguments, and would be given "
+            f"{arity}.{quoted((code.co_filename, code.co_firstlineno))}"
+        )
+    return _Capture(operation).function(function, returns)
+
+
+class _Reading(NamedTuple):
+    """What a function's bytecode refers to, each with the line of its first use."""
+
+    globals: dict[str, int]
+    cells: dict[str, int]
+    attributes: frozenset[str]
+    has_loop: bool
+
+
+@dataclass(frozen=True)
+class _Capture:
+    operation: str
+    callers: tuple[FunctionType, ...] = ()
+
+    def function(self, function: FunctionType, returns: Returns | None) -> Snapshot:
+        code = function.__code__
+        reading, start = _read(code), code.co_firstlineno
+        if function in self.callers:
+            raise self._refusal(f"{code.co_name} calls itself. Use a loop.", code, start)
+        if any(each.co_exceptiontable for each in nested_codes(code)):
+            problem = "try, with, comprehensions and generators do not compile. Use if and for."
+            raise self._refusal(problem, code, start)
+        if code.co_kwonlyargcount and _takes_any(code):
+            raise self._refusal("parameters after *args do not compile. Name each.", code, start)
+        inner = _Capture(self.operation, (*self.callers, function))
+
+        def frozen(name: str, value: object, line: int = start) -> Any:
+            return inner._value(name, value, reading.attributes, code, line)
+
+        def looked_up(name: str, line: int, *scopes: dict[str, Any]) -> Any:
+            for scope in scopes:
+                if name in scope:
+                    return frozen(name, scope[name], line)
+            raise self._refusal(f"{name!r} is not defined.", code, line)
+
+        scopes = function.__globals__, vars(builtins)
+        cells, (positional, defaults) = _cell_values(function), _without_keywords(function)
+        return Snapshot(
+            code.co_name,
+            marshal.dumps(positional, _MARSHAL_VERSION),
+            tuple((name, looked_up(name, line, *scopes)) for name, line in reading.globals.items()),
+            tuple(looked_up(n, reading.cells.get(n, start), cells) for n in code.co_freevars),
+            frozen("a default", defaults),
+            returns,
+            reading.has_loop,
+        )
+
+    def _value(
+        self, name: str, value: Any, attributes: frozenset[str], code: CodeType, line: int
+    ) -> Any:
+        if value is None or type(value) in (bool, int, float, str):
+            return value
+        if type(value) is tuple:
+            return tuple(self._value(name, item, attributes, code, line) for item in value)
+        if isinstance(value, np.generic) and value.dtype.kind in "biuf":
+            return TypedNumber(value.dtype.name, value.item())
+        if id(value) in _library():
+            return _library()[id(value)]
+        if isinstance(value, type) and issubclass(value, BaseException):
+            return Library("builtins", "Exception")  # Only the place of a raise is reported.
+        if isinstance(value, ModuleType):
+            members = vars(value)
+            return Namespace(
+                tuple(
+                    (
+                        key,
+                        self._value(f"{name}.{key}", members[key], attributes - {key}, code, line),
+                    )
+                    for key in sorted(attributes & members.keys())
+                )
+            )
+        if isinstance(value, Declared):
+            return self._helper(name, value.function, machine_name(value.returns), code, line)
+        if callable(value):
+            return self._helper(name, value, None, code, line)
+        raise self._refusal(
+            f"{name} is of type {type(value).__name__}, which cannot be compiled in. Capture "
+            "numbers or tuples of numbers, or pass the value as an argument.",
+            code,
+            line,
+        )
+
+    def _helper(
+        self, name: str, value: Any, returns: Returns | None, code: CodeType, line: int
+    ) -> Snapshot:
+        helper = _undecorated(value)
+        if not isinstance(helper, FunctionType) or str(helper.__module__).startswith("numpy"):
+            raise self._refusal(
+                f"{name} cannot be called in a kernel. Use math, NumPy's ufuncs, or plain "
+                "Python functions of numbers.",
+                code,
+                line,
+            )
+        return self.function(helper, returns)
+
+    def _refusal(self, problem: str, code: CodeType, line: int) -> InvalidOperationError:
+        place: Place = code.co_filename, line
+        return InvalidOperationError(f"{self.operation}: {problem}{quoted(place)}")
+
+
+@lru_cache(maxsize=1024)
+def _read(code: CodeType) -> _Reading:
+    globals_: dict[str, int] = {}
+    cells: dict[str, int] = {}
+    attributes, has_loop = set(), False
+    for each in nested_codes(code):
+        for instruction in dis.get_instructions(each):
+            line = (instruction.positions and instruction.positions.lineno) or each.co_firstlineno
+            match instruction.opname:
+                case "LOAD_GLOBAL":
+                    globals_.setdefault(instruction.argval, line)
+                case "LOAD_DEREF":
+                    cells.setdefault(instruction.argval, line)
+                case "LOAD_ATTR" | "LOAD_METHOD":
+                    attributes.add(instruction.argval)
+                case other:
+                    has_loop |= "BACKWARD" in other
+    return _Reading(globals_, cells, frozenset(attributes), has_loop)
+
+
+@cache
+def _library() -> dict[int, Library]:
+    """By identity, since what a user captures need not be hashable."""
+    names = {
+        "builtins": _BUILTINS.split(),
+        "math": dir(import_module("math")),
+        "operator": import_module("operator").__all__,
+        "numpy": [
+            name
+            for name, member in sorted(vars(np).items())
+            if isinstance(member, np.ufunc)
+            or (isinstance(member, type) and issubclass(member, np.number | np.bool_))
+        ],
+    }
+    return {
+        id(member): Library(module, name)
+        for module in names
+        for name in names[module]
+        if callable(member := getattr(import_module(module), name)) and not name.startswith("_")
+    }
+
+
+def _cell_values(function: FunctionType) -> dict[str, Any]:
+    values = {}
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        with contextlib.suppress(ValueError):  # The variable has no value yet.
+            values[name] = cell.cell_contents
+    return values
+
+
+def _without_keywords(function: FunctionType) -> tuple[CodeType, tuple[Any, ...]]:
+    """The code and defaults, with keyword-only parameters made ordinary: Numba misbinds them."""
+    code, count = function.__code__, function.__code__.co_kwonlyargcount
+    keywords = code.co_varnames[code.co_argcount :][:count]
+    defaults = (*(function.__defaults__ or ()), *map((function.__kwdefaults__ or {}).get, keywords))
+    return code.replace(co_argcount=code.co_argcount + count, co_kwonlyargcount=0), defaults
+
+
+def _undecorated(function: Any) -> Any:
+    """The Python function inside one that Numba has decorated."""
+    return getattr(function, "py_func", function)
+
+
+def _takes_any(code: CodeType) -> bool:
+    return bool(code.co_flags & inspect.CO_VARARGS)
+
+
+def _calling(function: Any, arity: int) -> Any:
+    return (lambda a: function(a)) if arity == 1 else (lambda a, b: function(a, b))

@@ -1,0 +1,251 @@
+"""Users' functions as expressions: row by row, as a scan's operator, and as a recurrence's step."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, Protocol
+
+from planner.errors import SchemaError
+from planner.functions.registry import Site, Typed, call, scalar_function
+from planner.functions.scalar.casts import cast, float_result
+from planner.functions.scalar.numeric.arithmetic import fit
+from planner.functions.udf.capture import Declared, machine_name, snapshot
+from planner.functions.udf.snapshots import Snapshot
+from planner.functions.windows.registry import OrderedSite, ordered, ordered_function
+from planner.ir.display import show
+from planner.ir.expr import Expr, Literal
+from planner.ir.source import Layout
+from planner.ir.types import (
+    Boolean,
+    DataType,
+    Float,
+    Int32,
+    Int64,
+    Integer,
+    Null,
+    UInt64,
+    limits_of,
+)
+from planner.physical import values
+from planner.physical.operand import Operand, boolean, exact, of_literal, read
+from planner.physical.values import (
+    ROW,
+    YES,
+    Apply,
+    Constant,
+    Slot,
+    Value,
+    apply,
+    binary,
+    compare,
+    convert,
+)
+
+# Enough threads to reach every part of a GPU.
+_SPREAD_THREADS = 1 << 18
+_EMPTY = Constant("int32", -1)
+"""As in `kernels/udf/calls.py`."""
+
+
+class _Faulting(Site, Protocol):
+    @property
+    def guard(self) -> Value: ...
+
+    def fail_with(self, code: Value, problems: Sequence[str]) -> None: ...
+
+
+class _OrderedFaulting(OrderedSite, _Faulting, Protocol):
+    pass
+
+
+def is_plain_number(dtype: DataType) -> bool:
+    """Whether users' functions can take and give the type."""
+    return dtype == Boolean or isinstance(dtype, Integer | Float)
+
+
+def _seen_as(dtype: DataType) -> str:
+    """The type in which a function gets a value. Narrow integers would not act as Python's do."""
+    is_narrow = dtype == Null or (isinstance(dtype, Integer) and dtype.bits < 64)
+    return "int64" if is_narrow else machine_name(dtype)
+
+
+def udf(function: Snapshot, returns: DataType, *args: Expr) -> Expr:
+    return call("udf", *args, options=(function, returns))
+
+
+def accumulation(op: object) -> Callable[[Expr], Expr]:
+    """Snapshots `op` now. The result has the type that it declares, or else the column's."""
+    frozen = snapshot("accumulate", op, 2, None)
+    declared = op.returns if isinstance(op, Declared) else None
+
+    def accumulate(x: Expr) -> Expr:
+        _require_numbers("accumulate", (x,))
+        x = cast(x, declared or (Int64 if x.dtype == Null else x.dtype))
+        return ordered("accumulate", x, options=(replace(frozen, returns=_total_type(x.dtype)),))
+
+    return accumulate
+
+
+def scan_operator(op: Snapshot, dtype: DataType) -> tuple[str, str]:
+    """The operator for `accumulate`, and the machine type of the value in its state."""
+    total = _total_type(dtype)
+    held = total.removeprefix("u")  # Row code has no unsigned registers.
+    return op.compiled_by("accumulating", total, held), held
+
+
+def _total_type(dtype: DataType) -> str:
+    """As for sums, a scan runs in 64 bits, and only its totals at rows must fit `dtype`."""
+    return "float64" if isinstance(dtype, Float) else _seen_as(dtype)
+
+
+def recurrence(step: Snapshot, init: tuple[Literal, ...], field: int, *inputs: Expr) -> Expr:
+    """One field of the state."""
+    return ordered("recurrence", *inputs, options=(step, init, field))
+
+
+def _require_numbers(name: str, args: Sequence[Expr]) -> None:
+    for arg in args:
+        if not (is_plain_number(arg.dtype) or arg.dtype == Null):
+            raise SchemaError(
+                f"{name}: {show(arg)} is {arg.dtype}, and a function takes only integers, floats "
+                "and Booleans. Cast it, or pass a number computed from it."
+            )
+
+
+def _signature(
+    result: Callable[..., DataType], name: str, args: tuple[Expr, ...], options: tuple[Any, ...]
+) -> Typed:
+    _require_numbers(name, args)
+    return args, result(args, options)
+
+
+def _tuple(items: Sequence[Value]) -> Value:
+    return apply("tuple", "tuple", *items)
+
+
+def _as_seen(operand: Operand) -> Value:
+    machine = _seen_as(operand.dtype)
+    # A parameter is 64 bits wide whatever its planned type, so the conversion is always spelt out.
+    return apply("convert", machine, operand.value)
+
+
+def _from_word(dtype: DataType, word: Value) -> Operand:
+    """An exact result from its 64 bits."""
+    if dtype == Boolean:
+        return boolean(compare("!=", word, values.zero("int64")))
+    return exact(dtype, convert(word, "uint64") if dtype == UInt64 else word, limits_of(dtype))
+
+
+@scalar_function(
+    "udf", partial(_signature, lambda _, options: options[1]), can_raise=lambda _: True
+)
+def _udf(site: _Faulting, *operands: Operand) -> Operand:
+    function: Snapshot = site.options[0]
+    is_float = isinstance(site.dtype, Float)
+    operation = function.compiled_by("row_function", "bits_of" if is_float else "int64")
+    args = _tuple(list(map(_as_seen, operands)))
+    both = Apply("int128", operation, (args,), site.guard, loops=function.loops)
+    site.fail_with(
+        convert(binary(">>", both, Constant("int32", 64)), "int32"), function.complaints()
+    )
+    word = convert(both, "int64")
+    if is_float:
+        return float_result(site, apply("primitives.float_from", "float64", word))
+    return _from_word(site.dtype, word)
+
+
+@ordered_function(
+    "accumulate",
+    partial(_signature, lambda args, _: args[0].dtype),
+    streams=lambda _: True,
+    can_raise=lambda _: True,
+    propagates_nulls=True,
+)
+def _accumulate(site: _OrderedFaulting, x: Operand) -> Operand:
+    op: Snapshot = site.options[0]
+    operator, held = scan_operator(op, site.dtype)
+    term, nothing = (convert(x.value, held), values.zero("int32")), (values.zero(held), _EMPTY)
+    value, mark = site.running(operator, term, nothing, x.valid)
+    site.fail_with(mark, op.complaints())
+    if isinstance(site.dtype, Float):
+        return float_result(site, value)
+    if site.dtype == Boolean:
+        return boolean(value)
+    return _from_word(UInt64, value) if site.dtype == UInt64 else fit(site, value, limits_of(Int64))
+
+
+@ordered_function(
+    "recurrence",
+    partial(_signature, lambda _, options: options[1][options[2]].dtype),
+    can_raise=lambda _: True,
+    propagates_nulls=True,
+)
+def _recurrence(site: _OrderedFaulting, *operands: Operand) -> Operand:
+    step, init, field = site.options
+
+    def walk() -> list[Slot]:
+        outputs = _walk_groups(site, step, init, operands)
+        faults = values.load(values.address(outputs.pop()), values.zero("int64"))
+        site.fail_with(faults, step.complaints())
+        return outputs
+
+    return read(site.once((step, init), walk)[field])
+
+
+def _walk_groups(
+    site: OrderedSite, step: Snapshot, init: Sequence[Literal], operands: Sequence[Operand]
+) -> list[Slot]:
+    """A column for each field of the state, and then a word for a fault."""
+    inputs = site.stored(*operands)
+    valid, presence = values.all_of(*(each.valid for each in operands)), values.zero("int64")
+    if valid != YES:
+        presence = values.address(site.stored_as("int8", valid)[0])
+    threads, is_walker, first, end = _walkers(site)
+    outputs = [site.allocate(full_layout(each.dtype), site.rows) for each in init]
+    faults = site.allocate(full_layout(Int32), 1, zeroed=True)
+    fields = len(init) if isinstance(step.returns, tuple) else 0
+    call = apply(
+        step.compiled_by("recurring", fields, *(_seen_as(each.dtype) for each in operands)),
+        "void",
+        first,
+        end,
+        _tuple([_as_seen(of_literal(each)) for each in init]),
+        _tuple(list(map(values.address, inputs))),
+        presence,
+        _tuple(list(map(values.address, outputs))),
+        values.address(faults),
+        when=is_walker,
+    )
+    site.perform("walk each group in order", threads, call)
+    return [*outputs, faults]
+
+
+def _walkers(site: OrderedSite) -> tuple[int | values.Count, Value, Value, Value]:
+    """How many threads to start, whether one walks a group, and that group's first and end places.
+
+    Few groups get threads that lie far apart, so that they share no warp or worker.
+    """
+    rows = values.integer(site.rows)
+    if not site.is_grouped:
+        return site.derive(lambda count: min(count, 1), site.rows), YES, values.zero("int64"), rows
+    starts, groups = site.group_starts()
+    gap = site.derive(_gap_bits, site.rows, groups)
+    group = binary(">>", ROW, bits := values.integer(gap))
+    is_walker = compare("==", binary("<<", group, bits), ROW)
+    following = binary("+", group, Constant("int64", 1))
+    has_next = values.all_of(is_walker, compare("<", following, values.integer(groups)))
+    first = values.load(values.address(starts), group, is_walker)
+    end = values.select(has_next, values.load(values.address(starts), following, has_next), rows)
+    return site.derive(int.__lshift__, groups, gap), is_walker, first, end
+
+
+def _gap_bits(rows: int, groups: int) -> int:
+    return (min(rows, _SPREAD_THREADS) // max(groups, 1) | 1).bit_length() - 1
+
+
+def full_layout(dtype: DataType) -> Layout:
+    """A storage as wide as the type, for numbers whose range is not known."""
+    storage = "uint8" if dtype == Boolean else machine_name(dtype)
+    return Layout(dtype, storage, False, None if isinstance(dtype, Float) else limits_of(dtype))

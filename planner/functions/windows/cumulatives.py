@@ -1,0 +1,95 @@
+"""Running totals, each a use of the one generic scan."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+from planner.functions.aggregates.registry import ResultType
+from planner.functions.aggregates.sums import checked_product, product_type, sum_type, total_bounds
+from planner.functions.scalar.casts import as_float64, float_result
+from planner.functions.scalar.numeric.arithmetic import fit
+from planner.functions.scaling import windowed_sum
+from planner.functions.windows.registry import OrderedSite, of_one, ordered, ordered_function
+from planner.ir.expr import Expr
+from planner.ir.source import INTEGER_STORAGES
+from planner.ir.types import Bounds, DataType, Float, Int64, String, is_exact, limits_of
+from planner.physical import values
+from planner.physical.operand import Operand, exact
+from planner.physical.values import Constant, Value, apply, convert
+
+
+def cumulative(name: str, x: Expr, *, reverse: bool = False) -> Expr:
+    """A type-checked running total. All but `cum_count` are null where `x` is."""
+    return ordered(name, x, options=("reverse",) if reverse else ())
+
+
+def _total(site: OrderedSite, operator: str, term: Value, identity: Value, x: Operand) -> Value:
+    reverse = "reverse" in site.options
+    name = f"scan.operators.{operator}"
+    return site.running(name, term, identity, x.valid, reverse=reverse, commutes=True)
+
+
+def _cum_sum(site: OrderedSite, x: Operand) -> Operand:
+    if isinstance(x.dtype, Float):
+        zero = values.zero("float64")
+        return float_result(site, windowed_sum(site, x, lambda v: _total(site, "add", v, zero, x)))
+    bounds = total_bounds(x, site.row_limit)
+    possible = bounds.clamped(limits_of(site.dtype))
+    machine = "int64" if possible.within(INTEGER_STORAGES["int64"]) else "int128"
+    term = convert(x.value, machine)
+    total = _total(site, "add", term, values.zero(machine), x)
+    if not bounds.within(INTEGER_STORAGES[machine]):
+        # Totals wrap, and the first one to do so shows it beside its own last term.
+        wrapped = apply("scan.operators.sum_wrapped", "boolean", total, term)
+        site.fail_if(wrapped, f"the running total overflows {site.dtype}", shown=[x])
+    return fit(site, total, bounds.clamped(INTEGER_STORAGES[machine]))
+
+
+def _cum_prod(site: OrderedSite, x: Operand) -> Operand:
+    estimate = _total(site, "multiply", as_float64(x), Constant("float64", 1.0), x)
+    if isinstance(x.dtype, Float):
+        return float_result(site, estimate)
+    wrapped = _total(site, "multiply", convert(x.value, "int64"), Constant("int64", 1), x)
+    return checked_product(site, wrapped, estimate)
+
+
+def _cum_extreme(operator: str, site: OrderedSite, x: Operand) -> Operand:
+    if isinstance(x.dtype, Float):
+        nothing: Value = Constant(x.value.machine, math.nan)
+        return Operand(x.dtype, _total(site, operator, x.value, nothing, x))
+    machine = values.machine_for(x.range)
+    nothing = values.integer(x.range.low if operator == "larger" else x.range.high, machine)
+    extreme = _total(site, operator, convert(x.value, machine), nothing, x)
+    return replace(exact(x.dtype, extreme, x.range), template=x.template)
+
+
+def _cum_count(site: OrderedSite, x: Operand) -> Operand:
+    count = _total(site, "add", Constant("int64", 1), values.zero("int64"), x)
+    return exact(Int64, count, Bounds(0, site.row_limit))
+
+
+def _ordered_type(dtype: DataType) -> DataType | None:
+    return None if dtype == String else dtype
+
+
+def _define(
+    name: str, result_type: ResultType, total: Callable[..., Operand], can_overflow: bool = False
+) -> None:
+    ordered_function(
+        name,
+        of_one(result_type),
+        streams=lambda node: "reverse" not in node.options,
+        can_raise=lambda node: can_overflow and is_exact(node.dtype),
+        propagates_nulls=name != "cum_count",
+        reads_codes=True,
+    )(total)
+
+
+_define("cum_sum", sum_type, _cum_sum, can_overflow=True)
+_define("cum_prod", product_type, _cum_prod, can_overflow=True)
+_define("cum_min", _ordered_type, partial(_cum_extreme, "smaller"))
+_define("cum_max", _ordered_type, partial(_cum_extreme, "larger"))
+_define("cum_count", lambda _: Int64, _cum_count)

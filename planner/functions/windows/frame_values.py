@@ -1,0 +1,84 @@
+"""The value of one row of each row's frame, counted from either end."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from planner.functions.checked_int import whole
+from planner.functions.literals import literal
+from planner.functions.registry import Typed
+from planner.functions.scalar.logic import alike, choose
+from planner.functions.windows.frames import Frame, Frames
+from planner.functions.windows.registry import OrderedSite, ordered, ordered_function
+from planner.ir.expr import TRUE, Expr
+from planner.ir.types import Bounds, Int64
+from planner.physical.operand import Operand, exact, read
+from planner.physical.values import (
+    YES,
+    Constant,
+    Value,
+    address,
+    all_of,
+    apply,
+    binary,
+    compare,
+    load,
+)
+
+_ZERO, _ONE = Constant("int64", 0), Constant("int64", 1)
+
+
+def nth_in_frame(
+    x: Expr,
+    n: Expr,
+    *,
+    frame: Frame,
+    by: Expr | None = None,
+    from_end: bool = False,
+    where: Expr = TRUE,
+    default: Expr | None = None,
+) -> Expr:
+    """`x` at the `n`th row of the frame, from 1, for which `where` holds, or else `default`.
+
+    `frame` and `by` are as for `rolling.framed`.
+    """
+    args = x, default or literal(None), n, where, *([] if by is None else [by])
+    return ordered("nth_in_frame", *args, options=(frame, from_end))
+
+
+def _signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
+    choices, dtype = alike(name, args[:2], options)
+    return (*choices, *args[2:]), dtype
+
+
+@ordered_function("nth_in_frame", _signature, reads_codes=True)
+def _nth_in_frame(
+    site: OrderedSite,
+    x: Operand,
+    default: Operand,
+    n: Operand,
+    where: Operand,
+    by: Operand | None = None,
+) -> Operand:
+    frame, from_end = site.options
+    frames, (column,) = Frames(site, frame, by), site.stored(x)
+    skipped = binary("-", whole(n).saturated(site.row_limit + 1).held_in("int64"), _ONE)
+    count = frames.count(where.is_true)
+    exists = all_of(n.valid, compare(">=", skipped, _ZERO), compare("<", skipped, count))
+    if from_end:
+        skipped = binary("-", binary("-", count, _ONE), skipped)
+    place = _place_after(frames, skipped, where.is_true, exists)
+    return choose(exists, read(column, place, exists), default)
+
+
+def _place_after(frames: Frames, skipped: Value, counts: Value, exists: Value) -> Value:
+    """The frame's first row that `counts` and has `skipped` such rows before it."""
+    if counts == YES:
+        return binary("+", frames.start, skipped)
+    site = frames.site
+    so_far = site.running("scan.operators.add", _ONE, _ZERO, counts, commutes=True)
+    (totals,) = site.stored(exact(Int64, so_far, Bounds(0, site.row_limit)))
+    follows_some = all_of(exists, compare(">", frames.start, site.first))
+    before = load(address(totals), binary("-", frames.start, _ONE), follows_some)
+    args = address(totals), frames.start, frames.end, binary("+", before, skipped)
+    return apply("join.asof.first_after", "int64", *args, Constant("boolean", False), when=exists)

@@ -1,0 +1,70 @@
+"""Ordered functions that give a row the value of another row of its group."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from planner.functions.registry import Typed
+from planner.functions.scalar.logic import alike, choose
+from planner.functions.windows.registry import OrderedSite, of_one, ordered_function
+from planner.ir.expr import Expr
+from planner.physical import values
+from planner.physical.operand import Operand, read
+from planner.physical.values import Constant, Value, binary, compare, integer, negation
+
+_SAME_TYPE = of_one(lambda dtype: dtype)
+
+
+def neighbour(site: OrderedSite, x: Operand, back: int) -> tuple[Operand, Value]:
+    """`x` at the row `back` places before this one, and whether the group has such a row."""
+    place = binary("-", site.place, integer(back))
+    if abs(back) == 1:
+        exists = negation(site.starts_group if back > 0 else site.ends_group)
+    else:
+        exists = compare(">=", place, site.first) if back > 0 else compare("<", place, site.end)
+    (column,) = site.stored(x)
+    return read(column, place, exists), exists
+
+
+def _shift_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
+    return (alike if len(args) > 1 else _SAME_TYPE)(name, args, options)
+
+
+@ordered_function("shift", _shift_signature, reads_codes=True)
+def _shift(site: OrderedSite, x: Operand, fill: Operand | None = None) -> Operand:
+    # No frame is longer than the limit, and a place must not overflow.
+    back = min(max(site.options[0], -site.row_limit), site.row_limit)
+    shifted, exists = neighbour(site, x, back)
+    return shifted if fill is None else choose(exists, shifted, fill)
+
+
+def _filled(site: OrderedSite, x: Operand, *, backward: bool) -> Operand:
+    """Scan for the place of the nearest value, and read it there. An option limits the distance."""
+    (column,) = site.stored(x)
+    nowhere = Constant("int64", 1 << 62 if backward else -1)
+    operator = f"scan.operators.{'smaller' if backward else 'larger'}"
+    has_value = read(column).valid
+    source = site.running(operator, site.place, nowhere, has_value, reverse=backward, commutes=True)
+    found = compare("!=", source, nowhere)
+    for limit in site.options:
+        distance = binary("-", *((source, site.place) if backward else (site.place, source)))
+        found = values.all_of(found, compare("<=", distance, integer(limit)))
+    return read(column, source, found)
+
+
+@ordered_function("forward_fill", _SAME_TYPE, reads_codes=True)
+def _forward_fill(site: OrderedSite, x: Operand) -> Operand:
+    return x if x.valid == values.YES else _filled(site, x, backward=False)
+
+
+@ordered_function("backward_fill", _SAME_TYPE, reads_codes=True)
+def _backward_fill(site: OrderedSite, x: Operand) -> Operand:
+    return x if x.valid == values.YES else _filled(site, x, backward=True)
+
+
+@ordered_function("sort_by", _SAME_TYPE, reads_codes=True)
+def _sort_by(site: OrderedSite, x: Operand, *keys: Operand) -> Operand:
+    """The options are a `Direction` for each key."""
+    (column,) = site.stored(x)
+    order = site.sorted_places(list(zip(keys, site.options, strict=True)))
+    return read(column, values.load(values.address(order), site.place))

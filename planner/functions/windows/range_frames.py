@@ -1,0 +1,142 @@
+"""Frames that are measured in order values: where they end, and how their rows form blocks."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from planner.functions.checked_int import Whole, in_unit_of, whole
+from planner.functions.windows.registry import OrderedSite
+from planner.ir.constants import SECONDS_PER_DAY, unit_of
+from planner.ir.expr import Direction
+from planner.ir.source import INTEGER_STORAGES
+from planner.ir.types import Bounds, Date, Float, Int64
+from planner.physical import values
+from planner.physical.operand import Operand, exact, read
+from planner.physical.values import (
+    ROW,
+    YES,
+    Argument,
+    Constant,
+    Value,
+    any_of,
+    apply,
+    binary,
+    compare,
+    convert,
+    integer,
+    negation,
+    select,
+)
+
+_FLOAT_KEYS = Bounds(-(0x7FF1 << 48), 0x7FF1 << 48)
+"""Holds the range of `ordering.float_key`."""
+_BEYOND_ANY_MONTHS = 1 << 40
+# A frame of floats is never quite its stated width, and a block must not be the wider.
+_FLOAT_BLOCK_SHARE = 0.75
+
+
+class Offset(NamedTuple):
+    """A distance along the rows' order, negative toward earlier rows."""
+
+    amount: int | float
+    """Rows; or the order value's own days, ticks or decimal digits; a float only for floats."""
+    months: int = 0
+    """Calendar months, which are added first."""
+
+    def __repr__(self) -> str:
+        return f"{self.months:+}mo{self.amount:+}" if self.months else repr(self.amount)
+
+
+class OrderKeys:
+    """Order values in memory, as whole numbers that ascend. Nulls take a key beyond the others."""
+
+    def __init__(self, site: OrderedSite, by: Operand, direction: Direction) -> None:
+        self._site, self._by, self._sign = site, by, -1 if direction.descending else 1
+        self._is_float = isinstance(by.dtype, Float)
+        key = self._key(Offset(0))
+        self._range = key.bounds
+        self._null = _passed(self._range.high + 1 if direction.nulls_last else self._range.low - 1)
+        if self._is_float or direction.descending or by.valid != YES:
+            value = select(by.valid, key.value, self._null.value)
+            by = exact(Int64, value, self._range.union(self._null.bounds))
+        (self._slot,) = site.stored(by)
+
+    def place_of(self, offset: Offset, *, after_ties: bool) -> Value:
+        """The first place whose key reaches this row's plus `offset`, or that passes it."""
+        key, null = self._key(offset), self._null
+        if after_ties:
+            key, null = key + _passed(1), null + _passed(1)
+        bound = key.value
+        if self._by.valid != YES:
+            for symbol, limit in ("<", self._range.low), (">", self._range.high + 1):
+                edge = integer(limit)
+                bound = select(compare(symbol, bound, edge), edge, bound)
+            bound = select(self._by.valid, bound, null.value)
+        group = convert(self._site.first, "int64"), convert(self._site.end, "int64")
+        keys = values.address(self._slot)
+        return apply("window.frames.first_from", "int64", keys, *group, ROW, bound, when=YES)
+
+    def is_regular(self, start: Offset, end: Offset) -> bool:
+        """Whether every frame spans the same number of keys."""
+        return not (self._is_float or start.months or end.months)
+
+    def block_edges(self, start: Offset, end: Offset) -> tuple[Value, Value]:
+        """Whether this row's block differs from the previous row's, and from the next one's."""
+        width = self._block_width(start, end)
+        own = self._block(ROW, YES, width)
+
+        def differs(step: str, at_edge: Value) -> Value:
+            other = self._block(binary(step, ROW, Constant("int64", 1)), negation(at_edge), width)
+            return any_of(*(compare("!=", *pair) for pair in zip(own, other, strict=True)))
+
+        return differs("-", self._site.starts_group), differs("+", self._site.ends_group)
+
+    def _block(self, place: Value, exists: Value, width: Value) -> list[Value]:
+        key = read(self._slot, place, exists)
+        if self._is_float:
+            real = apply("sort.normalized_keys.float_from_key", "float64", key.value)
+            block = apply("window.frames.block_of_real", "int64", real, width)
+        else:
+            divisor = Whole(width, Bounds(1, INTEGER_STORAGES[width.machine].high))
+            block = whole(key).quotient(divisor, "floor").value
+        if self._by.valid == YES:
+            return [block]
+        return [block, convert(compare("==", key.value, self._null.value), "int32")]
+
+    def _block_width(self, start: Offset, end: Offset) -> Value:
+        """No wider than the narrowest frame."""
+        width = end.amount - start.amount
+        if self._is_float:
+            return Argument("float64", max(width, 0.0) * _FLOAT_BLOCK_SHARE)
+        if start.months or end.months:
+            months = end.months - start.months
+            days = min(28 * months, 31 * months) - 3 * bool(start.months and end.months)
+            width += days * self._ticks_a_day
+        return integer(max(int(width) + 1, 1))
+
+    @property
+    def _ticks_a_day(self) -> int:
+        return int(SECONDS_PER_DAY / unit_of(self._by.dtype))
+
+    def _key(self, offset: Offset) -> Whole:
+        by = self._by
+        if self._is_float:
+            real = binary(
+                "+", by.value, Argument(by.value.machine, self._sign * float(offset.amount))
+            )
+            order = apply("sort.normalized_keys.float_key", "int64", convert(real, "float64"))
+            # The key is negated and not the value, as NaN has no sign to change.
+            return Whole(order if self._sign > 0 else apply("negate", "int64", order), _FLOAT_KEYS)
+        key = whole(by)
+        if offset.months:
+            months = self._sign * max(min(offset.months, _BEYOND_ANY_MONTHS), -_BEYOND_ANY_MONTHS)
+            args = in_unit_of(Date, by).held_in("int64"), integer(months)
+            days = apply("temporal.calendar.days_in_months_from", "int64", *args)
+            most = 31 * abs(months) + 3
+            key += Whole(days, Bounds(-most, most)) * _passed(self._ticks_a_day)
+        key = key if self._sign > 0 else -key
+        return key + _passed(int(offset.amount))
+
+
+def _passed(number: int) -> Whole:
+    return Whole(integer(number), Bounds(number, number))

@@ -1,0 +1,287 @@
+"""Reductions over each row's frame, for rolling windows and for SQL's ROWS and RANGE alike."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from planner.functions.aggregates.order_statistics import discrete_rank, quantile_place
+from planner.functions.aggregates.registry import ResultType
+from planner.functions.aggregates.sums import (
+    as_real,
+    average,
+    average_type,
+    real_type,
+    sum_type,
+    total_bounds,
+)
+from planner.functions.checked_int import Whole, checked, is_huge
+from planner.functions.registry import Typed
+from planner.functions.scalar.casts import as_float64, float_result
+from planner.functions.scaling import NO_UNIT, scales_moments, unscaled, windowed_mean, windowed_sum
+from planner.functions.windows.frame_quantiles import in_frame_order
+from planner.functions.windows.frames import Fields, Frame, Frames
+from planner.functions.windows.registry import OrderedSite, of_one, ordered, ordered_function
+from planner.ir.expr import Expr
+from planner.ir.source import INTEGER_STORAGES
+from planner.ir.types import Bounds, Decimal, Float, Float64, Int64, is_exact, scale_of
+from planner.physical import values
+from planner.physical.operand import Operand, exact
+from planner.physical.values import (
+    YES,
+    Constant,
+    Value,
+    all_of,
+    apply,
+    binary,
+    compare,
+    convert,
+    integer,
+    select,
+)
+
+_ZERO = values.zero("float64")
+
+
+def framed(
+    name: str,
+    *inputs: Expr,
+    frame: Frame,
+    by: Expr | None = None,
+    min_samples: int = 1,
+    options: tuple[Any, ...] = (),
+    needs_order_value: bool = False,
+) -> Expr:
+    """The reduction `name` of `inputs` over each row's frame, as an ordered function.
+
+    The names, with their options, are sum, count, mean, var [ddof], std [ddof], cov [ddof], corr,
+    median, quantile and discrete_quantile [fraction, interpolation], min and max, where NaN
+    wins, and least, the minimum in which NaN loses as it does in SQL. All but count skip nulls, and
+    are null for a frame with fewer than `min_samples` values. Sums of integers and decimals are
+    exact.
+
+    If the frame has an `order`, then `by` is the order value: a number, a date, a time or a
+    Boolean. The window around this call must sort by it first, in that direction. With
+    `needs_order_value`, the result is null where `by` is.
+
+        week = Frame(Offset(-6), Offset(0), Direction())
+        Window(keys, ((day, Direction()),)).around(framed("sum", x, frame=week, by=day))
+    """
+    assert (by is None) == (frame.order is None)
+    settings = frame, min_samples, needs_order_value, *options
+    return ordered(f"rolling_{name}", *inputs, *([] if by is None else [by]), options=settings)
+
+
+@dataclass(frozen=True)
+class _Rolling:
+    site: OrderedSite
+    frames: Frames
+    min_samples: int
+    has_frame: Value
+    options: tuple[Any, ...]
+
+    def has_enough(self, count: Value, at_least: int = 1) -> Value:
+        fewest = integer(max(self.min_samples, at_least))
+        return all_of(self.has_frame, compare(">=", count, fewest))
+
+    def add(self, term: Value, when: Value) -> Value:
+        return self.frames.reduce(
+            "scan.operators.add", (term,), (values.zero(term.machine),), when
+        )[0]
+
+
+_Lowering = Callable[..., Operand]
+
+
+def _reduction(name: str, result_type: ResultType, **details: Any) -> Callable[[_Lowering], None]:
+    def signature(label: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
+        inputs = args[:-1] if options[0].order else args
+        dtypes = {of_one(result_type)(label, (x,), options)[1] for x in inputs}
+        return args, dtypes.pop() if len(dtypes) == 1 else Float64
+
+    def register(reduce: _Lowering) -> None:
+        @ordered_function(f"rolling_{name}", signature, **details)
+        def lower(site: OrderedSite, *operands: Operand) -> Operand:
+            frame, min_samples, needs_order_value, *options = site.options
+            inputs, by = (operands[:-1], operands[-1]) if frame.order else (operands, None)
+            has_frame = by.valid if by and needs_order_value else YES
+            frames = Frames(site, frame, by)
+            return reduce(_Rolling(site, frames, min_samples, has_frame, tuple(options)), *inputs)
+
+    return register
+
+
+@_reduction("count", lambda _: Int64, reads_codes=True)
+def _count(window: _Rolling, x: Operand) -> Operand:
+    return exact(Int64, window.frames.count(x.valid), Bounds(0, window.site.row_limit))
+
+
+def _exact_total(window: _Rolling, x: Operand) -> tuple[Whole, Value | None]:
+    """The sum, and a float estimate of it if it could have wrapped around."""
+    limit = window.site.row_limit
+    bounds = total_bounds(x, min(window.frames.width or limit, limit))
+    machine = "int64" if bounds.within(INTEGER_STORAGES["int64"]) else "int128"
+    total = window.add(convert(x.value, machine), x.valid)
+    if bounds.within(INTEGER_STORAGES[machine]):
+        return Whole(total, bounds), None
+    estimate = window.add(Whole(x.value, x.range).as_float(), x.valid)
+    return Whole(total, bounds.clamped(INTEGER_STORAGES[machine]), is_huge(estimate)), estimate
+
+
+@_reduction("sum", sum_type, can_raise=lambda call: is_exact(call.dtype))
+def _sum(window: _Rolling, x: Operand) -> Operand:
+    valid = window.has_enough(window.frames.count(x.valid), at_least=0)
+    if isinstance(x.dtype, Float):
+        summed = windowed_sum(window.site, x, lambda v: window.add(v, x.valid))
+        return float_result(window.site, summed, valid)
+    total, estimate = _exact_total(window, x)
+    shown = Operand(window.site.dtype, total.value, bounds=total.bounds)
+    return checked(window.site, total, where=valid, shown=[shown if estimate is None else x])
+
+
+@_reduction("mean", average_type)
+def _mean(window: _Rolling, x: Operand) -> Operand:
+    count = window.frames.count(x.valid)
+    if isinstance(x.dtype, Float):
+        mean = windowed_mean(window.site, x, lambda v: binary("/", window.add(v, x.valid), count))
+        return float_result(window.site, mean, window.has_enough(count))
+    digits, estimate = _exact_total(window, x)
+    total = as_float64(exact(Decimal(scale=scale_of(x.dtype)), digits.value, digits.bounds))
+    if estimate is not None:
+        unit = Constant("float64", 10.0 ** scale_of(x.dtype))
+        total = select(digits.lost, binary("/", estimate, unit), total)
+    return average(window.site, x, binary("/", total, count), window.has_enough(count))
+
+
+def _define_extreme(name: str, operator: str, nothing: float) -> None:
+    """`nothing` is the float that loses to every other."""
+    is_largest = nothing < 0
+
+    @_reduction(name, lambda dtype: dtype, reads_codes=True)
+    def reduce(window: _Rolling, x: Operand) -> Operand:
+        frames = window.frames
+        valid = window.has_enough(count := frames.count(x.valid))
+        if x.value.machine == "text":
+            rank = binary("-", count, Constant("int64", 1)) if is_largest else values.zero("int64")
+            return in_frame_order(frames, x)(rank, valid)
+        if isinstance(x.dtype, Float):
+            identity: Value = Constant(x.value.machine, nothing)
+            (extreme,) = frames.reduce(operator, (x.value,), (identity,), x.valid)
+            return Operand(x.dtype, extreme, valid, template=x.template)
+        machine = values.machine_for(x.range)
+        identity = integer(x.range.low if is_largest else x.range.high, machine)
+        (extreme,) = frames.reduce(operator, (convert(x.value, machine),), (identity,), x.valid)
+        return replace(exact(x.dtype, extreme, x.range, valid), codes=x.codes, template=x.template)
+
+
+_define_extreme("min", "window.merge_states.smaller_or_nan", math.inf)
+_define_extreme("max", "window.merge_states.larger_or_nan", -math.inf)
+_define_extreme("least", "scan.operators.smaller", math.nan)
+
+
+def lone_moments(x: Operand) -> Fields:
+    """The pivot and the sums of one value, which are NaN if it is not finite."""
+    value = as_float64(x)
+    distance = binary("-", value, value)
+    return value, distance, distance
+
+
+def _pooled(
+    window: _Rolling, operator: str, terms: Fields, *inputs: Operand
+) -> tuple[Fields, Fields]:
+    """The count and the merged terms, and the unit of each input."""
+    terms, when = (Constant("float64", 1.0), *terms), all_of(*(x.valid for x in inputs))
+    if not scales_moments(window.site, when, *inputs):
+        pooled = window.frames.reduce(
+            f"window.merge_states.{operator}", terms, (_ZERO,) * len(terms), when
+        )
+        return pooled, (NO_UNIT,) * len(inputs)
+    state = *terms, *[_ZERO] * len(inputs)
+    pooled = window.frames.reduce(
+        f"window.merge_states.scaled_{operator}", state, (_ZERO,) * len(state), when
+    )
+    return pooled[: len(terms)], pooled[len(terms) :]
+
+
+def _variance(window: _Rolling, x: Operand) -> tuple[Value, Value, Value]:
+    """In the square of a unit, which follows, and then whether there is a variance."""
+    (count, _, total, squares), (unit,) = _pooled(window, "moments", lone_moments(x), x)
+    (ddof,) = window.options
+    spread = apply("aggregate.moments.spread", "float64", count, total, total, squares)
+    variance = binary("/", spread, binary("-", count, integer(ddof)))
+    return variance, unit, window.has_enough(count, ddof + 1)
+
+
+@_reduction("var", real_type)
+def _var(window: _Rolling, x: Operand) -> Operand:
+    variance, unit, valid = _variance(window, x)
+    return float_result(window.site, unscaled(variance, unit, unit), valid)
+
+
+@_reduction("std", real_type)
+def _std(window: _Rolling, x: Operand) -> Operand:
+    variance, unit, valid = _variance(window, x)
+    deviation = apply("aggregate.moments.deviation", "float64", variance)
+    return float_result(window.site, unscaled(deviation, unit), valid)
+
+
+def _scatters(window: _Rolling, x: Operand, y: Operand) -> tuple[Fields, Fields]:
+    """The count of pairs and the centred sums of x * y, x * x and y * y; and the two units."""
+    own, other = lone_moments(x), lone_moments(y)
+    terms = *own, *other, binary("*", own[1], other[1])
+    pooled, units = _pooled(window, "paired_moments", terms, x, y)
+    count, _, x_total, xx, _, y_total, yy, xy = pooled
+    sums = (
+        count,
+        apply("aggregate.moments.scatter", "float64", count, x_total, y_total, xy),
+        apply("aggregate.moments.spread", "float64", count, x_total, x_total, xx),
+        apply("aggregate.moments.spread", "float64", count, y_total, y_total, yy),
+    )
+    return sums, units
+
+
+@_reduction("cov", real_type)
+def _cov(window: _Rolling, x: Operand, y: Operand) -> Operand:
+    ((count, scatter, _, _), units), (ddof,) = _scatters(window, x, y), window.options
+    covariance = unscaled(binary("/", scatter, binary("-", count, integer(ddof))), *units)
+    return float_result(window.site, covariance, window.has_enough(count, ddof + 1))
+
+
+@_reduction("corr", real_type)
+def _corr(window: _Rolling, x: Operand, y: Operand) -> Operand:
+    (count, *sums), _ = _scatters(window, x, y)
+    correlation = apply("aggregate.moments.correlation", "float64", *sums)
+    return float_result(window.site, correlation, window.has_enough(count, 2))
+
+
+def _quantile_at(window: _Rolling, x: Operand, fraction: float, interpolation: str) -> Operand:
+    valid = window.has_enough(count := window.frames.count(x.valid))
+    value_of_rank = in_frame_order(window.frames, x)
+    place = quantile_place(count, fraction, interpolation)
+    low, high = (
+        apply(f"aggregate.quantile.rank_{side}", "int64", place) for side in ("below", "above")
+    )
+    is_between = all_of(valid, compare("!=", low, high))
+    below, above = as_real(value_of_rank(low, valid)), as_real(value_of_rank(high, is_between))
+    value = apply(
+        "aggregate.quantile.between", "float64", below, select(is_between, above, below), place
+    )
+    return average(window.site, x, value, valid)
+
+
+@_reduction("median", average_type)
+def _median(window: _Rolling, x: Operand) -> Operand:
+    return _quantile_at(window, x, 0.5, "linear")
+
+
+@_reduction("quantile", average_type)
+def _quantile(window: _Rolling, x: Operand) -> Operand:
+    return _quantile_at(window, x, *window.options)
+
+
+@_reduction("discrete_quantile", lambda dtype: dtype, reads_codes=True)
+def _discrete_quantile(window: _Rolling, x: Operand) -> Operand:
+    valid = window.has_enough(count := window.frames.count(x.valid))
+    return in_frame_order(window.frames, x)(discrete_rank(count, *window.options), valid)

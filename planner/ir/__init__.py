@@ -1,0 +1,1 @@
+"""The logical IR: types, expressions and plans, as immutable nodes."""

@@ -1,0 +1,259 @@
+"""Expressions and plans as short text, for `explain` and for errors."""
+
+from __future__ import annotations
+
+import datetime as dt
+import decimal
+from collections.abc import Iterable, Iterator, Sequence
+
+from planner.ir import plan as plans
+from planner.ir.constants import python_value
+from planner.ir.expr import (
+    TRUE,
+    Aggregate,
+    Call,
+    Case,
+    Column,
+    Expr,
+    Filtered,
+    Literal,
+    Named,
+    Ordered,
+    Over,
+)
+from planner.ir.helper_names import stem_of
+
+_MOST_CHARACTERS = 240
+_MOST_LITERAL_CHARACTERS = 60
+_MOST_ITEMS = 12
+_MOST_DEPTH = 24
+
+_INFIX_LEVELS = (
+    {"or": "or"},
+    {"xor": "xor"},
+    {"and": "and"},
+    {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="},
+    {"add": "+", "sub": "-"},
+    {"mul": "*", "truediv": "/", "floordiv": "//", "mod": "%"},
+)
+_INFIX = {
+    name: (symbol, level)
+    for level, symbols in enumerate(_INFIX_LEVELS)
+    for name, symbol in symbols.items()
+}
+_COMPARISON_LEVEL = _INFIX["eq"][1]
+
+
+def show(expr: Expr) -> str:
+    """One line of bounded length, however large or shared the expression is."""
+    text = ""
+    for piece in _pieces(expr, 0):
+        text += piece
+        if len(text) > _MOST_CHARACTERS:
+            return f"{text[:_MOST_CHARACTERS]}..."
+    return text
+
+
+def show_typed(expr: Expr) -> str:
+    return f"{show(expr)} ({expr.dtype})"
+
+
+def show_name(name: str) -> str:
+    name = stem_of(name)
+    return name if name.isidentifier() else f'"{repr(name)[1:-1]}"'
+
+
+def _pieces(part: Expr | str, depth: int) -> Iterator[str]:
+    if isinstance(part, str):
+        yield part
+    elif depth > _MOST_DEPTH:
+        yield "..."
+    else:
+        for inner in _parts(part):
+            yield from _pieces(inner, depth + 1)
+
+
+def _parts(expr: Expr) -> list[Expr | str]:
+    match expr:
+        case Column():
+            return [show_name(expr.name)]
+        case Literal():
+            return [_show_literal(expr)]
+        case Call() if expr.function in _INFIX:
+            symbol, level = _INFIX[expr.function]
+            left = _bracketed(expr.args[0], level + (level == _COMPARISON_LEVEL))
+            return [*left, f" {symbol} ", *_bracketed(expr.args[1], level + 1)]
+        case Call(function="udf"):
+            return _invocation(expr.options[0].name, expr.args)
+        case Ordered(function="accumulate" | "recurrence"):
+            return _invocation(f"{expr.function}[{expr.options[0].name}]", expr.args)
+        case Call(function="cast"):
+            name = "cast" if expr.options[1] else "try_cast"
+            return [f"{name}(", expr.args[0], f" as {expr.dtype})"]
+        case Call(function="require"):
+            return _invocation("require", expr.args[:1], expr.options[:1])
+        case Call():
+            return _invocation(expr.function, expr.args, expr.options)
+        case Aggregate():
+            where: list[Expr | str] = [] if expr.where == TRUE else [" filter (", expr.where, ")"]
+            return [*_invocation(expr.function, expr.inputs, expr.options), *where]
+        case Ordered():
+            return _invocation(expr.function, expr.args, expr.options)
+        case Case():
+            parts: list[Expr | str] = ["case"]
+            for condition, value in expr.branches:
+                parts += [" when ", condition, " then ", value]
+            return [*parts, " else ", expr.otherwise, " end"]
+        case Over():
+            return _windowed(expr)
+        case Filtered():
+            return _invocation("filter", expr.args)
+    return ["row_index()"]
+
+
+def _windowed(expr: Over) -> list[Expr | str]:
+    parts = _bracketed(expr.operand)
+    if expr.refines:
+        return parts
+    parts += _invocation(" over ", expr.keys)
+    for index, (key, direction) in enumerate(expr.window.order):
+        parts += [", " if index else " order by ", key, " descending" * direction.descending]
+    return parts
+
+
+def _bracketed(expr: Expr, level: int = len(_INFIX_LEVELS)) -> list[Expr | str]:
+    """In brackets if it is an operator that binds more loosely than `level`."""
+    is_loose = isinstance(expr, Call) and _INFIX.get(expr.function, ("", level))[1] < level
+    return ["(", expr, ")"] if is_loose else [expr]
+
+
+def _invocation(
+    name: str, args: Sequence[Expr], options: Sequence[object] = ()
+) -> list[Expr | str]:
+    given = [option for option in options[:_MOST_ITEMS] if option is not None]
+    items = [*args, *(item if isinstance(item, Expr) else repr(item) for item in given)]
+    parts: list[Expr | str] = []
+    for item in items:
+        parts += [", ", item]
+    return [f"{name}(", *parts[1:], ", ...)" if len(options) > _MOST_ITEMS else ")"]
+
+
+def _show_literal(literal: Literal) -> str:
+    try:
+        value = python_value(literal)
+    except OverflowError:
+        return f"{literal.dtype}({literal.value})"
+    match value:
+        case None:
+            return "null"
+        case bool():
+            return str(value).lower()
+        case str():
+            more = "..." if len(value) > _MOST_LITERAL_CHARACTERS else ""
+            return repr(value[:_MOST_LITERAL_CHARACTERS]) + more
+        case decimal.Decimal():
+            return f"{value:f}"
+        case dt.date():
+            return f"{type(value).__name__}({value})"
+        case dt.timedelta():
+            return f"duration({value})"
+    return repr(value)
+
+
+def show_plan(plan: plans.Plan) -> str:
+    """An indented tree, inputs below what reads them. A shared subplan is spelled out once."""
+    lines: list[str] = []
+    shared: dict[plans.Plan, int] = {}
+    pending = [(plan, "")]
+    while pending:
+        step, indent = pending.pop()
+        if step in shared:
+            lines.append(f"{indent}Shared {shared[step]} (above)")
+            continue
+        if isinstance(step, plans.Shared):
+            shared[step] = len(shared) + 1
+        details = shared.get(step) or _details(step)
+        lines.append(f"{indent}{type(step).__name__} {details}".rstrip())
+        pending += [(source, f"{indent}  ") for source in reversed(step.inputs)]
+    return "\n".join(lines)
+
+
+def _details(step: plans.Plan) -> str:
+    match step:
+        case plans.Scan():
+            return f"{repr(step.source.label)[1:-1]} {_listed(map(show_name, step.columns))}"
+        case plans.Rows():
+            return str(step.count)
+        case plans.Project():
+            return _outputs(step.outputs)
+        case plans.Filter():
+            return show(step.predicate)
+        case plans.GroupBy():
+            order = " in order" if step.maintain_order else ""
+            return f"{_outputs(step.keys)}{order} compute {_outputs(step.aggregates)}"
+        case plans.Sort():
+            limit = "" if step.limit is None else f" limit {step.limit}"
+            return _listed(map(_sort_key, step.keys)) + limit
+        case plans.Repeat():
+            return f"each row {show_name(step.times)} times"
+        case plans.Slice():
+            return f"offset {step.offset}" + (
+                "" if step.length is None else f" length {step.length}"
+            )
+        case plans.Regression():
+            return _regression(step)
+        case plans.Join():
+            return _join(step)
+        case plans.AsofJoin():
+            return _asof_join(step)
+    return ""
+
+
+def _regression(step: plans.Regression) -> str:
+    model = step.model
+    response, *weights = step.variables[len(model.regressors) :]
+    regressors = tuple(zip(model.regressors, step.variables, strict=False))
+    parts = [f"{show(response)} on {_outputs(regressors)}"]
+    parts += ["without an intercept"] * (not model.intercept)
+    parts += [f"weighted by {show(each)}" for each in weights]
+    parts += [f"with ridge {model.ridge:g}"] * bool(model.ridge)
+    parts += [f"by {_outputs(step.keys)}"] * bool(step.keys)
+    parts += [f"with {model.cov} errors"] * (model.cov != "classical")
+    return " ".join([*parts, f"on {show(step.cluster)}"] if step.cluster else parts)
+
+
+def _join(join: plans.Join) -> str:
+    keys = _paired_keys(join)
+    condition = "" if join.condition == TRUE else f" where {show(join.condition)}"
+    nulls = ", nulls equal" if join.nulls_equal else ""
+    return f"{join.how} on {keys}{condition}{nulls}{'' if join.ordered else ', in any order'}"
+
+
+def _asof_join(join: plans.AsofJoin) -> str:
+    times = f"{join.strategy} from {show(join.left_time)} to {show(join.right_time)}"
+    tolerance = "" if join.tolerance is None else f" within {join.tolerance}"
+    exact = "" if join.allow_exact_matches else ", never equal"
+    return f"{times} by {_paired_keys(join)}{tolerance}{exact}"
+
+
+def _paired_keys(join: plans.Join | plans.AsofJoin) -> str:
+    pairs = zip(join.left_keys, join.right_keys, strict=True)
+    return _listed(f"{show(left)} == {show(right)}" for left, right in pairs)
+
+
+def _sort_key(key: plans.SortKey) -> str:
+    return show(key.expr) + " descending" * key.descending + " nulls last" * key.nulls_last
+
+
+def _outputs(outputs: Named) -> str:
+    return _listed(
+        show(expr) if expr == Column(expr.dtype, name) else f"{show_name(name)} = {show(expr)}"
+        for name, expr in outputs
+    )
+
+
+def _listed(items: Iterable[str]) -> str:
+    shown = list(items)
+    if len(shown) > _MOST_ITEMS:
+        shown[_MOST_ITEMS:] = [f"and {len(shown) - _MOST_ITEMS} more"]
+    return f"[{', '.join(shown)}]"

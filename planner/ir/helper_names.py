@@ -1,0 +1,61 @@
+"""Names for the columns that the planner adds, which record the user's columns behind them.
+
+An error about such a column can then name the user's instead, even in a later fragment on another
+machine. Like those of `repeated_names`, the marks are Unicode noncharacters.
+"""
+
+from __future__ import annotations
+
+from planner.ir.expr import Aggregate, Expr, Over
+from planner.repeated_names import real_name
+
+_SEPARATOR, _END = "\ufdd2", "\ufdd3"
+MAX_SOURCES = 4
+
+
+def helper_name(stem: str, expr: Expr) -> str:
+    """A name for a column that holds `expr`."""
+    return _marked(stem, user_columns(expr))
+
+
+def renamed_as(stem: str, name: str) -> str:
+    """A second name for the column `name`."""
+    return _marked(stem, _sources(name))
+
+
+def stem_of(name: str) -> str:
+    """What a plan shows of a name."""
+    return name.rpartition(_END)[2]
+
+
+def is_helper(name: str) -> bool:
+    return _END in name
+
+
+def user_columns(expr: Expr) -> list[str]:
+    """The first few of the user's columns that `expr` is computed from."""
+    names = expr.columns if expr.is_row_local else _inputs(expr)
+    return sorted({source for name in names for source in _sources(name)})[:MAX_SOURCES]
+
+
+def _inputs(expr: Expr) -> set[str]:
+    """The columns that give `expr` its values, as opposed to its groups and their order."""
+    names, seen, waiting = set[str](), {expr}, [expr]
+    while waiting:
+        part = waiting.pop()
+        if part.is_row_local:
+            names |= part.columns
+            continue
+        args = part.inputs if isinstance(part, Aggregate) else part.args
+        fresh = set(args[:1] if isinstance(part, Over) else args) - seen
+        seen |= fresh
+        waiting += fresh
+    return names
+
+
+def _marked(stem: str, sources: list[str]) -> str:
+    return "".join(source + _SEPARATOR for source in sources) + _END + stem_of(stem)
+
+
+def _sources(name: str) -> list[str]:
+    return name.split(_SEPARATOR)[:-1] if is_helper(name) else [real_name(name)]

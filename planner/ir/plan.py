@@ -1,0 +1,389 @@
+"""Logical plans. `planner.bind` has the constructors that check what a user wrote."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import field, replace
+from functools import cached_property
+from typing import ClassVar
+from typing import Literal as OneOf
+
+from planner.errors import SchemaError
+from planner.ir.expr import TRUE, Column, Expr, Named
+from planner.ir.node import Node, node
+from planner.ir.source import Source
+from planner.ir.types import DataType, Float64, Int64, Schema, String
+from planner.regression.model import Model
+
+JoinKind = OneOf["inner", "left", "right", "full", "semi", "anti"]
+AsofStrategy = OneOf["backward", "forward", "nearest"]
+
+
+@node
+class Plan(Node):
+    schema: Schema = field(init=False)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.__dict__["schema"] = self._schema()
+
+    def _schema(self) -> Schema:
+        raise NotImplementedError
+
+    @property
+    def inputs(self) -> tuple[Plan, ...]:
+        return ()
+
+    def with_inputs(self, inputs: tuple[Plan, ...]) -> Plan:
+        return self
+
+    @property
+    def expressions(self) -> tuple[Expr, ...]:
+        return ()
+
+    def column(self, name: str) -> Column:
+        return Column(self.schema[name], name)
+
+    @cached_property
+    def all_columns(self) -> Named:
+        return tuple((name, self.column(name)) for name in self.schema)
+
+
+@node
+class Unary(Plan):
+    input: Plan
+
+    def _schema(self) -> Schema:
+        return self.input.schema
+
+    @property
+    def inputs(self) -> tuple[Plan, ...]:
+        return (self.input,)
+
+    def with_inputs(self, inputs: tuple[Plan, ...]) -> Plan:
+        return self if inputs == self.inputs else replace(self, input=inputs[0])
+
+
+@node
+class Scan(Plan):
+    source: Source
+    columns: tuple[str, ...]
+
+    def _schema(self) -> Schema:
+        return {name: self.source.schema[name] for name in self.columns}
+
+
+@node
+class Rows(Plan):
+    """`count` rows of no columns, to compute constants and sequences on."""
+
+    count: int
+
+    def _schema(self) -> Schema:
+        return {}
+
+
+@node
+class Project(Unary):
+    """One output row for each input row. Aggregates in `outputs` are broadcast."""
+
+    outputs: Named
+
+    def _schema(self) -> Schema:
+        return _schema_of((name, expr.dtype) for name, expr in self.outputs)
+
+    @property
+    def expressions(self) -> tuple[Expr, ...]:
+        return tuple(expr for _, expr in self.outputs)
+
+    @cached_property
+    def all_columns(self) -> Named:
+        # A column that passes through keeps its node, or a long chain would make one at each step.
+        return tuple(
+            (name, expr if isinstance(expr, Column) and expr.name == name else self.column(name))
+            for name, expr in self.outputs
+        )
+
+
+@node
+class Filter(Unary):
+    """The rows where `predicate` is true, in order. ANDed terms are tested left to right."""
+
+    predicate: Expr
+
+    @property
+    def expressions(self) -> tuple[Expr, ...]:
+        return (self.predicate,)
+
+
+@node
+class GroupBy(Unary):
+    """One row for each distinct key; with no keys, exactly one row.
+
+    Each of `aggregates` is scalar: it reads columns only inside `Aggregate` nodes.
+    """
+
+    keys: Named
+    aggregates: Named
+    maintain_order: bool = False
+
+    def _schema(self) -> Schema:
+        return _schema_of((name, expr.dtype) for name, expr in self.keys + self.aggregates)
+
+    @property
+    def expressions(self) -> tuple[Expr, ...]:
+        return tuple(expr for _, expr in self.keys + self.aggregates)
+
+
+@node
+class SortKey(Node):
+    expr: Expr
+    descending: bool = False
+    nulls_last: bool = False
+
+
+@node
+class Sort(Unary):
+    """A stable sort, of which only the first `limit` rows are wanted."""
+
+    keys: tuple[SortKey, ...]
+    limit: int | None = None
+
+    @property
+    def expressions(self) -> tuple[Expr, ...]:
+        return tuple(key.expr for key in self.keys)
+
+
+@node
+class Slice(Unary):
+    """A negative `offset` counts from the end; a `length` of None runs to the end."""
+
+    offset: int
+    length: int | None
+
+
+@node
+class Repeat(Unary):
+    """Each row as many times as its Int64 column `times` says, which then numbers the copies."""
+
+    times: str
+
+    @property
+    def expressions(self) -> tuple[Expr, ...]:
+        return (self.input.column(self.times),)
+
+
+@node
+class Shared(Unary):
+    """A subplan that several parents read. It runs once, and no filter moves into it."""
+
+
+@node
+class Regression(Unary):
+    """A least-squares fit in each group: a row for each term, with the fit's stats on each."""
+
+    model: Model
+    variables: tuple[Expr, ...]
+    """The regressors, the response and any weights, all Float64."""
+    keys: Named = ()
+    cluster: Expr | None = None
+
+    def _schema(self) -> Schema:
+        keys = {name: expr.dtype for name, expr in self.keys}
+        return {**keys, **COEFFICIENT_COLUMNS, **FIT_COLUMNS}
+
+    @property
+    def expressions(self) -> tuple[Expr, ...]:
+        clusters = [self.cluster] if self.cluster else []
+        return (*self.variables, *(expr for _, expr in self.keys), *clusters)
+
+
+@node
+class Systems(Regression):
+    """What a fit keeps of each group's rows: a row for each of its `model.system_words`."""
+
+    def _schema(self) -> Schema:
+        return {**{name: expr.dtype for name, expr in self.keys}, "word": Int64}
+
+
+COEFFICIENT_COLUMNS: Schema = {
+    "term": String,
+    **dict.fromkeys(("estimate", "std_error", "t", "p"), Float64),
+}
+FIT_COLUMNS: Schema = {
+    **dict.fromkeys(("n", "n_dropped", "rank", "df_resid"), Int64),
+    **dict.fromkeys(("r2", "adj_r2", "sigma"), Float64),
+    "status": String,
+}
+
+
+@node
+class Binary(Plan):
+    left: Plan
+    right: Plan
+
+    @property
+    def inputs(self) -> tuple[Plan, ...]:
+        return (self.left, self.right)
+
+    def with_inputs(self, inputs: tuple[Plan, ...]) -> Plan:
+        return self if inputs == self.inputs else replace(self, left=inputs[0], right=inputs[1])
+
+
+@node
+class Join(Binary):
+    """Pairs of rows whose keys are equal and for which `condition` is true.
+
+    The sides share no column name. Paired keys are row-local and of one type; with no keys, every
+    pair is a candidate. The right side is built into a table that the left side probes.
+    """
+
+    how: JoinKind
+    left_keys: tuple[Expr, ...] = ()
+    right_keys: tuple[Expr, ...] = ()
+    condition: Expr = TRUE
+    nulls_equal: bool = False
+    ordered: bool = True
+    """Rows come in the left's order, then the right's, with unmatched right rows last."""
+    left_repeats_error: str | None = None
+    """If set, the message of the ComputeError raised when a left key occurs twice."""
+    right_repeats_error: str | None = None
+
+    def _schema(self) -> Schema:
+        both = _schema_of([*self.left.schema.items(), *self.right.schema.items()])
+        return self.left.schema if self.how in ("semi", "anti") else both
+
+    @property
+    def expressions(self) -> tuple[Expr, ...]:
+        return (*self.left_keys, *self.right_keys, self.condition)
+
+    def swapped(self, how: JoinKind) -> Join:
+        """A join of the kind `how` with the sides exchanged. It checks neither for repeats."""
+        sides, keys = (self.right, self.left), (self.right_keys, self.left_keys)
+        return Join(*sides, how, *keys, self.condition, self.nulls_equal, self.ordered)
+
+
+@node
+class AsofJoin(Binary):
+    """Each left row, in order, beside the right row with equal keys that is closest in time.
+
+    Names and keys are as in a `Join`, and the times are one more pair. Neither side need be sorted.
+    """
+
+    left_time: Expr
+    right_time: Expr
+    left_keys: tuple[Expr, ...] = ()
+    right_keys: tuple[Expr, ...] = ()
+    strategy: AsofStrategy = "backward"
+    tolerance: int | float | None = None
+    """The greatest distance, as kernels hold the times: a float only if they are."""
+    allow_exact_matches: bool = True
+
+    def _schema(self) -> Schema:
+        return _schema_of([*self.left.schema.items(), *self.right.schema.items()])
+
+    @property
+    def expressions(self) -> tuple[Expr, ...]:
+        return (self.left_time, self.right_time, *self.left_keys, *self.right_keys)
+
+
+@node
+class Gather(Binary):
+    """The rows of `left` at the positions in `right`'s one integer column.
+
+    A negative position counts from the end, and a null one gives a row of nulls.
+    """
+
+    OUT_OF_RANGE: ClassVar[str] = (
+        "gather: an index is out of range. Indices run from -height to height - 1."
+    )
+
+    def _schema(self) -> Schema:
+        return self.left.schema
+
+
+@node
+class MergedFits(Binary):
+    """The rows of a `Regression`, from the `Systems` of parts of its groups.
+
+    `left` has their words, group by group. `right` has a row for each group: its `keys`, and the
+    `end` of its words. For robust errors there is one group, and then the sums of its `Pulls`.
+    """
+
+    model: Model
+    keys: tuple[str, ...]
+
+    def _schema(self) -> Schema:
+        keys = {name: self.right.schema[name] for name in self.keys}
+        return {**keys, **COEFFICIENT_COLUMNS, **FIT_COLUMNS}
+
+    @property
+    def expressions(self) -> tuple[Expr, ...]:
+        return tuple(column for _, column in self.left.all_columns + self.right.all_columns)
+
+
+@node
+class Pulls(Binary):
+    """One row of what some of a fit's rows, whole clusters of them, add to its robust errors.
+
+    `left` has their variables, and then any `cluster`. `right` has the words of the fit's systems.
+    """
+
+    model: Model
+
+    def _schema(self) -> Schema:
+        return {f"tally{number}": Float64 for number in range(self.model.size)}
+
+    @property
+    def expressions(self) -> tuple[Expr, ...]:
+        return tuple(column for _, column in self.left.all_columns + self.right.all_columns)
+
+
+@node
+class Concat(Plan):
+    """The rows of `parts`, which have one schema, one part after another."""
+
+    parts: tuple[Plan, ...]
+
+    def _schema(self) -> Schema:
+        return self.parts[0].schema
+
+    @property
+    def inputs(self) -> tuple[Plan, ...]:
+        return self.parts
+
+    def with_inputs(self, inputs: tuple[Plan, ...]) -> Plan:
+        return self if inputs == self.parts else Concat(inputs)
+
+
+def scan(source: Source) -> Scan:
+    return Scan(source, tuple(source.schema))
+
+
+def walk_plan(root: Plan) -> Iterator[Plan]:
+    """Each distinct subplan once, parents first."""
+    seen, stack = set(), [root]
+    while stack:
+        plan = stack.pop()
+        if plan not in seen:
+            seen.add(plan)
+            yield plan
+            stack.extend(reversed(plan.inputs))
+
+
+def unused_name(stem: str, *taken: Iterable[str]) -> str:
+    """A name for a helper column that collides with none in `taken`."""
+    names = set().union(*taken)
+    while stem in names:
+        stem += "_"
+    return stem
+
+
+def _schema_of(columns: Iterable[tuple[str, DataType]]) -> Schema:
+    pairs = list(columns)
+    schema = dict(pairs)
+    if len(schema) < len(pairs):
+        name = Counter(name for name, _ in pairs).most_common(1)[0][0]
+        raise SchemaError(f"Two output columns are named {name!r}. Rename one with alias().")
+    return schema

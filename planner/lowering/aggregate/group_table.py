@@ -1,0 +1,277 @@
+"""A table of groups: the pipeline that fills it, and the row code that reads its aggregates."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from planner.functions.aggregates.registry import AGGREGATES, Group
+from planner.ir.expr import Aggregate
+from planner.ir.source import INTEGER_STORAGES
+from planner.ir.types import Int64
+from planner.lowering import sorting
+from planner.lowering.aggregate.key_index import KeyIndex
+from planner.lowering.builder import Builder, working_slot
+from planner.lowering.expressions import evaluate
+from planner.lowering.keys import whole_key
+from planner.lowering.pipeline import MOST_ROWS, Stored, Stream, StreamSite
+from planner.lowering.strategies import forced
+from planner.physical import values
+from planner.physical.operand import Operand, read
+from planner.physical.program import Allocation, Hardware
+from planner.physical.steps import Accumulate, Accumulator, Check, TableFull, Tier, WrongGuess
+from planner.physical.values import (
+    NO,
+    ROW,
+    YES,
+    Constant,
+    Count,
+    Value,
+    all_of,
+    apply,
+    binary,
+    compare,
+    convert,
+    integer,
+)
+
+# Clearing and scanning a direct slot costs about an eighth of what hashing a group does.
+_DENSE_SLOTS_A_GROUP = 8
+_MOST_REGISTER_WORDS = 64
+_CACHE_WORDS = 2048
+_ONE = Constant("int64", 1)
+_FLOAT_ONE = 0x3FF0000000000000
+
+
+class GroupTable:
+    """Use in this order: say where groups are read, take the results, and `close`."""
+
+    def __init__(
+        self, builder: Builder, rows: Stream, keys: Sequence[Operand], expected_groups: float
+    ) -> None:
+        self.builder, self.rows, self.keys = builder, rows.fork(), keys
+        self._expected = round(expected_groups)
+        dense_limit = max(builder.hardware.always_dense, _DENSE_SLOTS_A_GROUP * self._expected)
+        self.index = KeyIndex(keys, dense_limit)
+        # Results may add stages that need the finished table, and it comes before them all.
+        self._stage_number = len(builder.program.stages)
+        self._slot, self._is_full = self.index.insert(keys)
+        self._table, self._width = working_slot("int64"), Count()
+        self._stride = integer(self._width)
+        self._accumulators: dict[Accumulator, int] = {}
+        self._pivots: dict[tuple[Value, Value], Value] = {}
+        self._allocations: list[Allocation] = []
+        self._earlier: GroupTable | None = None
+        self.guesses: list[Check] = []
+        self.reader, self.read_slot, self.readable = rows, ROW, YES
+
+    @property
+    def likely_slots(self) -> int:
+        """A hash table starts with two slots for each expected group, and a few to spare."""
+        slots = self.index.slots
+        return slots if isinstance(slots, int) else 2 * self._expected + 64
+
+    def read_slots(self) -> Stream:
+        """A stream of the slots, even those that have no group, with no columns yet."""
+        most = min(self.index.most_slots(self.rows.most_rows), MOST_ROWS)
+        self.reader = Stream(self.index.slots, most, {}, ["groups"])
+        return self.reader
+
+    def read_all(self) -> Stream:
+        """A stream of the groups, with no columns yet."""
+        self.read_slots()
+        if self.keys:
+            self.reader.keep(self.occupied() if self.index.is_dense else self.index.is_claimed())
+        return self.reader
+
+    def read_back(self, reader: Stream) -> None:
+        """Give each row of `reader`, which has the same rows as the input, its own group."""
+        self.reader = reader
+        self.read_slot, self.readable = self.index.find(self.keys)
+
+    def read_keys(self) -> list[Operand]:
+        """The keys, for the stream of `read_all`."""
+        return self.index.keys()
+
+    def group_number(self) -> Value:
+        """For each row, a number below `index.slots` that orders groups as `read_all` does."""
+        return self.index.find(self.keys)[0]
+
+    def result(self, node: Aggregate) -> Operand:
+        where = evaluate(self.rows, node.where).is_true
+        operands = [evaluate(self.rows, expr, where) for expr in node.inputs]
+        lower = AGGREGATES[node.function].lower
+        assert lower is not None, f"{node.function} was not expanded"
+        checks = Stream(0, 0, {}, [])
+        result = lower(self._site(checks, node, where), *operands)
+        if owed := [step for step in checks.steps if isinstance(step, Check)]:
+            self.reader.owed[result.value] = owed
+        return result
+
+    def word(self, operation: str, value: Value, when: Value) -> Value:
+        return values.load(*self._cell(operation, value, when, self.read_slot), self.readable)
+
+    def pivot(self, value: Value, when: Value) -> Value:
+        if (value, when) not in self._pivots:
+            slot = working_slot("int64")
+            args = values.address(slot), self._slot, value
+            self._pivots[value, when] = apply(
+                "aggregate.accumulate.pivot", "float64", *args, when=when
+            )
+            self._allocations.append(Allocation(slot, self.index.slots, zeroed=True))
+        return self._pivots[value, when]
+
+    def earlier(self) -> GroupTable:
+        """A table of the same groups that is filled first, and read back by this one's rows."""
+        if self._earlier is None:
+            self._earlier = GroupTable(self.builder, self.rows, self.keys, self._expected)
+            self._earlier.read_back(self.rows)
+        return self._earlier
+
+    def occupied(self) -> Value:
+        return compare("!=", self.word("COUNT", _ONE, YES), values.zero("int64"))
+
+    def close(self) -> None:
+        slots, width = self.index.slots, len(self._accumulators)
+        self.builder.program.constants[self._width] = width
+        allocations = self.index.allocations() + self._allocations
+        if self._earlier:
+            self._earlier.rows, self._earlier._stage_number = self.rows.fork(), self._stage_number
+        self.rows.check(self._is_full, TableFull())
+        sink = f"group in {self.index.strategy}" if self.keys else "aggregate"
+        steps = []
+        if width:
+            dense_slots = slots if isinstance(slots, int) else None
+            tier, block_groups = choose_tier(self.builder.hardware, dense_slots, width)
+            table, accumulators = values.address(self._table), tuple(self._accumulators)
+            steps.append(Accumulate(table, self._slot, accumulators, tier, block_groups))
+            allocations.append(Allocation(self._table, slots, 64 * width, zeroed=True))
+            sink += f", through {tier.value}"
+        for number, rows in enumerate(self._passes(width), self._stage_number):
+            # Checks come last, where they cannot hold up the loads of a tile.
+            rows.steps += [*steps, *dict.fromkeys(self.guesses)]
+            pipeline = rows.pipeline(sink, allocations, self.index.sizing(self._expected))
+            self.builder.program.stages.insert(number, pipeline)
+            allocations = []
+        if self._earlier:
+            self._earlier.close()
+
+    def _passes(self, width: int) -> Iterable[Stream]:
+        """Streams that fill the table between them, where a group has `width` words."""
+        return [self.rows]
+
+    def _site(self, checks: Stream, node: Aggregate, where: Value) -> Group:
+        return GroupSite(checks, node, YES, self, where)
+
+    def _cell(self, operation: str, value: Value, when: Value, slot: Value) -> tuple[Value, Value]:
+        """The table, and the index of an accumulator of the group at `slot`."""
+        accumulator = Accumulator(operation, value, when)
+        column = self._accumulators.setdefault(accumulator, len(self._accumulators))
+        index = binary("+", binary("*", slot, self._stride), Constant("int64", column))
+        return values.address(self._table), index
+
+
+def choose_tier(hardware: Hardware, dense_slots: int | None, width: int) -> tuple[Tier, int]:
+    """The fastest tier that fits, and how many groups a block holds in it."""
+    if dense_slots:
+        fits = {
+            Tier.REGISTERS: dense_slots == 1 and width <= _MOST_REGISTER_WORDS,
+            Tier.THREAD: dense_slots * width * hardware.block <= hardware.block_words,
+            Tier.BLOCK: dense_slots * width <= hardware.block_words,
+        }
+        for tier in list(fits)[list(Tier).index(forced().fastest_tier or Tier.REGISTERS) :]:
+            if fits[tier]:
+                return tier, dense_slots
+    return Tier.GLOBAL, 1 << max(_CACHE_WORDS // (width + 1), 1).bit_length() - 1
+
+
+@dataclass(frozen=True)
+class GroupSite(StreamSite):
+    """The `Group` of `planner.functions.aggregates.registry`."""
+
+    table: GroupTable
+    where: Value
+
+    @property
+    def row_limit(self) -> int:
+        return self.table.rows.row_limit
+
+    def count(self, when: Value) -> Value:
+        return self.table.word("COUNT", _ONE, all_of(self.where, when))
+
+    def has_rows(self, when: Value) -> Value:
+        if self.table.keys and all_of(self.where, when) == YES:
+            return YES
+        return compare("!=", self.count(when), values.zero("int64"))
+
+    def accumulate(self, operation: str, value: Value, when: Value) -> Value:
+        when, is_float = all_of(self.where, when), value.machine == "float64"
+        if operation == "largest":
+            return self.table.word("LARGEST", value, when)
+        word = apply("primitives.bits_of", "int64", value) if is_float else value
+        name = f"{operation.upper()}_{'FLOAT' if is_float else 'INT'}"
+        if operation == "multiply":
+            # Flipping the bits of one makes a zero word the empty product.
+            one = Constant("int64", _FLOAT_ONE if is_float else 1)
+            word = binary("^", self.table.word(name, binary("^", word, one), when), one)
+        else:
+            word = self.table.word(name, word, when)
+        return apply("primitives.float_from", "float64", word) if is_float else word
+
+    def pivot(self, value: Value, when: Value) -> Value:
+        return self.table.pivot(value, all_of(self.where, when))
+
+    def was_wrong(self, guess: str) -> bool:
+        return guess in self.table.builder.program.wrong_guesses
+
+    def guess(self, guess: str, *, wrong_at_row: Value) -> None:
+        if (condition := all_of(self.where, wrong_at_row)) != NO:
+            self.table.guesses.append(Check(condition, WrongGuess(guess), drops_row=False))
+
+    def guess_of_result(self, guess: str, *, wrong_if: Value) -> None:
+        self.stream.check(wrong_if, WrongGuess(guess))
+
+    def earlier_pass(self) -> Group:
+        return GroupSite(self.stream, self.expr, self.guard, self.table.earlier(), self.where)
+
+    def at_end(self, operand: Operand, *, last: bool) -> Operand:
+        table = self.table
+        assert not table.rows.is_filtered, "rows are fetched by their number"
+        key = binary("+", ROW, _ONE) if last else apply("invert", "int64", ROW)
+        winner = self.accumulate("largest", key, YES)
+        row = binary("-", winner, _ONE) if last else apply("invert", "int64", winner)
+        exists = YES if self.has_rows(YES) == YES else compare("!=", winner, values.zero("int64"))
+        return read(table.builder.column_of(table.rows, operand), row, exists)
+
+    def in_order(self, operand: Operand) -> Callable[[Value], Operand]:
+        known = replace(operand, valid=YES, origin=None)
+        stored, parts, exists = self._partitioned(known, operand.valid, ["value"])
+        start = parts.start(self.table.read_slot, exists)
+
+        def of_rank(rank: Value) -> Operand:
+            row = parts.row(binary("+", start, convert(rank, "int64")), exists)
+            return read(stored.slots["value"], row, exists)
+
+        return of_rank
+
+    def in_row_order(self, value: Value) -> tuple[Value, Value, Value]:
+        table, item = self.table, Operand(Int64, value, YES, INTEGER_STORAGES["int128"])
+        stored, parts, exists = self._partitioned(item, YES, [])
+        items = table.builder.store(
+            sorting.in_order(table.builder, stored.only("value"), parts.order)
+        )
+        table.builder.program.heaps.append(slot := items.slots["value"])
+        start, end = parts.start(table.read_slot, exists), parts.end(table.read_slot, exists)
+        return values.address(slot), start, end
+
+    def _partitioned(
+        self, value: Operand, when: Value, then_by: Sequence[str]
+    ) -> tuple[Stored, sorting.Partition, Value]:
+        """The rows where `when` holds, their partition, and whether the group has any."""
+        table, rows = self.table, self.table.rows.fork()
+        rows.keep(all_of(self.where, when))
+        slot = whole_key(table.index.find(table.keys)[0], table.index.most_slots(rows.most_rows))
+        rows.columns = {"slot": slot, "value": value}
+        stored = table.builder.store(rows)
+        parts = sorting.partition(table.builder, stored, "slot", table.index.slots, then_by)
+        return stored, parts, parts.has_rows(table.read_slot, table.readable)

@@ -1,0 +1,136 @@
+"""Giving each distinct key a slot number: by its own value, or through a hash table."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from planner.errors import InvalidOperationError
+from planner.lowering.builder import working_slot
+from planner.lowering.keys import KeyForm, Packing
+from planner.lowering.strategies import forced
+from planner.physical import values
+from planner.physical.operand import Operand
+from planner.physical.program import Allocation, Hashing, Size
+from planner.physical.values import (
+    NO,
+    ROW,
+    YES,
+    Constant,
+    Count,
+    Heap,
+    Value,
+    apply,
+    binary,
+    compare,
+    integer,
+)
+
+_ONE = Constant("int64", 1)
+# One int64 says which words are addresses.
+_MOST_WORDS = 63
+
+
+class KeyIndex:
+    """Slots for keys like `models`. They are dense if there can be at most `dense_limit` keys."""
+
+    def __init__(self, models: Sequence[Operand], dense_limit: int) -> None:
+        self._packing = Packing([KeyForm(model) for model in models])
+        self._texts = [index for index, form in enumerate(self._packing.forms) if form.is_text]
+        sizes = self._packing.sizes
+        if (limit := forced().dense_limit) is not None:
+            dense_limit = max(limit, 1)
+        self.is_dense = len(sizes) == 1 and not self._texts and sizes[0] <= dense_limit
+        self.slots: Size = sizes[0] if self.is_dense else Count()
+        self._table = working_slot("int64")
+        # Text that cannot be null has only the digit zero, which need not be stored.
+        self._packed_words = 0 if self._texts and sizes == [1] else len(sizes)
+        self._width = self._packed_words + 2 * len(self._texts)
+
+    @property
+    def strategy(self) -> str:
+        return f"{self.slots:,} direct slots" if self.is_dense else "a hash table"
+
+    def most_slots(self, most_rows: int) -> int:
+        """Each retry multiplies a table, so this is generous."""
+        return self.slots if isinstance(self.slots, int) else 64 * most_rows + 4096
+
+    def allocations(self) -> list[Allocation]:
+        return (
+            [] if self.is_dense else [Allocation(self._table, self.slots, 64 * self._width, True)]
+        )
+
+    def sizing(self, expected: int | None) -> Hashing | None:
+        expected = forced().expected_keys or expected
+        return None if isinstance(self.slots, int) else Hashing(self.slots, expected)
+
+    def insert(self, keys: Sequence[Operand]) -> tuple[Value, Value]:
+        """A slot, and whether the table was too full to give one, which the caller must check."""
+        if self.is_dense:
+            return self._packing.words(keys)[0], NO
+        new_texts = self._address_bits([_is_new(keys[index].value) for index in self._texts])
+        slot = apply(
+            "join.hash_table.insert", "int64", *self._hashed(keys, YES), new_texts, when=YES
+        )
+        return slot, compare("<", slot, values.zero("int64"))
+
+    def find(self, keys: Sequence[Operand], when: Value = YES) -> tuple[Value, Value]:
+        """A slot, and whether there is one. A dense slot exists even if no row had its key."""
+        forms = self._packing.forms
+        covered = values.all_of(when, *map(KeyForm.covers, forms, keys))
+        if self.is_dense:
+            return self._packing.words(keys)[0], covered
+        slot = apply("join.hash_table.find", "int64", *self._hashed(keys, covered), when=covered)
+        return slot, values.all_of(covered, compare(">=", slot, values.zero("int64")))
+
+    def is_claimed(self) -> Value:
+        """For a pipeline over a hash table's slots, whether this one holds a key."""
+        return compare("!=", self._stored_word(0), values.zero("int64"))
+
+    def keys(self) -> list[Operand]:
+        """For a pipeline over the slots, this one's keys."""
+        if self.is_dense:
+            return self._packing.decode([ROW])
+        words = [binary("-", self._stored_word(i), _ONE) for i in range(self._packed_words)]
+        keys = self._packing.decode(words or [values.zero("int64")])
+        for number, index in enumerate(self._texts):
+            tag = self._packed_words + 2 * number
+            pair = self._stored_word(tag), self._stored_word(tag + 1)
+            keys[index] = replace(
+                keys[index], value=apply("join.hash_table.text_from_words", "text", *pair)
+            )
+        return keys
+
+    def _stored_word(self, index: int) -> Value:
+        start = binary("*", ROW, Constant("int64", self._width))
+        return values.load(
+            values.address(self._table), binary("+", start, Constant("int64", index))
+        )
+
+    def _address_bits(self, marked: Sequence[bool]) -> Value:
+        """A bit for the second word of each text that is marked."""
+        first = self._packed_words + 1
+        return Constant("int64", sum(mark << first + 2 * i for i, mark in enumerate(marked)))
+
+    def _hashed(self, keys: Sequence[Operand], when: Value) -> tuple[Value, ...]:
+        """The arguments that `kernels/join/hash_table.py` takes for a table and a key."""
+        words = [
+            binary("+", word, _ONE) for word in self._packing.words(keys)[: self._packed_words]
+        ]
+        capacity = integer(self.slots)
+        for key in (keys[index] for index in self._texts):
+            text = values.select(key.valid, key.value, values.zero("text"))
+            words.append(apply("join.hash_table.text_tag", "int64", text, capacity, when=when))
+            words.append(apply("join.hash_table.text_address", "int64", text))
+        if len(words) > _MOST_WORDS:
+            raise InvalidOperationError(
+                f"These {len(keys)} keys need {len(words)} words, and the limit is {_MOST_WORDS}. "
+                "Group or join by fewer columns."
+            )
+        table, key_words = values.address(self._table), apply("tuple", "tuple", *words)
+        return table, capacity, key_words, self._address_bits([True] * len(self._texts))
+
+
+def _is_new(text: Value) -> bool:
+    """Whether the pipeline that reads the text may also have written it."""
+    return any(isinstance(value, Heap) for value in values.reached_from(text))

@@ -1,0 +1,126 @@
+"""Work that an expression needs done outside its kernel, ahead of the pipeline that uses it.
+
+Its input holds only the rows that reach the expression. Each finds its result by row number, so a
+detour fits anywhere in any stream.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from planner.ir.source import Layout
+from planner.ir.types import DataType, Int8, Int64, is_exact, limits_of
+from planner.lowering.scans import without_unread_folds
+from planner.physical import values
+from planner.physical.operand import Operand, null, read
+from planner.physical.program import Allocation, Compaction, Pipeline, Program, Stage
+from planner.physical.steps import (
+    Detour,
+    Fetch,
+    Keep,
+    OnHost,
+    Prefix,
+    Step,
+    Store,
+    Tally,
+    UploadLists,
+)
+from planner.physical.values import Count, HostFunction, Position, Slot, Value
+
+_FEW_ENTRIES = 10_000
+"""The host works through so many sooner than a kernel finds which of them are in use."""
+
+
+def on_host(
+    steps: list[Step], label: str, function: HostFunction, x: Operand, when: Value, dtype: DataType
+) -> Operand:
+    """`function` of `x` where `when` holds. For codes it runs on the dictionary, and on no row."""
+    layout = replace(null(dtype), bounds=limits_of(dtype) if is_exact(dtype) else None).layout()
+    results, when = Slot(layout), values.all_of(when, x.valid)
+    if x.codes:
+        used = Slot(Layout(Int8, "int8", nullable=False))
+        mark = Store(values.address(used), x.value, values.YES, when)
+        steps.append(Detour(OnHost(results, x.codes.dictionary, function, label, used), mark))
+        return read(results, x.value, when)
+    inputs = Slot(Layout(x.dtype, x.value.machine, nullable=False))
+    store = Store(values.address(inputs), values.ROW, x.value, when)
+    places = None if _takes_every_row(steps, store) else Slot(Layout(Int64, "int64", False))
+    steps.append(Detour(OnHost(results, inputs, function, label), store, places))
+    place = values.load(values.address(places), values.ROW, when) if places else values.ROW
+    return read(results, place, when)
+
+
+def on_target(steps: list[Step], lists: Operand) -> Operand:
+    """Lists that came from Arrow stay on the host until something computes on them."""
+    origin = lists.origin
+    if lists.value.machine == "text":
+        return lists
+    if origin is None:
+        return Operand(lists.dtype, values.zero("text"), values.NO)
+    uploaded = Slot(Layout(lists.dtype, "text", nullable=True))
+    steps.append(Detour(UploadLists(uploaded, origin.slot)))
+    return read(uploaded, origin.row, origin.present)
+
+
+def with_detours_taken(program: Program) -> list[Stage]:
+    taken: set[Detour] = set()
+    return [each for stage in program.stages for each in _unfolded(stage, taken, program)]
+
+
+def _unfolded(stage: Stage, taken: set[Detour], program: Program) -> Iterator[Stage]:
+    if not isinstance(stage, Pipeline):
+        yield stage
+        return
+    steps: list[Step] = []
+    for step in stage.steps:
+        if not isinstance(step, Detour):
+            steps.append(step)
+        elif step not in taken:
+            # Streams that forked after the detour have the same rows, and share its result.
+            taken.add(step)
+            story = (stage.story[0], "write the host's input")
+            yield from _stages_of(step, Pipeline(story, stage.rows, tuple(steps), ()), program)
+    yield replace(stage, steps=tuple(steps))
+
+
+def _stages_of(detour: Detour, start: Pipeline, program: Program) -> list[Stage]:
+    """`start` has the steps that come before the detour."""
+    stage, store = detour.stage, detour.store
+    if isinstance(stage, UploadLists):
+        return [stage]
+    assert store is not None
+    if isinstance(stage.values, Slot):
+        if detour.places:
+            return [_compacting(start, store, stage.values, detour.places), stage]
+        return [_ending(start, [store], Allocation(stage.values, start.rows)), stage]
+    assert stage.used is not None
+    entries = len(stage.values)
+    is_worth_a_pass = entries > _FEW_ENTRIES and not _takes_every_row(start.steps, store)
+    if is_worth_a_pass or stage.label in program.wrong_guesses:
+        return [_ending(start, [store], Allocation(stage.used, entries, zeroed=True)), stage]
+    return [replace(stage, used=None)]
+
+
+def _compacting(start: Pipeline, store: Store, inputs: Slot, places: Slot) -> Pipeline:
+    place, sizing = Position("int64"), Compaction(Count(), Count())
+    steps: list[Step] = [
+        Keep(store.when),
+        Fetch((store.value,)),
+        Prefix(position=place),
+        Tally(place),
+        Keep(values.compare("<", place, values.integer(sizing.capacity))),
+        Store(store.pointer, place, store.value),
+        Store(values.address(places), values.ROW, place),
+    ]
+    room = Allocation(inputs, sizing.capacity), Allocation(places, start.rows)
+    return replace(_ending(start, steps, *room), sizing=sizing)
+
+
+def _ending(start: Pipeline, steps: Sequence[Step], *allocations: Allocation) -> Pipeline:
+    whole = without_unread_folds([*start.steps, *steps])
+    return replace(start, steps=whole, allocations=allocations)
+
+
+def _takes_every_row(steps: Sequence[Step], store: Store) -> bool:
+    return store.when == values.YES and not any(isinstance(step, Keep) for step in steps)

@@ -1,0 +1,277 @@
+"""Joins. The right side becomes a table of row numbers, which the left side's pipeline probes.
+
+Payload is never copied into the table: a match gives a row number, and columns are read at it only
+if and when they are used. `Repeat` is here too, as it copies rows the way a repeated key does.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Sequence
+from dataclasses import replace
+
+from planner.errors import OutOfMemoryError
+from planner.ir.expr import TRUE, Expr, conjuncts
+from planner.ir.plan import Join, Plan, Repeat, unused_name, walk_plan
+from planner.ir.source import INTEGER_STORAGES
+from planner.ir.types import Int64
+from planner.lowering.aggregate.key_index import KeyIndex
+from planner.lowering.builder import Builder, working_slot
+from planner.lowering.expressions import evaluate
+from planner.lowering.join.recoding import comparable
+from planner.lowering.join.rewrites import by_row_number, without_right_outer
+from planner.lowering.keys import whole_key
+from planner.lowering.pipeline import MOST_ROWS, Stored, Stream, row_storage
+from planner.lowering.sorting import partition
+from planner.lowering.strategies import forced
+from planner.optimizer.cardinality import estimate_rows, seems_unique
+from planner.physical import values
+from planner.physical.operand import Operand, read
+from planner.physical.program import Allocation, ReadLast, Size
+from planner.physical.steps import Evidence, Failure, Perform, Problem, Store, TableFull, WrongGuess
+from planner.physical.values import ROW, YES, Count, Slot, Value, apply, binary, integer, load
+
+# A dense slot costs one cleared bit, and four bytes that are touched only if its key occurs.
+_DENSE_SLOTS_A_ROW = 4
+_MOST_DENSE_SLOTS = 1 << 33
+
+
+def lower_join(builder: Builder, join: Join) -> Stream:
+    if join.left_repeats_error:
+        left = builder.stream(join.left)
+        keys = _Keys(
+            builder, join, join.left_keys, left, [evaluate(left, key) for key in join.left_keys]
+        )
+        _build_unique(builder, keys, Failure(join.left_repeats_error))
+        join = replace(join, left_repeats_error=None)
+    if join.how in ("right", "full"):
+        return builder.stream(without_right_outer(join))
+    tests_presence = join.how in ("semi", "anti") and join.condition == TRUE
+    if not join.left_keys and join.how == "inner":
+        return _keyless(builder, join)
+    if tests_presence and not join.right_repeats_error:
+        return _presence(builder, join)
+    if problem := _if_repeated(builder, join):
+        return _one_match(builder, join, problem)
+    if join.how != "inner" and join.condition != TRUE:
+        return builder.stream(by_row_number(join))
+    return _many_matches(builder, join)
+
+
+def _if_repeated(builder: Builder, join: Join) -> Problem | None:
+    """What a repeated right key means, if the right keys are to be taken as unique."""
+    if join.right_repeats_error:
+        return Failure(join.right_repeats_error)
+    build = " ".join(node.digest for node in (join.right, *join.right_keys))
+    # A wrong guess costs one more lowering, once; a right one keeps the probe in its pipeline.
+    if (looks_unique := forced().unique_keys) is None:
+        looks_unique = seems_unique(join.right, join.right_keys)
+    return (
+        WrongGuess(build) if looks_unique and build not in builder.program.wrong_guesses else None
+    )
+
+
+class _Keys:
+    """The right side's keys and their index, in a form that the left's keys can be found in."""
+
+    def __init__(
+        self,
+        builder: Builder,
+        join: Join,
+        exprs: Sequence[Expr],
+        rows: Stream,
+        probes: Sequence[Operand],
+    ) -> None:
+        self.rows, self._join = rows, join
+        built = [evaluate(rows, expr) for expr in exprs]
+        pairs = [comparable(builder, *pair) for pair in zip(built, probes, strict=True)]
+        self.built, self._probes = ([pair[side] for pair in pairs] for side in (0, 1))
+        if not join.nulls_equal:
+            rows.keep(values.all_of(*(key.valid for key in self.built)))
+            self.built = [replace(key, valid=YES) for key in self.built]
+        touched = min(rows.most_rows, _rows_read(join.right)) + round(estimate_rows(join.left))
+        limit = max(builder.hardware.always_dense, _DENSE_SLOTS_A_ROW * touched)
+        self.index = KeyIndex(self.built, min(limit, _MOST_DENSE_SLOTS))
+
+    def insert(self) -> Value:
+        slot, is_full = self.index.insert(self.built)
+        self.rows.check(is_full, TableFull())
+        return slot
+
+    def finish(self, builder: Builder, sink: str, allocations: list[Allocation]) -> None:
+        expected = round(estimate_rows(self._join.right)) if self.rows.is_filtered else None
+        allocations = self.index.allocations() + allocations
+        sink = f"{sink} in {self.index.strategy}"
+        builder.add(self.rows.pipeline(sink, allocations, self.index.sizing(expected)))
+
+    def find(self) -> tuple[Value, Value]:
+        return self.index.find(self._probes)
+
+
+def _rows_read(plan: Plan) -> int:
+    """About how many rows it takes to produce `plan`, which a table of that size adds little to."""
+    return round(max(map(estimate_rows, walk_plan(plan))))
+
+
+def _sides(builder: Builder, join: Join, right: Stream) -> tuple[Stream, _Keys]:
+    left = builder.stream(join.left)
+    left.story.append(f"{join.how} join")
+    left.is_costly = True
+    probes = [evaluate(left, key) for key in join.left_keys]
+    return left, _Keys(builder, join, join.right_keys, right, probes)
+
+
+def _presence(builder: Builder, join: Join) -> Stream:
+    left, keys = _sides(builder, join, builder.stream(join.right))
+    built, (slot, found) = keys.insert(), keys.find()
+    allocations = []
+    if keys.index.is_dense:
+        bitmap = working_slot("int32")
+        mark = apply("core.bitmap.ensure_bit", "void", values.address(bitmap), built, when=YES)
+        keys.rows.steps.append(Perform(mark))
+        allocations.append(Allocation(bitmap, keys.index.slots, bits_a_row=1, zeroed=True))
+        found = values.load_bit(values.address(bitmap), slot, found)
+    keys.finish(builder, "mark keys", allocations)
+    left.keep(found if join.how == "semi" else values.negation(found))
+    return left
+
+
+def _build_unique(builder: Builder, keys: _Keys, if_repeated: Problem) -> tuple[Value, Value, Slot]:
+    """Build the table. Gives a probe's slot, whether its key is there, and each slot's row."""
+    rows, slots, built = keys.rows, keys.index.slots, keys.insert()
+    bitmap, numbers = working_slot("int32"), working_slot(row_storage(rows.most_rows))
+    was_set = apply("core.bitmap.set_bit", "boolean", values.address(bitmap), built, when=YES)
+    if isinstance(if_repeated, Failure):
+        # The message names the keys as they were before the join gave them a suffix.
+        evidence = tuple(Evidence(key, "") for key in keys.built)
+        if_repeated = replace(if_repeated, evidence=evidence)
+    rows.check(was_set, if_repeated)
+    rows.steps.append(Store(values.address(numbers), built, ROW))
+    marks = Allocation(bitmap, slots, bits_a_row=1, zeroed=True)
+    keys.finish(builder, "index unique keys", [marks, Allocation(numbers, slots)])
+    slot, found = keys.find()
+    if keys.index.is_dense:
+        found = values.load_bit(values.address(bitmap), slot, found)
+    return slot, found, numbers
+
+
+def _one_match(builder: Builder, join: Join, if_repeated: Problem) -> Stream:
+    right = builder.stream(join.right)
+    origins = [column.origin for column in right.columns.values()]
+    if not all(origin and origin.row == ROW and origin.present == YES for origin in origins):
+        right = builder.store(right).stream()
+    slots = {name: column.origin.slot for name, column in right.columns.items() if column.origin}
+    payload = Stored(right.rows, right.most_rows, slots)
+    left, keys = _sides(builder, join, right)
+    slot, found, numbers = _build_unique(builder, keys, if_repeated)
+    if join.how in ("inner", "semi"):
+        left.keep(found)
+        found = YES
+    return _paired(join, left, payload, load(values.address(numbers), slot, found), found)
+
+
+def _paired(join: Join, left: Stream, right: Stored, row: Value, found: Value) -> Stream:
+    """Finish a join in which each left row has at most the one candidate `row`."""
+    own = left.columns
+    left.set_columns(own | right.at(row, found))
+    if join.how in ("inner", "semi"):
+        for term in conjuncts(join.condition):
+            left.keep(evaluate(left, term).is_true)
+    else:
+        found = values.all_of(found, evaluate(left, join.condition, found).is_true)
+    if join.how == "anti":
+        left.keep(values.negation(found))
+    left.set_columns(own if join.how in ("semi", "anti") else own | right.at(row, found))
+    return left
+
+
+def _many_matches(builder: Builder, join: Join) -> Stream:
+    """Count each left row's matches, then start a new pipeline with a row for every pair."""
+    right = builder.store(builder.stream(join.right))
+    left, keys = _sides(builder, join, right.stream())
+    if not keys.index.is_dense:
+        before = keys.rows.fork()
+        keys.insert()
+        keys.finish(builder, "collect keys", [])
+        keys.rows = before
+    numbered, index = keys.rows, keys.index
+    slot_of_row = whole_key(index.find(keys.built)[0], index.most_slots(right.most_rows))
+    numbered.columns = {"slot": slot_of_row}
+    if numbered.is_filtered:
+        numbered.columns["row"] = whole_key(ROW, right.most_rows)
+    keyed = builder.store(numbered)
+    parts = partition(builder, keyed, "slot", index.slots)
+
+    slot, found = keys.find()
+    found = parts.has_rows(slot, found)
+    if join.how == "inner":
+        left.keep(found)
+        found = YES
+    end = parts.end(slot, found)
+    matches = values.select(found, binary("-", end, parts.start(slot, found)), integer(1))
+    pairs, offset, found = _expand(builder, left, matches, end, found, right.most_rows)
+    row = parts.row(binary("+", ROW, offset), found)
+    if "row" in keyed.slots:
+        row = read(keyed.slots["row"], row, found).value
+    return _paired(join, pairs, right, row, found)
+
+
+def lower_repeat(builder: Builder, plan: Repeat) -> Stream:
+    rows = builder.stream(plan.input)
+    times = rows.columns[plan.times]
+    copies, offset, _ = _expand(builder, rows, times.value, times.value, YES, times.range.high)
+    copies.columns[plan.times] = whole_key(binary("+", ROW, offset), times.range.high)
+    copies.story = ["repeated rows"]
+    return copies
+
+
+def _expand(
+    builder: Builder, left: Stream, matches: Value, end: Value, found: Value, most_matches: int
+) -> tuple[Stream, Value, Value]:
+    """A stream that repeats each left row `matches` times.
+
+    Adding the offset that it gives to a row's number yields its place in the range ending at `end`.
+    """
+    terms = values.convert(matches, "int64")
+    (total,) = left.running("scan.operators.add", (terms,), (values.zero("int64"),), commutes=True)
+    limits = INTEGER_STORAGES["int64"]
+    names = [unused_name(stem, left.columns) for stem in ("total", "offset")]
+    left.columns[names[0]] = Operand(Int64, total, YES, limits)
+    left.columns[names[1]] = Operand(Int64, binary("-", end, total), found, limits)
+    stored = builder.store(left)
+    totals, offsets = (stored.slots.pop(name) for name in names)
+    builder.add(ReadLast(count := Count(), totals))
+    args = values.address(totals), integer(stored.rows), ROW
+    left_row = apply("sort.normalized_keys.first_above", "int64", *args, when=YES)
+    offset = read(offsets, left_row)
+    return _pairs(builder, count, stored, left_row, most_matches), offset.value, offset.valid
+
+
+def _pairs(
+    builder: Builder, count: Size, left: Stored, left_row: Value, most_matches: int
+) -> Stream:
+    most_rows = min(left.most_rows * max(most_matches, 1), MOST_ROWS)
+    rows = builder.derive(_checked_pairs, count)
+    return Stream(rows, most_rows, left.at(left_row), ["the join's pairs"], is_costly=True)
+
+
+def _checked_pairs(count: int) -> int:
+    if count > MOST_ROWS:
+        raise OutOfMemoryError(
+            f"join: the result has {count:,} rows, which no query can go through. "
+            "Check the keys for duplicates, or filter first."
+        )
+    return count
+
+
+def _keyless(builder: Builder, join: Join) -> Stream:
+    right_rows = builder.stream(join.right)
+    is_single = right_rows.rows == 1 and not right_rows.is_filtered
+    right = builder.store(right_rows)
+    if is_single:
+        return _paired(join, builder.stream(join.left), right, values.zero("int32"), YES)
+    left, count = builder.store(builder.stream(join.left)), integer(right.rows)
+    left_row = apply("sort.normalized_keys.quotient", "int64", ROW, count)
+    rows = builder.derive(operator.mul, left.rows, right.rows)
+    pairs = _pairs(builder, rows, left, left_row, right.most_rows)
+    return _paired(join, pairs, right, binary("-", ROW, binary("*", left_row, count)), YES)

@@ -1,0 +1,198 @@
+"""A pipeline under construction."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from planner.ir.expr import Aggregate, Call, Expr, Ordered
+from planner.ir.messages import operation_of, source_of, subject_of
+from planner.ir.types import DataType
+from planner.lowering import host_calls
+from planner.lowering.scans import with_fold, without_unread_folds
+from planner.physical import values
+from planner.physical.operand import Operand, read
+from planner.physical.program import Allocation, Compaction, Hashing, Pipeline, Size
+from planner.physical.steps import (
+    Check,
+    Evidence,
+    Failure,
+    Faults,
+    Keep,
+    Prefix,
+    Problem,
+    Step,
+    Warn,
+)
+from planner.physical.values import NO, ROW, YES, Fold, HostFunction, Position, Slot, Value
+
+MOST_ROWS = (1 << 42) - 1
+"""Exact sums are cut into limbs that cannot overflow in this many rows."""
+_FEW_ROWS = (1 << 31) - 1
+
+
+@dataclass
+class Stream:
+    """Rows on their way through a kernel. Columns are recipes, and cost nothing until used."""
+
+    rows: Size
+    """How many rows the pipeline starts with."""
+    most_rows: int
+    columns: dict[str, Operand]
+    story: list[str]
+    steps: list[Step] = field(default_factory=list)
+    is_filtered: bool = False
+    is_costly: bool = False
+    """Whether storing the rows is likely to be cheaper than computing them twice."""
+    known: dict[tuple[Expr, Value], Operand] = field(default_factory=dict)
+    """Expressions of the current columns that are already lowered, and the guard of each."""
+    owed: dict[Value, list[Check]] = field(default_factory=dict)
+    """The checks of each aggregate's result, which wait to learn which rows reach it."""
+    _position: Position | None = None
+
+    @property
+    def row_limit(self) -> int:
+        """`most_rows`, rounded up so that tables of different lengths share kernels."""
+        return _FEW_ROWS if self.most_rows <= _FEW_ROWS else MOST_ROWS
+
+    def fork(self) -> Stream:
+        """A stream that computes the same rows again, in a pipeline of its own."""
+        return replace(
+            self,
+            columns=dict(self.columns),
+            story=list(self.story),
+            steps=list(self.steps),
+            known=dict(self.known),
+        )
+
+    def set_columns(self, columns: dict[str, Operand]) -> None:
+        self.columns, self.known, self.owed = columns, {}, {}
+
+    def keep(self, condition: Value) -> None:
+        if condition != YES:
+            self.steps.append(Keep(condition))
+            self.is_filtered, self._position = True, None
+            # What was computed across rows was computed across other rows than these.
+            self.known = {key: known for key, known in self.known.items() if key[0].is_row_local}
+
+    def check(self, condition: Value, problem: Problem | Faults) -> None:
+        if condition != NO:
+            self.steps.append(Check(condition, problem))
+
+    def running(
+        self,
+        operator: str,
+        terms: tuple[Value, ...],
+        identity: tuple[Value, ...],
+        *,
+        restart: Value = NO,
+        commutes: bool = False,
+    ) -> tuple[Value, ...]:
+        """The fields of a `Fold` over the live rows."""
+        self.steps, fold = with_fold(self.steps, Fold(operator, terms, identity, restart, commutes))
+        return fold.results
+
+    def position(self) -> Value:
+        """Each live row's place among the live rows."""
+        if not self.is_filtered:
+            return ROW
+        if self._position is None:
+            self._position = Position("int64")
+            if (index := self._open_scan()) is None:
+                self.steps.append(Prefix(position=self._position))
+            else:
+                scan = self.steps[index]
+                assert isinstance(scan, Prefix)
+                self.steps[index] = replace(scan, position=self._position)
+        return self._position
+
+    def _open_scan(self) -> int | None:
+        """The last scan, if no row has been dropped since: counting can share its look-back."""
+        for index in reversed(range(len(self.steps))):
+            if isinstance(self.steps[index], Keep | Prefix):
+                return index if isinstance(self.steps[index], Prefix) else None
+        return None
+
+    def pipeline(
+        self, sink: str, allocations: list[Allocation], sizing: Compaction | Hashing | None = None
+    ) -> Pipeline:
+        story = (*self.story, sink)
+        steps = without_unread_folds(self.steps)
+        return Pipeline(story, self.rows, steps, tuple(allocations), sizing)
+
+
+@dataclass(frozen=True)
+class Stored:
+    """Rows that are in memory."""
+
+    rows: Size
+    most_rows: int
+    slots: dict[str, Slot]
+    label: str = "stored rows"
+
+    def stream(self) -> Stream:
+        return Stream(self.rows, self.most_rows, self.at(ROW), [self.label])
+
+    def only(self, name: str) -> Stored:
+        return replace(self, slots={name: self.slots[name]})
+
+    def at(self, row: Value, present: Value = YES) -> dict[str, Operand]:
+        return {name: read(slot, row, present) for name, slot in self.slots.items()}
+
+
+def row_storage(most_rows: int) -> str:
+    return "int32" if most_rows <= _FEW_ROWS else "int64"
+
+
+@dataclass(frozen=True)
+class StreamSite:
+    """A `Site` whose checks become steps of a stream, for the rows where `guard` holds."""
+
+    stream: Stream
+    expr: Call | Aggregate | Ordered
+    guard: Value
+    operands: Sequence[Operand] = field(default=(), kw_only=True)
+    """A scalar call's arguments, which its errors show."""
+
+    @property
+    def dtype(self) -> DataType:
+        return self.expr.dtype
+
+    @property
+    def options(self) -> tuple[Any, ...]:
+        return self.expr.options
+
+    def fail_if(
+        self,
+        condition: Value,
+        problem: str,
+        *,
+        shown: Sequence[Operand] | None = None,
+        noun: str = "value",
+    ) -> None:
+        if (failed := values.all_of(self.guard, condition)) != NO:
+            self.stream.check(failed, *self._failures([problem], shown, noun))
+
+    def fail_with(self, code: Value, problems: Sequence[str]) -> None:
+        """Where `code` is positive, fail with the problem that it counts to, from 1."""
+        failed = values.compare(">", code, values.zero("int32"))
+        failures = self._failures(problems, None, "argument")
+        self.stream.check(values.all_of(self.guard, failed), Faults(code, failures))
+
+    def warn_if(self, condition: Value, problem: str) -> None:
+        self.stream.steps.append(Warn(values.all_of(self.guard, condition), problem))
+
+    def on_host(self, function: HostFunction, x: Operand, dtype: DataType) -> Operand:
+        label = subject_of(self.expr)
+        return host_calls.on_host(self.stream.steps, label, function, x, self.guard, dtype)
+
+    def _failures(
+        self, problems: Sequence[str], shown: Sequence[Operand] | None, noun: str
+    ) -> tuple[Failure, ...]:
+        args = {id(each): arg for each, arg in zip(self.operands, self.expr.args, strict=False)}
+        operands = self.operands if shown is None else shown
+        evidence = tuple(Evidence(x, source_of(args.get(id(x), self.expr))) for x in operands)
+        subject = operation_of(self.expr) if evidence else subject_of(self.expr)
+        prefix = f"{subject}: " if subject else ""
+        return tuple(Failure(prefix + problem, evidence, noun) for problem in problems)

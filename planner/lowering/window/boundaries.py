@@ -1,0 +1,78 @@
+"""Where groups start and end among partitioned rows."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+from planner.functions import aggregate
+from planner.ir.expr import Aggregate
+from planner.ir.types import Int64
+from planner.lowering.aggregate.group_table import GroupTable
+from planner.lowering.builder import Builder, working_slot
+from planner.lowering.pipeline import Stream
+from planner.physical import values
+from planner.physical.operand import Operand
+from planner.physical.program import Allocation
+from planner.physical.steps import Perform
+from planner.physical.values import ROW, YES, Constant, Value, apply, binary, integer, load
+
+_WORD_BITS = Constant("int32", 5)
+
+
+class Boundaries:
+    """A bit for each place, and one more, that is set where a group starts or the last one ends.
+
+    Groups stand in the order of their slots, so their counts give the bits and no row is read.
+    """
+
+    def __init__(self, builder: Builder, table: GroupTable) -> None:
+        """Closes `table`."""
+        self._builder, self._rows = builder, table.rows
+        groups, size = table.read_all(), aggregate("len")
+        assert isinstance(size, Aggregate)
+        count = values.convert(table.result(size).value, "int64")
+        table.close()
+        (end,) = groups.running(
+            "scan.operators.add", (count,), (values.zero("int64"),), commutes=True
+        )
+        bitmap = working_slot("int32")
+        self._bits = values.address(bitmap)
+        self._words = builder.derive(lambda rows: rows // 32 + 1, self._rows.rows)
+        mark = apply("window.boundaries.mark_group", "void", self._bits, end, count, when=YES)
+        groups.steps.append(Perform(mark))
+        room = Allocation(bitmap, self._words, zeroed=True)
+        builder.add(groups.pipeline("mark where each group starts", [room]))
+
+    def is_before(self, place: Value) -> Value:
+        """Whether a boundary lies just before the place."""
+        return values.load_bit(self._bits, place)
+
+    @cached_property
+    def first(self) -> Value:
+        """The last boundary at or before the row."""
+        latest = self._nearest("last_in", "larger", 0, ROW)
+        word = binary(">>", ROW, _WORD_BITS)
+        has_earlier = values.compare(">", word, values.zero("int64"))
+        earlier = load(latest, binary("-", word, Constant("int64", 1)), has_earlier)
+        return apply("window.boundaries.group_first", "int64", load(self._bits, word), ROW, earlier)
+
+    @cached_property
+    def end(self) -> Value:
+        """The first boundary after the row."""
+        last_word = binary("-", integer(self._words), Constant("int64", 1))
+        soonest = self._nearest("first_in", "smaller", 1 << 62, binary("-", last_word, ROW))
+        word = binary(">>", ROW, _WORD_BITS)
+        has_later = values.compare("<", word, last_word)
+        later = load(soonest, binary("+", word, Constant("int64", 1)), has_later)
+        return apply("window.boundaries.group_end", "int64", load(self._bits, word), ROW, later)
+
+    def _nearest(self, within: str, operator: str, nothing: int, word: Value) -> Value:
+        """For each word, the nearest boundary in it or in the words visited before it."""
+        words = Stream(self._words, self._rows.most_rows, {}, ["group boundaries"])
+        identity, table = Constant("int64", nothing), working_slot("int64")
+        term = apply(f"window.boundaries.{within}", "int64", load(self._bits, word), word, identity)
+        (nearest,) = words.running(
+            f"scan.operators.{operator}", (term,), (identity,), commutes=True
+        )
+        self._builder.write(words, {table: Operand(Int64, nearest)}, at=word)
+        return values.address(table)

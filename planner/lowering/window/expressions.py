@@ -1,0 +1,195 @@
+"""Expressions that read other rows, lowered once for `over`, `agg` and the whole frame alike.
+
+An aggregate fills a table of groups, which each row then reads. An ordered function runs on rows
+that are partitioned by its window, and its result is moved back.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+
+from planner.functions.windows.registry import ORDERED_FUNCTIONS
+from planner.ir.expr import Aggregate, Call, Case, Expr, Ordered, Over, RowIndex, Window, walk
+from planner.ir.plan import Plan
+from planner.ir.types import Opaque, String
+from planner.lowering.aggregate.group_table import GroupTable
+from planner.lowering.builder import Builder
+from planner.lowering.expressions import evaluate
+from planner.lowering.keys import KeyForm, whole_key
+from planner.lowering.pipeline import Stream
+from planner.lowering.reproducible.groups import new_table
+from planner.lowering.window import string_agg
+from planner.lowering.window.functions import Domain
+from planner.lowering.window.normal_form import outermost, reads_only
+from planner.lowering.window.partitioning import WindowOrder
+from planner.optimizer.cardinality import estimate_distinct
+from planner.physical.values import YES
+from planner.regression.grouped_lowering import is_coefficient, read_coefficients
+
+_FETCHED_BY_ROW = ("first", "last")
+
+
+def prepared(builder: Builder, stream: Stream, exprs: Sequence[Expr], passes: int) -> Stream:
+    """The stream, stored first if normalised `exprs` need row numbers or would repeat costly work.
+
+    `passes` is how many of their aggregates need no pass of their own.
+    """
+    windows = [expr for expr in walk(*exprs) if isinstance(expr, Over)]
+    aggregates = list(filter(_is_aggregate, windows))
+    numbered = any(isinstance(expr, RowIndex) for expr in walk(*aggregates))
+    repeats = stream.is_costly and len(aggregates) > passes
+    return builder.settle(stream) if numbered or repeats or any(map(_by_row, windows)) else stream
+
+
+def _is_aggregate(window: Over) -> bool:
+    return isinstance(window.operand, Aggregate)
+
+
+def _by_row(window: Over) -> bool:
+    call = window.operand
+    if isinstance(call, Ordered):
+        return window.window != Window() or not ORDERED_FUNCTIONS[call.function].streams(call)
+    return isinstance(call, Aggregate) and call.function in _FETCHED_BY_ROW
+
+
+def resolve(builder: Builder, plan: Plan, stream: Stream, exprs: Sequence[Expr]) -> None:
+    """Lower what reads other rows in normalised `exprs`, so that `evaluate` can do the rest."""
+    _Resolver(builder, plan, stream).resolve(exprs)
+
+
+def group_table(builder: Builder, plan: Plan, stream: Stream, keys: Sequence[Expr]) -> GroupTable:
+    expected = estimate_distinct(plan, keys) if keys else 1
+    return new_table(builder, stream, [evaluate(stream, key) for key in keys], expected)
+
+
+class _Resolver:
+    def __init__(self, builder: Builder, plan: Plan, stream: Stream) -> None:
+        self._builder, self._plan, self._stream = builder, plan, stream
+        self._as_they_stand = Domain(builder, stream, None)
+        self._orders: dict[Window, WindowOrder] = {}
+
+    def resolve(self, exprs: Sequence[Expr]) -> None:
+        stream, pending = self._stream, _unknown(self._stream, exprs)
+        if not pending:
+            return
+        windows = [expr for expr in pending if isinstance(expr, Over)]
+        self.resolve([part for window in windows for part in _needed_first(window)])
+        for window, members in _by_window(filter(_is_aggregate, windows)).items():
+            if joins := string_agg.joins_of(stream, exprs, members):
+                table = group_table(self._builder, self._plan, stream, window.keys)
+                string_agg.share(stream, joins, table)
+        windows = [expr for expr in _unknown(stream, exprs) if isinstance(expr, Over)]
+        for window, members in _by_window(filter(_is_aggregate, windows)).items():
+            self._aggregate(window.keys, members)
+        calls = _by_window(each for each in windows if isinstance(each.operand, Ordered))
+        in_place = calls.pop(Window(), None)
+        for window, members in calls.items():
+            self._partitioned(window, _largest_parts(exprs, members))
+        # These come last, as every pipeline that branches off later would repeat their checks.
+        if in_place:
+            self._as_they_stand.lower(in_place)
+        if RowIndex() in pending:
+            stream.known[RowIndex(), YES] = whole_key(stream.position(), stream.most_rows)
+
+    def _aggregate(self, keys: Sequence[Expr], windows: Sequence[Over]) -> None:
+        stream = self._stream
+        make_table = partial(group_table, self._builder, self._plan, stream, keys)
+        if coefficients := list(filter(is_coefficient, windows)):
+            read_coefficients(self._builder, stream, coefficients, make_table)
+            if not (windows := [each for each in windows if not is_coefficient(each)]):
+                return
+        table = make_table()
+        table.read_back(stream)
+        for window in windows:
+            assert isinstance(window.operand, Aggregate)
+            stream.known[window, YES] = table.result(window.operand)
+        table.close()
+        stream.story.append("look up each row's group" if keys else "broadcast")
+
+    def _partitioned(self, window: Window, results: Sequence[Expr]) -> None:
+        stream, order = self._stream, self._order(window)
+        inputs = {expr: evaluate(stream, expr) for expr in _inputs(results, window)}
+        places = order.places()
+        if inputs:
+            places.known = {(expr, YES): moved for expr, moved in order.arrange(inputs).items()}
+        domain = Domain(self._builder, places, order.boundaries)
+
+        def lower(exprs: Sequence[Expr]) -> None:
+            if pending := [expr for expr in _unknown(places, exprs) if isinstance(expr, Over)]:
+                lower([arg for each in pending for arg in each.operand.args])
+                domain.lower([each for each in pending if (each, YES) not in places.known])
+
+        lower(results)
+        operands = {(expr, YES): evaluate(places, expr) for expr in results}
+        stream.known |= order.restore(places, operands)
+
+    def _order(self, window: Window) -> WindowOrder:
+        if window not in self._orders:
+            builder, stream = self._builder, self._stream
+            forms = [KeyForm(evaluate(stream, key), *way) for key, way in window.order]
+            table = group_table(builder, self._plan, stream, window.keys) if window.keys else None
+            self._orders[window] = WindowOrder(builder, stream, table, forms)
+        return self._orders[window]
+
+
+def _unknown(stream: Stream, exprs: Sequence[Expr]) -> list[Expr]:
+    return outermost(exprs, lambda expr: (expr, YES) in stream.known)
+
+
+def _by_window(windows: Iterable[Over]) -> dict[Window, list[Over]]:
+    members: dict[Window, list[Over]] = {}
+    for each in windows:
+        members.setdefault(each.window, []).append(each)
+    return members
+
+
+def _needed_first(over: Over) -> list[Expr]:
+    """What the rows need as they stand. Ordered functions of one window nest in its partition."""
+    if isinstance(over.operand, Ordered) and over.window != Window():
+        return [*_inputs([over], over.window), *over.window.expressions]
+    return [*over.operand.args, *over.keys]
+
+
+def _inputs(exprs: Sequence[Expr], window: Window) -> list[Expr]:
+    """What to move into the window's partition: computed operands, or their columns if no more."""
+
+    def is_ours(expr: Expr) -> bool:
+        return (
+            isinstance(expr, Over) and isinstance(expr.operand, Ordered) and expr.window == window
+        )
+
+    def frontier(stays_whole: Callable[[Expr], bool]) -> list[Expr]:
+        found, seen, stack = [], set(), list(reversed(exprs))
+        while stack:
+            if (expr := stack.pop()) in seen or (expr.is_row_local and not expr.columns):
+                continue
+            seen.add(expr)
+            if is_ours(expr):
+                stack += reversed(expr.args[0].args)
+            elif isinstance(expr, Call | Case) and not stays_whole(expr):
+                stack += reversed(expr.args)
+            else:
+                found.append(expr)
+        return found
+
+    def is_movable(expr: Expr) -> bool:
+        # A part that can raise must stay under the conditions around it.
+        return not (expr.can_raise or any(map(is_ours, outermost([expr]))))
+
+    def reads_bulk(expr: Expr) -> bool:
+        return any(arg.dtype == String or isinstance(arg.dtype, Opaque) for arg in expr.args)
+
+    columns = frontier(lambda expr: reads_bulk(expr) and is_movable(expr))
+    return min(columns, frontier(is_movable), key=len)
+
+
+def _largest_parts(exprs: Sequence[Expr], members: Sequence[Over]) -> list[Expr]:
+    """What to move back: `members`, or arithmetic on them alone where that is fewer columns."""
+    is_theirs = partial(reads_only, members=members)
+
+    def is_entered(expr: Expr) -> bool:
+        return isinstance(expr, Call | Case) and not (expr.is_row_local or is_theirs(expr))
+
+    combined = list(filter(is_theirs, walk(*exprs, into=is_entered)))
+    return combined if len(combined) < len(members) else list(members)

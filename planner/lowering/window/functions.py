@@ -1,0 +1,279 @@
+"""Ordered functions on rows that are partitioned already."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from planner.functions.windows.registry import ORDERED_FUNCTIONS, State
+from planner.ir.expr import Direction, Ordered, Over
+from planner.ir.source import Layout
+from planner.ir.types import Int64
+from planner.lowering.builder import Builder, working_slot
+from planner.lowering.expressions import evaluate
+from planner.lowering.keys import KeyForm, whole_key
+from planner.lowering.pipeline import MOST_ROWS, Stream, StreamSite
+from planner.lowering.scans import scans_read_by, substituted
+from planner.lowering.sorting import order_of
+from planner.lowering.window.boundaries import Boundaries
+from planner.physical import values
+from planner.physical.operand import Operand, read
+from planner.physical.program import Allocation, FitWindows, Launch, Size
+from planner.physical.steps import Check, Detour, Perform, Prefix, Warn, WrongGuess
+from planner.physical.values import (
+    NO,
+    ROW,
+    YES,
+    Address,
+    Constant,
+    Count,
+    Slot,
+    Value,
+    binary,
+    compare,
+    convert,
+    integer,
+)
+from planner.regression.functions import are_numbers
+from planner.regression.model import Model
+
+_ONE = Constant("int64", 1)
+
+
+class Domain:
+    """A stream in which each group's rows stand together. Without `boundaries` it is one group."""
+
+    def __init__(self, builder: Builder, stream: Stream, boundaries: Boundaries | None) -> None:
+        self.builder, self.stream, self.boundaries = builder, stream, boundaries
+        self.count = integer(stream.rows)
+        self.shared: dict[object, list[Slot]] = {}
+        self._slots: dict[Operand, Slot] = {}
+        self.fits: dict[tuple[object, ...], Slot] = {}
+        self.guesses: list[Check] = []
+
+    def lower(self, windows: Sequence[Over]) -> None:
+        """Make each of `windows` known. Their arguments can be evaluated on the stream."""
+        stream = self.stream
+        calls = {each: each.operand for each in windows if isinstance(each.operand, Ordered)}
+        # The arguments' checks come first, so that no check separates the functions' scans.
+        for call in calls.values():
+            for arg in call.args:
+                stream.known[arg, YES] = evaluate(stream, arg)
+        for window, call in calls.items():
+            function = ORDERED_FUNCTIONS[call.function]
+            operands = [evaluate(stream, arg) for arg in call.args]
+            if not function.reads_codes:
+                operands = [operand.decoded() for operand in operands]
+            valid = values.all_of(*(each.valid for each in operands if function.propagates_nulls))
+            result = function.lower(_Site(stream, call, valid, self), *operands)
+            stream.known[window, YES] = replace(result.only_where(valid), dtype=call.dtype)
+        self._check_guesses()
+        names = ", ".join(dict.fromkeys(call.function for call in calls.values()))
+        stream.story.append(f"scan {names}")
+
+    def _check_guesses(self) -> None:
+        """Checks that are added last neither separate scans nor cost a pass of their own."""
+        steps = self.stream.steps
+        for check in dict.fromkeys(self.guesses):
+            # Ahead of a scan, a check keeps no value in a register across it.
+            goes_first = (
+                steps and isinstance(steps[-1], Prefix) and not scans_read_by(check.condition)
+            )
+            steps.insert(len(steps) - bool(goes_first), check)
+        self.guesses.clear()
+
+    def stored(self, operands: Sequence[Operand]) -> list[Slot]:
+        stream = self.stream
+        assert not stream.is_filtered, "a function that stores rows must not claim that it streams"
+        for operand in operands:
+            if operand.origin and operand.origin[1:] == (ROW, YES):
+                self._slots[operand] = operand.origin.slot
+        missing = {
+            operand: self.builder.new_slot(operand.layout(), operand.template)
+            for operand in operands
+            if operand not in self._slots
+        }
+        if missing:
+            self.write({slot: operand for operand, slot in missing.items()})
+            self._slots |= missing
+            for key, operand in stream.known.items():
+                if operand in missing and scans_read_by(operand.value, operand.valid):
+                    stream.known[key] = read(missing[operand])
+        return [self._slots[operand] for operand in operands]
+
+    def write(self, outputs: dict[Slot, Operand]) -> None:
+        """Run the stream so far. Every row has then passed its checks, which need not run again."""
+        stream = self.stream
+        self.builder.write(stream.fork(), outputs)
+        stream.steps = [step for step in stream.steps if not isinstance(step, Check | Warn)]
+        stream.story = ["stored rows"]
+
+    def without_scans(self, inputs: Sequence[Value]) -> tuple[Value, ...]:
+        """The same values in a form that another pipeline can compute, with no steps of ours."""
+        slots = {value: _slot_for(value) for value in inputs if scans_read_by(value)}
+        if slots or any(isinstance(step, Check | Detour) for step in self.stream.steps):
+            self.write({slot: Operand(Int64, value) for value, slot in slots.items()})
+        return tuple(_loaded(slots[value], value) if value in slots else value for value in inputs)
+
+
+def _slot_for(value: Value) -> Slot:
+    return working_slot("int8" if value.machine == "boolean" else value.machine)
+
+
+def _loaded(slot: Slot, like: Value) -> Value:
+    return convert(values.load(values.address(slot), ROW), like.machine)
+
+
+@dataclass(frozen=True)
+class _Site(StreamSite):
+    """The `OrderedSite` of `planner.functions.windows.registry`."""
+
+    domain: Domain
+    allocations: list[Allocation] = field(default_factory=list)
+
+    @property
+    def row_limit(self) -> int:
+        return self.stream.row_limit
+
+    @property
+    def rows(self) -> Size:
+        return self.stream.rows
+
+    @property
+    def is_grouped(self) -> bool:
+        return self.domain.boundaries is not None
+
+    @property
+    def place(self) -> Value:
+        return self.stream.position()
+
+    @property
+    def first(self) -> Value:
+        return self.domain.boundaries.first if self.domain.boundaries else values.zero("int64")
+
+    @property
+    def end(self) -> Value:
+        return self.domain.boundaries.end if self.domain.boundaries else self.domain.count
+
+    @property
+    def starts_group(self) -> Value:
+        groups = self.domain.boundaries
+        return groups.is_before(ROW) if groups else compare("==", self.place, self.first)
+
+    @property
+    def ends_group(self) -> Value:
+        groups, after = self.domain.boundaries, binary("+", ROW, _ONE)
+        return groups.is_before(after) if groups else compare("==", after, self.end)
+
+    def running(
+        self,
+        operator: str,
+        term: State,
+        identity: State,
+        when: Value = YES,
+        *,
+        restart: Value = NO,
+        reverse: bool = False,
+        commutes: bool = False,
+    ) -> State:
+        neutral = (identity,) if isinstance(identity, Value) else identity
+        pairs = zip((term,) if isinstance(term, Value) else term, neutral, strict=True)
+        terms = tuple(values.select(when, *pair) for pair in pairs)
+        if self.is_grouped:
+            restart = values.any_of(restart, self.ends_group if reverse else self.starts_group)
+        scan = self._backwards if reverse else self.stream.running
+        totals = scan(operator, terms, neutral, restart=restart, commutes=commutes)
+        shaped: Any = totals[0] if isinstance(term, Value) else totals
+        state: State = shaped
+        return state
+
+    def _backwards(
+        self,
+        operator: str,
+        terms: tuple[Value, ...],
+        identity: tuple[Value, ...],
+        *,
+        restart: Value,
+        commutes: bool,
+    ) -> tuple[Value, ...]:
+        """A forward scan by a pipeline that takes the rows from the last."""
+        assert not self.stream.is_filtered, "a reversed scan does not stream"
+        place = binary("-", binary("-", self.domain.count, _ONE), ROW)
+        inputs = substituted(self.domain.without_scans([restart, *terms]), {ROW: place})
+        story = ["rows from the last", f"scan {self.expr.function}"]
+        mirror = Stream(self.rows, self.stream.most_rows, {}, story)
+        totals = mirror.running(
+            operator, inputs[1:], identity, restart=inputs[0], commutes=commutes
+        )
+        outputs = {_slot_for(total): Operand(Int64, total) for total in totals}
+        # Computing the place again is cheaper than holding it in a register across the scan.
+        again = binary("-", binary("-", integer(self.rows), _ONE), ROW)
+        self.domain.builder.write(mirror, outputs, at=again)
+        return tuple(_loaded(slot, total.value) for slot, total in outputs.items())
+
+    def was_wrong(self, guess: str) -> bool:
+        return guess in self.domain.builder.program.wrong_guesses
+
+    def guess(self, guess: str, *, wrong_at_row: Value) -> None:
+        self.domain.guesses.append(Check(wrong_at_row, WrongGuess(guess), drops_row=False))
+
+    def stored(self, *operands: Operand) -> list[Slot]:
+        return self.domain.stored(operands)
+
+    def stored_as(self, storage: str, *values: Value) -> list[Slot]:
+        outputs = {working_slot(storage): Operand(Int64, value) for value in values}
+        self.domain.write(outputs)
+        return list(outputs)
+
+    def once(self, key: object, compute: Callable[[], list[Slot]]) -> list[Slot]:
+        """Columns that are computed once for all calls with these arguments and this `key`."""
+        if (key := (self.expr.args, key)) not in self.domain.shared:
+            self.domain.shared[key] = compute()
+        return self.domain.shared[key]
+
+    def sorted_places(self, keys: Sequence[tuple[Operand, Direction]]) -> Slot:
+        forms = [KeyForm(key, *direction) for key, direction in keys]
+        if self.is_grouped:
+            forms.insert(0, KeyForm(whole_key(self.first, self.row_limit)))
+        return order_of(self.domain.builder, self.stream.fork(), forms)
+
+    def group_starts(self) -> tuple[Slot, Size]:
+        places = Stream(self.rows, self.stream.most_rows, {}, ["first row of each group"])
+        places.keep(self.starts_group)
+        starts = working_slot("int64")
+        return starts, self.domain.builder.write(places, {starts: Operand(Int64, ROW)})
+
+    def fit_windows(
+        self, model: Model, window_size: int | None, min_samples: int, variables: Sequence[Operand]
+    ) -> Slot:
+        fits, key = self.domain.fits, (model, window_size, min_samples, *variables)
+        if key not in fits:
+            start, is_usable = self.first, are_numbers(variables)
+            if window_size is not None:
+                back = binary("-", self.place, integer(window_size - 1))
+                start = values.select(compare(">", back, start), back, start)
+            numbers = (Constant("float64", 1.0), *(each.value for each in variables))
+            kept = [values.select(is_usable, each, values.zero("float64")) for each in numbers]
+            columns, (starts,) = self.stored_as("float64", *kept), self.stored_as("int64", start)
+            fits[key] = working_slot("float64")
+            self.domain.builder.add(FitWindows(fits[key], model, (*columns,), starts, min_samples))
+        return fits[key]
+
+    def derive(self, function: Callable[..., int], *sizes: Size) -> Size:
+        return self.domain.builder.derive(function, *sizes)
+
+    def allocate(self, layout: Layout, rows: Size, *, zeroed: bool = False) -> Slot:
+        self.allocations.append(Allocation(Slot(layout), rows, zeroed=zeroed))
+        return self.allocations[-1].slot
+
+    def launch(
+        self, function: str, items: Size, *args: Slot | Address | Count | float | None
+    ) -> None:
+        self.domain.builder.add(Launch(function, items, args, tuple(self.allocations)))
+        self.allocations.clear()
+
+    def perform(self, story: str, items: Size, call: Value) -> None:
+        stream = Stream(items, MOST_ROWS, {}, [], [Perform(call)])
+        self.domain.builder.add(stream.pipeline(story, self.allocations))
+        self.allocations.clear()

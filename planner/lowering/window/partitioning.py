@@ -1,0 +1,154 @@
+"""Moving rows into the order of a window, and its results back."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+from planner.ir.source import STORAGE_BYTES
+from planner.ir.types import Int64
+from planner.lowering.aggregate.group_table import GroupTable
+from planner.lowering.builder import Builder, working_slot
+from planner.lowering.keys import KeyForm, whole_key
+from planner.lowering.pipeline import Stream
+from planner.lowering.sorting import order_of
+from planner.lowering.window.boundaries import Boundaries
+from planner.physical import values
+from planner.physical.operand import Operand, read
+from planner.physical.program import Allocation, Deal, Hardware, Launch, Size
+from planner.physical.values import ROW, Address, Slot, Value
+
+_Name = TypeVar("_Name")
+
+# Places are int32, and a hash table's slots, which are twice the rows, must fit a uint32.
+_MOST_DEALT = 1 << 30
+# For `kernels/sort/coalesced_scatter.py`, whose counters share block memory with a tile's rows.
+_COUNTER_WORDS = 1032
+_TILE_STEP, _MOST_TILE_ROWS = 512, 8192
+
+
+class WindowOrder:
+    """The rows of an unfiltered stream, by group and then by `order`, stably.
+
+    Groups alone are dealt by the digits of their slot. Columns then follow one pass at a time,
+    since the rows of a pass go to few enough runs for the cache to gather whole lines: two such
+    moves cost less than one to anywhere. An order within groups takes a sort, and such a move.
+    """
+
+    def __init__(
+        self, builder: Builder, rows: Stream, table: GroupTable | None, order: Sequence[KeyForm]
+    ) -> None:
+        self._builder, self._rows = builder, rows
+        self.boundaries = Boundaries(builder, table) if table else None
+        self._passes: list[Slot] = []
+        """For each pass, the place that it gives to each row."""
+        self._sources: Slot | None = None
+        """Or, for each place, the row that a sort puts there."""
+        if table:
+            slot, most = table.group_number(), table.index.most_slots(rows.most_rows)
+            if not order and max(rows.most_rows, most * table.index.is_dense) <= _MOST_DEALT:
+                self._deal(slot, table.index.slots, table.likely_slots)
+                return
+            order = [KeyForm(whole_key(slot, most)), *order]
+        self._sources = order_of(builder, rows.fork(), order)
+
+    def arrange(self, operands: Mapping[_Name, Operand]) -> dict[_Name, Operand]:
+        """Operands of the rows, as operands of the places."""
+        stream = self._rows.fork()
+        if self._sources:
+            moved = self._from(self._sources, self._stored(stream, operands))
+            return self._written(self.places(), moved)
+        for places in self._passes:
+            operands = self._scattered(stream, operands, places)
+            stream = self.places()
+        return dict(operands)
+
+    def restore(self, places: Stream, operands: Mapping[_Name, Operand]) -> dict[_Name, Operand]:
+        """End a stream of the places, and give its operands as operands of the rows."""
+        if self._sources:
+            return self._written(places, operands, _at_row(self._sources))
+        for pass_ in reversed(self._passes):
+            operands = self._from(pass_, self._stored(places, operands))
+            places = self.places()
+        return dict(operands)
+
+    def places(self) -> Stream:
+        return Stream(self._rows.rows, self._rows.most_rows, {}, ["partitioned rows"])
+
+    def _deal(self, slot: Value, slots: Size, likely_slots: int) -> None:
+        builder, keys = self._builder, working_slot("uint32")
+        passes = max(-(-(likely_slots - 1).bit_length() // Deal.MOST_BITS), 1)
+        numbering = self._rows.fork()
+        numbering.story.append("number the groups")
+        builder.write(numbering, {keys: Operand(Int64, slot)})
+        left = builder.derive(lambda count: (count - 1).bit_length(), slots)
+        width = builder.derive(lambda bits: min(-(-bits // passes), Deal.MOST_BITS), left)
+        shift: Size = 0
+        for _ in range(passes - 1):
+            self._pass(keys, shift, width)
+            if _prefers_staging(builder.hardware):
+                keys = self._staged(keys, self._passes[-1])
+            else:
+                key, keys = Operand(Int64, _at_row(keys)), working_slot("uint32")
+                builder.write(self.places(), {keys: key}, at=_at_row(self._passes[-1]))
+            shift = builder.derive(lambda done, more: done + more, shift, width)
+        self._pass(keys, shift, builder.derive(lambda bits, done: max(bits - done, 0), left, shift))
+
+    def _pass(self, keys: Slot, shift: Size, bits: Size) -> None:
+        self._passes.append(working_slot("int32"))
+        self._builder.add(Deal(self._passes[-1], keys, shift, bits))
+
+    def _scattered(
+        self, stream: Stream, operands: Mapping[_Name, Operand], places: Slot
+    ) -> dict[_Name, Operand]:
+        # A value of 16 bytes fills half a sector by itself.
+        is_narrow = all(0 < STORAGE_BYTES[x.layout().storage] <= 8 for x in operands.values())
+        if not (is_narrow and _prefers_staging(self._builder.hardware)):
+            return self._written(stream, operands, _at_row(places))
+        stored = self._stored(stream, operands)
+        return {name: read(self._staged(column, places)) for name, column in stored.items()}
+
+    def _staged(self, column: Slot, places: Slot) -> Slot:
+        builder, rows = self._builder, self._rows.rows
+        moved, words = builder.new_slot(column.layout, column), builder.hardware.block_words
+        tile_rows = min(
+            (words - _COUNTER_WORDS) * 2 // 3 // _TILE_STEP * _TILE_STEP, _MOST_TILE_ROWS
+        )
+        source = column, 8 * STORAGE_BYTES[column.layout.storage], _validity(column)
+        args = rows, tile_rows, places, *source, moved, _validity(moved)
+        allocations, words = (Allocation(moved, rows),), tile_rows * 3 // 2 + _COUNTER_WORDS
+        builder.add(Launch("sort.coalesced_scatter.move_to_places", rows, args, allocations, words))
+        return moved
+
+    def _stored(self, stream: Stream, operands: Mapping[_Name, Operand]) -> dict[_Name, Slot]:
+        stream.columns = {str(index): each for index, each in enumerate(operands.values())}
+        return dict(zip(operands, self._builder.store(stream).slots.values(), strict=True))
+
+    @staticmethod
+    def _from(rows: Slot, columns: Mapping[_Name, Slot]) -> dict[_Name, Operand]:
+        """With no origin, a pipeline does the reading and not the generic gather. Its blocks work
+        on neighbouring tiles, and so share the lines that they fetch."""
+        return {name: replace(read(x, _at_row(rows)), origin=None) for name, x in columns.items()}
+
+    def _written(
+        self, stream: Stream, operands: Mapping[_Name, Operand], at: Value | None = None
+    ) -> dict[_Name, Operand]:
+        builder = self._builder
+        outputs = {builder.new_slot(x.layout(), x.template): x for x in operands.values()}
+        stream.story.append("move")
+        builder.write(stream, outputs, at=at)
+        return dict(zip(operands, map(read, outputs), strict=True))
+
+
+def _prefers_staging(hardware: Hardware) -> bool:
+    """A CPU's cache already gathers the writes to one line."""
+    return hardware.block > 1
+
+
+def _validity(column: Slot) -> Address:
+    return Address("int32*", column, "validity")
+
+
+def _at_row(column: Slot) -> Value:
+    return values.load(values.address(column), ROW)

@@ -1,0 +1,51 @@
+"""The texts of `str.join` in a window, made once for each group.
+
+If each row made its own, they would take room that grows with the square of a group's size.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from planner.ir.expr import Aggregate, Call, Case, Expr, Over, walk
+from planner.lowering.aggregate.group_table import GroupTable
+from planner.lowering.expressions import evaluate
+from planner.lowering.pipeline import Stream
+from planner.lowering.window.normal_form import outermost, reads_only
+from planner.physical.operand import read
+from planner.physical.values import YES
+
+
+def joins_of(stream: Stream, exprs: Sequence[Expr], aggregates: Sequence[Over]) -> list[Expr]:
+    """The largest open parts of `exprs` that join lists of `aggregates`, and read nothing else."""
+    lists = [each for each in aggregates if _aggregate_of(each).function == "implode"]
+
+    def is_open(expr: Expr) -> bool:
+        return isinstance(expr, Call | Case) and (expr, YES) not in stream.known
+
+    def is_shared(expr: Expr) -> bool:
+        return is_open(expr) and reads_only(expr, lists) and any(map(_is_join, walk(expr)))
+
+    parts = walk(*exprs, into=lambda expr: is_open(expr) and not is_shared(expr))
+    return list(filter(is_shared, parts)) if lists else []
+
+
+def share(stream: Stream, joins: Sequence[Expr], table: GroupTable) -> None:
+    """Store `joins` for each slot of a new table of the stream's groups, for its rows to read."""
+    slots = table.read_slots()
+    for window in outermost(joins):
+        slots.known[window, YES] = table.result(_aggregate_of(window))
+    table.close()
+    slots.columns = {str(number): evaluate(slots, join) for number, join in enumerate(joins)}
+    stored = table.builder.store(slots)
+    for number, join in enumerate(joins):
+        stream.known[join, YES] = read(stored.slots[str(number)], *table.index.find(table.keys))
+
+
+def _aggregate_of(window: Expr) -> Aggregate:
+    assert isinstance(window, Over) and isinstance(window.operand, Aggregate)
+    return window.operand
+
+
+def _is_join(expr: Expr) -> bool:
+    return isinstance(expr, Call) and expr.function == "list_join"

@@ -1,0 +1,71 @@
+"""The optimizer: small rewrites of a logical plan, in one ordered list."""
+
+from __future__ import annotations
+
+from planner.ir.plan import Filter, GroupBy, Join, Plan, Project, Slice, Sort
+from planner.optimizer.driver import apply_rules, at_each, whole_plan
+from planner.optimizer.joins.keys import key_on_fallible_equality
+from planner.optimizer.joins.order import choose_sides, order_joins
+from planner.optimizer.rules.common_subplans import share_repeated_scans, share_repeated_work
+from planner.optimizer.rules.constant_folding import fold_constants
+from planner.optimizer.rules.disjunctions import derive_filters_from_disjunctions
+from planner.optimizer.rules.eager_aggregation import aggregate_before_left_join
+from planner.optimizer.rules.filter_order import order_filter_terms
+from planner.optimizer.rules.filter_pushdown import push_down_filters
+from planner.optimizer.rules.inequality_exists import compare_with_extremes
+from planner.optimizer.rules.limit_pushdown import push_down_slice
+from planner.optimizer.rules.projection_merging import merge_projections
+from planner.optimizer.rules.projection_pushdown import drop_unused_columns
+from planner.optimizer.rules.row_order import relax_row_order
+from planner.optimizer.rules.semi_join_reduction import (
+    reduce_by_semi_join,
+    semi_join_before_group_by,
+)
+
+__all__ = ["optimize", "prune_columns", "simplify"]
+
+_PRUNING = (whole_plan(share_repeated_work), whole_plan(drop_unused_columns))
+
+_WITHOUT_STATISTICS = (
+    whole_plan(share_repeated_work),
+    at_each(Plan, fold_constants),
+    at_each(Slice, push_down_slice),
+    whole_plan(relax_row_order, concerns=(Join, GroupBy, Sort)),
+    whole_plan(push_down_filters, concerns=(Filter, Join)),
+    at_each(Join, derive_filters_from_disjunctions),
+    # Again, for the derived filters, and to carry across keys what has now reached the scans.
+    whole_plan(push_down_filters, concerns=Join),
+    whole_plan(drop_unused_columns),
+    at_each(Project, merge_projections),
+)
+
+RULES = (
+    *_WITHOUT_STATISTICS,
+    at_each(GroupBy, aggregate_before_left_join),
+    at_each(Join, compare_with_extremes),
+    whole_plan(order_joins, concerns=Join),
+    at_each(Join, key_on_fallible_equality),
+    at_each(Join, choose_sides),
+    at_each(Join, semi_join_before_group_by),
+    at_each(Join, reduce_by_semi_join),
+    whole_plan(share_repeated_scans),
+    whole_plan(relax_row_order, concerns=Join),
+    whole_plan(drop_unused_columns, concerns=Join),
+    at_each(Project, merge_projections),
+    at_each(Filter, order_filter_terms),
+)
+
+
+def optimize(plan: Plan) -> Plan:
+    """A plan with the same result that should run faster. Every source must be stored."""
+    return apply_rules(plan, RULES)
+
+
+def simplify(plan: Plan) -> Plan:
+    """As much of `optimize` as reads no statistics. The sources need not be stored."""
+    return apply_rules(plan, _WITHOUT_STATISTICS)
+
+
+def prune_columns(plan: Plan) -> Plan:
+    """A plan whose scans read only the columns that it needs. Its sources need not be stored."""
+    return apply_rules(plan, _PRUNING)

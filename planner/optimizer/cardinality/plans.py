@@ -1,0 +1,158 @@
+"""An estimate for each kind of plan, from those of its inputs."""
+
+from __future__ import annotations
+
+from functools import partial
+from weakref import WeakKeyDictionary
+
+from planner.ir.plan import (
+    AsofJoin,
+    Concat,
+    Filter,
+    Gather,
+    GroupBy,
+    Join,
+    MergedFits,
+    Plan,
+    Project,
+    Pulls,
+    Regression,
+    Repeat,
+    Rows,
+    Scan,
+    Slice,
+    Sort,
+)
+from planner.ir.source import StoredSource
+from planner.optimizer.cardinality.expressions import values_of, values_per_group
+from planner.optimizer.cardinality.filters import filtered
+from planner.optimizer.cardinality.joins import joined, side
+from planner.optimizer.cardinality.model import Estimate, Origin, Table, Values, unrelated_values
+
+_FEW_VALUES = 64
+"""An integer range this small is taken to be full, which saves counting its values."""
+
+_estimates: WeakKeyDictionary[Plan, Estimate] = WeakKeyDictionary()
+
+_GUESSED_COPIES = 4
+
+
+def estimate_of(root: Plan) -> Estimate:
+    """The estimate for a plan over stored sources. It is remembered while the plan lives."""
+    found: dict[Plan, Estimate] = {}
+    stack = [root]
+    while stack:
+        plan = stack.pop()
+        if known := _estimates.get(plan):
+            found[plan] = known
+        elif missing := [child for child in plan.inputs if child not in found]:
+            stack += [plan, *missing]
+        else:
+            inputs = [found[child] for child in plan.inputs]
+            found[plan] = _estimates[plan] = _estimate(plan, inputs)
+    return found[root]
+
+
+def _estimate(plan: Plan, inputs: list[Estimate]) -> Estimate:
+    match plan:
+        case Scan():
+            return _scanned(plan)
+        case Rows(count=count):
+            return _opaque(plan, count)
+        case Regression(model=model, keys=keys):
+            groups = inputs[0].distinct([values_of(expr, inputs[0]) for _, expr in keys])
+            return _opaque(plan, len(model.terms) * (round(groups) if keys else 1))
+        case MergedFits(model=model):
+            return _opaque(plan, len(model.terms) * round(inputs[1].rows))
+        case Pulls():
+            return _opaque(plan, 1)
+        case Project(outputs=outputs):
+            return inputs[0]._replace(columns={n: values_of(e, inputs[0]) for n, e in outputs})
+        case Filter(predicate=predicate):
+            return filtered(inputs[0], predicate)
+        case GroupBy():
+            return _grouped(plan, inputs[0])
+        case Sort(limit=int(limit)):
+            return inputs[0].thinned(limit)
+        case Slice(offset=offset, length=length):
+            rest = inputs[0].rows - offset if offset >= 0 else -offset
+            return inputs[0].thinned(rest if length is None else min(rest, length))
+        case Join():
+            left, right = side(inputs[0], plan.left_keys), side(inputs[1], plan.right_keys)
+            return joined(left, right, plan.how, plan.condition)
+        case AsofJoin():
+            matched = inputs[1].thinned(inputs[0].rows).columns
+            return inputs[0]._replace(columns={**inputs[0].columns, **matched})
+        case Gather():
+            rows = inputs[1].rows
+            return Estimate(rows, inputs[0].thinned(rows).columns)
+        case Repeat():
+            return _opaque(
+                plan, round(_GUESSED_COPIES * inputs[0].rows), distinct_share=1 / _GUESSED_COPIES
+            )
+        case Concat():
+            return _concatenated(inputs)
+    return inputs[0]
+
+
+def _opaque(plan: Plan, count: int, distinct_share: float = 1) -> Estimate:
+    rows = max(float(count), 1.0)
+    columns = dict.fromkeys(plan.schema, unrelated_values(max(rows * distinct_share, 1)))
+    return Estimate(rows, columns, frozenset([Table(plan.digest, rows)]))
+
+
+def _scanned(scan: Scan) -> Estimate:
+    source = scan.source
+    assert isinstance(source, StoredSource), source
+    table = Table(repr(source), max(float(source.rows), 1.0))
+    columns = {}
+    for name in scan.columns:
+        layout = source.layout(name)
+        origin = frozenset([Origin(table, name, partial(_count_values, source, name))])
+        columns[name] = Values(
+            table.rows,
+            factors=origin,
+            origins=origin,
+            bounds=layout.bounds,
+            dictionary=layout.dictionary,
+        )
+    return Estimate(table.rows, columns, frozenset([table]))
+
+
+def _count_values(source: StoredSource, name: str) -> float:
+    layout = source.layout(name)
+    if layout.storage == "host":
+        return source.rows
+    if layout.bounds is None:
+        return source.distinct(name)
+    most = layout.bounds.size if layout.dictionary is None else len(layout.dictionary)
+    is_full = layout.dictionary is not None or most <= _FEW_VALUES
+    return most if is_full and 2 * most <= source.rows else min(source.distinct(name), most)
+
+
+def _grouped(plan: GroupBy, source: Estimate) -> Estimate:
+    keys = {name: values_of(expr, source) for name, expr in plan.keys}
+    rows = source.distinct(list(keys.values()))
+    table = Table(plan.digest, rows)
+    columns = {name: values_per_group(expr, source, rows) for name, expr in plan.aggregates}
+    for name, values in keys.items():
+        own = Origin(table, name, partial(source.distinct, [values]))
+        key = values._replace(origins=values.origins | {own})
+        columns[name] = _one_row_each(key, rows) if len(keys) == 1 else key
+    return Estimate(rows, columns, frozenset([table]))
+
+
+def _one_row_each(values: Values, rows: float) -> Values:
+    return values._replace(rows=rows, present=min(rows / values.domain, 1.0), history=())
+
+
+def _concatenated(parts: list[Estimate]) -> Estimate:
+    """Parts are taken to draw on the same values, so the largest one speaks for all."""
+    rows = sum(part.rows for part in parts)
+    largest = max(parts, key=lambda part: part.rows)
+    columns = {}
+    for name, values in largest.columns.items():
+        if not values.factors and values.scale == 1:
+            values = Values(largest.rows, scale=len(parts))  # A constant that labels each part.
+        columns[name] = values.thinned(1.0, rows / largest.rows)
+    return Estimate(rows, columns)

@@ -1,0 +1,117 @@
+"""Runs rules, and walks plans for them.
+
+No walk recurses, and each visits a repeated subplan once, so a plan may be deep or a wide DAG.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import Generic, NamedTuple, TypeVar
+
+from planner.ir.plan import Plan, Shared, walk_plan
+
+Kinds = type[Plan] | tuple[type[Plan], ...]
+_P = TypeVar("_P", bound=Plan)
+_Context = TypeVar("_Context", bound=Hashable)
+
+
+@dataclass(frozen=True)
+class Rule:
+    """A rewrite of a whole plan that keeps its schema and its meaning."""
+
+    name: str
+    rewrite: Callable[[Plan], Plan]
+    concerns: Kinds = Plan
+    """The rule is skipped for a plan with no such node."""
+
+
+class Descent(NamedTuple, Generic[_Context]):
+    """What a top-down rule asks of a node's descendants, and how it uses their rewrites."""
+
+    inputs: Sequence[tuple[Plan, _Context]]
+    rebuild: Callable[[tuple[Plan, ...]], Plan]
+
+
+def apply_rules(plan: Plan, rules: Iterable[Rule]) -> Plan:
+    kinds = set(map(type, walk_plan(plan)))
+    for rule in rules:
+        if any(issubclass(kind, rule.concerns) for kind in kinds):
+            rewritten = rule.rewrite(plan)
+            if rewritten != plan:
+                _check_schema(rule.name, plan, rewritten)
+                plan, kinds = rewritten, set(map(type, walk_plan(rewritten)))
+    return plan
+
+
+def whole_plan(rewrite: Callable[[Plan], Plan], concerns: Kinds = Plan) -> Rule:
+    return Rule(rewrite.__name__, rewrite, concerns)
+
+
+def at_each(kind: type[_P], rewrite: Callable[[_P], Plan | None]) -> Rule:
+    """A rule that offers each node of a kind, inputs first, to `rewrite`. None keeps the node."""
+
+    def visit(plan: Plan, _original: Plan) -> Plan:
+        if isinstance(plan, kind) and (replacement := rewrite(plan)):
+            _check_schema(rewrite.__name__, plan, replacement)
+            return replacement
+        return plan
+
+    return Rule(rewrite.__name__, lambda root: bottom_up(root, visit), kind)
+
+
+def bottom_up(root: Plan, visit: Callable[[Plan, Plan], Plan]) -> Plan:
+    """`visit` takes a node with its inputs rewritten, and the node as it was."""
+    done: dict[Plan, Plan] = {}
+    for plan in inputs_first(root):
+        done[plan] = visit(plan.with_inputs(tuple(done[child] for child in plan.inputs)), plan)
+    return done[root]
+
+
+def top_down(
+    root: Plan,
+    context: _Context,
+    visit: Callable[[Plan, _Context], Descent[_Context]],
+    merge: Callable[[_Context, _Context], _Context] = lambda first, _: first,
+) -> Plan:
+    """Rewrite each node once for each context that its parents hand it.
+
+    The input of a `Shared` node is rewritten only once, for the `merge` of its contexts.
+    """
+    asked: dict[Plan, dict[_Context, None]] = {root: {context: None}}
+    visited: list[tuple[Plan, _Context, Descent[_Context]]] = []
+    for plan in reversed(inputs_first(root)):
+        descents = {each: visit(plan, each) for each in asked.get(plan, ())}
+        if isinstance(plan, Shared) and len(descents) > 1:
+            merged = reduce(merge, (descent.inputs[0][1] for descent in descents.values()))
+            inputs = [(plan.input, merged)]
+            descents = {each: descent._replace(inputs=inputs) for each, descent in descents.items()}
+        for each, descent in descents.items():
+            visited.append((plan, each, descent))
+            for child, child_context in descent.inputs:
+                asked.setdefault(child, {})[child_context] = None
+    done: dict[tuple[Plan, _Context], Plan] = {}
+    for plan, each, descent in reversed(visited):
+        done[plan, each] = descent.rebuild(tuple(done[request] for request in descent.inputs))
+    return done[root, context]
+
+
+def inputs_first(root: Plan) -> list[Plan]:
+    """Each distinct subplan once, after all of its inputs."""
+    order, seen = [], {root}
+    stack = [(root, iter(root.inputs))]
+    while stack:
+        for child in stack[-1][1]:
+            if child not in seen:
+                seen.add(child)
+                stack.append((child, iter(child.inputs)))
+                break
+        else:
+            order.append(stack.pop()[0])
+    return order
+
+
+def _check_schema(rule: str, before: Plan, after: Plan) -> None:
+    if list(before.schema.items()) != list(after.schema.items()):
+        raise AssertionError(f"The rule {rule} changed {before.schema} into {after.schema}.")

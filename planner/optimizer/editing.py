@@ -1,0 +1,104 @@
+"""Small edits to plans and expressions that several rules make."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from itertools import islice
+
+from planner.functions import conjunction
+from planner.ir.expr import Aggregate, Call, Case, Column, Expr, Literal, Named, walk
+from planner.ir.plan import Filter, GroupBy, Join, Plan, Project, Regression, Sort, SortKey
+
+DROPS_UNMATCHED_LEFT = ("inner", "semi", "right")
+DROPS_UNMATCHED_RIGHT = ("inner", "semi", "left", "anti")
+"""The joins whose result does not depend on the rows of that side that match nothing."""
+
+_MOST_TERMS = 64
+_LARGEST_INLINED = 32
+"""Expressions are walked by recursion, so rules must not grow them without limit."""
+
+
+def filtered(plan: Plan, terms: Sequence[Expr]) -> Plan:
+    for start in range(0, len(terms), _MOST_TERMS):
+        plan = Filter(plan, conjunction(terms[start : start + _MOST_TERMS]))
+    return plan
+
+
+def projected(plan: Plan, outputs: Named) -> Plan:
+    return plan if changes_nothing(outputs, plan) else Project(plan, outputs)
+
+
+def changes_nothing(outputs: Named, source: Plan) -> bool:
+    return len(outputs) == len(source.schema) and all(
+        isinstance(expr, Column) and expr.name == name == original
+        for (name, expr), original in zip(outputs, source.schema, strict=True)
+    )
+
+
+def selected(plan: Plan, names: Iterable[str]) -> Plan:
+    """Exactly the named columns, in that order."""
+    names = list(names)
+    if names == list(plan.schema):
+        return plan
+    return Project(plan, tuple((name, plan.column(name)) for name in names))
+
+
+def is_row_local(plan: Plan) -> bool:
+    return all(expr.is_row_local for expr in plan.expressions)
+
+
+def only_renames(project: Project) -> bool:
+    return all(isinstance(expr, Column) for _, expr in project.outputs)
+
+
+def checks_repeats(join: Join) -> bool:
+    """Whether the join can fail on its inputs' rows, so that no rule may drop any of them."""
+    return bool(join.left_repeats_error or join.right_repeats_error)
+
+
+def groups_are_independent(plan: GroupBy) -> bool:
+    """Whether dropping one group's rows leaves the other groups as they were."""
+    parts = walk(*(expr for _, expr in plan.aggregates))
+    return (
+        bool(plan.keys)
+        and all(key.is_row_local for _, key in plan.keys)
+        and all(isinstance(part, Aggregate | Call | Case | Column | Literal) for part in parts)
+    )
+
+
+def is_small(expr: Expr) -> bool:
+    return next(islice(walk(expr), _LARGEST_INLINED, None), None) is None
+
+
+def with_expressions(plan: Plan, rewrite: Callable[[Expr], Expr]) -> Plan:
+    """The node with each of its own expressions rewritten."""
+    new = {expr: rewrite(expr) for expr in plan.expressions}
+    if all(before == after for before, after in new.items()):
+        return plan
+
+    def named(outputs: Named) -> Named:
+        return tuple((name, new[expr]) for name, expr in outputs)
+
+    match plan:
+        case Project():
+            return replace(plan, outputs=named(plan.outputs))
+        case Filter():
+            return replace(plan, predicate=new[plan.predicate])
+        case GroupBy():
+            return replace(plan, keys=named(plan.keys), aggregates=named(plan.aggregates))
+        case Sort():
+            keys = (SortKey(new[key.expr], key.descending, key.nulls_last) for key in plan.keys)
+            return replace(plan, keys=tuple(keys))
+        case Regression():
+            variables = tuple(new[each] for each in plan.variables)
+            cluster = plan.cluster and new[plan.cluster]
+            return replace(plan, variables=variables, keys=named(plan.keys), cluster=cluster)
+        case Join():
+            return replace(
+                plan,
+                left_keys=tuple(new[key] for key in plan.left_keys),
+                right_keys=tuple(new[key] for key in plan.right_keys),
+                condition=new[plan.condition],
+            )
+    return plan

@@ -1,0 +1,1 @@
+"""Join ordering: the query graph, the cost model and the search."""

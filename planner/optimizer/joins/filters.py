@@ -1,0 +1,167 @@
+"""Where the terms of a filter above a join, and of the join's own condition, belong."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from planner.functions import call
+from planner.functions.registry import SCALAR_FUNCTIONS
+from planner.ir.expr import Call, Column, Expr, conjuncts, substitute
+from planner.ir.plan import Filter, Join, JoinKind, Plan
+from planner.ir.predicates import disjuncts
+from planner.ir.types import Float
+from planner.optimizer.editing import DROPS_UNMATCHED_LEFT, DROPS_UNMATCHED_RIGHT
+from planner.optimizer.joins.keys import with_condition
+from planner.optimizer.lineage import trace
+from planner.optimizer.rules.disjunctions import factored_terms
+from planner.optimizer.rules.host_call_placement import can_fail, is_cheaper_below
+
+_KIND_BY_UNMATCHED_KEPT: dict[tuple[bool, bool], JoinKind] = {
+    (False, False): "inner",
+    (True, False): "left",
+    (False, True): "right",
+    (True, True): "full",
+}
+
+
+class Split(NamedTuple):
+    """A join over the same inputs, with the terms to test on each of them and on its result."""
+
+    join: Join
+    left: list[Expr]
+    right: list[Expr]
+    above: list[Expr]
+
+
+def split_at_join(join: Join, terms: Sequence[Expr]) -> Split:
+    how = _kind_under(join, terms)
+    own = factored_terms(join.condition)
+    left: list[Expr] = []
+    right: list[Expr] = []
+    above: list[Expr] = []
+
+    def may_sink(term: Expr, side: Plan) -> bool:
+        if not _reads_only(term, side) or can_fail(term):
+            return False
+        if not term.can_raise:
+            return True
+        keyed = with_condition(join, list(dict.fromkeys(own))) if how == "inner" else join
+        return is_cheaper_below(term, side, keyed)
+
+    def may_pass(term: Expr, side: Plan) -> bool:
+        # Only an outer join shows a term every row of a side.
+        sees_all = how in ("left", "right") and not above
+        return _reads_only(term, side) if sees_all else may_sink(term, side)
+
+    for term in terms:
+        if how == "inner":
+            own.append(term)
+        elif how in ("left", "semi", "anti") and may_pass(term, join.left):
+            left.append(term)
+        elif how == "right" and may_pass(term, join.right):
+            right.append(term)
+        else:
+            above.append(term)
+
+    condition = []
+    for term in dict.fromkeys(own):
+        if how in DROPS_UNMATCHED_LEFT and may_sink(term, join.left):
+            left.append(term)
+        elif how in DROPS_UNMATCHED_RIGHT and may_sink(term, join.right):
+            right.append(term)
+        else:
+            condition.append(term)
+
+    join = with_condition(join if how == join.how else replace(join, how=how), condition)
+    if not join.nulls_equal:
+        _carry_across_keys(join, left, right)
+    return Split(join, left, right, above)
+
+
+def _reads_only(term: Expr, side: Plan) -> bool:
+    return term.columns <= side.schema.keys()
+
+
+def _kind_under(join: Join, terms: Sequence[Expr]) -> JoinKind:
+    """The join's kind, less the unmatched rows that `terms` would drop for their nulls."""
+    if join.how not in ("left", "right", "full"):
+        return join.how
+    keeps_left, keeps_right = (
+        join.how in (kind, "full") and not any(_rejects_nulls(t, padded.schema) for t in terms)
+        for kind, padded in (("left", join.right), ("right", join.left))
+    )
+    return _KIND_BY_UNMATCHED_KEPT[keeps_left, keeps_right]
+
+
+def _rejects_nulls(term: Expr, nulls: Collection[str]) -> bool:
+    """Whether the term cannot be true when all of the named columns are null."""
+    match term:
+        case Call(function="and"):
+            return any(_rejects_nulls(part, nulls) for part in conjuncts(term))
+        case Call(function="or"):
+            return all(_rejects_nulls(branch, nulls) for branch in disjuncts(term))
+        case Call(function="is_not_null", args=(operand,)):
+            return _is_null(operand, nulls)
+        case Call(function="not", args=(Call(function="is_null", args=(operand,)),)):
+            return _is_null(operand, nulls)
+    return _is_null(term, nulls)
+
+
+def _is_null(expr: Expr, nulls: Collection[str]) -> bool:
+    seen, stack = set(), [expr]
+    while stack:
+        part = stack.pop()
+        if isinstance(part, Column) and part.name in nulls:
+            return True
+        if isinstance(part, Call) and part not in seen:
+            seen.add(part)
+            stack += part.args if SCALAR_FUNCTIONS[part.function].propagates_nulls else ()
+    return False
+
+
+def _carry_across_keys(join: Join, left: list[Expr], right: list[Expr]) -> None:
+    """Add to each side's terms what its keys must satisfy to find a match."""
+    for left_key, right_key in zip(join.left_keys, join.right_keys, strict=True):
+        on_left = list(_tests_of_key(left_key, join.left, left))
+        on_right = list(_tests_of_key(right_key, join.right, right))
+        if join.how in DROPS_UNMATCHED_LEFT:
+            left += _needed_tests(left_key, join.left, on_left, right_key, on_right)
+        if join.how in DROPS_UNMATCHED_RIGHT:
+            right += _needed_tests(right_key, join.right, on_right, left_key, on_left)
+
+
+def _tests_of_key(key: Expr, side: Plan, pending: Sequence[Expr]) -> Iterator[Expr]:
+    """The terms that a side's non-null keys are known to pass."""
+    # Equal floats can differ, in the sign of zero.
+    if not isinstance(key, Column) or isinstance(key.dtype, Float):
+        return
+    known = [(key.name, term) for term in pending]
+    for plan, name in trace(side, key.name):
+        if isinstance(plan, Filter) and plan.predicate.is_row_local:
+            known += [(name, term) for term in conjuncts(plan.predicate)]
+    for name, term in known:
+        is_implied = isinstance(term, Call) and term.function == "is_not_null"
+        if term.columns == {name} and not term.can_raise and not is_implied:
+            yield substitute(term, {name: key})
+
+
+def _needed_tests(
+    key: Expr, side: Plan, known: Sequence[Expr], other_key: Expr, other_tests: Sequence[Expr]
+) -> list[Expr]:
+    if key.can_raise:
+        return []
+    tests = [substitute(test, dict.fromkeys(other_key.columns, key)) for test in other_tests]
+    if isinstance(key, Column) and _is_padded(side, key.name):
+        tests.append(call("is_not_null", key))  # It will reduce that outer join.
+    return [test for test in tests if test not in known]
+
+
+def _is_padded(side: Plan, name: str) -> bool:
+    """Whether an outer join below puts nulls into the column."""
+    return any(
+        plan.how in ("full", "left" if name_there in plan.right.schema else "right")
+        for plan, name_there in trace(side, name)
+        if isinstance(plan, Join)
+    )

@@ -1,0 +1,120 @@
+"""Equalities between the sides of a join become its keys."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from planner.functions import aggregate, call, case, cast, common_type, conjunction, literal
+from planner.ir.expr import Call, Expr, conjuncts
+from planner.ir.plan import GroupBy, Join, Plan, unused_name
+from planner.ir.types import Null
+from planner.optimizer.editing import selected
+from planner.optimizer.rules.host_call_placement import can_fail
+
+
+def with_condition(join: Join, terms: Sequence[Expr]) -> Join:
+    """The join with `terms` for its condition, less those that it can take as keys."""
+    keys = dict.fromkeys(zip(join.left_keys, join.right_keys, strict=True))
+    nulls_equal, rest = join.nulls_equal, list(terms)
+    # One flag covers all keys, so only one kind of equality can supply them.
+    for function, matches_nulls in (("eq", False), ("eq_missing", True)):
+        for term in terms:
+            pair = _key_pair(term, function, join)
+            if pair and not _can_fail(pair) and (not keys or nulls_equal == matches_nulls):
+                keys[pair], nulls_equal = None, matches_nulls
+                rest.remove(term)
+    if rest == conjuncts(join.condition) and len(rest) == len(terms):
+        return join
+    return replace(
+        join,
+        left_keys=tuple(left for left, _ in keys),
+        right_keys=tuple(right for _, right in keys),
+        condition=conjunction(rest),
+        nulls_equal=nulls_equal,
+    )
+
+
+def key_on_fallible_equality(join: Join) -> Plan | None:
+    """Give a keyless join a key that can raise, such as `a.year + 1`, to avoid trying every pair.
+
+    A key is computed for every row of its side. So it is guarded: by the earlier terms on that
+    side, and by the other side having a row that passes its own.
+    """
+    if join.left_keys:
+        return None
+    terms = conjuncts(join.condition)
+    on_left: list[Expr] = []
+    on_right: list[Expr] = []
+    for index, term in enumerate(terms):
+        if pair := _key_pair(term, "eq", join):
+            name = unused_name("rows", join.left.schema, join.right.schema)
+            other_name = unused_name(name, [name], join.left.schema, join.right.schema)
+            left, left_key = _guarded(join.left, pair[0], on_left, join.right, on_right, name)
+            right, right_key = _guarded(
+                join.right, pair[1], on_right, join.left, on_left, other_name
+            )
+            keyed = replace(
+                join,
+                left=left,
+                right=right,
+                left_keys=(left_key,),
+                right_keys=(right_key,),
+                condition=conjunction(terms[:index] + terms[index + 1 :]),
+                nulls_equal=False,
+            )
+            return selected(keyed, join.schema)
+        if can_fail(term):
+            break
+        if term.columns <= join.left.schema.keys():
+            on_left.append(term)
+        elif term.columns <= join.right.schema.keys():
+            on_right.append(term)
+        else:
+            break
+    return None
+
+
+def _guarded(
+    side: Plan,
+    key: Expr,
+    tests: Sequence[Expr],
+    other: Plan,
+    other_tests: Sequence[Expr],
+    count_name: str,
+) -> tuple[Plan, Expr]:
+    if not key.can_raise:
+        return side, key
+    count = GroupBy(other, (), ((count_name, aggregate("len", where=conjunction(other_tests))),))
+    reached = conjunction([call("gt", count.column(count_name), literal(0)), *tests])
+    return Join(side, count, "inner"), case([(reached, key)], None)
+
+
+def _key_pair(term: Expr, function: str, join: Join) -> tuple[Expr, Expr] | None:
+    """The left's and the right's operand of an equality between the sides, in one type."""
+    if not (isinstance(term, Call) and term.function == function):
+        return None
+    for left, right in (term.args, term.args[::-1]):
+        if (
+            left.columns
+            and right.columns
+            and left.columns <= join.left.schema.keys()
+            and right.columns <= join.right.schema.keys()
+        ):
+            return _in_one_type(left, right, function)
+    return None
+
+
+def _in_one_type(left: Expr, right: Expr, function: str) -> tuple[Expr, Expr] | None:
+    """A comparison leaves two types only where a cast could overflow."""
+    if left.dtype == right.dtype:
+        return None if left.dtype == Null else (left, right)
+    if function == "eq_missing":
+        return None
+    # A value beyond the common type becomes null, and it had no equal on the other side.
+    dtype = common_type("join", (left, right))
+    return cast(left, dtype, strict=False), cast(right, dtype, strict=False)
+
+
+def _can_fail(pair: tuple[Expr, Expr]) -> bool:
+    return any(map(can_fail, pair))

@@ -1,0 +1,57 @@
+"""The order and the sides of joins whose row order nothing observes."""
+
+from __future__ import annotations
+
+from planner.ir.expr import TRUE
+from planner.ir.plan import Join, JoinKind, Plan
+from planner.optimizer.cardinality.joins import side
+from planner.optimizer.cardinality.plans import estimate_of
+from planner.optimizer.driver import Descent, top_down
+from planner.optimizer.editing import checks_repeats, projected, selected
+from planner.optimizer.joins.costs import join_cost
+from planner.optimizer.joins.graph import JoinGraph, is_reorderable
+from planner.optimizer.joins.search import JoinSearch
+
+_MIRRORED: dict[JoinKind, JoinKind] = {
+    "inner": "inner",
+    "left": "right",
+    "right": "left",
+    "full": "full",
+}
+
+
+def order_joins(plan: Plan) -> Plan:
+    """Rebuild each tree of inner, semi and anti joins in its cheapest order."""
+    return top_down(plan, None, _order)
+
+
+def reordered(join: Join) -> Plan:
+    """Order only the tree at the top, and leave its relations as they are."""
+    graph = JoinGraph(join)
+    return _cheapest(graph, tuple(graph.relations))
+
+
+def choose_sides(join: Join) -> Plan | None:
+    """Swap the sides of a join that cannot be reordered, if building the other costs less."""
+    if join.ordered or is_reorderable(join) or checks_repeats(join) or join.how not in _MIRRORED:
+        return None
+    swapped = join.swapped(_MIRRORED[join.how])
+    return selected(swapped, join.schema) if _cost(swapped) < _cost(join) else None
+
+
+def _order(plan: Plan, _: None) -> Descent[None]:
+    if not is_reorderable(plan):
+        return Descent([(child, None) for child in plan.inputs], plan.with_inputs)
+    graph = JoinGraph(plan)
+    requests = [(relation, None) for relation in graph.relations]
+    return Descent(requests, lambda relations: _cheapest(graph, relations))
+
+
+def _cheapest(graph: JoinGraph, relations: tuple[Plan, ...]) -> Plan:
+    return projected(JoinSearch(graph, relations).best(), graph.outputs)
+
+
+def _cost(join: Join) -> float:
+    left = side(estimate_of(join.left), join.left_keys)
+    right = side(estimate_of(join.right), join.right_keys)
+    return join_cost(left, right, join.how, has_condition=join.condition != TRUE, stored=0)

@@ -1,0 +1,38 @@
+"""Where a column's values come from."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from planner.ir.expr import Column
+from planner.ir.plan import Filter, GroupBy, Join, Plan, Project, Shared, Slice, Sort
+from planner.ir.types import Float
+
+
+def trace(plan: Plan, name: str) -> Iterator[tuple[Plan, str]]:
+    """The columns of subplans that hold every non-null value of this one, itself first."""
+    seen, stack = set(), [(plan, name)]
+    while stack:
+        column = stack.pop()
+        if column not in seen:
+            seen.add(column)
+            yield column
+            stack += _sources(*column)
+
+
+def _sources(plan: Plan, name: str) -> list[tuple[Plan, str]]:
+    match plan:
+        case Filter() | Sort() | Slice() | Shared():
+            return [(plan.input, name)]
+        case Project(outputs=outputs) | GroupBy(keys=outputs):
+            copied = dict(outputs).get(name)
+            return [(plan.input, copied.name)] if isinstance(copied, Column) else []
+        case Join():
+            names = {name}
+            # Equal floats can differ, in the sign of zero.
+            if plan.how in ("inner", "semi") and not isinstance(plan.schema[name], Float):
+                for pair in zip(plan.left_keys, plan.right_keys, strict=True):
+                    if plan.column(name) in pair:
+                        names |= {key.name for key in pair if isinstance(key, Column)}
+            return [(side, n) for side in plan.inputs for n in sorted(names) if n in side.schema]
+    return []

@@ -1,0 +1,1 @@
+"""Rewrite rules. Each takes a plan node and returns its replacement, or None."""

@@ -1,0 +1,92 @@
+"""A subplan that occurs several times runs once.
+
+That saves work, and keeps the copies equal: a float sum or a first row can differ between runs.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable
+
+from planner.ir.plan import (
+    AsofJoin,
+    Filter,
+    GroupBy,
+    Join,
+    Plan,
+    Project,
+    Regression,
+    Scan,
+    Shared,
+    Sort,
+)
+from planner.optimizer.driver import bottom_up, inputs_first
+from planner.optimizer.editing import is_row_local
+from planner.optimizer.joins.costs import scanning_cost, storing_cost
+
+_MOST_REPEATED_SCANS = 8
+"""Past this a subplan is shared however cheap, or nested repeats would multiply without end."""
+
+
+def share_repeated_work(plan: Plan) -> Plan:
+    """Runs before any rule that would fit each copy to its parent, and so make them differ."""
+    return _share(plan, lambda _: False)
+
+
+def share_repeated_scans(plan: Plan) -> Plan:
+    """Also share a filtered scan whose result costs less to store than to compute again."""
+    return _share(plan, lambda repeated: storing_cost(repeated) < scanning_cost(repeated))
+
+
+def repeating_cost(plan: Plan) -> float:
+    """What one more use of a subplan adds, once these rules have run."""
+    source = plan
+    while isinstance(source, Filter | Project) and is_row_local(source):
+        source = source.input
+    if not isinstance(source, Scan | Shared):
+        return storing_cost(plan)
+    return min(storing_cost(plan), scanning_cost(plan))
+
+
+def _share(root: Plan, is_worth_storing: Callable[[Plan], bool]) -> Plan:
+    order = inputs_first(root)
+    if sum(len(plan.inputs) for plan in order) < len(order):
+        return root  # A tree.
+    works: dict[Plan, bool] = {}
+    scans: dict[Plan, int] = {}
+    unfiltered: dict[Plan, bool] = {}
+    for plan in order:
+        inputs = () if isinstance(plan, Shared) else plan.inputs
+        works[plan] = _is_work(plan) or any(works[child] for child in inputs)
+        scans[plan] = sum(scans[child] for child in inputs) or 1
+        unfiltered[plan] = _is_cross_join(plan) or (
+            isinstance(plan, Join | Project) and any(unfiltered[child] for child in inputs)
+        )
+
+    runs, shared = Counter([root]), set()
+    for plan in reversed(order):
+        if runs[plan] > 1 and not isinstance(plan, Shared):
+            # A cross join's filters are above it, and could not reach it through `Shared`.
+            pays = not unfiltered[plan] and (works[plan] or is_worth_storing(plan))
+            if pays or scans[plan] > _MOST_REPEATED_SCANS:
+                shared.add(plan)
+        for child in plan.inputs:
+            runs[child] += 1 if plan in shared or isinstance(plan, Shared) else runs[plan]
+
+    def visit(plan: Plan, original: Plan) -> Plan:
+        if isinstance(plan, Shared) and isinstance(plan.input, Shared):
+            return plan.input
+        return Shared(plan) if original in shared else plan
+
+    return bottom_up(root, visit)
+
+
+def _is_work(plan: Plan) -> bool:
+    return isinstance(plan, Join | AsofJoin | GroupBy | Sort | Regression) or not is_row_local(plan)
+
+
+def _is_cross_join(plan: Plan) -> bool:
+    if not (isinstance(plan, Join) and plan.how == "inner" and not plan.left_keys):
+        return False
+    is_broadcast = isinstance(plan.right, GroupBy) and not plan.right.keys
+    return not (plan.condition.columns or is_broadcast)

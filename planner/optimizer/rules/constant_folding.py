@@ -1,0 +1,82 @@
+"""Constant folding.
+
+It never looks at column statistics: a comparison that bounds would decide must stay, or a new
+threshold would need a new kernel.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from planner.functions.registry import SCALAR_FUNCTIONS
+from planner.ir.expr import FALSE, TRUE, Call, Case, Expr, Literal, substitute, transform
+from planner.ir.plan import Filter, Plan
+from planner.ir.types import Boolean
+from planner.optimizer.editing import with_expressions
+
+
+def fold_constants(plan: Plan) -> Plan | None:
+    folded = with_expressions(plan, fold)
+    if isinstance(folded, Filter) and folded.predicate == TRUE:
+        return folded.input
+    return None if folded is plan else folded
+
+
+def fold(expr: Expr) -> Expr:
+    return transform(expr, _fold_node) if expr.args else expr
+
+
+def inline(expressions: Sequence[Expr], definitions: Mapping[str, Expr]) -> Sequence[Expr]:
+    """Put definitions in place of columns and fold, in one walk over what the expressions share."""
+    return fold(substitute(Expr(Boolean, args=tuple(expressions)), definitions)).args
+
+
+def _fold_node(expr: Expr) -> Expr | None:
+    if isinstance(expr, Case):
+        return _without_decided_branches(expr)
+    if isinstance(expr, Call):
+        return _simplified_logic(expr) or _evaluated(expr)
+    return None
+
+
+def _evaluated(call: Call) -> Expr | None:
+    function = SCALAR_FUNCTIONS[call.function]
+    values = [arg.value for arg in call.args if isinstance(arg, Literal)]
+    if function.propagates_nulls and None in values:
+        return Literal(call.dtype, None)
+    if function.fold is None or len(values) < len(call.args):
+        return None
+    try:
+        return Literal(call.dtype, function.fold(call, *values))
+    except (ArithmeticError, ValueError):
+        # It is an error only if a row reaches it.
+        return None
+
+
+def _simplified_logic(call: Call) -> Expr | None:
+    if call.dtype != Boolean:
+        return None
+    match call.function, call.args:
+        case "not", (Call(function="not", args=(operand,)),):
+            return operand
+        case (("and" | "or") as function, (left, right)):
+            decisive, neutral = (FALSE, TRUE) if function == "and" else (TRUE, FALSE)
+            if decisive in (left, right):
+                return decisive
+            if left in (neutral, right):
+                return right
+            if right == neutral:
+                return left
+    return None
+
+
+def _without_decided_branches(case: Case) -> Expr:
+    open_branches: list[Expr] = []
+    otherwise = case.otherwise
+    for condition, value in case.branches:
+        if not isinstance(condition, Literal):
+            open_branches += (condition, value)
+        elif condition.value:
+            otherwise = value
+            break
+    return case.with_args((*open_branches, otherwise)) if open_branches else otherwise

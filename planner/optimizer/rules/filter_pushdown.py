@@ -1,0 +1,89 @@
+"""Predicate pushdown: each term of a filter sinks as far as it can.
+
+A term that can raise sinks only where it sees no new rows, and never passes a term to its left.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from planner.ir.expr import Expr, Named, conjuncts
+from planner.ir.plan import AsofJoin, Concat, Filter, GroupBy, Join, Plan, Project, Shared, Sort
+from planner.ir.types import Float
+from planner.optimizer.driver import Descent, top_down
+from planner.optimizer.editing import (
+    checks_repeats,
+    filtered,
+    groups_are_independent,
+    is_row_local,
+    is_small,
+)
+from planner.optimizer.joins.filters import split_at_join
+from planner.optimizer.rules.constant_folding import inline
+from planner.optimizer.rules.disjunctions import factored_terms
+
+Terms = tuple[Expr, ...]
+
+
+def push_down_filters(plan: Plan) -> Plan:
+    return top_down(plan, Terms(), _sink)
+
+
+def _sink(plan: Plan, terms: Terms) -> Descent[Terms]:
+    """`terms` are row-local, and are to be tested in order on the node's output."""
+    match plan:
+        case Filter(predicate=predicate) if predicate.is_row_local:
+            below = _once_each([*factored_terms(predicate), *terms])
+            if not plan.input.inputs and list(below) == conjuncts(predicate):
+                return _descend(plan, [()], ())
+            return Descent([(plan.input, below)], lambda inputs: inputs[0])
+        case Join() if not checks_repeats(plan):
+            split = split_at_join(plan, terms)
+            sides = [_once_each(split.left), _once_each(split.right)]
+            return _descend(split.join, sides, split.above)
+        case AsofJoin() if terms:
+            # Without one of its rows the right side would give another match, so only the left.
+            return _sink_through(plan, plan.left.all_columns, terms)
+        case Concat() if all(map(_is_one_row, plan.inputs)):
+            pass  # A filter for each row would be a launch and a wait for each.
+        case Sort(limit=None) | Concat() if is_row_local(plan):
+            return _descend(plan, [terms] * len(plan.inputs), ())
+        case Project() if terms and is_row_local(plan):
+            return _sink_through(plan, plan.outputs, terms)
+        case GroupBy() if terms and groups_are_independent(plan):
+            # A group of floats holds both zeros, which a term could tell apart.
+            keys = tuple((name, key) for name, key in plan.keys if not isinstance(key.dtype, Float))
+            return _sink_through(plan, keys, terms)
+    return _descend(plan, [()] * len(plan.inputs), terms)
+
+
+def _is_one_row(plan: Plan) -> bool:
+    while isinstance(plan, Project | Shared):
+        plan = plan.input
+    return isinstance(plan, GroupBy) and not plan.keys
+
+
+def _sink_through(plan: Plan, outputs: Named, terms: Terms) -> Descent[Terms]:
+    """Sink to the node's first input the terms that read only `outputs`."""
+    definitions = dict(outputs)
+    below: list[Expr] = []
+    above: list[Expr] = []
+    for term, inlined in zip(terms, inline(terms, definitions), strict=True):
+        if (
+            term.columns <= definitions.keys()
+            and not (term.can_raise and above)
+            and (is_small(inlined) or not any(definitions[name].args for name in term.columns))
+        ):
+            below += factored_terms(inlined)
+        else:
+            above.append(term)
+    return _descend(plan, [_once_each(below), *[()] * len(plan.inputs[1:])], above)
+
+
+def _descend(plan: Plan, below: Sequence[Terms], above: Sequence[Expr]) -> Descent[Terms]:
+    requests = list(zip(plan.inputs, below, strict=True))
+    return Descent(requests, lambda inputs: filtered(plan.with_inputs(inputs), above))
+
+
+def _once_each(terms: Sequence[Expr]) -> Terms:
+    return tuple(dict.fromkeys(terms))

@@ -1,0 +1,32 @@
+"""Host work is slow, so it goes where the rows are fewest."""
+
+from __future__ import annotations
+
+from planner.functions.registry import SCALAR_FUNCTIONS
+from planner.ir.expr import Aggregate, Call, Expr, Ordered, walk
+from planner.ir.plan import Join, Plan
+from planner.optimizer.cardinality import estimate_rows
+from planner.optimizer.lineage import trace
+
+_FEW_ROWS = 10_000
+"""Host work on so many is too quick to warn about."""
+_MARGIN = 2
+"""A join's size is less certain than its input's."""
+
+
+def can_fail(expr: Expr) -> bool:
+    """Whether it `can_raise` for any reason other than the warning about host work."""
+    return expr.can_raise and any(map(_fails_itself, walk(expr)))
+
+
+def is_cheaper_below(term: Expr, side: Plan, join: Join) -> bool:
+    """Whether a term meets no more rows somewhere in `side` than in the join's result."""
+    fewest = (min(estimate_rows(plan) for plan, _ in trace(side, name)) for name in term.columns)
+    rows = max(fewest, default=0)
+    return rows <= _FEW_ROWS or rows <= _MARGIN * estimate_rows(join)
+
+
+def _fails_itself(part: Expr) -> bool:
+    if isinstance(part, Call):
+        return part.fallible and SCALAR_FUNCTIONS[part.function].can_raise(part)
+    return isinstance(part, Aggregate | Ordered) and part.fallible

@@ -1,0 +1,53 @@
+"""An existence test with one inequality needs only each key's extremes."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from planner.functions import aggregate, call
+from planner.ir.expr import Call, Expr
+from planner.ir.plan import GroupBy, Join, Plan, unused_name
+from planner.ir.predicates import MIRRORED_TESTS
+from planner.ir.types import Boolean, is_exact
+from planner.optimizer.cardinality import seems_unique
+from planner.optimizer.editing import checks_repeats
+
+_EXTREMES_TO_TRY = {
+    "ne": ("min", "max"),
+    **dict.fromkeys(("lt", "le"), ("max",)),
+    **dict.fromkeys(("gt", "ge"), ("min",)),
+}
+"""Some `y` has `x < y` exactly when `x < max(y)`, and so on."""
+
+
+def compare_with_extremes(join: Join) -> Plan | None:
+    """Group the right side of such a semi or anti join, so that a probe meets one row at most."""
+    test = join.condition
+    if join.how not in ("semi", "anti") or checks_repeats(join) or test.can_raise:
+        return None
+    if not (isinstance(test, Call) and test.function in _EXTREMES_TO_TRY):
+        return None
+    function, (ours, theirs) = test.function, test.args
+    if not ours.columns <= join.left.schema.keys():
+        function, ours, theirs = MIRRORED_TESTS.get(function, function), theirs, ours
+    if (
+        not (ours.columns <= join.left.schema.keys() and theirs.columns <= join.right.schema.keys())
+        or not is_exact(theirs.dtype)
+        or theirs.dtype == Boolean
+        or seems_unique(join.right, join.right_keys)
+    ):
+        return None
+
+    def fresh(stem: str) -> str:
+        return unused_name(stem, join.left.schema)
+
+    keys = tuple((fresh(f"key{index}"), key) for index, key in enumerate(join.right_keys))
+    extremes = tuple((fresh(name), aggregate(name, theirs)) for name in _EXTREMES_TO_TRY[function])
+    groups = GroupBy(join.right, keys, extremes)
+    tests: list[Expr] = [call(function, ours, groups.column(name)) for name, _ in extremes]
+    return replace(
+        join,
+        right=groups,
+        right_keys=tuple(groups.column(name) for name, _ in keys),
+        condition=call("or", *tests) if len(tests) > 1 else tests[0],
+    )

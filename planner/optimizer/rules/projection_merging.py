@@ -1,0 +1,40 @@
+"""Fewer projections."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from planner.ir.expr import Column
+from planner.ir.plan import Plan, Project
+from planner.optimizer.editing import (
+    changes_nothing,
+    is_row_local,
+    is_small,
+    only_renames,
+    projected,
+)
+from planner.optimizer.rules.constant_folding import inline
+
+
+def merge_projections(outer: Project) -> Plan | None:
+    """Drop a projection that changes nothing, and make two into one if no work is repeated."""
+    inner = outer.input
+    if changes_nothing(outer.outputs, inner):
+        return inner
+    if not isinstance(inner, Project):
+        return None
+    if not (only_renames(outer) or (is_row_local(outer) and is_row_local(inner))):
+        return None
+    definitions = dict(inner.outputs)
+    uses = Counter(name for _, expr in outer.outputs for name in expr.columns)
+    if any(count > 1 and definitions[name].args for name, count in uses.items()):
+        return None
+    computed = [expr for expr in outer.expressions if not isinstance(expr, Column)]
+    inlined = dict(zip(computed, inline(computed, definitions), strict=True))
+    if not all(map(is_small, inlined.values())):
+        return None
+    outputs = tuple(
+        (name, definitions[expr.name] if isinstance(expr, Column) else inlined[expr])
+        for name, expr in outer.outputs
+    )
+    return projected(inner.input, outputs)

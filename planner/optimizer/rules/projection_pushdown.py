@@ -1,0 +1,69 @@
+"""Projection pushdown: no node reads or computes a column that nothing above it needs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import NamedTuple
+
+from planner.ir.expr import Expr, Named
+from planner.ir.plan import Filter, Gather, GroupBy, Plan, Project, Regression, Rows, Scan, Slice
+from planner.optimizer.driver import Descent, top_down
+from planner.optimizer.editing import selected
+
+
+class Need(NamedTuple):
+    names: frozenset[str]
+    exact: bool
+    """The parent copies whole rows, so columns that only this node reads must go too."""
+
+
+def drop_unused_columns(plan: Plan) -> Plan:
+    return top_down(plan, Need(frozenset(plan.schema), exact=True), _prune, _both)
+
+
+def _both(first: Need, second: Need) -> Need:
+    return Need(first.names | second.names, exact=True)
+
+
+def _prune(original: Plan, need: Need) -> Descent[Need]:
+    plan = _without_unused_outputs(original, need.names)
+    read = _columns_read(plan.expressions)
+    if isinstance(plan, Project | GroupBy | Regression):
+        needs = [Need(read, exact=False)]
+    elif isinstance(plan, Gather):
+        needs = [Need(need.names, exact=True), Need(frozenset(plan.right.schema), exact=True)]
+    else:
+        exact = not isinstance(plan, Filter | Slice)
+        needs = [Need((need.names | read).intersection(c.schema), exact) for c in plan.inputs]
+
+    def rebuild(inputs: tuple[Plan, ...]) -> Plan:
+        pruned = plan.with_inputs(inputs)
+        if not need.exact:
+            return pruned
+        return selected(pruned, (name for name in pruned.schema if name in need.names))
+
+    return Descent(list(zip(plan.inputs, needs, strict=True)), rebuild)
+
+
+def _without_unused_outputs(plan: Plan, names: frozenset[str]) -> Plan:
+    if len(names) == len(plan.schema):
+        return plan
+
+    def used(outputs: Named) -> Named:
+        return tuple(output for output in outputs if output[0] in names)
+
+    match plan:
+        case Scan():
+            return Scan(plan.source, tuple(name for name in plan.columns if name in names))
+        case Project():
+            return replace(plan, outputs=used(plan.outputs))
+        case GroupBy(keys=()) if not names:
+            return Rows(1)
+        case GroupBy():
+            return replace(plan, aggregates=used(plan.aggregates))
+    return plan
+
+
+def _columns_read(expressions: Iterable[Expr]) -> frozenset[str]:
+    return frozenset().union(*(expr.columns for expr in expressions))

@@ -1,0 +1,75 @@
+"""No node keeps its rows in order unless something above it can tell."""
+
+from __future__ import annotations
+
+import operator
+from dataclasses import replace
+
+from planner.ir.expr import Aggregate, Call, Case, Column, Expr, Literal, Over, walk
+from planner.ir.plan import (
+    AsofJoin,
+    Concat,
+    Filter,
+    Gather,
+    GroupBy,
+    Join,
+    Plan,
+    Project,
+    Regression,
+    Shared,
+    Sort,
+)
+from planner.optimizer.driver import Descent, top_down
+
+_ORDER_BLIND_AGGREGATES = frozenset(
+    {"len", "count", "null_count", "n_unique", "sum", "mean", "product", "any", "all"}
+    | {"min", "max", "nan_max", "median", "quantile", "var", "std", "skew", "corr", "cov"}
+    | {"discrete_quantile"}
+)
+"""Any other aggregate is taken to depend on order, which is the safe mistake."""
+
+
+def relax_row_order(plan: Plan) -> Plan:
+    return top_down(plan, True, _relax, operator.or_)
+
+
+def observes_order(plan: Plan, observed: bool) -> list[bool]:
+    """For each input, whether its order matters, given whether that of the node's own rows does."""
+    below = _relax(plan, observed).inputs
+    return [is_observed for _, is_observed in below]
+
+
+def _relax(plan: Plan, observed: bool) -> Descent[bool]:
+    """`observed` says whether the order of this node's rows can change the query's result."""
+    reads_order = any(map(_reads_order, plan.expressions))
+    match plan:
+        case Sort(limit=None) if not observed:
+            return Descent([(plan.input, False)], lambda inputs: inputs[0])
+        case Join():
+            if plan.ordered and not observed:
+                plan = replace(plan, ordered=False)
+            below = [plan.ordered, plan.ordered and plan.how not in ("semi", "anti")]
+        case GroupBy():
+            if plan.maintain_order and not observed:
+                plan = replace(plan, maintain_order=False)
+            below = [reads_order or (plan.maintain_order and bool(plan.keys))]
+        case Regression():
+            below = [reads_order]
+        case AsofJoin():
+            below = [observed, True]
+        case Gather():
+            below = [True, observed]
+        case Project() | Filter() | Shared() | Concat():
+            below = [observed or reads_order] * len(plan.inputs)
+        case _:
+            below = [True] * len(plan.inputs)
+    return Descent(list(zip(plan.inputs, below, strict=True)), plan.with_inputs)
+
+
+def _reads_order(expr: Expr) -> bool:
+    return not expr.is_row_local and any(
+        part.function not in _ORDER_BLIND_AGGREGATES
+        if isinstance(part, Aggregate)
+        else not isinstance(part, Column | Literal | Call | Case | Over)
+        for part in walk(expr)
+    )

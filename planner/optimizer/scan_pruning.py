@@ -1,0 +1,149 @@
+"""Which rows of a source a plan needs, so that a reader can leave the others in the file."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Callable
+from functools import reduce
+from typing import Any, NamedTuple
+
+from planner.functions import call
+from planner.ir.constants import unit_of
+from planner.ir.expr import TRUE, Call, Column, Expr, Literal, Scalar
+from planner.ir.plan import Filter, Join, Plan, Scan, Slice, walk_plan
+from planner.ir.predicates import MIRRORED_TESTS
+from planner.ir.source import Source
+from planner.ir.types import Boolean, DataType, Float, Float64, Integer, String, is_exact
+from planner.optimizer.driver import apply_rules, at_each, whole_plan
+from planner.optimizer.rules.constant_folding import fold_constants
+from planner.optimizer.rules.filter_pushdown import push_down_filters
+from planner.optimizer.rules.limit_pushdown import push_down_slice
+
+_RULES = (
+    at_each(Plan, fold_constants),
+    at_each(Slice, push_down_slice),
+    whole_plan(push_down_filters, concerns=(Filter, Join)),
+)
+_MIRRORED = {"eq": "eq", "ne": "ne", **MIRRORED_TESTS}
+
+
+class WantedRows(NamedTuple):
+    """A reader may bring more rows than these: the plan still filters and slices."""
+
+    predicate: Expr = TRUE
+    limit: int | None = None
+    """Only so many rows from the start. Never set together with a predicate."""
+
+
+class Summary(NamedTuple):
+    """What is known of one column in a stretch of rows."""
+
+    extremes: tuple[Any, Any] | None = None
+    """Bounds on every value but NaN: numbers as kernels hold them, and text as its bytes."""
+    has_nulls: bool = True
+    has_values: bool = True
+
+
+Summaries = Callable[[str], Summary]
+
+
+def wanted_rows(plan: Plan) -> dict[Source, WantedRows]:
+    plan = apply_rules(plan, _RULES)
+    uses: dict[Source, list[WantedRows]] = defaultdict(list)
+    for parent in (None, *walk_plan(plan)):
+        for child in (plan,) if parent is None else parent.inputs:
+            if isinstance(child, Scan):
+                uses[child.source].append(wanted_by(parent))
+    return {source: reduce(_either, wanted) for source, wanted in uses.items()}
+
+
+def may_hold(predicate: Expr, summaries: Summaries) -> bool:
+    """False only if `predicate` is true at none of the rows that `summaries` describe."""
+    match predicate:
+        case Literal(value=value):
+            return bool(value)
+        case Column():
+            return _may_compare("eq", predicate, Literal(Boolean, True), summaries)
+        case Call(function="not", args=(Column() as flag,)):
+            return _may_compare("eq", flag, Literal(Boolean, False), summaries)
+        case Call(function="and" | "or" as function, args=terms):
+            return (all if function == "and" else any)(may_hold(t, summaries) for t in terms)
+        case Call(function="is_null", args=(Column(name=name),)):
+            return summaries(name).has_nulls
+        case Call(function="is_not_null", args=(Column(name=name),)):
+            return summaries(name).has_values
+        case Call(function="is_in", args=(operand,), options=items):
+            return any(_may_compare("eq", operand, item, summaries) for item in items)
+        case Call(function=name, args=(operand, Literal() as constant)) if name in _MIRRORED:
+            return _may_compare(name, operand, constant, summaries)
+        case Call(function=name, args=(Literal() as constant, operand)) if name in _MIRRORED:
+            return _may_compare(_MIRRORED[name], operand, constant, summaries)
+    return True
+
+
+def wanted_by(parent: Plan | None) -> WantedRows:
+    """Of the scan that is this node's input."""
+    match parent:
+        case Filter(predicate=predicate) if predicate.is_row_local:
+            return WantedRows(predicate)
+        case Slice(offset=offset, length=int(length)) if offset >= 0:
+            return WantedRows(limit=offset + length)
+    return WantedRows()
+
+
+def _either(one: WantedRows, other: WantedRows) -> WantedRows:
+    if one.limit is not None and other.limit is not None:
+        return WantedRows(limit=max(one.limit, other.limit))
+    if TRUE in (one.predicate, other.predicate):
+        return WantedRows()
+    return WantedRows(call("or", one.predicate, other.predicate))
+
+
+def _may_compare(relation: str, operand: Expr, constant: Literal, summaries: Summaries) -> bool:
+    summary = _summary_of(operand, summaries)
+    if constant.value is None or not summary.has_values:
+        return False
+    point = _on_scale(operand.dtype, constant.dtype, constant.value)
+    if summary.extremes is None or point is None:
+        return True
+    stored = operand.args[0] if operand.args else operand
+    if isinstance(stored.dtype, Float) and relation in ("ne", "gt", "ge"):
+        return True  # Statistics omit NaN, which is greater than every number.
+    low, high = summary.extremes
+    return bool(
+        {
+            "eq": low <= point <= high,
+            "ne": not low == point == high,
+            "lt": low < point,
+            "le": low <= point,
+            "gt": high > point,
+            "ge": high >= point,
+        }[relation]
+    )
+
+
+def _summary_of(operand: Expr, summaries: Summaries) -> Summary:
+    match operand:
+        case Column(name=name):
+            return summaries(name)
+        case Call(function="cast", args=(Column(dtype=Integer() | Float(), name=name),)):
+            summary = summaries(name)
+            if operand.dtype == Float64:
+                return summary._replace(extremes=summary.extremes and _as_floats(*summary.extremes))
+    return Summary()
+
+
+def _as_floats(low: float, high: float) -> tuple[float, float]:
+    """Rounding keeps the order, so these bound the values that a cast gives."""
+    return float(low), float(high)
+
+
+def _on_scale(scale: DataType, dtype: DataType, constant: Scalar) -> Any:
+    """A constant of `dtype` as the extremes of a `scale` column are given, if it can be."""
+    if isinstance(constant, str):
+        return constant.encode(errors="surrogatepass") if scale == String else None
+    if isinstance(constant, float):
+        return constant if dtype == scale and not math.isnan(constant) else None
+    assert constant is not None
+    return constant * unit_of(dtype) / unit_of(scale) if is_exact(scale) else None

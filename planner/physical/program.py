@@ -1,0 +1,241 @@
+"""A lowered query: stages that run in order, passing slots and counts."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+from planner.ir.source import StoredSource
+from planner.physical.steps import OnHost, Step, UploadLists
+from planner.physical.values import Address, Count, Slot
+from planner.regression.model import Model
+
+Size = int | Count
+
+
+@dataclass(frozen=True)
+class Hardware:
+    """What strategies need to know of a target."""
+
+    block: int
+    block_words: int
+    always_dense: int = 1 << 16
+    """A table of so many direct slots is cheap, however few of them are used."""
+
+
+@dataclass(frozen=True)
+class Allocation:
+    """Memory for a slot. A validity bitmap, if it has one, starts with every row valid."""
+
+    slot: Slot
+    rows: Size
+    bits_a_row: int | None = None
+    """For a working table; a column takes what its storage needs."""
+    zeroed: bool = False
+
+
+@dataclass(frozen=True)
+class Compaction:
+    """A pipeline's output has room for `capacity` rows, and turns out to have `produced`."""
+
+    capacity: Count
+    produced: Count
+
+
+@dataclass(frozen=True)
+class Hashing:
+    """A pipeline fills a hash table of `capacity` slots, with `expected` keys or one a row."""
+
+    capacity: Count
+    expected: int | None
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    """One generated kernel."""
+
+    story: tuple[str, ...]
+    rows: Size
+    steps: tuple[Step, ...]
+    allocations: tuple[Allocation, ...]
+    sizing: Compaction | Hashing | None = None
+
+
+@dataclass(frozen=True)
+class Derive:
+    """Arithmetic on counts, on the host."""
+
+    result: Count
+    function: Callable[..., int]
+    args: tuple[Size, ...]
+
+
+@dataclass(frozen=True)
+class ReadLast:
+    """The last value of an int64 column, or zero if it is empty."""
+
+    result: Count
+    column: Slot
+
+
+@dataclass(frozen=True)
+class Take:
+    """`rows[start : start + count]` of a column, or that range itself if there are no `rows`."""
+
+    result: Slot
+    column: Slot
+    rows: Slot | None
+    start: Size
+    count: Size
+
+
+@dataclass(frozen=True)
+class Concatenate:
+    result: Slot
+    parts: tuple[Slot | Size, ...]
+    """A size stands for that many nulls."""
+
+
+@dataclass(frozen=True)
+class Argsort:
+    """The stable order of rows by unsigned words, the most significant first."""
+
+    result: Slot
+    words: tuple[Slot, ...]
+    needed: Size | None = None
+    """How many of the words, if the rows may turn out to be in the order of the rest already."""
+
+
+@dataclass(frozen=True)
+class Deal:
+    """Each row's place in the stable order of a digit of its uint32 key: `bits` bits from `shift`.
+
+    A digit that is too wide must be the key's last, and the rows are then sorted by the whole key.
+    """
+
+    MOST_BITS: ClassVar[int] = 10
+    places: Slot
+    keys: Slot
+    shift: Size
+    bits: Size
+
+
+@dataclass(frozen=True)
+class RankText:
+    """For each row, how many rows have a smaller text."""
+
+    result: Slot
+    column: Slot
+
+
+@dataclass(frozen=True)
+class Solve:
+    """Solve the least-squares system in `table`, which `Moments` steps have filled.
+
+    The table's last word is then one if it needs a second pass, and has no results yet.
+    """
+
+    results: tuple[Slot, ...]
+    """The columns of a `Regression`, but for its keys."""
+    model: Model
+    table: Slot
+    unsolved: Count | None = None
+    """That word, if this is the solve that follows the second pass."""
+
+
+@dataclass(frozen=True)
+class FitGroups:
+    """Fit each group. `order` ends with the fitted rows, group by group and cluster by cluster."""
+
+    results: tuple[Slot, ...]
+    """As in `Solve`, or one float64 column of the estimates, with NaN for null.
+    One int64 column gets the words of the systems, unsolved."""
+    model: Model
+    variables: tuple[Slot, ...]
+    """The float64 regressors, response and any weights."""
+    clusters: Slot | None
+    order: Slot
+    ends: Slot
+    """For each group, how many rows are fitted in it and the groups before it."""
+    dropped: Slot
+    systems: Slot | None = None
+    """The words of a fit that these rows, one group, are part of. `results` are then `Pulls`."""
+    reproducible: bool = False
+
+
+@dataclass(frozen=True)
+class MergeFits:
+    """Add up each group's systems, whose words in `parts` end at its `ends`, and solve them."""
+
+    results: tuple[Slot, ...]
+    model: Model
+    parts: Slot
+    ends: Slot
+    tallies: tuple[Slot, ...]
+
+
+@dataclass(frozen=True)
+class FitWindows:
+    """Fit the rows from each row's start to itself. `estimates` are as in `FitGroups`."""
+
+    estimates: Slot
+    model: Model
+    variables: tuple[Slot, ...]
+    """The float64 constant, regressors and response, all zero at a row that is not fitted."""
+    starts: Slot
+    min_samples: int
+
+
+@dataclass(frozen=True)
+class Launch:
+    """The generic kernel `module.name`, with threads for `items`. A slot is passed as its data."""
+
+    function: str
+    items: Size
+    args: tuple[Slot | Address | Size | float | None, ...]
+    allocations: tuple[Allocation, ...]
+    block_words: int = 0
+
+
+Stage = (
+    Pipeline
+    | Launch
+    | Derive
+    | ReadLast
+    | Take
+    | Concatenate
+    | Argsort
+    | Deal
+    | RankText
+    | Solve
+    | FitGroups
+    | MergeFits
+    | FitWindows
+    | OnHost
+    | UploadLists
+)
+
+SourceColumn = tuple[int, str]
+"""A source's serial and a column's name. A program is cached, so it must not keep a table alive."""
+
+
+def source_column(source: StoredSource, name: str) -> SourceColumn:
+    return source.serial, name
+
+
+@dataclass
+class Program:
+    wrong_guesses: frozenset[str]
+    """What an earlier run disproved: unique join keys, host work that succeeds, ordinary floats."""
+    reproducible: bool = False
+    stages: list[Stage] = field(default_factory=list)
+    inputs: dict[Slot, SourceColumn] = field(default_factory=dict)
+    constants: dict[Count, int] = field(default_factory=dict)
+    """Counts that row code needed before lowering had settled them."""
+    templates: dict[Slot, tuple[SourceColumn, ...]] = field(default_factory=dict)
+    """The source columns whose Arrow type and metadata a slot's values are exported with."""
+    heaps: list[Slot] = field(default_factory=list)
+    """Slots whose memory lists point into."""
+    outputs: dict[str, Slot] = field(default_factory=dict)
+    rows: Size = 0

@@ -1,0 +1,199 @@
+"""What a pipeline does for each row, in order. A row is live until a step drops it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import Enum
+from typing import NamedTuple
+
+from planner.ir.source import Dictionary
+from planner.physical.operand import Operand
+from planner.physical.values import YES, Fold, HostFunction, Position, Slot, Value
+
+
+class Evidence(NamedTuple):
+    """A value that an error shows for the failing row, and the columns that it comes from."""
+
+    operand: Operand
+    source: str
+
+
+@dataclass(frozen=True, eq=False)
+class Failure:
+    message: str
+    evidence: tuple[Evidence, ...] = ()
+    """The pipeline itself never computes these: see `diagnosis`."""
+    noun: str = "value"
+    """What the message calls each of them."""
+
+
+@dataclass(frozen=True)
+class TableFull:
+    """The pipeline runs again with a larger hash table."""
+
+
+@dataclass(frozen=True)
+class WrongGuess:
+    """A guess is wrong, such as that a join's keys are unique, so the query is lowered again."""
+
+    name: str
+
+
+Problem = Failure | TableFull | WrongGuess
+
+
+@dataclass(frozen=True)
+class Faults:
+    """One of `failures`, which `code` counts from 1."""
+
+    code: Value
+    failures: tuple[Failure, ...]
+
+
+@dataclass(frozen=True)
+class Keep:
+    condition: Value
+
+
+@dataclass(frozen=True)
+class Check:
+    """Where `condition` holds, report the problem and drop the row."""
+
+    condition: Value
+    problem: Problem | Faults
+    drops_row: bool = True
+    """False if later steps can take the row, whose result is then discarded with all others."""
+
+
+@dataclass(frozen=True)
+class Warn:
+    condition: Value
+    message: str
+
+
+@dataclass(frozen=True)
+class Fetch:
+    """Start the loads that `values` need, so that they overlap whatever comes next."""
+
+    values: tuple[Value, ...]
+
+
+@dataclass(frozen=True)
+class Prefix:
+    """One scan over the rows that are live here, which gives all of `totals` and `position`."""
+
+    totals: tuple[Fold, ...] = ()
+    position: Position | None = None
+    reproducible: bool = False
+    """Whether tiles combine in a fixed order."""
+    rows_a_thread: int | None = None
+    """None leaves the size of a tile to code generation."""
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Tell the host how many rows `position` counted."""
+
+    position: Position
+
+
+@dataclass(frozen=True)
+class Store:
+    pointer: Value
+    index: Value
+    value: Value
+    when: Value = YES
+
+
+@dataclass(frozen=True)
+class Perform:
+    """Make a call for its effect."""
+
+    call: Value
+
+
+class Tier(Enum):
+    """Where a block gathers its groups' accumulators."""
+
+    REGISTERS = "registers"
+    THREAD = "a table for each thread"
+    BLOCK = "a table for each block"
+    GLOBAL = "global atomics behind a block cache"
+
+
+@dataclass(frozen=True)
+class Accumulator:
+    operation: str
+    """A constant of `kernels/aggregate/accumulate.py`."""
+    value: Value
+    when: Value
+
+
+@dataclass(frozen=True)
+class Accumulate:
+    table: Value
+    group: Value
+    accumulators: tuple[Accumulator, ...]
+    tier: Tier
+    block_groups: int
+    """How many groups a block's own table holds."""
+    of_limbs: bool = False
+    """Whether the accumulators are the limbs of fixed-point sums, three to each."""
+
+
+@dataclass(frozen=True)
+class Shares:
+    """`count` systems of `words` each, which take the tiles in turn, whichever block runs them."""
+
+    systems: Value
+    count: int
+    words: int
+
+
+@dataclass(frozen=True)
+class Moments:
+    """Add the row to a least-squares system. The `variables` are float64, the response last."""
+
+    system: Value
+    variables: tuple[Value, ...]
+    finds_origin: bool
+    """Whether to measure from one of the rows, and not from the origins that the system has."""
+    precise: bool
+    """Whether to sum in double-double."""
+    shares: Shares | None = None
+    """Where the sums go in place of `system`. Such a pipeline can have no scan."""
+
+
+@dataclass(frozen=True, eq=False)
+class OnHost:
+    """A stage: `function` of a column's values, or of a dictionary's entries."""
+
+    result: Slot
+    values: Slot | Dictionary
+    function: HostFunction
+    label: str
+    used: Slot | None = None
+    """A byte for each entry of the dictionary, which is zero if the function should skip it."""
+
+
+@dataclass(frozen=True, eq=False)
+class UploadLists:
+    """A stage: a host column of lists, on the target."""
+
+    result: Slot
+    column: Slot
+
+
+@dataclass(frozen=True, eq=False)
+class Detour:
+    """A stage that later steps need, and the store of its input. No kernel sees one."""
+
+    stage: OnHost | UploadLists
+    store: Store | None = None
+    places: Slot | None = None
+    """If the input is compacted: where in it each row that reaches the detour is."""
+
+
+Step = (
+    Keep | Check | Warn | Fetch | Prefix | Tally | Store | Perform | Accumulate | Moments | Detour
+)

@@ -1,0 +1,293 @@
+"""Row code: the machine values that one kernel computes for each row.
+
+Every operation is total. It may give nonsense for a dead row or a null slot, but it never traps,
+and it reads memory only under a guard. Nulls, overflow and branches are explicit Boolean values.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from planner.ir.node import Node, node
+from planner.ir.source import INTEGER_STORAGES, Layout
+from planner.ir.types import Bounds
+
+REGISTER_INTEGERS = ("int32", "int64", "int128")
+
+HostFunction = Callable[[Any], Any]
+"""From a pyarrow array to one of the same length."""
+
+_serials = itertools.count()
+
+
+@dataclass(frozen=True)
+class Count:
+    """A number that is known only once an earlier stage has run, such as a row count."""
+
+    serial: int = field(default_factory=_serials.__next__)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Slot:
+    """A column or a working table that exists while a program runs."""
+
+    layout: Layout
+    serial: int = field(default_factory=_serials.__next__)
+
+    def __repr__(self) -> str:
+        return f"<Slot {self.serial}>"
+
+
+@node
+class Value(Node):
+    machine: str
+    """`boolean`, `float32`, `float64`, `text`, one of `REGISTER_INTEGERS`, or `<storage>*`.
+    An `Apply` may also give `void`, a `tuple` of arguments, or `uint64` for a user's function."""
+
+    @property
+    def operands(self) -> tuple[Value, ...]:
+        return ()
+
+
+@node
+class Constant(Value):
+    """Written into the kernel's text, so never something that came from a user or the data."""
+
+    value: bool | int | float
+
+
+@node
+class Argument(Value):
+    """Passed at launch. Equal values stay separate, so that the text never depends on them."""
+
+    value: bool | int | float | Count
+    serial: int = field(default_factory=_serials.__next__)
+
+
+@node
+class Address(Value):
+    """Where a slot's `data`, `validity` or `dictionary` starts."""
+
+    slot: Slot
+    part: str = "data"
+
+
+@node
+class Blob(Value):
+    """The address of constant bytes, which are uploaded once for the program."""
+
+    content: bytes
+    serial: int = field(default_factory=_serials.__next__)
+
+
+@node
+class Heap(Value):
+    """Where the pipeline's new text goes: the address, as an `int64*`, or the size in bytes."""
+
+    serial: int = field(default_factory=_serials.__next__)
+
+
+@node
+class Row(Value):
+    """The row's position in the pipeline's source."""
+
+
+@node
+class Apply(Value):
+    """An operator of `OPERATORS`, or the device function `module.name` in `gpuframe/kernels`.
+
+    `tuple` packs its args into one argument. `module.name[2]` is one field of a function's result.
+    `module.name(constants)` is the device function that a factory makes.
+    The result is converted to `machine`. With `when`, the call is made only for live rows where
+    that is true, and gives zero elsewhere: for calls that loop, follow a pointer or write.
+    """
+
+    operation: str
+    args: tuple[Value, ...]
+    when: Value | None = None
+    loops: bool = True
+    """Whether a call with `when` may hold a loop, so that copies of it are costly."""
+
+    @property
+    def operands(self) -> tuple[Value, ...]:
+        return self.args if self.when is None else (*self.args, self.when)
+
+
+@node
+class Load(Value):
+    """`pointer[index]` for live rows where `when` is true, and zero elsewhere."""
+
+    pointer: Value
+    index: Value
+    when: Value
+
+    @property
+    def operands(self) -> tuple[Value, ...]:
+        return (self.pointer, self.index, self.when)
+
+
+@node
+class Fold(Node):
+    """The inclusive scan of a state over live rows, which starts again where `restart` holds.
+
+    The state is a number if there is one term, and otherwise a tuple.
+    """
+
+    operator: str
+    """The device function `module.name`, which takes an earlier state and a later one."""
+    terms: tuple[Value, ...]
+    identity: tuple[Value, ...]
+    restart: Value
+    commutes: bool
+    serial: int = field(default_factory=_serials.__next__)
+
+    @property
+    def inputs(self) -> tuple[Value, ...]:
+        return (*self.terms, *self.identity, self.restart)
+
+    @property
+    def results(self) -> tuple[Value, ...]:
+        return tuple(Running(term.machine, self, index) for index, term in enumerate(self.terms))
+
+
+@node
+class Running(Value):
+    """One field of a scan's state at this row."""
+
+    fold: Fold
+    index: int
+
+
+@node
+class Position(Value):
+    """How many live rows come before this one."""
+
+    serial: int = field(default_factory=_serials.__next__)
+
+
+_INFIX = ("+", "-", "*", "/", "&", "|", "^", "<<", ">>", "<", "<=", ">", ">=", "==", "!=")
+OPERATORS = {
+    "convert": "{0}",
+    "select": "select({0}, {1}, {2})",
+    "not": "not {0}",
+    "negate": "-{0}",
+    "invert": "~{0}",
+    **{symbol: f"{{0}} {symbol} {{1}}" for symbol in _INFIX},
+}
+"""Machine operations: integers wrap, floats follow IEEE, and `/` is for floats only."""
+
+YES: Value = Constant("boolean", True)
+NO: Value = Constant("boolean", False)
+ROW: Value = Row("int64")
+
+
+def reached_from(*roots: Value) -> Iterator[Value]:
+    """The values and all that they are computed from, other than through a scan."""
+    seen, stack = set(roots), list(roots)
+    while stack:
+        yield (value := stack.pop())
+        stack += [operand for operand in value.operands if operand not in seen]
+        seen.update(value.operands)
+
+
+def machine_for(bounds: Bounds) -> str:
+    """The narrowest register that holds `bounds`, or the widest if none does."""
+    fitting = (name for name in REGISTER_INTEGERS if bounds.within(INTEGER_STORAGES[name]))
+    return next(fitting, "int128")
+
+
+def apply(operation: str, machine: str, *args: Value, when: Value | None = None) -> Value:
+    return Apply(machine, operation, args, when)
+
+
+def convert(value: Value, machine: str) -> Value:
+    """A machine conversion. Floats must be in the integer's range, and never meet `int128`."""
+    if value.machine == machine:
+        return value
+    if isinstance(value, Constant) and machine != "int128":
+        return Constant(machine, value.value)
+    return apply("convert", machine, value)
+
+
+def zero(machine: str) -> Value:
+    """False, 0, 0.0 or the empty text."""
+    return Constant(machine, 0) if machine != "boolean" else NO
+
+
+def _alike(left: Value, right: Value) -> tuple[Value, Value]:
+    order = ("boolean", *REGISTER_INTEGERS, "float32", "float64", "text")
+    machine = max(left.machine, right.machine, key=order.index)
+    return convert(left, machine), convert(right, machine)
+
+
+def binary(symbol: str, left: Value, right: Value) -> Value:
+    """Arithmetic or a bit operation, in the wider of the operands' machine types."""
+    left, right = _alike(left, right)
+    return apply(symbol, left.machine, left, right)
+
+
+def compare(symbol: str, left: Value, right: Value) -> Value:
+    return apply(symbol, "boolean", *_alike(left, right))
+
+
+def select(condition: Value, if_true: Value, if_false: Value) -> Value:
+    if_true, if_false = _alike(if_true, if_false)
+    if isinstance(condition, Constant) or if_true == if_false:
+        return if_false if condition == NO else if_true
+    return apply("select", if_true.machine, condition, if_true, if_false)
+
+
+def negation(condition: Value) -> Value:
+    if isinstance(condition, Constant):
+        return NO if condition.value else YES
+    return apply("not", "boolean", condition)
+
+
+def all_of(*conditions: Value) -> Value:
+    return _chain("&", YES, NO, conditions)
+
+
+def any_of(*conditions: Value) -> Value:
+    return _chain("|", NO, YES, conditions)
+
+
+def _chain(symbol: str, neutral: Value, decisive: Value, conditions: tuple[Value, ...]) -> Value:
+    if decisive in conditions:
+        return decisive
+    result = neutral
+    for condition in dict.fromkeys(conditions):
+        if condition != neutral:
+            result = condition if result == neutral else apply(symbol, "boolean", result, condition)
+    return result
+
+
+def integer(value: int | Count, machine: str = "int64") -> Value:
+    """A whole number passed at launch, in `machine` or a wider register if it needs one."""
+    if isinstance(value, int):
+        needed = machine_for(Bounds(value, value))
+        machine = max(machine, needed, key=REGISTER_INTEGERS.index)
+    return Argument(machine, value)
+
+
+def text_constant(text: str) -> Value:
+    content = text.encode()
+    return apply("string.text.text_at", "text", Blob("uint8*", content), integer(len(content)))
+
+
+def address(slot: Slot) -> Value:
+    return Address(f"{slot.layout.storage}*", slot)
+
+
+def load(pointer: Value, index: Value, when: Value = YES) -> Value:
+    storage = pointer.machine.removesuffix("*")
+    limits = INTEGER_STORAGES.get(storage)
+    return Load(storage if limits is None else machine_for(limits), pointer, index, when)
+
+
+def load_bit(bitmap: Value, index: Value, when: Value = YES) -> Value:
+    """Bit `index` of a bitmap of `int32` words; false where nothing is loaded."""
+    word = load(bitmap, binary(">>", index, Constant("int32", 5)), when)
+    return apply("core.bitmap.bit_of", "boolean", word, index)

@@ -1,0 +1,107 @@
+"""One coefficient of a least-squares fit, over a row's group or over its window.
+
+Both take the regressors and then the response, all Float64. Their options end with the term's
+number, and calls that differ only in that share one fit.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from planner.functions.aggregates.registry import AGGREGATES, AggregateFunction
+from planner.functions.scaling import is_extreme
+from planner.functions.windows.frames import Frame, Frames
+from planner.functions.windows.range_frames import Offset
+from planner.functions.windows.registry import OrderedSite, of_one, ordered_function
+from planner.ir.types import Float64
+from planner.physical import values
+from planner.physical.operand import Operand, read
+from planner.physical.values import (
+    YES,
+    Constant,
+    Slot,
+    Value,
+    all_of,
+    apply,
+    binary,
+    compare,
+    integer,
+)
+from planner.regression.model import Model
+
+GROUP_COEFFICIENT, WINDOW_COEFFICIENT = "ols", "rolling_ols"
+_PLAIN_WINDOWS = "sums about zero suit every window of a fit"
+
+# Any weights follow the response. No accumulators give this: see `lowering.regression_groups`.
+AGGREGATES[GROUP_COEFFICIENT] = AggregateFunction(lambda _: Float64)
+
+
+@ordered_function(WINDOW_COEFFICIENT, of_one(lambda _: Float64), can_raise=lambda _: True)
+def _window_coefficient(site: OrderedSite, *variables: Operand) -> Operand:
+    model, window_size, min_samples, term = site.options
+    estimates = site.fit_windows(model, window_size, min_samples, variables)
+    site.once(site.options[:-1], lambda: _check_windows(site, variables))
+    return estimate_of(estimates, model, site.place, term)
+
+
+def _check_windows(site: OrderedSite, variables: Sequence[Operand]) -> list[Slot]:
+    """Windows are summed about zero, unscaled. Refuse those where that would lose a variable.
+
+    Each window's range is computed only once some row has given reason to.
+    """
+    model, window_size, min_samples, _ = site.options
+    is_usable, centred = are_numbers(variables), variables[:-1] if model.intercept else ()
+    if not site.was_wrong(_PLAIN_WINDOWS):
+        doubts = [is_extreme(*variables)]
+        before = binary("-", site.place, Constant("int64", 1)), values.negation(site.starts_group)
+        for x, column in zip(centred, site.stored(*centred), strict=True):
+            previous = read(column, *before).value
+            doubts.append(apply("regression.rolling.barely_differ", "boolean", x.value, previous))
+        site.guess(_PLAIN_WINDOWS, wrong_at_row=values.any_of(*doubts))
+        return []
+    start = None if window_size is None else Offset(1 - window_size)
+    frames = Frames(site, Frame(start, Offset(0)), None)
+    count = frames.count(is_usable)
+    is_fitted = compare(">=", count, integer(min_samples))
+    names = [*map(repr, model.regressors), "the response"]
+    ranges = [
+        [
+            frames.reduce(
+                f"scan.operators.{way}", (x.value,), (Constant("float64", end),), is_usable
+            )[0]
+            for way, end in (("smaller", math.inf), ("larger", -math.inf))
+        ]
+        for x in variables
+    ]
+    for number, (name, ends) in enumerate(zip(names, ranges, strict=True)):
+        site.fail_if(
+            all_of(is_fitted, apply("regression.rolling.squares_are_lost", "boolean", *ends)),
+            f"the squares of {name} overflow or underflow in a window. Multiply it by a constant "
+            "that brings it between 1e-140 and 1e140",
+            shown=[variables[number]],
+        )
+        if number < len(centred):
+            is_flat = apply("regression.rolling.spread_is_lost", "boolean", *ends, count)
+            site.fail_if(
+                all_of(is_fitted, is_flat),
+                f"{name} varies too little for its size in a window to be told from a constant. "
+                "Subtract a typical value, such as its first",
+                shown=[variables[number]],
+            )
+    return []
+
+
+def estimate_of(estimates: Slot, model: Model, fit: Value, term: int, when: Value = YES) -> Operand:
+    """`estimates` has each term of each fit, with NaN for null."""
+    index = binary("+", binary("*", fit, integer(len(model.terms))), integer(term))
+    value = values.load(values.address(estimates), index, when)
+    return Operand(Float64, value, compare("==", value, value))
+
+
+def are_numbers(variables: Sequence[Operand]) -> Value:
+    """Whether a row has neither a null nor a NaN."""
+    return values.all_of(
+        *(each.valid for each in variables),
+        *(compare("==", each.value, each.value) for each in variables),
+    )

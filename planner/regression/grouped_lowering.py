@@ -1,0 +1,137 @@
+"""Least squares for each group: list the rows group by group, and leave the rest to one stage.
+
+Only row numbers are sorted. Float64 columns are read where they are, even behind a filter.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from planner.ir.expr import Aggregate, Over
+from planner.ir.types import Int64
+from planner.lowering.aggregate.group_table import GroupTable
+from planner.lowering.builder import Builder, working_slot
+from planner.lowering.expressions import evaluate
+from planner.lowering.pipeline import Stream
+from planner.lowering.sorting import word_storage
+from planner.physical import values
+from planner.physical.operand import Operand
+from planner.physical.program import Allocation, Argsort, FitGroups, Size
+from planner.physical.steps import Store
+from planner.physical.values import ROW, YES, Constant, Slot, Value, address, binary, compare, load
+from planner.regression.functions import GROUP_COEFFICIENT, are_numbers, estimate_of
+from planner.regression.model import Model
+
+_ONE = Constant("int64", 1)
+
+
+@dataclass(frozen=True)
+class Groups:
+    """The groups that were fitted, in the order of their results."""
+
+    table: GroupTable
+    count: Size
+    most: int
+    keys: list[Slot]
+    slots: Slot
+    """Each group's slot in the table."""
+
+
+def fit_groups(
+    builder: Builder,
+    rows: Stream,
+    model: Model,
+    variables: Sequence[Operand],
+    make_table: Callable[[], GroupTable],
+    results: tuple[Slot, ...],
+    clusters: GroupTable | None = None,
+    systems: Slot | None = None,
+) -> Groups:
+    """`variables` are the regressors, the response and any weights. `rows` is left as it is."""
+    is_usable, weights = are_numbers(variables), variables[model.size - 1 :]
+    for weight in weights:
+        is_usable = values.all_of(is_usable, compare("!=", weight.value, values.zero("float64")))
+    columns = [_in_place(each) or working_slot("float64") for each in variables]
+    written = {c: x.value for c, x in zip(columns, variables, strict=True) if not _in_place(x)}
+    cluster_numbers = None
+    if clusters:
+        written[cluster_numbers := working_slot("uint64")] = clusters.group_number()
+        clusters.close()
+        is_usable = values.all_of(is_usable, clusters.keys[0].valid)
+    written[flags := working_slot("int8")] = is_usable
+    _write_in_place(builder, rows.fork(), written, "compute the variables", zeroed=False)
+    is_fitted = values.convert(load(address(flags), ROW), "boolean")
+
+    table = make_table()
+    groups = table.read_all()
+    fitted, present = (table.word("COUNT", _ONE, when) for when in (is_fitted, YES))
+    table.close()
+    (end,) = groups.running("scan.operators.add", (fitted,), (values.zero("int64"),), commutes=True)
+    decoded = table.read_keys()
+    keys = {builder.new_slot(key.layout(), key.template): key for key in decoded}
+    numbers = {
+        working_slot("int64"): Operand(Int64, value)
+        for value in (end, binary("-", present, fitted), table.read_slot)
+    }
+    ends, dropped, slots = numbers
+    count = builder.write(groups, keys | numbers)
+
+    # Rows that are not fitted keep the key zero, and so come before every group.
+    numbering = rows.fork()
+    numbering.keep(is_fitted)
+    key = working_slot(word_storage(table.index.most_slots(rows.most_rows) + 1))
+    number = binary("+", table.group_number(), _ONE)
+    _write_in_place(builder, numbering, {key: number}, "number the groups", zeroed=True)
+    order = working_slot("int64")
+    builder.add(Argsort(order, (key, cluster_numbers) if cluster_numbers else (key,)))
+    listed = cluster_numbers, order, ends, dropped
+    builder.add(
+        FitGroups(results, model, tuple(columns), *listed, systems, builder.program.reproducible)
+    )
+    return Groups(table, count, min(groups.most_rows, max(rows.most_rows, 1)), list(keys), slots)
+
+
+def is_coefficient(window: Over) -> bool:
+    return isinstance(window.operand, Aggregate) and window.operand.function == GROUP_COEFFICIENT
+
+
+def read_coefficients(
+    builder: Builder, rows: Stream, windows: Sequence[Over], make_table: Callable[[], GroupTable]
+) -> None:
+    """Make `windows`, which are coefficients over the same keys, known to the rows."""
+    fits: dict[Aggregate, dict[Over, int]] = {}
+    for window in windows:
+        call = window.operand
+        assert isinstance(call, Aggregate)
+        model, term = call.options
+        fits.setdefault(replace(call, options=(model,)), {})[window] = term
+    for call, terms in fits.items():
+        (model,), estimates = call.options, working_slot("float64")
+        where = evaluate(rows, call.where).is_true
+        variables = [evaluate(rows, expr, where) for expr in call.inputs]
+        variables[0] = variables[0].only_where(where)
+        groups = fit_groups(builder, rows, model, variables, make_table, (estimates,))
+        index, numbers = groups.table.index, working_slot("int64")
+        listing = Stream(groups.count, groups.most, {}, ["groups"])
+        listing.steps.append(Store(address(numbers), load(address(groups.slots), ROW), ROW))
+        builder.add(listing.pipeline("note each one's fit", [Allocation(numbers, index.slots)]))
+        slot, found = index.find(groups.table.keys)
+        fit = load(address(numbers), slot, found)
+        for window, term in terms.items():
+            rows.known[window, YES] = estimate_of(estimates, model, fit, term, found)
+    rows.story.append("look up each row's fit")
+
+
+def _in_place(variable: Operand) -> Slot | None:
+    origin = variable.origin
+    return origin.slot if origin and origin[1:] == (ROW, YES) else None
+
+
+def _write_in_place(
+    builder: Builder, rows: Stream, outputs: dict[Slot, Value], sink: str, zeroed: bool
+) -> None:
+    """Each live row writes at its own number, whatever has been filtered out."""
+    rows.steps += [Store(address(slot), ROW, value) for slot, value in outputs.items()]
+    room = [Allocation(slot, rows.rows, zeroed=zeroed) for slot in outputs]
+    builder.add(rows.pipeline(sink, room))

@@ -1,0 +1,1 @@
+"""The SQL binder: names, clauses and operators, from sqlglot's tree to the IR."""

@@ -1,0 +1,100 @@
+"""Calls of scalar and aggregate functions, in their ordinary and their keyword forms."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from sqlglot import exp
+
+from planner.errors import suggestion
+from planner.functions import literal
+from planner.ir.expr import TRUE, Expr
+from planner.sql.bind.dispatch import bind, bind_row_condition, refuse_aggregates, translates
+from planner.sql.bind.scope import Scope
+from planner.sql.functions.aggregates import AGGREGATES, sql_aggregate
+from planner.sql.functions.signatures import SCALARS, WINDOW_FUNCTIONS
+from planner.sql.parse.errors import Problem, unsupported
+from planner.sql.parse.syntax import function_name, only, refusal
+
+_PERCENTILES = {"percentile_cont": "quantile_cont", "percentile_disc": "quantile_disc"}
+
+
+@translates(exp.Anonymous, parts="expressions")
+def _call(node: exp.Anonymous, scope: Scope) -> Expr:
+    name = function_name(node)
+    if name in AGGREGATES:
+        return _aggregate(node, scope, None)
+    if name in WINDOW_FUNCTIONS:
+        raise Problem(f"{name}() is a window function. Follow it with OVER (...).", node)
+    if name not in SCALARS:
+        hint = suggestion(name, sorted({*SCALARS, *AGGREGATES}))
+        raise unsupported(f"The function {name}()", node, hint)
+    return SCALARS.build(name, [bind(arg, scope) for arg in node.expressions])
+
+
+@translates(exp.Extract, parts="expression")
+def _extract(node: exp.Extract, scope: Scope) -> Expr:
+    return SCALARS.build("date_part", [literal(node.name), bind(node.expression, scope)])
+
+
+@translates(exp.DayOfWeek, parts="zero_based")
+def _day_of_week(node: exp.DayOfWeek, scope: Scope) -> Expr:
+    """sqlglot's form of `EXTRACT(dow FROM ...)`."""
+    return SCALARS.build("dayofweek", [bind(node.this, scope)])
+
+
+@translates(exp.Substring, parts="start length")
+def _substring(node: exp.Substring, scope: Scope) -> Expr:
+    args = [node.args.get(key) for key in ("this", "start", "length")]
+    return SCALARS.build("substring", [bind(arg, scope) for arg in args if arg is not None])
+
+
+@translates(exp.Filter, parts="expression")
+def _filtered(node: exp.Filter, scope: Scope) -> Expr:
+    return _aggregate(node.this, scope, node.expression.this)
+
+
+@translates(exp.WithinGroup, parts="expression")
+def _within_group(node: exp.WithinGroup, scope: Scope) -> Expr:
+    return _aggregate(node, scope, None)
+
+
+def aggregate_call(node: exp.Expr) -> tuple[str, list[exp.Expr], bool]:
+    """A call's name, its arguments, and whether it says DISTINCT."""
+    name, nodes = _name_and_arguments(node)
+    distinct = bool(nodes) and isinstance(nodes[0], exp.Distinct)
+    if distinct:
+        only(nodes[0], "expressions")
+        nodes = [*nodes[0].expressions, *nodes[1:]]
+    elif name == "count" and len(nodes) == 1 and isinstance(nodes[0], exp.Star):
+        only(nodes[0])
+        nodes = []
+    return name, list(nodes), distinct
+
+
+def _aggregate(node: exp.Expr, scope: Scope, where: exp.Expr | None) -> Expr:
+    name, nodes, distinct = aggregate_call(node)
+    if name not in AGGREGATES:
+        raise Problem(f"FILTER follows an aggregate, and {name}() is not one that is supported.")
+    scope = replace(scope, group_keys=None)
+    args = [bind(arg, scope) for arg in nodes]
+    for arg in args:
+        refuse_aggregates(arg, "another aggregate", node)
+    condition = TRUE if where is None else bind_row_condition(where, scope, "FILTER")
+    read = condition.columns.union(*(arg.columns for arg in args))
+    if read and all(read.isdisjoint(field.expr.columns) for field in scope.fields):
+        # SQL would make it an aggregate of the outer query.
+        raise unsupported("An aggregate that reads only columns of an outer query")
+    return sql_aggregate(name, args, condition, distinct=distinct)
+
+
+def _name_and_arguments(node: exp.Expr) -> tuple[str, list[exp.Expr]]:
+    if isinstance(node, exp.Anonymous):
+        return function_name(node), node.expressions
+    if not isinstance(node, exp.WithinGroup):
+        raise refusal(node)
+    name, fractions = _name_and_arguments(node.this)
+    order = node.expression.expressions
+    if name not in _PERCENTILES or len(order) != 1 or order[0].args.get("desc"):
+        raise unsupported("WITHIN GROUP, but for a percentile in ascending order,")
+    return _PERCENTILES[name], [order[0].this, *fractions]

@@ -1,0 +1,177 @@
+"""DuckDB's type names, and where its CAST differs from the expression API's."""
+
+from __future__ import annotations
+
+from sqlglot import exp
+
+from planner.errors import SchemaError
+from planner.functions import call, case, cast, literal
+from planner.functions.scalar.require import require
+from planner.functions.scalar.temporal.zones import local_time
+from planner.ir import types
+from planner.ir.expr import FALSE, TRUE, Column, Expr, Literal, walk
+from planner.ir.types import (
+    TICKS_PER_SECOND,
+    Boolean,
+    DataType,
+    Datetime,
+    Decimal,
+    Enum,
+    Float,
+    Float32,
+    Float64,
+    Int64,
+    Integer,
+    Null,
+    String,
+    is_instant,
+    is_numeric,
+    is_temporal,
+    scale_of,
+)
+from planner.sql.bind.text_literals import TRUTH_WORDS, respelled
+from planner.sql.parse.errors import Problem, unsupported
+from planner.sql.parse.syntax import only
+
+AWAY_FROM_ZERO = "half_away_from_zero"
+HUGEINT = Decimal()
+
+_TYPES: dict[str, DataType] = {
+    "BOOLEAN": Boolean,
+    "TINYINT": types.Int8,
+    "SMALLINT": types.Int16,
+    "INT": types.Int32,
+    "BIGINT": types.Int64,
+    "INT128": HUGEINT,
+    "UTINYINT": types.UInt8,
+    "USMALLINT": types.UInt16,
+    "UINT": types.UInt32,
+    "UBIGINT": types.UInt64,
+    "FLOAT": types.Float32,
+    "DOUBLE": Float64,
+    "TEXT": String,
+    "VARCHAR": String,
+    "DATE": types.Date,
+    "TIMESTAMP": Datetime("us"),
+    "TIMESTAMPNTZ": Datetime("us"),
+    "TIMESTAMPTZ": Datetime("us", "UTC"),
+    "TIMESTAMP_S": Datetime("s"),
+    "TIMESTAMP_MS": Datetime("ms"),
+    "TIMESTAMP_NS": Datetime("ns"),
+}
+
+
+def data_type(node: exp.DataType) -> DataType:
+    only(node, "this", "expressions", "nested", "kind")
+    name = getattr(node.this, "name", "")
+    sizes = [size.name for size in node.expressions]
+    if name == "DECIMAL" and len(sizes) <= 2 and all(map(str.isdecimal, sizes)):
+        return Decimal(*map(int, sizes))
+    if name == "ENUM" and sizes and all(each.is_string for each in node.expressions):
+        return Enum(sizes)
+    if name not in _TYPES or sizes:
+        raise unsupported(f"The type {node.sql('duckdb', comments=False)}")
+    return _TYPES[name]
+
+
+def is_of_integers(value: Expr) -> bool:
+    """Whether `value` is a HUGEINT that no decimal column or fraction went into."""
+    return value.dtype == HUGEINT and not any(
+        isinstance(part.dtype, Decimal) and (isinstance(part, Column) or part.dtype.scale)
+        for part in walk(value)
+    )
+
+
+def converted(value: Expr, dtype: DataType, *, strict: bool, is_hugeint: bool = False) -> Expr:
+    """CAST: a fraction that the type cannot hold is rounded, not cut off."""
+    source, is_integer = value.dtype, is_hugeint or isinstance(dtype, Integer)
+    if isinstance(dtype, Enum):
+        return cast(converted(value, String, strict=strict), dtype, strict=strict)
+    if isinstance(source, Enum):
+        return converted(cast(value, String), dtype, strict=strict, is_hugeint=is_hugeint)
+    if source in (Null, dtype):
+        return cast(value, dtype)
+    if dtype == String:
+        return _to_text(value)
+    if source == String:
+        return _from_text(value, dtype, strict, is_integer)
+    if is_temporal(source) != is_temporal(dtype):
+        raise Problem(f"Cannot cast {source} to {dtype}.", kind=SchemaError)
+    if isinstance(source, Datetime) and not getattr(dtype, "time_zone", None):
+        value = local_time(value)
+    if isinstance(dtype, Datetime):
+        value = rounded_time(value, dtype.time_unit)
+    if (source, dtype) == (Float64, Float32):
+        return _narrowed(value, strict)
+    is_finer = isinstance(source, Float) or scale_of(source) > scale_of(dtype)
+    if is_finer and isinstance(dtype, Integer | Decimal):
+        mode = "half_to_even" if isinstance(source, Float) and is_integer else AWAY_FROM_ZERO
+        value = call("round", value, options=(scale_of(dtype), mode))
+    return cast(value, dtype, strict=strict)
+
+
+def rounded_time(time: Expr, unit: str) -> Expr:
+    """A timestamp that is finer than `unit` goes to the nearest, with ties away from 1970."""
+    dtype = time.dtype
+    if not isinstance(dtype, Datetime):
+        return time
+    if (size := TICKS_PER_SECOND[dtype.time_unit] // TICKS_PER_SECOND[unit]) <= 1:
+        return time
+    ticks = cast(time, Int64)
+    whole, rest = (call(function, ticks, literal(size)) for function in ("trunc_div", "trunc_mod"))
+    nearest = call("add", whole, call("trunc_div", rest, literal(size // 2)))
+    return cast(nearest, Datetime(unit, dtype.time_zone))
+
+
+def with_plain_year(time: Expr) -> Expr:
+    """`time`, to be written as text. A year outside 1 to 9999 would not get DuckDB's layout."""
+    year = call("year", time)
+    is_plain = call("and", call("ge", year, literal(1)), call("le", year, literal(9999)))
+    problem = "SQL writes only the years 1 to 9999 as text. Put year(), month() and day() together"
+    return case([(require(is_plain, problem, noun="year"), time)], None)
+
+
+def trimmed(text: Expr) -> Expr:
+    return call("strip", text, literal(" \t\n\v\f\r"), options=(True, True))
+
+
+def _to_text(value: Expr) -> Expr:
+    source = value.dtype
+    if isinstance(source, Float):
+        return call("float_repr", value)
+    if isinstance(source, Datetime):
+        format = "%F %T%.-f" + ("%#z" if source.time_zone else "")
+        return call("time_to_text", with_plain_year(value), options=(String, True, format))
+    if isinstance(source, Decimal) and source.precision == source.scale:
+        # With no place before the point, DuckDB writes no zero there.
+        return call("replace_text", cast(value, String), literal("0."), literal("."), options=(1,))
+    return cast(with_plain_year(value) if is_instant(source) else value, String)
+
+
+def _from_text(text: Expr, dtype: DataType, strict: bool, is_integer: bool) -> Expr:
+    """DuckDB reads more spellings than Polars."""
+    if isinstance(dtype, Datetime) and dtype.time_unit in ("s", "ms"):
+        microseconds = _from_text(text, Datetime("us", dtype.time_zone), strict, is_integer)
+        return rounded_time(microseconds, dtype.time_unit)
+    if isinstance(text, Literal):
+        known = cast(respelled(text, dtype), dtype, strict=strict)
+        # The kernels know more spellings, so they get the last word on a null.
+        if strict or isinstance(dtype, Float) or known != literal(None, dtype):
+            return known
+    if dtype == Boolean:
+        word = call("simple_lowercase", text)
+        tests = (call("is_in", word, options=tuple(map(literal, each))) for each in TRUTH_WORDS)
+        return case(list(zip(tests, (TRUE, FALSE), strict=True)), cast(text, dtype, strict=strict))
+    if is_instant(dtype):
+        return call("time_from_text", trimmed(text), options=(dtype, strict, None, "raise", True))
+    if not is_numeric(dtype):
+        return cast(text, dtype, strict=strict)
+    return call("rounded_from_text", trimmed(text), options=(dtype, strict, is_integer))
+
+
+def _narrowed(value: Expr, strict: bool) -> Expr:
+    """A finite DOUBLE that FLOAT cannot hold does not become infinite."""
+    narrow = cast(value, Float32)
+    fits = call("eq", call("is_finite", value), call("is_finite", narrow))
+    problem = "a value does not fit FLOAT. Keep it as a DOUBLE, or use TRY_CAST for null"
+    return case([(require(fits, problem, shown=[value]) if strict else fits, narrow)], None)

@@ -1,0 +1,138 @@
+"""A query of any form: SELECT, VALUES or a set operation, with its CTEs."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from sqlglot import exp
+
+from planner.ir.plan import Concat, Plan, Project, Rows
+from planner.sql.bind.coercion import unified
+from planner.sql.bind.dispatch import (
+    bind,
+    bind_condition,
+    bind_row_condition,
+    refuse_aggregates,
+    refuse_windows,
+)
+from planner.sql.bind.from_clause import translate_from, with_column_names
+from planner.sql.bind.grouping import Grouping, bind_group_keys
+from planner.sql.bind.keywords import folded
+from planner.sql.bind.names import distinct_names
+from planner.sql.bind.ordering import apply_ending, bind_ending
+from planner.sql.bind.pending import Reduction, holds
+from planner.sql.bind.scope import Result, Scope
+from planner.sql.bind.select_list import Item, bind_select_list
+from planner.sql.bind.set_operations import combine
+from planner.sql.functions.window_frames import named_windows
+from planner.sql.parse.errors import Problem, at
+from planner.sql.parse.syntax import only, refusal
+from planner.sql.subqueries.joins import SubqueryJoiner, apply_condition
+
+_OF_ANY_QUERY = ("with_", "order", "limit", "offset")
+_OF_A_SELECT = [
+    "expressions",
+    "distinct",
+    "from_",
+    "joins",
+    "where",
+    "group",
+    "having",
+    "windows",
+    "qualify",
+]
+
+
+def translate(node: exp.Expr, scope: Scope) -> Result:
+    with at(node):
+        scope = _with_ctes(node.args.get("with_"), scope)
+        match node:
+            case exp.Select():
+                only(node, *_OF_A_SELECT, *_OF_ANY_QUERY)
+                return _select(node, scope)
+            case exp.Subquery():
+                only(node, "this", "alias", *_OF_ANY_QUERY)
+                result = translate(node.this, scope)
+            case exp.Values():
+                only(node, "expressions", "alias", *_OF_ANY_QUERY)
+                result = _values(node, scope)
+            case exp.SetOperation():
+                only(node, "this", "expression", "distinct", *_OF_ANY_QUERY)
+                left, right = translate(node.this, scope), translate(node.expression, scope)
+                result = Result(combine(node, left.plan, right.plan, scope.namer), left.names)
+            case _:
+                raise refusal(node)
+        fields = result.relation().fields
+        outputs = [Item(field.name, field.expr, node) for field in fields]
+        ending = bind_ending(node, outputs, scope.inner(fields))
+        for item in ending.order:
+            refuse_aggregates(item.expr, "this ORDER BY", item.node)
+        return apply_ending(result.plan, ending, scope.namer)
+
+
+def _with_ctes(clause: exp.With | None, scope: Scope) -> Scope:
+    if clause is None:
+        return scope
+    only(clause, "expressions")
+    defined = set()
+    for cte in clause.expressions:
+        # MATERIALIZED is a hint: the result is the same either way.
+        only(cte, "this", "alias", "materialized")
+        name = folded(cte.alias)
+        if name in defined:
+            raise Problem(f"Two CTEs are named {cte.alias!r}. Rename one.", cte)
+        defined.add(name)
+        result = with_column_names(translate(cte.this, scope), cte.args["alias"])
+        table = Result(result.plan, tuple(distinct_names(result.names)))
+        scope = replace(scope, tables={**scope.tables, name: table})
+    return scope
+
+
+def _select(node: exp.Select, outer: Scope) -> Result:
+    relation = translate_from(node, outer)
+    windows = named_windows(node.args.get("windows") or ())
+    scope = replace(outer.inner(relation.fields), windows=windows)
+    outputs, scope = bind_select_list(node.expressions, scope)
+    if not outputs:
+        raise Problem("This SELECT has no columns.")
+    plan = relation.plan
+    if where := node.args.get("where"):
+        with at(where):
+            plan = apply_condition(
+                plan, bind_row_condition(where.this, scope, "WHERE"), scope.namer
+            )
+    keys = bind_group_keys(node.args.get("group"), outputs, scope)
+    ending = bind_ending(node, outputs, scope)
+    having = node.args.get("having")
+    if node.args.get("group") or having or holds(Reduction, *(i.expr for i in ending.items)):
+        grouping = Grouping(plan, keys, scope)
+        ending = ending.rewritten(grouping.above)
+        plan = _having(grouping, having, replace(scope, group_keys=keys))
+    return apply_ending(plan, ending, scope.namer)
+
+
+def _having(grouping: Grouping, clause: exp.Having | None, scope: Scope) -> Plan:
+    if clause is None:
+        return grouping.plan()
+    with at(clause):
+        refuse_windows(condition := bind_condition(clause.this, scope), "HAVING", clause)
+        condition = grouping.above(Item("HAVING", condition, clause))
+        return apply_condition(grouping.plan(), condition, scope.namer)
+
+
+def _values(node: exp.Values, scope: Scope) -> Result:
+    rows = [[bind(cell, scope.inner(())) for cell in row.expressions] for row in node.expressions]
+    for row, row_node in zip(rows, node.expressions, strict=True):
+        if not row or len(row) != len(rows[0]):
+            raise Problem("The rows of VALUES must have one length, of at least 1.", row_node)
+        for cell in row:
+            refuse_aggregates(cell, "VALUES", row_node)
+    columns = [unified("VALUES", column) for column in zip(*rows, strict=True)]
+    names = tuple(f"col{position}" for position in range(len(columns)))
+    own_names = [scope.namer.fresh(name) for name in names]
+    parts = []
+    for cells in zip(*columns, strict=True):
+        joiner = SubqueryJoiner(Rows(1), scope.namer)
+        outputs = tuple(zip(own_names, map(joiner.resolve, cells), strict=True))
+        parts.append(Project(joiner.plan, outputs))
+    return Result(Concat(tuple(parts)) if len(parts) > 1 else parts[0], names)

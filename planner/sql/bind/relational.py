@@ -1,0 +1,158 @@
+"""Small plan builders that several parts of the SQL front end share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+from planner.functions import aggregate, call, case, conjunction, unify
+from planner.ir.expr import Call, Column, Expr, Named, Over, RowIndex
+from planner.ir.helper_names import helper_name, renamed_as, stem_of
+from planner.ir.plan import Filter, GroupBy, Join, JoinKind, Plan, Project, Sort, SortKey
+
+
+class Namer:
+    """Gives each column of a statement a name of its own.
+
+    So the sides of a join never clash, and a subquery reads an outer column simply by its name.
+    """
+
+    def __init__(self) -> None:
+        self._taken: set[str] = set()
+        self._repeats: dict[str, int] = {}
+
+    def fresh(self, stem: str) -> str:
+        """For a column that the statement knows as `stem`."""
+        name = self._unused(stem)
+        return name if name == stem else renamed_as(name, stem)
+
+    def column(self, stem: str, like: Expr) -> Column:
+        """For a column that holds `like`."""
+        return Column(like.dtype, helper_name(self._unused(stem), like))
+
+    def _unused(self, stem: str) -> str:
+        name = stem_of(stem)
+        stem = name.partition("#")[0]
+        while name in self._taken:
+            self._repeats[stem] = self._repeats.get(stem, 1) + 1
+            name = f"{stem}#{self._repeats[stem]}"
+        self._taken.add(name)
+        return name
+
+
+class Equality(NamedTuple):
+    """`eq` or `eq_missing` between two relations, with both operands of one type."""
+
+    function: str
+    left: Expr
+    right: Expr
+
+
+def as_equality(term: Expr, left: Iterable[str], right: Iterable[str]) -> Equality | None:
+    """`term`, if it equates something of the columns `left` with something of `right`."""
+    if not (isinstance(term, Call) and term.function in ("eq", "eq_missing")):
+        return None
+
+    def reads_only(expr: Expr, own: Iterable[str], other: Iterable[str]) -> bool:
+        return expr.columns.isdisjoint(other) and not expr.columns.isdisjoint(own)
+
+    for first, second in (term.args, term.args[::-1]):
+        if reads_only(first, left, right) and reads_only(second, right, left):
+            return Equality(term.function, *unify("=", (first, second)))
+    return None
+
+
+def joined(left: Plan, right: Plan, how: JoinKind, terms: Sequence[Expr] = ()) -> Plan:
+    """The join on all of `terms`, with the equalities among them as its keys."""
+    keys: list[Equality] = []
+    rest: list[Expr] = []
+    for term in terms:
+        if found := as_equality(term, left.schema, right.schema):
+            left_key = _guarded(found.left, rest, right.schema)
+            keys.append(
+                Equality(found.function, left_key, _guarded(found.right, rest, left.schema))
+            )
+        else:
+            rest.append(term)
+    nulls_equal = any(key.function == "eq_missing" for key in keys)
+    if nulls_equal:
+        rest += [call("is_not_null", key.left) for key in keys if key.function == "eq"]
+    return Join(
+        left,
+        right,
+        how,
+        tuple(key.left for key in keys),
+        tuple(key.right for key in keys),
+        conjunction(rest),
+        nulls_equal=nulls_equal,
+        ordered=False,
+    )
+
+
+def _guarded(key: Expr, earlier: Sequence[Expr], other_side: Iterable[str]) -> Expr:
+    """Keys are computed first, but `a.n <> 0 AND 10 // a.n = b.k` must not divide by zero."""
+    guards = [term for term in earlier if term.columns.isdisjoint(other_side)]
+    return case([(conjunction(guards), key)], None) if guards and key.can_raise else key
+
+
+def columns_of(plan: Plan) -> list[Expr]:
+    return [column for _, column in plan.all_columns]
+
+
+def filtered(plan: Plan, terms: Sequence[Expr]) -> Plan:
+    return Filter(plan, conjunction(terms)) if terms else plan
+
+
+def projected(plan: Plan, outputs: Iterable[tuple[str, Expr]]) -> Plan:
+    named = tuple(outputs)
+    return plan if named == plan.all_columns else Project(plan, named)
+
+
+def renamed(plan: Plan, names: Iterable[str]) -> Plan:
+    if isinstance(plan, Project):
+        return projected(plan.input, zip(names, plan.expressions, strict=True))
+    return projected(plan, zip(names, columns_of(plan), strict=True))
+
+
+def distinct(plan: Plan) -> Plan:
+    return GroupBy(plan, plan.all_columns, ())
+
+
+def rows_since_first(plan: Plan, keys: Sequence[Expr], namer: Namer) -> tuple[Plan, Column]:
+    """Add a column that says how far each row lies after the first row with the same keys."""
+    row = namer.column("row", RowIndex())
+    indexed = Project(plan, (*plan.all_columns, (row.name, RowIndex())))
+    first = Over(row.dtype, args=(aggregate("min", row), *keys))
+    distance = namer.column("position", row)
+    outputs: Named = (*plan.all_columns, (distance.name, call("sub", row, first)))
+    return Project(indexed, outputs), distance
+
+
+def numbered(
+    plan: Plan, keys: Sequence[Expr], order: Sequence[SortKey], namer: Namer
+) -> tuple[Plan, Column]:
+    """Add a column that counts from 0, in `order`, through the rows that have the same keys."""
+    return rows_since_first(Sort(plan, (*map(SortKey, keys), *order)), keys, namer)
+
+
+def split(terms: Iterable[Expr], test: Callable[[Expr], object]) -> tuple[list[Expr], list[Expr]]:
+    """The terms that pass `test`, and those that do not."""
+    passed: list[Expr] = []
+    failed: list[Expr] = []
+    for term in terms:
+        (passed if test(term) else failed).append(term)
+    return passed, failed
+
+
+def free_columns(root: Plan) -> frozenset[str]:
+    """The columns that `root` reads from the queries around it."""
+    done: dict[Plan, frozenset[str]] = {}
+
+    def visit(plan: Plan) -> frozenset[str]:
+        if plan not in done:
+            read = frozenset[str]().union(*(expr.columns for expr in plan.expressions))
+            unbound = read.difference(*(each.schema for each in plan.inputs))
+            done[plan] = unbound.union(*[visit(each) for each in plan.inputs])
+        return done[plan]
+
+    return visit(root)

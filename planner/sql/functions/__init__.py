@@ -1,0 +1,1 @@
+"""DuckDB's functions, in terms of the function registry."""

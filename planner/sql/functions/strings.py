@@ -1,0 +1,162 @@
+"""DuckDB's functions that make or search text."""
+
+from __future__ import annotations
+
+from sqlglot import exp
+
+from planner.functions import call, case, literal
+from planner.ir.expr import Expr
+from planner.ir.types import List, String
+from planner.sql.bind.casts import converted
+from planner.sql.bind.dispatch import bind, bind_operands, translates
+from planner.sql.bind.scope import Scope
+from planner.sql.functions.aggregates import AGGREGATES, Group
+from planner.sql.functions.signatures import SCALARS, Builder, constant
+from planner.sql.parse.errors import Problem
+
+_ZERO, _ONE, _EMPTY = literal(0), literal(1), literal("")
+_COMMA = literal(",")
+_SPACES = literal(" \xa0\u1680\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B))))
+
+
+def as_strings(*values: Expr) -> list[Expr]:
+    return [converted(value, String, strict=True) for value in values]
+
+
+def _trimming(start: bool, end: bool) -> Builder:
+    return lambda text, characters=_SPACES: call("strip", text, characters, options=(start, end))
+
+
+def _padding(at_start: bool) -> Builder:
+    def build(text: Expr, width: Expr, fill: Expr) -> Expr:
+        """A longer text is cut to the width."""
+        cut = call("str_slice", text, _ZERO, call("clip", width, _ZERO, literal(None)))
+        return call("pad", cut, width, fill, options=(at_start,))
+
+    return build
+
+
+SCALARS.update(
+    dict.fromkeys(("lower", "lcase"), lambda text: call("simple_lowercase", text)),
+    **dict.fromkeys(("upper", "ucase"), lambda text: call("simple_uppercase", text)),
+    trim=_trimming(True, True),
+    ltrim=_trimming(True, False),
+    rtrim=_trimming(False, True),
+    lpad=_padding(True),
+    rpad=_padding(False),
+    repeat=lambda text, count: call("repeat", text, count),
+    concat=lambda first, *rest: call("concat_present", _EMPTY, *as_strings(first, *rest)),
+    concat_ws=lambda between, first, *rest: call(
+        "concat_present", *as_strings(between, first, *rest)
+    ),
+)
+
+
+@SCALARS.define("replace")
+def _replace(text: Expr, old: Expr, new: Expr) -> Expr:
+    """The empty text is found nowhere."""
+    is_empty = call("and", call("eq", old, _EMPTY), call("is_not_null", new))
+    return case([(is_empty, text)], call("replace_text", text, old, new, options=(None,)))
+
+
+@SCALARS.define("strpos", "instr")
+def _position(text: Expr, part: Expr) -> Expr:
+    found = call("add", call("len_chars", call("before_text", text, part)), _ONE)
+    return case([(call("not", call("contains", text, part)), _ZERO)], found)
+
+
+@SCALARS.define("string_split", "str_split", "split")
+def _split(text: Expr, separator: Expr) -> Expr:
+    return call("split", text, separator)
+
+
+@SCALARS.define("split_part")
+def _split_part(text: Expr, separator: Expr, number: Expr) -> Expr:
+    """`number` counts from 1, or back from the end. A piece that is not there is empty."""
+    pieces = call("split", text, separator)
+    known = call("is_not_null", call("add", call("list_len", pieces), number))
+    return case([(known, call("coalesce", _item(pieces, number), _EMPTY))], None)
+
+
+def _item(items: Expr, number: Expr) -> Expr:
+    back, forward = call("lt", number, _ZERO), call("gt", number, _ZERO)
+    index = case([(back, number), (forward, call("sub", number, _ONE))], None)
+    return call("list_get", items, index, options=(True,))
+
+
+@translates(exp.Bracket, parts="expressions source_offset")
+def _indexed(node: exp.Bracket, scope: Scope) -> Expr:
+    items, numbers = bind(node.this, scope), node.expressions
+    if not isinstance(items.dtype, List) or len(numbers) != 1 or isinstance(numbers[0], exp.Slice):
+        raise Problem("[] takes one item of a list. For a part of a text, use substring().")
+    return _item(items, bind(numbers[0], scope))
+
+
+@translates(exp.StrPosition, parts="substr")
+def _position_in(node: exp.StrPosition, scope: Scope) -> Expr:
+    return _position(bind(node.this, scope), bind(node.args["substr"], scope))
+
+
+def _pattern(pattern: Expr, options: Expr, allowed: str) -> tuple[str, str]:
+    """A pattern with its options inside it, and the options."""
+    text, flags = str(constant(pattern, "The pattern")), str(constant(options, "The options"))
+    if unknown := set(flags) - set(allowed):
+        raise Problem(f"The option {min(unknown)!r} is not supported. These are: {allowed}.")
+    inline = "".join(flag for flag in "is" if flag in flags)
+    return f"(?{inline}){text}" if inline else text, flags
+
+
+@SCALARS.define("regexp_matches")
+def _regexp_matches(text: Expr, pattern: Expr, options: Expr = _EMPTY) -> Expr:
+    return call("regex_contains", text, options=(_pattern(pattern, options, "is")[0],))
+
+
+@SCALARS.define("regexp_full_match")
+def _regexp_full_match(text: Expr, pattern: Expr, options: Expr = _EMPTY) -> Expr:
+    return call(
+        "regex_contains", text, options=(rf"\A(?:{_pattern(pattern, options, 'is')[0]})\z",)
+    )
+
+
+@SCALARS.define("regexp_extract")
+def _regexp_extract(text: Expr, pattern: Expr, group: Expr = _ZERO, options: Expr = _EMPTY) -> Expr:
+    """No match gives the empty text."""
+    if not isinstance(index := constant(group, "The group"), int):
+        raise Problem("The group must be a whole number.")
+    found = call("regex_extract", text, options=(_pattern(pattern, options, "is")[0], index))
+    return case([(call("is_not_null", text), call("coalesce", found, _EMPTY))], None)
+
+
+@SCALARS.define("regexp_replace")
+def _regexp_replace(text: Expr, pattern: Expr, new: Expr, options: Expr = _EMPTY) -> Expr:
+    regex, flags = _pattern(pattern, options, "gis")
+    replacement = str(constant(new, "The replacement"))
+    return call("regex_replace", text, options=(regex, replacement, "g" in flags))
+
+
+@translates(exp.RegexpLike, exp.RegexpFullMatch, parts="expression")
+def _matching_operator(node: exp.Expr, scope: Scope) -> Expr:
+    """`~` searches, and SIMILAR TO must match the whole text."""
+    match = _regexp_matches if isinstance(node, exp.RegexpLike) else _regexp_full_match
+    return match(*bind_operands(node, scope))
+
+
+@translates(exp.DPipe, parts="expression safe")
+def _concatenation(node: exp.DPipe, scope: Scope) -> Expr:
+    return call("concat", *as_strings(*bind_operands(node, scope)))
+
+
+@translates(exp.Trim, parts="expression position")
+def _trim(node: exp.Trim, scope: Scope) -> Expr:
+    position = str(node.args.get("position") or "").upper()
+    args = (bind(arg, scope) for arg in (node.this, node.expression) if arg is not None)
+    return _trimming(position != "TRAILING", position != "LEADING")(*args)
+
+
+@AGGREGATES.define("string_agg", "group_concat", "listagg")
+def _string_agg(group: Group, value: Expr, separator: Expr = _COMMA) -> Expr:
+    between = literal(str(constant(separator, "The separator")))
+    joined = call(
+        "list_join", group.reduce("implode", *as_strings(value)), between, options=(True,)
+    )
+    return group.unless_empty(value, joined)

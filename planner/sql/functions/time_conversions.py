@@ -1,0 +1,137 @@
+"""DuckDB's functions between times and numbers, text or other zones."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+
+from sqlglot import exp
+
+from planner.bind.expressions import temporal
+from planner.bind.expressions.temporal import EpochUnit
+from planner.functions import call, cast, literal
+from planner.functions.scalar.temporal.zones import local_time
+from planner.ir.expr import Expr
+from planner.ir.time_formats import DIRECTIVE
+from planner.ir.types import Datetime, Duration, Int64, Integer, String
+from planner.sql.bind.casts import converted, rounded_time, trimmed, with_plain_year
+from planner.sql.bind.coercion import as_double
+from planner.sql.bind.dispatch import bind, translates
+from planner.sql.bind.scope import Scope
+from planner.sql.functions.signatures import SCALARS, Builder, constant
+from planner.sql.functions.temporal import as_timestamp
+from planner.sql.parse.errors import unsupported
+
+_SHARED_DIRECTIVES = re.compile(r"[aAbBhpGjuUVwWYT%]|-?[dHIjmMSy]")
+_OUR_DIRECTIVES = {
+    "f": "%6f",
+    "g": "%3f",
+    "n": "%9f",
+    "z": "%#z",
+    "c": "%F %T",
+    "x": "%F",
+    "X": "%T",
+}
+# DuckDB reads a year of any length, and no leap second.
+_WHEN_READ = {"Y": "%-Y", "F": "%-Y-%m-%d", "S": "%#S", "-S": "%#S", "T": "%R:%#S"}
+
+
+def _format(format: Expr) -> str:
+    def translated(directive: re.Match[str]) -> str:
+        if _SHARED_DIRECTIVES.fullmatch(directive[1]):
+            return directive[0]
+        if directive[1] not in _OUR_DIRECTIVES:
+            raise unsupported(f"The directive {directive[0]!r}")
+        return _OUR_DIRECTIVES[directive[1]]
+
+    return DIRECTIVE.sub(translated, str(constant(format, "The format")))
+
+
+@SCALARS.define("strftime")
+def _strftime(time: Expr, format: Expr) -> Expr:
+    if time.dtype == String:
+        time, format = format, time
+    moment = as_timestamp(time)
+    if not getattr(moment.dtype, "time_zone", None):
+        moment = temporal.convert_time_zone(moment, "UTC")
+    return temporal.to_text(with_plain_year(moment), _format(format), "strftime")
+
+
+def _reader(name: str, strict: bool) -> Builder:
+    def read(text: Expr, format: Expr) -> Expr:
+        ours = DIRECTIVE.sub(lambda found: _WHEN_READ.get(found[1], found[0]), _format(format))
+        dtype = Datetime("ns" if "%9f" in ours else "us")
+        written = str(constant(format, "The format"))
+        return temporal.from_text(
+            trimmed(text),
+            dtype,
+            ours.strip(),
+            strict=strict,
+            operation=name,
+            is_posix=True,
+            written=written,
+        )
+
+    return read
+
+
+def _epoch(unit: EpochUnit) -> Callable[[Expr], Expr]:
+    return lambda time: temporal.epoch(as_timestamp(time), unit)
+
+
+SCALARS.update(
+    strptime=_reader("strptime", strict=True),
+    try_strptime=_reader("try_strptime", strict=False),
+    epoch_us=_epoch("us"),
+    epoch_ns=_epoch("ns"),
+    dayname=lambda time: temporal.to_text(as_timestamp(time), "%A"),
+    monthname=lambda time: temporal.to_text(as_timestamp(time), "%B"),
+    make_date=lambda year, month, day: call("make_date", year, month, day),
+)
+
+
+@SCALARS.define("epoch_ms")
+def _epoch_ms(value: Expr) -> Expr:
+    """From a time to milliseconds, or back."""
+    if isinstance(value.dtype, Integer):
+        return temporal.from_epoch(value, "ms")
+    return temporal.epoch(rounded_time(as_timestamp(value), "ms"), "ms")
+
+
+def _microseconds(seconds: Expr) -> Expr:
+    return converted(call("mul", as_double(seconds), literal(1e6)), Int64, strict=True)
+
+
+@SCALARS.define("to_timestamp")
+def _to_timestamp(seconds: Expr) -> Expr:
+    return cast(_microseconds(seconds), Datetime("us", "UTC"))
+
+
+@SCALARS.define("make_timestamp")
+def _make_timestamp(first: Expr, *rest: Expr) -> Expr:
+    """From microseconds since 1970, or from six parts."""
+    if not rest:
+        return temporal.from_epoch(first, "us")
+    if len(rest) != 5:
+        raise unsupported("make_timestamp() of other than one argument or six")
+    month, day, hour, minute, seconds = rest
+    whole_seconds = call("floordiv", fraction := _microseconds(seconds), literal(10**6))
+    clock = {"hours": hour, "minutes": minute, "seconds": whole_seconds}
+    time = temporal.make_datetime(call("make_date", first, month, day), clock, "us")
+    return call("add", time, cast(call("mod", fraction, literal(10**6)), Duration("us")))
+
+
+@SCALARS.define("timezone")
+def _timezone(zone: Expr, time: Expr) -> Expr:
+    """What the zone's clocks show at an instant, or the instant at which they show a time."""
+    name, moment = str(constant(zone, "The time zone")), as_timestamp(time)
+    there = temporal.convert_time_zone(moment, name)
+    if getattr(moment.dtype, "time_zone", None):
+        return local_time(there)
+    instant = call("in_zone", moment, options=(there.dtype, "latest", "later"))
+    return temporal.convert_time_zone(instant, "UTC")
+
+
+@translates(exp.AtTimeZone, parts="zone")
+def _at_time_zone(node: exp.AtTimeZone, scope: Scope) -> Expr:
+    return _timezone(bind(node.args["zone"], scope), bind(node.this, scope))

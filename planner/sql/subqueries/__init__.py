@@ -1,0 +1,1 @@
+"""Subquery unnesting: every subquery becomes a join."""
