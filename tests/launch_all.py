@@ -12,8 +12,8 @@ from gpuframe import arrays
 from gpuframe.targets import current_target
 from gpuframe.targets.base import generic_kernel
 from planner.lowering.aggregate.group_table import GroupTable
+from tests.execution.partitioned.support import in_parts
 from tests.kernel_kinds import QUERIES, generic_kernels, n, sample_frame, x
-from tests.streaming.support import in_parts
 
 REPRODUCIBLE = (
     *("scan", "aggregate", "few_groups", "hundreds_of_groups", "dense_groups", "grouped_scans"),

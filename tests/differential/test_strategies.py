@@ -5,7 +5,7 @@ import pytest
 import gpuframe as gf
 from planner.lowering.strategies import Forced, forcing
 from planner.physical.steps import Tier
-from tests.engine.tables import pipelines_of
+from tests.execution.tables import pipelines_of
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import gpuframe as gf
-from tests.streaming.support import limited, scan_of
+from tests.execution.partitioned.support import limited, scan_of
 from tests.support import assert_matches
 
 ROWS = 100_000

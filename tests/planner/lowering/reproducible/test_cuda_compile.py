@@ -1,0 +1,32 @@
+"""The mode's generated kernels compile for an H100. `tests/compiler/test_cuda_compile.py` has the others."""
+
+import re
+
+import pytest
+
+import gpuframe as gf
+from gpuframe.execution import kernel_texts
+from gpuframe.targets.cuda import SHAPE
+from tests.compiler import test_cuda_compile
+from tests.planner.lowering.reproducible.support import OTHERS, QUICK, rows_of
+
+pytestmark = test_cuda_compile.pytestmark
+
+
+@pytest.fixture(scope="module")
+def frame():
+    with gf.config(target="cpu"):
+        return gf.from_arrow(rows_of(200_000)).lazy()
+
+
+@pytest.mark.parametrize("name", QUICK | OTHERS)
+def test_generated_kernels_compile(frame, name):
+    texts = kernel_texts((QUICK | OTHERS)[name](frame)._plan, SHAPE)
+    assert not any("ADD_FLOAT" in text or "MULTIPLY_FLOAT" in text for text in texts)
+    assert all(map(test_cuda_compile.compiles, texts))
+
+
+def test_the_passes_of_a_sum_scan_in_tiles_of_one_size(frame):
+    texts = kernel_texts(OTHERS["sum_of_a_scan"](frame)._plan, SHAPE)
+    sizes = [re.findall(r"^ROWS = \d+", text, re.M) for text in texts if "_carry" in text]
+    assert sizes == [["ROWS = 4"]] * 2
