@@ -21,20 +21,20 @@ from planner.functions.udf.definitions import full_layout
 from planner.ir import expr
 from planner.ir.types import DataType, Int64
 from planner.lowering import Hardware, Program
-from planner.lowering.builder import Builder
+from planner.lowering.builder import ProgramBuilder
 from planner.lowering.expressions import evaluate
 from planner.lowering.operators import stream_of
-from planner.lowering.pipeline import MOST_ROWS, Stream
+from planner.lowering.pipeline import MOST_ROWS, PipelineBuilder
 from planner.lowering.reproducible.scans import with_reproducible_scans
 from planner.lowering.window.boundaries import Boundaries
 from planner.lowering.window.functions import Domain
 from planner.physical import values
 from planner.physical.operand import Operand, read
 from planner.physical.program import Pipeline
-from planner.physical.values import ROW, YES, Count, Slot, Value
+from planner.physical.values import ROW, YES, BufferRef, RuntimeSize, Value
 
-_SIZE = Count()
-_LINE_LENGTH = Count(), Count(), Count()
+_SIZE = RuntimeSize()
+_LINE_LENGTH = RuntimeSize(), RuntimeSize(), RuntimeSize()
 """What `is_multiple` of `kernels/scan/arrays.py` takes in place of a divisor."""
 
 
@@ -75,7 +75,7 @@ def scan_lines(array: Array, call: expr.Expr, length: int) -> Array:
     return replace(array, buffer=data_of(column), dtype=numpy_type(call.dtype))
 
 
-_Step = Callable[[Builder, Stream, expr.Expr], Operand]
+_Step = Callable[[ProgramBuilder, PipelineBuilder, expr.Expr], Operand]
 
 
 class _ArrayProgram:
@@ -91,11 +91,13 @@ class _ArrayProgram:
         wrong_guesses: frozenset[str] = frozenset(),
     ) -> None:
         hardware = Hardware(target.shape.block, target.shape.block_words)
-        builder = Builder(hardware, lambda b, plan: stream_of(plan, b), Program(wrong_guesses))
-        self._source = Slot(full_layout(source.dtype))
-        stream = Stream(_SIZE, MOST_ROWS, {source.name: read(self._source)}, ["array"])
+        builder = ProgramBuilder(
+            hardware, lambda b, plan: stream_of(plan, b), Program(wrong_guesses)
+        )
+        self._source = BufferRef(full_layout(source.dtype))
+        stream = PipelineBuilder(_SIZE, MOST_ROWS, {source.name: read(self._source)}, ["array"])
         result = step(builder, stream, node)
-        self._result = Slot(full_layout(result.dtype))
+        self._result = BufferRef(full_layout(result.dtype))
         builder.write(stream, {self._result: result})
         (pipeline,) = builder.program.stages
         if reproducible:
@@ -103,7 +105,7 @@ class _ArrayProgram:
         assert isinstance(pipeline, Pipeline)
         self._launch = PreparedPipeline(pipeline, target)
 
-    def run(self, array: Array, counts: Mapping[Count, int]) -> Column:
+    def run(self, array: Array, counts: Mapping[RuntimeSize, int]) -> Column:
         source = Column(array.target, self._source.layout, array.size, array.buffer)
         run = Run(array.target, {self._source: source}, {_SIZE: array.size, **counts})
         self._launch(run)
@@ -123,22 +125,22 @@ class _Lines(Boundaries):
         return values.apply("scan.arrays.is_multiple", "boolean", place, *self._length)
 
 
-def _compute(_: Builder, stream: Stream, value: expr.Expr) -> Operand:
+def _compute(_: ProgramBuilder, stream: PipelineBuilder, value: expr.Expr) -> Operand:
     return evaluate(stream, value)
 
 
-def _keep_places(_: Builder, stream: Stream, condition: expr.Expr) -> Operand:
+def _keep_places(_: ProgramBuilder, stream: PipelineBuilder, condition: expr.Expr) -> Operand:
     stream.keep(evaluate(stream, condition).is_true)
     return Operand(Int64, ROW)
 
 
 def _scan_whole(
-    builder: Builder, stream: Stream, call: expr.Expr, lines: _Lines | None = None
+    builder: ProgramBuilder, stream: PipelineBuilder, call: expr.Expr, lines: _Lines | None = None
 ) -> Operand:
     window = expr.Window().around(call)
     Domain(builder, stream, lines).lower([window])
     return stream.known[window, YES]
 
 
-def _scan_lines(builder: Builder, stream: Stream, call: expr.Expr) -> Operand:
+def _scan_lines(builder: ProgramBuilder, stream: PipelineBuilder, call: expr.Expr) -> Operand:
     return _scan_whole(builder, stream, call, _Lines())

@@ -14,7 +14,7 @@ from gpuframe.arrays.exchange import Array, exported, imported
 from planner.errors import ComputeError, InvalidOperationError
 from planner.functions import cast, cumulative
 from planner.functions.udf import definitions
-from planner.ir.expr import Expr, Ordered
+from planner.ir.expr import Expr, WindowCall
 from planner.ir.source import STORAGE_BYTES
 from planner.ir.types import Boolean, Float
 
@@ -75,7 +75,7 @@ def _scan(operation: str, source: Array, call: Expr, axis: int | None) -> Any:
         return exported(source.empty(source.shape, pipelines.numpy_type(call.dtype)))
     if width == 1:
         return exported(pipelines.scan_lines(source, call, length))
-    assert isinstance(call, Ordered)
+    assert isinstance(call, WindowCall)
     if call.args[0] != pipelines.elements(source):  # A udf has declared another type.
         source = pipelines.computed(source, call.args[0])
     return exported(_sweep(operation, source, call, length, width))
@@ -90,7 +90,7 @@ def _checked_axis(operation: str, axis: Any, dimensions: int) -> int:
     return operator.index(axis) % dimensions
 
 
-def _sweep(operation: str, source: Array, call: Ordered, length: int, width: int) -> Array:
+def _sweep(operation: str, source: Array, call: WindowCall, length: int, width: int) -> Array:
     """The scan of any axis but the last, in two launches if the axis must be cut into chunks."""
     target, columns = source.target, source.size // length
     combine, held, complaints = _operator(call)
@@ -118,7 +118,7 @@ def _sweep(operation: str, source: Array, call: Ordered, length: int, width: int
     return result
 
 
-def _operator(call: Ordered) -> tuple[str, str, Sequence[str]]:
+def _operator(call: WindowCall) -> tuple[str, str, Sequence[str]]:
     """The device function, the machine type of its totals, and what each of its faults means."""
     if call.function == "accumulate":
         return *definitions.scan_operator(call.options[0], call.dtype), call.options[0].complaints()

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from gpuframe.codegen.sections import KernelParts
+from gpuframe.codegen.sections import KernelSections
 from gpuframe.codegen.writer import INDENT
 from planner.physical.steps import Accumulate, Tier
 from planner.physical.values import YES, Argument
 
 
-def write_accumulate(parts: KernelParts, step: Accumulate) -> None:
+def write_accumulate(parts: KernelSections, step: Accumulate) -> None:
     writer, groups = parts.writer, Argument("int64", step.block_groups)
     inputs = (value for each in step.accumulators for value in (each.value, each.when))
     writer.ready(step.table, step.group, groups, *inputs)
@@ -63,7 +63,7 @@ class _Addend(NamedTuple):
 
 
 def _through_cache(
-    parts: KernelParts, step: Accumulate, table: str, group: str, cell_count: str
+    parts: KernelSections, step: Accumulate, table: str, group: str, cell_count: str
 ) -> None:
     """A row goes to its group's entry in the block's cache or, if it has none, to the table."""
     writer, width = parts.writer, len(step.accumulators)
@@ -85,7 +85,7 @@ def _through_cache(
         _update(parts, addends, 2, "merge_atomically", table, group)
 
 
-def _pooled_in_runs(parts: KernelParts, step: Accumulate) -> list[_Addend]:
+def _pooled_in_runs(parts: KernelSections, step: Accumulate) -> list[_Addend]:
     """Neighbouring rows of one group merge in the warp, and the last takes the atomics."""
     writer, addends = parts.writer, []
     run = parts.call("aggregate.warp_aggregate.place_in_run", "alive[j]", writer.use(step.group))
@@ -103,7 +103,7 @@ def _pooled_in_runs(parts: KernelParts, step: Accumulate) -> list[_Addend]:
 
 
 def _update(
-    parts: KernelParts, addends: list[_Addend], depth: int, function: str, words: str, group: str
+    parts: KernelSections, addends: list[_Addend], depth: int, function: str, words: str, group: str
 ) -> None:
     for column, (operation, word, condition) in enumerate(addends):
         index = f"{group} * {len(addends)} + {column}"
@@ -113,7 +113,7 @@ def _update(
         parts.writer.line(INDENT * (depth + bool(condition)) + update)
 
 
-def _add_limbs(parts: KernelParts, addends: list[_Addend], table: str, group: str) -> None:
+def _add_limbs(parts: KernelSections, addends: list[_Addend], table: str, group: str) -> None:
     """A row that missed the cache only notes its place. After the branch, the whole warp adds."""
     parts.writer.line(f"{INDENT * 2}limbs_at = int64({group}) * {len(addends)}")
     for first in range(0, len(addends), 3):
@@ -125,7 +125,7 @@ def _add_limbs(parts: KernelParts, addends: list[_Addend], table: str, group: st
         parts.writer.line(adding)
 
 
-def _in_registers(parts: KernelParts, step: Accumulate) -> None:
+def _in_registers(parts: KernelSections, step: Accumulate) -> None:
     writer = parts.writer
     for column, each in enumerate(step.accumulators):
         total, operation = f"total{column}", each.operation
@@ -148,7 +148,7 @@ def _in_registers(parts: KernelParts, step: Accumulate) -> None:
         parts.ending.append(flush)
 
 
-def _compensated(parts: KernelParts, total: str, word: str) -> str:
+def _compensated(parts: KernelSections, total: str, word: str) -> str:
     """Add a float's word to `total`, and give the text of the sum with its rounding put back."""
     writer, lost, real = parts.writer, f"{total}_lost", f"float_from({total})"
     writer.setup.append(f"{lost} = 0.0")

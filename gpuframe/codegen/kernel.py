@@ -11,7 +11,7 @@ from enum import IntEnum
 from gpuframe.codegen.aggregates import write_accumulate
 from gpuframe.codegen.regression import write_moments
 from gpuframe.codegen.scans import write_scan, write_tally
-from gpuframe.codegen.sections import KernelParts
+from gpuframe.codegen.sections import KernelSections
 from gpuframe.codegen.writer import INDENT, Parameter
 from gpuframe.targets.base import Shape
 from planner.ir.source import STORAGE_BYTES
@@ -52,7 +52,7 @@ class KernelSource:
 
 
 def generate(pipeline: Pipeline, shape: Shape) -> KernelSource:
-    parts = KernelParts(shape)
+    parts = KernelSections(shape)
     for step in pipeline.steps:
         _write_step(parts, step)
     rows = shape.fixed_rows or parts.rows_a_thread or _rows_a_thread(parts)
@@ -68,10 +68,10 @@ def generate(pipeline: Pipeline, shape: Shape) -> KernelSource:
     )
 
 
-def _write_step(parts: KernelParts, step: steps.Step) -> None:
+def _write_step(parts: KernelSections, step: steps.Step) -> None:
     writer = parts.writer
     match step:
-        case steps.Keep(condition):
+        case steps.FilterRows(condition):
             writer.ready(condition)
             writer.line(f"alive[j] &= {writer.use(condition)}")
         case steps.Check(condition, problem):
@@ -88,18 +88,18 @@ def _write_step(parts: KernelParts, step: steps.Step) -> None:
             writer.line(
                 f"warnings = int32(warnings | select({writer.live_and(condition)}, {bit}, 0))"
             )
-        case steps.Fetch(values):
+        case steps.Prefetch(values):
             writer.fetch(values)
         case steps.Store(pointer, index, value, when):
             writer.ready(pointer, index, value, when)
             stored = f"{pointer.machine.removesuffix('*')}({writer.use(value)})"
             writer.line(f"if {writer.live_and(when)}:")
             writer.line(f"{INDENT}{writer.use(pointer)}[{writer.use(index)}] = {stored}")
-        case steps.Perform(call):
+        case steps.Effect(call):
             writer.ready(call)
-        case steps.Prefix():
+        case steps.PrefixScan():
             write_scan(parts, step)
-        case steps.Tally():
+        case steps.ReportCount():
             write_tally(parts, step)
         case steps.Accumulate():
             write_accumulate(parts, step)
@@ -107,7 +107,7 @@ def _write_step(parts: KernelParts, step: steps.Step) -> None:
             write_moments(parts, step)
 
 
-def _problem_code(parts: KernelParts, problem: steps.Problem | steps.Faults) -> str:
+def _problem_code(parts: KernelSections, problem: steps.Problem | steps.Faults) -> str:
     if not isinstance(problem, steps.Faults):
         parts.problems.append(problem)
         return str(len(parts.problems))
@@ -117,7 +117,7 @@ def _problem_code(parts: KernelParts, problem: steps.Problem | steps.Faults) -> 
     return f"int32({earlier} + {parts.writer.use(problem.code)})"
 
 
-def _rows_a_thread(parts: KernelParts) -> int:
+def _rows_a_thread(parts: KernelSections) -> int:
     """As many as the registers hold: a scan's wait is paid once a tile, and loads overlap."""
     carried = max(parts.writer.carried_bytes(), 4)
     if parts.state_words:
@@ -131,7 +131,7 @@ def _rows_a_thread(parts: KernelParts) -> int:
     return next(rows for rows in (24, 16, 12, 8, 4, 2, 1) if rows <= fitting)
 
 
-def _memory(parts: KernelParts, rows: int) -> tuple[list[str], int]:
+def _memory(parts: KernelSections, rows: int) -> tuple[list[str], int]:
     """The lines that declare a kernel's arrays and scratch, and the block memory that they take."""
     lines, stacked, words = ["alive = registers(ROWS, boolean)"], 0, 0
     for name, machine in parts.writer.arrays().items():
@@ -152,7 +152,7 @@ def _block_memory_from(word: int) -> str:
     return f"advance(block_memory(block), {word})" if word else "block_memory(block)"
 
 
-def _module(parts: KernelParts, rows: int, declarations: list[str]) -> str:
+def _module(parts: KernelSections, rows: int, declarations: list[str]) -> str:
     body = [*declarations, *_body(parts)]
     words = [
         word
@@ -202,7 +202,7 @@ def _read(index: int, machine: str) -> str:
     return f"float_from(more[{index}])" if machine.startswith("float") else f"more[{index}]"
 
 
-def _body(parts: KernelParts) -> list[str]:
+def _body(parts: KernelSections) -> list[str]:
     writer, reports = parts.writer, parts.problems or parts.warnings
     tile = [
         f"first = {parts.call('core.tiles.first_row', 'tile', 'ROWS')}",

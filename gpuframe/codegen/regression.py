@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from gpuframe.codegen.sections import KernelParts
+from gpuframe.codegen.sections import KernelSections
 from gpuframe.codegen.writer import INDENT
 from planner.physical.steps import Moments
 
@@ -19,7 +19,7 @@ _MOST_STAGED_ROWS = 256
 _MOST_TEAMS = 32
 
 
-def write_moments(parts: KernelParts, step: Moments) -> None:
+def write_moments(parts: KernelSections, step: Moments) -> None:
     writer, size = parts.writer, 1 + len(step.variables)
     writer.ready(step.system, *step.variables)
     system = writer.use(step.system)
@@ -57,7 +57,7 @@ def write_moments(parts: KernelParts, step: Moments) -> None:
 
 
 def _in_registers(
-    parts: KernelParts, system: str, size: int, row: Callable[[], str]
+    parts: KernelSections, system: str, size: int, row: Callable[[], str]
 ) -> tuple[int, int]:
     """Gives the number of a thread's sums, and the block's words of working space."""
     writer, sums = parts.writer, _triangle(size)
@@ -81,7 +81,7 @@ def _in_registers(
 
 
 def _in_patches(
-    parts: KernelParts, system: str, size: int, row: Callable[[], str], precise: bool
+    parts: KernelSections, system: str, size: int, row: Callable[[], str], precise: bool
 ) -> tuple[int, int]:
     """Gives the same as `_in_registers`."""
     writer, block = parts.writer, parts.shape.block
@@ -107,7 +107,7 @@ def _in_patches(
     return -(-jobs // block) * 2 * _PATCH_SIDE**2, staged * (size | 1)
 
 
-def _call(parts: KernelParts, function: str, *args: object) -> str:
+def _call(parts: KernelSections, function: str, *args: object) -> str:
     return parts.call(f"regression.moments.{function}", *args)
 
 

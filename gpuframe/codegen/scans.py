@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from gpuframe.codegen.sections import KernelParts
+from gpuframe.codegen.sections import KernelSections
 from planner.ir.source import STORAGE_BYTES
-from planner.physical.steps import Prefix, Tally, WrongGuess
-from planner.physical.values import NO, Fold, Position
+from planner.physical.steps import PrefixScan, ReportCount, WrongGuess
+from planner.physical.values import NO, Position, ScanOp
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class _Field:
     """Writes each row's result, once `variable` holds the total of all earlier warps."""
 
 
-def write_scan(parts: KernelParts, step: Prefix) -> None:
+def write_scan(parts: KernelSections, step: PrefixScan) -> None:
     writer, name = parts.writer, f"scan{parts.scratch_words}"
     if parts.problems and isinstance(parts.problems[-1], WrongGuess):
         # The compiler sinks a test that is read only at the kernel's end, and would then spill the
@@ -36,7 +36,7 @@ def write_scan(parts: KernelParts, step: Prefix) -> None:
         fields.append(_count(parts, step.position, f"{name}_count"))
 
     operators = [each.operator for each in fields]
-    combine = _nested(operators, lambda a, b: parts.call("scan.operators.side_by_side", a, b))
+    combine = _nested(operators, lambda a, b: parts.call("scan.operators.pair_op", a, b))
     carry = (
         "scan.reproducible.reproducible_carry" if step.reproducible else "scan.lookback.tile_carry"
     )
@@ -59,12 +59,12 @@ def write_scan(parts: KernelParts, step: Prefix) -> None:
         each.finish()
 
 
-def write_tally(parts: KernelParts, step: Tally) -> None:
+def write_tally(parts: KernelSections, step: ReportCount) -> None:
     args = "status", "tile == tiles - 1", parts.counters[step.position]
     parts.tile_ending.append(parts.call("core.tiles.report_produced", *args))
 
 
-def _total(parts: KernelParts, fold: Fold, state: str) -> _Field:
+def _total(parts: KernelSections, fold: ScanOp, state: str) -> _Field:
     writer, restarts = parts.writer, fold.restart != NO
     operator, machines = writer.imported(fold.operator), [term.machine for term in fold.terms]
     scan = parts.call(
@@ -115,7 +115,7 @@ def _total(parts: KernelParts, fold: Fold, state: str) -> _Field:
     return _Field(state, operator, identity, nbytes, warp_total, finish)
 
 
-def _count(parts: KernelParts, position: Position, state: str) -> _Field:
+def _count(parts: KernelSections, position: Position, state: str) -> _Field:
     """Ballots count live rows more cheaply than shuffles could."""
     writer, parts.counters[position] = parts.writer, state
     writer.before_loop(f"{state} = int64(0)")

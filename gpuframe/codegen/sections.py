@@ -11,7 +11,7 @@ from planner.physical.values import Value
 
 
 @dataclass
-class KernelParts:
+class KernelSections:
     shape: Shape
     writer: TileWriter = field(default_factory=TileWriter)
     definitions: list[str] = field(default_factory=list)

@@ -20,7 +20,7 @@ from planner.errors import OutOfMemoryError
 from planner.lowering import Program
 from planner.lowering.diagnosis import evidence_slots
 from planner.physical.program import Pipeline
-from planner.physical.values import Count, Slot
+from planner.physical.values import BufferRef, RuntimeSize
 
 StageRunner = Callable[["PreparedProgram", int, Run], None]
 """Runs the stage of a given number, and watches it."""
@@ -32,7 +32,7 @@ class PreparedProgram:
         self._has_run = False
         self.pipelines: list[PreparedPipeline] = []
         self.stages: list[Callable[[Run], None]] = []
-        self.slots: list[list[Slot]] = []
+        self.slots: list[list[BufferRef]] = []
         """What each stage reads or writes."""
         for stage in program.stages:
             if isinstance(stage, Pipeline):
@@ -47,7 +47,7 @@ class PreparedProgram:
             if isinstance(stage, Pipeline):
                 for slot in evidence_slots(stage) & last_use.keys():
                     last_use[slot] = max(last_use[slot], number)
-        self._spent: dict[int, list[Slot]] = defaultdict(list)
+        self._spent: dict[int, list[BufferRef]] = defaultdict(list)
         for slot in last_use.keys() - {*program.outputs.values(), *program.heaps}:
             self._spent[last_use[slot]].append(slot)
 
@@ -63,7 +63,7 @@ class PreparedProgram:
         self,
         tables: Mapping[int, Table],
         runner: StageRunner | None = None,
-        counts: Mapping[Count, int] | None = None,
+        counts: Mapping[RuntimeSize, int] | None = None,
     ) -> Table:
         """`tables` has each source by its serial, and `counts` the rows of any that are batches."""
         if self._has_run:
@@ -77,7 +77,7 @@ class PreparedProgram:
         self,
         tables: Mapping[int, Table],
         runner: StageRunner | None,
-        counts: Mapping[Count, int] | None,
+        counts: Mapping[RuntimeSize, int] | None,
     ) -> Table:
         program = self.program
         inputs = {
@@ -120,7 +120,11 @@ class PreparedProgram:
         return OutOfMemoryError(f"A step does not fit on {self.target.name}: {step}. {error}")
 
     def _finished(
-        self, run: Run, slot: Slot, inputs: Mapping[Slot, Column], tables: Mapping[int, Table]
+        self,
+        run: Run,
+        slot: BufferRef,
+        inputs: Mapping[BufferRef, Column],
+        tables: Mapping[int, Table],
     ) -> Column:
         column, templates = run.columns[slot], self.program.templates.get(slot, ())
         models = [tables[serial].columns[name] for serial, name in templates]
@@ -130,7 +134,7 @@ class PreparedProgram:
             return column
         return replace(column, field=field, heaps=heaps)
 
-    def _heaps(self, inputs: Mapping[Slot, Column]) -> tuple[Buffer, ...]:
+    def _heaps(self, inputs: Mapping[BufferRef, Column]) -> tuple[Buffer, ...]:
         """Kernels copy addresses, not bytes, so a text may point into any that the query read."""
         heaps = [blob for pipeline in self.pipelines for blob in pipeline.blobs]
         for column in inputs.values():

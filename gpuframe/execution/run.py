@@ -11,7 +11,7 @@ from gpuframe.targets.base import Buffer, Target
 from planner.errors import OutOfMemoryError
 from planner.ir.source import STORAGE_BYTES
 from planner.physical.program import Allocation, Size
-from planner.physical.values import Count, Slot
+from planner.physical.values import BufferRef, RuntimeSize
 
 
 class WrongGuessError(Exception):
@@ -24,8 +24,8 @@ class WrongGuessError(Exception):
 @dataclass
 class Run:
     target: Target
-    columns: dict[Slot, Column]
-    counts: dict[Count, int]
+    columns: dict[BufferRef, Column]
+    counts: dict[RuntimeSize, int]
     warnings: list[str] = field(default_factory=list)
     heaps: list[Buffer] = field(default_factory=list)
     """Bytes of text that stages brought in, which results may point into."""

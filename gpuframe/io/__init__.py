@@ -11,7 +11,7 @@ from gpuframe.io.listing.paths import Listing, Sources, list_files
 from gpuframe.io.parquet.reader import ParquetSource
 from gpuframe.io.parquet.writer import ParquetCompression, write_parquet
 from gpuframe.io.source import FileSource
-from gpuframe.io.splits import Part, Size
+from gpuframe.io.splits import FileRange, SplitSize
 
 __all__ = [
     "Compression",
@@ -20,14 +20,14 @@ __all__ = [
     "CsvStyle",
     "DateOrder",
     "File",
+    "FileRange",
     "FileSource",
     "IpcSource",
     "Listing",
     "ParquetCompression",
     "ParquetSource",
-    "Part",
-    "Size",
     "Sources",
+    "SplitSize",
     "list_files",
     "rows_for_file",
     "table_for_caller",

@@ -17,7 +17,7 @@ from gpuframe.io.files import Input, UnclearFileError, stamp_of
 from gpuframe.io.listing import hive
 from gpuframe.io.listing.paths import Listing
 from gpuframe.io.metadata import result_metadata
-from gpuframe.io.splits import Decoder, Part, Piece, Size, fixed_bytes
+from gpuframe.io.splits import Decoder, FileRange, Split, SplitSize, fixed_bytes
 from gpuframe.targets.base import Target
 from gpuframe.threads import in_parallel
 from planner.errors import OutOfMemoryError
@@ -71,7 +71,7 @@ class FileSource(Source, ABC):
         super().__init__({name: dtype_of_field(f) for name, f in fields.items()}, listing.label)
 
     @abstractmethod
-    def _pieces(self, request: Request) -> Iterator[Piece]:
+    def _pieces(self, request: Request) -> Iterator[Split]:
         """Cuts a file up, and calls `_require_same_columns` if it may have other ones."""
 
     def arrow_schema(self, names: Iterable[str]) -> pa.Schema:
@@ -112,11 +112,11 @@ class FileSource(Source, ABC):
 
     def parts(
         self, names: Sequence[str], wanted: WantedRows = _ALL_ROWS, most_bytes: int = _PART_BYTES
-    ) -> list[Part]:
+    ) -> list[FileRange]:
         """At least the wanted rows, in order. No part is smaller than its format allows."""
         constant_bytes = self._constant_bytes(names)
         return [
-            Part(
+            FileRange(
                 piece.rows,
                 piece.nbytes + constant_bytes * piece.rows,
                 partial(decoder.decode, piece),
@@ -126,12 +126,12 @@ class FileSource(Source, ABC):
             if piece.rows
         ]
 
-    def size(self, names: Sequence[str], wanted: WantedRows = _ALL_ROWS) -> Size:
+    def size(self, names: Sequence[str], wanted: WantedRows = _ALL_ROWS) -> SplitSize:
         """About what `parts` would add up to."""
         found = self._wanted_pieces(names, wanted, _PART_BYTES, is_estimate=wanted.limit is None)
         pieces = [piece for _, piece, _ in found]
         rows = sum(piece.rows or 0 for piece in pieces)
-        return Size(rows, sum(p.nbytes for p in pieces) + rows * self._constant_bytes(names))
+        return SplitSize(rows, sum(p.nbytes for p in pieces) + rows * self._constant_bytes(names))
 
     def _constant_bytes(self, names: Sequence[str]) -> int:
         constants = (self._fields[name].type for name in names if name in self._from_folders)
@@ -157,7 +157,7 @@ class FileSource(Source, ABC):
         wanted: WantedRows,
         most_bytes: int | None,
         is_estimate: bool = False,
-    ) -> Iterator[tuple[Decoder, Piece, pa.NativeFile]]:
+    ) -> Iterator[tuple[Decoder, Split, pa.NativeFile]]:
         stored_names = [name for name in names if name not in self._from_folders]
         enums = {n: t for n in stored_names if isinstance(t := self.schema[n], Enum)}
         rows = 0

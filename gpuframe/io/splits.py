@@ -22,13 +22,13 @@ TEXT_ROW_BYTES = 16
 """What a text takes on a target besides its bytes."""
 
 
-class Size(NamedTuple):
+class SplitSize(NamedTuple):
     rows: int
     nbytes: int
     """About what the rows take on a target before they are narrowed."""
 
 
-class Piece(NamedTuple):
+class Split(NamedTuple):
     """What a format cuts a file into."""
 
     read: Callable[[pa.NativeFile], pa.Table]
@@ -53,7 +53,7 @@ class Decoder:
     enums: Mapping[str, Enum]
     stamp: tuple[int, ...]
 
-    def decode(self, piece: Piece, handle: pa.NativeFile | None = None) -> pa.Table:
+    def decode(self, piece: Split, handle: pa.NativeFile | None = None) -> pa.Table:
         """Without a `handle` the file is opened again, and must not have changed."""
         with self.file.reading(self.format):
             if handle is None:
@@ -89,12 +89,12 @@ class Decoder:
 
 
 @dataclass(frozen=True)
-class Part:
+class FileRange:
     """Consecutive rows, which can be read any number of times. It holds no file open."""
 
     rows: int
     nbytes: int
-    """As in `Size`."""
+    """As in `SplitSize`."""
     _read: Callable[[], pa.Table]
     is_held: bool = False
     """Whether only this process can read the rows."""
@@ -105,7 +105,7 @@ class Part:
     def __reduce__(self) -> tuple[Any, ...]:
         """Rows that no file holds travel with the part."""
         read = partial(unpacked, packed(self.read())) if self.is_held else self._read
-        return Part, (self.rows, self.nbytes, read)
+        return FileRange, (self.rows, self.nbytes, read)
 
 
 def packed(table: pa.Table) -> pa.Buffer:

@@ -7,7 +7,7 @@ from concurrent.futures import Executor
 from threading import RLock
 
 
-def side_by_side(pool: Executor, work: Callable[[int], None], count: int) -> None:
+def parallel_for(pool: Executor, work: Callable[[int], None], count: int) -> None:
     """Call `work` with each number below `count`: zero on this thread, and the rest on `pool`.
 
     However this ends, no thread is working or will start to, so the caller may free the memory.

@@ -6,7 +6,7 @@ from planner.distributed import groups, ordered
 from planner.distributed.aggregates import has_two_phases
 from planner.distributed.scans import simplified
 from planner.ir import plan as plans
-from planner.ir.expr import Aggregate, Expr, Ordered, Over, Window, walk
+from planner.ir.expr import Aggregate, Expr, Over, Window, WindowCall, walk
 from planner.optimizer.driver import inputs_first
 
 
@@ -42,7 +42,7 @@ def _of_step(plan: plans.Plan) -> str | None:
             return "partitioned by range"
         case plans.Join() | plans.AsofJoin() | plans.Gather():
             return "streams past a small side, and otherwise both are partitioned"
-        case plans.Shared():
+        case plans.Spool():
             return "held on the host"
         case plans.Slice(offset=offset):
             return "stops once it has its rows" if offset >= 0 else "held on the host"
@@ -60,11 +60,11 @@ def _of_window(window: Expr) -> str | None:
         return None
     if isinstance(node := window.operand, Aggregate):
         return "aggregates first, and then joined to the rows"
-    assert isinstance(node, Ordered)
+    assert isinstance(node, WindowCall)
     if window.window != Window():
         return f"windows partitioned by {'key' if window.keys else 'range'}"
     match ordered.kind_of(node):
-        case ordered.Whole(function):
+        case ordered.Indivisible(function):
             return f"{function} needs all rows at once"
         case ordered.Carried():
             return "a carry between batches"

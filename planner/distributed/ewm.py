@@ -9,7 +9,7 @@ from functools import partial
 from planner.functions import call, case, cast, literal, ordered
 from planner.functions.scaling import finite_mean
 from planner.functions.windows.ewm import Weighting
-from planner.ir.expr import Expr, Ordered, RowIndex
+from planner.ir.expr import Expr, RowIndex, WindowCall
 from planner.ir.types import Float64, Int64
 
 _ZERO, _ONE = literal(0.0, Float64), literal(1.0, Float64)
@@ -35,7 +35,7 @@ def unscaled(variance: Expr, unit: Expr, *, as_deviation: bool) -> Expr:
     return _times(call("sqrt", variance) if as_deviation else _times(variance, unit), unit)
 
 
-def decayed(node: Ordered) -> Expr:
+def decayed(node: WindowCall) -> Expr:
     """As `planner.functions.windows.ewm` has it, in Float64."""
     x = cast(node.args[0], Float64)
     valid = call("is_not_null", x)
@@ -94,7 +94,7 @@ def _by_rows(weighting: Weighting, valid: Expr) -> tuple[Expr, Expr]:
     return case([(valid, kept)], _ONE), case([(call("is_null", gap), _ONE)], weight)
 
 
-def _by_time(node: Ordered, valid: Expr) -> tuple[Expr, Expr]:
+def _by_time(node: WindowCall, valid: Expr) -> tuple[Expr, Expr]:
     elapsed = _since_previous(cast(node.args[1], Int64), valid)
     factor = call("exp", _times(elapsed, literal(-math.log(2) / node.options[0], Float64)))
     follows = call("and", valid, call("is_not_null", elapsed))

@@ -17,9 +17,9 @@ from planner.ir.plan import (
     Join,
     Plan,
     Project,
-    Shared,
     Sort,
     SortKey,
+    Spool,
     unused_name,
 )
 from planner.ir.types import Int64
@@ -32,7 +32,7 @@ def without_right_outer(join: Join, left: Plan, right: Plan) -> Plan:
     is_checked = join.left_repeats_error or join.right_repeats_error
     if join.how == "right" and not (join.ordered or is_checked):
         return selected(replace(join, left=left, right=right).swapped("left"), join.schema)
-    return pairs_then_unmatched(replace(join, left=Shared(left), right=Shared(right)))
+    return pairs_then_unmatched(replace(join, left=Spool(left), right=Spool(right)))
 
 
 def with_lighter_right(join: Join, right: Plan) -> Join:
@@ -51,7 +51,7 @@ def with_lighter_right(join: Join, right: Plan) -> Join:
 def gather_as_join(rows: Plan, positions: Plan) -> Plan:
     number, count, index = (unused_name(stem, rows.schema) for stem in ("row", "count", "index"))
     index = helper_name(index, literal(0))
-    shared = Shared(with_columns(rows, ((number, RowIndex()),)))
+    shared = Spool(with_columns(rows, ((number, RowIndex()),)))
     ((_, given),) = positions.all_columns
     sizes = GroupBy(shared, (), ((count, aggregate("len")),))
     both = Join(Project(positions, ((index, cast(given, Int64)),)), sizes, "inner")

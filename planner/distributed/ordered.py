@@ -12,10 +12,10 @@ from dataclasses import dataclass, replace
 
 from planner.distributed.rows import flagged, with_columns
 from planner.functions import aggregate, call, literal
-from planner.functions.windows.frames import Frame
+from planner.functions.windows.frames import WindowFrame
 from planner.functions.windows.range_frames import Offset
 from planner.functions.windows.rolling import framed
-from planner.ir.expr import Column, Expr, Named, Ordered, RowIndex
+from planner.ir.expr import Column, Expr, Named, RowIndex, WindowCall
 from planner.ir.helper_names import helper_name
 from planner.ir.plan import Concat, Filter, GroupBy, Join, Plan, Project, unused_name
 from planner.optimizer.editing import selected
@@ -38,48 +38,48 @@ class Overlapping:
 
 
 @dataclass(frozen=True)
-class Whole:
+class Indivisible:
     function: str
 
 
-def kind_of(node: Ordered) -> Carried | Overlapping | Whole:
+def kind_of(node: WindowCall) -> Carried | Overlapping | Indivisible:
     if node.function in _SCANS:
         return Carried("reverse" in node.options)
     if node.function in _FILLS and not node.options:
         return Carried(node.function == "backward_fill")
     frame = frame_of(node)
     if frame is None or frame.start is None or frame.end is None:
-        return Whole(node.function)
+        return Indivisible(node.function)
     return Overlapping(node.args[-1] if frame.order else None)
 
 
-def frame_of(node: Ordered) -> Frame | None:
+def frame_of(node: WindowCall) -> WindowFrame | None:
     """The rows that a row's result depends on."""
     match node.function, node.options:
         case "shift", (back,):
-            return Frame(Offset(-back), Offset(-back))
+            return WindowFrame(Offset(-back), Offset(-back))
         case "forward_fill", (limit,):
-            return Frame(Offset(-limit), Offset(0))
+            return WindowFrame(Offset(-limit), Offset(0))
         case "backward_fill", (limit,):
-            return Frame(Offset(0), Offset(limit))
+            return WindowFrame(Offset(0), Offset(limit))
         case function, (_, int(size), *_) if function == WINDOW_COEFFICIENT:
-            return Frame(Offset(1 - size), Offset(0))
-        case _, (Frame() as frame, *_):
+            return WindowFrame(Offset(1 - size), Offset(0))
+        case _, (WindowFrame() as frame, *_):
             return frame
     return None
 
 
-def reach_of(nodes: Sequence[Ordered]) -> Frame:
+def reach_of(nodes: Sequence[WindowCall]) -> WindowFrame:
     """A frame that holds each row itself and all of these functions' frames."""
     frames = [frame for frame in map(frame_of, nodes) if frame]
     offsets = [Offset(0), *(end for f in frames for end in (f.start, f.end) if end is not None)]
     amounts, months = zip(*offsets, strict=True)
     # Adding months can put two times out of order by under a day, so one more is taken.
     start = Offset(min(amounts), min(months) - any(months))
-    return Frame(start, Offset(max(amounts), max(months) + any(months)), frames[0].order)
+    return WindowFrame(start, Offset(max(amounts), max(months) + any(months)), frames[0].order)
 
 
-def frame_counts(rows: Plan, by: Expr, reach: Frame) -> Plan:
+def frame_counts(rows: Plan, by: Expr, reach: WindowFrame) -> Plan:
     """For each row, how many lie from its frame's start onward, and how many up to its end."""
     frames = {"onward": replace(reach, end=None), "so_far": replace(reach, start=None)}
     counts = ((name, framed("count", literal(1), frame=f, by=by)) for name, f in frames.items())
@@ -126,10 +126,10 @@ class Scans:
         return selected(Filter(scanned, call("eq", both.column(flag), literal(0))), self._taken)
 
     def _on_columns(self, node: Expr) -> Expr:
-        assert isinstance(node, Ordered)
+        assert isinstance(node, WindowCall)
         has_fields = node.function == "merged_state"
 
-        def field(scan: Ordered, index: int) -> Ordered:
+        def field(scan: WindowCall, index: int) -> WindowCall:
             return replace(scan, options=(*scan.options[:-1], index)) if has_fields else scan
 
         if (family := field(node, 0)) not in self._families:

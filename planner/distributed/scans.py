@@ -9,9 +9,9 @@ from planner.distributed.aggregates import narrowed, widened
 from planner.distributed.ewm import decayed, merged_state, spread, unscaled
 from planner.functions import aggregate, call, case, cast, literal, ordered
 from planner.functions.scaling import finite_mean
-from planner.functions.windows.frames import Frame
+from planner.functions.windows.frames import WindowFrame
 from planner.functions.windows.range_frames import Offset
-from planner.ir.expr import Expr, Ordered, Over, RowIndex, Window, transform
+from planner.ir.expr import Expr, Over, RowIndex, Window, WindowCall, transform
 from planner.ir.types import Float, Float64, Int64, String
 from planner.lowering.window.normal_form import normalise
 
@@ -24,7 +24,11 @@ def simplified(root: Expr) -> Expr:
     """In normal form, with each function of the whole frame as simple as it gets."""
 
     def rewrite(expr: Expr) -> Expr | None:
-        if isinstance(expr, Over) and isinstance(expr.operand, Ordered) and expr.window == Window():
+        if (
+            isinstance(expr, Over)
+            and isinstance(expr.operand, WindowCall)
+            and expr.window == Window()
+        ):
             simpler = _in_simpler_terms(expr.operand)
             return simpler and simplified(simpler)
         return None
@@ -32,7 +36,7 @@ def simplified(root: Expr) -> Expr:
     return transform(normalise(root), rewrite)
 
 
-def _in_simpler_terms(node: Ordered) -> Expr | None:
+def _in_simpler_terms(node: WindowCall) -> Expr | None:
     """None if it is as simple as it gets."""
     match node.function:
         case "rows_before":
@@ -51,7 +55,7 @@ def _in_simpler_terms(node: Ordered) -> Expr | None:
             return _product(node)
         case "ewm_mean" | "ewm_var" | "ewm_std" | "ewm_mean_by":
             return cast(decayed(node), node.dtype)
-    if node.function.startswith("rolling_") and isinstance(node.options[0], Frame):
+    if node.function.startswith("rolling_") and isinstance(node.options[0], WindowFrame):
         return _expanding(node)
     return None
 
@@ -66,7 +70,7 @@ def _count(x: Expr, options: tuple[str, ...]) -> Expr:
     return cast(_total(call("is_not_null", x), options), Int64)
 
 
-def _product(node: Ordered) -> Expr:
+def _product(node: WindowCall) -> Expr:
     (x,), options = node.args, (*node.options, _CARRIED)
     if isinstance(x.dtype, Float):
         return cast(ordered("cum_prod", cast(x, Float64), options=options), node.dtype)
@@ -92,7 +96,7 @@ def _at_tie_end(value: Expr, x: Expr, *, last: bool) -> Expr:
     return ordered("backward_fill" if last else "forward_fill", marked)
 
 
-def _rank(node: Ordered) -> Expr:
+def _rank(node: WindowCall) -> Expr:
     (x,), (method,), ordinal = node.args, node.options, call("add", RowIndex(), _ONE)
     lowest, highest = (_at_tie_end(ordinal, x, last=last) for last in (False, True))
     middle = call("mul", cast(call("add", lowest, highest), Float64), literal(0.5))
@@ -100,7 +104,7 @@ def _rank(node: Ordered) -> Expr:
     return ranks.get(method, middle)
 
 
-def _expanding(node: Ordered) -> Expr | None:
+def _expanding(node: WindowCall) -> Expr | None:
     """A frame from the start up to the row or a row before it, or its mirror image."""
     frame, min_samples, needs_order_value, *options = node.options
     function, x = node.function.removeprefix("rolling_"), node.args[0]
@@ -135,7 +139,7 @@ def _expanding(node: Ordered) -> Expr | None:
 
 
 def _running(
-    node: Ordered, function: str, x: Expr, way: tuple[str, ...], options: list[int]
+    node: WindowCall, function: str, x: Expr, way: tuple[str, ...], options: list[int]
 ) -> Expr | None:
     """The reduction of the rows so far, at every row that has a value at or before it."""
 

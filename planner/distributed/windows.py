@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from planner.distributed.ordered import kind_of
 from planner.distributed.rows import named, with_columns
-from planner.ir.expr import Aggregate, Column, Expr, Named, Ordered, Over, RowIndex, Window, walk
-from planner.ir.plan import GroupBy, Join, Plan, Shared
+from planner.ir.expr import Aggregate, Column, Expr, Named, Over, RowIndex, Window, WindowCall, walk
+from planner.ir.plan import GroupBy, Join, Plan, Spool
 from planner.lowering.window.normal_form import normalise, outermost
 from planner.optimizer.editing import selected, with_expressions
 from planner.regression.functions import GROUP_COEFFICIENT
@@ -78,7 +78,7 @@ def next_layer(exprs: Sequence[Expr]) -> Layer:
         return Layer([RowIndex()])
     windows = [part for part in parts if isinstance(part, Over)]
     for window in windows:
-        if isinstance(window.operand, Ordered) and window.window != Window():
+        if isinstance(window.operand, WindowCall) and window.window != Window():
             belongs = _sharing(window.window)
             if belongs(window):
                 shared = Window(window.keys) if window.keys else window.window
@@ -86,7 +86,7 @@ def next_layer(exprs: Sequence[Expr]) -> Layer:
 
     def kind(window: Over) -> object:
         node = window.operand
-        return kind_of(node) if isinstance(node, Ordered) else (window.keys, fit_of(node))
+        return kind_of(node) if isinstance(node, WindowCall) else (window.keys, fit_of(node))
 
     ready = [
         window
@@ -130,7 +130,7 @@ def without(expr: Expr, window: Window) -> Expr:
 def with_aggregates(rows: Plan, outputs: Named) -> Plan:
     """Aggregates over the same keys, as a group-by that each row is joined to."""
     (keys,) = {window.keys for _, window in outputs if isinstance(window, Over)}
-    rows, own = Shared(rows), named("key", keys, rows.schema, dict(outputs))
+    rows, own = Spool(rows), named("key", keys, rows.schema, dict(outputs))
     groups = GroupBy(rows, own, tuple((name, window.args[0]) for name, window in outputs))
     paired = tuple(groups.column(name) for name, _ in own)
     joined = Join(rows, groups, "left" if keys else "inner", keys, paired, nulls_equal=bool(keys))

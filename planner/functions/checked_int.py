@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
-from planner.functions.registry import Site
+from planner.functions.registry import CallContext
 from planner.ir.constants import ROUNDINGS, unit_of
 from planner.ir.source import INTEGER_STORAGES
 from planner.ir.types import Bounds, DataType, limits_of
@@ -30,36 +30,36 @@ _SURELY_TOO_LARGE = Constant("float64", 1.5e38)
 
 
 @dataclass(frozen=True)
-class Whole:
+class CheckedInt:
     """A whole number within `bounds`, except where it outgrew 128 bits and is `lost`."""
 
     value: Value
     bounds: Bounds
     lost: Value = NO
 
-    def __add__(self, other: Whole) -> Whole:
+    def __add__(self, other: CheckedInt) -> CheckedInt:
         (a, b), (c, d) = self.bounds, other.bounds
         return self._combined("+", other, Bounds(a + c, b + d))
 
-    def __sub__(self, other: Whole) -> Whole:
+    def __sub__(self, other: CheckedInt) -> CheckedInt:
         (a, b), (c, d) = self.bounds, other.bounds
         return self._combined("-", other, Bounds(a - d, b - c))
 
-    def __mul__(self, other: Whole) -> Whole:
+    def __mul__(self, other: CheckedInt) -> CheckedInt:
         corners = [a * b for a in self.bounds for b in other.bounds]
         return self._combined("*", other, Bounds(min(corners), max(corners)))
 
-    def __neg__(self) -> Whole:
+    def __neg__(self) -> CheckedInt:
         return fixed(0) - self
 
-    def _combined(self, symbol: str, other: Whole, bounds: Bounds) -> Whole:
+    def _combined(self, symbol: str, other: CheckedInt, bounds: Bounds) -> CheckedInt:
         lost = any_of(self.lost, other.lost)
         if not bounds.within(_WIDEST):
             estimate = values.binary(symbol, self.as_float(), other.as_float())
             lost = any_of(lost, is_huge(estimate))
         machine = machine_for(bounds.union(self.bounds).union(other.bounds))
         value = values.binary(symbol, self.held_in(machine), other.held_in(machine))
-        return Whole(value, bounds.clamped(_WIDEST), lost)
+        return CheckedInt(value, bounds.clamped(_WIDEST), lost)
 
     def held_in(self, machine: str) -> Value:
         return values.convert(self.value, machine)
@@ -77,13 +77,13 @@ class Whole:
         may_be = self.bounds.low <= 0 <= self.bounds.high
         return compare("==", self.value, values.zero("int32")) if may_be else NO
 
-    def scaled(self, factor: Fraction, rounding: str = "floor") -> Whole:
+    def scaled(self, factor: Fraction, rounding: str = "floor") -> CheckedInt:
         """Times a factor that follows from types alone: a whole number or the inverse of one."""
         if factor < 1:
             return self.quotient(fixed(factor.denominator), rounding)
         return self if factor == 1 else self * fixed(factor.numerator)
 
-    def saturated(self, magnitude: int) -> Whole:
+    def saturated(self, magnitude: int) -> CheckedInt:
         """Moved into `-magnitude` to `magnitude`."""
         limits, value = Bounds(-magnitude, magnitude), self.value
         if self.bounds.within(limits):
@@ -91,18 +91,18 @@ class Whole:
         for symbol, end in zip("<>", limits, strict=True):
             edge = fixed(end).value
             value = values.select(compare(symbol, value, edge), edge, value)
-        return Whole(value, self.bounds.clamped(limits), self.lost)
+        return CheckedInt(value, self.bounds.clamped(limits), self.lost)
 
-    def quotient(self, divisor: Whole, rounding: str) -> Whole:
+    def quotient(self, divisor: CheckedInt, rounding: str) -> CheckedInt:
         """Meaningless where `divisor` is 0. Only `floor` and `trunc` take a negative divisor."""
         value = self._floor_division("floor_quotient", divisor)
         if (step_up := self._rounds_up(divisor, rounding, value)) != NO:
             value = values.binary("+", value, step_up)
-        return Whole(
+        return CheckedInt(
             value, self._quotient_bounds(divisor, rounding), any_of(self.lost, divisor.lost)
         )
 
-    def remainder(self, divisor: Whole, rounding: str) -> Whole:
+    def remainder(self, divisor: CheckedInt, rounding: str) -> CheckedInt:
         """What a `floor` or a `trunc` quotient leaves."""
         value = self._floor_division("floor_remainder", divisor)
         (low, high), most = divisor.bounds, max(divisor.bounds.magnitude - 1, 0)
@@ -112,15 +112,15 @@ class Whole:
             bounds = self.bounds.union(Bounds(0, 0)).clamped(Bounds(-most, most))
             overshot = self._rounds_up(divisor, "trunc", value)
             value = values.select(overshot, values.binary("-", value, divisor.value), value)
-        return Whole(value, bounds, any_of(self.lost, divisor.lost))
+        return CheckedInt(value, bounds, any_of(self.lost, divisor.lost))
 
-    def _quotient_bounds(self, divisor: Whole, rounding: str) -> Bounds:
+    def _quotient_bounds(self, divisor: CheckedInt, rounding: str) -> Bounds:
         low, high = divisor.bounds
         extremes = [end for end in (low, high, -1, 1) if end and low <= end <= high] or [1]
         corners = [ROUNDINGS[rounding](Fraction(a, b)) for a in self.bounds for b in extremes]
         return Bounds(min(corners), max(corners))
 
-    def _floor_division(self, function: str, divisor: Whole) -> Value:
+    def _floor_division(self, function: str, divisor: CheckedInt) -> Value:
         needed = self._quotient_bounds(divisor, "floor").union(self.bounds).union(divisor.bounds)
         machine = machine_for(needed)
         module = "numeric.int128" if machine == "int128" else "numeric.rounding"
@@ -128,7 +128,7 @@ class Whole:
             f"{module}.{function}", machine, self.held_in(machine), divisor.held_in(machine)
         )
 
-    def _rounds_up(self, divisor: Whole, rounding: str, floor: Value) -> Value:
+    def _rounds_up(self, divisor: CheckedInt, rounding: str, floor: Value) -> Value:
         """Whether the rounded quotient is one more than `floor`."""
         if rounding == "floor":
             return NO
@@ -156,21 +156,21 @@ class Whole:
         return any_of(*tests)
 
 
-def whole(operand: Operand) -> Whole:
+def whole(operand: Operand) -> CheckedInt:
     value = operand.value
-    return Whole(values.convert(value, machine_for(operand.range)), operand.range)
+    return CheckedInt(values.convert(value, machine_for(operand.range)), operand.range)
 
 
-def in_unit_of(dtype: DataType, operand: Operand) -> Whole:
+def in_unit_of(dtype: DataType, operand: Operand) -> CheckedInt:
     """The operand counted in the digits, days or ticks of `dtype`, rounded down."""
     return whole(operand).scaled(unit_of(operand.dtype) / unit_of(dtype))
 
 
-def fixed(number: int) -> Whole:
+def fixed(number: int) -> CheckedInt:
     """A number that follows from types alone, so the compiler may see it."""
     bounds = Bounds(number, number)
     machine = machine_for(bounds)
-    return Whole(
+    return CheckedInt(
         values.integer(number) if machine == "int128" else Constant(machine, number), bounds
     )
 
@@ -181,8 +181,8 @@ def is_huge(estimate: Value) -> Value:
 
 
 def checked(
-    site: Site,
-    number: Whole,
+    site: CallContext,
+    number: CheckedInt,
     *,
     strict: bool = True,
     where: Value = YES,

@@ -18,7 +18,7 @@ Signature = Callable[[str, tuple[Expr, ...], tuple[Any, ...]], Typed]
 """Takes the function's name, arguments and options. Raises SchemaError if they do not fit."""
 
 
-class Site(Protocol):
+class CallContext(Protocol):
     """The place in a pipeline where one call is being lowered."""
 
     @property
@@ -58,7 +58,7 @@ class Site(Protocol):
 class ScalarFunction:
     signature: Signature
     lower: Callable[..., Operand]
-    """Takes a `Site` and an `Operand` for each argument."""
+    """Takes a `CallContext` and an `Operand` for each argument."""
     propagates_nulls: bool
     """A null argument gives null, and `lower` need not see to it."""
     reads_codes: bool

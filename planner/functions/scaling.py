@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import Protocol
 
 from planner.functions.literals import literal
-from planner.functions.registry import Site, call, returning, scalar_function
+from planner.functions.registry import CallContext, call, returning, scalar_function
 from planner.functions.scalar.casts import as_float64, cast
 from planner.ir.expr import Expr
 from planner.ir.types import Float64
@@ -123,10 +123,10 @@ def finite_mean(mean_of: Callable[..., Expr], *inputs: Expr) -> Expr:
 
 
 @scalar_function("restored_mean", returning(Float64))
-def _restored_mean(_: Site, mean: Operand, of_shrunk: Operand) -> Operand:
+def _restored_mean(_: CallContext, mean: Operand, of_shrunk: Operand) -> Operand:
     return Operand(Float64, restored_mean(mean.value, of_shrunk.value))
 
 
 @scalar_function("restored_sum", lambda name, args, options: (args, args[0].dtype))
-def _restored_sum(site: Site, total: Operand, of_shrunk: Operand) -> Operand:
+def _restored_sum(site: CallContext, total: Operand, of_shrunk: Operand) -> Operand:
     return Operand(site.dtype, restored_sum(total.value, of_shrunk.value))

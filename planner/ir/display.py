@@ -18,8 +18,8 @@ from planner.ir.expr import (
     Filtered,
     Literal,
     Named,
-    Ordered,
     Over,
+    WindowCall,
 )
 from planner.ir.helper_names import stem_of
 
@@ -85,7 +85,7 @@ def _parts(expr: Expr) -> list[Expr | str]:
             return [*left, f" {symbol} ", *_bracketed(expr.args[1], level + 1)]
         case Call(function="udf"):
             return _invocation(expr.options[0].name, expr.args)
-        case Ordered(function="accumulate" | "recurrence"):
+        case WindowCall(function="accumulate" | "recurrence"):
             return _invocation(f"{expr.function}[{expr.options[0].name}]", expr.args)
         case Call(function="cast"):
             name = "cast" if expr.options[1] else "try_cast"
@@ -97,7 +97,7 @@ def _parts(expr: Expr) -> list[Expr | str]:
         case Aggregate():
             where: list[Expr | str] = [] if expr.where == TRUE else [" filter (", expr.where, ")"]
             return [*_invocation(expr.function, expr.inputs, expr.options), *where]
-        case Ordered():
+        case WindowCall():
             return _invocation(expr.function, expr.args, expr.options)
         case Case():
             parts: list[Expr | str] = ["case"]
@@ -168,9 +168,9 @@ def show_plan(plan: plans.Plan) -> str:
     while pending:
         step, indent = pending.pop()
         if step in shared:
-            lines.append(f"{indent}Shared {shared[step]} (above)")
+            lines.append(f"{indent}Spool {shared[step]} (above)")
             continue
-        if isinstance(step, plans.Shared):
+        if isinstance(step, plans.Spool):
             shared[step] = len(shared) + 1
         details = shared.get(step) or _details(step)
         lines.append(f"{indent}{type(step).__name__} {details}".rstrip())
@@ -194,7 +194,7 @@ def _details(step: plans.Plan) -> str:
         case plans.Sort():
             limit = "" if step.limit is None else f" limit {step.limit}"
             return _listed(map(_sort_key, step.keys)) + limit
-        case plans.Repeat():
+        case plans.Expand():
             return f"each row {show_name(step.times)} times"
         case plans.Slice():
             return f"offset {step.offset}" + (

@@ -69,7 +69,7 @@ class Expr(Node):
     @_from_args
     def can_raise(self) -> bool:
         """Whether some input could make this raise or warn, judging by types alone."""
-        fallible = isinstance(self, Call | Aggregate | Ordered) and self.fallible
+        fallible = isinstance(self, Call | Aggregate | WindowCall) and self.fallible
         return fallible or any(arg.can_raise for arg in self.args)
 
 
@@ -134,7 +134,7 @@ class Aggregate(Expr):
 
 
 @node
-class Ordered(Expr):
+class WindowCall(Expr):
     """A function of a group's rows in their order, with a value for each: a scan, a shift, a rank.
 
     Outside an `Over` or a group-by the group is the whole frame.
@@ -160,7 +160,7 @@ class Over(Expr):
 
     directions: tuple[Direction, ...] = ()
     refines: bool = False
-    """The operand is one `Ordered` whose arguments belong to the surrounding window. For that
+    """The operand is one `WindowCall` whose arguments belong to the surrounding window. For that
     function alone, the keys split the window's groups and the order comes before the window's."""
 
     @property

@@ -9,7 +9,7 @@ from typing import Any
 
 from planner.ir.constants import python_value
 from planner.ir.display import show, show_name
-from planner.ir.expr import Aggregate, Call, Column, Expr, Literal, Ordered, Over
+from planner.ir.expr import Aggregate, Call, Column, Expr, Literal, Over, WindowCall
 from planner.ir.helper_names import is_helper, user_columns
 from planner.ir.types import Datetime, is_temporal
 from planner.ir.zones import find_zone
@@ -57,7 +57,7 @@ class Spelled:
         return self.name
 
 
-def operation_of(expr: Call | Aggregate | Ordered) -> str:
+def operation_of(expr: Call | Aggregate | WindowCall) -> str:
     """The name that the user knows the call by, if it has one."""
     if expr.function in _USER_CODE:
         names = ", ".join(map(show_name, user_columns(expr)))
@@ -65,7 +65,7 @@ def operation_of(expr: Call | Aggregate | Ordered) -> str:
     if expr.function == "cast":
         # A sum in parts is computed in a wider type, and overflows only in the cast back.
         inner = expr.args[0].operand if isinstance(expr.args[0], Over) else expr.args[0]
-        if isinstance(inner, Aggregate | Ordered) and _reads_helpers(inner):
+        if isinstance(inner, Aggregate | WindowCall) and _reads_helpers(inner):
             return operation_of(inner)
     return operation_name(expr.function, expr.options)
 
@@ -79,7 +79,7 @@ def operation_name(function: str, options: tuple[Any, ...]) -> str:
     return _OPERATIONS.get(function, "")
 
 
-def subject_of(expr: Call | Aggregate | Ordered) -> str:
+def subject_of(expr: Call | Aggregate | WindowCall) -> str:
     """The operation with its columns, as in "sum of column 'price'"."""
     operation, columns = operation_of(expr), show_columns(expr)
     if expr.function in _USER_CODE or not (operation and columns):

@@ -164,7 +164,7 @@ class Slice(Unary):
 
 
 @node
-class Repeat(Unary):
+class Expand(Unary):
     """Each row as many times as its Int64 column `times` says, which then numbers the copies."""
 
     times: str
@@ -175,7 +175,7 @@ class Repeat(Unary):
 
 
 @node
-class Shared(Unary):
+class Spool(Unary):
     """A subplan that several parents read. It runs once, and no filter moves into it."""
 
 
@@ -200,7 +200,7 @@ class Regression(Unary):
 
 
 @node
-class Systems(Regression):
+class PartialRegression(Regression):
     """What a fit keeps of each group's rows: a row for each of its `model.system_words`."""
 
     def _schema(self) -> Schema:
@@ -305,10 +305,10 @@ class Gather(Binary):
 
 @node
 class MergedFits(Binary):
-    """The rows of a `Regression`, from the `Systems` of parts of its groups.
+    """The rows of a `Regression`, from the `PartialRegression` of parts of its groups.
 
     `left` has their words, group by group. `right` has a row for each group: its `keys`, and the
-    `end` of its words. For robust errors there is one group, and then the sums of its `Pulls`.
+    `end` of its words. For robust errors there is one group, and then the sums of its `ScoreSums`.
     """
 
     model: Model
@@ -324,7 +324,7 @@ class MergedFits(Binary):
 
 
 @node
-class Pulls(Binary):
+class ScoreSums(Binary):
     """One row of what some of a fit's rows, whole clusters of them, add to its robust errors.
 
     `left` has their variables, and then any `cluster`. `right` has the words of the fit's systems.

@@ -230,7 +230,7 @@ class List(Opaque):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Foreign(Opaque):
+class Unsupported(Opaque):
     """An Arrow type that has no kernels. Its columns ride along on the host."""
 
     name: str

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from planner.ir.plan import Plan
-from planner.lowering.builder import Builder
+from planner.lowering.builder import ProgramBuilder
 from planner.lowering.host_calls import with_detours_taken
 from planner.lowering.operators import stream_of
 from planner.lowering.reproducible.scans import with_agreeing_scans, with_reproducible_scans
@@ -23,7 +23,7 @@ def lower(
     """`wrong_guesses` names the guesses about the data that an earlier run disproved."""
     if reproducible:
         hardware = with_room_for_limbs(hardware)
-    builder = Builder(
+    builder = ProgramBuilder(
         hardware,
         lambda builder, node: stream_of(node, builder),
         Program(wrong_guesses, reproducible),

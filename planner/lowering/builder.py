@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from planner.ir.plan import Filter, Plan, Project, Shared
+from planner.ir.plan import Filter, Plan, Project, Spool
 from planner.ir.source import INTEGER_STORAGES, Layout
 from planner.ir.types import Int64
-from planner.lowering.pipeline import Stored, Stream, row_storage
+from planner.lowering.pipeline import Materialized, PipelineBuilder, row_storage
 from planner.physical import values
 from planner.physical.operand import Operand, Origin
 from planner.physical.program import (
@@ -22,27 +22,27 @@ from planner.physical.program import (
     Stage,
     Take,
 )
-from planner.physical.steps import Fetch, Keep, Perform, Store, Tally
-from planner.physical.values import ROW, YES, Address, Count, Load, Position, Slot, Value
+from planner.physical.steps import Effect, FilterRows, Prefetch, ReportCount, Store
+from planner.physical.values import ROW, YES, Address, BufferRef, Load, Position, RuntimeSize, Value
 
 # Each fused column holds registers for a whole tile, and makes the kernel one of a kind.
 _MOST_FUSED_COPIES = 6
 
 
-def working_slot(storage: str, nullable: bool = False) -> Slot:
+def working_slot(storage: str, nullable: bool = False) -> BufferRef:
     """A slot for the engine's own numbers."""
-    return Slot(Layout(Int64, storage, nullable, INTEGER_STORAGES.get(storage)))
+    return BufferRef(Layout(Int64, storage, nullable, INTEGER_STORAGES.get(storage)))
 
 
 @dataclass
-class Builder:
+class ProgramBuilder:
     hardware: Hardware
-    lower: Callable[[Builder, Plan], Stream]
+    lower: Callable[[ProgramBuilder, Plan], PipelineBuilder]
     program: Program
-    shared: dict[Plan, Stored] = field(default_factory=dict)
-    _waiting: dict[Plan, Stream] = field(default_factory=dict)
+    shared: dict[Plan, Materialized] = field(default_factory=dict)
+    _waiting: dict[Plan, PipelineBuilder] = field(default_factory=dict)
 
-    def stream(self, plan: Plan) -> Stream:
+    def stream(self, plan: Plan) -> PipelineBuilder:
         """A chain of projections and filters is lowered from below, so it may be of any length."""
         chain = [] if plan in self._waiting else [plan]
         while chain and isinstance(last := chain[-1], Project | Filter):
@@ -59,36 +59,38 @@ class Builder:
     def derive(self, function: Callable[..., int], *args: Size) -> Size:
         if all(isinstance(arg, int) for arg in args):
             return function(*args)
-        self.add(Derive(result := Count(), function, args))
+        self.add(Derive(result := RuntimeSize(), function, args))
         return result
 
-    def new_slot(self, layout: Layout, *templates: Slot | None) -> Slot:
-        slot, known = Slot(layout), self.program.templates
+    def new_slot(self, layout: Layout, *templates: BufferRef | None) -> BufferRef:
+        slot, known = BufferRef(layout), self.program.templates
         if all(template in known for template in templates):
             known[slot] = tuple(source for each in templates if each for source in known[each])
         return slot
 
-    def concatenate(self, layout: Layout, parts: Sequence[Slot | Size]) -> Slot:
-        result = self.new_slot(layout, *(part for part in parts if isinstance(part, Slot)))
+    def concatenate(self, layout: Layout, parts: Sequence[BufferRef | Size]) -> BufferRef:
+        result = self.new_slot(layout, *(part for part in parts if isinstance(part, BufferRef)))
         self.add(Concatenate(result, tuple(parts)))
         return result
 
-    def take(self, column: Slot, rows: Slot | None, start: Size, count: Size) -> Slot:
+    def take(
+        self, column: BufferRef, rows: BufferRef | None, start: Size, count: Size
+    ) -> BufferRef:
         nullable = column.layout.nullable or (rows is not None and rows.layout.nullable)
         result = self.new_slot(replace(column.layout, nullable=nullable), column)
         self.add(Take(result, column, rows, start, count))
         return result
 
-    def share(self, plan: Shared) -> Stored:
+    def share(self, plan: Spool) -> Materialized:
         if plan not in self.shared:
             self.shared[plan] = self.store(self.stream(plan.input))
         return self.shared[plan]
 
-    def settle(self, stream: Stream) -> Stream:
+    def settle(self, stream: PipelineBuilder) -> PipelineBuilder:
         """The same rows, from memory, so that each has a row number and is cheap to revisit."""
         return self.store(stream).stream() if stream.is_filtered or stream.is_costly else stream
 
-    def store(self, stream: Stream) -> Stored:
+    def store(self, stream: PipelineBuilder) -> Materialized:
         """End the stream, with its columns in memory. What is there already is not copied."""
         origins = {name: column.origin for name, column in stream.columns.items() if column.origin}
         in_place = {
@@ -110,7 +112,7 @@ class Builder:
             for name, column in stream.columns.items()
             if column.layout().storage == "host" and name not in origins
         }
-        outputs: dict[object, tuple[Slot, Operand]] = {}
+        outputs: dict[object, tuple[BufferRef, Operand]] = {}
         for name, column in stream.columns.items():
             if name in taken and not _stored_rows(stream, origin := taken[name]):
                 slot = working_slot(_row_storage(stream, origin), origin.present != YES)
@@ -119,7 +121,7 @@ class Builder:
                 outputs[name] = self.new_slot(column.layout(), column.template), column
         rows = self.write(stream, dict(outputs.values()))
 
-        def slot_of(name: str) -> Slot:
+        def slot_of(name: str) -> BufferRef:
             if name in absent:
                 return self.concatenate(absent[name], [rows])
             if name not in taken:
@@ -128,25 +130,27 @@ class Builder:
             numbers = _stored_rows(stream, origin) or outputs[origin[1:]][0]
             return self.take(origin.slot, numbers, 0, rows)
 
-        return Stored(rows, stream.most_rows, {name: slot_of(name) for name in stream.columns})
+        return Materialized(
+            rows, stream.most_rows, {name: slot_of(name) for name in stream.columns}
+        )
 
     def write(
-        self, stream: Stream, outputs: Mapping[Slot, Operand], at: Value | None = None
+        self, stream: PipelineBuilder, outputs: Mapping[BufferRef, Operand], at: Value | None = None
     ) -> Size:
         """End the stream by writing operands to new slots. Gives the row count.
 
         Rows keep their order, unless the stream is unfiltered and `at` says where each goes.
         """
-        sizing = Compaction(Count(), Count()) if stream.is_filtered else None
+        sizing = Compaction(RuntimeSize(), RuntimeSize()) if stream.is_filtered else None
         needed = [value for each in outputs.values() for value in (each.value, each.valid)]
-        stream.steps.append(Fetch((*needed, at) if at else tuple(needed)))
+        stream.steps.append(Prefetch((*needed, at) if at else tuple(needed)))
         if not outputs and len(stream.steps) == 1:
             return stream.rows
         position = at or stream.position()
         if sizing:
             assert isinstance(position, Position)
             has_room = values.compare("<", position, values.integer(sizing.capacity))
-            stream.steps += [Tally(position), Keep(has_room)]
+            stream.steps += [ReportCount(position), FilterRows(has_room)]
         for slot, operand in outputs.items():
             stream.steps.append(Store(values.address(slot), position, operand.value))
             if operand.valid != YES:
@@ -157,7 +161,7 @@ class Builder:
                 clear = values.apply(
                     "core.bitmap.clear_bit", "void", bitmap, position, when=is_null
                 )
-                stream.steps.append(Perform(clear))
+                stream.steps.append(Effect(clear))
         room = sizing.capacity if sizing else stream.rows
         sink = (
             f"{'compact' if sizing else 'write'} {len(outputs)} column{'s' * (len(outputs) != 1)}"
@@ -165,18 +169,18 @@ class Builder:
         self.add(stream.pipeline(sink, [Allocation(slot, room) for slot in outputs], sizing))
         return sizing.produced if sizing else stream.rows
 
-    def column_of(self, stream: Stream, operand: Operand) -> Slot:
+    def column_of(self, stream: PipelineBuilder, operand: Operand) -> BufferRef:
         """One operand in memory, leaving the stream as it is."""
         copy = stream.fork()
         copy.columns = {"": operand}
         return self.store(copy).slots[""]
 
 
-def _row_storage(stream: Stream, origin: Origin) -> str:
+def _row_storage(stream: PipelineBuilder, origin: Origin) -> str:
     return row_storage(stream.most_rows) if origin.row == ROW else origin.row.machine
 
 
-def _stored_rows(stream: Stream, origin: Origin) -> Slot | None:
+def _stored_rows(stream: PipelineBuilder, origin: Origin) -> BufferRef | None:
     """The column that already holds the origin's row numbers, as after a sort."""
     row: Value = origin.row
     if stream.is_filtered or origin.present != YES or not isinstance(row, Load):

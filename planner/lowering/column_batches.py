@@ -10,9 +10,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from planner.ir.expr import Column, Named, walk
-from planner.ir.plan import GroupBy, Plan, Project, Shared
-from planner.lowering.builder import Builder
-from planner.lowering.pipeline import Stored, Stream
+from planner.ir.plan import GroupBy, Plan, Project, Spool
+from planner.lowering.builder import ProgramBuilder
+from planner.lowering.pipeline import Materialized, PipelineBuilder
 
 MOST_COMPUTED = 64
 """The columns that one pipeline computes. Up to here, reading the input only once is worth more."""
@@ -27,14 +27,14 @@ def is_wide(plan: Project | GroupBy) -> bool:
     return has_steady_keys and len(plan.aggregates) > MOST_COMPUTED
 
 
-def lower_wide(builder: Builder, plan: Project | GroupBy) -> Stream:
-    whole = builder.share(Shared(plan.input))
+def lower_wide(builder: ProgramBuilder, plan: Project | GroupBy) -> PipelineBuilder:
+    whole = builder.share(Spool(plan.input))
 
     def rows(*used: Named) -> Plan:
         """Only the columns that a part reads, or planning would grow with the width's square."""
         found = walk(*(expr for outputs in used for _, expr in outputs))
         columns = {each.name: each for each in found if isinstance(each, Column)}
-        narrow = Shared(Project(plan.input, tuple(columns.items())))
+        narrow = Spool(Project(plan.input, tuple(columns.items())))
         builder.shared[narrow] = replace(whole, slots={name: whole.slots[name] for name in columns})
         return narrow
 
@@ -62,6 +62,6 @@ def _in_parts(outputs: Named) -> list[Named]:
     return [outputs[start : start + _COMPUTED_A_PART] for start in starts]
 
 
-def _side_by_side(parts: Sequence[Stored], names: Sequence[str]) -> Stored:
+def _side_by_side(parts: Sequence[Materialized], names: Sequence[str]) -> Materialized:
     slots = {name: slot for part in parts for name, slot in part.slots.items()}
     return replace(parts[0], slots={name: slots[name] for name in names})

@@ -16,51 +16,57 @@ from planner.physical import values
 from planner.physical.program import Allocation, Hashing, Pipeline
 from planner.physical.steps import (
     Check,
+    Effect,
     Evidence,
     Failure,
     Faults,
-    Keep,
-    Perform,
-    Prefix,
+    FilterRows,
+    PrefixScan,
     Step,
     Store,
     TableFull,
 )
-from planner.physical.values import ROW, Address, Count, Slot, Value, reached_from
+from planner.physical.values import ROW, Address, BufferRef, RuntimeSize, Value, reached_from
 
 
 class Record(NamedTuple):
     """Slots of one row."""
 
     source: str
-    value: Slot
-    is_valid: Slot
+    value: BufferRef
+    is_valid: BufferRef
 
 
 class Diagnosis(NamedTuple):
     """`pipeline` runs twice. One thread writes the records, so no value of theirs can be torn."""
 
     pipeline: Pipeline
-    first_row: Slot
+    first_row: BufferRef
     """The complement of the first failing row's number, or zero. The first run finds it."""
-    chosen_row: Count
+    chosen_row: RuntimeSize
     """The row that the second run records."""
     records: list[Record]
 
 
-def diagnosis_of(pipeline: Pipeline, failure: Failure, stored: Container[Slot]) -> Diagnosis:
+def diagnosis_of(pipeline: Pipeline, failure: Failure, stored: Container[BufferRef]) -> Diagnosis:
     """`stored` are the slots that are still in memory. A value that needs another is left out."""
     earlier, condition = _up_to(pipeline.steps, failure)
-    first_row, chosen_row = working_slot("uint64"), Count()
+    first_row, chosen_row = working_slot("uint64"), RuntimeSize()
     note = values.apply(
         "core.diagnosis.note_row", "void", values.address(first_row), ROW, when=condition
     )
     # The second run goes by number, as which of two equal keys is the repeat can change.
-    steps = [*earlier, Perform(note), Keep(values.compare("==", ROW, values.integer(chosen_row)))]
+    steps = [
+        *earlier,
+        Effect(note),
+        FilterRows(values.compare("==", ROW, values.integer(chosen_row))),
+    ]
     records, place = [], values.zero("int64")
     for operand, source in _readable(failure.evidence, stored):
         storage = "int8" if operand.value.machine == "boolean" else operand.value.machine
-        record = Record(source, Slot(Layout(operand.dtype, storage, False)), working_slot("int8"))
+        record = Record(
+            source, BufferRef(Layout(operand.dtype, storage, False)), working_slot("int8")
+        )
         steps.append(Store(values.address(record.value), place, operand.value))
         steps.append(Store(values.address(record.is_valid), place, operand.valid))
         records.append(record)
@@ -76,7 +82,7 @@ def diagnosis_of(pipeline: Pipeline, failure: Failure, stored: Container[Slot]) 
     return Diagnosis(variant, first_row, chosen_row, records)
 
 
-def evidence_slots(pipeline: Pipeline) -> set[Slot]:
+def evidence_slots(pipeline: Pipeline) -> set[BufferRef]:
     """What a diagnosis would read, which the pipeline itself may not."""
     problems = (step.problem for step in pipeline.steps if isinstance(step, Check))
     operands = (e.operand for each in problems if isinstance(each, Failure) for e in each.evidence)
@@ -93,14 +99,14 @@ def _up_to(steps: Sequence[Step], failure: Failure) -> tuple[list[Step], Value]:
             case Check(condition, Faults(code, failures)) if failure in failures:
                 own = values.compare("==", code, values.integer(failures.index(failure) + 1))
                 return earlier, values.all_of(condition, own)
-            case Check(problem=TableFull()) | Keep() | Prefix():
+            case Check(problem=TableFull()) | FilterRows() | PrefixScan():
                 earlier.append(step)
             case Check(condition, drops_row=True):
-                earlier.append(Keep(values.negation(condition)))
+                earlier.append(FilterRows(values.negation(condition)))
     raise AssertionError("the failure is not this pipeline's")
 
 
-def _readable(evidence: Sequence[Evidence], stored: Container[Slot]) -> Iterator[Evidence]:
+def _readable(evidence: Sequence[Evidence], stored: Container[BufferRef]) -> Iterator[Evidence]:
     for each in evidence:
         operand = each.operand.decoded()
         is_there = all(slot in stored for slot in _slots_in(operand.value, operand.valid))
@@ -108,6 +114,6 @@ def _readable(evidence: Sequence[Evidence], stored: Container[Slot]) -> Iterator
             yield each._replace(operand=operand)
 
 
-def _slots_in(*roots: Value) -> set[Slot]:
+def _slots_in(*roots: Value) -> set[BufferRef]:
     addresses = (each for each in reached_from(*roots) if isinstance(each, Address))
     return {each.slot for each in addresses if each.part != "dictionary"}

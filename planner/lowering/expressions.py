@@ -9,12 +9,12 @@ from planner.functions.scalar.logic import choose
 from planner.ir.expr import Call, Case, Column, Expr, Literal
 from planner.ir.types import Boolean, List
 from planner.lowering.host_calls import on_target
-from planner.lowering.pipeline import Stream, StreamSite
+from planner.lowering.pipeline import PipelineBuilder, PipelineCallContext
 from planner.physical.operand import Operand, of_literal
 from planner.physical.values import YES, Value, all_of, negation
 
 
-def evaluate(stream: Stream, expr: Expr, guard: Value = YES) -> Operand:
+def evaluate(stream: PipelineBuilder, expr: Expr, guard: Value = YES) -> Operand:
     """`expr`, which may raise only where `guard` holds.
 
     Any part that reads other rows must be in `stream.known` already: see `windows.resolve`.
@@ -38,7 +38,7 @@ def evaluate(stream: Stream, expr: Expr, guard: Value = YES) -> Operand:
     return stream.known[key]
 
 
-def _case(stream: Stream, expr: Case, guard: Value) -> Operand:
+def _case(stream: PipelineBuilder, expr: Case, guard: Value) -> Operand:
     branches = []
     for condition, value in expr.branches:
         taken = evaluate(stream, condition, guard).is_true
@@ -50,7 +50,7 @@ def _case(stream: Stream, expr: Case, guard: Value) -> Operand:
     return replace(result, template=None)
 
 
-def _call(stream: Stream, expr: Call, guard: Value) -> Operand:
+def _call(stream: PipelineBuilder, expr: Call, guard: Value) -> Operand:
     function = SCALAR_FUNCTIONS[expr.function]
     operands, reached = [], guard
     for arg in expr.args:
@@ -60,7 +60,7 @@ def _call(stream: Stream, expr: Call, guard: Value) -> Operand:
         reached = all_of(reached, _undecided(expr, operand))
         operands.append(operand if function.reads_codes else operand.decoded())
     valid = all_of(*(operand.valid for operand in operands)) if function.propagates_nulls else YES
-    site = StreamSite(stream, expr, all_of(guard, valid), operands=operands)
+    site = PipelineCallContext(stream, expr, all_of(guard, valid), operands=operands)
     result = function.lower(site, *operands)
     if result.valid != valid:
         result = result.only_where(valid)

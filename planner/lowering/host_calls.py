@@ -16,17 +16,17 @@ from planner.physical import values
 from planner.physical.operand import Operand, null, read
 from planner.physical.program import Allocation, Compaction, Pipeline, Program, Stage
 from planner.physical.steps import (
-    Detour,
-    Fetch,
-    Keep,
+    FilterRows,
+    HostCall,
     OnHost,
-    Prefix,
+    Prefetch,
+    PrefixScan,
+    ReportCount,
     Step,
     Store,
-    Tally,
     UploadLists,
 )
-from planner.physical.values import Count, HostFunction, Position, Slot, Value
+from planner.physical.values import BufferRef, HostFunction, Position, RuntimeSize, Value
 
 _FEW_ENTRIES = 10_000
 """The host works through so many sooner than a kernel finds which of them are in use."""
@@ -37,16 +37,16 @@ def on_host(
 ) -> Operand:
     """`function` of `x` where `when` holds. For codes it runs on the dictionary, and on no row."""
     layout = replace(null(dtype), bounds=limits_of(dtype) if is_exact(dtype) else None).layout()
-    results, when = Slot(layout), values.all_of(when, x.valid)
+    results, when = BufferRef(layout), values.all_of(when, x.valid)
     if x.codes:
-        used = Slot(Layout(Int8, "int8", nullable=False))
+        used = BufferRef(Layout(Int8, "int8", nullable=False))
         mark = Store(values.address(used), x.value, values.YES, when)
-        steps.append(Detour(OnHost(results, x.codes.dictionary, function, label, used), mark))
+        steps.append(HostCall(OnHost(results, x.codes.dictionary, function, label, used), mark))
         return read(results, x.value, when)
-    inputs = Slot(Layout(x.dtype, x.value.machine, nullable=False))
+    inputs = BufferRef(Layout(x.dtype, x.value.machine, nullable=False))
     store = Store(values.address(inputs), values.ROW, x.value, when)
-    places = None if _takes_every_row(steps, store) else Slot(Layout(Int64, "int64", False))
-    steps.append(Detour(OnHost(results, inputs, function, label), store, places))
+    places = None if _takes_every_row(steps, store) else BufferRef(Layout(Int64, "int64", False))
+    steps.append(HostCall(OnHost(results, inputs, function, label), store, places))
     place = values.load(values.address(places), values.ROW, when) if places else values.ROW
     return read(results, place, when)
 
@@ -58,23 +58,23 @@ def on_target(steps: list[Step], lists: Operand) -> Operand:
         return lists
     if origin is None:
         return Operand(lists.dtype, values.zero("text"), values.NO)
-    uploaded = Slot(Layout(lists.dtype, "text", nullable=True))
-    steps.append(Detour(UploadLists(uploaded, origin.slot)))
+    uploaded = BufferRef(Layout(lists.dtype, "text", nullable=True))
+    steps.append(HostCall(UploadLists(uploaded, origin.slot)))
     return read(uploaded, origin.row, origin.present)
 
 
 def with_detours_taken(program: Program) -> list[Stage]:
-    taken: set[Detour] = set()
+    taken: set[HostCall] = set()
     return [each for stage in program.stages for each in _unfolded(stage, taken, program)]
 
 
-def _unfolded(stage: Stage, taken: set[Detour], program: Program) -> Iterator[Stage]:
+def _unfolded(stage: Stage, taken: set[HostCall], program: Program) -> Iterator[Stage]:
     if not isinstance(stage, Pipeline):
         yield stage
         return
     steps: list[Step] = []
     for step in stage.steps:
-        if not isinstance(step, Detour):
+        if not isinstance(step, HostCall):
             steps.append(step)
         elif step not in taken:
             # Streams that forked after the detour have the same rows, and share its result.
@@ -84,13 +84,13 @@ def _unfolded(stage: Stage, taken: set[Detour], program: Program) -> Iterator[St
     yield replace(stage, steps=tuple(steps))
 
 
-def _stages_of(detour: Detour, start: Pipeline, program: Program) -> list[Stage]:
+def _stages_of(detour: HostCall, start: Pipeline, program: Program) -> list[Stage]:
     """`start` has the steps that come before the detour."""
     stage, store = detour.stage, detour.store
     if isinstance(stage, UploadLists):
         return [stage]
     assert store is not None
-    if isinstance(stage.values, Slot):
+    if isinstance(stage.values, BufferRef):
         if detour.places:
             return [_compacting(start, store, stage.values, detour.places), stage]
         return [_ending(start, [store], Allocation(stage.values, start.rows)), stage]
@@ -102,14 +102,14 @@ def _stages_of(detour: Detour, start: Pipeline, program: Program) -> list[Stage]
     return [replace(stage, used=None)]
 
 
-def _compacting(start: Pipeline, store: Store, inputs: Slot, places: Slot) -> Pipeline:
-    place, sizing = Position("int64"), Compaction(Count(), Count())
+def _compacting(start: Pipeline, store: Store, inputs: BufferRef, places: BufferRef) -> Pipeline:
+    place, sizing = Position("int64"), Compaction(RuntimeSize(), RuntimeSize())
     steps: list[Step] = [
-        Keep(store.when),
-        Fetch((store.value,)),
-        Prefix(position=place),
-        Tally(place),
-        Keep(values.compare("<", place, values.integer(sizing.capacity))),
+        FilterRows(store.when),
+        Prefetch((store.value,)),
+        PrefixScan(position=place),
+        ReportCount(place),
+        FilterRows(values.compare("<", place, values.integer(sizing.capacity))),
         Store(store.pointer, place, store.value),
         Store(values.address(places), values.ROW, place),
     ]
@@ -123,4 +123,4 @@ def _ending(start: Pipeline, steps: Sequence[Step], *allocations: Allocation) ->
 
 
 def _takes_every_row(steps: Sequence[Step], store: Store) -> bool:
-    return store.when == values.YES and not any(isinstance(step, Keep) for step in steps)
+    return store.when == values.YES and not any(isinstance(step, FilterRows) for step in steps)

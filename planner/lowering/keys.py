@@ -34,7 +34,7 @@ _FLOAT_KEYS = Bounds(1 - _NAN_KEY, _NAN_KEY)
 
 
 @dataclass(frozen=True)
-class KeyForm:
+class KeyEncoding:
     """How one key becomes digits."""
 
     model: Operand
@@ -128,10 +128,10 @@ class KeyForm:
         return replace(model, value=value, valid=valid, constant=None, origin=None)
 
 
-class Packing:
+class NormalizedKey:
     """The words of a list of keys, the most significant first."""
 
-    def __init__(self, forms: Sequence[KeyForm]) -> None:
+    def __init__(self, forms: Sequence[KeyEncoding]) -> None:
         self.forms = forms
         self._words: list[list[int]] = [[]]
         for size in (size for form in forms for size in form.sizes):

@@ -13,6 +13,7 @@ from planner.ir.helper_names import stem_of
 from planner.ir.plan import (
     AsofJoin,
     Concat,
+    Expand,
     Filter,
     Gather,
     GroupBy,
@@ -20,25 +21,24 @@ from planner.ir.plan import (
     MergedFits,
     Plan,
     Project,
-    Pulls,
     Regression,
-    Repeat,
     Rows,
     Scan,
-    Shared,
+    ScoreSums,
     Slice,
     Sort,
     SortKey,
+    Spool,
     unused_name,
 )
 from planner.ir.source import Layout, StoredSource, narrowest_storage
 from planner.ir.types import Bounds, List, String
-from planner.lowering.builder import Builder
+from planner.lowering.builder import ProgramBuilder
 from planner.lowering.column_batches import MOST_COMPUTED, is_wide, lower_wide
 from planner.lowering.expressions import evaluate
 from planner.lowering.join.asof import lower_asof_join
 from planner.lowering.join.hash_join import lower_join, lower_repeat
-from planner.lowering.pipeline import MOST_ROWS, Stored, Stream
+from planner.lowering.pipeline import MOST_ROWS, Materialized, PipelineBuilder
 from planner.lowering.sorting import lower_sort
 from planner.lowering.window import expressions
 from planner.lowering.window.normal_form import normalise, outermost
@@ -48,41 +48,43 @@ from planner.physical.batch_source import BatchSource
 from planner.physical.operand import null
 from planner.physical.program import source_column
 from planner.physical.steps import Evidence, Failure, UploadLists
-from planner.physical.values import NO, YES, Slot, binary, compare, integer
+from planner.physical.values import NO, YES, BufferRef, binary, compare, integer
 from planner.regression.lowering import lower_merged_fits, lower_pulls, lower_regression
 
 _IDLE_FROM_LANES = 8
 
 
 @singledispatch
-def stream_of(plan: Plan, builder: Builder) -> Stream:
+def stream_of(plan: Plan, builder: ProgramBuilder) -> PipelineBuilder:
     raise AssertionError(f"{plan} has no lowering")
 
 
 @stream_of.register
-def _scan(plan: Scan, builder: Builder) -> Stream:
+def _scan(plan: Scan, builder: ProgramBuilder) -> PipelineBuilder:
     source, program = plan.source, builder.program
     assert isinstance(source, StoredSource)
-    slots = {name: Slot(source.layout(name)) for name in plan.columns}
+    slots = {name: BufferRef(source.layout(name)) for name in plan.columns}
     for name, slot in slots.items():
         program.inputs[slot] = source_column(source, name)
         program.templates[slot] = (program.inputs[slot],)
     if isinstance(source, BatchSource):
-        return Stored(source.count, source.most_rows, slots, f"read {source.label}").stream()
-    return Stored(source.rows, source.rows, slots, f"read {source.label}").stream()
+        return Materialized(source.count, source.most_rows, slots, f"read {source.label}").stream()
+    return Materialized(source.rows, source.rows, slots, f"read {source.label}").stream()
 
 
 @stream_of.register
-def _rows(plan: Rows, builder: Builder) -> Stream:
-    return Stream(plan.count, plan.count, {}, [f"count to {plan.count:,}"])
+def _rows(plan: Rows, builder: ProgramBuilder) -> PipelineBuilder:
+    return PipelineBuilder(plan.count, plan.count, {}, [f"count to {plan.count:,}"])
 
 
 @stream_of.register
-def _shared(plan: Shared, builder: Builder) -> Stream:
+def _shared(plan: Spool, builder: ProgramBuilder) -> PipelineBuilder:
     return builder.share(plan).stream()
 
 
-def _resolved(builder: Builder, plan: Plan, exprs: Sequence[Expr]) -> tuple[Stream, list[Expr]]:
+def _resolved(
+    builder: ProgramBuilder, plan: Plan, exprs: Sequence[Expr]
+) -> tuple[PipelineBuilder, list[Expr]]:
     """The rows of `plan`, and `exprs` in a form that `evaluate` can lower on them."""
     exprs = [expr if isinstance(expr, Column) else normalise(expr) for expr in exprs]
     computed = [expr for expr in exprs if not isinstance(expr, Column)]
@@ -92,7 +94,7 @@ def _resolved(builder: Builder, plan: Plan, exprs: Sequence[Expr]) -> tuple[Stre
 
 
 @stream_of.register
-def _project(plan: Project, builder: Builder) -> Stream:
+def _project(plan: Project, builder: ProgramBuilder) -> PipelineBuilder:
     if is_wide(plan):
         return lower_wide(builder, plan)
     stream, exprs = _resolved(builder, plan.input, plan.expressions)
@@ -107,7 +109,7 @@ def _project(plan: Project, builder: Builder) -> Stream:
 
 
 @stream_of.register
-def _filter(plan: Filter, builder: Builder) -> Stream:
+def _filter(plan: Filter, builder: ProgramBuilder) -> PipelineBuilder:
     stream, (predicate,) = _resolved(builder, plan.input, [plan.predicate])
     # Term by term, so that each loads its columns only for the rows that are left.
     for term in conjuncts(predicate) if predicate.is_row_local else [predicate]:
@@ -117,7 +119,7 @@ def _filter(plan: Filter, builder: Builder) -> Stream:
 
 
 @stream_of.register
-def _group_by(plan: GroupBy, builder: Builder) -> Stream:
+def _group_by(plan: GroupBy, builder: ProgramBuilder) -> PipelineBuilder:
     if is_wide(plan):
         return lower_wide(builder, plan)
     if plan.maintain_order and plan.keys:
@@ -146,7 +148,7 @@ def _group_by(plan: GroupBy, builder: Builder) -> Stream:
     return groups
 
 
-def _would_idle_lanes(plan: GroupBy, rows: Stream) -> bool:
+def _would_idle_lanes(plan: GroupBy, rows: PipelineBuilder) -> bool:
     """Whether a join leaves few rows with text to hash, each of which would hold up a warp."""
     keys = (rows.columns[name] for _, key in plan.keys for name in key.columns)
     return (
@@ -166,37 +168,37 @@ def _in_first_row_order(plan: GroupBy) -> Plan:
 
 
 @stream_of.register
-def _join(plan: Join, builder: Builder) -> Stream:
+def _join(plan: Join, builder: ProgramBuilder) -> PipelineBuilder:
     return lower_join(builder, plan)
 
 
 @stream_of.register
-def _asof_join(plan: AsofJoin, builder: Builder) -> Stream:
+def _asof_join(plan: AsofJoin, builder: ProgramBuilder) -> PipelineBuilder:
     return lower_asof_join(builder, plan)
 
 
 @stream_of.register
-def _regression(plan: Regression, builder: Builder) -> Stream:
+def _regression(plan: Regression, builder: ProgramBuilder) -> PipelineBuilder:
     return lower_regression(builder, plan, *_resolved(builder, plan.input, plan.expressions))
 
 
 @stream_of.register
-def _merged_fits(plan: MergedFits, builder: Builder) -> Stream:
+def _merged_fits(plan: MergedFits, builder: ProgramBuilder) -> PipelineBuilder:
     return lower_merged_fits(builder, plan)
 
 
 @stream_of.register
-def _pulls(plan: Pulls, builder: Builder) -> Stream:
+def _pulls(plan: ScoreSums, builder: ProgramBuilder) -> PipelineBuilder:
     return lower_pulls(builder, plan)
 
 
 @stream_of.register
-def _repeat(plan: Repeat, builder: Builder) -> Stream:
+def _repeat(plan: Expand, builder: ProgramBuilder) -> PipelineBuilder:
     return lower_repeat(builder, plan)
 
 
 @stream_of.register
-def _sort(plan: Sort, builder: Builder) -> Stream:
+def _sort(plan: Sort, builder: ProgramBuilder) -> PipelineBuilder:
     if all(key.expr.is_row_local for key in plan.keys):
         return lower_sort(builder, plan, builder.stream(plan.input))
     names = [unused_name(f"key{number}", plan.schema) for number in range(len(plan.keys))]
@@ -206,7 +208,7 @@ def _sort(plan: Sort, builder: Builder) -> Stream:
 
 
 @stream_of.register
-def _slice(plan: Slice, builder: Builder) -> Stream:
+def _slice(plan: Slice, builder: ProgramBuilder) -> PipelineBuilder:
     stream, offset, length = builder.stream(plan.input), plan.offset, plan.length
     if offset >= 0 and length is not None and not stream.is_filtered:
         stream.rows = builder.derive(min, stream.rows, offset + length)
@@ -220,11 +222,11 @@ def _slice(plan: Slice, builder: Builder) -> Stream:
     count = builder.derive(lambda rows: clipped(rows, length) - clipped(rows, 0), stored.rows)
     slots = {name: builder.take(slot, None, start, count) for name, slot in stored.slots.items()}
     most_rows = stored.most_rows if length is None else min(stored.most_rows, length)
-    return Stored(count, most_rows, slots).stream()
+    return Materialized(count, most_rows, slots).stream()
 
 
 @stream_of.register
-def _gather(plan: Gather, builder: Builder) -> Stream:
+def _gather(plan: Gather, builder: ProgramBuilder) -> PipelineBuilder:
     stored, stream = builder.store(builder.stream(plan.left)), builder.stream(plan.right)
     (index,), count = stream.columns.values(), integer(stored.rows)
     row = binary(
@@ -239,7 +241,7 @@ def _gather(plan: Gather, builder: Builder) -> Stream:
 
 
 @stream_of.register
-def _concat(plan: Concat, builder: Builder) -> Stream:
+def _concat(plan: Concat, builder: ProgramBuilder) -> PipelineBuilder:
     parts = [builder.store(_without_null_columns(builder.stream(part))) for part in plan.parts]
     slots = {}
     for name, dtype in plan.schema.items():
@@ -251,20 +253,20 @@ def _concat(plan: Concat, builder: Builder) -> Stream:
         pieces = [part.slots.get(name, part.rows) for part in parts]
         slots[name] = builder.concatenate(layout, pieces)
     rows = builder.derive(lambda *counts: sum(counts), *(part.rows for part in parts))
-    return Stored(rows, min(sum(part.most_rows for part in parts), MOST_ROWS), slots).stream()
+    return Materialized(rows, min(sum(part.most_rows for part in parts), MOST_ROWS), slots).stream()
 
 
-def _onto_one_side(builder: Builder, parts: Sequence[Stored], name: str) -> None:
+def _onto_one_side(builder: ProgramBuilder, parts: Sequence[Materialized], name: str) -> None:
     """Upload a column of lists wherever it is on the host, if some part has it on the target."""
     held = [part.slots for part in parts if name in part.slots]
     on_host = [slots for slots in held if slots[name].layout.storage == "host"]
     for slots in on_host if len(on_host) < len(held) else ():
-        uploaded = Slot(Layout(slots[name].layout.dtype, "text", nullable=True))
+        uploaded = BufferRef(Layout(slots[name].layout.dtype, "text", nullable=True))
         builder.add(UploadLists(uploaded, slots[name]))
         slots[name] = uploaded
 
 
-def _without_null_columns(stream: Stream) -> Stream:
+def _without_null_columns(stream: PipelineBuilder) -> PipelineBuilder:
     """Padding, as in an outer join, must not cost the other parts their dictionary or bounds."""
     stream.columns = {name: each for name, each in stream.columns.items() if each.valid != NO}
     return stream

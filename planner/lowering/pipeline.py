@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from planner.ir.expr import Aggregate, Call, Expr, Ordered
+from planner.ir.expr import Aggregate, Call, Expr, WindowCall
 from planner.ir.messages import operation_of, source_of, subject_of
 from planner.ir.types import DataType
 from planner.lowering import host_calls
@@ -19,13 +19,13 @@ from planner.physical.steps import (
     Evidence,
     Failure,
     Faults,
-    Keep,
-    Prefix,
+    FilterRows,
+    PrefixScan,
     Problem,
     Step,
     Warn,
 )
-from planner.physical.values import NO, ROW, YES, Fold, HostFunction, Position, Slot, Value
+from planner.physical.values import NO, ROW, YES, BufferRef, HostFunction, Position, ScanOp, Value
 
 MOST_ROWS = (1 << 42) - 1
 """Exact sums are cut into limbs that cannot overflow in this many rows."""
@@ -33,7 +33,7 @@ _FEW_ROWS = (1 << 31) - 1
 
 
 @dataclass
-class Stream:
+class PipelineBuilder:
     """Rows on their way through a kernel. Columns are recipes, and cost nothing until used."""
 
     rows: Size
@@ -56,7 +56,7 @@ class Stream:
         """`most_rows`, rounded up so that tables of different lengths share kernels."""
         return _FEW_ROWS if self.most_rows <= _FEW_ROWS else MOST_ROWS
 
-    def fork(self) -> Stream:
+    def fork(self) -> PipelineBuilder:
         """A stream that computes the same rows again, in a pipeline of its own."""
         return replace(
             self,
@@ -71,7 +71,7 @@ class Stream:
 
     def keep(self, condition: Value) -> None:
         if condition != YES:
-            self.steps.append(Keep(condition))
+            self.steps.append(FilterRows(condition))
             self.is_filtered, self._position = True, None
             # What was computed across rows was computed across other rows than these.
             self.known = {key: known for key, known in self.known.items() if key[0].is_row_local}
@@ -89,8 +89,10 @@ class Stream:
         restart: Value = NO,
         commutes: bool = False,
     ) -> tuple[Value, ...]:
-        """The fields of a `Fold` over the live rows."""
-        self.steps, fold = with_fold(self.steps, Fold(operator, terms, identity, restart, commutes))
+        """The fields of a `ScanOp` over the live rows."""
+        self.steps, fold = with_fold(
+            self.steps, ScanOp(operator, terms, identity, restart, commutes)
+        )
         return fold.results
 
     def position(self) -> Value:
@@ -100,18 +102,18 @@ class Stream:
         if self._position is None:
             self._position = Position("int64")
             if (index := self._open_scan()) is None:
-                self.steps.append(Prefix(position=self._position))
+                self.steps.append(PrefixScan(position=self._position))
             else:
                 scan = self.steps[index]
-                assert isinstance(scan, Prefix)
+                assert isinstance(scan, PrefixScan)
                 self.steps[index] = replace(scan, position=self._position)
         return self._position
 
     def _open_scan(self) -> int | None:
         """The last scan, if no row has been dropped since: counting can share its look-back."""
         for index in reversed(range(len(self.steps))):
-            if isinstance(self.steps[index], Keep | Prefix):
-                return index if isinstance(self.steps[index], Prefix) else None
+            if isinstance(self.steps[index], FilterRows | PrefixScan):
+                return index if isinstance(self.steps[index], PrefixScan) else None
         return None
 
     def pipeline(
@@ -123,18 +125,18 @@ class Stream:
 
 
 @dataclass(frozen=True)
-class Stored:
+class Materialized:
     """Rows that are in memory."""
 
     rows: Size
     most_rows: int
-    slots: dict[str, Slot]
+    slots: dict[str, BufferRef]
     label: str = "stored rows"
 
-    def stream(self) -> Stream:
-        return Stream(self.rows, self.most_rows, self.at(ROW), [self.label])
+    def stream(self) -> PipelineBuilder:
+        return PipelineBuilder(self.rows, self.most_rows, self.at(ROW), [self.label])
 
-    def only(self, name: str) -> Stored:
+    def only(self, name: str) -> Materialized:
         return replace(self, slots={name: self.slots[name]})
 
     def at(self, row: Value, present: Value = YES) -> dict[str, Operand]:
@@ -146,11 +148,11 @@ def row_storage(most_rows: int) -> str:
 
 
 @dataclass(frozen=True)
-class StreamSite:
-    """A `Site` whose checks become steps of a stream, for the rows where `guard` holds."""
+class PipelineCallContext:
+    """A `CallContext` whose checks become steps of a stream, for the rows where `guard` holds."""
 
-    stream: Stream
-    expr: Call | Aggregate | Ordered
+    stream: PipelineBuilder
+    expr: Call | Aggregate | WindowCall
     guard: Value
     operands: Sequence[Operand] = field(default=(), kw_only=True)
     """A scalar call's arguments, which its errors show."""

@@ -5,31 +5,31 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import is_dataclass, replace
 
-from planner.physical.steps import Check, Keep, Prefix, Step, Warn
-from planner.physical.values import Apply, Fold, Load, Position, Running, Value, reached_from
+from planner.physical.steps import Check, FilterRows, PrefixScan, Step, Warn
+from planner.physical.values import Apply, Load, Position, ScanOp, ScanResult, Value, reached_from
 
 # A tile's state is held in registers several times over while it looks back.
 _MOST_SHARED_FIELDS = 12
 
 
-def with_fold(steps: Sequence[Step], fold: Fold) -> tuple[list[Step], Fold]:
+def with_fold(steps: Sequence[Step], fold: ScanOp) -> tuple[list[Step], ScanOp]:
     """The steps with a scan added, and that scan or an equal one that they have already."""
     for step in reversed(steps):
-        if isinstance(step, Keep):
+        if isinstance(step, FilterRows):
             break
-        for other in step.totals if isinstance(step, Prefix) else ():
+        for other in step.totals if isinstance(step, PrefixScan) else ():
             if (other.operator, other.inputs) == (fold.operator, fold.inputs):
                 return list(steps), other
     for index in reversed(range(len(steps))):
         step, later = steps[index], steps[index + 1 :]
-        if isinstance(step, Prefix):
+        if isinstance(step, PrefixScan):
             if _can_join(fold, step, later):
                 return [*steps[:index], replace(step, totals=(*step.totals, fold)), *later], fold
             break
-    return [*steps, Prefix((fold,))], fold
+    return [*steps, PrefixScan((fold,))], fold
 
 
-def _can_join(fold: Fold, scan: Prefix, later: Sequence[Step]) -> bool:
+def _can_join(fold: ScanOp, scan: PrefixScan, later: Sequence[Step]) -> bool:
     """A scan may not move ahead of a check that guards its terms, and a check of `scan` cannot."""
     results = {*scan.totals, scan.position}
     return (
@@ -43,12 +43,12 @@ def _can_join(fold: Fold, scan: Prefix, later: Sequence[Step]) -> bool:
 
 
 def without_unread_folds(steps: Sequence[Step]) -> tuple[Step, ...]:
-    if not any(isinstance(step, Prefix) and step.totals for step in steps):
+    if not any(isinstance(step, PrefixScan) and step.totals for step in steps):
         return tuple(steps)
     kept: list[Step] = []
-    read: set[Fold | Position] = set()
+    read: set[ScanOp | Position] = set()
     for step in reversed(steps):
-        if not isinstance(step, Prefix):
+        if not isinstance(step, PrefixScan):
             read |= scans_read_by(*values_in(step))
             kept.append(step)
         elif (totals := tuple(fold for fold in step.totals if fold in read)) or step.position:
@@ -57,12 +57,12 @@ def without_unread_folds(steps: Sequence[Step]) -> tuple[Step, ...]:
     return tuple(reversed(kept))
 
 
-def scans_read_by(*roots: Value) -> set[Fold | Position]:
+def scans_read_by(*roots: Value) -> set[ScanOp | Position]:
     """The scans whose results the values read, other than through another scan."""
     return {
-        value.fold if isinstance(value, Running) else value
+        value.fold if isinstance(value, ScanResult) else value
         for value in reached_from(*roots)
-        if isinstance(value, Running | Position)
+        if isinstance(value, ScanResult | Position)
     }
 
 

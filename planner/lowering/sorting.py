@@ -9,20 +9,20 @@ from planner.functions.checked_int import whole
 from planner.ir.plan import Sort
 from planner.ir.source import narrowest_storage
 from planner.ir.types import Bounds, Float64, Int64
-from planner.lowering.builder import Builder, working_slot
+from planner.lowering.builder import ProgramBuilder, working_slot
 from planner.lowering.expressions import evaluate
-from planner.lowering.keys import KeyForm, Packing, whole_key
-from planner.lowering.pipeline import Stored, Stream, row_storage
+from planner.lowering.keys import KeyEncoding, NormalizedKey, whole_key
+from planner.lowering.pipeline import Materialized, PipelineBuilder, row_storage
 from planner.optimizer.cardinality import estimate_rows
 from planner.physical import values
 from planner.physical.operand import Operand
 from planner.physical.program import Allocation, Argsort, RankText, Size
-from planner.physical.steps import Perform, Store
+from planner.physical.steps import Effect, Store
 from planner.physical.values import (
     ROW,
     YES,
+    BufferRef,
     Constant,
-    Slot,
     Value,
     apply,
     binary,
@@ -38,11 +38,11 @@ _CHUNK_SIZE = 1 << 60
 _ONE = Constant("int64", 1)
 
 
-def lower_sort(builder: Builder, sort: Sort, stream: Stream) -> Stream:
+def lower_sort(builder: ProgramBuilder, sort: Sort, stream: PipelineBuilder) -> PipelineBuilder:
     """`stream` is the sort's input, whose keys are row-local."""
 
-    def forms(rows: Stream) -> list[KeyForm]:
-        return [KeyForm(evaluate(rows, k.expr), k.descending, k.nulls_last) for k in sort.keys]
+    def forms(rows: PipelineBuilder) -> list[KeyEncoding]:
+        return [KeyEncoding(evaluate(rows, k.expr), k.descending, k.nulls_last) for k in sort.keys]
 
     if sort.limit and estimate_rows(sort.input) > max(_TOP_K_FROM_ROWS, 16 * sort.limit):
         stream = builder.store(stream).stream() if stream.is_costly else stream
@@ -52,24 +52,32 @@ def lower_sort(builder: Builder, sort: Sort, stream: Stream) -> Stream:
     return in_order(builder, stored, order_of(builder, rows, forms(rows)), sort.limit)
 
 
-def in_order(builder: Builder, stored: Stored, order: Slot, limit: int | None = None) -> Stream:
+def in_order(
+    builder: ProgramBuilder, stored: Materialized, order: BufferRef, limit: int | None = None
+) -> PipelineBuilder:
     rows, most_rows = stored.rows, stored.most_rows
     if limit is not None:
         rows, most_rows = builder.derive(min, rows, limit), min(most_rows, limit)
-    return Stream(rows, most_rows, stored.at(load(values.address(order), ROW)), ["sorted rows"])
+    return PipelineBuilder(
+        rows, most_rows, stored.at(load(values.address(order), ROW)), ["sorted rows"]
+    )
 
 
-def order_of(builder: Builder, stream: Stream, forms: Sequence[KeyForm]) -> Slot:
+def order_of(
+    builder: ProgramBuilder, stream: PipelineBuilder, forms: Sequence[KeyEncoding]
+) -> BufferRef:
     """End an unfiltered stream with the row numbers that sort it."""
     words = sort_words(builder, stream, forms)
     builder.add(Argsort(order := working_slot("int64"), words))
     return order
 
 
-def sort_words(builder: Builder, stream: Stream, forms: Sequence[KeyForm]) -> tuple[Slot, ...]:
+def sort_words(
+    builder: ProgramBuilder, stream: PipelineBuilder, forms: Sequence[KeyEncoding]
+) -> tuple[BufferRef, ...]:
     """End an unfiltered stream with unsigned words that order as its keys do."""
     forms = [_ranked(builder, stream, form) if form.is_text else form for form in forms]
-    packing = Packing(forms)
+    packing = NormalizedKey(forms)
     words = {
         working_slot(word_storage(size)): Operand(Int64, word)
         for word, size in zip(packing.words([f.model for f in forms]), packing.sizes, strict=True)
@@ -84,14 +92,16 @@ def word_storage(size: int) -> str:
     return "u" + narrowest_storage(Bounds(0, max(size - 1, 255))).removeprefix("u")
 
 
-def _ranked(builder: Builder, stream: Stream, form: KeyForm) -> KeyForm:
+def _ranked(builder: ProgramBuilder, stream: PipelineBuilder, form: KeyEncoding) -> KeyEncoding:
     texts = builder.column_of(stream, form.model)
     builder.add(RankText(ranks := working_slot("int64"), texts))
     rank = load(values.address(ranks), ROW)
     return replace(form, model=whole_key(rank, stream.row_limit, form.model.valid))
 
 
-def _keep_contenders(builder: Builder, stream: Stream, forms: list[KeyForm], limit: int) -> None:
+def _keep_contenders(
+    builder: ProgramBuilder, stream: PipelineBuilder, forms: list[KeyEncoding], limit: int
+) -> None:
     """Drop rows that cannot be among the first `limit`, judging by the keys' first word.
 
     Rows are dealt into buckets. The best rows of the `limit` best buckets are `limit` rows, so
@@ -116,7 +126,7 @@ def _keep_contenders(builder: Builder, stream: Stream, forms: list[KeyForm], lim
             rounded = Operand(Float64, whole(form.model).as_float(), form.model.valid)
             leading[-1] = replace(form, model=rounded)
             break
-    word = Packing(leading).words([form.model for form in leading])[0]
+    word = NormalizedKey(leading).words([form.model for form in leading])[0]
     merit = apply("invert", "int64", values.convert(word, "int64"))
 
     buckets = max(_FEWEST_BUCKETS, 1 << (2 * limit).bit_length())
@@ -125,7 +135,7 @@ def _keep_contenders(builder: Builder, stream: Stream, forms: list[KeyForm], lim
     dealing = stream.fork()
     bucket = binary("&", ROW, integer(buckets - 1))
     dealing.steps.append(
-        Perform(apply("aggregate.accumulate.keep_largest", "void", merits, bucket, merit, when=YES))
+        Effect(apply("aggregate.accumulate.keep_largest", "void", merits, bucket, merit, when=YES))
     )
     builder.add(dealing.pipeline("best of each bucket", [Allocation(best, buckets, zeroed=True)]))
     builder.add(Argsort(order, (best,)))
@@ -135,13 +145,13 @@ def _keep_contenders(builder: Builder, stream: Stream, forms: list[KeyForm], lim
 
 
 @dataclass(frozen=True)
-class Partition:
+class GroupedRows:
     """Rows ordered by slot: those of a slot that is `occupied` are `order[starts[s] : ends[s]]`."""
 
-    order: Slot
-    occupied: Slot
-    starts: Slot
-    ends: Slot
+    order: BufferRef
+    occupied: BufferRef
+    starts: BufferRef
+    ends: BufferRef
 
     def has_rows(self, slot: Value, when: Value) -> Value:
         return values.load_bit(values.address(self.occupied), slot, when)
@@ -157,13 +167,19 @@ class Partition:
 
 
 def partition(
-    builder: Builder, stored: Stored, slot_name: str, slots: Size, then_by: Sequence[str] = ()
-) -> Partition:
+    builder: ProgramBuilder,
+    stored: Materialized,
+    slot_name: str,
+    slots: Size,
+    then_by: Sequence[str] = (),
+) -> GroupedRows:
     """Partition stored rows, stably, by a column of slot numbers below `slots`."""
     rows = stored.stream()
-    order = order_of(builder, rows, [KeyForm(rows.columns[name]) for name in (slot_name, *then_by)])
+    order = order_of(
+        builder, rows, [KeyEncoding(rows.columns[name]) for name in (slot_name, *then_by)]
+    )
     storage = row_storage(stored.most_rows)
-    result = Partition(order, working_slot("int32"), working_slot(storage), working_slot(storage))
+    result = GroupedRows(order, working_slot("int32"), working_slot(storage), working_slot(storage))
 
     def slot_at(place: Value, exists: Value) -> Value:
         return stored.at(result.row(place, exists), exists)[slot_name].value
@@ -179,11 +195,11 @@ def partition(
     mark = apply(
         "core.bitmap.set_bit", "void", values.address(result.occupied), slot, when=is_first
     )
-    places = Stream(stored.rows, stored.most_rows, {}, ["sorted rows"])
+    places = PipelineBuilder(stored.rows, stored.most_rows, {}, ["sorted rows"])
     places.steps += [
         Store(values.address(result.starts), slot, ROW, is_first),
         Store(values.address(result.ends), slot, after, is_last),
-        Perform(mark),
+        Effect(mark),
     ]
     tables = [Allocation(table, slots) for table in (result.starts, result.ends)]
     bitmap = Allocation(result.occupied, slots, bits_a_row=1, zeroed=True)

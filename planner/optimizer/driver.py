@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import reduce
 from typing import Generic, NamedTuple, TypeVar
 
-from planner.ir.plan import Plan, Shared, walk_plan
+from planner.ir.plan import Plan, Spool, walk_plan
 
 Kinds = type[Plan] | tuple[type[Plan], ...]
 _P = TypeVar("_P", bound=Plan)
@@ -77,13 +77,13 @@ def top_down(
 ) -> Plan:
     """Rewrite each node once for each context that its parents hand it.
 
-    The input of a `Shared` node is rewritten only once, for the `merge` of its contexts.
+    The input of a `Spool` node is rewritten only once, for the `merge` of its contexts.
     """
     asked: dict[Plan, dict[_Context, None]] = {root: {context: None}}
     visited: list[tuple[Plan, _Context, Descent[_Context]]] = []
     for plan in reversed(inputs_first(root)):
         descents = {each: visit(plan, each) for each in asked.get(plan, ())}
-        if isinstance(plan, Shared) and len(descents) > 1:
+        if isinstance(plan, Spool) and len(descents) > 1:
             merged = reduce(merge, (descent.inputs[0][1] for descent in descents.values()))
             inputs = [(plan.input, merged)]
             descents = {each: descent._replace(inputs=inputs) for each, descent in descents.items()}

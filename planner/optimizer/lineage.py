@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from planner.ir.expr import Column
-from planner.ir.plan import Filter, GroupBy, Join, Plan, Project, Shared, Slice, Sort
+from planner.ir.plan import Filter, GroupBy, Join, Plan, Project, Slice, Sort, Spool
 from planner.ir.types import Float
 
 
@@ -22,7 +22,7 @@ def trace(plan: Plan, name: str) -> Iterator[tuple[Plan, str]]:
 
 def _sources(plan: Plan, name: str) -> list[tuple[Plan, str]]:
     match plan:
-        case Filter() | Sort() | Slice() | Shared():
+        case Filter() | Sort() | Slice() | Spool():
             return [(plan.input, name)]
         case Project(outputs=outputs) | GroupBy(keys=outputs):
             copied = dict(outputs).get(name)

@@ -10,7 +10,7 @@ from typing import Any
 from planner.ir.plan import Scan, scan
 from planner.ir.source import Source, StoredSource
 from planner.ir.types import Schema
-from planner.physical.values import Count
+from planner.physical.values import RuntimeSize
 
 
 class Role(Enum):
@@ -50,5 +50,5 @@ class BatchSource(StoredSource, ABC):
     `rows` is a typical batch's, and only guides estimates.
     """
 
-    count: int | Count
+    count: int | RuntimeSize
     most_rows: int

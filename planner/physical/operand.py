@@ -9,13 +9,13 @@ from planner.ir.expr import Literal, Scalar
 from planner.ir.source import Dictionary, Layout, narrowest_storage
 from planner.ir.types import Boolean, Bounds, DataType, Float, Opaque, String
 from planner.physical import values
-from planner.physical.values import NO, ROW, YES, Address, Argument, Slot, Value
+from planner.physical.values import NO, ROW, YES, Address, Argument, BufferRef, Value
 
 
 class Origin(NamedTuple):
     """Says that an operand is a stored column read at `row`, and null unless `present`."""
 
-    slot: Slot
+    slot: BufferRef
     row: Value
     present: Value
 
@@ -24,7 +24,7 @@ class Codes(NamedTuple):
     """Says that an operand holds codes into `dictionary`, whose texts `slot` brings along."""
 
     dictionary: Dictionary
-    slot: Slot
+    slot: BufferRef
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Operand:
     constant: Scalar = None
     """The value, if this is a non-null literal."""
     origin: Origin | None = None
-    template: Slot | None = None
+    template: BufferRef | None = None
     """The stored column whose Arrow type and metadata this should be exported with."""
 
     @property
@@ -116,7 +116,7 @@ def of_literal(literal: Literal) -> Operand:
     return Operand(dtype, values.integer(int(constant), "int32"), YES, bounds, constant=constant)
 
 
-def read(slot: Slot, row: Value = ROW, present: Value = YES) -> Operand:
+def read(slot: BufferRef, row: Value = ROW, present: Value = YES) -> Operand:
     """A stored column at `row`. Nothing is read, and the result is null, unless `present`."""
     layout, origin = slot.layout, Origin(slot, row, present)
     valid = present

@@ -8,10 +8,10 @@ from typing import ClassVar
 
 from planner.ir.source import StoredSource
 from planner.physical.steps import OnHost, Step, UploadLists
-from planner.physical.values import Address, Count, Slot
+from planner.physical.values import Address, BufferRef, RuntimeSize
 from planner.regression.model import Model
 
-Size = int | Count
+Size = int | RuntimeSize
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Hardware:
 class Allocation:
     """Memory for a slot. A validity bitmap, if it has one, starts with every row valid."""
 
-    slot: Slot
+    slot: BufferRef
     rows: Size
     bits_a_row: int | None = None
     """For a working table; a column takes what its storage needs."""
@@ -39,15 +39,15 @@ class Allocation:
 class Compaction:
     """A pipeline's output has room for `capacity` rows, and turns out to have `produced`."""
 
-    capacity: Count
-    produced: Count
+    capacity: RuntimeSize
+    produced: RuntimeSize
 
 
 @dataclass(frozen=True)
 class Hashing:
     """A pipeline fills a hash table of `capacity` slots, with `expected` keys or one a row."""
 
-    capacity: Count
+    capacity: RuntimeSize
     expected: int | None
 
 
@@ -66,7 +66,7 @@ class Pipeline:
 class Derive:
     """Arithmetic on counts, on the host."""
 
-    result: Count
+    result: RuntimeSize
     function: Callable[..., int]
     args: tuple[Size, ...]
 
@@ -75,25 +75,25 @@ class Derive:
 class ReadLast:
     """The last value of an int64 column, or zero if it is empty."""
 
-    result: Count
-    column: Slot
+    result: RuntimeSize
+    column: BufferRef
 
 
 @dataclass(frozen=True)
 class Take:
     """`rows[start : start + count]` of a column, or that range itself if there are no `rows`."""
 
-    result: Slot
-    column: Slot
-    rows: Slot | None
+    result: BufferRef
+    column: BufferRef
+    rows: BufferRef | None
     start: Size
     count: Size
 
 
 @dataclass(frozen=True)
 class Concatenate:
-    result: Slot
-    parts: tuple[Slot | Size, ...]
+    result: BufferRef
+    parts: tuple[BufferRef | Size, ...]
     """A size stands for that many nulls."""
 
 
@@ -101,22 +101,22 @@ class Concatenate:
 class Argsort:
     """The stable order of rows by unsigned words, the most significant first."""
 
-    result: Slot
-    words: tuple[Slot, ...]
+    result: BufferRef
+    words: tuple[BufferRef, ...]
     needed: Size | None = None
     """How many of the words, if the rows may turn out to be in the order of the rest already."""
 
 
 @dataclass(frozen=True)
-class Deal:
+class RadixPartition:
     """Each row's place in the stable order of a digit of its uint32 key: `bits` bits from `shift`.
 
     A digit that is too wide must be the key's last, and the rows are then sorted by the whole key.
     """
 
     MOST_BITS: ClassVar[int] = 10
-    places: Slot
-    keys: Slot
+    places: BufferRef
+    keys: BufferRef
     shift: Size
     bits: Size
 
@@ -125,8 +125,8 @@ class Deal:
 class RankText:
     """For each row, how many rows have a smaller text."""
 
-    result: Slot
-    column: Slot
+    result: BufferRef
+    column: BufferRef
 
 
 @dataclass(frozen=True)
@@ -136,11 +136,11 @@ class Solve:
     The table's last word is then one if it needs a second pass, and has no results yet.
     """
 
-    results: tuple[Slot, ...]
+    results: tuple[BufferRef, ...]
     """The columns of a `Regression`, but for its keys."""
     model: Model
-    table: Slot
-    unsolved: Count | None = None
+    table: BufferRef
+    unsolved: RuntimeSize | None = None
     """That word, if this is the solve that follows the second pass."""
 
 
@@ -148,19 +148,19 @@ class Solve:
 class FitGroups:
     """Fit each group. `order` ends with the fitted rows, group by group and cluster by cluster."""
 
-    results: tuple[Slot, ...]
+    results: tuple[BufferRef, ...]
     """As in `Solve`, or one float64 column of the estimates, with NaN for null.
     One int64 column gets the words of the systems, unsolved."""
     model: Model
-    variables: tuple[Slot, ...]
+    variables: tuple[BufferRef, ...]
     """The float64 regressors, response and any weights."""
-    clusters: Slot | None
-    order: Slot
-    ends: Slot
+    clusters: BufferRef | None
+    order: BufferRef
+    ends: BufferRef
     """For each group, how many rows are fitted in it and the groups before it."""
-    dropped: Slot
-    systems: Slot | None = None
-    """The words of a fit that these rows, one group, are part of. `results` are then `Pulls`."""
+    dropped: BufferRef
+    systems: BufferRef | None = None
+    """The words of a fit that these rows, one group, are part of. `results` are then `ScoreSums`."""
     reproducible: bool = False
 
 
@@ -168,22 +168,22 @@ class FitGroups:
 class MergeFits:
     """Add up each group's systems, whose words in `parts` end at its `ends`, and solve them."""
 
-    results: tuple[Slot, ...]
+    results: tuple[BufferRef, ...]
     model: Model
-    parts: Slot
-    ends: Slot
-    tallies: tuple[Slot, ...]
+    parts: BufferRef
+    ends: BufferRef
+    tallies: tuple[BufferRef, ...]
 
 
 @dataclass(frozen=True)
 class FitWindows:
     """Fit the rows from each row's start to itself. `estimates` are as in `FitGroups`."""
 
-    estimates: Slot
+    estimates: BufferRef
     model: Model
-    variables: tuple[Slot, ...]
+    variables: tuple[BufferRef, ...]
     """The float64 constant, regressors and response, all zero at a row that is not fitted."""
-    starts: Slot
+    starts: BufferRef
     min_samples: int
 
 
@@ -193,7 +193,7 @@ class Launch:
 
     function: str
     items: Size
-    args: tuple[Slot | Address | Size | float | None, ...]
+    args: tuple[BufferRef | Address | Size | float | None, ...]
     allocations: tuple[Allocation, ...]
     block_words: int = 0
 
@@ -206,7 +206,7 @@ Stage = (
     | Take
     | Concatenate
     | Argsort
-    | Deal
+    | RadixPartition
     | RankText
     | Solve
     | FitGroups
@@ -230,12 +230,12 @@ class Program:
     """What an earlier run disproved: unique join keys, host work that succeeds, ordinary floats."""
     reproducible: bool = False
     stages: list[Stage] = field(default_factory=list)
-    inputs: dict[Slot, SourceColumn] = field(default_factory=dict)
-    constants: dict[Count, int] = field(default_factory=dict)
+    inputs: dict[BufferRef, SourceColumn] = field(default_factory=dict)
+    constants: dict[RuntimeSize, int] = field(default_factory=dict)
     """Counts that row code needed before lowering had settled them."""
-    templates: dict[Slot, tuple[SourceColumn, ...]] = field(default_factory=dict)
+    templates: dict[BufferRef, tuple[SourceColumn, ...]] = field(default_factory=dict)
     """The source columns whose Arrow type and metadata a slot's values are exported with."""
-    heaps: list[Slot] = field(default_factory=list)
+    heaps: list[BufferRef] = field(default_factory=list)
     """Slots whose memory lists point into."""
-    outputs: dict[str, Slot] = field(default_factory=dict)
+    outputs: dict[str, BufferRef] = field(default_factory=dict)
     rows: Size = 0

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from planner.ir.source import Dictionary
 from planner.physical.operand import Operand
-from planner.physical.values import YES, Fold, HostFunction, Position, Slot, Value
+from planner.physical.values import YES, BufferRef, HostFunction, Position, ScanOp, Value
 
 
 class Evidence(NamedTuple):
@@ -51,7 +51,7 @@ class Faults:
 
 
 @dataclass(frozen=True)
-class Keep:
+class FilterRows:
     condition: Value
 
 
@@ -72,17 +72,17 @@ class Warn:
 
 
 @dataclass(frozen=True)
-class Fetch:
+class Prefetch:
     """Start the loads that `values` need, so that they overlap whatever comes next."""
 
     values: tuple[Value, ...]
 
 
 @dataclass(frozen=True)
-class Prefix:
+class PrefixScan:
     """One scan over the rows that are live here, which gives all of `totals` and `position`."""
 
-    totals: tuple[Fold, ...] = ()
+    totals: tuple[ScanOp, ...] = ()
     position: Position | None = None
     reproducible: bool = False
     """Whether tiles combine in a fixed order."""
@@ -91,7 +91,7 @@ class Prefix:
 
 
 @dataclass(frozen=True)
-class Tally:
+class ReportCount:
     """Tell the host how many rows `position` counted."""
 
     position: Position
@@ -106,7 +106,7 @@ class Store:
 
 
 @dataclass(frozen=True)
-class Perform:
+class Effect:
     """Make a call for its effect."""
 
     call: Value
@@ -168,11 +168,11 @@ class Moments:
 class OnHost:
     """A stage: `function` of a column's values, or of a dictionary's entries."""
 
-    result: Slot
-    values: Slot | Dictionary
+    result: BufferRef
+    values: BufferRef | Dictionary
     function: HostFunction
     label: str
-    used: Slot | None = None
+    used: BufferRef | None = None
     """A byte for each entry of the dictionary, which is zero if the function should skip it."""
 
 
@@ -180,20 +180,30 @@ class OnHost:
 class UploadLists:
     """A stage: a host column of lists, on the target."""
 
-    result: Slot
-    column: Slot
+    result: BufferRef
+    column: BufferRef
 
 
 @dataclass(frozen=True, eq=False)
-class Detour:
+class HostCall:
     """A stage that later steps need, and the store of its input. No kernel sees one."""
 
     stage: OnHost | UploadLists
     store: Store | None = None
-    places: Slot | None = None
+    places: BufferRef | None = None
     """If the input is compacted: where in it each row that reaches the detour is."""
 
 
 Step = (
-    Keep | Check | Warn | Fetch | Prefix | Tally | Store | Perform | Accumulate | Moments | Detour
+    FilterRows
+    | Check
+    | Warn
+    | Prefetch
+    | PrefixScan
+    | ReportCount
+    | Store
+    | Effect
+    | Accumulate
+    | Moments
+    | HostCall
 )

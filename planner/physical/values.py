@@ -24,21 +24,21 @@ _serials = itertools.count()
 
 
 @dataclass(frozen=True)
-class Count:
+class RuntimeSize:
     """A number that is known only once an earlier stage has run, such as a row count."""
 
     serial: int = field(default_factory=_serials.__next__)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Slot:
+class BufferRef:
     """A column or a working table that exists while a program runs."""
 
     layout: Layout
     serial: int = field(default_factory=_serials.__next__)
 
     def __repr__(self) -> str:
-        return f"<Slot {self.serial}>"
+        return f"<BufferRef {self.serial}>"
 
 
 @node
@@ -63,7 +63,7 @@ class Constant(Value):
 class Argument(Value):
     """Passed at launch. Equal values stay separate, so that the text never depends on them."""
 
-    value: bool | int | float | Count
+    value: bool | int | float | RuntimeSize
     serial: int = field(default_factory=_serials.__next__)
 
 
@@ -71,7 +71,7 @@ class Argument(Value):
 class Address(Value):
     """Where a slot's `data`, `validity` or `dictionary` starts."""
 
-    slot: Slot
+    slot: BufferRef
     part: str = "data"
 
 
@@ -130,7 +130,7 @@ class Load(Value):
 
 
 @node
-class Fold(Node):
+class ScanOp(Node):
     """The inclusive scan of a state over live rows, which starts again where `restart` holds.
 
     The state is a number if there is one term, and otherwise a tuple.
@@ -150,14 +150,14 @@ class Fold(Node):
 
     @property
     def results(self) -> tuple[Value, ...]:
-        return tuple(Running(term.machine, self, index) for index, term in enumerate(self.terms))
+        return tuple(ScanResult(term.machine, self, index) for index, term in enumerate(self.terms))
 
 
 @node
-class Running(Value):
+class ScanResult(Value):
     """One field of a scan's state at this row."""
 
-    fold: Fold
+    fold: ScanOp
     index: int
 
 
@@ -264,7 +264,7 @@ def _chain(symbol: str, neutral: Value, decisive: Value, conditions: tuple[Value
     return result
 
 
-def integer(value: int | Count, machine: str = "int64") -> Value:
+def integer(value: int | RuntimeSize, machine: str = "int64") -> Value:
     """A whole number passed at launch, in `machine` or a wider register if it needs one."""
     if isinstance(value, int):
         needed = machine_for(Bounds(value, value))
@@ -277,7 +277,7 @@ def text_constant(text: str) -> Value:
     return apply("string.text.text_at", "text", Blob("uint8*", content), integer(len(content)))
 
 
-def address(slot: Slot) -> Value:
+def address(slot: BufferRef) -> Value:
     return Address(f"{slot.layout.storage}*", slot)
 
 

@@ -12,13 +12,13 @@ from planner.ir.plan import (
     GroupBy,
     Join,
     MergedFits,
+    PartialRegression,
     Plan,
     Project,
-    Pulls,
     Regression,
+    ScoreSums,
     Sort,
     SortKey,
-    Systems,
 )
 from planner.optimizer.editing import selected
 
@@ -32,7 +32,7 @@ def groups(plan: Regression, rows: Plan) -> Plan:
 
 
 def systems(plan: Regression, rows: Plan) -> Plan:
-    return Systems(rows, plan.model, plan.variables, _keys(plan), plan.cluster)
+    return PartialRegression(rows, plan.model, plan.variables, _keys(plan), plan.cluster)
 
 
 def keys_of(systems: Plan) -> list[Expr]:
@@ -43,7 +43,7 @@ def pulls(plan: Regression, rows: Plan, systems: Plan) -> Plan:
     """The rows are of one group."""
     cluster = (("cluster", plan.cluster),) if plan.cluster else ()
     inputs = Project(rows, named("variable", plan.variables) + cluster)
-    return Pulls(inputs, selected(systems, ["word"]), plan.model)
+    return ScoreSums(inputs, selected(systems, ["word"]), plan.model)
 
 
 def merged(plan: Regression, systems: Plan, pulls: Plan | None = None) -> Plan:

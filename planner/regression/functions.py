@@ -11,16 +11,16 @@ from collections.abc import Sequence
 
 from planner.functions.aggregates.registry import AGGREGATES, AggregateFunction
 from planner.functions.scaling import is_extreme
-from planner.functions.windows.frames import Frame, Frames
+from planner.functions.windows.frames import Frames, WindowFrame
 from planner.functions.windows.range_frames import Offset
-from planner.functions.windows.registry import OrderedSite, of_one, ordered_function
+from planner.functions.windows.registry import WindowContext, of_one, window_function
 from planner.ir.types import Float64
 from planner.physical import values
 from planner.physical.operand import Operand, read
 from planner.physical.values import (
     YES,
+    BufferRef,
     Constant,
-    Slot,
     Value,
     all_of,
     apply,
@@ -37,15 +37,15 @@ _PLAIN_WINDOWS = "sums about zero suit every window of a fit"
 AGGREGATES[GROUP_COEFFICIENT] = AggregateFunction(lambda _: Float64)
 
 
-@ordered_function(WINDOW_COEFFICIENT, of_one(lambda _: Float64), can_raise=lambda _: True)
-def _window_coefficient(site: OrderedSite, *variables: Operand) -> Operand:
+@window_function(WINDOW_COEFFICIENT, of_one(lambda _: Float64), can_raise=lambda _: True)
+def _window_coefficient(site: WindowContext, *variables: Operand) -> Operand:
     model, window_size, min_samples, term = site.options
     estimates = site.fit_windows(model, window_size, min_samples, variables)
     site.once(site.options[:-1], lambda: _check_windows(site, variables))
     return estimate_of(estimates, model, site.place, term)
 
 
-def _check_windows(site: OrderedSite, variables: Sequence[Operand]) -> list[Slot]:
+def _check_windows(site: WindowContext, variables: Sequence[Operand]) -> list[BufferRef]:
     """Windows are summed about zero, unscaled. Refuse those where that would lose a variable.
 
     Each window's range is computed only once some row has given reason to.
@@ -61,7 +61,7 @@ def _check_windows(site: OrderedSite, variables: Sequence[Operand]) -> list[Slot
         site.guess(_PLAIN_WINDOWS, wrong_at_row=values.any_of(*doubts))
         return []
     start = None if window_size is None else Offset(1 - window_size)
-    frames = Frames(site, Frame(start, Offset(0)), None)
+    frames = Frames(site, WindowFrame(start, Offset(0)), None)
     count = frames.count(is_usable)
     is_fitted = compare(">=", count, integer(min_samples))
     names = [*map(repr, model.regressors), "the response"]
@@ -92,7 +92,9 @@ def _check_windows(site: OrderedSite, variables: Sequence[Operand]) -> list[Slot
     return []
 
 
-def estimate_of(estimates: Slot, model: Model, fit: Value, term: int, when: Value = YES) -> Operand:
+def estimate_of(
+    estimates: BufferRef, model: Model, fit: Value, term: int, when: Value = YES
+) -> Operand:
     """`estimates` has each term of each fit, with NaN for null."""
     index = binary("+", binary("*", fit, integer(len(model.terms))), integer(term))
     value = values.load(values.address(estimates), index, when)

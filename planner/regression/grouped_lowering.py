@@ -11,15 +11,25 @@ from dataclasses import dataclass, replace
 from planner.ir.expr import Aggregate, Over
 from planner.ir.types import Int64
 from planner.lowering.aggregate.group_table import GroupTable
-from planner.lowering.builder import Builder, working_slot
+from planner.lowering.builder import ProgramBuilder, working_slot
 from planner.lowering.expressions import evaluate
-from planner.lowering.pipeline import Stream
+from planner.lowering.pipeline import PipelineBuilder
 from planner.lowering.sorting import word_storage
 from planner.physical import values
 from planner.physical.operand import Operand
 from planner.physical.program import Allocation, Argsort, FitGroups, Size
 from planner.physical.steps import Store
-from planner.physical.values import ROW, YES, Constant, Slot, Value, address, binary, compare, load
+from planner.physical.values import (
+    ROW,
+    YES,
+    BufferRef,
+    Constant,
+    Value,
+    address,
+    binary,
+    compare,
+    load,
+)
 from planner.regression.functions import GROUP_COEFFICIENT, are_numbers, estimate_of
 from planner.regression.model import Model
 
@@ -33,20 +43,20 @@ class Groups:
     table: GroupTable
     count: Size
     most: int
-    keys: list[Slot]
-    slots: Slot
+    keys: list[BufferRef]
+    slots: BufferRef
     """Each group's slot in the table."""
 
 
 def fit_groups(
-    builder: Builder,
-    rows: Stream,
+    builder: ProgramBuilder,
+    rows: PipelineBuilder,
     model: Model,
     variables: Sequence[Operand],
     make_table: Callable[[], GroupTable],
-    results: tuple[Slot, ...],
+    results: tuple[BufferRef, ...],
     clusters: GroupTable | None = None,
-    systems: Slot | None = None,
+    systems: BufferRef | None = None,
 ) -> Groups:
     """`variables` are the regressors, the response and any weights. `rows` is left as it is."""
     is_usable, weights = are_numbers(variables), variables[model.size - 1 :]
@@ -97,7 +107,10 @@ def is_coefficient(window: Over) -> bool:
 
 
 def read_coefficients(
-    builder: Builder, rows: Stream, windows: Sequence[Over], make_table: Callable[[], GroupTable]
+    builder: ProgramBuilder,
+    rows: PipelineBuilder,
+    windows: Sequence[Over],
+    make_table: Callable[[], GroupTable],
 ) -> None:
     """Make `windows`, which are coefficients over the same keys, known to the rows."""
     fits: dict[Aggregate, dict[Over, int]] = {}
@@ -113,7 +126,7 @@ def read_coefficients(
         variables[0] = variables[0].only_where(where)
         groups = fit_groups(builder, rows, model, variables, make_table, (estimates,))
         index, numbers = groups.table.index, working_slot("int64")
-        listing = Stream(groups.count, groups.most, {}, ["groups"])
+        listing = PipelineBuilder(groups.count, groups.most, {}, ["groups"])
         listing.steps.append(Store(address(numbers), load(address(groups.slots), ROW), ROW))
         builder.add(listing.pipeline("note each one's fit", [Allocation(numbers, index.slots)]))
         slot, found = index.find(groups.table.keys)
@@ -123,13 +136,17 @@ def read_coefficients(
     rows.story.append("look up each row's fit")
 
 
-def _in_place(variable: Operand) -> Slot | None:
+def _in_place(variable: Operand) -> BufferRef | None:
     origin = variable.origin
     return origin.slot if origin and origin[1:] == (ROW, YES) else None
 
 
 def _write_in_place(
-    builder: Builder, rows: Stream, outputs: dict[Slot, Value], sink: str, zeroed: bool
+    builder: ProgramBuilder,
+    rows: PipelineBuilder,
+    outputs: dict[BufferRef, Value],
+    sink: str,
+    zeroed: bool,
 ) -> None:
     """Each live row writes at its own number, whatever has been filtered out."""
     rows.steps += [Store(address(slot), ROW, value) for slot, value in outputs.items()]

@@ -8,20 +8,27 @@ from dataclasses import replace
 from functools import partial
 
 from planner.ir.expr import Expr
-from planner.ir.plan import COEFFICIENT_COLUMNS, FIT_COLUMNS, MergedFits, Pulls, Regression, Systems
+from planner.ir.plan import (
+    COEFFICIENT_COLUMNS,
+    FIT_COLUMNS,
+    MergedFits,
+    PartialRegression,
+    Regression,
+    ScoreSums,
+)
 from planner.ir.source import Layout
 from planner.ir.types import Bounds, DataType, Float64, Int64, String
 from planner.lowering.aggregate.group_table import GroupTable
-from planner.lowering.builder import Builder, working_slot
+from planner.lowering.builder import ProgramBuilder, working_slot
 from planner.lowering.expressions import evaluate
-from planner.lowering.pipeline import MOST_ROWS, Stored, Stream
+from planner.lowering.pipeline import MOST_ROWS, Materialized, PipelineBuilder
 from planner.lowering.reproducible.groups import new_table
 from planner.optimizer.cardinality import estimate_distinct
 from planner.physical import values
 from planner.physical.operand import Operand, read
 from planner.physical.program import Allocation, MergeFits, ReadLast, Solve
 from planner.physical.steps import Accumulate, Accumulator, Moments, Tier
-from planner.physical.values import ROW, Constant, Count, Slot
+from planner.physical.values import ROW, BufferRef, Constant, RuntimeSize
 from planner.regression.functions import are_numbers
 from planner.regression.grouped_lowering import fit_groups
 from planner.regression.model import Model
@@ -31,18 +38,18 @@ _NEVER_NULL = ("term", "n", "n_dropped", "status")
 
 
 def lower_regression(
-    builder: Builder, plan: Regression, stream: Stream, exprs: Sequence[Expr]
-) -> Stream:
+    builder: ProgramBuilder, plan: Regression, stream: PipelineBuilder, exprs: Sequence[Expr]
+) -> PipelineBuilder:
     """`exprs` are the plan's, ready to be evaluated on `stream`."""
     model, operands = plan.model, [evaluate(stream, expr) for expr in exprs]
     results, terms = _result_slots(), len(model.terms)
-    if isinstance(plan, Systems):
+    if isinstance(plan, PartialRegression):
         results, terms = {"word": working_slot("int64")}, model.system_words
     slots = tuple(results.values())
     if len(operands) == model.size - 1 and model.cov == "classical" and "word" not in results:
         fit = fit_whole_frame_reproducibly if builder.program.reproducible else _fit_whole_frame
         fit(builder, stream, model, operands, slots)
-        return Stored(terms, terms, results, "the fit").stream()
+        return Materialized(terms, terms, results, "the fit").stream()
 
     if stream.is_costly:
         stream.set_columns({str(number): each for number, each in enumerate(operands)})
@@ -66,10 +73,10 @@ def lower_regression(
         clusters,
     )
     keys = dict(zip(dict(plan.keys), groups.keys, strict=True))
-    return _with_keys(builder, Stored(groups.count, groups.most, keys), results, terms)
+    return _with_keys(builder, Materialized(groups.count, groups.most, keys), results, terms)
 
 
-def lower_merged_fits(builder: Builder, plan: MergedFits) -> Stream:
+def lower_merged_fits(builder: ProgramBuilder, plan: MergedFits) -> PipelineBuilder:
     parts, groups = (builder.store(builder.stream(side)) for side in plan.inputs)
     results, keys = _result_slots(), {name: groups.slots[name] for name in plan.keys}
     tallies = tuple(slot for name, slot in groups.slots.items() if name not in (*keys, "end"))
@@ -78,7 +85,7 @@ def lower_merged_fits(builder: Builder, plan: MergedFits) -> Stream:
     return _with_keys(builder, replace(groups, slots=keys), results, len(plan.model.terms))
 
 
-def lower_pulls(builder: Builder, plan: Pulls) -> Stream:
+def lower_pulls(builder: ProgramBuilder, plan: ScoreSums) -> PipelineBuilder:
     systems = _as_words(builder, builder.store(builder.stream(plan.right)), "word")
     rows = builder.settle(builder.stream(plan.left))
     variables = [each for name, each in rows.columns.items() if name != "cluster"]
@@ -86,40 +93,42 @@ def lower_pulls(builder: Builder, plan: Pulls) -> Stream:
     if "cluster" in rows.columns:
         expected = estimate_distinct(plan.left, [plan.left.column("cluster")])
         clusters = GroupTable(builder, rows, [rows.columns["cluster"]], expected)
-    results = {name: Slot(Layout(Float64, "float64", nullable=False)) for name in plan.schema}
+    results = {name: BufferRef(Layout(Float64, "float64", nullable=False)) for name in plan.schema}
     one_group = partial(GroupTable, builder, rows, [], 1)
     slots = tuple(results.values())
     fit_groups(builder, rows, plan.model, variables, one_group, slots, clusters, systems)
-    return Stored(1, 1, results, "the pulls").stream()
+    return Materialized(1, 1, results, "the pulls").stream()
 
 
-def _as_words(builder: Builder, stored: Stored, name: str) -> Slot:
+def _as_words(builder: ProgramBuilder, stored: Materialized, name: str) -> BufferRef:
     rows, slot = stored.stream(), working_slot("int64")
     builder.write(rows, {slot: Operand(Int64, values.convert(rows.columns[name].value, "int64"))})
     return slot
 
 
-def _with_keys(builder: Builder, groups: Stored, results: dict[str, Slot], each: int) -> Stream:
+def _with_keys(
+    builder: ProgramBuilder, groups: Materialized, results: dict[str, BufferRef], each: int
+) -> PipelineBuilder:
     """`results` have `each` rows for every group."""
     rows = builder.derive(operator.mul, groups.rows, each)
-    fits = Stored(rows, min(groups.most_rows * each, MOST_ROWS), results, "the fits").stream()
+    fits = Materialized(rows, min(groups.most_rows * each, MOST_ROWS), results, "the fits").stream()
     group = values.apply("sort.normalized_keys.quotient", "int64", ROW, values.integer(each))
     keys = {name: read(slot, group) for name, slot in groups.slots.items()}
     fits.set_columns(keys | fits.columns)
     return fits
 
 
-def _result_slots() -> dict[str, Slot]:
+def _result_slots() -> dict[str, BufferRef]:
     schema = {**COEFFICIENT_COLUMNS, **FIT_COLUMNS}
-    return {name: Slot(_layout(name, dtype)) for name, dtype in schema.items()}
+    return {name: BufferRef(_layout(name, dtype)) for name, dtype in schema.items()}
 
 
 def _fit_whole_frame(
-    builder: Builder,
-    stream: Stream,
+    builder: ProgramBuilder,
+    stream: PipelineBuilder,
     model: Model,
     operands: Sequence[Operand],
-    results: tuple[Slot, ...],
+    results: tuple[BufferRef, ...],
 ) -> None:
     """One pass that sums moments, a solve, and both again if that asks for it."""
     variables, is_usable = tuple(operand.value for operand in operands), are_numbers(operands)
@@ -135,7 +144,7 @@ def _fit_whole_frame(
     builder.add(solve)
 
     # A pipeline of no rows is neither compiled nor launched.
-    builder.add(ReadLast(unsolved := Count(), table))
+    builder.add(ReadLast(unsolved := RuntimeSize(), table))
     second = stream.fork()
     second.rows = builder.derive(operator.mul, unsolved, stream.rows)
     second.story = ["only if Float64 proves too coarse: the same rows"]

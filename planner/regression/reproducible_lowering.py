@@ -9,22 +9,22 @@ import operator
 from collections.abc import Sequence
 from dataclasses import replace
 
-from planner.lowering.builder import Builder, working_slot
-from planner.lowering.pipeline import Stream
+from planner.lowering.builder import ProgramBuilder, working_slot
+from planner.lowering.pipeline import PipelineBuilder
 from planner.physical import values
 from planner.physical.operand import Operand
 from planner.physical.program import Allocation, Launch, ReadLast, Size, Solve
 from planner.physical.steps import (
     Accumulate,
     Accumulator,
-    Detour,
+    HostCall,
     Moments,
-    Prefix,
+    PrefixScan,
     Shares,
     Store,
     Tier,
 )
-from planner.physical.values import ROW, Address, Constant, Count, Slot, Value, address
+from planner.physical.values import ROW, Address, BufferRef, Constant, RuntimeSize, Value, address
 from planner.regression.functions import are_numbers
 from planner.regression.model import Model
 
@@ -35,21 +35,21 @@ _ONE_GROUP = values.zero("int32")
 
 
 def fit_whole_frame_reproducibly(
-    builder: Builder,
-    stream: Stream,
+    builder: ProgramBuilder,
+    stream: PipelineBuilder,
     model: Model,
     operands: Sequence[Operand],
-    results: tuple[Slot, ...],
+    results: tuple[BufferRef, ...],
 ) -> None:
     # A scan hands out tiles as blocks come, and a detour needs every row in its first pipeline.
-    if any(isinstance(step, Prefix | Detour) for step in stream.steps):
+    if any(isinstance(step, PrefixScan | HostCall) for step in stream.steps):
         stream.set_columns({str(number): each for number, each in enumerate(operands)})
         stream = builder.store(stream).stream()
         operands = list(stream.columns.values())
     variables, is_usable = tuple(operand.value for operand in operands), are_numbers(operands)
     table, words = working_slot("int64"), model.system_words
 
-    def sum_moments(rows: Stream, runs: Size, sink: str, *, precise: bool) -> None:
+    def sum_moments(rows: PipelineBuilder, runs: Size, sink: str, *, precise: bool) -> None:
         shares = working_slot("int64")
         rows.rows = builder.derive(operator.mul, runs, rows.rows)
         if not precise:
@@ -75,21 +75,21 @@ def fit_whole_frame_reproducibly(
     sum_moments(stream.fork(), 1, "sum moments", precise=False)
     builder.add(solve := Solve(results, model, table))
 
-    builder.add(ReadLast(unsolved := Count(), table))
+    builder.add(ReadLast(unsolved := RuntimeSize(), table))
     second = stream.fork()
     second.story = ["only if Float64 proves too coarse: the same rows"]
     sum_moments(second, unsolved, "sum moments in double-double", precise=True)
     builder.add(replace(solve, unsolved=unsolved))
 
 
-def _rows_through_first(builder: Builder, stream: Stream) -> Size:
+def _rows_through_first(builder: ProgramBuilder, stream: PipelineBuilder) -> Size:
     """How many rows it takes to reach the first live one, or zero. Few are read, as a rule."""
 
-    def inverted_first(rows: Size) -> Count:
+    def inverted_first(rows: Size) -> RuntimeSize:
         search, found = replace(stream.fork(), rows=rows), working_slot("int64")
         _accumulate(search, found, "LARGEST", values.apply("invert", "int64", ROW), values.YES)
         builder.add(search.pipeline("find the first row", [Allocation(found, 1, zeroed=True)]))
-        builder.add(ReadLast(word := Count(), found))
+        builder.add(ReadLast(word := RuntimeSize(), found))
         return word
 
     early = inverted_first(builder.derive(min, stream.rows, _ROWS_TRIED_FIRST))
@@ -99,7 +99,9 @@ def _rows_through_first(builder: Builder, stream: Stream) -> Size:
     return builder.derive(lambda one, other: -(one or other), early, late)
 
 
-def _accumulate(stream: Stream, table: Slot, operation: str, value: Value, when: Value) -> None:
+def _accumulate(
+    stream: PipelineBuilder, table: BufferRef, operation: str, value: Value, when: Value
+) -> None:
     """Into the table's first word."""
     accumulators = (Accumulator(operation, value, when),)
     stream.steps.append(Accumulate(address(table), _ONE_GROUP, accumulators, Tier.REGISTERS, 1))

@@ -13,7 +13,7 @@ from planner.ir.expr import Expr
 from planner.ir.plan import Plan, scan
 from planner.ir.source import Source
 from planner.ir.types import DataType, Schema
-from planner.sql.prepared_statement import Template
+from planner.sql.prepared_statement import PreparedStatement
 
 __all__ = ["Role", "parse_expression", "parse_query"]
 
@@ -41,8 +41,8 @@ def _expression(text: str, columns: _Columns, operation: str, role: Role) -> tup
 
 
 @lru_cache(maxsize=256)
-def _template(text: str, schemas: tuple[tuple[str, _Columns], ...]) -> Template:
+def _template(text: str, schemas: tuple[tuple[str, _Columns], ...]) -> PreparedStatement:
     from planner.sql.translation import translate_query
 
     stand_ins = {name: scan(Source(dict(columns), name)) for name, columns in schemas}
-    return Template(translate_query(text, stand_ins), list(stand_ins.values()))
+    return PreparedStatement(translate_query(text, stand_ins), list(stand_ins.values()))

@@ -16,7 +16,7 @@ from planner.errors import unknown_column
 from planner.ir.expr import Expr
 from planner.ir.types import Boolean, Schema
 from planner.sql import Role
-from planner.sql.parse.errors import Problem
+from planner.sql.parse.errors import BindError
 from planner.sql.parse.syntax import has_ignored_text, parsed_select_item, tokenize, unwrapped
 
 _CALLS = (exp.Anonymous, exp.Extract, exp.DayOfWeek, exp.Substring, exp.StrPosition, exp.Trim)
@@ -47,7 +47,7 @@ def check_join_key(node: exp.Expr, key: Expr) -> None:
     """Each side computes a key from its own columns, so `a = b` would not compare the sides."""
     is_condition = key.dtype == Boolean and not isinstance(unwrapped(node), exp.Column)
     if is_condition or isinstance(node, exp.Alias):
-        raise Problem(
+        raise BindError(
             f"A join key cannot {'be a condition' if is_condition else 'have an alias'}. Name each "
             "side's key in left_on and right_on, or pass a condition to join_where()."
         )

@@ -5,7 +5,7 @@ from __future__ import annotations
 from sqlglot import exp
 
 from planner.sql.bind.keywords import folded
-from planner.sql.parse.errors import Problem, reported
+from planner.sql.parse.errors import BindError, reported
 from planner.sql.parse.syntax import parsed_statement
 
 
@@ -20,6 +20,8 @@ def named_files(text: str) -> list[str]:
             if is_plain and folded(name.name) in defined:
                 continue
             if not (is_plain and name.quoted):
-                raise Problem("a table is a file's name in quotes: FROM 'flights.parquet'.", table)
+                raise BindError(
+                    "a table is a file's name in quotes: FROM 'flights.parquet'.", table
+                )
             files.append(name.name)
         return list(dict.fromkeys(files))

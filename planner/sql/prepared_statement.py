@@ -11,7 +11,7 @@ from planner.ir.plan import Binary, Concat, Plan, Unary
 from planner.optimizer.driver import inputs_first
 
 
-class Template:
+class PreparedStatement:
     def __init__(self, plan: Plan, stand_ins: Sequence[Plan]) -> None:
         self._nodes = inputs_first(plan)
         self._stand_ins = stand_ins

@@ -20,7 +20,7 @@ from planner.sql.bind.scope import Field, Result, Scope
 from planner.sql.bind.select_list import bind_item
 from planner.sql.expression_strings import check_join_key, parsed_expression
 from planner.sql.functions import scalars, strings, temporal, time_conversions, windows  # noqa: F401  (they register)
-from planner.sql.parse.errors import Problem, reported, unsupported
+from planner.sql.parse.errors import BindError, reported, unsupported
 from planner.sql.parse.syntax import parsed_statement
 
 _NEEDS_A_QUERY = "Write a whole query with gf.sql()."
@@ -30,7 +30,7 @@ def translate_query(text: str, tables: Mapping[str, Plan]) -> Plan:
     with reported(text, "sql"), parsed_statement(text) as tree:
         known = {folded(name): Result(plan, tuple(plan.schema)) for name, plan in tables.items()}
         if len(known) < len(tables):
-            raise Problem(f"Table names ignore case, so these clash: {', '.join(tables)}.")
+            raise BindError(f"Table names ignore case, so these clash: {', '.join(tables)}.")
         result = translate(tree, Scope(Namer(), translate, known))
         return renamed(result.plan, distinct_names(result.names))
 

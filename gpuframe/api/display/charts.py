@@ -11,7 +11,7 @@ from gpuframe.api.expr import functions
 from gpuframe.api.expr.arguments import IntoExpr, as_expression
 from gpuframe.api.expr.expression import Expr
 from gpuframe.api.expr.functions import col
-from gpuframe.api.expr.unbound import Scope, single
+from gpuframe.api.expr.unbound import ExprScope, single
 from planner.bind.relations.concat import concat
 from planner.errors import InvalidOperationError, SchemaError
 from planner.ir.expr import Expr as Node
@@ -96,7 +96,7 @@ def label_of(value: object) -> str:
 
 
 def _resolved(operation: str, frame: LazyFrame, value: IntoExpr) -> tuple[str, Node]:
-    (output,) = Scope(operation, frame._plan).outputs([single(as_expression(value))])
+    (output,) = ExprScope(operation, frame._plan).outputs([single(as_expression(value))])
     return output
 
 

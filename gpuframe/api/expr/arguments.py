@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from gpuframe.api.expr import interning
-from gpuframe.api.expr.unbound import Recipe, aliased, called, columns_named, constant
+from gpuframe.api.expr.unbound import UnboundExpr, aliased, called, columns_named, constant
 from planner.errors import InvalidOperationError
 from planner.ir import types
 from planner.ir.types import DataType
@@ -21,7 +21,7 @@ class Operand:
     """An Expr or a Series."""
 
     __slots__ = ("_recipe",)
-    _recipe: Recipe
+    _recipe: UnboundExpr
 
 
 PythonLiteral: TypeAlias = (
@@ -44,37 +44,37 @@ _TYPE_SHORTHANDS: dict[type, DataType] = {
 }
 
 
-def as_value(value: IntoExpr, dtype: DataType | None = None) -> Recipe:
+def as_value(value: IntoExpr, dtype: DataType | None = None) -> UnboundExpr:
     """An operand in a place where a string is text."""
     if isinstance(value, Operand):
         return value._recipe
     return constant("lit", "literal", interning.literal(value, dtype), (value,))
 
 
-def as_expression(value: IntoExpr, role: Role = "value") -> Recipe:
+def as_expression(value: IntoExpr, role: Role = "value") -> UnboundExpr:
     """An operand in a place where a string is a column's name or else SQL."""
     if isinstance(value, str):
-        return Recipe("col", lambda scope: scope.column_or_sql(value, role), (), (value,))
+        return UnboundExpr("col", lambda scope: scope.column_or_sql(value, role), (), (value,))
     return as_value(value)
 
 
 def as_expressions(
     positional: Iterable[IntoExprs], named: Mapping[str, IntoExpr] | None = None
-) -> list[Recipe]:
+) -> list[UnboundExpr]:
     recipes = list(map(as_expression, flattened(positional)))
     if named:
         recipes += [aliased(as_expression(value), name) for name, value in named.items()]
     return recipes
 
 
-def as_optional_expressions(values: IntoExprs, role: Role = "value") -> list[Recipe]:
+def as_optional_expressions(values: IntoExprs, role: Role = "value") -> list[UnboundExpr]:
     """An argument where None means no expressions, not a null."""
     return [] if values is None else [as_expression(each, role) for each in flattened([values])]
 
 
 def as_conditions(
     predicates: Iterable[IntoExprs], constraints: Mapping[str, IntoExpr], role: Role = "value"
-) -> list[Recipe]:
+) -> list[UnboundExpr]:
     """`predicates`, and `column == value` for each of `constraints`."""
     conditions = flattened(predicates)
     if len(conditions) > 1 and all(isinstance(each, bool | np.bool_) for each in conditions):

@@ -21,7 +21,7 @@ from gpuframe.api.expr.arguments import (
 from gpuframe.api.expr.ewm import ExponentiallyWeighted
 from gpuframe.api.expr.rolling import Rolling
 from gpuframe.api.expr.unbound import combined
-from gpuframe.api.expr.windows import Ordered
+from gpuframe.api.expr.windows import WindowMethods
 from gpuframe.api.interop.python_values import exact_items
 from gpuframe.api.namespaces.datetimes import DateTimeMethods
 from gpuframe.api.namespaces.lists import ListMethods
@@ -42,7 +42,7 @@ from planner.functions import call, cast, literal
 Rounding = Literal["half_to_even", "half_away_from_zero"]
 
 
-class Elementwise(Rolling, ExponentiallyWeighted, Ordered):
+class Elementwise(Rolling, ExponentiallyWeighted, WindowMethods):
     __slots__ = ()
 
     def cast(self, dtype: IntoDataType, *, strict: bool = True) -> Self:

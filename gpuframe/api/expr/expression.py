@@ -20,8 +20,8 @@ from gpuframe.api.expr.reductions import Reductions
 from gpuframe.api.expr.selection import Selector, Selectors, excluding
 from gpuframe.api.expr.sort_keys import SortKeys
 from gpuframe.api.expr.unbound import (
-    Recipe,
-    Scope,
+    ExprScope,
+    UnboundExpr,
     aliased,
     combined,
     named_after_source,
@@ -45,7 +45,7 @@ class Expr(Elementwise, Reductions["Expr"], Immutable, Pipes):
 
     __slots__ = ()
 
-    def __init__(self, recipe: Recipe) -> None:
+    def __init__(self, recipe: UnboundExpr) -> None:
         self._recipe = recipe
 
     def __repr__(self) -> str:
@@ -54,10 +54,10 @@ class Expr(Elementwise, Reductions["Expr"], Immutable, Pipes):
     def __reduce__(self) -> NoReturn:
         raise InvalidOperationError("An expression cannot be pickled. Build it where it is used.")
 
-    def _from_recipe(self, recipe: Recipe) -> Self:
+    def _from_recipe(self, recipe: UnboundExpr) -> Self:
         return type(self)(recipe)
 
-    def _from_reduction(self, recipe: Recipe) -> Expr:
+    def _from_reduction(self, recipe: UnboundExpr) -> Expr:
         return Expr(recipe)
 
     def alias(self, name: str) -> Expr:
@@ -150,11 +150,11 @@ class Expr(Elementwise, Reductions["Expr"], Immutable, Pipes):
         """
         keys = SortKeys((by, *more_by))
 
-        def make(scope: Scope) -> Named:
+        def make(scope: ExprScope) -> Named:
             order = keys.resolve(scope, descending, nulls_last)
             return tuple((n, windows.sort_by(x, *order)) for n, x in scope.resolve(self._recipe))
 
-        return Expr(Recipe("sort_by", make, (self._recipe, *keys.recipes)))
+        return Expr(UnboundExpr("sort_by", make, (self._recipe, *keys.recipes)))
 
     def over(
         self,
@@ -177,19 +177,19 @@ class Expr(Elementwise, Reductions["Expr"], Immutable, Pipes):
         keys = as_expressions(more_exprs if partition_by is None else (partition_by, *more_exprs))
         order_keys = SortKeys([] if order_by is None else [order_by])
 
-        def make(scope: Scope) -> Named:
+        def make(scope: ExprScope) -> Named:
             operands, groups = scope.resolve(self._recipe), scope.nodes(keys)
             by, *flags = order_keys.resolve(scope, descending, nulls_last)
             order = list(zip(by, directions_for("over", by, *flags), strict=True))
             return tuple((name, aggregates.over(node, groups, order)) for name, node in operands)
 
-        return Expr(Recipe("over", make, (self._recipe, *keys, *order_keys.recipes)))
+        return Expr(UnboundExpr("over", make, (self._recipe, *keys, *order_keys.recipes)))
 
 
 class NameMethods(ExplainsMissing):
     """Each renames every column that an expression stands for."""
 
-    def __init__(self, recipe: Recipe) -> None:
+    def __init__(self, recipe: UnboundExpr) -> None:
         self._recipe = recipe
 
     def keep(self) -> Expr:
@@ -227,14 +227,14 @@ class NameMethods(ExplainsMissing):
 class When(Operand, Unfinished):
     """A conditional whose last condition still needs its `then`."""
 
-    def __init__(self, earlier: tuple[Recipe, ...], conditions: list[Recipe]) -> None:
+    def __init__(self, earlier: tuple[UnboundExpr, ...], conditions: list[UnboundExpr]) -> None:
         if not conditions:
             raise InvalidOperationError("when: give at least one condition.")
         self._earlier = earlier
         self._condition = row_by_row("when", scalars.all_true, conditions)
 
     @property
-    def _recipe(self) -> Recipe:  # type: ignore[override]
+    def _recipe(self) -> UnboundExpr:  # type: ignore[override]
         raise InvalidOperationError(f"{self._condition.describe()} has no value. Add then().")
 
     def then(self, statement: IntoExpr) -> Then:
@@ -247,11 +247,11 @@ class Then(Expr):
 
     __slots__ = ("_branches",)
 
-    def __init__(self, branches: tuple[Recipe, ...]) -> None:
+    def __init__(self, branches: tuple[UnboundExpr, ...]) -> None:
         self._branches = branches
         super().__init__(self.otherwise(None)._recipe)
 
-    def _from_recipe(self, recipe: Recipe) -> Expr:  # type: ignore[override]
+    def _from_recipe(self, recipe: UnboundExpr) -> Expr:  # type: ignore[override]
         return Expr(recipe)
 
     def when(self, *predicates: IntoExprs, **constraints: IntoExpr) -> When:

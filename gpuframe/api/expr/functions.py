@@ -21,7 +21,15 @@ from gpuframe.api.expr.expression import Expr, When
 from gpuframe.api.expr.reductions import reduced
 from gpuframe.api.expr.rolling import by_rows
 from gpuframe.api.expr.selection import Selector, Selectors, selected
-from gpuframe.api.expr.unbound import EVERY_COLUMN, Node, Recipe, Scope, called, combined, constant
+from gpuframe.api.expr.unbound import (
+    EVERY_COLUMN,
+    ExprScope,
+    Node,
+    UnboundExpr,
+    called,
+    combined,
+    constant,
+)
 from planner.bind.checks import non_negative
 from planner.bind.expressions import aggregates, strings, windows
 from planner.errors import InvalidOperationError
@@ -140,13 +148,13 @@ def across(operation: str, function: Callable[..., Node], exprs: Iterable[IntoEx
     """One row-local `function` of all the columns that `exprs` stand for."""
     inputs = as_expressions(exprs)
 
-    def make(scope: Scope) -> Named:
+    def make(scope: ExprScope) -> Named:
         if not (operands := scope.outputs(inputs)):
             raise InvalidOperationError(f"{operation}: give at least one column.")
         names, nodes = zip(*operands, strict=True)
         return ((names[0], aggregates.row_wise(operation, function, *nodes)),)
 
-    return Expr(Recipe(operation, make, inputs))
+    return Expr(UnboundExpr(operation, make, inputs))
 
 
 def int_range(

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any, NoReturn, Self
 
 from gpuframe.api.expr.arguments import IntoExpr, Operand, as_value
-from gpuframe.api.expr.unbound import Node, Recipe, called, row_by_row
+from gpuframe.api.expr.unbound import Node, UnboundExpr, called, row_by_row
 from gpuframe.api.frame.base import AmbiguousError
 from gpuframe.api.missing import ExplainsMissing
 
@@ -17,13 +17,13 @@ class Operators(Operand, ExplainsMissing):
     __slots__ = ()
     __array_ufunc__ = None  # Makes a NumPy scalar on the left defer to the reflected operators.
 
-    def _from_recipe(self, recipe: Recipe) -> Self:
+    def _from_recipe(self, recipe: UnboundExpr) -> Self:
         raise NotImplementedError
 
-    def _map(self, label: str, function: Callable[..., Node], *others: Recipe) -> Self:
+    def _map(self, label: str, function: Callable[..., Node], *others: UnboundExpr) -> Self:
         return self._from_recipe(row_by_row(label, function, (self._recipe, *others)))
 
-    def _call(self, name: str, *others: Recipe, options: tuple[Any, ...] = ()) -> Self:
+    def _call(self, name: str, *others: UnboundExpr, options: tuple[Any, ...] = ()) -> Self:
         return self._from_recipe(called(name, self._recipe, *others, options=options))
 
     def _reflected(self, name: str, left: IntoExpr) -> Self:

@@ -7,7 +7,7 @@ from typing import Any, Generic, Literal, TypeVar, get_args
 
 from gpuframe.api.expr.arguments import Operand
 from gpuframe.api.expr.interning import reduction
-from gpuframe.api.expr.unbound import Recipe, combined
+from gpuframe.api.expr.unbound import UnboundExpr, combined
 from planner.bind.checks import non_negative, require_choice
 from planner.bind.expressions.aggregates import without_nulls
 from planner.errors import InvalidOperationError
@@ -17,7 +17,7 @@ _Result = TypeVar("_Result")
 Interpolation = Literal["nearest", "lower", "higher", "midpoint", "linear", "equiprobable"]
 
 
-def reduced(name: str, *inputs: Recipe, options: tuple[Any, ...] = ()) -> Recipe:
+def reduced(name: str, *inputs: UnboundExpr, options: tuple[Any, ...] = ()) -> UnboundExpr:
     return combined(name, partial(reduction, name, options=options), inputs, *options)
 
 
@@ -33,7 +33,7 @@ class Reductions(Operand, Generic[_Result]):
 
     __slots__ = ()
 
-    def _from_reduction(self, recipe: Recipe) -> _Result:
+    def _from_reduction(self, recipe: UnboundExpr) -> _Result:
         raise NotImplementedError
 
     def _reduce(self, name: str, *options: object) -> _Result:

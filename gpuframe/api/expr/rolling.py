@@ -9,7 +9,7 @@ from typing import Any, Self
 from gpuframe.api.expr.arguments import IntoExpr, as_expression
 from gpuframe.api.expr.operators import Operators
 from gpuframe.api.expr.reductions import Interpolation, quantile_options
-from gpuframe.api.expr.unbound import Recipe, combined
+from gpuframe.api.expr.unbound import UnboundExpr, combined
 from planner.bind.checks import non_negative
 from planner.bind.expressions import rolling
 from planner.bind.relations.time_windows import Closed
@@ -17,12 +17,12 @@ from planner.bind.relations.time_windows import Closed
 
 def by_rows(
     name: str,
-    inputs: tuple[Recipe, ...],
+    inputs: tuple[UnboundExpr, ...],
     window_size: int,
     min_samples: int | None,
     center: bool = False,
     options: tuple[Any, ...] = (),
-) -> Recipe:
+) -> UnboundExpr:
     window = rolling.row_window(f"rolling_{name}", window_size, min_samples, center)
     return combined(
         f"rolling_{name}", partial(rolling.by_rows, name, window, options), inputs, window_size

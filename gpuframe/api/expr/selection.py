@@ -6,7 +6,13 @@ from collections.abc import Iterable, Sequence
 from typing import TypeAlias
 
 from gpuframe.api.expr.arguments import IntoDataType, as_dtype
-from gpuframe.api.expr.unbound import Recipe, Scope, columns_named, is_pattern, name_matches
+from gpuframe.api.expr.unbound import (
+    ExprScope,
+    UnboundExpr,
+    columns_named,
+    is_pattern,
+    name_matches,
+)
 from planner.errors import InvalidOperationError
 from planner.ir.expr import Named
 from planner.ir.types import DataType, Datetime
@@ -15,7 +21,7 @@ Selector: TypeAlias = str | IntoDataType
 Selectors: TypeAlias = Selector | Iterable[Selector]
 
 
-def selected(selectors: Sequence[Selector]) -> Recipe:
+def selected(selectors: Sequence[Selector]) -> UnboundExpr:
     """Names give their columns in the order asked for, unless one is a pattern."""
     names = [selector for selector in selectors if isinstance(selector, str)]
     if len(names) == len(selectors) and not any(map(is_pattern, names)):
@@ -24,26 +30,26 @@ def selected(selectors: Sequence[Selector]) -> Recipe:
     if 0 < len(names) < len(selectors):
         raise InvalidOperationError("col: give either names or types, not both. Use two calls.")
 
-    def make(scope: Scope) -> Named:
+    def make(scope: ExprScope) -> Named:
         for name in names:
             scope.column(name)  # Raises for one that is missing.
         columns = scope.matching("*")
         return tuple(pair for pair in columns if _fits(pair[0], pair[1].dtype, selectors))
 
-    return Recipe("col", make, (), selectors)
+    return UnboundExpr("col", make, (), selectors)
 
 
-def excluding(recipe: Recipe, selectors: Sequence[Selector]) -> Recipe:
+def excluding(recipe: UnboundExpr, selectors: Sequence[Selector]) -> UnboundExpr:
     _require_types("exclude", [each for each in selectors if not isinstance(each, str)])
 
-    def make(scope: Scope) -> Named:
+    def make(scope: ExprScope) -> Named:
         return tuple(
             (name, node)
             for name, node in scope.resolve(recipe)
             if not _fits(name, scope.schema.get(name, node.dtype), selectors)
         )
 
-    return Recipe("exclude", make, (recipe,), selectors)
+    return UnboundExpr("exclude", make, (recipe,), selectors)
 
 
 def _require_types(operation: str, selectors: Sequence[object]) -> None:

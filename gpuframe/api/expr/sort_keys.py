@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from gpuframe.api.expr.arguments import IntoExpr, IntoExprs, as_value, flattened
-from gpuframe.api.expr.unbound import Node, Recipe, Scope
+from gpuframe.api.expr.unbound import ExprScope, Node, UnboundExpr
 from planner.bind.relations.rows import Flags, for_each_key
 from planner.errors import InvalidOperationError
 from planner.ir.types import Schema
@@ -34,7 +34,7 @@ class SortKeys:
         self.recipes = list(map(_recipe, self._values))
 
     def resolve(
-        self, scope: Scope, descending: Flags | None, nulls_last: Flags | None
+        self, scope: ExprScope, descending: Flags | None, nulls_last: Flags | None
     ) -> tuple[list[Node], list[bool], list[bool]]:
         """The keys, whether each descends, and whether its nulls come last."""
         keys = self._keys(scope)
@@ -48,7 +48,7 @@ class SortKeys:
         return [key.node for key in keys], list(map(bool, directions)), last
 
     def resolve_extremes(
-        self, scope: Scope, reverse: Flags | None, *, greatest: bool
+        self, scope: ExprScope, reverse: Flags | None, *, greatest: bool
     ) -> tuple[list[Node], list[bool], list[bool]]:
         """As `resolve`, for the order whose first rows top_k or bottom_k keeps."""
         keys = self._keys(scope)
@@ -64,7 +64,7 @@ class SortKeys:
         descending = [bool(flip) != greatest for flip in flips]
         return [key.node for key in keys], descending, [k.nulls_last is not False for k in keys]
 
-    def _keys(self, scope: Scope) -> list[_Key]:
+    def _keys(self, scope: ExprScope) -> list[_Key]:
         keys = []
         for value, recipe in zip(self._values, self.recipes, strict=True):
             order = (value, *_split(value, scope.schema)[1:]) if isinstance(value, str) else ()
@@ -72,10 +72,10 @@ class SortKeys:
         return keys
 
 
-def _recipe(value: IntoExpr) -> Recipe:
+def _recipe(value: IntoExpr) -> UnboundExpr:
     if not isinstance(value, str):
         return as_value(value)
-    return Recipe(
+    return UnboundExpr(
         "col",
         lambda scope: scope.column_or_sql(_split(value, scope.schema)[0], "sort key"),
         details=(value,),
@@ -95,7 +95,11 @@ def _split(text: str, schema: Schema) -> tuple[str, bool | None, bool | None]:
 
 
 def _settled(
-    scope: Scope, argument: str, flags: Flags | None, keys: list[_Key], written: list[bool | None]
+    scope: ExprScope,
+    argument: str,
+    flags: Flags | None,
+    keys: list[_Key],
+    written: list[bool | None],
 ) -> list[bool | None]:
     """Each key's flag, from the argument or else from its text."""
     if flags is None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from gpuframe.api.expr.arguments import IntoDataType, IntoExpr, as_dtype, as_expression
 from gpuframe.api.expr.expression import Expr
-from gpuframe.api.expr.unbound import Recipe, Scope, row_by_row, single
+from gpuframe.api.expr.unbound import ExprScope, UnboundExpr, row_by_row, single
 from planner.bind.checks import require_name
 from planner.bind.expressions.aggregates import in_order
 from planner.errors import InvalidOperationError, SchemaError
@@ -89,7 +89,7 @@ def recurrence(
         _check_names(names, len(fields))
     columns = [single(as_expression(each)) for each in inputs]
 
-    def make(scope: Scope) -> Named:
+    def make(scope: ExprScope) -> Named:
         given, nodes = zip(*scope.outputs(columns), strict=True)
         return tuple(
             (
@@ -102,7 +102,7 @@ def recurrence(
             if name is not None
         )
 
-    return Expr(Recipe("recurrence", make, columns))
+    return Expr(UnboundExpr("recurrence", make, columns))
 
 
 def _initial(value: object, dtype: DataType | None = None) -> Literal:

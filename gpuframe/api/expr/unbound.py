@@ -22,7 +22,7 @@ Node = Expr
 _LEVELS_DESCRIBED = 6
 
 
-class Recipe:
+class UnboundExpr:
     """How to make one or more named nodes in a scope. The first of `inputs` names the result."""
 
     __slots__ = ("details", "inputs", "label", "levels", "make")
@@ -30,8 +30,8 @@ class Recipe:
     def __init__(
         self,
         label: str,
-        make: Callable[[Scope], Named],
-        inputs: Sequence[Recipe] = (),
+        make: Callable[[ExprScope], Named],
+        inputs: Sequence[UnboundExpr] = (),
         details: Sequence[object] = (),
     ) -> None:
         self.label, self.make, self.inputs, self.details = label, make, inputs, details
@@ -44,7 +44,7 @@ class Recipe:
         return f"{self.label}({', '.join(parts)})"
 
 
-class Scope:
+class ExprScope:
     """The columns that the expressions of one operation see. Each recipe is resolved once."""
 
     def __init__(
@@ -60,21 +60,21 @@ class Scope:
         self.schema = plan.schema if schema is None else schema
         self._group_keys = group_keys
         self._attached: list[str] = []
-        self._resolved: dict[Recipe, Named] = {}
+        self._resolved: dict[UnboundExpr, Named] = {}
 
-    def resolve(self, recipe: Recipe) -> Named:
+    def resolve(self, recipe: UnboundExpr) -> Named:
         if (outputs := self._resolved.get(recipe)) is None:
             limits.admit_expression(self.operation, recipe.levels)
             outputs = self._resolved[recipe] = recipe.make(self)
         return outputs
 
-    def outputs(self, recipes: Iterable[Recipe]) -> Named:
+    def outputs(self, recipes: Iterable[UnboundExpr]) -> Named:
         try:
             return tuple([output for recipe in recipes for output in self.resolve(recipe)])
         except RecursionError:
             raise too_deep(self.operation) from None
 
-    def nodes(self, recipes: Iterable[Recipe]) -> list[Node]:
+    def nodes(self, recipes: Iterable[UnboundExpr]) -> list[Node]:
         return [node for _, node in self.outputs(recipes)]
 
     def column(self, name: str) -> Named:
@@ -140,16 +140,16 @@ def name_matches(name: str, selector: str) -> bool:
         ) from None
 
 
-def selection(operation: str, plan: Plan, recipes: Iterable[Recipe]) -> Plan:
-    scope = Scope(operation, plan)
+def selection(operation: str, plan: Plan, recipes: Iterable[UnboundExpr]) -> Plan:
+    scope = ExprScope(operation, plan)
     outputs = scope.outputs(recipes)
     return select(scope.plan, outputs)
 
 
-def single(recipe: Recipe) -> Recipe:
+def single(recipe: UnboundExpr) -> UnboundExpr:
     """`recipe` in a place that takes one column."""
 
-    def make(scope: Scope) -> Named:
+    def make(scope: ExprScope) -> Named:
         if len(outputs := scope.resolve(recipe)) != 1:
             raise InvalidOperationError(
                 f"{scope.operation}: {recipe.describe()} stands for {len(outputs)} columns, where "
@@ -157,30 +157,30 @@ def single(recipe: Recipe) -> Recipe:
             )
         return outputs
 
-    return Recipe("single", make, (recipe,))
+    return UnboundExpr("single", make, (recipe,))
 
 
-def columns_named(names: Sequence[str]) -> Recipe:
+def columns_named(names: Sequence[str]) -> UnboundExpr:
     for name in names:
         require_name("col", name)
-    return Recipe("col", lambda scope: sum(map(scope.column, names), ()), (), names)
+    return UnboundExpr("col", lambda scope: sum(map(scope.column, names), ()), (), names)
 
 
-EVERY_COLUMN = Recipe("col", lambda scope: scope.matching("*"), (), ("*",))
+EVERY_COLUMN = UnboundExpr("col", lambda scope: scope.matching("*"), (), ("*",))
 """Unlike `col("*")`, it is not taken for the name of a column that is called "*"."""
 
 
-def constant(label: str, name: str, node: Node, details: Sequence[object] = ()) -> Recipe:
+def constant(label: str, name: str, node: Node, details: Sequence[object] = ()) -> UnboundExpr:
     outputs = ((name, node),)
-    return Recipe(label, lambda _: outputs, (), details)
+    return UnboundExpr(label, lambda _: outputs, (), details)
 
 
 def combined(
-    label: str, function: Callable[..., Node], inputs: Sequence[Recipe], *details: object
-) -> Recipe:
+    label: str, function: Callable[..., Node], inputs: Sequence[UnboundExpr], *details: object
+) -> UnboundExpr:
     """`function` of the inputs' nodes. Inputs of several columns pair up; single ones repeat."""
 
-    def make(scope: Scope) -> Named:
+    def make(scope: ExprScope) -> Named:
         resolved = [scope.resolve(each) for each in inputs]
         widths = set(map(len, resolved)) - {1}
         if not widths:
@@ -196,43 +196,45 @@ def combined(
         )
         return tuple([(row[0][0], function(*[node for _, node in row])) for row in operands])
 
-    return Recipe(label, make, inputs, details)
+    return UnboundExpr(label, make, inputs, details)
 
 
 def row_by_row(
-    label: str, function: Callable[..., Node], inputs: Sequence[Recipe], *details: object
-) -> Recipe:
+    label: str, function: Callable[..., Node], inputs: Sequence[UnboundExpr], *details: object
+) -> UnboundExpr:
     return combined(label, partial(row_wise, label, function), inputs, *details)
 
 
-def called(name: str, *inputs: Recipe, options: tuple[object, ...] = ()) -> Recipe:
+def called(name: str, *inputs: UnboundExpr, options: tuple[object, ...] = ()) -> UnboundExpr:
     return combined(name, partial(interning.row_wise_call, name, options), inputs, *options)
 
 
-def renamed(label: str, recipe: Recipe, new_name: Callable[[str], str], *details: object) -> Recipe:
-    def make(scope: Scope) -> Named:
+def renamed(
+    label: str, recipe: UnboundExpr, new_name: Callable[[str], str], *details: object
+) -> UnboundExpr:
+    def make(scope: ExprScope) -> Named:
         return tuple([(new_name(name), node) for name, node in scope.resolve(recipe)])
 
-    return Recipe(label, make, (recipe,), details)
+    return UnboundExpr(label, make, (recipe,), details)
 
 
-def aliased(recipe: Recipe, name: str) -> Recipe:
+def aliased(recipe: UnboundExpr, name: str) -> UnboundExpr:
     require_name("alias", name)
     return renamed("alias", recipe, lambda _: name, name)
 
 
-def named_after_source(recipe: Recipe) -> Recipe:
+def named_after_source(recipe: UnboundExpr) -> UnboundExpr:
     """`recipe` under the name of the first column that it reads."""
 
-    def make(scope: Scope) -> Named:
+    def make(scope: ExprScope) -> Named:
         source = recipe
         while source.inputs:
             reading = (each for each in source.inputs if _reads_columns(scope, each))
             source = next(reading, source.inputs[0])
         return scope.resolve(combined("name.keep", lambda _, node: node, (source, recipe)))
 
-    return Recipe("name.keep", make, (recipe,))
+    return UnboundExpr("name.keep", make, (recipe,))
 
 
-def _reads_columns(scope: Scope, recipe: Recipe) -> bool:
+def _reads_columns(scope: ExprScope, recipe: UnboundExpr) -> bool:
     return any(node.columns for _, node in scope.resolve(recipe))

@@ -8,7 +8,7 @@ from typing import Any, Literal, Self, get_args
 
 from gpuframe.api.expr.arguments import IntoExpr, as_value
 from gpuframe.api.expr.operators import Operators
-from gpuframe.api.expr.unbound import Node, Recipe, combined
+from gpuframe.api.expr.unbound import Node, UnboundExpr, combined
 from planner.bind.checks import require_choice
 from planner.bind.expressions import windows
 from planner.bind.expressions.aggregates import in_order, running
@@ -19,7 +19,7 @@ FillStrategy = Literal["forward", "backward", "min", "max", "mean", "zero", "one
 RankMethod = Literal["average", "min", "max", "dense", "ordinal"]
 
 
-class Ordered(Operators):
+class WindowMethods(Operators):
     """Within `over` or `agg`, each of these sees one group's rows at a time."""
 
     __slots__ = ()
@@ -138,5 +138,5 @@ class Ordered(Operators):
     def _running(self, name: str, reverse: bool) -> Self:
         return self._ordered(name, partial(running, name, reverse=bool(reverse)))
 
-    def _ordered(self, label: str, function: Callable[..., Node], *others: Recipe) -> Self:
+    def _ordered(self, label: str, function: Callable[..., Node], *others: UnboundExpr) -> Self:
         return self._from_recipe(combined(label, function, (self._recipe, *others)))

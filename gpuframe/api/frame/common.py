@@ -23,9 +23,9 @@ from gpuframe.api.expr.reductions import Interpolation
 from gpuframe.api.expr.sort_keys import SortKeys
 from gpuframe.api.expr.unbound import (
     EVERY_COLUMN,
+    ExprScope,
     Node,
-    Recipe,
-    Scope,
+    UnboundExpr,
     is_pattern,
     selection,
     single,
@@ -71,7 +71,7 @@ class Frame(Joins, DynamicGrouping, Regressions, Reshaping, Summaries, ExplainsM
         >>> sales.with_columns(revenue=gf.col("units") * gf.col("price")).columns
         ['shop', 'units', 'price', 'revenue']
         """
-        scope = Scope("with_columns", self._plan)
+        scope = ExprScope("with_columns", self._plan)
         outputs = scope.outputs(as_expressions(exprs, named_exprs))
         return self._from_plan(scope.without_attached(columns.with_columns(scope.plan, outputs)))
 
@@ -225,7 +225,7 @@ class Frame(Joins, DynamicGrouping, Regressions, Reshaping, Summaries, ExplainsM
         >>> sales.sort("units DESC")["units"].to_list()
         [5, 3, 2, None]
         """
-        scope = Scope("sort", self._plan)
+        scope = ExprScope("sort", self._plan)
         order = SortKeys((by, *more_by)).resolve(scope, descending, nulls_last)
         return self._from_plan(scope.without_attached(rows.sort(scope.plan, *order)))
 
@@ -285,9 +285,12 @@ class Frame(Joins, DynamicGrouping, Regressions, Reshaping, Summaries, ExplainsM
         return None
 
     def _apply(
-        self, operation: str, recipes: Iterable[Recipe], build: Callable[[Plan, list[Node]], Plan]
+        self,
+        operation: str,
+        recipes: Iterable[UnboundExpr],
+        build: Callable[[Plan, list[Node]], Plan],
     ) -> Self:
-        scope = Scope(operation, self._plan)
+        scope = ExprScope(operation, self._plan)
         nodes = scope.nodes(recipes)
         return self._from_plan(scope.without_attached(build(scope.plan, nodes)))
 
@@ -308,7 +311,7 @@ class Frame(Joins, DynamicGrouping, Regressions, Reshaping, Summaries, ExplainsM
         return names
 
     def _extreme_rows(self, operation: str, k: int, by: IntoExprs, reverse: Flags | None) -> Self:
-        scope = Scope(operation, self._plan)
+        scope = ExprScope(operation, self._plan)
         order = SortKeys([by]).resolve_extremes(scope, reverse, greatest=operation == "top_k")
         plan = rows.extreme_rows(operation, scope.plan, k, *order)
         return self._from_plan(scope.without_attached(plan))
@@ -317,5 +320,5 @@ class Frame(Joins, DynamicGrouping, Regressions, Reshaping, Summaries, ExplainsM
         return non_negative(operation, "n", n)
 
 
-def _subset(subset: IntoExprs) -> list[Recipe]:
+def _subset(subset: IntoExprs) -> list[UnboundExpr]:
     return [EVERY_COLUMN] if subset is None else as_expressions([subset])

@@ -6,7 +6,7 @@ from typing import NoReturn, Self
 
 from gpuframe.api.expr.arguments import Operand, PythonLiteral
 from gpuframe.api.frame.base import AmbiguousError, Planned
-from gpuframe.api.frame.construction import Stored, only_columns
+from gpuframe.api.frame.construction import TableBacked, only_columns
 from gpuframe.columns import Table, move_table, table_to_arrow
 from gpuframe.execution import collect
 from planner.bind.relations.columns import select
@@ -18,7 +18,7 @@ from planner.ir.plan import Plan, Project, scan
 from planner.ir.types import Opaque
 
 
-class FrameComparisons(Stored, Planned):
+class FrameComparisons(TableBacked, Planned):
     """Each operator compares cell by cell, with a frame of the same shape or with one value."""
 
     def __bool__(self) -> NoReturn:

@@ -31,7 +31,7 @@ IntoSchema = DataTypes | Sequence[str]
 _CONVERSION_ERRORS = (pa.ArrowException, TypeError, ValueError, OverflowError)
 
 
-class Stored(Immutable):
+class TableBacked(Immutable):
     """A DataFrame or a Series."""
 
     _table: Table
@@ -60,7 +60,7 @@ def _upload(table: pa.Table) -> Table:
 
 
 def table_of_arrow(operation: str, data: Any, include_index: bool | None = None) -> Table:
-    if isinstance(data, Stored):
+    if isinstance(data, TableBacked):
         return move_table(data._table, current_target())
     if isinstance(data, pa.Table):
         return _upload(data)
@@ -112,7 +112,7 @@ def table_of_data(
 def table_of_values(operation: str, name: str, values: Any, dtype: DataType | None = None) -> Table:
     """One column, from a Series, any library's array, or Python values."""
     require_name(operation, name)
-    if isinstance(values, Stored) and len(values._table.columns) == 1:
+    if isinstance(values, TableBacked) and len(values._table.columns) == 1:
         moved = move_table(values._table, current_target())
         table = Table(moved.target, {name: next(iter(moved.columns.values()))}, moved.rows)
     elif _is_foreign_array(values):

@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 from gpuframe.api.expr import functions
 from gpuframe.api.expr.arguments import IntoExpr, IntoExprs, as_expression, as_expressions
 from gpuframe.api.expr.reductions import Interpolation
-from gpuframe.api.expr.unbound import Recipe, Scope, single
+from gpuframe.api.expr.unbound import ExprScope, UnboundExpr, single
 from gpuframe.api.frame.base import Planned, Unfinished
 from gpuframe.api.missing import ExplainsMissing
 from planner.bind.relations import columns, group_by
@@ -19,8 +19,8 @@ _Frame = TypeVar("_Frame", bound=Planned)
 class GroupBy(ExplainsMissing, Unfinished, Generic[_Frame]):
     """What `group_by` returns. Each method gives a frame: the keys, then the results."""
 
-    def __init__(self, frame: _Frame, keys: Iterable[Recipe], maintain_order: bool) -> None:
-        scope = Scope("group_by", frame._plan)
+    def __init__(self, frame: _Frame, keys: Iterable[UnboundExpr], maintain_order: bool) -> None:
+        scope = ExprScope("group_by", frame._plan)
         self._keys = scope.outputs(keys)
         group_by.require_group_keys(self._keys)
         self._frame, self._input, self._maintain_order = frame, scope.plan, maintain_order
@@ -109,5 +109,5 @@ class GroupBy(ExplainsMissing, Unfinished, Generic[_Frame]):
         visible = {*dict(self._keys), *self._frame._plan.schema}
         return self._frame._from_plan(columns.drop(plan, plan.schema.keys() - visible))
 
-    def _scope(self, operation: str) -> Scope:
-        return Scope(operation, self._input, self._frame._plan.schema, dict(self._keys))
+    def _scope(self, operation: str) -> ExprScope:
+        return ExprScope(operation, self._input, self._frame._plan.schema, dict(self._keys))

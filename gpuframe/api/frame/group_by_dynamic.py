@@ -11,7 +11,7 @@ from gpuframe.api.expr.arguments import (
     as_expressions,
     as_optional_expressions,
 )
-from gpuframe.api.expr.unbound import Scope, single
+from gpuframe.api.expr.unbound import ExprScope, single
 from gpuframe.api.frame.base import Planned, Unfinished
 from planner.bind.relations.time_windows import Closed, DynamicGroups, Label, Length
 from planner.ir.plan import Plan
@@ -44,7 +44,7 @@ class DynamicGrouping(Planned):
         >>> windows.agg(gf.sum("price")).rows()
         [(0, 2.0), (4, 2.0)]
         """
-        scope = Scope("group_by_dynamic", self._plan)
+        scope = ExprScope("group_by_dynamic", self._plan)
         (index,) = scope.outputs([single(as_expression(index_column))])
         groups = DynamicGroups(
             index,
@@ -68,6 +68,6 @@ class DynamicGroupBy(Unfinished, Generic[_Frame]):
 
     def agg(self, *aggs: IntoExprs, **named_aggs: IntoExpr) -> _Frame:
         """Compute expressions that have one value for each window."""
-        scope = Scope("agg", self._input, self._frame._plan.schema, self._groups.names)
+        scope = ExprScope("agg", self._input, self._frame._plan.schema, self._groups.names)
         aggregates = scope.outputs(as_expressions(aggs, named_aggs))
         return self._frame._from_plan(self._groups.aggregated(scope.plan, aggregates))

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Self
 
 from gpuframe.api.expr.arguments import IntoExpr, IntoExprs, as_optional_expressions, flattened
-from gpuframe.api.expr.unbound import Node, Recipe, Scope, single
+from gpuframe.api.expr.unbound import ExprScope, Node, UnboundExpr, single
 from gpuframe.api.frame.base import Planned, plan_of
 from planner.bind.relations.asof import Tolerance, join_asof
 from planner.bind.relations.joins import How, JoinSides, Order, Validation, join
@@ -116,7 +116,9 @@ class Joins(Planned):
         return self._from_plan(plan)
 
 
-def _for_each_side(operation: str, **arguments: IntoExprs) -> tuple[list[Recipe], list[Recipe]]:
+def _for_each_side(
+    operation: str, **arguments: IntoExprs
+) -> tuple[list[UnboundExpr], list[UnboundExpr]]:
     """`arguments` are the one for both sides, the left's own and the right's own."""
     both, left, right = arguments.values()
     if both is not None and (left is not None or right is not None):
@@ -127,6 +129,6 @@ def _for_each_side(operation: str, **arguments: IntoExprs) -> tuple[list[Recipe]
     return as_optional_expressions(left, "join key"), as_optional_expressions(right, "join key")
 
 
-def _resolved(operation: str, recipes: Iterable[Recipe], schema: Schema) -> list[Node]:
+def _resolved(operation: str, recipes: Iterable[UnboundExpr], schema: Schema) -> list[Node]:
     # The scope gets no rows, so that it refuses a Series: keys and conditions read by name.
-    return Scope(operation, Rows(0), schema).nodes(recipes)
+    return ExprScope(operation, Rows(0), schema).nodes(recipes)

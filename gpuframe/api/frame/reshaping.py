@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
 from gpuframe.api.expr.arguments import IntoExprs, as_optional_expressions
-from gpuframe.api.expr.unbound import Scope
+from gpuframe.api.expr.unbound import ExprScope
 from gpuframe.api.frame.base import Planned
 from gpuframe.api.interop.python_values import exact_items, exact_values
 from gpuframe.columns import table_to_arrow
@@ -94,7 +94,7 @@ class Reshaping(Planned):
         )
 
     def _chosen(self, operation: str, columns: IntoExprs) -> Named:
-        scope = Scope(operation, self._plan)
+        scope = ExprScope(operation, self._plan)
         chosen = scope.outputs(as_optional_expressions(columns))
         if scope.plan is not self._plan:
             raise InvalidOperationError(

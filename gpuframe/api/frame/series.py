@@ -13,7 +13,7 @@ from gpuframe.api.expr import functions
 from gpuframe.api.expr.arguments import IntoDataType, IntoExpr, as_dtype
 from gpuframe.api.expr.elementwise import Elementwise
 from gpuframe.api.expr.reductions import Interpolation, Reductions
-from gpuframe.api.expr.unbound import Recipe, aliased, selection
+from gpuframe.api.expr.unbound import UnboundExpr, aliased, selection
 from gpuframe.api.frame import dataframe
 from gpuframe.api.frame.base import AmbiguousError
 from gpuframe.api.frame.comparisons import have_equal_values
@@ -51,16 +51,18 @@ class Series(Elementwise, Reductions[Any], SeriesExports):
     def _hold(self, table: Table) -> None:
         self._table = table
         self._frame = dataframe.DataFrame._from_table(table)
-        self._recipe = Recipe("series", lambda scope: scope.attach(table), (), list(table.columns))
+        self._recipe = UnboundExpr(
+            "series", lambda scope: scope.attach(table), (), list(table.columns)
+        )
 
     def _from_frame(self, frame: dataframe.DataFrame) -> Self:
         return self._from_table(frame._table)
 
-    def _from_recipe(self, recipe: Recipe) -> Self:
+    def _from_recipe(self, recipe: UnboundExpr) -> Self:
         plan = selection(recipe.label, self._frame._plan, [aliased(recipe, self.name)])
         return self._from_frame(self._frame._from_plan(plan))
 
-    def _from_reduction(self, recipe: Recipe) -> Any:
+    def _from_reduction(self, recipe: UnboundExpr) -> Any:
         return self._from_recipe(recipe).item()
 
     def __repr__(self) -> str:

@@ -15,7 +15,7 @@ import pyarrow as pa
 from numpy.typing import DTypeLike, NDArray
 
 from gpuframe.api.expr.arguments import IntoDataType, as_dtype
-from gpuframe.api.frame.construction import Stored
+from gpuframe.api.frame.construction import TableBacked
 from gpuframe.columns import Column, Table, move_table
 from gpuframe.columns.array_exchange import ELEMENT_TYPES, array_of_columns
 from gpuframe.columns.arrow.types import dtype_of
@@ -40,7 +40,7 @@ def optional_module(operation: str, name: str, package: str | None = None) -> Mo
         ) from error
 
 
-class _Exports(Stored):
+class _Exports(TableBacked):
     def to_numpy(self) -> NDArray[Any]:
         raise NotImplementedError
 

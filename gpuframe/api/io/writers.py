@@ -5,11 +5,11 @@ from __future__ import annotations
 from io import BytesIO
 
 from gpuframe import io
-from gpuframe.api.frame.construction import Stored
+from gpuframe.api.frame.construction import TableBacked
 from gpuframe.columns import table_to_arrow
 
 
-class Writers(Stored):
+class Writers(TableBacked):
     def write_ipc(self, file: io.File, *, compression: io.Compression = "uncompressed") -> None:
         """Write an Arrow IPC file, also known as Feather."""
         io.write_ipc(io.table_for_file(self._table, writes_buffers=True), file, compression)

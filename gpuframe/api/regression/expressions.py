@@ -7,7 +7,7 @@ from functools import partial
 
 from gpuframe.api.expr.arguments import IntoExpr, IntoExprs
 from gpuframe.api.expr.expression import Expr
-from gpuframe.api.expr.unbound import Node, Recipe, Scope
+from gpuframe.api.expr.unbound import ExprScope, Node, UnboundExpr
 from gpuframe.api.missing import ExplainsMissing
 from gpuframe.api.regression.fit import Formula
 from planner.functions import call
@@ -31,7 +31,7 @@ class FitExpressions(ExplainsMissing):
     def residuals(self) -> Expr:
         """The response less `fitted()`, unweighted, and named after the response."""
 
-        def make(scope: Scope) -> Named:
+        def make(scope: ExprScope) -> Named:
             ((name, value),) = self._fitted(scope)
             model, variables = self._formula.resolve(scope)
             return ((name, call("sub", variables[len(model.regressors)], value)),)
@@ -44,15 +44,15 @@ class FitExpressions(ExplainsMissing):
             "their errors, use frame.ols(y, xs, by=...)."
         )
 
-    def _fitted(self, scope: Scope) -> Named:
+    def _fitted(self, scope: ExprScope) -> Named:
         model, variables = self._formula.resolve(scope)
         ((name, _),) = scope.resolve(self._formula.response)
         return ((name, bind.fitted(model, self._coefficients(model, variables), variables)),)
 
-    def _expression(self, method: str, make: Callable[[Scope], Named]) -> Expr:
+    def _expression(self, method: str, make: Callable[[ExprScope], Named]) -> Expr:
         formula = self._formula
         inputs = (formula.response, *formula.regressors)
-        return Expr(Recipe(f"{formula.operation}.{method}", make, inputs))
+        return Expr(UnboundExpr(f"{formula.operation}.{method}", make, inputs))
 
 
 class RollingFitExpressions(FitExpressions):
@@ -61,7 +61,7 @@ class RollingFitExpressions(FitExpressions):
     def coefficients(self) -> Expr:
         """A column for each term, named after it. Tell them apart with `name.prefix`."""
 
-        def make(scope: Scope) -> Named:
+        def make(scope: ExprScope) -> Named:
             model, variables = self._formula.resolve(scope)
             return tuple(zip(model.terms, self._coefficients(model, variables), strict=True))
 

@@ -13,7 +13,7 @@ from gpuframe.api.expr.arguments import (
     as_expressions,
     as_optional_expressions,
 )
-from gpuframe.api.expr.unbound import Recipe, Scope, single
+from gpuframe.api.expr.unbound import ExprScope, UnboundExpr, single
 from gpuframe.api.frame.base import Immutable, Planned, plan_of
 from gpuframe.api.missing import ExplainsMissing
 from planner.bind.checks import require_name
@@ -33,9 +33,9 @@ class Formula(NamedTuple):
     """A fit's arguments, before they meet a frame."""
 
     operation: str
-    response: Recipe
-    regressors: Sequence[Recipe]
-    weights: Sequence[Recipe]
+    response: UnboundExpr
+    regressors: Sequence[UnboundExpr]
+    weights: Sequence[UnboundExpr]
     """One or none."""
     intercept: bool
     ridge: float
@@ -49,7 +49,7 @@ class Formula(NamedTuple):
             name, single(as_expression(y)), as_expressions([xs]), weighting, intercept, ridge
         )
 
-    def resolve(self, scope: Scope, cov: Covariance = "classical") -> tuple[Model, list[Expr]]:
+    def resolve(self, scope: ExprScope, cov: Covariance = "classical") -> tuple[Model, list[Expr]]:
         """The model, and its regressors, its response and any weights."""
         regressors = scope.outputs(self.regressors)
         model = bind.model_of(self.operation, regressors, self.intercept, self.ridge, cov)
@@ -83,7 +83,7 @@ class Regressions(Planned):
         >>> fit.stats.select("n", "n_dropped", "status").rows()
         [(3, 1, 'ok')]
         """
-        scope = Scope("ols", self._plan)
+        scope = ExprScope("ols", self._plan)
         formula = Formula.of("ols", y, xs, weights, intercept, ridge)
         model, variables = formula.resolve(scope, cov)
         grouping = as_optional_expressions(by)
@@ -103,8 +103,8 @@ class Fit(Immutable, ExplainsMissing, Generic[_Frame]):
         self,
         results: _Frame,
         model: Model,
-        regressors: Sequence[Recipe],
-        keys: Sequence[Recipe],
+        regressors: Sequence[UnboundExpr],
+        keys: Sequence[UnboundExpr],
         constants: _Frame | None,
     ) -> None:
         self._constants = constants
@@ -152,7 +152,7 @@ class Fit(Immutable, ExplainsMissing, Generic[_Frame]):
         6.429
         """
         require_name("predict", name)
-        scope = Scope("predict", plan_of("predict", frame))
+        scope = ExprScope("predict", plan_of("predict", frame))
         regressors, keys = scope.outputs(self._regressors), scope.outputs(self._keys)
         constants = None if self._constants is None else self._constants._plan
         results = self._with_keys(self._frame._plan, ["term", "estimate"])

@@ -94,7 +94,7 @@ def _listed_enum(name: str, listing: bytes) -> types.Enum:
 
 
 def dtype_of(arrow_type: pa.DataType) -> DataType:
-    """The logical type of an Arrow type: `Foreign` if there are no kernels for it."""
+    """The logical type of an Arrow type: `Unsupported` if there are no kernels for it."""
     if arrow_type.id in _DTYPES:
         return _DTYPES[arrow_type.id]
     if pa.types.is_timestamp(arrow_type):
@@ -115,7 +115,7 @@ def dtype_of(arrow_type: pa.DataType) -> DataType:
             isinstance(inner, types.Opaque) or inner == types.Null or pa.types.is_dictionary(items)
         ):
             return types.List(inner)
-    return types.Foreign(str(arrow_type), arrow_type)
+    return types.Unsupported(str(arrow_type), arrow_type)
 
 
 def arrow_type_of(dtype: DataType) -> pa.DataType:
@@ -133,7 +133,7 @@ def arrow_type_of(dtype: DataType) -> pa.DataType:
             # Signed, as pandas reads no other indices.
             bits = next(bits for bits in (8, 16, 32) if len(categories) <= 1 << bits - 1)
             return pa.dictionary(f"int{bits}", pa.large_string(), ordered=True)
-        case types.Foreign(arrow_type=arrow_type):
+        case types.Unsupported(arrow_type=arrow_type):
             return arrow_type
     return _ARROW_TYPES[dtype]
 

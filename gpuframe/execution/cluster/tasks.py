@@ -46,7 +46,7 @@ class Settings(NamedTuple):
 class Stretch(NamedTuple):
     """Rows from `start` up to `stop`. An integer origin is a position among a task's batches."""
 
-    origin: io.Part | Batch | int
+    origin: io.FileRange | Batch | int
     start: int
     stop: int
     checksum: int | None = None
@@ -94,7 +94,9 @@ async def budget_now(chosen: tuple[Any, ...]) -> int:
 def compute(order: Order, *batches: Batch | OutOfMemoryError) -> Result | OutOfMemoryError:
     def read(stretch: Stretch) -> pa.Table:
         origin = batches[stretch.origin] if isinstance(stretch.origin, int) else stretch.origin
-        table = origin.read() if isinstance(origin, io.Part) else rows_of(origin, stretch.checksum)
+        table = (
+            origin.read() if isinstance(origin, io.FileRange) else rows_of(origin, stretch.checksum)
+        )
         return table.slice(stretch.start, stretch.stop - stretch.start)
 
     _require_edition(order.settings)

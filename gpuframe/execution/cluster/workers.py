@@ -15,7 +15,7 @@ import pyarrow as pa
 from gpuframe import io, settings
 from gpuframe.execution.cluster import tasks
 from gpuframe.execution.cluster.shipping import Batch
-from gpuframe.execution.partitioned.workers import ROW_OVERHEAD, Part, Task, Workers, overlaps
+from gpuframe.execution.partitioned.workers import ROW_OVERHEAD, Partition, Task, Workers, overlaps
 from planner.errors import GpuFrameError, InvalidOperationError, OutOfMemoryError, TargetError
 from planner.optimizer.scan_pruning import WantedRows
 
@@ -33,18 +33,20 @@ _MOST_SENT_BYTES = 4 << 20
 """Dask warns of a task much larger than this."""
 
 
-class _Piece(NamedTuple):
+class _RowRange(NamedTuple):
     """Rows from `start` up to `stop`, of an origin that has `rows`."""
 
-    origin: io.Part | Batch | Future
+    origin: io.FileRange | Batch | Future
     start: int
     stop: int
     rows: int
     checksum: int | None = None
 
 
-def _whole(origin: io.Part | Batch | Future, rows: int, checksum: int | None = None) -> _Piece:
-    return _Piece(origin, 0, rows, rows, checksum)
+def _whole(
+    origin: io.FileRange | Batch | Future, rows: int, checksum: int | None = None
+) -> _RowRange:
+    return _RowRange(origin, 0, rows, rows, checksum)
 
 
 class ClusterWorkers(Workers):
@@ -72,12 +74,12 @@ class ClusterWorkers(Workers):
 
     def scan(
         self, source: io.FileSource, names: Sequence[str], wanted: WantedRows
-    ) -> Generator[Part, None, None]:
+    ) -> Generator[Partition, None, None]:
         found = source.parts(names, wanted, min(self.part_bytes, _LEAST_SHARED_BYTES))
         weights = [each.nbytes + ROW_OVERHEAD * each.rows for each in found]
         even_share = sum(weights) // (_TASKS_A_THREAD * self._threads)
         most = min(self.scan_bytes, max(even_share, _LEAST_SHARED_BYTES))
-        waiting: list[io.Part] = []
+        waiting: list[io.FileRange] = []
         waiting_weight = 0
         for each, weight in zip(found, weights, strict=True):
             if waiting and waiting_weight + weight > most:
@@ -88,24 +90,24 @@ class ClusterWorkers(Workers):
         if waiting:
             yield self._of_files(waiting)
 
-    def run(self, tasks: Iterable[Task]) -> Generator[Part | OutOfMemoryError, None, None]:
+    def run(self, tasks: Iterable[Task]) -> Generator[Partition | OutOfMemoryError, None, None]:
         coming, ahead = map(self._started, tasks), _TASKS_A_THREAD * self._threads
         started = deque(islice(coming, ahead))
         while started:
             yield self._outcome(*started.popleft())
             started.extend(islice(coming, 1))
 
-    def hold(self, table: pa.Table) -> Part:
+    def hold(self, table: pa.Table) -> Partition:
         """The rows go in tasks, which Dask can run again. Scattered ones die with a worker."""
         rows, nbytes = table.num_rows, table.nbytes
         if nbytes <= _MOST_INLINE_BYTES:
-            return Part([_whole(Batch.of(table), rows)], rows, nbytes)
+            return Partition([_whole(Batch.of(table), rows)], rows, nbytes)
         step = max(1, rows * min(_MOST_SENT_BYTES, self.part_bytes) // nbytes)
         chunks = (table.slice(start, step) for start in range(0, max(rows, 1), step))
         pieces = [_whole(self._submit(tasks.keep, Batch.of(each)), len(each)) for each in chunks]
-        return Part(pieces, rows, nbytes)
+        return Partition(pieces, rows, nbytes)
 
-    def fetch(self, part: Part) -> pa.Table:
+    def fetch(self, part: Partition) -> pa.Table:
         (piece,) = part.handle
         return tasks.rows_of(piece.origin.result(), piece.checksum)
 
@@ -138,7 +140,7 @@ class ClusterWorkers(Workers):
         # With no worker, Dask waits for the first.
         return int(min(budgets or [self._submit(tasks.budget, chosen).result()]))
 
-    def _of_files(self, found: Sequence[io.Part]) -> Part:
+    def _of_files(self, found: Sequence[io.FileRange]) -> Partition:
         pieces = [
             piece
             for each in found
@@ -146,14 +148,16 @@ class ClusterWorkers(Workers):
                 self.hold(each.read()).handle if each.is_held else [_whole(each, each.rows)]
             )
         ]
-        return Part(pieces, sum(each.rows for each in found), sum(each.nbytes for each in found))
+        return Partition(
+            pieces, sum(each.rows for each in found), sum(each.nbytes for each in found)
+        )
 
     def _started(self, task: Task) -> tuple[Future, Future]:
         futures: list[Future] = []
 
-        def stretch(piece: _Piece) -> tasks.Stretch:
+        def stretch(piece: _RowRange) -> tasks.Stretch:
             origin = piece.origin
-            if not isinstance(origin, io.Part | Batch):
+            if not isinstance(origin, io.FileRange | Batch):
                 futures.append(origin)
                 origin = len(futures) - 1
             return tasks.Stretch(origin, piece.start, piece.stop, piece.checksum)
@@ -166,24 +170,24 @@ class ClusterWorkers(Workers):
         result = self._submit(tasks.compute, order, *futures)
         return result, self._submit(tasks.report, result, priority=1)
 
-    def _outcome(self, result: Future, reported: Future) -> Part | OutOfMemoryError:
+    def _outcome(self, result: Future, reported: Future) -> Partition | OutOfMemoryError:
         report: tasks.Report | OutOfMemoryError = reported.result()
         if isinstance(report, OutOfMemoryError):
             return report
         self.warnings |= dict.fromkeys(report.warnings)
         piece = _whole(result, report.rows, report.checksum)
-        return Part([piece], report.rows, report.nbytes, report.bucket_ends)
+        return Partition([piece], report.rows, report.nbytes, report.bucket_ends)
 
-    def _between(self, handle: Sequence[_Piece], start: int, stop: int) -> list[_Piece]:
+    def _between(self, handle: Sequence[_RowRange], start: int, stop: int) -> list[_RowRange]:
         return [
             self._alone(piece._replace(start=piece.start + first, stop=piece.start + end))
             for piece, first, end in overlaps(handle, lambda p: p.stop - p.start, start, stop)
         ]
 
-    def _alone(self, piece: _Piece) -> _Piece:
+    def _alone(self, piece: _RowRange) -> _RowRange:
         """A result is cut where it lies, so that only the rows that are wanted travel."""
         origin, start, stop, rows, checksum = piece
-        if isinstance(origin, io.Part | Batch) or stop - start == rows:
+        if isinstance(origin, io.FileRange | Batch) or stop - start == rows:
             return piece
         return _whole(self._submit(tasks.cut, start, stop, origin, checksum), stop - start)
 

@@ -12,7 +12,7 @@ from gpuframe.columns.movement import decoded, take
 from planner.ir.source import INTEGER_STORAGES, Layout, narrowest_storage
 from planner.ir.types import Bounds, String, limits_of
 from planner.physical.batch_source import BatchSource, Placeholder, Role
-from planner.physical.values import Count
+from planner.physical.values import RuntimeSize
 
 _FEW_ROWS = 1024
 _FEWEST_MOST_ROWS = 1 << 20
@@ -20,14 +20,14 @@ _MOST_CHANGING_ENTRIES = 256
 """A larger dictionary that differs between batches is given up for plain text."""
 
 
-class Template(BatchSource):
+class BatchLayout(BatchSource):
     """Its layouts only ever widen, so a stream settles on one storage within a few batches."""
 
     def __init__(self, placeholder: Placeholder, first: Table) -> None:
         super().__init__(first.schema, placeholder.label)
         self.rows = first.rows
         is_batch = placeholder.role is Role.BATCH
-        self.count = Count() if is_batch else first.rows
+        self.count = RuntimeSize() if is_batch else first.rows
         self.most_rows = max(4 * first.rows, _FEWEST_MOST_ROWS) if is_batch else first.rows
         self._layouts = {name: first.layout(name) for name in first.schema}
         self.batch: Table | None = None

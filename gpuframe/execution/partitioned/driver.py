@@ -9,7 +9,7 @@ import pyarrow as pa
 from gpuframe.execution.partitioned.jobs import Held, Inputs, Job, Jobs, Scheduler, source_for
 from planner.distributed.rows import numbered
 from planner.errors import InvalidOperationError
-from planner.ir.plan import Plan, Shared
+from planner.ir.plan import Plan, Spool
 from planner.ir.source import Source
 from planner.ir.types import Int64
 from planner.optimizer.rules.projection_pushdown import drop_unused_columns
@@ -34,7 +34,7 @@ class Driver:
     def inputs(self, plan: Plan, ordered: bool) -> list[Jobs]:
         return list(map(self.split, plan.inputs, observes_order(plan, ordered)))
 
-    def shared(self, plan: Shared) -> Held:
+    def shared(self, plan: Spool) -> Held:
         if plan not in self._shared:
             self._shared[plan] = self.scheduler.hold(self.split(plan.input, True))
         return self._shared[plan]

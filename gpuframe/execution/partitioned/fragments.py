@@ -12,7 +12,7 @@ from gpuframe.columns import Table, host_columns, table_to_arrow
 from gpuframe.columns.arrow.transfer import without_columns
 from gpuframe.columns.arrow.types import field_of
 from gpuframe.columns.arrow.upload import keeps_host_memory, upload_batches
-from gpuframe.execution.partitioned.batch_layout import Template
+from gpuframe.execution.partitioned.batch_layout import BatchLayout
 from gpuframe.execution.partitioned.workers import Fragment
 from gpuframe.execution.prepared import PreparedProgram
 from gpuframe.execution.run import WrongGuessError
@@ -25,7 +25,7 @@ from planner.errors import OutOfMemoryError
 from planner.ir.plan import Scan
 from planner.lowering import Hardware, lower
 from planner.physical.batch_source import Placeholder, Role
-from planner.physical.values import Count
+from planner.physical.values import RuntimeSize
 from planner.repeated_names import real_name
 
 Inputs = Mapping[Placeholder, Sequence[pa.Table]]
@@ -96,7 +96,7 @@ class _Prepared:
         read = columns_read(self._pruned).items()
         self._names = {each: names for each, names in read if isinstance(each, Placeholder)}
         self._broadcast: dict[Placeholder, Table] = {}
-        self._templates: dict[Placeholder, Template] = {}
+        self._templates: dict[Placeholder, BatchLayout] = {}
         self._plan = self._pruned
         self._program: PreparedProgram | None = None
         self._wrong_guesses: frozenset[str] = frozenset()
@@ -123,7 +123,9 @@ class _Prepared:
     def _execute(self, tables: Mapping[Placeholder, Table]) -> Table:
         pairs = [(self._templates[given], table) for given, table in tables.items()]
         by_serial = {each.serial: table for each, table in pairs}
-        counts = {each.count: table.rows for each, table in pairs if isinstance(each.count, Count)}
+        counts = {
+            each.count: table.rows for each, table in pairs if isinstance(each.count, RuntimeSize)
+        }
         while True:
             if self._program is None:
                 program = lower(self._plan, self._hardware, self._wrong_guesses)
@@ -141,7 +143,7 @@ class _Prepared:
             plain = template.plain_texts if template else frozenset()
             table = _uploaded(given, batches, self._names[given], plain, self._target)
         if template is None:
-            self._templates[given] = Template(given, table)
+            self._templates[given] = BatchLayout(given, table)
         elif given.role is not Role.BROADCAST and template.conform(table.columns):
             self._program = None
         if given.role is Role.BROADCAST:

@@ -10,14 +10,14 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import accumulate, chain, islice, pairwise
 
-from gpuframe.execution.partitioned.workers import Fragment, Part, Task, Workers
+from gpuframe.execution.partitioned.workers import Fragment, Partition, Task, Workers
 from planner.errors import OutOfMemoryError
 from planner.ir.plan import Plan
 from planner.physical.batch_source import Placeholder, Role
 
 Jobs = Iterable["Job"]
 """At least one, in the order of their rows. They can be gone through once."""
-Inputs = Mapping[Placeholder, Sequence[Part]]
+Inputs = Mapping[Placeholder, Sequence[Partition]]
 
 
 class IndivisibleError(Exception):
@@ -41,7 +41,7 @@ class Job:
 class Held:
     """Rows that have been computed, so that their number and size are known."""
 
-    def __init__(self, workers: Workers, source: Placeholder, parts: Iterable[Part]) -> None:
+    def __init__(self, workers: Workers, source: Placeholder, parts: Iterable[Partition]) -> None:
         self._workers, self.source = workers, source
         everything = list(parts)
         # An empty part still has the Arrow types.
@@ -49,7 +49,7 @@ class Held:
         self._starts = [0, *accumulate(part.rows for part in self.parts)]
         self.rows, self.weight = self._starts[-1], sum(part.weight for part in self.parts)
 
-    def between(self, start: int, stop: int) -> list[Part]:
+    def between(self, start: int, stop: int) -> list[Partition]:
         start, stop, found = max(start, 0), min(stop, self.rows), []
         if start >= stop and self.parts:
             return self._workers.cut(self.parts[0], [(0, 0)])
@@ -123,7 +123,7 @@ class Scheduler:
         self._too_heavy: dict[Plan, int] = {}
         """The least weight at which each plan has run out of memory."""
 
-    def results(self, jobs: Jobs, buckets: int = 0) -> Generator[Part, None, None]:
+    def results(self, jobs: Jobs, buckets: int = 0) -> Generator[Partition, None, None]:
         """Run the jobs. One that runs out of memory is divided, and gives several parts."""
         likely = chain.from_iterable(map(self._likely_to_fit, jobs))
         with closing(self.grouped_results(likely, buckets)) as groups:
@@ -132,7 +132,7 @@ class Scheduler:
 
     def grouped_results(
         self, jobs: Jobs, buckets: int = 0
-    ) -> Generator[Iterable[Part], None, None]:
+    ) -> Generator[Iterable[Partition], None, None]:
         """The parts of each job."""
         started: deque[Job] = deque()
 
@@ -179,7 +179,9 @@ class Scheduler:
         """If the job cannot be divided it runs alone, so that at least its result can be."""
         return job.divide() if job.divide else self.hold([job]).jobs()
 
-    def _in_smaller_jobs(self, job: Job, buckets: int, error: OutOfMemoryError) -> Iterator[Part]:
+    def _in_smaller_jobs(
+        self, job: Job, buckets: int, error: OutOfMemoryError
+    ) -> Iterator[Partition]:
         if job.indivisible:
             raise OutOfMemoryError(f"{job.indivisible} needs all of its rows at once. {error}")
         if job.divide is None:

@@ -11,7 +11,7 @@ from weakref import WeakSet
 import pyarrow as pa
 
 from gpuframe.execution.partitioned.fragments import FragmentRunner
-from gpuframe.execution.partitioned.workers import ROW_OVERHEAD, Part, Task, Workers, overlaps
+from gpuframe.execution.partitioned.workers import ROW_OVERHEAD, Partition, Task, Workers, overlaps
 from gpuframe.io import FileSource
 from gpuframe.targets.base import Target
 from planner.errors import OutOfMemoryError
@@ -26,15 +26,15 @@ class LocalWorkers(Workers):
     def __init__(self, target: Target) -> None:
         super().__init__(target.budget())
         self._runner = FragmentRunner(target)
-        self._scans: WeakSet[Generator[Part, None, None]] = WeakSet()
+        self._scans: WeakSet[Generator[Partition, None, None]] = WeakSet()
 
     def scan(
         self, source: FileSource, names: Sequence[str], wanted: WantedRows
-    ) -> Generator[Part, None, None]:
+    ) -> Generator[Partition, None, None]:
         self._scans.add(parts := self._read_ahead(source.batches(names, wanted)))
         return parts
 
-    def run(self, tasks: Iterable[Task]) -> Generator[Part | OutOfMemoryError, None, None]:
+    def run(self, tasks: Iterable[Task]) -> Generator[Partition | OutOfMemoryError, None, None]:
         for fragment, inputs in tasks:
             tables = {
                 given: [table for part in parts for table in part.handle]
@@ -45,12 +45,12 @@ class LocalWorkers(Workers):
                 yield output
             else:
                 table = output.table
-                yield Part([table], table.num_rows, table.nbytes, output.bucket_ends)
+                yield Partition([table], table.num_rows, table.nbytes, output.bucket_ends)
 
-    def hold(self, table: pa.Table) -> Part:
-        return Part([table], table.num_rows, table.nbytes)
+    def hold(self, table: pa.Table) -> Partition:
+        return Partition([table], table.num_rows, table.nbytes)
 
-    def fetch(self, part: Part) -> pa.Table:
+    def fetch(self, part: Partition) -> pa.Table:
         (table,) = part.handle
         return table
 
@@ -65,12 +65,14 @@ class LocalWorkers(Workers):
         found = overlaps(handle, len, start, stop)
         return [table.slice(first, end - first) for table, first, end in found]
 
-    def _read_ahead(self, batches: Generator[pa.Table, None, None]) -> Generator[Part, None, None]:
+    def _read_ahead(
+        self, batches: Generator[pa.Table, None, None]
+    ) -> Generator[Partition, None, None]:
         # While the caller uploads and computes one part, a thread gathers the next from decoders.
         with closing(batches), ThreadPoolExecutor(1, "gpuframe-reader") as reader:
             parts, context = self._gathered(batches), copy_context()
 
-            def read_next() -> Part | None:
+            def read_next() -> Partition | None:
                 return context.run(lambda: next(parts, None))
 
             coming = reader.submit(read_next)
@@ -78,7 +80,7 @@ class LocalWorkers(Workers):
                 coming = reader.submit(read_next)
                 yield part
 
-    def _gathered(self, batches: Iterable[pa.Table]) -> Iterator[Part]:
+    def _gathered(self, batches: Iterable[pa.Table]) -> Iterator[Partition]:
         """Parts of `scan_bytes`, whatever the sizes of a file's own pieces."""
         waiting: list[pa.Table] = []
         rows, nbytes = 0, 0.0
@@ -90,7 +92,7 @@ class LocalWorkers(Workers):
                 waiting.append(batch.slice(start, taken))
                 start, rows, nbytes = start + taken, rows + taken, nbytes + width * taken
                 if start < batch.num_rows:
-                    yield Part(waiting, rows, int(nbytes))
+                    yield Partition(waiting, rows, int(nbytes))
                     waiting, rows, nbytes = [], 0, 0.0
         if waiting:
-            yield Part(waiting, rows, int(nbytes))
+            yield Partition(waiting, rows, int(nbytes))

@@ -23,6 +23,7 @@ from planner.errors import OutOfMemoryError
 from planner.ir.plan import (
     AsofJoin,
     Concat,
+    Expand,
     Filter,
     Gather,
     GroupBy,
@@ -30,12 +31,11 @@ from planner.ir.plan import (
     Plan,
     Project,
     Regression,
-    Repeat,
     Rows,
     Scan,
-    Shared,
     Slice,
     Sort,
+    Spool,
 )
 from planner.optimizer.editing import is_row_local, selected
 from planner.optimizer.scan_pruning import WantedRows, wanted_by
@@ -97,8 +97,8 @@ def _rows(plan: Rows, driver: Driver, ordered: bool) -> Jobs:
     return [job(plan.count)]
 
 
-@split.register(Shared)
-def _shared(plan: Shared, driver: Driver, ordered: bool) -> Jobs:
+@split.register(Spool)
+def _shared(plan: Spool, driver: Driver, ordered: bool) -> Jobs:
     yield from driver.shared(plan).jobs()
 
 
@@ -131,7 +131,7 @@ def _windows_first(plan: Plan, driver: Driver, ordered: bool) -> Jobs:
 
 
 @split.register(Filter)
-@split.register(Repeat)
+@split.register(Expand)
 def _row_by_row(plan: Plan, driver: Driver, ordered: bool) -> Jobs:
     if not is_row_local(plan):
         return _windows_first(plan, driver, ordered)

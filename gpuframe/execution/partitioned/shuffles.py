@@ -18,14 +18,14 @@ from gpuframe.execution.partitioned.jobs import (
     Jobs,
     source_for,
 )
-from gpuframe.execution.partitioned.workers import Part, Workers
+from gpuframe.execution.partitioned.workers import Partition, Workers
 from planner.distributed.rows import BUCKETS, by_hash, named
 from planner.ir.expr import Expr
 from planner.ir.plan import GroupBy, Plan
 from planner.physical.batch_source import Placeholder
 
 
-def bucket_edges(dealt: Sequence[Part], most_bytes: int) -> list[int]:
+def bucket_edges(dealt: Sequence[Partition], most_bytes: int) -> list[int]:
     """Where to cut the buckets into runs of at most this weight, or of one bucket."""
     weights = np.zeros(BUCKETS)
     for part in dealt:
@@ -40,10 +40,10 @@ def bucket_edges(dealt: Sequence[Part], most_bytes: int) -> list[int]:
 
 
 def regrouped(
-    workers: Workers, source: Placeholder, dealt: Sequence[Part], edges: Sequence[int]
+    workers: Workers, source: Placeholder, dealt: Sequence[Partition], edges: Sequence[int]
 ) -> list[Held]:
     """For each run of buckets, its rows of every part, in the parts' order."""
-    runs: list[list[Part]] = [[] for _ in edges[1:]]
+    runs: list[list[Partition]] = [[] for _ in edges[1:]]
     for part in dealt:
         rows = [0, *(part.bucket_ends[edge - 1] for edge in edges[1:])]
         ranges = {run: pair for run, pair in enumerate(pairwise(rows)) if pair[0] < pair[1]}

@@ -15,8 +15,8 @@ from planner.distributed import ordered as crossing
 from planner.distributed import windows
 from planner.distributed.rows import columns_of, named, only, with_columns
 from planner.distributed.scans import simplified
-from planner.functions.windows.frames import Frame
-from planner.ir.expr import Aggregate, Expr, Named, Ordered, Over, Window
+from planner.functions.windows.frames import WindowFrame
+from planner.ir.expr import Aggregate, Expr, Named, Over, Window, WindowCall
 from planner.ir.plan import Plan, Project, Sort, SortKey, unused_name
 from planner.ir.types import Int64
 from planner.optimizer.rules.row_order import observes_order
@@ -50,13 +50,13 @@ def _with_layer(driver: Driver, layer: Named, ordered: bool, jobs: Jobs) -> Jobs
     if isinstance(first.operand, Aggregate):
         add = partial(windows.with_aggregates, outputs=layer)
         return driver.rewritten(add, jobs, ordered=ordered)
-    assert isinstance(first.operand, Ordered)
+    assert isinstance(first.operand, WindowCall)
     match crossing.kind_of(first.operand):
         case crossing.Carried(backward):
             return Carrying(driver, layer, backward, jobs).jobs()
         case crossing.Overlapping(by):
             return _overlapping(driver, layer, by, jobs)
-        case crossing.Whole(function):
+        case crossing.Indivisible(function):
             what = f"{function} over the whole frame"
             return driver.whole(what, partial(with_columns, outputs=layer), jobs)
 
@@ -92,7 +92,7 @@ def _moved(
 
 def _overlapping(driver: Driver, layer: Named, by: Expr | None, jobs: Jobs) -> Jobs:
     held = driver.scheduler.hold(jobs)
-    nodes = [node for _, window in layer if isinstance(node := window.args[0], Ordered)]
+    nodes = [node for _, window in layer if isinstance(node := window.args[0], WindowCall)]
     reach = crossing.reach_of(nodes)
     widened = _by_rows(reach) if by is None else _by_values(driver, held, by, reach)
     own = Placeholder({"start": Int64, "stop": Int64}, "the part's own rows", Role.ONE_ROW)
@@ -111,14 +111,14 @@ _Widening = Callable[[int, int], tuple[int, int]]
 """From a range of rows to one that holds all of their frames."""
 
 
-def _by_rows(reach: Frame) -> _Widening:
+def _by_rows(reach: WindowFrame) -> _Widening:
     assert reach.start is not None
     assert reach.end is not None
     before, after = int(reach.start.amount), int(reach.end.amount)
     return lambda start, stop: (start + before, stop + after)
 
 
-def _by_values(driver: Driver, held: Held, by: Expr, reach: Frame) -> _Widening:
+def _by_values(driver: Driver, held: Held, by: Expr, reach: WindowFrame) -> _Widening:
     """Frames rise with their rows, so those of a sample of the rows bound the others'."""
     scheduler, number = driver.scheduler, unused_name("row", held.source.schema)
     stride = max(held.rows // (_SAMPLES_A_JOB * len(held.ranges())), 1)

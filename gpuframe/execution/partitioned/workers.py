@@ -26,7 +26,7 @@ _Piece = TypeVar("_Piece")
 
 
 @dataclass(frozen=True, eq=False)
-class Part:
+class Partition:
     """Consecutive rows that the workers hold, or can read, for as long as this lives."""
 
     handle: Any
@@ -53,7 +53,7 @@ class Fragment(NamedTuple):
 
 class Task(NamedTuple):
     fragment: Fragment
-    inputs: Mapping[Placeholder, Sequence[Part]]
+    inputs: Mapping[Placeholder, Sequence[Partition]]
     """Each placeholder's rows are those of its parts, end to end. There may be no parts."""
 
 
@@ -82,21 +82,21 @@ class Workers(ABC):
     @abstractmethod
     def scan(
         self, source: FileSource, names: Sequence[str], wanted: WantedRows
-    ) -> Generator[Part, None, None]:
+    ) -> Generator[Partition, None, None]:
         """At least the wanted rows of these columns, in order, in any number of parts."""
 
     @abstractmethod
-    def run(self, tasks: Iterable[Task]) -> Generator[Part | OutOfMemoryError, None, None]:
+    def run(self, tasks: Iterable[Task]) -> Generator[Partition | OutOfMemoryError, None, None]:
         """Each task's result, in order, as a `FragmentRunner` gives it.
 
         A lack of memory is yielded, and the driver then divides the task. Other errors are raised.
         Tasks should be taken only a bounded number ahead: the driver may close this early.
         """
 
-    def cut(self, part: Part, ranges: Sequence[tuple[int, int]]) -> list[Part]:
+    def cut(self, part: Partition, ranges: Sequence[tuple[int, int]]) -> list[Partition]:
         """The rows from each start up to each stop. A shuffle is one cut of each part."""
         return [
-            Part(
+            Partition(
                 self._between(part.handle, start, stop),
                 stop - start,
                 part.nbytes * (stop - start) // max(part.rows, 1),
@@ -105,10 +105,10 @@ class Workers(ABC):
         ]
 
     @abstractmethod
-    def hold(self, table: pa.Table) -> Part: ...
+    def hold(self, table: pa.Table) -> Partition: ...
 
     @abstractmethod
-    def fetch(self, part: Part) -> pa.Table: ...
+    def fetch(self, part: Partition) -> pa.Table: ...
 
     @abstractmethod
     def _between(self, handle: Any, start: int, stop: int) -> Any:

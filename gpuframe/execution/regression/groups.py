@@ -10,7 +10,7 @@ from gpuframe.execution.regression.solver import Solver, addresses_of
 from gpuframe.execution.run import Run, data_of
 from gpuframe.targets.base import Buffer
 from planner.physical.program import FitGroups, MergeFits
-from planner.physical.values import Slot
+from planner.physical.values import BufferRef
 from planner.regression.model import Model
 
 _MOST_STAGED_ROWS = 256
@@ -58,15 +58,15 @@ def merge_fits(stage: MergeFits, run: Run) -> None:
             solver.replace_errors(0, 1, matrices, tallies, table.part(8 * _ROWS_WORD, 8))
 
 
-def _merged(run: Run, model: Model, parts: Slot, ends: Buffer, first: int, end: int) -> Buffer:
+def _merged(run: Run, model: Model, parts: BufferRef, ends: Buffer, first: int, end: int) -> Buffer:
     table = run.target.filled(8 * (end - first) * model.system_words + 8)
     args = table, model.system_words, model.size, first, end, ends, data_of(run.columns[parts])
     run.target.run("regression.merging.merge", (end - first) * model.size**2, *args)
     return table
 
 
-def _tally_pulls(stage: FitGroups, systems: Slot, run: Run) -> None:
-    target, estimates = run.target, Slot(stage.results[0].layout)
+def _tally_pulls(stage: FitGroups, systems: BufferRef, run: Run) -> None:
+    target, estimates = run.target, BufferRef(stage.results[0].layout)
     end = target.uploaded(np.array([run.columns[systems].length], np.int64).view(np.uint8))
     table = _merged(run, stage.model, systems, end, 0, 1)
     solver = Solver(run, stage.model, [estimates], 1)

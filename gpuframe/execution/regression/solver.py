@@ -15,7 +15,7 @@ from gpuframe.execution.run import Run, data_of
 from gpuframe.targets.base import BUFFER_ALIGNMENT, Buffer, Target
 from planner.ir.source import STORAGE_BYTES
 from planner.physical.program import Allocation, Solve
-from planner.physical.values import Slot
+from planner.physical.values import BufferRef
 from planner.regression.model import Model
 
 _STATUSES = ("empty", "not_finite", "rank_deficient", "no_dof", "ok")
@@ -25,7 +25,7 @@ _BATCH_BYTES = 1 << 29
 class Solver:
     """Fills the columns of a `Regression`, or one column that has just the estimates."""
 
-    def __init__(self, run: Run, model: Model, results: Sequence[Slot], fits: int) -> None:
+    def __init__(self, run: Run, model: Model, results: Sequence[BufferRef], fits: int) -> None:
         self._target, self._model = run.target, model
         self.matrix_words = 2 * model.size * (model.size + 6)
         self._labels: Buffer | None = None
@@ -87,14 +87,14 @@ def solve(stage: Solve, run: Run) -> None:
         Solver(run, stage.model, stage.results, 1).solve(table, 0, 1, precise=precise)
 
 
-def addresses_of(run: Run, columns: Sequence[Slot | None]) -> Buffer:
+def addresses_of(run: Run, columns: Sequence[BufferRef | None]) -> Buffer:
     """A table through which one kernel can read any number of columns."""
     addresses = [data_of(run.columns[slot]).address if slot else 0 for slot in columns]
     return run.target.uploaded(np.array(addresses, np.uint64).view(np.uint8))
 
 
 def _allocate_results(
-    run: Run, slots: Sequence[Slot], rows: int
+    run: Run, slots: Sequence[BufferRef], rows: int
 ) -> tuple[Buffer, int, Buffer, int]:
     target, column_bytes, bits_bytes = run.target, _aligned(8 * rows), _aligned(bitmap_bytes(rows))
     units = [STORAGE_BYTES[slot.layout.storage] // 8 for slot in slots]

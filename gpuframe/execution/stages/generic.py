@@ -19,12 +19,12 @@ from planner.physical.program import (
     Allocation,
     Argsort,
     Concatenate,
-    Deal,
     Derive,
     FitGroups,
     FitWindows,
     Launch,
     MergeFits,
+    RadixPartition,
     RankText,
     ReadLast,
     Solve,
@@ -32,7 +32,7 @@ from planner.physical.program import (
     Take,
 )
 from planner.physical.steps import OnHost, UploadLists
-from planner.physical.values import Address, Count, Slot
+from planner.physical.values import Address, BufferRef, RuntimeSize
 
 _PICKED_ON_HOST = (
     "A column of type {} has no kernels, so its rows are picked on the host. "
@@ -44,7 +44,7 @@ LIBRARY_STEPS = {
     Take: "copy rows of a column",
     Concatenate: "concatenate a column",
     Argsort: "sort the keys",
-    Deal: "partition by a digit of the group number",
+    RadixPartition: "partition by a digit of the group number",
     RankText: "rank text",
     OnHost: "compute on the host",
     UploadLists: "upload a column of lists",
@@ -86,7 +86,7 @@ def run_stage(stage: Stage, run: Run) -> None:
         case Concatenate(result, parts):
             pieces = [
                 columns[part]
-                if isinstance(part, Slot)
+                if isinstance(part, BufferRef)
                 else movement.nulls(run.target, result.layout, run.size(part))
                 for part in parts
             ]
@@ -109,18 +109,18 @@ def run_stage(stage: Stage, run: Run) -> None:
             merge_fits(stage, run)
         case FitWindows():
             fit_windows(stage, run)
-        case Deal():
+        case RadixPartition():
             deal(stage, run)
         case Launch():
             _launch(stage, run)
 
 
 def _launch(stage: Launch, run: Run) -> None:
-    def passed(arg: Slot | Address | Count | float | None) -> Buffer | float | None:
-        if isinstance(arg, Slot | Address):
-            column = run.columns[arg if isinstance(arg, Slot) else arg.slot]
+    def passed(arg: BufferRef | Address | RuntimeSize | float | None) -> Buffer | float | None:
+        if isinstance(arg, BufferRef | Address):
+            column = run.columns[arg if isinstance(arg, BufferRef) else arg.slot]
             return column.validity if getattr(arg, "part", "") == "validity" else column.data
-        return run.counts[arg] if isinstance(arg, Count) else arg
+        return run.counts[arg] if isinstance(arg, RuntimeSize) else arg
 
     for allocation in stage.allocations:
         run.columns[allocation.slot] = run.allocate(allocation, [stage.function])
@@ -134,7 +134,7 @@ def generic_functions(stage: Stage) -> tuple[str, ...]:
     match stage:
         case Launch():
             return (stage.function,)
-        case Deal():
+        case RadixPartition():
             return (
                 "sort.radix_partition.count_digits",
                 "sort.radix_partition.total_digits",
@@ -157,9 +157,9 @@ def generic_functions(stage: Stage) -> tuple[str, ...]:
     return ()
 
 
-def slots_of(stage: Stage) -> list[Slot]:
+def slots_of(stage: Stage) -> list[BufferRef]:
     """Every slot that the stage reads or writes."""
     held = [getattr(stage, field.name) for field in fields(stage)]
     flat = [item for each in held for item in (each if isinstance(each, tuple) else [each])]
     flat = [item.slot if isinstance(item, Address | Allocation) else item for item in flat]
-    return [item for item in flat if isinstance(item, Slot)]
+    return [item for item in flat if isinstance(item, BufferRef)]

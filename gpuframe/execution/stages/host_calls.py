@@ -17,16 +17,16 @@ from planner.errors import ComputeError, GpuFrameError, InvalidOperationError
 from planner.ir.types import String
 from planner.physical.program import Stage, Take
 from planner.physical.steps import OnHost, UploadLists
-from planner.physical.values import Slot
+from planner.physical.values import BufferRef
 
 _FEW_ROWS = 10_000
 
 
 def describe_host_work(stage: Stage) -> str | None:
     match stage:
-        case Take(rows=Slot()) if stage.result.layout.storage == "host":
+        case Take(rows=BufferRef()) if stage.result.layout.storage == "host":
             return f"host: pick the rows of a column of type {stage.result.layout.dtype}"
-        case OnHost(values=Slot()):
+        case OnHost(values=BufferRef()):
             return f"host: {stage.label}, for each row, or each distinct text if those are few"
         case OnHost():
             return f"host: {stage.label}, for each entry of a dictionary"
@@ -43,7 +43,7 @@ def announce(run: Run, rows: int, message: str) -> None:
 
 
 def run_on_host(stage: OnHost, run: Run) -> None:
-    if not isinstance(stage.values, Slot):
+    if not isinstance(stage.values, BufferRef):
         assert isinstance(stage.values, TextDictionary)
         run.columns[stage.result] = _of_entries(stage, run, stage.values.texts)
         return

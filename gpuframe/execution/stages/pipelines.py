@@ -25,7 +25,7 @@ from planner.errors import ComputeError
 from planner.ir.source import STORAGE_BYTES
 from planner.physical.program import Compaction, Hashing, Pipeline
 from planner.physical.steps import Failure, Problem, WrongGuess
-from planner.physical.values import Address, Argument, Blob, Count, Heap, Slot
+from planner.physical.values import Address, Argument, Blob, BufferRef, Heap, RuntimeSize
 
 # Asking the driver what is free takes longer than a small query does.
 _SURELY_FREE_BYTES = 1 << 30
@@ -47,7 +47,7 @@ class PreparedPipeline:
         )
 
     @property
-    def slots(self) -> list[Slot]:
+    def slots(self) -> list[BufferRef]:
         read = [
             p.slot
             for p in self.source.parameters
@@ -172,9 +172,9 @@ class PreparedPipeline:
                 return [data_of(slot.layout.dictionary.entries).address]
             case Address(slot=slot, part=part):
                 return [lambda run: getattr(run.columns[slot], part).address]
-            case Argument(value=Count() as count):
+            case Argument(value=RuntimeSize() as count):
                 return [lambda run: run.counts[count], *[0] * (parameter.machine == "int128")]
-        assert not isinstance(parameter.value, Count)
+        assert not isinstance(parameter.value, RuntimeSize)
         if parameter.machine.startswith("float"):
             return [float(parameter.value)]
         shifts = (0, 64) if parameter.machine == "int128" else (0,)

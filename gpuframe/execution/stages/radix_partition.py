@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 from gpuframe.execution.run import Run, data_of
-from planner.physical.program import Allocation, Deal
+from planner.physical.program import Allocation, RadixPartition
 
 # About as many warps as a large GPU runs at once.
 _MOST_CHUNKS = 4096
 _CHUNK_STEP = 1024
 
 
-def deal(stage: Deal, run: Run) -> None:
+def deal(stage: RadixPartition, run: Run) -> None:
     target, keys = run.target, run.columns[stage.keys]
     rows, shift, bits = keys.length, run.size(stage.shift), run.size(stage.bits)
     places = run.allocate(Allocation(stage.places, rows), ["partition the rows"])
     run.columns[stage.places] = places
     if rows == 0:
         return
-    if bits > Deal.MOST_BITS:
+    if bits > RadixPartition.MOST_BITS:
         order = target.argsort(data_of(keys), "uint32", rows)
         target.run("sort.radix_partition.invert", rows, rows, order, places.data)
         return

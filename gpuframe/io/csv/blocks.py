@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from gpuframe.io.csv.decoding import line_at
 from gpuframe.io.csv.fields import field_pattern, parsed, split_rows
-from gpuframe.io.csv.layout import Layout, find_layout, shows_layout
+from gpuframe.io.csv.layout import CsvLayout, find_layout, shows_layout
 from gpuframe.io.csv.options import CsvOptions
 from gpuframe.io.csv.patterns import occurs
 from gpuframe.io.csv.text_file import TextFile, find_encoding, open_text
@@ -24,7 +24,7 @@ _LONGEST_QUOTE = 1 << 29
 
 class Dialect(NamedTuple):
     encoding: str
-    layout: Layout
+    layout: CsvLayout
 
 
 class Block(NamedTuple):
@@ -89,7 +89,7 @@ def read_blocks(
 
 
 def _whole_rows(
-    text: TextFile, at: int, nbytes: int, layout: Layout, quote_char: str | None
+    text: TextFile, at: int, nbytes: int, layout: CsvLayout, quote_char: str | None
 ) -> tuple[bytes, bool]:
     """About `nbytes`, and whether they are the last. A stray quote is left for `split` to name."""
     while len(content := text.read(at, nbytes)) == nbytes:
@@ -99,7 +99,7 @@ def _whole_rows(
     return content, True
 
 
-def _end_of_last_row(content: bytes, layout: Layout, quote_char: str | None) -> int:
+def _end_of_last_row(content: bytes, layout: CsvLayout, quote_char: str | None) -> int:
     """Zero if more must be read to find one."""
     end = _line_end(content, len(content))
     if not end or quote_char is None or (quote := quote_char.encode()) not in content:

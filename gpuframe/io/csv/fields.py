@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from gpuframe.io.csv.decoding import DOS_END, as_utf8, line_at
-from gpuframe.io.csv.layout import Layout, find_layout
+from gpuframe.io.csv.layout import CsvLayout, find_layout
 from gpuframe.io.csv.options import CsvOptions
 from gpuframe.io.csv.patterns import occurs
 from gpuframe.io.files import Input, UnclearFileError
@@ -37,7 +37,7 @@ def read_fields(content: bytes, options: CsvOptions) -> Fields:
 
 
 def split_rows(
-    body: bytes, layout: Layout, options: CsvOptions, lines_above: int, rows_above: int
+    body: bytes, layout: CsvLayout, options: CsvOptions, lines_above: int, rows_above: int
 ) -> pa.Table:
     """Whole rows, as a column for each of the layout's fields."""
     import pyarrow.compute as pc
@@ -57,7 +57,7 @@ def split_rows(
 
 
 def column_names(
-    layout: Layout, options: CsvOptions, has_values: Callable[[int], bool]
+    layout: CsvLayout, options: CsvOptions, has_values: Callable[[int], bool]
 ) -> list[str]:
     names = [name or f"column_{at + 1}" for at, name in enumerate(layout.names)]
     # A separator at the end of each row, or a spreadsheet's unused columns.
@@ -92,7 +92,7 @@ def field_pattern(separator: str, quote_char: str, is_padded: bool = False) -> s
 
 def parsed(
     body: bytes,
-    layout: Layout,
+    layout: CsvLayout,
     options: CsvOptions,
     *,
     columns: Sequence[int] = (),
@@ -131,12 +131,12 @@ def parsed(
     )
 
 
-def _schema(layout: Layout) -> pa.Schema:
+def _schema(layout: CsvLayout) -> pa.Schema:
     return pa.schema((str(at), pa.large_string()) for at in range(len(layout.names)))
 
 
 def _split(
-    body: bytes, layout: Layout, options: CsvOptions, lines_above: int, rows_above: int
+    body: bytes, layout: CsvLayout, options: CsvOptions, lines_above: int, rows_above: int
 ) -> pa.Table:
     if not body or body.isspace():
         return _schema(layout).empty_table()

@@ -22,7 +22,7 @@ _FIGURE = re.compile(r"[-+]?[.,]?\d[-+\d.,:/ TZeE]*")
 """A number, a date or a time, roughly: what a column's name seldom is."""
 
 
-class Layout(NamedTuple):
+class CsvLayout(NamedTuple):
     separator: str
     names: list[str]
     """One for each field of a row; empty where the header has none."""
@@ -46,7 +46,7 @@ class _Row(NamedTuple):
         return {at for at, cell in enumerate(self.cells) if _FIGURE.fullmatch(cell.strip())}
 
 
-def find_layout(content: bytes, options: CsvOptions) -> Layout:
+def find_layout(content: bytes, options: CsvOptions) -> CsvLayout:
     skipped, separator = options.skip_rows or 0, options.separator
     lines = list(_first_lines(content, skipped))
     if skipped < len(lines) and (hint := _EXCEL_HINT.match(lines[skipped])):
@@ -69,7 +69,7 @@ def find_layout(content: bytes, options: CsvOptions) -> Layout:
     elif body and not names[-1] and _usual_width(body)[0] == len(names) - 1:
         names.pop()
     start = sum(map(len, lines[: top.end_line if options.has_header else top.first_line]))
-    return Layout(separator, names, start, is_padded)
+    return CsvLayout(separator, names, start, is_padded)
 
 
 def shows_layout(head: bytes, options: CsvOptions) -> bool:

@@ -20,7 +20,7 @@ from gpuframe.io.csv.suspicions import suspicions
 from gpuframe.io.files import Input
 from gpuframe.io.listing.paths import Listing
 from gpuframe.io.source import FileSource, Request, positions_of
-from gpuframe.io.splits import TEXT_ROW_BYTES, Piece, fixed_bytes
+from gpuframe.io.splits import TEXT_ROW_BYTES, Split, fixed_bytes
 from gpuframe.user_warnings import warn
 from planner.bind.checks import require_columns
 
@@ -55,7 +55,7 @@ class CsvSource(FileSource):
         self._parse()
         super().__init__(listing, self._parsed[0])
 
-    def _pieces(self, request: Request) -> Iterator[Piece]:
+    def _pieces(self, request: Request) -> Iterator[Split]:
         if self._versions[request.file] != request.file.version():
             self._parse()
         schema, content = self._parsed
@@ -126,14 +126,14 @@ class CsvSource(FileSource):
             warn(f"{self._whole.operation}: in {self._whole.name}, {doubt}.")
 
 
-def _held_pieces(table: pa.Table, most_bytes: int | None) -> Iterator[Piece]:
+def _held_pieces(table: pa.Table, most_bytes: int | None) -> Iterator[Split]:
     # A text's offset, which `nbytes` counts, is half of what it takes on a target.
     texts = sum(fixed_bytes(each) is None for each in table.schema.types)
     row_bytes = max(1, table.nbytes // max(1, table.num_rows)) + texts * TEXT_ROW_BYTES // 2
     step = min(_PIECE_ROWS, max(1, (most_bytes or sys.maxsize) // row_bytes))
     for start in range(0, table.num_rows, step):
         rows = table.slice(start, step)
-        yield Piece(partial(_held, rows), len(rows), len(rows) * row_bytes, is_held=True)
+        yield Split(partial(_held, rows), len(rows), len(rows) * row_bytes, is_held=True)
 
 
 def _held(rows: pa.Table, _handle: pa.NativeFile) -> pa.Table:

@@ -16,7 +16,7 @@ from gpuframe.io.csv.inference import settle, values_of
 from gpuframe.io.csv.options import CsvOptions
 from gpuframe.io.csv.suspicions import column_suspicion, header_suspicion
 from gpuframe.io.files import Input
-from gpuframe.io.splits import TEXT_ROW_BYTES, Piece, fixed_bytes
+from gpuframe.io.splits import TEXT_ROW_BYTES, Split, fixed_bytes
 from gpuframe.threads import in_parallel
 
 
@@ -75,7 +75,7 @@ class Survey:
             suspicions.append(column_suspicion(name, values, options, numbers))
         return pa.schema(each.field for each in self._verdicts), list(filter(None, suspicions))
 
-    def pieces(self, file: Input, columns: Sequence[int]) -> Iterator[Piece]:
+    def pieces(self, file: Input, columns: Sequence[int]) -> Iterator[Split]:
         widths = {at: fixed_bytes(self._verdicts[at].field.type) for at in columns}
         for each in self._blocks[file]:
             nbytes = sum(
@@ -83,7 +83,7 @@ class Survey:
                 for at, width in widths.items()
             )
             wanted = [(each.positions[at], self._verdicts[at]) for at in columns]
-            yield Piece(partial(_read, each.block, each.rows, wanted), each.rows, nbytes)
+            yield Split(partial(_read, each.block, each.rows, wanted), each.rows, nbytes)
 
     def _survey(self, file: Input, is_last: bool) -> Iterator[_Surveyed]:
         options, handle, is_first = self._options, file.open(), file is self._first_file

@@ -14,7 +14,7 @@ from gpuframe.io.files import DamagedFileError
 from gpuframe.io.ipc.index import Batch, Span, file_batches, stream_batches, unfinished_stream
 from gpuframe.io.listing.paths import Listing
 from gpuframe.io.source import FileSource, Request, positions_of
-from gpuframe.io.splits import TEXT_ROW_BYTES, Piece, fixed_bytes
+from gpuframe.io.splits import TEXT_ROW_BYTES, Split, fixed_bytes
 from gpuframe.targets.mappings import map_file
 
 MAPPED_FROM_BYTES = 64 << 20
@@ -37,13 +37,13 @@ class IpcSource(FileSource):
             schema = _with_categories(listing.files[0].open())
         super().__init__(listing, schema)
 
-    def _pieces(self, request: Request) -> Iterator[Piece]:
+    def _pieces(self, request: Request) -> Iterator[Split]:
         if request.most_bytes is not None:
             self._require_same_columns(schema := _reader(request.handle).schema)
             return _sized_pieces(request, request.most_bytes, schema)
         opened = _OpenFile(request.handle, request.names)
         self._require_same_columns(opened.schema)
-        return (Piece(partial(opened.read, numbers)) for numbers in opened.stretches())
+        return (Split(partial(opened.read, numbers)) for numbers in opened.stretches())
 
 
 class _OpenFile:
@@ -115,7 +115,7 @@ def _dictionaries(file: pa.NativeFile, place: int) -> Iterator[pa.Array]:
         yield dictionary
 
 
-def _sized_pieces(request: Request, most_bytes: int, schema: pa.Schema) -> Iterator[Piece]:
+def _sized_pieces(request: Request, most_bytes: int, schema: pa.Schema) -> Iterator[Split]:
     is_file = _is_file(request.handle)
     widths = [fixed_bytes(each) for each in schema.types]
     chosen = [widths[at] for at in positions_of(request.names, schema.names)]
@@ -126,13 +126,13 @@ def _sized_pieces(request: Request, most_bytes: int, schema: pa.Schema) -> Itera
         varying = batch.rows * TEXT_ROW_BYTES + left // max(1, widths.count(None))
         return batch.rows * sum(filter(None, chosen)) + chosen.count(None) * varying
 
-    def piece(batches: list[Batch], end: int) -> Piece:
+    def piece(batches: list[Batch], end: int) -> Split:
         if is_file:
             read = partial(_read_batches, request.names, range(end - len(batches), end))
         else:
             spans = sorted({span for each in batches for span in (*each.needs, each.span)})
             read = partial(_read_messages, request.names, spans)
-        return Piece(read, sum(each.rows for each in batches), sum(map(bytes_of, batches)))
+        return Split(read, sum(each.rows for each in batches), sum(map(bytes_of, batches)))
 
     waiting: list[Batch] = []
     count = nbytes = stored = 0

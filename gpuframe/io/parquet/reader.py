@@ -18,7 +18,7 @@ from gpuframe.io.listing.paths import Listing
 from gpuframe.io.parquet.int96 import require_times_fit
 from gpuframe.io.parquet.text_annotations import with_text_types
 from gpuframe.io.source import FileSource, Request, positions_of
-from gpuframe.io.splits import TEXT_ROW_BYTES, Piece, fixed_bytes
+from gpuframe.io.splits import TEXT_ROW_BYTES, Split, fixed_bytes
 from planner.ir.types import (
     Boolean,
     DataType,
@@ -52,7 +52,7 @@ class ParquetSource(FileSource):
             schema = _with_categories(_reader(handle, metadata=_footer(handle)))
         super().__init__(listing, schema)
 
-    def _pieces(self, request: Request) -> Iterator[Piece]:
+    def _pieces(self, request: Request) -> Iterator[Split]:
         names, metadata = request.names, _footer(request.handle)
         reader = _reader(request.handle, metadata=metadata)
         self._require_same_columns(_schema(reader))
@@ -92,12 +92,12 @@ class ParquetSource(FileSource):
                 own += sum(_decoded_bytes(group.column(leaf)) for leaf in varying)
             is_full = rows >= _PIECE_ROWS or nbytes + own > (request.most_bytes or nbytes + own)
             if numbers and is_full:
-                yield Piece(partial(columns.read, numbers), rows, nbytes)
+                yield Split(partial(columns.read, numbers), rows, nbytes)
                 numbers, rows, nbytes = [], 0, 0
             numbers.append(number)
             rows, nbytes = rows + stride * group.num_rows, nbytes + stride * own
         if numbers:
-            yield Piece(partial(columns.read, numbers), rows, nbytes)
+            yield Split(partial(columns.read, numbers), rows, nbytes)
 
 
 @dataclass(frozen=True)

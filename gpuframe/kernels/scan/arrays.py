@@ -23,13 +23,13 @@ from ..primitives import (
     widened,
 )
 from ..udf.calls import EMPTY
-from .operators import Operator, add, larger, side_by_side
+from .operators import Operator, add, larger, pair_op
 
 IN_FLIGHT = 8
 TOO_LARGE = (1 << 31) - 1
 """The fault of a total that does not fit the result's type."""
 
-summing = side_by_side(add, larger)
+summing = pair_op(add, larger)
 """A sum of the states that users' operators take: a value and a mark."""
 
 

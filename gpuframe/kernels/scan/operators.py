@@ -33,7 +33,7 @@ def smaller(earlier: Any, later: Any) -> Any:
 
 
 @cache
-def side_by_side(first: Operator, second: Operator) -> Operator:
+def pair_op(first: Operator, second: Operator) -> Operator:
     """The operator on pairs of states."""
 
     @device

@@ -20,7 +20,7 @@ from gpuframe.targets.base import BUFFER_ALIGNMENT, Buffer, HostBytes, Launcher,
 from gpuframe.targets.host_memory import available_bytes
 from gpuframe.targets.mappings import copy_from_host
 from gpuframe.targets.memory import Lease, out_of_memory
-from gpuframe.targets.parallel_for import side_by_side
+from gpuframe.targets.parallel_for import parallel_for
 
 SHAPE = Shape(
     block=1, warp=1, fixed_rows=1024, block_words=1 << 17, few_keys=64, stack_bytes=1 << 19
@@ -161,7 +161,7 @@ class _CpuKernel:
             failed = self._entry(ctypes.byref(result), ctypes.byref(exception), block, *words)
             assert failed in (0, -2), "kernels never raise"
 
-        side_by_side(_pool(os.getpid()), work, workers)
+        parallel_for(_pool(os.getpid()), work, workers)
 
 
 def worker_count() -> int:

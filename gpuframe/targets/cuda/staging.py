@@ -17,7 +17,7 @@ from cupy.cuda import runtime
 
 from gpuframe.targets.base import HostBytes
 from gpuframe.targets.mappings import copy_from_host
-from gpuframe.targets.parallel_for import side_by_side
+from gpuframe.targets.parallel_for import parallel_for
 
 STAGED_FROM_BYTES = 1 << 20
 FEW_BYTES = 256
@@ -94,7 +94,7 @@ class Staging:
                     move(stage, chunk)
 
         is_small = len(chunks) * _CHUNK_BYTES <= _THREADED_FROM_BYTES
-        side_by_side(self._pool, work, 1 if is_small else min(_THREADS, len(chunks)))
+        parallel_for(self._pool, work, 1 if is_small else min(_THREADS, len(chunks)))
 
     @contextmanager
     def _stages(self) -> Iterator[tuple[_Stage, _Stage]]:

@@ -22,10 +22,10 @@ from planner.ir.expr import (
     Direction,
     Expr,
     Filtered,
-    Ordered,
     Over,
     RowIndex,
     Window,
+    WindowCall,
     transform,
 )
 from planner.ir.types import Float
@@ -84,7 +84,7 @@ def reduction(name: str, *inputs: Expr, options: tuple[Any, ...] = ()) -> Expr:
     values, predicate = split_filter(name, inputs)
     if predicate is TRUE:
         _require_many_rows(name, x := values[0])
-        if name in ("first", "last") and isinstance(x, Ordered) and x.function == "sort_by":
+        if name in ("first", "last") and isinstance(x, WindowCall) and x.function == "sort_by":
             end = aggregate(name, x.args[0])
             assert isinstance(end, Aggregate)
             return at_end_of(end, list(zip(x.args[1:], x.options, strict=True)))
@@ -104,7 +104,7 @@ def running(name: str, operand: Expr, reverse: bool = False) -> Expr:
 def in_order(operation: str, function: Callable[..., Expr], *args: Expr) -> Expr:
     """An ordered `function` of arguments that may be filtered. The first must be a column.
 
-    `function` gives an `Ordered` node, alone or in an `Over` that refines its window.
+    `function` gives an `WindowCall` node, alone or in an `Over` that refines its window.
     """
     values, predicate = split_filter(operation, args)
     if predicate is TRUE:

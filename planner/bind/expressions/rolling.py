@@ -12,7 +12,7 @@ from planner.bind.expressions.aggregates import in_order, row_wise
 from planner.errors import InvalidOperationError, SchemaError
 from planner.functions import call, case, literal
 from planner.functions.literals import check_utc
-from planner.functions.windows.frames import Frame
+from planner.functions.windows.frames import WindowFrame
 from planner.functions.windows.range_frames import Offset
 from planner.functions.windows.rolling import framed
 from planner.ir.display import show
@@ -22,7 +22,7 @@ from planner.ir.types import Duration, Integer, is_temporal
 
 
 class RowWindow(NamedTuple):
-    frame: Frame
+    frame: WindowFrame
     min_samples: int
 
 
@@ -40,7 +40,7 @@ def row_window(operation: str, size: int, min_samples: int | None, center: bool)
             f"{operation}: min_samples={fewest} is more than window_size={size}. Lower it."
         )
     last = (size - 1) // 2 if center else 0
-    return RowWindow(Frame(Offset(last - size + 1), Offset(last)), fewest)
+    return RowWindow(WindowFrame(Offset(last - size + 1), Offset(last)), fewest)
 
 
 def value_window(operation: str, size: object, min_samples: int, closed: str) -> ValueWindow:
@@ -77,7 +77,7 @@ def by_value(name: str, window: ValueWindow, options: tuple[Any, ...], x: Expr, 
     ticks = ticks_of(operation, "window_size", size, by)
     start = math.ceil(-ticks) if closed in ("left", "both") else math.floor(-ticks) + 1
     end = 0 if closed in ("right", "both") else -1
-    frame = Frame(Offset(start, -size.months), Offset(end), Direction())
+    frame = WindowFrame(Offset(start, -size.months), Offset(end), Direction())
 
     def build(value: Expr, key: Expr) -> Expr:
         return framed(

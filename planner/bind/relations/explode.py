@@ -8,7 +8,7 @@ from planner.bind.checks import require_columns
 from planner.errors import InvalidOperationError
 from planner.functions import call, case, literal
 from planner.functions.scalar.require import require
-from planner.ir.plan import Plan, Project, Repeat, unused_name
+from planner.ir.plan import Expand, Plan, Project, unused_name
 from planner.ir.types import Int64
 
 
@@ -31,7 +31,7 @@ def explode(plan: Plan, names: Sequence[str], empty_as_null: bool, keep_nulls: b
 
     index = unused_name("index", plan.schema)
     columns = ((name, whole.get(name, column)) for name, column in plan.all_columns)
-    copies = Repeat(Project(plan, (*columns, (index, times))), index)
+    copies = Expand(Project(plan, (*columns, (index, times))), index)
     item = {
         n: call("list_get", copies.column(n), copies.column(index), options=(True,)) for n in names
     }

@@ -12,7 +12,7 @@ from planner.functions import aggregate, call, cast, literal
 from planner.functions.scalar.histogram import edges_of
 from planner.ir.display import show
 from planner.ir.expr import Column, Expr, Named, RowIndex
-from planner.ir.plan import GroupBy, Join, Plan, Project, Rows, Shared
+from planner.ir.plan import GroupBy, Join, Plan, Project, Rows, Spool
 from planner.ir.types import Float64, Int64, is_numeric
 
 DEFAULT_BINS = 10
@@ -46,7 +46,7 @@ def histogram(
         )
     else:
         count = _checked_count(bin_count)
-        extent = Shared(_finite_extent(rows, x))
+        extent = Spool(_finite_extent(rows, x))
         rows, grid = Join(rows, extent, "inner"), Join(_bin_numbers(count), extent, "inner")
         ends = extent.column("low"), extent.column("high")
         found = call("hist_even_bin", x, *ends, options=(count,))
@@ -57,7 +57,7 @@ def histogram(
     counts: Plan = GroupBy(rows, (*by, ("bin", found)), sizes, maintain_order)
     groups = tuple((f"group{number}", key) for number, (_, key) in enumerate(by))
     if keys:
-        counts = Shared(counts)
+        counts = Spool(counts)
         grid = Join(GroupBy(counts, groups, (), maintain_order), grid, "inner")
     wanted = tuple(grid.column(name) for name, _ in groups)
     counted = (*(key for _, key in by), counts.column("bin"))

@@ -27,9 +27,9 @@ from planner.ir.expr import (
     Direction,
     Expr,
     Named,
-    Ordered,
     Over,
     RowIndex,
+    WindowCall,
     transform,
     walk,
 )
@@ -293,7 +293,7 @@ def _needs_sorted_rows(result: Expr) -> bool:
             return any(map(_is_end, walk(part)))
         if isinstance(part, Aggregate):
             return part.function in ("arg_min", "arg_max", "implode")
-        return isinstance(part, Ordered)
+        return isinstance(part, WindowCall)
 
     return not result.is_scalar or any(map(reads_order, walk(result)))
 

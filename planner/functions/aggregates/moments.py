@@ -17,7 +17,7 @@ from functools import reduce
 from itertools import product
 from typing import Any
 
-from planner.functions.aggregates.registry import Group, aggregate_function
+from planner.functions.aggregates.registry import AggregateContext, aggregate_function
 from planner.functions.aggregates.sums import real_type
 from planner.functions.scalar.casts import as_float64, float_result
 from planner.functions.scaling import NO_UNIT, PLAIN_MOMENTS, is_extreme, unscaled
@@ -55,7 +55,7 @@ def _alone(number: int, power: int) -> Powers:
 class _Moments:
     """Sums are in the inputs' units. `pivot` and `unit` are values of the rows."""
 
-    group: Group
+    group: AggregateContext
 
     @property
     def when(self) -> Value:
@@ -161,7 +161,7 @@ class _Moments:
 
 @dataclass
 class _OfRows(_Moments):
-    group: Group
+    group: AggregateContext
     inputs: tuple[Operand, ...]
 
     @property
@@ -191,7 +191,7 @@ class _OfRows(_Moments):
 
 @dataclass
 class _OfParts(_Moments):
-    group: Group
+    group: AggregateContext
     fields: dict[Field, Value]
 
     @property
@@ -250,7 +250,7 @@ def _plus(left: Value, right: Value) -> Value:
 
 
 @aggregate_function("moment", lambda _: Float64)
-def _moment(group: Group, *inputs: Operand) -> Operand:
+def _moment(group: AggregateContext, *inputs: Operand) -> Operand:
     (field,), moments = group.options, _OfRows(group, inputs)
     if isinstance(field, tuple):
         return Operand(Float64, moments.power_sum(*field))
@@ -272,11 +272,11 @@ def _statistic(name: str, *fields: Field, **details: Any) -> Callable[[_Statisti
             return float_result(moments.group, *compute(moments))
 
         @aggregate_function(name, real_type, **details)
-        def of_rows(group: Group, *inputs: Operand) -> Operand:
+        def of_rows(group: AggregateContext, *inputs: Operand) -> Operand:
             return result(_OfRows(group, inputs))
 
         @aggregate_function(f"merged_{name}", real_type, **details)
-        def of_parts(group: Group, *given: Operand) -> Operand:
+        def of_parts(group: AggregateContext, *given: Operand) -> Operand:
             named = dict(zip(fields, (each.value for each in given), strict=True))
             return result(_OfParts(group, named))
 

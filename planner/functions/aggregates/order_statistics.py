@@ -6,14 +6,20 @@ from dataclasses import replace
 
 from planner.functions.aggregates.registry import (
     AGGREGATES,
+    AggregateContext,
     AggregateFunction,
-    Group,
     aggregate,
     aggregate_function,
     both,
 )
 from planner.functions.aggregates.sums import as_real, average, average_type
-from planner.functions.registry import Site, call, returning, returning_option, scalar_function
+from planner.functions.registry import (
+    CallContext,
+    call,
+    returning,
+    returning_option,
+    scalar_function,
+)
 from planner.functions.scalar.logic import case
 from planner.ir.expr import Aggregate, Expr, Over, RowIndex
 from planner.ir.types import Float, Float64, Int64
@@ -24,7 +30,9 @@ from planner.physical.values import Argument, Constant, Value, apply, binary, co
 INTERPOLATIONS = ("nearest", "lower", "higher", "midpoint", "linear", "equiprobable")
 
 
-def _extreme(group: Group, x: Operand, *, largest: bool, nan_wins: bool = False) -> Operand:
+def _extreme(
+    group: AggregateContext, x: Operand, *, largest: bool, nan_wins: bool = False
+) -> Operand:
     """An accumulator keeps the largest key, so a minimum's keys run backwards."""
     if isinstance(x.dtype, Float):
         flags = Constant("boolean", largest), Constant("boolean", nan_wins)
@@ -49,27 +57,27 @@ def _extreme(group: Group, x: Operand, *, largest: bool, nan_wins: bool = False)
 
 
 @aggregate_function("min", lambda dtype: dtype)
-def _min(group: Group, x: Operand) -> Operand:
+def _min(group: AggregateContext, x: Operand) -> Operand:
     return _extreme(group, x, largest=False)
 
 
 @aggregate_function("max", lambda dtype: dtype)
-def _max(group: Group, x: Operand) -> Operand:
+def _max(group: AggregateContext, x: Operand) -> Operand:
     return _extreme(group, x, largest=True)
 
 
 @aggregate_function("nan_max", lambda dtype: dtype)
-def _nan_max(group: Group, x: Operand) -> Operand:
+def _nan_max(group: AggregateContext, x: Operand) -> Operand:
     return _extreme(group, x, largest=True, nan_wins=True)
 
 
 @aggregate_function("first", lambda dtype: dtype, takes_opaque=True)
-def _first(group: Group, x: Operand) -> Operand:
+def _first(group: AggregateContext, x: Operand) -> Operand:
     return group.at_end(x, last=False)
 
 
 @aggregate_function("last", lambda dtype: dtype, takes_opaque=True)
-def _last(group: Group, x: Operand) -> Operand:
+def _last(group: AggregateContext, x: Operand) -> Operand:
     return group.at_end(x, last=True)
 
 
@@ -79,7 +87,9 @@ def quantile_place(count: Value, fraction: float, interpolation: str) -> Value:
     return apply("aggregate.quantile.place_of", "float64", count, *args)
 
 
-def _quantile_at(group: Group, x: Operand, fraction: float, interpolation: str) -> Operand:
+def _quantile_at(
+    group: AggregateContext, x: Operand, fraction: float, interpolation: str
+) -> Operand:
     value_of_rank = group.in_order(x)
     place = quantile_place(group.count(x.valid), fraction, interpolation)
     below = value_of_rank(apply("aggregate.quantile.rank_below", "int64", place))
@@ -89,12 +99,12 @@ def _quantile_at(group: Group, x: Operand, fraction: float, interpolation: str) 
 
 
 @aggregate_function("median", average_type)
-def _median(group: Group, x: Operand) -> Operand:
+def _median(group: AggregateContext, x: Operand) -> Operand:
     return _quantile_at(group, x, 0.5, "linear")
 
 
 @aggregate_function("quantile", average_type)
-def _quantile(group: Group, x: Operand) -> Operand:
+def _quantile(group: AggregateContext, x: Operand) -> Operand:
     return _quantile_at(group, x, *group.options)
 
 
@@ -106,18 +116,18 @@ def discrete_rank(count: Value, fraction: float, interpolation: str) -> Value:
 
 
 @aggregate_function("discrete_quantile", lambda dtype: dtype)
-def _discrete_quantile(group: Group, x: Operand) -> Operand:
+def _discrete_quantile(group: AggregateContext, x: Operand) -> Operand:
     """One of the values itself, which a Float64 may not hold."""
     return group.in_order(x)(discrete_rank(group.count(x.valid), *group.options))
 
 
 @scalar_function("quantile_place", returning(Float64))
-def _quantile_place(site: Site, count: Operand) -> Operand:
+def _quantile_place(site: CallContext, count: Operand) -> Operand:
     return Operand(Float64, quantile_place(convert(count.value, "int64"), *site.options))
 
 
 @scalar_function("quantile_between", returning_option(0))
-def _quantile_between(site: Site, below: Operand, above: Operand, place: Operand) -> Operand:
+def _quantile_between(site: CallContext, below: Operand, above: Operand, place: Operand) -> Operand:
     value = apply(
         "aggregate.quantile.between", "float64", as_real(below), as_real(above), place.value
     )

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from planner.errors import SchemaError
-from planner.functions.registry import Site, call
+from planner.functions.registry import CallContext, call
 from planner.functions.scaling import Guesses
 from planner.ir.display import show
 from planner.ir.expr import TRUE, Aggregate, Expr
@@ -20,7 +20,7 @@ from planner.physical.operand import Operand
 from planner.physical.values import Value
 
 
-class Group(Site, Guesses, Protocol):
+class AggregateContext(CallContext, Guesses, Protocol):
     """One aggregate's view of its group.
 
     Arguments are values of the input's rows, and only rows where `when` and the aggregate's own
@@ -48,7 +48,7 @@ class Group(Site, Guesses, Protocol):
         """As `guess`, for a condition on the finished group."""
         ...
 
-    def earlier_pass(self) -> Group:
+    def earlier_pass(self) -> AggregateContext:
         """The same group in a pass before this one, whose results are values of the input's rows.
 
         It must accumulate only integers, which are the same in every run.
@@ -76,7 +76,7 @@ ResultType = Callable[[DataType], DataType | None]
 class AggregateFunction:
     result_type: ResultType
     lower: Callable[..., Operand] | None = None
-    """Takes a `Group` and an `Operand` for each input."""
+    """Takes a `AggregateContext` and an `Operand` for each input."""
     expand: Callable[[Aggregate, tuple[Expr, ...]], Expr] | None = None
     """In place of `lower`: the same in other aggregates, given the group's keys."""
     defaults: tuple[Any, ...] = ()

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from planner.functions.aggregates.registry import Group, aggregate_function
-from planner.functions.registry import Site, returning_option, scalar_function
+from planner.functions.aggregates.registry import AggregateContext, aggregate_function
+from planner.functions.registry import CallContext, returning_option, scalar_function
 from planner.functions.scalar.casts import as_float64, float_result
 from planner.functions.scalar.numeric.arithmetic import fit
 from planner.functions.scaling import (
@@ -74,7 +74,7 @@ def as_real(x: Operand) -> Value:
     return as_float64(replace(x, dtype=Int64) if is_temporal(x.dtype) else x)
 
 
-def average(site: Site, x: Operand, value: Value, valid: Value) -> Operand:
+def average(site: CallContext, x: Operand, value: Value, valid: Value) -> Operand:
     """A float64 that lies among the values of `x`, as the site's type."""
     if not is_temporal(site.dtype):
         return float_result(site, value, valid)
@@ -88,36 +88,36 @@ def total_bounds(x: Operand, rows: int) -> Bounds:
     return Bounds(min(0, x.range.low * rows), max(0, x.range.high * rows))
 
 
-def _counted(group: Group, when: Value) -> Operand:
+def _counted(group: AggregateContext, when: Value) -> Operand:
     return exact(Int64, group.count(when), Bounds(0, group.row_limit))
 
 
 @aggregate_function("len", lambda _: Int64, takes_opaque=True)
-def _len(group: Group, *_: Operand) -> Operand:
+def _len(group: AggregateContext, *_: Operand) -> Operand:
     return _counted(group, YES)
 
 
 @aggregate_function("count", lambda _: Int64, takes_opaque=True)
-def _count(group: Group, x: Operand) -> Operand:
+def _count(group: AggregateContext, x: Operand) -> Operand:
     return _counted(group, x.valid)
 
 
 @aggregate_function("null_count", lambda _: Int64, takes_opaque=True)
-def _null_count(group: Group, x: Operand) -> Operand:
+def _null_count(group: AggregateContext, x: Operand) -> Operand:
     return _counted(group, values.negation(x.valid))
 
 
 @aggregate_function("any", lambda dtype: Boolean if dtype == Boolean else None)
-def _any(group: Group, x: Operand) -> Operand:
+def _any(group: AggregateContext, x: Operand) -> Operand:
     return boolean(group.has_rows(x.is_true))
 
 
 @aggregate_function("all", lambda dtype: Boolean if dtype == Boolean else None)
-def _all(group: Group, x: Operand) -> Operand:
+def _all(group: AggregateContext, x: Operand) -> Operand:
     return boolean(values.negation(group.has_rows(x.is_false)))
 
 
-def _exact_total(group: Group, x: Operand) -> tuple[Value, Value | None]:
+def _exact_total(group: AggregateContext, x: Operand) -> tuple[Value, Value | None]:
     """The sum, and a float estimate of it if it could have wrapped around.
 
     Wide values are cut into limbs so short that no limb's sum can overflow. That needs no carry,
@@ -144,15 +144,15 @@ def _exceeds(value: Value, limit: Value) -> Value:
     return values.any_of(compare(">", value, limit), compare(">", negated, limit))
 
 
-def _float_total(group: Group, x: Operand) -> Value:
+def _float_total(group: AggregateContext, x: Operand) -> Value:
     return group.accumulate("add", as_float64(x), x.valid)
 
 
-def _shrunk_total(group: Group, x: Operand) -> Value:
+def _shrunk_total(group: AggregateContext, x: Operand) -> Value:
     return group.accumulate("add", shrunk(x.value), x.valid)
 
 
-def _may_overflow(group: Group, x: Operand) -> bool:
+def _may_overflow(group: AggregateContext, x: Operand) -> bool:
     """Whether a sum of `x` needs a second one, of shrunk values. If not, that is a guess.
 
     Testing the totals costs the rows nothing. But a NaN in the data fails that test too, so the
@@ -167,7 +167,7 @@ def _may_overflow(group: Group, x: Operand) -> bool:
 
 
 @aggregate_function("shrunk_sum", lambda _: Float64)
-def _shrunk_sum(group: Group, x: Operand) -> Operand:
+def _shrunk_sum(group: AggregateContext, x: Operand) -> Operand:
     """What a part of a group gives beside its sum, in case that or the merged one overflows."""
     if _may_overflow(group, x):
         return Operand(Float64, _shrunk_total(group, x))
@@ -175,7 +175,7 @@ def _shrunk_sum(group: Group, x: Operand) -> Operand:
 
 
 @aggregate_function("sum", sum_type, can_raise=is_exact)
-def _sum(group: Group, x: Operand) -> Operand:
+def _sum(group: AggregateContext, x: Operand) -> Operand:
     if isinstance(x.dtype, Float):
         total = _float_total(group, x)
         if _may_overflow(group, x):
@@ -187,7 +187,7 @@ def _sum(group: Group, x: Operand) -> Operand:
     return fit(group, total, total_bounds(x, group.row_limit).clamped(INTEGER_STORAGES["int128"]))
 
 
-def _float_mean(group: Group, x: Operand) -> Value:
+def _float_mean(group: AggregateContext, x: Operand) -> Value:
     count = group.count(x.valid)
     mean = binary("/", _float_total(group, x), count)
     if _may_overflow(group, x):
@@ -196,7 +196,7 @@ def _float_mean(group: Group, x: Operand) -> Value:
 
 
 @aggregate_function("mean", average_type)
-def _mean(group: Group, x: Operand) -> Operand:
+def _mean(group: AggregateContext, x: Operand) -> Operand:
     if isinstance(x.dtype, Float):
         return float_result(group, _float_mean(group, x), group.has_rows(x.valid))
     whole, estimate = _exact_total(group, x)
@@ -209,7 +209,7 @@ def _mean(group: Group, x: Operand) -> Operand:
     return average(group, x, mean, group.has_rows(x.valid))
 
 
-def checked_product(site: Site, wrapped: Value, estimate: Value) -> Operand:
+def checked_product(site: CallContext, wrapped: Value, estimate: Value) -> Operand:
     """A product from its low 64 bits and a float estimate, which tells whether they are all of it.
 
     A zero after an overflow makes the estimate NaN, which passes, and the product is indeed zero.
@@ -225,7 +225,7 @@ def checked_product(site: Site, wrapped: Value, estimate: Value) -> Operand:
 
 
 @aggregate_function("product", product_type, can_raise=is_exact)
-def _product(group: Group, x: Operand) -> Operand:
+def _product(group: AggregateContext, x: Operand) -> Operand:
     estimate = group.accumulate("multiply", as_float64(x), x.valid)
     if isinstance(x.dtype, Float):
         return float_result(group, estimate)
@@ -234,19 +234,19 @@ def _product(group: Group, x: Operand) -> Operand:
 
 
 @aggregate_function("wrapped_product", lambda _: Int64)
-def _wrapped_product(group: Group, x: Operand) -> Operand:
+def _wrapped_product(group: AggregateContext, x: Operand) -> Operand:
     """The low 64 bits, which parts of a group can multiply out separately."""
     wrapped = group.accumulate("multiply", convert(x.value, "int64"), x.valid)
     return exact(Int64, wrapped, limits_of(Int64))
 
 
 @scalar_function("checked_product", returning_option(0), can_raise=lambda _: True)
-def _checked_product(site: Site, wrapped: Operand, estimate: Operand) -> Operand:
+def _checked_product(site: CallContext, wrapped: Operand, estimate: Operand) -> Operand:
     return checked_product(site, convert(wrapped.value, "int64"), estimate.value)
 
 
 @scalar_function("mean_of_total", returning_option(1))
-def _mean_of_total(site: Site, total: Operand, count: Operand) -> Operand:
+def _mean_of_total(site: CallContext, total: Operand, count: Operand) -> Operand:
     """The options are the type of the values that were summed, and the type of their mean."""
     mean = binary("/", as_float64(total), as_float64(count))
     has_rows = compare(">", count.value, values.zero("int32"))

@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from planner.errors import InvalidOperationError
-from planner.functions.checked_int import Whole, checked, whole
+from planner.functions.checked_int import CheckedInt, checked, whole
 from planner.functions.failure import has_checks
 from planner.functions.literals import cast_literal, check_castable, is_utc
-from planner.functions.registry import Site, Typed, call, scalar_function
+from planner.functions.registry import CallContext, Typed, call, scalar_function
 from planner.functions.scalar.enums import cast_with_enum
 from planner.ir.constants import cast_factor, cast_rounding, converted
 from planner.ir.display import show
@@ -81,13 +81,13 @@ def as_float64(operand: Operand) -> Value:
     )
 
 
-def float_result(site: Site, value: Value, valid: Value = YES) -> Operand:
+def float_result(site: CallContext, value: Value, valid: Value = YES) -> Operand:
     """`value` as the result of a call whose type is a float."""
     assert isinstance(site.dtype, Float), site.dtype
     return Operand(site.dtype, values.convert(value, f"float{site.dtype.bits}"), valid)
 
 
-def whole_from_float(value: Value, dtype: DataType, rounding: str) -> Whole:
+def whole_from_float(value: Value, dtype: DataType, rounding: str) -> CheckedInt:
     """A float64 rounded into the register of `dtype`. It is lost if too large, or NaN."""
     machine = values.machine_for(limits_of(dtype))
     low, high = register = INTEGER_STORAGES[machine]
@@ -103,7 +103,7 @@ def whole_from_float(value: Value, dtype: DataType, rounding: str) -> Whole:
         if is_wide
         else values.convert(safe, machine)
     )
-    return Whole(number, register, values.negation(fits))
+    return CheckedInt(number, register, values.negation(fits))
 
 
 def _signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
@@ -116,7 +116,7 @@ def _fold(node: Call, value: float) -> Scalar:
 
 
 @scalar_function("cast", _signature, can_raise=has_checks, fold=_fold)
-def _cast(site: Site, operand: Operand) -> Operand:
+def _cast(site: CallContext, operand: Operand) -> Operand:
     source, (target, strict) = operand.dtype, site.options
     if source == Null:
         return null(target)

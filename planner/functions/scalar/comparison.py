@@ -13,7 +13,7 @@ from planner.errors import InvalidOperationError
 from planner.functions.checked_int import whole
 from planner.functions.coercion import adapted, common_type, exactly_as, expect_computable, unify
 from planner.functions.literals import literal
-from planner.functions.registry import Site, Typed, scalar_function
+from planner.functions.registry import CallContext, Typed, scalar_function
 from planner.functions.scalar.casts import cast
 from planner.functions.scalar.enums import require_one_order
 from planner.ir.constants import unit_of
@@ -168,7 +168,7 @@ def _define(name: str, symbol: str, relation: Callable[[Any, Any], bool]) -> Non
         return relation(*_sort_keys(node, constants))
 
     @scalar_function(name, _signature, reads_codes=True, fold=fold)
-    def lower(site: Site, left: Operand, right: Operand) -> Operand:
+    def lower(site: CallContext, left: Operand, right: Operand) -> Operand:
         return boolean(holds(symbol, left, right))
 
     if symbol not in ("==", "!="):
@@ -177,7 +177,7 @@ def _define(name: str, symbol: str, relation: Callable[[Any, Any], bool]) -> Non
     @scalar_function(
         f"{name}_missing", _signature, propagates_nulls=False, reads_codes=True, fold=fold
     )
-    def lower_with_nulls_equal(site: Site, left: Operand, right: Operand) -> Operand:
+    def lower_with_nulls_equal(site: CallContext, left: Operand, right: Operand) -> Operand:
         both_null = negation(any_of(left.valid, right.valid))
         same = any_of(all_of(left.valid, right.valid, holds("==", left, right)), both_null)
         return boolean(same if symbol == "==" else negation(same))

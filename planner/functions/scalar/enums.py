@@ -8,7 +8,13 @@ from itertools import accumulate
 
 from planner.errors import InvalidOperationError, SchemaError
 from planner.functions.failure import has_checks
-from planner.functions.registry import Site, call, returning, returning_option, scalar_function
+from planner.functions.registry import (
+    CallContext,
+    call,
+    returning,
+    returning_option,
+    scalar_function,
+)
 from planner.ir.constants import python_value
 from planner.ir.display import show_typed
 from planner.ir.expr import Expr, Literal
@@ -80,7 +86,7 @@ def spellings(dtype: Enum) -> tuple[Value, Blob]:
 
 
 @scalar_function("enum_to_text", returning(String))
-def _to_text(site: Site, x: Operand) -> Operand:
+def _to_text(site: CallContext, x: Operand) -> Operand:
     assert isinstance(x.dtype, Enum)
     (everything, offsets), code = spellings(x.dtype), values.convert(x.value, "int64")
     following = values.binary("+", code, values.Constant("int64", 1))
@@ -91,7 +97,7 @@ def _to_text(site: Site, x: Operand) -> Operand:
 
 
 @scalar_function("to_enum", returning_option(0), can_raise=has_checks)
-def _to_enum(site: Site, x: Operand) -> Operand:
+def _to_enum(site: CallContext, x: Operand) -> Operand:
     dtype, strict = site.options
     if isinstance(x.dtype, Enum):
         texts, position = list(x.dtype.categories), x.value

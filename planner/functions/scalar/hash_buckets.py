@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from planner.functions.registry import Site, returning, scalar_function
+from planner.functions.registry import CallContext, returning, scalar_function
 from planner.ir.source import INTEGER_STORAGES
 from planner.ir.types import Bounds, Float, Int64, String, limits_of
 from planner.physical import values
@@ -11,7 +11,7 @@ from planner.physical.values import YES, Constant, Value, apply, binary, convert
 
 
 @scalar_function("hash_bucket", returning(Int64), propagates_nulls=False)
-def _hash_bucket(site: Site, *keys: Operand) -> Operand:
+def _hash_bucket(site: CallContext, *keys: Operand) -> Operand:
     """The options are the number of buckets, a power of two, and a seed."""
     buckets, seed = site.options
     state = salt = apply("join.hash_table.mix", "int64", integer(seed + 1))

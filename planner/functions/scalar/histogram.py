@@ -14,14 +14,14 @@ from functools import lru_cache
 from hashlib import blake2b
 
 from planner.errors import InvalidOperationError
-from planner.functions.registry import Site, returning, scalar_function
+from planner.functions.registry import CallContext, returning, scalar_function
 from planner.ir.types import Bounds, Float64, Int64
 from planner.physical import values
 from planner.physical.operand import Operand, exact
 from planner.physical.values import Argument, Blob, Constant, Value, apply, compare, integer
 
 
-def _bin_operand(site: Site, found: Value, bins: int) -> Operand:
+def _bin_operand(site: CallContext, found: Value, bins: int) -> Operand:
     """The kernels give -1 for a value outside the edges, and -2 for NaN."""
     outside = compare("==", found, Constant("int32", -1))
     site.warn_if(outside, "hist: some values lie outside the bins, and are not counted.")
@@ -29,7 +29,7 @@ def _bin_operand(site: Site, found: Value, bins: int) -> Operand:
 
 
 @scalar_function("hist_bin", returning(Int64), can_raise=lambda _: True)
-def _bin_among_edges(site: Site, x: Operand) -> Operand:
+def _bin_among_edges(site: CallContext, x: Operand) -> Operand:
     (packed,) = site.options
     edges = packed.edges
     bins, low, high = len(edges) - 1, edges[0], edges[-1]
@@ -48,14 +48,14 @@ def _bin_among_edges(site: Site, x: Operand) -> Operand:
 
 
 @scalar_function("hist_edge", returning(Float64))
-def _upper_edge(site: Site, index: Operand) -> Operand:
+def _upper_edge(site: CallContext, index: Operand) -> Operand:
     (packed,) = site.options
     upper_edges = Blob("float64*", packed.content[8:])
     return Operand(Float64, values.load(upper_edges, index.value, index.valid))
 
 
 @scalar_function("hist_even_bin", returning(Int64), can_raise=lambda _: True)
-def _even_bin(site: Site, x: Operand, low: Operand, high: Operand) -> Operand:
+def _even_bin(site: CallContext, x: Operand, low: Operand, high: Operand) -> Operand:
     (bins,) = site.options
     found = apply(
         "aggregate.histogram.even_bin", "int32", x.value, low.value, high.value, integer(bins)
@@ -64,7 +64,7 @@ def _even_bin(site: Site, x: Operand, low: Operand, high: Operand) -> Operand:
 
 
 @scalar_function("hist_even_edge", returning(Float64))
-def _even_upper_edge(site: Site, index: Operand, low: Operand, high: Operand) -> Operand:
+def _even_upper_edge(site: CallContext, index: Operand, low: Operand, high: Operand) -> Operand:
     args = index.value, low.value, high.value, integer(site.options[0])
     return Operand(Float64, apply("aggregate.histogram.even_upper_edge", "float64", *args))
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from planner.functions.coercion import adapted, beside, common_type, expect_computable
-from planner.functions.registry import Site, Typed, scalar_function
+from planner.functions.registry import CallContext, Typed, scalar_function
 from planner.functions.scalar.casts import as_float64, cast
 from planner.functions.scalar.comparison import holds, is_nan, threshold
 from planner.functions.scalar.enums import find_text
@@ -40,7 +40,7 @@ def _signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> T
 
 
 @scalar_function("is_in", _signature, reads_codes=True)
-def _is_in(site: Site, operand: Operand) -> Operand:
+def _is_in(site: CallContext, operand: Operand) -> Operand:
     items = [beside(item, operand.dtype) for item in site.options if item.value is not None]
     if isinstance(operand.dtype, Enum):
         items = [item for item in items if item.dtype == operand.dtype]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from planner.functions.registry import Site, call, returning, scalar_function
+from planner.functions.registry import CallContext, call, returning, scalar_function
 from planner.ir.expr import Call, Expr, Literal
 from planner.ir.types import Boolean
 from planner.physical.operand import Operand, boolean
@@ -39,7 +39,7 @@ def _tested(condition: Expr) -> list[Expr]:
     reads_codes=True,
     can_raise=lambda _: True,
 )
-def _require(site: Site, condition: Operand, *shown: Operand) -> Operand:
+def _require(site: CallContext, condition: Operand, *shown: Operand) -> Operand:
     problem, noun = site.options
     site.fail_if(condition.is_false, problem, shown=shown, noun=noun)
     return boolean(YES, condition.valid)

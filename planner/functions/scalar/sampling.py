@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from planner.functions.checked_int import whole
-from planner.functions.registry import Site, call, returning, scalar_function
+from planner.functions.registry import CallContext, call, returning, scalar_function
 from planner.ir.expr import RowIndex
 from planner.ir.plan import Plan, Project, Rows
 from planner.ir.types import Bounds, Int64
@@ -18,7 +18,7 @@ def random_rows(wanted: int, count: int, seed: int, with_replacement: bool) -> P
 
 
 @scalar_function("random_row", returning(Int64))
-def _random_row(site: Site, position: Operand) -> Operand:
+def _random_row(site: CallContext, position: Operand) -> Operand:
     count, seed, with_replacement = site.options
     function = "core.sampling.drawn" if with_replacement else "core.sampling.permuted"
     args = whole(position).held_in("int64"), integer(count), integer(seed)

@@ -8,12 +8,12 @@ from functools import partial
 from typing import Any, Protocol
 
 from planner.errors import SchemaError
-from planner.functions.registry import Site, Typed, call, scalar_function
+from planner.functions.registry import CallContext, Typed, call, scalar_function
 from planner.functions.scalar.casts import cast, float_result
 from planner.functions.scalar.numeric.arithmetic import fit
 from planner.functions.udf.capture import Declared, machine_name, snapshot
 from planner.functions.udf.snapshots import Snapshot
-from planner.functions.windows.registry import OrderedSite, ordered, ordered_function
+from planner.functions.windows.registry import WindowContext, ordered, window_function
 from planner.ir.display import show
 from planner.ir.expr import Expr, Literal
 from planner.ir.source import Layout
@@ -34,8 +34,8 @@ from planner.physical.values import (
     ROW,
     YES,
     Apply,
+    BufferRef,
     Constant,
-    Slot,
     Value,
     apply,
     binary,
@@ -49,14 +49,14 @@ _EMPTY = Constant("int32", -1)
 """As in `kernels/udf/calls.py`."""
 
 
-class _Faulting(Site, Protocol):
+class _Faulting(CallContext, Protocol):
     @property
     def guard(self) -> Value: ...
 
     def fail_with(self, code: Value, problems: Sequence[str]) -> None: ...
 
 
-class _OrderedFaulting(OrderedSite, _Faulting, Protocol):
+class _OrderedFaulting(WindowContext, _Faulting, Protocol):
     pass
 
 
@@ -156,7 +156,7 @@ def _udf(site: _Faulting, *operands: Operand) -> Operand:
     return _from_word(site.dtype, word)
 
 
-@ordered_function(
+@window_function(
     "accumulate",
     partial(_signature, lambda args, _: args[0].dtype),
     streams=lambda _: True,
@@ -176,7 +176,7 @@ def _accumulate(site: _OrderedFaulting, x: Operand) -> Operand:
     return _from_word(UInt64, value) if site.dtype == UInt64 else fit(site, value, limits_of(Int64))
 
 
-@ordered_function(
+@window_function(
     "recurrence",
     partial(_signature, lambda _, options: options[1][options[2]].dtype),
     can_raise=lambda _: True,
@@ -185,7 +185,7 @@ def _accumulate(site: _OrderedFaulting, x: Operand) -> Operand:
 def _recurrence(site: _OrderedFaulting, *operands: Operand) -> Operand:
     step, init, field = site.options
 
-    def walk() -> list[Slot]:
+    def walk() -> list[BufferRef]:
         outputs = _walk_groups(site, step, init, operands)
         faults = values.load(values.address(outputs.pop()), values.zero("int64"))
         site.fail_with(faults, step.complaints())
@@ -195,8 +195,8 @@ def _recurrence(site: _OrderedFaulting, *operands: Operand) -> Operand:
 
 
 def _walk_groups(
-    site: OrderedSite, step: Snapshot, init: Sequence[Literal], operands: Sequence[Operand]
-) -> list[Slot]:
+    site: WindowContext, step: Snapshot, init: Sequence[Literal], operands: Sequence[Operand]
+) -> list[BufferRef]:
     """A column for each field of the state, and then a word for a fault."""
     inputs = site.stored(*operands)
     valid, presence = values.all_of(*(each.valid for each in operands)), values.zero("int64")
@@ -222,7 +222,7 @@ def _walk_groups(
     return [*outputs, faults]
 
 
-def _walkers(site: OrderedSite) -> tuple[int | values.Count, Value, Value, Value]:
+def _walkers(site: WindowContext) -> tuple[int | values.RuntimeSize, Value, Value, Value]:
     """How many threads to start, whether one walks a group, and that group's first and end places.
 
     Few groups get threads that lie far apart, so that they share no warp or worker.

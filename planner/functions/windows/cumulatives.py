@@ -12,7 +12,7 @@ from planner.functions.aggregates.sums import checked_product, product_type, sum
 from planner.functions.scalar.casts import as_float64, float_result
 from planner.functions.scalar.numeric.arithmetic import fit
 from planner.functions.scaling import windowed_sum
-from planner.functions.windows.registry import OrderedSite, of_one, ordered, ordered_function
+from planner.functions.windows.registry import WindowContext, of_one, ordered, window_function
 from planner.ir.expr import Expr
 from planner.ir.source import INTEGER_STORAGES
 from planner.ir.types import Bounds, DataType, Float, Int64, String, is_exact, limits_of
@@ -26,13 +26,13 @@ def cumulative(name: str, x: Expr, *, reverse: bool = False) -> Expr:
     return ordered(name, x, options=("reverse",) if reverse else ())
 
 
-def _total(site: OrderedSite, operator: str, term: Value, identity: Value, x: Operand) -> Value:
+def _total(site: WindowContext, operator: str, term: Value, identity: Value, x: Operand) -> Value:
     reverse = "reverse" in site.options
     name = f"scan.operators.{operator}"
     return site.running(name, term, identity, x.valid, reverse=reverse, commutes=True)
 
 
-def _cum_sum(site: OrderedSite, x: Operand) -> Operand:
+def _cum_sum(site: WindowContext, x: Operand) -> Operand:
     if isinstance(x.dtype, Float):
         zero = values.zero("float64")
         return float_result(site, windowed_sum(site, x, lambda v: _total(site, "add", v, zero, x)))
@@ -48,7 +48,7 @@ def _cum_sum(site: OrderedSite, x: Operand) -> Operand:
     return fit(site, total, bounds.clamped(INTEGER_STORAGES[machine]))
 
 
-def _cum_prod(site: OrderedSite, x: Operand) -> Operand:
+def _cum_prod(site: WindowContext, x: Operand) -> Operand:
     estimate = _total(site, "multiply", as_float64(x), Constant("float64", 1.0), x)
     if isinstance(x.dtype, Float):
         return float_result(site, estimate)
@@ -56,7 +56,7 @@ def _cum_prod(site: OrderedSite, x: Operand) -> Operand:
     return checked_product(site, wrapped, estimate)
 
 
-def _cum_extreme(operator: str, site: OrderedSite, x: Operand) -> Operand:
+def _cum_extreme(operator: str, site: WindowContext, x: Operand) -> Operand:
     if isinstance(x.dtype, Float):
         nothing: Value = Constant(x.value.machine, math.nan)
         return Operand(x.dtype, _total(site, operator, x.value, nothing, x))
@@ -66,7 +66,7 @@ def _cum_extreme(operator: str, site: OrderedSite, x: Operand) -> Operand:
     return replace(exact(x.dtype, extreme, x.range), template=x.template)
 
 
-def _cum_count(site: OrderedSite, x: Operand) -> Operand:
+def _cum_count(site: WindowContext, x: Operand) -> Operand:
     count = _total(site, "add", Constant("int64", 1), values.zero("int64"), x)
     return exact(Int64, count, Bounds(0, site.row_limit))
 
@@ -78,7 +78,7 @@ def _ordered_type(dtype: DataType) -> DataType | None:
 def _define(
     name: str, result_type: ResultType, total: Callable[..., Operand], can_overflow: bool = False
 ) -> None:
-    ordered_function(
+    window_function(
         name,
         of_one(result_type),
         streams=lambda node: "reverse" not in node.options,

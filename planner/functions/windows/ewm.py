@@ -14,7 +14,7 @@ from planner.functions.checked_int import whole
 from planner.functions.scalar.casts import float_result
 from planner.functions.scaling import NO_UNIT, scales_moments, unscaled, windowed_mean
 from planner.functions.windows.frames import Fields
-from planner.functions.windows.registry import OrderedSite, of_one, ordered_function
+from planner.functions.windows.registry import WindowContext, of_one, window_function
 from planner.functions.windows.rolling import lone_moments
 from planner.ir.types import Float64
 from planner.physical import values
@@ -45,7 +45,7 @@ class Weighting(NamedTuple):
     bias: bool
 
 
-def _previous(site: OrderedSite, valid: Value) -> tuple[Value, Value]:
+def _previous(site: WindowContext, valid: Value) -> tuple[Value, Value]:
     """For a valid row, the place of the one before it in its group, and whether there is one."""
     if valid == YES:
         return binary("-", site.place, _ONE_ROW), negation(site.starts_group)
@@ -56,7 +56,7 @@ def _previous(site: OrderedSite, valid: Value) -> tuple[Value, Value]:
     return binary("-", before, _ONE_ROW), compare("!=", before, _NO_ROWS)
 
 
-def _factor_and_weight(site: OrderedSite, x: Operand) -> tuple[Value, Value]:
+def _factor_and_weight(site: WindowContext, x: Operand) -> tuple[Value, Value]:
     """The factor serves null rows too, which have no weight."""
     weighting: Weighting = site.options[0]
     alpha, factor = Argument("float64", weighting.alpha), Argument("float64", 1 - weighting.alpha)
@@ -76,12 +76,14 @@ def _factor_and_weight(site: OrderedSite, x: Operand) -> tuple[Value, Value]:
     return select(x.valid, kept, _ONE), select(has_previous, weight, _ONE)
 
 
-def _faded(site: OrderedSite, operator: str, factor: Value, terms: Fields, valid: Value) -> Fields:
+def _faded(
+    site: WindowContext, operator: str, factor: Value, terms: Fields, valid: Value
+) -> Fields:
     state = factor, *(select(valid, term, _ZERO) for term in terms)
     return site.running(operator, state, (_ONE, *[_ZERO] * len(terms)))[1:]
 
 
-def _mean(site: OrderedSite, x: Operand, factor: Value, weight: Value, valid: Value) -> Value:
+def _mean(site: WindowContext, x: Operand, factor: Value, weight: Value, valid: Value) -> Value:
     def mean_of(value: Value) -> Value:
         terms = weight, binary("*", weight, value)
         total_weight, total = _faded(site, "window.merge_states.fading_mean", factor, terms, valid)
@@ -90,7 +92,7 @@ def _mean(site: OrderedSite, x: Operand, factor: Value, weight: Value, valid: Va
     return windowed_mean(site, x, mean_of)
 
 
-def _has_enough(site: OrderedSite, x: Operand) -> Value:
+def _has_enough(site: WindowContext, x: Operand) -> Value:
     fewest: int = site.options[0].min_samples
     if fewest <= 1:
         return YES
@@ -100,7 +102,7 @@ def _has_enough(site: OrderedSite, x: Operand) -> Value:
     return compare(">=", count, values.integer(fewest))
 
 
-def _variance(site: OrderedSite, x: Operand) -> tuple[Value, Value, Value]:
+def _variance(site: WindowContext, x: Operand) -> tuple[Value, Value, Value]:
     """In the square of a unit, which follows, and then whether there is a variance."""
     factor, weight = _factor_and_weight(site, x)
     terms = _ZERO, weight, *lone_moments(x)
@@ -118,27 +120,27 @@ def _variance(site: OrderedSite, x: Operand) -> tuple[Value, Value, Value]:
     return binary("/", binary("*", spread, weight), pairs), unit, valid
 
 
-@ordered_function("ewm_mean", of_one(real_type), streams=lambda _: True, propagates_nulls=True)
-def _ewm_mean(site: OrderedSite, x: Operand) -> Operand:
+@window_function("ewm_mean", of_one(real_type), streams=lambda _: True, propagates_nulls=True)
+def _ewm_mean(site: WindowContext, x: Operand) -> Operand:
     mean = _mean(site, x, *_factor_and_weight(site, x), x.valid)
     return float_result(site, mean, _has_enough(site, x))
 
 
-@ordered_function("ewm_var", of_one(real_type), streams=lambda _: True, propagates_nulls=True)
-def _ewm_var(site: OrderedSite, x: Operand) -> Operand:
+@window_function("ewm_var", of_one(real_type), streams=lambda _: True, propagates_nulls=True)
+def _ewm_var(site: WindowContext, x: Operand) -> Operand:
     variance, unit, valid = _variance(site, x)
     return float_result(site, unscaled(variance, unit, unit), valid)
 
 
-@ordered_function("ewm_std", of_one(real_type), streams=lambda _: True, propagates_nulls=True)
-def _ewm_std(site: OrderedSite, x: Operand) -> Operand:
+@window_function("ewm_std", of_one(real_type), streams=lambda _: True, propagates_nulls=True)
+def _ewm_std(site: WindowContext, x: Operand) -> Operand:
     variance, unit, valid = _variance(site, x)
     deviation = apply("aggregate.moments.deviation", "float64", variance)
     return float_result(site, unscaled(deviation, unit), valid)
 
 
-@ordered_function("ewm_mean_by", of_one(real_type), propagates_nulls=True)
-def _ewm_mean_by(site: OrderedSite, x: Operand, by: Operand) -> Operand:
+@window_function("ewm_mean_by", of_one(real_type), propagates_nulls=True)
+def _ewm_mean_by(site: WindowContext, x: Operand, by: Operand) -> Operand:
     """The rows are sorted by `by`, and the option is the half life in its ticks."""
     valid, (times,) = all_of(x.valid, by.valid), site.stored(by)
     previous, has_previous = _previous(site, valid)
@@ -150,8 +152,8 @@ def _ewm_mean_by(site: OrderedSite, x: Operand, by: Operand) -> Operand:
     return float_result(site, _mean(site, x, factor, weight, valid))
 
 
-@ordered_function("merged_state", of_one(lambda _: Float64), streams=lambda _: True)
-def _merged_state(site: OrderedSite, *fields: Operand) -> Operand:
+@window_function("merged_state", of_one(lambda _: Float64), streams=lambda _: True)
+def _merged_state(site: WindowContext, *fields: Operand) -> Operand:
     """One field of a scan whose state is its arguments, so that a result can stand for its rows.
 
     The options are the operator, its identity and the field's number.

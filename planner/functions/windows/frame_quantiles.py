@@ -11,7 +11,16 @@ from planner.ir.source import INTEGER_STORAGES, Layout
 from planner.ir.types import Float, Int64
 from planner.physical import values
 from planner.physical.operand import Operand, read
-from planner.physical.values import Count, Slot, Value, address, apply, convert, integer, select
+from planner.physical.values import (
+    BufferRef,
+    RuntimeSize,
+    Value,
+    address,
+    apply,
+    convert,
+    integer,
+    select,
+)
 
 Picker = Callable[[Value, Value], Value]
 """Takes a rank and whether it is wanted, and gives the place of the row that has it."""
@@ -48,7 +57,7 @@ def _directly(frames: Frames, x: Operand) -> Picker:
 def _by_wavelet(frames: Frames, x: Operand) -> Picker:
     site, rows = frames.site, frames.site.rows
 
-    def table(storage: str, size: int | Count) -> Slot:
+    def table(storage: str, size: int | RuntimeSize) -> BufferRef:
         return site.allocate(Layout(Int64, storage, False, INTEGER_STORAGES[storage]), size)
 
     order = site.sorted_places([(x, Direction(nulls_last=True))])

@@ -8,8 +8,8 @@ from planner.functions.checked_int import whole
 from planner.functions.literals import literal
 from planner.functions.registry import Typed
 from planner.functions.scalar.logic import alike, choose
-from planner.functions.windows.frames import Frame, Frames
-from planner.functions.windows.registry import OrderedSite, ordered, ordered_function
+from planner.functions.windows.frames import Frames, WindowFrame
+from planner.functions.windows.registry import WindowContext, ordered, window_function
 from planner.ir.expr import TRUE, Expr
 from planner.ir.types import Bounds, Int64
 from planner.physical.operand import Operand, exact, read
@@ -32,7 +32,7 @@ def nth_in_frame(
     x: Expr,
     n: Expr,
     *,
-    frame: Frame,
+    frame: WindowFrame,
     by: Expr | None = None,
     from_end: bool = False,
     where: Expr = TRUE,
@@ -51,9 +51,9 @@ def _signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> T
     return (*choices, *args[2:]), dtype
 
 
-@ordered_function("nth_in_frame", _signature, reads_codes=True)
+@window_function("nth_in_frame", _signature, reads_codes=True)
 def _nth_in_frame(
-    site: OrderedSite,
+    site: WindowContext,
     x: Operand,
     default: Operand,
     n: Operand,

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from planner.functions.windows.range_frames import Offset, OrderKeys
-from planner.functions.windows.registry import OrderedSite
+from planner.functions.windows.registry import WindowContext
 from planner.ir.expr import Direction
 from planner.ir.types import Bounds, Int64
 from planner.physical import values
@@ -20,9 +20,9 @@ from planner.physical.values import (
     NO,
     ROW,
     YES,
+    BufferRef,
     Constant,
     Load,
-    Slot,
     Value,
     all_of,
     any_of,
@@ -41,7 +41,7 @@ _BEYOND_ANY_ROW = 1 << 60
 
 
 @dataclass(frozen=True)
-class Frame:
+class WindowFrame:
     """The rows from `start` through `end`, each an offset from this row, or None for no limit.
 
     A frame never leaves its group, and is empty if it would end before it starts.
@@ -69,7 +69,7 @@ class Frame:
 class Frames:
     """Every row's frame: the places from `start` up to, but not including, `end`."""
 
-    def __init__(self, site: OrderedSite, frame: Frame, by: Operand | None) -> None:
+    def __init__(self, site: WindowContext, frame: WindowFrame, by: Operand | None) -> None:
         self.site, self._frame = site, frame
         self._keys = OrderKeys(site, by, frame.order) if by and frame.order else None
         self.start = site.first if frame.start is None else self._start(frame.start)
@@ -167,7 +167,7 @@ class Frames:
         opens = any_of(self._block_edges[0], self.site.starts_group)
         return self.site.running("scan.operators.larger", ROW, _ZERO, opens)
 
-    def _spans_three_blocks(self, heads: Slot, head: Value) -> Value:
+    def _spans_three_blocks(self, heads: BufferRef, head: Value) -> Value:
         """Frames of uneven widths get blocks as wide as the narrowest, and may hold a whole one."""
         start, site = self.start, self.site
         spans_two = all_of(self._has_rows, compare("<", start, head))
@@ -193,7 +193,7 @@ class Frames:
 class _State:
     """The scans of one reduction. Where `wanted` is false, reading one gives the identity."""
 
-    site: OrderedSite
+    site: WindowContext
     operator: str
     terms: Fields
     identity: Fields
@@ -216,7 +216,7 @@ class _State:
             fields.append(loaded if is_zero else select(wanted, loaded, nothing))
         return tuple(fields)
 
-    def store_with(self, opens: Value, other: Operand) -> Slot:
+    def store_with(self, opens: Value, other: Operand) -> BufferRef:
         """Store `other` in the pipeline that stores the prefixes."""
         fields = self._scan(opens, reverse=False)
         return self.site.stored(other, *(Operand(Int64, field) for field in fields))[0]
@@ -240,7 +240,7 @@ def _rows(offset: Offset) -> int:
     return max(min(int(offset.amount), _BEYOND_ANY_ROW), -_BEYOND_ANY_ROW)
 
 
-def _at(slot: Slot, place: Value, when: Value) -> Value:
+def _at(slot: BufferRef, place: Value, when: Value) -> Value:
     return values.load(values.address(slot), place, when)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from planner.functions.registry import Typed
 from planner.functions.scalar.logic import alike, choose
-from planner.functions.windows.registry import OrderedSite, of_one, ordered_function
+from planner.functions.windows.registry import WindowContext, of_one, window_function
 from planner.ir.expr import Expr
 from planner.physical import values
 from planner.physical.operand import Operand, read
@@ -15,7 +15,7 @@ from planner.physical.values import Constant, Value, binary, compare, integer, n
 _SAME_TYPE = of_one(lambda dtype: dtype)
 
 
-def neighbour(site: OrderedSite, x: Operand, back: int) -> tuple[Operand, Value]:
+def neighbour(site: WindowContext, x: Operand, back: int) -> tuple[Operand, Value]:
     """`x` at the row `back` places before this one, and whether the group has such a row."""
     place = binary("-", site.place, integer(back))
     if abs(back) == 1:
@@ -30,15 +30,15 @@ def _shift_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]
     return (alike if len(args) > 1 else _SAME_TYPE)(name, args, options)
 
 
-@ordered_function("shift", _shift_signature, reads_codes=True)
-def _shift(site: OrderedSite, x: Operand, fill: Operand | None = None) -> Operand:
+@window_function("shift", _shift_signature, reads_codes=True)
+def _shift(site: WindowContext, x: Operand, fill: Operand | None = None) -> Operand:
     # No frame is longer than the limit, and a place must not overflow.
     back = min(max(site.options[0], -site.row_limit), site.row_limit)
     shifted, exists = neighbour(site, x, back)
     return shifted if fill is None else choose(exists, shifted, fill)
 
 
-def _filled(site: OrderedSite, x: Operand, *, backward: bool) -> Operand:
+def _filled(site: WindowContext, x: Operand, *, backward: bool) -> Operand:
     """Scan for the place of the nearest value, and read it there. An option limits the distance."""
     (column,) = site.stored(x)
     nowhere = Constant("int64", 1 << 62 if backward else -1)
@@ -52,18 +52,18 @@ def _filled(site: OrderedSite, x: Operand, *, backward: bool) -> Operand:
     return read(column, source, found)
 
 
-@ordered_function("forward_fill", _SAME_TYPE, reads_codes=True)
-def _forward_fill(site: OrderedSite, x: Operand) -> Operand:
+@window_function("forward_fill", _SAME_TYPE, reads_codes=True)
+def _forward_fill(site: WindowContext, x: Operand) -> Operand:
     return x if x.valid == values.YES else _filled(site, x, backward=False)
 
 
-@ordered_function("backward_fill", _SAME_TYPE, reads_codes=True)
-def _backward_fill(site: OrderedSite, x: Operand) -> Operand:
+@window_function("backward_fill", _SAME_TYPE, reads_codes=True)
+def _backward_fill(site: WindowContext, x: Operand) -> Operand:
     return x if x.valid == values.YES else _filled(site, x, backward=True)
 
 
-@ordered_function("sort_by", _SAME_TYPE, reads_codes=True)
-def _sort_by(site: OrderedSite, x: Operand, *keys: Operand) -> Operand:
+@window_function("sort_by", _SAME_TYPE, reads_codes=True)
+def _sort_by(site: WindowContext, x: Operand, *keys: Operand) -> Operand:
     """The options are a `Direction` for each key."""
     (column,) = site.stored(x)
     order = site.sorted_places(list(zip(keys, site.options, strict=True)))

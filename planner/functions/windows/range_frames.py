@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from planner.functions.checked_int import Whole, in_unit_of, whole
-from planner.functions.windows.registry import OrderedSite
+from planner.functions.checked_int import CheckedInt, in_unit_of, whole
+from planner.functions.windows.registry import WindowContext
 from planner.ir.constants import SECONDS_PER_DAY, unit_of
 from planner.ir.expr import Direction
 from planner.ir.source import INTEGER_STORAGES
@@ -50,7 +50,7 @@ class Offset(NamedTuple):
 class OrderKeys:
     """Order values in memory, as whole numbers that ascend. Nulls take a key beyond the others."""
 
-    def __init__(self, site: OrderedSite, by: Operand, direction: Direction) -> None:
+    def __init__(self, site: WindowContext, by: Operand, direction: Direction) -> None:
         self._site, self._by, self._sign = site, by, -1 if direction.descending else 1
         self._is_float = isinstance(by.dtype, Float)
         key = self._key(Offset(0))
@@ -97,7 +97,7 @@ class OrderKeys:
             real = apply("sort.normalized_keys.float_from_key", "float64", key.value)
             block = apply("window.frames.block_of_real", "int64", real, width)
         else:
-            divisor = Whole(width, Bounds(1, INTEGER_STORAGES[width.machine].high))
+            divisor = CheckedInt(width, Bounds(1, INTEGER_STORAGES[width.machine].high))
             block = whole(key).quotient(divisor, "floor").value
         if self._by.valid == YES:
             return [block]
@@ -118,7 +118,7 @@ class OrderKeys:
     def _ticks_a_day(self) -> int:
         return int(SECONDS_PER_DAY / unit_of(self._by.dtype))
 
-    def _key(self, offset: Offset) -> Whole:
+    def _key(self, offset: Offset) -> CheckedInt:
         by = self._by
         if self._is_float:
             real = binary(
@@ -126,17 +126,19 @@ class OrderKeys:
             )
             order = apply("sort.normalized_keys.float_key", "int64", convert(real, "float64"))
             # The key is negated and not the value, as NaN has no sign to change.
-            return Whole(order if self._sign > 0 else apply("negate", "int64", order), _FLOAT_KEYS)
+            return CheckedInt(
+                order if self._sign > 0 else apply("negate", "int64", order), _FLOAT_KEYS
+            )
         key = whole(by)
         if offset.months:
             months = self._sign * max(min(offset.months, _BEYOND_ANY_MONTHS), -_BEYOND_ANY_MONTHS)
             args = in_unit_of(Date, by).held_in("int64"), integer(months)
             days = apply("temporal.calendar.days_in_months_from", "int64", *args)
             most = 31 * abs(months) + 3
-            key += Whole(days, Bounds(-most, most)) * _passed(self._ticks_a_day)
+            key += CheckedInt(days, Bounds(-most, most)) * _passed(self._ticks_a_day)
         key = key if self._sign > 0 else -key
         return key + _passed(int(offset.amount))
 
 
-def _passed(number: int) -> Whole:
-    return Whole(integer(number), Bounds(number, number))
+def _passed(number: int) -> CheckedInt:
+    return CheckedInt(integer(number), Bounds(number, number))

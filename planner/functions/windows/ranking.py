@@ -6,7 +6,7 @@ from typing import Any
 
 from planner.functions.registry import SCALAR_FUNCTIONS, Typed, returning
 from planner.functions.windows.offsets import neighbour
-from planner.functions.windows.registry import OrderedSite, of_one, ordered, ordered_function
+from planner.functions.windows.registry import WindowContext, of_one, ordered, window_function
 from planner.ir.expr import Direction, Expr, Window
 from planner.ir.types import Bounds, Float64, Int64
 from planner.physical.operand import Operand, exact, read
@@ -21,21 +21,21 @@ def rank(x: Expr, method: str, descending: bool) -> Expr:
     return by_value.around(ordered("rank", x, options=(method,)), refines=True)
 
 
-def _count(site: OrderedSite, value: Value) -> Operand:
+def _count(site: WindowContext, value: Value) -> Operand:
     return exact(Int64, value, Bounds(0, site.row_limit))
 
 
-@ordered_function("rows_before", returning(Int64), streams=lambda _: True)
-def _rows_before(site: OrderedSite) -> Operand:
+@window_function("rows_before", returning(Int64), streams=lambda _: True)
+def _rows_before(site: WindowContext) -> Operand:
     return _count(site, binary("-", site.place, site.first))
 
 
-@ordered_function("rows_after", returning(Int64))
-def _rows_after(site: OrderedSite) -> Operand:
+@window_function("rows_after", returning(Int64))
+def _rows_after(site: WindowContext) -> Operand:
     return _count(site, binary("-", site.end, binary("+", site.place, _ONE)))
 
 
-def _differs(site: OrderedSite, x: Operand, back: int) -> Value:
+def _differs(site: WindowContext, x: Operand, back: int) -> Value:
     """Whether the row `back` places before has another value, or lies outside the group."""
     other, exists = neighbour(site, x, back)
     (column,) = site.stored(x)
@@ -44,12 +44,12 @@ def _differs(site: OrderedSite, x: Operand, back: int) -> Value:
     )
 
 
-def _runs_so_far(site: OrderedSite, x: Operand) -> Value:
+def _runs_so_far(site: WindowContext, x: Operand) -> Value:
     return site.running("scan.operators.add", _ONE, _ZERO, _differs(site, x, 1), commutes=True)
 
 
-@ordered_function("rle_id", of_one(lambda _: Int64), reads_codes=True)
-def _rle_id(site: OrderedSite, x: Operand) -> Operand:
+@window_function("rle_id", of_one(lambda _: Int64), reads_codes=True)
+def _rle_id(site: WindowContext, x: Operand) -> Operand:
     return _count(site, binary("-", _runs_so_far(site, x), _ONE))
 
 
@@ -57,8 +57,8 @@ def _rank_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...])
     return of_one(lambda _: Float64 if options[0] == "average" else Int64)(name, args, options)
 
 
-@ordered_function("rank", _rank_signature, propagates_nulls=True, reads_codes=True)
-def _rank(site: OrderedSite, x: Operand) -> Operand:
+@window_function("rank", _rank_signature, propagates_nulls=True, reads_codes=True)
+def _rank(site: WindowContext, x: Operand) -> Operand:
     """The group is sorted by `x`, nulls last."""
     (method,) = site.options
 

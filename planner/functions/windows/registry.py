@@ -30,20 +30,20 @@ from typing import Any, Protocol, TypeVar
 
 from planner.errors import SchemaError
 from planner.functions.aggregates.registry import ResultType
-from planner.functions.registry import Signature, Site, Typed
+from planner.functions.registry import CallContext, Signature, Typed
 from planner.functions.scaling import Guesses
 from planner.ir.display import show
-from planner.ir.expr import Direction, Expr, Ordered
+from planner.ir.expr import Direction, Expr, WindowCall
 from planner.ir.source import Layout
 from planner.ir.types import Opaque
 from planner.physical.operand import Operand
-from planner.physical.values import NO, YES, Address, Count, Slot, Value
+from planner.physical.values import NO, YES, Address, BufferRef, RuntimeSize, Value
 from planner.regression.model import Model
 
 State = TypeVar("State", Value, tuple[Value, ...])
 
 
-class OrderedSite(Site, Guesses, Protocol):
+class WindowContext(CallContext, Guesses, Protocol):
     """One call's view of the partitioned rows. Places are int64."""
 
     @property
@@ -52,7 +52,7 @@ class OrderedSite(Site, Guesses, Protocol):
         ...
 
     @property
-    def rows(self) -> int | Count:
+    def rows(self) -> int | RuntimeSize:
         """How many rows there are, in all groups. `values.integer` makes it a value."""
         ...
 
@@ -101,85 +101,90 @@ class OrderedSite(Site, Guesses, Protocol):
         """
         ...
 
-    def stored(self, *operands: Operand) -> list[Slot]:
+    def stored(self, *operands: Operand) -> list[BufferRef]:
         """The operands in memory, for `operand.read` or a kernel. One pipeline writes them all.
 
         Each slot has its operand's `layout()`, unless it is a column that was in memory already.
         """
         ...
 
-    def stored_as(self, storage: str, *values: Value) -> list[Slot]:
+    def stored_as(self, storage: str, *values: Value) -> list[BufferRef]:
         """Machine values in memory, with a storage that a generic kernel can rely on."""
         ...
 
-    def once(self, key: object, compute: Callable[[], list[Slot]]) -> list[Slot]:
+    def once(self, key: object, compute: Callable[[], list[BufferRef]]) -> list[BufferRef]:
         """Columns that are computed once for all calls with these arguments and this `key`."""
         ...
 
-    def sorted_places(self, keys: Sequence[tuple[Operand, Direction]]) -> Slot:
+    def sorted_places(self, keys: Sequence[tuple[Operand, Direction]]) -> BufferRef:
         """The int64 places that sort each group's rows, stably."""
         ...
 
-    def group_starts(self) -> tuple[Slot, int | Count]:
+    def group_starts(self) -> tuple[BufferRef, int | RuntimeSize]:
         """The int64 place of each group's first row, in order, and the number of groups."""
         ...
 
     def fit_windows(
         self, model: Model, window_size: int | None, min_samples: int, variables: Sequence[Operand]
-    ) -> Slot:
+    ) -> BufferRef:
         """The least-squares estimates of each place's window, which equal calls share."""
         ...
 
-    def derive(self, function: Callable[..., int], *sizes: int | Count) -> int | Count:
+    def derive(self, function: Callable[..., int], *sizes: int | RuntimeSize) -> int | RuntimeSize:
         """Arithmetic on counts, on the host."""
         ...
 
-    def allocate(self, layout: Layout, rows: int | Count, *, zeroed: bool = False) -> Slot:
+    def allocate(
+        self, layout: Layout, rows: int | RuntimeSize, *, zeroed: bool = False
+    ) -> BufferRef:
         """Memory for the next `launch` or `perform` to fill. Every row starts valid."""
         ...
 
     def launch(
-        self, function: str, items: int | Count, *args: Slot | Address | Count | float | None
+        self,
+        function: str,
+        items: int | RuntimeSize,
+        *args: BufferRef | Address | RuntimeSize | float | None,
     ) -> None:
         """Add a stage that runs a generic kernel, as `Target.run` does, unless `items` is zero."""
         ...
 
-    def perform(self, story: str, items: int | Count, call: Value) -> None:
+    def perform(self, story: str, items: int | RuntimeSize, call: Value) -> None:
         """Add a pipeline that makes a `void` call for each `ROW` below `items`."""
         ...
 
 
 @dataclass(frozen=True)
-class OrderedFunction:
+class WindowFunction:
     signature: Signature
     lower: Callable[..., Operand]
-    """Takes an `OrderedSite` and an `Operand` for each argument."""
-    streams: Callable[[Ordered], bool]
+    """Takes an `WindowContext` and an `Operand` for each argument."""
+    streams: Callable[[WindowCall], bool]
     """Whether `lower` needs no more than forward scans, `place`, `first` and `starts_group`.
     With no keys or order, such a call joins the kernel of a filter before it."""
-    can_raise: Callable[[Ordered], bool]
+    can_raise: Callable[[WindowCall], bool]
     propagates_nulls: bool
     """The result is null, and cannot fail, at a row where an argument is null."""
     reads_codes: bool
     """`lower` takes dictionary codes as they are. Otherwise it is given text."""
 
 
-ORDERED_FUNCTIONS: dict[str, OrderedFunction] = {}
+ORDERED_FUNCTIONS: dict[str, WindowFunction] = {}
 
 
-def ordered_function(
+def window_function(
     name: str,
     signature: Signature,
     *,
-    streams: Callable[[Ordered], bool] = lambda _: False,
-    can_raise: Callable[[Ordered], bool] = lambda _: False,
+    streams: Callable[[WindowCall], bool] = lambda _: False,
+    can_raise: Callable[[WindowCall], bool] = lambda _: False,
     propagates_nulls: bool = False,
     reads_codes: bool = False,
 ) -> Callable[[Callable[..., Operand]], Callable[..., Operand]]:
     """Register the decorated lowering as the function `name`."""
 
     def register(lower: Callable[..., Operand]) -> Callable[..., Operand]:
-        ORDERED_FUNCTIONS[name] = OrderedFunction(
+        ORDERED_FUNCTIONS[name] = WindowFunction(
             signature, lower, streams, can_raise, propagates_nulls, reads_codes
         )
         return lower
@@ -191,7 +196,7 @@ def ordered(name: str, *args: Expr, options: tuple[Any, ...] = ()) -> Expr:
     """A type-checked call of an ordered function."""
     function = ORDERED_FUNCTIONS[name]
     args, dtype = function.signature(name, args, options)
-    built = Ordered(dtype, name, options, args=args)
+    built = WindowCall(dtype, name, options, args=args)
     return replace(built, fallible=True) if function.can_raise(built) else built
 
 

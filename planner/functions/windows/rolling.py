@@ -17,13 +17,13 @@ from planner.functions.aggregates.sums import (
     sum_type,
     total_bounds,
 )
-from planner.functions.checked_int import Whole, checked, is_huge
+from planner.functions.checked_int import CheckedInt, checked, is_huge
 from planner.functions.registry import Typed
 from planner.functions.scalar.casts import as_float64, float_result
 from planner.functions.scaling import NO_UNIT, scales_moments, unscaled, windowed_mean, windowed_sum
 from planner.functions.windows.frame_quantiles import in_frame_order
-from planner.functions.windows.frames import Fields, Frame, Frames
-from planner.functions.windows.registry import OrderedSite, of_one, ordered, ordered_function
+from planner.functions.windows.frames import Fields, Frames, WindowFrame
+from planner.functions.windows.registry import WindowContext, of_one, ordered, window_function
 from planner.ir.expr import Expr
 from planner.ir.source import INTEGER_STORAGES
 from planner.ir.types import Bounds, Decimal, Float, Float64, Int64, is_exact, scale_of
@@ -48,7 +48,7 @@ _ZERO = values.zero("float64")
 def framed(
     name: str,
     *inputs: Expr,
-    frame: Frame,
+    frame: WindowFrame,
     by: Expr | None = None,
     min_samples: int = 1,
     options: tuple[Any, ...] = (),
@@ -76,7 +76,7 @@ def framed(
 
 @dataclass(frozen=True)
 class _Rolling:
-    site: OrderedSite
+    site: WindowContext
     frames: Frames
     min_samples: int
     has_frame: Value
@@ -102,8 +102,8 @@ def _reduction(name: str, result_type: ResultType, **details: Any) -> Callable[[
         return args, dtypes.pop() if len(dtypes) == 1 else Float64
 
     def register(reduce: _Lowering) -> None:
-        @ordered_function(f"rolling_{name}", signature, **details)
-        def lower(site: OrderedSite, *operands: Operand) -> Operand:
+        @window_function(f"rolling_{name}", signature, **details)
+        def lower(site: WindowContext, *operands: Operand) -> Operand:
             frame, min_samples, needs_order_value, *options = site.options
             inputs, by = (operands[:-1], operands[-1]) if frame.order else (operands, None)
             has_frame = by.valid if by and needs_order_value else YES
@@ -118,16 +118,16 @@ def _count(window: _Rolling, x: Operand) -> Operand:
     return exact(Int64, window.frames.count(x.valid), Bounds(0, window.site.row_limit))
 
 
-def _exact_total(window: _Rolling, x: Operand) -> tuple[Whole, Value | None]:
+def _exact_total(window: _Rolling, x: Operand) -> tuple[CheckedInt, Value | None]:
     """The sum, and a float estimate of it if it could have wrapped around."""
     limit = window.site.row_limit
     bounds = total_bounds(x, min(window.frames.width or limit, limit))
     machine = "int64" if bounds.within(INTEGER_STORAGES["int64"]) else "int128"
     total = window.add(convert(x.value, machine), x.valid)
     if bounds.within(INTEGER_STORAGES[machine]):
-        return Whole(total, bounds), None
-    estimate = window.add(Whole(x.value, x.range).as_float(), x.valid)
-    return Whole(total, bounds.clamped(INTEGER_STORAGES[machine]), is_huge(estimate)), estimate
+        return CheckedInt(total, bounds), None
+    estimate = window.add(CheckedInt(x.value, x.range).as_float(), x.valid)
+    return CheckedInt(total, bounds.clamped(INTEGER_STORAGES[machine]), is_huge(estimate)), estimate
 
 
 @_reduction("sum", sum_type, can_raise=lambda call: is_exact(call.dtype))

@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from planner.functions.aggregates.registry import AGGREGATES, Group
+from planner.functions.aggregates.registry import AGGREGATES, AggregateContext
 from planner.ir.expr import Aggregate
 from planner.ir.source import INTEGER_STORAGES
 from planner.ir.types import Int64
 from planner.lowering import sorting
 from planner.lowering.aggregate.key_index import KeyIndex
-from planner.lowering.builder import Builder, working_slot
+from planner.lowering.builder import ProgramBuilder, working_slot
 from planner.lowering.expressions import evaluate
 from planner.lowering.keys import whole_key
-from planner.lowering.pipeline import MOST_ROWS, Stored, Stream, StreamSite
+from planner.lowering.pipeline import MOST_ROWS, Materialized, PipelineBuilder, PipelineCallContext
 from planner.lowering.strategies import forced
 from planner.physical import values
 from planner.physical.operand import Operand, read
@@ -25,7 +25,7 @@ from planner.physical.values import (
     ROW,
     YES,
     Constant,
-    Count,
+    RuntimeSize,
     Value,
     all_of,
     apply,
@@ -47,7 +47,11 @@ class GroupTable:
     """Use in this order: say where groups are read, take the results, and `close`."""
 
     def __init__(
-        self, builder: Builder, rows: Stream, keys: Sequence[Operand], expected_groups: float
+        self,
+        builder: ProgramBuilder,
+        rows: PipelineBuilder,
+        keys: Sequence[Operand],
+        expected_groups: float,
     ) -> None:
         self.builder, self.rows, self.keys = builder, rows.fork(), keys
         self._expected = round(expected_groups)
@@ -56,7 +60,7 @@ class GroupTable:
         # Results may add stages that need the finished table, and it comes before them all.
         self._stage_number = len(builder.program.stages)
         self._slot, self._is_full = self.index.insert(keys)
-        self._table, self._width = working_slot("int64"), Count()
+        self._table, self._width = working_slot("int64"), RuntimeSize()
         self._stride = integer(self._width)
         self._accumulators: dict[Accumulator, int] = {}
         self._pivots: dict[tuple[Value, Value], Value] = {}
@@ -71,20 +75,20 @@ class GroupTable:
         slots = self.index.slots
         return slots if isinstance(slots, int) else 2 * self._expected + 64
 
-    def read_slots(self) -> Stream:
+    def read_slots(self) -> PipelineBuilder:
         """A stream of the slots, even those that have no group, with no columns yet."""
         most = min(self.index.most_slots(self.rows.most_rows), MOST_ROWS)
-        self.reader = Stream(self.index.slots, most, {}, ["groups"])
+        self.reader = PipelineBuilder(self.index.slots, most, {}, ["groups"])
         return self.reader
 
-    def read_all(self) -> Stream:
+    def read_all(self) -> PipelineBuilder:
         """A stream of the groups, with no columns yet."""
         self.read_slots()
         if self.keys:
             self.reader.keep(self.occupied() if self.index.is_dense else self.index.is_claimed())
         return self.reader
 
-    def read_back(self, reader: Stream) -> None:
+    def read_back(self, reader: PipelineBuilder) -> None:
         """Give each row of `reader`, which has the same rows as the input, its own group."""
         self.reader = reader
         self.read_slot, self.readable = self.index.find(self.keys)
@@ -102,7 +106,7 @@ class GroupTable:
         operands = [evaluate(self.rows, expr, where) for expr in node.inputs]
         lower = AGGREGATES[node.function].lower
         assert lower is not None, f"{node.function} was not expanded"
-        checks = Stream(0, 0, {}, [])
+        checks = PipelineBuilder(0, 0, {}, [])
         result = lower(self._site(checks, node, where), *operands)
         if owed := [step for step in checks.steps if isinstance(step, Check)]:
             self.reader.owed[result.value] = owed
@@ -156,12 +160,12 @@ class GroupTable:
         if self._earlier:
             self._earlier.close()
 
-    def _passes(self, width: int) -> Iterable[Stream]:
+    def _passes(self, width: int) -> Iterable[PipelineBuilder]:
         """Streams that fill the table between them, where a group has `width` words."""
         return [self.rows]
 
-    def _site(self, checks: Stream, node: Aggregate, where: Value) -> Group:
-        return GroupSite(checks, node, YES, self, where)
+    def _site(self, checks: PipelineBuilder, node: Aggregate, where: Value) -> AggregateContext:
+        return GroupContext(checks, node, YES, self, where)
 
     def _cell(self, operation: str, value: Value, when: Value, slot: Value) -> tuple[Value, Value]:
         """The table, and the index of an accumulator of the group at `slot`."""
@@ -186,8 +190,8 @@ def choose_tier(hardware: Hardware, dense_slots: int | None, width: int) -> tupl
 
 
 @dataclass(frozen=True)
-class GroupSite(StreamSite):
-    """The `Group` of `planner.functions.aggregates.registry`."""
+class GroupContext(PipelineCallContext):
+    """The `AggregateContext` of `planner.functions.aggregates.registry`."""
 
     table: GroupTable
     where: Value
@@ -231,8 +235,8 @@ class GroupSite(StreamSite):
     def guess_of_result(self, guess: str, *, wrong_if: Value) -> None:
         self.stream.check(wrong_if, WrongGuess(guess))
 
-    def earlier_pass(self) -> Group:
-        return GroupSite(self.stream, self.expr, self.guard, self.table.earlier(), self.where)
+    def earlier_pass(self) -> AggregateContext:
+        return GroupContext(self.stream, self.expr, self.guard, self.table.earlier(), self.where)
 
     def at_end(self, operand: Operand, *, last: bool) -> Operand:
         table = self.table
@@ -266,7 +270,7 @@ class GroupSite(StreamSite):
 
     def _partitioned(
         self, value: Operand, when: Value, then_by: Sequence[str]
-    ) -> tuple[Stored, sorting.Partition, Value]:
+    ) -> tuple[Materialized, sorting.GroupedRows, Value]:
         """The rows where `when` holds, their partition, and whether the group has any."""
         table, rows = self.table, self.table.rows.fork()
         rows.keep(all_of(self.where, when))

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from planner.errors import InvalidOperationError
 from planner.lowering.builder import working_slot
-from planner.lowering.keys import KeyForm, Packing
+from planner.lowering.keys import KeyEncoding, NormalizedKey
 from planner.lowering.strategies import forced
 from planner.physical import values
 from planner.physical.operand import Operand
@@ -17,8 +17,8 @@ from planner.physical.values import (
     ROW,
     YES,
     Constant,
-    Count,
     Heap,
+    RuntimeSize,
     Value,
     apply,
     binary,
@@ -35,13 +35,13 @@ class KeyIndex:
     """Slots for keys like `models`. They are dense if there can be at most `dense_limit` keys."""
 
     def __init__(self, models: Sequence[Operand], dense_limit: int) -> None:
-        self._packing = Packing([KeyForm(model) for model in models])
+        self._packing = NormalizedKey([KeyEncoding(model) for model in models])
         self._texts = [index for index, form in enumerate(self._packing.forms) if form.is_text]
         sizes = self._packing.sizes
         if (limit := forced().dense_limit) is not None:
             dense_limit = max(limit, 1)
         self.is_dense = len(sizes) == 1 and not self._texts and sizes[0] <= dense_limit
-        self.slots: Size = sizes[0] if self.is_dense else Count()
+        self.slots: Size = sizes[0] if self.is_dense else RuntimeSize()
         self._table = working_slot("int64")
         # Text that cannot be null has only the digit zero, which need not be stored.
         self._packed_words = 0 if self._texts and sizes == [1] else len(sizes)
@@ -77,7 +77,7 @@ class KeyIndex:
     def find(self, keys: Sequence[Operand], when: Value = YES) -> tuple[Value, Value]:
         """A slot, and whether there is one. A dense slot exists even if no row had its key."""
         forms = self._packing.forms
-        covered = values.all_of(when, *map(KeyForm.covers, forms, keys))
+        covered = values.all_of(when, *map(KeyEncoding.covers, forms, keys))
         if self.is_dense:
             return self._packing.words(keys)[0], covered
         slot = apply("join.hash_table.find", "int64", *self._hashed(keys, covered), when=covered)

@@ -16,26 +16,26 @@ from planner.ir.plan import AsofJoin
 from planner.ir.source import INTEGER_STORAGES
 from planner.ir.types import Bounds, Float, Int64
 from planner.lowering.aggregate.key_index import KeyIndex
-from planner.lowering.builder import Builder, working_slot
+from planner.lowering.builder import ProgramBuilder, working_slot
 from planner.lowering.expressions import evaluate
 from planner.lowering.join.recoding import comparable
-from planner.lowering.keys import KeyForm, whole_key
-from planner.lowering.pipeline import Stored, Stream, row_storage
+from planner.lowering.keys import KeyEncoding, whole_key
+from planner.lowering.pipeline import Materialized, PipelineBuilder, row_storage
 from planner.lowering.sorting import sort_words
 from planner.optimizer.cardinality import estimate_distinct
 from planner.physical import values
 from planner.physical.operand import Operand, read
 from planner.physical.program import Allocation, Argsort, ReadLast, Size
-from planner.physical.steps import Perform, TableFull
+from planner.physical.steps import Effect, TableFull
 from planner.physical.values import (
     NO,
     ROW,
     YES,
     Address,
     Argument,
+    BufferRef,
     Constant,
-    Count,
-    Slot,
+    RuntimeSize,
     Value,
     address,
     all_of,
@@ -54,7 +54,7 @@ _ROWS_A_CELL = 16
 _ONE = Constant("int64", 1)
 
 
-def lower_asof_join(builder: Builder, join: AsofJoin) -> Stream:
+def lower_asof_join(builder: ProgramBuilder, join: AsofJoin) -> PipelineBuilder:
     right = _matchable_rows(builder, join)
     left, rows = builder.stream(join.left), right.stream()
     pairs = [
@@ -75,14 +75,18 @@ def lower_asof_join(builder: Builder, join: AsofJoin) -> Stream:
     return left
 
 
-def _matchable_rows(builder: Builder, join: AsofJoin) -> Stored:
+def _matchable_rows(builder: ProgramBuilder, join: AsofJoin) -> Materialized:
     right = builder.stream(join.right)
     right.keep(all_of(*(evaluate(right, e).valid for e in (*join.right_keys, join.right_time))))
     return builder.store(right)
 
 
 def _slots(
-    builder: Builder, join: AsofJoin, rows: Stream, index: KeyIndex, keys: list[Operand]
+    builder: ProgramBuilder,
+    join: AsofJoin,
+    rows: PipelineBuilder,
+    index: KeyIndex,
+    keys: list[Operand],
 ) -> Operand:
     """Each right row's slot."""
     if not index.is_dense:
@@ -104,9 +108,9 @@ def _as_integer(time: Operand) -> Operand:
 class _Timelines:
     """Rows by slot and then time. The rows of cell `c` start at `directory[c]`."""
 
-    order: Slot
-    times: Slot
-    directory: Slot
+    order: BufferRef
+    times: BufferRef
+    directory: BufferRef
     bounds: Bounds
     buckets: Size
     """How many cells a slot has."""
@@ -129,16 +133,16 @@ class _Timelines:
 
 
 def _timelines(
-    builder: Builder, rows: Stream, slot: Operand, slot_count: Size, time: Operand
+    builder: ProgramBuilder, rows: PipelineBuilder, slot: Operand, slot_count: Size, time: Operand
 ) -> _Timelines:
     time, count = _as_integer(time), rows.rows
-    (slots,) = sort_words(builder, rows.fork(), [KeyForm(slot)])
+    (slots,) = sort_words(builder, rows.fork(), [KeyEncoding(slot)])
     unordered = builder.column_of(rows, time)
     order = _order(builder, rows, slots, unordered)
 
     times = working_slot(values.machine_for(time.range))
     in_order = Operand(Int64, read(unordered, load(address(order), ROW)).value)
-    builder.write(Stream(count, rows.most_rows, {}, ["sorted times"]), {times: in_order})
+    builder.write(PipelineBuilder(count, rows.most_rows, {}, ["sorted times"]), {times: in_order})
 
     shift = builder.derive(partial(_shift_for, time.range), count, slot_count)
     buckets = builder.derive(partial(_bucket_count, time.range), shift)
@@ -147,25 +151,29 @@ def _timelines(
     tables = address(order), address(slots), address(times)
     grid = integer(buckets), integer(time.range.low, times.layout.storage), integer(shift)
     start = apply("join.asof.cell_start", "int64", ROW, integer(count), *tables, *grid, when=YES)
-    entries = Stream(cells, rows.most_rows, {}, ["stretches of time", "find where each starts"])
+    entries = PipelineBuilder(
+        cells, rows.most_rows, {}, ["stretches of time", "find where each starts"]
+    )
     builder.write(entries, {directory: Operand(Int64, start)})
     return _Timelines(order, times, directory, time.range, buckets, shift)
 
 
-def _order(builder: Builder, rows: Stream, slots: Slot, times: Slot) -> Slot:
+def _order(
+    builder: ProgramBuilder, rows: PipelineBuilder, slots: BufferRef, times: BufferRef
+) -> BufferRef:
     """Rows nearly always arrive in time order, and then a stable sort by slot alone will do."""
     flag, has_earlier = working_slot("int64"), compare(">", ROW, values.zero("int64"))
     earlier = read(times, binary("-", ROW, _ONE), has_earlier)
     goes_back = all_of(has_earlier, compare("<", read(times).value, earlier.value))
     bit = Address("int32*", flag), values.zero("int64")
-    checking = Stream(rows.rows, rows.most_rows, {}, ["times"])
-    checking.steps.append(Perform(apply("core.bitmap.ensure_bit", "void", *bit, when=goes_back)))
+    checking = PipelineBuilder(rows.rows, rows.most_rows, {}, ["times"])
+    checking.steps.append(Effect(apply("core.bitmap.ensure_bit", "void", *bit, when=goes_back)))
     builder.add(checking.pipeline("see if they are in order", [Allocation(flag, 1, zeroed=True)]))
-    builder.add(ReadLast(is_unsorted := Count(), flag))
+    builder.add(ReadLast(is_unsorted := RuntimeSize(), flag))
 
     to_sort = builder.derive(lambda count, needed: count * needed, rows.rows, is_unsorted)
-    unsorted = Stream(to_sort, rows.most_rows, {}, ["times, if out of order"])
-    words = sort_words(builder, unsorted, [KeyForm(read(times))])
+    unsorted = PipelineBuilder(to_sort, rows.most_rows, {}, ["times, if out of order"])
+    words = sort_words(builder, unsorted, [KeyEncoding(read(times))])
     used = builder.derive(lambda needed: 1 + needed * len(words), is_unsorted)
     builder.add(Argsort(order := working_slot("int64"), (slots, *words), used))
     return order

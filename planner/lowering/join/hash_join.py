@@ -1,7 +1,7 @@
 """Joins. The right side becomes a table of row numbers, which the left side's pipeline probes.
 
 Payload is never copied into the table: a match gives a row number, and columns are read at it only
-if and when they are used. `Repeat` is here too, as it copies rows the way a repeated key does.
+if and when they are used. `Expand` is here too, as it copies rows the way a repeated key does.
 """
 
 from __future__ import annotations
@@ -12,31 +12,41 @@ from dataclasses import replace
 
 from planner.errors import OutOfMemoryError
 from planner.ir.expr import TRUE, Expr, conjuncts
-from planner.ir.plan import Join, Plan, Repeat, unused_name, walk_plan
+from planner.ir.plan import Expand, Join, Plan, unused_name, walk_plan
 from planner.ir.source import INTEGER_STORAGES
 from planner.ir.types import Int64
 from planner.lowering.aggregate.key_index import KeyIndex
-from planner.lowering.builder import Builder, working_slot
+from planner.lowering.builder import ProgramBuilder, working_slot
 from planner.lowering.expressions import evaluate
 from planner.lowering.join.recoding import comparable
 from planner.lowering.join.rewrites import by_row_number, without_right_outer
 from planner.lowering.keys import whole_key
-from planner.lowering.pipeline import MOST_ROWS, Stored, Stream, row_storage
+from planner.lowering.pipeline import MOST_ROWS, Materialized, PipelineBuilder, row_storage
 from planner.lowering.sorting import partition
 from planner.lowering.strategies import forced
 from planner.optimizer.cardinality import estimate_rows, seems_unique
 from planner.physical import values
 from planner.physical.operand import Operand, read
 from planner.physical.program import Allocation, ReadLast, Size
-from planner.physical.steps import Evidence, Failure, Perform, Problem, Store, TableFull, WrongGuess
-from planner.physical.values import ROW, YES, Count, Slot, Value, apply, binary, integer, load
+from planner.physical.steps import Effect, Evidence, Failure, Problem, Store, TableFull, WrongGuess
+from planner.physical.values import (
+    ROW,
+    YES,
+    BufferRef,
+    RuntimeSize,
+    Value,
+    apply,
+    binary,
+    integer,
+    load,
+)
 
 # A dense slot costs one cleared bit, and four bytes that are touched only if its key occurs.
 _DENSE_SLOTS_A_ROW = 4
 _MOST_DENSE_SLOTS = 1 << 33
 
 
-def lower_join(builder: Builder, join: Join) -> Stream:
+def lower_join(builder: ProgramBuilder, join: Join) -> PipelineBuilder:
     if join.left_repeats_error:
         left = builder.stream(join.left)
         keys = _Keys(
@@ -58,7 +68,7 @@ def lower_join(builder: Builder, join: Join) -> Stream:
     return _many_matches(builder, join)
 
 
-def _if_repeated(builder: Builder, join: Join) -> Problem | None:
+def _if_repeated(builder: ProgramBuilder, join: Join) -> Problem | None:
     """What a repeated right key means, if the right keys are to be taken as unique."""
     if join.right_repeats_error:
         return Failure(join.right_repeats_error)
@@ -76,10 +86,10 @@ class _Keys:
 
     def __init__(
         self,
-        builder: Builder,
+        builder: ProgramBuilder,
         join: Join,
         exprs: Sequence[Expr],
-        rows: Stream,
+        rows: PipelineBuilder,
         probes: Sequence[Operand],
     ) -> None:
         self.rows, self._join = rows, join
@@ -98,7 +108,7 @@ class _Keys:
         self.rows.check(is_full, TableFull())
         return slot
 
-    def finish(self, builder: Builder, sink: str, allocations: list[Allocation]) -> None:
+    def finish(self, builder: ProgramBuilder, sink: str, allocations: list[Allocation]) -> None:
         expected = round(estimate_rows(self._join.right)) if self.rows.is_filtered else None
         allocations = self.index.allocations() + allocations
         sink = f"{sink} in {self.index.strategy}"
@@ -113,7 +123,9 @@ def _rows_read(plan: Plan) -> int:
     return round(max(map(estimate_rows, walk_plan(plan))))
 
 
-def _sides(builder: Builder, join: Join, right: Stream) -> tuple[Stream, _Keys]:
+def _sides(
+    builder: ProgramBuilder, join: Join, right: PipelineBuilder
+) -> tuple[PipelineBuilder, _Keys]:
     left = builder.stream(join.left)
     left.story.append(f"{join.how} join")
     left.is_costly = True
@@ -121,14 +133,14 @@ def _sides(builder: Builder, join: Join, right: Stream) -> tuple[Stream, _Keys]:
     return left, _Keys(builder, join, join.right_keys, right, probes)
 
 
-def _presence(builder: Builder, join: Join) -> Stream:
+def _presence(builder: ProgramBuilder, join: Join) -> PipelineBuilder:
     left, keys = _sides(builder, join, builder.stream(join.right))
     built, (slot, found) = keys.insert(), keys.find()
     allocations = []
     if keys.index.is_dense:
         bitmap = working_slot("int32")
         mark = apply("core.bitmap.ensure_bit", "void", values.address(bitmap), built, when=YES)
-        keys.rows.steps.append(Perform(mark))
+        keys.rows.steps.append(Effect(mark))
         allocations.append(Allocation(bitmap, keys.index.slots, bits_a_row=1, zeroed=True))
         found = values.load_bit(values.address(bitmap), slot, found)
     keys.finish(builder, "mark keys", allocations)
@@ -136,7 +148,9 @@ def _presence(builder: Builder, join: Join) -> Stream:
     return left
 
 
-def _build_unique(builder: Builder, keys: _Keys, if_repeated: Problem) -> tuple[Value, Value, Slot]:
+def _build_unique(
+    builder: ProgramBuilder, keys: _Keys, if_repeated: Problem
+) -> tuple[Value, Value, BufferRef]:
     """Build the table. Gives a probe's slot, whether its key is there, and each slot's row."""
     rows, slots, built = keys.rows, keys.index.slots, keys.insert()
     bitmap, numbers = working_slot("int32"), working_slot(row_storage(rows.most_rows))
@@ -155,13 +169,13 @@ def _build_unique(builder: Builder, keys: _Keys, if_repeated: Problem) -> tuple[
     return slot, found, numbers
 
 
-def _one_match(builder: Builder, join: Join, if_repeated: Problem) -> Stream:
+def _one_match(builder: ProgramBuilder, join: Join, if_repeated: Problem) -> PipelineBuilder:
     right = builder.stream(join.right)
     origins = [column.origin for column in right.columns.values()]
     if not all(origin and origin.row == ROW and origin.present == YES for origin in origins):
         right = builder.store(right).stream()
     slots = {name: column.origin.slot for name, column in right.columns.items() if column.origin}
-    payload = Stored(right.rows, right.most_rows, slots)
+    payload = Materialized(right.rows, right.most_rows, slots)
     left, keys = _sides(builder, join, right)
     slot, found, numbers = _build_unique(builder, keys, if_repeated)
     if join.how in ("inner", "semi"):
@@ -170,7 +184,9 @@ def _one_match(builder: Builder, join: Join, if_repeated: Problem) -> Stream:
     return _paired(join, left, payload, load(values.address(numbers), slot, found), found)
 
 
-def _paired(join: Join, left: Stream, right: Stored, row: Value, found: Value) -> Stream:
+def _paired(
+    join: Join, left: PipelineBuilder, right: Materialized, row: Value, found: Value
+) -> PipelineBuilder:
     """Finish a join in which each left row has at most the one candidate `row`."""
     own = left.columns
     left.set_columns(own | right.at(row, found))
@@ -185,7 +201,7 @@ def _paired(join: Join, left: Stream, right: Stored, row: Value, found: Value) -
     return left
 
 
-def _many_matches(builder: Builder, join: Join) -> Stream:
+def _many_matches(builder: ProgramBuilder, join: Join) -> PipelineBuilder:
     """Count each left row's matches, then start a new pipeline with a row for every pair."""
     right = builder.store(builder.stream(join.right))
     left, keys = _sides(builder, join, right.stream())
@@ -216,7 +232,7 @@ def _many_matches(builder: Builder, join: Join) -> Stream:
     return _paired(join, pairs, right, row, found)
 
 
-def lower_repeat(builder: Builder, plan: Repeat) -> Stream:
+def lower_repeat(builder: ProgramBuilder, plan: Expand) -> PipelineBuilder:
     rows = builder.stream(plan.input)
     times = rows.columns[plan.times]
     copies, offset, _ = _expand(builder, rows, times.value, times.value, YES, times.range.high)
@@ -226,8 +242,13 @@ def lower_repeat(builder: Builder, plan: Repeat) -> Stream:
 
 
 def _expand(
-    builder: Builder, left: Stream, matches: Value, end: Value, found: Value, most_matches: int
-) -> tuple[Stream, Value, Value]:
+    builder: ProgramBuilder,
+    left: PipelineBuilder,
+    matches: Value,
+    end: Value,
+    found: Value,
+    most_matches: int,
+) -> tuple[PipelineBuilder, Value, Value]:
     """A stream that repeats each left row `matches` times.
 
     Adding the offset that it gives to a row's number yields its place in the range ending at `end`.
@@ -240,7 +261,7 @@ def _expand(
     left.columns[names[1]] = Operand(Int64, binary("-", end, total), found, limits)
     stored = builder.store(left)
     totals, offsets = (stored.slots.pop(name) for name in names)
-    builder.add(ReadLast(count := Count(), totals))
+    builder.add(ReadLast(count := RuntimeSize(), totals))
     args = values.address(totals), integer(stored.rows), ROW
     left_row = apply("sort.normalized_keys.first_above", "int64", *args, when=YES)
     offset = read(offsets, left_row)
@@ -248,11 +269,11 @@ def _expand(
 
 
 def _pairs(
-    builder: Builder, count: Size, left: Stored, left_row: Value, most_matches: int
-) -> Stream:
+    builder: ProgramBuilder, count: Size, left: Materialized, left_row: Value, most_matches: int
+) -> PipelineBuilder:
     most_rows = min(left.most_rows * max(most_matches, 1), MOST_ROWS)
     rows = builder.derive(_checked_pairs, count)
-    return Stream(rows, most_rows, left.at(left_row), ["the join's pairs"], is_costly=True)
+    return PipelineBuilder(rows, most_rows, left.at(left_row), ["the join's pairs"], is_costly=True)
 
 
 def _checked_pairs(count: int) -> int:
@@ -264,7 +285,7 @@ def _checked_pairs(count: int) -> int:
     return count
 
 
-def _keyless(builder: Builder, join: Join) -> Stream:
+def _keyless(builder: ProgramBuilder, join: Join) -> PipelineBuilder:
     right_rows = builder.stream(join.right)
     is_single = right_rows.rows == 1 and not right_rows.is_filtered
     right = builder.store(right_rows)

@@ -5,13 +5,13 @@ from __future__ import annotations
 from dataclasses import replace
 
 from planner.ir.types import Bounds, Int64
-from planner.lowering.builder import Builder
-from planner.lowering.pipeline import Stream
+from planner.lowering.builder import ProgramBuilder
+from planner.lowering.pipeline import PipelineBuilder
 from planner.physical.operand import Operand, exact, read
 from planner.physical.values import ROW, YES, Address, apply, integer
 
 
-def comparable(builder: Builder, built: Operand, probe: Operand) -> tuple[Operand, Operand]:
+def comparable(builder: ProgramBuilder, built: Operand, probe: Operand) -> tuple[Operand, Operand]:
     """Both keys as codes of `built`'s dictionary if both have one, and otherwise as text.
 
     A text that the dictionary lacks gets the code -1, which lies outside any key's bounds.
@@ -24,7 +24,7 @@ def comparable(builder: Builder, built: Operand, probe: Operand) -> tuple[Operan
     entry = replace(probe, value=ROW, valid=YES).decoded()
     entries = Address("text*", built.codes.slot, "dictionary")
     code = apply("join.asof.code_of", "int64", entry.value, entries, integer(size), when=YES)
-    rows = Stream(count, count, {}, ["a dictionary", "find each text in the other side's"])
+    rows = PipelineBuilder(count, count, {}, ["a dictionary", "find each text in the other side's"])
     codes = builder.column_of(rows, exact(Int64, code, Bounds(-1, size)))
     recoded = read(codes, probe.value, probe.valid)
     return built, Operand(probe.dtype, recoded.value, probe.valid, recoded.bounds, built.codes)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from planner.ir.expr import Expr, Literal, Named, RowIndex
-from planner.ir.plan import Concat, Join, Plan, Project, Scan, Shared, unused_name
+from planner.ir.plan import Concat, Join, Plan, Project, Scan, Spool, unused_name
 from planner.optimizer.cardinality import estimate_rows
 
 
@@ -34,7 +34,7 @@ def by_row_number(join: Join) -> Plan:
     own, other = (
         unused_name(stem, join.left.schema, join.right.schema) for stem in ("row", "match")
     )
-    numbered = Shared(Project(join.left, (*join.left.all_columns, (own, RowIndex()))))
+    numbered = Spool(Project(join.left, (*join.left.all_columns, (own, RowIndex()))))
     pairs = replace(join, left=numbered, how="inner", ordered=join.ordered and join.how == "left")
     if not pairs.ordered and estimate_rows(join.left) < estimate_rows(join.right):
         pairs = pairs.swapped("inner")
@@ -45,7 +45,7 @@ def by_row_number(join: Join) -> Plan:
 
 
 def _once(plan: Plan) -> Plan:
-    return plan if isinstance(plan, Scan | Shared) else Shared(plan)
+    return plan if isinstance(plan, Scan | Spool) else Spool(plan)
 
 
 def _with_columns_of(model: Plan, plan: Plan) -> Plan:

@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from planner.functions.aggregates.registry import Group
+from planner.functions.aggregates.registry import AggregateContext
 from planner.ir.expr import Aggregate
 from planner.ir.types import Float
-from planner.lowering.aggregate.group_table import GroupSite, GroupTable
-from planner.lowering.builder import Builder, working_slot
-from planner.lowering.keys import KeyForm, whole_key
-from planner.lowering.pipeline import MOST_ROWS, Stream, row_storage
+from planner.lowering.aggregate.group_table import GroupContext, GroupTable
+from planner.lowering.builder import ProgramBuilder, working_slot
+from planner.lowering.keys import KeyEncoding, whole_key
+from planner.lowering.pipeline import MOST_ROWS, PipelineBuilder, row_storage
 from planner.lowering.reproducible.group_constants import SettledNumbers
 from planner.lowering.reproducible.products import product_in_row_order
 from planner.lowering.reproducible.ranges import in_cached_ranges
@@ -23,7 +23,17 @@ from planner.physical import values
 from planner.physical.operand import Operand
 from planner.physical.program import Allocation
 from planner.physical.steps import Store
-from planner.physical.values import ROW, YES, Apply, Constant, Slot, Value, all_of, apply, binary
+from planner.physical.values import (
+    ROW,
+    YES,
+    Apply,
+    BufferRef,
+    Constant,
+    Value,
+    all_of,
+    apply,
+    binary,
+)
 
 _Largest = Callable[[Value, Value], Value]
 """Gives the group's largest unsigned word, among the rows where a condition holds."""
@@ -32,7 +42,7 @@ _EARLINESS = apply("invert", "int64", ROW)
 
 
 def new_table(
-    builder: Builder, rows: Stream, keys: Sequence[Operand], expected_groups: float
+    builder: ProgramBuilder, rows: PipelineBuilder, keys: Sequence[Operand], expected_groups: float
 ) -> GroupTable:
     """The kind of table that the program's mode calls for."""
     kind = ReproducibleTable if builder.program.reproducible else GroupTable
@@ -46,7 +56,11 @@ class ReproducibleTable(GroupTable):
     """
 
     def __init__(
-        self, builder: Builder, rows: Stream, keys: Sequence[Operand], expected_groups: float
+        self,
+        builder: ProgramBuilder,
+        rows: PipelineBuilder,
+        keys: Sequence[Operand],
+        expected_groups: float,
     ) -> None:
         super().__init__(builder, rows, keys, expected_groups)
         # Later passes read a row's slot back, which leaves the cache to their own tables.
@@ -59,7 +73,7 @@ class ReproducibleTable(GroupTable):
         self._pivoted: dict[Value, Value] = {}
         """For each pivot, the values that it is one of."""
 
-    def read_all(self) -> Stream:
+    def read_all(self) -> PipelineBuilder:
         if self.index.is_dense:
             return super().read_all()
         self.reader = self._in_first_row_order.fork()
@@ -100,33 +114,33 @@ class ReproducibleTable(GroupTable):
         self._settled.write()
         self._sums.run(again, self._own_slot)
 
-    def _passes(self, width: int) -> Iterable[Stream]:
+    def _passes(self, width: int) -> Iterable[PipelineBuilder]:
         # A hashed row has no slot to be chosen by until this very pass inserts its key.
         if self._sums and self.index.is_dense:
             return in_cached_ranges(self, self.rows, self._slot, width)
         return super()._passes(width)
 
-    def _site(self, checks: Stream, node: Aggregate, where: Value) -> Group:
+    def _site(self, checks: PipelineBuilder, node: Aggregate, where: Value) -> AggregateContext:
         return _ReproducibleSite(checks, node, YES, self, where)
 
     @cached_property
-    def _in_first_row_order(self) -> Stream:
+    def _in_first_row_order(self) -> PipelineBuilder:
         """The hash table's groups, with a column of their slots."""
         slots = self.index.most_slots(self.rows.most_rows)
-        groups = Stream(self.index.slots, min(slots, MOST_ROWS), {}, ["groups"])
+        groups = PipelineBuilder(self.index.slots, min(slots, MOST_ROWS), {}, ["groups"])
         groups.keep(self.index.is_claimed())
         first_row = apply("invert", "int64", self._largest_at_slot(_EARLINESS, YES))
         groups.columns["slot"] = whole_key(ROW, slots)
         groups.columns["first"] = whole_key(first_row, self.rows.most_rows)
         stored = self.builder.store(groups)
         firsts = stored.stream()
-        order = order_of(self.builder, firsts, [KeyForm(firsts.columns["first"])])
+        order = order_of(self.builder, firsts, [KeyEncoding(firsts.columns["first"])])
         ordered = in_order(self.builder, stored.only("slot"), order)
         ordered.story = ["groups by first row"]
         return ordered
 
     @cached_property
-    def _numbers(self) -> Slot:
+    def _numbers(self) -> BufferRef:
         """For each slot that has a group, its place among the groups."""
         groups = self._in_first_row_order.fork()
         numbers = working_slot(row_storage(self.rows.most_rows))
@@ -183,7 +197,7 @@ class ReproducibleTable(GroupTable):
 
 
 @dataclass(frozen=True)
-class _ReproducibleSite(GroupSite):
+class _ReproducibleSite(GroupContext):
     table: ReproducibleTable
 
     def accumulate(self, operation: str, value: Value, when: Value) -> Value:

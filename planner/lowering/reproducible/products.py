@@ -5,8 +5,8 @@ from __future__ import annotations
 from planner.ir.types import Float64
 from planner.lowering.aggregate.group_table import GroupTable
 from planner.lowering.builder import working_slot
-from planner.lowering.keys import KeyForm, whole_key
-from planner.lowering.pipeline import Stream
+from planner.lowering.keys import KeyEncoding, whole_key
+from planner.lowering.pipeline import PipelineBuilder
 from planner.lowering.sorting import order_of
 from planner.physical import values
 from planner.physical.operand import Operand
@@ -39,7 +39,9 @@ def product_in_row_order(table: GroupTable, factor: Value, when: Value, has_rows
     stored = builder.store(rows)
     by_group = stored.stream()
     order = (
-        order_of(builder, by_group, [KeyForm(by_group.columns["number"])]) if table.keys else None
+        order_of(builder, by_group, [KeyEncoding(by_group.columns["number"])])
+        if table.keys
+        else None
     )
 
     def at(name: str, place: Value, exists: Value = YES) -> Value:
@@ -53,7 +55,7 @@ def product_in_row_order(table: GroupTable, factor: Value, when: Value, has_rows
     after = binary("+", ROW, _ONE)
     is_first = is_edge(binary("-", ROW, _ONE), compare(">", ROW, values.zero("int64")))
     is_last = is_edge(after, compare("<", after, integer(stored.rows)))
-    places = Stream(stored.rows, stored.most_rows, {}, ["rows by group"])
+    places = PipelineBuilder(stored.rows, stored.most_rows, {}, ["rows by group"])
     terms, products = (at("factor", ROW),), working_slot("float64")
     (running,) = places.running(
         "scan.operators.multiply", terms, (_EMPTY_PRODUCT,), restart=is_first

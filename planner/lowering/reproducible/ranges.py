@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from planner.lowering.aggregate.group_table import GroupTable
-from planner.lowering.pipeline import Stream
+from planner.lowering.pipeline import PipelineBuilder
 from planner.physical.program import Hardware
 from planner.physical.values import Value, all_of, compare, convert, integer
 
@@ -15,7 +15,9 @@ _CACHED_BYTES = 24 << 20
 _MOST_RANGES = 4
 
 
-def in_cached_ranges(table: GroupTable, rows: Stream, slot: Value, width: int) -> Iterator[Stream]:
+def in_cached_ranges(
+    table: GroupTable, rows: PipelineBuilder, slot: Value, width: int
+) -> Iterator[PipelineBuilder]:
     """The rows of one range of slots at a time, if the pass touches `width` words of each."""
     builder, slots = table.builder, table.index.slots
     count = _range_count(builder.hardware, 8 * width * table.likely_slots)

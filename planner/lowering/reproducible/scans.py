@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from planner.physical.program import Pipeline, Stage
-from planner.physical.steps import Prefix, Step
-from planner.physical.values import Fold
+from planner.physical.steps import PrefixScan, Step
+from planner.physical.values import ScanOp
 
 # Few enough for the widest state to stay in registers.
 _PINNED_ROWS = 4
@@ -36,7 +36,7 @@ def with_agreeing_scans(stages: Sequence[Stage]) -> list[Stage]:
     )
 
     def agreeing(step: Step) -> Step:
-        if isinstance(step, Prefix) and any(runs[fold] > 1 for fold in step.totals):
+        if isinstance(step, PrefixScan) and any(runs[fold] > 1 for fold in step.totals):
             return replace(step, reproducible=True, rows_a_thread=_PINNED_ROWS)
         return step
 
@@ -49,15 +49,15 @@ def with_agreeing_scans(stages: Sequence[Stage]) -> list[Stage]:
 
 
 def _reproducible(step: Step) -> Step:
-    if isinstance(step, Prefix) and any(map(_has_floats, step.totals)):
+    if isinstance(step, PrefixScan) and any(map(_has_floats, step.totals)):
         return replace(step, reproducible=True)
     return step
 
 
-def _rounding_folds(step: Step) -> list[Fold]:
-    folds = step.totals if isinstance(step, Prefix) else ()
+def _rounding_folds(step: Step) -> list[ScanOp]:
+    folds = step.totals if isinstance(step, PrefixScan) else ()
     return [fold for fold in folds if _has_floats(fold) and fold.operator not in _EXTREMES]
 
 
-def _has_floats(fold: Fold) -> bool:
+def _has_floats(fold: ScanOp) -> bool:
     return any(term.machine.startswith("float") for term in fold.terms)

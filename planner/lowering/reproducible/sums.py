@@ -10,13 +10,22 @@ from functools import cached_property
 
 from planner.lowering.aggregate.group_table import GroupTable, choose_tier
 from planner.lowering.builder import working_slot
-from planner.lowering.pipeline import Stream
+from planner.lowering.pipeline import PipelineBuilder
 from planner.lowering.reproducible.group_constants import SettledNumbers
 from planner.lowering.reproducible.ranges import in_cached_ranges
 from planner.physical import values
 from planner.physical.program import Allocation, Hardware
 from planner.physical.steps import Accumulate, Accumulator, Tier
-from planner.physical.values import Constant, Count, Slot, Value, apply, binary, compare, integer
+from planner.physical.values import (
+    BufferRef,
+    Constant,
+    RuntimeSize,
+    Value,
+    apply,
+    binary,
+    compare,
+    integer,
+)
 
 _LIMBS = 3
 _MOST_LIMB_BITS = 32
@@ -37,8 +46,8 @@ def limb_bits(terms: int) -> int:
 
 @dataclass
 class _Pass:
-    table: Slot = field(default_factory=lambda: working_slot("int64"))
-    width: Count = field(default_factory=Count)
+    table: BufferRef = field(default_factory=lambda: working_slot("int64"))
+    width: RuntimeSize = field(default_factory=RuntimeSize)
     limbs: list[Accumulator] = field(default_factory=list)
 
 
@@ -70,7 +79,7 @@ class FixedPointSums:
             units = apply("aggregate.fixed_point.rest_of", "float64", units, bits)
         return apply("aggregate.fixed_point.total", "float64", *limbs, bound_at_group, bits)
 
-    def run(self, rows: Stream, slot: Value) -> None:
+    def run(self, rows: PipelineBuilder, slot: Value) -> None:
         """Add the passes. Each of `rows` has its group's `slot`."""
         builder, slots = self._table.builder, self._table.index.slots
         for each in self._passes:

@@ -8,12 +8,12 @@ from planner.functions import aggregate
 from planner.ir.expr import Aggregate
 from planner.ir.types import Int64
 from planner.lowering.aggregate.group_table import GroupTable
-from planner.lowering.builder import Builder, working_slot
-from planner.lowering.pipeline import Stream
+from planner.lowering.builder import ProgramBuilder, working_slot
+from planner.lowering.pipeline import PipelineBuilder
 from planner.physical import values
 from planner.physical.operand import Operand
 from planner.physical.program import Allocation
-from planner.physical.steps import Perform
+from planner.physical.steps import Effect
 from planner.physical.values import ROW, YES, Constant, Value, apply, binary, integer, load
 
 _WORD_BITS = Constant("int32", 5)
@@ -25,7 +25,7 @@ class Boundaries:
     Groups stand in the order of their slots, so their counts give the bits and no row is read.
     """
 
-    def __init__(self, builder: Builder, table: GroupTable) -> None:
+    def __init__(self, builder: ProgramBuilder, table: GroupTable) -> None:
         """Closes `table`."""
         self._builder, self._rows = builder, table.rows
         groups, size = table.read_all(), aggregate("len")
@@ -39,7 +39,7 @@ class Boundaries:
         self._bits = values.address(bitmap)
         self._words = builder.derive(lambda rows: rows // 32 + 1, self._rows.rows)
         mark = apply("window.boundaries.mark_group", "void", self._bits, end, count, when=YES)
-        groups.steps.append(Perform(mark))
+        groups.steps.append(Effect(mark))
         room = Allocation(bitmap, self._words, zeroed=True)
         builder.add(groups.pipeline("mark where each group starts", [room]))
 
@@ -68,7 +68,7 @@ class Boundaries:
 
     def _nearest(self, within: str, operator: str, nothing: int, word: Value) -> Value:
         """For each word, the nearest boundary in it or in the words visited before it."""
-        words = Stream(self._words, self._rows.most_rows, {}, ["group boundaries"])
+        words = PipelineBuilder(self._words, self._rows.most_rows, {}, ["group boundaries"])
         identity, table = Constant("int64", nothing), working_slot("int64")
         term = apply(f"window.boundaries.{within}", "int64", load(self._bits, word), word, identity)
         (nearest,) = words.running(

@@ -10,14 +10,14 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
 from planner.functions.windows.registry import ORDERED_FUNCTIONS
-from planner.ir.expr import Aggregate, Call, Case, Expr, Ordered, Over, RowIndex, Window, walk
+from planner.ir.expr import Aggregate, Call, Case, Expr, Over, RowIndex, Window, WindowCall, walk
 from planner.ir.plan import Plan
 from planner.ir.types import Opaque, String
 from planner.lowering.aggregate.group_table import GroupTable
-from planner.lowering.builder import Builder
+from planner.lowering.builder import ProgramBuilder
 from planner.lowering.expressions import evaluate
-from planner.lowering.keys import KeyForm, whole_key
-from planner.lowering.pipeline import Stream
+from planner.lowering.keys import KeyEncoding, whole_key
+from planner.lowering.pipeline import PipelineBuilder
 from planner.lowering.reproducible.groups import new_table
 from planner.lowering.window import string_agg
 from planner.lowering.window.functions import Domain
@@ -30,7 +30,9 @@ from planner.regression.grouped_lowering import is_coefficient, read_coefficient
 _FETCHED_BY_ROW = ("first", "last")
 
 
-def prepared(builder: Builder, stream: Stream, exprs: Sequence[Expr], passes: int) -> Stream:
+def prepared(
+    builder: ProgramBuilder, stream: PipelineBuilder, exprs: Sequence[Expr], passes: int
+) -> PipelineBuilder:
     """The stream, stored first if normalised `exprs` need row numbers or would repeat costly work.
 
     `passes` is how many of their aggregates need no pass of their own.
@@ -48,23 +50,27 @@ def _is_aggregate(window: Over) -> bool:
 
 def _by_row(window: Over) -> bool:
     call = window.operand
-    if isinstance(call, Ordered):
+    if isinstance(call, WindowCall):
         return window.window != Window() or not ORDERED_FUNCTIONS[call.function].streams(call)
     return isinstance(call, Aggregate) and call.function in _FETCHED_BY_ROW
 
 
-def resolve(builder: Builder, plan: Plan, stream: Stream, exprs: Sequence[Expr]) -> None:
+def resolve(
+    builder: ProgramBuilder, plan: Plan, stream: PipelineBuilder, exprs: Sequence[Expr]
+) -> None:
     """Lower what reads other rows in normalised `exprs`, so that `evaluate` can do the rest."""
     _Resolver(builder, plan, stream).resolve(exprs)
 
 
-def group_table(builder: Builder, plan: Plan, stream: Stream, keys: Sequence[Expr]) -> GroupTable:
+def group_table(
+    builder: ProgramBuilder, plan: Plan, stream: PipelineBuilder, keys: Sequence[Expr]
+) -> GroupTable:
     expected = estimate_distinct(plan, keys) if keys else 1
     return new_table(builder, stream, [evaluate(stream, key) for key in keys], expected)
 
 
 class _Resolver:
-    def __init__(self, builder: Builder, plan: Plan, stream: Stream) -> None:
+    def __init__(self, builder: ProgramBuilder, plan: Plan, stream: PipelineBuilder) -> None:
         self._builder, self._plan, self._stream = builder, plan, stream
         self._as_they_stand = Domain(builder, stream, None)
         self._orders: dict[Window, WindowOrder] = {}
@@ -82,7 +88,7 @@ class _Resolver:
         windows = [expr for expr in _unknown(stream, exprs) if isinstance(expr, Over)]
         for window, members in _by_window(filter(_is_aggregate, windows)).items():
             self._aggregate(window.keys, members)
-        calls = _by_window(each for each in windows if isinstance(each.operand, Ordered))
+        calls = _by_window(each for each in windows if isinstance(each.operand, WindowCall))
         in_place = calls.pop(Window(), None)
         for window, members in calls.items():
             self._partitioned(window, _largest_parts(exprs, members))
@@ -127,13 +133,13 @@ class _Resolver:
     def _order(self, window: Window) -> WindowOrder:
         if window not in self._orders:
             builder, stream = self._builder, self._stream
-            forms = [KeyForm(evaluate(stream, key), *way) for key, way in window.order]
+            forms = [KeyEncoding(evaluate(stream, key), *way) for key, way in window.order]
             table = group_table(builder, self._plan, stream, window.keys) if window.keys else None
             self._orders[window] = WindowOrder(builder, stream, table, forms)
         return self._orders[window]
 
 
-def _unknown(stream: Stream, exprs: Sequence[Expr]) -> list[Expr]:
+def _unknown(stream: PipelineBuilder, exprs: Sequence[Expr]) -> list[Expr]:
     return outermost(exprs, lambda expr: (expr, YES) in stream.known)
 
 
@@ -146,7 +152,7 @@ def _by_window(windows: Iterable[Over]) -> dict[Window, list[Over]]:
 
 def _needed_first(over: Over) -> list[Expr]:
     """What the rows need as they stand. Ordered functions of one window nest in its partition."""
-    if isinstance(over.operand, Ordered) and over.window != Window():
+    if isinstance(over.operand, WindowCall) and over.window != Window():
         return [*_inputs([over], over.window), *over.window.expressions]
     return [*over.operand.args, *over.keys]
 
@@ -156,7 +162,9 @@ def _inputs(exprs: Sequence[Expr], window: Window) -> list[Expr]:
 
     def is_ours(expr: Expr) -> bool:
         return (
-            isinstance(expr, Over) and isinstance(expr.operand, Ordered) and expr.window == window
+            isinstance(expr, Over)
+            and isinstance(expr.operand, WindowCall)
+            and expr.window == window
         )
 
     def frontier(stays_whole: Callable[[Expr], bool]) -> list[Expr]:

@@ -7,28 +7,28 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from planner.functions.windows.registry import ORDERED_FUNCTIONS, State
-from planner.ir.expr import Direction, Ordered, Over
+from planner.ir.expr import Direction, Over, WindowCall
 from planner.ir.source import Layout
 from planner.ir.types import Int64
-from planner.lowering.builder import Builder, working_slot
+from planner.lowering.builder import ProgramBuilder, working_slot
 from planner.lowering.expressions import evaluate
-from planner.lowering.keys import KeyForm, whole_key
-from planner.lowering.pipeline import MOST_ROWS, Stream, StreamSite
+from planner.lowering.keys import KeyEncoding, whole_key
+from planner.lowering.pipeline import MOST_ROWS, PipelineBuilder, PipelineCallContext
 from planner.lowering.scans import scans_read_by, substituted
 from planner.lowering.sorting import order_of
 from planner.lowering.window.boundaries import Boundaries
 from planner.physical import values
 from planner.physical.operand import Operand, read
 from planner.physical.program import Allocation, FitWindows, Launch, Size
-from planner.physical.steps import Check, Detour, Perform, Prefix, Warn, WrongGuess
+from planner.physical.steps import Check, Effect, HostCall, PrefixScan, Warn, WrongGuess
 from planner.physical.values import (
     NO,
     ROW,
     YES,
     Address,
+    BufferRef,
     Constant,
-    Count,
-    Slot,
+    RuntimeSize,
     Value,
     binary,
     compare,
@@ -44,18 +44,20 @@ _ONE = Constant("int64", 1)
 class Domain:
     """A stream in which each group's rows stand together. Without `boundaries` it is one group."""
 
-    def __init__(self, builder: Builder, stream: Stream, boundaries: Boundaries | None) -> None:
+    def __init__(
+        self, builder: ProgramBuilder, stream: PipelineBuilder, boundaries: Boundaries | None
+    ) -> None:
         self.builder, self.stream, self.boundaries = builder, stream, boundaries
         self.count = integer(stream.rows)
-        self.shared: dict[object, list[Slot]] = {}
-        self._slots: dict[Operand, Slot] = {}
-        self.fits: dict[tuple[object, ...], Slot] = {}
+        self.shared: dict[object, list[BufferRef]] = {}
+        self._slots: dict[Operand, BufferRef] = {}
+        self.fits: dict[tuple[object, ...], BufferRef] = {}
         self.guesses: list[Check] = []
 
     def lower(self, windows: Sequence[Over]) -> None:
         """Make each of `windows` known. Their arguments can be evaluated on the stream."""
         stream = self.stream
-        calls = {each: each.operand for each in windows if isinstance(each.operand, Ordered)}
+        calls = {each: each.operand for each in windows if isinstance(each.operand, WindowCall)}
         # The arguments' checks come first, so that no check separates the functions' scans.
         for call in calls.values():
             for arg in call.args:
@@ -78,12 +80,12 @@ class Domain:
         for check in dict.fromkeys(self.guesses):
             # Ahead of a scan, a check keeps no value in a register across it.
             goes_first = (
-                steps and isinstance(steps[-1], Prefix) and not scans_read_by(check.condition)
+                steps and isinstance(steps[-1], PrefixScan) and not scans_read_by(check.condition)
             )
             steps.insert(len(steps) - bool(goes_first), check)
         self.guesses.clear()
 
-    def stored(self, operands: Sequence[Operand]) -> list[Slot]:
+    def stored(self, operands: Sequence[Operand]) -> list[BufferRef]:
         stream = self.stream
         assert not stream.is_filtered, "a function that stores rows must not claim that it streams"
         for operand in operands:
@@ -102,7 +104,7 @@ class Domain:
                     stream.known[key] = read(missing[operand])
         return [self._slots[operand] for operand in operands]
 
-    def write(self, outputs: dict[Slot, Operand]) -> None:
+    def write(self, outputs: dict[BufferRef, Operand]) -> None:
         """Run the stream so far. Every row has then passed its checks, which need not run again."""
         stream = self.stream
         self.builder.write(stream.fork(), outputs)
@@ -112,21 +114,21 @@ class Domain:
     def without_scans(self, inputs: Sequence[Value]) -> tuple[Value, ...]:
         """The same values in a form that another pipeline can compute, with no steps of ours."""
         slots = {value: _slot_for(value) for value in inputs if scans_read_by(value)}
-        if slots or any(isinstance(step, Check | Detour) for step in self.stream.steps):
+        if slots or any(isinstance(step, Check | HostCall) for step in self.stream.steps):
             self.write({slot: Operand(Int64, value) for value, slot in slots.items()})
         return tuple(_loaded(slots[value], value) if value in slots else value for value in inputs)
 
 
-def _slot_for(value: Value) -> Slot:
+def _slot_for(value: Value) -> BufferRef:
     return working_slot("int8" if value.machine == "boolean" else value.machine)
 
 
-def _loaded(slot: Slot, like: Value) -> Value:
+def _loaded(slot: BufferRef, like: Value) -> Value:
     return convert(values.load(values.address(slot), ROW), like.machine)
 
 
 @dataclass(frozen=True)
-class _Site(StreamSite):
+class _Site(PipelineCallContext):
     """The `OrderedSite` of `planner.functions.windows.registry`."""
 
     domain: Domain
@@ -202,7 +204,7 @@ class _Site(StreamSite):
         place = binary("-", binary("-", self.domain.count, _ONE), ROW)
         inputs = substituted(self.domain.without_scans([restart, *terms]), {ROW: place})
         story = ["rows from the last", f"scan {self.expr.function}"]
-        mirror = Stream(self.rows, self.stream.most_rows, {}, story)
+        mirror = PipelineBuilder(self.rows, self.stream.most_rows, {}, story)
         totals = mirror.running(
             operator, inputs[1:], identity, restart=inputs[0], commutes=commutes
         )
@@ -218,35 +220,35 @@ class _Site(StreamSite):
     def guess(self, guess: str, *, wrong_at_row: Value) -> None:
         self.domain.guesses.append(Check(wrong_at_row, WrongGuess(guess), drops_row=False))
 
-    def stored(self, *operands: Operand) -> list[Slot]:
+    def stored(self, *operands: Operand) -> list[BufferRef]:
         return self.domain.stored(operands)
 
-    def stored_as(self, storage: str, *values: Value) -> list[Slot]:
+    def stored_as(self, storage: str, *values: Value) -> list[BufferRef]:
         outputs = {working_slot(storage): Operand(Int64, value) for value in values}
         self.domain.write(outputs)
         return list(outputs)
 
-    def once(self, key: object, compute: Callable[[], list[Slot]]) -> list[Slot]:
+    def once(self, key: object, compute: Callable[[], list[BufferRef]]) -> list[BufferRef]:
         """Columns that are computed once for all calls with these arguments and this `key`."""
         if (key := (self.expr.args, key)) not in self.domain.shared:
             self.domain.shared[key] = compute()
         return self.domain.shared[key]
 
-    def sorted_places(self, keys: Sequence[tuple[Operand, Direction]]) -> Slot:
-        forms = [KeyForm(key, *direction) for key, direction in keys]
+    def sorted_places(self, keys: Sequence[tuple[Operand, Direction]]) -> BufferRef:
+        forms = [KeyEncoding(key, *direction) for key, direction in keys]
         if self.is_grouped:
-            forms.insert(0, KeyForm(whole_key(self.first, self.row_limit)))
+            forms.insert(0, KeyEncoding(whole_key(self.first, self.row_limit)))
         return order_of(self.domain.builder, self.stream.fork(), forms)
 
-    def group_starts(self) -> tuple[Slot, Size]:
-        places = Stream(self.rows, self.stream.most_rows, {}, ["first row of each group"])
+    def group_starts(self) -> tuple[BufferRef, Size]:
+        places = PipelineBuilder(self.rows, self.stream.most_rows, {}, ["first row of each group"])
         places.keep(self.starts_group)
         starts = working_slot("int64")
         return starts, self.domain.builder.write(places, {starts: Operand(Int64, ROW)})
 
     def fit_windows(
         self, model: Model, window_size: int | None, min_samples: int, variables: Sequence[Operand]
-    ) -> Slot:
+    ) -> BufferRef:
         fits, key = self.domain.fits, (model, window_size, min_samples, *variables)
         if key not in fits:
             start, is_usable = self.first, are_numbers(variables)
@@ -263,17 +265,17 @@ class _Site(StreamSite):
     def derive(self, function: Callable[..., int], *sizes: Size) -> Size:
         return self.domain.builder.derive(function, *sizes)
 
-    def allocate(self, layout: Layout, rows: Size, *, zeroed: bool = False) -> Slot:
-        self.allocations.append(Allocation(Slot(layout), rows, zeroed=zeroed))
+    def allocate(self, layout: Layout, rows: Size, *, zeroed: bool = False) -> BufferRef:
+        self.allocations.append(Allocation(BufferRef(layout), rows, zeroed=zeroed))
         return self.allocations[-1].slot
 
     def launch(
-        self, function: str, items: Size, *args: Slot | Address | Count | float | None
+        self, function: str, items: Size, *args: BufferRef | Address | RuntimeSize | float | None
     ) -> None:
         self.domain.builder.add(Launch(function, items, args, tuple(self.allocations)))
         self.allocations.clear()
 
     def perform(self, story: str, items: Size, call: Value) -> None:
-        stream = Stream(items, MOST_ROWS, {}, [], [Perform(call)])
+        stream = PipelineBuilder(items, MOST_ROWS, {}, [], [Effect(call)])
         self.domain.builder.add(stream.pipeline(story, self.allocations))
         self.allocations.clear()

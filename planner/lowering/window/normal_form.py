@@ -17,10 +17,10 @@ from planner.ir.expr import (
     Case,
     Column,
     Expr,
-    Ordered,
     Over,
     RowIndex,
     Window,
+    WindowCall,
     walk,
 )
 
@@ -45,7 +45,7 @@ def normalise(root: Expr, keys: tuple[Expr, ...] = ()) -> Expr:
         expr = expr.map_args(lambda arg: visit(arg, window))
         if isinstance(expr, Aggregate):
             return visit_aggregate(expr, window)
-        return window.around(expr) if isinstance(expr, Ordered) else expr
+        return window.around(expr) if isinstance(expr, WindowCall) else expr
 
     def visit_over(expr: Over, outer: Window) -> Expr:
         outer = outer if expr.refines else _WHOLE_FRAME

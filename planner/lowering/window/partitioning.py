@@ -9,15 +9,15 @@ from typing import TypeVar
 from planner.ir.source import STORAGE_BYTES
 from planner.ir.types import Int64
 from planner.lowering.aggregate.group_table import GroupTable
-from planner.lowering.builder import Builder, working_slot
-from planner.lowering.keys import KeyForm, whole_key
-from planner.lowering.pipeline import Stream
+from planner.lowering.builder import ProgramBuilder, working_slot
+from planner.lowering.keys import KeyEncoding, whole_key
+from planner.lowering.pipeline import PipelineBuilder
 from planner.lowering.sorting import order_of
 from planner.lowering.window.boundaries import Boundaries
 from planner.physical import values
 from planner.physical.operand import Operand, read
-from planner.physical.program import Allocation, Deal, Hardware, Launch, Size
-from planner.physical.values import ROW, Address, Slot, Value
+from planner.physical.program import Allocation, Hardware, Launch, RadixPartition, Size
+from planner.physical.values import ROW, Address, BufferRef, Value
 
 _Name = TypeVar("_Name")
 
@@ -37,20 +37,24 @@ class WindowOrder:
     """
 
     def __init__(
-        self, builder: Builder, rows: Stream, table: GroupTable | None, order: Sequence[KeyForm]
+        self,
+        builder: ProgramBuilder,
+        rows: PipelineBuilder,
+        table: GroupTable | None,
+        order: Sequence[KeyEncoding],
     ) -> None:
         self._builder, self._rows = builder, rows
         self.boundaries = Boundaries(builder, table) if table else None
-        self._passes: list[Slot] = []
+        self._passes: list[BufferRef] = []
         """For each pass, the place that it gives to each row."""
-        self._sources: Slot | None = None
+        self._sources: BufferRef | None = None
         """Or, for each place, the row that a sort puts there."""
         if table:
             slot, most = table.group_number(), table.index.most_slots(rows.most_rows)
             if not order and max(rows.most_rows, most * table.index.is_dense) <= _MOST_DEALT:
                 self._deal(slot, table.index.slots, table.likely_slots)
                 return
-            order = [KeyForm(whole_key(slot, most)), *order]
+            order = [KeyEncoding(whole_key(slot, most)), *order]
         self._sources = order_of(builder, rows.fork(), order)
 
     def arrange(self, operands: Mapping[_Name, Operand]) -> dict[_Name, Operand]:
@@ -64,7 +68,9 @@ class WindowOrder:
             stream = self.places()
         return dict(operands)
 
-    def restore(self, places: Stream, operands: Mapping[_Name, Operand]) -> dict[_Name, Operand]:
+    def restore(
+        self, places: PipelineBuilder, operands: Mapping[_Name, Operand]
+    ) -> dict[_Name, Operand]:
         """End a stream of the places, and give its operands as operands of the rows."""
         if self._sources:
             return self._written(places, operands, _at_row(self._sources))
@@ -73,17 +79,17 @@ class WindowOrder:
             places = self.places()
         return dict(operands)
 
-    def places(self) -> Stream:
-        return Stream(self._rows.rows, self._rows.most_rows, {}, ["partitioned rows"])
+    def places(self) -> PipelineBuilder:
+        return PipelineBuilder(self._rows.rows, self._rows.most_rows, {}, ["partitioned rows"])
 
     def _deal(self, slot: Value, slots: Size, likely_slots: int) -> None:
         builder, keys = self._builder, working_slot("uint32")
-        passes = max(-(-(likely_slots - 1).bit_length() // Deal.MOST_BITS), 1)
+        passes = max(-(-(likely_slots - 1).bit_length() // RadixPartition.MOST_BITS), 1)
         numbering = self._rows.fork()
         numbering.story.append("number the groups")
         builder.write(numbering, {keys: Operand(Int64, slot)})
         left = builder.derive(lambda count: (count - 1).bit_length(), slots)
-        width = builder.derive(lambda bits: min(-(-bits // passes), Deal.MOST_BITS), left)
+        width = builder.derive(lambda bits: min(-(-bits // passes), RadixPartition.MOST_BITS), left)
         shift: Size = 0
         for _ in range(passes - 1):
             self._pass(keys, shift, width)
@@ -95,12 +101,12 @@ class WindowOrder:
             shift = builder.derive(lambda done, more: done + more, shift, width)
         self._pass(keys, shift, builder.derive(lambda bits, done: max(bits - done, 0), left, shift))
 
-    def _pass(self, keys: Slot, shift: Size, bits: Size) -> None:
+    def _pass(self, keys: BufferRef, shift: Size, bits: Size) -> None:
         self._passes.append(working_slot("int32"))
-        self._builder.add(Deal(self._passes[-1], keys, shift, bits))
+        self._builder.add(RadixPartition(self._passes[-1], keys, shift, bits))
 
     def _scattered(
-        self, stream: Stream, operands: Mapping[_Name, Operand], places: Slot
+        self, stream: PipelineBuilder, operands: Mapping[_Name, Operand], places: BufferRef
     ) -> dict[_Name, Operand]:
         # A value of 16 bytes fills half a sector by itself.
         is_narrow = all(0 < STORAGE_BYTES[x.layout().storage] <= 8 for x in operands.values())
@@ -109,7 +115,7 @@ class WindowOrder:
         stored = self._stored(stream, operands)
         return {name: read(self._staged(column, places)) for name, column in stored.items()}
 
-    def _staged(self, column: Slot, places: Slot) -> Slot:
+    def _staged(self, column: BufferRef, places: BufferRef) -> BufferRef:
         builder, rows = self._builder, self._rows.rows
         moved, words = builder.new_slot(column.layout, column), builder.hardware.block_words
         tile_rows = min(
@@ -121,18 +127,20 @@ class WindowOrder:
         builder.add(Launch("sort.coalesced_scatter.move_to_places", rows, args, allocations, words))
         return moved
 
-    def _stored(self, stream: Stream, operands: Mapping[_Name, Operand]) -> dict[_Name, Slot]:
+    def _stored(
+        self, stream: PipelineBuilder, operands: Mapping[_Name, Operand]
+    ) -> dict[_Name, BufferRef]:
         stream.columns = {str(index): each for index, each in enumerate(operands.values())}
         return dict(zip(operands, self._builder.store(stream).slots.values(), strict=True))
 
     @staticmethod
-    def _from(rows: Slot, columns: Mapping[_Name, Slot]) -> dict[_Name, Operand]:
+    def _from(rows: BufferRef, columns: Mapping[_Name, BufferRef]) -> dict[_Name, Operand]:
         """With no origin, a pipeline does the reading and not the generic gather. Its blocks work
         on neighbouring tiles, and so share the lines that they fetch."""
         return {name: replace(read(x, _at_row(rows)), origin=None) for name, x in columns.items()}
 
     def _written(
-        self, stream: Stream, operands: Mapping[_Name, Operand], at: Value | None = None
+        self, stream: PipelineBuilder, operands: Mapping[_Name, Operand], at: Value | None = None
     ) -> dict[_Name, Operand]:
         builder = self._builder
         outputs = {builder.new_slot(x.layout(), x.template): x for x in operands.values()}
@@ -146,9 +154,9 @@ def _prefers_staging(hardware: Hardware) -> bool:
     return hardware.block > 1
 
 
-def _validity(column: Slot) -> Address:
+def _validity(column: BufferRef) -> Address:
     return Address("int32*", column, "validity")
 
 
-def _at_row(column: Slot) -> Value:
+def _at_row(column: BufferRef) -> Value:
     return values.load(values.address(column), ROW)

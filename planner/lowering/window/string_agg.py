@@ -10,13 +10,15 @@ from collections.abc import Sequence
 from planner.ir.expr import Aggregate, Call, Case, Expr, Over, walk
 from planner.lowering.aggregate.group_table import GroupTable
 from planner.lowering.expressions import evaluate
-from planner.lowering.pipeline import Stream
+from planner.lowering.pipeline import PipelineBuilder
 from planner.lowering.window.normal_form import outermost, reads_only
 from planner.physical.operand import read
 from planner.physical.values import YES
 
 
-def joins_of(stream: Stream, exprs: Sequence[Expr], aggregates: Sequence[Over]) -> list[Expr]:
+def joins_of(
+    stream: PipelineBuilder, exprs: Sequence[Expr], aggregates: Sequence[Over]
+) -> list[Expr]:
     """The largest open parts of `exprs` that join lists of `aggregates`, and read nothing else."""
     lists = [each for each in aggregates if _aggregate_of(each).function == "implode"]
 
@@ -30,7 +32,7 @@ def joins_of(stream: Stream, exprs: Sequence[Expr], aggregates: Sequence[Over]) 
     return list(filter(is_shared, parts)) if lists else []
 
 
-def share(stream: Stream, joins: Sequence[Expr], table: GroupTable) -> None:
+def share(stream: PipelineBuilder, joins: Sequence[Expr], table: GroupTable) -> None:
     """Store `joins` for each slot of a new table of the stream's groups, for its rows to read."""
     slots = table.read_slots()
     for window in outermost(joins):

@@ -8,6 +8,7 @@ from weakref import WeakKeyDictionary
 from planner.ir.plan import (
     AsofJoin,
     Concat,
+    Expand,
     Filter,
     Gather,
     GroupBy,
@@ -15,11 +16,10 @@ from planner.ir.plan import (
     MergedFits,
     Plan,
     Project,
-    Pulls,
     Regression,
-    Repeat,
     Rows,
     Scan,
+    ScoreSums,
     Slice,
     Sort,
 )
@@ -64,7 +64,7 @@ def _estimate(plan: Plan, inputs: list[Estimate]) -> Estimate:
             return _opaque(plan, len(model.terms) * (round(groups) if keys else 1))
         case MergedFits(model=model):
             return _opaque(plan, len(model.terms) * round(inputs[1].rows))
-        case Pulls():
+        case ScoreSums():
             return _opaque(plan, 1)
         case Project(outputs=outputs):
             return inputs[0]._replace(columns={n: values_of(e, inputs[0]) for n, e in outputs})
@@ -86,7 +86,7 @@ def _estimate(plan: Plan, inputs: list[Estimate]) -> Estimate:
         case Gather():
             rows = inputs[1].rows
             return Estimate(rows, inputs[0].thinned(rows).columns)
-        case Repeat():
+        case Expand():
             return _opaque(
                 plan, round(_GUESSED_COPIES * inputs[0].rows), distinct_share=1 / _GUESSED_COPIES
             )

@@ -26,7 +26,7 @@ _KIND_BY_UNMATCHED_KEPT: dict[tuple[bool, bool], JoinKind] = {
 }
 
 
-class Split(NamedTuple):
+class FilterPlacement(NamedTuple):
     """A join over the same inputs, with the terms to test on each of them and on its result."""
 
     join: Join
@@ -35,7 +35,7 @@ class Split(NamedTuple):
     above: list[Expr]
 
 
-def split_at_join(join: Join, terms: Sequence[Expr]) -> Split:
+def split_at_join(join: Join, terms: Sequence[Expr]) -> FilterPlacement:
     how = _kind_under(join, terms)
     own = factored_terms(join.condition)
     left: list[Expr] = []
@@ -77,7 +77,7 @@ def split_at_join(join: Join, terms: Sequence[Expr]) -> Split:
     join = with_condition(join if how == join.how else replace(join, how=how), condition)
     if not join.nulls_equal:
         _carry_across_keys(join, left, right)
-    return Split(join, left, right, above)
+    return FilterPlacement(join, left, right, above)
 
 
 def _reads_only(term: Expr, side: Plan) -> bool:

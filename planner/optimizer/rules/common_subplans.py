@@ -17,8 +17,8 @@ from planner.ir.plan import (
     Project,
     Regression,
     Scan,
-    Shared,
     Sort,
+    Spool,
 )
 from planner.optimizer.driver import bottom_up, inputs_first
 from planner.optimizer.editing import is_row_local
@@ -43,7 +43,7 @@ def repeating_cost(plan: Plan) -> float:
     source = plan
     while isinstance(source, Filter | Project) and is_row_local(source):
         source = source.input
-    if not isinstance(source, Scan | Shared):
+    if not isinstance(source, Scan | Spool):
         return storing_cost(plan)
     return min(storing_cost(plan), scanning_cost(plan))
 
@@ -56,7 +56,7 @@ def _share(root: Plan, is_worth_storing: Callable[[Plan], bool]) -> Plan:
     scans: dict[Plan, int] = {}
     unfiltered: dict[Plan, bool] = {}
     for plan in order:
-        inputs = () if isinstance(plan, Shared) else plan.inputs
+        inputs = () if isinstance(plan, Spool) else plan.inputs
         works[plan] = _is_work(plan) or any(works[child] for child in inputs)
         scans[plan] = sum(scans[child] for child in inputs) or 1
         unfiltered[plan] = _is_cross_join(plan) or (
@@ -65,18 +65,18 @@ def _share(root: Plan, is_worth_storing: Callable[[Plan], bool]) -> Plan:
 
     runs, shared = Counter([root]), set()
     for plan in reversed(order):
-        if runs[plan] > 1 and not isinstance(plan, Shared):
-            # A cross join's filters are above it, and could not reach it through `Shared`.
+        if runs[plan] > 1 and not isinstance(plan, Spool):
+            # A cross join's filters are above it, and could not reach it through `Spool`.
             pays = not unfiltered[plan] and (works[plan] or is_worth_storing(plan))
             if pays or scans[plan] > _MOST_REPEATED_SCANS:
                 shared.add(plan)
         for child in plan.inputs:
-            runs[child] += 1 if plan in shared or isinstance(plan, Shared) else runs[plan]
+            runs[child] += 1 if plan in shared or isinstance(plan, Spool) else runs[plan]
 
     def visit(plan: Plan, original: Plan) -> Plan:
-        if isinstance(plan, Shared) and isinstance(plan.input, Shared):
+        if isinstance(plan, Spool) and isinstance(plan.input, Spool):
             return plan.input
-        return Shared(plan) if original in shared else plan
+        return Spool(plan) if original in shared else plan
 
     return bottom_up(root, visit)
 

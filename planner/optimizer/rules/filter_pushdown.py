@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from planner.ir.expr import Expr, Named, conjuncts
-from planner.ir.plan import AsofJoin, Concat, Filter, GroupBy, Join, Plan, Project, Shared, Sort
+from planner.ir.plan import AsofJoin, Concat, Filter, GroupBy, Join, Plan, Project, Sort, Spool
 from planner.ir.types import Float
 from planner.optimizer.driver import Descent, top_down
 from planner.optimizer.editing import (
@@ -58,7 +58,7 @@ def _sink(plan: Plan, terms: Terms) -> Descent[Terms]:
 
 
 def _is_one_row(plan: Plan) -> bool:
-    while isinstance(plan, Project | Shared):
+    while isinstance(plan, Project | Spool):
         plan = plan.input
     return isinstance(plan, GroupBy) and not plan.keys
 

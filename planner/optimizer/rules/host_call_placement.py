@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from planner.functions.registry import SCALAR_FUNCTIONS
-from planner.ir.expr import Aggregate, Call, Expr, Ordered, walk
+from planner.ir.expr import Aggregate, Call, Expr, WindowCall, walk
 from planner.ir.plan import Join, Plan
 from planner.optimizer.cardinality import estimate_rows
 from planner.optimizer.lineage import trace
@@ -29,4 +29,4 @@ def is_cheaper_below(term: Expr, side: Plan, join: Join) -> bool:
 def _fails_itself(part: Expr) -> bool:
     if isinstance(part, Call):
         return part.fallible and SCALAR_FUNCTIONS[part.function].can_raise(part)
-    return isinstance(part, Aggregate | Ordered) and part.fallible
+    return isinstance(part, Aggregate | WindowCall) and part.fallible

@@ -16,8 +16,8 @@ from planner.ir.plan import (
     Plan,
     Project,
     Regression,
-    Shared,
     Sort,
+    Spool,
 )
 from planner.optimizer.driver import Descent, top_down
 
@@ -59,7 +59,7 @@ def _relax(plan: Plan, observed: bool) -> Descent[bool]:
             below = [observed, True]
         case Gather():
             below = [True, observed]
-        case Project() | Filter() | Shared() | Concat():
+        case Project() | Filter() | Spool() | Concat():
             below = [observed or reads_order] * len(plan.inputs)
         case _:
             below = [True] * len(plan.inputs)

@@ -13,7 +13,7 @@ from planner.sql.bind.dispatch import bind, bind_row_condition, refuse_aggregate
 from planner.sql.bind.scope import Scope
 from planner.sql.functions.aggregates import AGGREGATES, sql_aggregate
 from planner.sql.functions.signatures import SCALARS, WINDOW_FUNCTIONS
-from planner.sql.parse.errors import Problem, unsupported
+from planner.sql.parse.errors import BindError, unsupported
 from planner.sql.parse.syntax import function_name, only, refusal
 
 _PERCENTILES = {"percentile_cont": "quantile_cont", "percentile_disc": "quantile_disc"}
@@ -25,7 +25,7 @@ def _call(node: exp.Anonymous, scope: Scope) -> Expr:
     if name in AGGREGATES:
         return _aggregate(node, scope, None)
     if name in WINDOW_FUNCTIONS:
-        raise Problem(f"{name}() is a window function. Follow it with OVER (...).", node)
+        raise BindError(f"{name}() is a window function. Follow it with OVER (...).", node)
     if name not in SCALARS:
         hint = suggestion(name, sorted({*SCALARS, *AGGREGATES}))
         raise unsupported(f"The function {name}()", node, hint)
@@ -75,7 +75,7 @@ def aggregate_call(node: exp.Expr) -> tuple[str, list[exp.Expr], bool]:
 def _aggregate(node: exp.Expr, scope: Scope, where: exp.Expr | None) -> Expr:
     name, nodes, distinct = aggregate_call(node)
     if name not in AGGREGATES:
-        raise Problem(f"FILTER follows an aggregate, and {name}() is not one that is supported.")
+        raise BindError(f"FILTER follows an aggregate, and {name}() is not one that is supported.")
     scope = replace(scope, group_keys=None)
     args = [bind(arg, scope) for arg in nodes]
     for arg in args:

@@ -30,7 +30,7 @@ from planner.ir.types import (
     scale_of,
 )
 from planner.sql.bind.text_literals import TRUTH_WORDS, respelled
-from planner.sql.parse.errors import Problem, unsupported
+from planner.sql.parse.errors import BindError, unsupported
 from planner.sql.parse.syntax import only
 
 AWAY_FROM_ZERO = "half_away_from_zero"
@@ -96,7 +96,7 @@ def converted(value: Expr, dtype: DataType, *, strict: bool, is_hugeint: bool = 
     if source == String:
         return _from_text(value, dtype, strict, is_integer)
     if is_temporal(source) != is_temporal(dtype):
-        raise Problem(f"Cannot cast {source} to {dtype}.", kind=SchemaError)
+        raise BindError(f"Cannot cast {source} to {dtype}.", kind=SchemaError)
     if isinstance(source, Datetime) and not getattr(dtype, "time_zone", None):
         value = local_time(value)
     if isinstance(dtype, Datetime):

@@ -29,7 +29,7 @@ from planner.ir.types import (
 )
 from planner.sql.bind.casts import converted
 from planner.sql.bind.text_literals import respelled
-from planner.sql.parse.errors import Problem
+from planner.sql.parse.errors import BindError
 
 
 def number(text: str) -> Literal:
@@ -37,12 +37,14 @@ def number(text: str) -> Literal:
     whole, point, fraction = text.partition(".")
     digits = whole.removeprefix("-") + fraction
     if digits.isdecimal() and not point and len(digits.lstrip("0")) > MAX_PRECISION:
-        raise Problem(f"An integer has at most {MAX_PRECISION} digits. For a float, end it in e0.")
+        raise BindError(
+            f"An integer has at most {MAX_PRECISION} digits. For a float, end it in e0."
+        )
     if not digits.isdecimal() or len(digits) > MAX_PRECISION:
         try:
             return literal(float(text), Float64)
         except ValueError:
-            raise Problem(f"Syntax error: {text!r} is not a number.") from None
+            raise BindError(f"Syntax error: {text!r} is not a number.") from None
     if not point:
         return literal(int(text))
     return literal(decimal.Decimal(text), Decimal(len(digits), len(fraction)))
@@ -51,13 +53,13 @@ def number(text: str) -> Literal:
 def as_condition(value: Expr) -> Expr:
     """A number is true unless it is zero."""
     if value.dtype not in (Boolean, Null) and not is_numeric(value.dtype):
-        raise Problem(f"A condition must be Boolean, not {value.dtype}.", kind=SchemaError)
+        raise BindError(f"A condition must be Boolean, not {value.dtype}.", kind=SchemaError)
     return cast(value, Boolean)
 
 
 def as_double(value: Expr) -> Expr:
     if value.dtype != Null and not is_numeric(value.dtype):
-        raise Problem(f"Expected a number, not {value.dtype}. Cast it first.", kind=SchemaError)
+        raise BindError(f"Expected a number, not {value.dtype}. Cast it first.", kind=SchemaError)
     return cast(value, Float64)
 
 
@@ -123,7 +125,7 @@ def require_one_order(values: Sequence[Expr]) -> None:
     for dtype in dtypes if len(dtypes) > 1 else ():
         if isinstance(dtype, Enum) and list(dtype.categories) != sorted(dtype.categories):
             enum = next(value for value in values if value.dtype == dtype)
-            raise Problem(
+            raise BindError(
                 f"{show_typed(enum)} has ordered categories, but beside other text SQL would "
                 "compare its spelling. For the categories' order, cast the other side to "
                 "ENUM('first', 'second', ...) with all of them, or compare with gf.col(). "

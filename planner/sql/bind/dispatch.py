@@ -11,7 +11,7 @@ from planner.ir.expr import Expr, Over, walk
 from planner.sql.bind.coercion import as_condition
 from planner.sql.bind.pending import Reduction, holds
 from planner.sql.bind.scope import Scope
-from planner.sql.parse.errors import Problem, at
+from planner.sql.parse.errors import BindError, at
 from planner.sql.parse.syntax import only, refusal
 
 _Rule = Callable[[Any, Scope], Expr]
@@ -56,7 +56,7 @@ def bind_row_condition(node: exp.Expr, scope: Scope, clause: str) -> Expr:
 
 def refuse_windows(expr: Expr, clause: str, node: exp.Expr) -> None:
     if holds(Over, expr):
-        raise Problem(f"A window function cannot be used in {clause}. Use a subquery.", node)
+        raise BindError(f"A window function cannot be used in {clause}. Use a subquery.", node)
 
 
 def refuse_aggregates(expr: Expr, clause: str, node: exp.Expr) -> None:
@@ -64,4 +64,4 @@ def refuse_aggregates(expr: Expr, clause: str, node: exp.Expr) -> None:
     refuse_windows(expr, clause, node)
     for part in walk(expr):
         if isinstance(part, Reduction):
-            raise Problem(f"The aggregate {part.function}() cannot be used in {clause}.", node)
+            raise BindError(f"The aggregate {part.function}() cannot be used in {clause}.", node)

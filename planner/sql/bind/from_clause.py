@@ -18,7 +18,7 @@ from planner.sql.bind.names import distinct_names
 from planner.sql.bind.pending import Subquery, holds
 from planner.sql.bind.relational import Namer, columns_of, free_columns, joined, projected, split
 from planner.sql.bind.scope import Field, Relation, Result, Scope, find_field, unknown_field
-from planner.sql.parse.errors import Problem, at, unsupported
+from planner.sql.parse.errors import BindError, at, unsupported
 from planner.sql.parse.syntax import is_cross_join, only, refusal
 from planner.sql.subqueries.decorrelation import join_correlated
 from planner.sql.subqueries.joins import SubqueryJoiner, apply_condition
@@ -44,7 +44,7 @@ def translate_from(select: exp.Select, scope: Scope) -> Relation:
     joins = select.args.get("joins") or []
     if clause is None:
         if joins:
-            raise Problem("Syntax error: a join needs a FROM clause.", joins[0])
+            raise BindError("Syntax error: a join needs a FROM clause.", joins[0])
         return Relation(Rows(1), ())
     only(clause, "this")
     # A comma binds more loosely than JOIN.
@@ -74,7 +74,7 @@ def with_column_names(result: Result, alias: exp.TableAlias | None) -> Result:
             names.append(column.name)
     if len(names) > len(result.names):
         message = f"{len(names)} column names are given for {len(result.names)} columns."
-        raise Problem(message, alias)
+        raise BindError(message, alias)
     return Result(result.plan, (*names, *result.names[len(names) :]))
 
 
@@ -134,7 +134,7 @@ def _named_table(node: exp.Table, scope: Scope) -> Relation:
     table = scope.tables.get(folded(node.name))
     if table is None:
         hint = suggestion(node.name, scope.tables)
-        raise Problem(f"no table named {node.name!r}. {hint} Pass tables by keyword.", node)
+        raise BindError(f"no table named {node.name!r}. {hint} Pass tables by keyword.", node)
     table = with_column_names(table, node.args.get("alias"))
     prefix = f"{node.alias}." if node.alias else ""
     names = [scope.namer.fresh(prefix + name) for name in table.names]
@@ -156,7 +156,7 @@ def _join(left: Relation, node: exp.Join, scope: Scope) -> Relation:
     elif node.args.get("on"):
         terms = conjuncts(bind_row_condition(node.args["on"], scope.inner(fields), "ON"))
     elif not is_cross_join(node):
-        raise Problem("Syntax error: this join needs ON or USING. Or write CROSS JOIN.")
+        raise BindError("Syntax error: this join needs ON or USING. Or write CROSS JOIN.")
     plan = _join_plans(left.plan, right.plan, how, terms, scope.namer)
     return Relation(plan, left.fields if how in ("semi", "anti") else fields)
 
@@ -191,7 +191,7 @@ def _shared_names(left: Relation, right: Relation, node: exp.Join) -> list[str]:
     on_right = {folded(field.name) for field in right.fields if not field.needs_table}
     names = [f.name for f in left.fields if not f.needs_table and folded(f.name) in on_right]
     if not names:
-        raise Problem("The sides of this NATURAL JOIN share no column name. Join them with ON.")
+        raise BindError("The sides of this NATURAL JOIN share no column name. Join them with ON.")
     return names
 
 
@@ -224,5 +224,5 @@ def _side_by_side(left: Sequence[Field], right: Sequence[Field]) -> tuple[Field,
     on_left = {folded(field.table) for field in left if field.table}
     for field in right:
         if field.table and folded(field.table) in on_left:
-            raise Problem(f"Two tables in FROM are named {field.table!r}. Give one an alias.")
+            raise BindError(f"Two tables in FROM are named {field.table!r}. Give one an alias.")
     return (*left, *right)

@@ -14,7 +14,7 @@ from planner.sql.bind.pending import FirstOccurrence, Reduction, Subquery, holds
 from planner.sql.bind.relational import free_columns, rows_since_first
 from planner.sql.bind.scope import Scope
 from planner.sql.bind.select_list import Item, item_at_position
-from planner.sql.parse.errors import Problem, at
+from planner.sql.parse.errors import BindError, at
 from planner.sql.parse.syntax import only, unwrapped
 from planner.sql.subqueries.joins import SubqueryJoiner
 
@@ -32,7 +32,7 @@ def bind_group_keys(clause: exp.Group | None, items: Sequence[Item], scope: Scop
             plain = [expr for expr in plain if expr.columns or holds(Subquery, expr)]
         return list(dict.fromkeys(plain))
     if not clause.expressions:
-        raise Problem("Syntax error: GROUP BY needs keys, or ALL.", clause)
+        raise BindError("Syntax error: GROUP BY needs keys, or ALL.", clause)
     keys = []
     for entry in map(unwrapped, clause.expressions):
         for node in entry.expressions if isinstance(entry, exp.Tuple) else [entry]:
@@ -96,7 +96,7 @@ class Grouping:
             read = free_columns(expr.plan) if isinstance(expr, Subquery) else expr.columns
             if stray := sorted(read & self._ungrouped):
                 name = next(f.name for f in self._scope.fields if stray[0] in f.expr.columns)
-                raise Problem(
+                raise BindError(
                     f"The column {name!r} must be in GROUP BY or inside an aggregate, "
                     f"such as any_value({name})."
                 )

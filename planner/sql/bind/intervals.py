@@ -13,7 +13,7 @@ from planner.functions import call, cast, literal
 from planner.ir.expr import Expr
 from planner.ir.types import Date, Duration, Int64, Integer
 from planner.sql.functions.temporal import DAYS, MICROSECONDS, MONTHS, as_timestamp, checked_unit
-from planner.sql.parse.errors import Problem, at, unsupported
+from planner.sql.parse.errors import BindError, at, unsupported
 from planner.sql.parse.syntax import only, unwrapped
 
 Interval = dict[str, Expr]
@@ -88,7 +88,9 @@ def _from_text(text: str) -> Interval:
         sign, hours, minutes, seconds = clock.groups("0")
         quantities = f"{text[: clock.start()]} {sign}{hours} h {sign}{minutes} m {sign}{seconds} s"
     if _QUANTITY.sub("", quantities) or not quantities:
-        raise Problem(f"Cannot read {text.strip()!r} as an interval. Write, say, '2 days 3 hours'.")
+        raise BindError(
+            f"Cannot read {text.strip()!r} as an interval. Write, say, '2 days 3 hours'."
+        )
     totals: dict[str, Fraction] = {}
     for count, unit in _QUANTITY.findall(quantities):
         part, size = _measure(unit)
@@ -107,5 +109,7 @@ def _measure(spelling: str) -> tuple[str, int]:
 
 def _whole(count: Expr) -> Expr:
     if not isinstance(count.dtype, Integer):
-        raise Problem(f"An interval is counted by an integer, not {count.dtype}.", kind=SchemaError)
+        raise BindError(
+            f"An interval is counted by an integer, not {count.dtype}.", kind=SchemaError
+        )
     return cast(count, Int64)

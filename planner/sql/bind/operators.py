@@ -24,7 +24,7 @@ from planner.sql.bind.intervals import as_duration, interval_of, negated, shifte
 from planner.sql.bind.scope import Scope
 from planner.sql.functions.signatures import SCALARS
 from planner.sql.functions.temporal import as_timestamp, days_between, refuse_local_clock
-from planner.sql.parse.errors import Problem, unsupported
+from planner.sql.parse.errors import BindError, unsupported
 from planner.sql.parse.syntax import only, refusal, unwrapped
 
 _FUNCTIONS: dict[type[exp.Expr], str] = {
@@ -130,7 +130,7 @@ def _sum(node: exp.Add | exp.Sub, scope: Scope) -> Expr:
 def _interval(node: exp.Expr, scope: Scope) -> Expr:
     interval = interval_of(node, partial(bind, scope=scope))
     if interval is None:
-        raise Problem("Only a text literal can be cast to INTERVAL.")
+        raise BindError("Only a text literal can be cast to INTERVAL.")
     return as_duration(interval)
 
 
@@ -164,7 +164,7 @@ def _cast(node: exp.Cast, scope: Scope) -> Expr:
 def _arithmetic(function: str, *operands: Expr) -> Expr:
     if any(operand.dtype == Boolean for operand in operands):
         message = "Arithmetic needs numbers, not Booleans. Cast to INTEGER first."
-        raise Problem(message, kind=SchemaError)
+        raise BindError(message, kind=SchemaError)
     values = with_one_zone(with_one_float(operands))
     if function == "truediv":
         # DuckDB divides decimals as doubles.

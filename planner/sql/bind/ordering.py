@@ -16,7 +16,7 @@ from planner.sql.bind.pending import holds
 from planner.sql.bind.relational import Namer, distinct, filtered, numbered, projected
 from planner.sql.bind.scope import Result, Scope
 from planner.sql.bind.select_list import Item, item_at_position
-from planner.sql.parse.errors import Problem, at, unsupported
+from planner.sql.parse.errors import BindError, at, unsupported
 from planner.sql.parse.syntax import only, order_entries, unwrapped
 from planner.sql.subqueries.joins import SubqueryJoiner, apply_condition
 
@@ -65,7 +65,7 @@ def bind_ending(query: exp.Expr, outputs: Sequence[Item], scope: Scope) -> Endin
     if clause := query.args.get("qualify"):
         qualify = [Item("qualify", bind_condition(clause.this, scope), clause)]
         if not holds(Over, *(item.expr for item in (*outputs, *qualify))):
-            raise Problem("QUALIFY needs a window function. To test rows, use WHERE.", clause)
+            raise BindError("QUALIFY needs a window function. To test rows, use WHERE.", clause)
     return Ending(outputs, order, distinct_on, qualify, offset or 0, limit)
 
 
@@ -153,7 +153,7 @@ def _term(node: exp.Expr, outputs: Sequence[Item], scope: Scope, clause: str) ->
             return next(iter(named.values()))
     expr = bind(node, scope)
     if isinstance(bare, exp.Literal) and isinstance(expr, Literal):
-        raise Problem(f"{clause} a constant has no effect. Put a name in double quotes.", node)
+        raise BindError(f"{clause} a constant has no effect. Put a name in double quotes.", node)
     return Item("sort_key", expr, node)
 
 
@@ -167,7 +167,7 @@ def _row_count(clause: exp.Expr | None) -> int | None:
     if node is None:
         if isinstance(clause, exp.Fetch):
             return 1
-        raise Problem(f"Syntax error: {clause.key.upper()} needs a number.", clause)
+        raise BindError(f"Syntax error: {clause.key.upper()} needs a number.", clause)
     node = unwrapped(node)
     if isinstance(node, exp.Null) or (isinstance(node, exp.Var) and node.name.upper() == "ALL"):
         return None

@@ -15,7 +15,7 @@ from planner.sql.bind.dispatch import bind, bind_condition, bind_operands, trans
 from planner.sql.bind.pending import AnyRow, Exists, ScalarSubquery
 from planner.sql.bind.scope import Scope
 from planner.sql.functions.signatures import constant
-from planner.sql.parse.errors import Problem, unsupported
+from planner.sql.parse.errors import BindError, unsupported
 from planner.sql.parse.syntax import only, refusal, unwrapped
 
 _COMPARISONS: dict[type[exp.Expr], str] = {
@@ -98,7 +98,7 @@ def _like_with_escape(node: exp.Escape, scope: Scope) -> Expr:
 
 def _text_constant(value: Expr, what: str) -> str:
     if not isinstance(text := constant(value, what), str):
-        raise Problem(f"{what} must be text. Put it in single quotes.")
+        raise BindError(f"{what} must be text. Put it in single quotes.")
     return text
 
 
@@ -117,7 +117,7 @@ def _in(node: exp.In, scope: Scope) -> Expr:
     if query := query or node.args.get("query"):
         return _any_row("eq", node.this, query, scope)
     if not items:
-        raise Problem("Syntax error: the list after IN is empty.")
+        raise BindError("Syntax error: the list after IN is empty.")
     value, *choices = comparable([bind(each, scope) for each in (node.this, *items)])
     literals = [choice for choice in choices if isinstance(choice, Literal)]
     tests = [call("is_in", value, options=tuple(literals))] if literals else []
@@ -151,5 +151,5 @@ def _any_row(function: str, left: exp.Expr, query: exp.Expr, scope: Scope) -> Ex
 def _subquery(node: exp.Expr, scope: Scope, columns: int) -> Plan:
     plan = scope.translate(node, scope).plan
     if len(plan.schema) != columns:
-        raise Problem(f"This subquery has {len(plan.schema)} columns, and needs {columns}.", node)
+        raise BindError(f"This subquery has {len(plan.schema)} columns, and needs {columns}.", node)
     return plan

@@ -25,7 +25,7 @@ from planner.sql.bind.scope import Result, Scope
 from planner.sql.bind.select_list import Item, bind_select_list
 from planner.sql.bind.set_operations import combine
 from planner.sql.functions.window_frames import named_windows
-from planner.sql.parse.errors import Problem, at
+from planner.sql.parse.errors import BindError, at
 from planner.sql.parse.syntax import only, refusal
 from planner.sql.subqueries.joins import SubqueryJoiner, apply_condition
 
@@ -80,7 +80,7 @@ def _with_ctes(clause: exp.With | None, scope: Scope) -> Scope:
         only(cte, "this", "alias", "materialized")
         name = folded(cte.alias)
         if name in defined:
-            raise Problem(f"Two CTEs are named {cte.alias!r}. Rename one.", cte)
+            raise BindError(f"Two CTEs are named {cte.alias!r}. Rename one.", cte)
         defined.add(name)
         result = with_column_names(translate(cte.this, scope), cte.args["alias"])
         table = Result(result.plan, tuple(distinct_names(result.names)))
@@ -94,7 +94,7 @@ def _select(node: exp.Select, outer: Scope) -> Result:
     scope = replace(outer.inner(relation.fields), windows=windows)
     outputs, scope = bind_select_list(node.expressions, scope)
     if not outputs:
-        raise Problem("This SELECT has no columns.")
+        raise BindError("This SELECT has no columns.")
     plan = relation.plan
     if where := node.args.get("where"):
         with at(where):
@@ -124,7 +124,7 @@ def _values(node: exp.Values, scope: Scope) -> Result:
     rows = [[bind(cell, scope.inner(())) for cell in row.expressions] for row in node.expressions]
     for row, row_node in zip(rows, node.expressions, strict=True):
         if not row or len(row) != len(rows[0]):
-            raise Problem("The rows of VALUES must have one length, of at least 1.", row_node)
+            raise BindError("The rows of VALUES must have one length, of at least 1.", row_node)
         for cell in row:
             refuse_aggregates(cell, "VALUES", row_node)
     columns = [unified("VALUES", column) for column in zip(*rows, strict=True)]

@@ -12,7 +12,7 @@ from planner.ir.expr import Expr
 from planner.ir.plan import Plan
 from planner.sql.bind.keywords import folded
 from planner.sql.bind.relational import Namer, columns_of
-from planner.sql.parse.errors import Problem
+from planner.sql.parse.errors import BindError
 
 
 @dataclass(frozen=True)
@@ -97,16 +97,16 @@ def find_field(fields: Sequence[Field], table: str, name: str) -> Field | None:
         found = [each for each in found if each.name == name] or found
     if len(found) > 1:
         choices = " or ".join(".".join(filter(None, (each.table, each.name))) for each in found)
-        raise Problem(f"The column name {name!r} is ambiguous. Write {choices}.")
+        raise BindError(f"The column name {name!r} is ambiguous. Write {choices}.")
     return found[0] if found else None
 
 
-def unknown_field(fields: Sequence[Field], table: str, name: str) -> Problem:
+def unknown_field(fields: Sequence[Field], table: str, name: str) -> BindError:
     candidates = [each.name for each in fields if each.answers_to(table)]
     if table and not candidates:
         hint = suggestion(table, dict.fromkeys(each.table for each in fields if each.table))
-        return Problem(f"no table named {table!r} in FROM. {hint}", kind=ColumnNotFoundError)
+        return BindError(f"no table named {table!r} in FROM. {hint}", kind=ColumnNotFoundError)
     if reason := ambiguity(name, candidates):
-        return Problem(reason, kind=SchemaError)
+        return BindError(reason, kind=SchemaError)
     hint = suggestion(name, dict.fromkeys(candidates))
-    return Problem(f"no column named {name!r}. {hint}", kind=ColumnNotFoundError)
+    return BindError(f"no column named {name!r}. {hint}", kind=ColumnNotFoundError)

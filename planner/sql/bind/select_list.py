@@ -12,7 +12,7 @@ from planner.sql.bind.dispatch import bind
 from planner.sql.bind.keywords import folded
 from planner.sql.bind.names import default_name
 from planner.sql.bind.scope import Field, Scope, unknown_field
-from planner.sql.parse.errors import Problem, at
+from planner.sql.parse.errors import BindError, at
 from planner.sql.parse.syntax import only, unwrapped
 
 
@@ -59,7 +59,7 @@ def item_at_position(node: exp.Expr, items: Sequence[Item], clause: str) -> Item
         return None
     position = int(node.to_py())
     if not 1 <= position <= len(items):
-        raise Problem(f"{clause} {position}: the position must be 1 to {len(items)}.", node)
+        raise BindError(f"{clause} {position}: the position must be 1 to {len(items)}.", node)
     return items[position - 1]
 
 
@@ -72,7 +72,9 @@ def _expand_star(node: exp.Expr, scope: Scope) -> Iterator[Item]:
     fields = [field for field in scope.fields if field.answers_to(table)]
     if not fields:
         raise (
-            unknown_field(scope.fields, table, "*") if table else Problem("* needs a FROM clause.")
+            unknown_field(scope.fields, table, "*")
+            if table
+            else BindError("* needs a FROM clause.")
         )
 
     def named(table: str, name: str) -> list[Field]:
@@ -83,7 +85,7 @@ def _expand_star(node: exp.Expr, scope: Scope) -> Iterator[Item]:
     def modifiers(key: str, kind: type[exp.Expr]) -> list[exp.Expr]:
         parts: list[exp.Expr] = star.args.get(key) or []
         if not all(isinstance(part, kind) for part in parts):
-            raise Problem("Syntax error in the list after *.")
+            raise BindError("Syntax error in the list after *.")
         return parts
 
     excluded = {

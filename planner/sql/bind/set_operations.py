@@ -8,14 +8,14 @@ from planner.functions import call
 from planner.ir.plan import Concat, JoinKind, Plan
 from planner.sql.bind.coercion import unified
 from planner.sql.bind.relational import Namer, columns_of, distinct, joined, numbered, projected
-from planner.sql.parse.errors import Problem
+from planner.sql.parse.errors import BindError
 
 
 def combine(node: exp.SetOperation, left: Plan, right: Plan, namer: Namer) -> Plan:
     operation = node.key.upper()
     if len(left.schema) != len(right.schema):
         counts = f"{len(left.schema)} and {len(right.schema)}"
-        raise Problem(f"The sides of {operation} have {counts} columns.", node.expression)
+        raise BindError(f"The sides of {operation} have {counts} columns.", node.expression)
     pairs = [
         unified(operation, pair) for pair in zip(columns_of(left), columns_of(right), strict=True)
     ]

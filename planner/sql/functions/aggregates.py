@@ -14,7 +14,7 @@ from planner.sql.bind.casts import is_of_integers
 from planner.sql.bind.coercion import as_condition, as_double
 from planner.sql.bind.pending import FirstOccurrence, Reduction
 from planner.sql.functions.signatures import Builder, FunctionTable, constant
-from planner.sql.parse.errors import Problem
+from planner.sql.parse.errors import BindError
 
 AGGREGATES = FunctionTable()
 
@@ -23,7 +23,7 @@ _INT64_DIGITS = 18
 
 
 @dataclass(frozen=True)
-class Group:
+class SqlAggregateContext:
     """The rows that an aggregate reads."""
 
     where: Expr
@@ -31,10 +31,10 @@ class Group:
     def reduce(self, function: str, *inputs: Expr, options: tuple[object, ...] = ()) -> Expr:
         return aggregate(function, *inputs, where=self.where, options=options)
 
-    def only(self, *conditions: Expr) -> Group:
-        return Group(conjunction([self.where, *conditions]))
+    def only(self, *conditions: Expr) -> SqlAggregateContext:
+        return SqlAggregateContext(conjunction([self.where, *conditions]))
 
-    def without_nulls(self, *values: Expr) -> Group:
+    def without_nulls(self, *values: Expr) -> SqlAggregateContext:
         return self.only(*(call("is_not_null", value) for value in values))
 
     def unless_empty(self, value: Expr, result: Expr) -> Expr:
@@ -42,7 +42,7 @@ class Group:
 
 
 def sql_aggregate(name: str, args: Sequence[Expr], where: Expr, *, distinct: bool) -> Expr:
-    group = Group(where)
+    group = SqlAggregateContext(where)
     if distinct and name == "count" and len(args) == 1:
         formula = group.without_nulls(*args).reduce("n_unique", *args)
     else:
@@ -67,14 +67,14 @@ def _covariance(ddof: int) -> Builder:
 
 
 def _logical(function: str) -> Builder:
-    def build(group: Group, value: Expr) -> Expr:
+    def build(group: SqlAggregateContext, value: Expr) -> Expr:
         return group.unless_empty(value, group.reduce(function, as_condition(value)))
 
     return build
 
 
 def _value_at_extreme(extreme: str) -> Builder:
-    def build(group: Group, value: Expr, key: Expr) -> Expr:
+    def build(group: SqlAggregateContext, value: Expr, key: Expr) -> Expr:
         known = group.without_nulls(value)
         return known.only(call("eq", key, known.reduce(extreme, key))).reduce("first", value)
 
@@ -102,33 +102,33 @@ AGGREGATES.update(
 
 
 @AGGREGATES.define("count")
-def _count(group: Group, value: Expr = TRUE) -> Expr:
+def _count(group: SqlAggregateContext, value: Expr = TRUE) -> Expr:
     is_never_null = isinstance(value, Literal) and value.value is not None
     return group.reduce("len") if is_never_null else group.reduce("count", value)
 
 
 @AGGREGATES.define("count_if", "countif")
-def _count_if(group: Group, condition: Expr) -> Expr:
+def _count_if(group: SqlAggregateContext, condition: Expr) -> Expr:
     return _sum(group, as_condition(condition))
 
 
 @AGGREGATES.define("sum")
-def _sum(group: Group, value: Expr) -> Expr:
+def _sum(group: SqlAggregateContext, value: Expr) -> Expr:
     return group.unless_empty(value, group.reduce("sum", _widened(value)))
 
 
 @AGGREGATES.define("avg", "mean")
-def _average(group: Group, value: Expr) -> Expr:
+def _average(group: SqlAggregateContext, value: Expr) -> Expr:
     return group.reduce("mean", _widened(value))
 
 
 @AGGREGATES.define("product")
-def _product(group: Group, value: Expr) -> Expr:
+def _product(group: SqlAggregateContext, value: Expr) -> Expr:
     return group.unless_empty(value, group.reduce("product", as_double(value)))
 
 
 @AGGREGATES.define("corr")
-def _correlation(group: Group, y: Expr, x: Expr) -> Expr:
+def _correlation(group: SqlAggregateContext, y: Expr, x: Expr) -> Expr:
     pairs = group.without_nulls(y, x)
     result = pairs.reduce("corr", as_double(y), as_double(x))
     return pairs.unless_empty(y, call("coalesce", result, literal(math.nan)))
@@ -137,7 +137,7 @@ def _correlation(group: Group, y: Expr, x: Expr) -> Expr:
 class _Line:
     """The least-squares line of `y` on `x`, through the rows that have both."""
 
-    def __init__(self, group: Group, y: Expr, x: Expr) -> None:
+    def __init__(self, group: SqlAggregateContext, y: Expr, x: Expr) -> None:
         pairs, y, x = group.without_nulls(y, x), as_double(y), as_double(x)
         self.count = pairs.reduce("len")
         self.avgx, self.avgy = pairs.reduce("mean", x), pairs.reduce("mean", y)
@@ -172,7 +172,7 @@ AGGREGATES.update(**{f"regr_{part}": _of_line(part) for part in _LINE_PARTS})
 
 
 @AGGREGATES.define("skewness")
-def _skewness(group: Group, value: Expr) -> Expr:
+def _skewness(group: SqlAggregateContext, value: Expr) -> Expr:
     skew = group.reduce("skew", as_double(value), options=(False,))
     is_defined = call("gt", group.reduce("count", value), literal(2))
     varies = call("ne", group.reduce("min", value), group.reduce("nan_max", value))
@@ -180,21 +180,21 @@ def _skewness(group: Group, value: Expr) -> Expr:
 
 
 @AGGREGATES.define("median")
-def _median(group: Group, value: Expr) -> Expr:
+def _median(group: SqlAggregateContext, value: Expr) -> Expr:
     if _is_decimal(value):
         return _decimal_quantile(group, value, 0.5)
     return group.reduce("median", value)
 
 
 @AGGREGATES.define("quantile_cont")
-def _interpolated_quantile(group: Group, value: Expr, fraction: Expr) -> Expr:
+def _interpolated_quantile(group: SqlAggregateContext, value: Expr, fraction: Expr) -> Expr:
     if _is_decimal(value):
         return _decimal_quantile(group, value, _fraction(fraction))
     return group.reduce("quantile", value, options=(_fraction(fraction), "linear"))
 
 
 @AGGREGATES.define("quantile_disc", "quantile")
-def _discrete_quantile(group: Group, value: Expr, fraction: Expr) -> Expr:
+def _discrete_quantile(group: SqlAggregateContext, value: Expr, fraction: Expr) -> Expr:
     return group.reduce("discrete_quantile", value, options=(_fraction(fraction), "equiprobable"))
 
 
@@ -202,7 +202,7 @@ def _is_decimal(value: Expr) -> bool:
     return isinstance(value.dtype, Decimal) and not is_of_integers(value)
 
 
-def _decimal_quantile(group: Group, value: Expr, fraction: float) -> Expr:
+def _decimal_quantile(group: SqlAggregateContext, value: Expr, fraction: float) -> Expr:
     """The exact point between two values, cut to their scale."""
     dtype = value.dtype
     assert isinstance(dtype, Decimal)
@@ -231,7 +231,7 @@ def _decimal_quantile(group: Group, value: Expr, fraction: float) -> Expr:
 def _fraction(value: Expr) -> float:
     fraction = constant(value, "The quantile")
     if not (isinstance(fraction, int | float | decimal.Decimal) and 0 <= fraction <= 1):
-        raise Problem("The quantile must be a number from 0 to 1.")
+        raise BindError("The quantile must be a number from 0 to 1.")
     return float(fraction)
 
 

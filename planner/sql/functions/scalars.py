@@ -11,7 +11,7 @@ from planner.ir.types import Decimal, Float, Float64, Int8, Int64, Integer, List
 from planner.sql.bind.casts import AWAY_FROM_ZERO
 from planner.sql.bind.coercion import as_condition, as_double, compare, unified, with_one_float
 from planner.sql.functions.signatures import SCALARS, Builder, constant
-from planner.sql.parse.errors import Problem
+from planner.sql.parse.errors import BindError
 
 _ZERO, _NULL = literal(0), literal(None)
 _LAST_EXACT_POWER = 22
@@ -98,7 +98,7 @@ def _sign(value: Expr) -> Expr:
 def _round(value: Expr, places: Expr = _ZERO) -> Expr:
     digits = constant(places, "The number of digits")
     if not isinstance(digits, int):
-        raise Problem("The number of digits must be a whole number.")
+        raise BindError("The number of digits must be a whole number.")
     if isinstance(value.dtype, Float) and 0 < digits <= _LAST_EXACT_POWER:
         return call("round_exactly", value, options=(digits,))
     return _with_scale(call("round", value, options=(digits, AWAY_FROM_ZERO)), digits)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 
 from planner.functions import python_value
 from planner.ir.expr import Expr, Literal
-from planner.sql.parse.errors import Problem
+from planner.sql.parse.errors import BindError
 
 Builder = Callable[..., Expr]
 
@@ -27,7 +27,7 @@ class FunctionTable(dict[str, Builder]):
             inspect.signature(builder).bind(*context, *args)
         except TypeError:
             count = f"{len(args)} argument{'' if len(args) == 1 else 's'}"
-            raise Problem(f"{name}() cannot take {count}.") from None
+            raise BindError(f"{name}() cannot take {count}.") from None
         return builder(*context, *args)
 
 
@@ -40,5 +40,5 @@ WINDOW_FUNCTIONS = FunctionTable()
 def constant(value: Expr, what: str) -> object:
     """The Python value of an argument that must be known when the query is built."""
     if not isinstance(value, Literal) or value.value is None:
-        raise Problem(f"{what} must be a literal, and not null.")
+        raise BindError(f"{what} must be a literal, and not null.")
     return python_value(value)

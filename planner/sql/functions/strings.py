@@ -10,9 +10,9 @@ from planner.ir.types import List, String
 from planner.sql.bind.casts import converted
 from planner.sql.bind.dispatch import bind, bind_operands, translates
 from planner.sql.bind.scope import Scope
-from planner.sql.functions.aggregates import AGGREGATES, Group
+from planner.sql.functions.aggregates import AGGREGATES, SqlAggregateContext
 from planner.sql.functions.signatures import SCALARS, Builder, constant
-from planner.sql.parse.errors import Problem
+from planner.sql.parse.errors import BindError
 
 _ZERO, _ONE, _EMPTY = literal(0), literal(1), literal("")
 _COMMA = literal(",")
@@ -88,7 +88,7 @@ def _item(items: Expr, number: Expr) -> Expr:
 def _indexed(node: exp.Bracket, scope: Scope) -> Expr:
     items, numbers = bind(node.this, scope), node.expressions
     if not isinstance(items.dtype, List) or len(numbers) != 1 or isinstance(numbers[0], exp.Slice):
-        raise Problem("[] takes one item of a list. For a part of a text, use substring().")
+        raise BindError("[] takes one item of a list. For a part of a text, use substring().")
     return _item(items, bind(numbers[0], scope))
 
 
@@ -101,7 +101,7 @@ def _pattern(pattern: Expr, options: Expr, allowed: str) -> tuple[str, str]:
     """A pattern with its options inside it, and the options."""
     text, flags = str(constant(pattern, "The pattern")), str(constant(options, "The options"))
     if unknown := set(flags) - set(allowed):
-        raise Problem(f"The option {min(unknown)!r} is not supported. These are: {allowed}.")
+        raise BindError(f"The option {min(unknown)!r} is not supported. These are: {allowed}.")
     inline = "".join(flag for flag in "is" if flag in flags)
     return f"(?{inline}){text}" if inline else text, flags
 
@@ -122,7 +122,7 @@ def _regexp_full_match(text: Expr, pattern: Expr, options: Expr = _EMPTY) -> Exp
 def _regexp_extract(text: Expr, pattern: Expr, group: Expr = _ZERO, options: Expr = _EMPTY) -> Expr:
     """No match gives the empty text."""
     if not isinstance(index := constant(group, "The group"), int):
-        raise Problem("The group must be a whole number.")
+        raise BindError("The group must be a whole number.")
     found = call("regex_extract", text, options=(_pattern(pattern, options, "is")[0], index))
     return case([(call("is_not_null", text), call("coalesce", found, _EMPTY))], None)
 
@@ -154,7 +154,7 @@ def _trim(node: exp.Trim, scope: Scope) -> Expr:
 
 
 @AGGREGATES.define("string_agg", "group_concat", "listagg")
-def _string_agg(group: Group, value: Expr, separator: Expr = _COMMA) -> Expr:
+def _string_agg(group: SqlAggregateContext, value: Expr, separator: Expr = _COMMA) -> Expr:
     between = literal(str(constant(separator, "The separator")))
     joined = call(
         "list_join", group.reduce("implode", *as_strings(value)), between, options=(True,)

@@ -13,7 +13,7 @@ from planner.ir.expr import Column, Expr, walk
 from planner.ir.types import Date, Datetime, Float64, Int64, Null, String
 from planner.sql.bind.keywords import folded
 from planner.sql.functions.signatures import SCALARS, constant
-from planner.sql.parse.errors import Problem, unsupported
+from planner.sql.parse.errors import BindError, unsupported
 
 MICROSECONDS = {
     "microsecond": 1,
@@ -55,7 +55,7 @@ def as_timestamp(value: Expr) -> Expr:
     if isinstance(value.dtype, Datetime):
         return value
     if value.dtype not in (Date, Null, String):
-        raise Problem(f"Expected a date or a timestamp, not {value.dtype}.", kind=SchemaError)
+        raise BindError(f"Expected a date or a timestamp, not {value.dtype}.", kind=SchemaError)
     return cast(value, Datetime("us"))
 
 

@@ -14,7 +14,7 @@ from sqlglot import exp
 from planner.errors import SchemaError, suggestion
 from planner.functions import call, cumulative, literal, ordered
 from planner.functions.literals import check_utc
-from planner.functions.windows.frames import Frame
+from planner.functions.windows.frames import WindowFrame
 from planner.functions.windows.range_frames import Offset
 from planner.ir.constants import SECONDS_PER_DAY, unit_of
 from planner.ir.expr import Direction, Expr, Window
@@ -35,10 +35,10 @@ from planner.sql.bind.intervals import Interval, interval_of
 from planner.sql.bind.keywords import folded
 from planner.sql.bind.scope import Scope
 from planner.sql.functions.signatures import constant
-from planner.sql.parse.errors import Problem, at, unsupported
+from planner.sql.parse.errors import BindError, at, unsupported
 from planner.sql.parse.syntax import only, order_entries
 
-WHOLE_PARTITION = Frame(None, None)
+WHOLE_PARTITION = WindowFrame(None, None)
 ROWS_BEFORE = ordered("rows_before")
 
 _DEFAULT_FRAME = exp.WindowSpec(kind="range", start="UNBOUNDED", start_side="preceding")
@@ -51,7 +51,7 @@ class Framing:
     """A window, and in it a frame that may measure its offsets along `by`."""
 
     window: Window
-    frame: Frame
+    frame: WindowFrame
     by: Expr | None = None
 
     @property
@@ -70,14 +70,14 @@ class Framing:
 
     def by_peers(self, start: Offset | None, end: Offset | None) -> Framing:
         """The same window with a frame whose offsets count sets of ties."""
-        return Framing(self.window, Frame(start, end, Direction()), self.peer_group)
+        return Framing(self.window, WindowFrame(start, end, Direction()), self.peer_group)
 
 
 def named_windows(definitions: Sequence[exp.Window]) -> dict[str, exp.Window]:
     named: dict[str, exp.Window] = {}
     for definition in definitions:
         if folded(definition.name) in named:
-            raise Problem(f"Two windows are named {definition.name!r}. Rename one.", definition)
+            raise BindError(f"Two windows are named {definition.name!r}. Rename one.", definition)
         named[folded(definition.name)] = _with_base(definition, named)
     return named
 
@@ -98,7 +98,7 @@ def bind_within_window(node: exp.Expr, scope: Scope) -> Expr:
 
 def _key(node: exp.Expr, scope: Scope) -> Expr:
     if isinstance((key := bind_within_window(node, scope)).dtype, Opaque):
-        raise Problem(f"A window cannot group or order by {key.dtype}.", node, SchemaError)
+        raise BindError(f"A window cannot group or order by {key.dtype}.", node, SchemaError)
     return key
 
 
@@ -107,9 +107,13 @@ def _with_base(node: exp.Window, named: Mapping[str, exp.Window]) -> exp.Window:
     if not (name := node.alias):
         return node
     if (base := named.get(folded(name))) is None:
-        raise Problem(f"No window is named {name!r}. {suggestion(name, named)}", node.args["alias"])
+        raise BindError(
+            f"No window is named {name!r}. {suggestion(name, named)}", node.args["alias"]
+        )
     if any(node.args.get(part) and base.args.get(part) for part in _PARTS):
-        raise Problem(f"The window {name!r} can be added to, but its own parts cannot be replaced.")
+        raise BindError(
+            f"The window {name!r} can be added to, but its own parts cannot be replaced."
+        )
     parts = {part: node.args.get(part) or base.args.get(part) for part in _PARTS}
     return exp.Window(**parts).copy()
 
@@ -122,12 +126,14 @@ def _framing(window: Window, spec: exp.WindowSpec, scope: Scope) -> Framing:
     has_offsets = any(isinstance(spec.args.get(end), exp.Expr) for end in ("start", "end"))
     if kind == "RANGE" and has_offsets:
         if len(window.order) != 1:
-            raise Problem("A RANGE frame with an offset needs exactly one ORDER BY key.")
+            raise BindError("A RANGE frame with an offset needs exactly one ORDER BY key.")
         ((key, direction),) = window.order
-        return Framing(window, Frame(*_ends(spec, partial(_along, key, scope)), direction), key)
+        return Framing(
+            window, WindowFrame(*_ends(spec, partial(_along, key, scope)), direction), key
+        )
     start, end = _ends(spec, partial(_counted, scope))
     if kind == "ROWS" or start is end is None:
-        return Framing(window, Frame(start, end))
+        return Framing(window, WindowFrame(start, end))
     if not window.order and not has_offsets:
         return whole
     return whole.by_peers(start, end)
@@ -143,12 +149,12 @@ def _ends(spec: exp.WindowSpec, measure: _Measure) -> tuple[Offset | None, Offse
         if value == "CURRENT ROW":
             return Offset(0)
         if side not in ("PRECEDING", "FOLLOWING"):
-            raise Problem("Syntax error: a frame's offset needs PRECEDING or FOLLOWING.")
+            raise BindError("Syntax error: a frame's offset needs PRECEDING or FOLLOWING.")
         if isinstance(value, exp.Expr):
             with at(value):
                 return measure(value, -1 if side == "PRECEDING" else 1, rounding)
         if side != outward:
-            raise Problem(f"A frame cannot {end} at UNBOUNDED {side}.")
+            raise BindError(f"A frame cannot {end} at UNBOUNDED {side}.")
         return None
 
     return read("start", "PRECEDING", math.ceil), read("end", "FOLLOWING", math.floor)
@@ -157,7 +163,7 @@ def _ends(spec: exp.WindowSpec, measure: _Measure) -> tuple[Offset | None, Offse
 def _counted(scope: Scope, node: exp.Expr, sign: int, _: object) -> Offset:
     count = _amount(bind(node, scope))
     if count.denominator != 1:
-        raise Problem("A frame's offset in ROWS or GROUPS must be a whole number.")
+        raise BindError("A frame's offset in ROWS or GROUPS must be a whole number.")
     return Offset(sign * int(count))
 
 
@@ -172,7 +178,7 @@ def _along(
     if interval is None and (is_numeric(dtype) or dtype == Date):
         amount = sign * _amount(bind(node, scope)) * 10 ** scale_of(dtype)
         return Offset(float(amount) if isinstance(dtype, Float) else rounding(amount))
-    raise Problem(
+    raise BindError(
         f"This offset cannot measure an ORDER BY key of {dtype}. "
         "Give a number for numbers, and an INTERVAL for times.",
         kind=SchemaError,
@@ -184,12 +190,12 @@ def _in_ticks(interval: Interval, dtype: DataType) -> tuple[int, Fraction]:
         _amount(interval.get(part, literal(0))) for part in ("months", "days", "microseconds")
     )
     if months and isinstance(dtype, Duration):
-        raise Problem("A duration has no calendar. Give the offset in days.", kind=SchemaError)
+        raise BindError("A duration has no calendar. Give the offset in days.", kind=SchemaError)
     return int(months), (days * SECONDS_PER_DAY + microseconds / 10**6) / unit_of(dtype)
 
 
 def _amount(value: Expr) -> Fraction:
     amount = constant(value, "A frame's offset")
     if not isinstance(amount, int | float | decimal.Decimal) or not 0 <= amount <= _MOST_OFFSET:
-        raise Problem("A frame's offset must be a number from 0 that fits BIGINT.")
+        raise BindError("A frame's offset must be a number from 0 that fits BIGINT.")
     return Fraction(amount)

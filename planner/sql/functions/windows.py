@@ -12,7 +12,7 @@ from planner.errors import SchemaError, suggestion
 from planner.functions import call, case, cast, conjunction, cumulative, literal, ordered
 from planner.functions.scalar.require import require
 from planner.functions.windows.frame_values import nth_in_frame
-from planner.functions.windows.frames import Frame
+from planner.functions.windows.frames import WindowFrame
 from planner.functions.windows.range_frames import Offset
 from planner.functions.windows.rolling import framed
 from planner.ir.expr import TRUE, Aggregate, Expr, Literal, Window, walk
@@ -33,7 +33,7 @@ from planner.sql.functions.window_frames import (
     bind_framing,
     bind_within_window,
 )
-from planner.sql.parse.errors import Problem, unsupported
+from planner.sql.parse.errors import BindError, unsupported
 
 _ZERO, _ONE = literal(0), literal(1)
 _ROW_NUMBER = call("add", ROWS_BEFORE, _ONE)
@@ -79,7 +79,7 @@ def _window(node: exp.Window, scope: Scope) -> Expr:
         hint = suggestion(name, sorted({*WINDOW_FUNCTIONS, *AGGREGATES}))
         raise unsupported(f"The window function {name}()", function, hint)
     if distinct or where:
-        raise Problem(f"DISTINCT and FILTER are for aggregates, and {name}() is not one.")
+        raise BindError(f"DISTINCT and FILTER are for aggregates, and {name}() is not one.")
     context = _Call(framing, treatment is exp.IgnoreNulls)
     return framing.window.around(WINDOW_FUNCTIONS.build(name, args, context))
 
@@ -199,8 +199,8 @@ def _shifted(
     back = call("mul", offset, literal(sign))
     pick = partial(nth_in_frame, value, where=context.counted(value), default=default)
     branches = [
-        (call("gt", back, _ZERO), pick(back, frame=Frame(None, Offset(-1)), from_end=True)),
-        (call("lt", back, _ZERO), pick(call("neg", back), frame=Frame(Offset(1), None))),
+        (call("gt", back, _ZERO), pick(back, frame=WindowFrame(None, Offset(-1)), from_end=True)),
+        (call("lt", back, _ZERO), pick(call("neg", back), frame=WindowFrame(Offset(1), None))),
         (call("eq", back, _ZERO), value),
     ]
     return case(branches, None)
@@ -211,5 +211,5 @@ WINDOW_FUNCTIONS.update(lag=partial(_shifted, 1), lead=partial(_shifted, -1))
 
 def _whole(value: Expr, what: str) -> Expr:
     if not (isinstance(value.dtype, Integer) or value.dtype == Null):
-        raise Problem(f"{what} must be an integer, not {value.dtype}.", kind=SchemaError)
+        raise BindError(f"{what} must be an integer, not {value.dtype}.", kind=SchemaError)
     return cast(value, Int64)

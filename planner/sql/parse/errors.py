@@ -12,7 +12,7 @@ from planner.errors import GpuFrameError, SQLError
 _EXCERPT_LENGTH = 30
 
 
-class Problem(Exception):
+class BindError(Exception):
     """An error on its way to `reported`. `place` is a node or an offset into the text."""
 
     def __init__(
@@ -26,8 +26,8 @@ class Problem(Exception):
         self.kind = kind
 
 
-def unsupported(what: str, place: exp.Expr | int | None = None, hint: str = "") -> Problem:
-    return Problem(f"{what} is not supported. {hint}".rstrip(), place)
+def unsupported(what: str, place: exp.Expr | int | None = None, hint: str = "") -> BindError:
+    return BindError(f"{what} is not supported. {hint}".rstrip(), place)
 
 
 @contextmanager
@@ -35,12 +35,12 @@ def at(node: exp.Expr) -> Iterator[None]:
     """Place at `node` any error that has no place yet."""
     try:
         yield
-    except Problem as problem:
+    except BindError as problem:
         if problem.place is None:
             problem.place = node
         raise
     except GpuFrameError as error:
-        raise Problem(str(error), node, type(error)) from None
+        raise BindError(str(error), node, type(error)) from None
 
 
 @contextmanager
@@ -50,7 +50,7 @@ def reported(text: str, operation: str) -> Iterator[None]:
         yield
     except RecursionError:
         raise SQLError(f"{operation}: the SQL is nested too deeply. Split it into steps.") from None
-    except Problem as problem:
+    except BindError as problem:
         offset = _offset(problem.place)
         line = text.count("\n", 0, offset) + 1
         column = offset - text.rfind("\n", 0, offset)

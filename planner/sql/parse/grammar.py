@@ -17,7 +17,7 @@ from typing import Literal as OneOf
 from sqlglot.tokenizer_core import Token, TokenType
 
 from planner.sql.bind.keywords import RESERVED
-from planner.sql.parse.errors import Problem
+from planner.sql.parse.errors import BindError
 from planner.sql.parse.peg import Grammar
 
 Start = OneOf["query", "item"]
@@ -135,11 +135,11 @@ def grouped(tokens: Sequence[Token], start: Start) -> list[Token]:
     symbols = [(symbol, token) for token in tokens for symbol in _symbols(token)]
     run = _GRAMMAR.recognize(start, [symbol for symbol, _ in symbols])
     if run.furthest == len(symbols) and not run.is_complete:
-        raise Problem("Syntax error: the text ends too soon.", tokens[-1].start)
+        raise BindError("Syntax error: the text ends too soon.", tokens[-1].start)
     if not run.is_complete:
         symbol, token = symbols[run.furthest]
         hint = " If it is a name, put it in double quotes." if symbol in RESERVED else ""
-        raise Problem(f"Syntax error: {token.text!r} is not supported here.{hint}", token.start)
+        raise BindError(f"Syntax error: {token.text!r} is not supported here.{hint}", token.start)
     opened = Counter(id(symbols[first][1]) for first, _ in run.spans)
     closed = Counter(id(symbols[end - 1][1]) for _, end in run.spans)
     result = []

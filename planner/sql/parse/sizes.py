@@ -8,7 +8,7 @@ from sqlglot import exp
 from sqlglot.tokenizer_core import Token, TokenType
 
 from planner import limits
-from planner.sql.parse.errors import Problem
+from planner.sql.parse.errors import BindError
 
 _BRACKETS = {TokenType.L_PAREN: 1, TokenType.CASE: 1, TokenType.R_PAREN: -1, TokenType.END: -1}
 # sqlglot descends through every rule of its grammar for each bracket.
@@ -49,13 +49,13 @@ def _is_level(parent: exp.Expr, child: exp.Expr) -> bool:
     return not (isinstance(parent, exp.And | exp.Or) and type(child) is type(parent))
 
 
-def _too_long(size: str, limit: int) -> Problem:
-    return Problem(
+def _too_long(size: str, limit: int) -> BindError:
+    return BindError(
         f"The SQL has {size}, where {limit:,} is the limit. Pass long lists of values as tables.", 0
     )
 
 
-def _too_deep(limit: str, place: int) -> Problem:
-    return Problem(
+def _too_deep(limit: str, place: int) -> BindError:
+    return BindError(
         f"The SQL is nested too deeply: {limit} is the limit. Split it into steps.", place
     )

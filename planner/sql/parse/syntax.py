@@ -15,7 +15,7 @@ from planner.errors import GpuFrameError, SQLError
 from planner.ir.expr import Direction
 from planner.sql.bind.keywords import folded
 from planner.sql.parse import grammar, sizes
-from planner.sql.parse.errors import Problem, unsupported
+from planner.sql.parse.errors import BindError, unsupported
 
 _DUCKDB = Dialect.get_or_raise("duckdb")
 _QUERY_STARTS = (
@@ -71,11 +71,11 @@ def parsed_statement(text: str) -> Iterator[exp.Expr]:
 def parsed_select_item(tokens: list[Token], text: str) -> Iterator[exp.Expr]:
     """One expression, which may have an alias."""
     if tokens[0].token_type == TokenType.SELECT:
-        raise Problem("Expected an expression, not a query. Run queries with gf.sql().", 0)
+        raise BindError("Expected an expression, not a query. Run queries with gf.sql().", 0)
     with _checked(tokens, "item") as tokens:
         select = _parse([Token(TokenType.SELECT, "SELECT"), *tokens], text)
         if not isinstance(select, exp.Select) or len(select.expressions) != 1:
-            raise Problem("Expected one expression. Pass each as a string of its own.", 0)
+            raise BindError("Expected one expression. Pass each as a string of its own.", 0)
         only(select, "expressions")
         yield select.expressions[0]
 
@@ -86,13 +86,13 @@ def _checked(tokens: list[Token], start: grammar.Start) -> Iterator[list[Token]]
     sizes.admit_tokens(tokens)
     try:
         tokens, misfit = grammar.grouped(tokens, start), None
-    except Problem as problem:
+    except BindError as problem:
         misfit = problem
     try:
         yield tokens
     except Exception as error:
         # A misfit's tree may be anything, so a missing column or a crash there says nothing.
-        is_about_syntax = isinstance(error, Problem) and error.kind is SQLError
+        is_about_syntax = isinstance(error, BindError) and error.kind is SQLError
         if misfit is None or is_about_syntax or isinstance(error, GpuFrameError | RecursionError):
             raise
     if misfit is not None:
@@ -108,7 +108,7 @@ def only(node: exp.Expr, *understood: str) -> None:
             raise unsupported(name, first if isinstance(first, exp.Expr) else node)
 
 
-def refusal(node: exp.Expr) -> Problem:
+def refusal(node: exp.Expr) -> BindError:
     """The error for a kind of node that has no translation."""
     words = re.sub("(?<=[a-z])(?=[A-Z])", " ", type(node).__name__).upper()
     return unsupported(_NODE_NAMES.get(type(node), words), node)
@@ -153,16 +153,16 @@ def tokenize(text: str) -> list[Token]:
     except TokenError as error:
         opened = re.search(r"from \d+:(\d+)", str(error.__cause__))
         offset = int(opened[1]) if opened else max(len(text) - 1, 0)
-        raise Problem("Syntax error: a quote or a comment is not closed.", offset) from None
+        raise BindError("Syntax error: a quote or a comment is not closed.", offset) from None
     while tokens and tokens[-1].token_type == TokenType.SEMICOLON:
         tokens.pop()
     if not tokens:
-        raise Problem("The SQL text is empty.", 0)
+        raise BindError("The SQL text is empty.", 0)
     for token, following in pairwise(tokens):
         if token.token_type == TokenType.SEMICOLON:
             raise unsupported("More than one statement", following.start)
         if token.token_type == following.token_type == TokenType.COMMA:
-            raise Problem("Syntax error: two commas in a row.", following.start)
+            raise BindError("Syntax error: two commas in a row.", following.start)
     return tokens
 
 
@@ -181,7 +181,7 @@ def _parse(tokens: list[Token], text: str) -> exp.Expr:
             r"Expect(?:ed|ing) ([^<]+?)(?: but got.*)?$", detail.get("description", "")
         )
         hint = f": expected {expected[1].rstrip('.')}" if expected else ""
-        raise Problem(f"Syntax error{hint}.", token.start) from None
+        raise BindError(f"Syntax error{hint}.", token.start) from None
     assert tree is not None
     sizes.admit_tree(tree)
     # sqlglot takes `EXISTS ((...) UNION (...))` for a call.

@@ -42,7 +42,7 @@ def test_a_huge_expression_stays_short():
 
 
 def test_a_shared_subplan_is_spelled_out_once():
-    shared = plan.Shared(plan.Filter(plan.scan(Source({"a": Int64}, "t")), POSITIVE))
+    shared = plan.Spool(plan.Filter(plan.scan(Source({"a": Int64}, "t")), POSITIVE))
     renamed = plan.Project(shared, (("b", A),))
     joined = plan.Join(shared, renamed, "left", (A,), (B,))
     assert show_plan(plan.Sort(joined, (plan.SortKey(B, descending=True),), 3)).splitlines() == [

@@ -7,8 +7,8 @@ computed for every row of its side.
 from functools import cache
 
 from planner.functions.registry import SCALAR_FUNCTIONS
-from planner.ir.expr import Aggregate, Case, Column, Literal, Ordered, RowIndex, conjuncts
-from planner.ir.plan import Concat, Filter, GroupBy, Join, Project, Rows, Scan, Shared, Slice, Sort
+from planner.ir.expr import Aggregate, Case, Column, Literal, RowIndex, WindowCall, conjuncts
+from planner.ir.plan import Concat, Filter, GroupBy, Join, Project, Rows, Scan, Slice, Sort, Spool
 
 
 class RepeatedKeyError(Exception):
@@ -31,7 +31,7 @@ def _apply(plan, rows=(), *others):
     match plan:
         case Rows():
             return [{}] * plan.count
-        case Shared():
+        case Spool():
             return rows
         case Project():
             return [{n: _value(e, rows, i) for n, e in plan.outputs} for i in range(len(rows))]
@@ -106,7 +106,7 @@ def _value(expr, rows, index):
             return expr.value
         case RowIndex():
             return index
-        case Ordered(function="cum_sum", args=(operand,)):
+        case WindowCall(function="cum_sum", args=(operand,)):
             return sum(_value(operand, rows, i) or 0 for i in range(index + 1))
         case Aggregate():
             return _aggregated(expr, rows)

@@ -7,7 +7,7 @@ import pytest
 from planner.functions import cumulative
 from planner.ir.display import show
 from planner.ir.expr import RowIndex
-from planner.ir.plan import Concat, Filter, Join, Shared, Slice, Sort, SortKey
+from planner.ir.plan import Concat, Filter, Join, Slice, Sort, SortKey, Spool
 from planner.ir.types import Decimal, Int32
 from planner.optimizer import optimize
 from planner.optimizer.rules.constant_folding import fold
@@ -145,7 +145,7 @@ RUNNING = select(SHOPS, "town", total=cumulative("cum_sum", SHOPS.column("area")
 STAYS = {
     "slice": where(Slice(SHOPS, 0, 5), "town = 1"),
     "top_k": where(replace(BY_TOWN, limit=5), "town = 1"),
-    "shared": where(Shared(SHOPS), "town = 1"),
+    "shared": where(Spool(SHOPS), "town = 1"),
     "running_sum": where(RUNNING, "town = 1"),
     "row_index": where(select(SHOPS, "town", index=RowIndex()), "town = 1"),
     "reads_other_rows": where(BY_TOWN, "area > avg(area) AND town = 1"),

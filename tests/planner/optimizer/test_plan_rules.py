@@ -14,10 +14,10 @@ from planner.ir.plan import (
     Join,
     Project,
     Scan,
-    Shared,
     Slice,
     Sort,
     SortKey,
+    Spool,
     scan,
     walk_plan,
 )
@@ -106,7 +106,7 @@ def test_gather_keeps_its_positions():
 
 def test_a_shared_subplan_keeps_what_any_parent_needs():
     plan = Concat((select(JOINED, x="shop_id"), select(JOINED, x="coast")))
-    (shared,) = nodes(optimize(prune_columns(plan)), Shared)
+    (shared,) = nodes(optimize(prune_columns(plan)), Spool)
     assert list(shared.schema) == ["shop_id", "coast"]
 
 
@@ -155,8 +155,8 @@ def test_a_repeated_group_by_runs_once_whatever_is_asked_of_each_copy():
 
 def test_a_repeated_scan_is_shared_only_if_its_filter_is_costly_and_selective():
     cheap, costly = where(SALES, "units > 1"), where(SALES, "note LIKE '%late%'")
-    assert not nodes(optimize(Concat((cheap, cheap))), Shared)
-    assert nodes(optimize(Concat((costly, costly))), Shared)
+    assert not nodes(optimize(Concat((cheap, cheap))), Spool)
+    assert nodes(optimize(Concat((costly, costly))), Spool)
 
 
 def test_a_repeated_cross_join_still_gets_its_keys():

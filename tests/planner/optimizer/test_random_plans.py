@@ -9,7 +9,7 @@ import pytest
 
 from planner.functions import aggregate, call, conjunction, cumulative, literal
 from planner.ir.expr import TRUE, RowIndex
-from planner.ir.plan import Concat, Filter, Join, Project, Shared, Slice, Sort, SortKey
+from planner.ir.plan import Concat, Filter, Join, Project, Slice, Sort, SortKey, Spool
 from planner.ir.types import Int64
 from planner.optimizer import optimize, prune_columns
 from tests.planner.optimizer.fakes import group, integers, select, table
@@ -101,7 +101,7 @@ class Generator:
                 Sort(plan, (SortKey(self.column(plan)),), self.pick([None, None, 3])),
                 Slice(plan, self.pick([0, 1, -3]), self.pick([None, 3])),
                 Concat((self.filter(plan, depth), plan)),
-                Shared(plan),
+                Spool(plan),
             ]
         )
 

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from typing import Any
 
 from planner.errors import SchemaError
-from planner.functions.aggregates.registry import Group, aggregate_function
+from planner.functions.aggregates.registry import AggregateContext, aggregate_function
 from planner.functions.coercion import expect, is_integer
-from planner.functions.registry import Signature, Site, Typed, scalar_function
+from planner.functions.registry import CallContext, Signature, Typed, scalar_function
 from planner.functions.scalar.enums import spellings
 from planner.functions.scalar.string.building import count_in, made, of_texts, valid_together
 from planner.functions.scalar.string.slicing import as_text
@@ -73,19 +73,19 @@ def _count(items: Operand) -> Value:
 
 
 @aggregate_function("implode", lambda dtype: None if dtype == Null else List(dtype))
-def _implode(group: Group, x: Operand) -> Operand:
+def _implode(group: AggregateContext, x: Operand) -> Operand:
     items, start, end = group.in_row_order(as_item(x))
     return Operand(group.dtype, apply("core.lists.stretch", "text", items, start, end))
 
 
 @scalar_function("split", of_texts(List(String)))
-def _split(site: Site, text: Operand, separator: Operand) -> Operand:
+def _split(site: CallContext, text: Operand, separator: Operand) -> Operand:
     pieces = "core.lists.put_pieces", (text.value, separator.value)
     return Operand(site.dtype, made(valid_together(text, separator), pieces))
 
 
 @scalar_function("list_len", _of_a_list(lambda _: Int64))
-def _len(site: Site, items: Operand) -> Operand:
+def _len(site: CallContext, items: Operand) -> Operand:
     return exact(Int64, _count(items), Bounds(0, _MOST_ITEMS))
 
 
@@ -94,7 +94,7 @@ def _is_strict(call: Call) -> bool:
 
 
 @scalar_function("list_get", _of_a_list(lambda dtype: dtype.inner), can_raise=_is_strict)
-def _get(site: Site, items: Operand, index: Operand) -> Operand:
+def _get(site: CallContext, items: Operand, index: Operand) -> Operand:
     """The option says whether an index out of range gives null. A negative one counts back."""
     zero, place = values.zero("int64"), count_in(index)
     place = binary("+", place, select(compare("<", place, zero), _count(items), zero))
@@ -107,7 +107,7 @@ def _get(site: Site, items: Operand, index: Operand) -> Operand:
 
 
 @scalar_function("list_slice", _of_a_list(lambda dtype: dtype), propagates_nulls=False)
-def _slice(site: Site, items: Operand, offset: Operand, length: Operand) -> Operand:
+def _slice(site: CallContext, items: Operand, offset: Operand, length: Operand) -> Operand:
     """A null length runs to the end."""
     count = select(length.valid, count_in(length), values.integer(2 * _MOST_ITEMS))
     part = apply("core.lists.sliced", "text", items.value, count_in(offset), count)
@@ -124,7 +124,7 @@ def _join_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...])
 
 
 @scalar_function("list_join", _join_signature)
-def _join(site: Site, items: Operand, separator: Operand) -> Operand:
+def _join(site: CallContext, items: Operand, separator: Operand) -> Operand:
     """The option says whether to skip null items. Otherwise one makes the result null."""
     valid = valid_together(items, separator)
     if not site.options[0]:

@@ -9,7 +9,7 @@ from fractions import Fraction
 from typing import Any
 
 from planner.errors import SchemaError
-from planner.functions.checked_int import Whole, checked, fixed, in_unit_of, whole
+from planner.functions.checked_int import CheckedInt, checked, fixed, in_unit_of, whole
 from planner.functions.coercion import (
     adapted,
     common_type,
@@ -21,7 +21,7 @@ from planner.functions.coercion import (
     unify,
 )
 from planner.functions.failure import has_checks
-from planner.functions.registry import Site, Typed, scalar_function
+from planner.functions.registry import CallContext, Typed, scalar_function
 from planner.functions.scalar.casts import as_float64, cast, whole_from_float
 from planner.ir.constants import held, unit_of
 from planner.ir.display import show_typed
@@ -48,9 +48,11 @@ from planner.physical.operand import Operand
 from planner.physical.values import Value, apply
 
 
-def fit(site: Site, value: Value, bounds: Bounds) -> Operand:
+def fit(site: CallContext, value: Value, bounds: Bounds) -> Operand:
     """A total as the call's result, checked only if `bounds` leave the result type."""
-    return checked(site, Whole(value, bounds), shown=[Operand(site.dtype, value, bounds=bounds)])
+    return checked(
+        site, CheckedInt(value, bounds), shown=[Operand(site.dtype, value, bounds=bounds)]
+    )
 
 
 def numbers(name: str, args: tuple[Expr, ...], options: tuple[Any, ...] = ()) -> Typed:
@@ -130,14 +132,14 @@ def folding(operation: Callable[..., float | Fraction]) -> Callable[..., Scalar]
 
 
 @scalar_function("add", _sum_signature, can_raise=has_checks, fold=folding(operator.add))
-def _add(site: Site, left: Operand, right: Operand) -> Operand:
+def _add(site: CallContext, left: Operand, right: Operand) -> Operand:
     if isinstance(site.dtype, Float):
         return Operand(site.dtype, values.binary("+", left.value, right.value))
     return checked(site, in_unit_of(site.dtype, left) + in_unit_of(site.dtype, right))
 
 
 @scalar_function("sub", _sum_signature, can_raise=has_checks, fold=folding(operator.sub))
-def _subtract(site: Site, left: Operand, right: Operand) -> Operand:
+def _subtract(site: CallContext, left: Operand, right: Operand) -> Operand:
     if isinstance(site.dtype, Float):
         return Operand(site.dtype, values.binary("-", left.value, right.value))
     # A date less part of a day is the day before.
@@ -146,7 +148,7 @@ def _subtract(site: Site, left: Operand, right: Operand) -> Operand:
 
 
 @scalar_function("mul", _product_signature, can_raise=has_checks, fold=folding(operator.mul))
-def multiply(site: Site, left: Operand, right: Operand) -> Operand:
+def multiply(site: CallContext, left: Operand, right: Operand) -> Operand:
     if isinstance(site.dtype, Float):
         return Operand(site.dtype, values.binary("*", left.value, right.value))
     if isinstance(right.dtype, Float):
@@ -156,25 +158,25 @@ def multiply(site: Site, left: Operand, right: Operand) -> Operand:
 
 
 @scalar_function("neg", _signed_signature, can_raise=has_checks, fold=folding(operator.neg))
-def _negate(site: Site, operand: Operand) -> Operand:
+def _negate(site: CallContext, operand: Operand) -> Operand:
     if isinstance(site.dtype, Float):
         return Operand(site.dtype, apply("negate", operand.value.machine, operand.value))
     return checked(site, -whole(operand))
 
 
 @scalar_function("abs", _signed_signature, can_raise=has_checks, fold=folding(abs))
-def _absolute(site: Site, operand: Operand) -> Operand:
+def _absolute(site: CallContext, operand: Operand) -> Operand:
     if isinstance(site.dtype, Float):
         return Operand(
             site.dtype, apply("numeric.maths.fabs", operand.value.machine, operand.value)
         )
     number, (low, high) = whole(operand), operand.range
     value = values.select(number.is_negative(), (-number).value, number.value)
-    return checked(site, Whole(value, Bounds(max(low, -high, 0), number.bounds.magnitude)))
+    return checked(site, CheckedInt(value, Bounds(max(low, -high, 0), number.bounds.magnitude)))
 
 
 @scalar_function("sign", _signed_signature)
-def _sign(site: Site, operand: Operand) -> Operand:
+def _sign(site: CallContext, operand: Operand) -> Operand:
     if isinstance(site.dtype, Float):
         return Operand(
             site.dtype, apply("numeric.rounding.sign", operand.value.machine, as_float64(operand))

@@ -6,10 +6,10 @@ import math
 from fractions import Fraction
 from typing import Any
 
-from planner.functions.checked_int import Whole, checked, in_unit_of, whole
+from planner.functions.checked_int import CheckedInt, checked, in_unit_of, whole
 from planner.functions.coercion import unify
 from planner.functions.failure import has_checks
-from planner.functions.registry import Site, Typed, scalar_function
+from planner.functions.registry import CallContext, Typed, scalar_function
 from planner.functions.scalar.casts import as_float64, cast, float_result, whole_from_float
 from planner.functions.scalar.numeric.arithmetic import folding, numbers, scaled_duration
 from planner.ir.constants import unit_of
@@ -66,11 +66,13 @@ def _float_floor_quotient(left: Operand, right: Operand) -> Value:
     return apply("numeric.rounding.floor", left.value.machine, ratio)
 
 
-def _aligned(site: Site, left: Operand, right: Operand) -> tuple[Whole, Whole]:
+def _aligned(site: CallContext, left: Operand, right: Operand) -> tuple[CheckedInt, CheckedInt]:
     return in_unit_of(site.dtype, left), in_unit_of(site.dtype, right)
 
 
-def _null_by_zero(site: Site, dividend: Operand, divisor: Operand, result: Whole) -> Operand:
+def _null_by_zero(
+    site: CallContext, dividend: Operand, divisor: Operand, result: CheckedInt
+) -> Operand:
     """As in Polars, a zero divisor gives null, except in decimal arithmetic."""
     if isinstance(dividend.dtype, Decimal) or isinstance(divisor.dtype, Decimal):
         _refuse_zero(site, whole(divisor).is_zero())
@@ -78,12 +80,12 @@ def _null_by_zero(site: Site, dividend: Operand, divisor: Operand, result: Whole
     return checked(site, result, where=values.negation(whole(divisor).is_zero()))
 
 
-def _refuse_zero(site: Site, is_zero: Value) -> None:
+def _refuse_zero(site: CallContext, is_zero: Value) -> None:
     if is_zero != NO:
         site.fail_if(is_zero, _BY_ZERO)
 
 
-def _rounded_division(site: Site, left: Operand, right: Operand) -> Operand:
+def _rounded_division(site: CallContext, left: Operand, right: Operand) -> Operand:
     """To the larger of the two scales, with ties to even, as in Polars."""
     dividend, divisor = whole(left), whole(right)
     _refuse_zero(site, divisor.is_zero())
@@ -93,7 +95,7 @@ def _rounded_division(site: Site, left: Operand, right: Operand) -> Operand:
     least_divisor = max(divisor.bounds.low, -divisor.bounds.high, 1)
     most = min(dividend.bounds.magnitude * 10**places // least_divisor + 1, 10**MAX_PRECISION)
     bounds = Bounds(-most, most)
-    return checked(site, Whole(values.convert(quotient, values.machine_for(bounds)), bounds))
+    return checked(site, CheckedInt(values.convert(quotient, values.machine_for(bounds)), bounds))
 
 
 def _fold_quotient(node: Call, *constants: float) -> Scalar:
@@ -105,7 +107,7 @@ def _fold_quotient(node: Call, *constants: float) -> Scalar:
 
 
 @scalar_function("truediv", _quotient_signature, can_raise=has_checks, fold=_fold_quotient)
-def _divide(site: Site, left: Operand, right: Operand) -> Operand:
+def _divide(site: CallContext, left: Operand, right: Operand) -> Operand:
     if isinstance(site.dtype, Decimal):
         return _rounded_division(site, left, right)
     if isinstance(site.dtype, Float):
@@ -117,7 +119,7 @@ def _divide(site: Site, left: Operand, right: Operand) -> Operand:
 
 
 @scalar_function("floordiv", numbers, can_raise=has_checks, fold=folding(_floor_quotient))
-def _floor_divide(site: Site, left: Operand, right: Operand) -> Operand:
+def _floor_divide(site: CallContext, left: Operand, right: Operand) -> Operand:
     if isinstance(site.dtype, Float):
         return Operand(site.dtype, _float_floor_quotient(left, right))
     dividend, divisor = _aligned(site, left, right)
@@ -126,7 +128,7 @@ def _floor_divide(site: Site, left: Operand, right: Operand) -> Operand:
 
 
 @scalar_function("mod", numbers, can_raise=has_checks)
-def _modulo(site: Site, left: Operand, right: Operand) -> Operand:
+def _modulo(site: CallContext, left: Operand, right: Operand) -> Operand:
     if isinstance(site.dtype, Float):
         multiple = values.binary("*", right.value, _float_floor_quotient(left, right))
         return Operand(site.dtype, values.binary("-", left.value, multiple))
@@ -137,7 +139,7 @@ def _modulo(site: Site, left: Operand, right: Operand) -> Operand:
 @scalar_function(
     "trunc_div", _trunc_div_signature, can_raise=has_checks, fold=folding(_trunc_quotient)
 )
-def _truncating_divide(site: Site, left: Operand, right: Operand) -> Operand:
+def _truncating_divide(site: CallContext, left: Operand, right: Operand) -> Operand:
     """As in DuckDB, only whole numbers are truncated, and a zero divisor is an error."""
     if isinstance(site.dtype, Float):
         if not right.constant:
@@ -148,7 +150,7 @@ def _truncating_divide(site: Site, left: Operand, right: Operand) -> Operand:
 
 
 @scalar_function("trunc_mod", numbers, can_raise=has_checks)
-def _truncating_modulo(site: Site, left: Operand, right: Operand) -> Operand:
+def _truncating_modulo(site: CallContext, left: Operand, right: Operand) -> Operand:
     if isinstance(site.dtype, Float):
         pair = as_float64(left), as_float64(right)
         return float_result(site, apply("numeric.rounding.fmod", "float64", *pair, when=values.YES))

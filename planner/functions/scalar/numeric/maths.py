@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from planner.functions.checked_int import Whole, checked, is_huge, whole
+from planner.functions.checked_int import CheckedInt, checked, is_huge, whole
 from planner.functions.coercion import common_type, expect, is_integer, is_number
 from planner.functions.failure import has_checks
-from planner.functions.registry import Site, Typed, scalar_function
+from planner.functions.registry import CallContext, Typed, scalar_function
 from planner.functions.scalar.casts import as_float64, float_result
 from planner.functions.scalar.comparison import is_nan
 from planner.functions.scalar.numeric.arithmetic import multiply
@@ -37,7 +37,7 @@ def _define(name: str) -> None:
     operation = f"numeric.maths.{name.replace('arc', 'a')}"
 
     @scalar_function(name, _real_signature)
-    def lower(site: Site, *operands: Operand) -> Operand:
+    def lower(site: CallContext, *operands: Operand) -> Operand:
         # Float32 goes through Float64 too, so that the targets' libraries round it alike.
         args = map(as_float64, operands)
         return float_result(site, apply(operation, "float64", *args))
@@ -60,7 +60,7 @@ def _power_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]
 
 
 @scalar_function("pow", _power_signature, can_raise=has_checks)
-def _power(site: Site, base: Operand, exponent: Operand) -> Operand:
+def _power(site: CallContext, base: Operand, exponent: Operand) -> Operand:
     # Squares are common, and the general power costs a hundred times as much.
     is_square = exponent.constant == 2 * 10 ** scale_of(exponent.dtype)
     real = as_float64(base)
@@ -73,7 +73,7 @@ def _power(site: Site, base: Operand, exponent: Operand) -> Operand:
         site.fail_if(is_negative, "an integer has no negative powers; cast it to a float")
     pair = whole(base).held_in("int128"), whole(exponent).held_in("int64")
     value = apply("numeric.int128.power", "int128", *pair, when=YES)
-    return checked(site, Whole(value, INTEGER_STORAGES["int128"], is_huge(estimate)))
+    return checked(site, CheckedInt(value, INTEGER_STORAGES["int128"], is_huge(estimate)))
 
 
 def _test_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
@@ -88,15 +88,15 @@ def _magnitude_is(symbol: str, operand: Operand) -> Value:
 
 
 @scalar_function("is_nan", _test_signature)
-def _is_nan(site: Site, operand: Operand) -> Operand:
+def _is_nan(site: CallContext, operand: Operand) -> Operand:
     return boolean(is_nan(operand) if isinstance(operand.dtype, Float) else NO)
 
 
 @scalar_function("is_finite", _test_signature)
-def _is_finite(site: Site, operand: Operand) -> Operand:
+def _is_finite(site: CallContext, operand: Operand) -> Operand:
     return boolean(_magnitude_is("<", operand) if isinstance(operand.dtype, Float) else YES)
 
 
 @scalar_function("is_infinite", _test_signature)
-def _is_infinite(site: Site, operand: Operand) -> Operand:
+def _is_infinite(site: CallContext, operand: Operand) -> Operand:
     return boolean(_magnitude_is("==", operand) if isinstance(operand.dtype, Float) else NO)

@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from planner.errors import InvalidOperationError
-from planner.functions.checked_int import Whole, checked, fixed, whole
+from planner.functions.checked_int import CheckedInt, checked, fixed, whole
 from planner.functions.coercion import expect
 from planner.functions.failure import has_checks
-from planner.functions.registry import Site, Typed, scalar_function
+from planner.functions.registry import CallContext, Typed, scalar_function
 from planner.functions.scalar.casts import as_float64, float_result
 from planner.ir.expr import Expr
 from planner.ir.types import MAX_PRECISION, Bounds, Decimal, Float, is_numeric, scale_of
@@ -41,7 +41,7 @@ def _round_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]
     return _signature(name, args, options)
 
 
-def _rounded(site: Site, operand: Operand, digits: int, rounding: str) -> Operand:
+def _rounded(site: CallContext, operand: Operand, digits: int, rounding: str) -> Operand:
     if isinstance(site.dtype, Float):
         return _rounded_float(site, operand, digits, rounding)
     dropped = scale_of(site.dtype) - digits
@@ -49,11 +49,11 @@ def _rounded(site: Site, operand: Operand, digits: int, rounding: str) -> Operan
         return checked(site, whole(operand))
     if dropped > MAX_PRECISION:
         return checked(site, fixed(0))
-    step = Whole(values.integer(10**dropped, "int32"), Bounds(10**dropped, 10**dropped))
+    step = CheckedInt(values.integer(10**dropped, "int32"), Bounds(10**dropped, 10**dropped))
     return checked(site, whole(operand).quotient(step, rounding) * step)
 
 
-def _rounded_float(site: Site, operand: Operand, digits: int, rounding: str) -> Operand:
+def _rounded_float(site: CallContext, operand: Operand, digits: int, rounding: str) -> Operand:
     number, function = as_float64(operand), f"numeric.rounding.{rounding}"
     if digits == 0:
         return float_result(site, apply(function, "float64", number))
@@ -64,22 +64,22 @@ def _rounded_float(site: Site, operand: Operand, digits: int, rounding: str) -> 
 
 
 @scalar_function("floor", _signature, can_raise=has_checks)
-def _floor(site: Site, operand: Operand) -> Operand:
+def _floor(site: CallContext, operand: Operand) -> Operand:
     return _rounded(site, operand, 0, "floor")
 
 
 @scalar_function("ceil", _signature, can_raise=has_checks)
-def _ceil(site: Site, operand: Operand) -> Operand:
+def _ceil(site: CallContext, operand: Operand) -> Operand:
     return _rounded(site, operand, 0, "ceil")
 
 
 @scalar_function("round", _round_signature, can_raise=has_checks)
-def _round(site: Site, operand: Operand) -> Operand:
+def _round(site: CallContext, operand: Operand) -> Operand:
     return _rounded(site, operand, *site.options)
 
 
 @scalar_function("round_exactly", _signature)
-def _round_exactly(site: Site, operand: Operand) -> Operand:
+def _round_exactly(site: CallContext, operand: Operand) -> Operand:
     """A float to some places by its exact value, where `round` scales it first."""
     (places,) = site.options
     args = as_float64(operand), Argument("float64", float(10**places))

@@ -11,7 +11,7 @@ from typing import Any
 from planner.functions.checked_int import whole
 from planner.functions.coercion import expect, is_integer
 from planner.functions.failure import has_checks
-from planner.functions.registry import Signature, Site, Typed, scalar_function
+from planner.functions.registry import CallContext, Signature, Typed, scalar_function
 from planner.functions.scalar.string.slicing import as_text
 from planner.ir.expr import Expr
 from planner.ir.types import Bounds, DataType, String
@@ -66,12 +66,12 @@ def count_in(operand: Operand) -> Value:
 
 
 @scalar_function("concat", of_texts(String))
-def _concat(site: Site, *texts: Operand) -> Operand:
+def _concat(site: CallContext, *texts: Operand) -> Operand:
     return Operand(String, made(valid_together(*texts), *(copy_of(text.value) for text in texts)))
 
 
 @scalar_function("concat_present", of_texts(String), propagates_nulls=False)
-def _concat_present(site: Site, separator: Operand, *texts: Operand) -> Operand:
+def _concat_present(site: CallContext, separator: Operand, *texts: Operand) -> Operand:
     """The texts that are not null, with `separator` between them."""
     pieces, has_earlier, nothing = [], values.NO, values.zero("text")
     for text in texts:
@@ -82,7 +82,7 @@ def _concat_present(site: Site, separator: Operand, *texts: Operand) -> Operand:
 
 
 @scalar_function("repeat", of_texts(String, integers=(1,)), can_raise=has_checks)
-def _repeat(site: Site, text: Operand, count: Operand) -> Operand:
+def _repeat(site: CallContext, text: Operand, count: Operand) -> Operand:
     is_too_many = whole(count).is_outside(Bounds(min(count.range.low, 0), _MOST_REPEATS))
     site.fail_if(is_too_many, f"repeat: the count is over {_MOST_REPEATS:,}", shown=[count])
     most = whole(count).saturated(_MOST_REPEATS).held_in("int64")
@@ -91,7 +91,7 @@ def _repeat(site: Site, text: Operand, count: Operand) -> Operand:
 
 
 @scalar_function("pad", of_texts(String, integers=(1,)))
-def _pad(site: Site, text: Operand, width: Operand, fill: Operand) -> Operand:
+def _pad(site: CallContext, text: Operand, width: Operand, fill: Operand) -> Operand:
     (at_start,) = site.options
     pieces = [
         copy_of(text.value),
@@ -102,7 +102,7 @@ def _pad(site: Site, text: Operand, width: Operand, fill: Operand) -> Operand:
 
 
 @scalar_function("replace_text", of_texts(String))
-def _replace(site: Site, text: Operand, old: Operand, new: Operand) -> Operand:
+def _replace(site: CallContext, text: Operand, old: Operand, new: Operand) -> Operand:
     """The option is how many to replace, or None for all."""
     (most,) = site.options
     args = (
@@ -158,7 +158,7 @@ def _simple_upper(letter: str) -> str:
 
 def _define_case(name: str, change: Callable[[str], str]) -> None:
     @scalar_function(name, of_texts(String))
-    def lower(site: Site, text: Operand) -> Operand:
+    def lower(site: CallContext, text: Operand) -> Operand:
         lowers = change("A") == "a"
         tables = _case_table(change), _case_classes() if change is str.lower else bytes(16)
         pairs = (arg for each in tables for arg in (Blob("int64*", each), integer(len(each) // 16)))

@@ -7,7 +7,7 @@ import math
 from functools import partial
 from typing import Any, NamedTuple
 
-from planner.functions.registry import Site, returning, returning_option, scalar_function
+from planner.functions.registry import CallContext, returning, returning_option, scalar_function
 from planner.functions.scalar.string.building import made
 from planner.ir.expr import Call
 from planner.ir.types import Boolean, DataType, Decimal, Float, String, limits_of, scale_of
@@ -42,7 +42,7 @@ def _has_floats(call: Call) -> bool:
 
 
 @scalar_function("to_text", returning_option(0), runs_on_host=_has_floats)
-def _to_text(site: Site, x: Operand) -> Operand:
+def _to_text(site: CallContext, x: Operand) -> Operand:
     if x.dtype == Boolean:
         return Operand(
             String, values.select(x.value, text_constant("true"), text_constant("false"))
@@ -54,7 +54,7 @@ def _to_text(site: Site, x: Operand) -> Operand:
 
 
 @scalar_function("float_repr", returning(String), runs_on_host=_has_floats)
-def _float_repr(site: Site, x: Operand) -> Operand:
+def _float_repr(site: CallContext, x: Operand) -> Operand:
     """Laid out as by Python's repr."""
     return site.on_host(partial(_spelled_floats, _REPR_LAYOUT), x, String)
 
@@ -66,7 +66,7 @@ def _float_repr(site: Site, x: Operand) -> Operand:
     can_raise=_is_strict,
     runs_on_host=_has_floats,
 )
-def _from_text(site: Site, text: Operand) -> Operand:
+def _from_text(site: CallContext, text: Operand) -> Operand:
     dtype, strict = site.options
     if isinstance(dtype, Float):
         result = site.on_host(partial(_read_floats, dtype.bits, r"\d+"), text, dtype)
@@ -85,7 +85,7 @@ def _from_text(site: Site, text: Operand) -> Operand:
     can_raise=_is_strict,
     runs_on_host=_has_floats,
 )
-def _rounded_from_text(site: Site, text: Operand) -> Operand:
+def _rounded_from_text(site: CallContext, text: Operand) -> Operand:
     """Any number may have a fraction, with ties away from zero, and underscores between digits.
 
     A third option says that the type stands for an integer, which may start with 0x or 0b.
@@ -107,7 +107,7 @@ def _read_exact(reader: str, text: Operand, dtype: DataType, *rules: bool) -> Op
     return exact(dtype, number, limits, fits)
 
 
-def _required(site: Site, result: Operand, remedy: str) -> Operand:
+def _required(site: CallContext, result: Operand, remedy: str) -> Operand:
     dtype = site.dtype
     problem = f"a text does not spell any {dtype}. Clean it first, or {remedy} for null"
     site.fail_if(values.negation(result.valid), problem)

@@ -6,7 +6,7 @@ import sys
 from typing import Any
 
 from planner.errors import InvalidOperationError
-from planner.functions.registry import Site, Typed, scalar_function
+from planner.functions.registry import CallContext, Typed, scalar_function
 from planner.functions.scalar.comparison import holds
 from planner.functions.scalar.string.slicing import as_text
 from planner.ir.expr import Expr, Literal
@@ -76,22 +76,22 @@ def _has_prefix(text: Operand, prefix: Operand) -> Value:
 
 
 @scalar_function("starts_with", _texts_signature, reads_codes=True)
-def _starts_with(site: Site, text: Operand, prefix: Operand) -> Operand:
+def _starts_with(site: CallContext, text: Operand, prefix: Operand) -> Operand:
     return boolean(_has_prefix(text, prefix))
 
 
 @scalar_function("ends_with", _texts_signature)
-def _ends_with(site: Site, text: Operand, suffix: Operand) -> Operand:
+def _ends_with(site: CallContext, text: Operand, suffix: Operand) -> Operand:
     return boolean(_test("ends_with", text, suffix))
 
 
 @scalar_function("contains", _texts_signature)
-def _contains(site: Site, text: Operand, part: Operand) -> Operand:
+def _contains(site: CallContext, text: Operand, part: Operand) -> Operand:
     return boolean(_test("contains", text, part))
 
 
 @scalar_function("like", _like_signature, reads_codes=True)
-def _like(site: Site, text: Operand) -> Operand:
+def _like(site: CallContext, text: Operand) -> Operand:
     pattern = _encoded(*site.options)
     if _ANY_CHARACTER in pattern or pattern.count(_ANY_RUN) > _MOST_SEARCHES + 1:
         args = text.decoded().value, Blob("uint8*", pattern), values.integer(len(pattern))

@@ -11,7 +11,7 @@ from functools import partial
 from typing import Any
 
 from planner.errors import ComputeError, InvalidOperationError
-from planner.functions.registry import Site, Typed, scalar_function
+from planner.functions.registry import CallContext, Typed, scalar_function
 from planner.functions.scalar.string.regex_syntax import Regex, groups_of
 from planner.functions.scalar.string.slicing import as_text
 from planner.ir.expr import Call, Expr
@@ -184,7 +184,7 @@ def _define(name: str, result: DataType, function: Callable[..., Any]) -> None:
     @scalar_function(
         name, signature, reads_codes=True, can_raise=_can_split, runs_on_host=lambda _: True
     )
-    def lower(site: Site, text: Operand) -> Operand:
+    def lower(site: CallContext, text: Operand) -> Operand:
         return site.on_host(partial(_run, function, site.options), text, result)
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from planner.functions.registry import Site, scalar_function
+from planner.functions.registry import CallContext, scalar_function
 from planner.functions.scalar.string.building import of_texts, valid_together
 from planner.ir.types import Bounds, Int64, String
 from planner.physical import values
@@ -16,7 +16,7 @@ _OFFSETS = Bounds(0, 2**48)
 
 
 @scalar_function("strip", of_texts(String))
-def _strip(site: Site, text: Operand, characters: Operand) -> Operand:
+def _strip(site: CallContext, text: Operand, characters: Operand) -> Operand:
     """The options say whether to strip the start, and the end."""
     ends = (Constant("boolean", end) for end in site.options)
     when = valid_together(text, characters)
@@ -27,7 +27,7 @@ def _strip(site: Site, text: Operand, characters: Operand) -> Operand:
 
 
 @scalar_function("count_text", of_texts(Int64))
-def _count(site: Site, text: Operand, part: Operand) -> Operand:
+def _count(site: CallContext, text: Operand, part: Operand) -> Operand:
     count = apply(
         "string.substrings.occurrences",
         "int64",
@@ -39,7 +39,7 @@ def _count(site: Site, text: Operand, part: Operand) -> Operand:
 
 
 @scalar_function("before_text", of_texts(String))
-def _before(site: Site, text: Operand, part: Operand) -> Operand:
+def _before(site: CallContext, text: Operand, part: Operand) -> Operand:
     """What precedes the first `part`, or null if there is none."""
     start, when = values.zero("int64"), valid_together(text, part)
     end = apply("string.matching.end_of_next", "int64", text.value, part.value, start, when=when)

@@ -7,7 +7,7 @@ from typing import Any
 from planner.functions.checked_int import fixed, whole
 from planner.functions.coercion import expect, is_integer
 from planner.functions.failure import has_checks
-from planner.functions.registry import Site, Typed, scalar_function
+from planner.functions.registry import CallContext, Typed, scalar_function
 from planner.functions.scalar.casts import cast
 from planner.ir.expr import Expr
 from planner.ir.types import Bounds, Int64, String, is_text
@@ -29,12 +29,12 @@ def _length_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...
 
 
 @scalar_function("len_bytes", _length_signature)
-def _byte_count(site: Site, text: Operand) -> Operand:
+def _byte_count(site: CallContext, text: Operand) -> Operand:
     return exact(Int64, apply("string.text.length_of", "int64", text.value), Bounds(0, _LONGEST))
 
 
 @scalar_function("len_chars", _length_signature)
-def _character_count(site: Site, text: Operand) -> Operand:
+def _character_count(site: CallContext, text: Operand) -> Operand:
     count = apply("string.characters.character_count", "int64", text.value, when=text.valid)
     return exact(Int64, count, Bounds(0, _LONGEST))
 
@@ -47,7 +47,7 @@ def _slice_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]
 
 
 @scalar_function("str_slice", _slice_signature, propagates_nulls=False, can_raise=has_checks)
-def _slice(site: Site, text: Operand, offset: Operand, length: Operand) -> Operand:
+def _slice(site: CallContext, text: Operand, offset: Operand, length: Operand) -> Operand:
     """In characters. A negative offset counts from the end, and a null length runs to it."""
     valid = all_of(text.valid, offset.valid)
     if (is_negative := all_of(valid, length.valid, whole(length).is_negative())) != NO:

@@ -8,10 +8,10 @@ from collections.abc import Callable
 from fractions import Fraction
 from typing import Any
 
-from planner.functions.checked_int import Whole, checked, fixed, in_unit_of, whole
+from planner.functions.checked_int import CheckedInt, checked, fixed, in_unit_of, whole
 from planner.functions.coercion import expect, is_integer
 from planner.functions.failure import has_checks
-from planner.functions.registry import Site, Typed, scalar_function
+from planner.functions.registry import CallContext, Typed, scalar_function
 from planner.functions.scalar.casts import cast
 from planner.functions.scalar.temporal.zones import Reading, on_clock, zone_of
 from planner.ir.constants import EPOCH, SECONDS_PER_DAY, held, unit_of
@@ -86,10 +86,10 @@ def _define_calendar_part(name: str, dtype: DataType, bounds: Callable[[Bounds],
         return (_instant(name, args[0]),), dtype
 
     @scalar_function(name, signature, can_raise=has_checks)
-    def lower(site: Site, operand: Operand) -> Operand:
+    def lower(site: CallContext, operand: Operand) -> Operand:
         days = in_unit_of(Date, on_clock(operand))
         part = apply(f"temporal.calendar.{name}", "int64", days.held_in("int64"))
-        return checked(site, Whole(part, bounds(days.bounds)))
+        return checked(site, CheckedInt(part, bounds(days.bounds)))
 
 
 def _clock_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
@@ -99,7 +99,7 @@ def _clock_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]
 
 def _define_clock_part(name: str, seconds: Fraction, count: int) -> None:
     @scalar_function(name, _clock_signature)
-    def lower(site: Site, operand: Operand) -> Operand:
+    def lower(site: CallContext, operand: Operand) -> Operand:
         unit = unit_of(operand.dtype)
         # Every zone is a whole number of seconds from UTC.
         ticks = whole(operand if seconds < 1 else on_clock(operand))
@@ -138,7 +138,7 @@ def _fold_months(node: Call, start: int, months: int) -> Scalar:
     return _fold_days(node, start, (later - date).days + cycles * _DAYS_PER_CYCLE)
 
 
-def _days_later(site: Site, start: Operand, days: Whole) -> Operand:
+def _days_later(site: CallContext, start: Operand, days: CheckedInt) -> Operand:
     """The same time on the clocks, however long those days are."""
     later = whole(on_clock(start)) + days.scaled(_ticks_per_day(site.dtype))
     if zone_of(site.dtype):
@@ -147,18 +147,18 @@ def _days_later(site: Site, start: Operand, days: Whole) -> Operand:
 
 
 @scalar_function("add_days", _step_signature, can_raise=has_checks, fold=_fold_days)
-def _add_days(site: Site, start: Operand, days: Operand) -> Operand:
+def _add_days(site: CallContext, start: Operand, days: Operand) -> Operand:
     return _days_later(site, start, whole(days))
 
 
 @scalar_function("add_months", _step_signature, can_raise=has_checks, fold=_fold_months)
-def _add_months(site: Site, start: Operand, count: Operand) -> Operand:
+def _add_months(site: CallContext, start: Operand, count: Operand) -> Operand:
     """A day that the month lacks becomes its last."""
     months = whole(count).saturated(_BEYOND_ANY_MONTHS)
     spans = [end * length for end in months.bounds for length in (28, 31)]
     args = in_unit_of(Date, on_clock(start)).held_in("int64"), months.held_in("int64")
     days = apply("temporal.calendar.days_in_months_from", "int64", *args)
-    return _days_later(site, start, Whole(days, Bounds(min(spans) - 3, max(spans))))
+    return _days_later(site, start, CheckedInt(days, Bounds(min(spans) - 3, max(spans))))
 
 
 def _date_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
@@ -168,7 +168,7 @@ def _date_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...])
 
 
 @scalar_function("make_date", _date_signature, can_raise=has_checks)
-def _make_date(site: Site, *parts: Operand) -> Operand:
+def _make_date(site: CallContext, *parts: Operand) -> Operand:
     year, month, day = (whole(part).saturated(_BEYOND_ANY_YEARS) for part in parts)
     days = apply(
         "temporal.calendar.days_of", "int64", *(n.held_in("int64") for n in (year, month, day))
@@ -177,4 +177,4 @@ def _make_date(site: Site, *parts: Operand) -> Operand:
     problem = "a year, month and day are not in the calendar. Filter out such rows first"
     site.fail_if(any_of(month.is_outside(Bounds(1, 12)), runs_on), problem)
     spans = [(end - EPOCH.year) * length for end in year.bounds for length in (365, 366)]
-    return checked(site, Whole(days, Bounds(min(spans), max(spans) + 366)))
+    return checked(site, CheckedInt(days, Bounds(min(spans), max(spans) + 366)))

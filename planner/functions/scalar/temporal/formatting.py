@@ -5,9 +5,9 @@ from __future__ import annotations
 from fractions import Fraction
 from functools import partial
 
-from planner.functions.checked_int import Whole, checked, fixed, whole
+from planner.functions.checked_int import CheckedInt, checked, fixed, whole
 from planner.functions.failure import has_checks
-from planner.functions.registry import Site, returning_option, scalar_function
+from planner.functions.registry import CallContext, returning_option, scalar_function
 from planner.functions.scalar.string.building import made
 from planner.functions.scalar.temporal.zones import Reading, on_clock, utc_offset, zone_of
 from planner.ir.constants import SECONDS_PER_DAY, unit_of
@@ -70,7 +70,7 @@ def _read(text: Operand, per_second: int, formats: list[bytes], when: Value) -> 
     return apply("temporal.formatting.read_time", "int128", *args, when=when)
 
 
-def _refuse_unread(site: Site, text: Operand, starts: list[str], is_unread: Value) -> None:
+def _refuse_unread(site: CallContext, text: Operand, starts: list[str], is_unread: Value) -> None:
     """A null would claim that the text is no time at all."""
     formats = [encoded(word, is_posix=True) for word in _UNREAD_WORDS]
     formats += [encoded(start, is_posix=True, is_prefix=True) for start in starts]
@@ -83,7 +83,7 @@ def _refuse_unread(site: Site, text: Operand, starts: list[str], is_unread: Valu
 
 
 @scalar_function("time_to_text", returning_option(0))
-def _time_to_text(site: Site, time: Operand) -> Operand:
+def _time_to_text(site: CallContext, time: Operand) -> Operand:
     """A third option is the format."""
     (format,) = site.options[2:] or (iso_format(time.dtype),)
     offset, unit, day = utc_offset(time), unit_of(time.dtype), fixed(SECONDS_PER_DAY)
@@ -98,7 +98,7 @@ def _time_to_text(site: Site, time: Operand) -> Operand:
 
 
 @scalar_function("time_from_text", returning_option(0), can_raise=has_checks)
-def _time_from_text(site: Site, text: Operand) -> Operand:
+def _time_from_text(site: CallContext, text: Operand) -> Operand:
     """Two more options are the format, if any, and the choice for a time that occurs twice.
 
     A fifth asks for POSIX's rules. With no format it also allows a year of any length, no leap
@@ -123,7 +123,7 @@ def _time_from_text(site: Site, text: Operand) -> Operand:
     number = values.binary(">>", read, fixed(1).value)
     low, high = (integer(end) for end in bounds)
     valid = all_of(compare(">=", number, low), compare("<=", number, high))
-    ticks = Whole(values.convert(number, "int64"), bounds)
+    ticks = CheckedInt(values.convert(number, "int64"), bounds)
     if strict:
         kind = "Date" if dtype == Date else "Datetime"
         year = "the year" if is_posix else "a four-digit year"
@@ -138,7 +138,9 @@ def _time_from_text(site: Site, text: Operand) -> Operand:
         is_local = all_of(valid, compare("==", values.binary("+", number, number), read))
         reading = Reading.of(dtype, ticks, all_of(text.valid, is_local))
         local, exists = reading.settled(site, ambiguous, "raise" if strict else "null", is_local)
-        ticks = Whole(values.select(is_local, local.value, ticks.value), local.bounds.union(bounds))
+        ticks = CheckedInt(
+            values.select(is_local, local.value, ticks.value), local.bounds.union(bounds)
+        )
         valid = all_of(valid, exists)
     elapsed = ticks.scaled(Fraction(1, per_second) / unit_of(dtype))
     return checked(site, elapsed, strict=strict, where=valid)

@@ -7,11 +7,11 @@ from array import array
 from dataclasses import dataclass, replace
 from typing import Any
 
-from planner.functions.checked_int import Whole, checked, fixed, whole
+from planner.functions.checked_int import CheckedInt, checked, fixed, whole
 from planner.functions.failure import has_checks
 from planner.functions.literals import is_utc
 from planner.functions.registry import (
-    Site,
+    CallContext,
     Typed,
     call,
     returning,
@@ -53,7 +53,7 @@ def local_time(time: Expr) -> Expr:
     return time if without_zone(time.dtype) == time.dtype else call("local_time", time)
 
 
-def _offset_at(zone: str, seconds: Whole, when: Value) -> Whole:
+def _offset_at(zone: str, seconds: CheckedInt, when: Value) -> CheckedInt:
     eras = eras_during(zone, seconds.bounds)
     table = Blob("int64*", array("q", itertools.chain.from_iterable(eras)).tobytes())
     cycle = Constant("int64", CYCLE_START), Constant("int64", CYCLE_SECONDS)
@@ -62,17 +62,17 @@ def _offset_at(zone: str, seconds: Whole, when: Value) -> Whole:
         "temporal.zones.offset_at", "int32", moment, table, integer(len(eras)), *cycle, when=when
     )
     offsets = [era.offset for era in eras]
-    return Whole(offset, Bounds(min(offsets), max(offsets)))
+    return CheckedInt(offset, Bounds(min(offsets), max(offsets)))
 
 
-def utc_offset(time: Operand) -> Whole:
+def utc_offset(time: Operand) -> CheckedInt:
     """How many seconds the clocks are ahead of UTC."""
     if (zone := zone_of(time.dtype)) is None:
         return fixed(0)
     return _offset_at(zone, whole(time).scaled(unit_of(time.dtype)), time.valid)
 
 
-def on_clock(time: Operand, offset: Whole | None = None) -> Operand:
+def on_clock(time: Operand, offset: CheckedInt | None = None) -> Operand:
     """The time that the clocks show, which may lie a little outside the type's range."""
     if zone_of(time.dtype) is None:
         return time
@@ -85,14 +85,14 @@ class Reading:
     """A time on a zone's clocks, and the offsets in force a day `before` and a day `after` it."""
 
     dtype: DataType
-    ticks: Whole
-    before: Whole
-    after: Whole
+    ticks: CheckedInt
+    before: CheckedInt
+    after: CheckedInt
     fits_before: Value
     fits_after: Value
 
     @classmethod
-    def of(cls, dtype: DataType, ticks: Whole, when: Value) -> Reading:
+    def of(cls, dtype: DataType, ticks: CheckedInt, when: Value) -> Reading:
         zone, seconds, day = zone_of(dtype), ticks.scaled(unit_of(dtype)), fixed(SECONDS_PER_DAY)
         assert zone is not None, dtype
         offsets = [_offset_at(zone, moment, when) for moment in (seconds - day, seconds + day)]
@@ -108,25 +108,27 @@ class Reading:
     def is_skipped(self) -> Value:
         return negation(values.any_of(self.fits_before, self.fits_after))
 
-    def instant(self, if_ambiguous_later: Value, if_skipped_earlier: Value = values.NO) -> Whole:
+    def instant(
+        self, if_ambiguous_later: Value, if_skipped_earlier: Value = values.NO
+    ) -> CheckedInt:
         is_after = values.select(
             self.fits_before,
             all_of(self.fits_after, if_ambiguous_later),
             values.any_of(self.fits_after, if_skipped_earlier),
         )
         offset = values.select(is_after, self.after.value, self.before.value)
-        seconds = Whole(offset, self.before.bounds.union(self.after.bounds))
+        seconds = CheckedInt(offset, self.before.bounds.union(self.after.bounds))
         return self.ticks - seconds.scaled(1 / unit_of(self.dtype))
 
-    def reached_from(self, origin: Operand) -> Whole:
+    def reached_from(self, origin: Operand) -> CheckedInt:
         """The instant, on the side of a change of clocks that has the offset of `origin`."""
         offset = utc_offset(origin).value
         later, earlier = (compare("==", offset, side.value) for side in (self.after, self.before))
         return self.instant(later, earlier)
 
     def settled(
-        self, site: Site, ambiguous: str, non_existent: str, where: Value = YES
-    ) -> tuple[Whole, Value]:
+        self, site: CallContext, ambiguous: str, non_existent: str, where: Value = YES
+    ) -> tuple[CheckedInt, Value]:
         """The instant and its validity under the user's choices, which apply only `where`."""
         valid = YES
         repeated = "the clocks show a time twice. Pass ambiguous='earliest', 'latest' or 'null'"
@@ -143,7 +145,7 @@ class Reading:
 
 
 @scalar_function("utc_offset", returning(Int32))
-def _utc_offset(site: Site, time: Operand) -> Operand:
+def _utc_offset(site: CallContext, time: Operand) -> Operand:
     return checked(site, utc_offset(time))
 
 
@@ -152,12 +154,12 @@ def _local_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]
 
 
 @scalar_function("local_time", _local_signature, can_raise=has_checks)
-def _local_time(site: Site, time: Operand) -> Operand:
+def _local_time(site: CallContext, time: Operand) -> Operand:
     return checked(site, whole(on_clock(time)))
 
 
 @scalar_function("in_zone", returning_option(0), can_raise=has_checks)
-def _in_zone(site: Site, clock: Operand) -> Operand:
+def _in_zone(site: CallContext, clock: Operand) -> Operand:
     """The options are the type, and the choices for a time that occurs twice or not at all.
 
     Beside the user's choices, `later` moves a skipped time on by the length of the gap.
@@ -170,6 +172,6 @@ def _in_zone(site: Site, clock: Operand) -> Operand:
 
 
 @scalar_function("in_zone_of", lambda _name, args, _: (args, args[1].dtype), can_raise=has_checks)
-def _in_zone_of(site: Site, clock: Operand, origin: Operand) -> Operand:
+def _in_zone_of(site: CallContext, clock: Operand, origin: Operand) -> Operand:
     """The instant for a time on the clocks that was derived from `origin`."""
     return checked(site, Reading.of(site.dtype, whole(clock), clock.valid).reached_from(origin))

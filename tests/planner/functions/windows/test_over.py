@@ -7,7 +7,7 @@ import pytest
 
 import gpuframe as gf
 from gpuframe.execution import prepare
-from planner.physical.program import Argsort, Deal, Launch, Pipeline
+from planner.physical.program import Argsort, Launch, Pipeline, RadixPartition
 from tests.planner.functions.windows.groups import ROWS, both, frames, selected
 from tests.support import assert_matches
 
@@ -40,7 +40,7 @@ def test_kinds_of_key(keys):
 def test_far_more_groups_than_expected(monkeypatch):
     monkeypatch.setattr("planner.lowering.window.expressions.estimate_distinct", lambda *_: 1)
     ours, theirs = selected(lambda p: [p.col("x").cum_sum().over("wide")], 50_000)
-    assert len(stages_of(ours, Deal)) == 1
+    assert len(stages_of(ours, RadixPartition)) == 1
     assert_matches(ours, theirs)
 
 
@@ -49,7 +49,7 @@ def test_three_digits_of_group_number():
     rng = np.random.default_rng(0)
     data = {"k": rng.integers(0, 3_000_000, 2_500_000), "x": rng.integers(0, 9, 2_500_000)}
     ours = gf.LazyFrame(data).select(x.cum_sum().over("k"))
-    assert len(stages_of(ours, Deal)) == 3
+    assert len(stages_of(ours, RadixPartition)) == 3
     assert_matches(ours, pl.DataFrame(data).select(pl.col("x").cum_sum().over("k")))
 
 
@@ -215,7 +215,7 @@ def test_windows_over_the_same_keys_share_a_partition():
     total = x.cum_sum()
     windows = [total, n.shift().forward_fill(), (total - total.mean()).cum_max()]
     query = frames()[0].select(w.over("few").alias(str(i)) for i, w in enumerate(windows))
-    assert len(stages_of(query, Deal)) == 1
+    assert len(stages_of(query, RadixPartition)) == 1
     assert not stages_of(query, Argsort)
 
 
@@ -238,7 +238,7 @@ def test_a_filter_and_a_running_sum_are_one_kernel():
 
 def test_the_end_of_a_sort_sorts_nothing():
     query = frames()[0].group_by("few").agg(x.sort_by(t).last(), t.get(x.arg_min()))
-    assert not stages_of(query, Argsort | Deal)
+    assert not stages_of(query, Argsort | RadixPartition)
 
 
 @pytest.mark.parametrize("rows", [7167, 7169, 8192, 8193, ROWS])

@@ -1,4 +1,4 @@
-"""The mode's generated kernels compile for an H100. `tests/compiler/test_cuda_compile.py` has the others."""
+"""The kernels that are particular to reproducible mode compile for an H100."""
 
 import re
 
