@@ -13,7 +13,7 @@ import sqlglot
 import gpuframe as gf
 from benchmarks.trial import WrongAnswerError, ensure
 
-MOST_ROWS_COMPARED = 2_000_000
+MAX_ROWS_COMPARED = 2_000_000
 """A longer answer is checked by its shape and the totals of its numeric columns."""
 
 _RELATIVE_TOLERANCE = 1e-9
@@ -31,7 +31,7 @@ def check_answer(
 ) -> None:
     """Columns are matched by position. Rows that tie on `order_by` may come in any order."""
     ensure(answer.shape == expected.shape, f"the shape is {answer.shape}, not {expected.shape}")
-    if answer.height > MOST_ROWS_COMPARED:
+    if answer.height > MAX_ROWS_COMPARED:
         _check_totals(answer, expected)
         return
     ours, theirs = answer.to_arrow().rename_columns(expected.columns), expected.to_arrow_table()

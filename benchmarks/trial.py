@@ -13,7 +13,7 @@ from gpuframe.targets import current_target
 
 _T = TypeVar("_T")
 
-_FEWEST_RUNS = 5
+_MIN_RUNS = 5
 _SHORTEST_SECONDS = 0.2
 _LONGEST_SECONDS = 1.0
 
@@ -120,7 +120,7 @@ def measure(work: Callable[[], _T]) -> tuple[Timing, _T]:
     first, answer = time_once(work)
     times: list[float] = []
     spent = 0.0
-    while spent < (_LONGEST_SECONDS if len(times) < _FEWEST_RUNS else _SHORTEST_SECONDS):
+    while spent < (_LONGEST_SECONDS if len(times) < _MIN_RUNS else _SHORTEST_SECONDS):
         del answer  # Two answers may not fit in memory at once.
         seconds, answer = time_once(work)
         times.append(seconds)

@@ -15,7 +15,7 @@ import pyarrow as pa
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
-_LEAST_SHARE = 2**17
+_MIN_SHARE = 2**17
 """Rows of text that take long enough to pay for a thread."""
 
 _own = threading.local()
@@ -56,7 +56,7 @@ def _join(started: deque[Future[Any]]) -> None:
 
 def shares(values: pa.ChunkedArray) -> list[pa.ChunkedArray]:
     """The column in slices, a few for each thread, whatever the size of its chunks."""
-    rows = max(_LEAST_SHARE, -(-len(values) // (2 * pa.cpu_count())))
+    rows = max(_MIN_SHARE, -(-len(values) // (2 * pa.cpu_count())))
     if len(values) <= rows:
         return [values]
     return [values.slice(start, rows) for start in range(0, len(values), rows)]

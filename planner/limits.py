@@ -6,13 +6,13 @@ import sys
 
 from planner.errors import InvalidOperationError, too_deep
 
-MOST_SQL_CHARACTERS = 1_000_000
-MOST_SQL_TOKENS = 60_000
+MAX_SQL_CHARACTERS = 1_000_000
+MAX_SQL_TOKENS = 60_000
 """Words, values and signs. So many are parsed, and found too deep, within a second."""
-MOST_SQL_BRACKETS = 200
+MAX_SQL_BRACKETS = 200
 """Parentheses and CASEs inside one another."""
-MOST_EXPRESSION_LEVELS = 1_000
-MOST_STEPS = 100_000
+MAX_EXPRESSION_LEVELS = 1_000
+MAX_STEPS = 100_000
 
 # Python's usual limit of 1,000 frames holds this many levels, whatever the caller has used.
 _LEVELS_THAT_ALWAYS_FIT = 100
@@ -27,17 +27,17 @@ def make_room(levels: int) -> None:
 
 
 def admit_expression(operation: str, levels: int) -> None:
-    if levels > MOST_EXPRESSION_LEVELS:
+    if levels > MAX_EXPRESSION_LEVELS:
         raise too_deep(
-            operation, f"{levels:,} levels, where {MOST_EXPRESSION_LEVELS:,} is the limit"
+            operation, f"{levels:,} levels, where {MAX_EXPRESSION_LEVELS:,} is the limit"
         )
     make_room(levels)
 
 
 def admit_plan(operation: str, steps: int) -> None:
-    if steps > MOST_STEPS:
+    if steps > MAX_STEPS:
         raise InvalidOperationError(
-            f"{operation}: the query has {steps:,} steps, where {MOST_STEPS:,} is the limit. "
+            f"{operation}: the query has {steps:,} steps, where {MAX_STEPS:,} is the limit. "
             "Compute part of it first, with collect()."
         )
     make_room(steps)

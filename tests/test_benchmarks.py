@@ -89,7 +89,7 @@ def test_check_refuses_a_wrong_answer(change):
 
 
 def test_long_answer_is_checked_by_its_totals(monkeypatch):
-    monkeypatch.setattr("benchmarks.answers.MOST_ROWS_COMPARED", 2)
+    monkeypatch.setattr("benchmarks.answers.MAX_ROWS_COMPARED", 2)
     with pytest.raises(WrongAnswerError, match="n totals 5, not 6"):
         check_against(ANSWER | {"n": [2, 3, 1]})
 

@@ -18,7 +18,7 @@ from gpuframe.targets import current_target
 
 _Query = Callable[[gf.LazyFrame], gf.LazyFrame]
 
-_MOST_SLOWDOWN = 3
+_MAX_SLOWDOWN = 3
 _RUNS_COMPARED = 3
 _TOLERANCE = 1e-9
 """Of a column's largest magnitude."""
@@ -95,7 +95,7 @@ def _trial(arrays: Arrays, frame: gf.LazyFrame, query: _Query) -> Trial:
         _ensure_close(arrays, ours, expected)
 
     def bars(result: Result) -> list[Bar]:
-        return [Bar(1 / result.speedup, "x the time", at_most=_MOST_SLOWDOWN)]
+        return [Bar(1 / result.speedup, "x the time", at_most=_MAX_SLOWDOWN)]
 
     return Trial(partial(collected, True), Peer("off", partial(collected, False)), check, bars)
 

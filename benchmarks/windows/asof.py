@@ -14,11 +14,11 @@ from benchmarks.trial import Bar, Peer, Trial
 from benchmarks.windows.versus_polars import check_column, keyed_values
 
 _SYMBOLS = 1000
-_MOST_NANOSECONDS_APART = 500_000
+_MAX_NANOSECONDS_APART = 500_000
 
 
 def _events(bench: Bench) -> dict[str, Array]:
-    gaps = bench.arrays.whole(bench.rows, 0, _MOST_NANOSECONDS_APART)
+    gaps = bench.arrays.whole(bench.rows, 0, _MAX_NANOSECONDS_APART)
     return {"t": gaps.astype("int64").cumsum(), **keyed_values(bench, _SYMBOLS)}
 
 

@@ -14,7 +14,7 @@ from benchmarks.core.bench import Bench
 from benchmarks.trial import Bar, Peer, Result, Trial, ensure
 
 _TOLERANCE = 1e-9
-_MOST_MEMORY = 4
+_MAX_MEMORY = 4
 
 
 def keyed_values(bench: Bench, groups: int) -> dict[str, Array]:
@@ -46,7 +46,7 @@ def selecting(
         memory = (arrays.peak_bytes(ours) - written) / (arrays.stored_bytes(frame) + written)
         return [
             *([Bar(result.speedup, "x faster", at_least=speedup)] if speedup else []),
-            Bar(memory, "x the columns in working memory", at_most=_MOST_MEMORY),
+            Bar(memory, "x the columns in working memory", at_most=_MAX_MEMORY),
             *more_bars(result),
         ]
 

@@ -32,7 +32,7 @@ JOBS: dict[str, tuple[ModuleType, Query]] = {
 
 _SPEEDUP = 10
 _REPEATED_BELOW_SECONDS = 0.5
-_MOST_ROWS_COMPARED = 200_000
+_MAX_ROWS_COMPARED = 200_000
 # Polars updates a rolling sum in place, so its rounding errors grow with the rows.
 _RELATIVE_TOLERANCE, _ABSOLUTE_TOLERANCE = 1e-6, 1e-8
 
@@ -103,7 +103,7 @@ def check_rows(answer: gf.DataFrame, expected: pl.DataFrame) -> None:
     """Compares every column's count of nulls, and rows spread evenly from the first to the last."""
     ensure(answer.shape == expected.shape, f"the shape is {answer.shape}, not {expected.shape}")
     ensure(answer.columns == expected.columns, f"the columns are {answer.columns}")
-    rows = np.linspace(0, len(answer) - 1, min(len(answer), _MOST_ROWS_COMPARED)).astype("int64")
+    rows = np.linspace(0, len(answer) - 1, min(len(answer), _MAX_ROWS_COMPARED)).astype("int64")
     for name in answer.columns:
         column = answer[name].to_arrow()
         ensure(column.null_count == expected[name].null_count(), f"{name} has other nulls")

@@ -14,7 +14,7 @@ from gpuframe.targets.base import Buffer
 from planner.errors import ComputeError, InvalidOperationError, TargetError
 
 # A warp decomposes a matrix of up to these. Larger ones go to the target's library.
-_MOST_VECTORS, _MOST_ENTRIES = 32, 4096
+_MAX_VECTORS, _MAX_ENTRIES = 32, 4096
 _PIECE = 512
 _ROUNDING = float(np.finfo(np.float64).eps)
 _NOT_GIVEN: Any = object()
@@ -108,7 +108,7 @@ class _Decomposition:
         target, self.count, many = matrices.target, min(rows, columns), math.prod(stack)
         cutoffs = target.uploaded(_cutoffs(operation, rcond, stack).view(np.uint8))
         _require_finite(operation, matrices)
-        is_small = self.count <= _MOST_VECTORS and rows * columns <= _MOST_ENTRIES
+        is_small = self.count <= _MAX_VECTORS and rows * columns <= _MAX_ENTRIES
         decompose = _by_rotations if is_small or not matrices.size else _by_library
         self.left, values, self.right = decompose(operation, matrices)
         self.inverses = target.allocate(8 * many * self.count)

@@ -24,7 +24,7 @@ from planner.lowering import Hardware, Program
 from planner.lowering.builder import ProgramBuilder
 from planner.lowering.expressions import evaluate
 from planner.lowering.operators import stream_of
-from planner.lowering.pipeline import MOST_ROWS, PipelineBuilder
+from planner.lowering.pipeline import MAX_ROWS, PipelineBuilder
 from planner.lowering.reproducible.scans import with_reproducible_scans
 from planner.lowering.window.boundaries import Boundaries
 from planner.lowering.window.functions import Domain
@@ -95,7 +95,7 @@ class _ArrayProgram:
             hardware, lambda b, plan: stream_of(plan, b), Program(wrong_guesses)
         )
         self._source = BufferRef(full_layout(source.dtype))
-        stream = PipelineBuilder(_SIZE, MOST_ROWS, {source.name: read(self._source)}, ["array"])
+        stream = PipelineBuilder(_SIZE, MAX_ROWS, {source.name: read(self._source)}, ["array"])
         result = step(builder, stream, node)
         self._result = BufferRef(full_layout(result.dtype))
         builder.write(stream, {self._result: result})

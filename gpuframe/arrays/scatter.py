@@ -16,7 +16,7 @@ from planner.lowering.reproducible.sums import limb_bits
 
 # Atomics on this many addresses no longer queue.
 _SPREAD_SUMS = 1 << 16
-_MOST_COPIES = 256
+_MAX_COPIES = 256
 
 
 def scatter_add(out: Any, indices: Any, values: Any) -> None:
@@ -81,7 +81,7 @@ def _added(before: Array, places: Array, terms: Array) -> Array:
     target, length, width = before.target, before.shape[0], math.prod(before.shape[1:])
     count, are_floats = places.size * width, int(before.dtype.kind == "f")
     room = min(_SPREAD_SUMS, count) // max(before.size, 1)
-    copies = min(1 << (room | 1).bit_length() - 1, _MOST_COPIES)
+    copies = min(1 << (room | 1).bit_length() - 1, _MAX_COPIES)
     sums, status = (
         target.filled(copies * before.size * (8 if are_floats else 16)),
         target.filled(16),

@@ -10,7 +10,7 @@ from enum import IntEnum
 
 from gpuframe.codegen.aggregates import write_accumulate
 from gpuframe.codegen.regression import write_moments
-from gpuframe.codegen.scans import write_scan, write_tally
+from gpuframe.codegen.scans import write_count_report, write_scan
 from gpuframe.codegen.sections import KernelSections
 from gpuframe.codegen.writer import INDENT, Parameter
 from gpuframe.targets.base import Shape
@@ -31,7 +31,7 @@ class Status(IntEnum):
 STATUS_WORDS = 16
 """A cache line, so that drawing tickets does not slow the first tiles' states."""
 
-MOST_ARGUMENTS = 480
+MAX_ARGUMENTS = 480
 """A launch takes 4 KB of arguments. A kernel reads any others from memory."""
 
 # A block that waits for its carry loads nothing, so others must be there to keep memory busy.
@@ -100,7 +100,7 @@ def _write_step(parts: KernelSections, step: steps.Step) -> None:
         case steps.PrefixScan():
             write_scan(parts, step)
         case steps.ReportCount():
-            write_tally(parts, step)
+            write_count_report(parts, step)
         case steps.Accumulate():
             write_accumulate(parts, step)
         case steps.Moments():
@@ -160,8 +160,8 @@ def _module(parts: KernelSections, rows: int, declarations: list[str]) -> str:
         for word in _words(name, parameter.machine)
     ]
     parameters = ["block: Block", "rows: int", "status: Pointer[int64]"]
-    parameters += (f"{name}: {_annotation(machine)}" for name, machine in words[:MOST_ARGUMENTS])
-    if later := words[MOST_ARGUMENTS:]:
+    parameters += (f"{name}: {_annotation(machine)}" for name, machine in words[:MAX_ARGUMENTS])
+    if later := words[MAX_ARGUMENTS:]:
         parameters.append("more: Pointer[int64]")
         body[:0] = (f"{name} = {_read(at, machine)}" for at, (name, machine) in enumerate(later))
     imports = parts.writer.imports

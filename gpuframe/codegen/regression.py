@@ -11,12 +11,12 @@ from planner.physical.steps import Moments
 _THREAD_BYTES = 4 * (255 - 40)
 """A GPU thread's registers, less those that addresses and flags take."""
 # These two are also in the kernels' module.
-_MOST_OWN_VARIABLES, _PATCH_SIDE = 12, 3
+_MAX_OWN_VARIABLES, _PATCH_SIDE = 12, 3
 # Rounding grows with the length of a plain sum, so a thread's sums are flushed this often.
-_MOST_ROWS_A_SUM = 4096
-_MOST_STAGED_ROWS = 256
+_MAX_ROWS_PER_SUM = 4096
+_MAX_STAGED_ROWS = 256
 # Every team ends with atomics on the same few words.
-_MOST_TEAMS = 32
+_MAX_TEAMS = 32
 
 
 def write_moments(parts: KernelSections, step: Moments) -> None:
@@ -42,7 +42,7 @@ def write_moments(parts: KernelSections, step: Moments) -> None:
         parts.shares = shares.count
         sums_to = f"advance({writer.use(shares.systems)}, share * {shares.words})"
 
-    if step.precise or size > _MOST_OWN_VARIABLES:
+    if step.precise or size > _MAX_OWN_VARIABLES:
         sums, working_words = _in_patches(parts, sums_to, size, row, step.precise)
     else:
         sums, working_words = _in_registers(parts, sums_to, size, row)
@@ -69,7 +69,7 @@ def _in_registers(
     flush = _call(parts, "flush_own_rows", system, "SIZE", "cells", "sums")
     parts.tile_ending += [
         "summed += ROWS",
-        f"if summed >= {_MOST_ROWS_A_SUM}:",
+        f"if summed >= {_MAX_ROWS_PER_SUM}:",
         f"{INDENT}summed = 0",
         INDENT + flush,
     ]
@@ -86,10 +86,10 @@ def _in_patches(
     """Gives the same as `_in_registers`."""
     writer, block = parts.writer, parts.shape.block
     patches = _triangle(-(-size // _PATCH_SIDE))
-    teams = min(max(block // patches, 1), _MOST_TEAMS)
+    teams = min(max(block // patches, 1), _MAX_TEAMS)
     jobs = patches * teams
     rows_that_fit = (parts.shape.block_words - _header_words(size)) // (size | 1)
-    staged = min(1 << rows_that_fit.bit_length() - 1, _MOST_STAGED_ROWS)
+    staged = min(1 << rows_that_fit.bit_length() - 1, _MAX_STAGED_ROWS)
     writer.between_loops(f"for turn in range(ROWS * BLOCK // {staged}):")
     for line in (
         "for j in range(ROWS):",

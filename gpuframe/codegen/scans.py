@@ -59,7 +59,7 @@ def write_scan(parts: KernelSections, step: PrefixScan) -> None:
         each.finish()
 
 
-def write_tally(parts: KernelSections, step: ReportCount) -> None:
+def write_count_report(parts: KernelSections, step: ReportCount) -> None:
     args = "status", "tile == tiles - 1", parts.counters[step.position]
     parts.tile_ending.append(parts.call("core.tiles.report_produced", *args))
 

@@ -18,7 +18,7 @@ from pathlib import Path
 from gpuframe.user_warnings import warn
 from planner.functions.udf import snapshots
 
-MOST_BYTES = 1 << 30
+MAX_BYTES = 1 << 30
 _WRITES_BETWEEN_TRIMS = 200
 _writes = itertools.count()
 
@@ -101,7 +101,7 @@ def trim() -> None:
     kept = 0
     for _, size, path in sorted(entries, reverse=True):
         kept += size
-        if kept > MOST_BYTES:
+        if kept > MAX_BYTES:
             path.unlink(missing_ok=True)
 
 

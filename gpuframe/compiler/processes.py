@@ -26,7 +26,7 @@ MachineCode = tuple[str, bytes]
 
 # A process takes seconds to warm up, so it stays for the next query, but it holds much memory.
 _IDLE_SECONDS = 60
-_MOST_PROCESSES = 15
+_MAX_PROCESSES = 15
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Compiler:
 def process_limit() -> int:
     """How many other processes may compile."""
     chosen = settings.compile_processes()
-    return min(len(os.sched_getaffinity(0)) - 1, _MOST_PROCESSES) if chosen is None else chosen
+    return min(len(os.sched_getaffinity(0)) - 1, _MAX_PROCESSES) if chosen is None else chosen
 
 
 class _Pool:

@@ -113,7 +113,9 @@ class PreparedProgram:
     def _with_step(self, number: int, error: OutOfMemoryError) -> OutOfMemoryError:
         """Without the traceback, whose frames hold the stage's buffers."""
         stage = self.program.stages[number]
-        step = " -> ".join(stage.story) if isinstance(stage, Pipeline) else describe_stage(stage)
+        step = (
+            " -> ".join(stage.description) if isinstance(stage, Pipeline) else describe_stage(stage)
+        )
         error.__traceback__ = error.__context__ = None
         if step in str(error):
             return OutOfMemoryError(str(error))

@@ -22,7 +22,7 @@ from planner.ir.source import Source
 from planner.lowering import Hardware, Program, lower
 from planner.lowering.strategies import Forced, forced
 
-_MOST_PROGRAMS = 512
+_MAX_PROGRAMS = 512
 
 _Key = tuple[str, bool, str, Forced, bool]
 
@@ -112,6 +112,6 @@ def _prepare_anew(
     ]
     with _lock:
         _programs[key] = prepared, watchers
-        while len(_programs) > _MOST_PROGRAMS:
+        while len(_programs) > _MAX_PROGRAMS:
             _programs.popitem(last=False)
     return prepared

@@ -36,14 +36,14 @@ class Run:
     def size(self, size: Size) -> int:
         return size if isinstance(size, int) else self.counts[size]
 
-    def allocate(self, allocation: Allocation, story: Sequence[str]) -> Column:
-        """`story` names the stage if memory runs out."""
+    def allocate(self, allocation: Allocation, description: Sequence[str]) -> Column:
+        """`description` names the stage if memory runs out."""
         target, layout, rows = self.target, allocation.slot.layout, self.size(allocation.rows)
         try:
             data = target.allocate(self.bytes_for(allocation))
             validity = target.filled(bitmap_bytes(rows), 0xFF) if layout.nullable else None
         except OutOfMemoryError as error:
-            raise self.no_room(rows, story, error) from None
+            raise self.no_room(rows, description, error) from None
         if allocation.zeroed:
             target.fill(data, 0)
         return Column(target, layout, rows, data, validity)
@@ -52,9 +52,10 @@ class Run:
         bits = allocation.bits_a_row or 8 * STORAGE_BYTES[allocation.slot.layout.storage]
         return bitmap_bytes(self.size(allocation.rows) * bits)
 
-    def no_room(self, rows: int, story: Sequence[str], cause: Exception) -> OutOfMemoryError:
+    def no_room(self, rows: int, description: Sequence[str], cause: Exception) -> OutOfMemoryError:
+        steps = " -> ".join(description)
         return OutOfMemoryError(
-            f"{rows:,} rows do not fit on {self.target.name}, in: {' -> '.join(story)}. {cause} "
+            f"{rows:,} rows do not fit on {self.target.name}, in: {steps}. {cause} "
             "Filter earlier, select fewer columns, or check a join's keys for duplicates."
         )
 

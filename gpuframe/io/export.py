@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import pyarrow as pa
 
 from gpuframe.columns import Table, table_to_arrow
-from gpuframe.columns.arrow.compaction import compacted, has_dictionary, has_views, is_passenger
+from gpuframe.columns.arrow.compaction import compacted, has_dictionary, has_views, is_host_column
 from gpuframe.columns.arrow.ownership import detached
 from gpuframe.io.metadata import written_schema
 
@@ -47,7 +47,7 @@ def rows_for_file(
 def _would_leak(values: pa.ChunkedArray, is_untouched: bool, writes_buffers: bool) -> bool:
     if has_dictionary(values.type):
         return not is_untouched
-    if writes_buffers and is_untouched and is_passenger(values.type):
+    if writes_buffers and is_untouched and is_host_column(values.type):
         # The library that it came from may have masked or filtered it.
         return values.null_count > 0 or has_views(values.type)
     return writes_buffers and not is_untouched

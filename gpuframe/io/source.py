@@ -37,7 +37,7 @@ class Request(NamedTuple):
     handle: pa.NativeFile
     names: Sequence[str]
     is_wanted: Callable[[Summaries], bool]
-    most_bytes: int | None
+    max_bytes: int | None
     """If this is given, pieces know their rows and bytes, can be pickled, and keep no handle."""
     is_estimate: bool
     """Whether only the sums of rows and bytes count, so that a few pieces may stand for all."""
@@ -111,7 +111,7 @@ class FileSource(Source, ABC):
                 yield batch
 
     def parts(
-        self, names: Sequence[str], wanted: WantedRows = _ALL_ROWS, most_bytes: int = _PART_BYTES
+        self, names: Sequence[str], wanted: WantedRows = _ALL_ROWS, max_bytes: int = _PART_BYTES
     ) -> list[FileRange]:
         """At least the wanted rows, in order. No part is smaller than its format allows."""
         constant_bytes = self._constant_bytes(names)
@@ -122,7 +122,7 @@ class FileSource(Source, ABC):
                 partial(decoder.decode, piece),
                 piece.is_held or decoder.file.is_in_memory,
             )
-            for decoder, piece, _ in self._wanted_pieces(names, wanted, most_bytes)
+            for decoder, piece, _ in self._wanted_pieces(names, wanted, max_bytes)
             if piece.rows
         ]
 
@@ -155,7 +155,7 @@ class FileSource(Source, ABC):
         self,
         names: Sequence[str],
         wanted: WantedRows,
-        most_bytes: int | None,
+        max_bytes: int | None,
         is_estimate: bool = False,
     ) -> Iterator[tuple[Decoder, Split, pa.NativeFile]]:
         stored_names = [name for name in names if name not in self._from_folders]
@@ -173,7 +173,7 @@ class FileSource(Source, ABC):
                 decoder = Decoder(
                     file, self.format, tuple(names), constants, stored_keys, enums, stamp_of(handle)
                 )
-                request = Request(file, handle, stored_names, is_wanted, most_bytes, is_estimate)
+                request = Request(file, handle, stored_names, is_wanted, max_bytes, is_estimate)
                 for piece in self._pieces(request):
                     yield decoder, piece, handle
                     rows += piece.rows or 0

@@ -4,5 +4,5 @@ This package is never imported under its own name. `compiler/binding.py` imports
 for each target, with `.primitives` bound to that target's; `primitives.pyi` is the interface.
 
 Numba widens silently (int32 + int32 is int64, int64 + uint64 is float64), so cast where it matters.
-Every lane must reach every `ballot`, `from_lane` and `sync`, and no loop may run without a bound.
+Every lane must reach every `ballot`, `shuffle` and `sync`, and no loop may run without a bound.
 """

@@ -7,7 +7,7 @@ _T = TypeVar("_T")
 _F = TypeVar("_F", bound=Callable[..., Any])
 
 # Machine types. Each is also a cast. `int128` has + - * & | ^ << >> and comparisons, with other
-# integers too, but no division and no conversion to or from a float: see `wide.py`.
+# integers too, but no division and no conversion to or from a float: see `numeric/int128.py`.
 boolean = bool
 int8 = int
 int16 = int
@@ -66,10 +66,10 @@ def leading_zeros(word: int) -> int: ...
 # The warp and the block: every lane must make these calls together
 def sync() -> None: ...
 def ballot(vote: bool) -> int: ...
-def from_lane(value: _T, lane: int) -> _T:
+def shuffle(value: _T, lane: int) -> _T:
     """Another lane's value: a number, or a nested tuple of numbers."""
 
-def from_lane_below(value: _T, distance: int) -> _T:
+def shuffle_up(value: _T, distance: int) -> _T:
     """The lowest lanes get their own. A constant `distance` takes no register."""
 
 # Between blocks. Atomics convert their index and value, and return what was there before.
@@ -80,16 +80,16 @@ def atomic_max(pointer: Pointer[int], index: int, value: int) -> int:
     """Signed or unsigned as the pointer is."""
 
 def compare_and_swap(pointer: Pointer[int], index: int, expected: int, value: int) -> int: ...
-def peek(words: Pointer[int], index: int) -> int:
+def load_relaxed(words: Pointer[int], index: int) -> int:
     """A load that sees other blocks' writes, and is safe to spin on."""
 
-def poke(words: Pointer[int], index: int, value: int) -> None: ...
+def store_relaxed(words: Pointer[int], index: int, value: int) -> None: ...
 def fence() -> None:
     """Call this between writing memory and publishing its address, and again in the thread that
     has seen the address, before it reads there. Otherwise that thread may read what was there.
     """
 
-def relax() -> None:
+def backoff() -> None:
     """Call this while waiting for another block."""
 
 # A number or nested tuple of numbers as 32-bit pieces, for publishing states of any shape

@@ -181,7 +181,7 @@ def is_huge(estimate: Value) -> Value:
 
 
 def checked(
-    site: CallContext,
+    ctx: CallContext,
     number: CheckedInt,
     *,
     strict: bool = True,
@@ -192,13 +192,13 @@ def checked(
 
     A number that does not fit is an error, or null if not `strict`.
     """
-    limits = limits_of(site.dtype)
-    result = exact(site.dtype, number.value, number.bounds.clamped(limits), where)
+    limits = limits_of(ctx.dtype)
+    result = exact(ctx.dtype, number.value, number.bounds.clamped(limits), where)
     if (misfit := number.is_outside(limits)) == NO:
         return result
     if not strict:
         return result.only_where(values.negation(misfit))
-    site.fail_if(
-        all_of(where, misfit), f"overflow: a value does not fit in {site.dtype}", shown=shown
+    ctx.fail_if(
+        all_of(where, misfit), f"overflow: a value does not fit in {ctx.dtype}", shown=shown
     )
     return result

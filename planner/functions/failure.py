@@ -49,9 +49,9 @@ def has_checks(call: Call) -> bool:
 def _rehearse(
     name: str, dtype: DataType, options: tuple[Any, ...], args: tuple[Expr, ...]
 ) -> _Rehearsal:
-    site = _Rehearsal(dtype, options)
-    site.bounds = SCALAR_FUNCTIONS[name].lower(site, *map(_widest, args)).bounds
-    return site
+    ctx = _Rehearsal(dtype, options)
+    ctx.bounds = SCALAR_FUNCTIONS[name].lower(ctx, *map(_widest, args)).bounds
+    return ctx
 
 
 def _widest(expr: Expr) -> Operand:

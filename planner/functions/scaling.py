@@ -57,13 +57,13 @@ def is_extreme(*inputs: Operand) -> Value:
     )
 
 
-def scales_moments(site: Guesses, when: Value, *inputs: Operand) -> bool:
+def scales_moments(ctx: Guesses, when: Value, *inputs: Operand) -> bool:
     """Whether a window's moments of `inputs` must carry units. If not, that is a guess."""
     if all(x.dtype != Float64 for x in inputs):
         return False
-    if site.was_wrong(PLAIN_MOMENTS):
+    if ctx.was_wrong(PLAIN_MOMENTS):
         return True
-    site.guess(PLAIN_MOMENTS, wrong_at_row=all_of(when, is_extreme(*inputs)))
+    ctx.guess(PLAIN_MOMENTS, wrong_at_row=all_of(when, is_extreme(*inputs)))
     return False
 
 
@@ -91,25 +91,25 @@ def restored_mean(mean: Value, of_shrunk: Value) -> Value:
     return apply("aggregate.moments.finite_mean", "float64", mean, of_shrunk)
 
 
-def has_huge_values(site: Guesses, x: Operand) -> bool:
+def has_huge_values(ctx: Guesses, x: Operand) -> bool:
     """Whether sums of `x` could overflow. If not, that is a guess."""
     if x.dtype != Float64:
         return False
-    if site.was_wrong(_NO_HUGE_VALUES):
+    if ctx.was_wrong(_NO_HUGE_VALUES):
         return True
     is_huge = apply("aggregate.moments.is_huge", "boolean", x.value)
-    site.guess(_NO_HUGE_VALUES, wrong_at_row=all_of(x.valid, is_huge))
+    ctx.guess(_NO_HUGE_VALUES, wrong_at_row=all_of(x.valid, is_huge))
     return False
 
 
-def windowed_sum(site: Guesses, x: Operand, sum_of: Callable[[Value], Value]) -> Value:
-    if has_huge_values(site, x):
+def windowed_sum(ctx: Guesses, x: Operand, sum_of: Callable[[Value], Value]) -> Value:
+    if has_huge_values(ctx, x):
         return restored_sum(sum_of(x.value), sum_of(shrunk(x.value)))
     return sum_of(as_float64(x))
 
 
-def windowed_mean(site: Guesses, x: Operand, mean_of: Callable[[Value], Value]) -> Value:
-    if has_huge_values(site, x):
+def windowed_mean(ctx: Guesses, x: Operand, mean_of: Callable[[Value], Value]) -> Value:
+    if has_huge_values(ctx, x):
         return restored_mean(mean_of(x.value), mean_of(shrunk(x.value)))
     return mean_of(as_float64(x))
 
@@ -128,5 +128,5 @@ def _restored_mean(_: CallContext, mean: Operand, of_shrunk: Operand) -> Operand
 
 
 @scalar_function("restored_sum", lambda name, args, options: (args, args[0].dtype))
-def _restored_sum(site: CallContext, total: Operand, of_shrunk: Operand) -> Operand:
-    return Operand(site.dtype, restored_sum(total.value, of_shrunk.value))
+def _restored_sum(ctx: CallContext, total: Operand, of_shrunk: Operand) -> Operand:
+    return Operand(ctx.dtype, restored_sum(total.value, of_shrunk.value))

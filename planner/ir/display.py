@@ -23,10 +23,10 @@ from planner.ir.expr import (
 )
 from planner.ir.helper_names import stem_of
 
-_MOST_CHARACTERS = 240
-_MOST_LITERAL_CHARACTERS = 60
-_MOST_ITEMS = 12
-_MOST_DEPTH = 24
+_MAX_CHARACTERS = 240
+_MAX_LITERAL_CHARACTERS = 60
+_MAX_ITEMS = 12
+_MAX_DEPTH = 24
 
 _INFIX_LEVELS = (
     {"or": "or"},
@@ -49,8 +49,8 @@ def show(expr: Expr) -> str:
     text = ""
     for piece in _pieces(expr, 0):
         text += piece
-        if len(text) > _MOST_CHARACTERS:
-            return f"{text[:_MOST_CHARACTERS]}..."
+        if len(text) > _MAX_CHARACTERS:
+            return f"{text[:_MAX_CHARACTERS]}..."
     return text
 
 
@@ -66,7 +66,7 @@ def show_name(name: str) -> str:
 def _pieces(part: Expr | str, depth: int) -> Iterator[str]:
     if isinstance(part, str):
         yield part
-    elif depth > _MOST_DEPTH:
+    elif depth > _MAX_DEPTH:
         yield "..."
     else:
         for inner in _parts(part):
@@ -130,12 +130,12 @@ def _bracketed(expr: Expr, level: int = len(_INFIX_LEVELS)) -> list[Expr | str]:
 def _invocation(
     name: str, args: Sequence[Expr], options: Sequence[object] = ()
 ) -> list[Expr | str]:
-    given = [option for option in options[:_MOST_ITEMS] if option is not None]
+    given = [option for option in options[:_MAX_ITEMS] if option is not None]
     items = [*args, *(item if isinstance(item, Expr) else repr(item) for item in given)]
     parts: list[Expr | str] = []
     for item in items:
         parts += [", ", item]
-    return [f"{name}(", *parts[1:], ", ...)" if len(options) > _MOST_ITEMS else ")"]
+    return [f"{name}(", *parts[1:], ", ...)" if len(options) > _MAX_ITEMS else ")"]
 
 
 def _show_literal(literal: Literal) -> str:
@@ -149,8 +149,8 @@ def _show_literal(literal: Literal) -> str:
         case bool():
             return str(value).lower()
         case str():
-            more = "..." if len(value) > _MOST_LITERAL_CHARACTERS else ""
-            return repr(value[:_MOST_LITERAL_CHARACTERS]) + more
+            more = "..." if len(value) > _MAX_LITERAL_CHARACTERS else ""
+            return repr(value[:_MAX_LITERAL_CHARACTERS]) + more
         case decimal.Decimal():
             return f"{value:f}"
         case dt.date():
@@ -254,6 +254,6 @@ def _outputs(outputs: Named) -> str:
 
 def _listed(items: Iterable[str]) -> str:
     shown = list(items)
-    if len(shown) > _MOST_ITEMS:
-        shown[_MOST_ITEMS:] = [f"and {len(shown) - _MOST_ITEMS} more"]
+    if len(shown) > _MAX_ITEMS:
+        shown[_MAX_ITEMS:] = [f"and {len(shown) - _MAX_ITEMS} more"]
     return f"[{', '.join(shown)}]"

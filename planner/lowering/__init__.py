@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from planner.ir.plan import Plan
 from planner.lowering.builder import ProgramBuilder
-from planner.lowering.host_calls import with_detours_taken
+from planner.lowering.host_calls import with_host_stages
 from planner.lowering.operators import stream_of
 from planner.lowering.reproducible.scans import with_agreeing_scans, with_reproducible_scans
 from planner.lowering.reproducible.sums import with_room_for_limbs
@@ -30,7 +30,7 @@ def lower(
     )
     result = builder.store(builder.stream(plan))
     builder.program.outputs, builder.program.rows = result.slots, result.rows
-    builder.program.stages = with_agreeing_scans(with_detours_taken(builder.program))
+    builder.program.stages = with_agreeing_scans(with_host_stages(builder.program))
     if reproducible:
         builder.program.stages = list(map(with_reproducible_scans, builder.program.stages))
     return builder.program

@@ -26,10 +26,10 @@ from planner.physical.steps import Effect, FilterRows, Prefetch, ReportCount, St
 from planner.physical.values import ROW, YES, Address, BufferRef, Load, Position, RuntimeSize, Value
 
 # Each fused column holds registers for a whole tile, and makes the kernel one of a kind.
-_MOST_FUSED_COPIES = 6
+_MAX_FUSED_COPIES = 6
 
 
-def working_slot(storage: str, nullable: bool = False) -> BufferRef:
+def working_buffer(storage: str, nullable: bool = False) -> BufferRef:
     """A slot for the engine's own numbers."""
     return BufferRef(Layout(Int64, storage, nullable, INTEGER_STORAGES.get(storage)))
 
@@ -62,14 +62,14 @@ class ProgramBuilder:
         self.add(Derive(result := RuntimeSize(), function, args))
         return result
 
-    def new_slot(self, layout: Layout, *templates: BufferRef | None) -> BufferRef:
+    def new_buffer(self, layout: Layout, *templates: BufferRef | None) -> BufferRef:
         slot, known = BufferRef(layout), self.program.templates
         if all(template in known for template in templates):
             known[slot] = tuple(source for each in templates if each for source in known[each])
         return slot
 
     def concatenate(self, layout: Layout, parts: Sequence[BufferRef | Size]) -> BufferRef:
-        result = self.new_slot(layout, *(part for part in parts if isinstance(part, BufferRef)))
+        result = self.new_buffer(layout, *(part for part in parts if isinstance(part, BufferRef)))
         self.add(Concatenate(result, tuple(parts)))
         return result
 
@@ -77,7 +77,7 @@ class ProgramBuilder:
         self, column: BufferRef, rows: BufferRef | None, start: Size, count: Size
     ) -> BufferRef:
         nullable = column.layout.nullable or (rows is not None and rows.layout.nullable)
-        result = self.new_slot(replace(column.layout, nullable=nullable), column)
+        result = self.new_buffer(replace(column.layout, nullable=nullable), column)
         self.add(Take(result, column, rows, start, count))
         return result
 
@@ -102,7 +102,7 @@ class ProgramBuilder:
         taken = {
             name: origin
             for name, origin in copies.items()
-            if len(copies) > _MOST_FUSED_COPIES
+            if len(copies) > _MAX_FUSED_COPIES
             or origin.slot.layout.storage == "host"
             or _stored_rows(stream, origin)
         }
@@ -115,10 +115,10 @@ class ProgramBuilder:
         outputs: dict[object, tuple[BufferRef, Operand]] = {}
         for name, column in stream.columns.items():
             if name in taken and not _stored_rows(stream, origin := taken[name]):
-                slot = working_slot(_row_storage(stream, origin), origin.present != YES)
+                slot = working_buffer(_row_storage(stream, origin), origin.present != YES)
                 outputs[origin[1:]] = slot, Operand(Int64, origin.row, origin.present)
             elif name not in taken and name not in in_place and name not in absent:
-                outputs[name] = self.new_slot(column.layout(), column.template), column
+                outputs[name] = self.new_buffer(column.layout(), column.template), column
         rows = self.write(stream, dict(outputs.values()))
 
         def slot_of(name: str) -> BufferRef:
@@ -130,9 +130,7 @@ class ProgramBuilder:
             numbers = _stored_rows(stream, origin) or outputs[origin[1:]][0]
             return self.take(origin.slot, numbers, 0, rows)
 
-        return Materialized(
-            rows, stream.most_rows, {name: slot_of(name) for name in stream.columns}
-        )
+        return Materialized(rows, stream.max_rows, {name: slot_of(name) for name in stream.columns})
 
     def write(
         self, stream: PipelineBuilder, outputs: Mapping[BufferRef, Operand], at: Value | None = None
@@ -177,7 +175,7 @@ class ProgramBuilder:
 
 
 def _row_storage(stream: PipelineBuilder, origin: Origin) -> str:
-    return row_storage(stream.most_rows) if origin.row == ROW else origin.row.machine
+    return row_storage(stream.max_rows) if origin.row == ROW else origin.row.machine
 
 
 def _stored_rows(stream: PipelineBuilder, origin: Origin) -> BufferRef | None:

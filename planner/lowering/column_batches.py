@@ -14,17 +14,17 @@ from planner.ir.plan import GroupBy, Plan, Project, Spool
 from planner.lowering.builder import ProgramBuilder
 from planner.lowering.pipeline import Materialized, PipelineBuilder
 
-MOST_COMPUTED = 64
+MAX_COMPUTED = 64
 """The columns that one pipeline computes. Up to here, reading the input only once is worth more."""
 _COMPUTED_A_PART = 16
 
 
 def is_wide(plan: Project | GroupBy) -> bool:
     if isinstance(plan, Project):
-        return len(_computed(plan.outputs)) > MOST_COMPUTED
+        return len(_computed(plan.outputs)) > MAX_COMPUTED
     # Groups are lined up by their first rows, which needs keys that come out the same each time.
     has_steady_keys = all(key.is_row_local for _, key in plan.keys)
-    return has_steady_keys and len(plan.aggregates) > MOST_COMPUTED
+    return has_steady_keys and len(plan.aggregates) > MAX_COMPUTED
 
 
 def lower_wide(builder: ProgramBuilder, plan: Project | GroupBy) -> PipelineBuilder:

@@ -10,8 +10,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from planner.ir.source import Layout
-from planner.lowering.builder import working_slot
-from planner.lowering.scans import values_in, without_unread_folds
+from planner.lowering.builder import working_buffer
+from planner.lowering.scans import values_in, without_unread_scan_ops
 from planner.physical import values
 from planner.physical.program import Allocation, Hashing, Pipeline
 from planner.physical.steps import (
@@ -51,7 +51,7 @@ class Diagnosis(NamedTuple):
 def diagnosis_of(pipeline: Pipeline, failure: Failure, stored: Container[BufferRef]) -> Diagnosis:
     """`stored` are the slots that are still in memory. A value that needs another is left out."""
     earlier, condition = _up_to(pipeline.steps, failure)
-    first_row, chosen_row = working_slot("uint64"), RuntimeSize()
+    first_row, chosen_row = working_buffer("uint64"), RuntimeSize()
     note = values.apply(
         "core.diagnosis.note_row", "void", values.address(first_row), ROW, when=condition
     )
@@ -65,12 +65,12 @@ def diagnosis_of(pipeline: Pipeline, failure: Failure, stored: Container[BufferR
     for operand, source in _readable(failure.evidence, stored):
         storage = "int8" if operand.value.machine == "boolean" else operand.value.machine
         record = Record(
-            source, BufferRef(Layout(operand.dtype, storage, False)), working_slot("int8")
+            source, BufferRef(Layout(operand.dtype, storage, False)), working_buffer("int8")
         )
         steps.append(Store(values.address(record.value), place, operand.value))
         steps.append(Store(values.address(record.is_valid), place, operand.valid))
         records.append(record)
-    kept = without_unread_folds(steps)
+    kept = without_unread_scan_ops(steps)
     used = _slots_in(*values_in(kept))
     own = [first_row, *(slot for record in records for slot in record[1:])]
     allocations = (

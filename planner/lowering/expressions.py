@@ -23,7 +23,7 @@ def evaluate(stream: PipelineBuilder, expr: Expr, guard: Value = YES) -> Operand
         return of_literal(expr)
     if (expr, YES) in stream.known:
         known = stream.known[expr, YES]
-        for check in stream.owed.get(known.value, ()):
+        for check in stream.deferred_checks.get(known.value, ()):
             stream.check(all_of(guard, check.condition), check.problem)
         return known
     if isinstance(expr, Column):
@@ -60,8 +60,8 @@ def _call(stream: PipelineBuilder, expr: Call, guard: Value) -> Operand:
         reached = all_of(reached, _undecided(expr, operand))
         operands.append(operand if function.reads_codes else operand.decoded())
     valid = all_of(*(operand.valid for operand in operands)) if function.propagates_nulls else YES
-    site = PipelineCallContext(stream, expr, all_of(guard, valid), operands=operands)
-    result = function.lower(site, *operands)
+    ctx = PipelineCallContext(stream, expr, all_of(guard, valid), operands=operands)
+    result = function.lower(ctx, *operands)
     if result.valid != valid:
         result = result.only_where(valid)
     return replace(result, dtype=expr.dtype, origin=None, template=None)

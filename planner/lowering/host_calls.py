@@ -11,7 +11,7 @@ from dataclasses import replace
 
 from planner.ir.source import Layout
 from planner.ir.types import DataType, Int8, Int64, is_exact, limits_of
-from planner.lowering.scans import without_unread_folds
+from planner.lowering.scans import without_unread_scan_ops
 from planner.physical import values
 from planner.physical.operand import Operand, null, read
 from planner.physical.program import Allocation, Compaction, Pipeline, Program, Stage
@@ -63,7 +63,7 @@ def on_target(steps: list[Step], lists: Operand) -> Operand:
     return read(uploaded, origin.row, origin.present)
 
 
-def with_detours_taken(program: Program) -> list[Stage]:
+def with_host_stages(program: Program) -> list[Stage]:
     taken: set[HostCall] = set()
     return [each for stage in program.stages for each in _unfolded(stage, taken, program)]
 
@@ -79,20 +79,22 @@ def _unfolded(stage: Stage, taken: set[HostCall], program: Program) -> Iterator[
         elif step not in taken:
             # Streams that forked after the detour have the same rows, and share its result.
             taken.add(step)
-            story = (stage.story[0], "write the host's input")
-            yield from _stages_of(step, Pipeline(story, stage.rows, tuple(steps), ()), program)
+            description = (stage.description[0], "write the host's input")
+            yield from _stages_of(
+                step, Pipeline(description, stage.rows, tuple(steps), ()), program
+            )
     yield replace(stage, steps=tuple(steps))
 
 
-def _stages_of(detour: HostCall, start: Pipeline, program: Program) -> list[Stage]:
+def _stages_of(host_call: HostCall, start: Pipeline, program: Program) -> list[Stage]:
     """`start` has the steps that come before the detour."""
-    stage, store = detour.stage, detour.store
+    stage, store = host_call.stage, host_call.store
     if isinstance(stage, UploadLists):
         return [stage]
     assert store is not None
     if isinstance(stage.values, BufferRef):
-        if detour.places:
-            return [_compacting(start, store, stage.values, detour.places), stage]
+        if host_call.places:
+            return [_compacting(start, store, stage.values, host_call.places), stage]
         return [_ending(start, [store], Allocation(stage.values, start.rows)), stage]
     assert stage.used is not None
     entries = len(stage.values)
@@ -118,7 +120,7 @@ def _compacting(start: Pipeline, store: Store, inputs: BufferRef, places: Buffer
 
 
 def _ending(start: Pipeline, steps: Sequence[Step], *allocations: Allocation) -> Pipeline:
-    whole = without_unread_folds([*start.steps, *steps])
+    whole = without_unread_scan_ops([*start.steps, *steps])
     return replace(start, steps=whole, allocations=allocations)
 
 

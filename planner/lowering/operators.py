@@ -34,11 +34,11 @@ from planner.ir.plan import (
 from planner.ir.source import Layout, StoredSource, narrowest_storage
 from planner.ir.types import Bounds, List, String
 from planner.lowering.builder import ProgramBuilder
-from planner.lowering.column_batches import MOST_COMPUTED, is_wide, lower_wide
+from planner.lowering.column_batches import MAX_COMPUTED, is_wide, lower_wide
 from planner.lowering.expressions import evaluate
 from planner.lowering.join.asof import lower_asof_join
 from planner.lowering.join.hash_join import lower_join, lower_repeat
-from planner.lowering.pipeline import MOST_ROWS, Materialized, PipelineBuilder
+from planner.lowering.pipeline import MAX_ROWS, Materialized, PipelineBuilder
 from planner.lowering.sorting import lower_sort
 from planner.lowering.window import expressions
 from planner.lowering.window.normal_form import normalise, outermost
@@ -68,7 +68,7 @@ def _scan(plan: Scan, builder: ProgramBuilder) -> PipelineBuilder:
         program.inputs[slot] = source_column(source, name)
         program.templates[slot] = (program.inputs[slot],)
     if isinstance(source, BatchSource):
-        return Materialized(source.count, source.most_rows, slots, f"read {source.label}").stream()
+        return Materialized(source.count, source.max_rows, slots, f"read {source.label}").stream()
     return Materialized(source.rows, source.rows, slots, f"read {source.label}").stream()
 
 
@@ -101,10 +101,10 @@ def _project(plan: Project, builder: ProgramBuilder) -> PipelineBuilder:
     columns = {name: evaluate(stream, expr) for name, expr in zip(plan.schema, exprs, strict=True)}
     inputs = set(map(id, stream.columns.values()))
     if computed := [name for name, column in columns.items() if id(column) not in inputs]:
-        stream.story.append(f"compute {', '.join(repr(stem_of(name)) for name in computed)}")
+        stream.description.append(f"compute {', '.join(repr(stem_of(name)) for name in computed)}")
     stream.set_columns(columns)
     # A chain of projections grows wide one column at a time.
-    is_full = sum(not column.origin for column in columns.values()) > MOST_COMPUTED
+    is_full = sum(not column.origin for column in columns.values()) > MAX_COMPUTED
     return builder.store(stream).stream() if is_full else stream
 
 
@@ -114,7 +114,7 @@ def _filter(plan: Filter, builder: ProgramBuilder) -> PipelineBuilder:
     # Term by term, so that each loads its columns only for the rows that are left.
     for term in conjuncts(predicate) if predicate.is_row_local else [predicate]:
         stream.keep(evaluate(stream, term).is_true)
-    stream.story.append(f"filter {show(plan.predicate)}")
+    stream.description.append(f"filter {show(plan.predicate)}")
     return stream
 
 
@@ -155,7 +155,7 @@ def _would_idle_lanes(plan: GroupBy, rows: PipelineBuilder) -> bool:
         rows.is_costly
         and rows.is_filtered
         and any(key.value.machine == "text" for key in keys)
-        and _IDLE_FROM_LANES * estimate_rows(plan.input) < rows.most_rows
+        and _IDLE_FROM_LANES * estimate_rows(plan.input) < rows.max_rows
     )
 
 
@@ -221,8 +221,8 @@ def _slice(plan: Slice, builder: ProgramBuilder) -> PipelineBuilder:
     start = builder.derive(lambda rows: clipped(rows, 0), stored.rows)
     count = builder.derive(lambda rows: clipped(rows, length) - clipped(rows, 0), stored.rows)
     slots = {name: builder.take(slot, None, start, count) for name, slot in stored.slots.items()}
-    most_rows = stored.most_rows if length is None else min(stored.most_rows, length)
-    return Materialized(count, most_rows, slots).stream()
+    max_rows = stored.max_rows if length is None else min(stored.max_rows, length)
+    return Materialized(count, max_rows, slots).stream()
 
 
 @stream_of.register
@@ -236,7 +236,7 @@ def _gather(plan: Gather, builder: ProgramBuilder) -> PipelineBuilder:
     failure = Failure(Gather.OUT_OF_RANGE, (Evidence(index, ""),), "index")
     stream.check(values.all_of(index.valid, outside), failure)
     stream.set_columns(stored.at(values.convert(row, "int64"), index.valid))
-    stream.story.append("gather")
+    stream.description.append("gather")
     return stream
 
 
@@ -253,7 +253,7 @@ def _concat(plan: Concat, builder: ProgramBuilder) -> PipelineBuilder:
         pieces = [part.slots.get(name, part.rows) for part in parts]
         slots[name] = builder.concatenate(layout, pieces)
     rows = builder.derive(lambda *counts: sum(counts), *(part.rows for part in parts))
-    return Materialized(rows, min(sum(part.most_rows for part in parts), MOST_ROWS), slots).stream()
+    return Materialized(rows, min(sum(part.max_rows for part in parts), MAX_ROWS), slots).stream()
 
 
 def _onto_one_side(builder: ProgramBuilder, parts: Sequence[Materialized], name: str) -> None:

@@ -10,7 +10,7 @@ from planner.ir.expr import Aggregate, Call, Expr, WindowCall
 from planner.ir.messages import operation_of, source_of, subject_of
 from planner.ir.types import DataType
 from planner.lowering import host_calls
-from planner.lowering.scans import with_fold, without_unread_folds
+from planner.lowering.scans import with_scan_op, without_unread_scan_ops
 from planner.physical import values
 from planner.physical.operand import Operand, read
 from planner.physical.program import Allocation, Compaction, Hashing, Pipeline, Size
@@ -27,7 +27,7 @@ from planner.physical.steps import (
 )
 from planner.physical.values import NO, ROW, YES, BufferRef, HostFunction, Position, ScanOp, Value
 
-MOST_ROWS = (1 << 42) - 1
+MAX_ROWS = (1 << 42) - 1
 """Exact sums are cut into limbs that cannot overflow in this many rows."""
 _FEW_ROWS = (1 << 31) - 1
 
@@ -38,36 +38,36 @@ class PipelineBuilder:
 
     rows: Size
     """How many rows the pipeline starts with."""
-    most_rows: int
+    max_rows: int
     columns: dict[str, Operand]
-    story: list[str]
+    description: list[str]
     steps: list[Step] = field(default_factory=list)
     is_filtered: bool = False
     is_costly: bool = False
     """Whether storing the rows is likely to be cheaper than computing them twice."""
     known: dict[tuple[Expr, Value], Operand] = field(default_factory=dict)
     """Expressions of the current columns that are already lowered, and the guard of each."""
-    owed: dict[Value, list[Check]] = field(default_factory=dict)
+    deferred_checks: dict[Value, list[Check]] = field(default_factory=dict)
     """The checks of each aggregate's result, which wait to learn which rows reach it."""
     _position: Position | None = None
 
     @property
     def row_limit(self) -> int:
-        """`most_rows`, rounded up so that tables of different lengths share kernels."""
-        return _FEW_ROWS if self.most_rows <= _FEW_ROWS else MOST_ROWS
+        """`max_rows`, rounded up so that tables of different lengths share kernels."""
+        return _FEW_ROWS if self.max_rows <= _FEW_ROWS else MAX_ROWS
 
     def fork(self) -> PipelineBuilder:
         """A stream that computes the same rows again, in a pipeline of its own."""
         return replace(
             self,
             columns=dict(self.columns),
-            story=list(self.story),
+            description=list(self.description),
             steps=list(self.steps),
             known=dict(self.known),
         )
 
     def set_columns(self, columns: dict[str, Operand]) -> None:
-        self.columns, self.known, self.owed = columns, {}, {}
+        self.columns, self.known, self.deferred_checks = columns, {}, {}
 
     def keep(self, condition: Value) -> None:
         if condition != YES:
@@ -90,7 +90,7 @@ class PipelineBuilder:
         commutes: bool = False,
     ) -> tuple[Value, ...]:
         """The fields of a `ScanOp` over the live rows."""
-        self.steps, fold = with_fold(
+        self.steps, fold = with_scan_op(
             self.steps, ScanOp(operator, terms, identity, restart, commutes)
         )
         return fold.results
@@ -119,9 +119,9 @@ class PipelineBuilder:
     def pipeline(
         self, sink: str, allocations: list[Allocation], sizing: Compaction | Hashing | None = None
     ) -> Pipeline:
-        story = (*self.story, sink)
-        steps = without_unread_folds(self.steps)
-        return Pipeline(story, self.rows, steps, tuple(allocations), sizing)
+        description = (*self.description, sink)
+        steps = without_unread_scan_ops(self.steps)
+        return Pipeline(description, self.rows, steps, tuple(allocations), sizing)
 
 
 @dataclass(frozen=True)
@@ -129,12 +129,12 @@ class Materialized:
     """Rows that are in memory."""
 
     rows: Size
-    most_rows: int
+    max_rows: int
     slots: dict[str, BufferRef]
     label: str = "stored rows"
 
     def stream(self) -> PipelineBuilder:
-        return PipelineBuilder(self.rows, self.most_rows, self.at(ROW), [self.label])
+        return PipelineBuilder(self.rows, self.max_rows, self.at(ROW), [self.label])
 
     def only(self, name: str) -> Materialized:
         return replace(self, slots={name: self.slots[name]})
@@ -143,8 +143,8 @@ class Materialized:
         return {name: read(slot, row, present) for name, slot in self.slots.items()}
 
 
-def row_storage(most_rows: int) -> str:
-    return "int32" if most_rows <= _FEW_ROWS else "int64"
+def row_storage(max_rows: int) -> str:
+    return "int32" if max_rows <= _FEW_ROWS else "int64"
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,10 @@ from planner.physical.steps import Check, FilterRows, PrefixScan, Step, Warn
 from planner.physical.values import Apply, Load, Position, ScanOp, ScanResult, Value, reached_from
 
 # A tile's state is held in registers several times over while it looks back.
-_MOST_SHARED_FIELDS = 12
+_MAX_SHARED_FIELDS = 12
 
 
-def with_fold(steps: Sequence[Step], fold: ScanOp) -> tuple[list[Step], ScanOp]:
+def with_scan_op(steps: Sequence[Step], fold: ScanOp) -> tuple[list[Step], ScanOp]:
     """The steps with a scan added, and that scan or an equal one that they have already."""
     for step in reversed(steps):
         if isinstance(step, FilterRows):
@@ -33,7 +33,7 @@ def _can_join(fold: ScanOp, scan: PrefixScan, later: Sequence[Step]) -> bool:
     """A scan may not move ahead of a check that guards its terms, and a check of `scan` cannot."""
     results = {*scan.totals, scan.position}
     return (
-        sum(len(each.terms) for each in (*scan.totals, fold)) <= _MOST_SHARED_FIELDS
+        sum(len(each.terms) for each in (*scan.totals, fold)) <= _MAX_SHARED_FIELDS
         and not results & scans_read_by(*fold.inputs)
         and all(
             isinstance(step, Check | Warn) and results & scans_read_by(step.condition)
@@ -42,7 +42,7 @@ def _can_join(fold: ScanOp, scan: PrefixScan, later: Sequence[Step]) -> bool:
     )
 
 
-def without_unread_folds(steps: Sequence[Step]) -> tuple[Step, ...]:
+def without_unread_scan_ops(steps: Sequence[Step]) -> tuple[Step, ...]:
     if not any(isinstance(step, PrefixScan) and step.totals for step in steps):
         return tuple(steps)
     kept: list[Step] = []

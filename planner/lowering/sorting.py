@@ -9,7 +9,7 @@ from planner.functions.checked_int import whole
 from planner.ir.plan import Sort
 from planner.ir.source import narrowest_storage
 from planner.ir.types import Bounds, Float64, Int64
-from planner.lowering.builder import ProgramBuilder, working_slot
+from planner.lowering.builder import ProgramBuilder, working_buffer
 from planner.lowering.expressions import evaluate
 from planner.lowering.keys import KeyEncoding, NormalizedKey, whole_key
 from planner.lowering.pipeline import Materialized, PipelineBuilder, row_storage
@@ -33,7 +33,7 @@ from planner.physical.values import (
 
 # Below this, sorting everything is as quick as the two passes that narrow the rows down.
 _TOP_K_FROM_ROWS = 50_000
-_FEWEST_BUCKETS = 4096
+_MIN_BUCKETS = 4096
 _CHUNK_SIZE = 1 << 60
 _ONE = Constant("int64", 1)
 
@@ -55,11 +55,11 @@ def lower_sort(builder: ProgramBuilder, sort: Sort, stream: PipelineBuilder) -> 
 def in_order(
     builder: ProgramBuilder, stored: Materialized, order: BufferRef, limit: int | None = None
 ) -> PipelineBuilder:
-    rows, most_rows = stored.rows, stored.most_rows
+    rows, max_rows = stored.rows, stored.max_rows
     if limit is not None:
-        rows, most_rows = builder.derive(min, rows, limit), min(most_rows, limit)
+        rows, max_rows = builder.derive(min, rows, limit), min(max_rows, limit)
     return PipelineBuilder(
-        rows, most_rows, stored.at(load(values.address(order), ROW)), ["sorted rows"]
+        rows, max_rows, stored.at(load(values.address(order), ROW)), ["sorted rows"]
     )
 
 
@@ -68,7 +68,7 @@ def order_of(
 ) -> BufferRef:
     """End an unfiltered stream with the row numbers that sort it."""
     words = sort_words(builder, stream, forms)
-    builder.add(Argsort(order := working_slot("int64"), words))
+    builder.add(Argsort(order := working_buffer("int64"), words))
     return order
 
 
@@ -79,10 +79,10 @@ def sort_words(
     forms = [_ranked(builder, stream, form) if form.is_text else form for form in forms]
     packing = NormalizedKey(forms)
     words = {
-        working_slot(word_storage(size)): Operand(Int64, word)
+        working_buffer(word_storage(size)): Operand(Int64, word)
         for word, size in zip(packing.words([f.model for f in forms]), packing.sizes, strict=True)
     }
-    stream.story.append("sort keys")
+    stream.description.append("sort keys")
     builder.write(stream, words)
     return tuple(words)
 
@@ -94,7 +94,7 @@ def word_storage(size: int) -> str:
 
 def _ranked(builder: ProgramBuilder, stream: PipelineBuilder, form: KeyEncoding) -> KeyEncoding:
     texts = builder.column_of(stream, form.model)
-    builder.add(RankText(ranks := working_slot("int64"), texts))
+    builder.add(RankText(ranks := working_buffer("int64"), texts))
     rank = load(values.address(ranks), ROW)
     return replace(form, model=whole_key(rank, stream.row_limit, form.model.valid))
 
@@ -129,8 +129,8 @@ def _keep_contenders(
     word = NormalizedKey(leading).words([form.model for form in leading])[0]
     merit = apply("invert", "int64", values.convert(word, "int64"))
 
-    buckets = max(_FEWEST_BUCKETS, 1 << (2 * limit).bit_length())
-    best, order = working_slot("uint64"), working_slot("int64")
+    buckets = max(_MIN_BUCKETS, 1 << (2 * limit).bit_length())
+    best, order = working_buffer("uint64"), working_buffer("int64")
     merits = values.Address("int64*", best)
     dealing = stream.fork()
     bucket = binary("&", ROW, integer(buckets - 1))
@@ -141,7 +141,7 @@ def _keep_contenders(
     builder.add(Argsort(order, (best,)))
     threshold = load(merits, load(values.address(order), integer(buckets - limit)))
     stream.keep(apply("sort.normalized_keys.at_least_unsigned", "boolean", merit, threshold))
-    stream.story.append(f"keep contenders for the top {limit:,}")
+    stream.description.append(f"keep contenders for the top {limit:,}")
 
 
 @dataclass(frozen=True)
@@ -178,8 +178,10 @@ def partition(
     order = order_of(
         builder, rows, [KeyEncoding(rows.columns[name]) for name in (slot_name, *then_by)]
     )
-    storage = row_storage(stored.most_rows)
-    result = GroupedRows(order, working_slot("int32"), working_slot(storage), working_slot(storage))
+    storage = row_storage(stored.max_rows)
+    result = GroupedRows(
+        order, working_buffer("int32"), working_buffer(storage), working_buffer(storage)
+    )
 
     def slot_at(place: Value, exists: Value) -> Value:
         return stored.at(result.row(place, exists), exists)[slot_name].value
@@ -195,7 +197,7 @@ def partition(
     mark = apply(
         "core.bitmap.set_bit", "void", values.address(result.occupied), slot, when=is_first
     )
-    places = PipelineBuilder(stored.rows, stored.most_rows, {}, ["sorted rows"])
+    places = PipelineBuilder(stored.rows, stored.max_rows, {}, ["sorted rows"])
     places.steps += [
         Store(values.address(result.starts), slot, ROW, is_first),
         Store(values.address(result.ends), slot, after, is_last),

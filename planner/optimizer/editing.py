@@ -14,14 +14,14 @@ DROPS_UNMATCHED_LEFT = ("inner", "semi", "right")
 DROPS_UNMATCHED_RIGHT = ("inner", "semi", "left", "anti")
 """The joins whose result does not depend on the rows of that side that match nothing."""
 
-_MOST_TERMS = 64
+_MAX_TERMS = 64
 _LARGEST_INLINED = 32
 """Expressions are walked by recursion, so rules must not grow them without limit."""
 
 
 def filtered(plan: Plan, terms: Sequence[Expr]) -> Plan:
-    for start in range(0, len(terms), _MOST_TERMS):
-        plan = Filter(plan, conjunction(terms[start : start + _MOST_TERMS]))
+    for start in range(0, len(terms), _MAX_TERMS):
+        plan = Filter(plan, conjunction(terms[start : start + _MAX_TERMS]))
     return plan
 
 

@@ -51,4 +51,4 @@ class BatchSource(StoredSource, ABC):
     """
 
     count: int | RuntimeSize
-    most_rows: int
+    max_rows: int

@@ -55,7 +55,7 @@ class Hashing:
 class Pipeline:
     """One generated kernel."""
 
-    story: tuple[str, ...]
+    description: tuple[str, ...]
     rows: Size
     steps: tuple[Step, ...]
     allocations: tuple[Allocation, ...]
@@ -114,7 +114,7 @@ class RadixPartition:
     A digit that is too wide must be the key's last, and the rows are then sorted by the whole key.
     """
 
-    MOST_BITS: ClassVar[int] = 10
+    MAX_BITS: ClassVar[int] = 10
     places: BufferRef
     keys: BufferRef
     shift: Size
@@ -160,7 +160,7 @@ class FitGroups:
     """For each group, how many rows are fitted in it and the groups before it."""
     dropped: BufferRef
     systems: BufferRef | None = None
-    """The words of a fit that these rows, one group, are part of. `results` are then `ScoreSums`."""
+    """The words of a fit that these rows, one group, are part of. `results` are `ScoreSums`."""
     reproducible: bool = False
 
 

@@ -25,7 +25,7 @@ from planner.ir.types import Float64, is_exact, is_numeric, is_text
 from planner.regression.functions import GROUP_COEFFICIENT, WINDOW_COEFFICIENT
 from planner.regression.model import Covariance, Model
 
-MOST_REGRESSORS = 64
+MAX_REGRESSORS = 64
 
 
 def model_of(
@@ -45,9 +45,9 @@ def model_of(
         raise InvalidOperationError(
             f"{operation}: give at least one regressor. For a mean, use mean()."
         )
-    if len(regressors) > MOST_REGRESSORS:
+    if len(regressors) > MAX_REGRESSORS:
         raise InvalidOperationError(
-            f"{operation}: a fit takes at most {MOST_REGRESSORS} regressors, and this one has "
+            f"{operation}: a fit takes at most {MAX_REGRESSORS} regressors, and this one has "
             f"{len(regressors)}. Leave some out."
         )
     model = Model(tuple(name for name, _ in regressors), bool(intercept), float(ridge), cov)

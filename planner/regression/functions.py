@@ -38,30 +38,30 @@ AGGREGATES[GROUP_COEFFICIENT] = AggregateFunction(lambda _: Float64)
 
 
 @window_function(WINDOW_COEFFICIENT, of_one(lambda _: Float64), can_raise=lambda _: True)
-def _window_coefficient(site: WindowContext, *variables: Operand) -> Operand:
-    model, window_size, min_samples, term = site.options
-    estimates = site.fit_windows(model, window_size, min_samples, variables)
-    site.once(site.options[:-1], lambda: _check_windows(site, variables))
-    return estimate_of(estimates, model, site.place, term)
+def _window_coefficient(ctx: WindowContext, *variables: Operand) -> Operand:
+    model, window_size, min_samples, term = ctx.options
+    estimates = ctx.fit_windows(model, window_size, min_samples, variables)
+    ctx.once(ctx.options[:-1], lambda: _check_windows(ctx, variables))
+    return estimate_of(estimates, model, ctx.place, term)
 
 
-def _check_windows(site: WindowContext, variables: Sequence[Operand]) -> list[BufferRef]:
+def _check_windows(ctx: WindowContext, variables: Sequence[Operand]) -> list[BufferRef]:
     """Windows are summed about zero, unscaled. Refuse those where that would lose a variable.
 
     Each window's range is computed only once some row has given reason to.
     """
-    model, window_size, min_samples, _ = site.options
+    model, window_size, min_samples, _ = ctx.options
     is_usable, centred = are_numbers(variables), variables[:-1] if model.intercept else ()
-    if not site.was_wrong(_PLAIN_WINDOWS):
+    if not ctx.was_wrong(_PLAIN_WINDOWS):
         doubts = [is_extreme(*variables)]
-        before = binary("-", site.place, Constant("int64", 1)), values.negation(site.starts_group)
-        for x, column in zip(centred, site.stored(*centred), strict=True):
+        before = binary("-", ctx.place, Constant("int64", 1)), values.negation(ctx.starts_group)
+        for x, column in zip(centred, ctx.stored(*centred), strict=True):
             previous = read(column, *before).value
             doubts.append(apply("regression.rolling.barely_differ", "boolean", x.value, previous))
-        site.guess(_PLAIN_WINDOWS, wrong_at_row=values.any_of(*doubts))
+        ctx.guess(_PLAIN_WINDOWS, wrong_at_row=values.any_of(*doubts))
         return []
     start = None if window_size is None else Offset(1 - window_size)
-    frames = Frames(site, WindowFrame(start, Offset(0)), None)
+    frames = Frames(ctx, WindowFrame(start, Offset(0)), None)
     count = frames.count(is_usable)
     is_fitted = compare(">=", count, integer(min_samples))
     names = [*map(repr, model.regressors), "the response"]
@@ -75,7 +75,7 @@ def _check_windows(site: WindowContext, variables: Sequence[Operand]) -> list[Bu
         for x in variables
     ]
     for number, (name, ends) in enumerate(zip(names, ranges, strict=True)):
-        site.fail_if(
+        ctx.fail_if(
             all_of(is_fitted, apply("regression.rolling.squares_are_lost", "boolean", *ends)),
             f"the squares of {name} overflow or underflow in a window. Multiply it by a constant "
             "that brings it between 1e-140 and 1e140",
@@ -83,7 +83,7 @@ def _check_windows(site: WindowContext, variables: Sequence[Operand]) -> list[Bu
         )
         if number < len(centred):
             is_flat = apply("regression.rolling.spread_is_lost", "boolean", *ends, count)
-            site.fail_if(
+            ctx.fail_if(
                 all_of(is_fitted, is_flat),
                 f"{name} varies too little for its size in a window to be told from a constant. "
                 "Subtract a typical value, such as its first",

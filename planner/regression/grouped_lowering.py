@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from planner.ir.expr import Aggregate, Over
 from planner.ir.types import Int64
 from planner.lowering.aggregate.group_table import GroupTable
-from planner.lowering.builder import ProgramBuilder, working_slot
+from planner.lowering.builder import ProgramBuilder, working_buffer
 from planner.lowering.expressions import evaluate
 from planner.lowering.pipeline import PipelineBuilder
 from planner.lowering.sorting import word_storage
@@ -62,14 +62,14 @@ def fit_groups(
     is_usable, weights = are_numbers(variables), variables[model.size - 1 :]
     for weight in weights:
         is_usable = values.all_of(is_usable, compare("!=", weight.value, values.zero("float64")))
-    columns = [_in_place(each) or working_slot("float64") for each in variables]
+    columns = [_in_place(each) or working_buffer("float64") for each in variables]
     written = {c: x.value for c, x in zip(columns, variables, strict=True) if not _in_place(x)}
     cluster_numbers = None
     if clusters:
-        written[cluster_numbers := working_slot("uint64")] = clusters.group_number()
+        written[cluster_numbers := working_buffer("uint64")] = clusters.group_number()
         clusters.close()
         is_usable = values.all_of(is_usable, clusters.keys[0].valid)
-    written[flags := working_slot("int8")] = is_usable
+    written[flags := working_buffer("int8")] = is_usable
     _write_in_place(builder, rows.fork(), written, "compute the variables", zeroed=False)
     is_fitted = values.convert(load(address(flags), ROW), "boolean")
 
@@ -79,9 +79,9 @@ def fit_groups(
     table.close()
     (end,) = groups.running("scan.operators.add", (fitted,), (values.zero("int64"),), commutes=True)
     decoded = table.read_keys()
-    keys = {builder.new_slot(key.layout(), key.template): key for key in decoded}
+    keys = {builder.new_buffer(key.layout(), key.template): key for key in decoded}
     numbers = {
-        working_slot("int64"): Operand(Int64, value)
+        working_buffer("int64"): Operand(Int64, value)
         for value in (end, binary("-", present, fitted), table.read_slot)
     }
     ends, dropped, slots = numbers
@@ -90,16 +90,16 @@ def fit_groups(
     # Rows that are not fitted keep the key zero, and so come before every group.
     numbering = rows.fork()
     numbering.keep(is_fitted)
-    key = working_slot(word_storage(table.index.most_slots(rows.most_rows) + 1))
+    key = working_buffer(word_storage(table.index.max_slots(rows.max_rows) + 1))
     number = binary("+", table.group_number(), _ONE)
     _write_in_place(builder, numbering, {key: number}, "number the groups", zeroed=True)
-    order = working_slot("int64")
+    order = working_buffer("int64")
     builder.add(Argsort(order, (key, cluster_numbers) if cluster_numbers else (key,)))
     listed = cluster_numbers, order, ends, dropped
     builder.add(
         FitGroups(results, model, tuple(columns), *listed, systems, builder.program.reproducible)
     )
-    return Groups(table, count, min(groups.most_rows, max(rows.most_rows, 1)), list(keys), slots)
+    return Groups(table, count, min(groups.max_rows, max(rows.max_rows, 1)), list(keys), slots)
 
 
 def is_coefficient(window: Over) -> bool:
@@ -120,12 +120,12 @@ def read_coefficients(
         model, term = call.options
         fits.setdefault(replace(call, options=(model,)), {})[window] = term
     for call, terms in fits.items():
-        (model,), estimates = call.options, working_slot("float64")
+        (model,), estimates = call.options, working_buffer("float64")
         where = evaluate(rows, call.where).is_true
         variables = [evaluate(rows, expr, where) for expr in call.inputs]
         variables[0] = variables[0].only_where(where)
         groups = fit_groups(builder, rows, model, variables, make_table, (estimates,))
-        index, numbers = groups.table.index, working_slot("int64")
+        index, numbers = groups.table.index, working_buffer("int64")
         listing = PipelineBuilder(groups.count, groups.most, {}, ["groups"])
         listing.steps.append(Store(address(numbers), load(address(groups.slots), ROW), ROW))
         builder.add(listing.pipeline("note each one's fit", [Allocation(numbers, index.slots)]))
@@ -133,7 +133,7 @@ def read_coefficients(
         fit = load(address(numbers), slot, found)
         for window, term in terms.items():
             rows.known[window, YES] = estimate_of(estimates, model, fit, term, found)
-    rows.story.append("look up each row's fit")
+    rows.description.append("look up each row's fit")
 
 
 def _in_place(variable: Operand) -> BufferRef | None:

@@ -19,9 +19,9 @@ from planner.ir.plan import (
 from planner.ir.source import Layout
 from planner.ir.types import Bounds, DataType, Float64, Int64, String
 from planner.lowering.aggregate.group_table import GroupTable
-from planner.lowering.builder import ProgramBuilder, working_slot
+from planner.lowering.builder import ProgramBuilder, working_buffer
 from planner.lowering.expressions import evaluate
-from planner.lowering.pipeline import MOST_ROWS, Materialized, PipelineBuilder
+from planner.lowering.pipeline import MAX_ROWS, Materialized, PipelineBuilder
 from planner.lowering.reproducible.groups import new_table
 from planner.optimizer.cardinality import estimate_distinct
 from planner.physical import values
@@ -44,7 +44,7 @@ def lower_regression(
     model, operands = plan.model, [evaluate(stream, expr) for expr in exprs]
     results, terms = _result_slots(), len(model.terms)
     if isinstance(plan, PartialRegression):
-        results, terms = {"word": working_slot("int64")}, model.system_words
+        results, terms = {"word": working_buffer("int64")}, model.system_words
     slots = tuple(results.values())
     if len(operands) == model.size - 1 and model.cov == "classical" and "word" not in results:
         fit = fit_whole_frame_reproducibly if builder.program.reproducible else _fit_whole_frame
@@ -101,7 +101,7 @@ def lower_pulls(builder: ProgramBuilder, plan: ScoreSums) -> PipelineBuilder:
 
 
 def _as_words(builder: ProgramBuilder, stored: Materialized, name: str) -> BufferRef:
-    rows, slot = stored.stream(), working_slot("int64")
+    rows, slot = stored.stream(), working_buffer("int64")
     builder.write(rows, {slot: Operand(Int64, values.convert(rows.columns[name].value, "int64"))})
     return slot
 
@@ -111,7 +111,7 @@ def _with_keys(
 ) -> PipelineBuilder:
     """`results` have `each` rows for every group."""
     rows = builder.derive(operator.mul, groups.rows, each)
-    fits = Materialized(rows, min(groups.most_rows * each, MOST_ROWS), results, "the fits").stream()
+    fits = Materialized(rows, min(groups.max_rows * each, MAX_ROWS), results, "the fits").stream()
     group = values.apply("sort.normalized_keys.quotient", "int64", ROW, values.integer(each))
     keys = {name: read(slot, group) for name, slot in groups.slots.items()}
     fits.set_columns(keys | fits.columns)
@@ -132,7 +132,7 @@ def _fit_whole_frame(
 ) -> None:
     """One pass that sums moments, a solve, and both again if that asks for it."""
     variables, is_usable = tuple(operand.value for operand in operands), are_numbers(operands)
-    table, words = working_slot("int64"), model.system_words
+    table, words = working_buffer("int64"), model.system_words
     system, solve = values.address(table), Solve(results, model, table)
 
     first = stream.fork()
@@ -147,7 +147,7 @@ def _fit_whole_frame(
     builder.add(ReadLast(unsolved := RuntimeSize(), table))
     second = stream.fork()
     second.rows = builder.derive(operator.mul, unsolved, stream.rows)
-    second.story = ["only if Float64 proves too coarse: the same rows"]
+    second.description = ["only if Float64 proves too coarse: the same rows"]
     second.keep(is_usable)
     second.steps.append(Moments(system, variables, finds_origin=False, precise=True))
     builder.add(second.pipeline("sum moments in double-double", []))
@@ -158,4 +158,4 @@ def _layout(name: str, dtype: DataType) -> Layout:
     nullable = name not in _NEVER_NULL
     if dtype in (String, Float64):
         return Layout(dtype, "text" if dtype == String else "float64", nullable)
-    return Layout(dtype, "int64", nullable, Bounds(0, MOST_ROWS))
+    return Layout(dtype, "int64", nullable, Bounds(0, MAX_ROWS))

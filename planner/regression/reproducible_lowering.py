@@ -9,7 +9,7 @@ import operator
 from collections.abc import Sequence
 from dataclasses import replace
 
-from planner.lowering.builder import ProgramBuilder, working_slot
+from planner.lowering.builder import ProgramBuilder, working_buffer
 from planner.lowering.pipeline import PipelineBuilder
 from planner.physical import values
 from planner.physical.operand import Operand
@@ -47,10 +47,10 @@ def fit_whole_frame_reproducibly(
         stream = builder.store(stream).stream()
         operands = list(stream.columns.values())
     variables, is_usable = tuple(operand.value for operand in operands), are_numbers(operands)
-    table, words = working_slot("int64"), model.system_words
+    table, words = working_buffer("int64"), model.system_words
 
     def sum_moments(rows: PipelineBuilder, runs: Size, sink: str, *, precise: bool) -> None:
-        shares = working_slot("int64")
+        shares = working_buffer("int64")
         rows.rows = builder.derive(operator.mul, runs, rows.rows)
         if not precise:
             _accumulate(rows, shares, "COUNT", Constant("int64", 1), values.negation(is_usable))
@@ -77,7 +77,7 @@ def fit_whole_frame_reproducibly(
 
     builder.add(ReadLast(unsolved := RuntimeSize(), table))
     second = stream.fork()
-    second.story = ["only if Float64 proves too coarse: the same rows"]
+    second.description = ["only if Float64 proves too coarse: the same rows"]
     sum_moments(second, unsolved, "sum moments in double-double", precise=True)
     builder.add(replace(solve, unsolved=unsolved))
 
@@ -86,7 +86,7 @@ def _rows_through_first(builder: ProgramBuilder, stream: PipelineBuilder) -> Siz
     """How many rows it takes to reach the first live one, or zero. Few are read, as a rule."""
 
     def inverted_first(rows: Size) -> RuntimeSize:
-        search, found = replace(stream.fork(), rows=rows), working_slot("int64")
+        search, found = replace(stream.fork(), rows=rows), working_buffer("int64")
         _accumulate(search, found, "LARGEST", values.apply("invert", "int64", ROW), values.YES)
         builder.add(search.pipeline("find the first row", [Allocation(found, 1, zeroed=True)]))
         builder.add(ReadLast(word := RuntimeSize(), found))

@@ -80,7 +80,7 @@ def test_encoding_can_be_turned_off(values, arrow_type, monkeypatch):
 @pytest.mark.parametrize("arrow_type", [pa.string(), pa.string_view()], ids=str)
 def test_text_that_outgrows_its_offsets_becomes_large(arrow_type, monkeypatch):
     column = upload(pa.array(["abc", "de"], arrow_type))
-    monkeypatch.setattr(text, "_MOST_SMALL_BYTES", 4)
+    monkeypatch.setattr(text, "_MAX_SMALL_BYTES", 4)
     assert download(column) == pa.chunked_array([["abc", "de"]], pa.large_string())
 
 

@@ -67,7 +67,7 @@ def test_the_larger_of_two_narrowed_arguments_is_chosen_by_halves():
 
 
 def test_arguments_in_memory_compile(table, monkeypatch):
-    monkeypatch.setattr("gpuframe.codegen.kernel.MOST_ARGUMENTS", 1)
+    monkeypatch.setattr("gpuframe.codegen.kernel.MAX_ARGUMENTS", 1)
     (text,) = kernel_texts(table.select(x * 2.5, n - 9)._plan, SHAPE)
     assert "float_from(more[" in text
     assert compiles(text)

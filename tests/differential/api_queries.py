@@ -9,7 +9,7 @@ import polars as pl
 import gpuframe as gf
 from tests.differential import api_rules as rules
 from tests.differential.queries import Query, time_type
-from tests.differential.terms import MOST_ROWS, VALUES, Term
+from tests.differential.terms import MAX_ROWS, VALUES, Term
 
 
 class ApiQuery(Query):
@@ -165,7 +165,7 @@ class ApiQuery(Query):
         self._add(f".select({keys})")
         self.columns = {name: self.columns[name] for name in keys}
         if self.is_ordered and self.random.random() < 0.4:
-            numbers = self.named(self.fresh([Term("", "int", MOST_ROWS)]))
+            numbers = self.named(self.fresh([Term("", "int", MAX_ROWS)]))
             (name,) = numbers
             self._add(f".with_row_index('{name}').cast({{'{name}': Int64}})")
             self.columns |= numbers

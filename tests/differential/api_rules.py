@@ -8,7 +8,7 @@ import math
 
 from tests.differential.terms import (
     INT64_ROOM,
-    MOST_ROWS,
+    MAX_ROWS,
     NUMBERS,
     VALUES,
     Rule,
@@ -30,10 +30,10 @@ LITERALS = {
     "span": "span([[0;days=1;hours=-5;seconds=90]])",
 }
 _COMPARE = "[[==;!=;<;<=;>;>=]]"
-_ROWS = at_most(MOST_ROWS)
+_ROWS = at_most(MAX_ROWS)
 _EXACT = 2**52
 # Polars takes differences of running sums, so its error grows with the values.
-_TAME = 2**13 * MOST_ROWS
+_TAME = 2**13 * MAX_ROWS
 _ORDERED = f"{NUMBERS} date time span"
 
 SCALARS = [
@@ -181,7 +181,7 @@ IN_ORDER = [
         INT64_ROOM,
         VALUES,
     ),
-    Rule("float", "{T}.rank()", at_most(2 * MOST_ROWS), over=VALUES),
+    Rule("float", "{T}.rank()", at_most(2 * MAX_ROWS), over=VALUES),
     Rule("int", "for_peer({T}.rle_id(), Int64)", _ROWS, INT64_ROOM, VALUES),
     Rule("bool", "{T}.is_[[first_distinct;last_distinct;duplicated;unique]]()", over=VALUES),
     Rule("int", f"for_peer({{int}}, Int64).rolling_sum({_FRAME})", summed, INT64_ROOM),

@@ -17,7 +17,7 @@ from tests.support import assert_matches
 
 _STEPS = {"compute": 3, "filter": 4, "join": 5, "group": 3, "window": 3, "sort": 2}
 _STEPS |= {"distinct": 1, "stack": 1, "narrow": 1}
-_MOST_PAIRS = 150_000
+_MAX_PAIRS = 150_000
 _DIRECT = 1 << 19
 
 AS_PLANNED = [(True, Forced()), (False, Forced())]
@@ -44,9 +44,9 @@ def inputs_of(seed, query):
     others = random.sample(tables.lengths(random), len(lengths))
     for position, (rows, other_rows) in enumerate(zip(lengths, others, strict=True)):
         if query.multiplies_rows:
-            other_rows = min(other_rows, _MOST_PAIRS // max(rows, 1))
+            other_rows = min(other_rows, _MAX_PAIRS // max(rows, 1))
         if query.pairs_u_with_itself:
-            other_rows = min(other_rows, isqrt(_MOST_PAIRS))
+            other_rows = min(other_rows, isqrt(_MAX_PAIRS))
         # Now and then a short table keeps the storage that its own few values give it.
         anchored = position != seed % 13 or rows > 33
         t = tables.draw(numbers, query.tables["t"], rows, anchored=anchored)

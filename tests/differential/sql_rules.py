@@ -2,7 +2,7 @@
 
 import math
 
-from tests.differential.terms import INT64_ROOM, MOST_ROWS, NUMBERS, Rule, at_most, plus, summed
+from tests.differential.terms import INT64_ROOM, MAX_ROWS, NUMBERS, Rule, at_most, plus, summed
 
 # No durations: DuckDB's intervals are a type with months.
 VALUES = f"{NUMBERS} bool text date time"
@@ -18,7 +18,7 @@ LITERALS = {
     "time": "TIMESTAMP '[[1970-01-01 00:00:00;1969-12-31 23:59:00;2000-02-29 12:00:00]]'",
 }
 COMPARE = "[[=;<>;<;<=;>;>=]]"
-_ROWS = at_most(MOST_ROWS)
+_ROWS = at_most(MAX_ROWS)
 _EXACT = 2**52
 _PARTS = "year;isoyear;quarter;month;week;day;dayofweek;isodow;dayofyear"
 

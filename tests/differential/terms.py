@@ -13,7 +13,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-MOST_ROWS = 2**20
+MAX_ROWS = 2**20
 INT64_ROOM = 2**63 - 1
 DAYS_ROOM = 100_000
 """Nanoseconds reach a little further from 1970."""
@@ -58,7 +58,7 @@ def at_most(size):
 
 
 def summed(sizes):
-    return math.prod(sizes) * MOST_ROWS
+    return math.prod(sizes) * MAX_ROWS
 
 
 class Grammar:

@@ -26,7 +26,7 @@ def test_a_forced_strategy_is_planned_only_while_it_is_forced(query, strategies,
     frame = gf.sql(query, t=table)
 
     def is_planned():
-        return any(phrase in part for each in pipelines_of(frame) for part in each.story)
+        return any(phrase in part for each in pipelines_of(frame) for part in each.description)
 
     assert not is_planned()
     with forcing(strategies):

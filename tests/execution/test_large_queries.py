@@ -40,7 +40,7 @@ def distinct_kernels(query):
 def narrow_limits(monkeypatch):
     monkeypatch.setattr(column_batches, "_COMPUTED_A_PART", 2)
     for module in (column_batches, operators):
-        monkeypatch.setattr(module, "MOST_COMPUTED", 3)
+        monkeypatch.setattr(module, "MAX_COMPUTED", 3)
 
 
 @pytest.mark.parametrize("query", WIDE.values(), ids=WIDE.keys())
@@ -85,7 +85,7 @@ def test_a_chain_longer_than_pythons_stack(optimize):
 
 def test_arguments_past_the_limit_are_read_from_memory(monkeypatch):
     for module in (kernel, pipelines):
-        monkeypatch.setattr(module, "MOST_ARGUMENTS", 1)
+        monkeypatch.setattr(module, "MAX_ARGUMENTS", 1)
     huge = Decimal(-(10**30))
     frame = gf.LazyFrame({"x": [0.5, None], "n": [7, 2**40], "d": [huge, Decimal(1)]})
     query = frame.select(gf.col("x") * 2.5, gf.col("n") - 9, gf.col("d") == huge)

@@ -13,7 +13,7 @@ from gpuframe.targets import current_target
 from planner import limits
 
 x, n = gf.col("x"), gf.col("n")
-LEVELS, BRACKETS = limits.MOST_EXPRESSION_LEVELS, limits.MOST_SQL_BRACKETS
+LEVELS, BRACKETS = limits.MAX_EXPRESSION_LEVELS, limits.MAX_SQL_BRACKETS
 
 
 @pytest.fixture
@@ -74,7 +74,7 @@ def test_sql_that_nests_without_parentheses_is_refused(rows, text):
 
 
 def test_length_of_sql(rows):
-    padding = " " * (limits.MOST_SQL_CHARACTERS - len("FROM t"))
+    padding = " " * (limits.MAX_SQL_CHARACTERS - len("FROM t"))
     assert gf.sql("FROM t" + padding, t=rows).collect().rows() == [(0.5, 1), (2.0, 2**40)]
     with pytest.raises(gf.SQLError, match="1,000,001 characters"):
         gf.sql("FROM t " + padding, t=rows)
@@ -89,7 +89,7 @@ def test_tokens_of_sql(rows):
 def test_steps_of_a_plan(rows, monkeypatch):
     with pytest.raises(gf.InvalidOperationError, match="concat: the query has 131,072 steps"):
         stacked(rows, lambda frame, _: gf.concat([frame, frame]), 40)
-    monkeypatch.setattr(limits, "MOST_STEPS", 50)
+    monkeypatch.setattr(limits, "MAX_STEPS", 50)
     with pytest.raises(gf.InvalidOperationError, match="collect: the query has 51 steps"):
         stacked(rows, lambda frame, i: frame.filter(x > i), 50).collect()
 

@@ -19,7 +19,7 @@ from tests.support import assert_matches
 @pytest.fixture
 def scan(tmp_path, monkeypatch):
     """Scans contents as large files, in blocks of a row or two."""
-    monkeypatch.setattr(source, "MOST_HELD_BYTES", -1)
+    monkeypatch.setattr(source, "MAX_HELD_BYTES", -1)
     monkeypatch.setattr(text_file, "_CHUNK_BYTES", 64)
 
     def scan(*contents, block=8, **options):

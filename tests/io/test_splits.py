@@ -65,7 +65,7 @@ def read_elsewhere(parts):
 def test_parts_hold_the_rows_in_order(write, is_in_memory, tmp_path):
     scan = write(TABLE, path := tmp_path / "rows")
     source = scan(path.read_bytes() if is_in_memory else path)._plan.source
-    parts = source.parts(["text", "x"], most_bytes=50_000)
+    parts = source.parts(["text", "x"], max_bytes=50_000)
     assert len(parts) > 3
     assert all(part.nbytes <= 50_000 for part in parts)
     assert max(len(pickle.dumps(part)) for part in parts) < 50_000
@@ -111,7 +111,7 @@ def test_a_streams_part_has_the_dictionaries_of_its_time(are_deltas):
     chunks = [pa.DictionaryArray.from_arrays([len(each) - 1], each) for each in entries]
     table = pa.table({"k": pa.chunked_array(chunks)})
     write_ipc(pa.ipc.new_stream, table, file := io.BytesIO(), emit_dictionary_deltas=are_deltas)
-    parts = gf.scan_ipc(file.getvalue())._plan.source.parts(["k"], most_bytes=1)
+    parts = gf.scan_ipc(file.getvalue())._plan.source.parts(["k"], max_bytes=1)
     assert [part.read()["k"].to_pylist() for part in parts] == [["a"], ["b"], ["b"], ["c"]]
 
 
@@ -132,7 +132,7 @@ def test_arrows_own_files_in_parts(path):
         gf.scan_ipc(path)._plan.source,
     )
     start = 0
-    for table in read_elsewhere(source.parts(list(source.schema), most_bytes=1)):
+    for table in read_elsewhere(source.parts(list(source.schema), max_bytes=1)):
         for ours, theirs in zip(
             table.columns, expected.slice(start, len(table)).columns, strict=True
         ):

@@ -166,14 +166,14 @@ def test_a_full_cache_drops_what_was_used_least_lately_and_nothing_else(tmp_path
         kernel_cache.write(name, "symbol", bytes(1000))
         os.utime(tmp_path / name, (age, age))
     assert kernel_cache.read(names[0])
-    monkeypatch.setattr(kernel_cache, "MOST_BYTES", 2500)
+    monkeypatch.setattr(kernel_cache, "MAX_BYTES", 2500)
     kernel_cache.trim()
     assert sorted(path.name for path in tmp_path.iterdir()) == [names[0], names[3], "notes.txt"]
 
 
 def test_writing_keeps_the_cache_near_its_limit(tmp_path, monkeypatch):
     monkeypatch.setenv("GPUFRAME_CACHE_DIR", str(tmp_path))
-    monkeypatch.setattr(kernel_cache, "MOST_BYTES", 10_000)
+    monkeypatch.setattr(kernel_cache, "MAX_BYTES", 10_000)
     monkeypatch.setattr(kernel_cache, "_writes", itertools.count())
     for number in range(2 * kernel_cache._WRITES_BETWEEN_TRIMS + 1):
         kernel_cache.write(f"{number:032}", "symbol", bytes(1000))

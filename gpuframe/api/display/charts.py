@@ -23,8 +23,8 @@ if TYPE_CHECKING:
 
 LINE_BUCKETS = 2000
 """More than a wide figure has columns of pixels."""
-MOST_BARS = 40
-MOST_COLORS = 10
+MAX_BARS = 40
+MAX_COLORS = 10
 """matplotlib's colors repeat after this many."""
 
 
@@ -83,9 +83,9 @@ def bars(frame: LazyFrame, x: IntoExpr, y: IntoExpr) -> Chart:
     height = (height if heights.is_scalar else height.sum()).cast(Float64).fill_nan(None)
     groups = frame.group_by(Expr(as_expression(x)).alias("x"), maintain_order=True)
     totals, note = groups.agg(y=height).collect(), ""
-    if totals.height > MOST_BARS:
-        note = f"The {MOST_BARS} greatest of {totals.height:,}"
-        totals = totals.top_k(MOST_BARS, by="y")
+    if totals.height > MAX_BARS:
+        note = f"The {MAX_BARS} greatest of {totals.height:,}"
+        totals = totals.top_k(MAX_BARS, by="y")
     elif is_exact(keys.dtype) or isinstance(keys.dtype, Float):
         totals = totals.sort("x", nulls_last=True)
     return Chart(x_name, y_name, _traces(totals, "x", "y"), note=note)
@@ -114,10 +114,10 @@ def _selected(operation: str, frame: LazyFrame, color: IntoExpr, **axes: IntoExp
     if color is None:
         return frame.select(**axes).collect()
     rows = frame.select(**axes, color=color).collect()
-    if (colors := rows["color"].n_unique()) > MOST_COLORS:
+    if (colors := rows["color"].n_unique()) > MAX_COLORS:
         raise InvalidOperationError(
             f"{operation}: {_color_name(operation, frame, color)!r} has {colors:,} values, and at "
-            f"most {MOST_COLORS} colors can be told apart. Filter the rows first."
+            f"most {MAX_COLORS} colors can be told apart. Filter the rows first."
         )
     return rows
 

@@ -20,8 +20,8 @@ from planner.sql import Role
 class Operand:
     """An Expr or a Series."""
 
-    __slots__ = ("_recipe",)
-    _recipe: UnboundExpr
+    __slots__ = ("_unbound",)
+    _unbound: UnboundExpr
 
 
 PythonLiteral: TypeAlias = (
@@ -47,7 +47,7 @@ _TYPE_SHORTHANDS: dict[type, DataType] = {
 def as_value(value: IntoExpr, dtype: DataType | None = None) -> UnboundExpr:
     """An operand in a place where a string is text."""
     if isinstance(value, Operand):
-        return value._recipe
+        return value._unbound
     return constant("lit", "literal", interning.literal(value, dtype), (value,))
 
 
@@ -61,10 +61,10 @@ def as_expression(value: IntoExpr, role: Role = "value") -> UnboundExpr:
 def as_expressions(
     positional: Iterable[IntoExprs], named: Mapping[str, IntoExpr] | None = None
 ) -> list[UnboundExpr]:
-    recipes = list(map(as_expression, flattened(positional)))
+    unbound_exprs = list(map(as_expression, flattened(positional)))
     if named:
-        recipes += [aliased(as_expression(value), name) for name, value in named.items()]
-    return recipes
+        unbound_exprs += [aliased(as_expression(value), name) for name, value in named.items()]
+    return unbound_exprs
 
 
 def as_optional_expressions(values: IntoExprs, role: Role = "value") -> list[UnboundExpr]:

@@ -138,7 +138,7 @@ class Elementwise(Rolling, ExponentiallyWeighted, WindowMethods):
 
     def is_duplicated(self) -> Self:
         """Whether another row has the same value. Null equals null."""
-        return self._from_recipe(combined("is_duplicated", is_repeated, (self._recipe,)))
+        return self._from_unbound(combined("is_duplicated", is_repeated, (self._unbound,)))
 
     def is_unique(self) -> Self:
         """Whether no other row has the same value."""
@@ -147,12 +147,12 @@ class Elementwise(Rolling, ExponentiallyWeighted, WindowMethods):
     def is_first_distinct(self) -> Self:
         """Whether no earlier row has the same value."""
         test = partial(is_outermost, last=False)
-        return self._from_recipe(combined("is_first_distinct", test, (self._recipe,)))
+        return self._from_unbound(combined("is_first_distinct", test, (self._unbound,)))
 
     def is_last_distinct(self) -> Self:
         """Whether no later row has the same value."""
         test = partial(is_outermost, last=True)
-        return self._from_recipe(combined("is_last_distinct", test, (self._recipe,)))
+        return self._from_unbound(combined("is_last_distinct", test, (self._unbound,)))
 
     def fill_nan(self, value: IntoExpr) -> Self:
         """Put `value`, which may be None, in place of each NaN."""
@@ -160,11 +160,11 @@ class Elementwise(Rolling, ExponentiallyWeighted, WindowMethods):
 
     def drop_nulls(self) -> Self:
         """The values that are not null."""
-        return self._from_recipe(combined("drop_nulls", without_nulls, (self._recipe,)))
+        return self._from_unbound(combined("drop_nulls", without_nulls, (self._unbound,)))
 
     def drop_nans(self) -> Self:
         """The values that are not NaN. Nulls stay."""
-        return self._from_recipe(combined("drop_nans", without_nans, (self._recipe,)))
+        return self._from_unbound(combined("drop_nans", without_nans, (self._unbound,)))
 
     def clip(self, lower_bound: IntoExpr = None, upper_bound: IntoExpr = None) -> Self:
         """Bring values outside the bounds to the nearer one. A null bound is no bound."""

@@ -82,8 +82,8 @@ class ExponentiallyWeighted(Operators):
         [1.0, 1.75, None, 0.5]
         """
         build = partial(ewm.by_value, ewm.half_life_span(half_life))
-        inputs = self._recipe, as_expression(by)
-        return self._from_recipe(combined("ewm_mean_by", build, inputs, half_life))
+        inputs = self._unbound, as_expression(by)
+        return self._from_unbound(combined("ewm_mean_by", build, inputs, half_life))
 
     def _ewm(
         self,
@@ -98,4 +98,4 @@ class ExponentiallyWeighted(Operators):
         fewest = non_negative(name, "min_samples", min_samples)
         weighting = Weighting(alpha, bool(adjust), fewest, bool(ignore_nulls), bool(bias))
         build = partial(ewm.by_rows, name, weighting)
-        return self._from_recipe(combined(name, build, (self._recipe,), alpha))
+        return self._from_unbound(combined(name, build, (self._unbound,), alpha))

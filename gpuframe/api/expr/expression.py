@@ -45,29 +45,29 @@ class Expr(Elementwise, Reductions["Expr"], Immutable, Pipes):
 
     __slots__ = ()
 
-    def __init__(self, recipe: UnboundExpr) -> None:
-        self._recipe = recipe
+    def __init__(self, unbound: UnboundExpr) -> None:
+        self._unbound = unbound
 
     def __repr__(self) -> str:
-        return f"<Expr {self._recipe.describe()}>"
+        return f"<Expr {self._unbound.describe()}>"
 
     def __reduce__(self) -> NoReturn:
         raise InvalidOperationError("An expression cannot be pickled. Build it where it is used.")
 
-    def _from_recipe(self, recipe: UnboundExpr) -> Self:
-        return type(self)(recipe)
+    def _from_unbound(self, unbound: UnboundExpr) -> Self:
+        return type(self)(unbound)
 
-    def _from_reduction(self, recipe: UnboundExpr) -> Expr:
-        return Expr(recipe)
+    def _from_reduction(self, unbound: UnboundExpr) -> Expr:
+        return Expr(unbound)
 
     def alias(self, name: str) -> Expr:
         """Name the result. Otherwise it takes the name of its leftmost operand."""
-        return Expr(aliased(self._recipe, name))
+        return Expr(aliased(self._unbound, name))
 
     @property
     def name(self) -> NameMethods:
         """Ways to name the results of an expression over several columns."""
-        return NameMethods(self._recipe)
+        return NameMethods(self._unbound)
 
     def exclude(self, columns: Selectors, *more_columns: Selector) -> Expr:
         """Without the columns that have these names, patterns or types.
@@ -75,7 +75,7 @@ class Expr(Elementwise, Reductions["Expr"], Immutable, Pipes):
         >>> sales.select(gf.all().exclude(gf.String, "price")).columns
         ['units']
         """
-        return Expr(excluding(self._recipe, flattened((columns, *more_columns))))
+        return Expr(excluding(self._unbound, flattened((columns, *more_columns))))
 
     def implode(self) -> Expr:
         """All the values, in row order, as one list."""
@@ -91,7 +91,7 @@ class Expr(Elementwise, Reductions["Expr"], Immutable, Pipes):
         >>> sales.select(gf.col("units").filter(shop="north").sum()).item()
         3
         """
-        operands = (self._recipe, *as_conditions(predicates, constraints, "filter"))
+        operands = (self._unbound, *as_conditions(predicates, constraints, "filter"))
         return Expr(combined("filter", aggregates.filtered, operands))
 
     def unique(self, *, maintain_order: bool = False) -> Expr:
@@ -100,23 +100,23 @@ class Expr(Elementwise, Reductions["Expr"], Immutable, Pipes):
         >>> sales.select(gf.col("shop").unique().str.join("/")).item()
         'north/south'
         """
-        return Expr(combined("unique", aggregates.distinct, (self._recipe,)))
+        return Expr(combined("unique", aggregates.distinct, (self._unbound,)))
 
     def head(self, n: int = 10) -> Expr:
         """The first `n` values."""
         first = partial(aggregates.at_an_end, n=n, last=False)
-        return Expr(combined("head", first, (self._recipe,), n))
+        return Expr(combined("head", first, (self._unbound,), n))
 
     def tail(self, n: int = 10) -> Expr:
         """The last `n` values."""
         last = partial(aggregates.at_an_end, n=n, last=True)
-        return Expr(combined("tail", last, (self._recipe,), n))
+        return Expr(combined("tail", last, (self._unbound,), n))
 
     def sort(self, *, descending: bool = False, nulls_last: bool = False) -> Expr:
         """The values in order, apart from the other columns."""
         return Expr(
             combined(
-                "sort", lambda x: windows.sort_by(x, [x], descending, nulls_last), (self._recipe,)
+                "sort", lambda x: windows.sort_by(x, [x], descending, nulls_last), (self._unbound,)
             )
         )
 
@@ -126,7 +126,7 @@ class Expr(Elementwise, Reductions["Expr"], Immutable, Pipes):
         >>> sales.select(gf.col("shop").get(gf.col("price").arg_max())).item()
         'north'
         """
-        return Expr(combined("get", windows.get, (self._recipe, as_expression(index))))
+        return Expr(combined("get", windows.get, (self._unbound, as_expression(index))))
 
     def min_by(self, by: IntoExpr) -> Expr:
         """The value in the first row where `by` is least."""
@@ -152,9 +152,9 @@ class Expr(Elementwise, Reductions["Expr"], Immutable, Pipes):
 
         def make(scope: ExprScope) -> Named:
             order = keys.resolve(scope, descending, nulls_last)
-            return tuple((n, windows.sort_by(x, *order)) for n, x in scope.resolve(self._recipe))
+            return tuple((n, windows.sort_by(x, *order)) for n, x in scope.resolve(self._unbound))
 
-        return Expr(UnboundExpr("sort_by", make, (self._recipe, *keys.recipes)))
+        return Expr(UnboundExpr("sort_by", make, (self._unbound, *keys.unbound_exprs)))
 
     def over(
         self,
@@ -178,33 +178,33 @@ class Expr(Elementwise, Reductions["Expr"], Immutable, Pipes):
         order_keys = SortKeys([] if order_by is None else [order_by])
 
         def make(scope: ExprScope) -> Named:
-            operands, groups = scope.resolve(self._recipe), scope.nodes(keys)
+            operands, groups = scope.resolve(self._unbound), scope.nodes(keys)
             by, *flags = order_keys.resolve(scope, descending, nulls_last)
             order = list(zip(by, directions_for("over", by, *flags), strict=True))
             return tuple((name, aggregates.over(node, groups, order)) for name, node in operands)
 
-        return Expr(UnboundExpr("over", make, (self._recipe, *keys, *order_keys.recipes)))
+        return Expr(UnboundExpr("over", make, (self._unbound, *keys, *order_keys.unbound_exprs)))
 
 
 class NameMethods(ExplainsMissing):
     """Each renames every column that an expression stands for."""
 
-    def __init__(self, recipe: UnboundExpr) -> None:
-        self._recipe = recipe
+    def __init__(self, unbound: UnboundExpr) -> None:
+        self._unbound = unbound
 
     def keep(self) -> Expr:
         """Use the name of the first column that the expression reads."""
-        return Expr(named_after_source(self._recipe))
+        return Expr(named_after_source(self._unbound))
 
     def prefix(self, prefix: str) -> Expr:
         """Put `prefix` before each name."""
         require_name("name.prefix", prefix)
-        return Expr(renamed("name.prefix", self._recipe, lambda name: prefix + name, prefix))
+        return Expr(renamed("name.prefix", self._unbound, lambda name: prefix + name, prefix))
 
     def suffix(self, suffix: str) -> Expr:
         """Put `suffix` after each name."""
         require_name("name.suffix", suffix)
-        return Expr(renamed("name.suffix", self._recipe, lambda name: name + suffix, suffix))
+        return Expr(renamed("name.suffix", self._unbound, lambda name: name + suffix, suffix))
 
     def to_lowercase(self) -> Expr:
         """Put each name in lower case."""
@@ -221,7 +221,7 @@ class NameMethods(ExplainsMissing):
             require_name("name.map", result := function(name))
             return result
 
-        return Expr(renamed("name.map", self._recipe, new_name))
+        return Expr(renamed("name.map", self._unbound, new_name))
 
 
 class When(Operand, Unfinished):
@@ -234,7 +234,7 @@ class When(Operand, Unfinished):
         self._condition = row_by_row("when", scalars.all_true, conditions)
 
     @property
-    def _recipe(self) -> UnboundExpr:  # type: ignore[override]
+    def _unbound(self) -> UnboundExpr:  # type: ignore[override]
         raise InvalidOperationError(f"{self._condition.describe()} has no value. Add then().")
 
     def then(self, statement: IntoExpr) -> Then:
@@ -249,10 +249,10 @@ class Then(Expr):
 
     def __init__(self, branches: tuple[UnboundExpr, ...]) -> None:
         self._branches = branches
-        super().__init__(self.otherwise(None)._recipe)
+        super().__init__(self.otherwise(None)._unbound)
 
-    def _from_recipe(self, recipe: UnboundExpr) -> Expr:  # type: ignore[override]
-        return Expr(recipe)
+    def _from_unbound(self, unbound: UnboundExpr) -> Expr:  # type: ignore[override]
+        return Expr(unbound)
 
     def when(self, *predicates: IntoExprs, **constraints: IntoExpr) -> When:
         """Add a condition, tested where the earlier ones do not hold."""

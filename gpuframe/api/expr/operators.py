@@ -17,17 +17,17 @@ class Operators(Operand, ExplainsMissing):
     __slots__ = ()
     __array_ufunc__ = None  # Makes a NumPy scalar on the left defer to the reflected operators.
 
-    def _from_recipe(self, recipe: UnboundExpr) -> Self:
+    def _from_unbound(self, unbound: UnboundExpr) -> Self:
         raise NotImplementedError
 
     def _map(self, label: str, function: Callable[..., Node], *others: UnboundExpr) -> Self:
-        return self._from_recipe(row_by_row(label, function, (self._recipe, *others)))
+        return self._from_unbound(row_by_row(label, function, (self._unbound, *others)))
 
     def _call(self, name: str, *others: UnboundExpr, options: tuple[Any, ...] = ()) -> Self:
-        return self._from_recipe(called(name, self._recipe, *others, options=options))
+        return self._from_unbound(called(name, self._unbound, *others, options=options))
 
     def _reflected(self, name: str, left: IntoExpr) -> Self:
-        return self._from_recipe(called(name, as_value(left), self._recipe))
+        return self._from_unbound(called(name, as_value(left), self._unbound))
 
     def __bool__(self) -> NoReturn:
         raise AmbiguousError(

@@ -33,11 +33,11 @@ class Reductions(Operand, Generic[_Result]):
 
     __slots__ = ()
 
-    def _from_reduction(self, recipe: UnboundExpr) -> _Result:
+    def _from_reduction(self, unbound: UnboundExpr) -> _Result:
         raise NotImplementedError
 
     def _reduce(self, name: str, *options: object) -> _Result:
-        return self._from_reduction(reduced(name, self._recipe, options=options))
+        return self._from_reduction(reduced(name, self._unbound, options=options))
 
     def sum(self) -> _Result:
         """The sum, which is 0 for no values. Integers are summed as Int64.
@@ -90,7 +90,7 @@ class Reductions(Operand, Generic[_Result]):
     def _at_end(self, name: str, ignore_nulls: bool) -> _Result:
         if not ignore_nulls:
             return self._reduce(name)
-        return self._from_reduction(reduced(name, combined(name, without_nulls, (self._recipe,))))
+        return self._from_reduction(reduced(name, combined(name, without_nulls, (self._unbound,))))
 
     def any(self) -> _Result:
         """Whether any value is true."""

@@ -224,7 +224,9 @@ class Rolling(Operators):
     def _by_rows(
         self, name: str, size: int, min_samples: int | None, center: bool, *options: object
     ) -> Self:
-        return self._from_recipe(by_rows(name, (self._recipe,), size, min_samples, center, options))
+        return self._from_unbound(
+            by_rows(name, (self._unbound,), size, min_samples, center, options)
+        )
 
     def _by_value(
         self,
@@ -238,4 +240,4 @@ class Rolling(Operators):
         label = f"rolling_{name}_by"
         window = rolling.value_window(label, size, min_samples, closed)
         build = partial(rolling.by_value, name, window, options)
-        return self._from_recipe(combined(label, build, (self._recipe, as_expression(by)), size))
+        return self._from_unbound(combined(label, build, (self._unbound, as_expression(by)), size))

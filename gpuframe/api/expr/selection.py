@@ -39,17 +39,17 @@ def selected(selectors: Sequence[Selector]) -> UnboundExpr:
     return UnboundExpr("col", make, (), selectors)
 
 
-def excluding(recipe: UnboundExpr, selectors: Sequence[Selector]) -> UnboundExpr:
+def excluding(unbound: UnboundExpr, selectors: Sequence[Selector]) -> UnboundExpr:
     _require_types("exclude", [each for each in selectors if not isinstance(each, str)])
 
     def make(scope: ExprScope) -> Named:
         return tuple(
             (name, node)
-            for name, node in scope.resolve(recipe)
+            for name, node in scope.resolve(unbound)
             if not _fits(name, scope.schema.get(name, node.dtype), selectors)
         )
 
-    return UnboundExpr("exclude", make, (recipe,), selectors)
+    return UnboundExpr("exclude", make, (unbound,), selectors)
 
 
 def _require_types(operation: str, selectors: Sequence[object]) -> None:

@@ -31,7 +31,7 @@ class SortKeys:
 
     def __init__(self, values: Iterable[IntoExprs]) -> None:
         self._values: list[IntoExpr] = flattened(values)
-        self.recipes = list(map(_recipe, self._values))
+        self.unbound_exprs = list(map(_unbound, self._values))
 
     def resolve(
         self, scope: ExprScope, descending: Flags | None, nulls_last: Flags | None
@@ -66,13 +66,13 @@ class SortKeys:
 
     def _keys(self, scope: ExprScope) -> list[_Key]:
         keys = []
-        for value, recipe in zip(self._values, self.recipes, strict=True):
+        for value, unbound in zip(self._values, self.unbound_exprs, strict=True):
             order = (value, *_split(value, scope.schema)[1:]) if isinstance(value, str) else ()
-            keys += [_Key(node, *order) for node in scope.nodes([recipe])]
+            keys += [_Key(node, *order) for node in scope.nodes([unbound])]
         return keys
 
 
-def _recipe(value: IntoExpr) -> UnboundExpr:
+def _unbound(value: IntoExpr) -> UnboundExpr:
     if not isinstance(value, str):
         return as_value(value)
     return UnboundExpr(

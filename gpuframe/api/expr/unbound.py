@@ -62,20 +62,20 @@ class ExprScope:
         self._attached: list[str] = []
         self._resolved: dict[UnboundExpr, Named] = {}
 
-    def resolve(self, recipe: UnboundExpr) -> Named:
-        if (outputs := self._resolved.get(recipe)) is None:
-            limits.admit_expression(self.operation, recipe.levels)
-            outputs = self._resolved[recipe] = recipe.make(self)
+    def resolve(self, unbound: UnboundExpr) -> Named:
+        if (outputs := self._resolved.get(unbound)) is None:
+            limits.admit_expression(self.operation, unbound.levels)
+            outputs = self._resolved[unbound] = unbound.make(self)
         return outputs
 
-    def outputs(self, recipes: Iterable[UnboundExpr]) -> Named:
+    def outputs(self, unbound_exprs: Iterable[UnboundExpr]) -> Named:
         try:
-            return tuple([output for recipe in recipes for output in self.resolve(recipe)])
+            return tuple([output for unbound in unbound_exprs for output in self.resolve(unbound)])
         except RecursionError:
             raise too_deep(self.operation) from None
 
-    def nodes(self, recipes: Iterable[UnboundExpr]) -> list[Node]:
-        return [node for _, node in self.outputs(recipes)]
+    def nodes(self, unbound_exprs: Iterable[UnboundExpr]) -> list[Node]:
+        return [node for _, node in self.outputs(unbound_exprs)]
 
     def column(self, name: str) -> Named:
         if name not in self.schema and (name == "*" or is_pattern(name)):
@@ -140,24 +140,24 @@ def name_matches(name: str, selector: str) -> bool:
         ) from None
 
 
-def selection(operation: str, plan: Plan, recipes: Iterable[UnboundExpr]) -> Plan:
+def selection(operation: str, plan: Plan, unbound_exprs: Iterable[UnboundExpr]) -> Plan:
     scope = ExprScope(operation, plan)
-    outputs = scope.outputs(recipes)
+    outputs = scope.outputs(unbound_exprs)
     return select(scope.plan, outputs)
 
 
-def single(recipe: UnboundExpr) -> UnboundExpr:
-    """`recipe` in a place that takes one column."""
+def single(unbound: UnboundExpr) -> UnboundExpr:
+    """`unbound` in a place that takes one column."""
 
     def make(scope: ExprScope) -> Named:
-        if len(outputs := scope.resolve(recipe)) != 1:
+        if len(outputs := scope.resolve(unbound)) != 1:
             raise InvalidOperationError(
-                f"{scope.operation}: {recipe.describe()} stands for {len(outputs)} columns, where "
+                f"{scope.operation}: {unbound.describe()} stands for {len(outputs)} columns, where "
                 "one is needed. Write it for one column at a time."
             )
         return outputs
 
-    return UnboundExpr("single", make, (recipe,))
+    return UnboundExpr("single", make, (unbound,))
 
 
 def columns_named(names: Sequence[str]) -> UnboundExpr:
@@ -210,31 +210,31 @@ def called(name: str, *inputs: UnboundExpr, options: tuple[object, ...] = ()) ->
 
 
 def renamed(
-    label: str, recipe: UnboundExpr, new_name: Callable[[str], str], *details: object
+    label: str, unbound: UnboundExpr, new_name: Callable[[str], str], *details: object
 ) -> UnboundExpr:
     def make(scope: ExprScope) -> Named:
-        return tuple([(new_name(name), node) for name, node in scope.resolve(recipe)])
+        return tuple([(new_name(name), node) for name, node in scope.resolve(unbound)])
 
-    return UnboundExpr(label, make, (recipe,), details)
+    return UnboundExpr(label, make, (unbound,), details)
 
 
-def aliased(recipe: UnboundExpr, name: str) -> UnboundExpr:
+def aliased(unbound: UnboundExpr, name: str) -> UnboundExpr:
     require_name("alias", name)
-    return renamed("alias", recipe, lambda _: name, name)
+    return renamed("alias", unbound, lambda _: name, name)
 
 
-def named_after_source(recipe: UnboundExpr) -> UnboundExpr:
-    """`recipe` under the name of the first column that it reads."""
+def named_after_source(unbound: UnboundExpr) -> UnboundExpr:
+    """`unbound` under the name of the first column that it reads."""
 
     def make(scope: ExprScope) -> Named:
-        source = recipe
+        source = unbound
         while source.inputs:
             reading = (each for each in source.inputs if _reads_columns(scope, each))
             source = next(reading, source.inputs[0])
-        return scope.resolve(combined("name.keep", lambda _, node: node, (source, recipe)))
+        return scope.resolve(combined("name.keep", lambda _, node: node, (source, unbound)))
 
-    return UnboundExpr("name.keep", make, (recipe,))
+    return UnboundExpr("name.keep", make, (unbound,))
 
 
-def _reads_columns(scope: ExprScope, recipe: UnboundExpr) -> bool:
-    return any(node.columns for _, node in scope.resolve(recipe))
+def _reads_columns(scope: ExprScope, unbound: UnboundExpr) -> bool:
+    return any(node.columns for _, node in scope.resolve(unbound))

@@ -57,7 +57,7 @@ class WindowMethods(Operators):
         [3, 7, None, 7]
         """
         build = partial(in_order, "accumulate", accumulation(op))
-        return self._from_recipe(combined("accumulate", build, (self._recipe,)))
+        return self._from_unbound(combined("accumulate", build, (self._unbound,)))
 
     def shift(self, n: int = 1, *, fill_value: IntoExpr = None) -> Self:
         """The value `n` rows earlier, or later if `n` is negative; `fill_value` past the ends.
@@ -139,4 +139,4 @@ class WindowMethods(Operators):
         return self._ordered(name, partial(running, name, reverse=bool(reverse)))
 
     def _ordered(self, label: str, function: Callable[..., Node], *others: UnboundExpr) -> Self:
-        return self._from_recipe(combined(label, function, (self._recipe, *others)))
+        return self._from_unbound(combined(label, function, (self._unbound, *others)))

@@ -287,11 +287,11 @@ class Frame(Joins, DynamicGrouping, Regressions, Reshaping, Summaries, ExplainsM
     def _apply(
         self,
         operation: str,
-        recipes: Iterable[UnboundExpr],
+        unbound_exprs: Iterable[UnboundExpr],
         build: Callable[[Plan, list[Node]], Plan],
     ) -> Self:
         scope = ExprScope(operation, self._plan)
-        nodes = scope.nodes(recipes)
+        nodes = scope.nodes(unbound_exprs)
         return self._from_plan(scope.without_attached(build(scope.plan, nodes)))
 
     def _names(self, operation: str, choices: Iterable[ColumnChoice]) -> list[str]:

@@ -99,7 +99,7 @@ def have_equal_values(left: Table, right: Table, null_equal: bool) -> bool:
         if meet(ours.dtype, theirs.dtype) is None:
             return False
         if isinstance(ours.dtype, Opaque) or isinstance(theirs.dtype, Opaque):
-            if not _have_equal_passengers(left, right, place):
+            if not _have_equal_host_columns(left, right, place):
                 return False
         else:
             tests.append(call("eq_missing", ours, theirs))
@@ -112,7 +112,7 @@ def have_equal_values(left: Table, right: Table, null_equal: bool) -> bool:
     return not table_to_arrow(counted).column(0)[0].as_py()
 
 
-def _have_equal_passengers(left: Table, right: Table, place: int) -> bool:
+def _have_equal_host_columns(left: Table, right: Table, place: int) -> bool:
     """These have no kernels, and are on the host already."""
     ours, theirs = (
         table_to_arrow(only_columns(table, [list(table.columns)[place]])).column(0)

@@ -129,6 +129,6 @@ def _for_each_side(
     return as_optional_expressions(left, "join key"), as_optional_expressions(right, "join key")
 
 
-def _resolved(operation: str, recipes: Iterable[UnboundExpr], schema: Schema) -> list[Node]:
+def _resolved(operation: str, unbound_exprs: Iterable[UnboundExpr], schema: Schema) -> list[Node]:
     # The scope gets no rows, so that it refuses a Series: keys and conditions read by name.
-    return ExprScope(operation, Rows(0), schema).nodes(recipes)
+    return ExprScope(operation, Rows(0), schema).nodes(unbound_exprs)

@@ -12,7 +12,7 @@ from gpuframe.api.interop.python_values import exact_items, exact_values
 from gpuframe.columns import table_to_arrow
 from gpuframe.execution import collect
 from planner.bind.relations import reshaping, rows
-from planner.bind.relations.reshaping import MOST_NEW_COLUMNS, ColumnNaming, PivotAggregate
+from planner.bind.relations.reshaping import MAX_NEW_COLUMNS, ColumnNaming, PivotAggregate
 from planner.errors import InvalidOperationError
 from planner.ir.expr import Named
 from planner.ir.plan import GroupBy, Plan
@@ -112,7 +112,7 @@ def distinct_rows(plan: Plan, keys: Named, sort: bool) -> list[tuple[Any, ...]]:
     if sort:
         groups = rows.sort(groups, [column for _, column in groups.all_columns], False, False)
     # `to_dummies` may drop two of them.
-    return rows_of(rows.slice_rows(groups, 0, MOST_NEW_COLUMNS + 3))
+    return rows_of(rows.slice_rows(groups, 0, MAX_NEW_COLUMNS + 3))
 
 
 def rows_of(plan: Plan) -> list[tuple[Any, ...]]:

@@ -51,19 +51,19 @@ class Series(Elementwise, Reductions[Any], SeriesExports):
     def _hold(self, table: Table) -> None:
         self._table = table
         self._frame = dataframe.DataFrame._from_table(table)
-        self._recipe = UnboundExpr(
+        self._unbound = UnboundExpr(
             "series", lambda scope: scope.attach(table), (), list(table.columns)
         )
 
     def _from_frame(self, frame: dataframe.DataFrame) -> Self:
         return self._from_table(frame._table)
 
-    def _from_recipe(self, recipe: UnboundExpr) -> Self:
-        plan = selection(recipe.label, self._frame._plan, [aliased(recipe, self.name)])
+    def _from_unbound(self, unbound: UnboundExpr) -> Self:
+        plan = selection(unbound.label, self._frame._plan, [aliased(unbound, self.name)])
         return self._from_frame(self._frame._from_plan(plan))
 
-    def _from_reduction(self, recipe: UnboundExpr) -> Any:
-        return self._from_recipe(recipe).item()
+    def _from_reduction(self, unbound: UnboundExpr) -> Any:
+        return self._from_unbound(unbound).item()
 
     def __repr__(self) -> str:
         return format_table(f"shape: ({len(self):_},)", self._table)
@@ -203,7 +203,7 @@ class Series(Elementwise, Reductions[Any], SeriesExports):
 
     def arg_true(self) -> Self:
         """The positions of the true values."""
-        return self._from_recipe(functions.arg_where(self)._recipe)
+        return self._from_unbound(functions.arg_where(self)._unbound)
 
     def sort(self, *, descending: bool = False, nulls_last: bool = False) -> Self:
         """The values in order."""

@@ -143,7 +143,7 @@ class StringMethods(Namespace[Owner]):
         'north/south/north'
         """
         join = partial(strings.joined, separator=delimiter, ignore_nulls=ignore_nulls)
-        return self._owner._from_recipe(combined("join", join, (self._owner._recipe,), delimiter))
+        return self._owner._from_unbound(combined("join", join, (self._owner._unbound,), delimiter))
 
     def strptime(
         self,

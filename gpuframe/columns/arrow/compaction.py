@@ -37,7 +37,7 @@ def has_views(arrow_type: pa.DataType) -> bool:
     )
 
 
-def is_passenger(arrow_type: pa.DataType) -> bool:
+def is_host_column(arrow_type: pa.DataType) -> bool:
     """Other columns come from the target in new buffers, with their null slots cleared."""
     return isinstance(dtype_of(arrow_type), Opaque)
 
@@ -64,7 +64,7 @@ def _compacted_chunk(values: pa.Array) -> pa.Array:
     if is_view(kind):
         # A cast shares the validity bitmap, which may be part of a large buffer.
         return pa.concat_arrays([values.cast(OFFSET_TYPES[kind])]).cast(kind)
-    hides_values = values.null_count and is_passenger(kind)
+    hides_values = values.null_count and is_host_column(kind)
     if hides_values or kind.num_fields or isinstance(kind, pa.BaseExtensionType):
         return _gathered(values, np.arange(len(values)))
     # The IPC writer pads a slice with the bytes, or the bits, that follow it.

@@ -20,11 +20,11 @@ from gpuframe.threads import by_shares
 from planner.ir.source import STORAGE_BYTES, Layout
 from planner.ir.types import String
 
-_MOST_SEGMENTS_BITS = 16
+_MAX_SEGMENTS_BITS = 16
 """Enough segments to fill a GPU, and few enough that the host sums their sizes at once."""
 
-_LEAST_SEGMENT_BITS = 5
-_MOST_SMALL_BYTES = 2**31 - 1
+_MIN_SEGMENT_BITS = 5
+_MAX_SMALL_BYTES = 2**31 - 1
 
 
 def upload_text(target: Target, values: pa.ChunkedArray) -> Column:
@@ -82,7 +82,7 @@ def download_text(column: Column) -> pa.LargeStringArray:
 def packed_text(column: Column) -> tuple[Buffer, Buffer]:
     """Arrow's offsets and bytes, on the target, of a column that has rows."""
     target, rows = column.target, column.length
-    segment_bits = max(_LEAST_SEGMENT_BITS, rows.bit_length() - _MOST_SEGMENTS_BITS)
+    segment_bits = max(_MIN_SEGMENT_BITS, rows.bit_length() - _MAX_SEGMENTS_BITS)
     segments = (rows - 1 >> segment_bits) + 1
     offsets, totals = target.allocate(8 * (rows + 1)), target.allocate(8 * segments)
     arguments = column.data, column.validity, rows, segment_bits, offsets
@@ -98,5 +98,5 @@ def packed_text(column: Column) -> tuple[Buffer, Buffer]:
 
 def as_text_type(texts: pa.LargeStringArray, arrow_type: pa.DataType) -> pa.Array:
     """The texts in another of Arrow's plain types, unless they outgrow its 32-bit offsets."""
-    fits = texts.buffers()[2].size <= _MOST_SMALL_BYTES
+    fits = texts.buffers()[2].size <= _MAX_SMALL_BYTES
     return texts.cast(arrow_type) if fits else texts

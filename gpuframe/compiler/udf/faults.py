@@ -79,7 +79,7 @@ def _widened(builder: Any, number: Any, kind: Any) -> Any:
 
 
 @primitive
-def fitted(site: Any, value: Any, like: Any) -> Any:
+def fitted(ctx: Any, value: Any, like: Any) -> Any:
     """`value`, which must fit the type of `like`: a number, or a tuple of numbers."""
     given, wanted = plain(value), plain(like)
     is_tuple = isinstance(wanted, types.BaseTuple)

@@ -24,12 +24,12 @@ if TYPE_CHECKING:
 
 _BUDGETS_IN_HOST_MEMORY = 2
 """A worker also keeps results, and Dask kills one that outgrows its share of the host."""
-_MOST_BROADCAST_BYTES = 1 << 30
-_LEAST_SHARED_BYTES = 16 << 20
+_MAX_BROADCAST_BYTES = 1 << 30
+_MIN_SHARED_BYTES = 16 << 20
 """Less than this is not worth a task of its own, even with a worker idle."""
 _TASKS_A_THREAD = 2
-_MOST_INLINE_BYTES = 16 << 10
-_MOST_SENT_BYTES = 4 << 20
+_MAX_INLINE_BYTES = 16 << 10
+_MAX_SENT_BYTES = 4 << 20
 """Dask warns of a task much larger than this."""
 
 
@@ -70,15 +70,15 @@ class ClusterWorkers(Workers):
         shares = [e["memory_limit"] // e["nthreads"] for e in known.values() if e["memory_limit"]]
         budget = min([self._least_budget(), *(each // _BUDGETS_IN_HOST_MEMORY for each in shares)])
         super().__init__(budget)
-        self.broadcast_bytes = min(self.broadcast_bytes, _MOST_BROADCAST_BYTES)
+        self.broadcast_bytes = min(self.broadcast_bytes, _MAX_BROADCAST_BYTES)
 
     def scan(
         self, source: io.FileSource, names: Sequence[str], wanted: WantedRows
     ) -> Generator[Partition, None, None]:
-        found = source.parts(names, wanted, min(self.part_bytes, _LEAST_SHARED_BYTES))
+        found = source.parts(names, wanted, min(self.part_bytes, _MIN_SHARED_BYTES))
         weights = [each.nbytes + ROW_OVERHEAD * each.rows for each in found]
         even_share = sum(weights) // (_TASKS_A_THREAD * self._threads)
-        most = min(self.scan_bytes, max(even_share, _LEAST_SHARED_BYTES))
+        most = min(self.scan_bytes, max(even_share, _MIN_SHARED_BYTES))
         waiting: list[io.FileRange] = []
         waiting_weight = 0
         for each, weight in zip(found, weights, strict=True):
@@ -100,9 +100,9 @@ class ClusterWorkers(Workers):
     def hold(self, table: pa.Table) -> Partition:
         """The rows go in tasks, which Dask can run again. Scattered ones die with a worker."""
         rows, nbytes = table.num_rows, table.nbytes
-        if nbytes <= _MOST_INLINE_BYTES:
+        if nbytes <= _MAX_INLINE_BYTES:
             return Partition([_whole(Batch.of(table), rows)], rows, nbytes)
-        step = max(1, rows * min(_MOST_SENT_BYTES, self.part_bytes) // nbytes)
+        step = max(1, rows * min(_MAX_SENT_BYTES, self.part_bytes) // nbytes)
         chunks = (table.slice(start, step) for start in range(0, max(rows, 1), step))
         pieces = [_whole(self._submit(tasks.keep, Batch.of(each)), len(each)) for each in chunks]
         return Partition(pieces, rows, nbytes)

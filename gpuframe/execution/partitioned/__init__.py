@@ -24,7 +24,7 @@ from planner.ir.plan import Plan
 
 __all__ = ["Workers", "collect_in_parts", "result_in_parts", "uploaded_result"]
 
-_MOST_NARROWING = 8
+_MAX_NARROWING = 8
 """A result that is this many times the budget as Arrow is not kept in the hope that it shrinks."""
 _HOST_SHARE = 0.8
 """Of its free memory. Linux kills a process that takes it all."""
@@ -54,7 +54,7 @@ def uploaded_result(plan: Plan, result: Generator[pa.Table, None, None]) -> Tabl
     with closing(result):
         for table in result:
             tables.append(table)
-            if (nbytes := nbytes + table.nbytes) > _MOST_NARROWING * budget:
+            if (nbytes := nbytes + table.nbytes) > _MAX_NARROWING * budget:
                 raise _too_large(
                     target, f"Over {nbytes:,} bytes are needed and {budget:,} are free."
                 )

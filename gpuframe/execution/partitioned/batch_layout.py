@@ -15,8 +15,8 @@ from planner.physical.batch_source import BatchSource, Placeholder, Role
 from planner.physical.values import RuntimeSize
 
 _FEW_ROWS = 1024
-_FEWEST_MOST_ROWS = 1 << 20
-_MOST_CHANGING_ENTRIES = 256
+_MIN_MAX_ROWS = 1 << 20
+_MAX_CHANGING_ENTRIES = 256
 """A larger dictionary that differs between batches is given up for plain text."""
 
 
@@ -28,7 +28,7 @@ class BatchLayout(BatchSource):
         self.rows = first.rows
         is_batch = placeholder.role is Role.BATCH
         self.count = RuntimeSize() if is_batch else first.rows
-        self.most_rows = max(4 * first.rows, _FEWEST_MOST_ROWS) if is_batch else first.rows
+        self.max_rows = max(4 * first.rows, _MIN_MAX_ROWS) if is_batch else first.rows
         self._layouts = {name: first.layout(name) for name in first.schema}
         self.batch: Table | None = None
         """The rows that are being planned for. Nothing else may keep them on the target."""
@@ -86,7 +86,7 @@ def _covering_text(known: Layout, column: Column) -> Layout:
         is_same = ours.texts.equals(theirs.texts)
         if is_same and found.bounds.within(known.bounds) and _exports_alike(ours, theirs, column):
             return known
-        if is_same or len(theirs) <= _MOST_CHANGING_ENTRIES:
+        if is_same or len(theirs) <= _MAX_CHANGING_ENTRIES:
             return found
     return Layout(String, "text", known.nullable)
 

@@ -31,7 +31,7 @@ from planner.repeated_names import real_name
 Inputs = Mapping[Placeholder, Sequence[pa.Table]]
 
 _CRUMB_ROWS = 4096
-_MOST_FRAGMENTS = 6
+_MAX_FRAGMENTS = 6
 """Fragments take turns where one streams its results into the next."""
 _BYTES_A_SPARE_SLOT = 2048
 """Direct slots that few keys may fill get about a twentieth of the memory."""
@@ -74,7 +74,7 @@ class FragmentRunner:
     def _result(self, fragment: Fragment, inputs: Inputs) -> pa.Table | OutOfMemoryError:
         recent = self._recent
         prepared = recent.pop(fragment, None)
-        while len(recent) >= _MOST_FRAGMENTS or (
+        while len(recent) >= _MAX_FRAGMENTS or (
             sum(each.kept_bytes for each in recent.values()) > self._target.memory.room() // 4
         ):
             del recent[next(iter(recent))]

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from gpuframe.execution.partitioned.driver import Driver
-from gpuframe.execution.partitioned.jobs import Held, Job, Jobs, peek, step_of
+from gpuframe.execution.partitioned.jobs import Held, Job, Jobs, load_relaxed, step_of
 from gpuframe.execution.partitioned.shuffles import ByKey
 from planner.distributed import aggregates, groups
 from planner.functions import call
@@ -73,7 +73,7 @@ def _rewritten(driver: Driver, rewrite: groups.Rewrite, plan: GroupBy, jobs: Job
 def fit_in_parts(driver: Driver, plan: Regression, jobs: Jobs) -> Jobs:
     """The expressions are row-local."""
     if plan.keys:
-        (first,), jobs = peek(jobs)
+        (first,), jobs = load_relaxed(jobs)
         if plan.model.cov != "classical" or _has_small_groups(driver, plan, first):
             yield from _by_key(driver, plan, jobs)
             return

@@ -15,7 +15,7 @@ from gpuframe.execution.partitioned.jobs import (
     Job,
     Jobs,
     halves,
-    peek,
+    load_relaxed,
     source_for,
     step_of,
 )
@@ -52,7 +52,7 @@ def join_in_parts(driver: Driver, plan: Join, ordered: bool, left: Jobs, right: 
 
 def _broadcast(driver: Driver, join: Plan, left: Jobs, right: Held) -> Jobs:
     scheduler = driver.scheduler
-    (first,), left = peek(left)
+    (first,), left = load_relaxed(left)
     if first.weight(Role.BROADCAST) + right.weight > driver.workers.broadcast_bytes:
         left = scheduler.hold(left).jobs()
     table, given = right.broadcast()

@@ -15,7 +15,7 @@ from planner.ir.plan import Join, Plan, walk_plan
 from planner.ir.source import Layout, StoredSource
 from planner.optimizer.joins import costs
 
-_MOST_SAMPLED_ROWS = 1 << 14
+_MAX_SAMPLED_ROWS = 1 << 14
 _SAMPLES_IN_BUDGET = 16
 
 
@@ -42,8 +42,8 @@ def optimized(plan: Plan, target: Target) -> Plan:
         return optimizer.simplify(plan)
     plan = optimizer.prune_columns(plan)
     files = {s: names for s, names in columns_read(plan).items() if isinstance(s, FileSource)}
-    most_bytes = target.budget() // _SAMPLES_IN_BUDGET // max(len(files), 1)
-    ends = in_parallel(lambda source: _both_ends(source, files[source], most_bytes), files)
+    max_bytes = target.budget() // _SAMPLES_IN_BUDGET // max(len(files), 1)
+    ends = in_parallel(lambda source: _both_ends(source, files[source], max_bytes), files)
     samples = {
         source: _Sampled(
             upload_batches(source.arrow_schema(names), rows, target, source.label), total
@@ -55,14 +55,14 @@ def optimized(plan: Plan, target: Target) -> Plan:
     return with_sources(best, {sample: source for source, sample in samples.items()})
 
 
-def _both_ends(source: FileSource, names: list[str], most_bytes: int) -> tuple[list[pa.Table], int]:
+def _both_ends(source: FileSource, names: list[str], max_bytes: int) -> tuple[list[pa.Table], int]:
     """The first and the last rows, which span a sorted column, and the number of all rows."""
-    parts = source.parts(names, most_bytes=1 << 20)
+    parts = source.parts(names, max_bytes=1 << 20)
     rows = sum(part.rows for part in parts)
     if not parts:
         return [], 0
     width = max(sum(part.nbytes for part in parts) // rows, 1)
-    count = max(min(most_bytes // width, _MOST_SAMPLED_ROWS, rows) // 2, 1)
+    count = max(min(max_bytes // width, _MAX_SAMPLED_ROWS, rows) // 2, 1)
     tables = list(in_parallel(lambda part: part.read(), parts[:: max(len(parts) - 1, 1)]))
     first, last = tables[0], tables[-1]
     head, tail = min(count, first.num_rows), min(count, last.num_rows)

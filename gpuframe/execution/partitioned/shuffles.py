@@ -25,14 +25,14 @@ from planner.ir.plan import GroupBy, Plan
 from planner.physical.batch_source import Placeholder
 
 
-def bucket_edges(dealt: Sequence[Partition], most_bytes: int) -> list[int]:
+def bucket_edges(dealt: Sequence[Partition], max_bytes: int) -> list[int]:
     """Where to cut the buckets into runs of at most this weight, or of one bucket."""
     weights = np.zeros(BUCKETS)
     for part in dealt:
         weights += np.diff(part.bucket_ends, prepend=0) * (part.weight / max(part.rows, 1))
     edges, waiting = [0], 0.0
     for bucket, weight in enumerate(weights.tolist()):
-        if waiting and weight and waiting + weight > most_bytes:
+        if waiting and weight and waiting + weight > max_bytes:
             edges.append(bucket)
             waiting = 0.0
         waiting += weight
@@ -74,11 +74,11 @@ class ByKey:
         self._plan = self.step(*(source.scan for source in sources))
         yield from self._dealt(sides, 0, self.driver.workers.part_bytes)
 
-    def _dealt(self, inputs: Sequence[Jobs], seed: int, most_bytes: int) -> Iterator[Job]:
+    def _dealt(self, inputs: Sequence[Jobs], seed: int, max_bytes: int) -> Iterator[Job]:
         scheduler, workers = self.driver.scheduler, self.driver.workers
         deals = [partial(by_hash, keys=keys, seed=seed) for keys in self.keys]
         sides = [list(scheduler.results(j, BUCKETS)) for j in map(scheduler.then, inputs, deals)]
-        edges = bucket_edges([part for side in sides for part in side], most_bytes)
+        edges = bucket_edges([part for side in sides for part in side], max_bytes)
         runs = [regrouped(workers, *pair, edges) for pair in zip(self._sources, sides, strict=True)]
         del sides
         is_stuck = seed > 0 and len(edges) == 2

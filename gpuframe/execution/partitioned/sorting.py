@@ -25,8 +25,8 @@ def sort_in_parts(driver: Driver, plan: Sort, jobs: Jobs) -> Jobs:
         jobs = scheduler.then(jobs, lambda rows: replace(plan, input=rows))
     held = scheduler.hold(jobs)
 
-    def in_ranges(most_bytes: int) -> Jobs:
-        everything = _in_ranges(driver, held, plan.keys, most_bytes)
+    def in_ranges(max_bytes: int) -> Jobs:
+        everything = _in_ranges(driver, held, plan.keys, max_bytes)
         return (
             everything if plan.limit is None else slice_in_parts(driver, 0, plan.limit, everything)
         )
@@ -46,12 +46,12 @@ def sample(driver: Driver, held: Held, names: Iterable[str], number: str, stride
     return driver.scheduler.hold(picked)
 
 
-def _in_ranges(driver: Driver, held: Held, keys: Sequence[SortKey], most_bytes: int) -> Jobs:
+def _in_ranges(driver: Driver, held: Held, keys: Sequence[SortKey], max_bytes: int) -> Jobs:
     if held.rows < 2:
         raise IndivisibleError
     scheduler, source = driver.scheduler, held.source
     number = unused_name("row", source.schema)
-    count = held.weight // max(most_bytes, 1) + 1
+    count = held.weight // max(max_bytes, 1) + 1
     # Every job gets all of the splitters, so with wide rows they must not outnumber its own.
     wanted = min(_SPLITTERS_A_JOB * count, max(held.rows // count, _SPLITTERS_A_JOB), BUCKETS - 1)
     names = columns_of(key.expr for key in keys)
@@ -59,7 +59,7 @@ def _in_ranges(driver: Driver, held: Held, keys: Sequence[SortKey], most_bytes: 
     deal = partial(by_range, number=number, keys=keys, splitters=splitters)
     rows = Numbering(driver, source, number).jobs(held)
     dealt = list(scheduler.results(scheduler.then(rows, deal, given), BUCKETS))
-    runs = regrouped(driver.workers, source, dealt, bucket_edges(dealt, most_bytes))
+    runs = regrouped(driver.workers, source, dealt, bucket_edges(dealt, max_bytes))
     plan = Sort(source.scan, tuple(keys))
     for run in runs:
         most = min(run.weight // 2, driver.workers.part_bytes)

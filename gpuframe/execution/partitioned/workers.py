@@ -19,7 +19,7 @@ ROW_OVERHEAD = 16
 """The bytes that operators add to a row, however narrow it is: its number, its slot, its key."""
 _PARTS_IN_BUDGET = 8
 _BROADCASTS_IN_BUDGET = 6
-_MOST_PART_BYTES = 512 << 20
+_MAX_PART_BYTES = 512 << 20
 """A larger part runs no faster, and the host holds a few of them."""
 
 _Piece = TypeVar("_Piece")
@@ -70,7 +70,7 @@ class Workers(ABC):
 
     def __init__(self, budget: int) -> None:
         """`budget` is the memory that one task may use."""
-        self.part_bytes = max(min(budget // _PARTS_IN_BUDGET, _MOST_PART_BYTES), 1)
+        self.part_bytes = max(min(budget // _PARTS_IN_BUDGET, _MAX_PART_BYTES), 1)
         self.broadcast_bytes = budget // _BROADCASTS_IN_BUDGET
 
     @property

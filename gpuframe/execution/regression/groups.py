@@ -13,7 +13,7 @@ from planner.physical.program import FitGroups, MergeFits
 from planner.physical.values import BufferRef
 from planner.regression.model import Model
 
-_MOST_STAGED_ROWS = 256
+_MAX_STAGED_ROWS = 256
 _PIECE_ROWS = 256
 _ROWS_WORD = 1
 """Where a system counts its rows, as `kernels/regression/system.py` has it."""
@@ -95,7 +95,7 @@ class _GroupedRows:
         rows, words = self._start(end) - self._start(first), (end - first) * model.system_words
         table, stride = target.allocate(8 * words + 8), 2 * model.size + 1
         # Leaving room for several blocks on a processor lets some gather while others multiply.
-        staged = max(min(target.shape.block_words // 2 // stride, _MOST_STAGED_ROWS), 1)
+        staged = max(min(target.shape.block_words // 2 // stride, _MAX_STAGED_ROWS), 1)
         args = table, model.system_words, model.size, first, end, self._ends, self._order
         for rescales in (False, True):
             target.fill(table, 0)

@@ -10,7 +10,7 @@ from planner.regression.model import Model
 
 _SHORTEST_STRETCH = 256
 # Enough to fill a GPU. One thread adds up a group's stretches, so there should be no more.
-_MOST_BLOCKS, _MOST_THREADS = 1024, 1 << 16
+_MAX_BLOCKS, _MAX_THREADS = 1024, 1 << 16
 
 GroupRange = tuple[int, int, Buffer]
 """The first group, the one after the last, and where each one's places end."""
@@ -29,9 +29,7 @@ def sum_moments(
     shape, moments = target.shape, model.size * (model.size + 1) // 2
     parts = min(max(shape.block // moments, 1), staged)
     part_rows = staged // parts
-    length = part_rows * _parts_of(
-        max(rows // (_MOST_BLOCKS * parts), _SHORTEST_STRETCH), part_rows
-    )
+    length = part_rows * _parts_of(max(rows // (_MAX_BLOCKS * parts), _SHORTEST_STRETCH), part_rows)
     stretches = _parts_of(rows, length)
     heads = target.filled(16 * moments * stretches)
     systems = table, model.system_words, model.size, *groups
@@ -54,7 +52,7 @@ def tally_pulls(
     listing: tuple[Buffer, Buffer, Buffer | None],
 ) -> Buffer:
     """`listing` also has the rows' clusters, if they have any."""
-    size, length = model.size, max(_parts_of(rows, _MOST_THREADS), _SHORTEST_STRETCH)
+    size, length = model.size, max(_parts_of(rows, _MAX_THREADS), _SHORTEST_STRETCH)
     stretches, count = _parts_of(rows, length), (groups[1] - groups[0]) * size
     threads = stretches * (target.shape.fixed_rows or 1)
     args = matrices, size, int(model.intercept), *groups, length, stretches, *listing

@@ -10,7 +10,7 @@ from operator import attrgetter
 import numpy as np
 
 from gpuframe.codegen import generate
-from gpuframe.codegen.kernel import MOST_ARGUMENTS, STATUS_WORDS, Status
+from gpuframe.codegen.kernel import MAX_ARGUMENTS, STATUS_WORDS, Status
 from gpuframe.codegen.writer import Parameter
 from gpuframe.columns import Column
 from gpuframe.columns.column import bitmap_bytes
@@ -30,7 +30,7 @@ from planner.physical.values import Address, Argument, Blob, BufferRef, Heap, Ru
 # Asking the driver what is free takes longer than a small query does.
 _SURELY_FREE_BYTES = 1 << 30
 # A guess at the groups can be wildly high, and a table that fills up finds out quickly.
-_MOST_SLOTS_ON_A_GUESS = 1 << 22
+_MAX_SLOTS_ON_A_GUESS = 1 << 22
 _SPARE_SLOTS = 64
 
 
@@ -85,7 +85,7 @@ class PreparedPipeline:
         roomy = 2 * rows + _SPARE_SLOTS
         capacity = self._slots_that_sufficed or roomy
         if sizing.expected is not None and not self._slots_that_sufficed:
-            capacity = min(roomy, 2 * sizing.expected + _SPARE_SLOTS, _MOST_SLOTS_ON_A_GUESS)
+            capacity = min(roomy, 2 * sizing.expected + _SPARE_SLOTS, _MAX_SLOTS_ON_A_GUESS)
         while True:
             run.counts[sizing.capacity] = capacity
             if not self._launch(run, rows)[0]:
@@ -101,7 +101,7 @@ class PreparedPipeline:
             run.columns.pop(allocation.slot, None)  # A retry frees before it allocates.
         self._require_room(run)
         for allocation in self.pipeline.allocations:
-            run.columns[allocation.slot] = run.allocate(allocation, self.pipeline.story)
+            run.columns[allocation.slot] = run.allocate(allocation, self.pipeline.description)
         if rows == 0:
             return False, 0
         tiles = -(-rows // source.tile_rows)
@@ -115,9 +115,9 @@ class PreparedPipeline:
             earlier = [] if self.pipeline.allocations else [each.nbytes for each in run.heaps]
             heap = self._text_heap.open(run, rows, max([heap_bytes, *earlier]))
         args = [arg(run) if callable(arg) else arg for arg in self._arguments]
-        if len(args) > MOST_ARGUMENTS:
-            more = target.uploaded(_as_bytes(args[MOST_ARGUMENTS:]))
-            args[MOST_ARGUMENTS:] = [more.address]
+        if len(args) > MAX_ARGUMENTS:
+            more = target.uploaded(_as_bytes(args[MAX_ARGUMENTS:]))
+            args[MAX_ARGUMENTS:] = [more.address]
         self._kernel(tiles, source.block_words, [rows, status.address if status else 0, *args])
         if self._text_heap and (heap_bytes := self._text_heap.shortfall(run, heap)):
             del heap
@@ -138,7 +138,7 @@ class PreparedPipeline:
         needed = sum(map(run.bytes_for, allocations))
         if needed > _surely_free(run.target) and needed > (free := run.target.free_bytes()):
             rows = max(run.size(each.rows) for each in allocations)
-            raise run.no_room(rows, self.pipeline.story, out_of_memory(needed, free))
+            raise run.no_room(rows, self.pipeline.description, out_of_memory(needed, free))
 
     def _problem(self, code: int) -> Problem:
         if code > len(self.source.problems):

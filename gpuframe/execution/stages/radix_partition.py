@@ -6,7 +6,7 @@ from gpuframe.execution.run import Run, data_of
 from planner.physical.program import Allocation, RadixPartition
 
 # About as many warps as a large GPU runs at once.
-_MOST_CHUNKS = 4096
+_MAX_CHUNKS = 4096
 _CHUNK_STEP = 1024
 
 
@@ -17,11 +17,11 @@ def deal(stage: RadixPartition, run: Run) -> None:
     run.columns[stage.places] = places
     if rows == 0:
         return
-    if bits > RadixPartition.MOST_BITS:
+    if bits > RadixPartition.MAX_BITS:
         order = target.argsort(data_of(keys), "uint32", rows)
         target.run("sort.radix_partition.invert", rows, rows, order, places.data)
         return
-    chunk_rows = _CHUNK_STEP * -(-max(rows // _MOST_CHUNKS + 1, 4 << bits) // _CHUNK_STEP)
+    chunk_rows = _CHUNK_STEP * -(-max(rows // _MAX_CHUNKS + 1, 4 << bits) // _CHUNK_STEP)
     chunks, shape = -(-rows // chunk_rows), target.shape
     counts, totals = target.allocate(4 * chunks << bits), target.allocate(4 << bits)
     a_warp, words = shape.warp * (shape.fixed_rows or 1), shape.block // shape.warp << bits >> 1

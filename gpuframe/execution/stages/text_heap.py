@@ -10,7 +10,7 @@ _HEADER_BYTES = 16
 """As `kernels/string/building.py` has it."""
 _GUESSED_BYTES_A_ROW = 32
 # A result keeps its whole heap alive, so a larger one waits until a run has shown the need.
-_MOST_BYTES_ON_A_GUESS = 1 << 26
+_MAX_BYTES_ON_A_GUESS = 1 << 26
 
 
 class TextHeap:
@@ -20,7 +20,7 @@ class TextHeap:
         self._last_need: int | None = None
 
     def open(self, run: Run, rows: int, at_least: int) -> Buffer:
-        guess = min(_GUESSED_BYTES_A_ROW * rows, _MOST_BYTES_ON_A_GUESS)
+        guess = min(_GUESSED_BYTES_A_ROW * rows, _MAX_BYTES_ON_A_GUESS)
         guess = min(guess, run.target.memory.room() // 4)
         capacity = max(at_least, guess if self._last_need is None else self._last_need)
         try:

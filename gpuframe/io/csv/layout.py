@@ -15,7 +15,7 @@ from gpuframe.io.files import DamagedFileError, UnclearFileError
 _SAMPLE_BYTES = 1 << 20
 _SAMPLE_LINES = 1000
 _SAMPLE_ROWS = 200
-_MOST_TITLE_ROWS = 50
+_MAX_TITLE_ROWS = 50
 _LINE = re.compile(rb"[^\r\n]*+(?:\r\n?|\n)|[^\r\n]+")
 _EXCEL_HINT = re.compile(rb'"?sep=([^\r\n"])"?[\t;|,]*\s*$', re.IGNORECASE)
 _FIGURE = re.compile(r"[-+]?[.,]?\d[-+\d.,:/ TZeE]*")
@@ -167,7 +167,7 @@ def _top_row(rows: Sequence[_Row], has_header: bool) -> _Row:
 
     if not has_header or (names_every_column(first) and len(first.cells) <= width + 1):
         return first
-    for at, row in enumerate(rows[1:_MOST_TITLE_ROWS], 1):
+    for at, row in enumerate(rows[1:_MAX_TITLE_ROWS], 1):
         if len(row.cells) == width and names_every_column(row):
             if _is_header(row, rows[:at], rows[at + 1 :]):
                 return row

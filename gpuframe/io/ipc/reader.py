@@ -38,9 +38,9 @@ class IpcSource(FileSource):
         super().__init__(listing, schema)
 
     def _pieces(self, request: Request) -> Iterator[Split]:
-        if request.most_bytes is not None:
+        if request.max_bytes is not None:
             self._require_same_columns(schema := _reader(request.handle).schema)
-            return _sized_pieces(request, request.most_bytes, schema)
+            return _sized_pieces(request, request.max_bytes, schema)
         opened = _OpenFile(request.handle, request.names)
         self._require_same_columns(opened.schema)
         return (Split(partial(opened.read, numbers)) for numbers in opened.stretches())
@@ -115,7 +115,7 @@ def _dictionaries(file: pa.NativeFile, place: int) -> Iterator[pa.Array]:
         yield dictionary
 
 
-def _sized_pieces(request: Request, most_bytes: int, schema: pa.Schema) -> Iterator[Split]:
+def _sized_pieces(request: Request, max_bytes: int, schema: pa.Schema) -> Iterator[Split]:
     is_file = _is_file(request.handle)
     widths = [fixed_bytes(each) for each in schema.types]
     chosen = [widths[at] for at in positions_of(request.names, schema.names)]
@@ -137,7 +137,7 @@ def _sized_pieces(request: Request, most_bytes: int, schema: pa.Schema) -> Itera
     waiting: list[Batch] = []
     count = nbytes = stored = 0
     for batch in (file_batches if is_file else stream_batches)(request.handle):
-        is_full = nbytes + bytes_of(batch) > most_bytes or stored > _PIECE_BYTES
+        is_full = nbytes + bytes_of(batch) > max_bytes or stored > _PIECE_BYTES
         if waiting and is_full:
             yield piece(waiting, count)
             waiting, nbytes, stored = [], 0, 0

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from gpuframe.io.files import UnclearFileError
 
-_MOST_MILLISECONDS = 2**63 // 10**6
+_MAX_MILLISECONDS = 2**63 // 10**6
 
 
 def require_times_fit(
@@ -25,7 +25,7 @@ def require_times_fit(
         reader = parquet.ParquetFile(file, metadata=metadata, coerce_int96_timestamp_unit="ms")
         nested = reader.reader.read_row_groups(groups, [leaf], use_threads=False).column(0)
         counts = (_leaf_values(chunk).cast(pa.int64()) for chunk in nested.chunks)
-        if any((pc.max(pc.abs(each)).as_py() or 0) >= _MOST_MILLISECONDS for each in counts):
+        if any((pc.max(pc.abs(each)).as_py() or 0) >= _MAX_MILLISECONDS for each in counts):
             raise UnclearFileError(
                 f"column {column.path!r} has INT96 times outside the years 1678 to 2261, which do "
                 "not fit nanoseconds. Leave it out, or pass gf.from_arrow() the result of "

@@ -88,9 +88,9 @@ class ParquetSource(FileSource):
         rows = nbytes = 0
         for number, group in chain(first, wanted):
             own = group.num_rows * row_bytes
-            if request.most_bytes:
+            if request.max_bytes:
                 own += sum(_decoded_bytes(group.column(leaf)) for leaf in varying)
-            is_full = rows >= _PIECE_ROWS or nbytes + own > (request.most_bytes or nbytes + own)
+            is_full = rows >= _PIECE_ROWS or nbytes + own > (request.max_bytes or nbytes + own)
             if numbers and is_full:
                 yield Split(partial(columns.read, numbers), rows, nbytes)
                 numbers, rows, nbytes = [], 0, 0

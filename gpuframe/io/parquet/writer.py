@@ -19,7 +19,7 @@ from planner.ir.types import Enum
 ParquetCompression: TypeAlias = Literal["uncompressed", "snappy", "gzip", "brotli", "lz4", "zstd"]
 
 _GROUP_ROWS = 2**20
-_MOST_WAITING_BYTES = 256 << 20
+_MAX_WAITING_BYTES = 256 << 20
 """Wide rows end a group early, unless the user has chosen its size."""
 
 
@@ -93,7 +93,7 @@ def _whole_groups(chunks: Iterable[pa.Table], group_rows: int | None) -> Iterato
     rows = nbytes = 0
     for chunk in chunks:
         spare = rows % (group_rows or _GROUP_ROWS)
-        if group_rows is None and nbytes > _MOST_WAITING_BYTES and spare == rows:
+        if group_rows is None and nbytes > _MAX_WAITING_BYTES and spare == rows:
             spare = 0
         if spare < rows:
             gathered = pa.concat_tables(waiting)

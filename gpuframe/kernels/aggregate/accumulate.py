@@ -24,12 +24,12 @@ from ..primitives import (
     device,
     float64,
     float_from,
-    from_lane,
     int32,
     int64,
-    peek,
+    load_relaxed,
     pointer_to,
     select,
+    shuffle,
     sync,
     thread,
     uint32,
@@ -90,7 +90,7 @@ def pivot(pivots: Pointer[int64], group: int, value: float) -> float:
     """The first value that was offered for the group."""
     word = pivots[group]
     if word == 0:
-        word = peek(pivots, group)
+        word = load_relaxed(pivots, group)
     if word == 0:
         word = compare_and_swap(pivots, group, 0, bits_of(value) ^ _NO_PIVOT)
     return select(word == 0, value, float_from(word ^ _NO_PIVOT))
@@ -107,7 +107,7 @@ def clear_cells(cells: Pointer[int64], count: int) -> None:
 def flush_warp(operation: int, table: Pointer[int64], index: int, word: int) -> None:
     """Merge a word from every lane into the table."""
     for step in range(WARP_BITS):
-        word = merge(operation, word, from_lane(word, lane() ^ (1 << step)))
+        word = merge(operation, word, shuffle(word, lane() ^ (1 << step)))
     if lane() == 0 and word != 0:
         merge_atomically(operation, table, index, word)
 

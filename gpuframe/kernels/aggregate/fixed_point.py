@@ -18,7 +18,7 @@ from ..primitives import Pointer, bits_of, device, float_from, int64, int128, se
 _SIGN = -(1 << 63)
 _NOT_FINITE = 0x7FF
 # A smaller exponent's scale would overflow, and this one's last limb holds the least subnormal.
-_LEAST_EXPONENT = 32
+_MIN_EXPONENT = 32
 # Adding this rounds a small number to a whole one, which is then the low bits of the sum. A GPU
 # adds four times as fast as it converts.
 _ROUNDER = 1.5 * 2.0**52
@@ -59,7 +59,7 @@ def word_at(words: Pointer[int64], index: int) -> int:
 @device
 def _exponent(bound: float) -> int:
     """Biased, as a float64 stores it."""
-    return max(bits_of(bound) >> 52 & _NOT_FINITE, _LEAST_EXPONENT)
+    return max(bits_of(bound) >> 52 & _NOT_FINITE, _MIN_EXPONENT)
 
 
 @device

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ..core.tiles import lane
-from ..primitives import WARP, Pointer, atomic_add, device, from_lane, int32, int64, select
+from ..primitives import WARP, Pointer, atomic_add, device, int32, int64, select, shuffle
 
 _LIMBS = 3  # As in `planner.lowering.reproducible.sums`.
 
@@ -17,7 +17,7 @@ def add_limbs(table: Pointer[int64], start: int, limbs: tuple[int, int, int]) ->
     for turn in range(_LIMBS):
         item = int32(turn * WARP + lane())
         owner, limb = int32(item // _LIMBS), item % _LIMBS
-        first, (high, middle, low) = from_lane((start, limbs), owner)
+        first, (high, middle, low) = shuffle((start, limbs), owner)
         word = select(limb == 0, high, select(limb == 1, middle, low))
         if (first >= 0) & (word != 0):
             atomic_add(table, first + limb, word)

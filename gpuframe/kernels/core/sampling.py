@@ -6,7 +6,7 @@ from ..primitives import device, int64, leading_zeros, uint64
 from ..string.text import stir
 
 _ROUNDS = 8
-_FEWEST_HALF_BITS = 4
+_MIN_HALF_BITS = 4
 """A Feistel network on fewer bits favours some orders."""
 
 
@@ -28,7 +28,7 @@ def permuted(position: int, count: int, seed: int) -> int:
 
     A Feistel network permutes a power of four. Following its cycle leads back below `count`.
     """
-    half = max((65 - int64(leading_zeros(count))) >> 1, _FEWEST_HALF_BITS)
+    half = max((65 - int64(leading_zeros(count))) >> 1, _MIN_HALF_BITS)
     mask = (int64(1) << half) - 1
     for _ in range(int64(1) << 2 * half):
         left, right = position >> half, position & mask

@@ -11,13 +11,13 @@ from ..primitives import (
     atomic_add,
     atomic_max,
     device,
-    from_lane,
     int32,
     int64,
     int128,
     leading_zeros,
     pointer_to,
     select,
+    shuffle,
     thread,
     uint64,
 )
@@ -62,7 +62,7 @@ def measure(
 
     lane = thread() & (WARP - 1)
     for step in range(WARP_BITS):
-        other = from_lane((least, greatest, present), lane ^ (1 << step))
+        other = shuffle((least, greatest, present), lane ^ (1 << step))
         least, greatest, present = max(least, other[0]), max(greatest, other[1]), present + other[2]
     if lane == 0:
         atomic_max(found, 2 * refining, least)

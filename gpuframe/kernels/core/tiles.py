@@ -18,7 +18,7 @@ from ..primitives import (
     device,
     int32,
     int64,
-    peek,
+    load_relaxed,
     sync,
     thread,
 )
@@ -68,9 +68,9 @@ def rows_from(first: int, rows: int) -> int:
 @device
 def report(status: Pointer[int64], problem: int, warnings: int) -> None:
     # Looking first keeps a fault in every row from queueing every thread on one word.
-    if problem != 0 and peek(status, PROBLEM) < problem:
+    if problem != 0 and load_relaxed(status, PROBLEM) < problem:
         atomic_max(status, PROBLEM, problem)
-    if warnings != 0 and warnings & ~peek(status, WARNINGS) != 0:
+    if warnings != 0 and warnings & ~load_relaxed(status, WARNINGS) != 0:
         atomic_or(status, WARNINGS, warnings)
 
 

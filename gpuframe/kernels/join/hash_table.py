@@ -19,7 +19,7 @@ from ..primitives import (
     fence,
     int64,
     int128,
-    peek,
+    load_relaxed,
     pointer_to,
     select,
     text,
@@ -28,7 +28,7 @@ from ..primitives import (
 )
 from ..string.text import bytes_of, length_of, text_at, text_equal, text_hash
 
-MOST_PROBES = 128
+MAX_PROBES = 128
 """At half load, a run this long has a chance near 1e-11. It means that the table should grow."""
 
 _LENGTH_BITS = 31
@@ -92,7 +92,7 @@ def _holds(stored: int, key: tuple[int, ...], i: int, addresses: int) -> bool:
 def _claim(table: Pointer[int64], index: int, word: int, is_new_text: bool) -> int:
     """What the table held, which is zero if it now holds `word`."""
     # A stale zero from the cache is harmless: the swap gives the truth.
-    stored = peek(table, index) if is_new_text else table[index]
+    stored = load_relaxed(table, index) if is_new_text else table[index]
     if stored == 0:
         if is_new_text:
             fence()
@@ -112,7 +112,7 @@ def insert(
     another block could compare its key with bytes that it cannot see yet, and split the group.
     """
     slot = _home(capacity, key, addresses)
-    for _ in range(min(capacity, MOST_PROBES)):
+    for _ in range(min(capacity, MAX_PROBES)):
         same = True
         for i in range(len(key)):
             if same:
@@ -128,7 +128,7 @@ def insert(
 def find(table: Pointer[int64], capacity: int, key: tuple[int, ...], addresses: int) -> int:
     """The key's slot in a finished table, or -1."""
     slot = _home(capacity, key, addresses)
-    for _ in range(min(capacity, MOST_PROBES)):
+    for _ in range(min(capacity, MAX_PROBES)):
         first = table[slot * len(key)]
         if first == 0:
             return -1

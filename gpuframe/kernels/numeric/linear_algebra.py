@@ -20,17 +20,17 @@ from ..primitives import (
     device,
     float64,
     int64,
-    poke,
+    store_relaxed,
     thread,
 )
 from ..scan.lookback import WARPS, warp_sum
 from .double_double import power_of_two
 
-_MOST_SWEEPS = 60
+_MAX_SWEEPS = 60
 _ROUNDING = 2.0**-52
 # The square of a length that counts as zero, where the largest entry is near one.
 _NEGLIGIBLE = 1e-120
-_MOST_EXPONENT = 1000
+_MAX_EXPONENT = 1000
 
 Reals = Pointer[float64]
 
@@ -94,13 +94,13 @@ def decompose(
         for index in range(lane(), count * length, WARP):
             largest = max(largest, abs(matrix[index]))
         exponent = 1023 - (bits_of(warp_sum(largest)) >> 52)
-        scale = power_of_two(min(max(exponent, -_MOST_EXPONENT), _MOST_EXPONENT))
+        scale = power_of_two(min(max(exponent, -_MAX_EXPONENT), _MAX_EXPONENT))
         for p in range(count):
             for index in range(lane(), length, WARP):
                 vectors[p * length + index] = matrix[p * vector_step + index * entry_step] * scale
             for index in range(lane(), count, WARP):
                 rotations[p * count + index] = 1.0 if index == p else 0.0
-        for _ in range(_MOST_SWEEPS):
+        for _ in range(_MAX_SWEEPS):
             if not _sweep(vectors, rotations, count, length):
                 break
         for p in range(count):
@@ -116,7 +116,7 @@ def decompose(
 def find_not_finite(block: Block, values: Reals, count: int, found: Pointer[int64]) -> None:
     for index in my_items(block, count):
         if not math.isfinite(values[index]):
-            poke(found, 0, 1)
+            store_relaxed(found, 0, 1)
 
 
 def invert(

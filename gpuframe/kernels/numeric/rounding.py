@@ -12,7 +12,7 @@ from ..primitives import device, fma, int64, select
 
 _FIRST_WITHOUT_FRACTION = 2.0**52
 _STRIDE = 2.0**50
-_MOST_STRIDES = 43
+_MAX_STRIDES = 43
 """Enough to get from the least float64 to the greatest."""
 
 
@@ -63,11 +63,11 @@ def fmod(dividend: float, divisor: float) -> float:
     if not (unit > 0 and math.isfinite(rest)):
         return math.nan
     step = unit
-    for _ in range(_MOST_STRIDES):
+    for _ in range(_MAX_STRIDES):
         if rest < step * _STRIDE:
             break
         step *= _STRIDE
-    for _ in range(_MOST_STRIDES):
+    for _ in range(_MAX_STRIDES):
         if rest >= step:
             rest = fma(-floor(rest / step), step, rest)
             rest = select(rest < 0, rest + step, rest)  # the quotient was rounded up

@@ -8,7 +8,7 @@ from ..primitives import device
 
 # From this t squared on, the tail's continued fraction has converged at twice this depth.
 _TAIL_FROM, _HALF_DEPTH = 9.0, 32
-_MOST_TERMS = 200
+_MAX_TERMS = 200
 _ASYMPTOTIC_FROM = 24.0
 _ROOT_PI = math.sqrt(math.pi)
 
@@ -28,7 +28,7 @@ def _inverse_beta(a: float) -> float:
 def _centre(a: float, y: float) -> float:
     """The hypergeometric function F(1, a + 1/2; 3/2; y), for y up to a half."""
     term, total = 1.0, 1.0
-    for n in range(_MOST_TERMS):
+    for n in range(_MAX_TERMS):
         term *= y * (a + 0.5 + n) / (1.5 + n)
         total += term
         if term < 1e-17 * total:

@@ -40,11 +40,11 @@ from ..primitives import (
     int64,
     issue_loads,
     load_if,
-    peek,
+    load_relaxed,
     pointer_to,
-    poke,
     registers,
     select,
+    store_relaxed,
     sync,
     thread,
 )
@@ -63,7 +63,7 @@ from .system import (
 
 # Between these, products of values and weights stay far from overflow and underflow.
 _SMALLEST, _LARGEST = 1e-60, 1e60
-_MOST_EXPONENT = 1000
+_MAX_EXPONENT = 1000
 _LOADS_IN_FLIGHT = 10
 
 Words = Pointer[int64]
@@ -108,7 +108,7 @@ def find_largest(
         claims = claims_of(advance(table, (group - first_group) * system_words))
         for variable in range(1, size):
             bits = bits_of(abs(value_at(columns, variable, order[start + offset])))
-            if peek(claims, variable) < bits:
+            if load_relaxed(claims, variable) < bits:
                 atomic_max(claims, variable, bits)
 
 
@@ -136,7 +136,7 @@ def begin(
                 origins_of(system, size)[variable] = value_at(columns, variable, order[start])
             largest = claims_of(system)[variable]
             if largest != 0:
-                exponent = min(max(1023 - (largest >> 52), -_MOST_EXPONENT), _MOST_EXPONENT)
+                exponent = min(max(1023 - (largest >> 52), -_MAX_EXPONENT), _MAX_EXPONENT)
                 exponents_of(system, size)[variable] = exponent
 
 
@@ -231,4 +231,4 @@ def sum_moments(
     if held_word >= 0:
         add_atomically(advance(sums, held_word), 0, held)
     if is_extreme:
-        poke(table, (end_group - first_group) * system_words, 1)
+        store_relaxed(table, (end_group - first_group) * system_words, 1)

@@ -40,7 +40,7 @@ from ..primitives import (
 )
 from .system import System, claims_of, exponents_of, moment_index, moments_of, origins_of, triangle
 
-_MOST_OWN_VARIABLES = 12
+_MAX_OWN_VARIABLES = 12
 # The widest fit has 253 patches of this side, so a GPU's block of 256 has a thread for each.
 _SIDE = 3
 _PATCH = _SIDE * _SIDE
@@ -92,7 +92,7 @@ def _working_space(cells: Reals, size: int) -> Reals:
 @device
 def add_own_row(sums: Reals, cells: Reals, row: Row) -> None:
     # Copying the tuple first keeps the nest small enough to unroll, and so `sums` in registers.
-    shifted = registers(_MOST_OWN_VARIABLES, float64)
+    shifted = registers(_MAX_OWN_VARIABLES, float64)
     for variable in range(len(row)):
         shifted[variable] = row[variable] - cells[variable]
     for second in range(len(row)):

@@ -21,8 +21,8 @@ from ..primitives import (
     float64,
     int64,
     pointer_to,
-    poke,
     select,
+    store_relaxed,
     sync,
     thread,
 )
@@ -133,7 +133,7 @@ def sum_stretches(
                     at = run_end
             sync()
     if is_extreme:
-        poke(table, (end_group - first_group) * system_words, 1)
+        store_relaxed(table, (end_group - first_group) * system_words, 1)
 
 
 @device

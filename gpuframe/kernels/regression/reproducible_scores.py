@@ -11,7 +11,7 @@ from ..numeric.double_double import pair_at, plus, set_pair
 from ..primitives import Block, address_of, advance, device, float64, int64, registers
 from .groups import Words, group_at, start_of
 from .reproducible_moments import later_stretches
-from .robust import MOST_VARIABLES, MOST_WORDS, Reals, add_pulls, add_score, clear, matrix_of
+from .robust import MAX_VARIABLES, MAX_WORDS, Reals, add_pulls, add_score, clear, matrix_of
 
 
 @device
@@ -60,7 +60,7 @@ def sum_head_scores(
     head_scores: Reals,
 ) -> None:
     """For each stretch, the score of its first rows, if their cluster starts before it."""
-    score, start = registers(MOST_WORDS, float64), start_of(ends, first_group)
+    score, start = registers(MAX_WORDS, float64), start_of(ends, first_group)
     for stretch in my_items(block, stretches):
         first = start + stretch * length
         group = group_at(ends, first_group, end_group, first)
@@ -91,7 +91,7 @@ def sum_stretch_pulls(
     tallies: Reals,
     head_tallies: Reals,
 ) -> None:
-    score, own = registers(MOST_WORDS, float64), registers(MOST_VARIABLES, float64)
+    score, own = registers(MAX_WORDS, float64), registers(MAX_VARIABLES, float64)
     clear(score, 2 * size)
     clear(own, size)
     start, end, group = start_of(ends, first_group), ends[end_group - 1], first_group

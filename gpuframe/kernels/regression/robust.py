@@ -30,8 +30,8 @@ from .groups import Words, group_at, start_of, value_at, weight_at
 from .results import STD_ERROR, reals_of, write_error
 from .sweep import EXPONENT, SWEPT, Matrix, entry, matrix_words, notes
 
-MOST_VARIABLES = 66
-MOST_WORDS = 2 * MOST_VARIABLES
+MAX_VARIABLES = 66
+MAX_WORDS = 2 * MAX_VARIABLES
 
 Reals = Pointer[float64]
 
@@ -114,7 +114,7 @@ def sum_pulls(
     A cluster that runs past a piece is summed in `split_scores`, under the piece where it starts,
     and `split_groups` notes its group, counted from one.
     """
-    score, own = registers(MOST_WORDS, float64), registers(MOST_VARIABLES, float64)
+    score, own = registers(MAX_WORDS, float64), registers(MAX_VARIABLES, float64)
     clear(score, 2 * size)
     clear(own, size)
     start, end, group = start_of(ends, first_group), ends[end_group - 1], first_group
@@ -155,7 +155,7 @@ def sum_split_pulls(
     split_scores: Reals,
     split_groups: Words,
 ) -> None:
-    own = registers(MOST_VARIABLES, float64)
+    own = registers(MAX_VARIABLES, float64)
     clear(own, size)
     for piece in my_items(block, pieces):
         number = split_groups[piece] - 1

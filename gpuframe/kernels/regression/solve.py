@@ -55,11 +55,11 @@ from .system import (
 RESIDENT_BLOCKS = 2
 
 # How much the solution may magnify the rounding of Float64 moments, before a second pass is due.
-_MOST_FOR_COEFFICIENTS, _MOST_FOR_RESIDUAL = 1e5, 1e7
+_MAX_FOR_COEFFICIENTS, _MAX_FOR_RESIDUAL = 1e5, 1e7
 # A second pass over a few rows costs next to nothing, so those get one sooner.
-_MOST_A_ROW = 1e3
+_MAX_PER_ROW = 1e3
 # Outside these, a sum of squares is close to overflow or underflow, and the second pass rescales.
-_LEAST_SQUARES, _MOST_SQUARES, _TINY_ORIGIN, _RESCALING = 1e-240, 1e240, 1e-100, 600
+_MIN_SQUARES, _MAX_SQUARES, _TINY_ORIGIN, _RESCALING = 1e-240, 1e240, 1e-100, 600
 
 
 @device
@@ -73,15 +73,15 @@ def _is_accurate(matrix: Matrix, system: System, rows: int, intercept: bool) -> 
     inflation, reach = 0.0, math.sqrt(squares[response])
     for variable in range(1, size):
         unscaled = moments_of(system, size)[2 * moment_index(variable, variable)]
-        in_range &= (unscaled > _LEAST_SQUARES) & (unscaled < _MOST_SQUARES)
+        in_range &= (unscaled > _MIN_SQUARES) & (unscaled < _MAX_SQUARES)
     for term in range(1, response):
         inflation -= squares[term] * entry(matrix, term, term)[0]
         reach += abs(entry(matrix, response, term)[0]) * math.sqrt(squares[term])
-    most = min(_MOST_FOR_RESIDUAL, _MOST_A_ROW * rows)
+    most = min(_MAX_FOR_RESIDUAL, _MAX_PER_ROW * rows)
     keeps_residual = reach * reach < most * entry(matrix, response, response)[0]
     # Float64 cannot tell regressors that add up to a constant from ones that nearly do.
-    settles_constant = intercept or squares[0] < _MOST_FOR_RESIDUAL * entry(matrix, 0, 0)[0]
-    return in_range and inflation < _MOST_FOR_COEFFICIENTS and keeps_residual and settles_constant
+    settles_constant = intercept or squares[0] < _MAX_FOR_RESIDUAL * entry(matrix, 0, 0)[0]
+    return in_range and inflation < _MAX_FOR_COEFFICIENTS and keeps_residual and settles_constant
 
 
 @device
@@ -94,9 +94,9 @@ def _prepare_second_pass(matrix: Matrix, system: System, intercept: bool) -> Non
         if intercept and math.isfinite(mean):
             origins[variable] = mean
         squares = moments[2 * moment_index(variable, variable)]
-        if not squares < _MOST_SQUARES:
+        if not squares < _MAX_SQUARES:
             exponents_of(system, size)[variable] = -_RESCALING
-        elif squares <= _LEAST_SQUARES and abs(origins[variable]) < _TINY_ORIGIN:
+        elif squares <= _MIN_SQUARES and abs(origins[variable]) < _TINY_ORIGIN:
             exponents_of(system, size)[variable] = _RESCALING
 
 

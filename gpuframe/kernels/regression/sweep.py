@@ -60,9 +60,9 @@ _INPUT_NOISE = (4 * 2.0**-52) ** 2
 # The moments are off by a few of their own roundings for each row, and the sweeps add theirs.
 _NOISE_A_ROW, _SWEEP_NOISE = 1e-31, 1e-26
 # A regressor that varies only in its last digits may still be exact, as a timestamp is.
-_MOST_NOISE = 1e-14
+_MAX_NOISE = 1e-14
 # Beside a sum of squares near one, this leaves a regressor no effect and cannot overflow.
-_MOST_PENALTY = 1e150
+_MAX_PENALTY = 1e150
 
 
 @device
@@ -109,7 +109,7 @@ def exponent_between(matrix: Matrix, explained: int, term: int) -> int:
 @device
 def tolerance(matrix: Matrix, variable: int) -> float:
     """The residual sum of squares up to which a regressor counts as explained by others."""
-    return min(notes(matrix, NOISE)[variable], _MOST_NOISE * notes(matrix, SPREAD)[variable])
+    return min(notes(matrix, NOISE)[variable], _MAX_NOISE * notes(matrix, SPREAD)[variable])
 
 
 @device
@@ -117,7 +117,7 @@ def spans_constant(matrix: Matrix, rows: int) -> bool:
     """Whether the swept regressors of a fit with no intercept add up to a constant."""
     weight = notes(matrix, SQUARES)[0]
     noise = notes(matrix, NOISE)[0] + (_SWEEP_NOISE + rows * _NOISE_A_ROW) * weight
-    return entry(matrix, 0, 0)[0] <= min(noise, _MOST_NOISE * weight)
+    return entry(matrix, 0, 0)[0] <= min(noise, _MAX_NOISE * weight)
 
 
 @device
@@ -216,7 +216,7 @@ def _note_spreads(matrix: Matrix, system: System, rows: int, intercept: bool, ri
             spread = 0.0, 0.0
         if ridge > 0.0 and variable < size - 1:
             penalty = scaled(scaled((ridge, 0.0), exponent), exponent)[0]
-            spread = plus(spread, (min(penalty, _MOST_PENALTY), 0.0))
+            spread = plus(spread, (min(penalty, _MAX_PENALTY), 0.0))
         set_entry(matrix, variable, variable, spread)
         notes(matrix, SPREAD)[variable], notes(matrix, SPREAD_LOW)[variable] = spread
         notes(matrix, MEAN)[variable] = mean[0]

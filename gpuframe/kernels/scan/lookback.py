@@ -16,22 +16,22 @@ from ..primitives import (
     WARP_BITS,
     Pointer,
     advance,
+    backoff,
     ballot,
     device,
-    from_lane,
-    from_lane_below,
     from_pieces,
     int32,
     int64,
     leading_zeros,
-    peek,
+    load_relaxed,
     piece_count,
     pointer_to,
-    poke,
     popcount,
     registers,
-    relax,
     select,
+    shuffle,
+    shuffle_up,
+    store_relaxed,
     sync,
     thread,
     to_pieces,
@@ -42,7 +42,7 @@ from .operators import Operator
 WARPS = BLOCK // WARP
 EMPTY, OWN, PREFIX = 0, 1, 2
 """What a tile has published: nothing, its own total, or the total up to its end."""
-MOST_WAITS = 1 << 28
+MAX_WAITS = 1 << 28
 
 _Number = TypeVar("_Number", int, float)
 
@@ -51,7 +51,7 @@ _Number = TypeVar("_Number", int, float)
 def warp_sum(value: _Number) -> _Number:
     """Every lane gets the very same sum, even of floats, so the warp may branch on it."""
     for step in range(WARP_BITS):
-        value += from_lane(value, lane() ^ (1 << step))
+        value += shuffle(value, lane() ^ (1 << step))
     return value
 
 
@@ -73,7 +73,7 @@ def publish(states: Pointer[int64], tile: int, flag: int, state: Any) -> None:
     """Every word carries the flag, so a state of any size needs no fence."""
     pieces = to_pieces(state)
     for i in range(len(pieces)):
-        poke(states, tile * len(pieces) + i, flag << 32 | int64(pieces[i]))
+        store_relaxed(states, tile * len(pieces) + i, flag << 32 | int64(pieces[i]))
 
 
 @device
@@ -81,7 +81,7 @@ def observe(states: Pointer[int64], tile: int, like: Any) -> tuple[int, Any]:
     """A state whose words disagree is being rewritten, and reads as EMPTY."""
     pieces, flag = registers(piece_count(like), uint32), OWN | PREFIX
     for i in range(piece_count(like)):
-        word = peek(states, tile * piece_count(like) + i)
+        word = load_relaxed(states, tile * piece_count(like) + i)
         pieces[i] = uint32(word)
         flag &= word >> 32
     return flag, from_pieces(like, pieces)
@@ -105,10 +105,10 @@ def warp_scan(combine: Operator) -> Callable[[Any, Any], tuple[Any, Any]]:
     def scan(before: Any, state: Any) -> tuple[Any, Any]:
         """The total through this lane, and through the last. Called by a whole warp."""
         for step in range(WARP_BITS):
-            lower = from_lane_below(state, 1 << step)
+            lower = shuffle_up(state, 1 << step)
             state = select(lane() >= 1 << step, combine(lower, state), state)
         state = combine(before, state)
-        return state, from_lane(state, WARP - 1)
+        return state, shuffle(state, WARP - 1)
 
     return scan
 
@@ -129,11 +129,11 @@ def restarting_warp_scan(combine: Operator) -> Callable[[Any, Any], tuple[Any, A
         total, restarts = state[0], ballot(state[1])
         reach = lanes_since(restarts)
         for step in range(WARP_BITS):
-            lower = from_lane_below(total, 1 << step)
+            lower = shuffle_up(total, 1 << step)
             total = select(reach >= 1 << step, combine(lower, total), total)
         has_restarted = uint32(restarts & ((2 << lane()) - 1)) != 0
         total = select(has_restarted, total, combine(before[0], total))
-        last = from_lane(total, WARP - 1), before[1] | (restarts != 0)
+        last = shuffle(total, WARP - 1), before[1] | (restarts != 0)
         return (total, before[1] | has_restarted), last
 
     return scan
@@ -147,13 +147,13 @@ def tile_carry(combine: Operator) -> Callable[..., Any]:
     def look_back(status: Pointer[int64], states: Pointer[int64], tile: int, nothing: Any) -> Any:
         """The total of all earlier tiles. Called by one whole warp, a tile to each lane."""
         total, at = nothing, tile - WARP + lane()
-        for _ in range(MOST_WAITS):
+        for _ in range(MAX_WAITS):
             flag, state = observe(states, max(at, 0), nothing)
             # A prefix covers every tile before it, so those neither count nor need waiting for.
             finished = int64(ballot((flag == PREFIX) | (at < 0)))
             counts = (finished >> (lane() + 1) == 0) & (at >= 0)
             if ballot(counts & (flag == EMPTY)) != 0:
-                relax()
+                backoff()
             else:
                 total = combine(scan(nothing, select(counts, state, nothing))[1], total)
                 if finished != 0:
@@ -184,7 +184,7 @@ def tile_carry(combine: Operator) -> Callable[..., Any]:
             if lane() == 0:
                 publish(states, tile, OWN, tile_total)
             if WARP > 1 and tile > 0:
-                relax()  # The tiles just before began with this one, and polling would slow them.
+                backoff()  # The tiles just before began with this one, and polling would slow them.
             before_tile = look_back(status, states, tile, nothing)
             if lane() == 0:
                 publish(states, tile, PREFIX, combine(before_tile, tile_total))

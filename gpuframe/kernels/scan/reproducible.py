@@ -18,19 +18,19 @@ from ..primitives import (
     WARP,
     WARP_BITS,
     Pointer,
+    backoff,
     ballot,
     device,
-    from_lane,
     int64,
     popcount,
-    relax,
     select,
+    shuffle,
     sync,
     thread,
 )
 from .lookback import (
     EMPTY,
-    MOST_WAITS,
+    MAX_WAITS,
     OWN,
     PREFIX,
     WARPS,
@@ -58,11 +58,11 @@ def _looking_back(combine: Operator) -> Callable[..., Any]:
     def earlier_in_run(status: Words, states: Words, tile: int, nothing: Any) -> Any:
         """A tile to each lane."""
         at = (tile >> WARP_BITS) * WARP + lane()
-        for _ in range(MOST_WAITS):
+        for _ in range(MAX_WAITS):
             flag, state = observe(states, 2 * min(at, tile), nothing)
             if ballot((at < tile) & (flag == EMPTY)) == 0:
                 return scan(nothing, select(at < tile, state, nothing))[1]
-            relax()
+            backoff()
         report(status, STALLED, 0)
         return nothing
 
@@ -70,7 +70,7 @@ def _looking_back(combine: Operator) -> Callable[..., Any]:
     def earlier_runs(status: Words, states: Words, run: int, nothing: Any) -> Any:
         """A run to each lane. Those before the first are finished, and hold nothing."""
         at = run - WARP + lane()
-        for _ in range(MOST_WAITS):
+        for _ in range(MAX_WAITS):
             # A lane with no run reads a state that exists even if no run is complete.
             flag, state = observe(states, select(at >= 0, _state_of_run(at), 0), nothing)
             finished = int64(ballot((flag == PREFIX) | (at < 0)))
@@ -78,11 +78,11 @@ def _looking_back(combine: Operator) -> Callable[..., Any]:
             missing, followers = ballot(follows & (flag == EMPTY)), int64(popcount(ballot(follows)))
             if (finished != 0) & (missing == 0):
                 state = select(at >= 0, state, nothing)
-                total = from_lane(state, WARP - 1 - followers)
+                total = shuffle(state, WARP - 1 - followers)
                 for later in range(WARP - followers, WARP):
-                    total = combine(total, from_lane(state, later))
+                    total = combine(total, shuffle(state, later))
                 return total
-            relax()
+            backoff()
         report(status, STALLED, 0)
         return nothing
 

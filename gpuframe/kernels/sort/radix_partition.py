@@ -20,7 +20,6 @@ from ..primitives import (
     block_index,
     block_memory,
     device,
-    from_lane,
     int32,
     int64,
     load_if,
@@ -28,6 +27,7 @@ from ..primitives import (
     popcount,
     registers,
     select,
+    shuffle,
     sync,
     thread,
     uint32,
@@ -116,7 +116,7 @@ def _next_place(counters: Pointer[int32], digit: int, bits: int, is_row: bool) -
         # An atomic, whose result the shuffle awaits, orders this after the warp's earlier rows.
         place = atomic_add(counters, digit, popcount(peers))
     leader = popcount(uint32((int64(peers) & -int64(peers)) - 1)) & (WARP - 1)
-    return int32(from_lane(place, leader) + rank)
+    return int32(shuffle(place, leader) + rank)
 
 
 def place_rows(

@@ -12,11 +12,11 @@ from ..primitives import (
     address_of,
     atomic_add,
     device,
-    from_lane,
     int64,
     int128,
     pointer_to,
     select,
+    shuffle,
     text,
     uint8,
 )
@@ -42,7 +42,7 @@ def reserve(heap: Pointer[int64], capacity: int, size: int) -> int:
     start = int64(0)
     if lane() == 0 and total > 0:
         start = atomic_add(heap, 0, (total + 15) & ~15)
-    end += from_lane(start, 0)
+    end += shuffle(start, 0)
     return select(end <= capacity, address_of(heap) + HEADER_BYTES + end - size, 0)
 
 

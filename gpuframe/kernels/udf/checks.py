@@ -19,9 +19,9 @@ OVERFLOW, ZERO_DIVISOR = int(Fault.OVERFLOW), int(Fault.ZERO_DIVISOR)
 
 def _exact_binary(operation: Any) -> Any:
     @device
-    def check(site: int, result: Any, a: Any, b: Any) -> None:
+    def check(ctx: int, result: Any, a: Any, b: Any) -> None:
         differs = operation(widened(a), widened(b)) != widened(result)
-        abandon_if(is_whole(result) & differs, site + OVERFLOW)
+        abandon_if(is_whole(result) & differs, ctx + OVERFLOW)
 
     return check
 
@@ -30,63 +30,63 @@ def _exact_shift(operation: Any) -> Any:
     exact = _exact_binary(operation)
 
     @device
-    def check(site: int, result: Any, a: Any, b: Any) -> None:
-        abandon_if((widened(b) < 0) | (widened(b) > 63), site + OVERFLOW)
-        exact(site, result, a, b)
+    def check(ctx: int, result: Any, a: Any, b: Any) -> None:
+        abandon_if((widened(b) < 0) | (widened(b) > 63), ctx + OVERFLOW)
+        exact(ctx, result, a, b)
 
     return check
 
 
 @device
-def _negation(site: int, result: Any, a: Any) -> None:
-    abandon_if(is_whole(result) & (-widened(a) != widened(result)), site + OVERFLOW)
+def _negation(ctx: int, result: Any, a: Any) -> None:
+    abandon_if(is_whole(result) & (-widened(a) != widened(result)), ctx + OVERFLOW)
 
 
 @device
-def _magnitude(site: int, result: Any, _: Any) -> None:
-    abandon_if(widened(result) < 0, site + OVERFLOW)
+def _magnitude(ctx: int, result: Any, _: Any) -> None:
+    abandon_if(widened(result) < 0, ctx + OVERFLOW)
 
 
 @device
-def _remainder(site: int, result: Any, a: Any, b: Any) -> None:
-    abandon_if(is_whole(result) & (widened(b) == 0), site + ZERO_DIVISOR)
+def _remainder(ctx: int, result: Any, a: Any, b: Any) -> None:
+    abandon_if(is_whole(result) & (widened(b) == 0), ctx + ZERO_DIVISOR)
     # Beside a signed integer, a large unsigned one was taken as negative.
     is_signed = widened(type(result)(-1)) < 0
-    abandon_if(is_signed & ((widened(a) | widened(b)) >> 63 > 0), site + OVERFLOW)
+    abandon_if(is_signed & ((widened(a) | widened(b)) >> 63 > 0), ctx + OVERFLOW)
 
 
 @device
-def _quotient(site: int, result: Any, a: Any, b: Any) -> None:
-    _remainder(site, result, a, b)
-    abandon_if((widened(b) == -1) & (widened(a) == -(int128(1) << 63)), site + OVERFLOW)
+def _quotient(ctx: int, result: Any, a: Any, b: Any) -> None:
+    _remainder(ctx, result, a, b)
+    abandon_if((widened(b) == -1) & (widened(a) == -(int128(1) << 63)), ctx + OVERFLOW)
 
 
 @device
-def _both(site: int, result: Any, a: Any, b: Any) -> None:
-    _quotient(site, result[0], a, b)
+def _both(ctx: int, result: Any, a: Any, b: Any) -> None:
+    _quotient(ctx, result[0], a, b)
 
 
 @device
-def _power(site: int, result: Any, a: Any, b: Any) -> None:
+def _power(ctx: int, result: Any, a: Any, b: Any) -> None:
     if is_whole(result):
-        abandon_if(widened(b) < 0, site + OVERFLOW)
+        abandon_if(widened(b) < 0, ctx + OVERFLOW)
         if (widened(a) < -1) | (widened(a) > 1):
-            abandon_if(widened(b) > 63, site + OVERFLOW)
+            abandon_if(widened(b) > 63, ctx + OVERFLOW)
             exact = int128(1)
             for _ in range(int64(widened(b))):
                 exact = exact * widened(a)
-                abandon_if((exact >> 64 > 0) | (exact >> 63 < -1), site + OVERFLOW)
-            abandon_if(exact != widened(result), site + OVERFLOW)
+                abandon_if((exact >> 64 > 0) | (exact >> 63 < -1), ctx + OVERFLOW)
+            abandon_if(exact != widened(result), ctx + OVERFLOW)
 
 
 @device
-def _square(site: int, result: Any, a: Any) -> None:
-    _power(site, result, a, 2)
+def _square(ctx: int, result: Any, a: Any) -> None:
+    _power(ctx, result, a, 2)
 
 
 @device
-def _rounding(site: int, _: Any, a: Any) -> None:
-    abandon_if(not (is_whole(a) or -(2.0**63) <= a < 2.0**63), site + OVERFLOW)
+def _rounding(ctx: int, _: Any, a: Any) -> None:
+    abandon_if(not (is_whole(a) or -(2.0**63) <= a < 2.0**63), ctx + OVERFLOW)
 
 
 CHECKS = {

@@ -8,7 +8,7 @@ from ..primitives import Pointer, device, float64, int32, int64, select, uint32
 from ..sort.normalized_keys import float_key
 
 # From here on a quotient is too coarse to tell one block from the next.
-_MOST_BLOCKS = 2.0**48
+_MAX_BLOCKS = 2.0**48
 
 
 @device
@@ -47,9 +47,9 @@ def small_remainder(place: int, width: int) -> int:
 def block_of_real(value: float, width: float) -> int:
     """A label that is the same for values in one stretch of this width."""
     block = value / width
-    whole = float64(int64(select(abs(block) < _MOST_BLOCKS, block, 0.0)))
+    whole = float64(int64(select(abs(block) < _MAX_BLOCKS, block, 0.0)))
     label = float_key(select(whole > block, whole - 1.0, whole))
-    return select(abs(block) < _MOST_BLOCKS, label, ~float_key(value))
+    return select(abs(block) < _MAX_BLOCKS, label, ~float_key(value))
 
 
 @device

@@ -84,11 +84,11 @@ def ballot(vote: Any) -> Any:
 
 
 @primitive
-def from_lane(value: Any, lane: Any) -> Any:
+def shuffle(value: Any, lane: Any) -> Any:
     return plain(value)(plain(value), types.int32), lambda _, own, __: own
 
 
-from_lane_below = from_lane
+shuffle_up = shuffle
 
 
 @primitive
@@ -97,7 +97,7 @@ def atomic_add(pointer: Any, index: Any, value: Any) -> Any:
 
 
 @primitive
-def peek(words: Any, index: Any) -> Any:
+def load_relaxed(words: Any, index: Any) -> Any:
     def emit(builder: Any, at: Any, offset: Any) -> Any:
         return builder.load_atomic(builder.gep(at, [offset]), "monotonic", 8)
 
@@ -105,7 +105,7 @@ def peek(words: Any, index: Any) -> Any:
 
 
 @primitive
-def poke(words: Any, index: Any, value: Any) -> Any:
+def store_relaxed(words: Any, index: Any, value: Any) -> Any:
     def emit(builder: Any, at: Any, offset: Any, word: Any) -> None:
         builder.store_atomic(word, builder.gep(at, [offset]), "monotonic", 8)
 
@@ -118,6 +118,6 @@ def fence() -> Any:
 
 
 @primitive
-def relax() -> Any:
+def backoff() -> Any:
     # With more workers than cores, the one being waited for may need this core.
     return types.void(), lambda builder: call_function(builder, "sched_yield", I32)

@@ -42,8 +42,8 @@ class CudaTarget(Target):
         self._properties = runtime.getDeviceProperties(self._device)
         self._capability = (self._properties["major"], self._properties["minor"])
         _require_compiler_for(self._capability)
-        self._most_words = self._properties["sharedMemPerBlockOptin"] // 8
-        for_tables = min(SHAPE.block_words, self._most_words - _WORDS_FOR_SCANS)
+        self._max_words = self._properties["sharedMemPerBlockOptin"] // 8
+        for_tables = min(SHAPE.block_words, self._max_words - _WORDS_FOR_SCANS)
         self.shape = replace(SHAPE, block_words=for_tables)
         self._staging = Staging(self._device)
         self._pool, self._pooled_bytes = cupy.get_default_memory_pool(), 0
@@ -201,14 +201,14 @@ class CudaTarget(Target):
     @in_context
     def _load(self, symbol: str, code: bytes) -> Launcher:
         processors = self._properties["multiProcessorCount"]
-        return _CudaKernel(self.context, symbol, code, processors, self._most_words)
+        return _CudaKernel(self.context, symbol, code, processors, self._max_words)
 
 
 class _CudaKernel:
     """Launches no more blocks than are resident at once; each block loops over its work."""
 
     def __init__(
-        self, context: Context, symbol: str, code: bytes, processors: int, most_words: int
+        self, context: Context, symbol: str, code: bytes, processors: int, max_words: int
     ) -> None:
         self.context = context
         runtime.free(0)  # Makes the context current in this thread.
@@ -216,7 +216,7 @@ class _CudaKernel:
         self._module.load(code)
         self._function = self._module.get_function(symbol)
         limit = driver.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
-        driver.funcSetAttribute(self._function.ptr, limit, 8 * most_words)
+        driver.funcSetAttribute(self._function.ptr, limit, 8 * max_words)
         self._processors = processors
         self._resident_blocks: dict[int, int] = {}
 

@@ -129,25 +129,25 @@ def ballot(vote: Any) -> Any:
 
 def _shuffle(value: Any, mode: int, farthest_lane: int) -> Any:
     def emit(builder: Any, own: Any, source: Any) -> Any:
-        def shuffle(piece: Any) -> Any:
+        def moved(piece: Any) -> Any:
             both, everyone = ir.LiteralStructType([I32, I1]), I32(-1)
             args = (everyone, I32(mode), piece, source, I32(farthest_lane))
             return builder.extract_value(
                 call_function(builder, "llvm.nvvm.shfl.sync.i32", both, *args), 0
             )
 
-        return join(builder, own.type, map(shuffle, split(builder, own)))
+        return join(builder, own.type, map(moved, split(builder, own)))
 
     return plain(value)(plain(value), types.int32), emit
 
 
 @primitive
-def from_lane(value: Any, lane: Any) -> Any:
+def shuffle(value: Any, lane: Any) -> Any:
     return _shuffle(value, _SHUFFLE_BY_INDEX, WARP - 1)
 
 
 @primitive
-def from_lane_below(value: Any, distance: Any) -> Any:
+def shuffle_up(value: Any, distance: Any) -> Any:
     return _shuffle(value, _SHUFFLE_UP, 0)
 
 
@@ -164,7 +164,7 @@ def atomic_add(pointer: Any, index: Any, value: Any) -> Any:
 
 
 @primitive
-def peek(words: Any, index: Any) -> Any:
+def load_relaxed(words: Any, index: Any) -> Any:
     def emit(builder: Any, at: Any, offset: Any) -> Any:
         code = "ld.relaxed.gpu.b64 $0, [$1];"
         return _assembly(builder, code, "=l,l,~{memory}", I64, builder.gep(at, [offset]))
@@ -173,7 +173,7 @@ def peek(words: Any, index: Any) -> Any:
 
 
 @primitive
-def poke(words: Any, index: Any, value: Any) -> Any:
+def store_relaxed(words: Any, index: Any, value: Any) -> Any:
     def emit(builder: Any, at: Any, offset: Any, word: Any) -> None:
         code = "st.relaxed.gpu.b64 [$0], $1;"
         _assembly(builder, code, "l,l,~{memory}", ir.VoidType(), builder.gep(at, [offset]), word)
@@ -188,6 +188,6 @@ def fence() -> Any:
 
 
 @primitive
-def relax() -> Any:
+def backoff() -> Any:
     code = "nanosleep.u32 1200;"  # On an H100, shorter sleeps gave slower scans.
     return types.void(), lambda builder: _assembly(builder, code, "~{memory}", ir.VoidType())

@@ -20,7 +20,7 @@ _BOUND_TESTS = {
 }
 _LOGARITHMS: dict[float, str] = {math.e: "log", 2: "log2", 10: "log10"}
 # Each is a branch in the kernel's text.
-_MOST_REPLACEMENTS = 64
+_MAX_REPLACEMENTS = 64
 
 
 def between(value: Expr, low: Expr, high: Expr, closed: str) -> Expr:
@@ -52,9 +52,9 @@ def replace_strict(
 ) -> Expr:
     """Each of `pairs` is an old value and its new one. Other values raise, without a `default`."""
     olds = [old for old, _ in pairs]
-    if len(set(olds)) < len(olds) or len(olds) > _MOST_REPLACEMENTS:
+    if len(set(olds)) < len(olds) or len(olds) > _MAX_REPLACEMENTS:
         raise InvalidOperationError(
-            f"{operation}: the old values must differ, and be at most {_MOST_REPLACEMENTS}. "
+            f"{operation}: the old values must differ, and be at most {_MAX_REPLACEMENTS}. "
             "For a longer table, use join()."
         )
     news: list[Expr] = [literal(new, Int64 if type(new) is int else None) for _, new in pairs]

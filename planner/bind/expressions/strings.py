@@ -16,7 +16,7 @@ from planner.ir.types import Null, String
 
 _REGEX_SYNTAX = frozenset(r"\.+*?()|[]{}^$")
 # Each is a search in the kernel's text.
-_MOST_PATTERNS = 64
+_MAX_PATTERNS = 64
 _ZERO, _NULL = literal(0), literal(None)
 
 
@@ -49,9 +49,9 @@ def count_matches(text: Expr, pattern: Expr, is_literal: bool) -> Expr:
 
 
 def contains_any(text: Expr, patterns: Sequence[str]) -> Expr:
-    if not 0 < len(patterns) <= _MOST_PATTERNS or not all(isinstance(p, str) for p in patterns):
+    if not 0 < len(patterns) <= _MAX_PATTERNS or not all(isinstance(p, str) for p in patterns):
         raise InvalidOperationError(
-            f"str.contains_any: give a list of 1 to {_MOST_PATTERNS} texts. For more, join them "
+            f"str.contains_any: give a list of 1 to {_MAX_PATTERNS} texts. For more, join them "
             "with | into a pattern for contains()."
         )
     return reduce(partial(call, "or"), (call("contains", text, literal(p)) for p in patterns))

@@ -21,7 +21,7 @@ from planner.ir.types import DataType, Float, Integer, is_numeric, is_temporal, 
 
 Tolerance = str | int | float | dt.timedelta | None
 
-_MOST_STEPS = (1 << 127) - 1
+_MAX_STEPS = (1 << 127) - 1
 
 
 def join_asof(
@@ -74,9 +74,9 @@ def _in_steps(tolerance: Tolerance, dtype: DataType) -> int | float:
         if isinstance(dtype, Float):
             return float(tolerance)
         if math.isinf(tolerance):
-            return _MOST_STEPS
+            return _MAX_STEPS
         amount = int(tolerance) if isinstance(tolerance, Integral) else Fraction(str(tolerance))
-        return min(math.floor(amount * 10 ** scale_of(dtype)), _MOST_STEPS)
+        return min(math.floor(amount * 10 ** scale_of(dtype)), _MAX_STEPS)
     span = parse_span("join_asof", "tolerance", tolerance)
     if not (is_temporal(dtype) or isinstance(dtype, Integer)):
         raise _bad_tolerance(tolerance, f"Give a number for a {dtype} column.")
@@ -85,7 +85,7 @@ def _in_steps(tolerance: Tolerance, dtype: DataType) -> int | float:
         raise _bad_tolerance(tolerance, "Give 0 or more.")
     if span.months:
         raise _bad_tolerance(tolerance, "Months differ in length: give it in days.")
-    return min(fixed_ticks(span, dtype), _MOST_STEPS)
+    return min(fixed_ticks(span, dtype), _MAX_STEPS)
 
 
 def _bad_tolerance(tolerance: object, advice: str) -> InvalidOperationError:

@@ -16,7 +16,7 @@ from planner.ir.plan import GroupBy, Join, Plan, Project, Rows, Spool
 from planner.ir.types import Float64, Int64, is_numeric
 
 DEFAULT_BINS = 10
-MOST_BINS = 1 << 26
+MAX_BINS = 1 << 26
 
 
 def histogram(
@@ -82,8 +82,8 @@ def _bin_numbers(count: int) -> Plan:
 def _checked_count(bin_count: Any) -> int:
     if bin_count is None:
         return DEFAULT_BINS
-    if not isinstance(bin_count, Integral) or not 1 <= int(bin_count) <= MOST_BINS:
-        raise InvalidOperationError(f"hist: bin_count must be 1 to {MOST_BINS}, not {bin_count!r}.")
+    if not isinstance(bin_count, Integral) or not 1 <= int(bin_count) <= MAX_BINS:
+        raise InvalidOperationError(f"hist: bin_count must be 1 to {MAX_BINS}, not {bin_count!r}.")
     return int(bin_count)
 
 

@@ -20,7 +20,7 @@ from planner.ir.types import Enum, Null, String, UInt8, is_numeric, is_text
 PivotAggregate = OneOf["min", "max", "first", "last", "sum", "mean", "median", "len", "item"]
 ColumnNaming = OneOf["auto", "combine"]
 
-MOST_NEW_COLUMNS = 1000
+MAX_NEW_COLUMNS = 1000
 """Each is code in a kernel. Far more is usually the wrong column, such as an id."""
 
 
@@ -108,9 +108,9 @@ def _edges(breaks: Sequence[float]) -> list[float]:
         edges = sorted(map(float, breaks))
     except (TypeError, ValueError):
         edges = [math.nan]
-    if not all(map(math.isfinite, edges)) or not len(set(edges)) == len(edges) <= MOST_NEW_COLUMNS:
+    if not all(map(math.isfinite, edges)) or not len(set(edges)) == len(edges) <= MAX_NEW_COLUMNS:
         raise InvalidOperationError(
-            f"cut: breaks must be at most {MOST_NEW_COLUMNS} different finite numbers, "
+            f"cut: breaks must be at most {MAX_NEW_COLUMNS} different finite numbers, "
             f"not {breaks!r:.80}."
         )
     return edges
@@ -141,8 +141,8 @@ def _title(heading: Sequence[object]) -> str:
 
 
 def _require_few(operation: str, on: Named, count: int) -> None:
-    if count > MOST_NEW_COLUMNS:
+    if count > MAX_NEW_COLUMNS:
         raise InvalidOperationError(
             f"{operation}: the values of {', '.join(repr(name) for name, _ in on)} would make more "
-            f"than {MOST_NEW_COLUMNS} columns. Filter them first, or use group_by()."
+            f"than {MAX_NEW_COLUMNS} columns. Filter them first, or use group_by()."
         )

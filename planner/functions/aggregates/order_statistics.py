@@ -122,16 +122,16 @@ def _discrete_quantile(group: AggregateContext, x: Operand) -> Operand:
 
 
 @scalar_function("quantile_place", returning(Float64))
-def _quantile_place(site: CallContext, count: Operand) -> Operand:
-    return Operand(Float64, quantile_place(convert(count.value, "int64"), *site.options))
+def _quantile_place(ctx: CallContext, count: Operand) -> Operand:
+    return Operand(Float64, quantile_place(convert(count.value, "int64"), *ctx.options))
 
 
 @scalar_function("quantile_between", returning_option(0))
-def _quantile_between(site: CallContext, below: Operand, above: Operand, place: Operand) -> Operand:
+def _quantile_between(ctx: CallContext, below: Operand, above: Operand, place: Operand) -> Operand:
     value = apply(
         "aggregate.quantile.between", "float64", as_real(below), as_real(above), place.value
     )
-    return average(site, below, value, values.YES)
+    return average(ctx, below, value, values.YES)
 
 
 def _over(operand: Expr, keys: tuple[Expr, ...]) -> Expr:

@@ -74,14 +74,14 @@ def as_real(x: Operand) -> Value:
     return as_float64(replace(x, dtype=Int64) if is_temporal(x.dtype) else x)
 
 
-def average(site: CallContext, x: Operand, value: Value, valid: Value) -> Operand:
+def average(ctx: CallContext, x: Operand, value: Value, valid: Value) -> Operand:
     """A float64 that lies among the values of `x`, as the site's type."""
-    if not is_temporal(site.dtype):
-        return float_result(site, value, valid)
+    if not is_temporal(ctx.dtype):
+        return float_result(ctx, value, valid)
     if x.dtype == Date:
         value = binary("*", value, Constant("float64", _MICROSECONDS_A_DAY))
     ticks = apply("sort.normalized_keys.nearest_int64", "int64", value)
-    return exact(site.dtype, ticks, limits_of(site.dtype), valid)
+    return exact(ctx.dtype, ticks, limits_of(ctx.dtype), valid)
 
 
 def total_bounds(x: Operand, rows: int) -> Bounds:
@@ -209,18 +209,18 @@ def _mean(group: AggregateContext, x: Operand) -> Operand:
     return average(group, x, mean, group.has_rows(x.valid))
 
 
-def checked_product(site: CallContext, wrapped: Value, estimate: Value) -> Operand:
+def checked_product(ctx: CallContext, wrapped: Value, estimate: Value) -> Operand:
     """A product from its low 64 bits and a float estimate, which tells whether they are all of it.
 
     A zero after an overflow makes the estimate NaN, which passes, and the product is indeed zero.
     """
-    if site.dtype == UInt64:
+    if ctx.dtype == UInt64:
         wrapped = apply("sort.normalized_keys.unsigned", "int128", wrapped)
-    result = exact(site.dtype, wrapped, limits_of(site.dtype))
+    result = exact(ctx.dtype, wrapped, limits_of(ctx.dtype))
     error = binary("-", estimate, as_float64(result))
     overflows, about = _exceeds(error, Constant("float64", 2.0**62)), Operand(Float64, estimate)
-    problem = f"the product overflows {site.dtype}"
-    site.fail_if(overflows, problem, shown=[about], noun="approximate value")
+    problem = f"the product overflows {ctx.dtype}"
+    ctx.fail_if(overflows, problem, shown=[about], noun="approximate value")
     return result
 
 
@@ -241,13 +241,13 @@ def _wrapped_product(group: AggregateContext, x: Operand) -> Operand:
 
 
 @scalar_function("checked_product", returning_option(0), can_raise=lambda _: True)
-def _checked_product(site: CallContext, wrapped: Operand, estimate: Operand) -> Operand:
-    return checked_product(site, convert(wrapped.value, "int64"), estimate.value)
+def _checked_product(ctx: CallContext, wrapped: Operand, estimate: Operand) -> Operand:
+    return checked_product(ctx, convert(wrapped.value, "int64"), estimate.value)
 
 
 @scalar_function("mean_of_total", returning_option(1))
-def _mean_of_total(site: CallContext, total: Operand, count: Operand) -> Operand:
+def _mean_of_total(ctx: CallContext, total: Operand, count: Operand) -> Operand:
     """The options are the type of the values that were summed, and the type of their mean."""
     mean = binary("/", as_float64(total), as_float64(count))
     has_rows = compare(">", count.value, values.zero("int32"))
-    return average(site, replace(total, dtype=site.options[0]), mean, has_rows)
+    return average(ctx, replace(total, dtype=ctx.options[0]), mean, has_rows)

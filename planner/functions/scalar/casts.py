@@ -81,10 +81,10 @@ def as_float64(operand: Operand) -> Value:
     )
 
 
-def float_result(site: CallContext, value: Value, valid: Value = YES) -> Operand:
+def float_result(ctx: CallContext, value: Value, valid: Value = YES) -> Operand:
     """`value` as the result of a call whose type is a float."""
-    assert isinstance(site.dtype, Float), site.dtype
-    return Operand(site.dtype, values.convert(value, f"float{site.dtype.bits}"), valid)
+    assert isinstance(ctx.dtype, Float), ctx.dtype
+    return Operand(ctx.dtype, values.convert(value, f"float{ctx.dtype.bits}"), valid)
 
 
 def whole_from_float(value: Value, dtype: DataType, rounding: str) -> CheckedInt:
@@ -116,16 +116,16 @@ def _fold(node: Call, value: float) -> Scalar:
 
 
 @scalar_function("cast", _signature, can_raise=has_checks, fold=_fold)
-def _cast(site: CallContext, operand: Operand) -> Operand:
-    source, (target, strict) = operand.dtype, site.options
+def _cast(ctx: CallContext, operand: Operand) -> Operand:
+    source, (target, strict) = operand.dtype, ctx.options
     if source == Null:
         return null(target)
     if target == Boolean:
         return boolean(compare("!=", operand.value, values.zero(operand.value.machine)))
     if isinstance(target, Float):
-        return float_result(site, as_float64(operand))
+        return float_result(ctx, as_float64(operand))
     factor, rounding = cast_factor(source, target), cast_rounding(source, target)
     if isinstance(source, Float):
         scaled = values.binary("*", as_float64(operand), Constant("float64", float(factor)))
-        return checked(site, whole_from_float(scaled, target, rounding), strict=strict)
-    return checked(site, whole(operand).scaled(factor, rounding), strict=strict)
+        return checked(ctx, whole_from_float(scaled, target, rounding), strict=strict)
+    return checked(ctx, whole(operand).scaled(factor, rounding), strict=strict)

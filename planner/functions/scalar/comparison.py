@@ -168,7 +168,7 @@ def _define(name: str, symbol: str, relation: Callable[[Any, Any], bool]) -> Non
         return relation(*_sort_keys(node, constants))
 
     @scalar_function(name, _signature, reads_codes=True, fold=fold)
-    def lower(site: CallContext, left: Operand, right: Operand) -> Operand:
+    def lower(ctx: CallContext, left: Operand, right: Operand) -> Operand:
         return boolean(holds(symbol, left, right))
 
     if symbol not in ("==", "!="):
@@ -177,7 +177,7 @@ def _define(name: str, symbol: str, relation: Callable[[Any, Any], bool]) -> Non
     @scalar_function(
         f"{name}_missing", _signature, propagates_nulls=False, reads_codes=True, fold=fold
     )
-    def lower_with_nulls_equal(site: CallContext, left: Operand, right: Operand) -> Operand:
+    def lower_with_nulls_equal(ctx: CallContext, left: Operand, right: Operand) -> Operand:
         both_null = negation(any_of(left.valid, right.valid))
         same = any_of(all_of(left.valid, right.valid, holds("==", left, right)), both_null)
         return boolean(same if symbol == "==" else negation(same))

@@ -86,7 +86,7 @@ def spellings(dtype: Enum) -> tuple[Value, Blob]:
 
 
 @scalar_function("enum_to_text", returning(String))
-def _to_text(site: CallContext, x: Operand) -> Operand:
+def _to_text(ctx: CallContext, x: Operand) -> Operand:
     assert isinstance(x.dtype, Enum)
     (everything, offsets), code = spellings(x.dtype), values.convert(x.value, "int64")
     following = values.binary("+", code, values.Constant("int64", 1))
@@ -97,8 +97,8 @@ def _to_text(site: CallContext, x: Operand) -> Operand:
 
 
 @scalar_function("to_enum", returning_option(0), can_raise=has_checks)
-def _to_enum(site: CallContext, x: Operand) -> Operand:
-    dtype, strict = site.options
+def _to_enum(ctx: CallContext, x: Operand) -> Operand:
+    dtype, strict = ctx.options
     if isinstance(x.dtype, Enum):
         texts, position = list(x.dtype.categories), x.value
         is_total = all(code_of(dtype, text) is not None for text in texts)
@@ -112,5 +112,5 @@ def _to_enum(site: CallContext, x: Operand) -> Operand:
     is_found = values.YES if is_total else compare(">=", code, values.zero("int32"))
     if strict and not is_total:
         problem = f"a text is not a category of {dtype}. Add it, or pass strict=False for null"
-        site.fail_if(values.negation(is_found), problem)
+        ctx.fail_if(values.negation(is_found), problem)
     return exact(dtype, code, limits_of(dtype), all_of(x.valid, values.YES if strict else is_found))

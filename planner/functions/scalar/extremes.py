@@ -24,7 +24,7 @@ def _extreme_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ..
 
 def _define(name: str, symbol: str) -> None:
     @scalar_function(name, _extreme_signature, propagates_nulls=False, reads_codes=True)
-    def lower(site: CallContext, best: Operand, *others: Operand) -> Operand:
+    def lower(ctx: CallContext, best: Operand, *others: Operand) -> Operand:
         for other in others:
             wins = all_of(other.valid, any_of(negation(best.valid), holds(symbol, other, best)))
             best = replace(choose(wins, other, best), valid=any_of(best.valid, other.valid))
@@ -44,7 +44,7 @@ def _clip_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...])
 
 
 @scalar_function("clip", _clip_signature, propagates_nulls=False)
-def _clip(site: CallContext, operand: Operand, low: Operand, high: Operand) -> Operand:
+def _clip(ctx: CallContext, operand: Operand, low: Operand, high: Operand) -> Operand:
     """As in Polars, NaN passes through and bounds nothing, and `low` is tested first."""
     is_above = all_of(high.valid, compare(">", operand.value, high.value))
     is_below = all_of(low.valid, compare("<", operand.value, low.value))
@@ -53,4 +53,4 @@ def _clip(site: CallContext, operand: Operand, low: Operand, high: Operand) -> O
     if bounds is not None and low.valid == high.valid == YES:
         limits = low.range.union(high.range)
         bounds = Bounds(max(bounds.low, limits.low), min(bounds.high, limits.high))
-    return Operand(site.dtype, result.value, operand.valid, bounds)
+    return Operand(ctx.dtype, result.value, operand.valid, bounds)

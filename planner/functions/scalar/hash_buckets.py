@@ -11,9 +11,9 @@ from planner.physical.values import YES, Constant, Value, apply, binary, convert
 
 
 @scalar_function("hash_bucket", returning(Int64), propagates_nulls=False)
-def _hash_bucket(site: CallContext, *keys: Operand) -> Operand:
+def _hash_bucket(ctx: CallContext, *keys: Operand) -> Operand:
     """The options are the number of buckets, a power of two, and a seed."""
-    buckets, seed = site.options
+    buckets, seed = ctx.options
     state = salt = apply("join.hash_table.mix", "int64", integer(seed + 1))
     for key in keys:
         for word in _words(key, salt):

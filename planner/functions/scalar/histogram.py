@@ -21,16 +21,16 @@ from planner.physical.operand import Operand, exact
 from planner.physical.values import Argument, Blob, Constant, Value, apply, compare, integer
 
 
-def _bin_operand(site: CallContext, found: Value, bins: int) -> Operand:
+def _bin_operand(ctx: CallContext, found: Value, bins: int) -> Operand:
     """The kernels give -1 for a value outside the edges, and -2 for NaN."""
     outside = compare("==", found, Constant("int32", -1))
-    site.warn_if(outside, "hist: some values lie outside the bins, and are not counted.")
+    ctx.warn_if(outside, "hist: some values lie outside the bins, and are not counted.")
     return exact(Int64, found, Bounds(0, bins - 1), compare(">=", found, values.zero("int32")))
 
 
 @scalar_function("hist_bin", returning(Int64), can_raise=lambda _: True)
-def _bin_among_edges(site: CallContext, x: Operand) -> Operand:
-    (packed,) = site.options
+def _bin_among_edges(ctx: CallContext, x: Operand) -> Operand:
+    (packed,) = ctx.options
     edges = packed.edges
     bins, low, high = len(edges) - 1, edges[0], edges[-1]
     scale = bins / (high - low)
@@ -44,28 +44,28 @@ def _bin_among_edges(site: CallContext, x: Operand) -> Operand:
     found = apply(
         "aggregate.histogram.bin_among", "int32", x.value, table, integer(bins, "int32"), *numbers
     )
-    return _bin_operand(site, found, bins)
+    return _bin_operand(ctx, found, bins)
 
 
 @scalar_function("hist_edge", returning(Float64))
-def _upper_edge(site: CallContext, index: Operand) -> Operand:
-    (packed,) = site.options
+def _upper_edge(ctx: CallContext, index: Operand) -> Operand:
+    (packed,) = ctx.options
     upper_edges = Blob("float64*", packed.content[8:])
     return Operand(Float64, values.load(upper_edges, index.value, index.valid))
 
 
 @scalar_function("hist_even_bin", returning(Int64), can_raise=lambda _: True)
-def _even_bin(site: CallContext, x: Operand, low: Operand, high: Operand) -> Operand:
-    (bins,) = site.options
+def _even_bin(ctx: CallContext, x: Operand, low: Operand, high: Operand) -> Operand:
+    (bins,) = ctx.options
     found = apply(
         "aggregate.histogram.even_bin", "int32", x.value, low.value, high.value, integer(bins)
     )
-    return _bin_operand(site, found, bins)
+    return _bin_operand(ctx, found, bins)
 
 
 @scalar_function("hist_even_edge", returning(Float64))
-def _even_upper_edge(site: CallContext, index: Operand, low: Operand, high: Operand) -> Operand:
-    args = index.value, low.value, high.value, integer(site.options[0])
+def _even_upper_edge(ctx: CallContext, index: Operand, low: Operand, high: Operand) -> Operand:
+    args = index.value, low.value, high.value, integer(ctx.options[0])
     return Operand(Float64, apply("aggregate.histogram.even_upper_edge", "float64", *args))
 
 

@@ -64,7 +64,7 @@ def _first_present(node: Call, *constants: Scalar) -> Scalar:
 
 
 @scalar_function("coalesce", alike, propagates_nulls=False, reads_codes=True, fold=_first_present)
-def _coalesce(site: CallContext, first: Operand, *others: Operand) -> Operand:
+def _coalesce(ctx: CallContext, first: Operand, *others: Operand) -> Operand:
     for other in others:
         first = replace(choose(first.valid, first, other), valid=any_of(first.valid, other.valid))
     return first
@@ -75,7 +75,7 @@ def _define_null_test(name: str, wants_null: bool) -> None:
         return (constant is None) == wants_null
 
     @scalar_function(name, returning(Boolean), propagates_nulls=False, reads_codes=True, fold=fold)
-    def lower(site: CallContext, operand: Operand) -> Operand:
+    def lower(ctx: CallContext, operand: Operand) -> Operand:
         return boolean(negation(operand.valid) if wants_null else operand.valid)
 
 
@@ -122,23 +122,23 @@ def _folding(operation: Callable[[int, int], int], decisive: bool | None) -> Cal
 @scalar_function(
     "and", _bits_signature, propagates_nulls=False, fold=_folding(operator.and_, False)
 )
-def _and(site: CallContext, left: Operand, right: Operand) -> Operand:
-    if site.dtype != Boolean:
+def _and(ctx: CallContext, left: Operand, right: Operand) -> Operand:
+    if ctx.dtype != Boolean:
         return _bitwise("&", left, right)
     is_known = any_of(all_of(left.valid, right.valid), left.is_false, right.is_false)
     return boolean(all_of(left.value, right.value), is_known)
 
 
 @scalar_function("or", _bits_signature, propagates_nulls=False, fold=_folding(operator.or_, True))
-def _or(site: CallContext, left: Operand, right: Operand) -> Operand:
-    if site.dtype != Boolean:
+def _or(ctx: CallContext, left: Operand, right: Operand) -> Operand:
+    if ctx.dtype != Boolean:
         return _bitwise("|", left, right)
     is_known = any_of(all_of(left.valid, right.valid), left.is_true, right.is_true)
     return boolean(any_of(left.value, right.value), is_known)
 
 
 @scalar_function("xor", _bits_signature, fold=_folding(operator.xor, None))
-def _xor(site: CallContext, left: Operand, right: Operand) -> Operand:
+def _xor(ctx: CallContext, left: Operand, right: Operand) -> Operand:
     return _bitwise("^", left, right)
 
 
@@ -149,7 +149,7 @@ def _all_ones(dtype: DataType) -> int:
 @scalar_function(
     "not", _bits_signature, fold=lambda node, bits: held(node.dtype, _all_ones(node.dtype) - bits)
 )
-def _not(site: CallContext, operand: Operand) -> Operand:
-    if site.dtype == Boolean:
+def _not(ctx: CallContext, operand: Operand) -> Operand:
+    if ctx.dtype == Boolean:
         return boolean(negation(operand.value))
-    return checked(site, fixed(_all_ones(site.dtype)) - whole(operand))
+    return checked(ctx, fixed(_all_ones(ctx.dtype)) - whole(operand))

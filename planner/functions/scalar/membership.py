@@ -19,7 +19,7 @@ from planner.physical import values
 from planner.physical.operand import Operand, boolean, of_literal
 from planner.physical.values import Argument, Blob, Value, apply
 
-_MOST_TESTED_IN_TURN = 8
+_MAX_TESTED_IN_TURN = 8
 """A longer list is searched, so that the kernel's text does not grow with it."""
 
 
@@ -40,11 +40,11 @@ def _signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> T
 
 
 @scalar_function("is_in", _signature, reads_codes=True)
-def _is_in(site: CallContext, operand: Operand) -> Operand:
-    items = [beside(item, operand.dtype) for item in site.options if item.value is not None]
+def _is_in(ctx: CallContext, operand: Operand) -> Operand:
+    items = [beside(item, operand.dtype) for item in ctx.options if item.value is not None]
     if isinstance(operand.dtype, Enum):
         items = [item for item in items if item.dtype == operand.dtype]
-    if len(items) <= _MOST_TESTED_IN_TURN:
+    if len(items) <= _MAX_TESTED_IN_TURN:
         return boolean(values.any_of(*(holds("==", operand, of_literal(item)) for item in items)))
     if isinstance(operand.dtype, Float):
         return boolean(_among_floats(operand, items))

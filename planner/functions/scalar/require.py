@@ -39,7 +39,7 @@ def _tested(condition: Expr) -> list[Expr]:
     reads_codes=True,
     can_raise=lambda _: True,
 )
-def _require(site: CallContext, condition: Operand, *shown: Operand) -> Operand:
-    problem, noun = site.options
-    site.fail_if(condition.is_false, problem, shown=shown, noun=noun)
+def _require(ctx: CallContext, condition: Operand, *shown: Operand) -> Operand:
+    problem, noun = ctx.options
+    ctx.fail_if(condition.is_false, problem, shown=shown, noun=noun)
     return boolean(YES, condition.valid)

@@ -18,8 +18,8 @@ def random_rows(wanted: int, count: int, seed: int, with_replacement: bool) -> P
 
 
 @scalar_function("random_row", returning(Int64))
-def _random_row(site: CallContext, position: Operand) -> Operand:
-    count, seed, with_replacement = site.options
+def _random_row(ctx: CallContext, position: Operand) -> Operand:
+    count, seed, with_replacement = ctx.options
     function = "core.sampling.drawn" if with_replacement else "core.sampling.permuted"
     args = whole(position).held_in("int64"), integer(count), integer(seed)
     return exact(Int64, apply(function, "int64", *args, when=YES), Bounds(0, max(count - 1, 0)))

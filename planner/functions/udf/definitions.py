@@ -141,19 +141,19 @@ def _from_word(dtype: DataType, word: Value) -> Operand:
 @scalar_function(
     "udf", partial(_signature, lambda _, options: options[1]), can_raise=lambda _: True
 )
-def _udf(site: _Faulting, *operands: Operand) -> Operand:
-    function: Snapshot = site.options[0]
-    is_float = isinstance(site.dtype, Float)
+def _udf(ctx: _Faulting, *operands: Operand) -> Operand:
+    function: Snapshot = ctx.options[0]
+    is_float = isinstance(ctx.dtype, Float)
     operation = function.compiled_by("row_function", "bits_of" if is_float else "int64")
     args = _tuple(list(map(_as_seen, operands)))
-    both = Apply("int128", operation, (args,), site.guard, loops=function.loops)
-    site.fail_with(
+    both = Apply("int128", operation, (args,), ctx.guard, loops=function.loops)
+    ctx.fail_with(
         convert(binary(">>", both, Constant("int32", 64)), "int32"), function.complaints()
     )
     word = convert(both, "int64")
     if is_float:
-        return float_result(site, apply("primitives.float_from", "float64", word))
-    return _from_word(site.dtype, word)
+        return float_result(ctx, apply("primitives.float_from", "float64", word))
+    return _from_word(ctx.dtype, word)
 
 
 @window_function(
@@ -163,17 +163,17 @@ def _udf(site: _Faulting, *operands: Operand) -> Operand:
     can_raise=lambda _: True,
     propagates_nulls=True,
 )
-def _accumulate(site: _OrderedFaulting, x: Operand) -> Operand:
-    op: Snapshot = site.options[0]
-    operator, held = scan_operator(op, site.dtype)
+def _accumulate(ctx: _OrderedFaulting, x: Operand) -> Operand:
+    op: Snapshot = ctx.options[0]
+    operator, held = scan_operator(op, ctx.dtype)
     term, nothing = (convert(x.value, held), values.zero("int32")), (values.zero(held), _EMPTY)
-    value, mark = site.running(operator, term, nothing, x.valid)
-    site.fail_with(mark, op.complaints())
-    if isinstance(site.dtype, Float):
-        return float_result(site, value)
-    if site.dtype == Boolean:
+    value, mark = ctx.running(operator, term, nothing, x.valid)
+    ctx.fail_with(mark, op.complaints())
+    if isinstance(ctx.dtype, Float):
+        return float_result(ctx, value)
+    if ctx.dtype == Boolean:
         return boolean(value)
-    return _from_word(UInt64, value) if site.dtype == UInt64 else fit(site, value, limits_of(Int64))
+    return _from_word(UInt64, value) if ctx.dtype == UInt64 else fit(ctx, value, limits_of(Int64))
 
 
 @window_function(
@@ -182,29 +182,29 @@ def _accumulate(site: _OrderedFaulting, x: Operand) -> Operand:
     can_raise=lambda _: True,
     propagates_nulls=True,
 )
-def _recurrence(site: _OrderedFaulting, *operands: Operand) -> Operand:
-    step, init, field = site.options
+def _recurrence(ctx: _OrderedFaulting, *operands: Operand) -> Operand:
+    step, init, field = ctx.options
 
     def walk() -> list[BufferRef]:
-        outputs = _walk_groups(site, step, init, operands)
+        outputs = _walk_groups(ctx, step, init, operands)
         faults = values.load(values.address(outputs.pop()), values.zero("int64"))
-        site.fail_with(faults, step.complaints())
+        ctx.fail_with(faults, step.complaints())
         return outputs
 
-    return read(site.once((step, init), walk)[field])
+    return read(ctx.once((step, init), walk)[field])
 
 
 def _walk_groups(
-    site: WindowContext, step: Snapshot, init: Sequence[Literal], operands: Sequence[Operand]
+    ctx: WindowContext, step: Snapshot, init: Sequence[Literal], operands: Sequence[Operand]
 ) -> list[BufferRef]:
     """A column for each field of the state, and then a word for a fault."""
-    inputs = site.stored(*operands)
+    inputs = ctx.stored(*operands)
     valid, presence = values.all_of(*(each.valid for each in operands)), values.zero("int64")
     if valid != YES:
-        presence = values.address(site.stored_as("int8", valid)[0])
-    threads, is_walker, first, end = _walkers(site)
-    outputs = [site.allocate(full_layout(each.dtype), site.rows) for each in init]
-    faults = site.allocate(full_layout(Int32), 1, zeroed=True)
+        presence = values.address(ctx.stored_as("int8", valid)[0])
+    threads, is_walker, first, end = _walkers(ctx)
+    outputs = [ctx.allocate(full_layout(each.dtype), ctx.rows) for each in init]
+    faults = ctx.allocate(full_layout(Int32), 1, zeroed=True)
     fields = len(init) if isinstance(step.returns, tuple) else 0
     call = apply(
         step.compiled_by("recurring", fields, *(_seen_as(each.dtype) for each in operands)),
@@ -218,27 +218,27 @@ def _walk_groups(
         values.address(faults),
         when=is_walker,
     )
-    site.perform("walk each group in order", threads, call)
+    ctx.perform("walk each group in order", threads, call)
     return [*outputs, faults]
 
 
-def _walkers(site: WindowContext) -> tuple[int | values.RuntimeSize, Value, Value, Value]:
+def _walkers(ctx: WindowContext) -> tuple[int | values.RuntimeSize, Value, Value, Value]:
     """How many threads to start, whether one walks a group, and that group's first and end places.
 
     Few groups get threads that lie far apart, so that they share no warp or worker.
     """
-    rows = values.integer(site.rows)
-    if not site.is_grouped:
-        return site.derive(lambda count: min(count, 1), site.rows), YES, values.zero("int64"), rows
-    starts, groups = site.group_starts()
-    gap = site.derive(_gap_bits, site.rows, groups)
+    rows = values.integer(ctx.rows)
+    if not ctx.is_grouped:
+        return ctx.derive(lambda count: min(count, 1), ctx.rows), YES, values.zero("int64"), rows
+    starts, groups = ctx.group_starts()
+    gap = ctx.derive(_gap_bits, ctx.rows, groups)
     group = binary(">>", ROW, bits := values.integer(gap))
     is_walker = compare("==", binary("<<", group, bits), ROW)
     following = binary("+", group, Constant("int64", 1))
     has_next = values.all_of(is_walker, compare("<", following, values.integer(groups)))
     first = values.load(values.address(starts), group, is_walker)
     end = values.select(has_next, values.load(values.address(starts), following, has_next), rows)
-    return site.derive(int.__lshift__, groups, gap), is_walker, first, end
+    return ctx.derive(int.__lshift__, groups, gap), is_walker, first, end
 
 
 def _gap_bits(rows: int, groups: int) -> int:

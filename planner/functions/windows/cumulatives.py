@@ -26,49 +26,49 @@ def cumulative(name: str, x: Expr, *, reverse: bool = False) -> Expr:
     return ordered(name, x, options=("reverse",) if reverse else ())
 
 
-def _total(site: WindowContext, operator: str, term: Value, identity: Value, x: Operand) -> Value:
-    reverse = "reverse" in site.options
+def _total(ctx: WindowContext, operator: str, term: Value, identity: Value, x: Operand) -> Value:
+    reverse = "reverse" in ctx.options
     name = f"scan.operators.{operator}"
-    return site.running(name, term, identity, x.valid, reverse=reverse, commutes=True)
+    return ctx.running(name, term, identity, x.valid, reverse=reverse, commutes=True)
 
 
-def _cum_sum(site: WindowContext, x: Operand) -> Operand:
+def _cum_sum(ctx: WindowContext, x: Operand) -> Operand:
     if isinstance(x.dtype, Float):
         zero = values.zero("float64")
-        return float_result(site, windowed_sum(site, x, lambda v: _total(site, "add", v, zero, x)))
-    bounds = total_bounds(x, site.row_limit)
-    possible = bounds.clamped(limits_of(site.dtype))
+        return float_result(ctx, windowed_sum(ctx, x, lambda v: _total(ctx, "add", v, zero, x)))
+    bounds = total_bounds(x, ctx.row_limit)
+    possible = bounds.clamped(limits_of(ctx.dtype))
     machine = "int64" if possible.within(INTEGER_STORAGES["int64"]) else "int128"
     term = convert(x.value, machine)
-    total = _total(site, "add", term, values.zero(machine), x)
+    total = _total(ctx, "add", term, values.zero(machine), x)
     if not bounds.within(INTEGER_STORAGES[machine]):
         # Totals wrap, and the first one to do so shows it beside its own last term.
         wrapped = apply("scan.operators.sum_wrapped", "boolean", total, term)
-        site.fail_if(wrapped, f"the running total overflows {site.dtype}", shown=[x])
-    return fit(site, total, bounds.clamped(INTEGER_STORAGES[machine]))
+        ctx.fail_if(wrapped, f"the running total overflows {ctx.dtype}", shown=[x])
+    return fit(ctx, total, bounds.clamped(INTEGER_STORAGES[machine]))
 
 
-def _cum_prod(site: WindowContext, x: Operand) -> Operand:
-    estimate = _total(site, "multiply", as_float64(x), Constant("float64", 1.0), x)
+def _cum_prod(ctx: WindowContext, x: Operand) -> Operand:
+    estimate = _total(ctx, "multiply", as_float64(x), Constant("float64", 1.0), x)
     if isinstance(x.dtype, Float):
-        return float_result(site, estimate)
-    wrapped = _total(site, "multiply", convert(x.value, "int64"), Constant("int64", 1), x)
-    return checked_product(site, wrapped, estimate)
+        return float_result(ctx, estimate)
+    wrapped = _total(ctx, "multiply", convert(x.value, "int64"), Constant("int64", 1), x)
+    return checked_product(ctx, wrapped, estimate)
 
 
-def _cum_extreme(operator: str, site: WindowContext, x: Operand) -> Operand:
+def _cum_extreme(operator: str, ctx: WindowContext, x: Operand) -> Operand:
     if isinstance(x.dtype, Float):
         nothing: Value = Constant(x.value.machine, math.nan)
-        return Operand(x.dtype, _total(site, operator, x.value, nothing, x))
+        return Operand(x.dtype, _total(ctx, operator, x.value, nothing, x))
     machine = values.machine_for(x.range)
     nothing = values.integer(x.range.low if operator == "larger" else x.range.high, machine)
-    extreme = _total(site, operator, convert(x.value, machine), nothing, x)
+    extreme = _total(ctx, operator, convert(x.value, machine), nothing, x)
     return replace(exact(x.dtype, extreme, x.range), template=x.template)
 
 
-def _cum_count(site: WindowContext, x: Operand) -> Operand:
-    count = _total(site, "add", Constant("int64", 1), values.zero("int64"), x)
-    return exact(Int64, count, Bounds(0, site.row_limit))
+def _cum_count(ctx: WindowContext, x: Operand) -> Operand:
+    count = _total(ctx, "add", Constant("int64", 1), values.zero("int64"), x)
+    return exact(Int64, count, Bounds(0, ctx.row_limit))
 
 
 def _ordered_type(dtype: DataType) -> DataType | None:

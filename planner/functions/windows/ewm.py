@@ -45,29 +45,29 @@ class Weighting(NamedTuple):
     bias: bool
 
 
-def _previous(site: WindowContext, valid: Value) -> tuple[Value, Value]:
+def _previous(ctx: WindowContext, valid: Value) -> tuple[Value, Value]:
     """For a valid row, the place of the one before it in its group, and whether there is one."""
     if valid == YES:
-        return binary("-", site.place, _ONE_ROW), negation(site.starts_group)
-    mark = binary("+", site.place, _ONE_ROW)
-    _, before = site.running(
+        return binary("-", ctx.place, _ONE_ROW), negation(ctx.starts_group)
+    mark = binary("+", ctx.place, _ONE_ROW)
+    _, before = ctx.running(
         "window.merge_states.last_two", (mark, _NO_ROWS), (_NO_ROWS, _NO_ROWS), valid
     )
     return binary("-", before, _ONE_ROW), compare("!=", before, _NO_ROWS)
 
 
-def _factor_and_weight(site: WindowContext, x: Operand) -> tuple[Value, Value]:
+def _factor_and_weight(ctx: WindowContext, x: Operand) -> tuple[Value, Value]:
     """The factor serves null rows too, which have no weight."""
-    weighting: Weighting = site.options[0]
+    weighting: Weighting = ctx.options[0]
     alpha, factor = Argument("float64", weighting.alpha), Argument("float64", 1 - weighting.alpha)
     if weighting.adjust:
         return select(x.valid, factor, _ONE) if weighting.ignore_nulls else factor, _ONE
-    previous, has_previous = _previous(site, x.valid)
+    previous, has_previous = _previous(ctx, x.valid)
     kept: Value = factor
     weight: Value = alpha
     if x.valid != YES and not weighting.ignore_nulls:
         # Across nulls the past fades further, and the two shares are then scaled to sum to one.
-        gap = binary("-", site.place, previous)
+        gap = binary("-", ctx.place, previous)
         skips = all_of(x.valid, has_previous, compare(">", gap, _ONE_ROW))
         faded = apply("numeric.maths.pow", "float64", factor, convert(gap, "float64"), when=skips)
         total = binary("+", faded, alpha)
@@ -76,90 +76,88 @@ def _factor_and_weight(site: WindowContext, x: Operand) -> tuple[Value, Value]:
     return select(x.valid, kept, _ONE), select(has_previous, weight, _ONE)
 
 
-def _faded(
-    site: WindowContext, operator: str, factor: Value, terms: Fields, valid: Value
-) -> Fields:
+def _faded(ctx: WindowContext, operator: str, factor: Value, terms: Fields, valid: Value) -> Fields:
     state = factor, *(select(valid, term, _ZERO) for term in terms)
-    return site.running(operator, state, (_ONE, *[_ZERO] * len(terms)))[1:]
+    return ctx.running(operator, state, (_ONE, *[_ZERO] * len(terms)))[1:]
 
 
-def _mean(site: WindowContext, x: Operand, factor: Value, weight: Value, valid: Value) -> Value:
+def _mean(ctx: WindowContext, x: Operand, factor: Value, weight: Value, valid: Value) -> Value:
     def mean_of(value: Value) -> Value:
         terms = weight, binary("*", weight, value)
-        total_weight, total = _faded(site, "window.merge_states.fading_mean", factor, terms, valid)
+        total_weight, total = _faded(ctx, "window.merge_states.fading_mean", factor, terms, valid)
         return binary("/", total, total_weight)
 
-    return windowed_mean(site, x, mean_of)
+    return windowed_mean(ctx, x, mean_of)
 
 
-def _has_enough(site: WindowContext, x: Operand) -> Value:
-    fewest: int = site.options[0].min_samples
+def _has_enough(ctx: WindowContext, x: Operand) -> Value:
+    fewest: int = ctx.options[0].min_samples
     if fewest <= 1:
         return YES
     if x.valid == YES:
-        return compare(">=", binary("-", site.place, site.first), values.integer(fewest - 1))
-    count = site.running("scan.operators.add", _ONE_ROW, _NO_ROWS, x.valid)
+        return compare(">=", binary("-", ctx.place, ctx.first), values.integer(fewest - 1))
+    count = ctx.running("scan.operators.add", _ONE_ROW, _NO_ROWS, x.valid)
     return compare(">=", count, values.integer(fewest))
 
 
-def _variance(site: WindowContext, x: Operand) -> tuple[Value, Value, Value]:
+def _variance(ctx: WindowContext, x: Operand) -> tuple[Value, Value, Value]:
     """In the square of a unit, which follows, and then whether there is a variance."""
-    factor, weight = _factor_and_weight(site, x)
+    factor, weight = _factor_and_weight(ctx, x)
     terms = _ZERO, weight, *lone_moments(x)
-    if scales_moments(site, x.valid, x):
+    if scales_moments(ctx, x.valid, x):
         state = _faded(
-            site, "window.merge_states.scaled_fading_moments", factor, (*terms, _ZERO), x.valid
+            ctx, "window.merge_states.scaled_fading_moments", factor, (*terms, _ZERO), x.valid
         )
     else:
-        state = *_faded(site, "window.merge_states.fading_moments", factor, terms, x.valid), NO_UNIT
+        state = *_faded(ctx, "window.merge_states.fading_moments", factor, terms, x.valid), NO_UNIT
     pairs, weight, _, total, squares, unit = state
     spread = apply("aggregate.moments.spread", "float64", weight, total, total, squares)
-    if site.options[0].bias:
-        return binary("/", spread, weight), unit, _has_enough(site, x)
-    valid = all_of(_has_enough(site, x), compare(">", pairs, _ZERO))
+    if ctx.options[0].bias:
+        return binary("/", spread, weight), unit, _has_enough(ctx, x)
+    valid = all_of(_has_enough(ctx, x), compare(">", pairs, _ZERO))
     return binary("/", binary("*", spread, weight), pairs), unit, valid
 
 
 @window_function("ewm_mean", of_one(real_type), streams=lambda _: True, propagates_nulls=True)
-def _ewm_mean(site: WindowContext, x: Operand) -> Operand:
-    mean = _mean(site, x, *_factor_and_weight(site, x), x.valid)
-    return float_result(site, mean, _has_enough(site, x))
+def _ewm_mean(ctx: WindowContext, x: Operand) -> Operand:
+    mean = _mean(ctx, x, *_factor_and_weight(ctx, x), x.valid)
+    return float_result(ctx, mean, _has_enough(ctx, x))
 
 
 @window_function("ewm_var", of_one(real_type), streams=lambda _: True, propagates_nulls=True)
-def _ewm_var(site: WindowContext, x: Operand) -> Operand:
-    variance, unit, valid = _variance(site, x)
-    return float_result(site, unscaled(variance, unit, unit), valid)
+def _ewm_var(ctx: WindowContext, x: Operand) -> Operand:
+    variance, unit, valid = _variance(ctx, x)
+    return float_result(ctx, unscaled(variance, unit, unit), valid)
 
 
 @window_function("ewm_std", of_one(real_type), streams=lambda _: True, propagates_nulls=True)
-def _ewm_std(site: WindowContext, x: Operand) -> Operand:
-    variance, unit, valid = _variance(site, x)
+def _ewm_std(ctx: WindowContext, x: Operand) -> Operand:
+    variance, unit, valid = _variance(ctx, x)
     deviation = apply("aggregate.moments.deviation", "float64", variance)
-    return float_result(site, unscaled(deviation, unit), valid)
+    return float_result(ctx, unscaled(deviation, unit), valid)
 
 
 @window_function("ewm_mean_by", of_one(real_type), propagates_nulls=True)
-def _ewm_mean_by(site: WindowContext, x: Operand, by: Operand) -> Operand:
+def _ewm_mean_by(ctx: WindowContext, x: Operand, by: Operand) -> Operand:
     """The rows are sorted by `by`, and the option is the half life in its ticks."""
-    valid, (times,) = all_of(x.valid, by.valid), site.stored(by)
-    previous, has_previous = _previous(site, valid)
+    valid, (times,) = all_of(x.valid, by.valid), ctx.stored(by)
+    previous, has_previous = _previous(ctx, valid)
     elapsed = whole(by) - whole(read(times, previous, has_previous))
-    rate = Argument("float64", -math.log(2) / site.options[0])
+    rate = Argument("float64", -math.log(2) / ctx.options[0])
     factor = apply("numeric.maths.exp", "float64", binary("*", elapsed.as_float(), rate))
     weight = select(has_previous, binary("-", _ONE, factor), _ONE)
     factor = select(all_of(valid, has_previous), factor, _ONE)
-    return float_result(site, _mean(site, x, factor, weight, valid))
+    return float_result(ctx, _mean(ctx, x, factor, weight, valid))
 
 
 @window_function("merged_state", of_one(lambda _: Float64), streams=lambda _: True)
-def _merged_state(site: WindowContext, *fields: Operand) -> Operand:
+def _merged_state(ctx: WindowContext, *fields: Operand) -> Operand:
     """One field of a scan whose state is its arguments, so that a result can stand for its rows.
 
     The options are the operator, its identity and the field's number.
     """
-    operator, identity, index = site.options
+    operator, identity, index = ctx.options
     terms = tuple(field.value for field in fields)
     nothing = tuple(Constant("float64", each) for each in identity)
     valid = all_of(*(field.valid for field in fields))
-    return Operand(Float64, site.running(operator, terms, nothing, valid)[index])
+    return Operand(Float64, ctx.running(operator, terms, nothing, valid)[index])

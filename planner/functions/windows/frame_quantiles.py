@@ -28,8 +28,8 @@ Picker = Callable[[Value, Value], Value]
 # Comparing all pairs of a frame this wide costs about a quarter of building a wavelet matrix.
 _WIDEST_DIRECT = 24
 _NULL_KEY = INTEGER_STORAGES["int64"].high
-_MOST_CHUNKS, _FEWEST_CHUNK_ROWS = 8192, 4096
-_MOST_LEVELS = 32
+_MAX_CHUNKS, _MIN_CHUNK_ROWS = 8192, 4096
+_MAX_LEVELS = 32
 
 
 def in_frame_order(frames: Frames, x: Operand) -> Callable[[Value, Value], Operand]:
@@ -38,7 +38,7 @@ def in_frame_order(frames: Frames, x: Operand) -> Callable[[Value, Value], Opera
         x.bounds is not None and -_NULL_KEY < x.bounds.low <= x.bounds.high < _NULL_KEY
     )
     is_narrow = frames.width is not None and frames.width <= _WIDEST_DIRECT
-    (column,) = frames.site.stored(x)
+    (column,) = frames.ctx.stored(x)
     pick = (_directly if has_keys and is_narrow else _by_wavelet)(frames, read(column))
     return lambda rank, wanted: read(column, pick(rank, wanted), wanted)
 
@@ -47,7 +47,7 @@ def _directly(frames: Frames, x: Operand) -> Picker:
     key = x.value
     if isinstance(x.dtype, Float):
         key = apply("sort.normalized_keys.float_key", "int64", convert(key, "float64"))
-    (keys,) = frames.site.stored_as("int64", select(x.valid, key, integer(_NULL_KEY)))
+    (keys,) = frames.ctx.stored_as("int64", select(x.valid, key, integer(_NULL_KEY)))
     frame = address(keys), frames.start, frames.end
     return lambda rank, wanted: apply(
         "window.frames.select_directly", "int64", *frame, rank, when=wanted
@@ -55,22 +55,22 @@ def _directly(frames: Frames, x: Operand) -> Picker:
 
 
 def _by_wavelet(frames: Frames, x: Operand) -> Picker:
-    site, rows = frames.site, frames.site.rows
+    ctx, rows = frames.ctx, frames.ctx.rows
 
     def table(storage: str, size: int | RuntimeSize) -> BufferRef:
-        return site.allocate(Layout(Int64, storage, False, INTEGER_STORAGES[storage]), size)
+        return ctx.allocate(Layout(Int64, storage, False, INTEGER_STORAGES[storage]), size)
 
-    order = site.sorted_places([(x, Direction(nulls_last=True))])
-    levels = site.derive(lambda count: max(count - 1, 1).bit_length(), rows)
-    chunks = site.derive(lambda count: min(count // _FEWEST_CHUNK_ROWS + 1, _MOST_CHUNKS), rows)
-    words = site.derive(lambda count, bits: bits * (count // 32 + 1), rows, levels)
-    ranks = table("uint32", site.derive(lambda count: 2 * count, rows))
+    order = ctx.sorted_places([(x, Direction(nulls_last=True))])
+    levels = ctx.derive(lambda count: max(count - 1, 1).bit_length(), rows)
+    chunks = ctx.derive(lambda count: min(count // _MIN_CHUNK_ROWS + 1, _MAX_CHUNKS), rows)
+    words = ctx.derive(lambda count, bits: bits * (count // 32 + 1), rows, levels)
+    ranks = table("uint32", ctx.derive(lambda count: 2 * count, rows))
     ones, matrix = table("int64", chunks), table("int64", words)
-    site.launch("window.wavelet.rank_rows", rows, rows, levels, order, ranks)
-    for bit in reversed(range(levels if isinstance(levels, int) else _MOST_LEVELS)):
-        items = site.derive(partial(_rows_if_level_exists, bit), rows, levels)
-        site.launch("window.wavelet.count_ones", items, rows, bit, ranks, chunks, ones)
-        site.launch("window.wavelet.split_level", items, rows, bit, ranks, chunks, ones, matrix)
+    ctx.launch("window.wavelet.rank_rows", rows, rows, levels, order, ranks)
+    for bit in reversed(range(levels if isinstance(levels, int) else _MAX_LEVELS)):
+        items = ctx.derive(partial(_rows_if_level_exists, bit), rows, levels)
+        ctx.launch("window.wavelet.count_ones", items, rows, bit, ranks, chunks, ones)
+        ctx.launch("window.wavelet.split_level", items, rows, bit, ranks, chunks, ones, matrix)
     frame = address(matrix), integer(levels), integer(rows), frames.start, frames.end
 
     def pick(rank: Value, wanted: Value) -> Value:

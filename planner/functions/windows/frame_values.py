@@ -53,16 +53,16 @@ def _signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> T
 
 @window_function("nth_in_frame", _signature, reads_codes=True)
 def _nth_in_frame(
-    site: WindowContext,
+    ctx: WindowContext,
     x: Operand,
     default: Operand,
     n: Operand,
     where: Operand,
     by: Operand | None = None,
 ) -> Operand:
-    frame, from_end = site.options
-    frames, (column,) = Frames(site, frame, by), site.stored(x)
-    skipped = binary("-", whole(n).saturated(site.row_limit + 1).held_in("int64"), _ONE)
+    frame, from_end = ctx.options
+    frames, (column,) = Frames(ctx, frame, by), ctx.stored(x)
+    skipped = binary("-", whole(n).saturated(ctx.row_limit + 1).held_in("int64"), _ONE)
     count = frames.count(where.is_true)
     exists = all_of(n.valid, compare(">=", skipped, _ZERO), compare("<", skipped, count))
     if from_end:
@@ -75,10 +75,10 @@ def _place_after(frames: Frames, skipped: Value, counts: Value, exists: Value) -
     """The frame's first row that `counts` and has `skipped` such rows before it."""
     if counts == YES:
         return binary("+", frames.start, skipped)
-    site = frames.site
-    so_far = site.running("scan.operators.add", _ONE, _ZERO, counts, commutes=True)
-    (totals,) = site.stored(exact(Int64, so_far, Bounds(0, site.row_limit)))
-    follows_some = all_of(exists, compare(">", frames.start, site.first))
+    ctx = frames.ctx
+    so_far = ctx.running("scan.operators.add", _ONE, _ZERO, counts, commutes=True)
+    (totals,) = ctx.stored(exact(Int64, so_far, Bounds(0, ctx.row_limit)))
+    follows_some = all_of(exists, compare(">", frames.start, ctx.first))
     before = load(address(totals), binary("-", frames.start, _ONE), follows_some)
     args = address(totals), frames.start, frames.end, binary("+", before, skipped)
     return apply("join.asof.first_after", "int64", *args, Constant("boolean", False), when=exists)

@@ -69,11 +69,11 @@ class WindowFrame:
 class Frames:
     """Every row's frame: the places from `start` up to, but not including, `end`."""
 
-    def __init__(self, site: WindowContext, frame: WindowFrame, by: Operand | None) -> None:
-        self.site, self._frame = site, frame
-        self._keys = OrderKeys(site, by, frame.order) if by and frame.order else None
-        self.start = site.first if frame.start is None else self._start(frame.start)
-        self._last = _before(site.end) if frame.end is None else self._last_place(frame.end)
+    def __init__(self, ctx: WindowContext, frame: WindowFrame, by: Operand | None) -> None:
+        self.ctx, self._frame = ctx, frame
+        self._keys = OrderKeys(ctx, by, frame.order) if by and frame.order else None
+        self.start = ctx.first if frame.start is None else self._start(frame.start)
+        self._last = _before(ctx.end) if frame.end is None else self._last_place(frame.end)
         self.end = binary("+", self._last, _ONE)
         self._has_rows = YES if frame.holds_own_row else compare("<", self.start, self.end)
 
@@ -92,9 +92,9 @@ class Frames:
             offset = None if self._keys else self._frame.start
             start = self._start(offset) if offset else self.start
             return select(self._has_rows, binary("-", self.end, start), _ZERO)
-        site = self.site
-        (counts,) = site.stored(self._whole(site.running("scan.operators.add", _ONE, _ZERO, when)))
-        follows_some = all_of(self._has_rows, compare(">", self.start, site.first))
+        ctx = self.ctx
+        (counts,) = ctx.stored(self._whole(ctx.running("scan.operators.add", _ONE, _ZERO, when)))
+        follows_some = all_of(self._has_rows, compare(">", self.start, ctx.first))
         through = _at(counts, self._last, self._has_rows)
         return convert(
             binary("-", through, _at(counts, _before(self.start), follows_some)), "int64"
@@ -105,7 +105,7 @@ class Frames:
 
         The arguments are those of `OrderedSite.running`, with a tuple even for a single field.
         """
-        state = _State(self.site, operator, terms, identity, when)
+        state = _State(self.ctx, operator, terms, identity, when)
         start, last, has_rows = self.start, self._last, self._has_rows
         if self._frame.start is None:
             return state.prefix(NO, last, has_rows)
@@ -117,7 +117,7 @@ class Frames:
             heads = state.store_with(opens, self._whole(self._head_scan))
             head = _at(heads, last, has_rows)
         else:
-            head = _larger(binary("-", last, self._within_block(last)), self.site.first)
+            head = _larger(binary("-", last, self._within_block(last)), self.ctx.first)
         early = state.suffix(closes, start, all_of(has_rows, compare("!=", start, head)))
         if self._keys and not self._keys.is_regular(self._frame.start, self._frame.end):
             middle = state.prefix(opens, _before(head), self._spans_three_blocks(heads, head))
@@ -130,7 +130,7 @@ class Frames:
     def _start(self, offset: Offset) -> Value:
         if self._keys:
             return self._keys.place_of(offset, after_ties=False)
-        return _larger(binary("+", ROW, integer(_rows(offset))), self.site.first)
+        return _larger(binary("+", ROW, integer(_rows(offset))), self.ctx.first)
 
     def _last_place(self, offset: Offset) -> Value:
         if self._keys:
@@ -138,15 +138,15 @@ class Frames:
         if offset == Offset(0):
             return ROW
         last = binary("+", ROW, integer(_rows(offset)))
-        return apply("scan.operators.smaller", "int64", last, _before(self.site.end))
+        return apply("scan.operators.smaller", "int64", last, _before(self.ctx.end))
 
     @cached_property
     def _block_rows(self) -> Value:
         assert self.width is not None
-        return integer(min(self.width, self.site.row_limit))
+        return integer(min(self.width, self.ctx.row_limit))
 
     def _within_block(self, place: Value) -> Value:
-        if self.site.row_limit < 1 << 31:
+        if self.ctx.row_limit < 1 << 31:
             return apply("window.frames.small_remainder", "int32", place, self._block_rows)
         return apply("numeric.rounding.floor_remainder", "int64", place, self._block_rows)
 
@@ -164,21 +164,21 @@ class Frames:
     @cached_property
     def _head_scan(self) -> Value:
         """The place where this row's block starts."""
-        opens = any_of(self._block_edges[0], self.site.starts_group)
-        return self.site.running("scan.operators.larger", ROW, _ZERO, opens)
+        opens = any_of(self._block_edges[0], self.ctx.starts_group)
+        return self.ctx.running("scan.operators.larger", ROW, _ZERO, opens)
 
     def _spans_three_blocks(self, heads: BufferRef, head: Value) -> Value:
         """Frames of uneven widths get blocks as wide as the narrowest, and may hold a whole one."""
-        start, site = self.start, self.site
+        start, ctx = self.start, self.ctx
         spans_two = all_of(self._has_rows, compare("<", start, head))
         second = _at(heads, _before(head), spans_two)
         spans_three = all_of(spans_two, compare("<", start, second))
         spans_four = all_of(
             spans_three, compare("<", start, _at(heads, _before(second), spans_three))
         )
-        inside = all_of(self._has_rows, compare(">", start, head), compare("<", self.end, site.end))
+        inside = all_of(self._has_rows, compare(">", start, head), compare("<", self.end, ctx.end))
         stops_short = all_of(inside, compare("!=", _at(heads, self.end, inside), self.end))
-        site.fail_if(
+        ctx.fail_if(
             any_of(spans_four, stops_short),
             "rounding or the calendar changes the frame's width by too great a share. "
             "Widen the frame, or order by whole numbers.",
@@ -186,14 +186,14 @@ class Frames:
         return spans_three
 
     def _whole(self, value: Value) -> Operand:
-        return exact(Int64, value, Bounds(0, self.site.row_limit))
+        return exact(Int64, value, Bounds(0, self.ctx.row_limit))
 
 
 @dataclass(frozen=True)
 class _State:
     """The scans of one reduction. Where `wanted` is false, reading one gives the identity."""
 
-    site: WindowContext
+    ctx: WindowContext
     operator: str
     terms: Fields
     identity: Fields
@@ -202,7 +202,7 @@ class _State:
     def prefix(self, opens: Value, place: Value, wanted: Value) -> Fields:
         fields = self._scan(opens, reverse=False)
         if place != ROW:
-            slots = self.site.stored(*(Operand(Int64, field) for field in fields))
+            slots = self.ctx.stored(*(Operand(Int64, field) for field in fields))
             fields = tuple(_at(slot, place, wanted) for slot in slots)
         return tuple(select(wanted, *pair) for pair in zip(fields, self.identity, strict=True))
 
@@ -219,7 +219,7 @@ class _State:
     def store_with(self, opens: Value, other: Operand) -> BufferRef:
         """Store `other` in the pipeline that stores the prefixes."""
         fields = self._scan(opens, reverse=False)
-        return self.site.stored(other, *(Operand(Int64, field) for field in fields))[0]
+        return self.ctx.stored(other, *(Operand(Int64, field) for field in fields))[0]
 
     def merged(self, earlier: Fields, later: Fields) -> Fields:
         if len(earlier) == 1:
@@ -231,7 +231,7 @@ class _State:
         )
 
     def _scan(self, restart: Value, *, reverse: bool) -> Fields:
-        return self.site.running(
+        return self.ctx.running(
             self.operator, self.terms, self.identity, self.when, restart=restart, reverse=reverse
         )
 

@@ -15,14 +15,14 @@ from planner.physical.values import Constant, Value, binary, compare, integer, n
 _SAME_TYPE = of_one(lambda dtype: dtype)
 
 
-def neighbour(site: WindowContext, x: Operand, back: int) -> tuple[Operand, Value]:
+def neighbour(ctx: WindowContext, x: Operand, back: int) -> tuple[Operand, Value]:
     """`x` at the row `back` places before this one, and whether the group has such a row."""
-    place = binary("-", site.place, integer(back))
+    place = binary("-", ctx.place, integer(back))
     if abs(back) == 1:
-        exists = negation(site.starts_group if back > 0 else site.ends_group)
+        exists = negation(ctx.starts_group if back > 0 else ctx.ends_group)
     else:
-        exists = compare(">=", place, site.first) if back > 0 else compare("<", place, site.end)
-    (column,) = site.stored(x)
+        exists = compare(">=", place, ctx.first) if back > 0 else compare("<", place, ctx.end)
+    (column,) = ctx.stored(x)
     return read(column, place, exists), exists
 
 
@@ -31,40 +31,40 @@ def _shift_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]
 
 
 @window_function("shift", _shift_signature, reads_codes=True)
-def _shift(site: WindowContext, x: Operand, fill: Operand | None = None) -> Operand:
+def _shift(ctx: WindowContext, x: Operand, fill: Operand | None = None) -> Operand:
     # No frame is longer than the limit, and a place must not overflow.
-    back = min(max(site.options[0], -site.row_limit), site.row_limit)
-    shifted, exists = neighbour(site, x, back)
+    back = min(max(ctx.options[0], -ctx.row_limit), ctx.row_limit)
+    shifted, exists = neighbour(ctx, x, back)
     return shifted if fill is None else choose(exists, shifted, fill)
 
 
-def _filled(site: WindowContext, x: Operand, *, backward: bool) -> Operand:
+def _filled(ctx: WindowContext, x: Operand, *, backward: bool) -> Operand:
     """Scan for the place of the nearest value, and read it there. An option limits the distance."""
-    (column,) = site.stored(x)
+    (column,) = ctx.stored(x)
     nowhere = Constant("int64", 1 << 62 if backward else -1)
     operator = f"scan.operators.{'smaller' if backward else 'larger'}"
     has_value = read(column).valid
-    source = site.running(operator, site.place, nowhere, has_value, reverse=backward, commutes=True)
+    source = ctx.running(operator, ctx.place, nowhere, has_value, reverse=backward, commutes=True)
     found = compare("!=", source, nowhere)
-    for limit in site.options:
-        distance = binary("-", *((source, site.place) if backward else (site.place, source)))
+    for limit in ctx.options:
+        distance = binary("-", *((source, ctx.place) if backward else (ctx.place, source)))
         found = values.all_of(found, compare("<=", distance, integer(limit)))
     return read(column, source, found)
 
 
 @window_function("forward_fill", _SAME_TYPE, reads_codes=True)
-def _forward_fill(site: WindowContext, x: Operand) -> Operand:
-    return x if x.valid == values.YES else _filled(site, x, backward=False)
+def _forward_fill(ctx: WindowContext, x: Operand) -> Operand:
+    return x if x.valid == values.YES else _filled(ctx, x, backward=False)
 
 
 @window_function("backward_fill", _SAME_TYPE, reads_codes=True)
-def _backward_fill(site: WindowContext, x: Operand) -> Operand:
-    return x if x.valid == values.YES else _filled(site, x, backward=True)
+def _backward_fill(ctx: WindowContext, x: Operand) -> Operand:
+    return x if x.valid == values.YES else _filled(ctx, x, backward=True)
 
 
 @window_function("sort_by", _SAME_TYPE, reads_codes=True)
-def _sort_by(site: WindowContext, x: Operand, *keys: Operand) -> Operand:
+def _sort_by(ctx: WindowContext, x: Operand, *keys: Operand) -> Operand:
     """The options are a `Direction` for each key."""
-    (column,) = site.stored(x)
-    order = site.sorted_places(list(zip(keys, site.options, strict=True)))
-    return read(column, values.load(values.address(order), site.place))
+    (column,) = ctx.stored(x)
+    order = ctx.sorted_places(list(zip(keys, ctx.options, strict=True)))
+    return read(column, values.load(values.address(order), ctx.place))

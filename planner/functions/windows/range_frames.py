@@ -50,8 +50,8 @@ class Offset(NamedTuple):
 class OrderKeys:
     """Order values in memory, as whole numbers that ascend. Nulls take a key beyond the others."""
 
-    def __init__(self, site: WindowContext, by: Operand, direction: Direction) -> None:
-        self._site, self._by, self._sign = site, by, -1 if direction.descending else 1
+    def __init__(self, ctx: WindowContext, by: Operand, direction: Direction) -> None:
+        self._ctx, self._by, self._sign = ctx, by, -1 if direction.descending else 1
         self._is_float = isinstance(by.dtype, Float)
         key = self._key(Offset(0))
         self._range = key.bounds
@@ -59,7 +59,7 @@ class OrderKeys:
         if self._is_float or direction.descending or by.valid != YES:
             value = select(by.valid, key.value, self._null.value)
             by = exact(Int64, value, self._range.union(self._null.bounds))
-        (self._slot,) = site.stored(by)
+        (self._slot,) = ctx.stored(by)
 
     def place_of(self, offset: Offset, *, after_ties: bool) -> Value:
         """The first place whose key reaches this row's plus `offset`, or that passes it."""
@@ -72,7 +72,7 @@ class OrderKeys:
                 edge = integer(limit)
                 bound = select(compare(symbol, bound, edge), edge, bound)
             bound = select(self._by.valid, bound, null.value)
-        group = convert(self._site.first, "int64"), convert(self._site.end, "int64")
+        group = convert(self._ctx.first, "int64"), convert(self._ctx.end, "int64")
         keys = values.address(self._slot)
         return apply("window.frames.first_from", "int64", keys, *group, ROW, bound, when=YES)
 
@@ -89,7 +89,7 @@ class OrderKeys:
             other = self._block(binary(step, ROW, Constant("int64", 1)), negation(at_edge), width)
             return any_of(*(compare("!=", *pair) for pair in zip(own, other, strict=True)))
 
-        return differs("-", self._site.starts_group), differs("+", self._site.ends_group)
+        return differs("-", self._ctx.starts_group), differs("+", self._ctx.ends_group)
 
     def _block(self, place: Value, exists: Value, width: Value) -> list[Value]:
         key = read(self._slot, place, exists)

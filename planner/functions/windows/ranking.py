@@ -21,36 +21,36 @@ def rank(x: Expr, method: str, descending: bool) -> Expr:
     return by_value.around(ordered("rank", x, options=(method,)), refines=True)
 
 
-def _count(site: WindowContext, value: Value) -> Operand:
-    return exact(Int64, value, Bounds(0, site.row_limit))
+def _count(ctx: WindowContext, value: Value) -> Operand:
+    return exact(Int64, value, Bounds(0, ctx.row_limit))
 
 
 @window_function("rows_before", returning(Int64), streams=lambda _: True)
-def _rows_before(site: WindowContext) -> Operand:
-    return _count(site, binary("-", site.place, site.first))
+def _rows_before(ctx: WindowContext) -> Operand:
+    return _count(ctx, binary("-", ctx.place, ctx.first))
 
 
 @window_function("rows_after", returning(Int64))
-def _rows_after(site: WindowContext) -> Operand:
-    return _count(site, binary("-", site.end, binary("+", site.place, _ONE)))
+def _rows_after(ctx: WindowContext) -> Operand:
+    return _count(ctx, binary("-", ctx.end, binary("+", ctx.place, _ONE)))
 
 
-def _differs(site: WindowContext, x: Operand, back: int) -> Value:
+def _differs(ctx: WindowContext, x: Operand, back: int) -> Value:
     """Whether the row `back` places before has another value, or lies outside the group."""
-    other, exists = neighbour(site, x, back)
-    (column,) = site.stored(x)
+    other, exists = neighbour(ctx, x, back)
+    (column,) = ctx.stored(x)
     return any_of(
-        negation(exists), SCALAR_FUNCTIONS["ne_missing"].lower(site, read(column), other).value
+        negation(exists), SCALAR_FUNCTIONS["ne_missing"].lower(ctx, read(column), other).value
     )
 
 
-def _runs_so_far(site: WindowContext, x: Operand) -> Value:
-    return site.running("scan.operators.add", _ONE, _ZERO, _differs(site, x, 1), commutes=True)
+def _runs_so_far(ctx: WindowContext, x: Operand) -> Value:
+    return ctx.running("scan.operators.add", _ONE, _ZERO, _differs(ctx, x, 1), commutes=True)
 
 
 @window_function("rle_id", of_one(lambda _: Int64), reads_codes=True)
-def _rle_id(site: WindowContext, x: Operand) -> Operand:
-    return _count(site, binary("-", _runs_so_far(site, x), _ONE))
+def _rle_id(ctx: WindowContext, x: Operand) -> Operand:
+    return _count(ctx, binary("-", _runs_so_far(ctx, x), _ONE))
 
 
 def _rank_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
@@ -58,28 +58,28 @@ def _rank_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...])
 
 
 @window_function("rank", _rank_signature, propagates_nulls=True, reads_codes=True)
-def _rank(site: WindowContext, x: Operand) -> Operand:
+def _rank(ctx: WindowContext, x: Operand) -> Operand:
     """The group is sorted by `x`, nulls last."""
-    (method,) = site.options
+    (method,) = ctx.options
 
     def ordinal(place: Value) -> Value:
-        return binary("+", binary("-", place, site.first), _ONE)
+        return binary("+", binary("-", place, ctx.first), _ONE)
 
     def lowest() -> Value:
-        starts_tie = _differs(site, x, 1)
-        return ordinal(site.running("scan.operators.larger", site.place, _ZERO, starts_tie))
+        starts_tie = _differs(ctx, x, 1)
+        return ordinal(ctx.running("scan.operators.larger", ctx.place, _ZERO, starts_tie))
 
     def highest() -> Value:
-        beyond, ends_tie = Constant("int64", 1 << 62), _differs(site, x, -1)
+        beyond, ends_tie = Constant("int64", 1 << 62), _differs(ctx, x, -1)
         return ordinal(
-            site.running("scan.operators.smaller", site.place, beyond, ends_tie, reverse=True)
+            ctx.running("scan.operators.smaller", ctx.place, beyond, ends_tie, reverse=True)
         )
 
     if method == "average":
         doubled = convert(binary("+", highest(), lowest()), "float64")
         return Operand(Float64, binary("*", doubled, Constant("float64", 0.5)))
     if method == "ordinal":
-        return _count(site, ordinal(site.place))
+        return _count(ctx, ordinal(ctx.place))
     if method == "dense":
-        return _count(site, _runs_so_far(site, x))
-    return _count(site, lowest() if method == "min" else highest())
+        return _count(ctx, _runs_so_far(ctx, x))
+    return _count(ctx, lowest() if method == "min" else highest())

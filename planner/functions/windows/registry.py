@@ -149,7 +149,7 @@ class WindowContext(CallContext, Guesses, Protocol):
         """Add a stage that runs a generic kernel, as `Target.run` does, unless `items` is zero."""
         ...
 
-    def perform(self, story: str, items: int | RuntimeSize, call: Value) -> None:
+    def perform(self, description: str, items: int | RuntimeSize, call: Value) -> None:
         """Add a pipeline that makes a `void` call for each `ROW` below `items`."""
         ...
 

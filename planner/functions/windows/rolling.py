@@ -76,7 +76,7 @@ def framed(
 
 @dataclass(frozen=True)
 class _Rolling:
-    site: WindowContext
+    ctx: WindowContext
     frames: Frames
     min_samples: int
     has_frame: Value
@@ -103,24 +103,24 @@ def _reduction(name: str, result_type: ResultType, **details: Any) -> Callable[[
 
     def register(reduce: _Lowering) -> None:
         @window_function(f"rolling_{name}", signature, **details)
-        def lower(site: WindowContext, *operands: Operand) -> Operand:
-            frame, min_samples, needs_order_value, *options = site.options
+        def lower(ctx: WindowContext, *operands: Operand) -> Operand:
+            frame, min_samples, needs_order_value, *options = ctx.options
             inputs, by = (operands[:-1], operands[-1]) if frame.order else (operands, None)
             has_frame = by.valid if by and needs_order_value else YES
-            frames = Frames(site, frame, by)
-            return reduce(_Rolling(site, frames, min_samples, has_frame, tuple(options)), *inputs)
+            frames = Frames(ctx, frame, by)
+            return reduce(_Rolling(ctx, frames, min_samples, has_frame, tuple(options)), *inputs)
 
     return register
 
 
 @_reduction("count", lambda _: Int64, reads_codes=True)
 def _count(window: _Rolling, x: Operand) -> Operand:
-    return exact(Int64, window.frames.count(x.valid), Bounds(0, window.site.row_limit))
+    return exact(Int64, window.frames.count(x.valid), Bounds(0, window.ctx.row_limit))
 
 
 def _exact_total(window: _Rolling, x: Operand) -> tuple[CheckedInt, Value | None]:
     """The sum, and a float estimate of it if it could have wrapped around."""
-    limit = window.site.row_limit
+    limit = window.ctx.row_limit
     bounds = total_bounds(x, min(window.frames.width or limit, limit))
     machine = "int64" if bounds.within(INTEGER_STORAGES["int64"]) else "int128"
     total = window.add(convert(x.value, machine), x.valid)
@@ -134,25 +134,25 @@ def _exact_total(window: _Rolling, x: Operand) -> tuple[CheckedInt, Value | None
 def _sum(window: _Rolling, x: Operand) -> Operand:
     valid = window.has_enough(window.frames.count(x.valid), at_least=0)
     if isinstance(x.dtype, Float):
-        summed = windowed_sum(window.site, x, lambda v: window.add(v, x.valid))
-        return float_result(window.site, summed, valid)
+        summed = windowed_sum(window.ctx, x, lambda v: window.add(v, x.valid))
+        return float_result(window.ctx, summed, valid)
     total, estimate = _exact_total(window, x)
-    shown = Operand(window.site.dtype, total.value, bounds=total.bounds)
-    return checked(window.site, total, where=valid, shown=[shown if estimate is None else x])
+    shown = Operand(window.ctx.dtype, total.value, bounds=total.bounds)
+    return checked(window.ctx, total, where=valid, shown=[shown if estimate is None else x])
 
 
 @_reduction("mean", average_type)
 def _mean(window: _Rolling, x: Operand) -> Operand:
     count = window.frames.count(x.valid)
     if isinstance(x.dtype, Float):
-        mean = windowed_mean(window.site, x, lambda v: binary("/", window.add(v, x.valid), count))
-        return float_result(window.site, mean, window.has_enough(count))
+        mean = windowed_mean(window.ctx, x, lambda v: binary("/", window.add(v, x.valid), count))
+        return float_result(window.ctx, mean, window.has_enough(count))
     digits, estimate = _exact_total(window, x)
     total = as_float64(exact(Decimal(scale=scale_of(x.dtype)), digits.value, digits.bounds))
     if estimate is not None:
         unit = Constant("float64", 10.0 ** scale_of(x.dtype))
         total = select(digits.lost, binary("/", estimate, unit), total)
-    return average(window.site, x, binary("/", total, count), window.has_enough(count))
+    return average(window.ctx, x, binary("/", total, count), window.has_enough(count))
 
 
 def _define_extreme(name: str, operator: str, nothing: float) -> None:
@@ -193,7 +193,7 @@ def _pooled(
 ) -> tuple[Fields, Fields]:
     """The count and the merged terms, and the unit of each input."""
     terms, when = (Constant("float64", 1.0), *terms), all_of(*(x.valid for x in inputs))
-    if not scales_moments(window.site, when, *inputs):
+    if not scales_moments(window.ctx, when, *inputs):
         pooled = window.frames.reduce(
             f"window.merge_states.{operator}", terms, (_ZERO,) * len(terms), when
         )
@@ -217,14 +217,14 @@ def _variance(window: _Rolling, x: Operand) -> tuple[Value, Value, Value]:
 @_reduction("var", real_type)
 def _var(window: _Rolling, x: Operand) -> Operand:
     variance, unit, valid = _variance(window, x)
-    return float_result(window.site, unscaled(variance, unit, unit), valid)
+    return float_result(window.ctx, unscaled(variance, unit, unit), valid)
 
 
 @_reduction("std", real_type)
 def _std(window: _Rolling, x: Operand) -> Operand:
     variance, unit, valid = _variance(window, x)
     deviation = apply("aggregate.moments.deviation", "float64", variance)
-    return float_result(window.site, unscaled(deviation, unit), valid)
+    return float_result(window.ctx, unscaled(deviation, unit), valid)
 
 
 def _scatters(window: _Rolling, x: Operand, y: Operand) -> tuple[Fields, Fields]:
@@ -246,14 +246,14 @@ def _scatters(window: _Rolling, x: Operand, y: Operand) -> tuple[Fields, Fields]
 def _cov(window: _Rolling, x: Operand, y: Operand) -> Operand:
     ((count, scatter, _, _), units), (ddof,) = _scatters(window, x, y), window.options
     covariance = unscaled(binary("/", scatter, binary("-", count, integer(ddof))), *units)
-    return float_result(window.site, covariance, window.has_enough(count, ddof + 1))
+    return float_result(window.ctx, covariance, window.has_enough(count, ddof + 1))
 
 
 @_reduction("corr", real_type)
 def _corr(window: _Rolling, x: Operand, y: Operand) -> Operand:
     (count, *sums), _ = _scatters(window, x, y)
     correlation = apply("aggregate.moments.correlation", "float64", *sums)
-    return float_result(window.site, correlation, window.has_enough(count, 2))
+    return float_result(window.ctx, correlation, window.has_enough(count, 2))
 
 
 def _quantile_at(window: _Rolling, x: Operand, fraction: float, interpolation: str) -> Operand:
@@ -268,7 +268,7 @@ def _quantile_at(window: _Rolling, x: Operand, fraction: float, interpolation: s
     value = apply(
         "aggregate.quantile.between", "float64", below, select(is_between, above, below), place
     )
-    return average(window.site, x, value, valid)
+    return average(window.ctx, x, value, valid)
 
 
 @_reduction("median", average_type)

@@ -11,10 +11,10 @@ from planner.ir.source import INTEGER_STORAGES
 from planner.ir.types import Int64
 from planner.lowering import sorting
 from planner.lowering.aggregate.key_index import KeyIndex
-from planner.lowering.builder import ProgramBuilder, working_slot
+from planner.lowering.builder import ProgramBuilder, working_buffer
 from planner.lowering.expressions import evaluate
 from planner.lowering.keys import whole_key
-from planner.lowering.pipeline import MOST_ROWS, Materialized, PipelineBuilder, PipelineCallContext
+from planner.lowering.pipeline import MAX_ROWS, Materialized, PipelineBuilder, PipelineCallContext
 from planner.lowering.strategies import forced
 from planner.physical import values
 from planner.physical.operand import Operand, read
@@ -37,7 +37,7 @@ from planner.physical.values import (
 
 # Clearing and scanning a direct slot costs about an eighth of what hashing a group does.
 _DENSE_SLOTS_A_GROUP = 8
-_MOST_REGISTER_WORDS = 64
+_MAX_REGISTER_WORDS = 64
 _CACHE_WORDS = 2048
 _ONE = Constant("int64", 1)
 _FLOAT_ONE = 0x3FF0000000000000
@@ -60,7 +60,7 @@ class GroupTable:
         # Results may add stages that need the finished table, and it comes before them all.
         self._stage_number = len(builder.program.stages)
         self._slot, self._is_full = self.index.insert(keys)
-        self._table, self._width = working_slot("int64"), RuntimeSize()
+        self._table, self._width = working_buffer("int64"), RuntimeSize()
         self._stride = integer(self._width)
         self._accumulators: dict[Accumulator, int] = {}
         self._pivots: dict[tuple[Value, Value], Value] = {}
@@ -77,7 +77,7 @@ class GroupTable:
 
     def read_slots(self) -> PipelineBuilder:
         """A stream of the slots, even those that have no group, with no columns yet."""
-        most = min(self.index.most_slots(self.rows.most_rows), MOST_ROWS)
+        most = min(self.index.max_slots(self.rows.max_rows), MAX_ROWS)
         self.reader = PipelineBuilder(self.index.slots, most, {}, ["groups"])
         return self.reader
 
@@ -107,9 +107,9 @@ class GroupTable:
         lower = AGGREGATES[node.function].lower
         assert lower is not None, f"{node.function} was not expanded"
         checks = PipelineBuilder(0, 0, {}, [])
-        result = lower(self._site(checks, node, where), *operands)
-        if owed := [step for step in checks.steps if isinstance(step, Check)]:
-            self.reader.owed[result.value] = owed
+        result = lower(self._ctx(checks, node, where), *operands)
+        if deferred_checks := [step for step in checks.steps if isinstance(step, Check)]:
+            self.reader.deferred_checks[result.value] = deferred_checks
         return result
 
     def word(self, operation: str, value: Value, when: Value) -> Value:
@@ -117,7 +117,7 @@ class GroupTable:
 
     def pivot(self, value: Value, when: Value) -> Value:
         if (value, when) not in self._pivots:
-            slot = working_slot("int64")
+            slot = working_buffer("int64")
             args = values.address(slot), self._slot, value
             self._pivots[value, when] = apply(
                 "aggregate.accumulate.pivot", "float64", *args, when=when
@@ -164,7 +164,7 @@ class GroupTable:
         """Streams that fill the table between them, where a group has `width` words."""
         return [self.rows]
 
-    def _site(self, checks: PipelineBuilder, node: Aggregate, where: Value) -> AggregateContext:
+    def _ctx(self, checks: PipelineBuilder, node: Aggregate, where: Value) -> AggregateContext:
         return GroupContext(checks, node, YES, self, where)
 
     def _cell(self, operation: str, value: Value, when: Value, slot: Value) -> tuple[Value, Value]:
@@ -179,7 +179,7 @@ def choose_tier(hardware: Hardware, dense_slots: int | None, width: int) -> tupl
     """The fastest tier that fits, and how many groups a block holds in it."""
     if dense_slots:
         fits = {
-            Tier.REGISTERS: dense_slots == 1 and width <= _MOST_REGISTER_WORDS,
+            Tier.REGISTERS: dense_slots == 1 and width <= _MAX_REGISTER_WORDS,
             Tier.THREAD: dense_slots * width * hardware.block <= hardware.block_words,
             Tier.BLOCK: dense_slots * width <= hardware.block_words,
         }
@@ -274,7 +274,7 @@ class GroupContext(PipelineCallContext):
         """The rows where `when` holds, their partition, and whether the group has any."""
         table, rows = self.table, self.table.rows.fork()
         rows.keep(all_of(self.where, when))
-        slot = whole_key(table.index.find(table.keys)[0], table.index.most_slots(rows.most_rows))
+        slot = whole_key(table.index.find(table.keys)[0], table.index.max_slots(rows.max_rows))
         rows.columns = {"slot": slot, "value": value}
         stored = table.builder.store(rows)
         parts = sorting.partition(table.builder, stored, "slot", table.index.slots, then_by)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from planner.errors import InvalidOperationError
-from planner.lowering.builder import working_slot
+from planner.lowering.builder import working_buffer
 from planner.lowering.keys import KeyEncoding, NormalizedKey
 from planner.lowering.strategies import forced
 from planner.physical import values
@@ -28,7 +28,7 @@ from planner.physical.values import (
 
 _ONE = Constant("int64", 1)
 # One int64 says which words are addresses.
-_MOST_WORDS = 63
+_MAX_WORDS = 63
 
 
 class KeyIndex:
@@ -42,7 +42,7 @@ class KeyIndex:
             dense_limit = max(limit, 1)
         self.is_dense = len(sizes) == 1 and not self._texts and sizes[0] <= dense_limit
         self.slots: Size = sizes[0] if self.is_dense else RuntimeSize()
-        self._table = working_slot("int64")
+        self._table = working_buffer("int64")
         # Text that cannot be null has only the digit zero, which need not be stored.
         self._packed_words = 0 if self._texts and sizes == [1] else len(sizes)
         self._width = self._packed_words + 2 * len(self._texts)
@@ -51,9 +51,9 @@ class KeyIndex:
     def strategy(self) -> str:
         return f"{self.slots:,} direct slots" if self.is_dense else "a hash table"
 
-    def most_slots(self, most_rows: int) -> int:
+    def max_slots(self, max_rows: int) -> int:
         """Each retry multiplies a table, so this is generous."""
-        return self.slots if isinstance(self.slots, int) else 64 * most_rows + 4096
+        return self.slots if isinstance(self.slots, int) else 64 * max_rows + 4096
 
     def allocations(self) -> list[Allocation]:
         return (
@@ -122,9 +122,9 @@ class KeyIndex:
             text = values.select(key.valid, key.value, values.zero("text"))
             words.append(apply("join.hash_table.text_tag", "int64", text, capacity, when=when))
             words.append(apply("join.hash_table.text_address", "int64", text))
-        if len(words) > _MOST_WORDS:
+        if len(words) > _MAX_WORDS:
             raise InvalidOperationError(
-                f"These {len(keys)} keys need {len(words)} words, and the limit is {_MOST_WORDS}. "
+                f"These {len(keys)} keys need {len(words)} words, and the limit is {_MAX_WORDS}. "
                 "Group or join by fewer columns."
             )
         table, key_words = values.address(self._table), apply("tuple", "tuple", *words)

@@ -16,7 +16,7 @@ from planner.ir.plan import AsofJoin
 from planner.ir.source import INTEGER_STORAGES
 from planner.ir.types import Bounds, Float, Int64
 from planner.lowering.aggregate.key_index import KeyIndex
-from planner.lowering.builder import ProgramBuilder, working_slot
+from planner.lowering.builder import ProgramBuilder, working_buffer
 from planner.lowering.expressions import evaluate
 from planner.lowering.join.recoding import comparable
 from planner.lowering.keys import KeyEncoding, whole_key
@@ -61,7 +61,7 @@ def lower_asof_join(builder: ProgramBuilder, join: AsofJoin) -> PipelineBuilder:
         comparable(builder, replace(evaluate(rows, built), valid=YES), evaluate(left, probe))
         for built, probe in zip(join.right_keys, join.left_keys, strict=True)
     ]
-    index = KeyIndex([built for built, _ in pairs], max(_ALWAYS_DENSE, right.most_rows))
+    index = KeyIndex([built for built, _ in pairs], max(_ALWAYS_DENSE, right.max_rows))
     slots = _slots(builder, join, rows.fork(), index, [built for built, _ in pairs])
     timelines = _timelines(builder, rows, slots, index.slots, evaluate(rows, join.right_time))
 
@@ -70,7 +70,7 @@ def lower_asof_join(builder: ProgramBuilder, join: AsofJoin) -> PipelineBuilder:
     match = _Search(join, timelines, time, convert(slot, "int64"), found).match()
     row = load(address(timelines.order), match.place, match.exists)
     left.set_columns(left.columns | right.at(row, match.exists))
-    left.story.append(f"as-of join, {join.strategy}")
+    left.description.append(f"as-of join, {join.strategy}")
     left.is_costly = True
     return left
 
@@ -93,7 +93,7 @@ def _slots(
         rows.check(index.insert(keys)[1], TableFull())
         sizing = index.sizing(round(estimate_distinct(join.right, join.right_keys)))
         builder.add(rows.pipeline("collect keys in a hash table", index.allocations(), sizing))
-    return whole_key(index.find(keys)[0], index.most_slots(rows.most_rows))
+    return whole_key(index.find(keys)[0], index.max_slots(rows.max_rows))
 
 
 def _as_integer(time: Operand) -> Operand:
@@ -140,19 +140,19 @@ def _timelines(
     unordered = builder.column_of(rows, time)
     order = _order(builder, rows, slots, unordered)
 
-    times = working_slot(values.machine_for(time.range))
+    times = working_buffer(values.machine_for(time.range))
     in_order = Operand(Int64, read(unordered, load(address(order), ROW)).value)
-    builder.write(PipelineBuilder(count, rows.most_rows, {}, ["sorted times"]), {times: in_order})
+    builder.write(PipelineBuilder(count, rows.max_rows, {}, ["sorted times"]), {times: in_order})
 
     shift = builder.derive(partial(_shift_for, time.range), count, slot_count)
     buckets = builder.derive(partial(_bucket_count, time.range), shift)
     cells = builder.derive(lambda slots, buckets: slots * buckets + 1, slot_count, buckets)
-    directory = working_slot(row_storage(rows.most_rows))
+    directory = working_buffer(row_storage(rows.max_rows))
     tables = address(order), address(slots), address(times)
     grid = integer(buckets), integer(time.range.low, times.layout.storage), integer(shift)
     start = apply("join.asof.cell_start", "int64", ROW, integer(count), *tables, *grid, when=YES)
     entries = PipelineBuilder(
-        cells, rows.most_rows, {}, ["stretches of time", "find where each starts"]
+        cells, rows.max_rows, {}, ["stretches of time", "find where each starts"]
     )
     builder.write(entries, {directory: Operand(Int64, start)})
     return _Timelines(order, times, directory, time.range, buckets, shift)
@@ -162,20 +162,20 @@ def _order(
     builder: ProgramBuilder, rows: PipelineBuilder, slots: BufferRef, times: BufferRef
 ) -> BufferRef:
     """Rows nearly always arrive in time order, and then a stable sort by slot alone will do."""
-    flag, has_earlier = working_slot("int64"), compare(">", ROW, values.zero("int64"))
+    flag, has_earlier = working_buffer("int64"), compare(">", ROW, values.zero("int64"))
     earlier = read(times, binary("-", ROW, _ONE), has_earlier)
     goes_back = all_of(has_earlier, compare("<", read(times).value, earlier.value))
     bit = Address("int32*", flag), values.zero("int64")
-    checking = PipelineBuilder(rows.rows, rows.most_rows, {}, ["times"])
+    checking = PipelineBuilder(rows.rows, rows.max_rows, {}, ["times"])
     checking.steps.append(Effect(apply("core.bitmap.ensure_bit", "void", *bit, when=goes_back)))
     builder.add(checking.pipeline("see if they are in order", [Allocation(flag, 1, zeroed=True)]))
     builder.add(ReadLast(is_unsorted := RuntimeSize(), flag))
 
     to_sort = builder.derive(lambda count, needed: count * needed, rows.rows, is_unsorted)
-    unsorted = PipelineBuilder(to_sort, rows.most_rows, {}, ["times, if out of order"])
+    unsorted = PipelineBuilder(to_sort, rows.max_rows, {}, ["times, if out of order"])
     words = sort_words(builder, unsorted, [KeyEncoding(read(times))])
     used = builder.derive(lambda needed: 1 + needed * len(words), is_unsorted)
-    builder.add(Argsort(order := working_slot("int64"), (slots, *words), used))
+    builder.add(Argsort(order := working_buffer("int64"), (slots, *words), used))
     return order
 
 

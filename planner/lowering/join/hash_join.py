@@ -16,12 +16,12 @@ from planner.ir.plan import Expand, Join, Plan, unused_name, walk_plan
 from planner.ir.source import INTEGER_STORAGES
 from planner.ir.types import Int64
 from planner.lowering.aggregate.key_index import KeyIndex
-from planner.lowering.builder import ProgramBuilder, working_slot
+from planner.lowering.builder import ProgramBuilder, working_buffer
 from planner.lowering.expressions import evaluate
 from planner.lowering.join.recoding import comparable
 from planner.lowering.join.rewrites import by_row_number, without_right_outer
 from planner.lowering.keys import whole_key
-from planner.lowering.pipeline import MOST_ROWS, Materialized, PipelineBuilder, row_storage
+from planner.lowering.pipeline import MAX_ROWS, Materialized, PipelineBuilder, row_storage
 from planner.lowering.sorting import partition
 from planner.lowering.strategies import forced
 from planner.optimizer.cardinality import estimate_rows, seems_unique
@@ -43,7 +43,7 @@ from planner.physical.values import (
 
 # A dense slot costs one cleared bit, and four bytes that are touched only if its key occurs.
 _DENSE_SLOTS_A_ROW = 4
-_MOST_DENSE_SLOTS = 1 << 33
+_MAX_DENSE_SLOTS = 1 << 33
 
 
 def lower_join(builder: ProgramBuilder, join: Join) -> PipelineBuilder:
@@ -99,9 +99,9 @@ class _Keys:
         if not join.nulls_equal:
             rows.keep(values.all_of(*(key.valid for key in self.built)))
             self.built = [replace(key, valid=YES) for key in self.built]
-        touched = min(rows.most_rows, _rows_read(join.right)) + round(estimate_rows(join.left))
+        touched = min(rows.max_rows, _rows_read(join.right)) + round(estimate_rows(join.left))
         limit = max(builder.hardware.always_dense, _DENSE_SLOTS_A_ROW * touched)
-        self.index = KeyIndex(self.built, min(limit, _MOST_DENSE_SLOTS))
+        self.index = KeyIndex(self.built, min(limit, _MAX_DENSE_SLOTS))
 
     def insert(self) -> Value:
         slot, is_full = self.index.insert(self.built)
@@ -127,7 +127,7 @@ def _sides(
     builder: ProgramBuilder, join: Join, right: PipelineBuilder
 ) -> tuple[PipelineBuilder, _Keys]:
     left = builder.stream(join.left)
-    left.story.append(f"{join.how} join")
+    left.description.append(f"{join.how} join")
     left.is_costly = True
     probes = [evaluate(left, key) for key in join.left_keys]
     return left, _Keys(builder, join, join.right_keys, right, probes)
@@ -138,7 +138,7 @@ def _presence(builder: ProgramBuilder, join: Join) -> PipelineBuilder:
     built, (slot, found) = keys.insert(), keys.find()
     allocations = []
     if keys.index.is_dense:
-        bitmap = working_slot("int32")
+        bitmap = working_buffer("int32")
         mark = apply("core.bitmap.ensure_bit", "void", values.address(bitmap), built, when=YES)
         keys.rows.steps.append(Effect(mark))
         allocations.append(Allocation(bitmap, keys.index.slots, bits_a_row=1, zeroed=True))
@@ -153,7 +153,7 @@ def _build_unique(
 ) -> tuple[Value, Value, BufferRef]:
     """Build the table. Gives a probe's slot, whether its key is there, and each slot's row."""
     rows, slots, built = keys.rows, keys.index.slots, keys.insert()
-    bitmap, numbers = working_slot("int32"), working_slot(row_storage(rows.most_rows))
+    bitmap, numbers = working_buffer("int32"), working_buffer(row_storage(rows.max_rows))
     was_set = apply("core.bitmap.set_bit", "boolean", values.address(bitmap), built, when=YES)
     if isinstance(if_repeated, Failure):
         # The message names the keys as they were before the join gave them a suffix.
@@ -175,7 +175,7 @@ def _one_match(builder: ProgramBuilder, join: Join, if_repeated: Problem) -> Pip
     if not all(origin and origin.row == ROW and origin.present == YES for origin in origins):
         right = builder.store(right).stream()
     slots = {name: column.origin.slot for name, column in right.columns.items() if column.origin}
-    payload = Materialized(right.rows, right.most_rows, slots)
+    payload = Materialized(right.rows, right.max_rows, slots)
     left, keys = _sides(builder, join, right)
     slot, found, numbers = _build_unique(builder, keys, if_repeated)
     if join.how in ("inner", "semi"):
@@ -211,10 +211,10 @@ def _many_matches(builder: ProgramBuilder, join: Join) -> PipelineBuilder:
         keys.finish(builder, "collect keys", [])
         keys.rows = before
     numbered, index = keys.rows, keys.index
-    slot_of_row = whole_key(index.find(keys.built)[0], index.most_slots(right.most_rows))
+    slot_of_row = whole_key(index.find(keys.built)[0], index.max_slots(right.max_rows))
     numbered.columns = {"slot": slot_of_row}
     if numbered.is_filtered:
-        numbered.columns["row"] = whole_key(ROW, right.most_rows)
+        numbered.columns["row"] = whole_key(ROW, right.max_rows)
     keyed = builder.store(numbered)
     parts = partition(builder, keyed, "slot", index.slots)
 
@@ -225,7 +225,7 @@ def _many_matches(builder: ProgramBuilder, join: Join) -> PipelineBuilder:
         found = YES
     end = parts.end(slot, found)
     matches = values.select(found, binary("-", end, parts.start(slot, found)), integer(1))
-    pairs, offset, found = _expand(builder, left, matches, end, found, right.most_rows)
+    pairs, offset, found = _expand(builder, left, matches, end, found, right.max_rows)
     row = parts.row(binary("+", ROW, offset), found)
     if "row" in keyed.slots:
         row = read(keyed.slots["row"], row, found).value
@@ -237,7 +237,7 @@ def lower_repeat(builder: ProgramBuilder, plan: Expand) -> PipelineBuilder:
     times = rows.columns[plan.times]
     copies, offset, _ = _expand(builder, rows, times.value, times.value, YES, times.range.high)
     copies.columns[plan.times] = whole_key(binary("+", ROW, offset), times.range.high)
-    copies.story = ["repeated rows"]
+    copies.description = ["repeated rows"]
     return copies
 
 
@@ -247,7 +247,7 @@ def _expand(
     matches: Value,
     end: Value,
     found: Value,
-    most_matches: int,
+    max_matches: int,
 ) -> tuple[PipelineBuilder, Value, Value]:
     """A stream that repeats each left row `matches` times.
 
@@ -265,19 +265,19 @@ def _expand(
     args = values.address(totals), integer(stored.rows), ROW
     left_row = apply("sort.normalized_keys.first_above", "int64", *args, when=YES)
     offset = read(offsets, left_row)
-    return _pairs(builder, count, stored, left_row, most_matches), offset.value, offset.valid
+    return _pairs(builder, count, stored, left_row, max_matches), offset.value, offset.valid
 
 
 def _pairs(
-    builder: ProgramBuilder, count: Size, left: Materialized, left_row: Value, most_matches: int
+    builder: ProgramBuilder, count: Size, left: Materialized, left_row: Value, max_matches: int
 ) -> PipelineBuilder:
-    most_rows = min(left.most_rows * max(most_matches, 1), MOST_ROWS)
+    max_rows = min(left.max_rows * max(max_matches, 1), MAX_ROWS)
     rows = builder.derive(_checked_pairs, count)
-    return PipelineBuilder(rows, most_rows, left.at(left_row), ["the join's pairs"], is_costly=True)
+    return PipelineBuilder(rows, max_rows, left.at(left_row), ["the join's pairs"], is_costly=True)
 
 
 def _checked_pairs(count: int) -> int:
-    if count > MOST_ROWS:
+    if count > MAX_ROWS:
         raise OutOfMemoryError(
             f"join: the result has {count:,} rows, which no query can go through. "
             "Check the keys for duplicates, or filter first."
@@ -294,5 +294,5 @@ def _keyless(builder: ProgramBuilder, join: Join) -> PipelineBuilder:
     left, count = builder.store(builder.stream(join.left)), integer(right.rows)
     left_row = apply("sort.normalized_keys.quotient", "int64", ROW, count)
     rows = builder.derive(operator.mul, left.rows, right.rows)
-    pairs = _pairs(builder, rows, left, left_row, right.most_rows)
+    pairs = _pairs(builder, rows, left, left_row, right.max_rows)
     return _paired(join, pairs, right, binary("-", ROW, binary("*", left_row, count)), YES)

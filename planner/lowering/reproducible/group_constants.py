@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from planner.lowering.aggregate.group_table import GroupTable
-from planner.lowering.builder import working_slot
-from planner.lowering.pipeline import MOST_ROWS, PipelineBuilder
+from planner.lowering.builder import working_buffer
+from planner.lowering.pipeline import MAX_ROWS, PipelineBuilder
 from planner.physical.program import Allocation
 from planner.physical.steps import Store
 from planner.physical.values import (
@@ -19,12 +19,12 @@ from planner.physical.values import (
 )
 
 
-class SettledNumbers:
+class GroupConstants:
     """Float64 numbers for each slot of `table`, side by side. `slot` is each row's own."""
 
     def __init__(self, table: GroupTable, slot: Value) -> None:
         self._table, self._slot = table, slot
-        self._numbers, self._width = working_slot("float64"), RuntimeSize()
+        self._numbers, self._width = working_buffer("float64"), RuntimeSize()
         self._stride = integer(self._width)
         self._columns: dict[Value, int] = {}
 
@@ -44,7 +44,7 @@ class SettledNumbers:
             return
         builder, slots, width = self._table.builder, self._table.index.slots, self.width
         builder.program.constants[self._width] = width
-        groups = PipelineBuilder(slots, MOST_ROWS, {}, ["groups"])
+        groups = PipelineBuilder(slots, MAX_ROWS, {}, ["groups"])
         for number, column in self._columns.items():
             groups.steps.append(Store(address(self._numbers), self._index(ROW, column), number))
         room = Allocation(self._numbers, slots, 64 * width)

@@ -10,10 +10,10 @@ from planner.functions.aggregates.registry import AggregateContext
 from planner.ir.expr import Aggregate
 from planner.ir.types import Float
 from planner.lowering.aggregate.group_table import GroupContext, GroupTable
-from planner.lowering.builder import ProgramBuilder, working_slot
+from planner.lowering.builder import ProgramBuilder, working_buffer
 from planner.lowering.keys import KeyEncoding, whole_key
-from planner.lowering.pipeline import MOST_ROWS, PipelineBuilder, row_storage
-from planner.lowering.reproducible.group_constants import SettledNumbers
+from planner.lowering.pipeline import MAX_ROWS, PipelineBuilder, row_storage
+from planner.lowering.reproducible.group_constants import GroupConstants
 from planner.lowering.reproducible.products import product_in_row_order
 from planner.lowering.reproducible.ranges import in_cached_ranges
 from planner.lowering.reproducible.sums import FixedPointSums
@@ -64,10 +64,10 @@ class ReproducibleTable(GroupTable):
     ) -> None:
         super().__init__(builder, rows, keys, expected_groups)
         # Later passes read a row's slot back, which leaves the cache to their own tables.
-        self._slots_of_rows = working_slot(row_storage(4 * rows.most_rows))
+        self._slots_of_rows = working_buffer(row_storage(4 * rows.max_rows))
         kept = values.load(values.address(self._slots_of_rows), ROW)
         self._own_slot = self._slot if self.index.is_dense else values.convert(kept, "int64")
-        self._settled = SettledNumbers(self, self._own_slot)
+        self._settled = GroupConstants(self, self._own_slot)
         self._sums = FixedPointSums(self, self._settled)
         self._totals: dict[tuple[Value, Value], Value] = {}
         self._pivoted: dict[Value, Value] = {}
@@ -120,30 +120,30 @@ class ReproducibleTable(GroupTable):
             return in_cached_ranges(self, self.rows, self._slot, width)
         return super()._passes(width)
 
-    def _site(self, checks: PipelineBuilder, node: Aggregate, where: Value) -> AggregateContext:
-        return _ReproducibleSite(checks, node, YES, self, where)
+    def _ctx(self, checks: PipelineBuilder, node: Aggregate, where: Value) -> AggregateContext:
+        return _ReproducibleContext(checks, node, YES, self, where)
 
     @cached_property
     def _in_first_row_order(self) -> PipelineBuilder:
         """The hash table's groups, with a column of their slots."""
-        slots = self.index.most_slots(self.rows.most_rows)
-        groups = PipelineBuilder(self.index.slots, min(slots, MOST_ROWS), {}, ["groups"])
+        slots = self.index.max_slots(self.rows.max_rows)
+        groups = PipelineBuilder(self.index.slots, min(slots, MAX_ROWS), {}, ["groups"])
         groups.keep(self.index.is_claimed())
         first_row = apply("invert", "int64", self._largest_at_slot(_EARLINESS, YES))
         groups.columns["slot"] = whole_key(ROW, slots)
-        groups.columns["first"] = whole_key(first_row, self.rows.most_rows)
+        groups.columns["first"] = whole_key(first_row, self.rows.max_rows)
         stored = self.builder.store(groups)
         firsts = stored.stream()
         order = order_of(self.builder, firsts, [KeyEncoding(firsts.columns["first"])])
         ordered = in_order(self.builder, stored.only("slot"), order)
-        ordered.story = ["groups by first row"]
+        ordered.description = ["groups by first row"]
         return ordered
 
     @cached_property
     def _numbers(self) -> BufferRef:
         """For each slot that has a group, its place among the groups."""
         groups = self._in_first_row_order.fork()
-        numbers = working_slot(row_storage(self.rows.most_rows))
+        numbers = working_buffer(row_storage(self.rows.max_rows))
         groups.steps.append(Store(values.address(numbers), groups.columns["slot"].value, ROW))
         self.builder.add(groups.pipeline("number them", [Allocation(numbers, self.index.slots)]))
         return numbers
@@ -197,7 +197,7 @@ class ReproducibleTable(GroupTable):
 
 
 @dataclass(frozen=True)
-class _ReproducibleSite(GroupContext):
+class _ReproducibleContext(GroupContext):
     table: ReproducibleTable
 
     def accumulate(self, operation: str, value: Value, when: Value) -> Value:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from planner.ir.types import Float64
 from planner.lowering.aggregate.group_table import GroupTable
-from planner.lowering.builder import working_slot
+from planner.lowering.builder import working_buffer
 from planner.lowering.keys import KeyEncoding, whole_key
 from planner.lowering.pipeline import PipelineBuilder
 from planner.lowering.sorting import order_of
@@ -30,7 +30,7 @@ _EMPTY_PRODUCT = Constant("float64", 1.0)
 
 def product_in_row_order(table: GroupTable, factor: Value, when: Value, has_rows: Value) -> Value:
     """The product for the table's reader."""
-    builder, slots = table.builder, table.index.most_slots(table.rows.most_rows)
+    builder, slots = table.builder, table.index.max_slots(table.rows.max_rows)
     number, slot = table.group_number(), table.index.find(table.keys)[0]
     rows = table.rows.fork()
     rows.keep(when)
@@ -55,8 +55,8 @@ def product_in_row_order(table: GroupTable, factor: Value, when: Value, has_rows
     after = binary("+", ROW, _ONE)
     is_first = is_edge(binary("-", ROW, _ONE), compare(">", ROW, values.zero("int64")))
     is_last = is_edge(after, compare("<", after, integer(stored.rows)))
-    places = PipelineBuilder(stored.rows, stored.most_rows, {}, ["rows by group"])
-    terms, products = (at("factor", ROW),), working_slot("float64")
+    places = PipelineBuilder(stored.rows, stored.max_rows, {}, ["rows by group"])
+    terms, products = (at("factor", ROW),), working_buffer("float64")
     (running,) = places.running(
         "scan.operators.multiply", terms, (_EMPTY_PRODUCT,), restart=is_first
     )

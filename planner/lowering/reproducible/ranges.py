@@ -12,7 +12,7 @@ from planner.physical.values import Value, all_of, compare, convert, integer
 
 # An H100's cache has 50 MB, but each half keeps its own copy of what its processors use.
 _CACHED_BYTES = 24 << 20
-_MOST_RANGES = 4
+_MAX_RANGES = 4
 
 
 def in_cached_ranges(
@@ -28,14 +28,14 @@ def in_cached_ranges(
     for first, end in pairwise(map(integer, edges)):
         stream, number = rows.fork(), convert(slot, "int64")
         stream.keep(all_of(compare(">=", number, first), compare("<", number, end)))
-        stream.story.append("keep a range of the groups")
+        stream.description.append("keep a range of the groups")
         yield stream
 
 
 def _range_count(hardware: Hardware, table_bytes: int) -> int:
     """On a GPU, reading the rows a few times over costs less than atomics that miss the cache."""
     count = -(-table_bytes // _CACHED_BYTES)
-    return count if count <= _MOST_RANGES and hardware.block > 1 else 1
+    return count if count <= _MAX_RANGES and hardware.block > 1 else 1
 
 
 def _edge(slots: int, number: int, count: int) -> int:

@@ -9,9 +9,9 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from planner.lowering.aggregate.group_table import GroupTable, choose_tier
-from planner.lowering.builder import working_slot
+from planner.lowering.builder import working_buffer
 from planner.lowering.pipeline import PipelineBuilder
-from planner.lowering.reproducible.group_constants import SettledNumbers
+from planner.lowering.reproducible.group_constants import GroupConstants
 from planner.lowering.reproducible.ranges import in_cached_ranges
 from planner.physical import values
 from planner.physical.program import Allocation, Hardware
@@ -28,7 +28,7 @@ from planner.physical.values import (
 )
 
 _LIMBS = 3
-_MOST_LIMB_BITS = 32
+_MAX_LIMB_BITS = 32
 _ATOMIC_TIERS = (Tier.BLOCK, Tier.GLOBAL)
 
 
@@ -41,12 +41,12 @@ def with_room_for_limbs(hardware: Hardware) -> Hardware:
 
 def limb_bits(terms: int) -> int:
     """So few that the limbs of this many terms sum to an int64."""
-    return min(63 - terms.bit_length(), _MOST_LIMB_BITS)
+    return min(63 - terms.bit_length(), _MAX_LIMB_BITS)
 
 
 @dataclass
 class _Pass:
-    table: BufferRef = field(default_factory=lambda: working_slot("int64"))
+    table: BufferRef = field(default_factory=lambda: working_buffer("int64"))
     width: RuntimeSize = field(default_factory=RuntimeSize)
     limbs: list[Accumulator] = field(default_factory=list)
 
@@ -54,7 +54,7 @@ class _Pass:
 class FixedPointSums:
     """The float sums of one table's groups."""
 
-    def __init__(self, table: GroupTable, settled: SettledNumbers) -> None:
+    def __init__(self, table: GroupTable, settled: GroupConstants) -> None:
         self._table, self._settled = table, settled
         self._passes: list[_Pass] = []
 

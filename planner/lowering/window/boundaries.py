@@ -8,7 +8,7 @@ from planner.functions import aggregate
 from planner.ir.expr import Aggregate
 from planner.ir.types import Int64
 from planner.lowering.aggregate.group_table import GroupTable
-from planner.lowering.builder import ProgramBuilder, working_slot
+from planner.lowering.builder import ProgramBuilder, working_buffer
 from planner.lowering.pipeline import PipelineBuilder
 from planner.physical import values
 from planner.physical.operand import Operand
@@ -35,7 +35,7 @@ class Boundaries:
         (end,) = groups.running(
             "scan.operators.add", (count,), (values.zero("int64"),), commutes=True
         )
-        bitmap = working_slot("int32")
+        bitmap = working_buffer("int32")
         self._bits = values.address(bitmap)
         self._words = builder.derive(lambda rows: rows // 32 + 1, self._rows.rows)
         mark = apply("window.boundaries.mark_group", "void", self._bits, end, count, when=YES)
@@ -68,8 +68,8 @@ class Boundaries:
 
     def _nearest(self, within: str, operator: str, nothing: int, word: Value) -> Value:
         """For each word, the nearest boundary in it or in the words visited before it."""
-        words = PipelineBuilder(self._words, self._rows.most_rows, {}, ["group boundaries"])
-        identity, table = Constant("int64", nothing), working_slot("int64")
+        words = PipelineBuilder(self._words, self._rows.max_rows, {}, ["group boundaries"])
+        identity, table = Constant("int64", nothing), working_buffer("int64")
         term = apply(f"window.boundaries.{within}", "int64", load(self._bits, word), word, identity)
         (nearest,) = words.running(
             f"scan.operators.{operator}", (term,), (identity,), commutes=True

@@ -96,7 +96,7 @@ class _Resolver:
         if in_place:
             self._as_they_stand.lower(in_place)
         if RowIndex() in pending:
-            stream.known[RowIndex(), YES] = whole_key(stream.position(), stream.most_rows)
+            stream.known[RowIndex(), YES] = whole_key(stream.position(), stream.max_rows)
 
     def _aggregate(self, keys: Sequence[Expr], windows: Sequence[Over]) -> None:
         stream = self._stream
@@ -111,7 +111,7 @@ class _Resolver:
             assert isinstance(window.operand, Aggregate)
             stream.known[window, YES] = table.result(window.operand)
         table.close()
-        stream.story.append("look up each row's group" if keys else "broadcast")
+        stream.description.append("look up each row's group" if keys else "broadcast")
 
     def _partitioned(self, window: Window, results: Sequence[Expr]) -> None:
         stream, order = self._stream, self._order(window)

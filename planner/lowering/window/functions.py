@@ -10,10 +10,10 @@ from planner.functions.windows.registry import ORDERED_FUNCTIONS, State
 from planner.ir.expr import Direction, Over, WindowCall
 from planner.ir.source import Layout
 from planner.ir.types import Int64
-from planner.lowering.builder import ProgramBuilder, working_slot
+from planner.lowering.builder import ProgramBuilder, working_buffer
 from planner.lowering.expressions import evaluate
 from planner.lowering.keys import KeyEncoding, whole_key
-from planner.lowering.pipeline import MOST_ROWS, PipelineBuilder, PipelineCallContext
+from planner.lowering.pipeline import MAX_ROWS, PipelineBuilder, PipelineCallContext
 from planner.lowering.scans import scans_read_by, substituted
 from planner.lowering.sorting import order_of
 from planner.lowering.window.boundaries import Boundaries
@@ -68,11 +68,11 @@ class Domain:
             if not function.reads_codes:
                 operands = [operand.decoded() for operand in operands]
             valid = values.all_of(*(each.valid for each in operands if function.propagates_nulls))
-            result = function.lower(_Site(stream, call, valid, self), *operands)
+            result = function.lower(_Context(stream, call, valid, self), *operands)
             stream.known[window, YES] = replace(result.only_where(valid), dtype=call.dtype)
         self._check_guesses()
         names = ", ".join(dict.fromkeys(call.function for call in calls.values()))
-        stream.story.append(f"scan {names}")
+        stream.description.append(f"scan {names}")
 
     def _check_guesses(self) -> None:
         """Checks that are added last neither separate scans nor cost a pass of their own."""
@@ -92,7 +92,7 @@ class Domain:
             if operand.origin and operand.origin[1:] == (ROW, YES):
                 self._slots[operand] = operand.origin.slot
         missing = {
-            operand: self.builder.new_slot(operand.layout(), operand.template)
+            operand: self.builder.new_buffer(operand.layout(), operand.template)
             for operand in operands
             if operand not in self._slots
         }
@@ -109,7 +109,7 @@ class Domain:
         stream = self.stream
         self.builder.write(stream.fork(), outputs)
         stream.steps = [step for step in stream.steps if not isinstance(step, Check | Warn)]
-        stream.story = ["stored rows"]
+        stream.description = ["stored rows"]
 
     def without_scans(self, inputs: Sequence[Value]) -> tuple[Value, ...]:
         """The same values in a form that another pipeline can compute, with no steps of ours."""
@@ -120,7 +120,7 @@ class Domain:
 
 
 def _slot_for(value: Value) -> BufferRef:
-    return working_slot("int8" if value.machine == "boolean" else value.machine)
+    return working_buffer("int8" if value.machine == "boolean" else value.machine)
 
 
 def _loaded(slot: BufferRef, like: Value) -> Value:
@@ -128,7 +128,7 @@ def _loaded(slot: BufferRef, like: Value) -> Value:
 
 
 @dataclass(frozen=True)
-class _Site(PipelineCallContext):
+class _Context(PipelineCallContext):
     """The `OrderedSite` of `planner.functions.windows.registry`."""
 
     domain: Domain
@@ -203,8 +203,8 @@ class _Site(PipelineCallContext):
         assert not self.stream.is_filtered, "a reversed scan does not stream"
         place = binary("-", binary("-", self.domain.count, _ONE), ROW)
         inputs = substituted(self.domain.without_scans([restart, *terms]), {ROW: place})
-        story = ["rows from the last", f"scan {self.expr.function}"]
-        mirror = PipelineBuilder(self.rows, self.stream.most_rows, {}, story)
+        description = ["rows from the last", f"scan {self.expr.function}"]
+        mirror = PipelineBuilder(self.rows, self.stream.max_rows, {}, description)
         totals = mirror.running(
             operator, inputs[1:], identity, restart=inputs[0], commutes=commutes
         )
@@ -224,7 +224,7 @@ class _Site(PipelineCallContext):
         return self.domain.stored(operands)
 
     def stored_as(self, storage: str, *values: Value) -> list[BufferRef]:
-        outputs = {working_slot(storage): Operand(Int64, value) for value in values}
+        outputs = {working_buffer(storage): Operand(Int64, value) for value in values}
         self.domain.write(outputs)
         return list(outputs)
 
@@ -241,9 +241,9 @@ class _Site(PipelineCallContext):
         return order_of(self.domain.builder, self.stream.fork(), forms)
 
     def group_starts(self) -> tuple[BufferRef, Size]:
-        places = PipelineBuilder(self.rows, self.stream.most_rows, {}, ["first row of each group"])
+        places = PipelineBuilder(self.rows, self.stream.max_rows, {}, ["first row of each group"])
         places.keep(self.starts_group)
-        starts = working_slot("int64")
+        starts = working_buffer("int64")
         return starts, self.domain.builder.write(places, {starts: Operand(Int64, ROW)})
 
     def fit_windows(
@@ -258,7 +258,7 @@ class _Site(PipelineCallContext):
             numbers = (Constant("float64", 1.0), *(each.value for each in variables))
             kept = [values.select(is_usable, each, values.zero("float64")) for each in numbers]
             columns, (starts,) = self.stored_as("float64", *kept), self.stored_as("int64", start)
-            fits[key] = working_slot("float64")
+            fits[key] = working_buffer("float64")
             self.domain.builder.add(FitWindows(fits[key], model, (*columns,), starts, min_samples))
         return fits[key]
 
@@ -275,7 +275,7 @@ class _Site(PipelineCallContext):
         self.domain.builder.add(Launch(function, items, args, tuple(self.allocations)))
         self.allocations.clear()
 
-    def perform(self, story: str, items: Size, call: Value) -> None:
-        stream = PipelineBuilder(items, MOST_ROWS, {}, [], [Effect(call)])
-        self.domain.builder.add(stream.pipeline(story, self.allocations))
+    def perform(self, description: str, items: Size, call: Value) -> None:
+        stream = PipelineBuilder(items, MAX_ROWS, {}, [], [Effect(call)])
+        self.domain.builder.add(stream.pipeline(description, self.allocations))
         self.allocations.clear()

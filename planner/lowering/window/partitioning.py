@@ -9,7 +9,7 @@ from typing import TypeVar
 from planner.ir.source import STORAGE_BYTES
 from planner.ir.types import Int64
 from planner.lowering.aggregate.group_table import GroupTable
-from planner.lowering.builder import ProgramBuilder, working_slot
+from planner.lowering.builder import ProgramBuilder, working_buffer
 from planner.lowering.keys import KeyEncoding, whole_key
 from planner.lowering.pipeline import PipelineBuilder
 from planner.lowering.sorting import order_of
@@ -22,10 +22,10 @@ from planner.physical.values import ROW, Address, BufferRef, Value
 _Name = TypeVar("_Name")
 
 # Places are int32, and a hash table's slots, which are twice the rows, must fit a uint32.
-_MOST_DEALT = 1 << 30
+_MAX_DEALT = 1 << 30
 # For `kernels/sort/coalesced_scatter.py`, whose counters share block memory with a tile's rows.
 _COUNTER_WORDS = 1032
-_TILE_STEP, _MOST_TILE_ROWS = 512, 8192
+_TILE_STEP, _MAX_TILE_ROWS = 512, 8192
 
 
 class WindowOrder:
@@ -50,8 +50,8 @@ class WindowOrder:
         self._sources: BufferRef | None = None
         """Or, for each place, the row that a sort puts there."""
         if table:
-            slot, most = table.group_number(), table.index.most_slots(rows.most_rows)
-            if not order and max(rows.most_rows, most * table.index.is_dense) <= _MOST_DEALT:
+            slot, most = table.group_number(), table.index.max_slots(rows.max_rows)
+            if not order and max(rows.max_rows, most * table.index.is_dense) <= _MAX_DEALT:
                 self._deal(slot, table.index.slots, table.likely_slots)
                 return
             order = [KeyEncoding(whole_key(slot, most)), *order]
@@ -80,29 +80,29 @@ class WindowOrder:
         return dict(operands)
 
     def places(self) -> PipelineBuilder:
-        return PipelineBuilder(self._rows.rows, self._rows.most_rows, {}, ["partitioned rows"])
+        return PipelineBuilder(self._rows.rows, self._rows.max_rows, {}, ["partitioned rows"])
 
     def _deal(self, slot: Value, slots: Size, likely_slots: int) -> None:
-        builder, keys = self._builder, working_slot("uint32")
-        passes = max(-(-(likely_slots - 1).bit_length() // RadixPartition.MOST_BITS), 1)
+        builder, keys = self._builder, working_buffer("uint32")
+        passes = max(-(-(likely_slots - 1).bit_length() // RadixPartition.MAX_BITS), 1)
         numbering = self._rows.fork()
-        numbering.story.append("number the groups")
+        numbering.description.append("number the groups")
         builder.write(numbering, {keys: Operand(Int64, slot)})
         left = builder.derive(lambda count: (count - 1).bit_length(), slots)
-        width = builder.derive(lambda bits: min(-(-bits // passes), RadixPartition.MOST_BITS), left)
+        width = builder.derive(lambda bits: min(-(-bits // passes), RadixPartition.MAX_BITS), left)
         shift: Size = 0
         for _ in range(passes - 1):
             self._pass(keys, shift, width)
             if _prefers_staging(builder.hardware):
                 keys = self._staged(keys, self._passes[-1])
             else:
-                key, keys = Operand(Int64, _at_row(keys)), working_slot("uint32")
+                key, keys = Operand(Int64, _at_row(keys)), working_buffer("uint32")
                 builder.write(self.places(), {keys: key}, at=_at_row(self._passes[-1]))
             shift = builder.derive(lambda done, more: done + more, shift, width)
         self._pass(keys, shift, builder.derive(lambda bits, done: max(bits - done, 0), left, shift))
 
     def _pass(self, keys: BufferRef, shift: Size, bits: Size) -> None:
-        self._passes.append(working_slot("int32"))
+        self._passes.append(working_buffer("int32"))
         self._builder.add(RadixPartition(self._passes[-1], keys, shift, bits))
 
     def _scattered(
@@ -117,9 +117,9 @@ class WindowOrder:
 
     def _staged(self, column: BufferRef, places: BufferRef) -> BufferRef:
         builder, rows = self._builder, self._rows.rows
-        moved, words = builder.new_slot(column.layout, column), builder.hardware.block_words
+        moved, words = builder.new_buffer(column.layout, column), builder.hardware.block_words
         tile_rows = min(
-            (words - _COUNTER_WORDS) * 2 // 3 // _TILE_STEP * _TILE_STEP, _MOST_TILE_ROWS
+            (words - _COUNTER_WORDS) * 2 // 3 // _TILE_STEP * _TILE_STEP, _MAX_TILE_ROWS
         )
         source = column, 8 * STORAGE_BYTES[column.layout.storage], _validity(column)
         args = rows, tile_rows, places, *source, moved, _validity(moved)
@@ -143,8 +143,8 @@ class WindowOrder:
         self, stream: PipelineBuilder, operands: Mapping[_Name, Operand], at: Value | None = None
     ) -> dict[_Name, Operand]:
         builder = self._builder
-        outputs = {builder.new_slot(x.layout(), x.template): x for x in operands.values()}
-        stream.story.append("move")
+        outputs = {builder.new_buffer(x.layout(), x.template): x for x in operands.values()}
+        stream.description.append("move")
         builder.write(stream, outputs, at=at)
         return dict(zip(operands, map(read, outputs), strict=True))
 

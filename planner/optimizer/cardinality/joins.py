@@ -12,7 +12,7 @@ from planner.optimizer.cardinality.expressions import values_of
 from planner.optimizer.cardinality.filters import selectivity
 from planner.optimizer.cardinality.model import NEARLY_ALL, Estimate, Values
 
-_LEAST_UNMATCHED = 0.1
+_MIN_UNMATCHED = 0.1
 """An anti join is written because some rows are expected to pass it."""
 
 
@@ -69,7 +69,7 @@ def joined(left: Side, right: Side, how: JoinKind, condition: Expr) -> Estimate:
     right_matched = _rows_matched(right, left, match.domain, candidates, passing)
 
     if how == "anti":
-        return ours.thinned(max(ours.rows - left_matched, ours.rows * _LEAST_UNMATCHED))
+        return ours.thinned(max(ours.rows - left_matched, ours.rows * _MIN_UNMATCHED))
     if how == "semi":
         equal = _equal_columns(left, right, left_matched)
         result = ours.thinned(left_matched)

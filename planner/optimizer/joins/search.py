@@ -15,8 +15,8 @@ from planner.optimizer.joins.costs import join_cost
 from planner.optimizer.joins.graph import JoinGraph
 from planner.optimizer.joins.keys import with_condition
 
-_MOST_RELATIONS = 10
-_MOST_SPLITS = 5000
+_MAX_RELATIONS = 10
+_MAX_SPLITS = 5000
 """Past either limit an exhaustive search would take longer than most queries do."""
 _ROW_HANDED_ON = 10.0
 """What the greedy search charges for a row that later joins will have to handle."""
@@ -62,9 +62,9 @@ class JoinSearch:
         self._neighbours: dict[int, int] = {}
 
     def best(self) -> Plan:
-        if len(self.leaves) <= _MOST_RELATIONS:
-            splits = list(islice(self._splits(), _MOST_SPLITS + 1))
-            if len(splits) <= _MOST_SPLITS:
+        if len(self.leaves) <= _MAX_RELATIONS:
+            splits = list(islice(self._splits(), _MAX_SPLITS + 1))
+            if len(splits) <= _MAX_SPLITS:
                 return self._exhaustive(splits).plan
         return self._greedy().plan
 

@@ -24,7 +24,7 @@ from planner.optimizer.driver import bottom_up, inputs_first
 from planner.optimizer.editing import is_row_local
 from planner.optimizer.joins.costs import scanning_cost, storing_cost
 
-_MOST_REPEATED_SCANS = 8
+_MAX_REPEATED_SCANS = 8
 """Past this a subplan is shared however cheap, or nested repeats would multiply without end."""
 
 
@@ -68,7 +68,7 @@ def _share(root: Plan, is_worth_storing: Callable[[Plan], bool]) -> Plan:
         if runs[plan] > 1 and not isinstance(plan, Spool):
             # A cross join's filters are above it, and could not reach it through `Spool`.
             pays = not unfiltered[plan] and (works[plan] or is_worth_storing(plan))
-            if pays or scans[plan] > _MOST_REPEATED_SCANS:
+            if pays or scans[plan] > _MAX_REPEATED_SCANS:
                 shared.add(plan)
         for child in plan.inputs:
             runs[child] += 1 if plan in shared or isinstance(plan, Spool) else runs[plan]

@@ -18,8 +18,8 @@ from planner.optimizer.editing import (
 )
 
 _COMBINED_BY = {"count": "sum", "sum": "sum", "min": "min", "max": "max", "nan_max": "nan_max"}
-_LEAST_ROWS_PER_KEY = 3
-_LEAST_SHARE_MATCHED = 0.5
+_MIN_ROWS_PER_KEY = 3
+_MIN_SHARE_MATCHED = 0.5
 """With fewer repeats, or fewer matches, the extra group-by costs more than it saves."""
 
 
@@ -72,6 +72,6 @@ def _splits(part: Aggregate, right: Plan) -> bool:
 def _pays(join: Join) -> bool:
     rows = estimate_rows(join.right)
     return (
-        rows >= _LEAST_ROWS_PER_KEY * estimate_distinct(join.right, join.right_keys)
-        and estimate_rows(join) >= _LEAST_SHARE_MATCHED * rows
+        rows >= _MIN_ROWS_PER_KEY * estimate_distinct(join.right, join.right_keys)
+        and estimate_rows(join) >= _MIN_SHARE_MATCHED * rows
     )

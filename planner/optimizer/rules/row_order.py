@@ -30,16 +30,16 @@ _ORDER_BLIND_AGGREGATES = frozenset(
 
 
 def relax_row_order(plan: Plan) -> Plan:
-    return top_down(plan, True, _relax, operator.or_)
+    return top_down(plan, True, _backoff, operator.or_)
 
 
 def observes_order(plan: Plan, observed: bool) -> list[bool]:
     """For each input, whether its order matters, given whether that of the node's own rows does."""
-    below = _relax(plan, observed).inputs
+    below = _backoff(plan, observed).inputs
     return [is_observed for _, is_observed in below]
 
 
-def _relax(plan: Plan, observed: bool) -> Descent[bool]:
+def _backoff(plan: Plan, observed: bool) -> Descent[bool]:
     """`observed` says whether the order of this node's rows can change the query's result."""
     reads_order = any(map(_reads_order, plan.expressions))
     match plan:

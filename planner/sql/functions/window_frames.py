@@ -43,7 +43,7 @@ ROWS_BEFORE = ordered("rows_before")
 
 _DEFAULT_FRAME = exp.WindowSpec(kind="range", start="UNBOUNDED", start_side="preceding")
 _PARTS = ("partition_by", "order", "spec")
-_MOST_OFFSET = limits_of(Int64).high
+_MAX_OFFSET = limits_of(Int64).high
 
 
 @dataclass(frozen=True)
@@ -196,6 +196,6 @@ def _in_ticks(interval: Interval, dtype: DataType) -> tuple[int, Fraction]:
 
 def _amount(value: Expr) -> Fraction:
     amount = constant(value, "A frame's offset")
-    if not isinstance(amount, int | float | decimal.Decimal) or not 0 <= amount <= _MOST_OFFSET:
+    if not isinstance(amount, int | float | decimal.Decimal) or not 0 <= amount <= _MAX_OFFSET:
         raise BindError("A frame's offset must be a number from 0 that fits BIGINT.")
     return Fraction(amount)

@@ -18,10 +18,10 @@ _TOKEN = re.compile(r"""'[^']*'?|"[^"]*"?|--[^\n]*|/\*.*?(?:\*/|\Z)|[\w.]+|\S"""
 
 
 def admit_text(text: str) -> None:
-    if len(text) > limits.MOST_SQL_CHARACTERS:
-        raise _too_long(f"{len(text):,} characters", limits.MOST_SQL_CHARACTERS)
-    if (tokens := len(_TOKEN.findall(text))) > limits.MOST_SQL_TOKENS:
-        raise _too_long(f"{tokens:,} words, values and signs", limits.MOST_SQL_TOKENS)
+    if len(text) > limits.MAX_SQL_CHARACTERS:
+        raise _too_long(f"{len(text):,} characters", limits.MAX_SQL_CHARACTERS)
+    if (tokens := len(_TOKEN.findall(text))) > limits.MAX_SQL_TOKENS:
+        raise _too_long(f"{tokens:,} words, values and signs", limits.MAX_SQL_TOKENS)
 
 
 def admit_tokens(tokens: list[Token]) -> None:
@@ -29,8 +29,8 @@ def admit_tokens(tokens: list[Token]) -> None:
     for token in tokens:
         if step := _BRACKETS.get(token.token_type):
             depth += step
-            if depth > limits.MOST_SQL_BRACKETS:
-                raise _too_deep(f"{limits.MOST_SQL_BRACKETS} parentheses or CASEs", token.start)
+            if depth > limits.MAX_SQL_BRACKETS:
+                raise _too_deep(f"{limits.MAX_SQL_BRACKETS} parentheses or CASEs", token.start)
             limits.make_room(depth * _LEVELS_A_BRACKET)
 
 
@@ -38,8 +38,8 @@ def admit_tree(tree: exp.Expr) -> None:
     waiting = [(tree, 0)]
     while waiting:
         node, depth = waiting.pop()
-        if depth > limits.MOST_EXPRESSION_LEVELS:
-            raise _too_deep(f"{limits.MOST_EXPRESSION_LEVELS:,} levels", 0)
+        if depth > limits.MAX_EXPRESSION_LEVELS:
+            raise _too_deep(f"{limits.MAX_EXPRESSION_LEVELS:,} levels", 0)
         limits.make_room(depth)
         waiting += [(child, depth + _is_level(node, child)) for child in node.iter_expressions()]
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import gpuframe as gf
-from gpuframe.api.display.charts import LINE_BUCKETS, MOST_BARS
+from gpuframe.api.display.charts import LINE_BUCKETS, MAX_BARS
 
 ROWS = 100_000
 
@@ -74,7 +74,7 @@ def test_bars_count_sum_or_aggregate(y, heights):
 
 def test_too_many_bars_leave_the_greatest():
     ax = gf.DataFrame({"n": np.arange(100)}).plot.bar("n", "n")
-    assert [bar.get_height() for bar in ax.patches] == list(range(99, 99 - MOST_BARS, -1))
+    assert [bar.get_height() for bar in ax.patches] == list(range(99, 99 - MAX_BARS, -1))
     assert ax.get_title() == "The 40 greatest of 100"
 
 

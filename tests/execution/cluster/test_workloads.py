@@ -125,7 +125,7 @@ def test_every_kind_of_file(kind, client, table, tmp_path, monkeypatch):
     write = {"ipc": expected.write_ipc, "stream": expected.write_ipc_stream}
     write.get(kind, expected.write_csv)(path)
     if kind == "large_csv":
-        monkeypatch.setattr(source, "MOST_HELD_BYTES", 0)
+        monkeypatch.setattr(source, "MAX_HELD_BYTES", 0)
         monkeypatch.setattr(blocks, "BLOCK_BYTES", 20_000)
     scan = gf.scan_ipc if kind in write else gf.scan_csv
     rows = scan(path.read_bytes() if kind == "bytes" else path)

@@ -89,7 +89,7 @@ def test_aggregates_that_need_a_whole_frame():
 
 
 def test_groups_that_are_each_too_large():
-    check(lambda lib, f: f.group_by("few").agg(lib.col("x").median()), ordered=False, most_rows=700)
+    check(lambda lib, f: f.group_by("few").agg(lib.col("x").median()), ordered=False, max_rows=700)
 
 
 @pytest.mark.parametrize("keys", ["", "few,"], ids=["whole", "large_groups"])
@@ -100,7 +100,7 @@ def test_discrete_quantiles_are_values_themselves(keys):
             median(id::DECIMAL(12, 2)) AS money
         FROM t GROUP BY ALL
     """
-    ours = in_parts(gf.sql(text, t=gf.from_arrow(TABLE)), most_rows=700)
+    ours = in_parts(gf.sql(text, t=gf.from_arrow(TABLE)), max_rows=700)
     assert_matches(ours, duckdb_result(text, t=TABLE), ordered=False)
 
 
@@ -128,7 +128,7 @@ def test_a_join_on_a_few_keys_that_are_each_too_large():
         pairs = left.select("id", "few").join(right, left_on="few", right_on="side", **order)
         return pairs.filter(lib.col("id") == lib.col("many")).select("id", "z")
 
-    check(query, TABLE, OTHER, broadcast_bytes=0, most_rows=900)
+    check(query, TABLE, OTHER, broadcast_bytes=0, max_rows=900)
 
 
 def test_a_join_checks_for_repeats_across_parts():
@@ -153,7 +153,7 @@ def test_asof_joins(strategy, by):
     theirs = pl.from_arrow(left).join_asof(
         pl.from_arrow(right), on="id", by=by, strategy=strategy, check_sortedness=False
     )
-    assert_matches(in_parts(ours, most_rows=1500), theirs)
+    assert_matches(in_parts(ours, max_rows=1500), theirs)
 
 
 def test_a_sort_is_stable():
@@ -166,7 +166,7 @@ def test_a_sort_is_stable():
 
 
 def test_a_sorts_splitters_fit_beside_few_rows():
-    check(lambda lib, f: f.select("y").head(900).sort("y"), part_bytes=600, most_rows=100)
+    check(lambda lib, f: f.select("y").head(900).sort("y"), part_bytes=600, max_rows=100)
 
 
 @pytest.mark.parametrize("k", [5, 2000])
@@ -235,11 +235,11 @@ def test_windows(query):
 
 
 def test_a_carry_survives_jobs_that_run_out_of_memory():
-    check(windows_of(lambda n, x: x.cum_sum(), lambda n, x: x.cum_min(reverse=True)), most_rows=200)
+    check(windows_of(lambda n, x: x.cum_sum(), lambda n, x: x.cum_min(reverse=True)), max_rows=200)
 
 
 def test_windows_of_groups_that_are_each_too_large():
-    check(windows_of(lambda n, x: x.cum_sum().over("few")), most_rows=700)
+    check(windows_of(lambda n, x: x.cum_sum().over("few")), max_rows=700)
 
 
 def test_rolling_by_value():

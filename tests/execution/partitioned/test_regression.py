@@ -99,7 +99,7 @@ def test_robust_errors_of_groups_that_are_each_too_large():
     keys = np.arange(3000) % 2
     frame, names = grouped_frame(xs, y, keys)
     fit = frame.lazy().ols("y", names, by="k", cov="HC1")
-    ours = pl.from_arrow(in_parts(fit.coefficients, most_rows=900).to_arrow())
+    ours = pl.from_arrow(in_parts(fit.coefficients, max_rows=900).to_arrow())
     for key in (0, 1):
         theirs = sm.OLS(y[keys == key], with_ones(xs[keys == key])).fit(cov_type="HC1")
         assert_allclose(ours.filter(k=key)["std_error"], theirs.bse, rtol=1e-9)

@@ -48,9 +48,9 @@ def test_a_shared_subplan_is_spelled_out_once():
     assert show_plan(plan.Sort(joined, (plan.SortKey(B, descending=True),), 3)).splitlines() == [
         "Sort [b descending] limit 3",
         "  Join left on [a == b]",
-        "    Shared 1",
+        "    Spool 1",
         "      Filter a > 0",
         "        Scan t [a]",
         "    Project [b = a]",
-        "      Shared 1 (above)",
+        "      Spool 1 (above)",
     ]

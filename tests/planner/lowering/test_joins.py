@@ -108,8 +108,8 @@ def test_probes_run_inside_the_consumer():
     query = t.select("skewed", "x").join(dimension, left_on="skewed", right_on="id")
     _build, probe, _finish = pipelines_of(query.group_by("few").agg(gf.col("x").sum()))
     assert probe.rows == 250_001
-    assert "inner join" in probe.story
-    assert probe.story[-1].startswith("group")
+    assert "inner join" in probe.description
+    assert probe.description[-1].startswith("group")
 
 
 def test_output_that_cannot_fit_is_refused_with_its_row_count():

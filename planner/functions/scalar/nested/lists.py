@@ -31,7 +31,7 @@ from planner.physical import values
 from planner.physical.operand import Operand, exact
 from planner.physical.values import Value, all_of, apply, binary, compare, convert, select
 
-_MOST_ITEMS = 2**44
+_MAX_ITEMS = 2**44
 _NULL_ITEM = apply("core.lists.null_item", "int128")
 
 
@@ -79,14 +79,14 @@ def _implode(group: AggregateContext, x: Operand) -> Operand:
 
 
 @scalar_function("split", of_texts(List(String)))
-def _split(site: CallContext, text: Operand, separator: Operand) -> Operand:
+def _split(ctx: CallContext, text: Operand, separator: Operand) -> Operand:
     pieces = "core.lists.put_pieces", (text.value, separator.value)
-    return Operand(site.dtype, made(valid_together(text, separator), pieces))
+    return Operand(ctx.dtype, made(valid_together(text, separator), pieces))
 
 
 @scalar_function("list_len", _of_a_list(lambda _: Int64))
-def _len(site: CallContext, items: Operand) -> Operand:
-    return exact(Int64, _count(items), Bounds(0, _MOST_ITEMS))
+def _len(ctx: CallContext, items: Operand) -> Operand:
+    return exact(Int64, _count(items), Bounds(0, _MAX_ITEMS))
 
 
 def _is_strict(call: Call) -> bool:
@@ -94,24 +94,24 @@ def _is_strict(call: Call) -> bool:
 
 
 @scalar_function("list_get", _of_a_list(lambda dtype: dtype.inner), can_raise=_is_strict)
-def _get(site: CallContext, items: Operand, index: Operand) -> Operand:
+def _get(ctx: CallContext, items: Operand, index: Operand) -> Operand:
     """The option says whether an index out of range gives null. A negative one counts back."""
     zero, place = values.zero("int64"), count_in(index)
     place = binary("+", place, select(compare("<", place, zero), _count(items), zero))
     is_inside = all_of(compare(">=", place, zero), compare("<", place, _count(items)))
-    if not site.options[0]:
-        site.fail_if(values.negation(is_inside), "an index is out of range. Pass null_on_oob=True")
+    if not ctx.options[0]:
+        ctx.fail_if(values.negation(is_inside), "an index is out of range. Pass null_on_oob=True")
     exists = all_of(valid_together(items, index), is_inside)
     item = apply("core.lists.item_at", "int128", items.value, place, when=exists)
-    return _from_item(item, site.dtype, exists)
+    return _from_item(item, ctx.dtype, exists)
 
 
 @scalar_function("list_slice", _of_a_list(lambda dtype: dtype), propagates_nulls=False)
-def _slice(site: CallContext, items: Operand, offset: Operand, length: Operand) -> Operand:
+def _slice(ctx: CallContext, items: Operand, offset: Operand, length: Operand) -> Operand:
     """A null length runs to the end."""
-    count = select(length.valid, count_in(length), values.integer(2 * _MOST_ITEMS))
+    count = select(length.valid, count_in(length), values.integer(2 * _MAX_ITEMS))
     part = apply("core.lists.sliced", "text", items.value, count_in(offset), count)
-    return Operand(site.dtype, part, valid_together(items, offset))
+    return Operand(ctx.dtype, part, valid_together(items, offset))
 
 
 def _join_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
@@ -124,10 +124,10 @@ def _join_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...])
 
 
 @scalar_function("list_join", _join_signature)
-def _join(site: CallContext, items: Operand, separator: Operand) -> Operand:
+def _join(ctx: CallContext, items: Operand, separator: Operand) -> Operand:
     """The option says whether to skip null items. Otherwise one makes the result null."""
     valid = valid_together(items, separator)
-    if not site.options[0]:
+    if not ctx.options[0]:
         valid = all_of(
             valid, values.negation(apply("core.lists.has_null", "boolean", items.value, when=valid))
         )

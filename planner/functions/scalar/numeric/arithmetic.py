@@ -48,11 +48,9 @@ from planner.physical.operand import Operand
 from planner.physical.values import Value, apply
 
 
-def fit(site: CallContext, value: Value, bounds: Bounds) -> Operand:
+def fit(ctx: CallContext, value: Value, bounds: Bounds) -> Operand:
     """A total as the call's result, checked only if `bounds` leave the result type."""
-    return checked(
-        site, CheckedInt(value, bounds), shown=[Operand(site.dtype, value, bounds=bounds)]
-    )
+    return checked(ctx, CheckedInt(value, bounds), shown=[Operand(ctx.dtype, value, bounds=bounds)])
 
 
 def numbers(name: str, args: tuple[Expr, ...], options: tuple[Any, ...] = ()) -> Typed:
@@ -132,53 +130,51 @@ def folding(operation: Callable[..., float | Fraction]) -> Callable[..., Scalar]
 
 
 @scalar_function("add", _sum_signature, can_raise=has_checks, fold=folding(operator.add))
-def _add(site: CallContext, left: Operand, right: Operand) -> Operand:
-    if isinstance(site.dtype, Float):
-        return Operand(site.dtype, values.binary("+", left.value, right.value))
-    return checked(site, in_unit_of(site.dtype, left) + in_unit_of(site.dtype, right))
+def _add(ctx: CallContext, left: Operand, right: Operand) -> Operand:
+    if isinstance(ctx.dtype, Float):
+        return Operand(ctx.dtype, values.binary("+", left.value, right.value))
+    return checked(ctx, in_unit_of(ctx.dtype, left) + in_unit_of(ctx.dtype, right))
 
 
 @scalar_function("sub", _sum_signature, can_raise=has_checks, fold=folding(operator.sub))
-def _subtract(site: CallContext, left: Operand, right: Operand) -> Operand:
-    if isinstance(site.dtype, Float):
-        return Operand(site.dtype, values.binary("-", left.value, right.value))
+def _subtract(ctx: CallContext, left: Operand, right: Operand) -> Operand:
+    if isinstance(ctx.dtype, Float):
+        return Operand(ctx.dtype, values.binary("-", left.value, right.value))
     # A date less part of a day is the day before.
-    taken = whole(right).scaled(unit_of(right.dtype) / unit_of(site.dtype), "ceil")
-    return checked(site, in_unit_of(site.dtype, left) - taken)
+    taken = whole(right).scaled(unit_of(right.dtype) / unit_of(ctx.dtype), "ceil")
+    return checked(ctx, in_unit_of(ctx.dtype, left) - taken)
 
 
 @scalar_function("mul", _product_signature, can_raise=has_checks, fold=folding(operator.mul))
-def multiply(site: CallContext, left: Operand, right: Operand) -> Operand:
-    if isinstance(site.dtype, Float):
-        return Operand(site.dtype, values.binary("*", left.value, right.value))
+def multiply(ctx: CallContext, left: Operand, right: Operand) -> Operand:
+    if isinstance(ctx.dtype, Float):
+        return Operand(ctx.dtype, values.binary("*", left.value, right.value))
     if isinstance(right.dtype, Float):
         ticks = values.binary("*", as_float64(left), right.value)
-        return checked(site, whole_from_float(ticks, site.dtype, "trunc"))
-    return checked(site, whole(left) * whole(right))
+        return checked(ctx, whole_from_float(ticks, ctx.dtype, "trunc"))
+    return checked(ctx, whole(left) * whole(right))
 
 
 @scalar_function("neg", _signed_signature, can_raise=has_checks, fold=folding(operator.neg))
-def _negate(site: CallContext, operand: Operand) -> Operand:
-    if isinstance(site.dtype, Float):
-        return Operand(site.dtype, apply("negate", operand.value.machine, operand.value))
-    return checked(site, -whole(operand))
+def _negate(ctx: CallContext, operand: Operand) -> Operand:
+    if isinstance(ctx.dtype, Float):
+        return Operand(ctx.dtype, apply("negate", operand.value.machine, operand.value))
+    return checked(ctx, -whole(operand))
 
 
 @scalar_function("abs", _signed_signature, can_raise=has_checks, fold=folding(abs))
-def _absolute(site: CallContext, operand: Operand) -> Operand:
-    if isinstance(site.dtype, Float):
-        return Operand(
-            site.dtype, apply("numeric.maths.fabs", operand.value.machine, operand.value)
-        )
+def _absolute(ctx: CallContext, operand: Operand) -> Operand:
+    if isinstance(ctx.dtype, Float):
+        return Operand(ctx.dtype, apply("numeric.maths.fabs", operand.value.machine, operand.value))
     number, (low, high) = whole(operand), operand.range
     value = values.select(number.is_negative(), (-number).value, number.value)
-    return checked(site, CheckedInt(value, Bounds(max(low, -high, 0), number.bounds.magnitude)))
+    return checked(ctx, CheckedInt(value, Bounds(max(low, -high, 0), number.bounds.magnitude)))
 
 
 @scalar_function("sign", _signed_signature)
-def _sign(site: CallContext, operand: Operand) -> Operand:
-    if isinstance(site.dtype, Float):
+def _sign(ctx: CallContext, operand: Operand) -> Operand:
+    if isinstance(ctx.dtype, Float):
         return Operand(
-            site.dtype, apply("numeric.rounding.sign", operand.value.machine, as_float64(operand))
+            ctx.dtype, apply("numeric.rounding.sign", operand.value.machine, as_float64(operand))
         )
-    return checked(site, whole(operand).saturated(1) * fixed(10 ** scale_of(site.dtype)))
+    return checked(ctx, whole(operand).saturated(1) * fixed(10 ** scale_of(ctx.dtype)))

@@ -66,36 +66,36 @@ def _float_floor_quotient(left: Operand, right: Operand) -> Value:
     return apply("numeric.rounding.floor", left.value.machine, ratio)
 
 
-def _aligned(site: CallContext, left: Operand, right: Operand) -> tuple[CheckedInt, CheckedInt]:
-    return in_unit_of(site.dtype, left), in_unit_of(site.dtype, right)
+def _aligned(ctx: CallContext, left: Operand, right: Operand) -> tuple[CheckedInt, CheckedInt]:
+    return in_unit_of(ctx.dtype, left), in_unit_of(ctx.dtype, right)
 
 
 def _null_by_zero(
-    site: CallContext, dividend: Operand, divisor: Operand, result: CheckedInt
+    ctx: CallContext, dividend: Operand, divisor: Operand, result: CheckedInt
 ) -> Operand:
     """As in Polars, a zero divisor gives null, except in decimal arithmetic."""
     if isinstance(dividend.dtype, Decimal) or isinstance(divisor.dtype, Decimal):
-        _refuse_zero(site, whole(divisor).is_zero())
-        return checked(site, result)
-    return checked(site, result, where=values.negation(whole(divisor).is_zero()))
+        _refuse_zero(ctx, whole(divisor).is_zero())
+        return checked(ctx, result)
+    return checked(ctx, result, where=values.negation(whole(divisor).is_zero()))
 
 
-def _refuse_zero(site: CallContext, is_zero: Value) -> None:
+def _refuse_zero(ctx: CallContext, is_zero: Value) -> None:
     if is_zero != NO:
-        site.fail_if(is_zero, _BY_ZERO)
+        ctx.fail_if(is_zero, _BY_ZERO)
 
 
-def _rounded_division(site: CallContext, left: Operand, right: Operand) -> Operand:
+def _rounded_division(ctx: CallContext, left: Operand, right: Operand) -> Operand:
     """To the larger of the two scales, with ties to even, as in Polars."""
     dividend, divisor = whole(left), whole(right)
-    _refuse_zero(site, divisor.is_zero())
-    places = scale_of(site.dtype) + scale_of(right.dtype) - scale_of(left.dtype)
+    _refuse_zero(ctx, divisor.is_zero())
+    places = scale_of(ctx.dtype) + scale_of(right.dtype) - scale_of(left.dtype)
     args = dividend.held_in("int128"), divisor.held_in("int128"), values.integer(places)
     quotient = apply("numeric.decimals.scaled_quotient", "int128", *args, when=values.YES)
     least_divisor = max(divisor.bounds.low, -divisor.bounds.high, 1)
     most = min(dividend.bounds.magnitude * 10**places // least_divisor + 1, 10**MAX_PRECISION)
     bounds = Bounds(-most, most)
-    return checked(site, CheckedInt(values.convert(quotient, values.machine_for(bounds)), bounds))
+    return checked(ctx, CheckedInt(values.convert(quotient, values.machine_for(bounds)), bounds))
 
 
 def _fold_quotient(node: Call, *constants: float) -> Scalar:
@@ -107,53 +107,53 @@ def _fold_quotient(node: Call, *constants: float) -> Scalar:
 
 
 @scalar_function("truediv", _quotient_signature, can_raise=has_checks, fold=_fold_quotient)
-def _divide(site: CallContext, left: Operand, right: Operand) -> Operand:
-    if isinstance(site.dtype, Decimal):
-        return _rounded_division(site, left, right)
-    if isinstance(site.dtype, Float):
-        return Operand(site.dtype, values.binary("/", left.value, right.value))
+def _divide(ctx: CallContext, left: Operand, right: Operand) -> Operand:
+    if isinstance(ctx.dtype, Decimal):
+        return _rounded_division(ctx, left, right)
+    if isinstance(ctx.dtype, Float):
+        return Operand(ctx.dtype, values.binary("/", left.value, right.value))
     if isinstance(right.dtype, Float):
         ticks = values.binary("/", as_float64(left), right.value)
-        return checked(site, whole_from_float(ticks, site.dtype, "trunc"))
-    return _null_by_zero(site, left, right, whole(left).quotient(whole(right), "floor"))
+        return checked(ctx, whole_from_float(ticks, ctx.dtype, "trunc"))
+    return _null_by_zero(ctx, left, right, whole(left).quotient(whole(right), "floor"))
 
 
 @scalar_function("floordiv", numbers, can_raise=has_checks, fold=folding(_floor_quotient))
-def _floor_divide(site: CallContext, left: Operand, right: Operand) -> Operand:
-    if isinstance(site.dtype, Float):
-        return Operand(site.dtype, _float_floor_quotient(left, right))
-    dividend, divisor = _aligned(site, left, right)
-    quotient = dividend.quotient(divisor, "floor").scaled(1 / unit_of(site.dtype))
-    return _null_by_zero(site, left, right, quotient)
+def _floor_divide(ctx: CallContext, left: Operand, right: Operand) -> Operand:
+    if isinstance(ctx.dtype, Float):
+        return Operand(ctx.dtype, _float_floor_quotient(left, right))
+    dividend, divisor = _aligned(ctx, left, right)
+    quotient = dividend.quotient(divisor, "floor").scaled(1 / unit_of(ctx.dtype))
+    return _null_by_zero(ctx, left, right, quotient)
 
 
 @scalar_function("mod", numbers, can_raise=has_checks)
-def _modulo(site: CallContext, left: Operand, right: Operand) -> Operand:
-    if isinstance(site.dtype, Float):
+def _modulo(ctx: CallContext, left: Operand, right: Operand) -> Operand:
+    if isinstance(ctx.dtype, Float):
         multiple = values.binary("*", right.value, _float_floor_quotient(left, right))
-        return Operand(site.dtype, values.binary("-", left.value, multiple))
-    dividend, divisor = _aligned(site, left, right)
-    return _null_by_zero(site, left, right, dividend.remainder(divisor, "floor"))
+        return Operand(ctx.dtype, values.binary("-", left.value, multiple))
+    dividend, divisor = _aligned(ctx, left, right)
+    return _null_by_zero(ctx, left, right, dividend.remainder(divisor, "floor"))
 
 
 @scalar_function(
     "trunc_div", _trunc_div_signature, can_raise=has_checks, fold=folding(_trunc_quotient)
 )
-def _truncating_divide(site: CallContext, left: Operand, right: Operand) -> Operand:
+def _truncating_divide(ctx: CallContext, left: Operand, right: Operand) -> Operand:
     """As in DuckDB, only whole numbers are truncated, and a zero divisor is an error."""
-    if isinstance(site.dtype, Float):
+    if isinstance(ctx.dtype, Float):
         if not right.constant:
-            _refuse_zero(site, values.compare("==", right.value, values.zero("float32")))
-        return Operand(site.dtype, values.binary("/", left.value, right.value))
-    _refuse_zero(site, whole(right).is_zero())
-    return checked(site, whole(left).quotient(whole(right), "trunc"))
+            _refuse_zero(ctx, values.compare("==", right.value, values.zero("float32")))
+        return Operand(ctx.dtype, values.binary("/", left.value, right.value))
+    _refuse_zero(ctx, whole(right).is_zero())
+    return checked(ctx, whole(left).quotient(whole(right), "trunc"))
 
 
 @scalar_function("trunc_mod", numbers, can_raise=has_checks)
-def _truncating_modulo(site: CallContext, left: Operand, right: Operand) -> Operand:
-    if isinstance(site.dtype, Float):
+def _truncating_modulo(ctx: CallContext, left: Operand, right: Operand) -> Operand:
+    if isinstance(ctx.dtype, Float):
         pair = as_float64(left), as_float64(right)
-        return float_result(site, apply("numeric.rounding.fmod", "float64", *pair, when=values.YES))
-    dividend, divisor = _aligned(site, left, right)
-    _refuse_zero(site, whole(right).is_zero())
-    return checked(site, dividend.remainder(divisor, "trunc"))
+        return float_result(ctx, apply("numeric.rounding.fmod", "float64", *pair, when=values.YES))
+    dividend, divisor = _aligned(ctx, left, right)
+    _refuse_zero(ctx, whole(right).is_zero())
+    return checked(ctx, dividend.remainder(divisor, "trunc"))

@@ -37,10 +37,10 @@ def _define(name: str) -> None:
     operation = f"numeric.maths.{name.replace('arc', 'a')}"
 
     @scalar_function(name, _real_signature)
-    def lower(site: CallContext, *operands: Operand) -> Operand:
+    def lower(ctx: CallContext, *operands: Operand) -> Operand:
         # Float32 goes through Float64 too, so that the targets' libraries round it alike.
         args = map(as_float64, operands)
-        return float_result(site, apply(operation, "float64", *args))
+        return float_result(ctx, apply(operation, "float64", *args))
 
 
 for _name in _GROWTH + _ANGLES:
@@ -60,20 +60,20 @@ def _power_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]
 
 
 @scalar_function("pow", _power_signature, can_raise=has_checks)
-def _power(site: CallContext, base: Operand, exponent: Operand) -> Operand:
+def _power(ctx: CallContext, base: Operand, exponent: Operand) -> Operand:
     # Squares are common, and the general power costs a hundred times as much.
     is_square = exponent.constant == 2 * 10 ** scale_of(exponent.dtype)
     real = as_float64(base)
     estimate = apply("numeric.maths.pow", "float64", real, as_float64(exponent))
-    if isinstance(site.dtype, Float):
-        return float_result(site, values.binary("*", real, real) if is_square else estimate)
+    if isinstance(ctx.dtype, Float):
+        return float_result(ctx, values.binary("*", real, real) if is_square else estimate)
     if is_square:
-        return multiply(site, base, base)
+        return multiply(ctx, base, base)
     if (is_negative := whole(exponent).is_negative()) != NO:
-        site.fail_if(is_negative, "an integer has no negative powers; cast it to a float")
+        ctx.fail_if(is_negative, "an integer has no negative powers; cast it to a float")
     pair = whole(base).held_in("int128"), whole(exponent).held_in("int64")
     value = apply("numeric.int128.power", "int128", *pair, when=YES)
-    return checked(site, CheckedInt(value, INTEGER_STORAGES["int128"], is_huge(estimate)))
+    return checked(ctx, CheckedInt(value, INTEGER_STORAGES["int128"], is_huge(estimate)))
 
 
 def _test_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
@@ -88,15 +88,15 @@ def _magnitude_is(symbol: str, operand: Operand) -> Value:
 
 
 @scalar_function("is_nan", _test_signature)
-def _is_nan(site: CallContext, operand: Operand) -> Operand:
+def _is_nan(ctx: CallContext, operand: Operand) -> Operand:
     return boolean(is_nan(operand) if isinstance(operand.dtype, Float) else NO)
 
 
 @scalar_function("is_finite", _test_signature)
-def _is_finite(site: CallContext, operand: Operand) -> Operand:
+def _is_finite(ctx: CallContext, operand: Operand) -> Operand:
     return boolean(_magnitude_is("<", operand) if isinstance(operand.dtype, Float) else YES)
 
 
 @scalar_function("is_infinite", _test_signature)
-def _is_infinite(site: CallContext, operand: Operand) -> Operand:
+def _is_infinite(ctx: CallContext, operand: Operand) -> Operand:
     return boolean(_magnitude_is("==", operand) if isinstance(operand.dtype, Float) else NO)

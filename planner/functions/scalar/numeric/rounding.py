@@ -17,7 +17,7 @@ from planner.physical.operand import Operand
 from planner.physical.values import Argument, apply, binary
 
 _MODES = ("half_to_even", "half_away_from_zero")
-_MOST_DIGITS = 308
+_MAX_DIGITS = 308
 
 
 def _signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
@@ -31,56 +31,56 @@ def _signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> T
 
 def _round_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
     digits, mode = options
-    if not isinstance(digits, int) or abs(digits) > _MOST_DIGITS:
+    if not isinstance(digits, int) or abs(digits) > _MAX_DIGITS:
         raise InvalidOperationError(
-            f"{name}: the number of digits must be an integer from -{_MOST_DIGITS} to "
-            f"{_MOST_DIGITS}, not {digits!r}."
+            f"{name}: the number of digits must be an integer from -{_MAX_DIGITS} to "
+            f"{_MAX_DIGITS}, not {digits!r}."
         )
     if mode not in _MODES:
         raise InvalidOperationError(f"{name}: mode must be one of {_MODES}, not {mode!r}.")
     return _signature(name, args, options)
 
 
-def _rounded(site: CallContext, operand: Operand, digits: int, rounding: str) -> Operand:
-    if isinstance(site.dtype, Float):
-        return _rounded_float(site, operand, digits, rounding)
-    dropped = scale_of(site.dtype) - digits
+def _rounded(ctx: CallContext, operand: Operand, digits: int, rounding: str) -> Operand:
+    if isinstance(ctx.dtype, Float):
+        return _rounded_float(ctx, operand, digits, rounding)
+    dropped = scale_of(ctx.dtype) - digits
     if dropped <= 0:
-        return checked(site, whole(operand))
+        return checked(ctx, whole(operand))
     if dropped > MAX_PRECISION:
-        return checked(site, fixed(0))
+        return checked(ctx, fixed(0))
     step = CheckedInt(values.integer(10**dropped, "int32"), Bounds(10**dropped, 10**dropped))
-    return checked(site, whole(operand).quotient(step, rounding) * step)
+    return checked(ctx, whole(operand).quotient(step, rounding) * step)
 
 
-def _rounded_float(site: CallContext, operand: Operand, digits: int, rounding: str) -> Operand:
+def _rounded_float(ctx: CallContext, operand: Operand, digits: int, rounding: str) -> Operand:
     number, function = as_float64(operand), f"numeric.rounding.{rounding}"
     if digits == 0:
-        return float_result(site, apply(function, "float64", number))
+        return float_result(ctx, apply(function, "float64", number))
     power = Argument("float64", float(10 ** abs(digits)))
     there, back = ("*", "/") if digits > 0 else ("/", "*")
     result = binary(back, apply(function, "float64", binary(there, number, power)), power)
-    return float_result(site, apply("numeric.rounding.finite_or", "float64", result, number))
+    return float_result(ctx, apply("numeric.rounding.finite_or", "float64", result, number))
 
 
 @scalar_function("floor", _signature, can_raise=has_checks)
-def _floor(site: CallContext, operand: Operand) -> Operand:
-    return _rounded(site, operand, 0, "floor")
+def _floor(ctx: CallContext, operand: Operand) -> Operand:
+    return _rounded(ctx, operand, 0, "floor")
 
 
 @scalar_function("ceil", _signature, can_raise=has_checks)
-def _ceil(site: CallContext, operand: Operand) -> Operand:
-    return _rounded(site, operand, 0, "ceil")
+def _ceil(ctx: CallContext, operand: Operand) -> Operand:
+    return _rounded(ctx, operand, 0, "ceil")
 
 
 @scalar_function("round", _round_signature, can_raise=has_checks)
-def _round(site: CallContext, operand: Operand) -> Operand:
-    return _rounded(site, operand, *site.options)
+def _round(ctx: CallContext, operand: Operand) -> Operand:
+    return _rounded(ctx, operand, *ctx.options)
 
 
 @scalar_function("round_exactly", _signature)
-def _round_exactly(site: CallContext, operand: Operand) -> Operand:
+def _round_exactly(ctx: CallContext, operand: Operand) -> Operand:
     """A float to some places by its exact value, where `round` scales it first."""
-    (places,) = site.options
+    (places,) = ctx.options
     args = as_float64(operand), Argument("float64", float(10**places))
-    return float_result(site, apply("numeric.decimal_places.round_exactly", "float64", *args))
+    return float_result(ctx, apply("numeric.decimal_places.round_exactly", "float64", *args))

@@ -21,7 +21,7 @@ from planner.physical.values import Blob, Constant, Heap, Value, all_of, apply, 
 
 _WIDEST = 2**40
 """More than any device holds, so asking for it ends in an error and not in an overflow."""
-_MOST_REPEATS = 2**31
+_MAX_REPEATS = 2**31
 
 Piece = tuple[str, tuple[Value, ...]]
 """A writer of `kernels/string/building.py`, and its arguments after the address and offset."""
@@ -66,12 +66,12 @@ def count_in(operand: Operand) -> Value:
 
 
 @scalar_function("concat", of_texts(String))
-def _concat(site: CallContext, *texts: Operand) -> Operand:
+def _concat(ctx: CallContext, *texts: Operand) -> Operand:
     return Operand(String, made(valid_together(*texts), *(copy_of(text.value) for text in texts)))
 
 
 @scalar_function("concat_present", of_texts(String), propagates_nulls=False)
-def _concat_present(site: CallContext, separator: Operand, *texts: Operand) -> Operand:
+def _concat_present(ctx: CallContext, separator: Operand, *texts: Operand) -> Operand:
     """The texts that are not null, with `separator` between them."""
     pieces, has_earlier, nothing = [], values.NO, values.zero("text")
     for text in texts:
@@ -82,17 +82,17 @@ def _concat_present(site: CallContext, separator: Operand, *texts: Operand) -> O
 
 
 @scalar_function("repeat", of_texts(String, integers=(1,)), can_raise=has_checks)
-def _repeat(site: CallContext, text: Operand, count: Operand) -> Operand:
-    is_too_many = whole(count).is_outside(Bounds(min(count.range.low, 0), _MOST_REPEATS))
-    site.fail_if(is_too_many, f"repeat: the count is over {_MOST_REPEATS:,}", shown=[count])
-    most = whole(count).saturated(_MOST_REPEATS).held_in("int64")
+def _repeat(ctx: CallContext, text: Operand, count: Operand) -> Operand:
+    is_too_many = whole(count).is_outside(Bounds(min(count.range.low, 0), _MAX_REPEATS))
+    ctx.fail_if(is_too_many, f"repeat: the count is over {_MAX_REPEATS:,}", shown=[count])
+    most = whole(count).saturated(_MAX_REPEATS).held_in("int64")
     piece = "string.building.put_repeated", (text.value, most)
     return Operand(String, made(valid_together(text, count), piece))
 
 
 @scalar_function("pad", of_texts(String, integers=(1,)))
-def _pad(site: CallContext, text: Operand, width: Operand, fill: Operand) -> Operand:
-    (at_start,) = site.options
+def _pad(ctx: CallContext, text: Operand, width: Operand, fill: Operand) -> Operand:
+    (at_start,) = ctx.options
     pieces = [
         copy_of(text.value),
         ("string.building.put_padding", (text.value, count_in(width), fill.value)),
@@ -102,9 +102,9 @@ def _pad(site: CallContext, text: Operand, width: Operand, fill: Operand) -> Ope
 
 
 @scalar_function("replace_text", of_texts(String))
-def _replace(site: CallContext, text: Operand, old: Operand, new: Operand) -> Operand:
+def _replace(ctx: CallContext, text: Operand, old: Operand, new: Operand) -> Operand:
     """The option is how many to replace, or None for all."""
-    (most,) = site.options
+    (most,) = ctx.options
     args = (
         text.value,
         old.value,
@@ -158,7 +158,7 @@ def _simple_upper(letter: str) -> str:
 
 def _define_case(name: str, change: Callable[[str], str]) -> None:
     @scalar_function(name, of_texts(String))
-    def lower(site: CallContext, text: Operand) -> Operand:
+    def lower(ctx: CallContext, text: Operand) -> Operand:
         lowers = change("A") == "a"
         tables = _case_table(change), _case_classes() if change is str.lower else bytes(16)
         pairs = (arg for each in tables for arg in (Blob("int64*", each), integer(len(each) // 16)))

@@ -42,21 +42,21 @@ def _has_floats(call: Call) -> bool:
 
 
 @scalar_function("to_text", returning_option(0), runs_on_host=_has_floats)
-def _to_text(site: CallContext, x: Operand) -> Operand:
+def _to_text(ctx: CallContext, x: Operand) -> Operand:
     if x.dtype == Boolean:
         return Operand(
             String, values.select(x.value, text_constant("true"), text_constant("false"))
         )
     if isinstance(x.dtype, Float):
-        return site.on_host(partial(_spelled_floats, _POLARS_LAYOUTS[x.dtype.bits]), x, String)
+        return ctx.on_host(partial(_spelled_floats, _POLARS_LAYOUTS[x.dtype.bits]), x, String)
     args = values.convert(x.value, "int128"), integer(scale_of(x.dtype)), integer(1)
     return Operand(String, made(x.valid, ("string.building.put_number", args)))
 
 
 @scalar_function("float_repr", returning(String), runs_on_host=_has_floats)
-def _float_repr(site: CallContext, x: Operand) -> Operand:
+def _float_repr(ctx: CallContext, x: Operand) -> Operand:
     """Laid out as by Python's repr."""
-    return site.on_host(partial(_spelled_floats, _REPR_LAYOUT), x, String)
+    return ctx.on_host(partial(_spelled_floats, _REPR_LAYOUT), x, String)
 
 
 @scalar_function(
@@ -66,16 +66,16 @@ def _float_repr(site: CallContext, x: Operand) -> Operand:
     can_raise=_is_strict,
     runs_on_host=_has_floats,
 )
-def _from_text(site: CallContext, text: Operand) -> Operand:
-    dtype, strict = site.options
+def _from_text(ctx: CallContext, text: Operand) -> Operand:
+    dtype, strict = ctx.options
     if isinstance(dtype, Float):
-        result = site.on_host(partial(_read_floats, dtype.bits, r"\d+"), text, dtype)
+        result = ctx.on_host(partial(_read_floats, dtype.bits, r"\d+"), text, dtype)
     elif dtype == Boolean:
         is_true, is_false = (_spells(text.decoded(), word) for word in ("true", "false"))
         result = boolean(is_true, values.any_of(is_true, is_false))
     else:
         result = _read_exact("read_exact", text, dtype, isinstance(dtype, Decimal), True, False)
-    return _required(site, result, "pass strict=False") if strict else result
+    return _required(ctx, result, "pass strict=False") if strict else result
 
 
 @scalar_function(
@@ -85,17 +85,17 @@ def _from_text(site: CallContext, text: Operand) -> Operand:
     can_raise=_is_strict,
     runs_on_host=_has_floats,
 )
-def _rounded_from_text(site: CallContext, text: Operand) -> Operand:
+def _rounded_from_text(ctx: CallContext, text: Operand) -> Operand:
     """Any number may have a fraction, with ties away from zero, and underscores between digits.
 
     A third option says that the type stands for an integer, which may start with 0x or 0b.
     """
-    dtype, strict, is_integer = site.options
+    dtype, strict, is_integer = ctx.options
     if isinstance(dtype, Float):
-        result = site.on_host(partial(_read_floats, dtype.bits, r"\d+(_\d+)*"), text, dtype)
+        result = ctx.on_host(partial(_read_floats, dtype.bits, r"\d+(_\d+)*"), text, dtype)
     else:
         result = _read_exact("read_rounded", text, dtype, is_integer, limits_of(dtype).low == 0)
-    return _required(site, result, "use TRY_CAST") if strict else result
+    return _required(ctx, result, "use TRY_CAST") if strict else result
 
 
 def _read_exact(reader: str, text: Operand, dtype: DataType, *rules: bool) -> Operand:
@@ -107,10 +107,10 @@ def _read_exact(reader: str, text: Operand, dtype: DataType, *rules: bool) -> Op
     return exact(dtype, number, limits, fits)
 
 
-def _required(site: CallContext, result: Operand, remedy: str) -> Operand:
-    dtype = site.dtype
+def _required(ctx: CallContext, result: Operand, remedy: str) -> Operand:
+    dtype = ctx.dtype
     problem = f"a text does not spell any {dtype}. Clean it first, or {remedy} for null"
-    site.fail_if(values.negation(result.valid), problem)
+    ctx.fail_if(values.negation(result.valid), problem)
     return Operand(dtype, result.value, bounds=result.bounds)
 
 

@@ -17,7 +17,7 @@ from planner.physical.values import YES, Blob, Value, all_of, apply
 
 # UTF-8 never uses these two bytes. `kernels/string/matching.py` gives them the same meanings.
 _ANY_RUN, _ANY_CHARACTER = b"\xff", b"\xfe"
-_MOST_SEARCHES = 4
+_MAX_SEARCHES = 4
 """A pattern with more pieces goes to the general matcher, so that the kernel's text stays short."""
 _SURROGATES = range(0xD800, 0xE000)
 
@@ -76,24 +76,24 @@ def _has_prefix(text: Operand, prefix: Operand) -> Value:
 
 
 @scalar_function("starts_with", _texts_signature, reads_codes=True)
-def _starts_with(site: CallContext, text: Operand, prefix: Operand) -> Operand:
+def _starts_with(ctx: CallContext, text: Operand, prefix: Operand) -> Operand:
     return boolean(_has_prefix(text, prefix))
 
 
 @scalar_function("ends_with", _texts_signature)
-def _ends_with(site: CallContext, text: Operand, suffix: Operand) -> Operand:
+def _ends_with(ctx: CallContext, text: Operand, suffix: Operand) -> Operand:
     return boolean(_test("ends_with", text, suffix))
 
 
 @scalar_function("contains", _texts_signature)
-def _contains(site: CallContext, text: Operand, part: Operand) -> Operand:
+def _contains(ctx: CallContext, text: Operand, part: Operand) -> Operand:
     return boolean(_test("contains", text, part))
 
 
 @scalar_function("like", _like_signature, reads_codes=True)
-def _like(site: CallContext, text: Operand) -> Operand:
-    pattern = _encoded(*site.options)
-    if _ANY_CHARACTER in pattern or pattern.count(_ANY_RUN) > _MOST_SEARCHES + 1:
+def _like(ctx: CallContext, text: Operand) -> Operand:
+    pattern = _encoded(*ctx.options)
+    if _ANY_CHARACTER in pattern or pattern.count(_ANY_RUN) > _MAX_SEARCHES + 1:
         args = text.decoded().value, Blob("uint8*", pattern), values.integer(len(pattern))
         return boolean(apply("string.matching.like", "boolean", *args, when=text.valid))
     pieces = [piece.decode() for piece in pattern.split(_ANY_RUN)]

@@ -184,8 +184,8 @@ def _define(name: str, result: DataType, function: Callable[..., Any]) -> None:
     @scalar_function(
         name, signature, reads_codes=True, can_raise=_can_split, runs_on_host=lambda _: True
     )
-    def lower(site: CallContext, text: Operand) -> Operand:
-        return site.on_host(partial(_run, function, site.options), text, result)
+    def lower(ctx: CallContext, text: Operand) -> Operand:
+        return ctx.on_host(partial(_run, function, ctx.options), text, result)
 
 
 _define("regex_contains", Boolean, _matches)

@@ -16,9 +16,9 @@ _OFFSETS = Bounds(0, 2**48)
 
 
 @scalar_function("strip", of_texts(String))
-def _strip(site: CallContext, text: Operand, characters: Operand) -> Operand:
+def _strip(ctx: CallContext, text: Operand, characters: Operand) -> Operand:
     """The options say whether to strip the start, and the end."""
-    ends = (Constant("boolean", end) for end in site.options)
+    ends = (Constant("boolean", end) for end in ctx.options)
     when = valid_together(text, characters)
     return Operand(
         String,
@@ -27,7 +27,7 @@ def _strip(site: CallContext, text: Operand, characters: Operand) -> Operand:
 
 
 @scalar_function("count_text", of_texts(Int64))
-def _count(site: CallContext, text: Operand, part: Operand) -> Operand:
+def _count(ctx: CallContext, text: Operand, part: Operand) -> Operand:
     count = apply(
         "string.substrings.occurrences",
         "int64",
@@ -39,7 +39,7 @@ def _count(site: CallContext, text: Operand, part: Operand) -> Operand:
 
 
 @scalar_function("before_text", of_texts(String))
-def _before(site: CallContext, text: Operand, part: Operand) -> Operand:
+def _before(ctx: CallContext, text: Operand, part: Operand) -> Operand:
     """What precedes the first `part`, or null if there is none."""
     start, when = values.zero("int64"), valid_together(text, part)
     end = apply("string.matching.end_of_next", "int64", text.value, part.value, start, when=when)

@@ -29,12 +29,12 @@ def _length_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...
 
 
 @scalar_function("len_bytes", _length_signature)
-def _byte_count(site: CallContext, text: Operand) -> Operand:
+def _byte_count(ctx: CallContext, text: Operand) -> Operand:
     return exact(Int64, apply("string.text.length_of", "int64", text.value), Bounds(0, _LONGEST))
 
 
 @scalar_function("len_chars", _length_signature)
-def _character_count(site: CallContext, text: Operand) -> Operand:
+def _character_count(ctx: CallContext, text: Operand) -> Operand:
     count = apply("string.characters.character_count", "int64", text.value, when=text.valid)
     return exact(Int64, count, Bounds(0, _LONGEST))
 
@@ -47,11 +47,11 @@ def _slice_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]
 
 
 @scalar_function("str_slice", _slice_signature, propagates_nulls=False, can_raise=has_checks)
-def _slice(site: CallContext, text: Operand, offset: Operand, length: Operand) -> Operand:
+def _slice(ctx: CallContext, text: Operand, offset: Operand, length: Operand) -> Operand:
     """In characters. A negative offset counts from the end, and a null length runs to it."""
     valid = all_of(text.valid, offset.valid)
     if (is_negative := all_of(valid, length.valid, whole(length).is_negative())) != NO:
-        site.fail_if(is_negative, "the length is negative")
+        ctx.fail_if(is_negative, "the length is negative")
     first, count = (whole(n).saturated(_LONGEST).held_in("int64") for n in (offset, length))
     count = values.select(length.valid, count, fixed(2 * _LONGEST).value)
     part = apply("string.characters.slice_of", "text", text.value, first, count, when=valid)

@@ -86,10 +86,10 @@ def _define_calendar_part(name: str, dtype: DataType, bounds: Callable[[Bounds],
         return (_instant(name, args[0]),), dtype
 
     @scalar_function(name, signature, can_raise=has_checks)
-    def lower(site: CallContext, operand: Operand) -> Operand:
+    def lower(ctx: CallContext, operand: Operand) -> Operand:
         days = in_unit_of(Date, on_clock(operand))
         part = apply(f"temporal.calendar.{name}", "int64", days.held_in("int64"))
-        return checked(site, CheckedInt(part, bounds(days.bounds)))
+        return checked(ctx, CheckedInt(part, bounds(days.bounds)))
 
 
 def _clock_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
@@ -99,12 +99,12 @@ def _clock_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]
 
 def _define_clock_part(name: str, seconds: Fraction, count: int) -> None:
     @scalar_function(name, _clock_signature)
-    def lower(site: CallContext, operand: Operand) -> Operand:
+    def lower(ctx: CallContext, operand: Operand) -> Operand:
         unit = unit_of(operand.dtype)
         # Every zone is a whole number of seconds from UTC.
         ticks = whole(operand if seconds < 1 else on_clock(operand))
         since_zero = ticks.remainder(fixed(int(count * seconds / unit)), "floor")
-        return checked(site, since_zero.scaled(unit / seconds))
+        return checked(ctx, since_zero.scaled(unit / seconds))
 
 
 for _name, (_dtype, _bounds) in _CALENDAR_PARTS.items():
@@ -138,27 +138,27 @@ def _fold_months(node: Call, start: int, months: int) -> Scalar:
     return _fold_days(node, start, (later - date).days + cycles * _DAYS_PER_CYCLE)
 
 
-def _days_later(site: CallContext, start: Operand, days: CheckedInt) -> Operand:
+def _days_later(ctx: CallContext, start: Operand, days: CheckedInt) -> Operand:
     """The same time on the clocks, however long those days are."""
-    later = whole(on_clock(start)) + days.scaled(_ticks_per_day(site.dtype))
-    if zone_of(site.dtype):
-        later = Reading.of(site.dtype, later, start.valid).reached_from(start)
-    return checked(site, later)
+    later = whole(on_clock(start)) + days.scaled(_ticks_per_day(ctx.dtype))
+    if zone_of(ctx.dtype):
+        later = Reading.of(ctx.dtype, later, start.valid).reached_from(start)
+    return checked(ctx, later)
 
 
 @scalar_function("add_days", _step_signature, can_raise=has_checks, fold=_fold_days)
-def _add_days(site: CallContext, start: Operand, days: Operand) -> Operand:
-    return _days_later(site, start, whole(days))
+def _add_days(ctx: CallContext, start: Operand, days: Operand) -> Operand:
+    return _days_later(ctx, start, whole(days))
 
 
 @scalar_function("add_months", _step_signature, can_raise=has_checks, fold=_fold_months)
-def _add_months(site: CallContext, start: Operand, count: Operand) -> Operand:
+def _add_months(ctx: CallContext, start: Operand, count: Operand) -> Operand:
     """A day that the month lacks becomes its last."""
     months = whole(count).saturated(_BEYOND_ANY_MONTHS)
     spans = [end * length for end in months.bounds for length in (28, 31)]
     args = in_unit_of(Date, on_clock(start)).held_in("int64"), months.held_in("int64")
     days = apply("temporal.calendar.days_in_months_from", "int64", *args)
-    return _days_later(site, start, CheckedInt(days, Bounds(min(spans) - 3, max(spans))))
+    return _days_later(ctx, start, CheckedInt(days, Bounds(min(spans) - 3, max(spans))))
 
 
 def _date_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
@@ -168,13 +168,13 @@ def _date_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...])
 
 
 @scalar_function("make_date", _date_signature, can_raise=has_checks)
-def _make_date(site: CallContext, *parts: Operand) -> Operand:
+def _make_date(ctx: CallContext, *parts: Operand) -> Operand:
     year, month, day = (whole(part).saturated(_BEYOND_ANY_YEARS) for part in parts)
     days = apply(
         "temporal.calendar.days_of", "int64", *(n.held_in("int64") for n in (year, month, day))
     )
     runs_on = compare("!=", apply("temporal.calendar.day", "int64", days), day.value)
     problem = "a year, month and day are not in the calendar. Filter out such rows first"
-    site.fail_if(any_of(month.is_outside(Bounds(1, 12)), runs_on), problem)
+    ctx.fail_if(any_of(month.is_outside(Bounds(1, 12)), runs_on), problem)
     spans = [(end - EPOCH.year) * length for end in year.bounds for length in (365, 366)]
-    return checked(site, CheckedInt(days, Bounds(min(spans), max(spans) + 366)))
+    return checked(ctx, CheckedInt(days, Bounds(min(spans), max(spans) + 366)))

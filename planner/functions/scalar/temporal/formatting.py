@@ -70,7 +70,7 @@ def _read(text: Operand, per_second: int, formats: list[bytes], when: Value) -> 
     return apply("temporal.formatting.read_time", "int128", *args, when=when)
 
 
-def _refuse_unread(site: CallContext, text: Operand, starts: list[str], is_unread: Value) -> None:
+def _refuse_unread(ctx: CallContext, text: Operand, starts: list[str], is_unread: Value) -> None:
     """A null would claim that the text is no time at all."""
     formats = [encoded(word, is_posix=True) for word in _UNREAD_WORDS]
     formats += [encoded(start, is_posix=True, is_prefix=True) for start in starts]
@@ -79,13 +79,13 @@ def _refuse_unread(site: CallContext, text: Operand, starts: list[str], is_unrea
         "a text spells a time in a form that is not supported. Rewrite it with replace() or "
         "CASE, or read it with try_strptime() and a format"
     )
-    site.fail_if(all_of(is_unread, is_time), problem)
+    ctx.fail_if(all_of(is_unread, is_time), problem)
 
 
 @scalar_function("time_to_text", returning_option(0))
-def _time_to_text(site: CallContext, time: Operand) -> Operand:
+def _time_to_text(ctx: CallContext, time: Operand) -> Operand:
     """A third option is the format."""
-    (format,) = site.options[2:] or (iso_format(time.dtype),)
+    (format,) = ctx.options[2:] or (iso_format(time.dtype),)
     offset, unit, day = utc_offset(time), unit_of(time.dtype), fixed(SECONDS_PER_DAY)
     ticks = whole(on_clock(time, offset))
     seconds, nanoseconds = ticks.scaled(unit), fixed(0)
@@ -98,16 +98,16 @@ def _time_to_text(site: CallContext, time: Operand) -> Operand:
 
 
 @scalar_function("time_from_text", returning_option(0), can_raise=has_checks)
-def _time_from_text(site: CallContext, text: Operand) -> Operand:
+def _time_from_text(ctx: CallContext, text: Operand) -> Operand:
     """Two more options are the format, if any, and the choice for a time that occurs twice.
 
     A fifth asks for POSIX's rules. With no format it also allows a year of any length, no leap
     second, and a time or an offset even if the type has no place for it. A sixth is the format
     that an error shows.
     """
-    dtype, strict = site.options[:2]
-    format, ambiguous = site.options[2:4] or (None, "raise" if strict else "null")
-    is_posix = any(site.options[4:5])
+    dtype, strict = ctx.options[:2]
+    format, ambiguous = ctx.options[2:4] or (None, "raise" if strict else "null")
+    is_posix = any(ctx.options[4:5])
     formats = (
         [format] if format is not None else _LOOSE_FORMATS if is_posix else _usual_formats(dtype)
     )
@@ -127,20 +127,20 @@ def _time_from_text(site: CallContext, text: Operand) -> Operand:
     if strict:
         kind = "Date" if dtype == Date else "Datetime"
         year = "the year" if is_posix else "a four-digit year"
-        how = f"with {year} first" if format is None else f"as {site.options[5]!r}"
+        how = f"with {year} first" if format is None else f"as {ctx.options[5]!r}"
         remedy = _SQL_REMEDY if is_posix else _REMEDY
         problem = f"a text does not spell a {kind} {how}. {remedy}"
-        site.fail_if(values.negation(valid), problem)
+        ctx.fail_if(values.negation(valid), problem)
     elif is_posix:
         starts = _UNREAD_STARTS if format is None else []
-        _refuse_unread(site, text, starts, all_of(text.valid, values.negation(valid)))
+        _refuse_unread(ctx, text, starts, all_of(text.valid, values.negation(valid)))
     if zone_of(dtype):
         is_local = all_of(valid, compare("==", values.binary("+", number, number), read))
         reading = Reading.of(dtype, ticks, all_of(text.valid, is_local))
-        local, exists = reading.settled(site, ambiguous, "raise" if strict else "null", is_local)
+        local, exists = reading.settled(ctx, ambiguous, "raise" if strict else "null", is_local)
         ticks = CheckedInt(
             values.select(is_local, local.value, ticks.value), local.bounds.union(bounds)
         )
         valid = all_of(valid, exists)
     elapsed = ticks.scaled(Fraction(1, per_second) / unit_of(dtype))
-    return checked(site, elapsed, strict=strict, where=valid)
+    return checked(ctx, elapsed, strict=strict, where=valid)

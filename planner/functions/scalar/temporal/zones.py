@@ -127,7 +127,7 @@ class Reading:
         return self.instant(later, earlier)
 
     def settled(
-        self, site: CallContext, ambiguous: str, non_existent: str, where: Value = YES
+        self, ctx: CallContext, ambiguous: str, non_existent: str, where: Value = YES
     ) -> tuple[CheckedInt, Value]:
         """The instant and its validity under the user's choices, which apply only `where`."""
         valid = YES
@@ -138,15 +138,15 @@ class Reading:
             (non_existent, all_of(where, self.is_skipped), skipped),
         ):
             if choice == "raise":
-                site.fail_if(condition, f"in {zone_of(self.dtype)}, {problem}")
+                ctx.fail_if(condition, f"in {zone_of(self.dtype)}, {problem}")
             elif choice == "null":
                 valid = all_of(valid, negation(condition))
         return self.instant(values.Argument("boolean", ambiguous == "latest")), valid
 
 
 @scalar_function("utc_offset", returning(Int32))
-def _utc_offset(site: CallContext, time: Operand) -> Operand:
-    return checked(site, utc_offset(time))
+def _utc_offset(ctx: CallContext, time: Operand) -> Operand:
+    return checked(ctx, utc_offset(time))
 
 
 def _local_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
@@ -154,24 +154,24 @@ def _local_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]
 
 
 @scalar_function("local_time", _local_signature, can_raise=has_checks)
-def _local_time(site: CallContext, time: Operand) -> Operand:
-    return checked(site, whole(on_clock(time)))
+def _local_time(ctx: CallContext, time: Operand) -> Operand:
+    return checked(ctx, whole(on_clock(time)))
 
 
 @scalar_function("in_zone", returning_option(0), can_raise=has_checks)
-def _in_zone(site: CallContext, clock: Operand) -> Operand:
+def _in_zone(ctx: CallContext, clock: Operand) -> Operand:
     """The options are the type, and the choices for a time that occurs twice or not at all.
 
     Beside the user's choices, `later` moves a skipped time on by the length of the gap.
     """
-    if zone_of(site.dtype) is None:
-        return checked(site, whole(clock))
-    reading = Reading.of(site.dtype, whole(clock), clock.valid)
-    instant, valid = reading.settled(site, *site.options[1:])
-    return checked(site, instant, where=valid)
+    if zone_of(ctx.dtype) is None:
+        return checked(ctx, whole(clock))
+    reading = Reading.of(ctx.dtype, whole(clock), clock.valid)
+    instant, valid = reading.settled(ctx, *ctx.options[1:])
+    return checked(ctx, instant, where=valid)
 
 
 @scalar_function("in_zone_of", lambda _name, args, _: (args, args[1].dtype), can_raise=has_checks)
-def _in_zone_of(site: CallContext, clock: Operand, origin: Operand) -> Operand:
+def _in_zone_of(ctx: CallContext, clock: Operand, origin: Operand) -> Operand:
     """The instant for a time on the clocks that was derived from `origin`."""
-    return checked(site, Reading.of(site.dtype, whole(clock), clock.valid).reached_from(origin))
+    return checked(ctx, Reading.of(ctx.dtype, whole(clock), clock.valid).reached_from(origin))

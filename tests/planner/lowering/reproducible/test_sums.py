@@ -91,7 +91,7 @@ def test_the_error_is_within_the_documented_bound():
 
 def test_the_limbs_of_very_many_rows_are_shorter(monkeypatch):
     assert [sums.limb_bits(rows) for rows in (0, 2**31 - 1, 2**31, 2**35)] == [32, 32, 31, 27]
-    monkeypatch.setattr(sums, "_MOST_LIMB_BITS", 27)
+    monkeypatch.setattr(sums, "_MAX_LIMB_BITS", 27)
     values = np.random.default_rng(0).normal(size=1000)
     assert whole(values)[0] == math.fsum(values)
     assert whole([-INF, 1.0])[0] == -INF
