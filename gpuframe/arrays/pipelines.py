@@ -19,6 +19,7 @@ from gpuframe.targets.base import Target
 from planner.functions.udf.capture import machine_name
 from planner.functions.udf.definitions import full_layout
 from planner.ir import expr
+from planner.ir.machine import BOOLEAN
 from planner.ir.types import DataType, Int64
 from planner.lowering import Hardware, Program
 from planner.lowering.builder import ProgramBuilder
@@ -44,7 +45,7 @@ def elements(array: Array) -> expr.Column:
 
 
 def numpy_type(dtype: DataType) -> np.dtype[Any]:
-    return np.dtype(machine_name(dtype).replace("boolean", "bool"))
+    return np.dtype(machine_name(dtype).replace(BOOLEAN, "bool"))
 
 
 def places_where(array: Array, condition: expr.Expr) -> Array:
@@ -122,7 +123,7 @@ class _Lines(Boundaries):
         self._length = list(map(values.integer, _LINE_LENGTH))
 
     def is_before(self, place: Value) -> Value:
-        return values.apply("scan.arrays.is_multiple", "boolean", place, *self._length)
+        return values.apply("scan.arrays.is_multiple", BOOLEAN, place, *self._length)
 
 
 def _compute(_: ProgramBuilder, stream: PipelineBuilder, value: expr.Expr) -> Operand:

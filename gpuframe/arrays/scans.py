@@ -15,7 +15,7 @@ from planner.errors import ComputeError, InvalidOperationError
 from planner.functions import cast, cumulative
 from planner.functions.udf import definitions
 from planner.ir.expr import Expr, WindowCall
-from planner.ir.source import STORAGE_BYTES
+from planner.ir.machine import FLOAT64, INT128, Machine
 from planner.ir.types import Boolean, Float
 
 # Enough threads to keep a GPU's memory busy.
@@ -106,7 +106,7 @@ def _sweep(operation: str, source: Array, call: WindowCall, length: int, width: 
     chunks = max(1, min(_SWEEPING_THREADS // columns, math.isqrt(length) // 2))
     items = columns * chunks
     result = source.empty(source.shape, pipelines.numpy_type(call.dtype))
-    totals = target.allocate(items * STORAGE_BYTES.get(held, 1) if chunks > 1 else 0)
+    totals = target.allocate(items * held.nbytes if chunks > 1 else 0)
     marks, fault = target.allocate(4 * items if chunks > 1 else 0), target.filled(8)
     shared = totals.address, marks.address, fault.address, columns // width, length, width, chunks
     for address in (0, result.buffer.address) if chunks > 1 else (result.buffer.address,):
@@ -118,8 +118,8 @@ def _sweep(operation: str, source: Array, call: WindowCall, length: int, width: 
     return result
 
 
-def _operator(call: WindowCall) -> tuple[str, str, Sequence[str]]:
+def _operator(call: WindowCall) -> tuple[str, Machine, Sequence[str]]:
     """The device function, the machine type of its totals, and what each of its faults means."""
     if call.function == "accumulate":
         return *definitions.scan_operator(call.options[0], call.dtype), call.options[0].complaints()
-    return "scan.arrays.summing", "float64" if isinstance(call.dtype, Float) else "int128", ()
+    return "scan.arrays.summing", FLOAT64 if isinstance(call.dtype, Float) else INT128, ()

@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 from gpuframe.codegen.sections import KernelSections
 from gpuframe.codegen.writer import INDENT
+from planner.ir.machine import INT64
 from planner.physical.steps import Accumulate, Tier
 from planner.physical.values import YES, Argument
 
 
 def write_accumulate(parts: KernelSections, step: Accumulate) -> None:
-    writer, groups = parts.writer, Argument("int64", step.block_groups)
+    writer, groups = parts.writer, Argument(INT64, step.block_groups)
     inputs = (value for each in step.accumulators for value in (each.value, each.when))
     writer.ready(step.table, step.group, groups, *inputs)
     for accumulator in step.accumulators:

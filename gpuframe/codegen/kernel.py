@@ -14,7 +14,7 @@ from gpuframe.codegen.scans import write_count_report, write_scan
 from gpuframe.codegen.sections import KernelSections
 from gpuframe.codegen.writer import INDENT, Parameter
 from gpuframe.targets.base import Shape
-from planner.ir.source import STORAGE_BYTES
+from planner.ir.machine import INT64, INT128, Machine
 from planner.physical import steps
 from planner.physical.program import Pipeline
 
@@ -92,7 +92,7 @@ def _write_step(parts: KernelSections, step: steps.Step) -> None:
             writer.fetch(values)
         case steps.Store(pointer, index, value, when):
             writer.ready(pointer, index, value, when)
-            stored = f"{pointer.machine.removesuffix('*')}({writer.use(value)})"
+            stored = f"{pointer.machine.pointee}({writer.use(value)})"
             writer.line(f"if {writer.live_and(when)}:")
             writer.line(f"{INDENT}{writer.use(pointer)}[{writer.use(index)}] = {stored}")
         case steps.Effect(call):
@@ -135,7 +135,7 @@ def _memory(parts: KernelSections, rows: int) -> tuple[list[str], int]:
     """The lines that declare a kernel's arrays and scratch, and the block memory that they take."""
     lines, stacked, words = ["alive = registers(ROWS, boolean)"], 0, 0
     for name, machine in parts.writer.arrays().items():
-        nbytes = rows * STORAGE_BYTES.get(machine, 1)
+        nbytes = rows * machine.nbytes
         if parts.shape.stack_bytes is None or stacked + nbytes <= parts.shape.stack_bytes:
             lines.append(f"{name} = registers(ROWS, {machine})")
             stacked += nbytes
@@ -184,22 +184,20 @@ def _module(parts: KernelSections, rows: int, declarations: list[str]) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _words(name: str, machine: str) -> list[tuple[str, str]]:
-    return (
-        [(name, "int64"), (f"{name}_high", "int64")] if machine == "int128" else [(name, machine)]
-    )
+def _words(name: str, machine: Machine) -> list[tuple[str, Machine]]:
+    return [(name, INT64), (f"{name}_high", INT64)] if machine == INT128 else [(name, machine)]
 
 
-def _annotation(machine: str) -> str:
-    if machine.endswith("*"):
-        return f"Pointer[{machine.removesuffix('*')}]"
-    return "float" if machine.startswith("float") else "int"
+def _annotation(machine: Machine) -> str:
+    if machine.is_pointer:
+        return f"Pointer[{machine.pointee}]"
+    return "float" if machine.is_float else "int"
 
 
-def _read(index: int, machine: str) -> str:
-    if machine.endswith("*"):
-        return f"pointer_to(more[{index}], {machine.removesuffix('*')})"
-    return f"float_from(more[{index}])" if machine.startswith("float") else f"more[{index}]"
+def _read(index: int, machine: Machine) -> str:
+    if machine.is_pointer:
+        return f"pointer_to(more[{index}], {machine.pointee})"
+    return f"float_from(more[{index}])" if machine.is_float else f"more[{index}]"
 
 
 def _body(parts: KernelSections) -> list[str]:

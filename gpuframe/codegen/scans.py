@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from gpuframe.codegen.sections import KernelSections
-from planner.ir.source import STORAGE_BYTES
+from planner.ir.machine import BOOLEAN, INT64
 from planner.physical.steps import PrefixScan, ReportCount, WrongGuess
 from planner.physical.values import NO, Position, ScanOp
 
@@ -94,7 +94,7 @@ def _total(parts: KernelSections, fold: ScanOp, state: str) -> _Field:
         writer.line(f"{state} = {operator}({state}, {term()})")
         warp_total = f"{state}_warp({identity}, {state})[1]"
     else:
-        within_warp, flag = list(map(writer.variable, machines)), writer.variable("boolean")
+        within_warp, flag = list(map(writer.variable, machines)), writer.variable(BOOLEAN)
         writer.line(f"{whole(within_warp, flag)}, {state} = {state}_warp({state}, {term()})")
         warp_total = state
 
@@ -111,7 +111,7 @@ def _total(parts: KernelSections, fold: ScanOp, state: str) -> _Field:
             )
             writer.line(f"{assigned} = {operator}({state}, {own})")
 
-    nbytes = sum(max(4, STORAGE_BYTES.get(machine, 1)) for machine in machines) + 4 * restarts
+    nbytes = sum(max(4, machine.nbytes) for machine in machines) + 4 * restarts
     return _Field(state, operator, identity, nbytes, warp_total, finish)
 
 
@@ -122,7 +122,7 @@ def _count(parts: KernelSections, position: Position, state: str) -> _Field:
     writer.line(f"{state} += {parts.call('scan.lookback.count_live', 'alive[j]')}")
 
     def finish() -> None:
-        writer.define(position, result := writer.variable("int64"))
+        writer.define(position, result := writer.variable(INT64))
         writer.line(
             f"{result}, {state} = {parts.call('scan.lookback.place_live', 'alive[j]', state)}"
         )

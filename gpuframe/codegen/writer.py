@@ -12,7 +12,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from planner.ir.source import STORAGE_BYTES
+from planner.ir.machine import BOOLEAN, FLOAT32, FLOAT64, INT32, INT128, VOID, Machine
 from planner.physical.values import (
     OPERATORS,
     YES,
@@ -33,7 +33,7 @@ INDENT = "    "
 
 @dataclass
 class _Variable:
-    machine: str
+    machine: Machine
     loop: int
     is_load: bool = False
     last_loop: int = 0
@@ -78,7 +78,7 @@ class TileWriter:
     def before_loop(self, line: str) -> None:
         self._loops[-1].before.append(line)
 
-    def variable(self, machine: str, *, is_load: bool = False) -> str:
+    def variable(self, machine: Machine, *, is_load: bool = False) -> str:
         name, loop = f"v{len(self._variables)}", len(self._loops) - 1
         self._variables[name] = _Variable(machine, loop, is_load, loop)
         return f"{{{name}}}"
@@ -121,14 +121,14 @@ class TileWriter:
         """The most bytes of one row that are held between two loops."""
         return max(
             sum(
-                max(4, STORAGE_BYTES.get(variable.machine, 1))
+                max(4, variable.machine.nbytes)
                 for variable in self._variables.values()
                 if variable.loop <= loop < variable.last_loop
             )
             for loop in range(len(self._loops))
         )
 
-    def arrays(self) -> dict[str, str]:
+    def arrays(self) -> dict[str, Machine]:
         """The variables that outlive their loop, and their machine types."""
         return {name: v.machine for name, v in self._variables.items() if v.last_loop > v.loop}
 
@@ -186,11 +186,9 @@ class TileWriter:
 
     def _parameter(self, value: Parameter) -> str:
         name = self.parameters[value] = f"a{len(self.parameters)}"
-        if value.machine == "int128":
+        if value.machine == INT128:
             return f"(int128({name}_high) << 64 | int128(uint64({name})))"
-        return (
-            f"{value.machine}({name})" if value.machine in ("int32", "float32", "boolean") else name
-        )
+        return f"{value.machine}({name})" if value.machine in (INT32, FLOAT32, BOOLEAN) else name
 
     def _apply(self, value: Apply) -> str:
         if value.operation == "tuple":
@@ -201,7 +199,7 @@ class TileWriter:
         else:
             function, bracket, index = value.operation.partition("[")
             text = f"{self.imported(function)}({', '.join(args)}){bracket}{index}"
-        if value.machine == "void":
+        if value.machine == VOID:
             assert value.when is not None
             self.line(f"if {self.live_and(value.when)}:")
             self.line(INDENT + text)
@@ -223,15 +221,15 @@ def _keeps_type(value: Apply) -> bool:
     """Whether Numba gives the result its planned type unasked. Each cast costs compile time."""
     if value.operation == "convert" or value.operation not in OPERATORS:
         return False
-    return value.machine != "int32" or value.operation == "select"
+    return value.machine != INT32 or value.operation == "select"
 
 
 def _constant(value: Constant) -> str:
-    if value.machine == "boolean":
+    if value.machine == BOOLEAN:
         return str(bool(value.value))
     if isinstance(value.value, float) and not math.isfinite(value.value):
         name = "nan" if math.isnan(value.value) else "inf"
         return f"{value.machine}({'-' * (value.value < 0)}math.{name})"
-    if value.machine == "float64":
+    if value.machine == FLOAT64:
         return repr(float(value.value))
     return f"{value.machine}({value.value + 0!r})"

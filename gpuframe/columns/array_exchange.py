@@ -18,6 +18,7 @@ from gpuframe.targets import target_holding
 from gpuframe.targets.base import Buffer, Target
 from planner.errors import InvalidOperationError, SchemaError
 from planner.ir import types
+from planner.ir.machine import UINT8, Machine
 from planner.ir.source import Layout
 
 ELEMENT_TYPES: dict[np.dtype[Any], types.DataType] = {
@@ -92,5 +93,5 @@ def _take_back(target: Target, _: Buffer) -> None:
     target.synchronize_all()
 
 
-def _storage_of(element: np.dtype[Any]) -> str:
-    return "uint8" if element.kind == "b" else element.name
+def _storage_of(element: np.dtype[Any]) -> Machine:
+    return UINT8 if element.kind == "b" else Machine(element.name)

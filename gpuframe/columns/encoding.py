@@ -15,6 +15,7 @@ from gpuframe.columns.dictionary import ArrowDictionary, TextDictionary
 from gpuframe.columns.movement import compacted, look_up, look_up_by_runs
 from gpuframe.columns.storage import bytes_for
 from gpuframe.targets.base import Target
+from planner.ir.machine import INT32, TEXT
 from planner.ir.source import Layout
 from planner.ir.types import Int32, String
 
@@ -36,7 +37,7 @@ def encoded(column: Column, least_limit: int = 0) -> Column:
         return column
     limit = min(limit, rows)
     capacity = 2 * limit
-    found, distinct = target.filled(8), target.allocate(bytes_for("text", limit))
+    found, distinct = target.filled(8), target.allocate(bytes_for(TEXT, limit))
     numbers, slots = target.filled(4 * capacity), target.allocate(4 * rows)
     target.run(
         "string.columns.number",
@@ -56,13 +57,13 @@ def encoded(column: Column, least_limit: int = 0) -> Column:
     if count > limit:
         return column
 
-    texts = download_text(Column(target, Layout(String, "text", False), count, distinct))
+    texts = download_text(Column(target, Layout(String, TEXT, False), count, distinct))
     order = pc.sort_indices(texts).cast(pa.int64())
     # Numbers start at 1, and the slots that no text took hold 0.
     ranks = pa.chunked_array([pa.array([0]), pc.inverse_permutation(order)])
     code_of_number = upload_fixed(target, ranks)
-    number_of_slot = Column(target, Layout(Int32, "int32", False), capacity, numbers)
-    slot_layout = Layout(Int32, "int32", column.layout.nullable)
+    number_of_slot = Column(target, Layout(Int32, INT32, False), capacity, numbers)
+    slot_layout = Layout(Int32, INT32, column.layout.nullable)
     slot_of_row = Column(target, slot_layout, rows, slots, column.validity)
     codes = look_up(look_up(code_of_number, number_of_slot), slot_of_row)
     return _as_text(codes, TextDictionary(target, texts.take(order)))

@@ -14,6 +14,7 @@ from gpuframe.columns.arrow.buffers import filled_chunks, upload_values
 from gpuframe.columns.arrow.types import arrow_type_of, dtype_of
 from gpuframe.columns.column import Column
 from gpuframe.targets.base import Target
+from planner.ir.machine import HOST
 from planner.ir.source import Layout
 from planner.ir.types import Opaque
 
@@ -27,7 +28,7 @@ def carry(target: Target, values: pa.ChunkedArray) -> Column:
     valid = filled_chunks(values.is_valid())
     nullable = any(chunk.false_count for chunk in valid)
     validity = upload_values(target, valid) if nullable else None
-    layout = Layout(dtype_of(values.type), "host", nullable)
+    layout = Layout(dtype_of(values.type), HOST, nullable)
     return Column(target, layout, len(values), None, validity, host=values)
 
 

@@ -15,7 +15,8 @@ from gpuframe.columns.dictionary import TextDictionary
 from gpuframe.columns.statistics import measure
 from gpuframe.columns.storage import ENCODINGS, STORAGE_BITS, bytes_for
 from gpuframe.targets.base import Buffer, Target
-from planner.ir.source import Layout, narrowest_storage
+from planner.ir.machine import HOST, INT64, TEXT, Machine, narrowest_storage
+from planner.ir.source import Layout
 from planner.ir.types import Int64, String
 
 
@@ -37,7 +38,7 @@ def concatenate(columns: Sequence[Column], layout: Layout) -> Column:
     Parts with a dictionary become `text` if `layout` has none.
     """
     target, field = columns[0].target, common_field(columns)
-    host = host_columns.concatenate([c.host for c in columns]) if layout.storage == "host" else None
+    host = host_columns.concatenate([c.host for c in columns]) if layout.storage == HOST else None
     decoding = layout.dictionary is None
     moves = [_texts_and_codes(column) if decoding else (column, None) for column in columns]
     heaps = {id(heap): heap for values, _ in moves for heap in values.heaps}
@@ -54,7 +55,7 @@ def concatenate(columns: Sequence[Column], layout: Layout) -> Column:
 def nulls(target: Target, layout: Layout, count: int) -> Column:
     """A column of a nullable layout, with no values."""
     validity = target.filled(bitmap_bytes(count))
-    if layout.storage != "host":
+    if layout.storage != HOST:
         data = target.filled(bytes_for(layout.storage, count))
         return Column(target, layout, count, data, validity)
     host = pa.chunked_array([pa.nulls(count, arrow_type_of(layout.dtype))])
@@ -72,7 +73,7 @@ def look_up_by_runs(values: Column, rows: Column, runs: Sequence[tuple[int, int]
 
     A run is its length and its origin. `values` must be stored as integers, and have no nulls.
     """
-    wide = converted(values, "int64")  # The kernel loads whole words, which must be aligned.
+    wide = converted(values, INT64)  # The kernel loads whole words, which must be aligned.
     assert wide.data is not None
     layout = replace(values.layout, nullable=rows.layout.nullable)
     result = Column(rows.target, layout, rows.length, *_allocate(rows.target, layout, rows.length))
@@ -84,7 +85,7 @@ def look_up_by_runs(values: Column, rows: Column, runs: Sequence[tuple[int, int]
     return result
 
 
-def converted(column: Column, storage: str) -> Column:
+def converted(column: Column, storage: Machine) -> Column:
     """A copy in another storage that holds the values, with zero in every null slot."""
     return take(column, replace(column.layout, storage=storage), None, 0, column.length)
 
@@ -105,7 +106,7 @@ def decoded(column: Column) -> Column:
     """A String column in `text` storage."""
     if column.layout.dictionary is None:
         return column
-    return concatenate([column], Layout(String, "text", column.layout.nullable))
+    return concatenate([column], Layout(String, TEXT, column.layout.nullable))
 
 
 def common_field(columns: Sequence[Column]) -> pa.Field | None:
@@ -127,7 +128,7 @@ def _texts_and_codes(column: Column) -> tuple[Column, Column | None]:
 
 
 def _allocate(target: Target, layout: Layout, count: int) -> tuple[Buffer | None, Buffer | None]:
-    data = None if layout.storage == "host" else target.allocate(bytes_for(layout.storage, count))
+    data = None if layout.storage == HOST else target.allocate(bytes_for(layout.storage, count))
     return data, target.allocate(bitmap_bytes(count)) if layout.nullable else None
 
 
@@ -158,5 +159,5 @@ def _take_on_host(
 ) -> pa.ChunkedArray:
     if rows is None:
         return values.slice(start, count)
-    numbers = take(rows, Layout(Int64, "int64", rows.layout.nullable), None, start, count)
+    numbers = take(rows, Layout(Int64, INT64, rows.layout.nullable), None, start, count)
     return host_columns.take(values, download_array(numbers, pa.int64()))

@@ -10,6 +10,7 @@ import numpy as np
 
 from gpuframe.columns.column import Column
 from gpuframe.columns.storage import ENCODINGS
+from planner.ir.machine import FLOAT32, FLOAT64, HOST, INT128, TEXT, UINT64
 from planner.ir.types import Bounds
 
 _WORD = 1 << 64
@@ -17,7 +18,7 @@ _SKETCH_BITS = 15
 """HyperLogLog with 2**15 registers has a standard error of 0.6%."""
 
 _INTEGER, _FLOAT, _TEXT = range(3)
-_FAMILIES = {"float32": _FLOAT, "float64": _FLOAT, "text": _TEXT}
+_FAMILIES = {FLOAT32: _FLOAT, FLOAT64: _FLOAT, TEXT: _TEXT}
 
 _estimates: WeakKeyDictionary[Column, float] = WeakKeyDictionary()
 
@@ -33,14 +34,14 @@ def measure(column: Column) -> Extent:
     target, storage = column.target, column.layout.storage
     found = target.filled(5 * 8)
     arguments = column.data, ENCODINGS[storage], column.validity, column.length, found
-    for refining in (False, True) if storage == "int128" else (False,):
+    for refining in (False, True) if storage == INT128 else (False,):
         target.run("core.statistics.measure", column.length, *arguments, int(refining))
     *words, present = target.download(found).view(np.uint64).tolist()
     if not present:
         return Extent(Bounds(0, 0), column.length)
-    bias = 0 if storage == "uint64" else _WORD // 2
+    bias = 0 if storage == UINT64 else _WORD // 2
     low, high = _WORD - 1 - words[0] - bias, words[1] - bias
-    if storage == "int128":
+    if storage == INT128:
         low, high = low * _WORD + _WORD - 1 - words[2], high * _WORD + words[3]
     return Extent(Bounds(low, high), column.length - present)
 
@@ -55,7 +56,7 @@ def distinct_estimate(column: Column) -> float:
 def _count_distinct(column: Column) -> float:
     layout = column.layout
     most = min(column.length, layout.bounds.size) if layout.bounds else column.length
-    if most <= 1 or layout.storage == "host":
+    if most <= 1 or layout.storage == HOST:
         return most
     found = _sketch(column) if layout.dictionary is None else len(layout.dictionary)
     return min(max(found, 1), most)

@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 from gpuframe.columns.column import bitmap_bytes
-from planner.ir.source import INTEGER_STORAGES, STORAGE_BYTES
+from planner.ir.machine import BIT, INTEGERS, Machine
 
-STORAGE_BITS = {name: 8 * size for name, size in STORAGE_BYTES.items()} | {"bit": 1}
-"""`bit` is Arrow's packing of Booleans, which columns have only on their way in and out."""
+STORAGE_BITS = {machine: 8 * machine.nbytes for machine in Machine} | {BIT: 1}
 
-ENCODINGS = STORAGE_BITS | {
-    name: -STORAGE_BITS[name] for name, limits in INTEGER_STORAGES.items() if limits.low < 0
-}
+ENCODINGS = STORAGE_BITS | {each: -STORAGE_BITS[each] for each in INTEGERS if each.limits.low < 0}
 """The `encoding` argument of `kernels/core/packed.py`: the width in bits, negated if signed."""
 
 
-def bytes_for(storage: str, count: int) -> int:
-    return bitmap_bytes(count) if storage == "bit" else count * STORAGE_BYTES[storage]
+def bytes_for(storage: Machine, count: int) -> int:
+    return bitmap_bytes(count) if storage == BIT else count * storage.nbytes

@@ -17,6 +17,7 @@ from gpuframe.io.metadata import result_metadata
 from gpuframe.targets.base import Buffer, Target, generic_kernel
 from gpuframe.user_warnings import warn
 from planner.errors import OutOfMemoryError
+from planner.ir.machine import TEXT
 from planner.lowering import Program
 from planner.lowering.diagnosis import evidence_slots
 from planner.physical.program import Pipeline
@@ -131,7 +132,7 @@ class PreparedProgram:
         column, templates = run.columns[slot], self.program.templates.get(slot, ())
         models = [tables[serial].columns[name] for serial, name in templates]
         field = common_field(models) if models else None
-        heaps = (*run.heaps, *self._heaps(inputs)) if slot.layout.storage == "text" else ()
+        heaps = (*run.heaps, *self._heaps(inputs)) if slot.layout.storage == TEXT else ()
         if field is column.field and not heaps:
             return column
         return replace(column, field=field, heaps=heaps)

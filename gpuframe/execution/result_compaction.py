@@ -19,7 +19,8 @@ from gpuframe.columns.movement import decoded
 from gpuframe.columns.table import Table
 from gpuframe.targets.base import Buffer
 from planner.errors import OutOfMemoryError
-from planner.ir.source import STORAGE_BYTES, Layout
+from planner.ir.machine import TEXT
+from planner.ir.source import Layout
 from planner.ir.types import List, String
 
 SMALL_BYTES = 1 << 18
@@ -27,7 +28,7 @@ SMALL_BYTES = 1 << 18
 MAX_OVERHEAD = 8
 """A result may keep so many times its own size alive."""
 
-_VIEW_BYTES = STORAGE_BYTES["text"]
+_VIEW_BYTES = TEXT.nbytes
 _HEADER_BYTES = 16
 """As `kernels/string/building.py` has it."""
 _GUESSED_BYTES_A_ROW = 64
@@ -117,7 +118,7 @@ def _copied_lists(column: Column, limit: int) -> Column:
     if column.layout.dtype != List(String):
         return lists
     target, (content,) = column.target, lists.heaps
-    items = Column(target, Layout(String, "text", False), content.nbytes // _VIEW_BYTES, content)
+    items = Column(target, Layout(String, TEXT, False), content.nbytes // _VIEW_BYTES, content)
     if not (copies := _copied([items], limit)):
         return column
     assert copies[0].data is not None

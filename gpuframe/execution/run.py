@@ -9,7 +9,6 @@ from gpuframe.columns import Column
 from gpuframe.columns.column import bitmap_bytes
 from gpuframe.targets.base import Buffer, Target
 from planner.errors import OutOfMemoryError
-from planner.ir.source import STORAGE_BYTES
 from planner.physical.program import Allocation, Size
 from planner.physical.values import BufferRef, RuntimeSize
 
@@ -49,7 +48,7 @@ class Run:
         return Column(target, layout, rows, data, validity)
 
     def bytes_for(self, allocation: Allocation) -> int:
-        bits = allocation.bits_a_row or 8 * STORAGE_BYTES[allocation.slot.layout.storage]
+        bits = allocation.bits_a_row or 8 * allocation.slot.layout.storage.nbytes
         return bitmap_bytes(self.size(allocation.rows) * bits)
 
     def no_room(self, rows: int, description: Sequence[str], cause: Exception) -> OutOfMemoryError:

@@ -19,6 +19,7 @@ from gpuframe.compiler import kernel_cache
 from gpuframe.compiler.processes import Compiler, MachineCode, process_limit
 from gpuframe.targets.memory import Lease, Ledger, out_of_memory
 from planner.errors import GpuFrameError, OutOfMemoryError
+from planner.ir.machine import Machine
 
 HostBytes = NDArray[np.uint8]
 
@@ -114,7 +115,7 @@ class Target(ABC):
         """A host copy, which the caller owns."""
 
     @abstractmethod
-    def argsort(self, keys: Buffer, storage: str, count: int) -> Buffer:
+    def argsort(self, keys: Buffer, storage: Machine, count: int) -> Buffer:
         """The int64 row numbers that sort `count` integers, stably."""
 
     @abstractmethod

@@ -8,7 +8,7 @@ from fractions import Fraction
 
 from planner.functions.registry import CallContext
 from planner.ir.constants import ROUNDINGS, unit_of
-from planner.ir.source import INTEGER_STORAGES
+from planner.ir.machine import BOOLEAN, FLOAT64, INT32, INT128, Machine
 from planner.ir.types import Bounds, DataType, limits_of
 from planner.physical import values
 from planner.physical.operand import Operand, exact
@@ -24,8 +24,8 @@ from planner.physical.values import (
     machine_for,
 )
 
-_WIDEST = INTEGER_STORAGES["int128"]
-_SURELY_TOO_LARGE = Constant("float64", 1.5e38)
+_WIDEST = INT128.limits
+_SURELY_TOO_LARGE = Constant(FLOAT64, 1.5e38)
 """Above every 38-digit number and below 2**127, both by far more than an estimate's error."""
 
 
@@ -61,21 +61,21 @@ class CheckedInt:
         value = values.binary(symbol, self.held_in(machine), other.held_in(machine))
         return CheckedInt(value, bounds.clamped(_WIDEST), lost)
 
-    def held_in(self, machine: str) -> Value:
+    def held_in(self, machine: Machine) -> Value:
         return values.convert(self.value, machine)
 
     def as_float(self) -> Value:
-        if (machine := machine_for(self.bounds)) == "int128":
-            return apply("numeric.int128.to_float", "float64", self.held_in(machine))
-        return values.convert(self.held_in(machine), "float64")
+        if (machine := machine_for(self.bounds)) == INT128:
+            return apply("numeric.int128.to_float", FLOAT64, self.held_in(machine))
+        return values.convert(self.held_in(machine), FLOAT64)
 
     def is_negative(self) -> Value:
-        return NO if self.bounds.low >= 0 else compare("<", self.value, values.zero("int32"))
+        return NO if self.bounds.low >= 0 else compare("<", self.value, values.zero(INT32))
 
     def is_zero(self) -> Value:
         """Decided here, with no row code, if the bounds leave out zero."""
         may_be = self.bounds.low <= 0 <= self.bounds.high
-        return compare("==", self.value, values.zero("int32")) if may_be else NO
+        return compare("==", self.value, values.zero(INT32)) if may_be else NO
 
     def scaled(self, factor: Fraction, rounding: str = "floor") -> CheckedInt:
         """Times a factor that follows from types alone: a whole number or the inverse of one."""
@@ -123,7 +123,7 @@ class CheckedInt:
     def _floor_division(self, function: str, divisor: CheckedInt) -> Value:
         needed = self._quotient_bounds(divisor, "floor").union(self.bounds).union(divisor.bounds)
         machine = machine_for(needed)
-        module = "numeric.int128" if machine == "int128" else "numeric.rounding"
+        module = "numeric.int128" if machine == INT128 else "numeric.rounding"
         return apply(
             f"{module}.{function}", machine, self.held_in(machine), divisor.held_in(machine)
         )
@@ -133,14 +133,14 @@ class CheckedInt:
         if rounding == "floor":
             return NO
         below = self._floor_division("floor_remainder", divisor)
-        is_inexact = compare("!=", below, values.zero("int32"))
+        is_inexact = compare("!=", below, values.zero(INT32))
         if rounding == "ceil":
             return is_inexact
         if rounding == "trunc":
             ours, theirs = self.is_negative(), divisor.is_negative()
             return all_of(is_inexact, ours if theirs == NO else values.binary("^", ours, theirs))
         if rounding == "half_to_even":
-            wins_tie = values.convert(values.binary("&", floor, fixed(1).value), "boolean")
+            wins_tie = values.convert(values.binary("&", floor, fixed(1).value), BOOLEAN)
         else:
             wins_tie = values.negation(self.is_negative())
         above = values.binary("-", divisor.value, below)
@@ -171,13 +171,13 @@ def fixed(number: int) -> CheckedInt:
     bounds = Bounds(number, number)
     machine = machine_for(bounds)
     return CheckedInt(
-        values.integer(number) if machine == "int128" else Constant(machine, number), bounds
+        values.integer(number) if machine == INT128 else Constant(machine, number), bounds
     )
 
 
 def is_huge(estimate: Value) -> Value:
     """Whether a float estimate of a whole number says that no type holds it."""
-    return compare(">", apply("numeric.maths.fabs", "float64", estimate), _SURELY_TOO_LARGE)
+    return compare(">", apply("numeric.maths.fabs", FLOAT64, estimate), _SURELY_TOO_LARGE)
 
 
 def checked(

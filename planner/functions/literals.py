@@ -12,6 +12,7 @@ from planner.errors import InvalidOperationError, SchemaError
 from planner.ir.constants import EPOCH, converted, held
 from planner.ir.display import show_typed
 from planner.ir.expr import Expr, Literal
+from planner.ir.machine import INT64
 from planner.ir.types import (
     MAX_PRECISION,
     TICKS_PER_SECOND,
@@ -205,5 +206,5 @@ def _from_numpy(value: Any) -> Literal:
         return Literal(Float(32 if bits <= 32 else 64), float(value))
     unit = value.dtype.name.partition("[")[2].removesuffix("]")
     if kind in "mM" and unit in TICKS_PER_SECOND and value.item() is not None:
-        return Literal((Datetime if kind == "M" else Duration)(unit), int(value.astype("int64")))
+        return Literal((Datetime if kind == "M" else Duration)(unit), int(value.astype(INT64)))
     return _natural(value.item())

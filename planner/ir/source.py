@@ -7,25 +7,10 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Protocol
 
-from planner.ir.types import Bounds, DataType, Schema, integer_bounds
-
-INTEGER_STORAGES = {
-    f"{'' if signed else 'u'}int{bits}": integer_bounds(bits, signed)
-    for bits in (8, 16, 32, 64)
-    for signed in (True, False)
-} | {"int128": integer_bounds(128)}
-
-STORAGE_BYTES = {
-    name: (limits.size.bit_length() - 1) // 8 for name, limits in INTEGER_STORAGES.items()
-}
-STORAGE_BYTES |= {"float32": 4, "float64": 8, "text": 16, "host": 0}
-"""`text` is an address and a length, 8 bytes each. `host` columns have nothing on the target."""
+from planner.ir.machine import Machine
+from planner.ir.types import Bounds, DataType, Schema
 
 _serials = itertools.count()
-
-
-def narrowest_storage(bounds: Bounds) -> str:
-    return next(name for name, limits in INTEGER_STORAGES.items() if bounds.within(limits))
 
 
 class Dictionary(Protocol):
@@ -46,7 +31,7 @@ class Layout:
     """
 
     dtype: DataType
-    storage: str
+    storage: Machine
     nullable: bool
     """Whether there is a validity bitmap."""
     bounds: Bounds | None = None

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from planner.ir.machine import HOST, INT32, VOID, Machine
 from planner.ir.plan import Filter, Plan, Project, Spool
-from planner.ir.source import INTEGER_STORAGES, Layout
+from planner.ir.source import Layout
 from planner.ir.types import Int64
 from planner.lowering.pipeline import Materialized, PipelineBuilder, row_storage
 from planner.physical import values
@@ -29,9 +30,11 @@ from planner.physical.values import ROW, YES, Address, BufferRef, Load, Position
 _MAX_FUSED_COPIES = 6
 
 
-def working_buffer(storage: str, nullable: bool = False) -> BufferRef:
+def working_buffer(storage: Machine, nullable: bool = False) -> BufferRef:
     """A slot for the engine's own numbers."""
-    return BufferRef(Layout(Int64, storage, nullable, INTEGER_STORAGES.get(storage)))
+    return BufferRef(
+        Layout(Int64, storage, nullable, storage.limits if storage.is_integer else None)
+    )
 
 
 @dataclass
@@ -103,14 +106,14 @@ class ProgramBuilder:
             name: origin
             for name, origin in copies.items()
             if len(copies) > _MAX_FUSED_COPIES
-            or origin.slot.layout.storage == "host"
+            or origin.slot.layout.storage == HOST
             or _stored_rows(stream, origin)
         }
         # No kernel computes a passenger, so one that is not read from somewhere is a null.
         absent = {
             name: column.layout()
             for name, column in stream.columns.items()
-            if column.layout().storage == "host" and name not in origins
+            if column.layout().storage == HOST and name not in origins
         }
         outputs: dict[object, tuple[BufferRef, Operand]] = {}
         for name, column in stream.columns.items():
@@ -153,12 +156,10 @@ class ProgramBuilder:
             stream.steps.append(Store(values.address(slot), position, operand.value))
             if operand.valid != YES:
                 bitmap, is_null = (
-                    Address("int32*", slot, "validity"),
+                    Address(INT32.pointer, slot, "validity"),
                     values.negation(operand.valid),
                 )
-                clear = values.apply(
-                    "core.bitmap.clear_bit", "void", bitmap, position, when=is_null
-                )
+                clear = values.apply("core.bitmap.clear_bit", VOID, bitmap, position, when=is_null)
                 stream.steps.append(Effect(clear))
         room = sizing.capacity if sizing else stream.rows
         sink = (
@@ -174,7 +175,7 @@ class ProgramBuilder:
         return self.store(copy).slots[""]
 
 
-def _row_storage(stream: PipelineBuilder, origin: Origin) -> str:
+def _row_storage(stream: PipelineBuilder, origin: Origin) -> Machine:
     return row_storage(stream.max_rows) if origin.row == ROW else origin.row.machine
 
 

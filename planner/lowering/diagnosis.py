@@ -9,6 +9,7 @@ from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from planner.ir.machine import BOOLEAN, HOST, INT8, INT64, UINT64, VOID
 from planner.ir.source import Layout
 from planner.lowering.builder import working_buffer
 from planner.lowering.scans import values_in, without_unread_scan_ops
@@ -51,9 +52,9 @@ class Diagnosis(NamedTuple):
 def diagnosis_of(pipeline: Pipeline, failure: Failure, stored: Container[BufferRef]) -> Diagnosis:
     """`stored` are the slots that are still in memory. A value that needs another is left out."""
     earlier, condition = _up_to(pipeline.steps, failure)
-    first_row, chosen_row = working_buffer("uint64"), RuntimeSize()
+    first_row, chosen_row = working_buffer(UINT64), RuntimeSize()
     note = values.apply(
-        "core.diagnosis.note_row", "void", values.address(first_row), ROW, when=condition
+        "core.diagnosis.note_row", VOID, values.address(first_row), ROW, when=condition
     )
     # The second run goes by number, as which of two equal keys is the repeat can change.
     steps = [
@@ -61,11 +62,11 @@ def diagnosis_of(pipeline: Pipeline, failure: Failure, stored: Container[BufferR
         Effect(note),
         FilterRows(values.compare("==", ROW, values.integer(chosen_row))),
     ]
-    records, place = [], values.zero("int64")
+    records, place = [], values.zero(INT64)
     for operand, source in _readable(failure.evidence, stored):
-        storage = "int8" if operand.value.machine == "boolean" else operand.value.machine
+        storage = INT8 if operand.value.machine == BOOLEAN else operand.value.machine
         record = Record(
-            source, BufferRef(Layout(operand.dtype, storage, False)), working_buffer("int8")
+            source, BufferRef(Layout(operand.dtype, storage, False)), working_buffer(INT8)
         )
         steps.append(Store(values.address(record.value), place, operand.value))
         steps.append(Store(values.address(record.is_valid), place, operand.valid))
@@ -110,7 +111,7 @@ def _readable(evidence: Sequence[Evidence], stored: Container[BufferRef]) -> Ite
     for each in evidence:
         operand = each.operand.decoded()
         is_there = all(slot in stored for slot in _slots_in(operand.value, operand.valid))
-        if is_there and operand.layout().storage != "host":
+        if is_there and operand.layout().storage != HOST:
             yield each._replace(operand=operand)
 
 

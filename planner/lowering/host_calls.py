@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from planner.ir.machine import INT8, INT64, TEXT
 from planner.ir.source import Layout
 from planner.ir.types import DataType, Int8, Int64, is_exact, limits_of
 from planner.lowering.scans import without_unread_scan_ops
@@ -39,13 +40,13 @@ def on_host(
     layout = replace(null(dtype), bounds=limits_of(dtype) if is_exact(dtype) else None).layout()
     results, when = BufferRef(layout), values.all_of(when, x.valid)
     if x.codes:
-        used = BufferRef(Layout(Int8, "int8", nullable=False))
+        used = BufferRef(Layout(Int8, INT8, nullable=False))
         mark = Store(values.address(used), x.value, values.YES, when)
         steps.append(HostCall(OnHost(results, x.codes.dictionary, function, label, used), mark))
         return read(results, x.value, when)
     inputs = BufferRef(Layout(x.dtype, x.value.machine, nullable=False))
     store = Store(values.address(inputs), values.ROW, x.value, when)
-    places = None if _takes_every_row(steps, store) else BufferRef(Layout(Int64, "int64", False))
+    places = None if _takes_every_row(steps, store) else BufferRef(Layout(Int64, INT64, False))
     steps.append(HostCall(OnHost(results, inputs, function, label), store, places))
     place = values.load(values.address(places), values.ROW, when) if places else values.ROW
     return read(results, place, when)
@@ -54,11 +55,11 @@ def on_host(
 def on_target(steps: list[Step], lists: Operand) -> Operand:
     """Lists that came from Arrow stay on the host until something computes on them."""
     origin = lists.origin
-    if lists.value.machine == "text":
+    if lists.value.machine == TEXT:
         return lists
     if origin is None:
-        return Operand(lists.dtype, values.zero("text"), values.NO)
-    uploaded = BufferRef(Layout(lists.dtype, "text", nullable=True))
+        return Operand(lists.dtype, values.zero(TEXT), values.NO)
+    uploaded = BufferRef(Layout(lists.dtype, TEXT, nullable=True))
     steps.append(HostCall(UploadLists(uploaded, origin.slot)))
     return read(uploaded, origin.row, origin.present)
 
@@ -105,7 +106,7 @@ def _stages_of(host_call: HostCall, start: Pipeline, program: Program) -> list[S
 
 
 def _compacting(start: Pipeline, store: Store, inputs: BufferRef, places: BufferRef) -> Pipeline:
-    place, sizing = Position("int64"), Compaction(RuntimeSize(), RuntimeSize())
+    place, sizing = Position(INT64), Compaction(RuntimeSize(), RuntimeSize())
     steps: list[Step] = [
         FilterRows(store.when),
         Prefetch((store.value,)),

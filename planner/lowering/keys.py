@@ -10,6 +10,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from planner.ir.machine import FLOAT64, INT32, INT64, INT128, TEXT, Machine
 from planner.ir.types import Bounds, Float, Int64
 from planner.physical import values
 from planner.physical.operand import Operand, exact
@@ -44,7 +45,7 @@ class KeyEncoding:
 
     @property
     def is_text(self) -> bool:
-        return self.model.value.machine == "text"
+        return self.model.value.machine == TEXT
 
     @property
     def _bounds(self) -> Bounds:
@@ -72,14 +73,14 @@ class KeyEncoding:
         return [((self._size - 1) >> first) + 1, *[1 << _PIECE_BITS] * len(others)]
 
     @property
-    def _machine(self) -> str:
+    def _machine(self) -> Machine:
         return values.machine_for(Bounds(0, self._size))
 
     def covers(self, key: Operand) -> Value:
         """Whether `key`, which may come from another column than the model, has digits."""
         inside = YES
         if key.bounds is not None and not key.bounds.within(self._bounds):
-            low, high = (integer(end, "int32") for end in self._bounds)
+            low, high = (integer(end, INT32) for end in self._bounds)
             inside = values.all_of(compare(">=", key.value, low), compare("<=", key.value, high))
         if self._nullable:
             return values.any_of(inside, values.negation(key.valid))
@@ -88,9 +89,9 @@ class KeyEncoding:
     def digits(self, key: Operand) -> list[Value]:
         value, (low, high) = key.value, self._bounds
         if self.is_text:
-            value = values.zero("int32")
+            value = values.zero(INT32)
         elif isinstance(key.dtype, Float):
-            value = apply("sort.normalized_keys.float_key", "int64", convert(value, "float64"))
+            value = apply("sort.normalized_keys.float_key", INT64, convert(value, FLOAT64))
         gap = self._nullable and not self.nulls_last
         if self.descending:
             number = binary("-", integer(high + gap, self._machine), value)
@@ -103,9 +104,7 @@ class KeyEncoding:
         # The number may have wrapped into the sign bit, so even the top piece is masked.
         masks = ((1 << (size - 1).bit_length()) - 1 for size in self.sizes)
         return [
-            convert(
-                binary("&", binary(">>", number, Constant("int32", shift)), integer(mask)), "int64"
-            )
+            convert(binary("&", binary(">>", number, Constant(INT32, shift)), integer(mask)), INT64)
             for shift, mask in zip(self._shifts, masks, strict=True)
         ]
 
@@ -114,14 +113,14 @@ class KeyEncoding:
         number = digits[-1]
         for digit, shift in zip(digits[:-1], self._shifts, strict=False):
             number = binary(
-                "|", number, binary("<<", convert(digit, "int128"), Constant("int32", shift))
+                "|", number, binary("<<", convert(digit, INT128), Constant(INT32, shift))
             )
-        valid = compare("!=", number, values.zero("int32")) if self._nullable else YES
+        valid = compare("!=", number, values.zero(INT32)) if self._nullable else YES
         value = binary("+", number, integer(self._bounds.low - self._nullable, self._machine))
         model = self.model
         if isinstance(model.dtype, Float):
             value = apply(
-                "sort.normalized_keys.float_from_key", model.value.machine, convert(value, "int64")
+                "sort.normalized_keys.float_from_key", model.value.machine, convert(value, INT64)
             )
         elif not self.is_text:
             value = exact(model.dtype, value, self._bounds).value
@@ -145,7 +144,7 @@ class NormalizedKey:
         digits = (d for form, key in zip(self.forms, keys, strict=True) for d in form.digits(key))
         words = []
         for sizes, total in zip(self._words, self.sizes, strict=True):
-            machine = "int32" if total < 1 << 31 else "int64"
+            machine = INT32 if total < 1 << 31 else INT64
             word = convert(next(digits), machine) if sizes else values.zero(machine)
             for size in sizes[1:]:
                 shifted = binary("*", word, convert(integer(size), machine))
@@ -166,10 +165,10 @@ def _digits_from_last(word: Value, sizes: Sequence[int]) -> Iterator[Value]:
     for index, size in reversed(list(enumerate(sizes))):
         digit = word
         if index:
-            divisor = convert(integer(size), "int64")
-            word = apply("sort.normalized_keys.quotient", "int64", convert(word, "int64"), divisor)
+            divisor = convert(integer(size), INT64)
+            word = apply("sort.normalized_keys.quotient", INT64, convert(word, INT64), divisor)
             digit = binary("-", digit, binary("*", word, divisor))
-        yield digit if size <= 1 << 63 else apply("sort.normalized_keys.unsigned", "int128", digit)
+        yield digit if size <= 1 << 63 else apply("sort.normalized_keys.unsigned", INT128, digit)
 
 
 def whole_key(value: Value, size: int, valid: Value = YES) -> Operand:

@@ -10,6 +10,7 @@ from planner.functions import aggregate
 from planner.ir.display import show
 from planner.ir.expr import Aggregate, Column, Expr, Over, RowIndex, conjuncts
 from planner.ir.helper_names import stem_of
+from planner.ir.machine import HOST, INT64, TEXT, narrowest_storage
 from planner.ir.plan import (
     AsofJoin,
     Concat,
@@ -31,7 +32,7 @@ from planner.ir.plan import (
     Spool,
     unused_name,
 )
-from planner.ir.source import Layout, StoredSource, narrowest_storage
+from planner.ir.source import Layout, StoredSource
 from planner.ir.types import Bounds, List, String
 from planner.lowering.builder import ProgramBuilder
 from planner.lowering.column_batches import MAX_COMPUTED, is_wide, lower_wide
@@ -154,7 +155,7 @@ def _would_idle_lanes(plan: GroupBy, rows: PipelineBuilder) -> bool:
     return (
         rows.is_costly
         and rows.is_filtered
-        and any(key.value.machine == "text" for key in keys)
+        and any(key.value.machine == TEXT for key in keys)
         and _IDLE_FROM_LANES * estimate_rows(plan.input) < rows.max_rows
     )
 
@@ -235,7 +236,7 @@ def _gather(plan: Gather, builder: ProgramBuilder) -> PipelineBuilder:
     outside = values.any_of(compare("<", row, integer(0)), compare(">=", row, count))
     failure = Failure(Gather.OUT_OF_RANGE, (Evidence(index, ""),), "index")
     stream.check(values.all_of(index.valid, outside), failure)
-    stream.set_columns(stored.at(values.convert(row, "int64"), index.valid))
+    stream.set_columns(stored.at(values.convert(row, INT64), index.valid))
     stream.description.append("gather")
     return stream
 
@@ -259,9 +260,9 @@ def _concat(plan: Concat, builder: ProgramBuilder) -> PipelineBuilder:
 def _onto_one_side(builder: ProgramBuilder, parts: Sequence[Materialized], name: str) -> None:
     """Upload a column of lists wherever it is on the host, if some part has it on the target."""
     held = [part.slots for part in parts if name in part.slots]
-    on_host = [slots for slots in held if slots[name].layout.storage == "host"]
+    on_host = [slots for slots in held if slots[name].layout.storage == HOST]
     for slots in on_host if len(on_host) < len(held) else ():
-        uploaded = BufferRef(Layout(slots[name].layout.dtype, "text", nullable=True))
+        uploaded = BufferRef(Layout(slots[name].layout.dtype, TEXT, nullable=True))
         builder.add(UploadLists(uploaded, slots[name]))
         slots[name] = uploaded
 
@@ -275,7 +276,7 @@ def _without_null_columns(stream: PipelineBuilder) -> PipelineBuilder:
 def _common_layout(first: Layout, second: Layout) -> Layout:
     nullable = first.nullable or second.nullable
     if first.dictionary is not second.dictionary:
-        return Layout(String, "text", nullable)
+        return Layout(String, TEXT, nullable)
     if first.bounds is None or second.bounds is None:
         return replace(first, nullable=nullable)
     bounds: Bounds = first.bounds.union(second.bounds)

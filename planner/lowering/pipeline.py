@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from planner.ir.expr import Aggregate, Call, Expr, WindowCall
+from planner.ir.machine import INT32, INT64, Machine
 from planner.ir.messages import operation_of, source_of, subject_of
 from planner.ir.types import DataType
 from planner.lowering import host_calls
@@ -100,7 +101,7 @@ class PipelineBuilder:
         if not self.is_filtered:
             return ROW
         if self._position is None:
-            self._position = Position("int64")
+            self._position = Position(INT64)
             if (index := self._open_scan()) is None:
                 self.steps.append(PrefixScan(position=self._position))
             else:
@@ -143,8 +144,8 @@ class Materialized:
         return {name: read(slot, row, present) for name, slot in self.slots.items()}
 
 
-def row_storage(max_rows: int) -> str:
-    return "int32" if max_rows <= _FEW_ROWS else "int64"
+def row_storage(max_rows: int) -> Machine:
+    return INT32 if max_rows <= _FEW_ROWS else INT64
 
 
 @dataclass(frozen=True)
@@ -178,7 +179,7 @@ class PipelineCallContext:
 
     def fail_with(self, code: Value, problems: Sequence[str]) -> None:
         """Where `code` is positive, fail with the problem that it counts to, from 1."""
-        failed = values.compare(">", code, values.zero("int32"))
+        failed = values.compare(">", code, values.zero(INT32))
         failures = self._failures(problems, None, "argument")
         self.stream.check(values.all_of(self.guard, failed), Faults(code, failures))
 

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from planner.functions.checked_int import whole
+from planner.ir.machine import BOOLEAN, INT32, INT64, UINT8, UINT16, UINT32, UINT64, VOID, Machine
 from planner.ir.plan import Sort
-from planner.ir.source import narrowest_storage
-from planner.ir.types import Bounds, Float64, Int64
+from planner.ir.types import Float64, Int64
 from planner.lowering.builder import ProgramBuilder, working_buffer
 from planner.lowering.expressions import evaluate
 from planner.lowering.keys import KeyEncoding, NormalizedKey, whole_key
@@ -35,7 +35,7 @@ from planner.physical.values import (
 _TOP_K_FROM_ROWS = 50_000
 _MIN_BUCKETS = 4096
 _CHUNK_SIZE = 1 << 60
-_ONE = Constant("int64", 1)
+_ONE = Constant(INT64, 1)
 
 
 def lower_sort(builder: ProgramBuilder, sort: Sort, stream: PipelineBuilder) -> PipelineBuilder:
@@ -68,7 +68,7 @@ def order_of(
 ) -> BufferRef:
     """End an unfiltered stream with the row numbers that sort it."""
     words = sort_words(builder, stream, forms)
-    builder.add(Argsort(order := working_buffer("int64"), words))
+    builder.add(Argsort(order := working_buffer(INT64), words))
     return order
 
 
@@ -87,14 +87,14 @@ def sort_words(
     return tuple(words)
 
 
-def word_storage(size: int) -> str:
+def word_storage(size: int) -> Machine:
     """A radix sort's time follows the width of its keys."""
-    return "u" + narrowest_storage(Bounds(0, max(size - 1, 255))).removeprefix("u")
+    return next(each for each in (UINT8, UINT16, UINT32, UINT64) if size <= each.limits.size)
 
 
 def _ranked(builder: ProgramBuilder, stream: PipelineBuilder, form: KeyEncoding) -> KeyEncoding:
     texts = builder.column_of(stream, form.model)
-    builder.add(RankText(ranks := working_buffer("int64"), texts))
+    builder.add(RankText(ranks := working_buffer(INT64), texts))
     rank = load(values.address(ranks), ROW)
     return replace(form, model=whole_key(rank, stream.row_limit, form.model.valid))
 
@@ -114,9 +114,9 @@ def _keep_contenders(
             text = form.model
             chunk = apply(
                 "sort.normalized_keys.text_chunk",
-                "int64",
+                INT64,
                 text.value,
-                values.zero("int64"),
+                values.zero(INT64),
                 when=YES,
             )
             leading[-1] = replace(form, model=whole_key(chunk, _CHUNK_SIZE, text.valid))
@@ -127,20 +127,20 @@ def _keep_contenders(
             leading[-1] = replace(form, model=rounded)
             break
     word = NormalizedKey(leading).words([form.model for form in leading])[0]
-    merit = apply("invert", "int64", values.convert(word, "int64"))
+    merit = apply("invert", INT64, values.convert(word, INT64))
 
     buckets = max(_MIN_BUCKETS, 1 << (2 * limit).bit_length())
-    best, order = working_buffer("uint64"), working_buffer("int64")
-    merits = values.Address("int64*", best)
+    best, order = working_buffer(UINT64), working_buffer(INT64)
+    merits = values.Address(INT64.pointer, best)
     dealing = stream.fork()
     bucket = binary("&", ROW, integer(buckets - 1))
     dealing.steps.append(
-        Effect(apply("aggregate.accumulate.keep_largest", "void", merits, bucket, merit, when=YES))
+        Effect(apply("aggregate.accumulate.keep_largest", VOID, merits, bucket, merit, when=YES))
     )
     builder.add(dealing.pipeline("best of each bucket", [Allocation(best, buckets, zeroed=True)]))
     builder.add(Argsort(order, (best,)))
     threshold = load(merits, load(values.address(order), integer(buckets - limit)))
-    stream.keep(apply("sort.normalized_keys.at_least_unsigned", "boolean", merit, threshold))
+    stream.keep(apply("sort.normalized_keys.at_least_unsigned", BOOLEAN, merit, threshold))
     stream.description.append(f"keep contenders for the top {limit:,}")
 
 
@@ -180,7 +180,7 @@ def partition(
     )
     storage = row_storage(stored.max_rows)
     result = GroupedRows(
-        order, working_buffer("int32"), working_buffer(storage), working_buffer(storage)
+        order, working_buffer(INT32), working_buffer(storage), working_buffer(storage)
     )
 
     def slot_at(place: Value, exists: Value) -> Value:
@@ -192,11 +192,9 @@ def partition(
         )
 
     slot, after = slot_at(ROW, YES), binary("+", ROW, _ONE)
-    is_first = is_boundary(binary("-", ROW, _ONE), compare(">", ROW, values.zero("int64")))
+    is_first = is_boundary(binary("-", ROW, _ONE), compare(">", ROW, values.zero(INT64)))
     is_last = is_boundary(after, compare("<", after, integer(stored.rows)))
-    mark = apply(
-        "core.bitmap.set_bit", "void", values.address(result.occupied), slot, when=is_first
-    )
+    mark = apply("core.bitmap.set_bit", VOID, values.address(result.occupied), slot, when=is_first)
     places = PipelineBuilder(stored.rows, stored.max_rows, {}, ["sorted rows"])
     places.steps += [
         Store(values.address(result.starts), slot, ROW, is_first),

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from planner.ir.expr import Literal, Scalar
-from planner.ir.source import Dictionary, Layout, narrowest_storage
+from planner.ir.machine import BOOLEAN, HOST, INT32, TEXT, float_machine, narrowest_storage
+from planner.ir.source import Dictionary, Layout
 from planner.ir.types import Boolean, Bounds, DataType, Float, Opaque, String
 from planner.physical import values
 from planner.physical.values import NO, ROW, YES, Address, Argument, BufferRef, Value
@@ -62,7 +63,7 @@ class Operand:
         """The same, but with text in place of dictionary codes."""
         if self.codes is None:
             return self
-        entries = Address("text*", self.codes.slot, "dictionary")
+        entries = Address(TEXT.pointer, self.codes.slot, "dictionary")
         return Operand(String, values.load(entries, self.value, self.valid), self.valid)
 
     @property
@@ -76,8 +77,8 @@ class Operand:
     def layout(self) -> Layout:
         """The narrowest way to store this."""
         nullable = self.valid != YES
-        if isinstance(self.dtype, Opaque) and self.value.machine != "text":
-            return Layout(self.dtype, "host", nullable)
+        if isinstance(self.dtype, Opaque) and self.value.machine != TEXT:
+            return Layout(self.dtype, HOST, nullable)
         if self.bounds is None:
             return Layout(self.dtype, self.value.machine, nullable)
         dictionary = self.codes.dictionary if self.codes else None
@@ -90,16 +91,16 @@ def boolean(value: Value, valid: Value = YES) -> Operand:
 
 def exact(dtype: DataType, value: Value, bounds: Bounds, valid: Value = YES) -> Operand:
     """An exact value that is known to lie within `bounds`, in the register that suits them."""
-    machine = "boolean" if dtype == Boolean else values.machine_for(bounds)
+    machine = BOOLEAN if dtype == Boolean else values.machine_for(bounds)
     return Operand(dtype, values.convert(value, machine), valid, bounds)
 
 
 def null(dtype: DataType) -> Operand:
     if isinstance(dtype, Float):
-        return Operand(dtype, values.zero(f"float{dtype.bits}"), NO)
+        return Operand(dtype, values.zero(float_machine(dtype.bits)), NO)
     if dtype == String:
-        return Operand(dtype, values.zero("text"), NO)
-    return exact(dtype, values.zero("int32"), Bounds(0, 0), NO)
+        return Operand(dtype, values.zero(TEXT), NO)
+    return exact(dtype, values.zero(INT32), Bounds(0, 0), NO)
 
 
 def of_literal(literal: Literal) -> Operand:
@@ -109,11 +110,13 @@ def of_literal(literal: Literal) -> Operand:
     if isinstance(constant, str):
         return Operand(dtype, values.text_constant(constant), constant=constant)
     if isinstance(dtype, Float):
-        return Operand(dtype, Argument(f"float{dtype.bits}", float(constant)), constant=constant)
+        return Operand(
+            dtype, Argument(float_machine(dtype.bits), float(constant)), constant=constant
+        )
     if dtype == Boolean:
         return replace(boolean(YES if constant else NO), constant=constant)
     bounds = Bounds(int(constant), int(constant))
-    return Operand(dtype, values.integer(int(constant), "int32"), YES, bounds, constant=constant)
+    return Operand(dtype, values.integer(int(constant), INT32), YES, bounds, constant=constant)
 
 
 def read(slot: BufferRef, row: Value = ROW, present: Value = YES) -> Operand:
@@ -121,8 +124,8 @@ def read(slot: BufferRef, row: Value = ROW, present: Value = YES) -> Operand:
     layout, origin = slot.layout, Origin(slot, row, present)
     valid = present
     if layout.nullable:
-        valid = values.load_bit(Address("int32*", slot, "validity"), row, present)
-    if layout.storage == "host":
+        valid = values.load_bit(Address(INT32.pointer, slot, "validity"), row, present)
+    if layout.storage == HOST:
         return Operand(layout.dtype, NO, valid, origin=origin, template=slot)
     value = values.load(values.address(slot), row, present)
     if layout.bounds is not None:

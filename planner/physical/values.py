@@ -11,11 +11,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from planner.ir.machine import BOOLEAN, FLOAT32, FLOAT64, INT32, INT64, INT128, TEXT, UINT8, Machine
 from planner.ir.node import Node, node
-from planner.ir.source import INTEGER_STORAGES, Layout
+from planner.ir.source import Layout
 from planner.ir.types import Bounds
 
-REGISTER_INTEGERS = ("int32", "int64", "int128")
+REGISTER_INTEGERS = (INT32, INT64, INT128)
 
 HostFunction = Callable[[Any], Any]
 """From a pyarrow array to one of the same length."""
@@ -43,9 +44,8 @@ class BufferRef:
 
 @node
 class Value(Node):
-    machine: str
-    """`boolean`, `float32`, `float64`, `text`, one of `REGISTER_INTEGERS`, or `<storage>*`.
-    An `Apply` may also give `void`, a `tuple` of arguments, or `uint64` for a user's function."""
+    machine: Machine
+    """An integer is one of `REGISTER_INTEGERS`, or UINT64 for a user's function."""
 
     @property
     def operands(self) -> tuple[Value, ...]:
@@ -179,9 +179,9 @@ OPERATORS = {
 }
 """Machine operations: integers wrap, floats follow IEEE, and `/` is for floats only."""
 
-YES: Value = Constant("boolean", True)
-NO: Value = Constant("boolean", False)
-ROW: Value = Row("int64")
+YES: Value = Constant(BOOLEAN, True)
+NO: Value = Constant(BOOLEAN, False)
+ROW: Value = Row(INT64)
 
 
 def reached_from(*roots: Value) -> Iterator[Value]:
@@ -193,32 +193,32 @@ def reached_from(*roots: Value) -> Iterator[Value]:
         seen.update(value.operands)
 
 
-def machine_for(bounds: Bounds) -> str:
+def machine_for(bounds: Bounds) -> Machine:
     """The narrowest register that holds `bounds`, or the widest if none does."""
-    fitting = (name for name in REGISTER_INTEGERS if bounds.within(INTEGER_STORAGES[name]))
-    return next(fitting, "int128")
+    fitting = (name for name in REGISTER_INTEGERS if bounds.within(name.limits))
+    return next(fitting, INT128)
 
 
-def apply(operation: str, machine: str, *args: Value, when: Value | None = None) -> Value:
+def apply(operation: str, machine: Machine, *args: Value, when: Value | None = None) -> Value:
     return Apply(machine, operation, args, when)
 
 
-def convert(value: Value, machine: str) -> Value:
+def convert(value: Value, machine: Machine) -> Value:
     """A machine conversion. Floats must be in the integer's range, and never meet `int128`."""
     if value.machine == machine:
         return value
-    if isinstance(value, Constant) and machine != "int128":
+    if isinstance(value, Constant) and machine != INT128:
         return Constant(machine, value.value)
     return apply("convert", machine, value)
 
 
-def zero(machine: str) -> Value:
+def zero(machine: Machine) -> Value:
     """False, 0, 0.0 or the empty text."""
-    return Constant(machine, 0) if machine != "boolean" else NO
+    return Constant(machine, 0) if machine != BOOLEAN else NO
 
 
 def _alike(left: Value, right: Value) -> tuple[Value, Value]:
-    order = ("boolean", *REGISTER_INTEGERS, "float32", "float64", "text")
+    order = (BOOLEAN, *REGISTER_INTEGERS, FLOAT32, FLOAT64, TEXT)
     machine = max(left.machine, right.machine, key=order.index)
     return convert(left, machine), convert(right, machine)
 
@@ -230,7 +230,7 @@ def binary(symbol: str, left: Value, right: Value) -> Value:
 
 
 def compare(symbol: str, left: Value, right: Value) -> Value:
-    return apply(symbol, "boolean", *_alike(left, right))
+    return apply(symbol, BOOLEAN, *_alike(left, right))
 
 
 def select(condition: Value, if_true: Value, if_false: Value) -> Value:
@@ -243,7 +243,7 @@ def select(condition: Value, if_true: Value, if_false: Value) -> Value:
 def negation(condition: Value) -> Value:
     if isinstance(condition, Constant):
         return NO if condition.value else YES
-    return apply("not", "boolean", condition)
+    return apply("not", BOOLEAN, condition)
 
 
 def all_of(*conditions: Value) -> Value:
@@ -260,11 +260,11 @@ def _chain(symbol: str, neutral: Value, decisive: Value, conditions: tuple[Value
     result = neutral
     for condition in dict.fromkeys(conditions):
         if condition != neutral:
-            result = condition if result == neutral else apply(symbol, "boolean", result, condition)
+            result = condition if result == neutral else apply(symbol, BOOLEAN, result, condition)
     return result
 
 
-def integer(value: int | RuntimeSize, machine: str = "int64") -> Value:
+def integer(value: int | RuntimeSize, machine: Machine = INT64) -> Value:
     """A whole number passed at launch, in `machine` or a wider register if it needs one."""
     if isinstance(value, int):
         needed = machine_for(Bounds(value, value))
@@ -274,20 +274,21 @@ def integer(value: int | RuntimeSize, machine: str = "int64") -> Value:
 
 def text_constant(text: str) -> Value:
     content = text.encode()
-    return apply("string.text.text_at", "text", Blob("uint8*", content), integer(len(content)))
+    return apply("string.text.text_at", TEXT, Blob(UINT8.pointer, content), integer(len(content)))
 
 
 def address(slot: BufferRef) -> Value:
-    return Address(f"{slot.layout.storage}*", slot)
+    return Address(slot.layout.storage.pointer, slot)
 
 
 def load(pointer: Value, index: Value, when: Value = YES) -> Value:
-    storage = pointer.machine.removesuffix("*")
-    limits = INTEGER_STORAGES.get(storage)
-    return Load(storage if limits is None else machine_for(limits), pointer, index, when)
+    storage = pointer.machine.pointee
+    return Load(
+        machine_for(storage.limits) if storage.is_integer else storage, pointer, index, when
+    )
 
 
 def load_bit(bitmap: Value, index: Value, when: Value = YES) -> Value:
     """Bit `index` of a bitmap of `int32` words; false where nothing is loaded."""
-    word = load(bitmap, binary(">>", index, Constant("int32", 5)), when)
-    return apply("core.bitmap.bit_of", "boolean", word, index)
+    word = load(bitmap, binary(">>", index, Constant(INT32, 5)), when)
+    return apply("core.bitmap.bit_of", BOOLEAN, word, index)

@@ -14,6 +14,7 @@ from planner.functions.scaling import is_extreme
 from planner.functions.windows.frames import Frames, WindowFrame
 from planner.functions.windows.range_frames import Offset
 from planner.functions.windows.registry import WindowContext, of_one, window_function
+from planner.ir.machine import BOOLEAN, FLOAT64, INT64
 from planner.ir.types import Float64
 from planner.physical import values
 from planner.physical.operand import Operand, read
@@ -54,10 +55,10 @@ def _check_windows(ctx: WindowContext, variables: Sequence[Operand]) -> list[Buf
     is_usable, centred = are_numbers(variables), variables[:-1] if model.intercept else ()
     if not ctx.was_wrong(_PLAIN_WINDOWS):
         doubts = [is_extreme(*variables)]
-        before = binary("-", ctx.place, Constant("int64", 1)), values.negation(ctx.starts_group)
+        before = binary("-", ctx.place, Constant(INT64, 1)), values.negation(ctx.starts_group)
         for x, column in zip(centred, ctx.stored(*centred), strict=True):
             previous = read(column, *before).value
-            doubts.append(apply("regression.rolling.barely_differ", "boolean", x.value, previous))
+            doubts.append(apply("regression.rolling.barely_differ", BOOLEAN, x.value, previous))
         ctx.guess(_PLAIN_WINDOWS, wrong_at_row=values.any_of(*doubts))
         return []
     start = None if window_size is None else Offset(1 - window_size)
@@ -68,7 +69,7 @@ def _check_windows(ctx: WindowContext, variables: Sequence[Operand]) -> list[Buf
     ranges = [
         [
             frames.reduce(
-                f"scan.operators.{way}", (x.value,), (Constant("float64", end),), is_usable
+                f"scan.operators.{way}", (x.value,), (Constant(FLOAT64, end),), is_usable
             )[0]
             for way, end in (("smaller", math.inf), ("larger", -math.inf))
         ]
@@ -76,13 +77,13 @@ def _check_windows(ctx: WindowContext, variables: Sequence[Operand]) -> list[Buf
     ]
     for number, (name, ends) in enumerate(zip(names, ranges, strict=True)):
         ctx.fail_if(
-            all_of(is_fitted, apply("regression.rolling.squares_are_lost", "boolean", *ends)),
+            all_of(is_fitted, apply("regression.rolling.squares_are_lost", BOOLEAN, *ends)),
             f"the squares of {name} overflow or underflow in a window. Multiply it by a constant "
             "that brings it between 1e-140 and 1e140",
             shown=[variables[number]],
         )
         if number < len(centred):
-            is_flat = apply("regression.rolling.spread_is_lost", "boolean", *ends, count)
+            is_flat = apply("regression.rolling.spread_is_lost", BOOLEAN, *ends, count)
             ctx.fail_if(
                 all_of(is_fitted, is_flat),
                 f"{name} varies too little for its size in a window to be told from a constant. "

@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from planner.ir.expr import Aggregate, Over
+from planner.ir.machine import BOOLEAN, FLOAT64, INT8, INT64, UINT64
 from planner.ir.types import Int64
 from planner.lowering.aggregate.group_table import GroupTable
 from planner.lowering.builder import ProgramBuilder, working_buffer
@@ -33,7 +34,7 @@ from planner.physical.values import (
 from planner.regression.functions import GROUP_COEFFICIENT, are_numbers, estimate_of
 from planner.regression.model import Model
 
-_ONE = Constant("int64", 1)
+_ONE = Constant(INT64, 1)
 
 
 @dataclass(frozen=True)
@@ -61,27 +62,27 @@ def fit_groups(
     """`variables` are the regressors, the response and any weights. `rows` is left as it is."""
     is_usable, weights = are_numbers(variables), variables[model.size - 1 :]
     for weight in weights:
-        is_usable = values.all_of(is_usable, compare("!=", weight.value, values.zero("float64")))
-    columns = [_in_place(each) or working_buffer("float64") for each in variables]
+        is_usable = values.all_of(is_usable, compare("!=", weight.value, values.zero(FLOAT64)))
+    columns = [_in_place(each) or working_buffer(FLOAT64) for each in variables]
     written = {c: x.value for c, x in zip(columns, variables, strict=True) if not _in_place(x)}
     cluster_numbers = None
     if clusters:
-        written[cluster_numbers := working_buffer("uint64")] = clusters.group_number()
+        written[cluster_numbers := working_buffer(UINT64)] = clusters.group_number()
         clusters.close()
         is_usable = values.all_of(is_usable, clusters.keys[0].valid)
-    written[flags := working_buffer("int8")] = is_usable
+    written[flags := working_buffer(INT8)] = is_usable
     _write_in_place(builder, rows.fork(), written, "compute the variables", zeroed=False)
-    is_fitted = values.convert(load(address(flags), ROW), "boolean")
+    is_fitted = values.convert(load(address(flags), ROW), BOOLEAN)
 
     table = make_table()
     groups = table.read_all()
     fitted, present = (table.word("COUNT", _ONE, when) for when in (is_fitted, YES))
     table.close()
-    (end,) = groups.running("scan.operators.add", (fitted,), (values.zero("int64"),), commutes=True)
+    (end,) = groups.running("scan.operators.add", (fitted,), (values.zero(INT64),), commutes=True)
     decoded = table.read_keys()
     keys = {builder.new_buffer(key.layout(), key.template): key for key in decoded}
     numbers = {
-        working_buffer("int64"): Operand(Int64, value)
+        working_buffer(INT64): Operand(Int64, value)
         for value in (end, binary("-", present, fitted), table.read_slot)
     }
     ends, dropped, slots = numbers
@@ -93,7 +94,7 @@ def fit_groups(
     key = working_buffer(word_storage(table.index.max_slots(rows.max_rows) + 1))
     number = binary("+", table.group_number(), _ONE)
     _write_in_place(builder, numbering, {key: number}, "number the groups", zeroed=True)
-    order = working_buffer("int64")
+    order = working_buffer(INT64)
     builder.add(Argsort(order, (key, cluster_numbers) if cluster_numbers else (key,)))
     listed = cluster_numbers, order, ends, dropped
     builder.add(
@@ -120,12 +121,12 @@ def read_coefficients(
         model, term = call.options
         fits.setdefault(replace(call, options=(model,)), {})[window] = term
     for call, terms in fits.items():
-        (model,), estimates = call.options, working_buffer("float64")
+        (model,), estimates = call.options, working_buffer(FLOAT64)
         where = evaluate(rows, call.where).is_true
         variables = [evaluate(rows, expr, where) for expr in call.inputs]
         variables[0] = variables[0].only_where(where)
         groups = fit_groups(builder, rows, model, variables, make_table, (estimates,))
-        index, numbers = groups.table.index, working_buffer("int64")
+        index, numbers = groups.table.index, working_buffer(INT64)
         listing = PipelineBuilder(groups.count, groups.most, {}, ["groups"])
         listing.steps.append(Store(address(numbers), load(address(groups.slots), ROW), ROW))
         builder.add(listing.pipeline("note each one's fit", [Allocation(numbers, index.slots)]))

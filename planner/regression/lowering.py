@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import partial
 
 from planner.ir.expr import Expr
+from planner.ir.machine import FLOAT64, INT32, INT64, TEXT
 from planner.ir.plan import (
     COEFFICIENT_COLUMNS,
     FIT_COLUMNS,
@@ -44,7 +45,7 @@ def lower_regression(
     model, operands = plan.model, [evaluate(stream, expr) for expr in exprs]
     results, terms = _result_slots(), len(model.terms)
     if isinstance(plan, PartialRegression):
-        results, terms = {"word": working_buffer("int64")}, model.system_words
+        results, terms = {"word": working_buffer(INT64)}, model.system_words
     slots = tuple(results.values())
     if len(operands) == model.size - 1 and model.cov == "classical" and "word" not in results:
         fit = fit_whole_frame_reproducibly if builder.program.reproducible else _fit_whole_frame
@@ -93,7 +94,7 @@ def lower_pulls(builder: ProgramBuilder, plan: ScoreSums) -> PipelineBuilder:
     if "cluster" in rows.columns:
         expected = estimate_distinct(plan.left, [plan.left.column("cluster")])
         clusters = GroupTable(builder, rows, [rows.columns["cluster"]], expected)
-    results = {name: BufferRef(Layout(Float64, "float64", nullable=False)) for name in plan.schema}
+    results = {name: BufferRef(Layout(Float64, FLOAT64, nullable=False)) for name in plan.schema}
     one_group = partial(GroupTable, builder, rows, [], 1)
     slots = tuple(results.values())
     fit_groups(builder, rows, plan.model, variables, one_group, slots, clusters, systems)
@@ -101,8 +102,8 @@ def lower_pulls(builder: ProgramBuilder, plan: ScoreSums) -> PipelineBuilder:
 
 
 def _as_words(builder: ProgramBuilder, stored: Materialized, name: str) -> BufferRef:
-    rows, slot = stored.stream(), working_buffer("int64")
-    builder.write(rows, {slot: Operand(Int64, values.convert(rows.columns[name].value, "int64"))})
+    rows, slot = stored.stream(), working_buffer(INT64)
+    builder.write(rows, {slot: Operand(Int64, values.convert(rows.columns[name].value, INT64))})
     return slot
 
 
@@ -112,7 +113,7 @@ def _with_keys(
     """`results` have `each` rows for every group."""
     rows = builder.derive(operator.mul, groups.rows, each)
     fits = Materialized(rows, min(groups.max_rows * each, MAX_ROWS), results, "the fits").stream()
-    group = values.apply("sort.normalized_keys.quotient", "int64", ROW, values.integer(each))
+    group = values.apply("sort.normalized_keys.quotient", INT64, ROW, values.integer(each))
     keys = {name: read(slot, group) for name, slot in groups.slots.items()}
     fits.set_columns(keys | fits.columns)
     return fits
@@ -132,12 +133,12 @@ def _fit_whole_frame(
 ) -> None:
     """One pass that sums moments, a solve, and both again if that asks for it."""
     variables, is_usable = tuple(operand.value for operand in operands), are_numbers(operands)
-    table, words = working_buffer("int64"), model.system_words
+    table, words = working_buffer(INT64), model.system_words
     system, solve = values.address(table), Solve(results, model, table)
 
     first = stream.fork()
-    dropped = Accumulator("COUNT", Constant("int64", 1), values.negation(is_usable))
-    first.steps.append(Accumulate(system, values.zero("int32"), (dropped,), Tier.REGISTERS, 1))
+    dropped = Accumulator("COUNT", Constant(INT64, 1), values.negation(is_usable))
+    first.steps.append(Accumulate(system, values.zero(INT32), (dropped,), Tier.REGISTERS, 1))
     first.keep(is_usable)
     first.steps.append(Moments(system, variables, finds_origin=model.intercept, precise=False))
     builder.add(first.pipeline("sum moments", [Allocation(table, words + 1, zeroed=True)]))
@@ -157,5 +158,5 @@ def _fit_whole_frame(
 def _layout(name: str, dtype: DataType) -> Layout:
     nullable = name not in _NEVER_NULL
     if dtype in (String, Float64):
-        return Layout(dtype, "text" if dtype == String else "float64", nullable)
-    return Layout(dtype, "int64", nullable, Bounds(0, MAX_ROWS))
+        return Layout(dtype, TEXT if dtype == String else FLOAT64, nullable)
+    return Layout(dtype, INT64, nullable, Bounds(0, MAX_ROWS))

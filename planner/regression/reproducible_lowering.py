@@ -9,6 +9,7 @@ import operator
 from collections.abc import Sequence
 from dataclasses import replace
 
+from planner.ir.machine import FLOAT64, INT32, INT64
 from planner.lowering.builder import ProgramBuilder, working_buffer
 from planner.lowering.pipeline import PipelineBuilder
 from planner.physical import values
@@ -31,7 +32,7 @@ from planner.regression.model import Model
 # Divides evenly among one, two or four blocks on each of an H100's 132 processors.
 _SHARES = 528
 _ROWS_TRIED_FIRST = 4096
-_ONE_GROUP = values.zero("int32")
+_ONE_GROUP = values.zero(INT32)
 
 
 def fit_whole_frame_reproducibly(
@@ -47,13 +48,13 @@ def fit_whole_frame_reproducibly(
         stream = builder.store(stream).stream()
         operands = list(stream.columns.values())
     variables, is_usable = tuple(operand.value for operand in operands), are_numbers(operands)
-    table, words = working_buffer("int64"), model.system_words
+    table, words = working_buffer(INT64), model.system_words
 
     def sum_moments(rows: PipelineBuilder, runs: Size, sink: str, *, precise: bool) -> None:
-        shares = working_buffer("int64")
+        shares = working_buffer(INT64)
         rows.rows = builder.derive(operator.mul, runs, rows.rows)
         if not precise:
-            _accumulate(rows, shares, "COUNT", Constant("int64", 1), values.negation(is_usable))
+            _accumulate(rows, shares, "COUNT", Constant(INT64, 1), values.negation(is_usable))
         rows.keep(is_usable)
         own = Shares(address(shares), _SHARES, words)
         rows.steps.append(Moments(address(table), variables, False, precise, own))
@@ -68,8 +69,8 @@ def fit_whole_frame_reproducibly(
     origin.keep(is_usable)
     origin.rows = _rows_through_first(builder, origin) if model.intercept else 0
     for number, variable in enumerate(variables, start=1):
-        word = Constant("int64", model.first_origin_word + number)
-        origin.steps.append(Store(Address("float64*", table), word, variable))
+        word = Constant(INT64, model.first_origin_word + number)
+        origin.steps.append(Store(Address(FLOAT64.pointer, table), word, variable))
     builder.add(origin.pipeline("note the origin", [Allocation(table, words + 1, zeroed=True)]))
 
     sum_moments(stream.fork(), 1, "sum moments", precise=False)
@@ -86,8 +87,8 @@ def _rows_through_first(builder: ProgramBuilder, stream: PipelineBuilder) -> Siz
     """How many rows it takes to reach the first live one, or zero. Few are read, as a rule."""
 
     def inverted_first(rows: Size) -> RuntimeSize:
-        search, found = replace(stream.fork(), rows=rows), working_buffer("int64")
-        _accumulate(search, found, "LARGEST", values.apply("invert", "int64", ROW), values.YES)
+        search, found = replace(stream.fork(), rows=rows), working_buffer(INT64)
+        _accumulate(search, found, "LARGEST", values.apply("invert", INT64, ROW), values.YES)
         builder.add(search.pipeline("find the first row", [Allocation(found, 1, zeroed=True)]))
         builder.add(ReadLast(word := RuntimeSize(), found))
         return word

@@ -9,7 +9,8 @@ import pyarrow as pa
 import pytest
 
 from gpuframe.columns.movement import concatenate, converted, look_up, take
-from planner.ir.source import Layout, narrowest_storage
+from planner.ir.machine import INT32, INT64, INT128, TEXT, UINT32, narrowest_storage
+from planner.ir.source import Layout
 from planner.ir.types import Bounds, Int64, String
 from tests.columns.support import LENGTHS, MILLIONS, download, texts, upload, with_nulls
 
@@ -43,7 +44,7 @@ def test_slices(sample, start):
         assert download(result).chunk(0) == values.slice(start, count)
 
 
-@pytest.mark.parametrize("storage", ["int32", "uint32", "int64"])
+@pytest.mark.parametrize("storage", [INT32, UINT32, INT64])
 @pytest.mark.parametrize("make", [pa.array, with_nulls])
 def test_gathers(sample, storage, make):
     values, column = sample
@@ -79,14 +80,14 @@ def test_parts_are_joined_at_every_bit_offset(sample):
 def test_parts_may_differ_in_storage_and_in_having_nulls():
     parts = [[-1, 2], [255, None, 0], [2**32 - 1], [-(2**15)] * 40]
     bounds = Bounds(-(2**15), 2**32 - 1)
-    for storage in (narrowest_storage(bounds), "int128"):
+    for storage in (narrowest_storage(bounds), INT128):
         result = concatenate([upload(part) for part in parts], Layout(Int64, storage, True, bounds))
         assert download(result).to_pylist() == [value for part in parts for value in part]
 
 
 def test_parts_with_different_dictionaries_become_text_that_outlives_them():
     parts = [["b", None, "a"], texts(range(2000)), ["c", "b"]]
-    result = concatenate([upload(part) for part in parts], Layout(String, "text", True))
+    result = concatenate([upload(part) for part in parts], Layout(String, TEXT, True))
     result = take(result, result.layout, None, 0, result.length)
     gc.collect()
     upload(["?" * 10] * 3000)

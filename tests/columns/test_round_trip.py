@@ -21,7 +21,8 @@ from gpuframe.targets import current_target
 from gpuframe.targets.cpu import CpuTarget
 from planner.errors import InvalidOperationError
 from planner.ir import types
-from planner.ir.source import INTEGER_STORAGES, Layout
+from planner.ir.machine import HOST, INT8, INT32, INT64, INT128, INTEGERS, UINT8, UINT64
+from planner.ir.source import Layout
 from tests.columns.support import (
     LENGTHS,
     MILLIONS,
@@ -34,20 +35,20 @@ from tests.columns.support import (
     with_nulls,
 )
 
-INTEGERS = [name for name in INTEGER_STORAGES if name != "int128"]
+NARROW = [name for name in INTEGERS if name != INT128]
 
 
 def every_type(rows):
     rng = np.random.default_rng(rows)
 
     def integers(name):
-        return rng.integers(*INTEGER_STORAGES[name], rows, name, endpoint=True)
+        return rng.integers(*name.limits, rows, name, endpoint=True)
 
     def decimals(digits, scale):
         return [Decimal(f"{int(n) * 10**digits // 2**64}e{-scale}") for n in integers("int64")]
 
     small = rng.integers(-100, 100, rows)
-    columns = {name: (integers(name), name) for name in INTEGERS} | {
+    columns = {name: (integers(name), name) for name in NARROW} | {
         "narrowed": (small, pa.int64()),
         "bool": (small > 0, pa.bool_()),
         "float32": (rng.normal(size=rows).astype("float32"), pa.float32()),
@@ -158,7 +159,7 @@ def test_moving_to_another_target(sample):
     assert move_table(table, table.target) is table
 
 
-@pytest.mark.parametrize("storage", ["int8", "uint8", "int32", "uint64", "int128"])
+@pytest.mark.parametrize("storage", [INT8, UINT8, INT32, UINT64, INT128])
 def test_a_result_is_exported_from_any_storage_that_holds_it(storage):
     for values in (pa.array([True, None, False]), pa.array([0, None, 127], pa.uint16())):
         assert download(converted(upload(values), storage)).chunk(0) == values
@@ -168,7 +169,7 @@ def test_a_result_in_a_larger_buffer_with_stray_bits_in_null_slots():
     target = current_target()
     data = target.uploaded(np.array([5, 123456, 7, 999, 999]).view("uint8"))
     validity = target.uploaded(np.array([~0b10], "int32").view("uint8"))
-    layout = Layout(types.Int64, "int64", True, types.Bounds(5, 7))
+    layout = Layout(types.Int64, INT64, True, types.Bounds(5, 7))
     result = download(Column(target, layout, 3, data, validity)).chunk(0)
     assert result.to_pylist() == [5, None, 7]
     assert np.frombuffer(result.buffers()[1], "int64").tolist() == [5, 0, 7]
@@ -216,7 +217,7 @@ def test_logical_types(sample):
 def test_types_without_kernels_stay_on_the_host(arrow_type):
     column = upload(pa.nulls(3, arrow_type))
     assert isinstance(column.layout.dtype, types.Opaque)
-    assert (column.layout.storage, column.data) == ("host", None)
+    assert (column.layout.storage, column.data) == (HOST, None)
     assert download(column).type == arrow_type
 
 

@@ -15,7 +15,7 @@ from gpuframe.columns.arrow.types import has_unlisted_categories, with_categorie
 from gpuframe.columns.column import Column
 from gpuframe.targets.base import Target
 from planner.errors import SchemaError
-from planner.ir.source import INTEGER_STORAGES
+from planner.ir.machine import Machine
 from planner.ir.types import Enum, code_of, limits_of
 
 
@@ -91,7 +91,7 @@ def download_enum(codes: Column, dtype: Enum, arrow_type: pa.DataType) -> pa.Dic
 
 def _roomy(arrow_type: pa.DictionaryType, dtype: Enum) -> pa.DictionaryType:
     """Several chunks' categories can together outgrow the index type that each one fitted."""
-    fits = limits_of(dtype).within(INTEGER_STORAGES[str(arrow_type.index_type)])
+    fits = limits_of(dtype).within(Machine(str(arrow_type.index_type)).limits)
     return pa.dictionary(arrow_type.index_type if fits else pa.int32(), arrow_type.value_type, True)
 
 

@@ -15,6 +15,7 @@ from gpuframe.columns.arrow.types import arrow_type_of, dtype_of
 from gpuframe.columns.column import Column, bitmap_bytes
 from gpuframe.columns.movement import converted
 from gpuframe.targets.base import Target
+from planner.ir.machine import INT128, TEXT
 from planner.ir.source import Layout
 from planner.ir.types import DataType, Enum, Float, Int64, List, String
 
@@ -34,18 +35,18 @@ def upload_lists(target: Target, values: pa.ChunkedArray) -> Column:
     target.run("core.lists.view_lists", rows, rows, offsets, items.data, views)
     validity = upload_validity(target, [lists]) or target.filled(bitmap_bytes(rows), 0xFF)
     return Column(
-        target, Layout(dtype, "text", True), rows, views, validity, (items.data, *items.heaps)
+        target, Layout(dtype, TEXT, True), rows, views, validity, (items.data, *items.heaps)
     )
 
 
 def _upload_items(target: Target, items: pa.Array, dtype: DataType) -> Column:
     if isinstance(dtype, Enum):
-        return converted(upload_enum(target, "item", pa.chunked_array([items]), dtype), "int128")
+        return converted(upload_enum(target, "item", pa.chunked_array([items]), dtype), INT128)
     if pa.types.is_large_string(items.type):
         return upload_text(target, pa.chunked_array([items]))
     if pa.types.is_floating(items.type):
         items = items.cast(pa.float64()).view(pa.int64())
-    return converted(upload_fixed(target, pa.chunked_array([items])), "int128")
+    return converted(upload_fixed(target, pa.chunked_array([items])), INT128)
 
 
 def download_lists(column: Column) -> pa.LargeListArray:
@@ -57,9 +58,9 @@ def download_lists(column: Column) -> pa.LargeListArray:
     count = content.nbytes // _ITEM_BYTES
     validity = target.filled(bitmap_bytes(count), 0xFF)
     target.run("core.lists.unpack_items", count, count, content, validity)
-    items = Column(target, Layout(Int64, "int128", True), count, content, validity)
+    items = Column(target, Layout(Int64, INT128, True), count, content, validity)
     if dtype.inner == String:
-        values = download_text(replace(items, layout=Layout(String, "text", True)))
+        values = download_text(replace(items, layout=Layout(String, TEXT, True)))
     elif isinstance(dtype.inner, Enum):
         values = download_enum(items, dtype.inner, arrow_type_of(dtype.inner))
     elif isinstance(dtype.inner, Float):

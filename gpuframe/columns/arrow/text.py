@@ -17,7 +17,8 @@ from gpuframe.columns.column import Column
 from gpuframe.columns.storage import ENCODINGS, bytes_for
 from gpuframe.targets.base import Buffer, Target
 from gpuframe.threads import by_shares
-from planner.ir.source import STORAGE_BYTES, Layout
+from planner.ir.machine import INT32, INT64, TEXT
+from planner.ir.source import Layout
 from planner.ir.types import String
 
 _MAX_SEGMENTS_BITS = 16
@@ -30,8 +31,8 @@ _MAX_SMALL_BYTES = 2**31 - 1
 def upload_text(target: Target, values: pa.ChunkedArray) -> Column:
     """Valid text of any of Arrow's three plain types, as `text` storage."""
     values = without_views(values)
-    offset_storage = "int64" if pa.types.is_large_string(values.type) else "int32"
-    width = STORAGE_BYTES[offset_storage]
+    offset_storage = INT64 if pa.types.is_large_string(values.type) else INT32
+    width = offset_storage.nbytes
     chunks = filled_chunks(values)
     offsets, contents, places = [], [], []
     rows = size = 0
@@ -45,7 +46,7 @@ def upload_text(target: Target, values: pa.ChunkedArray) -> Column:
         rows, size = rows + len(chunk), size + last - first
 
     heap = upload_pieces(target, contents)
-    texts = target.allocate(bytes_for("text", rows))
+    texts = target.allocate(bytes_for(TEXT, rows))
     if rows:
         target.run(
             "string.columns.view",
@@ -59,7 +60,7 @@ def upload_text(target: Target, values: pa.ChunkedArray) -> Column:
             texts,
         )
     validity = upload_validity(target, chunks)
-    layout = Layout(String, "text", validity is not None)
+    layout = Layout(String, TEXT, validity is not None)
     return Column(target, layout, rows, texts, validity, (heap,))
 
 

@@ -23,7 +23,7 @@ from gpuframe.columns.movement import decoded, look_up
 from gpuframe.columns.table import Table
 from gpuframe.targets.base import Target
 from planner.errors import InvalidOperationError, OutOfMemoryError
-from planner.ir.source import INTEGER_STORAGES
+from planner.ir.machine import Machine
 from planner.ir.types import Enum, List, Null, String
 from planner.repeated_names import real_name
 
@@ -109,7 +109,7 @@ def _download_dictionary(
     index_type, bounds = arrow_type.index_type, indices.layout.bounds
     assert bounds is not None
     # The dictionaries of several chunks can together outgrow the index type that each one fitted.
-    if not bounds.within(INTEGER_STORAGES[str(index_type)]):
+    if not bounds.within(Machine(str(index_type)).limits):
         index_type = pa.int32()
     return pa.DictionaryArray.from_arrays(
         download_fixed(indices, index_type),

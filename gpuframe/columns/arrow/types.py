@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from planner.errors import SchemaError
 from planner.ir import types
+from planner.ir.machine import BIT, Machine, float_machine
 from planner.ir.types import DataType
 from planner.repeated_names import distinct_names
 
@@ -142,10 +143,10 @@ def schema_of(schema: pa.Schema) -> dict[str, DataType]:
     return dict(zip(distinct_names(schema.names), map(dtype_of_field, schema), strict=True))
 
 
-def value_storage(arrow_type: pa.DataType) -> str:
+def value_storage(arrow_type: pa.DataType) -> Machine:
     """The storage that matches the value buffer of a fixed-width Arrow type; `bit` for Booleans."""
     if pa.types.is_boolean(arrow_type):
-        return "bit"
+        return BIT
     if pa.types.is_floating(arrow_type):
-        return f"float{arrow_type.bit_width}"
-    return f"{'u' if pa.types.is_unsigned_integer(arrow_type) else ''}int{arrow_type.bit_width}"
+        return float_machine(arrow_type.bit_width)
+    return Machine("u" * pa.types.is_unsigned_integer(arrow_type) + f"int{arrow_type.bit_width}")

@@ -18,7 +18,8 @@ from gpuframe.columns.encoding import encoded, upload_dictionary
 from gpuframe.columns.movement import compacted, concatenate
 from gpuframe.columns.table import Table
 from gpuframe.targets.base import Target
-from planner.ir.source import Layout, narrowest_storage
+from planner.ir.machine import INT8, TEXT, narrowest_storage
+from planner.ir.source import Layout
 from planner.ir.types import Bounds, Enum, Null, Opaque, String
 from planner.repeated_names import distinct_names
 
@@ -85,7 +86,7 @@ class _GrowingColumn:
             self._upload_waiting()
         column = _joined(self._parts)
         self._parts.clear()
-        if self._encodes and column.layout.storage == "text":
+        if self._encodes and column.layout.storage == TEXT:
             column = encoded(column)
         return replace(column, field=self._field)
 
@@ -104,7 +105,7 @@ def _upload(target: Target, field: pa.Field, values: pa.ChunkedArray) -> Column:
     if dtype == Null:
         rows = len(values)
         validity = target.filled(bitmap_bytes(rows)) if rows else None
-        layout = Layout(Null, "int8", rows > 0, Bounds(0, 0))
+        layout = Layout(Null, INT8, rows > 0, Bounds(0, 0))
         return Column(target, layout, rows, target.filled(rows), validity)
     if pa.types.is_dictionary(values.type):
         return upload_dictionary(target, values)
@@ -116,7 +117,7 @@ def _joined(parts: list[Column]) -> Column:
         return parts[0]
     layout = replace(parts[0].layout, nullable=any(part.layout.nullable for part in parts))
     if layout.dtype == String:
-        return concatenate(parts, Layout(String, "text", layout.nullable))
+        return concatenate(parts, Layout(String, TEXT, layout.nullable))
     if layout.bounds is None:
         return concatenate(parts, layout)
     bounds = reduce(Bounds.union, (part.layout.bounds for part in parts if part.layout.bounds))

@@ -9,7 +9,8 @@ import pyarrow as pa
 from gpuframe.columns import Column, Table
 from gpuframe.columns.dictionary import TextDictionary
 from gpuframe.columns.movement import decoded, take
-from planner.ir.source import INTEGER_STORAGES, Layout, narrowest_storage
+from planner.ir.machine import TEXT, narrowest_storage
+from planner.ir.source import Layout
 from planner.ir.types import Bounds, String, limits_of
 from planner.physical.batch_source import BatchSource, Placeholder, Role
 from planner.physical.values import RuntimeSize
@@ -46,7 +47,7 @@ class BatchLayout(BatchSource):
 
     @property
     def plain_texts(self) -> frozenset[str]:
-        return frozenset(name for name, each in self._layouts.items() if each.storage == "text")
+        return frozenset(name for name, each in self._layouts.items() if each.storage == TEXT)
 
     def conform(self, columns: dict[str, Column]) -> bool:
         """Store the columns as the template says, in place. Gives whether it had to widen."""
@@ -73,7 +74,7 @@ def _covering(known: Layout, column: Column) -> Layout:
     low = bounds.low - bounds.size * (bounds.low < known.bounds.low)
     high = bounds.high + bounds.size * (bounds.high > known.bounds.high)
     roomy = Bounds(max(low, 0) if bounds.low >= 0 else low, high)
-    roomy = roomy.clamped(INTEGER_STORAGES[storage]).clamped(limits_of(known.dtype))
+    roomy = roomy.clamped(storage.limits).clamped(limits_of(known.dtype))
     return Layout(known.dtype, storage, nullable, roomy.union(bounds))
 
 
@@ -88,7 +89,7 @@ def _covering_text(known: Layout, column: Column) -> Layout:
             return known
         if is_same or len(theirs) <= _MAX_CHANGING_ENTRIES:
             return found
-    return Layout(String, "text", known.nullable)
+    return Layout(String, TEXT, known.nullable)
 
 
 def _exports_alike(ours: TextDictionary, theirs: TextDictionary, column: Column) -> bool:
@@ -100,7 +101,7 @@ def _exports_alike(ours: TextDictionary, theirs: TextDictionary, column: Column)
 
 
 def _stored_as(column: Column, layout: Layout) -> Column:
-    if layout.storage == "text":
+    if layout.storage == TEXT:
         column = decoded(column)
     if (column.layout.storage, column.layout.nullable) != (layout.storage, layout.nullable):
         return replace(

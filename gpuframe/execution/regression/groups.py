@@ -9,6 +9,7 @@ from gpuframe.execution.regression import reproducible
 from gpuframe.execution.regression.solver import Solver, addresses_of
 from gpuframe.execution.run import Run, data_of
 from gpuframe.targets.base import Buffer
+from planner.ir.machine import INT64
 from planner.physical.program import FitGroups, MergeFits
 from planner.physical.values import BufferRef
 from planner.regression.model import Model
@@ -23,7 +24,7 @@ def fit_groups(stage: FitGroups, run: Run) -> None:
     groups = run.columns[stage.ends].length
     if stage.systems:
         _tally_pulls(stage, stage.systems, run)
-    elif (words := stage.results[0]).layout.storage == "int64":
+    elif (words := stage.results[0]).layout.storage == INT64:
         count = groups * stage.model.system_words
         table = _GroupedRows(stage, run).summed(0, groups) if groups else run.target.allocate(0)
         run.columns[words] = Column(run.target, words.layout, count, table.part(0, 8 * count))

@@ -13,7 +13,6 @@ from gpuframe.columns.arrow.text import upload_text
 from gpuframe.columns.column import bitmap_bytes
 from gpuframe.execution.run import Run, data_of
 from gpuframe.targets.base import BUFFER_ALIGNMENT, Buffer, Target
-from planner.ir.source import STORAGE_BYTES
 from planner.physical.program import Allocation, Solve
 from planner.physical.values import BufferRef
 from planner.regression.model import Model
@@ -97,7 +96,7 @@ def _allocate_results(
     run: Run, slots: Sequence[BufferRef], rows: int
 ) -> tuple[Buffer, int, Buffer, int]:
     target, column_bytes, bits_bytes = run.target, _aligned(8 * rows), _aligned(bitmap_bytes(rows))
-    units = [STORAGE_BYTES[slot.layout.storage] // 8 for slot in slots]
+    units = [slot.layout.storage.nbytes // 8 for slot in slots]
     data = target.allocate(sum(units) * column_bytes)
     bitmaps = target.filled(len(slots) * bits_bytes, 0xFF)
     for number, slot in enumerate(slots):

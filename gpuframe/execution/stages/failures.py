@@ -12,8 +12,8 @@ from gpuframe.columns.arrow.text import download_text
 from gpuframe.execution.run import Run, data_of
 from planner.errors import OutOfMemoryError
 from planner.ir.expr import Literal, Scalar
+from planner.ir.machine import TEXT
 from planner.ir.messages import listed, show_value
-from planner.ir.source import STORAGE_BYTES
 from planner.ir.types import Boolean, List
 from planner.lowering.diagnosis import Record, diagnosis_of
 from planner.physical.program import Pipeline
@@ -76,12 +76,12 @@ def _show(record: Record, run: Run) -> str:
 def _value(column: Column) -> Scalar:
     """The first row's, as kernels hold it."""
     storage = column.layout.storage
-    if storage == "text":
+    if storage == TEXT:
         text: str = download_text(column)[0].as_py()
         return text
     content = column.target.download(data_of(column)).tobytes()
-    if storage.startswith("float"):
+    if storage.is_float:
         # By way of its shortest spelling, a Float32 gains no digits.
         return float(str(np.frombuffer(content, storage)[0]))
-    number = int.from_bytes(content[: STORAGE_BYTES[storage]], "little", signed=storage[0] == "i")
+    number = int.from_bytes(content[: storage.nbytes], "little", signed=storage[0] == "i")
     return bool(number) if column.layout.dtype == Boolean else number

@@ -14,6 +14,7 @@ from gpuframe.columns.dictionary import TextDictionary
 from gpuframe.columns.encoding import encoded
 from gpuframe.execution.run import Run, WrongGuessError, data_of
 from planner.errors import ComputeError, GpuFrameError, InvalidOperationError
+from planner.ir.machine import HOST
 from planner.ir.types import String
 from planner.physical.program import Stage, Take
 from planner.physical.steps import OnHost, UploadLists
@@ -24,7 +25,7 @@ _FEW_ROWS = 10_000
 
 def describe_host_work(stage: Stage) -> str | None:
     match stage:
-        case Take(rows=BufferRef()) if stage.result.layout.storage == "host":
+        case Take(rows=BufferRef()) if stage.result.layout.storage == HOST:
             return f"host: pick the rows of a column of type {stage.result.layout.dtype}"
         case OnHost(values=BufferRef()):
             return f"host: {stage.label}, for each row, or each distinct text if those are few"

@@ -22,7 +22,7 @@ from gpuframe.execution.stages.text_heap import TextHeap
 from gpuframe.targets.base import Buffer, HostBytes, Launcher, Target
 from gpuframe.targets.memory import out_of_memory
 from planner.errors import ComputeError
-from planner.ir.source import STORAGE_BYTES
+from planner.ir.machine import INT128
 from planner.physical.program import Compaction, Hashing, Pipeline
 from planner.physical.steps import Failure, Problem, WrongGuess
 from planner.physical.values import Address, Argument, Blob, BufferRef, Heap, RuntimeSize
@@ -67,7 +67,7 @@ class PreparedPipeline:
     def _compact(self, run: Run, rows: int, sizing: Compaction) -> None:
         """Make room for every row if that is easy. Otherwise guess, and run again if need be."""
         allocations = [each for each in self.pipeline.allocations if each.rows == sizing.capacity]
-        row_bytes = sum(STORAGE_BYTES[each.slot.layout.storage] for each in allocations)
+        row_bytes = sum(each.slot.layout.storage.nbytes for each in allocations)
         capacity = rows
         if rows * row_bytes > _surely_free(run.target):
             capacity = min(rows, run.target.free_bytes() // 2 // row_bytes)
@@ -166,18 +166,18 @@ class PreparedPipeline:
                 self.blobs.append(self._target.uploaded(np.frombuffer(content, np.uint8)))
                 return [self.blobs[-1].address]
             case Heap(machine=machine):
-                return [attrgetter("heap" if machine.endswith("*") else "heap_capacity")]
+                return [attrgetter("heap" if machine.is_pointer else "heap_capacity")]
             case Address(slot=slot, part="dictionary"):
                 assert isinstance(slot.layout.dictionary, TextDictionary)
                 return [data_of(slot.layout.dictionary.entries).address]
             case Address(slot=slot, part=part):
                 return [lambda run: getattr(run.columns[slot], part).address]
             case Argument(value=RuntimeSize() as count):
-                return [lambda run: run.counts[count], *[0] * (parameter.machine == "int128")]
+                return [lambda run: run.counts[count], *[0] * (parameter.machine == INT128)]
         assert not isinstance(parameter.value, RuntimeSize)
-        if parameter.machine.startswith("float"):
+        if parameter.machine.is_float:
             return [float(parameter.value)]
-        shifts = (0, 64) if parameter.machine == "int128" else (0,)
+        shifts = (0, 64) if parameter.machine == INT128 else (0,)
         return [
             ((int(parameter.value) >> shift) + (1 << 63)) % (1 << 64) - (1 << 63)
             for shift in shifts
@@ -196,7 +196,7 @@ def _surely_free(target: Target) -> int:
 def _trimmed(column: Column, rows: int) -> Column:
     """The first `rows`, copied out of their memory if they would keep much more of it alive."""
     target, room = column.target, data_of(column)
-    data = room.part(0, rows * STORAGE_BYTES[column.layout.storage])
+    data = room.part(0, rows * column.layout.storage.nbytes)
     validity = column.validity and column.validity.part(0, bitmap_bytes(rows))
     if room.nbytes > SMALL_BYTES and MAX_OVERHEAD * rows < column.length:
         data, validity = _copied(target, data), validity and _copied(target, validity)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from gpuframe.execution.run import Run, data_of
+from planner.ir.machine import UINT32
 from planner.physical.program import Allocation, RadixPartition
 
 # About as many warps as a large GPU runs at once.
@@ -18,7 +19,7 @@ def deal(stage: RadixPartition, run: Run) -> None:
     if rows == 0:
         return
     if bits > RadixPartition.MAX_BITS:
-        order = target.argsort(data_of(keys), "uint32", rows)
+        order = target.argsort(data_of(keys), UINT32, rows)
         target.run("sort.radix_partition.invert", rows, rows, order, places.data)
         return
     chunk_rows = _CHUNK_STEP * -(-max(rows // _MAX_CHUNKS + 1, 4 << bits) // _CHUNK_STEP)

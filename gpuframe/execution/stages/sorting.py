@@ -9,10 +9,11 @@ from gpuframe.columns.movement import look_up
 from gpuframe.columns.storage import STORAGE_BITS
 from gpuframe.execution.run import data_of
 from gpuframe.targets.base import Buffer
-from planner.ir.source import INTEGER_STORAGES, Layout
+from planner.ir.machine import INT64
+from planner.ir.source import Layout
 from planner.ir.types import Int64
 
-_NUMBERS = Layout(Int64, "int64", False, INTEGER_STORAGES["int64"])
+_NUMBERS = Layout(Int64, INT64, False, INT64.limits)
 
 
 def argsort(words: Sequence[Column]) -> Column:

@@ -21,6 +21,7 @@ from gpuframe.targets.host_memory import available_bytes
 from gpuframe.targets.mappings import copy_from_host
 from gpuframe.targets.memory import Lease, out_of_memory
 from gpuframe.targets.parallel_for import parallel_for
+from planner.ir.machine import Machine
 
 SHAPE = Shape(
     block=1, warp=1, fixed_rows=1024, block_words=1 << 17, few_keys=64, stack_bytes=1 << 19
@@ -74,7 +75,7 @@ class CpuTarget(Target):
         self.meter.downloaded_bytes += source.nbytes
         return _view(source).copy()
 
-    def argsort(self, keys: Buffer, storage: str, count: int) -> Buffer:
+    def argsort(self, keys: Buffer, storage: Machine, count: int) -> Buffer:
         values = _view(keys).view(storage)[:count]
         lease = self._lease(self.sort_bytes(values.itemsize, count))
         try:

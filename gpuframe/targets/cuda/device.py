@@ -22,6 +22,7 @@ from gpuframe.targets.cuda import SHAPE
 from gpuframe.targets.cuda.context import Context, in_context
 from gpuframe.targets.cuda.staging import FEW_BYTES, STAGED_FROM_BYTES, Staging
 from planner.errors import TargetError
+from planner.ir.machine import Machine
 
 _OLDEST_CAPABILITY = (7, 0)
 _ALWAYS_COMPILED = (7, 5), (9, 0)
@@ -114,7 +115,7 @@ class CudaTarget(Target):
         return self._staging.read_words(source.address, source.nbytes, self.context.thread.stream)
 
     @in_context
-    def argsort(self, keys: Buffer, storage: str, count: int) -> Buffer:
+    def argsort(self, keys: Buffer, storage: Machine, count: int) -> Buffer:
         if count == 0:
             return self.allocate(0)
         values = self.lend(keys, (count,), np.dtype(storage))

@@ -21,6 +21,7 @@ from planner.functions.aggregates.registry import AggregateContext, aggregate_fu
 from planner.functions.aggregates.sums import real_type
 from planner.functions.scalar.casts import as_float64, float_result
 from planner.functions.scaling import NO_UNIT, PLAIN_MOMENTS, is_extreme, unscaled
+from planner.ir.machine import BOOLEAN, FLOAT64, INT64
 from planner.ir.types import Float64
 from planner.physical import values
 from planner.physical.operand import Operand
@@ -93,15 +94,15 @@ class _Moments:
             is_extreme = values.all_of(self.when, self._needs_scaling(number))
             self.group.guess(PLAIN_MOMENTS, wrong_at_row=is_extreme)
             sums = (self.power_sum(*_alone(number, power)) for power in (1, 2))
-            cancels = apply("aggregate.moments.has_outlying_pivot", "boolean", self.count, *sums)
+            cancels = apply("aggregate.moments.has_outlying_pivot", BOOLEAN, self.count, *sums)
             self.group.guess_of_result(PLAIN_MOMENTS, wrong_if=cancels)
 
     def unit(self, number: int) -> Value:
         if not self.is_scaled:
             return NO_UNIT
-        size = apply("aggregate.fixed_point.magnitude", "int64", self._size(number))
+        size = apply("aggregate.fixed_point.magnitude", INT64, self._size(number))
         largest = self.group.earlier_pass().accumulate("largest", size, self.when)
-        return apply("aggregate.moments.unit_for", "float64", _float_from(largest))
+        return apply("aggregate.moments.unit_for", FLOAT64, _float_from(largest))
 
     def pivot(self, number: int) -> Value:
         value = self._value(number)
@@ -111,21 +112,21 @@ class _Moments:
         second = self.group.earlier_pass()
         first, key = (
             second.earlier_pass(),
-            apply("aggregate.fixed_point.rising_key", "int64", value),
+            apply("aggregate.fixed_point.rising_key", INT64, value),
         )
         highest = first.accumulate("largest", key, self.when)
         lowest = _inverted(first.accumulate("largest", _inverted(key), self.when))
         ends = [
-            apply("aggregate.fixed_point.from_key", "float64", each) for each in (lowest, highest)
+            apply("aggregate.fixed_point.from_key", FLOAT64, each) for each in (lowest, highest)
         ]
         steps = binary(
-            "*", apply("aggregate.moments.steps_above", "int64", value, *ends), self._weight()
+            "*", apply("aggregate.moments.steps_above", INT64, value, *ends), self._weight()
         )
         total, weight = (
-            convert(second.accumulate("add", each, self.when), "float64")
+            convert(second.accumulate("add", each, self.when), FLOAT64)
             for each in (steps, self._weight())
         )
-        return apply("aggregate.moments.at_steps", "float64", binary("/", total, weight), *ends)
+        return apply("aggregate.moments.at_steps", FLOAT64, binary("/", total, weight), *ends)
 
     def distance(self, number: int) -> Value:
         ends = self._value(number), self.pivot(number)
@@ -137,7 +138,7 @@ class _Moments:
         """A float64 that all the group's rows have, as a result."""
         if isinstance(value, Constant):
             return value
-        bits = apply("primitives.bits_of", "int64", value)
+        bits = apply("primitives.bits_of", INT64, value)
         return _float_from(self.group.accumulate("largest", bits, self.when))
 
     def unscaled(self, value: Value, *numbers: int) -> Value:
@@ -147,16 +148,16 @@ class _Moments:
     def spread(self, *one: int) -> Value:
         """The sum of squared distances from the mean, of the input whose power is one."""
         total, squares = self.power_sum(*one), self.power_sum(*(2 * power for power in one))
-        return apply("aggregate.moments.spread", "float64", self.count, total, total, squares)
+        return apply("aggregate.moments.spread", FLOAT64, self.count, total, total, squares)
 
     def scatter(self) -> Value:
         """The sum of products of distances from the means."""
         sums = self.count, self.power_sum(1), self.power_sum(0, 1), self.power_sum(1, 1)
-        return apply("aggregate.moments.scatter", "float64", *sums)
+        return apply("aggregate.moments.scatter", FLOAT64, *sums)
 
     def per_freedom(self, total: Value) -> tuple[Value, Value]:
         freedom = binary("-", self.count, values.integer(self.group.options[0]))
-        return binary("/", total, freedom), compare(">", freedom, values.zero("float64"))
+        return binary("/", total, freedom), compare(">", freedom, values.zero(FLOAT64))
 
 
 @dataclass
@@ -170,7 +171,7 @@ class _OfRows(_Moments):
 
     def power_sum(self, *powers: int) -> Value:
         if not any(powers):
-            return convert(self.group.count(self.when), "float64")
+            return convert(self.group.count(self.when), FLOAT64)
         distances = [
             self.distance(number) for number, power in enumerate(powers) for _ in range(power)
         ]
@@ -183,7 +184,7 @@ class _OfRows(_Moments):
         return self._value(number)
 
     def _weight(self) -> Value:
-        return Constant("int64", 1)
+        return Constant(INT64, 1)
 
     def _needs_scaling(self, number: int) -> Value:
         return is_extreme(self.inputs[number])
@@ -196,7 +197,7 @@ class _OfParts(_Moments):
 
     @property
     def when(self) -> Value:
-        return compare(">", self.fields[()], values.zero("float64"))
+        return compare(">", self.fields[()], values.zero(FLOAT64))
 
     def power_sum(self, *powers: int) -> Value:
         """A distance is the part's own plus the shift between pivots: the binomial theorem."""
@@ -206,9 +207,9 @@ class _OfParts(_Moments):
             for number, (power, taken) in enumerate(zip(powers, own, strict=True)):
                 if self.is_scaled:
                     units = self.fields[Unit(number)], self.unit(number)
-                    factors += [apply("aggregate.moments.unit_ratio", "float64", *units)] * taken
+                    factors += [apply("aggregate.moments.unit_ratio", FLOAT64, *units)] * taken
                 if (ways := math.comb(power, taken)) > 1:
-                    factors.append(Constant("float64", float(ways)))
+                    factors.append(Constant(FLOAT64, float(ways)))
                 if taken < power:
                     factors += [self.distance(number)] * (power - taken)
             terms.append(_product(factors))
@@ -219,10 +220,10 @@ class _OfParts(_Moments):
 
     def _size(self, number: int) -> Value:
         fields = (self.fields[each] for each in (number, _alone(number, 2), Unit(number)))
-        return apply("aggregate.moments.part_size", "float64", *fields)
+        return apply("aggregate.moments.part_size", FLOAT64, *fields)
 
     def _weight(self) -> Value:
-        return convert(self.fields[()], "int64")
+        return convert(self.fields[()], INT64)
 
     def _needs_scaling(self, number: int) -> Value:
         is_scaled = compare("!=", self.fields[Unit(number)], NO_UNIT)
@@ -230,11 +231,11 @@ class _OfParts(_Moments):
 
 
 def _inverted(word: Value) -> Value:
-    return apply("invert", "int64", word)
+    return apply("invert", INT64, word)
 
 
 def _float_from(word: Value) -> Value:
-    return apply("primitives.float_from", "float64", word)
+    return apply("primitives.float_from", FLOAT64, word)
 
 
 def _trimmed(powers: Powers) -> Powers:
@@ -296,7 +297,7 @@ def _var(moments: _Moments) -> tuple[Value, Value]:
 @_statistic("std", *_OF_ONE, defaults=(1,))
 def _std(moments: _Moments) -> tuple[Value, Value]:
     variance, valid = moments.per_freedom(moments.spread(1))
-    return moments.unscaled(apply("aggregate.moments.deviation", "float64", variance), 0), valid
+    return moments.unscaled(apply("aggregate.moments.deviation", FLOAT64, variance), 0), valid
 
 
 @_statistic("cov", *_OF_TWO, defaults=(1,))
@@ -308,15 +309,15 @@ def _cov(moments: _Moments) -> tuple[Value, Value]:
 @_statistic("corr", *_OF_TWO)
 def _corr(moments: _Moments) -> tuple[Value, Value]:
     sums = moments.scatter(), moments.spread(1), moments.spread(0, 1)
-    has_rows = compare(">", moments.count, values.zero("float64"))
-    return apply("aggregate.moments.correlation", "float64", *sums), has_rows
+    has_rows = compare(">", moments.count, values.zero(FLOAT64))
+    return apply("aggregate.moments.correlation", FLOAT64, *sums), has_rows
 
 
 @_statistic("skew", *_OF_ONE, (3,), defaults=(True,))
 def _skew(moments: _Moments) -> tuple[Value, Value]:
     (biased,) = moments.group.options
     sums = (moments.power_sum(power) for power in (1, 2, 3))
-    skew = apply("aggregate.moments.skewness", "float64", moments.count, *sums)
+    skew = apply("aggregate.moments.skewness", FLOAT64, moments.count, *sums)
     if not biased:
-        skew = apply("aggregate.moments.unbiased_skewness", "float64", moments.count, skew)
+        skew = apply("aggregate.moments.unbiased_skewness", FLOAT64, moments.count, skew)
     return skew, compare(">", moments.count, values.integer(0 if biased else 2))

@@ -22,6 +22,7 @@ from planner.functions.registry import (
 )
 from planner.functions.scalar.logic import case
 from planner.ir.expr import Aggregate, Expr, Over, RowIndex
+from planner.ir.machine import BOOLEAN, FLOAT64, INT64, INT128
 from planner.ir.types import Float, Float64, Int64
 from planner.physical import values
 from planner.physical.operand import Operand, exact
@@ -35,22 +36,20 @@ def _extreme(
 ) -> Operand:
     """An accumulator keeps the largest key, so a minimum's keys run backwards."""
     if isinstance(x.dtype, Float):
-        flags = Constant("boolean", largest), Constant("boolean", nan_wins)
-        key = apply(
-            "sort.normalized_keys.extreme_key", "int64", convert(x.value, "float64"), *flags
-        )
+        flags = Constant(BOOLEAN, largest), Constant(BOOLEAN, nan_wins)
+        key = apply("sort.normalized_keys.extreme_key", INT64, convert(x.value, FLOAT64), *flags)
         winner = group.accumulate("largest", key, x.valid)
         value = apply("sort.normalized_keys.extreme_from_key", x.value.machine, winner, flags[0])
         return replace(Operand(x.dtype, value, group.has_rows(x.valid)), template=x.template)
     if x.bounds is None or x.bounds.size > 1 << 64:
-        rank = binary("-", group.count(x.valid), Constant("int64", 1))
-        return group.in_order(x)(rank if largest else values.zero("int64"))
+        rank = binary("-", group.count(x.valid), Constant(INT64, 1))
+        return group.in_order(x)(rank if largest else values.zero(INT64))
     # The distance from one end fits 64 bits, so its arithmetic may wrap.
     end = values.integer(x.bounds.low if largest else x.bounds.high)
     key = binary("-", x.value, end) if largest else binary("-", end, x.value)
-    winner = group.accumulate("largest", convert(key, "int64"), x.valid)
-    if end.machine == "int128" or x.value.machine == "int128":
-        winner = apply("sort.normalized_keys.unsigned", "int128", winner)
+    winner = group.accumulate("largest", convert(key, INT64), x.valid)
+    if end.machine == INT128 or x.value.machine == INT128:
+        winner = apply("sort.normalized_keys.unsigned", INT128, winner)
     value = binary("+" if largest else "-", end, winner)
     result = exact(x.dtype, value, x.bounds, group.has_rows(x.valid))
     return replace(result, codes=x.codes, template=x.template)
@@ -83,8 +82,8 @@ def _last(group: AggregateContext, x: Operand) -> Operand:
 
 def quantile_place(count: Value, fraction: float, interpolation: str) -> Value:
     """The rank, or the point between two, that a quantile of `count` values has."""
-    args = Argument("float64", float(fraction)), values.integer(INTERPOLATIONS.index(interpolation))
-    return apply("aggregate.quantile.place_of", "float64", count, *args)
+    args = Argument(FLOAT64, float(fraction)), values.integer(INTERPOLATIONS.index(interpolation))
+    return apply("aggregate.quantile.place_of", FLOAT64, count, *args)
 
 
 def _quantile_at(
@@ -92,9 +91,9 @@ def _quantile_at(
 ) -> Operand:
     value_of_rank = group.in_order(x)
     place = quantile_place(group.count(x.valid), fraction, interpolation)
-    below = value_of_rank(apply("aggregate.quantile.rank_below", "int64", place))
-    above = value_of_rank(apply("aggregate.quantile.rank_above", "int64", place))
-    value = apply("aggregate.quantile.between", "float64", as_real(below), as_real(above), place)
+    below = value_of_rank(apply("aggregate.quantile.rank_below", INT64, place))
+    above = value_of_rank(apply("aggregate.quantile.rank_above", INT64, place))
+    value = apply("aggregate.quantile.between", FLOAT64, as_real(below), as_real(above), place)
     return average(group, x, value, below.valid)
 
 
@@ -111,7 +110,7 @@ def _quantile(group: AggregateContext, x: Operand) -> Operand:
 def discrete_rank(count: Value, fraction: float, interpolation: str) -> Value:
     """A quantile's rank among `count` values, by an interpolation that picks one of them."""
     return apply(
-        "aggregate.quantile.rank_below", "int64", quantile_place(count, fraction, interpolation)
+        "aggregate.quantile.rank_below", INT64, quantile_place(count, fraction, interpolation)
     )
 
 
@@ -123,13 +122,13 @@ def _discrete_quantile(group: AggregateContext, x: Operand) -> Operand:
 
 @scalar_function("quantile_place", returning(Float64))
 def _quantile_place(ctx: CallContext, count: Operand) -> Operand:
-    return Operand(Float64, quantile_place(convert(count.value, "int64"), *ctx.options))
+    return Operand(Float64, quantile_place(convert(count.value, INT64), *ctx.options))
 
 
 @scalar_function("quantile_between", returning_option(0))
 def _quantile_between(ctx: CallContext, below: Operand, above: Operand, place: Operand) -> Operand:
     value = apply(
-        "aggregate.quantile.between", "float64", as_real(below), as_real(above), place.value
+        "aggregate.quantile.between", FLOAT64, as_real(below), as_real(above), place.value
     )
     return average(ctx, below, value, values.YES)
 

@@ -15,7 +15,7 @@ from planner.functions.scaling import (
     restored_sum,
     shrunk,
 )
-from planner.ir.source import INTEGER_STORAGES
+from planner.ir.machine import FLOAT64, INT32, INT64, INT128
 from planner.ir.types import (
     Boolean,
     Bounds,
@@ -44,7 +44,7 @@ from planner.physical.values import YES, Constant, Value, apply, binary, compare
 _FINITE_TOTALS = "sums of floats are finite"
 _MICROSECONDS_A_DAY = 86_400e6
 # Between the largest decimal and the largest int128, so a rough total can tell which side it is on.
-_NEAR_INT128 = Constant("float64", 1.5e38)
+_NEAR_INT128 = Constant(FLOAT64, 1.5e38)
 
 
 def product_type(dtype: DataType) -> DataType | None:
@@ -79,8 +79,8 @@ def average(ctx: CallContext, x: Operand, value: Value, valid: Value) -> Operand
     if not is_temporal(ctx.dtype):
         return float_result(ctx, value, valid)
     if x.dtype == Date:
-        value = binary("*", value, Constant("float64", _MICROSECONDS_A_DAY))
-    ticks = apply("sort.normalized_keys.nearest_int64", "int64", value)
+        value = binary("*", value, Constant(FLOAT64, _MICROSECONDS_A_DAY))
+    ticks = apply("sort.normalized_keys.nearest_int64", INT64, value)
     return exact(ctx.dtype, ticks, limits_of(ctx.dtype), valid)
 
 
@@ -124,23 +124,23 @@ def _exact_total(group: AggregateContext, x: Operand) -> tuple[Value, Value | No
     and gives the same total in any order.
     """
     bounds = total_bounds(x, group.row_limit)
-    if bounds.within(INTEGER_STORAGES["int64"]):
-        return group.accumulate("add", convert(x.value, "int64"), x.valid), None
+    if bounds.within(INT64.limits):
+        return group.accumulate("add", convert(x.value, INT64), x.valid), None
     bits = 63 - group.row_limit.bit_length()
     shifts = range(0, x.range.magnitude.bit_length(), bits)
-    total, estimate = values.zero("int128"), values.zero("float64")
+    total, estimate = values.zero(INT128), values.zero(FLOAT64)
     for shift in shifts:
-        limb = convert(binary(">>", x.value, Constant("int32", shift)), "int64")
+        limb = convert(binary(">>", x.value, Constant(INT32, shift)), INT64)
         if shift != shifts[-1]:
-            limb = binary("&", limb, Constant("int64", (1 << bits) - 1))
+            limb = binary("&", limb, Constant(INT64, (1 << bits) - 1))
         part = group.accumulate("add", limb, x.valid)
-        total = binary("+", total, binary("<<", convert(part, "int128"), Constant("int32", shift)))
-        estimate = binary("+", estimate, binary("*", part, Constant("float64", 2.0**shift)))
-    return total, None if bounds.within(INTEGER_STORAGES["int128"]) else estimate
+        total = binary("+", total, binary("<<", convert(part, INT128), Constant(INT32, shift)))
+        estimate = binary("+", estimate, binary("*", part, Constant(FLOAT64, 2.0**shift)))
+    return total, None if bounds.within(INT128.limits) else estimate
 
 
 def _exceeds(value: Value, limit: Value) -> Value:
-    negated = apply("negate", "float64", value)
+    negated = apply("negate", FLOAT64, value)
     return values.any_of(compare(">", value, limit), compare(">", negated, limit))
 
 
@@ -184,7 +184,7 @@ def _sum(group: AggregateContext, x: Operand) -> Operand:
     total, estimate = _exact_total(group, x)
     if estimate is not None:
         group.fail_if(_exceeds(estimate, _NEAR_INT128), f"the total overflows {group.dtype}")
-    return fit(group, total, total_bounds(x, group.row_limit).clamped(INTEGER_STORAGES["int128"]))
+    return fit(group, total, total_bounds(x, group.row_limit).clamped(INT128.limits))
 
 
 def _float_mean(group: AggregateContext, x: Operand) -> Value:
@@ -200,10 +200,10 @@ def _mean(group: AggregateContext, x: Operand) -> Operand:
     if isinstance(x.dtype, Float):
         return float_result(group, _float_mean(group, x), group.has_rows(x.valid))
     whole, estimate = _exact_total(group, x)
-    bounds = total_bounds(x, group.row_limit).clamped(INTEGER_STORAGES["int128"])
+    bounds = total_bounds(x, group.row_limit).clamped(INT128.limits)
     total = as_float64(exact(Decimal(scale=scale_of(x.dtype)), whole, bounds))
     if estimate is not None:
-        unit = Constant("float64", 10.0 ** scale_of(x.dtype))
+        unit = Constant(FLOAT64, 10.0 ** scale_of(x.dtype))
         total = select(_exceeds(estimate, _NEAR_INT128), binary("/", estimate, unit), total)
     mean = binary("/", total, group.count(x.valid))
     return average(group, x, mean, group.has_rows(x.valid))
@@ -215,10 +215,10 @@ def checked_product(ctx: CallContext, wrapped: Value, estimate: Value) -> Operan
     A zero after an overflow makes the estimate NaN, which passes, and the product is indeed zero.
     """
     if ctx.dtype == UInt64:
-        wrapped = apply("sort.normalized_keys.unsigned", "int128", wrapped)
+        wrapped = apply("sort.normalized_keys.unsigned", INT128, wrapped)
     result = exact(ctx.dtype, wrapped, limits_of(ctx.dtype))
     error = binary("-", estimate, as_float64(result))
-    overflows, about = _exceeds(error, Constant("float64", 2.0**62)), Operand(Float64, estimate)
+    overflows, about = _exceeds(error, Constant(FLOAT64, 2.0**62)), Operand(Float64, estimate)
     problem = f"the product overflows {ctx.dtype}"
     ctx.fail_if(overflows, problem, shown=[about], noun="approximate value")
     return result
@@ -229,25 +229,25 @@ def _product(group: AggregateContext, x: Operand) -> Operand:
     estimate = group.accumulate("multiply", as_float64(x), x.valid)
     if isinstance(x.dtype, Float):
         return float_result(group, estimate)
-    wrapped = group.accumulate("multiply", convert(x.value, "int64"), x.valid)
+    wrapped = group.accumulate("multiply", convert(x.value, INT64), x.valid)
     return checked_product(group, wrapped, estimate)
 
 
 @aggregate_function("wrapped_product", lambda _: Int64)
 def _wrapped_product(group: AggregateContext, x: Operand) -> Operand:
     """The low 64 bits, which parts of a group can multiply out separately."""
-    wrapped = group.accumulate("multiply", convert(x.value, "int64"), x.valid)
+    wrapped = group.accumulate("multiply", convert(x.value, INT64), x.valid)
     return exact(Int64, wrapped, limits_of(Int64))
 
 
 @scalar_function("checked_product", returning_option(0), can_raise=lambda _: True)
 def _checked_product(ctx: CallContext, wrapped: Operand, estimate: Operand) -> Operand:
-    return checked_product(ctx, convert(wrapped.value, "int64"), estimate.value)
+    return checked_product(ctx, convert(wrapped.value, INT64), estimate.value)
 
 
 @scalar_function("mean_of_total", returning_option(1))
 def _mean_of_total(ctx: CallContext, total: Operand, count: Operand) -> Operand:
     """The options are the type of the values that were summed, and the type of their mean."""
     mean = binary("/", as_float64(total), as_float64(count))
-    has_rows = compare(">", count.value, values.zero("int32"))
+    has_rows = compare(">", count.value, values.zero(INT32))
     return average(ctx, replace(total, dtype=ctx.options[0]), mean, has_rows)

@@ -13,7 +13,7 @@ from planner.functions.scalar.enums import cast_with_enum
 from planner.ir.constants import cast_factor, cast_rounding, converted
 from planner.ir.display import show
 from planner.ir.expr import Call, Expr, Literal, Scalar
-from planner.ir.source import INTEGER_STORAGES
+from planner.ir.machine import FLOAT64, INT128, float_machine
 from planner.ir.types import (
     Boolean,
     DataType,
@@ -68,36 +68,34 @@ def _function_for(source: DataType, target: DataType) -> str:
 def as_float64(operand: Operand) -> Value:
     """The number that a numeric or Boolean operand stands for."""
     if isinstance(operand.dtype, Float):
-        return values.convert(operand.value, "float64")
+        return values.convert(operand.value, FLOAT64)
     digits, power = whole(operand), 10 ** scale_of(operand.dtype)
     if power == 1:
         return digits.as_float()
-    divisor = Constant("float64", float(power))
+    divisor = Constant(FLOAT64, float(power))
     if digits.bounds.magnitude <= _EXACT_IN_FLOAT64 and float(power) == power:
         return values.binary("/", digits.as_float(), divisor)
-    divisor_error = Constant("float64", float(power - int(float(power))))
-    return apply(
-        "numeric.int128.ratio", "float64", digits.held_in("int128"), divisor, divisor_error
-    )
+    divisor_error = Constant(FLOAT64, float(power - int(float(power))))
+    return apply("numeric.int128.ratio", FLOAT64, digits.held_in(INT128), divisor, divisor_error)
 
 
 def float_result(ctx: CallContext, value: Value, valid: Value = YES) -> Operand:
     """`value` as the result of a call whose type is a float."""
     assert isinstance(ctx.dtype, Float), ctx.dtype
-    return Operand(ctx.dtype, values.convert(value, f"float{ctx.dtype.bits}"), valid)
+    return Operand(ctx.dtype, values.convert(value, float_machine(ctx.dtype.bits)), valid)
 
 
 def whole_from_float(value: Value, dtype: DataType, rounding: str) -> CheckedInt:
     """A float64 rounded into the register of `dtype`. It is lost if too large, or NaN."""
     machine = values.machine_for(limits_of(dtype))
-    low, high = register = INTEGER_STORAGES[machine]
-    rounded = apply(f"numeric.rounding.{rounding}", "float64", value)
+    low, high = register = machine.limits
+    rounded = apply(f"numeric.rounding.{rounding}", FLOAT64, value)
     fits = values.all_of(
-        compare(">=", rounded, Constant("float64", float(low))),
-        compare("<", rounded, Constant("float64", float(high + 1))),
+        compare(">=", rounded, Constant(FLOAT64, float(low))),
+        compare("<", rounded, Constant(FLOAT64, float(high + 1))),
     )
-    safe = values.select(fits, rounded, values.zero("float64"))
-    is_wide = machine == "int128"
+    safe = values.select(fits, rounded, values.zero(FLOAT64))
+    is_wide = machine == INT128
     number = (
         apply("numeric.int128.from_float", machine, safe)
         if is_wide
@@ -126,6 +124,6 @@ def _cast(ctx: CallContext, operand: Operand) -> Operand:
         return float_result(ctx, as_float64(operand))
     factor, rounding = cast_factor(source, target), cast_rounding(source, target)
     if isinstance(source, Float):
-        scaled = values.binary("*", as_float64(operand), Constant("float64", float(factor)))
+        scaled = values.binary("*", as_float64(operand), Constant(FLOAT64, float(factor)))
         return checked(ctx, whole_from_float(scaled, target, rounding), strict=strict)
     return checked(ctx, whole(operand).scaled(factor, rounding), strict=strict)

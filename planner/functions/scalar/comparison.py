@@ -18,6 +18,7 @@ from planner.functions.scalar.casts import cast
 from planner.functions.scalar.enums import require_one_order
 from planner.ir.constants import unit_of
 from planner.ir.expr import Call, Expr, Literal, Scalar
+from planner.ir.machine import BOOLEAN, INT32
 from planner.ir.types import (
     Boolean,
     Bounds,
@@ -108,10 +109,10 @@ def _between_texts(symbol: str, left: Operand, right: Operand) -> Value:
         return compare(symbol, left.value, right.value)
     pair, wanted = (left.decoded().value, right.decoded().value), all_of(left.valid, right.valid)
     if symbol in ("==", "!="):
-        same = apply("string.text.text_equal", "boolean", *pair, when=wanted)
+        same = apply("string.text.text_equal", BOOLEAN, *pair, when=wanted)
         return same if symbol == "==" else negation(same)
-    order = apply("string.text.text_compare", "int32", *pair, when=wanted)
-    return compare(symbol, order, values.zero("int32"))
+    order = apply("string.text.text_compare", INT32, *pair, when=wanted)
+    return compare(symbol, order, values.zero(INT32))
 
 
 def _as_written(expr: Expr, neighbour: DataType) -> Expr:

@@ -18,6 +18,7 @@ from planner.functions.registry import (
 from planner.ir.constants import python_value
 from planner.ir.display import show_typed
 from planner.ir.expr import Expr, Literal
+from planner.ir.machine import INT32, INT64, TEXT, UINT8
 from planner.ir.types import DataType, Enum, String, code_of, is_text, limits_of
 from planner.physical import values
 from planner.physical.operand import Operand, exact
@@ -69,14 +70,14 @@ def require_one_order(operation: str, exprs: Sequence[Expr]) -> None:
 
 def find_text(text: Operand, ascending: Sequence[str]) -> Value:
     """The position of each row's text among constants, or -1."""
-    content = Blob("uint8*", "".join(ascending).encode())
+    content = Blob(UINT8.pointer, "".join(ascending).encode())
     args = text.value, values.integer(len(ascending)), _offsets(ascending), content
-    return apply("core.membership.find_text", "int64", *args, when=text.valid)
+    return apply("core.membership.find_text", INT64, *args, when=text.valid)
 
 
 def _offsets(texts: Iterable[str]) -> Blob:
     ends = accumulate((len(text.encode()) for text in texts), initial=0)
-    return Blob("int64*", array("q", ends).tobytes())
+    return Blob(INT64.pointer, array("q", ends).tobytes())
 
 
 def spellings(dtype: Enum) -> tuple[Value, Blob]:
@@ -88,11 +89,11 @@ def spellings(dtype: Enum) -> tuple[Value, Blob]:
 @scalar_function("enum_to_text", returning(String))
 def _to_text(ctx: CallContext, x: Operand) -> Operand:
     assert isinstance(x.dtype, Enum)
-    (everything, offsets), code = spellings(x.dtype), values.convert(x.value, "int64")
-    following = values.binary("+", code, values.Constant("int64", 1))
+    (everything, offsets), code = spellings(x.dtype), values.convert(x.value, INT64)
+    following = values.binary("+", code, values.Constant(INT64, 1))
     start, stop = (load(offsets, index, x.valid) for index in (code, following))
     return Operand(
-        String, apply("string.text.part_of", "text", everything, start, stop, when=x.valid)
+        String, apply("string.text.part_of", TEXT, everything, start, stop, when=x.valid)
     )
 
 
@@ -107,9 +108,9 @@ def _to_enum(ctx: CallContext, x: Operand) -> Operand:
         position, is_total = find_text(x, texts), False
     # The table starts with an entry for the position -1.
     codes = [_ABSENT, *(_ABSENT if (c := code_of(dtype, text)) is None else c for text in texts)]
-    index = values.binary("+", values.convert(position, "int64"), values.Constant("int64", 1))
-    code = load(Blob("int32*", array("i", codes).tobytes()), index, x.valid)
-    is_found = values.YES if is_total else compare(">=", code, values.zero("int32"))
+    index = values.binary("+", values.convert(position, INT64), values.Constant(INT64, 1))
+    code = load(Blob(INT32.pointer, array("i", codes).tobytes()), index, x.valid)
+    is_found = values.YES if is_total else compare(">=", code, values.zero(INT32))
     if strict and not is_total:
         problem = f"a text is not a category of {dtype}. Add it, or pass strict=False for null"
         ctx.fail_if(values.negation(is_found), problem)

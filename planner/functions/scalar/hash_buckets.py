@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from planner.functions.registry import CallContext, returning, scalar_function
-from planner.ir.source import INTEGER_STORAGES
+from planner.ir.machine import FLOAT64, INT32, INT64, INT128
 from planner.ir.types import Bounds, Float, Int64, String, limits_of
 from planner.physical import values
 from planner.physical.operand import Operand, exact
@@ -14,21 +14,21 @@ from planner.physical.values import YES, Constant, Value, apply, binary, convert
 def _hash_bucket(ctx: CallContext, *keys: Operand) -> Operand:
     """The options are the number of buckets, a power of two, and a seed."""
     buckets, seed = ctx.options
-    state = salt = apply("join.hash_table.mix", "int64", integer(seed + 1))
+    state = salt = apply("join.hash_table.mix", INT64, integer(seed + 1))
     for key in keys:
         for word in _words(key, salt):
             known = values.select(key.valid, word, salt)
-            state = apply("join.hash_table.mix", "int64", binary("+", state, known))
+            state = apply("join.hash_table.mix", INT64, binary("+", state, known))
     return exact(Int64, binary("&", state, integer(buckets - 1)), Bounds(0, buckets - 1))
 
 
 def _words(key: Operand, salt: Value) -> list[Value]:
     if key.dtype == String:
-        return [apply("string.text.text_hash", "int64", key.value, salt, when=YES)]
+        return [apply("string.text.text_hash", INT64, key.value, salt, when=YES)]
     if isinstance(key.dtype, Float):
-        return [apply("sort.normalized_keys.float_key", "int64", convert(key.value, "float64"))]
-    low = convert(key.value, "int64")
-    if limits_of(key.dtype).within(INTEGER_STORAGES["int64"]):
+        return [apply("sort.normalized_keys.float_key", INT64, convert(key.value, FLOAT64))]
+    low = convert(key.value, INT64)
+    if limits_of(key.dtype).within(INT64.limits):
         return [low]
-    high = binary(">>", convert(key.value, "int128"), Constant("int32", 64))
-    return [low, convert(high, "int64")]
+    high = binary(">>", convert(key.value, INT128), Constant(INT32, 64))
+    return [low, convert(high, INT64)]

@@ -15,6 +15,7 @@ from hashlib import blake2b
 
 from planner.errors import InvalidOperationError
 from planner.functions.registry import CallContext, returning, scalar_function
+from planner.ir.machine import FLOAT64, INT32
 from planner.ir.types import Bounds, Float64, Int64
 from planner.physical import values
 from planner.physical.operand import Operand, exact
@@ -23,9 +24,9 @@ from planner.physical.values import Argument, Blob, Constant, Value, apply, comp
 
 def _bin_operand(ctx: CallContext, found: Value, bins: int) -> Operand:
     """The kernels give -1 for a value outside the edges, and -2 for NaN."""
-    outside = compare("==", found, Constant("int32", -1))
+    outside = compare("==", found, Constant(INT32, -1))
     ctx.warn_if(outside, "hist: some values lie outside the bins, and are not counted.")
-    return exact(Int64, found, Bounds(0, bins - 1), compare(">=", found, values.zero("int32")))
+    return exact(Int64, found, Bounds(0, bins - 1), compare(">=", found, values.zero(INT32)))
 
 
 @scalar_function("hist_bin", returning(Int64), can_raise=lambda _: True)
@@ -39,10 +40,10 @@ def _bin_among_edges(ctx: CallContext, x: Operand) -> Operand:
     doubt = max(abs((edge - low) * scale - index) for index, edge in enumerate(edges)) + 1e-9
     if not 0 < scale < math.inf:  # The range overflows or underflows, so there is no guessing.
         doubt = 1.0
-    numbers = (Argument("float64", n) for n in (low, high, scale, doubt if doubt < 1 else 1.0))
-    table = Blob("float64*", packed.content)
+    numbers = (Argument(FLOAT64, n) for n in (low, high, scale, doubt if doubt < 1 else 1.0))
+    table = Blob(FLOAT64.pointer, packed.content)
     found = apply(
-        "aggregate.histogram.bin_among", "int32", x.value, table, integer(bins, "int32"), *numbers
+        "aggregate.histogram.bin_among", INT32, x.value, table, integer(bins, INT32), *numbers
     )
     return _bin_operand(ctx, found, bins)
 
@@ -50,7 +51,7 @@ def _bin_among_edges(ctx: CallContext, x: Operand) -> Operand:
 @scalar_function("hist_edge", returning(Float64))
 def _upper_edge(ctx: CallContext, index: Operand) -> Operand:
     (packed,) = ctx.options
-    upper_edges = Blob("float64*", packed.content[8:])
+    upper_edges = Blob(FLOAT64.pointer, packed.content[8:])
     return Operand(Float64, values.load(upper_edges, index.value, index.valid))
 
 
@@ -58,7 +59,7 @@ def _upper_edge(ctx: CallContext, index: Operand) -> Operand:
 def _even_bin(ctx: CallContext, x: Operand, low: Operand, high: Operand) -> Operand:
     (bins,) = ctx.options
     found = apply(
-        "aggregate.histogram.even_bin", "int32", x.value, low.value, high.value, integer(bins)
+        "aggregate.histogram.even_bin", INT32, x.value, low.value, high.value, integer(bins)
     )
     return _bin_operand(ctx, found, bins)
 
@@ -66,7 +67,7 @@ def _even_bin(ctx: CallContext, x: Operand, low: Operand, high: Operand) -> Oper
 @scalar_function("hist_even_edge", returning(Float64))
 def _even_upper_edge(ctx: CallContext, index: Operand, low: Operand, high: Operand) -> Operand:
     args = index.value, low.value, high.value, integer(ctx.options[0])
-    return Operand(Float64, apply("aggregate.histogram.even_upper_edge", "float64", *args))
+    return Operand(Float64, apply("aggregate.histogram.even_upper_edge", FLOAT64, *args))
 
 
 class _Edges:

@@ -13,7 +13,7 @@ from planner.functions.scalar.casts import as_float64, cast
 from planner.functions.scalar.comparison import holds, is_nan, threshold
 from planner.functions.scalar.enums import find_text
 from planner.ir.expr import Expr, Literal
-from planner.ir.source import STORAGE_BYTES
+from planner.ir.machine import BOOLEAN, FLOAT64, INT64
 from planner.ir.types import Boolean, Enum, Float, Null, String, is_instant
 from planner.physical import values
 from planner.physical.operand import Operand, boolean, of_literal
@@ -59,25 +59,25 @@ def _among_wholes(operand: Operand, items: Sequence[Literal]) -> Value:
     }
     keys = sorted(int(point) for point in points if point.denominator == 1 and low <= point <= high)
     machine = values.machine_for(operand.range)
-    content = b"".join(key.to_bytes(STORAGE_BYTES[machine], "little", signed=True) for key in keys)
+    content = b"".join(key.to_bytes(machine.nbytes, "little", signed=True) for key in keys)
     wanted = values.convert(operand.value, machine)
-    return _search("has_number", operand, wanted, len(keys), Blob(f"{machine}*", content))
+    return _search("has_number", operand, wanted, len(keys), Blob(machine.pointer, content))
 
 
 def _among_floats(operand: Operand, items: Sequence[Literal]) -> Value:
     numbers = [item.value for item in items if isinstance(item.value, float)]
     keys = sorted({number for number in numbers if not math.isnan(number)})
-    table = Blob("float64*", array("d", keys).tobytes())
-    lists_nan = Argument("boolean", any(map(math.isnan, numbers)))
+    table = Blob(FLOAT64.pointer, array("d", keys).tobytes())
+    lists_nan = Argument(BOOLEAN, any(map(math.isnan, numbers)))
     found = _search("has_number", operand, as_float64(operand), len(keys), table)
     return values.any_of(found, values.all_of(lists_nan, is_nan(operand)))
 
 
 def _among_texts(operand: Operand, items: Sequence[Literal]) -> Value:
     position = find_text(operand, sorted({str(item.value) for item in items}))
-    return values.compare(">=", position, values.zero("int64"))
+    return values.compare(">=", position, values.zero(INT64))
 
 
 def _search(function: str, operand: Operand, wanted: Value, count: int, *tables: Blob) -> Value:
     args = (wanted, values.integer(count), *tables)
-    return apply(f"core.membership.{function}", "boolean", *args, when=operand.valid)
+    return apply(f"core.membership.{function}", BOOLEAN, *args, when=operand.valid)

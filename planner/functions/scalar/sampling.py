@@ -5,6 +5,7 @@ from __future__ import annotations
 from planner.functions.checked_int import whole
 from planner.functions.registry import CallContext, call, returning, scalar_function
 from planner.ir.expr import RowIndex
+from planner.ir.machine import INT64
 from planner.ir.plan import Plan, Project, Rows
 from planner.ir.types import Bounds, Int64
 from planner.physical.operand import Operand, exact
@@ -21,5 +22,5 @@ def random_rows(wanted: int, count: int, seed: int, with_replacement: bool) -> P
 def _random_row(ctx: CallContext, position: Operand) -> Operand:
     count, seed, with_replacement = ctx.options
     function = "core.sampling.drawn" if with_replacement else "core.sampling.permuted"
-    args = whole(position).held_in("int64"), integer(count), integer(seed)
-    return exact(Int64, apply(function, "int64", *args, when=YES), Bounds(0, max(count - 1, 0)))
+    args = whole(position).held_in(INT64), integer(count), integer(seed)
+    return exact(Int64, apply(function, INT64, *args, when=YES), Bounds(0, max(count - 1, 0)))

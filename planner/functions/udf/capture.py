@@ -27,6 +27,7 @@ from planner.functions.udf.snapshots import (
     nested_codes,
     quoted,
 )
+from planner.ir.machine import BOOLEAN, Machine
 from planner.ir.types import Boolean, DataType
 
 # Later versions mark the objects that are shared, so equal code would give unequal bytes.
@@ -41,8 +42,8 @@ class Declared:
         self.function, self.returns = function, returns
 
 
-def machine_name(dtype: DataType) -> str:
-    return "boolean" if dtype == Boolean else repr(dtype).lower()
+def machine_name(dtype: DataType) -> Machine:
+    return BOOLEAN if dtype == Boolean else Machine(repr(dtype).lower())
 
 
 def snapshot(operation: str, function: Any, arity: int, returns: Returns | None) -> Snapshot:

@@ -16,6 +16,18 @@ from planner.functions.udf.snapshots import Snapshot
 from planner.functions.windows.registry import WindowContext, ordered, window_function
 from planner.ir.display import show
 from planner.ir.expr import Expr, Literal
+from planner.ir.machine import (
+    FLOAT64,
+    INT8,
+    INT32,
+    INT64,
+    INT128,
+    TUPLE,
+    UINT8,
+    UINT64,
+    VOID,
+    Machine,
+)
 from planner.ir.source import Layout
 from planner.ir.types import (
     Boolean,
@@ -45,7 +57,7 @@ from planner.physical.values import (
 
 # Enough threads to reach every part of a GPU.
 _SPREAD_THREADS = 1 << 18
-_EMPTY = Constant("int32", -1)
+_EMPTY = Constant(INT32, -1)
 """As in `kernels/udf/calls.py`."""
 
 
@@ -65,10 +77,10 @@ def is_plain_number(dtype: DataType) -> bool:
     return dtype == Boolean or isinstance(dtype, Integer | Float)
 
 
-def _seen_as(dtype: DataType) -> str:
+def _seen_as(dtype: DataType) -> Machine:
     """The type in which a function gets a value. Narrow integers would not act as Python's do."""
     is_narrow = dtype == Null or (isinstance(dtype, Integer) and dtype.bits < 64)
-    return "int64" if is_narrow else machine_name(dtype)
+    return INT64 if is_narrow else machine_name(dtype)
 
 
 def udf(function: Snapshot, returns: DataType, *args: Expr) -> Expr:
@@ -88,16 +100,16 @@ def accumulation(op: object) -> Callable[[Expr], Expr]:
     return accumulate
 
 
-def scan_operator(op: Snapshot, dtype: DataType) -> tuple[str, str]:
+def scan_operator(op: Snapshot, dtype: DataType) -> tuple[str, Machine]:
     """The operator for `accumulate`, and the machine type of the value in its state."""
     total = _total_type(dtype)
-    held = total.removeprefix("u")  # Row code has no unsigned registers.
+    held = Machine(total.removeprefix("u"))  # Row code has no unsigned registers.
     return op.compiled_by("accumulating", total, held), held
 
 
 def _total_type(dtype: DataType) -> str:
     """As for sums, a scan runs in 64 bits, and only its totals at rows must fit `dtype`."""
-    return "float64" if isinstance(dtype, Float) else _seen_as(dtype)
+    return FLOAT64 if isinstance(dtype, Float) else _seen_as(dtype)
 
 
 def recurrence(step: Snapshot, init: tuple[Literal, ...], field: int, *inputs: Expr) -> Expr:
@@ -122,7 +134,7 @@ def _signature(
 
 
 def _tuple(items: Sequence[Value]) -> Value:
-    return apply("tuple", "tuple", *items)
+    return apply("tuple", TUPLE, *items)
 
 
 def _as_seen(operand: Operand) -> Value:
@@ -134,8 +146,8 @@ def _as_seen(operand: Operand) -> Value:
 def _from_word(dtype: DataType, word: Value) -> Operand:
     """An exact result from its 64 bits."""
     if dtype == Boolean:
-        return boolean(compare("!=", word, values.zero("int64")))
-    return exact(dtype, convert(word, "uint64") if dtype == UInt64 else word, limits_of(dtype))
+        return boolean(compare("!=", word, values.zero(INT64)))
+    return exact(dtype, convert(word, UINT64) if dtype == UInt64 else word, limits_of(dtype))
 
 
 @scalar_function(
@@ -144,15 +156,13 @@ def _from_word(dtype: DataType, word: Value) -> Operand:
 def _udf(ctx: _Faulting, *operands: Operand) -> Operand:
     function: Snapshot = ctx.options[0]
     is_float = isinstance(ctx.dtype, Float)
-    operation = function.compiled_by("row_function", "bits_of" if is_float else "int64")
+    operation = function.compiled_by("row_function", "bits_of" if is_float else INT64)
     args = _tuple(list(map(_as_seen, operands)))
-    both = Apply("int128", operation, (args,), ctx.guard, loops=function.loops)
-    ctx.fail_with(
-        convert(binary(">>", both, Constant("int32", 64)), "int32"), function.complaints()
-    )
-    word = convert(both, "int64")
+    both = Apply(INT128, operation, (args,), ctx.guard, loops=function.loops)
+    ctx.fail_with(convert(binary(">>", both, Constant(INT32, 64)), INT32), function.complaints())
+    word = convert(both, INT64)
     if is_float:
-        return float_result(ctx, apply("primitives.float_from", "float64", word))
+        return float_result(ctx, apply("primitives.float_from", FLOAT64, word))
     return _from_word(ctx.dtype, word)
 
 
@@ -166,7 +176,7 @@ def _udf(ctx: _Faulting, *operands: Operand) -> Operand:
 def _accumulate(ctx: _OrderedFaulting, x: Operand) -> Operand:
     op: Snapshot = ctx.options[0]
     operator, held = scan_operator(op, ctx.dtype)
-    term, nothing = (convert(x.value, held), values.zero("int32")), (values.zero(held), _EMPTY)
+    term, nothing = (convert(x.value, held), values.zero(INT32)), (values.zero(held), _EMPTY)
     value, mark = ctx.running(operator, term, nothing, x.valid)
     ctx.fail_with(mark, op.complaints())
     if isinstance(ctx.dtype, Float):
@@ -187,7 +197,7 @@ def _recurrence(ctx: _OrderedFaulting, *operands: Operand) -> Operand:
 
     def walk() -> list[BufferRef]:
         outputs = _walk_groups(ctx, step, init, operands)
-        faults = values.load(values.address(outputs.pop()), values.zero("int64"))
+        faults = values.load(values.address(outputs.pop()), values.zero(INT64))
         ctx.fail_with(faults, step.complaints())
         return outputs
 
@@ -199,16 +209,16 @@ def _walk_groups(
 ) -> list[BufferRef]:
     """A column for each field of the state, and then a word for a fault."""
     inputs = ctx.stored(*operands)
-    valid, presence = values.all_of(*(each.valid for each in operands)), values.zero("int64")
+    valid, presence = values.all_of(*(each.valid for each in operands)), values.zero(INT64)
     if valid != YES:
-        presence = values.address(ctx.stored_as("int8", valid)[0])
+        presence = values.address(ctx.stored_as(INT8, valid)[0])
     threads, is_walker, first, end = _walkers(ctx)
     outputs = [ctx.allocate(full_layout(each.dtype), ctx.rows) for each in init]
     faults = ctx.allocate(full_layout(Int32), 1, zeroed=True)
     fields = len(init) if isinstance(step.returns, tuple) else 0
     call = apply(
         step.compiled_by("recurring", fields, *(_seen_as(each.dtype) for each in operands)),
-        "void",
+        VOID,
         first,
         end,
         _tuple([_as_seen(of_literal(each)) for each in init]),
@@ -229,12 +239,12 @@ def _walkers(ctx: WindowContext) -> tuple[int | values.RuntimeSize, Value, Value
     """
     rows = values.integer(ctx.rows)
     if not ctx.is_grouped:
-        return ctx.derive(lambda count: min(count, 1), ctx.rows), YES, values.zero("int64"), rows
+        return ctx.derive(lambda count: min(count, 1), ctx.rows), YES, values.zero(INT64), rows
     starts, groups = ctx.group_starts()
     gap = ctx.derive(_gap_bits, ctx.rows, groups)
     group = binary(">>", ROW, bits := values.integer(gap))
     is_walker = compare("==", binary("<<", group, bits), ROW)
-    following = binary("+", group, Constant("int64", 1))
+    following = binary("+", group, Constant(INT64, 1))
     has_next = values.all_of(is_walker, compare("<", following, values.integer(groups)))
     first = values.load(values.address(starts), group, is_walker)
     end = values.select(has_next, values.load(values.address(starts), following, has_next), rows)
@@ -247,5 +257,5 @@ def _gap_bits(rows: int, groups: int) -> int:
 
 def full_layout(dtype: DataType) -> Layout:
     """A storage as wide as the type, for numbers whose range is not known."""
-    storage = "uint8" if dtype == Boolean else machine_name(dtype)
+    storage = UINT8 if dtype == Boolean else machine_name(dtype)
     return Layout(dtype, storage, False, None if isinstance(dtype, Float) else limits_of(dtype))

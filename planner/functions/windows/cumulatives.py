@@ -14,7 +14,7 @@ from planner.functions.scalar.numeric.arithmetic import fit
 from planner.functions.scaling import windowed_sum
 from planner.functions.windows.registry import WindowContext, of_one, ordered, window_function
 from planner.ir.expr import Expr
-from planner.ir.source import INTEGER_STORAGES
+from planner.ir.machine import BOOLEAN, FLOAT64, INT64, INT128
 from planner.ir.types import Bounds, DataType, Float, Int64, String, is_exact, limits_of
 from planner.physical import values
 from planner.physical.operand import Operand, exact
@@ -34,25 +34,25 @@ def _total(ctx: WindowContext, operator: str, term: Value, identity: Value, x: O
 
 def _cum_sum(ctx: WindowContext, x: Operand) -> Operand:
     if isinstance(x.dtype, Float):
-        zero = values.zero("float64")
+        zero = values.zero(FLOAT64)
         return float_result(ctx, windowed_sum(ctx, x, lambda v: _total(ctx, "add", v, zero, x)))
     bounds = total_bounds(x, ctx.row_limit)
     possible = bounds.clamped(limits_of(ctx.dtype))
-    machine = "int64" if possible.within(INTEGER_STORAGES["int64"]) else "int128"
+    machine = INT64 if possible.within(INT64.limits) else INT128
     term = convert(x.value, machine)
     total = _total(ctx, "add", term, values.zero(machine), x)
-    if not bounds.within(INTEGER_STORAGES[machine]):
+    if not bounds.within(machine.limits):
         # Totals wrap, and the first one to do so shows it beside its own last term.
-        wrapped = apply("scan.operators.sum_wrapped", "boolean", total, term)
+        wrapped = apply("scan.operators.sum_wrapped", BOOLEAN, total, term)
         ctx.fail_if(wrapped, f"the running total overflows {ctx.dtype}", shown=[x])
-    return fit(ctx, total, bounds.clamped(INTEGER_STORAGES[machine]))
+    return fit(ctx, total, bounds.clamped(machine.limits))
 
 
 def _cum_prod(ctx: WindowContext, x: Operand) -> Operand:
-    estimate = _total(ctx, "multiply", as_float64(x), Constant("float64", 1.0), x)
+    estimate = _total(ctx, "multiply", as_float64(x), Constant(FLOAT64, 1.0), x)
     if isinstance(x.dtype, Float):
         return float_result(ctx, estimate)
-    wrapped = _total(ctx, "multiply", convert(x.value, "int64"), Constant("int64", 1), x)
+    wrapped = _total(ctx, "multiply", convert(x.value, INT64), Constant(INT64, 1), x)
     return checked_product(ctx, wrapped, estimate)
 
 
@@ -67,7 +67,7 @@ def _cum_extreme(operator: str, ctx: WindowContext, x: Operand) -> Operand:
 
 
 def _cum_count(ctx: WindowContext, x: Operand) -> Operand:
-    count = _total(ctx, "add", Constant("int64", 1), values.zero("int64"), x)
+    count = _total(ctx, "add", Constant(INT64, 1), values.zero(INT64), x)
     return exact(Int64, count, Bounds(0, ctx.row_limit))
 
 

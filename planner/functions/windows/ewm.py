@@ -16,6 +16,7 @@ from planner.functions.scaling import NO_UNIT, scales_moments, unscaled, windowe
 from planner.functions.windows.frames import Fields
 from planner.functions.windows.registry import WindowContext, of_one, window_function
 from planner.functions.windows.rolling import lone_moments
+from planner.ir.machine import FLOAT64, INT64
 from planner.ir.types import Float64
 from planner.physical import values
 from planner.physical.operand import Operand, read
@@ -33,8 +34,8 @@ from planner.physical.values import (
     select,
 )
 
-_ZERO, _ONE = values.zero("float64"), Constant("float64", 1.0)
-_NO_ROWS, _ONE_ROW = values.zero("int64"), Constant("int64", 1)
+_ZERO, _ONE = values.zero(FLOAT64), Constant(FLOAT64, 1.0)
+_NO_ROWS, _ONE_ROW = values.zero(INT64), Constant(INT64, 1)
 
 
 class Weighting(NamedTuple):
@@ -59,7 +60,7 @@ def _previous(ctx: WindowContext, valid: Value) -> tuple[Value, Value]:
 def _factor_and_weight(ctx: WindowContext, x: Operand) -> tuple[Value, Value]:
     """The factor serves null rows too, which have no weight."""
     weighting: Weighting = ctx.options[0]
-    alpha, factor = Argument("float64", weighting.alpha), Argument("float64", 1 - weighting.alpha)
+    alpha, factor = Argument(FLOAT64, weighting.alpha), Argument(FLOAT64, 1 - weighting.alpha)
     if weighting.adjust:
         return select(x.valid, factor, _ONE) if weighting.ignore_nulls else factor, _ONE
     previous, has_previous = _previous(ctx, x.valid)
@@ -69,7 +70,7 @@ def _factor_and_weight(ctx: WindowContext, x: Operand) -> tuple[Value, Value]:
         # Across nulls the past fades further, and the two shares are then scaled to sum to one.
         gap = binary("-", ctx.place, previous)
         skips = all_of(x.valid, has_previous, compare(">", gap, _ONE_ROW))
-        faded = apply("numeric.maths.pow", "float64", factor, convert(gap, "float64"), when=skips)
+        faded = apply("numeric.maths.pow", FLOAT64, factor, convert(gap, FLOAT64), when=skips)
         total = binary("+", faded, alpha)
         kept = select(skips, binary("/", faded, total), factor)
         weight = select(skips, binary("/", alpha, total), alpha)
@@ -111,7 +112,7 @@ def _variance(ctx: WindowContext, x: Operand) -> tuple[Value, Value, Value]:
     else:
         state = *_faded(ctx, "window.merge_states.fading_moments", factor, terms, x.valid), NO_UNIT
     pairs, weight, _, total, squares, unit = state
-    spread = apply("aggregate.moments.spread", "float64", weight, total, total, squares)
+    spread = apply("aggregate.moments.spread", FLOAT64, weight, total, total, squares)
     if ctx.options[0].bias:
         return binary("/", spread, weight), unit, _has_enough(ctx, x)
     valid = all_of(_has_enough(ctx, x), compare(">", pairs, _ZERO))
@@ -133,7 +134,7 @@ def _ewm_var(ctx: WindowContext, x: Operand) -> Operand:
 @window_function("ewm_std", of_one(real_type), streams=lambda _: True, propagates_nulls=True)
 def _ewm_std(ctx: WindowContext, x: Operand) -> Operand:
     variance, unit, valid = _variance(ctx, x)
-    deviation = apply("aggregate.moments.deviation", "float64", variance)
+    deviation = apply("aggregate.moments.deviation", FLOAT64, variance)
     return float_result(ctx, unscaled(deviation, unit), valid)
 
 
@@ -143,8 +144,8 @@ def _ewm_mean_by(ctx: WindowContext, x: Operand, by: Operand) -> Operand:
     valid, (times,) = all_of(x.valid, by.valid), ctx.stored(by)
     previous, has_previous = _previous(ctx, valid)
     elapsed = whole(by) - whole(read(times, previous, has_previous))
-    rate = Argument("float64", -math.log(2) / ctx.options[0])
-    factor = apply("numeric.maths.exp", "float64", binary("*", elapsed.as_float(), rate))
+    rate = Argument(FLOAT64, -math.log(2) / ctx.options[0])
+    factor = apply("numeric.maths.exp", FLOAT64, binary("*", elapsed.as_float(), rate))
     weight = select(has_previous, binary("-", _ONE, factor), _ONE)
     factor = select(all_of(valid, has_previous), factor, _ONE)
     return float_result(ctx, _mean(ctx, x, factor, weight, valid))
@@ -158,6 +159,6 @@ def _merged_state(ctx: WindowContext, *fields: Operand) -> Operand:
     """
     operator, identity, index = ctx.options
     terms = tuple(field.value for field in fields)
-    nothing = tuple(Constant("float64", each) for each in identity)
+    nothing = tuple(Constant(FLOAT64, each) for each in identity)
     valid = all_of(*(field.valid for field in fields))
     return Operand(Float64, ctx.running(operator, terms, nothing, valid)[index])

@@ -7,7 +7,8 @@ from functools import partial
 
 from planner.functions.windows.frames import Frames
 from planner.ir.expr import Direction
-from planner.ir.source import INTEGER_STORAGES, Layout
+from planner.ir.machine import FLOAT64, INT64, UINT32, Machine
+from planner.ir.source import Layout
 from planner.ir.types import Float, Int64
 from planner.physical import values
 from planner.physical.operand import Operand, read
@@ -27,7 +28,7 @@ Picker = Callable[[Value, Value], Value]
 
 # Comparing all pairs of a frame this wide costs about a quarter of building a wavelet matrix.
 _WIDEST_DIRECT = 24
-_NULL_KEY = INTEGER_STORAGES["int64"].high
+_NULL_KEY = INT64.limits.high
 _MAX_CHUNKS, _MIN_CHUNK_ROWS = 8192, 4096
 _MAX_LEVELS = 32
 
@@ -46,26 +47,26 @@ def in_frame_order(frames: Frames, x: Operand) -> Callable[[Value, Value], Opera
 def _directly(frames: Frames, x: Operand) -> Picker:
     key = x.value
     if isinstance(x.dtype, Float):
-        key = apply("sort.normalized_keys.float_key", "int64", convert(key, "float64"))
-    (keys,) = frames.ctx.stored_as("int64", select(x.valid, key, integer(_NULL_KEY)))
+        key = apply("sort.normalized_keys.float_key", INT64, convert(key, FLOAT64))
+    (keys,) = frames.ctx.stored_as(INT64, select(x.valid, key, integer(_NULL_KEY)))
     frame = address(keys), frames.start, frames.end
     return lambda rank, wanted: apply(
-        "window.frames.select_directly", "int64", *frame, rank, when=wanted
+        "window.frames.select_directly", INT64, *frame, rank, when=wanted
     )
 
 
 def _by_wavelet(frames: Frames, x: Operand) -> Picker:
     ctx, rows = frames.ctx, frames.ctx.rows
 
-    def table(storage: str, size: int | RuntimeSize) -> BufferRef:
-        return ctx.allocate(Layout(Int64, storage, False, INTEGER_STORAGES[storage]), size)
+    def table(storage: Machine, size: int | RuntimeSize) -> BufferRef:
+        return ctx.allocate(Layout(Int64, storage, False, storage.limits), size)
 
     order = ctx.sorted_places([(x, Direction(nulls_last=True))])
     levels = ctx.derive(lambda count: max(count - 1, 1).bit_length(), rows)
     chunks = ctx.derive(lambda count: min(count // _MIN_CHUNK_ROWS + 1, _MAX_CHUNKS), rows)
     words = ctx.derive(lambda count, bits: bits * (count // 32 + 1), rows, levels)
-    ranks = table("uint32", ctx.derive(lambda count: 2 * count, rows))
-    ones, matrix = table("int64", chunks), table("int64", words)
+    ranks = table(UINT32, ctx.derive(lambda count: 2 * count, rows))
+    ones, matrix = table(INT64, chunks), table(INT64, words)
     ctx.launch("window.wavelet.rank_rows", rows, rows, levels, order, ranks)
     for bit in reversed(range(levels if isinstance(levels, int) else _MAX_LEVELS)):
         items = ctx.derive(partial(_rows_if_level_exists, bit), rows, levels)
@@ -74,7 +75,7 @@ def _by_wavelet(frames: Frames, x: Operand) -> Picker:
     frame = address(matrix), integer(levels), integer(rows), frames.start, frames.end
 
     def pick(rank: Value, wanted: Value) -> Value:
-        overall = apply("window.wavelet.overall_rank", "int64", *frame, rank, when=wanted)
+        overall = apply("window.wavelet.overall_rank", INT64, *frame, rank, when=wanted)
         return values.load(address(order), overall, wanted)
 
     return pick

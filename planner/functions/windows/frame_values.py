@@ -11,6 +11,7 @@ from planner.functions.scalar.logic import alike, choose
 from planner.functions.windows.frames import Frames, WindowFrame
 from planner.functions.windows.registry import WindowContext, ordered, window_function
 from planner.ir.expr import TRUE, Expr
+from planner.ir.machine import BOOLEAN, INT64
 from planner.ir.types import Bounds, Int64
 from planner.physical.operand import Operand, exact, read
 from planner.physical.values import (
@@ -25,7 +26,7 @@ from planner.physical.values import (
     load,
 )
 
-_ZERO, _ONE = Constant("int64", 0), Constant("int64", 1)
+_ZERO, _ONE = Constant(INT64, 0), Constant(INT64, 1)
 
 
 def nth_in_frame(
@@ -62,7 +63,7 @@ def _nth_in_frame(
 ) -> Operand:
     frame, from_end = ctx.options
     frames, (column,) = Frames(ctx, frame, by), ctx.stored(x)
-    skipped = binary("-", whole(n).saturated(ctx.row_limit + 1).held_in("int64"), _ONE)
+    skipped = binary("-", whole(n).saturated(ctx.row_limit + 1).held_in(INT64), _ONE)
     count = frames.count(where.is_true)
     exists = all_of(n.valid, compare(">=", skipped, _ZERO), compare("<", skipped, count))
     if from_end:
@@ -81,4 +82,4 @@ def _place_after(frames: Frames, skipped: Value, counts: Value, exists: Value) -
     follows_some = all_of(exists, compare(">", frames.start, ctx.first))
     before = load(address(totals), binary("-", frames.start, _ONE), follows_some)
     args = address(totals), frames.start, frames.end, binary("+", before, skipped)
-    return apply("join.asof.first_after", "int64", *args, Constant("boolean", False), when=exists)
+    return apply("join.asof.first_after", INT64, *args, Constant(BOOLEAN, False), when=exists)

@@ -13,6 +13,7 @@ from functools import cached_property
 from planner.functions.windows.range_frames import Offset, OrderKeys
 from planner.functions.windows.registry import WindowContext
 from planner.ir.expr import Direction
+from planner.ir.machine import INT32, INT64, TUPLE
 from planner.ir.types import Bounds, Int64
 from planner.physical import values
 from planner.physical.operand import Operand, exact
@@ -36,7 +37,7 @@ from planner.physical.values import (
 
 Fields = tuple[Value, ...]
 
-_ZERO, _ONE = Constant("int64", 0), Constant("int64", 1)
+_ZERO, _ONE = Constant(INT64, 0), Constant(INT64, 1)
 _BEYOND_ANY_ROW = 1 << 60
 
 
@@ -96,9 +97,7 @@ class Frames:
         (counts,) = ctx.stored(self._whole(ctx.running("scan.operators.add", _ONE, _ZERO, when)))
         follows_some = all_of(self._has_rows, compare(">", self.start, ctx.first))
         through = _at(counts, self._last, self._has_rows)
-        return convert(
-            binary("-", through, _at(counts, _before(self.start), follows_some)), "int64"
-        )
+        return convert(binary("-", through, _at(counts, _before(self.start), follows_some)), INT64)
 
     def reduce(self, operator: str, terms: Fields, identity: Fields, when: Value) -> Fields:
         """The merge of the frame's `terms` where `when` holds, by an operator that commutes.
@@ -138,7 +137,7 @@ class Frames:
         if offset == Offset(0):
             return ROW
         last = binary("+", ROW, integer(_rows(offset)))
-        return apply("scan.operators.smaller", "int64", last, _before(self.ctx.end))
+        return apply("scan.operators.smaller", INT64, last, _before(self.ctx.end))
 
     @cached_property
     def _block_rows(self) -> Value:
@@ -147,8 +146,8 @@ class Frames:
 
     def _within_block(self, place: Value) -> Value:
         if self.ctx.row_limit < 1 << 31:
-            return apply("window.frames.small_remainder", "int32", place, self._block_rows)
-        return apply("numeric.rounding.floor_remainder", "int64", place, self._block_rows)
+            return apply("window.frames.small_remainder", INT32, place, self._block_rows)
+        return apply("numeric.rounding.floor_remainder", INT64, place, self._block_rows)
 
     @cached_property
     def _block_edges(self) -> tuple[Value, Value]:
@@ -224,7 +223,7 @@ class _State:
     def merged(self, earlier: Fields, later: Fields) -> Fields:
         if len(earlier) == 1:
             return (apply(self.operator, earlier[0].machine, *earlier, *later),)
-        pair = apply("tuple", "tuple", *earlier), apply("tuple", "tuple", *later)
+        pair = apply("tuple", TUPLE, *earlier), apply("tuple", TUPLE, *later)
         return tuple(
             apply(f"{self.operator}[{index}]", field.machine, *pair)
             for index, field in enumerate(earlier)
@@ -249,4 +248,4 @@ def _before(place: Value) -> Value:
 
 
 def _larger(left: Value, right: Value) -> Value:
-    return apply("scan.operators.larger", "int64", convert(left, "int64"), convert(right, "int64"))
+    return apply("scan.operators.larger", INT64, convert(left, INT64), convert(right, INT64))

@@ -8,7 +8,7 @@ from planner.functions.checked_int import CheckedInt, in_unit_of, whole
 from planner.functions.windows.registry import WindowContext
 from planner.ir.constants import SECONDS_PER_DAY, unit_of
 from planner.ir.expr import Direction
-from planner.ir.source import INTEGER_STORAGES
+from planner.ir.machine import FLOAT64, INT32, INT64
 from planner.ir.types import Bounds, Date, Float, Int64
 from planner.physical import values
 from planner.physical.operand import Operand, exact, read
@@ -72,9 +72,9 @@ class OrderKeys:
                 edge = integer(limit)
                 bound = select(compare(symbol, bound, edge), edge, bound)
             bound = select(self._by.valid, bound, null.value)
-        group = convert(self._ctx.first, "int64"), convert(self._ctx.end, "int64")
+        group = convert(self._ctx.first, INT64), convert(self._ctx.end, INT64)
         keys = values.address(self._slot)
-        return apply("window.frames.first_from", "int64", keys, *group, ROW, bound, when=YES)
+        return apply("window.frames.first_from", INT64, keys, *group, ROW, bound, when=YES)
 
     def is_regular(self, start: Offset, end: Offset) -> bool:
         """Whether every frame spans the same number of keys."""
@@ -86,7 +86,7 @@ class OrderKeys:
         own = self._block(ROW, YES, width)
 
         def differs(step: str, at_edge: Value) -> Value:
-            other = self._block(binary(step, ROW, Constant("int64", 1)), negation(at_edge), width)
+            other = self._block(binary(step, ROW, Constant(INT64, 1)), negation(at_edge), width)
             return any_of(*(compare("!=", *pair) for pair in zip(own, other, strict=True)))
 
         return differs("-", self._ctx.starts_group), differs("+", self._ctx.ends_group)
@@ -94,20 +94,20 @@ class OrderKeys:
     def _block(self, place: Value, exists: Value, width: Value) -> list[Value]:
         key = read(self._slot, place, exists)
         if self._is_float:
-            real = apply("sort.normalized_keys.float_from_key", "float64", key.value)
-            block = apply("window.frames.block_of_real", "int64", real, width)
+            real = apply("sort.normalized_keys.float_from_key", FLOAT64, key.value)
+            block = apply("window.frames.block_of_real", INT64, real, width)
         else:
-            divisor = CheckedInt(width, Bounds(1, INTEGER_STORAGES[width.machine].high))
+            divisor = CheckedInt(width, Bounds(1, width.machine.limits.high))
             block = whole(key).quotient(divisor, "floor").value
         if self._by.valid == YES:
             return [block]
-        return [block, convert(compare("==", key.value, self._null.value), "int32")]
+        return [block, convert(compare("==", key.value, self._null.value), INT32)]
 
     def _block_width(self, start: Offset, end: Offset) -> Value:
         """No wider than the narrowest frame."""
         width = end.amount - start.amount
         if self._is_float:
-            return Argument("float64", max(width, 0.0) * _FLOAT_BLOCK_SHARE)
+            return Argument(FLOAT64, max(width, 0.0) * _FLOAT_BLOCK_SHARE)
         if start.months or end.months:
             months = end.months - start.months
             days = min(28 * months, 31 * months) - 3 * bool(start.months and end.months)
@@ -124,16 +124,16 @@ class OrderKeys:
             real = binary(
                 "+", by.value, Argument(by.value.machine, self._sign * float(offset.amount))
             )
-            order = apply("sort.normalized_keys.float_key", "int64", convert(real, "float64"))
+            order = apply("sort.normalized_keys.float_key", INT64, convert(real, FLOAT64))
             # The key is negated and not the value, as NaN has no sign to change.
             return CheckedInt(
-                order if self._sign > 0 else apply("negate", "int64", order), _FLOAT_KEYS
+                order if self._sign > 0 else apply("negate", INT64, order), _FLOAT_KEYS
             )
         key = whole(by)
         if offset.months:
             months = self._sign * max(min(offset.months, _BEYOND_ANY_MONTHS), -_BEYOND_ANY_MONTHS)
-            args = in_unit_of(Date, by).held_in("int64"), integer(months)
-            days = apply("temporal.calendar.days_in_months_from", "int64", *args)
+            args = in_unit_of(Date, by).held_in(INT64), integer(months)
+            days = apply("temporal.calendar.days_in_months_from", INT64, *args)
             most = 31 * abs(months) + 3
             key += CheckedInt(days, Bounds(-most, most)) * _passed(self._ticks_a_day)
         key = key if self._sign > 0 else -key

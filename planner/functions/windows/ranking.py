@@ -8,11 +8,12 @@ from planner.functions.registry import SCALAR_FUNCTIONS, Typed, returning
 from planner.functions.windows.offsets import neighbour
 from planner.functions.windows.registry import WindowContext, of_one, ordered, window_function
 from planner.ir.expr import Direction, Expr, Window
+from planner.ir.machine import FLOAT64, INT64
 from planner.ir.types import Bounds, Float64, Int64
 from planner.physical.operand import Operand, exact, read
 from planner.physical.values import Constant, Value, any_of, binary, convert, negation
 
-_ZERO, _ONE = Constant("int64", 0), Constant("int64", 1)
+_ZERO, _ONE = Constant(INT64, 0), Constant(INT64, 1)
 
 
 def rank(x: Expr, method: str, descending: bool) -> Expr:
@@ -70,14 +71,14 @@ def _rank(ctx: WindowContext, x: Operand) -> Operand:
         return ordinal(ctx.running("scan.operators.larger", ctx.place, _ZERO, starts_tie))
 
     def highest() -> Value:
-        beyond, ends_tie = Constant("int64", 1 << 62), _differs(ctx, x, -1)
+        beyond, ends_tie = Constant(INT64, 1 << 62), _differs(ctx, x, -1)
         return ordinal(
             ctx.running("scan.operators.smaller", ctx.place, beyond, ends_tie, reverse=True)
         )
 
     if method == "average":
-        doubled = convert(binary("+", highest(), lowest()), "float64")
-        return Operand(Float64, binary("*", doubled, Constant("float64", 0.5)))
+        doubled = convert(binary("+", highest(), lowest()), FLOAT64)
+        return Operand(Float64, binary("*", doubled, Constant(FLOAT64, 0.5)))
     if method == "ordinal":
         return _count(ctx, ordinal(ctx.place))
     if method == "dense":

@@ -34,6 +34,7 @@ from planner.functions.registry import CallContext, Signature, Typed
 from planner.functions.scaling import Guesses
 from planner.ir.display import show
 from planner.ir.expr import Direction, Expr, WindowCall
+from planner.ir.machine import Machine
 from planner.ir.source import Layout
 from planner.ir.types import Opaque
 from planner.physical.operand import Operand
@@ -108,7 +109,7 @@ class WindowContext(CallContext, Guesses, Protocol):
         """
         ...
 
-    def stored_as(self, storage: str, *values: Value) -> list[BufferRef]:
+    def stored_as(self, storage: Machine, *values: Value) -> list[BufferRef]:
         """Machine values in memory, with a storage that a generic kernel can rely on."""
         ...
 

@@ -25,7 +25,7 @@ from planner.functions.windows.frame_quantiles import in_frame_order
 from planner.functions.windows.frames import Fields, Frames, WindowFrame
 from planner.functions.windows.registry import WindowContext, of_one, ordered, window_function
 from planner.ir.expr import Expr
-from planner.ir.source import INTEGER_STORAGES
+from planner.ir.machine import FLOAT64, INT64, INT128, TEXT
 from planner.ir.types import Bounds, Decimal, Float, Float64, Int64, is_exact, scale_of
 from planner.physical import values
 from planner.physical.operand import Operand, exact
@@ -42,7 +42,7 @@ from planner.physical.values import (
     select,
 )
 
-_ZERO = values.zero("float64")
+_ZERO = values.zero(FLOAT64)
 
 
 def framed(
@@ -122,12 +122,12 @@ def _exact_total(window: _Rolling, x: Operand) -> tuple[CheckedInt, Value | None
     """The sum, and a float estimate of it if it could have wrapped around."""
     limit = window.ctx.row_limit
     bounds = total_bounds(x, min(window.frames.width or limit, limit))
-    machine = "int64" if bounds.within(INTEGER_STORAGES["int64"]) else "int128"
+    machine = INT64 if bounds.within(INT64.limits) else INT128
     total = window.add(convert(x.value, machine), x.valid)
-    if bounds.within(INTEGER_STORAGES[machine]):
+    if bounds.within(machine.limits):
         return CheckedInt(total, bounds), None
     estimate = window.add(CheckedInt(x.value, x.range).as_float(), x.valid)
-    return CheckedInt(total, bounds.clamped(INTEGER_STORAGES[machine]), is_huge(estimate)), estimate
+    return CheckedInt(total, bounds.clamped(machine.limits), is_huge(estimate)), estimate
 
 
 @_reduction("sum", sum_type, can_raise=lambda call: is_exact(call.dtype))
@@ -150,7 +150,7 @@ def _mean(window: _Rolling, x: Operand) -> Operand:
     digits, estimate = _exact_total(window, x)
     total = as_float64(exact(Decimal(scale=scale_of(x.dtype)), digits.value, digits.bounds))
     if estimate is not None:
-        unit = Constant("float64", 10.0 ** scale_of(x.dtype))
+        unit = Constant(FLOAT64, 10.0 ** scale_of(x.dtype))
         total = select(digits.lost, binary("/", estimate, unit), total)
     return average(window.ctx, x, binary("/", total, count), window.has_enough(count))
 
@@ -163,8 +163,8 @@ def _define_extreme(name: str, operator: str, nothing: float) -> None:
     def reduce(window: _Rolling, x: Operand) -> Operand:
         frames = window.frames
         valid = window.has_enough(count := frames.count(x.valid))
-        if x.value.machine == "text":
-            rank = binary("-", count, Constant("int64", 1)) if is_largest else values.zero("int64")
+        if x.value.machine == TEXT:
+            rank = binary("-", count, Constant(INT64, 1)) if is_largest else values.zero(INT64)
             return in_frame_order(frames, x)(rank, valid)
         if isinstance(x.dtype, Float):
             identity: Value = Constant(x.value.machine, nothing)
@@ -192,7 +192,7 @@ def _pooled(
     window: _Rolling, operator: str, terms: Fields, *inputs: Operand
 ) -> tuple[Fields, Fields]:
     """The count and the merged terms, and the unit of each input."""
-    terms, when = (Constant("float64", 1.0), *terms), all_of(*(x.valid for x in inputs))
+    terms, when = (Constant(FLOAT64, 1.0), *terms), all_of(*(x.valid for x in inputs))
     if not scales_moments(window.ctx, when, *inputs):
         pooled = window.frames.reduce(
             f"window.merge_states.{operator}", terms, (_ZERO,) * len(terms), when
@@ -209,7 +209,7 @@ def _variance(window: _Rolling, x: Operand) -> tuple[Value, Value, Value]:
     """In the square of a unit, which follows, and then whether there is a variance."""
     (count, _, total, squares), (unit,) = _pooled(window, "moments", lone_moments(x), x)
     (ddof,) = window.options
-    spread = apply("aggregate.moments.spread", "float64", count, total, total, squares)
+    spread = apply("aggregate.moments.spread", FLOAT64, count, total, total, squares)
     variance = binary("/", spread, binary("-", count, integer(ddof)))
     return variance, unit, window.has_enough(count, ddof + 1)
 
@@ -223,7 +223,7 @@ def _var(window: _Rolling, x: Operand) -> Operand:
 @_reduction("std", real_type)
 def _std(window: _Rolling, x: Operand) -> Operand:
     variance, unit, valid = _variance(window, x)
-    deviation = apply("aggregate.moments.deviation", "float64", variance)
+    deviation = apply("aggregate.moments.deviation", FLOAT64, variance)
     return float_result(window.ctx, unscaled(deviation, unit), valid)
 
 
@@ -235,9 +235,9 @@ def _scatters(window: _Rolling, x: Operand, y: Operand) -> tuple[Fields, Fields]
     count, _, x_total, xx, _, y_total, yy, xy = pooled
     sums = (
         count,
-        apply("aggregate.moments.scatter", "float64", count, x_total, y_total, xy),
-        apply("aggregate.moments.spread", "float64", count, x_total, x_total, xx),
-        apply("aggregate.moments.spread", "float64", count, y_total, y_total, yy),
+        apply("aggregate.moments.scatter", FLOAT64, count, x_total, y_total, xy),
+        apply("aggregate.moments.spread", FLOAT64, count, x_total, x_total, xx),
+        apply("aggregate.moments.spread", FLOAT64, count, y_total, y_total, yy),
     )
     return sums, units
 
@@ -252,7 +252,7 @@ def _cov(window: _Rolling, x: Operand, y: Operand) -> Operand:
 @_reduction("corr", real_type)
 def _corr(window: _Rolling, x: Operand, y: Operand) -> Operand:
     (count, *sums), _ = _scatters(window, x, y)
-    correlation = apply("aggregate.moments.correlation", "float64", *sums)
+    correlation = apply("aggregate.moments.correlation", FLOAT64, *sums)
     return float_result(window.ctx, correlation, window.has_enough(count, 2))
 
 
@@ -261,12 +261,12 @@ def _quantile_at(window: _Rolling, x: Operand, fraction: float, interpolation: s
     value_of_rank = in_frame_order(window.frames, x)
     place = quantile_place(count, fraction, interpolation)
     low, high = (
-        apply(f"aggregate.quantile.rank_{side}", "int64", place) for side in ("below", "above")
+        apply(f"aggregate.quantile.rank_{side}", INT64, place) for side in ("below", "above")
     )
     is_between = all_of(valid, compare("!=", low, high))
     below, above = as_real(value_of_rank(low, valid)), as_real(value_of_rank(high, is_between))
     value = apply(
-        "aggregate.quantile.between", "float64", below, select(is_between, above, below), place
+        "aggregate.quantile.between", FLOAT64, below, select(is_between, above, below), place
     )
     return average(window.ctx, x, value, valid)
 

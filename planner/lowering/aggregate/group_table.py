@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from planner.functions.aggregates.registry import AGGREGATES, AggregateContext
 from planner.ir.expr import Aggregate
-from planner.ir.source import INTEGER_STORAGES
+from planner.ir.machine import FLOAT64, INT64, INT128
 from planner.ir.types import Int64
 from planner.lowering import sorting
 from planner.lowering.aggregate.key_index import KeyIndex
@@ -39,7 +39,7 @@ from planner.physical.values import (
 _DENSE_SLOTS_A_GROUP = 8
 _MAX_REGISTER_WORDS = 64
 _CACHE_WORDS = 2048
-_ONE = Constant("int64", 1)
+_ONE = Constant(INT64, 1)
 _FLOAT_ONE = 0x3FF0000000000000
 
 
@@ -60,7 +60,7 @@ class GroupTable:
         # Results may add stages that need the finished table, and it comes before them all.
         self._stage_number = len(builder.program.stages)
         self._slot, self._is_full = self.index.insert(keys)
-        self._table, self._width = working_buffer("int64"), RuntimeSize()
+        self._table, self._width = working_buffer(INT64), RuntimeSize()
         self._stride = integer(self._width)
         self._accumulators: dict[Accumulator, int] = {}
         self._pivots: dict[tuple[Value, Value], Value] = {}
@@ -117,10 +117,10 @@ class GroupTable:
 
     def pivot(self, value: Value, when: Value) -> Value:
         if (value, when) not in self._pivots:
-            slot = working_buffer("int64")
+            slot = working_buffer(INT64)
             args = values.address(slot), self._slot, value
             self._pivots[value, when] = apply(
-                "aggregate.accumulate.pivot", "float64", *args, when=when
+                "aggregate.accumulate.pivot", FLOAT64, *args, when=when
             )
             self._allocations.append(Allocation(slot, self.index.slots, zeroed=True))
         return self._pivots[value, when]
@@ -133,7 +133,7 @@ class GroupTable:
         return self._earlier
 
     def occupied(self) -> Value:
-        return compare("!=", self.word("COUNT", _ONE, YES), values.zero("int64"))
+        return compare("!=", self.word("COUNT", _ONE, YES), values.zero(INT64))
 
     def close(self) -> None:
         slots, width = self.index.slots, len(self._accumulators)
@@ -171,7 +171,7 @@ class GroupTable:
         """The table, and the index of an accumulator of the group at `slot`."""
         accumulator = Accumulator(operation, value, when)
         column = self._accumulators.setdefault(accumulator, len(self._accumulators))
-        index = binary("+", binary("*", slot, self._stride), Constant("int64", column))
+        index = binary("+", binary("*", slot, self._stride), Constant(INT64, column))
         return values.address(self._table), index
 
 
@@ -206,21 +206,21 @@ class GroupContext(PipelineCallContext):
     def has_rows(self, when: Value) -> Value:
         if self.table.keys and all_of(self.where, when) == YES:
             return YES
-        return compare("!=", self.count(when), values.zero("int64"))
+        return compare("!=", self.count(when), values.zero(INT64))
 
     def accumulate(self, operation: str, value: Value, when: Value) -> Value:
-        when, is_float = all_of(self.where, when), value.machine == "float64"
+        when, is_float = all_of(self.where, when), value.machine == FLOAT64
         if operation == "largest":
             return self.table.word("LARGEST", value, when)
-        word = apply("primitives.bits_of", "int64", value) if is_float else value
+        word = apply("primitives.bits_of", INT64, value) if is_float else value
         name = f"{operation.upper()}_{'FLOAT' if is_float else 'INT'}"
         if operation == "multiply":
             # Flipping the bits of one makes a zero word the empty product.
-            one = Constant("int64", _FLOAT_ONE if is_float else 1)
+            one = Constant(INT64, _FLOAT_ONE if is_float else 1)
             word = binary("^", self.table.word(name, binary("^", word, one), when), one)
         else:
             word = self.table.word(name, word, when)
-        return apply("primitives.float_from", "float64", word) if is_float else word
+        return apply("primitives.float_from", FLOAT64, word) if is_float else word
 
     def pivot(self, value: Value, when: Value) -> Value:
         return self.table.pivot(value, all_of(self.where, when))
@@ -241,10 +241,10 @@ class GroupContext(PipelineCallContext):
     def at_end(self, operand: Operand, *, last: bool) -> Operand:
         table = self.table
         assert not table.rows.is_filtered, "rows are fetched by their number"
-        key = binary("+", ROW, _ONE) if last else apply("invert", "int64", ROW)
+        key = binary("+", ROW, _ONE) if last else apply("invert", INT64, ROW)
         winner = self.accumulate("largest", key, YES)
-        row = binary("-", winner, _ONE) if last else apply("invert", "int64", winner)
-        exists = YES if self.has_rows(YES) == YES else compare("!=", winner, values.zero("int64"))
+        row = binary("-", winner, _ONE) if last else apply("invert", INT64, winner)
+        exists = YES if self.has_rows(YES) == YES else compare("!=", winner, values.zero(INT64))
         return read(table.builder.column_of(table.rows, operand), row, exists)
 
     def in_order(self, operand: Operand) -> Callable[[Value], Operand]:
@@ -253,13 +253,13 @@ class GroupContext(PipelineCallContext):
         start = parts.start(self.table.read_slot, exists)
 
         def of_rank(rank: Value) -> Operand:
-            row = parts.row(binary("+", start, convert(rank, "int64")), exists)
+            row = parts.row(binary("+", start, convert(rank, INT64)), exists)
             return read(stored.slots["value"], row, exists)
 
         return of_rank
 
     def in_row_order(self, value: Value) -> tuple[Value, Value, Value]:
-        table, item = self.table, Operand(Int64, value, YES, INTEGER_STORAGES["int128"])
+        table, item = self.table, Operand(Int64, value, YES, INT128.limits)
         stored, parts, exists = self._partitioned(item, YES, [])
         items = table.builder.store(
             sorting.in_order(table.builder, stored.only("value"), parts.order)

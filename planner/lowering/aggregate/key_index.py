@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from planner.errors import InvalidOperationError
+from planner.ir.machine import INT64, TEXT, TUPLE
 from planner.lowering.builder import working_buffer
 from planner.lowering.keys import KeyEncoding, NormalizedKey
 from planner.lowering.strategies import forced
@@ -26,7 +27,7 @@ from planner.physical.values import (
     integer,
 )
 
-_ONE = Constant("int64", 1)
+_ONE = Constant(INT64, 1)
 # One int64 says which words are addresses.
 _MAX_WORDS = 63
 
@@ -42,7 +43,7 @@ class KeyIndex:
             dense_limit = max(limit, 1)
         self.is_dense = len(sizes) == 1 and not self._texts and sizes[0] <= dense_limit
         self.slots: Size = sizes[0] if self.is_dense else RuntimeSize()
-        self._table = working_buffer("int64")
+        self._table = working_buffer(INT64)
         # Text that cannot be null has only the digit zero, which need not be stored.
         self._packed_words = 0 if self._texts and sizes == [1] else len(sizes)
         self._width = self._packed_words + 2 * len(self._texts)
@@ -69,10 +70,8 @@ class KeyIndex:
         if self.is_dense:
             return self._packing.words(keys)[0], NO
         new_texts = self._address_bits([_is_new(keys[index].value) for index in self._texts])
-        slot = apply(
-            "join.hash_table.insert", "int64", *self._hashed(keys, YES), new_texts, when=YES
-        )
-        return slot, compare("<", slot, values.zero("int64"))
+        slot = apply("join.hash_table.insert", INT64, *self._hashed(keys, YES), new_texts, when=YES)
+        return slot, compare("<", slot, values.zero(INT64))
 
     def find(self, keys: Sequence[Operand], when: Value = YES) -> tuple[Value, Value]:
         """A slot, and whether there is one. A dense slot exists even if no row had its key."""
@@ -80,37 +79,35 @@ class KeyIndex:
         covered = values.all_of(when, *map(KeyEncoding.covers, forms, keys))
         if self.is_dense:
             return self._packing.words(keys)[0], covered
-        slot = apply("join.hash_table.find", "int64", *self._hashed(keys, covered), when=covered)
-        return slot, values.all_of(covered, compare(">=", slot, values.zero("int64")))
+        slot = apply("join.hash_table.find", INT64, *self._hashed(keys, covered), when=covered)
+        return slot, values.all_of(covered, compare(">=", slot, values.zero(INT64)))
 
     def is_claimed(self) -> Value:
         """For a pipeline over a hash table's slots, whether this one holds a key."""
-        return compare("!=", self._stored_word(0), values.zero("int64"))
+        return compare("!=", self._stored_word(0), values.zero(INT64))
 
     def keys(self) -> list[Operand]:
         """For a pipeline over the slots, this one's keys."""
         if self.is_dense:
             return self._packing.decode([ROW])
         words = [binary("-", self._stored_word(i), _ONE) for i in range(self._packed_words)]
-        keys = self._packing.decode(words or [values.zero("int64")])
+        keys = self._packing.decode(words or [values.zero(INT64)])
         for number, index in enumerate(self._texts):
             tag = self._packed_words + 2 * number
             pair = self._stored_word(tag), self._stored_word(tag + 1)
             keys[index] = replace(
-                keys[index], value=apply("join.hash_table.text_from_words", "text", *pair)
+                keys[index], value=apply("join.hash_table.text_from_words", TEXT, *pair)
             )
         return keys
 
     def _stored_word(self, index: int) -> Value:
-        start = binary("*", ROW, Constant("int64", self._width))
-        return values.load(
-            values.address(self._table), binary("+", start, Constant("int64", index))
-        )
+        start = binary("*", ROW, Constant(INT64, self._width))
+        return values.load(values.address(self._table), binary("+", start, Constant(INT64, index)))
 
     def _address_bits(self, marked: Sequence[bool]) -> Value:
         """A bit for the second word of each text that is marked."""
         first = self._packed_words + 1
-        return Constant("int64", sum(mark << first + 2 * i for i, mark in enumerate(marked)))
+        return Constant(INT64, sum(mark << first + 2 * i for i, mark in enumerate(marked)))
 
     def _hashed(self, keys: Sequence[Operand], when: Value) -> tuple[Value, ...]:
         """The arguments that `kernels/join/hash_table.py` takes for a table and a key."""
@@ -119,15 +116,15 @@ class KeyIndex:
         ]
         capacity = integer(self.slots)
         for key in (keys[index] for index in self._texts):
-            text = values.select(key.valid, key.value, values.zero("text"))
-            words.append(apply("join.hash_table.text_tag", "int64", text, capacity, when=when))
-            words.append(apply("join.hash_table.text_address", "int64", text))
+            text = values.select(key.valid, key.value, values.zero(TEXT))
+            words.append(apply("join.hash_table.text_tag", INT64, text, capacity, when=when))
+            words.append(apply("join.hash_table.text_address", INT64, text))
         if len(words) > _MAX_WORDS:
             raise InvalidOperationError(
                 f"These {len(keys)} keys need {len(words)} words, and the limit is {_MAX_WORDS}. "
                 "Group or join by fewer columns."
             )
-        table, key_words = values.address(self._table), apply("tuple", "tuple", *words)
+        table, key_words = values.address(self._table), apply("tuple", TUPLE, *words)
         return table, capacity, key_words, self._address_bits([True] * len(self._texts))
 
 

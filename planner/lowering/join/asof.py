@@ -12,8 +12,8 @@ from functools import partial
 from typing import NamedTuple
 
 from planner.functions.checked_int import whole
+from planner.ir.machine import FLOAT64, INT32, INT64, VOID, Machine
 from planner.ir.plan import AsofJoin
-from planner.ir.source import INTEGER_STORAGES
 from planner.ir.types import Bounds, Float, Int64
 from planner.lowering.aggregate.key_index import KeyIndex
 from planner.lowering.builder import ProgramBuilder, working_buffer
@@ -51,7 +51,7 @@ from planner.physical.values import (
 # Every direct slot has cells in the directory, whether or not a row has its key.
 _ALWAYS_DENSE = 1 << 16
 _ROWS_A_CELL = 16
-_ONE = Constant("int64", 1)
+_ONE = Constant(INT64, 1)
 
 
 def lower_asof_join(builder: ProgramBuilder, join: AsofJoin) -> PipelineBuilder:
@@ -67,7 +67,7 @@ def lower_asof_join(builder: ProgramBuilder, join: AsofJoin) -> PipelineBuilder:
 
     time = evaluate(left, join.left_time)
     slot, found = index.find([probe for _, probe in pairs], time.valid)
-    match = _Search(join, timelines, time, convert(slot, "int64"), found).match()
+    match = _Search(join, timelines, time, convert(slot, INT64), found).match()
     row = load(address(timelines.order), match.place, match.exists)
     left.set_columns(left.columns | right.at(row, match.exists))
     left.description.append(f"as-of join, {join.strategy}")
@@ -100,8 +100,8 @@ def _as_integer(time: Operand) -> Operand:
     """Integers that order as the times do."""
     if not isinstance(time.dtype, Float):
         return replace(time, value=whole(time).value)
-    key = apply("sort.normalized_keys.float_key", "int64", convert(time.value, "float64"))
-    return Operand(Int64, key, YES, INTEGER_STORAGES["int64"])
+    key = apply("sort.normalized_keys.float_key", INT64, convert(time.value, FLOAT64))
+    return Operand(Int64, key, YES, INT64.limits)
 
 
 @dataclass(frozen=True)
@@ -118,18 +118,18 @@ class _Timelines:
     """A cell spans 2**shift ticks."""
 
     @property
-    def machine(self) -> str:
+    def machine(self) -> Machine:
         return self.times.layout.storage
 
     def start_of(self, cell: Value, when: Value) -> Value:
-        return convert(load(address(self.directory), cell, when), "int64")
+        return convert(load(address(self.directory), cell, when), INT64)
 
     def bucket_of(self, time: Value) -> Value:
         """The nearest, for a time that is outside the bounds."""
         low, high = (integer(end, self.machine) for end in self.bounds)
         inside = select(compare("<", time, low), low, select(compare(">", time, high), high, time))
         args = convert(inside, self.machine), low, integer(self.shift)
-        return apply("join.asof.bucket_of", "int64", *args)
+        return apply("join.asof.bucket_of", INT64, *args)
 
 
 def _timelines(
@@ -150,7 +150,7 @@ def _timelines(
     directory = working_buffer(row_storage(rows.max_rows))
     tables = address(order), address(slots), address(times)
     grid = integer(buckets), integer(time.range.low, times.layout.storage), integer(shift)
-    start = apply("join.asof.cell_start", "int64", ROW, integer(count), *tables, *grid, when=YES)
+    start = apply("join.asof.cell_start", INT64, ROW, integer(count), *tables, *grid, when=YES)
     entries = PipelineBuilder(
         cells, rows.max_rows, {}, ["stretches of time", "find where each starts"]
     )
@@ -162,12 +162,12 @@ def _order(
     builder: ProgramBuilder, rows: PipelineBuilder, slots: BufferRef, times: BufferRef
 ) -> BufferRef:
     """Rows nearly always arrive in time order, and then a stable sort by slot alone will do."""
-    flag, has_earlier = working_buffer("int64"), compare(">", ROW, values.zero("int64"))
+    flag, has_earlier = working_buffer(INT64), compare(">", ROW, values.zero(INT64))
     earlier = read(times, binary("-", ROW, _ONE), has_earlier)
     goes_back = all_of(has_earlier, compare("<", read(times).value, earlier.value))
-    bit = Address("int32*", flag), values.zero("int64")
+    bit = Address(INT32.pointer, flag), values.zero(INT64)
     checking = PipelineBuilder(rows.rows, rows.max_rows, {}, ["times"])
-    checking.steps.append(Effect(apply("core.bitmap.ensure_bit", "void", *bit, when=goes_back)))
+    checking.steps.append(Effect(apply("core.bitmap.ensure_bit", VOID, *bit, when=goes_back)))
     builder.add(checking.pipeline("see if they are in order", [Allocation(flag, 1, zeroed=True)]))
     builder.add(ReadLast(is_unsorted := RuntimeSize(), flag))
 
@@ -175,7 +175,7 @@ def _order(
     unsorted = PipelineBuilder(to_sort, rows.max_rows, {}, ["times, if out of order"])
     words = sort_words(builder, unsorted, [KeyEncoding(read(times))])
     used = builder.derive(lambda needed: 1 + needed * len(words), is_unsorted)
-    builder.add(Argsort(order := working_buffer("int64"), (slots, *words), used))
+    builder.add(Argsort(order := working_buffer(INT64), (slots, *words), used))
     return order
 
 
@@ -220,9 +220,7 @@ class _Search:
         if join.tolerance is None:
             return match
         tolerance = join.tolerance
-        most = (
-            Argument("float64", tolerance) if isinstance(tolerance, float) else integer(tolerance)
-        )
+        most = Argument(FLOAT64, tolerance) if isinstance(tolerance, float) else integer(tolerance)
         is_close = compare("<=", self._distance(match), most)
         return _Candidate(match.place, all_of(match.exists, is_close))
 
@@ -244,7 +242,7 @@ class _Search:
         cell = binary("+", self._first_cell, timelines.bucket_of(key))
         ends = (timelines.start_of(each, when) for each in (cell, binary("+", cell, _ONE)))
         args = address(timelines.times), *ends, key, YES if or_equal else NO
-        return apply("join.asof.first_after", "int64", *args, when=when)
+        return apply("join.asof.first_after", INT64, *args, when=when)
 
     def _at(self, place: Value) -> _Candidate:
         return _Candidate(place, all_of(self._found, compare("<", place, self._end)))
@@ -260,11 +258,9 @@ class _Search:
         key, time = self._key_at(candidate), self._time
         if isinstance(time.dtype, Float):
             theirs = apply("sort.normalized_keys.float_from_key", time.value.machine, key)
-            gap = convert(binary("-", time.value, theirs), "float64")
-            return apply("numeric.maths.fabs", "float64", gap)
+            gap = convert(binary("-", time.value, theirs), FLOAT64)
+            return apply("numeric.maths.fabs", FLOAT64, gap)
         span = time.range.union(self._timelines.bounds).size
         machine = values.machine_for(time.range.union(Bounds(-span, span)))
         gap = binary("-", convert(self._key, machine), key)
-        return select(
-            compare("<", gap, values.zero("int32")), apply("negate", gap.machine, gap), gap
-        )
+        return select(compare("<", gap, values.zero(INT32)), apply("negate", gap.machine, gap), gap)

@@ -12,8 +12,8 @@ from dataclasses import replace
 
 from planner.errors import OutOfMemoryError
 from planner.ir.expr import TRUE, Expr, conjuncts
+from planner.ir.machine import BOOLEAN, INT32, INT64, VOID
 from planner.ir.plan import Expand, Join, Plan, unused_name, walk_plan
-from planner.ir.source import INTEGER_STORAGES
 from planner.ir.types import Int64
 from planner.lowering.aggregate.key_index import KeyIndex
 from planner.lowering.builder import ProgramBuilder, working_buffer
@@ -138,8 +138,8 @@ def _presence(builder: ProgramBuilder, join: Join) -> PipelineBuilder:
     built, (slot, found) = keys.insert(), keys.find()
     allocations = []
     if keys.index.is_dense:
-        bitmap = working_buffer("int32")
-        mark = apply("core.bitmap.ensure_bit", "void", values.address(bitmap), built, when=YES)
+        bitmap = working_buffer(INT32)
+        mark = apply("core.bitmap.ensure_bit", VOID, values.address(bitmap), built, when=YES)
         keys.rows.steps.append(Effect(mark))
         allocations.append(Allocation(bitmap, keys.index.slots, bits_a_row=1, zeroed=True))
         found = values.load_bit(values.address(bitmap), slot, found)
@@ -153,8 +153,8 @@ def _build_unique(
 ) -> tuple[Value, Value, BufferRef]:
     """Build the table. Gives a probe's slot, whether its key is there, and each slot's row."""
     rows, slots, built = keys.rows, keys.index.slots, keys.insert()
-    bitmap, numbers = working_buffer("int32"), working_buffer(row_storage(rows.max_rows))
-    was_set = apply("core.bitmap.set_bit", "boolean", values.address(bitmap), built, when=YES)
+    bitmap, numbers = working_buffer(INT32), working_buffer(row_storage(rows.max_rows))
+    was_set = apply("core.bitmap.set_bit", BOOLEAN, values.address(bitmap), built, when=YES)
     if isinstance(if_repeated, Failure):
         # The message names the keys as they were before the join gave them a suffix.
         evidence = tuple(Evidence(key, "") for key in keys.built)
@@ -253,9 +253,9 @@ def _expand(
 
     Adding the offset that it gives to a row's number yields its place in the range ending at `end`.
     """
-    terms = values.convert(matches, "int64")
-    (total,) = left.running("scan.operators.add", (terms,), (values.zero("int64"),), commutes=True)
-    limits = INTEGER_STORAGES["int64"]
+    terms = values.convert(matches, INT64)
+    (total,) = left.running("scan.operators.add", (terms,), (values.zero(INT64),), commutes=True)
+    limits = INT64.limits
     names = [unused_name(stem, left.columns) for stem in ("total", "offset")]
     left.columns[names[0]] = Operand(Int64, total, YES, limits)
     left.columns[names[1]] = Operand(Int64, binary("-", end, total), found, limits)
@@ -263,7 +263,7 @@ def _expand(
     totals, offsets = (stored.slots.pop(name) for name in names)
     builder.add(ReadLast(count := RuntimeSize(), totals))
     args = values.address(totals), integer(stored.rows), ROW
-    left_row = apply("sort.normalized_keys.first_above", "int64", *args, when=YES)
+    left_row = apply("sort.normalized_keys.first_above", INT64, *args, when=YES)
     offset = read(offsets, left_row)
     return _pairs(builder, count, stored, left_row, max_matches), offset.value, offset.valid
 
@@ -290,9 +290,9 @@ def _keyless(builder: ProgramBuilder, join: Join) -> PipelineBuilder:
     is_single = right_rows.rows == 1 and not right_rows.is_filtered
     right = builder.store(right_rows)
     if is_single:
-        return _paired(join, builder.stream(join.left), right, values.zero("int32"), YES)
+        return _paired(join, builder.stream(join.left), right, values.zero(INT32), YES)
     left, count = builder.store(builder.stream(join.left)), integer(right.rows)
-    left_row = apply("sort.normalized_keys.quotient", "int64", ROW, count)
+    left_row = apply("sort.normalized_keys.quotient", INT64, ROW, count)
     rows = builder.derive(operator.mul, left.rows, right.rows)
     pairs = _pairs(builder, rows, left, left_row, right.max_rows)
     return _paired(join, pairs, right, binary("-", ROW, binary("*", left_row, count)), YES)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from planner.ir.machine import INT64, TEXT
 from planner.ir.types import Bounds, Int64
 from planner.lowering.builder import ProgramBuilder
 from planner.lowering.pipeline import PipelineBuilder
@@ -22,8 +23,8 @@ def comparable(builder: ProgramBuilder, built: Operand, probe: Operand) -> tuple
         return built, probe
     size, count = len(built.codes.dictionary), len(probe.codes.dictionary)
     entry = replace(probe, value=ROW, valid=YES).decoded()
-    entries = Address("text*", built.codes.slot, "dictionary")
-    code = apply("join.asof.code_of", "int64", entry.value, entries, integer(size), when=YES)
+    entries = Address(TEXT.pointer, built.codes.slot, "dictionary")
+    code = apply("join.asof.code_of", INT64, entry.value, entries, integer(size), when=YES)
     rows = PipelineBuilder(count, count, {}, ["a dictionary", "find each text in the other side's"])
     codes = builder.column_of(rows, exact(Int64, code, Bounds(-1, size)))
     recoded = read(codes, probe.value, probe.valid)

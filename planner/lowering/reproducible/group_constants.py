@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from planner.ir.machine import FLOAT64, INT64
 from planner.lowering.aggregate.group_table import GroupTable
 from planner.lowering.builder import working_buffer
 from planner.lowering.pipeline import MAX_ROWS, PipelineBuilder
@@ -24,7 +25,7 @@ class GroupConstants:
 
     def __init__(self, table: GroupTable, slot: Value) -> None:
         self._table, self._slot = table, slot
-        self._numbers, self._width = working_buffer("float64"), RuntimeSize()
+        self._numbers, self._width = working_buffer(FLOAT64), RuntimeSize()
         self._stride = integer(self._width)
         self._columns: dict[Value, int] = {}
 
@@ -51,4 +52,4 @@ class GroupConstants:
         builder.add(groups.pipeline("settle each one's scale", [room]))
 
     def _index(self, slot: Value, column: int) -> Value:
-        return binary("+", binary("*", slot, self._stride), Constant("int64", column))
+        return binary("+", binary("*", slot, self._stride), Constant(INT64, column))

@@ -8,6 +8,7 @@ from functools import cached_property
 
 from planner.functions.aggregates.registry import AggregateContext
 from planner.ir.expr import Aggregate
+from planner.ir.machine import FLOAT64, INT64
 from planner.ir.types import Float
 from planner.lowering.aggregate.group_table import GroupContext, GroupTable
 from planner.lowering.builder import ProgramBuilder, working_buffer
@@ -38,7 +39,7 @@ from planner.physical.values import (
 _Largest = Callable[[Value, Value], Value]
 """Gives the group's largest unsigned word, among the rows where a condition holds."""
 
-_EARLINESS = apply("invert", "int64", ROW)
+_EARLINESS = apply("invert", INT64, ROW)
 
 
 def new_table(
@@ -66,7 +67,7 @@ class ReproducibleTable(GroupTable):
         # Later passes read a row's slot back, which leaves the cache to their own tables.
         self._slots_of_rows = working_buffer(row_storage(4 * rows.max_rows))
         kept = values.load(values.address(self._slots_of_rows), ROW)
-        self._own_slot = self._slot if self.index.is_dense else values.convert(kept, "int64")
+        self._own_slot = self._slot if self.index.is_dense else values.convert(kept, INT64)
         self._settled = GroupConstants(self, self._own_slot)
         self._sums = FixedPointSums(self, self._settled)
         self._totals: dict[tuple[Value, Value], Value] = {}
@@ -129,7 +130,7 @@ class ReproducibleTable(GroupTable):
         slots = self.index.max_slots(self.rows.max_rows)
         groups = PipelineBuilder(self.index.slots, min(slots, MAX_ROWS), {}, ["groups"])
         groups.keep(self.index.is_claimed())
-        first_row = apply("invert", "int64", self._largest_at_slot(_EARLINESS, YES))
+        first_row = apply("invert", INT64, self._largest_at_slot(_EARLINESS, YES))
         groups.columns["slot"] = whole_key(ROW, slots)
         groups.columns["first"] = whole_key(first_row, self.rows.max_rows)
         stored = self.builder.store(groups)
@@ -153,7 +154,7 @@ class ReproducibleTable(GroupTable):
         if self.keys:
             return values.load(*self._cell("LARGEST", word, when, ROW))
         cell = self._cell("LARGEST", word, when, self._own_slot)
-        return apply("aggregate.fixed_point.word_at", "int64", *cell)
+        return apply("aggregate.fixed_point.word_at", INT64, *cell)
 
     def _largest_at_group(self, word: Value, when: Value) -> Value:
         if self.keys:
@@ -163,9 +164,9 @@ class ReproducibleTable(GroupTable):
     def _first(self, value: Value, when: Value, largest: _Largest) -> Value:
         """The group's first value. Each piece of it goes under the row's number, in one word."""
         width = min(64 - self.rows.row_limit.bit_length(), 32)
-        mask, bits = Constant("int64", (1 << width) - 1), _bits_of(value)
-        rank, first = binary("<<", _EARLINESS, Constant("int64", width)), values.zero("int64")
-        for shift in (Constant("int64", each) for each in range(0, 64, width)):
+        mask, bits = Constant(INT64, (1 << width) - 1), _bits_of(value)
+        rank, first = binary("<<", _EARLINESS, Constant(INT64, width)), values.zero(INT64)
+        for shift in (Constant(INT64, each) for each in range(0, 64, width)):
             piece = binary("&", binary(">>", bits, shift), mask)
             winner = binary("&", largest(binary("|", rank, piece), when), mask)
             first = binary("|", first, binary("<<", winner, shift))
@@ -178,14 +179,14 @@ class ReproducibleTable(GroupTable):
         """
         match term:
             case Apply(operation="-", args=(value, pivot)) if self._pivoted.get(pivot) == value:
-                key = apply("aggregate.fixed_point.rising_key", "int64", value)
-                ends = largest(key, when), largest(apply("invert", "int64", key), when)
+                key = apply("aggregate.fixed_point.rising_key", INT64, value)
+                ends = largest(key, when), largest(apply("invert", INT64, key), when)
                 first = self._first(value, when, largest)
-                return apply("aggregate.fixed_point.reach", "float64", *ends, first)
+                return apply("aggregate.fixed_point.reach", FLOAT64, *ends, first)
             case Apply(operation="*", args=(left, right)) if self._reads_pivot(term):
                 return binary("*", *(self._bound(each, when, largest) for each in (left, right)))
         assert not self._reads_pivot(term), "only products of distances may read a pivot"
-        return _float_from(largest(apply("aggregate.fixed_point.magnitude", "int64", term), when))
+        return _float_from(largest(apply("aggregate.fixed_point.magnitude", INT64, term), when))
 
     def _reads_pivot(self, term: Value) -> bool:
         seen, stack = {term}, [term]
@@ -201,7 +202,7 @@ class _ReproducibleContext(GroupContext):
     table: ReproducibleTable
 
     def accumulate(self, operation: str, value: Value, when: Value) -> Value:
-        if value.machine == "float64" and operation == "add":
+        if value.machine == FLOAT64 and operation == "add":
             return self.table.float_sum(value, all_of(self.where, when))
         # An integer product's float estimate only tells whether it overflows.
         if operation == "multiply" and isinstance(self.dtype, Float):
@@ -211,8 +212,8 @@ class _ReproducibleContext(GroupContext):
 
 
 def _bits_of(value: Value) -> Value:
-    return apply("primitives.bits_of", "int64", value)
+    return apply("primitives.bits_of", INT64, value)
 
 
 def _float_from(word: Value) -> Value:
-    return apply("primitives.float_from", "float64", word)
+    return apply("primitives.float_from", FLOAT64, word)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from planner.ir.machine import FLOAT64, INT64
 from planner.ir.types import Float64
 from planner.lowering.aggregate.group_table import GroupTable
 from planner.lowering.builder import working_buffer
@@ -24,8 +25,8 @@ from planner.physical.values import (
     load,
 )
 
-_ONE = Constant("int64", 1)
-_EMPTY_PRODUCT = Constant("float64", 1.0)
+_ONE = Constant(INT64, 1)
+_EMPTY_PRODUCT = Constant(FLOAT64, 1.0)
 
 
 def product_in_row_order(table: GroupTable, factor: Value, when: Value, has_rows: Value) -> Value:
@@ -53,10 +54,10 @@ def product_in_row_order(table: GroupTable, factor: Value, when: Value, has_rows
         return values.any_of(values.negation(exists), differs)
 
     after = binary("+", ROW, _ONE)
-    is_first = is_edge(binary("-", ROW, _ONE), compare(">", ROW, values.zero("int64")))
+    is_first = is_edge(binary("-", ROW, _ONE), compare(">", ROW, values.zero(INT64)))
     is_last = is_edge(after, compare("<", after, integer(stored.rows)))
     places = PipelineBuilder(stored.rows, stored.max_rows, {}, ["rows by group"])
-    terms, products = (at("factor", ROW),), working_buffer("float64")
+    terms, products = (at("factor", ROW),), working_buffer(FLOAT64)
     (running,) = places.running(
         "scan.operators.multiply", terms, (_EMPTY_PRODUCT,), restart=is_first
     )

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import pairwise
 
+from planner.ir.machine import INT64
 from planner.lowering.aggregate.group_table import GroupTable
 from planner.lowering.pipeline import PipelineBuilder
 from planner.physical.program import Hardware
@@ -26,7 +27,7 @@ def in_cached_ranges(
         return
     edges = [builder.derive(_edge, slots, number, count) for number in range(count + 1)]
     for first, end in pairwise(map(integer, edges)):
-        stream, number = rows.fork(), convert(slot, "int64")
+        stream, number = rows.fork(), convert(slot, INT64)
         stream.keep(all_of(compare(">=", number, first), compare("<", number, end)))
         stream.description.append("keep a range of the groups")
         yield stream

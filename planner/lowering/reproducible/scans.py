@@ -60,4 +60,4 @@ def _rounding_folds(step: Step) -> list[ScanOp]:
 
 
 def _has_floats(fold: ScanOp) -> bool:
-    return any(term.machine.startswith("float") for term in fold.terms)
+    return any(term.machine.is_float for term in fold.terms)

@@ -8,6 +8,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from planner.ir.machine import FLOAT64, INT64
 from planner.lowering.aggregate.group_table import GroupTable, choose_tier
 from planner.lowering.builder import working_buffer
 from planner.lowering.pipeline import PipelineBuilder
@@ -46,7 +47,7 @@ def limb_bits(terms: int) -> int:
 
 @dataclass
 class _Pass:
-    table: BufferRef = field(default_factory=lambda: working_buffer("int64"))
+    table: BufferRef = field(default_factory=lambda: working_buffer(INT64))
     width: RuntimeSize = field(default_factory=RuntimeSize)
     limbs: list[Accumulator] = field(default_factory=list)
 
@@ -66,18 +67,18 @@ class FixedPointSums:
         as that reader does."""
         table, bits = self._table, self._bits
         scale = self._settled.at_row(
-            apply("aggregate.fixed_point.scale_for", "float64", bound_at_slot, bits)
+            apply("aggregate.fixed_point.scale_for", FLOAT64, bound_at_slot, bits)
         )
-        units = apply("aggregate.fixed_point.in_units", "float64", term, scale, bits)
+        units = apply("aggregate.fixed_point.in_units", FLOAT64, term, scale, bits)
         sums, limbs = self._pass_with_room(), []
         start = binary("*", table.read_slot, integer(sums.width))
         for _ in range(_LIMBS):
-            index = binary("+", start, Constant("int64", len(sums.limbs)))
+            index = binary("+", start, Constant(INT64, len(sums.limbs)))
             limbs.append(values.load(values.address(sums.table), index, table.readable))
-            limb = apply("aggregate.fixed_point.limb_of", "int64", units)
+            limb = apply("aggregate.fixed_point.limb_of", INT64, units)
             sums.limbs.append(Accumulator("ADD_INT", limb, when))
-            units = apply("aggregate.fixed_point.rest_of", "float64", units, bits)
-        return apply("aggregate.fixed_point.total", "float64", *limbs, bound_at_group, bits)
+            units = apply("aggregate.fixed_point.rest_of", FLOAT64, units, bits)
+        return apply("aggregate.fixed_point.total", FLOAT64, *limbs, bound_at_group, bits)
 
     def run(self, rows: PipelineBuilder, slot: Value) -> None:
         """Add the passes. Each of `rows` has its group's `slot`."""
@@ -116,5 +117,5 @@ class FixedPointSums:
 
 def _unless_zero(limb: Accumulator) -> Accumulator:
     """A term's 53 bits often leave a limb empty, which needs no atomic."""
-    is_set = compare("!=", limb.value, values.zero("int64"))
+    is_set = compare("!=", limb.value, values.zero(INT64))
     return Accumulator(limb.operation, limb.value, values.all_of(limb.when, is_set))

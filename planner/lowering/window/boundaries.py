@@ -6,6 +6,7 @@ from functools import cached_property
 
 from planner.functions import aggregate
 from planner.ir.expr import Aggregate
+from planner.ir.machine import INT32, INT64, VOID
 from planner.ir.types import Int64
 from planner.lowering.aggregate.group_table import GroupTable
 from planner.lowering.builder import ProgramBuilder, working_buffer
@@ -16,7 +17,7 @@ from planner.physical.program import Allocation
 from planner.physical.steps import Effect
 from planner.physical.values import ROW, YES, Constant, Value, apply, binary, integer, load
 
-_WORD_BITS = Constant("int32", 5)
+_WORD_BITS = Constant(INT32, 5)
 
 
 class Boundaries:
@@ -30,15 +31,15 @@ class Boundaries:
         self._builder, self._rows = builder, table.rows
         groups, size = table.read_all(), aggregate("len")
         assert isinstance(size, Aggregate)
-        count = values.convert(table.result(size).value, "int64")
+        count = values.convert(table.result(size).value, INT64)
         table.close()
         (end,) = groups.running(
-            "scan.operators.add", (count,), (values.zero("int64"),), commutes=True
+            "scan.operators.add", (count,), (values.zero(INT64),), commutes=True
         )
-        bitmap = working_buffer("int32")
+        bitmap = working_buffer(INT32)
         self._bits = values.address(bitmap)
         self._words = builder.derive(lambda rows: rows // 32 + 1, self._rows.rows)
-        mark = apply("window.boundaries.mark_group", "void", self._bits, end, count, when=YES)
+        mark = apply("window.boundaries.mark_group", VOID, self._bits, end, count, when=YES)
         groups.steps.append(Effect(mark))
         room = Allocation(bitmap, self._words, zeroed=True)
         builder.add(groups.pipeline("mark where each group starts", [room]))
@@ -52,25 +53,25 @@ class Boundaries:
         """The last boundary at or before the row."""
         latest = self._nearest("last_in", "larger", 0, ROW)
         word = binary(">>", ROW, _WORD_BITS)
-        has_earlier = values.compare(">", word, values.zero("int64"))
-        earlier = load(latest, binary("-", word, Constant("int64", 1)), has_earlier)
-        return apply("window.boundaries.group_first", "int64", load(self._bits, word), ROW, earlier)
+        has_earlier = values.compare(">", word, values.zero(INT64))
+        earlier = load(latest, binary("-", word, Constant(INT64, 1)), has_earlier)
+        return apply("window.boundaries.group_first", INT64, load(self._bits, word), ROW, earlier)
 
     @cached_property
     def end(self) -> Value:
         """The first boundary after the row."""
-        last_word = binary("-", integer(self._words), Constant("int64", 1))
+        last_word = binary("-", integer(self._words), Constant(INT64, 1))
         soonest = self._nearest("first_in", "smaller", 1 << 62, binary("-", last_word, ROW))
         word = binary(">>", ROW, _WORD_BITS)
         has_later = values.compare("<", word, last_word)
-        later = load(soonest, binary("+", word, Constant("int64", 1)), has_later)
-        return apply("window.boundaries.group_end", "int64", load(self._bits, word), ROW, later)
+        later = load(soonest, binary("+", word, Constant(INT64, 1)), has_later)
+        return apply("window.boundaries.group_end", INT64, load(self._bits, word), ROW, later)
 
     def _nearest(self, within: str, operator: str, nothing: int, word: Value) -> Value:
         """For each word, the nearest boundary in it or in the words visited before it."""
         words = PipelineBuilder(self._words, self._rows.max_rows, {}, ["group boundaries"])
-        identity, table = Constant("int64", nothing), working_buffer("int64")
-        term = apply(f"window.boundaries.{within}", "int64", load(self._bits, word), word, identity)
+        identity, table = Constant(INT64, nothing), working_buffer(INT64)
+        term = apply(f"window.boundaries.{within}", INT64, load(self._bits, word), word, identity)
         (nearest,) = words.running(
             f"scan.operators.{operator}", (term,), (identity,), commutes=True
         )

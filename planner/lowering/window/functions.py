@@ -8,6 +8,7 @@ from typing import Any
 
 from planner.functions.windows.registry import ORDERED_FUNCTIONS, State
 from planner.ir.expr import Direction, Over, WindowCall
+from planner.ir.machine import BOOLEAN, FLOAT64, INT8, INT64, Machine
 from planner.ir.source import Layout
 from planner.ir.types import Int64
 from planner.lowering.builder import ProgramBuilder, working_buffer
@@ -38,7 +39,7 @@ from planner.physical.values import (
 from planner.regression.functions import are_numbers
 from planner.regression.model import Model
 
-_ONE = Constant("int64", 1)
+_ONE = Constant(INT64, 1)
 
 
 class Domain:
@@ -120,7 +121,7 @@ class Domain:
 
 
 def _slot_for(value: Value) -> BufferRef:
-    return working_buffer("int8" if value.machine == "boolean" else value.machine)
+    return working_buffer(INT8 if value.machine == BOOLEAN else value.machine)
 
 
 def _loaded(slot: BufferRef, like: Value) -> Value:
@@ -152,7 +153,7 @@ class _Context(PipelineCallContext):
 
     @property
     def first(self) -> Value:
-        return self.domain.boundaries.first if self.domain.boundaries else values.zero("int64")
+        return self.domain.boundaries.first if self.domain.boundaries else values.zero(INT64)
 
     @property
     def end(self) -> Value:
@@ -223,7 +224,7 @@ class _Context(PipelineCallContext):
     def stored(self, *operands: Operand) -> list[BufferRef]:
         return self.domain.stored(operands)
 
-    def stored_as(self, storage: str, *values: Value) -> list[BufferRef]:
+    def stored_as(self, storage: Machine, *values: Value) -> list[BufferRef]:
         outputs = {working_buffer(storage): Operand(Int64, value) for value in values}
         self.domain.write(outputs)
         return list(outputs)
@@ -243,7 +244,7 @@ class _Context(PipelineCallContext):
     def group_starts(self) -> tuple[BufferRef, Size]:
         places = PipelineBuilder(self.rows, self.stream.max_rows, {}, ["first row of each group"])
         places.keep(self.starts_group)
-        starts = working_buffer("int64")
+        starts = working_buffer(INT64)
         return starts, self.domain.builder.write(places, {starts: Operand(Int64, ROW)})
 
     def fit_windows(
@@ -255,10 +256,10 @@ class _Context(PipelineCallContext):
             if window_size is not None:
                 back = binary("-", self.place, integer(window_size - 1))
                 start = values.select(compare(">", back, start), back, start)
-            numbers = (Constant("float64", 1.0), *(each.value for each in variables))
-            kept = [values.select(is_usable, each, values.zero("float64")) for each in numbers]
-            columns, (starts,) = self.stored_as("float64", *kept), self.stored_as("int64", start)
-            fits[key] = working_buffer("float64")
+            numbers = (Constant(FLOAT64, 1.0), *(each.value for each in variables))
+            kept = [values.select(is_usable, each, values.zero(FLOAT64)) for each in numbers]
+            columns, (starts,) = self.stored_as(FLOAT64, *kept), self.stored_as(INT64, start)
+            fits[key] = working_buffer(FLOAT64)
             self.domain.builder.add(FitWindows(fits[key], model, (*columns,), starts, min_samples))
         return fits[key]
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from planner.ir.source import STORAGE_BYTES
+from planner.ir.machine import INT32, UINT32
 from planner.ir.types import Int64
 from planner.lowering.aggregate.group_table import GroupTable
 from planner.lowering.builder import ProgramBuilder, working_buffer
@@ -83,7 +83,7 @@ class WindowOrder:
         return PipelineBuilder(self._rows.rows, self._rows.max_rows, {}, ["partitioned rows"])
 
     def _deal(self, slot: Value, slots: Size, likely_slots: int) -> None:
-        builder, keys = self._builder, working_buffer("uint32")
+        builder, keys = self._builder, working_buffer(UINT32)
         passes = max(-(-(likely_slots - 1).bit_length() // RadixPartition.MAX_BITS), 1)
         numbering = self._rows.fork()
         numbering.description.append("number the groups")
@@ -96,20 +96,20 @@ class WindowOrder:
             if _prefers_staging(builder.hardware):
                 keys = self._staged(keys, self._passes[-1])
             else:
-                key, keys = Operand(Int64, _at_row(keys)), working_buffer("uint32")
+                key, keys = Operand(Int64, _at_row(keys)), working_buffer(UINT32)
                 builder.write(self.places(), {keys: key}, at=_at_row(self._passes[-1]))
             shift = builder.derive(lambda done, more: done + more, shift, width)
         self._pass(keys, shift, builder.derive(lambda bits, done: max(bits - done, 0), left, shift))
 
     def _pass(self, keys: BufferRef, shift: Size, bits: Size) -> None:
-        self._passes.append(working_buffer("int32"))
+        self._passes.append(working_buffer(INT32))
         self._builder.add(RadixPartition(self._passes[-1], keys, shift, bits))
 
     def _scattered(
         self, stream: PipelineBuilder, operands: Mapping[_Name, Operand], places: BufferRef
     ) -> dict[_Name, Operand]:
         # A value of 16 bytes fills half a sector by itself.
-        is_narrow = all(0 < STORAGE_BYTES[x.layout().storage] <= 8 for x in operands.values())
+        is_narrow = all(0 < x.layout().storage.nbytes <= 8 for x in operands.values())
         if not (is_narrow and _prefers_staging(self._builder.hardware)):
             return self._written(stream, operands, _at_row(places))
         stored = self._stored(stream, operands)
@@ -121,7 +121,7 @@ class WindowOrder:
         tile_rows = min(
             (words - _COUNTER_WORDS) * 2 // 3 // _TILE_STEP * _TILE_STEP, _MAX_TILE_ROWS
         )
-        source = column, 8 * STORAGE_BYTES[column.layout.storage], _validity(column)
+        source = column, 8 * column.layout.storage.nbytes, _validity(column)
         args = rows, tile_rows, places, *source, moved, _validity(moved)
         allocations, words = (Allocation(moved, rows),), tile_rows * 3 // 2 + _COUNTER_WORDS
         builder.add(Launch("sort.coalesced_scatter.move_to_places", rows, args, allocations, words))
@@ -155,7 +155,7 @@ def _prefers_staging(hardware: Hardware) -> bool:
 
 
 def _validity(column: BufferRef) -> Address:
-    return Address("int32*", column, "validity")
+    return Address(INT32.pointer, column, "validity")
 
 
 def _at_row(column: BufferRef) -> Value:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import partial
 from weakref import WeakKeyDictionary
 
+from planner.ir.machine import HOST
 from planner.ir.plan import (
     AsofJoin,
     Concat,
@@ -121,7 +122,7 @@ def _scanned(scan: Scan) -> Estimate:
 
 def _count_values(source: StoredSource, name: str) -> float:
     layout = source.layout(name)
-    if layout.storage == "host":
+    if layout.storage == HOST:
         return source.rows
     if layout.bounds is None:
         return source.distinct(name)

@@ -5,8 +5,9 @@ from bisect import bisect_left
 from planner.functions import aggregate
 from planner.ir.display import show
 from planner.ir.expr import TRUE, Column
+from planner.ir.machine import FLOAT64, INT8, TEXT, narrowest_storage
 from planner.ir.plan import Filter, GroupBy, Join, Project, Scan, scan, walk_plan
-from planner.ir.source import Layout, StoredSource, narrowest_storage
+from planner.ir.source import Layout, StoredSource
 from planner.ir.types import Bounds, Date, Float64, Int64, String
 from planner.sql import parse_expression, parse_query
 
@@ -25,16 +26,16 @@ def integers(size, distinct=None, dtype=Int64):
 
 
 def floats(distinct):
-    return Layout(Float64, "float64", False), distinct
+    return Layout(Float64, FLOAT64, False), distinct
 
 
 def texts(distinct):
-    return Layout(String, "text", False), distinct
+    return Layout(String, TEXT, False), distinct
 
 
 def words(*entries):
     bounds = Bounds(0, len(entries) - 1)
-    return Layout(String, "int8", False, bounds, Words(sorted(entries))), len(entries)
+    return Layout(String, INT8, False, bounds, Words(sorted(entries))), len(entries)
 
 
 class FakeSource(StoredSource):

@@ -14,6 +14,7 @@ from planner.functions.scalar.string.building import count_in, made, of_texts, v
 from planner.functions.scalar.string.slicing import as_text
 from planner.ir.display import show_typed
 from planner.ir.expr import Call, Expr
+from planner.ir.machine import BOOLEAN, FLOAT64, INT64, INT128, TEXT, float_machine
 from planner.ir.types import (
     Bounds,
     DataType,
@@ -32,14 +33,14 @@ from planner.physical.operand import Operand, exact
 from planner.physical.values import Value, all_of, apply, binary, compare, convert, select
 
 _MAX_ITEMS = 2**44
-_NULL_ITEM = apply("core.lists.null_item", "int128")
+_NULL_ITEM = apply("core.lists.null_item", INT128)
 
 
 def as_item(x: Operand) -> Value:
     value = x.decoded().value
     if isinstance(x.dtype, Float):
-        value = apply("primitives.bits_of", "int64", convert(value, "float64"))
-    return select(x.valid, convert(value, "int128"), _NULL_ITEM)
+        value = apply("primitives.bits_of", INT64, convert(value, FLOAT64))
+    return select(x.valid, convert(value, INT128), _NULL_ITEM)
 
 
 def _from_item(item: Value, dtype: DataType, exists: Value) -> Operand:
@@ -47,9 +48,9 @@ def _from_item(item: Value, dtype: DataType, exists: Value) -> Operand:
     if is_exact(dtype):
         return exact(dtype, item, limits_of(dtype), valid)
     if isinstance(dtype, Float):
-        real = apply("primitives.float_from", "float64", convert(item, "int64"))
-        return Operand(dtype, convert(real, f"float{dtype.bits}"), valid)
-    return Operand(dtype, select(valid, convert(item, "text"), values.zero("text")), valid)
+        real = apply("primitives.float_from", FLOAT64, convert(item, INT64))
+        return Operand(dtype, convert(real, float_machine(dtype.bits)), valid)
+    return Operand(dtype, select(valid, convert(item, TEXT), values.zero(TEXT)), valid)
 
 
 def _of_a_list(result: Callable[[List], DataType]) -> Signature:
@@ -69,13 +70,13 @@ def _of_a_list(result: Callable[[List], DataType]) -> Signature:
 
 
 def _count(items: Operand) -> Value:
-    return apply("core.lists.count_of", "int64", items.value)
+    return apply("core.lists.count_of", INT64, items.value)
 
 
 @aggregate_function("implode", lambda dtype: None if dtype == Null else List(dtype))
 def _implode(group: AggregateContext, x: Operand) -> Operand:
     items, start, end = group.in_row_order(as_item(x))
-    return Operand(group.dtype, apply("core.lists.stretch", "text", items, start, end))
+    return Operand(group.dtype, apply("core.lists.stretch", TEXT, items, start, end))
 
 
 @scalar_function("split", of_texts(List(String)))
@@ -96,13 +97,13 @@ def _is_strict(call: Call) -> bool:
 @scalar_function("list_get", _of_a_list(lambda dtype: dtype.inner), can_raise=_is_strict)
 def _get(ctx: CallContext, items: Operand, index: Operand) -> Operand:
     """The option says whether an index out of range gives null. A negative one counts back."""
-    zero, place = values.zero("int64"), count_in(index)
+    zero, place = values.zero(INT64), count_in(index)
     place = binary("+", place, select(compare("<", place, zero), _count(items), zero))
     is_inside = all_of(compare(">=", place, zero), compare("<", place, _count(items)))
     if not ctx.options[0]:
         ctx.fail_if(values.negation(is_inside), "an index is out of range. Pass null_on_oob=True")
     exists = all_of(valid_together(items, index), is_inside)
-    item = apply("core.lists.item_at", "int128", items.value, place, when=exists)
+    item = apply("core.lists.item_at", INT128, items.value, place, when=exists)
     return _from_item(item, ctx.dtype, exists)
 
 
@@ -110,7 +111,7 @@ def _get(ctx: CallContext, items: Operand, index: Operand) -> Operand:
 def _slice(ctx: CallContext, items: Operand, offset: Operand, length: Operand) -> Operand:
     """A null length runs to the end."""
     count = select(length.valid, count_in(length), values.integer(2 * _MAX_ITEMS))
-    part = apply("core.lists.sliced", "text", items.value, count_in(offset), count)
+    part = apply("core.lists.sliced", TEXT, items.value, count_in(offset), count)
     return Operand(ctx.dtype, part, valid_together(items, offset))
 
 
@@ -129,7 +130,7 @@ def _join(ctx: CallContext, items: Operand, separator: Operand) -> Operand:
     valid = valid_together(items, separator)
     if not ctx.options[0]:
         valid = all_of(
-            valid, values.negation(apply("core.lists.has_null", "boolean", items.value, when=valid))
+            valid, values.negation(apply("core.lists.has_null", BOOLEAN, items.value, when=valid))
         )
     texts = items.value
     if isinstance(items.dtype, List) and isinstance(items.dtype.inner, Enum):

@@ -14,6 +14,7 @@ from planner.functions.scalar.casts import as_float64, cast, float_result, whole
 from planner.functions.scalar.numeric.arithmetic import folding, numbers, scaled_duration
 from planner.ir.constants import unit_of
 from planner.ir.expr import Call, Expr, Literal, Scalar
+from planner.ir.machine import FLOAT32, FLOAT64, INT128
 from planner.ir.types import MAX_PRECISION, Bounds, Decimal, Duration, Float, Float64, scale_of
 from planner.physical import values
 from planner.physical.operand import Operand
@@ -62,7 +63,7 @@ def _trunc_quotient(left: float | Fraction, right: float | Fraction) -> float:
 
 
 def _float_floor_quotient(left: Operand, right: Operand) -> Value:
-    ratio = values.convert(values.binary("/", left.value, right.value), "float64")
+    ratio = values.convert(values.binary("/", left.value, right.value), FLOAT64)
     return apply("numeric.rounding.floor", left.value.machine, ratio)
 
 
@@ -90,8 +91,8 @@ def _rounded_division(ctx: CallContext, left: Operand, right: Operand) -> Operan
     dividend, divisor = whole(left), whole(right)
     _refuse_zero(ctx, divisor.is_zero())
     places = scale_of(ctx.dtype) + scale_of(right.dtype) - scale_of(left.dtype)
-    args = dividend.held_in("int128"), divisor.held_in("int128"), values.integer(places)
-    quotient = apply("numeric.decimals.scaled_quotient", "int128", *args, when=values.YES)
+    args = dividend.held_in(INT128), divisor.held_in(INT128), values.integer(places)
+    quotient = apply("numeric.decimals.scaled_quotient", INT128, *args, when=values.YES)
     least_divisor = max(divisor.bounds.low, -divisor.bounds.high, 1)
     most = min(dividend.bounds.magnitude * 10**places // least_divisor + 1, 10**MAX_PRECISION)
     bounds = Bounds(-most, most)
@@ -143,7 +144,7 @@ def _truncating_divide(ctx: CallContext, left: Operand, right: Operand) -> Opera
     """As in DuckDB, only whole numbers are truncated, and a zero divisor is an error."""
     if isinstance(ctx.dtype, Float):
         if not right.constant:
-            _refuse_zero(ctx, values.compare("==", right.value, values.zero("float32")))
+            _refuse_zero(ctx, values.compare("==", right.value, values.zero(FLOAT32)))
         return Operand(ctx.dtype, values.binary("/", left.value, right.value))
     _refuse_zero(ctx, whole(right).is_zero())
     return checked(ctx, whole(left).quotient(whole(right), "trunc"))
@@ -153,7 +154,7 @@ def _truncating_divide(ctx: CallContext, left: Operand, right: Operand) -> Opera
 def _truncating_modulo(ctx: CallContext, left: Operand, right: Operand) -> Operand:
     if isinstance(ctx.dtype, Float):
         pair = as_float64(left), as_float64(right)
-        return float_result(ctx, apply("numeric.rounding.fmod", "float64", *pair, when=values.YES))
+        return float_result(ctx, apply("numeric.rounding.fmod", FLOAT64, *pair, when=values.YES))
     dividend, divisor = _aligned(ctx, left, right)
     _refuse_zero(ctx, whole(right).is_zero())
     return checked(ctx, dividend.remainder(divisor, "trunc"))

@@ -13,7 +13,7 @@ from planner.functions.scalar.casts import as_float64, float_result
 from planner.functions.scalar.comparison import is_nan
 from planner.functions.scalar.numeric.arithmetic import multiply
 from planner.ir.expr import Expr
-from planner.ir.source import INTEGER_STORAGES
+from planner.ir.machine import FLOAT64, INT64, INT128
 from planner.ir.types import Boolean, Float, Float32, Float64, scale_of
 from planner.physical import values
 from planner.physical.operand import Operand, boolean
@@ -40,7 +40,7 @@ def _define(name: str) -> None:
     def lower(ctx: CallContext, *operands: Operand) -> Operand:
         # Float32 goes through Float64 too, so that the targets' libraries round it alike.
         args = map(as_float64, operands)
-        return float_result(ctx, apply(operation, "float64", *args))
+        return float_result(ctx, apply(operation, FLOAT64, *args))
 
 
 for _name in _GROWTH + _ANGLES:
@@ -64,16 +64,16 @@ def _power(ctx: CallContext, base: Operand, exponent: Operand) -> Operand:
     # Squares are common, and the general power costs a hundred times as much.
     is_square = exponent.constant == 2 * 10 ** scale_of(exponent.dtype)
     real = as_float64(base)
-    estimate = apply("numeric.maths.pow", "float64", real, as_float64(exponent))
+    estimate = apply("numeric.maths.pow", FLOAT64, real, as_float64(exponent))
     if isinstance(ctx.dtype, Float):
         return float_result(ctx, values.binary("*", real, real) if is_square else estimate)
     if is_square:
         return multiply(ctx, base, base)
     if (is_negative := whole(exponent).is_negative()) != NO:
         ctx.fail_if(is_negative, "an integer has no negative powers; cast it to a float")
-    pair = whole(base).held_in("int128"), whole(exponent).held_in("int64")
-    value = apply("numeric.int128.power", "int128", *pair, when=YES)
-    return checked(ctx, CheckedInt(value, INTEGER_STORAGES["int128"], is_huge(estimate)))
+    pair = whole(base).held_in(INT128), whole(exponent).held_in(INT64)
+    value = apply("numeric.int128.power", INT128, *pair, when=YES)
+    return checked(ctx, CheckedInt(value, INT128.limits, is_huge(estimate)))
 
 
 def _test_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:

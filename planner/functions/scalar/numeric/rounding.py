@@ -11,6 +11,7 @@ from planner.functions.failure import has_checks
 from planner.functions.registry import CallContext, Typed, scalar_function
 from planner.functions.scalar.casts import as_float64, float_result
 from planner.ir.expr import Expr
+from planner.ir.machine import FLOAT64, INT32
 from planner.ir.types import MAX_PRECISION, Bounds, Decimal, Float, is_numeric, scale_of
 from planner.physical import values
 from planner.physical.operand import Operand
@@ -49,18 +50,18 @@ def _rounded(ctx: CallContext, operand: Operand, digits: int, rounding: str) -> 
         return checked(ctx, whole(operand))
     if dropped > MAX_PRECISION:
         return checked(ctx, fixed(0))
-    step = CheckedInt(values.integer(10**dropped, "int32"), Bounds(10**dropped, 10**dropped))
+    step = CheckedInt(values.integer(10**dropped, INT32), Bounds(10**dropped, 10**dropped))
     return checked(ctx, whole(operand).quotient(step, rounding) * step)
 
 
 def _rounded_float(ctx: CallContext, operand: Operand, digits: int, rounding: str) -> Operand:
     number, function = as_float64(operand), f"numeric.rounding.{rounding}"
     if digits == 0:
-        return float_result(ctx, apply(function, "float64", number))
-    power = Argument("float64", float(10 ** abs(digits)))
+        return float_result(ctx, apply(function, FLOAT64, number))
+    power = Argument(FLOAT64, float(10 ** abs(digits)))
     there, back = ("*", "/") if digits > 0 else ("/", "*")
-    result = binary(back, apply(function, "float64", binary(there, number, power)), power)
-    return float_result(ctx, apply("numeric.rounding.finite_or", "float64", result, number))
+    result = binary(back, apply(function, FLOAT64, binary(there, number, power)), power)
+    return float_result(ctx, apply("numeric.rounding.finite_or", FLOAT64, result, number))
 
 
 @scalar_function("floor", _signature, can_raise=has_checks)
@@ -82,5 +83,5 @@ def _round(ctx: CallContext, operand: Operand) -> Operand:
 def _round_exactly(ctx: CallContext, operand: Operand) -> Operand:
     """A float to some places by its exact value, where `round` scales it first."""
     (places,) = ctx.options
-    args = as_float64(operand), Argument("float64", float(10**places))
-    return float_result(ctx, apply("numeric.decimal_places.round_exactly", "float64", *args))
+    args = as_float64(operand), Argument(FLOAT64, float(10**places))
+    return float_result(ctx, apply("numeric.decimal_places.round_exactly", FLOAT64, *args))

@@ -14,6 +14,7 @@ from planner.functions.failure import has_checks
 from planner.functions.registry import CallContext, Signature, Typed, scalar_function
 from planner.functions.scalar.string.slicing import as_text
 from planner.ir.expr import Expr
+from planner.ir.machine import BOOLEAN, INT64, TEXT
 from planner.ir.types import Bounds, DataType, String
 from planner.physical import values
 from planner.physical.operand import Operand
@@ -31,15 +32,15 @@ def made(when: Value, *pieces: Piece) -> Value:
     """New text, written piece after piece for the rows where `when` holds."""
 
     def write(out: Value, condition: Value) -> Value:
-        offset = values.zero("int64")
+        offset = values.zero(INT64)
         for writer, args in pieces:
-            offset = apply(writer, "int64", out, offset, *args, when=condition)
+            offset = apply(writer, INT64, out, offset, *args, when=condition)
         return offset
 
-    size = write(values.zero("int64"), when)
-    out = apply("string.building.reserve", "int64", Heap("int64*"), Heap("int64"), size)
-    has_room = values.compare("!=", out, values.zero("int64"))
-    return apply("string.building.written", "text", out, write(out, all_of(when, has_room)))
+    size = write(values.zero(INT64), when)
+    out = apply("string.building.reserve", INT64, Heap(INT64.pointer), Heap(INT64), size)
+    has_room = values.compare("!=", out, values.zero(INT64))
+    return apply("string.building.written", TEXT, out, write(out, all_of(when, has_room)))
 
 
 def copy_of(text: Value) -> Piece:
@@ -62,7 +63,7 @@ def valid_together(*operands: Operand) -> Value:
 
 
 def count_in(operand: Operand) -> Value:
-    return whole(operand).saturated(_WIDEST).held_in("int64")
+    return whole(operand).saturated(_WIDEST).held_in(INT64)
 
 
 @scalar_function("concat", of_texts(String))
@@ -73,7 +74,7 @@ def _concat(ctx: CallContext, *texts: Operand) -> Operand:
 @scalar_function("concat_present", of_texts(String), propagates_nulls=False)
 def _concat_present(ctx: CallContext, separator: Operand, *texts: Operand) -> Operand:
     """The texts that are not null, with `separator` between them."""
-    pieces, has_earlier, nothing = [], values.NO, values.zero("text")
+    pieces, has_earlier, nothing = [], values.NO, values.zero(TEXT)
     for text in texts:
         between = values.select(all_of(has_earlier, text.valid), separator.value, nothing)
         pieces += [copy_of(between), copy_of(values.select(text.valid, text.value, nothing))]
@@ -85,7 +86,7 @@ def _concat_present(ctx: CallContext, separator: Operand, *texts: Operand) -> Op
 def _repeat(ctx: CallContext, text: Operand, count: Operand) -> Operand:
     is_too_many = whole(count).is_outside(Bounds(min(count.range.low, 0), _MAX_REPEATS))
     ctx.fail_if(is_too_many, f"repeat: the count is over {_MAX_REPEATS:,}", shown=[count])
-    most = whole(count).saturated(_MAX_REPEATS).held_in("int64")
+    most = whole(count).saturated(_MAX_REPEATS).held_in(INT64)
     piece = "string.building.put_repeated", (text.value, most)
     return Operand(String, made(valid_together(text, count), piece))
 
@@ -161,8 +162,10 @@ def _define_case(name: str, change: Callable[[str], str]) -> None:
     def lower(ctx: CallContext, text: Operand) -> Operand:
         lowers = change("A") == "a"
         tables = _case_table(change), _case_classes() if change is str.lower else bytes(16)
-        pairs = (arg for each in tables for arg in (Blob("int64*", each), integer(len(each) // 16)))
-        args = text.value, *pairs, Constant("boolean", lowers)
+        pairs = (
+            arg for each in tables for arg in (Blob(INT64.pointer, each), integer(len(each) // 16))
+        )
+        args = text.value, *pairs, Constant(BOOLEAN, lowers)
         return Operand(String, made(text.valid, ("string.cases.put_recased", args)))
 
 

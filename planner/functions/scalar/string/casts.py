@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from planner.functions.registry import CallContext, returning, returning_option, scalar_function
 from planner.functions.scalar.string.building import made
 from planner.ir.expr import Call
+from planner.ir.machine import BOOLEAN, INT128
 from planner.ir.types import Boolean, DataType, Decimal, Float, String, limits_of, scale_of
 from planner.physical import values
 from planner.physical.operand import Operand, boolean, exact
@@ -49,7 +50,7 @@ def _to_text(ctx: CallContext, x: Operand) -> Operand:
         )
     if isinstance(x.dtype, Float):
         return ctx.on_host(partial(_spelled_floats, _POLARS_LAYOUTS[x.dtype.bits]), x, String)
-    args = values.convert(x.value, "int128"), integer(scale_of(x.dtype)), integer(1)
+    args = values.convert(x.value, INT128), integer(scale_of(x.dtype)), integer(1)
     return Operand(String, made(x.valid, ("string.building.put_number", args)))
 
 
@@ -99,9 +100,9 @@ def _rounded_from_text(ctx: CallContext, text: Operand) -> Operand:
 
 
 def _read_exact(reader: str, text: Operand, dtype: DataType, *rules: bool) -> Operand:
-    flags = (Constant("boolean", each) for each in rules)
+    flags = (Constant(BOOLEAN, each) for each in rules)
     args = text.decoded().value, integer(scale_of(dtype)), *flags
-    number = apply(f"string.numerals.{reader}", "int128", *args, when=text.valid)
+    number = apply(f"string.numerals.{reader}", INT128, *args, when=text.valid)
     low, high = limits = limits_of(dtype)
     fits = all_of(compare(">=", number, integer(low)), compare("<=", number, integer(high)))
     return exact(dtype, number, limits, fits)
@@ -118,7 +119,7 @@ def _spells(text: Operand, word: str) -> values.Value:
     spellings = (text_constant(each) for each in (word, word.title(), word.upper()))
     return values.any_of(
         *(
-            apply("string.text.text_equal", "boolean", text.value, s, when=text.valid)
+            apply("string.text.text_equal", BOOLEAN, text.value, s, when=text.valid)
             for s in spellings
         )
     )

@@ -10,6 +10,7 @@ from planner.functions.registry import CallContext, Typed, scalar_function
 from planner.functions.scalar.comparison import holds
 from planner.functions.scalar.string.slicing import as_text
 from planner.ir.expr import Expr, Literal
+from planner.ir.machine import BOOLEAN, INT64, UINT8
 from planner.ir.types import Boolean, String
 from planner.physical import values
 from planner.physical.operand import Operand, boolean, of_literal
@@ -63,7 +64,7 @@ def _first_text_after(prefix: str) -> str | None:
 
 def _test(function: str, text: Operand, part: Operand) -> Value:
     args, wanted = (text.decoded().value, part.decoded().value), all_of(text.valid, part.valid)
-    return apply(f"string.matching.{function}", "boolean", *args, when=wanted)
+    return apply(f"string.matching.{function}", BOOLEAN, *args, when=wanted)
 
 
 def _has_prefix(text: Operand, prefix: Operand) -> Value:
@@ -94,8 +95,8 @@ def _contains(ctx: CallContext, text: Operand, part: Operand) -> Operand:
 def _like(ctx: CallContext, text: Operand) -> Operand:
     pattern = _encoded(*ctx.options)
     if _ANY_CHARACTER in pattern or pattern.count(_ANY_RUN) > _MAX_SEARCHES + 1:
-        args = text.decoded().value, Blob("uint8*", pattern), values.integer(len(pattern))
-        return boolean(apply("string.matching.like", "boolean", *args, when=text.valid))
+        args = text.decoded().value, Blob(UINT8.pointer, pattern), values.integer(len(pattern))
+        return boolean(apply("string.matching.like", BOOLEAN, *args, when=text.valid))
     pieces = [piece.decode() for piece in pattern.split(_ANY_RUN)]
     if len(pieces) == 1:
         return boolean(holds("==", text, _constant(pieces[0])))
@@ -117,9 +118,9 @@ def _has_pieces(text: Operand, pieces: list[str]) -> Value:
     for piece in filter(None, middle):
         args = whole_text, _constant(piece).value, position
         position = apply(
-            "string.matching.end_of_next", "int64", *args, when=all_of(text.valid, matches)
+            "string.matching.end_of_next", INT64, *args, when=all_of(text.valid, matches)
         )
     needed = values.binary("+", position, values.integer(len(suffix.encode())))
     return all_of(
-        matches, values.compare("<=", needed, apply("string.text.length_of", "int64", whole_text))
+        matches, values.compare("<=", needed, apply("string.text.length_of", INT64, whole_text))
     )

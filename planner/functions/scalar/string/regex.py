@@ -15,6 +15,7 @@ from planner.functions.registry import CallContext, Typed, scalar_function
 from planner.functions.scalar.string.regex_syntax import Regex, groups_of
 from planner.functions.scalar.string.slicing import as_text
 from planner.ir.expr import Call, Expr
+from planner.ir.machine import INT64
 from planner.ir.messages import operation_name
 from planner.ir.types import Boolean, DataType, Int64, String
 from planner.physical.operand import Operand
@@ -37,7 +38,7 @@ def _count(pattern: str, texts: Any) -> Any:
     """Arrow's own count starts afresh after each match, so that `^a` is in "aaa" three times."""
     pc = _compute()
     marked, emptied = (pc.replace_substring_regex(texts, pattern, new) for new in ("x", ""))
-    return pc.subtract(pc.binary_length(marked), pc.binary_length(emptied)).cast("int64")
+    return pc.subtract(pc.binary_length(marked), pc.binary_length(emptied)).cast(INT64)
 
 
 def _extract(pattern: str, index: int, texts: Any) -> Any:
@@ -54,7 +55,7 @@ def _extract(pattern: str, index: int, texts: Any) -> Any:
 
 def _find(pattern: str, texts: Any) -> Any:
     before = _extract(rf"\A(\C*?)(?:{pattern})", 1, texts)
-    return _compute().utf8_length(before).cast("int64")
+    return _compute().utf8_length(before).cast(INT64)
 
 
 def _replace(pattern: str, replacement: str, is_global: bool, texts: Any) -> Any:

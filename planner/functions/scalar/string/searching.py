@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from planner.functions.registry import CallContext, scalar_function
 from planner.functions.scalar.string.building import of_texts, valid_together
+from planner.ir.machine import BOOLEAN, INT64, TEXT
 from planner.ir.types import Bounds, Int64, String
 from planner.physical import values
 from planner.physical.operand import Operand, exact
@@ -18,11 +19,11 @@ _OFFSETS = Bounds(0, 2**48)
 @scalar_function("strip", of_texts(String))
 def _strip(ctx: CallContext, text: Operand, characters: Operand) -> Operand:
     """The options say whether to strip the start, and the end."""
-    ends = (Constant("boolean", end) for end in ctx.options)
+    ends = (Constant(BOOLEAN, end) for end in ctx.options)
     when = valid_together(text, characters)
     return Operand(
         String,
-        apply("string.substrings.stripped", "text", text.value, characters.value, *ends, when=when),
+        apply("string.substrings.stripped", TEXT, text.value, characters.value, *ends, when=when),
     )
 
 
@@ -30,7 +31,7 @@ def _strip(ctx: CallContext, text: Operand, characters: Operand) -> Operand:
 def _count(ctx: CallContext, text: Operand, part: Operand) -> Operand:
     count = apply(
         "string.substrings.occurrences",
-        "int64",
+        INT64,
         text.value,
         part.value,
         when=valid_together(text, part),
@@ -41,12 +42,12 @@ def _count(ctx: CallContext, text: Operand, part: Operand) -> Operand:
 @scalar_function("before_text", of_texts(String))
 def _before(ctx: CallContext, text: Operand, part: Operand) -> Operand:
     """What precedes the first `part`, or null if there is none."""
-    start, when = values.zero("int64"), valid_together(text, part)
-    end = apply("string.matching.end_of_next", "int64", text.value, part.value, start, when=when)
+    start, when = values.zero(INT64), valid_together(text, part)
+    end = apply("string.matching.end_of_next", INT64, text.value, part.value, start, when=when)
     found = values.all_of(
-        when, values.compare("<=", end, apply("string.text.length_of", "int64", text.value))
+        when, values.compare("<=", end, apply("string.text.length_of", INT64, text.value))
     )
-    stop = binary("-", end, apply("string.text.length_of", "int64", part.value))
+    stop = binary("-", end, apply("string.text.length_of", INT64, part.value))
     return Operand(
-        String, apply("string.text.part_of", "text", text.value, start, stop, when=found), found
+        String, apply("string.text.part_of", TEXT, text.value, start, stop, when=found), found
     )

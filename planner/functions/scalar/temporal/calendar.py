@@ -16,6 +16,7 @@ from planner.functions.scalar.casts import cast
 from planner.functions.scalar.temporal.zones import Reading, on_clock, zone_of
 from planner.ir.constants import EPOCH, SECONDS_PER_DAY, held, unit_of
 from planner.ir.expr import Call, Expr, Scalar
+from planner.ir.machine import INT64
 from planner.ir.types import (
     Bounds,
     DataType,
@@ -88,7 +89,7 @@ def _define_calendar_part(name: str, dtype: DataType, bounds: Callable[[Bounds],
     @scalar_function(name, signature, can_raise=has_checks)
     def lower(ctx: CallContext, operand: Operand) -> Operand:
         days = in_unit_of(Date, on_clock(operand))
-        part = apply(f"temporal.calendar.{name}", "int64", days.held_in("int64"))
+        part = apply(f"temporal.calendar.{name}", INT64, days.held_in(INT64))
         return checked(ctx, CheckedInt(part, bounds(days.bounds)))
 
 
@@ -156,8 +157,8 @@ def _add_months(ctx: CallContext, start: Operand, count: Operand) -> Operand:
     """A day that the month lacks becomes its last."""
     months = whole(count).saturated(_BEYOND_ANY_MONTHS)
     spans = [end * length for end in months.bounds for length in (28, 31)]
-    args = in_unit_of(Date, on_clock(start)).held_in("int64"), months.held_in("int64")
-    days = apply("temporal.calendar.days_in_months_from", "int64", *args)
+    args = in_unit_of(Date, on_clock(start)).held_in(INT64), months.held_in(INT64)
+    days = apply("temporal.calendar.days_in_months_from", INT64, *args)
     return _days_later(ctx, start, CheckedInt(days, Bounds(min(spans) - 3, max(spans))))
 
 
@@ -171,9 +172,9 @@ def _date_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...])
 def _make_date(ctx: CallContext, *parts: Operand) -> Operand:
     year, month, day = (whole(part).saturated(_BEYOND_ANY_YEARS) for part in parts)
     days = apply(
-        "temporal.calendar.days_of", "int64", *(n.held_in("int64") for n in (year, month, day))
+        "temporal.calendar.days_of", INT64, *(n.held_in(INT64) for n in (year, month, day))
     )
-    runs_on = compare("!=", apply("temporal.calendar.day", "int64", days), day.value)
+    runs_on = compare("!=", apply("temporal.calendar.day", INT64, days), day.value)
     problem = "a year, month and day are not in the calendar. Filter out such rows first"
     ctx.fail_if(any_of(month.is_outside(Bounds(1, 12)), runs_on), problem)
     spans = [(end - EPOCH.year) * length for end in year.bounds for length in (365, 366)]

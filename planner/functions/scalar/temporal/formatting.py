@@ -11,6 +11,7 @@ from planner.functions.registry import CallContext, returning_option, scalar_fun
 from planner.functions.scalar.string.building import made
 from planner.functions.scalar.temporal.zones import Reading, on_clock, utc_offset, zone_of
 from planner.ir.constants import SECONDS_PER_DAY, unit_of
+from planner.ir.machine import INT64, INT128, UINT8
 from planner.ir.time_formats import NAMES, encoded
 from planner.ir.types import TICKS_PER_SECOND, Bounds, DataType, Date, Datetime, String, limits_of
 from planner.physical import values
@@ -65,9 +66,9 @@ _UNREAD_STARTS = [
 
 
 def _read(text: Operand, per_second: int, formats: list[bytes], when: Value) -> Value:
-    steps = Blob("uint8*", b"".join(formats))
-    args = text.value, integer(per_second), steps, integer(len(formats)), Blob("uint8*", NAMES)
-    return apply("temporal.formatting.read_time", "int128", *args, when=when)
+    steps = Blob(UINT8.pointer, b"".join(formats))
+    args = text.value, integer(per_second), steps, integer(len(formats)), Blob(UINT8.pointer, NAMES)
+    return apply("temporal.formatting.read_time", INT128, *args, when=when)
 
 
 def _refuse_unread(ctx: CallContext, text: Operand, starts: list[str], is_unread: Value) -> None:
@@ -92,8 +93,8 @@ def _time_to_text(ctx: CallContext, time: Operand) -> Operand:
     if unit < 1:
         nanoseconds = ticks.remainder(fixed(unit.denominator), "floor").scaled(unit * 10**9)
     parts = seconds.quotient(day, "floor"), seconds.remainder(day, "floor"), nanoseconds, offset
-    tables = Blob("uint8*", encoded(format)), Blob("uint8*", NAMES)
-    args = *(part.held_in("int64") for part in parts), *tables
+    tables = Blob(UINT8.pointer, encoded(format)), Blob(UINT8.pointer, NAMES)
+    args = *(part.held_in(INT64) for part in parts), *tables
     return Operand(String, made(time.valid, ("temporal.formatting.put_time", args)))
 
 
@@ -123,7 +124,7 @@ def _time_from_text(ctx: CallContext, text: Operand) -> Operand:
     number = values.binary(">>", read, fixed(1).value)
     low, high = (integer(end) for end in bounds)
     valid = all_of(compare(">=", number, low), compare("<=", number, high))
-    ticks = CheckedInt(values.convert(number, "int64"), bounds)
+    ticks = CheckedInt(values.convert(number, INT64), bounds)
     if strict:
         kind = "Date" if dtype == Date else "Datetime"
         year = "the year" if is_posix else "a four-digit year"

@@ -20,6 +20,7 @@ from planner.functions.registry import (
 )
 from planner.ir.constants import SECONDS_PER_DAY, unit_of
 from planner.ir.expr import Expr
+from planner.ir.machine import BOOLEAN, INT32, INT64
 from planner.ir.types import Bounds, DataType, Datetime, Int32
 from planner.ir.zones import CYCLE_SECONDS, CYCLE_START, eras_during
 from planner.physical import values
@@ -55,11 +56,11 @@ def local_time(time: Expr) -> Expr:
 
 def _offset_at(zone: str, seconds: CheckedInt, when: Value) -> CheckedInt:
     eras = eras_during(zone, seconds.bounds)
-    table = Blob("int64*", array("q", itertools.chain.from_iterable(eras)).tobytes())
-    cycle = Constant("int64", CYCLE_START), Constant("int64", CYCLE_SECONDS)
-    moment = seconds.saturated(_BEYOND_ANY_SECONDS).held_in("int64")
+    table = Blob(INT64.pointer, array("q", itertools.chain.from_iterable(eras)).tobytes())
+    cycle = Constant(INT64, CYCLE_START), Constant(INT64, CYCLE_SECONDS)
+    moment = seconds.saturated(_BEYOND_ANY_SECONDS).held_in(INT64)
     offset = apply(
-        "temporal.zones.offset_at", "int32", moment, table, integer(len(eras)), *cycle, when=when
+        "temporal.zones.offset_at", INT32, moment, table, integer(len(eras)), *cycle, when=when
     )
     offsets = [era.offset for era in eras]
     return CheckedInt(offset, Bounds(min(offsets), max(offsets)))
@@ -141,7 +142,7 @@ class Reading:
                 ctx.fail_if(condition, f"in {zone_of(self.dtype)}, {problem}")
             elif choice == "null":
                 valid = all_of(valid, negation(condition))
-        return self.instant(values.Argument("boolean", ambiguous == "latest")), valid
+        return self.instant(values.Argument(BOOLEAN, ambiguous == "latest")), valid
 
 
 @scalar_function("utc_offset", returning(Int32))
