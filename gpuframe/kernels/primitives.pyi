@@ -34,7 +34,7 @@ WARP_BITS: int
 
 def device(function: _F) -> _F: ...
 
-# Who am I
+# Thread and block indices
 def thread() -> int: ...
 def block_index(block: Block) -> int: ...
 def block_count(block: Block) -> int: ...
@@ -44,7 +44,7 @@ def block_memory(block: Block) -> Pointer[int]:
     """The block's shared int64 words, as many as the launch asked for, uninitialised."""
 
 def registers(count: int, kind: type[_T]) -> Pointer[_T]:
-    """A thread's own array, of a constant size. It lives until the calling function returns."""
+    """A thread-local array of constant size. It lives until the calling function returns."""
 
 def pointer_to(address: int | Pointer[Any], kind: type[_T]) -> Pointer[_T]: ...
 def address_of(pointer: Pointer[Any]) -> int: ...
@@ -53,7 +53,7 @@ def load_if(condition: bool, pointer: Pointer[_T], index: int) -> _T:
     """`pointer[index]` or zero, with no branch. Only for memory that the kernel does not write."""
 
 def issue_loads() -> None:
-    """Have every earlier load in flight before anything later runs."""
+    """A scheduling barrier: every earlier load is issued before anything later runs."""
 
 # Values
 def select(condition: bool, if_true: _T, if_false: _T) -> _T: ...
@@ -63,14 +63,14 @@ def fma(a: float, b: float, c: float) -> float: ...
 def popcount(bits: int) -> int: ...
 def leading_zeros(word: int) -> int: ...
 
-# The warp and the block: every lane must make these calls together
+# Warp and block collectives: every lane must make these calls together
 def sync() -> None: ...
 def ballot(vote: bool) -> int: ...
 def shuffle(value: _T, lane: int) -> _T:
     """Another lane's value: a number, or a nested tuple of numbers."""
 
 def shuffle_up(value: _T, distance: int) -> _T:
-    """The lowest lanes get their own. A constant `distance` takes no register."""
+    """The lowest lanes keep their own value. A constant `distance` takes no register."""
 
 # Between blocks. Atomics convert their index and value, and return what was there before.
 def atomic_add(pointer: Pointer[_T], index: int, value: _T) -> _T: ...
@@ -85,27 +85,27 @@ def load_relaxed(words: Pointer[int], index: int) -> int:
 
 def store_relaxed(words: Pointer[int], index: int, value: int) -> None: ...
 def fence() -> None:
-    """Call this between writing memory and publishing its address, and again in the thread that
-    has seen the address, before it reads there. Otherwise that thread may read what was there.
+    """A device-wide memory fence. The writer calls it before publishing an address (release), and
+    the reader after seeing that address (acquire). Otherwise the reader may get stale bytes.
     """
 
 def backoff() -> None:
-    """Call this while waiting for another block."""
+    """Call this in a spin loop that waits for another block."""
 
 # A number or nested tuple of numbers as 32-bit pieces, for publishing states of any shape
 def piece_count(value: object) -> int: ...
 def to_pieces(value: object) -> tuple[int, ...]: ...
 def from_pieces(like: _T, pieces: Pointer[int]) -> _T: ...
 
-# Users' functions, which report a fault's code where Python would raise
+# UDFs, which report a fault code where Python would raise
 def user_function(digest: str, checks: Any, stand_ins: Any) -> Callable[..., Any]:
     """The device function of a published snapshot, with `checks` after its operations."""
 
 def attempt(function: Callable[..., _T], args: tuple[Any, ...]) -> tuple[int, _T]:
-    """A fault's code and zeros, or zero and the result."""
+    """Like `try`: returns (fault code, zeros) or (0, result)."""
 
 def abandon_if(condition: bool, code: int) -> None:
-    """Leave every function up to the nearest `attempt`."""
+    """Like `raise`: unwinds to the nearest `attempt`."""
 
 def is_whole(value: object) -> bool:
     """Whether the value's type is an integer. This is a constant."""

@@ -1,7 +1,7 @@
 """Accumulators: int64 words that start at zero and merge by one commutative operation.
 
-A table has a row of `width` words for each group. A block gathers in its own `cells` first, laid
-out as its tier has them, and flushes those into the table once, at its end.
+The global table has a row of `width` words for each group. Each block pre-aggregates in shared
+memory (`cells`), in the layout of its `Tier`, and flushes to the table once, when it ends.
 """
 
 from __future__ import annotations
@@ -40,9 +40,9 @@ from ..primitives import (
 _OPERATIONS: Any = np.arange(6)
 COUNT, ADD_INT, ADD_FLOAT, LARGEST, MULTIPLY_INT, MULTIPLY_FLOAT = _OPERATIONS
 
-# A product's word is the product with these bits flipped, so that a zero word stands for one.
+# A float product is stored XORed with this, so that a zeroed word means 1.0.
 _FLOAT_ONE = 0x3FF0000000000000
-# Likewise a pivot's, so that a zero word stands for a NaN that no arithmetic produces.
+# A pivot is stored XORed with this NaN, which no arithmetic produces, so zero means unset.
 _NO_PIVOT = 0x7FF4_5EED_0000_0001
 
 Operations = tuple[int, ...]
@@ -72,7 +72,7 @@ def merge_atomically(operation: int, words: Pointer[int64], index: int, word: in
         if uint64(words[index]) < uint64(word):
             atomic_max(pointer_to(words, uint64), index, word)
     else:
-        # A swap fails only because another has succeeded, so this ends.
+        # A lock-free compare-and-swap loop: a swap fails only because another succeeded.
         seen = compare_and_swap(words, index, 0, word)
         expected = 0
         while seen != expected:
@@ -87,7 +87,7 @@ def keep_largest(words: Pointer[int64], index: int, word: int) -> None:
 
 @device
 def pivot(pivots: Pointer[int64], group: int, value: float) -> float:
-    """The first value that was offered for the group."""
+    """The group's shift for shifted-data moments: the first value that any thread proposes."""
     word = pivots[group]
     if word == 0:
         word = load_relaxed(pivots, group)
@@ -105,7 +105,7 @@ def clear_cells(cells: Pointer[int64], count: int) -> None:
 
 @device
 def flush_warp(operation: int, table: Pointer[int64], index: int, word: int) -> None:
-    """Merge a word from every lane into the table."""
+    """Reduce `word` across the warp by butterfly shuffles, and merge it into the table."""
     for step in range(WARP_BITS):
         word = merge(operation, word, shuffle(word, lane() ^ (1 << step)))
     if lane() == 0 and word != 0:
@@ -114,7 +114,7 @@ def flush_warp(operation: int, table: Pointer[int64], index: int, word: int) -> 
 
 @device
 def update_own(operation: int, cells: Pointer[int64], index: int, word: int) -> None:
-    """For a few groups, every thread has its own copy of the table and needs no atomics."""
+    """For few groups, a private table per thread: no atomics, and no bank conflicts."""
     own = int32(index * BLOCK + thread())
     cells[own] = merge(operation, cells[own], word)
 
@@ -133,12 +133,12 @@ def flush_own(
 
 @device
 def update_shared(operation: int, cells: Pointer[int64], index: int, word: int) -> None:
-    """For thousands of groups, the block has one copy. Only its 32-bit additions are native."""
+    """For thousands of groups, a block shares one table. Only 32-bit shared adds are native."""
     halves = pointer_to(cells, uint32)
     if BLOCK == 1:
         cells[index] = merge(operation, cells[index], word)
     elif operation == COUNT:
-        atomic_add(halves, int32(2 * index), word)  # No block meets 2**32 rows.
+        atomic_add(halves, int32(2 * index), word)  # No block sees 2**32 rows.
     elif operation == ADD_INT:
         low = word & 0xFFFFFFFF
         high = uint32((word >> 32) + (int64(atomic_add(halves, int32(2 * index), low)) + low >> 32))
@@ -160,9 +160,9 @@ def flush_shared(
 
 @device
 def cached_entry(cells: Pointer[int64], entries: int, width: int, group: int) -> int:
-    """For more groups, the block keeps those that it meets first, which include any hot ones.
+    """For more groups, a direct-mapped cache with no eviction: hot groups tend to arrive first.
 
-    Gives the group's entry, or -1 if another group has it. The entries' owners follow the cells.
+    Returns the group's entry, or -1 if another group owns it. The tags follow the accumulators.
     """
     entry = int32(mix(group) & (entries - 1))
     owner = cells[entries * width + entry]

@@ -1,8 +1,8 @@
-"""Sums of floats as sums of integers, which come out the same in any order.
+"""Reproducible float sums in fixed point, where addition is associative.
 
 A `bound` is at least the magnitude of every term of its sum. A term is scaled by the power of two
-that puts the bound below `2**(bits - 1)`, and cut into three signed limbs of `bits` bits. With 32,
-it keeps every bit down to 2**-94 of the bound.
+that puts the bound below `2**(bits - 1)`, and split into three signed limbs of `bits` bits. With
+32-bit limbs, that keeps every bit down to 2**-94 of the bound.
 
 If the bound is infinite, the first two limbs count the positive and the negative infinities.
 """
@@ -19,21 +19,21 @@ _SIGN = -(1 << 63)
 _NOT_FINITE = 0x7FF
 # A smaller exponent's scale would overflow, and this one's last limb holds the least subnormal.
 _MIN_EXPONENT = 32
-# Adding this rounds a small number to a whole one, which is then the low bits of the sum. A GPU
-# adds four times as fast as it converts.
+# Magic-number rounding: adding this to a small float leaves the nearest integer in the low bits.
+# A GPU adds four times as fast as it converts.
 _ROUNDER = 1.5 * 2.0**52
 _ROUNDER_BITS = 0x4338000000000000
 
 
 @device
 def magnitude(value: float) -> int:
-    """A word that grows with the magnitude, and is greatest for NaN."""
+    """The bits of `abs(value)`, which order as magnitudes do, with NaN greatest."""
     return bits_of(value) & ~_SIGN
 
 
 @device
 def rising_key(value: float) -> int:
-    """An unsigned word that grows with the value. A NaN is beyond the infinity of its sign."""
+    """An order-preserving unsigned key. A NaN lies beyond the infinity of its sign."""
     word = bits_of(value)
     return word ^ (word >> 63 | _SIGN)
 
@@ -52,13 +52,13 @@ def reach(highest: int, inverted_lowest: int, pivot: float) -> float:
 
 @device
 def word_at(words: Pointer[int64], index: int) -> int:
-    """With arguments that no row changes, a kernel makes this call once, ahead of its tiles."""
+    """A load as a pure call, which is hoisted out of the tile loop if its arguments allow."""
     return words[index]
 
 
 @device
 def _exponent(bound: float) -> int:
-    """Biased, as a float64 stores it."""
+    """The biased exponent, as a float64 stores it."""
     return max(bits_of(bound) >> 52 & _NOT_FINITE, _MIN_EXPONENT)
 
 
@@ -72,7 +72,7 @@ def scale_for(bound: float, bits: int) -> float:
 @device
 def in_units(term: float, scale: float, bits: int) -> float:
     """The term in units of the first limb."""
-    # A processor would choose between two floats by a branch, which mixed signs defeat.
+    # Bit arithmetic, as a CPU would branch to select a float and mispredict on mixed signs.
     if_infinite = float_from((1023 - (bits_of(term) >> 63 & bits)) << 52)
     return select(abs(term) < math.inf, term * scale, if_infinite)
 
@@ -84,13 +84,13 @@ def limb_of(units: float) -> int:
 
 @device
 def rest_of(units: float, bits: int) -> float:
-    """What `limb_of` leaves, in units of the next limb."""
+    """The remainder after `limb_of`, in units of the next limb."""
     return (units - ((units + _ROUNDER) - _ROUNDER)) * power_of_two(bits)
 
 
 @device
 def total(high: int, middle: int, low: int, bound: float, bits: int) -> float:
-    """The float nearest to the sums of limbs."""
+    """Recombine the summed limbs and round to the nearest float."""
     whole = (((int128(high) << bits) + int128(middle)) << bits) + int128(low)
     finite = scaled((to_float(whole), 0.0), _exponent(bound) - 1021 - 3 * bits)[0]
     has_one_sign = (bound == math.inf) & ((high == 0) != (middle == 0))

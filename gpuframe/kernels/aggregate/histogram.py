@@ -20,7 +20,7 @@ def bin_among(
     scale: float,
     doubt: float,
 ) -> int:
-    """Guess from even spacing, and search the edges only if the guess is within `doubt` of one."""
+    """Guess from even spacing, and binary-search only if within `doubt` bins of an edge."""
     if not low <= x <= high:
         return _outside(x)
     first, last = int32(0), int32(bins - 1)
@@ -41,7 +41,7 @@ def bin_among(
 
 @device
 def _widened(low: float, high: float) -> tuple[float, float]:
-    """A single value gets a range of one around it."""
+    """An empty range is widened to a width of one."""
     margin = select(low == high, 0.5, 0.0)
     return low - margin, high + margin
 

@@ -1,4 +1,4 @@
-"""Statistics from the sums of powers of distances from a pivot."""
+"""Variance, covariance and skewness from shifted data: sums of powers of `value - pivot`."""
 
 from __future__ import annotations
 
@@ -6,13 +6,13 @@ import math
 
 from ..primitives import bits_of, device, float_from, int64, select
 
-# Between these, sums of cubes of distances neither overflow nor underflow.
+# Between these magnitudes, sums of cubed deviations neither overflow nor underflow.
 _MIN_PLAIN, _MAX_PLAIN = 1e-70, 1e80
 _MAX_SUMMAND, _MAX_FLOAT = 1e290, 1.7976931348623157e308
-# The sums may exceed what is left after centring by this much: a pivot 100 deviations out.
+# The largest ratio of raw to centred sum of squares: a pivot 100 standard deviations out.
 _MAX_CANCELLATION = 1e4
 _STEPS = 2.0**20
-"""A centre is found to this fraction of the range, so 2**42 rows' steps fit in an int64."""
+"""To estimate a mean, the range is quantised to this many steps: an int64 sums 2**42 rows."""
 
 
 @device
@@ -28,7 +28,7 @@ def is_huge(value: float) -> bool:
 
 @device
 def finite_mean(mean: float, shrunk: float) -> float:
-    """`shrunk` is the mean of the same values times 2**-64."""
+    """`mean`, or if it overflowed, `shrunk` scaled back: the mean of the values times 2**-64."""
     restored = max(min(shrunk * 2.0**64, _MAX_FLOAT), -_MAX_FLOAT)
     return select(abs(mean) < math.inf, mean, select(abs(shrunk) < math.inf, restored, shrunk))
 
@@ -52,7 +52,7 @@ def part_size(pivot: float, squares: float, unit: float) -> float:
 
 @device
 def unit_ratio(old: float, new: float) -> float:
-    """Finite, so that it leaves a sum of zero as it is."""
+    """Clamped to be finite, so that rescaling a zero sum gives zero and not NaN."""
     return min(old / new, _MAX_FLOAT)
 
 
@@ -88,7 +88,7 @@ def scatter(count: float, x: float, y: float, xy: float) -> float:
 
 @device
 def spread(count: float, x: float, same: float, xx: float) -> float:
-    """`scatter` of a value with itself, which rounding must not make negative."""
+    """The centred sum of squares, clamped so that rounding cannot make it negative."""
     result = scatter(count, x, same, xx)
     return select(result < 0.0, 0.0, result)
 

@@ -1,4 +1,4 @@
-"""Where a quantile lies among sorted values."""
+"""Quantiles: the rank to read among sorted values, and interpolation between two ranks."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ def rank_above(place: float) -> int:
 
 @device
 def place_of(count: int, fraction: float, method: int) -> float:
-    """A rank, or a point between two."""
+    """The quantile's zero-based rank, which is fractional if it needs interpolation."""
     place = max(count - 1, 0) * fraction
     if method == LINEAR:
         return place

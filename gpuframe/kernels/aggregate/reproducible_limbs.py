@@ -10,9 +10,9 @@ _LIMBS = 3  # As in `planner.lowering.reproducible.sums`.
 
 @device
 def add_limbs(table: Pointer[int64], start: int, limbs: tuple[int, int, int]) -> None:
-    """Add each lane's limbs from its `start`, unless that is negative. A whole warp calls this.
+    """Add each lane's limbs at `table[start:]`, unless `start` is negative. Warp-collective.
 
-    Neighbouring lanes take the limbs of one row, so that they reach the cache as one request.
+    Shuffles transpose the limbs so that adjacent lanes hold one row's, and their atomics coalesce.
     """
     for turn in range(_LIMBS):
         item = int32(turn * WARP + lane())

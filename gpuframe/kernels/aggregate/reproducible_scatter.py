@@ -1,7 +1,7 @@
-"""In place of `scatter.gather_sums` for floats: the sums of `fixed_point.py`.
+"""Reproducible scatter-add of floats: `scatter.gather_sums` with the sums of `fixed_point.py`.
 
-Each sum is four words: the magnitude of its largest term, and then its limbs. All copies of a sum
-use the first one's bound.
+Each sum is four words: its bound (the magnitude of its largest term) and three limbs. All replicas
+of a sum use the first one's bound.
 """
 
 from __future__ import annotations
@@ -30,7 +30,7 @@ def gather_limbs(
     status: Pointer[int64],
     bits: int,
 ) -> None:
-    """A first launch, with zero `bits`, finds the bounds."""
+    """Launched twice: with `bits` zero to find the bounds, and then to add the limbs."""
     for item in my_items(block, count):
         position, column = (item, 0) if width == 1 else divmod(item, width)
         index = whole_at(indices, index_encoding, position)

@@ -1,6 +1,6 @@
-"""Adding values into an array at given places: first into wide sums, and then those to the array.
+"""Scatter-add in two kernels: atomics into wide sums, which are then added to the array.
 
-An `encoding` is as in `core/packed.py`. A sum is one float64, or an integer's two words.
+An `encoding` is as in `core/packed.py`. A sum is a float64, or an int128 in two words.
 """
 
 from __future__ import annotations
@@ -45,7 +45,7 @@ def real_at(words: Pointer[int64], encoding: int, is_float: int, index: int) -> 
 
 @device
 def _add_whole(sums: Pointer[int64], place: int, term: int) -> None:
-    """The high word is touched only by a carry that the term's sign does not cancel."""
+    """A 128-bit atomic add. It skips the high word when the carry cancels the sign extension."""
     low = int64(term)
     before = atomic_add(sums, 2 * place, low)
     high = int64(term >> 64) + int64(uint64(before + low) < uint64(low))
@@ -69,9 +69,9 @@ def gather_sums(
     copies: int,
     status: Pointer[int64],
 ) -> None:
-    """Each index picks one of `length` lines of `width` sums, and terms repeat after `term_period`.
+    """Each index picks one of `length` rows of `width` sums. Terms repeat after `term_period`.
 
-    Atomics on few addresses queue, so they are spread over `copies` of the sums, a power of two.
+    Atomics on few addresses contend, so the sums are replicated `copies` times, a power of two.
     """
     for item in my_items(block, count):
         position, column = (item, 0) if width == 1 else divmod(item, width)

@@ -1,6 +1,6 @@
-"""Runs of neighbouring lanes whose rows have one group. A whole warp calls these together.
+"""Warp-aggregated atomics: adjacent lanes of one group combine their words before one atomic.
 
-Sorted keys and hot keys both come in runs, and would otherwise queue on one word.
+Sorted and skewed keys come in runs, which would contend for one word. Every lane must call these.
 """
 
 from __future__ import annotations
@@ -11,12 +11,12 @@ from ..scan.lookback import lanes_since
 from .accumulate import merge
 
 _MIN_REPEATS = 4
-"""Fewer in a warp cost less as atomics than as shuffles."""
+"""With fewer repeated keys in a warp, plain atomics are cheaper than the shuffles."""
 
 
 @device
 def place_in_run(alive: bool, group: int) -> tuple[int, bool]:
-    """How many lanes of this one's run are below it, and whether it is the run's last."""
+    """This lane's offset within its run of equal groups, and whether it is the run's last."""
     own = select(alive, int64(group), int64(-1))
     repeats = int64(ballot((shuffle_up(own, 1) == own) & alive & (lane() > 0)))
     if popcount(repeats) < _MIN_REPEATS:
@@ -26,7 +26,7 @@ def place_in_run(alive: bool, group: int) -> tuple[int, bool]:
 
 @device
 def run_total(operation: int, reach: int, word: int) -> int:
-    """This lane's word, merged with those of the `reach` lanes below it."""
+    """A segmented inclusive scan: `word` merged with those of the `reach` lanes below."""
     total, distance = int64(word), int32(1)
     while ballot(reach >= distance) != 0:
         lower = shuffle_up(total, distance)

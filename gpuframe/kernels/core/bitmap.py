@@ -23,12 +23,12 @@ def clear_bit(bitmap: Pointer[int32], index: int) -> None:
 
 @device
 def set_bit(bitmap: Pointer[int32], index: int) -> bool:
-    """Returns whether it was set already."""
+    """Atomic test-and-set: returns whether the bit was already set."""
     return bit_of(atomic_or(bitmap, index >> 5, 1 << (index & 31)), index)
 
 
 @device
 def ensure_bit(bitmap: Pointer[int32], index: int) -> None:
-    """Reading first spares the atomic when many rows share a bit."""
+    """Test before setting, which skips the atomic when many rows share a bit."""
     if not is_set(bitmap, index):
         set_bit(bitmap, index)

@@ -7,7 +7,7 @@ from ..primitives import Pointer, atomic_max, device, uint64
 
 @device
 def note_row(first: Pointer[uint64], row: int) -> None:
-    """The word starts at zero, and ends as the complement of the least row."""
-    # Looking first keeps a failure in every row from queueing every thread on one word.
+    """Atomic minimum of `row`, stored complemented so that the word can start at zero."""
+    # Test before the atomic: if every row fails, all threads would contend for this word.
     if first[0] < uint64(~row):
         atomic_max(first, 0, uint64(~row))

@@ -1,4 +1,4 @@
-"""Sharing items among all the threads of a launch."""
+"""Dividing a range of items among the threads of a launch."""
 
 from __future__ import annotations
 
@@ -7,10 +7,10 @@ from ..primitives import BLOCK, Block, block_count, block_index, device, thread
 
 @device
 def my_items(block: Block, count: int) -> range:
-    """This thread's share of `range(count)`.
+    """This thread's share of `range(count)`: a block-stride loop over one range per block.
 
-    Each block takes one stretch and its threads stripe it, which suits both a warp's coalescing
-    and a CPU worker's cache. Stretches start at multiples of 32, so blocks share no bitmap word.
+    That suits both coalescing on a GPU and a CPU worker's cache. The ranges start at multiples of
+    32, so no two blocks share a bitmap word.
     """
     stretch = ((count + block_count(block) - 1) // block_count(block) + 31) & ~31
     start = block_index(block) * stretch

@@ -1,6 +1,6 @@
-"""Lists. One is held as a text is, and its bytes are its items, 16 each.
+"""Lists, held like strings as an (address, byte length) view of 16-byte items.
 
-An item is a whole number, the bits of a float64, or a text. The least int128 is null.
+An item is an integer, the bits of a float64, or a string view. The least int128 means null.
 """
 
 from __future__ import annotations
@@ -65,7 +65,7 @@ def put_pieces(out: int, offset: int, value: text, separator: text) -> int:
 
 @device
 def put_joined(out: int, offset: int, items: text, separator: text) -> int:
-    """The texts that are not null."""
+    """Join the non-null strings with `separator`."""
     is_first = True
     for index in range(count_of(items)):
         item = item_at(items, index)
@@ -81,7 +81,7 @@ def put_joined(out: int, offset: int, items: text, separator: text) -> int:
 def put_categories(
     out: int, offset: int, items: text, categories: text, starts: Pointer[int64]
 ) -> int:
-    """A list of an Enum's codes as a list of texts. `categories` holds them end to end."""
+    """Decode a list of Enum codes to strings. `categories` is the names, concatenated."""
     for index in range(count_of(items)):
         item = item_at(items, index)
         if out != 0:
@@ -93,7 +93,7 @@ def put_categories(
 
 
 def pack_items(block: Block, count: int, items: Pointer[int128], validity: Pointer[int32]) -> None:
-    """Turn a column's values into items, in place."""
+    """Replace the validity bitmap by null sentinels, in place."""
     for index in my_items(block, count):
         if not is_set(validity, index):
             items[index] = null_item()
@@ -102,7 +102,7 @@ def pack_items(block: Block, count: int, items: Pointer[int128], validity: Point
 def unpack_items(
     block: Block, count: int, items: Pointer[int128], validity: Pointer[int32]
 ) -> None:
-    """The reverse, into a bitmap that starts full."""
+    """The inverse of `pack_items`. `validity` must start as all ones."""
     for index in my_items(block, count):
         if items[index] == null_item():
             items[index] = int128(0)

@@ -8,7 +8,7 @@ from ..string.text import text_at, text_compare
 
 @device
 def has_number(wanted: float, count: int, keys: Pointer[float]) -> bool:
-    """Every row takes the same number of steps, so a warp stays together."""
+    """Branchless binary search: every row takes the same number of steps, so no warp diverges."""
     first = 0
     while count > 1:
         half = count >> 1
@@ -19,7 +19,7 @@ def has_number(wanted: float, count: int, keys: Pointer[float]) -> bool:
 
 @device
 def pair_up_to(wanted: int, count: int, pairs: Pointer[int64]) -> tuple[int, int]:
-    """The last pair whose first word is at most `wanted`, or else the first pair."""
+    """The last (key, value) pair whose key is at most `wanted`, or else the first pair."""
     first = int64(0)
     while count > 1:
         half = count >> 1

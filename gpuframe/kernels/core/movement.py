@@ -25,7 +25,7 @@ from .bitmap import bit_of
 from .packed import extract, fetch, fetch_high, write
 
 IN_FLIGHT = 4
-"""Rows that a thread loads before it uses any, so that a gather's cache misses overlap."""
+"""Independent loads per thread, issued together so that a gather's cache misses overlap."""
 
 TILE = BLOCK * IN_FLIGHT
 STRETCH_UNIT = max(TILE, 32)
@@ -33,17 +33,17 @@ STRETCH_UNIT = max(TILE, 32)
 
 @device
 def _fetch_validity(wanted: bool, validity: Pointer[int32], index: int) -> int32:
-    """The word that holds a row's bit: zero if not `wanted`, else ones if there is no bitmap."""
+    """The bitmap word with a row's bit: zero if not `wanted`, all ones if there is no bitmap."""
     word = load_if(wanted & (address_of(validity) != 0), validity, index >> 5)
     return select(wanted & (address_of(validity) == 0), int32(-1), word)
 
 
 @device
 def _append_bit(bitmap: Pointer[int32], first: int, position: int, live: bool, bit: bool) -> None:
-    """Every lane calls this, with consecutive positions from a multiple of `WARP`.
+    """Write a warp's bits by ballot. Positions are consecutive, from a multiple of `WARP`.
 
-    Bits before `first` are kept. No other warp touches the same word, so this needs neither
-    atomics nor a cleared bitmap.
+    Every lane must call this. Bits before `first` are kept. No other warp touches the same word, so
+    it needs neither atomics nor a cleared bitmap.
     """
     votes = int32(ballot(bit) << (position & 31 & -WARP))
     if live and (position & (WARP - 1) == 0 or position == first):
@@ -65,7 +65,7 @@ def move(
     out_validity: Pointer[int32],
     first: int,
 ) -> None:
-    """`out[first + i] = values[rows[start + i]]` for `i` below `count`. Null slots become zero.
+    """`out[first + i] = values[rows[start + i]]` for `i` below `count`. Null values become zero.
 
     Without `rows`, it is `values[start + i]`. Any bitmap may be absent, and so may `values` and
     `out` together. Launches that share a result must fill it from front to back.
@@ -75,13 +75,13 @@ def move(
     has_rows, has_values = address_of(rows) != 0, address_of(values) != 0
     wide = abs(encoding) == 128
 
-    # Threads follow the result's positions, from an aligned one, so that a warp fills one word.
+    # Threads map to output positions from an aligned origin, so each warp owns a bitmap word.
     origin, end = first & -STRETCH_UNIT, first + count
     share = (end - origin + block_count(block) - 1) // block_count(block)
     stretch = (share + STRETCH_UNIT - 1) // STRETCH_UNIT * STRETCH_UNIT
     begin = origin + block_index(block) * stretch
     for tile in range(begin, min(begin + stretch, end), TILE):
-        # This is a sum. Written as one, the compiler steps a dozen addresses in registers.
+        # Equal to `+`, which the compiler would strength-reduce to a dozen address registers.
         mine = tile ^ thread()
         for k in range(IN_FLIGHT):
             i = mine + k * BLOCK - first

@@ -1,10 +1,10 @@
 """Reading and writing values whose width is known only at launch.
 
 An `encoding` is a width in bits (1, 8, 16, 32, 64 or 128), negated for signed integers. One kernel
-then serves every storage, where a kernel for each would cost a second of compilation apiece.
+then serves every storage type; specialising would cost a second of compilation for each.
 
-A read loads the aligned word around the value and picks the value out of it. That needs no
-branch, and it comes in two halves so that a thread can start several loads before it uses any.
+A read is branchless: `fetch` loads the aligned word around the value and `extract` shifts it out.
+They are separate so that a thread can have several loads in flight before it uses any.
 """
 
 from __future__ import annotations
@@ -28,7 +28,7 @@ from .bitmap import is_set
 
 @device
 def is_present(validity: Pointer[int32], row: int) -> bool:
-    """Whether a row is not null, by a bitmap that is absent when no row is."""
+    """Whether a row is non-null. A column without nulls passes a null pointer as its bitmap."""
     return address_of(validity) == 0 or is_set(validity, row)
 
 
@@ -60,7 +60,7 @@ def read(words: Pointer[int64], encoding: int, index: int) -> int:
 
 @device
 def write(words: Pointer[int64], bits: int, index: int, low: int, high: int) -> None:
-    """Store a value of whole bytes. Only one of 128 bits uses `high`."""
+    """Store a value of 8 to 128 bits. Only a 128-bit value uses `high`."""
     if bits == 64:
         words[index] = low
     elif bits == 32:

@@ -1,4 +1,4 @@
-"""Random row numbers that depend only on a seed and a position, so any thread can find any one."""
+"""Counter-based random row numbers: each is a pure function of a seed and a position."""
 
 from __future__ import annotations
 
@@ -7,26 +7,26 @@ from ..string.text import stir
 
 _ROUNDS = 8
 _MIN_HALF_BITS = 4
-"""A Feistel network on fewer bits favours some orders."""
+"""A Feistel network on fewer bits gives biased permutations."""
 
 
 @device
 def _random_bits(seed: int, number: int) -> int:
-    """63 of them."""
+    """63 random bits."""
     return int64(stir(stir(stir(uint64(seed)) + uint64(number))) >> uint64(1))
 
 
 @device
 def drawn(position: int, count: int, seed: int) -> int:
-    """Below `count`, and independent of other positions' numbers."""
+    """Sampling with replacement: an independent draw from `range(count)` for each position."""
     return _random_bits(seed, position) % max(count, 1)
 
 
 @device
 def permuted(position: int, count: int, seed: int) -> int:
-    """Where a permutation of the numbers below `count` sends `position`, which is one of them.
+    """Sampling without replacement: the image of `position` in a permutation of `range(count)`.
 
-    A Feistel network permutes a power of four. Following its cycle leads back below `count`.
+    A Feistel network permutes a power of four, and cycle walking leads back below `count`.
     """
     half = max((65 - int64(leading_zeros(count))) >> 1, _MIN_HALF_BITS)
     mask = (int64(1) << half) - 1

@@ -1,4 +1,4 @@
-"""The range of a column, and a sketch of its distinct values."""
+"""Column statistics: minimum, maximum, non-null count and a HyperLogLog sketch."""
 
 from __future__ import annotations
 
@@ -38,12 +38,12 @@ def measure(
     found: Pointer[uint64],
     refining: int,
 ) -> None:
-    """Find the extremes of non-null integers, and how many there are. `found` starts as zeros.
+    """Find the minimum, maximum and count of the non-null integers. `found` starts as zeros.
 
-    Keys are unsigned, so signed values are biased. `found[0]` gets the least key, inverted, and
-    `found[1]` the greatest. There are no 128-bit atomics, so a wide value's key is its high word;
-    a second, `refining` launch puts the extreme low words that go with those in `found[2:4]`.
-    `found[4]` gets the count.
+    Keys are unsigned, so signed values are biased. `found[0]` gets the least key, complemented,
+    `found[1]` the greatest, and `found[4]` the count. There are no 128-bit atomics, so the key of a
+    128-bit value is its high word; a second launch, with `refining`, stores the matching extreme
+    low words in `found[2:4]`.
     """
     bias = select(encoding == 64, 0, SIGN)
     wide = abs(encoding) == 128
@@ -72,7 +72,7 @@ def measure(
 
 @device
 def _canonical_float(bits: int, width: int) -> int:
-    """One pattern for both zeros, and one for every NaN."""
+    """One bit pattern for both zeros, and one for every NaN."""
     magnitude = bits & ~(-1 << (width - 1))
     infinity = select(width == 32, 0x7F800000, 0x7FF0000000000000)
     return select(magnitude > infinity, -1, select(magnitude == 0, 0, bits))

@@ -1,6 +1,6 @@
 """Tiles of rows, and the status words through which a pipeline reports to the host.
 
-A warp takes `rows_each * WARP` consecutive rows of a tile, and its lanes stripe them.
+Warp-striped layout: a warp takes `rows_each * WARP` consecutive rows, and its lanes interleave.
 """
 
 from __future__ import annotations
@@ -26,7 +26,7 @@ from ..primitives import (
 # In the order of `gpuframe.codegen.kernel.Status`.
 PROBLEM, WARNINGS, PRODUCED, TICKET = range(4)
 STALLED = (1 << 31) - 1
-"""The problem of a block that gave up waiting for another."""
+"""The error code of a block that timed out waiting for another."""
 
 
 @device
@@ -41,13 +41,13 @@ def tile_count(rows: int, rows_each: int) -> int:
 
 @device
 def my_tiles(block: Block, rows: int, rows_each: int) -> range:
-    """This block's tiles, when they can run in any order."""
+    """This block's tiles in a grid-stride loop, for pipelines whose tiles are independent."""
     return range(block_index(block), tile_count(rows, rows_each), block_count(block))
 
 
 @device
 def next_tile(status: Pointer[int64], scratch: Pointer[int64]) -> int:
-    """Tiles in order, so that every tile that a scan waits for is already running."""
+    """Take a tile by atomic ticket, so that decoupled look-back waits only on running tiles."""
     if thread() == 0:
         scratch[0] = atomic_add(status, TICKET, 1)
     sync()
@@ -67,7 +67,7 @@ def rows_from(first: int, rows: int) -> int:
 
 @device
 def report(status: Pointer[int64], problem: int, warnings: int) -> None:
-    # Looking first keeps a fault in every row from queueing every thread on one word.
+    # Test before the atomic: if every row fails, all threads would contend for one word.
     if problem != 0 and load_relaxed(status, PROBLEM) < problem:
         atomic_max(status, PROBLEM, problem)
     if warnings != 0 and warnings & ~load_relaxed(status, WARNINGS) != 0:

@@ -1,4 +1,4 @@
-"""Searches in rows that are ordered by slot and then by time."""
+"""Binary searches for as-of joins, in rows sorted by their key's slot and then by time."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from ..string.text import text_compare
 
 @device
 def bucket_of(time: int, earliest: int, shift: int) -> int64:
-    """Shifting before subtracting keeps any two times from overflowing."""
+    """The time's bucket. Shifting before subtracting avoids overflow."""
     return int64((time >> shift) - (earliest >> shift))
 
 
@@ -23,7 +23,7 @@ def cell_start(
     earliest: int,
     shift: int,
 ) -> int64:
-    """How many rows lie in earlier cells. `times` are in order, and `order` leads to `slots`."""
+    """The first row of a (slot, bucket) cell. `times` is sorted; `slots` is read via `order`."""
     low, high = int64(0), int64(count)
     while low < high:
         middle = (low + high) >> 1
@@ -35,7 +35,7 @@ def cell_start(
 
 @device
 def first_after(times: Pointer[int], start: int, end: int, time: int, or_equal: bool) -> int64:
-    """The first place from `start` whose time is after `time`, or `end` if there is none."""
+    """Upper bound of `time` in [start, end), or with `or_equal` its lower bound."""
     low, high = int64(start), int64(end)
     while low < high:
         middle = (low + high) >> 1
@@ -47,7 +47,7 @@ def first_after(times: Pointer[int], start: int, end: int, time: int, or_equal: 
 
 @device
 def code_of(wanted: text, entries: Pointer[text], count: int) -> int64:
-    """The place of a text in a dictionary, or -1."""
+    """A string's code in a sorted dictionary, or -1."""
     low, high = int64(0), int64(count)
     while low < high:
         middle = (low + high) >> 1

@@ -1,12 +1,12 @@
-"""A lock-free open-addressing set of keys, which gives each key a slot number.
+"""A lock-free hash set with linear probing, which maps each key to a slot number.
 
 A key is a tuple of non-zero int64 words, and a table is `capacity * len(key)` words, zero at first.
-A text takes the two words that `text_words` gives. Bit `i` of the argument `addresses` says that
-word `i` is the second of such a pair, and is compared by the bytes that it points to.
+A string takes the two words from `text_words`. Bit `i` of the argument `addresses` says that word
+`i` is the second of such a pair, and is compared by the bytes that it points to.
 
 Each word of a slot is claimed by its own compare-and-swap, in order, and never changes. A thread
-goes on to the next word only if this one holds its value, so every slot ends up as one whole key,
-equal keys take the same path, and nobody waits.
+moves to the next word only if this one matches its key, so every slot ends up holding one complete
+key, equal keys follow the same probe sequence, and no thread waits for another.
 """
 
 from __future__ import annotations
@@ -29,7 +29,7 @@ from ..primitives import (
 from ..string.text import bytes_of, length_of, text_at, text_equal, text_hash
 
 MAX_PROBES = 128
-"""At half load, a run this long has a chance near 1e-11. It means that the table should grow."""
+"""A longer probe sequence means that the table must grow: at half load its chance is 1e-11."""
 
 _LENGTH_BITS = 31
 _LENGTH_MASK = (1 << _LENGTH_BITS) - 1
@@ -38,7 +38,7 @@ _SIGN = -(1 << 63)
 
 @device
 def mix(word: int) -> int:
-    """A bijection in which each input bit moves about half of the output bits."""
+    """A bijective xorshift-multiply hash finaliser, with full avalanche."""
     bits = uint64(word)
     bits = (bits ^ bits >> uint64(32)) * uint64(0x9E3779B97F4A7C15)
     bits = (bits ^ bits >> uint64(29)) * uint64(0xBF58476D1CE4E5B9)
@@ -70,7 +70,7 @@ def text_from_words(tag: int, address: int) -> text:
 
 @device
 def _home(capacity: int, key: tuple[int, ...], addresses: int) -> int:
-    # Seeding with the capacity means that keys which collide in one table part in a larger one.
+    # The capacity is the seed, so keys that collide in one table separate in a larger one.
     mixed = capacity
     for i in range(len(key)):
         if addresses >> i & 1 == 0:
@@ -90,8 +90,8 @@ def _holds(stored: int, key: tuple[int, ...], i: int, addresses: int) -> bool:
 
 @device
 def _claim(table: Pointer[int64], index: int, word: int, is_new_text: bool) -> int:
-    """What the table held, which is zero if it now holds `word`."""
-    # A stale zero from the cache is harmless: the swap gives the truth.
+    """Store `word` if the entry is empty. Returns the previous word, so zero means success."""
+    # A stale zero from the cache is harmless: the swap returns the current word.
     stored = load_relaxed(table, index) if is_new_text else table[index]
     if stored == 0:
         if is_new_text:
@@ -108,8 +108,8 @@ def insert(
 ) -> int:
     """The key's slot, claimed if the key is new, or -1 if the table is too full.
 
-    `new_texts` marks those of `addresses` whose bytes the running kernel wrote. Without fences,
-    another block could compare its key with bytes that it cannot see yet, and split the group.
+    `new_texts` marks those of `addresses` whose bytes this kernel wrote. They need memory fences,
+    or another block could compare with bytes not yet visible to it, and insert a duplicate key.
     """
     slot = _home(capacity, key, addresses)
     for _ in range(min(capacity, MAX_PROBES)):
@@ -126,7 +126,7 @@ def insert(
 
 @device
 def find(table: Pointer[int64], capacity: int, key: tuple[int, ...], addresses: int) -> int:
-    """The key's slot in a finished table, or -1."""
+    """The key's slot, or -1. No inserts may run concurrently."""
     slot = _home(capacity, key, addresses)
     for _ in range(min(capacity, MAX_PROBES)):
         first = table[slot * len(key)]

@@ -25,7 +25,7 @@ def _next_digit(remainder: int128, divisor: int128) -> tuple[int, int128]:
 def scaled_quotient(dividend: int128, divisor: int128, places: int) -> int128:
     """`dividend * 10**places / divisor`, with ties to even.
 
-    A result of more than 38 digits gives some number of 39. A divisor of 0 is taken for 1.
+    Overflow of 38 digits returns some 39-digit number. A zero divisor counts as 1.
     """
     least_of_38_digits = int128(10**18) * int128(10**18) * int128(10)
     top, bottom = _magnitude(dividend), select(divisor == 0, int128(1), _magnitude(divisor))

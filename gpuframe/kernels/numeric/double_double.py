@@ -1,6 +1,6 @@
-"""Numbers of about 32 digits: the unevaluated sum of a float64 and a much smaller one.
+"""Double-double arithmetic: about 32 digits, as the unevaluated sum of two float64s.
 
-These rely on every operation rounding by itself, which both targets' compilers are set to respect.
+It relies on each operation being rounded separately: neither target contracts or reassociates.
 """
 
 from __future__ import annotations
@@ -25,7 +25,7 @@ def _normalised(large: float, small: float) -> Pair:
 
 @device
 def plus(a: Pair, b: Pair) -> Pair:
-    """Right to 32 digits of the larger operand."""
+    """Accurate to 32 digits of the larger operand."""
     rounded, error = exact_sum(a[0], b[0])
     return exact_sum(rounded, error + (a[1] + b[1]))
 
@@ -73,9 +73,9 @@ def set_pair(pairs: Pointer[float64], index: int, value: Pair) -> None:
 
 @device
 def add_atomically(pairs: Pointer[float64], index: int, value: Pair) -> None:
-    """An atomic gives the sum that it added to, and so its own rounding error.
+    """An atomic add returns the old sum, from which TwoSum recovers its rounding error.
 
-    The pair is left for its reader to normalise.
+    The reader must normalise the pair.
     """
     before = atomic_add(pairs, 2 * index, value[0])
     atomic_add(pairs, 2 * index + 1, exact_sum(before, value[0])[1] + value[1])

@@ -42,7 +42,7 @@ def _bit_length(value: int128) -> int64:
 
 @device
 def _long_division(dividend: int128, divisor: int128) -> tuple[int128, int128]:
-    """The quotient and remainder of a number that is not negative by a positive one."""
+    """Shift-and-subtract `divmod` of a non-negative dividend by a positive divisor."""
     quotient = int128(0)
     for shift in range(_bit_length(dividend) - _bit_length(divisor), -1, -1):
         goes = dividend >= divisor << shift
@@ -53,7 +53,7 @@ def _long_division(dividend: int128, divisor: int128) -> tuple[int128, int128]:
 
 @device
 def _floor_division(dividend: int128, divisor: int128) -> tuple[int128, int128]:
-    """Meaningless, but harmless, for a divisor of 0."""
+    """A zero divisor gives an arbitrary result, and does not trap."""
     if _is_narrow(dividend) and _is_narrow(divisor):
         small = rounding.floor_quotient(int64(dividend), int64(divisor))
         return int128(small), dividend - int128(small) * divisor
@@ -76,7 +76,7 @@ def floor_remainder(dividend: int128, divisor: int128) -> int128:
 
 @device
 def power(base: int128, exponent: int64) -> int128:
-    """Wraps. The exponent's bits are read as unsigned."""
+    """Exponentiation by squaring, which wraps on overflow. The exponent is read as unsigned."""
     result, bits = int128(1), uint64(exponent)
     while bits != uint64(0):
         result = select(bits & uint64(1) != uint64(0), result * base, result)
@@ -89,7 +89,7 @@ def to_float(value: int128) -> float:
     """The nearest float64."""
     if int128(int64(value)) == value:
         return float64(int64(value))
-    # The top bits, with the lowest set if anything was dropped, round as the whole does.
+    # Keep the top 63 bits and a sticky bit, which round the same way as the full value.
     dropped = _bit_length(select(value < 0, ~value, value)) - 63
     top = value >> dropped
     sticky = int64(top << dropped != value)
@@ -98,7 +98,7 @@ def to_float(value: int128) -> float:
 
 @device
 def from_float(value: float) -> int128:
-    """`value` is a whole number that an int128 holds."""
+    """`value` must be an integer that fits in an int128."""
     magnitude = math.fabs(value)
     high = uint64(magnitude / _WORD)
     low = uint64(magnitude - float64(high) * _WORD)

@@ -1,4 +1,4 @@
-"""Singular values of stacks of small matrices, and what turns them into a pseudo-inverse."""
+"""Batched SVD of small matrices, and the kernels that build a pseudo-inverse from it."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ from .double_double import power_of_two
 
 _MAX_SWEEPS = 60
 _ROUNDING = 2.0**-52
-# The square of a length that counts as zero, where the largest entry is near one.
+# A squared norm that counts as zero, once the largest entry is scaled to about one.
 _NEGLIGIBLE = 1e-120
 _MAX_EXPONENT = 1000
 
@@ -53,7 +53,7 @@ def _rotate(vectors: Reals, length: int, p: int, q: int, cosine: float, sine: fl
 
 @device
 def _sweep(vectors: Reals, rotations: Reals, count: int, length: int) -> bool:
-    """Make each pair of vectors orthogonal in turn. Gives whether any was not."""
+    """One cyclic Jacobi sweep, orthogonalising each pair. Returns whether any was rotated."""
     has_rotated, tolerance = False, _ROUNDING * math.sqrt(length)
     for p in range(count):
         for q in range(p + 1, count):
@@ -82,9 +82,9 @@ def decompose(
     singular_values: Reals,
     short_vectors: Reals,
 ) -> None:
-    """One-sided Jacobi, a warp to each matrix of `count` vectors. The values are in no order.
+    """One-sided Jacobi SVD, one warp per matrix of `count` vectors. The values are unsorted.
 
-    A lane keeps to its own entries of every vector, so lanes meet only to add up.
+    Each lane owns the same entries of every vector, so lanes communicate only in warp sums.
     """
     first = block_index(block) * WARPS + (thread() >> WARP_BITS)
     for number in range(first, stack, block_count(block) * WARPS):
@@ -129,7 +129,7 @@ def invert(
     descending: Reals,
     ranks: Pointer[int64],
 ) -> None:
-    """Invert the values that are above their matrix's cutoff times its largest, and count them."""
+    """Invert the singular values above `cutoff * largest`. Also sort them and count the rank."""
     for item in my_items(block, stack * count):
         number, value, largest, place = item // count, singular_values[item], 0.0, 0
         for other in range(number * count, (number + 1) * count):
@@ -160,7 +160,7 @@ def add_product(
     right_column_step: int,
     diagonal: Reals,
 ) -> None:
-    """Add `left @ diagonal @ right`. A thread sums a piece of the inner dimension."""
+    """Add `left @ diagonal @ right`. Split-K: a thread sums `piece` of the inner dimension."""
     pieces = (inner + piece - 1) // piece
     for item in my_items(block, stack * pieces * rows * columns):
         column, row, job = item % columns, item // columns % rows, item // (columns * rows)

@@ -51,7 +51,7 @@ __all__ = [
 
 @device
 def cbrt(value: float) -> float:
-    """Numba lacks this. A Newton step mends the error of 1/3, so that cubes come out exact."""
+    """Numba lacks this. A Newton step corrects for the rounded 1/3, so cubes come out exact."""
     root = math.copysign(pow(fabs(value), 1 / 3), value)
     if root == 0 or not math.isfinite(root):
         return root

@@ -1,4 +1,4 @@
-"""Student's t distribution, by the incomplete beta function in forms whose terms never cancel."""
+"""Student's t distribution, by the incomplete beta function in forms free of cancellation."""
 
 from __future__ import annotations
 
@@ -53,7 +53,7 @@ def _tail(a: float, z: float) -> float:
 
 @device
 def two_sided_p(t: float, freedom: float) -> float:
-    """The chance of a statistic at least as far from zero as `t`."""
+    """The two-sided p-value of `t`, with `freedom` degrees of freedom."""
     a, z = 0.5 * freedom, freedom / (t * t)
     y = 1.0 / (1.0 + z)
     density = math.exp(-a * math.log1p(t * t / freedom)) * _inverse_beta(a)

@@ -1,7 +1,7 @@
-"""Moving each row to a given place, when a tile's rows go to short runs of places.
+"""A scatter staged through shared memory, for tiles whose rows go to short runs of positions.
 
-A GPU writes part of a 32-byte sector several times more slowly than a whole one. So a block first
-brings together, in its own memory, the rows that go to one run, for a warp to write at once.
+A GPU writes part of a 32-byte sector several times more slowly than all of it. So a block first
+counting-sorts its tile by a hash of each destination run, which makes the global stores coalesce.
 """
 
 from __future__ import annotations
@@ -49,7 +49,7 @@ def _bucket(place: int) -> int:
 
 @device
 def _counts_to_starts(counts: Pointer[int32], warp_totals: Pointer[int32]) -> None:
-    """Called by the whole block."""
+    """A block-wide exclusive scan of `counts`, in place. Every thread must call it."""
     warp, own = thread() >> WARP_BITS, advance(counts, thread() * (BUCKETS // BLOCK))
     count = int64(0)
     for bucket in range(BUCKETS // BLOCK):
@@ -77,10 +77,9 @@ def move_to_places(
     out: Pointer[int64],
     out_validity: Pointer[int32],
 ) -> None:
-    """`out[places[row]] = values[row]`, for values of 8 to 64 bits. `out_validity` starts full.
+    """`out[places[row]] = values[row]`, for 8 to 64 bits. `out_validity` starts as all ones.
 
-    Block memory has a word and a half for each row of a tile, and half a word for each bucket and
-    each warp.
+    Needs shared memory of 12 bytes per row of a tile, and 4 bytes per bucket and per warp.
     """
     staged_values = block_memory(block)
     staged_places = pointer_to(advance(staged_values, tile_rows), int32)

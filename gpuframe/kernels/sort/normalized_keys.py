@@ -1,4 +1,4 @@
-"""Integer keys that order as the values they stand for."""
+"""Normalized keys: integers that sort in the same order as the values that they encode."""
 
 from __future__ import annotations
 
@@ -24,19 +24,19 @@ def at_least_unsigned(left: int, right: int) -> bool:
 
 @device
 def quotient(word: int, divisor: int) -> int:
-    """Unsigned division. A divisor of zero, which only a pipeline of no rows has, counts as one."""
+    """Unsigned division. A zero divisor, which only an empty pipeline has, counts as one."""
     return int64(uint64(word) // uint64(select(divisor == 0, 1, divisor)))
 
 
 @device
 def nearest_int64(value: float) -> int:
-    """Toward zero, and within range whatever the value."""
+    """A saturating cast that truncates toward zero."""
     return int64(select(abs(value) < 2.0**63, value, math.copysign(2.0**63 - 1024, value)))
 
 
 @device
 def float_key(value: float) -> int:
-    """Both zeros have one key, and every NaN has the greatest."""
+    """A signed key. Both zeros share one, and every NaN has the greatest."""
     magnitude = bits_of(value) & ~_SIGN
     return select(value != value, _NAN_KEY, select(value < 0.0, -magnitude, magnitude))
 
@@ -48,7 +48,7 @@ def float_from_key(key: int) -> float:
 
 @device
 def extreme_key(value: float, largest: bool, nan_wins: bool) -> int:
-    """An unsigned key, greatest for the wanted extreme. A NaN that loses still beats none."""
+    """An unsigned key that makes min or max an atomic max. Even a losing NaN beats no rows."""
     key = select(largest, float_key(value), -float_key(value))
     return select(value != value, select(nan_wins, _NAN_KEY, -_NAN_KEY), key) ^ _SIGN
 
@@ -60,7 +60,7 @@ def extreme_from_key(key: int, largest: bool) -> float:
 
 @device
 def text_chunk(value: text, offset: int) -> int:
-    """A 60-bit key for the bytes from `offset`. Their count breaks ties: a prefix is first."""
+    """A 60-bit key: seven bytes from `offset`, then their count, so that a prefix sorts first."""
     content, left = bytes_of(value), length_of(value) - offset
     key = 0
     for i in range(CHUNK_BYTES):
@@ -70,7 +70,7 @@ def text_chunk(value: text, offset: int) -> int:
 
 @device
 def first_above(ascending: Pointer[int64], count: int, value: int) -> int:
-    """The index of the first entry that is greater than `value`, given that the last one is."""
+    """Branchless upper bound of `value`. The last entry must be greater than it."""
     first = 0
     while count > 1:
         half = count >> 1

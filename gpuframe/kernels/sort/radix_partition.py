@@ -1,7 +1,7 @@
-"""A stable counting partition by one digit of a key, which gives each row its new place.
+"""A stable radix partition on one digit, in three kernels: histogram, scan and rank.
 
-A warp takes one chunk of consecutive rows, and keeps a counter for each digit in block memory.
-`counts` has a line for each digit, with an entry for each chunk.
+A warp takes one chunk of consecutive rows, and keeps a counter per digit in shared memory. `counts`
+is digit-major: `counts[digit * chunks + chunk]`.
 """
 
 from __future__ import annotations
@@ -38,13 +38,13 @@ from ..scan.operators import add
 BATCH = 8
 """How many loads each lane has in flight. A chunk's length is a multiple of `BATCH * WARP`."""
 RESIDENT_BLOCKS = 4
-"""Enough for every chunk's warp to start at once: each waits on its counters most of the time."""
+"""Occupancy at which every chunk's warp is resident at once, to hide the counters' latency."""
 _running_sum = warp_scan(add)
 
 
 @device
 def _my_rounds(block: Block, items: int) -> range:
-    """Add the warp's number to each to get its item. A block's warps go round equally often."""
+    """A grid-stride loop, uniform across the block. A warp adds its index to get its item."""
     return range(block_index(block) * WARPS, items, block_count(block) * WARPS)
 
 
@@ -85,7 +85,7 @@ def count_digits(
 def total_digits(
     block: Block, bits: int, chunks: int, counts: Pointer[int32], totals: Pointer[int32]
 ) -> None:
-    """Replace each count by the sum of those of earlier chunks. A warp takes one digit."""
+    """An exclusive scan of each digit's counts over the chunks, with one warp per digit."""
     for round_start in _my_rounds(block, 1 << bits):
         digit = round_start + (thread() >> WARP_BITS)
         if digit < 1 << bits:
@@ -102,7 +102,7 @@ def total_digits(
 
 @device
 def _next_place(counters: Pointer[int32], digit: int, bits: int, is_row: bool) -> int:
-    """Lanes with one digit take consecutive places, in lane order. Called by a whole warp."""
+    """Warp multisplit: lanes of one digit take consecutive positions. Every lane must call it."""
     if WARP == 1:
         place = counters[digit]
         counters[digit] = place + is_row
@@ -113,7 +113,7 @@ def _next_place(counters: Pointer[int32], digit: int, bits: int, is_row: bool) -
         peers = uint32(peers & (ballot(is_set) ^ select(is_set, uint32(0), uint32(0xFFFFFFFF))))
     rank, place = popcount(uint32(peers & ((1 << lane()) - 1))), int32(0)
     if is_row and rank == 0:
-        # An atomic, whose result the shuffle awaits, orders this after the warp's earlier rows.
+        # The shuffle waits for the atomic, which orders this after the warp's earlier rows.
         place = atomic_add(counters, digit, popcount(peers))
     leader = popcount(uint32((int64(peers) & -int64(peers)) - 1)) & (WARP - 1)
     return int32(shuffle(place, leader) + rank)

@@ -1,4 +1,4 @@
-"""Sorting a few keys in one launch. The library's sort takes a dozen, and waits for the last."""
+"""Rank sort of a few keys in one launch, where CuPy's sort takes a dozen and then synchronises."""
 
 from __future__ import annotations
 
@@ -33,9 +33,9 @@ def sort(
     earlier: Pointer[int64],
     order: Pointer[int64],
 ) -> None:
-    """Order rows by unsigned keys. Ties stay as in `earlier`, or without that in row order.
+    """Stable argsort by unsigned keys. Ties keep the order of `earlier`, or else of the rows.
 
-    A warp takes one row, and counts the rows that come before it.
+    A warp takes one row, and counts the rows that sort before it.
     """
     first = block_index(block) * WARPS + (thread() >> WARP_BITS)
     for place in range(first, count, block_count(block) * WARPS):

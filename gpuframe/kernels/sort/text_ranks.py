@@ -1,4 +1,4 @@
-"""The steps of ranking text by refinement. See `gpuframe.execution.stages.sorting.rank_text`."""
+"""MSD ranking of strings: the kernels of `gpuframe.execution.stages.sorting.rank_text`."""
 
 from __future__ import annotations
 
@@ -17,9 +17,9 @@ def find_splits(
     splits: Pointer[int64],
     order: Pointer[int64],
 ) -> None:
-    """For each tied group, the complement of the first offset where its texts differ, or zero.
+    """For each tied group, `~length` of its common prefix, or zero if its strings are equal.
 
-    The word after the last group's says whether there is any. With no `order`, rows are in theirs.
+    `splits[count]` says whether any group differs. A null `order` means row order.
     """
     for place in my_items(block, count - 1):
         row, other = place, place + 1
@@ -56,7 +56,7 @@ def refine_ranks(
     chunks: Pointer[int64],
     refined: Pointer[int64],
 ) -> None:
-    """A row's rank is the first place in the order with its old rank and its chunk."""
+    """A row's new rank is the first sorted position that has its old rank and its chunk."""
     for place in my_items(block, count):
         row = order[place]
         first, last = ranks[row], place

@@ -1,7 +1,7 @@
-"""Making text.
+"""Building strings in two passes: measure, then write.
 
-A writer takes an address `out` and an offset, and gives the offset after what it wrote. Each runs
-twice: with `out` zero to measure, and then in the room that `reserve` found for that many bytes.
+A writer takes an address `out` and an offset, and returns the offset after its output. It runs
+first with `out` zero, to measure, and then on the bytes that `reserve` allocated.
 """
 
 from __future__ import annotations
@@ -27,16 +27,16 @@ from .matching import end_of_next
 from .text import bytes_of, length_of, part_of, text_at
 
 HEADER_BYTES = 16
-"""A heap starts with how many bytes were asked of it, which may be more than it has."""
+"""A heap's header counts the bytes requested, which may exceed its capacity."""
 
 _running_size = warp_scan(add)
 
 
 @device
 def reserve(heap: Pointer[int64], capacity: int, size: int) -> int:
-    """An address for `size` bytes, or zero if the heap is full. Called by the whole warp.
+    """Warp-aggregated bump allocation of `size` bytes: the address, or zero if the heap is full.
 
-    A warp's room starts at a multiple of 16, which aligns lists, as their sizes are such multiples.
+    Every lane must call it. A warp's bytes are 16-byte aligned, as lists of 16-byte items need.
     """
     end, total = _running_size(int64(0), size)
     start = int64(0)
@@ -76,7 +76,7 @@ def put_repeated(out: int, offset: int, value: text, count: int) -> int:
 
 @device
 def put_padding(out: int, offset: int, value: text, width: int, fill: text) -> int:
-    """As many characters of `fill`, repeated, as `value` lacks of `width`."""
+    """Repeat `fill` for as many characters as `value` is short of `width`."""
     lacking, each = max(width - character_count(value), 0), max(character_count(fill), 1)
     offset = put_repeated(out, offset, fill, lacking // each)
     return put_text(out, offset, part_of(fill, 0, skip_characters(fill, 0, lacking % each)))
@@ -84,7 +84,7 @@ def put_padding(out: int, offset: int, value: text, width: int, fill: text) -> i
 
 @device
 def put_replaced(out: int, offset: int, value: text, old: text, new: text, most: int) -> int:
-    """`value` with `new` for the first `most` of `old`. The empty text occurs at every gap."""
+    """Replace the first `most` matches of `old`. An empty `old` matches at every boundary."""
     copied, start = int64(0), int64(0)
     for _ in range(min(most, length_of(value) + 1)):
         end = end_of_next(value, old, start)
@@ -99,7 +99,7 @@ def put_replaced(out: int, offset: int, value: text, old: text, new: text, most:
 
 @device
 def _tenth(number: int128) -> tuple[int128, int]:
-    """A number that is not negative divided by ten, and the remainder, 32 bits at a time."""
+    """`divmod(number, 10)` of a non-negative int128, by long division in 32-bit limbs."""
     if number >> 63 == 0:
         return int128(int64(number) // 10), int64(number) % 10
     quotient, remainder = int128(0), int64(0)

@@ -1,7 +1,7 @@
-"""Upper and lower case, by a table that the planner makes from Unicode's.
+"""Case conversion, by a table that the planner builds from Unicode's.
 
-The table has a pair of words for each character that changes, in order: its UTF-8 bytes read as a
-big-endian number, and the bytes that replace it, the first one lowest.
+The table has a sorted pair of words for each character that changes: its UTF-8 bytes as a
+big-endian number, and the replacement's bytes as a little-endian one.
 
 A second table serves Unicode's Final_Sigma rule. It has a pair for each run of characters that are
 cased, case-ignorable or neither: the run's first character, and its class.
@@ -36,7 +36,7 @@ def _replacement(table: Pointer[int64], entries: int, key: int) -> int:
 
 @device
 def _ends_word(value: text, start: int, end: int, classes: Pointer[int64], runs: int) -> bool:
-    """Whether a cased letter comes before and none after, passing over marks and apostrophes."""
+    """Final_Sigma: a cased letter precedes and none follows, skipping case-ignorable ones."""
     before = after = int64(_CASE_IGNORABLE)
     while before == _CASE_IGNORABLE and start > 0:
         stop, start = start, start - 1

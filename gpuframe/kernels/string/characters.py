@@ -8,7 +8,7 @@ from .text import LOWEST_BITS, bytes_of, length_of, part_of, word_at
 
 @device
 def character_count(text: int128) -> int64:
-    """Every byte starts a character, except those of the form 10xxxxxx."""
+    """The length in bytes less the continuation bytes (10xxxxxx), counted eight at a time."""
     count = length_of(text)
     for offset in range(0, length_of(text), 8):
         word = word_at(text, offset)

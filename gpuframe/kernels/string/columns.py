@@ -1,4 +1,4 @@
-"""Whole columns of text: from Arrow's offsets and bytes, into a dictionary, and back."""
+"""String columns: Arrow's offsets and bytes to views and back, and dictionary encoding."""
 
 from __future__ import annotations
 
@@ -32,9 +32,9 @@ def view(
     count: int,
     out: Pointer[text],
 ) -> None:
-    """Turn the offsets of many chunks into texts. Each chunk has one more offset than rows.
+    """Turn the offsets of many chunks into views. Each chunk has one more offset than rows.
 
-    `chunks` holds a pair for each: its first row, and what to add to its offsets in `heap`.
+    `chunks` holds a pair for each: its first row, and the base of its offsets in `heap`.
     """
     for row in my_items(block, count):
         chunk, after = 0, chunk_count
@@ -62,10 +62,10 @@ def number(
     numbers: Pointer[int32],
     slots: Pointer[int32],
 ) -> None:
-    """List the distinct texts: row `i` holds `distinct[numbers[slots[i]]]`.
+    """Dictionary-encode: row `i` holds `distinct[numbers[slots[i]] - 1]`.
 
-    `found[0]` counts them. Once it passes `limit` the results are void, and each thread stops at
-    its next new text. `table`, `found` and `numbers` start as zeros. Numbers start at 1.
+    `found[0]` counts the distinct strings. Once it passes `limit` the results are invalid, and each
+    thread stops at its next new string. `table`, `found` and `numbers` start as zeros.
     """
     for row in my_items(block, count):
         if not is_present(validity, row):
@@ -79,7 +79,7 @@ def number(
             atomic_add(found, 0, limit + 1)
             return
         slots[row] = int32(slot)
-        # Nobody needs the number in this launch, so those who lose the swap do not wait for it.
+        # Only later launches read the code, so threads that lose the swap do not wait.
         if numbers[slot] == 0 and compare_and_swap(numbers, slot, 0, -1) == 0:
             own = atomic_add(found, 0, 1) + 1
             if own > limit:
@@ -97,7 +97,7 @@ def size(
     offsets: Pointer[int64],
     totals: Pointer[int64],
 ) -> None:
-    """Give each row the offset of its end within its segment, and each segment its bytes."""
+    """Prefix-sum the lengths within each segment into `offsets`, and store the segment totals."""
     for segment in my_items(block, ((count - 1) >> segment_bits) + 1):
         total = 0
         for row in range(segment << segment_bits, min((segment + 1) << segment_bits, count)):
@@ -117,7 +117,7 @@ def gather_bytes(
     starts: Pointer[int64],
     out: Pointer[uint8],
 ) -> None:
-    """Finish the offsets from `size`, given where each segment starts, and copy the bytes."""
+    """Add each segment's start to the offsets from `size`, and copy the bytes."""
     for row in my_items(block, count):
         if row == 0:
             offsets[0] = 0

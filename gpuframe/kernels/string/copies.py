@@ -1,4 +1,4 @@
-"""Copying a column's texts or lists to a heap of their own."""
+"""Compacting a column's strings or lists into a new heap."""
 
 from __future__ import annotations
 
@@ -24,11 +24,11 @@ def copy_texts(
     capacity: int,
     out: Pointer[text],
 ) -> None:
-    """`out` may be `texts`. It is void if the heap's header ends up above `capacity`."""
+    """`out` may alias `texts`. It is invalid if the heap's header ends up above `capacity`."""
     total = int64(0)
     for row in my_items(block, count):
         total += max(_size(texts, validity, row), 0)
-    # One atomic for each thread, as one for each row would queue on the header.
+    # One atomic per thread: one per row would contend for the header.
     offset = atomic_add(heap, 0, total) if total > 0 else int64(0)
     if offset + total <= capacity:
         start = address_of(heap) + HEADER_BYTES

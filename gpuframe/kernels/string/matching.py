@@ -1,4 +1,4 @@
-"""Finding one text in another, and LIKE."""
+"""Substring search and LIKE."""
 
 from __future__ import annotations
 
@@ -34,16 +34,16 @@ def _in_every_byte(word: uint64) -> uint64:
 
 @device
 def _zero_bytes(word: uint64) -> uint64:
-    """One bit in each byte that is zero, and perhaps in some bytes above those."""
+    """The SWAR zero-byte test: a bit per zero byte, with possible false positives above one."""
     return ((word - uint64(LOWEST_BITS)) & ~word) >> 7 & uint64(LOWEST_BITS)
 
 
 @device
 def end_of_next(text: int128, part: int128, start: int) -> int64:
-    """Where the first `part` at or after `start` ends; beyond the text's end if there is none.
+    """The end of the first `part` at or after `start`, or more than the length if there is none.
 
-    Each aligned word is loaded once, and its eight places are sifted together by two bytes of
-    `part`. Only a place where both agree is compared in full.
+    SWAR search: each aligned word is loaded once, and its eight positions are filtered together on
+    two bytes of `part`. Only a position where both match is compared in full.
     """
     length, size = length_of(text), length_of(part)
     if size == 0 or start + size > length:
@@ -55,7 +55,7 @@ def end_of_next(text: int128, part: int128, start: int) -> int64:
     word = words[0]
     for index in range(((length - size - first) >> 3) + 1):
         offset = first + 8 * index
-        # Past the text's end any word will do: it only sifts places where `part` has no room.
+        # Past the end any word will do: it only filters positions where `part` cannot fit.
         following = words[index + int64(offset + 8 < length)]
         places = _zero_bytes((word ^ near) | ((word >> gap | following << 8 << (56 - gap)) ^ far))
         while places != uint64(0):
@@ -74,7 +74,7 @@ def contains(text: int128, part: int128) -> bool:
 
 @device
 def like(text: int128, pattern: Pointer[uint8], size: int) -> bool:
-    """A mismatch goes back only to the latest `%`, so the cost does not grow with their number."""
+    """Greedy matching that backtracks only to the latest `%`, so their number adds no cost."""
     content, length = bytes_of(text), length_of(text)
     offset, step, retry_offset, retry_step = 0, 0, 0, -1
     while offset < length:

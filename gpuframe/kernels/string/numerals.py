@@ -1,4 +1,4 @@
-"""Reading exact numbers from text."""
+"""Parsing integers and decimals."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ _LOWER_A, _LOWER_B, _LOWER_E, _LOWER_X = b"abex"
 
 @device
 def unreadable() -> int128:
-    """Beyond every exact type's range."""
+    """The sentinel for a parse error, outside the range of every integer and decimal type."""
     return int128(1) << 127
 
 
@@ -35,7 +35,7 @@ def _after_sign(value: text, offset: int) -> tuple[int, int]:
 
 @device
 def _digit_run(value: text, start: int, has_separators: bool) -> tuple[int, int]:
-    """The end of a run of digits, and their number. A separator is one underscore between two."""
+    """The end of a run of digits, and their count. A separator is one `_` between digits."""
     end = after_digits(value, start)
     count = end - start
     while has_separators and count > 0 and byte_at(value, end) == _UNDERSCORE:
@@ -50,7 +50,7 @@ def _digit_run(value: text, start: int, has_separators: bool) -> tuple[int, int]
 def read_exact(
     value: text, scale: int, is_decimal: bool, ties_to_even: bool, has_separators: bool
 ) -> int128:
-    """The number times 10**scale, rounded. Only a decimal has a point or an exponent."""
+    """The number times 10**scale, rounded. A point or an exponent needs `is_decimal`."""
     first, sign = _after_sign(value, int64(0))
     end, whole_digits = _digit_run(value, first, has_separators)
     digits = whole_digits
@@ -107,7 +107,7 @@ def _read_prefixed(value: text, radix: int) -> int128:
 
 @device
 def read_rounded(value: text, scale: int, is_integer: bool, is_unsigned: bool) -> int128:
-    """With separators, and ties away from zero. An integer may be hexadecimal or binary."""
+    """Allows separators, and 0x or 0b for an integer. Rounds ties away from zero."""
     prefix = byte_at(value, int64(1)) | 32
     is_prefixed = (byte_at(value, int64(0)) == _ZERO) & (
         (prefix == _LOWER_X) | (prefix == _LOWER_B)

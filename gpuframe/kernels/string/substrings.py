@@ -1,4 +1,4 @@
-"""Parts of a text, which share its bytes."""
+"""Stripping and splitting, without copying: the results are views of the input."""
 
 from __future__ import annotations
 
@@ -28,9 +28,9 @@ def stripped(value: text, characters: text, from_start: bool, from_end: bool) ->
 
 @device
 def next_piece(value: text, separator: text, start: int) -> tuple[int, int]:
-    """Where the piece from `start` ends, and where the next one starts: past the end if none does.
+    """The end of the field at `start`, and the start of the next: past the end if there is none.
 
-    The empty separator splits between characters.
+    An empty separator splits between characters.
     """
     if length_of(separator) == 0:
         end = skip_characters(value, start, 1)
@@ -43,7 +43,7 @@ def next_piece(value: text, separator: text, start: int) -> tuple[int, int]:
 
 @device
 def occurrences(value: text, part: text) -> int:
-    """How many there are that do not overlap. The empty text occurs at every gap."""
+    """Count non-overlapping matches. An empty `part` matches at every character boundary."""
     pieces, start = 0, int64(0)
     while start <= length_of(value):
         pieces, start = pieces + 1, next_piece(value, part, start)[1]

@@ -1,8 +1,8 @@
-"""Text values, read eight bytes at a time.
+"""String views (an address and a length in an int128), read eight bytes at a time.
 
-Every aligned word that holds a byte of a text is readable, and no other word is touched, so an
-empty text may have any address. The running kernel may have written the text, so `load_if` must
-not read it.
+Every aligned word that holds a byte of a string is readable, and no other word is touched, so an
+empty string may have any address. The running kernel may have written the bytes, so `load_if` must
+not read them.
 """
 
 from __future__ import annotations
@@ -49,11 +49,11 @@ def part_of(text: int128, start: int, stop: int) -> int128:
 
 @device
 def word_at(text: int128, offset: int) -> uint64:
-    """Eight bytes from `offset`, which lies in the text: the first lowest, zeros past the end."""
+    """An unaligned little-endian load of eight bytes, zero-padded. `offset` must be in range."""
     address, wanted = int64(text) + offset, min(length_of(text) - offset, 8)
     skipped = address & 7
     words = pointer_to(address - skipped, uint64)
-    spill = words[int64(skipped + wanted > 8)]  # If nothing spills, it is cut off at the end.
+    spill = words[int64(skipped + wanted > 8)]  # If unneeded, it is masked off below.
     word = words[0] >> (8 * skipped) | spill << 8 << (56 - 8 * skipped)
     return word << (64 - 8 * wanted) >> (64 - 8 * wanted)
 
@@ -88,14 +88,14 @@ def text_compare(left: int128, right: int128) -> int64:
 
 @device
 def stir(state: uint64) -> uint64:
-    """A bijection, so texts that differ in one word never collide."""
+    """A bijective multiply-xorshift step, so strings that differ in one word never collide."""
     product = state * uint64(_ODD_MIXER)
     return product ^ product >> 32
 
 
 @device
 def text_hash(text: int128, seed: int) -> int64:
-    """A hash whose every bit depends on every byte. Texts that collide part under another seed."""
+    """Every bit depends on every byte. Strings that collide separate under another seed."""
     state = stir(stir(uint64(seed)) + uint64(length_of(text) + 1))
     for offset in range(0, length_of(text), 8):
         state = stir(state ^ word_at(text, offset))

@@ -14,7 +14,7 @@ _DAYS_FROM_MARCH_OF_YEAR_0 = 719468
 
 @device
 def _over(dividend: int, divisor: int) -> int64:
-    """Division of small numbers that are not negative."""
+    """32-bit unsigned division, for small non-negative numbers."""
     return int64(uint32(dividend) // uint32(divisor))
 
 
@@ -103,7 +103,7 @@ def week(days: int) -> int64:
 
 @device
 def days_in_months_from(days: int, months: int) -> int64:
-    """How far it is to the same day `months` later, or to the end of that month if it is short."""
+    """The days until the same day `months` later, clamped to the end of a shorter month."""
     from_year, from_month, from_day = civil(days)
     same_day = _month_start(from_year, from_month + months) + from_day - 1
     last_day = _month_start(from_year, from_month + months + 1) - 1
@@ -112,7 +112,7 @@ def days_in_months_from(days: int, months: int) -> int64:
 
 @device
 def days_of(year: int, month: int, day: int) -> int64:
-    """A month or a day that is out of range runs on into the next."""
+    """Days since the epoch. A month or day that is out of range carries over."""
     return _month_start(year, month) + day - 1
 
 

@@ -1,7 +1,7 @@
-"""Writing and reading times by a format, which is data: see `planner/ir/time_formats.py`.
+"""strftime and strptime, as interpreters of a format compiled by `planner/ir/time_formats.py`.
 
-A format is steps of three bytes (a field, a width and a mark), and ends at a field of zero.
-`names` holds the months, the days of the week, and AM, PM, am, pm, each padded with zeros.
+A format is a list of three-byte steps (field, width, mark), terminated by a zero field. `names`
+holds the months, the days of the week, and AM, PM, am, pm, each padded with zeros.
 """
 
 from __future__ import annotations
@@ -22,9 +22,9 @@ _TAB, _RETURN = b"\t\r"
 _ZERO, _SPACE, _PLUS, _MINUS, _COLON, _LOWER_Z = b"0 +-:z"
 _NAME_BYTES, _FIRST_DAY_NAME, _FIRST_HALF_NAME = 10, 12, 19
 _FAILED = -1
-"""In place of a position in the text."""
+"""The position returned when parsing fails."""
 _UNSET = -1
-"""In place of a field that the format has not given."""
+"""The value of a field that the format has not supplied."""
 
 
 @device
@@ -131,7 +131,7 @@ def put_time(
     steps: Pointer[uint8],
     names: Pointer[uint8],
 ) -> int:
-    """A writer. `days` and the `seconds` of the day are what the zone's clocks show."""
+    """A writer, as in `string/building.py`. `days` and `seconds` of the day are local time."""
     step = int64(0)
     while steps[step] != 0:
         field, width, mark = int64(steps[step]), int64(steps[step + 1]), int64(steps[step + 2])
@@ -174,7 +174,7 @@ def _after_spaces(value: text, at: int) -> int:
 def _read_name(
     value: text, at: int, field: int, width: int, names: Pointer[uint8]
 ) -> tuple[int, int]:
-    """Which of the field's names is there, from 1, in either case. Three letters are enough."""
+    """Match a name, ignoring case: its end and 1-based index. Three letters are enough."""
     first, count = int64(_FIRST_HALF_NAME), int64(2)
     if field == _MONTH_NAME:
         first, count = int64(0), int64(12)
@@ -254,7 +254,7 @@ def _agrees(earlier: int, number: int) -> bool:
 def _read_by(
     value: text, per_second: int, steps: Pointer[uint8], names: Pointer[uint8]
 ) -> tuple[bool, int128]:
-    """Fields that state the same thing, such as %j beside %m, must agree."""
+    """Parse by one format. Redundant fields, such as %j beside %m, must agree."""
     year = month = day = ordinal = day_name = hour = minute = second = int64(_UNSET)
     seconds, nanoseconds, half, has_offset = int64(0), int64(0), int64(0), int64(0)
     is_posix = steps[0] == _POSIX
@@ -319,7 +319,7 @@ def _read_by(
 def read_time(
     value: text, per_second: int, formats: Pointer[uint8], count: int, names: Pointer[uint8]
 ) -> int128:
-    """By the first format that fits: twice the ticks, plus one if the text settles the zone."""
+    """Parse by the first format that fits: `2 * ticks`, plus 1 if an offset or %s made it UTC."""
     start = int64(0)
     for _ in range(count):
         fits, result = _read_by(value, per_second, advance(formats, start), names)

@@ -8,7 +8,7 @@ from ..primitives import Pointer, device, int64
 
 @device
 def offset_at(seconds: int, eras: Pointer[int64], count: int, cycle_start: int, cycle: int) -> int:
-    """The table covers one `cycle` from `cycle_start`, and later times repeat it."""
+    """The table ends with one `cycle` of seconds from `cycle_start`, which later times repeat."""
     if seconds >= cycle_start + cycle:
         seconds = cycle_start + (seconds - cycle_start) % cycle
     return pair_up_to(seconds, count, eras)[1]

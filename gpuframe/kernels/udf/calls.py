@@ -1,4 +1,4 @@
-"""Users' functions in the forms that row code calls. None of them can raise: each gives a fault."""
+"""Wrappers through which kernels call UDFs. They return a fault code where Python would raise."""
 
 from __future__ import annotations
 
@@ -26,12 +26,12 @@ from .checks import CHECKS
 from .library import STAND_INS
 
 EMPTY = -1
-"""The mark of a state that no row has reached. Any other mark is a fault's code, or zero."""
+"""The flag of an empty scan state. Any other flag is a fault code, or zero."""
 
 
 @cache
 def _entry(digest: str) -> Callable[[tuple[Any, ...]], Any]:
-    """Numba fills in default arguments at a call, which `attempt` leaves to this one."""
+    """Numba fills in default arguments only at a direct call, which `attempt` does not make."""
     function = user_function(digest, CHECKS, STAND_INS)
 
     @device
@@ -46,7 +46,7 @@ def row_function(digest: str, to_word: Callable[[Any], int]) -> Callable[..., in
 
     @device
     def call(args: tuple[Any, ...]) -> int:
-        """A row's value is one number, so the fault goes in the word above the result."""
+        """Returns an int128: the result's bits in the low word, and the fault code in the high."""
         fault, result = attempt(entry, (args,))
         return int128(fault) << 64 | int128(uint64(to_word(result)))
 
@@ -55,7 +55,7 @@ def row_function(digest: str, to_word: Callable[[Any], int]) -> Callable[..., in
 
 @cache
 def accumulating(digest: str, seen_as: type, held_as: type) -> Operator:
-    """The operator on a value and its mark. A fault stays with every state that includes it."""
+    """A scan operator on (value, flag) states. A fault taints every state that includes it."""
     entry = _entry(digest)
 
     @device
@@ -69,7 +69,7 @@ def accumulating(digest: str, seen_as: type, held_as: type) -> Operator:
 
 
 def _row_reader(kinds: tuple[type, ...]) -> Callable[..., Any]:
-    """A tuple's items differ in type, so only a constant can index it: one function for each."""
+    """Unrolled by recursion, since Numba indexes a heterogeneous tuple only by a constant."""
     last, kind = len(kinds) - 1, kinds[-1]
     earlier: Any = _row_reader(kinds[:-1]) if last else device(lambda _wanted, _columns, _row: ())
 
@@ -108,12 +108,12 @@ def recurring(digest: str, fields: int, *kinds: type) -> Callable[..., None]:
         outputs: Any,
         faults: Pointer[int32],
     ) -> None:
-        """One thread takes a group. `presence` has a byte a row, or is zero if none is null."""
+        """One thread runs a group serially. `presence` is a byte per row, or zero if no nulls."""
         state, flags = as_state(initial), pointer_to(presence, int8)
         has_flags = address_of(flags) != 0
         ahead = read(True, inputs, first), load_if(has_flags, flags, first)
         for row in range(first, end):
-            # The next row is on its way while this one is computed.
+            # Prefetch the next row while this one is computed.
             (args, flag), more = ahead, row + 1 < end
             ahead = read(more, inputs, row + 1), load_if(more & has_flags, flags, row + 1)
             if flag != 0 or not has_flags:

@@ -1,6 +1,6 @@
-"""The checks that follow integer operations in a user's function.
+"""Overflow and zero-division checks, inserted after each integer operation in a UDF.
 
-Python's integers never wrap, so where 64 bits would give another answer, the call fails. For
+Python's integers never wrap, so the call fails where 64 bits would give another answer. For
 operands that are not integers, each check compiles to nothing.
 """
 
@@ -50,7 +50,7 @@ def _magnitude(ctx: int, result: Any, _: Any) -> None:
 @device
 def _remainder(ctx: int, result: Any, a: Any, b: Any) -> None:
     abandon_if(is_whole(result) & (widened(b) == 0), ctx + ZERO_DIVISOR)
-    # Beside a signed integer, a large unsigned one was taken as negative.
+    # Mixed with a signed operand, a uint64 of 2**63 or more was reinterpreted as negative.
     is_signed = widened(type(result)(-1)) < 0
     abandon_if(is_signed & ((widened(a) | widened(b)) >> 63 > 0), ctx + OVERFLOW)
 

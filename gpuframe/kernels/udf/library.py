@@ -1,4 +1,4 @@
-"""Stand-ins for the library functions that only one of the two compilers has, or gets right."""
+"""Replacements for library functions that Numba lacks, or gets wrong, on one of the targets."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""A bitmap whose bits mark where groups start among partitioned rows."""
+"""Head flags: a bitmap that marks the first row of each window partition."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ def mark_group(bitmap: Pointer[int32], end: int, count: int) -> None:
 
 @device
 def last_in(word: int, index: int, otherwise: int) -> int:
-    """The place of the last bit that is set in word `index`."""
+    """The bitmap position of the highest set bit of `word`, which is word number `index`."""
     bits = int64(uint32(word))
     return select(bits != 0, 32 * index + 63 - int64(leading_zeros(bits)), int64(otherwise))
 

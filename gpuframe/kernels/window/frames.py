@@ -1,4 +1,4 @@
-"""Finding the ends of a row's frame, and the values of a given rank within it."""
+"""Window frames: searching for RANGE bounds, and selection by rank in narrow frames."""
 
 from __future__ import annotations
 
@@ -7,15 +7,15 @@ from typing import Any
 from ..primitives import Pointer, device, float64, int32, int64, select, uint32
 from ..sort.normalized_keys import float_key
 
-# From here on a quotient is too coarse to tell one block from the next.
+# Beyond this a float quotient is too coarse to tell adjacent blocks apart.
 _MAX_BLOCKS = 2.0**48
 
 
 @device
 def first_from(keys: Pointer[Any], low: int, high: int, near: int, bound: Any) -> int:
-    """The first place in [low, high) whose key is at least `bound`, or `high`. Keys ascend.
+    """Lower bound of `bound` in the ascending `keys[low:high]`.
 
-    It gallops away from `near`, so it costs the logarithm of the distance and not of the group.
+    Galloping search from `near` costs the logarithm of the distance, not of the partition's size.
     """
     low, high, step = int64(low), int64(high), 1
     if keys[near] >= bound:
@@ -39,13 +39,13 @@ def first_from(keys: Pointer[Any], low: int, high: int, near: int, bound: Any) -
 
 @device
 def small_remainder(place: int, width: int) -> int:
-    """Division in 32 bits takes a GPU a fraction of the time."""
+    """A 32-bit remainder, which is several times faster on a GPU than a 64-bit one."""
     return int32(uint32(place) % uint32(width))
 
 
 @device
 def block_of_real(value: float, width: float) -> int:
-    """A label that is the same for values in one stretch of this width."""
+    """A label for `floor(value / width)`. Beyond `_MAX_BLOCKS`, each value gets its own."""
     block = value / width
     whole = float64(int64(select(abs(block) < _MAX_BLOCKS, block, 0.0)))
     label = float_key(select(whole > block, whole - 1.0, whole))
@@ -54,7 +54,7 @@ def block_of_real(value: float, width: float) -> int:
 
 @device
 def select_directly(keys: Pointer[int64], start: int, end: int, rank: int) -> int:
-    """The place of the key that has this rank in a narrow frame."""
+    """The position of the key with this rank, by quadratic counting. For narrow frames."""
     for place in range(start, end):
         key, smaller, equal = keys[place], 0, 0
         for other in range(start, end):

@@ -1,7 +1,7 @@
-"""Mergeable states of rolling and exponentially weighted windows. All zeros is a state of no rows.
+"""Scan operators for rolling and exponentially weighted windows. All zeros is the empty state.
 
-Moments are sums of powers of distances from a pivot, the latest value among their rows. Merging
-them needs no division, a common offset costs no digits, and equal values give exact zeros.
+Moments use shifted data: sums of powers of `value - pivot`, with the latest value as the pivot.
+Merging needs no division, a common offset costs no precision, and equal values give exact zeros.
 """
 
 from __future__ import annotations
@@ -12,15 +12,15 @@ from ..aggregate.moments import part_size, unit_for, unit_ratio
 from ..primitives import device, select
 
 Moments = tuple[float, float, float, float]
-"""The weight, the pivot, and the weighted sums of distances and of their squares."""
+"""The weight, the pivot, and the weighted sums of deviations from it and of their squares."""
 Paired = tuple[float, float, float, float, float, float, float, float]
-"""The moments of x; those of y but for the weight; and the sum of products of distances."""
+"""The moments of x, those of y without the weight, and the sum of products of deviations."""
 Mean = tuple[float, float, float]
-"""The factor by which these rows fade earlier ones, their weight, and their weighted sum."""
+"""The decay that these rows apply to earlier ones, their weight, and their weighted sum."""
 Spread = tuple[float, float, float, float, float, float]
-"""That factor, the sum of products of the weights of two different rows, and the moments."""
+"""The decay, the sum of `w[i] * w[j]` over `i != j` (for bias correction), and the moments."""
 Scaled = tuple[float, float, float, float, float]
-"""Moments, and the power of two that their distances are counted in. Zero if all are zero."""
+"""Moments, and the power of two that is the unit of their deviations. Zero if all are zero."""
 ScaledPaired = tuple[float, float, float, float, float, float, float, float, float, float]
 """`Paired`, and the units of x and y."""
 ScaledSpread = tuple[float, float, float, float, float, float, float]
@@ -105,7 +105,7 @@ def scaled_paired_moments(earlier: ScaledPaired, later: ScaledPaired) -> ScaledP
 
 @device
 def fading_mean(earlier: Mean, later: Mean) -> Mean:
-    """The state of no rows has a factor of one."""
+    """The empty state has a decay of one."""
     factor, total = later[0], earlier[2]
     # An earlier infinity gives NaN, as in Polars, and not only once the factor has underflowed.
     faded = total * factor + (total - total)
@@ -114,7 +114,7 @@ def fading_mean(earlier: Mean, later: Mean) -> Mean:
 
 @device
 def fading_moments(earlier: Spread, later: Spread) -> Spread:
-    """The state of no rows has a factor of one."""
+    """The empty state has a decay of one."""
     factor = later[0]
     weight = earlier[2] * factor
     pairs = earlier[1] * factor * factor + 2.0 * weight * later[2] + later[1]
@@ -134,5 +134,5 @@ def scaled_fading_moments(earlier: ScaledSpread, later: ScaledSpread) -> ScaledS
 
 @device
 def last_two(earlier: tuple[int, int], later: tuple[int, int]) -> tuple[int, int]:
-    """The last mark that is not zero, and the one before it."""
+    """The last two non-zero values, the latest first."""
     return select(later[0] == 0, earlier, (later[0], select(later[1] == 0, earlier[0], later[1])))

@@ -1,8 +1,8 @@
-"""A wavelet matrix, which finds the value of any rank in any range of places in log(rows) steps.
+"""A wavelet matrix, for range quantiles: the k-th smallest of any range of rows in O(log rows).
 
-It is built from each row's rank among all rows. There is a level for each bit, from the highest,
-which holds that bit of every rank in the order left by stable partitions on the higher bits. A word
-serves 32 places: their bits in its low half, and in its high half how many are set before them.
+It is built from each row's global rank. There is a level for each bit, from the highest, which
+holds that bit of every rank in the order left by stable partitions on the higher bits. A word
+covers 32 positions: their bits in its low half, and the count of earlier ones in its high half.
 """
 
 from __future__ import annotations
@@ -30,7 +30,7 @@ from ..primitives import (
 )
 from ..scan.lookback import WARPS, warp_sum
 
-# A warp takes a chunk of places, and loads this many words' worth at once.
+# A warp takes a chunk of positions, and has the loads for this many words in flight.
 WORDS_AT_ONCE = 8
 STRIDE = 32 * WORDS_AT_ONCE
 LOADS = STRIDE // WARP
@@ -44,7 +44,7 @@ def _my_chunks(block: Block, chunks: int) -> range:
 
 @device
 def _strides(chunk: int, chunks: int, count: int) -> range:
-    """The place after the last row has a word too."""
+    """Includes position `count`, which range ends query and so needs a word too."""
     size = (count // (chunks * STRIDE) + 1) * STRIDE
     return range(chunk * size, min((chunk + 1) * size, count + 1), STRIDE)
 
@@ -57,7 +57,7 @@ def _zeros_among(count: int, bit: int) -> int:
 
 @device
 def _entering(ranks: Pointer[uint32], count: int, bit: int) -> Pointer[uint32]:
-    """Levels read one half of `ranks` and write the other, in turn."""
+    """The input of level `bit`. `ranks` is a double buffer, whose halves alternate."""
     return advance(ranks, (bit & 1) * count)
 
 
@@ -127,7 +127,7 @@ def _ones_before(level: Pointer[int64], place: int) -> int:
 def overall_rank(
     matrix: Pointer[int64], levels: int, count: int, start: int, end: int, rank: int
 ) -> int:
-    """The rank among all rows of the row that has this rank among those in [start, end)."""
+    """The global rank of the row whose rank within [start, end) is `rank`."""
     found = 0
     for bit in range(levels - 1, -1, -1):
         level = advance(matrix, bit * ((count >> 5) + 1))
