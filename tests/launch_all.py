@@ -2,6 +2,7 @@
 
 import sys
 from contextlib import suppress
+from operator import attrgetter
 from unittest import mock
 
 import numpy as np
@@ -12,6 +13,7 @@ from gpuframe import arrays
 from gpuframe.targets import current_target
 from gpuframe.targets.base import generic_kernel
 from planner.lowering.aggregate.group_table import GroupTable
+from planner.physical.device import kernels
 from tests.execution.partitioned.support import in_parts
 from tests.kernel_kinds import QUERIES, generic_kernels, n, sample_frame, x
 
@@ -78,9 +80,9 @@ def main():
     for work in (queries, reproducible_queries, queries_in_parts, *others):
         work(frame)
         print(f"{work.__name__}: {len(target._launchers)} kernels so far", flush=True)
-    names = (".".join(each) for each in generic_kernels())
+    names = [attrgetter(".".join(each))(kernels) for each in generic_kernels()]
     if missed := [name for name in names if generic_kernel(name) not in target._launchers]:
-        sys.exit(f"Nothing launched {', '.join(missed)}.")
+        sys.exit(f"Nothing launched {', '.join(map(str, missed))}.")
 
 
 if __name__ == "__main__":

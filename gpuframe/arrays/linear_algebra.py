@@ -12,7 +12,9 @@ from numpy.typing import ArrayLike, DTypeLike
 from gpuframe.arrays.exchange import Array, exported, imported
 from gpuframe.targets.base import Buffer
 from planner.errors import ComputeError, InvalidOperationError, TargetError
+from planner.physical.device import kernels
 
+_linear_algebra = kernels.numeric.linear_algebra
 # A warp decomposes a matrix of up to these. Larger ones go to the target's library.
 _MAX_VECTORS, _MAX_ENTRIES = 32, 4096
 _PIECE = 512
@@ -116,7 +118,7 @@ class _Decomposition:
         self.ranks = _zeros(matrices, tuple(stack), np.int64)
         outputs = self.inverses, self.descending.buffer, self.ranks.buffer
         args = values, many, self.count, cutoffs, *outputs
-        target.run("numeric.linear_algebra.invert", many * self.count, *args)
+        target.run(_linear_algebra.invert, many * self.count, *args)
 
 
 def _by_rotations(_: str, matrices: Array) -> tuple[_Matrices, Buffer, _Matrices]:
@@ -126,7 +128,7 @@ def _by_rotations(_: str, matrices: Array) -> tuple[_Matrices, Buffer, _Matrices
     steps = (1, columns) if rows >= columns else (columns, 1)
     threads = many * target.shape.warp * (target.shape.fixed_rows or 1)
     args = matrices.buffer, many, count, length, *steps, long, values, short
-    target.run("numeric.linear_algebra.decompose", threads if count else 0, *args)
+    target.run(_linear_algebra.decompose, threads if count else 0, *args)
     sides = _Matrices(long, 1, length), _Matrices(short, 1, count)
     left, right = sides if rows >= columns else sides[::-1]
     return left, values, right
@@ -154,9 +156,7 @@ def _add_product(
 ) -> None:
     *stack, rows, columns = result.shape
     args = result.buffer, math.prod(stack), rows, inner, columns, _PIECE, *left, *right, diagonal
-    result.target.run(
-        "numeric.linear_algebra.add_product", result.size * -(-inner // _PIECE), *args
-    )
+    result.target.run(_linear_algebra.add_product, result.size * -(-inner // _PIECE), *args)
 
 
 def _add_residuals(residuals: Array, svd: _Decomposition, x: Array, sides: Array) -> None:
@@ -167,7 +167,7 @@ def _add_residuals(residuals: Array, svd: _Decomposition, x: Array, sides: Array
     fitted = _zeros(sides, sides.shape)
     _add_product(fitted, _Matrices.of(svd.matrices), _Matrices.of(x), columns)
     residuals.target.run(
-        "numeric.linear_algebra.add_squared_gaps",
+        _linear_algebra.add_squared_gaps,
         residuals.size * -(-rows // _PIECE),
         *(residuals.buffer, math.prod(stack), rows, sides.shape[-1], _PIECE),
         *(sides.buffer, fitted.buffer, svd.ranks.buffer, columns),
@@ -193,9 +193,7 @@ def _cutoffs(operation: str, rcond: ArrayLike, stack: list[int]) -> np.ndarray[A
 
 def _require_finite(operation: str, array: Array) -> None:
     target, found = array.target, array.target.filled(8)
-    target.run(
-        "numeric.linear_algebra.find_not_finite", array.size, array.buffer, array.size, found
-    )
+    target.run(_linear_algebra.find_not_finite, array.size, array.buffer, array.size, found)
     if target.read_words(found) != [0]:
         raise ComputeError(f"{operation}: a holds a NaN or an infinity. Drop or replace it.")
 

@@ -30,6 +30,7 @@ from planner.lowering.reproducible.scans import with_reproducible_scans
 from planner.lowering.window.boundaries import Boundaries
 from planner.lowering.window.functions import Domain
 from planner.physical import values
+from planner.physical.device import kernels
 from planner.physical.operand import Operand, read
 from planner.physical.program import Pipeline
 from planner.physical.values import ROW, YES, BufferRef, RuntimeSize, Value
@@ -123,7 +124,7 @@ class _Lines(Boundaries):
         self._length = list(map(values.integer, _LINE_LENGTH))
 
     def is_before(self, place: Value) -> Value:
-        return values.apply("scan.arrays.is_multiple", BOOLEAN, place, *self._length)
+        return values.apply(kernels.scan.arrays.is_multiple, BOOLEAN, place, *self._length)
 
 
 def _compute(_: ProgramBuilder, stream: PipelineBuilder, value: expr.Expr) -> Operand:

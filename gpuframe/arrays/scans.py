@@ -17,6 +17,7 @@ from planner.functions.udf import definitions
 from planner.ir.expr import Expr, WindowCall
 from planner.ir.machine import FLOAT64, INT128, Machine
 from planner.ir.types import Boolean, Float
+from planner.physical.device import DeviceFunction, kernels, spelling
 
 # Enough threads to keep a GPU's memory busy.
 _SWEEPING_THREADS = 1 << 19
@@ -95,12 +96,12 @@ def _sweep(operation: str, source: Array, call: WindowCall, length: int, width: 
     target, columns = source.target, source.size // length
     combine, held, complaints = _operator(call)
     given, stored = (definitions.full_layout(each.dtype).storage for each in (call.args[0], call))
-    module, name = combine.rsplit(".", 1)
+    module, name, expression = spelling(combine)
     launch = target.kernel(
         "from .primitives import *\n"
         "from .scan.arrays import sweeping\n"
-        f"from .{module} import {name.partition('(')[0]}\n"
-        f"kernel = sweeping({name}, {given}, {held}, {stored})\n"
+        f"from .{module} import {name}\n"
+        f"kernel = sweeping({expression}, {given}, {held}, {stored})\n"
     )
     # Each thread adds up the chunks before its own, which must stay the smaller part of its work.
     chunks = max(1, min(_SWEEPING_THREADS // columns, math.isqrt(length) // 2))
@@ -118,8 +119,8 @@ def _sweep(operation: str, source: Array, call: WindowCall, length: int, width: 
     return result
 
 
-def _operator(call: WindowCall) -> tuple[str, Machine, Sequence[str]]:
+def _operator(call: WindowCall) -> tuple[DeviceFunction, Machine, Sequence[str]]:
     """The device function, the machine type of its totals, and what each of its faults means."""
     if call.function == "accumulate":
         return *definitions.scan_operator(call.options[0], call.dtype), call.options[0].complaints()
-    return "scan.arrays.summing", FLOAT64 if isinstance(call.dtype, Float) else INT128, ()
+    return kernels.scan.arrays.summing, FLOAT64 if isinstance(call.dtype, Float) else INT128, ()

@@ -13,7 +13,9 @@ from gpuframe.columns.array_exchange import shared_view
 from gpuframe.targets import target_holding
 from planner.errors import ComputeError, InvalidOperationError, OutOfBoundsError, SchemaError
 from planner.lowering.reproducible.sums import limb_bits
+from planner.physical.device import kernels
 
+_scatter = kernels.aggregate.scatter
 # Atomics on this many addresses no longer queue.
 _SPREAD_SUMS = 1 << 16
 _MAX_COPIES = 256
@@ -97,7 +99,7 @@ def _added(before: Array, places: Array, terms: Array) -> Array:
         words, bits = target.filled(32 * copies * before.size), limb_bits(count)
         for each in (0, bits):
             target.run(
-                "aggregate.reproducible_scatter.gather_limbs",
+                kernels.aggregate.reproducible_scatter.gather_limbs,
                 count,
                 *args,
                 words,
@@ -106,7 +108,7 @@ def _added(before: Array, places: Array, terms: Array) -> Array:
                 each,
             )
         target.run(
-            "aggregate.reproducible_scatter.round_limbs",
+            kernels.aggregate.reproducible_scatter.round_limbs,
             before.size,
             words,
             before.size,
@@ -115,9 +117,9 @@ def _added(before: Array, places: Array, terms: Array) -> Array:
             sums,
         )
     else:
-        target.run("aggregate.scatter.gather_sums", count, *args, sums, are_floats, copies, status)
+        target.run(_scatter.gather_sums, count, *args, sums, are_floats, copies, status)
     target.run(
-        "aggregate.scatter.add_sums",
+        _scatter.add_sums,
         before.size,
         *(before.buffer, after.buffer, _encoding(before.dtype), are_floats, before.size),
         *(sums, copies, status),

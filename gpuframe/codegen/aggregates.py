@@ -7,8 +7,17 @@ from typing import NamedTuple
 from gpuframe.codegen.sections import KernelSections
 from gpuframe.codegen.writer import INDENT
 from planner.ir.machine import INT64
+from planner.physical.device import DeviceFunction, kernels
 from planner.physical.steps import Accumulate, Tier
 from planner.physical.values import YES, Argument
+
+_warp_aggregate = kernels.aggregate.warp_aggregate
+_accumulate = kernels.aggregate.accumulate
+_UPDATE_AND_FLUSH = {
+    Tier.THREAD: (_accumulate.update_own, _accumulate.flush_own),
+    Tier.BLOCK: (_accumulate.update_shared, _accumulate.flush_shared),
+    Tier.GLOBAL: (_accumulate.update_shared, _accumulate.flush_cached),
+}
 
 
 def write_accumulate(parts: KernelSections, step: Accumulate) -> None:
@@ -16,7 +25,7 @@ def write_accumulate(parts: KernelSections, step: Accumulate) -> None:
     inputs = (value for each in step.accumulators for value in (each.value, each.when))
     writer.ready(step.table, step.group, groups, *inputs)
     for accumulator in step.accumulators:
-        writer.imported(f"aggregate.accumulate.{accumulator.operation}")
+        writer.imported(getattr(_accumulate, accumulator.operation))
     if step.tier is Tier.REGISTERS:
         _in_registers(parts, step)
         return
@@ -35,12 +44,13 @@ def write_accumulate(parts: KernelSections, step: Accumulate) -> None:
     writer.setup += [
         f"cells = advance(scratch, {parts.scratch_words})",
         parts.call(
-            "aggregate.accumulate.clear_cells",
+            _accumulate.clear_cells,
             "cells",
             f"{cell_count} * {words_a_group[step.tier]}",
         ),
     ]
     table, group = writer.use(step.table), writer.use(step.group)
+    update, flush = _UPDATE_AND_FLUSH[step.tier]
     if step.tier is Tier.GLOBAL:
         _through_cache(parts, step, table, group, cell_count)
     else:
@@ -49,12 +59,8 @@ def write_accumulate(parts: KernelSections, step: Accumulate) -> None:
             for x in step.accumulators
         ]
         writer.line("if alive[j]:")
-        _update(parts, addends, 1, f"update_{_LAYOUTS[step.tier]}", "cells", group)
-    flush = f"aggregate.accumulate.flush_{_LAYOUTS[step.tier]}"
+        _update(parts, addends, 1, update, "cells", group)
     parts.ending.append(parts.call(flush, "OPERATIONS", "cells", table, cell_count))
-
-
-_LAYOUTS = {Tier.THREAD: "own", Tier.BLOCK: "shared", Tier.GLOBAL: "cached"}
 
 
 class _Addend(NamedTuple):
@@ -70,45 +76,47 @@ def _through_cache(
     writer, width = parts.writer, len(step.accumulators)
     writer.calls += 1
     addends = _pooled_in_runs(parts, step)
-    entry = parts.call(
-        "aggregate.accumulate.cached_entry", "cells", cell_count, f"int64({width})", group
-    )
+    entry = parts.call(_accumulate.cached_entry, "cells", cell_count, f"int64({width})", group)
     if step.of_limbs:
         writer.line("limbs_at = int64(-1)")
     writer.line("if ends_run:")
     writer.line(f"{INDENT}entry = {entry}")
     writer.line(f"{INDENT}if entry >= 0:")
-    _update(parts, addends, 2, "update_shared", "cells", "entry")
+    _update(parts, addends, 2, _accumulate.update_shared, "cells", "entry")
     writer.line(f"{INDENT}else:")
     if step.of_limbs:
         _add_limbs(parts, addends, table, group)
     else:
-        _update(parts, addends, 2, "merge_atomically", table, group)
+        _update(parts, addends, 2, _accumulate.merge_atomically, table, group)
 
 
 def _pooled_in_runs(parts: KernelSections, step: Accumulate) -> list[_Addend]:
     """Neighbouring rows of one group merge in the warp, and the last takes the atomics."""
     writer, addends = parts.writer, []
-    run = parts.call("aggregate.warp_aggregate.place_in_run", "alive[j]", writer.use(step.group))
+    run = parts.call(_warp_aggregate.place_in_run, "alive[j]", writer.use(step.group))
     writer.line(f"reach, ends_run = {run}")
     for column, each in enumerate(step.accumulators):
         name, word = f"word{column}", writer.use(each.value)
         if each.when != YES:
             word = f"select({writer.use(each.when)}, {word}, 0)"
         writer.line(
-            f"{name} = "
-            + parts.call("aggregate.warp_aggregate.run_total", each.operation, "reach", word)
+            f"{name} = " + parts.call(_warp_aggregate.run_total, each.operation, "reach", word)
         )
         addends.append(_Addend(each.operation, name, "" if each.when == YES else f"{name} != 0"))
     return addends
 
 
 def _update(
-    parts: KernelSections, addends: list[_Addend], depth: int, function: str, words: str, group: str
+    parts: KernelSections,
+    addends: list[_Addend],
+    depth: int,
+    function: DeviceFunction,
+    words: str,
+    group: str,
 ) -> None:
     for column, (operation, word, condition) in enumerate(addends):
         index = f"{group} * {len(addends)} + {column}"
-        update = parts.call(f"aggregate.accumulate.{function}", operation, words, index, word)
+        update = parts.call(function, operation, words, index, word)
         if condition:
             parts.writer.line(f"{INDENT * depth}if {condition}:")
         parts.writer.line(INDENT * (depth + bool(condition)) + update)
@@ -121,7 +129,7 @@ def _add_limbs(parts: KernelSections, addends: list[_Addend], table: str, group:
         limbs = ", ".join(each.word for each in addends[first : first + 3])
         words = f"advance({table}, {first})"
         adding = parts.call(
-            "aggregate.reproducible_limbs.add_limbs", words, "limbs_at", f"({limbs})"
+            kernels.aggregate.reproducible_limbs.add_limbs, words, "limbs_at", f"({limbs})"
         )
         parts.writer.line(adding)
 
@@ -136,11 +144,9 @@ def _in_registers(parts: KernelSections, step: Accumulate) -> None:
         if operation == "ADD_FLOAT" and parts.shape.block == 1:
             total = _compensated(parts, total, word)
         else:
-            writer.line(
-                f"{total} = {parts.call('aggregate.accumulate.merge', operation, total, word)}"
-            )
+            writer.line(f"{total} = {parts.call(_accumulate.merge, operation, total, word)}")
         flush = parts.call(
-            "aggregate.accumulate.flush_warp",
+            _accumulate.flush_warp,
             operation,
             writer.use(step.table),
             f"int64({column})",
@@ -154,7 +160,7 @@ def _compensated(parts: KernelSections, total: str, word: str) -> str:
     writer, lost, real = parts.writer, f"{total}_lost", f"float_from({total})"
     writer.setup.append(f"{lost} = 0.0")
     writer.line(
-        f"pair = {parts.call('numeric.double_double.exact_sum', real, f'float_from({word})')}"
+        f"pair = {parts.call(kernels.numeric.double_double.exact_sum, real, f'float_from({word})')}"
     )
     writer.line(f"{total}, {lost} = bits_of(pair[0]), {lost} + pair[1]")
     return f"bits_of({real} + select(math.isfinite({lost}), {lost}, 0.0))"

@@ -16,7 +16,10 @@ from gpuframe.codegen.writer import INDENT, Parameter
 from gpuframe.targets.base import Shape
 from planner.ir.machine import INT64, INT128, Machine
 from planner.physical import steps
+from planner.physical.device import kernels
 from planner.physical.program import Pipeline
+
+_tiles = kernels.core.tiles
 
 
 class Status(IntEnum):
@@ -203,27 +206,27 @@ def _read(index: int, machine: Machine) -> str:
 def _body(parts: KernelSections) -> list[str]:
     writer, reports = parts.writer, parts.problems or parts.warnings
     tile = [
-        f"first = {parts.call('core.tiles.first_row', 'tile', 'ROWS')}",
-        f"left = {parts.call('core.tiles.rows_from', 'first', 'rows')}",
+        f"first = {parts.call(_tiles.first_row, 'tile', 'ROWS')}",
+        f"left = {parts.call(_tiles.rows_from, 'first', 'rows')}",
         *writer.tile(),
         *parts.tile_ending,
     ]
     if parts.state_words:
         # Other tiles wait for this one's state, so a block never leaves early.
-        ticket = f"tile = {parts.call('core.tiles.next_tile', 'status', 'scratch')}"
-        tiles = f"tiles = {parts.call('core.tiles.tile_count', 'rows', 'ROWS')}"
+        ticket = f"tile = {parts.call(_tiles.next_tile, 'status', 'scratch')}"
+        tiles = f"tiles = {parts.call(_tiles.tile_count, 'rows', 'ROWS')}"
         loop, tile = [tiles, ticket, "while tile < tiles:"], [*tile, ticket]
     elif parts.shares:
         dealing = "rows", "ROWS", parts.shares
         loop = [
             "for share in {}:".format(
-                parts.call("regression.reproducible_moments.my_shares", "block", *dealing)
+                parts.call(kernels.regression.reproducible_moments.my_shares, "block", *dealing)
             )
         ]
-        own = parts.call("regression.reproducible_moments.tiles_of_share", "share", *dealing)
+        own = parts.call(kernels.regression.reproducible_moments.tiles_of_share, "share", *dealing)
         tile = [f"for tile in {own}:", *(INDENT + line for line in tile), *parts.share_ending]
     else:
-        loop = [f"for tile in {parts.call('core.tiles.my_tiles', 'block', 'rows', 'ROWS')}:"]
+        loop = [f"for tile in {parts.call(_tiles.my_tiles, 'block', 'rows', 'ROWS')}:"]
         if parts.problems and not parts.has_barriers:
             tile += ["if ballot(problem != 0) != 0:", f"{INDENT}break"]
     return [
@@ -232,5 +235,5 @@ def _body(parts: KernelSections) -> list[str]:
         *loop,
         *(INDENT + line for line in tile),
         *parts.ending,
-        *([parts.call("core.tiles.report", "status", "problem", "warnings")] if reports else []),
+        *([parts.call(_tiles.report, "status", "problem", "warnings")] if reports else []),
     ]

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from gpuframe.codegen.sections import KernelSections
 from gpuframe.codegen.writer import INDENT
+from planner.physical.device import kernels
 from planner.physical.steps import Moments
 
 _THREAD_BYTES = 4 * (255 - 40)
@@ -17,6 +18,8 @@ _MAX_ROWS_PER_SUM = 4096
 _MAX_STAGED_ROWS = 256
 # Every team ends with atomics on the same few words.
 _MAX_TEAMS = 32
+
+_moments = kernels.regression.moments
 
 
 def write_moments(parts: KernelSections, step: Moments) -> None:
@@ -32,8 +35,8 @@ def write_moments(parts: KernelSections, step: Moments) -> None:
     if step.finds_origin:
         writer.setup.append("has_origin = False")
         writer.line("if alive[j] and not has_origin:")
-        writer.line(INDENT + _call(parts, "offer_origin", "cells", row()))
-        agree = _call(parts, "agree_on_origin", system, "SIZE", "cells")
+        writer.line(INDENT + parts.call(_moments.offer_origin, "cells", row()))
+        agree = parts.call(_moments.agree_on_origin, system, "SIZE", "cells")
         writer.between_loops("if not has_origin:", f"{INDENT}has_origin = {agree}")
 
     sums_to = system
@@ -50,7 +53,7 @@ def write_moments(parts: KernelSections, step: Moments) -> None:
     writer.setup += [
         f"cells = pointer_to(advance(scratch, {parts.scratch_words}), float64)",
         f"sums = registers({sums}, float64)",
-        begin := _call(parts, "begin", system, "SIZE", "cells", "sums", sums),
+        begin := parts.call(_moments.begin, system, "SIZE", "cells", "sums", sums),
     ]
     if shares:
         parts.share_ending.append(begin)
@@ -65,8 +68,8 @@ def _in_registers(
     parts.row_bytes = _THREAD_BYTES - 8 * (sums + size)
     writer.setup.append("summed = 0")
     writer.line("if alive[j]:")
-    writer.line(INDENT + _call(parts, "add_own_row", "sums", "cells", row()))
-    flush = _call(parts, "flush_own_rows", system, "SIZE", "cells", "sums")
+    writer.line(INDENT + parts.call(_moments.add_own_row, "sums", "cells", row()))
+    flush = parts.call(_moments.flush_own_rows, system, "SIZE", "cells", "sums")
     parts.tile_ending += [
         "summed += ROWS",
         f"if summed >= {_MAX_ROWS_PER_SUM}:",
@@ -93,22 +96,18 @@ def _in_patches(
     writer.between_loops(f"for turn in range(ROWS * BLOCK // {staged}):")
     for line in (
         "for j in range(ROWS):",
-        INDENT + _call(parts, "stage_row", "cells", staged, "turn", "j", "alive[j]", row()),
-        _call(parts, "add_staged_rows", "SIZE", "cells", staged, teams, jobs, "sums", precise),
+        INDENT + parts.call(_moments.stage_row, "cells", staged, "turn", "j", "alive[j]", row()),
+        parts.call(_moments.add_staged_rows, "SIZE", "cells", staged, teams, jobs, "sums", precise),
     ):
         writer.before_loop(INDENT + line)
     if parts.shares:
         args = system, "SIZE", teams, jobs, "sums"
         parts.share_ending.append(
-            parts.call("regression.reproducible_moments.flush_teams_in_turn", *args)
+            parts.call(kernels.regression.reproducible_moments.flush_teams_in_turn, *args)
         )
     else:
-        parts.ending.append(_call(parts, "flush_patches", system, "SIZE", jobs, "sums"))
+        parts.ending.append(parts.call(_moments.flush_patches, system, "SIZE", jobs, "sums"))
     return -(-jobs // block) * 2 * _PATCH_SIDE**2, staged * (size | 1)
-
-
-def _call(parts: KernelSections, function: str, *args: object) -> str:
-    return parts.call(f"regression.moments.{function}", *args)
 
 
 def _header_words(size: int) -> int:

@@ -7,8 +7,12 @@ from dataclasses import dataclass
 
 from gpuframe.codegen.sections import KernelSections
 from planner.ir.machine import BOOLEAN, INT64
+from planner.physical.device import kernels
 from planner.physical.steps import PrefixScan, ReportCount, WrongGuess
 from planner.physical.values import NO, Position, ScanOp
+
+_operators = kernels.scan.operators
+_lookback = kernels.scan.lookback
 
 
 @dataclass(frozen=True)
@@ -29,16 +33,16 @@ def write_scan(parts: KernelSections, step: PrefixScan) -> None:
     if parts.problems and isinstance(parts.problems[-1], WrongGuess):
         # The compiler sinks a test that is read only at the kernel's end, and would then spill the
         # tested values around the scan. Reporting here pins it.
-        writer.between_loops(parts.call("core.tiles.report", "status", "problem", "warnings"))
+        writer.between_loops(parts.call(kernels.core.tiles.report, "status", "problem", "warnings"))
     writer.ready(*(value for fold in step.totals for value in fold.inputs))
     fields = [_total(parts, total, f"{name}_{index}") for index, total in enumerate(step.totals)]
     if step.position:
         fields.append(_count(parts, step.position, f"{name}_count"))
 
     operators = [each.operator for each in fields]
-    combine = _nested(operators, lambda a, b: parts.call("scan.operators.pair_op", a, b))
+    combine = _nested(operators, lambda a, b: parts.call(_operators.pair_op, a, b))
     carry = (
-        "scan.reproducible.reproducible_carry" if step.reproducible else "scan.lookback.tile_carry"
+        kernels.scan.reproducible.reproducible_carry if step.reproducible else _lookback.tile_carry
     )
     parts.definitions.append(f"{name}_carry = {parts.call(carry, combine)}")
     parts.rows_a_thread = parts.rows_a_thread or step.rows_a_thread
@@ -61,19 +65,15 @@ def write_scan(parts: KernelSections, step: PrefixScan) -> None:
 
 def write_count_report(parts: KernelSections, step: ReportCount) -> None:
     args = "status", "tile == tiles - 1", parts.counters[step.position]
-    parts.tile_ending.append(parts.call("core.tiles.report_produced", *args))
+    parts.tile_ending.append(parts.call(kernels.core.tiles.report_produced, *args))
 
 
 def _total(parts: KernelSections, fold: ScanOp, state: str) -> _Field:
     writer, restarts = parts.writer, fold.restart != NO
     operator, machines = writer.imported(fold.operator), [term.machine for term in fold.terms]
-    scan = parts.call(
-        "scan.lookback.restarting_warp_scan" if restarts else "scan.lookback.warp_scan", operator
-    )
+    scan = parts.call(_lookback.restarting_warp_scan if restarts else _lookback.warp_scan, operator)
     if restarts:
-        parts.definitions.append(
-            f"{state}_join = {parts.call('scan.operators.restarting', operator)}"
-        )
+        parts.definitions.append(f"{state}_join = {parts.call(_operators.restarting, operator)}")
         operator = f"{state}_join"
 
     def whole(fields: Sequence[str], flag: str) -> str:
@@ -119,15 +119,13 @@ def _count(parts: KernelSections, position: Position, state: str) -> _Field:
     """Ballots count live rows more cheaply than shuffles could."""
     writer, parts.counters[position] = parts.writer, state
     writer.before_loop(f"{state} = int64(0)")
-    writer.line(f"{state} += {parts.call('scan.lookback.count_live', 'alive[j]')}")
+    writer.line(f"{state} += {parts.call(_lookback.count_live, 'alive[j]')}")
 
     def finish() -> None:
         writer.define(position, result := writer.variable(INT64))
-        writer.line(
-            f"{result}, {state} = {parts.call('scan.lookback.place_live', 'alive[j]', state)}"
-        )
+        writer.line(f"{result}, {state} = {parts.call(_lookback.place_live, 'alive[j]', state)}")
 
-    return _Field(state, writer.imported("scan.operators.add"), "int64(0)", 8, state, finish)
+    return _Field(state, writer.imported(_operators.add), "int64(0)", 8, state, finish)
 
 
 def _nested(items: Sequence[str], pair: Callable[[str, str], str]) -> str:

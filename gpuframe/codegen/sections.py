@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from gpuframe.codegen.writer import TileWriter
 from gpuframe.targets.base import Shape
+from planner.physical.device import DeviceFunction
 from planner.physical.steps import Problem
 from planner.physical.values import Value
 
@@ -39,5 +40,5 @@ class KernelSections:
     counters: dict[Value, str] = field(default_factory=dict)
     """For each `Position`, the variable that ends a tile as the count of rows so far."""
 
-    def call(self, function: str, *args: object) -> str:
+    def call(self, function: DeviceFunction, *args: object) -> str:
         return f"{self.writer.imported(function)}({', '.join(map(str, args))})"

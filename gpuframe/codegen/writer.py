@@ -13,6 +13,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from planner.ir.machine import BOOLEAN, FLOAT32, FLOAT64, INT32, INT128, VOID, Machine
+from planner.physical.device import DeviceFunction, spelling
 from planner.physical.values import (
     OPERATORS,
     YES,
@@ -62,11 +63,10 @@ class TileWriter:
         self._variables: dict[str, _Variable] = {}
         self._loops = [_Loop(body=["alive[j] = int32(j * WARP) < left"])]
 
-    def imported(self, function: str) -> str:
-        module, name = function.partition("(")[0].rsplit(".", 1)
-        text, is_factory = function.removeprefix(f"{module}."), "(" in function
+    def imported(self, function: DeviceFunction) -> str:
+        module, name, text = spelling(function)
         self.imports[module].add(name)
-        return self.made.setdefault(text, f"f{len(self.made)}") if is_factory else name
+        return name if text == name else self.made.setdefault(text, f"f{len(self.made)}")
 
     def line(self, text: str) -> None:
         self._loops[-1].body.append(text)
@@ -194,11 +194,12 @@ class TileWriter:
         if value.operation == "tuple":
             return ""
         args = [self.use(arg) for arg in value.args]
-        if value.operation in OPERATORS:
+        if isinstance(value.operation, str):
             text = OPERATORS[value.operation].format(*args)
         else:
-            function, bracket, index = value.operation.partition("[")
-            text = f"{self.imported(function)}({', '.join(args)}){bracket}{index}"
+            text = f"{self.imported(value.operation)}({', '.join(args)})"
+        if value.field is not None:
+            text += f"[{value.field}]"
         if value.machine == VOID:
             assert value.when is not None
             self.line(f"if {self.live_and(value.when)}:")

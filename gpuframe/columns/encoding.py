@@ -18,6 +18,7 @@ from gpuframe.targets.base import Target
 from planner.ir.machine import INT32, TEXT
 from planner.ir.source import Layout
 from planner.ir.types import Int32, String
+from planner.physical.device import kernels
 
 
 def dictionary_limit(rows: int) -> int:
@@ -40,7 +41,7 @@ def encoded(column: Column, least_limit: int = 0) -> Column:
     found, distinct = target.filled(8), target.allocate(bytes_for(TEXT, limit))
     numbers, slots = target.filled(4 * capacity), target.allocate(4 * rows)
     target.run(
-        "string.columns.number",
+        kernels.string.columns.number,
         rows,
         column.data,
         column.validity,

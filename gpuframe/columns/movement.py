@@ -18,6 +18,7 @@ from gpuframe.targets.base import Buffer, Target
 from planner.ir.machine import HOST, INT64, TEXT, Machine, narrowest_storage
 from planner.ir.source import Layout
 from planner.ir.types import Int64, String
+from planner.physical.device import kernels
 
 
 def take(column: Column, layout: Layout, rows: Column | None, start: int, count: int) -> Column:
@@ -137,7 +138,7 @@ def _move(
 ) -> None:
     if count and (result.data or result.validity):
         result.target.run(
-            "core.movement.move",
+            kernels.core.movement.move,
             count,
             values.data,
             ENCODINGS[values.layout.storage],

@@ -12,6 +12,7 @@ from gpuframe.columns.column import Column
 from gpuframe.columns.storage import ENCODINGS
 from planner.ir.machine import FLOAT32, FLOAT64, HOST, INT128, TEXT, UINT64
 from planner.ir.types import Bounds
+from planner.physical.device import kernels
 
 _WORD = 1 << 64
 _SKETCH_BITS = 15
@@ -35,7 +36,7 @@ def measure(column: Column) -> Extent:
     found = target.filled(5 * 8)
     arguments = column.data, ENCODINGS[storage], column.validity, column.length, found
     for refining in (False, True) if storage == INT128 else (False,):
-        target.run("core.statistics.measure", column.length, *arguments, int(refining))
+        target.run(kernels.core.statistics.measure, column.length, *arguments, int(refining))
     *words, present = target.download(found).view(np.uint64).tolist()
     if not present:
         return Extent(Bounds(0, 0), column.length)
@@ -66,7 +67,7 @@ def _sketch(column: Column) -> float:
     target, storage = column.target, column.layout.storage
     ranks = target.filled(4 << _SKETCH_BITS)
     target.run(
-        "core.statistics.sketch",
+        kernels.core.statistics.sketch,
         column.length,
         column.data,
         ENCODINGS[storage],

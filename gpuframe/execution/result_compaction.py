@@ -22,6 +22,7 @@ from planner.errors import OutOfMemoryError
 from planner.ir.machine import TEXT
 from planner.ir.source import Layout
 from planner.ir.types import List, String
+from planner.physical.device import kernels
 
 SMALL_BYTES = 1 << 18
 """Keeping so many alive costs less than the launches and the wait that would free them."""
@@ -138,7 +139,7 @@ def _copied(columns: Sequence[Column], limit: int) -> list[Column]:
         for column, out in zip(columns, views, strict=True):
             if rows := column.length:
                 arguments = column.data, column.validity, rows, heap, capacity, out
-                target.run("string.copies.copy_texts", rows, *arguments)
+                target.run(kernels.string.copies.copy_texts, rows, *arguments)
         (needed,) = target.read_words(heap.part(0, 8))
         if needed <= capacity:
             heaps = (heap.part(_HEADER_BYTES, needed),)

@@ -20,6 +20,7 @@ from gpuframe.compiler.processes import Compiler, MachineCode, process_limit
 from gpuframe.targets.memory import Lease, Ledger, out_of_memory
 from planner.errors import GpuFrameError, OutOfMemoryError
 from planner.ir.machine import Machine
+from planner.physical.device import DeviceFunction, spelling
 
 HostBytes = NDArray[np.uint8]
 
@@ -73,9 +74,9 @@ class Meter:
     """Spent on compiling kernels, or on loading them from the cache on disk."""
 
 
-def generic_kernel(function: str) -> str:
-    """The text of the kernel that is `module.name` of `gpuframe.kernels`."""
-    module, name = function.rsplit(".", 1)
+def generic_kernel(function: DeviceFunction) -> str:
+    """The text of a module whose kernel is `function`."""
+    module, name, _ = spelling(function)
     return f"from .{module} import {name} as kernel\n"
 
 
@@ -208,9 +209,13 @@ class Target(ABC):
         return self._launchers[text]
 
     def run(
-        self, function: str, items: int, *args: Buffer | int | float | None, block_words: int = 0
+        self,
+        function: DeviceFunction,
+        items: int,
+        *args: Buffer | int | float | None,
+        block_words: int = 0,
     ) -> None:
-        """Launch `module.name` of `gpuframe.kernels` with enough threads for `items`.
+        """Launch a generic kernel with enough threads for `items`.
 
         The kernel's first parameter is its `Block`. None is passed as a null pointer.
         """

@@ -11,13 +11,17 @@ from planner.functions.scaling import finite_mean
 from planner.functions.windows.ewm import Weighting
 from planner.ir.expr import Expr, RowIndex, WindowCall
 from planner.ir.types import Float64, Int64
+from planner.physical.device import DeviceFunction, kernels
 
+_merge_states = kernels.window.merge_states
 _ZERO, _ONE = literal(0.0, Float64), literal(1.0, Float64)
 
 _times, _over, _minus = (partial(call, name) for name in ("mul", "truediv", "sub"))
 
 
-def merged_state(operator: str, terms: Sequence[Expr], identity: Sequence[float]) -> list[Expr]:
+def merged_state(
+    operator: DeviceFunction, terms: Sequence[Expr], identity: Sequence[float]
+) -> list[Expr]:
     """Each field of the scan of a state of Float64s. A row with a null among them is skipped."""
     return [
         ordered("merged_state", *terms, options=(operator, tuple(identity), index))
@@ -45,13 +49,13 @@ def decayed(node: WindowCall) -> Expr:
     else:
         factor, weight = _by_rows(node.options[0], valid)
 
-    def faded(operator: str, *terms: Expr) -> list[Expr]:
+    def faded(operator: DeviceFunction, *terms: Expr) -> list[Expr]:
         state = factor, *(case([(valid, term)], _ZERO) for term in terms)
         return merged_state(operator, state, (1.0, *[0.0] * len(terms)))[1:]
 
     def mean_of(value: Expr) -> Expr:
         total_weight, total = faded(
-            "window.merge_states.fading_mean", weight, _times(weight, cast(value, Float64))
+            _merge_states.fading_mean, weight, _times(weight, cast(value, Float64))
         )
         return _over(total, total_weight)
 
@@ -62,9 +66,7 @@ def decayed(node: WindowCall) -> Expr:
         return case([(has_value, finite_mean(mean_of, node.args[0]))], None)
 
     terms = _ZERO, weight, x, _minus(x, x), _minus(x, x), _ZERO
-    pairs, weights, _, total, squares, unit = faded(
-        "window.merge_states.scaled_fading_moments", *terms
-    )
+    pairs, weights, _, total, squares, unit = faded(_merge_states.scaled_fading_moments, *terms)
     variance = _over(spread(weights, total, squares), weights)
     if not node.options[0].bias:
         variance = _over(_times(spread(weights, total, squares), weights), pairs)

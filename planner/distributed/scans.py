@@ -14,6 +14,7 @@ from planner.functions.windows.range_frames import Offset
 from planner.ir.expr import Expr, Over, RowIndex, Window, WindowCall, transform
 from planner.ir.types import Float, Float64, Int64, String
 from planner.lowering.window.normal_form import normalise
+from planner.physical.device import kernels
 
 _ONE = literal(1, Int64)
 _CARRIED = "carried"
@@ -165,7 +166,7 @@ def _running(
         distance = call("sub", value, value)
         terms = literal(1.0, Float64), value, distance, distance, literal(0.0, Float64)
         count, _, total, squares, unit = merged_state(
-            "window.merge_states.scaled_moments", terms, (0.0,) * 5
+            kernels.window.merge_states.scaled_moments, terms, (0.0,) * 5
         )
         freedom = call("sub", count, literal(float(options[0])))
         variance = call("truediv", spread(count, total, squares), freedom)

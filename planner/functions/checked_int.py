@@ -11,6 +11,7 @@ from planner.ir.constants import ROUNDINGS, unit_of
 from planner.ir.machine import BOOLEAN, FLOAT64, INT32, INT128, Machine
 from planner.ir.types import Bounds, DataType, limits_of
 from planner.physical import values
+from planner.physical.device import DeviceFunction, kernels
 from planner.physical.operand import Operand, exact
 from planner.physical.values import (
     NO,
@@ -25,6 +26,8 @@ from planner.physical.values import (
 )
 
 _WIDEST = INT128.limits
+_QUOTIENTS = kernels.numeric.rounding.floor_quotient, kernels.numeric.int128.floor_quotient
+_REMAINDERS = kernels.numeric.rounding.floor_remainder, kernels.numeric.int128.floor_remainder
 _SURELY_TOO_LARGE = Constant(FLOAT64, 1.5e38)
 """Above every 38-digit number and below 2**127, both by far more than an estimate's error."""
 
@@ -66,7 +69,7 @@ class CheckedInt:
 
     def as_float(self) -> Value:
         if (machine := machine_for(self.bounds)) == INT128:
-            return apply("numeric.int128.to_float", FLOAT64, self.held_in(machine))
+            return apply(kernels.numeric.int128.to_float, FLOAT64, self.held_in(machine))
         return values.convert(self.held_in(machine), FLOAT64)
 
     def is_negative(self) -> Value:
@@ -95,7 +98,7 @@ class CheckedInt:
 
     def quotient(self, divisor: CheckedInt, rounding: str) -> CheckedInt:
         """Meaningless where `divisor` is 0. Only `floor` and `trunc` take a negative divisor."""
-        value = self._floor_division("floor_quotient", divisor)
+        value = self._floor_division(_QUOTIENTS, divisor)
         if (step_up := self._rounds_up(divisor, rounding, value)) != NO:
             value = values.binary("+", value, step_up)
         return CheckedInt(
@@ -104,7 +107,7 @@ class CheckedInt:
 
     def remainder(self, divisor: CheckedInt, rounding: str) -> CheckedInt:
         """What a `floor` or a `trunc` quotient leaves."""
-        value = self._floor_division("floor_remainder", divisor)
+        value = self._floor_division(_REMAINDERS, divisor)
         (low, high), most = divisor.bounds, max(divisor.bounds.magnitude - 1, 0)
         if rounding == "floor" and min(low, self.bounds.low) < 0:
             bounds = Bounds(min(low + 1, 0), max(high - 1, 0))
@@ -120,19 +123,17 @@ class CheckedInt:
         corners = [ROUNDINGS[rounding](Fraction(a, b)) for a in self.bounds for b in extremes]
         return Bounds(min(corners), max(corners))
 
-    def _floor_division(self, function: str, divisor: CheckedInt) -> Value:
+    def _floor_division(self, functions: Sequence[DeviceFunction], divisor: CheckedInt) -> Value:
         needed = self._quotient_bounds(divisor, "floor").union(self.bounds).union(divisor.bounds)
         machine = machine_for(needed)
-        module = "numeric.int128" if machine == INT128 else "numeric.rounding"
-        return apply(
-            f"{module}.{function}", machine, self.held_in(machine), divisor.held_in(machine)
-        )
+        function = functions[machine == INT128]
+        return apply(function, machine, self.held_in(machine), divisor.held_in(machine))
 
     def _rounds_up(self, divisor: CheckedInt, rounding: str, floor: Value) -> Value:
         """Whether the rounded quotient is one more than `floor`."""
         if rounding == "floor":
             return NO
-        below = self._floor_division("floor_remainder", divisor)
+        below = self._floor_division(_REMAINDERS, divisor)
         is_inexact = compare("!=", below, values.zero(INT32))
         if rounding == "ceil":
             return is_inexact
@@ -177,7 +178,7 @@ def fixed(number: int) -> CheckedInt:
 
 def is_huge(estimate: Value) -> Value:
     """Whether a float estimate of a whole number says that no type holds it."""
-    return compare(">", apply("numeric.maths.fabs", FLOAT64, estimate), _SURELY_TOO_LARGE)
+    return compare(">", apply(kernels.numeric.maths.fabs, FLOAT64, estimate), _SURELY_TOO_LARGE)
 
 
 def checked(

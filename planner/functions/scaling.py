@@ -15,6 +15,7 @@ from planner.functions.scalar.casts import as_float64, cast
 from planner.ir.expr import Expr
 from planner.ir.machine import BOOLEAN, FLOAT64
 from planner.ir.types import Float64
+from planner.physical.device import kernels
 from planner.physical.operand import Operand
 from planner.physical.values import (
     NO,
@@ -29,6 +30,7 @@ from planner.physical.values import (
     zero,
 )
 
+_moments = kernels.aggregate.moments
 PLAIN_MOMENTS = "moments need no scaling or centring"
 _NO_HUGE_VALUES = "no value is so large that a sum could overflow"
 NO_UNIT: Value = Constant(FLOAT64, 1.0)
@@ -52,7 +54,7 @@ def is_extreme(*inputs: Operand) -> Value:
     """Whether powers of the inputs' distances could overflow or underflow."""
     return any_of(
         *(
-            apply("aggregate.moments.is_extreme", BOOLEAN, x.value) if x.dtype == Float64 else NO
+            apply(_moments.is_extreme, BOOLEAN, x.value) if x.dtype == Float64 else NO
             for x in inputs
         )
     )
@@ -71,7 +73,7 @@ def scales_moments(ctx: Guesses, when: Value, *inputs: Operand) -> bool:
 def unscaled(value: Value, unit: Value = NO_UNIT, other: Value = NO_UNIT) -> Value:
     if unit == other == NO_UNIT:
         return value
-    return apply("aggregate.moments.unscaled", FLOAT64, value, unit, other)
+    return apply(_moments.unscaled, FLOAT64, value, unit, other)
 
 
 def is_finite(x: Value) -> Value:
@@ -89,7 +91,7 @@ def restored_sum(total: Value, of_shrunk: Value) -> Value:
 
 
 def restored_mean(mean: Value, of_shrunk: Value) -> Value:
-    return apply("aggregate.moments.finite_mean", FLOAT64, mean, of_shrunk)
+    return apply(_moments.finite_mean, FLOAT64, mean, of_shrunk)
 
 
 def has_huge_values(ctx: Guesses, x: Operand) -> bool:
@@ -98,7 +100,7 @@ def has_huge_values(ctx: Guesses, x: Operand) -> bool:
         return False
     if ctx.was_wrong(_NO_HUGE_VALUES):
         return True
-    is_huge = apply("aggregate.moments.is_huge", BOOLEAN, x.value)
+    is_huge = apply(_moments.is_huge, BOOLEAN, x.value)
     ctx.guess(_NO_HUGE_VALUES, wrong_at_row=all_of(x.valid, is_huge))
     return False
 

@@ -11,6 +11,7 @@ from planner.ir.source import Layout
 from planner.ir.types import Int64
 from planner.lowering.pipeline import Materialized, PipelineBuilder, row_storage
 from planner.physical import values
+from planner.physical.device import kernels
 from planner.physical.operand import Operand, Origin
 from planner.physical.program import (
     Allocation,
@@ -159,7 +160,9 @@ class ProgramBuilder:
                     Address(INT32.pointer, slot, "validity"),
                     values.negation(operand.valid),
                 )
-                clear = values.apply("core.bitmap.clear_bit", VOID, bitmap, position, when=is_null)
+                clear = values.apply(
+                    kernels.core.bitmap.clear_bit, VOID, bitmap, position, when=is_null
+                )
                 stream.steps.append(Effect(clear))
         room = sizing.capacity if sizing else stream.rows
         sink = (

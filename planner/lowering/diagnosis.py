@@ -14,6 +14,7 @@ from planner.ir.source import Layout
 from planner.lowering.builder import working_buffer
 from planner.lowering.scans import values_in, without_unread_scan_ops
 from planner.physical import values
+from planner.physical.device import kernels
 from planner.physical.program import Allocation, Hashing, Pipeline
 from planner.physical.steps import (
     Check,
@@ -54,7 +55,7 @@ def diagnosis_of(pipeline: Pipeline, failure: Failure, stored: Container[BufferR
     earlier, condition = _up_to(pipeline.steps, failure)
     first_row, chosen_row = working_buffer(UINT64), RuntimeSize()
     note = values.apply(
-        "core.diagnosis.note_row", VOID, values.address(first_row), ROW, when=condition
+        kernels.core.diagnosis.note_row, VOID, values.address(first_row), ROW, when=condition
     )
     # The second run goes by number, as which of two equal keys is the repeat can change.
     steps = [

@@ -13,6 +13,7 @@ from dataclasses import dataclass, replace
 from planner.ir.machine import FLOAT64, INT32, INT64, INT128, TEXT, Machine
 from planner.ir.types import Bounds, Float, Int64
 from planner.physical import values
+from planner.physical.device import kernels
 from planner.physical.operand import Operand, exact
 from planner.physical.values import (
     YES,
@@ -26,6 +27,7 @@ from planner.physical.values import (
     select,
 )
 
+_normalized_keys = kernels.sort.normalized_keys
 # One value is spare, as a hash table adds one to keep words from being zero.
 _WORD_SIZE = (1 << 64) - 1
 _PIECE_BITS = 62
@@ -91,7 +93,7 @@ class KeyEncoding:
         if self.is_text:
             value = values.zero(INT32)
         elif isinstance(key.dtype, Float):
-            value = apply("sort.normalized_keys.float_key", INT64, convert(value, FLOAT64))
+            value = apply(_normalized_keys.float_key, INT64, convert(value, FLOAT64))
         gap = self._nullable and not self.nulls_last
         if self.descending:
             number = binary("-", integer(high + gap, self._machine), value)
@@ -120,7 +122,7 @@ class KeyEncoding:
         model = self.model
         if isinstance(model.dtype, Float):
             value = apply(
-                "sort.normalized_keys.float_from_key", model.value.machine, convert(value, INT64)
+                _normalized_keys.float_from_key, model.value.machine, convert(value, INT64)
             )
         elif not self.is_text:
             value = exact(model.dtype, value, self._bounds).value
@@ -166,9 +168,9 @@ def _digits_from_last(word: Value, sizes: Sequence[int]) -> Iterator[Value]:
         digit = word
         if index:
             divisor = convert(integer(size), INT64)
-            word = apply("sort.normalized_keys.quotient", INT64, convert(word, INT64), divisor)
+            word = apply(_normalized_keys.quotient, INT64, convert(word, INT64), divisor)
             digit = binary("-", digit, binary("*", word, divisor))
-        yield digit if size <= 1 << 63 else apply("sort.normalized_keys.unsigned", INT128, digit)
+        yield digit if size <= 1 << 63 else apply(_normalized_keys.unsigned, INT128, digit)
 
 
 def whole_key(value: Value, size: int, valid: Value = YES) -> Operand:

@@ -13,6 +13,7 @@ from planner.ir.types import DataType
 from planner.lowering import host_calls
 from planner.lowering.scans import with_scan_op, without_unread_scan_ops
 from planner.physical import values
+from planner.physical.device import DeviceFunction
 from planner.physical.operand import Operand, read
 from planner.physical.program import Allocation, Compaction, Hashing, Pipeline, Size
 from planner.physical.steps import (
@@ -83,7 +84,7 @@ class PipelineBuilder:
 
     def running(
         self,
-        operator: str,
+        operator: DeviceFunction,
         terms: tuple[Value, ...],
         identity: tuple[Value, ...],
         *,

@@ -15,6 +15,7 @@ from planner.lowering.keys import KeyEncoding, NormalizedKey, whole_key
 from planner.lowering.pipeline import Materialized, PipelineBuilder, row_storage
 from planner.optimizer.cardinality import estimate_rows
 from planner.physical import values
+from planner.physical.device import kernels
 from planner.physical.operand import Operand
 from planner.physical.program import Allocation, Argsort, RankText, Size
 from planner.physical.steps import Effect, Store
@@ -113,7 +114,7 @@ def _keep_contenders(
         if form.is_text:
             text = form.model
             chunk = apply(
-                "sort.normalized_keys.text_chunk",
+                kernels.sort.normalized_keys.text_chunk,
                 INT64,
                 text.value,
                 values.zero(INT64),
@@ -135,12 +136,14 @@ def _keep_contenders(
     dealing = stream.fork()
     bucket = binary("&", ROW, integer(buckets - 1))
     dealing.steps.append(
-        Effect(apply("aggregate.accumulate.keep_largest", VOID, merits, bucket, merit, when=YES))
+        Effect(
+            apply(kernels.aggregate.accumulate.keep_largest, VOID, merits, bucket, merit, when=YES)
+        )
     )
     builder.add(dealing.pipeline("best of each bucket", [Allocation(best, buckets, zeroed=True)]))
     builder.add(Argsort(order, (best,)))
     threshold = load(merits, load(values.address(order), integer(buckets - limit)))
-    stream.keep(apply("sort.normalized_keys.at_least_unsigned", BOOLEAN, merit, threshold))
+    stream.keep(apply(kernels.sort.normalized_keys.at_least_unsigned, BOOLEAN, merit, threshold))
     stream.description.append(f"keep contenders for the top {limit:,}")
 
 
@@ -194,7 +197,9 @@ def partition(
     slot, after = slot_at(ROW, YES), binary("+", ROW, _ONE)
     is_first = is_boundary(binary("-", ROW, _ONE), compare(">", ROW, values.zero(INT64)))
     is_last = is_boundary(after, compare("<", after, integer(stored.rows)))
-    mark = apply("core.bitmap.set_bit", VOID, values.address(result.occupied), slot, when=is_first)
+    mark = apply(
+        kernels.core.bitmap.set_bit, VOID, values.address(result.occupied), slot, when=is_first
+    )
     places = PipelineBuilder(stored.rows, stored.max_rows, {}, ["sorted rows"])
     places.steps += [
         Store(values.address(result.starts), slot, ROW, is_first),

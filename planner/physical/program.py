@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import ClassVar
 
 from planner.ir.source import StoredSource
+from planner.physical.device import DeviceFunction
 from planner.physical.steps import OnHost, Step, UploadLists
 from planner.physical.values import Address, BufferRef, RuntimeSize
 from planner.regression.model import Model
@@ -189,9 +190,9 @@ class FitWindows:
 
 @dataclass(frozen=True)
 class Launch:
-    """The generic kernel `module.name`, with threads for `items`. A slot is passed as its data."""
+    """A generic kernel, with threads for `items`. A slot is passed as its data."""
 
-    function: str
+    function: DeviceFunction
     items: Size
     args: tuple[BufferRef | Address | Size | float | None, ...]
     allocations: tuple[Allocation, ...]

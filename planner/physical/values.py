@@ -15,6 +15,7 @@ from planner.ir.machine import BOOLEAN, FLOAT32, FLOAT64, INT32, INT64, INT128, 
 from planner.ir.node import Node, node
 from planner.ir.source import Layout
 from planner.ir.types import Bounds
+from planner.physical.device import DeviceFunction, kernels
 
 REGISTER_INTEGERS = (INT32, INT64, INT128)
 
@@ -97,19 +98,19 @@ class Row(Value):
 
 @node
 class Apply(Value):
-    """An operator of `OPERATORS`, or the device function `module.name` in `gpuframe/kernels`.
+    """An operator of `OPERATORS`, or a device function. `tuple` packs its args into one argument.
 
-    `tuple` packs its args into one argument. `module.name[2]` is one field of a function's result.
-    `module.name(constants)` is the device function that a factory makes.
     The result is converted to `machine`. With `when`, the call is made only for live rows where
     that is true, and gives zero elsewhere: for calls that loop, follow a pointer or write.
     """
 
-    operation: str
+    operation: str | DeviceFunction
     args: tuple[Value, ...]
     when: Value | None = None
     loops: bool = True
     """Whether a call with `when` may hold a loop, so that copies of it are costly."""
+    field: int | None = None
+    """Which field to take, if the function returns a tuple."""
 
     @property
     def operands(self) -> tuple[Value, ...]:
@@ -136,8 +137,8 @@ class ScanOp(Node):
     The state is a number if there is one term, and otherwise a tuple.
     """
 
-    operator: str
-    """The device function `module.name`, which takes an earlier state and a later one."""
+    operator: DeviceFunction
+    """Takes an earlier state and a later one."""
     terms: tuple[Value, ...]
     identity: tuple[Value, ...]
     restart: Value
@@ -199,7 +200,9 @@ def machine_for(bounds: Bounds) -> Machine:
     return next(fitting, INT128)
 
 
-def apply(operation: str, machine: Machine, *args: Value, when: Value | None = None) -> Value:
+def apply(
+    operation: str | DeviceFunction, machine: Machine, *args: Value, when: Value | None = None
+) -> Value:
     return Apply(machine, operation, args, when)
 
 
@@ -274,7 +277,9 @@ def integer(value: int | RuntimeSize, machine: Machine = INT64) -> Value:
 
 def text_constant(text: str) -> Value:
     content = text.encode()
-    return apply("string.text.text_at", TEXT, Blob(UINT8.pointer, content), integer(len(content)))
+    return apply(
+        kernels.string.text.text_at, TEXT, Blob(UINT8.pointer, content), integer(len(content))
+    )
 
 
 def address(slot: BufferRef) -> Value:
@@ -291,4 +296,4 @@ def load(pointer: Value, index: Value, when: Value = YES) -> Value:
 def load_bit(bitmap: Value, index: Value, when: Value = YES) -> Value:
     """Bit `index` of a bitmap of `int32` words; false where nothing is loaded."""
     word = load(bitmap, binary(">>", index, Constant(INT32, 5)), when)
-    return apply("core.bitmap.bit_of", BOOLEAN, word, index)
+    return apply(kernels.core.bitmap.bit_of, BOOLEAN, word, index)

@@ -17,6 +17,7 @@ from planner.functions.windows.registry import WindowContext, of_one, window_fun
 from planner.ir.machine import BOOLEAN, FLOAT64, INT64
 from planner.ir.types import Float64
 from planner.physical import values
+from planner.physical.device import kernels
 from planner.physical.operand import Operand, read
 from planner.physical.values import (
     YES,
@@ -31,6 +32,8 @@ from planner.physical.values import (
 )
 from planner.regression.model import Model
 
+_operators = kernels.scan.operators
+_rolling = kernels.regression.rolling
 GROUP_COEFFICIENT, WINDOW_COEFFICIENT = "ols", "rolling_ols"
 _PLAIN_WINDOWS = "sums about zero suit every window of a fit"
 
@@ -58,7 +61,7 @@ def _check_windows(ctx: WindowContext, variables: Sequence[Operand]) -> list[Buf
         before = binary("-", ctx.place, Constant(INT64, 1)), values.negation(ctx.starts_group)
         for x, column in zip(centred, ctx.stored(*centred), strict=True):
             previous = read(column, *before).value
-            doubts.append(apply("regression.rolling.barely_differ", BOOLEAN, x.value, previous))
+            doubts.append(apply(_rolling.barely_differ, BOOLEAN, x.value, previous))
         ctx.guess(_PLAIN_WINDOWS, wrong_at_row=values.any_of(*doubts))
         return []
     start = None if window_size is None else Offset(1 - window_size)
@@ -68,22 +71,20 @@ def _check_windows(ctx: WindowContext, variables: Sequence[Operand]) -> list[Buf
     names = [*map(repr, model.regressors), "the response"]
     ranges = [
         [
-            frames.reduce(
-                f"scan.operators.{way}", (x.value,), (Constant(FLOAT64, end),), is_usable
-            )[0]
-            for way, end in (("smaller", math.inf), ("larger", -math.inf))
+            frames.reduce(way, (x.value,), (Constant(FLOAT64, end),), is_usable)[0]
+            for way, end in ((_operators.smaller, math.inf), (_operators.larger, -math.inf))
         ]
         for x in variables
     ]
     for number, (name, ends) in enumerate(zip(names, ranges, strict=True)):
         ctx.fail_if(
-            all_of(is_fitted, apply("regression.rolling.squares_are_lost", BOOLEAN, *ends)),
+            all_of(is_fitted, apply(_rolling.squares_are_lost, BOOLEAN, *ends)),
             f"the squares of {name} overflow or underflow in a window. Multiply it by a constant "
             "that brings it between 1e-140 and 1e140",
             shown=[variables[number]],
         )
         if number < len(centred):
-            is_flat = apply("regression.rolling.spread_is_lost", BOOLEAN, *ends, count)
+            is_flat = apply(_rolling.spread_is_lost, BOOLEAN, *ends, count)
             ctx.fail_if(
                 all_of(is_fitted, is_flat),
                 f"{name} varies too little for its size in a window to be told from a constant. "

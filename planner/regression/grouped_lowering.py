@@ -17,6 +17,7 @@ from planner.lowering.expressions import evaluate
 from planner.lowering.pipeline import PipelineBuilder
 from planner.lowering.sorting import word_storage
 from planner.physical import values
+from planner.physical.device import kernels
 from planner.physical.operand import Operand
 from planner.physical.program import Allocation, Argsort, FitGroups, Size
 from planner.physical.steps import Store
@@ -78,7 +79,9 @@ def fit_groups(
     groups = table.read_all()
     fitted, present = (table.word("COUNT", _ONE, when) for when in (is_fitted, YES))
     table.close()
-    (end,) = groups.running("scan.operators.add", (fitted,), (values.zero(INT64),), commutes=True)
+    (end,) = groups.running(
+        kernels.scan.operators.add, (fitted,), (values.zero(INT64),), commutes=True
+    )
     decoded = table.read_keys()
     keys = {builder.new_buffer(key.layout(), key.template): key for key in decoded}
     numbers = {

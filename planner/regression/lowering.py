@@ -26,6 +26,7 @@ from planner.lowering.pipeline import MAX_ROWS, Materialized, PipelineBuilder
 from planner.lowering.reproducible.groups import new_table
 from planner.optimizer.cardinality import estimate_distinct
 from planner.physical import values
+from planner.physical.device import kernels
 from planner.physical.operand import Operand, read
 from planner.physical.program import Allocation, MergeFits, ReadLast, Solve
 from planner.physical.steps import Accumulate, Accumulator, Moments, Tier
@@ -113,7 +114,7 @@ def _with_keys(
     """`results` have `each` rows for every group."""
     rows = builder.derive(operator.mul, groups.rows, each)
     fits = Materialized(rows, min(groups.max_rows * each, MAX_ROWS), results, "the fits").stream()
-    group = values.apply("sort.normalized_keys.quotient", INT64, ROW, values.integer(each))
+    group = values.apply(kernels.sort.normalized_keys.quotient, INT64, ROW, values.integer(each))
     keys = {name: read(slot, group) for name, slot in groups.slots.items()}
     fits.set_columns(keys | fits.columns)
     return fits

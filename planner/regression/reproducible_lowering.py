@@ -13,6 +13,7 @@ from planner.ir.machine import FLOAT64, INT32, INT64
 from planner.lowering.builder import ProgramBuilder, working_buffer
 from planner.lowering.pipeline import PipelineBuilder
 from planner.physical import values
+from planner.physical.device import kernels
 from planner.physical.operand import Operand
 from planner.physical.program import Allocation, Launch, ReadLast, Size, Solve
 from planner.physical.steps import (
@@ -62,7 +63,7 @@ def fit_whole_frame_reproducibly(
         builder.add(rows.pipeline(sink, [Allocation(shares, room, zeroed=True)]))
         moments = builder.derive(operator.mul, runs, model.size**2)
         args = table, words, model.size, shares, _SHARES
-        builder.add(Launch("regression.reproducible_moments.add_shares", moments, args, ()))
+        builder.add(Launch(kernels.regression.reproducible_moments.add_shares, moments, args, ()))
 
     # With no intercept this has no rows, and leaves the origins at zero.
     origin = stream.fork()

@@ -18,7 +18,9 @@ from gpuframe.targets.base import Target
 from planner.ir.machine import INT128, TEXT
 from planner.ir.source import Layout
 from planner.ir.types import DataType, Enum, Float, Int64, List, String
+from planner.physical.device import kernels
 
+_lists = kernels.core.lists
 _ITEM_BYTES = 16
 
 
@@ -29,10 +31,10 @@ def upload_lists(target: Target, values: pa.ChunkedArray) -> Column:
     items = _upload_items(target, lists.values, dtype.inner)
     assert items.data is not None
     if items.validity:
-        target.run("core.lists.pack_items", items.length, items.length, items.data, items.validity)
+        target.run(_lists.pack_items, items.length, items.length, items.data, items.validity)
     rows, offsets = len(lists), target.uploaded(lists.offsets.to_numpy().view(np.uint8))
     views = target.allocate(_ITEM_BYTES * rows)
-    target.run("core.lists.view_lists", rows, rows, offsets, items.data, views)
+    target.run(_lists.view_lists, rows, rows, offsets, items.data, views)
     validity = upload_validity(target, [lists]) or target.filled(bitmap_bytes(rows), 0xFF)
     return Column(
         target, Layout(dtype, TEXT, True), rows, views, validity, (items.data, *items.heaps)
@@ -57,7 +59,7 @@ def download_lists(column: Column) -> pa.LargeListArray:
     offsets, content = packed_text(column)
     count = content.nbytes // _ITEM_BYTES
     validity = target.filled(bitmap_bytes(count), 0xFF)
-    target.run("core.lists.unpack_items", count, count, content, validity)
+    target.run(_lists.unpack_items, count, count, content, validity)
     items = Column(target, Layout(Int64, INT128, True), count, content, validity)
     if dtype.inner == String:
         values = download_text(replace(items, layout=Layout(String, TEXT, True)))

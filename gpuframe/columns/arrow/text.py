@@ -20,6 +20,7 @@ from gpuframe.threads import by_shares
 from planner.ir.machine import INT32, INT64, TEXT
 from planner.ir.source import Layout
 from planner.ir.types import String
+from planner.physical.device import kernels
 
 _MAX_SEGMENTS_BITS = 16
 """Enough segments to fill a GPU, and few enough that the host sums their sizes at once."""
@@ -49,7 +50,7 @@ def upload_text(target: Target, values: pa.ChunkedArray) -> Column:
     texts = target.allocate(bytes_for(TEXT, rows))
     if rows:
         target.run(
-            "string.columns.view",
+            kernels.string.columns.view,
             rows,
             upload_pieces(target, offsets),
             ENCODINGS[offset_storage],
@@ -87,13 +88,13 @@ def packed_text(column: Column) -> tuple[Buffer, Buffer]:
     segments = (rows - 1 >> segment_bits) + 1
     offsets, totals = target.allocate(8 * (rows + 1)), target.allocate(8 * segments)
     arguments = column.data, column.validity, rows, segment_bits, offsets
-    target.run("string.columns.size", segments, *arguments, totals)
+    target.run(kernels.string.columns.size, segments, *arguments, totals)
 
     sizes = target.download(totals).view(np.int64)
     ends = np.cumsum(sizes)
     starts = target.uploaded((ends - sizes).view(np.uint8))
     content = target.allocate(int(ends[-1]))
-    target.run("string.columns.gather_bytes", rows, *arguments, starts, content)
+    target.run(kernels.string.columns.gather_bytes, rows, *arguments, starts, content)
     return offsets, content
 
 

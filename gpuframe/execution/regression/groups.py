@@ -10,6 +10,7 @@ from gpuframe.execution.regression.solver import Solver, addresses_of
 from gpuframe.execution.run import Run, data_of
 from gpuframe.targets.base import Buffer
 from planner.ir.machine import INT64
+from planner.physical.device import kernels
 from planner.physical.program import FitGroups, MergeFits
 from planner.physical.values import BufferRef
 from planner.regression.model import Model
@@ -62,7 +63,7 @@ def merge_fits(stage: MergeFits, run: Run) -> None:
 def _merged(run: Run, model: Model, parts: BufferRef, ends: Buffer, first: int, end: int) -> Buffer:
     table = run.target.filled(8 * (end - first) * model.system_words + 8)
     args = table, model.system_words, model.size, first, end, ends, data_of(run.columns[parts])
-    run.target.run("regression.merging.merge", (end - first) * model.size**2, *args)
+    run.target.run(kernels.regression.merging.merge, (end - first) * model.size**2, *args)
     return table
 
 
@@ -101,9 +102,9 @@ class _GroupedRows:
         for rescales in (False, True):
             target.fill(table, 0)
             if rescales:
-                target.run("regression.groups.find_largest", rows, *args, self._columns)
+                target.run(kernels.regression.groups.find_largest, rows, *args, self._columns)
             target.run(
-                "regression.groups.begin",
+                kernels.regression.groups.begin,
                 (end - first) * model.size,
                 *(*args, self._columns, self._dropped, int(model.intercept)),
             )
@@ -112,7 +113,7 @@ class _GroupedRows:
                 reproducible.sum_moments(target, model, table, groups, rows, listing, staged)
             else:
                 target.run(
-                    "regression.groups.sum_moments",
+                    kernels.regression.groups.sum_moments,
                     rows,
                     *(*args, self._columns, staged),
                     block_words=staged * stride,
@@ -133,12 +134,12 @@ class _GroupedRows:
         split = target.filled(16 * pieces * size), target.filled(8 * pieces)
         args = matrices, tallies, size, int(model.intercept), first, end, self._ends
         target.run(
-            "regression.robust.sum_pulls",
+            kernels.regression.robust.sum_pulls,
             pieces * (target.shape.fixed_rows or 1),
             *(*args, _PIECE_ROWS, *split, self._order, self._columns, self._clusters),
         )
         if self._clusters:
-            target.run("regression.robust.sum_split_pulls", pieces, *args[:3], pieces, *split)
+            target.run(kernels.regression.robust.sum_split_pulls, pieces, *args[:3], pieces, *split)
         return tallies
 
     def _start(self, group: int) -> int:

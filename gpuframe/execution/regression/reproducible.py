@@ -6,8 +6,10 @@ Places are cut into stretches whose length depends only on how many there are, a
 from __future__ import annotations
 
 from gpuframe.targets.base import Buffer, Target
+from planner.physical.device import kernels
 from planner.regression.model import Model
 
+_reproducible_scores = kernels.regression.reproducible_scores
 _SHORTEST_STRETCH = 256
 # Enough to fill a GPU. One thread adds up a group's stretches, so there should be no more.
 _MAX_BLOCKS, _MAX_THREADS = 1024, 1 << 16
@@ -34,13 +36,13 @@ def sum_moments(
     heads = target.filled(16 * moments * stretches)
     systems = table, model.system_words, model.size, *groups
     target.run(
-        "regression.reproducible_moments.sum_stretches",
+        kernels.regression.reproducible_moments.sum_stretches,
         _parts_of(stretches, parts) * shape.block * (shape.fixed_rows or 1),
         *(*systems, *listing, length, stretches, parts, part_rows, heads),
         block_words=staged * (2 * model.size + 1),
     )
     items = (groups[1] - groups[0]) * moments
-    target.run("regression.reproducible_moments.add_heads", items, *systems, length, heads)
+    target.run(kernels.regression.reproducible_moments.add_heads, items, *systems, length, heads)
 
 
 def tally_pulls(
@@ -59,14 +61,10 @@ def tally_pulls(
     head_scores = None
     if listing[2]:
         head_scores = target.allocate(16 * size * stretches)
-        target.run("regression.reproducible_scores.sum_head_scores", threads, *args, head_scores)
+        target.run(_reproducible_scores.sum_head_scores, threads, *args, head_scores)
     sums = target.filled(8 * count), target.filled(8 * size * stretches)
-    target.run(
-        "regression.reproducible_scores.sum_stretch_pulls", threads, *args, head_scores, *sums
-    )
-    target.run(
-        "regression.reproducible_scores.add_head_tallies", count, size, *groups, length, *sums
-    )
+    target.run(_reproducible_scores.sum_stretch_pulls, threads, *args, head_scores, *sums)
+    target.run(_reproducible_scores.add_head_tallies, count, size, *groups, length, *sums)
     return sums[0]
 
 

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from gpuframe.execution.regression.solver import Solver, addresses_of
 from gpuframe.execution.run import Run, data_of
+from planner.physical.device import kernels
 from planner.physical.program import FitWindows
 
+_rolling = kernels.regression.rolling
 _FANOUT, _CHUNK_ROWS = 64, 256
 
 
@@ -17,14 +19,12 @@ def fit_windows(stage: FitWindows, run: Run) -> None:
     args = addresses_of(run, stage.variables), tree, model.size
     below, level_start, nodes = -1, 0, rows
     while nodes := nodes // _FANOUT:
-        target.run(
-            "regression.rolling.sum_level", nodes * moments, *args, below, level_start, nodes
-        )
+        target.run(_rolling.sum_level, nodes * moments, *args, below, level_start, nodes)
         below, level_start = level_start, level_start + nodes
     for first, end in solver.batches(rows):
         table = target.filled(8 * (end - first) * model.system_words)
         target.run(
-            "regression.rolling.sum_windows",
+            _rolling.sum_windows,
             -(-(end - first) // _CHUNK_ROWS) * moments * (target.shape.fixed_rows or 1),
             *(*args, rows, data_of(starts), stage.min_samples),
             *(table, model.system_words, first, end),

@@ -13,6 +13,7 @@ from gpuframe.columns.arrow.text import upload_text
 from gpuframe.columns.column import bitmap_bytes
 from gpuframe.execution.run import Run, data_of
 from gpuframe.targets.base import BUFFER_ALIGNMENT, Buffer, Target
+from planner.physical.device import kernels
 from planner.physical.program import Allocation, Solve
 from planner.physical.values import BufferRef
 from planner.regression.model import Model
@@ -58,7 +59,7 @@ class Solver:
         if keeps_matrices or not room:
             spare = target.allocate(8 * (systems + teams) * self.matrix_words)
         target.run(
-            "regression.solve.solve",
+            kernels.regression.solve.solve,
             -(-systems // teams) * shape.block * (shape.fixed_rows or 1),
             *(table, systems, model.system_words, len(model.regressors), int(model.intercept)),
             *(model.ridge, int(precise), shape.block // teams, spare),
@@ -73,7 +74,7 @@ class Solver:
         """With robust ones. `ends` counts the fitted rows of each group and those before it."""
         model = self._model
         self._target.run(
-            "regression.robust.write_errors",
+            kernels.regression.robust.write_errors,
             (end - first) * len(model.terms),
             *(matrices, tallies, model.size, int(model.intercept), first, end, ends),
             *(int(model.cov == "cluster"), *self.output),

@@ -15,6 +15,7 @@ from gpuframe.execution.stages.radix_partition import deal
 from gpuframe.execution.stages.sorting import argsort, rank_text
 from gpuframe.targets.base import Buffer
 from planner.errors import OutOfMemoryError
+from planner.physical.device import DeviceFunction, kernels
 from planner.physical.program import (
     Allocation,
     Argsort,
@@ -34,6 +35,7 @@ from planner.physical.program import (
 from planner.physical.steps import OnHost, UploadLists
 from planner.physical.values import Address, BufferRef, RuntimeSize
 
+_groups = kernels.regression.groups
 _PICKED_ON_HOST = (
     "A column of type {} has no kernels, so its rows are picked on the host. "
     "Drop the column first if the result does not need it."
@@ -57,7 +59,7 @@ LIBRARY_STEPS = {
 
 def describe_stage(stage: Stage) -> str:
     if isinstance(stage, Launch):
-        return stage.function
+        return str(stage.function)
     return LIBRARY_STEPS.get(type(stage), "read back a size")
 
 
@@ -123,37 +125,37 @@ def _launch(stage: Launch, run: Run) -> None:
         return run.counts[arg] if isinstance(arg, RuntimeSize) else arg
 
     for allocation in stage.allocations:
-        run.columns[allocation.slot] = run.allocate(allocation, [stage.function])
+        run.columns[allocation.slot] = run.allocate(allocation, [str(stage.function)])
     if items := run.size(stage.items):
         args = map(passed, stage.args)
         run.target.run(stage.function, items, *args, block_words=stage.block_words)
 
 
-def generic_functions(stage: Stage) -> tuple[str, ...]:
+def generic_functions(stage: Stage) -> tuple[DeviceFunction, ...]:
     """Kernels that the stage is likely to launch, so that they can be compiled ahead."""
     match stage:
         case Launch():
             return (stage.function,)
         case RadixPartition():
             return (
-                "sort.radix_partition.count_digits",
-                "sort.radix_partition.total_digits",
-                "sort.radix_partition.place_rows",
+                kernels.sort.radix_partition.count_digits,
+                kernels.sort.radix_partition.total_digits,
+                kernels.sort.radix_partition.place_rows,
             )
         case Argsort():
-            return ("sort.rank_sort.sort",)
+            return (kernels.sort.rank_sort.sort,)
         case RankText():
             return (
-                "sort.text_ranks.find_splits",
-                "sort.text_ranks.read_chunks",
-                "sort.text_ranks.refine_ranks",
+                kernels.sort.text_ranks.find_splits,
+                kernels.sort.text_ranks.read_chunks,
+                kernels.sort.text_ranks.refine_ranks,
             )
         case Solve():
-            return ("regression.solve.solve",)
+            return (kernels.regression.solve.solve,)
         case FitGroups(reproducible=True):
-            return "regression.groups.begin", "regression.reproducible_moments.sum_stretches"
+            return _groups.begin, kernels.regression.reproducible_moments.sum_stretches
         case FitGroups():
-            return "regression.groups.begin", "regression.groups.sum_moments"
+            return _groups.begin, _groups.sum_moments
     return ()
 
 

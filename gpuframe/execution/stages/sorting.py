@@ -12,7 +12,9 @@ from gpuframe.targets.base import Buffer
 from planner.ir.machine import INT64
 from planner.ir.source import Layout
 from planner.ir.types import Int64
+from planner.physical.device import kernels
 
+_text_ranks = kernels.sort.text_ranks
 _NUMBERS = Layout(Int64, INT64, False, INT64.limits)
 
 
@@ -37,7 +39,7 @@ def _by_comparing(word: Column, earlier: Column | None) -> Column:
     order, bits = target.allocate(8 * count), STORAGE_BITS[word.layout.storage]
     ties = None if earlier is None else earlier.data
     target.run(
-        "sort.rank_sort.sort", count * target.shape.warp, count, word.data, bits, ties, order
+        kernels.sort.rank_sort.sort, count * target.shape.warp, count, word.data, bits, ties, order
     )
     return _numbers(word, order)
 
@@ -52,14 +54,14 @@ def rank_text(texts: Column) -> Column:
     ranks, order = target.filled(8 * count), None
     while count:
         splits = target.filled(8 * (count + 1))
-        target.run("sort.text_ranks.find_splits", count, count, texts.data, ranks, splits, order)
+        target.run(_text_ranks.find_splits, count, count, texts.data, ranks, splits, order)
         if target.read_words(splits.part(8 * count, 8)) == [0]:
             break
         chunks, refined = target.allocate(8 * count), target.allocate(8 * count)
-        target.run("sort.text_ranks.read_chunks", count, count, texts.data, ranks, splits, chunks)
+        target.run(_text_ranks.read_chunks, count, count, texts.data, ranks, splits, chunks)
         words = [chunks] if order is None else [ranks, chunks]
         order = data_of(argsort([_numbers(texts, word) for word in words]))
-        target.run("sort.text_ranks.refine_ranks", count, count, order, ranks, chunks, refined)
+        target.run(_text_ranks.refine_ranks, count, count, order, ranks, chunks, refined)
         ranks = refined
     return _numbers(texts, ranks)
 

@@ -24,9 +24,12 @@ from planner.functions.scaling import NO_UNIT, PLAIN_MOMENTS, is_extreme, unscal
 from planner.ir.machine import BOOLEAN, FLOAT64, INT64
 from planner.ir.types import Float64
 from planner.physical import values
+from planner.physical.device import kernels
 from planner.physical.operand import Operand
 from planner.physical.values import Constant, Value, apply, binary, compare, convert
 
+_moments = kernels.aggregate.moments
+_fixed_point = kernels.aggregate.fixed_point
 Powers = tuple[int, ...]
 """The power of each input's distance in a sum of products."""
 
@@ -94,15 +97,15 @@ class _Moments:
             is_extreme = values.all_of(self.when, self._needs_scaling(number))
             self.group.guess(PLAIN_MOMENTS, wrong_at_row=is_extreme)
             sums = (self.power_sum(*_alone(number, power)) for power in (1, 2))
-            cancels = apply("aggregate.moments.has_outlying_pivot", BOOLEAN, self.count, *sums)
+            cancels = apply(_moments.has_outlying_pivot, BOOLEAN, self.count, *sums)
             self.group.guess_of_result(PLAIN_MOMENTS, wrong_if=cancels)
 
     def unit(self, number: int) -> Value:
         if not self.is_scaled:
             return NO_UNIT
-        size = apply("aggregate.fixed_point.magnitude", INT64, self._size(number))
+        size = apply(_fixed_point.magnitude, INT64, self._size(number))
         largest = self.group.earlier_pass().accumulate("largest", size, self.when)
-        return apply("aggregate.moments.unit_for", FLOAT64, _float_from(largest))
+        return apply(_moments.unit_for, FLOAT64, _float_from(largest))
 
     def pivot(self, number: int) -> Value:
         value = self._value(number)
@@ -112,21 +115,17 @@ class _Moments:
         second = self.group.earlier_pass()
         first, key = (
             second.earlier_pass(),
-            apply("aggregate.fixed_point.rising_key", INT64, value),
+            apply(_fixed_point.rising_key, INT64, value),
         )
         highest = first.accumulate("largest", key, self.when)
         lowest = _inverted(first.accumulate("largest", _inverted(key), self.when))
-        ends = [
-            apply("aggregate.fixed_point.from_key", FLOAT64, each) for each in (lowest, highest)
-        ]
-        steps = binary(
-            "*", apply("aggregate.moments.steps_above", INT64, value, *ends), self._weight()
-        )
+        ends = [apply(_fixed_point.from_key, FLOAT64, each) for each in (lowest, highest)]
+        steps = binary("*", apply(_moments.steps_above, INT64, value, *ends), self._weight())
         total, weight = (
             convert(second.accumulate("add", each, self.when), FLOAT64)
             for each in (steps, self._weight())
         )
-        return apply("aggregate.moments.at_steps", FLOAT64, binary("/", total, weight), *ends)
+        return apply(_moments.at_steps, FLOAT64, binary("/", total, weight), *ends)
 
     def distance(self, number: int) -> Value:
         ends = self._value(number), self.pivot(number)
@@ -138,7 +137,7 @@ class _Moments:
         """A float64 that all the group's rows have, as a result."""
         if isinstance(value, Constant):
             return value
-        bits = apply("primitives.bits_of", INT64, value)
+        bits = apply(kernels.primitives.bits_of, INT64, value)
         return _float_from(self.group.accumulate("largest", bits, self.when))
 
     def unscaled(self, value: Value, *numbers: int) -> Value:
@@ -148,12 +147,12 @@ class _Moments:
     def spread(self, *one: int) -> Value:
         """The sum of squared distances from the mean, of the input whose power is one."""
         total, squares = self.power_sum(*one), self.power_sum(*(2 * power for power in one))
-        return apply("aggregate.moments.spread", FLOAT64, self.count, total, total, squares)
+        return apply(_moments.spread, FLOAT64, self.count, total, total, squares)
 
     def scatter(self) -> Value:
         """The sum of products of distances from the means."""
         sums = self.count, self.power_sum(1), self.power_sum(0, 1), self.power_sum(1, 1)
-        return apply("aggregate.moments.scatter", FLOAT64, *sums)
+        return apply(_moments.scatter, FLOAT64, *sums)
 
     def per_freedom(self, total: Value) -> tuple[Value, Value]:
         freedom = binary("-", self.count, values.integer(self.group.options[0]))
@@ -207,7 +206,7 @@ class _OfParts(_Moments):
             for number, (power, taken) in enumerate(zip(powers, own, strict=True)):
                 if self.is_scaled:
                     units = self.fields[Unit(number)], self.unit(number)
-                    factors += [apply("aggregate.moments.unit_ratio", FLOAT64, *units)] * taken
+                    factors += [apply(_moments.unit_ratio, FLOAT64, *units)] * taken
                 if (ways := math.comb(power, taken)) > 1:
                     factors.append(Constant(FLOAT64, float(ways)))
                 if taken < power:
@@ -220,7 +219,7 @@ class _OfParts(_Moments):
 
     def _size(self, number: int) -> Value:
         fields = (self.fields[each] for each in (number, _alone(number, 2), Unit(number)))
-        return apply("aggregate.moments.part_size", FLOAT64, *fields)
+        return apply(_moments.part_size, FLOAT64, *fields)
 
     def _weight(self) -> Value:
         return convert(self.fields[()], INT64)
@@ -235,7 +234,7 @@ def _inverted(word: Value) -> Value:
 
 
 def _float_from(word: Value) -> Value:
-    return apply("primitives.float_from", FLOAT64, word)
+    return apply(kernels.primitives.float_from, FLOAT64, word)
 
 
 def _trimmed(powers: Powers) -> Powers:
@@ -297,7 +296,7 @@ def _var(moments: _Moments) -> tuple[Value, Value]:
 @_statistic("std", *_OF_ONE, defaults=(1,))
 def _std(moments: _Moments) -> tuple[Value, Value]:
     variance, valid = moments.per_freedom(moments.spread(1))
-    return moments.unscaled(apply("aggregate.moments.deviation", FLOAT64, variance), 0), valid
+    return moments.unscaled(apply(_moments.deviation, FLOAT64, variance), 0), valid
 
 
 @_statistic("cov", *_OF_TWO, defaults=(1,))
@@ -310,14 +309,14 @@ def _cov(moments: _Moments) -> tuple[Value, Value]:
 def _corr(moments: _Moments) -> tuple[Value, Value]:
     sums = moments.scatter(), moments.spread(1), moments.spread(0, 1)
     has_rows = compare(">", moments.count, values.zero(FLOAT64))
-    return apply("aggregate.moments.correlation", FLOAT64, *sums), has_rows
+    return apply(_moments.correlation, FLOAT64, *sums), has_rows
 
 
 @_statistic("skew", *_OF_ONE, (3,), defaults=(True,))
 def _skew(moments: _Moments) -> tuple[Value, Value]:
     (biased,) = moments.group.options
     sums = (moments.power_sum(power) for power in (1, 2, 3))
-    skew = apply("aggregate.moments.skewness", FLOAT64, moments.count, *sums)
+    skew = apply(_moments.skewness, FLOAT64, moments.count, *sums)
     if not biased:
-        skew = apply("aggregate.moments.unbiased_skewness", FLOAT64, moments.count, skew)
+        skew = apply(_moments.unbiased_skewness, FLOAT64, moments.count, skew)
     return skew, compare(">", moments.count, values.integer(0 if biased else 2))

@@ -25,9 +25,11 @@ from planner.ir.expr import Aggregate, Expr, Over, RowIndex
 from planner.ir.machine import BOOLEAN, FLOAT64, INT64, INT128
 from planner.ir.types import Float, Float64, Int64
 from planner.physical import values
+from planner.physical.device import kernels
 from planner.physical.operand import Operand, exact
 from planner.physical.values import Argument, Constant, Value, apply, binary, convert
 
+_normalized_keys = kernels.sort.normalized_keys
 INTERPOLATIONS = ("nearest", "lower", "higher", "midpoint", "linear", "equiprobable")
 
 
@@ -37,9 +39,9 @@ def _extreme(
     """An accumulator keeps the largest key, so a minimum's keys run backwards."""
     if isinstance(x.dtype, Float):
         flags = Constant(BOOLEAN, largest), Constant(BOOLEAN, nan_wins)
-        key = apply("sort.normalized_keys.extreme_key", INT64, convert(x.value, FLOAT64), *flags)
+        key = apply(_normalized_keys.extreme_key, INT64, convert(x.value, FLOAT64), *flags)
         winner = group.accumulate("largest", key, x.valid)
-        value = apply("sort.normalized_keys.extreme_from_key", x.value.machine, winner, flags[0])
+        value = apply(_normalized_keys.extreme_from_key, x.value.machine, winner, flags[0])
         return replace(Operand(x.dtype, value, group.has_rows(x.valid)), template=x.template)
     if x.bounds is None or x.bounds.size > 1 << 64:
         rank = binary("-", group.count(x.valid), Constant(INT64, 1))
@@ -49,7 +51,7 @@ def _extreme(
     key = binary("-", x.value, end) if largest else binary("-", end, x.value)
     winner = group.accumulate("largest", convert(key, INT64), x.valid)
     if end.machine == INT128 or x.value.machine == INT128:
-        winner = apply("sort.normalized_keys.unsigned", INT128, winner)
+        winner = apply(_normalized_keys.unsigned, INT128, winner)
     value = binary("+" if largest else "-", end, winner)
     result = exact(x.dtype, value, x.bounds, group.has_rows(x.valid))
     return replace(result, codes=x.codes, template=x.template)
@@ -83,7 +85,7 @@ def _last(group: AggregateContext, x: Operand) -> Operand:
 def quantile_place(count: Value, fraction: float, interpolation: str) -> Value:
     """The rank, or the point between two, that a quantile of `count` values has."""
     args = Argument(FLOAT64, float(fraction)), values.integer(INTERPOLATIONS.index(interpolation))
-    return apply("aggregate.quantile.place_of", FLOAT64, count, *args)
+    return apply(kernels.aggregate.quantile.place_of, FLOAT64, count, *args)
 
 
 def _quantile_at(
@@ -91,9 +93,11 @@ def _quantile_at(
 ) -> Operand:
     value_of_rank = group.in_order(x)
     place = quantile_place(group.count(x.valid), fraction, interpolation)
-    below = value_of_rank(apply("aggregate.quantile.rank_below", INT64, place))
-    above = value_of_rank(apply("aggregate.quantile.rank_above", INT64, place))
-    value = apply("aggregate.quantile.between", FLOAT64, as_real(below), as_real(above), place)
+    below = value_of_rank(apply(kernels.aggregate.quantile.rank_below, INT64, place))
+    above = value_of_rank(apply(kernels.aggregate.quantile.rank_above, INT64, place))
+    value = apply(
+        kernels.aggregate.quantile.between, FLOAT64, as_real(below), as_real(above), place
+    )
     return average(group, x, value, below.valid)
 
 
@@ -110,7 +114,7 @@ def _quantile(group: AggregateContext, x: Operand) -> Operand:
 def discrete_rank(count: Value, fraction: float, interpolation: str) -> Value:
     """A quantile's rank among `count` values, by an interpolation that picks one of them."""
     return apply(
-        "aggregate.quantile.rank_below", INT64, quantile_place(count, fraction, interpolation)
+        kernels.aggregate.quantile.rank_below, INT64, quantile_place(count, fraction, interpolation)
     )
 
 
@@ -128,7 +132,7 @@ def _quantile_place(ctx: CallContext, count: Operand) -> Operand:
 @scalar_function("quantile_between", returning_option(0))
 def _quantile_between(ctx: CallContext, below: Operand, above: Operand, place: Operand) -> Operand:
     value = apply(
-        "aggregate.quantile.between", FLOAT64, as_real(below), as_real(above), place.value
+        kernels.aggregate.quantile.between, FLOAT64, as_real(below), as_real(above), place.value
     )
     return average(ctx, below, value, values.YES)
 

@@ -38,6 +38,7 @@ from planner.ir.types import (
     scale_of,
 )
 from planner.physical import values
+from planner.physical.device import kernels
 from planner.physical.operand import Operand, boolean, exact
 from planner.physical.values import YES, Constant, Value, apply, binary, compare, convert, select
 
@@ -80,7 +81,7 @@ def average(ctx: CallContext, x: Operand, value: Value, valid: Value) -> Operand
         return float_result(ctx, value, valid)
     if x.dtype == Date:
         value = binary("*", value, Constant(FLOAT64, _MICROSECONDS_A_DAY))
-    ticks = apply("sort.normalized_keys.nearest_int64", INT64, value)
+    ticks = apply(kernels.sort.normalized_keys.nearest_int64, INT64, value)
     return exact(ctx.dtype, ticks, limits_of(ctx.dtype), valid)
 
 
@@ -215,7 +216,7 @@ def checked_product(ctx: CallContext, wrapped: Value, estimate: Value) -> Operan
     A zero after an overflow makes the estimate NaN, which passes, and the product is indeed zero.
     """
     if ctx.dtype == UInt64:
-        wrapped = apply("sort.normalized_keys.unsigned", INT128, wrapped)
+        wrapped = apply(kernels.sort.normalized_keys.unsigned, INT128, wrapped)
     result = exact(ctx.dtype, wrapped, limits_of(ctx.dtype))
     error = binary("-", estimate, as_float64(result))
     overflows, about = _exceeds(error, Constant(FLOAT64, 2.0**62)), Operand(Float64, estimate)

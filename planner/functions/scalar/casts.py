@@ -27,9 +27,11 @@ from planner.ir.types import (
     scale_of,
 )
 from planner.physical import values
+from planner.physical.device import kernels
 from planner.physical.operand import Operand, boolean, null
 from planner.physical.values import YES, Constant, Value, apply, compare
 
+_int128 = kernels.numeric.int128
 _EXACT_IN_FLOAT64 = 2**53
 
 
@@ -76,7 +78,7 @@ def as_float64(operand: Operand) -> Value:
     if digits.bounds.magnitude <= _EXACT_IN_FLOAT64 and float(power) == power:
         return values.binary("/", digits.as_float(), divisor)
     divisor_error = Constant(FLOAT64, float(power - int(float(power))))
-    return apply("numeric.int128.ratio", FLOAT64, digits.held_in(INT128), divisor, divisor_error)
+    return apply(_int128.ratio, FLOAT64, digits.held_in(INT128), divisor, divisor_error)
 
 
 def float_result(ctx: CallContext, value: Value, valid: Value = YES) -> Operand:
@@ -85,22 +87,27 @@ def float_result(ctx: CallContext, value: Value, valid: Value = YES) -> Operand:
     return Operand(ctx.dtype, values.convert(value, float_machine(ctx.dtype.bits)), valid)
 
 
+FLOAT_ROUNDINGS = {
+    "floor": kernels.numeric.rounding.floor,
+    "ceil": kernels.numeric.rounding.ceil,
+    "trunc": kernels.numeric.rounding.trunc,
+    "half_to_even": kernels.numeric.rounding.half_to_even,
+    "half_away_from_zero": kernels.numeric.rounding.half_away_from_zero,
+}
+
+
 def whole_from_float(value: Value, dtype: DataType, rounding: str) -> CheckedInt:
     """A float64 rounded into the register of `dtype`. It is lost if too large, or NaN."""
     machine = values.machine_for(limits_of(dtype))
     low, high = register = machine.limits
-    rounded = apply(f"numeric.rounding.{rounding}", FLOAT64, value)
+    rounded = apply(FLOAT_ROUNDINGS[rounding], FLOAT64, value)
     fits = values.all_of(
         compare(">=", rounded, Constant(FLOAT64, float(low))),
         compare("<", rounded, Constant(FLOAT64, float(high + 1))),
     )
     safe = values.select(fits, rounded, values.zero(FLOAT64))
     is_wide = machine == INT128
-    number = (
-        apply("numeric.int128.from_float", machine, safe)
-        if is_wide
-        else values.convert(safe, machine)
-    )
+    number = apply(_int128.from_float, machine, safe) if is_wide else values.convert(safe, machine)
     return CheckedInt(number, register, values.negation(fits))
 
 

@@ -33,6 +33,7 @@ from planner.ir.types import (
     limits_of,
 )
 from planner.physical import values
+from planner.physical.device import kernels
 from planner.physical.operand import Operand, boolean
 from planner.physical.values import NO, Value, all_of, any_of, apply, compare, negation
 
@@ -109,9 +110,9 @@ def _between_texts(symbol: str, left: Operand, right: Operand) -> Value:
         return compare(symbol, left.value, right.value)
     pair, wanted = (left.decoded().value, right.decoded().value), all_of(left.valid, right.valid)
     if symbol in ("==", "!="):
-        same = apply("string.text.text_equal", BOOLEAN, *pair, when=wanted)
+        same = apply(kernels.string.text.text_equal, BOOLEAN, *pair, when=wanted)
         return same if symbol == "==" else negation(same)
-    order = apply("string.text.text_compare", INT32, *pair, when=wanted)
+    order = apply(kernels.string.text.text_compare, INT32, *pair, when=wanted)
     return compare(symbol, order, values.zero(INT32))
 
 

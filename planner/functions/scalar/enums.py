@@ -21,6 +21,7 @@ from planner.ir.expr import Expr, Literal
 from planner.ir.machine import INT32, INT64, TEXT, UINT8
 from planner.ir.types import DataType, Enum, String, code_of, is_text, limits_of
 from planner.physical import values
+from planner.physical.device import kernels
 from planner.physical.operand import Operand, exact
 from planner.physical.values import Blob, Value, all_of, apply, compare, load
 
@@ -72,7 +73,7 @@ def find_text(text: Operand, ascending: Sequence[str]) -> Value:
     """The position of each row's text among constants, or -1."""
     content = Blob(UINT8.pointer, "".join(ascending).encode())
     args = text.value, values.integer(len(ascending)), _offsets(ascending), content
-    return apply("core.membership.find_text", INT64, *args, when=text.valid)
+    return apply(kernels.core.membership.find_text, INT64, *args, when=text.valid)
 
 
 def _offsets(texts: Iterable[str]) -> Blob:
@@ -93,7 +94,7 @@ def _to_text(ctx: CallContext, x: Operand) -> Operand:
     following = values.binary("+", code, values.Constant(INT64, 1))
     start, stop = (load(offsets, index, x.valid) for index in (code, following))
     return Operand(
-        String, apply("string.text.part_of", TEXT, everything, start, stop, when=x.valid)
+        String, apply(kernels.string.text.part_of, TEXT, everything, start, stop, when=x.valid)
     )
 
 

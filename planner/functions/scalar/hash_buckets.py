@@ -6,6 +6,7 @@ from planner.functions.registry import CallContext, returning, scalar_function
 from planner.ir.machine import FLOAT64, INT32, INT64, INT128
 from planner.ir.types import Bounds, Float, Int64, String, limits_of
 from planner.physical import values
+from planner.physical.device import kernels
 from planner.physical.operand import Operand, exact
 from planner.physical.values import YES, Constant, Value, apply, binary, convert, integer
 
@@ -14,19 +15,19 @@ from planner.physical.values import YES, Constant, Value, apply, binary, convert
 def _hash_bucket(ctx: CallContext, *keys: Operand) -> Operand:
     """The options are the number of buckets, a power of two, and a seed."""
     buckets, seed = ctx.options
-    state = salt = apply("join.hash_table.mix", INT64, integer(seed + 1))
+    state = salt = apply(kernels.join.hash_table.mix, INT64, integer(seed + 1))
     for key in keys:
         for word in _words(key, salt):
             known = values.select(key.valid, word, salt)
-            state = apply("join.hash_table.mix", INT64, binary("+", state, known))
+            state = apply(kernels.join.hash_table.mix, INT64, binary("+", state, known))
     return exact(Int64, binary("&", state, integer(buckets - 1)), Bounds(0, buckets - 1))
 
 
 def _words(key: Operand, salt: Value) -> list[Value]:
     if key.dtype == String:
-        return [apply("string.text.text_hash", INT64, key.value, salt, when=YES)]
+        return [apply(kernels.string.text.text_hash, INT64, key.value, salt, when=YES)]
     if isinstance(key.dtype, Float):
-        return [apply("sort.normalized_keys.float_key", INT64, convert(key.value, FLOAT64))]
+        return [apply(kernels.sort.normalized_keys.float_key, INT64, convert(key.value, FLOAT64))]
     low = convert(key.value, INT64)
     if limits_of(key.dtype).within(INT64.limits):
         return [low]

@@ -18,8 +18,11 @@ from planner.functions.registry import CallContext, returning, scalar_function
 from planner.ir.machine import FLOAT64, INT32
 from planner.ir.types import Bounds, Float64, Int64
 from planner.physical import values
+from planner.physical.device import kernels
 from planner.physical.operand import Operand, exact
 from planner.physical.values import Argument, Blob, Constant, Value, apply, compare, integer
+
+_histogram = kernels.aggregate.histogram
 
 
 def _bin_operand(ctx: CallContext, found: Value, bins: int) -> Operand:
@@ -42,9 +45,7 @@ def _bin_among_edges(ctx: CallContext, x: Operand) -> Operand:
         doubt = 1.0
     numbers = (Argument(FLOAT64, n) for n in (low, high, scale, doubt if doubt < 1 else 1.0))
     table = Blob(FLOAT64.pointer, packed.content)
-    found = apply(
-        "aggregate.histogram.bin_among", INT32, x.value, table, integer(bins, INT32), *numbers
-    )
+    found = apply(_histogram.bin_among, INT32, x.value, table, integer(bins, INT32), *numbers)
     return _bin_operand(ctx, found, bins)
 
 
@@ -58,16 +59,14 @@ def _upper_edge(ctx: CallContext, index: Operand) -> Operand:
 @scalar_function("hist_even_bin", returning(Int64), can_raise=lambda _: True)
 def _even_bin(ctx: CallContext, x: Operand, low: Operand, high: Operand) -> Operand:
     (bins,) = ctx.options
-    found = apply(
-        "aggregate.histogram.even_bin", INT32, x.value, low.value, high.value, integer(bins)
-    )
+    found = apply(_histogram.even_bin, INT32, x.value, low.value, high.value, integer(bins))
     return _bin_operand(ctx, found, bins)
 
 
 @scalar_function("hist_even_edge", returning(Float64))
 def _even_upper_edge(ctx: CallContext, index: Operand, low: Operand, high: Operand) -> Operand:
     args = index.value, low.value, high.value, integer(ctx.options[0])
-    return Operand(Float64, apply("aggregate.histogram.even_upper_edge", FLOAT64, *args))
+    return Operand(Float64, apply(_histogram.even_upper_edge, FLOAT64, *args))
 
 
 class _Edges:

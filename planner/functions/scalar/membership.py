@@ -16,6 +16,7 @@ from planner.ir.expr import Expr, Literal
 from planner.ir.machine import BOOLEAN, FLOAT64, INT64
 from planner.ir.types import Boolean, Enum, Float, Null, String, is_instant
 from planner.physical import values
+from planner.physical.device import kernels
 from planner.physical.operand import Operand, boolean, of_literal
 from planner.physical.values import Argument, Blob, Value, apply
 
@@ -61,7 +62,7 @@ def _among_wholes(operand: Operand, items: Sequence[Literal]) -> Value:
     machine = values.machine_for(operand.range)
     content = b"".join(key.to_bytes(machine.nbytes, "little", signed=True) for key in keys)
     wanted = values.convert(operand.value, machine)
-    return _search("has_number", operand, wanted, len(keys), Blob(machine.pointer, content))
+    return _search(operand, wanted, len(keys), Blob(machine.pointer, content))
 
 
 def _among_floats(operand: Operand, items: Sequence[Literal]) -> Value:
@@ -69,7 +70,7 @@ def _among_floats(operand: Operand, items: Sequence[Literal]) -> Value:
     keys = sorted({number for number in numbers if not math.isnan(number)})
     table = Blob(FLOAT64.pointer, array("d", keys).tobytes())
     lists_nan = Argument(BOOLEAN, any(map(math.isnan, numbers)))
-    found = _search("has_number", operand, as_float64(operand), len(keys), table)
+    found = _search(operand, as_float64(operand), len(keys), table)
     return values.any_of(found, values.all_of(lists_nan, is_nan(operand)))
 
 
@@ -78,6 +79,6 @@ def _among_texts(operand: Operand, items: Sequence[Literal]) -> Value:
     return values.compare(">=", position, values.zero(INT64))
 
 
-def _search(function: str, operand: Operand, wanted: Value, count: int, *tables: Blob) -> Value:
-    args = (wanted, values.integer(count), *tables)
-    return apply(f"core.membership.{function}", BOOLEAN, *args, when=operand.valid)
+def _search(operand: Operand, wanted: Value, count: int, table: Blob) -> Value:
+    args = (wanted, values.integer(count), table)
+    return apply(kernels.core.membership.has_number, BOOLEAN, *args, when=operand.valid)

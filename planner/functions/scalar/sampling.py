@@ -8,6 +8,7 @@ from planner.ir.expr import RowIndex
 from planner.ir.machine import INT64
 from planner.ir.plan import Plan, Project, Rows
 from planner.ir.types import Bounds, Int64
+from planner.physical.device import kernels
 from planner.physical.operand import Operand, exact
 from planner.physical.values import YES, apply, integer
 
@@ -21,6 +22,6 @@ def random_rows(wanted: int, count: int, seed: int, with_replacement: bool) -> P
 @scalar_function("random_row", returning(Int64))
 def _random_row(ctx: CallContext, position: Operand) -> Operand:
     count, seed, with_replacement = ctx.options
-    function = "core.sampling.drawn" if with_replacement else "core.sampling.permuted"
+    function = kernels.core.sampling.drawn if with_replacement else kernels.core.sampling.permuted
     args = whole(position).held_in(INT64), integer(count), integer(seed)
     return exact(Int64, apply(function, INT64, *args, when=YES), Bounds(0, max(count - 1, 0)))

@@ -41,6 +41,7 @@ from planner.ir.types import (
     limits_of,
 )
 from planner.physical import values
+from planner.physical.device import DeviceFunction, kernels
 from planner.physical.operand import Operand, boolean, exact, of_literal, read
 from planner.physical.values import (
     ROW,
@@ -55,6 +56,7 @@ from planner.physical.values import (
     convert,
 )
 
+_calls = kernels.udf.calls
 # Enough threads to reach every part of a GPU.
 _SPREAD_THREADS = 1 << 18
 _EMPTY = Constant(INT32, -1)
@@ -100,11 +102,11 @@ def accumulation(op: object) -> Callable[[Expr], Expr]:
     return accumulate
 
 
-def scan_operator(op: Snapshot, dtype: DataType) -> tuple[str, Machine]:
+def scan_operator(op: Snapshot, dtype: DataType) -> tuple[DeviceFunction, Machine]:
     """The operator for `accumulate`, and the machine type of the value in its state."""
     total = _total_type(dtype)
     held = Machine(total.removeprefix("u"))  # Row code has no unsigned registers.
-    return op.compiled_by("accumulating", total, held), held
+    return op.compiled_by(_calls.accumulating, total, held), held
 
 
 def _total_type(dtype: DataType) -> str:
@@ -156,13 +158,13 @@ def _from_word(dtype: DataType, word: Value) -> Operand:
 def _udf(ctx: _Faulting, *operands: Operand) -> Operand:
     function: Snapshot = ctx.options[0]
     is_float = isinstance(ctx.dtype, Float)
-    operation = function.compiled_by("row_function", "bits_of" if is_float else INT64)
+    operation = function.compiled_by(_calls.row_function, "bits_of" if is_float else INT64)
     args = _tuple(list(map(_as_seen, operands)))
     both = Apply(INT128, operation, (args,), ctx.guard, loops=function.loops)
     ctx.fail_with(convert(binary(">>", both, Constant(INT32, 64)), INT32), function.complaints())
     word = convert(both, INT64)
     if is_float:
-        return float_result(ctx, apply("primitives.float_from", FLOAT64, word))
+        return float_result(ctx, apply(kernels.primitives.float_from, FLOAT64, word))
     return _from_word(ctx.dtype, word)
 
 
@@ -217,7 +219,7 @@ def _walk_groups(
     faults = ctx.allocate(full_layout(Int32), 1, zeroed=True)
     fields = len(init) if isinstance(step.returns, tuple) else 0
     call = apply(
-        step.compiled_by("recurring", fields, *(_seen_as(each.dtype) for each in operands)),
+        step.compiled_by(_calls.recurring, fields, *(_seen_as(each.dtype) for each in operands)),
         VOID,
         first,
         end,

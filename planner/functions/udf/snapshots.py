@@ -9,13 +9,14 @@ from __future__ import annotations
 import linecache
 import marshal
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from enum import IntEnum
 from functools import cached_property
 from types import CodeType
 from typing import Any
 
 from planner.ir.node import Node, node
+from planner.physical.device import DeviceFunction, specialized
 
 Returns = str | tuple[str, ...]
 """The machine type of a result, or of each of its fields."""
@@ -114,10 +115,10 @@ class Snapshot(Node):
         """What to tell the user for each fault code, from 1."""
         return [f"{_COMPLAINTS[kind]}{quoted(place)}" for place in self.places for kind in Fault]
 
-    def compiled_by(self, factory: str, *args: object) -> str:
-        """An operation for row code: what a factory of `kernels/udf/calls.py` makes of this."""
+    def compiled_by(self, factory: Callable[..., DeviceFunction], *args: object) -> DeviceFunction:
+        """The device function that a factory of `kernels/udf/calls.py` makes of this."""
         _published[self.digest] = self
-        return f"udf.calls.{factory}({', '.join(map(str, [repr(self.digest), *args]))})"
+        return specialized(factory, repr(self.digest), *args)
 
 
 def published(digest: str) -> Snapshot:

@@ -17,8 +17,11 @@ from planner.ir.expr import Expr
 from planner.ir.machine import BOOLEAN, FLOAT64, INT64, INT128
 from planner.ir.types import Bounds, DataType, Float, Int64, String, is_exact, limits_of
 from planner.physical import values
+from planner.physical.device import DeviceFunction, kernels
 from planner.physical.operand import Operand, exact
 from planner.physical.values import Constant, Value, apply, convert
+
+_operators = kernels.scan.operators
 
 
 def cumulative(name: str, x: Expr, *, reverse: bool = False) -> Expr:
@@ -26,48 +29,53 @@ def cumulative(name: str, x: Expr, *, reverse: bool = False) -> Expr:
     return ordered(name, x, options=("reverse",) if reverse else ())
 
 
-def _total(ctx: WindowContext, operator: str, term: Value, identity: Value, x: Operand) -> Value:
+def _total(
+    ctx: WindowContext, operator: DeviceFunction, term: Value, identity: Value, x: Operand
+) -> Value:
     reverse = "reverse" in ctx.options
-    name = f"scan.operators.{operator}"
-    return ctx.running(name, term, identity, x.valid, reverse=reverse, commutes=True)
+    return ctx.running(operator, term, identity, x.valid, reverse=reverse, commutes=True)
 
 
 def _cum_sum(ctx: WindowContext, x: Operand) -> Operand:
     if isinstance(x.dtype, Float):
         zero = values.zero(FLOAT64)
-        return float_result(ctx, windowed_sum(ctx, x, lambda v: _total(ctx, "add", v, zero, x)))
+        return float_result(
+            ctx, windowed_sum(ctx, x, lambda v: _total(ctx, _operators.add, v, zero, x))
+        )
     bounds = total_bounds(x, ctx.row_limit)
     possible = bounds.clamped(limits_of(ctx.dtype))
     machine = INT64 if possible.within(INT64.limits) else INT128
     term = convert(x.value, machine)
-    total = _total(ctx, "add", term, values.zero(machine), x)
+    total = _total(ctx, _operators.add, term, values.zero(machine), x)
     if not bounds.within(machine.limits):
         # Totals wrap, and the first one to do so shows it beside its own last term.
-        wrapped = apply("scan.operators.sum_wrapped", BOOLEAN, total, term)
+        wrapped = apply(_operators.sum_wrapped, BOOLEAN, total, term)
         ctx.fail_if(wrapped, f"the running total overflows {ctx.dtype}", shown=[x])
     return fit(ctx, total, bounds.clamped(machine.limits))
 
 
 def _cum_prod(ctx: WindowContext, x: Operand) -> Operand:
-    estimate = _total(ctx, "multiply", as_float64(x), Constant(FLOAT64, 1.0), x)
+    estimate = _total(ctx, _operators.multiply, as_float64(x), Constant(FLOAT64, 1.0), x)
     if isinstance(x.dtype, Float):
         return float_result(ctx, estimate)
-    wrapped = _total(ctx, "multiply", convert(x.value, INT64), Constant(INT64, 1), x)
+    wrapped = _total(ctx, _operators.multiply, convert(x.value, INT64), Constant(INT64, 1), x)
     return checked_product(ctx, wrapped, estimate)
 
 
-def _cum_extreme(operator: str, ctx: WindowContext, x: Operand) -> Operand:
+def _cum_extreme(operator: DeviceFunction, ctx: WindowContext, x: Operand) -> Operand:
     if isinstance(x.dtype, Float):
         nothing: Value = Constant(x.value.machine, math.nan)
         return Operand(x.dtype, _total(ctx, operator, x.value, nothing, x))
     machine = values.machine_for(x.range)
-    nothing = values.integer(x.range.low if operator == "larger" else x.range.high, machine)
+    nothing = values.integer(
+        x.range.low if operator is _operators.larger else x.range.high, machine
+    )
     extreme = _total(ctx, operator, convert(x.value, machine), nothing, x)
     return replace(exact(x.dtype, extreme, x.range), template=x.template)
 
 
 def _cum_count(ctx: WindowContext, x: Operand) -> Operand:
-    count = _total(ctx, "add", Constant(INT64, 1), values.zero(INT64), x)
+    count = _total(ctx, _operators.add, Constant(INT64, 1), values.zero(INT64), x)
     return exact(Int64, count, Bounds(0, ctx.row_limit))
 
 
@@ -90,6 +98,6 @@ def _define(
 
 _define("cum_sum", sum_type, _cum_sum, can_overflow=True)
 _define("cum_prod", product_type, _cum_prod, can_overflow=True)
-_define("cum_min", _ordered_type, partial(_cum_extreme, "smaller"))
-_define("cum_max", _ordered_type, partial(_cum_extreme, "larger"))
+_define("cum_min", _ordered_type, partial(_cum_extreme, _operators.smaller))
+_define("cum_max", _ordered_type, partial(_cum_extreme, _operators.larger))
 _define("cum_count", lambda _: Int64, _cum_count)

@@ -19,6 +19,7 @@ from planner.functions.windows.rolling import lone_moments
 from planner.ir.machine import FLOAT64, INT64
 from planner.ir.types import Float64
 from planner.physical import values
+from planner.physical.device import DeviceFunction, kernels
 from planner.physical.operand import Operand, read
 from planner.physical.values import (
     YES,
@@ -34,6 +35,7 @@ from planner.physical.values import (
     select,
 )
 
+_merge_states = kernels.window.merge_states
 _ZERO, _ONE = values.zero(FLOAT64), Constant(FLOAT64, 1.0)
 _NO_ROWS, _ONE_ROW = values.zero(INT64), Constant(INT64, 1)
 
@@ -51,9 +53,7 @@ def _previous(ctx: WindowContext, valid: Value) -> tuple[Value, Value]:
     if valid == YES:
         return binary("-", ctx.place, _ONE_ROW), negation(ctx.starts_group)
     mark = binary("+", ctx.place, _ONE_ROW)
-    _, before = ctx.running(
-        "window.merge_states.last_two", (mark, _NO_ROWS), (_NO_ROWS, _NO_ROWS), valid
-    )
+    _, before = ctx.running(_merge_states.last_two, (mark, _NO_ROWS), (_NO_ROWS, _NO_ROWS), valid)
     return binary("-", before, _ONE_ROW), compare("!=", before, _NO_ROWS)
 
 
@@ -70,14 +70,16 @@ def _factor_and_weight(ctx: WindowContext, x: Operand) -> tuple[Value, Value]:
         # Across nulls the past fades further, and the two shares are then scaled to sum to one.
         gap = binary("-", ctx.place, previous)
         skips = all_of(x.valid, has_previous, compare(">", gap, _ONE_ROW))
-        faded = apply("numeric.maths.pow", FLOAT64, factor, convert(gap, FLOAT64), when=skips)
+        faded = apply(kernels.numeric.maths.pow, FLOAT64, factor, convert(gap, FLOAT64), when=skips)
         total = binary("+", faded, alpha)
         kept = select(skips, binary("/", faded, total), factor)
         weight = select(skips, binary("/", alpha, total), alpha)
     return select(x.valid, kept, _ONE), select(has_previous, weight, _ONE)
 
 
-def _faded(ctx: WindowContext, operator: str, factor: Value, terms: Fields, valid: Value) -> Fields:
+def _faded(
+    ctx: WindowContext, operator: DeviceFunction, factor: Value, terms: Fields, valid: Value
+) -> Fields:
     state = factor, *(select(valid, term, _ZERO) for term in terms)
     return ctx.running(operator, state, (_ONE, *[_ZERO] * len(terms)))[1:]
 
@@ -85,7 +87,7 @@ def _faded(ctx: WindowContext, operator: str, factor: Value, terms: Fields, vali
 def _mean(ctx: WindowContext, x: Operand, factor: Value, weight: Value, valid: Value) -> Value:
     def mean_of(value: Value) -> Value:
         terms = weight, binary("*", weight, value)
-        total_weight, total = _faded(ctx, "window.merge_states.fading_mean", factor, terms, valid)
+        total_weight, total = _faded(ctx, _merge_states.fading_mean, factor, terms, valid)
         return binary("/", total, total_weight)
 
     return windowed_mean(ctx, x, mean_of)
@@ -97,7 +99,7 @@ def _has_enough(ctx: WindowContext, x: Operand) -> Value:
         return YES
     if x.valid == YES:
         return compare(">=", binary("-", ctx.place, ctx.first), values.integer(fewest - 1))
-    count = ctx.running("scan.operators.add", _ONE_ROW, _NO_ROWS, x.valid)
+    count = ctx.running(kernels.scan.operators.add, _ONE_ROW, _NO_ROWS, x.valid)
     return compare(">=", count, values.integer(fewest))
 
 
@@ -106,13 +108,11 @@ def _variance(ctx: WindowContext, x: Operand) -> tuple[Value, Value, Value]:
     factor, weight = _factor_and_weight(ctx, x)
     terms = _ZERO, weight, *lone_moments(x)
     if scales_moments(ctx, x.valid, x):
-        state = _faded(
-            ctx, "window.merge_states.scaled_fading_moments", factor, (*terms, _ZERO), x.valid
-        )
+        state = _faded(ctx, _merge_states.scaled_fading_moments, factor, (*terms, _ZERO), x.valid)
     else:
-        state = *_faded(ctx, "window.merge_states.fading_moments", factor, terms, x.valid), NO_UNIT
+        state = *_faded(ctx, _merge_states.fading_moments, factor, terms, x.valid), NO_UNIT
     pairs, weight, _, total, squares, unit = state
-    spread = apply("aggregate.moments.spread", FLOAT64, weight, total, total, squares)
+    spread = apply(kernels.aggregate.moments.spread, FLOAT64, weight, total, total, squares)
     if ctx.options[0].bias:
         return binary("/", spread, weight), unit, _has_enough(ctx, x)
     valid = all_of(_has_enough(ctx, x), compare(">", pairs, _ZERO))
@@ -134,7 +134,7 @@ def _ewm_var(ctx: WindowContext, x: Operand) -> Operand:
 @window_function("ewm_std", of_one(real_type), streams=lambda _: True, propagates_nulls=True)
 def _ewm_std(ctx: WindowContext, x: Operand) -> Operand:
     variance, unit, valid = _variance(ctx, x)
-    deviation = apply("aggregate.moments.deviation", FLOAT64, variance)
+    deviation = apply(kernels.aggregate.moments.deviation, FLOAT64, variance)
     return float_result(ctx, unscaled(deviation, unit), valid)
 
 
@@ -145,7 +145,7 @@ def _ewm_mean_by(ctx: WindowContext, x: Operand, by: Operand) -> Operand:
     previous, has_previous = _previous(ctx, valid)
     elapsed = whole(by) - whole(read(times, previous, has_previous))
     rate = Argument(FLOAT64, -math.log(2) / ctx.options[0])
-    factor = apply("numeric.maths.exp", FLOAT64, binary("*", elapsed.as_float(), rate))
+    factor = apply(kernels.numeric.maths.exp, FLOAT64, binary("*", elapsed.as_float(), rate))
     weight = select(has_previous, binary("-", _ONE, factor), _ONE)
     factor = select(all_of(valid, has_previous), factor, _ONE)
     return float_result(ctx, _mean(ctx, x, factor, weight, valid))

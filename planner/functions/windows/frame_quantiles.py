@@ -11,6 +11,7 @@ from planner.ir.machine import FLOAT64, INT64, UINT32, Machine
 from planner.ir.source import Layout
 from planner.ir.types import Float, Int64
 from planner.physical import values
+from planner.physical.device import kernels
 from planner.physical.operand import Operand, read
 from planner.physical.values import (
     BufferRef,
@@ -23,6 +24,7 @@ from planner.physical.values import (
     select,
 )
 
+_wavelet = kernels.window.wavelet
 Picker = Callable[[Value, Value], Value]
 """Takes a rank and whether it is wanted, and gives the place of the row that has it."""
 
@@ -47,11 +49,11 @@ def in_frame_order(frames: Frames, x: Operand) -> Callable[[Value, Value], Opera
 def _directly(frames: Frames, x: Operand) -> Picker:
     key = x.value
     if isinstance(x.dtype, Float):
-        key = apply("sort.normalized_keys.float_key", INT64, convert(key, FLOAT64))
+        key = apply(kernels.sort.normalized_keys.float_key, INT64, convert(key, FLOAT64))
     (keys,) = frames.ctx.stored_as(INT64, select(x.valid, key, integer(_NULL_KEY)))
     frame = address(keys), frames.start, frames.end
     return lambda rank, wanted: apply(
-        "window.frames.select_directly", INT64, *frame, rank, when=wanted
+        kernels.window.frames.select_directly, INT64, *frame, rank, when=wanted
     )
 
 
@@ -67,15 +69,15 @@ def _by_wavelet(frames: Frames, x: Operand) -> Picker:
     words = ctx.derive(lambda count, bits: bits * (count // 32 + 1), rows, levels)
     ranks = table(UINT32, ctx.derive(lambda count: 2 * count, rows))
     ones, matrix = table(INT64, chunks), table(INT64, words)
-    ctx.launch("window.wavelet.rank_rows", rows, rows, levels, order, ranks)
+    ctx.launch(_wavelet.rank_rows, rows, rows, levels, order, ranks)
     for bit in reversed(range(levels if isinstance(levels, int) else _MAX_LEVELS)):
         items = ctx.derive(partial(_rows_if_level_exists, bit), rows, levels)
-        ctx.launch("window.wavelet.count_ones", items, rows, bit, ranks, chunks, ones)
-        ctx.launch("window.wavelet.split_level", items, rows, bit, ranks, chunks, ones, matrix)
+        ctx.launch(_wavelet.count_ones, items, rows, bit, ranks, chunks, ones)
+        ctx.launch(_wavelet.split_level, items, rows, bit, ranks, chunks, ones, matrix)
     frame = address(matrix), integer(levels), integer(rows), frames.start, frames.end
 
     def pick(rank: Value, wanted: Value) -> Value:
-        overall = apply("window.wavelet.overall_rank", INT64, *frame, rank, when=wanted)
+        overall = apply(_wavelet.overall_rank, INT64, *frame, rank, when=wanted)
         return values.load(address(order), overall, wanted)
 
     return pick

@@ -13,6 +13,7 @@ from planner.functions.windows.registry import WindowContext, ordered, window_fu
 from planner.ir.expr import TRUE, Expr
 from planner.ir.machine import BOOLEAN, INT64
 from planner.ir.types import Bounds, Int64
+from planner.physical.device import kernels
 from planner.physical.operand import Operand, exact, read
 from planner.physical.values import (
     YES,
@@ -77,9 +78,9 @@ def _place_after(frames: Frames, skipped: Value, counts: Value, exists: Value) -
     if counts == YES:
         return binary("+", frames.start, skipped)
     ctx = frames.ctx
-    so_far = ctx.running("scan.operators.add", _ONE, _ZERO, counts, commutes=True)
+    so_far = ctx.running(kernels.scan.operators.add, _ONE, _ZERO, counts, commutes=True)
     (totals,) = ctx.stored(exact(Int64, so_far, Bounds(0, ctx.row_limit)))
     follows_some = all_of(exists, compare(">", frames.start, ctx.first))
     before = load(address(totals), binary("-", frames.start, _ONE), follows_some)
     args = address(totals), frames.start, frames.end, binary("+", before, skipped)
-    return apply("join.asof.first_after", INT64, *args, Constant(BOOLEAN, False), when=exists)
+    return apply(kernels.join.asof.first_after, INT64, *args, Constant(BOOLEAN, False), when=exists)

@@ -16,11 +16,13 @@ from planner.ir.expr import Direction
 from planner.ir.machine import INT32, INT64, TUPLE
 from planner.ir.types import Bounds, Int64
 from planner.physical import values
+from planner.physical.device import DeviceFunction, kernels
 from planner.physical.operand import Operand, exact
 from planner.physical.values import (
     NO,
     ROW,
     YES,
+    Apply,
     BufferRef,
     Constant,
     Load,
@@ -35,6 +37,7 @@ from planner.physical.values import (
     select,
 )
 
+_operators = kernels.scan.operators
 Fields = tuple[Value, ...]
 
 _ZERO, _ONE = Constant(INT64, 0), Constant(INT64, 1)
@@ -94,12 +97,14 @@ class Frames:
             start = self._start(offset) if offset else self.start
             return select(self._has_rows, binary("-", self.end, start), _ZERO)
         ctx = self.ctx
-        (counts,) = ctx.stored(self._whole(ctx.running("scan.operators.add", _ONE, _ZERO, when)))
+        (counts,) = ctx.stored(self._whole(ctx.running(_operators.add, _ONE, _ZERO, when)))
         follows_some = all_of(self._has_rows, compare(">", self.start, ctx.first))
         through = _at(counts, self._last, self._has_rows)
         return convert(binary("-", through, _at(counts, _before(self.start), follows_some)), INT64)
 
-    def reduce(self, operator: str, terms: Fields, identity: Fields, when: Value) -> Fields:
+    def reduce(
+        self, operator: DeviceFunction, terms: Fields, identity: Fields, when: Value
+    ) -> Fields:
         """The merge of the frame's `terms` where `when` holds, by an operator that commutes.
 
         The arguments are those of `OrderedSite.running`, with a tuple even for a single field.
@@ -137,7 +142,7 @@ class Frames:
         if offset == Offset(0):
             return ROW
         last = binary("+", ROW, integer(_rows(offset)))
-        return apply("scan.operators.smaller", INT64, last, _before(self.ctx.end))
+        return apply(_operators.smaller, INT64, last, _before(self.ctx.end))
 
     @cached_property
     def _block_rows(self) -> Value:
@@ -146,8 +151,8 @@ class Frames:
 
     def _within_block(self, place: Value) -> Value:
         if self.ctx.row_limit < 1 << 31:
-            return apply("window.frames.small_remainder", INT32, place, self._block_rows)
-        return apply("numeric.rounding.floor_remainder", INT64, place, self._block_rows)
+            return apply(kernels.window.frames.small_remainder, INT32, place, self._block_rows)
+        return apply(kernels.numeric.rounding.floor_remainder, INT64, place, self._block_rows)
 
     @cached_property
     def _block_edges(self) -> tuple[Value, Value]:
@@ -164,7 +169,7 @@ class Frames:
     def _head_scan(self) -> Value:
         """The place where this row's block starts."""
         opens = any_of(self._block_edges[0], self.ctx.starts_group)
-        return self.ctx.running("scan.operators.larger", ROW, _ZERO, opens)
+        return self.ctx.running(_operators.larger, ROW, _ZERO, opens)
 
     def _spans_three_blocks(self, heads: BufferRef, head: Value) -> Value:
         """Frames of uneven widths get blocks as wide as the narrowest, and may hold a whole one."""
@@ -193,7 +198,7 @@ class _State:
     """The scans of one reduction. Where `wanted` is false, reading one gives the identity."""
 
     ctx: WindowContext
-    operator: str
+    operator: DeviceFunction
     terms: Fields
     identity: Fields
     when: Value
@@ -225,7 +230,7 @@ class _State:
             return (apply(self.operator, earlier[0].machine, *earlier, *later),)
         pair = apply("tuple", TUPLE, *earlier), apply("tuple", TUPLE, *later)
         return tuple(
-            apply(f"{self.operator}[{index}]", field.machine, *pair)
+            Apply(field.machine, self.operator, pair, field=index)
             for index, field in enumerate(earlier)
         )
 
@@ -248,4 +253,4 @@ def _before(place: Value) -> Value:
 
 
 def _larger(left: Value, right: Value) -> Value:
-    return apply("scan.operators.larger", INT64, convert(left, INT64), convert(right, INT64))
+    return apply(_operators.larger, INT64, convert(left, INT64), convert(right, INT64))

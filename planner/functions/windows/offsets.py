@@ -10,6 +10,7 @@ from planner.functions.windows.registry import WindowContext, of_one, window_fun
 from planner.ir.expr import Expr
 from planner.ir.machine import INT64
 from planner.physical import values
+from planner.physical.device import kernels
 from planner.physical.operand import Operand, read
 from planner.physical.values import Constant, Value, binary, compare, integer, negation
 
@@ -43,7 +44,7 @@ def _filled(ctx: WindowContext, x: Operand, *, backward: bool) -> Operand:
     """Scan for the place of the nearest value, and read it there. An option limits the distance."""
     (column,) = ctx.stored(x)
     nowhere = Constant(INT64, 1 << 62 if backward else -1)
-    operator = f"scan.operators.{'smaller' if backward else 'larger'}"
+    operator = kernels.scan.operators.smaller if backward else kernels.scan.operators.larger
     has_value = read(column).valid
     source = ctx.running(operator, ctx.place, nowhere, has_value, reverse=backward, commutes=True)
     found = compare("!=", source, nowhere)

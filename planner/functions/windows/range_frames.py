@@ -11,6 +11,7 @@ from planner.ir.expr import Direction
 from planner.ir.machine import FLOAT64, INT32, INT64
 from planner.ir.types import Bounds, Date, Float, Int64
 from planner.physical import values
+from planner.physical.device import kernels
 from planner.physical.operand import Operand, exact, read
 from planner.physical.values import (
     ROW,
@@ -74,7 +75,7 @@ class OrderKeys:
             bound = select(self._by.valid, bound, null.value)
         group = convert(self._ctx.first, INT64), convert(self._ctx.end, INT64)
         keys = values.address(self._slot)
-        return apply("window.frames.first_from", INT64, keys, *group, ROW, bound, when=YES)
+        return apply(kernels.window.frames.first_from, INT64, keys, *group, ROW, bound, when=YES)
 
     def is_regular(self, start: Offset, end: Offset) -> bool:
         """Whether every frame spans the same number of keys."""
@@ -94,8 +95,8 @@ class OrderKeys:
     def _block(self, place: Value, exists: Value, width: Value) -> list[Value]:
         key = read(self._slot, place, exists)
         if self._is_float:
-            real = apply("sort.normalized_keys.float_from_key", FLOAT64, key.value)
-            block = apply("window.frames.block_of_real", INT64, real, width)
+            real = apply(kernels.sort.normalized_keys.float_from_key, FLOAT64, key.value)
+            block = apply(kernels.window.frames.block_of_real, INT64, real, width)
         else:
             divisor = CheckedInt(width, Bounds(1, width.machine.limits.high))
             block = whole(key).quotient(divisor, "floor").value
@@ -124,7 +125,7 @@ class OrderKeys:
             real = binary(
                 "+", by.value, Argument(by.value.machine, self._sign * float(offset.amount))
             )
-            order = apply("sort.normalized_keys.float_key", INT64, convert(real, FLOAT64))
+            order = apply(kernels.sort.normalized_keys.float_key, INT64, convert(real, FLOAT64))
             # The key is negated and not the value, as NaN has no sign to change.
             return CheckedInt(
                 order if self._sign > 0 else apply("negate", INT64, order), _FLOAT_KEYS
@@ -133,7 +134,7 @@ class OrderKeys:
         if offset.months:
             months = self._sign * max(min(offset.months, _BEYOND_ANY_MONTHS), -_BEYOND_ANY_MONTHS)
             args = in_unit_of(Date, by).held_in(INT64), integer(months)
-            days = apply("temporal.calendar.days_in_months_from", INT64, *args)
+            days = apply(kernels.temporal.calendar.days_in_months_from, INT64, *args)
             most = 31 * abs(months) + 3
             key += CheckedInt(days, Bounds(-most, most)) * _passed(self._ticks_a_day)
         key = key if self._sign > 0 else -key

@@ -10,9 +10,11 @@ from planner.functions.windows.registry import WindowContext, of_one, ordered, w
 from planner.ir.expr import Direction, Expr, Window
 from planner.ir.machine import FLOAT64, INT64
 from planner.ir.types import Bounds, Float64, Int64
+from planner.physical.device import kernels
 from planner.physical.operand import Operand, exact, read
 from planner.physical.values import Constant, Value, any_of, binary, convert, negation
 
+_operators = kernels.scan.operators
 _ZERO, _ONE = Constant(INT64, 0), Constant(INT64, 1)
 
 
@@ -46,7 +48,7 @@ def _differs(ctx: WindowContext, x: Operand, back: int) -> Value:
 
 
 def _runs_so_far(ctx: WindowContext, x: Operand) -> Value:
-    return ctx.running("scan.operators.add", _ONE, _ZERO, _differs(ctx, x, 1), commutes=True)
+    return ctx.running(_operators.add, _ONE, _ZERO, _differs(ctx, x, 1), commutes=True)
 
 
 @window_function("rle_id", of_one(lambda _: Int64), reads_codes=True)
@@ -68,13 +70,11 @@ def _rank(ctx: WindowContext, x: Operand) -> Operand:
 
     def lowest() -> Value:
         starts_tie = _differs(ctx, x, 1)
-        return ordinal(ctx.running("scan.operators.larger", ctx.place, _ZERO, starts_tie))
+        return ordinal(ctx.running(_operators.larger, ctx.place, _ZERO, starts_tie))
 
     def highest() -> Value:
         beyond, ends_tie = Constant(INT64, 1 << 62), _differs(ctx, x, -1)
-        return ordinal(
-            ctx.running("scan.operators.smaller", ctx.place, beyond, ends_tie, reverse=True)
-        )
+        return ordinal(ctx.running(_operators.smaller, ctx.place, beyond, ends_tie, reverse=True))
 
     if method == "average":
         doubled = convert(binary("+", highest(), lowest()), FLOAT64)

@@ -7,7 +7,7 @@ frame, `over` and `agg`. This one counts the rows since a group's last true valu
     @ordered_function("since", of_one(lambda dtype: Int64 if dtype == Boolean else None))
     def _since(site: OrderedSite, x: Operand) -> Operand:
         one, zero = Constant("int64", 1), Constant("int64", 0)
-        count = site.running("scan.operators.add", one, zero, restart=x.is_true)
+        count = site.running(kernels.scan.operators.add, one, zero, restart=x.is_true)
         return exact(Int64, count, Bounds(0, site.row_limit))
 
 Import its module in `planner.functions`, and build a call with `ordered("since", x)`. To give the
@@ -37,6 +37,7 @@ from planner.ir.expr import Direction, Expr, WindowCall
 from planner.ir.machine import Machine
 from planner.ir.source import Layout
 from planner.ir.types import Opaque
+from planner.physical.device import DeviceFunction
 from planner.physical.operand import Operand
 from planner.physical.values import NO, YES, Address, BufferRef, RuntimeSize, Value
 from planner.regression.model import Model
@@ -81,7 +82,7 @@ class WindowContext(CallContext, Guesses, Protocol):
 
     def running(
         self,
-        operator: str,
+        operator: DeviceFunction,
         term: State,
         identity: State,
         when: Value = YES,
@@ -143,7 +144,7 @@ class WindowContext(CallContext, Guesses, Protocol):
 
     def launch(
         self,
-        function: str,
+        function: DeviceFunction,
         items: int | RuntimeSize,
         *args: BufferRef | Address | RuntimeSize | float | None,
     ) -> None:

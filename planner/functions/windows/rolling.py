@@ -28,6 +28,7 @@ from planner.ir.expr import Expr
 from planner.ir.machine import FLOAT64, INT64, INT128, TEXT
 from planner.ir.types import Bounds, Decimal, Float, Float64, Int64, is_exact, scale_of
 from planner.physical import values
+from planner.physical.device import DeviceFunction, kernels
 from planner.physical.operand import Operand, exact
 from planner.physical.values import (
     YES,
@@ -42,6 +43,8 @@ from planner.physical.values import (
     select,
 )
 
+_merge_states = kernels.window.merge_states
+_operators = kernels.scan.operators
 _ZERO = values.zero(FLOAT64)
 
 
@@ -87,9 +90,7 @@ class _Rolling:
         return all_of(self.has_frame, compare(">=", count, fewest))
 
     def add(self, term: Value, when: Value) -> Value:
-        return self.frames.reduce(
-            "scan.operators.add", (term,), (values.zero(term.machine),), when
-        )[0]
+        return self.frames.reduce(_operators.add, (term,), (values.zero(term.machine),), when)[0]
 
 
 _Lowering = Callable[..., Operand]
@@ -155,7 +156,7 @@ def _mean(window: _Rolling, x: Operand) -> Operand:
     return average(window.ctx, x, binary("/", total, count), window.has_enough(count))
 
 
-def _define_extreme(name: str, operator: str, nothing: float) -> None:
+def _define_extreme(name: str, operator: DeviceFunction, nothing: float) -> None:
     """`nothing` is the float that loses to every other."""
     is_largest = nothing < 0
 
@@ -176,9 +177,9 @@ def _define_extreme(name: str, operator: str, nothing: float) -> None:
         return replace(exact(x.dtype, extreme, x.range, valid), codes=x.codes, template=x.template)
 
 
-_define_extreme("min", "window.merge_states.smaller_or_nan", math.inf)
-_define_extreme("max", "window.merge_states.larger_or_nan", -math.inf)
-_define_extreme("least", "scan.operators.smaller", math.nan)
+_define_extreme("min", _merge_states.smaller_or_nan, math.inf)
+_define_extreme("max", _merge_states.larger_or_nan, -math.inf)
+_define_extreme("least", _operators.smaller, math.nan)
 
 
 def lone_moments(x: Operand) -> Fields:
@@ -188,28 +189,30 @@ def lone_moments(x: Operand) -> Fields:
     return value, distance, distance
 
 
-def _pooled(
-    window: _Rolling, operator: str, terms: Fields, *inputs: Operand
-) -> tuple[Fields, Fields]:
+_MERGE_MOMENTS: dict[int, tuple[DeviceFunction, DeviceFunction]] = {
+    1: (_merge_states.moments, _merge_states.scaled_moments),
+    2: (_merge_states.paired_moments, _merge_states.scaled_paired_moments),
+}
+"""The plain and the scaled operator, by the number of inputs."""
+
+
+def _pooled(window: _Rolling, terms: Fields, *inputs: Operand) -> tuple[Fields, Fields]:
     """The count and the merged terms, and the unit of each input."""
     terms, when = (Constant(FLOAT64, 1.0), *terms), all_of(*(x.valid for x in inputs))
+    plain, scaled = _MERGE_MOMENTS[len(inputs)]
     if not scales_moments(window.ctx, when, *inputs):
-        pooled = window.frames.reduce(
-            f"window.merge_states.{operator}", terms, (_ZERO,) * len(terms), when
-        )
+        pooled = window.frames.reduce(plain, terms, (_ZERO,) * len(terms), when)
         return pooled, (NO_UNIT,) * len(inputs)
     state = *terms, *[_ZERO] * len(inputs)
-    pooled = window.frames.reduce(
-        f"window.merge_states.scaled_{operator}", state, (_ZERO,) * len(state), when
-    )
+    pooled = window.frames.reduce(scaled, state, (_ZERO,) * len(state), when)
     return pooled[: len(terms)], pooled[len(terms) :]
 
 
 def _variance(window: _Rolling, x: Operand) -> tuple[Value, Value, Value]:
     """In the square of a unit, which follows, and then whether there is a variance."""
-    (count, _, total, squares), (unit,) = _pooled(window, "moments", lone_moments(x), x)
+    (count, _, total, squares), (unit,) = _pooled(window, lone_moments(x), x)
     (ddof,) = window.options
-    spread = apply("aggregate.moments.spread", FLOAT64, count, total, total, squares)
+    spread = apply(kernels.aggregate.moments.spread, FLOAT64, count, total, total, squares)
     variance = binary("/", spread, binary("-", count, integer(ddof)))
     return variance, unit, window.has_enough(count, ddof + 1)
 
@@ -223,7 +226,7 @@ def _var(window: _Rolling, x: Operand) -> Operand:
 @_reduction("std", real_type)
 def _std(window: _Rolling, x: Operand) -> Operand:
     variance, unit, valid = _variance(window, x)
-    deviation = apply("aggregate.moments.deviation", FLOAT64, variance)
+    deviation = apply(kernels.aggregate.moments.deviation, FLOAT64, variance)
     return float_result(window.ctx, unscaled(deviation, unit), valid)
 
 
@@ -231,13 +234,13 @@ def _scatters(window: _Rolling, x: Operand, y: Operand) -> tuple[Fields, Fields]
     """The count of pairs and the centred sums of x * y, x * x and y * y; and the two units."""
     own, other = lone_moments(x), lone_moments(y)
     terms = *own, *other, binary("*", own[1], other[1])
-    pooled, units = _pooled(window, "paired_moments", terms, x, y)
+    pooled, units = _pooled(window, terms, x, y)
     count, _, x_total, xx, _, y_total, yy, xy = pooled
     sums = (
         count,
-        apply("aggregate.moments.scatter", FLOAT64, count, x_total, y_total, xy),
-        apply("aggregate.moments.spread", FLOAT64, count, x_total, x_total, xx),
-        apply("aggregate.moments.spread", FLOAT64, count, y_total, y_total, yy),
+        apply(kernels.aggregate.moments.scatter, FLOAT64, count, x_total, y_total, xy),
+        apply(kernels.aggregate.moments.spread, FLOAT64, count, x_total, x_total, xx),
+        apply(kernels.aggregate.moments.spread, FLOAT64, count, y_total, y_total, yy),
     )
     return sums, units
 
@@ -252,7 +255,7 @@ def _cov(window: _Rolling, x: Operand, y: Operand) -> Operand:
 @_reduction("corr", real_type)
 def _corr(window: _Rolling, x: Operand, y: Operand) -> Operand:
     (count, *sums), _ = _scatters(window, x, y)
-    correlation = apply("aggregate.moments.correlation", FLOAT64, *sums)
+    correlation = apply(kernels.aggregate.moments.correlation, FLOAT64, *sums)
     return float_result(window.ctx, correlation, window.has_enough(count, 2))
 
 
@@ -260,13 +263,12 @@ def _quantile_at(window: _Rolling, x: Operand, fraction: float, interpolation: s
     valid = window.has_enough(count := window.frames.count(x.valid))
     value_of_rank = in_frame_order(window.frames, x)
     place = quantile_place(count, fraction, interpolation)
-    low, high = (
-        apply(f"aggregate.quantile.rank_{side}", INT64, place) for side in ("below", "above")
-    )
+    low = apply(kernels.aggregate.quantile.rank_below, INT64, place)
+    high = apply(kernels.aggregate.quantile.rank_above, INT64, place)
     is_between = all_of(valid, compare("!=", low, high))
     below, above = as_real(value_of_rank(low, valid)), as_real(value_of_rank(high, is_between))
     value = apply(
-        "aggregate.quantile.between", FLOAT64, below, select(is_between, above, below), place
+        kernels.aggregate.quantile.between, FLOAT64, below, select(is_between, above, below), place
     )
     return average(window.ctx, x, value, valid)
 

@@ -17,6 +17,7 @@ from planner.lowering.keys import whole_key
 from planner.lowering.pipeline import MAX_ROWS, Materialized, PipelineBuilder, PipelineCallContext
 from planner.lowering.strategies import forced
 from planner.physical import values
+from planner.physical.device import kernels
 from planner.physical.operand import Operand, read
 from planner.physical.program import Allocation, Hardware
 from planner.physical.steps import Accumulate, Accumulator, Check, TableFull, Tier, WrongGuess
@@ -120,7 +121,7 @@ class GroupTable:
             slot = working_buffer(INT64)
             args = values.address(slot), self._slot, value
             self._pivots[value, when] = apply(
-                "aggregate.accumulate.pivot", FLOAT64, *args, when=when
+                kernels.aggregate.accumulate.pivot, FLOAT64, *args, when=when
             )
             self._allocations.append(Allocation(slot, self.index.slots, zeroed=True))
         return self._pivots[value, when]
@@ -212,7 +213,7 @@ class GroupContext(PipelineCallContext):
         when, is_float = all_of(self.where, when), value.machine == FLOAT64
         if operation == "largest":
             return self.table.word("LARGEST", value, when)
-        word = apply("primitives.bits_of", INT64, value) if is_float else value
+        word = apply(kernels.primitives.bits_of, INT64, value) if is_float else value
         name = f"{operation.upper()}_{'FLOAT' if is_float else 'INT'}"
         if operation == "multiply":
             # Flipping the bits of one makes a zero word the empty product.
@@ -220,7 +221,7 @@ class GroupContext(PipelineCallContext):
             word = binary("^", self.table.word(name, binary("^", word, one), when), one)
         else:
             word = self.table.word(name, word, when)
-        return apply("primitives.float_from", FLOAT64, word) if is_float else word
+        return apply(kernels.primitives.float_from, FLOAT64, word) if is_float else word
 
     def pivot(self, value: Value, when: Value) -> Value:
         return self.table.pivot(value, all_of(self.where, when))

@@ -11,6 +11,7 @@ from planner.lowering.builder import working_buffer
 from planner.lowering.keys import KeyEncoding, NormalizedKey
 from planner.lowering.strategies import forced
 from planner.physical import values
+from planner.physical.device import kernels
 from planner.physical.operand import Operand
 from planner.physical.program import Allocation, Hashing, Size
 from planner.physical.values import (
@@ -27,6 +28,7 @@ from planner.physical.values import (
     integer,
 )
 
+_hash_table = kernels.join.hash_table
 _ONE = Constant(INT64, 1)
 # One int64 says which words are addresses.
 _MAX_WORDS = 63
@@ -70,7 +72,7 @@ class KeyIndex:
         if self.is_dense:
             return self._packing.words(keys)[0], NO
         new_texts = self._address_bits([_is_new(keys[index].value) for index in self._texts])
-        slot = apply("join.hash_table.insert", INT64, *self._hashed(keys, YES), new_texts, when=YES)
+        slot = apply(_hash_table.insert, INT64, *self._hashed(keys, YES), new_texts, when=YES)
         return slot, compare("<", slot, values.zero(INT64))
 
     def find(self, keys: Sequence[Operand], when: Value = YES) -> tuple[Value, Value]:
@@ -79,7 +81,7 @@ class KeyIndex:
         covered = values.all_of(when, *map(KeyEncoding.covers, forms, keys))
         if self.is_dense:
             return self._packing.words(keys)[0], covered
-        slot = apply("join.hash_table.find", INT64, *self._hashed(keys, covered), when=covered)
+        slot = apply(_hash_table.find, INT64, *self._hashed(keys, covered), when=covered)
         return slot, values.all_of(covered, compare(">=", slot, values.zero(INT64)))
 
     def is_claimed(self) -> Value:
@@ -96,7 +98,7 @@ class KeyIndex:
             tag = self._packed_words + 2 * number
             pair = self._stored_word(tag), self._stored_word(tag + 1)
             keys[index] = replace(
-                keys[index], value=apply("join.hash_table.text_from_words", TEXT, *pair)
+                keys[index], value=apply(_hash_table.text_from_words, TEXT, *pair)
             )
         return keys
 
@@ -117,8 +119,8 @@ class KeyIndex:
         capacity = integer(self.slots)
         for key in (keys[index] for index in self._texts):
             text = values.select(key.valid, key.value, values.zero(TEXT))
-            words.append(apply("join.hash_table.text_tag", INT64, text, capacity, when=when))
-            words.append(apply("join.hash_table.text_address", INT64, text))
+            words.append(apply(_hash_table.text_tag, INT64, text, capacity, when=when))
+            words.append(apply(_hash_table.text_address, INT64, text))
         if len(words) > _MAX_WORDS:
             raise InvalidOperationError(
                 f"These {len(keys)} keys need {len(words)} words, and the limit is {_MAX_WORDS}. "

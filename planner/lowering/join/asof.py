@@ -24,6 +24,7 @@ from planner.lowering.pipeline import Materialized, PipelineBuilder, row_storage
 from planner.lowering.sorting import sort_words
 from planner.optimizer.cardinality import estimate_distinct
 from planner.physical import values
+from planner.physical.device import kernels
 from planner.physical.operand import Operand, read
 from planner.physical.program import Allocation, Argsort, ReadLast, Size
 from planner.physical.steps import Effect, TableFull
@@ -48,6 +49,7 @@ from planner.physical.values import (
     select,
 )
 
+_asof = kernels.join.asof
 # Every direct slot has cells in the directory, whether or not a row has its key.
 _ALWAYS_DENSE = 1 << 16
 _ROWS_A_CELL = 16
@@ -100,7 +102,7 @@ def _as_integer(time: Operand) -> Operand:
     """Integers that order as the times do."""
     if not isinstance(time.dtype, Float):
         return replace(time, value=whole(time).value)
-    key = apply("sort.normalized_keys.float_key", INT64, convert(time.value, FLOAT64))
+    key = apply(kernels.sort.normalized_keys.float_key, INT64, convert(time.value, FLOAT64))
     return Operand(Int64, key, YES, INT64.limits)
 
 
@@ -129,7 +131,7 @@ class _Timelines:
         low, high = (integer(end, self.machine) for end in self.bounds)
         inside = select(compare("<", time, low), low, select(compare(">", time, high), high, time))
         args = convert(inside, self.machine), low, integer(self.shift)
-        return apply("join.asof.bucket_of", INT64, *args)
+        return apply(_asof.bucket_of, INT64, *args)
 
 
 def _timelines(
@@ -150,7 +152,7 @@ def _timelines(
     directory = working_buffer(row_storage(rows.max_rows))
     tables = address(order), address(slots), address(times)
     grid = integer(buckets), integer(time.range.low, times.layout.storage), integer(shift)
-    start = apply("join.asof.cell_start", INT64, ROW, integer(count), *tables, *grid, when=YES)
+    start = apply(_asof.cell_start, INT64, ROW, integer(count), *tables, *grid, when=YES)
     entries = PipelineBuilder(
         cells, rows.max_rows, {}, ["stretches of time", "find where each starts"]
     )
@@ -167,7 +169,7 @@ def _order(
     goes_back = all_of(has_earlier, compare("<", read(times).value, earlier.value))
     bit = Address(INT32.pointer, flag), values.zero(INT64)
     checking = PipelineBuilder(rows.rows, rows.max_rows, {}, ["times"])
-    checking.steps.append(Effect(apply("core.bitmap.ensure_bit", VOID, *bit, when=goes_back)))
+    checking.steps.append(Effect(apply(kernels.core.bitmap.ensure_bit, VOID, *bit, when=goes_back)))
     builder.add(checking.pipeline("see if they are in order", [Allocation(flag, 1, zeroed=True)]))
     builder.add(ReadLast(is_unsorted := RuntimeSize(), flag))
 
@@ -242,7 +244,7 @@ class _Search:
         cell = binary("+", self._first_cell, timelines.bucket_of(key))
         ends = (timelines.start_of(each, when) for each in (cell, binary("+", cell, _ONE)))
         args = address(timelines.times), *ends, key, YES if or_equal else NO
-        return apply("join.asof.first_after", INT64, *args, when=when)
+        return apply(_asof.first_after, INT64, *args, when=when)
 
     def _at(self, place: Value) -> _Candidate:
         return _Candidate(place, all_of(self._found, compare("<", place, self._end)))
@@ -257,9 +259,9 @@ class _Search:
     def _distance(self, candidate: _Candidate) -> Value:
         key, time = self._key_at(candidate), self._time
         if isinstance(time.dtype, Float):
-            theirs = apply("sort.normalized_keys.float_from_key", time.value.machine, key)
+            theirs = apply(kernels.sort.normalized_keys.float_from_key, time.value.machine, key)
             gap = convert(binary("-", time.value, theirs), FLOAT64)
-            return apply("numeric.maths.fabs", FLOAT64, gap)
+            return apply(kernels.numeric.maths.fabs, FLOAT64, gap)
         span = time.range.union(self._timelines.bounds).size
         machine = values.machine_for(time.range.union(Bounds(-span, span)))
         gap = binary("-", convert(self._key, machine), key)

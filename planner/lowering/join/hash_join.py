@@ -26,6 +26,7 @@ from planner.lowering.sorting import partition
 from planner.lowering.strategies import forced
 from planner.optimizer.cardinality import estimate_rows, seems_unique
 from planner.physical import values
+from planner.physical.device import kernels
 from planner.physical.operand import Operand, read
 from planner.physical.program import Allocation, ReadLast, Size
 from planner.physical.steps import Effect, Evidence, Failure, Problem, Store, TableFull, WrongGuess
@@ -139,7 +140,7 @@ def _presence(builder: ProgramBuilder, join: Join) -> PipelineBuilder:
     allocations = []
     if keys.index.is_dense:
         bitmap = working_buffer(INT32)
-        mark = apply("core.bitmap.ensure_bit", VOID, values.address(bitmap), built, when=YES)
+        mark = apply(kernels.core.bitmap.ensure_bit, VOID, values.address(bitmap), built, when=YES)
         keys.rows.steps.append(Effect(mark))
         allocations.append(Allocation(bitmap, keys.index.slots, bits_a_row=1, zeroed=True))
         found = values.load_bit(values.address(bitmap), slot, found)
@@ -154,7 +155,7 @@ def _build_unique(
     """Build the table. Gives a probe's slot, whether its key is there, and each slot's row."""
     rows, slots, built = keys.rows, keys.index.slots, keys.insert()
     bitmap, numbers = working_buffer(INT32), working_buffer(row_storage(rows.max_rows))
-    was_set = apply("core.bitmap.set_bit", BOOLEAN, values.address(bitmap), built, when=YES)
+    was_set = apply(kernels.core.bitmap.set_bit, BOOLEAN, values.address(bitmap), built, when=YES)
     if isinstance(if_repeated, Failure):
         # The message names the keys as they were before the join gave them a suffix.
         evidence = tuple(Evidence(key, "") for key in keys.built)
@@ -254,7 +255,9 @@ def _expand(
     Adding the offset that it gives to a row's number yields its place in the range ending at `end`.
     """
     terms = values.convert(matches, INT64)
-    (total,) = left.running("scan.operators.add", (terms,), (values.zero(INT64),), commutes=True)
+    (total,) = left.running(
+        kernels.scan.operators.add, (terms,), (values.zero(INT64),), commutes=True
+    )
     limits = INT64.limits
     names = [unused_name(stem, left.columns) for stem in ("total", "offset")]
     left.columns[names[0]] = Operand(Int64, total, YES, limits)
@@ -263,7 +266,7 @@ def _expand(
     totals, offsets = (stored.slots.pop(name) for name in names)
     builder.add(ReadLast(count := RuntimeSize(), totals))
     args = values.address(totals), integer(stored.rows), ROW
-    left_row = apply("sort.normalized_keys.first_above", INT64, *args, when=YES)
+    left_row = apply(kernels.sort.normalized_keys.first_above, INT64, *args, when=YES)
     offset = read(offsets, left_row)
     return _pairs(builder, count, stored, left_row, max_matches), offset.value, offset.valid
 
@@ -292,7 +295,7 @@ def _keyless(builder: ProgramBuilder, join: Join) -> PipelineBuilder:
     if is_single:
         return _paired(join, builder.stream(join.left), right, values.zero(INT32), YES)
     left, count = builder.store(builder.stream(join.left)), integer(right.rows)
-    left_row = apply("sort.normalized_keys.quotient", INT64, ROW, count)
+    left_row = apply(kernels.sort.normalized_keys.quotient, INT64, ROW, count)
     rows = builder.derive(operator.mul, left.rows, right.rows)
     pairs = _pairs(builder, rows, left, left_row, right.max_rows)
     return _paired(join, pairs, right, binary("-", ROW, binary("*", left_row, count)), YES)

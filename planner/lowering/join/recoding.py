@@ -8,6 +8,7 @@ from planner.ir.machine import INT64, TEXT
 from planner.ir.types import Bounds, Int64
 from planner.lowering.builder import ProgramBuilder
 from planner.lowering.pipeline import PipelineBuilder
+from planner.physical.device import kernels
 from planner.physical.operand import Operand, exact, read
 from planner.physical.values import ROW, YES, Address, apply, integer
 
@@ -24,7 +25,7 @@ def comparable(builder: ProgramBuilder, built: Operand, probe: Operand) -> tuple
     size, count = len(built.codes.dictionary), len(probe.codes.dictionary)
     entry = replace(probe, value=ROW, valid=YES).decoded()
     entries = Address(TEXT.pointer, built.codes.slot, "dictionary")
-    code = apply("join.asof.code_of", INT64, entry.value, entries, integer(size), when=YES)
+    code = apply(kernels.join.asof.code_of, INT64, entry.value, entries, integer(size), when=YES)
     rows = PipelineBuilder(count, count, {}, ["a dictionary", "find each text in the other side's"])
     codes = builder.column_of(rows, exact(Int64, code, Bounds(-1, size)))
     recoded = read(codes, probe.value, probe.valid)

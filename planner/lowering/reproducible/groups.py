@@ -21,6 +21,7 @@ from planner.lowering.reproducible.sums import FixedPointSums
 from planner.lowering.scans import substituted
 from planner.lowering.sorting import in_order, order_of
 from planner.physical import values
+from planner.physical.device import kernels
 from planner.physical.operand import Operand
 from planner.physical.program import Allocation
 from planner.physical.steps import Store
@@ -36,6 +37,7 @@ from planner.physical.values import (
     binary,
 )
 
+_fixed_point = kernels.aggregate.fixed_point
 _Largest = Callable[[Value, Value], Value]
 """Gives the group's largest unsigned word, among the rows where a condition holds."""
 
@@ -154,7 +156,7 @@ class ReproducibleTable(GroupTable):
         if self.keys:
             return values.load(*self._cell("LARGEST", word, when, ROW))
         cell = self._cell("LARGEST", word, when, self._own_slot)
-        return apply("aggregate.fixed_point.word_at", INT64, *cell)
+        return apply(_fixed_point.word_at, INT64, *cell)
 
     def _largest_at_group(self, word: Value, when: Value) -> Value:
         if self.keys:
@@ -179,14 +181,14 @@ class ReproducibleTable(GroupTable):
         """
         match term:
             case Apply(operation="-", args=(value, pivot)) if self._pivoted.get(pivot) == value:
-                key = apply("aggregate.fixed_point.rising_key", INT64, value)
+                key = apply(_fixed_point.rising_key, INT64, value)
                 ends = largest(key, when), largest(apply("invert", INT64, key), when)
                 first = self._first(value, when, largest)
-                return apply("aggregate.fixed_point.reach", FLOAT64, *ends, first)
+                return apply(_fixed_point.reach, FLOAT64, *ends, first)
             case Apply(operation="*", args=(left, right)) if self._reads_pivot(term):
                 return binary("*", *(self._bound(each, when, largest) for each in (left, right)))
         assert not self._reads_pivot(term), "only products of distances may read a pivot"
-        return _float_from(largest(apply("aggregate.fixed_point.magnitude", INT64, term), when))
+        return _float_from(largest(apply(_fixed_point.magnitude, INT64, term), when))
 
     def _reads_pivot(self, term: Value) -> bool:
         seen, stack = {term}, [term]
@@ -212,8 +214,8 @@ class _ReproducibleContext(GroupContext):
 
 
 def _bits_of(value: Value) -> Value:
-    return apply("primitives.bits_of", INT64, value)
+    return apply(kernels.primitives.bits_of, INT64, value)
 
 
 def _float_from(word: Value) -> Value:
-    return apply("primitives.float_from", FLOAT64, word)
+    return apply(kernels.primitives.float_from, FLOAT64, word)

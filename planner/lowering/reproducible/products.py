@@ -10,6 +10,7 @@ from planner.lowering.keys import KeyEncoding, whole_key
 from planner.lowering.pipeline import PipelineBuilder
 from planner.lowering.sorting import order_of
 from planner.physical import values
+from planner.physical.device import kernels
 from planner.physical.operand import Operand
 from planner.physical.program import Allocation
 from planner.physical.steps import Store
@@ -59,7 +60,7 @@ def product_in_row_order(table: GroupTable, factor: Value, when: Value, has_rows
     places = PipelineBuilder(stored.rows, stored.max_rows, {}, ["rows by group"])
     terms, products = (at("factor", ROW),), working_buffer(FLOAT64)
     (running,) = places.running(
-        "scan.operators.multiply", terms, (_EMPTY_PRODUCT,), restart=is_first
+        kernels.scan.operators.multiply, terms, (_EMPTY_PRODUCT,), restart=is_first
     )
     places.steps.append(Store(address(products), at("slot", ROW), running, is_last))
     builder.add(places.pipeline("multiply in order", [Allocation(products, table.index.slots)]))

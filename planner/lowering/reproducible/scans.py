@@ -6,13 +6,14 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
+from planner.physical.device import kernels
 from planner.physical.program import Pipeline, Stage
 from planner.physical.steps import PrefixScan, Step
 from planner.physical.values import ScanOp
 
 # Few enough for the widest state to stay in registers.
 _PINNED_ROWS = 4
-_EXTREMES = ("scan.operators.larger", "scan.operators.smaller")
+_EXTREMES = (kernels.scan.operators.larger, kernels.scan.operators.smaller)
 
 
 def with_reproducible_scans(stage: Stage) -> Stage:

@@ -15,6 +15,7 @@ from planner.lowering.pipeline import PipelineBuilder
 from planner.lowering.reproducible.group_constants import GroupConstants
 from planner.lowering.reproducible.ranges import in_cached_ranges
 from planner.physical import values
+from planner.physical.device import kernels
 from planner.physical.program import Allocation, Hardware
 from planner.physical.steps import Accumulate, Accumulator, Tier
 from planner.physical.values import (
@@ -28,6 +29,7 @@ from planner.physical.values import (
     integer,
 )
 
+_fixed_point = kernels.aggregate.fixed_point
 _LIMBS = 3
 _MAX_LIMB_BITS = 32
 _ATOMIC_TIERS = (Tier.BLOCK, Tier.GLOBAL)
@@ -66,19 +68,17 @@ class FixedPointSums:
         """The sum for the table's reader, given the bound as a pass over the slots sees it, and
         as that reader does."""
         table, bits = self._table, self._bits
-        scale = self._settled.at_row(
-            apply("aggregate.fixed_point.scale_for", FLOAT64, bound_at_slot, bits)
-        )
-        units = apply("aggregate.fixed_point.in_units", FLOAT64, term, scale, bits)
+        scale = self._settled.at_row(apply(_fixed_point.scale_for, FLOAT64, bound_at_slot, bits))
+        units = apply(_fixed_point.in_units, FLOAT64, term, scale, bits)
         sums, limbs = self._pass_with_room(), []
         start = binary("*", table.read_slot, integer(sums.width))
         for _ in range(_LIMBS):
             index = binary("+", start, Constant(INT64, len(sums.limbs)))
             limbs.append(values.load(values.address(sums.table), index, table.readable))
-            limb = apply("aggregate.fixed_point.limb_of", INT64, units)
+            limb = apply(_fixed_point.limb_of, INT64, units)
             sums.limbs.append(Accumulator("ADD_INT", limb, when))
-            units = apply("aggregate.fixed_point.rest_of", FLOAT64, units, bits)
-        return apply("aggregate.fixed_point.total", FLOAT64, *limbs, bound_at_group, bits)
+            units = apply(_fixed_point.rest_of, FLOAT64, units, bits)
+        return apply(_fixed_point.total, FLOAT64, *limbs, bound_at_group, bits)
 
     def run(self, rows: PipelineBuilder, slot: Value) -> None:
         """Add the passes. Each of `rows` has its group's `slot`."""

@@ -12,11 +12,14 @@ from planner.lowering.aggregate.group_table import GroupTable
 from planner.lowering.builder import ProgramBuilder, working_buffer
 from planner.lowering.pipeline import PipelineBuilder
 from planner.physical import values
+from planner.physical.device import DeviceFunction, kernels
 from planner.physical.operand import Operand
 from planner.physical.program import Allocation
 from planner.physical.steps import Effect
 from planner.physical.values import ROW, YES, Constant, Value, apply, binary, integer, load
 
+_boundaries = kernels.window.boundaries
+_operators = kernels.scan.operators
 _WORD_BITS = Constant(INT32, 5)
 
 
@@ -33,13 +36,11 @@ class Boundaries:
         assert isinstance(size, Aggregate)
         count = values.convert(table.result(size).value, INT64)
         table.close()
-        (end,) = groups.running(
-            "scan.operators.add", (count,), (values.zero(INT64),), commutes=True
-        )
+        (end,) = groups.running(_operators.add, (count,), (values.zero(INT64),), commutes=True)
         bitmap = working_buffer(INT32)
         self._bits = values.address(bitmap)
         self._words = builder.derive(lambda rows: rows // 32 + 1, self._rows.rows)
-        mark = apply("window.boundaries.mark_group", VOID, self._bits, end, count, when=YES)
+        mark = apply(_boundaries.mark_group, VOID, self._bits, end, count, when=YES)
         groups.steps.append(Effect(mark))
         room = Allocation(bitmap, self._words, zeroed=True)
         builder.add(groups.pipeline("mark where each group starts", [room]))
@@ -51,29 +52,31 @@ class Boundaries:
     @cached_property
     def first(self) -> Value:
         """The last boundary at or before the row."""
-        latest = self._nearest("last_in", "larger", 0, ROW)
+        latest = self._nearest(_boundaries.last_in, _operators.larger, 0, ROW)
         word = binary(">>", ROW, _WORD_BITS)
         has_earlier = values.compare(">", word, values.zero(INT64))
         earlier = load(latest, binary("-", word, Constant(INT64, 1)), has_earlier)
-        return apply("window.boundaries.group_first", INT64, load(self._bits, word), ROW, earlier)
+        return apply(_boundaries.group_first, INT64, load(self._bits, word), ROW, earlier)
 
     @cached_property
     def end(self) -> Value:
         """The first boundary after the row."""
         last_word = binary("-", integer(self._words), Constant(INT64, 1))
-        soonest = self._nearest("first_in", "smaller", 1 << 62, binary("-", last_word, ROW))
+        soonest = self._nearest(
+            _boundaries.first_in, _operators.smaller, 1 << 62, binary("-", last_word, ROW)
+        )
         word = binary(">>", ROW, _WORD_BITS)
         has_later = values.compare("<", word, last_word)
         later = load(soonest, binary("+", word, Constant(INT64, 1)), has_later)
-        return apply("window.boundaries.group_end", INT64, load(self._bits, word), ROW, later)
+        return apply(_boundaries.group_end, INT64, load(self._bits, word), ROW, later)
 
-    def _nearest(self, within: str, operator: str, nothing: int, word: Value) -> Value:
+    def _nearest(
+        self, within: DeviceFunction, operator: DeviceFunction, nothing: int, word: Value
+    ) -> Value:
         """For each word, the nearest boundary in it or in the words visited before it."""
         words = PipelineBuilder(self._words, self._rows.max_rows, {}, ["group boundaries"])
         identity, table = Constant(INT64, nothing), working_buffer(INT64)
-        term = apply(f"window.boundaries.{within}", INT64, load(self._bits, word), word, identity)
-        (nearest,) = words.running(
-            f"scan.operators.{operator}", (term,), (identity,), commutes=True
-        )
+        term = apply(within, INT64, load(self._bits, word), word, identity)
+        (nearest,) = words.running(operator, (term,), (identity,), commutes=True)
         self._builder.write(words, {table: Operand(Int64, nearest)}, at=word)
         return values.address(table)

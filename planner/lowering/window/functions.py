@@ -19,6 +19,7 @@ from planner.lowering.scans import scans_read_by, substituted
 from planner.lowering.sorting import order_of
 from planner.lowering.window.boundaries import Boundaries
 from planner.physical import values
+from planner.physical.device import DeviceFunction
 from planner.physical.operand import Operand, read
 from planner.physical.program import Allocation, FitWindows, Launch, Size
 from planner.physical.steps import Check, Effect, HostCall, PrefixScan, Warn, WrongGuess
@@ -171,7 +172,7 @@ class _Context(PipelineCallContext):
 
     def running(
         self,
-        operator: str,
+        operator: DeviceFunction,
         term: State,
         identity: State,
         when: Value = YES,
@@ -193,7 +194,7 @@ class _Context(PipelineCallContext):
 
     def _backwards(
         self,
-        operator: str,
+        operator: DeviceFunction,
         terms: tuple[Value, ...],
         identity: tuple[Value, ...],
         *,
@@ -271,7 +272,10 @@ class _Context(PipelineCallContext):
         return self.allocations[-1].slot
 
     def launch(
-        self, function: str, items: Size, *args: BufferRef | Address | RuntimeSize | float | None
+        self,
+        function: DeviceFunction,
+        items: Size,
+        *args: BufferRef | Address | RuntimeSize | float | None,
     ) -> None:
         self.domain.builder.add(Launch(function, items, args, tuple(self.allocations)))
         self.allocations.clear()

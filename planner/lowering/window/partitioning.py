@@ -15,6 +15,7 @@ from planner.lowering.pipeline import PipelineBuilder
 from planner.lowering.sorting import order_of
 from planner.lowering.window.boundaries import Boundaries
 from planner.physical import values
+from planner.physical.device import kernels
 from planner.physical.operand import Operand, read
 from planner.physical.program import Allocation, Hardware, Launch, RadixPartition, Size
 from planner.physical.values import ROW, Address, BufferRef, Value
@@ -124,7 +125,9 @@ class WindowOrder:
         source = column, 8 * column.layout.storage.nbytes, _validity(column)
         args = rows, tile_rows, places, *source, moved, _validity(moved)
         allocations, words = (Allocation(moved, rows),), tile_rows * 3 // 2 + _COUNTER_WORDS
-        builder.add(Launch("sort.coalesced_scatter.move_to_places", rows, args, allocations, words))
+        builder.add(
+            Launch(kernels.sort.coalesced_scatter.move_to_places, rows, args, allocations, words)
+        )
         return moved
 
     def _stored(

@@ -29,17 +29,19 @@ from planner.ir.types import (
     limits_of,
 )
 from planner.physical import values
+from planner.physical.device import kernels
 from planner.physical.operand import Operand, exact
 from planner.physical.values import Value, all_of, apply, binary, compare, convert, select
 
+_lists = kernels.core.lists
 _MAX_ITEMS = 2**44
-_NULL_ITEM = apply("core.lists.null_item", INT128)
+_NULL_ITEM = apply(_lists.null_item, INT128)
 
 
 def as_item(x: Operand) -> Value:
     value = x.decoded().value
     if isinstance(x.dtype, Float):
-        value = apply("primitives.bits_of", INT64, convert(value, FLOAT64))
+        value = apply(kernels.primitives.bits_of, INT64, convert(value, FLOAT64))
     return select(x.valid, convert(value, INT128), _NULL_ITEM)
 
 
@@ -48,7 +50,7 @@ def _from_item(item: Value, dtype: DataType, exists: Value) -> Operand:
     if is_exact(dtype):
         return exact(dtype, item, limits_of(dtype), valid)
     if isinstance(dtype, Float):
-        real = apply("primitives.float_from", FLOAT64, convert(item, INT64))
+        real = apply(kernels.primitives.float_from, FLOAT64, convert(item, INT64))
         return Operand(dtype, convert(real, float_machine(dtype.bits)), valid)
     return Operand(dtype, select(valid, convert(item, TEXT), values.zero(TEXT)), valid)
 
@@ -70,18 +72,18 @@ def _of_a_list(result: Callable[[List], DataType]) -> Signature:
 
 
 def _count(items: Operand) -> Value:
-    return apply("core.lists.count_of", INT64, items.value)
+    return apply(_lists.count_of, INT64, items.value)
 
 
 @aggregate_function("implode", lambda dtype: None if dtype == Null else List(dtype))
 def _implode(group: AggregateContext, x: Operand) -> Operand:
     items, start, end = group.in_row_order(as_item(x))
-    return Operand(group.dtype, apply("core.lists.stretch", TEXT, items, start, end))
+    return Operand(group.dtype, apply(_lists.stretch, TEXT, items, start, end))
 
 
 @scalar_function("split", of_texts(List(String)))
 def _split(ctx: CallContext, text: Operand, separator: Operand) -> Operand:
-    pieces = "core.lists.put_pieces", (text.value, separator.value)
+    pieces = _lists.put_pieces, (text.value, separator.value)
     return Operand(ctx.dtype, made(valid_together(text, separator), pieces))
 
 
@@ -103,7 +105,7 @@ def _get(ctx: CallContext, items: Operand, index: Operand) -> Operand:
     if not ctx.options[0]:
         ctx.fail_if(values.negation(is_inside), "an index is out of range. Pass null_on_oob=True")
     exists = all_of(valid_together(items, index), is_inside)
-    item = apply("core.lists.item_at", INT128, items.value, place, when=exists)
+    item = apply(_lists.item_at, INT128, items.value, place, when=exists)
     return _from_item(item, ctx.dtype, exists)
 
 
@@ -111,7 +113,7 @@ def _get(ctx: CallContext, items: Operand, index: Operand) -> Operand:
 def _slice(ctx: CallContext, items: Operand, offset: Operand, length: Operand) -> Operand:
     """A null length runs to the end."""
     count = select(length.valid, count_in(length), values.integer(2 * _MAX_ITEMS))
-    part = apply("core.lists.sliced", TEXT, items.value, count_in(offset), count)
+    part = apply(_lists.sliced, TEXT, items.value, count_in(offset), count)
     return Operand(ctx.dtype, part, valid_together(items, offset))
 
 
@@ -130,9 +132,9 @@ def _join(ctx: CallContext, items: Operand, separator: Operand) -> Operand:
     valid = valid_together(items, separator)
     if not ctx.options[0]:
         valid = all_of(
-            valid, values.negation(apply("core.lists.has_null", BOOLEAN, items.value, when=valid))
+            valid, values.negation(apply(_lists.has_null, BOOLEAN, items.value, when=valid))
         )
     texts = items.value
     if isinstance(items.dtype, List) and isinstance(items.dtype.inner, Enum):
-        texts = made(valid, ("core.lists.put_categories", (texts, *spellings(items.dtype.inner))))
-    return Operand(String, made(valid, ("core.lists.put_joined", (texts, separator.value))), valid)
+        texts = made(valid, (_lists.put_categories, (texts, *spellings(items.dtype.inner))))
+    return Operand(String, made(valid, (_lists.put_joined, (texts, separator.value))), valid)

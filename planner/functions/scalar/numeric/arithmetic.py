@@ -44,6 +44,7 @@ from planner.ir.types import (
     scale_of,
 )
 from planner.physical import values
+from planner.physical.device import kernels
 from planner.physical.operand import Operand
 from planner.physical.values import Value, apply
 
@@ -165,7 +166,9 @@ def _negate(ctx: CallContext, operand: Operand) -> Operand:
 @scalar_function("abs", _signed_signature, can_raise=has_checks, fold=folding(abs))
 def _absolute(ctx: CallContext, operand: Operand) -> Operand:
     if isinstance(ctx.dtype, Float):
-        return Operand(ctx.dtype, apply("numeric.maths.fabs", operand.value.machine, operand.value))
+        return Operand(
+            ctx.dtype, apply(kernels.numeric.maths.fabs, operand.value.machine, operand.value)
+        )
     number, (low, high) = whole(operand), operand.range
     value = values.select(number.is_negative(), (-number).value, number.value)
     return checked(ctx, CheckedInt(value, Bounds(max(low, -high, 0), number.bounds.magnitude)))
@@ -175,6 +178,7 @@ def _absolute(ctx: CallContext, operand: Operand) -> Operand:
 def _sign(ctx: CallContext, operand: Operand) -> Operand:
     if isinstance(ctx.dtype, Float):
         return Operand(
-            ctx.dtype, apply("numeric.rounding.sign", operand.value.machine, as_float64(operand))
+            ctx.dtype,
+            apply(kernels.numeric.rounding.sign, operand.value.machine, as_float64(operand)),
         )
     return checked(ctx, whole(operand).saturated(1) * fixed(10 ** scale_of(ctx.dtype)))

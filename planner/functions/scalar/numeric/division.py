@@ -17,9 +17,11 @@ from planner.ir.expr import Call, Expr, Literal, Scalar
 from planner.ir.machine import FLOAT32, FLOAT64, INT128
 from planner.ir.types import MAX_PRECISION, Bounds, Decimal, Duration, Float, Float64, scale_of
 from planner.physical import values
+from planner.physical.device import kernels
 from planner.physical.operand import Operand
 from planner.physical.values import NO, Value, apply
 
+_rounding = kernels.numeric.rounding
 _BY_ZERO = "division by zero"
 
 
@@ -64,7 +66,7 @@ def _trunc_quotient(left: float | Fraction, right: float | Fraction) -> float:
 
 def _float_floor_quotient(left: Operand, right: Operand) -> Value:
     ratio = values.convert(values.binary("/", left.value, right.value), FLOAT64)
-    return apply("numeric.rounding.floor", left.value.machine, ratio)
+    return apply(_rounding.floor, left.value.machine, ratio)
 
 
 def _aligned(ctx: CallContext, left: Operand, right: Operand) -> tuple[CheckedInt, CheckedInt]:
@@ -92,7 +94,7 @@ def _rounded_division(ctx: CallContext, left: Operand, right: Operand) -> Operan
     _refuse_zero(ctx, divisor.is_zero())
     places = scale_of(ctx.dtype) + scale_of(right.dtype) - scale_of(left.dtype)
     args = dividend.held_in(INT128), divisor.held_in(INT128), values.integer(places)
-    quotient = apply("numeric.decimals.scaled_quotient", INT128, *args, when=values.YES)
+    quotient = apply(kernels.numeric.decimals.scaled_quotient, INT128, *args, when=values.YES)
     least_divisor = max(divisor.bounds.low, -divisor.bounds.high, 1)
     most = min(dividend.bounds.magnitude * 10**places // least_divisor + 1, 10**MAX_PRECISION)
     bounds = Bounds(-most, most)
@@ -154,7 +156,7 @@ def _truncating_divide(ctx: CallContext, left: Operand, right: Operand) -> Opera
 def _truncating_modulo(ctx: CallContext, left: Operand, right: Operand) -> Operand:
     if isinstance(ctx.dtype, Float):
         pair = as_float64(left), as_float64(right)
-        return float_result(ctx, apply("numeric.rounding.fmod", FLOAT64, *pair, when=values.YES))
+        return float_result(ctx, apply(_rounding.fmod, FLOAT64, *pair, when=values.YES))
     dividend, divisor = _aligned(ctx, left, right)
     _refuse_zero(ctx, whole(right).is_zero())
     return checked(ctx, dividend.remainder(divisor, "trunc"))

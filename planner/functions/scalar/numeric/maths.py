@@ -16,11 +16,11 @@ from planner.ir.expr import Expr
 from planner.ir.machine import FLOAT64, INT64, INT128
 from planner.ir.types import Boolean, Float, Float32, Float64, scale_of
 from planner.physical import values
+from planner.physical.device import DeviceFunction, kernels
 from planner.physical.operand import Operand, boolean
 from planner.physical.values import NO, YES, Value, apply
 
-_GROWTH = ("sqrt", "cbrt", "exp", "log", "log2", "log10", "log1p", "sinh", "cosh", "tanh")
-_ANGLES = ("sin", "cos", "tan", "arcsin", "arccos", "arctan", "arctan2")
+_maths = kernels.numeric.maths
 
 
 def _expect_numbers(name: str, args: tuple[Expr, ...]) -> None:
@@ -33,18 +33,31 @@ def _real_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...])
     return args, Float32 if common_type(name, args) == Float32 else Float64
 
 
-def _define(name: str) -> None:
-    operation = f"numeric.maths.{name.replace('arc', 'a')}"
-
+def _define(name: str, function: DeviceFunction) -> None:
     @scalar_function(name, _real_signature)
     def lower(ctx: CallContext, *operands: Operand) -> Operand:
         # Float32 goes through Float64 too, so that the targets' libraries round it alike.
         args = map(as_float64, operands)
-        return float_result(ctx, apply(operation, FLOAT64, *args))
+        return float_result(ctx, apply(function, FLOAT64, *args))
 
 
-for _name in _GROWTH + _ANGLES:
-    _define(_name)
+_define("sqrt", _maths.sqrt)
+_define("cbrt", _maths.cbrt)
+_define("exp", _maths.exp)
+_define("log", _maths.log)
+_define("log2", _maths.log2)
+_define("log10", _maths.log10)
+_define("log1p", _maths.log1p)
+_define("sinh", _maths.sinh)
+_define("cosh", _maths.cosh)
+_define("tanh", _maths.tanh)
+_define("sin", _maths.sin)
+_define("cos", _maths.cos)
+_define("tan", _maths.tan)
+_define("arcsin", _maths.asin)
+_define("arccos", _maths.acos)
+_define("arctan", _maths.atan)
+_define("arctan2", _maths.atan2)
 
 
 def _power_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
@@ -64,7 +77,7 @@ def _power(ctx: CallContext, base: Operand, exponent: Operand) -> Operand:
     # Squares are common, and the general power costs a hundred times as much.
     is_square = exponent.constant == 2 * 10 ** scale_of(exponent.dtype)
     real = as_float64(base)
-    estimate = apply("numeric.maths.pow", FLOAT64, real, as_float64(exponent))
+    estimate = apply(_maths.pow, FLOAT64, real, as_float64(exponent))
     if isinstance(ctx.dtype, Float):
         return float_result(ctx, values.binary("*", real, real) if is_square else estimate)
     if is_square:
@@ -72,7 +85,7 @@ def _power(ctx: CallContext, base: Operand, exponent: Operand) -> Operand:
     if (is_negative := whole(exponent).is_negative()) != NO:
         ctx.fail_if(is_negative, "an integer has no negative powers; cast it to a float")
     pair = whole(base).held_in(INT128), whole(exponent).held_in(INT64)
-    value = apply("numeric.int128.power", INT128, *pair, when=YES)
+    value = apply(kernels.numeric.int128.power, INT128, *pair, when=YES)
     return checked(ctx, CheckedInt(value, INT128.limits, is_huge(estimate)))
 
 
@@ -83,7 +96,7 @@ def _test_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...])
 
 def _magnitude_is(symbol: str, operand: Operand) -> Value:
     """Compares the magnitude with infinity."""
-    magnitude = apply("numeric.maths.fabs", operand.value.machine, operand.value)
+    magnitude = apply(_maths.fabs, operand.value.machine, operand.value)
     return values.compare(symbol, magnitude, values.Argument(magnitude.machine, math.inf))
 
 

@@ -9,11 +9,12 @@ from planner.functions.checked_int import CheckedInt, checked, fixed, whole
 from planner.functions.coercion import expect
 from planner.functions.failure import has_checks
 from planner.functions.registry import CallContext, Typed, scalar_function
-from planner.functions.scalar.casts import as_float64, float_result
+from planner.functions.scalar.casts import FLOAT_ROUNDINGS, as_float64, float_result
 from planner.ir.expr import Expr
 from planner.ir.machine import FLOAT64, INT32
 from planner.ir.types import MAX_PRECISION, Bounds, Decimal, Float, is_numeric, scale_of
 from planner.physical import values
+from planner.physical.device import kernels
 from planner.physical.operand import Operand
 from planner.physical.values import Argument, apply, binary
 
@@ -55,13 +56,13 @@ def _rounded(ctx: CallContext, operand: Operand, digits: int, rounding: str) -> 
 
 
 def _rounded_float(ctx: CallContext, operand: Operand, digits: int, rounding: str) -> Operand:
-    number, function = as_float64(operand), f"numeric.rounding.{rounding}"
+    number, function = as_float64(operand), FLOAT_ROUNDINGS[rounding]
     if digits == 0:
         return float_result(ctx, apply(function, FLOAT64, number))
     power = Argument(FLOAT64, float(10 ** abs(digits)))
     there, back = ("*", "/") if digits > 0 else ("/", "*")
     result = binary(back, apply(function, FLOAT64, binary(there, number, power)), power)
-    return float_result(ctx, apply("numeric.rounding.finite_or", FLOAT64, result, number))
+    return float_result(ctx, apply(kernels.numeric.rounding.finite_or, FLOAT64, result, number))
 
 
 @scalar_function("floor", _signature, can_raise=has_checks)
@@ -84,4 +85,4 @@ def _round_exactly(ctx: CallContext, operand: Operand) -> Operand:
     """A float to some places by its exact value, where `round` scales it first."""
     (places,) = ctx.options
     args = as_float64(operand), Argument(FLOAT64, float(10**places))
-    return float_result(ctx, apply("numeric.decimal_places.round_exactly", FLOAT64, *args))
+    return float_result(ctx, apply(kernels.numeric.decimal_places.round_exactly, FLOAT64, *args))

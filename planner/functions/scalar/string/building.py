@@ -17,14 +17,16 @@ from planner.ir.expr import Expr
 from planner.ir.machine import BOOLEAN, INT64, TEXT
 from planner.ir.types import Bounds, DataType, String
 from planner.physical import values
+from planner.physical.device import DeviceFunction, kernels
 from planner.physical.operand import Operand
 from planner.physical.values import Blob, Constant, Heap, Value, all_of, apply, integer
 
+_building = kernels.string.building
 _WIDEST = 2**40
 """More than any device holds, so asking for it ends in an error and not in an overflow."""
 _MAX_REPEATS = 2**31
 
-Piece = tuple[str, tuple[Value, ...]]
+Piece = tuple[DeviceFunction, tuple[Value, ...]]
 """A writer of `kernels/string/building.py`, and its arguments after the address and offset."""
 
 
@@ -38,13 +40,13 @@ def made(when: Value, *pieces: Piece) -> Value:
         return offset
 
     size = write(values.zero(INT64), when)
-    out = apply("string.building.reserve", INT64, Heap(INT64.pointer), Heap(INT64), size)
+    out = apply(_building.reserve, INT64, Heap(INT64.pointer), Heap(INT64), size)
     has_room = values.compare("!=", out, values.zero(INT64))
-    return apply("string.building.written", TEXT, out, write(out, all_of(when, has_room)))
+    return apply(_building.written, TEXT, out, write(out, all_of(when, has_room)))
 
 
 def copy_of(text: Value) -> Piece:
-    return "string.building.put_text", (text,)
+    return _building.put_text, (text,)
 
 
 def of_texts(result: DataType, integers: tuple[int, ...] = ()) -> Signature:
@@ -87,7 +89,7 @@ def _repeat(ctx: CallContext, text: Operand, count: Operand) -> Operand:
     is_too_many = whole(count).is_outside(Bounds(min(count.range.low, 0), _MAX_REPEATS))
     ctx.fail_if(is_too_many, f"repeat: the count is over {_MAX_REPEATS:,}", shown=[count])
     most = whole(count).saturated(_MAX_REPEATS).held_in(INT64)
-    piece = "string.building.put_repeated", (text.value, most)
+    piece = _building.put_repeated, (text.value, most)
     return Operand(String, made(valid_together(text, count), piece))
 
 
@@ -96,7 +98,7 @@ def _pad(ctx: CallContext, text: Operand, width: Operand, fill: Operand) -> Oper
     (at_start,) = ctx.options
     pieces = [
         copy_of(text.value),
-        ("string.building.put_padding", (text.value, count_in(width), fill.value)),
+        (_building.put_padding, (text.value, count_in(width), fill.value)),
     ]
     when = valid_together(text, width, fill)
     return Operand(String, made(when, *(reversed(pieces) if at_start else pieces)))
@@ -112,9 +114,7 @@ def _replace(ctx: CallContext, text: Operand, old: Operand, new: Operand) -> Ope
         new.value,
         integer(_WIDEST if most is None else min(most, _WIDEST)),
     )
-    return Operand(
-        String, made(valid_together(text, old, new), ("string.building.put_replaced", args))
-    )
+    return Operand(String, made(valid_together(text, old, new), (_building.put_replaced, args)))
 
 
 @cache
@@ -166,7 +166,7 @@ def _define_case(name: str, change: Callable[[str], str]) -> None:
             arg for each in tables for arg in (Blob(INT64.pointer, each), integer(len(each) // 16))
         )
         args = text.value, *pairs, Constant(BOOLEAN, lowers)
-        return Operand(String, made(text.valid, ("string.cases.put_recased", args)))
+        return Operand(String, made(text.valid, (kernels.string.cases.put_recased, args)))
 
 
 _define_case("to_lowercase", str.lower)

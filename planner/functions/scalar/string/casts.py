@@ -13,6 +13,7 @@ from planner.ir.expr import Call
 from planner.ir.machine import BOOLEAN, INT128
 from planner.ir.types import Boolean, DataType, Decimal, Float, String, limits_of, scale_of
 from planner.physical import values
+from planner.physical.device import DeviceFunction, kernels
 from planner.physical.operand import Operand, boolean, exact
 from planner.physical.values import Constant, all_of, apply, compare, integer, text_constant
 
@@ -51,7 +52,7 @@ def _to_text(ctx: CallContext, x: Operand) -> Operand:
     if isinstance(x.dtype, Float):
         return ctx.on_host(partial(_spelled_floats, _POLARS_LAYOUTS[x.dtype.bits]), x, String)
     args = values.convert(x.value, INT128), integer(scale_of(x.dtype)), integer(1)
-    return Operand(String, made(x.valid, ("string.building.put_number", args)))
+    return Operand(String, made(x.valid, (kernels.string.building.put_number, args)))
 
 
 @scalar_function("float_repr", returning(String), runs_on_host=_has_floats)
@@ -75,7 +76,9 @@ def _from_text(ctx: CallContext, text: Operand) -> Operand:
         is_true, is_false = (_spells(text.decoded(), word) for word in ("true", "false"))
         result = boolean(is_true, values.any_of(is_true, is_false))
     else:
-        result = _read_exact("read_exact", text, dtype, isinstance(dtype, Decimal), True, False)
+        result = _read_exact(
+            kernels.string.numerals.read_exact, text, dtype, isinstance(dtype, Decimal), True, False
+        )
     return _required(ctx, result, "pass strict=False") if strict else result
 
 
@@ -95,14 +98,16 @@ def _rounded_from_text(ctx: CallContext, text: Operand) -> Operand:
     if isinstance(dtype, Float):
         result = ctx.on_host(partial(_read_floats, dtype.bits, r"\d+(_\d+)*"), text, dtype)
     else:
-        result = _read_exact("read_rounded", text, dtype, is_integer, limits_of(dtype).low == 0)
+        result = _read_exact(
+            kernels.string.numerals.read_rounded, text, dtype, is_integer, limits_of(dtype).low == 0
+        )
     return _required(ctx, result, "use TRY_CAST") if strict else result
 
 
-def _read_exact(reader: str, text: Operand, dtype: DataType, *rules: bool) -> Operand:
+def _read_exact(reader: DeviceFunction, text: Operand, dtype: DataType, *rules: bool) -> Operand:
     flags = (Constant(BOOLEAN, each) for each in rules)
     args = text.decoded().value, integer(scale_of(dtype)), *flags
-    number = apply(f"string.numerals.{reader}", INT128, *args, when=text.valid)
+    number = apply(reader, INT128, *args, when=text.valid)
     low, high = limits = limits_of(dtype)
     fits = all_of(compare(">=", number, integer(low)), compare("<=", number, integer(high)))
     return exact(dtype, number, limits, fits)
@@ -119,7 +124,7 @@ def _spells(text: Operand, word: str) -> values.Value:
     spellings = (text_constant(each) for each in (word, word.title(), word.upper()))
     return values.any_of(
         *(
-            apply("string.text.text_equal", BOOLEAN, text.value, s, when=text.valid)
+            apply(kernels.string.text.text_equal, BOOLEAN, text.value, s, when=text.valid)
             for s in spellings
         )
     )

@@ -13,9 +13,11 @@ from planner.ir.expr import Expr, Literal
 from planner.ir.machine import BOOLEAN, INT64, UINT8
 from planner.ir.types import Boolean, String
 from planner.physical import values
+from planner.physical.device import DeviceFunction, kernels
 from planner.physical.operand import Operand, boolean, of_literal
 from planner.physical.values import YES, Blob, Value, all_of, apply
 
+_matching = kernels.string.matching
 # UTF-8 never uses these two bytes. `kernels/string/matching.py` gives them the same meanings.
 _ANY_RUN, _ANY_CHARACTER = b"\xff", b"\xfe"
 _MAX_SEARCHES = 4
@@ -62,9 +64,9 @@ def _first_text_after(prefix: str) -> str | None:
     return stem[:-1] + chr(_SURROGATES.stop if following in _SURROGATES else following)
 
 
-def _test(function: str, text: Operand, part: Operand) -> Value:
+def _test(function: DeviceFunction, text: Operand, part: Operand) -> Value:
     args, wanted = (text.decoded().value, part.decoded().value), all_of(text.valid, part.valid)
-    return apply(f"string.matching.{function}", BOOLEAN, *args, when=wanted)
+    return apply(function, BOOLEAN, *args, when=wanted)
 
 
 def _has_prefix(text: Operand, prefix: Operand) -> Value:
@@ -73,7 +75,7 @@ def _has_prefix(text: Operand, prefix: Operand) -> Value:
         end = _first_text_after(prefix.constant)
         is_before_end = YES if end is None else holds("<", text, _constant(end))
         return all_of(holds(">=", text, prefix), is_before_end)
-    return _test("starts_with", text, prefix)
+    return _test(_matching.starts_with, text, prefix)
 
 
 @scalar_function("starts_with", _texts_signature, reads_codes=True)
@@ -83,12 +85,12 @@ def _starts_with(ctx: CallContext, text: Operand, prefix: Operand) -> Operand:
 
 @scalar_function("ends_with", _texts_signature)
 def _ends_with(ctx: CallContext, text: Operand, suffix: Operand) -> Operand:
-    return boolean(_test("ends_with", text, suffix))
+    return boolean(_test(_matching.ends_with, text, suffix))
 
 
 @scalar_function("contains", _texts_signature)
 def _contains(ctx: CallContext, text: Operand, part: Operand) -> Operand:
-    return boolean(_test("contains", text, part))
+    return boolean(_test(_matching.contains, text, part))
 
 
 @scalar_function("like", _like_signature, reads_codes=True)
@@ -96,7 +98,7 @@ def _like(ctx: CallContext, text: Operand) -> Operand:
     pattern = _encoded(*ctx.options)
     if _ANY_CHARACTER in pattern or pattern.count(_ANY_RUN) > _MAX_SEARCHES + 1:
         args = text.decoded().value, Blob(UINT8.pointer, pattern), values.integer(len(pattern))
-        return boolean(apply("string.matching.like", BOOLEAN, *args, when=text.valid))
+        return boolean(apply(_matching.like, BOOLEAN, *args, when=text.valid))
     pieces = [piece.decode() for piece in pattern.split(_ANY_RUN)]
     if len(pieces) == 1:
         return boolean(holds("==", text, _constant(pieces[0])))
@@ -111,16 +113,15 @@ def _has_pieces(text: Operand, pieces: list[str]) -> Value:
     prefix, *middle, suffix = pieces
     matches = _has_prefix(text, _constant(prefix)) if prefix else YES
     if suffix:
-        matches = all_of(matches, _test("ends_with", text, _constant(suffix)))
+        matches = all_of(matches, _test(_matching.ends_with, text, _constant(suffix)))
     if not any(middle) and not (prefix and suffix):
         return matches
     whole_text, position = text.decoded().value, values.integer(len(prefix.encode()))
     for piece in filter(None, middle):
         args = whole_text, _constant(piece).value, position
-        position = apply(
-            "string.matching.end_of_next", INT64, *args, when=all_of(text.valid, matches)
-        )
+        position = apply(_matching.end_of_next, INT64, *args, when=all_of(text.valid, matches))
     needed = values.binary("+", position, values.integer(len(suffix.encode())))
     return all_of(
-        matches, values.compare("<=", needed, apply("string.text.length_of", INT64, whole_text))
+        matches,
+        values.compare("<=", needed, apply(kernels.string.text.length_of, INT64, whole_text)),
     )

@@ -7,9 +7,12 @@ from planner.functions.scalar.string.building import of_texts, valid_together
 from planner.ir.machine import BOOLEAN, INT64, TEXT
 from planner.ir.types import Bounds, Int64, String
 from planner.physical import values
+from planner.physical.device import kernels
 from planner.physical.operand import Operand, exact
 from planner.physical.values import Constant, apply, binary
 
+_text = kernels.string.text
+_substrings = kernels.string.substrings
 WHITESPACE = "".join(filter(str.isspace, map(chr, [*range(0x1C), *range(0x20, 0x3001)])))
 """Unicode's, which lacks the four separators that Python counts."""
 
@@ -23,14 +26,14 @@ def _strip(ctx: CallContext, text: Operand, characters: Operand) -> Operand:
     when = valid_together(text, characters)
     return Operand(
         String,
-        apply("string.substrings.stripped", TEXT, text.value, characters.value, *ends, when=when),
+        apply(_substrings.stripped, TEXT, text.value, characters.value, *ends, when=when),
     )
 
 
 @scalar_function("count_text", of_texts(Int64))
 def _count(ctx: CallContext, text: Operand, part: Operand) -> Operand:
     count = apply(
-        "string.substrings.occurrences",
+        _substrings.occurrences,
         INT64,
         text.value,
         part.value,
@@ -43,11 +46,11 @@ def _count(ctx: CallContext, text: Operand, part: Operand) -> Operand:
 def _before(ctx: CallContext, text: Operand, part: Operand) -> Operand:
     """What precedes the first `part`, or null if there is none."""
     start, when = values.zero(INT64), valid_together(text, part)
-    end = apply("string.matching.end_of_next", INT64, text.value, part.value, start, when=when)
+    end = apply(
+        kernels.string.matching.end_of_next, INT64, text.value, part.value, start, when=when
+    )
     found = values.all_of(
-        when, values.compare("<=", end, apply("string.text.length_of", INT64, text.value))
+        when, values.compare("<=", end, apply(_text.length_of, INT64, text.value))
     )
-    stop = binary("-", end, apply("string.text.length_of", INT64, part.value))
-    return Operand(
-        String, apply("string.text.part_of", TEXT, text.value, start, stop, when=found), found
-    )
+    stop = binary("-", end, apply(_text.length_of, INT64, part.value))
+    return Operand(String, apply(_text.part_of, TEXT, text.value, start, stop, when=found), found)

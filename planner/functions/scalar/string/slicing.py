@@ -13,6 +13,7 @@ from planner.ir.expr import Expr
 from planner.ir.machine import INT64, TEXT
 from planner.ir.types import Bounds, Int64, String, is_text
 from planner.physical import values
+from planner.physical.device import kernels
 from planner.physical.operand import Operand, exact
 from planner.physical.values import NO, all_of, apply
 
@@ -31,12 +32,14 @@ def _length_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...
 
 @scalar_function("len_bytes", _length_signature)
 def _byte_count(ctx: CallContext, text: Operand) -> Operand:
-    return exact(Int64, apply("string.text.length_of", INT64, text.value), Bounds(0, _LONGEST))
+    return exact(
+        Int64, apply(kernels.string.text.length_of, INT64, text.value), Bounds(0, _LONGEST)
+    )
 
 
 @scalar_function("len_chars", _length_signature)
 def _character_count(ctx: CallContext, text: Operand) -> Operand:
-    count = apply("string.characters.character_count", INT64, text.value, when=text.valid)
+    count = apply(kernels.string.characters.character_count, INT64, text.value, when=text.valid)
     return exact(Int64, count, Bounds(0, _LONGEST))
 
 
@@ -55,5 +58,5 @@ def _slice(ctx: CallContext, text: Operand, offset: Operand, length: Operand) ->
         ctx.fail_if(is_negative, "the length is negative")
     first, count = (whole(n).saturated(_LONGEST).held_in(INT64) for n in (offset, length))
     count = values.select(length.valid, count, fixed(2 * _LONGEST).value)
-    part = apply("string.characters.slice_of", TEXT, text.value, first, count, when=valid)
+    part = apply(kernels.string.characters.slice_of, TEXT, text.value, first, count, when=valid)
     return Operand(String, part, valid)

@@ -29,6 +29,7 @@ from planner.ir.types import (
     Null,
     is_instant,
 )
+from planner.physical.device import DeviceFunction, kernels
 from planner.physical.operand import Operand
 from planner.physical.values import any_of, apply, compare
 
@@ -53,18 +54,19 @@ def _years(days: Bounds, slack: int = 0) -> Bounds:
     return Bounds(_year_of(days.low - slack), _year_of(days.high + slack))
 
 
-_CALENDAR_PARTS: dict[str, tuple[DataType, Callable[[Bounds], Bounds]]] = {
-    "year": (Int32, _years),
-    "iso_year": (Int32, lambda days: _years(days, slack=3)),
-    "quarter": (Int8, lambda _: Bounds(1, 4)),
-    "month": (Int8, lambda _: Bounds(1, 12)),
-    "week": (Int8, lambda _: Bounds(1, 53)),
-    "day": (Int8, lambda _: Bounds(1, 31)),
-    "days_in_month": (Int8, lambda _: Bounds(28, 31)),
-    "weekday": (Int8, lambda _: Bounds(1, 7)),
-    "ordinal_day": (Int16, lambda _: Bounds(1, 366)),
+_calendar = kernels.temporal.calendar
+_CALENDAR_PARTS: dict[str, tuple[DeviceFunction, DataType, Callable[[Bounds], Bounds]]] = {
+    "year": (_calendar.year, Int32, _years),
+    "iso_year": (_calendar.iso_year, Int32, lambda days: _years(days, slack=3)),
+    "quarter": (_calendar.quarter, Int8, lambda _: Bounds(1, 4)),
+    "month": (_calendar.month, Int8, lambda _: Bounds(1, 12)),
+    "week": (_calendar.week, Int8, lambda _: Bounds(1, 53)),
+    "day": (_calendar.day, Int8, lambda _: Bounds(1, 31)),
+    "days_in_month": (_calendar.days_in_month, Int8, lambda _: Bounds(28, 31)),
+    "weekday": (_calendar.weekday, Int8, lambda _: Bounds(1, 7)),
+    "ordinal_day": (_calendar.ordinal_day, Int16, lambda _: Bounds(1, 366)),
 }
-"""Each part's type, and its bounds given those of the days."""
+"""Each part's function and type, and its bounds given those of the days."""
 
 _CLOCK_PARTS = {
     "hour": (Int8, Fraction(3600), 24),
@@ -82,14 +84,16 @@ def _instant(name: str, expr: Expr) -> Expr:
     return cast(expr, Date) if expr.dtype == Null else expr
 
 
-def _define_calendar_part(name: str, dtype: DataType, bounds: Callable[[Bounds], Bounds]) -> None:
+def _define_calendar_part(
+    name: str, function: DeviceFunction, dtype: DataType, bounds: Callable[[Bounds], Bounds]
+) -> None:
     def signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
         return (_instant(name, args[0]),), dtype
 
     @scalar_function(name, signature, can_raise=has_checks)
     def lower(ctx: CallContext, operand: Operand) -> Operand:
         days = in_unit_of(Date, on_clock(operand))
-        part = apply(f"temporal.calendar.{name}", INT64, days.held_in(INT64))
+        part = apply(function, INT64, days.held_in(INT64))
         return checked(ctx, CheckedInt(part, bounds(days.bounds)))
 
 
@@ -108,8 +112,8 @@ def _define_clock_part(name: str, seconds: Fraction, count: int) -> None:
         return checked(ctx, since_zero.scaled(unit / seconds))
 
 
-for _name, (_dtype, _bounds) in _CALENDAR_PARTS.items():
-    _define_calendar_part(_name, _dtype, _bounds)
+for _name, _facts in _CALENDAR_PARTS.items():
+    _define_calendar_part(_name, *_facts)
 for _name, (_, _seconds, _count) in _CLOCK_PARTS.items():
     _define_clock_part(_name, _seconds, _count)
 
@@ -158,7 +162,7 @@ def _add_months(ctx: CallContext, start: Operand, count: Operand) -> Operand:
     months = whole(count).saturated(_BEYOND_ANY_MONTHS)
     spans = [end * length for end in months.bounds for length in (28, 31)]
     args = in_unit_of(Date, on_clock(start)).held_in(INT64), months.held_in(INT64)
-    days = apply("temporal.calendar.days_in_months_from", INT64, *args)
+    days = apply(_calendar.days_in_months_from, INT64, *args)
     return _days_later(ctx, start, CheckedInt(days, Bounds(min(spans) - 3, max(spans))))
 
 
@@ -171,10 +175,8 @@ def _date_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...])
 @scalar_function("make_date", _date_signature, can_raise=has_checks)
 def _make_date(ctx: CallContext, *parts: Operand) -> Operand:
     year, month, day = (whole(part).saturated(_BEYOND_ANY_YEARS) for part in parts)
-    days = apply(
-        "temporal.calendar.days_of", INT64, *(n.held_in(INT64) for n in (year, month, day))
-    )
-    runs_on = compare("!=", apply("temporal.calendar.day", INT64, days), day.value)
+    days = apply(_calendar.days_of, INT64, *(n.held_in(INT64) for n in (year, month, day)))
+    runs_on = compare("!=", apply(_calendar.day, INT64, days), day.value)
     problem = "a year, month and day are not in the calendar. Filter out such rows first"
     ctx.fail_if(any_of(month.is_outside(Bounds(1, 12)), runs_on), problem)
     spans = [(end - EPOCH.year) * length for end in year.bounds for length in (365, 366)]

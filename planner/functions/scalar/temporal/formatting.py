@@ -15,6 +15,7 @@ from planner.ir.machine import INT64, INT128, UINT8
 from planner.ir.time_formats import NAMES, encoded
 from planner.ir.types import TICKS_PER_SECOND, Bounds, DataType, Date, Datetime, String, limits_of
 from planner.physical import values
+from planner.physical.device import kernels
 from planner.physical.operand import Operand
 from planner.physical.values import Blob, Value, all_of, apply, compare, integer
 
@@ -68,7 +69,7 @@ _UNREAD_STARTS = [
 def _read(text: Operand, per_second: int, formats: list[bytes], when: Value) -> Value:
     steps = Blob(UINT8.pointer, b"".join(formats))
     args = text.value, integer(per_second), steps, integer(len(formats)), Blob(UINT8.pointer, NAMES)
-    return apply("temporal.formatting.read_time", INT128, *args, when=when)
+    return apply(kernels.temporal.formatting.read_time, INT128, *args, when=when)
 
 
 def _refuse_unread(ctx: CallContext, text: Operand, starts: list[str], is_unread: Value) -> None:
@@ -95,7 +96,7 @@ def _time_to_text(ctx: CallContext, time: Operand) -> Operand:
     parts = seconds.quotient(day, "floor"), seconds.remainder(day, "floor"), nanoseconds, offset
     tables = Blob(UINT8.pointer, encoded(format)), Blob(UINT8.pointer, NAMES)
     args = *(part.held_in(INT64) for part in parts), *tables
-    return Operand(String, made(time.valid, ("temporal.formatting.put_time", args)))
+    return Operand(String, made(time.valid, (kernels.temporal.formatting.put_time, args)))
 
 
 @scalar_function("time_from_text", returning_option(0), can_raise=has_checks)

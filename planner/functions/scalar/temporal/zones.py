@@ -24,6 +24,7 @@ from planner.ir.machine import BOOLEAN, INT32, INT64
 from planner.ir.types import Bounds, DataType, Datetime, Int32
 from planner.ir.zones import CYCLE_SECONDS, CYCLE_START, eras_during
 from planner.physical import values
+from planner.physical.device import kernels
 from planner.physical.operand import Operand, exact
 from planner.physical.values import (
     YES,
@@ -60,7 +61,13 @@ def _offset_at(zone: str, seconds: CheckedInt, when: Value) -> CheckedInt:
     cycle = Constant(INT64, CYCLE_START), Constant(INT64, CYCLE_SECONDS)
     moment = seconds.saturated(_BEYOND_ANY_SECONDS).held_in(INT64)
     offset = apply(
-        "temporal.zones.offset_at", INT32, moment, table, integer(len(eras)), *cycle, when=when
+        kernels.temporal.zones.offset_at,
+        INT32,
+        moment,
+        table,
+        integer(len(eras)),
+        *cycle,
+        when=when,
     )
     offsets = [era.offset for era in eras]
     return CheckedInt(offset, Bounds(min(offsets), max(offsets)))

@@ -7,6 +7,7 @@ import pytest
 
 import gpuframe as gf
 from gpuframe.execution import prepare
+from planner.physical.device import kernels
 from planner.physical.program import Argsort, Launch, Pipeline, RadixPartition
 from tests.planner.functions.windows.groups import ROWS, both, frames, selected
 from tests.support import assert_matches
@@ -228,7 +229,7 @@ def staging(monkeypatch):
 def test_nested_functions_move_there_and_back_once(staging):
     query = frames()[0].select(x.cum_sum().shift().cum_max().over("few"))
     launched = [stage.function for stage in stages_of(query, Launch)]
-    assert launched.count("sort.coalesced_scatter.move_to_places") == 1
+    assert launched.count(kernels.sort.coalesced_scatter.move_to_places) == 1
 
 
 def test_a_filter_and_a_running_sum_are_one_kernel():

@@ -1,0 +1,15 @@
+# These stubs let mypy follow `planner.physical.device.kernels` into each module.
+from . import (
+    aggregate,
+    core,
+    join,
+    numeric,
+    primitives,
+    regression,
+    scan,
+    sort,
+    string,
+    temporal,
+    udf,
+    window,
+)

@@ -1,0 +1,11 @@
+from . import (
+    accumulate,
+    fixed_point,
+    histogram,
+    moments,
+    quantile,
+    reproducible_limbs,
+    reproducible_scatter,
+    scatter,
+    warp_aggregate,
+)

@@ -1,0 +1,12 @@
+from . import (
+    bitmap,
+    diagnosis,
+    grid,
+    lists,
+    membership,
+    movement,
+    packed,
+    sampling,
+    statistics,
+    tiles,
+)

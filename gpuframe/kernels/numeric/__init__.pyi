@@ -1,0 +1,10 @@
+from . import (
+    decimal_places,
+    decimals,
+    double_double,
+    int128,
+    linear_algebra,
+    maths,
+    rounding,
+    student,
+)

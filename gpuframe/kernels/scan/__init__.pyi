@@ -1,0 +1,1 @@
+from . import arrays, lookback, operators, reproducible

@@ -1,0 +1,1 @@
+from . import building, cases, characters, columns, copies, matching, numerals, substrings, text

@@ -1,0 +1,1 @@
+from . import boundaries, frames, merge_states, wavelet
