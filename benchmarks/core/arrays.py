@@ -21,7 +21,6 @@ from gpuframe.columns.movement import compacted
 from gpuframe.targets import current_target
 from gpuframe.targets.base import Buffer
 from planner.ir.source import Layout
-from planner.ir.types import is_exact
 
 Array: TypeAlias = Any
 """A contiguous one-dimensional array of the library."""
@@ -56,7 +55,7 @@ class Arrays:
         for name, array in arrays.items():
             layout = Layout(dtype_of(pa.from_numpy_dtype(array.dtype)), array.dtype.name, False)
             column = Column(target, layout, rows, self._buffer(array))
-            columns[name] = compacted(column) if is_exact(layout.dtype) else column
+            columns[name] = compacted(column) if layout.dtype.is_exact() else column
         return gf.DataFrame._from_table(Table(target, columns, rows))
 
     def column(self, frame: gf.DataFrame, name: str) -> Array:

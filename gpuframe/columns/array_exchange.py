@@ -61,7 +61,7 @@ def column_of_view(view: Any, target: Target) -> Column:
     storage = _storage_of(view.dtype)
     layout = Layout(ELEMENT_TYPES[np.dtype(storage)], storage, nullable=False)
     column = Column(target, layout, len(view), data)
-    return compacted(column) if types.is_exact(layout.dtype) else column
+    return compacted(column) if layout.dtype.is_exact() else column
 
 
 def array_of_columns(columns: Sequence[Column]) -> Any:

@@ -16,7 +16,6 @@ from gpuframe.columns.column import Column
 from gpuframe.targets.base import Target
 from planner.ir.machine import HOST
 from planner.ir.source import Layout
-from planner.ir.types import Opaque
 
 _SPLICED_ROWS = 2**14
 """Rows in a chunk that is made of slices: few enough for 16-bit run ends."""
@@ -36,7 +35,7 @@ def concatenate(parts: Sequence[pa.ChunkedArray]) -> pa.ChunkedArray:
     if any(part.type != parts[0].type for part in parts):
         # Lists of one logical type can differ in their offsets' width or their items' encoding.
         parts = [part.cast(arrow_type_of(dtype_of(part.type))) for part in parts]
-    if not isinstance(dtype_of(parts[0].type), Opaque):
+    if dtype_of(parts[0].type).is_comparable():
         # Making a table lets go of the GIL, which is slow to get back while a file is decoded.
         return pa.chunked_array([chunk for part in parts for chunk in part.chunks], parts[0].type)
     return pa.concat_tables(pa.table([part], [""]) for part in parts).column(0)

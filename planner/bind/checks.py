@@ -11,11 +11,11 @@ from planner.errors import InvalidOperationError, SchemaError, unknown_column
 from planner.functions import cast
 from planner.ir.display import show
 from planner.ir.expr import Expr, Filtered
-from planner.ir.types import Boolean, Int64, Null, Opaque, Schema, limits_of
+from planner.ir.types import Boolean, Int64, Null, Schema
 
 
 def whole_number(operation: str, argument: str, value: SupportsIndex) -> int:
-    if not isinstance(value, SupportsIndex) or abs(operator.index(value)) > limits_of(Int64).high:
+    if not isinstance(value, SupportsIndex) or abs(operator.index(value)) > Int64.limits.high:
         raise InvalidOperationError(
             f"{operation}: {argument} must be an integer that fits Int64, not {value!r}."
         )
@@ -84,7 +84,7 @@ def require_all_rows(operation: str, expr: Expr) -> None:
 def require_key(operation: str, expr: Expr) -> None:
     """Refuse what rows cannot be grouped, joined or sorted by."""
     require_all_rows(operation, expr)
-    if isinstance(expr.dtype, Opaque):
+    if not expr.dtype.is_comparable():
         raise SchemaError(
             f"{operation}: {show(expr)} is {expr.dtype}, which cannot be compared. "
             "Choose other columns as keys."

@@ -10,7 +10,7 @@ from planner.functions.aggregates.moments import moment_fields
 from planner.ir.expr import Aggregate, Column, Expr, Named, transform, walk
 from planner.ir.helper_names import helper_name
 from planner.ir.plan import GroupBy, Plan, Project
-from planner.ir.types import DataType, Decimal, Float, Float64, Int64, is_temporal
+from planner.ir.types import DataType, Decimal, Float, Float64, Int64
 
 _Partial = Callable[[Expr], Column]
 """Has each part compute a scalar expression, and gives the column of its results."""
@@ -84,12 +84,12 @@ def widened(x: Expr) -> Expr:
         return cast(x, Float64)
     if isinstance(x.dtype, Decimal):
         return x
-    return cast(cast(x, Int64) if is_temporal(x.dtype) else x, Decimal())
+    return cast(cast(x, Int64) if x.dtype.is_temporal() else x, Decimal())
 
 
 def narrowed(total: Expr, dtype: DataType) -> Expr:
     """A sum of `widened` values, in the type that the sum was declared with."""
-    return cast(cast(total, Int64) if is_temporal(dtype) else total, dtype)
+    return cast(cast(total, Int64) if dtype.is_temporal() else total, dtype)
 
 
 def _total(node: Aggregate, partial: _Partial, function: str) -> Expr:

@@ -26,16 +26,10 @@ from planner.ir.types import (
     Float,
     Float32,
     Float64,
+    HasTimeUnit,
     Integer,
     Null,
-    Opaque,
     String,
-    code_of,
-    is_instant,
-    is_numeric,
-    is_text,
-    limits_of,
-    scale_of,
 )
 
 _WIDTHS = (8, 16, 32, 64)
@@ -43,7 +37,7 @@ _WIDTHS = (8, 16, 32, 64)
 
 def is_number(dtype: DataType) -> bool:
     """Booleans count as 0 and 1."""
-    return is_numeric(dtype) or dtype == Boolean
+    return dtype.is_numeric() or dtype == Boolean
 
 
 def is_integer(dtype: DataType) -> bool:
@@ -58,7 +52,7 @@ def expect(operation: str, expr: Expr, accepts: Callable[[DataType], bool], kind
 
 def expect_computable(operation: str, *exprs: Expr) -> None:
     for expr in exprs:
-        if isinstance(expr.dtype, Opaque):
+        if not expr.dtype.is_comparable():
             raise SchemaError(
                 f"{operation}: {show_typed(expr)} can be carried along but not computed on. "
                 "Convert it before loading."
@@ -67,7 +61,7 @@ def expect_computable(operation: str, *exprs: Expr) -> None:
 
 def mismatch(operation: str, left: Expr, right: Expr) -> SchemaError:
     advice = "Cast one of them."
-    if is_instant(left.dtype) and is_instant(right.dtype) and not meet(left.dtype, right.dtype):
+    if left.dtype.is_instant() and right.dtype.is_instant() and not meet(left.dtype, right.dtype):
         advice = (
             "Only one has a time zone. Give the other its zone with dt.replace_time_zone(), or a "
             "Python datetime with tzinfo."
@@ -101,7 +95,7 @@ def _require_categories(operation: str, exprs: Sequence[Expr]) -> None:
 
 def adapted(operation: str, exprs: Sequence[Expr]) -> tuple[Expr, ...]:
     """`exprs`, with the literals among them fitted to the type of the rest."""
-    reads_text = any(is_instant(expr.dtype) or isinstance(expr.dtype, Enum) for expr in exprs)
+    reads_text = any(expr.dtype.is_instant() or isinstance(expr.dtype, Enum) for expr in exprs)
     has_float32 = any(expr.dtype == Float32 for expr in exprs)
 
     def adapts(constant: Literal) -> bool:
@@ -121,10 +115,10 @@ def adapted(operation: str, exprs: Sequence[Expr]) -> tuple[Expr, ...]:
 def beside(constant: Literal, anchor: DataType) -> Literal:
     """A literal in the type, or as near to it as will hold the value, of the operand beside it."""
     dtype, value = constant.dtype, constant.value
-    if isinstance(value, str) and is_instant(anchor):
+    if isinstance(value, str) and anchor.is_instant():
         return _spelled_time(constant, value, anchor)
     if dtype == String and isinstance(anchor, Enum):
-        is_stray = isinstance(value, str) and code_of(anchor, value) is None
+        is_stray = isinstance(value, str) and anchor.code_of(value) is None
         return constant if is_stray else cast_literal(constant, anchor)
     if isinstance(anchor, Float) and is_number(dtype):
         return cast_literal(constant, anchor)
@@ -133,9 +127,9 @@ def beside(constant: Literal, anchor: DataType) -> Literal:
             return Literal(Decimal(len(str(abs(value))), 0), value)
         if isinstance(anchor, Integer):
             wider = [Integer(bits, anchor.signed or value < 0) for bits in _WIDTHS]
-            fitting = (t for t in (anchor, *wider) if Bounds(value, value).within(limits_of(t)))
+            fitting = (t for t in (anchor, *wider) if Bounds(value, value).within(t.limits))
             return Literal(next(fitting, dtype), value)
-    if isinstance(dtype, Datetime | Duration) and isinstance(anchor, Datetime | Duration):
+    if isinstance(dtype, HasTimeUnit) and isinstance(anchor, HasTimeUnit):
         return exactly_as(constant, replace(dtype, time_unit=anchor.time_unit))
     return constant
 
@@ -144,7 +138,7 @@ def exactly_as(constant: Literal, dtype: DataType) -> Literal:
     """An exact literal in another exact type if that loses nothing, and otherwise as it is."""
     if isinstance(constant.value, int):
         number = constant.value * cast_factor(constant.dtype, dtype)
-        low, high = limits_of(dtype)
+        low, high = dtype.limits
         if number.denominator == 1 and low <= number <= high and dtype not in (Boolean, Null):
             return Literal(dtype, number.numerator)
     return constant
@@ -174,11 +168,11 @@ def meet(left: DataType, right: DataType) -> DataType | None:
         return right if left == Null else left
     if is_number(left) and is_number(right):
         return _meet_numbers(left, right)
-    if is_text(left) and is_text(right):
+    if left.is_text() and right.is_text():
         return String
     if isinstance(left, Duration) and isinstance(right, Duration):
         return Duration(finest_unit(left, right))
-    if is_instant(left) and is_instant(right):
+    if left.is_instant() and right.is_instant():
         zones = [
             dtype.time_zone if isinstance(dtype, Datetime) else None for dtype in (left, right)
         ]
@@ -190,7 +184,7 @@ def meet(left: DataType, right: DataType) -> DataType | None:
 
 
 def finest_unit(*dtypes: DataType) -> str:
-    units = [dtype.time_unit for dtype in dtypes if isinstance(dtype, Datetime | Duration)]
+    units = [dtype.time_unit for dtype in dtypes if isinstance(dtype, HasTimeUnit)]
     return max(units, key=TICKS_PER_SECOND.__getitem__, default="us")
 
 
@@ -202,10 +196,10 @@ def _meet_numbers(left: DataType, right: DataType) -> DataType:
         is_small = (t == Float32 or (isinstance(t, Integer) and t.bits <= 16) for t in pair)
         return Float32 if all(is_small) else Float64
     if isinstance(left, Integer) and isinstance(right, Integer):
-        needed = limits_of(left).union(limits_of(right))
+        needed = left.limits.union(right.limits)
         for bits in _WIDTHS:
-            if needed.within(limits_of(dtype := Integer(bits, needed.low < 0))):
+            if needed.within((dtype := Integer(bits, needed.low < 0)).limits):
                 return dtype
-    scale = max(map(scale_of, pair))
-    whole_digits = max(len(str(limits_of(dtype).magnitude)) - scale_of(dtype) for dtype in pair)
+    scale = max(left.scale, right.scale)
+    whole_digits = max(len(str(dtype.limits.magnitude)) - dtype.scale for dtype in pair)
     return Decimal(min(whole_digits + scale, MAX_PRECISION), scale)

@@ -12,7 +12,7 @@ from typing import Any
 
 from planner.functions.registry import SCALAR_FUNCTIONS
 from planner.ir.expr import Call, Column, Expr, Literal
-from planner.ir.types import Bounds, DataType, is_exact, limits_of
+from planner.ir.types import Bounds, DataType
 from planner.physical import values
 from planner.physical.operand import Operand, exact, null, of_literal
 from planner.physical.values import NO, Argument, HostFunction, Value
@@ -58,10 +58,10 @@ def _widest(expr: Expr) -> Operand:
     dtype = expr.dtype
     if isinstance(expr, Literal):
         return of_literal(expr)
-    if not is_exact(dtype):
+    if not dtype.is_exact():
         return Operand(dtype, Argument(null(dtype).value.machine, 0))
     bounds = None
     # Decimal results all declare 38 digits, so only their operands show that they need fewer.
     if isinstance(expr, Call) and SCALAR_FUNCTIONS[expr.function].can_raise is has_checks:
         bounds = _rehearse(expr.function, dtype, expr.options, expr.args).bounds
-    return exact(dtype, values.integer(0), bounds or limits_of(dtype))
+    return exact(dtype, values.integer(0), bounds or dtype.limits)

@@ -30,12 +30,8 @@ from planner.ir.types import (
     Int64,
     Integer,
     Null,
-    Opaque,
     String,
     UInt64,
-    code_of,
-    is_temporal,
-    limits_of,
 )
 from planner.ir.zones import find_zone
 
@@ -90,10 +86,10 @@ def check_castable(expr: Expr, target: DataType) -> None:
         raise InvalidOperationError(f"{problem}: this cast of text is not supported.")
     if isinstance(target, Enum) and source != Null:
         raise SchemaError(f"{problem}. Give one of its categories, as text.")
-    has_no_values = target == Null or isinstance(source, Opaque) or isinstance(target, Opaque)
+    has_no_values = target == Null or not source.is_comparable() or not target.is_comparable()
     if has_no_values and source != Null:
         raise SchemaError(f"{problem}. Convert it before loading.")
-    are_times = is_temporal(source) and is_temporal(target)
+    are_times = source.is_temporal() and target.is_temporal()
     if are_times and isinstance(source, Duration) != isinstance(target, Duration):
         raise SchemaError(f"{problem}. Add or subtract a point in time instead.")
     if isinstance(target, Datetime) and not is_utc(target):
@@ -115,7 +111,7 @@ def check_utc(operation: str, expr: Expr) -> None:
 
 def parse(text: str, like: DataType) -> Literal:
     """The value that `text` spells, read as the kind of thing that `like` holds."""
-    if isinstance(like, Enum) and (code := code_of(like, text)) is not None:
+    if isinstance(like, Enum) and (code := like.code_of(text)) is not None:
         return Literal(like, code)
     if not text.isascii():
         raise ValueError(text)  # Python would read the digits of other scripts.
@@ -149,7 +145,7 @@ def _natural(value: object) -> Literal:
             return Literal(Boolean, value)
         case int():
             whole = Bounds(value, value)
-            fitting = (dtype for dtype in (Int32, Int64, UInt64) if whole.within(limits_of(dtype)))
+            fitting = (dtype for dtype in (Int32, Int64, UInt64) if whole.within(dtype.limits))
             dtype = next(fitting, Decimal())
             return Literal(dtype, held(dtype, value), weak=True)
         case float():

@@ -10,22 +10,7 @@ from collections.abc import Callable
 from fractions import Fraction
 
 from planner.ir.expr import Literal, Scalar
-from planner.ir.types import (
-    TICKS_PER_SECOND,
-    Boolean,
-    Bounds,
-    DataType,
-    Date,
-    Datetime,
-    Decimal,
-    Duration,
-    Enum,
-    Float,
-    Float32,
-    is_temporal,
-    limits_of,
-    scale_of,
-)
+from planner.ir.types import Boolean, Bounds, DataType, Datetime, Decimal, Float, Float32
 
 EPOCH = dt.datetime(1970, 1, 1)
 SECONDS_PER_DAY = 86400
@@ -46,16 +31,16 @@ ROUNDINGS: dict[str, Callable[[Fraction], int]] = {
 
 def unit_of(dtype: DataType) -> Fraction:
     """What a held 1 stands for: a number, or so many seconds."""
-    if isinstance(dtype, Datetime | Duration):
-        return Fraction(1, TICKS_PER_SECOND[dtype.time_unit])
-    return Fraction(SECONDS_PER_DAY) if dtype == Date else Fraction(1, 10 ** scale_of(dtype))
+    if dtype.is_temporal():
+        return Fraction(dtype.tick_nanoseconds, 10**9)
+    return Fraction(1, 10**dtype.scale)
 
 
 def cast_factor(source: DataType, target: DataType) -> Fraction:
     """What a cast multiplies held values by. As a number, a time is its days or ticks."""
-    if is_temporal(source) and is_temporal(target):
+    if source.is_temporal() and target.is_temporal():
         return unit_of(source) / unit_of(target)
-    return Fraction(10 ** scale_of(target), 10 ** scale_of(source))
+    return Fraction(10**target.scale, 10**source.scale)
 
 
 def cast_rounding(source: DataType, target: DataType) -> str:
@@ -70,7 +55,7 @@ def held(dtype: DataType, number: float) -> bool | int | float:
         return ctypes.c_float(number).value if dtype == Float32 else float(number)
     if dtype == Boolean:
         return bool(number)
-    if not Bounds(int(number), int(number)).within(limits_of(dtype)):
+    if not Bounds(int(number), int(number)).within(dtype.limits):
         raise OverflowError(number)
     return int(number)
 
@@ -89,17 +74,6 @@ def converted(number: float, source: DataType, target: DataType) -> bool | int |
 def python_value(
     literal: Literal,
 ) -> Scalar | decimal.Decimal | dt.date | dt.datetime | dt.timedelta:
-    """The inverse of `literal`. Times lose their nanoseconds, and zoned ones come in UTC."""
-    dtype, value = literal.dtype, literal.value
-    if not isinstance(value, int):
-        return value
-    if isinstance(dtype, Enum):
-        return dtype.categories[value]
-    if isinstance(dtype, Decimal):
-        return decimal.Decimal(f"{value}e-{dtype.scale}")
-    if not is_temporal(dtype):
-        return value
-    elapsed = dt.timedelta(microseconds=math.floor(value * unit_of(dtype) * 10**6))
-    if isinstance(dtype, Datetime):
-        return (EPOCH + elapsed).replace(tzinfo=dt.UTC if dtype.time_zone else None)
-    return EPOCH.date() + elapsed if dtype == Date else elapsed
+    """The inverse of `literal`."""
+    value = literal.value
+    return literal.dtype.to_python(value) if isinstance(value, int) else value

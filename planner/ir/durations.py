@@ -7,7 +7,7 @@ import re
 from dataclasses import astuple, dataclass
 
 from planner.errors import InvalidOperationError
-from planner.ir.types import TICKS_PER_SECOND, DataType, Date, Datetime, Duration, Integer
+from planner.ir.types import DataType, Integer
 
 _SECOND = 10**9
 _DAY = 86_400 * _SECOND
@@ -87,10 +87,7 @@ def parse_span(operation: str, argument: str, value: object) -> Span:
 
 def tick_nanoseconds(dtype: DataType) -> int:
     """The length of one step of a Date, Datetime or Duration."""
-    if isinstance(dtype, Datetime | Duration):
-        return _SECOND // TICKS_PER_SECOND[dtype.time_unit]
-    assert dtype == Date, dtype
-    return _DAY
+    return dtype.tick_nanoseconds
 
 
 def check_span(operation: str, argument: str, span: Span, dtype: DataType) -> None:
@@ -112,4 +109,4 @@ def fixed_ticks(span: Span, dtype: DataType) -> int:
     """All but the months, in steps of an integer or temporal `dtype`, rounded toward zero."""
     if isinstance(dtype, Integer):
         return span.indexes
-    return span.sign * (abs(span.fixed_nanoseconds) // tick_nanoseconds(dtype))
+    return span.sign * (abs(span.fixed_nanoseconds) // dtype.tick_nanoseconds)

@@ -11,7 +11,7 @@ from planner.ir.constants import python_value
 from planner.ir.display import show, show_name
 from planner.ir.expr import Aggregate, Call, Column, Expr, Literal, Over, WindowCall
 from planner.ir.helper_names import is_helper, user_columns
-from planner.ir.types import Datetime, is_temporal
+from planner.ir.types import Datetime
 from planner.ir.zones import find_zone
 
 _AS_NAMED = (
@@ -96,7 +96,7 @@ def source_of(expr: Expr) -> str:
 
 def show_value(value: Literal) -> str:
     """A time is in its own zone. Text is quoted, escaped and cut."""
-    if value.value is None or not is_temporal(value.dtype):
+    if value.value is None or not value.dtype.is_temporal():
         return show(value)
     try:
         time = python_value(value)

@@ -1,7 +1,12 @@
-"""Logical types: what the user sees, whatever storage the engine picks."""
+"""Logical types: what the user sees, whatever storage the engine picks.
+
+A type's base class gives its category, and its attributes say how kernels hold its values.
+"""
 
 from __future__ import annotations
 
+import datetime as dt
+import decimal
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
@@ -44,12 +49,15 @@ def integer_bounds(bits: int, signed: bool = True) -> Bounds:
     return Bounds(-(1 << bits - 1), (1 << bits - 1) - 1) if signed else Bounds(0, (1 << bits) - 1)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class DataType:
     """The type of a column or an expression.
 
     A type equals its class, so `dtype == Datetime` holds for every unit and zone.
     """
+
+    scale = 0
+    """The digits after the point, which only a Decimal has."""
 
     def __eq__(self, other: object) -> bool:
         if self is other:
@@ -74,39 +82,77 @@ class DataType:
     def _parameters(self) -> tuple[object, ...]:
         return tuple(getattr(self, each.name) for each in fields(self) if each.compare)
 
-    @property
-    def _limits(self) -> Bounds | None:
-        return None
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Simple(DataType):
-    """A type with no parameters."""
-
-    name: str
-    limits: Bounds | None = None
-
-    def __hash__(self) -> int:
-        return hash(self.name)
-
-    @property
-    def _limits(self) -> Bounds | None:
-        return self.limits
-
     def __repr__(self) -> str:
-        return self.name
+        return type(self).__name__.lstrip("_")
+
+    def is_exact(self) -> bool:
+        """Whether kernels hold a value as an integer."""
+        return isinstance(self, _Exact)
+
+    def is_numeric(self) -> bool:
+        return isinstance(self, (Integer, Float, Decimal))
+
+    def is_integer(self) -> bool:
+        return isinstance(self, Integer)
+
+    def is_float(self) -> bool:
+        return isinstance(self, Float)
+
+    def is_temporal(self) -> bool:
+        return isinstance(self, _Temporal)
+
+    def is_instant(self) -> bool:
+        """Whether a value is a point on the calendar."""
+        return isinstance(self, (_Date, Datetime))
+
+    def is_text(self) -> bool:
+        return isinstance(self, (_String, Enum))
+
+    def is_comparable(self) -> bool:
+        """Whether values can be compared, hashed and computed on. Others are only moved."""
+        return not isinstance(self, Opaque)
+
+    @property
+    def limits(self) -> Bounds:
+        """The range of the integers that an exact type is held as."""
+        raise TypeError(f"{self} is not an exact type.")
+
+    @property
+    def tick_nanoseconds(self) -> int:
+        """The length of one step of a temporal type."""
+        raise TypeError(f"{self} is not a temporal type.")
+
+    def to_python(self, value: int) -> Any:
+        """What a held integer stands for. Times lose their nanoseconds, and come in UTC."""
+        return value
+
+
+class _Exact(DataType):
+    pass
+
+
+class _Null(_Exact):
+    limits = Bounds(0, 0)
+
+
+class _Boolean(_Exact):
+    limits = Bounds(0, 1)
+
+
+class _String(DataType):
+    pass
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Integer(DataType):
+class Integer(_Exact):
     bits: int
     signed: bool
 
     def __hash__(self) -> int:
         return 2 * self.bits + self.signed
 
-    @property
-    def _limits(self) -> Bounds:
+    @cached_property
+    def limits(self) -> Bounds:
         return integer_bounds(self.bits, self.signed)
 
     def __repr__(self) -> str:
@@ -122,7 +168,7 @@ class Float(DataType):
 
 
 @dataclass(frozen=True, eq=False)
-class Decimal(DataType):
+class Decimal(_Exact):
     """An exact number of `precision` digits, `scale` of them after the point."""
 
     precision: int = MAX_PRECISION
@@ -135,13 +181,33 @@ class Decimal(DataType):
                 f"{MAX_PRECISION}, and the scale 0 to the precision."
             )
 
-    @property
-    def _limits(self) -> Bounds:
+    @cached_property
+    def limits(self) -> Bounds:
         return Bounds(1 - 10**self.precision, 10**self.precision - 1)
+
+    def to_python(self, value: int) -> decimal.Decimal:
+        return decimal.Decimal(f"{value}e-{self.scale}")
+
+
+class _Temporal(_Exact):
+    def to_python(self, value: int) -> Any:
+        return dt.timedelta(microseconds=value * self.tick_nanoseconds // 1000)
+
+
+class _Date(_Temporal):
+    """Days since 1970-01-01."""
+
+    limits = integer_bounds(32)
+    tick_nanoseconds = 86400 * 10**9
+
+    def to_python(self, value: int) -> Any:
+        return dt.date(1970, 1, 1) + super().to_python(value)
 
 
 @dataclass(frozen=True, eq=False)
-class _Ticks(DataType):
+class HasTimeUnit(_Temporal):
+    limits = integer_bounds(64)
+
     time_unit: str = "us"
 
     def __post_init__(self) -> None:
@@ -149,24 +215,28 @@ class _Ticks(DataType):
             raise SchemaError(f"time_unit must be 's', 'ms', 'us' or 'ns', not {self.time_unit!r}.")
 
     @property
-    def _limits(self) -> Bounds:
-        return integer_bounds(64)
+    def tick_nanoseconds(self) -> int:
+        return 10**9 // TICKS_PER_SECOND[self.time_unit]
 
 
 @dataclass(frozen=True, eq=False)
-class Datetime(_Ticks):
+class Datetime(HasTimeUnit):
     """Ticks since 1970-01-01, in UTC if there is a time zone."""
 
     time_zone: str | None = None
 
+    def to_python(self, value: int) -> Any:
+        epoch = dt.datetime(1970, 1, 1, tzinfo=dt.UTC if self.time_zone else None)
+        return epoch + super().to_python(value)
+
 
 @dataclass(frozen=True, eq=False)
-class Duration(_Ticks):
+class Duration(HasTimeUnit):
     """A length of time, in ticks."""
 
 
 @dataclass(frozen=True, eq=False, repr=False, init=False)
-class Enum(DataType):
+class Enum(_Exact):
     """Text from a fixed list of `categories`, which compares and sorts in the order of that list.
 
     >>> risk = gf.Series("risk", ["high", "low"], gf.Enum(["low", "medium", "high"]))
@@ -197,9 +267,16 @@ class Enum(DataType):
         """Kernels hold a value as its code: its position among the categories."""
         return {category: code for code, category in enumerate(self.categories)}
 
-    @property
-    def _limits(self) -> Bounds:
+    @cached_property
+    def limits(self) -> Bounds:
         return Bounds(0, max(len(self.categories) - 1, 0))
+
+    def code_of(self, text: str) -> int | None:
+        """The position of `text` among the categories, if it is one."""
+        return self._codes.get(text)
+
+    def to_python(self, value: int) -> str:
+        return self.categories[value]
 
     @cached_property
     def _description(self) -> str:
@@ -231,7 +308,7 @@ class List(Opaque):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Unsupported(Opaque):
-    """An Arrow type that has no kernels. Its columns ride along on the host."""
+    """An Arrow type that has no kernels. Its values stay in a host column."""
 
     name: str
     arrow_type: object = field(compare=False)
@@ -240,10 +317,7 @@ class Unsupported(Opaque):
         return f"Arrow({self.name})"
 
 
-Null = Simple("Null", Bounds(0, 0))
-Boolean = Simple("Boolean", Bounds(0, 1))
-Date = Simple("Date", integer_bounds(32))
-String = Simple("String")
+Null, Boolean, Date, String = _Null(), _Boolean(), _Date(), _String()
 Int8, Int16, Int32, Int64 = (Integer(bits, True) for bits in (8, 16, 32, 64))
 UInt8, UInt16, UInt32, UInt64 = (Integer(bits, False) for bits in (8, 16, 32, 64))
 Float32, Float64 = Float(32), Float(64)
@@ -251,38 +325,13 @@ Float32, Float64 = Float(32), Float(64)
 Schema = Mapping[str, DataType]
 
 
-def is_exact(dtype: DataType) -> bool:
-    """Whether kernels hold the type as a whole number."""
-    return dtype._limits is not None
+is_exact, is_numeric, is_text = DataType.is_exact, DataType.is_numeric, DataType.is_text
+is_instant, is_temporal, code_of = DataType.is_instant, DataType.is_temporal, Enum.code_of
 
 
 def limits_of(dtype: DataType) -> Bounds:
-    """The range of an exact type."""
-    limits = dtype._limits
-    assert limits is not None, dtype
-    return limits
-
-
-def code_of(dtype: Enum, text: str) -> int | None:
-    """The position of `text` among the categories, if it is one."""
-    return dtype._codes.get(text)
-
-
-def is_text(dtype: DataType) -> bool:
-    return dtype == String or isinstance(dtype, Enum)
-
-
-def is_numeric(dtype: DataType) -> bool:
-    return isinstance(dtype, Integer | Float | Decimal)
-
-
-def is_instant(dtype: DataType) -> bool:
-    return dtype == Date or isinstance(dtype, Datetime)
-
-
-def is_temporal(dtype: DataType) -> bool:
-    return dtype == Date or isinstance(dtype, Datetime | Duration)
+    return dtype.limits
 
 
 def scale_of(dtype: DataType) -> int:
-    return dtype.scale if isinstance(dtype, Decimal) else 0
+    return dtype.scale

@@ -11,7 +11,7 @@ from dataclasses import replace
 
 from planner.ir.machine import INT8, INT64, TEXT
 from planner.ir.source import Layout
-from planner.ir.types import DataType, Int8, Int64, is_exact, limits_of
+from planner.ir.types import DataType, Int8, Int64
 from planner.lowering.scans import without_unread_scan_ops
 from planner.physical import values
 from planner.physical.operand import Operand, null, read
@@ -37,7 +37,7 @@ def on_host(
     steps: list[Step], label: str, function: HostFunction, x: Operand, when: Value, dtype: DataType
 ) -> Operand:
     """`function` of `x` where `when` holds. For codes it runs on the dictionary, and on no row."""
-    layout = replace(null(dtype), bounds=limits_of(dtype) if is_exact(dtype) else None).layout()
+    layout = replace(null(dtype), bounds=dtype.limits if dtype.is_exact() else None).layout()
     results, when = BufferRef(layout), values.all_of(when, x.valid)
     if x.codes:
         used = BufferRef(Layout(Int8, INT8, nullable=False))

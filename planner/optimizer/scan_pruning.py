@@ -14,7 +14,7 @@ from planner.ir.expr import TRUE, Call, Column, Expr, Literal, Scalar
 from planner.ir.plan import Filter, Join, Plan, Scan, Slice, walk_plan
 from planner.ir.predicates import MIRRORED_TESTS
 from planner.ir.source import Source
-from planner.ir.types import Boolean, DataType, Float, Float64, Integer, String, is_exact
+from planner.ir.types import Boolean, DataType, Float, Float64, Integer, String
 from planner.optimizer.driver import apply_rules, at_each, whole_plan
 from planner.optimizer.rules.constant_folding import fold_constants
 from planner.optimizer.rules.filter_pushdown import push_down_filters
@@ -146,4 +146,4 @@ def _on_scale(scale: DataType, dtype: DataType, constant: Scalar) -> Any:
     if isinstance(constant, float):
         return constant if dtype == scale and not math.isnan(constant) else None
     assert constant is not None
-    return constant * unit_of(dtype) / unit_of(scale) if is_exact(scale) else None
+    return constant * unit_of(dtype) / unit_of(scale) if scale.is_exact() else None

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from planner.ir.expr import Literal, Scalar
 from planner.ir.machine import BOOLEAN, HOST, INT32, TEXT, float_machine, narrowest_storage
 from planner.ir.source import Dictionary, Layout
-from planner.ir.types import Boolean, Bounds, DataType, Float, Opaque, String
+from planner.ir.types import Boolean, Bounds, DataType, Float, String
 from planner.physical import values
 from planner.physical.values import NO, ROW, YES, Address, Argument, BufferRef, Value
 
@@ -77,7 +77,7 @@ class Operand:
     def layout(self) -> Layout:
         """The narrowest way to store this."""
         nullable = self.valid != YES
-        if isinstance(self.dtype, Opaque) and self.value.machine != TEXT:
+        if not self.dtype.is_comparable() and self.value.machine != TEXT:
             return Layout(self.dtype, HOST, nullable)
         if self.bounds is None:
             return Layout(self.dtype, self.value.machine, nullable)

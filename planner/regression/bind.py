@@ -21,7 +21,7 @@ from planner.functions import aggregate, call, cast, ordered
 from planner.ir.display import show
 from planner.ir.expr import Expr, Named
 from planner.ir.plan import COEFFICIENT_COLUMNS, FIT_COLUMNS, Plan, Regression
-from planner.ir.types import Float64, is_exact, is_numeric, is_text
+from planner.ir.types import Float64
 from planner.regression.functions import GROUP_COEFFICIENT, WINDOW_COEFFICIENT
 from planner.regression.model import Covariance, Model
 
@@ -57,7 +57,7 @@ def model_of(
 
 def as_number(operation: str, expr: Expr) -> Expr:
     require_all_rows(operation, expr)
-    if is_text(expr.dtype) or not (is_numeric(expr.dtype) or is_exact(expr.dtype)):
+    if expr.dtype.is_text() or not (expr.dtype.is_numeric() or expr.dtype.is_exact()):
         raise SchemaError(
             f"{operation}: {show(expr)} is {expr.dtype}, not a number, a Boolean or a time. "
             "For a category, give one comparison for each level but the first."

@@ -15,7 +15,7 @@ from gpuframe.api.expr.unbound import ExprScope, single
 from planner.bind.relations.concat import concat
 from planner.errors import InvalidOperationError, SchemaError
 from planner.ir.expr import Expr as Node
-from planner.ir.types import Date, Datetime, Enum, Float, Float64, Int64, is_exact, is_numeric
+from planner.ir.types import Date, Datetime, Enum, Float, Float64, Int64
 
 if TYPE_CHECKING:
     from gpuframe.api.frame.dataframe import DataFrame
@@ -62,7 +62,7 @@ def line(frame: LazyFrame, x: IntoExpr, y: IntoExpr, color: IntoExpr) -> Chart:
     """Each thin slice of x keeps its two ends and its two extremes, which draw the same picture."""
     (x_name, xs), (y_name, ys) = (_resolved("plot.line", frame, each) for each in (x, y))
     is_time = xs.dtype == Date or isinstance(xs.dtype, Datetime)
-    if not (is_time or is_numeric(xs.dtype)):
+    if not (is_time or xs.dtype.is_numeric()):
         raise SchemaError(f"plot.line: {x_name!r} is {xs.dtype}, not a number or time. Use bar().")
     _require_number("plot.line", y_name, ys)
     color_name = _color_name("plot.line", frame, color)
@@ -86,7 +86,7 @@ def bars(frame: LazyFrame, x: IntoExpr, y: IntoExpr) -> Chart:
     if totals.height > MAX_BARS:
         note = f"The {MAX_BARS} greatest of {totals.height:,}"
         totals = totals.top_k(MAX_BARS, by="y")
-    elif is_exact(keys.dtype) or isinstance(keys.dtype, Float):
+    elif keys.dtype.is_exact() or isinstance(keys.dtype, Float):
         totals = totals.sort("x", nulls_last=True)
     return Chart(x_name, y_name, _traces(totals, "x", "y"), note=note)
 
@@ -105,7 +105,7 @@ def _color_name(operation: str, frame: LazyFrame, color: IntoExpr) -> str | None
 
 
 def _require_number(operation: str, name: str, node: Node) -> None:
-    if not is_numeric(node.dtype):
+    if not node.dtype.is_numeric():
         raise SchemaError(f"{operation}: {name!r} is {node.dtype}, not a number. Cast it first.")
 
 

@@ -17,7 +17,7 @@ from gpuframe.api.frame.construction import only_columns
 from gpuframe.columns import Table, table_to_arrow
 from gpuframe.execution import collect
 from planner.ir.plan import Slice, scan
-from planner.ir.types import DataType, Datetime, Decimal, Duration, Enum, Schema, is_numeric
+from planner.ir.types import DataType, Decimal, Enum, HasTimeUnit, Schema
 from planner.repeated_names import real_name
 
 _FLOAT_DIGITS = 7
@@ -76,7 +76,7 @@ def _shown(table: Table, limits: Limits) -> list[_ShownColumn]:
         for piece in pieces:
             cells += [_GAP, *_cells(piece, limits.characters)]
         heading = _heading(name, dtype, limits.characters)
-        columns.append(_ShownColumn(heading, cells[1:], is_numeric(dtype)))
+        columns.append(_ShownColumn(heading, cells[1:], dtype.is_numeric()))
     if None in names:
         columns.insert(names.index(None), _ShownColumn([_GAP] * 2, [_GAP] * len(columns[0].cells)))
     return columns
@@ -124,7 +124,7 @@ def _aligned(heading: list[str], cells: list[str], right: bool) -> list[str]:
 
 
 def _type_name(dtype: DataType) -> str:
-    if isinstance(dtype, Datetime | Duration | Decimal):
+    if isinstance(dtype, HasTimeUnit | Decimal):
         given = (str(each) for each in astuple(dtype) if each is not None)
         return f"{type(dtype).__name__}({', '.join(given)})"
     return "Enum" if isinstance(dtype, Enum) else str(dtype)

@@ -11,7 +11,7 @@ from functools import lru_cache, partial
 from planner import functions
 from planner.bind.expressions import aggregates
 from planner.ir import expr
-from planner.ir.types import DataType, is_text
+from planner.ir.types import DataType
 
 _remembering = lru_cache(maxsize=1024, typed=True)
 
@@ -22,7 +22,7 @@ _literal = _remembering(functions.literal)
 
 @_remembering
 def row_wise_call(name: str, options: tuple[object, ...], *args: expr.Expr) -> expr.Expr:
-    if name == "add" and any(is_text(arg.dtype) for arg in args):
+    if name == "add" and any(arg.dtype.is_text() for arg in args):
         name = "concat"
     return aggregates.row_wise(name, partial(functions.call, name, options=options), *args)
 

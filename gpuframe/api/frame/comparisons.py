@@ -15,7 +15,6 @@ from planner.functions import aggregate, call, conjunction, literal
 from planner.functions.coercion import meet
 from planner.ir.expr import Expr
 from planner.ir.plan import Plan, Project, scan
-from planner.ir.types import Opaque
 
 
 class FrameComparisons(TableBacked, Planned):
@@ -98,7 +97,7 @@ def have_equal_values(left: Table, right: Table, null_equal: bool) -> bool:
     for place, (ours, theirs) in enumerate(pairs):
         if meet(ours.dtype, theirs.dtype) is None:
             return False
-        if isinstance(ours.dtype, Opaque) or isinstance(theirs.dtype, Opaque):
+        if not ours.dtype.is_comparable() or not theirs.dtype.is_comparable():
             if not _have_equal_host_columns(left, right, place):
                 return False
         else:

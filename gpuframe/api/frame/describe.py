@@ -15,19 +15,7 @@ from planner.errors import InvalidOperationError
 from planner.functions import aggregate, call, cast
 from planner.ir.expr import Expr
 from planner.ir.plan import Plan
-from planner.ir.types import (
-    Boolean,
-    DataType,
-    Date,
-    Datetime,
-    Int64,
-    List,
-    Null,
-    String,
-    is_numeric,
-    is_temporal,
-    is_text,
-)
+from planner.ir.types import Boolean, DataType, Date, Datetime, Int64, List, Null, String
 
 _ORDERED_STATISTICS: dict[DataType, tuple[str, ...]] = {
     Boolean: ("mean", "min", "max"),
@@ -80,19 +68,19 @@ def _cell(column: Expr, name: str, options: tuple[Any, ...]) -> Expr | None:
     dtype = column.dtype
     if name in ("count", "null_count"):
         return aggregate("len", where=call("is_not_null" if name == "count" else "is_null", column))
-    if is_temporal(dtype) and name == "quantile":
+    if dtype.is_temporal() and name == "quantile":
         return cast(aggregate(name, cast(column, Int64), options=options), dtype)
-    if is_temporal(dtype) and name != "std":
+    if dtype.is_temporal() and name != "std":
         return aggregate(
             name, cast(column, Datetime()) if (dtype, name) == (Date, "mean") else column
         )
-    applies = _ORDERED_STATISTICS.get(String if is_text(dtype) else dtype, ())
+    applies = _ORDERED_STATISTICS.get(String if dtype.is_text() else dtype, ())
     return (
-        aggregate(name, column, options=options) if is_numeric(dtype) or name in applies else None
+        aggregate(name, column, options=options) if dtype.is_numeric() or name in applies else None
     )
 
 
 def _laid_out(dtype: DataType, values: Sequence[Any]) -> pa.Array:
-    if is_numeric(dtype) or dtype in (Boolean, Null) or isinstance(dtype, List):
+    if dtype.is_numeric() or dtype in (Boolean, Null) or isinstance(dtype, List):
         return pa.array([None if value is None else float(value) for value in values], pa.float64())
     return pa.array([None if value is None else str(value) for value in values], pa.string())

@@ -24,7 +24,7 @@ from gpuframe.columns import Table, table_to_arrow
 from planner.bind.checks import position_in, require_distinct, require_name
 from planner.bind.relations import group_by
 from planner.errors import InvalidOperationError
-from planner.ir.types import DataType, Opaque
+from planner.ir.types import DataType
 
 
 class Series(Elementwise, Reductions[Any], SeriesExports):
@@ -80,7 +80,7 @@ class Series(Elementwise, Reductions[Any], SeriesExports):
     def __contains__(self, item: Any) -> bool:
         if item is None:
             return bool(self.null_count())
-        if isinstance(self.dtype, Opaque):
+        if not self.dtype.is_comparable():
             return item in self.to_list()
         return bool(self.is_in([item]).any())
 

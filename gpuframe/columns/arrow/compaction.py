@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 
 from gpuframe.columns.arrow.nested_types import OFFSET_TYPES, is_view, types_within
 from gpuframe.columns.arrow.types import dtype_of
-from planner.ir.types import Opaque
 
 _Rows = NDArray[np.int64]
 """Row numbers. A negative one stands for a slot that no row reaches, such as a null's child."""
@@ -39,7 +38,7 @@ def has_views(arrow_type: pa.DataType) -> bool:
 
 def is_host_column(arrow_type: pa.DataType) -> bool:
     """Other columns come from the target in new buffers, with their null slots cleared."""
-    return isinstance(dtype_of(arrow_type), Opaque)
+    return not dtype_of(arrow_type).is_comparable()
 
 
 def compacted(values: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -16,7 +16,7 @@ from gpuframe.columns.column import Column
 from gpuframe.targets.base import Target
 from planner.errors import SchemaError
 from planner.ir.machine import Machine
-from planner.ir.types import Enum, code_of, limits_of
+from planner.ir.types import Enum
 
 
 def enum_of(name: str, dictionaries: Iterable[pa.Array]) -> Enum:
@@ -69,7 +69,7 @@ def conformed(
         if not chunk.dictionary.equals(entries):
             _require_categories(name, _texts(chunk.dictionary), dtype, checks_order)
             texts = chunk.dictionary.to_pylist()
-            codes = [None if text is None else code_of(dtype, text) for text in texts]
+            codes = [None if text is None else dtype.code_of(text) for text in texts]
             indices = pa.array(codes, arrow_type.index_type).take(indices)
         chunks.append(pa.DictionaryArray.from_arrays(indices, entries, ordered=True, safe=False))
     return pa.chunked_array(chunks, arrow_type)
@@ -91,7 +91,7 @@ def download_enum(codes: Column, dtype: Enum, arrow_type: pa.DataType) -> pa.Dic
 
 def _roomy(arrow_type: pa.DictionaryType, dtype: Enum) -> pa.DictionaryType:
     """Several chunks' categories can together outgrow the index type that each one fitted."""
-    fits = limits_of(dtype).within(Machine(str(arrow_type.index_type)).limits)
+    fits = dtype.limits.within(Machine(str(arrow_type.index_type)).limits)
     return pa.dictionary(arrow_type.index_type if fits else pa.int32(), arrow_type.value_type, True)
 
 
@@ -105,9 +105,9 @@ def _texts(dictionary: pa.Array) -> tuple[str, ...]:
 
 
 def _require_categories(name: str, texts: Sequence[str], dtype: Enum, checks_order: bool) -> None:
-    codes = [code for text in texts if (code := code_of(dtype, text)) is not None]
+    codes = [code for text in texts if (code := dtype.code_of(text)) is not None]
     if len(codes) < len(texts):
-        problem = f"also has {next(text for text in texts if code_of(dtype, text) is None)!r}"
+        problem = f"also has {next(text for text in texts if dtype.code_of(text) is None)!r}"
     elif checks_order and codes != sorted(codes):
         problem = "has them in another order"
     else:

@@ -16,7 +16,6 @@ from gpuframe.columns.movement import compacted, converted
 from gpuframe.columns.storage import STORAGE_BITS
 from gpuframe.targets.base import Target
 from planner.ir.source import Layout
-from planner.ir.types import is_exact
 
 
 def upload_fixed(target: Target, values: pa.ChunkedArray) -> Column:
@@ -25,7 +24,7 @@ def upload_fixed(target: Target, values: pa.ChunkedArray) -> Column:
     data, validity = upload_values(target, chunks), upload_validity(target, chunks)
     layout = Layout(dtype_of(values.type), value_storage(values.type), validity is not None)
     column = Column(target, layout, len(values), data, validity)
-    return compacted(column) if is_exact(layout.dtype) else column
+    return compacted(column) if layout.dtype.is_exact() else column
 
 
 def download_fixed(column: Column, arrow_type: pa.DataType) -> pa.Array:

@@ -113,7 +113,7 @@ def dtype_of(arrow_type: pa.DataType) -> DataType:
     if pa.types.is_list(arrow_type) or pa.types.is_large_list(arrow_type):
         inner, items = dtype_of_field(arrow_type.value_field), arrow_type.value_type
         if isinstance(inner, types.Enum) or not (
-            isinstance(inner, types.Opaque) or inner == types.Null or pa.types.is_dictionary(items)
+            not inner.is_comparable() or inner == types.Null or pa.types.is_dictionary(items)
         ):
             return types.List(inner)
     return types.Unsupported(str(arrow_type), arrow_type)

@@ -20,7 +20,7 @@ from gpuframe.columns.table import Table
 from gpuframe.targets.base import Target
 from planner.ir.machine import INT8, TEXT, narrowest_storage
 from planner.ir.source import Layout
-from planner.ir.types import Bounds, Enum, Null, Opaque, String
+from planner.ir.types import Bounds, Enum, Null, String
 from planner.repeated_names import distinct_names
 
 PART_ROWS = 2**24
@@ -60,7 +60,7 @@ def upload_batches(
 
 def keeps_host_memory(arrow_type: pa.DataType) -> bool:
     """Whether an uploaded column still refers to the Arrow buffers that it was made from."""
-    return pa.types.is_dictionary(arrow_type) or isinstance(dtype_of(arrow_type), Opaque)
+    return pa.types.is_dictionary(arrow_type) or not dtype_of(arrow_type).is_comparable()
 
 
 class _GrowingColumn:
@@ -100,7 +100,7 @@ def _upload(target: Target, field: pa.Field, values: pa.ChunkedArray) -> Column:
     if isinstance(declared := dtype_of_field(field), Enum):
         return upload_enum(target, field.name, values, declared)
     dtype = dtype_of(values.type)
-    if isinstance(dtype, Opaque):
+    if not dtype.is_comparable():
         return host_columns.carry(target, values)
     if dtype == Null:
         rows = len(values)

@@ -11,7 +11,7 @@ from gpuframe.columns.dictionary import TextDictionary
 from gpuframe.columns.movement import decoded, take
 from planner.ir.machine import TEXT, narrowest_storage
 from planner.ir.source import Layout
-from planner.ir.types import Bounds, String, limits_of
+from planner.ir.types import Bounds, String
 from planner.physical.batch_source import BatchSource, Placeholder, Role
 from planner.physical.values import RuntimeSize
 
@@ -74,7 +74,7 @@ def _covering(known: Layout, column: Column) -> Layout:
     low = bounds.low - bounds.size * (bounds.low < known.bounds.low)
     high = bounds.high + bounds.size * (bounds.high > known.bounds.high)
     roomy = Bounds(max(low, 0) if bounds.low >= 0 else low, high)
-    roomy = roomy.clamped(storage.limits).clamped(limits_of(known.dtype))
+    roomy = roomy.clamped(storage.limits).clamped(known.dtype.limits)
     return Layout(known.dtype, storage, nullable, roomy.union(bounds))
 
 

@@ -14,7 +14,7 @@ from gpuframe.io.csv.patterns import SAMPLE_ROWS, Texts, all_match, first_where,
 from gpuframe.io.csv.readings import Readings, settled
 from gpuframe.io.files import UnclearFileError
 from gpuframe.threads import by_shares, in_parallel
-from planner.ir.types import DataType, Date, Datetime, String, is_numeric
+from planner.ir.types import DataType, Date, Datetime, String
 
 _IN_UTC = r".*(Z|UTC|[-+]00(:?00)?)\s*"
 
@@ -123,10 +123,10 @@ def _as_told(
     """A column in the type that the user gave it."""
     arrow_type = arrow_type_of(dtype)
     source = texts if pa.types.is_large_string(inferred.type) else inferred
-    if is_numeric(dtype) and not pa.types.is_integer(arrow_type):
+    if dtype.is_numeric() and not pa.types.is_integer(arrow_type):
         # Straight from the digits, which a Float64 on the way would round.
         taken = next(key for key, values in readings.values.items() if values is inferred)
-        is_number = is_numeric(dtype_of(inferred.type))
+        is_number = dtype_of(inferred.type).is_numeric()
         source = plain_numbers(texts, bool(taken)) if is_number else texts
     elif pa.types.is_temporal(arrow_type) != pa.types.is_temporal(inferred.type):
         source = source if pa.types.is_duration(arrow_type) else texts

@@ -26,7 +26,7 @@ from gpuframe.io.output import writing
 from gpuframe.threads import in_parallel
 from planner.bind.checks import require_choice, require_flags
 from planner.errors import InvalidOperationError, SchemaError
-from planner.ir.types import Opaque, String
+from planner.ir.types import String
 
 _BATCH_ROWS = 2**16
 _DAY_SECONDS = 86_400
@@ -91,7 +91,7 @@ def _batches(
 def _require_writable(operation: str, field: pa.Field) -> None:
     dtype = dtype_of(field.type)
     is_scalar = (pa.types.is_time, pa.types.is_decimal, pa.types.is_floating)
-    if isinstance(dtype, Opaque) and not any(test(field.type) for test in is_scalar):
+    if not dtype.is_comparable() and not any(test(field.type) for test in is_scalar):
         verb = operation.removesuffix("_csv")
         raise SchemaError(
             f"{operation}: column {field.name!r} is {dtype}, which CSV cannot hold. "

@@ -15,7 +15,7 @@ from gpuframe.columns.arrow.types import arrow_type_of, dtype_of
 from gpuframe.io.files import Input, UnclearFileError
 from planner.errors import FileError, unknown_column
 from planner.functions import literal
-from planner.ir.types import DataType, Opaque, String
+from planner.ir.types import DataType, String
 from planner.optimizer.scan_pruning import Summary
 
 _NULL = "__HIVE_DEFAULT_PARTITION__"
@@ -82,7 +82,7 @@ def partition_columns(
 
 def require_agreement(name: str, text: str | None, stored: pa.ChunkedArray) -> None:
     """A key that is also stored in a file must have its folder's value in every row."""
-    if isinstance(dtype_of(stored.type), Opaque) or pa.types.is_duration(stored.type):
+    if not dtype_of(stored.type).is_comparable() or pa.types.is_duration(stored.type):
         return  # Writers have no common spelling for these.
     for value in stored.unique():
         plain = value.value if value.is_valid and pa.types.is_dictionary(value.type) else value
@@ -103,7 +103,7 @@ def summary_of(value: pa.Scalar) -> Summary:
     if not value.is_valid:
         return Summary(has_values=False)
     dtype = dtype_of(value.type)
-    if pa.types.is_dictionary(value.type) or isinstance(dtype, Opaque):
+    if pa.types.is_dictionary(value.type) or not dtype.is_comparable():
         return Summary(has_nulls=False)
     if dtype == String:
         held = value.as_buffer().to_pybytes()

@@ -19,17 +19,7 @@ from gpuframe.io.parquet.int96 import require_times_fit
 from gpuframe.io.parquet.text_annotations import with_text_types
 from gpuframe.io.source import FileSource, Request, positions_of
 from gpuframe.io.splits import TEXT_ROW_BYTES, Split, fixed_bytes
-from planner.ir.types import (
-    Boolean,
-    DataType,
-    Date,
-    Datetime,
-    Decimal,
-    Float,
-    Integer,
-    Opaque,
-    String,
-)
+from planner.ir.types import Boolean, DataType, Date, Datetime, Decimal, Float, Integer, String
 from planner.optimizer.scan_pruning import Summary
 
 _PIECE_ROWS = 2**18
@@ -60,7 +50,7 @@ class ParquetSource(FileSource):
         flat = {path[0]: leaf for leaf, path in enumerate(paths) if len(path) == 1}
 
         def summary(group: Any, name: str) -> Summary:
-            if name not in flat or isinstance(self.schema[name], Opaque):
+            if name not in flat or not self.schema[name].is_comparable():
                 return Summary()
             return _summary(group.column(flat[name]), self.schema[name])
 

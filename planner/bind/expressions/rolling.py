@@ -16,9 +16,9 @@ from planner.functions.windows.frames import WindowFrame
 from planner.functions.windows.range_frames import Offset
 from planner.functions.windows.rolling import framed
 from planner.ir.display import show
-from planner.ir.durations import Span, check_span, parse_span, tick_nanoseconds
+from planner.ir.durations import Span, check_span, parse_span
 from planner.ir.expr import Direction, Expr, Window
-from planner.ir.types import Duration, Integer, is_temporal
+from planner.ir.types import Duration, Integer
 
 
 class RowWindow(NamedTuple):
@@ -104,7 +104,7 @@ def sorted_by(operation: str, function: Callable[[Expr, Expr], Expr], x: Expr, b
 
 def ticks_of(operation: str, argument: str, span: Span, by: Expr) -> Fraction:
     """All of `span` but its months, in steps of `by`, which it must be able to measure."""
-    if not (isinstance(by.dtype, Integer) or is_temporal(by.dtype)):
+    if not (isinstance(by.dtype, Integer) or by.dtype.is_temporal()):
         raise SchemaError(
             f"{operation}: {show(by)} is {by.dtype}, and by takes a date, a time or an integer. "
             "Cast it first."
@@ -119,4 +119,4 @@ def ticks_of(operation: str, argument: str, span: Span, by: Expr) -> Fraction:
         )
     if span.follows_calendar:
         check_utc(operation, by)
-    return Fraction(span.fixed_nanoseconds, tick_nanoseconds(by.dtype))
+    return Fraction(span.fixed_nanoseconds, by.dtype.tick_nanoseconds)

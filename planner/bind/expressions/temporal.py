@@ -11,13 +11,13 @@ from typing import get_args
 from planner.bind.checks import require_choice
 from planner.errors import InvalidOperationError, SchemaError
 from planner.functions import call, case, cast, conjunction, literal
-from planner.functions.coercion import expect, is_integer, is_number
+from planner.functions.coercion import expect, is_number
 from planner.functions.scalar.require import require
 from planner.functions.scalar.string.slicing import as_text
 from planner.functions.scalar.temporal.formatting import iso_format
 from planner.functions.scalar.temporal.zones import local_time
 from planner.ir.display import show
-from planner.ir.durations import Span, check_span, fixed_ticks, parse_span, tick_nanoseconds
+from planner.ir.durations import Span, check_span, fixed_ticks, parse_span
 from planner.ir.expr import Expr
 from planner.ir.time_formats import CLOCK_FIELDS, READABLE_FIELDS, fields_of
 from planner.ir.types import (
@@ -26,12 +26,12 @@ from planner.ir.types import (
     Datetime,
     Duration,
     Float64,
+    HasTimeUnit,
     Int32,
     Int64,
     Integer,
     Null,
     String,
-    is_instant,
 )
 from planner.ir.zones import find_zone
 
@@ -114,17 +114,17 @@ def epoch(time: Expr, unit: EpochUnit) -> Expr:
 def from_epoch(count: Expr, unit: EpochUnit) -> Expr:
     require_choice("from_epoch", "time_unit", unit, get_args(EpochUnit))
     if unit == "d":
-        expect("from_epoch", count, is_integer, "an integer")
+        expect("from_epoch", count, DataType.is_integer, "an integer")
         return cast(count, Date)
     expect("from_epoch", count, is_number, "a number")
     dtype = Datetime("ns" if unit == "ns" else "us")
-    return cast(_ticks(count, tick_nanoseconds(Datetime(unit)), dtype), dtype)
+    return cast(_ticks(count, Datetime(unit).tick_nanoseconds, dtype), dtype)
 
 
 def total(duration: Expr, unit: str, fractional: bool) -> Expr:
     expect(f"dt.total_{unit}", duration, lambda dtype: isinstance(dtype, Duration), "a Duration")
     duration = cast(duration, Duration()) if duration.dtype == Null else duration
-    tick, size = tick_nanoseconds(duration.dtype), NANOSECONDS[unit]
+    tick, size = duration.dtype.tick_nanoseconds, NANOSECONDS[unit]
     ticks = cast(duration, Float64 if fractional else Int64)
     if tick >= size:
         return call("mul", ticks, literal(tick // size))
@@ -132,7 +132,7 @@ def total(duration: Expr, unit: str, fractional: bool) -> Expr:
 
 
 def with_time_unit(time: Expr, unit: TimeUnit) -> Expr:
-    if not isinstance(time.dtype, Datetime | Duration):
+    if not isinstance(time.dtype, HasTimeUnit):
         raise _wrong_type("dt.cast_time_unit", time, "Datetime or Duration")
     return cast(time, replace(time.dtype, time_unit=unit))
 
@@ -172,7 +172,7 @@ def make_datetime(date: Expr, clock: Mapping[str, Expr], time_unit: TimeUnit) ->
     if not clock:
         return midnight
     for unit, count in clock.items():
-        expect("datetime", count, is_integer, "an integer")
+        expect("datetime", count, DataType.is_integer, "an integer")
         low, high = call("ge", count, literal(0)), call("le", count, literal(_CLOCK_LIMITS[unit]))
         problem = (
             f"datetime: the {unit} must be 0 to {_CLOCK_LIMITS[unit]}. Add a duration instead."
@@ -235,7 +235,7 @@ def from_text(
     """
     written = written or format
     require_choice(operation, "ambiguous", ambiguous, get_args(Ambiguous))
-    if not is_instant(dtype):
+    if not dtype.is_instant():
         raise SchemaError(f"{operation}: dtype must be Date or Datetime, not {dtype}. Use cast().")
     fields = set() if format is None else _readable_fields(operation, format, written)
     if isinstance(dtype, Datetime):
@@ -269,9 +269,9 @@ def _readable_fields(operation: str, format: str, written: str | None) -> set[st
     raise InvalidOperationError(f"{operation}: the format {written!r} {problem}. Change it.")
 
 
-def _ticks(count: Expr, nanoseconds: int, dtype: Datetime | Duration) -> Expr:
+def _ticks(count: Expr, nanoseconds: int, dtype: HasTimeUnit) -> Expr:
     """`count` lengths of so many `nanoseconds`, in Int64 ticks of `dtype`."""
-    tick = tick_nanoseconds(dtype)
+    tick = dtype.tick_nanoseconds
     number = cast(count, Int64 if isinstance(count.dtype, Integer) else Float64)
     if nanoseconds < tick:
         return call("trunc_div", cast(number, Int64), literal(tick // nanoseconds))
@@ -285,7 +285,7 @@ def _in_zone(operation: str, time: Expr, zone: str | None) -> Datetime:
 
 
 def _require_calendar(operation: str, time: Expr) -> None:
-    if not is_instant(time.dtype):
+    if not time.dtype.is_instant():
         raise _wrong_type(operation, time, "Date or Datetime")
 
 

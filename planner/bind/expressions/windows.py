@@ -30,7 +30,6 @@ from planner.ir.types import (
     UInt16,
     UInt32,
     UInt64,
-    is_numeric,
 )
 
 _SIGNED: dict[DataType, DataType] = {UInt8: Int16, UInt16: Int32, UInt32: Int64, UInt64: Int64}
@@ -59,7 +58,7 @@ def diff(x: Expr, n: int) -> Expr:
 
 def pct_change(x: Expr, n: int) -> Expr:
     def change(value: Expr, earlier: Expr) -> Expr:
-        if not (is_numeric(value.dtype) or value.dtype == Null):
+        if not (value.dtype.is_numeric() or value.dtype == Null):
             raise SchemaError(f"pct_change: {show(value)} is {value.dtype}. Cast it to a number.")
         if not isinstance(value.dtype, Float):
             value, earlier = cast(value, Float64), cast(earlier, Float64)
@@ -77,7 +76,7 @@ def fill_nulls(x: Expr, strategy: str, limit: int | None) -> Expr:
         raise InvalidOperationError("fill_null: limit needs the strategy 'forward' or 'backward'.")
     (value,), where = split_filter("fill_null", (x,))
     if strategy in ("zero", "one"):
-        if not (is_numeric(x.dtype) or x.dtype == Boolean):
+        if not (x.dtype.is_numeric() or x.dtype == Boolean):
             raise SchemaError(f"fill_null: {show(x)} is {x.dtype}, which has no {strategy}.")
         filler: Expr = literal(int(strategy == "one"))
     else:
@@ -87,7 +86,7 @@ def fill_nulls(x: Expr, strategy: str, limit: int | None) -> Expr:
 
 def interpolate(x: Expr) -> Expr:
     require_all_rows("interpolate", x)
-    if not is_numeric(x.dtype):
+    if not x.dtype.is_numeric():
         raise SchemaError(f"interpolate: {show(x)} is {x.dtype}. Cast it to a number.")
     value = x if isinstance(x.dtype, Float | Decimal) else cast(x, Float64)
     here = ordered("rows_before")

@@ -17,7 +17,7 @@ from planner.ir.display import show
 from planner.ir.durations import check_span, fixed_ticks, parse_span
 from planner.ir.expr import Expr
 from planner.ir.plan import AsofJoin, AsofStrategy, Plan
-from planner.ir.types import DataType, Float, Integer, is_numeric, is_temporal, scale_of
+from planner.ir.types import DataType, Float, Integer
 
 Tolerance = str | int | float | dt.timedelta | None
 
@@ -43,7 +43,7 @@ def join_asof(
             "Give one for each."
         )
     for time in times:
-        if not (is_numeric(time.dtype) or is_temporal(time.dtype)):
+        if not (time.dtype.is_numeric() or time.dtype.is_temporal()):
             raise SchemaError(
                 f"join_asof: {show(time)} is {time.dtype}, not a number or a time. "
                 "To match it exactly, put it in by."
@@ -76,9 +76,9 @@ def _in_steps(tolerance: Tolerance, dtype: DataType) -> int | float:
         if math.isinf(tolerance):
             return _MAX_STEPS
         amount = int(tolerance) if isinstance(tolerance, Integral) else Fraction(str(tolerance))
-        return min(math.floor(amount * 10 ** scale_of(dtype)), _MAX_STEPS)
+        return min(math.floor(amount * 10**dtype.scale), _MAX_STEPS)
     span = parse_span("join_asof", "tolerance", tolerance)
-    if not (is_temporal(dtype) or isinstance(dtype, Integer)):
+    if not (dtype.is_temporal() or isinstance(dtype, Integer)):
         raise _bad_tolerance(tolerance, f"Give a number for a {dtype} column.")
     check_span("join_asof", "tolerance", span, dtype)
     if span.sign < 0:

@@ -19,7 +19,7 @@ from planner.functions import aggregate, call, cast, literal
 from planner.ir.expr import TRUE, Call, Case, Column, Expr, Literal, Named, RowIndex
 from planner.ir.helper_names import helper_name
 from planner.ir.plan import Filter, GroupBy, Plan, Project, Rows, unused_name
-from planner.ir.types import DataType, Datetime, Duration, Opaque, String, is_numeric, is_text
+from planner.ir.types import DataType, HasTimeUnit, String
 
 USE_ALIAS = "Rename one with alias()."
 
@@ -106,7 +106,7 @@ def summary(plan: Plan, function: str, options: tuple[object, ...]) -> Plan:
         try:
             return aggregate(function, column, options=options)
         except SchemaError:
-            if isinstance(column.dtype, Opaque):
+            if not column.dtype.is_comparable():
                 raise
             return Literal(column.dtype, None)
 
@@ -115,10 +115,10 @@ def summary(plan: Plan, function: str, options: tuple[object, ...]) -> Plan:
 
 def _is_same_kind(one: DataType, other: DataType) -> bool:
     if other == String:
-        return is_text(one)
-    if isinstance(one, Datetime | Duration):
+        return one.is_text()
+    if isinstance(one, HasTimeUnit):
         return type(one) is type(other)
-    return is_numeric(other) if is_numeric(one) else one == other
+    return other.is_numeric() if one.is_numeric() else one == other
 
 
 def _select_where(

@@ -13,7 +13,7 @@ from planner.functions.scalar.histogram import edges_of
 from planner.ir.display import show
 from planner.ir.expr import Column, Expr, Named, RowIndex
 from planner.ir.plan import GroupBy, Join, Plan, Project, Rows, Spool
-from planner.ir.types import Float64, Int64, is_numeric
+from planner.ir.types import Float64, Int64
 
 DEFAULT_BINS = 10
 MAX_BINS = 1 << 26
@@ -29,7 +29,7 @@ def histogram(
     maintain_order: bool = False,
 ) -> Plan:
     """A row of `keys`, `breakpoint` and `count` for every bin of every group."""
-    if not is_numeric(value.dtype):
+    if not value.dtype.is_numeric():
         raise SchemaError(f"hist: {show(value)} is {value.dtype}, not a number. Cast it first.")
     if bins is not None and bin_count is not None:
         raise InvalidOperationError("hist: give either bins or bin_count, not both.")

@@ -7,7 +7,7 @@ import datetime as dt
 from planner.bind.expressions import scalars, temporal
 from planner.errors import InvalidOperationError
 from planner.functions import call, cast, literal
-from planner.ir.durations import check_span, parse_span, tick_nanoseconds
+from planner.ir.durations import check_span, parse_span
 from planner.ir.expr import Expr, Literal, RowIndex
 from planner.ir.plan import Filter, Plan, Project, Rows
 from planner.ir.types import DataType, Datetime, Duration
@@ -40,7 +40,7 @@ def evenly_spaced(
 
     Each value is `start` plus a multiple of `interval`, so a short month shifts no later one.
     """
-    span, tick = parse_span(operation, "interval", interval), tick_nanoseconds(dtype)
+    span, tick = parse_span(operation, "interval", interval), dtype.tick_nanoseconds
     check_span(operation, "interval", span, dtype)
     if span.sign <= 0 or span.nanoseconds % tick:
         raise InvalidOperationError(

@@ -15,7 +15,7 @@ from planner.functions import aggregate, call, case, cast, common_type, conjunct
 from planner.functions.scalar.require import require
 from planner.ir.expr import Expr, Literal, Named
 from planner.ir.plan import GroupBy, Plan, Project, Slice
-from planner.ir.types import Enum, Null, String, UInt8, is_numeric, is_text
+from planner.ir.types import Enum, Null, String, UInt8
 
 PivotAggregate = OneOf["min", "max", "first", "last", "sum", "mean", "median", "len", "item"]
 ColumnNaming = OneOf["auto", "combine"]
@@ -32,7 +32,7 @@ def unpivot(plan: Plan, on: Named, index: Named, variable_name: str, value_name:
     if not on:
         return Slice(unpivot(plan, (("", Literal(Null, None)),), index, *names[-2:]), 0, 0)
     columns = [column for _, column in on]
-    has_text = len({c.dtype for c in columns}) > 1 and any(is_text(c.dtype) for c in columns)
+    has_text = len({c.dtype for c in columns}) > 1 and any(c.dtype.is_text() for c in columns)
     dtype = String if has_text else common_type("unpivot", columns)
     parts = [
         Project(plan, (*index, (variable_name, literal(name)), (value_name, cast(column, dtype))))
@@ -85,7 +85,7 @@ def dummies(name: str, column: Expr, categories: Sequence[object], separator: st
 def cut(
     value: Expr, breaks: Sequence[float], labels: Sequence[str] | None, left_closed: bool
 ) -> Expr:
-    if not (is_numeric(value.dtype) or value.dtype == Null):
+    if not (value.dtype.is_numeric() or value.dtype == Null):
         raise InvalidOperationError(f"cut: expected numbers, not {value.dtype}. Cast them first.")
     edges = _edges(breaks)
     if labels is None:

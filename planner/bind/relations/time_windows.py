@@ -20,7 +20,7 @@ from planner.functions.aggregates.row_selection import at_end_of
 from planner.functions.scalar.require import require
 from planner.functions.scalar.temporal.zones import local_time, without_zone, zone_of
 from planner.ir.display import show
-from planner.ir.durations import Span, check_span, fixed_ticks, parse_span, tick_nanoseconds
+from planner.ir.durations import Span, check_span, fixed_ticks, parse_span
 from planner.ir.expr import (
     Aggregate,
     Column,
@@ -35,7 +35,7 @@ from planner.ir.expr import (
 )
 from planner.ir.helper_names import helper_name
 from planner.ir.plan import Filter, Join, Plan, Project, Rows, Sort, SortKey, unused_name
-from planner.ir.types import DataType, Date, Datetime, Int64, Integer, limits_of
+from planner.ir.types import DataType, Date, Datetime, Int64, Integer
 
 Length = str | dt.timedelta
 Closed = OneOf["left", "right", "both", "none"]
@@ -94,9 +94,9 @@ def _span(operation: str, argument: str, value: Length, dtype: DataType, positiv
     check_span(operation, argument, span, dtype)
     if positive and span.sign <= 0:
         problem = "is not longer than zero"
-    elif not isinstance(dtype, Integer) and span.fixed_nanoseconds % tick_nanoseconds(dtype):
+    elif not isinstance(dtype, Integer) and span.fixed_nanoseconds % dtype.tick_nanoseconds:
         problem = f"is finer than {dtype} can hold. Cast the column to a finer Datetime"
-    elif max(abs(fixed_ticks(span, dtype)), abs(span.months)) > limits_of(Int64).high:
+    elif max(abs(fixed_ticks(span, dtype)), abs(span.months)) > Int64.limits.high:
         problem = f"is longer than the whole range of {dtype}"
     else:
         return span

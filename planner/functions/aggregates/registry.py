@@ -15,7 +15,7 @@ from planner.functions.registry import CallContext, call
 from planner.functions.scaling import Guesses
 from planner.ir.display import show
 from planner.ir.expr import TRUE, Aggregate, Expr
-from planner.ir.types import Boolean, DataType, Null, Opaque
+from planner.ir.types import Boolean, DataType, Null
 from planner.physical.operand import Operand
 from planner.physical.values import Value
 
@@ -103,7 +103,7 @@ def aggregate(name: str, *inputs: Expr, where: Expr = TRUE, options: tuple[Any, 
     if where.dtype not in (Boolean, Null):
         raise SchemaError(f"{name}: the filter {show(where)} is {where.dtype}, not Boolean.")
     for expr in inputs:
-        opaque = isinstance(expr.dtype, Opaque) and not function.takes_opaque
+        opaque = not expr.dtype.is_comparable() and not function.takes_opaque
         if opaque or function.result_type(expr.dtype) is None:
             raise SchemaError(
                 f"{name}: {show(expr)} is {expr.dtype}, which {name} does not take. Cast it first."

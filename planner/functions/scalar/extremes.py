@@ -12,7 +12,7 @@ from planner.functions.scalar.comparison import holds
 from planner.functions.scalar.enums import require_one_order
 from planner.functions.scalar.logic import alike, choose
 from planner.ir.expr import Expr
-from planner.ir.types import Bounds, is_numeric, is_temporal
+from planner.ir.types import Bounds
 from planner.physical.operand import Operand
 from planner.physical.values import YES, all_of, any_of, compare, negation
 
@@ -37,9 +37,9 @@ _define("greatest", ">")
 
 def _clip_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
     operand = args[0]
-    expect(name, operand, lambda t: is_numeric(t) or is_temporal(t), "a number or a time")
+    expect(name, operand, lambda t: t.is_numeric() or t.is_temporal(), "a number or a time")
     common = common_type(name, args)
-    dtype = operand.dtype if is_numeric(operand.dtype) or is_temporal(operand.dtype) else common
+    dtype = operand.dtype if operand.dtype.is_numeric() or operand.dtype.is_temporal() else common
     return tuple(cast(arg, dtype) for arg in args), dtype
 
 

@@ -8,12 +8,12 @@ from dataclasses import replace
 from typing import Any
 
 from planner.functions.checked_int import checked, fixed, whole
-from planner.functions.coercion import expect, expect_computable, is_integer, mismatch, unify
+from planner.functions.coercion import expect, expect_computable, mismatch, unify
 from planner.functions.registry import CallContext, Typed, balanced, returning, scalar_function
 from planner.functions.scalar.casts import cast
 from planner.ir.constants import held
 from planner.ir.expr import TRUE, Call, Case, Expr, Literal, Scalar
-from planner.ir.types import Boolean, Bounds, DataType, Null, integer_bounds, limits_of
+from planner.ir.types import Boolean, Bounds, DataType, Null, integer_bounds
 from planner.physical import values
 from planner.physical.operand import Operand, boolean, exact
 from planner.physical.values import NO, YES, Value, all_of, any_of, negation
@@ -84,16 +84,16 @@ _define_null_test("is_not_null", False)
 
 
 def _has_bits(dtype: DataType) -> bool:
-    return dtype == Boolean or is_integer(dtype)
+    return dtype == Boolean or dtype.is_integer()
 
 
 def _bits_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
     for arg in args:
         expect(name, arg, _has_bits, "a Boolean or an integer")
-    if not any(is_integer(arg.dtype) for arg in args):
+    if not any(arg.dtype.is_integer() for arg in args):
         return tuple(cast(arg, Boolean) for arg in args), Boolean
     unified = unify(name, args)
-    if any(arg.dtype == Boolean for arg in args) or not is_integer(unified[0].dtype):
+    if any(arg.dtype == Boolean for arg in args) or not unified[0].dtype.is_integer():
         raise mismatch(name, *args)
     return unified, unified[0].dtype
 
@@ -143,7 +143,7 @@ def _xor(ctx: CallContext, left: Operand, right: Operand) -> Operand:
 
 
 def _all_ones(dtype: DataType) -> int:
-    return sum(limits_of(dtype))
+    return sum(dtype.limits)
 
 
 @scalar_function(

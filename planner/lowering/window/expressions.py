@@ -12,7 +12,7 @@ from functools import partial
 from planner.functions.windows.registry import ORDERED_FUNCTIONS
 from planner.ir.expr import Aggregate, Call, Case, Expr, Over, RowIndex, Window, WindowCall, walk
 from planner.ir.plan import Plan
-from planner.ir.types import Opaque, String
+from planner.ir.types import String
 from planner.lowering.aggregate.group_table import GroupTable
 from planner.lowering.builder import ProgramBuilder
 from planner.lowering.expressions import evaluate
@@ -186,7 +186,7 @@ def _inputs(exprs: Sequence[Expr], window: Window) -> list[Expr]:
         return not (expr.can_raise or any(map(is_ours, outermost([expr]))))
 
     def reads_bulk(expr: Expr) -> bool:
-        return any(arg.dtype == String or isinstance(arg.dtype, Opaque) for arg in expr.args)
+        return any(arg.dtype == String or not arg.dtype.is_comparable() for arg in expr.args)
 
     columns = frontier(lambda expr: reads_bulk(expr) and is_movable(expr))
     return min(columns, frontier(is_movable), key=len)

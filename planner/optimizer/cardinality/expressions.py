@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from planner.ir.expr import Aggregate, Call, Case, Column, Expr, Literal
-from planner.ir.types import Boolean, Bounds, Date, Float, Integer, is_exact, is_numeric, scale_of
+from planner.ir.types import Boolean, Bounds, Date, Float, Integer
 from planner.optimizer.cardinality.model import Estimate, Values, unrelated_values
 
 _DAYS_PER_YEAR = 365.2425
@@ -60,7 +60,7 @@ def values_per_group(expr: Expr, source: Estimate, groups: float) -> Values:
             return Values(groups, scale=counts, ceiling=counts)
         case Aggregate(function="min" | "max" | "nan_max" | "first" | "last", args=(value, _)):
             return values_of(value, source)._replace(rows=groups, history=())
-        case Aggregate(function="sum", args=(value, _)) if is_exact(value.dtype):
+        case Aggregate(function="sum", args=(value, _)) if value.dtype.is_exact():
             summed = values_of(value, source)
             totals = min(groups, summed.ceiling * size) if summed.bounds is None else groups
             if bounds := summed.bounds:
@@ -82,17 +82,17 @@ def _function_of(inputs: list[Values], rows: float) -> Values:
 
 
 def _keeps_values_apart(operand: Expr, cast: Expr) -> bool:
-    if not (is_numeric(operand.dtype) and is_numeric(cast.dtype)):
+    if not (operand.dtype.is_numeric() and cast.dtype.is_numeric()):
         return False
     if isinstance(cast.dtype, Float):
         return True
-    return is_exact(operand.dtype) and scale_of(cast.dtype) >= scale_of(operand.dtype)
+    return operand.dtype.is_exact() and cast.dtype.scale >= operand.dtype.scale
 
 
 def _rescaled(bounds: Bounds | None, operand: Expr, cast: Expr) -> Bounds | None:
     if bounds is None:
         return None
-    up, down = 10 ** scale_of(cast.dtype), 10 ** scale_of(operand.dtype)
+    up, down = 10**cast.dtype.scale, 10**operand.dtype.scale
     return Bounds(bounds.low * up // down, bounds.high * up // down)
 
 

@@ -8,7 +8,7 @@ from planner.functions import aggregate, call
 from planner.ir.expr import Call, Expr
 from planner.ir.plan import GroupBy, Join, Plan, unused_name
 from planner.ir.predicates import MIRRORED_TESTS
-from planner.ir.types import Boolean, is_exact
+from planner.ir.types import Boolean
 from planner.optimizer.cardinality import seems_unique
 from planner.optimizer.editing import checks_repeats
 
@@ -32,7 +32,7 @@ def compare_with_extremes(join: Join) -> Plan | None:
         function, ours, theirs = MIRRORED_TESTS.get(function, function), theirs, ours
     if (
         not (ours.columns <= join.left.schema.keys() and theirs.columns <= join.right.schema.keys())
-        or not is_exact(theirs.dtype)
+        or not theirs.dtype.is_exact()
         or theirs.dtype == Boolean
         or seems_unique(join.right, join.right_keys)
     ):

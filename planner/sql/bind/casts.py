@@ -24,10 +24,6 @@ from planner.ir.types import (
     Integer,
     Null,
     String,
-    is_instant,
-    is_numeric,
-    is_temporal,
-    scale_of,
 )
 from planner.sql.bind.text_literals import TRUTH_WORDS, respelled
 from planner.sql.parse.errors import BindError, unsupported
@@ -95,7 +91,7 @@ def converted(value: Expr, dtype: DataType, *, strict: bool, is_hugeint: bool = 
         return _to_text(value)
     if source == String:
         return _from_text(value, dtype, strict, is_integer)
-    if is_temporal(source) != is_temporal(dtype):
+    if source.is_temporal() != dtype.is_temporal():
         raise BindError(f"Cannot cast {source} to {dtype}.", kind=SchemaError)
     if isinstance(source, Datetime) and not getattr(dtype, "time_zone", None):
         value = local_time(value)
@@ -103,10 +99,10 @@ def converted(value: Expr, dtype: DataType, *, strict: bool, is_hugeint: bool = 
         value = rounded_time(value, dtype.time_unit)
     if (source, dtype) == (Float64, Float32):
         return _narrowed(value, strict)
-    is_finer = isinstance(source, Float) or scale_of(source) > scale_of(dtype)
+    is_finer = isinstance(source, Float) or source.scale > dtype.scale
     if is_finer and isinstance(dtype, Integer | Decimal):
         mode = "half_to_even" if isinstance(source, Float) and is_integer else AWAY_FROM_ZERO
-        value = call("round", value, options=(scale_of(dtype), mode))
+        value = call("round", value, options=(dtype.scale, mode))
     return cast(value, dtype, strict=strict)
 
 
@@ -145,7 +141,7 @@ def _to_text(value: Expr) -> Expr:
     if isinstance(source, Decimal) and source.precision == source.scale:
         # With no place before the point, DuckDB writes no zero there.
         return call("replace_text", cast(value, String), literal("0."), literal("."), options=(1,))
-    return cast(with_plain_year(value) if is_instant(source) else value, String)
+    return cast(with_plain_year(value) if source.is_instant() else value, String)
 
 
 def _from_text(text: Expr, dtype: DataType, strict: bool, is_integer: bool) -> Expr:
@@ -162,9 +158,9 @@ def _from_text(text: Expr, dtype: DataType, strict: bool, is_integer: bool) -> E
         word = call("simple_lowercase", text)
         tests = (call("is_in", word, options=tuple(map(literal, each))) for each in TRUTH_WORDS)
         return case(list(zip(tests, (TRUE, FALSE), strict=True)), cast(text, dtype, strict=strict))
-    if is_instant(dtype):
+    if dtype.is_instant():
         return call("time_from_text", trimmed(text), options=(dtype, strict, None, "raise", True))
-    if not is_numeric(dtype):
+    if not dtype.is_numeric():
         return cast(text, dtype, strict=strict)
     return call("rounded_from_text", trimmed(text), options=(dtype, strict, is_integer))
 

@@ -23,9 +23,6 @@ from planner.ir.types import (
     Float64,
     Null,
     String,
-    is_instant,
-    is_numeric,
-    is_text,
 )
 from planner.sql.bind.casts import converted
 from planner.sql.bind.text_literals import respelled
@@ -52,13 +49,13 @@ def number(text: str) -> Literal:
 
 def as_condition(value: Expr) -> Expr:
     """A number is true unless it is zero."""
-    if value.dtype not in (Boolean, Null) and not is_numeric(value.dtype):
+    if value.dtype not in (Boolean, Null) and not value.dtype.is_numeric():
         raise BindError(f"A condition must be Boolean, not {value.dtype}.", kind=SchemaError)
     return cast(value, Boolean)
 
 
 def as_double(value: Expr) -> Expr:
-    if value.dtype != Null and not is_numeric(value.dtype):
+    if value.dtype != Null and not value.dtype.is_numeric():
         raise BindError(f"Expected a number, not {value.dtype}. Cast it first.", kind=SchemaError)
     return cast(value, Float64)
 
@@ -66,7 +63,7 @@ def as_double(value: Expr) -> Expr:
 def with_one_float(values: Sequence[Expr]) -> list[Expr]:
     """Beside a float, any other number becomes that float, even a 32-bit one."""
     widths = [value.dtype.bits for value in values if isinstance(value.dtype, Float)]
-    return [cast(v, Float(max(widths))) if widths and is_numeric(v.dtype) else v for v in values]
+    return [cast(v, Float(max(widths))) if widths and v.dtype.is_numeric() else v for v in values]
 
 
 def with_one_zone(values: Sequence[Expr]) -> list[Expr]:
@@ -89,7 +86,7 @@ def with_one_zone(values: Sequence[Expr]) -> list[Expr]:
 def comparable(values: Sequence[Expr]) -> list[Expr]:
     """Beside a number, a Boolean or a time, a text literal is read as one."""
     if any(value.dtype == String for value in values):
-        dtypes = [v.dtype for v in values if is_number(v.dtype) or is_instant(v.dtype)]
+        dtypes = [v.dtype for v in values if is_number(v.dtype) or v.dtype.is_instant()]
         # Beside both a date and a timestamp, the text keeps its time of day and its offset.
         if anchor := max(dtypes, key=_time_detail, default=None):
             values = [_read_as(value, anchor) for value in values]
@@ -115,13 +112,13 @@ def compare(function: str, left: Expr, right: Expr) -> Expr:
 
 def _in_one_text_type(values: Sequence[Expr]) -> list[Expr]:
     """Beside any other text, an ENUM is a VARCHAR."""
-    is_mixed = len({value.dtype for value in values if is_text(value.dtype)}) > 1
-    return [cast(v, String) if is_mixed and is_text(v.dtype) else v for v in values]
+    is_mixed = len({value.dtype for value in values if value.dtype.is_text()}) > 1
+    return [cast(v, String) if is_mixed and v.dtype.is_text() else v for v in values]
 
 
 def require_one_order(values: Sequence[Expr]) -> None:
     """DuckDB orders an ENUM beside other text by its spelling, which is rarely what is meant."""
-    dtypes = dict.fromkeys(value.dtype for value in values if is_text(value.dtype))
+    dtypes = dict.fromkeys(value.dtype for value in values if value.dtype.is_text())
     for dtype in dtypes if len(dtypes) > 1 else ():
         if isinstance(dtype, Enum) and list(dtype.categories) != sorted(dtype.categories):
             enum = next(value for value in values if value.dtype == dtype)
@@ -138,4 +135,4 @@ def _read_as(value: Expr, dtype: DataType) -> Expr:
     if not (isinstance(value, Literal) and value.dtype == String):
         return value
     # A time is left as text, which `functions.coercion` fits to its neighbours.
-    return respelled(value, dtype) if is_instant(dtype) else converted(value, dtype, strict=True)
+    return respelled(value, dtype) if dtype.is_instant() else converted(value, dtype, strict=True)

@@ -9,7 +9,7 @@ from sqlglot import exp
 from planner.errors import SchemaError
 from planner.functions import call, case, cast, literal
 from planner.ir.expr import Expr
-from planner.ir.types import Boolean, Date, Decimal, Duration, Float, Int64, Integer, scale_of
+from planner.ir.types import Boolean, Date, Decimal, Duration, Float, Int64, Integer
 from planner.sql.bind.casts import HUGEINT, converted, data_type, is_of_integers
 from planner.sql.bind.coercion import (
     as_double,
@@ -80,7 +80,7 @@ def _operator(node: exp.Expr, scope: Scope) -> Expr:
 def _integer_division(node: exp.IntDiv, scope: Scope) -> Expr:
     """Only integers are truncated. HUGEINT is one, and shares its type with DECIMAL(38, 0)."""
     operands = bind_operands(node, scope)
-    has_fraction = any(isinstance(x.dtype, Float) or scale_of(x.dtype) for x in operands)
+    has_fraction = any(isinstance(x.dtype, Float) or x.dtype.scale for x in operands)
     for position, written in enumerate(map(unwrapped, (node.this, node.expression))):
         value = operands[position]
         if has_fraction or not isinstance(value.dtype, Decimal) or _is_hugeint(written, value):

@@ -16,9 +16,6 @@ from planner.ir.types import (
     Float,
     Integer,
     String,
-    is_instant,
-    limits_of,
-    scale_of,
 )
 
 TRUTH_WORDS = ("true", "t", "yes", "y", "1"), ("false", "f", "no", "n", "0")
@@ -41,9 +38,9 @@ def respelled(constant: Literal, dtype: DataType) -> Literal:
     elif isinstance(dtype, Integer | Decimal):
         text = _plain(text)
         # A negative fraction does not fit an unsigned type, even if it would round to zero.
-        if limits_of(dtype).low < 0 or not text.startswith("-"):
-            text = _rounded(text, scale_of(dtype))
-    elif is_instant(dtype):
+        if dtype.limits.low < 0 or not text.startswith("-"):
+            text = _rounded(text, dtype.scale)
+    elif dtype.is_instant():
         text = _time(text, dtype)
     return Literal(String, text)
 

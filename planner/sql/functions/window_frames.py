@@ -18,18 +18,7 @@ from planner.functions.windows.frames import WindowFrame
 from planner.functions.windows.range_frames import Offset
 from planner.ir.constants import SECONDS_PER_DAY, unit_of
 from planner.ir.expr import Direction, Expr, Window
-from planner.ir.types import (
-    DataType,
-    Date,
-    Duration,
-    Float,
-    Int64,
-    Opaque,
-    is_numeric,
-    is_temporal,
-    limits_of,
-    scale_of,
-)
+from planner.ir.types import DataType, Date, Duration, Float, Int64
 from planner.sql.bind.dispatch import bind, refuse_windows
 from planner.sql.bind.intervals import Interval, interval_of
 from planner.sql.bind.keywords import folded
@@ -43,7 +32,7 @@ ROWS_BEFORE = ordered("rows_before")
 
 _DEFAULT_FRAME = exp.WindowSpec(kind="range", start="UNBOUNDED", start_side="preceding")
 _PARTS = ("partition_by", "order", "spec")
-_MAX_OFFSET = limits_of(Int64).high
+_MAX_OFFSET = Int64.limits.high
 
 
 @dataclass(frozen=True)
@@ -97,7 +86,7 @@ def bind_within_window(node: exp.Expr, scope: Scope) -> Expr:
 
 
 def _key(node: exp.Expr, scope: Scope) -> Expr:
-    if isinstance((key := bind_within_window(node, scope)).dtype, Opaque):
+    if not (key := bind_within_window(node, scope)).dtype.is_comparable():
         raise BindError(f"A window cannot group or order by {key.dtype}.", node, SchemaError)
     return key
 
@@ -171,12 +160,12 @@ def _along(
     key: Expr, scope: Scope, node: exp.Expr, sign: int, rounding: Callable[[Fraction], int]
 ) -> Offset:
     dtype, interval = key.dtype, interval_of(node, partial(bind, scope=scope))
-    if interval is not None and is_temporal(dtype):
+    if interval is not None and dtype.is_temporal():
         check_utc("RANGE", key)
         months, ticks = _in_ticks(interval, dtype)
         return Offset(rounding(sign * ticks), sign * months)
-    if interval is None and (is_numeric(dtype) or dtype == Date):
-        amount = sign * _amount(bind(node, scope)) * 10 ** scale_of(dtype)
+    if interval is None and (dtype.is_numeric() or dtype == Date):
+        amount = sign * _amount(bind(node, scope)) * 10**dtype.scale
         return Offset(float(amount) if isinstance(dtype, Float) else rounding(amount))
     raise BindError(
         f"This offset cannot measure an ORDER BY key of {dtype}. "
