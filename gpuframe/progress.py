@@ -1,7 +1,7 @@
 """A progress bar for slow work, in a terminal or a notebook.
 
-Work only signs in and out of a list. One thread, which sleeps while the list is empty, does all the
-drawing, so the bar moves during a long compilation or kernel and fast work never touches a stream.
+A task only adds itself to a list. One background thread refreshes the bar, so it moves during a
+long compilation or kernel, and fast work neither imports tqdm nor touches a stream.
 """
 
 from __future__ import annotations
@@ -14,15 +14,14 @@ import sys
 import threading
 import time
 from functools import cache
-from typing import Self, TextIO
+from typing import Any, Self, TextIO
 
 from gpuframe import settings
 
 QUIET_SECONDS = 2.0
 REDRAW_SECONDS = 0.2
 
-_BAR_CELLS = 20
-_MARKER_CELLS = 3
+_FORMAT = "gpuframe |{bar:20}| {desc}"
 
 _last_asked: tuple[TextIO | None, bool] = None, False
 
@@ -41,7 +40,7 @@ class Task:
     def __init__(self, activity: str) -> None:
         self._activity = activity
         self._painter = _painter() if is_shown() else None
-        self._drawn_cells = 0
+        self._bar: Any = None
 
     def state(self) -> tuple[float | None, str]:
         """The share that is done, if it is known, and what is happening now."""
@@ -58,23 +57,29 @@ class Task:
     def __exit__(self, *_: object) -> None:
         if self._painter:
             self._painter.remove(self)
-            if self._drawn_cells:
-                self._write(f"\r{' ' * self._drawn_cells}\r")
+            if self._bar is not None:
+                with contextlib.suppress(OSError, ValueError):
+                    self._bar.close()
 
     def draw(self) -> None:
-        seconds = time.monotonic() - self._start
-        if seconds >= QUIET_SECONDS:
-            share, activity = self.state()
-            line = f"gpuframe [{_bar(share, seconds)}] {seconds:.0f} s  {activity}"
-            # A line that wraps cannot be overwritten.
-            line = line[: shutil.get_terminal_size().columns - 1].ljust(self._drawn_cells)
-            self._drawn_cells = len(line)
-            self._context.run(self._write, f"\r{line}")
-
-    def _write(self, text: str) -> None:
+        if (seconds := time.monotonic() - self._start) < QUIET_SECONDS:
+            return
+        share, activity = self.state()
         with contextlib.suppress(OSError, ValueError):  # Work goes on if its terminal has gone.
-            self._stream.write(text)
-            self._stream.flush()
+            if self._bar is None:
+                self._bar = self._context.run(_open_bar, self._stream)
+            self._bar.n, self._bar.desc = share or 0, f"{seconds:.0f} s  {activity}"
+            self._context.run(self._bar.refresh)
+
+
+def _open_bar(stream: TextIO) -> Any:
+    from tqdm import tqdm
+
+    # tqdm's own lock would fix the program's multiprocessing start method.
+    bar = type("Bar", (tqdm,), {"_lock": threading.RLock(), "monitor_interval": 0})
+    # Given its size, tqdm also draws on a terminal that reports none.
+    size = {"ncols": shutil.get_terminal_size().columns - 1, "nrows": 2}
+    return bar(total=1, file=stream, leave=False, position=0, bar_format=_FORMAT, **size)
 
 
 class _Painter:
@@ -119,10 +124,3 @@ def _is_interactive(stream: TextIO | None) -> bool:
         return stream is not None and stream.isatty()
     except (AttributeError, ValueError):
         return False
-
-
-def _bar(share: float | None, seconds: float) -> str:
-    if share is not None:
-        return ("#" * int(share * _BAR_CELLS)).ljust(_BAR_CELLS, ".")
-    offset = int(seconds / REDRAW_SECONDS) % (_BAR_CELLS - _MARKER_CELLS + 1)
-    return ("." * offset + "#" * _MARKER_CELLS).ljust(_BAR_CELLS, ".")

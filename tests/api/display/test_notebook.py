@@ -83,8 +83,8 @@ def test_slow_work_draws_a_bar_and_erases_it(monkeypatch):
     monkeypatch.setattr(PreparedPipeline, "__call__", slow_launch)
     assert large_values().collect().height == 250
     *_, last_bar, eraser, rest = terminal.getvalue().split("\r")
-    assert re.fullmatch(r"gpuframe \[\.{20}\] \d+ s  \w+ step 1 of 1 *", last_bar)
-    assert (eraser, rest) == (" " * len(last_bar), "")
+    assert re.fullmatch(r"gpuframe \| {20}\| \d+ s  \w+ step 1 of 1 *", last_bar)
+    assert (eraser, rest) == (" " * len(last_bar.rstrip()), "")
 
 
 def test_quick_work_draws_nothing(monkeypatch):
