@@ -9,7 +9,7 @@ from fractions import Fraction
 from planner.functions.registry import CallContext
 from planner.ir.constants import ROUNDINGS, unit_of
 from planner.ir.machine import BOOLEAN, FLOAT64, INT32, INT128, Machine
-from planner.ir.types import Bounds, DataType, limits_of
+from planner.ir.types import Bounds, DataType
 from planner.physical import values
 from planner.physical.device import DeviceFunction, kernels
 from planner.physical.operand import Operand, exact
@@ -193,7 +193,7 @@ def checked(
 
     A number that does not fit is an error, or null if not `strict`.
     """
-    limits = limits_of(ctx.dtype)
+    limits = ctx.dtype.limits
     result = exact(ctx.dtype, number.value, number.bounds.clamped(limits), where)
     if (misfit := number.is_outside(limits)) == NO:
         return result

@@ -216,7 +216,7 @@ def test_logical_types(sample):
 )
 def test_types_without_kernels_stay_on_the_host(arrow_type):
     column = upload(pa.nulls(3, arrow_type))
-    assert isinstance(column.layout.dtype, types.Opaque)
+    assert not column.layout.dtype.is_comparable()
     assert (column.layout.storage, column.data) == (HOST, None)
     assert download(column).type == arrow_type
 

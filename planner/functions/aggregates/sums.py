@@ -31,11 +31,6 @@ from planner.ir.types import (
     Integer,
     Null,
     UInt64,
-    is_exact,
-    is_numeric,
-    is_temporal,
-    limits_of,
-    scale_of,
 )
 from planner.physical import values
 from planner.physical.device import kernels
@@ -63,26 +58,26 @@ def sum_type(dtype: DataType) -> DataType | None:
 def real_type(dtype: DataType) -> DataType | None:
     if dtype == Float32:
         return dtype
-    return Float64 if is_numeric(dtype) or dtype in (Boolean, Null) else None
+    return Float64 if dtype.is_numeric() or dtype in (Boolean, Null) else None
 
 
 def average_type(dtype: DataType) -> DataType | None:
-    return Datetime() if dtype == Date else dtype if is_temporal(dtype) else real_type(dtype)
+    return Datetime() if dtype == Date else dtype if dtype.is_temporal() else real_type(dtype)
 
 
 def as_real(x: Operand) -> Value:
     """A number as it is, and a date or a time as its days or ticks."""
-    return as_float64(replace(x, dtype=Int64) if is_temporal(x.dtype) else x)
+    return as_float64(replace(x, dtype=Int64) if x.dtype.is_temporal() else x)
 
 
 def average(ctx: CallContext, x: Operand, value: Value, valid: Value) -> Operand:
     """A float64 that lies among the values of `x`, as the site's type."""
-    if not is_temporal(ctx.dtype):
+    if not ctx.dtype.is_temporal():
         return float_result(ctx, value, valid)
     if x.dtype == Date:
         value = binary("*", value, Constant(FLOAT64, _MICROSECONDS_A_DAY))
     ticks = apply(kernels.sort.normalized_keys.nearest_int64, INT64, value)
-    return exact(ctx.dtype, ticks, limits_of(ctx.dtype), valid)
+    return exact(ctx.dtype, ticks, ctx.dtype.limits, valid)
 
 
 def total_bounds(x: Operand, rows: int) -> Bounds:
@@ -175,7 +170,7 @@ def _shrunk_sum(group: AggregateContext, x: Operand) -> Operand:
     return Operand(Float64, shrunk(_float_total(group, x)))
 
 
-@aggregate_function("sum", sum_type, can_raise=is_exact)
+@aggregate_function("sum", sum_type, can_raise=DataType.is_exact)
 def _sum(group: AggregateContext, x: Operand) -> Operand:
     if isinstance(x.dtype, Float):
         total = _float_total(group, x)
@@ -202,9 +197,9 @@ def _mean(group: AggregateContext, x: Operand) -> Operand:
         return float_result(group, _float_mean(group, x), group.has_rows(x.valid))
     whole, estimate = _exact_total(group, x)
     bounds = total_bounds(x, group.row_limit).clamped(INT128.limits)
-    total = as_float64(exact(Decimal(scale=scale_of(x.dtype)), whole, bounds))
+    total = as_float64(exact(Decimal(scale=x.dtype.scale), whole, bounds))
     if estimate is not None:
-        unit = Constant(FLOAT64, 10.0 ** scale_of(x.dtype))
+        unit = Constant(FLOAT64, 10.0**x.dtype.scale)
         total = select(_exceeds(estimate, _NEAR_INT128), binary("/", estimate, unit), total)
     mean = binary("/", total, group.count(x.valid))
     return average(group, x, mean, group.has_rows(x.valid))
@@ -217,7 +212,7 @@ def checked_product(ctx: CallContext, wrapped: Value, estimate: Value) -> Operan
     """
     if ctx.dtype == UInt64:
         wrapped = apply(kernels.sort.normalized_keys.unsigned, INT128, wrapped)
-    result = exact(ctx.dtype, wrapped, limits_of(ctx.dtype))
+    result = exact(ctx.dtype, wrapped, ctx.dtype.limits)
     error = binary("-", estimate, as_float64(result))
     overflows, about = _exceeds(error, Constant(FLOAT64, 2.0**62)), Operand(Float64, estimate)
     problem = f"the product overflows {ctx.dtype}"
@@ -225,7 +220,7 @@ def checked_product(ctx: CallContext, wrapped: Value, estimate: Value) -> Operan
     return result
 
 
-@aggregate_function("product", product_type, can_raise=is_exact)
+@aggregate_function("product", product_type, can_raise=DataType.is_exact)
 def _product(group: AggregateContext, x: Operand) -> Operand:
     estimate = group.accumulate("multiply", as_float64(x), x.valid)
     if isinstance(x.dtype, Float):
@@ -238,7 +233,7 @@ def _product(group: AggregateContext, x: Operand) -> Operand:
 def _wrapped_product(group: AggregateContext, x: Operand) -> Operand:
     """The low 64 bits, which parts of a group can multiply out separately."""
     wrapped = group.accumulate("multiply", convert(x.value, INT64), x.valid)
-    return exact(Int64, wrapped, limits_of(Int64))
+    return exact(Int64, wrapped, Int64.limits)
 
 
 @scalar_function("checked_product", returning_option(0), can_raise=lambda _: True)

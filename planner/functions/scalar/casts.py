@@ -14,18 +14,7 @@ from planner.ir.constants import cast_factor, cast_rounding, converted
 from planner.ir.display import show
 from planner.ir.expr import Call, Expr, Literal, Scalar
 from planner.ir.machine import FLOAT64, INT128, float_machine
-from planner.ir.types import (
-    Boolean,
-    DataType,
-    Enum,
-    Float,
-    Null,
-    String,
-    is_instant,
-    is_numeric,
-    limits_of,
-    scale_of,
-)
+from planner.ir.types import Boolean, DataType, Enum, Float, Null, String
 from planner.physical import values
 from planner.physical.device import kernels
 from planner.physical.operand import Operand, boolean, null
@@ -60,18 +49,18 @@ def cast(expr: Expr, dtype: DataType, *, strict: bool = True) -> Expr:
 
 
 def _function_for(source: DataType, target: DataType) -> str:
-    if String in (source, target) and any(map(is_instant, (source, target))):
+    if String in (source, target) and any(map(DataType.is_instant, (source, target))):
         return "time_from_text" if source == String else "time_to_text"
-    if source == String and (is_numeric(target) or target == Boolean):
+    if source == String and (target.is_numeric() or target == Boolean):
         return "from_text"
-    return "to_text" if target == String and (is_numeric(source) or source == Boolean) else "cast"
+    return "to_text" if target == String and (source.is_numeric() or source == Boolean) else "cast"
 
 
 def as_float64(operand: Operand) -> Value:
     """The number that a numeric or Boolean operand stands for."""
     if isinstance(operand.dtype, Float):
         return values.convert(operand.value, FLOAT64)
-    digits, power = whole(operand), 10 ** scale_of(operand.dtype)
+    digits, power = whole(operand), 10**operand.dtype.scale
     if power == 1:
         return digits.as_float()
     divisor = Constant(FLOAT64, float(power))
@@ -98,7 +87,7 @@ FLOAT_ROUNDINGS = {
 
 def whole_from_float(value: Value, dtype: DataType, rounding: str) -> CheckedInt:
     """A float64 rounded into the register of `dtype`. It is lost if too large, or NaN."""
-    machine = values.machine_for(limits_of(dtype))
+    machine = values.machine_for(dtype.limits)
     low, high = register = machine.limits
     rounded = apply(FLOAT_ROUNDINGS[rounding], FLOAT64, value)
     fits = values.all_of(

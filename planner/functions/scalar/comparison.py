@@ -19,19 +19,7 @@ from planner.functions.scalar.enums import require_one_order
 from planner.ir.constants import unit_of
 from planner.ir.expr import Call, Expr, Literal, Scalar
 from planner.ir.machine import BOOLEAN, INT32
-from planner.ir.types import (
-    Boolean,
-    Bounds,
-    DataType,
-    Decimal,
-    Enum,
-    Float,
-    Null,
-    String,
-    is_exact,
-    is_text,
-    limits_of,
-)
+from planner.ir.types import Boolean, Bounds, DataType, Decimal, Enum, Float, Null, String
 from planner.physical import values
 from planner.physical.device import kernels
 from planner.physical.operand import Operand, boolean
@@ -65,7 +53,7 @@ def holds(symbol: str, left: Operand, right: Operand) -> Value:
     coarse = whole(left)
     if coarse.scaled(ratio).lost != NO:
         # Whatever lies beyond the other type's range compares as its first such value does.
-        coarse = coarse.saturated(limits_of(right.dtype).magnitude // ratio + 1)
+        coarse = coarse.saturated(right.dtype.limits.magnitude // ratio + 1)
     return compare(symbol, coarse.scaled(ratio).value, whole(right).value)
 
 
@@ -131,9 +119,9 @@ def _signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> T
     expect_computable(name, *args)
     left, right = args
     left, right = adapted(name, (_as_written(left, right.dtype), _as_written(right, left.dtype)))
-    if left.dtype != right.dtype and is_text(left.dtype) and is_text(right.dtype):
+    if left.dtype != right.dtype and left.dtype.is_text() and right.dtype.is_text():
         return _in_one_text_type(name, left, right), Boolean
-    if is_exact(common_type(name, (left, right))) and Null not in (left.dtype, right.dtype):
+    if common_type(name, (left, right)).is_exact() and Null not in (left.dtype, right.dtype):
         if isinstance(right, Literal) and right.value is not None:
             return (left, exactly_as(right, left.dtype)), Boolean
         if isinstance(left, Literal) and left.value is not None:

@@ -19,7 +19,7 @@ from planner.ir.constants import python_value
 from planner.ir.display import show_typed
 from planner.ir.expr import Expr, Literal
 from planner.ir.machine import INT32, INT64, TEXT, UINT8
-from planner.ir.types import DataType, Enum, String, code_of, is_text, limits_of
+from planner.ir.types import DataType, Enum, String
 from planner.physical import values
 from planner.physical.device import kernels
 from planner.physical.operand import Operand, exact
@@ -32,7 +32,7 @@ def cast_with_enum(expr: Expr, dtype: DataType, strict: bool) -> Expr:
     """A cast to an Enum, or from one to String. Values keep their text, not their code."""
     if expr.dtype == dtype:
         return expr
-    if not is_text(expr.dtype):
+    if not expr.dtype.is_text():
         raise SchemaError(
             f"cast: cannot convert {show_typed(expr)} to an Enum. Cast it to gf.String first."
         )
@@ -45,9 +45,9 @@ def cast_with_enum(expr: Expr, dtype: DataType, strict: bool) -> Expr:
     text = str(python_value(expr))
     if not isinstance(dtype, Enum):
         return Literal(String, text)
-    if strict and code_of(dtype, text) is None:
+    if strict and dtype.code_of(text) is None:
         raise not_a_category("cast", text, str(dtype))
-    return Literal(dtype, code_of(dtype, text))
+    return Literal(dtype, dtype.code_of(text))
 
 
 def not_a_category(operation: str, text: object, enum: str) -> InvalidOperationError:
@@ -62,7 +62,7 @@ def require_one_order(operation: str, exprs: Sequence[Expr]) -> None:
     enum = next((expr for expr in exprs if isinstance(expr.dtype, Enum)), None)
     for other in exprs:
         is_adaptable = isinstance(other, Literal) and other.dtype == String
-        if enum and is_text(other.dtype) and other.dtype != enum.dtype and not is_adaptable:
+        if enum and other.dtype.is_text() and other.dtype != enum.dtype and not is_adaptable:
             raise SchemaError(
                 f"{operation}: {show_typed(enum)} and {show_typed(other)} are ordered "
                 "differently. Cast one to the other's type."
@@ -103,16 +103,16 @@ def _to_enum(ctx: CallContext, x: Operand) -> Operand:
     dtype, strict = ctx.options
     if isinstance(x.dtype, Enum):
         texts, position = list(x.dtype.categories), x.value
-        is_total = all(code_of(dtype, text) is not None for text in texts)
+        is_total = all(dtype.code_of(text) is not None for text in texts)
     else:
         texts = sorted(dtype.categories)
         position, is_total = find_text(x, texts), False
     # The table starts with an entry for the position -1.
-    codes = [_ABSENT, *(_ABSENT if (c := code_of(dtype, text)) is None else c for text in texts)]
+    codes = [_ABSENT, *(_ABSENT if (c := dtype.code_of(text)) is None else c for text in texts)]
     index = values.binary("+", values.convert(position, INT64), values.Constant(INT64, 1))
     code = load(Blob(INT32.pointer, array("i", codes).tobytes()), index, x.valid)
     is_found = values.YES if is_total else compare(">=", code, values.zero(INT32))
     if strict and not is_total:
         problem = f"a text is not a category of {dtype}. Add it, or pass strict=False for null"
         ctx.fail_if(values.negation(is_found), problem)
-    return exact(dtype, code, limits_of(dtype), all_of(x.valid, values.YES if strict else is_found))
+    return exact(dtype, code, dtype.limits, all_of(x.valid, values.YES if strict else is_found))

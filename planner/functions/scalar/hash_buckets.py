@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from planner.functions.registry import CallContext, returning, scalar_function
 from planner.ir.machine import FLOAT64, INT32, INT64, INT128
-from planner.ir.types import Bounds, Float, Int64, String, limits_of
+from planner.ir.types import Bounds, Float, Int64, String
 from planner.physical import values
 from planner.physical.device import kernels
 from planner.physical.operand import Operand, exact
@@ -29,7 +29,7 @@ def _words(key: Operand, salt: Value) -> list[Value]:
     if isinstance(key.dtype, Float):
         return [apply(kernels.sort.normalized_keys.float_key, INT64, convert(key.value, FLOAT64))]
     low = convert(key.value, INT64)
-    if limits_of(key.dtype).within(INT64.limits):
+    if key.dtype.limits.within(INT64.limits):
         return [low]
     high = binary(">>", convert(key.value, INT128), Constant(INT32, 64))
     return [low, convert(high, INT64)]

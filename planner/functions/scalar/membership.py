@@ -14,7 +14,7 @@ from planner.functions.scalar.comparison import holds, is_nan, threshold
 from planner.functions.scalar.enums import find_text
 from planner.ir.expr import Expr, Literal
 from planner.ir.machine import BOOLEAN, FLOAT64, INT64
-from planner.ir.types import Boolean, Enum, Float, Null, String, is_instant
+from planner.ir.types import Boolean, Enum, Float, Null, String
 from planner.physical import values
 from planner.physical.device import kernels
 from planner.physical.operand import Operand, boolean, of_literal
@@ -33,7 +33,7 @@ def _signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> T
         item if item.dtype == String and not is_text else item.dtype: item for item in options
     }
     dtype = common_type(name, (operand, *samples.values()))
-    if is_text and is_instant(dtype):
+    if is_text and dtype.is_instant():
         # Only a literal meets dates: it spells one, and the other items must then do so too.
         return _signature(name, adapted(name, (operand, *samples.values()))[:1], options)
     needs_cast = isinstance(dtype, Float) or operand.dtype == Null

@@ -29,17 +29,7 @@ from planner.ir.machine import (
     Machine,
 )
 from planner.ir.source import Layout
-from planner.ir.types import (
-    Boolean,
-    DataType,
-    Float,
-    Int32,
-    Int64,
-    Integer,
-    Null,
-    UInt64,
-    limits_of,
-)
+from planner.ir.types import Boolean, DataType, Float, Int32, Int64, Integer, Null, UInt64
 from planner.physical import values
 from planner.physical.device import DeviceFunction, kernels
 from planner.physical.operand import Operand, boolean, exact, of_literal, read
@@ -149,7 +139,7 @@ def _from_word(dtype: DataType, word: Value) -> Operand:
     """An exact result from its 64 bits."""
     if dtype == Boolean:
         return boolean(compare("!=", word, values.zero(INT64)))
-    return exact(dtype, convert(word, UINT64) if dtype == UInt64 else word, limits_of(dtype))
+    return exact(dtype, convert(word, UINT64) if dtype == UInt64 else word, dtype.limits)
 
 
 @scalar_function(
@@ -185,7 +175,7 @@ def _accumulate(ctx: _OrderedFaulting, x: Operand) -> Operand:
         return float_result(ctx, value)
     if ctx.dtype == Boolean:
         return boolean(value)
-    return _from_word(UInt64, value) if ctx.dtype == UInt64 else fit(ctx, value, limits_of(Int64))
+    return _from_word(UInt64, value) if ctx.dtype == UInt64 else fit(ctx, value, Int64.limits)
 
 
 @window_function(
@@ -260,4 +250,4 @@ def _gap_bits(rows: int, groups: int) -> int:
 def full_layout(dtype: DataType) -> Layout:
     """A storage as wide as the type, for numbers whose range is not known."""
     storage = UINT8 if dtype == Boolean else machine_name(dtype)
-    return Layout(dtype, storage, False, None if isinstance(dtype, Float) else limits_of(dtype))
+    return Layout(dtype, storage, False, None if isinstance(dtype, Float) else dtype.limits)

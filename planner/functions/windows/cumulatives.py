@@ -15,7 +15,7 @@ from planner.functions.scaling import windowed_sum
 from planner.functions.windows.registry import WindowContext, of_one, ordered, window_function
 from planner.ir.expr import Expr
 from planner.ir.machine import BOOLEAN, FLOAT64, INT64, INT128
-from planner.ir.types import Bounds, DataType, Float, Int64, String, is_exact, limits_of
+from planner.ir.types import Bounds, DataType, Float, Int64, String
 from planner.physical import values
 from planner.physical.device import DeviceFunction, kernels
 from planner.physical.operand import Operand, exact
@@ -43,7 +43,7 @@ def _cum_sum(ctx: WindowContext, x: Operand) -> Operand:
             ctx, windowed_sum(ctx, x, lambda v: _total(ctx, _operators.add, v, zero, x))
         )
     bounds = total_bounds(x, ctx.row_limit)
-    possible = bounds.clamped(limits_of(ctx.dtype))
+    possible = bounds.clamped(ctx.dtype.limits)
     machine = INT64 if possible.within(INT64.limits) else INT128
     term = convert(x.value, machine)
     total = _total(ctx, _operators.add, term, values.zero(machine), x)
@@ -90,7 +90,7 @@ def _define(
         name,
         of_one(result_type),
         streams=lambda node: "reverse" not in node.options,
-        can_raise=lambda node: can_overflow and is_exact(node.dtype),
+        can_raise=lambda node: can_overflow and node.dtype.is_exact(),
         propagates_nulls=name != "cum_count",
         reads_codes=True,
     )(total)

@@ -36,7 +36,6 @@ from planner.ir.display import show
 from planner.ir.expr import Direction, Expr, WindowCall
 from planner.ir.machine import Machine
 from planner.ir.source import Layout
-from planner.ir.types import Opaque
 from planner.physical.device import DeviceFunction
 from planner.physical.operand import Operand
 from planner.physical.values import NO, YES, Address, BufferRef, RuntimeSize, Value
@@ -207,7 +206,7 @@ def of_one(result_type: ResultType) -> Signature:
 
     def signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
         x = args[0]
-        dtype = None if isinstance(x.dtype, Opaque) else result_type(x.dtype)
+        dtype = None if not x.dtype.is_comparable() else result_type(x.dtype)
         if dtype is None:
             raise SchemaError(
                 f"{name}: {show(x)} is {x.dtype}, which {name} does not take. Cast it first."

@@ -26,7 +26,7 @@ from planner.functions.windows.frames import Fields, Frames, WindowFrame
 from planner.functions.windows.registry import WindowContext, of_one, ordered, window_function
 from planner.ir.expr import Expr
 from planner.ir.machine import FLOAT64, INT64, INT128, TEXT
-from planner.ir.types import Bounds, Decimal, Float, Float64, Int64, is_exact, scale_of
+from planner.ir.types import Bounds, Decimal, Float, Float64, Int64
 from planner.physical import values
 from planner.physical.device import DeviceFunction, kernels
 from planner.physical.operand import Operand, exact
@@ -131,7 +131,7 @@ def _exact_total(window: _Rolling, x: Operand) -> tuple[CheckedInt, Value | None
     return CheckedInt(total, bounds.clamped(machine.limits), is_huge(estimate)), estimate
 
 
-@_reduction("sum", sum_type, can_raise=lambda call: is_exact(call.dtype))
+@_reduction("sum", sum_type, can_raise=lambda call: call.dtype.is_exact())
 def _sum(window: _Rolling, x: Operand) -> Operand:
     valid = window.has_enough(window.frames.count(x.valid), at_least=0)
     if isinstance(x.dtype, Float):
@@ -149,9 +149,9 @@ def _mean(window: _Rolling, x: Operand) -> Operand:
         mean = windowed_mean(window.ctx, x, lambda v: binary("/", window.add(v, x.valid), count))
         return float_result(window.ctx, mean, window.has_enough(count))
     digits, estimate = _exact_total(window, x)
-    total = as_float64(exact(Decimal(scale=scale_of(x.dtype)), digits.value, digits.bounds))
+    total = as_float64(exact(Decimal(scale=x.dtype.scale), digits.value, digits.bounds))
     if estimate is not None:
-        unit = Constant(FLOAT64, 10.0 ** scale_of(x.dtype))
+        unit = Constant(FLOAT64, 10.0**x.dtype.scale)
         total = select(digits.lost, binary("/", estimate, unit), total)
     return average(window.ctx, x, binary("/", total, count), window.has_enough(count))
 

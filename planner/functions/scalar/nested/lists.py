@@ -7,7 +7,7 @@ from typing import Any
 
 from planner.errors import SchemaError
 from planner.functions.aggregates.registry import AggregateContext, aggregate_function
-from planner.functions.coercion import expect, is_integer
+from planner.functions.coercion import expect
 from planner.functions.registry import CallContext, Signature, Typed, scalar_function
 from planner.functions.scalar.enums import spellings
 from planner.functions.scalar.string.building import count_in, made, of_texts, valid_together
@@ -15,19 +15,7 @@ from planner.functions.scalar.string.slicing import as_text
 from planner.ir.display import show_typed
 from planner.ir.expr import Call, Expr
 from planner.ir.machine import BOOLEAN, FLOAT64, INT64, INT128, TEXT, float_machine
-from planner.ir.types import (
-    Bounds,
-    DataType,
-    Enum,
-    Float,
-    Int64,
-    List,
-    Null,
-    String,
-    is_exact,
-    is_text,
-    limits_of,
-)
+from planner.ir.types import Bounds, DataType, Enum, Float, Int64, List, Null, String
 from planner.physical import values
 from planner.physical.device import kernels
 from planner.physical.operand import Operand, exact
@@ -47,8 +35,8 @@ def as_item(x: Operand) -> Value:
 
 def _from_item(item: Value, dtype: DataType, exists: Value) -> Operand:
     valid = all_of(exists, compare("!=", item, _NULL_ITEM))
-    if is_exact(dtype):
-        return exact(dtype, item, limits_of(dtype), valid)
+    if dtype.is_exact():
+        return exact(dtype, item, dtype.limits, valid)
     if isinstance(dtype, Float):
         real = apply(kernels.primitives.float_from, FLOAT64, convert(item, INT64))
         return Operand(dtype, convert(real, float_machine(dtype.bits)), valid)
@@ -65,7 +53,7 @@ def _of_a_list(result: Callable[[List], DataType]) -> Signature:
                 f"{name}: expected a list of numbers, times or text, not {show_typed(items)}."
             )
         for number in numbers:
-            expect(name, number, is_integer, "an integer")
+            expect(name, number, DataType.is_integer, "an integer")
         return args, result(items.dtype)
 
     return signature
@@ -119,7 +107,7 @@ def _slice(ctx: CallContext, items: Operand, offset: Operand, length: Operand) -
 
 def _join_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
     items, separator = args
-    if not (isinstance(items.dtype, List) and is_text(items.dtype.inner)):
+    if not (isinstance(items.dtype, List) and items.dtype.inner.is_text()):
         raise SchemaError(
             f"{name}: expected a list of text, not {show_typed(items)}. Cast its items first."
         )

@@ -30,6 +30,7 @@ from planner.ir.types import (
     MAX_PRECISION,
     Boolean,
     Bounds,
+    DataType,
     Datetime,
     Decimal,
     Duration,
@@ -38,10 +39,6 @@ from planner.ir.types import (
     Int64,
     Integer,
     Null,
-    is_instant,
-    is_numeric,
-    is_temporal,
-    scale_of,
 )
 from planner.physical import values
 from planner.physical.device import kernels
@@ -67,24 +64,24 @@ def numbers(name: str, args: tuple[Expr, ...], options: tuple[Any, ...] = ()) ->
 
 
 def scaled_duration(name: str, duration: Expr, number: Expr) -> Typed:
-    expect(name, number, is_numeric, "a number")
+    expect(name, number, DataType.is_numeric, "a number")
     factor = number if isinstance(number.dtype, Integer) else cast(number, Float64)
     return (duration, factor), duration.dtype
 
 
 def _sum_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
-    if not any(is_temporal(arg.dtype) for arg in args):
+    if not any(arg.dtype.is_temporal() for arg in args):
         return numbers(name, args)
     args = adapted(name, args)
     left, right = (cast(arg, Duration("s")) if arg.dtype == Null else arg for arg in args)
     unit = finest_unit(left.dtype, right.dtype)
-    if name == "add" and is_instant(right.dtype):
+    if name == "add" and right.dtype.is_instant():
         left, right = right, left
-    if isinstance(right.dtype, Duration) and is_temporal(left.dtype):
+    if isinstance(right.dtype, Duration) and left.dtype.is_temporal():
         if isinstance(left.dtype, Datetime):
             return (left, right), Datetime(unit, left.dtype.time_zone)
-        return (left, right), left.dtype if is_instant(left.dtype) else Duration(unit)
-    if name == "sub" and is_instant(right.dtype) and meet(left.dtype, right.dtype):
+        return (left, right), left.dtype if left.dtype.is_instant() else Duration(unit)
+    if name == "sub" and right.dtype.is_instant() and meet(left.dtype, right.dtype):
         return (left, right), Duration(unit)
     raise mismatch(name, *args)
 
@@ -96,7 +93,7 @@ def _product_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ..
     args, dtype = numbers(name, args)
     if not isinstance(dtype, Decimal):
         return args, dtype
-    if (scale := sum(scale_of(arg.dtype) for arg in args)) > MAX_PRECISION:
+    if (scale := sum(arg.dtype.scale for arg in args)) > MAX_PRECISION:
         raise SchemaError(
             f"{name}: the product of {' and '.join(map(show_typed, args))} needs {scale} decimal "
             f"places, and {MAX_PRECISION} is the most. Cast one to a smaller scale or to Float64."
@@ -107,7 +104,7 @@ def _product_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ..
 def _signed_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
     dtype = args[0].dtype
     if name == "sign" or not isinstance(dtype, Duration):
-        expect(name, args[0], is_numeric, "a number")
+        expect(name, args[0], DataType.is_numeric, "a number")
     if name == "neg":
         expect(name, args[0], lambda t: getattr(t, "signed", True), "a signed number")
     if name == "sign" and isinstance(dtype, Decimal) and dtype.scale == dtype.precision:
@@ -181,4 +178,4 @@ def _sign(ctx: CallContext, operand: Operand) -> Operand:
             ctx.dtype,
             apply(kernels.numeric.rounding.sign, operand.value.machine, as_float64(operand)),
         )
-    return checked(ctx, whole(operand).saturated(1) * fixed(10 ** scale_of(ctx.dtype)))
+    return checked(ctx, whole(operand).saturated(1) * fixed(10**ctx.dtype.scale))

@@ -15,7 +15,7 @@ from planner.functions.scalar.numeric.arithmetic import folding, numbers, scaled
 from planner.ir.constants import unit_of
 from planner.ir.expr import Call, Expr, Literal, Scalar
 from planner.ir.machine import FLOAT32, FLOAT64, INT128
-from planner.ir.types import MAX_PRECISION, Bounds, Decimal, Duration, Float, Float64, scale_of
+from planner.ir.types import MAX_PRECISION, Bounds, Decimal, Duration, Float, Float64
 from planner.physical import values
 from planner.physical.device import kernels
 from planner.physical.operand import Operand
@@ -50,7 +50,7 @@ def _ratio_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]
 
 def _trunc_div_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
     args, dtype = numbers(name, args)
-    has_fraction = isinstance(dtype, Decimal) and scale_of(dtype) > 0
+    has_fraction = isinstance(dtype, Decimal) and dtype.scale > 0
     return _ratio_signature(name, args, options) if has_fraction else (args, dtype)
 
 
@@ -92,7 +92,7 @@ def _rounded_division(ctx: CallContext, left: Operand, right: Operand) -> Operan
     """To the larger of the two scales, with ties to even, as in Polars."""
     dividend, divisor = whole(left), whole(right)
     _refuse_zero(ctx, divisor.is_zero())
-    places = scale_of(ctx.dtype) + scale_of(right.dtype) - scale_of(left.dtype)
+    places = ctx.dtype.scale + right.dtype.scale - left.dtype.scale
     args = dividend.held_in(INT128), divisor.held_in(INT128), values.integer(places)
     quotient = apply(kernels.numeric.decimals.scaled_quotient, INT128, *args, when=values.YES)
     least_divisor = max(divisor.bounds.low, -divisor.bounds.high, 1)
@@ -104,7 +104,7 @@ def _rounded_division(ctx: CallContext, left: Operand, right: Operand) -> Operan
 def _fold_quotient(node: Call, *constants: float) -> Scalar:
     def divide(left: Any, right: Any) -> Any:
         is_rounded = isinstance(node.dtype, Decimal)
-        return round(left / right, scale_of(node.dtype)) if is_rounded else left / right
+        return round(left / right, node.dtype.scale) if is_rounded else left / right
 
     return folding(divide)(node, *constants)
 

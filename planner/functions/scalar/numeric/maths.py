@@ -6,7 +6,7 @@ import math
 from typing import Any
 
 from planner.functions.checked_int import CheckedInt, checked, is_huge, whole
-from planner.functions.coercion import common_type, expect, is_integer, is_number
+from planner.functions.coercion import common_type, expect, is_number
 from planner.functions.failure import has_checks
 from planner.functions.registry import CallContext, Typed, scalar_function
 from planner.functions.scalar.casts import as_float64, float_result
@@ -14,7 +14,7 @@ from planner.functions.scalar.comparison import is_nan
 from planner.functions.scalar.numeric.arithmetic import multiply
 from planner.ir.expr import Expr
 from planner.ir.machine import FLOAT64, INT64, INT128
-from planner.ir.types import Boolean, Float, Float32, Float64, scale_of
+from planner.ir.types import Boolean, DataType, Float, Float32, Float64
 from planner.physical import values
 from planner.physical.device import DeviceFunction, kernels
 from planner.physical.operand import Operand, boolean
@@ -63,7 +63,7 @@ _define("arctan2", _maths.atan2)
 def _power_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
     _expect_numbers(name, args)
     dtypes = [arg.dtype for arg in args]
-    if all(map(is_integer, dtypes)):
+    if all(map(DataType.is_integer, dtypes)):
         return args, dtypes[0]
     is_bare_base = getattr(args[0], "weak", False)
     floats = [
@@ -75,7 +75,7 @@ def _power_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]
 @scalar_function("pow", _power_signature, can_raise=has_checks)
 def _power(ctx: CallContext, base: Operand, exponent: Operand) -> Operand:
     # Squares are common, and the general power costs a hundred times as much.
-    is_square = exponent.constant == 2 * 10 ** scale_of(exponent.dtype)
+    is_square = exponent.constant == 2 * 10**exponent.dtype.scale
     real = as_float64(base)
     estimate = apply(_maths.pow, FLOAT64, real, as_float64(exponent))
     if isinstance(ctx.dtype, Float):

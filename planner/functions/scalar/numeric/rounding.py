@@ -12,7 +12,7 @@ from planner.functions.registry import CallContext, Typed, scalar_function
 from planner.functions.scalar.casts import FLOAT_ROUNDINGS, as_float64, float_result
 from planner.ir.expr import Expr
 from planner.ir.machine import FLOAT64, INT32
-from planner.ir.types import MAX_PRECISION, Bounds, Decimal, Float, is_numeric, scale_of
+from planner.ir.types import MAX_PRECISION, Bounds, DataType, Decimal, Float
 from planner.physical import values
 from planner.physical.device import kernels
 from planner.physical.operand import Operand
@@ -23,7 +23,7 @@ _MAX_DIGITS = 308
 
 
 def _signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
-    expect(name, args[0], is_numeric, "a number")
+    expect(name, args[0], DataType.is_numeric, "a number")
     dtype = args[0].dtype
     digits = options[0] if options else 0
     if isinstance(dtype, Decimal) and digits < dtype.scale:
@@ -46,7 +46,7 @@ def _round_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]
 def _rounded(ctx: CallContext, operand: Operand, digits: int, rounding: str) -> Operand:
     if isinstance(ctx.dtype, Float):
         return _rounded_float(ctx, operand, digits, rounding)
-    dropped = scale_of(ctx.dtype) - digits
+    dropped = ctx.dtype.scale - digits
     if dropped <= 0:
         return checked(ctx, whole(operand))
     if dropped > MAX_PRECISION:

@@ -9,7 +9,7 @@ from functools import cache
 from typing import Any
 
 from planner.functions.checked_int import whole
-from planner.functions.coercion import expect, is_integer
+from planner.functions.coercion import expect
 from planner.functions.failure import has_checks
 from planner.functions.registry import CallContext, Signature, Typed, scalar_function
 from planner.functions.scalar.string.slicing import as_text
@@ -54,7 +54,7 @@ def of_texts(result: DataType, integers: tuple[int, ...] = ()) -> Signature:
 
     def signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
         for position in integers:
-            expect(name, args[position], is_integer, "an integer")
+            expect(name, args[position], DataType.is_integer, "an integer")
         return tuple(x if i in integers else as_text(name, x) for i, x in enumerate(args)), result
 
     return signature

@@ -11,7 +11,7 @@ from planner.functions.registry import CallContext, returning, returning_option,
 from planner.functions.scalar.string.building import made
 from planner.ir.expr import Call
 from planner.ir.machine import BOOLEAN, INT128
-from planner.ir.types import Boolean, DataType, Decimal, Float, String, limits_of, scale_of
+from planner.ir.types import Boolean, DataType, Decimal, Float, String
 from planner.physical import values
 from planner.physical.device import DeviceFunction, kernels
 from planner.physical.operand import Operand, boolean, exact
@@ -51,7 +51,7 @@ def _to_text(ctx: CallContext, x: Operand) -> Operand:
         )
     if isinstance(x.dtype, Float):
         return ctx.on_host(partial(_spelled_floats, _POLARS_LAYOUTS[x.dtype.bits]), x, String)
-    args = values.convert(x.value, INT128), integer(scale_of(x.dtype)), integer(1)
+    args = values.convert(x.value, INT128), integer(x.dtype.scale), integer(1)
     return Operand(String, made(x.valid, (kernels.string.building.put_number, args)))
 
 
@@ -99,16 +99,16 @@ def _rounded_from_text(ctx: CallContext, text: Operand) -> Operand:
         result = ctx.on_host(partial(_read_floats, dtype.bits, r"\d+(_\d+)*"), text, dtype)
     else:
         result = _read_exact(
-            kernels.string.numerals.read_rounded, text, dtype, is_integer, limits_of(dtype).low == 0
+            kernels.string.numerals.read_rounded, text, dtype, is_integer, dtype.limits.low == 0
         )
     return _required(ctx, result, "use TRY_CAST") if strict else result
 
 
 def _read_exact(reader: DeviceFunction, text: Operand, dtype: DataType, *rules: bool) -> Operand:
     flags = (Constant(BOOLEAN, each) for each in rules)
-    args = text.decoded().value, integer(scale_of(dtype)), *flags
+    args = text.decoded().value, integer(dtype.scale), *flags
     number = apply(reader, INT128, *args, when=text.valid)
-    low, high = limits = limits_of(dtype)
+    low, high = limits = dtype.limits
     fits = all_of(compare(">=", number, integer(low)), compare("<=", number, integer(high)))
     return exact(dtype, number, limits, fits)
 

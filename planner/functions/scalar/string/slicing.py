@@ -5,13 +5,13 @@ from __future__ import annotations
 from typing import Any
 
 from planner.functions.checked_int import fixed, whole
-from planner.functions.coercion import expect, is_integer
+from planner.functions.coercion import expect
 from planner.functions.failure import has_checks
 from planner.functions.registry import CallContext, Typed, scalar_function
 from planner.functions.scalar.casts import cast
 from planner.ir.expr import Expr
 from planner.ir.machine import INT64, TEXT
-from planner.ir.types import Bounds, Int64, String, is_text
+from planner.ir.types import Bounds, DataType, Int64, String
 from planner.physical import values
 from planner.physical.device import kernels
 from planner.physical.operand import Operand, exact
@@ -22,7 +22,7 @@ _LONGEST = 2**48
 
 
 def as_text(operation: str, expr: Expr) -> Expr:
-    expect(operation, expr, is_text, "text")
+    expect(operation, expr, DataType.is_text, "text")
     return cast(expr, String)
 
 
@@ -46,7 +46,7 @@ def _character_count(ctx: CallContext, text: Operand) -> Operand:
 def _slice_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
     text, offset, length = args
     for number in (offset, length):
-        expect(name, number, is_integer, "an integer")
+        expect(name, number, DataType.is_integer, "an integer")
     return (as_text(name, text), offset, length), String
 
 

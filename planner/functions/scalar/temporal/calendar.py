@@ -9,7 +9,7 @@ from fractions import Fraction
 from typing import Any
 
 from planner.functions.checked_int import CheckedInt, checked, fixed, in_unit_of, whole
-from planner.functions.coercion import expect, is_integer
+from planner.functions.coercion import expect
 from planner.functions.failure import has_checks
 from planner.functions.registry import CallContext, Typed, scalar_function
 from planner.functions.scalar.casts import cast
@@ -17,18 +17,7 @@ from planner.functions.scalar.temporal.zones import Reading, on_clock, zone_of
 from planner.ir.constants import EPOCH, SECONDS_PER_DAY, held, unit_of
 from planner.ir.expr import Call, Expr, Scalar
 from planner.ir.machine import INT64
-from planner.ir.types import (
-    Bounds,
-    DataType,
-    Date,
-    Datetime,
-    Int8,
-    Int16,
-    Int32,
-    Int64,
-    Null,
-    is_instant,
-)
+from planner.ir.types import Bounds, DataType, Date, Datetime, Int8, Int16, Int32, Int64, Null
 from planner.physical.device import DeviceFunction, kernels
 from planner.physical.operand import Operand
 from planner.physical.values import any_of, apply, compare
@@ -80,7 +69,7 @@ _CLOCK_PARTS = {
 
 
 def _instant(name: str, expr: Expr) -> Expr:
-    expect(name, expr, is_instant, "a Date or a Datetime")
+    expect(name, expr, DataType.is_instant, "a Date or a Datetime")
     return cast(expr, Date) if expr.dtype == Null else expr
 
 
@@ -120,7 +109,7 @@ for _name, (_, _seconds, _count) in _CLOCK_PARTS.items():
 
 def _step_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
     start, count = _instant(name, args[0]), args[1]
-    expect(name, count, is_integer, "an integer")
+    expect(name, count, DataType.is_integer, "an integer")
     return (start, count), start.dtype
 
 
@@ -168,7 +157,7 @@ def _add_months(ctx: CallContext, start: Operand, count: Operand) -> Operand:
 
 def _date_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
     for arg in args:
-        expect("date", arg, is_integer, "an integer")
+        expect("date", arg, DataType.is_integer, "an integer")
     return tuple(cast(arg, Int64) if arg.dtype == Null else arg for arg in args), Date
 
 

@@ -13,7 +13,7 @@ from planner.functions.scalar.temporal.zones import Reading, on_clock, utc_offse
 from planner.ir.constants import SECONDS_PER_DAY, unit_of
 from planner.ir.machine import INT64, INT128, UINT8
 from planner.ir.time_formats import NAMES, encoded
-from planner.ir.types import TICKS_PER_SECOND, Bounds, DataType, Date, Datetime, String, limits_of
+from planner.ir.types import TICKS_PER_SECOND, Bounds, DataType, Date, Datetime, String
 from planner.physical import values
 from planner.physical.device import kernels
 from planner.physical.operand import Operand
@@ -121,7 +121,7 @@ def _time_from_text(ctx: CallContext, text: Operand) -> Operand:
     read = _read(text, per_second, list(map(encode, formats)), text.valid)
 
     most = _READABLE_SECONDS * per_second
-    bounds = Bounds(-most, most).clamped(limits_of(Datetime()))
+    bounds = Bounds(-most, most).clamped(Datetime().limits)
     number = values.binary(">>", read, fixed(1).value)
     low, high = (integer(end) for end in bounds)
     valid = all_of(compare(">=", number, low), compare("<=", number, high))
