@@ -6,6 +6,7 @@ This module holds the caches. Those that need sqlglot, which is slow to load, co
 from __future__ import annotations
 
 from collections.abc import Mapping
+from copy import copy
 from functools import lru_cache
 from typing import Literal as OneOf
 
@@ -13,13 +14,16 @@ from planner.ir.expr import Expr
 from planner.ir.plan import Plan, scan
 from planner.ir.source import Source
 from planner.ir.types import DataType, Schema
-from planner.sql.prepared_statement import PreparedStatement
+from planner.optimizer.driver import bottom_up
+from planner.weak_cache import WeakCache
 
 __all__ = ["Role", "parse_expression", "parse_query"]
 
 Role = OneOf["value", "filter", "sort key", "join key"]
 """What an expression string is given as, which decides what it may be."""
 _Columns = tuple[tuple[str, DataType], ...]
+
+_plans: WeakCache[Plan] = WeakCache(256)
 
 
 def parse_expression(text: str, schema: Schema, operation: str, role: Role) -> tuple[str, Expr]:
@@ -29,8 +33,15 @@ def parse_expression(text: str, schema: Schema, operation: str, role: Role) -> t
 
 def parse_query(text: str, tables: Mapping[str, Plan]) -> Plan:
     """The plan of one query over the named tables."""
-    schemas = tuple((name, tuple(table.schema.items())) for name, table in tables.items())
-    return _template(text, schemas).filled(list(tables.values()))
+    key = text, *tables, *map(id, tables.values())
+    if (plan := _plans.get(key)) is None:
+        schemas = tuple((name, tuple(table.schema.items())) for name, table in tables.items())
+        prepared, parameters = _prepared_statement(text, schemas)
+        # The plan is built on copies, so that its entry goes when the caller drops a table.
+        arguments = dict(zip(parameters, map(copy, tables.values()), strict=True))
+        plan = bottom_up(prepared, lambda node, original: arguments.get(original, node))
+        _plans.put(key, plan, owners=tables.values())
+    return plan
 
 
 @lru_cache(maxsize=4096)
@@ -41,8 +52,11 @@ def _expression(text: str, columns: _Columns, operation: str, role: Role) -> tup
 
 
 @lru_cache(maxsize=256)
-def _template(text: str, schemas: tuple[tuple[str, _Columns], ...]) -> PreparedStatement:
+def _prepared_statement(
+    text: str, schemas: tuple[tuple[str, _Columns], ...]
+) -> tuple[Plan, list[Plan]]:
+    """The plan for any tables of these schemas, and the scans that stand for them in it."""
     from planner.sql.translation import translate_query
 
-    stand_ins = {name: scan(Source(dict(columns), name)) for name, columns in schemas}
-    return PreparedStatement(translate_query(text, stand_ins), list(stand_ins.values()))
+    parameters = {name: scan(Source(dict(columns), name)) for name, columns in schemas}
+    return translate_query(text, parameters), list(parameters.values())
