@@ -50,7 +50,7 @@ def main():
         for target in (cpu, cuda):
             for reproducible in (False, True):
                 with gf.config(reproducible=reproducible):
-                    texts = kernel_texts(query._plan, target.SHAPE)
+                    texts = kernel_texts(query._plan, target.PROFILE)
                 print(f"# {name}, {target.__name__}, {reproducible=}")
                 print(*map(without_names, texts), sep="\n")
 

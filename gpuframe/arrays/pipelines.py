@@ -21,7 +21,7 @@ from planner.functions.udf.definitions import full_layout
 from planner.ir import expr
 from planner.ir.machine import BOOLEAN
 from planner.ir.types import DataType, Int64
-from planner.lowering import Hardware, Program
+from planner.lowering import Program
 from planner.lowering.builder import ProgramBuilder
 from planner.lowering.expressions import evaluate
 from planner.lowering.operators import stream_of
@@ -92,9 +92,8 @@ class _ArrayProgram:
         reproducible: bool = False,
         wrong_guesses: frozenset[str] = frozenset(),
     ) -> None:
-        hardware = Hardware(target.shape.block, target.shape.block_words)
         builder = ProgramBuilder(
-            hardware, lambda b, plan: stream_of(plan, b), Program(wrong_guesses)
+            target.profile, lambda b, plan: stream_of(plan, b), Program(wrong_guesses)
         )
         self._source = BufferRef(full_layout(source.dtype))
         stream = PipelineBuilder(_SIZE, MAX_ROWS, {source.name: read(self._source)}, ["array"])

@@ -111,7 +111,7 @@ def _sweep(operation: str, source: Array, call: WindowCall, length: int, width: 
     marks, fault = target.allocate(4 * items if chunks > 1 else 0), target.filled(8)
     shared = totals.address, marks.address, fault.address, columns // width, length, width, chunks
     for address in (0, result.buffer.address) if chunks > 1 else (result.buffer.address,):
-        launch(-(-items // target.shape.block), 0, [source.buffer.address, address, *shared])
+        launch(-(-items // target.profile.block), 0, [source.buffer.address, address, *shared])
     if (code := target.read_words(fault)[0]) > len(complaints):
         raise ComputeError(f"{operation}: a total overflows {call.dtype}. Use a wider type.")
     if code:

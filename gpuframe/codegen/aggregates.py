@@ -30,11 +30,11 @@ def write_accumulate(parts: KernelSections, step: Accumulate) -> None:
         _in_registers(parts, step)
         return
 
-    if step.of_limbs and parts.shape.block == 1:
+    if step.of_limbs and not parts.profile.is_simt:
         writer.between_loops()  # They take enough arithmetic for a vector loop of their own.
     width, cell_count = len(step.accumulators), writer.use(groups)
     words_a_group = {
-        Tier.THREAD: width * parts.shape.block,
+        Tier.THREAD: width * parts.profile.block,
         Tier.BLOCK: width,
         Tier.GLOBAL: width + 1,
     }
@@ -141,7 +141,7 @@ def _in_registers(parts: KernelSections, step: Accumulate) -> None:
         writer.setup.append(f"{total} = int64(0)")
         word = f"select({writer.live_and(each.when)}, {writer.use(each.value)}, 0)"
         # A GPU's many threads each sum few rows. A worker's one long sum would lose digits.
-        if operation == "ADD_FLOAT" and parts.shape.block == 1:
+        if operation == "ADD_FLOAT" and not parts.profile.is_simt:
             total = _compensated(parts, total, word)
         else:
             writer.line(f"{total} = {parts.call(_accumulate.merge, operation, total, word)}")

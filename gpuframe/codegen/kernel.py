@@ -13,10 +13,10 @@ from gpuframe.codegen.regression import write_moments
 from gpuframe.codegen.scans import write_count_report, write_scan
 from gpuframe.codegen.sections import KernelSections
 from gpuframe.codegen.writer import INDENT, Parameter
-from gpuframe.targets.base import Shape
 from planner.ir.machine import INT64, INT128, Machine
 from planner.physical import steps
 from planner.physical.device import kernels
+from planner.physical.profile import TargetProfile
 from planner.physical.program import Pipeline
 
 _tiles = kernels.core.tiles
@@ -54,16 +54,16 @@ class KernelSource:
     warnings: tuple[str, ...]
 
 
-def generate(pipeline: Pipeline, shape: Shape) -> KernelSource:
-    parts = KernelSections(shape)
+def generate(pipeline: Pipeline, profile: TargetProfile) -> KernelSource:
+    parts = KernelSections(profile)
     for step in pipeline.steps:
         _write_step(parts, step)
-    rows = shape.fixed_rows or parts.rows_a_thread or _rows_a_thread(parts)
+    rows = profile.fixed_rows or parts.rows_a_thread or _rows_a_thread(parts)
     declarations, block_words = _memory(parts, rows)
     return KernelSource(
         _module(parts, rows, declarations),
         tuple(parts.writer.parameters),
-        rows * shape.block,
+        rows * profile.block,
         parts.state_words,
         block_words,
         tuple(parts.problems),
@@ -139,7 +139,7 @@ def _memory(parts: KernelSections, rows: int) -> tuple[list[str], int]:
     lines, stacked, words = ["alive = registers(ROWS, boolean)"], 0, 0
     for name, machine in parts.writer.arrays().items():
         nbytes = rows * machine.nbytes
-        if parts.shape.stack_bytes is None or stacked + nbytes <= parts.shape.stack_bytes:
+        if parts.profile.stack_bytes is None or stacked + nbytes <= parts.profile.stack_bytes:
             lines.append(f"{name} = registers(ROWS, {machine})")
             stacked += nbytes
         else:

@@ -80,18 +80,18 @@ def _in_registers(
         parts.share_ending += ["summed = 0", flush]
     else:
         parts.ending.append(flush)
-    return sums, sums * (parts.shape.warp | 1)
+    return sums, sums * (parts.profile.warp | 1)
 
 
 def _in_patches(
     parts: KernelSections, system: str, size: int, row: Callable[[], str], precise: bool
 ) -> tuple[int, int]:
     """Gives the same as `_in_registers`."""
-    writer, block = parts.writer, parts.shape.block
+    writer, block = parts.writer, parts.profile.block
     patches = _triangle(-(-size // _PATCH_SIDE))
     teams = min(max(block // patches, 1), _MAX_TEAMS)
     jobs = patches * teams
-    rows_that_fit = (parts.shape.block_words - _header_words(size)) // (size | 1)
+    rows_that_fit = (parts.profile.block_words - _header_words(size)) // (size | 1)
     staged = min(1 << rows_that_fit.bit_length() - 1, _MAX_STAGED_ROWS)
     writer.between_loops(f"for turn in range(ROWS * BLOCK // {staged}):")
     for line in (

@@ -58,7 +58,7 @@ def write_scan(parts: KernelSections, step: PrefixScan) -> None:
     pieces = sum(each.nbytes for each in fields) // 4
     parts.state_words += 2 * pieces if step.reproducible else pieces
     # A state for each warp and one for the earlier tiles, in 32-bit pieces.
-    parts.scratch_words += (parts.shape.block // parts.shape.warp + 1) * -(-pieces // 2)
+    parts.scratch_words += (parts.profile.block // parts.profile.warp + 1) * -(-pieces // 2)
     for each in fields:
         each.finish()
 

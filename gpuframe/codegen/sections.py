@@ -5,15 +5,15 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from gpuframe.codegen.writer import TileWriter
-from gpuframe.targets.base import Shape
 from planner.physical.device import DeviceFunction
+from planner.physical.profile import TargetProfile
 from planner.physical.steps import Problem
 from planner.physical.values import Value
 
 
 @dataclass
 class KernelSections:
-    shape: Shape
+    profile: TargetProfile
     writer: TileWriter = field(default_factory=TileWriter)
     definitions: list[str] = field(default_factory=list)
     """Lines at the top of the module."""

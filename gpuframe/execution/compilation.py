@@ -9,21 +9,24 @@ from gpuframe import settings
 from gpuframe.codegen import generate
 from gpuframe.execution.query import lowered, prepared_program
 from gpuframe.execution.sources import bind
-from gpuframe.targets.base import Shape, Target
+from gpuframe.targets.base import Target
 from planner.ir.plan import Plan
+from planner.physical.profile import TargetProfile
 from planner.physical.program import Pipeline
 
 
-def kernel_texts(plan: Plan, shape: Shape) -> list[str]:
-    """The kernels that a target of this shape would run, whichever target holds the data."""
+def kernel_texts(plan: Plan, profile: TargetProfile) -> list[str]:
+    """The kernels that a target of this profile would run, whichever target holds the data."""
     program = lowered(
         bind(plan).plan,
-        shape,
+        profile,
         optimize=True,
         wrong_guesses=frozenset(),
         reproducible=settings.is_reproducible(),
     )
-    return [generate(stage, shape).text for stage in program.stages if isinstance(stage, Pipeline)]
+    return [
+        generate(stage, profile).text for stage in program.stages if isinstance(stage, Pipeline)
+    ]
 
 
 def precompile(plans: Iterable[Plan]) -> None:

@@ -14,13 +14,13 @@ from gpuframe.execution.run import Run, WrongGuessError
 from gpuframe.execution.sources import BoundPlan, bind, sources_of
 from gpuframe.execution.streaming import collect_from_files
 from gpuframe.locks import fork_safe_lock
-from gpuframe.targets.base import Shape
 from planner import optimizer
 from planner.errors import too_deep
 from planner.ir.plan import Plan
 from planner.ir.source import Source
-from planner.lowering import Hardware, Program, lower
+from planner.lowering import Program, lower
 from planner.lowering.strategies import Forced, forced
+from planner.physical.profile import TargetProfile
 
 _MAX_PROGRAMS = 512
 
@@ -86,12 +86,15 @@ def prepared_program(bound: BoundPlan, optimize: bool) -> PreparedProgram:
 
 
 def lowered(
-    plan: Plan, shape: Shape, optimize: bool, wrong_guesses: frozenset[str], reproducible: bool
+    plan: Plan,
+    profile: TargetProfile,
+    optimize: bool,
+    wrong_guesses: frozenset[str],
+    reproducible: bool,
 ) -> Program:
-    hardware = Hardware(shape.block, shape.block_words)
     try:
         plan = optimizer.optimize(plan) if optimize else plan
-        return lower(plan, hardware, wrong_guesses, reproducible=reproducible)
+        return lower(plan, profile, wrong_guesses, reproducible=reproducible)
     except RecursionError:
         raise too_deep("collect") from None
 
@@ -105,7 +108,9 @@ def _prepare_anew(
 ) -> PreparedProgram:
     key = _key(bound, optimize)
     # The mode comes from the key, since another thread may change the setting meanwhile.
-    program = lowered(bound.plan, bound.target.shape, optimize, wrong_guesses, reproducible=key[-1])
+    program = lowered(
+        bound.plan, bound.target.profile, optimize, wrong_guesses, reproducible=key[-1]
+    )
     prepared = PreparedProgram(program, bound.target)
     watchers = [
         weakref.ref(table, lambda _: _programs.pop(key, None)) for table in bound.tables.values()

@@ -21,6 +21,7 @@ from gpuframe.targets.memory import Lease, Ledger, out_of_memory
 from planner.errors import GpuFrameError, OutOfMemoryError
 from planner.ir.machine import Machine
 from planner.physical.device import DeviceFunction, spelling
+from planner.physical.profile import TargetProfile
 
 HostBytes = NDArray[np.uint8]
 
@@ -47,23 +48,6 @@ class Buffer:
         return Buffer(self.address + offset, nbytes, self.owner)
 
 
-@dataclass(frozen=True)
-class Shape:
-    """A target's tuning numbers."""
-
-    block: int
-    """Threads in a block."""
-    warp: int
-    fixed_rows: int | None
-    """Rows a thread takes from each tile, or None to choose from a kernel's use of registers."""
-    block_words: int
-    """The most block memory that a group table may take, in 8-byte words."""
-    few_keys: int
-    """So many are sorted sooner by comparing every pair than by the library's sort."""
-    stack_bytes: int | None = None
-    """If a block is one thread: what its arrays may take of its stack. Others take block memory."""
-
-
 @dataclass(slots=True)
 class Meter:
     """Running totals for the process, which a measurement reads before and after."""
@@ -84,7 +68,7 @@ class Target(ABC):
     """Work runs in the order it was asked for. Only `download` and `synchronize` wait for it."""
 
     name: str
-    shape: Shape
+    profile: TargetProfile
 
     def __init__(self) -> None:
         self._launchers: dict[str, Launcher] = {}
@@ -223,7 +207,7 @@ class Target(ABC):
         words = [
             arg.address if isinstance(arg, Buffer) else 0 if arg is None else arg for arg in args
         ]
-        items_a_block = self.shape.block * (self.shape.fixed_rows or 1)
+        items_a_block = self.profile.block * self.profile.items_a_thread
         launch(-(-items // items_a_block), block_words, words)
 
     @contextmanager
@@ -252,7 +236,7 @@ class Target(ABC):
         return out_of_memory(self.memory.take_back(lease), self.free_bytes())
 
     def _key(self, text: str) -> str:
-        return kernel_cache.key(text, self.name, f"{self._architecture()} {self.shape.block}")
+        return kernel_cache.key(text, self.name, f"{self._architecture()} {self.profile.block}")
 
     def _machine_code(self, text: str) -> MachineCode:
         key = self._key(text)

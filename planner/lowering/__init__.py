@@ -8,23 +8,24 @@ from planner.lowering.host_calls import with_host_stages
 from planner.lowering.operators import stream_of
 from planner.lowering.reproducible.scans import with_agreeing_scans, with_reproducible_scans
 from planner.lowering.reproducible.sums import with_room_for_limbs
-from planner.physical.program import Hardware, Program
+from planner.physical.profile import TargetProfile
+from planner.physical.program import Program
 
-__all__ = ["Hardware", "Program", "lower"]
+__all__ = ["Program", "lower"]
 
 
 def lower(
     plan: Plan,
-    hardware: Hardware,
+    profile: TargetProfile,
     wrong_guesses: frozenset[str] = frozenset(),
     *,
     reproducible: bool = False,
 ) -> Program:
     """`wrong_guesses` names the guesses about the data that an earlier run disproved."""
     if reproducible:
-        hardware = with_room_for_limbs(hardware)
+        profile = with_room_for_limbs(profile)
     builder = ProgramBuilder(
-        hardware,
+        profile,
         lambda builder, node: stream_of(node, builder),
         Program(wrong_guesses, reproducible),
     )

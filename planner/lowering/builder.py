@@ -13,12 +13,12 @@ from planner.lowering.pipeline import Materialized, PipelineBuilder, row_storage
 from planner.physical import values
 from planner.physical.device import kernels
 from planner.physical.operand import Operand, Origin
+from planner.physical.profile import TargetProfile
 from planner.physical.program import (
     Allocation,
     Compaction,
     Concatenate,
     Derive,
-    Hardware,
     Program,
     Size,
     Stage,
@@ -40,7 +40,7 @@ def working_buffer(storage: Machine, nullable: bool = False) -> BufferRef:
 
 @dataclass
 class ProgramBuilder:
-    hardware: Hardware
+    profile: TargetProfile
     lower: Callable[[ProgramBuilder, Plan], PipelineBuilder]
     program: Program
     shared: dict[Plan, Materialized] = field(default_factory=dict)

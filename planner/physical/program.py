@@ -16,16 +16,6 @@ Size = int | RuntimeSize
 
 
 @dataclass(frozen=True)
-class Hardware:
-    """What strategies need to know of a target."""
-
-    block: int
-    block_words: int
-    always_dense: int = 1 << 16
-    """A table of so many direct slots is cheap, however few of them are used."""
-
-
-@dataclass(frozen=True)
 class Allocation:
     """Memory for a slot. A validity bitmap, if it has one, starts with every row valid."""
 

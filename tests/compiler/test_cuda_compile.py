@@ -8,7 +8,7 @@ import pytest
 
 import gpuframe as gf
 from gpuframe.execution import kernel_texts
-from gpuframe.targets.cuda import SHAPE
+from gpuframe.targets.cuda import PROFILE
 from tests.kernel_kinds import QUERIES, generic_kernels, n, sample_frame, x
 
 pytestmark = [
@@ -38,7 +38,7 @@ def compiles(text):
 
 @pytest.mark.parametrize("query", QUERIES.values(), ids=QUERIES.keys())
 def test_generated_kernels_compile(table, query):
-    texts = list(kernel_texts(query(table)._plan, SHAPE))
+    texts = list(kernel_texts(query(table)._plan, PROFILE))
     assert texts
     assert all(compiles(text) for text in texts)
 
@@ -49,7 +49,7 @@ def test_generated_kernels_compile(table, query):
 def test_only_keys_of_new_text_are_fenced(table, query, is_fenced):
     from gpuframe.targets.cuda.compiler import compile_ptx
 
-    texts = kernel_texts(QUERIES[query](table)._plan, SHAPE)
+    texts = kernel_texts(QUERIES[query](table)._plan, PROFILE)
     (text,) = [text for text in texts if "insert(" in text]
     assert (b"fence.acq_rel.gpu" in compile_ptx(text, H100)[1]) == is_fenced
 
@@ -68,7 +68,7 @@ def test_the_larger_of_two_narrowed_arguments_is_chosen_by_halves():
 
 def test_arguments_in_memory_compile(table, monkeypatch):
     monkeypatch.setattr("gpuframe.codegen.kernel.MAX_ARGUMENTS", 1)
-    (text,) = kernel_texts(table.select(x * 2.5, n - 9)._plan, SHAPE)
+    (text,) = kernel_texts(table.select(x * 2.5, n - 9)._plan, PROFILE)
     assert "float_from(more[" in text
     assert compiles(text)
 
@@ -77,7 +77,7 @@ def test_a_compile_error_names_the_line(table):
     def shout(n):
         return n.upper()
 
-    (text,) = kernel_texts(table.select(gf.udf(returns=int)(shout)(n))._plan, SHAPE)
+    (text,) = kernel_texts(table.select(gf.udf(returns=int)(shout)(n))._plan, PROFILE)
     with pytest.raises(gf.InvalidOperationError, match=r"compiled: Unknown.*\n.*\n.*n\.upper"):
         compiles(text)
 

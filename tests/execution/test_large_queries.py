@@ -33,7 +33,7 @@ def wide_table(columns):
 
 
 def distinct_kernels(query):
-    return set(kernel_texts(query._plan, current_target().shape))
+    return set(kernel_texts(query._plan, current_target().profile))
 
 
 @pytest.fixture
@@ -95,9 +95,9 @@ def test_arguments_past_the_limit_are_read_from_memory(monkeypatch):
 
 def test_arrays_that_outgrow_the_stack_share_block_memory_with_a_scan(monkeypatch):
     target = current_target()
-    if target.shape.stack_bytes is None:
+    if target.profile.stack_bytes is None:
         pytest.skip("a GPU's compiler places the arrays")
-    monkeypatch.setattr(target, "shape", replace(target.shape, stack_bytes=0))
+    monkeypatch.setattr(target, "profile", replace(target.profile, stack_bytes=0))
     numbers = range(50_000)
     table = pa.table(
         {

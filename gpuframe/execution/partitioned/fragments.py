@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +24,7 @@ from gpuframe.targets.base import Target
 from planner import optimizer
 from planner.errors import OutOfMemoryError
 from planner.ir.plan import Scan
-from planner.lowering import Hardware, lower
+from planner.lowering import lower
 from planner.physical.batch_source import Placeholder, Role
 from planner.physical.values import RuntimeSize
 from planner.repeated_names import real_name
@@ -100,8 +101,8 @@ class _Prepared:
         self._plan = self._pruned
         self._program: PreparedProgram | None = None
         self._wrong_guesses: frozenset[str] = frozenset()
-        shape, spare = target.shape, target.memory.room() // _BYTES_A_SPARE_SLOT
-        self._hardware = Hardware(shape.block, shape.block_words, min(spare, Hardware.always_dense))
+        spare = min(target.memory.room() // _BYTES_A_SPARE_SLOT, target.profile.cheap_dense_slots)
+        self._profile = replace(target.profile, cheap_dense_slots=spare)
 
     def run(self, inputs: Inputs) -> Table:
         rows = {each: sum(table.num_rows for table in inputs[each]) for each in self._names}
@@ -128,7 +129,7 @@ class _Prepared:
         }
         while True:
             if self._program is None:
-                program = lower(self._plan, self._hardware, self._wrong_guesses)
+                program = lower(self._plan, self._profile, self._wrong_guesses)
                 self._program = PreparedProgram(program, self._target)
             try:
                 return self._program.run(by_serial, counts=counts)

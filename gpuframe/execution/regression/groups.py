@@ -97,7 +97,7 @@ class _GroupedRows:
         rows, words = self._start(end) - self._start(first), (end - first) * model.system_words
         table, stride = target.allocate(8 * words + 8), 2 * model.size + 1
         # Leaving room for several blocks on a processor lets some gather while others multiply.
-        staged = max(min(target.shape.block_words // 2 // stride, _MAX_STAGED_ROWS), 1)
+        staged = max(min(target.profile.block_words // 2 // stride, _MAX_STAGED_ROWS), 1)
         args = table, model.system_words, model.size, first, end, self._ends, self._order
         for rescales in (False, True):
             target.fill(table, 0)
@@ -135,7 +135,7 @@ class _GroupedRows:
         args = matrices, tallies, size, int(model.intercept), first, end, self._ends
         target.run(
             kernels.regression.robust.sum_pulls,
-            pieces * (target.shape.fixed_rows or 1),
+            pieces * target.profile.items_a_thread,
             *(*args, _PIECE_ROWS, *split, self._order, self._columns, self._clusters),
         )
         if self._clusters:

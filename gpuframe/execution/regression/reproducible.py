@@ -28,8 +28,8 @@ def sum_moments(
     staged: int,
 ) -> None:
     """`listing` is the order of the `rows` and their columns. A block can stage `staged` rows."""
-    shape, moments = target.shape, model.size * (model.size + 1) // 2
-    parts = min(max(shape.block // moments, 1), staged)
+    profile, moments = target.profile, model.size * (model.size + 1) // 2
+    parts = min(max(profile.block // moments, 1), staged)
     part_rows = staged // parts
     length = part_rows * _parts_of(max(rows // (_MAX_BLOCKS * parts), _SHORTEST_STRETCH), part_rows)
     stretches = _parts_of(rows, length)
@@ -37,7 +37,7 @@ def sum_moments(
     systems = table, model.system_words, model.size, *groups
     target.run(
         kernels.regression.reproducible_moments.sum_stretches,
-        _parts_of(stretches, parts) * shape.block * (shape.fixed_rows or 1),
+        _parts_of(stretches, parts) * profile.block * profile.items_a_thread,
         *(*systems, *listing, length, stretches, parts, part_rows, heads),
         block_words=staged * (2 * model.size + 1),
     )
@@ -56,7 +56,7 @@ def tally_pulls(
     """`listing` also has the rows' clusters, if they have any."""
     size, length = model.size, max(_parts_of(rows, _MAX_THREADS), _SHORTEST_STRETCH)
     stretches, count = _parts_of(rows, length), (groups[1] - groups[0]) * size
-    threads = stretches * (target.shape.fixed_rows or 1)
+    threads = stretches * target.profile.items_a_thread
     args = matrices, size, int(model.intercept), *groups, length, stretches, *listing
     head_scores = None
     if listing[2]:

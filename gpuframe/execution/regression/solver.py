@@ -50,19 +50,24 @@ class Solver:
         self, table: Buffer, first: int, end: int, *, precise: bool, keeps_matrices: bool = False
     ) -> Buffer | None:
         """Solve the fits from `first` to `end`. Gives their swept matrices, if they were kept."""
-        target, model, shape, systems = self._target, self._model, self._target.shape, end - first
+        target, model, profile, systems = (
+            self._target,
+            self._model,
+            self._target.profile,
+            end - first,
+        )
         # The odd stride keeps teams in different banks.
-        room = shape.block_words // (self.matrix_words + 1)
-        teams = max(min(shape.block // model.size, room, systems), 1)
+        room = profile.block_words // (self.matrix_words + 1)
+        teams = max(min(profile.block // model.size, room, systems), 1)
         teams = 1 << teams.bit_length() - 1
         spare = None
         if keeps_matrices or not room:
             spare = target.allocate(8 * (systems + teams) * self.matrix_words)
         target.run(
             kernels.regression.solve.solve,
-            -(-systems // teams) * shape.block * (shape.fixed_rows or 1),
+            -(-systems // teams) * profile.block * profile.items_a_thread,
             *(table, systems, model.system_words, len(model.regressors), int(model.intercept)),
-            *(model.ridge, int(precise), shape.block // teams, spare),
+            *(model.ridge, int(precise), profile.block // teams, spare),
             *(self._labels, first * len(model.terms), *self.output),
             block_words=0 if spare else teams * (self.matrix_words + 1),
         )

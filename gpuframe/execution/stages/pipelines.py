@@ -37,7 +37,7 @@ _SPARE_SLOTS = 64
 class PreparedPipeline:
     def __init__(self, pipeline: Pipeline, target: Target) -> None:
         self.pipeline, self._target = pipeline, target
-        self.source = generate(pipeline, target.shape)
+        self.source = generate(pipeline, target.profile)
         self.blobs: list[Buffer] = []
         self._slots_that_sufficed = 0
         makes_text = any(isinstance(each, Heap) for each in self.source.parameters)

@@ -25,9 +25,12 @@ def deal(stage: RadixPartition, run: Run) -> None:
         target.run(_radix_partition.invert, rows, rows, order, places.data)
         return
     chunk_rows = _CHUNK_STEP * -(-max(rows // _MAX_CHUNKS + 1, 4 << bits) // _CHUNK_STEP)
-    chunks, shape = -(-rows // chunk_rows), target.shape
+    chunks, profile = -(-rows // chunk_rows), target.profile
     counts, totals = target.allocate(4 * chunks << bits), target.allocate(4 << bits)
-    a_warp, words = shape.warp * (shape.fixed_rows or 1), shape.block // shape.warp << bits >> 1
+    a_warp, words = (
+        profile.warp * profile.items_a_thread,
+        profile.block // profile.warp << bits >> 1,
+    )
     shared = rows, keys.data, shift, bits, chunks, chunk_rows, counts
     target.run(_radix_partition.count_digits, chunks * a_warp, *shared, block_words=words + 1)
     target.run(_radix_partition.total_digits, a_warp << bits, bits, chunks, counts, totals)

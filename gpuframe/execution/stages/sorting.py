@@ -22,7 +22,7 @@ def argsort(words: Sequence[Column]) -> Column:
     """Sort by the least significant word first: each later sort keeps that order among its ties."""
     order = None
     for word in reversed(words):
-        is_few = word.length <= word.target.shape.few_keys
+        is_few = word.length <= word.target.profile.max_rank_sort_keys
         order = (_by_comparing if is_few else _by_library)(word, order)
     assert order is not None
     return order
@@ -39,7 +39,13 @@ def _by_comparing(word: Column, earlier: Column | None) -> Column:
     order, bits = target.allocate(8 * count), STORAGE_BITS[word.layout.storage]
     ties = None if earlier is None else earlier.data
     target.run(
-        kernels.sort.rank_sort.sort, count * target.shape.warp, count, word.data, bits, ties, order
+        kernels.sort.rank_sort.sort,
+        count * target.profile.warp,
+        count,
+        word.data,
+        bits,
+        ties,
+        order,
     )
     return _numbers(word, order)
 

@@ -16,15 +16,21 @@ import numpy as np
 from llvmlite import binding as llvm
 
 from gpuframe.compiler.processes import Compiler
-from gpuframe.targets.base import BUFFER_ALIGNMENT, Buffer, HostBytes, Launcher, Shape, Target
+from gpuframe.targets.base import BUFFER_ALIGNMENT, Buffer, HostBytes, Launcher, Target
 from gpuframe.targets.host_memory import available_bytes
 from gpuframe.targets.mappings import copy_from_host
 from gpuframe.targets.memory import Lease, out_of_memory
 from gpuframe.targets.parallel_for import parallel_for
 from planner.ir.machine import Machine
+from planner.physical.profile import TargetProfile
 
-SHAPE = Shape(
-    block=1, warp=1, fixed_rows=1024, block_words=1 << 17, few_keys=64, stack_bytes=1 << 19
+PROFILE = TargetProfile(
+    block=1,
+    warp=1,
+    fixed_rows=1024,
+    block_words=1 << 17,
+    max_rank_sort_keys=64,
+    stack_bytes=1 << 19,
 )
 
 BLOCK_HEADER_WORDS = 8
@@ -39,7 +45,7 @@ _TILES_A_WORKER = 8
 
 class CpuTarget(Target):
     name = "cpu"
-    shape = SHAPE
+    profile = PROFILE
 
     def __init__(self) -> None:
         super().__init__()

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from gpuframe.compiler import kernel_cache
-from gpuframe.targets.base import Shape, Target
+from gpuframe.targets.base import Target
 from planner.errors import TargetError
+from planner.physical.profile import TargetProfile
 
 # Two blocks with this much memory share an SM of an H100.
-SHAPE = Shape(block=256, warp=32, fixed_rows=None, block_words=12 * 1024, few_keys=6144)
+PROFILE = TargetProfile(
+    block=256, warp=32, fixed_rows=None, block_words=12 * 1024, max_rank_sort_keys=6144
+)
 
 
 def open_device() -> Target:

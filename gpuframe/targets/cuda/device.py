@@ -18,7 +18,7 @@ from gpuframe import settings
 from gpuframe.compiler import kernel_cache
 from gpuframe.compiler.processes import Compiler
 from gpuframe.targets.base import BUFFER_ALIGNMENT, Buffer, HostBytes, Launcher, Target
-from gpuframe.targets.cuda import SHAPE
+from gpuframe.targets.cuda import PROFILE
 from gpuframe.targets.cuda.context import Context, in_context
 from gpuframe.targets.cuda.staging import FEW_BYTES, STAGED_FROM_BYTES, Staging
 from planner.errors import TargetError
@@ -44,8 +44,8 @@ class CudaTarget(Target):
         self._capability = (self._properties["major"], self._properties["minor"])
         _require_compiler_for(self._capability)
         self._max_words = self._properties["sharedMemPerBlockOptin"] // 8
-        for_tables = min(SHAPE.block_words, self._max_words - _WORDS_FOR_SCANS)
-        self.shape = replace(SHAPE, block_words=for_tables)
+        for_tables = min(PROFILE.block_words, self._max_words - _WORDS_FOR_SCANS)
+        self.profile = replace(PROFILE, block_words=for_tables)
         self._staging = Staging(self._device)
         self._pool, self._pooled_bytes = cupy.get_default_memory_pool(), 0
         runtime.free(0)  # Creates the context, which loading a module needs.
@@ -229,11 +229,11 @@ class _CudaKernel:
             runtime.free(0)  # This may be a new thread.
             self._resident_blocks[block_words] = self._processors * (
                 driver.occupancyMaxActiveBlocksPerMultiprocessor(
-                    self._function.ptr, SHAPE.block, 8 * block_words
+                    self._function.ptr, PROFILE.block, 8 * block_words
                 )
             )
         grid = min(blocks, self._resident_blocks[block_words])
-        self._function((grid,), (SHAPE.block,), (0, *args), 8 * block_words)
+        self._function((grid,), (PROFILE.block,), (0, *args), 8 * block_words)
 
 
 def _pooled(nbytes: int) -> int:

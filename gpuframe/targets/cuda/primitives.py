@@ -27,9 +27,9 @@ from gpuframe.compiler.machine_types import *  # noqa: F403
 from gpuframe.compiler.machine_types import admit_int128
 from gpuframe.compiler.udf.device_functions import user_compiler
 from gpuframe.compiler.udf.faults import *  # noqa: F403
-from gpuframe.targets.cuda import SHAPE
+from gpuframe.targets.cuda import PROFILE
 
-BLOCK, WARP, WARP_BITS = SHAPE.block, SHAPE.warp, 5
+BLOCK, WARP, WARP_BITS = PROFILE.block, PROFILE.warp, 5
 
 _SHARED_SPACE = 3
 _SHUFFLE_BY_INDEX, _SHUFFLE_UP = 0, 1

@@ -19,7 +19,8 @@ from planner.lowering.strategies import forced
 from planner.physical import values
 from planner.physical.device import kernels
 from planner.physical.operand import Operand, read
-from planner.physical.program import Allocation, Hardware
+from planner.physical.profile import TargetProfile
+from planner.physical.program import Allocation
 from planner.physical.steps import Accumulate, Accumulator, Check, TableFull, Tier, WrongGuess
 from planner.physical.values import (
     NO,
@@ -56,7 +57,7 @@ class GroupTable:
     ) -> None:
         self.builder, self.rows, self.keys = builder, rows.fork(), keys
         self._expected = round(expected_groups)
-        dense_limit = max(builder.hardware.always_dense, _DENSE_SLOTS_A_GROUP * self._expected)
+        dense_limit = max(builder.profile.cheap_dense_slots, _DENSE_SLOTS_A_GROUP * self._expected)
         self.index = KeyIndex(keys, dense_limit)
         # Results may add stages that need the finished table, and it comes before them all.
         self._stage_number = len(builder.program.stages)
@@ -147,7 +148,7 @@ class GroupTable:
         steps = []
         if width:
             dense_slots = slots if isinstance(slots, int) else None
-            tier, block_groups = choose_tier(self.builder.hardware, dense_slots, width)
+            tier, block_groups = choose_tier(self.builder.profile, dense_slots, width)
             table, accumulators = values.address(self._table), tuple(self._accumulators)
             steps.append(Accumulate(table, self._slot, accumulators, tier, block_groups))
             allocations.append(Allocation(self._table, slots, 64 * width, zeroed=True))
@@ -176,13 +177,13 @@ class GroupTable:
         return values.address(self._table), index
 
 
-def choose_tier(hardware: Hardware, dense_slots: int | None, width: int) -> tuple[Tier, int]:
+def choose_tier(profile: TargetProfile, dense_slots: int | None, width: int) -> tuple[Tier, int]:
     """The fastest tier that fits, and how many groups a block holds in it."""
     if dense_slots:
         fits = {
             Tier.REGISTERS: dense_slots == 1 and width <= _MAX_REGISTER_WORDS,
-            Tier.THREAD: dense_slots * width * hardware.block <= hardware.block_words,
-            Tier.BLOCK: dense_slots * width <= hardware.block_words,
+            Tier.THREAD: dense_slots * width * profile.block <= profile.block_words,
+            Tier.BLOCK: dense_slots * width <= profile.block_words,
         }
         for tier in list(fits)[list(Tier).index(forced().fastest_tier or Tier.REGISTERS) :]:
             if fits[tier]:

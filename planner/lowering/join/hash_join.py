@@ -101,7 +101,7 @@ class _Keys:
             rows.keep(values.all_of(*(key.valid for key in self.built)))
             self.built = [replace(key, valid=YES) for key in self.built]
         touched = min(rows.max_rows, _rows_read(join.right)) + round(estimate_rows(join.left))
-        limit = max(builder.hardware.always_dense, _DENSE_SLOTS_A_ROW * touched)
+        limit = max(builder.profile.cheap_dense_slots, _DENSE_SLOTS_A_ROW * touched)
         self.index = KeyIndex(self.built, min(limit, _MAX_DENSE_SLOTS))
 
     def insert(self) -> Value:

@@ -8,7 +8,7 @@ from itertools import pairwise
 from planner.ir.machine import INT64
 from planner.lowering.aggregate.group_table import GroupTable
 from planner.lowering.pipeline import PipelineBuilder
-from planner.physical.program import Hardware
+from planner.physical.profile import TargetProfile
 from planner.physical.values import Value, all_of, compare, convert, integer
 
 # An H100's cache has 50 MB, but each half keeps its own copy of what its processors use.
@@ -21,7 +21,7 @@ def in_cached_ranges(
 ) -> Iterator[PipelineBuilder]:
     """The rows of one range of slots at a time, if the pass touches `width` words of each."""
     builder, slots = table.builder, table.index.slots
-    count = _range_count(builder.hardware, 8 * width * table.likely_slots)
+    count = _range_count(builder.profile, 8 * width * table.likely_slots)
     if count == 1 or rows.is_costly:
         yield rows.fork()
         return
@@ -33,10 +33,10 @@ def in_cached_ranges(
         yield stream
 
 
-def _range_count(hardware: Hardware, table_bytes: int) -> int:
+def _range_count(profile: TargetProfile, table_bytes: int) -> int:
     """On a GPU, reading the rows a few times over costs less than atomics that miss the cache."""
     count = -(-table_bytes // _CACHED_BYTES)
-    return count if count <= _MAX_RANGES and hardware.block > 1 else 1
+    return count if count <= _MAX_RANGES and profile.is_simt else 1
 
 
 def _edge(slots: int, number: int, count: int) -> int:

@@ -16,7 +16,8 @@ from planner.lowering.reproducible.group_constants import GroupConstants
 from planner.lowering.reproducible.ranges import in_cached_ranges
 from planner.physical import values
 from planner.physical.device import kernels
-from planner.physical.program import Allocation, Hardware
+from planner.physical.profile import TargetProfile
+from planner.physical.program import Allocation
 from planner.physical.steps import Accumulate, Accumulator, Tier
 from planner.physical.values import (
     BufferRef,
@@ -35,11 +36,11 @@ _MAX_LIMB_BITS = 32
 _ATOMIC_TIERS = (Tier.BLOCK, Tier.GLOBAL)
 
 
-def with_room_for_limbs(hardware: Hardware) -> Hardware:
+def with_room_for_limbs(profile: TargetProfile) -> TargetProfile:
     """A CPU worker's table is ordinary memory, so it can hold as many groups as by default."""
-    if hardware.block > 1:
-        return hardware
-    return replace(hardware, block_words=_LIMBS * hardware.block_words)
+    if profile.is_simt:
+        return profile
+    return replace(profile, block_words=_LIMBS * profile.block_words)
 
 
 def limb_bits(terms: int) -> int:
@@ -102,7 +103,7 @@ class FixedPointSums:
     def _tier(self, width: int) -> tuple[Tier, int]:
         slots = self._table.index.slots
         dense_slots = slots if isinstance(slots, int) else None
-        return choose_tier(self._table.builder.hardware, dense_slots, width)
+        return choose_tier(self._table.builder.profile, dense_slots, width)
 
     def _pass_with_room(self) -> _Pass:
         """Reading the keys again costs less than a slower tier would, unless they need a join."""

@@ -17,7 +17,7 @@ from planner.lowering.window.boundaries import Boundaries
 from planner.physical import values
 from planner.physical.device import kernels
 from planner.physical.operand import Operand, read
-from planner.physical.program import Allocation, Hardware, Launch, RadixPartition, Size
+from planner.physical.program import Allocation, Launch, RadixPartition, Size
 from planner.physical.values import ROW, Address, BufferRef, Value
 
 _Name = TypeVar("_Name")
@@ -94,7 +94,7 @@ class WindowOrder:
         shift: Size = 0
         for _ in range(passes - 1):
             self._pass(keys, shift, width)
-            if _prefers_staging(builder.hardware):
+            if builder.profile.is_simt:
                 keys = self._staged(keys, self._passes[-1])
             else:
                 key, keys = Operand(Int64, _at_row(keys)), working_buffer(UINT32)
@@ -111,14 +111,15 @@ class WindowOrder:
     ) -> dict[_Name, Operand]:
         # A value of 16 bytes fills half a sector by itself.
         is_narrow = all(0 < x.layout().storage.nbytes <= 8 for x in operands.values())
-        if not (is_narrow and _prefers_staging(self._builder.hardware)):
+        # Only a GPU gains by staging the scatter: a CPU's cache already combines the writes.
+        if not (is_narrow and self._builder.profile.is_simt):
             return self._written(stream, operands, _at_row(places))
         stored = self._stored(stream, operands)
         return {name: read(self._staged(column, places)) for name, column in stored.items()}
 
     def _staged(self, column: BufferRef, places: BufferRef) -> BufferRef:
         builder, rows = self._builder, self._rows.rows
-        moved, words = builder.new_buffer(column.layout, column), builder.hardware.block_words
+        moved, words = builder.new_buffer(column.layout, column), builder.profile.block_words
         tile_rows = min(
             (words - _COUNTER_WORDS) * 2 // 3 // _TILE_STEP * _TILE_STEP, _MAX_TILE_ROWS
         )
@@ -150,11 +151,6 @@ class WindowOrder:
         stream.description.append("move")
         builder.write(stream, outputs, at=at)
         return dict(zip(operands, map(read, outputs), strict=True))
-
-
-def _prefers_staging(hardware: Hardware) -> bool:
-    """A CPU's cache already gathers the writes to one line."""
-    return hardware.block > 1
 
 
 def _validity(column: BufferRef) -> Address:

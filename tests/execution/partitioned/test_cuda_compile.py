@@ -2,7 +2,7 @@
 
 import gpuframe as gf
 from gpuframe.execution import kernel_texts
-from gpuframe.targets.cuda import SHAPE
+from gpuframe.targets.cuda import PROFILE
 from planner.distributed.aggregates import two_phases
 from planner.distributed.groups import in_mergeable_terms
 from planner.distributed.rows import by_hash
@@ -31,4 +31,4 @@ def test_what_only_parts_use_compiles_for_a_gpu():
         with_expressions(ewm, simplified),
         in_mergeable_terms(next(each for each in walk_plan(median) if isinstance(each, GroupBy))),
     ]
-    assert all(compiles(text) for plan in plans for text in kernel_texts(plan, SHAPE))
+    assert all(compiles(text) for plan in plans for text in kernel_texts(plan, PROFILE))

@@ -129,5 +129,5 @@ def test_a_running_sum_is_the_same_in_every_pass_of_a_query():
 )
 def test_only_a_repeated_scan_that_rounds_has_a_fixed_order(query, passes):
     plan = gf.DataFrame({"x": [0.1, 0.2]}).lazy().select(query(gf.col("x")))._plan
-    fixed = [text for text in kernel_texts(plan, cuda.SHAPE) if "reproducible_carry" in text]
+    fixed = [text for text in kernel_texts(plan, cuda.PROFILE) if "reproducible_carry" in text]
     assert [re.findall(r"^ROWS = \d+", text, re.M) for text in fixed] == [["ROWS = 4"]] * passes

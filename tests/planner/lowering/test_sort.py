@@ -95,4 +95,4 @@ def test_concat_of_different_storage():
 @pytest.mark.parametrize("more", [0, 1])
 @pytest.mark.parametrize("order", ORDERS.values(), ids=ORDERS.keys())
 def test_on_both_sides_of_the_library_sort(order, more):
-    assert_matches(*both(sorted_by(order), current_target().shape.few_keys + more))
+    assert_matches(*both(sorted_by(order), current_target().profile.max_rank_sort_keys + more))

@@ -12,7 +12,7 @@ import pytest
 import gpuframe as gf
 from gpuframe.execution import kernel_texts, prepare
 from gpuframe.targets import current_target
-from gpuframe.targets.cuda import SHAPE
+from gpuframe.targets.cuda import PROFILE
 from planner.physical.program import Pipeline, Solve
 from tests.planner.regression.fits import assert_matches_statsmodels, frame_of, random_problem
 from tests.support import assert_matches
@@ -124,7 +124,7 @@ def test_an_error_in_a_row_is_raised_and_the_next_fit_works():
 def test_a_matrix_that_outgrows_block_memory_is_solved_outside_it(frame, monkeypatch):
     frame.ols("y", ["x0", "x1"])
     target = current_target()
-    monkeypatch.setattr(target, "shape", replace(target.shape, block_words=10))
+    monkeypatch.setattr(target, "profile", replace(target.profile, block_words=10))
     assert_matches_statsmodels(frame.ols("y", ["x0", "x1"]), XS, Y)
 
 
@@ -163,6 +163,6 @@ def test_moments_stay_in_an_h100s_registers(regressors):
     from gpuframe.targets.cuda.compiler import assemble, compile_ptx
 
     frame = frame_of(*random_problem(3, regressors)).lazy()
-    first_pass, _ = kernel_texts(frame.ols("y", frame.columns[:-1]).coefficients._plan, SHAPE)
+    first_pass, _ = kernel_texts(frame.ols("y", frame.columns[:-1]).coefficients._plan, PROFILE)
     report = assemble(compile_ptx(first_pass, (9, 0))[1], (9, 0))[1]
     assert set(re.findall(r"(\d+) bytes (?:stack frame|spill)", report)) == {"0"}

@@ -7,7 +7,7 @@ import pytest
 
 import gpuframe as gf
 from gpuframe.execution import kernel_texts
-from gpuframe.targets.cuda import SHAPE
+from gpuframe.targets.cuda import PROFILE
 from tests.planner.functions.udf.rows import column, frame, line_of, lists, mapped
 from tests.support import assert_matches
 
@@ -174,7 +174,7 @@ def test_a_function_fuses_and_keeps_its_words_out_of_the_kernel():
         return x * 12345.5
 
     def text(expr):
-        (only,) = kernel_texts(frame().lazy().select(expr + 1)._plan, SHAPE)
+        (only,) = kernel_texts(frame().lazy().select(expr + 1)._plan, PROFILE)
         return only
 
     def rows_a_thread(expr):

@@ -6,7 +6,7 @@ import pytest
 
 import gpuframe as gf
 from gpuframe.execution import kernel_texts
-from gpuframe.targets.cuda import SHAPE
+from gpuframe.targets.cuda import PROFILE
 from tests.compiler import test_cuda_compile
 from tests.planner.lowering.reproducible.support import OTHERS, QUICK, rows_of
 
@@ -21,12 +21,12 @@ def frame():
 
 @pytest.mark.parametrize("name", QUICK | OTHERS)
 def test_generated_kernels_compile(frame, name):
-    texts = kernel_texts((QUICK | OTHERS)[name](frame)._plan, SHAPE)
+    texts = kernel_texts((QUICK | OTHERS)[name](frame)._plan, PROFILE)
     assert not any("ADD_FLOAT" in text or "MULTIPLY_FLOAT" in text for text in texts)
     assert all(map(test_cuda_compile.compiles, texts))
 
 
 def test_the_passes_of_a_sum_scan_in_tiles_of_one_size(frame):
-    texts = kernel_texts(OTHERS["sum_of_a_scan"](frame)._plan, SHAPE)
+    texts = kernel_texts(OTHERS["sum_of_a_scan"](frame)._plan, PROFILE)
     sizes = [re.findall(r"^ROWS = \d+", text, re.M) for text in texts if "_carry" in text]
     assert sizes == [["ROWS = 4"]] * 2

@@ -1,0 +1,32 @@
+"""What lowering and code generation know of a target."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class TargetProfile:
+    block: int
+    """Threads in a block."""
+    warp: int
+    fixed_rows: int | None
+    """Rows a thread takes from each tile, or None to choose from a kernel's use of registers."""
+    block_words: int
+    """The most block memory that a group table may take, in 8-byte words."""
+    max_rank_sort_keys: int
+    """Up to here, a rank sort, which compares every pair, beats the library's sort."""
+    stack_bytes: int | None = None
+    """If a block is one thread: what its arrays may take of its stack. Others take block memory."""
+    cheap_dense_slots: int = 1 << 16
+    """A direct-addressed table of this size is worth it, however few of its slots are used."""
+
+    @property
+    def is_simt(self) -> bool:
+        """Whether a block is many threads in warps, as on a GPU, and not one thread in a loop."""
+        return self.block > 1
+
+    @property
+    def items_a_thread(self) -> int:
+        """How many of a generic kernel's items the launch provides one thread for."""
+        return self.fixed_rows or 1
