@@ -33,7 +33,7 @@ _WITHOUT_STATISTICS = (
     whole_plan(relax_row_order, concerns=(Join, GroupBy, Sort)),
     whole_plan(push_down_filters, concerns=(Filter, Join)),
     at_each(Join, derive_filters_from_disjunctions),
-    # Again, for the derived filters, and to carry across keys what has now reached the scans.
+    # Again, for the derived filters, and for transitive predicates from what reached the scans.
     whole_plan(push_down_filters, concerns=Join),
     whole_plan(drop_unused_columns),
     at_each(Project, merge_projections),
@@ -62,7 +62,7 @@ def optimize(plan: Plan) -> Plan:
 
 
 def simplify(plan: Plan) -> Plan:
-    """As much of `optimize` as reads no statistics. The sources need not be stored."""
+    """The rules of `optimize` that need no statistics. The sources need not be stored."""
     return apply_rules(plan, _WITHOUT_STATISTICS)
 
 

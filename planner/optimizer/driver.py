@@ -1,6 +1,6 @@
-"""Runs rules, and walks plans for them.
+"""The rule driver, and its bottom-up and top-down plan traversals.
 
-No walk recurses, and each visits a repeated subplan once, so a plan may be deep or a wide DAG.
+Traversals are iterative and visit a shared subplan once, so a plan may be deep or a wide DAG.
 """
 
 from __future__ import annotations
@@ -28,7 +28,7 @@ class Rule:
 
 
 class Descent(NamedTuple, Generic[_Context]):
-    """What a top-down rule asks of a node's descendants, and how it uses their rewrites."""
+    """One step of a top-down rule: a context for each input, and how to rebuild the node."""
 
     inputs: Sequence[tuple[Plan, _Context]]
     rebuild: Callable[[tuple[Plan, ...]], Plan]
@@ -50,7 +50,7 @@ def whole_plan(rewrite: Callable[[Plan], Plan], concerns: Kinds = Plan) -> Rule:
 
 
 def at_each(kind: type[_P], rewrite: Callable[[_P], Plan | None]) -> Rule:
-    """A rule that offers each node of a kind, inputs first, to `rewrite`. None keeps the node."""
+    """A bottom-up rule that applies `rewrite` to each node of a kind. None keeps the node."""
 
     def visit(plan: Plan, _original: Plan) -> Plan:
         if isinstance(plan, kind) and (replacement := rewrite(plan)):
@@ -75,14 +75,14 @@ def top_down(
     visit: Callable[[Plan, _Context], Descent[_Context]],
     merge: Callable[[_Context, _Context], _Context] = lambda first, _: first,
 ) -> Plan:
-    """Rewrite each node once for each context that its parents hand it.
+    """Rewrite each node once for each distinct context that its parents pass down.
 
     The input of a `Spool` node is rewritten only once, for the `merge` of its contexts.
     """
-    asked: dict[Plan, dict[_Context, None]] = {root: {context: None}}
+    contexts: dict[Plan, dict[_Context, None]] = {root: {context: None}}
     visited: list[tuple[Plan, _Context, Descent[_Context]]] = []
     for plan in reversed(inputs_first(root)):
-        descents = {each: visit(plan, each) for each in asked.get(plan, ())}
+        descents = {each: visit(plan, each) for each in contexts.get(plan, ())}
         if isinstance(plan, Spool) and len(descents) > 1:
             merged = reduce(merge, (descent.inputs[0][1] for descent in descents.values()))
             inputs = [(plan.input, merged)]
@@ -90,7 +90,7 @@ def top_down(
         for each, descent in descents.items():
             visited.append((plan, each, descent))
             for child, child_context in descent.inputs:
-                asked.setdefault(child, {})[child_context] = None
+                contexts.setdefault(child, {})[child_context] = None
     done: dict[tuple[Plan, _Context], Plan] = {}
     for plan, each, descent in reversed(visited):
         done[plan, each] = descent.rebuild(tuple(done[request] for request in descent.inputs))

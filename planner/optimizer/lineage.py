@@ -1,4 +1,4 @@
-"""Where a column's values come from."""
+"""Column lineage: tracing a column down through the operators that copy it."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from planner.ir.types import Float
 
 
 def trace(plan: Plan, name: str) -> Iterator[tuple[Plan, str]]:
-    """The columns of subplans that hold every non-null value of this one, itself first."""
+    """Each (subplan, column) that holds every non-null value of this column, itself first."""
     seen, stack = set(), [(plan, name)]
     while stack:
         column = stack.pop()

@@ -1,4 +1,4 @@
-"""The share of rows that a predicate keeps."""
+"""Selectivity estimation, assuming uniform values and independent columns."""
 
 from __future__ import annotations
 
@@ -14,22 +14,22 @@ from planner.optimizer.cardinality.model import Estimate, Values
 _UNKNOWN = 0.5
 _UNKNOWN_RANGE = 0.3
 _RARE = 0.05
-_BEYOND_BOUNDS = 0.001
-"""Bounds of computed columns are rough, and whoever wrote the test expects some rows."""
+_OUT_OF_RANGE = 0.001
+"""For a test outside the column's range. Not 0: ranges are approximate, and users expect rows."""
 _SELECTIVITY = {
     **dict.fromkeys(("is_null", "is_nan", "is_infinite"), _RARE),
     **dict.fromkeys(("is_not_null", "is_finite"), 1 - _RARE),
     **dict.fromkeys(("like", "contains", "starts_with", "ends_with"), _RARE),
 }
-_COMPUTED_VALUES = 30
-"""How many values a computed column is taken to have when it is tested for one of them."""
+_COMPUTED_NDV = 30
+"""The assumed NDV of a computed column in an equality or IN test."""
 
 
-def filtered(estimate: Estimate, predicate: Expr) -> Estimate:
-    kept, tested, own_shares = _apply_terms(predicate, estimate)
+def estimate_filter(estimate: Estimate, predicate: Expr) -> Estimate:
+    kept, tested, by_column = _apply_terms(predicate, estimate)
     rows = max(estimate.rows * kept, 1.0)
     columns = {
-        name: tested.get(name, values).thinned(kept / (own_shares.get(name, 1.0) or 1.0))
+        name: tested.get(name, values).thinned(kept / (by_column.get(name, 1.0) or 1.0))
         for name, values in estimate.columns.items()
     }
     return Estimate(rows, columns, estimate.grain)
@@ -42,41 +42,42 @@ def selectivity(predicate: Expr, estimate: Estimate) -> float:
 def _apply_terms(
     predicate: Expr, estimate: Estimate
 ) -> tuple[float, dict[str, Values], dict[str, float]]:
-    """The share kept, the tested columns afterwards, and the share that each one's own terms keep.
+    """The selectivity, the tested columns' new statistics, and the selectivity per column.
 
-    Each term sees a column as earlier terms left it, so two bounds on it make one range.
+    Each conjunct sees the statistics that earlier ones left, so two bounds on a column make one
+    range.
     """
     tested = {name: estimate.columns[name] for name in predicate.columns}
     narrowed = Estimate(estimate.rows, tested)
-    kept, own_shares = 1.0, dict.fromkeys(tested, 1.0)
+    kept, by_column = 1.0, dict.fromkeys(tested, 1.0)
     for term in conjuncts(predicate):
-        share, bounds = _range_test(term, narrowed) or (_share_kept(term, narrowed), None)
-        kept *= share
+        fraction, bounds = _range_test(term, narrowed) or (_term_selectivity(term, narrowed), None)
+        kept *= fraction
         if len(term.columns) == 1:
             (name,) = term.columns
-            values = tested[name].restricted(share)
+            values = tested[name].restricted(fraction)
             tested[name] = values._replace(bounds=bounds or values.bounds)
-            own_shares[name] *= share
-    return kept, tested, own_shares
+            by_column[name] *= fraction
+    return kept, tested, by_column
 
 
-def _share_kept(term: Expr, estimate: Estimate) -> float:
+def _term_selectivity(term: Expr, estimate: Estimate) -> float:
     match term:
         case Literal(value=value):
             return 1.0 if value else 0.0
         case Call(function="or"):
-            shares = [selectivity(branch, estimate) for branch in disjuncts(term)]
+            fractions = [selectivity(branch, estimate) for branch in disjuncts(term)]
             if len(term.columns) == 1:
-                return min(sum(shares), 1.0)
-            return 1 - math.prod(1 - share for share in shares)
+                return min(sum(fractions), 1.0)
+            return 1 - math.prod(1 - fraction for fraction in fractions)
         case Call(function="not", args=(operand,)):
             return max(1 - selectivity(operand, estimate), _RARE)
         case Call(function="eq" | "eq_missing", args=sides):
-            return 1 / max(_choices(side, estimate) for side in sides)
+            return 1 / max(_ndv(side, estimate) for side in sides)
         case Call(function="ne" | "ne_missing", args=sides):
-            return max(1 - 1 / max(_choices(side, estimate) for side in sides), _RARE)
+            return max(1 - 1 / max(_ndv(side, estimate) for side in sides), _RARE)
         case Call(function="is_in", args=(operand,), options=items):
-            return min(len(items) / _choices(operand, estimate), 1.0)
+            return min(len(items) / _ndv(operand, estimate), 1.0)
         case Call(function=function) if function in MIRRORED_TESTS:
             return _UNKNOWN if len(term.columns) > 1 else _UNKNOWN_RANGE
         case Call(function=function):
@@ -84,15 +85,15 @@ def _share_kept(term: Expr, estimate: Estimate) -> float:
     return _UNKNOWN
 
 
-def _choices(expr: Expr, estimate: Estimate) -> float:
+def _ndv(expr: Expr, estimate: Estimate) -> float:
     values = values_of(expr, estimate)
     if values.origins or expr.is_scalar:
         return values.domain
-    return min(values.ceiling, _COMPUTED_VALUES)
+    return min(values.ceiling, _COMPUTED_NDV)
 
 
 def _range_test(term: Expr, estimate: Estimate) -> tuple[float, Bounds | None] | None:
-    """For a comparison with a constant: the share kept, and a bare column's new bounds."""
+    """For a comparison with a constant: its selectivity, and a bare column's new bounds."""
     match term:
         case Call(function=test, args=(operand, Literal() as limit)) if test in MIRRORED_TESTS:
             pass
@@ -107,14 +108,14 @@ def _range_test(term: Expr, estimate: Estimate) -> tuple[float, Bounds | None] |
     low, high = values.bounds
     kept = Bounds(low, min(high, cut - 1)) if test in ("lt", "le") else Bounds(max(low, cut), high)
     if kept.size <= 0:
-        return _BEYOND_BOUNDS, None
+        return _OUT_OF_RANGE, None
     return kept.size / values.bounds.size, kept if isinstance(operand, Column) else None
 
 
 def _first_above(
     values: Values, dtype: DataType, literal: Literal, *, or_equal: bool
 ) -> int | None:
-    """The least whole number or dictionary code above the literal."""
+    """The least integer or dictionary code above the literal."""
     limit = literal.value
     if isinstance(limit, str):
         if values.dictionary is None:

@@ -1,4 +1,4 @@
-"""The size of a join's result."""
+"""Join cardinality: |L| * |R| / the size of the key domain, capped where a side's key is unique."""
 
 from __future__ import annotations
 
@@ -8,12 +8,11 @@ from typing import NamedTuple
 
 from planner.ir.expr import Column, Expr
 from planner.ir.plan import JoinKind
-from planner.optimizer.cardinality.expressions import values_of
 from planner.optimizer.cardinality.filters import selectivity
 from planner.optimizer.cardinality.model import NEARLY_ALL, Estimate, Values
 
 _MIN_UNMATCHED = 0.1
-"""An anti join is written because some rows are expected to pass it."""
+"""The least selectivity of an anti join: users write one because they expect rows from it."""
 
 
 class Side(NamedTuple):
@@ -22,11 +21,11 @@ class Side(NamedTuple):
     estimate: Estimate
     keys: Sequence[Expr]
     values: Sequence[Values]
-    """Those of each key."""
+    """The statistics of each key."""
 
 
 class KeyMatch(NamedTuple):
-    """How the keys of two sides meet."""
+    """The selectivity of an equi-join's keys, and which sides are unique on them."""
 
     domain: float
     """One pair of rows in this many has equal keys."""
@@ -34,12 +33,8 @@ class KeyMatch(NamedTuple):
     right_unique: bool
 
 
-def side(estimate: Estimate, keys: Sequence[Expr]) -> Side:
-    return Side(estimate, keys, [values_of(key, estimate) for key in keys])
-
-
 def match_keys(left: Side, right: Side) -> KeyMatch:
-    # Keys that earlier joins made equal on both sides are one test, not several.
+    # Keys in one equivalence class on both sides count as a single equality.
     pairs = {
         (ours.origins or index, theirs.origins or index): (ours, theirs)
         for index, (ours, theirs) in enumerate(zip(left.values, right.values, strict=True))
@@ -48,16 +43,16 @@ def match_keys(left: Side, right: Side) -> KeyMatch:
     domain = math.prod(domains)
     unique = [each.estimate.is_unique(each.values) for each in (left, right)]
     if len(domains) > 1 and all(sizes := [_rows_of_common_table(each) for each in (left, right)]):
-        # Columns of one table are seldom independent: take them as a key of the smaller table.
-        whole = math.prod(max(ours.domain, theirs.domain) for ours, theirs in pairs.values())
-        domain = max(domain * min(whole, *sizes) / whole, *domains)
+        # Columns of one table are usually correlated: assume a composite key of the smaller table.
+        product = math.prod(max(ours.domain, theirs.domain) for ours, theirs in pairs.values())
+        domain = max(domain * min(product, *sizes) / product, *domains)
         for index, each in enumerate((left, right)):
-            if sizes[index] * NEARLY_ALL > min(sizes) and not _has_key_by_design(each):
+            if sizes[index] * NEARLY_ALL > min(sizes) and not _has_unique_key(each):
                 unique[index] = False
     return KeyMatch(domain, *unique)
 
 
-def joined(left: Side, right: Side, how: JoinKind, condition: Expr) -> Estimate:
+def estimate_join(left: Side, right: Side, how: JoinKind, condition: Expr) -> Estimate:
     match = match_keys(left, right)
     ours, theirs = left.estimate, right.estimate
     candidates = ours.rows * theirs.rows / match.domain
@@ -92,7 +87,7 @@ def joined(left: Side, right: Side, how: JoinKind, condition: Expr) -> Estimate:
 
 def _common_domain(ours: Values, theirs: Values) -> float:
     if ours.origins & theirs.origins:
-        # Both come from one column, perhaps by the same filter, which must not count twice.
+        # A self-join. Both sides may have had the same filter, which must not count twice.
         return max(ours.distinct, theirs.distinct)
     return max(ours.domain, theirs.domain)
 
@@ -102,7 +97,7 @@ def _rows_of_common_table(side: Side) -> float:
     return max((table.rows for table in tables), default=0.0)
 
 
-def _has_key_by_design(side: Side) -> bool:
+def _has_unique_key(side: Side) -> bool:
     """Whether the side is unique on one of its keys alone, or was grouped by its keys."""
     estimate = side.estimate
     if any(estimate.is_unique([values]) for values in side.values):
@@ -113,16 +108,16 @@ def _has_key_by_design(side: Side) -> bool:
 def _rows_matched(
     side: Side, other: Side, domain: float, candidates: float, passing: float
 ) -> float:
-    """How many rows of `side` are in some pair."""
-    share = min(other.estimate.distinct(other.values) / domain, 1.0)
-    with_candidate = min(side.estimate.rows * share, candidates)
+    """The semi-join cardinality: how many rows of `side` have a match."""
+    fraction = min(other.estimate.distinct(other.values) / domain, 1.0)
+    with_candidate = min(side.estimate.rows * fraction, candidates)
     if with_candidate <= 1:
         return 1.0
     return max(with_candidate * (1 - math.pow(1 - passing, candidates / with_candidate)), 1.0)
 
 
 def _equal_columns(left: Side, right: Side, rows: float) -> dict[str, Values]:
-    """The key columns of a result of `rows` rows: they hold the values that both sides have."""
+    """The statistics of the key columns after the join: the intersection of the two sides."""
     columns = {}
     for *keys, ours, theirs in zip(left.keys, right.keys, left.values, right.values, strict=True):
         domain = min(ours.domain, theirs.domain)

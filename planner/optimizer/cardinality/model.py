@@ -1,4 +1,4 @@
-"""What is guessed about a plan's rows, and about the values in each of its columns."""
+"""The estimator's model: a plan's row count, and each column's number of distinct values (NDV)."""
 
 from __future__ import annotations
 
@@ -12,11 +12,11 @@ from planner.ir.source import Dictionary
 from planner.ir.types import Bounds
 
 NEARLY_ALL = 0.9
-"""Distinct counts are approximate, so this share of a table's rows counts as all of them."""
+"""NDVs are approximate, so one that reaches this fraction of the rows means a unique column."""
 
 
 class Table(NamedTuple):
-    """Rows that come into being together: a stored table, or the groups of a group-by."""
+    """Where rows originate: a stored table, or the output of a group-by."""
 
     identity: str
     rows: float
@@ -24,7 +24,7 @@ class Table(NamedTuple):
 
 @dataclass(frozen=True)
 class Origin:
-    """A column of a `Table`. Counting its values may take a pass over it, so that is put off."""
+    """A column of a `Table`. Its NDV is computed lazily, since that may take a scan."""
 
     table: Table
     name: str
@@ -37,24 +37,24 @@ class Origin:
 
 
 class Values(NamedTuple):
-    """The values of one column.
+    """The estimated distribution of one column.
 
-    They are drawn from a domain, which only a predicate on the column itself shrinks. Joins are
-    sized from domains, so that two sides that were filtered on other columns are independent.
+    Values are drawn from a domain, which only a predicate on the column itself shrinks. Join
+    selectivity comes from domain sizes, so filters on the two sides' other columns are independent.
     """
 
     rows: float
     """The number of rows before `history`."""
     scale: float = 1.0
     factors: frozenset[Origin] = frozenset()
-    """The domain's size is `scale` times the distinct counts of these, up to `ceiling`."""
+    """The domain size is `scale` times the NDVs of these columns, capped at `ceiling`."""
     ceiling: float = math.inf
     present: float = 1.0
-    """The share of the domain that occurred before `history`."""
+    """The fraction of the domain that was present before `history`."""
     history: tuple[tuple[float, float], ...] = ()
-    """For each later step, the share of the rows that it kept and the copies it made of each."""
+    """For each later operator: its selectivity, and its fan-out per surviving row."""
     origins: frozenset[Origin] = frozenset()
-    """The columns that this one copies, or that a join found equal to it."""
+    """Lineage: the base columns that this one copies, or that an equi-join made equal to it."""
     bounds: Bounds | None = None
     dictionary: Dictionary | None = None
 
@@ -67,45 +67,47 @@ class Values(NamedTuple):
     def distinct(self) -> float:
         rows = max(self.rows, 1.0)
         distinct = min(self.domain * self.present, rows)
-        for kept, copies in self.history:
+        for selectivity, fan_out in self.history:
             # A value survives unless each of its rows is dropped.
-            distinct = max(distinct * (1 - (1 - kept) ** max(rows / distinct, 1.0)), 1.0)
-            rows *= kept * copies
+            distinct = max(distinct * (1 - (1 - selectivity) ** max(rows / distinct, 1.0)), 1.0)
+            rows *= selectivity * fan_out
         return max(distinct, 1.0)
 
     @property
     def tables(self) -> set[Table]:
         return {origin.table for origin in self.origins}
 
-    def thinned(self, kept: float, copies: float = 1.0) -> Values:
-        """After a step that keeps rows whatever their value here, and repeats those it keeps."""
-        if kept >= 1 and copies <= 1:
+    def thinned(self, selectivity: float, fan_out: float = 1.0) -> Values:
+        """After an operator that keeps a fraction of rows independently of this column."""
+        if selectivity >= 1 and fan_out <= 1:
             return self
-        return self._replace(history=(*self.history, (min(kept, 1.0), max(copies, 1.0))))
+        return self._replace(history=(*self.history, (min(selectivity, 1.0), max(fan_out, 1.0))))
 
-    def restricted(self, share: float) -> Values:
-        """After a predicate that keeps a share of these values, with all their rows."""
-        ceiling = max(self.ceiling * share, 1.0) if share else 1.0
-        return self._replace(rows=self.rows * share, scale=self.scale * share, ceiling=ceiling)
+    def restricted(self, fraction: float) -> Values:
+        """After a predicate on this column, which keeps a fraction of its domain."""
+        ceiling = max(self.ceiling * fraction, 1.0) if fraction else 1.0
+        return self._replace(
+            rows=self.rows * fraction, scale=self.scale * fraction, ceiling=ceiling
+        )
 
 
 def unrelated_values(rows: float) -> Values:
-    """A column of which nothing is known, so that every row may differ."""
+    """With no statistics, every row is assumed to be distinct."""
     return Values(rows, scale=rows)
 
 
 class Estimate(NamedTuple):
-    """A plan's result."""
+    """The estimated output of a plan."""
 
     rows: float
     """At least 1, so that it can be divided by."""
     columns: Mapping[str, Values]
     grain: frozenset[Table] = frozenset()
-    """The tables of which no row occurs twice."""
+    """The key-preserved relations: each of their rows occurs at most once."""
 
     def is_unique(self, keys: Sequence[Values]) -> bool:
-        """Whether `keys` seem to identify a row, by design and not by the luck of a filter."""
-        return any(_identify_rows(keys, table) for table in self.grain)
+        """Whether `keys` cover a unique key of a key-preserved relation, whatever the filters."""
+        return any(_is_unique_key(keys, table) for table in self.grain)
 
     def distinct(self, keys: Sequence[Values]) -> float:
         if self.is_unique(keys):
@@ -113,7 +115,8 @@ class Estimate(NamedTuple):
         combinations = 1.0
         identified: dict[Table, Origin] = {}
         for key in _likeliest_key_first(keys):
-            # A table's other columns add nothing to its key. The same column again is a self-join.
+            # Functional dependency: a relation's key determines its other columns. The same column
+            # a second time comes from a self-join, and does count.
             if all(identified.get(origin.table, origin) == origin for origin in key.origins):
                 combinations *= key.distinct
             elif len(key.origins) == 1:
@@ -124,13 +127,13 @@ class Estimate(NamedTuple):
         return combinations
 
     def thinned(self, rows: float) -> Estimate:
-        """Only `rows` of the rows, picked whatever their values."""
+        """A uniform sample of `rows` rows."""
         rows = min(max(rows, 1.0), self.rows)
         columns = {name: values.thinned(rows / self.rows) for name, values in self.columns.items()}
         return Estimate(rows, columns, self.grain)
 
 
-def _identify_rows(keys: Sequence[Values], table: Table) -> bool:
+def _is_unique_key(keys: Sequence[Values], table: Table) -> bool:
     combinations, counted = 1.0, set[Origin]()
     for key in _likeliest_key_first(keys):
         if combinations >= NEARLY_ALL * table.rows:
@@ -142,5 +145,5 @@ def _identify_rows(keys: Sequence[Values], table: Table) -> bool:
 
 
 def _likeliest_key_first(keys: Sequence[Values]) -> list[Values]:
-    """Wide integers first: if they settle the question, text and floats need no counting."""
+    """Wide integers first: if they are unique, no string or float column needs its NDV."""
     return sorted(keys, key=lambda key: -key.bounds.size if key.bounds else 0)

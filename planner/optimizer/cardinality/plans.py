@@ -1,10 +1,12 @@
-"""An estimate for each kind of plan, from those of its inputs."""
+"""Cardinality estimates for each operator, computed bottom-up."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import partial
 from weakref import WeakKeyDictionary
 
+from planner.ir.expr import Expr
 from planner.ir.machine import HOST
 from planner.ir.plan import (
     AsofJoin,
@@ -26,20 +28,20 @@ from planner.ir.plan import (
 )
 from planner.ir.source import StoredSource
 from planner.optimizer.cardinality.expressions import values_of, values_per_group
-from planner.optimizer.cardinality.filters import filtered
-from planner.optimizer.cardinality.joins import joined, side
+from planner.optimizer.cardinality.filters import estimate_filter
+from planner.optimizer.cardinality.joins import Side, estimate_join
 from planner.optimizer.cardinality.model import Estimate, Origin, Table, Values, unrelated_values
 
-_FEW_VALUES = 64
-"""An integer range this small is taken to be full, which saves counting its values."""
+_MAX_DENSE_RANGE = 64
+"""An integer range this small is assumed dense, which saves computing its NDV."""
 
 _estimates: WeakKeyDictionary[Plan, Estimate] = WeakKeyDictionary()
 
-_GUESSED_COPIES = 4
+_EXPAND_FAN_OUT = 4
 
 
 def estimate_of(root: Plan) -> Estimate:
-    """The estimate for a plan over stored sources. It is remembered while the plan lives."""
+    """The estimate for a plan over stored sources. It is cached while the plan lives."""
     found: dict[Plan, Estimate] = {}
     stack = [root]
     while stack:
@@ -54,33 +56,38 @@ def estimate_of(root: Plan) -> Estimate:
     return found[root]
 
 
+def join_input(plan: Plan, keys: Sequence[Expr]) -> Side:
+    estimate = estimate_of(plan)
+    return Side(estimate, keys, [values_of(key, estimate) for key in keys])
+
+
 def _estimate(plan: Plan, inputs: list[Estimate]) -> Estimate:
     match plan:
         case Scan():
-            return _scanned(plan)
+            return _estimate_scan(plan)
         case Rows(count=count):
-            return _opaque(plan, count)
+            return _without_stats(plan, count)
         case Regression(model=model, keys=keys):
             groups = inputs[0].distinct([values_of(expr, inputs[0]) for _, expr in keys])
-            return _opaque(plan, len(model.terms) * (round(groups) if keys else 1))
+            return _without_stats(plan, len(model.terms) * (round(groups) if keys else 1))
         case MergedFits(model=model):
-            return _opaque(plan, len(model.terms) * round(inputs[1].rows))
+            return _without_stats(plan, len(model.terms) * round(inputs[1].rows))
         case ScoreSums():
-            return _opaque(plan, 1)
+            return _without_stats(plan, 1)
         case Project(outputs=outputs):
             return inputs[0]._replace(columns={n: values_of(e, inputs[0]) for n, e in outputs})
         case Filter(predicate=predicate):
-            return filtered(inputs[0], predicate)
+            return estimate_filter(inputs[0], predicate)
         case GroupBy():
-            return _grouped(plan, inputs[0])
+            return _estimate_group_by(plan, inputs[0])
         case Sort(limit=int(limit)):
             return inputs[0].thinned(limit)
         case Slice(offset=offset, length=length):
             rest = inputs[0].rows - offset if offset >= 0 else -offset
             return inputs[0].thinned(rest if length is None else min(rest, length))
         case Join():
-            left, right = side(inputs[0], plan.left_keys), side(inputs[1], plan.right_keys)
-            return joined(left, right, plan.how, plan.condition)
+            left, right = map(join_input, plan.inputs, (plan.left_keys, plan.right_keys))
+            return estimate_join(left, right, plan.how, plan.condition)
         case AsofJoin():
             matched = inputs[1].thinned(inputs[0].rows).columns
             return inputs[0]._replace(columns={**inputs[0].columns, **matched})
@@ -88,28 +95,28 @@ def _estimate(plan: Plan, inputs: list[Estimate]) -> Estimate:
             rows = inputs[1].rows
             return Estimate(rows, inputs[0].thinned(rows).columns)
         case Expand():
-            return _opaque(
-                plan, round(_GUESSED_COPIES * inputs[0].rows), distinct_share=1 / _GUESSED_COPIES
+            return _without_stats(
+                plan, round(_EXPAND_FAN_OUT * inputs[0].rows), ndv_ratio=1 / _EXPAND_FAN_OUT
             )
         case Concat():
-            return _concatenated(inputs)
+            return _estimate_concat(inputs)
     return inputs[0]
 
 
-def _opaque(plan: Plan, count: int, distinct_share: float = 1) -> Estimate:
+def _without_stats(plan: Plan, count: int, ndv_ratio: float = 1) -> Estimate:
     rows = max(float(count), 1.0)
-    columns = dict.fromkeys(plan.schema, unrelated_values(max(rows * distinct_share, 1)))
+    columns = dict.fromkeys(plan.schema, unrelated_values(max(rows * ndv_ratio, 1)))
     return Estimate(rows, columns, frozenset([Table(plan.digest, rows)]))
 
 
-def _scanned(scan: Scan) -> Estimate:
+def _estimate_scan(scan: Scan) -> Estimate:
     source = scan.source
     assert isinstance(source, StoredSource), source
     table = Table(repr(source), max(float(source.rows), 1.0))
     columns = {}
     for name in scan.columns:
         layout = source.layout(name)
-        origin = frozenset([Origin(table, name, partial(_count_values, source, name))])
+        origin = frozenset([Origin(table, name, partial(_ndv, source, name))])
         columns[name] = Values(
             table.rows,
             factors=origin,
@@ -120,18 +127,18 @@ def _scanned(scan: Scan) -> Estimate:
     return Estimate(table.rows, columns, frozenset([table]))
 
 
-def _count_values(source: StoredSource, name: str) -> float:
+def _ndv(source: StoredSource, name: str) -> float:
     layout = source.layout(name)
     if layout.storage == HOST:
         return source.rows
     if layout.bounds is None:
         return source.distinct(name)
-    most = layout.bounds.size if layout.dictionary is None else len(layout.dictionary)
-    is_full = layout.dictionary is not None or most <= _FEW_VALUES
-    return most if is_full and 2 * most <= source.rows else min(source.distinct(name), most)
+    bound = layout.bounds.size if layout.dictionary is None else len(layout.dictionary)
+    is_dense = layout.dictionary is not None or bound <= _MAX_DENSE_RANGE
+    return bound if is_dense and 2 * bound <= source.rows else min(source.distinct(name), bound)
 
 
-def _grouped(plan: GroupBy, source: Estimate) -> Estimate:
+def _estimate_group_by(plan: GroupBy, source: Estimate) -> Estimate:
     keys = {name: values_of(expr, source) for name, expr in plan.keys}
     rows = source.distinct(list(keys.values()))
     table = Table(plan.digest, rows)
@@ -139,21 +146,21 @@ def _grouped(plan: GroupBy, source: Estimate) -> Estimate:
     for name, values in keys.items():
         own = Origin(table, name, partial(source.distinct, [values]))
         key = values._replace(origins=values.origins | {own})
-        columns[name] = _one_row_each(key, rows) if len(keys) == 1 else key
+        columns[name] = _as_unique_key(key, rows) if len(keys) == 1 else key
     return Estimate(rows, columns, frozenset([table]))
 
 
-def _one_row_each(values: Values, rows: float) -> Values:
+def _as_unique_key(values: Values, rows: float) -> Values:
     return values._replace(rows=rows, present=min(rows / values.domain, 1.0), history=())
 
 
-def _concatenated(parts: list[Estimate]) -> Estimate:
-    """Parts are taken to draw on the same values, so the largest one speaks for all."""
+def _estimate_concat(parts: list[Estimate]) -> Estimate:
+    """The inputs are assumed to share their domains, so the largest supplies the statistics."""
     rows = sum(part.rows for part in parts)
     largest = max(parts, key=lambda part: part.rows)
     columns = {}
     for name, values in largest.columns.items():
         if not values.factors and values.scale == 1:
-            values = Values(largest.rows, scale=len(parts))  # A constant that labels each part.
+            values = Values(largest.rows, scale=len(parts))  # A constant that labels each input.
         columns[name] = values.thinned(1.0, rows / largest.rows)
     return Estimate(rows, columns)

@@ -1,4 +1,4 @@
-"""Where the terms of a filter above a join, and of the join's own condition, belong."""
+"""Predicate pushdown at a join, with outer-join simplification and transitive predicates."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ _KIND_BY_UNMATCHED_KEPT: dict[tuple[bool, bool], JoinKind] = {
 
 
 class FilterPlacement(NamedTuple):
-    """A join over the same inputs, with the terms to test on each of them and on its result."""
+    """The rewritten join, and the conjuncts to apply to each input and to its output."""
 
     join: Join
     left: list[Expr]
@@ -36,13 +36,13 @@ class FilterPlacement(NamedTuple):
 
 
 def split_at_join(join: Join, terms: Sequence[Expr]) -> FilterPlacement:
-    how = _kind_under(join, terms)
+    how = _simplified_kind(join, terms)
     own = factored_terms(join.condition)
     left: list[Expr] = []
     right: list[Expr] = []
     above: list[Expr] = []
 
-    def may_sink(term: Expr, side: Plan) -> bool:
+    def can_push_condition(term: Expr, side: Plan) -> bool:
         if not _reads_only(term, side) or can_fail(term):
             return False
         if not term.can_raise:
@@ -50,33 +50,33 @@ def split_at_join(join: Join, terms: Sequence[Expr]) -> FilterPlacement:
         keyed = with_condition(join, list(dict.fromkeys(own))) if how == "inner" else join
         return is_cheaper_below(term, side, keyed)
 
-    def may_pass(term: Expr, side: Plan) -> bool:
-        # Only an outer join shows a term every row of a side.
+    def can_push_filter(term: Expr, side: Plan) -> bool:
+        # Only above an outer join does a conjunct already see every row of a side.
         sees_all = how in ("left", "right") and not above
-        return _reads_only(term, side) if sees_all else may_sink(term, side)
+        return _reads_only(term, side) if sees_all else can_push_condition(term, side)
 
     for term in terms:
         if how == "inner":
             own.append(term)
-        elif how in ("left", "semi", "anti") and may_pass(term, join.left):
+        elif how in ("left", "semi", "anti") and can_push_filter(term, join.left):
             left.append(term)
-        elif how == "right" and may_pass(term, join.right):
+        elif how == "right" and can_push_filter(term, join.right):
             right.append(term)
         else:
             above.append(term)
 
     condition = []
     for term in dict.fromkeys(own):
-        if how in DROPS_UNMATCHED_LEFT and may_sink(term, join.left):
+        if how in DROPS_UNMATCHED_LEFT and can_push_condition(term, join.left):
             left.append(term)
-        elif how in DROPS_UNMATCHED_RIGHT and may_sink(term, join.right):
+        elif how in DROPS_UNMATCHED_RIGHT and can_push_condition(term, join.right):
             right.append(term)
         else:
             condition.append(term)
 
     join = with_condition(join if how == join.how else replace(join, how=how), condition)
     if not join.nulls_equal:
-        _carry_across_keys(join, left, right)
+        _add_transitive_predicates(join, left, right)
     return FilterPlacement(join, left, right, above)
 
 
@@ -84,8 +84,8 @@ def _reads_only(term: Expr, side: Plan) -> bool:
     return term.columns <= side.schema.keys()
 
 
-def _kind_under(join: Join, terms: Sequence[Expr]) -> JoinKind:
-    """The join's kind, less the unmatched rows that `terms` would drop for their nulls."""
+def _simplified_kind(join: Join, terms: Sequence[Expr]) -> JoinKind:
+    """Outer-join simplification: the join's kind once null-rejecting `terms` are applied."""
     if join.how not in ("left", "right", "full"):
         return join.how
     keeps_left, keeps_right = (
@@ -96,7 +96,7 @@ def _kind_under(join: Join, terms: Sequence[Expr]) -> JoinKind:
 
 
 def _rejects_nulls(term: Expr, nulls: Collection[str]) -> bool:
-    """Whether the term cannot be true when all of the named columns are null."""
+    """Whether the conjunct cannot be true when all of the named columns are null."""
     match term:
         case Call(function="and"):
             return any(_rejects_nulls(part, nulls) for part in conjuncts(term))
@@ -121,19 +121,19 @@ def _is_null(expr: Expr, nulls: Collection[str]) -> bool:
     return False
 
 
-def _carry_across_keys(join: Join, left: list[Expr], right: list[Expr]) -> None:
-    """Add to each side's terms what its keys must satisfy to find a match."""
+def _add_transitive_predicates(join: Join, left: list[Expr], right: list[Expr]) -> None:
+    """Transitive predicates: copy each side's tests of a join key to the other side's key."""
     for left_key, right_key in zip(join.left_keys, join.right_keys, strict=True):
         on_left = list(_tests_of_key(left_key, join.left, left))
         on_right = list(_tests_of_key(right_key, join.right, right))
         if join.how in DROPS_UNMATCHED_LEFT:
-            left += _needed_tests(left_key, join.left, on_left, right_key, on_right)
+            left += _implied_tests(left_key, join.left, on_left, right_key, on_right)
         if join.how in DROPS_UNMATCHED_RIGHT:
-            right += _needed_tests(right_key, join.right, on_right, left_key, on_left)
+            right += _implied_tests(right_key, join.right, on_right, left_key, on_left)
 
 
 def _tests_of_key(key: Expr, side: Plan, pending: Sequence[Expr]) -> Iterator[Expr]:
-    """The terms that a side's non-null keys are known to pass."""
+    """The conjuncts that a side's non-null keys are known to satisfy."""
     # Equal floats can differ, in the sign of zero.
     if not isinstance(key, Column) or isinstance(key.dtype, Float):
         return
@@ -147,19 +147,19 @@ def _tests_of_key(key: Expr, side: Plan, pending: Sequence[Expr]) -> Iterator[Ex
             yield substitute(term, {name: key})
 
 
-def _needed_tests(
+def _implied_tests(
     key: Expr, side: Plan, known: Sequence[Expr], other_key: Expr, other_tests: Sequence[Expr]
 ) -> list[Expr]:
     if key.can_raise:
         return []
     tests = [substitute(test, dict.fromkeys(other_key.columns, key)) for test in other_tests]
-    if isinstance(key, Column) and _is_padded(side, key.name):
-        tests.append(call("is_not_null", key))  # It will reduce that outer join.
+    if isinstance(key, Column) and _is_null_extended(side, key.name):
+        tests.append(call("is_not_null", key))  # This simplifies that outer join.
     return [test for test in tests if test not in known]
 
 
-def _is_padded(side: Plan, name: str) -> bool:
-    """Whether an outer join below puts nulls into the column."""
+def _is_null_extended(side: Plan, name: str) -> bool:
+    """Whether an outer join below null-extends the column."""
     return any(
         plan.how in ("full", "left" if name_there in plan.right.schema else "right")
         for plan, name_there in trace(side, name)

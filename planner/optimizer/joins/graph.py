@@ -1,12 +1,12 @@
-"""A tree of joins, flattened into relations and the predicates among them.
+"""The query graph: a join tree flattened into relations, predicates and equivalence classes.
 
 A set of relations is a bit mask.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from functools import reduce
+from collections.abc import Iterable
+from functools import partial, reduce
 from operator import or_
 from typing import NamedTuple
 
@@ -17,18 +17,18 @@ from planner.ir.plan import Filter, Join, JoinKind, Plan, Project, unused_name
 from planner.optimizer.editing import checks_repeats, only_renames
 from planner.optimizer.rules.host_call_placement import can_fail
 
-_DEEPEST = 64
-"""Nodes further down start a graph of their own, which bounds the search and the recursion."""
+_MAX_DEPTH = 64
+"""Deeper nodes start a graph of their own, which bounds the search and the recursion."""
 
 
 class Predicate(NamedTuple):
     term: Expr
     needs: int
-    """The relations that must have been joined before the term is tested."""
+    """The relations that must be joined before the conjunct is evaluated."""
 
 
 class Existence(NamedTuple):
-    """A semi or anti join. Its right side is a relation that can only be built."""
+    """A semi or anti join. Its right side is one relation, and is always the build side."""
 
     how: JoinKind
     left_keys: tuple[Expr, ...]
@@ -47,7 +47,7 @@ def is_reorderable(plan: Plan) -> bool:
 
 
 def leads_to_reorderable(plan: Plan) -> bool:
-    """Whether this is such a join, perhaps under filters and renamings."""
+    """Whether this is a reorderable join, possibly under filters and renaming projections."""
     while (isinstance(plan, Project) and only_renames(plan)) or (
         isinstance(plan, Filter) and plan.predicate.is_row_local
     ):
@@ -69,7 +69,7 @@ class JoinGraph:
         visible, _ = self._add(root, depth=0)
         self.outputs: Named = tuple(visible.items())
         self.classes = list({id(members): members for members in self._equals.values()}.values())
-        """Sets of equal expressions, each of which reads one relation."""
+        """Equivalence classes of join keys. Each member reads one relation."""
         for members in self.classes:
             self._equate_within_relations(members)
 
@@ -81,7 +81,7 @@ class JoinGraph:
 
     def _add(self, plan: Plan, depth: int) -> tuple[dict[str, Expr], int]:
         """The subplan's columns as expressions of the graph, and its relations."""
-        if depth > _DEEPEST or not leads_to_reorderable(plan):
+        if depth > _MAX_DEPTH or not leads_to_reorderable(plan):
             return self._add_relation(plan)
         visible, below = self._add(plan.inputs[0], depth + 1)
         match plan:
@@ -97,7 +97,11 @@ class JoinGraph:
                 self._add_terms(substitute(plan.condition, visible), below)
             case Join():
                 right, relation = self._add_relation(plan.right)
-                self.existences[relation] = _existence(plan, visible | right)
+                bound = partial(substitute, columns=visible | right)
+                keys = tuple(map(bound, plan.left_keys)), tuple(map(bound, plan.right_keys))
+                self.existences[relation] = Existence(
+                    plan.how, *keys, bound(plan.condition), plan.nulls_equal
+                )
                 below |= relation
         return visible, below
 
@@ -118,7 +122,7 @@ class JoinGraph:
 
     def _add_terms(self, predicate: Expr, below: int) -> None:
         for term in conjuncts(predicate):
-            # A term that can raise waits for every join that could have spared it a row.
+            # A conjunct that can raise stays above every join that might remove a bad row.
             needs = below if term.can_raise else self.owners([term]) or below
             self.predicates.append(Predicate(term, needs))
 
@@ -130,18 +134,9 @@ class JoinGraph:
         self._equals |= dict.fromkeys(members, members)
 
     def _equate_within_relations(self, members: list[Expr]) -> None:
-        """A join compares one member from each side, so a relation's own are filtered first."""
+        """A join compares one member per side, so members of one relation need a filter."""
         firsts: dict[int, Expr] = {}
         for member in members:
             relation = self.owners([member])
             if (first := firsts.setdefault(relation, member)) != member:
                 self.predicates.insert(0, Predicate(call("eq", first, member), relation))
-
-
-def _existence(join: Join, visible: Mapping[str, Expr]) -> Existence:
-    left_keys, right_keys = (
-        tuple(substitute(key, visible) for key in keys)
-        for keys in (join.left_keys, join.right_keys)
-    )
-    condition = substitute(join.condition, visible)
-    return Existence(join.how, left_keys, right_keys, condition, join.nulls_equal)

@@ -1,4 +1,4 @@
-"""Equalities between the sides of a join become its keys."""
+"""Equi-join key extraction: equalities between a join's sides become its keys."""
 
 from __future__ import annotations
 
@@ -14,14 +14,14 @@ from planner.optimizer.rules.host_call_placement import can_fail
 
 
 def with_condition(join: Join, terms: Sequence[Expr]) -> Join:
-    """The join with `terms` for its condition, less those that it can take as keys."""
+    """The join with `terms` as its condition, after extracting the equi-join keys."""
     keys = dict.fromkeys(zip(join.left_keys, join.right_keys, strict=True))
     nulls_equal, rest = join.nulls_equal, list(terms)
     # One flag covers all keys, so only one kind of equality can supply them.
     for function, matches_nulls in (("eq", False), ("eq_missing", True)):
         for term in terms:
             pair = _key_pair(term, function, join)
-            if pair and not _can_fail(pair) and (not keys or nulls_equal == matches_nulls):
+            if pair and not any(map(can_fail, pair)) and (not keys or nulls_equal == matches_nulls):
                 keys[pair], nulls_equal = None, matches_nulls
                 rest.remove(term)
     if rest == conjuncts(join.condition) and len(rest) == len(terms):
@@ -36,10 +36,10 @@ def with_condition(join: Join, terms: Sequence[Expr]) -> Join:
 
 
 def key_on_fallible_equality(join: Join) -> Plan | None:
-    """Give a keyless join a key that can raise, such as `a.year + 1`, to avoid trying every pair.
+    """Turn a nested-loop join into a hash join on a key that can raise, such as `a.year + 1`.
 
-    A key is computed for every row of its side. So it is guarded: by the earlier terms on that
-    side, and by the other side having a row that passes its own.
+    A key is computed for every row of its side. So it is guarded by the earlier conjuncts on that
+    side, and by a test that some row of the other side passes its own.
     """
     if join.left_keys:
         return None
@@ -106,7 +106,7 @@ def _key_pair(term: Expr, function: str, join: Join) -> tuple[Expr, Expr] | None
 
 
 def _in_one_type(left: Expr, right: Expr, function: str) -> tuple[Expr, Expr] | None:
-    """A comparison leaves two types only where a cast could overflow."""
+    """Cast to a common type. A comparison's operands differ only if that cast could overflow."""
     if left.dtype == right.dtype:
         return None if left.dtype == Null else (left, right)
     if function == "eq_missing":
@@ -114,7 +114,3 @@ def _in_one_type(left: Expr, right: Expr, function: str) -> tuple[Expr, Expr] | 
     # A value beyond the common type becomes null, and it had no equal on the other side.
     dtype = common_type("join", (left, right))
     return cast(left, dtype, strict=False), cast(right, dtype, strict=False)
-
-
-def _can_fail(pair: tuple[Expr, Expr]) -> bool:
-    return any(map(can_fail, pair))

@@ -1,11 +1,10 @@
-"""The order and the sides of joins whose row order nothing observes."""
+"""Join reordering and build-side selection, for joins whose output order does not matter."""
 
 from __future__ import annotations
 
 from planner.ir.expr import TRUE
 from planner.ir.plan import Join, JoinKind, Plan
-from planner.optimizer.cardinality.joins import side
-from planner.optimizer.cardinality.plans import estimate_of
+from planner.optimizer.cardinality.plans import join_input
 from planner.optimizer.driver import Descent, top_down
 from planner.optimizer.editing import checks_repeats, projected, selected
 from planner.optimizer.joins.costs import join_cost
@@ -26,13 +25,13 @@ def order_joins(plan: Plan) -> Plan:
 
 
 def reordered(join: Join) -> Plan:
-    """Order only the tree at the top, and leave its relations as they are."""
+    """Reorder only the topmost join tree, without descending into its relations."""
     graph = JoinGraph(join)
     return _cheapest(graph, tuple(graph.relations))
 
 
 def choose_sides(join: Join) -> Plan | None:
-    """Swap the sides of a join that cannot be reordered, if building the other costs less."""
+    """Swap the sides of a join that cannot be reordered, if the left is cheaper to build."""
     if join.ordered or is_reorderable(join) or checks_repeats(join) or join.how not in _MIRRORED:
         return None
     swapped = join.swapped(_MIRRORED[join.how])
@@ -52,6 +51,5 @@ def _cheapest(graph: JoinGraph, relations: tuple[Plan, ...]) -> Plan:
 
 
 def _cost(join: Join) -> float:
-    left = side(estimate_of(join.left), join.left_keys)
-    right = side(estimate_of(join.right), join.right_keys)
+    left, right = join_input(join.left, join.left_keys), join_input(join.right, join.right_keys)
     return join_cost(left, right, join.how, has_condition=join.condition != TRUE, stored=0)

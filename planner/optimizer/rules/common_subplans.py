@@ -1,4 +1,4 @@
-"""A subplan that occurs several times runs once.
+"""Common subplan elimination: a subplan that occurs several times is spooled, and runs once.
 
 That saves work, and keeps the copies equal: a float sum or a first row can differ between runs.
 """
@@ -25,21 +25,21 @@ from planner.optimizer.editing import is_row_local
 from planner.optimizer.joins.costs import scanning_cost, storing_cost
 
 _MAX_REPEATED_SCANS = 8
-"""Past this a subplan is shared however cheap, or nested repeats would multiply without end."""
+"""A subplan with more scans is always spooled, or nested repeats would grow exponentially."""
 
 
 def share_repeated_work(plan: Plan) -> Plan:
-    """Runs before any rule that would fit each copy to its parent, and so make them differ."""
+    """Runs before pushdown, which would specialize each copy to its parent and make them differ."""
     return _share(plan, lambda _: False)
 
 
 def share_repeated_scans(plan: Plan) -> Plan:
-    """Also share a filtered scan whose result costs less to store than to compute again."""
+    """Also spool a filtered scan that is cheaper to materialize than to recompute."""
     return _share(plan, lambda repeated: storing_cost(repeated) < scanning_cost(repeated))
 
 
 def repeating_cost(plan: Plan) -> float:
-    """What one more use of a subplan adds, once these rules have run."""
+    """The cost of one more use of a subplan, once these rules have run."""
     source = plan
     while isinstance(source, Filter | Project) and is_row_local(source):
         source = source.input
@@ -52,12 +52,12 @@ def _share(root: Plan, is_worth_storing: Callable[[Plan], bool]) -> Plan:
     order = inputs_first(root)
     if sum(len(plan.inputs) for plan in order) < len(order):
         return root  # A tree.
-    works: dict[Plan, bool] = {}
+    expensive: dict[Plan, bool] = {}
     scans: dict[Plan, int] = {}
     unfiltered: dict[Plan, bool] = {}
     for plan in order:
         inputs = () if isinstance(plan, Spool) else plan.inputs
-        works[plan] = _is_work(plan) or any(works[child] for child in inputs)
+        expensive[plan] = _is_expensive(plan) or any(expensive[child] for child in inputs)
         scans[plan] = sum(scans[child] for child in inputs) or 1
         unfiltered[plan] = _is_cross_join(plan) or (
             isinstance(plan, Join | Project) and any(unfiltered[child] for child in inputs)
@@ -67,7 +67,7 @@ def _share(root: Plan, is_worth_storing: Callable[[Plan], bool]) -> Plan:
     for plan in reversed(order):
         if runs[plan] > 1 and not isinstance(plan, Spool):
             # A cross join's filters are above it, and could not reach it through `Spool`.
-            pays = not unfiltered[plan] and (works[plan] or is_worth_storing(plan))
+            pays = not unfiltered[plan] and (expensive[plan] or is_worth_storing(plan))
             if pays or scans[plan] > _MAX_REPEATED_SCANS:
                 shared.add(plan)
         for child in plan.inputs:
@@ -81,7 +81,7 @@ def _share(root: Plan, is_worth_storing: Callable[[Plan], bool]) -> Plan:
     return bottom_up(root, visit)
 
 
-def _is_work(plan: Plan) -> bool:
+def _is_expensive(plan: Plan) -> bool:
     return isinstance(plan, Join | AsofJoin | GroupBy | Sort | Regression) or not is_row_local(plan)
 
 

@@ -1,7 +1,7 @@
-"""Constant folding.
+"""Constant folding and Boolean simplification.
 
-It never looks at column statistics: a comparison that bounds would decide must stay, or a new
-threshold would need a new kernel.
+Column statistics are never used: folding a comparison that the column's range decides would make
+the kernel depend on the literal, so a new threshold would need a recompile.
 """
 
 from __future__ import annotations
@@ -27,7 +27,7 @@ def fold(expr: Expr) -> Expr:
 
 
 def inline(expressions: Sequence[Expr], definitions: Mapping[str, Expr]) -> Sequence[Expr]:
-    """Put definitions in place of columns and fold, in one walk over what the expressions share."""
+    """Substitute definitions for columns and fold, visiting shared subexpressions once."""
     return fold(substitute(Expr(Boolean, args=tuple(expressions)), definitions)).args
 
 
@@ -60,12 +60,12 @@ def _simplified_logic(call: Call) -> Expr | None:
         case "not", (Call(function="not", args=(operand,)),):
             return operand
         case (("and" | "or") as function, (left, right)):
-            decisive, neutral = (FALSE, TRUE) if function == "and" else (TRUE, FALSE)
-            if decisive in (left, right):
-                return decisive
-            if left in (neutral, right):
+            absorbing, identity = (FALSE, TRUE) if function == "and" else (TRUE, FALSE)
+            if absorbing in (left, right):
+                return absorbing
+            if left in (identity, right):
                 return right
-            if right == neutral:
+            if right == identity:
                 return left
     return None
 

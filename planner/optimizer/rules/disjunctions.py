@@ -1,11 +1,12 @@
-"""Getting terms that can move out of an OR."""
+"""OR predicates: factoring out common conjuncts, and deriving single-table filters."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from planner.functions import call, conjunction
+from planner.functions import conjunction
+from planner.functions.registry import balanced
 from planner.ir.expr import Expr, conjuncts
 from planner.ir.plan import Join, Plan
 from planner.ir.predicates import disjuncts
@@ -19,8 +20,8 @@ from planner.optimizer.editing import (
 
 
 def factored_terms(predicate: Expr) -> list[Expr]:
-    """The terms of a row-local predicate, with what all branches of an OR share taken out."""
-    return [part for term in conjuncts(predicate) for part in _factored(term)]
+    """The conjuncts of a row-local predicate, after `(a & b) | (a & c)` becomes `a & (b | c)`."""
+    return [conjunct for term in conjuncts(predicate) for conjunct in _factored(term)]
 
 
 def derive_filters_from_disjunctions(join: Join) -> Plan | None:
@@ -51,30 +52,30 @@ def _factored(term: Expr) -> list[Expr]:
     if len(branches) == 1:
         return [term]
     common = [
-        part
-        for part in branches[0]
-        if not part.can_raise and all(part in branch for branch in branches[1:])
+        conjunct
+        for conjunct in branches[0]
+        if not conjunct.can_raise and all(conjunct in branch for branch in branches[1:])
     ]
     if not common:
         return [term]
-    rests = [[part for part in branch if part not in common] for branch in branches]
+    rests = [[conjunct for conjunct in branch if conjunct not in common] for branch in branches]
     return [*common, _any_of(rests)] if all(rests) else common
 
 
 def _implied(branches: Sequence[Sequence[Expr]], table: Schema) -> Expr | None:
     tests = [
-        [part for part in branch if part.columns <= table.keys() and not part.can_raise]
+        [
+            conjunct
+            for conjunct in branch
+            if conjunct.columns <= table.keys() and not conjunct.can_raise
+        ]
         for branch in branches
     ]
     return _any_of(tests) if all(tests) else None
 
 
 def _any_of(branches: Sequence[Sequence[Expr]]) -> Expr:
-    level = list(dict.fromkeys(map(conjunction, branches)))
-    while len(level) > 1:
-        pairs = [level[start : start + 2] for start in range(0, len(level), 2)]
-        level = [call("or", *pair) if len(pair) == 2 else pair[0] for pair in pairs]
-    return level[0]
+    return balanced("or", list(dict.fromkeys(map(conjunction, branches))))
 
 
 def _tables(side: Plan) -> Iterator[Schema]:

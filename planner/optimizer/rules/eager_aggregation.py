@@ -1,4 +1,4 @@
-"""Aggregating a left join's right side first, so that each left row meets one row."""
+"""Eager aggregation: pre-aggregate a left join's right side, so that the join is many-to-one."""
 
 from __future__ import annotations
 
@@ -19,12 +19,12 @@ from planner.optimizer.editing import (
 
 _COMBINED_BY = {"count": "sum", "sum": "sum", "min": "min", "max": "max", "nan_max": "nan_max"}
 _MIN_ROWS_PER_KEY = 3
-_MIN_SHARE_MATCHED = 0.5
-"""With fewer repeats, or fewer matches, the extra group-by costs more than it saves."""
+_MIN_MATCH_RATE = 0.5
+"""With fewer duplicates, or fewer matches, the extra group-by costs more than it saves."""
 
 
 def aggregate_before_left_join(plan: GroupBy) -> Plan | None:
-    """For groups of the left's columns, with aggregates of the right's that combine from parts."""
+    """Applies to left-side group keys with decomposable aggregates of right-side columns."""
     join = plan.input
     if isinstance(join, Project) and only_renames(join):
         names, join = dict(join.outputs), join.input
@@ -36,11 +36,11 @@ def aggregate_before_left_join(plan: GroupBy) -> Plan | None:
         return None
     direct = with_expressions(replace(plan, input=join), lambda expr: substitute(expr, names))
     assert isinstance(direct, GroupBy)
-    parts = [e for e in walk(*(expr for _, expr in direct.aggregates)) if isinstance(e, Aggregate)]
+    aggs = [e for e in walk(*(expr for _, expr in direct.aggregates)) if isinstance(e, Aggregate)]
     if not (
         all(key.columns <= join.left.schema.keys() for _, key in direct.keys)
-        and all(_splits(part, join.right) for part in parts)
-        and _pays(join)
+        and all(_is_decomposable(agg, join.right) for agg in aggs)
+        and _is_profitable(join)
     ):
         return None
 
@@ -48,30 +48,30 @@ def aggregate_before_left_join(plan: GroupBy) -> Plan | None:
         names = (helper_name(f"{stem}{number}", expr) for number, expr in enumerate(exprs))
         return tuple(zip((unused_name(n, join.left.schema) for n in names), exprs, strict=True))
 
-    groups = GroupBy(join.right, numbered("key", join.right_keys), numbered("part", tuple(parts)))
+    groups = GroupBy(join.right, numbered("key", join.right_keys), numbered("part", tuple(aggs)))
     combined: dict[Expr, Expr] = {
-        part: aggregate(_COMBINED_BY[part.function], groups.column(name))
-        for part, (name, _) in zip(parts, groups.aggregates, strict=True)
+        agg: aggregate(_COMBINED_BY[agg.function], groups.column(name))
+        for agg, (name, _) in zip(aggs, groups.aggregates, strict=True)
     }
     keys = tuple(groups.column(name) for name, _ in groups.keys)
     probed = replace(direct, input=replace(join, right=groups, right_keys=keys))
     return with_expressions(probed, lambda expr: transform(expr, combined.get))
 
 
-def _splits(part: Aggregate, right: Plan) -> bool:
-    """Whether it combines from results for each key, and ignores the nulls of an unmatched row."""
-    if part.function not in _COMBINED_BY or part.where != TRUE:
+def _is_decomposable(agg: Aggregate, right: Plan) -> bool:
+    """Whether it merges from per-key partial results, and ignores an unmatched row's nulls."""
+    if agg.function not in _COMBINED_BY or agg.where != TRUE:
         return False
-    (value,) = part.inputs
+    (value,) = agg.inputs
     # A partial sum of another type could overflow, or be rounded, where the total is not.
-    if part.function == "sum" and part.dtype != Float64:
+    if agg.function == "sum" and agg.dtype != Float64:
         return False
     return isinstance(value, Column) and value.name in right.schema
 
 
-def _pays(join: Join) -> bool:
+def _is_profitable(join: Join) -> bool:
     rows = estimate_rows(join.right)
     return (
         rows >= _MIN_ROWS_PER_KEY * estimate_distinct(join.right, join.right_keys)
-        and estimate_rows(join) >= _MIN_SHARE_MATCHED * rows
+        and estimate_rows(join) >= _MIN_MATCH_RATE * rows
     )

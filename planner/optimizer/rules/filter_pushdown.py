@@ -1,6 +1,6 @@
-"""Predicate pushdown: each term of a filter sinks as far as it can.
+"""Predicate pushdown: each conjunct (`term`) of a filter moves as far down as it can.
 
-A term that can raise sinks only where it sees no new rows, and never passes a term to its left.
+One that can raise moves only where it sees no new rows, and never overtakes an earlier conjunct.
 """
 
 from __future__ import annotations
@@ -26,34 +26,34 @@ Terms = tuple[Expr, ...]
 
 
 def push_down_filters(plan: Plan) -> Plan:
-    return top_down(plan, Terms(), _sink)
+    return top_down(plan, Terms(), _push)
 
 
-def _sink(plan: Plan, terms: Terms) -> Descent[Terms]:
+def _push(plan: Plan, terms: Terms) -> Descent[Terms]:
     """`terms` are row-local, and are to be tested in order on the node's output."""
     match plan:
         case Filter(predicate=predicate) if predicate.is_row_local:
-            below = _once_each([*factored_terms(predicate), *terms])
+            below = _deduplicated([*factored_terms(predicate), *terms])
             if not plan.input.inputs and list(below) == conjuncts(predicate):
                 return _descend(plan, [()], ())
             return Descent([(plan.input, below)], lambda inputs: inputs[0])
         case Join() if not checks_repeats(plan):
             split = split_at_join(plan, terms)
-            sides = [_once_each(split.left), _once_each(split.right)]
+            sides = [_deduplicated(split.left), _deduplicated(split.right)]
             return _descend(split.join, sides, split.above)
         case AsofJoin() if terms:
-            # Without one of its rows the right side would give another match, so only the left.
-            return _sink_through(plan, plan.left.all_columns, terms)
+            # Left side only: removing a right row could change which row is the closest match.
+            return _push_through(plan, plan.left.all_columns, terms)
         case Concat() if all(map(_is_one_row, plan.inputs)):
-            pass  # A filter for each row would be a launch and a wait for each.
+            pass  # A filter per one-row input would cost a launch and a synchronization each.
         case Sort(limit=None) | Concat() if is_row_local(plan):
             return _descend(plan, [terms] * len(plan.inputs), ())
         case Project() if terms and is_row_local(plan):
-            return _sink_through(plan, plan.outputs, terms)
+            return _push_through(plan, plan.outputs, terms)
         case GroupBy() if terms and groups_are_independent(plan):
-            # A group of floats holds both zeros, which a term could tell apart.
+            # 0.0 and -0.0 fall in one group, and a predicate could tell them apart.
             keys = tuple((name, key) for name, key in plan.keys if not isinstance(key.dtype, Float))
-            return _sink_through(plan, keys, terms)
+            return _push_through(plan, keys, terms)
     return _descend(plan, [()] * len(plan.inputs), terms)
 
 
@@ -63,8 +63,8 @@ def _is_one_row(plan: Plan) -> bool:
     return isinstance(plan, GroupBy) and not plan.keys
 
 
-def _sink_through(plan: Plan, outputs: Named, terms: Terms) -> Descent[Terms]:
-    """Sink to the node's first input the terms that read only `outputs`."""
+def _push_through(plan: Plan, outputs: Named, terms: Terms) -> Descent[Terms]:
+    """Push the conjuncts that read only `outputs` into the node's first input."""
     definitions = dict(outputs)
     below: list[Expr] = []
     above: list[Expr] = []
@@ -77,7 +77,7 @@ def _sink_through(plan: Plan, outputs: Named, terms: Terms) -> Descent[Terms]:
             below += factored_terms(inlined)
         else:
             above.append(term)
-    return _descend(plan, [_once_each(below), *[()] * len(plan.inputs[1:])], above)
+    return _descend(plan, [_deduplicated(below), *[()] * len(plan.inputs[1:])], above)
 
 
 def _descend(plan: Plan, below: Sequence[Terms], above: Sequence[Expr]) -> Descent[Terms]:
@@ -85,5 +85,5 @@ def _descend(plan: Plan, below: Sequence[Terms], above: Sequence[Expr]) -> Desce
     return Descent(requests, lambda inputs: filtered(plan.with_inputs(inputs), above))
 
 
-def _once_each(terms: Sequence[Expr]) -> Terms:
+def _deduplicated(terms: Sequence[Expr]) -> Terms:
     return tuple(dict.fromkeys(terms))

@@ -1,4 +1,4 @@
-"""Host work is slow, so it goes where the rows are fewest."""
+"""Placement of expensive predicates: one with a host call goes where the rows are fewest."""
 
 from __future__ import annotations
 
@@ -9,18 +9,18 @@ from planner.optimizer.cardinality import estimate_rows
 from planner.optimizer.lineage import trace
 
 _FEW_ROWS = 10_000
-"""Host work on so many is too quick to warn about."""
+"""A host call on this many rows is too quick to warn about."""
 _MARGIN = 2
-"""A join's size is less certain than its input's."""
+"""A join's cardinality estimate is less certain than its input's."""
 
 
 def can_fail(expr: Expr) -> bool:
-    """Whether it `can_raise` for any reason other than the warning about host work."""
+    """Whether it `can_raise` for any reason other than the warning about a host call."""
     return expr.can_raise and any(map(_fails_itself, walk(expr)))
 
 
 def is_cheaper_below(term: Expr, side: Plan, join: Join) -> bool:
-    """Whether a term meets no more rows somewhere in `side` than in the join's result."""
+    """Whether a conjunct would see about as few rows somewhere in `side` as above the join."""
     fewest = (min(estimate_rows(plan) for plan, _ in trace(side, name)) for name in term.columns)
     rows = max(fewest, default=0)
     return rows <= _FEW_ROWS or rows <= _MARGIN * estimate_rows(join)

@@ -1,4 +1,4 @@
-"""A slice takes its rows before work is spent on the others."""
+"""Limit pushdown, and the fusion of a sort and a limit into a top-k."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from planner.optimizer.editing import is_row_local
 
 
 def push_down_slice(plan: Slice) -> Plan | None:
-    """Move below row-local projections, and tell a sort there how many rows are wanted."""
+    """Move the slice below row-local projections, and give a sort there its limit."""
     projections, source = [], plan.input
     while isinstance(source, Project) and is_row_local(source):
         projections.append(source)

@@ -1,4 +1,4 @@
-"""Fewer projections."""
+"""Projection merging, and the removal of identity projections."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from planner.optimizer.rules.constant_folding import inline
 
 
 def merge_projections(outer: Project) -> Plan | None:
-    """Drop a projection that changes nothing, and make two into one if no work is repeated."""
+    """Adjacent projections merge only if no expression would then be computed twice."""
     inner = outer.input
     if changes_nothing(outer.outputs, inner):
         return inner

@@ -2,48 +2,52 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
-from planner.ir.expr import Expr, Named
+from planner.ir.expr import Named
 from planner.ir.plan import Filter, Gather, GroupBy, Plan, Project, Regression, Rows, Scan, Slice
 from planner.optimizer.driver import Descent, top_down
 from planner.optimizer.editing import selected
 
 
-class Need(NamedTuple):
+class Required(NamedTuple):
     names: frozenset[str]
     exact: bool
-    """The parent copies whole rows, so columns that only this node reads must go too."""
+    """The parent materializes whole rows, so columns that only this node reads are dropped too."""
 
 
 def drop_unused_columns(plan: Plan) -> Plan:
-    return top_down(plan, Need(frozenset(plan.schema), exact=True), _prune, _both)
+    return top_down(plan, Required(frozenset(plan.schema), exact=True), _prune, _union)
 
 
-def _both(first: Need, second: Need) -> Need:
-    return Need(first.names | second.names, exact=True)
+def _union(first: Required, second: Required) -> Required:
+    return Required(first.names | second.names, exact=True)
 
 
-def _prune(original: Plan, need: Need) -> Descent[Need]:
-    plan = _without_unused_outputs(original, need.names)
-    read = _columns_read(plan.expressions)
+def _prune(original: Plan, required: Required) -> Descent[Required]:
+    plan = _without_unused_outputs(original, required.names)
+    read = frozenset[str]().union(*(expr.columns for expr in plan.expressions))
     if isinstance(plan, Project | GroupBy | Regression):
-        needs = [Need(read, exact=False)]
+        below = [Required(read, exact=False)]
     elif isinstance(plan, Gather):
-        needs = [Need(need.names, exact=True), Need(frozenset(plan.right.schema), exact=True)]
+        below = [
+            Required(required.names, exact=True),
+            Required(frozenset(plan.right.schema), exact=True),
+        ]
     else:
         exact = not isinstance(plan, Filter | Slice)
-        needs = [Need((need.names | read).intersection(c.schema), exact) for c in plan.inputs]
+        below = [
+            Required((required.names | read).intersection(c.schema), exact) for c in plan.inputs
+        ]
 
     def rebuild(inputs: tuple[Plan, ...]) -> Plan:
         pruned = plan.with_inputs(inputs)
-        if not need.exact:
+        if not required.exact:
             return pruned
-        return selected(pruned, (name for name in pruned.schema if name in need.names))
+        return selected(pruned, (name for name in pruned.schema if name in required.names))
 
-    return Descent(list(zip(plan.inputs, needs, strict=True)), rebuild)
+    return Descent(list(zip(plan.inputs, below, strict=True)), rebuild)
 
 
 def _without_unused_outputs(plan: Plan, names: frozenset[str]) -> Plan:
@@ -63,7 +67,3 @@ def _without_unused_outputs(plan: Plan, names: frozenset[str]) -> Plan:
         case GroupBy():
             return replace(plan, aggregates=used(plan.aggregates))
     return plan
-
-
-def _columns_read(expressions: Iterable[Expr]) -> frozenset[str]:
-    return frozenset().union(*(expr.columns for expr in expressions))

@@ -1,4 +1,4 @@
-"""No node keeps its rows in order unless something above it can tell."""
+"""Order elimination: drop the sorts and order guarantees that no operator above depends on."""
 
 from __future__ import annotations
 
@@ -30,16 +30,15 @@ _ORDER_BLIND_AGGREGATES = frozenset(
 
 
 def relax_row_order(plan: Plan) -> Plan:
-    return top_down(plan, True, _backoff, operator.or_)
+    return top_down(plan, True, _relax, operator.or_)
 
 
 def observes_order(plan: Plan, observed: bool) -> list[bool]:
-    """For each input, whether its order matters, given whether that of the node's own rows does."""
-    below = _backoff(plan, observed).inputs
-    return [is_observed for _, is_observed in below]
+    """Whether each input's row order matters, given whether the node's output order does."""
+    return [is_observed for _, is_observed in _relax(plan, observed).inputs]
 
 
-def _backoff(plan: Plan, observed: bool) -> Descent[bool]:
+def _relax(plan: Plan, observed: bool) -> Descent[bool]:
     """`observed` says whether the order of this node's rows can change the query's result."""
     reads_order = any(map(_reads_order, plan.expressions))
     match plan:

@@ -1,4 +1,4 @@
-"""Semi-join reduction: one side of a join drops, early, the keys that the other side lacks."""
+"""Semi-join reduction: filter one side of a join early, by the keys of the other side."""
 
 from __future__ import annotations
 
@@ -9,8 +9,8 @@ from typing import NamedTuple
 from planner.ir.expr import TRUE, Call, Column, Expr, substitute
 from planner.ir.plan import Filter, GroupBy, Join, Plan, Project, unused_name
 from planner.optimizer.cardinality import estimate_rows
-from planner.optimizer.cardinality.joins import joined, side
-from planner.optimizer.cardinality.plans import estimate_of
+from planner.optimizer.cardinality.joins import estimate_join
+from planner.optimizer.cardinality.plans import join_input
 from planner.optimizer.editing import (
     DROPS_UNMATCHED_LEFT,
     DROPS_UNMATCHED_RIGHT,
@@ -25,8 +25,8 @@ from planner.optimizer.lineage import trace
 from planner.optimizer.rules.common_subplans import repeating_cost
 
 
-class Target(NamedTuple):
-    """The place within a side where rows are dropped."""
+class ProbePoint(NamedTuple):
+    """The subplan, within one side of the join, that the semi join goes on top of."""
 
     path: list[Plan]
     """The nodes above it, the side's root first."""
@@ -34,93 +34,92 @@ class Target(NamedTuple):
     key: Expr
 
 
-class Reduction(NamedTuple):
+class Reducer(NamedTuple):
     saving: float
-    target: Target
+    point: ProbePoint
     keys: Plan
     """One column, which holds every key of the other side."""
 
 
 def semi_join_before_group_by(join: Join) -> Plan | None:
-    """Test rows in place of their groups, if few enough pass to pay for the extra probes."""
+    """Push a semi join below a group-by, if it is selective enough to pay for probing every row."""
     if join.how != "semi" or len(join.left_keys) != 1 or join.condition != TRUE:
         return None
     (key,), (right_key,) = join.left_keys, join.right_keys
     if checks_repeats(join) or join.nulls_equal or key.can_raise:
         return None
-    target = _deepest_target(join.left, key)
-    if not (at_stake := _grouping_cost(target)):
+    point = _deepest_point(join.left, key)
+    if not (avoidable := _grouping_cost(point)):
         return None
     dropped = 1 - estimate_rows(join) / estimate_rows(join.left)
-    probing = estimate_rows(target.plan) * probe_cost(side(estimate_of(join.right), [right_key]))
-    if dropped * at_stake <= probing:
+    probing = estimate_rows(point.plan) * probe_cost(join_input(join.right, [right_key]))
+    if dropped * avoidable <= probing:
         return None
-    return _reduced(target, _keys_for(target, join.right, right_key))
+    return _reduced(point, _keys_for(point, join.right, right_key))
 
 
 def reduce_by_semi_join(join: Join) -> Plan | None:
     """Filter a side before it is grouped or built, if that saves more than the filter costs."""
     if checks_repeats(join) or join.nulls_equal or not join.left_keys:
         return None
-    left = side(estimate_of(join.left), join.left_keys)
-    right = side(estimate_of(join.right), join.right_keys)
+    left, right = join_input(join.left, join.left_keys), join_input(join.right, join.right_keys)
     has_condition = join.condition != TRUE
-    whole = join_cost(left, right, join.how, has_condition=has_condition, stored=0)
+    total = join_cost(left, right, join.how, has_condition=has_condition, stored=0)
     probing = left.estimate.rows * probe_cost(right)
     emptied = right._replace(estimate=right.estimate._replace(rows=1.0))
-    building = whole - join_cost(left, emptied, join.how, has_condition=has_condition, stored=0)
+    building = total - join_cost(left, emptied, join.how, has_condition=has_condition, stored=0)
 
-    options: list[tuple[str, Reduction]] = []
+    options: list[tuple[str, Reducer]] = []
     for left_key, right_key in zip(join.left_keys, join.right_keys, strict=True):
         if join.how in DROPS_UNMATCHED_RIGHT:
-            found = _reductions(join.right, right_key, join.left, left_key, building)
+            found = _reducers(join.right, right_key, join.left, left_key, building)
             options += [("right", each) for each in found]
         if join.how in DROPS_UNMATCHED_LEFT:
-            found = _reductions(join.left, left_key, join.right, right_key, probing)
+            found = _reducers(join.left, left_key, join.right, right_key, probing)
             options += [("left", each) for each in found]
     if not options:
         return None
     which, best = max(options, key=lambda option: option[1].saving)
-    reduced = _reduced(best.target, best.keys)
+    reduced = _reduced(best.point, best.keys)
     return replace(join, left=reduced) if which == "left" else replace(join, right=reduced)
 
 
-def _reductions(
+def _reducers(
     plan: Plan, key: Expr, other: Plan, other_key: Expr, cost_in_join: float
-) -> Iterator[Reduction]:
-    """Those that pay. The keys may come from any subplan that the other side's come from."""
-    # Another function could make a key out of a null that an outer join adds later.
+) -> Iterator[Reducer]:
+    """The profitable reductions. Keys may come from any subplan in the other key's lineage."""
+    # Only a cast is traced: another function could turn an outer join's null into a key.
     is_cast = isinstance(other_key, Call) and other_key.function == "cast"
     column = other_key.args[0] if is_cast else other_key
     if key.can_raise or other_key.can_raise or not isinstance(column, Column):
         return
-    target = _deepest_target(plan, key)
-    at_stake = cost_in_join + _grouping_cost(target)
-    reduced = side(estimate_of(target.plan), [target.key])
+    point = _deepest_point(plan, key)
+    avoidable = cost_in_join + _grouping_cost(point)
+    reduced = join_input(point.plan, [point.key])
     rows = reduced.estimate.rows
     for source, name in trace(other, column.name):
         source_key = substitute(other_key, {column.name: source.column(name)})
-        keys = side(estimate_of(source), [source_key])
+        keys = join_input(source, [source_key])
         cost = build_cost(keys) + rows * probe_cost(keys)
-        if cost >= at_stake:
+        if cost >= avoidable:
             continue
-        dropped = 1 - joined(reduced, keys, "semi", TRUE).rows / rows
-        saving = dropped * at_stake - cost - repeating_cost(source)
+        dropped = 1 - estimate_join(reduced, keys, "semi", TRUE).rows / rows
+        saving = dropped * avoidable - cost - repeating_cost(source)
         if saving > 0:
-            yield Reduction(saving, target, _keys_for(target, source, source_key))
+            yield Reducer(saving, point, _keys_for(point, source, source_key))
 
 
-def _keys_for(target: Target, source: Plan, key: Expr) -> Plan:
-    return Project(source, ((unused_name("key", target.plan.schema), key),))
+def _keys_for(point: ProbePoint, source: Plan, key: Expr) -> Plan:
+    return Project(source, ((unused_name("key", point.plan.schema), key),))
 
 
-def _grouping_cost(target: Target) -> float:
-    return sum(grouping_cost(node) for node in target.path if isinstance(node, GroupBy))
+def _grouping_cost(point: ProbePoint) -> float:
+    return sum(grouping_cost(node) for node in point.path if isinstance(node, GroupBy))
 
 
-def _deepest_target(plan: Plan, key: Expr) -> Target:
-    """Below every group-by on the key, but above the filters of a scan, which cost less."""
-    target = Target([], plan, key)
+def _deepest_point(plan: Plan, key: Expr) -> ProbePoint:
+    """Below every group-by on the key, but above a scan's filters, which are cheaper."""
+    point = ProbePoint([], plan, key)
     path: list[Plan] = []
     while isinstance(plan, Project | Filter | GroupBy):
         if not (groups_are_independent(plan) if isinstance(plan, GroupBy) else is_row_local(plan)):
@@ -133,15 +132,15 @@ def _deepest_target(plan: Plan, key: Expr) -> Target:
         path.append(plan)
         plan = plan.input
         if isinstance(path[-1], GroupBy) or isinstance(plan, Join):
-            target = Target(list(path), plan, key)
-    return target
+            point = ProbePoint(list(path), plan, key)
+    return point
 
 
-def _reduced(target: Target, keys: Plan) -> Plan:
+def _reduced(point: ProbePoint, keys: Plan) -> Plan:
     ((_, key),) = keys.all_columns
-    is_free = leads_to_reorderable(target.plan)
-    join = Join(target.plan, keys, "semi", (target.key,), (key,), ordered=not is_free)
-    plan = reordered(join) if is_free else join
-    for node in reversed(target.path):
+    reorderable = leads_to_reorderable(point.plan)
+    join = Join(point.plan, keys, "semi", (point.key,), (key,), ordered=not reorderable)
+    plan = reordered(join) if reorderable else join
+    for node in reversed(point.path):
         plan = node.with_inputs((plan,))
     return plan
