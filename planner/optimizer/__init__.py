@@ -4,30 +4,30 @@ from __future__ import annotations
 
 from planner.ir.plan import Filter, GroupBy, Join, Plan, Project, Slice, Sort
 from planner.optimizer.driver import apply_rules, at_each, whole_plan
-from planner.optimizer.joins.keys import key_on_fallible_equality
-from planner.optimizer.joins.order import choose_sides, order_joins
-from planner.optimizer.rules.common_subplans import share_repeated_scans, share_repeated_work
+from planner.optimizer.joins.keys import extract_fallible_key
+from planner.optimizer.joins.order import choose_build_side, order_joins
+from planner.optimizer.rules.common_subplans import spool_common_scans, spool_common_subplans
 from planner.optimizer.rules.constant_folding import fold_constants
 from planner.optimizer.rules.disjunctions import derive_filters_from_disjunctions
 from planner.optimizer.rules.eager_aggregation import aggregate_before_left_join
 from planner.optimizer.rules.filter_order import order_filter_terms
 from planner.optimizer.rules.filter_pushdown import push_down_filters
-from planner.optimizer.rules.inequality_exists import compare_with_extremes
+from planner.optimizer.rules.inequality_exists import semi_join_on_min_max
 from planner.optimizer.rules.limit_pushdown import push_down_slice
 from planner.optimizer.rules.projection_merging import merge_projections
 from planner.optimizer.rules.projection_pushdown import drop_unused_columns
 from planner.optimizer.rules.row_order import relax_row_order
 from planner.optimizer.rules.semi_join_reduction import (
+    push_down_semi_join,
     reduce_by_semi_join,
-    semi_join_before_group_by,
 )
 
 __all__ = ["optimize", "prune_columns", "simplify"]
 
-_PRUNING = (whole_plan(share_repeated_work), whole_plan(drop_unused_columns))
+_PRUNING = (whole_plan(spool_common_subplans), whole_plan(drop_unused_columns))
 
 _WITHOUT_STATISTICS = (
-    whole_plan(share_repeated_work),
+    whole_plan(spool_common_subplans),
     at_each(Plan, fold_constants),
     at_each(Slice, push_down_slice),
     whole_plan(relax_row_order, concerns=(Join, GroupBy, Sort)),
@@ -42,13 +42,13 @@ _WITHOUT_STATISTICS = (
 RULES = (
     *_WITHOUT_STATISTICS,
     at_each(GroupBy, aggregate_before_left_join),
-    at_each(Join, compare_with_extremes),
+    at_each(Join, semi_join_on_min_max),
     whole_plan(order_joins, concerns=Join),
-    at_each(Join, key_on_fallible_equality),
-    at_each(Join, choose_sides),
-    at_each(Join, semi_join_before_group_by),
+    at_each(Join, extract_fallible_key),
+    at_each(Join, choose_build_side),
+    at_each(Join, push_down_semi_join),
     at_each(Join, reduce_by_semi_join),
-    whole_plan(share_repeated_scans),
+    whole_plan(spool_common_scans),
     whole_plan(relax_row_order, concerns=Join),
     whole_plan(drop_unused_columns, concerns=Join),
     at_each(Project, merge_projections),

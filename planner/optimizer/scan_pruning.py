@@ -1,4 +1,4 @@
-"""Which rows of a source a plan needs, so that a reader can leave the others in the file."""
+"""Scan pruning: the predicate or limit pushed into a reader, and its test against zone maps."""
 
 from __future__ import annotations
 
@@ -29,18 +29,18 @@ _MIRRORED = {"eq": "eq", "ne": "ne", **MIRRORED_TESTS}
 
 
 class WantedRows(NamedTuple):
-    """A reader may bring more rows than these: the plan still filters and slices."""
+    """A hint. A reader may return more rows, since the plan still filters and slices."""
 
     predicate: Expr = TRUE
     limit: int | None = None
-    """Only so many rows from the start. Never set together with a predicate."""
+    """A row count from the start of the source. Never set together with a predicate."""
 
 
 class Summary(NamedTuple):
-    """What is known of one column in a stretch of rows."""
+    """A zone map: the statistics of one column in a row group or a file."""
 
     extremes: tuple[Any, Any] | None = None
-    """Bounds on every value but NaN: numbers as kernels hold them, and text as its bytes."""
+    """Minimum and maximum, ignoring NaN: numbers in their physical form, strings as bytes."""
     has_nulls: bool = True
     has_values: bool = True
 
@@ -55,35 +55,35 @@ def wanted_rows(plan: Plan) -> dict[Source, WantedRows]:
         for child in (plan,) if parent is None else parent.inputs:
             if isinstance(child, Scan):
                 uses[child.source].append(wanted_by(parent))
-    return {source: reduce(_either, wanted) for source, wanted in uses.items()}
+    return {source: reduce(_union, wanted) for source, wanted in uses.items()}
 
 
-def may_hold(predicate: Expr, summaries: Summaries) -> bool:
-    """False only if `predicate` is true at none of the rows that `summaries` describe."""
+def may_hold(predicate: Expr, zone_maps: Summaries) -> bool:
+    """False only if `predicate` is true at none of the rows that `zone_maps` describe."""
     match predicate:
         case Literal(value=value):
             return bool(value)
         case Column():
-            return _may_compare("eq", predicate, Literal(Boolean, True), summaries)
+            return _may_compare("eq", predicate, Literal(Boolean, True), zone_maps)
         case Call(function="not", args=(Column() as flag,)):
-            return _may_compare("eq", flag, Literal(Boolean, False), summaries)
+            return _may_compare("eq", flag, Literal(Boolean, False), zone_maps)
         case Call(function="and" | "or" as function, args=terms):
-            return (all if function == "and" else any)(may_hold(t, summaries) for t in terms)
+            return (all if function == "and" else any)(may_hold(t, zone_maps) for t in terms)
         case Call(function="is_null", args=(Column(name=name),)):
-            return summaries(name).has_nulls
+            return zone_maps(name).has_nulls
         case Call(function="is_not_null", args=(Column(name=name),)):
-            return summaries(name).has_values
+            return zone_maps(name).has_values
         case Call(function="is_in", args=(operand,), options=items):
-            return any(_may_compare("eq", operand, item, summaries) for item in items)
+            return any(_may_compare("eq", operand, item, zone_maps) for item in items)
         case Call(function=name, args=(operand, Literal() as constant)) if name in _MIRRORED:
-            return _may_compare(name, operand, constant, summaries)
+            return _may_compare(name, operand, constant, zone_maps)
         case Call(function=name, args=(Literal() as constant, operand)) if name in _MIRRORED:
-            return _may_compare(_MIRRORED[name], operand, constant, summaries)
+            return _may_compare(_MIRRORED[name], operand, constant, zone_maps)
     return True
 
 
 def wanted_by(parent: Plan | None) -> WantedRows:
-    """Of the scan that is this node's input."""
+    """What `parent` needs of the scan that is its input."""
     match parent:
         case Filter(predicate=predicate) if predicate.is_row_local:
             return WantedRows(predicate)
@@ -92,7 +92,7 @@ def wanted_by(parent: Plan | None) -> WantedRows:
     return WantedRows()
 
 
-def _either(one: WantedRows, other: WantedRows) -> WantedRows:
+def _union(one: WantedRows, other: WantedRows) -> WantedRows:
     if one.limit is not None and other.limit is not None:
         return WantedRows(limit=max(one.limit, other.limit))
     if TRUE in (one.predicate, other.predicate):
@@ -100,17 +100,17 @@ def _either(one: WantedRows, other: WantedRows) -> WantedRows:
     return WantedRows(call("or", one.predicate, other.predicate))
 
 
-def _may_compare(relation: str, operand: Expr, constant: Literal, summaries: Summaries) -> bool:
-    summary = _summary_of(operand, summaries)
-    if constant.value is None or not summary.has_values:
+def _may_compare(relation: str, operand: Expr, constant: Literal, zone_maps: Summaries) -> bool:
+    zone_map = _zone_map_of(operand, zone_maps)
+    if constant.value is None or not zone_map.has_values:
         return False
     point = _on_scale(operand.dtype, constant.dtype, constant.value)
-    if summary.extremes is None or point is None:
+    if zone_map.extremes is None or point is None:
         return True
     stored = operand.args[0] if operand.args else operand
     if isinstance(stored.dtype, Float) and relation in ("ne", "gt", "ge"):
         return True  # Statistics omit NaN, which is greater than every number.
-    low, high = summary.extremes
+    low, high = zone_map.extremes
     return bool(
         {
             "eq": low <= point <= high,
@@ -123,24 +123,21 @@ def _may_compare(relation: str, operand: Expr, constant: Literal, summaries: Sum
     )
 
 
-def _summary_of(operand: Expr, summaries: Summaries) -> Summary:
+def _zone_map_of(operand: Expr, zone_maps: Summaries) -> Summary:
     match operand:
         case Column(name=name):
-            return summaries(name)
+            return zone_maps(name)
         case Call(function="cast", args=(Column(dtype=Integer() | Float(), name=name),)):
-            summary = summaries(name)
+            zone_map = zone_maps(name)
             if operand.dtype == Float64:
-                return summary._replace(extremes=summary.extremes and _as_floats(*summary.extremes))
+                # Rounding is monotonic, so the cast bounds still bound the cast values.
+                ends = zone_map.extremes
+                return zone_map._replace(extremes=ends and (float(ends[0]), float(ends[1])))
     return Summary()
 
 
-def _as_floats(low: float, high: float) -> tuple[float, float]:
-    """Rounding keeps the order, so these bound the values that a cast gives."""
-    return float(low), float(high)
-
-
 def _on_scale(scale: DataType, dtype: DataType, constant: Scalar) -> Any:
-    """A constant of `dtype` as the extremes of a `scale` column are given, if it can be."""
+    """A constant of `dtype` in the units of a `scale` column's zone map, or None."""
     if isinstance(constant, str):
         return constant.encode(errors="surrogatepass") if scale == String else None
     if isinstance(constant, float):

@@ -8,8 +8,8 @@ from planner.ir.constants import cast_factor
 from planner.ir.expr import Call, Column, Expr, Literal, conjuncts
 from planner.ir.predicates import MIRRORED_TESTS, disjuncts
 from planner.ir.types import Bounds, DataType
-from planner.optimizer.cardinality.expressions import values_of
-from planner.optimizer.cardinality.model import Estimate, Values
+from planner.optimizer.cardinality.expressions import stats_of
+from planner.optimizer.cardinality.model import ColumnStats, Estimate
 
 _UNKNOWN = 0.5
 _UNKNOWN_RANGE = 0.3
@@ -29,10 +29,10 @@ def estimate_filter(estimate: Estimate, predicate: Expr) -> Estimate:
     kept, tested, by_column = _apply_terms(predicate, estimate)
     rows = max(estimate.rows * kept, 1.0)
     columns = {
-        name: tested.get(name, values).thinned(kept / (by_column.get(name, 1.0) or 1.0))
-        for name, values in estimate.columns.items()
+        name: tested.get(name, stats).sampled(kept / (by_column.get(name, 1.0) or 1.0))
+        for name, stats in estimate.columns.items()
     }
-    return Estimate(rows, columns, estimate.grain)
+    return Estimate(rows, columns, estimate.preserved)
 
 
 def selectivity(predicate: Expr, estimate: Estimate) -> float:
@@ -41,7 +41,7 @@ def selectivity(predicate: Expr, estimate: Estimate) -> float:
 
 def _apply_terms(
     predicate: Expr, estimate: Estimate
-) -> tuple[float, dict[str, Values], dict[str, float]]:
+) -> tuple[float, dict[str, ColumnStats], dict[str, float]]:
     """The selectivity, the tested columns' new statistics, and the selectivity per column.
 
     Each conjunct sees the statistics that earlier ones left, so two bounds on a column make one
@@ -55,8 +55,8 @@ def _apply_terms(
         kept *= fraction
         if len(term.columns) == 1:
             (name,) = term.columns
-            values = tested[name].restricted(fraction)
-            tested[name] = values._replace(bounds=bounds or values.bounds)
+            stats = tested[name].restricted(fraction)
+            tested[name] = stats._replace(bounds=bounds or stats.bounds)
             by_column[name] *= fraction
     return kept, tested, by_column
 
@@ -86,10 +86,10 @@ def _term_selectivity(term: Expr, estimate: Estimate) -> float:
 
 
 def _ndv(expr: Expr, estimate: Estimate) -> float:
-    values = values_of(expr, estimate)
-    if values.origins or expr.is_scalar:
-        return values.domain
-    return min(values.ceiling, _COMPUTED_NDV)
+    stats = stats_of(expr, estimate)
+    if stats.origins or expr.is_scalar:
+        return stats.domain
+    return min(stats.ceiling, _COMPUTED_NDV)
 
 
 def _range_test(term: Expr, estimate: Estimate) -> tuple[float, Bounds | None] | None:
@@ -101,26 +101,26 @@ def _range_test(term: Expr, estimate: Estimate) -> tuple[float, Bounds | None] |
             test = MIRRORED_TESTS[test]
         case _:
             return None
-    values = values_of(operand, estimate)
-    cut = _first_above(values, operand.dtype, limit, or_equal=test in ("lt", "ge"))
-    if values.bounds is None or cut is None:
+    stats = stats_of(operand, estimate)
+    cut = _first_above(stats, operand.dtype, limit, or_equal=test in ("lt", "ge"))
+    if stats.bounds is None or cut is None:
         return None
-    low, high = values.bounds
+    low, high = stats.bounds
     kept = Bounds(low, min(high, cut - 1)) if test in ("lt", "le") else Bounds(max(low, cut), high)
     if kept.size <= 0:
         return _OUT_OF_RANGE, None
-    return kept.size / values.bounds.size, kept if isinstance(operand, Column) else None
+    return kept.size / stats.bounds.size, kept if isinstance(operand, Column) else None
 
 
 def _first_above(
-    values: Values, dtype: DataType, literal: Literal, *, or_equal: bool
+    stats: ColumnStats, dtype: DataType, literal: Literal, *, or_equal: bool
 ) -> int | None:
     """The least integer or dictionary code above the literal."""
     limit = literal.value
     if isinstance(limit, str):
-        if values.dictionary is None:
+        if stats.dictionary is None:
             return None
-        before, found = values.dictionary.search(limit)
+        before, found = stats.dictionary.search(limit)
         return before + (found and not or_equal)
     if limit is None or not math.isfinite(limit):
         return None

@@ -9,18 +9,18 @@ from typing import NamedTuple
 from planner.ir.expr import Column, Expr
 from planner.ir.plan import JoinKind
 from planner.optimizer.cardinality.filters import selectivity
-from planner.optimizer.cardinality.model import NEARLY_ALL, Estimate, Values
+from planner.optimizer.cardinality.model import UNIQUE_RATIO, ColumnStats, Estimate
 
 _MIN_UNMATCHED = 0.1
 """The least selectivity of an anti join: users write one because they expect rows from it."""
 
 
-class Side(NamedTuple):
+class JoinInput(NamedTuple):
     """One input of a join."""
 
     estimate: Estimate
     keys: Sequence[Expr]
-    values: Sequence[Values]
+    stats: Sequence[ColumnStats]
     """The statistics of each key."""
 
 
@@ -33,26 +33,26 @@ class KeyMatch(NamedTuple):
     right_unique: bool
 
 
-def match_keys(left: Side, right: Side) -> KeyMatch:
+def match_keys(left: JoinInput, right: JoinInput) -> KeyMatch:
     # Keys in one equivalence class on both sides count as a single equality.
     pairs = {
         (ours.origins or index, theirs.origins or index): (ours, theirs)
-        for index, (ours, theirs) in enumerate(zip(left.values, right.values, strict=True))
+        for index, (ours, theirs) in enumerate(zip(left.stats, right.stats, strict=True))
     }
     domains = [_common_domain(*pair) for pair in pairs.values()]
     domain = math.prod(domains)
-    unique = [each.estimate.is_unique(each.values) for each in (left, right)]
+    unique = [each.estimate.is_unique(each.stats) for each in (left, right)]
     if len(domains) > 1 and all(sizes := [_rows_of_common_table(each) for each in (left, right)]):
         # Columns of one table are usually correlated: assume a composite key of the smaller table.
         product = math.prod(max(ours.domain, theirs.domain) for ours, theirs in pairs.values())
         domain = max(domain * min(product, *sizes) / product, *domains)
         for index, each in enumerate((left, right)):
-            if sizes[index] * NEARLY_ALL > min(sizes) and not _has_unique_key(each):
+            if sizes[index] * UNIQUE_RATIO > min(sizes) and not _has_unique_key(each):
                 unique[index] = False
     return KeyMatch(domain, *unique)
 
 
-def estimate_join(left: Side, right: Side, how: JoinKind, condition: Expr) -> Estimate:
+def estimate_join(left: JoinInput, right: JoinInput, how: JoinKind, condition: Expr) -> Estimate:
     match = match_keys(left, right)
     ours, theirs = left.estimate, right.estimate
     candidates = ours.rows * theirs.rows / match.domain
@@ -64,66 +64,66 @@ def estimate_join(left: Side, right: Side, how: JoinKind, condition: Expr) -> Es
     right_matched = _rows_matched(right, left, match.domain, candidates, passing)
 
     if how == "anti":
-        return ours.thinned(max(ours.rows - left_matched, ours.rows * _MIN_UNMATCHED))
+        return ours.sampled(max(ours.rows - left_matched, ours.rows * _MIN_UNMATCHED))
     if how == "semi":
         equal = _equal_columns(left, right, left_matched)
-        result = ours.thinned(left_matched)
+        result = ours.sampled(left_matched)
         return result._replace(columns={n: equal.get(n, v) for n, v in result.columns.items()})
 
-    rows, columns = pairs, dict[str, Values]()
+    rows, columns = pairs, dict[str, ColumnStats]()
     for each, matched, kinds in ((ours, left_matched, "left"), (theirs, right_matched, "right")):
         unmatched = each.rows - matched if how in (kinds, "full") else 0.0
         kept, copies = (
             (matched + unmatched) / each.rows,
             (pairs + unmatched) / (matched + unmatched),
         )
-        columns |= {name: values.thinned(kept, copies) for name, values in each.columns.items()}
+        columns |= {name: stats.sampled(kept, copies) for name, stats in each.columns.items()}
         rows += unmatched
     if how == "inner":
         columns |= _equal_columns(left, right, rows)
-    grain = ours.grain if match.right_unique else frozenset()
-    return Estimate(rows, columns, grain | theirs.grain if match.left_unique else grain)
+    preserved = ours.preserved if match.right_unique else frozenset()
+    return Estimate(rows, columns, preserved | theirs.preserved if match.left_unique else preserved)
 
 
-def _common_domain(ours: Values, theirs: Values) -> float:
+def _common_domain(ours: ColumnStats, theirs: ColumnStats) -> float:
     if ours.origins & theirs.origins:
         # A self-join. Both sides may have had the same filter, which must not count twice.
         return max(ours.distinct, theirs.distinct)
     return max(ours.domain, theirs.domain)
 
 
-def _rows_of_common_table(side: Side) -> float:
-    tables = set.intersection(*(values.tables for values in side.values))
+def _rows_of_common_table(side: JoinInput) -> float:
+    tables = set.intersection(*(stats.tables for stats in side.stats))
     return max((table.rows for table in tables), default=0.0)
 
 
-def _has_unique_key(side: Side) -> bool:
+def _has_unique_key(side: JoinInput) -> bool:
     """Whether the side is unique on one of its keys alone, or was grouped by its keys."""
     estimate = side.estimate
-    if any(estimate.is_unique([values]) for values in side.values):
+    if any(estimate.is_unique([stats]) for stats in side.stats):
         return True
-    return all(table.rows < _rows_of_common_table(side) for table in estimate.grain)
+    return all(table.rows < _rows_of_common_table(side) for table in estimate.preserved)
 
 
 def _rows_matched(
-    side: Side, other: Side, domain: float, candidates: float, passing: float
+    side: JoinInput, other: JoinInput, domain: float, candidates: float, passing: float
 ) -> float:
     """The semi-join cardinality: how many rows of `side` have a match."""
-    fraction = min(other.estimate.distinct(other.values) / domain, 1.0)
+    fraction = min(other.estimate.distinct(other.stats) / domain, 1.0)
     with_candidate = min(side.estimate.rows * fraction, candidates)
     if with_candidate <= 1:
         return 1.0
     return max(with_candidate * (1 - math.pow(1 - passing, candidates / with_candidate)), 1.0)
 
 
-def _equal_columns(left: Side, right: Side, rows: float) -> dict[str, Values]:
+def _equal_columns(left: JoinInput, right: JoinInput, rows: float) -> dict[str, ColumnStats]:
     """The statistics of the key columns after the join: the intersection of the two sides."""
     columns = {}
-    for *keys, ours, theirs in zip(left.keys, right.keys, left.values, right.values, strict=True):
+    for *keys, ours, theirs in zip(left.keys, right.keys, left.stats, right.stats, strict=True):
         domain = min(ours.domain, theirs.domain)
         distinct = max(ours.distinct * theirs.distinct / _common_domain(ours, theirs), 1.0)
         origins, present = ours.origins | theirs.origins, min(distinct / domain, 1.0)
-        both = Values(rows, scale=domain, present=present, origins=origins)
+        both = ColumnStats(rows, scale=domain, present=present, origins=origins)
         for key, own in zip(keys, (ours, theirs), strict=True):
             if isinstance(key, Column):
                 columns[key.name] = both._replace(bounds=own.bounds, dictionary=own.dictionary)

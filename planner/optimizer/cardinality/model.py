@@ -11,11 +11,11 @@ from typing import NamedTuple
 from planner.ir.source import Dictionary
 from planner.ir.types import Bounds
 
-NEARLY_ALL = 0.9
+UNIQUE_RATIO = 0.9
 """NDVs are approximate, so one that reaches this fraction of the rows means a unique column."""
 
 
-class Table(NamedTuple):
+class BaseRelation(NamedTuple):
     """Where rows originate: a stored table, or the output of a group-by."""
 
     identity: str
@@ -23,37 +23,37 @@ class Table(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Origin:
-    """A column of a `Table`. Its NDV is computed lazily, since that may take a scan."""
+class BaseColumn:
+    """A column of a `BaseRelation`. Its NDV is computed lazily, since that may take a scan."""
 
-    table: Table
+    table: BaseRelation
     name: str
     count: Callable[[], float] = field(compare=False)
 
     @cached_property
     def distinct(self) -> float:
         count = self.count()
-        return self.table.rows if count >= NEARLY_ALL * self.table.rows else max(count, 1.0)
+        return self.table.rows if count >= UNIQUE_RATIO * self.table.rows else max(count, 1.0)
 
 
-class Values(NamedTuple):
+class ColumnStats(NamedTuple):
     """The estimated distribution of one column.
 
-    Values are drawn from a domain, which only a predicate on the column itself shrinks. Join
+    Its values come from a domain, which only a predicate on the column itself shrinks. Join
     selectivity comes from domain sizes, so filters on the two sides' other columns are independent.
     """
 
     rows: float
     """The number of rows before `history`."""
     scale: float = 1.0
-    factors: frozenset[Origin] = frozenset()
+    factors: frozenset[BaseColumn] = frozenset()
     """The domain size is `scale` times the NDVs of these columns, capped at `ceiling`."""
     ceiling: float = math.inf
     present: float = 1.0
     """The fraction of the domain that was present before `history`."""
     history: tuple[tuple[float, float], ...] = ()
     """For each later operator: its selectivity, and its fan-out per surviving row."""
-    origins: frozenset[Origin] = frozenset()
+    origins: frozenset[BaseColumn] = frozenset()
     """Lineage: the base columns that this one copies, or that an equi-join made equal to it."""
     bounds: Bounds | None = None
     dictionary: Dictionary | None = None
@@ -74,26 +74,25 @@ class Values(NamedTuple):
         return max(distinct, 1.0)
 
     @property
-    def tables(self) -> set[Table]:
+    def tables(self) -> set[BaseRelation]:
         return {origin.table for origin in self.origins}
 
-    def thinned(self, selectivity: float, fan_out: float = 1.0) -> Values:
+    def sampled(self, selectivity: float, fan_out: float = 1.0) -> ColumnStats:
         """After an operator that keeps a fraction of rows independently of this column."""
         if selectivity >= 1 and fan_out <= 1:
             return self
         return self._replace(history=(*self.history, (min(selectivity, 1.0), max(fan_out, 1.0))))
 
-    def restricted(self, fraction: float) -> Values:
+    def restricted(self, fraction: float) -> ColumnStats:
         """After a predicate on this column, which keeps a fraction of its domain."""
         ceiling = max(self.ceiling * fraction, 1.0) if fraction else 1.0
-        return self._replace(
-            rows=self.rows * fraction, scale=self.scale * fraction, ceiling=ceiling
-        )
+        rows, scale = self.rows * fraction, self.scale * fraction
+        return self._replace(rows=rows, scale=scale, ceiling=ceiling)
 
 
-def unrelated_values(rows: float) -> Values:
+def unknown_stats(rows: float) -> ColumnStats:
     """With no statistics, every row is assumed to be distinct."""
-    return Values(rows, scale=rows)
+    return ColumnStats(rows, scale=rows)
 
 
 class Estimate(NamedTuple):
@@ -101,19 +100,19 @@ class Estimate(NamedTuple):
 
     rows: float
     """At least 1, so that it can be divided by."""
-    columns: Mapping[str, Values]
-    grain: frozenset[Table] = frozenset()
+    columns: Mapping[str, ColumnStats]
+    preserved: frozenset[BaseRelation] = frozenset()
     """The key-preserved relations: each of their rows occurs at most once."""
 
-    def is_unique(self, keys: Sequence[Values]) -> bool:
+    def is_unique(self, keys: Sequence[ColumnStats]) -> bool:
         """Whether `keys` cover a unique key of a key-preserved relation, whatever the filters."""
-        return any(_is_unique_key(keys, table) for table in self.grain)
+        return any(_is_unique_key(keys, table) for table in self.preserved)
 
-    def distinct(self, keys: Sequence[Values]) -> float:
+    def distinct(self, keys: Sequence[ColumnStats]) -> float:
         if self.is_unique(keys):
             return self.rows
         combinations = 1.0
-        identified: dict[Table, Origin] = {}
+        identified: dict[BaseRelation, BaseColumn] = {}
         for key in _likeliest_key_first(keys):
             # Functional dependency: a relation's key determines its other columns. The same column
             # a second time comes from a self-join, and does count.
@@ -126,24 +125,24 @@ class Estimate(NamedTuple):
             identified |= {o.table: o for o in key.origins if o.distinct == o.table.rows}
         return combinations
 
-    def thinned(self, rows: float) -> Estimate:
+    def sampled(self, rows: float) -> Estimate:
         """A uniform sample of `rows` rows."""
         rows = min(max(rows, 1.0), self.rows)
-        columns = {name: values.thinned(rows / self.rows) for name, values in self.columns.items()}
-        return Estimate(rows, columns, self.grain)
+        columns = {name: stats.sampled(rows / self.rows) for name, stats in self.columns.items()}
+        return Estimate(rows, columns, self.preserved)
 
 
-def _is_unique_key(keys: Sequence[Values], table: Table) -> bool:
-    combinations, counted = 1.0, set[Origin]()
+def _is_unique_key(keys: Sequence[ColumnStats], table: BaseRelation) -> bool:
+    combinations, counted = 1.0, set[BaseColumn]()
     for key in _likeliest_key_first(keys):
-        if combinations >= NEARLY_ALL * table.rows:
+        if combinations >= UNIQUE_RATIO * table.rows:
             break
         own = {origin for origin in key.origins if origin.table == table} - counted
         combinations *= max((origin.distinct for origin in own), default=1.0)
         counted |= own
-    return combinations >= NEARLY_ALL * table.rows
+    return combinations >= UNIQUE_RATIO * table.rows
 
 
-def _likeliest_key_first(keys: Sequence[Values]) -> list[Values]:
+def _likeliest_key_first(keys: Sequence[ColumnStats]) -> list[ColumnStats]:
     """Wide integers first: if they are unique, no string or float column needs its NDV."""
     return sorted(keys, key=lambda key: -key.bounds.size if key.bounds else 0)

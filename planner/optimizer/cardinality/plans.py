@@ -27,10 +27,16 @@ from planner.ir.plan import (
     Sort,
 )
 from planner.ir.source import StoredSource
-from planner.optimizer.cardinality.expressions import values_of, values_per_group
+from planner.optimizer.cardinality.expressions import aggregate_stats, stats_of
 from planner.optimizer.cardinality.filters import estimate_filter
-from planner.optimizer.cardinality.joins import Side, estimate_join
-from planner.optimizer.cardinality.model import Estimate, Origin, Table, Values, unrelated_values
+from planner.optimizer.cardinality.joins import JoinInput, estimate_join
+from planner.optimizer.cardinality.model import (
+    BaseColumn,
+    BaseRelation,
+    ColumnStats,
+    Estimate,
+    unknown_stats,
+)
 
 _MAX_DENSE_RANGE = 64
 """An integer range this small is assumed dense, which saves computing its NDV."""
@@ -56,9 +62,9 @@ def estimate_of(root: Plan) -> Estimate:
     return found[root]
 
 
-def join_input(plan: Plan, keys: Sequence[Expr]) -> Side:
+def join_input(plan: Plan, keys: Sequence[Expr]) -> JoinInput:
     estimate = estimate_of(plan)
-    return Side(estimate, keys, [values_of(key, estimate) for key in keys])
+    return JoinInput(estimate, keys, [stats_of(key, estimate) for key in keys])
 
 
 def _estimate(plan: Plan, inputs: list[Estimate]) -> Estimate:
@@ -68,32 +74,32 @@ def _estimate(plan: Plan, inputs: list[Estimate]) -> Estimate:
         case Rows(count=count):
             return _without_stats(plan, count)
         case Regression(model=model, keys=keys):
-            groups = inputs[0].distinct([values_of(expr, inputs[0]) for _, expr in keys])
+            groups = inputs[0].distinct([stats_of(expr, inputs[0]) for _, expr in keys])
             return _without_stats(plan, len(model.terms) * (round(groups) if keys else 1))
         case MergedFits(model=model):
             return _without_stats(plan, len(model.terms) * round(inputs[1].rows))
         case ScoreSums():
             return _without_stats(plan, 1)
         case Project(outputs=outputs):
-            return inputs[0]._replace(columns={n: values_of(e, inputs[0]) for n, e in outputs})
+            return inputs[0]._replace(columns={n: stats_of(e, inputs[0]) for n, e in outputs})
         case Filter(predicate=predicate):
             return estimate_filter(inputs[0], predicate)
         case GroupBy():
             return _estimate_group_by(plan, inputs[0])
         case Sort(limit=int(limit)):
-            return inputs[0].thinned(limit)
+            return inputs[0].sampled(limit)
         case Slice(offset=offset, length=length):
             rest = inputs[0].rows - offset if offset >= 0 else -offset
-            return inputs[0].thinned(rest if length is None else min(rest, length))
+            return inputs[0].sampled(rest if length is None else min(rest, length))
         case Join():
             left, right = map(join_input, plan.inputs, (plan.left_keys, plan.right_keys))
             return estimate_join(left, right, plan.how, plan.condition)
         case AsofJoin():
-            matched = inputs[1].thinned(inputs[0].rows).columns
+            matched = inputs[1].sampled(inputs[0].rows).columns
             return inputs[0]._replace(columns={**inputs[0].columns, **matched})
         case Gather():
             rows = inputs[1].rows
-            return Estimate(rows, inputs[0].thinned(rows).columns)
+            return Estimate(rows, inputs[0].sampled(rows).columns)
         case Expand():
             return _without_stats(
                 plan, round(_EXPAND_FAN_OUT * inputs[0].rows), ndv_ratio=1 / _EXPAND_FAN_OUT
@@ -105,19 +111,19 @@ def _estimate(plan: Plan, inputs: list[Estimate]) -> Estimate:
 
 def _without_stats(plan: Plan, count: int, ndv_ratio: float = 1) -> Estimate:
     rows = max(float(count), 1.0)
-    columns = dict.fromkeys(plan.schema, unrelated_values(max(rows * ndv_ratio, 1)))
-    return Estimate(rows, columns, frozenset([Table(plan.digest, rows)]))
+    columns = dict.fromkeys(plan.schema, unknown_stats(max(rows * ndv_ratio, 1)))
+    return Estimate(rows, columns, frozenset([BaseRelation(plan.digest, rows)]))
 
 
 def _estimate_scan(scan: Scan) -> Estimate:
     source = scan.source
     assert isinstance(source, StoredSource), source
-    table = Table(repr(source), max(float(source.rows), 1.0))
+    table = BaseRelation(repr(source), max(float(source.rows), 1.0))
     columns = {}
     for name in scan.columns:
         layout = source.layout(name)
-        origin = frozenset([Origin(table, name, partial(_ndv, source, name))])
-        columns[name] = Values(
+        origin = frozenset([BaseColumn(table, name, partial(_ndv, source, name))])
+        columns[name] = ColumnStats(
             table.rows,
             factors=origin,
             origins=origin,
@@ -139,19 +145,19 @@ def _ndv(source: StoredSource, name: str) -> float:
 
 
 def _estimate_group_by(plan: GroupBy, source: Estimate) -> Estimate:
-    keys = {name: values_of(expr, source) for name, expr in plan.keys}
+    keys = {name: stats_of(expr, source) for name, expr in plan.keys}
     rows = source.distinct(list(keys.values()))
-    table = Table(plan.digest, rows)
-    columns = {name: values_per_group(expr, source, rows) for name, expr in plan.aggregates}
-    for name, values in keys.items():
-        own = Origin(table, name, partial(source.distinct, [values]))
-        key = values._replace(origins=values.origins | {own})
+    table = BaseRelation(plan.digest, rows)
+    columns = {name: aggregate_stats(expr, source, rows) for name, expr in plan.aggregates}
+    for name, stats in keys.items():
+        own = BaseColumn(table, name, partial(source.distinct, [stats]))
+        key = stats._replace(origins=stats.origins | {own})
         columns[name] = _as_unique_key(key, rows) if len(keys) == 1 else key
     return Estimate(rows, columns, frozenset([table]))
 
 
-def _as_unique_key(values: Values, rows: float) -> Values:
-    return values._replace(rows=rows, present=min(rows / values.domain, 1.0), history=())
+def _as_unique_key(stats: ColumnStats, rows: float) -> ColumnStats:
+    return stats._replace(rows=rows, present=min(rows / stats.domain, 1.0), history=())
 
 
 def _estimate_concat(parts: list[Estimate]) -> Estimate:
@@ -159,8 +165,10 @@ def _estimate_concat(parts: list[Estimate]) -> Estimate:
     rows = sum(part.rows for part in parts)
     largest = max(parts, key=lambda part: part.rows)
     columns = {}
-    for name, values in largest.columns.items():
-        if not values.factors and values.scale == 1:
-            values = Values(largest.rows, scale=len(parts))  # A constant that labels each input.
-        columns[name] = values.thinned(1.0, rows / largest.rows)
+    for name, stats in largest.columns.items():
+        if not stats.factors and stats.scale == 1:
+            stats = ColumnStats(
+                largest.rows, scale=len(parts)
+            )  # A constant that labels each input.
+        columns[name] = stats.sampled(1.0, rows / largest.rows)
     return Estimate(rows, columns)

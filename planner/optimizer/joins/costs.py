@@ -14,7 +14,7 @@ from planner.ir.expr import Call, Expr, conjuncts, walk
 from planner.ir.plan import Filter, GroupBy, JoinKind, Plan, Project
 from planner.ir.types import String
 from planner.optimizer.cardinality import estimate_rows
-from planner.optimizer.cardinality.joins import Side, match_keys
+from planner.optimizer.cardinality.joins import JoinInput, match_keys
 from planner.optimizer.cardinality.plans import estimate_of
 
 PIPELINE = 20e6
@@ -51,7 +51,9 @@ def in_parts() -> Iterator[None]:
         _transfer_cost.reset(token)
 
 
-def join_cost(left: Side, right: Side, how: JoinKind, *, has_condition: bool, stored: int) -> float:
+def join_cost(
+    left: JoinInput, right: JoinInput, how: JoinKind, *, has_condition: bool, stored: int
+) -> float:
     """The cost of building on `right` and probing with `left`, excluding the inputs' own costs.
 
     `stored` is the number of build-side columns that must be materialized first.
@@ -70,12 +72,12 @@ def join_cost(left: Side, right: Side, how: JoinKind, *, has_condition: bool, st
     return cost
 
 
-def probe_cost(build: Side) -> float:
+def probe_cost(build: JoinInput) -> float:
     """The cost per probe row."""
     return _DENSE_PROBE if _is_dense(build) else _HASHED_PROBE
 
 
-def build_cost(build: Side) -> float:
+def build_cost(build: JoinInput) -> float:
     per_row = _BUILD_ROW if _is_dense(build) else _BUILD_ROW + _HASHED_PROBE
     per_row += _transfer_cost.get() * len(build.estimate.columns)
     return PIPELINE + build.estimate.rows * per_row
@@ -83,15 +85,15 @@ def build_cost(build: Side) -> float:
 
 def grouping_cost(plan: GroupBy) -> float:
     """The variable cost of a group-by: updating the groups, and writing them out."""
-    return estimate_rows(plan.input) * _GROUP_ROW + storing_cost(plan) - PIPELINE
+    return estimate_rows(plan.input) * _GROUP_ROW + materialize_cost(plan) - PIPELINE
 
 
-def storing_cost(plan: Plan) -> float:
+def materialize_cost(plan: Plan) -> float:
     """The cost of materializing a result."""
     return PIPELINE + estimate_rows(plan) * len(plan.schema) * (_WRITE_VALUE + _transfer_cost.get())
 
 
-def scanning_cost(plan: Plan) -> float:
+def scan_cost(plan: Plan) -> float:
     """The approximate cost of a scan with the filters at the top of `plan`."""
     cost = 0.0
     while isinstance(plan, Filter | Project):
@@ -114,7 +116,7 @@ def term_cost(term: Expr, source: Plan) -> float:
     return cost
 
 
-def _is_dense(side: Side) -> bool:
-    if len(side.values) != 1 or (bounds := side.values[0].bounds) is None:
+def _is_dense(side: JoinInput) -> bool:
+    if len(side.stats) != 1 or (bounds := side.stats[0].bounds) is None:
         return False
     return bounds.size <= max(_ALWAYS_DENSE, _DENSE_SLOTS_PER_ROW * side.estimate.rows)

@@ -27,7 +27,7 @@ class Predicate(NamedTuple):
     """The relations that must be joined before the conjunct is evaluated."""
 
 
-class Existence(NamedTuple):
+class SemiJoin(NamedTuple):
     """A semi or anti join. Its right side is one relation, and is always the build side."""
 
     how: JoinKind
@@ -62,7 +62,7 @@ class JoinGraph:
         self.relations: list[Plan] = []
         self.columns: list[Named] = []
         """For each relation, the projection that gives its columns their names here."""
-        self.existences: dict[int, Existence] = {}
+        self.semi_joins: dict[int, SemiJoin] = {}
         self.predicates: list[Predicate] = []
         self._owners: dict[str, int] = {}
         self._equals: dict[Expr, list[Expr]] = {}
@@ -99,7 +99,7 @@ class JoinGraph:
                 right, relation = self._add_relation(plan.right)
                 bound = partial(substitute, columns=visible | right)
                 keys = tuple(map(bound, plan.left_keys)), tuple(map(bound, plan.right_keys))
-                self.existences[relation] = Existence(
+                self.semi_joins[relation] = SemiJoin(
                     plan.how, *keys, bound(plan.condition), plan.nulls_equal
                 )
                 below |= relation

@@ -35,7 +35,7 @@ def with_condition(join: Join, terms: Sequence[Expr]) -> Join:
     )
 
 
-def key_on_fallible_equality(join: Join) -> Plan | None:
+def extract_fallible_key(join: Join) -> Plan | None:
     """Turn a nested-loop join into a hash join on a key that can raise, such as `a.year + 1`.
 
     A key is computed for every row of its side. So it is guarded by the earlier conjuncts on that

@@ -30,7 +30,7 @@ def reordered(join: Join) -> Plan:
     return _cheapest(graph, tuple(graph.relations))
 
 
-def choose_sides(join: Join) -> Plan | None:
+def choose_build_side(join: Join) -> Plan | None:
     """Swap the sides of a join that cannot be reordered, if the left is cheaper to build."""
     if join.ordered or is_reorderable(join) or checks_repeats(join) or join.how not in _MIRRORED:
         return None

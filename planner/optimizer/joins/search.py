@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from planner.ir.expr import TRUE, Expr
 from planner.ir.plan import Join, Plan
-from planner.optimizer.cardinality.joins import Side, match_keys
+from planner.optimizer.cardinality.joins import JoinInput, match_keys
 from planner.optimizer.cardinality.plans import join_input
 from planner.optimizer.editing import filtered, projected
 from planner.optimizer.joins.costs import join_cost
@@ -39,8 +39,8 @@ class Candidate(NamedTuple):
 
     left: JoinTree
     right: JoinTree
-    probe: Side
-    build: Side
+    probe: JoinInput
+    build: JoinInput
     cost: float
     """The cumulative cost, including both inputs."""
 
@@ -54,10 +54,10 @@ class JoinSearch:
         ]
         self.leaves = [self._leaf(index, plan) for index, plan in enumerate(relations)]
         self.everything = (1 << len(relations)) - 1
-        self.inner = self.everything - sum(graph.existences)
+        self.inner = self.everything - sum(graph.semi_joins)
         edges = [sum({owner for owner, _ in members}) for members in self.classes]
         edges += [predicate.needs for predicate in graph.predicates]
-        edges += [graph.owners([*e.left_keys, e.condition]) for e in graph.existences.values()]
+        edges += [graph.owners([*e.left_keys, e.condition]) for e in graph.semi_joins.values()]
         self.edges = [edge & self.inner for edge in edges]
         self._neighbours: dict[int, int] = {}
 
@@ -109,18 +109,18 @@ class JoinSearch:
     def _greedy_score(self, join: Candidate) -> float:
         rows = join.probe.estimate.rows
         matches = join.build.estimate.rows / match_keys(join.probe, join.build).domain
-        if existence := self.graph.existences.get(join.right.relations):
-            matches = min(matches, 1.0) if existence.how == "semi" else 1.0
+        if semi := self.graph.semi_joins.get(join.right.relations):
+            matches = min(matches, 1.0) if semi.how == "semi" else 1.0
         return join.cost - join.left.cost - join.right.cost + rows * matches * _INTERMEDIATE_ROW
 
     def _may_join(self, left: int, right: int) -> bool:
-        if left in self.graph.existences:
+        if left in self.graph.semi_joins:
             return False
-        if existence := self.graph.existences.get(right):
+        if semi := self.graph.semi_joins.get(right):
             graph = self.graph
-            return not graph.owners([existence.condition]) & ~(left | right) and all(
+            return not graph.owners([semi.condition]) & ~(left | right) and all(
                 any(not graph.owners([member]) & ~left for member in graph.equals(key))
-                for key in existence.left_keys
+                for key in semi.left_keys
             )
         # A cross join is tried only for relations that nothing else connects.
         near = self._neighbours_of(left)
@@ -144,19 +144,19 @@ class JoinSearch:
     def _candidate(self, left: JoinTree, right: JoinTree) -> Candidate:
         left_keys, right_keys = self._keys(left, right)
         probe, build = join_input(left.plan, left_keys), join_input(right.plan, right_keys)
-        existence = self.graph.existences.get(right.relations)
+        semi = self.graph.semi_joins.get(right.relations)
         cost = join_cost(
             probe,
             build,
-            existence.how if existence else "inner",
-            has_condition=existence is not None and existence.condition != TRUE,
+            semi.how if semi else "inner",
+            has_condition=semi is not None and semi.condition != TRUE,
             stored=right.payload if len(right.order) > 1 else 0,
         )
         return Candidate(left, right, probe, build, left.cost + right.cost + cost)
 
     def _keys(self, left: JoinTree, right: JoinTree) -> tuple[Sequence[Expr], Sequence[Expr]]:
-        if existence := self.graph.existences.get(right.relations):
-            return [self._nearest(key, left) for key in existence.left_keys], existence.right_keys
+        if semi := self.graph.semi_joins.get(right.relations):
+            return [self._nearest(key, left) for key in semi.left_keys], semi.right_keys
         spanning = [
             members[0][1]
             for members, edge in zip(self.classes, self.edges, strict=False)
@@ -179,7 +179,7 @@ class JoinSearch:
             if not needs & ~union and needs & left.relations and needs & right.relations
         ]
         keys = tuple(join.probe.keys), tuple(join.build.keys)
-        if semi := self.graph.existences.get(right.relations):
+        if semi := self.graph.semi_joins.get(right.relations):
             plan: Plan = Join(
                 left.plan, right.plan, semi.how, *keys, semi.condition, semi.nulls_equal, False
             )

@@ -22,30 +22,30 @@ from planner.ir.plan import (
 )
 from planner.optimizer.driver import bottom_up, inputs_first
 from planner.optimizer.editing import is_row_local
-from planner.optimizer.joins.costs import scanning_cost, storing_cost
+from planner.optimizer.joins.costs import materialize_cost, scan_cost
 
 _MAX_REPEATED_SCANS = 8
 """A subplan with more scans is always spooled, or nested repeats would grow exponentially."""
 
 
-def share_repeated_work(plan: Plan) -> Plan:
+def spool_common_subplans(plan: Plan) -> Plan:
     """Runs before pushdown, which would specialize each copy to its parent and make them differ."""
     return _share(plan, lambda _: False)
 
 
-def share_repeated_scans(plan: Plan) -> Plan:
+def spool_common_scans(plan: Plan) -> Plan:
     """Also spool a filtered scan that is cheaper to materialize than to recompute."""
-    return _share(plan, lambda repeated: storing_cost(repeated) < scanning_cost(repeated))
+    return _share(plan, lambda repeated: materialize_cost(repeated) < scan_cost(repeated))
 
 
-def repeating_cost(plan: Plan) -> float:
+def reuse_cost(plan: Plan) -> float:
     """The cost of one more use of a subplan, once these rules have run."""
     source = plan
     while isinstance(source, Filter | Project) and is_row_local(source):
         source = source.input
     if not isinstance(source, Scan | Spool):
-        return storing_cost(plan)
-    return min(storing_cost(plan), scanning_cost(plan))
+        return materialize_cost(plan)
+    return min(materialize_cost(plan), scan_cost(plan))
 
 
 def _share(root: Plan, is_worth_storing: Callable[[Plan], bool]) -> Plan:

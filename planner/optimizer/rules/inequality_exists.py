@@ -1,4 +1,4 @@
-"""An existence test with one inequality needs only each key's extremes."""
+"""A semi or anti join on one inequality needs only each key's minimum or maximum."""
 
 from __future__ import annotations
 
@@ -20,8 +20,8 @@ _EXTREMES_TO_TRY = {
 """Some `y` has `x < y` exactly when `x < max(y)`, and so on."""
 
 
-def compare_with_extremes(join: Join) -> Plan | None:
-    """Group the right side of such a semi or anti join, so that a probe meets one row at most."""
+def semi_join_on_min_max(join: Join) -> Plan | None:
+    """Aggregate the right side by its keys, so that each probe finds at most one row."""
     test = join.condition
     if join.how not in ("semi", "anti") or checks_repeats(join) or test.can_raise:
         return None

@@ -22,7 +22,7 @@ from planner.optimizer.joins.costs import build_cost, grouping_cost, join_cost, 
 from planner.optimizer.joins.graph import leads_to_reorderable
 from planner.optimizer.joins.order import reordered
 from planner.optimizer.lineage import trace
-from planner.optimizer.rules.common_subplans import repeating_cost
+from planner.optimizer.rules.common_subplans import reuse_cost
 
 
 class ProbePoint(NamedTuple):
@@ -41,7 +41,7 @@ class Reducer(NamedTuple):
     """One column, which holds every key of the other side."""
 
 
-def semi_join_before_group_by(join: Join) -> Plan | None:
+def push_down_semi_join(join: Join) -> Plan | None:
     """Push a semi join below a group-by, if it is selective enough to pay for probing every row."""
     if join.how != "semi" or len(join.left_keys) != 1 or join.condition != TRUE:
         return None
@@ -104,7 +104,7 @@ def _reducers(
         if cost >= avoidable:
             continue
         dropped = 1 - estimate_join(reduced, keys, "semi", TRUE).rows / rows
-        saving = dropped * avoidable - cost - repeating_cost(source)
+        saving = dropped * avoidable - cost - reuse_cost(source)
         if saving > 0:
             yield Reducer(saving, point, _keys_for(point, source, source_key))
 
