@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 import gpuframe as gf
 from gpuframe.columns import Column, Table, dtype_of
-from gpuframe.columns.movement import compacted
+from gpuframe.columns.movement import narrowed
 from gpuframe.targets import current_target
 from gpuframe.targets.base import Buffer
 from planner.ir.source import Layout
@@ -55,7 +55,7 @@ class Arrays:
         for name, array in arrays.items():
             layout = Layout(dtype_of(pa.from_numpy_dtype(array.dtype)), array.dtype.name, False)
             column = Column(target, layout, rows, self._buffer(array))
-            columns[name] = compacted(column) if layout.dtype.is_exact() else column
+            columns[name] = narrowed(column) if layout.dtype.is_exact() else column
         return gf.DataFrame._from_table(Table(target, columns, rows))
 
     def column(self, frame: gf.DataFrame, name: str) -> Array:

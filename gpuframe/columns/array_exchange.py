@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from gpuframe.columns.column import Column
-from gpuframe.columns.movement import compacted, concatenate
+from gpuframe.columns.movement import concatenate, narrowed
 from gpuframe.targets import target_holding
 from gpuframe.targets.base import Buffer, Target
 from planner.errors import InvalidOperationError, SchemaError
@@ -61,7 +61,7 @@ def column_of_view(view: Any, target: Target) -> Column:
     storage = _storage_of(view.dtype)
     layout = Layout(ELEMENT_TYPES[np.dtype(storage)], storage, nullable=False)
     column = Column(target, layout, len(view), data)
-    return compacted(column) if layout.dtype.is_exact() else column
+    return narrowed(column) if layout.dtype.is_exact() else column
 
 
 def array_of_columns(columns: Sequence[Column]) -> Any:

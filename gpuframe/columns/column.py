@@ -30,7 +30,10 @@ class Column:
     field: pa.Field | None = None
     """The Arrow type and metadata that the values came with, and that export restores."""
     arrow_indices: Column | None = None
-    """The indices of an imported dictionary with null or repeated entries, which codes lose."""
+    """The indices of an imported dictionary with null or repeated entries, which codes lose.
+
+    Export restores them until the rows are moved.
+    """
     untouched_as: str | None = None
     """The name that it was imported under, if it still has exactly the imported rows.
 

@@ -1,4 +1,4 @@
-"""Text as codes into a sorted dictionary. Kernels do the rows; the host sorts the entries."""
+"""Dictionary encoding of text. Kernels hash the rows, and the host sorts the distinct entries."""
 
 from __future__ import annotations
 
@@ -7,12 +7,12 @@ from itertools import accumulate
 
 import pyarrow as pa
 
-from gpuframe.columns.arrow.buffers import filled_chunks
+from gpuframe.columns.arrow.buffers import nonempty_chunks
 from gpuframe.columns.arrow.fixed_width import upload_fixed
 from gpuframe.columns.arrow.text import as_text_type, download_text
 from gpuframe.columns.column import Column
 from gpuframe.columns.dictionary import ArrowDictionary, TextDictionary
-from gpuframe.columns.movement import compacted, look_up, look_up_by_runs
+from gpuframe.columns.movement import look_up, look_up_by_runs, narrowed
 from gpuframe.columns.storage import bytes_for
 from gpuframe.targets.base import Target
 from planner.ir.machine import INT32, TEXT
@@ -71,7 +71,7 @@ def encoded(column: Column, least_limit: int = 0) -> Column:
 
 
 def upload_dictionary(target: Target, values: pa.ChunkedArray) -> Column:
-    """Valid Arrow dictionaries of text, as codes that remember how to be exported."""
+    """Valid Arrow dictionaries of text, as sorted codes. The original is kept for export."""
     import pyarrow.compute as pc
 
     entries, indices = _unified(target, values)
@@ -79,7 +79,7 @@ def upload_dictionary(target: Target, values: pa.ChunkedArray) -> Column:
     texts = plain.unique().drop_null().sort()
     code_of_entry = upload_fixed(target, pa.chunked_array([pc.index_in(plain, texts)]))
     positions = upload_fixed(target, pa.chunked_array([pc.index_in(texts, plain)]))
-    codes = compacted(look_up(code_of_entry, indices))
+    codes = narrowed(look_up(code_of_entry, indices))
     column = _as_text(codes, TextDictionary(target, texts, ArrowDictionary(entries, positions)))
     return column if len(texts) == len(entries) else replace(column, arrow_indices=indices)
 
@@ -90,7 +90,7 @@ def _unified(target: Target, values: pa.ChunkedArray) -> tuple[pa.Array, Column]
     pyarrow's own unification refuses null entries, and more entries than the index type holds.
     """
     arrow_type = values.type
-    chunks = filled_chunks(values) or values.chunks[:1]
+    chunks = nonempty_chunks(values) or values.chunks[:1]
     first = chunks[0].dictionary if chunks else pa.array([], arrow_type.value_type)
     own_indices = pa.chunked_array([chunk.indices for chunk in chunks], arrow_type.index_type)
     indices = upload_fixed(target, own_indices)
@@ -103,7 +103,7 @@ def _unified(target: Target, values: pa.ChunkedArray) -> tuple[pa.Array, Column]
     runs = list(zip(map(len, chunks), origins, strict=False))
     new_indices = upload_fixed(target, pa.chunked_array([merged.indices]))
     entries = as_text_type(merged.dictionary, arrow_type.value_type)
-    return entries, compacted(look_up_by_runs(new_indices, indices, runs))
+    return entries, narrowed(look_up_by_runs(new_indices, indices, runs))
 
 
 def _as_text(codes: Column, dictionary: TextDictionary) -> Column:

@@ -1,4 +1,4 @@
-"""Columns of types that have no kernels. Their values stay on the host, where pyarrow moves them.
+"""Host columns: those of types that have no kernels. pyarrow moves their values, on the host.
 
 Work is done on whole chunked arrays where it can be: pyarrow has no Python class for a single
 chunk of some interval types.
@@ -10,8 +10,9 @@ from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
 
-from gpuframe.columns.arrow.buffers import filled_chunks, upload_values
-from gpuframe.columns.arrow.types import arrow_type_of, dtype_of
+from gpuframe.columns.arrow.buffers import nonempty_chunks, upload_values
+from gpuframe.columns.arrow.nested_types import OFFSET_TYPES, is_view, map_fields
+from gpuframe.columns.arrow.types import arrow_type_of, dtype_of, is_host_type
 from gpuframe.columns.column import Column
 from gpuframe.targets.base import Target
 from planner.ir.machine import HOST
@@ -21,30 +22,30 @@ _SPLICED_ROWS = 2**14
 """Rows in a chunk that is made of slices: few enough for 16-bit run ends."""
 
 
-def carry(target: Target, values: pa.ChunkedArray) -> Column:
+def host_column(target: Target, values: pa.ChunkedArray) -> Column:
     """A column of `host` storage. Its validity goes to the target, so kernels can test for null."""
     # `null_count` misses the nulls of unions, runs and dictionaries, which lie in their children.
-    valid = filled_chunks(values.is_valid())
+    valid = nonempty_chunks(values.is_valid())
     nullable = any(chunk.false_count for chunk in valid)
     validity = upload_values(target, valid) if nullable else None
     layout = Layout(dtype_of(values.type), HOST, nullable)
     return Column(target, layout, len(values), None, validity, host=values)
 
 
-def concatenate(parts: Sequence[pa.ChunkedArray]) -> pa.ChunkedArray:
-    if any(part.type != parts[0].type for part in parts):
+def concatenate(arrays: Sequence[pa.ChunkedArray]) -> pa.ChunkedArray:
+    if any(each.type != arrays[0].type for each in arrays):
         # Lists of one logical type can differ in their offsets' width or their items' encoding.
-        parts = [part.cast(arrow_type_of(dtype_of(part.type))) for part in parts]
-    if dtype_of(parts[0].type).is_comparable():
-        # Making a table lets go of the GIL, which is slow to get back while a file is decoded.
-        return pa.chunked_array([chunk for part in parts for chunk in part.chunks], parts[0].type)
-    return pa.concat_tables(pa.table([part], [""]) for part in parts).column(0)
+        arrays = [each.cast(arrow_type_of(dtype_of(each.type))) for each in arrays]
+    if not is_host_type(arrays[0].type):
+        # Making a table releases the GIL, which is slow to reacquire while a file is decoded.
+        return pa.chunked_array([chunk for each in arrays for chunk in each.chunks], arrays[0].type)
+    return pa.concat_tables(pa.table([each], [""]) for each in arrays).column(0)
 
 
 def take(values: pa.ChunkedArray, rows: pa.Int64Array) -> pa.ChunkedArray:
     """The values at `rows`, by the fastest way that pyarrow has for their type."""
     try:
-        plain = _without_views(values.type)
+        plain = map_fields(pa.field("", values.type), _without_views).type
         if plain == values.type:
             return values.take(rows)
         return values.cast(plain).take(rows).cast(values.type)
@@ -55,28 +56,12 @@ def take(values: pa.ChunkedArray, rows: pa.Int64Array) -> pa.ChunkedArray:
         return pa.chunked_array(chunks, values.type)
 
 
-def _without_views(arrow_type: pa.DataType) -> pa.DataType:
-    """The type with offsets in place of text and binary views, which pyarrow cannot take.
+def _without_views(field: pa.Field) -> pa.Field:
+    """Offsets in place of text and binary views, which pyarrow cannot take.
 
     Extension types are left alone: casting one over views corrupts its long values.
     """
-    if pa.types.is_string_view(arrow_type):
-        return pa.large_string()
-    if pa.types.is_binary_view(arrow_type):
-        return pa.large_binary()
-    children = map(arrow_type.field, range(arrow_type.num_fields))
-    fields = [child.with_type(_without_views(child.type)) for child in children]
-    if pa.types.is_struct(arrow_type):
-        return pa.struct(fields)
-    if pa.types.is_list(arrow_type):
-        return pa.list_(*fields)
-    if pa.types.is_large_list(arrow_type):
-        return pa.large_list(*fields)
-    if pa.types.is_fixed_size_list(arrow_type):
-        return pa.list_(*fields, arrow_type.list_size)
-    if pa.types.is_map(arrow_type):
-        return pa.map_(*fields[0].type, arrow_type.keys_sorted)
-    return arrow_type
+    return field.with_type(OFFSET_TYPES[field.type]) if is_view(field.type) else field
 
 
 def _spliced(values: pa.ChunkedArray, rows: list[int | None]) -> list[pa.Array]:
@@ -85,7 +70,7 @@ def _spliced(values: pa.ChunkedArray, rows: list[int | None]) -> list[pa.Array]:
         if start is None:
             slices.append(pa.nulls(count, values.type))
         else:
-            slices += filled_chunks(values.slice(start, count))
+            slices += nonempty_chunks(values.slice(start, count))
     try:
         return [pa.concat_arrays(slices)]
     except (pa.ArrowNotImplementedError, pa.ArrowInvalid, pa.ArrowCapacityError):
@@ -93,7 +78,7 @@ def _spliced(values: pa.ChunkedArray, rows: list[int | None]) -> list[pa.Array]:
 
 
 def _runs(rows: list[int | None]) -> Iterator[tuple[int | None, int]]:
-    """The start and length of each stretch of consecutive row numbers, or of nulls."""
+    """The start and length of each run of consecutive row numbers, or of nulls."""
     start, count = rows[0], 0
     for row in rows:
         if row != (None if start is None else start + count):

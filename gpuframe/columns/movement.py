@@ -22,7 +22,7 @@ from planner.physical.device import kernels
 
 
 def take(column: Column, layout: Layout, rows: Column | None, start: int, count: int) -> Column:
-    """The rows that `rows[start : start + count]` name, or that range itself without `rows`.
+    """Gathers the rows `rows[start : start + count]`, or without `rows` slices that range.
 
     Row numbers must be in range; a null one gives a null. The result is stored as `layout` says.
     """
@@ -36,7 +36,7 @@ def take(column: Column, layout: Layout, rows: Column | None, start: int, count:
 def concatenate(columns: Sequence[Column], layout: Layout) -> Column:
     """The rows of one or more columns, end to end, stored as `layout` says.
 
-    Parts with a dictionary become `text` if `layout` has none.
+    Columns with a dictionary become `text` if `layout` has none.
     """
     target, field = columns[0].target, common_field(columns)
     host = host_columns.concatenate([c.host for c in columns]) if layout.storage == HOST else None
@@ -64,7 +64,7 @@ def nulls(target: Target, layout: Layout, count: int) -> Column:
 
 
 def look_up(values: Column, rows: Column) -> Column:
-    """`values[row]` for every one of `rows`."""
+    """Gather: `values[row]` for every one of `rows`."""
     layout = replace(values.layout, nullable=values.layout.nullable or rows.layout.nullable)
     return take(values, layout, rows, 0, rows.length)
 
@@ -87,11 +87,11 @@ def look_up_by_runs(values: Column, rows: Column, runs: Sequence[tuple[int, int]
 
 
 def converted(column: Column, storage: Machine) -> Column:
-    """A copy in another storage that holds the values, with zero in every null slot."""
+    """A copy in another storage that holds the values, with zero under every null."""
     return take(column, replace(column.layout, storage=storage), None, 0, column.length)
 
 
-def compacted(column: Column) -> Column:
+def narrowed(column: Column) -> Column:
     """A column of integer storage with exact bounds, in the narrowest storage that holds them."""
     bounds, nulls = measure(column)
     layout = replace(column.layout, bounds=bounds, nullable=nulls > 0)
@@ -111,7 +111,7 @@ def decoded(column: Column) -> Column:
 
 
 def common_field(columns: Sequence[Column]) -> pa.Field | None:
-    """The first part's field, unless another part came with another Arrow type or with none."""
+    """The first column's field, unless another came with another Arrow type or with none."""
     first = columns[0].field
     if first is not None and all(
         c.field is not None and c.field.type == first.type for c in columns

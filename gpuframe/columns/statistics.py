@@ -1,4 +1,4 @@
-"""What kernels measure about a column: its range, its nulls and its distinct values."""
+"""Column statistics, computed by kernels: minimum, maximum, null count and distinct count."""
 
 from __future__ import annotations
 

@@ -9,7 +9,6 @@ from gpuframe.columns.column import Column
 from gpuframe.columns.statistics import distinct_estimate
 from gpuframe.targets.base import Target
 from planner.ir.source import Layout, StoredSource
-from planner.repeated_names import real_name
 
 
 class Table(StoredSource):
@@ -32,7 +31,7 @@ class Table(StoredSource):
 
     def as_untouched(self, origins: Iterable[str | None] | None = None) -> Table:
         """With each column's `untouched_as` set, by default to its present name."""
-        origins = map(real_name, self.columns) if origins is None else origins
+        origins = self.columns if origins is None else origins
         pairs = zip(self.columns.items(), origins, strict=True)
         columns = {name: replace(column, untouched_as=origin) for (name, column), origin in pairs}
         return Table(self.target, columns, self.rows, self.metadata, self.label)

@@ -17,7 +17,6 @@ from planner.ir.source import Source
 from planner.optimizer import prune_columns
 from planner.optimizer.driver import bottom_up
 from planner.optimizer.scan_pruning import WantedRows, wanted_rows
-from planner.repeated_names import real_name
 
 
 @dataclass(frozen=True)
@@ -53,7 +52,7 @@ def untouched_origins(plan: Plan) -> list[str | None]:
         return [None] * len(names)
     if isinstance(source := plan.source, Table):
         return [None if name is None else source.columns[name].untouched_as for name in names]
-    return [None if name is None else real_name(name) for name in names]
+    return names
 
 
 def bind(plan: Plan, sources: list[Source] | None = None) -> BoundPlan:

@@ -1,4 +1,4 @@
-"""What a writer is given: one table, or a query's result as it comes, chunk by chunk."""
+"""A writer's input: one table, or a streamed result whose chunks are cast to one schema."""
 
 from __future__ import annotations
 
@@ -36,17 +36,17 @@ def of_one_schema(rows: Rows, *, keeps_dictionaries: bool) -> tuple[pa.Schema, I
     if len(first) == 1:
         return first[0].schema, iter(first)
 
-    def roomy(field: pa.Field) -> pa.Field:
+    def widened(field: pa.Field) -> pa.Field:
         if isinstance(dtype_of_field(field), Enum):
             return field  # Every chunk has the same dictionary.
-        return field.with_type(_roomy(field.type, keeps_dictionaries))
+        return field.with_type(_widened(field.type, keeps_dictionaries))
 
-    fields = [map_fields(field, roomy).with_nullable(True) for field in first[0].schema]
+    fields = [map_fields(field, widened).with_nullable(True) for field in first[0].schema]
     schema = pa.schema(fields, first[0].schema.metadata)
     return schema, (_conformed(chunk, schema) for chunk in chain(iter(first), chunks))
 
 
-def _roomy(arrow_type: pa.DataType, keeps_dictionaries: bool) -> pa.DataType:
+def _widened(arrow_type: pa.DataType, keeps_dictionaries: bool) -> pa.DataType:
     if not pa.types.is_dictionary(arrow_type):
         return arrow_type
     if not keeps_dictionaries:

@@ -1,4 +1,4 @@
-"""Rows as they leave gpuframe: with nothing of the rows or columns that a query removed."""
+"""Export that leaks nothing: no buffer or metadata keeps rows or columns that a query removed."""
 
 from __future__ import annotations
 
@@ -7,8 +7,9 @@ from collections.abc import Sequence
 import pyarrow as pa
 
 from gpuframe.columns import Table, table_to_arrow
-from gpuframe.columns.arrow.compaction import compacted, has_dictionary, has_views, is_host_column
+from gpuframe.columns.arrow.compaction import compacted, has_dictionary, has_views
 from gpuframe.columns.arrow.ownership import detached
+from gpuframe.columns.arrow.types import is_host_type, schema_of
 from gpuframe.io.metadata import written_schema
 
 
@@ -31,7 +32,7 @@ def rows_for_file(
 ) -> pa.Table:
     """`origins` has each column's `Column.untouched_as`.
 
-    IPC writes buffers as they are. Parquet encodes row by row, and copies only dictionaries whole.
+    IPC writes buffers as they are. Parquet re-encodes the rows, but copies full dictionaries.
     """
     if not rows.num_columns:
         return rows
@@ -39,7 +40,7 @@ def rows_for_file(
         compacted(values) if _would_leak(values, origin is not None, writes_buffers) else values
         for values, origin in zip(rows.columns, origins, strict=True)
     ]
-    is_unchanged = list(origins) == rows.column_names
+    is_unchanged = list(origins) == list(schema_of(rows.schema))
     schema = rows.schema if is_unchanged else written_schema(rows.schema)
     return pa.Table.from_arrays(columns, schema=schema)
 
@@ -47,7 +48,7 @@ def rows_for_file(
 def _would_leak(values: pa.ChunkedArray, is_untouched: bool, writes_buffers: bool) -> bool:
     if has_dictionary(values.type):
         return not is_untouched
-    if writes_buffers and is_untouched and is_host_column(values.type):
+    if writes_buffers and is_untouched and is_host_type(values.type):
         # The library that it came from may have masked or filtered it.
         return values.null_count > 0 or has_views(values.type)
     return writes_buffers and not is_untouched

@@ -26,7 +26,7 @@ class DamagedFileError(Exception):
 
 
 class UnclearFileError(Exception):
-    """The same for a file that an option would make readable. Its message names the option."""
+    """Likewise, for a file that an option would make readable. Its message names the option."""
 
 
 class Input:
@@ -57,7 +57,7 @@ class Input:
         return other
 
     def version(self) -> tuple[int, ...]:
-        """Something that changes when the content does."""
+        """A fingerprint that changes when the content does."""
         if isinstance(self._content, bytes):
             return ()
         with self._opening():
@@ -88,7 +88,7 @@ class Input:
 
 
 def stamp_of(handle: pa.NativeFile) -> tuple[int, ...]:
-    """Like `Input.version`, but alike on every machine that shares the file."""
+    """Like `Input.version`, but equal on every machine that shares the file."""
     if not isinstance(handle, pa.OSFile):
         return ()
     status = os.fstat(handle.fileno())
@@ -96,7 +96,7 @@ def stamp_of(handle: pa.NativeFile) -> tuple[int, ...]:
 
 
 def identity_of(handle: pa.OSFile) -> tuple[int, ...]:
-    """A key for what was worked out from an open file's content."""
+    """A cache key for an open file's content."""
     status = os.fstat(handle.fileno())
     return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
@@ -114,7 +114,7 @@ def _path_or_bytes(operation: str, source: Readable) -> Path | bytes:
         # Whatever is not a regular file is a pipe, which cannot seek, or raises a clear error.
         return path.absolute() if path.is_file() else path.read_bytes()
     if isinstance(source, bytes | bytearray | memoryview):
-        # Passenger columns go on pointing into this memory, so a mutable source is copied.
+        # Host columns go on pointing into this memory, so a mutable source is copied.
         return bytes(source)
     require_binary_file(operation, source, "read")
     return source.read()

@@ -1,4 +1,4 @@
-"""Opening a destination, so that a write is either whole or an error."""
+"""Atomic writes: a path is written as a temporary file, which is renamed over it on success."""
 
 from __future__ import annotations
 
@@ -27,12 +27,12 @@ _CONTENT_ATTRIBUTES = {"security.capability", "security.evm", "security.ima"}
 
 
 class Output(io.RawIOBase):
-    """Writes all that it is given. An unbuffered file may take only a part at a time."""
+    """Retries the short writes of an unbuffered file."""
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
         self.is_abandoned = False
-        """Discards further writes, such as a footer that would make a failed file look whole."""
+        """Discards further writes, such as a footer that would make a failed file look complete."""
 
     def writable(self) -> bool:
         return True
@@ -96,38 +96,38 @@ def _replacing(path: Path) -> Iterator[IO[bytes]]:
     exists = path.exists()
     if exists and not os.access(path, os.W_OK):
         raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
-    draft = path.with_name(f".gpuframe-{secrets.token_hex(8)}.part")
+    temporary = path.with_name(f".gpuframe-{secrets.token_hex(8)}.part")
     # Private from its creation: a later chmod would not shut out a reader who has it open.
     mode = 0o600 if exists else 0o666
     try:
         with (
             progress.Task(f"writing {path.name!r}"),
-            open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file,
+            open(temporary, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file,
         ):
             if exists:
                 _copy_permissions(path, file.fileno())
             yield file
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(path)
+        temporary.replace(path)
     finally:
-        draft.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)
 
 
-def _copy_permissions(path: Path, draft: int) -> None:
-    """Gives the draft the file's owner, group, mode and extended attributes."""
-    old, new = path.stat(), os.fstat(draft)
+def _copy_permissions(path: Path, temporary: int) -> None:
+    """Gives the new file the old one's owner, group, mode and extended attributes."""
+    old, new = path.stat(), os.fstat(temporary)
     try:
         if (old.st_uid, old.st_gid) != (new.st_uid, new.st_gid):
-            os.fchown(draft, old.st_uid, old.st_gid)
-        # An access control list is one of these, and the draft may have inherited its folder's.
-        wanted, present = _attributes(path), _attributes(draft)
+            os.fchown(temporary, old.st_uid, old.st_gid)
+        # An access control list is one of these, and the new file may have inherited its folder's.
+        wanted, present = _attributes(path), _attributes(temporary)
         for name in present.keys() - wanted.keys():
-            os.removexattr(draft, name)
+            os.removexattr(temporary, name)
         for name, value in wanted.items() - present.items():
-            os.setxattr(draft, name, value)
-        if os.fstat(draft).st_mode != old.st_mode:
-            os.fchmod(draft, stat.S_IMODE(old.st_mode))
+            os.setxattr(temporary, name, value)
+        if os.fstat(temporary).st_mode != old.st_mode:
+            os.fchmod(temporary, stat.S_IMODE(old.st_mode))
     except OSError as error:
         raise OSError(
             error.errno,

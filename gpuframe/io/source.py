@@ -1,4 +1,4 @@
-"""Files as the source of a query: what is the same for every format."""
+"""Files as the source of a query: schema, pruning and parallel decoding, for every format."""
 
 from __future__ import annotations
 
@@ -27,26 +27,26 @@ from planner.optimizer.scan_pruning import Summaries, Summary, WantedRows, may_h
 from planner.repeated_names import real_name
 
 _ALL_ROWS = WantedRows()
-_PART_BYTES = 64 << 20
+_RANGE_BYTES = 64 << 20
 
 
 class Request(NamedTuple):
-    """What a query wants of one file."""
+    """A scan of one file, with its projection and its pruning predicate pushed down."""
 
     file: Input
     handle: pa.NativeFile
     names: Sequence[str]
     is_wanted: Callable[[Summaries], bool]
     max_bytes: int | None
-    """If this is given, pieces know their rows and bytes, can be pickled, and keep no handle."""
+    """If this is given, splits know their rows and bytes, can be pickled, and keep no handle."""
     is_estimate: bool
-    """Whether only the sums of rows and bytes count, so that a few pieces may stand for all."""
+    """Whether only the sums of rows and bytes count, so that a few splits may be a sample."""
 
 
 class FileSource(Source, ABC):
     """Files with the same columns. Their schema is read now, and their rows for each query.
 
-    A format says how to cut a file into pieces. `batches` decodes those on several threads.
+    A format says how to divide a file into splits. `batches` decodes those on several threads.
     """
 
     format: str
@@ -60,7 +60,7 @@ class FileSource(Source, ABC):
             # Some writers also keep the key in the files, where its type is not a guess.
             if key.is_declared or name not in fields:
                 fields[name] = pa.field(name, key.values.type)
-        self._from_folders = {
+        self._from_path = {
             name
             for name, key in self._partitions.items()
             if key.is_declared or name not in self._stored
@@ -71,8 +71,8 @@ class FileSource(Source, ABC):
         super().__init__({name: dtype_of_field(f) for name, f in fields.items()}, listing.label)
 
     @abstractmethod
-    def _pieces(self, request: Request) -> Iterator[Split]:
-        """Cuts a file up, and calls `_require_same_columns` if it may have other ones."""
+    def _splits(self, request: Request) -> Iterator[Split]:
+        """Divides a file, and calls `_require_same_columns` if its schema may differ."""
 
     def arrow_schema(self, names: Iterable[str]) -> pa.Schema:
         """The types that export restores. Rows may come in others with the same meaning."""
@@ -101,8 +101,8 @@ class FileSource(Source, ABC):
     ) -> Generator[pa.Table, None, None]:
         """Checked rows, in order, a few batches ahead of the caller. Text has any Arrow type."""
         rows = 0
-        pieces = self._wanted_pieces(names, wanted, None)
-        with closing(in_parallel(lambda each: Decoder.decode(*each), pieces)) as batches:
+        splits = self._wanted_splits(names, wanted, None)
+        with closing(in_parallel(lambda each: Decoder.decode(*each), splits)) as batches:
             for batch in batches:
                 if wanted.limit is not None and rows + batch.num_rows >= wanted.limit:
                     yield batch.slice(0, wanted.limit - rows)
@@ -111,30 +111,30 @@ class FileSource(Source, ABC):
                 yield batch
 
     def parts(
-        self, names: Sequence[str], wanted: WantedRows = _ALL_ROWS, max_bytes: int = _PART_BYTES
+        self, names: Sequence[str], wanted: WantedRows = _ALL_ROWS, max_bytes: int = _RANGE_BYTES
     ) -> list[FileRange]:
-        """At least the wanted rows, in order. No part is smaller than its format allows."""
+        """At least the wanted rows, in order. No range is smaller than one of the file's splits."""
         constant_bytes = self._constant_bytes(names)
         return [
             FileRange(
-                piece.rows,
-                piece.nbytes + constant_bytes * piece.rows,
-                partial(decoder.decode, piece),
-                piece.is_held or decoder.file.is_in_memory,
+                split.rows,
+                split.nbytes + constant_bytes * split.rows,
+                partial(decoder.decode, split),
+                split.is_held or decoder.file.is_in_memory,
             )
-            for decoder, piece, _ in self._wanted_pieces(names, wanted, max_bytes)
-            if piece.rows
+            for decoder, split, _ in self._wanted_splits(names, wanted, max_bytes)
+            if split.rows
         ]
 
     def size(self, names: Sequence[str], wanted: WantedRows = _ALL_ROWS) -> SplitSize:
         """About what `parts` would add up to."""
-        found = self._wanted_pieces(names, wanted, _PART_BYTES, is_estimate=wanted.limit is None)
-        pieces = [piece for _, piece, _ in found]
-        rows = sum(piece.rows or 0 for piece in pieces)
-        return SplitSize(rows, sum(p.nbytes for p in pieces) + rows * self._constant_bytes(names))
+        found = self._wanted_splits(names, wanted, _RANGE_BYTES, is_estimate=wanted.limit is None)
+        splits = [split for _, split, _ in found]
+        rows = sum(split.rows or 0 for split in splits)
+        return SplitSize(rows, sum(p.nbytes for p in splits) + rows * self._constant_bytes(names))
 
     def _constant_bytes(self, names: Sequence[str]) -> int:
-        constants = (self._fields[name].type for name in names if name in self._from_folders)
+        constants = (self._fields[name].type for name in names if name in self._from_path)
         return sum(fixed_bytes(each) or 1 for each in constants)
 
     def _require_same_columns(self, schema: pa.Schema) -> None:
@@ -151,14 +151,14 @@ class FileSource(Source, ABC):
                     "scanned. Scan a changed file again, and combine different ones with gf.concat"
                 )
 
-    def _wanted_pieces(
+    def _wanted_splits(
         self,
         names: Sequence[str],
         wanted: WantedRows,
         max_bytes: int | None,
         is_estimate: bool = False,
     ) -> Iterator[tuple[Decoder, Split, pa.NativeFile]]:
-        stored_names = [name for name in names if name not in self._from_folders]
+        stored_names = [name for name in names if name not in self._from_path]
         enums = {n: t for n in stored_names if isinstance(t := self.schema[n], Enum)}
         rows = 0
         for number, file in enumerate(self._files):
@@ -166,7 +166,7 @@ class FileSource(Source, ABC):
             if not is_wanted(lambda _: Summary()):
                 continue
             keys = {name: self._partitions[name] for name in names if name in self._partitions}
-            constants = {n: k.values[number] for n, k in keys.items() if n in self._from_folders}
+            constants = {n: k.values[number] for n, k in keys.items() if n in self._from_path}
             stored_keys = {n: k.texts[number] for n, k in keys.items() if n not in constants}
             with file.reading(self.format):
                 handle = file.open()
@@ -174,26 +174,26 @@ class FileSource(Source, ABC):
                     file, self.format, tuple(names), constants, stored_keys, enums, stamp_of(handle)
                 )
                 request = Request(file, handle, stored_names, is_wanted, max_bytes, is_estimate)
-                for piece in self._pieces(request):
-                    yield decoder, piece, handle
-                    rows += piece.rows or 0
+                for split in self._splits(request):
+                    yield decoder, split, handle
+                    rows += split.rows or 0
                     if wanted.limit is not None and rows >= wanted.limit:
                         return
 
     def _may_hold(self, wanted: WantedRows, number: int, of_stored: Summaries) -> bool:
         def summary(name: str) -> Summary:
-            if name in self._from_folders:
+            if name in self._from_path:
                 return hive.summary_of(self._partitions[name].values[number])
             return of_stored(name)
 
         def summary_by_folder(name: str) -> Summary:
-            if name in self._partitions and name not in self._from_folders:
+            if name in self._partitions and name not in self._from_path:
                 return hive.summary_as(self._partitions[name].texts[number], self.schema[name])
             return summary(name)
 
         # Rows are skipped only if folder and file agree on it, so that a conflict is reported.
         return may_hold(wanted.predicate, summary) or (
-            len(self._from_folders) < len(self._partitions)
+            len(self._from_path) < len(self._partitions)
             and may_hold(wanted.predicate, summary_by_folder)
         )
 

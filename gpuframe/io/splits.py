@@ -1,4 +1,4 @@
-"""Stretches of a file's rows, which another thread or another machine can read for itself."""
+"""Splits: ranges of a file's rows that another thread or machine can read independently."""
 
 from __future__ import annotations
 
@@ -9,17 +9,17 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
+from gpuframe.columns.arrow.buffers import from_ipc_stream, to_ipc_stream
 from gpuframe.columns.arrow.enums import conformed
 from gpuframe.columns.arrow.text import without_views
-from gpuframe.columns.arrow.types import has_unlisted_categories
+from gpuframe.columns.arrow.types import has_unlisted_categories, schema_of
 from gpuframe.columns.arrow.validation import defect_of
 from gpuframe.io.files import DamagedFileError, Input, UnclearFileError, stamp_of
 from gpuframe.io.listing import hive
 from planner.ir.types import Enum
-from planner.repeated_names import distinct_names
 
 TEXT_ROW_BYTES = 16
-"""What a text takes on a target besides its bytes."""
+"""The address and length that a text takes on a target, besides its bytes."""
 
 
 class SplitSize(NamedTuple):
@@ -29,10 +29,10 @@ class SplitSize(NamedTuple):
 
 
 class Split(NamedTuple):
-    """What a format cuts a file into."""
+    """A unit of parallel reading: some row groups, record batches or lines of one file."""
 
     read: Callable[[pa.NativeFile], pa.Table]
-    """Gives at least the columns that were asked for, and with any of them all its namesakes."""
+    """Gives at least the requested columns, and every other column with one of their names."""
     rows: int | None = None
     nbytes: int = 0
     is_held: bool = False
@@ -41,34 +41,34 @@ class Split(NamedTuple):
 
 @dataclass(frozen=True)
 class Decoder:
-    """From a piece of one file to checked rows with the columns that a query wants."""
+    """Reads the splits of one file: validates the rows, and adds the Hive partition columns."""
 
     file: Input
     format: str
     names: Sequence[str]
     constants: Mapping[str, pa.Scalar]
-    """The columns that the folders' names give."""
+    """The partition columns, whose values come from the path."""
     stored_keys: Mapping[str, str | None]
-    """What the folders' names say of columns that the file holds too."""
+    """The path's values for partition columns that the file stores too."""
     enums: Mapping[str, Enum]
     stamp: tuple[int, ...]
 
-    def decode(self, piece: Split, handle: pa.NativeFile | None = None) -> pa.Table:
+    def decode(self, split: Split, handle: pa.NativeFile | None = None) -> pa.Table:
         """Without a `handle` the file is opened again, and must not have changed."""
         with self.file.reading(self.format):
             if handle is None:
                 handle = self.file.open()
                 self._require_unchanged(handle)
-            table = piece.read(handle)
+            table = split.read(handle)
             if self.format != "CSV":  # Appending to a log leaves the rows being read as they are.
                 self._require_unchanged(handle)
             if defect := defect_of(table):
                 raise DamagedFileError(defect)
-            if piece.rows not in (None, table.num_rows):
-                raise DamagedFileError(f"{table.num_rows:,} rows stand where {piece.rows:,} should")
+            if split.rows not in (None, table.num_rows):
+                raise DamagedFileError(f"{table.num_rows:,} rows stand where {split.rows:,} should")
             if not self.names:
                 return table.select([])
-            stored = dict(zip(distinct_names(table.column_names), table.columns, strict=True))
+            stored = dict(zip(schema_of(table.schema), table.columns, strict=True))
             fields = dict(zip(stored, table.schema, strict=True))
             for name, dtype in self.enums.items():
                 checks_order = has_unlisted_categories(fields[name])
@@ -90,38 +90,19 @@ class Decoder:
 
 @dataclass(frozen=True)
 class FileRange:
-    """Consecutive rows, which can be read any number of times. It holds no file open."""
+    """A split bound to its file. It can be pickled and reread, and holds no file open."""
 
     rows: int
     nbytes: int
     """As in `SplitSize`."""
-    _read: Callable[[], pa.Table]
+    read: Callable[[], pa.Table]
     is_held: bool = False
     """Whether only this process can read the rows."""
 
-    def read(self) -> pa.Table:
-        return self._read()
-
     def __reduce__(self) -> tuple[Any, ...]:
-        """Rows that no file holds travel with the part."""
-        read = partial(unpacked, packed(self.read())) if self.is_held else self._read
+        """Rows that are in memory are serialized with the range."""
+        read = partial(from_ipc_stream, to_ipc_stream(self.read())) if self.is_held else self.read
         return FileRange, (self.rows, self.nbytes, read)
-
-
-def packed(table: pa.Table) -> pa.Buffer:
-    """An IPC stream. Pickling a slice itself would copy all that it was cut from."""
-    sink = pa.BufferOutputStream()
-    options = pa.ipc.IpcWriteOptions(allow_64bit=True)
-    with pa.ipc.new_stream(sink, table.schema, options=options) as writer:
-        if table.num_columns:
-            writer.write_table(table)
-        else:
-            writer.write_batch(pa.record_batch({"": pa.nulls(table.num_rows)}).select([]))
-    return sink.getvalue()
-
-
-def unpacked(stream: pa.Buffer) -> pa.Table:
-    return pa.ipc.open_stream(stream).read_all()
 
 
 def fixed_bytes(arrow_type: pa.DataType) -> int | None:

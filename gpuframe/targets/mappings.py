@@ -1,7 +1,9 @@
-"""Mapped files, whose bytes an upload takes from the file instead of from the mapping.
+"""Memory-mapped files, whose bytes an upload reads with `pread` instead of through the mapping.
 
-A mapping lets pyarrow say where a column's bytes are without reading them. To copy through it would
-fault in every page and later unmap it, which costs about as much as the copy.
+The mapping only lets pyarrow locate a column's bytes without reading them. A copy from
+`pyarrow.memory_map` would fault in every page and later unmap it, and would die of SIGBUS if the
+file were truncated. `pread` fills the staging buffer directly, and reports a truncated file.
+An Arrow buffer gives only its address, hence the table from addresses to descriptors.
 """
 
 from __future__ import annotations

@@ -48,7 +48,7 @@ def access(request, monkeypatch):
     """Mapped, every batch is a piece of its own, as in a large file."""
     if request.param == "mapped":
         monkeypatch.setattr(reader, "MAPPED_FROM_BYTES", 0)
-        monkeypatch.setattr(reader, "_PIECE_BYTES", 1)
+        monkeypatch.setattr(reader, "_SPLIT_BYTES", 1)
 
 
 def read_ipc(source, **options):

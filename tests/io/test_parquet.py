@@ -150,8 +150,8 @@ def test_a_file_without_statistics_is_read_whole():
 
 @pytest.mark.parametrize("text_type", [pa.string(), pa.large_string(), pa.string_view()], ids=str)
 def test_many_row_groups_are_uploaded_in_parts(text_type, monkeypatch):
-    monkeypatch.setattr(reader, "_PIECE_ROWS", 1)
-    monkeypatch.setattr(upload, "PART_ROWS", 7000)
+    monkeypatch.setattr(reader, "_SPLIT_ROWS", 1)
+    monkeypatch.setattr(upload, "UPLOAD_ROWS", 7000)
     rows = np.arange(30_011)
     missing = (rows % 7 == 0) & (rows > 20_000) | (rows < 10_000)
     table = pa.table(

@@ -48,7 +48,7 @@ def test_ipc_reads_and_writes_back_equal(path, monkeypatch):
     for at, name in list(enumerate(frame.schema))[:2]:
         assert gf.read_ipc(path, columns=[name]).to_arrow() == expected.select([at])
     monkeypatch.setattr(reader, "MAPPED_FROM_BYTES", 0)
-    monkeypatch.setattr(reader, "_PIECE_BYTES", 1)
+    monkeypatch.setattr(reader, "_SPLIT_BYTES", 1)
     assert gf.scan_ipc(path).collect().to_arrow().equals(expected, check_metadata=True)
 
 

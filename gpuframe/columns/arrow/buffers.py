@@ -1,4 +1,4 @@
-"""Arrow's buffers to a target and back, as they are. Nothing here looks at a value."""
+"""Copying Arrow's buffers as they are: to a target, back, and through an IPC stream."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from gpuframe.columns.column import Column, bitmap_bytes
 from gpuframe.targets.base import Buffer, HostBytes, Target
 
 
-def filled_chunks(values: pa.ChunkedArray) -> list[pa.Array]:
+def nonempty_chunks(values: pa.ChunkedArray) -> list[pa.Array]:
     """The chunks that have rows. An empty one need not have buffers."""
     return [chunk for chunk in values.chunks if len(chunk)]
 
@@ -21,9 +21,9 @@ def host_bytes(buffer: pa.Buffer, start: int, count: int) -> HostBytes:
     return np.frombuffer(buffer, np.uint8, count, start) if count else np.empty(0, np.uint8)
 
 
-def upload_pieces(target: Target, pieces: Sequence[HostBytes]) -> Buffer:
-    buffer = target.allocate(sum(piece.nbytes for piece in pieces))
-    target.upload([piece for piece in pieces if piece.nbytes], buffer)
+def upload_bytes(target: Target, slices: Sequence[HostBytes]) -> Buffer:
+    buffer = target.allocate(sum(each.nbytes for each in slices))
+    target.upload([each for each in slices if each.nbytes], buffer)
     return buffer
 
 
@@ -32,10 +32,10 @@ def upload_values(target: Target, chunks: Sequence[pa.Array]) -> Buffer:
     if chunks and pa.types.is_boolean(chunks[0].type):
         return _upload_bits(target, [_bits_of(chunk, 1) for chunk in chunks])
     width = chunks[0].type.byte_width if chunks else 0
-    pieces = [
+    slices = [
         host_bytes(chunk.buffers()[1], chunk.offset * width, len(chunk) * width) for chunk in chunks
     ]
-    return upload_pieces(target, pieces)
+    return upload_bytes(target, slices)
 
 
 def upload_validity(target: Target, chunks: Sequence[pa.Array]) -> Buffer | None:
@@ -68,14 +68,30 @@ def download_validity(column: Column) -> pa.Buffer | None:
     return download_buffer(column.target, column.validity.part(0, -(-column.length // 8)))
 
 
+def to_ipc_stream(table: pa.Table) -> pa.Buffer:
+    """Serializes only a slice's own rows, where pickling would copy its parent's buffers."""
+    sink = pa.BufferOutputStream()
+    options = pa.ipc.IpcWriteOptions(allow_64bit=True)
+    with pa.ipc.new_stream(sink, table.schema, options=options) as writer:
+        if table.num_columns:
+            writer.write_table(table)
+        else:
+            writer.write_batch(pa.record_batch({"": pa.nulls(table.num_rows)}).select([]))
+    return sink.getvalue()
+
+
+def from_ipc_stream(stream: pa.Buffer) -> pa.Table:
+    return pa.ipc.open_stream(stream).read_all()
+
+
 def _bits_of(chunk: pa.Array, buffer: int) -> pa.BooleanArray:
     buffers = [None, chunk.buffers()[buffer]]
     return pa.Array.from_buffers(pa.bool_(), len(chunk), buffers, offset=chunk.offset)
 
 
-def _upload_bits(target: Target, pieces: Sequence[pa.BooleanArray]) -> Buffer:
-    # Concatenation also shifts a single piece down to bit 0.
-    joined = pa.concat_arrays(pieces)
+def _upload_bits(target: Target, slices: Sequence[pa.BooleanArray]) -> Buffer:
+    # Concatenation also shifts a single slice down to bit 0.
+    joined = pa.concat_arrays(slices)
     assert joined.offset == 0
     bitmap = target.allocate(bitmap_bytes(len(joined)))
     target.upload([host_bytes(joined.buffers()[1], 0, -(-len(joined) // 8))], bitmap)

@@ -13,15 +13,15 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from gpuframe.columns.arrow.nested_types import OFFSET_TYPES, is_view, types_within
-from gpuframe.columns.arrow.types import dtype_of
+from gpuframe.columns.arrow.types import is_host_type
 
 _Rows = NDArray[np.int64]
-"""Row numbers. A negative one stands for a slot that no row reaches, such as a null's child."""
+"""Row numbers. A negative one stands for a value that no row reaches, such as a null's child."""
 
 _VIEW_ROWS = 2**20
 """Views are rebuilt in chunks, because a cast to them takes at most 2 GiB."""
 _CLASSLESS = ("month_interval", "day_time_interval")
-"""pyarrow can hold these only within a chunked array."""
+"""Types that pyarrow has no array class for, and can hold only within a chunked array."""
 
 
 def has_dictionary(arrow_type: pa.DataType) -> bool:
@@ -36,13 +36,8 @@ def has_views(arrow_type: pa.DataType) -> bool:
     )
 
 
-def is_host_column(arrow_type: pa.DataType) -> bool:
-    """Other columns come from the target in new buffers, with their null slots cleared."""
-    return not dtype_of(arrow_type).is_comparable()
-
-
 def compacted(values: pa.ChunkedArray) -> pa.ChunkedArray:
-    """An ordered dictionary keeps its entries, which are its type's categories."""
+    """A compact copy. An ordered dictionary keeps all its entries, which are its categories."""
     kind = values.type
     if any(str(each) in _CLASSLESS for each in types_within(kind)):
         return values.take(np.arange(len(values)))
@@ -63,7 +58,8 @@ def _compacted_chunk(values: pa.Array) -> pa.Array:
     if is_view(kind):
         # A cast shares the validity bitmap, which may be part of a large buffer.
         return pa.concat_arrays([values.cast(OFFSET_TYPES[kind])]).cast(kind)
-    hides_values = values.null_count and is_host_column(kind)
+    # Other columns come from the target in new buffers, with zeros under their nulls.
+    hides_values = values.null_count and is_host_type(kind)
     if hides_values or kind.num_fields or isinstance(kind, pa.BaseExtensionType):
         return _gathered(values, np.arange(len(values)))
     # The IPC writer pads a slice with the bytes, or the bits, that follow it.
@@ -72,7 +68,7 @@ def _compacted_chunk(values: pa.Array) -> pa.Array:
 
 
 def _gathered(values: pa.Array, rows: _Rows, nullable: bool = True) -> pa.Array:
-    """A deep `take`. Unreached slots are null, or zero if the field may not be null."""
+    """A deep `take`. Unreached values are null, or zero if the field may not be null."""
     kind = values.type
     if isinstance(kind, pa.BaseExtensionType):
         return kind.wrap_array(_gathered(values.storage, rows, nullable))
@@ -106,7 +102,7 @@ def _gathered(values: pa.Array, rows: _Rows, nullable: bool = True) -> pa.Array:
 def _leaf(values: pa.Array, rows: _Rows) -> pa.Array:
     if not is_view(values.type):
         return values.take(pa.array(rows, mask=rows < 0))
-    # pyarrow cannot take views. Only the stretch that is wanted is converted.
+    # pyarrow cannot take views. Only the range that is wanted is converted.
     reached = rows[rows >= 0]
     start, stop = (reached.min(), reached.max() + 1) if len(reached) else (0, 0)
     plain = values[start:stop].cast(OFFSET_TYPES[values.type])
@@ -186,5 +182,5 @@ def _picked(values: NDArray[np.generic], rows: _Rows, unreached: int) -> NDArray
 
 
 def _filled(rows: _Rows) -> _Rows:
-    """Unreached slots repeat a row that is reached."""
+    """Unreached values repeat a row that is reached."""
     return np.where(rows < 0, rows.max(), rows)

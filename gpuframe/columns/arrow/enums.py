@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from graphlib import CycleError, TopologicalSorter
@@ -20,7 +20,7 @@ from planner.ir.types import Enum
 
 
 def enum_of(name: str, dictionaries: Iterable[pa.Array]) -> Enum:
-    """The categories of an ordered column, each of whose chunks may list only some."""
+    """Merges the ordered dictionaries of a column's chunks by a topological sort."""
     lists: dict[tuple[str, ...], None] = {}
     previous = None
     for dictionary in dictionaries:
@@ -47,21 +47,22 @@ def enum_of(name: str, dictionaries: Iterable[pa.Array]) -> Enum:
     return Enum(order)
 
 
-def schema_with_categories(table: pa.Table) -> pa.Schema:
-    """The table's schema, with the categories of each ordered dictionary in its field."""
-    schema = table.schema
+def schema_with_categories(
+    schema: pa.Schema, dictionaries_of: Callable[[int], Iterable[pa.Array]]
+) -> pa.Schema:
+    """The schema, with the categories of each ordered dictionary in its field's metadata."""
     for place, field in enumerate(schema):
         if has_unlisted_categories(field):
-            dictionaries = (chunk.dictionary for chunk in table.column(place).chunks)
-            schema = schema.set(place, with_categories(field, enum_of(field.name, dictionaries)))
+            dtype = enum_of(field.name, dictionaries_of(place))
+            schema = schema.set(place, with_categories(field, dtype))
     return schema
 
 
 def conformed(
     name: str, values: pa.ChunkedArray, dtype: Enum, *, checks_order: bool = False
 ) -> pa.ChunkedArray:
-    """Dictionary chunks that each list all the categories in order, so indices are codes."""
-    arrow_type = _roomy(values.type, dtype)
+    """Re-encodes each chunk against the full list of categories, so that indices are codes."""
+    arrow_type = _with_wide_indices(values.type, dtype)
     entries = _entries(dtype, arrow_type.value_type)
     chunks = []
     for chunk in values.chunks:
@@ -83,13 +84,13 @@ def upload_enum(target: Target, name: str, values: pa.ChunkedArray, dtype: Enum)
 
 
 def download_enum(codes: Column, dtype: Enum, arrow_type: pa.DataType) -> pa.DictionaryArray:
-    arrow_type = _roomy(arrow_type, dtype)
+    arrow_type = _with_wide_indices(arrow_type, dtype)
     indices = download_fixed(codes, arrow_type.index_type)
     entries = _entries(dtype, arrow_type.value_type)
     return pa.DictionaryArray.from_arrays(indices, entries, ordered=True, safe=False)
 
 
-def _roomy(arrow_type: pa.DictionaryType, dtype: Enum) -> pa.DictionaryType:
+def _with_wide_indices(arrow_type: pa.DictionaryType, dtype: Enum) -> pa.DictionaryType:
     """Several chunks' categories can together outgrow the index type that each one fitted."""
     fits = dtype.limits.within(Machine(str(arrow_type.index_type)).limits)
     return pa.dictionary(arrow_type.index_type if fits else pa.int32(), arrow_type.value_type, True)

@@ -1,4 +1,4 @@
-"""Copies of the Arrow memory that a frame would otherwise share with its caller.
+"""Defensive copies of the Arrow memory that a frame would otherwise share with its caller.
 
 Arrow arrays can wrap memory that NumPy or a bytearray still writes to, and can be written through.
 """
@@ -9,13 +9,14 @@ import contextlib
 
 import pyarrow as pa
 
+from gpuframe.columns.arrow.buffers import from_ipc_stream, to_ipc_stream
 from gpuframe.columns.arrow.types import dtype_of
 from gpuframe.columns.arrow.upload import keeps_host_memory
 from planner.ir.types import String
 
 
 def detached(table: pa.Table) -> pa.Table:
-    """The same table, with a copy of each passenger and of each dictionary's entries."""
+    """The same table, with a copy of each host column and of each dictionary's entries."""
     for place, field in enumerate(table.schema):
         if table.num_rows and keeps_host_memory(field.type):
             table = table.set_column(place, field, _copied(pa.table([table.column(place)], [""])))
@@ -30,10 +31,7 @@ def _copied(column: pa.Table) -> pa.ChunkedArray:
     # A stream loses extension types, though, or runs their code.
     with contextlib.suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
         if "extension<" not in str(arrow_type):
-            sink, options = pa.BufferOutputStream(), pa.ipc.IpcWriteOptions(allow_64bit=True)
-            with pa.ipc.new_stream(sink, column.schema, options=options) as writer:
-                writer.write_table(column)
-            return pa.ipc.open_stream(sink.getvalue()).read_all().column(0)
+            return from_ipc_stream(to_ipc_stream(column)).column(0)
         column = column.combine_chunks()
     batches = [batch.copy_to(pa.default_cpu_memory_manager()) for batch in column.to_batches()]
     return pa.Table.from_batches(batches, column.schema).column(0)

@@ -8,9 +8,9 @@ import pyarrow as pa
 from gpuframe.columns.arrow.buffers import (
     download_buffer,
     download_validity,
-    filled_chunks,
     host_bytes,
-    upload_pieces,
+    nonempty_chunks,
+    upload_bytes,
     upload_validity,
 )
 from gpuframe.columns.column import Column
@@ -23,10 +23,10 @@ from planner.ir.types import String
 from planner.physical.device import kernels
 
 _MAX_SEGMENTS_BITS = 16
-"""Enough segments to fill a GPU, and few enough that the host sums their sizes at once."""
+"""Offsets come from a two-level prefix sum: enough segments to fill a GPU, and few for the host."""
 
 _MIN_SEGMENT_BITS = 5
-_MAX_SMALL_BYTES = 2**31 - 1
+_MAX_INT32_OFFSET = 2**31 - 1
 
 
 def upload_text(target: Target, values: pa.ChunkedArray) -> Column:
@@ -34,7 +34,7 @@ def upload_text(target: Target, values: pa.ChunkedArray) -> Column:
     values = without_views(values)
     offset_storage = INT64 if pa.types.is_large_string(values.type) else INT32
     width = offset_storage.nbytes
-    chunks = filled_chunks(values)
+    chunks = nonempty_chunks(values)
     offsets, contents, places = [], [], []
     rows = size = 0
     for chunk in chunks:
@@ -46,13 +46,13 @@ def upload_text(target: Target, values: pa.ChunkedArray) -> Column:
         places.append((rows, size - first))
         rows, size = rows + len(chunk), size + last - first
 
-    heap = upload_pieces(target, contents)
+    heap = upload_bytes(target, contents)
     texts = target.allocate(bytes_for(TEXT, rows))
     if rows:
         target.run(
             kernels.string.columns.view,
             rows,
-            upload_pieces(target, offsets),
+            upload_bytes(target, offsets),
             ENCODINGS[offset_storage],
             heap,
             target.uploaded(np.array(places, np.int64).ravel().view(np.uint8)),
@@ -100,5 +100,5 @@ def packed_text(column: Column) -> tuple[Buffer, Buffer]:
 
 def as_text_type(texts: pa.LargeStringArray, arrow_type: pa.DataType) -> pa.Array:
     """The texts in another of Arrow's plain types, unless they outgrow its 32-bit offsets."""
-    fits = texts.buffers()[2].size <= _MAX_SMALL_BYTES
+    fits = texts.buffers()[2].size <= _MAX_INT32_OFFSET
     return texts.cast(arrow_type) if fits else texts

@@ -1,4 +1,4 @@
-"""Whole tables from Arrow to a target, and back."""
+"""Importing Arrow tables to a target, and exporting them."""
 
 from __future__ import annotations
 

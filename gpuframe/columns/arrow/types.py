@@ -47,7 +47,7 @@ def dtype_of_field(field: pa.Field) -> DataType:
     if _is_text_dictionary(field.type) and (metadata := field.metadata):
         for key in _CATEGORIES_KEYS:
             if key in metadata:
-                return _listed_enum(field.name, metadata[key])
+                return _parsed_enum(field.name, metadata[key])
     return dtype_of(field.type)
 
 
@@ -58,13 +58,13 @@ def field_of(name: str, dtype: DataType) -> pa.Field:
 
 
 def has_unlisted_categories(field: pa.Field) -> bool:
-    """Whether this is an Enum whose categories only its dictionaries can tell."""
+    """Whether this is an Enum whose categories are in its dictionaries, not in its metadata."""
     is_ordered = _is_text_dictionary(field.type) and field.type.ordered
     return is_ordered and dtype_of_field(field) == types.String
 
 
 def with_categories(field: pa.Field, dtype: types.Enum) -> pa.Field:
-    return field.with_metadata({**(field.metadata or {}), _CATEGORIES_KEYS[0]: _listing(dtype)})
+    return field.with_metadata({**(field.metadata or {}), _CATEGORIES_KEYS[0]: _serialized(dtype)})
 
 
 def _is_text_dictionary(arrow_type: pa.DataType) -> bool:
@@ -73,12 +73,12 @@ def _is_text_dictionary(arrow_type: pa.DataType) -> bool:
 
 
 @lru_cache(maxsize=32)
-def _listing(dtype: types.Enum) -> bytes:
+def _serialized(dtype: types.Enum) -> bytes:
     return b"".join(b"%d;%b" % (len(text), text) for text in map(str.encode, dtype.categories))
 
 
 @lru_cache(maxsize=32)
-def _listed_enum(name: str, listing: bytes) -> types.Enum:
+def _parsed_enum(name: str, listing: bytes) -> types.Enum:
     categories, start = [], 0
     try:
         while start < len(listing):
@@ -119,6 +119,11 @@ def dtype_of(arrow_type: pa.DataType) -> DataType:
     return types.Unsupported(str(arrow_type), arrow_type)
 
 
+def is_host_type(arrow_type: pa.DataType) -> bool:
+    """Whether values of this type are imported as a host column."""
+    return isinstance(dtype_of(arrow_type), types.Opaque)
+
+
 def arrow_type_of(dtype: DataType) -> pa.DataType:
     """The Arrow type that a computed column of this type is exported as."""
     match dtype:
@@ -140,6 +145,7 @@ def arrow_type_of(dtype: DataType) -> pa.DataType:
 
 
 def schema_of(schema: pa.Schema) -> dict[str, DataType]:
+    """Columns that share a name get distinct ones here, which export undoes."""
     return dict(zip(distinct_names(schema.names), map(dtype_of_field, schema), strict=True))
 
 

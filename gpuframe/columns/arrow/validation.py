@@ -5,17 +5,18 @@ from __future__ import annotations
 import numpy as np
 import pyarrow as pa
 
+from gpuframe.columns.arrow.nested_types import is_view
 from gpuframe.columns.arrow.types import dtype_of
 from gpuframe.threads import in_parallel, shares
 from planner.ir.types import String
 
 
 def defect_of(table: pa.Table) -> str | None:
-    """What is wrong with the first column that is not sound, if there is one."""
+    """What is wrong with the first invalid column, if there is one."""
     for name, values in zip(table.column_names, table.columns, strict=True):
         try:
             values.validate()
-            if not _is_flat(values.type):
+            if not _is_fixed_width(values.type):
                 # Each slice of a nested column would check all of its children again.
                 is_text = dtype_of(values.type) == String
                 list(in_parallel(_check_fully, shares(values) if is_text else [values]))
@@ -32,7 +33,7 @@ def _check_fully(values: pa.ChunkedArray) -> None:
         raise pa.ArrowInvalid("a null slot has a negative length")
 
 
-def _is_flat(arrow_type: pa.DataType) -> bool:
+def _is_fixed_width(arrow_type: pa.DataType) -> bool:
     """Whether any bits are safe as values, so that checking the buffers' sizes is enough.
 
     A full check would cost a pass over the values, and refuse the decimals beyond their precision
@@ -42,15 +43,14 @@ def _is_flat(arrow_type: pa.DataType) -> bool:
 
 
 def _has_negative_view(values: pa.ChunkedArray) -> bool:
-    """pyarrow does not validate the views in null slots, yet its casts size a buffer from them."""
+    """pyarrow does not validate the views of nulls, yet its casts size a buffer from them."""
     is_dictionary = pa.types.is_dictionary(values.type)
-    arrow_type = values.type.value_type if is_dictionary else values.type
-    if not (pa.types.is_string_view(arrow_type) or pa.types.is_binary_view(arrow_type)):
+    if not is_view(values.type.value_type if is_dictionary else values.type):
         return False
     arrays = (chunk.dictionary if is_dictionary else chunk for chunk in values.chunks)
-    return any(_least_length(views) < 0 for views in arrays if views.null_count)
+    return any(_min_length(views) < 0 for views in arrays if views.null_count)
 
 
-def _least_length(views: pa.Array) -> int:
+def _min_length(views: pa.Array) -> int:
     words = np.frombuffer(views.buffers()[1], np.int32, 4 * len(views), 16 * views.offset)
     return int(words[::4].min())

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from gpuframe.io.splits import packed, unpacked
+from gpuframe.columns.arrow.buffers import from_ipc_stream, to_ipc_stream
 from gpuframe.targets.base import HostBytes
 from planner.ir.node import Node
 
@@ -31,14 +31,14 @@ class Batch:
 
     @classmethod
     def of(cls, table: pa.Table) -> Batch:
-        stream = np.frombuffer(packed(table), np.uint8)
+        stream = np.frombuffer(to_ipc_stream(table), np.uint8)
         return cls(stream, zlib.crc32(stream.data))
 
     def table(self, checksum: int | None = None) -> pa.Table:
         """`checksum` is that of the rows that the driver was told of."""
         if checksum not in (None, self.checksum):
             raise RecomputedError
-        return unpacked(pa.py_buffer(self.stream))
+        return from_ipc_stream(pa.py_buffer(self.stream))
 
     def __sizeof__(self) -> int:
         return self.stream.nbytes

@@ -55,7 +55,7 @@ class CsvSource(FileSource):
         self._parse()
         super().__init__(listing, self._parsed[0])
 
-    def _pieces(self, request: Request) -> Iterator[Split]:
+    def _splits(self, request: Request) -> Iterator[Split]:
         if self._versions[request.file] != request.file.version():
             self._parse()
         schema, content = self._parsed

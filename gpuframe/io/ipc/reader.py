@@ -7,8 +7,7 @@ from functools import partial
 
 import pyarrow as pa
 
-from gpuframe.columns.arrow.enums import enum_of
-from gpuframe.columns.arrow.types import has_unlisted_categories, with_categories
+from gpuframe.columns.arrow.enums import schema_with_categories
 from gpuframe.columns.arrow.upload import keeps_host_memory
 from gpuframe.io.files import DamagedFileError
 from gpuframe.io.ipc.index import Batch, Span, file_batches, stream_batches, unfinished_stream
@@ -20,7 +19,7 @@ from gpuframe.targets.mappings import map_file
 MAPPED_FROM_BYTES = 64 << 20
 """A mapping saves a copy, but kills the process if the file is shortened in mid-read."""
 
-_PIECE_BYTES = 64 << 20
+_SPLIT_BYTES = 64 << 20
 
 _FILE_MAGIC = b"ARROW1"
 _END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
@@ -34,20 +33,24 @@ class IpcSource(FileSource):
 
     def __init__(self, listing: Listing) -> None:
         with listing.files[0].reading(self.format):
-            schema = _with_categories(listing.files[0].open())
+            file = listing.files[0].open()
+            schema = schema_with_categories(_reader(file).schema, partial(_dictionaries, file))
         super().__init__(listing, schema)
 
-    def _pieces(self, request: Request) -> Iterator[Split]:
+    def _splits(self, request: Request) -> Iterator[Split]:
         if request.max_bytes is not None:
             self._require_same_columns(schema := _reader(request.handle).schema)
-            return _sized_pieces(request, request.max_bytes, schema)
+            return _sized_splits(request, request.max_bytes, schema)
         opened = _OpenFile(request.handle, request.names)
         self._require_same_columns(opened.schema)
-        return (Split(partial(opened.read, numbers)) for numbers in opened.stretches())
+        return (Split(partial(opened.read, numbers)) for numbers in opened.batch_ranges())
 
 
 class _OpenFile:
-    """Columns that are only uploaded come from a mapping, so no frame ever refers to one."""
+    """Reads uploaded columns from a memory map. Host columns and dictionaries are copied.
+
+    So no frame ever refers to the mapping.
+    """
 
     def __init__(self, file: pa.NativeFile, names: Sequence[str]) -> None:
         reader = _reader(file)
@@ -60,12 +63,12 @@ class _OpenFile:
         self._mapped = sorted(set(self._fields) - set(self._copied))
         self._mapping = self._map() if self._mapped else None
 
-    def stretches(self) -> list[range | None]:
-        """The numbers of the batches in each piece. A stream is one piece."""
+    def batch_ranges(self) -> list[range | None]:
+        """The numbers of the batches in each split. A stream is one split."""
         if self._batch_count is None:
             return [None]
         numbers = range(self._batch_count)
-        step = max(1, len(numbers) * _PIECE_BYTES // self._file.size())
+        step = max(1, len(numbers) * _SPLIT_BYTES // self._file.size())
         return [numbers[start : start + step] for start in numbers[::step]]
 
     def read(self, numbers: range | None, _handle: object = None) -> pa.Table:
@@ -95,16 +98,6 @@ class _OpenFile:
         return mapping if is_in_place else None
 
 
-def _with_categories(file: pa.NativeFile) -> pa.Schema:
-    """The file's schema, with the categories of each ordered dictionary in its field."""
-    schema = _reader(file).schema
-    for place, field in enumerate(schema):
-        if has_unlisted_categories(field):
-            dtype = enum_of(field.name, _dictionaries(file, place))
-            schema = schema.set(place, with_categories(field, dtype))
-    return schema
-
-
 def _dictionaries(file: pa.NativeFile, place: int) -> Iterator[pa.Array]:
     """A file has one dictionary for a column, and a stream may have one for each batch."""
     reader = _reader(file, [place])
@@ -115,18 +108,18 @@ def _dictionaries(file: pa.NativeFile, place: int) -> Iterator[pa.Array]:
         yield dictionary
 
 
-def _sized_pieces(request: Request, max_bytes: int, schema: pa.Schema) -> Iterator[Split]:
+def _sized_splits(request: Request, max_bytes: int, schema: pa.Schema) -> Iterator[Split]:
     is_file = _is_file(request.handle)
     widths = [fixed_bytes(each) for each in schema.types]
     chosen = [widths[at] for at in positions_of(request.names, schema.names)]
 
     def bytes_of(batch: Batch) -> int:
-        """Columns of varying width are taken to share evenly what the others leave."""
+        """An estimate: variable-width columns share evenly the bytes that the others leave."""
         left = max(0, batch.nbytes - batch.rows * sum(filter(None, widths)))
         varying = batch.rows * TEXT_ROW_BYTES + left // max(1, widths.count(None))
         return batch.rows * sum(filter(None, chosen)) + chosen.count(None) * varying
 
-    def piece(batches: list[Batch], end: int) -> Split:
+    def split(batches: list[Batch], end: int) -> Split:
         if is_file:
             read = partial(_read_batches, request.names, range(end - len(batches), end))
         else:
@@ -134,17 +127,17 @@ def _sized_pieces(request: Request, max_bytes: int, schema: pa.Schema) -> Iterat
             read = partial(_read_messages, request.names, spans)
         return Split(read, sum(each.rows for each in batches), sum(map(bytes_of, batches)))
 
-    waiting: list[Batch] = []
+    pending: list[Batch] = []
     count = nbytes = stored = 0
     for batch in (file_batches if is_file else stream_batches)(request.handle):
-        is_full = nbytes + bytes_of(batch) > max_bytes or stored > _PIECE_BYTES
-        if waiting and is_full:
-            yield piece(waiting, count)
-            waiting, nbytes, stored = [], 0, 0
-        waiting.append(batch)
+        is_full = nbytes + bytes_of(batch) > max_bytes or stored > _SPLIT_BYTES
+        if pending and is_full:
+            yield split(pending, count)
+            pending, nbytes, stored = [], 0, 0
+        pending.append(batch)
         count, nbytes, stored = count + 1, nbytes + bytes_of(batch), stored + batch.span[1]
-    if waiting:
-        yield piece(waiting, count)
+    if pending:
+        yield split(pending, count)
 
 
 def _read_batches(names: Sequence[str], numbers: range, file: pa.NativeFile) -> pa.Table:

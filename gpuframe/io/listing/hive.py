@@ -1,4 +1,4 @@
-"""Columns that are spelled in folders' names, as in `year=2024/origin=JFK/part.parquet`."""
+"""Hive partitioning: columns encoded in the path, as in `year=2024/origin=JFK/part.parquet`."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from urllib.parse import unquote
 
 import pyarrow as pa
 
-from gpuframe.columns.arrow.types import arrow_type_of, dtype_of
+from gpuframe.columns.arrow.types import arrow_type_of, dtype_of, is_host_type
 from gpuframe.io.files import Input, UnclearFileError
 from planner.errors import FileError, unknown_column
 from planner.functions import literal
@@ -82,7 +82,7 @@ def partition_columns(
 
 def require_agreement(name: str, text: str | None, stored: pa.ChunkedArray) -> None:
     """A key that is also stored in a file must have its folder's value in every row."""
-    if not dtype_of(stored.type).is_comparable() or pa.types.is_duration(stored.type):
+    if is_host_type(stored.type) or pa.types.is_duration(stored.type):
         return  # Writers have no common spelling for these.
     for value in stored.unique():
         plain = value.value if value.is_valid and pa.types.is_dictionary(value.type) else value
@@ -103,7 +103,7 @@ def summary_of(value: pa.Scalar) -> Summary:
     if not value.is_valid:
         return Summary(has_values=False)
     dtype = dtype_of(value.type)
-    if pa.types.is_dictionary(value.type) or not dtype.is_comparable():
+    if pa.types.is_dictionary(value.type) or is_host_type(value.type):
         return Summary(has_nulls=False)
     if dtype == String:
         held = value.as_buffer().to_pybytes()

@@ -23,7 +23,7 @@ class Listing(NamedTuple):
     label: str
     files: list[Input]
     partitions: dict[str, Key]
-    """The columns that folders' names give, with a value for each file."""
+    """The Hive partition columns, with a value for each file."""
 
 
 def list_files(

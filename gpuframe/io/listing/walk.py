@@ -1,4 +1,4 @@
-"""Walking folders and matching patterns. Unlike `glob`, this reports what it cannot see into."""
+"""Walking folders and matching patterns. Unlike `glob`, this reports unreadable folders."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ def files_under(folder: Path) -> list[Path]:
 
 
 def files_matching(pattern: Path) -> list[Path]:
-    """A part of the pattern that is the name of something stands for that alone."""
+    """A component of the pattern that names an existing entry is taken literally."""
     parts = (*pattern.parts, "*") if pattern.name == "**" else pattern.parts
     paths = [Path()]
     for part in parts:

@@ -15,7 +15,7 @@ _MAX_MILLISECONDS = 2**63 // 10**6
 def require_times_fit(
     file: pa.NativeFile, metadata: Any, groups: Sequence[int], leaves: Sequence[int]
 ) -> None:
-    """pyarrow reads them as nanoseconds, and would wrap 9999-12-31 round to 1816 unseen."""
+    """pyarrow reads them as nanoseconds, and would wrap 9999-12-31 around to 1816 silently."""
     for leaf in leaves:
         if (column := metadata.schema.column(leaf)).physical_type != "INT96":
             continue

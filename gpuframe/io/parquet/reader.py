@@ -22,11 +22,11 @@ from gpuframe.io.splits import TEXT_ROW_BYTES, Split, fixed_bytes
 from planner.ir.types import Boolean, DataType, Date, Datetime, Decimal, Float, Integer, String
 from planner.optimizer.scan_pruning import Summary
 
-_PIECE_ROWS = 2**18
+_SPLIT_ROWS = 2**18
 """Small row groups are decoded together, up to so many rows."""
 
 _CODE_BYTES = 8
-"""A row of text that comes as a code, and is given another."""
+"""A dictionary-encoded row takes the file's index and our own code."""
 _ESTIMATED_GROUPS = 100
 _FOOTER_KEPT_FROM_BYTES = 32 << 20
 
@@ -42,7 +42,7 @@ class ParquetSource(FileSource):
             schema = _with_categories(_reader(handle, metadata=_footer(handle)))
         super().__init__(listing, schema)
 
-    def _pieces(self, request: Request) -> Iterator[Split]:
+    def _splits(self, request: Request) -> Iterator[Split]:
         names, metadata = request.names, _footer(request.handle)
         reader = _reader(request.handle, metadata=metadata)
         self._require_same_columns(_schema(reader))
@@ -54,8 +54,8 @@ class ParquetSource(FileSource):
                 return Summary()
             return _summary(group.column(flat[name]), self.schema[name])
 
-        # Judging a thousand groups takes as long as decoding them on many cores, so an estimate
-        # takes a few, and a read judges later ones while earlier ones decode.
+        # Pruning a thousand row groups takes as long as decoding them on many cores, so an
+        # estimate samples them, and a read prunes later ones while earlier ones decode.
         count = metadata.num_row_groups
         stride = count // _ESTIMATED_GROUPS + 1 if request.is_estimate else 1
         groups = {number: metadata.row_group(number) for number in range(0, count, stride)}
@@ -71,7 +71,7 @@ class ParquetSource(FileSource):
         varying = [leaf for leaf in leaves if widths.get(leaf) is None]
         row_bytes = sum(filter(None, widths.values()))
 
-        # Pieces are read side by side already, and more threads would starve the upload's.
+        # Splits are read in parallel already, and more threads would starve the upload's.
         is_one_of_few = len(first) * len(self._files) < pa.cpu_count()
         columns = _Columns(leaves, coded, is_one_of_few, metadata)
         numbers: list[int] = []
@@ -80,7 +80,7 @@ class ParquetSource(FileSource):
             own = group.num_rows * row_bytes
             if request.max_bytes:
                 own += sum(_decoded_bytes(group.column(leaf)) for leaf in varying)
-            is_full = rows >= _PIECE_ROWS or nbytes + own > (request.max_bytes or nbytes + own)
+            is_full = rows >= _SPLIT_ROWS or nbytes + own > (request.max_bytes or nbytes + own)
             if numbers and is_full:
                 yield Split(partial(columns.read, numbers), rows, nbytes)
                 numbers, rows, nbytes = [], 0, 0
@@ -108,7 +108,7 @@ class _Columns:
         return table if schema is stored else table.cast(schema)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """A footer can take megabytes, and whoever has the file has that too."""
+        """Leaves out the footer, which can take megabytes and is read from the file again."""
         return _Columns, (self.leaves, self.coded, self.uses_threads)
 
 
@@ -146,7 +146,7 @@ def _footer(handle: pa.NativeFile) -> Any:
 
 @lru_cache(maxsize=16)
 def _kept_footer(identity: tuple[int, ...]) -> list[Any]:
-    """A place for a large file's footer, which takes longer to parse than a row group to read."""
+    """Caches a large file's footer, which takes longer to parse than a row group to read."""
     return []
 
 
@@ -161,7 +161,7 @@ def _reader(file: pa.NativeFile, **options: Any) -> Any:
 def _is_coded(chunk: Any) -> bool:
     """Whether a chunk of text is cheaper to read as Parquet's dictionary and codes.
 
-    A writer whose dictionary grows too large goes on in plain text, at over four bytes a row.
+    A writer whose dictionary grows too large falls back to PLAIN, at over four bytes a row.
     """
     if not chunk.has_dictionary_page:
         return False
@@ -171,7 +171,7 @@ def _is_coded(chunk: Any) -> bool:
 
 
 def _decoded_bytes(chunk: Any) -> int:
-    """A dictionary hides how long its texts are, so the extremes stand for them all."""
+    """An estimate. Dictionary encoding hides the texts' lengths, so min and max stand for all."""
     rows, statistics = chunk.num_values, chunk.statistics
     length = 0
     if statistics is not None and statistics.has_min_max and chunk.physical_type == "BYTE_ARRAY":
@@ -187,7 +187,7 @@ def _summary(chunk: Any, dtype: DataType) -> Summary:
     extremes = None
     if statistics.has_min_max:
         low, high = (
-            _held(raw, statistics, dtype) for raw in (statistics.min_raw, statistics.max_raw)
+            _statistic(raw, statistics, dtype) for raw in (statistics.min_raw, statistics.max_raw)
         )
         # The comparison also fails for the NaN that old writers put there.
         if low is not None and high is not None and low <= high:
@@ -195,8 +195,8 @@ def _summary(chunk: Any, dtype: DataType) -> Summary:
     return Summary(extremes, has_nulls=nulls != 0, has_values=nulls != chunk.num_values)
 
 
-def _held(raw: Any, statistics: Any, dtype: DataType) -> Any:
-    """A stored extreme as `Summary` wants it, or None if that is not certain."""
+def _statistic(raw: Any, statistics: Any, dtype: DataType) -> Any:
+    """A min or max statistic as kernels hold the value, or None if that is not certain."""
     if isinstance(dtype, Integer):
         return raw if dtype.signed else raw % (1 << dtype.bits)
     if isinstance(dtype, Decimal):

@@ -21,7 +21,7 @@ def with_text_types(schema: pa.Schema, metadata: Any, leaves: Iterable[int]) -> 
         kind = field.type
         is_list_view = pa.types.is_list_view(kind) or pa.types.is_large_list_view(kind)
         if kind.num_fields and not is_list_view:
-            return field  # Its leaves have had their turn.
+            return field  # Its leaves were visited already.
         own = [next(remaining) for each in types_within(kind) if _is_leaf(each)]
         is_flat = not any(each.num_fields for each in types_within(kind))
         return field.with_type(pa.string()) if own == [True] and is_flat else field

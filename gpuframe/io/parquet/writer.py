@@ -19,7 +19,7 @@ from planner.ir.types import Enum
 ParquetCompression: TypeAlias = Literal["uncompressed", "snappy", "gzip", "brotli", "lz4", "zstd"]
 
 _GROUP_ROWS = 2**20
-_MAX_WAITING_BYTES = 256 << 20
+_MAX_PENDING_BYTES = 256 << 20
 """Wide rows end a group early, unless the user has chosen its size."""
 
 
@@ -53,7 +53,7 @@ def write_parquet(
             store_decimal_as_integer=True,
         ) as writer:
             try:
-                for groups in _whole_groups(chunks, row_group_size):
+                for groups in _row_groups(chunks, row_group_size):
                     writer.write_table(groups, row_group_size)
             except BaseException:
                 file.is_abandoned = True  # pyarrow always adds the footer.
@@ -87,21 +87,21 @@ def _with_offset_entries(field: pa.Field) -> pa.Field:
     return field
 
 
-def _whole_groups(chunks: Iterable[pa.Table], group_rows: int | None) -> Iterator[pa.Table]:
+def _row_groups(chunks: Iterable[pa.Table], group_rows: int | None) -> Iterator[pa.Table]:
     """The same rows, in tables that end where row groups should."""
-    waiting: list[pa.Table] = []
+    pending: list[pa.Table] = []
     rows = nbytes = 0
     for chunk in chunks:
         spare = rows % (group_rows or _GROUP_ROWS)
-        if group_rows is None and nbytes > _MAX_WAITING_BYTES and spare == rows:
+        if group_rows is None and nbytes > _MAX_PENDING_BYTES and spare == rows:
             spare = 0
         if spare < rows:
-            gathered = pa.concat_tables(waiting)
+            gathered = pa.concat_tables(pending)
             yield gathered.slice(0, rows - spare)
-            waiting = [gathered.slice(rows - spare)] if spare else []
+            pending = [gathered.slice(rows - spare)] if spare else []
             rows, nbytes = spare, nbytes * spare // rows
             del gathered
-        if chunk.num_rows or not waiting:
-            waiting.append(chunk)
+        if chunk.num_rows or not pending:
+            pending.append(chunk)
         rows, nbytes = rows + chunk.num_rows, nbytes + chunk.get_total_buffer_size()
-    yield waiting[0] if len(waiting) == 1 else pa.concat_tables(waiting)
+    yield pending[0] if len(pending) == 1 else pa.concat_tables(pending)
