@@ -110,7 +110,7 @@ class ProgramBuilder:
             or origin.slot.layout.storage == HOST
             or _stored_rows(stream, origin)
         }
-        # No kernel computes a passenger, so one that is not read from somewhere is a null.
+        # No kernel computes a host column, so one with no origin is null.
         absent = {
             name: column.layout()
             for name, column in stream.columns.items()

@@ -64,7 +64,7 @@ def test_frames_compare_cell_by_cell():
     assert results(gf) == results(pl)
 
 
-def test_equals_reads_passengers():
+def test_equals_reads_host_columns():
     first, second = (gf.DataFrame({"a": [[n]], "b": [b"x"]}) for n in (1, 2))
     assert first.equals(first)
     assert not first.equals(second)

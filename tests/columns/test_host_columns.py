@@ -30,7 +30,7 @@ class Tagged(pa.ExtensionType):
         return cls()
 
 
-PASSENGERS = {
+HOST_COLUMNS = {
     "binary": pa.array(WORDS, pa.binary()),
     "binary_view": pa.array(WORDS, pa.binary_view()),
     "time": pa.array([1, None, 3, 4], pa.time32("s")),
@@ -69,8 +69,8 @@ def assert_holds(column, source, rows):
         assert all(expected)
 
 
-@pytest.mark.parametrize("values", PASSENGERS.values(), ids=PASSENGERS)
-def test_passengers_follow_their_rows(values):
+@pytest.mark.parametrize("values", HOST_COLUMNS.values(), ids=HOST_COLUMNS)
+def test_host_columns_follow_their_rows(values):
     column = upload(values)
     assert_holds(take(column, column.layout, None, 1, 2), values, [1, 2])
     twice = concatenate([column, column], column.layout)
@@ -81,12 +81,12 @@ def test_passengers_follow_their_rows(values):
 
 
 def test_only_the_asked_row_numbers_are_used():
-    column = upload(PASSENGERS["list"])
+    column = upload(HOST_COLUMNS["list"])
     result = take(column, replace(column.layout, nullable=True), upload([0, 3, 2, 1]), 1, 2)
     assert download(result).to_pylist() == [[2, None], []]
 
 
 def test_more_rows_than_a_run_end_can_count():
     rows = with_nulls(np.arange(40_000) % 4)
-    result = download(look_up(upload(PASSENGERS["runs"]), upload(rows)))
+    result = download(look_up(upload(HOST_COLUMNS["runs"]), upload(rows)))
     assert pc.run_end_decode(result) == pa.chunked_array([pa.array([7, 7, None, 9]).take(rows)])

@@ -21,7 +21,7 @@ from gpuframe.targets import current_target
 from gpuframe.targets.cpu import CpuTarget
 from planner.errors import InvalidOperationError
 from planner.ir import types
-from planner.ir.machine import HOST, INT8, INT32, INT64, INT128, INTEGERS, UINT8, UINT64
+from planner.ir.machine import HOST, INT8, INT32, INT64, INT128, INTEGERS, UINT8, UINT64, Machine
 from planner.ir.source import Layout
 from tests.columns.support import (
     LENGTHS,
@@ -42,7 +42,7 @@ def every_type(rows):
     rng = np.random.default_rng(rows)
 
     def integers(name):
-        return rng.integers(*name.limits, rows, name, endpoint=True)
+        return rng.integers(*Machine(name).limits, rows, name, endpoint=True)
 
     def decimals(digits, scale):
         return [Decimal(f"{int(n) * 10**digits // 2**64}e{-scale}") for n in integers("int64")]
@@ -247,7 +247,7 @@ def _unchecked_text(offsets, content):
         "code",
         "negative_code",
         "entry",
-        "passenger",
+        "host_column",
         "view",
     ],
 )

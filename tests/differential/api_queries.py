@@ -16,7 +16,7 @@ class ApiQuery(Query):
     either = " | "
 
     def __init__(self, random, steps):
-        kinds = [*VALUES.split(), "text", "float", "passenger"]
+        kinds = [*VALUES.split(), "text", "float", "host_column"]
         super().__init__(random, rules.SCALARS, rules.LITERALS, kinds, time_type(random))
         self.is_ordered, self._has_joined, self._lines = True, False, ["t"]
         for step in steps:

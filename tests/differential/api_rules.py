@@ -48,7 +48,7 @@ SCALARS = [
     Rule("bool", "{T}.is_in([{=T}, None][[;, nulls_equal=True]])", over="int float text bool"),
     Rule("bool", "{int}.is_in([*range(-50, 120, 2)])"),
     Rule("bool", "{T}.[[eq_missing;ne_missing]]({T})", over=VALUES),
-    Rule("bool", "{T}.[[is_null;is_not_null]]()", over=f"{VALUES} passenger"),
+    Rule("bool", "{T}.[[is_null;is_not_null]]()", over=f"{VALUES} host_column"),
     Rule("bool", "{T}.is_in([{=T}, {=T}, {=T}])", over="int uint text date"),
     Rule("bool", "{T}.is_between({T}, {T}, '[[both;left;right;none]]')", over=_ORDERED),
     Rule("bool", "{T}.[[is_nan;is_not_nan;is_finite;is_infinite]]()", over="float single"),

@@ -8,7 +8,7 @@ import pyarrow as pa
 from tests.differential import tables
 from tests.differential.terms import Grammar
 
-_INERT = ("rough", "passenger")
+_INERT = ("rough", "host_column")
 
 
 class Query:

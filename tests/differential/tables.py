@@ -151,7 +151,7 @@ def _domain(random, numbers, kind, time_type):
                 values += [f"{random.choice(_WORDS)}{serial}" for serial in range(6000)]
             anchors = min(len(values), _MORE_THAN_A_DICTIONARY)
             return Term("", kind), pa.array(values, pa.large_string()), anchors
-        case "passenger":
+        case "host_column":
             return Term("", kind), pa.array([b"", b"\xff\x00", b"bytes"], pa.large_binary()), 0
     days = random.choice([2, 70, 25_000, 100_000 if time_type.unit == "ns" else 700_000])
     term = Term("", kind, days, DAYS_ROOM)

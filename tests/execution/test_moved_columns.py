@@ -13,7 +13,7 @@ LEFT = pa.table({"k": [1, 2, 3, None], "items": [[1], None, [3, 4], []]})
 RIGHT = pa.table({"k": [2, 3, 3, 9], "blob": pa.array([b"a", None, b"c", b"d"], pa.large_binary())})
 
 
-def test_passengers_are_padded_with_nulls():
+def test_host_columns_are_padded_with_nulls():
     left, right = gf.from_arrow(LEFT), gf.from_arrow(RIGHT)
     assert left.join(right, on="k", how="full").select("items", "blob").rows() == [
         ([1], None),
@@ -29,7 +29,7 @@ def test_passengers_are_padded_with_nulls():
     assert united["items"].to_list() == [*LEFT["items"].to_pylist(), None]
 
 
-def test_a_passenger_of_nothing_but_nulls():
+def test_a_host_column_of_nothing_but_nulls():
     nulls = gf.DataFrame({"items": [None, None]})
     stacked = gf.concat([gf.from_arrow(LEFT).select("items").head(0).lazy(), nulls.lazy()])
     assert stacked.collect().rows() == [(None,), (None,)]
@@ -37,7 +37,7 @@ def test_a_passenger_of_nothing_but_nulls():
     assert (cast.rows(), cast.schema) == ([(None,), (None,)], stacked.schema)
 
 
-def test_passengers_can_be_tested_for_null():
+def test_host_columns_can_be_tested_for_null():
     ours, theirs = gf.from_arrow(RIGHT), pl.from_arrow(RIGHT)
     assert_matches(ours.drop_nulls(), theirs.drop_nulls())
     counts = ours.select(present=gf.col("blob").count(), absent=gf.col("blob").null_count())

@@ -121,7 +121,7 @@ def dtype_of(arrow_type: pa.DataType) -> DataType:
 
 def is_host_type(arrow_type: pa.DataType) -> bool:
     """Whether values of this type are imported as a host column."""
-    return isinstance(dtype_of(arrow_type), types.Opaque)
+    return not dtype_of(arrow_type).is_comparable()
 
 
 def arrow_type_of(dtype: DataType) -> pa.DataType:
