@@ -1,6 +1,7 @@
 """SQL text, in DuckDB's dialect, to the same nodes that the expression API builds.
 
-This module holds the caches. Those that need sqlglot, which is slow to load, come on first use.
+This module holds the caches. The modules that need sqlglot, which is slow to import, are loaded on
+first use.
 """
 
 from __future__ import annotations
@@ -20,7 +21,7 @@ from planner.weak_cache import WeakCache
 __all__ = ["Role", "parse_expression", "parse_query"]
 
 Role = OneOf["value", "filter", "sort key", "join key"]
-"""What an expression string is given as, which decides what it may be."""
+"""Where an expression string is used, which decides the forms that it may take."""
 _Columns = tuple[tuple[str, DataType], ...]
 
 _plans: WeakCache[Plan] = WeakCache(256)

@@ -1,7 +1,7 @@
-"""When a string that names no column is SQL: only where it can mean nothing else.
+"""Expression strings: a string that names no column is read as SQL only if that is unambiguous.
 
-Much text that was meant as a name or a value also parses as SQL, such as `2024-03-01`,
-`price usd` and `null`.
+Much text that was meant as a name or a value also parses as SQL, such as `2024-03-01`, `price usd`
+and `null`.
 """
 
 from __future__ import annotations
@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from sqlglot import exp
-from sqlglot.tokenizer_core import Token, TokenType
+from sqlglot.tokenizer_core import TokenType
 
 from planner.errors import unknown_column
 from planner.ir.expr import Expr
@@ -24,7 +24,7 @@ _CALLS = (exp.Anonymous, exp.Extract, exp.DayOfWeek, exp.Substring, exp.StrPosit
 
 @contextmanager
 def parsed_expression(text: str, schema: Schema, operation: str, role: Role) -> Iterator[exp.Expr]:
-    """Text that is not clearly SQL is reported as a column that is missing."""
+    """Parse `text`. If it is not clearly SQL, report it as a missing column."""
 
     def missing(hint: str) -> Exception:
         error = unknown_column(operation, text, schema)
@@ -38,7 +38,8 @@ def parsed_expression(text: str, schema: Schema, operation: str, role: Role) -> 
         if has_ignored_text(text, tokens) and (is_bare or role == "sort key"):
             raise missing("As SQL, a part of it would be ignored.")
         is_condition = role == "filter" and not isinstance(unwrapped(node), exp.Null)
-        if not (is_condition or node.find(exp.Column, *_CALLS) or _has_as(tokens)):
+        has_as = any(token.token_type == TokenType.ALIAS for token in tokens)
+        if not (is_condition or has_as or node.find(exp.Column, *_CALLS)):
             raise missing("For a constant, use gf.lit().")
         yield node
 
@@ -51,7 +52,3 @@ def check_join_key(node: exp.Expr, key: Expr) -> None:
             f"A join key cannot {'be a condition' if is_condition else 'have an alias'}. Name each "
             "side's key in left_on and right_on, or pass a condition to join_where()."
         )
-
-
-def _has_as(tokens: list[Token]) -> bool:
-    return any(token.token_type == TokenType.ALIAS for token in tokens)

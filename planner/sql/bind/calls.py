@@ -23,7 +23,7 @@ _PERCENTILES = {"percentile_cont": "quantile_cont", "percentile_disc": "quantile
 def _call(node: exp.Anonymous, scope: Scope) -> Expr:
     name = function_name(node)
     if name in AGGREGATES:
-        return _aggregate(node, scope, None)
+        return _aggregate(node, scope)
     if name in WINDOW_FUNCTIONS:
         raise BindError(f"{name}() is a window function. Follow it with OVER (...).", node)
     if name not in SCALARS:
@@ -54,11 +54,6 @@ def _filtered(node: exp.Filter, scope: Scope) -> Expr:
     return _aggregate(node.this, scope, node.expression.this)
 
 
-@translates(exp.WithinGroup, parts="expression")
-def _within_group(node: exp.WithinGroup, scope: Scope) -> Expr:
-    return _aggregate(node, scope, None)
-
-
 def aggregate_call(node: exp.Expr) -> tuple[str, list[exp.Expr], bool]:
     """A call's name, its arguments, and whether it says DISTINCT."""
     name, nodes = _name_and_arguments(node)
@@ -72,7 +67,8 @@ def aggregate_call(node: exp.Expr) -> tuple[str, list[exp.Expr], bool]:
     return name, list(nodes), distinct
 
 
-def _aggregate(node: exp.Expr, scope: Scope, where: exp.Expr | None) -> Expr:
+@translates(exp.WithinGroup, parts="expression")
+def _aggregate(node: exp.Expr, scope: Scope, where: exp.Expr | None = None) -> Expr:
     name, nodes, distinct = aggregate_call(node)
     if name not in AGGREGATES:
         raise BindError(f"FILTER follows an aggregate, and {name}() is not one that is supported.")

@@ -71,7 +71,7 @@ def data_type(node: exp.DataType) -> DataType:
 
 
 def is_of_integers(value: Expr) -> bool:
-    """Whether `value` is a HUGEINT that no decimal column or fraction went into."""
+    """Whether `value` is a HUGEINT computed from integers only, not a true DECIMAL(38, 0)."""
     return value.dtype == HUGEINT and not any(
         isinstance(part.dtype, Decimal) and (isinstance(part, Column) or part.dtype.scale)
         for part in walk(value)
@@ -79,7 +79,7 @@ def is_of_integers(value: Expr) -> bool:
 
 
 def converted(value: Expr, dtype: DataType, *, strict: bool, is_hugeint: bool = False) -> Expr:
-    """CAST: a fraction that the type cannot hold is rounded, not cut off."""
+    """SQL's CAST, which rounds a fraction that the type cannot hold instead of truncating it."""
     source, is_integer = value.dtype, is_hugeint or isinstance(dtype, Integer)
     if isinstance(dtype, Enum):
         return cast(converted(value, String, strict=strict), dtype, strict=strict)
@@ -107,20 +107,22 @@ def converted(value: Expr, dtype: DataType, *, strict: bool, is_hugeint: bool = 
 
 
 def rounded_time(time: Expr, unit: str) -> Expr:
-    """A timestamp that is finer than `unit` goes to the nearest, with ties away from 1970."""
+    """Round a timestamp to the nearest `unit`, with ties away from the epoch."""
     dtype = time.dtype
     if not isinstance(dtype, Datetime):
         return time
     if (size := TICKS_PER_SECOND[dtype.time_unit] // TICKS_PER_SECOND[unit]) <= 1:
         return time
     ticks = cast(time, Int64)
-    whole, rest = (call(function, ticks, literal(size)) for function in ("trunc_div", "trunc_mod"))
-    nearest = call("add", whole, call("trunc_div", rest, literal(size // 2)))
+    quotient, remainder = (
+        call(function, ticks, literal(size)) for function in ("trunc_div", "trunc_mod")
+    )
+    nearest = call("add", quotient, call("trunc_div", remainder, literal(size // 2)))
     return cast(nearest, Datetime(unit, dtype.time_zone))
 
 
 def with_plain_year(time: Expr) -> Expr:
-    """`time`, to be written as text. A year outside 1 to 9999 would not get DuckDB's layout."""
+    """`time`, checked for formatting: years outside 1 to 9999 would not get DuckDB's layout."""
     year = call("year", time)
     is_plain = call("and", call("ge", year, literal(1)), call("le", year, literal(9999)))
     problem = "SQL writes only the years 1 to 9999 as text. Put year(), month() and day() together"
@@ -151,7 +153,7 @@ def _from_text(text: Expr, dtype: DataType, strict: bool, is_integer: bool) -> E
         return rounded_time(microseconds, dtype.time_unit)
     if isinstance(text, Literal):
         known = cast(respelled(text, dtype), dtype, strict=strict)
-        # The kernels know more spellings, so they get the last word on a null.
+        # The kernels parse more spellings than the host, so a failed TRY_CAST goes to them.
         if strict or isinstance(dtype, Float) or known != literal(None, dtype):
             return known
     if dtype == Boolean:
@@ -166,7 +168,7 @@ def _from_text(text: Expr, dtype: DataType, strict: bool, is_integer: bool) -> E
 
 
 def _narrowed(value: Expr, strict: bool) -> Expr:
-    """A finite DOUBLE that FLOAT cannot hold does not become infinite."""
+    """DOUBLE to FLOAT: overflow is an error, or null, and not infinity."""
     narrow = cast(value, Float32)
     fits = call("eq", call("is_finite", value), call("is_finite", narrow))
     problem = "a value does not fit FLOAT. Keep it as a DOUBLE, or use TRY_CAST for null"

@@ -1,4 +1,4 @@
-"""Where DuckDB's implicit conversions differ from the expression API's."""
+"""Implicit type coercion, where DuckDB's rules differ from the expression API's."""
 
 from __future__ import annotations
 
@@ -31,8 +31,8 @@ from planner.sql.parse.errors import BindError
 
 def number(text: str) -> Literal:
     """A number as written: with a point it is a decimal, and with an exponent a float."""
-    whole, point, fraction = text.partition(".")
-    digits = whole.removeprefix("-") + fraction
+    integer, point, fraction = text.partition(".")
+    digits = integer.removeprefix("-") + fraction
     if digits.isdecimal() and not point and len(digits.lstrip("0")) > MAX_PRECISION:
         raise BindError(
             f"An integer has at most {MAX_PRECISION} digits. For a float, end it in e0."
@@ -61,35 +61,35 @@ def as_double(value: Expr) -> Expr:
 
 
 def with_one_float(values: Sequence[Expr]) -> list[Expr]:
-    """Beside a float, any other number becomes that float, even a 32-bit one."""
+    """If any operand is a float, cast every number to the widest float, even if that is 32-bit."""
     widths = [value.dtype.bits for value in values if isinstance(value.dtype, Float)]
     return [cast(v, Float(max(widths))) if widths and v.dtype.is_numeric() else v for v in values]
 
 
 def with_one_zone(values: Sequence[Expr]) -> list[Expr]:
-    """Beside a time in UTC, one with no zone is in the session's zone, which is UTC."""
+    """If any operand is in UTC, read naive timestamps in the session's zone, which is UTC."""
     dtypes = (value.dtype for value in values if is_utc(value.dtype))
-    anchor = next((t for t in dtypes if isinstance(t, Datetime) and t.time_zone), None)
-    if anchor is None:
+    target = next((t for t in dtypes if isinstance(t, Datetime) and t.time_zone), None)
+    if target is None:
         return list(values)
 
     def zoned(value: Expr) -> Expr:
         if isinstance(value, Literal) and value.dtype == String:
-            value = beside(value, anchor)
+            value = beside(value, target)
         if isinstance(value.dtype, Datetime) and value.dtype.time_zone is None:
-            return cast(value, Datetime(value.dtype.time_unit, anchor.time_zone))
+            return cast(value, Datetime(value.dtype.time_unit, target.time_zone))
         return value
 
     return list(map(zoned, values))
 
 
 def comparable(values: Sequence[Expr]) -> list[Expr]:
-    """Beside a number, a Boolean or a time, a text literal is read as one."""
+    """Coerce for a comparison: a text literal takes a number, Boolean or time operand's type."""
     if any(value.dtype == String for value in values):
         dtypes = [v.dtype for v in values if is_number(v.dtype) or v.dtype.is_instant()]
-        # Beside both a date and a timestamp, the text keeps its time of day and its offset.
-        if anchor := max(dtypes, key=_time_detail, default=None):
-            values = [_read_as(value, anchor) for value in values]
+        # Given both a date and a timestamp, the text keeps its time of day and its offset.
+        if target := max(dtypes, key=_time_detail, default=None):
+            values = [_read_as(value, target) for value in values]
     return with_one_zone(with_one_float(values))
 
 
@@ -111,13 +111,13 @@ def compare(function: str, left: Expr, right: Expr) -> Expr:
 
 
 def _in_one_text_type(values: Sequence[Expr]) -> list[Expr]:
-    """Beside any other text, an ENUM is a VARCHAR."""
+    """An ENUM mixed with any other text type becomes a VARCHAR."""
     is_mixed = len({value.dtype for value in values if value.dtype.is_text()}) > 1
     return [cast(v, String) if is_mixed and v.dtype.is_text() else v for v in values]
 
 
 def require_one_order(values: Sequence[Expr]) -> None:
-    """DuckDB orders an ENUM beside other text by its spelling, which is rarely what is meant."""
+    """DuckDB orders an ENUM against other text alphabetically, which is rarely what is meant."""
     dtypes = dict.fromkeys(value.dtype for value in values if value.dtype.is_text())
     for dtype in dtypes if len(dtypes) > 1 else ():
         if isinstance(dtype, Enum) and list(dtype.categories) != sorted(dtype.categories):

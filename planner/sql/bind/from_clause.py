@@ -15,9 +15,9 @@ from planner.sql.bind.coercion import compare, unified
 from planner.sql.bind.dispatch import bind_row_condition
 from planner.sql.bind.keywords import folded
 from planner.sql.bind.names import distinct_names
-from planner.sql.bind.pending import Subquery, holds
+from planner.sql.bind.pending import Subquery, contains_node
 from planner.sql.bind.relational import Namer, columns_of, free_columns, joined, projected, split
-from planner.sql.bind.scope import Field, Relation, Result, Scope, find_field, unknown_field
+from planner.sql.bind.scope import BoundQuery, Field, Relation, Scope, find_field, unknown_field
 from planner.sql.parse.errors import BindError, at, unsupported
 from planner.sql.parse.syntax import is_cross_join, only, refusal
 from planner.sql.subqueries.decorrelation import join_correlated
@@ -38,13 +38,11 @@ _JOIN_KINDS: dict[tuple[str, str], JoinKind] = {
 }
 
 
-def translate_from(select: exp.Select, scope: Scope) -> Relation:
-    """Each table may read those before it, as if it were LATERAL."""
+def bind_from(select: exp.Select, scope: Scope) -> Relation:
+    """Each table may refer to those before it, as if it were LATERAL."""
     clause = select.args.get("from_")
     joins = select.args.get("joins") or []
     if clause is None:
-        if joins:
-            raise BindError("Syntax error: a join needs a FROM clause.", joins[0])
         return Relation(Rows(1), ())
     only(clause, "this")
     # A comma binds more loosely than JOIN.
@@ -54,16 +52,16 @@ def translate_from(select: exp.Select, scope: Scope) -> Relation:
             chains[-1][1].append(join)
         else:
             chains.append((join.this, []))
-    relation = _chain(*chains[0], scope)
+    relation = _join_chain(*chains[0], scope)
     for table, its_joins in chains[1:]:
         with at(table):
-            right = _chain(table, its_joins, scope.inner(relation.fields))
+            right = _join_chain(table, its_joins, scope.inner(relation.fields))
             plan = join_correlated(relation.plan, right.plan, "inner", scope.namer)
-            relation = Relation(plan, _side_by_side(relation.fields, right.fields))
+            relation = Relation(plan, _concat_fields(relation.fields, right.fields))
     return relation
 
 
-def with_column_names(result: Result, alias: exp.TableAlias | None) -> Result:
+def _column_names(result: BoundQuery, alias: exp.TableAlias | None) -> tuple[str, ...]:
     """Apply the column list of `AS name (a, b)`, which may be shorter than the table."""
     names = []
     if alias is not None:
@@ -75,10 +73,10 @@ def with_column_names(result: Result, alias: exp.TableAlias | None) -> Result:
     if len(names) > len(result.names):
         message = f"{len(names)} column names are given for {len(result.names)} columns."
         raise BindError(message, alias)
-    return Result(result.plan, (*names, *result.names[len(names) :]))
+    return (*names, *result.names[len(names) :])
 
 
-def _chain(first: exp.Expr, joins: Sequence[exp.Join], scope: Scope) -> Relation:
+def _join_chain(first: exp.Expr, joins: Sequence[exp.Join], scope: Scope) -> Relation:
     relation = _table(first, scope)
     for join in joins:
         with at(join):
@@ -87,7 +85,7 @@ def _chain(first: exp.Expr, joins: Sequence[exp.Join], scope: Scope) -> Relation
 
 
 def _own_joins(table: exp.Expr) -> list[exp.Join]:
-    """sqlglot hangs joins on their first table when they are nested, or FROM comes first."""
+    """sqlglot attaches joins to their first table when they are nested, or FROM comes first."""
     return table.args.get("joins") or []
 
 
@@ -104,22 +102,26 @@ def _table(node: exp.Expr, scope: Scope) -> Relation:
             raise unsupported("A table function", node, "Pass the table by keyword.")
         case exp.Lateral(this=exp.Subquery()):
             only(node, "this", "alias")
-            result = scope.translate(node.this, scope)
+            result = scope.bind_query(node.this, scope)
             alias = alias or node.this.args.get("alias")
         case exp.Subquery() if _is_parenthesized_join(node):
             only(node, "this", "alias")
-            relation = _chain(node.this, _own_joins(node.this), scope)
+            relation = _join_chain(node.this, _own_joins(node.this), scope)
             if alias is None:
                 return relation
             shown = [field for field in relation.fields if not field.needs_table]
             outputs = tuple((scope.namer.fresh(field.name), field.expr) for field in shown)
-            result = Result(Project(relation.plan, outputs), tuple(field.name for field in shown))
+            result = BoundQuery(Project(relation.plan, outputs), tuple(f.name for f in shown))
         case exp.Subquery() | exp.Values():
-            result = scope.translate(node, scope)
+            result = scope.bind_query(node, scope)
         case _:
             raise refusal(node)
-    result = with_column_names(result, alias)
-    return Result(result.plan, tuple(distinct_names(result.names))).relation(alias and alias.name)
+    return derived_table(result, alias).relation(alias and alias.name)
+
+
+def derived_table(query: BoundQuery, alias: exp.TableAlias | None) -> BoundQuery:
+    """A subquery or CTE as a table, whose column names must be distinct."""
+    return BoundQuery(query.plan, tuple(distinct_names(_column_names(query, alias))))
 
 
 def _is_parenthesized_join(node: exp.Expr) -> bool:
@@ -135,12 +137,12 @@ def _named_table(node: exp.Table, scope: Scope) -> Relation:
     if table is None:
         hint = suggestion(node.name, scope.tables)
         raise BindError(f"no table named {node.name!r}. {hint} Pass tables by keyword.", node)
-    table = with_column_names(table, node.args.get("alias"))
+    visible = _column_names(table, node.args.get("alias"))
     prefix = f"{node.alias}." if node.alias else ""
-    names = [scope.namer.fresh(prefix + name) for name in table.names]
+    names = [scope.namer.fresh(prefix + name) for name in visible]
     # The renaming sits above the table's own plan, so that every use of a CTE shares that plan.
     plan = projected(table.plan, zip(names, columns_of(table.plan), strict=True))
-    return Result(plan, table.names).relation(node.alias_or_name)
+    return BoundQuery(plan, visible).relation(node.alias_or_name)
 
 
 def _join(left: Relation, node: exp.Join, scope: Scope) -> Relation:
@@ -148,8 +150,8 @@ def _join(left: Relation, node: exp.Join, scope: Scope) -> Relation:
     how = _JOIN_KINDS.get((node.side, node.kind))
     if how is None or node.method not in ("", "NATURAL"):
         raise unsupported(" ".join(filter(None, (node.method, node.side, node.kind, "JOIN"))))
-    right = _chain(node.this, _own_joins(node.this), scope.inner(left.fields))
-    fields = _side_by_side(left.fields, right.fields)
+    right = _join_chain(node.this, _own_joins(node.this), scope.inner(left.fields))
+    fields = _concat_fields(left.fields, right.fields)
     terms: list[Expr] = []
     if node.method or node.args.get("using"):
         terms, fields = _using(left.fields, right.fields, _shared_names(left, right, node), how)
@@ -163,7 +165,7 @@ def _join(left: Relation, node: exp.Join, scope: Scope) -> Relation:
 
 def _join_plans(left: Plan, right: Plan, how: JoinKind, terms: list[Expr], namer: Namer) -> Plan:
     if how == "inner":
-        with_subqueries, ordinary = split(terms, lambda term: holds(Subquery, term))
+        with_subqueries, ordinary = split(terms, lambda term: contains_node(Subquery, term))
         plan = join_correlated(left, right, how, namer, ordinary)
         return apply_condition(plan, conjunction(with_subqueries), namer)
     if how in ("right", "full") and not free_columns(right).isdisjoint(left.schema):
@@ -198,7 +200,7 @@ def _shared_names(left: Relation, right: Relation, node: exp.Join) -> list[str]:
 def _using(
     left: Sequence[Field], right: Sequence[Field], names: Sequence[str], how: JoinKind
 ) -> tuple[list[Expr], tuple[Field, ...]]:
-    """The join's terms, and its fields with each pair merged into one in the left one's place."""
+    """The join's conjuncts, and its fields, with each USING pair merged at the left's position."""
     terms = []
     replacements: dict[Field, list[Field]] = {}
     for name in names:
@@ -220,7 +222,7 @@ def _required(fields: Sequence[Field], name: str) -> Field:
     return found
 
 
-def _side_by_side(left: Sequence[Field], right: Sequence[Field]) -> tuple[Field, ...]:
+def _concat_fields(left: Sequence[Field], right: Sequence[Field]) -> tuple[Field, ...]:
     on_left = {folded(field.table) for field in left if field.table}
     for field in right:
         if field.table and folded(field.table) in on_left:

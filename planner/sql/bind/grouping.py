@@ -1,4 +1,4 @@
-"""GROUP BY: the keys, and the split of later expressions into aggregates and the rest."""
+"""GROUP BY: binding the keys, and extracting the aggregates from the clauses that follow."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from planner.functions import call, literal
 from planner.ir.expr import Column, Expr, Over, transform
 from planner.ir.plan import GroupBy, Plan
 from planner.sql.bind.dispatch import bind, refuse_aggregates
-from planner.sql.bind.pending import FirstOccurrence, Reduction, Subquery, holds
+from planner.sql.bind.pending import FirstOccurrence, SqlAggregate, Subquery, contains_node
 from planner.sql.bind.relational import free_columns, rows_since_first
 from planner.sql.bind.scope import Scope
 from planner.sql.bind.select_list import Item, item_at_position
@@ -24,12 +24,12 @@ def bind_group_keys(clause: exp.Group | None, items: Sequence[Item], scope: Scop
         return []
     only(clause, "expressions", "all")
     if clause.args.get("all") and not clause.expressions:
-        plain = [item.expr for item in items if not holds(Reduction, item.expr)]
+        plain = [item.expr for item in items if not contains_node(SqlAggregate, item.expr)]
         has_aggregates = len(plain) < len(items)
-        plain = [expr for expr in plain if not holds(Over, expr)]
+        plain = [expr for expr in plain if not contains_node(Over, expr)]
         if has_aggregates:
-            # Beside aggregates a constant is no key: an empty input still gives one row.
-            plain = [expr for expr in plain if expr.columns or holds(Subquery, expr)]
+            # With aggregates, a constant is not a key: an empty input still gives one row.
+            plain = [expr for expr in plain if expr.columns or contains_node(Subquery, expr)]
         return list(dict.fromkeys(plain))
     if not clause.expressions:
         raise BindError("Syntax error: GROUP BY needs keys, or ALL.", clause)
@@ -53,7 +53,7 @@ class Grouping:
         self._ungrouped = source.schema.keys() - {key.name for key in self._keys.values()}
 
     def above(self, item: Item) -> Expr:
-        """`item` in terms of the group-by's outputs."""
+        """`item`, rewritten over the group-by's output columns."""
         with at(item.node):
             return self._rewritten(item.expr)
 
@@ -87,15 +87,15 @@ class Grouping:
     def _rewritten(self, expr: Expr) -> Expr:
         if expr in self._keys:
             return self._keys[expr]
-        if isinstance(expr, Reduction):
+        if isinstance(expr, SqlAggregate):
             (formula,) = expr.args
             if formula not in self._aggregates:
                 self._aggregates[formula] = self._scope.namer.column(expr.function, formula)
             return self._aggregates[formula]
         if isinstance(expr, Column | Subquery):
             read = free_columns(expr.plan) if isinstance(expr, Subquery) else expr.columns
-            if stray := sorted(read & self._ungrouped):
-                name = next(f.name for f in self._scope.fields if stray[0] in f.expr.columns)
+            if ungrouped := sorted(read & self._ungrouped):
+                name = next(f.name for f in self._scope.fields if ungrouped[0] in f.expr.columns)
                 raise BindError(
                     f"The column {name!r} must be in GROUP BY or inside an aggregate, "
                     f"such as any_value({name})."

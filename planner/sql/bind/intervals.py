@@ -1,4 +1,4 @@
-"""INTERVAL. No type holds months, so an interval is kept as its parts until it meets a date."""
+"""INTERVAL. No type holds months, so an interval is kept as components until it is applied."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from planner.sql.parse.errors import BindError, at, unsupported
 from planner.sql.parse.syntax import only, unwrapped
 
 Interval = dict[str, Expr]
-"""How many months, days and microseconds; a part that is not there is zero."""
+"""The counts of months, days and microseconds. A missing component is zero."""
 
 _SIZES = {"months": MONTHS, "days": DAYS, "microseconds": MICROSECONDS}
 _MICROSECONDS_PER_DAY = 24 * MICROSECONDS["hour"]
@@ -32,7 +32,7 @@ def interval_of(node: exp.Expr, bind: Callable[[exp.Expr], Expr]) -> Interval | 
         match node:
             case exp.Interval():
                 only(node, "this", "unit")
-                return _written(node, bind)
+                return _from_node(node, bind)
             case exp.Cast(this=exp.Literal(is_string=True)) if node.to.is_type("interval"):
                 return _from_text(node.name)
             case exp.Neg() if inner := interval_of(node.this, bind):
@@ -41,7 +41,7 @@ def interval_of(node: exp.Expr, bind: Callable[[exp.Expr], Expr]) -> Interval | 
                 for first, second in ((node.this, node.expression), (node.expression, node.this)):
                     is_simple = isinstance(unwrapped(first), exp.Interval | exp.Cast)
                     if is_simple and (inner := interval_of(first, bind)):
-                        factor = _whole(bind(second))
+                        factor = _as_integer(bind(second))
                         return {part: call("mul", count, factor) for part, count in inner.items()}
     return None
 
@@ -71,14 +71,14 @@ def as_duration(interval: Interval) -> Expr:
     return cast(ticks, Duration("us"))
 
 
-def _written(node: exp.Interval, bind: Callable[[exp.Expr], Expr]) -> Interval:
+def _from_node(node: exp.Interval, bind: Callable[[exp.Expr], Expr]) -> Interval:
     unit = node.args.get("unit")
     if isinstance(node.this, exp.Literal) and isinstance(unit, exp.Var | None):
         return _from_text(f"{node.name} {unit.name if unit else ''}")
     if not isinstance(unit, exp.Var):
         raise unsupported("This form of INTERVAL", hint="Write INTERVAL (count) unit.")
-    part, size = _measure(unit.name)
-    return {part: call("mul", _whole(bind(node.this)), literal(size))}
+    part, size = _component(unit.name)
+    return {part: call("mul", _as_integer(bind(node.this)), literal(size))}
 
 
 def _from_text(text: str) -> Interval:
@@ -93,7 +93,7 @@ def _from_text(text: str) -> Interval:
         )
     totals: dict[str, Fraction] = {}
     for count, unit in _QUANTITY.findall(quantities):
-        part, size = _measure(unit)
+        part, size = _component(unit)
         # DuckDB drops the fraction of `'1.5' day` but keeps that of `'1.5 day'`; sqlglot gives
         # both the same tree.
         if "." in count and checked_unit(unit) not in ("second", "millisecond"):
@@ -102,12 +102,12 @@ def _from_text(text: str) -> Interval:
     return {part: literal(round(total), Int64) for part, total in totals.items()}
 
 
-def _measure(spelling: str) -> tuple[str, int]:
+def _component(spelling: str) -> tuple[str, int]:
     unit = checked_unit(spelling)
     return next((part, sizes[unit]) for part, sizes in _SIZES.items() if unit in sizes)
 
 
-def _whole(count: Expr) -> Expr:
+def _as_integer(count: Expr) -> Expr:
     if not isinstance(count.dtype, Integer):
         raise BindError(
             f"An interval is counted by an integer, not {count.dtype}.", kind=SchemaError

@@ -1,4 +1,4 @@
-"""The name that DuckDB gives to a column that has no alias: its expression, written out."""
+"""Default column names: DuckDB names an output that has no alias by printing its expression."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The last steps of any query: its outputs, QUALIFY, DISTINCT, ORDER BY, LIMIT and OFFSET."""
+"""Result modifiers, the last steps of any query: QUALIFY, DISTINCT, ORDER BY, LIMIT and OFFSET."""
 
 from __future__ import annotations
 
@@ -12,9 +12,9 @@ from planner.ir.expr import Column, Expr, Literal, Over
 from planner.ir.plan import Plan, Slice, Sort, SortKey
 from planner.sql.bind.dispatch import bind, bind_condition
 from planner.sql.bind.keywords import folded
-from planner.sql.bind.pending import holds
+from planner.sql.bind.pending import contains_node
 from planner.sql.bind.relational import Namer, distinct, filtered, numbered, projected
-from planner.sql.bind.scope import Result, Scope
+from planner.sql.bind.scope import BoundQuery, Scope
 from planner.sql.bind.select_list import Item, item_at_position
 from planner.sql.parse.errors import BindError, at, unsupported
 from planner.sql.parse.syntax import only, order_entries, unwrapped
@@ -28,7 +28,7 @@ class SortItem(Item):
 
 
 @dataclass(frozen=True)
-class Ending:
+class Modifiers:
     outputs: Sequence[Item]
     order: Sequence[SortItem]
     distinct_on: Sequence[Item]
@@ -42,7 +42,7 @@ class Ending:
     def items(self) -> list[Item]:
         return [*self.outputs, *self.order, *self.distinct_on, *self.qualify]
 
-    def rewritten(self, rewrite: Callable[[Item], Expr]) -> Ending:
+    def rewritten(self, rewrite: Callable[[Item], Expr]) -> Modifiers:
         return replace(
             self,
             outputs=[replace(item, expr=rewrite(item)) for item in self.outputs],
@@ -52,7 +52,7 @@ class Ending:
         )
 
 
-def bind_ending(query: exp.Expr, outputs: Sequence[Item], scope: Scope) -> Ending:
+def bind_modifiers(query: exp.Expr, outputs: Sequence[Item], scope: Scope) -> Modifiers:
     distinct_on: Sequence[Item] = ()
     if isinstance(clause := query.args.get("distinct"), exp.Distinct):
         only(clause, "on")
@@ -64,17 +64,17 @@ def bind_ending(query: exp.Expr, outputs: Sequence[Item], scope: Scope) -> Endin
     qualify = []
     if clause := query.args.get("qualify"):
         qualify = [Item("qualify", bind_condition(clause.this, scope), clause)]
-        if not holds(Over, *(item.expr for item in (*outputs, *qualify))):
+        if not contains_node(Over, *(item.expr for item in (*outputs, *qualify))):
             raise BindError("QUALIFY needs a window function. To test rows, use WHERE.", clause)
-    return Ending(outputs, order, distinct_on, qualify, offset or 0, limit)
+    return Modifiers(outputs, order, distinct_on, qualify, offset or 0, limit)
 
 
-def apply_ending(source: Plan, ending: Ending, namer: Namer) -> Result:
-    if ending.qualify:
-        source, ending = _qualified(source, ending, namer)
-    plan, outputs, columns = _computed(source, ending, namer)
-    order = tuple(SortKey(columns[i.expr], i.descending, i.nulls_last) for i in ending.order)
-    keys = dict.fromkeys(columns[item.expr] for item in ending.distinct_on)
+def apply_modifiers(source: Plan, modifiers: Modifiers, namer: Namer) -> BoundQuery:
+    if modifiers.qualify:
+        source, modifiers = _qualified(source, modifiers, namer)
+    plan, outputs, columns = _computed(source, modifiers, namer)
+    order = tuple(SortKey(columns[i.expr], i.descending, i.nulls_last) for i in modifiers.order)
+    keys = dict.fromkeys(columns[item.expr] for item in modifiers.distinct_on)
     if keys and len(keys) == len(columns):
         plan = distinct(plan)
     elif keys:
@@ -82,14 +82,14 @@ def apply_ending(source: Plan, ending: Ending, namer: Namer) -> Result:
         plan = filtered(plan, [call("eq", position, literal(0))])
     if order:
         plan = Sort(plan, order)
-    if ending.offset or ending.limit is not None:
-        plan = Slice(plan, ending.offset, ending.limit)
+    if modifiers.offset or modifiers.limit is not None:
+        plan = Slice(plan, modifiers.offset, modifiers.limit)
     plan = projected(plan, ((column.name, column) for column in outputs))
-    return Result(plan, tuple(item.name for item in ending.outputs))
+    return BoundQuery(plan, tuple(item.name for item in modifiers.outputs))
 
 
-def _qualified(source: Plan, ending: Ending, namer: Namer) -> tuple[Plan, Ending]:
-    """Every window sees all the rows. The rest of the ending sees only those that QUALIFY keeps."""
+def _qualified(source: Plan, modifiers: Modifiers, namer: Namer) -> tuple[Plan, Modifiers]:
+    """QUALIFY: compute the windows over all rows, then filter before the other modifiers."""
     joiner, windows = SubqueryJoiner(source, namer), dict[Expr, Column]()
 
     def read_back(expr: Expr) -> Expr:
@@ -99,33 +99,33 @@ def _qualified(source: Plan, ending: Ending, namer: Namer) -> tuple[Plan, Ending
             windows[expr] = namer.column("window", expr)
         return windows[expr]
 
-    ending = ending.rewritten(lambda item: read_back(item.expr))
+    modifiers = modifiers.rewritten(lambda item: read_back(item.expr))
     computed = [(column.name, joiner.resolve(window)) for window, column in windows.items()]
     plan = projected(joiner.plan, (*joiner.plan.all_columns, *computed))
-    return apply_condition(plan, ending.qualify[0].expr, namer), replace(ending, qualify=())
+    return apply_condition(plan, modifiers.qualify[0].expr, namer), replace(modifiers, qualify=())
 
 
 def _computed(
-    source: Plan, ending: Ending, namer: Namer
+    source: Plan, modifiers: Modifiers, namer: Namer
 ) -> tuple[Plan, list[Column], dict[Expr, Column]]:
-    """A plan of the outputs and hidden keys; the outputs; and a column for each expression."""
+    """The projection of the outputs and hidden keys; the outputs; each expression's column."""
     joiner = SubqueryJoiner(source, namer)
     computed: dict[Column, Expr] = {}
     columns: dict[Expr, Column] = {}
-    for position, item in enumerate(ending.items):
-        if position < len(ending.outputs) or item.expr not in columns:
+    for position, item in enumerate(modifiers.items):
+        if position < len(modifiers.outputs) or item.expr not in columns:
             with at(item.node):
                 value = joiner.resolve(item.expr)
             if isinstance(value, Column) and value.name in source.schema and value not in computed:
                 column = value
-            elif position < len(ending.outputs):
+            elif position < len(modifiers.outputs):
                 column = Column(value.dtype, namer.fresh(item.name))
             else:
                 column = namer.column(item.name, value)
             computed[column] = value
             columns.setdefault(item.expr, column)
     plan = projected(joiner.plan, ((column.name, value) for column, value in computed.items()))
-    return plan, list(computed)[: len(ending.outputs)], columns
+    return plan, list(computed)[: len(modifiers.outputs)], columns
 
 
 def _bind_order(clause: exp.Order | None, outputs: Sequence[Item], scope: Scope) -> list[SortItem]:
@@ -140,7 +140,7 @@ def _bind_order(clause: exp.Order | None, outputs: Sequence[Item], scope: Scope)
 
 
 def _term(node: exp.Expr, outputs: Sequence[Item], scope: Scope, clause: str) -> Item:
-    """A bare name is an output before it is a column; in an expression it is the other way."""
+    """A bare name resolves to an output before an input column; in an expression, the reverse."""
     bare = unwrapped(node)
     if item := item_at_position(bare, outputs, clause):
         return item
@@ -165,9 +165,7 @@ def _row_count(clause: exp.Expr | None) -> int | None:
         only(options, "rows")
     node = clause.args.get("expression") or clause.args.get("count")
     if node is None:
-        if isinstance(clause, exp.Fetch):
-            return 1
-        raise BindError(f"Syntax error: {clause.key.upper()} needs a number.", clause)
+        return 1  # FETCH FIRST ROW ONLY
     node = unwrapped(node)
     if isinstance(node, exp.Null) or (isinstance(node, exp.Var) and node.name.upper() == "ALL"):
         return None

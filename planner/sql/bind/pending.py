@@ -1,4 +1,4 @@
-"""Expressions that stand for work on whole relations. None is left in a finished plan."""
+"""Placeholders for aggregates and subqueries, which the binder later replaces with operators."""
 
 from __future__ import annotations
 
@@ -8,15 +8,15 @@ from planner.ir.plan import Plan
 
 
 @node
-class Reduction(Expr):
-    """One SQL aggregate. Its arg is the formula, which may take several `Aggregate` nodes."""
+class SqlAggregate(Expr):
+    """One SQL aggregate call. Its arg computes it, from one or more `Aggregate` nodes."""
 
     function: str
 
 
 @node
 class FirstOccurrence(Expr):
-    """True at one row of a group for each distinct value of `args`."""
+    """Marks one row of a group for each distinct value of `args`, for DISTINCT aggregates."""
 
 
 @node
@@ -37,15 +37,15 @@ class Exists(Subquery):
 
 
 @node
-class AnyRow(Subquery):
-    """Whether `comparison` holds between `args` and some row. IN is the comparison `eq`."""
+class AnySubquery(Subquery):
+    """`args <comparison> ANY (plan)`. IN is the comparison `eq`."""
 
     comparison: str
 
 
-def holds(kind: type[Expr], *exprs: Expr) -> bool:
+def contains_node(kind: type[Expr], *exprs: Expr) -> bool:
     return any(isinstance(part, kind) for part in walk(*exprs))
 
 
 def formula_of(expr: Expr) -> Expr:
-    return transform(expr, lambda part: part.args[0] if isinstance(part, Reduction) else None)
+    return transform(expr, lambda part: part.args[0] if isinstance(part, SqlAggregate) else None)

@@ -12,7 +12,7 @@ from planner.ir.plan import Plan
 from planner.ir.types import Boolean
 from planner.sql.bind.coercion import comparable, compare, with_one_zone
 from planner.sql.bind.dispatch import bind, bind_condition, bind_operands, translates
-from planner.sql.bind.pending import AnyRow, Exists, ScalarSubquery
+from planner.sql.bind.pending import AnySubquery, Exists, ScalarSubquery
 from planner.sql.bind.scope import Scope
 from planner.sql.functions.signatures import constant
 from planner.sql.parse.errors import BindError, unsupported
@@ -28,7 +28,7 @@ _COMPARISONS: dict[type[exp.Expr], str] = {
     exp.NullSafeEQ: "eq_missing",
     exp.NullSafeNEQ: "ne_missing",
 }
-_OPPOSITES = {"eq": "ne", "ne": "eq", "lt": "ge", "le": "gt", "gt": "le", "ge": "lt"}
+_NEGATIONS = {"eq": "ne", "ne": "eq", "lt": "ge", "le": "gt", "gt": "le", "ge": "lt"}
 
 
 @translates(exp.And, exp.Or, parts="expression")
@@ -57,12 +57,12 @@ def _is(node: exp.Is, scope: Scope) -> Expr:
 @translates(*_COMPARISONS, parts="expression")
 def _comparison(node: exp.Expr, scope: Scope) -> Expr:
     function, right = _COMPARISONS[type(node)], node.expression
-    if not isinstance(right, exp.Any | exp.All) or function not in _OPPOSITES:
+    if not isinstance(right, exp.Any | exp.All) or function not in _NEGATIONS:
         return compare(function, *bind_operands(node, scope))
     only(right, "this")
     if isinstance(right, exp.Any):
-        return _any_row(function, node.this, right.this, scope)
-    return call("not", _any_row(_OPPOSITES[function], node.this, right.this, scope))
+        return _any_subquery(function, node.this, right.this, scope)
+    return call("not", _any_subquery(_NEGATIONS[function], node.this, right.this, scope))
 
 
 @translates(exp.Between, parts="low high")
@@ -73,11 +73,7 @@ def _between(node: exp.Between, scope: Scope) -> Expr:
 
 
 @translates(exp.Like, exp.ILike, parts="expression negate")
-def _like(node: exp.Like | exp.ILike, scope: Scope) -> Expr:
-    return _matches(node, scope, None)
-
-
-def _matches(node: exp.Like | exp.ILike, scope: Scope, escape: str | None) -> Expr:
+def _like(node: exp.Like | exp.ILike, scope: Scope, escape: str | None = None) -> Expr:
     text, pattern = bind_operands(node, scope)
     wanted = _text_constant(pattern, "The pattern of LIKE")
     if isinstance(node, exp.ILike):
@@ -93,7 +89,7 @@ def _like_with_escape(node: exp.Escape, scope: Scope) -> Expr:
         raise refusal(node.this)
     only(node.this, "this", "expression", "negate")
     escape = _text_constant(bind(node.expression, scope), "ESCAPE")
-    return _matches(node.this, scope, escape or None)
+    return _like(node.this, scope, escape or None)
 
 
 def _text_constant(value: Expr, what: str) -> str:
@@ -105,7 +101,7 @@ def _text_constant(value: Expr, what: str) -> str:
 @translates(exp.StartsWith, parts="expression")
 def _starts_with(node: exp.StartsWith, scope: Scope) -> Expr:
     if isinstance(node.expression, exp.DPipe):
-        # DuckDB would join the text to the Boolean.
+        # DuckDB would concatenate the text to the Boolean result.
         raise unsupported("|| directly after ^@", hint="Put the joined text in parentheses.")
     return call("starts_with", *bind_operands(node, scope))
 
@@ -115,7 +111,7 @@ def _in(node: exp.In, scope: Scope) -> Expr:
     items = node.expressions
     query = items[0] if len(items) == 1 and isinstance(items[0], exp.Values) else None
     if query := query or node.args.get("query"):
-        return _any_row("eq", node.this, query, scope)
+        return _any_subquery("eq", node.this, query, scope)
     if not items:
         raise BindError("Syntax error: the list after IN is empty.")
     value, *choices = comparable([bind(each, scope) for each in (node.this, *items)])
@@ -129,7 +125,7 @@ def _in(node: exp.In, scope: Scope) -> Expr:
 
 @translates(exp.Exists)
 def _exists(node: exp.Exists, scope: Scope) -> Expr:
-    return Exists(Boolean, scope.translate(node.this, scope).plan)
+    return Exists(Boolean, scope.bind_query(node.this, scope).plan)
 
 
 @translates(exp.Subquery, parts="with_ order limit offset")
@@ -139,17 +135,18 @@ def _scalar_subquery(node: exp.Subquery, scope: Scope) -> Expr:
     return ScalarSubquery(dtype, plan)
 
 
-def _any_row(function: str, left: exp.Expr, query: exp.Expr, scope: Scope) -> Expr:
+def _any_subquery(function: str, left: exp.Expr, query: exp.Expr, scope: Scope) -> Expr:
     left = unwrapped(left)
     nodes = left.expressions if isinstance(left, exp.Tuple) else [left]
     if len(nodes) != 1 and function != "eq":
         raise unsupported("This comparison of row values")
     probes = tuple(bind(node, scope) for node in nodes)
-    return AnyRow(Boolean, _subquery(unwrapped(query), scope, len(probes)), function, args=probes)
+    plan = _subquery(unwrapped(query), scope, len(probes))
+    return AnySubquery(Boolean, plan, function, args=probes)
 
 
 def _subquery(node: exp.Expr, scope: Scope, columns: int) -> Plan:
-    plan = scope.translate(node, scope).plan
+    plan = scope.bind_query(node, scope).plan
     if len(plan.schema) != columns:
         raise BindError(f"This subquery has {len(plan.schema)} columns, and needs {columns}.", node)
     return plan

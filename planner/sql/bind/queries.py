@@ -15,22 +15,21 @@ from planner.sql.bind.dispatch import (
     refuse_aggregates,
     refuse_windows,
 )
-from planner.sql.bind.from_clause import translate_from, with_column_names
+from planner.sql.bind.from_clause import bind_from, derived_table
 from planner.sql.bind.grouping import Grouping, bind_group_keys
 from planner.sql.bind.keywords import folded
-from planner.sql.bind.names import distinct_names
-from planner.sql.bind.ordering import apply_ending, bind_ending
-from planner.sql.bind.pending import Reduction, holds
-from planner.sql.bind.scope import Result, Scope
+from planner.sql.bind.ordering import apply_modifiers, bind_modifiers
+from planner.sql.bind.pending import SqlAggregate, contains_node
+from planner.sql.bind.scope import BoundQuery, Scope
 from planner.sql.bind.select_list import Item, bind_select_list
-from planner.sql.bind.set_operations import combine
+from planner.sql.bind.set_operations import _set_operation
 from planner.sql.functions.window_frames import named_windows
 from planner.sql.parse.errors import BindError, at
 from planner.sql.parse.syntax import only, refusal
 from planner.sql.subqueries.joins import SubqueryJoiner, apply_condition
 
-_OF_ANY_QUERY = ("with_", "order", "limit", "offset")
-_OF_A_SELECT = [
+_QUERY_CLAUSES = ("with_", "order", "limit", "offset")
+_SELECT_CLAUSES = [
     "expressions",
     "distinct",
     "from_",
@@ -43,31 +42,33 @@ _OF_A_SELECT = [
 ]
 
 
-def translate(node: exp.Expr, scope: Scope) -> Result:
+def bind_query(node: exp.Expr, scope: Scope) -> BoundQuery:
     with at(node):
         scope = _with_ctes(node.args.get("with_"), scope)
         match node:
             case exp.Select():
-                only(node, *_OF_A_SELECT, *_OF_ANY_QUERY)
+                only(node, *_SELECT_CLAUSES, *_QUERY_CLAUSES)
                 return _select(node, scope)
             case exp.Subquery():
-                only(node, "this", "alias", *_OF_ANY_QUERY)
-                result = translate(node.this, scope)
+                only(node, "this", "alias", *_QUERY_CLAUSES)
+                result = bind_query(node.this, scope)
             case exp.Values():
-                only(node, "expressions", "alias", *_OF_ANY_QUERY)
+                only(node, "expressions", "alias", *_QUERY_CLAUSES)
                 result = _values(node, scope)
             case exp.SetOperation():
-                only(node, "this", "expression", "distinct", *_OF_ANY_QUERY)
-                left, right = translate(node.this, scope), translate(node.expression, scope)
-                result = Result(combine(node, left.plan, right.plan, scope.namer), left.names)
+                only(node, "this", "expression", "distinct", *_QUERY_CLAUSES)
+                left, right = bind_query(node.this, scope), bind_query(node.expression, scope)
+                result = BoundQuery(
+                    _set_operation(node, left.plan, right.plan, scope.namer), left.names
+                )
             case _:
                 raise refusal(node)
         fields = result.relation().fields
         outputs = [Item(field.name, field.expr, node) for field in fields]
-        ending = bind_ending(node, outputs, scope.inner(fields))
-        for item in ending.order:
+        modifiers = bind_modifiers(node, outputs, scope.inner(fields))
+        for item in modifiers.order:
             refuse_aggregates(item.expr, "this ORDER BY", item.node)
-        return apply_ending(result.plan, ending, scope.namer)
+        return apply_modifiers(result.plan, modifiers, scope.namer)
 
 
 def _with_ctes(clause: exp.With | None, scope: Scope) -> Scope:
@@ -82,14 +83,13 @@ def _with_ctes(clause: exp.With | None, scope: Scope) -> Scope:
         if name in defined:
             raise BindError(f"Two CTEs are named {cte.alias!r}. Rename one.", cte)
         defined.add(name)
-        result = with_column_names(translate(cte.this, scope), cte.args["alias"])
-        table = Result(result.plan, tuple(distinct_names(result.names)))
+        table = derived_table(bind_query(cte.this, scope), cte.args["alias"])
         scope = replace(scope, tables={**scope.tables, name: table})
     return scope
 
 
-def _select(node: exp.Select, outer: Scope) -> Result:
-    relation = translate_from(node, outer)
+def _select(node: exp.Select, outer: Scope) -> BoundQuery:
+    relation = bind_from(node, outer)
     windows = named_windows(node.args.get("windows") or ())
     scope = replace(outer.inner(relation.fields), windows=windows)
     outputs, scope = bind_select_list(node.expressions, scope)
@@ -102,13 +102,17 @@ def _select(node: exp.Select, outer: Scope) -> Result:
                 plan, bind_row_condition(where.this, scope, "WHERE"), scope.namer
             )
     keys = bind_group_keys(node.args.get("group"), outputs, scope)
-    ending = bind_ending(node, outputs, scope)
+    modifiers = bind_modifiers(node, outputs, scope)
     having = node.args.get("having")
-    if node.args.get("group") or having or holds(Reduction, *(i.expr for i in ending.items)):
+    if (
+        node.args.get("group")
+        or having
+        or contains_node(SqlAggregate, *(i.expr for i in modifiers.items))
+    ):
         grouping = Grouping(plan, keys, scope)
-        ending = ending.rewritten(grouping.above)
+        modifiers = modifiers.rewritten(grouping.above)
         plan = _having(grouping, having, replace(scope, group_keys=keys))
-    return apply_ending(plan, ending, scope.namer)
+    return apply_modifiers(plan, modifiers, scope.namer)
 
 
 def _having(grouping: Grouping, clause: exp.Having | None, scope: Scope) -> Plan:
@@ -120,7 +124,7 @@ def _having(grouping: Grouping, clause: exp.Having | None, scope: Scope) -> Plan
         return apply_condition(grouping.plan(), condition, scope.namer)
 
 
-def _values(node: exp.Values, scope: Scope) -> Result:
+def _values(node: exp.Values, scope: Scope) -> BoundQuery:
     rows = [[bind(cell, scope.inner(())) for cell in row.expressions] for row in node.expressions]
     for row, row_node in zip(rows, node.expressions, strict=True):
         if not row or len(row) != len(rows[0]):
@@ -135,4 +139,4 @@ def _values(node: exp.Values, scope: Scope) -> Result:
         joiner = SubqueryJoiner(Rows(1), scope.namer)
         outputs = tuple(zip(own_names, map(joiner.resolve, cells), strict=True))
         parts.append(Project(joiner.plan, outputs))
-    return Result(Concat(tuple(parts)) if len(parts) > 1 else parts[0], names)
+    return BoundQuery(Concat(tuple(parts)) if len(parts) > 1 else parts[0], names)

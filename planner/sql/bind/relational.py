@@ -1,4 +1,4 @@
-"""Small plan builders that several parts of the SQL front end share."""
+"""Plan builders that the SQL binder and the subquery rewrites share."""
 
 from __future__ import annotations
 
@@ -12,9 +12,9 @@ from planner.ir.plan import Filter, GroupBy, Join, JoinKind, Plan, Project, Sort
 
 
 class Namer:
-    """Gives each column of a statement a name of its own.
+    """Gives each column of a statement a unique name.
 
-    So the sides of a join never clash, and a subquery reads an outer column simply by its name.
+    The sides of a join then never clash, and a subquery refers to an outer column by name alone.
     """
 
     def __init__(self) -> None:
@@ -22,12 +22,12 @@ class Namer:
         self._repeats: dict[str, int] = {}
 
     def fresh(self, stem: str) -> str:
-        """For a column that the statement knows as `stem`."""
+        """A unique name for a column that the SQL text calls `stem`."""
         name = self._unused(stem)
         return name if name == stem else renamed_as(name, stem)
 
     def column(self, stem: str, like: Expr) -> Column:
-        """For a column that holds `like`."""
+        """A new helper column, to hold the value of `like`."""
         return Column(like.dtype, helper_name(self._unused(stem), like))
 
     def _unused(self, stem: str) -> str:
@@ -49,7 +49,7 @@ class Equality(NamedTuple):
 
 
 def as_equality(term: Expr, left: Iterable[str], right: Iterable[str]) -> Equality | None:
-    """`term`, if it equates something of the columns `left` with something of `right`."""
+    """`term` as an equi-join condition between the columns `left` and `right`, if it is one."""
     if not (isinstance(term, Call) and term.function in ("eq", "eq_missing")):
         return None
 
@@ -69,9 +69,8 @@ def joined(left: Plan, right: Plan, how: JoinKind, terms: Sequence[Expr] = ()) -
     for term in terms:
         if found := as_equality(term, left.schema, right.schema):
             left_key = _guarded(found.left, rest, right.schema)
-            keys.append(
-                Equality(found.function, left_key, _guarded(found.right, rest, left.schema))
-            )
+            right_key = _guarded(found.right, rest, left.schema)
+            keys.append(Equality(found.function, left_key, right_key))
         else:
             rest.append(term)
     nulls_equal = any(key.function == "eq_missing" for key in keys)
@@ -119,7 +118,7 @@ def distinct(plan: Plan) -> Plan:
 
 
 def rows_since_first(plan: Plan, keys: Sequence[Expr], namer: Namer) -> tuple[Plan, Column]:
-    """Add a column that says how far each row lies after the first row with the same keys."""
+    """Add a column with each row's distance from the first row that has the same keys."""
     row = namer.column("row", RowIndex())
     indexed = Project(plan, (*plan.all_columns, (row.name, RowIndex())))
     first = Over(row.dtype, args=(aggregate("min", row), *keys))
@@ -131,7 +130,7 @@ def rows_since_first(plan: Plan, keys: Sequence[Expr], namer: Namer) -> tuple[Pl
 def numbered(
     plan: Plan, keys: Sequence[Expr], order: Sequence[SortKey], namer: Namer
 ) -> tuple[Plan, Column]:
-    """Add a column that counts from 0, in `order`, through the rows that have the same keys."""
+    """Add `row_number() - 1`, partitioned by `keys` and sorted by `order`."""
     return rows_since_first(Sort(plan, (*map(SortKey, keys), *order)), keys, namer)
 
 
@@ -145,7 +144,7 @@ def split(terms: Iterable[Expr], test: Callable[[Expr], object]) -> tuple[list[E
 
 
 def free_columns(root: Plan) -> frozenset[str]:
-    """The columns that `root` reads from the queries around it."""
+    """The correlated columns: those that `root` reads from enclosing queries."""
     done: dict[Plan, frozenset[str]] = {}
 
     def visit(plan: Plan) -> frozenset[str]:

@@ -1,4 +1,4 @@
-"""What each name means at one place in a query."""
+"""Name resolution: the tables, columns and aliases that are visible at one place in a query."""
 
 from __future__ import annotations
 
@@ -17,15 +17,15 @@ from planner.sql.parse.errors import BindError
 
 @dataclass(frozen=True)
 class Field:
-    """A column as the text knows it."""
+    """A column binding: its name in the SQL text, and the expression that the name stands for."""
 
     table: str | None
     name: str
     expr: Expr
     needs_table: bool = False
-    """Merged into another by USING, and so reached only as `table.name`."""
+    """Hidden by USING, and so reachable only as `table.name`."""
 
-    def answers_to(self, table: str, name: str | None = None) -> bool:
+    def matches(self, table: str, name: str | None = None) -> bool:
         """`table` is empty for a bare name, and `name` is None for a star."""
         if name is not None and folded(name) != folded(self.name):
             return False
@@ -34,15 +34,15 @@ class Field:
 
 @dataclass(frozen=True)
 class Relation:
-    """What a FROM clause, or a part of one, provides."""
+    """A bound FROM clause, or one table or join of it."""
 
     plan: Plan
     fields: tuple[Field, ...]
 
 
 @dataclass(frozen=True)
-class Result:
-    """What a query returns: the columns of `plan`, which the text knows as `names`."""
+class BoundQuery:
+    """A bound query: the columns of `plan`, which the SQL text calls `names`."""
 
     plan: Plan
     names: tuple[str, ...]
@@ -55,9 +55,9 @@ class Result:
 @dataclass(frozen=True)
 class Scope:
     namer: Namer
-    translate: Callable[[exp.Expr, Scope], Result]
-    """Translates a query that is nested in a scope."""
-    tables: Mapping[str, Result] = field(default_factory=dict)
+    bind_query: Callable[[exp.Expr, Scope], BoundQuery]
+    """Binds a nested query. A callback, since queries and expressions are mutually recursive."""
+    tables: Mapping[str, BoundQuery] = field(default_factory=dict)
     """By folded name, like `aliases`."""
     fields: Sequence[Field] = ()
     aliases: Mapping[str, Expr] = field(default_factory=dict)
@@ -71,7 +71,7 @@ class Scope:
         return replace(self, fields=fields, aliases={}, group_keys=None, windows={}, outer=self)
 
     def resolve(self, table: str, name: str) -> Field:
-        """The nearest query that has the name supplies it: a column if it can, else an alias."""
+        """Search from the innermost query outwards. Within one, a column comes before an alias."""
         scope: Scope | None = self
         while scope is not None:
             found = find_field(scope.fields, table, name)
@@ -91,7 +91,7 @@ class Scope:
 
 
 def find_field(fields: Sequence[Field], table: str, name: str) -> Field | None:
-    found = [each for each in fields if each.answers_to(table, name)]
+    found = [each for each in fields if each.matches(table, name)]
     if len({each.table for each in found}) == 1:
         # One frame may hold both `a` and `A`; the exact spelling then decides.
         found = [each for each in found if each.name == name] or found
@@ -102,7 +102,7 @@ def find_field(fields: Sequence[Field], table: str, name: str) -> Field | None:
 
 
 def unknown_field(fields: Sequence[Field], table: str, name: str) -> BindError:
-    candidates = [each.name for each in fields if each.answers_to(table)]
+    candidates = [each.name for each in fields if each.matches(table)]
     if table and not candidates:
         hint = suggestion(table, dict.fromkeys(each.table for each in fields if each.table))
         return BindError(f"no table named {table!r} in FROM. {hint}", kind=ColumnNotFoundError)

@@ -53,7 +53,7 @@ def bind_item(node: exp.Expr, scope: Scope) -> Item:
 
 
 def item_at_position(node: exp.Expr, items: Sequence[Item], clause: str) -> Item | None:
-    """The output that `node` stands for, if it is a whole number."""
+    """The output that an ordinal such as `ORDER BY 2` refers to, if `node` is one."""
     node = unwrapped(node)
     if not node.is_int:
         return None
@@ -69,38 +69,30 @@ def _expand_star(node: exp.Expr, scope: Scope) -> Iterator[Item]:
         only(node, "this", "table")
         star, table = node.this, node.table
     only(star, "except_", "replace", "rename")
-    fields = [field for field in scope.fields if field.answers_to(table)]
+    fields = [field for field in scope.fields if field.matches(table)]
+    if not fields and table:
+        raise unknown_field(scope.fields, table, "*")
     if not fields:
-        raise (
-            unknown_field(scope.fields, table, "*")
-            if table
-            else BindError("* needs a FROM clause.")
-        )
+        raise BindError("* needs a FROM clause.")
 
     def named(table: str, name: str) -> list[Field]:
-        if found := [field for field in fields if field.answers_to(table, name)]:
+        if found := [field for field in fields if field.matches(table, name)]:
             return found
         raise unknown_field(fields, table, name)
 
-    def modifiers(key: str, kind: type[exp.Expr]) -> list[exp.Expr]:
-        parts: list[exp.Expr] = star.args.get(key) or []
-        if not all(isinstance(part, kind) for part in parts):
-            raise BindError("Syntax error in the list after *.")
-        return parts
-
     excluded = {
         field
-        for column in modifiers("except_", exp.Column)
+        for column in star.args.get("except_") or ()
         for field in named(column.text("table") or table, column.name)
     }
     values = {
         field: bind(alias.this, scope)
-        for alias in modifiers("replace", exp.Alias)
+        for alias in star.args.get("replace") or ()
         for field in named(table, alias.alias)
     }
     names = {
         field: alias.alias
-        for alias in modifiers("rename", exp.Alias)
+        for alias in star.args.get("rename") or ()
         for field in named(alias.this.text("table") or table, alias.this.name)
     }
     for field in fields:

@@ -11,7 +11,7 @@ from planner.sql.bind.relational import Namer, columns_of, distinct, joined, num
 from planner.sql.parse.errors import BindError
 
 
-def combine(node: exp.SetOperation, left: Plan, right: Plan, namer: Namer) -> Plan:
+def _set_operation(node: exp.SetOperation, left: Plan, right: Plan, namer: Namer) -> Plan:
     operation = node.key.upper()
     if len(left.schema) != len(right.schema):
         counts = f"{len(left.schema)} and {len(right.schema)}"
@@ -30,12 +30,12 @@ def combine(node: exp.SetOperation, left: Plan, right: Plan, namer: Namer) -> Pl
 
     how: JoinKind = "semi" if isinstance(node, exp.Intersect) else "anti"
     if not keeps_duplicates:
-        return distinct(_matched(left, right, how))
-    # Numbering the copies of each row makes the n-th on one side match only the n-th on the other.
+        return distinct(_join_on_all_columns(left, right, how))
+    # Bag semantics: with duplicates numbered, the n-th copy matches only the other side's n-th.
     first, second = (numbered(side, columns_of(side), (), namer)[0] for side in (left, right))
-    return projected(_matched(first, second, how), left.all_columns)
+    return projected(_join_on_all_columns(first, second, how), left.all_columns)
 
 
-def _matched(left: Plan, right: Plan, how: JoinKind) -> Plan:
+def _join_on_all_columns(left: Plan, right: Plan, how: JoinKind) -> Plan:
     pairs = zip(columns_of(left), columns_of(right), strict=True)
     return joined(left, right, how, [call("eq_missing", *pair) for pair in pairs])

@@ -27,29 +27,32 @@ _SEPARATOR = re.compile(r"(?<=\d)_(?=\d)")
 
 
 def respelled(constant: Literal, dtype: DataType) -> Literal:
-    """What is not understood is left as it is, for the cast to judge."""
+    """A text literal that DuckDB would cast, normalized to a spelling that `cast` accepts.
+
+    Text that is not recognized is left as it is, for the cast to accept or refuse.
+    """
     text = constant.value
     if not isinstance(text, str):
         return constant
     if dtype == Boolean:
         text = _TRUTHS.get(text.lower(), text)
     elif isinstance(dtype, Float):
-        text = _plain(text)
+        text = _without_separators(text)
     elif isinstance(dtype, Integer | Decimal):
-        text = _plain(text)
+        text = _without_separators(text)
         # A negative fraction does not fit an unsigned type, even if it would round to zero.
         if dtype.limits.low < 0 or not text.startswith("-"):
-            text = _rounded(text, dtype.scale)
+            text = _rounded_text(text, dtype.scale)
     elif dtype.is_instant():
-        text = _time(text, dtype)
+        text = _time_text(text, dtype)
     return Literal(String, text)
 
 
-def _plain(number: str) -> str:
+def _without_separators(number: str) -> str:
     return _SEPARATOR.sub("", number.strip(string.whitespace))
 
 
-def _rounded(text: str, places: int) -> str:
+def _rounded_text(text: str, places: int) -> str:
     # Python also reads the digits of other scripts, and skips an underscore wherever it is.
     if not text.isascii() or "_" in text:
         return text
@@ -61,8 +64,8 @@ def _rounded(text: str, places: int) -> str:
     return f"{number:f}" if number.is_finite() else text
 
 
-def _time(text: str, dtype: DataType) -> str:
-    """A time of day or an offset that the type has no place for is dropped, not applied."""
+def _time_text(text: str, dtype: DataType) -> str:
+    """A time of day or an offset that the type cannot hold is dropped, not applied."""
     if not (found := _TIME.fullmatch(text.strip())):
         return text
     year, _, month, day, clock, offset = found.groups("")

@@ -12,7 +12,7 @@ from planner.ir.expr import TRUE, Expr, Literal
 from planner.ir.types import MAX_PRECISION, Boolean, Decimal, Float32, Int64
 from planner.sql.bind.casts import is_of_integers
 from planner.sql.bind.coercion import as_condition, as_double
-from planner.sql.bind.pending import FirstOccurrence, Reduction
+from planner.sql.bind.pending import FirstOccurrence, SqlAggregate
 from planner.sql.functions.signatures import Builder, FunctionTable, constant
 from planner.sql.parse.errors import BindError
 
@@ -51,7 +51,7 @@ def sql_aggregate(name: str, args: Sequence[Expr], where: Expr, *, distinct: boo
             values = [*args] if where == TRUE else [*args, where]
             group = group.only(FirstOccurrence(Boolean, args=tuple(values)))
         formula = AGGREGATES.build(name, args, group)
-    return Reduction(formula.dtype, name, args=(formula,))
+    return SqlAggregate(formula.dtype, name, args=(formula,))
 
 
 def _plain(function: str) -> Builder:

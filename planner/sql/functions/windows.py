@@ -22,7 +22,7 @@ from planner.sql.bind.calls import aggregate_call
 from planner.sql.bind.casts import converted
 from planner.sql.bind.coercion import as_condition
 from planner.sql.bind.dispatch import translates
-from planner.sql.bind.pending import FirstOccurrence, Reduction
+from planner.sql.bind.pending import FirstOccurrence, SqlAggregate
 from planner.sql.bind.scope import Scope
 from planner.sql.functions.aggregates import AGGREGATES, sql_aggregate
 from planner.sql.functions.signatures import WINDOW_FUNCTIONS
@@ -93,7 +93,7 @@ def _in_frame(name: str, formula: Expr, framing: Framing) -> Expr:
     """An aggregate's formula, with each reduction in it taken over the row's frame."""
 
     def is_own(part: Expr) -> bool:
-        return not isinstance(part, Reduction)
+        return not isinstance(part, SqlAggregate)
 
     def visit(part: Expr) -> Expr:
         if not is_own(part):

@@ -13,7 +13,7 @@ _EXCERPT_LENGTH = 30
 
 
 class BindError(Exception):
-    """An error on its way to `reported`. `place` is a node or an offset into the text."""
+    """An error that `reported` will locate in the text. `place` is a node or a character offset."""
 
     def __init__(
         self,
@@ -32,12 +32,12 @@ def unsupported(what: str, place: exp.Expr | int | None = None, hint: str = "") 
 
 @contextmanager
 def at(node: exp.Expr) -> Iterator[None]:
-    """Place at `node` any error that has no place yet."""
+    """Attach `node` as the location of any error that has none yet."""
     try:
         yield
-    except BindError as problem:
-        if problem.place is None:
-            problem.place = node
+    except BindError as error:
+        if error.place is None:
+            error.place = node
         raise
     except GpuFrameError as error:
         raise BindError(str(error), node, type(error)) from None
@@ -45,23 +45,23 @@ def at(node: exp.Expr) -> Iterator[None]:
 
 @contextmanager
 def reported(text: str, operation: str) -> Iterator[None]:
-    """Turn a problem in `text` into the error that the user sees."""
+    """Turn a `BindError` into the user's error, with its line, column and an excerpt of `text`."""
     try:
         yield
     except RecursionError:
         raise SQLError(f"{operation}: the SQL is nested too deeply. Split it into steps.") from None
-    except BindError as problem:
-        offset = _offset(problem.place)
+    except BindError as error:
+        offset = _offset(error.place)
         line = text.count("\n", 0, offset) + 1
         column = offset - text.rfind("\n", 0, offset)
         excerpt = text[offset : offset + _EXCERPT_LENGTH].partition("\n")[0]
-        message = f"{operation}: {problem} (line {line}, column {column}, near {excerpt!r})"
+        message = f"{operation}: {error} (line {line}, column {column}, near {excerpt!r})"
         printable = "".join(c if c.isprintable() else repr(c)[1:-1] for c in message)
-        raise problem.kind(printable) from None
+        raise error.kind(printable) from None
 
 
 def _offset(place: exp.Expr | int | None) -> int:
-    """sqlglot places only names and literals, so other nodes borrow the first that they hold."""
+    """sqlglot locates only names and literals, so another node takes the first one it contains."""
     while isinstance(place, exp.Expr):
         if starts := [node.meta["start"] for node in place.walk() if "start" in node.meta]:
             return int(min(starts))

@@ -1,10 +1,10 @@
-"""The part of DuckDB's syntax that is supported.
+"""The supported subset of DuckDB's syntax, as a parsing expression grammar (PEG).
 
-sqlglot's parser serves many dialects and forgives much: it skips words that it does not expect,
-supplies ones that are missing, and has its own precedence. Its tree cannot show that, so the
-tokens must also fit this grammar. What stands in braces is put in parentheses for sqlglot, which
-would group it otherwise. `entry` tries a constant first only to be quick on long lists. A list
-in square brackets holds no NULL, which DuckDB treats otherwise there than in parentheses.
+sqlglot's parser serves many dialects and is lenient: it skips unexpected words, supplies missing
+ones, and has its own operator precedence. Its tree hides that, so the tokens must also match this
+grammar. A span in braces is parenthesized for sqlglot, which would group it differently. `entry`
+tries a constant first only to be quick on long lists. A list in square brackets may not hold NULL,
+which DuckDB treats differently there than in parentheses.
 """
 
 from __future__ import annotations
@@ -144,9 +144,9 @@ def grouped(tokens: Sequence[Token], start: Start) -> list[Token]:
     closed = Counter(id(symbols[end - 1][1]) for _, end in run.spans)
     result = []
     for token in tokens:
-        result += [_beside(token, TokenType.L_PAREN, "(") for _ in range(opened[id(token)])]
+        result += [_token_at(token, TokenType.L_PAREN, "(") for _ in range(opened[id(token)])]
         result.append(token)
-        result += [_beside(token, TokenType.R_PAREN, ")") for _ in range(closed[id(token)])]
+        result += [_token_at(token, TokenType.R_PAREN, ")") for _ in range(closed[id(token)])]
     return result
 
 
@@ -161,5 +161,5 @@ def _symbols(token: Token) -> list[str]:
     return token.text.upper().split() if token.text.isascii() else [token.text]
 
 
-def _beside(token: Token, kind: TokenType, text: str) -> Token:
+def _token_at(token: Token, kind: TokenType, text: str) -> Token:
     return Token(kind, text, token.line, token.col, token.start, token.end)

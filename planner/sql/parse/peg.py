@@ -22,10 +22,10 @@ class Recognition:
     symbols: Sequence[str]
     is_complete: bool = False
     furthest: int = 0
-    """Where the symbols stop making sense, if they are not complete."""
+    """The furthest position matched, which is where a syntax error is reported."""
     spans: set[tuple[int, int]] = field(default_factory=set)
     ends: dict[tuple[str, int], int] = field(default_factory=dict)
-    """The result of each rule at each position."""
+    """The packrat memo table: the result of each rule at each position."""
 
 
 _Matcher = Callable[[Recognition, int], int]

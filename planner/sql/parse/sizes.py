@@ -1,4 +1,4 @@
-"""The limits of `planner.limits`, applied at each stage of parsing."""
+"""Size and nesting limits (`planner.limits`), checked on the text, the tokens and the tree."""
 
 from __future__ import annotations
 
@@ -12,8 +12,8 @@ from planner.sql.parse.errors import BindError
 
 _BRACKETS = {TokenType.L_PAREN: 1, TokenType.CASE: 1, TokenType.R_PAREN: -1, TokenType.END: -1}
 # sqlglot descends through every rule of its grammar for each bracket.
-_LEVELS_A_BRACKET = 8
-# Near enough to sqlglot's tokens, which take many times as long to find. A comment counts as one.
+_LEVELS_PER_BRACKET = 8
+# Approximates sqlglot's tokenizer, which is many times slower. A comment is one token.
 _TOKEN = re.compile(r"""'[^']*'?|"[^"]*"?|--[^\n]*|/\*.*?(?:\*/|\Z)|[\w.]+|\S""", re.DOTALL)
 
 
@@ -31,17 +31,17 @@ def admit_tokens(tokens: list[Token]) -> None:
             depth += step
             if depth > limits.MAX_SQL_BRACKETS:
                 raise _too_deep(f"{limits.MAX_SQL_BRACKETS} parentheses or CASEs", token.start)
-            limits.make_room(depth * _LEVELS_A_BRACKET)
+            limits.make_room(depth * _LEVELS_PER_BRACKET)
 
 
 def admit_tree(tree: exp.Expr) -> None:
-    waiting = [(tree, 0)]
-    while waiting:
-        node, depth = waiting.pop()
+    stack = [(tree, 0)]
+    while stack:
+        node, depth = stack.pop()
         if depth > limits.MAX_EXPRESSION_LEVELS:
             raise _too_deep(f"{limits.MAX_EXPRESSION_LEVELS:,} levels", 0)
         limits.make_room(depth)
-        waiting += [(child, depth + _is_level(node, child)) for child in node.iter_expressions()]
+        stack += [(child, depth + _is_level(node, child)) for child in node.iter_expressions()]
 
 
 def _is_level(parent: exp.Expr, child: exp.Expr) -> bool:

@@ -1,4 +1,4 @@
-"""Text to sqlglot's tree, and checks that no part of that tree goes unread."""
+"""Parsing with sqlglot, and checks that the binder silently ignores no part of the tree."""
 
 from __future__ import annotations
 
@@ -82,25 +82,26 @@ def parsed_select_item(tokens: list[Token], text: str) -> Iterator[exp.Expr]:
 
 @contextmanager
 def _checked(tokens: list[Token], start: grammar.Start) -> Iterator[list[Token]]:
-    """Text outside the grammar is refused last: translating it often names what is unsupported."""
+    """Check the grammar, but raise its error last: the binder's often names the missing feature."""
     sizes.admit_tokens(tokens)
     try:
-        tokens, misfit = grammar.grouped(tokens, start), None
+        tokens, syntax_error = grammar.grouped(tokens, start), None
     except BindError as problem:
-        misfit = problem
+        syntax_error = problem
     try:
         yield tokens
     except Exception as error:
-        # A misfit's tree may be anything, so a missing column or a crash there says nothing.
+        # Invalid syntax may parse to any tree, so a missing column or a crash there is noise.
         is_about_syntax = isinstance(error, BindError) and error.kind is SQLError
-        if misfit is None or is_about_syntax or isinstance(error, GpuFrameError | RecursionError):
+        is_real = is_about_syntax or isinstance(error, GpuFrameError | RecursionError)
+        if syntax_error is None or is_real:
             raise
-    if misfit is not None:
-        raise misfit from None
+    if syntax_error is not None:
+        raise syntax_error from None
 
 
 def only(node: exp.Expr, *understood: str) -> None:
-    """Refuse `node` if it has any part other than those named."""
+    """Raise `unsupported` if `node` has any argument other than those named."""
     for key, part in node.args.items():
         if key not in understood and part:
             first = part[0] if isinstance(part, list) else part
@@ -109,7 +110,7 @@ def only(node: exp.Expr, *understood: str) -> None:
 
 
 def refusal(node: exp.Expr) -> BindError:
-    """The error for a kind of node that has no translation."""
+    """The error for a kind of node that the binder does not support."""
     words = re.sub("(?<=[a-z])(?=[A-Z])", " ", type(node).__name__).upper()
     return unsupported(_NODE_NAMES.get(type(node), words), node)
 

@@ -1,9 +1,9 @@
-"""Correlated subqueries as joins.
+"""Decorrelation: a dependent join is pushed down until an ordinary join can replace it.
 
-A subquery is flattened into a plan that reads no outer column, and a list of terms: for any outer
-row, the subquery's rows are those of that plan for which the terms hold. Correlated filters simply
-rise as terms. An operator that they cannot cross is run for each distinct outer value instead, by
-a join with those values, the domain.
+A subquery is flattened into a plan that reads no outer column, and a list of conjuncts (`terms`):
+its rows for an outer row are the plan's rows that satisfy them. Correlated filters are pulled up
+into the terms. Where they cannot cross an operator, its input is joined with the domain, the
+distinct values of the outer columns, as in Neumann and Kemper's unnesting.
 """
 
 from __future__ import annotations
@@ -25,7 +25,7 @@ from planner.ir.plan import (
     Sort,
     SortKey,
 )
-from planner.sql.bind.pending import holds
+from planner.sql.bind.pending import contains_node
 from planner.sql.bind.relational import (
     Equality,
     Namer,
@@ -40,19 +40,19 @@ from planner.sql.bind.relational import (
 from planner.sql.parse.errors import unsupported
 
 _COUNTS = ("len", "count", "n_unique")
-"""Of no rows these are 0. Every other SQL aggregate is null, as a left join leaves it."""
+"""The COUNT bug: over no rows these are 0. Other aggregates are null, as a left join gives."""
 
 
 def join_correlated(
     outer: Plan, subquery: Plan, how: JoinKind, namer: Namer, terms: Sequence[Expr] = ()
 ) -> Plan:
-    """Join each row of `outer` with the rows that `subquery` gives for it."""
+    """A dependent (lateral) join: pair each row of `outer` with the subquery's rows for it."""
     flat = _Flattener(outer, subquery, namer).flatten(subquery)
     return joined(outer, flat.plan, how, [*flat.terms, *terms])
 
 
 def join_aggregates(outer: Plan, group: GroupBy, namer: Namer) -> tuple[Plan, dict[str, Expr]]:
-    """Give each row of `outer` the one row of a keyless `group`. Also says how to read that row."""
+    """Join a scalar aggregate to `outer`. Also returns the expression for each of its outputs."""
     values: dict[str, Expr] = {}
     aggregates = []
     correlated = not free_columns(group).isdisjoint(outer.schema)
@@ -86,21 +86,21 @@ class _Flattener:
     def __init__(self, outer: Plan, subquery: Plan, namer: Namer) -> None:
         self._outer = outer
         self._namer = namer
-        # Columns of queries still further out are constants here, until their own turn comes.
-        self._names = free_columns(subquery).intersection(outer.schema)
+        # Columns of queries further out act as constants until their own level is flattened.
+        self._correlated = free_columns(subquery).intersection(outer.schema)
 
     def flatten(self, plan: Plan) -> _Flat:
-        if free_columns(plan).isdisjoint(self._names):
+        if free_columns(plan).isdisjoint(self._correlated):
             return _Flat(plan)
         match plan:
             case Filter():
                 below = self.flatten(plan.input)
-                rising, staying = split(conjuncts(plan.predicate), self._read_by)
-                return _Flat(filtered(below.plan, staying), [*below.terms, *rising])
+                pulled_up, staying = split(conjuncts(plan.predicate), self._outer_refs)
+                return _Flat(filtered(below.plan, staying), [*below.terms, *pulled_up])
             case Project():
                 return self._project(plan)
             case GroupBy():
-                return self.grouped(plan) if plan.keys else self._one_row(plan)
+                return self.grouped(plan) if plan.keys else self._scalar_aggregate(plan)
             case Sort():
                 below, keys, order = self._sortable(plan)
                 return _Flat(Sort(below.plan, (*map(SortKey, keys), *order)), below.terms)
@@ -122,8 +122,8 @@ class _Flattener:
             terms.append(call(function, key, outer))
         return _Flat(GroupBy(below.plan, tuple(keys), below.local_named(group.aggregates)), terms)
 
-    def _one_row(self, group: GroupBy) -> _Flat:
-        names = sorted(free_columns(group) & self._names)
+    def _scalar_aggregate(self, group: GroupBy) -> _Flat:
+        names = sorted(free_columns(group) & self._correlated)
         domain = self._domain({name: self._outer.column(name) for name in names})
         plan, values = join_aggregates(domain, group, self._namer)
         copies = self._copies(names)
@@ -132,12 +132,12 @@ class _Flattener:
 
     def _project(self, project: Project) -> _Flat:
         keys: tuple[Expr, ...] = ()
-        if holds(Over, *project.expressions):
+        if contains_node(Over, *project.expressions):
             below, equalities = self._partitioned(project.input, project.expressions)
             keys = tuple(each.left for each in equalities)
         else:
             below = self.flatten(project.input)
-            if needed := self._read_by(*project.expressions):
+            if needed := self._outer_refs(*project.expressions):
                 below = self._with_domain(below, needed)
 
         def within_partition(expr: Expr) -> Expr | None:
@@ -180,17 +180,17 @@ class _Flattener:
         own += conjuncts(join.condition)
         left, right = self.flatten(join.left), self.flatten(join.right)
         if join.how == "inner":
-            rising, staying = split(own, self._read_by)
+            pulled_up, staying = split(own, self._outer_refs)
             plan = joined(left.plan, right.plan, "inner", staying)
-            return _Flat(plan, [*left.terms, *right.terms, *rising])
-        # Here the terms decide which left rows count as matched, so they cannot rise.
+            return _Flat(plan, [*left.terms, *right.terms, *pulled_up])
+        # Here the terms decide which left rows match, so they cannot be pulled up.
         terms = [*right.terms, *own]
-        if needed := self._read_by(*terms):
+        if needed := self._outer_refs(*terms):
             left = self._with_domain(left, needed)
         return _Flat(joined(left.plan, right.plan, join.how, [*map(left.local, terms)]), left.terms)
 
     def _concat(self, concat: Concat) -> _Flat:
-        needed = free_columns(concat) & self._names
+        needed = free_columns(concat) & self._correlated
         copies = self._copies(needed)
         parts = []
         for part in concat.parts:
@@ -200,12 +200,12 @@ class _Flattener:
         return _Flat(Concat(tuple(parts)), self._matching(copies))
 
     def _partitioned(self, plan: Plan, readers: Sequence[Expr]) -> tuple[_Flat, list[Equality]]:
-        """Flatten so that each outer row's rows are those with certain values of some keys.
+        """Flatten so that the correlation is only equalities, whose inner sides partition the rows.
 
         The result also holds the outer columns that `readers` need.
         """
         flat = self.flatten(plan)
-        needed = self._read_by(*readers)
+        needed = self._outer_refs(*readers)
         equalities = None if needed else self._equalities(flat)
         if equalities is None:
             flat = self._with_domain(flat, needed)
@@ -216,11 +216,13 @@ class _Flattener:
     def _equalities(self, flat: _Flat) -> list[Equality] | None:
         """The terms that read the plan, if all of them are equalities."""
         terms = [term for term in flat.terms if not term.columns.isdisjoint(flat.plan.schema)]
-        found = [each for t in terms if (each := as_equality(t, flat.plan.schema, self._names))]
+        found = [
+            each for t in terms if (each := as_equality(t, flat.plan.schema, self._correlated))
+        ]
         return found if len(found) == len(terms) else None
 
     def _with_domain(self, flat: _Flat, needed: frozenset[str]) -> _Flat:
-        copies = self._copies(needed | self._read_by(*flat.terms))
+        copies = self._copies(needed | self._outer_refs(*flat.terms))
         terms = [substitute(term, copies) for term in flat.terms]
         plan = joined(flat.plan, self._domain(copies), "inner", terms)
         return _Flat(plan, self._matching(copies), copies)
@@ -238,8 +240,8 @@ class _Flattener:
     def _matching(self, copies: dict[str, Column]) -> list[Expr]:
         return [call("eq_missing", copy, self._outer.column(name)) for name, copy in copies.items()]
 
-    def _read_by(self, *exprs: Expr) -> frozenset[str]:
-        return self._names.intersection(name for expr in exprs for name in expr.columns)
+    def _outer_refs(self, *exprs: Expr) -> frozenset[str]:
+        return self._correlated.intersection(name for expr in exprs for name in expr.columns)
 
 
 def _keeps_left_rows(plan: Plan) -> bool:
