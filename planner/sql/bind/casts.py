@@ -1,6 +1,10 @@
-"""DuckDB's type names, and where its CAST differs from the expression API's."""
+"""CAST: DuckDB's type names, its rounding rules, and the text that it reads as values."""
 
 from __future__ import annotations
+
+import decimal
+import re
+import string
 
 from sqlglot import exp
 
@@ -11,6 +15,7 @@ from planner.functions.scalar.temporal.zones import local_time
 from planner.ir import types
 from planner.ir.expr import FALSE, TRUE, Column, Expr, Literal, walk
 from planner.ir.types import (
+    MAX_PRECISION,
     TICKS_PER_SECOND,
     Boolean,
     DataType,
@@ -25,7 +30,6 @@ from planner.ir.types import (
     Null,
     String,
 )
-from planner.sql.bind.text_literals import TRUTH_WORDS, respelled
 from planner.sql.parse.errors import BindError, unsupported
 from planner.sql.parse.syntax import only
 
@@ -55,6 +59,12 @@ _TYPES: dict[str, DataType] = {
     "TIMESTAMP_MS": Datetime("ms"),
     "TIMESTAMP_NS": Datetime("ns"),
 }
+_TRUTH_WORDS = ("true", "t", "yes", "y", "1"), ("false", "f", "no", "n", "0")
+_TRUTHS = {word: words[0] for words in _TRUTH_WORDS for word in words}
+_TIME = re.compile(
+    r"(\d{4})([-/])(\d\d?)\2(\d\d?)(?:([ T](?:[01]\d|2[0-3]):[0-5]\d[\d:.]*) ?(Z|[-+][\d:]+)?)?"
+)
+_SEPARATOR = re.compile(r"(?<=\d)_(?=\d)")
 
 
 def data_type(node: exp.DataType) -> DataType:
@@ -158,7 +168,7 @@ def _from_text(text: Expr, dtype: DataType, strict: bool, is_integer: bool) -> E
             return known
     if dtype == Boolean:
         word = call("simple_lowercase", text)
-        tests = (call("is_in", word, options=tuple(map(literal, each))) for each in TRUTH_WORDS)
+        tests = (call("is_in", word, options=tuple(map(literal, each))) for each in _TRUTH_WORDS)
         return case(list(zip(tests, (TRUE, FALSE), strict=True)), cast(text, dtype, strict=strict))
     if dtype.is_instant():
         return call("time_from_text", trimmed(text), options=(dtype, strict, None, "raise", True))
@@ -173,3 +183,52 @@ def _narrowed(value: Expr, strict: bool) -> Expr:
     fits = call("eq", call("is_finite", value), call("is_finite", narrow))
     problem = "a value does not fit FLOAT. Keep it as a DOUBLE, or use TRY_CAST for null"
     return case([(require(fits, problem, shown=[value]) if strict else fits, narrow)], None)
+
+
+def respelled(constant: Literal, dtype: DataType) -> Literal:
+    """A text literal that DuckDB would cast, normalized to a spelling that `cast` accepts.
+
+    Text that is not recognized is left as it is, for the cast to accept or refuse.
+    """
+    text = constant.value
+    if not isinstance(text, str):
+        return constant
+    if dtype == Boolean:
+        text = _TRUTHS.get(text.lower(), text)
+    elif isinstance(dtype, Float):
+        text = _without_separators(text)
+    elif isinstance(dtype, Integer | Decimal):
+        text = _without_separators(text)
+        # A negative fraction does not fit an unsigned type, even if it would round to zero.
+        if dtype.limits.low < 0 or not text.startswith("-"):
+            text = _rounded_text(text, dtype.scale)
+    elif dtype.is_instant():
+        text = _time_text(text, dtype)
+    return Literal(String, text)
+
+
+def _without_separators(number: str) -> str:
+    return _SEPARATOR.sub("", number.strip(string.whitespace))
+
+
+def _rounded_text(text: str, places: int) -> str:
+    # Python also reads the digits of other scripts, and skips an underscore wherever it is.
+    if not text.isascii() or "_" in text:
+        return text
+    ties_away = decimal.Context(MAX_PRECISION, decimal.ROUND_HALF_UP)
+    try:
+        number = ties_away.quantize(decimal.Decimal(text), decimal.Decimal(f"1e-{places}"))
+    except ArithmeticError:
+        return text
+    return f"{number:f}" if number.is_finite() else text
+
+
+def _time_text(text: str, dtype: DataType) -> str:
+    """A time of day or an offset that the type cannot hold is dropped, not applied."""
+    if not (found := _TIME.fullmatch(text.strip())):
+        return text
+    year, _, month, day, clock, offset = found.groups("")
+    date = f"{year}-{month:0>2}-{day:0>2}"
+    if not isinstance(dtype, Datetime):
+        return date
+    return date + clock + (offset if dtype.time_zone else "")

@@ -24,8 +24,7 @@ from planner.ir.types import (
     Null,
     String,
 )
-from planner.sql.bind.casts import converted
-from planner.sql.bind.text_literals import respelled
+from planner.sql.bind.casts import converted, respelled
 from planner.sql.parse.errors import BindError
 
 

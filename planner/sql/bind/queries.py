@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from planner.ir.plan import Concat, Plan, Project, Rows
+from planner.functions import call
+from planner.ir.plan import Concat, JoinKind, Plan, Project, Rows
 from planner.sql.bind.coercion import unified
 from planner.sql.bind.dispatch import (
     bind,
@@ -20,9 +21,9 @@ from planner.sql.bind.grouping import Grouping, bind_group_keys
 from planner.sql.bind.keywords import folded
 from planner.sql.bind.ordering import apply_modifiers, bind_modifiers
 from planner.sql.bind.pending import SqlAggregate, contains_node
+from planner.sql.bind.relational import Namer, columns_of, distinct, joined, numbered, projected
 from planner.sql.bind.scope import BoundQuery, Scope
 from planner.sql.bind.select_list import Item, bind_select_list
-from planner.sql.bind.set_operations import _set_operation
 from planner.sql.functions.window_frames import named_windows
 from planner.sql.parse.errors import BindError, at
 from planner.sql.parse.syntax import only, refusal
@@ -140,3 +141,33 @@ def _values(node: exp.Values, scope: Scope) -> BoundQuery:
         outputs = tuple(zip(own_names, map(joiner.resolve, cells), strict=True))
         parts.append(Project(joiner.plan, outputs))
     return BoundQuery(Concat(tuple(parts)) if len(parts) > 1 else parts[0], names)
+
+
+def _set_operation(node: exp.SetOperation, left: Plan, right: Plan, namer: Namer) -> Plan:
+    operation = node.key.upper()
+    if len(left.schema) != len(right.schema):
+        counts = f"{len(left.schema)} and {len(right.schema)}"
+        raise BindError(f"The sides of {operation} have {counts} columns.", node.expression)
+    pairs = [
+        unified(operation, pair) for pair in zip(columns_of(left), columns_of(right), strict=True)
+    ]
+    is_union = isinstance(node, exp.Union)
+    names = left.schema if is_union else right.schema
+    left = projected(left, zip(left.schema, (first for first, _ in pairs), strict=True))
+    right = projected(right, zip(names, (second for _, second in pairs), strict=True))
+    keeps_duplicates = not node.args.get("distinct")
+    if is_union:
+        both = Concat((*(left.parts if isinstance(left, Concat) else [left]), right))
+        return both if keeps_duplicates else distinct(both)
+
+    how: JoinKind = "semi" if isinstance(node, exp.Intersect) else "anti"
+    if not keeps_duplicates:
+        return distinct(_join_on_all_columns(left, right, how))
+    # Bag semantics: with duplicates numbered, the n-th copy matches only the other side's n-th.
+    first, second = (numbered(side, columns_of(side), (), namer)[0] for side in (left, right))
+    return projected(_join_on_all_columns(first, second, how), left.all_columns)
+
+
+def _join_on_all_columns(left: Plan, right: Plan, how: JoinKind) -> Plan:
+    pairs = zip(columns_of(left), columns_of(right), strict=True)
+    return joined(left, right, how, [call("eq_missing", *pair) for pair in pairs])
