@@ -44,6 +44,7 @@ EMPTY, OWN, PREFIX = 0, 1, 2
 """What a tile has published: nothing, its own total, or the total up to its end."""
 MAX_WAITS = 1 << 28
 
+Words = Pointer[int64]
 _Number = TypeVar("_Number", int, float)
 
 
@@ -69,7 +70,7 @@ def place_live(alive: bool, placed: int) -> tuple[int, int]:
 
 
 @device
-def publish(states: Pointer[int64], tile: int, flag: int, state: Any) -> None:
+def publish(states: Words, tile: int, flag: int, state: Any) -> None:
     """Every word carries the flag, so a state of any size needs no fence."""
     pieces = to_pieces(state)
     for i in range(len(pieces)):
@@ -77,7 +78,7 @@ def publish(states: Pointer[int64], tile: int, flag: int, state: Any) -> None:
 
 
 @device
-def observe(states: Pointer[int64], tile: int, like: Any) -> tuple[int, Any]:
+def observe(states: Words, tile: int, like: Any) -> tuple[int, Any]:
     """A state whose words disagree is being rewritten, and reads as EMPTY."""
     pieces, flag = registers(piece_count(like), uint32), OWN | PREFIX
     for i in range(piece_count(like)):
@@ -88,14 +89,14 @@ def observe(states: Pointer[int64], tile: int, like: Any) -> tuple[int, Any]:
 
 
 @device
-def stash(scratch: Pointer[int64], index: int, state: Any) -> None:
+def stash(scratch: Words, index: int, state: Any) -> None:
     pieces = to_pieces(state)
     for i in range(len(pieces)):
         pointer_to(scratch, uint32)[index * len(pieces) + i] = pieces[i]
 
 
 @device
-def stashed(scratch: Pointer[int64], index: int, like: Any) -> Any:
+def stashed(scratch: Words, index: int, like: Any) -> Any:
     return from_pieces(like, advance(pointer_to(scratch, uint32), index * piece_count(like)))
 
 
@@ -141,11 +142,12 @@ def restarting_warp_scan(combine: Operator) -> Callable[[Any, Any], tuple[Any, A
 
 @cache
 def tile_carry(combine: Operator) -> Callable[..., Any]:
+    """The carry of a scan whose tiles combine in whatever grouping their timing gives."""
     scan = warp_scan(combine)
 
     @device
-    def look_back(status: Pointer[int64], states: Pointer[int64], tile: int, nothing: Any) -> Any:
-        """The total of all earlier tiles. Called by one whole warp, a tile to each lane."""
+    def earlier_tiles(status: Words, states: Words, tile: int, nothing: Any) -> Any:
+        """A tile to each lane."""
         total, at = nothing, tile - WARP + lane()
         for _ in range(MAX_WAITS):
             flag, state = observe(states, max(at, 0), nothing)
@@ -163,13 +165,25 @@ def tile_carry(combine: Operator) -> Callable[..., Any]:
         return total
 
     @device
+    def look_back(status: Words, states: Words, tile: int, nothing: Any, own: Any) -> Any:
+        if lane() == 0:
+            publish(states, tile, OWN, own)
+        if WARP > 1 and tile > 0:
+            backoff()  # The tiles just before began with this one, and polling would slow them.
+        before = earlier_tiles(status, states, tile, nothing)
+        if lane() == 0:
+            publish(states, tile, PREFIX, combine(before, own))
+        return before
+
+    return carry_through(combine, look_back)
+
+
+def carry_through(combine: Operator, look_back: Callable[..., Any]) -> Callable[..., Any]:
+    """One whole warp calls `look_back`, to publish the tile's total and get all earlier tiles'."""
+
+    @device
     def carry(
-        status: Pointer[int64],
-        states: Pointer[int64],
-        scratch: Pointer[int64],
-        tile: int,
-        nothing: Any,
-        warp_total: Any,
+        status: Words, states: Words, scratch: Words, tile: int, nothing: Any, warp_total: Any
     ) -> Any:
         """The total of every warp before this one, in any tile. Called by the whole block."""
         warp = thread() >> WARP_BITS
@@ -181,13 +195,8 @@ def tile_carry(combine: Operator) -> Callable[..., Any]:
             before_warp = select(other == warp, tile_total, before_warp)
             tile_total = combine(tile_total, stashed(scratch, other, nothing))
         if warp == 0:
+            before_tile = look_back(status, states, tile, nothing, tile_total)
             if lane() == 0:
-                publish(states, tile, OWN, tile_total)
-            if WARP > 1 and tile > 0:
-                backoff()  # The tiles just before began with this one, and polling would slow them.
-            before_tile = look_back(status, states, tile, nothing)
-            if lane() == 0:
-                publish(states, tile, PREFIX, combine(before_tile, tile_total))
                 stash(scratch, WARPS, before_tile)
         sync()
         return combine(stashed(scratch, WARPS, nothing), before_warp)

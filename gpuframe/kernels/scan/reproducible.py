@@ -14,35 +14,19 @@ from functools import cache
 from typing import Any
 
 from ..core.tiles import STALLED, lane, report
-from ..primitives import (
-    WARP,
-    WARP_BITS,
-    Pointer,
-    backoff,
-    ballot,
-    device,
-    int64,
-    popcount,
-    select,
-    shuffle,
-    sync,
-    thread,
-)
+from ..primitives import WARP, WARP_BITS, backoff, ballot, device, int64, popcount, select, shuffle
 from .lookback import (
     EMPTY,
     MAX_WAITS,
     OWN,
     PREFIX,
-    WARPS,
+    Words,
+    carry_through,
     observe,
     publish,
-    stash,
-    stashed,
     warp_scan,
 )
 from .operators import Operator
-
-Words = Pointer[int64]
 
 
 @device
@@ -51,7 +35,8 @@ def _state_of_run(run: int) -> int:
 
 
 @cache
-def _looking_back(combine: Operator) -> Callable[..., Any]:
+def reproducible_carry(combine: Operator) -> Callable[..., Any]:
+    """In place of `lookback.tile_carry`."""
     scan = warp_scan(combine)
 
     @device
@@ -88,7 +73,6 @@ def _looking_back(combine: Operator) -> Callable[..., Any]:
 
     @device
     def look_back(status: Words, states: Words, tile: int, nothing: Any, own: Any) -> Any:
-        """Publish `own`, and give the total of all earlier tiles. Called by one whole warp."""
         run, ends_run = tile >> WARP_BITS, (lane() == 0) & (tile & (WARP - 1) == WARP - 1)
         if lane() == 0:
             publish(states, 2 * tile, OWN, own)
@@ -101,32 +85,4 @@ def _looking_back(combine: Operator) -> Callable[..., Any]:
             publish(states, _state_of_run(run), PREFIX, combine(before, run_total))
         return combine(before, within)
 
-    return look_back
-
-
-@cache
-def reproducible_carry(combine: Operator) -> Callable[..., Any]:
-    """In place of `scan.tile_carry`."""
-    look_back = _looking_back(combine)
-
-    @device
-    def carry(
-        status: Words, states: Words, scratch: Words, tile: int, nothing: Any, warp_total: Any
-    ) -> Any:
-        """The total of every warp before this one, in any tile. Called by the whole block."""
-        warp = thread() >> WARP_BITS
-        if lane() == 0:
-            stash(scratch, warp, warp_total)
-        sync()
-        before_warp, tile_total = nothing, nothing
-        for other in range(WARPS):
-            before_warp = select(other == warp, tile_total, before_warp)
-            tile_total = combine(tile_total, stashed(scratch, other, nothing))
-        if warp == 0:
-            before_tile = look_back(status, states, tile, nothing, tile_total)
-            if lane() == 0:
-                stash(scratch, WARPS, before_tile)
-        sync()
-        return combine(stashed(scratch, WARPS, nothing), before_warp)
-
-    return carry
+    return carry_through(combine, look_back)
