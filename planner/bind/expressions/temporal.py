@@ -19,7 +19,6 @@ from planner.functions.scalar.temporal.zones import local_time
 from planner.ir.display import show
 from planner.ir.durations import Span, check_span, fixed_ticks, parse_span
 from planner.ir.expr import Expr
-from planner.ir.time_formats import CLOCK_FIELDS, READABLE_FIELDS, fields_of
 from planner.ir.types import (
     DataType,
     Date,
@@ -34,6 +33,7 @@ from planner.ir.types import (
     String,
 )
 from planner.ir.zones import find_zone
+from planner.physical.time_formats import CLOCK_FIELDS, READABLE_FIELDS, fields_of
 
 TimeUnit = OneOf["s", "ms", "us", "ns"]
 EpochUnit = OneOf["d", "s", "ms", "us", "ns"]

@@ -12,8 +12,8 @@ from planner.bind.expressions.temporal import EpochUnit
 from planner.functions import call, cast, literal
 from planner.functions.scalar.temporal.zones import local_time
 from planner.ir.expr import Expr
-from planner.ir.time_formats import DIRECTIVE
 from planner.ir.types import Datetime, Duration, Int64, Integer, String
+from planner.physical.time_formats import DIRECTIVE
 from planner.sql.bind.casts import converted, rounded_time, trimmed, with_plain_year
 from planner.sql.bind.coercion import as_double
 from planner.sql.bind.dispatch import bind, translates

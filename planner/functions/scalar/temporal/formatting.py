@@ -12,11 +12,11 @@ from planner.functions.scalar.string.building import made
 from planner.functions.scalar.temporal.zones import Reading, on_clock, utc_offset, zone_of
 from planner.ir.constants import SECONDS_PER_DAY, unit_of
 from planner.ir.machine import INT64, INT128, UINT8
-from planner.ir.time_formats import NAMES, encoded
 from planner.ir.types import TICKS_PER_SECOND, Bounds, DataType, Date, Datetime, String
 from planner.physical import values
 from planner.physical.device import kernels
 from planner.physical.operand import Operand
+from planner.physical.time_formats import NAMES, encoded
 from planner.physical.values import Blob, Value, all_of, apply, compare, integer
 
 _FRACTIONS = {"s": "", "ms": "%.3f", "us": "%.6f", "ns": "%.9f"}
