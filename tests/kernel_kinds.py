@@ -3,6 +3,7 @@
 import ast
 from datetime import date, timedelta
 from decimal import Decimal
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -95,11 +96,20 @@ def sample_frame():
     return gf.from_arrow(pa.table(columns)).lazy()
 
 
+KERNELS = Path(gf.__file__).with_name("kernels")
+
+
+@cache
 def generic_kernels():
-    """The undecorated functions of `gpuframe.kernels` that take a block, as (module, name)."""
-    folder = Path(gf.__file__).with_name("kernels")
-    for path in sorted(folder.rglob("*.py")):
+    """The undecorated functions of `gpuframe.kernels` that take a block.
+
+    Each (module, name) has the number of its other parameters.
+    """
+    found = {}
+    for path in sorted(KERNELS.rglob("*.py")):
         for node in ast.parse(path.read_text(encoding="utf-8")).body:
             is_plain = isinstance(node, ast.FunctionDef) and not node.decorator_list
             if is_plain and ast.unparse(node.args).startswith("block: Block"):
-                yield ".".join(path.relative_to(folder).with_suffix("").parts), node.name
+                module = ".".join(path.relative_to(KERNELS).with_suffix("").parts)
+                found[module, node.name] = len(node.args.args) - 1
+    return found

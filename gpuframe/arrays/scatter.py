@@ -13,6 +13,7 @@ from gpuframe.columns.array_exchange import shared_view
 from gpuframe.targets import target_holding
 from planner.errors import ComputeError, InvalidOperationError, OutOfBoundsError, SchemaError
 from planner.lowering.reproducible.sums import limb_bits
+from planner.physical.abi import BAD_INDEX, BAD_VALUE, LIMBS
 from planner.physical.device import kernels
 
 _scatter = kernels.aggregate.scatter
@@ -96,7 +97,7 @@ def _added(before: Array, places: Array, terms: Array) -> Array:
     )
     if are_floats and settings.is_reproducible():
         # The other copies of `sums` stay zero.
-        words, bits = target.filled(32 * copies * before.size), limb_bits(count)
+        words, bits = target.filled(8 * (1 + LIMBS) * copies * before.size), limb_bits(count)
         for each in (0, bits):
             target.run(
                 kernels.aggregate.reproducible_scatter.gather_limbs,
@@ -124,15 +125,15 @@ def _added(before: Array, places: Array, terms: Array) -> Array:
         *(before.buffer, after.buffer, _encoding(before.dtype), are_floats, before.size),
         *(sums, copies, status),
     )
-    bad_index, bad_value = target.read_words(status)
-    if bad_index:
+    reported = target.read_words(status)
+    if bad_index := reported[BAD_INDEX]:
         size = places.dtype.itemsize
         index = target.download(places.buffer.part((bad_index - 1) * size, size)).view(places.dtype)
         raise OutOfBoundsError(
             f"scatter_add: the index {index[0]}, at position {bad_index - 1}, is out of range for "
             f"a length of {length}. Drop or clip such indices first."
         )
-    if bad_value:
+    if reported[BAD_VALUE]:
         raise ComputeError(
             f"scatter_add: a sum does not fit {before.dtype}. Give out a wider type."
         )

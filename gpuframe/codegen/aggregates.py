@@ -7,6 +7,7 @@ from typing import NamedTuple
 from gpuframe.codegen.sections import KernelSections
 from gpuframe.codegen.writer import INDENT
 from planner.ir.machine import INT64
+from planner.physical.abi import LIMBS
 from planner.physical.device import DeviceFunction, kernels
 from planner.physical.steps import Accumulate, Tier
 from planner.physical.values import YES, Argument
@@ -125,8 +126,8 @@ def _update(
 def _add_limbs(parts: KernelSections, addends: list[_Addend], table: str, group: str) -> None:
     """A row that missed the cache only notes its place. After the branch, the whole warp adds."""
     parts.writer.line(f"{INDENT * 2}limbs_at = int64({group}) * {len(addends)}")
-    for first in range(0, len(addends), 3):
-        limbs = ", ".join(each.word for each in addends[first : first + 3])
+    for first in range(0, len(addends), LIMBS):
+        limbs = ", ".join(each.word for each in addends[first : first + LIMBS])
         words = f"advance({table}, {first})"
         adding = parts.call(
             kernels.aggregate.reproducible_limbs.add_limbs, words, "limbs_at", f"({limbs})"

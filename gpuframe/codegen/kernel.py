@@ -6,7 +6,6 @@ The text depends on classes of data and never on values, and holds nothing that 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from enum import IntEnum
 
 from gpuframe.codegen.aggregates import write_accumulate
 from gpuframe.codegen.regression import write_moments
@@ -15,24 +14,13 @@ from gpuframe.codegen.sections import KernelSections
 from gpuframe.codegen.writer import INDENT, Parameter
 from planner.ir.machine import INT64, INT128, Machine
 from planner.physical import steps
+from planner.physical.abi import STATUS_WORDS
 from planner.physical.device import kernels
 from planner.physical.profile import TargetProfile
 from planner.physical.program import Pipeline
 
 _tiles = kernels.core.tiles
 
-
-class Status(IntEnum):
-    """The words through which a kernel reports. Its scans' states follow them."""
-
-    PROBLEM = 0
-    WARNINGS = 1
-    PRODUCED = 2
-    TICKET = 3
-
-
-STATUS_WORDS = 16
-"""A cache line, so that drawing tickets does not slow the first tiles' states."""
 
 MAX_ARGUMENTS = 480
 """A launch takes 4 KB of arguments. A kernel reads any others from memory."""

@@ -12,14 +12,14 @@ from gpuframe.columns.column import Column
 from gpuframe.columns.storage import ENCODINGS
 from planner.ir.machine import FLOAT32, FLOAT64, HOST, INT128, TEXT, UINT64
 from planner.ir.types import Bounds
+from planner.physical.abi import SKETCH_FLOAT, SKETCH_INTEGER, SKETCH_TEXT
 from planner.physical.device import kernels
 
 _WORD = 1 << 64
 _SKETCH_BITS = 15
 """HyperLogLog with 2**15 registers has a standard error of 0.6%."""
 
-_INTEGER, _FLOAT, _TEXT = range(3)
-_FAMILIES = {FLOAT32: _FLOAT, FLOAT64: _FLOAT, TEXT: _TEXT}
+_FAMILIES = {FLOAT32: SKETCH_FLOAT, FLOAT64: SKETCH_FLOAT, TEXT: SKETCH_TEXT}
 
 _estimates: WeakKeyDictionary[Column, float] = WeakKeyDictionary()
 
@@ -71,7 +71,7 @@ def _sketch(column: Column) -> float:
         column.length,
         column.data,
         ENCODINGS[storage],
-        _FAMILIES.get(storage, _INTEGER),
+        _FAMILIES.get(storage, SKETCH_INTEGER),
         column.validity,
         column.length,
         ranks,

@@ -17,6 +17,7 @@ from pathlib import Path
 
 from gpuframe.user_warnings import warn
 from planner.functions.udf import snapshots
+from planner.physical import abi
 
 MAX_BYTES = 1 << 30
 _WRITES_BETWEEN_TRIMS = 200
@@ -145,7 +146,7 @@ def _toolchain(target: str) -> str:
     """
     own = (_PACKAGE / "targets" / target / name for name in ("compiler.py", "primitives.py"))
     shared = *_PACKAGE.glob("compiler/**/*.py"), *_PACKAGE.glob("kernels/**/*.py")
-    paths = *sorted(shared), *own, Path(snapshots.__file__)
+    paths = *sorted(shared), *own, Path(abi.__file__), Path(snapshots.__file__)
     sources = b"\0".join(path.read_bytes() for path in paths)
     versions = sys.version_info[:2], version_of("numba"), version_of("llvmlite")
     return f"{_checksum(sources).hex()} {versions}"

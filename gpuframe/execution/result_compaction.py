@@ -22,6 +22,7 @@ from planner.errors import OutOfMemoryError
 from planner.ir.machine import TEXT
 from planner.ir.source import Layout
 from planner.ir.types import List, String
+from planner.physical.abi import HEAP_HEADER_BYTES
 from planner.physical.device import kernels
 
 SMALL_BYTES = 1 << 18
@@ -30,8 +31,6 @@ MAX_OVERHEAD = 8
 """A result may keep so many times its own size alive."""
 
 _VIEW_BYTES = TEXT.nbytes
-_HEADER_BYTES = 16
-"""As `kernels/string/building.py` has it."""
 _GUESSED_BYTES_A_ROW = 64
 
 
@@ -135,14 +134,14 @@ def _copied(columns: Sequence[Column], limit: int) -> list[Column]:
     views = [target.allocate(_VIEW_BYTES * column.length) for column in columns]
     capacity = min(limit, _GUESSED_BYTES_A_ROW * sum(column.length for column in columns))
     while capacity <= limit:
-        heap = target.filled(_HEADER_BYTES + capacity)
+        heap = target.filled(HEAP_HEADER_BYTES + capacity)
         for column, out in zip(columns, views, strict=True):
             if rows := column.length:
                 arguments = column.data, column.validity, rows, heap, capacity, out
                 target.run(kernels.string.copies.copy_texts, rows, *arguments)
         (needed,) = target.read_words(heap.part(0, 8))
         if needed <= capacity:
-            heaps = (heap.part(_HEADER_BYTES, needed),)
+            heaps = (heap.part(HEAP_HEADER_BYTES, needed),)
             pairs = zip(columns, views, strict=True)
             return [replace(column, data=out, heaps=heaps) for column, out in pairs]
         capacity = needed

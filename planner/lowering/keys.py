@@ -13,6 +13,7 @@ from dataclasses import dataclass, replace
 from planner.ir.machine import FLOAT64, INT32, INT64, INT128, TEXT, Machine
 from planner.ir.types import Bounds, Float, Int64
 from planner.physical import values
+from planner.physical.abi import NAN_KEY
 from planner.physical.device import kernels
 from planner.physical.operand import Operand, exact
 from planner.physical.values import (
@@ -31,9 +32,8 @@ _normalized_keys = kernels.sort.normalized_keys
 # One value is spare, as a hash table adds one to keep words from being zero.
 _WORD_SIZE = (1 << 64) - 1
 _PIECE_BITS = 62
-_NAN_KEY = 0x7FF0000000000001
-_FLOAT_KEYS = Bounds(1 - _NAN_KEY, _NAN_KEY)
-"""The range of `ordering.float_key`."""
+_FLOAT_KEYS = Bounds(1 - NAN_KEY, NAN_KEY)
+"""The range of `normalized_keys.float_key`."""
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from planner.lowering.keys import KeyEncoding, NormalizedKey, whole_key
 from planner.lowering.pipeline import Materialized, PipelineBuilder, row_storage
 from planner.optimizer.cardinality import estimate_rows
 from planner.physical import values
+from planner.physical.abi import TEXT_CHUNK_BYTES
 from planner.physical.device import kernels
 from planner.physical.operand import Operand
 from planner.physical.program import Allocation, Argsort, RankText, Size
@@ -35,7 +36,7 @@ from planner.physical.values import (
 # Below this, sorting everything is as quick as the two passes that narrow the rows down.
 _TOP_K_FROM_ROWS = 50_000
 _MIN_BUCKETS = 4096
-_CHUNK_SIZE = 1 << 60
+_CHUNK_SIZE = 1 << 8 * TEXT_CHUNK_BYTES + 4
 _ONE = Constant(INT64, 1)
 
 

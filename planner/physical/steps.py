@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from enum import Enum
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from planner.ir.source import Dictionary
 from planner.physical.operand import Operand
@@ -121,10 +121,13 @@ class Tier(Enum):
     GLOBAL = "global atomics behind a block cache"
 
 
+MergeOp = Literal["COUNT", "ADD_INT", "ADD_FLOAT", "LARGEST", "MULTIPLY_INT", "MULTIPLY_FLOAT"]
+"""How an accumulator merges: the name of a constant of `kernels/aggregate/accumulate.py`."""
+
+
 @dataclass(frozen=True)
 class Accumulator:
-    operation: str
-    """A constant of `kernels/aggregate/accumulate.py`."""
+    operation: MergeOp
     value: Value
     when: Value
 

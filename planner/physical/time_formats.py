@@ -7,13 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from planner.errors import InvalidOperationError
-
-_MONTHS = "January February March April May June July August September October November December"
-_DAYS = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday"
-_NAME_BYTES = 10
-NAMES = b"".join(
-    name.encode().ljust(_NAME_BYTES, b"\0") for name in f"{_MONTHS} {_DAYS} AM PM am pm".split()
-)
+from planner.physical import abi
 
 CLOCK_FIELDS = "HIMSpPfz"
 READABLE_FIELDS = "=YymdjHIMSfzsBApP"
@@ -52,18 +46,21 @@ _DIRECTIVES = {
         for letter, step in _NUMBERS.items()
         for flag, pad in _PADS.items()
     },
-    **{letter: Step(letter, _NAME_BYTES) for letter in "BApP"},
+    **{letter: Step(letter, abi.NAME_BYTES) for letter in "BApP"},
     **{letter: Step(field, 3) for letter, field in zip("bha", "BBA", strict=True)},
     **{f"{digits}f": Step("f", digits) for digits in (3, 6, 9)},
     **{f".{digits}f": Step("f", digits, ".") for digits in (3, 6, 9)},
-    "#S": Step("S", 2, "#"),
+    "#S": Step("S", 2, chr(abi.NO_LEAP_SECOND)),
     "f": Step("f", 9),
     ".f": Step("f", 0, "."),
     ".-f": Step("f", 1, "."),
     "z": Step("z", 4),
     "#z": Step("z", 2, ":"),
     ":z": Step("z", 4, ":"),
-    **{letter: Step("=", ord(byte)) for letter, byte in zip("%tn", "%\t\n", strict=True)},
+    **{
+        letter: Step(chr(abi.LITERAL_STEP), ord(byte))
+        for letter, byte in zip("%tn", "%\t\n", strict=True)
+    },
 }
 _SHORTHANDS = {
     "F": "%Y-%m-%d",
@@ -93,7 +90,7 @@ def _steps(operation: str, format: str) -> tuple[Step, ...]:
     steps: list[Step] = []
     for position, part in enumerate(DIRECTIVE.split(format)):
         if position % 2 == 0:
-            steps += [Step("=", byte) for byte in part.encode(errors="replace")]
+            steps += [Step(chr(abi.LITERAL_STEP), byte) for byte in part.encode(errors="replace")]
         elif part in _SHORTHANDS:
             steps += _steps(operation, _SHORTHANDS[part])
         elif part in _DIRECTIVES:
@@ -128,8 +125,11 @@ def encoded(
         if step.field == "z" and ignores_offset:
             return Step("z", 0)
         # Seconds are checked but not applied, so that 23:59:60 stays on its day.
-        return Step("L", 2) if step.field == "S" and is_date and step.mark != "#" else step
+        is_ignored = step.field == "S" and is_date and step.mark != chr(abi.NO_LEAP_SECOND)
+        return Step(chr(abi.IGNORED_SECOND), 2) if is_ignored else step
 
-    steps = [Step("!", 0)] * is_posix + list(map(as_read, steps_of("format", format)))
-    steps += [Step("*", 0)] * is_prefix + [Step("\0", 0)]
+    steps = [Step(chr(abi.POSIX_STEP), 0)] * is_posix + list(
+        map(as_read, steps_of("format", format))
+    )
+    steps += [Step(chr(abi.ANY_REST), 0)] * is_prefix + [Step("\0", 0)]
     return b"".join(bytes([ord(field), width, ord(mark)]) for field, width, mark in steps)

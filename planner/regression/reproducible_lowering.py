@@ -20,6 +20,7 @@ from planner.physical.steps import (
     Accumulate,
     Accumulator,
     HostCall,
+    MergeOp,
     Moments,
     PrefixScan,
     Shares,
@@ -102,7 +103,7 @@ def _rows_through_first(builder: ProgramBuilder, stream: PipelineBuilder) -> Siz
 
 
 def _accumulate(
-    stream: PipelineBuilder, table: BufferRef, operation: str, value: Value, when: Value
+    stream: PipelineBuilder, table: BufferRef, operation: MergeOp, value: Value, when: Value
 ) -> None:
     """Into the table's first word."""
     accumulators = (Accumulator(operation, value, when),)

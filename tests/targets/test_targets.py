@@ -3,8 +3,10 @@
 import errno
 import itertools
 import os
+import re
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -13,6 +15,7 @@ import gpuframe as gf
 from gpuframe.compiler import kernel_cache
 from gpuframe.compiler.processes import Compiler
 from gpuframe.targets import current_target
+from tests.kernel_kinds import KERNELS
 
 QUERY = """
 import sys
@@ -44,14 +47,23 @@ def test_a_full_cache_needs_no_compiler_and_a_damaged_one_is_rebuilt(tmp_path):
     assert run() == "True True"
 
 
-def test_an_edit_to_any_device_function_changes_every_key(monkeypatch):
+def planner_files_that_kernels_import():
+    sources = (path.read_text() for path in KERNELS.rglob("*.py"))
+    modules = {m for text in sources for m in re.findall(r"(?:from|import) (planner\S*)", text)}
+    return [Path(import_module(module).__file__).name for module in modules]
+
+
+def test_an_edit_to_anything_that_kernels_import_changes_every_key(monkeypatch):
     read, keys = Path.read_bytes, set()
-    for edited in (None, "numeric.py", "intrinsics.py"):
+    files = {None, "int128.py", "intrinsics.py", *planner_files_that_kernels_import()}
+    assert "abi.py" in files
+    assert "__init__.py" not in files, "import names from the module, so that Numba folds them"
+    for edited in files:
         with monkeypatch.context() as patch:
             patch.setattr(Path, "read_bytes", lambda p, e=edited: read(p) + b"#" * (p.name == e))
             patch.setattr(kernel_cache, "_toolchain", kernel_cache._toolchain.__wrapped__)
             keys.add(kernel_cache.key("from .numeric.int128 import power", "cpu", ""))
-    assert len(keys) == 3
+    assert len(keys) == len(files)
 
 
 def test_integers_wrap_in_kernels():

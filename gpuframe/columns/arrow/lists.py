@@ -18,10 +18,10 @@ from gpuframe.targets.base import Target
 from planner.ir.machine import INT128, TEXT
 from planner.ir.source import Layout
 from planner.ir.types import DataType, Enum, Float, Int64, List, String
+from planner.physical.abi import LIST_ITEM_BYTES
 from planner.physical.device import kernels
 
 _lists = kernels.core.lists
-_ITEM_BYTES = 16
 
 
 def upload_lists(target: Target, values: pa.ChunkedArray) -> Column:
@@ -33,7 +33,7 @@ def upload_lists(target: Target, values: pa.ChunkedArray) -> Column:
     if items.validity:
         target.run(_lists.pack_items, items.length, items.length, items.data, items.validity)
     rows, offsets = len(lists), target.uploaded(lists.offsets.to_numpy().view(np.uint8))
-    views = target.allocate(_ITEM_BYTES * rows)
+    views = target.allocate(LIST_ITEM_BYTES * rows)
     target.run(_lists.view_lists, rows, rows, offsets, items.data, views)
     validity = upload_validity(target, [lists]) or target.filled(bitmap_bytes(rows), 0xFF)
     return Column(
@@ -57,7 +57,7 @@ def download_lists(column: Column) -> pa.LargeListArray:
     if column.length == 0:
         return pa.array([], arrow_type_of(dtype))
     offsets, content = packed_text(column)
-    count = content.nbytes // _ITEM_BYTES
+    count = content.nbytes // LIST_ITEM_BYTES
     validity = target.filled(bitmap_bytes(count), 0xFF)
     target.run(_lists.unpack_items, count, count, content, validity)
     items = Column(target, Layout(Int64, INT128, True), count, content, validity)
@@ -71,6 +71,6 @@ def download_lists(column: Column) -> pa.LargeListArray:
         )
     else:
         values = download_fixed(items, arrow_type_of(dtype.inner))
-    ends = pa.py_buffer(target.download(offsets).view(np.int64) // _ITEM_BYTES)
+    ends = pa.py_buffer(target.download(offsets).view(np.int64) // LIST_ITEM_BYTES)
     buffers = [download_validity(column), ends]
     return pa.Array.from_buffers(arrow_type_of(dtype), column.length, buffers, children=[values])

@@ -16,7 +16,6 @@ import numpy as np
 from gpuframe.compiler.udf.instrumentation import Checks, Instrumentation, install
 from planner.errors import GpuFrameError, InvalidOperationError
 from planner.functions.udf.snapshots import (
-    Fault,
     Library,
     Namespace,
     Snapshot,
@@ -24,6 +23,7 @@ from planner.functions.udf.snapshots import (
     published,
     quoted,
 )
+from planner.physical.abi import Fault
 
 _REASON_LINES = 2
 

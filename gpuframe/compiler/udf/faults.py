@@ -13,7 +13,7 @@ from numba.core import cgutils
 
 from gpuframe.compiler.intrinsics import F64, I32, I128, llvm_type, plain, primitive
 from gpuframe.compiler.machine_types import int128
-from planner.functions.udf.snapshots import Fault
+from planner.physical.abi import Fault
 
 __all__ = ["abandon_if", "attempt", "is_whole", "widened"]
 

@@ -15,7 +15,8 @@ from types import ModuleType
 from typing import Any
 
 from gpuframe.compiler.udf.faults import abandon_if, fitted
-from planner.functions.udf.snapshots import Fault, Place
+from planner.functions.udf.snapshots import Place
+from planner.physical.abi import Fault
 
 Checks = Mapping[tuple[Callable[..., Any], int], Any]
 """For an operation and its arity, a device function of a site, the result and the operands."""

@@ -10,7 +10,7 @@ from operator import attrgetter
 import numpy as np
 
 from gpuframe.codegen import generate
-from gpuframe.codegen.kernel import MAX_ARGUMENTS, STATUS_WORDS, Status
+from gpuframe.codegen.kernel import MAX_ARGUMENTS
 from gpuframe.codegen.writer import Parameter
 from gpuframe.columns import Column
 from gpuframe.columns.column import bitmap_bytes
@@ -23,6 +23,7 @@ from gpuframe.targets.base import Buffer, HostBytes, Launcher, Target
 from gpuframe.targets.memory import out_of_memory
 from planner.errors import ComputeError
 from planner.ir.machine import INT128
+from planner.physical.abi import PROBLEM, PRODUCED, STATUS_WORDS, WARNINGS
 from planner.physical.program import Compaction, Hashing, Pipeline
 from planner.physical.steps import Failure, Problem, WrongGuess
 from planner.physical.values import Address, Argument, Blob, BufferRef, Heap, RuntimeSize
@@ -124,13 +125,13 @@ class PreparedPipeline:
             return self._launch(run, rows, heap_bytes)
         if status is None:
             return False, 0
-        words = target.read_words(status.part(0, 8 * len(Status)))
-        if words[Status.PROBLEM]:
-            self._raise_unless_table_full(self._problem(words[Status.PROBLEM]), run)
+        words = target.read_words(status.part(0, 8 * (PRODUCED + 1)))
+        if words[PROBLEM]:
+            self._raise_unless_table_full(self._problem(words[PROBLEM]), run)
             return True, 0
-        raised = words[Status.WARNINGS]
+        raised = words[WARNINGS]
         run.warnings += [text for bit, text in enumerate(source.warnings) if raised >> bit & 1]
-        return False, words[Status.PRODUCED]
+        return False, words[PRODUCED]
 
     def _require_room(self, run: Run) -> None:
         """Memory that is not yet written counts as free on the host, so ask for all at once."""

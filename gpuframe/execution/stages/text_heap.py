@@ -5,9 +5,8 @@ from __future__ import annotations
 from gpuframe.execution.run import Run
 from gpuframe.targets.base import Buffer
 from planner.errors import OutOfMemoryError
+from planner.physical.abi import HEAP_HEADER_BYTES
 
-_HEADER_BYTES = 16
-"""As `kernels/string/building.py` has it."""
 _GUESSED_BYTES_A_ROW = 32
 # A result keeps its whole heap alive, so a larger one waits until a run has shown the need.
 _MAX_BYTES_ON_A_GUESS = 1 << 26
@@ -24,10 +23,10 @@ class TextHeap:
         guess = min(guess, run.target.memory.room() // 4)
         capacity = max(at_least, guess if self._last_need is None else self._last_need)
         try:
-            heap = run.target.allocate(_HEADER_BYTES + capacity)
+            heap = run.target.allocate(HEAP_HEADER_BYTES + capacity)
         except OutOfMemoryError as error:
             raise OutOfMemoryError(f"The text that the query makes does not fit. {error}") from None
-        run.target.fill(heap.part(0, _HEADER_BYTES), 0)
+        run.target.fill(heap.part(0, HEAP_HEADER_BYTES), 0)
         run.heap, run.heap_capacity = heap.address, capacity
         return heap
 

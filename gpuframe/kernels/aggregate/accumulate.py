@@ -10,6 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from planner.physical.abi import FLOAT_ONE
+
 from ..core.tiles import lane
 from ..join.hash_table import mix
 from ..primitives import (
@@ -40,8 +42,6 @@ from ..primitives import (
 _OPERATIONS: Any = np.arange(6)
 COUNT, ADD_INT, ADD_FLOAT, LARGEST, MULTIPLY_INT, MULTIPLY_FLOAT = _OPERATIONS
 
-# A float product is stored XORed with this, so that a zeroed word means 1.0.
-_FLOAT_ONE = 0x3FF0000000000000
 # A pivot is stored XORed with this NaN, which no arithmetic produces, so zero means unset.
 _NO_PIVOT = 0x7FF4_5EED_0000_0001
 
@@ -58,7 +58,7 @@ def merge(operation: int, left: int, right: int) -> int:
         return select(uint64(left) < uint64(right), right, left)
     if operation == MULTIPLY_INT:
         return (left ^ 1) * (right ^ 1) ^ 1
-    return bits_of(float_from(left ^ _FLOAT_ONE) * float_from(right ^ _FLOAT_ONE)) ^ _FLOAT_ONE
+    return bits_of(float_from(left ^ FLOAT_ONE) * float_from(right ^ FLOAT_ONE)) ^ FLOAT_ONE
 
 
 @device

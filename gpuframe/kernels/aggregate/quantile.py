@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import math
 
-from ..primitives import device, float64, int64, select
+from planner.physical.abi import EQUIPROBABLE, HIGHER, LINEAR, LOWER, NEAREST
 
-# In the order of the planner's INTERPOLATIONS.
-NEAREST, LOWER, HIGHER, MIDPOINT, LINEAR, EQUIPROBABLE = range(6)
+from ..primitives import device, float64, int64, select
 
 
 @device

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+from planner.physical.abi import LIMBS
+
 from ..core.tiles import lane
 from ..primitives import WARP, Pointer, atomic_add, device, int32, int64, select, shuffle
-
-_LIMBS = 3  # As in `planner.lowering.reproducible.sums`.
 
 
 @device
@@ -14,9 +14,9 @@ def add_limbs(table: Pointer[int64], start: int, limbs: tuple[int, int, int]) ->
 
     Shuffles transpose the limbs so that adjacent lanes hold one row's, and their atomics coalesce.
     """
-    for turn in range(_LIMBS):
+    for turn in range(LIMBS):
         item = int32(turn * WARP + lane())
-        owner, limb = int32(item // _LIMBS), item % _LIMBS
+        owner, limb = int32(item // LIMBS), item % LIMBS
         first, (high, middle, low) = shuffle((start, limbs), owner)
         word = select(limb == 0, high, select(limb == 1, middle, low))
         if (first >= 0) & (word != 0):

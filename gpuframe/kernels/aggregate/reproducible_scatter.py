@@ -6,12 +6,14 @@ of a sum use the first one's bound.
 
 from __future__ import annotations
 
+from planner.physical.abi import BAD_INDEX, LIMBS
+
 from ..core.grid import my_items
 from ..primitives import Block, Pointer, atomic_add, atomic_max, float64, float_from, int64, select
 from .fixed_point import in_units, limb_of, magnitude, rest_of, scale_for, total
-from .scatter import BAD_INDEX, real_at, whole_at
+from .scatter import real_at, whole_at
 
-_WORDS = 4
+_WORDS = 1 + LIMBS
 
 
 def gather_limbs(

@@ -7,6 +7,8 @@ from __future__ import annotations
 
 import math
 
+from planner.physical.abi import BAD_INDEX, BAD_VALUE
+
 from ..core.grid import my_items
 from ..core.packed import read, write
 from ..primitives import (
@@ -22,9 +24,6 @@ from ..primitives import (
     select,
     uint64,
 )
-
-BAD_INDEX, BAD_VALUE = range(2)
-"""The status words. The first holds one more than the position of some index out of range."""
 
 
 @device

@@ -5,14 +5,14 @@ An item is an integer, the bits of a float64, or a string view. The least int128
 
 from __future__ import annotations
 
+from planner.physical.abi import LIST_ITEM_BYTES
+
 from ..primitives import Block, Pointer, address_of, device, int32, int64, int128, pointer_to, text
 from ..string.building import put_text, written
 from ..string.substrings import next_piece
 from ..string.text import length_of, part_of
 from .bitmap import clear_bit, is_set
 from .grid import my_items
-
-ITEM_BYTES = 16
 
 
 @device
@@ -22,7 +22,7 @@ def null_item() -> int128:
 
 @device
 def count_of(items: text) -> int:
-    return length_of(items) // ITEM_BYTES
+    return length_of(items) // LIST_ITEM_BYTES
 
 
 @device
@@ -32,7 +32,7 @@ def item_at(items: text, index: int) -> int128:
 
 @device
 def stretch(items: Pointer[int128], start: int, end: int) -> text:
-    return written(address_of(items) + ITEM_BYTES * start, ITEM_BYTES * (end - start))
+    return written(address_of(items) + LIST_ITEM_BYTES * start, LIST_ITEM_BYTES * (end - start))
 
 
 @device
@@ -41,7 +41,7 @@ def sliced(items: text, first: int, count: int) -> text:
     if first < 0:
         first += count_of(items)
     start, end = min(max(first, 0), count_of(items)), min(max(first + count, 0), count_of(items))
-    return part_of(items, ITEM_BYTES * start, ITEM_BYTES * max(start, end))
+    return part_of(items, LIST_ITEM_BYTES * start, LIST_ITEM_BYTES * max(start, end))
 
 
 @device
@@ -59,7 +59,7 @@ def put_pieces(out: int, offset: int, value: text, separator: text) -> int:
         end, following = next_piece(value, separator, start)
         if out != 0:
             pointer_to(out + offset, int128)[0] = part_of(value, start, end)
-        offset, start = offset + ITEM_BYTES, following
+        offset, start = offset + LIST_ITEM_BYTES, following
     return offset
 
 
@@ -88,7 +88,7 @@ def put_categories(
             if item != null_item():
                 item = part_of(categories, starts[int64(item)], starts[int64(item) + 1])
             pointer_to(out + offset, int128)[0] = item
-        offset += ITEM_BYTES
+        offset += LIST_ITEM_BYTES
     return offset
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from planner.physical.abi import SKETCH_FLOAT, SKETCH_TEXT
+
 from ..join.hash_table import mix
 from ..primitives import (
     WARP,
@@ -26,7 +28,6 @@ from .grid import my_items
 from .packed import fetch_high, is_present, read
 
 SIGN = -(1 << 63)
-INTEGER, FLOAT, TEXT = range(3)
 
 
 def measure(
@@ -93,9 +94,9 @@ def sketch(
         if not is_present(validity, row):
             continue
         low = read(values, encoding, row)
-        if family == TEXT:
+        if family == SKETCH_TEXT:
             hashed = text_hash(pointer_to(values, int128)[row], 0)
-        elif family == FLOAT:
+        elif family == SKETCH_FLOAT:
             hashed = mix(_canonical_float(low, encoding))
         else:
             hashed = mix(low ^ mix(fetch_high(abs(encoding) == 128, values, row)))

@@ -5,6 +5,8 @@ Warp-striped layout: a warp takes `rows_each * WARP` consecutive rows, and its l
 
 from __future__ import annotations
 
+from planner.physical.abi import PROBLEM, PRODUCED, TICKET, WARNINGS
+
 from ..primitives import (
     BLOCK,
     WARP,
@@ -23,8 +25,6 @@ from ..primitives import (
     thread,
 )
 
-# In the order of `gpuframe.codegen.kernel.Status`.
-PROBLEM, WARNINGS, PRODUCED, TICKET = range(4)
 STALLED = (1 << 31) - 1
 """The error code of a block that timed out waiting for another."""
 

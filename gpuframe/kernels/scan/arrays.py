@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from planner.physical.abi import EMPTY_STATE
+
 from ..core.grid import my_items
 from ..primitives import (
     Block,
@@ -22,7 +24,6 @@ from ..primitives import (
     uint64,
     widened,
 )
-from ..udf.calls import EMPTY
 from .operators import Operator, add, larger, pair_op
 
 IN_FLIGHT = 8
@@ -70,7 +71,7 @@ def sweeping(
         for item in my_items(block, slabs * chunks * width):
             line, column = divmod(item, width)
             slab, chunk = divmod(line, chunks)
-            state: Any = held(0), int32(EMPTY)
+            state: Any = held(0), int32(EMPTY_STATE)
             for earlier in range(item - chunk * width, item if writes else 0, width):
                 state = combine(state, (totals[earlier], chunk_marks[earlier]))
             start, end = (

@@ -6,6 +6,8 @@ counting-sorts its tile by a hash of each destination run, which makes the globa
 
 from __future__ import annotations
 
+from planner.physical.abi import SCATTER_BUCKET_BITS
+
 from ..core.bitmap import clear_bit, is_set
 from ..core.grid import my_items
 from ..core.packed import extract, fetch, write
@@ -35,8 +37,7 @@ from ..primitives import (
 from ..scan.lookback import warp_scan
 from ..scan.operators import add
 
-_BUCKET_BITS = 11
-BUCKETS = 1 << _BUCKET_BITS
+BUCKETS = 1 << SCATTER_BUCKET_BITS
 _RUN_BITS = 3
 IN_FLIGHT = 14
 _running_sum = warp_scan(add)
@@ -44,7 +45,7 @@ _running_sum = warp_scan(add)
 
 @device
 def _bucket(place: int) -> int:
-    return int32(uint32((place >> _RUN_BITS) * 0x9E3779B1) >> (32 - _BUCKET_BITS))
+    return int32(uint32((place >> _RUN_BITS) * 0x9E3779B1) >> (32 - SCATTER_BUCKET_BITS))
 
 
 @device

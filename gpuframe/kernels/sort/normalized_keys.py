@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import math
 
+from planner.physical.abi import NAN_KEY, TEXT_CHUNK_BYTES
+
 from ..primitives import Pointer, bits_of, device, float_from, int64, int128, select, text, uint64
 from ..string.text import bytes_of, length_of
 
 _SIGN = -(1 << 63)
-_NAN_KEY = 0x7FF0000000000001  # just above infinity
-CHUNK_BYTES = 7
 
 
 @device
@@ -38,19 +38,19 @@ def nearest_int64(value: float) -> int:
 def float_key(value: float) -> int:
     """A signed key. Both zeros share one, and every NaN has the greatest."""
     magnitude = bits_of(value) & ~_SIGN
-    return select(value != value, _NAN_KEY, select(value < 0.0, -magnitude, magnitude))
+    return select(value != value, NAN_KEY, select(value < 0.0, -magnitude, magnitude))
 
 
 @device
 def float_from_key(key: int) -> float:
-    return select(abs(key) >= _NAN_KEY, math.nan, float_from(select(key < 0, -key | _SIGN, key)))
+    return select(abs(key) >= NAN_KEY, math.nan, float_from(select(key < 0, -key | _SIGN, key)))
 
 
 @device
 def extreme_key(value: float, largest: bool, nan_wins: bool) -> int:
     """An unsigned key that makes min or max an atomic max. Even a losing NaN beats no rows."""
     key = select(largest, float_key(value), -float_key(value))
-    return select(value != value, select(nan_wins, _NAN_KEY, -_NAN_KEY), key) ^ _SIGN
+    return select(value != value, select(nan_wins, NAN_KEY, -NAN_KEY), key) ^ _SIGN
 
 
 @device
@@ -63,9 +63,9 @@ def text_chunk(value: text, offset: int) -> int:
     """A 60-bit key: seven bytes from `offset`, then their count, so that a prefix sorts first."""
     content, left = bytes_of(value), length_of(value) - offset
     key = 0
-    for i in range(CHUNK_BYTES):
+    for i in range(TEXT_CHUNK_BYTES):
         key = key << 8 | (int64(content[offset + i]) if i < left else 0)
-    return key << 4 | max(min(left, CHUNK_BYTES + 1), 0)
+    return key << 4 | max(min(left, TEXT_CHUNK_BYTES + 1), 0)
 
 
 @device

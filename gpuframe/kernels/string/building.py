@@ -6,6 +6,8 @@ first with `out` zero, to measure, and then on the bytes that `reserve` allocate
 
 from __future__ import annotations
 
+from planner.physical.abi import HEAP_HEADER_BYTES
+
 from ..core.tiles import lane
 from ..primitives import (
     Pointer,
@@ -26,9 +28,6 @@ from .characters import character_count, skip_characters
 from .matching import end_of_next
 from .text import bytes_of, length_of, part_of, text_at
 
-HEADER_BYTES = 16
-"""A heap's header counts the bytes requested, which may exceed its capacity."""
-
 _running_size = warp_scan(add)
 
 
@@ -43,7 +42,7 @@ def reserve(heap: Pointer[int64], capacity: int, size: int) -> int:
     if lane() == 0 and total > 0:
         start = atomic_add(heap, 0, (total + 15) & ~15)
     end += shuffle(start, 0)
-    return select(end <= capacity, address_of(heap) + HEADER_BYTES + end - size, 0)
+    return select(end <= capacity, address_of(heap) + HEAP_HEADER_BYTES + end - size, 0)
 
 
 @device

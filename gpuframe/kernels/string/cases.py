@@ -9,6 +9,8 @@ cased, case-ignorable or neither: the run's first character, and its class.
 
 from __future__ import annotations
 
+from planner.physical.abi import CASE_IGNORABLE, CASED
+
 from ..core.membership import pair_up_to
 from ..primitives import Pointer, device, int64, select, text
 from .building import put_byte
@@ -16,7 +18,6 @@ from .characters import skip_characters
 from .text import bytes_of, length_of
 
 _CAPITAL_SIGMA, _FINAL_SIGMA = 0xCEA3, 0x82CF
-_CASED, _CASE_IGNORABLE = 1, 2
 
 
 @device
@@ -37,16 +38,16 @@ def _replacement(table: Pointer[int64], entries: int, key: int) -> int:
 @device
 def _ends_word(value: text, start: int, end: int, classes: Pointer[int64], runs: int) -> bool:
     """Final_Sigma: a cased letter precedes and none follows, skipping case-ignorable ones."""
-    before = after = int64(_CASE_IGNORABLE)
-    while before == _CASE_IGNORABLE and start > 0:
+    before = after = int64(CASE_IGNORABLE)
+    while before == CASE_IGNORABLE and start > 0:
         stop, start = start, start - 1
         while start > 0 and bytes_of(value)[start] >> 6 == 2:
             start -= 1
         before = pair_up_to(_character(value, start, stop), runs, classes)[1]
-    while after == _CASE_IGNORABLE and end < length_of(value):
+    while after == CASE_IGNORABLE and end < length_of(value):
         first, end = end, skip_characters(value, end, 1)
         after = pair_up_to(_character(value, first, end), runs, classes)[1]
-    return before == _CASED and after != _CASED
+    return before == CASED and after != CASED
 
 
 @device

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from planner.physical.abi import HEAP_HEADER_BYTES
+
 from ..core.grid import my_items
 from ..core.packed import is_present
 from ..primitives import Block, Pointer, address_of, atomic_add, device, int32, int64, text
-from .building import HEADER_BYTES, put_text, written
+from .building import put_text, written
 from .text import length_of
 
 
@@ -31,7 +33,7 @@ def copy_texts(
     # One atomic per thread: one per row would contend for the header.
     offset = atomic_add(heap, 0, total) if total > 0 else int64(0)
     if offset + total <= capacity:
-        start = address_of(heap) + HEADER_BYTES
+        start = address_of(heap) + HEAP_HEADER_BYTES
         for row in my_items(block, count):
             value, size = texts[row], _size(texts, validity, row)
             out[row] = value if size < 0 else written(start + offset, size)

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
+from planner.physical.abi import ANY_CHARACTER, ANY_RUN
+
 from ..primitives import Pointer, device, int64, int128, pointer_to, uint8, uint64
 from .characters import skip_characters
 from .text import LOWEST_BITS, bytes_of, first_set_byte, length_of, part_of, text_equal, word_at
-
-# UTF-8 never uses these two bytes, so the planner marks a pattern's wildcards with them.
-_ANY_RUN, _ANY_CHARACTER = 0xFF, 0xFE
 
 
 @device
@@ -79,12 +78,12 @@ def like(text: int128, pattern: Pointer[uint8], size: int) -> bool:
     offset, step, retry_offset, retry_step = 0, 0, 0, -1
     while offset < length:
         wanted = int64(pattern[step]) if step < size else -1
-        if wanted == _ANY_RUN:
+        if wanted == ANY_RUN:
             step += 1
             if step == size:
                 return True
             retry_offset, retry_step = offset, step
-        elif wanted == _ANY_CHARACTER:
+        elif wanted == ANY_CHARACTER:
             offset, step = skip_characters(text, offset, 1), step + 1
         elif wanted == content[offset]:
             offset, step = offset + 1, step + 1
@@ -93,6 +92,6 @@ def like(text: int128, pattern: Pointer[uint8], size: int) -> bool:
         else:
             retry_offset = skip_characters(text, retry_offset, 1)
             offset, step = retry_offset, retry_step
-    while step < size and pattern[step] == _ANY_RUN:
+    while step < size and pattern[step] == ANY_RUN:
         step += 1
     return step == size

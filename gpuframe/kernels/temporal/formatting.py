@@ -1,10 +1,21 @@
-"""strftime and strptime, as interpreters of a format compiled by `planner/ir/time_formats.py`.
+"""strftime and strptime, as interpreters of the steps of `planner/physical/time_formats.py`.
 
 A format is a list of three-byte steps (field, width, mark), terminated by a zero field. `names`
 holds the months, the days of the week, and AM, PM, am, pm, each padded with zeros.
 """
 
 from __future__ import annotations
+
+from planner.physical.abi import (
+    ANY_REST,
+    FIRST_DAY_NAME,
+    FIRST_HALF_NAME,
+    IGNORED_SECOND,
+    LITERAL_STEP,
+    NAME_BYTES,
+    NO_LEAP_SECOND,
+    POSIX_STEP,
+)
 
 from ..primitives import Pointer, advance, device, int64, int128, select, text, uint8
 from ..string.building import put_byte
@@ -15,12 +26,9 @@ from .calendar import civil, days_in_month, days_of, iso_year, ordinal_day, week
 _YEAR, _ISO_YEAR, _CENTURY, _SHORT_YEAR, _QUARTER, _MONTH, _DAY, _ORDINAL_DAY = b"YGCyqmdj"
 _ISO_WEEK, _SUNDAY_WEEK, _MONDAY_WEEK, _ISO_WEEKDAY, _WEEKDAY = b"VUWuw"
 _HOUR, _SHORT_HOUR, _MINUTE, _SECOND, _FRACTION, _OFFSET, _EPOCH = b"HIMSfzs"
-_LITERAL, _MONTH_NAME, _DAY_NAME, _HALF, _LOWER_HALF = b"=BApP"
-_IGNORED_SECOND, _NO_LEAP_SECOND = b"L#"
-_POSIX, _ANY_REST = b"!*"
+_MONTH_NAME, _DAY_NAME, _HALF, _LOWER_HALF = b"BApP"
 _TAB, _RETURN = b"\t\r"
 _ZERO, _SPACE, _PLUS, _MINUS, _COLON, _LOWER_Z = b"0 +-:z"
-_NAME_BYTES, _FIRST_DAY_NAME, _FIRST_HALF_NAME = 10, 12, 19
 _FAILED = -1
 """The position returned when parsing fails."""
 _UNSET = -1
@@ -71,9 +79,9 @@ def _number(field: int, days: int, seconds: int, utc_offset: int) -> int:
     elif field == _SHORT_HOUR:
         number = (hour + 11) % 12 + 1
     elif (field == _HALF) | (field == _LOWER_HALF):
-        number = _FIRST_HALF_NAME + hour // 12 + 2 * int64(field == _LOWER_HALF)
+        number = FIRST_HALF_NAME + hour // 12 + 2 * int64(field == _LOWER_HALF)
     elif field == _DAY_NAME:
-        number = _FIRST_DAY_NAME + weekday(days) - 1
+        number = FIRST_DAY_NAME + weekday(days) - 1
     elif (field == _ISO_WEEKDAY) | (field == _WEEKDAY):
         number = select(field == _WEEKDAY, weekday(days) % 7, weekday(days))
     elif field == _ORDINAL_DAY:
@@ -136,7 +144,7 @@ def put_time(
     while steps[step] != 0:
         field, width, mark = int64(steps[step]), int64(steps[step + 1]), int64(steps[step + 2])
         step += 3
-        if field == _LITERAL:
+        if field == LITERAL_STEP:
             offset = put_byte(out, offset, width)
         elif field == _FRACTION:
             offset = _put_fraction(out, offset, nanoseconds, width, mark)
@@ -145,7 +153,7 @@ def put_time(
         else:
             number = _number(field, days, seconds, utc_offset)
             if _is_name(field):
-                for index in range(_NAME_BYTES * number, _NAME_BYTES * number + width):
+                for index in range(NAME_BYTES * number, NAME_BYTES * number + width):
                     if names[index] != 0:
                         offset = put_byte(out, offset, int64(names[index]))
                 continue
@@ -175,13 +183,13 @@ def _read_name(
     value: text, at: int, field: int, width: int, names: Pointer[uint8]
 ) -> tuple[int, int]:
     """Match a name, ignoring case: its end and 1-based index. Three letters are enough."""
-    first, count = int64(_FIRST_HALF_NAME), int64(2)
+    first, count = int64(FIRST_HALF_NAME), int64(2)
     if field == _MONTH_NAME:
         first, count = int64(0), int64(12)
     elif field == _DAY_NAME:
-        first, count = int64(_FIRST_DAY_NAME), int64(7)
+        first, count = int64(FIRST_DAY_NAME), int64(7)
     for number in range(count):
-        name, same = advance(names, _NAME_BYTES * (first + number)), int64(0)
+        name, same = advance(names, NAME_BYTES * (first + number)), int64(0)
         while name[same] != 0 and int64(name[same]) | 32 == byte_at(value, at + same) | 32:
             same += 1
         if same >= 3 or name[same] == 0:
@@ -222,14 +230,14 @@ def _read_step(
     value: text, at: int, field: int, width: int, mark: int, names: Pointer[uint8], is_posix: bool
 ) -> tuple[int, int]:
     """The position after one step, and the number that it read."""
-    if field == _LITERAL:
+    if field == LITERAL_STEP:
         if width == _SPACE:
             end = _after_spaces(value, at)
             return select(is_posix and end == at, int64(_FAILED), end), int64(0)
         return select(byte_at(value, at) == width, at + 1, int64(_FAILED)), int64(0)
     if field == _FRACTION:
         return _read_fraction(value, at, width, mark)
-    if field == _ANY_REST:
+    if field == ANY_REST:
         return int64(length_of(value)), int64(0)
     if not is_posix:
         at = _after_spaces(value, at)
@@ -257,7 +265,7 @@ def _read_by(
     """Parse by one format. Redundant fields, such as %j beside %m, must agree."""
     year = month = day = ordinal = day_name = hour = minute = second = int64(_UNSET)
     seconds, nanoseconds, half, has_offset = int64(0), int64(0), int64(0), int64(0)
-    is_posix = steps[0] == _POSIX
+    is_posix = steps[0] == POSIX_STEP
     at, step, is_valid = int64(0), 3 * int64(is_posix), True
     while steps[step] != 0 and at != _FAILED:
         field, width, mark = int64(steps[step]), int64(steps[step + 1]), int64(steps[step + 2])
@@ -290,8 +298,8 @@ def _read_by(
             earlier, minute = minute, number
         elif field == _SECOND:
             earlier, second = second, number
-            is_valid &= number <= 60 - int64(mark == _NO_LEAP_SECOND)
-        elif field == _IGNORED_SECOND:
+            is_valid &= number <= 60 - int64(mark == NO_LEAP_SECOND)
+        elif field == IGNORED_SECOND:
             is_valid &= number <= 60
         elif field == _FRACTION:
             nanoseconds = number

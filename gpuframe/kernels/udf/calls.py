@@ -6,6 +6,8 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
+from planner.physical.abi import EMPTY_STATE
+
 from ..primitives import (
     Pointer,
     address_of,
@@ -24,9 +26,6 @@ from ..primitives import (
 from ..scan.operators import Operator
 from .checks import CHECKS
 from .library import STAND_INS
-
-EMPTY = -1
-"""The flag of an empty scan state. Any other flag is a fault code, or zero."""
 
 
 @cache
@@ -61,7 +60,7 @@ def accumulating(digest: str, seen_as: type, held_as: type) -> Operator:
     @device
     def combine(earlier: Any, later: Any) -> Any:
         if (earlier[1] | later[1]) != 0:
-            return select((later[1] == EMPTY) | (earlier[1] > 0), earlier, later)
+            return select((later[1] == EMPTY_STATE) | (earlier[1] > 0), earlier, later)
         fault, result = attempt(entry, ((seen_as(earlier[0]), seen_as(later[0])),))
         return held_as(result), fault
 

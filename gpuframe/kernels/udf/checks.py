@@ -9,7 +9,7 @@ from __future__ import annotations
 import operator
 from typing import Any
 
-from planner.functions.udf.snapshots import Fault
+from planner.physical.abi import Fault
 
 from ..primitives import abandon_if, device, int64, int128, is_whole, widened
 from .library import TO_INTEGER, square

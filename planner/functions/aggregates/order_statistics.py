@@ -25,12 +25,12 @@ from planner.ir.expr import Aggregate, Expr, Over, RowIndex
 from planner.ir.machine import BOOLEAN, FLOAT64, INT64, INT128
 from planner.ir.types import Float, Float64, Int64
 from planner.physical import values
+from planner.physical.abi import INTERPOLATIONS
 from planner.physical.device import kernels
 from planner.physical.operand import Operand, exact
 from planner.physical.values import Argument, Constant, Value, apply, binary, convert
 
 _normalized_keys = kernels.sort.normalized_keys
-INTERPOLATIONS = ("nearest", "lower", "higher", "midpoint", "linear", "equiprobable")
 
 
 def _extreme(

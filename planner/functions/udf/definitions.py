@@ -31,6 +31,7 @@ from planner.ir.machine import (
 from planner.ir.source import Layout
 from planner.ir.types import Boolean, DataType, Float, Int32, Int64, Integer, Null, UInt64
 from planner.physical import values
+from planner.physical.abi import EMPTY_STATE
 from planner.physical.device import DeviceFunction, kernels
 from planner.physical.operand import Operand, boolean, exact, of_literal, read
 from planner.physical.values import (
@@ -49,8 +50,7 @@ from planner.physical.values import (
 _calls = kernels.udf.calls
 # Enough threads to reach every part of a GPU.
 _SPREAD_THREADS = 1 << 18
-_EMPTY = Constant(INT32, -1)
-"""As in `kernels/udf/calls.py`."""
+_EMPTY = Constant(INT32, EMPTY_STATE)
 
 
 class _Faulting(CallContext, Protocol):

@@ -10,12 +10,12 @@ import linecache
 import marshal
 import re
 from collections.abc import Callable, Iterator
-from enum import IntEnum
 from functools import cached_property
 from types import CodeType
 from typing import Any
 
 from planner.ir.node import Node, node
+from planner.physical.abi import Fault
 from planner.physical.device import DeviceFunction, specialized
 
 Returns = str | tuple[str, ...]
@@ -26,15 +26,6 @@ Place = tuple[str, int]
 
 _published: dict[str, Snapshot] = {}
 _DIGEST = re.compile(r"'([0-9a-f]{32})'")
-
-
-class Fault(IntEnum):
-    """Why a call failed. A fault's code is `1 + len(Fault) * place + kind`, and 0 is success."""
-
-    RAISED = 0
-    OVERFLOW = 1
-    ZERO_DIVISOR = 2
-    MISFIT = 3
 
 
 _COMPLAINTS = {

@@ -17,11 +17,20 @@ from planner.lowering.keys import whole_key
 from planner.lowering.pipeline import MAX_ROWS, Materialized, PipelineBuilder, PipelineCallContext
 from planner.lowering.strategies import forced
 from planner.physical import values
+from planner.physical.abi import FLOAT_ONE
 from planner.physical.device import kernels
 from planner.physical.operand import Operand, read
 from planner.physical.profile import TargetProfile
 from planner.physical.program import Allocation
-from planner.physical.steps import Accumulate, Accumulator, Check, TableFull, Tier, WrongGuess
+from planner.physical.steps import (
+    Accumulate,
+    Accumulator,
+    Check,
+    MergeOp,
+    TableFull,
+    Tier,
+    WrongGuess,
+)
 from planner.physical.values import (
     NO,
     ROW,
@@ -42,7 +51,6 @@ _DENSE_SLOTS_A_GROUP = 8
 _MAX_REGISTER_WORDS = 64
 _CACHE_WORDS = 2048
 _ONE = Constant(INT64, 1)
-_FLOAT_ONE = 0x3FF0000000000000
 
 
 class GroupTable:
@@ -114,7 +122,7 @@ class GroupTable:
             self.reader.deferred_checks[result.value] = deferred_checks
         return result
 
-    def word(self, operation: str, value: Value, when: Value) -> Value:
+    def word(self, operation: MergeOp, value: Value, when: Value) -> Value:
         return values.load(*self._cell(operation, value, when, self.read_slot), self.readable)
 
     def pivot(self, value: Value, when: Value) -> Value:
@@ -169,7 +177,9 @@ class GroupTable:
     def _ctx(self, checks: PipelineBuilder, node: Aggregate, where: Value) -> AggregateContext:
         return GroupContext(checks, node, YES, self, where)
 
-    def _cell(self, operation: str, value: Value, when: Value, slot: Value) -> tuple[Value, Value]:
+    def _cell(
+        self, operation: MergeOp, value: Value, when: Value, slot: Value
+    ) -> tuple[Value, Value]:
         """The table, and the index of an accumulator of the group at `slot`."""
         accumulator = Accumulator(operation, value, when)
         column = self._accumulators.setdefault(accumulator, len(self._accumulators))
@@ -215,13 +225,13 @@ class GroupContext(PipelineCallContext):
         if operation == "largest":
             return self.table.word("LARGEST", value, when)
         word = apply(kernels.primitives.bits_of, INT64, value) if is_float else value
-        name = f"{operation.upper()}_{'FLOAT' if is_float else 'INT'}"
         if operation == "multiply":
+            name: MergeOp = "MULTIPLY_FLOAT" if is_float else "MULTIPLY_INT"
             # Flipping the bits of one makes a zero word the empty product.
-            one = Constant(INT64, _FLOAT_ONE if is_float else 1)
+            one = Constant(INT64, FLOAT_ONE if is_float else 1)
             word = binary("^", self.table.word(name, binary("^", word, one), when), one)
         else:
-            word = self.table.word(name, word, when)
+            word = self.table.word("ADD_FLOAT" if is_float else "ADD_INT", word, when)
         return apply(kernels.primitives.float_from, FLOAT64, word) if is_float else word
 
     def pivot(self, value: Value, when: Value) -> Value:

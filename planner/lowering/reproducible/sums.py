@@ -15,6 +15,7 @@ from planner.lowering.pipeline import PipelineBuilder
 from planner.lowering.reproducible.group_constants import GroupConstants
 from planner.lowering.reproducible.ranges import in_cached_ranges
 from planner.physical import values
+from planner.physical.abi import LIMBS
 from planner.physical.device import kernels
 from planner.physical.profile import TargetProfile
 from planner.physical.program import Allocation
@@ -31,7 +32,6 @@ from planner.physical.values import (
 )
 
 _fixed_point = kernels.aggregate.fixed_point
-_LIMBS = 3
 _MAX_LIMB_BITS = 32
 _ATOMIC_TIERS = (Tier.BLOCK, Tier.GLOBAL)
 
@@ -40,7 +40,7 @@ def with_room_for_limbs(profile: TargetProfile) -> TargetProfile:
     """A CPU worker's table is ordinary memory, so it can hold as many groups as by default."""
     if profile.is_simt:
         return profile
-    return replace(profile, block_words=_LIMBS * profile.block_words)
+    return replace(profile, block_words=LIMBS * profile.block_words)
 
 
 def limb_bits(terms: int) -> int:
@@ -73,7 +73,7 @@ class FixedPointSums:
         units = apply(_fixed_point.in_units, FLOAT64, term, scale, bits)
         sums, limbs = self._pass_with_room(), []
         start = binary("*", table.read_slot, integer(sums.width))
-        for _ in range(_LIMBS):
+        for _ in range(LIMBS):
             index = binary("+", start, Constant(INT64, len(sums.limbs)))
             limbs.append(values.load(values.address(sums.table), index, table.readable))
             limb = apply(_fixed_point.limb_of, INT64, units)
@@ -109,7 +109,7 @@ class FixedPointSums:
         """Reading the keys again costs less than a slower tier would, unless they need a join."""
         if self._passes:
             last = self._passes[-1]
-            keeps_tier = self._tier(len(last.limbs) + _LIMBS)[0] is self._tier(_LIMBS)[0]
+            keeps_tier = self._tier(len(last.limbs) + LIMBS)[0] is self._tier(LIMBS)[0]
             if keeps_tier or self._table.rows.is_costly:
                 return last
         self._passes.append(_Pass())

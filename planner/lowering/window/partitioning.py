@@ -15,6 +15,7 @@ from planner.lowering.pipeline import PipelineBuilder
 from planner.lowering.sorting import order_of
 from planner.lowering.window.boundaries import Boundaries
 from planner.physical import values
+from planner.physical.abi import SCATTER_COUNTER_WORDS
 from planner.physical.device import kernels
 from planner.physical.operand import Operand, read
 from planner.physical.program import Allocation, Launch, RadixPartition, Size
@@ -24,8 +25,6 @@ _Name = TypeVar("_Name")
 
 # Places are int32, and a hash table's slots, which are twice the rows, must fit a uint32.
 _MAX_DEALT = 1 << 30
-# For `kernels/sort/coalesced_scatter.py`, whose counters share block memory with a tile's rows.
-_COUNTER_WORDS = 1032
 _TILE_STEP, _MAX_TILE_ROWS = 512, 8192
 
 
@@ -121,11 +120,11 @@ class WindowOrder:
         builder, rows = self._builder, self._rows.rows
         moved, words = builder.new_buffer(column.layout, column), builder.profile.block_words
         tile_rows = min(
-            (words - _COUNTER_WORDS) * 2 // 3 // _TILE_STEP * _TILE_STEP, _MAX_TILE_ROWS
+            (words - SCATTER_COUNTER_WORDS) * 2 // 3 // _TILE_STEP * _TILE_STEP, _MAX_TILE_ROWS
         )
         source = column, 8 * column.layout.storage.nbytes, _validity(column)
         args = rows, tile_rows, places, *source, moved, _validity(moved)
-        allocations, words = (Allocation(moved, rows),), tile_rows * 3 // 2 + _COUNTER_WORDS
+        allocations, words = (Allocation(moved, rows),), tile_rows * 3 // 2 + SCATTER_COUNTER_WORDS
         builder.add(
             Launch(kernels.sort.coalesced_scatter.move_to_places, rows, args, allocations, words)
         )

@@ -17,6 +17,7 @@ from planner.ir.expr import Expr
 from planner.ir.machine import BOOLEAN, INT64, TEXT
 from planner.ir.types import Bounds, DataType, String
 from planner.physical import values
+from planner.physical.abi import CASE_IGNORABLE, CASED
 from planner.physical.device import DeviceFunction, kernels
 from planner.physical.operand import Operand
 from planner.physical.values import Blob, Constant, Heap, Value, all_of, apply, integer
@@ -136,7 +137,7 @@ def _case_classes() -> bytes:
     def class_of(character: str) -> int:
         if not f"a{character}Σ".lower().endswith("ς"):
             return 0
-        return 1 if f"{character}Σ".lower().endswith("ς") else 2
+        return CASED if f"{character}Σ".lower().endswith("ς") else CASE_IGNORABLE
 
     # Beyond the first two planes, only tags and variation selectors are either.
     codes = itertools.chain(range(0xD800), range(0xE000, 0x20001), range(0xE0000, 0xE01F1))

@@ -13,13 +13,13 @@ from planner.ir.expr import Expr, Literal
 from planner.ir.machine import BOOLEAN, INT64, UINT8
 from planner.ir.types import Boolean, String
 from planner.physical import values
+from planner.physical.abi import ANY_CHARACTER, ANY_RUN
 from planner.physical.device import DeviceFunction, kernels
 from planner.physical.operand import Operand, boolean, of_literal
 from planner.physical.values import YES, Blob, Value, all_of, apply
 
 _matching = kernels.string.matching
-# UTF-8 never uses these two bytes. `kernels/string/matching.py` gives them the same meanings.
-_ANY_RUN, _ANY_CHARACTER = b"\xff", b"\xfe"
+_ANY_RUN, _ANY_CHARACTER = bytes([ANY_RUN]), bytes([ANY_CHARACTER])
 _MAX_SEARCHES = 4
 """A pattern with more pieces goes to the general matcher, so that the kernel's text stays short."""
 _SURROGATES = range(0xD800, 0xE000)

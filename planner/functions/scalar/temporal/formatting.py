@@ -14,9 +14,10 @@ from planner.ir.constants import SECONDS_PER_DAY, unit_of
 from planner.ir.machine import INT64, INT128, UINT8
 from planner.ir.types import TICKS_PER_SECOND, Bounds, DataType, Date, Datetime, String
 from planner.physical import values
+from planner.physical.abi import TIME_NAMES
 from planner.physical.device import kernels
 from planner.physical.operand import Operand
-from planner.physical.time_formats import NAMES, encoded
+from planner.physical.time_formats import encoded
 from planner.physical.values import Blob, Value, all_of, apply, compare, integer
 
 _FRACTIONS = {"s": "", "ms": "%.3f", "us": "%.6f", "ns": "%.9f"}
@@ -68,7 +69,13 @@ _UNREAD_STARTS = [
 
 def _read(text: Operand, per_second: int, formats: list[bytes], when: Value) -> Value:
     steps = Blob(UINT8.pointer, b"".join(formats))
-    args = text.value, integer(per_second), steps, integer(len(formats)), Blob(UINT8.pointer, NAMES)
+    args = (
+        text.value,
+        integer(per_second),
+        steps,
+        integer(len(formats)),
+        Blob(UINT8.pointer, TIME_NAMES),
+    )
     return apply(kernels.temporal.formatting.read_time, INT128, *args, when=when)
 
 
@@ -94,7 +101,7 @@ def _time_to_text(ctx: CallContext, time: Operand) -> Operand:
     if unit < 1:
         nanoseconds = ticks.remainder(fixed(unit.denominator), "floor").scaled(unit * 10**9)
     parts = seconds.quotient(day, "floor"), seconds.remainder(day, "floor"), nanoseconds, offset
-    tables = Blob(UINT8.pointer, encoded(format)), Blob(UINT8.pointer, NAMES)
+    tables = Blob(UINT8.pointer, encoded(format)), Blob(UINT8.pointer, TIME_NAMES)
     args = *(part.held_in(INT64) for part in parts), *tables
     return Operand(String, made(time.valid, (kernels.temporal.formatting.put_time, args)))
 
