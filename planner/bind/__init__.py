@@ -1,1 +1,1 @@
-"""Constructors that check what a user wrote, and turn resolved expressions into plans."""
+"""The binder for the dataframe API: constructors that validate arguments and build the IR."""

@@ -48,7 +48,7 @@ def require_choice(operation: str, argument: str, value: object, known: Collecti
 
 
 def require_flags(operation: str, **flags: object) -> None:
-    """Any text is true to Python, "no" and "false" among them."""
+    """Require real Booleans: any non-empty string is truthy, even "no" and "false"."""
     for argument, value in flags.items():
         require_choice(operation, argument, value, (True, False))
 
@@ -82,7 +82,7 @@ def require_all_rows(operation: str, expr: Expr) -> None:
 
 
 def require_key(operation: str, expr: Expr) -> None:
-    """Refuse what rows cannot be grouped, joined or sorted by."""
+    """Require an expression that rows can be grouped, joined or sorted by."""
     require_all_rows(operation, expr)
     if not expr.dtype.is_comparable():
         raise SchemaError(

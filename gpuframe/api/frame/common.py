@@ -231,11 +231,11 @@ class Frame(Joins, DynamicGrouping, Regressions, Reshaping, Summaries, ExplainsM
 
     def top_k(self, k: int, *, by: IntoExprs, reverse: Flags | None = None) -> Self:
         """The `k` rows with the greatest keys, greatest first. Nulls come after every value."""
-        return self._extreme_rows("top_k", k, by, reverse)
+        return self._top_k("top_k", k, by, reverse)
 
     def bottom_k(self, k: int, *, by: IntoExprs, reverse: Flags | None = None) -> Self:
         """The `k` rows with the least keys, least first. Nulls come after every value."""
-        return self._extreme_rows("bottom_k", k, by, reverse)
+        return self._top_k("bottom_k", k, by, reverse)
 
     def group_by(
         self, *by: IntoExprs, maintain_order: bool = False, **named_by: IntoExpr
@@ -310,10 +310,10 @@ class Frame(Joins, DynamicGrouping, Regressions, Reshaping, Summaries, ExplainsM
                 names.append(choice)
         return names
 
-    def _extreme_rows(self, operation: str, k: int, by: IntoExprs, reverse: Flags | None) -> Self:
+    def _top_k(self, operation: str, k: int, by: IntoExprs, reverse: Flags | None) -> Self:
         scope = ExprScope(operation, self._plan)
         order = SortKeys([by]).resolve_extremes(scope, reverse, greatest=operation == "top_k")
-        plan = rows.extreme_rows(operation, scope.plan, k, *order)
+        plan = rows.top_k(operation, scope.plan, k, *order)
         return self._from_plan(scope.without_attached(plan))
 
     def _rows_meant(self, operation: str, n: int) -> int:

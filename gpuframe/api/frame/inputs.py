@@ -50,7 +50,7 @@ def sql(query: str, /, **tables: Any) -> LazyFrame:
     return LazyFrame._from_plan(parse_query(query, plans))
 
 
-def concat(items: Iterable[_Frame], *, how: stacking.Stacking = "vertical") -> _Frame:
+def concat(items: Iterable[_Frame], *, how: stacking.ConcatMethod = "vertical") -> _Frame:
     """The rows of several frames, one frame after another. The result is lazy if the first is.
 
     "diagonal" matches columns by name and fills the gaps with nulls. The "_relaxed" forms cast

@@ -67,7 +67,7 @@ class StringMethods(Namespace[Owner]):
     ) -> Owner:
         """Replace the first `n` matches. In `value`, `$1` or `${name}` stands for a group."""
         most = whole_number("str.replace", "n", n)
-        change = partial(strings.replace, is_literal=literal, most=None if most < 0 else most)
+        change = partial(strings.replace, is_literal=literal, limit=None if most < 0 else most)
         return self._owner._map("replace", change, as_value(pattern), as_value(value))
 
     def replace_all(self, pattern: IntoExpr, value: IntoExpr, *, literal: bool = False) -> Owner:

@@ -1,4 +1,4 @@
-"""Reductions across the columns of each row."""
+"""Horizontal aggregates, which reduce across the columns of each row."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ from planner.ir.types import (
 
 
 def total(*values: Expr, ignore_nulls: bool) -> Expr:
-    """Integers are summed as Int64, as they are down a column. Texts are joined."""
+    """Integers are summed as Int64, as in a column sum. Strings are concatenated."""
     if any(value.dtype == String for value in values):
         return concatenated(*values, separator="", ignore_nulls=ignore_nulls)
     result = _added(*values, ignore_nulls=ignore_nulls)
@@ -43,7 +43,7 @@ def mean(*values: Expr, ignore_nulls: bool) -> Expr:
     for value in values:
         expect("mean_horizontal", value, is_number, "a number")
     count = balanced("add", [cast(call("is_not_null", value), Int64) for value in values])
-    # An integer over zero is null, which is the mean of no values.
+    # Integer division by zero gives null, which is the mean of no values.
     divisor = call("floordiv", count, call("sign", count))
 
     def mean_of(*terms: Expr) -> Expr:
@@ -51,9 +51,9 @@ def mean(*values: Expr, ignore_nulls: bool) -> Expr:
         return call("truediv", _added(*numbers, ignore_nulls=ignore_nulls), divisor)
 
     result = finite_mean(mean_of, *values)
-    is_single = all(meet(Float32, value.dtype) == Float32 for value in values)
-    has_single = any(value.dtype == Float32 for value in values)
-    return cast(result, Float32) if is_single and has_single else result
+    all_fit_float32 = all(meet(Float32, value.dtype) == Float32 for value in values)
+    has_float32 = any(value.dtype == Float32 for value in values)
+    return cast(result, Float32) if all_fit_float32 and has_float32 else result
 
 
 def extreme(*values: Expr, greatest: bool) -> Expr:

@@ -1,4 +1,4 @@
-"""Polars' rolling windows, as frames."""
+"""Polars' rolling functions, as window functions over ROWS or RANGE frames."""
 
 from __future__ import annotations
 
@@ -34,13 +34,13 @@ class ValueWindow(NamedTuple):
 
 def row_window(operation: str, size: int, min_samples: int | None, center: bool) -> RowWindow:
     size = non_negative(operation, "window_size", size)
-    fewest = size if min_samples is None else non_negative(operation, "min_samples", min_samples)
-    if fewest > size:
+    minimum = size if min_samples is None else non_negative(operation, "min_samples", min_samples)
+    if minimum > size:
         raise InvalidOperationError(
-            f"{operation}: min_samples={fewest} is more than window_size={size}. Lower it."
+            f"{operation}: min_samples={minimum} is more than window_size={size}. Lower it."
         )
     last = (size - 1) // 2 if center else 0
-    return RowWindow(WindowFrame(Offset(last - size + 1), Offset(last)), fewest)
+    return RowWindow(WindowFrame(Offset(last - size + 1), Offset(last)), minimum)
 
 
 def value_window(operation: str, size: object, min_samples: int, closed: str) -> ValueWindow:
@@ -94,7 +94,7 @@ def by_value(name: str, window: ValueWindow, options: tuple[Any, ...], x: Expr, 
 
 
 def sorted_by(operation: str, function: Callable[[Expr, Expr], Expr], x: Expr, by: Expr) -> Expr:
-    """An ordered function of `x` and `by`, which sees its group's rows in the order of `by`."""
+    """A window function of `x` and `by`, with its partition ordered by `by`."""
 
     def build(value: Expr, key: Expr) -> Expr:
         return Window((), ((key, Direction()),)).around(function(value, key), refines=True)
@@ -103,7 +103,7 @@ def sorted_by(operation: str, function: Callable[[Expr, Expr], Expr], x: Expr, b
 
 
 def ticks_of(operation: str, argument: str, span: Span, by: Expr) -> Fraction:
-    """All of `span` but its months, in steps of `by`, which it must be able to measure."""
+    """`span` without its months, in the units of `by`. Raises if the two are incompatible."""
     if not (isinstance(by.dtype, Integer) or by.dtype.is_temporal()):
         raise SchemaError(
             f"{operation}: {show(by)} is {by.dtype}, and by takes a date, a time or an integer. "

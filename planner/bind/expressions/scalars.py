@@ -19,7 +19,7 @@ _BOUND_TESTS = {
     "none": ("gt", "lt"),
 }
 _LOGARITHMS: dict[float, str] = {math.e: "log", 2: "log2", 10: "log10"}
-# Each is a branch in the kernel's text.
+# Each replacement is a branch in the generated kernel.
 _MAX_REPLACEMENTS = 64
 
 
@@ -82,7 +82,7 @@ def all_true(*conditions: Expr) -> Expr:
 
 
 def choose(*operands: Expr) -> Expr:
-    """Takes value, condition, value, condition, ..., and last the value otherwise."""
+    """CASE, from the operands value, condition, value, condition, ..., and last the default."""
     return case(list(zip(operands[1::2], operands[:-1:2], strict=True)), operands[-1])
 
 

@@ -1,4 +1,4 @@
-"""Polars' text methods in terms of scalar functions. A plain pattern stays in a kernel."""
+"""Polars' string methods in terms of scalar functions. A literal pattern needs no regex."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from planner.ir.expr import Expr, Literal
 from planner.ir.types import Null, String
 
 _REGEX_SYNTAX = frozenset(r"\.+*?()|[]{}^$")
-# Each is a search in the kernel's text.
+# Each pattern is a separate search in the generated kernel.
 _MAX_PATTERNS = 64
 _ZERO, _NULL = literal(0), literal(None)
 
@@ -30,7 +30,7 @@ def _constant(operation: str, what: str, expr: Expr) -> str:
 
 
 def _regex(operation: str, pattern: Expr, is_literal: bool) -> Regex | None:
-    """None if the pattern is to be matched as it is."""
+    """None if the pattern can be matched as a literal."""
     if is_literal or _REGEX_SYNTAX.isdisjoint(text := _constant(operation, "pattern", pattern)):
         return None
     return Regex(text)
@@ -68,18 +68,18 @@ def extract(text: Expr, pattern: Expr, index: int) -> Expr:
     return call("regex_extract", text, options=(regex, index))
 
 
-def replace(text: Expr, pattern: Expr, value: Expr, is_literal: bool, most: int | None) -> Expr:
+def replace(text: Expr, pattern: Expr, value: Expr, is_literal: bool, limit: int | None) -> Expr:
     regex = _regex("str.replace", pattern, is_literal)
     if regex is None and not is_literal and "$" in str(getattr(value, "value", "")):
         regex = Regex(_constant("str.replace", "pattern", pattern))
-    if regex is None or most == 0:
-        return call("replace_text", text, pattern, value, options=(most,))
-    if most not in (1, None):
+    if regex is None or limit == 0:
+        return call("replace_text", text, pattern, value, options=(limit,))
+    if limit not in (1, None):
         raise InvalidOperationError(
             "str.replace: a regular expression replaces one match, or all with replace_all()."
         )
     replacement = regex.re2_replacement(_constant("str.replace", "replacement", value))
-    return call("regex_replace", text, options=(regex, replacement, most is None))
+    return call("regex_replace", text, options=(regex, replacement, limit is None))
 
 
 def strip(text: Expr, characters: Expr, start: bool, end: bool) -> Expr:

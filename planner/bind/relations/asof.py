@@ -21,7 +21,7 @@ from planner.ir.types import DataType, Float, Integer
 
 Tolerance = str | int | float | dt.timedelta | None
 
-_MAX_STEPS = (1 << 127) - 1
+_MAX_TOLERANCE = (1 << 127) - 1
 
 
 def join_asof(
@@ -58,25 +58,25 @@ def join_asof(
         lefts[1:],
         rights[1:],
         strategy,
-        None if tolerance is None else _in_steps(tolerance, lefts[0].dtype),
+        None if tolerance is None else _physical_tolerance(tolerance, lefts[0].dtype),
         bool(allow_exact_matches),
     )
-    # As in Polars, times of different names both stay: the right's tells how old the match is.
+    # As in Polars, time columns with different names are both kept: the right's dates the match.
     merged = [(a, b) for a, b in key_names([times]) if coalesce and a == b] + key_names(pairs)
     return project(joined, joined_columns("join_asof", sides, "left", merged))
 
 
-def _in_steps(tolerance: Tolerance, dtype: DataType) -> int | float:
-    """A float for a float column, and otherwise a count of its smallest steps."""
+def _physical_tolerance(tolerance: Tolerance, dtype: DataType) -> int | float:
+    """The tolerance as a float for a float column, and otherwise in the column's physical units."""
     if isinstance(tolerance, Real):
         if not float(tolerance) >= 0:
             raise _bad_tolerance(tolerance, "Give 0 or more.")
         if isinstance(dtype, Float):
             return float(tolerance)
         if math.isinf(tolerance):
-            return _MAX_STEPS
+            return _MAX_TOLERANCE
         amount = int(tolerance) if isinstance(tolerance, Integral) else Fraction(str(tolerance))
-        return min(math.floor(amount * 10**dtype.scale), _MAX_STEPS)
+        return min(math.floor(amount * 10**dtype.scale), _MAX_TOLERANCE)
     span = parse_span("join_asof", "tolerance", tolerance)
     if not (dtype.is_temporal() or isinstance(dtype, Integer)):
         raise _bad_tolerance(tolerance, f"Give a number for a {dtype} column.")
@@ -85,7 +85,7 @@ def _in_steps(tolerance: Tolerance, dtype: DataType) -> int | float:
         raise _bad_tolerance(tolerance, "Give 0 or more.")
     if span.months:
         raise _bad_tolerance(tolerance, "Months differ in length: give it in days.")
-    return min(fixed_ticks(span, dtype), _MAX_STEPS)
+    return min(fixed_ticks(span, dtype), _MAX_TOLERANCE)
 
 
 def _bad_tolerance(tolerance: object, advice: str) -> InvalidOperationError:

@@ -1,4 +1,4 @@
-"""Plans that choose, compute or rename columns."""
+"""Projections: plans that select, compute or rename columns."""
 
 from __future__ import annotations
 
@@ -100,7 +100,7 @@ def fill_nan(plan: Plan, value: Expr) -> Plan:
 
 
 def summary(plan: Plan, function: str, options: tuple[object, ...]) -> Plan:
-    """One aggregate of every column: null for text, say, if it takes only numbers."""
+    """One aggregate of every column. A column of a type that it does not accept gives null."""
 
     def of(column: Expr) -> Expr:
         try:
@@ -126,8 +126,8 @@ def _select_where(
 ) -> Plan:
     """`values` at the rows that `predicate` keeps.
 
-    Parts that read other rows must see them all, so they are computed before the filter. The rest
-    is computed after it, where a dropped row cannot make it raise.
+    Aggregates and windows must see every row, so they are computed before the filter. The rest is
+    computed after it, where a dropped row cannot make it raise.
     """
     early: dict[str, Expr] = {}
     # The function below is in a reference cycle, so it must not hold the plan and its tables.

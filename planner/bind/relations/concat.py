@@ -1,4 +1,4 @@
-"""Plans that stack the rows of several inputs."""
+"""Vertical and diagonal concatenation (UNION ALL)."""
 
 from __future__ import annotations
 
@@ -15,22 +15,22 @@ from planner.ir.expr import Expr, Literal
 from planner.ir.plan import Concat, Plan
 from planner.ir.types import DataType, Null
 
-Stacking = OneOf["vertical", "vertical_relaxed", "diagonal", "diagonal_relaxed"]
+ConcatMethod = OneOf["vertical", "vertical_relaxed", "diagonal", "diagonal_relaxed"]
 
 
-def concat(parts: Sequence[Plan], how: Stacking) -> Plan:
-    require_choice("concat", "how", how, get_args(Stacking))
+def concat(parts: Sequence[Plan], how: ConcatMethod) -> Plan:
+    require_choice("concat", "how", how, get_args(ConcatMethod))
     if how.startswith("vertical"):
         _require_same_names(parts)
     names = dict.fromkeys(name for part in parts for name in part.schema)
-    schema = {name: _stacked_type(name, parts, how) for name in names}
+    schema = {name: _result_type(name, parts, how) for name in names}
     aligned = tuple(
         project(part, tuple((name, _column_as(part, name, schema[name])) for name in schema))
         for part in parts
     )
-    # A loop that appends one frame at a time would otherwise copy its first rows at every turn.
+    # Flatten nested concats, or appending frames in a loop would copy rows quadratically.
     flat = tuple(
-        piece for part in aligned for piece in (part.parts if isinstance(part, Concat) else [part])
+        leaf for part in aligned for leaf in (part.parts if isinstance(part, Concat) else [part])
     )
     limits.admit_plan("concat", len(flat))
     return flat[0] if len(flat) == 1 else Concat(flat)
@@ -46,7 +46,7 @@ def _require_same_names(parts: Sequence[Plan]) -> None:
             )
 
 
-def _stacked_type(name: str, parts: Sequence[Plan], how: Stacking) -> DataType:
+def _result_type(name: str, parts: Sequence[Plan], how: ConcatMethod) -> DataType:
     columns = [part.column(name) for part in parts if name in part.schema]
     dtypes = list(dict.fromkeys(column.dtype for column in columns if column.dtype != Null))
     if len(dtypes) <= 1:

@@ -1,4 +1,4 @@
-"""Lists as rows."""
+"""`explode` (UNNEST): a row for each element of a list."""
 
 from __future__ import annotations
 
@@ -16,11 +16,11 @@ def explode(plan: Plan, names: Sequence[str], empty_as_null: bool, keep_nulls: b
     if not names:
         raise InvalidOperationError("explode: name at least one column.")
     require_columns("explode", names, plan.schema)
-    # Slicing brings a list to the target, where its rows can be repeated without the host.
-    whole = {
+    # The slice moves a list column to the target, where rows expand without the host.
+    resident = {
         name: call("list_slice", plan.column(name), literal(0), literal(None)) for name in names
     }
-    length, *others = (call("list_len", lists) for lists in whole.values())
+    length, *others = (call("list_len", lists) for lists in resident.values())
     times = call("greatest", length, literal(1)) if empty_as_null else length
     times = case([(call("is_null", length), literal(int(keep_nulls), Int64))], times)
     for other in others:
@@ -30,7 +30,7 @@ def explode(plan: Plan, names: Sequence[str], empty_as_null: bool, keep_nulls: b
         times = case([(checked, times)], literal(0))
 
     index = unused_name("index", plan.schema)
-    columns = ((name, whole.get(name, column)) for name, column in plan.all_columns)
+    columns = ((name, resident.get(name, column)) for name, column in plan.all_columns)
     copies = Expand(Project(plan, (*columns, (index, times))), index)
     item = {
         n: call("list_get", copies.column(n), copies.column(index), options=(True,)) for n in names

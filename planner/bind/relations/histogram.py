@@ -40,10 +40,8 @@ def histogram(
     if bins is not None:
         edges = edges_of(bins)
         grid = _bin_numbers(len(edges.edges) - 1)
-        found, edge = (
-            call("hist_bin", x, options=(edges,)),
-            call("hist_edge", index, options=(edges,)),
-        )
+        found = call("hist_bin", x, options=(edges,))
+        edge = call("hist_edge", index, options=(edges,))
     else:
         count = _checked_count(bin_count)
         extent = Spool(_finite_extent(rows, x))
@@ -68,7 +66,7 @@ def histogram(
     )
 
 
-# These hold no table, and building them again would be a tenth of a histogram's fixed cost.
+# Cached: they hold no table, and rebuilding them is a tenth of a histogram's fixed cost.
 @lru_cache(maxsize=1)
 def _or_zero(count: Expr) -> Expr:
     return call("coalesce", count, literal(0, Int64))

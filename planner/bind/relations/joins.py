@@ -1,4 +1,4 @@
-"""Joins by Polars' rules for names, on a Join node whose sides may share none."""
+"""Joins with Polars' naming rules (suffixes, coalesced keys), on a node that needs unique names."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ class JoinSides:
 
     @cached_property
     def right_columns(self) -> dict[str, Column]:
-        """Each column of the right side, as the joined rows know it."""
+        """Each column of the right side, under its name in the join's output."""
         return {
             name: Column(dtype, self.new_names.get(name, name))
             for name, dtype in self.right.schema.items()
@@ -145,7 +145,7 @@ def _repeats_error(validate: Validation, side: str, keys: Sequence[Expr]) -> str
 
 
 def key_names(pairs: Sequence[tuple[Expr, Expr]]) -> list[tuple[str, str]]:
-    """The keys that may merge. As in Polars, none do if any is computed."""
+    """The key columns that may be coalesced. As in Polars, none are if any key is computed."""
     names = [(a.name, b.name) for a, b in pairs if isinstance(a, Column) and isinstance(b, Column)]
     return names if len(names) == len(pairs) else []
 

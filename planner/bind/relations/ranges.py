@@ -17,7 +17,7 @@ _SHORTEST_MONTH = 28 * _DAY
 
 
 def bound(operation: str, value: object, dtype: DataType) -> Expr:
-    """A time with no zone is on the clocks of `dtype`."""
+    """A range's start or end as `dtype`. A naive datetime is read in the zone of `dtype`."""
     if not isinstance(value, dt.date):
         raise InvalidOperationError(
             f"{operation}: start and end must be Python dates or datetimes, not {value!r}."
@@ -46,9 +46,9 @@ def evenly_spaced(
         raise InvalidOperationError(
             f"{operation}: interval={interval!r} must be positive, and whole steps of {dtype}."
         )
-    # A change of clocks can shorten calendar days, by at most one in all.
+    # Changes of UTC offset can shorten calendar days, by at most one day in total.
     longest = (end - start) * tick + _DAY * span.follows_calendar
-    most = max(0, longest // (span.months * _SHORTEST_MONTH + span.fixed_nanoseconds) + 1)
+    max_rows = max(0, longest // (span.months * _SHORTEST_MONTH + span.fixed_nanoseconds) + 1)
     low, high = Literal(dtype, start), Literal(dtype, end)
     time: Expr = low
     for step, count in (("add_months", span.months), ("add_days", 7 * span.weeks + span.days)):
@@ -57,5 +57,5 @@ def evenly_spaced(
     if isinstance(dtype, Datetime) and span.nanoseconds:
         ticks = call("mul", RowIndex(), literal(span.nanoseconds // tick))
         time = call("add", time, cast(ticks, Duration(dtype.time_unit)))
-    candidates = Project(Rows(most), (("literal", time),))
+    candidates = Project(Rows(max_rows), (("literal", time),))
     return Filter(candidates, scalars.between(candidates.column("literal"), low, high, closed))

@@ -1,4 +1,4 @@
-"""Plans that choose or reorder rows."""
+"""Plans that select or reorder rows: filter, slice, sort, top-k, unique and gather."""
 
 from __future__ import annotations
 
@@ -94,7 +94,7 @@ def directions_for(
     return tuple(map(Direction, flips, for_each_key(operation, "nulls_last", nulls_last, keys)))
 
 
-def extreme_rows(
+def top_k(
     operation: str, plan: Plan, k: int, keys: Sequence[Expr], descending: Flags, nulls_last: Flags
 ) -> Plan:
     require_sort_keys(operation, keys)
