@@ -1,4 +1,4 @@
-"""The text that adds rows to their groups' accumulators, for each tier."""
+"""Code that updates a row's accumulators, for each tier of pre-aggregation."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ def write_accumulate(parts: KernelSections, step: Accumulate) -> None:
         return
 
     if step.of_limbs and not parts.profile.is_simt:
-        writer.between_loops()  # They take enough arithmetic for a vector loop of their own.
+        writer.between_loops()  # Limbs take enough arithmetic to vectorize on their own.
     width, cell_count = len(step.accumulators), writer.use(groups)
     words_a_group = {
         Tier.THREAD: width * parts.profile.block,
@@ -73,10 +73,10 @@ class _Addend(NamedTuple):
 def _through_cache(
     parts: KernelSections, step: Accumulate, table: str, group: str, cell_count: str
 ) -> None:
-    """A row goes to its group's entry in the block's cache or, if it has none, to the table."""
+    """Update the group's entry in the block's cache or, on a miss, the global table."""
     writer, width = parts.writer, len(step.accumulators)
     writer.calls += 1
-    addends = _pooled_in_runs(parts, step)
+    addends = _warp_aggregated(parts, step)
     entry = parts.call(_accumulate.cached_entry, "cells", cell_count, f"int64({width})", group)
     if step.of_limbs:
         writer.line("limbs_at = int64(-1)")
@@ -91,8 +91,8 @@ def _through_cache(
         _update(parts, addends, 2, _accumulate.merge_atomically, table, group)
 
 
-def _pooled_in_runs(parts: KernelSections, step: Accumulate) -> list[_Addend]:
-    """Neighbouring rows of one group merge in the warp, and the last takes the atomics."""
+def _warp_aggregated(parts: KernelSections, step: Accumulate) -> list[_Addend]:
+    """Warp-aggregated atomics: adjacent rows of one group merge, and the last issues the atomic."""
     writer, addends = parts.writer, []
     run = parts.call(_warp_aggregate.place_in_run, "alive[j]", writer.use(step.group))
     writer.line(f"reach, ends_run = {run}")
@@ -124,7 +124,7 @@ def _update(
 
 
 def _add_limbs(parts: KernelSections, addends: list[_Addend], table: str, group: str) -> None:
-    """A row that missed the cache only notes its place. After the branch, the whole warp adds."""
+    """A cache miss only records its offset. The warp adds together after it reconverges."""
     parts.writer.line(f"{INDENT * 2}limbs_at = int64({group}) * {len(addends)}")
     for first in range(0, len(addends), LIMBS):
         limbs = ", ".join(each.word for each in addends[first : first + LIMBS])
@@ -141,7 +141,7 @@ def _in_registers(parts: KernelSections, step: Accumulate) -> None:
         total, operation = f"total{column}", each.operation
         writer.setup.append(f"{total} = int64(0)")
         word = f"select({writer.live_and(each.when)}, {writer.use(each.value)}, 0)"
-        # A GPU's many threads each sum few rows. A worker's one long sum would lose digits.
+        # A CPU worker's one long sum needs compensation. A GPU's threads each sum few rows.
         if operation == "ADD_FLOAT" and not parts.profile.is_simt:
             total = _compensated(parts, total, word)
         else:
@@ -157,7 +157,7 @@ def _in_registers(parts: KernelSections, step: Accumulate) -> None:
 
 
 def _compensated(parts: KernelSections, total: str, word: str) -> str:
-    """Add a float's word to `total`, and give the text of the sum with its rounding put back."""
+    """Compensated summation (TwoSum) into `total`. Gives the text of the corrected sum."""
     writer, lost, real = parts.writer, f"{total}_lost", f"float_from({total})"
     writer.setup.append(f"{lost} = 0.0")
     writer.line(

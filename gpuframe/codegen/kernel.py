@@ -1,6 +1,6 @@
 """Assembling a kernel's text from a pipeline's steps.
 
-The text depends on classes of data and never on values, and holds nothing that a user wrote.
+The text depends on types and layouts, never on values, and holds nothing that a user wrote.
 """
 
 from __future__ import annotations
@@ -25,7 +25,7 @@ _tiles = kernels.core.tiles
 MAX_ARGUMENTS = 480
 """A launch takes 4 KB of arguments. A kernel reads any others from memory."""
 
-# A block that waits for its carry loads nothing, so others must be there to keep memory busy.
+# Occupancy hides the look-back's latency: a block that waits for its carry loads nothing.
 _SCAN_CONSTANTS = [f"STATUS_WORDS = {STATUS_WORDS}", "RESIDENT_BLOCKS = 3"]
 
 
@@ -38,7 +38,7 @@ class KernelSource:
     state_words: int
     block_words: int
     problems: tuple[steps.Problem, ...]
-    """A kernel reports one by its place here, from 1."""
+    """A kernel reports one by its index here, from 1."""
     warnings: tuple[str, ...]
 
 
@@ -109,10 +109,10 @@ def _problem_code(parts: KernelSections, problem: steps.Problem | steps.Faults) 
 
 
 def _rows_a_thread(parts: KernelSections) -> int:
-    """As many as the registers hold: a scan's wait is paid once a tile, and loads overlap."""
+    """As many as fit in registers: a look-back is paid once per tile, and loads overlap."""
     carried = max(parts.writer.carried_bytes(), 4)
     if parts.state_words:
-        # A wide state is slow to look back through, so fewer tiles are worth spilled registers.
+        # Look-back is slow with a wide state, so larger tiles are worth a register spill.
         fewest, most, budget = 4, 24, 192
     else:
         fewest, most, budget = 1, 8, parts.row_bytes

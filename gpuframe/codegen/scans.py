@@ -1,4 +1,4 @@
-"""The text of a scan: each warp totals its rows, the block fetches its carry, and rows add it."""
+"""Code for a single-pass scan: warp reductions, a look-back for the carry, then warp scans."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _lookback = kernels.scan.lookback
 
 @dataclass(frozen=True)
 class _Field:
-    """One part of a scan's state."""
+    """One component of a fused scan's state."""
 
     variable: str
     operator: str
@@ -90,7 +90,7 @@ def _total(parts: KernelSections, fold: ScanOp, state: str) -> _Field:
     writer.before_loop(f"{state} = {identity}")
     commutes = fold.commutes and not restarts
     if commutes:
-        # Other tiles are waiting for the total, so each lane sums its own rows, out of order.
+        # Later tiles wait for this total, so reduce per lane first, which reorders the rows.
         writer.line(f"{state} = {operator}({state}, {term()})")
         warp_total = f"{state}_warp({identity}, {state})[1]"
     else:

@@ -1,4 +1,4 @@
-"""The pieces of a kernel that steps add to."""
+"""The sections of a kernel's text, which steps append to."""
 
 from __future__ import annotations
 
@@ -31,14 +31,14 @@ class KernelSections:
     row_bytes: int = 128
     """The bytes of registers that a thread's rows may take, in a kernel with no scan."""
     has_barriers: bool = False
-    """Whether the block meets within a tile, so that no warp may leave the tiles early."""
+    """Whether a tile has a block-wide barrier, so that no warp may exit the tile loop early."""
     rows_a_thread: int | None = None
-    """Set by a step that needs tiles of one size in several kernels."""
+    """Set by a step that needs the same tile size in several kernels."""
     shares: int = 0
     """How many shares the tiles are dealt into, if the results must not depend on the launch."""
     share_ending: list[str] = field(default_factory=list)
     counters: dict[Value, str] = field(default_factory=dict)
-    """For each `Position`, the variable that ends a tile as the count of rows so far."""
+    """For each `Position`, the variable that holds the running row count at the end of a tile."""
 
     def call(self, function: DeviceFunction, *args: object) -> str:
         return f"{self.writer.imported(function)}({', '.join(map(str, args))})"

@@ -1,4 +1,4 @@
-"""Turning row code into loops over a tile.
+"""Scheduling the row IR into loops over a tile.
 
 A thread holds ROWS rows. Its work is a sequence of `for j in range(ROWS)` loops, which the GPU's
 compiler unrolls. A new loop starts only when a load of the current one is about to be used, so
@@ -53,11 +53,11 @@ class TileWriter:
         self.parameters: dict[Parameter, str] = {}
         self.imports: dict[str, set[str]] = defaultdict(set)
         self.made: dict[str, str] = {}
-        """Calls of factories, and the name of the device function that each makes."""
+        """The module-level name of each specialized device function, by its factory call."""
         self.setup: list[str] = []
         """Lines before the first tile."""
         self.calls = 0
-        """How many calls under a guard there are. They hold loops, which unrolling would copy."""
+        """The number of guarded calls. They hold loops, which unrolling would copy."""
         self._texts: dict[Value, str] = {}
         self._uniform: set[Value] = set()
         self._variables: dict[str, _Variable] = {}
@@ -90,7 +90,7 @@ class TileWriter:
         return "alive[j]" if condition == YES else f"alive[j] & {self.use(condition)}"
 
     def fetch(self, values: Iterable[Value]) -> None:
-        """Issue every load that `values` need, those that depend on other loads after them."""
+        """Issue every load that `values` need, in order of dependency depth."""
         depths: dict[Value, int] = {}
         for value in self._unwritten(values):
             deepest = max((depths.get(operand, 0) for operand in value.operands), default=0)
@@ -118,7 +118,7 @@ class TileWriter:
         return text
 
     def carried_bytes(self) -> int:
-        """The most bytes of one row that are held between two loops."""
+        """Register pressure: the most bytes per row that are live from one loop to the next."""
         return max(
             sum(
                 max(4, variable.machine.nbytes)

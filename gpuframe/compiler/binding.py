@@ -1,4 +1,4 @@
-"""Importing `gpuframe.kernels` once for each target, so that WARP and its kin are constants."""
+"""Importing `gpuframe.kernels` once for each target, so that WARP and BLOCK are constants."""
 
 from __future__ import annotations
 

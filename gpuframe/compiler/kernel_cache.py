@@ -58,7 +58,7 @@ def read(name: str) -> tuple[str, bytes] | None:
         with _private_folder() as directory:
             entry = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=directory)
             with os.fdopen(entry, "rb") as file:
-                if not _is_private(os.fstat(entry)):  # The folder may have been open once.
+                if not _is_private(os.fstat(entry)):  # The folder may once have been shared.
                     return None
                 stored = file.read()
     except OSError:
@@ -67,13 +67,13 @@ def read(name: str) -> tuple[str, bytes] | None:
     if checksum != _checksum(name.encode() + content):
         return None
     with contextlib.suppress(OSError):
-        os.utime(folder() / name)  # The entries that were used least lately go first.
+        os.utime(folder() / name)  # `trim` evicts by modification time.
     symbol, _, code = content.partition(b"\n")
     return symbol.decode(), code
 
 
 def write(name: str, symbol: str, code: bytes) -> None:
-    """Store an entry if the disk allows: a query must not fail for want of a cache."""
+    """Store an entry if the disk allows: a query must not fail because the cache is unwritable."""
     content = symbol.encode() + b"\n" + code
     with contextlib.suppress(OSError):
         folder().mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -92,7 +92,7 @@ def write(name: str, symbol: str, code: bytes) -> None:
 
 
 def trim() -> None:
-    """Delete the entries that were used least lately, until the rest are within the limit."""
+    """Evict the least recently used entries, until the rest are within the limit."""
     entries = []
     for path in folder().iterdir():
         with contextlib.suppress(FileNotFoundError):  # Another process may be trimming too.
@@ -140,7 +140,7 @@ def _checksum(content: bytes) -> bytes:
 
 @cache
 def _toolchain(target: str) -> str:
-    """The device functions, the primitives and the compilers.
+    """A hash of the device functions, the ABI, the primitives and the compilers.
 
     They are read, not imported, so that a full cache never loads Numba.
     """

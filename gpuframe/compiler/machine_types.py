@@ -78,7 +78,7 @@ def _lower_as_wrapping(instruction: str) -> None:
     """Numba marks signed arithmetic `nsw`, which lets LLVM assume that it never overflows.
 
     Hashes, packed keys, overflow checks and dead rows all rely on wrapping. Narrower integers are
-    computed in int64. The registry is the whole process's, so others' functions keep the mark.
+    computed in int64. Numba's registry is process-wide, so only our functions lose the flag.
     """
 
     def lower(_: Any, builder: Any, __: Any, args: Any) -> Any:

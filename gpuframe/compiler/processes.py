@@ -1,6 +1,6 @@
-"""Reaching a target's compiler, in this process or in others. Numba loads only when it is used.
+"""Running a target's compiler, in this process or in a pool. Numba is imported lazily.
 
-Numba compiles under a global lock, so only processes compile side by side.
+Numba compiles under a global lock, so parallel compilation needs processes.
 """
 
 from __future__ import annotations
@@ -24,7 +24,7 @@ from planner.functions.udf import snapshots
 MachineCode = tuple[str, bytes]
 """A kernel's entry symbol, and its code."""
 
-# A process takes seconds to warm up, so it stays for the next query, but it holds much memory.
+# A process takes seconds to warm up, so it is kept for a while, although it holds much memory.
 _IDLE_SECONDS = 60
 _MAX_PROCESSES = 15
 

@@ -1,4 +1,4 @@
-"""Where kernels run. Nothing outside this package knows which target is in use."""
+"""Where kernels run. Other packages see only a `Target` and its `TargetProfile`."""
 
 from __future__ import annotations
 

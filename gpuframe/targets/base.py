@@ -1,4 +1,4 @@
-"""What the engine asks of a target: memory, kernels and a sort."""
+"""The interface of a target: memory, transfers, kernel launches and a sort."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ _PLANNED_SHARE = 0.8
 _SURELY_FREE_BYTES = 1 << 24
 
 Launcher = Callable[[int, int, Sequence[int | float]], None]
-"""Takes the most blocks that have work, the 8-byte words of block memory, and the arguments."""
+"""Takes the largest useful grid size, the 8-byte words of block memory, and the arguments."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,7 +65,7 @@ def generic_kernel(function: DeviceFunction) -> str:
 
 
 class Target(ABC):
-    """Work runs in the order it was asked for. Only `download` and `synchronize` wait for it."""
+    """Work is asynchronous and stream-ordered. Only `download` and `synchronize` wait for it."""
 
     name: str
     profile: TargetProfile
@@ -73,7 +73,7 @@ class Target(ABC):
     def __init__(self) -> None:
         self._launchers: dict[str, Launcher] = {}
         self._ahead: dict[str, Future[MachineCode | None]] = {}
-        os.register_at_fork(after_in_child=self._ahead.clear)  # Those compile for the parent.
+        os.register_at_fork(after_in_child=self._ahead.clear)  # The futures belong to the parent.
         self.is_compiling = False
         self.meter = Meter()
         self.memory = Ledger()
@@ -107,7 +107,7 @@ class Target(ABC):
     def view(self, array: Any) -> Any:
         """Another library's array as one of this target's (CuPy's, NumPy's), sharing its memory.
 
-        Work that is asked for afterwards follows whatever is still writing to the array.
+        Later work is ordered after any pending writes to the array.
         """
 
     @abstractmethod
@@ -152,7 +152,7 @@ class Target(ABC):
         return nullcontext()
 
     def free_bytes(self) -> int:
-        """What both the hardware and the limit leave."""
+        """The bytes free on the hardware, capped by the memory limit."""
         return min(self._hardware_free_bytes(), self.memory.room())
 
     def budget(self) -> int:
@@ -162,7 +162,7 @@ class Target(ABC):
         return self.free_bytes()
 
     def has_room(self, nbytes: int) -> bool:
-        """Whether the budget covers so many bytes. For few, this takes a microsecond."""
+        """Whether the budget covers `nbytes`. A small request skips the slow hardware query."""
         return nbytes <= (self.memory.room() if nbytes <= _SURELY_FREE_BYTES else self.budget())
 
     def filled(self, nbytes: int, byte: int = 0) -> Buffer:
@@ -212,7 +212,7 @@ class Target(ABC):
 
     @contextmanager
     def compiling_ahead(self, texts: Iterable[str]) -> Iterator[None]:
-        """Other processes compile the kernels that no cache has, while this one does the first."""
+        """Compile the uncached kernels in the process pool, while this process does the first."""
         unloaded = [text for text in dict.fromkeys(texts) if text not in self._launchers]
         missing = [text for text in unloaded if not kernel_cache.holds(self._key(text))]
         ahead = [text for text in missing[1:] if text not in self._ahead] if process_limit() else []

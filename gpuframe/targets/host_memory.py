@@ -1,4 +1,4 @@
-"""The memory that Linux can still give this process, in a container too."""
+"""The host memory available to this process, within any cgroup limits."""
 
 from __future__ import annotations
 

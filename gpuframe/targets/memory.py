@@ -1,4 +1,4 @@
-"""How much of a target's memory gpuframe holds, kept within `config(memory_limit=)`."""
+"""Accounting of the memory held on a target, which enforces `config(memory_limit=)`."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ class Ledger:
     """Counts frames and running queries alike, but not what is borrowed from other libraries."""
 
     def __init__(self) -> None:
-        # A lease can die in any thread at any point, even under the lock, so it only leaves a note.
+        # A finalizer can run in any thread, even under the lock, so it only queues its release.
         self._returns: deque[int] = deque()
         self._lock = fork_safe_lock()
         self._leased = 0
@@ -50,12 +50,12 @@ class Ledger:
             self.peak = self._settled()
 
     def room(self) -> int:
-        """What the limit leaves, or a vast number if none is set. The hardware is not asked."""
+        """The bytes left under the limit, or `sys.maxsize`. This does not query the hardware."""
         limit = settings.memory_limit()
         return sys.maxsize if limit is None else max(0, limit - self.in_use)
 
     def take_back(self, lease: Lease) -> int:
-        """The hardware refused these bytes, so they were never in use. Returns how many."""
+        """Undo a reservation whose allocation failed, restoring the peak. Gives its size."""
         nbytes = lease.nbytes
         lease.shrink(0)
         self.peak = max(lease.peak_before, self.in_use)

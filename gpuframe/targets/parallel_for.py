@@ -1,4 +1,4 @@
-"""Work on raw addresses, shared among threads that never outlive the call."""
+"""A fork-join loop for work on raw addresses: no thread's work outlives the call."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Constants as kernels hold them, and what they stand for in Python."""
+"""Constants in their physical representation, their casts, and their Python values."""
 
 from __future__ import annotations
 
@@ -30,14 +30,14 @@ ROUNDINGS: dict[str, Callable[[Fraction], int]] = {
 
 
 def unit_of(dtype: DataType) -> Fraction:
-    """What a held 1 stands for: a number, or so many seconds."""
+    """What a physical value of 1 means: a number, or a length in seconds."""
     if dtype.is_temporal():
         return Fraction(dtype.tick_nanoseconds, 10**9)
     return Fraction(1, 10**dtype.scale)
 
 
 def cast_factor(source: DataType, target: DataType) -> Fraction:
-    """What a cast multiplies held values by. As a number, a time is its days or ticks."""
+    """What a cast multiplies physical values by. As a number, a time is its days or ticks."""
     if source.is_temporal() and target.is_temporal():
         return unit_of(source) / unit_of(target)
     return Fraction(10**target.scale, 10**source.scale)

@@ -24,7 +24,7 @@ def renamed_as(stem: str, name: str) -> str:
 
 
 def stem_of(name: str) -> str:
-    """What a plan shows of a name."""
+    """The name as `explain` shows it, without its provenance marks."""
     return name.rpartition(_END)[2]
 
 

@@ -26,7 +26,7 @@ class Machine(StrEnum):
     TEXT = "text"
     """An address and a length, 8 bytes each."""
     BIT = "bit"
-    """Arrow's packing of Booleans, which columns have only on their way in and out."""
+    """Arrow's packing of Booleans, which is used only for import and export."""
     HOST = "host"
     """A column whose values stay on the host."""
     VOID = "void"
@@ -45,7 +45,7 @@ class Machine(StrEnum):
     FLOAT64_POINTER = "float64*"
     TEXT_POINTER = "text*"
 
-    __repr__ = str.__repr__  # Every node's digest takes it, and Enum's is slow.
+    __repr__ = str.__repr__  # Node digests use `repr`, and Enum's is slow.
 
     @cached_property
     def is_integer(self) -> bool:

@@ -165,7 +165,7 @@ class Slice(Unary):
 
 @node
 class Expand(Unary):
-    """Each row as many times as its Int64 column `times` says, which then numbers the copies."""
+    """Repeat each row by its Int64 column `times`. In the output, it numbers the copies."""
 
     times: str
 
@@ -259,14 +259,14 @@ class Join(Binary):
         return (*self.left_keys, *self.right_keys, self.condition)
 
     def swapped(self, how: JoinKind) -> Join:
-        """A join of the kind `how` with the sides exchanged. It checks neither for repeats."""
+        """A join of the kind `how` with the sides exchanged. It drops the uniqueness checks."""
         sides, keys = (self.right, self.left), (self.right_keys, self.left_keys)
         return Join(*sides, how, *keys, self.condition, self.nulls_equal, self.ordered)
 
 
 @node
 class AsofJoin(Binary):
-    """Each left row, in order, beside the right row with equal keys that is closest in time.
+    """Each left row, in order, joined to the right row with equal keys that is closest in time.
 
     Names and keys are as in a `Join`, and the times are one more pair. Neither side need be sorted.
     """
@@ -277,7 +277,7 @@ class AsofJoin(Binary):
     right_keys: tuple[Expr, ...] = ()
     strategy: AsofStrategy = "backward"
     tolerance: int | float | None = None
-    """The greatest distance, as kernels hold the times: a float only if they are."""
+    """The greatest distance, in the times' physical units. It is a float only if they are."""
     allow_exact_matches: bool = True
 
     def _schema(self) -> Schema:

@@ -27,7 +27,7 @@ class Dictionary(Protocol):
 class Layout:
     """How a column is stored, and what is certain about its values.
 
-    A null slot holds any bits, except that `text` storage always holds readable text.
+    A null's value is arbitrary, except that `text` storage always holds readable text.
     """
 
     dtype: DataType

@@ -1,4 +1,4 @@
-"""Time zones as tables of their offsets from UTC, found by asking `zoneinfo`."""
+"""Time zones as tables of their offsets from UTC, found by probing `zoneinfo`."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from planner.ir.types import Bounds
 CYCLE_SECONDS = 146_097 * SECONDS_PER_DAY
 """The calendar repeats after 400 years, weekdays included, and so does a zone's last rule."""
 CYCLE_START = int(dt.datetime(2100, 1, 1, tzinfo=dt.UTC).timestamp())
-"""Later than every change that the database lists one by one."""
+"""Later than every transition that the database lists explicitly."""
 
 _BEFORE_ANY_CHANGE = int(dt.datetime(1840, 1, 1, tzinfo=dt.UTC).timestamp())
 # No zone has kept an offset for less than this.

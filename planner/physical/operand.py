@@ -14,7 +14,7 @@ from planner.physical.values import NO, ROW, YES, Address, Argument, BufferRef, 
 
 
 class Origin(NamedTuple):
-    """Says that an operand is a stored column read at `row`, and null unless `present`."""
+    """An operand's provenance: a materialized column read at `row`, and null unless `present`."""
 
     slot: BufferRef
     row: Value
@@ -22,7 +22,7 @@ class Origin(NamedTuple):
 
 
 class Codes(NamedTuple):
-    """Says that an operand holds codes into `dictionary`, whose texts `slot` brings along."""
+    """Marks an operand as dictionary-encoded. The entries are those of the column `slot`."""
 
     dictionary: Dictionary
     slot: BufferRef
@@ -75,7 +75,7 @@ class Operand:
         return values.all_of(values.negation(self.value), self.valid)
 
     def layout(self) -> Layout:
-        """The narrowest way to store this."""
+        """The narrowest layout that can store this."""
         nullable = self.valid != YES
         if not self.dtype.is_comparable() and self.value.machine != TEXT:
             return Layout(self.dtype, HOST, nullable)

@@ -1,4 +1,4 @@
-"""A lowered query: stages that run in order, passing slots and counts."""
+"""A lowered query: stages that run in order, passing buffers and run-time sizes."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ Size = int | RuntimeSize
 
 @dataclass(frozen=True)
 class Allocation:
-    """Memory for a slot. A validity bitmap, if it has one, starts with every row valid."""
+    """Memory for a buffer. A validity bitmap, if it has one, starts with every row valid."""
 
     slot: BufferRef
     rows: Size
@@ -55,7 +55,7 @@ class Pipeline:
 
 @dataclass(frozen=True)
 class Derive:
-    """Arithmetic on counts, on the host."""
+    """Arithmetic on run-time sizes, on the host."""
 
     result: RuntimeSize
     function: Callable[..., int]
@@ -95,14 +95,14 @@ class Argsort:
     result: BufferRef
     words: tuple[BufferRef, ...]
     needed: Size | None = None
-    """How many of the words, if the rows may turn out to be in the order of the rest already."""
+    """How many leading words to sort by, if the rows may prove presorted by the others."""
 
 
 @dataclass(frozen=True)
 class RadixPartition:
-    """Each row's place in the stable order of a digit of its uint32 key: `bits` bits from `shift`.
+    """One stable radix pass: each row's position by the `bits` bits of its uint32 key at `shift`.
 
-    A digit that is too wide must be the key's last, and the rows are then sorted by the whole key.
+    A digit wider than `MAX_BITS` must be the key's last. The rows are then sorted by the full key.
     """
 
     MAX_BITS: ClassVar[int] = 10
@@ -180,7 +180,7 @@ class FitWindows:
 
 @dataclass(frozen=True)
 class Launch:
-    """A generic kernel, with threads for `items`. A slot is passed as its data."""
+    """A generic kernel, with threads for `items`. A buffer is passed as its data."""
 
     function: DeviceFunction
     items: Size
@@ -218,15 +218,15 @@ def source_column(source: StoredSource, name: str) -> SourceColumn:
 @dataclass
 class Program:
     wrong_guesses: frozenset[str]
-    """What an earlier run disproved: unique join keys, host work that succeeds, ordinary floats."""
+    """Speculations that a run disproved: unique join keys, no host errors, no extreme floats."""
     reproducible: bool = False
     stages: list[Stage] = field(default_factory=list)
     inputs: dict[BufferRef, SourceColumn] = field(default_factory=dict)
     constants: dict[RuntimeSize, int] = field(default_factory=dict)
-    """Counts that row code needed before lowering had settled them."""
+    """Sizes that row code referred to before lowering knew their values."""
     templates: dict[BufferRef, tuple[SourceColumn, ...]] = field(default_factory=dict)
-    """The source columns whose Arrow type and metadata a slot's values are exported with."""
+    """The source columns whose Arrow type and metadata a buffer's values are exported with."""
     heaps: list[BufferRef] = field(default_factory=list)
-    """Slots whose memory lists point into."""
+    """Buffers whose memory lists point into."""
     outputs: dict[str, BufferRef] = field(default_factory=dict)
     rows: Size = 0

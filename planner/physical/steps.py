@@ -12,7 +12,7 @@ from planner.physical.values import YES, BufferRef, HostFunction, Position, Scan
 
 
 class Evidence(NamedTuple):
-    """A value that an error shows for the failing row, and the columns that it comes from."""
+    """A value that an error shows for the failing row, and the user's columns behind it."""
 
     operand: Operand
     source: str
@@ -24,7 +24,7 @@ class Failure:
     evidence: tuple[Evidence, ...] = ()
     """The pipeline itself never computes these: see `diagnosis`."""
     noun: str = "value"
-    """What the message calls each of them."""
+    """The message's word for a piece of evidence, such as "value" or "key"."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class TableFull:
 
 @dataclass(frozen=True)
 class WrongGuess:
-    """A guess is wrong, such as that a join's keys are unique, so the query is lowered again."""
+    """A speculation failed, such as that a join's keys are unique. The query is lowered again."""
 
     name: str
 
@@ -44,7 +44,7 @@ Problem = Failure | TableFull | WrongGuess
 
 @dataclass(frozen=True)
 class Faults:
-    """One of `failures`, which `code` counts from 1."""
+    """A failure chosen at run time: `code` is its index in `failures`, from 1."""
 
     code: Value
     failures: tuple[Failure, ...]
@@ -62,7 +62,7 @@ class Check:
     condition: Value
     problem: Problem | Faults
     drops_row: bool = True
-    """False if later steps can take the row, whose result is then discarded with all others."""
+    """False if later steps can safely process the row. The query's result is discarded anyway."""
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ class Prefetch:
 
 @dataclass(frozen=True)
 class PrefixScan:
-    """One scan over the rows that are live here, which gives all of `totals` and `position`."""
+    """A single-pass scan of the live rows, which computes all of `totals` and `position`."""
 
     totals: tuple[ScanOp, ...] = ()
     position: Position | None = None
@@ -92,7 +92,7 @@ class PrefixScan:
 
 @dataclass(frozen=True)
 class ReportCount:
-    """Tell the host how many rows `position` counted."""
+    """Write the number of rows that `position` counted to the status words."""
 
     position: Position
 
@@ -113,7 +113,7 @@ class Effect:
 
 
 class Tier(Enum):
-    """Where a block gathers its groups' accumulators."""
+    """Where a block pre-aggregates, before it flushes to the global table."""
 
     REGISTERS = "registers"
     THREAD = "a table for each thread"
@@ -139,7 +139,7 @@ class Accumulate:
     accumulators: tuple[Accumulator, ...]
     tier: Tier
     block_groups: int
-    """How many groups a block's own table holds."""
+    """The capacity in groups of a block's pre-aggregation table."""
     of_limbs: bool = False
     """Whether the accumulators are the limbs of fixed-point sums, three to each."""
 
@@ -181,7 +181,7 @@ class OnHost:
 
 @dataclass(frozen=True, eq=False)
 class UploadLists:
-    """A stage: a host column of lists, on the target."""
+    """A stage: upload a host column of lists to the target."""
 
     result: BufferRef
     column: BufferRef
@@ -189,12 +189,15 @@ class UploadLists:
 
 @dataclass(frozen=True, eq=False)
 class HostCall:
-    """A stage that later steps need, and the store of its input. No kernel sees one."""
+    """A host stage that later steps need, and the store of its input.
+
+    Lowering splits the pipeline here, so code generation never sees this step.
+    """
 
     stage: OnHost | UploadLists
     store: Store | None = None
     places: BufferRef | None = None
-    """If the input is compacted: where in it each row that reaches the detour is."""
+    """If the input is compacted: each live row's position in it."""
 
 
 Step = (

@@ -1,6 +1,6 @@
-"""Row code: the machine values that one kernel computes for each row.
+"""The row IR (row code): a typed expression DAG of the machine values computed for each row.
 
-Every operation is total. It may give nonsense for a dead row or a null slot, but it never traps,
+Every operation is total. It may give nonsense for a dead row or a null value, but it never traps,
 and it reads memory only under a guard. Nulls, overflow and branches are explicit Boolean values.
 """
 
@@ -55,14 +55,14 @@ class Value(Node):
 
 @node
 class Constant(Value):
-    """Written into the kernel's text, so never something that came from a user or the data."""
+    """Inlined in the kernel's text, so it must never come from a user or the data."""
 
     value: bool | int | float
 
 
 @node
 class Argument(Value):
-    """Passed at launch. Equal values stay separate, so that the text never depends on them."""
+    """A kernel parameter. Equal ones are not merged, so the text never depends on their values."""
 
     value: bool | int | float | RuntimeSize
     serial: int = field(default_factory=_serials.__next__)
@@ -70,7 +70,7 @@ class Argument(Value):
 
 @node
 class Address(Value):
-    """Where a slot's `data`, `validity` or `dictionary` starts."""
+    """Where a buffer's `data`, `validity` or `dictionary` starts."""
 
     slot: BufferRef
     part: str = "data"
@@ -86,7 +86,7 @@ class Blob(Value):
 
 @node
 class Heap(Value):
-    """Where the pipeline's new text goes: the address, as an `int64*`, or the size in bytes."""
+    """The heap for the pipeline's new text: its address, as an `int64*`, or its size in bytes."""
 
     serial: int = field(default_factory=_serials.__next__)
 
@@ -108,7 +108,7 @@ class Apply(Value):
     args: tuple[Value, ...]
     when: Value | None = None
     loops: bool = True
-    """Whether a call with `when` may hold a loop, so that copies of it are costly."""
+    """Whether a call with `when` may hold a loop, which makes unrolling around it costly."""
     field: int | None = None
     """Which field to take, if the function returns a tuple."""
 
@@ -132,7 +132,7 @@ class Load(Value):
 
 @node
 class ScanOp(Node):
-    """The inclusive scan of a state over live rows, which starts again where `restart` holds.
+    """A segmented inclusive scan over the live rows. A segment starts where `restart` holds.
 
     The state is a number if there is one term, and otherwise a tuple.
     """
@@ -164,7 +164,7 @@ class ScanResult(Value):
 
 @node
 class Position(Value):
-    """How many live rows come before this one."""
+    """The row's position after compaction: how many live rows come before it."""
 
     serial: int = field(default_factory=_serials.__next__)
 
@@ -186,7 +186,7 @@ ROW: Value = Row(INT64)
 
 
 def reached_from(*roots: Value) -> Iterator[Value]:
-    """The values and all that they are computed from, other than through a scan."""
+    """The values and their transitive operands. It does not look inside scans."""
     seen, stack = set(roots), list(roots)
     while stack:
         yield (value := stack.pop())
@@ -268,7 +268,7 @@ def _chain(symbol: str, neutral: Value, decisive: Value, conditions: tuple[Value
 
 
 def integer(value: int | RuntimeSize, machine: Machine = INT64) -> Value:
-    """A whole number passed at launch, in `machine` or a wider register if it needs one."""
+    """An integer passed at launch, in `machine` or a wider register if it needs one."""
     if isinstance(value, int):
         needed = machine_for(Bounds(value, value))
         machine = max(machine, needed, key=REGISTER_INTEGERS.index)

@@ -83,7 +83,7 @@ def _zero_of(returns: str | tuple[str, ...] | None) -> object:
 
 
 def _blaming(code: CodeType, compile_call: Callable[..., Any]) -> Callable[..., Any]:
-    """Numba lets a foreign error through its callers untouched, so the innermost line survives."""
+    """Report a compile error at the user's line. Numba passes our own error up unchanged."""
 
     def compile_or_blame(*args: Any) -> Any:
         try:

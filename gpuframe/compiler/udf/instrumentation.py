@@ -19,7 +19,7 @@ from planner.functions.udf.snapshots import Place
 from planner.physical.abi import Fault
 
 Checks = Mapping[tuple[Callable[..., Any], int], Any]
-"""For an operation and its arity, a device function of a site, the result and the operands."""
+"""For an operation and its arity, a device function of (fault code, result, operands)."""
 
 
 @dataclass(frozen=True)

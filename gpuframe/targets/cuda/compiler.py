@@ -62,9 +62,9 @@ def compile_ptx(text: str, capability: Capability) -> tuple[str, bytes]:
 
 
 def with_split_selects(ptx: bytes) -> bytes:
-    """Choose a half at a time between two 64-bit words, if narrower ones were compared.
+    """Work around a ptxas bug: split a 64-bit `selp` on a narrower comparison into halves.
 
-    NVVM writes the larger of two int32s that came from int64s as such a choice. The assemblers of
+    NVVM writes the larger of two int32s that came from int64s as such a `selp`. The assemblers of
     CUDA 12.9 to 13.5 turn it back into a 32-bit maximum, and may then keep only 16 bits of that.
     """
     narrow = set(_NARROW_ORDERING.findall(ptx))

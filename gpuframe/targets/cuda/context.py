@@ -26,8 +26,8 @@ class _ThreadState(threading.local):
 class Context:
     """One GPU, in the process that opened it. A `with` block switches to it, and back.
 
-    Work stays queued only on the default stream. On any other it starts after that, and is
-    finished when the block ends, so a frame can be used from every thread and stream.
+    Only the default stream keeps work queued. Another stream first waits for it, and is
+    synchronized when the block ends, so a frame can be used from every thread and stream.
     """
 
     def __init__(self) -> None:

@@ -138,7 +138,7 @@ class CudaTarget(Target):
     @in_context
     def view(self, array: Any) -> Any:
         if isinstance(array, cupy.ndarray):
-            self.synchronize_all()  # It does not name the stream that writes to it.
+            self.synchronize_all()  # The producer's stream is unknown.
         # Both calls make the current stream wait for the producer's.
         is_foreign = hasattr(array, "__dlpack__") and not isinstance(array, cupy.ndarray)
         view = cupy.from_dlpack(array) if is_foreign else cupy.asarray(array)
@@ -206,7 +206,7 @@ class CudaTarget(Target):
 
 
 class _CudaKernel:
-    """Launches no more blocks than are resident at once; each block loops over its work."""
+    """A persistent kernel: the grid is capped at the resident blocks, which loop over the work."""
 
     def __init__(
         self, context: Context, symbol: str, code: bytes, processors: int, max_words: int

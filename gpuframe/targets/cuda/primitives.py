@@ -79,7 +79,7 @@ def block_memory(block: Any) -> Any:
 
 
 def _predicated_load(builder: Any, wanted: Any, address: Any, kind: Any) -> Any:
-    """Loads with no branch between them are all in flight at once."""
+    """A predicated load needs no branch, so consecutive loads are all in flight at once."""
     bits, flag = kind.bitwidth, builder.zext(wanted, I32)
     guard = "{{ .reg .pred p; setp.ne.b32 p, ${0}, 0; {1} @p ld.global.nc.{2}; }}".format
     if bits == 128:

@@ -29,7 +29,7 @@ _Chunk = tuple[int, list[tuple[int, int]]]
 """A device address, and the host addresses and sizes of the bytes that belong there."""
 
 
-class _Stage:
+class _PinnedBuffer:
     """A pinned buffer, and the stream that moves it."""
 
     def __init__(self) -> None:
@@ -60,18 +60,18 @@ class _Stage:
 class Staging:
     def __init__(self, device: int) -> None:
         self._device = device
-        self._idle: list[tuple[_Stage, _Stage]] = []
+        self._idle: list[tuple[_PinnedBuffer, _PinnedBuffer]] = []
         self._idle_words: list[tuple[cupy.cuda.PinnedMemory, ctypes.Array[ctypes.c_int64]]] = []
         self._pool = ThreadPoolExecutor(_THREADS, "gpuframe-staging")
 
     def upload(self, pieces: Sequence[HostBytes], device: int) -> None:
-        self._transfer(_Stage.upload, list(_chunks(pieces, device)))
+        self._transfer(_PinnedBuffer.upload, list(_chunks(pieces, device)))
 
     def download(self, device: int, result: HostBytes) -> None:
-        self._transfer(_Stage.download, list(_chunks([result], device)))
+        self._transfer(_PinnedBuffer.download, list(_chunks([result], device)))
 
     def read_words(self, device: int, nbytes: int, stream: int) -> list[int]:
-        """At most `FEW_BYTES`, once the stream has done its work. Every pipeline waits for this."""
+        """Download at most `FEW_BYTES`, after the stream's work. Every pipeline waits for this."""
         try:
             memory, words = self._idle_words.pop()
         except IndexError:
@@ -83,32 +83,34 @@ class Staging:
         self._idle_words.append((memory, words))
         return found
 
-    def _transfer(self, move: Callable[[_Stage, _Chunk], None], chunks: list[_Chunk]) -> None:
+    def _transfer(
+        self, move: Callable[[_PinnedBuffer, _Chunk], None], chunks: list[_Chunk]
+    ) -> None:
         # Threads take chunks as they come free, as some share their cores with a file's decoders.
         waiting = iter(chunks)
 
         def work(_: int) -> None:
             runtime.setDevice(self._device)
-            with self._stages() as stages:
-                for stage, chunk in zip(cycle(stages), waiting):
-                    move(stage, chunk)
+            with self._buffer_pair() as pair:
+                for buffer, chunk in zip(cycle(pair), waiting):
+                    move(buffer, chunk)
 
         is_small = len(chunks) * _CHUNK_BYTES <= _THREADED_FROM_BYTES
         parallel_for(self._pool, work, 1 if is_small else min(_THREADS, len(chunks)))
 
     @contextmanager
-    def _stages(self) -> Iterator[tuple[_Stage, _Stage]]:
+    def _buffer_pair(self) -> Iterator[tuple[_PinnedBuffer, _PinnedBuffer]]:
         """A pair for this thread alone. Pinning is slow, so pairs are kept."""
         try:
-            stages = self._idle.pop()
+            pair = self._idle.pop()
         except IndexError:
-            stages = _Stage(), _Stage()
+            pair = _PinnedBuffer(), _PinnedBuffer()
         try:
-            yield stages
+            yield pair
         finally:
-            for stage in stages:
-                stage.finish()
-            self._idle.append(stages)
+            for buffer in pair:
+                buffer.finish()
+            self._idle.append(pair)
 
 
 def _chunks(pieces: Sequence[HostBytes], device: int) -> Iterator[_Chunk]:
