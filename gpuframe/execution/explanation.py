@@ -17,7 +17,7 @@ from gpuframe.execution.stages.generic import LIBRARY_STEPS
 from gpuframe.execution.stages.host_calls import describe_host_work
 from gpuframe.execution.streaming import bytes_to_read, must_stream, stream
 from planner import optimizer
-from planner.distributed.description import describe_splitting
+from planner.distributed.strategies import describe_strategies
 from planner.errors import OutOfMemoryError
 from planner.ir.display import show_plan
 from planner.ir.plan import Plan
@@ -70,7 +70,7 @@ def _streamed(plan: Plan, optimize: bool, analyze: bool) -> dict[str, list[str]]
             f"{sum(sizes.values()):,} bytes to read, with a budget of {budget:,}",
             f"a batch takes {workers.scan_bytes:,} bytes, and a small side up to "
             f"{workers.broadcast_bytes:,}",
-            *describe_splitting(best),
+            *describe_strategies(best),
         ],
         "Target": [target.describe()],
         "Transfers": [

@@ -29,6 +29,9 @@ _FILLS = ("forward_fill", "backward_fill")
 class Carried:
     backward: bool
 
+    def __str__(self) -> str:
+        return "a carry between batches"
+
 
 @dataclass(frozen=True)
 class Overlapping:
@@ -36,10 +39,16 @@ class Overlapping:
 
     by: Expr | None = None
 
+    def __str__(self) -> str:
+        return "batches overlap"
+
 
 @dataclass(frozen=True)
 class Indivisible:
     function: str
+
+    def __str__(self) -> str:
+        return f"{self.function} needs all rows at once"
 
 
 def kind_of(node: WindowCall) -> Carried | Overlapping | Indivisible:

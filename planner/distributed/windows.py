@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 from planner.distributed.ordered import kind_of
 from planner.distributed.rows import named, with_columns
+from planner.distributed.scans import simplified
 from planner.ir.expr import Aggregate, Column, Expr, Named, Over, RowIndex, Window, WindowCall, walk
-from planner.ir.plan import GroupBy, Join, Plan, Spool
+from planner.ir.plan import GroupBy, Join, Plan, Project, Spool
 from planner.lowering.window.normal_form import normalise, outermost
 from planner.optimizer.editing import selected, with_expressions
 from planner.regression.functions import GROUP_COEFFICIENT
@@ -28,7 +29,7 @@ def replaced(root: Expr, changes: Mapping[Expr, Expr]) -> Expr:
     return visit(root)
 
 
-def as_columns(outputs: Named) -> dict[Expr, Expr]:
+def _as_columns(outputs: Named) -> dict[Expr, Expr]:
     return {expr: Column(expr.dtype, name) for name, expr in outputs}
 
 
@@ -36,7 +37,7 @@ def hoisted(plan: Plan, parts: Sequence[Expr]) -> Plan:
     """A node of one input, with these parts of its expressions computed as columns before it."""
     (rows,) = plan.inputs
     outputs = named("window", dict.fromkeys(parts), rows.schema)
-    changes = as_columns(outputs)
+    changes = _as_columns(outputs)
     wider = plan.with_inputs((with_columns(rows, outputs),))
     return selected(with_expressions(wider, lambda expr: replaced(expr, changes)), plan.schema)
 
@@ -63,26 +64,36 @@ def fit_of(node: Expr) -> Expr | None:
 
 
 class Layer(NamedTuple):
-    """Parts of expressions that can be computed together, before the others."""
+    """Window expressions of a projection that one strategy computes together, before the others."""
 
-    parts: list[Expr]
-    window: Window | None = None
-    """Keys that they all stay within, or else the order that they all have. Without it they are
-    the row index, aggregates with the same keys, or functions of the whole frame of one kind."""
+    outputs: Named
+    window: Window | None
+    """Partition keys that they all stay within, or else the order that they all have. Without it
+    they are the row index, aggregates with the same keys, or whole-frame functions of one kind."""
+    rest: Named
+    """The projection, reading `outputs` as columns."""
 
 
-def next_layer(exprs: Sequence[Expr]) -> Layer:
-    """`exprs` are in normal form."""
+def first_layer(plan: Project) -> Layer:
+    exprs = [simplified(expr) for expr in plan.expressions]
+    parts, window = _computed_first(exprs)
+    outputs = named("window", parts, plan.input.schema)
+    changes = _as_columns(outputs)
+    rest = zip(plan.schema, (replaced(expr, changes) for expr in exprs), strict=True)
+    return Layer(outputs, window, tuple(rest))
+
+
+def _computed_first(exprs: Sequence[Expr]) -> tuple[list[Expr], Window | None]:
     parts = list(walk(*exprs, into=lambda part: not part.is_row_local))
     if RowIndex() in parts:
-        return Layer([RowIndex()])
+        return [RowIndex()], None
     windows = [part for part in parts if isinstance(part, Over)]
     for window in windows:
         if isinstance(window.operand, WindowCall) and window.window != Window():
             belongs = _sharing(window.window)
             if belongs(window):
                 shared = Window(window.keys) if window.keys else window.window
-                return Layer(_outermost_of(exprs, belongs), shared)
+                return _outermost_of(exprs, belongs), shared
 
     def kind(window: Over) -> object:
         node = window.operand
@@ -93,7 +104,7 @@ def next_layer(exprs: Sequence[Expr]) -> Layer:
         for window in windows
         if all(part.is_row_local for part in (*window.operand.args, *window.window.expressions))
     ]
-    return Layer([window for window in ready if kind(window) == kind(ready[0])])
+    return [window for window in ready if kind(window) == kind(ready[0])], None
 
 
 def _outermost_of(exprs: Sequence[Expr], belongs: Callable[[Expr], bool]) -> list[Expr]:

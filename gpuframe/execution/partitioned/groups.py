@@ -6,36 +6,43 @@ from dataclasses import replace
 from functools import partial
 
 from gpuframe.execution.partitioned.driver import Driver
-from gpuframe.execution.partitioned.jobs import Held, Job, Jobs, load_relaxed, step_of
+from gpuframe.execution.partitioned.jobs import Held, Job, Jobs, peek, step_of
 from gpuframe.execution.partitioned.shuffles import ByKey
 from planner.distributed import aggregates, groups
+from planner.distributed.ordered import Indivisible
+from planner.distributed.strategies import Strategy, one_group_strategy, strategy_of
 from planner.functions import call
 from planner.ir.plan import Filter, GroupBy, Plan, Regression
 from planner.regression import distributed
 
 
-def group_in_parts(driver: Driver, plan: GroupBy, ordered: bool, jobs: Jobs) -> Jobs:
+def group_in_parts(
+    driver: Driver, plan: GroupBy, strategy: Strategy | Indivisible, ordered: bool, jobs: Jobs
+) -> Jobs:
     plan = replace(plan, maintain_order=plan.maintain_order and ordered and bool(plan.keys))
-    if not aggregates.has_two_phases(plan):
-        return _without_merging(driver, plan, jobs)
-    partial_of, merge = aggregates.two_phases(plan)
-    scheduler = driver.scheduler
+    if strategy is Strategy.TWO_PHASE:
+        return _two_phase(driver, plan, jobs)
+    if plan.maintain_order:
+        return _rewritten(driver, groups.by_first_row, plan, jobs)
+    if groups.looks_beyond_groups(plan):
+        return _rewritten(driver, groups.within_groups, plan, jobs)
+    return (_by_key if strategy is Strategy.HASH_PARTITIONED else _expanded)(driver, plan, jobs)
 
-    def merged() -> Jobs:
-        held = scheduler.hold(scheduler.then(jobs, partial_of))
-        merging = merge(held.source.scan)
 
-        def by_key() -> Jobs:
-            if merging.maintain_order:
-                return _rewritten(driver, groups.by_first_row, merging, held.jobs())
-            return _by_key(driver, merging, held.jobs())
+def _two_phase(driver: Driver, plan: GroupBy, jobs: Jobs) -> Jobs:
+    partial_of, final_of = aggregates.two_phases(plan)
+    held = driver.scheduler.hold(driver.scheduler.then(jobs, partial_of))
+    final = final_of(held.source.scan)
 
-        if plan.keys and held.weight > driver.workers.part_bytes:
-            yield from by_key()
-        else:
-            yield Job(merging, {held.source: held.parts}, by_key if plan.keys else None)
+    def by_key() -> Jobs:
+        if final.maintain_order:
+            return _rewritten(driver, groups.by_first_row, final, held.jobs())
+        return _by_key(driver, final, held.jobs())
 
-    return merged()
+    if plan.keys and held.weight > driver.workers.part_bytes:
+        yield from by_key()
+    else:
+        yield Job(final, {held.source: held.parts}, by_key if plan.keys else None)
 
 
 def _by_key(driver: Driver, plan: GroupBy | Regression, jobs: Jobs) -> Jobs:
@@ -49,17 +56,9 @@ def _by_key(driver: Driver, plan: GroupBy | Regression, jobs: Jobs) -> Jobs:
     return shuffle.jobs(jobs)
 
 
-def _without_merging(driver: Driver, plan: GroupBy, jobs: Jobs) -> Jobs:
-    if plan.maintain_order:
-        return _rewritten(driver, groups.by_first_row, plan, jobs)
-    if groups.looks_beyond_groups(plan):
-        return _rewritten(driver, groups.within_groups, plan, jobs)
-    return _by_key(driver, plan, jobs) if plan.keys else _expanded(driver, plan, jobs)
-
-
 def _expanded(driver: Driver, plan: GroupBy, jobs: Jobs) -> Jobs:
-    if what := groups.unmergeable(plan):
-        return driver.whole(what, step_of(plan), jobs)
+    if isinstance(strategy := one_group_strategy(plan), Indivisible):
+        return driver.whole(strategy.function, step_of(plan), jobs)
     if aggregates.has_two_phases(plan):
         # These are partial results already, and one key's are too many for one job.
         return driver.whole("a group's partial results", step_of(plan), jobs)
@@ -73,8 +72,8 @@ def _rewritten(driver: Driver, rewrite: groups.Rewrite, plan: GroupBy, jobs: Job
 def fit_in_parts(driver: Driver, plan: Regression, jobs: Jobs) -> Jobs:
     """The expressions are row-local."""
     if plan.keys:
-        (first,), jobs = load_relaxed(jobs)
-        if plan.model.cov != "classical" or _has_small_groups(driver, plan, first):
+        (first,), jobs = peek(jobs)
+        if strategy_of(plan) is Strategy.ROBUST_FIT or _has_small_groups(driver, plan, first):
             yield from _by_key(driver, plan, jobs)
             return
         del first
@@ -90,7 +89,7 @@ def _has_small_groups(driver: Driver, plan: Regression, job: Job) -> bool:
 
 
 def _merged_fits(driver: Driver, plan: Regression, jobs: Jobs) -> Jobs:
-    if plan.model.cov != "classical":
+    if strategy_of(plan) is Strategy.ROBUST_FIT:
         yield _robust_fit(driver, plan, jobs)
         return
     scheduler = driver.scheduler

@@ -104,7 +104,7 @@ def halves(start: int, stop: int) -> list[tuple[int, int]]:
     return list(pairwise([start, (start + stop) // 2, stop]))
 
 
-def load_relaxed(jobs: Jobs, count: int = 1) -> tuple[list[Job], Jobs]:
+def peek(jobs: Jobs, count: int = 1) -> tuple[list[Job], Jobs]:
     """The first few, and all of them again."""
     rest = iter(jobs)
     first = deque(islice(rest, count))
@@ -113,7 +113,7 @@ def load_relaxed(jobs: Jobs, count: int = 1) -> tuple[list[Job], Jobs]:
 
 def source_for(jobs: Jobs) -> tuple[Placeholder, Jobs]:
     """A placeholder for the jobs' results, and the jobs again."""
-    (first,), jobs = load_relaxed(jobs)
+    (first,), jobs = peek(jobs)
     return Placeholder(first.plan.schema, "held rows"), jobs
 
 
@@ -167,7 +167,7 @@ class Scheduler:
         self, jobs: Jobs, step: Callable[[Plan], Plan], in_parts: Callable[[Jobs], Jobs]
     ) -> Jobs:
         """A step that needs all the rows. If one job has them, it is first tried in that job."""
-        first, jobs = load_relaxed(jobs, 2)
+        first, jobs = peek(jobs, 2)
         if len(first) > 1:
             del first
             yield from in_parts(jobs)

@@ -15,7 +15,7 @@ from gpuframe.execution.partitioned.jobs import (
     Job,
     Jobs,
     halves,
-    load_relaxed,
+    peek,
     source_for,
     step_of,
 )
@@ -27,7 +27,15 @@ from planner.ir.plan import AsofJoin, Join, Plan, unused_name
 from planner.physical.batch_source import Role
 
 
-def join_in_parts(driver: Driver, plan: Join, ordered: bool, left: Jobs, right: Jobs) -> Jobs:
+def split_join(driver: Driver, plan: Plan, ordered: bool, left: Jobs, right: Jobs) -> Jobs:
+    if isinstance(plan, Join):
+        return _join(driver, plan, ordered, left, right)
+    if isinstance(plan, AsofJoin):
+        return _asof_join(driver, plan, ordered, left, right)
+    return driver.rewritten(joins.gather_as_join, left, right, ordered=ordered)
+
+
+def _join(driver: Driver, plan: Join, ordered: bool, left: Jobs, right: Jobs) -> Jobs:
     plan = replace(plan, ordered=plan.ordered and ordered)
     if plan.how in ("right", "full"):
         rewrite = partial(joins.without_right_outer, plan)
@@ -52,7 +60,7 @@ def join_in_parts(driver: Driver, plan: Join, ordered: bool, left: Jobs, right: 
 
 def _broadcast(driver: Driver, join: Plan, left: Jobs, right: Held) -> Jobs:
     scheduler = driver.scheduler
-    (first,), left = load_relaxed(left)
+    (first,), left = peek(left)
     if first.weight(Role.BROADCAST) + right.weight > driver.workers.broadcast_bytes:
         left = scheduler.hold(left).jobs()
     table, given = right.broadcast()
@@ -86,7 +94,7 @@ def _in_blocks(driver: Driver, join: Join, left: Held, right: Held) -> Jobs:
     return (job(each, other) for each in ours for other in theirs)
 
 
-def asof_in_parts(driver: Driver, join: AsofJoin, ordered: bool, left: Jobs, right: Jobs) -> Jobs:
+def _asof_join(driver: Driver, join: AsofJoin, ordered: bool, left: Jobs, right: Jobs) -> Jobs:
     held = driver.scheduler.hold(right)
     if held.weight <= driver.workers.broadcast_bytes:
         yield from _broadcast(driver, join, left, held)

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing
-from functools import partial, singledispatch
+from functools import partial
 
 import pyarrow as pa
 
@@ -13,21 +13,17 @@ from gpuframe.columns.movement import take
 from gpuframe.execution.partitioned.driver import Driver
 from gpuframe.execution.partitioned.groups import fit_in_parts, group_in_parts
 from gpuframe.execution.partitioned.jobs import Held, Job, Jobs, halves, step_of
-from gpuframe.execution.partitioned.joins import asof_in_parts, join_in_parts
+from gpuframe.execution.partitioned.joins import split_join
 from gpuframe.execution.partitioned.sorting import slice_in_parts, sort_in_parts
-from gpuframe.execution.partitioned.windows import project_in_parts
+from gpuframe.execution.partitioned.windows import split_windows
 from gpuframe.io import FileSource
-from planner.distributed.joins import gather_as_join
+from planner.distributed.ordered import Indivisible
+from planner.distributed.strategies import Strategy, strategy_of
 from planner.distributed.windows import with_windows_first
 from planner.errors import OutOfMemoryError
 from planner.ir.plan import (
-    AsofJoin,
     Concat,
-    Expand,
-    Filter,
-    Gather,
     GroupBy,
-    Join,
     Plan,
     Project,
     Regression,
@@ -42,13 +38,51 @@ from planner.optimizer.scan_pruning import WantedRows, wanted_by
 from planner.physical.batch_source import Placeholder
 
 
-@singledispatch
 def split(plan: Plan, driver: Driver, ordered: bool) -> Jobs:
-    raise AssertionError(f"{plan} has no form in parts")
+    scheduler, strategy, step = driver.scheduler, strategy_of(plan), step_of(plan)
+    match plan:
+        case Scan():
+            return _scan(plan, driver)
+        case Rows():
+            return [_rows(plan.count)]
+        case Spool():
+            return _spool(plan, driver)
+        case Concat():
+            return (job for part in plan.parts for job in driver.split(part, ordered))
+        case Sort(limit=None) if not ordered:
+            return driver.split(plan.input, False)
+    if strategy is Strategy.JOIN:
+        return split_join(driver, plan, ordered, *driver.inputs(plan, ordered))
+    (rows,) = plan.inputs
+    if isinstance(rows, Scan):
+        jobs = _scan(rows, driver, wanted_by(plan))
+    else:
+        (jobs,) = driver.inputs(plan, ordered)
+    if isinstance(plan, Slice):
+        return slice_in_parts(driver, plan.offset, plan.length, jobs)
+    if strategy is Strategy.PIPELINED and is_row_local(plan):
+        return scheduler.then(jobs, step)
+    return scheduler.at_once_or(jobs, step, partial(_blocking, plan, strategy, driver, ordered))
 
 
-@split.register(Scan)
-def _scan(plan: Scan, driver: Driver, ordered: bool, wanted: WantedRows | None = None) -> Jobs:
+def _blocking(
+    plan: Plan, strategy: Strategy | Indivisible, driver: Driver, ordered: bool, jobs: Jobs
+) -> Jobs:
+    """A node that needs all of its input, when that is too large for one job."""
+    match plan:
+        case Project():
+            return split_windows(driver, plan, ordered, jobs)
+        case GroupBy():
+            return group_in_parts(driver, plan, strategy, ordered, jobs)
+        case Regression() if is_row_local(plan):
+            return fit_in_parts(driver, plan, jobs)
+        case Sort() if is_row_local(plan):
+            return sort_in_parts(driver, plan, strategy is Strategy.TOP_K, jobs)
+    step = step_of(plan)
+    return driver.rewritten(lambda rows: with_windows_first(step(rows)), jobs, ordered=ordered)
+
+
+def _scan(plan: Scan, driver: Driver, wanted: WantedRows | None = None) -> Jobs:
     source, names, workers = plan.source, plan.columns, driver.workers
     if source in driver.leaves:
         yield from driver.scheduler.then(driver.leaves.pop(source), partial(selected, names=names))
@@ -89,98 +123,9 @@ def _exported(frame: Table, names: Sequence[str], start: int, stop: int) -> Iter
         yield from _exported(frame, names, *half)
 
 
-@split.register(Rows)
-def _rows(plan: Rows, driver: Driver, ordered: bool) -> Jobs:
-    def job(count: int) -> Job:
-        return Job(Rows(count), {}, lambda: [job(stop - start) for start, stop in halves(0, count)])
-
-    return [job(plan.count)]
+def _rows(count: int) -> Job:
+    return Job(Rows(count), {}, lambda: [_rows(stop - start) for start, stop in halves(0, count)])
 
 
-@split.register(Spool)
-def _shared(plan: Spool, driver: Driver, ordered: bool) -> Jobs:
+def _spool(plan: Spool, driver: Driver) -> Jobs:
     yield from driver.shared(plan).jobs()
-
-
-@split.register(Concat)
-def _concat(plan: Concat, driver: Driver, ordered: bool) -> Jobs:
-    for part in plan.parts:
-        yield from driver.split(part, ordered)
-
-
-def _input(plan: Plan, driver: Driver, ordered: bool) -> Jobs:
-    (rows,) = plan.inputs
-    if isinstance(rows, Scan):
-        return _scan(rows, driver, ordered, wanted_by(plan))
-    return driver.inputs(plan, ordered)[0]
-
-
-def _at_once_or(
-    plan: Plan, driver: Driver, ordered: bool, in_parts: Callable[[Jobs], Jobs]
-) -> Jobs:
-    return driver.scheduler.at_once_or(_input(plan, driver, ordered), step_of(plan), in_parts)
-
-
-def _windows_first(plan: Plan, driver: Driver, ordered: bool) -> Jobs:
-    def rewritten(jobs: Jobs) -> Jobs:
-        return driver.rewritten(
-            lambda rows: with_windows_first(step_of(plan)(rows)), jobs, ordered=ordered
-        )
-
-    return _at_once_or(plan, driver, ordered, rewritten)
-
-
-@split.register(Filter)
-@split.register(Expand)
-def _row_by_row(plan: Plan, driver: Driver, ordered: bool) -> Jobs:
-    if not is_row_local(plan):
-        return _windows_first(plan, driver, ordered)
-    return driver.scheduler.then(_input(plan, driver, ordered), step_of(plan))
-
-
-@split.register(Project)
-def _project(plan: Project, driver: Driver, ordered: bool) -> Jobs:
-    if is_row_local(plan):
-        return _row_by_row(plan, driver, ordered)
-    return _at_once_or(plan, driver, ordered, partial(project_in_parts, driver, plan, ordered))
-
-
-@split.register(GroupBy)
-def _group_by(plan: GroupBy, driver: Driver, ordered: bool) -> Jobs:
-    return _at_once_or(plan, driver, ordered, partial(group_in_parts, driver, plan, ordered))
-
-
-@split.register(Regression)
-def _regression(plan: Regression, driver: Driver, ordered: bool) -> Jobs:
-    if not is_row_local(plan):
-        return _windows_first(plan, driver, ordered)
-    return _at_once_or(plan, driver, ordered, partial(fit_in_parts, driver, plan))
-
-
-@split.register(Sort)
-def _sort(plan: Sort, driver: Driver, ordered: bool) -> Jobs:
-    if plan.limit is None and not ordered:
-        return driver.split(plan.input, False)
-    if not is_row_local(plan):
-        return _windows_first(plan, driver, ordered)
-    return _at_once_or(plan, driver, ordered, partial(sort_in_parts, driver, plan))
-
-
-@split.register(Slice)
-def _slice(plan: Slice, driver: Driver, ordered: bool) -> Jobs:
-    return slice_in_parts(driver, plan.offset, plan.length, _input(plan, driver, ordered))
-
-
-@split.register(Join)
-def _join(plan: Join, driver: Driver, ordered: bool) -> Jobs:
-    return join_in_parts(driver, plan, ordered, *driver.inputs(plan, ordered))
-
-
-@split.register(AsofJoin)
-def _asof_join(plan: AsofJoin, driver: Driver, ordered: bool) -> Jobs:
-    return asof_in_parts(driver, plan, ordered, *driver.inputs(plan, ordered))
-
-
-@split.register(Gather)
-def _gather(plan: Gather, driver: Driver, ordered: bool) -> Jobs:
-    return driver.rewritten(gather_as_join, *driver.inputs(plan, ordered), ordered=ordered)

@@ -8,7 +8,14 @@ from dataclasses import replace
 from functools import partial
 
 from gpuframe.execution.partitioned.driver import Driver, Numbering
-from gpuframe.execution.partitioned.jobs import Held, IndivisibleError, Job, Jobs, source_for
+from gpuframe.execution.partitioned.jobs import (
+    Held,
+    IndivisibleError,
+    Job,
+    Jobs,
+    source_for,
+    step_of,
+)
 from gpuframe.execution.partitioned.shuffles import bucket_edges, regrouped
 from planner.distributed.rows import BUCKETS, by_range, columns_of, every_nth, only
 from planner.ir.plan import Plan, Sort, SortKey, unused_name
@@ -18,18 +25,16 @@ from planner.optimizer.editing import selected
 _SPLITTERS_A_JOB = 16
 
 
-def sort_in_parts(driver: Driver, plan: Sort, jobs: Jobs) -> Jobs:
+def sort_in_parts(driver: Driver, plan: Sort, is_top_k: bool, jobs: Jobs) -> Jobs:
     """The keys are row-local."""
     scheduler = driver.scheduler
-    if plan.limit is not None:
-        jobs = scheduler.then(jobs, lambda rows: replace(plan, input=rows))
+    if is_top_k:
+        jobs = scheduler.then(jobs, step_of(plan))
     held = scheduler.hold(jobs)
 
     def in_ranges(max_bytes: int) -> Jobs:
-        everything = _in_ranges(driver, held, plan.keys, max_bytes)
-        return (
-            everything if plan.limit is None else slice_in_parts(driver, 0, plan.limit, everything)
-        )
+        rows = _in_ranges(driver, held, plan.keys, max_bytes)
+        return slice_in_parts(driver, 0, plan.limit, rows) if is_top_k else rows
 
     if held.rows > 1 and held.weight > driver.workers.part_bytes:
         yield from in_ranges(driver.workers.part_bytes)

@@ -13,10 +13,10 @@ from gpuframe.execution.partitioned.shuffles import ByKey
 from gpuframe.execution.partitioned.sorting import keeping_order, sample
 from planner.distributed import ordered as crossing
 from planner.distributed import windows
-from planner.distributed.rows import columns_of, named, only, with_columns
-from planner.distributed.scans import simplified
+from planner.distributed.rows import columns_of, only, with_columns
+from planner.distributed.strategies import Strategy, window_strategy
 from planner.functions.windows.frames import WindowFrame
-from planner.ir.expr import Aggregate, Expr, Named, Over, Window, WindowCall
+from planner.ir.expr import Expr, Named, Window, WindowCall
 from planner.ir.plan import Plan, Project, Sort, SortKey, unused_name
 from planner.ir.types import Int64
 from planner.optimizer.rules.row_order import observes_order
@@ -25,40 +25,36 @@ from planner.physical.batch_source import Placeholder, Role
 _SAMPLES_A_JOB = 32
 
 
-def project_in_parts(driver: Driver, plan: Project, ordered: bool, jobs: Jobs) -> Jobs:
+def split_windows(driver: Driver, plan: Project, ordered: bool, jobs: Jobs) -> Jobs:
     """Compute one layer of its windows as columns, and then the rest of it on those."""
-    exprs = [simplified(expr) for expr in plan.expressions]
-    parts, window = windows.next_layer(exprs)
-    layer = named("window", parts, plan.input.schema)
-    changes = windows.as_columns(layer)
-    rest = tuple(zip(plan.schema, (windows.replaced(e, changes) for e in exprs), strict=True))
-    (keeps_order,) = observes_order(Project(plan.input, rest), ordered)
-    later = columns_of(expr for _, expr in rest)
-    read = later | columns_of(expr for _, expr in layer)
+    layer = windows.first_layer(plan)
+    (keeps_order,) = observes_order(Project(plan.input, layer.rest), ordered)
+    later = columns_of(expr for _, expr in layer.rest)
+    read = later | columns_of(expr for _, expr in layer.outputs)
     jobs = driver.scheduler.then(jobs, partial(only, names=read))
-    if window is None:
-        computed = _with_layer(driver, layer, keeps_order, jobs)
-    else:
-        computed = _moved(driver, layer, window, later, keeps_order, jobs)
-    return driver.rewritten(lambda rows: Project(rows, rest), computed, ordered=ordered)
+    jobs = _with_layer(driver, layer, later, keeps_order, jobs)
+    return driver.rewritten(lambda rows: Project(rows, layer.rest), jobs, ordered=ordered)
 
 
-def _with_layer(driver: Driver, layer: Named, ordered: bool, jobs: Jobs) -> Jobs:
-    name, first = layer[0]
-    if not isinstance(first, Over):
-        return driver.numbered(jobs, name)
-    if isinstance(first.operand, Aggregate):
-        add = partial(windows.with_aggregates, outputs=layer)
-        return driver.rewritten(add, jobs, ordered=ordered)
-    assert isinstance(first.operand, WindowCall)
-    match crossing.kind_of(first.operand):
+def _with_layer(
+    driver: Driver, layer: windows.Layer, later: frozenset[str], ordered: bool, jobs: Jobs
+) -> Jobs:
+    outputs = layer.outputs
+    match window_strategy(layer):
+        case Strategy.NUMBERED:
+            return driver.numbered(jobs, outputs[0][0])
+        case Strategy.AGGREGATE_JOIN:
+            add = partial(windows.with_aggregates, outputs=outputs)
+            return driver.rewritten(add, jobs, ordered=ordered)
         case crossing.Carried(backward):
-            return Carrying(driver, layer, backward, jobs).jobs()
+            return Carrying(driver, outputs, backward, jobs).jobs()
         case crossing.Overlapping(by):
-            return _overlapping(driver, layer, by, jobs)
+            return _overlapping(driver, outputs, by, jobs)
         case crossing.Indivisible(function):
             what = f"{function} over the whole frame"
-            return driver.whole(what, partial(with_columns, outputs=layer), jobs)
+            return driver.whole(what, partial(with_columns, outputs=outputs), jobs)
+    assert layer.window is not None
+    return _moved(driver, outputs, layer.window, later, ordered, jobs)
 
 
 def _moved(
