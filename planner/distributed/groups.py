@@ -12,9 +12,9 @@ from planner.functions import aggregate, call, case, cast, literal, ordered
 from planner.ir.expr import TRUE, Aggregate, Direction, Expr, Over, RowIndex, Window, walk
 from planner.ir.plan import GroupBy, Plan, Regression, Sort, SortKey, unused_name
 from planner.ir.types import Float64
-from planner.lowering.window.normal_form import normalise, outermost
 from planner.optimizer.editing import selected
 from planner.regression.functions import GROUP_COEFFICIENT
+from planner.rewrites.window_normal_form import normalise, outermost
 
 Rewrite = Callable[[GroupBy], Plan]
 

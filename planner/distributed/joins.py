@@ -23,8 +23,8 @@ from planner.ir.plan import (
     unused_name,
 )
 from planner.ir.types import Int64
-from planner.lowering.join.rewrites import pairs_then_unmatched
 from planner.optimizer.editing import selected
+from planner.rewrites.joins import pairs_then_unmatched
 
 
 def without_right_outer(join: Join, left: Plan, right: Plan) -> Plan:

@@ -13,8 +13,8 @@ from planner.functions.windows.frames import WindowFrame
 from planner.functions.windows.range_frames import Offset
 from planner.ir.expr import Expr, Over, RowIndex, Window, WindowCall, transform
 from planner.ir.types import Float, Float64, Int64, String
-from planner.lowering.window.normal_form import normalise
 from planner.physical.device import kernels
+from planner.rewrites.window_normal_form import normalise
 
 _ONE = literal(1, Int64)
 _CARRIED = "carried"

@@ -12,9 +12,9 @@ from planner.distributed.rows import named, with_columns
 from planner.distributed.scans import simplified
 from planner.ir.expr import Aggregate, Column, Expr, Named, Over, RowIndex, Window, WindowCall, walk
 from planner.ir.plan import GroupBy, Join, Plan, Project, Spool
-from planner.lowering.window.normal_form import normalise, outermost
 from planner.optimizer.editing import selected, with_expressions
 from planner.regression.functions import GROUP_COEFFICIENT
+from planner.rewrites.window_normal_form import normalise, outermost
 
 
 def replaced(root: Expr, changes: Mapping[Expr, Expr]) -> Expr:

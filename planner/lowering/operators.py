@@ -42,7 +42,6 @@ from planner.lowering.join.hash_join import lower_join, lower_repeat
 from planner.lowering.pipeline import MAX_ROWS, Materialized, PipelineBuilder
 from planner.lowering.sorting import lower_sort
 from planner.lowering.window import expressions
-from planner.lowering.window.normal_form import normalise, outermost
 from planner.optimizer.cardinality import estimate_rows
 from planner.physical import values
 from planner.physical.batch_source import BatchSource
@@ -51,6 +50,7 @@ from planner.physical.program import source_column
 from planner.physical.steps import Evidence, Failure, UploadLists
 from planner.physical.values import NO, YES, BufferRef, binary, compare, integer
 from planner.regression.lowering import lower_merged_fits, lower_pulls, lower_regression
+from planner.rewrites.window_normal_form import normalise, outermost
 
 _IDLE_FROM_LANES = 8
 

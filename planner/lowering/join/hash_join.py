@@ -19,7 +19,6 @@ from planner.lowering.aggregate.key_index import KeyIndex
 from planner.lowering.builder import ProgramBuilder, working_buffer
 from planner.lowering.expressions import evaluate
 from planner.lowering.join.recoding import comparable
-from planner.lowering.join.rewrites import by_row_number, without_right_outer
 from planner.lowering.keys import whole_key
 from planner.lowering.pipeline import MAX_ROWS, Materialized, PipelineBuilder, row_storage
 from planner.lowering.sorting import partition
@@ -41,6 +40,7 @@ from planner.physical.values import (
     integer,
     load,
 )
+from planner.rewrites.joins import by_row_number, without_right_outer
 
 # A dense slot costs one cleared bit, and four bytes that are touched only if its key occurs.
 _DENSE_SLOTS_A_ROW = 4

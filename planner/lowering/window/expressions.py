@@ -21,11 +21,11 @@ from planner.lowering.pipeline import PipelineBuilder
 from planner.lowering.reproducible.groups import new_table
 from planner.lowering.window import string_agg
 from planner.lowering.window.functions import Domain
-from planner.lowering.window.normal_form import outermost, reads_only
 from planner.lowering.window.partitioning import WindowOrder
 from planner.optimizer.cardinality import estimate_distinct
 from planner.physical.values import YES
 from planner.regression.grouped_lowering import is_coefficient, read_coefficients
+from planner.rewrites.window_normal_form import outermost, reads_only
 
 _FETCHED_BY_ROW = ("first", "last")
 

@@ -11,9 +11,9 @@ from planner.ir.expr import Aggregate, Call, Case, Expr, Over, walk
 from planner.lowering.aggregate.group_table import GroupTable
 from planner.lowering.expressions import evaluate
 from planner.lowering.pipeline import PipelineBuilder
-from planner.lowering.window.normal_form import outermost, reads_only
 from planner.physical.operand import read
 from planner.physical.values import YES
+from planner.rewrites.window_normal_form import outermost, reads_only
 
 
 def joins_of(

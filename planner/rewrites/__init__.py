@@ -1,0 +1,1 @@
+"""Rewrites that lowering and distributed planning both need, whether or not the optimizer ran."""
