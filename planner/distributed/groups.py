@@ -10,9 +10,8 @@ from planner.distributed.rows import named, with_columns
 from planner.distributed.windows import fit_of, hoisted, is_within, replaced
 from planner.functions import aggregate, call, case, cast, literal, ordered
 from planner.ir.expr import TRUE, Aggregate, Direction, Expr, Over, RowIndex, Window, walk
-from planner.ir.plan import GroupBy, Plan, Regression, Sort, SortKey, unused_name
+from planner.ir.plan import GroupBy, Plan, Regression
 from planner.ir.types import Float64
-from planner.optimizer.editing import selected
 from planner.regression.functions import GROUP_COEFFICIENT
 from planner.rewrites.window_normal_form import normalise, outermost
 
@@ -20,14 +19,6 @@ Rewrite = Callable[[GroupBy], Plan]
 
 _QUANTILES = ("median", "quantile", "discrete_quantile")
 _EXPANDED = (*_QUANTILES, "n_unique", "arg_min", "arg_max", GROUP_COEFFICIENT)
-
-
-def by_first_row(plan: GroupBy) -> Plan:
-    """`maintain_order` as a sort."""
-    name = unused_name("first_row", plan.schema)
-    first_row = name, aggregate("min", RowIndex())
-    groups = hoisted(GroupBy(plan.input, plan.keys, (*plan.aggregates, first_row)), [RowIndex()])
-    return selected(Sort(groups, (SortKey(groups.column(name)),)), plan.schema)
 
 
 def looks_beyond_groups(plan: GroupBy) -> bool:

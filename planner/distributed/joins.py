@@ -24,15 +24,6 @@ from planner.ir.plan import (
 )
 from planner.ir.types import Int64
 from planner.optimizer.editing import selected
-from planner.rewrites.joins import pairs_then_unmatched
-
-
-def without_right_outer(join: Join, left: Plan, right: Plan) -> Plan:
-    """A right or full join of `left` and `right`, in terms of the other kinds."""
-    is_checked = join.left_repeats_error or join.right_repeats_error
-    if join.how == "right" and not (join.ordered or is_checked):
-        return selected(replace(join, left=left, right=right).swapped("left"), join.schema)
-    return pairs_then_unmatched(replace(join, left=Spool(left), right=Spool(right)))
 
 
 def with_lighter_right(join: Join, right: Plan) -> Join:

@@ -6,9 +6,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce, singledispatch
 
-from planner.functions import aggregate
 from planner.ir.display import show
-from planner.ir.expr import Aggregate, Column, Expr, Over, RowIndex, conjuncts
+from planner.ir.expr import Aggregate, Column, Expr, Over, conjuncts
 from planner.ir.helper_names import stem_of
 from planner.ir.machine import HOST, INT64, TEXT, narrowest_storage
 from planner.ir.plan import (
@@ -28,7 +27,6 @@ from planner.ir.plan import (
     ScoreSums,
     Slice,
     Sort,
-    SortKey,
     Spool,
     unused_name,
 )
@@ -50,6 +48,7 @@ from planner.physical.program import source_column
 from planner.physical.steps import Evidence, Failure, UploadLists
 from planner.physical.values import NO, YES, BufferRef, binary, compare, integer
 from planner.regression.lowering import lower_merged_fits, lower_pulls, lower_regression
+from planner.rewrites.groups import in_first_row_order
 from planner.rewrites.window_normal_form import normalise, outermost
 
 _IDLE_FROM_LANES = 8
@@ -124,7 +123,7 @@ def _group_by(plan: GroupBy, builder: ProgramBuilder) -> PipelineBuilder:
     if is_wide(plan):
         return lower_wide(builder, plan)
     if plan.maintain_order and plan.keys:
-        return builder.stream(_in_first_row_order(plan))
+        return builder.stream(in_first_row_order(plan))
     keys = tuple(normalise(key) for _, key in plan.keys)
     distinct_keys = tuple(dict.fromkeys(keys))
     results = [normalise(expr, distinct_keys) for _, expr in plan.aggregates]
@@ -158,14 +157,6 @@ def _would_idle_lanes(plan: GroupBy, rows: PipelineBuilder) -> bool:
         and any(key.value.machine == TEXT for key in keys)
         and _IDLE_FROM_LANES * estimate_rows(plan.input) < rows.max_rows
     )
-
-
-def _in_first_row_order(plan: GroupBy) -> Plan:
-    name = unused_name("first_row", plan.schema)
-    groups = GroupBy(
-        plan.input, plan.keys, (*plan.aggregates, (name, aggregate("min", RowIndex())))
-    )
-    return Project(Sort(groups, (SortKey(groups.column(name)),)), plan.all_columns)
 
 
 @stream_of.register

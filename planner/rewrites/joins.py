@@ -1,25 +1,26 @@
-"""The rarer joins, in terms of the ones that have kernels."""
+"""Outer joins and joins with residual conditions, in terms of the joins that have kernels."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from planner.ir.expr import Expr, Literal, Named, RowIndex
 from planner.ir.plan import Concat, Join, Plan, Project, Scan, Spool, unused_name
 from planner.optimizer.cardinality import estimate_rows
+from planner.optimizer.editing import checks_repeats
 
 
-def without_right_outer(join: Join) -> Plan:
-    if join.how == "right" and not join.ordered and not join.right_repeats_error:
-        return _with_columns_of(join, join.swapped("left"))
-    return pairs_then_unmatched(replace(join, left=_once(join.left), right=_once(join.right)))
+def _spooled(plan: Plan) -> Plan:
+    """For reading twice. A stored table needs no copy."""
+    return plan if isinstance(plan, Scan | Spool) else Spool(plan)
 
 
-def pairs_then_unmatched(join: Join) -> Plan:
-    """A right or full join: the left rows' pairs, and then the right rows that matched nothing.
-
-    Each side is read twice.
-    """
+def without_right_outer(join: Join, spool: Callable[[Plan], Plan] = _spooled) -> Plan:
+    """A right or full join: the left rows' pairs, and then the right rows that matched nothing."""
+    if join.how == "right" and not join.ordered and not checks_repeats(join):
+        return Project(join.swapped("left"), join.all_columns)
+    join = replace(join, left=spool(join.left), right=spool(join.right))
     paired = replace(join, how="left" if join.how == "full" else "inner")
     unmatched = join.swapped("anti")
     nulls = tuple((name, Literal(dtype, None)) for name, dtype in join.left.schema.items())
@@ -41,12 +42,4 @@ def by_row_number(join: Join) -> Plan:
     wanted: Named = join.right.all_columns if join.how == "left" else ()
     matches = Project(pairs, ((other, numbered.column(own)), *wanted))
     keys: tuple[tuple[Expr], tuple[Expr]] = (numbered.column(own),), (matches.column(other),)
-    return _with_columns_of(join, Join(numbered, matches, join.how, *keys, ordered=join.ordered))
-
-
-def _once(plan: Plan) -> Plan:
-    return plan if isinstance(plan, Scan | Spool) else Spool(plan)
-
-
-def _with_columns_of(model: Plan, plan: Plan) -> Plan:
-    return Project(plan, model.all_columns)
+    return Project(Join(numbered, matches, join.how, *keys, ordered=join.ordered), join.all_columns)

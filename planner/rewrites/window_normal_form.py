@@ -1,7 +1,7 @@
 """The normal form of expressions that read other rows.
 
-In it each aggregate and each ordered function stands directly inside an `Over` that says all there
-is to say of its window, so that any part means the same wherever it is evaluated.
+In it each aggregate and each window function stands directly inside an `Over` that specifies its
+window completely, so that any subexpression means the same wherever it is evaluated.
 """
 
 from __future__ import annotations

@@ -14,6 +14,7 @@ from planner.distributed.strategies import Strategy, one_group_strategy, strateg
 from planner.functions import call
 from planner.ir.plan import Filter, GroupBy, Plan, Regression
 from planner.regression import distributed
+from planner.rewrites.groups import in_first_row_order
 
 
 def group_in_parts(
@@ -23,7 +24,7 @@ def group_in_parts(
     if strategy is Strategy.TWO_PHASE:
         return _two_phase(driver, plan, jobs)
     if plan.maintain_order:
-        return _rewritten(driver, groups.by_first_row, plan, jobs)
+        return _rewritten(driver, in_first_row_order, plan, jobs)
     if groups.looks_beyond_groups(plan):
         return _rewritten(driver, groups.within_groups, plan, jobs)
     return (_by_key if strategy is Strategy.HASH_PARTITIONED else _expanded)(driver, plan, jobs)
@@ -36,7 +37,7 @@ def _two_phase(driver: Driver, plan: GroupBy, jobs: Jobs) -> Jobs:
 
     def by_key() -> Jobs:
         if final.maintain_order:
-            return _rewritten(driver, groups.by_first_row, final, held.jobs())
+            return _rewritten(driver, in_first_row_order, final, held.jobs())
         return _by_key(driver, final, held.jobs())
 
     if plan.keys and held.weight > driver.workers.part_bytes:

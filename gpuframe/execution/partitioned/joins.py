@@ -23,8 +23,9 @@ from gpuframe.execution.partitioned.shuffles import ByKey, regrouped
 from gpuframe.execution.partitioned.sorting import keeping_order, sample
 from planner.distributed import joins
 from planner.distributed.rows import BUCKETS
-from planner.ir.plan import AsofJoin, Join, Plan, unused_name
+from planner.ir.plan import AsofJoin, Join, Plan, Spool, unused_name
 from planner.physical.batch_source import Role
+from planner.rewrites.joins import without_right_outer
 
 
 def split_join(driver: Driver, plan: Plan, ordered: bool, left: Jobs, right: Jobs) -> Jobs:
@@ -38,7 +39,11 @@ def split_join(driver: Driver, plan: Plan, ordered: bool, left: Jobs, right: Job
 def _join(driver: Driver, plan: Join, ordered: bool, left: Jobs, right: Jobs) -> Jobs:
     plan = replace(plan, ordered=plan.ordered and ordered)
     if plan.how in ("right", "full"):
-        rewrite = partial(joins.without_right_outer, plan)
+
+        def rewrite(*sides: Plan) -> Plan:
+            # Jobs can be read only once, so even their scans are spooled.
+            return without_right_outer(replace(plan, left=sides[0], right=sides[1]), Spool)
+
         yield from driver.rewritten(rewrite, left, right, ordered=plan.ordered)
         return
     scheduler = driver.scheduler
