@@ -85,11 +85,6 @@ def parse_span(operation: str, argument: str, value: object) -> Span:
     return -Span(**parts) if str(value).startswith("-") else Span(**parts)
 
 
-def tick_nanoseconds(dtype: DataType) -> int:
-    """The length of one step of a Date, Datetime or Duration."""
-    return dtype.tick_nanoseconds
-
-
 def check_span(operation: str, argument: str, span: Span, dtype: DataType) -> None:
     """Refuse a span whose units do not measure a column of `dtype`."""
     if isinstance(dtype, Integer):

@@ -1,6 +1,7 @@
 """Logical types: what the user sees, whatever storage the engine picks.
 
-A type's base class gives its category, and its attributes say how kernels hold its values.
+The rest of the engine asks a type for its properties, and tests its class only for what is
+particular to that class.
 """
 
 from __future__ import annotations
@@ -110,7 +111,7 @@ class DataType:
 
     def is_comparable(self) -> bool:
         """Whether values can be compared, hashed and computed on. Others are only moved."""
-        return not isinstance(self, Opaque)
+        return not isinstance(self, (List, Unsupported))
 
     @property
     def limits(self) -> Bounds:
@@ -292,12 +293,7 @@ class Enum(_Exact):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Opaque(DataType):
-    """A type whose values are carried along, but not compared or computed with."""
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class List(Opaque):
+class List(DataType):
     """Any number of numbers, times or texts, which the `list` methods can take apart."""
 
     inner: DataType
@@ -307,7 +303,7 @@ class List(Opaque):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Unsupported(Opaque):
+class Unsupported(DataType):
     """An Arrow type that has no kernels. Its values stay in a host column."""
 
     name: str
@@ -323,15 +319,3 @@ UInt8, UInt16, UInt32, UInt64 = (Integer(bits, False) for bits in (8, 16, 32, 64
 Float32, Float64 = Float(32), Float(64)
 
 Schema = Mapping[str, DataType]
-
-
-is_exact, is_numeric, is_text = DataType.is_exact, DataType.is_numeric, DataType.is_text
-is_instant, is_temporal, code_of = DataType.is_instant, DataType.is_temporal, Enum.code_of
-
-
-def limits_of(dtype: DataType) -> Bounds:
-    return dtype.limits
-
-
-def scale_of(dtype: DataType) -> int:
-    return dtype.scale

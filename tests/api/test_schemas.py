@@ -3,6 +3,7 @@
 from datetime import date
 from operator import attrgetter
 
+import polars as pl
 import pytest
 
 import gpuframe as gf
@@ -145,3 +146,13 @@ def test_a_schema_is_a_copy():
     assert orders.schema.names() == orders.columns == ["k", "n", "x", "s", "b", "d", "t"]
     assert orders.schema.dtypes() == orders.dtypes
     assert orders.width == 7
+
+
+@pytest.mark.parametrize("test", ["is_numeric", "is_integer", "is_float", "is_temporal"])
+def test_types_have_the_categories_of_polars(test):
+    def answers(p):
+        plain = [p.Null, p.Boolean, p.UInt8, p.Int64, p.Float32, p.Date, p.String]
+        others = [p.Decimal(9, 2), p.Datetime("ms"), p.Duration("ns"), p.Enum(["a"])]
+        return [getattr(dtype, test)() for dtype in plain + others]
+
+    assert answers(gf) == answers(pl)

@@ -8,6 +8,7 @@ from gpuframe.columns import encoding
 from gpuframe.columns.arrow import text
 from gpuframe.columns.arrow.buffers import download_array
 from gpuframe.columns.movement import converted, decoded, take
+from planner.ir.machine import INT64
 from tests.columns.support import dictionary, download, texts, upload, with_nulls
 
 AWKWARD = [
@@ -27,7 +28,7 @@ AWKWARD = [
 
 
 def codes_of(column):
-    return download_array(converted(column, "int64"), pa.int64()).to_pylist()
+    return download_array(converted(column, INT64), pa.int64()).to_pylist()
 
 
 def test_codes_compare_as_the_bytes_do():
@@ -80,7 +81,7 @@ def test_encoding_can_be_turned_off(values, arrow_type, monkeypatch):
 @pytest.mark.parametrize("arrow_type", [pa.string(), pa.string_view()], ids=str)
 def test_text_that_outgrows_its_offsets_becomes_large(arrow_type, monkeypatch):
     column = upload(pa.array(["abc", "de"], arrow_type))
-    monkeypatch.setattr(text, "_MAX_SMALL_BYTES", 4)
+    monkeypatch.setattr(text, "_MAX_INT32_OFFSET", 4)
     assert download(column) == pa.chunked_array([["abc", "de"]], pa.large_string())
 
 
