@@ -126,7 +126,7 @@ def _by_rotations(_: str, matrices: Array) -> tuple[_Matrices, Buffer, _Matrices
     many, (count, length) = math.prod(stack), sorted((rows, columns))
     long, values, short = (target.allocate(8 * many * count * each) for each in (length, 1, count))
     steps = (1, columns) if rows >= columns else (columns, 1)
-    threads = many * target.profile.warp * target.profile.items_a_thread
+    threads = many * target.profile.warp * target.profile.items_per_thread
     args = matrices.buffer, many, count, length, *steps, long, values, short
     target.run(_linear_algebra.decompose, threads if count else 0, *args)
     sides = _Matrices(long, 1, length), _Matrices(short, 1, count)

@@ -21,47 +21,47 @@ _UPDATE_AND_FLUSH = {
 }
 
 
-def write_accumulate(parts: KernelSections, step: Accumulate) -> None:
-    writer, groups = parts.writer, Argument(INT64, step.block_groups)
+def write_accumulate(sections: KernelSections, step: Accumulate) -> None:
+    writer, groups = sections.writer, Argument(INT64, step.block_groups)
     inputs = (value for each in step.accumulators for value in (each.value, each.when))
     writer.ready(step.table, step.group, groups, *inputs)
     for accumulator in step.accumulators:
         writer.imported(getattr(_accumulate, accumulator.operation))
     if step.tier is Tier.REGISTERS:
-        _in_registers(parts, step)
+        _in_registers(sections, step)
         return
 
-    if step.of_limbs and not parts.profile.is_simt:
+    if step.of_limbs and not sections.profile.is_simt:
         writer.between_loops()  # Limbs take enough arithmetic to vectorize on their own.
     width, cell_count = len(step.accumulators), writer.use(groups)
-    words_a_group = {
-        Tier.THREAD: width * parts.profile.block,
+    words_per_group = {
+        Tier.THREAD: width * sections.profile.block,
         Tier.BLOCK: width,
         Tier.GLOBAL: width + 1,
     }
-    parts.cell_words = step.block_groups * words_a_group[step.tier]
+    sections.cell_words = step.block_groups * words_per_group[step.tier]
     operations = "".join(f"{each.operation}, " for each in step.accumulators).rstrip()
-    parts.definitions.append(f"OPERATIONS = ({operations})")
+    sections.definitions.append(f"OPERATIONS = ({operations})")
     writer.setup += [
-        f"cells = advance(scratch, {parts.scratch_words})",
-        parts.call(
+        f"cells = advance(scratch, {sections.scratch_words})",
+        sections.call(
             _accumulate.clear_cells,
             "cells",
-            f"{cell_count} * {words_a_group[step.tier]}",
+            f"{cell_count} * {words_per_group[step.tier]}",
         ),
     ]
     table, group = writer.use(step.table), writer.use(step.group)
     update, flush = _UPDATE_AND_FLUSH[step.tier]
     if step.tier is Tier.GLOBAL:
-        _through_cache(parts, step, table, group, cell_count)
+        _through_cache(sections, step, table, group, cell_count)
     else:
         addends = [
             _Addend(x.operation, writer.use(x.value), "" if x.when == YES else writer.use(x.when))
             for x in step.accumulators
         ]
         writer.line("if alive[j]:")
-        _update(parts, addends, 1, update, "cells", group)
-    parts.ending.append(parts.call(flush, "OPERATIONS", "cells", table, cell_count))
+        _update(sections, addends, 1, update, "cells", group)
+    sections.ending.append(sections.call(flush, "OPERATIONS", "cells", table, cell_count))
 
 
 class _Addend(NamedTuple):
@@ -71,44 +71,44 @@ class _Addend(NamedTuple):
 
 
 def _through_cache(
-    parts: KernelSections, step: Accumulate, table: str, group: str, cell_count: str
+    sections: KernelSections, step: Accumulate, table: str, group: str, cell_count: str
 ) -> None:
     """Update the group's entry in the block's cache or, on a miss, the global table."""
-    writer, width = parts.writer, len(step.accumulators)
+    writer, width = sections.writer, len(step.accumulators)
     writer.calls += 1
-    addends = _warp_aggregated(parts, step)
-    entry = parts.call(_accumulate.cached_entry, "cells", cell_count, f"int64({width})", group)
+    addends = _warp_aggregated(sections, step)
+    entry = sections.call(_accumulate.cached_entry, "cells", cell_count, f"int64({width})", group)
     if step.of_limbs:
         writer.line("limbs_at = int64(-1)")
     writer.line("if ends_run:")
     writer.line(f"{INDENT}entry = {entry}")
     writer.line(f"{INDENT}if entry >= 0:")
-    _update(parts, addends, 2, _accumulate.update_shared, "cells", "entry")
+    _update(sections, addends, 2, _accumulate.update_shared, "cells", "entry")
     writer.line(f"{INDENT}else:")
     if step.of_limbs:
-        _add_limbs(parts, addends, table, group)
+        _add_limbs(sections, addends, table, group)
     else:
-        _update(parts, addends, 2, _accumulate.merge_atomically, table, group)
+        _update(sections, addends, 2, _accumulate.merge_atomically, table, group)
 
 
-def _warp_aggregated(parts: KernelSections, step: Accumulate) -> list[_Addend]:
+def _warp_aggregated(sections: KernelSections, step: Accumulate) -> list[_Addend]:
     """Warp-aggregated atomics: adjacent rows of one group merge, and the last issues the atomic."""
-    writer, addends = parts.writer, []
-    run = parts.call(_warp_aggregate.place_in_run, "alive[j]", writer.use(step.group))
+    writer, addends = sections.writer, []
+    run = sections.call(_warp_aggregate.place_in_run, "alive[j]", writer.use(step.group))
     writer.line(f"reach, ends_run = {run}")
     for column, each in enumerate(step.accumulators):
         name, word = f"word{column}", writer.use(each.value)
         if each.when != YES:
             word = f"select({writer.use(each.when)}, {word}, 0)"
         writer.line(
-            f"{name} = " + parts.call(_warp_aggregate.run_total, each.operation, "reach", word)
+            f"{name} = " + sections.call(_warp_aggregate.run_total, each.operation, "reach", word)
         )
         addends.append(_Addend(each.operation, name, "" if each.when == YES else f"{name} != 0"))
     return addends
 
 
 def _update(
-    parts: KernelSections,
+    sections: KernelSections,
     addends: list[_Addend],
     depth: int,
     function: DeviceFunction,
@@ -117,51 +117,50 @@ def _update(
 ) -> None:
     for column, (operation, word, condition) in enumerate(addends):
         index = f"{group} * {len(addends)} + {column}"
-        update = parts.call(function, operation, words, index, word)
+        update = sections.call(function, operation, words, index, word)
         if condition:
-            parts.writer.line(f"{INDENT * depth}if {condition}:")
-        parts.writer.line(INDENT * (depth + bool(condition)) + update)
+            sections.writer.line(f"{INDENT * depth}if {condition}:")
+        sections.writer.line(INDENT * (depth + bool(condition)) + update)
 
 
-def _add_limbs(parts: KernelSections, addends: list[_Addend], table: str, group: str) -> None:
+def _add_limbs(sections: KernelSections, addends: list[_Addend], table: str, group: str) -> None:
     """A cache miss only records its offset. The warp adds together after it reconverges."""
-    parts.writer.line(f"{INDENT * 2}limbs_at = int64({group}) * {len(addends)}")
+    sections.writer.line(f"{INDENT * 2}limbs_at = int64({group}) * {len(addends)}")
     for first in range(0, len(addends), LIMBS):
         limbs = ", ".join(each.word for each in addends[first : first + LIMBS])
         words = f"advance({table}, {first})"
-        adding = parts.call(
+        adding = sections.call(
             kernels.aggregate.reproducible_limbs.add_limbs, words, "limbs_at", f"({limbs})"
         )
-        parts.writer.line(adding)
+        sections.writer.line(adding)
 
 
-def _in_registers(parts: KernelSections, step: Accumulate) -> None:
-    writer = parts.writer
+def _in_registers(sections: KernelSections, step: Accumulate) -> None:
+    writer = sections.writer
     for column, each in enumerate(step.accumulators):
         total, operation = f"total{column}", each.operation
         writer.setup.append(f"{total} = int64(0)")
         word = f"select({writer.live_and(each.when)}, {writer.use(each.value)}, 0)"
         # A CPU worker's one long sum needs compensation. A GPU's threads each sum few rows.
-        if operation == "ADD_FLOAT" and not parts.profile.is_simt:
-            total = _compensated(parts, total, word)
+        if operation == "ADD_FLOAT" and not sections.profile.is_simt:
+            total = _compensated(sections, total, word)
         else:
-            writer.line(f"{total} = {parts.call(_accumulate.merge, operation, total, word)}")
-        flush = parts.call(
+            writer.line(f"{total} = {sections.call(_accumulate.merge, operation, total, word)}")
+        flush = sections.call(
             _accumulate.flush_warp,
             operation,
             writer.use(step.table),
             f"int64({column})",
             total,
         )
-        parts.ending.append(flush)
+        sections.ending.append(flush)
 
 
-def _compensated(parts: KernelSections, total: str, word: str) -> str:
+def _compensated(sections: KernelSections, total: str, word: str) -> str:
     """Compensated summation (TwoSum) into `total`. Gives the text of the corrected sum."""
-    writer, lost, real = parts.writer, f"{total}_lost", f"float_from({total})"
+    writer, lost, real = sections.writer, f"{total}_lost", f"float_from({total})"
     writer.setup.append(f"{lost} = 0.0")
-    writer.line(
-        f"pair = {parts.call(kernels.numeric.double_double.exact_sum, real, f'float_from({word})')}"
-    )
+    pair = sections.call(kernels.numeric.double_double.exact_sum, real, f"float_from({word})")
+    writer.line(f"pair = {pair}")
     writer.line(f"{total}, {lost} = bits_of(pair[0]), {lost} + pair[1]")
     return f"bits_of({real} + select(math.isfinite({lost}), {lost}, 0.0))"

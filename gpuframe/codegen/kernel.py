@@ -43,39 +43,39 @@ class KernelSource:
 
 
 def generate(pipeline: Pipeline, profile: TargetProfile) -> KernelSource:
-    parts = KernelSections(profile)
+    sections = KernelSections(profile)
     for step in pipeline.steps:
-        _write_step(parts, step)
-    rows = profile.fixed_rows or parts.rows_a_thread or _rows_a_thread(parts)
-    declarations, block_words = _memory(parts, rows)
+        _write_step(sections, step)
+    rows = profile.fixed_rows or sections.rows_per_thread or _rows_per_thread(sections)
+    declarations, block_words = _memory(sections, rows)
     return KernelSource(
-        _module(parts, rows, declarations),
-        tuple(parts.writer.parameters),
+        _module(sections, rows, declarations),
+        tuple(sections.writer.parameters),
         rows * profile.block,
-        parts.state_words,
+        sections.state_words,
         block_words,
-        tuple(parts.problems),
-        tuple(parts.warnings),
+        tuple(sections.problems),
+        tuple(sections.warnings),
     )
 
 
-def _write_step(parts: KernelSections, step: steps.Step) -> None:
-    writer = parts.writer
+def _write_step(sections: KernelSections, step: steps.Step) -> None:
+    writer = sections.writer
     match step:
         case steps.FilterRows(condition):
             writer.ready(condition)
             writer.line(f"alive[j] &= {writer.use(condition)}")
         case steps.Check(condition, problem):
-            code = _problem_code(parts, problem)
+            code = _problem_code(sections, problem)
             writer.ready(condition)
             writer.line(f"problem = select({writer.live_and(condition)}, {code}, problem)")
             if step.drops_row:
                 writer.line(f"alive[j] &= not {writer.use(condition)}")
         case steps.Warn(condition, message):
             writer.ready(condition)
-            if message not in parts.warnings:
-                parts.warnings.append(message)
-            bit = 1 << parts.warnings.index(message)
+            if message not in sections.warnings:
+                sections.warnings.append(message)
+            bit = 1 << sections.warnings.index(message)
             writer.line(
                 f"warnings = int32(warnings | select({writer.live_and(condition)}, {bit}, 0))"
             )
@@ -89,53 +89,53 @@ def _write_step(parts: KernelSections, step: steps.Step) -> None:
         case steps.Effect(call):
             writer.ready(call)
         case steps.PrefixScan():
-            write_scan(parts, step)
+            write_scan(sections, step)
         case steps.ReportCount():
-            write_count_report(parts, step)
+            write_count_report(sections, step)
         case steps.Accumulate():
-            write_accumulate(parts, step)
+            write_accumulate(sections, step)
         case steps.Moments():
-            write_moments(parts, step)
+            write_moments(sections, step)
 
 
-def _problem_code(parts: KernelSections, problem: steps.Problem | steps.Faults) -> str:
+def _problem_code(sections: KernelSections, problem: steps.Problem | steps.Faults) -> str:
     if not isinstance(problem, steps.Faults):
-        parts.problems.append(problem)
-        return str(len(parts.problems))
-    parts.writer.ready(problem.code)
-    earlier = len(parts.problems)
-    parts.problems += problem.failures
-    return f"int32({earlier} + {parts.writer.use(problem.code)})"
+        sections.problems.append(problem)
+        return str(len(sections.problems))
+    sections.writer.ready(problem.code)
+    earlier = len(sections.problems)
+    sections.problems += problem.failures
+    return f"int32({earlier} + {sections.writer.use(problem.code)})"
 
 
-def _rows_a_thread(parts: KernelSections) -> int:
+def _rows_per_thread(sections: KernelSections) -> int:
     """As many as fit in registers: a look-back is paid once per tile, and loads overlap."""
-    carried = max(parts.writer.carried_bytes(), 4)
-    if parts.state_words:
+    carried = max(sections.writer.carried_bytes(), 4)
+    if sections.state_words:
         # Look-back is slow with a wide state, so larger tiles are worth a register spill.
         fewest, most, budget = 4, 24, 192
     else:
-        fewest, most, budget = 1, 8, parts.row_bytes
-    if parts.writer.calls:
-        most = 4 if parts.state_words else 2
+        fewest, most, budget = 1, 8, sections.row_bytes
+    if sections.writer.calls:
+        most = 4 if sections.state_words else 2
     fitting = max(min(most, budget // carried), fewest)
     return next(rows for rows in (24, 16, 12, 8, 4, 2, 1) if rows <= fitting)
 
 
-def _memory(parts: KernelSections, rows: int) -> tuple[list[str], int]:
+def _memory(sections: KernelSections, rows: int) -> tuple[list[str], int]:
     """The lines that declare a kernel's arrays and scratch, and the block memory that they take."""
     lines, stacked, words = ["alive = registers(ROWS, boolean)"], 0, 0
-    for name, machine in parts.writer.arrays().items():
+    for name, machine in sections.writer.arrays().items():
         nbytes = rows * machine.nbytes
-        if parts.profile.stack_bytes is None or stacked + nbytes <= parts.profile.stack_bytes:
+        if sections.profile.stack_bytes is None or stacked + nbytes <= sections.profile.stack_bytes:
             lines.append(f"{name} = registers(ROWS, {machine})")
             stacked += nbytes
         else:
             lines.append(f"{name} = pointer_to({_block_memory_from(words)}, {machine})")
             words += -(-nbytes // 8)
-    if parts.state_words or parts.cell_words:
+    if sections.state_words or sections.cell_words:
         lines.append(f"scratch = {_block_memory_from(words)}")
-        words += parts.scratch_words + parts.cell_words
+        words += sections.scratch_words + sections.cell_words
     return lines, words
 
 
@@ -143,11 +143,11 @@ def _block_memory_from(word: int) -> str:
     return f"advance(block_memory(block), {word})" if word else "block_memory(block)"
 
 
-def _module(parts: KernelSections, rows: int, declarations: list[str]) -> str:
-    body = [*declarations, *_body(parts)]
+def _module(sections: KernelSections, rows: int, declarations: list[str]) -> str:
+    body = [*declarations, *_body(sections)]
     words = [
         word
-        for parameter, name in parts.writer.parameters.items()
+        for parameter, name in sections.writer.parameters.items()
         for word in _words(name, parameter.machine)
     ]
     parameters = ["block: Block", "rows: int", "status: Pointer[int64]"]
@@ -155,7 +155,7 @@ def _module(parts: KernelSections, rows: int, declarations: list[str]) -> str:
     if later := words[MAX_ARGUMENTS:]:
         parameters.append("more: Pointer[int64]")
         body[:0] = (f"{name} = {_read(at, machine)}" for at, (name, machine) in enumerate(later))
-    imports = parts.writer.imports
+    imports = sections.writer.imports
     lines = [
         *(["import math"] if any("math." in line for line in body) else []),
         "from .primitives import *",
@@ -165,9 +165,9 @@ def _module(parts: KernelSections, rows: int, declarations: list[str]) -> str:
         ),
         "",
         f"ROWS = {rows}",
-        *(_SCAN_CONSTANTS if parts.state_words else []),
-        *(f"{name} = {factory}" for factory, name in parts.writer.made.items()),
-        *parts.definitions,
+        *(_SCAN_CONSTANTS if sections.state_words else []),
+        *(f"{name} = {factory}" for factory, name in sections.writer.made.items()),
+        *sections.definitions,
         "",
         f"def kernel({', '.join(parameters)}):",
         *(INDENT + line for line in body),
@@ -191,37 +191,33 @@ def _read(index: int, machine: Machine) -> str:
     return f"float_from(more[{index}])" if machine.is_float else f"more[{index}]"
 
 
-def _body(parts: KernelSections) -> list[str]:
-    writer, reports = parts.writer, parts.problems or parts.warnings
+def _body(sections: KernelSections) -> list[str]:
+    writer, reports = sections.writer, sections.problems or sections.warnings
     tile = [
-        f"first = {parts.call(_tiles.first_row, 'tile', 'ROWS')}",
-        f"left = {parts.call(_tiles.rows_from, 'first', 'rows')}",
+        f"first = {sections.call(_tiles.first_row, 'tile', 'ROWS')}",
+        f"left = {sections.call(_tiles.rows_from, 'first', 'rows')}",
         *writer.tile(),
-        *parts.tile_ending,
+        *sections.tile_ending,
     ]
-    if parts.state_words:
+    if sections.state_words:
         # Other tiles wait for this one's state, so a block never leaves early.
-        ticket = f"tile = {parts.call(_tiles.next_tile, 'status', 'scratch')}"
-        tiles = f"tiles = {parts.call(_tiles.tile_count, 'rows', 'ROWS')}"
+        ticket = f"tile = {sections.call(_tiles.next_tile, 'status', 'scratch')}"
+        tiles = f"tiles = {sections.call(_tiles.tile_count, 'rows', 'ROWS')}"
         loop, tile = [tiles, ticket, "while tile < tiles:"], [*tile, ticket]
-    elif parts.shares:
-        dealing = "rows", "ROWS", parts.shares
-        loop = [
-            "for share in {}:".format(
-                parts.call(kernels.regression.reproducible_moments.my_shares, "block", *dealing)
-            )
-        ]
-        own = parts.call(kernels.regression.reproducible_moments.tiles_of_share, "share", *dealing)
-        tile = [f"for tile in {own}:", *(INDENT + line for line in tile), *parts.share_ending]
+    elif sections.shares:
+        shares, args = kernels.regression.reproducible_moments, ("rows", "ROWS", sections.shares)
+        loop = [f"for share in {sections.call(shares.my_shares, 'block', *args)}:"]
+        own = sections.call(shares.tiles_of_share, "share", *args)
+        tile = [f"for tile in {own}:", *(INDENT + line for line in tile), *sections.share_ending]
     else:
-        loop = [f"for tile in {parts.call(_tiles.my_tiles, 'block', 'rows', 'ROWS')}:"]
-        if parts.problems and not parts.has_barriers:
+        loop = [f"for tile in {sections.call(_tiles.my_tiles, 'block', 'rows', 'ROWS')}:"]
+        if sections.problems and not sections.has_barriers:
             tile += ["if ballot(problem != 0) != 0:", f"{INDENT}break"]
     return [
         *(["problem, warnings = int32(0), int32(0)"] if reports else []),
         *writer.setup,
         *loop,
         *(INDENT + line for line in tile),
-        *parts.ending,
-        *([parts.call(_tiles.report, "status", "problem", "warnings")] if reports else []),
+        *sections.ending,
+        *([sections.call(_tiles.report, "status", "problem", "warnings")] if reports else []),
     ]

@@ -28,26 +28,28 @@ class _Field:
     """Writes each row's result, once `variable` holds the total of all earlier warps."""
 
 
-def write_scan(parts: KernelSections, step: PrefixScan) -> None:
-    writer, name = parts.writer, f"scan{parts.scratch_words}"
-    if parts.problems and isinstance(parts.problems[-1], WrongGuess):
+def write_scan(sections: KernelSections, step: PrefixScan) -> None:
+    writer, name = sections.writer, f"scan{sections.scratch_words}"
+    if sections.problems and isinstance(sections.problems[-1], WrongGuess):
         # The compiler sinks a test that is read only at the kernel's end, and would then spill the
         # tested values around the scan. Reporting here pins it.
-        writer.between_loops(parts.call(kernels.core.tiles.report, "status", "problem", "warnings"))
-    writer.ready(*(value for fold in step.totals for value in fold.inputs))
-    fields = [_total(parts, total, f"{name}_{index}") for index, total in enumerate(step.totals)]
+        writer.between_loops(
+            sections.call(kernels.core.tiles.report, "status", "problem", "warnings")
+        )
+    writer.ready(*(value for op in step.totals for value in op.inputs))
+    fields = [_total(sections, total, f"{name}_{index}") for index, total in enumerate(step.totals)]
     if step.position:
-        fields.append(_count(parts, step.position, f"{name}_count"))
+        fields.append(_count(sections, step.position, f"{name}_count"))
 
     operators = [each.operator for each in fields]
-    combine = _nested(operators, lambda a, b: parts.call(_operators.pair_op, a, b))
+    combine = _nested(operators, lambda a, b: sections.call(_operators.pair_op, a, b))
     carry = (
         kernels.scan.reproducible.reproducible_carry if step.reproducible else _lookback.tile_carry
     )
-    parts.definitions.append(f"{name}_carry = {parts.call(carry, combine)}")
-    parts.rows_a_thread = parts.rows_a_thread or step.rows_a_thread
-    published = f"advance(status, STATUS_WORDS + tiles * {parts.state_words})"
-    scratch = f"advance(scratch, {parts.scratch_words})"
+    sections.definitions.append(f"{name}_carry = {sections.call(carry, combine)}")
+    sections.rows_per_thread = sections.rows_per_thread or step.rows_per_thread
+    published = f"advance(status, STATUS_WORDS + tiles * {sections.state_words})"
+    scratch = f"advance(scratch, {sections.scratch_words})"
     state, nothing, own = (
         _nested([getattr(each, text) for each in fields], "({}, {})".format)
         for text in ("variable", "identity", "warp_total")
@@ -56,57 +58,59 @@ def write_scan(parts: KernelSections, step: PrefixScan) -> None:
         f"{state} = {name}_carry(status, {published}, {scratch}, tile, {nothing}, {own})"
     )
     pieces = sum(each.nbytes for each in fields) // 4
-    parts.state_words += 2 * pieces if step.reproducible else pieces
+    sections.state_words += 2 * pieces if step.reproducible else pieces
     # A state for each warp and one for the earlier tiles, in 32-bit pieces.
-    parts.scratch_words += (parts.profile.block // parts.profile.warp + 1) * -(-pieces // 2)
+    warps = sections.profile.block // sections.profile.warp
+    sections.scratch_words += (warps + 1) * -(-pieces // 2)
     for each in fields:
         each.finish()
 
 
-def write_count_report(parts: KernelSections, step: ReportCount) -> None:
-    args = "status", "tile == tiles - 1", parts.counters[step.position]
-    parts.tile_ending.append(parts.call(kernels.core.tiles.report_produced, *args))
+def write_count_report(sections: KernelSections, step: ReportCount) -> None:
+    args = "status", "tile == tiles - 1", sections.counters[step.position]
+    sections.tile_ending.append(sections.call(kernels.core.tiles.report_produced, *args))
 
 
-def _total(parts: KernelSections, fold: ScanOp, state: str) -> _Field:
-    writer, restarts = parts.writer, fold.restart != NO
-    operator, machines = writer.imported(fold.operator), [term.machine for term in fold.terms]
-    scan = parts.call(_lookback.restarting_warp_scan if restarts else _lookback.warp_scan, operator)
+def _total(sections: KernelSections, op: ScanOp, state: str) -> _Field:
+    writer, restarts = sections.writer, op.restart != NO
+    operator, machines = writer.imported(op.operator), [term.machine for term in op.terms]
+    warp_scan = _lookback.restarting_warp_scan if restarts else _lookback.warp_scan
+    scan = sections.call(warp_scan, operator)
     if restarts:
-        parts.definitions.append(f"{state}_join = {parts.call(_operators.restarting, operator)}")
-        operator = f"{state}_join"
+        segmented, operator = sections.call(_operators.restarting, operator), f"{state}_join"
+        sections.definitions.append(f"{operator} = {segmented}")
 
-    def whole(fields: Sequence[str], flag: str) -> str:
+    def packed(fields: Sequence[str], flag: str) -> str:
         text = fields[0] if len(fields) == 1 else f"({', '.join(fields)})"
         return f"({text}, {flag})" if restarts else text
 
     def term() -> str:
-        own = whole([writer.use(value) for value in fold.terms], writer.use(fold.restart))
+        own = packed([writer.use(value) for value in op.terms], writer.use(op.restart))
         return f"select(alive[j], {own}, {identity})"
 
-    neutral = zip(machines, map(writer.use, fold.identity), strict=True)
-    identity = whole([f"{machine}({text})" for machine, text in neutral], "False")
-    parts.definitions.append(f"{state}_warp = {scan}")
+    neutral = zip(machines, map(writer.use, op.identity), strict=True)
+    identity = packed([f"{machine}({text})" for machine, text in neutral], "False")
+    sections.definitions.append(f"{state}_warp = {scan}")
     writer.before_loop(f"{state} = {identity}")
-    commutes = fold.commutes and not restarts
+    commutes = op.commutes and not restarts
     if commutes:
         # Later tiles wait for this total, so reduce per lane first, which reorders the rows.
         writer.line(f"{state} = {operator}({state}, {term()})")
         warp_total = f"{state}_warp({identity}, {state})[1]"
     else:
         within_warp, flag = list(map(writer.variable, machines)), writer.variable(BOOLEAN)
-        writer.line(f"{whole(within_warp, flag)}, {state} = {state}_warp({state}, {term()})")
+        writer.line(f"{packed(within_warp, flag)}, {state} = {state}_warp({state}, {term()})")
         warp_total = state
 
     def finish() -> None:
         results = list(map(writer.variable, machines))
-        for value, name in zip(fold.results, results, strict=True):
+        for value, name in zip(op.results, results, strict=True):
             writer.define(value, name)
-        assigned = whole(results, f"{state}_restarted")
+        assigned = packed(results, f"{state}_restarted")
         if commutes:
             writer.line(f"{assigned}, {state} = {state}_warp({state}, {term()})")
         else:
-            own = whole(
+            own = packed(
                 list(map(writer.mention, within_warp)), writer.mention(flag) if restarts else ""
             )
             writer.line(f"{assigned} = {operator}({state}, {own})")
@@ -115,15 +119,15 @@ def _total(parts: KernelSections, fold: ScanOp, state: str) -> _Field:
     return _Field(state, operator, identity, nbytes, warp_total, finish)
 
 
-def _count(parts: KernelSections, position: Position, state: str) -> _Field:
+def _count(sections: KernelSections, position: Position, state: str) -> _Field:
     """Ballots count live rows more cheaply than shuffles could."""
-    writer, parts.counters[position] = parts.writer, state
+    writer, sections.counters[position] = sections.writer, state
     writer.before_loop(f"{state} = int64(0)")
-    writer.line(f"{state} += {parts.call(_lookback.count_live, 'alive[j]')}")
+    writer.line(f"{state} += {sections.call(_lookback.count_live, 'alive[j]')}")
 
     def finish() -> None:
         writer.define(position, result := writer.variable(INT64))
-        writer.line(f"{result}, {state} = {parts.call(_lookback.place_live, 'alive[j]', state)}")
+        writer.line(f"{result}, {state} = {sections.call(_lookback.place_live, 'alive[j]', state)}")
 
     return _Field(state, writer.imported(_operators.add), "int64(0)", 8, state, finish)
 

@@ -32,7 +32,7 @@ class KernelSections:
     """The bytes of registers that a thread's rows may take, in a kernel with no scan."""
     has_barriers: bool = False
     """Whether a tile has a block-wide barrier, so that no warp may exit the tile loop early."""
-    rows_a_thread: int | None = None
+    rows_per_thread: int | None = None
     """Set by a step that needs the same tile size in several kernels."""
     shares: int = 0
     """How many shares the tiles are dealt into, if the results must not depend on the launch."""

@@ -107,7 +107,7 @@ def attempt(function: Callable[..., _T], args: tuple[Any, ...]) -> tuple[int, _T
 def abandon_if(condition: bool, code: int) -> None:
     """Like `raise`: unwinds to the nearest `attempt`."""
 
-def is_whole(value: object) -> bool:
+def has_integer_type(value: object) -> bool:
     """Whether the value's type is an integer. This is a constant."""
 
 def widened(value: object) -> int:

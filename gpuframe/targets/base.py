@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from gpuframe import locks, settings
 from gpuframe.compiler import kernel_cache
 from gpuframe.compiler.processes import Compiler, MachineCode, process_limit
-from gpuframe.targets.memory import Lease, Ledger, out_of_memory
+from gpuframe.targets.memory import MemoryTracker, Reservation, out_of_memory
 from planner.errors import GpuFrameError, OutOfMemoryError
 from planner.ir.machine import Machine
 from planner.physical.device import DeviceFunction, spelling
@@ -76,7 +76,7 @@ class Target(ABC):
         os.register_at_fork(after_in_child=self._ahead.clear)  # The futures belong to the parent.
         self.is_compiling = False
         self.meter = Meter()
-        self.memory = Ledger()
+        self.memory = MemoryTracker()
         self.compilations = 0
         """How many kernels this process has compiled, as opposed to found in a cache."""
 
@@ -207,8 +207,8 @@ class Target(ABC):
         words = [
             arg.address if isinstance(arg, Buffer) else 0 if arg is None else arg for arg in args
         ]
-        items_a_block = self.profile.block * self.profile.items_a_thread
-        launch(-(-items // items_a_block), block_words, words)
+        items_per_block = self.profile.block * self.profile.items_per_thread
+        launch(-(-items // items_per_block), block_words, words)
 
     @contextmanager
     def compiling_ahead(self, texts: Iterable[str]) -> Iterator[None]:
@@ -232,8 +232,8 @@ class Target(ABC):
                 with suppress(GpuFrameError):
                     self._machine_code(text)
 
-    def _refused(self, lease: Lease) -> OutOfMemoryError:
-        return out_of_memory(self.memory.take_back(lease), self.free_bytes())
+    def _refused(self, reservation: Reservation) -> OutOfMemoryError:
+        return out_of_memory(self.memory.cancel(reservation), self.free_bytes())
 
     def _key(self, text: str) -> str:
         return kernel_cache.key(text, self.name, f"{self._architecture()} {self.profile.block}")

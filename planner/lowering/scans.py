@@ -12,29 +12,29 @@ from planner.physical.values import Apply, Load, Position, ScanOp, ScanResult, V
 _MAX_SHARED_FIELDS = 12
 
 
-def with_scan_op(steps: Sequence[Step], fold: ScanOp) -> tuple[list[Step], ScanOp]:
+def with_scan_op(steps: Sequence[Step], op: ScanOp) -> tuple[list[Step], ScanOp]:
     """The steps with a scan added, and that scan or an equal one that they have already."""
     for step in reversed(steps):
         if isinstance(step, FilterRows):
             break
         for other in step.totals if isinstance(step, PrefixScan) else ():
-            if (other.operator, other.inputs) == (fold.operator, fold.inputs):
+            if (other.operator, other.inputs) == (op.operator, op.inputs):
                 return list(steps), other
     for index in reversed(range(len(steps))):
         step, later = steps[index], steps[index + 1 :]
         if isinstance(step, PrefixScan):
-            if _can_join(fold, step, later):
-                return [*steps[:index], replace(step, totals=(*step.totals, fold)), *later], fold
+            if _can_join(op, step, later):
+                return [*steps[:index], replace(step, totals=(*step.totals, op)), *later], op
             break
-    return [*steps, PrefixScan((fold,))], fold
+    return [*steps, PrefixScan((op,))], op
 
 
-def _can_join(fold: ScanOp, scan: PrefixScan, later: Sequence[Step]) -> bool:
+def _can_join(op: ScanOp, scan: PrefixScan, later: Sequence[Step]) -> bool:
     """A scan may not move ahead of a check that guards its terms, and a check of `scan` cannot."""
     results = {*scan.totals, scan.position}
     return (
-        sum(len(each.terms) for each in (*scan.totals, fold)) <= _MAX_SHARED_FIELDS
-        and not results & scans_read_by(*fold.inputs)
+        sum(len(each.terms) for each in (*scan.totals, op)) <= _MAX_SHARED_FIELDS
+        and not results & scans_read_by(*op.inputs)
         and all(
             isinstance(step, Check | Warn) and results & scans_read_by(step.condition)
             for step in later
@@ -51,8 +51,8 @@ def without_unread_scan_ops(steps: Sequence[Step]) -> tuple[Step, ...]:
         if not isinstance(step, PrefixScan):
             read |= scans_read_by(*values_in(step))
             kept.append(step)
-        elif (totals := tuple(fold for fold in step.totals if fold in read)) or step.position:
-            read |= scans_read_by(*(value for fold in totals for value in fold.inputs))
+        elif (totals := tuple(op for op in step.totals if op in read)) or step.position:
+            read |= scans_read_by(*(value for op in totals for value in op.inputs))
             kept.append(replace(step, totals=totals))
     return tuple(reversed(kept))
 
@@ -60,7 +60,7 @@ def without_unread_scan_ops(steps: Sequence[Step]) -> tuple[Step, ...]:
 def scans_read_by(*roots: Value) -> set[ScanOp | Position]:
     """The scans whose results the values read, other than through another scan."""
     return {
-        value.fold if isinstance(value, ScanResult) else value
+        value.op if isinstance(value, ScanResult) else value
         for value in reached_from(*roots)
         if isinstance(value, ScanResult | Position)
     }

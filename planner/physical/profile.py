@@ -27,6 +27,6 @@ class TargetProfile:
         return self.block > 1
 
     @property
-    def items_a_thread(self) -> int:
+    def items_per_thread(self) -> int:
         """How many of a generic kernel's items the launch provides one thread for."""
         return self.fixed_rows or 1

@@ -86,7 +86,7 @@ class PrefixScan:
     position: Position | None = None
     reproducible: bool = False
     """Whether tiles combine in a fixed order."""
-    rows_a_thread: int | None = None
+    rows_per_thread: int | None = None
     """None leaves the size of a tile to code generation."""
 
 

@@ -158,7 +158,7 @@ class ScanOp(Node):
 class ScanResult(Value):
     """One field of a scan's state at this row."""
 
-    fold: ScanOp
+    op: ScanOp
     index: int
 
 

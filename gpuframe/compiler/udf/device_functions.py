@@ -34,8 +34,8 @@ def user_compiler(device: Callable[..., Any], compiler: str) -> Callable[..., An
     def user_function(digest: str, checks: Checks, stand_ins: Mapping[Any, Any]) -> Any:
         install(import_module(f"{compiler}.rewrites"), import_module(f"{compiler}.ir"))
         snapshot = published(digest)
-        contexts = {place: 1 + len(Fault) * index for index, place in enumerate(snapshot.places)}
-        return _Thawing(device, contexts, checks, stand_ins).value(snapshot)
+        sites = {place: 1 + len(Fault) * index for index, place in enumerate(snapshot.places)}
+        return _Thawing(device, sites, checks, stand_ins).value(snapshot)
 
     return user_function
 
@@ -43,7 +43,7 @@ def user_compiler(device: Callable[..., Any], compiler: str) -> Callable[..., An
 @dataclass(frozen=True)
 class _Thawing:
     device: Callable[..., Any]
-    contexts: dict[tuple[str, int], int]
+    sites: dict[tuple[str, int], int]
     checks: Checks
     stand_ins: Mapping[Any, Any]
 
@@ -69,7 +69,7 @@ class _Thawing:
         scope = {"__name__": "user", **dict(self.value(snapshot.globals))}
         cells = tuple(map(CellType, self.value(snapshot.cells)))
         function = FunctionType(code, scope, None, self.value(snapshot.defaults) or None, cells)
-        plan = Instrumentation(self.contexts, self.checks, _zero_of(snapshot.returns))
+        plan = Instrumentation(self.sites, self.checks, _zero_of(snapshot.returns))
         vars(function)["instrumentation"] = plan
         dispatcher = self.device(function)
         dispatcher.get_call_template = _blaming(code, dispatcher.get_call_template)

@@ -15,7 +15,7 @@ from gpuframe.compiler.intrinsics import F64, I32, I128, llvm_type, plain, primi
 from gpuframe.compiler.machine_types import int128
 from planner.physical.abi import Fault
 
-__all__ = ["abandon_if", "attempt", "is_whole", "widened"]
+__all__ = ["abandon_if", "attempt", "has_integer_type", "widened"]
 
 # Smaller statuses are exceptions from Numba's own library, which are blamed on the first line.
 _FIRST_STATUS = 1 << 16
@@ -62,7 +62,7 @@ def attempt(function: Any, args: Any) -> Any:
 
 
 @primitive
-def is_whole(value: Any) -> Any:
+def has_integer_type(value: Any) -> Any:
     verdict = isinstance(value, types.Integer)
     return types.boolean(plain(value)), lambda *_: cgutils.bool_t(verdict)
 
@@ -79,7 +79,7 @@ def _widened(builder: Any, number: Any, kind: Any) -> Any:
 
 
 @primitive
-def fitted(ctx: Any, value: Any, like: Any) -> Any:
+def fitted(site: Any, value: Any, like: Any) -> Any:
     """`value`, which must fit the type of `like`: a number, or a tuple of numbers."""
     given, wanted = plain(value), plain(like)
     is_tuple = isinstance(wanted, types.BaseTuple)

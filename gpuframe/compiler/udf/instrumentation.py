@@ -26,7 +26,7 @@ Checks = Mapping[tuple[Callable[..., Any], int], Any]
 class Instrumentation:
     """What the pass needs. It rewrites only functions that have one as `instrumentation`."""
 
-    contexts: Mapping[Place, int]
+    sites: Mapping[Place, int]
     """The first fault code of each line."""
     checks: Checks
     like: object
@@ -70,7 +70,7 @@ class _BlockWriter:
                 continue  # Building the message would need Python.
             elif isinstance(statement, ir.Return) and self._plan.like is not None:
                 like = self._global(self._plan.like)
-                result = self._call(fitted, self._ctx(), statement.value, like)
+                result = self._call(fitted, self._site(), statement.value, like)
                 self._return(result)
             elif isinstance(value, ir.Expr):
                 self._checked(statement)
@@ -79,13 +79,13 @@ class _BlockWriter:
         return self._body
 
     def _raise(self) -> None:
-        self._call(abandon_if, self._global(True), self._ctx(Fault.RAISED))
+        self._call(abandon_if, self._global(True), self._site(Fault.RAISED))
         if self._plan.like is None:
             self._body.append(self._ir.StaticRaise(Exception, None, self._loc))
         else:
             # Never reached, but it gives a type to a function that always raises.
             like = self._global(self._plan.like)
-            self._return(self._call(fitted, self._ctx(), like, like))
+            self._return(self._call(fitted, self._site(), like, like))
 
     def _return(self, result: Any) -> None:
         cast = self._assign(self._ir.Expr.cast(result, self._loc))
@@ -96,7 +96,7 @@ class _BlockWriter:
         if (check := self._plan.checks.get((operation, len(operands)))) is not None:
             # The target may be one of the operands, which the check still needs.
             statement.value = result = self._assign(statement.value)
-            self._call(check, self._ctx(), result, *operands)
+            self._call(check, self._site(), result, *operands)
         self._body.append(statement)
 
     def _operation(self, expr: Any) -> tuple[Any, list[Any]]:
@@ -112,8 +112,8 @@ class _BlockWriter:
                     return self._function.infer_constant(expr.func), list(expr.args)
         return None, []
 
-    def _ctx(self, kind: int = 0) -> Any:
-        code = self._plan.contexts.get((self._loc.filename, self._loc.line), 1) + kind
+    def _site(self, kind: int = 0) -> Any:
+        code = self._plan.sites.get((self._loc.filename, self._loc.line), 1) + kind
         # As a literal, each site would compile a check of its own.
         return self._assign(self._ir.Const(code, self._loc, use_literal_type=False))
 

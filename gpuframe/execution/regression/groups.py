@@ -135,7 +135,7 @@ class _GroupedRows:
         args = matrices, tallies, size, int(model.intercept), first, end, self._ends
         target.run(
             kernels.regression.robust.sum_pulls,
-            pieces * target.profile.items_a_thread,
+            pieces * target.profile.items_per_thread,
             *(*args, _PIECE_ROWS, *split, self._order, self._columns, self._clusters),
         )
         if self._clusters:

@@ -37,7 +37,7 @@ def sum_moments(
     systems = table, model.system_words, model.size, *groups
     target.run(
         kernels.regression.reproducible_moments.sum_stretches,
-        _parts_of(stretches, parts) * profile.block * profile.items_a_thread,
+        _parts_of(stretches, parts) * profile.block * profile.items_per_thread,
         *(*systems, *listing, length, stretches, parts, part_rows, heads),
         block_words=staged * (2 * model.size + 1),
     )
@@ -56,7 +56,7 @@ def tally_pulls(
     """`listing` also has the rows' clusters, if they have any."""
     size, length = model.size, max(_parts_of(rows, _MAX_THREADS), _SHORTEST_STRETCH)
     stretches, count = _parts_of(rows, length), (groups[1] - groups[0]) * size
-    threads = stretches * target.profile.items_a_thread
+    threads = stretches * target.profile.items_per_thread
     args = matrices, size, int(model.intercept), *groups, length, stretches, *listing
     head_scores = None
     if listing[2]:

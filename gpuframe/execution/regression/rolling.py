@@ -25,7 +25,7 @@ def fit_windows(stage: FitWindows, run: Run) -> None:
         table = target.filled(8 * (end - first) * model.system_words)
         target.run(
             _rolling.sum_windows,
-            -(-(end - first) // _CHUNK_ROWS) * moments * target.profile.items_a_thread,
+            -(-(end - first) // _CHUNK_ROWS) * moments * target.profile.items_per_thread,
             *(*args, rows, data_of(starts), stage.min_samples),
             *(table, model.system_words, first, end),
         )

@@ -65,7 +65,7 @@ class Solver:
             spare = target.allocate(8 * (systems + teams) * self.matrix_words)
         target.run(
             kernels.regression.solve.solve,
-            -(-systems // teams) * profile.block * profile.items_a_thread,
+            -(-systems // teams) * profile.block * profile.items_per_thread,
             *(table, systems, model.system_words, len(model.regressors), int(model.intercept)),
             *(model.ridge, int(precise), profile.block // teams, spare),
             *(self._labels, first * len(model.terms), *self.output),

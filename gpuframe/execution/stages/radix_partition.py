@@ -28,7 +28,7 @@ def deal(stage: RadixPartition, run: Run) -> None:
     chunks, profile = -(-rows // chunk_rows), target.profile
     counts, totals = target.allocate(4 * chunks << bits), target.allocate(4 << bits)
     a_warp, words = (
-        profile.warp * profile.items_a_thread,
+        profile.warp * profile.items_per_thread,
         profile.block // profile.warp << bits >> 1,
     )
     shared = rows, keys.data, shift, bits, chunks, chunk_rows, counts

@@ -14,9 +14,9 @@ from ..primitives import (
     address_of,
     atomic_max,
     device,
+    has_integer_type,
     int32,
     int64,
-    is_whole,
     issue_loads,
     load_if,
     pointer_to,
@@ -88,7 +88,9 @@ def sweeping(
                         if writes:
                             total = stored(state[0])
                             pointer_to(result, stored)[(first + k) * width + column] = total
-                            is_cut = is_whole(total) & (widened(held(total)) != widened(state[0]))
+                            is_cut = has_integer_type(total) & (
+                                widened(held(total)) != widened(state[0])
+                            )
                             worst = int32(max(worst, TOO_LARGE if is_cut else state[1]))
             if not writes:
                 totals[item], chunk_marks[item] = state

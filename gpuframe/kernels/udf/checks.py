@@ -11,7 +11,7 @@ from typing import Any
 
 from planner.physical.abi import Fault
 
-from ..primitives import abandon_if, device, int64, int128, is_whole, widened
+from ..primitives import abandon_if, device, has_integer_type, int64, int128, widened
 from .library import TO_INTEGER, square
 
 OVERFLOW, ZERO_DIVISOR = int(Fault.OVERFLOW), int(Fault.ZERO_DIVISOR)
@@ -19,9 +19,9 @@ OVERFLOW, ZERO_DIVISOR = int(Fault.OVERFLOW), int(Fault.ZERO_DIVISOR)
 
 def _exact_binary(operation: Any) -> Any:
     @device
-    def check(ctx: int, result: Any, a: Any, b: Any) -> None:
+    def check(site: int, result: Any, a: Any, b: Any) -> None:
         differs = operation(widened(a), widened(b)) != widened(result)
-        abandon_if(is_whole(result) & differs, ctx + OVERFLOW)
+        abandon_if(has_integer_type(result) & differs, site + OVERFLOW)
 
     return check
 
@@ -30,63 +30,63 @@ def _exact_shift(operation: Any) -> Any:
     exact = _exact_binary(operation)
 
     @device
-    def check(ctx: int, result: Any, a: Any, b: Any) -> None:
-        abandon_if((widened(b) < 0) | (widened(b) > 63), ctx + OVERFLOW)
-        exact(ctx, result, a, b)
+    def check(site: int, result: Any, a: Any, b: Any) -> None:
+        abandon_if((widened(b) < 0) | (widened(b) > 63), site + OVERFLOW)
+        exact(site, result, a, b)
 
     return check
 
 
 @device
-def _negation(ctx: int, result: Any, a: Any) -> None:
-    abandon_if(is_whole(result) & (-widened(a) != widened(result)), ctx + OVERFLOW)
+def _negation(site: int, result: Any, a: Any) -> None:
+    abandon_if(has_integer_type(result) & (-widened(a) != widened(result)), site + OVERFLOW)
 
 
 @device
-def _magnitude(ctx: int, result: Any, _: Any) -> None:
-    abandon_if(widened(result) < 0, ctx + OVERFLOW)
+def _magnitude(site: int, result: Any, _: Any) -> None:
+    abandon_if(widened(result) < 0, site + OVERFLOW)
 
 
 @device
-def _remainder(ctx: int, result: Any, a: Any, b: Any) -> None:
-    abandon_if(is_whole(result) & (widened(b) == 0), ctx + ZERO_DIVISOR)
+def _remainder(site: int, result: Any, a: Any, b: Any) -> None:
+    abandon_if(has_integer_type(result) & (widened(b) == 0), site + ZERO_DIVISOR)
     # Mixed with a signed operand, a uint64 of 2**63 or more was reinterpreted as negative.
     is_signed = widened(type(result)(-1)) < 0
-    abandon_if(is_signed & ((widened(a) | widened(b)) >> 63 > 0), ctx + OVERFLOW)
+    abandon_if(is_signed & ((widened(a) | widened(b)) >> 63 > 0), site + OVERFLOW)
 
 
 @device
-def _quotient(ctx: int, result: Any, a: Any, b: Any) -> None:
-    _remainder(ctx, result, a, b)
-    abandon_if((widened(b) == -1) & (widened(a) == -(int128(1) << 63)), ctx + OVERFLOW)
+def _quotient(site: int, result: Any, a: Any, b: Any) -> None:
+    _remainder(site, result, a, b)
+    abandon_if((widened(b) == -1) & (widened(a) == -(int128(1) << 63)), site + OVERFLOW)
 
 
 @device
-def _both(ctx: int, result: Any, a: Any, b: Any) -> None:
-    _quotient(ctx, result[0], a, b)
+def _both(site: int, result: Any, a: Any, b: Any) -> None:
+    _quotient(site, result[0], a, b)
 
 
 @device
-def _power(ctx: int, result: Any, a: Any, b: Any) -> None:
-    if is_whole(result):
-        abandon_if(widened(b) < 0, ctx + OVERFLOW)
+def _power(site: int, result: Any, a: Any, b: Any) -> None:
+    if has_integer_type(result):
+        abandon_if(widened(b) < 0, site + OVERFLOW)
         if (widened(a) < -1) | (widened(a) > 1):
-            abandon_if(widened(b) > 63, ctx + OVERFLOW)
+            abandon_if(widened(b) > 63, site + OVERFLOW)
             exact = int128(1)
             for _ in range(int64(widened(b))):
                 exact = exact * widened(a)
-                abandon_if((exact >> 64 > 0) | (exact >> 63 < -1), ctx + OVERFLOW)
-            abandon_if(exact != widened(result), ctx + OVERFLOW)
+                abandon_if((exact >> 64 > 0) | (exact >> 63 < -1), site + OVERFLOW)
+            abandon_if(exact != widened(result), site + OVERFLOW)
 
 
 @device
-def _square(ctx: int, result: Any, a: Any) -> None:
-    _power(ctx, result, a, 2)
+def _square(site: int, result: Any, a: Any) -> None:
+    _power(site, result, a, 2)
 
 
 @device
-def _rounding(ctx: int, _: Any, a: Any) -> None:
-    abandon_if(not (is_whole(a) or -(2.0**63) <= a < 2.0**63), ctx + OVERFLOW)
+def _rounding(site: int, _: Any, a: Any) -> None:
+    abandon_if(not (has_integer_type(a) or -(2.0**63) <= a < 2.0**63), site + OVERFLOW)
 
 
 CHECKS = {

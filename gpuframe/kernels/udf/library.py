@@ -10,7 +10,7 @@ import numpy as np
 
 from ..numeric.maths import cbrt
 from ..numeric.rounding import ceil, floor, half_to_even, trunc
-from ..primitives import device, float64, int64, is_whole, select
+from ..primitives import device, float64, has_integer_type, int64, select
 
 
 def _to_integer(rounding: Any) -> Any:
@@ -18,7 +18,7 @@ def _to_integer(rounding: Any) -> Any:
 
     @device
     def rounded(x: Any) -> int:
-        return select(is_whole(x), int64(x), int64(rounding(float64(x))))
+        return select(has_integer_type(x), int64(x), int64(rounding(float64(x))))
 
     return rounded
 

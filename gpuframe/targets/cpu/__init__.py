@@ -19,7 +19,7 @@ from gpuframe.compiler.processes import Compiler
 from gpuframe.targets.base import BUFFER_ALIGNMENT, Buffer, HostBytes, Launcher, Target
 from gpuframe.targets.host_memory import available_bytes
 from gpuframe.targets.mappings import copy_from_host
-from gpuframe.targets.memory import Lease, out_of_memory
+from gpuframe.targets.memory import Reservation, out_of_memory
 from gpuframe.targets.parallel_for import parallel_for
 from planner.ir.machine import Machine
 from planner.physical.profile import TargetProfile
@@ -40,7 +40,7 @@ _ALIGNMENT = 64
 _BYTES_BETWEEN_CHECKS = 1 << 28
 _NUMBA_HELPER = re.compile(rb"numba_\w+\0")
 # Waking a thread costs about as much as this many tiles.
-_TILES_A_WORKER = 8
+_TILES_PER_WORKER = 8
 
 
 class CpuTarget(Target):
@@ -56,13 +56,13 @@ class CpuTarget(Target):
         self._unchecked_bytes = 0
 
     def allocate(self, nbytes: int) -> Buffer:
-        lease = self._lease(nbytes)
+        reservation = self._reserve(nbytes)
         try:
-            lease.memory = memory = np.empty(nbytes + 2 * _ALIGNMENT, np.uint8)
+            reservation.memory = memory = np.empty(nbytes + 2 * _ALIGNMENT, np.uint8)
         except MemoryError:
-            raise self._refused(lease) from None
+            raise self._refused(reservation) from None
         start = ctypes.addressof(ctypes.c_char.from_buffer(memory.data))
-        return Buffer(-(-start // _ALIGNMENT) * _ALIGNMENT, nbytes, lease)
+        return Buffer(-(-start // _ALIGNMENT) * _ALIGNMENT, nbytes, reservation)
 
     def fill(self, buffer: Buffer, byte: int) -> None:
         ctypes.memset(buffer.address, byte, buffer.nbytes)
@@ -83,13 +83,13 @@ class CpuTarget(Target):
 
     def argsort(self, keys: Buffer, storage: Machine, count: int) -> Buffer:
         values = _view(keys).view(storage)[:count]
-        lease = self._lease(self.sort_bytes(values.itemsize, count))
+        reservation = self._reserve(self.sort_bytes(values.itemsize, count))
         try:
-            lease.memory = order = np.argsort(values, kind="stable")
+            reservation.memory = order = np.argsort(values, kind="stable")
         except MemoryError:
-            raise self._refused(lease) from None
-        lease.shrink(order.nbytes)
-        return Buffer(order.ctypes.data, order.nbytes, lease)
+            raise self._refused(reservation) from None
+        reservation.shrink(order.nbytes)
+        return Buffer(order.ctypes.data, order.nbytes, reservation)
 
     def sort_bytes(self, key_bytes: int, count: int) -> int:
         # NumPy's radix sort, for short keys, copies the row numbers. Its merges copy half.
@@ -121,14 +121,14 @@ class CpuTarget(Target):
     def describe(self) -> str:
         return f"cpu ({worker_count()} threads)"
 
-    def _lease(self, nbytes: int) -> Lease:
+    def _reserve(self, nbytes: int) -> Reservation:
         # Linux would grant more than it has, and kill the process when the pages are touched.
         self._unchecked_bytes += nbytes
         if self._unchecked_bytes > _BYTES_BETWEEN_CHECKS:
             self._unchecked_bytes = 0
             if nbytes > self._hardware_free_bytes():
                 raise out_of_memory(nbytes, self.free_bytes())
-        return self.memory.lease(nbytes)
+        return self.memory.reserve(nbytes)
 
     def _hardware_free_bytes(self) -> int:
         return available_bytes()
@@ -160,7 +160,7 @@ class _CpuKernel:
         if blocks == 0:
             return
         words = [ctypes.c_double(a) if isinstance(a, float) else ctypes.c_int64(a) for a in args]
-        workers = min(worker_count(), -(-blocks // _TILES_A_WORKER))
+        workers = min(worker_count(), -(-blocks // _TILES_PER_WORKER))
 
         def work(index: int) -> None:
             block = (ctypes.c_int64 * (BLOCK_HEADER_WORDS + block_words))(index, workers)

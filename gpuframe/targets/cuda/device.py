@@ -52,15 +52,15 @@ class CudaTarget(Target):
 
     @in_context
     def allocate(self, nbytes: int) -> Buffer:
-        lease = self.memory.lease(_pooled(nbytes))
+        reservation = self.memory.reserve(_pooled(nbytes))
         try:
-            lease.memory = memory = cupy.cuda.alloc(lease.nbytes)
+            reservation.memory = memory = cupy.cuda.alloc(reservation.nbytes)
         except (MemoryError, OverflowError, RuntimeError) as error:
             if not _is_refusal(error):
                 raise
-            raise self._refused(lease) from None
+            raise self._refused(reservation) from None
         self._trim_pool()
-        return Buffer(memory.ptr, nbytes, lease)
+        return Buffer(memory.ptr, nbytes, reservation)
 
     @in_context
     def fill(self, buffer: Buffer, byte: int) -> None:
@@ -119,16 +119,16 @@ class CudaTarget(Target):
         if count == 0:
             return self.allocate(0)
         values = self.lend(keys, (count,), np.dtype(storage))
-        lease = self.memory.lease(self.sort_bytes(values.itemsize, count))
+        reservation = self.memory.reserve(self.sort_bytes(values.itemsize, count))
         try:
-            lease.memory = order = values.argsort()
+            reservation.memory = order = values.argsort()
         except (MemoryError, RuntimeError) as error:
             if not _is_refusal(error):
                 raise
-            raise self._refused(lease) from None
-        lease.shrink(_pooled(order.nbytes))
+            raise self._refused(reservation) from None
+        reservation.shrink(_pooled(order.nbytes))
         self._trim_pool()
-        return Buffer(order.data.ptr, order.nbytes, lease)
+        return Buffer(order.data.ptr, order.nbytes, reservation)
 
     def sort_bytes(self, key_bytes: int, count: int) -> int:
         # CuPy copies the keys, and Thrust moves keys and row numbers between two buffers of each.

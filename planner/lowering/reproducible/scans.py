@@ -29,16 +29,16 @@ def with_agreeing_scans(stages: Sequence[Stage]) -> list[Stage]:
     Rounding follows the order in which tiles combine, and their size.
     """
     runs = Counter(
-        fold
+        op
         for stage in stages
         if isinstance(stage, Pipeline)
         for step in stage.steps
-        for fold in _rounding_folds(step)
+        for op in _rounding_folds(step)
     )
 
     def agreeing(step: Step) -> Step:
-        if isinstance(step, PrefixScan) and any(runs[fold] > 1 for fold in step.totals):
-            return replace(step, reproducible=True, rows_a_thread=_PINNED_ROWS)
+        if isinstance(step, PrefixScan) and any(runs[op] > 1 for op in step.totals):
+            return replace(step, reproducible=True, rows_per_thread=_PINNED_ROWS)
         return step
 
     return [
@@ -56,9 +56,9 @@ def _reproducible(step: Step) -> Step:
 
 
 def _rounding_folds(step: Step) -> list[ScanOp]:
-    folds = step.totals if isinstance(step, PrefixScan) else ()
-    return [fold for fold in folds if _has_floats(fold) and fold.operator not in _EXTREMES]
+    ops = step.totals if isinstance(step, PrefixScan) else ()
+    return [op for op in ops if _has_floats(op) and op.operator not in _EXTREMES]
 
 
-def _has_floats(fold: ScanOp) -> bool:
-    return any(term.machine.is_float for term in fold.terms)
+def _has_floats(op: ScanOp) -> bool:
+    return any(term.machine.is_float for term in op.terms)

@@ -177,9 +177,9 @@ def test_a_function_fuses_and_keeps_its_words_out_of_the_kernel():
         (only,) = kernel_texts(frame().lazy().select(expr + 1)._plan, PROFILE)
         return only
 
-    def rows_a_thread(expr):
+    def rows_per_thread(expr):
         return int(text(expr).split("ROWS = ")[1].split()[0])
 
     assert not any(word in text(secret_name("x")) for word in ("secret", "12345", "test_udf"))
-    assert rows_a_thread(secret_name("x")) == rows_a_thread(gf.col("x") * 12345.5)
-    assert rows_a_thread(gf.udf(returns=int)(collatz)("n")) < rows_a_thread(secret_name("x"))
+    assert rows_per_thread(secret_name("x")) == rows_per_thread(gf.col("x") * 12345.5)
+    assert rows_per_thread(gf.udf(returns=int)(collatz)("n")) < rows_per_thread(secret_name("x"))
