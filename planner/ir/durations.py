@@ -32,11 +32,11 @@ _WHOLE = re.compile(rf"[-+]?(?:{_TERM.pattern})+")
 
 @dataclass(frozen=True)
 class Span:
-    """A length of time, or of an integer index. All its parts have one sign."""
+    """A length of time, or of an integer index. All its components have one sign."""
 
     months: int = 0
     weeks: int = 0
-    """Apart from `days` because windows of whole weeks start on Mondays."""
+    """Separate from `days`, because windows of whole weeks start on Mondays."""
     days: int = 0
     nanoseconds: int = 0
     indexes: int = 0
@@ -53,7 +53,7 @@ class Span:
 
     @property
     def follows_calendar(self) -> bool:
-        """Whether its length depends on a time zone's changes of clocks."""
+        """Whether its length depends on a time zone's daylight-saving transitions."""
         return bool(self.months or self.weeks or self.days)
 
     def __neg__(self) -> Span:

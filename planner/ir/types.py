@@ -87,7 +87,7 @@ class DataType:
         return type(self).__name__.lstrip("_")
 
     def is_exact(self) -> bool:
-        """Whether kernels hold a value as an integer."""
+        """Whether the physical value is an integer."""
         return isinstance(self, _Exact)
 
     def is_numeric(self) -> bool:
@@ -115,7 +115,7 @@ class DataType:
 
     @property
     def limits(self) -> Bounds:
-        """The range of the integers that an exact type is held as."""
+        """The range of an exact type's physical values."""
         raise TypeError(f"{self} is not an exact type.")
 
     @property
@@ -124,7 +124,7 @@ class DataType:
         raise TypeError(f"{self} is not a temporal type.")
 
     def to_python(self, value: int) -> Any:
-        """What a held integer stands for. Times lose their nanoseconds, and come in UTC."""
+        """The Python value of a physical one. Times lose their nanoseconds, and come in UTC."""
         return value
 
 
@@ -265,7 +265,7 @@ class Enum(_Exact):
 
     @cached_property
     def _codes(self) -> dict[str, int]:
-        """Kernels hold a value as its code: its position among the categories."""
+        """The physical value is a code: its position among the categories."""
         return {category: code for code, category in enumerate(self.categories)}
 
     @cached_property
