@@ -6,9 +6,9 @@ import math
 from functools import partial
 
 from planner.distributed.aggregates import narrowed, widened
-from planner.distributed.ewm import decayed, merged_state, spread, unscaled
 from planner.functions import aggregate, call, case, cast, literal, ordered
 from planner.functions.scaling import finite_mean
+from planner.functions.windows.ewm_decomposition import decayed, merged_state, spread, unscaled
 from planner.functions.windows.frames import WindowFrame
 from planner.functions.windows.range_frames import Offset
 from planner.ir.expr import Expr, Over, RowIndex, Window, WindowCall, transform
