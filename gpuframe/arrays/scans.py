@@ -121,6 +121,7 @@ def _sweep(operation: str, source: Array, call: WindowCall, length: int, width: 
 
 def _operator(call: WindowCall) -> tuple[DeviceFunction, Machine, Sequence[str]]:
     """The device function, the machine type of its totals, and what each of its faults means."""
-    if call.function == "accumulate":
-        return *definitions.scan_operator(call.options[0], call.dtype), call.options[0].complaints()
+    if isinstance(call.options, definitions.UdfOptions):
+        function = call.options.function
+        return *definitions.scan_operator(function, call.dtype), function.complaints()
     return kernels.scan.arrays.summing, FLOAT64 if isinstance(call.dtype, Float) else INT128, ()

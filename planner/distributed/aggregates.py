@@ -5,16 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
-from planner.functions import aggregate, call, cast, literal
-from planner.functions.aggregates.moments import moment_fields
+from planner.functions import aggregate
+from planner.functions.aggregates.registry import AggregateFunction
 from planner.ir.expr import Aggregate, Column, Expr, Named, transform, walk
 from planner.ir.helper_names import helper_name
 from planner.ir.plan import GroupBy, Plan, Project
-from planner.ir.types import DataType, Decimal, Float, Float64, Int64
-
-_Partial = Callable[[Expr], Column]
-"""Has each part compute a scalar expression, and gives the column of its results."""
-_Merge = Callable[[Aggregate, _Partial], Expr]
 
 
 class TwoPhases(NamedTuple):
@@ -25,7 +20,7 @@ class TwoPhases(NamedTuple):
 
 
 def is_mergeable(part: Expr) -> bool:
-    return isinstance(part, Aggregate) and part.function in _MERGES
+    return isinstance(part, Aggregate) and AggregateFunction.of(part).is_mergeable
 
 
 def aggregates_of(plan: GroupBy) -> list[Aggregate]:
@@ -50,7 +45,12 @@ def two_phases(plan: GroupBy) -> TwoPhases:
         return partials.setdefault(expr, Column(expr.dtype, name))
 
     def merged(part: Expr) -> Expr | None:
-        return _MERGES[part.function](part, partial) if isinstance(part, Aggregate) else None
+        if not isinstance(part, Aggregate):
+            return None
+        function = AggregateFunction.of(part)
+        if function.merge:
+            return function.merge(part, partial)
+        return aggregate(function.rollup, partial(part))
 
     results = tuple((name, transform(expr, merged)) for name, expr in plan.aggregates)
     keys = tuple((helper_name(f"key{n}", key), key) for n, (_, key) in enumerate(plan.keys))
@@ -68,85 +68,3 @@ def two_phases(plan: GroupBy) -> TwoPhases:
     return TwoPhases(
         first_phase, lambda rows: GroupBy(rows, merged_keys, results, plan.maintain_order)
     )
-
-
-def _by(function: str) -> _Merge:
-    return lambda node, partial: aggregate(function, partial(node))
-
-
-def _like(node: Aggregate, function: str, *inputs: Expr) -> Expr:
-    return aggregate(function, *inputs, where=node.where)
-
-
-def widened(x: Expr) -> Expr:
-    """In a type in which a part's sum neither overflows nor rounds where the whole would not."""
-    if isinstance(x.dtype, Float):
-        return cast(x, Float64)
-    if isinstance(x.dtype, Decimal):
-        return x
-    return cast(cast(x, Int64) if x.dtype.is_temporal() else x, Decimal())
-
-
-def narrowed(total: Expr, dtype: DataType) -> Expr:
-    """A sum of `widened` values, in the type that the sum was declared with."""
-    return cast(cast(total, Int64) if dtype.is_temporal() else total, dtype)
-
-
-def _total(node: Aggregate, partial: _Partial, function: str) -> Expr:
-    return aggregate("sum", partial(_like(node, function, widened(node.inputs[0]))))
-
-
-def _sum(node: Aggregate, partial: _Partial) -> Expr:
-    total = _total(node, partial, "sum")
-    if node.inputs[0].dtype == Float64:
-        return call("restored_sum", total, _total(node, partial, "shrunk_sum"))
-    return narrowed(total, node.dtype)
-
-
-def _mean(node: Aggregate, partial: _Partial) -> Expr:
-    (x,) = node.inputs
-    count = aggregate("sum", partial(_like(node, "count", x)))
-
-    def mean_by(function: str) -> Expr:
-        total = _total(node, partial, function)
-        return call("mean_of_total", total, count, options=(x.dtype, node.dtype))
-
-    if x.dtype == Float64:
-        return call("restored_mean", mean_by("sum"), mean_by("shrunk_sum"))
-    return mean_by("sum")
-
-
-def _product(node: Aggregate, partial: _Partial) -> Expr:
-    (x,) = node.inputs
-    estimate = aggregate("product", partial(_like(node, "product", cast(x, Float64))))
-    if isinstance(x.dtype, Float):
-        return cast(estimate, node.dtype)
-    # A part's own product may overflow, and yet be cancelled by a zero in another part.
-    wrapped = aggregate("wrapped_product", partial(_like(node, "wrapped_product", x)))
-    return call("checked_product", wrapped, estimate, options=(node.dtype,))
-
-
-def _at_end(node: Aggregate, partial: _Partial) -> Expr:
-    has_rows = call("gt", partial(_like(node, "len")), literal(0))
-    return aggregate(node.function, partial(node), where=has_rows)
-
-
-def _moments(node: Aggregate, partial: _Partial) -> Expr:
-    """Each part gives its pivots and its sums of powers of distances from them."""
-    fields = [
-        partial(aggregate("moment", *node.inputs, where=node.where, options=(powers,)))
-        for powers in moment_fields(node.function)
-    ]
-    merged = aggregate(f"merged_{node.function}", *fields, options=node.options)
-    return cast(merged, node.dtype)
-
-
-_MERGES: dict[str, _Merge] = {
-    **dict.fromkeys(("len", "count", "null_count"), _by("sum")),
-    **{name: _by(name) for name in ("any", "all", "min", "max", "nan_max")},
-    **dict.fromkeys(("first", "last"), _at_end),
-    **dict.fromkeys(("var", "std", "cov", "corr", "skew"), _moments),
-    "sum": _sum,
-    "mean": _mean,
-    "product": _product,
-}

@@ -5,20 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 
-from planner.distributed.aggregates import aggregates_of, is_mergeable
+from planner.distributed.aggregates import aggregates_of
 from planner.distributed.rows import named, with_columns
 from planner.distributed.windows import fit_of, hoisted, is_within, replaced
-from planner.functions import aggregate, call, case, cast, literal, ordered
-from planner.ir.expr import TRUE, Aggregate, Direction, Expr, Over, RowIndex, Window, walk
+from planner.functions import aggregate, call, case, literal
+from planner.functions.aggregates.registry import AggregateFunction
+from planner.ir.expr import TRUE, Aggregate, Expr, Over, RowIndex, walk
 from planner.ir.plan import GroupBy, Plan, Regression
-from planner.ir.types import Float64
-from planner.regression.functions import GROUP_COEFFICIENT
 from planner.rewrites.window_normal_form import normalise, outermost
 
 Rewrite = Callable[[GroupBy], Plan]
-
-_QUANTILES = ("median", "quantile", "discrete_quantile")
-_EXPANDED = (*_QUANTILES, "n_unique", "arg_min", "arg_max", GROUP_COEFFICIENT)
 
 
 def looks_beyond_groups(plan: GroupBy) -> bool:
@@ -51,7 +47,8 @@ def _beyond_groups(plan: GroupBy) -> list[Expr]:
 def unmergeable(plan: GroupBy) -> str | None:
     """The name of an aggregate that needs all of a group's rows at once."""
     for part in aggregates_of(plan):
-        if not is_mergeable(part) and part.function not in _EXPANDED:
+        function = AggregateFunction.of(part)
+        if not (function.is_mergeable or function.expand or function.decompose):
             return part.function
     return None
 
@@ -60,18 +57,15 @@ def in_mergeable_terms(plan: GroupBy) -> Plan:
     """Aggregates that merge, of columns that windows compute. The keys are row-local."""
     keys = tuple(dict.fromkeys(key for _, key in plan.keys))
     parts = aggregates_of(plan)
-    is_one_fit = len(set(map(fit_of, parts))) == 1 and parts[0].function == GROUP_COEFFICIENT
+    is_one_fit = len(set(map(fit_of, parts))) == 1 and fit_of(parts[0]) is not None
     if is_one_fit and all(arg.is_row_local for arg in parts[0].args):
         return _from_regression(plan, parts)
 
     def mergeable(window: Expr) -> Expr:
         node = window.args[0]
         assert isinstance(node, Aggregate)
-        if node.function in _QUANTILES:
-            return _by_rank(node, keys)
-        if node.function == GROUP_COEFFICIENT and not is_one_fit:
-            return aggregate("first", window)
-        return node
+        decompose = AggregateFunction.of(node).decompose
+        return decompose(node, keys) if decompose and not is_one_fit else node
 
     results = [normalise(expr, keys) for _, expr in plan.aggregates]
     changes = {window: mergeable(window) for window in outermost(results)}
@@ -81,14 +75,14 @@ def in_mergeable_terms(plan: GroupBy) -> Plan:
 
 
 def _from_regression(plan: GroupBy, coefficients: list[Aggregate]) -> Plan:
-    model, (first, *others) = coefficients[0].options[0], coefficients[0].inputs
+    model, (first, *others) = coefficients[0].options.model, coefficients[0].inputs
     if (where := coefficients[0].where) != TRUE:
         first, *others = (case([(where, each)], None) for each in (first, *others))
     keys = named("key", (key for _, key in plan.keys))
     fits = Regression(plan.input, model, (first, *others), keys)
 
     def estimate(node: Aggregate) -> Expr:
-        is_term = call("eq", fits.column("term"), literal(model.terms[node.options[1]]))
+        is_term = call("eq", fits.column("term"), literal(model.terms[node.options.term]))
         return aggregate("nan_max", fits.column("estimate"), where=is_term)
 
     changes: dict[Expr, Expr] = {node: estimate(node) for node in coefficients}
@@ -99,20 +93,3 @@ def _from_regression(plan: GroupBy, coefficients: list[Aggregate]) -> Plan:
         ),
         tuple((name, replaced(expr, changes)) for name, expr in plan.aggregates),
     )
-
-
-def _by_rank(node: Aggregate, keys: tuple[Expr, ...]) -> Expr:
-    """A quantile from the two values whose ranks lie about it."""
-    (x,), options = node.inputs, node.options or (0.5, "linear")
-    if node.where != TRUE:
-        x = case([(node.where, x)], None)
-    rank = Window(keys, ((x, Direction(nulls_last=True)),)).around(ordered("rows_before"))
-    place = call("quantile_place", Window(keys).around(aggregate("count", x)), options=options)
-    below, above = (
-        aggregate("nan_max", x, where=call("eq", cast(rank, Float64), call(side, place)))
-        for side in ("floor", "ceil")
-    )
-    if node.function == "discrete_quantile":
-        return below
-    own_place = call("quantile_place", aggregate("count", x), options=options)
-    return call("quantile_between", below, above, own_place, options=(node.dtype,))

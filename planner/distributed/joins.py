@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from planner.distributed.rows import by_bucket, named, with_columns
-from planner.functions import aggregate, call, case, cast, conjunction, literal, ordered
+from planner.functions import aggregate, call, case, cast, conjunction, literal, window_call
 from planner.functions.scalar.require import require
 from planner.ir.expr import TRUE, Column, Expr, RowIndex
 from planner.ir.helper_names import helper_name
@@ -62,7 +62,7 @@ def asof_candidates(join: AsofJoin, right: Plan) -> Plan:
     """In order of time, the first and the last row of each time: no other can be matched."""
     time = join.right_time
     rows = Sort(Filter(right, call("is_not_null", time)), (SortKey(time),))
-    edges = [call("ne_missing", time, ordered("shift", time, options=(n,))) for n in (1, -1)]
+    edges = [call("ne_missing", time, window_call("shift", time, options=(n,))) for n in (1, -1)]
     return Filter(rows, call("or", *edges))
 
 

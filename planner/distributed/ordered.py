@@ -12,17 +12,15 @@ from dataclasses import dataclass, replace
 
 from planner.distributed.rows import flagged, with_columns
 from planner.functions import aggregate, call, literal
+from planner.functions.windows.ewm import StateOptions
 from planner.functions.windows.frames import WindowFrame
 from planner.functions.windows.range_frames import Offset
+from planner.functions.windows.registry import WindowFunction
 from planner.functions.windows.rolling import framed
 from planner.ir.expr import Column, Expr, Named, RowIndex, WindowCall
 from planner.ir.helper_names import helper_name
 from planner.ir.plan import Concat, Filter, GroupBy, Join, Plan, Project, unused_name
 from planner.optimizer.editing import selected
-from planner.regression.functions import WINDOW_COEFFICIENT
-
-_SCANS = ("cum_sum", "cum_prod", "cum_min", "cum_max", "accumulate", "merged_state")
-_FILLS = ("forward_fill", "backward_fill")
 
 
 @dataclass(frozen=True)
@@ -52,10 +50,8 @@ class Indivisible:
 
 
 def kind_of(node: WindowCall) -> Carried | Overlapping | Indivisible:
-    if node.function in _SCANS:
-        return Carried("reverse" in node.options)
-    if node.function in _FILLS and not node.options:
-        return Carried(node.function == "backward_fill")
+    if direction := WindowFunction.of(node).carry(node):
+        return Carried(direction == "backward")
     frame = frame_of(node)
     if frame is None or frame.start is None or frame.end is None:
         return Indivisible(node.function)
@@ -64,18 +60,7 @@ def kind_of(node: WindowCall) -> Carried | Overlapping | Indivisible:
 
 def frame_of(node: WindowCall) -> WindowFrame | None:
     """The rows that a row's result depends on."""
-    match node.function, node.options:
-        case "shift", (back,):
-            return WindowFrame(Offset(-back), Offset(-back))
-        case "forward_fill", (limit,):
-            return WindowFrame(Offset(-limit), Offset(0))
-        case "backward_fill", (limit,):
-            return WindowFrame(Offset(0), Offset(limit))
-        case function, (_, int(size), *_) if function == WINDOW_COEFFICIENT:
-            return WindowFrame(Offset(1 - size), Offset(0))
-        case _, (WindowFrame() as frame, *_):
-            return frame
-    return None
+    return WindowFunction.of(node).frame(node)
 
 
 def reach_of(nodes: Sequence[WindowCall]) -> WindowFrame:
@@ -136,10 +121,10 @@ class Scans:
 
     def _on_columns(self, node: Expr) -> Expr:
         assert isinstance(node, WindowCall)
-        has_fields = node.function == "merged_state"
+        has_fields = isinstance(node.options, StateOptions)
 
         def field(scan: WindowCall, index: int) -> WindowCall:
-            return replace(scan, options=(*scan.options[:-1], index)) if has_fields else scan
+            return replace(scan, options=scan.options._replace(field=index)) if has_fields else scan
 
         if (family := field(node, 0)) not in self._families:
             terms = enumerate(node.args, len(self._inputs))

@@ -13,7 +13,7 @@ from planner.distributed.scans import simplified
 from planner.ir.expr import Aggregate, Column, Expr, Named, Over, RowIndex, Window, WindowCall, walk
 from planner.ir.plan import GroupBy, Join, Plan, Project, Spool
 from planner.optimizer.editing import selected, with_expressions
-from planner.regression.functions import GROUP_COEFFICIENT
+from planner.regression.functions import FitOptions
 from planner.rewrites.window_normal_form import normalise, outermost
 
 
@@ -58,8 +58,8 @@ def is_within(expr: Expr, keys: Sequence[Expr]) -> bool:
 
 def fit_of(node: Expr) -> Expr | None:
     """What the coefficients of one fit have in common, or None for anything else."""
-    if isinstance(node, Aggregate) and node.function == GROUP_COEFFICIENT:
-        return replace(node, options=node.options[:1])
+    if isinstance(node, Aggregate) and isinstance(node.options, FitOptions):
+        return replace(node, options=FitOptions(node.options.model))
     return None
 
 

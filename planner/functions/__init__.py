@@ -1,31 +1,24 @@
-"""Typed constructors of expressions. Importing a subject's module registers its functions."""
+"""Function definitions, and the type-checked constructors of calls.
 
-from planner.functions.aggregates import moments, order_statistics, sums  # noqa: F401
+Every module of this package is imported here, which registers the functions that it defines.
+"""
+
+import importlib
+import pkgutil
+
 from planner.functions.aggregates.registry import aggregate
 from planner.functions.coercion import common_type, unify
 from planner.functions.literals import literal
 from planner.functions.registry import call
-from planner.functions.scalar import (  # noqa: F401
-    comparison,
-    extremes,
-    hash_buckets,
-    histogram,
-    membership,
-    require,
-    sampling,
-)
 from planner.functions.scalar.casts import cast
 from planner.functions.scalar.logic import case, conjunction
-from planner.functions.scalar.nested import lists  # noqa: F401
-from planner.functions.scalar.numeric import arithmetic, division, maths, rounding  # noqa: F401
-from planner.functions.scalar.string import building, casts, matching, regex, searching, slicing  # noqa: F401
-from planner.functions.scalar.temporal import calendar, formatting, zones  # noqa: F401
-from planner.functions.udf import definitions  # noqa: F401
-from planner.functions.windows import ewm, offsets, ranking, rolling  # noqa: F401
 from planner.functions.windows.cumulatives import cumulative
-from planner.functions.windows.registry import ordered
+from planner.functions.windows.registry import window_call
 from planner.ir.constants import python_value
 from planner.regression import functions  # noqa: F401
+
+for _module in pkgutil.walk_packages(__path__, f"{__name__}."):
+    importlib.import_module(_module.name)
 
 __all__ = [
     "aggregate",
@@ -36,7 +29,7 @@ __all__ = [
     "conjunction",
     "cumulative",
     "literal",
-    "ordered",
     "python_value",
     "unify",
+    "window_call",
 ]

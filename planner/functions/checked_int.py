@@ -1,4 +1,4 @@
-"""Row code for whole numbers that never wraps unnoticed, in the narrowest register that will do."""
+"""Overflow-checked integer arithmetic. Range analysis picks the narrowest register that will do."""
 
 from __future__ import annotations
 
@@ -34,11 +34,11 @@ _SURELY_TOO_LARGE = Constant(FLOAT64, 1.5e38)
 
 @dataclass(frozen=True)
 class CheckedInt:
-    """A whole number within `bounds`, except where it outgrew 128 bits and is `lost`."""
+    """An integer within `bounds`, except at rows where `overflowed` says that it left 128 bits."""
 
     value: Value
     bounds: Bounds
-    lost: Value = NO
+    overflowed: Value = NO
 
     def __add__(self, other: CheckedInt) -> CheckedInt:
         (a, b), (c, d) = self.bounds, other.bounds
@@ -56,13 +56,13 @@ class CheckedInt:
         return fixed(0) - self
 
     def _combined(self, symbol: str, other: CheckedInt, bounds: Bounds) -> CheckedInt:
-        lost = any_of(self.lost, other.lost)
+        overflowed = any_of(self.overflowed, other.overflowed)
         if not bounds.within(_WIDEST):
             estimate = values.binary(symbol, self.as_float(), other.as_float())
-            lost = any_of(lost, is_huge(estimate))
+            overflowed = any_of(overflowed, is_huge(estimate))
         machine = machine_for(bounds.union(self.bounds).union(other.bounds))
         value = values.binary(symbol, self.held_in(machine), other.held_in(machine))
-        return CheckedInt(value, bounds.clamped(_WIDEST), lost)
+        return CheckedInt(value, bounds.clamped(_WIDEST), overflowed)
 
     def held_in(self, machine: Machine) -> Value:
         return values.convert(self.value, machine)
@@ -81,20 +81,20 @@ class CheckedInt:
         return compare("==", self.value, values.zero(INT32)) if may_be else NO
 
     def scaled(self, factor: Fraction, rounding: str = "floor") -> CheckedInt:
-        """Times a factor that follows from types alone: a whole number or the inverse of one."""
+        """Times a factor that follows from types alone: an integer or its reciprocal."""
         if factor < 1:
             return self.quotient(fixed(factor.denominator), rounding)
         return self if factor == 1 else self * fixed(factor.numerator)
 
     def saturated(self, magnitude: int) -> CheckedInt:
-        """Moved into `-magnitude` to `magnitude`."""
+        """Clamped to the range from `-magnitude` to `magnitude`."""
         limits, value = Bounds(-magnitude, magnitude), self.value
         if self.bounds.within(limits):
             return self
         for symbol, end in zip("<>", limits, strict=True):
             edge = fixed(end).value
             value = values.select(compare(symbol, value, edge), edge, value)
-        return CheckedInt(value, self.bounds.clamped(limits), self.lost)
+        return CheckedInt(value, self.bounds.clamped(limits), self.overflowed)
 
     def quotient(self, divisor: CheckedInt, rounding: str) -> CheckedInt:
         """Meaningless where `divisor` is 0. Only `floor` and `trunc` take a negative divisor."""
@@ -102,7 +102,9 @@ class CheckedInt:
         if (step_up := self._rounds_up(divisor, rounding, value)) != NO:
             value = values.binary("+", value, step_up)
         return CheckedInt(
-            value, self._quotient_bounds(divisor, rounding), any_of(self.lost, divisor.lost)
+            value,
+            self._quotient_bounds(divisor, rounding),
+            any_of(self.overflowed, divisor.overflowed),
         )
 
     def remainder(self, divisor: CheckedInt, rounding: str) -> CheckedInt:
@@ -115,7 +117,7 @@ class CheckedInt:
             bounds = self.bounds.union(Bounds(0, 0)).clamped(Bounds(-most, most))
             overshot = self._rounds_up(divisor, "trunc", value)
             value = values.select(overshot, values.binary("-", value, divisor.value), value)
-        return CheckedInt(value, bounds, any_of(self.lost, divisor.lost))
+        return CheckedInt(value, bounds, any_of(self.overflowed, divisor.overflowed))
 
     def _quotient_bounds(self, divisor: CheckedInt, rounding: str) -> Bounds:
         low, high = divisor.bounds
@@ -148,8 +150,8 @@ class CheckedInt:
         return any_of(compare(">", below, above), all_of(compare("==", below, above), wins_tie))
 
     def is_outside(self, limits: Bounds) -> Value:
-        """Tests only the ends that the bounds do not settle."""
-        tests = [self.lost]
+        """Tests only the ends that the bounds do not rule out."""
+        tests = [self.overflowed]
         if self.bounds.low < limits.low:
             tests.append(compare("<", self.value, fixed(limits.low).value))
         if self.bounds.high > limits.high:
@@ -157,18 +159,18 @@ class CheckedInt:
         return any_of(*tests)
 
 
-def whole(operand: Operand) -> CheckedInt:
+def as_int(operand: Operand) -> CheckedInt:
     value = operand.value
     return CheckedInt(values.convert(value, machine_for(operand.range)), operand.range)
 
 
 def in_unit_of(dtype: DataType, operand: Operand) -> CheckedInt:
     """The operand counted in the digits, days or ticks of `dtype`, rounded down."""
-    return whole(operand).scaled(unit_of(operand.dtype) / unit_of(dtype))
+    return as_int(operand).scaled(unit_of(operand.dtype) / unit_of(dtype))
 
 
 def fixed(number: int) -> CheckedInt:
-    """A number that follows from types alone, so the compiler may see it."""
+    """A compile-time constant. It must follow from types alone, or new values would recompile."""
     bounds = Bounds(number, number)
     machine = machine_for(bounds)
     return CheckedInt(
@@ -177,7 +179,7 @@ def fixed(number: int) -> CheckedInt:
 
 
 def is_huge(estimate: Value) -> Value:
-    """Whether a float estimate of a whole number says that no type holds it."""
+    """Whether a float estimate of an integer says that no type holds it."""
     return compare(">", apply(kernels.numeric.maths.fabs, FLOAT64, estimate), _SURELY_TOO_LARGE)
 
 

@@ -1,4 +1,4 @@
-"""Which type operands of different types meet in, and the checks that signatures share."""
+"""Implicit casts to a common supertype, and the checks that signatures share."""
 
 from __future__ import annotations
 

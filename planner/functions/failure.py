@@ -1,4 +1,4 @@
-"""Whether a call can fail, found by lowering it for the widest operands that its types allow.
+"""Whether a call can fail, found by a dry run of its lowering on the widest possible operands.
 
 A function's checks are thus written once, and what the optimizer is told cannot drift from them.
 """
@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-from planner.functions.registry import SCALAR_FUNCTIONS
+from planner.functions.registry import ScalarFunction
 from planner.ir.expr import Call, Column, Expr, Literal
 from planner.ir.types import Bounds, DataType
 from planner.physical import values
@@ -19,7 +19,7 @@ from planner.physical.values import NO, Argument, HostFunction, Value
 
 
 @dataclass
-class _Rehearsal:
+class _DryRun:
     dtype: DataType
     options: tuple[Any, ...]
     is_checked: bool = False
@@ -42,15 +42,15 @@ class _Rehearsal:
 
 
 def has_checks(call: Call) -> bool:
-    return _rehearse(call.function, call.dtype, call.options, call.args).is_checked
+    return _dry_run(call.function, call.dtype, call.options, call.args).is_checked
 
 
 @lru_cache(maxsize=4096)
-def _rehearse(
+def _dry_run(
     name: str, dtype: DataType, options: tuple[Any, ...], args: tuple[Expr, ...]
-) -> _Rehearsal:
-    ctx = _Rehearsal(dtype, options)
-    ctx.bounds = SCALAR_FUNCTIONS[name].lower(ctx, *map(_widest, args)).bounds
+) -> _DryRun:
+    ctx = _DryRun(dtype, options)
+    ctx.bounds = ScalarFunction.named(name).lower(ctx, *map(_widest, args)).bounds
     return ctx
 
 
@@ -62,6 +62,6 @@ def _widest(expr: Expr) -> Operand:
         return Operand(dtype, Argument(null(dtype).value.machine, 0))
     bounds = None
     # Decimal results all declare 38 digits, so only their operands show that they need fewer.
-    if isinstance(expr, Call) and SCALAR_FUNCTIONS[expr.function].can_raise is has_checks:
-        bounds = _rehearse(expr.function, dtype, expr.options, expr.args).bounds
+    if isinstance(expr, Call) and ScalarFunction.of(expr).can_raise is has_checks:
+        bounds = _dry_run(expr.function, dtype, expr.options, expr.args).bounds
     return exact(dtype, values.integer(0), bounds or dtype.limits)

@@ -6,7 +6,7 @@ import datetime as dt
 import decimal
 import re
 from collections.abc import Sized
-from typing import Any
+from typing import Any, NamedTuple
 
 from planner.errors import InvalidOperationError, SchemaError
 from planner.ir.constants import EPOCH, converted, held
@@ -37,6 +37,11 @@ from planner.ir.zones import find_zone
 
 _UTC_NAMES = ("UTC", "Etc/UTC", "GMT", "Z", "+00:00")
 _TRUTH_WORDS = ("true", "True", "TRUE", "false", "False", "FALSE")
+
+
+class CastOptions(NamedTuple):
+    dtype: DataType
+    strict: bool
 
 
 def literal(value: object, dtype: DataType | None = None) -> Literal:
@@ -144,8 +149,8 @@ def _natural(value: object) -> Literal:
         case bool():
             return Literal(Boolean, value)
         case int():
-            whole = Bounds(value, value)
-            fitting = (dtype for dtype in (Int32, Int64, UInt64) if whole.within(dtype.limits))
+            as_int = Bounds(value, value)
+            fitting = (dtype for dtype in (Int32, Int64, UInt64) if as_int.within(dtype.limits))
             dtype = next(fitting, Decimal())
             return Literal(dtype, held(dtype, value), weak=True)
         case float():

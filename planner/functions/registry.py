@@ -3,23 +3,35 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any, Protocol
+from dataclasses import KW_ONLY, dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
 
 from planner.ir.expr import Call, Expr, Scalar
-from planner.ir.types import DataType
+from planner.ir.function import Function
+from planner.ir.types import Bounds, DataType
 from planner.physical.operand import Operand
 from planner.physical.values import HostFunction, Value
 
 Typed = tuple[tuple[Expr, ...], DataType]
 """A call's arguments, with any casts that they need, and its result type."""
 
-Signature = Callable[[str, tuple[Expr, ...], tuple[Any, ...]], Typed]
+Signature = Callable[[str, tuple[Expr, ...], Any], Typed]
 """Takes the function's name, arguments and options. Raises SchemaError if they do not fit."""
 
 
-class CallContext(Protocol):
-    """The place in a pipeline where one call is being lowered."""
+BoundsEstimate = Callable[[Call, Callable[[Expr], Bounds | None]], Bounds | None]
+"""Takes a call, and a function that estimates the bounds of an argument."""
+
+if TYPE_CHECKING:
+    import typing_extensions
+
+    Options = typing_extensions.TypeVar("Options", covariant=True, default=Any)
+else:
+    Options = TypeVar("Options", covariant=True)
+
+
+class CallContext(Protocol[Options]):
+    """What a lowering can ask of the pipeline that evaluates its call."""
 
     @property
     def dtype(self) -> DataType:
@@ -27,7 +39,7 @@ class CallContext(Protocol):
         ...
 
     @property
-    def options(self) -> tuple[Any, ...]: ...
+    def options(self) -> Options: ...
 
     def fail_if(
         self,
@@ -54,49 +66,53 @@ class CallContext(Protocol):
         ...
 
 
-@dataclass(frozen=True)
-class ScalarFunction:
-    signature: Signature
-    lower: Callable[..., Operand]
-    """Takes a `CallContext` and an `Operand` for each argument."""
-    propagates_nulls: bool
-    """A null argument gives null, and `lower` need not see to it."""
-    reads_codes: bool
-    """`lower` takes dictionary codes as they are. Otherwise it is given text."""
-    can_raise: Callable[[Call], bool]
-    runs_on_host: Callable[[Call], bool]
-    """Such a call warns on many rows, so it is guarded like one that can raise."""
-    fold: Callable[..., Scalar] | None
-    """Takes the `Call` and its literals' values. Declines by ArithmeticError or ValueError."""
+@dataclass(kw_only=True)
+class Definition(Function):
+    """What scalar, aggregate and window functions have in common. It decorates its lowering."""
 
+    options: Callable[..., tuple[Any, ...]] = lambda *items: items
+    """The NamedTuple of a call's plan-time constants. By default they are a list of like items."""
+    sql: tuple[str, ...] = ()
+    """The names by which SQL calls it, with `arity` arguments and the same meaning."""
+    arity: int = 1
+    lower: Callable[..., Operand] = field(init=False)
+    """Emits the row code, from the context of its kind and an `Operand` for each argument."""
 
-SCALAR_FUNCTIONS: dict[str, ScalarFunction] = {}
-
-
-def scalar_function(
-    name: str,
-    signature: Signature,
-    *,
-    propagates_nulls: bool = True,
-    reads_codes: bool = False,
-    can_raise: Callable[[Call], bool] = lambda _: False,
-    runs_on_host: Callable[[Call], bool] = lambda _: False,
-    fold: Callable[..., Scalar] | None = None,
-) -> Callable[[Callable[..., Operand]], Callable[..., Operand]]:
-    """Register the decorated lowering as the function `name`."""
-
-    def register(lower: Callable[..., Operand]) -> Callable[..., Operand]:
-        SCALAR_FUNCTIONS[name] = ScalarFunction(
-            signature, lower, propagates_nulls, reads_codes, can_raise, runs_on_host, fold
-        )
+    def __call__(self, lower: Callable[..., Operand]) -> Callable[..., Operand]:
+        self.lower = lower
         return lower
 
-    return register
+
+@dataclass
+class ScalarFunction(Definition):
+    signature: Signature
+    _: KW_ONLY
+    propagates_nulls: bool = True
+    """A null argument gives null, and the lowering need not handle it."""
+    reads_codes: bool = False
+    """The lowering takes dictionary codes as they are. Otherwise it is given decoded text."""
+    can_raise: Callable[[Call], bool] = lambda _: False
+    runs_on_host: Callable[[Call], bool] = lambda _: False
+    """Such a call warns on many rows, so it is guarded like one that can raise."""
+    fold: Callable[..., Scalar] | None = None
+    """Constant folding, from the `Call` and its literals' values. ArithmeticError or ValueError
+    leaves the call as it is."""
+    short_circuits: Callable[[Operand], Value] | None = None
+    """Whether an argument decides the result, so that later ones must not raise for that row."""
+    selectivity: float = 0.5
+    """The fraction of rows that this predicate is assumed to keep, without statistics."""
+    bounds: Bounds | BoundsEstimate | None = None
+    """The result's estimated range, which caps the estimate of its distinct values."""
+    is_offset: bool = False
+    """With a constant second argument, it has as many distinct values as its first."""
+    scans_input: bool = False
+    """It loops over the text or list that it is given, which makes it costly."""
 
 
 def call(name: str, *args: Expr, options: tuple[Any, ...] = ()) -> Expr:
     """A type-checked call of a scalar function."""
-    function = SCALAR_FUNCTIONS[name]
+    function = ScalarFunction.named(name)
+    options = function.options(*options)
     args, dtype = function.signature(name, args, options)
     built = Call(dtype, name, options, args=args)
     is_fallible = function.can_raise(built) or function.runs_on_host(built)
@@ -116,6 +132,10 @@ def returning(dtype: DataType) -> Signature:
     return lambda _name, args, _options: (args, dtype)
 
 
-def returning_option(index: int) -> Signature:
-    """As `returning`, where one of the call's options is the result's type."""
-    return lambda _name, args, options: (args, options[index])
+class ResultOptions(NamedTuple):
+    dtype: DataType
+
+
+def as_requested(name: str, args: tuple[Expr, ...], options: ResultOptions) -> Typed:
+    """As `returning`, where the result type is the option `dtype`."""
+    return args, options.dtype

@@ -1,7 +1,7 @@
 """Statistics of floats so large or small that their sums or powers leave Float64's range.
 
-A program is first lowered on the guess that no value is. A kernel that finds otherwise has it
-lowered again, in a form that scales by powers of two, which is exact.
+Lowering speculates that no value is. A kernel that finds otherwise has the program lowered again,
+in a form that scales by powers of two, which is exact.
 """
 
 from __future__ import annotations
@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import Protocol
 
 from planner.functions.literals import literal
-from planner.functions.registry import CallContext, call, returning, scalar_function
+from planner.functions.registry import CallContext, ScalarFunction, call, returning
 from planner.functions.scalar.casts import as_float64, cast
 from planner.ir.expr import Expr
 from planner.ir.machine import BOOLEAN, FLOAT64
@@ -39,7 +39,7 @@ SHRINK = 2.0**-64
 
 
 class Guesses(Protocol):
-    """A site that can lower speculatively."""
+    """A context that can lower speculatively."""
 
     def was_wrong(self, guess: str) -> bool:
         """Whether an earlier run disproved the guess."""
@@ -125,11 +125,11 @@ def finite_mean(mean_of: Callable[..., Expr], *inputs: Expr) -> Expr:
     return call("restored_mean", mean_of(*inputs), mean_of(*small))
 
 
-@scalar_function("restored_mean", returning(Float64))
+@ScalarFunction("restored_mean", returning(Float64))
 def _restored_mean(_: CallContext, mean: Operand, of_shrunk: Operand) -> Operand:
     return Operand(Float64, restored_mean(mean.value, of_shrunk.value))
 
 
-@scalar_function("restored_sum", lambda name, args, options: (args, args[0].dtype))
+@ScalarFunction("restored_sum", lambda name, args, options: (args, args[0].dtype))
 def _restored_sum(ctx: CallContext, total: Operand, of_shrunk: Operand) -> Operand:
     return Operand(ctx.dtype, restored_sum(total.value, of_shrunk.value))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import datetime as dt
 import decimal
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import zip_longest
 
 from planner.ir import plan as plans
 from planner.ir.constants import python_value
@@ -16,32 +17,22 @@ from planner.ir.expr import (
     Column,
     Expr,
     Filtered,
+    FunctionCall,
     Literal,
     Named,
     Over,
-    WindowCall,
 )
+from planner.ir.function import Function
 from planner.ir.helper_names import stem_of
+from planner.ir.predicates import Op
 
 _MAX_CHARACTERS = 240
 _MAX_LITERAL_CHARACTERS = 60
 _MAX_ITEMS = 12
 _MAX_DEPTH = 24
 
-_INFIX_LEVELS = (
-    {"or": "or"},
-    {"xor": "xor"},
-    {"and": "and"},
-    {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="},
-    {"add": "+", "sub": "-"},
-    {"mul": "*", "truediv": "/", "floordiv": "//", "mod": "%"},
-)
-_INFIX = {
-    name: (symbol, level)
-    for level, symbols in enumerate(_INFIX_LEVELS)
-    for name, symbol in symbols.items()
-}
-_COMPARISON_LEVEL = _INFIX["eq"][1]
+_LOOSEST_FIRST = ("or", "xor", "and", "== != < <= > >=", "+ -", "* / // %")
+_PRECEDENCE = {symbol: n for n, level in enumerate(_LOOSEST_FIRST) for symbol in level.split()}
 
 
 def show(expr: Expr) -> str:
@@ -79,25 +70,19 @@ def _parts(expr: Expr) -> list[Expr | str]:
             return [show_name(expr.name)]
         case Literal():
             return [_show_literal(expr)]
-        case Call() if expr.function in _INFIX:
-            symbol, level = _INFIX[expr.function]
-            left = _bracketed(expr.args[0], level + (level == _COMPARISON_LEVEL))
+        case Call() if symbol := Function.of(expr).infix:
+            level = _PRECEDENCE[symbol]
+            left = _bracketed(expr.args[0], level + (level == _PRECEDENCE["=="]))
             return [*left, f" {symbol} ", *_bracketed(expr.args[1], level + 1)]
-        case Call(function="udf"):
-            return _invocation(expr.options[0].name, expr.args)
-        case WindowCall(function="accumulate" | "recurrence"):
-            return _invocation(f"{expr.function}[{expr.options[0].name}]", expr.args)
-        case Call(function="cast"):
-            name = "cast" if expr.options[1] else "try_cast"
+        case Call(function=Op.CAST):
+            name = "cast" if expr.options.strict else "try_cast"
             return [f"{name}(", expr.args[0], f" as {expr.dtype})"]
-        case Call(function="require"):
-            return _invocation("require", expr.args[:1], expr.options[:1])
-        case Call():
-            return _invocation(expr.function, expr.args, expr.options)
+        case FunctionCall() if display := Function.of(expr).display:
+            return _invocation(*display(expr))
         case Aggregate():
             where: list[Expr | str] = [] if expr.where == TRUE else [" filter (", expr.where, ")"]
             return [*_invocation(expr.function, expr.inputs, expr.options), *where]
-        case WindowCall():
+        case FunctionCall():
             return _invocation(expr.function, expr.args, expr.options)
         case Case():
             parts: list[Expr | str] = ["case"]
@@ -121,17 +106,21 @@ def _windowed(expr: Over) -> list[Expr | str]:
     return parts
 
 
-def _bracketed(expr: Expr, level: int = len(_INFIX_LEVELS)) -> list[Expr | str]:
+def _bracketed(expr: Expr, level: int = len(_LOOSEST_FIRST)) -> list[Expr | str]:
     """In brackets if it is an operator that binds more loosely than `level`."""
-    is_loose = isinstance(expr, Call) and _INFIX.get(expr.function, ("", level))[1] < level
+    is_loose = isinstance(expr, Call) and _PRECEDENCE.get(Function.of(expr).infix, level) < level
     return ["(", expr, ")"] if is_loose else [expr]
 
 
 def _invocation(
     name: str, args: Sequence[Expr], options: Sequence[object] = ()
 ) -> list[Expr | str]:
-    given = [option for option in options[:_MAX_ITEMS] if option is not None]
-    items = [*args, *(item if isinstance(item, Expr) else repr(item) for item in given)]
+    items: list[Expr | str] = [*args]
+    for field, option in zip_longest(getattr(options, "_fields", ()), options[:_MAX_ITEMS]):
+        if option is True:
+            items.append(field or "True")
+        elif option is not None and option is not False and option != ():
+            items.append(option if isinstance(option, Expr) else repr(option))
     parts: list[Expr | str] = []
     for item in items:
         parts += [", ", item]

@@ -69,7 +69,7 @@ class Expr(Node):
     @_from_args
     def can_raise(self) -> bool:
         """Whether some input could make this raise or warn, judging by types alone."""
-        fallible = isinstance(self, Call | Aggregate | WindowCall) and self.fallible
+        fallible = isinstance(self, FunctionCall) and self.fallible
         return fallible or any(arg.can_raise for arg in self.args)
 
 
@@ -92,12 +92,17 @@ class Literal(Expr):
 
 
 @node
-class Call(Expr):
-    """A scalar function of `args`. `options` are plain values fixed when the query is built."""
+class FunctionCall(Expr):
+    """A call of the registered `function`. `options` are constants, in the type that it defines."""
 
     function: str
-    options: tuple[Any, ...] = ()
+    options: Any = ()
     fallible: bool = False
+
+
+@node
+class Call(FunctionCall):
+    """A scalar function of `args`."""
 
 
 @node
@@ -114,15 +119,11 @@ class Case(Expr):
 
 
 @node
-class Aggregate(Expr):
+class Aggregate(FunctionCall):
     """A reduction of `inputs` over the rows of a group for which `where`, the last arg, is true.
 
     Outside a group-by the group is the whole frame, and every row gets the result.
     """
-
-    function: str
-    options: tuple[Any, ...] = ()
-    fallible: bool = False
 
     @property
     def inputs(self) -> tuple[Expr, ...]:
@@ -134,15 +135,11 @@ class Aggregate(Expr):
 
 
 @node
-class WindowCall(Expr):
+class WindowCall(FunctionCall):
     """A function of a group's rows in their order, with a value for each: a scan, a shift, a rank.
 
     Outside an `Over` or a group-by the group is the whole frame.
     """
-
-    function: str
-    options: tuple[Any, ...] = ()
-    fallible: bool = False
 
 
 class Direction(NamedTuple):
@@ -244,10 +241,3 @@ def transform(root: Expr, rewrite: Callable[[Expr], Expr | None]) -> Expr:
 def substitute(root: Expr, columns: Mapping[str, Expr]) -> Expr:
     """Put expressions in place of the named columns."""
     return transform(root, lambda e: columns.get(e.name) if isinstance(e, Column) else None)
-
-
-def conjuncts(predicate: Expr) -> list[Expr]:
-    """The terms of a chain of ANDs, left to right."""
-    if isinstance(predicate, Call) and predicate.function == "and" and predicate.dtype == Boolean:
-        return [term for arg in predicate.args for term in conjuncts(arg)]
-    return [] if predicate == TRUE else [predicate]

@@ -4,85 +4,27 @@ from __future__ import annotations
 
 import datetime as dt
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
 
 from planner.ir.constants import python_value
-from planner.ir.display import show, show_name
-from planner.ir.expr import Aggregate, Call, Column, Expr, Literal, Over, WindowCall
+from planner.ir.display import show
+from planner.ir.expr import Column, Expr, FunctionCall, Literal
+from planner.ir.function import Function
 from planner.ir.helper_names import is_helper, user_columns
 from planner.ir.types import Datetime
 from planner.ir.zones import find_zone
 
-_AS_NAMED = (
-    *("cast", "abs", "pow", "round", "floor", "ceil", "sum", "product", "cum_sum", "cum_prod"),
-    *("rolling_sum", "rolling_mean", "rolling_min", "rolling_max", "rolling_var", "rolling_std"),
-)
-# A function that is missing here goes unnamed, which is better than by an internal name.
-_OPERATIONS = {
-    **{name: name for name in _AS_NAMED},
-    **dict.fromkeys(("add", "add_days", "add_months"), "addition"),
-    **dict.fromkeys(("truediv", "floordiv", "trunc_div"), "division"),
-    **dict.fromkeys(("mod", "trunc_mod"), "remainder"),
-    **dict.fromkeys(("from_text", "rounded_from_text", "to_text", "to_enum"), "cast"),
-    "sub": "subtraction",
-    "mul": "multiplication",
-    "neg": "negation",
-    "checked_product": "product",
-    "make_date": "date",
-    "time_from_text": "parsing",
-    "list_get": "list.get",
-    "str_slice": "str.slice",
-    "regex_contains": "str.contains",
-    "regex_count": "str.count_matches",
-    "regex_find": "str.find",
-    "regex_extract": "str.extract",
-    "regex_replace": "str.replace",
-}
-_SQL_REGEX_OPERATIONS = {
-    "regex_contains": "regexp_matches",
-    "regex_extract": "regexp_extract",
-    "regex_replace": "regexp_replace",
-}
-_USER_CODE = ("udf", "accumulate", "recurrence")
 
-
-@dataclass(frozen=True)
-class Spelled:
-    """As a call's last option, the name that the user wrote for it."""
-
-    name: str
-
-    def __repr__(self) -> str:
-        return self.name
-
-
-def operation_of(expr: Call | Aggregate | WindowCall) -> str:
+def operation_of(expr: FunctionCall) -> str:
     """The name that the user knows the call by, if it has one."""
-    if expr.function in _USER_CODE:
-        names = ", ".join(map(show_name, user_columns(expr)))
-        return f"{expr.options[0].name}({names})"
-    if expr.function == "cast":
-        # A sum in parts is computed in a wider type, and overflows only in the cast back.
-        inner = expr.args[0].operand if isinstance(expr.args[0], Over) else expr.args[0]
-        if isinstance(inner, Aggregate | WindowCall) and _reads_helpers(inner):
-            return operation_of(inner)
-    return operation_name(expr.function, expr.options)
+    label = Function.of(expr).label
+    return label if isinstance(label, str) else label(expr)
 
 
-def operation_name(function: str, options: tuple[Any, ...]) -> str:
-    if options and isinstance(options[-1], Spelled):
-        return options[-1].name
-    # Only SQL gives a pattern as a plain string.
-    if function in _SQL_REGEX_OPERATIONS and isinstance(options[0], str):
-        return _SQL_REGEX_OPERATIONS[function]
-    return _OPERATIONS.get(function, "")
-
-
-def subject_of(expr: Call | Aggregate | WindowCall) -> str:
+def subject_of(expr: FunctionCall) -> str:
     """The operation with its columns, as in "sum of column 'price'"."""
     operation, columns = operation_of(expr), show_columns(expr)
-    if expr.function in _USER_CODE or not (operation and columns):
+    # A UDF's label, such as "f(price)", lists its columns already.
+    if operation.endswith(")") or not (operation and columns):
         return operation or columns
     return f"{operation} of {columns}"
 
@@ -122,7 +64,3 @@ def _show_datetime(time: dt.datetime, dtype: Datetime, ticks: int) -> str:
 def show_columns(expr: Expr) -> str:
     names = list(map(repr, user_columns(expr)))
     return f"column{'s' * (len(names) > 1)} {listed(names)}" if names else ""
-
-
-def _reads_helpers(expr: Expr) -> bool:
-    return any(map(is_helper, expr.columns))

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from planner.functions.registry import SCALAR_FUNCTIONS
+from planner.functions.registry import ScalarFunction
 from planner.functions.scalar.logic import choose
 from planner.ir.expr import Call, Case, Column, Expr, Literal
-from planner.ir.types import Boolean, List
+from planner.ir.types import List
 from planner.lowering.host_calls import on_target
 from planner.lowering.pipeline import PipelineBuilder, PipelineCallContext
 from planner.physical.operand import Operand, of_literal
@@ -51,13 +51,14 @@ def _case(stream: PipelineBuilder, expr: Case, guard: Value) -> Operand:
 
 
 def _call(stream: PipelineBuilder, expr: Call, guard: Value) -> Operand:
-    function = SCALAR_FUNCTIONS[expr.function]
+    function = ScalarFunction.of(expr)
     operands, reached = [], guard
     for arg in expr.args:
         operand = evaluate(stream, arg, reached)
         if isinstance(arg.dtype, List):
             operand = on_target(stream.steps, operand)
-        reached = all_of(reached, _undecided(expr, operand))
+        if function.short_circuits:
+            reached = all_of(reached, negation(function.short_circuits(operand)))
         operands.append(operand if function.reads_codes else operand.decoded())
     valid = all_of(*(operand.valid for operand in operands)) if function.propagates_nulls else YES
     ctx = PipelineCallContext(stream, expr, all_of(guard, valid), operands=operands)
@@ -65,12 +66,3 @@ def _call(stream: PipelineBuilder, expr: Call, guard: Value) -> Operand:
     if result.valid != valid:
         result = result.only_where(valid)
     return replace(result, dtype=expr.dtype, origin=None, template=None)
-
-
-def _undecided(expr: Call, operand: Operand) -> Value:
-    """Whether a row goes on to the call's later arguments after this one."""
-    if expr.function == "coalesce":
-        return negation(operand.valid)
-    if expr.dtype == Boolean and expr.function in ("and", "or"):
-        return negation(operand.is_false if expr.function == "and" else operand.is_true)
-    return YES

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import reduce, singledispatch
 
 from planner.ir.display import show
-from planner.ir.expr import Aggregate, Column, Expr, Over, conjuncts
+from planner.ir.expr import Aggregate, Column, Expr, Over
 from planner.ir.helper_names import stem_of
 from planner.ir.machine import HOST, INT64, TEXT, narrowest_storage
 from planner.ir.plan import (
@@ -30,6 +30,7 @@ from planner.ir.plan import (
     Spool,
     unused_name,
 )
+from planner.ir.predicates import conjuncts
 from planner.ir.source import Layout, StoredSource
 from planner.ir.types import Bounds, List, String
 from planner.lowering.builder import ProgramBuilder

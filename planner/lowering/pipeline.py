@@ -164,7 +164,7 @@ class PipelineCallContext:
         return self.expr.dtype
 
     @property
-    def options(self) -> tuple[Any, ...]:
+    def options(self) -> Any:
         return self.expr.options
 
     def fail_if(

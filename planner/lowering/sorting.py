@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from planner.functions.checked_int import whole
+from planner.functions.checked_int import as_int
 from planner.ir.machine import BOOLEAN, INT32, INT64, UINT8, UINT16, UINT32, UINT64, VOID, Machine
 from planner.ir.plan import Sort
 from planner.ir.types import Float64, Int64
@@ -125,7 +125,7 @@ def _keep_contenders(
             break
         if len(form.sizes) > 1:
             # Such bounds are mostly far too wide, and the top bits then tell no rows apart.
-            rounded = Operand(Float64, whole(form.model).as_float(), form.model.valid)
+            rounded = Operand(Float64, as_int(form.model).as_float(), form.model.valid)
             leading[-1] = replace(form, model=rounded)
             break
     word = NormalizedKey(leading).words([form.model for form in leading])[0]

@@ -12,7 +12,7 @@ from planner.functions import call
 from planner.ir.constants import unit_of
 from planner.ir.expr import TRUE, Call, Column, Expr, Literal, Scalar
 from planner.ir.plan import Filter, Join, Plan, Scan, Slice, walk_plan
-from planner.ir.predicates import MIRRORED_TESTS
+from planner.ir.predicates import Op, constant_comparison
 from planner.ir.source import Source
 from planner.ir.types import Boolean, DataType, Float, Float64, Integer, String
 from planner.optimizer.driver import apply_rules, at_each, whole_plan
@@ -25,7 +25,6 @@ _RULES = (
     at_each(Slice, push_down_slice),
     whole_plan(push_down_filters, concerns=(Filter, Join)),
 )
-_MIRRORED = {"eq": "eq", "ne": "ne", **MIRRORED_TESTS}
 
 
 class WantedRows(NamedTuple):
@@ -65,21 +64,18 @@ def may_hold(predicate: Expr, zone_maps: Summaries) -> bool:
             return bool(value)
         case Column():
             return _may_compare("eq", predicate, Literal(Boolean, True), zone_maps)
-        case Call(function="not", args=(Column() as flag,)):
+        case Call(function=Op.NOT, args=(Column() as flag,)):
             return _may_compare("eq", flag, Literal(Boolean, False), zone_maps)
-        case Call(function="and" | "or" as function, args=terms):
-            return (all if function == "and" else any)(may_hold(t, zone_maps) for t in terms)
-        case Call(function="is_null", args=(Column(name=name),)):
+        case Call(function=Op.AND | Op.OR as function, args=terms):
+            return (all if function == Op.AND else any)(may_hold(t, zone_maps) for t in terms)
+        case Call(function=Op.IS_NULL, args=(Column(name=name),)):
             return zone_maps(name).has_nulls
-        case Call(function="is_not_null", args=(Column(name=name),)):
+        case Call(function=Op.IS_NOT_NULL, args=(Column(name=name),)):
             return zone_maps(name).has_values
-        case Call(function="is_in", args=(operand,), options=items):
+        case Call(function=Op.IS_IN, args=(operand,), options=items):
             return any(_may_compare("eq", operand, item, zone_maps) for item in items)
-        case Call(function=name, args=(operand, Literal() as constant)) if name in _MIRRORED:
-            return _may_compare(name, operand, constant, zone_maps)
-        case Call(function=name, args=(Literal() as constant, operand)) if name in _MIRRORED:
-            return _may_compare(_MIRRORED[name], operand, constant, zone_maps)
-    return True
+    comparison = constant_comparison(predicate)
+    return comparison is None or _may_compare(*comparison, zone_maps)
 
 
 def wanted_by(parent: Plan | None) -> WantedRows:
@@ -127,7 +123,7 @@ def _zone_map_of(operand: Expr, zone_maps: Summaries) -> Summary:
     match operand:
         case Column(name=name):
             return zone_maps(name)
-        case Call(function="cast", args=(Column(dtype=Integer() | Float(), name=name),)):
+        case Call(function=Op.CAST, args=(Column(dtype=Integer() | Float(), name=name),)):
             zone_map = zone_maps(name)
             if operand.dtype == Float64:
                 # Rounding is monotonic, so the cast bounds still bound the cast values.

@@ -17,7 +17,7 @@ from planner.bind.checks import (
 )
 from planner.bind.relations.columns import USE_ALIAS
 from planner.errors import InvalidOperationError, SchemaError
-from planner.functions import aggregate, call, cast, ordered
+from planner.functions import aggregate, call, cast, window_call
 from planner.ir.display import show
 from planner.ir.expr import Expr, Named
 from planner.ir.plan import COEFFICIENT_COLUMNS, FIT_COLUMNS, Plan, Regression
@@ -99,7 +99,7 @@ def window_coefficients(
             f"rolling_ols: window_size={window_size} must be at least 1, and at least min_samples."
         )
     return [
-        ordered(WINDOW_COEFFICIENT, *variables, options=(model, window_size, min_samples, term))
+        window_call(WINDOW_COEFFICIENT, *variables, options=(model, window_size, min_samples, term))
         for term in range(len(model.terms))
     ]
 

@@ -1,19 +1,21 @@
 """One coefficient of a least-squares fit, over a row's group or over its window.
 
-Both take the regressors and then the response, all Float64. Their options end with the term's
-number, and calls that differ only in that share one fit.
+Both take the regressors and then the response, all Float64. Calls that differ only in the term
+share one fit.
 """
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
-from planner.functions.aggregates.registry import AGGREGATES, AggregateFunction
+from planner.functions.aggregates.registry import AggregateFunction, aggregate
 from planner.functions.scaling import is_extreme
 from planner.functions.windows.frames import Frames, WindowFrame
 from planner.functions.windows.range_frames import Offset
-from planner.functions.windows.registry import WindowContext, of_one, window_function
+from planner.functions.windows.registry import WindowContext, WindowFunction, of_one
+from planner.ir.expr import Window, WindowCall
 from planner.ir.machine import BOOLEAN, FLOAT64, INT64
 from planner.ir.types import Float64
 from planner.physical import values
@@ -37,15 +39,44 @@ _rolling = kernels.regression.rolling
 GROUP_COEFFICIENT, WINDOW_COEFFICIENT = "ols", "rolling_ols"
 _PLAIN_WINDOWS = "sums about zero suit every window of a fit"
 
+
+class FitOptions(NamedTuple):
+    model: Model
+    term: int | None = None
+
+
+class RollingFitOptions(NamedTuple):
+    model: Model
+    window_size: int | None
+    min_samples: int
+    term: int
+
+
 # Any weights follow the response. No accumulators give this: see `lowering.regression_groups`.
-AGGREGATES[GROUP_COEFFICIENT] = AggregateFunction(lambda _: Float64)
+AggregateFunction(
+    GROUP_COEFFICIENT,
+    lambda _: Float64,
+    options=FitOptions,
+    decompose=lambda node, keys: aggregate("first", Window(keys).around(node)),
+)
 
 
-@window_function(WINDOW_COEFFICIENT, of_one(lambda _: Float64), can_raise=lambda _: True)
+def _frame_of(node: WindowCall) -> WindowFrame | None:
+    window_size = node.options.window_size
+    return None if window_size is None else WindowFrame(Offset(1 - window_size), Offset(0))
+
+
+@WindowFunction(
+    WINDOW_COEFFICIENT,
+    of_one(lambda _: Float64),
+    can_raise=lambda _: True,
+    frame=_frame_of,
+    options=RollingFitOptions,
+)
 def _window_coefficient(ctx: WindowContext, *variables: Operand) -> Operand:
     model, window_size, min_samples, term = ctx.options
     estimates = ctx.fit_windows(model, window_size, min_samples, variables)
-    ctx.once(ctx.options[:-1], lambda: _check_windows(ctx, variables))
+    ctx.once((model, window_size, min_samples), lambda: _check_windows(ctx, variables))
     return estimate_of(estimates, model, ctx.place, term)
 
 

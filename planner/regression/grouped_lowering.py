@@ -32,7 +32,7 @@ from planner.physical.values import (
     compare,
     load,
 )
-from planner.regression.functions import GROUP_COEFFICIENT, are_numbers, estimate_of
+from planner.regression.functions import FitOptions, are_numbers, estimate_of
 from planner.regression.model import Model
 
 _ONE = Constant(INT64, 1)
@@ -107,7 +107,7 @@ def fit_groups(
 
 
 def is_coefficient(window: Over) -> bool:
-    return isinstance(window.operand, Aggregate) and window.operand.function == GROUP_COEFFICIENT
+    return isinstance(window.operand, Aggregate) and isinstance(window.operand.options, FitOptions)
 
 
 def read_coefficients(
@@ -122,9 +122,9 @@ def read_coefficients(
         call = window.operand
         assert isinstance(call, Aggregate)
         model, term = call.options
-        fits.setdefault(replace(call, options=(model,)), {})[window] = term
+        fits.setdefault(replace(call, options=FitOptions(model)), {})[window] = term
     for call, terms in fits.items():
-        (model,), estimates = call.options, working_buffer(FLOAT64)
+        model, estimates = call.options.model, working_buffer(FLOAT64)
         where = evaluate(rows, call.where).is_true
         variables = [evaluate(rows, expr, where) for expr in call.inputs]
         variables[0] = variables[0].only_where(where)

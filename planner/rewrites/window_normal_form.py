@@ -8,9 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from planner.functions import aggregate, ordered
-from planner.functions.aggregates.registry import AGGREGATES
-from planner.functions.aggregates.row_selection import at_end_of, at_extreme, position_among
+from planner.functions.aggregates.registry import AggregateFunction
 from planner.ir.expr import (
     Aggregate,
     Call,
@@ -58,21 +56,11 @@ def normalise(root: Expr, keys: tuple[Expr, ...] = ()) -> Expr:
         return window.around(expr.operand.with_args(args))
 
     def visit_aggregate(expr: Aggregate, window: Window) -> Expr:
-        groups = Window(window.keys)
-        if window.order and expr.function in ("first", "last"):
-            return visit(at_end_of(expr, window.order), groups)
-        if window.order and expr.function in ("arg_min", "arg_max"):
-            position = window.around(position_among(expr.where))
-            return visit(aggregate("min", position, where=at_extreme(expr)), groups)
-        if window.order and expr.function == "implode":
-            keys, directions = zip(*window.order, strict=True)
-            args = (
-                arg if arg.is_scalar else ordered("sort_by", arg, *keys, options=directions)
-                for arg in expr.args
-            )
-            return visit(expr.with_args(tuple(args)), groups)
-        if expand := AGGREGATES[expr.function].expand:
-            return visit(expand(expr, window.keys), groups)
+        groups, function = Window(window.keys), AggregateFunction.of(expr)
+        if window.order and function.with_order:
+            return visit(function.with_order(expr, window), groups)
+        if function.expand:
+            return visit(function.expand(expr, window.keys), groups)
         return groups.around(expr)
 
     return visit(root, Window(keys))

@@ -12,9 +12,10 @@ from typing import Any
 
 from planner.bind.checks import as_condition, non_negative, require_all_rows, require_key
 from planner.errors import InvalidOperationError
-from planner.functions import aggregate, call, case, conjunction, cumulative, literal, ordered
-from planner.functions.aggregates.registry import both
+from planner.functions import aggregate, call, case, conjunction, cumulative, literal, window_call
+from planner.functions.aggregates.registry import AggregateFunction, both
 from planner.functions.aggregates.row_selection import at_end_of, position_among
+from planner.functions.windows.registry import WindowFunction
 from planner.ir.display import show
 from planner.ir.expr import (
     TRUE,
@@ -84,7 +85,11 @@ def reduction(name: str, *inputs: Expr, options: tuple[Any, ...] = ()) -> Expr:
     values, predicate = split_filter(name, inputs)
     if predicate is TRUE:
         _require_many_rows(name, x := values[0])
-        if name in ("first", "last") and isinstance(x, WindowCall) and x.function == "sort_by":
+        if (
+            isinstance(x, WindowCall)
+            and WindowFunction.of(x).sorts
+            and AggregateFunction.named(name).end
+        ):
             end = aggregate(name, x.args[0])
             assert isinstance(end, Aggregate)
             return at_end_of(end, list(zip(x.args[1:], x.options, strict=True)))
@@ -102,9 +107,9 @@ def running(name: str, operand: Expr, reverse: bool = False) -> Expr:
 
 
 def in_order(operation: str, function: Callable[..., Expr], *args: Expr) -> Expr:
-    """An ordered `function` of arguments that may be filtered. The first must be a column.
+    """A window `function` of arguments that may be filtered. The first must be a column.
 
-    `function` gives an `WindowCall` node, alone or in an `Over` that refines its window.
+    `function` gives a `WindowCall` node, alone or in an `Over` that refines its window.
     """
     values, predicate = split_filter(operation, args)
     if predicate is TRUE:
@@ -149,7 +154,7 @@ def is_repeated(*keys: Expr) -> Expr:
 
 def is_outermost(key: Expr, *, last: bool) -> Expr:
     """Whether this is the group's first or last row that has its value of `key`."""
-    others = ordered("rows_after" if last else "rows_before")
+    others = window_call("rows_after" if last else "rows_before")
     operation = "is_last_distinct" if last else "is_first_distinct"
     return call("eq", _among_equals(operation, others, [key]), literal(0))
 
@@ -159,7 +164,7 @@ def distinct(x: Expr) -> Expr:
     (value,), where = split_filter("unique", (x,))
     _require_many_rows("unique", value)
     keys = [value] if where == TRUE else [case([(where, value)], None), where]
-    is_first = call("eq", _among_equals("unique", ordered("rows_before"), keys), literal(0))
+    is_first = call("eq", _among_equals("unique", window_call("rows_before"), keys), literal(0))
     return kept_where(value, both(where, is_first))
 
 

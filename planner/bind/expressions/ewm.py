@@ -10,7 +10,7 @@ from numbers import Real
 from planner.bind.expressions.aggregates import in_order
 from planner.bind.expressions.rolling import sorted_by, ticks_of
 from planner.errors import InvalidOperationError
-from planner.functions import ordered
+from planner.functions import window_call
 from planner.functions.windows.ewm import Weighting
 from planner.ir.durations import Span, parse_span
 from planner.ir.expr import Expr
@@ -47,9 +47,9 @@ def half_life_span(half_life: object) -> Span:
 
 
 def by_rows(name: str, weighting: Weighting, x: Expr) -> Expr:
-    return in_order(name, partial(ordered, name, options=(weighting,)), x)
+    return in_order(name, partial(window_call, name, options=weighting), x)
 
 
 def by_value(half_life: Span, x: Expr, by: Expr) -> Expr:
     ticks = float(ticks_of("ewm_mean_by", "half_life", half_life, by))
-    return sorted_by("ewm_mean_by", partial(ordered, "ewm_mean_by", options=(ticks,)), x, by)
+    return sorted_by("ewm_mean_by", partial(window_call, "ewm_mean_by", options=(ticks,)), x, by)

@@ -9,7 +9,7 @@ from planner.bind.checks import non_negative, require_all_rows, whole_number
 from planner.bind.expressions.aggregates import in_order, kept_where, row_wise, split_filter
 from planner.bind.relations.rows import Flags, directions_for, require_sort_keys
 from planner.errors import InvalidOperationError, SchemaError
-from planner.functions import aggregate, call, case, cast, literal, ordered
+from planner.functions import aggregate, call, case, cast, literal, window_call
 from planner.functions.aggregates.row_selection import value_at
 from planner.functions.scalar.require import require
 from planner.functions.windows import ranking
@@ -36,14 +36,14 @@ _SIGNED: dict[DataType, DataType] = {UInt8: Int16, UInt16: Int32, UInt32: Int64,
 
 
 def function_of(name: str, *args: Expr, options: tuple[object, ...] = ()) -> Expr:
-    return in_order(name, partial(ordered, name, options=options), *args)
+    return in_order(name, partial(window_call, name, options=options), *args)
 
 
 def shift(x: Expr, *fill: Expr, n: int, operation: str = "shift") -> Expr:
     for value in fill:
         _require_single(operation, "fill_value", value)
     options = (whole_number(operation, "n", n),)
-    return in_order(operation, partial(ordered, "shift", options=options), x, *fill)
+    return in_order(operation, partial(window_call, "shift", options=options), x, *fill)
 
 
 def diff(x: Expr, n: int) -> Expr:
@@ -89,7 +89,7 @@ def interpolate(x: Expr) -> Expr:
     if not x.dtype.is_numeric():
         raise SchemaError(f"interpolate: {show(x)} is {x.dtype}. Cast it to a number.")
     value = x if isinstance(x.dtype, Float | Decimal) else cast(x, Float64)
-    here = ordered("rows_before")
+    here = window_call("rows_before")
     known = case([(call("is_not_null", x), here)], None)
     (low, high), (start, end) = (
         [function_of(fill, each) for fill in ("forward_fill", "backward_fill")]
@@ -133,7 +133,7 @@ def int_range(start: Expr, end: Expr, step: int, dtype: DataType) -> Expr:
         _require_whole("int_range", "a bound", bound)
     if not whole_number("int_range", "step", step) or not isinstance(dtype, Integer):
         raise InvalidOperationError("int_range: give a step other than 0 and an integer type.")
-    index, rows = ordered("rows_before"), aggregate("len")
+    index, rows = window_call("rows_before"), aggregate("len")
     if (start, end, step) == (literal(0), rows, 1):
         return cast(index, dtype)
     start, end, stride = cast(start, Int64), cast(end, Int64), literal(step)

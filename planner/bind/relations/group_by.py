@@ -10,7 +10,7 @@ from planner.bind.expressions.aggregates import confined, reduction
 from planner.bind.relations.columns import USE_ALIAS, project
 from planner.bind.relations.histogram import histogram
 from planner.errors import InvalidOperationError
-from planner.functions import aggregate, call, literal, ordered
+from planner.functions import aggregate, call, literal, window_call
 from planner.ir.expr import Expr, Named, RowIndex, Window
 from planner.ir.plan import Filter, GroupBy, Plan, Project, Sort, SortKey, unused_name
 
@@ -47,7 +47,7 @@ def end_rows(plan: Plan, keys: Named, n: int, maintain_order: bool, *, last: boo
     others = tuple(pair for pair in plan.all_columns if pair[0] not in dict(keys))
     rows = project(plan, keys + others)
     window, outputs = Window(tuple(rows.column(name) for name, _ in keys)), rows.all_columns
-    is_kept = call("lt", window.around(ordered("rows_after" if last else "rows_before")), count)
+    is_kept = call("lt", window.around(window_call("rows_after" if last else "rows_before")), count)
     if not maintain_order:
         return Filter(rows, is_kept)
     name = unused_name("first_row", rows.schema)

@@ -16,6 +16,7 @@ from planner.bind.relations.group_by import group_by
 from planner.bind.relations.rows import filter_rows
 from planner.errors import InvalidOperationError, SchemaError
 from planner.functions import aggregate, call, cast, literal
+from planner.functions.aggregates.registry import AggregateFunction
 from planner.functions.aggregates.row_selection import at_end_of
 from planner.functions.scalar.require import require
 from planner.functions.scalar.temporal.zones import local_time, without_zone, zone_of
@@ -292,14 +293,14 @@ def _needs_sorted_rows(result: Expr) -> bool:
         if isinstance(part, Over):
             return any(map(_is_end, walk(part)))
         if isinstance(part, Aggregate):
-            return part.function in ("arg_min", "arg_max", "implode")
+            return bool(AggregateFunction.of(part).with_order) and not _is_end(part)
         return isinstance(part, WindowCall)
 
     return not result.is_scalar or any(map(reads_order, walk(result)))
 
 
 def _is_end(expr: Expr) -> bool:
-    return isinstance(expr, Aggregate) and expr.function in ("first", "last")
+    return isinstance(expr, Aggregate) and AggregateFunction.of(expr).end is not None
 
 
 def _ends_by(time: Expr, result: Expr) -> Expr:
@@ -309,7 +310,9 @@ def _ends_by(time: Expr, result: Expr) -> Expr:
         if not (isinstance(part, Aggregate) and _is_end(part)):
             return None
         # No time is null. With nulls at the far end, the pick does not look for any.
-        return at_end_of(part, [(time, Direction(nulls_last=part.function == "first"))])
+        return at_end_of(
+            part, [(time, Direction(nulls_last=AggregateFunction.of(part).end == "first"))]
+        )
 
     return transform(result, rewrite)
 

@@ -1,11 +1,11 @@
-"""Variance and its kin.
+"""Variance, covariance, correlation and skewness, by the shifted-data algorithm.
 
 Each sums powers of a value's distance from a pivot, one of the group's own values. That takes one
-pass and plain additions, and a large common offset costs no digits. If the values prove extreme or
-the pivot an outlier, the query runs again with earlier passes that find a unit and the mean.
+pass and plain additions, and a large common offset causes no cancellation. If the values prove
+extreme or the pivot an outlier, the query reruns with earlier passes that find a unit and the mean.
 
-The same sums merge across parts of a group: the `moment` aggregate gives a part's, and `merged_var`
-and the like move each part's sums to one pivot and add them.
+The same sums merge across partitions: the `moment` aggregate gives one partition's, and
+`merged_var` and the like shift each partition's sums to one pivot and add them.
 """
 
 from __future__ import annotations
@@ -15,12 +15,19 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
-from planner.functions.aggregates.registry import AggregateContext, aggregate_function
+from planner.functions.aggregates.registry import (
+    AggregateContext,
+    AggregateFunction,
+    Partial,
+    aggregate,
+)
 from planner.functions.aggregates.sums import real_type
-from planner.functions.scalar.casts import as_float64, float_result
+from planner.functions.registry import Definition
+from planner.functions.scalar.casts import as_float64, cast, float_result
 from planner.functions.scaling import NO_UNIT, PLAIN_MOMENTS, is_extreme, unscaled
+from planner.ir.expr import Aggregate, Expr
 from planner.ir.machine import BOOLEAN, FLOAT64, INT64
 from planner.ir.types import Float64
 from planner.physical import values
@@ -44,12 +51,17 @@ class Unit:
 Field = Powers | int | Unit
 """A sum, the pivot of the input with that number, or a unit."""
 
-_FIELDS: dict[str, tuple[Field, ...]] = {}
+
+class MomentOptions(NamedTuple):
+    field: Field
 
 
-def moment_fields(function: str) -> tuple[Field, ...]:
-    """What `merged_<function>` takes of each part."""
-    return _FIELDS[function]
+class VarianceOptions(NamedTuple):
+    ddof: int = 1
+
+
+class SkewOptions(NamedTuple):
+    bias: bool = True
 
 
 def _alone(number: int, power: int) -> Powers:
@@ -59,7 +71,7 @@ def _alone(number: int, power: int) -> Powers:
 class _Moments:
     """Sums are in the inputs' units. `pivot` and `unit` are values of the rows."""
 
-    group: AggregateContext
+    ctx: AggregateContext
 
     @property
     def when(self) -> Value:
@@ -84,7 +96,7 @@ class _Moments:
 
     @property
     def is_scaled(self) -> bool:
-        return self.group.was_wrong(PLAIN_MOMENTS)
+        return self.ctx.was_wrong(PLAIN_MOMENTS)
 
     @property
     def count(self) -> Value:
@@ -95,24 +107,24 @@ class _Moments:
             return
         for number in range(inputs):
             is_extreme = values.all_of(self.when, self._needs_scaling(number))
-            self.group.guess(PLAIN_MOMENTS, wrong_at_row=is_extreme)
+            self.ctx.guess(PLAIN_MOMENTS, wrong_at_row=is_extreme)
             sums = (self.power_sum(*_alone(number, power)) for power in (1, 2))
             cancels = apply(_moments.has_outlying_pivot, BOOLEAN, self.count, *sums)
-            self.group.guess_of_result(PLAIN_MOMENTS, wrong_if=cancels)
+            self.ctx.guess_of_result(PLAIN_MOMENTS, wrong_if=cancels)
 
     def unit(self, number: int) -> Value:
         if not self.is_scaled:
             return NO_UNIT
         size = apply(_fixed_point.magnitude, INT64, self._size(number))
-        largest = self.group.earlier_pass().accumulate("largest", size, self.when)
+        largest = self.ctx.earlier_pass().accumulate("largest", size, self.when)
         return apply(_moments.unit_for, FLOAT64, _float_from(largest))
 
     def pivot(self, number: int) -> Value:
         value = self._value(number)
         if not self.is_scaled:
-            return self.group.pivot(value, self.when)
-        # One pass finds the range, and a second the mean as a whole number of steps across it.
-        second = self.group.earlier_pass()
+            return self.ctx.pivot(value, self.when)
+        # One pass finds the range, and a second the mean as an integer count of steps across it.
+        second = self.ctx.earlier_pass()
         first, key = (
             second.earlier_pass(),
             apply(_fixed_point.rising_key, INT64, value),
@@ -138,7 +150,7 @@ class _Moments:
         if isinstance(value, Constant):
             return value
         bits = apply(kernels.primitives.bits_of, INT64, value)
-        return _float_from(self.group.accumulate("largest", bits, self.when))
+        return _float_from(self.ctx.accumulate("largest", bits, self.when))
 
     def unscaled(self, value: Value, *numbers: int) -> Value:
         """`value`, which is in the product of one or two inputs' units."""
@@ -155,13 +167,13 @@ class _Moments:
         return apply(_moments.scatter, FLOAT64, *sums)
 
     def per_freedom(self, total: Value) -> tuple[Value, Value]:
-        freedom = binary("-", self.count, values.integer(self.group.options[0]))
+        freedom = binary("-", self.count, values.integer(self.ctx.options.ddof))
         return binary("/", total, freedom), compare(">", freedom, values.zero(FLOAT64))
 
 
 @dataclass
 class _OfRows(_Moments):
-    group: AggregateContext
+    ctx: AggregateContext
     inputs: tuple[Operand, ...]
 
     @property
@@ -170,11 +182,11 @@ class _OfRows(_Moments):
 
     def power_sum(self, *powers: int) -> Value:
         if not any(powers):
-            return convert(self.group.count(self.when), FLOAT64)
+            return convert(self.ctx.count(self.when), FLOAT64)
         distances = [
             self.distance(number) for number, power in enumerate(powers) for _ in range(power)
         ]
-        return self.group.accumulate("add", _product(distances), self.when)
+        return self.ctx.accumulate("add", _product(distances), self.when)
 
     def _value(self, number: int) -> Value:
         return as_float64(self.inputs[number])
@@ -190,8 +202,8 @@ class _OfRows(_Moments):
 
 
 @dataclass
-class _OfParts(_Moments):
-    group: AggregateContext
+class _OfPartitions(_Moments):
+    ctx: AggregateContext
     fields: dict[Field, Value]
 
     @property
@@ -199,7 +211,7 @@ class _OfParts(_Moments):
         return compare(">", self.fields[()], values.zero(FLOAT64))
 
     def power_sum(self, *powers: int) -> Value:
-        """A distance is the part's own plus the shift between pivots: the binomial theorem."""
+        """Binomial expansion: a distance is the partition's own plus the shift between pivots."""
         terms = []
         for own in product(*(range(power + 1) for power in powers)):
             factors = [self.fields[_trimmed(own)]]
@@ -212,7 +224,7 @@ class _OfParts(_Moments):
                 if taken < power:
                     factors += [self.distance(number)] * (power - taken)
             terms.append(_product(factors))
-        return self.group.accumulate("add", reduce(_plus, terms), self.when)
+        return self.ctx.accumulate("add", reduce(_plus, terms), self.when)
 
     def _value(self, number: int) -> Value:
         return self.fields[number]
@@ -249,9 +261,9 @@ def _plus(left: Value, right: Value) -> Value:
     return binary("+", left, right)
 
 
-@aggregate_function("moment", lambda _: Float64)
-def _moment(group: AggregateContext, *inputs: Operand) -> Operand:
-    (field,), moments = group.options, _OfRows(group, inputs)
+@AggregateFunction("moment", lambda _: Float64, options=MomentOptions)
+def _moment(ctx: AggregateContext[MomentOptions], *inputs: Operand) -> Operand:
+    field, moments = ctx.options.field, _OfRows(ctx, inputs)
     if isinstance(field, tuple):
         return Operand(Float64, moments.power_sum(*field))
     if isinstance(field, Unit):
@@ -263,22 +275,31 @@ def _moment(group: AggregateContext, *inputs: Operand) -> Operand:
 _Statistic = Callable[[_Moments], tuple[Value, Value]]
 
 
-def _statistic(name: str, *fields: Field, **details: Any) -> Callable[[_Statistic], None]:
-    def register(compute: _Statistic) -> None:
-        _FIELDS[name] = fields
+def _statistic(
+    name: str, *fields: Field, options: Any = Definition.options, **facts: Any
+) -> Callable[[_Statistic], None]:
+    """Define `name`, and its final phase `merged_<name>`, which reads each partition's `fields`."""
 
+    def merge(node: Aggregate, partial: Partial) -> Expr:
+        moments = (
+            aggregate("moment", *node.inputs, where=node.where, options=(f,)) for f in fields
+        )
+        merged = aggregate(f"merged_{name}", *map(partial, moments), options=node.options)
+        return cast(merged, node.dtype)
+
+    def register(compute: _Statistic) -> None:
         def result(moments: _Moments) -> Operand:
             moments.guess_plain(sum(isinstance(field, Unit) for field in fields))
-            return float_result(moments.group, *compute(moments))
+            return float_result(moments.ctx, *compute(moments))
 
-        @aggregate_function(name, real_type, **details)
-        def of_rows(group: AggregateContext, *inputs: Operand) -> Operand:
-            return result(_OfRows(group, inputs))
+        @AggregateFunction(name, real_type, options=options, merge=merge, **facts)
+        def of_rows(ctx: AggregateContext, *inputs: Operand) -> Operand:
+            return result(_OfRows(ctx, inputs))
 
-        @aggregate_function(f"merged_{name}", real_type, **details)
-        def of_parts(group: AggregateContext, *given: Operand) -> Operand:
+        @AggregateFunction(f"merged_{name}", real_type, options=options)
+        def of_partitions(ctx: AggregateContext, *given: Operand) -> Operand:
             named = dict(zip(fields, (each.value for each in given), strict=True))
-            return result(_OfParts(group, named))
+            return result(_OfPartitions(ctx, named))
 
     return register
 
@@ -287,34 +308,34 @@ _OF_ONE: tuple[Field, ...] = 0, Unit(0), (), (1,), (2,)
 _OF_TWO: tuple[Field, ...] = *_OF_ONE, 1, Unit(1), (0, 1), (0, 2), (1, 1)
 
 
-@_statistic("var", *_OF_ONE, defaults=(1,))
+@_statistic("var", *_OF_ONE, options=VarianceOptions, rolling="var", sql=("var_samp", "variance"))
 def _var(moments: _Moments) -> tuple[Value, Value]:
     variance, valid = moments.per_freedom(moments.spread(1))
     return moments.unscaled(variance, 0, 0), valid
 
 
-@_statistic("std", *_OF_ONE, defaults=(1,))
+@_statistic("std", *_OF_ONE, options=VarianceOptions, rolling="std", sql=("stddev_samp", "stddev"))
 def _std(moments: _Moments) -> tuple[Value, Value]:
     variance, valid = moments.per_freedom(moments.spread(1))
     return moments.unscaled(apply(_moments.deviation, FLOAT64, variance), 0), valid
 
 
-@_statistic("cov", *_OF_TWO, defaults=(1,))
+@_statistic("cov", *_OF_TWO, options=VarianceOptions, rolling="cov", sql=("covar_samp",), arity=2)
 def _cov(moments: _Moments) -> tuple[Value, Value]:
     covariance, valid = moments.per_freedom(moments.scatter())
     return moments.unscaled(covariance, 0, 1), valid
 
 
-@_statistic("corr", *_OF_TWO)
+@_statistic("corr", *_OF_TWO, rolling="corr")
 def _corr(moments: _Moments) -> tuple[Value, Value]:
     sums = moments.scatter(), moments.spread(1), moments.spread(0, 1)
     has_rows = compare(">", moments.count, values.zero(FLOAT64))
     return apply(_moments.correlation, FLOAT64, *sums), has_rows
 
 
-@_statistic("skew", *_OF_ONE, (3,), defaults=(True,))
+@_statistic("skew", *_OF_ONE, (3,), options=SkewOptions)
 def _skew(moments: _Moments) -> tuple[Value, Value]:
-    (biased,) = moments.group.options
+    biased = moments.ctx.options.bias
     sums = (moments.power_sum(power) for power in (1, 2, 3))
     skew = apply(_moments.skewness, FLOAT64, moments.count, *sums)
     if not biased:

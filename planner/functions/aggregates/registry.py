@@ -7,20 +7,20 @@ same definition serves a thread, a block and the whole table.
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, Protocol
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, Literal, Protocol
 
 from planner.errors import SchemaError
-from planner.functions.registry import CallContext, call
+from planner.functions.registry import CallContext, Definition, Options, call
 from planner.functions.scaling import Guesses
 from planner.ir.display import show
-from planner.ir.expr import TRUE, Aggregate, Expr
+from planner.ir.expr import TRUE, Aggregate, Expr, Window
 from planner.ir.types import Boolean, DataType, Null
 from planner.physical.operand import Operand
 from planner.physical.values import Value
 
 
-class AggregateContext(CallContext, Guesses, Protocol):
+class AggregateContext(CallContext[Options], Guesses, Protocol[Options]):
     """One aggregate's view of its group.
 
     Arguments are values of the input's rows, and only rows where `when` and the aggregate's own
@@ -72,34 +72,49 @@ ResultType = Callable[[DataType], DataType | None]
 """The result's type for the first input's, or None if that is not accepted."""
 
 
-@dataclass(frozen=True)
-class AggregateFunction:
+Partial = Callable[[Expr], Expr]
+"""Has each partition compute an aggregate, and gives the column of those partial results."""
+
+Rewrite = Callable[[Aggregate, tuple[Expr, ...]], Expr]
+"""Takes a call and the group's keys."""
+
+
+@dataclass
+class AggregateFunction(Definition):
     result_type: ResultType
-    lower: Callable[..., Operand] | None = None
-    """Takes a `AggregateContext` and an `Operand` for each input."""
-    expand: Callable[[Aggregate, tuple[Expr, ...]], Expr] | None = None
-    """In place of `lower`: the same in other aggregates, given the group's keys."""
-    defaults: tuple[Any, ...] = ()
+    _: KW_ONLY
     can_raise: Callable[[DataType], bool] = lambda _: False
     takes_opaque: bool = False
+    skips_nulls: bool = True
+    yields: Literal["count", "total", "value", "position", "list"] | None = None
+    """What kind of result it has: a `value` is one of its inputs. For estimates and rewrites."""
+    expand: Rewrite | None = None
+    """In place of a lowering: the same result from other aggregates."""
+    rollup: str = ""
+    """The aggregate that combines this one's partial results."""
+    merge: Callable[[Aggregate, Partial], Expr] | None = None
+    """Its final phase, where a `rollup` will not do or is exact only for Float64."""
+    decompose: Rewrite | None = None
+    """With neither of those: the same result from window functions and aggregates that merge."""
+    with_order: Callable[[Aggregate, Window], Expr] | None = None
+    """Its result if the group were in the window's order. Set exactly when row order matters."""
+    end: Literal["first", "last"] | None = None
+    """It fetches its input at this row of the group, by row number."""
+    rolling: str = ""
+    """The reduction of `windows.rolling.framed` that computes it over a SQL frame."""
+    running: Callable[[Expr], Expr] | None = None
+    """With no such reduction: a scan that serves a frame from UNBOUNDED PRECEDING."""
+    is_distinct: bool = False
+    """It counts each value once."""
 
-
-AGGREGATES: dict[str, AggregateFunction] = {}
-
-
-def aggregate_function(
-    name: str, result_type: ResultType, **details: Any
-) -> Callable[[Callable[..., Operand]], Callable[..., Operand]]:
-    def register(lower: Callable[..., Operand]) -> Callable[..., Operand]:
-        AGGREGATES[name] = AggregateFunction(result_type, lower, **details)
-        return lower
-
-    return register
+    @property
+    def is_mergeable(self) -> bool:
+        return bool(self.merge or self.rollup)
 
 
 def aggregate(name: str, *inputs: Expr, where: Expr = TRUE, options: tuple[Any, ...] = ()) -> Expr:
     """A type-checked aggregate."""
-    function = AGGREGATES[name]
+    function = AggregateFunction.named(name)
     if where.dtype not in (Boolean, Null):
         raise SchemaError(f"{name}: the filter {show(where)} is {where.dtype}, not Boolean.")
     for expr in inputs:
@@ -110,8 +125,13 @@ def aggregate(name: str, *inputs: Expr, where: Expr = TRUE, options: tuple[Any, 
             )
     dtype = function.result_type(inputs[0].dtype if inputs else Null)
     assert dtype is not None
-    options = options or function.defaults
+    options = function.options(*options)
     return Aggregate(dtype, name, options, function.can_raise(dtype), args=(*inputs, where))
+
+
+def with_filter_of(node: Aggregate, name: str, *inputs: Expr) -> Expr:
+    """Another aggregate of the rows that `node` reads."""
+    return aggregate(name, *inputs, where=node.where)
 
 
 def both(first: Expr, second: Expr) -> Expr:

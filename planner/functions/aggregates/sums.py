@@ -3,10 +3,25 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
-from planner.functions.aggregates.registry import AggregateContext, aggregate_function
-from planner.functions.registry import CallContext, returning_option, scalar_function
-from planner.functions.scalar.casts import as_float64, float_result
+from planner.functions.aggregates.registry import (
+    AggregateContext,
+    AggregateFunction,
+    Partial,
+    aggregate,
+    with_filter_of,
+)
+from planner.functions.literals import literal
+from planner.functions.registry import (
+    CallContext,
+    ResultOptions,
+    ScalarFunction,
+    as_requested,
+    call,
+)
+from planner.functions.scalar.casts import as_float64, cast, float_result
 from planner.functions.scalar.numeric.arithmetic import fit
 from planner.functions.scaling import (
     has_huge_values,
@@ -15,6 +30,8 @@ from planner.functions.scaling import (
     restored_sum,
     shrunk,
 )
+from planner.functions.windows.registry import window_call
+from planner.ir.expr import Aggregate, Expr
 from planner.ir.machine import FLOAT64, INT32, INT64, INT128
 from planner.ir.types import (
     Boolean,
@@ -71,7 +88,7 @@ def as_real(x: Operand) -> Value:
 
 
 def average(ctx: CallContext, x: Operand, value: Value, valid: Value) -> Operand:
-    """A float64 that lies among the values of `x`, as the site's type."""
+    """A float64 that lies among the values of `x`, as the call's result type."""
     if not ctx.dtype.is_temporal():
         return float_result(ctx, value, valid)
     if x.dtype == Date:
@@ -84,52 +101,61 @@ def total_bounds(x: Operand, rows: int) -> Bounds:
     return Bounds(min(0, x.range.low * rows), max(0, x.range.high * rows))
 
 
-def _counted(group: AggregateContext, when: Value) -> Operand:
-    return exact(Int64, group.count(when), Bounds(0, group.row_limit))
+def _counted(ctx: AggregateContext, when: Value) -> Operand:
+    return exact(Int64, ctx.count(when), Bounds(0, ctx.row_limit))
 
 
-@aggregate_function("len", lambda _: Int64, takes_opaque=True)
-def _len(group: AggregateContext, *_: Operand) -> Operand:
-    return _counted(group, YES)
+_counting = partial(
+    AggregateFunction, result_type=lambda _: Int64, takes_opaque=True, yields="count", rollup="sum"
+)
 
 
-@aggregate_function("count", lambda _: Int64, takes_opaque=True)
-def _count(group: AggregateContext, x: Operand) -> Operand:
-    return _counted(group, x.valid)
+@_counting("len", skips_nulls=False, rolling="count")
+def _len(ctx: AggregateContext, *_: Operand) -> Operand:
+    return _counted(ctx, YES)
 
 
-@aggregate_function("null_count", lambda _: Int64, takes_opaque=True)
-def _null_count(group: AggregateContext, x: Operand) -> Operand:
-    return _counted(group, values.negation(x.valid))
+@_counting("count", rolling="count")
+def _count(ctx: AggregateContext, x: Operand) -> Operand:
+    return _counted(ctx, x.valid)
 
 
-@aggregate_function("any", lambda dtype: Boolean if dtype == Boolean else None)
-def _any(group: AggregateContext, x: Operand) -> Operand:
-    return boolean(group.has_rows(x.is_true))
+@_counting("null_count", skips_nulls=False)
+def _null_count(ctx: AggregateContext, x: Operand) -> Operand:
+    return _counted(ctx, values.negation(x.valid))
 
 
-@aggregate_function("all", lambda dtype: Boolean if dtype == Boolean else None)
-def _all(group: AggregateContext, x: Operand) -> Operand:
-    return boolean(values.negation(group.has_rows(x.is_false)))
+def _boolean_type(dtype: DataType) -> DataType | None:
+    return Boolean if dtype == Boolean else None
 
 
-def _exact_total(group: AggregateContext, x: Operand) -> tuple[Value, Value | None]:
+@AggregateFunction("any", _boolean_type, rollup="any", rolling="max")
+def _any(ctx: AggregateContext, x: Operand) -> Operand:
+    return boolean(ctx.has_rows(x.is_true))
+
+
+@AggregateFunction("all", _boolean_type, rollup="all", rolling="least")
+def _all(ctx: AggregateContext, x: Operand) -> Operand:
+    return boolean(values.negation(ctx.has_rows(x.is_false)))
+
+
+def _exact_total(ctx: AggregateContext, x: Operand) -> tuple[Value, Value | None]:
     """The sum, and a float estimate of it if it could have wrapped around.
 
-    Wide values are cut into limbs so short that no limb's sum can overflow. That needs no carry,
+    Wide values are split into limbs so short that no limb's sum can overflow. That needs no carry,
     and gives the same total in any order.
     """
-    bounds = total_bounds(x, group.row_limit)
+    bounds = total_bounds(x, ctx.row_limit)
     if bounds.within(INT64.limits):
-        return group.accumulate("add", convert(x.value, INT64), x.valid), None
-    bits = 63 - group.row_limit.bit_length()
+        return ctx.accumulate("add", convert(x.value, INT64), x.valid), None
+    bits = 63 - ctx.row_limit.bit_length()
     shifts = range(0, x.range.magnitude.bit_length(), bits)
     total, estimate = values.zero(INT128), values.zero(FLOAT64)
     for shift in shifts:
         limb = convert(binary(">>", x.value, Constant(INT32, shift)), INT64)
         if shift != shifts[-1]:
             limb = binary("&", limb, Constant(INT64, (1 << bits) - 1))
-        part = group.accumulate("add", limb, x.valid)
+        part = ctx.accumulate("add", limb, x.valid)
         total = binary("+", total, binary("<<", convert(part, INT128), Constant(INT32, shift)))
         estimate = binary("+", estimate, binary("*", part, Constant(FLOAT64, 2.0**shift)))
     return total, None if bounds.within(INT128.limits) else estimate
@@ -140,69 +166,116 @@ def _exceeds(value: Value, limit: Value) -> Value:
     return values.any_of(compare(">", value, limit), compare(">", negated, limit))
 
 
-def _float_total(group: AggregateContext, x: Operand) -> Value:
-    return group.accumulate("add", as_float64(x), x.valid)
+def _float_total(ctx: AggregateContext, x: Operand) -> Value:
+    return ctx.accumulate("add", as_float64(x), x.valid)
 
 
-def _shrunk_total(group: AggregateContext, x: Operand) -> Value:
-    return group.accumulate("add", shrunk(x.value), x.valid)
+def _shrunk_total(ctx: AggregateContext, x: Operand) -> Value:
+    return ctx.accumulate("add", shrunk(x.value), x.valid)
 
 
-def _may_overflow(group: AggregateContext, x: Operand) -> bool:
+def _may_overflow(ctx: AggregateContext, x: Operand) -> bool:
     """Whether a sum of `x` needs a second one, of shrunk values. If not, that is a guess.
 
     Testing the totals costs the rows nothing. But a NaN in the data fails that test too, so the
     next attempt tests the values, which is still cheaper than a second sum.
     """
-    if group.was_wrong(_FINITE_TOTALS):
-        return has_huge_values(group, x)
+    if ctx.was_wrong(_FINITE_TOTALS):
+        return has_huge_values(ctx, x)
     if x.dtype == Float64:
-        is_lost = values.negation(is_finite(_float_total(group, x)))
-        group.guess_of_result(_FINITE_TOTALS, wrong_if=is_lost)
+        is_lost = values.negation(is_finite(_float_total(ctx, x)))
+        ctx.guess_of_result(_FINITE_TOTALS, wrong_if=is_lost)
     return False
 
 
-@aggregate_function("shrunk_sum", lambda _: Float64)
-def _shrunk_sum(group: AggregateContext, x: Operand) -> Operand:
-    """What a part of a group gives beside its sum, in case that or the merged one overflows."""
-    if _may_overflow(group, x):
-        return Operand(Float64, _shrunk_total(group, x))
-    return Operand(Float64, shrunk(_float_total(group, x)))
+@AggregateFunction("shrunk_sum", lambda _: Float64)
+def _shrunk_sum(ctx: AggregateContext, x: Operand) -> Operand:
+    """A partition's scaled-down sum: the fallback if its sum, or the merged one, overflows."""
+    if _may_overflow(ctx, x):
+        return Operand(Float64, _shrunk_total(ctx, x))
+    return Operand(Float64, shrunk(_float_total(ctx, x)))
 
 
-@aggregate_function("sum", sum_type, can_raise=DataType.is_exact)
-def _sum(group: AggregateContext, x: Operand) -> Operand:
+def widened(x: Expr) -> Expr:
+    """In a type in which a partial sum neither overflows nor rounds where the total would not."""
     if isinstance(x.dtype, Float):
-        total = _float_total(group, x)
-        if _may_overflow(group, x):
-            total = restored_sum(total, _shrunk_total(group, x))
-        return float_result(group, total)
-    total, estimate = _exact_total(group, x)
+        return cast(x, Float64)
+    if isinstance(x.dtype, Decimal):
+        return x
+    return cast(cast(x, Int64) if x.dtype.is_temporal() else x, Decimal())
+
+
+def narrowed(total: Expr, dtype: DataType) -> Expr:
+    """A sum of `widened` values, in the type that the sum was declared with."""
+    return cast(cast(total, Int64) if dtype.is_temporal() else total, dtype)
+
+
+def _merged_total(node: Aggregate, partial: Partial, function: str) -> Expr:
+    return aggregate("sum", partial(with_filter_of(node, function, widened(node.inputs[0]))))
+
+
+def _merge_sum(node: Aggregate, partial: Partial) -> Expr:
+    total = _merged_total(node, partial, "sum")
+    if node.inputs[0].dtype == Float64:
+        return call("restored_sum", total, _merged_total(node, partial, "shrunk_sum"))
+    return narrowed(total, node.dtype)
+
+
+@AggregateFunction(
+    "sum",
+    sum_type,
+    can_raise=DataType.is_exact,
+    label="sum",
+    yields="total",
+    rollup="sum",
+    merge=_merge_sum,
+    rolling="sum",
+)
+def _sum(ctx: AggregateContext, x: Operand) -> Operand:
+    if isinstance(x.dtype, Float):
+        total = _float_total(ctx, x)
+        if _may_overflow(ctx, x):
+            total = restored_sum(total, _shrunk_total(ctx, x))
+        return float_result(ctx, total)
+    total, estimate = _exact_total(ctx, x)
     if estimate is not None:
-        group.fail_if(_exceeds(estimate, _NEAR_INT128), f"the total overflows {group.dtype}")
-    return fit(group, total, total_bounds(x, group.row_limit).clamped(INT128.limits))
+        ctx.fail_if(_exceeds(estimate, _NEAR_INT128), f"the total overflows {ctx.dtype}")
+    return fit(ctx, total, total_bounds(x, ctx.row_limit).clamped(INT128.limits))
 
 
-def _float_mean(group: AggregateContext, x: Operand) -> Value:
-    count = group.count(x.valid)
-    mean = binary("/", _float_total(group, x), count)
-    if _may_overflow(group, x):
-        return restored_mean(mean, binary("/", _shrunk_total(group, x), count))
+def _float_mean(ctx: AggregateContext, x: Operand) -> Value:
+    count = ctx.count(x.valid)
+    mean = binary("/", _float_total(ctx, x), count)
+    if _may_overflow(ctx, x):
+        return restored_mean(mean, binary("/", _shrunk_total(ctx, x), count))
     return mean
 
 
-@aggregate_function("mean", average_type)
-def _mean(group: AggregateContext, x: Operand) -> Operand:
+def _merge_mean(node: Aggregate, partial: Partial) -> Expr:
+    (x,) = node.inputs
+    count = aggregate("sum", partial(with_filter_of(node, "count", x)))
+
+    def mean_by(function: str) -> Expr:
+        total = _merged_total(node, partial, function)
+        return call("mean_of_total", total, count, options=MeanOptions(x.dtype, node.dtype))
+
+    if x.dtype == Float64:
+        return call("restored_mean", mean_by("sum"), mean_by("shrunk_sum"))
+    return mean_by("sum")
+
+
+@AggregateFunction("mean", average_type, merge=_merge_mean, rolling="mean")
+def _mean(ctx: AggregateContext, x: Operand) -> Operand:
     if isinstance(x.dtype, Float):
-        return float_result(group, _float_mean(group, x), group.has_rows(x.valid))
-    whole, estimate = _exact_total(group, x)
-    bounds = total_bounds(x, group.row_limit).clamped(INT128.limits)
-    total = as_float64(exact(Decimal(scale=x.dtype.scale), whole, bounds))
+        return float_result(ctx, _float_mean(ctx, x), ctx.has_rows(x.valid))
+    digits, estimate = _exact_total(ctx, x)
+    bounds = total_bounds(x, ctx.row_limit).clamped(INT128.limits)
+    total = as_float64(exact(Decimal(scale=x.dtype.scale), digits, bounds))
     if estimate is not None:
         unit = Constant(FLOAT64, 10.0**x.dtype.scale)
         total = select(_exceeds(estimate, _NEAR_INT128), binary("/", estimate, unit), total)
-    mean = binary("/", total, group.count(x.valid))
-    return average(group, x, mean, group.has_rows(x.valid))
+    mean = binary("/", total, ctx.count(x.valid))
+    return average(ctx, x, mean, ctx.has_rows(x.valid))
 
 
 def checked_product(ctx: CallContext, wrapped: Value, estimate: Value) -> Operand:
@@ -220,30 +293,57 @@ def checked_product(ctx: CallContext, wrapped: Value, estimate: Value) -> Operan
     return result
 
 
-@aggregate_function("product", product_type, can_raise=DataType.is_exact)
-def _product(group: AggregateContext, x: Operand) -> Operand:
-    estimate = group.accumulate("multiply", as_float64(x), x.valid)
+def _merge_product(node: Aggregate, partial: Partial) -> Expr:
+    (x,) = node.inputs
+    estimate = aggregate("product", partial(with_filter_of(node, "product", cast(x, Float64))))
     if isinstance(x.dtype, Float):
-        return float_result(group, estimate)
-    wrapped = group.accumulate("multiply", convert(x.value, INT64), x.valid)
-    return checked_product(group, wrapped, estimate)
+        return cast(estimate, node.dtype)
+    # One partition's product may overflow, and yet be cancelled by a zero in another.
+    wrapped = aggregate("wrapped_product", partial(with_filter_of(node, "wrapped_product", x)))
+    return call("checked_product", wrapped, estimate, options=ResultOptions(node.dtype))
 
 
-@aggregate_function("wrapped_product", lambda _: Int64)
-def _wrapped_product(group: AggregateContext, x: Operand) -> Operand:
-    """The low 64 bits, which parts of a group can multiply out separately."""
-    wrapped = group.accumulate("multiply", convert(x.value, INT64), x.valid)
+@AggregateFunction(
+    "product",
+    product_type,
+    can_raise=DataType.is_exact,
+    label="product",
+    merge=_merge_product,
+    running=lambda x: window_call("cum_prod", call("coalesce", x, literal(1))),
+)
+def _product(ctx: AggregateContext, x: Operand) -> Operand:
+    estimate = ctx.accumulate("multiply", as_float64(x), x.valid)
+    if isinstance(x.dtype, Float):
+        return float_result(ctx, estimate)
+    wrapped = ctx.accumulate("multiply", convert(x.value, INT64), x.valid)
+    return checked_product(ctx, wrapped, estimate)
+
+
+@AggregateFunction("wrapped_product", lambda _: Int64)
+def _wrapped_product(ctx: AggregateContext, x: Operand) -> Operand:
+    """The low 64 bits, which merge across partitions by multiplication."""
+    wrapped = ctx.accumulate("multiply", convert(x.value, INT64), x.valid)
     return exact(Int64, wrapped, Int64.limits)
 
 
-@scalar_function("checked_product", returning_option(0), can_raise=lambda _: True)
+@ScalarFunction(
+    "checked_product",
+    as_requested,
+    options=ResultOptions,
+    can_raise=lambda _: True,
+    label="product",
+)
 def _checked_product(ctx: CallContext, wrapped: Operand, estimate: Operand) -> Operand:
     return checked_product(ctx, convert(wrapped.value, INT64), estimate.value)
 
 
-@scalar_function("mean_of_total", returning_option(1))
-def _mean_of_total(ctx: CallContext, total: Operand, count: Operand) -> Operand:
-    """The options are the type of the values that were summed, and the type of their mean."""
+class MeanOptions(NamedTuple):
+    summed: DataType
+    dtype: DataType
+
+
+@ScalarFunction("mean_of_total", as_requested, options=MeanOptions)
+def _mean_of_total(ctx: CallContext[MeanOptions], total: Operand, count: Operand) -> Operand:
     mean = binary("/", as_float64(total), as_float64(count))
     has_rows = compare(">", count.value, values.zero(INT32))
-    return average(ctx, replace(total, dtype=ctx.options[0]), mean, has_rows)
+    return average(ctx, replace(total, dtype=ctx.options.summed), mean, has_rows)

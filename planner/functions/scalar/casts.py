@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from planner.errors import InvalidOperationError
-from planner.functions.checked_int import CheckedInt, checked, whole
+from planner.functions.checked_int import CheckedInt, as_int, checked
 from planner.functions.failure import has_checks
-from planner.functions.literals import cast_literal, check_castable, is_utc
-from planner.functions.registry import CallContext, Typed, call, scalar_function
+from planner.functions.literals import CastOptions, cast_literal, check_castable, is_utc
+from planner.functions.registry import CallContext, ScalarFunction, Typed, call
 from planner.functions.scalar.enums import cast_with_enum
 from planner.ir.constants import cast_factor, cast_rounding, converted
 from planner.ir.display import show
-from planner.ir.expr import Call, Expr, Literal, Scalar
+from planner.ir.expr import Aggregate, Call, Expr, Literal, Over, Scalar, WindowCall
+from planner.ir.helper_names import is_helper
 from planner.ir.machine import FLOAT64, INT128, float_machine
+from planner.ir.messages import operation_of
 from planner.ir.types import Boolean, DataType, Enum, Float, Null, String
 from planner.physical import values
 from planner.physical.device import kernels
@@ -45,7 +45,7 @@ def cast(expr: Expr, dtype: DataType, *, strict: bool = True) -> Expr:
                 ) from None
     if expr.dtype == dtype:
         return expr
-    return call(function, expr, options=(dtype, strict))
+    return call(function, expr, options=CastOptions(dtype, strict))
 
 
 def _function_for(source: DataType, target: DataType) -> str:
@@ -60,7 +60,7 @@ def as_float64(operand: Operand) -> Value:
     """The number that a numeric or Boolean operand stands for."""
     if isinstance(operand.dtype, Float):
         return values.convert(operand.value, FLOAT64)
-    digits, power = whole(operand), 10**operand.dtype.scale
+    digits, power = as_int(operand), 10**operand.dtype.scale
     if power == 1:
         return digits.as_float()
     divisor = Constant(FLOAT64, float(power))
@@ -85,8 +85,8 @@ FLOAT_ROUNDINGS = {
 }
 
 
-def whole_from_float(value: Value, dtype: DataType, rounding: str) -> CheckedInt:
-    """A float64 rounded into the register of `dtype`. It is lost if too large, or NaN."""
+def int_from_float(value: Value, dtype: DataType, rounding: str) -> CheckedInt:
+    """A float64 rounded into the register of `dtype`. It overflows if too large, or NaN."""
     machine = values.machine_for(dtype.limits)
     low, high = register = machine.limits
     rounded = apply(FLOAT_ROUNDINGS[rounding], FLOAT64, value)
@@ -100,18 +100,28 @@ def whole_from_float(value: Value, dtype: DataType, rounding: str) -> CheckedInt
     return CheckedInt(number, register, values.negation(fits))
 
 
-def _signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
-    check_castable(args[0], options[0])
-    return args, options[0]
+def _signature(name: str, args: tuple[Expr, ...], options: CastOptions) -> Typed:
+    check_castable(args[0], options.dtype)
+    return args, options.dtype
+
+
+def _label(node: Call) -> str:
+    """A partitioned sum is computed in a wider type, and overflows only in the cast back."""
+    inner = node.args[0].operand if isinstance(node.args[0], Over) else node.args[0]
+    if isinstance(inner, Aggregate | WindowCall) and any(map(is_helper, inner.columns)):
+        return operation_of(inner)
+    return "cast"
 
 
 def _fold(node: Call, value: float) -> Scalar:
     return converted(value, node.args[0].dtype, node.dtype)
 
 
-@scalar_function("cast", _signature, can_raise=has_checks, fold=_fold)
-def _cast(ctx: CallContext, operand: Operand) -> Operand:
-    source, (target, strict) = operand.dtype, ctx.options
+@ScalarFunction(
+    "cast", _signature, can_raise=has_checks, fold=_fold, options=CastOptions, label=_label
+)
+def _cast(ctx: CallContext[CastOptions], operand: Operand) -> Operand:
+    source, target, strict = operand.dtype, ctx.dtype, ctx.options.strict
     if source == Null:
         return null(target)
     if target == Boolean:
@@ -121,5 +131,5 @@ def _cast(ctx: CallContext, operand: Operand) -> Operand:
     factor, rounding = cast_factor(source, target), cast_rounding(source, target)
     if isinstance(source, Float):
         scaled = values.binary("*", as_float64(operand), Constant(FLOAT64, float(factor)))
-        return checked(ctx, whole_from_float(scaled, target, rounding), strict=strict)
-    return checked(ctx, whole(operand).scaled(factor, rounding), strict=strict)
+        return checked(ctx, int_from_float(scaled, target, rounding), strict=strict)
+    return checked(ctx, as_int(operand).scaled(factor, rounding), strict=strict)

@@ -7,18 +7,20 @@ import math
 import operator
 from collections.abc import Callable
 from fractions import Fraction
+from functools import partial
 from typing import Any
 
 from planner.errors import InvalidOperationError
-from planner.functions.checked_int import whole
+from planner.functions.checked_int import as_int
 from planner.functions.coercion import adapted, common_type, exactly_as, expect_computable, unify
 from planner.functions.literals import literal
-from planner.functions.registry import CallContext, Typed, scalar_function
+from planner.functions.registry import CallContext, ScalarFunction, Typed
 from planner.functions.scalar.casts import cast
 from planner.functions.scalar.enums import require_one_order
 from planner.ir.constants import unit_of
 from planner.ir.expr import Call, Expr, Literal, Scalar
 from planner.ir.machine import BOOLEAN, INT32
+from planner.ir.predicates import INEQUALITIES
 from planner.ir.types import Boolean, Bounds, DataType, Decimal, Enum, Float, Null, String
 from planner.physical import values
 from planner.physical.device import kernels
@@ -33,6 +35,7 @@ _RELATIONS: dict[str, tuple[str, Callable[[Any, Any], bool]]] = {
     "gt": (">", operator.gt),
     "ge": (">=", operator.ge),
 }
+_SELECTIVITY = {"==": 0.1, "!=": 0.9}
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 _OPPOSITES = {"!=": "==", ">": "<=", ">=": "<"}
 
@@ -50,11 +53,11 @@ def holds(symbol: str, left: Operand, right: Operand) -> Value:
     ratio = unit_of(left.dtype) / unit_of(right.dtype)
     if ratio < 1:
         return holds(_MIRRORED.get(symbol, symbol), right, left)
-    coarse = whole(left)
-    if coarse.scaled(ratio).lost != NO:
+    coarse = as_int(left)
+    if coarse.scaled(ratio).overflowed != NO:
         # Whatever lies beyond the other type's range compares as its first such value does.
         coarse = coarse.saturated(right.dtype.limits.magnitude // ratio + 1)
-    return compare(symbol, coarse.scaled(ratio).value, whole(right).value)
+    return compare(symbol, coarse.scaled(ratio).value, as_int(right).value)
 
 
 def is_nan(operand: Operand) -> Value:
@@ -64,7 +67,7 @@ def is_nan(operand: Operand) -> Value:
 
 
 def threshold(operand: Operand, dtype: DataType, constant: bool | int | float | str) -> Fraction:
-    """Where a constant of `dtype` falls among the whole numbers, or codes, that `operand` holds."""
+    """Where a constant of `dtype` falls among the integers, or codes, that `operand` holds."""
     if isinstance(constant, str):
         assert operand.codes is not None
         position, is_present = operand.codes.dictionary.search(constant)
@@ -115,7 +118,7 @@ def _as_written(expr: Expr, neighbour: DataType) -> Expr:
     return expr
 
 
-def _signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
+def _signature(name: str, args: tuple[Expr, ...], options: object) -> Typed:
     expect_computable(name, *args)
     left, right = args
     left, right = adapted(name, (_as_written(left, right.dtype), _as_written(right, left.dtype)))
@@ -135,7 +138,7 @@ def _signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> T
 
 def _in_one_text_type(name: str, left: Expr, right: Expr) -> tuple[Expr, ...]:
     """Equality goes by the text. Order goes by the Enum's categories, which the text must be in."""
-    if name not in ("lt", "le", "gt", "ge"):
+    if name not in INEQUALITIES:
         return cast(left, String), cast(right, String)
     if any(side.dtype == String and not isinstance(side, Literal) for side in (left, right)):
         dtype = left.dtype if isinstance(left.dtype, Enum) else right.dtype
@@ -157,16 +160,18 @@ def _define(name: str, symbol: str, relation: Callable[[Any, Any], bool]) -> Non
     def fold(node: Call, *constants: Scalar) -> bool:
         return relation(*_sort_keys(node, constants))
 
-    @scalar_function(name, _signature, reads_codes=True, fold=fold)
+    define = partial(
+        ScalarFunction, reads_codes=True, fold=fold, selectivity=_SELECTIVITY.get(symbol, 0.5)
+    )
+
+    @define(name, _signature, infix=symbol)
     def lower(ctx: CallContext, left: Operand, right: Operand) -> Operand:
         return boolean(holds(symbol, left, right))
 
     if symbol not in ("==", "!="):
         return
 
-    @scalar_function(
-        f"{name}_missing", _signature, propagates_nulls=False, reads_codes=True, fold=fold
-    )
+    @define(f"{name}_missing", _signature, propagates_nulls=False)
     def lower_with_nulls_equal(ctx: CallContext, left: Operand, right: Operand) -> Operand:
         both_null = negation(any_of(left.valid, right.valid))
         same = any_of(all_of(left.valid, right.valid, holds("==", left, right)), both_null)

@@ -8,13 +8,8 @@ from itertools import accumulate
 
 from planner.errors import InvalidOperationError, SchemaError
 from planner.functions.failure import has_checks
-from planner.functions.registry import (
-    CallContext,
-    call,
-    returning,
-    returning_option,
-    scalar_function,
-)
+from planner.functions.literals import CastOptions
+from planner.functions.registry import CallContext, ScalarFunction, as_requested, call, returning
 from planner.ir.constants import python_value
 from planner.ir.display import show_typed
 from planner.ir.expr import Expr, Literal
@@ -87,7 +82,7 @@ def spellings(dtype: Enum) -> tuple[Value, Blob]:
     return values.text_constant("".join(categories)), _offsets(categories)
 
 
-@scalar_function("enum_to_text", returning(String))
+@ScalarFunction("enum_to_text", returning(String))
 def _to_text(ctx: CallContext, x: Operand) -> Operand:
     assert isinstance(x.dtype, Enum)
     (everything, offsets), code = spellings(x.dtype), values.convert(x.value, INT64)
@@ -98,7 +93,7 @@ def _to_text(ctx: CallContext, x: Operand) -> Operand:
     )
 
 
-@scalar_function("to_enum", returning_option(0), can_raise=has_checks)
+@ScalarFunction("to_enum", as_requested, options=CastOptions, can_raise=has_checks, label="cast")
 def _to_enum(ctx: CallContext, x: Operand) -> Operand:
     dtype, strict = ctx.options
     if isinstance(x.dtype, Enum):

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any
 
 from planner.functions.coercion import common_type, expect
-from planner.functions.registry import CallContext, Typed, scalar_function
+from planner.functions.registry import CallContext, ScalarFunction, Typed
 from planner.functions.scalar.casts import cast
 from planner.functions.scalar.comparison import holds
 from planner.functions.scalar.enums import require_one_order
@@ -17,13 +16,13 @@ from planner.physical.operand import Operand
 from planner.physical.values import YES, all_of, any_of, compare, negation
 
 
-def _extreme_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
+def _extreme_signature(name: str, args: tuple[Expr, ...], options: object) -> Typed:
     require_one_order(name, args)
     return alike(name, args, options)
 
 
 def _define(name: str, symbol: str) -> None:
-    @scalar_function(name, _extreme_signature, propagates_nulls=False, reads_codes=True)
+    @ScalarFunction(name, _extreme_signature, propagates_nulls=False, reads_codes=True)
     def lower(ctx: CallContext, best: Operand, *others: Operand) -> Operand:
         for other in others:
             wins = all_of(other.valid, any_of(negation(best.valid), holds(symbol, other, best)))
@@ -35,7 +34,7 @@ _define("least", "<")
 _define("greatest", ">")
 
 
-def _clip_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
+def _clip_signature(name: str, args: tuple[Expr, ...], options: object) -> Typed:
     operand = args[0]
     expect(name, operand, lambda t: t.is_numeric() or t.is_temporal(), "a number or a time")
     common = common_type(name, args)
@@ -43,7 +42,7 @@ def _clip_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...])
     return tuple(cast(arg, dtype) for arg in args), dtype
 
 
-@scalar_function("clip", _clip_signature, propagates_nulls=False)
+@ScalarFunction("clip", _clip_signature, propagates_nulls=False)
 def _clip(ctx: CallContext, operand: Operand, low: Operand, high: Operand) -> Operand:
     """As in Polars, NaN passes through and bounds nothing, and `low` is tested first."""
     is_above = all_of(high.valid, compare(">", operand.value, high.value))

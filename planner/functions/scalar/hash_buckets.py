@@ -1,8 +1,10 @@
-"""A bucket for each row that depends on its keys' values alone, however they are stored."""
+"""Hash partitioning: a row's bucket depends on its keys' values, and not on their encoding."""
 
 from __future__ import annotations
 
-from planner.functions.registry import CallContext, returning, scalar_function
+from typing import NamedTuple
+
+from planner.functions.registry import CallContext, ScalarFunction, returning
 from planner.ir.machine import FLOAT64, INT32, INT64, INT128
 from planner.ir.types import Bounds, Float, Int64, String
 from planner.physical import values
@@ -11,9 +13,13 @@ from planner.physical.operand import Operand, exact
 from planner.physical.values import YES, Constant, Value, apply, binary, convert, integer
 
 
-@scalar_function("hash_bucket", returning(Int64), propagates_nulls=False)
-def _hash_bucket(ctx: CallContext, *keys: Operand) -> Operand:
-    """The options are the number of buckets, a power of two, and a seed."""
+class BucketOptions(NamedTuple):
+    buckets: int  # A power of two.
+    seed: int
+
+
+@ScalarFunction("hash_bucket", returning(Int64), options=BucketOptions, propagates_nulls=False)
+def _hash_bucket(ctx: CallContext[BucketOptions], *keys: Operand) -> Operand:
     buckets, seed = ctx.options
     state = salt = apply(kernels.join.hash_table.mix, INT64, integer(seed + 1))
     for key in keys:

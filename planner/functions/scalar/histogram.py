@@ -12,9 +12,10 @@ from array import array
 from collections.abc import Sequence
 from functools import lru_cache
 from hashlib import blake2b
+from typing import NamedTuple
 
 from planner.errors import InvalidOperationError
-from planner.functions.registry import CallContext, returning, scalar_function
+from planner.functions.registry import CallContext, ScalarFunction, returning
 from planner.ir.machine import FLOAT64, INT32
 from planner.ir.types import Bounds, Float64, Int64
 from planner.physical import values
@@ -25,6 +26,14 @@ from planner.physical.values import Argument, Blob, Constant, Value, apply, comp
 _histogram = kernels.aggregate.histogram
 
 
+class GivenBins(NamedTuple):
+    packed: _Edges
+
+
+class EvenBins(NamedTuple):
+    bins: int
+
+
 def _bin_operand(ctx: CallContext, found: Value, bins: int) -> Operand:
     """The kernels give -1 for a value outside the edges, and -2 for NaN."""
     outside = compare("==", found, Constant(INT32, -1))
@@ -32,9 +41,9 @@ def _bin_operand(ctx: CallContext, found: Value, bins: int) -> Operand:
     return exact(Int64, found, Bounds(0, bins - 1), compare(">=", found, values.zero(INT32)))
 
 
-@scalar_function("hist_bin", returning(Int64), can_raise=lambda _: True)
-def _bin_among_edges(ctx: CallContext, x: Operand) -> Operand:
-    (packed,) = ctx.options
+@ScalarFunction("hist_bin", returning(Int64), options=GivenBins, can_raise=lambda _: True)
+def _bin_among_edges(ctx: CallContext[GivenBins], x: Operand) -> Operand:
+    packed = ctx.options.packed
     edges = packed.edges
     bins, low, high = len(edges) - 1, edges[0], edges[-1]
     scale = bins / (high - low)
@@ -49,23 +58,24 @@ def _bin_among_edges(ctx: CallContext, x: Operand) -> Operand:
     return _bin_operand(ctx, found, bins)
 
 
-@scalar_function("hist_edge", returning(Float64))
-def _upper_edge(ctx: CallContext, index: Operand) -> Operand:
-    (packed,) = ctx.options
-    upper_edges = Blob(FLOAT64.pointer, packed.content[8:])
+@ScalarFunction("hist_edge", returning(Float64), options=GivenBins)
+def _upper_edge(ctx: CallContext[GivenBins], index: Operand) -> Operand:
+    upper_edges = Blob(FLOAT64.pointer, ctx.options.packed.content[8:])
     return Operand(Float64, values.load(upper_edges, index.value, index.valid))
 
 
-@scalar_function("hist_even_bin", returning(Int64), can_raise=lambda _: True)
-def _even_bin(ctx: CallContext, x: Operand, low: Operand, high: Operand) -> Operand:
-    (bins,) = ctx.options
+@ScalarFunction("hist_even_bin", returning(Int64), options=EvenBins, can_raise=lambda _: True)
+def _even_bin(ctx: CallContext[EvenBins], x: Operand, low: Operand, high: Operand) -> Operand:
+    bins = ctx.options.bins
     found = apply(_histogram.even_bin, INT32, x.value, low.value, high.value, integer(bins))
     return _bin_operand(ctx, found, bins)
 
 
-@scalar_function("hist_even_edge", returning(Float64))
-def _even_upper_edge(ctx: CallContext, index: Operand, low: Operand, high: Operand) -> Operand:
-    args = index.value, low.value, high.value, integer(ctx.options[0])
+@ScalarFunction("hist_even_edge", returning(Float64), options=EvenBins)
+def _even_upper_edge(
+    ctx: CallContext[EvenBins], index: Operand, low: Operand, high: Operand
+) -> Operand:
+    args = index.value, low.value, high.value, integer(ctx.options.bins)
     return Operand(Float64, apply(_histogram.even_upper_edge, FLOAT64, *args))
 
 

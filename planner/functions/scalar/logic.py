@@ -5,11 +5,10 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from typing import Any
 
-from planner.functions.checked_int import checked, fixed, whole
+from planner.functions.checked_int import as_int, checked, fixed
 from planner.functions.coercion import expect, expect_computable, mismatch, unify
-from planner.functions.registry import CallContext, Typed, balanced, returning, scalar_function
+from planner.functions.registry import CallContext, ScalarFunction, Typed, balanced, returning
 from planner.functions.scalar.casts import cast
 from planner.ir.constants import held
 from planner.ir.expr import TRUE, Call, Case, Expr, Literal, Scalar
@@ -52,7 +51,7 @@ def choose(condition: Value, if_true: Operand, if_false: Operand) -> Operand:
     return Operand(if_true.dtype, value, valid, bounds, if_true.codes)
 
 
-def alike(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
+def alike(name: str, args: tuple[Expr, ...], options: object) -> Typed:
     """The signature of a function that gives back one of its arguments."""
     expect_computable(name, *args)
     args = unify(name, args)
@@ -63,7 +62,14 @@ def _first_present(node: Call, *constants: Scalar) -> Scalar:
     return next((constant for constant in constants if constant is not None), None)
 
 
-@scalar_function("coalesce", alike, propagates_nulls=False, reads_codes=True, fold=_first_present)
+@ScalarFunction(
+    "coalesce",
+    alike,
+    propagates_nulls=False,
+    reads_codes=True,
+    fold=_first_present,
+    short_circuits=lambda x: x.valid,
+)
 def _coalesce(ctx: CallContext, first: Operand, *others: Operand) -> Operand:
     for other in others:
         first = replace(choose(first.valid, first, other), valid=any_of(first.valid, other.valid))
@@ -74,7 +80,14 @@ def _define_null_test(name: str, wants_null: bool) -> None:
     def fold(node: Call, constant: Scalar) -> bool:
         return (constant is None) == wants_null
 
-    @scalar_function(name, returning(Boolean), propagates_nulls=False, reads_codes=True, fold=fold)
+    @ScalarFunction(
+        name,
+        returning(Boolean),
+        propagates_nulls=False,
+        reads_codes=True,
+        fold=fold,
+        selectivity=0.05 if wants_null else 0.95,
+    )
     def lower(ctx: CallContext, operand: Operand) -> Operand:
         return boolean(negation(operand.valid) if wants_null else operand.valid)
 
@@ -87,7 +100,7 @@ def _has_bits(dtype: DataType) -> bool:
     return dtype == Boolean or dtype.is_integer()
 
 
-def _bits_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
+def _bits_signature(name: str, args: tuple[Expr, ...], options: object) -> Typed:
     for arg in args:
         expect(name, arg, _has_bits, "a Boolean or an integer")
     if not any(arg.dtype.is_integer() for arg in args):
@@ -119,8 +132,13 @@ def _folding(operation: Callable[[int, int], int], decisive: bool | None) -> Cal
     return fold
 
 
-@scalar_function(
-    "and", _bits_signature, propagates_nulls=False, fold=_folding(operator.and_, False)
+@ScalarFunction(
+    "and",
+    _bits_signature,
+    propagates_nulls=False,
+    fold=_folding(operator.and_, False),
+    infix="and",
+    short_circuits=lambda x: x.is_false if x.dtype == Boolean else NO,
 )
 def _and(ctx: CallContext, left: Operand, right: Operand) -> Operand:
     if ctx.dtype != Boolean:
@@ -129,7 +147,14 @@ def _and(ctx: CallContext, left: Operand, right: Operand) -> Operand:
     return boolean(all_of(left.value, right.value), is_known)
 
 
-@scalar_function("or", _bits_signature, propagates_nulls=False, fold=_folding(operator.or_, True))
+@ScalarFunction(
+    "or",
+    _bits_signature,
+    propagates_nulls=False,
+    fold=_folding(operator.or_, True),
+    infix="or",
+    short_circuits=lambda x: x.is_true if x.dtype == Boolean else NO,
+)
 def _or(ctx: CallContext, left: Operand, right: Operand) -> Operand:
     if ctx.dtype != Boolean:
         return _bitwise("|", left, right)
@@ -137,7 +162,9 @@ def _or(ctx: CallContext, left: Operand, right: Operand) -> Operand:
     return boolean(any_of(left.value, right.value), is_known)
 
 
-@scalar_function("xor", _bits_signature, fold=_folding(operator.xor, None))
+@ScalarFunction(
+    "xor", _bits_signature, fold=_folding(operator.xor, None), infix="xor", sql=("xor",), arity=2
+)
 def _xor(ctx: CallContext, left: Operand, right: Operand) -> Operand:
     return _bitwise("^", left, right)
 
@@ -146,10 +173,13 @@ def _all_ones(dtype: DataType) -> int:
     return sum(dtype.limits)
 
 
-@scalar_function(
-    "not", _bits_signature, fold=lambda node, bits: held(node.dtype, _all_ones(node.dtype) - bits)
+@ScalarFunction(
+    "not",
+    _bits_signature,
+    fold=lambda node, bits: held(node.dtype, _all_ones(node.dtype) - bits),
+    selectivity=0.9,
 )
 def _not(ctx: CallContext, operand: Operand) -> Operand:
     if ctx.dtype == Boolean:
         return boolean(negation(operand.value))
-    return checked(ctx, fixed(_all_ones(ctx.dtype)) - whole(operand))
+    return checked(ctx, fixed(_all_ones(ctx.dtype)) - as_int(operand))

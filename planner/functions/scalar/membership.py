@@ -5,10 +5,9 @@ from __future__ import annotations
 import math
 from array import array
 from collections.abc import Sequence
-from typing import Any
 
 from planner.functions.coercion import adapted, beside, common_type, expect_computable
-from planner.functions.registry import CallContext, Typed, scalar_function
+from planner.functions.registry import CallContext, ScalarFunction, Typed
 from planner.functions.scalar.casts import as_float64, cast
 from planner.functions.scalar.comparison import holds, is_nan, threshold
 from planner.functions.scalar.enums import find_text
@@ -24,7 +23,7 @@ _MAX_TESTED_IN_TURN = 8
 """A longer list is searched, so that the kernel's text does not grow with it."""
 
 
-def _signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
+def _signature(name: str, args: tuple[Expr, ...], options: tuple[Literal, ...]) -> Typed:
     (operand,) = args
     expect_computable(name, operand)
     # One item stands for each type, but any text might fail to spell a date.
@@ -40,7 +39,7 @@ def _signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> T
     return (cast(operand, dtype) if needs_cast else operand,), Boolean
 
 
-@scalar_function("is_in", _signature, reads_codes=True)
+@ScalarFunction("is_in", _signature, reads_codes=True, selectivity=0.25)
 def _is_in(ctx: CallContext, operand: Operand) -> Operand:
     items = [beside(item, operand.dtype) for item in ctx.options if item.value is not None]
     if isinstance(operand.dtype, Enum):
@@ -49,11 +48,11 @@ def _is_in(ctx: CallContext, operand: Operand) -> Operand:
         return boolean(values.any_of(*(holds("==", operand, of_literal(item)) for item in items)))
     if isinstance(operand.dtype, Float):
         return boolean(_among_floats(operand, items))
-    search = _among_texts if operand.bounds is None else _among_wholes
+    search = _among_texts if operand.bounds is None else _among_integers
     return boolean(search(operand, items))
 
 
-def _among_wholes(operand: Operand, items: Sequence[Literal]) -> Value:
+def _among_integers(operand: Operand, items: Sequence[Literal]) -> Value:
     low, high = operand.range
     points = {
         threshold(operand, item.dtype, item.value) for item in items if item.value is not None

@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
-from planner.functions.registry import CallContext, call, returning, scalar_function
+from planner.functions.registry import CallContext, ScalarFunction, call, returning
 from planner.ir.expr import Call, Expr, Literal
+from planner.ir.predicates import Op, is_call
 from planner.ir.types import Boolean
 from planner.physical.operand import Operand, boolean
 from planner.physical.values import YES
 
-_CONNECTIVES = ("and", "or", "not")
+
+class RequireOptions(NamedTuple):
+    problem: str
+    noun: str
 
 
 def require(
@@ -26,20 +31,21 @@ def require(
 
 
 def _tested(condition: Expr) -> list[Expr]:
-    while isinstance(condition, Call) and condition.function in _CONNECTIVES:
+    while is_call(condition, Op.AND, Op.OR, Op.NOT):
         condition = condition.args[0]
     args = condition.args if isinstance(condition, Call) else ()
     return [arg for arg in args if not isinstance(arg, Literal)][:1]
 
 
-@scalar_function(
+@ScalarFunction(
     "require",
     returning(Boolean),
     propagates_nulls=False,
     reads_codes=True,
     can_raise=lambda _: True,
+    options=RequireOptions,
+    display=lambda node: ("require", node.args[:1], [node.options.problem]),
 )
-def _require(ctx: CallContext, condition: Operand, *shown: Operand) -> Operand:
-    problem, noun = ctx.options
-    ctx.fail_if(condition.is_false, problem, shown=shown, noun=noun)
+def _require(ctx: CallContext[RequireOptions], condition: Operand, *shown: Operand) -> Operand:
+    ctx.fail_if(condition.is_false, ctx.options.problem, shown=shown, noun=ctx.options.noun)
     return boolean(YES, condition.valid)

@@ -1,4 +1,4 @@
-"""Taking the snapshot of a user's function, and refusing what could change behind its back."""
+"""Closure capture: snapshots a UDF, and rejects references to mutable state."""
 
 from __future__ import annotations
 
@@ -82,7 +82,7 @@ class _Capture:
 
     def function(self, function: FunctionType, returns: Returns | None) -> Snapshot:
         code = function.__code__
-        reading, start = _read(code), code.co_firstlineno
+        local_clock, start = _read(code), code.co_firstlineno
         if function in self.callers:
             raise self._refusal(f"{code.co_name} calls itself. Use a loop.", code, start)
         if any(each.co_exceptiontable for each in nested_codes(code)):
@@ -93,7 +93,7 @@ class _Capture:
         inner = _Capture(self.operation, (*self.callers, function))
 
         def frozen(name: str, value: object, line: int = start) -> Any:
-            return inner._value(name, value, reading.attributes, code, line)
+            return inner._value(name, value, local_clock.attributes, code, line)
 
         def looked_up(name: str, line: int, *scopes: dict[str, Any]) -> Any:
             for scope in scopes:
@@ -106,11 +106,13 @@ class _Capture:
         return Snapshot(
             code.co_name,
             marshal.dumps(positional, _MARSHAL_VERSION),
-            tuple((name, looked_up(name, line, *scopes)) for name, line in reading.globals.items()),
-            tuple(looked_up(n, reading.cells.get(n, start), cells) for n in code.co_freevars),
+            tuple(
+                (name, looked_up(name, line, *scopes)) for name, line in local_clock.globals.items()
+            ),
+            tuple(looked_up(n, local_clock.cells.get(n, start), cells) for n in code.co_freevars),
             frozen("a default", defaults),
             returns,
-            reading.has_loop,
+            local_clock.has_loop,
         )
 
     def _value(

@@ -1,21 +1,22 @@
-"""Users' functions as expressions: row by row, as a scan's operator, and as a recurrence's step."""
+"""UDFs as expressions: row by row, as a scan's operator, and as a recurrence's step."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, Protocol
+from typing import NamedTuple, Protocol
 
 from planner.errors import SchemaError
-from planner.functions.registry import CallContext, Typed, call, scalar_function
+from planner.functions.registry import CallContext, ScalarFunction, Typed, call
 from planner.functions.scalar.casts import cast, float_result
 from planner.functions.scalar.numeric.arithmetic import fit
 from planner.functions.udf.capture import Declared, machine_name, snapshot
 from planner.functions.udf.snapshots import Snapshot
-from planner.functions.windows.registry import WindowContext, ordered, window_function
-from planner.ir.display import show
-from planner.ir.expr import Expr, Literal
+from planner.functions.windows.registry import WindowContext, WindowFunction, window_call
+from planner.ir.display import show, show_name
+from planner.ir.expr import Expr, FunctionCall, Literal
+from planner.ir.helper_names import user_columns
 from planner.ir.machine import (
     FLOAT64,
     INT8,
@@ -53,6 +54,17 @@ _SPREAD_THREADS = 1 << 18
 _EMPTY = Constant(INT32, EMPTY_STATE)
 
 
+class UdfOptions(NamedTuple):
+    function: Snapshot
+    dtype: DataType
+
+
+class RecurrenceOptions(NamedTuple):
+    function: Snapshot
+    init: tuple[Literal, ...]
+    field: int
+
+
 class _Faulting(CallContext, Protocol):
     @property
     def guard(self) -> Value: ...
@@ -60,7 +72,7 @@ class _Faulting(CallContext, Protocol):
     def fail_with(self, code: Value, problems: Sequence[str]) -> None: ...
 
 
-class _OrderedFaulting(WindowContext, _Faulting, Protocol):
+class _WindowFaulting(WindowContext, _Faulting, Protocol):
     pass
 
 
@@ -87,7 +99,8 @@ def accumulation(op: object) -> Callable[[Expr], Expr]:
     def accumulate(x: Expr) -> Expr:
         _require_numbers("accumulate", (x,))
         x = cast(x, declared or (Int64 if x.dtype == Null else x.dtype))
-        return ordered("accumulate", x, options=(replace(frozen, returns=_total_type(x.dtype)),))
+        options = UdfOptions(replace(frozen, returns=_total_type(x.dtype)), x.dtype)
+        return window_call("accumulate", x, options=options)
 
     return accumulate
 
@@ -106,7 +119,7 @@ def _total_type(dtype: DataType) -> str:
 
 def recurrence(step: Snapshot, init: tuple[Literal, ...], field: int, *inputs: Expr) -> Expr:
     """One field of the state."""
-    return ordered("recurrence", *inputs, options=(step, init, field))
+    return window_call("recurrence", *inputs, options=(step, init, field))
 
 
 def _require_numbers(name: str, args: Sequence[Expr]) -> None:
@@ -118,11 +131,23 @@ def _require_numbers(name: str, args: Sequence[Expr]) -> None:
             )
 
 
-def _signature(
-    result: Callable[..., DataType], name: str, args: tuple[Expr, ...], options: tuple[Any, ...]
-) -> Typed:
+def _signature(name: str, args: tuple[Expr, ...], options: UdfOptions | RecurrenceOptions) -> Typed:
     _require_numbers(name, args)
-    return args, result(args, options)
+    return args, (options if isinstance(options, UdfOptions) else options.init[options.field]).dtype
+
+
+def _label(node: FunctionCall) -> str:
+    return f"{node.options.function.name}({', '.join(map(show_name, user_columns(node)))})"
+
+
+_scanning = partial(
+    WindowFunction,
+    signature=_signature,
+    can_raise=lambda _: True,
+    propagates_nulls=True,
+    label=_label,
+    display=lambda node: (f"{node.function}[{node.options.function.name}]", node.args, ()),
+)
 
 
 def _tuple(items: Sequence[Value]) -> Value:
@@ -142,11 +167,16 @@ def _from_word(dtype: DataType, word: Value) -> Operand:
     return exact(dtype, convert(word, UINT64) if dtype == UInt64 else word, dtype.limits)
 
 
-@scalar_function(
-    "udf", partial(_signature, lambda _, options: options[1]), can_raise=lambda _: True
+@ScalarFunction(
+    "udf",
+    _signature,
+    options=UdfOptions,
+    can_raise=lambda _: True,
+    label=_label,
+    display=lambda node: (node.options.function.name, node.args, ()),
 )
 def _udf(ctx: _Faulting, *operands: Operand) -> Operand:
-    function: Snapshot = ctx.options[0]
+    function: Snapshot = ctx.options.function
     is_float = isinstance(ctx.dtype, Float)
     operation = function.compiled_by(_calls.row_function, "bits_of" if is_float else INT64)
     args = _tuple(list(map(_as_seen, operands)))
@@ -158,15 +188,9 @@ def _udf(ctx: _Faulting, *operands: Operand) -> Operand:
     return _from_word(ctx.dtype, word)
 
 
-@window_function(
-    "accumulate",
-    partial(_signature, lambda args, _: args[0].dtype),
-    streams=lambda _: True,
-    can_raise=lambda _: True,
-    propagates_nulls=True,
-)
-def _accumulate(ctx: _OrderedFaulting, x: Operand) -> Operand:
-    op: Snapshot = ctx.options[0]
+@_scanning("accumulate", options=UdfOptions, streams=lambda _: True, carry=lambda _: "forward")
+def _accumulate(ctx: _WindowFaulting, x: Operand) -> Operand:
+    op: Snapshot = ctx.options.function
     operator, held = scan_operator(op, ctx.dtype)
     term, nothing = (convert(x.value, held), values.zero(INT32)), (values.zero(held), _EMPTY)
     value, mark = ctx.running(operator, term, nothing, x.valid)
@@ -178,13 +202,8 @@ def _accumulate(ctx: _OrderedFaulting, x: Operand) -> Operand:
     return _from_word(UInt64, value) if ctx.dtype == UInt64 else fit(ctx, value, Int64.limits)
 
 
-@window_function(
-    "recurrence",
-    partial(_signature, lambda _, options: options[1][options[2]].dtype),
-    can_raise=lambda _: True,
-    propagates_nulls=True,
-)
-def _recurrence(ctx: _OrderedFaulting, *operands: Operand) -> Operand:
+@_scanning("recurrence", options=RecurrenceOptions)
+def _recurrence(ctx: _WindowFaulting, *operands: Operand) -> Operand:
     step, init, field = ctx.options
 
     def walk() -> list[BufferRef]:

@@ -1,20 +1,22 @@
 """Exponentially weighted means and variances.
 
-Each row brings a weight of its own and a factor by which it fades every earlier weight. Rows with
-those two merge associatively, so each function is one scan.
+Each row has a weight, and a decay factor that it applies to every earlier weight. Such pairs merge
+associatively, so each function is one prefix scan.
 """
 
 from __future__ import annotations
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 from planner.functions.aggregates.sums import real_type
-from planner.functions.checked_int import whole
+from planner.functions.checked_int import as_int
 from planner.functions.scalar.casts import float_result
 from planner.functions.scaling import NO_UNIT, scales_moments, unscaled, windowed_mean
+from planner.functions.windows.ewm_decomposition import decomposed
 from planner.functions.windows.frames import Fields
-from planner.functions.windows.registry import WindowContext, of_one, window_function
+from planner.functions.windows.registry import WindowContext, WindowFunction, of_one
 from planner.functions.windows.rolling import lone_moments
 from planner.ir.machine import FLOAT64, INT64
 from planner.ir.types import Float64
@@ -48,6 +50,17 @@ class Weighting(NamedTuple):
     bias: bool
 
 
+class TimeWeighting(NamedTuple):
+    half_life: float
+    """In the ticks of the time, by which the rows are sorted."""
+
+
+class StateOptions(NamedTuple):
+    operator: DeviceFunction
+    identity: tuple[float, ...]
+    field: int
+
+
 def _previous(ctx: WindowContext, valid: Value) -> tuple[Value, Value]:
     """For a valid row, the place of the one before it in its group, and whether there is one."""
     if valid == YES:
@@ -57,9 +70,9 @@ def _previous(ctx: WindowContext, valid: Value) -> tuple[Value, Value]:
     return binary("-", before, _ONE_ROW), compare("!=", before, _NO_ROWS)
 
 
-def _factor_and_weight(ctx: WindowContext, x: Operand) -> tuple[Value, Value]:
+def _factor_and_weight(ctx: WindowContext[Weighting], x: Operand) -> tuple[Value, Value]:
     """The factor serves null rows too, which have no weight."""
-    weighting: Weighting = ctx.options[0]
+    weighting = ctx.options
     alpha, factor = Argument(FLOAT64, weighting.alpha), Argument(FLOAT64, 1 - weighting.alpha)
     if weighting.adjust:
         return select(x.valid, factor, _ONE) if weighting.ignore_nulls else factor, _ONE
@@ -67,17 +80,19 @@ def _factor_and_weight(ctx: WindowContext, x: Operand) -> tuple[Value, Value]:
     kept: Value = factor
     weight: Value = alpha
     if x.valid != YES and not weighting.ignore_nulls:
-        # Across nulls the past fades further, and the two shares are then scaled to sum to one.
+        # Across nulls the past decays further, and the two weights are then scaled to sum to one.
         gap = binary("-", ctx.place, previous)
         skips = all_of(x.valid, has_previous, compare(">", gap, _ONE_ROW))
-        faded = apply(kernels.numeric.maths.pow, FLOAT64, factor, convert(gap, FLOAT64), when=skips)
-        total = binary("+", faded, alpha)
-        kept = select(skips, binary("/", faded, total), factor)
+        decayed = apply(
+            kernels.numeric.maths.pow, FLOAT64, factor, convert(gap, FLOAT64), when=skips
+        )
+        total = binary("+", decayed, alpha)
+        kept = select(skips, binary("/", decayed, total), factor)
         weight = select(skips, binary("/", alpha, total), alpha)
     return select(x.valid, kept, _ONE), select(has_previous, weight, _ONE)
 
 
-def _faded(
+def _decayed(
     ctx: WindowContext, operator: DeviceFunction, factor: Value, terms: Fields, valid: Value
 ) -> Fields:
     state = factor, *(select(valid, term, _ZERO) for term in terms)
@@ -87,14 +102,14 @@ def _faded(
 def _mean(ctx: WindowContext, x: Operand, factor: Value, weight: Value, valid: Value) -> Value:
     def mean_of(value: Value) -> Value:
         terms = weight, binary("*", weight, value)
-        total_weight, total = _faded(ctx, _merge_states.fading_mean, factor, terms, valid)
+        total_weight, total = _decayed(ctx, _merge_states.fading_mean, factor, terms, valid)
         return binary("/", total, total_weight)
 
     return windowed_mean(ctx, x, mean_of)
 
 
-def _has_enough(ctx: WindowContext, x: Operand) -> Value:
-    fewest: int = ctx.options[0].min_samples
+def _has_enough(ctx: WindowContext[Weighting], x: Operand) -> Value:
+    fewest = ctx.options.min_samples
     if fewest <= 1:
         return YES
     if x.valid == YES:
@@ -103,60 +118,79 @@ def _has_enough(ctx: WindowContext, x: Operand) -> Value:
     return compare(">=", count, values.integer(fewest))
 
 
-def _variance(ctx: WindowContext, x: Operand) -> tuple[Value, Value, Value]:
+def _variance(ctx: WindowContext[Weighting], x: Operand) -> tuple[Value, Value, Value]:
     """In the square of a unit, which follows, and then whether there is a variance."""
     factor, weight = _factor_and_weight(ctx, x)
     terms = _ZERO, weight, *lone_moments(x)
     if scales_moments(ctx, x.valid, x):
-        state = _faded(ctx, _merge_states.scaled_fading_moments, factor, (*terms, _ZERO), x.valid)
+        state = _decayed(ctx, _merge_states.scaled_fading_moments, factor, (*terms, _ZERO), x.valid)
     else:
-        state = *_faded(ctx, _merge_states.fading_moments, factor, terms, x.valid), NO_UNIT
+        state = *_decayed(ctx, _merge_states.fading_moments, factor, terms, x.valid), NO_UNIT
     pairs, weight, _, total, squares, unit = state
     spread = apply(kernels.aggregate.moments.spread, FLOAT64, weight, total, total, squares)
-    if ctx.options[0].bias:
+    if ctx.options.bias:
         return binary("/", spread, weight), unit, _has_enough(ctx, x)
     valid = all_of(_has_enough(ctx, x), compare(">", pairs, _ZERO))
     return binary("/", binary("*", spread, weight), pairs), unit, valid
 
 
-@window_function("ewm_mean", of_one(real_type), streams=lambda _: True, propagates_nulls=True)
+def _by_rows(statistic: str) -> WindowFunction:
+    return WindowFunction(
+        f"ewm_{statistic}",
+        of_one(real_type),
+        options=Weighting,
+        streams=lambda _: True,
+        propagates_nulls=True,
+        decompose=partial(decomposed, statistic),
+    )
+
+
+@_by_rows("mean")
 def _ewm_mean(ctx: WindowContext, x: Operand) -> Operand:
     mean = _mean(ctx, x, *_factor_and_weight(ctx, x), x.valid)
     return float_result(ctx, mean, _has_enough(ctx, x))
 
 
-@window_function("ewm_var", of_one(real_type), streams=lambda _: True, propagates_nulls=True)
+@_by_rows("var")
 def _ewm_var(ctx: WindowContext, x: Operand) -> Operand:
     variance, unit, valid = _variance(ctx, x)
     return float_result(ctx, unscaled(variance, unit, unit), valid)
 
 
-@window_function("ewm_std", of_one(real_type), streams=lambda _: True, propagates_nulls=True)
+@_by_rows("std")
 def _ewm_std(ctx: WindowContext, x: Operand) -> Operand:
     variance, unit, valid = _variance(ctx, x)
     deviation = apply(kernels.aggregate.moments.deviation, FLOAT64, variance)
     return float_result(ctx, unscaled(deviation, unit), valid)
 
 
-@window_function("ewm_mean_by", of_one(real_type), propagates_nulls=True)
-def _ewm_mean_by(ctx: WindowContext, x: Operand, by: Operand) -> Operand:
-    """The rows are sorted by `by`, and the option is the half life in its ticks."""
+@WindowFunction(
+    "ewm_mean_by",
+    of_one(real_type),
+    options=TimeWeighting,
+    propagates_nulls=True,
+    decompose=partial(decomposed, "mean"),
+)
+def _ewm_mean_by(ctx: WindowContext[TimeWeighting], x: Operand, by: Operand) -> Operand:
     valid, (times,) = all_of(x.valid, by.valid), ctx.stored(by)
     previous, has_previous = _previous(ctx, valid)
-    elapsed = whole(by) - whole(read(times, previous, has_previous))
-    rate = Argument(FLOAT64, -math.log(2) / ctx.options[0])
+    elapsed = as_int(by) - as_int(read(times, previous, has_previous))
+    rate = Argument(FLOAT64, -math.log(2) / ctx.options.half_life)
     factor = apply(kernels.numeric.maths.exp, FLOAT64, binary("*", elapsed.as_float(), rate))
     weight = select(has_previous, binary("-", _ONE, factor), _ONE)
     factor = select(all_of(valid, has_previous), factor, _ONE)
     return float_result(ctx, _mean(ctx, x, factor, weight, valid))
 
 
-@window_function("merged_state", of_one(lambda _: Float64), streams=lambda _: True)
-def _merged_state(ctx: WindowContext, *fields: Operand) -> Operand:
-    """One field of a scan whose state is its arguments, so that a result can stand for its rows.
-
-    The options are the operator, its identity and the field's number.
-    """
+@WindowFunction(
+    "merged_state",
+    of_one(lambda _: Float64),
+    options=StateOptions,
+    streams=lambda _: True,
+    carry=lambda _: "forward",
+)
+def _merged_state(ctx: WindowContext[StateOptions], *fields: Operand) -> Operand:
+    """One field of a scan whose state is its arguments, so that a result can stand for its rows."""
     operator, identity, index = ctx.options
     terms = tuple(field.value for field in fields)
     nothing = tuple(Constant(FLOAT64, each) for each in identity)

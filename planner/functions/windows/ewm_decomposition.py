@@ -1,19 +1,29 @@
-"""Exponentially weighted functions, with their states as columns that parts can pass on."""
+"""Exponentially weighted functions, decomposed into scans whose states are columns.
+
+Such a state can be carried from one partition to the next.
+"""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
 from functools import partial
+from typing import TYPE_CHECKING
 
-from planner.functions import call, case, cast, literal, ordered
+from planner.functions.literals import literal
+from planner.functions.registry import call
+from planner.functions.scalar.casts import cast
+from planner.functions.scalar.logic import case
 from planner.functions.scaling import finite_mean
-from planner.functions.windows.ewm import Weighting
+from planner.functions.windows.registry import window_call
 from planner.ir.expr import Expr, RowIndex, WindowCall
 from planner.ir.types import Float64, Int64
 from planner.physical.device import DeviceFunction, kernels
 
 _merge_states = kernels.window.merge_states
+if TYPE_CHECKING:
+    from planner.functions.windows.ewm import Weighting
+
 _ZERO, _ONE = literal(0.0, Float64), literal(1.0, Float64)
 
 _times, _over, _minus = (partial(call, name) for name in ("mul", "truediv", "sub"))
@@ -24,7 +34,7 @@ def merged_state(
 ) -> list[Expr]:
     """Each field of the scan of a state of Float64s. A row with a null among them is skipped."""
     return [
-        ordered("merged_state", *terms, options=(operator, tuple(identity), index))
+        window_call("merged_state", *terms, options=(operator, tuple(identity), index))
         for index in range(len(terms))
     ]
 
@@ -39,46 +49,49 @@ def unscaled(variance: Expr, unit: Expr, *, as_deviation: bool) -> Expr:
     return _times(call("sqrt", variance) if as_deviation else _times(variance, unit), unit)
 
 
-def decayed(node: WindowCall) -> Expr:
-    """As `planner.functions.windows.ewm` has it, in Float64."""
+def decomposed(statistic: str, node: WindowCall) -> Expr:
+    """The mean, var or std as `windows.ewm` lowers it. A second argument is the time."""
+    is_by_time = len(node.args) > 1
     x = cast(node.args[0], Float64)
     valid = call("is_not_null", x)
-    if node.function == "ewm_mean_by":
+    if is_by_time:
         valid = call("and", valid, call("is_not_null", node.args[1]))
         factor, weight = _by_time(node, valid)
     else:
-        factor, weight = _by_rows(node.options[0], valid)
+        factor, weight = _by_rows(node.options, valid)
 
-    def faded(operator: DeviceFunction, *terms: Expr) -> list[Expr]:
+    def decayed(operator: DeviceFunction, *terms: Expr) -> list[Expr]:
         state = factor, *(case([(valid, term)], _ZERO) for term in terms)
         return merged_state(operator, state, (1.0, *[0.0] * len(terms)))[1:]
 
     def mean_of(value: Expr) -> Expr:
-        total_weight, total = faded(
+        total_weight, total = decayed(
             _merge_states.fading_mean, weight, _times(weight, cast(value, Float64))
         )
         return _over(total, total_weight)
 
     has_value = valid
-    if node.function != "ewm_mean_by" and (fewest := node.options[0].min_samples) > 1:
-        has_value = call("and", valid, call("ge", ordered("cum_count", x), literal(fewest, Int64)))
-    if node.function.startswith("ewm_mean"):
-        return case([(has_value, finite_mean(mean_of, node.args[0]))], None)
+    if not is_by_time and (fewest := node.options.min_samples) > 1:
+        has_value = call(
+            "and", valid, call("ge", window_call("cum_count", x), literal(fewest, Int64))
+        )
+    if statistic == "mean":
+        return cast(case([(has_value, finite_mean(mean_of, node.args[0]))], None), node.dtype)
 
     terms = _ZERO, weight, x, _minus(x, x), _minus(x, x), _ZERO
-    pairs, weights, _, total, squares, unit = faded(_merge_states.scaled_fading_moments, *terms)
+    pairs, weights, _, total, squares, unit = decayed(_merge_states.scaled_fading_moments, *terms)
     variance = _over(spread(weights, total, squares), weights)
-    if not node.options[0].bias:
+    if not node.options.bias:
         variance = _over(_times(spread(weights, total, squares), weights), pairs)
         has_value = call("and", has_value, call("gt", pairs, _ZERO))
-    result = unscaled(variance, unit, as_deviation=node.function == "ewm_std")
-    return case([(has_value, result)], None)
+    result = unscaled(variance, unit, as_deviation=statistic == "std")
+    return cast(case([(has_value, result)], None), node.dtype)
 
 
 def _since_previous(clock: Expr, valid: Expr) -> Expr:
     """How far `clock` has moved since the last valid row before this one, if there is one."""
-    latest = ordered("forward_fill", case([(valid, clock)], None))
-    return cast(_minus(clock, ordered("shift", latest, options=(1,))), Float64)
+    latest = window_call("forward_fill", case([(valid, clock)], None))
+    return cast(_minus(clock, window_call("shift", latest, options=(1,))), Float64)
 
 
 def _by_rows(weighting: Weighting, valid: Expr) -> tuple[Expr, Expr]:
@@ -89,15 +102,15 @@ def _by_rows(weighting: Weighting, valid: Expr) -> tuple[Expr, Expr]:
     kept: Expr = factor
     weight: Expr = alpha
     if not weighting.ignore_nulls:
-        skips, faded = call("gt", gap, _ONE), call("pow", factor, gap)
-        total = call("add", faded, alpha)
-        kept = case([(skips, _over(faded, total))], factor)
+        skips, decayed = call("gt", gap, _ONE), call("pow", factor, gap)
+        total = call("add", decayed, alpha)
+        kept = case([(skips, _over(decayed, total))], factor)
         weight = case([(skips, _over(alpha, total))], alpha)
     return case([(valid, kept)], _ONE), case([(call("is_null", gap), _ONE)], weight)
 
 
 def _by_time(node: WindowCall, valid: Expr) -> tuple[Expr, Expr]:
     elapsed = _since_previous(cast(node.args[1], Int64), valid)
-    factor = call("exp", _times(elapsed, literal(-math.log(2) / node.options[0], Float64)))
+    factor = call("exp", _times(elapsed, literal(-math.log(2) / node.options.half_life, Float64)))
     follows = call("and", valid, call("is_not_null", elapsed))
     return case([(follows, factor)], _ONE), case([(follows, _minus(_ONE, factor))], _ONE)

@@ -1,4 +1,4 @@
-"""The value of any rank within each row's frame."""
+"""Range k-th smallest queries over each row's frame: a wavelet matrix, or direct selection."""
 
 from __future__ import annotations
 

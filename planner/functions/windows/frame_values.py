@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import NamedTuple
 
-from planner.functions.checked_int import whole
+from planner.functions.checked_int import as_int
 from planner.functions.literals import literal
 from planner.functions.registry import Typed
 from planner.functions.scalar.logic import alike, choose
 from planner.functions.windows.frames import Frames, WindowFrame
-from planner.functions.windows.registry import WindowContext, ordered, window_function
+from planner.functions.windows.registry import WindowContext, WindowFunction, window_call
 from planner.ir.expr import TRUE, Expr
 from planner.ir.machine import BOOLEAN, INT64
 from planner.ir.types import Bounds, Int64
@@ -30,6 +30,11 @@ from planner.physical.values import (
 _ZERO, _ONE = Constant(INT64, 0), Constant(INT64, 1)
 
 
+class NthOptions(NamedTuple):
+    frame: WindowFrame
+    from_end: bool
+
+
 def nth_in_frame(
     x: Expr,
     n: Expr,
@@ -45,29 +50,34 @@ def nth_in_frame(
     `frame` and `by` are as for `rolling.framed`.
     """
     args = x, default or literal(None), n, where, *([] if by is None else [by])
-    return ordered("nth_in_frame", *args, options=(frame, from_end))
+    return window_call("nth_in_frame", *args, options=(frame, from_end))
 
 
-def _signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
+def _signature(name: str, args: tuple[Expr, ...], options: object) -> Typed:
     choices, dtype = alike(name, args[:2], options)
     return (*choices, *args[2:]), dtype
 
 
-@window_function("nth_in_frame", _signature, reads_codes=True)
+@WindowFunction(
+    "nth_in_frame",
+    _signature,
+    options=NthOptions,
+    reads_codes=True,
+    frame=lambda node: node.options.frame,
+)
 def _nth_in_frame(
-    ctx: WindowContext,
+    ctx: WindowContext[NthOptions],
     x: Operand,
     default: Operand,
     n: Operand,
     where: Operand,
     by: Operand | None = None,
 ) -> Operand:
-    frame, from_end = ctx.options
-    frames, (column,) = Frames(ctx, frame, by), ctx.stored(x)
-    skipped = binary("-", whole(n).saturated(ctx.row_limit + 1).held_in(INT64), _ONE)
+    frames, (column,) = Frames(ctx, ctx.options.frame, by), ctx.stored(x)
+    skipped = binary("-", as_int(n).saturated(ctx.row_limit + 1).held_in(INT64), _ONE)
     count = frames.count(where.is_true)
     exists = all_of(n.valid, compare(">=", skipped, _ZERO), compare("<", skipped, count))
-    if from_end:
+    if ctx.options.from_end:
         skipped = binary("-", binary("-", count, _ONE), skipped)
     place = _place_after(frames, skipped, where.is_true, exists)
     return choose(exists, read(column, place, exists), default)

@@ -1,8 +1,9 @@
 """A row's frame, and the reduction of any mergeable state over it.
 
-Rows are cut into blocks as wide as a frame, in rows or in order values. A frame is then the end of
-one block and the start of the next, so one scan each way and one merge give every row's result.
-That costs the same for any width, and no row outside a frame takes part in it.
+Sliding-window aggregation by van Herk and Gil-Werman: rows are split into blocks as wide as a
+frame, in rows or in order values. A frame is then a suffix of one block and a prefix of the next,
+so one scan each way and one merge give every row's result. That costs the same for any width, and
+no row outside a frame takes part in it.
 """
 
 from __future__ import annotations
@@ -92,7 +93,7 @@ class Frames:
     def count(self, when: Value) -> Value:
         """How many of the frame's rows `when` holds for."""
         if when == YES:
-            # A start of its own is computed last, and holds no register across a reduction's loads.
+            # The start is recomputed here, so that it holds no register across a reduction's loads.
             offset = None if self._keys else self._frame.start
             start = self._start(offset) if offset else self.start
             return select(self._has_rows, binary("-", self.end, start), _ZERO)
@@ -107,7 +108,7 @@ class Frames:
     ) -> Fields:
         """The merge of the frame's `terms` where `when` holds, by an operator that commutes.
 
-        The arguments are those of `OrderedSite.running`, with a tuple even for a single field.
+        The arguments are those of `WindowContext.running`, with a tuple even for a single field.
         """
         state = _State(self.ctx, operator, terms, identity, when)
         start, last, has_rows = self.start, self._last, self._has_rows

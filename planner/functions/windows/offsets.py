@@ -1,13 +1,16 @@
-"""Ordered functions that give a row the value of another row of its group."""
+"""Window functions that fetch another row of the group: shift, fills and sort_by."""
 
 from __future__ import annotations
 
-from typing import Any
+from functools import partial
+from typing import Literal, NamedTuple
 
 from planner.functions.registry import Typed
 from planner.functions.scalar.logic import alike, choose
-from planner.functions.windows.registry import WindowContext, of_one, window_function
-from planner.ir.expr import Expr
+from planner.functions.windows.frames import WindowFrame
+from planner.functions.windows.range_frames import Offset
+from planner.functions.windows.registry import WindowContext, WindowFunction, of_one
+from planner.ir.expr import Expr, WindowCall
 from planner.ir.machine import INT64
 from planner.physical import values
 from planner.physical.device import kernels
@@ -15,6 +18,14 @@ from planner.physical.operand import Operand, read
 from planner.physical.values import Constant, Value, binary, compare, integer, negation
 
 _SAME_TYPE = of_one(lambda dtype: dtype)
+
+
+class ShiftOptions(NamedTuple):
+    back: int
+
+
+class FillOptions(NamedTuple):
+    limit: int | None = None
 
 
 def neighbour(ctx: WindowContext, x: Operand, back: int) -> tuple[Operand, Value]:
@@ -28,45 +39,68 @@ def neighbour(ctx: WindowContext, x: Operand, back: int) -> tuple[Operand, Value
     return read(column, place, exists), exists
 
 
-def _shift_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
+def _shift_signature(name: str, args: tuple[Expr, ...], options: object) -> Typed:
     return (alike if len(args) > 1 else _SAME_TYPE)(name, args, options)
 
 
-@window_function("shift", _shift_signature, reads_codes=True)
-def _shift(ctx: WindowContext, x: Operand, fill: Operand | None = None) -> Operand:
+def _between(start: int, end: int) -> WindowFrame:
+    return WindowFrame(Offset(start), Offset(end))
+
+
+@WindowFunction(
+    "shift",
+    _shift_signature,
+    options=ShiftOptions,
+    reads_codes=True,
+    frame=lambda node: _between(-node.options.back, -node.options.back),
+)
+def _shift(ctx: WindowContext[ShiftOptions], x: Operand, fill: Operand | None = None) -> Operand:
     # No frame is longer than the limit, and a place must not overflow.
-    back = min(max(ctx.options[0], -ctx.row_limit), ctx.row_limit)
+    back = min(max(ctx.options.back, -ctx.row_limit), ctx.row_limit)
     shifted, exists = neighbour(ctx, x, back)
     return shifted if fill is None else choose(exists, shifted, fill)
 
 
-def _filled(ctx: WindowContext, x: Operand, *, backward: bool) -> Operand:
-    """Scan for the place of the nearest value, and read it there. An option limits the distance."""
+def _filled(ctx: WindowContext[FillOptions], x: Operand, *, backward: bool) -> Operand:
+    """Scan for the place of the nearest value, and read it there."""
+    if x.valid == values.YES:
+        return x
     (column,) = ctx.stored(x)
     nowhere = Constant(INT64, 1 << 62 if backward else -1)
     operator = kernels.scan.operators.smaller if backward else kernels.scan.operators.larger
     has_value = read(column).valid
     source = ctx.running(operator, ctx.place, nowhere, has_value, reverse=backward, commutes=True)
     found = compare("!=", source, nowhere)
-    for limit in ctx.options:
+    if (limit := ctx.options.limit) is not None:
         distance = binary("-", *((source, ctx.place) if backward else (ctx.place, source)))
         found = values.all_of(found, compare("<=", distance, integer(limit)))
     return read(column, source, found)
 
 
-@window_function("forward_fill", _SAME_TYPE, reads_codes=True)
-def _forward_fill(ctx: WindowContext, x: Operand) -> Operand:
-    return x if x.valid == values.YES else _filled(ctx, x, backward=False)
+def _define_fill(direction: Literal["forward", "backward"]) -> None:
+    backward = direction == "backward"
+
+    def frame(node: WindowCall) -> WindowFrame | None:
+        if (limit := node.options.limit) is None:
+            return None
+        return _between(0, limit) if backward else _between(-limit, 0)
+
+    WindowFunction(
+        f"{direction}_fill",
+        _SAME_TYPE,
+        options=FillOptions,
+        reads_codes=True,
+        carry=lambda node: direction if node.options.limit is None else None,
+        frame=frame,
+    )(partial(_filled, backward=backward))
 
 
-@window_function("backward_fill", _SAME_TYPE, reads_codes=True)
-def _backward_fill(ctx: WindowContext, x: Operand) -> Operand:
-    return x if x.valid == values.YES else _filled(ctx, x, backward=True)
+_define_fill("forward")
+_define_fill("backward")
 
 
-@window_function("sort_by", _SAME_TYPE, reads_codes=True)
+@WindowFunction("sort_by", _SAME_TYPE, sorts=True, reads_codes=True)
 def _sort_by(ctx: WindowContext, x: Operand, *keys: Operand) -> Operand:
-    """The options are a `Direction` for each key."""
     (column,) = ctx.stored(x)
     order = ctx.sorted_places(list(zip(keys, ctx.options, strict=True)))
     return read(column, values.load(values.address(order), ctx.place))

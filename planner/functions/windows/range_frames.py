@@ -1,10 +1,10 @@
-"""Frames that are measured in order values: where they end, and how their rows form blocks."""
+"""RANGE frames, which are measured in order values: their bounds, and their blocks."""
 
 from __future__ import annotations
 
 from typing import NamedTuple
 
-from planner.functions.checked_int import CheckedInt, in_unit_of, whole
+from planner.functions.checked_int import CheckedInt, as_int, in_unit_of
 from planner.functions.windows.registry import WindowContext
 from planner.ir.constants import SECONDS_PER_DAY, unit_of
 from planner.ir.expr import Direction
@@ -30,7 +30,7 @@ from planner.physical.values import (
 )
 
 _FLOAT_KEYS = Bounds(-(0x7FF1 << 48), 0x7FF1 << 48)
-"""Holds the range of `ordering.float_key`."""
+"""Holds the range of `normalized_keys.float_key`."""
 _BEYOND_ANY_MONTHS = 1 << 40
 # A frame of floats is never quite its stated width, and a block must not be the wider.
 _FLOAT_BLOCK_SHARE = 0.75
@@ -49,7 +49,7 @@ class Offset(NamedTuple):
 
 
 class OrderKeys:
-    """Order values in memory, as whole numbers that ascend. Nulls take a key beyond the others."""
+    """Order values in memory, as ascending integer keys. Nulls take a key beyond the others."""
 
     def __init__(self, ctx: WindowContext, by: Operand, direction: Direction) -> None:
         self._ctx, self._by, self._sign = ctx, by, -1 if direction.descending else 1
@@ -99,7 +99,7 @@ class OrderKeys:
             block = apply(kernels.window.frames.block_of_real, INT64, real, width)
         else:
             divisor = CheckedInt(width, Bounds(1, width.machine.limits.high))
-            block = whole(key).quotient(divisor, "floor").value
+            block = as_int(key).quotient(divisor, "floor").value
         if self._by.valid == YES:
             return [block]
         return [block, convert(compare("==", key.value, self._null.value), INT32)]
@@ -130,7 +130,7 @@ class OrderKeys:
             return CheckedInt(
                 order if self._sign > 0 else apply("negate", INT64, order), _FLOAT_KEYS
             )
-        key = whole(by)
+        key = as_int(by)
         if offset.months:
             months = self._sign * max(min(offset.months, _BEYOND_ANY_MONTHS), -_BEYOND_ANY_MONTHS)
             args = in_unit_of(Date, by).held_in(INT64), integer(months)

@@ -1,36 +1,35 @@
-"""How a function of ordered rows is defined, and how a call to one is built.
+"""How a window function is defined, and how a call to one is built.
 
-A definition sees its rows partitioned: each group's rows stand together and in order, at places
-numbered from zero. It never deals with keys or sorting, so the one definition serves the whole
-frame, `over` and `agg`. This one counts the rows since a group's last true value:
+A definition sees its rows partitioned: each group's rows are contiguous and in order, and a row's
+`place` is its index among them all. It never handles keys or sorting, so one definition serves the
+whole frame, `over` and `agg`. This one counts the rows since a group's last true value:
 
-    @ordered_function("since", of_one(lambda dtype: Int64 if dtype == Boolean else None))
-    def _since(site: OrderedSite, x: Operand) -> Operand:
-        one, zero = Constant("int64", 1), Constant("int64", 0)
-        count = site.running(kernels.scan.operators.add, one, zero, restart=x.is_true)
-        return exact(Int64, count, Bounds(0, site.row_limit))
+    @WindowFunction("since", of_one(lambda dtype: Int64 if dtype == Boolean else None))
+    def _since(ctx: WindowContext, x: Operand) -> Operand:
+        one, zero = Constant(INT64, 1), Constant(INT64, 0)
+        count = ctx.running(kernels.scan.operators.add, one, zero, restart=x.is_true)
+        return exact(Int64, count, Bounds(0, ctx.row_limit))
 
-Import its module in `planner.functions`, and build a call with `ordered("since", x)`. To give the
-call groups and an order, put it in `Window(keys, order).around(...)`.
+Build a call with `window_call("since", x)`, and give it keys and an order with
+`Window(keys, order).around(...)`. To read another row, materialize the operand and guard the
+read, which has no bounds check:
 
-To read other places, store the operand and guard the read, which is otherwise unchecked:
+    (column,) = ctx.stored(x)
+    previous = read(column, binary("-", ctx.place, one), negation(ctx.starts_group))
 
-    (column,) = site.stored(x)
-    previous = read(column, binary("-", site.place, one), negation(site.starts_group))
-
-Values are recipes, and stay usable after a pipeline has ended. A pipeline runs only the scans that
-it reads, so a scan whose result is stored, and from then on read from memory, runs once.
+Values are lazy, and stay usable after a pipeline has ended. A pipeline runs only the scans that
+it reads, so a scan whose result is materialized runs once.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Protocol, TypeVar
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeVar
 
 from planner.errors import SchemaError
 from planner.functions.aggregates.registry import ResultType
-from planner.functions.registry import CallContext, Signature, Typed
+from planner.functions.registry import CallContext, Definition, Options, Signature, Typed
 from planner.functions.scaling import Guesses
 from planner.ir.display import show
 from planner.ir.expr import Direction, Expr, WindowCall
@@ -41,10 +40,13 @@ from planner.physical.operand import Operand
 from planner.physical.values import NO, YES, Address, BufferRef, RuntimeSize, Value
 from planner.regression.model import Model
 
+if TYPE_CHECKING:
+    from planner.functions.windows.frames import WindowFrame
+
 State = TypeVar("State", Value, tuple[Value, ...])
 
 
-class WindowContext(CallContext, Guesses, Protocol):
+class WindowContext(CallContext[Options], Guesses, Protocol[Options]):
     """One call's view of the partitioned rows. Places are int64."""
 
     @property
@@ -105,7 +107,7 @@ class WindowContext(CallContext, Guesses, Protocol):
     def stored(self, *operands: Operand) -> list[BufferRef]:
         """The operands in memory, for `operand.read` or a kernel. One pipeline writes them all.
 
-        Each slot has its operand's `layout()`, unless it is a column that was in memory already.
+        Each buffer has its operand's `layout()`, unless it is a column that was in memory already.
         """
         ...
 
@@ -155,47 +157,34 @@ class WindowContext(CallContext, Guesses, Protocol):
         ...
 
 
-@dataclass(frozen=True)
-class WindowFunction:
+@dataclass
+class WindowFunction(Definition):
+    """To run on a partitioned table, a function needs one of `carry`, `frame` and `decompose`."""
+
     signature: Signature
-    lower: Callable[..., Operand]
-    """Takes an `WindowContext` and an `Operand` for each argument."""
-    streams: Callable[[WindowCall], bool]
-    """Whether `lower` needs no more than forward scans, `place`, `first` and `starts_group`.
-    With no keys or order, such a call joins the kernel of a filter before it."""
-    can_raise: Callable[[WindowCall], bool]
-    propagates_nulls: bool
+    _: KW_ONLY
+    streams: Callable[[WindowCall], bool] = lambda _: False
+    """Whether the lowering needs only forward scans, `place`, `first` and `starts_group`.
+    With no keys or order, such a call is fused with a filter before it."""
+    can_raise: Callable[[WindowCall], bool] = lambda _: False
+    propagates_nulls: bool = False
     """The result is null, and cannot fail, at a row where an argument is null."""
-    reads_codes: bool
-    """`lower` takes dictionary codes as they are. Otherwise it is given text."""
+    reads_codes: bool = False
+    """The lowering takes dictionary codes as they are. Otherwise it is given decoded text."""
+    sorts: bool = False
+    """It sorts its first argument by the others, in the directions that are its options."""
+    carry: Callable[[WindowCall], Literal["forward", "backward"] | None] = lambda _: None
+    """The direction of a scan whose last result in a partition can seed the next partition."""
+    frame: Callable[[WindowCall], WindowFrame | None] = lambda _: None
+    """The rows that a result depends on. Partitions overlap by as many."""
+    decompose: Callable[[WindowCall], Expr | None] = lambda _: None
+    """The same result over a whole table, from functions that have a `carry` or a `frame`."""
 
 
-ORDERED_FUNCTIONS: dict[str, WindowFunction] = {}
-
-
-def window_function(
-    name: str,
-    signature: Signature,
-    *,
-    streams: Callable[[WindowCall], bool] = lambda _: False,
-    can_raise: Callable[[WindowCall], bool] = lambda _: False,
-    propagates_nulls: bool = False,
-    reads_codes: bool = False,
-) -> Callable[[Callable[..., Operand]], Callable[..., Operand]]:
-    """Register the decorated lowering as the function `name`."""
-
-    def register(lower: Callable[..., Operand]) -> Callable[..., Operand]:
-        ORDERED_FUNCTIONS[name] = WindowFunction(
-            signature, lower, streams, can_raise, propagates_nulls, reads_codes
-        )
-        return lower
-
-    return register
-
-
-def ordered(name: str, *args: Expr, options: tuple[Any, ...] = ()) -> Expr:
-    """A type-checked call of an ordered function."""
-    function = ORDERED_FUNCTIONS[name]
+def window_call(name: str, *args: Expr, options: tuple[Any, ...] = ()) -> Expr:
+    """A type-checked call of a window function."""
+    function = WindowFunction.named(name)
+    options = function.options(*options)
     args, dtype = function.signature(name, args, options)
     built = WindowCall(dtype, name, options, args=args)
     return replace(built, fallible=True) if function.can_raise(built) else built
@@ -204,7 +193,7 @@ def ordered(name: str, *args: Expr, options: tuple[Any, ...] = ()) -> Expr:
 def of_one(result_type: ResultType) -> Signature:
     """The signature of a function whose type follows from its first argument's."""
 
-    def signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
+    def signature(name: str, args: tuple[Expr, ...], options: object) -> Typed:
         x = args[0]
         dtype = None if not x.dtype.is_comparable() else result_type(x.dtype)
         if dtype is None:

@@ -5,10 +5,11 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 from planner.functions.aggregates.order_statistics import discrete_rank, quantile_place
-from planner.functions.aggregates.registry import ResultType
+from planner.functions.aggregates.registry import AggregateFunction, ResultType
 from planner.functions.aggregates.sums import (
     as_real,
     average,
@@ -21,9 +22,10 @@ from planner.functions.checked_int import CheckedInt, checked, is_huge
 from planner.functions.registry import Typed
 from planner.functions.scalar.casts import as_float64, float_result
 from planner.functions.scaling import NO_UNIT, scales_moments, unscaled, windowed_mean, windowed_sum
+from planner.functions.windows.expanding import Expanding
 from planner.functions.windows.frame_quantiles import in_frame_order
 from planner.functions.windows.frames import Fields, Frames, WindowFrame
-from planner.functions.windows.registry import WindowContext, of_one, ordered, window_function
+from planner.functions.windows.registry import WindowContext, WindowFunction, of_one, window_call
 from planner.ir.expr import Expr
 from planner.ir.machine import FLOAT64, INT64, INT128, TEXT
 from planner.ir.types import Bounds, Decimal, Float, Float64, Int64
@@ -48,6 +50,15 @@ _operators = kernels.scan.operators
 _ZERO = values.zero(FLOAT64)
 
 
+class RollingOptions(NamedTuple):
+    frame: WindowFrame
+    min_samples: int
+    needs_order_value: bool
+    reduction: Any
+    """The options of the aggregate of the same name."""
+    label: str | None
+
+
 def framed(
     name: str,
     *inputs: Expr,
@@ -56,8 +67,9 @@ def framed(
     min_samples: int = 1,
     options: tuple[Any, ...] = (),
     needs_order_value: bool = False,
+    label: str | None = None,
 ) -> Expr:
-    """The reduction `name` of `inputs` over each row's frame, as an ordered function.
+    """The reduction `name` of `inputs` over each row's frame, as a window function.
 
     The names, with their options, are sum, count, mean, var [ddof], std [ddof], cov [ddof], corr,
     median, quantile and discrete_quantile [fraction, interpolation], min and max, where NaN
@@ -69,24 +81,24 @@ def framed(
     Boolean. The window around this call must sort by it first, in that direction. With
     `needs_order_value`, the result is null where `by` is.
 
-        week = Frame(Offset(-6), Offset(0), Direction())
+        week = WindowFrame(Offset(-6), Offset(0), Direction())
         Window(keys, ((day, Direction()),)).around(framed("sum", x, frame=week, by=day))
     """
     assert (by is None) == (frame.order is None)
-    settings = frame, min_samples, needs_order_value, *options
-    return ordered(f"rolling_{name}", *inputs, *([] if by is None else [by]), options=settings)
+    reduction = options and AggregateFunction.named(name).options(*options)
+    settings = RollingOptions(frame, min_samples, needs_order_value, reduction, label)
+    return window_call(f"rolling_{name}", *inputs, *([] if by is None else [by]), options=settings)
 
 
 @dataclass(frozen=True)
 class _Rolling:
-    ctx: WindowContext
+    ctx: WindowContext[RollingOptions]
     frames: Frames
-    min_samples: int
     has_frame: Value
-    options: tuple[Any, ...]
+    options: Any
 
     def has_enough(self, count: Value, at_least: int = 1) -> Value:
-        fewest = integer(max(self.min_samples, at_least))
+        fewest = integer(max(self.ctx.options.min_samples, at_least))
         return all_of(self.has_frame, compare(">=", count, fewest))
 
     def add(self, term: Value, when: Value) -> Value:
@@ -96,25 +108,39 @@ class _Rolling:
 _Lowering = Callable[..., Operand]
 
 
-def _reduction(name: str, result_type: ResultType, **details: Any) -> Callable[[_Lowering], None]:
-    def signature(label: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
-        inputs = args[:-1] if options[0].order else args
+def _reduction(
+    name: str,
+    result_type: ResultType,
+    expanding: Callable[[Expanding], Expr | None] = lambda _: None,
+    **facts: Any,
+) -> Callable[[_Lowering], _Lowering]:
+    def signature(label: str, args: tuple[Expr, ...], options: RollingOptions) -> Typed:
+        inputs = args[:-1] if options.frame.order else args
         dtypes = {of_one(result_type)(label, (x,), options)[1] for x in inputs}
         return args, dtypes.pop() if len(dtypes) == 1 else Float64
 
-    def register(reduce: _Lowering) -> None:
-        @window_function(f"rolling_{name}", signature, **details)
-        def lower(ctx: WindowContext, *operands: Operand) -> Operand:
-            frame, min_samples, needs_order_value, *options = ctx.options
-            inputs, by = (operands[:-1], operands[-1]) if frame.order else (operands, None)
-            has_frame = by.valid if by and needs_order_value else YES
-            frames = Frames(ctx, frame, by)
-            return reduce(_Rolling(ctx, frames, min_samples, has_frame, tuple(options)), *inputs)
+    def register(reduce: _Lowering) -> _Lowering:
+        @WindowFunction(
+            f"rolling_{name}",
+            signature,
+            options=RollingOptions,
+            frame=lambda node: node.options.frame,
+            decompose=lambda node: expanding(frame) if (frame := Expanding.of(node)) else None,
+            **facts,
+        )
+        def lower(ctx: WindowContext[RollingOptions], *operands: Operand) -> Operand:
+            options = ctx.options
+            inputs, by = (operands[:-1], operands[-1]) if options.frame.order else (operands, None)
+            has_frame = by.valid if by and options.needs_order_value else YES
+            frames = Frames(ctx, options.frame, by)
+            return reduce(_Rolling(ctx, frames, has_frame, options.reduction), *inputs)
+
+        return reduce
 
     return register
 
 
-@_reduction("count", lambda _: Int64, reads_codes=True)
+@_reduction("count", lambda _: Int64, Expanding.count, reads_codes=True)
 def _count(window: _Rolling, x: Operand) -> Operand:
     return exact(Int64, window.frames.count(x.valid), Bounds(0, window.ctx.row_limit))
 
@@ -131,7 +157,13 @@ def _exact_total(window: _Rolling, x: Operand) -> tuple[CheckedInt, Value | None
     return CheckedInt(total, bounds.clamped(machine.limits), is_huge(estimate)), estimate
 
 
-@_reduction("sum", sum_type, can_raise=lambda call: call.dtype.is_exact())
+@_reduction(
+    "sum",
+    sum_type,
+    Expanding.sum,
+    can_raise=lambda node: node.dtype.is_exact(),
+    label=lambda node: node.options.label or "rolling_sum",
+)
 def _sum(window: _Rolling, x: Operand) -> Operand:
     valid = window.has_enough(window.frames.count(x.valid), at_least=0)
     if isinstance(x.dtype, Float):
@@ -142,7 +174,7 @@ def _sum(window: _Rolling, x: Operand) -> Operand:
     return checked(window.ctx, total, where=valid, shown=[shown if estimate is None else x])
 
 
-@_reduction("mean", average_type)
+@_reduction("mean", average_type, Expanding.mean, label="rolling_mean")
 def _mean(window: _Rolling, x: Operand) -> Operand:
     count = window.frames.count(x.valid)
     if isinstance(x.dtype, Float):
@@ -152,15 +184,17 @@ def _mean(window: _Rolling, x: Operand) -> Operand:
     total = as_float64(exact(Decimal(scale=x.dtype.scale), digits.value, digits.bounds))
     if estimate is not None:
         unit = Constant(FLOAT64, 10.0**x.dtype.scale)
-        total = select(digits.lost, binary("/", estimate, unit), total)
+        total = select(digits.overflowed, binary("/", estimate, unit), total)
     return average(window.ctx, x, binary("/", total, count), window.has_enough(count))
 
 
 def _define_extreme(name: str, operator: DeviceFunction, nothing: float) -> None:
-    """`nothing` is the float that loses to every other."""
+    """`nothing` is the operator's identity among floats."""
     is_largest = nothing < 0
 
-    @_reduction(name, lambda dtype: dtype, reads_codes=True)
+    expanding = partial(Expanding.extreme, is_largest=is_largest, nan_wins=not math.isnan(nothing))
+
+    @_reduction(name, lambda dtype: dtype, expanding, reads_codes=True)
     def reduce(window: _Rolling, x: Operand) -> Operand:
         frames = window.frames
         valid = window.has_enough(count := frames.count(x.valid))
@@ -183,7 +217,7 @@ _define_extreme("least", _operators.smaller, math.nan)
 
 
 def lone_moments(x: Operand) -> Fields:
-    """The pivot and the sums of one value, which are NaN if it is not finite."""
+    """The moment state of a single value: its pivot and sums, which are NaN if it is not finite."""
     value = as_float64(x)
     distance = binary("-", value, value)
     return value, distance, distance
@@ -211,19 +245,19 @@ def _pooled(window: _Rolling, terms: Fields, *inputs: Operand) -> tuple[Fields, 
 def _variance(window: _Rolling, x: Operand) -> tuple[Value, Value, Value]:
     """In the square of a unit, which follows, and then whether there is a variance."""
     (count, _, total, squares), (unit,) = _pooled(window, lone_moments(x), x)
-    (ddof,) = window.options
+    ddof = window.options.ddof
     spread = apply(kernels.aggregate.moments.spread, FLOAT64, count, total, total, squares)
     variance = binary("/", spread, binary("-", count, integer(ddof)))
     return variance, unit, window.has_enough(count, ddof + 1)
 
 
-@_reduction("var", real_type)
+@_reduction("var", real_type, Expanding.variance)
 def _var(window: _Rolling, x: Operand) -> Operand:
     variance, unit, valid = _variance(window, x)
     return float_result(window.ctx, unscaled(variance, unit, unit), valid)
 
 
-@_reduction("std", real_type)
+@_reduction("std", real_type, partial(Expanding.variance, as_deviation=True))
 def _std(window: _Rolling, x: Operand) -> Operand:
     variance, unit, valid = _variance(window, x)
     deviation = apply(kernels.aggregate.moments.deviation, FLOAT64, variance)
@@ -247,7 +281,7 @@ def _scatters(window: _Rolling, x: Operand, y: Operand) -> tuple[Fields, Fields]
 
 @_reduction("cov", real_type)
 def _cov(window: _Rolling, x: Operand, y: Operand) -> Operand:
-    ((count, scatter, _, _), units), (ddof,) = _scatters(window, x, y), window.options
+    ((count, scatter, _, _), units), ddof = _scatters(window, x, y), window.options.ddof
     covariance = unscaled(binary("/", scatter, binary("-", count, integer(ddof))), *units)
     return float_result(window.ctx, covariance, window.has_enough(count, ddof + 1))
 
@@ -259,10 +293,12 @@ def _corr(window: _Rolling, x: Operand, y: Operand) -> Operand:
     return float_result(window.ctx, correlation, window.has_enough(count, 2))
 
 
-def _quantile_at(window: _Rolling, x: Operand, fraction: float, interpolation: str) -> Operand:
+@_reduction("median", average_type)
+@_reduction("quantile", average_type)
+def _quantile(window: _Rolling, x: Operand) -> Operand:
     valid = window.has_enough(count := window.frames.count(x.valid))
     value_of_rank = in_frame_order(window.frames, x)
-    place = quantile_place(count, fraction, interpolation)
+    place = quantile_place(count, *window.options)
     low = apply(kernels.aggregate.quantile.rank_below, INT64, place)
     high = apply(kernels.aggregate.quantile.rank_above, INT64, place)
     is_between = all_of(valid, compare("!=", low, high))
@@ -271,16 +307,6 @@ def _quantile_at(window: _Rolling, x: Operand, fraction: float, interpolation: s
         kernels.aggregate.quantile.between, FLOAT64, below, select(is_between, above, below), place
     )
     return average(window.ctx, x, value, valid)
-
-
-@_reduction("median", average_type)
-def _median(window: _Rolling, x: Operand) -> Operand:
-    return _quantile_at(window, x, 0.5, "linear")
-
-
-@_reduction("quantile", average_type)
-def _quantile(window: _Rolling, x: Operand) -> Operand:
-    return _quantile_at(window, x, *window.options)
 
 
 @_reduction("discrete_quantile", lambda dtype: dtype, reads_codes=True)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from planner.functions.aggregates.registry import AGGREGATES, AggregateContext
+from planner.functions.aggregates.registry import AggregateContext, AggregateFunction
 from planner.ir.expr import Aggregate
 from planner.ir.machine import FLOAT64, INT64, INT128
 from planner.ir.types import Int64
@@ -114,8 +114,7 @@ class GroupTable:
     def result(self, node: Aggregate) -> Operand:
         where = evaluate(self.rows, node.where).is_true
         operands = [evaluate(self.rows, expr, where) for expr in node.inputs]
-        lower = AGGREGATES[node.function].lower
-        assert lower is not None, f"{node.function} was not expanded"
+        lower = AggregateFunction.of(node).lower
         checks = PipelineBuilder(0, 0, {}, [])
         result = lower(self._ctx(checks, node, where), *operands)
         if deferred_checks := [step for step in checks.steps if isinstance(step, Check)]:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
-from planner.functions.checked_int import whole
+from planner.functions.checked_int import as_int
 from planner.ir.machine import FLOAT64, INT32, INT64, VOID, Machine
 from planner.ir.plan import AsofJoin
 from planner.ir.types import Bounds, Float, Int64
@@ -101,7 +101,7 @@ def _slots(
 def _as_integer(time: Operand) -> Operand:
     """Integers that order as the times do."""
     if not isinstance(time.dtype, Float):
-        return replace(time, value=whole(time).value)
+        return replace(time, value=as_int(time).value)
     key = apply(kernels.sort.normalized_keys.float_key, INT64, convert(time.value, FLOAT64))
     return Operand(Int64, key, YES, INT64.limits)
 

@@ -11,9 +11,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from planner.errors import OutOfMemoryError
-from planner.ir.expr import TRUE, Expr, conjuncts
+from planner.ir.expr import TRUE, Expr
 from planner.ir.machine import BOOLEAN, INT32, INT64, VOID
 from planner.ir.plan import Expand, Join, Plan, unused_name, walk_plan
+from planner.ir.predicates import conjuncts
 from planner.ir.types import Int64
 from planner.lowering.aggregate.key_index import KeyIndex
 from planner.lowering.builder import ProgramBuilder, working_buffer

@@ -9,7 +9,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
-from planner.functions.windows.registry import ORDERED_FUNCTIONS
+from planner.functions.aggregates.registry import AggregateFunction
+from planner.functions.windows.registry import WindowFunction
 from planner.ir.expr import Aggregate, Call, Case, Expr, Over, RowIndex, Window, WindowCall, walk
 from planner.ir.plan import Plan
 from planner.ir.types import String
@@ -26,8 +27,6 @@ from planner.optimizer.cardinality import estimate_distinct
 from planner.physical.values import YES
 from planner.regression.grouped_lowering import is_coefficient, read_coefficients
 from planner.rewrites.window_normal_form import outermost, reads_only
-
-_FETCHED_BY_ROW = ("first", "last")
 
 
 def prepared(
@@ -51,8 +50,8 @@ def _is_aggregate(window: Over) -> bool:
 def _by_row(window: Over) -> bool:
     call = window.operand
     if isinstance(call, WindowCall):
-        return window.window != Window() or not ORDERED_FUNCTIONS[call.function].streams(call)
-    return isinstance(call, Aggregate) and call.function in _FETCHED_BY_ROW
+        return window.window != Window() or not WindowFunction.of(call).streams(call)
+    return isinstance(call, Aggregate) and AggregateFunction.of(call).end is not None
 
 
 def resolve(

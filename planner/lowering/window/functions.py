@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from planner.functions.windows.registry import ORDERED_FUNCTIONS, State
+from planner.functions.windows.registry import State, WindowFunction
 from planner.ir.expr import Direction, Over, WindowCall
 from planner.ir.machine import BOOLEAN, FLOAT64, INT8, INT64, Machine
 from planner.ir.source import Layout
@@ -65,7 +65,7 @@ class Domain:
             for arg in call.args:
                 stream.known[arg, YES] = evaluate(stream, arg)
         for window, call in calls.items():
-            function = ORDERED_FUNCTIONS[call.function]
+            function = WindowFunction.of(call)
             operands = [evaluate(stream, arg) for arg in call.args]
             if not function.reads_codes:
                 operands = [operand.decoded() for operand in operands]

@@ -7,6 +7,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from planner.functions.aggregates.registry import AggregateFunction
+from planner.functions.registry import ScalarFunction
 from planner.ir.expr import Aggregate, Call, Case, Expr, Over, walk
 from planner.lowering.aggregate.group_table import GroupTable
 from planner.lowering.expressions import evaluate
@@ -20,7 +22,9 @@ def joins_of(
     stream: PipelineBuilder, exprs: Sequence[Expr], aggregates: Sequence[Over]
 ) -> list[Expr]:
     """The largest open parts of `exprs` that join lists of `aggregates`, and read nothing else."""
-    lists = [each for each in aggregates if _aggregate_of(each).function == "implode"]
+    lists = [
+        each for each in aggregates if AggregateFunction.of(_aggregate_of(each)).yields == "list"
+    ]
 
     def is_open(expr: Expr) -> bool:
         return isinstance(expr, Call | Case) and (expr, YES) not in stream.known
@@ -50,4 +54,4 @@ def _aggregate_of(window: Expr) -> Aggregate:
 
 
 def _is_join(expr: Expr) -> bool:
-    return isinstance(expr, Call) and expr.function == "list_join"
+    return isinstance(expr, Call) and ScalarFunction.of(expr).scans_input

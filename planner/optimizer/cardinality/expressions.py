@@ -4,25 +4,15 @@ from __future__ import annotations
 
 import math
 
+from planner.functions.aggregates.registry import AggregateFunction
+from planner.functions.registry import ScalarFunction
 from planner.ir.expr import Aggregate, Call, Case, Column, Expr, Literal
-from planner.ir.types import Boolean, Bounds, Date, Float, Integer
+from planner.ir.predicates import Op
+from planner.ir.types import Boolean, Bounds, Float
 from planner.optimizer.cardinality.model import ColumnStats, Estimate, unknown_stats
 
-_DAYS_PER_YEAR = 365.2425
 _GROUP_SIZE_SKEW = 20
 """The assumed ratio of the largest group's size to the mean."""
-_RESULT_BOUNDS = {
-    "quarter": Bounds(1, 4),
-    "month": Bounds(1, 12),
-    "week": Bounds(1, 53),
-    "day": Bounds(1, 31),
-    "weekday": Bounds(1, 7),
-    "ordinal_day": Bounds(1, 366),
-    "hour": Bounds(0, 23),
-    "minute": Bounds(0, 59),
-    "second": Bounds(0, 59),
-    "sign": Bounds(-1, 1),
-}
 
 
 def stats_of(expr: Expr, estimate: Estimate) -> ColumnStats:
@@ -33,10 +23,10 @@ def stats_of(expr: Expr, estimate: Estimate) -> ColumnStats:
             return ColumnStats(estimate.rows)
         case _ if not expr.is_row_local:
             return unknown_stats(estimate.rows)
-        case Call(function="cast", args=(operand,)) if _is_injective(operand, expr):
+        case Call(function=Op.CAST, args=(operand,)) if _is_injective(operand, expr):
             stats = stats_of(operand, estimate)
             return stats._replace(bounds=_rescaled(stats.bounds, operand, expr))
-        case Call(function="add" | "sub", args=(Column(name=name), Literal())):
+        case Call(args=(Column(name=name), Literal())) if ScalarFunction.of(expr).is_offset:
             return estimate.columns[name]._replace(bounds=None)
     stats = _function_of([estimate.columns[name] for name in expr.columns], estimate.rows)
     if bounds := _result_bounds(expr, estimate):
@@ -51,16 +41,17 @@ def stats_of(expr: Expr, estimate: Estimate) -> ColumnStats:
 def aggregate_stats(expr: Expr, source: Estimate, groups: float) -> ColumnStats:
     """The statistics of an aggregate, when `source` has that many groups."""
     size = source.rows / groups
+    kind = AggregateFunction.of(expr).yields if isinstance(expr, Aggregate) else None
     match expr:
         case Case(args=(_, value, Literal()) | (_, Literal(), value)):
             return aggregate_stats(value, source, groups)
-        case Aggregate(function="len" | "count" | "null_count" | "n_unique"):
+        case Aggregate() if kind == "count":
             # Distinct counts sum to at most the row count n, so there are under sqrt(2n).
             counts = min(groups, math.sqrt(2 * source.rows), _GROUP_SIZE_SKEW * size)
             return ColumnStats(groups, scale=counts, ceiling=counts)
-        case Aggregate(function="min" | "max" | "nan_max" | "first" | "last", args=(value, _)):
+        case Aggregate(args=(value, _)) if kind == "value":
             return stats_of(value, source)._replace(rows=groups, history=())
-        case Aggregate(function="sum", args=(value, _)) if value.dtype.is_exact():
+        case Aggregate(args=(value, _)) if kind == "total" and value.dtype.is_exact():
             summed = stats_of(value, source)
             totals = min(groups, summed.ceiling * size) if summed.bounds is None else groups
             if bounds := summed.bounds:
@@ -98,18 +89,9 @@ def _rescaled(bounds: Bounds | None, operand: Expr, cast: Expr) -> Bounds | None
 
 def _result_bounds(expr: Expr, estimate: Estimate) -> Bounds | None:
     """The approximate range of a function that has far fewer results than inputs."""
-    match expr:
-        case _ if expr.dtype == Boolean:
-            return Bounds(0, 1)
-        case Call(function="year" | "iso_year", args=(date,)) if date.dtype == Date:
-            if days := stats_of(date, estimate).bounds:
-                return Bounds(*(1970 + int((end + 0.5) // _DAYS_PER_YEAR) for end in days))
-        case Call(dtype=Integer(), function=function, args=(operand, Literal(value=int(step)))):
-            if step > 0 and function in ("mod", "trunc_mod"):
-                return Bounds(0, step - 1)
-            if step > 0 and function in ("floordiv", "trunc_div"):
-                bounds = stats_of(operand, estimate).bounds
-                return bounds and Bounds(bounds.low // step, bounds.high // step)
-        case Call(function=function):
-            return _RESULT_BOUNDS.get(function)
-    return None
+    if expr.dtype == Boolean:
+        return Bounds(0, 1)
+    if not isinstance(expr, Call):
+        return None
+    bounds = ScalarFunction.of(expr).bounds
+    return bounds(expr, lambda arg: stats_of(arg, estimate).bounds) if callable(bounds) else bounds

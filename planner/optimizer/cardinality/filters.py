@@ -4,9 +4,17 @@ from __future__ import annotations
 
 import math
 
+from planner.functions.registry import ScalarFunction
 from planner.ir.constants import cast_factor
-from planner.ir.expr import Call, Column, Expr, Literal, conjuncts
-from planner.ir.predicates import MIRRORED_TESTS, disjuncts
+from planner.ir.expr import Call, Column, Expr, Literal
+from planner.ir.predicates import (
+    INEQUALITIES,
+    Op,
+    conjuncts,
+    constant_comparison,
+    disjuncts,
+    is_call,
+)
 from planner.ir.types import Bounds, DataType
 from planner.optimizer.cardinality.expressions import stats_of
 from planner.optimizer.cardinality.model import ColumnStats, Estimate
@@ -16,11 +24,6 @@ _UNKNOWN_RANGE = 0.3
 _RARE = 0.05
 _OUT_OF_RANGE = 0.001
 """For a test outside the column's range. Not 0: ranges are approximate, and users expect rows."""
-_SELECTIVITY = {
-    **dict.fromkeys(("is_null", "is_nan", "is_infinite"), _RARE),
-    **dict.fromkeys(("is_not_null", "is_finite"), 1 - _RARE),
-    **dict.fromkeys(("like", "contains", "starts_with", "ends_with"), _RARE),
-}
 _COMPUTED_NDV = 30
 """The assumed NDV of a computed column in an equality or IN test."""
 
@@ -65,23 +68,23 @@ def _term_selectivity(term: Expr, estimate: Estimate) -> float:
     match term:
         case Literal(value=value):
             return 1.0 if value else 0.0
-        case Call(function="or"):
+        case Call(function=Op.OR):
             fractions = [selectivity(branch, estimate) for branch in disjuncts(term)]
             if len(term.columns) == 1:
                 return min(sum(fractions), 1.0)
             return 1 - math.prod(1 - fraction for fraction in fractions)
-        case Call(function="not", args=(operand,)):
+        case Call(function=Op.NOT, args=(operand,)):
             return max(1 - selectivity(operand, estimate), _RARE)
-        case Call(function="eq" | "eq_missing", args=sides):
+        case Call(function=Op.EQ | Op.EQ_MISSING, args=sides):
             return 1 / max(_ndv(side, estimate) for side in sides)
-        case Call(function="ne" | "ne_missing", args=sides):
+        case Call(function=Op.NE | Op.NE_MISSING, args=sides):
             return max(1 - 1 / max(_ndv(side, estimate) for side in sides), _RARE)
-        case Call(function="is_in", args=(operand,), options=items):
+        case Call(function=Op.IS_IN, args=(operand,), options=items):
             return min(len(items) / _ndv(operand, estimate), 1.0)
-        case Call(function=function) if function in MIRRORED_TESTS:
+        case Call() if is_call(term, *INEQUALITIES):
             return _UNKNOWN if len(term.columns) > 1 else _UNKNOWN_RANGE
-        case Call(function=function):
-            return _SELECTIVITY.get(function, _UNKNOWN)
+        case Call():
+            return ScalarFunction.of(term).selectivity
     return _UNKNOWN
 
 
@@ -94,19 +97,17 @@ def _ndv(expr: Expr, estimate: Estimate) -> float:
 
 def _range_test(term: Expr, estimate: Estimate) -> tuple[float, Bounds | None] | None:
     """For a comparison with a constant: its selectivity, and a bare column's new bounds."""
-    match term:
-        case Call(function=test, args=(operand, Literal() as limit)) if test in MIRRORED_TESTS:
-            pass
-        case Call(function=test, args=(Literal() as limit, operand)) if test in MIRRORED_TESTS:
-            test = MIRRORED_TESTS[test]
-        case _:
-            return None
+    if not (is_call(term, *INEQUALITIES) and (comparison := constant_comparison(term))):
+        return None
+    test, operand, limit = comparison
     stats = stats_of(operand, estimate)
-    cut = _first_above(stats, operand.dtype, limit, or_equal=test in ("lt", "ge"))
+    cut = _first_above(stats, operand.dtype, limit, or_equal=test in (Op.LT, Op.GE))
     if stats.bounds is None or cut is None:
         return None
     low, high = stats.bounds
-    kept = Bounds(low, min(high, cut - 1)) if test in ("lt", "le") else Bounds(max(low, cut), high)
+    kept = (
+        Bounds(low, min(high, cut - 1)) if test in (Op.LT, Op.LE) else Bounds(max(low, cut), high)
+    )
     if kept.size <= 0:
         return _OUT_OF_RANGE, None
     return kept.size / stats.bounds.size, kept if isinstance(operand, Column) else None

@@ -10,8 +10,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-from planner.ir.expr import Call, Expr, conjuncts, walk
+from planner.functions.registry import ScalarFunction
+from planner.ir.expr import Call, Expr, walk
 from planner.ir.plan import Filter, GroupBy, JoinKind, Plan, Project
+from planner.ir.predicates import conjuncts
 from planner.ir.types import String
 from planner.optimizer.cardinality import estimate_rows
 from planner.optimizer.cardinality.joins import JoinInput, match_keys
@@ -30,7 +32,6 @@ _MANY_TO_MANY_PIPELINES = 4
 _TEXT_COLUMN = 4.0
 _TEXT_SEARCH = 20.0
 
-_TEXT_SEARCHES = ("like", "contains", "starts_with", "ends_with")
 _ALWAYS_DENSE = 1 << 27
 """The bitmap of a key range up to this size stays in the GPU's cache."""
 _DENSE_SLOTS_PER_ROW = 16
@@ -111,7 +112,7 @@ def term_cost(term: Expr, source: Plan) -> float:
     cost = float(len(term.columns) - len(texts))
     for name in texts:
         cost += 1.0 if estimate_of(source).columns[name].dictionary else _TEXT_COLUMN
-    if texts and any(isinstance(e, Call) and e.function in _TEXT_SEARCHES for e in walk(term)):
+    if texts and any(isinstance(e, Call) and ScalarFunction.of(e).scans_input for e in walk(term)):
         cost += _TEXT_SEARCH
     return cost
 

@@ -7,10 +7,10 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from planner.functions import call
-from planner.functions.registry import SCALAR_FUNCTIONS
-from planner.ir.expr import Call, Column, Expr, conjuncts, substitute
+from planner.functions.registry import ScalarFunction
+from planner.ir.expr import Call, Column, Expr, substitute
 from planner.ir.plan import Filter, Join, JoinKind, Plan
-from planner.ir.predicates import disjuncts
+from planner.ir.predicates import Op, conjuncts, disjuncts, is_call
 from planner.ir.types import Float
 from planner.optimizer.editing import DROPS_UNMATCHED_LEFT, DROPS_UNMATCHED_RIGHT
 from planner.optimizer.joins.keys import with_condition
@@ -98,13 +98,13 @@ def _simplified_kind(join: Join, terms: Sequence[Expr]) -> JoinKind:
 def _rejects_nulls(term: Expr, nulls: Collection[str]) -> bool:
     """Whether the conjunct cannot be true when all of the named columns are null."""
     match term:
-        case Call(function="and"):
+        case Call(function=Op.AND):
             return any(_rejects_nulls(part, nulls) for part in conjuncts(term))
-        case Call(function="or"):
+        case Call(function=Op.OR):
             return all(_rejects_nulls(branch, nulls) for branch in disjuncts(term))
-        case Call(function="is_not_null", args=(operand,)):
+        case Call(function=Op.IS_NOT_NULL, args=(operand,)):
             return _is_null(operand, nulls)
-        case Call(function="not", args=(Call(function="is_null", args=(operand,)),)):
+        case Call(function=Op.NOT, args=(Call(function=Op.IS_NULL, args=(operand,)),)):
             return _is_null(operand, nulls)
     return _is_null(term, nulls)
 
@@ -117,7 +117,7 @@ def _is_null(expr: Expr, nulls: Collection[str]) -> bool:
             return True
         if isinstance(part, Call) and part not in seen:
             seen.add(part)
-            stack += part.args if SCALAR_FUNCTIONS[part.function].propagates_nulls else ()
+            stack += part.args if ScalarFunction.of(part).propagates_nulls else ()
     return False
 
 
@@ -142,7 +142,7 @@ def _tests_of_key(key: Expr, side: Plan, pending: Sequence[Expr]) -> Iterator[Ex
         if isinstance(plan, Filter) and plan.predicate.is_row_local:
             known += [(name, term) for term in conjuncts(plan.predicate)]
     for name, term in known:
-        is_implied = isinstance(term, Call) and term.function == "is_not_null"
+        is_implied = is_call(term, Op.IS_NOT_NULL)
         if term.columns == {name} and not term.can_raise and not is_implied:
             yield substitute(term, {name: key})
 

@@ -11,9 +11,10 @@ from operator import or_
 from typing import NamedTuple
 
 from planner.functions import call
-from planner.ir.expr import Column, Expr, Named, conjuncts, substitute
+from planner.ir.expr import Column, Expr, Named, substitute
 from planner.ir.helper_names import renamed_as
 from planner.ir.plan import Filter, Join, JoinKind, Plan, Project, unused_name
+from planner.ir.predicates import conjuncts
 from planner.optimizer.editing import checks_repeats, only_renames
 from planner.optimizer.rules.host_call_placement import can_fail
 

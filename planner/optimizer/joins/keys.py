@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from planner.functions import aggregate, call, case, cast, common_type, conjunction, literal
-from planner.ir.expr import Call, Expr, conjuncts
+from planner.ir.expr import Expr
 from planner.ir.plan import GroupBy, Join, Plan, unused_name
+from planner.ir.predicates import conjuncts, is_call
 from planner.ir.types import Null
 from planner.optimizer.editing import selected
 from planner.optimizer.rules.host_call_placement import can_fail
@@ -92,7 +93,7 @@ def _guarded(
 
 def _key_pair(term: Expr, function: str, join: Join) -> tuple[Expr, Expr] | None:
     """The left's and the right's operand of an equality between the sides, in one type."""
-    if not (isinstance(term, Call) and term.function == function):
+    if not is_call(term, function):
         return None
     for left, right in (term.args, term.args[::-1]):
         if (

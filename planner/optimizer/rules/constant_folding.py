@@ -8,9 +8,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from planner.functions.registry import SCALAR_FUNCTIONS
+from planner.functions.registry import ScalarFunction
 from planner.ir.expr import FALSE, TRUE, Call, Case, Expr, Literal, substitute, transform
 from planner.ir.plan import Filter, Plan
+from planner.ir.predicates import Op
 from planner.ir.types import Boolean
 from planner.optimizer.editing import with_expressions
 
@@ -40,7 +41,7 @@ def _fold_node(expr: Expr) -> Expr | None:
 
 
 def _evaluated(call: Call) -> Expr | None:
-    function = SCALAR_FUNCTIONS[call.function]
+    function = ScalarFunction.of(call)
     values = [arg.value for arg in call.args if isinstance(arg, Literal)]
     if function.propagates_nulls and None in values:
         return Literal(call.dtype, None)
@@ -56,11 +57,11 @@ def _evaluated(call: Call) -> Expr | None:
 def _simplified_logic(call: Call) -> Expr | None:
     if call.dtype != Boolean:
         return None
-    match call.function, call.args:
-        case "not", (Call(function="not", args=(operand,)),):
+    match call:
+        case Call(function=Op.NOT, args=(Call(function=Op.NOT, args=(operand,)),)):
             return operand
-        case (("and" | "or") as function, (left, right)):
-            absorbing, identity = (FALSE, TRUE) if function == "and" else (TRUE, FALSE)
+        case Call(function=Op.AND | Op.OR, args=(left, right)):
+            absorbing, identity = (FALSE, TRUE) if call.function == Op.AND else (TRUE, FALSE)
             if absorbing in (left, right):
                 return absorbing
             if left in (identity, right):

@@ -7,9 +7,9 @@ from dataclasses import replace
 
 from planner.functions import conjunction
 from planner.functions.registry import balanced
-from planner.ir.expr import Expr, conjuncts
+from planner.ir.expr import Expr
 from planner.ir.plan import Join, Plan
-from planner.ir.predicates import disjuncts
+from planner.ir.predicates import conjuncts, disjuncts
 from planner.ir.types import Schema
 from planner.optimizer.editing import (
     DROPS_UNMATCHED_LEFT,

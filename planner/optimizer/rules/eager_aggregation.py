@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from planner.functions import aggregate
+from planner.functions.aggregates.registry import AggregateFunction
 from planner.ir.expr import TRUE, Aggregate, Column, Expr, substitute, transform, walk
 from planner.ir.helper_names import helper_name
 from planner.ir.plan import GroupBy, Join, Plan, Project, unused_name
@@ -17,7 +18,6 @@ from planner.optimizer.editing import (
     with_expressions,
 )
 
-_COMBINED_BY = {"count": "sum", "sum": "sum", "min": "min", "max": "max", "nan_max": "nan_max"}
 _MIN_ROWS_PER_KEY = 3
 _MIN_MATCH_RATE = 0.5
 """With fewer duplicates, or fewer matches, the extra group-by costs more than it saves."""
@@ -50,7 +50,7 @@ def aggregate_before_left_join(plan: GroupBy) -> Plan | None:
 
     groups = GroupBy(join.right, numbered("key", join.right_keys), numbered("part", tuple(aggs)))
     combined: dict[Expr, Expr] = {
-        agg: aggregate(_COMBINED_BY[agg.function], groups.column(name))
+        agg: aggregate(AggregateFunction.of(agg).rollup, groups.column(name))
         for agg, (name, _) in zip(aggs, groups.aggregates, strict=True)
     }
     keys = tuple(groups.column(name) for name, _ in groups.keys)
@@ -60,11 +60,12 @@ def aggregate_before_left_join(plan: GroupBy) -> Plan | None:
 
 def _is_decomposable(agg: Aggregate, right: Plan) -> bool:
     """Whether it merges from per-key partial results, and ignores an unmatched row's nulls."""
-    if agg.function not in _COMBINED_BY or agg.where != TRUE:
+    function = AggregateFunction.of(agg)
+    if not (function.rollup and function.skips_nulls) or agg.where != TRUE:
         return False
     (value,) = agg.inputs
     # A partial sum of another type could overflow, or be rounded, where the total is not.
-    if agg.function == "sum" and agg.dtype != Float64:
+    if function.merge and agg.dtype != Float64:
         return False
     return isinstance(value, Column) and value.name in right.schema
 

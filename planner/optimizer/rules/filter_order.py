@@ -8,16 +8,11 @@ from __future__ import annotations
 from collections import defaultdict
 
 from planner.functions import conjunction
-from planner.ir.expr import Call, conjuncts
+from planner.functions.registry import ScalarFunction
+from planner.ir.expr import Call
 from planner.ir.plan import Filter, Plan
+from planner.ir.predicates import conjuncts
 from planner.optimizer.joins.costs import term_cost
-
-_SELECTIVITY = {
-    **dict.fromkeys(("eq", "eq_missing", "is_null", "is_nan"), 0.1),
-    "is_in": 0.25,
-    **dict.fromkeys(("ne", "ne_missing", "is_not_null", "is_finite", "not"), 0.9),
-}
-_DEFAULT_SELECTIVITY = 0.5
 
 
 def order_filter_terms(plan: Filter) -> Plan | None:
@@ -29,8 +24,7 @@ def order_filter_terms(plan: Filter) -> Plan | None:
     groups = [(term.columns, term_cost(term, plan.input)) for term in terms]
     kept: dict[tuple[frozenset[str], float], float] = defaultdict(lambda: 1.0)
     for term, group in zip(terms, groups, strict=True):
-        function = term.function if isinstance(term, Call) else ""
-        kept[group] *= _SELECTIVITY.get(function, _DEFAULT_SELECTIVITY)
+        kept[group] *= ScalarFunction.of(term).selectivity if isinstance(term, Call) else 0.5
     ranks: list[float] = []
     for term, group in zip(terms, groups, strict=True):
         rank = group[1] / (1 - kept[group])

@@ -7,8 +7,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from planner.ir.expr import Expr, Named, conjuncts
+from planner.ir.expr import Expr, Named
 from planner.ir.plan import AsofJoin, Concat, Filter, GroupBy, Join, Plan, Project, Sort, Spool
+from planner.ir.predicates import conjuncts
 from planner.ir.types import Float
 from planner.optimizer.driver import Descent, top_down
 from planner.optimizer.editing import (

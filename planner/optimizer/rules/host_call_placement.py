@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from planner.functions.registry import SCALAR_FUNCTIONS
-from planner.ir.expr import Aggregate, Call, Expr, WindowCall, walk
+from planner.functions.registry import ScalarFunction
+from planner.ir.expr import Call, Expr, FunctionCall, walk
 from planner.ir.plan import Join, Plan
 from planner.optimizer.cardinality import estimate_rows
 from planner.optimizer.lineage import trace
@@ -28,5 +28,5 @@ def is_cheaper_below(term: Expr, side: Plan, join: Join) -> bool:
 
 def _fails_itself(part: Expr) -> bool:
     if isinstance(part, Call):
-        return part.fallible and SCALAR_FUNCTIONS[part.function].can_raise(part)
-    return isinstance(part, Aggregate | WindowCall) and part.fallible
+        return part.fallible and ScalarFunction.of(part).can_raise(part)
+    return isinstance(part, FunctionCall) and part.fallible

@@ -5,17 +5,17 @@ from __future__ import annotations
 from dataclasses import replace
 
 from planner.functions import aggregate, call
-from planner.ir.expr import Call, Expr
+from planner.ir.expr import Expr
 from planner.ir.plan import GroupBy, Join, Plan, unused_name
-from planner.ir.predicates import MIRRORED_TESTS
+from planner.ir.predicates import COMMUTED, Op, is_call
 from planner.ir.types import Boolean
 from planner.optimizer.cardinality import seems_unique
 from planner.optimizer.editing import checks_repeats
 
 _EXTREMES_TO_TRY = {
-    "ne": ("min", "max"),
-    **dict.fromkeys(("lt", "le"), ("max",)),
-    **dict.fromkeys(("gt", "ge"), ("min",)),
+    Op.NE: ("min", "max"),
+    **dict.fromkeys((Op.LT, Op.LE), ("max",)),
+    **dict.fromkeys((Op.GT, Op.GE), ("min",)),
 }
 """Some `y` has `x < y` exactly when `x < max(y)`, and so on."""
 
@@ -25,11 +25,11 @@ def semi_join_on_min_max(join: Join) -> Plan | None:
     test = join.condition
     if join.how not in ("semi", "anti") or checks_repeats(join) or test.can_raise:
         return None
-    if not (isinstance(test, Call) and test.function in _EXTREMES_TO_TRY):
+    if not is_call(test, *_EXTREMES_TO_TRY):
         return None
     function, (ours, theirs) = test.function, test.args
     if not ours.columns <= join.left.schema.keys():
-        function, ours, theirs = MIRRORED_TESTS.get(function, function), theirs, ours
+        function, ours, theirs = COMMUTED[function], theirs, ours
     if (
         not (ours.columns <= join.left.schema.keys() and theirs.columns <= join.right.schema.keys())
         or not theirs.dtype.is_exact()

@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 from dataclasses import replace
 
+from planner.functions.aggregates.registry import AggregateFunction
 from planner.ir.expr import Aggregate, Call, Case, Column, Expr, Literal, Over, walk
 from planner.ir.plan import (
     AsofJoin,
@@ -20,13 +21,6 @@ from planner.ir.plan import (
     Spool,
 )
 from planner.optimizer.driver import Descent, top_down
-
-_ORDER_BLIND_AGGREGATES = frozenset(
-    {"len", "count", "null_count", "n_unique", "sum", "mean", "product", "any", "all"}
-    | {"min", "max", "nan_max", "median", "quantile", "var", "std", "skew", "corr", "cov"}
-    | {"discrete_quantile"}
-)
-"""Any other aggregate is taken to depend on order, which is the safe mistake."""
 
 
 def relax_row_order(plan: Plan) -> Plan:
@@ -67,7 +61,7 @@ def _relax(plan: Plan, observed: bool) -> Descent[bool]:
 
 def _reads_order(expr: Expr) -> bool:
     return not expr.is_row_local and any(
-        part.function not in _ORDER_BLIND_AGGREGATES
+        AggregateFunction.of(part).with_order is not None
         if isinstance(part, Aggregate)
         else not isinstance(part, Column | Literal | Call | Case | Over)
         for part in walk(expr)

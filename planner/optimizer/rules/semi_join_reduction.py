@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from planner.ir.expr import TRUE, Call, Column, Expr, substitute
+from planner.ir.expr import TRUE, Column, Expr, substitute
 from planner.ir.plan import Filter, GroupBy, Join, Plan, Project, unused_name
+from planner.ir.predicates import Op, is_call
 from planner.optimizer.cardinality import estimate_rows
 from planner.optimizer.cardinality.joins import estimate_join
 from planner.optimizer.cardinality.plans import join_input
@@ -89,8 +90,7 @@ def _reducers(
 ) -> Iterator[Reducer]:
     """The profitable reductions. Keys may come from any subplan in the other key's lineage."""
     # Only a cast is traced: another function could turn an outer join's null into a key.
-    is_cast = isinstance(other_key, Call) and other_key.function == "cast"
-    column = other_key.args[0] if is_cast else other_key
+    column = other_key.args[0] if is_call(other_key, Op.CAST) else other_key
     if key.can_raise or other_key.can_raise or not isinstance(column, Column):
         return
     point = _deepest_point(plan, key)

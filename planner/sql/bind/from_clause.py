@@ -9,8 +9,9 @@ from sqlglot import exp
 
 from planner.errors import suggestion
 from planner.functions import call, conjunction
-from planner.ir.expr import Expr, conjuncts, transform
+from planner.ir.expr import Expr, transform
 from planner.ir.plan import JoinKind, Plan, Project, Rows
+from planner.ir.predicates import conjuncts
 from planner.sql.bind.coercion import compare, unified
 from planner.sql.bind.dispatch import bind_row_condition
 from planner.sql.bind.keywords import folded

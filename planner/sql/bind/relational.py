@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from planner.functions import aggregate, call, case, conjunction, unify
-from planner.ir.expr import Call, Column, Expr, Named, Over, RowIndex
+from planner.ir.expr import Column, Expr, Named, Over, RowIndex
 from planner.ir.helper_names import helper_name, renamed_as, stem_of
 from planner.ir.plan import Filter, GroupBy, Join, JoinKind, Plan, Project, Sort, SortKey
+from planner.ir.predicates import Op, is_call
 
 
 class Namer:
@@ -50,7 +51,7 @@ class Equality(NamedTuple):
 
 def as_equality(term: Expr, left: Iterable[str], right: Iterable[str]) -> Equality | None:
     """`term` as an equi-join condition between the columns `left` and `right`, if it is one."""
-    if not (isinstance(term, Call) and term.function in ("eq", "eq_missing")):
+    if not is_call(term, Op.EQ, Op.EQ_MISSING):
         return None
 
     def reads_only(expr: Expr, own: Iterable[str], other: Iterable[str]) -> bool:
@@ -73,9 +74,9 @@ def joined(left: Plan, right: Plan, how: JoinKind, terms: Sequence[Expr] = ()) -
             keys.append(Equality(found.function, left_key, right_key))
         else:
             rest.append(term)
-    nulls_equal = any(key.function == "eq_missing" for key in keys)
+    nulls_equal = any(key.function == Op.EQ_MISSING for key in keys)
     if nulls_equal:
-        rest += [call("is_not_null", key.left) for key in keys if key.function == "eq"]
+        rest += [call("is_not_null", key.left) for key in keys if key.function == Op.EQ]
     return Join(
         left,
         right,

@@ -8,6 +8,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from planner.functions import aggregate, call, case, cast, conjunction, literal
+from planner.functions.aggregates.moments import SkewOptions, VarianceOptions
+from planner.functions.aggregates.registry import AggregateFunction
+from planner.functions.aggregates.sums import real_type
 from planner.ir.expr import TRUE, Expr, Literal
 from planner.ir.types import MAX_PRECISION, Boolean, Decimal, Float32, Int64
 from planner.sql.bind.casts import is_of_integers
@@ -20,6 +23,7 @@ AGGREGATES = FunctionTable()
 
 _IGNORE_REPEATS = ("min", "max", "bool_and", "bool_or", "any_value")
 _INT64_DIGITS = 18
+_POPULATION = VarianceOptions(ddof=0)
 
 
 @dataclass(frozen=True)
@@ -42,94 +46,84 @@ class SqlAggregateContext:
 
 
 def sql_aggregate(name: str, args: Sequence[Expr], where: Expr, *, distinct: bool) -> Expr:
-    group = SqlAggregateContext(where)
+    ctx = SqlAggregateContext(where)
     if distinct and name == "count" and len(args) == 1:
-        formula = group.without_nulls(*args).reduce("n_unique", *args)
+        formula = ctx.without_nulls(*args).reduce("n_unique", *args)
     else:
         if distinct and name not in _IGNORE_REPEATS:
             # A value's first row may fail the filter, so rows that pass are told apart too.
             values = [*args] if where == TRUE else [*args, where]
-            group = group.only(FirstOccurrence(Boolean, args=tuple(values)))
-        formula = AGGREGATES.build(name, args, group)
+            ctx = ctx.only(FirstOccurrence(Boolean, args=tuple(values)))
+        formula = AGGREGATES.build(name, args, ctx)
     return SqlAggregate(formula.dtype, name, args=(formula,))
 
 
-def _plain(function: str) -> Builder:
-    return lambda group, value: group.reduce(function, value)
+def _registered(function: AggregateFunction, ctx: SqlAggregateContext, *args: Expr) -> Expr:
+    is_real = function.result_type is real_type
+    return ctx.reduce(function.name, *(map(as_double, args) if is_real else args))
 
 
-def _spread(function: str, ddof: int) -> Builder:
-    return lambda group, value: group.reduce(function, as_double(value), options=(ddof,))
-
-
-def _covariance(ddof: int) -> Builder:
-    return lambda group, y, x: group.reduce("cov", as_double(y), as_double(x), options=(ddof,))
+def _of_population(function: str) -> Builder:
+    return lambda ctx, value: ctx.reduce(function, as_double(value), options=_POPULATION)
 
 
 def _logical(function: str) -> Builder:
-    def build(group: SqlAggregateContext, value: Expr) -> Expr:
-        return group.unless_empty(value, group.reduce(function, as_condition(value)))
+    def build(ctx: SqlAggregateContext, value: Expr) -> Expr:
+        return ctx.unless_empty(value, ctx.reduce(function, as_condition(value)))
 
     return build
 
 
 def _value_at_extreme(extreme: str) -> Builder:
-    def build(group: SqlAggregateContext, value: Expr, key: Expr) -> Expr:
-        known = group.without_nulls(value)
+    def build(ctx: SqlAggregateContext, value: Expr, key: Expr) -> Expr:
+        known = ctx.without_nulls(value)
         return known.only(call("eq", key, known.reduce(extreme, key))).reduce("first", value)
 
     return build
 
 
+AGGREGATES.include(AggregateFunction, _registered)
 AGGREGATES.update(
-    min=_plain("min"),
-    max=_plain("nan_max"),
-    first=_plain("first"),
-    arbitrary=_plain("first"),
-    last=_plain("last"),
-    any_value=lambda group, value: group.without_nulls(value).reduce("first", value),
+    any_value=lambda ctx, value: ctx.without_nulls(value).reduce("first", value),
     bool_and=_logical("all"),
     bool_or=_logical("any"),
-    var_pop=_spread("var", 0),
-    stddev_pop=_spread("std", 0),
-    covar_pop=_covariance(0),
-    covar_samp=_covariance(1),
-    **dict.fromkeys(("var_samp", "variance"), _spread("var", 1)),
-    **dict.fromkeys(("stddev_samp", "stddev"), _spread("std", 1)),
+    var_pop=_of_population("var"),
+    stddev_pop=_of_population("std"),
+    covar_pop=lambda ctx, y, x: ctx.reduce("cov", as_double(y), as_double(x), options=_POPULATION),
     **dict.fromkeys(("arg_min", "argmin", "min_by"), _value_at_extreme("min")),
     **dict.fromkeys(("arg_max", "argmax", "max_by"), _value_at_extreme("nan_max")),
 )
 
 
 @AGGREGATES.define("count")
-def _count(group: SqlAggregateContext, value: Expr = TRUE) -> Expr:
+def _count(ctx: SqlAggregateContext, value: Expr = TRUE) -> Expr:
     is_never_null = isinstance(value, Literal) and value.value is not None
-    return group.reduce("len") if is_never_null else group.reduce("count", value)
+    return ctx.reduce("len") if is_never_null else ctx.reduce("count", value)
 
 
 @AGGREGATES.define("count_if", "countif")
-def _count_if(group: SqlAggregateContext, condition: Expr) -> Expr:
-    return _sum(group, as_condition(condition))
+def _count_if(ctx: SqlAggregateContext, condition: Expr) -> Expr:
+    return _sum(ctx, as_condition(condition))
 
 
 @AGGREGATES.define("sum")
-def _sum(group: SqlAggregateContext, value: Expr) -> Expr:
-    return group.unless_empty(value, group.reduce("sum", _widened(value)))
+def _sum(ctx: SqlAggregateContext, value: Expr) -> Expr:
+    return ctx.unless_empty(value, ctx.reduce("sum", _widened(value)))
 
 
 @AGGREGATES.define("avg", "mean")
-def _average(group: SqlAggregateContext, value: Expr) -> Expr:
-    return group.reduce("mean", _widened(value))
+def _average(ctx: SqlAggregateContext, value: Expr) -> Expr:
+    return ctx.reduce("mean", _widened(value))
 
 
 @AGGREGATES.define("product")
-def _product(group: SqlAggregateContext, value: Expr) -> Expr:
-    return group.unless_empty(value, group.reduce("product", as_double(value)))
+def _product(ctx: SqlAggregateContext, value: Expr) -> Expr:
+    return ctx.unless_empty(value, ctx.reduce("product", as_double(value)))
 
 
 @AGGREGATES.define("corr")
-def _correlation(group: SqlAggregateContext, y: Expr, x: Expr) -> Expr:
-    pairs = group.without_nulls(y, x)
+def _correlation(ctx: SqlAggregateContext, y: Expr, x: Expr) -> Expr:
+    pairs = ctx.without_nulls(y, x)
     result = pairs.reduce("corr", as_double(y), as_double(x))
     return pairs.unless_empty(y, call("coalesce", result, literal(math.nan)))
 
@@ -137,15 +131,15 @@ def _correlation(group: SqlAggregateContext, y: Expr, x: Expr) -> Expr:
 class _Line:
     """The least-squares line of `y` on `x`, through the rows that have both."""
 
-    def __init__(self, group: SqlAggregateContext, y: Expr, x: Expr) -> None:
-        pairs, y, x = group.without_nulls(y, x), as_double(y), as_double(x)
+    def __init__(self, ctx: SqlAggregateContext, y: Expr, x: Expr) -> None:
+        pairs, y, x = ctx.without_nulls(y, x), as_double(y), as_double(x)
         self.count = pairs.reduce("len")
         self.avgx, self.avgy = pairs.reduce("mean", x), pairs.reduce("mean", y)
-        xx, yy = (pairs.reduce("var", each, options=(0,)) for each in (x, y))
-        xy = pairs.reduce("cov", y, x, options=(0,))
+        xx, yy = (pairs.reduce("var", each, options=_POPULATION) for each in (x, y))
+        xy = pairs.reduce("cov", y, x, options=_POPULATION)
         self.sxx, self.syy, self.sxy = (call("mul", self.count, each) for each in (xx, yy, xy))
         r = pairs.reduce("corr", y, x)
-        sx, sy = (pairs.reduce("std", each, options=(0,)) for each in (x, y))
+        sx, sy = (pairs.reduce("std", each, options=_POPULATION) for each in (x, y))
         x_varies, y_is_constant = call("ne", sx, literal(0)), call("eq", sy, literal(0))
         # Deviations stay in Float64's range where their products do not, but round once more.
         is_plain = call("and", _is_plain(sx), call("or", y_is_constant, _is_plain(sy)))
@@ -164,7 +158,7 @@ def _is_plain(deviation: Expr) -> Expr:
 
 
 def _of_line(part: str) -> Builder:
-    return lambda group, y, x: getattr(_Line(group, y, x), part)
+    return lambda ctx, y, x: getattr(_Line(ctx, y, x), part)
 
 
 _LINE_PARTS = ("slope", "intercept", "r2", "count", "avgx", "avgy", "sxx", "syy", "sxy")
@@ -172,45 +166,45 @@ AGGREGATES.update(**{f"regr_{part}": _of_line(part) for part in _LINE_PARTS})
 
 
 @AGGREGATES.define("skewness")
-def _skewness(group: SqlAggregateContext, value: Expr) -> Expr:
-    skew = group.reduce("skew", as_double(value), options=(False,))
-    is_defined = call("gt", group.reduce("count", value), literal(2))
-    varies = call("ne", group.reduce("min", value), group.reduce("nan_max", value))
+def _skewness(ctx: SqlAggregateContext, value: Expr) -> Expr:
+    skew = ctx.reduce("skew", as_double(value), options=SkewOptions(bias=False))
+    is_defined = call("gt", ctx.reduce("count", value), literal(2))
+    varies = call("ne", ctx.reduce("min", value), ctx.reduce("nan_max", value))
     return case([(call("and", is_defined, varies), skew)], None)
 
 
 @AGGREGATES.define("median")
-def _median(group: SqlAggregateContext, value: Expr) -> Expr:
+def _median(ctx: SqlAggregateContext, value: Expr) -> Expr:
     if _is_decimal(value):
-        return _decimal_quantile(group, value, 0.5)
-    return group.reduce("median", value)
+        return _decimal_quantile(ctx, value, 0.5)
+    return ctx.reduce("median", value)
 
 
 @AGGREGATES.define("quantile_cont")
-def _interpolated_quantile(group: SqlAggregateContext, value: Expr, fraction: Expr) -> Expr:
+def _interpolated_quantile(ctx: SqlAggregateContext, value: Expr, fraction: Expr) -> Expr:
     if _is_decimal(value):
-        return _decimal_quantile(group, value, _fraction(fraction))
-    return group.reduce("quantile", value, options=(_fraction(fraction), "linear"))
+        return _decimal_quantile(ctx, value, _fraction(fraction))
+    return ctx.reduce("quantile", value, options=(_fraction(fraction), "linear"))
 
 
 @AGGREGATES.define("quantile_disc", "quantile")
-def _discrete_quantile(group: SqlAggregateContext, value: Expr, fraction: Expr) -> Expr:
-    return group.reduce("discrete_quantile", value, options=(_fraction(fraction), "equiprobable"))
+def _discrete_quantile(ctx: SqlAggregateContext, value: Expr, fraction: Expr) -> Expr:
+    return ctx.reduce("discrete_quantile", value, options=(_fraction(fraction), "equiprobable"))
 
 
 def _is_decimal(value: Expr) -> bool:
     return isinstance(value.dtype, Decimal) and not is_of_integers(value)
 
 
-def _decimal_quantile(group: SqlAggregateContext, value: Expr, fraction: float) -> Expr:
+def _decimal_quantile(ctx: SqlAggregateContext, value: Expr, fraction: float) -> Expr:
     """The exact point between two values, cut to their scale."""
     dtype = value.dtype
     assert isinstance(dtype, Decimal)
     low, high = (
-        group.reduce("discrete_quantile", value, options=(fraction, side))
+        ctx.reduce("discrete_quantile", value, options=(fraction, side))
         for side in ("lower", "higher")
     )
-    count = group.reduce("count", value)
+    count = ctx.reduce("count", value)
     place = call("mul", call("sub", count, literal(1)), literal(decimal.Decimal(repr(fraction))))
     weight = call(
         "sub", place, cast(call("quantile_place", count, options=(fraction, "lower")), Int64)

@@ -1,11 +1,12 @@
-"""DuckDB's functions on numbers and nulls, and those that measure or cut text."""
+"""SQL's functions on numbers, nulls and substrings, where DuckDB differs from a definition."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 
 from planner.functions import call, case, cast, literal
+from planner.functions.registry import ScalarFunction
+from planner.functions.scalar.numeric.maths import real_signature
 from planner.ir.expr import Expr, Literal
 from planner.ir.types import Decimal, Float, Float64, Int8, Int64, Integer, List
 from planner.sql.bind.casts import AWAY_FROM_ZERO
@@ -17,44 +18,17 @@ _ZERO, _NULL = literal(0), literal(None)
 _LAST_EXACT_POWER = 22
 """The largest power of ten that a Float64 holds exactly."""
 
-_OF_A_DOUBLE = {
-    **{name: name for name in ("sqrt", "cbrt", "exp", "log2", "log10")},
-    **{name: name for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")},
-    **{f"a{name}": f"arc{name}" for name in ("sin", "cos", "tan")},
-    "ln": "log",
-}
-_OF_ONE_VALUE = {
-    "abs": "abs",
-    "isnan": "is_nan",
-    "isinf": "is_infinite",
-    "isfinite": "is_finite",
-    "strlen": "len_bytes",
-    **dict.fromkeys(("char_length", "character_length"), "len_chars"),
-}
-_OF_TWO_VALUES = {
-    "mod": "trunc_mod",
-    "xor": "xor",
-    "contains": "contains",
-    **dict.fromkeys(("starts_with", "prefix"), "starts_with"),
-    **dict.fromkeys(("ends_with", "suffix"), "ends_with"),
-}
 
-
-def _unary(function: str, convert: Callable[[Expr], Expr] = lambda value: value) -> Builder:
-    return lambda value: call(function, convert(value))
-
-
-def _binary(function: str) -> Builder:
-    return lambda left, right: call(function, *with_one_float([left, right]))
+def _registered(function: ScalarFunction, *args: Expr) -> Expr:
+    is_real = function.signature is real_signature
+    return call(function.name, *(map(as_double, args) if is_real else with_one_float(args)))
 
 
 def _choice(function: str) -> Builder:
     return lambda first, *rest: call(function, *unified(function, [first, *rest]))
 
 
-SCALARS.update({name: _unary(function, as_double) for name, function in _OF_A_DOUBLE.items()})
-SCALARS.update({name: _unary(function) for name, function in _OF_ONE_VALUE.items()})
-SCALARS.update({name: _binary(function) for name, function in _OF_TWO_VALUES.items()})
+SCALARS.include(ScalarFunction, _registered)
 SCALARS.update({name: _choice(name) for name in ("coalesce", "least", "greatest")})
 SCALARS.update(
     ifnull=lambda value, fallback: _choice("coalesce")(value, fallback),
@@ -62,7 +36,6 @@ SCALARS.update(
     pi=lambda: literal(math.pi, Float64),
     degrees=lambda angle: call("mul", as_double(angle), literal(180 / math.pi)),
     radians=lambda angle: call("mul", as_double(angle), literal(math.pi / 180)),
-    atan2=lambda y, x: call("arctan2", as_double(y), as_double(x)),
 )
 
 
@@ -106,12 +79,12 @@ def _round(value: Expr, places: Expr = _ZERO) -> Expr:
 
 @SCALARS.define("floor")
 def _floor(value: Expr) -> Expr:
-    return _to_whole("floor", value)
+    return _to_integer("floor", value)
 
 
 @SCALARS.define("ceil", "ceiling")
 def _ceiling(value: Expr) -> Expr:
-    return _to_whole("ceil", value)
+    return _to_integer("ceil", value)
 
 
 @SCALARS.define("trunc")
@@ -121,7 +94,7 @@ def _truncate(value: Expr) -> Expr:
     return case([(call("lt", value, _ZERO), _ceiling(value))], _floor(value))
 
 
-def _to_whole(function: str, value: Expr) -> Expr:
+def _to_integer(function: str, value: Expr) -> Expr:
     if isinstance(value.dtype, Integer):
         return as_double(value)
     return _with_scale(call(function, value), 0)

@@ -60,7 +60,7 @@ def as_timestamp(value: Expr) -> Expr:
 
 
 def refuse_local_clock(value: Expr, what: str) -> None:
-    """A time with no zone is taken for UTC, which one that is read off other clocks is not."""
+    """A time with no zone is taken for UTC, so one derived from another zone is refused."""
     zones = (_local_zone(part) for part in walk(value) if isinstance(part, Column))
     if not getattr(value.dtype, "time_zone", None) and (zone := next(filter(None, zones), None)):
         raise unsupported(what, hint=f"Say which zone the time is in: AT TIME ZONE '{zone}'.")

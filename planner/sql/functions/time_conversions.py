@@ -123,7 +123,7 @@ def _make_timestamp(first: Expr, *rest: Expr) -> Expr:
 
 @SCALARS.define("timezone")
 def _timezone(zone: Expr, time: Expr) -> Expr:
-    """What the zone's clocks show at an instant, or the instant at which they show a time."""
+    """AT TIME ZONE: the local time of an instant, or the instant of a local time."""
     name, moment = str(constant(zone, "The time zone")), as_timestamp(time)
     there = temporal.convert_time_zone(moment, name)
     if getattr(moment.dtype, "time_zone", None):

@@ -1,4 +1,4 @@
-"""What follows OVER: the partition, the order and the frame."""
+"""The window specification: PARTITION BY, ORDER BY and the frame."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from functools import partial, reduce
 from sqlglot import exp
 
 from planner.errors import SchemaError, suggestion
-from planner.functions import call, cumulative, literal, ordered
+from planner.functions import call, cumulative, literal, window_call
 from planner.functions.literals import check_utc
 from planner.functions.windows.frames import WindowFrame
 from planner.functions.windows.range_frames import Offset
@@ -28,7 +28,7 @@ from planner.sql.parse.errors import BindError, at, unsupported
 from planner.sql.parse.syntax import only, order_entries
 
 WHOLE_PARTITION = WindowFrame(None, None)
-ROWS_BEFORE = ordered("rows_before")
+ROWS_BEFORE = window_call("rows_before")
 
 _DEFAULT_FRAME = exp.WindowSpec(kind="range", start="UNBOUNDED", start_side="preceding")
 _PARTS = ("partition_by", "order", "spec")
@@ -45,20 +45,20 @@ class Framing:
 
     @property
     def starts_peers(self) -> Expr:
-        """Whether the row is the first of those that tie on every order key."""
+        """Whether the row is the first of its peers, the rows that tie on every order key."""
         changes = (
-            call("ne_missing", key, ordered("shift", key, options=(1,)))
+            call("ne_missing", key, window_call("shift", key, options=(1,)))
             for key, _ in self.window.order
         )
         return reduce(partial(call, "or"), changes, call("eq", ROWS_BEFORE, literal(0)))
 
     @property
     def peer_group(self) -> Expr:
-        """The number, from 1, of the row's set of ties."""
+        """The number, from 1, of the row's peer group."""
         return cumulative("cum_sum", self.starts_peers)
 
     def by_peers(self, start: Offset | None, end: Offset | None) -> Framing:
-        """The same window with a frame whose offsets count sets of ties."""
+        """The same window with a frame whose offsets count peer groups, for GROUPS."""
         return Framing(self.window, WindowFrame(start, end, Direction()), self.peer_group)
 
 

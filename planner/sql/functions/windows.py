@@ -9,14 +9,15 @@ from functools import partial
 from sqlglot import exp
 
 from planner.errors import SchemaError, suggestion
-from planner.functions import call, case, cast, conjunction, cumulative, literal, ordered
+from planner.functions import call, case, cast, conjunction, cumulative, literal, window_call
+from planner.functions.aggregates.registry import AggregateFunction
 from planner.functions.scalar.require import require
 from planner.functions.windows.frame_values import nth_in_frame
 from planner.functions.windows.frames import WindowFrame
 from planner.functions.windows.range_frames import Offset
 from planner.functions.windows.rolling import framed
 from planner.ir.expr import TRUE, Aggregate, Expr, Literal, Window, walk
-from planner.ir.messages import Spelled
+from planner.ir.messages import operation_of
 from planner.ir.types import Float64, Int64, Integer, Null
 from planner.sql.bind.calls import aggregate_call
 from planner.sql.bind.casts import converted
@@ -37,16 +38,9 @@ from planner.sql.parse.errors import BindError, unsupported
 
 _ZERO, _ONE = literal(0), literal(1)
 _ROW_NUMBER = call("add", ROWS_BEFORE, _ONE)
-_ROWS = call("add", _ROW_NUMBER, ordered("rows_after"))
+_ROWS = call("add", _ROW_NUMBER, window_call("rows_after"))
 
 _PICKS_A_VALUE = ("lag", "lead", "first_value", "last_value", "nth_value")
-_OVER_A_FRAME = {
-    **{name: name for name in ("count", "sum", "mean", "var", "std", "cov", "corr")},
-    **{name: name for name in ("median", "quantile", "discrete_quantile")},
-    **dict.fromkeys(("min", "all"), "least"),
-    **dict.fromkeys(("nan_max", "any"), "max"),
-}
-"""The aggregates that `framed` computes, and its names for them."""
 
 
 @dataclass(frozen=True)
@@ -120,21 +114,23 @@ def _is_first_of(values: Sequence[Expr], framing: Framing) -> Expr:
 
 
 def _over_frame(reduction: Aggregate, framing: Framing) -> Expr | None:
-    function, inputs, where = reduction.function, reduction.inputs or (TRUE,), reduction.where
+    function = AggregateFunction.of(reduction)
+    inputs, where = reduction.inputs or (TRUE,), reduction.where
     frame, by = framing.frame, framing.by
     pick = partial(nth_in_frame, n=_ONE, frame=frame, by=by)
-    if function in ("first", "last"):
-        return pick(inputs[0], from_end=function == "last", where=where)
-    if function == "n_unique":
+    if function.end:
+        return pick(inputs[0], from_end=function.end == "last", where=where)
+    if function.is_distinct:
         where = conjunction([where, _is_first_of([*inputs, where], framing)])
-    function = "count" if function in ("len", "n_unique") else function
     kept = [x if where == TRUE else case([(where, x)], None) for x in inputs]
-    if function == "product" and frame.start is None:
-        return pick(cumulative("cum_prod", call("coalesce", kept[0], _ONE)), from_end=True)
-    if function not in _OVER_A_FRAME:
+    if function.running and frame.start is None:
+        return pick(function.running(kept[0]), from_end=True)
+    if not function.rolling:
         return None
-    options = (Spelled("sum"),) if function == "sum" else reduction.options
-    return framed(_OVER_A_FRAME[function], *kept, frame=frame, by=by, options=options)
+    label = operation_of(reduction) or None
+    return framed(
+        function.rolling, *kept, frame=frame, by=by, options=reduction.options, label=label
+    )
 
 
 def _rank(context: _Call) -> Expr:
@@ -195,7 +191,7 @@ def _shifted(
         default = converted(default, value.dtype, strict=True)
     if isinstance(offset, Literal) and isinstance(offset.value, int) and not context.ignores_nulls:
         fill = [] if default is None else [default]
-        return ordered("shift", value, *fill, options=(sign * offset.value,))
+        return window_call("shift", value, *fill, options=(sign * offset.value,))
     back = call("mul", offset, literal(sign))
     pick = partial(nth_in_frame, value, where=context.counted(value), default=default)
     branches = [

@@ -12,7 +12,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from planner.functions import call, literal
-from planner.ir.expr import Aggregate, Column, Expr, Named, Over, conjuncts, substitute, transform
+from planner.functions.aggregates.registry import AggregateFunction
+from planner.ir.expr import Aggregate, Column, Expr, Named, Over, substitute, transform
 from planner.ir.plan import (
     Concat,
     Filter,
@@ -25,6 +26,7 @@ from planner.ir.plan import (
     Sort,
     SortKey,
 )
+from planner.ir.predicates import conjuncts
 from planner.sql.bind.pending import contains_node
 from planner.sql.bind.relational import (
     Equality,
@@ -38,9 +40,6 @@ from planner.sql.bind.relational import (
     split,
 )
 from planner.sql.parse.errors import unsupported
-
-_COUNTS = ("len", "count", "n_unique")
-"""The COUNT bug: over no rows these are 0. Other aggregates are null, as a left join gives."""
 
 
 def join_correlated(
@@ -59,7 +58,12 @@ def join_aggregates(outer: Plan, group: GroupBy, namer: Namer) -> tuple[Plan, di
     for name, expr in group.aggregates:
         values[name] = column = namer.column(name, expr)
         aggregates.append((column.name, expr))
-        if correlated and isinstance(expr, Aggregate) and expr.function in _COUNTS:
+        # The COUNT bug: over no rows a count is 0. Other aggregates are null, as a left join gives.
+        if (
+            correlated
+            and isinstance(expr, Aggregate)
+            and AggregateFunction.of(expr).yields == "count"
+        ):
             values[name] = call("coalesce", column, literal(0))
     group = replace(group, aggregates=tuple(aggregates))
     if not correlated:

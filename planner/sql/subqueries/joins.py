@@ -10,8 +10,9 @@ from collections.abc import Sequence
 
 from planner.functions import aggregate, call, case, conjunction, literal
 from planner.functions.scalar.require import require
-from planner.ir.expr import FALSE, TRUE, Call, Expr, conjuncts, substitute, transform
+from planner.ir.expr import FALSE, TRUE, Expr, substitute, transform
 from planner.ir.plan import Filter, GroupBy, Plan, Project, Rows, Slice, Sort
+from planner.ir.predicates import Op, conjuncts, is_call
 from planner.ir.types import Boolean
 from planner.sql.bind.coercion import compare
 from planner.sql.bind.pending import AnySubquery, Exists, ScalarSubquery, Subquery, contains_node
@@ -54,7 +55,7 @@ class SubqueryJoiner:
     def apply(self, term: Expr) -> None:
         """Filter by `term`. Null and false both drop a row, so a semi or anti join may do."""
         test, negated = term, False
-        while isinstance(test, Call) and test.function == "not":
+        while is_call(test, Op.NOT):
             test, negated = test.args[0], not negated
         if isinstance(test, Exists):
             self._semi_join(_simplified_for_exists(test.plan), negated)

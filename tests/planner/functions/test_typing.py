@@ -9,7 +9,7 @@ import pytest
 
 from planner.errors import InvalidOperationError
 from planner.functions import call, cast, common_type, literal, python_value
-from planner.functions.registry import SCALAR_FUNCTIONS
+from planner.functions.registry import ScalarFunction
 from planner.ir.expr import Column, Literal
 from planner.ir.types import (
     Boolean,
@@ -149,7 +149,7 @@ def test_only_calls_that_some_input_makes_fail_are_fallible():
 
 def fold(name, *constants):
     node = call(name, *map(literal, constants))
-    value = SCALAR_FUNCTIONS[name].fold(node, *(arg.value for arg in node.args))
+    value = ScalarFunction.named(name).fold(node, *(arg.value for arg in node.args))
     return python_value(Literal(node.dtype, value))
 
 

@@ -6,9 +6,10 @@ computed for every row of its side.
 
 from functools import cache
 
-from planner.functions.registry import SCALAR_FUNCTIONS
-from planner.ir.expr import Aggregate, Case, Column, Literal, RowIndex, WindowCall, conjuncts
+from planner.functions.registry import ScalarFunction
+from planner.ir.expr import Aggregate, Case, Column, Literal, RowIndex, WindowCall
 from planner.ir.plan import Concat, Filter, GroupBy, Join, Project, Rows, Scan, Slice, Sort, Spool
+from planner.ir.predicates import conjuncts
 
 
 class RepeatedKeyError(Exception):
@@ -117,7 +118,7 @@ def _value(expr, rows, index):
     if (expr.function, values[0]) in (("and", False), ("or", True)):
         return values[0]
     values += [_value(arg, rows, index) for arg in expr.args[1:]]
-    function = SCALAR_FUNCTIONS[expr.function]
+    function = ScalarFunction.of(expr)
     return None if function.propagates_nulls and None in values else function.fold(expr, *values)
 
 

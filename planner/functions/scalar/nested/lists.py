@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import NamedTuple
 
 from planner.errors import SchemaError
-from planner.functions.aggregates.registry import AggregateContext, aggregate_function
+from planner.functions.aggregates.registry import AggregateContext, AggregateFunction
 from planner.functions.coercion import expect
-from planner.functions.registry import CallContext, Signature, Typed, scalar_function
+from planner.functions.registry import CallContext, ScalarFunction, Signature, Typed
 from planner.functions.scalar.enums import spellings
 from planner.functions.scalar.string.building import count_in, made, of_texts, valid_together
 from planner.functions.scalar.string.slicing import as_text
+from planner.functions.windows.registry import window_call
 from planner.ir.display import show_typed
-from planner.ir.expr import Call, Expr
+from planner.ir.expr import Aggregate, Expr, Window
 from planner.ir.machine import BOOLEAN, FLOAT64, INT64, INT128, TEXT, float_machine
 from planner.ir.types import Bounds, DataType, Enum, Float, Int64, List, Null, String
 from planner.physical import values
@@ -24,6 +25,15 @@ from planner.physical.values import Value, all_of, apply, binary, compare, conve
 _lists = kernels.core.lists
 _MAX_ITEMS = 2**44
 _NULL_ITEM = apply(_lists.null_item, INT128)
+
+
+class GetOptions(NamedTuple):
+    null_on_oob: bool
+
+
+class JoinOptions(NamedTuple):
+    ignore_nulls: bool
+    """Otherwise a null item makes the result null."""
 
 
 def as_item(x: Operand) -> Value:
@@ -46,7 +56,7 @@ def _from_item(item: Value, dtype: DataType, exists: Value) -> Operand:
 def _of_a_list(result: Callable[[List], DataType]) -> Signature:
     """A list, and then integers."""
 
-    def signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
+    def signature(name: str, args: tuple[Expr, ...], options: object) -> Typed:
         items, *numbers = args
         if not isinstance(items.dtype, List):
             raise SchemaError(
@@ -63,41 +73,56 @@ def _count(items: Operand) -> Value:
     return apply(_lists.count_of, INT64, items.value)
 
 
-@aggregate_function("implode", lambda dtype: None if dtype == Null else List(dtype))
-def _implode(group: AggregateContext, x: Operand) -> Operand:
-    items, start, end = group.in_row_order(as_item(x))
-    return Operand(group.dtype, apply(_lists.stretch, TEXT, items, start, end))
+def _of_sorted(node: Aggregate, window: Window) -> Expr:
+    keys, directions = zip(*window.order, strict=True)
+    return node.map_args(
+        lambda x: x if x.is_scalar else window_call("sort_by", x, *keys, options=directions)
+    )
 
 
-@scalar_function("split", of_texts(List(String)))
+@AggregateFunction(
+    "implode",
+    lambda dtype: None if dtype == Null else List(dtype),
+    skips_nulls=False,
+    yields="list",
+    with_order=_of_sorted,
+)
+def _implode(ctx: AggregateContext, x: Operand) -> Operand:
+    items, start, end = ctx.in_row_order(as_item(x))
+    return Operand(ctx.dtype, apply(_lists.stretch, TEXT, items, start, end))
+
+
+@ScalarFunction("split", of_texts(List(String)))
 def _split(ctx: CallContext, text: Operand, separator: Operand) -> Operand:
     pieces = _lists.put_pieces, (text.value, separator.value)
     return Operand(ctx.dtype, made(valid_together(text, separator), pieces))
 
 
-@scalar_function("list_len", _of_a_list(lambda _: Int64))
+@ScalarFunction("list_len", _of_a_list(lambda _: Int64))
 def _len(ctx: CallContext, items: Operand) -> Operand:
     return exact(Int64, _count(items), Bounds(0, _MAX_ITEMS))
 
 
-def _is_strict(call: Call) -> bool:
-    return not call.options[0]
-
-
-@scalar_function("list_get", _of_a_list(lambda dtype: dtype.inner), can_raise=_is_strict)
-def _get(ctx: CallContext, items: Operand, index: Operand) -> Operand:
-    """The option says whether an index out of range gives null. A negative one counts back."""
+@ScalarFunction(
+    "list_get",
+    _of_a_list(lambda dtype: dtype.inner),
+    options=GetOptions,
+    can_raise=lambda node: not node.options.null_on_oob,
+    label="list.get",
+)
+def _get(ctx: CallContext[GetOptions], items: Operand, index: Operand) -> Operand:
+    """A negative index counts from the end."""
     zero, place = values.zero(INT64), count_in(index)
     place = binary("+", place, select(compare("<", place, zero), _count(items), zero))
     is_inside = all_of(compare(">=", place, zero), compare("<", place, _count(items)))
-    if not ctx.options[0]:
+    if not ctx.options.null_on_oob:
         ctx.fail_if(values.negation(is_inside), "an index is out of range. Pass null_on_oob=True")
     exists = all_of(valid_together(items, index), is_inside)
     item = apply(_lists.item_at, INT128, items.value, place, when=exists)
     return _from_item(item, ctx.dtype, exists)
 
 
-@scalar_function("list_slice", _of_a_list(lambda dtype: dtype), propagates_nulls=False)
+@ScalarFunction("list_slice", _of_a_list(lambda dtype: dtype), propagates_nulls=False)
 def _slice(ctx: CallContext, items: Operand, offset: Operand, length: Operand) -> Operand:
     """A null length runs to the end."""
     count = select(length.valid, count_in(length), values.integer(2 * _MAX_ITEMS))
@@ -105,7 +130,7 @@ def _slice(ctx: CallContext, items: Operand, offset: Operand, length: Operand) -
     return Operand(ctx.dtype, part, valid_together(items, offset))
 
 
-def _join_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
+def _join_signature(name: str, args: tuple[Expr, ...], options: object) -> Typed:
     items, separator = args
     if not (isinstance(items.dtype, List) and items.dtype.inner.is_text()):
         raise SchemaError(
@@ -114,11 +139,10 @@ def _join_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...])
     return (items, as_text(name, separator)), String
 
 
-@scalar_function("list_join", _join_signature)
-def _join(ctx: CallContext, items: Operand, separator: Operand) -> Operand:
-    """The option says whether to skip null items. Otherwise one makes the result null."""
+@ScalarFunction("list_join", _join_signature, options=JoinOptions, scans_input=True)
+def _join(ctx: CallContext[JoinOptions], items: Operand, separator: Operand) -> Operand:
     valid = valid_together(items, separator)
-    if not ctx.options[0]:
+    if not ctx.options.ignore_nulls:
         valid = all_of(
             valid, values.negation(apply(_lists.has_null, BOOLEAN, items.value, when=valid))
         )

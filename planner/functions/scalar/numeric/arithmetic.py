@@ -6,10 +6,10 @@ import math
 import operator
 from collections.abc import Callable
 from fractions import Fraction
-from typing import Any
+from functools import partial
 
 from planner.errors import SchemaError
-from planner.functions.checked_int import CheckedInt, checked, fixed, in_unit_of, whole
+from planner.functions.checked_int import CheckedInt, as_int, checked, fixed, in_unit_of
 from planner.functions.coercion import (
     adapted,
     common_type,
@@ -21,8 +21,8 @@ from planner.functions.coercion import (
     unify,
 )
 from planner.functions.failure import has_checks
-from planner.functions.registry import CallContext, Typed, scalar_function
-from planner.functions.scalar.casts import as_float64, cast, whole_from_float
+from planner.functions.registry import CallContext, ScalarFunction, Typed
+from planner.functions.scalar.casts import as_float64, cast, int_from_float
 from planner.ir.constants import held, unit_of
 from planner.ir.display import show_typed
 from planner.ir.expr import Call, Expr, Scalar
@@ -51,7 +51,7 @@ def fit(ctx: CallContext, value: Value, bounds: Bounds) -> Operand:
     return checked(ctx, CheckedInt(value, bounds), shown=[Operand(ctx.dtype, value, bounds=bounds)])
 
 
-def numbers(name: str, args: tuple[Expr, ...], options: tuple[Any, ...] = ()) -> Typed:
+def numbers(name: str, args: tuple[Expr, ...], options: object = ()) -> Typed:
     """The signature of arithmetic. Exact operands keep their types: the lowering aligns them."""
     for arg in args:
         expect(name, arg, is_number, "a number")
@@ -69,7 +69,7 @@ def scaled_duration(name: str, duration: Expr, number: Expr) -> Typed:
     return (duration, factor), duration.dtype
 
 
-def _sum_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
+def _sum_signature(name: str, args: tuple[Expr, ...], options: object) -> Typed:
     if not any(arg.dtype.is_temporal() for arg in args):
         return numbers(name, args)
     args = adapted(name, args)
@@ -86,7 +86,7 @@ def _sum_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) 
     raise mismatch(name, *args)
 
 
-def _product_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
+def _product_signature(name: str, args: tuple[Expr, ...], options: object) -> Typed:
     for duration, number in (args, args[::-1]):
         if isinstance(duration.dtype, Duration):
             return scaled_duration(name, duration, number)
@@ -101,7 +101,7 @@ def _product_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ..
     return args, Decimal(MAX_PRECISION, scale)
 
 
-def _signed_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
+def _signed_signature(name: str, args: tuple[Expr, ...], options: object) -> Typed:
     dtype = args[0].dtype
     if name == "sign" or not isinstance(dtype, Duration):
         expect(name, args[0], DataType.is_numeric, "a number")
@@ -127,55 +127,69 @@ def folding(operation: Callable[..., float | Fraction]) -> Callable[..., Scalar]
     return fold
 
 
-@scalar_function("add", _sum_signature, can_raise=has_checks, fold=folding(operator.add))
+checked_function = partial(ScalarFunction, can_raise=has_checks)
+
+
+@checked_function(
+    "add", _sum_signature, fold=folding(operator.add), infix="+", label="addition", is_offset=True
+)
 def _add(ctx: CallContext, left: Operand, right: Operand) -> Operand:
     if isinstance(ctx.dtype, Float):
         return Operand(ctx.dtype, values.binary("+", left.value, right.value))
     return checked(ctx, in_unit_of(ctx.dtype, left) + in_unit_of(ctx.dtype, right))
 
 
-@scalar_function("sub", _sum_signature, can_raise=has_checks, fold=folding(operator.sub))
+@checked_function(
+    "sub",
+    _sum_signature,
+    fold=folding(operator.sub),
+    infix="-",
+    label="subtraction",
+    is_offset=True,
+)
 def _subtract(ctx: CallContext, left: Operand, right: Operand) -> Operand:
     if isinstance(ctx.dtype, Float):
         return Operand(ctx.dtype, values.binary("-", left.value, right.value))
     # A date less part of a day is the day before.
-    taken = whole(right).scaled(unit_of(right.dtype) / unit_of(ctx.dtype), "ceil")
+    taken = as_int(right).scaled(unit_of(right.dtype) / unit_of(ctx.dtype), "ceil")
     return checked(ctx, in_unit_of(ctx.dtype, left) - taken)
 
 
-@scalar_function("mul", _product_signature, can_raise=has_checks, fold=folding(operator.mul))
+@checked_function(
+    "mul", _product_signature, fold=folding(operator.mul), infix="*", label="multiplication"
+)
 def multiply(ctx: CallContext, left: Operand, right: Operand) -> Operand:
     if isinstance(ctx.dtype, Float):
         return Operand(ctx.dtype, values.binary("*", left.value, right.value))
     if isinstance(right.dtype, Float):
         ticks = values.binary("*", as_float64(left), right.value)
-        return checked(ctx, whole_from_float(ticks, ctx.dtype, "trunc"))
-    return checked(ctx, whole(left) * whole(right))
+        return checked(ctx, int_from_float(ticks, ctx.dtype, "trunc"))
+    return checked(ctx, as_int(left) * as_int(right))
 
 
-@scalar_function("neg", _signed_signature, can_raise=has_checks, fold=folding(operator.neg))
+@checked_function("neg", _signed_signature, fold=folding(operator.neg), label="negation")
 def _negate(ctx: CallContext, operand: Operand) -> Operand:
     if isinstance(ctx.dtype, Float):
         return Operand(ctx.dtype, apply("negate", operand.value.machine, operand.value))
-    return checked(ctx, -whole(operand))
+    return checked(ctx, -as_int(operand))
 
 
-@scalar_function("abs", _signed_signature, can_raise=has_checks, fold=folding(abs))
+@checked_function("abs", _signed_signature, fold=folding(abs), label="abs", sql=("abs",))
 def _absolute(ctx: CallContext, operand: Operand) -> Operand:
     if isinstance(ctx.dtype, Float):
         return Operand(
             ctx.dtype, apply(kernels.numeric.maths.fabs, operand.value.machine, operand.value)
         )
-    number, (low, high) = whole(operand), operand.range
+    number, (low, high) = as_int(operand), operand.range
     value = values.select(number.is_negative(), (-number).value, number.value)
     return checked(ctx, CheckedInt(value, Bounds(max(low, -high, 0), number.bounds.magnitude)))
 
 
-@scalar_function("sign", _signed_signature)
+@ScalarFunction("sign", _signed_signature, bounds=Bounds(-1, 1))
 def _sign(ctx: CallContext, operand: Operand) -> Operand:
     if isinstance(ctx.dtype, Float):
         return Operand(
             ctx.dtype,
             apply(kernels.numeric.rounding.sign, operand.value.machine, as_float64(operand)),
         )
-    return checked(ctx, whole(operand).saturated(1) * fixed(10**ctx.dtype.scale))
+    return checked(ctx, as_int(operand).saturated(1) * fixed(10**ctx.dtype.scale))

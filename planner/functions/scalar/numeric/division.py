@@ -3,19 +3,25 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from fractions import Fraction
+from functools import partial
 from typing import Any
 
-from planner.functions.checked_int import CheckedInt, checked, in_unit_of, whole
+from planner.functions.checked_int import CheckedInt, as_int, checked, in_unit_of
 from planner.functions.coercion import unify
-from planner.functions.failure import has_checks
-from planner.functions.registry import CallContext, Typed, scalar_function
-from planner.functions.scalar.casts import as_float64, cast, float_result, whole_from_float
-from planner.functions.scalar.numeric.arithmetic import folding, numbers, scaled_duration
+from planner.functions.registry import CallContext, Typed
+from planner.functions.scalar.casts import as_float64, cast, float_result, int_from_float
+from planner.functions.scalar.numeric.arithmetic import (
+    checked_function,
+    folding,
+    numbers,
+    scaled_duration,
+)
 from planner.ir.constants import unit_of
 from planner.ir.expr import Call, Expr, Literal, Scalar
 from planner.ir.machine import FLOAT32, FLOAT64, INT128
-from planner.ir.types import MAX_PRECISION, Bounds, Decimal, Duration, Float, Float64
+from planner.ir.types import MAX_PRECISION, Bounds, Decimal, Duration, Float, Float64, Integer
 from planner.physical import values
 from planner.physical.device import kernels
 from planner.physical.operand import Operand
@@ -30,13 +36,13 @@ def _is_decimal(expr: Expr) -> bool:
     return isinstance(expr.dtype, Decimal) and not (isinstance(expr, Literal) and expr.weak)
 
 
-def _quotient_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
+def _quotient_signature(name: str, args: tuple[Expr, ...], options: object) -> Typed:
     if any(map(_is_decimal, args)) and not isinstance(args[0].dtype, Duration):
         return numbers(name, args)
     return _ratio_signature(name, args, options)
 
 
-def _ratio_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
+def _ratio_signature(name: str, args: tuple[Expr, ...], options: object) -> Typed:
     if all(isinstance(arg.dtype, Duration) for arg in args):
         args = unify(name, args)
     elif isinstance(args[0].dtype, Duration):
@@ -48,7 +54,7 @@ def _ratio_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]
     return tuple(cast(arg, Float64) for arg in args), Float64
 
 
-def _trunc_div_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
+def _trunc_div_signature(name: str, args: tuple[Expr, ...], options: object) -> Typed:
     args, dtype = numbers(name, args)
     has_fraction = isinstance(dtype, Decimal) and dtype.scale > 0
     return _ratio_signature(name, args, options) if has_fraction else (args, dtype)
@@ -78,9 +84,9 @@ def _null_by_zero(
 ) -> Operand:
     """As in Polars, a zero divisor gives null, except in decimal arithmetic."""
     if isinstance(dividend.dtype, Decimal) or isinstance(divisor.dtype, Decimal):
-        _refuse_zero(ctx, whole(divisor).is_zero())
+        _refuse_zero(ctx, as_int(divisor).is_zero())
         return checked(ctx, result)
-    return checked(ctx, result, where=values.negation(whole(divisor).is_zero()))
+    return checked(ctx, result, where=values.negation(as_int(divisor).is_zero()))
 
 
 def _refuse_zero(ctx: CallContext, is_zero: Value) -> None:
@@ -90,7 +96,7 @@ def _refuse_zero(ctx: CallContext, is_zero: Value) -> None:
 
 def _rounded_division(ctx: CallContext, left: Operand, right: Operand) -> Operand:
     """To the larger of the two scales, with ties to even, as in Polars."""
-    dividend, divisor = whole(left), whole(right)
+    dividend, divisor = as_int(left), as_int(right)
     _refuse_zero(ctx, divisor.is_zero())
     places = ctx.dtype.scale + right.dtype.scale - left.dtype.scale
     args = dividend.held_in(INT128), divisor.held_in(INT128), values.integer(places)
@@ -109,7 +115,28 @@ def _fold_quotient(node: Call, *constants: float) -> Scalar:
     return folding(divide)(node, *constants)
 
 
-@scalar_function("truediv", _quotient_signature, can_raise=has_checks, fold=_fold_quotient)
+def _integer_divisor(node: Call) -> int | None:
+    match node:
+        case Call(dtype=Integer(), args=(_, Literal(value=int(divisor)))) if divisor > 0:
+            return divisor
+    return None
+
+
+def _quotient_bounds(node: Call, bounds_of: Callable[[Expr], Bounds | None]) -> Bounds | None:
+    if (divisor := _integer_divisor(node)) and (bounds := bounds_of(node.args[0])):
+        return Bounds(bounds.low // divisor, bounds.high // divisor)
+    return None
+
+
+def _remainder_bounds(node: Call, _: object) -> Bounds | None:
+    return Bounds(0, divisor - 1) if (divisor := _integer_divisor(node)) else None
+
+
+_division = partial(checked_function, label="division", bounds=_quotient_bounds)
+_remainder = partial(checked_function, label="remainder", bounds=_remainder_bounds)
+
+
+@_division("truediv", _quotient_signature, fold=_fold_quotient, infix="/")
 def _divide(ctx: CallContext, left: Operand, right: Operand) -> Operand:
     if isinstance(ctx.dtype, Decimal):
         return _rounded_division(ctx, left, right)
@@ -117,11 +144,11 @@ def _divide(ctx: CallContext, left: Operand, right: Operand) -> Operand:
         return Operand(ctx.dtype, values.binary("/", left.value, right.value))
     if isinstance(right.dtype, Float):
         ticks = values.binary("/", as_float64(left), right.value)
-        return checked(ctx, whole_from_float(ticks, ctx.dtype, "trunc"))
-    return _null_by_zero(ctx, left, right, whole(left).quotient(whole(right), "floor"))
+        return checked(ctx, int_from_float(ticks, ctx.dtype, "trunc"))
+    return _null_by_zero(ctx, left, right, as_int(left).quotient(as_int(right), "floor"))
 
 
-@scalar_function("floordiv", numbers, can_raise=has_checks, fold=folding(_floor_quotient))
+@_division("floordiv", numbers, fold=folding(_floor_quotient), infix="//")
 def _floor_divide(ctx: CallContext, left: Operand, right: Operand) -> Operand:
     if isinstance(ctx.dtype, Float):
         return Operand(ctx.dtype, _float_floor_quotient(left, right))
@@ -130,7 +157,7 @@ def _floor_divide(ctx: CallContext, left: Operand, right: Operand) -> Operand:
     return _null_by_zero(ctx, left, right, quotient)
 
 
-@scalar_function("mod", numbers, can_raise=has_checks)
+@_remainder("mod", numbers, infix="%")
 def _modulo(ctx: CallContext, left: Operand, right: Operand) -> Operand:
     if isinstance(ctx.dtype, Float):
         multiple = values.binary("*", right.value, _float_floor_quotient(left, right))
@@ -139,24 +166,22 @@ def _modulo(ctx: CallContext, left: Operand, right: Operand) -> Operand:
     return _null_by_zero(ctx, left, right, dividend.remainder(divisor, "floor"))
 
 
-@scalar_function(
-    "trunc_div", _trunc_div_signature, can_raise=has_checks, fold=folding(_trunc_quotient)
-)
+@_division("trunc_div", _trunc_div_signature, fold=folding(_trunc_quotient))
 def _truncating_divide(ctx: CallContext, left: Operand, right: Operand) -> Operand:
-    """As in DuckDB, only whole numbers are truncated, and a zero divisor is an error."""
+    """As in DuckDB, only integers are truncated, and a zero divisor is an error."""
     if isinstance(ctx.dtype, Float):
         if not right.constant:
             _refuse_zero(ctx, values.compare("==", right.value, values.zero(FLOAT32)))
         return Operand(ctx.dtype, values.binary("/", left.value, right.value))
-    _refuse_zero(ctx, whole(right).is_zero())
-    return checked(ctx, whole(left).quotient(whole(right), "trunc"))
+    _refuse_zero(ctx, as_int(right).is_zero())
+    return checked(ctx, as_int(left).quotient(as_int(right), "trunc"))
 
 
-@scalar_function("trunc_mod", numbers, can_raise=has_checks)
+@_remainder("trunc_mod", numbers, sql=("mod",), arity=2)
 def _truncating_modulo(ctx: CallContext, left: Operand, right: Operand) -> Operand:
     if isinstance(ctx.dtype, Float):
         pair = as_float64(left), as_float64(right)
         return float_result(ctx, apply(_rounding.fmod, FLOAT64, *pair, when=values.YES))
     dividend, divisor = _aligned(ctx, left, right)
-    _refuse_zero(ctx, whole(right).is_zero())
+    _refuse_zero(ctx, as_int(right).is_zero())
     return checked(ctx, dividend.remainder(divisor, "trunc"))

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import NamedTuple
 
 from planner.errors import InvalidOperationError
-from planner.functions.checked_int import CheckedInt, checked, fixed, whole
+from planner.functions.checked_int import CheckedInt, as_int, checked, fixed
 from planner.functions.coercion import expect
 from planner.functions.failure import has_checks
-from planner.functions.registry import CallContext, Typed, scalar_function
+from planner.functions.registry import CallContext, ScalarFunction, Typed
 from planner.functions.scalar.casts import FLOAT_ROUNDINGS, as_float64, float_result
 from planner.ir.expr import Expr
 from planner.ir.machine import FLOAT64, INT32
@@ -22,16 +22,21 @@ _MODES = ("half_to_even", "half_away_from_zero")
 _MAX_DIGITS = 308
 
 
-def _signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
+class RoundOptions(NamedTuple):
+    digits: int
+    mode: str | None = None
+
+
+def _signature(name: str, args: tuple[Expr, ...], options: RoundOptions) -> Typed:
     expect(name, args[0], DataType.is_numeric, "a number")
     dtype = args[0].dtype
-    digits = options[0] if options else 0
+    digits = options.digits if options else 0
     if isinstance(dtype, Decimal) and digits < dtype.scale:
         dtype = Decimal(min(dtype.precision + 1, MAX_PRECISION), dtype.scale)
     return args, dtype
 
 
-def _round_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
+def _round_signature(name: str, args: tuple[Expr, ...], options: RoundOptions) -> Typed:
     digits, mode = options
     if not isinstance(digits, int) or abs(digits) > _MAX_DIGITS:
         raise InvalidOperationError(
@@ -48,11 +53,11 @@ def _rounded(ctx: CallContext, operand: Operand, digits: int, rounding: str) -> 
         return _rounded_float(ctx, operand, digits, rounding)
     dropped = ctx.dtype.scale - digits
     if dropped <= 0:
-        return checked(ctx, whole(operand))
+        return checked(ctx, as_int(operand))
     if dropped > MAX_PRECISION:
         return checked(ctx, fixed(0))
     step = CheckedInt(values.integer(10**dropped, INT32), Bounds(10**dropped, 10**dropped))
-    return checked(ctx, whole(operand).quotient(step, rounding) * step)
+    return checked(ctx, as_int(operand).quotient(step, rounding) * step)
 
 
 def _rounded_float(ctx: CallContext, operand: Operand, digits: int, rounding: str) -> Operand:
@@ -65,24 +70,25 @@ def _rounded_float(ctx: CallContext, operand: Operand, digits: int, rounding: st
     return float_result(ctx, apply(kernels.numeric.rounding.finite_or, FLOAT64, result, number))
 
 
-@scalar_function("floor", _signature, can_raise=has_checks)
+@ScalarFunction("floor", _signature, can_raise=has_checks, label="floor")
 def _floor(ctx: CallContext, operand: Operand) -> Operand:
     return _rounded(ctx, operand, 0, "floor")
 
 
-@scalar_function("ceil", _signature, can_raise=has_checks)
+@ScalarFunction("ceil", _signature, can_raise=has_checks, label="ceil")
 def _ceil(ctx: CallContext, operand: Operand) -> Operand:
     return _rounded(ctx, operand, 0, "ceil")
 
 
-@scalar_function("round", _round_signature, can_raise=has_checks)
+@ScalarFunction(
+    "round", _round_signature, can_raise=has_checks, options=RoundOptions, label="round"
+)
 def _round(ctx: CallContext, operand: Operand) -> Operand:
     return _rounded(ctx, operand, *ctx.options)
 
 
-@scalar_function("round_exactly", _signature)
-def _round_exactly(ctx: CallContext, operand: Operand) -> Operand:
+@ScalarFunction("round_exactly", _signature, options=RoundOptions)
+def _round_exactly(ctx: CallContext[RoundOptions], operand: Operand) -> Operand:
     """A float to some places by its exact value, where `round` scales it first."""
-    (places,) = ctx.options
-    args = as_float64(operand), Argument(FLOAT64, float(10**places))
+    args = as_float64(operand), Argument(FLOAT64, float(10**ctx.options.digits))
     return float_result(ctx, apply(kernels.numeric.decimal_places.round_exactly, FLOAT64, *args))

@@ -6,12 +6,12 @@ import itertools
 import struct
 from collections.abc import Callable
 from functools import cache
-from typing import Any
+from typing import NamedTuple
 
-from planner.functions.checked_int import whole
+from planner.functions.checked_int import as_int
 from planner.functions.coercion import expect
 from planner.functions.failure import has_checks
-from planner.functions.registry import CallContext, Signature, Typed, scalar_function
+from planner.functions.registry import CallContext, ScalarFunction, Signature, Typed
 from planner.functions.scalar.string.slicing import as_text
 from planner.ir.expr import Expr
 from planner.ir.machine import BOOLEAN, INT64, TEXT
@@ -53,7 +53,7 @@ def copy_of(text: Value) -> Piece:
 def of_texts(result: DataType, integers: tuple[int, ...] = ()) -> Signature:
     """The signature of a function of texts, but for the arguments at `integers`."""
 
-    def signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
+    def signature(name: str, args: tuple[Expr, ...], options: object) -> Typed:
         for position in integers:
             expect(name, args[position], DataType.is_integer, "an integer")
         return tuple(x if i in integers else as_text(name, x) for i, x in enumerate(args)), result
@@ -66,15 +66,15 @@ def valid_together(*operands: Operand) -> Value:
 
 
 def count_in(operand: Operand) -> Value:
-    return whole(operand).saturated(_WIDEST).held_in(INT64)
+    return as_int(operand).saturated(_WIDEST).held_in(INT64)
 
 
-@scalar_function("concat", of_texts(String))
+@ScalarFunction("concat", of_texts(String))
 def _concat(ctx: CallContext, *texts: Operand) -> Operand:
     return Operand(String, made(valid_together(*texts), *(copy_of(text.value) for text in texts)))
 
 
-@scalar_function("concat_present", of_texts(String), propagates_nulls=False)
+@ScalarFunction("concat_present", of_texts(String), propagates_nulls=False)
 def _concat_present(ctx: CallContext, separator: Operand, *texts: Operand) -> Operand:
     """The texts that are not null, with `separator` between them."""
     pieces, has_earlier, nothing = [], values.NO, values.zero(TEXT)
@@ -85,36 +85,39 @@ def _concat_present(ctx: CallContext, separator: Operand, *texts: Operand) -> Op
     return Operand(String, made(separator.valid, *pieces[1:]), separator.valid)
 
 
-@scalar_function("repeat", of_texts(String, integers=(1,)), can_raise=has_checks)
+@ScalarFunction("repeat", of_texts(String, integers=(1,)), can_raise=has_checks)
 def _repeat(ctx: CallContext, text: Operand, count: Operand) -> Operand:
-    is_too_many = whole(count).is_outside(Bounds(min(count.range.low, 0), _MAX_REPEATS))
+    is_too_many = as_int(count).is_outside(Bounds(min(count.range.low, 0), _MAX_REPEATS))
     ctx.fail_if(is_too_many, f"repeat: the count is over {_MAX_REPEATS:,}", shown=[count])
-    most = whole(count).saturated(_MAX_REPEATS).held_in(INT64)
+    most = as_int(count).saturated(_MAX_REPEATS).held_in(INT64)
     piece = _building.put_repeated, (text.value, most)
     return Operand(String, made(valid_together(text, count), piece))
 
 
-@scalar_function("pad", of_texts(String, integers=(1,)))
-def _pad(ctx: CallContext, text: Operand, width: Operand, fill: Operand) -> Operand:
-    (at_start,) = ctx.options
+class PadOptions(NamedTuple):
+    at_start: bool
+
+
+@ScalarFunction("pad", of_texts(String, integers=(1,)), options=PadOptions)
+def _pad(ctx: CallContext[PadOptions], text: Operand, width: Operand, fill: Operand) -> Operand:
     pieces = [
         copy_of(text.value),
         (_building.put_padding, (text.value, count_in(width), fill.value)),
     ]
     when = valid_together(text, width, fill)
-    return Operand(String, made(when, *(reversed(pieces) if at_start else pieces)))
+    return Operand(String, made(when, *(reversed(pieces) if ctx.options.at_start else pieces)))
 
 
-@scalar_function("replace_text", of_texts(String))
-def _replace(ctx: CallContext, text: Operand, old: Operand, new: Operand) -> Operand:
-    """The option is how many to replace, or None for all."""
-    (most,) = ctx.options
-    args = (
-        text.value,
-        old.value,
-        new.value,
-        integer(_WIDEST if most is None else min(most, _WIDEST)),
-    )
+class ReplaceOptions(NamedTuple):
+    limit: int | None
+
+
+@ScalarFunction("replace_text", of_texts(String), options=ReplaceOptions)
+def _replace(
+    ctx: CallContext[ReplaceOptions], text: Operand, old: Operand, new: Operand
+) -> Operand:
+    most = _WIDEST if ctx.options.limit is None else min(ctx.options.limit, _WIDEST)
+    args = text.value, old.value, new.value, integer(most)
     return Operand(String, made(valid_together(text, old, new), (_building.put_replaced, args)))
 
 
@@ -159,7 +162,7 @@ def _simple_upper(letter: str) -> str:
 
 
 def _define_case(name: str, change: Callable[[str], str]) -> None:
-    @scalar_function(name, of_texts(String))
+    @ScalarFunction(name, of_texts(String))
     def lower(ctx: CallContext, text: Operand) -> Operand:
         lowers = change("A") == "a"
         tables = _case_table(change), _case_classes() if change is str.lower else bytes(16)

@@ -1,4 +1,4 @@
-"""Numbers and Booleans as text, and back. Floats go by way of the host's exact routines."""
+"""Casts between text and numbers or Booleans. Floats use a host call, for exact conversion."""
 
 from __future__ import annotations
 
@@ -7,7 +7,8 @@ import math
 from functools import partial
 from typing import Any, NamedTuple
 
-from planner.functions.registry import CallContext, returning, returning_option, scalar_function
+from planner.functions.literals import CastOptions
+from planner.functions.registry import CallContext, ScalarFunction, as_requested, returning
 from planner.functions.scalar.string.building import made
 from planner.ir.expr import Call
 from planner.ir.machine import BOOLEAN, INT128
@@ -35,15 +36,22 @@ _POLARS_LAYOUTS = {
 _REPR_LAYOUT = _FloatLayout(range(-4, 16), 2, "nan")
 
 
-def _is_strict(call: Call) -> bool:
-    return bool(call.options[1])
+class RoundedParseOptions(NamedTuple):
+    dtype: DataType
+    strict: bool
+    is_integer: bool
+    """The type stands for an integer, whose text may start with 0x or 0b."""
 
 
 def _has_floats(call: Call) -> bool:
     return isinstance(call.dtype, Float) or isinstance(call.args[0].dtype, Float)
 
 
-@scalar_function("to_text", returning_option(0), runs_on_host=_has_floats)
+_cast = partial(ScalarFunction, signature=as_requested, runs_on_host=_has_floats, label="cast")
+_parse = partial(_cast, reads_codes=True, can_raise=lambda node: bool(node.options.strict))
+
+
+@_cast("to_text", options=CastOptions)
 def _to_text(ctx: CallContext, x: Operand) -> Operand:
     if x.dtype == Boolean:
         return Operand(
@@ -55,20 +63,14 @@ def _to_text(ctx: CallContext, x: Operand) -> Operand:
     return Operand(String, made(x.valid, (kernels.string.building.put_number, args)))
 
 
-@scalar_function("float_repr", returning(String), runs_on_host=_has_floats)
+@ScalarFunction("float_repr", returning(String), runs_on_host=_has_floats)
 def _float_repr(ctx: CallContext, x: Operand) -> Operand:
     """Laid out as by Python's repr."""
     return ctx.on_host(partial(_spelled_floats, _REPR_LAYOUT), x, String)
 
 
-@scalar_function(
-    "from_text",
-    returning_option(0),
-    reads_codes=True,
-    can_raise=_is_strict,
-    runs_on_host=_has_floats,
-)
-def _from_text(ctx: CallContext, text: Operand) -> Operand:
+@_parse("from_text", options=CastOptions)
+def _from_text(ctx: CallContext[CastOptions], text: Operand) -> Operand:
     dtype, strict = ctx.options
     if isinstance(dtype, Float):
         result = ctx.on_host(partial(_read_floats, dtype.bits, r"\d+"), text, dtype)
@@ -82,18 +84,9 @@ def _from_text(ctx: CallContext, text: Operand) -> Operand:
     return _required(ctx, result, "pass strict=False") if strict else result
 
 
-@scalar_function(
-    "rounded_from_text",
-    returning_option(0),
-    reads_codes=True,
-    can_raise=_is_strict,
-    runs_on_host=_has_floats,
-)
-def _rounded_from_text(ctx: CallContext, text: Operand) -> Operand:
-    """Any number may have a fraction, with ties away from zero, and underscores between digits.
-
-    A third option says that the type stands for an integer, which may start with 0x or 0b.
-    """
+@_parse("rounded_from_text", options=RoundedParseOptions)
+def _rounded_from_text(ctx: CallContext[RoundedParseOptions], text: Operand) -> Operand:
+    """Any number may have a fraction, with ties away from zero, and underscores between digits."""
     dtype, strict, is_integer = ctx.options
     if isinstance(dtype, Float):
         result = ctx.on_host(partial(_read_floats, dtype.bits, r"\d+(_\d+)*"), text, dtype)

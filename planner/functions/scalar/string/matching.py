@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import sys
-from typing import Any
+from functools import partial
+from typing import NamedTuple
 
 from planner.errors import InvalidOperationError
-from planner.functions.registry import CallContext, Typed, scalar_function
+from planner.functions.registry import CallContext, ScalarFunction, Typed
 from planner.functions.scalar.comparison import holds
 from planner.functions.scalar.string.slicing import as_text
 from planner.ir.expr import Expr, Literal
@@ -25,11 +26,19 @@ _MAX_SEARCHES = 4
 _SURROGATES = range(0xD800, 0xE000)
 
 
-def _texts_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
+class LikeOptions(NamedTuple):
+    pattern: str
+    escape: str | None
+
+
+_search = partial(ScalarFunction, arity=2, selectivity=0.05, scans_input=True)
+
+
+def _texts_signature(name: str, args: tuple[Expr, ...], options: object) -> Typed:
     return tuple(as_text(name, arg) for arg in args), Boolean
 
 
-def _like_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
+def _like_signature(name: str, args: tuple[Expr, ...], options: LikeOptions) -> Typed:
     _encoded(*options)
     return _texts_signature(name, args, options)
 
@@ -78,23 +87,23 @@ def _has_prefix(text: Operand, prefix: Operand) -> Value:
     return _test(_matching.starts_with, text, prefix)
 
 
-@scalar_function("starts_with", _texts_signature, reads_codes=True)
+@_search("starts_with", _texts_signature, reads_codes=True, sql=("starts_with", "prefix"))
 def _starts_with(ctx: CallContext, text: Operand, prefix: Operand) -> Operand:
     return boolean(_has_prefix(text, prefix))
 
 
-@scalar_function("ends_with", _texts_signature)
+@_search("ends_with", _texts_signature, sql=("ends_with", "suffix"))
 def _ends_with(ctx: CallContext, text: Operand, suffix: Operand) -> Operand:
     return boolean(_test(_matching.ends_with, text, suffix))
 
 
-@scalar_function("contains", _texts_signature)
+@_search("contains", _texts_signature, sql=("contains",))
 def _contains(ctx: CallContext, text: Operand, part: Operand) -> Operand:
     return boolean(_test(_matching.contains, text, part))
 
 
-@scalar_function("like", _like_signature, reads_codes=True)
-def _like(ctx: CallContext, text: Operand) -> Operand:
+@_search("like", _like_signature, options=LikeOptions, reads_codes=True)
+def _like(ctx: CallContext[LikeOptions], text: Operand) -> Operand:
     pattern = _encoded(*ctx.options)
     if _ANY_CHARACTER in pattern or pattern.count(_ANY_RUN) > _MAX_SEARCHES + 1:
         args = text.decoded().value, Blob(UINT8.pointer, pattern), values.integer(len(pattern))

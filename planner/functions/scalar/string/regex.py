@@ -1,26 +1,38 @@
-"""Regular expressions, which RE2 runs on the host: on a column's distinct texts if those are few.
-
-Each function's first option is a `Regex`, or SQL's pattern, which is in RE2's syntax already.
-"""
+"""Regular expressions, as host calls to RE2: on a column's distinct values, if those are few."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from planner.errors import ComputeError, InvalidOperationError
-from planner.functions.registry import CallContext, Typed, scalar_function
+from planner.functions.registry import CallContext, ScalarFunction, Typed
 from planner.functions.scalar.string.regex_syntax import Regex, groups_of
 from planner.functions.scalar.string.slicing import as_text
 from planner.ir.expr import Call, Expr
 from planner.ir.machine import INT64
-from planner.ir.messages import operation_name
 from planner.ir.types import Boolean, DataType, Int64, String
 from planner.physical.operand import Operand
 
 _REPLACEMENT_PIECE = re.compile(r"\\([0-9])|\\\\|([^\\]+)")
+
+
+class MatchOptions(NamedTuple):
+    pattern: Regex | str
+    """SQL's is a string, since it is in RE2's syntax already."""
+
+
+class ExtractOptions(NamedTuple):
+    pattern: Regex | str
+    group: int
+
+
+class ReplaceOptions(NamedTuple):
+    pattern: Regex | str
+    replacement: str
+    is_global: bool
 
 
 def _with_numbered_groups(pattern: str) -> str:
@@ -64,8 +76,8 @@ def _replace(pattern: str, replacement: str, is_global: bool, texts: Any) -> Any
         return pc.replace_substring_regex(texts, pattern, replacement)
     # Arrow's limited replacement matches a second time without the neighbours, which `\B` needs.
     pc.replace_substring_regex(texts[:1], pattern, replacement)  # Checks the replacement.
-    whole = rf"\A(?P<before>\C*?){_with_numbered_groups(pattern)}(?P<after>\C*)"
-    part = partial(pc.struct_field, pc.extract_regex(texts, whole))
+    anchored = rf"\A(?P<before>\C*?){_with_numbered_groups(pattern)}(?P<after>\C*)"
+    part = partial(pc.struct_field, pc.extract_regex(texts, anchored))
     text = partial(pc.cast, target_type=part("before").type)
     pieces = (
         part(f"g{number}") if number else text(plain or "\\")
@@ -128,7 +140,7 @@ def _works_on_bytes(pattern: str) -> bool:
 
 def _can_split(call: Call) -> bool:
     """Whether RE2 could misplace a boundary, which is refused."""
-    pattern = call.options[0]
+    pattern = call.options.pattern
     return _has_boundaries(pattern) if isinstance(pattern, Regex) else _works_on_bytes(pattern)
 
 
@@ -166,31 +178,48 @@ def _array(text: str) -> Any:
     return pa.array([text], pa.large_string())
 
 
-def _define(name: str, result: DataType, function: Callable[..., Any]) -> None:
-    def signature(_: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
+def _define(
+    name: str,
+    result: DataType,
+    function: Callable[..., Any],
+    method: str,
+    in_sql: str = "",
+    options: Any = MatchOptions,
+) -> None:
+    def label(options: MatchOptions) -> str:
+        return method if isinstance(options.pattern, Regex) else in_sql or method
+
+    def signature(_: str, args: tuple[Expr, ...], options: Any) -> Typed:
         import pyarrow as pa
 
-        pattern = options[0].re2 if isinstance(options[0], Regex) else options[0]
+        pattern, *rest = options
+        remedy = "pass literal=True" if isinstance(pattern, Regex) else r"put it in \Q...\E"
+        re2 = pattern.re2 if isinstance(pattern, Regex) else pattern
         try:
-            _matches(pattern, _array(""))
-            function(pattern, *options[1:], _array(""))
+            _matches(re2, _array(""))
+            function(re2, *rest, _array(""))
         except pa.ArrowInvalid as error:
-            remedy = "pass literal=True" if isinstance(options[0], Regex) else r"put it in \Q...\E"
             raise InvalidOperationError(
-                f"{operation_name(name, options)}: {str(error)[:200]!r}. The syntax is RE2's, "
+                f"{label(options)}: {str(error)[:200]!r}. The syntax is RE2's, "
                 f"which has no look-around or back-references. To match text as it is, {remedy}."
             ) from None
-        return (as_text(operation_name(name, options), args[0]),), result
+        return (as_text(label(options), args[0]),), result
 
-    @scalar_function(
-        name, signature, reads_codes=True, can_raise=_can_split, runs_on_host=lambda _: True
+    @ScalarFunction(
+        name,
+        signature,
+        options=options,
+        label=lambda node: label(node.options),
+        reads_codes=True,
+        can_raise=_can_split,
+        runs_on_host=lambda _: True,
     )
     def lower(ctx: CallContext, text: Operand) -> Operand:
         return ctx.on_host(partial(_run, function, ctx.options), text, result)
 
 
-_define("regex_contains", Boolean, _matches)
-_define("regex_count", Int64, _count)
-_define("regex_find", Int64, _find)
-_define("regex_extract", String, _extract)
-_define("regex_replace", String, _replace)
+_define("regex_contains", Boolean, _matches, "str.contains", "regexp_matches")
+_define("regex_count", Int64, _count, "str.count_matches")
+_define("regex_find", Int64, _find, "str.find")
+_define("regex_extract", String, _extract, "str.extract", "regexp_extract", ExtractOptions)
+_define("regex_replace", String, _replace, "str.replace", "regexp_replace", ReplaceOptions)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from planner.functions.registry import CallContext, scalar_function
+from typing import NamedTuple
+
+from planner.functions.registry import CallContext, ScalarFunction
 from planner.functions.scalar.string.building import of_texts, valid_together
 from planner.ir.machine import BOOLEAN, INT64, TEXT
 from planner.ir.types import Bounds, Int64, String
@@ -19,9 +21,13 @@ WHITESPACE = "".join(filter(str.isspace, map(chr, [*range(0x1C), *range(0x20, 0x
 _OFFSETS = Bounds(0, 2**48)
 
 
-@scalar_function("strip", of_texts(String))
-def _strip(ctx: CallContext, text: Operand, characters: Operand) -> Operand:
-    """The options say whether to strip the start, and the end."""
+class StripOptions(NamedTuple):
+    start: bool
+    end: bool
+
+
+@ScalarFunction("strip", of_texts(String), options=StripOptions)
+def _strip(ctx: CallContext[StripOptions], text: Operand, characters: Operand) -> Operand:
     ends = (Constant(BOOLEAN, end) for end in ctx.options)
     when = valid_together(text, characters)
     return Operand(
@@ -30,7 +36,7 @@ def _strip(ctx: CallContext, text: Operand, characters: Operand) -> Operand:
     )
 
 
-@scalar_function("count_text", of_texts(Int64))
+@ScalarFunction("count_text", of_texts(Int64))
 def _count(ctx: CallContext, text: Operand, part: Operand) -> Operand:
     count = apply(
         _substrings.occurrences,
@@ -42,7 +48,7 @@ def _count(ctx: CallContext, text: Operand, part: Operand) -> Operand:
     return exact(Int64, count, _OFFSETS)
 
 
-@scalar_function("before_text", of_texts(String))
+@ScalarFunction("before_text", of_texts(String))
 def _before(ctx: CallContext, text: Operand, part: Operand) -> Operand:
     """What precedes the first `part`, or null if there is none."""
     start, when = values.zero(INT64), valid_together(text, part)

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any
-
-from planner.functions.checked_int import fixed, whole
+from planner.functions.checked_int import as_int, fixed
 from planner.functions.coercion import expect
 from planner.functions.failure import has_checks
-from planner.functions.registry import CallContext, Typed, scalar_function
+from planner.functions.registry import CallContext, ScalarFunction, Typed
 from planner.functions.scalar.casts import cast
 from planner.ir.expr import Expr
 from planner.ir.machine import INT64, TEXT
@@ -26,37 +24,39 @@ def as_text(operation: str, expr: Expr) -> Expr:
     return cast(expr, String)
 
 
-def _length_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
+def _length_signature(name: str, args: tuple[Expr, ...], options: object) -> Typed:
     return (as_text(name, args[0]),), Int64
 
 
-@scalar_function("len_bytes", _length_signature)
+@ScalarFunction("len_bytes", _length_signature, sql=("strlen",))
 def _byte_count(ctx: CallContext, text: Operand) -> Operand:
     return exact(
         Int64, apply(kernels.string.text.length_of, INT64, text.value), Bounds(0, _LONGEST)
     )
 
 
-@scalar_function("len_chars", _length_signature)
+@ScalarFunction("len_chars", _length_signature, sql=("char_length", "character_length"))
 def _character_count(ctx: CallContext, text: Operand) -> Operand:
     count = apply(kernels.string.characters.character_count, INT64, text.value, when=text.valid)
     return exact(Int64, count, Bounds(0, _LONGEST))
 
 
-def _slice_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
+def _slice_signature(name: str, args: tuple[Expr, ...], options: object) -> Typed:
     text, offset, length = args
     for number in (offset, length):
         expect(name, number, DataType.is_integer, "an integer")
     return (as_text(name, text), offset, length), String
 
 
-@scalar_function("str_slice", _slice_signature, propagates_nulls=False, can_raise=has_checks)
+@ScalarFunction(
+    "str_slice", _slice_signature, propagates_nulls=False, can_raise=has_checks, label="str.slice"
+)
 def _slice(ctx: CallContext, text: Operand, offset: Operand, length: Operand) -> Operand:
     """In characters. A negative offset counts from the end, and a null length runs to it."""
     valid = all_of(text.valid, offset.valid)
-    if (is_negative := all_of(valid, length.valid, whole(length).is_negative())) != NO:
+    if (is_negative := all_of(valid, length.valid, as_int(length).is_negative())) != NO:
         ctx.fail_if(is_negative, "the length is negative")
-    first, count = (whole(n).saturated(_LONGEST).held_in(INT64) for n in (offset, length))
+    first, count = (as_int(n).saturated(_LONGEST).held_in(INT64) for n in (offset, length))
     count = values.select(length.valid, count, fixed(2 * _LONGEST).value)
     part = apply(kernels.string.characters.slice_of, TEXT, text.value, first, count, when=valid)
     return Operand(String, part, valid)

@@ -1,4 +1,4 @@
-"""Parts of dates and times, and steps along the calendar."""
+"""Date and time field extraction, and calendar arithmetic."""
 
 from __future__ import annotations
 
@@ -6,14 +6,13 @@ import calendar
 import datetime as dt
 from collections.abc import Callable
 from fractions import Fraction
-from typing import Any
 
-from planner.functions.checked_int import CheckedInt, checked, fixed, in_unit_of, whole
+from planner.functions.checked_int import CheckedInt, as_int, checked, fixed, in_unit_of
 from planner.functions.coercion import expect
 from planner.functions.failure import has_checks
-from planner.functions.registry import CallContext, Typed, scalar_function
+from planner.functions.registry import CallContext, ScalarFunction, Typed
 from planner.functions.scalar.casts import cast
-from planner.functions.scalar.temporal.zones import Reading, on_clock, zone_of
+from planner.functions.scalar.temporal.zones import LocalTime, as_local, zone_of
 from planner.ir.constants import EPOCH, SECONDS_PER_DAY, held, unit_of
 from planner.ir.expr import Call, Expr, Scalar
 from planner.ir.machine import INT64
@@ -44,18 +43,25 @@ def _years(days: Bounds, slack: int = 0) -> Bounds:
 
 
 _calendar = kernels.temporal.calendar
-_CALENDAR_PARTS: dict[str, tuple[DeviceFunction, DataType, Callable[[Bounds], Bounds]]] = {
+
+
+def _estimated_years(node: Call, bounds_of: Callable[[Expr], Bounds | None]) -> Bounds | None:
+    days = bounds_of(node.args[0]) if node.args[0].dtype == Date else None
+    return days and _years(days)
+
+
+_CALENDAR_PARTS: dict[str, tuple[DeviceFunction, DataType, Bounds | Callable[[Bounds], Bounds]]] = {
     "year": (_calendar.year, Int32, _years),
     "iso_year": (_calendar.iso_year, Int32, lambda days: _years(days, slack=3)),
-    "quarter": (_calendar.quarter, Int8, lambda _: Bounds(1, 4)),
-    "month": (_calendar.month, Int8, lambda _: Bounds(1, 12)),
-    "week": (_calendar.week, Int8, lambda _: Bounds(1, 53)),
-    "day": (_calendar.day, Int8, lambda _: Bounds(1, 31)),
-    "days_in_month": (_calendar.days_in_month, Int8, lambda _: Bounds(28, 31)),
-    "weekday": (_calendar.weekday, Int8, lambda _: Bounds(1, 7)),
-    "ordinal_day": (_calendar.ordinal_day, Int16, lambda _: Bounds(1, 366)),
+    "quarter": (_calendar.quarter, Int8, Bounds(1, 4)),
+    "month": (_calendar.month, Int8, Bounds(1, 12)),
+    "week": (_calendar.week, Int8, Bounds(1, 53)),
+    "day": (_calendar.day, Int8, Bounds(1, 31)),
+    "days_in_month": (_calendar.days_in_month, Int8, Bounds(28, 31)),
+    "weekday": (_calendar.weekday, Int8, Bounds(1, 7)),
+    "ordinal_day": (_calendar.ordinal_day, Int16, Bounds(1, 366)),
 }
-"""Each part's function and type, and its bounds given those of the days."""
+"""Each part's function and type, and its bounds, which may follow from those of the days."""
 
 _CLOCK_PARTS = {
     "hour": (Int8, Fraction(3600), 24),
@@ -74,29 +80,37 @@ def _instant(name: str, expr: Expr) -> Expr:
 
 
 def _define_calendar_part(
-    name: str, function: DeviceFunction, dtype: DataType, bounds: Callable[[Bounds], Bounds]
+    name: str,
+    function: DeviceFunction,
+    dtype: DataType,
+    bounds: Bounds | Callable[[Bounds], Bounds],
 ) -> None:
-    def signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
+    def signature(name: str, args: tuple[Expr, ...], options: object) -> Typed:
         return (_instant(name, args[0]),), dtype
 
-    @scalar_function(name, signature, can_raise=has_checks)
+    @ScalarFunction(
+        name,
+        signature,
+        can_raise=has_checks,
+        bounds=_estimated_years if callable(bounds) else bounds,
+    )
     def lower(ctx: CallContext, operand: Operand) -> Operand:
-        days = in_unit_of(Date, on_clock(operand))
+        days = in_unit_of(Date, as_local(operand))
         part = apply(function, INT64, days.held_in(INT64))
-        return checked(ctx, CheckedInt(part, bounds(days.bounds)))
+        return checked(ctx, CheckedInt(part, bounds(days.bounds) if callable(bounds) else bounds))
 
 
-def _clock_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
+def _clock_signature(name: str, args: tuple[Expr, ...], options: object) -> Typed:
     expect(name, args[0], lambda dtype: isinstance(dtype, Datetime), "a Datetime")
     return (cast(args[0], Datetime()) if args[0].dtype == Null else args[0],), _CLOCK_PARTS[name][0]
 
 
 def _define_clock_part(name: str, seconds: Fraction, count: int) -> None:
-    @scalar_function(name, _clock_signature)
+    @ScalarFunction(name, _clock_signature, bounds=Bounds(0, count - 1) if seconds >= 1 else None)
     def lower(ctx: CallContext, operand: Operand) -> Operand:
         unit = unit_of(operand.dtype)
         # Every zone is a whole number of seconds from UTC.
-        ticks = whole(operand if seconds < 1 else on_clock(operand))
+        ticks = as_int(operand if seconds < 1 else as_local(operand))
         since_zero = ticks.remainder(fixed(int(count * seconds / unit)), "floor")
         return checked(ctx, since_zero.scaled(unit / seconds))
 
@@ -107,7 +121,7 @@ for _name, (_, _seconds, _count) in _CLOCK_PARTS.items():
     _define_clock_part(_name, _seconds, _count)
 
 
-def _step_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
+def _step_signature(name: str, args: tuple[Expr, ...], options: object) -> Typed:
     start, count = _instant(name, args[0]), args[1]
     expect(name, count, DataType.is_integer, "an integer")
     return (start, count), start.dtype
@@ -133,37 +147,41 @@ def _fold_months(node: Call, start: int, months: int) -> Scalar:
 
 
 def _days_later(ctx: CallContext, start: Operand, days: CheckedInt) -> Operand:
-    """The same time on the clocks, however long those days are."""
-    later = whole(on_clock(start)) + days.scaled(_ticks_per_day(ctx.dtype))
+    """The same local time, however long those days are."""
+    later = as_int(as_local(start)) + days.scaled(_ticks_per_day(ctx.dtype))
     if zone_of(ctx.dtype):
-        later = Reading.of(ctx.dtype, later, start.valid).reached_from(start)
+        later = LocalTime.of(ctx.dtype, later, start.valid).reached_from(start)
     return checked(ctx, later)
 
 
-@scalar_function("add_days", _step_signature, can_raise=has_checks, fold=_fold_days)
+@ScalarFunction(
+    "add_days", _step_signature, can_raise=has_checks, fold=_fold_days, label="addition"
+)
 def _add_days(ctx: CallContext, start: Operand, days: Operand) -> Operand:
-    return _days_later(ctx, start, whole(days))
+    return _days_later(ctx, start, as_int(days))
 
 
-@scalar_function("add_months", _step_signature, can_raise=has_checks, fold=_fold_months)
+@ScalarFunction(
+    "add_months", _step_signature, can_raise=has_checks, fold=_fold_months, label="addition"
+)
 def _add_months(ctx: CallContext, start: Operand, count: Operand) -> Operand:
     """A day that the month lacks becomes its last."""
-    months = whole(count).saturated(_BEYOND_ANY_MONTHS)
+    months = as_int(count).saturated(_BEYOND_ANY_MONTHS)
     spans = [end * length for end in months.bounds for length in (28, 31)]
-    args = in_unit_of(Date, on_clock(start)).held_in(INT64), months.held_in(INT64)
+    args = in_unit_of(Date, as_local(start)).held_in(INT64), months.held_in(INT64)
     days = apply(_calendar.days_in_months_from, INT64, *args)
     return _days_later(ctx, start, CheckedInt(days, Bounds(min(spans) - 3, max(spans))))
 
 
-def _date_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
+def _date_signature(name: str, args: tuple[Expr, ...], options: object) -> Typed:
     for arg in args:
         expect("date", arg, DataType.is_integer, "an integer")
     return tuple(cast(arg, Int64) if arg.dtype == Null else arg for arg in args), Date
 
 
-@scalar_function("make_date", _date_signature, can_raise=has_checks)
+@ScalarFunction("make_date", _date_signature, can_raise=has_checks, label="date")
 def _make_date(ctx: CallContext, *parts: Operand) -> Operand:
-    year, month, day = (whole(part).saturated(_BEYOND_ANY_YEARS) for part in parts)
+    year, month, day = (as_int(part).saturated(_BEYOND_ANY_YEARS) for part in parts)
     days = apply(_calendar.days_of, INT64, *(n.held_in(INT64) for n in (year, month, day)))
     runs_on = compare("!=", apply(_calendar.day, INT64, days), day.value)
     problem = "a year, month and day are not in the calendar. Filter out such rows first"

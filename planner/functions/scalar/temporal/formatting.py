@@ -1,15 +1,16 @@
-"""Dates and datetimes as text, and back. Casts give the first two options, a type and `strict`."""
+"""Dates and datetimes as text, and back."""
 
 from __future__ import annotations
 
 from fractions import Fraction
 from functools import partial
+from typing import NamedTuple
 
-from planner.functions.checked_int import CheckedInt, checked, fixed, whole
+from planner.functions.checked_int import CheckedInt, as_int, checked, fixed
 from planner.functions.failure import has_checks
-from planner.functions.registry import CallContext, returning_option, scalar_function
+from planner.functions.registry import CallContext, ScalarFunction, as_requested
 from planner.functions.scalar.string.building import made
-from planner.functions.scalar.temporal.zones import Reading, on_clock, utc_offset, zone_of
+from planner.functions.scalar.temporal.zones import LocalTime, as_local, utc_offset, zone_of
 from planner.ir.constants import SECONDS_PER_DAY, unit_of
 from planner.ir.machine import INT64, INT128, UINT8
 from planner.ir.types import TICKS_PER_SECOND, Bounds, DataType, Date, Datetime, String
@@ -25,6 +26,25 @@ _REMEDY = "Give its format, or get null with strict=False"
 _SQL_REMEDY = "Give its format to strptime, or get null with TRY_CAST or try_strptime"
 _READABLE_SECONDS = 3 * 10**11
 """Beyond the year 9999, and beyond eleven digits of `%s`."""
+
+
+class FormatOptions(NamedTuple):
+    dtype: DataType
+    strict: bool
+    format: str | None = None
+
+
+class ParseOptions(NamedTuple):
+    dtype: DataType
+    strict: bool
+    format: str | None = None
+    ambiguous: str | None = None
+    """The choice for a local time that occurs twice. By default it follows `strict`."""
+    is_posix: bool = False
+    """With no format, this also allows a year of any length, no leap second, and a time or an
+    offset that the type cannot hold."""
+    shown_format: str | None = None
+    """The format as the user wrote it, for errors."""
 
 
 def iso_format(dtype: DataType, separator: str = " ") -> str:
@@ -91,12 +111,11 @@ def _refuse_unread(ctx: CallContext, text: Operand, starts: list[str], is_unread
     ctx.fail_if(all_of(is_unread, is_time), problem)
 
 
-@scalar_function("time_to_text", returning_option(0))
-def _time_to_text(ctx: CallContext, time: Operand) -> Operand:
-    """A third option is the format."""
-    (format,) = ctx.options[2:] or (iso_format(time.dtype),)
+@ScalarFunction("time_to_text", as_requested, options=FormatOptions)
+def _time_to_text(ctx: CallContext[FormatOptions], time: Operand) -> Operand:
+    format = iso_format(time.dtype) if ctx.options.format is None else ctx.options.format
     offset, unit, day = utc_offset(time), unit_of(time.dtype), fixed(SECONDS_PER_DAY)
-    ticks = whole(on_clock(time, offset))
+    ticks = as_int(as_local(time, offset))
     seconds, nanoseconds = ticks.scaled(unit), fixed(0)
     if unit < 1:
         nanoseconds = ticks.remainder(fixed(unit.denominator), "floor").scaled(unit * 10**9)
@@ -106,17 +125,12 @@ def _time_to_text(ctx: CallContext, time: Operand) -> Operand:
     return Operand(String, made(time.valid, (kernels.temporal.formatting.put_time, args)))
 
 
-@scalar_function("time_from_text", returning_option(0), can_raise=has_checks)
-def _time_from_text(ctx: CallContext, text: Operand) -> Operand:
-    """Two more options are the format, if any, and the choice for a time that occurs twice.
-
-    A fifth asks for POSIX's rules. With no format it also allows a year of any length, no leap
-    second, and a time or an offset even if the type has no place for it. A sixth is the format
-    that an error shows.
-    """
-    dtype, strict = ctx.options[:2]
-    format, ambiguous = ctx.options[2:4] or (None, "raise" if strict else "null")
-    is_posix = any(ctx.options[4:5])
+@ScalarFunction(
+    "time_from_text", as_requested, options=ParseOptions, can_raise=has_checks, label="parsing"
+)
+def _time_from_text(ctx: CallContext[ParseOptions], text: Operand) -> Operand:
+    dtype, strict, format, ambiguous, is_posix, shown_format = ctx.options
+    ambiguous = ambiguous or ("raise" if strict else "null")
     formats = (
         [format] if format is not None else _LOOSE_FORMATS if is_posix else _usual_formats(dtype)
     )
@@ -136,7 +150,7 @@ def _time_from_text(ctx: CallContext, text: Operand) -> Operand:
     if strict:
         kind = "Date" if dtype == Date else "Datetime"
         year = "the year" if is_posix else "a four-digit year"
-        how = f"with {year} first" if format is None else f"as {ctx.options[5]!r}"
+        how = f"with {year} first" if format is None else f"as {shown_format!r}"
         remedy = _SQL_REMEDY if is_posix else _REMEDY
         problem = f"a text does not spell a {kind} {how}. {remedy}"
         ctx.fail_if(values.negation(valid), problem)
@@ -145,8 +159,8 @@ def _time_from_text(ctx: CallContext, text: Operand) -> Operand:
         _refuse_unread(ctx, text, starts, all_of(text.valid, values.negation(valid)))
     if zone_of(dtype):
         is_local = all_of(valid, compare("==", values.binary("+", number, number), read))
-        reading = Reading.of(dtype, ticks, all_of(text.valid, is_local))
-        local, exists = reading.settled(ctx, ambiguous, "raise" if strict else "null", is_local)
+        reading = LocalTime.of(dtype, ticks, all_of(text.valid, is_local))
+        local, exists = reading.resolved(ctx, ambiguous, "raise" if strict else "null", is_local)
         ticks = CheckedInt(
             values.select(is_local, local.value, ticks.value), local.bounds.union(bounds)
         )

@@ -1,22 +1,22 @@
-"""Between instants and what a time zone's clocks show."""
+"""Conversions between instants and a time zone's local (wall-clock) time."""
 
 from __future__ import annotations
 
 import itertools
 from array import array
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import NamedTuple
 
-from planner.functions.checked_int import CheckedInt, checked, fixed, whole
+from planner.functions.checked_int import CheckedInt, as_int, checked, fixed
 from planner.functions.failure import has_checks
 from planner.functions.literals import is_utc
 from planner.functions.registry import (
     CallContext,
+    ScalarFunction,
     Typed,
+    as_requested,
     call,
     returning,
-    returning_option,
-    scalar_function,
 )
 from planner.ir.constants import SECONDS_PER_DAY, unit_of
 from planner.ir.expr import Expr
@@ -42,7 +42,7 @@ _BEYOND_ANY_SECONDS = 2**62
 
 
 def zone_of(dtype: DataType) -> str | None:
-    """The type's time zone, unless its clocks show the held value as it is."""
+    """The type's time zone, unless its local time is the stored value itself."""
     return dtype.time_zone if isinstance(dtype, Datetime) and not is_utc(dtype) else None
 
 
@@ -51,7 +51,7 @@ def without_zone(dtype: DataType) -> DataType:
 
 
 def local_time(time: Expr) -> Expr:
-    """What the clocks show, with no zone."""
+    """The local time, with no zone."""
     return time if without_zone(time.dtype) == time.dtype else call("local_time", time)
 
 
@@ -74,23 +74,23 @@ def _offset_at(zone: str, seconds: CheckedInt, when: Value) -> CheckedInt:
 
 
 def utc_offset(time: Operand) -> CheckedInt:
-    """How many seconds the clocks are ahead of UTC."""
+    """In seconds, positive east of UTC."""
     if (zone := zone_of(time.dtype)) is None:
         return fixed(0)
-    return _offset_at(zone, whole(time).scaled(unit_of(time.dtype)), time.valid)
+    return _offset_at(zone, as_int(time).scaled(unit_of(time.dtype)), time.valid)
 
 
-def on_clock(time: Operand, offset: CheckedInt | None = None) -> Operand:
-    """The time that the clocks show, which may lie a little outside the type's range."""
+def as_local(time: Operand, offset: CheckedInt | None = None) -> Operand:
+    """The local time, which may lie a little outside the type's range."""
     if zone_of(time.dtype) is None:
         return time
-    ticks = whole(time) + (offset or utc_offset(time)).scaled(1 / unit_of(time.dtype))
+    ticks = as_int(time) + (offset or utc_offset(time)).scaled(1 / unit_of(time.dtype))
     return exact(without_zone(time.dtype), ticks.value, ticks.bounds, time.valid)
 
 
 @dataclass(frozen=True)
-class Reading:
-    """A time on a zone's clocks, and the offsets in force a day `before` and a day `after` it."""
+class LocalTime:
+    """A local time, and the UTC offsets in force a day `before` and a day `after` it."""
 
     dtype: DataType
     ticks: CheckedInt
@@ -100,7 +100,7 @@ class Reading:
     fits_after: Value
 
     @classmethod
-    def of(cls, dtype: DataType, ticks: CheckedInt, when: Value) -> Reading:
+    def of(cls, dtype: DataType, ticks: CheckedInt, when: Value) -> LocalTime:
         zone, seconds, day = zone_of(dtype), ticks.scaled(unit_of(dtype)), fixed(SECONDS_PER_DAY)
         assert zone is not None, dtype
         offsets = [_offset_at(zone, moment, when) for moment in (seconds - day, seconds + day)]
@@ -129,12 +129,12 @@ class Reading:
         return self.ticks - seconds.scaled(1 / unit_of(self.dtype))
 
     def reached_from(self, origin: Operand) -> CheckedInt:
-        """The instant, on the side of a change of clocks that has the offset of `origin`."""
+        """The instant, on the side of a DST transition that has the offset of `origin`."""
         offset = utc_offset(origin).value
         later, earlier = (compare("==", offset, side.value) for side in (self.after, self.before))
         return self.instant(later, earlier)
 
-    def settled(
+    def resolved(
         self, ctx: CallContext, ambiguous: str, non_existent: str, where: Value = YES
     ) -> tuple[CheckedInt, Value]:
         """The instant and its validity under the user's choices, which apply only `where`."""
@@ -152,34 +152,37 @@ class Reading:
         return self.instant(values.Argument(BOOLEAN, ambiguous == "latest")), valid
 
 
-@scalar_function("utc_offset", returning(Int32))
+@ScalarFunction("utc_offset", returning(Int32))
 def _utc_offset(ctx: CallContext, time: Operand) -> Operand:
     return checked(ctx, utc_offset(time))
 
 
-def _local_signature(name: str, args: tuple[Expr, ...], options: tuple[Any, ...]) -> Typed:
+def _local_signature(name: str, args: tuple[Expr, ...], options: object) -> Typed:
     return args, without_zone(args[0].dtype)
 
 
-@scalar_function("local_time", _local_signature, can_raise=has_checks)
+@ScalarFunction("local_time", _local_signature, can_raise=has_checks)
 def _local_time(ctx: CallContext, time: Operand) -> Operand:
-    return checked(ctx, whole(on_clock(time)))
+    return checked(ctx, as_int(as_local(time)))
 
 
-@scalar_function("in_zone", returning_option(0), can_raise=has_checks)
-def _in_zone(ctx: CallContext, clock: Operand) -> Operand:
-    """The options are the type, and the choices for a time that occurs twice or not at all.
+class ZoneOptions(NamedTuple):
+    dtype: DataType
+    ambiguous: str
+    non_existent: str
+    """Beside the user's choices, `later` moves a skipped time on by the length of the gap."""
 
-    Beside the user's choices, `later` moves a skipped time on by the length of the gap.
-    """
+
+@ScalarFunction("in_zone", as_requested, options=ZoneOptions, can_raise=has_checks)
+def _in_zone(ctx: CallContext[ZoneOptions], clock: Operand) -> Operand:
     if zone_of(ctx.dtype) is None:
-        return checked(ctx, whole(clock))
-    reading = Reading.of(ctx.dtype, whole(clock), clock.valid)
-    instant, valid = reading.settled(ctx, *ctx.options[1:])
+        return checked(ctx, as_int(clock))
+    reading = LocalTime.of(ctx.dtype, as_int(clock), clock.valid)
+    instant, valid = reading.resolved(ctx, ctx.options.ambiguous, ctx.options.non_existent)
     return checked(ctx, instant, where=valid)
 
 
-@scalar_function("in_zone_of", lambda _name, args, _: (args, args[1].dtype), can_raise=has_checks)
+@ScalarFunction("in_zone_of", lambda _name, args, _: (args, args[1].dtype), can_raise=has_checks)
 def _in_zone_of(ctx: CallContext, clock: Operand, origin: Operand) -> Operand:
-    """The instant for a time on the clocks that was derived from `origin`."""
-    return checked(ctx, Reading.of(ctx.dtype, whole(clock), clock.valid).reached_from(origin))
+    """The instant for a local time that was derived from `origin`."""
+    return checked(ctx, LocalTime.of(ctx.dtype, as_int(clock), clock.valid).reached_from(origin))
