@@ -24,7 +24,7 @@ _PROBE_SECONDS = 3 * SECONDS_PER_DAY
 _FIXED_OFFSET = re.compile(r"[-+]\d\d:?\d\d")
 
 
-class Era(NamedTuple):
+class Transition(NamedTuple):
     """From `start`, in seconds since 1970, a zone's clocks are `offset` seconds ahead of UTC."""
 
     start: int
@@ -43,17 +43,20 @@ def find_zone(operation: str, name: str) -> dt.tzinfo:
         ) from None
 
 
-def eras_during(name: str, seconds: Bounds) -> list[Era]:
+def transitions_during(name: str, seconds: Bounds) -> list[Transition]:
     """The eras that times within `seconds` fall in, once those past the cycle are wrapped."""
-    eras, (low, high) = _eras(name), seconds
+    transitions, (low, high) = _transitions(name), seconds
     if high >= CYCLE_START + CYCLE_SECONDS:
         low = min(low, CYCLE_START)
-    first, last = (bisect.bisect_right(eras, end, key=lambda era: era.start) for end in (low, high))
-    return eras[max(first - 1, 0) : max(last, 1)]
+    first, last = (
+        bisect.bisect_right(transitions, end, key=lambda transition: transition.start)
+        for end in (low, high)
+    )
+    return transitions[max(first - 1, 0) : max(last, 1)]
 
 
 @cache
-def _eras(name: str) -> list[Era]:
+def _transitions(name: str) -> list[Transition]:
     """`zoneinfo` does not list its transitions, so they are found by bisection."""
     zone = find_zone("time zone", name)
     epoch, second = dt.datetime(1970, 1, 1, tzinfo=zone), dt.timedelta(seconds=1)
@@ -63,13 +66,13 @@ def _eras(name: str) -> list[Era]:
         return zone.fromutc(in_utc) - in_utc
 
     current = offset_at(_BEFORE_ANY_CHANGE)
-    eras = [Era(_BEFORE_ANY_CHANGE, current // second)]
+    transitions = [Transition(_BEFORE_ANY_CHANGE, current // second)]
     for probe in range(
         _BEFORE_ANY_CHANGE, CYCLE_START + CYCLE_SECONDS + _PROBE_SECONDS, _PROBE_SECONDS
     ):
         if (offset := offset_at(probe)) != current:
             since = range(probe - _PROBE_SECONDS, probe + 1)
             change = bisect.bisect_left(since, True, key=lambda at: offset_at(at) == offset)
-            eras.append(Era(since[change], offset // second))
+            transitions.append(Transition(since[change], offset // second))
             current = offset
-    return eras
+    return transitions

@@ -22,7 +22,7 @@ from planner.ir.constants import SECONDS_PER_DAY, unit_of
 from planner.ir.expr import Expr
 from planner.ir.machine import BOOLEAN, INT32, INT64
 from planner.ir.types import Bounds, DataType, Datetime, Int32
-from planner.ir.zones import CYCLE_SECONDS, CYCLE_START, eras_during
+from planner.ir.zones import CYCLE_SECONDS, CYCLE_START, transitions_during
 from planner.physical import values
 from planner.physical.device import kernels
 from planner.physical.operand import Operand, exact
@@ -56,8 +56,8 @@ def local_time(time: Expr) -> Expr:
 
 
 def _offset_at(zone: str, seconds: CheckedInt, when: Value) -> CheckedInt:
-    eras = eras_during(zone, seconds.bounds)
-    table = Blob(INT64.pointer, array("q", itertools.chain.from_iterable(eras)).tobytes())
+    transitions = transitions_during(zone, seconds.bounds)
+    table = Blob(INT64.pointer, array("q", itertools.chain.from_iterable(transitions)).tobytes())
     cycle = Constant(INT64, CYCLE_START), Constant(INT64, CYCLE_SECONDS)
     moment = seconds.saturated(_BEYOND_ANY_SECONDS).held_in(INT64)
     offset = apply(
@@ -65,11 +65,11 @@ def _offset_at(zone: str, seconds: CheckedInt, when: Value) -> CheckedInt:
         INT32,
         moment,
         table,
-        integer(len(eras)),
+        integer(len(transitions)),
         *cycle,
         when=when,
     )
-    offsets = [era.offset for era in eras]
+    offsets = [transition.offset for transition in transitions]
     return CheckedInt(offset, Bounds(min(offsets), max(offsets)))
 
 
