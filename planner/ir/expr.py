@@ -16,7 +16,7 @@ _T = TypeVar("_T")
 
 
 def _from_args(compute: Callable[[Any], _T]) -> cached_property[_T]:
-    """A cached property that reads the same one of the args. The deepest go first.
+    """A cached property that depends on the same property of the args, computed in post-order.
 
     Recursion through a property, `map` or a generator passes through C, and some releases of
     Python allow only a few hundred such levels, whatever the recursion limit.
@@ -84,7 +84,7 @@ class Column(Expr):
 
 @node
 class Literal(Expr):
-    """A constant as kernels hold it: days for a date, ticks for a time, digits for a decimal."""
+    """A constant's physical value: days for a date, ticks for a time, digits for a decimal."""
 
     value: Scalar
     weak: bool = False
@@ -136,7 +136,7 @@ class Aggregate(FunctionCall):
 
 @node
 class WindowCall(FunctionCall):
-    """A function of a group's rows in their order, with a value for each: a scan, a shift, a rank.
+    """A window function, with a value for each of a group's ordered rows: a scan, a shift, a rank.
 
     Outside an `Over` or a group-by the group is the whole frame.
     """
@@ -152,7 +152,7 @@ class Over(Expr):
     """`operand` evaluated within each group of `keys`, whose rows are sorted stably by `order_by`.
 
     `args` are the operand, an order key for each of `directions`, and then the keys. An `Over`
-    inside another takes no notice of the outer one, unless it `refines` it.
+    inside another ignores the outer one, unless it `refines` it.
     """
 
     directions: tuple[Direction, ...] = ()
@@ -178,7 +178,7 @@ class Over(Expr):
 
 
 class Window(NamedTuple):
-    """Groups, and an order within them. The default is the whole frame as it stands."""
+    """PARTITION BY and ORDER BY. The default is the whole frame in its current order."""
 
     keys: tuple[Expr, ...] = ()
     order: tuple[tuple[Expr, Direction], ...] = ()
