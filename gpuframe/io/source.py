@@ -23,7 +23,7 @@ from gpuframe.threads import in_parallel
 from planner.errors import OutOfMemoryError
 from planner.ir.source import Source
 from planner.ir.types import Enum
-from planner.optimizer.scan_pruning import Summaries, Summary, WantedRows, may_hold
+from planner.optimizer.scan_pruning import WantedRows, ZoneMap, ZoneMaps, may_hold
 from planner.repeated_names import real_name
 
 _ALL_ROWS = WantedRows()
@@ -36,7 +36,7 @@ class Request(NamedTuple):
     file: Input
     handle: pa.NativeFile
     names: Sequence[str]
-    is_wanted: Callable[[Summaries], bool]
+    is_wanted: Callable[[ZoneMaps], bool]
     max_bytes: int | None
     """If this is given, splits know their rows and bytes, can be pickled, and keep no handle."""
     is_estimate: bool
@@ -163,7 +163,7 @@ class FileSource(Source, ABC):
         rows = 0
         for number, file in enumerate(self._files):
             is_wanted = partial(self._may_hold, wanted, number)
-            if not is_wanted(lambda _: Summary()):
+            if not is_wanted(lambda _: ZoneMap()):
                 continue
             keys = {name: self._partitions[name] for name in names if name in self._partitions}
             constants = {n: k.values[number] for n, k in keys.items() if n in self._from_path}
@@ -180,13 +180,13 @@ class FileSource(Source, ABC):
                     if wanted.limit is not None and rows >= wanted.limit:
                         return
 
-    def _may_hold(self, wanted: WantedRows, number: int, of_stored: Summaries) -> bool:
-        def summary(name: str) -> Summary:
+    def _may_hold(self, wanted: WantedRows, number: int, of_stored: ZoneMaps) -> bool:
+        def summary(name: str) -> ZoneMap:
             if name in self._from_path:
                 return hive.summary_of(self._partitions[name].values[number])
             return of_stored(name)
 
-        def summary_by_folder(name: str) -> Summary:
+        def summary_by_folder(name: str) -> ZoneMap:
             if name in self._partitions and name not in self._from_path:
                 return hive.summary_as(self._partitions[name].texts[number], self.schema[name])
             return summary(name)

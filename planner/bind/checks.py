@@ -14,7 +14,7 @@ from planner.ir.expr import Expr, Filtered
 from planner.ir.types import Boolean, Int64, Null, Schema
 
 
-def whole_number(operation: str, argument: str, value: SupportsIndex) -> int:
+def as_integer(operation: str, argument: str, value: SupportsIndex) -> int:
     if not isinstance(value, SupportsIndex) or abs(operator.index(value)) > Int64.limits.high:
         raise InvalidOperationError(
             f"{operation}: {argument} must be an integer that fits Int64, not {value!r}."
@@ -23,7 +23,7 @@ def whole_number(operation: str, argument: str, value: SupportsIndex) -> int:
 
 
 def non_negative(operation: str, argument: str, value: SupportsIndex) -> int:
-    number = whole_number(operation, argument, value)
+    number = as_integer(operation, argument, value)
     if number < 0:
         raise InvalidOperationError(f"{operation}: {argument} must be 0 or more, not {number}.")
     return number
@@ -31,7 +31,7 @@ def non_negative(operation: str, argument: str, value: SupportsIndex) -> int:
 
 def position_in(operation: str, index: SupportsIndex, count: int, items: str) -> int:
     """`index`, which counts from the end if negative, as a position from the start."""
-    position = whole_number(operation, "the index", index)
+    position = as_integer(operation, "the index", index)
     if not -count <= position < count:
         raise InvalidOperationError(
             f"{operation}: index {position} is outside the {count} {items}."

@@ -35,7 +35,7 @@ class WantedRows(NamedTuple):
     """A row count from the start of the source. Never set together with a predicate."""
 
 
-class Summary(NamedTuple):
+class ZoneMap(NamedTuple):
     """A zone map: the statistics of one column in a row group or a file."""
 
     extremes: tuple[Any, Any] | None = None
@@ -44,7 +44,7 @@ class Summary(NamedTuple):
     has_values: bool = True
 
 
-Summaries = Callable[[str], Summary]
+ZoneMaps = Callable[[str], ZoneMap]
 
 
 def wanted_rows(plan: Plan) -> dict[Source, WantedRows]:
@@ -57,7 +57,7 @@ def wanted_rows(plan: Plan) -> dict[Source, WantedRows]:
     return {source: reduce(_union, wanted) for source, wanted in uses.items()}
 
 
-def may_hold(predicate: Expr, zone_maps: Summaries) -> bool:
+def may_hold(predicate: Expr, zone_maps: ZoneMaps) -> bool:
     """False only if `predicate` is true at none of the rows that `zone_maps` describe."""
     match predicate:
         case Literal(value=value):
@@ -96,7 +96,7 @@ def _union(one: WantedRows, other: WantedRows) -> WantedRows:
     return WantedRows(call("or", one.predicate, other.predicate))
 
 
-def _may_compare(relation: str, operand: Expr, constant: Literal, zone_maps: Summaries) -> bool:
+def _may_compare(relation: str, operand: Expr, constant: Literal, zone_maps: ZoneMaps) -> bool:
     zone_map = _zone_map_of(operand, zone_maps)
     if constant.value is None or not zone_map.has_values:
         return False
@@ -119,7 +119,7 @@ def _may_compare(relation: str, operand: Expr, constant: Literal, zone_maps: Sum
     )
 
 
-def _zone_map_of(operand: Expr, zone_maps: Summaries) -> Summary:
+def _zone_map_of(operand: Expr, zone_maps: ZoneMaps) -> ZoneMap:
     match operand:
         case Column(name=name):
             return zone_maps(name)
@@ -129,7 +129,7 @@ def _zone_map_of(operand: Expr, zone_maps: Summaries) -> Summary:
                 # Rounding is monotonic, so the cast bounds still bound the cast values.
                 ends = zone_map.extremes
                 return zone_map._replace(extremes=ends and (float(ends[0]), float(ends[1])))
-    return Summary()
+    return ZoneMap()
 
 
 def _on_scale(scale: DataType, dtype: DataType, constant: Scalar) -> Any:

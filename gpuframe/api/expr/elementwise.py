@@ -29,7 +29,7 @@ from gpuframe.api.namespaces.strings import StringMethods
 from planner.bind.checks import non_negative, require_choice
 from planner.bind.expressions import scalars
 from planner.bind.expressions.aggregates import (
-    is_outermost,
+    is_first_or_last,
     is_repeated,
     without_nans,
     without_nulls,
@@ -146,12 +146,12 @@ class Elementwise(Rolling, ExponentiallyWeighted, WindowMethods):
 
     def is_first_distinct(self) -> Self:
         """Whether no earlier row has the same value."""
-        test = partial(is_outermost, last=False)
+        test = partial(is_first_or_last, last=False)
         return self._from_unbound(combined("is_first_distinct", test, (self._unbound,)))
 
     def is_last_distinct(self) -> Self:
         """Whether no later row has the same value."""
-        test = partial(is_outermost, last=True)
+        test = partial(is_first_or_last, last=True)
         return self._from_unbound(combined("is_last_distinct", test, (self._unbound,)))
 
     def fill_nan(self, value: IntoExpr) -> Self:

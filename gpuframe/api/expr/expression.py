@@ -104,12 +104,12 @@ class Expr(Elementwise, Reductions["Expr"], Immutable, Pipes):
 
     def head(self, n: int = 10) -> Expr:
         """The first `n` values."""
-        first = partial(aggregates.at_an_end, n=n, last=False)
+        first = partial(aggregates.head_or_tail, n=n, last=False)
         return Expr(combined("head", first, (self._unbound,), n))
 
     def tail(self, n: int = 10) -> Expr:
         """The last `n` values."""
-        last = partial(aggregates.at_an_end, n=n, last=True)
+        last = partial(aggregates.head_or_tail, n=n, last=True)
         return Expr(combined("tail", last, (self._unbound,), n))
 
     def sort(self, *, descending: bool = False, nulls_last: bool = False) -> Expr:
@@ -261,4 +261,4 @@ class Then(Expr):
     def otherwise(self, statement: IntoExpr) -> Expr:
         """The value where no condition holds."""
         operands = (*self._branches, as_expression(statement))
-        return Expr(row_by_row("case", scalars.choose, operands))
+        return Expr(row_by_row("case", scalars.when_then, operands))

@@ -12,7 +12,7 @@ from gpuframe.api.expr.arguments import IntoDataType, IntoExpr, as_dtype, as_exp
 from gpuframe.api.expr.expression import Expr
 from gpuframe.api.expr.unbound import ExprScope, UnboundExpr, row_by_row, single
 from planner.bind.checks import require_name
-from planner.bind.expressions.aggregates import in_order
+from planner.bind.expressions.aggregates import bind_window
 from planner.errors import InvalidOperationError, SchemaError
 from planner.functions import literal
 from planner.functions.udf import definitions
@@ -94,7 +94,7 @@ def recurrence(
         return tuple(
             (
                 name,
-                in_order(
+                bind_window(
                     "recurrence", partial(definitions.recurrence, frozen, fields, index), *nodes
                 ),
             )

@@ -11,7 +11,7 @@ from gpuframe.api.expr.operators import Operators
 from gpuframe.api.expr.unbound import Node, UnboundExpr, combined
 from planner.bind.checks import require_choice
 from planner.bind.expressions import windows
-from planner.bind.expressions.aggregates import in_order, running
+from planner.bind.expressions.aggregates import bind_window, running
 from planner.errors import InvalidOperationError
 from planner.functions.udf.definitions import accumulation
 
@@ -56,7 +56,7 @@ class WindowMethods(Operators):
         >>> sales["units"].accumulate(lambda a, b: a | b).to_list()
         [3, 7, None, 7]
         """
-        build = partial(in_order, "accumulate", accumulation(op))
+        build = partial(bind_window, "accumulate", accumulation(op))
         return self._from_unbound(combined("accumulate", build, (self._unbound,)))
 
     def shift(self, n: int = 1, *, fill_value: IntoExpr = None) -> Self:
@@ -133,7 +133,7 @@ class WindowMethods(Operators):
         >>> gf.Series([7, 7, None, None, 7]).rle_id().to_list()
         [0, 0, 1, 1, 2]
         """
-        return self._ordered("rle_id", partial(windows.function_of, "rle_id"))
+        return self._ordered("rle_id", partial(windows.window_named, "rle_id"))
 
     def _running(self, name: str, reverse: bool) -> Self:
         return self._ordered(name, partial(running, name, reverse=bool(reverse)))

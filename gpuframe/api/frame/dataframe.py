@@ -22,11 +22,11 @@ from gpuframe.columns import Table
 from gpuframe.execution import collect
 from gpuframe.io import table_for_caller
 from planner.bind.checks import (
+    as_integer,
     non_negative,
     position_in,
     require_columns,
     require_key,
-    whole_number,
 )
 from planner.bind.expressions import aggregates
 from planner.bind.relations import reshaping
@@ -174,7 +174,7 @@ class DataFrame(Frame, FrameComparisons, FrameExports, Writers):
                 f"sample: cannot draw {wanted} rows from {self.height}. Ask for fewer, or pass "
                 "with_replacement=True."
             )
-        start = secrets.randbits(63) if seed is None else whole_number("sample", "seed", seed)
+        start = secrets.randbits(63) if seed is None else as_integer("sample", "seed", seed)
         positions = random_rows(wanted, self.height, start, with_replacement)
         if shuffle is False:
             positions = sort(positions, [positions.column("row")], False, False)
@@ -245,5 +245,5 @@ class DataFrame(Frame, FrameComparisons, FrameExports, Writers):
         return {name: self[name] if as_series else self[name].to_list() for name in self.columns}
 
     def _rows_meant(self, operation: str, n: int) -> int:
-        count = whole_number(operation, "n", n)
+        count = as_integer(operation, "n", n)
         return max(0, self.height + count) if count < 0 else count

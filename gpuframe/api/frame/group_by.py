@@ -12,6 +12,7 @@ from gpuframe.api.expr.unbound import ExprScope, UnboundExpr, single
 from gpuframe.api.frame.base import Planned, Unfinished
 from gpuframe.api.missing import ExplainsMissing
 from planner.bind.relations import columns, group_by
+from planner.bind.relations.histogram import histogram
 
 _Frame = TypeVar("_Frame", bound=Planned)
 
@@ -46,7 +47,7 @@ class GroupBy(ExplainsMissing, Unfinished, Generic[_Frame]):
         """A histogram of `column` for each group, all on the same edges. See `Series.hist`."""
         scope = self._scope("hist")
         (value,) = scope.nodes([single(as_expression(column))])
-        plan = group_by.hist(scope.plan, self._keys, value, bins, bin_count, self._maintain_order)
+        plan = histogram(scope.plan, self._keys, value, bins, bin_count, self._maintain_order)
         return self._frame._from_plan(plan)
 
     def len(self, name: str | None = None) -> _Frame:
@@ -95,17 +96,17 @@ class GroupBy(ExplainsMissing, Unfinished, Generic[_Frame]):
         >>> sales.group_by("shop").head(1).rows()
         [('north', 3, 1.5), ('south', 5, 2.0), (None, 2, 0.5)]
         """
-        return self._end_rows(n, last=False)
+        return self._head_or_tail(n, last=False)
 
     def tail(self, n: int = 5) -> _Frame:
         """The last `n` rows of each group."""
-        return self._end_rows(n, last=True)
+        return self._head_or_tail(n, last=True)
 
     def _way_to(self, name: str) -> str | None:
         return "Use frame.ols(y, xs, by=keys)." if name == "ols" else None
 
-    def _end_rows(self, n: int, *, last: bool) -> _Frame:
-        plan = group_by.end_rows(self._input, self._keys, n, self._maintain_order, last=last)
+    def _head_or_tail(self, n: int, *, last: bool) -> _Frame:
+        plan = group_by.head_or_tail(self._input, self._keys, n, self._maintain_order, last=last)
         visible = {*dict(self._keys), *self._frame._plan.schema}
         return self._frame._from_plan(columns.drop(plan, plan.schema.keys() - visible))
 

@@ -22,7 +22,7 @@ from gpuframe.api.interop.export import SeriesExports
 from gpuframe.api.interop.python_values import python_values
 from gpuframe.columns import Table, table_to_arrow
 from planner.bind.checks import position_in, require_distinct, require_name
-from planner.bind.relations import group_by
+from planner.bind.relations.histogram import histogram
 from planner.errors import InvalidOperationError
 from planner.ir.types import DataType
 
@@ -284,6 +284,4 @@ class Series(Elementwise, Reductions[Any], SeriesExports):
         [(2.0, 3), (4.0, 1)]
         """
         plan = self._frame._plan
-        return self._frame._from_plan(
-            group_by.hist(plan, (), plan.column(self.name), bins, bin_count)
-        )
+        return self._frame._from_plan(histogram(plan, (), plan.column(self.name), bins, bin_count))

@@ -15,7 +15,7 @@ from gpuframe.api.expr.arguments import (
 )
 from gpuframe.api.expr.unbound import combined
 from gpuframe.api.namespaces.base import Namespace, Owner
-from planner.bind.checks import whole_number
+from planner.bind.checks import as_integer
 from planner.bind.expressions import strings, temporal
 from planner.bind.expressions.temporal import Ambiguous, TimeUnit
 from planner.ir.types import Date, Datetime
@@ -59,14 +59,14 @@ class StringMethods(Namespace[Owner]):
 
     def extract(self, pattern: str, group_index: int = 1) -> Owner:
         """A group of the first match, or null. Group 0 is the whole match."""
-        index = whole_number("str.extract", "group_index", group_index)
+        index = as_integer("str.extract", "group_index", group_index)
         return self._owner._map("extract", partial(strings.extract, index=index), as_value(pattern))
 
     def replace(
         self, pattern: IntoExpr, value: IntoExpr, *, literal: bool = False, n: int = 1
     ) -> Owner:
         """Replace the first `n` matches. In `value`, `$1` or `${name}` stands for a group."""
-        most = whole_number("str.replace", "n", n)
+        most = as_integer("str.replace", "n", n)
         change = partial(strings.replace, is_literal=literal, limit=None if most < 0 else most)
         return self._owner._map("replace", change, as_value(pattern), as_value(value))
 

@@ -16,7 +16,7 @@ from gpuframe.io.files import Input, UnclearFileError
 from planner.errors import FileError, unknown_column
 from planner.functions import literal
 from planner.ir.types import DataType, String
-from planner.optimizer.scan_pruning import Summary
+from planner.optimizer.scan_pruning import ZoneMap
 
 _NULL = "__HIVE_DEFAULT_PARTITION__"
 _NULL_OUTSIDE_TEXT = "NULL"
@@ -99,26 +99,26 @@ def require_agreement(name: str, text: str | None, stored: pa.ChunkedArray) -> N
             )
 
 
-def summary_of(value: pa.Scalar) -> Summary:
+def summary_of(value: pa.Scalar) -> ZoneMap:
     if not value.is_valid:
-        return Summary(has_values=False)
+        return ZoneMap(has_values=False)
     dtype = dtype_of(value.type)
     if pa.types.is_dictionary(value.type) or is_host_type(value.type):
-        return Summary(has_nulls=False)
+        return ZoneMap(has_nulls=False)
     if dtype == String:
         held = value.as_buffer().to_pybytes()
     elif pa.types.is_temporal(value.type):
         held = value.value
     else:
         held = literal(value.as_py(), dtype).value
-    return Summary((held, held) if held == held else None, has_nulls=False)
+    return ZoneMap((held, held) if held == held else None, has_nulls=False)
 
 
-def summary_as(text: str | None, dtype: DataType) -> Summary:
+def summary_as(text: str | None, dtype: DataType) -> ZoneMap:
     try:
         return summary_of(_declared([text], dtype)[0])
     except (ValueError, pa.ArrowException):
-        return Summary()
+        return ZoneMap()
 
 
 def repeated(value: pa.Scalar, rows: int) -> pa.Array:

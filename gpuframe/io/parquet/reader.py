@@ -20,7 +20,7 @@ from gpuframe.io.parquet.text_annotations import with_text_types
 from gpuframe.io.source import FileSource, Request, positions_of
 from gpuframe.io.splits import TEXT_ROW_BYTES, Split, fixed_bytes
 from planner.ir.types import Boolean, DataType, Date, Datetime, Decimal, Float, Integer, String
-from planner.optimizer.scan_pruning import Summary
+from planner.optimizer.scan_pruning import ZoneMap
 
 _SPLIT_ROWS = 2**18
 """Small row groups are decoded together, up to so many rows."""
@@ -49,9 +49,9 @@ class ParquetSource(FileSource):
         paths = reader.reader.column_paths
         flat = {path[0]: leaf for leaf, path in enumerate(paths) if len(path) == 1}
 
-        def summary(group: Any, name: str) -> Summary:
+        def summary(group: Any, name: str) -> ZoneMap:
             if name not in flat or not self.schema[name].is_comparable():
-                return Summary()
+                return ZoneMap()
             return _summary(group.column(flat[name]), self.schema[name])
 
         # Pruning a thousand row groups takes as long as decoding them on many cores, so an
@@ -179,10 +179,10 @@ def _decoded_bytes(chunk: Any) -> int:
     return int(TEXT_ROW_BYTES * rows + max(chunk.total_uncompressed_size, length * rows))
 
 
-def _summary(chunk: Any, dtype: DataType) -> Summary:
+def _summary(chunk: Any, dtype: DataType) -> ZoneMap:
     statistics = chunk.statistics
     if statistics is None:
-        return Summary()
+        return ZoneMap()
     nulls = statistics.null_count if statistics.has_null_count else None
     extremes = None
     if statistics.has_min_max:
@@ -192,7 +192,7 @@ def _summary(chunk: Any, dtype: DataType) -> Summary:
         # The comparison also fails for the NaN that old writers put there.
         if low is not None and high is not None and low <= high:
             extremes = low, high
-    return Summary(extremes, has_nulls=nulls != 0, has_values=nulls != chunk.num_values)
+    return ZoneMap(extremes, has_nulls=nulls != 0, has_values=nulls != chunk.num_values)
 
 
 def _statistic(raw: Any, statistics: Any, dtype: DataType) -> Any:

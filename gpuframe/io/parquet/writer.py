@@ -12,7 +12,7 @@ from gpuframe.columns.arrow.types import dtype_of_field
 from gpuframe.io.chunks import Rows, chunks_of, of_one_schema, without_date64
 from gpuframe.io.files import File
 from gpuframe.io.output import writing
-from planner.bind.checks import non_negative, require_choice, require_flags, whole_number
+from planner.bind.checks import as_integer, non_negative, require_choice, require_flags
 from planner.errors import InvalidOperationError
 from planner.ir.types import Enum
 
@@ -37,7 +37,7 @@ def write_parquet(
     require_choice(operation, "compression", compression, get_args(ParquetCompression))
     require_flags(operation, statistics=statistics)
     if compression_level is not None:
-        compression_level = whole_number(operation, "compression_level", compression_level)
+        compression_level = as_integer(operation, "compression_level", compression_level)
     if row_group_size is not None and not non_negative(operation, "row_group_size", row_group_size):
         raise InvalidOperationError(f"{operation}: row_group_size must be 1 or more, not 0.")
     with writing(operation, path) as file:

@@ -1,7 +1,7 @@
-"""Expressions that read other rows or drop some.
+"""Aggregates, windows (`over`) and expression-level filters: what is not row-local.
 
-Every constructor here keeps a `Filtered` node at the root of its result, so whoever takes an
-expression has only the root to inspect.
+Every constructor here keeps a `Filtered` node at the root of its result, so a caller only has to
+inspect the root.
 """
 
 from __future__ import annotations
@@ -51,14 +51,14 @@ def split_filter(operation: str, exprs: Sequence[Expr]) -> tuple[Sequence[Expr],
 def row_wise(operation: str, function: Callable[..., Expr], *args: Expr) -> Expr:
     """A row-local `function` of arguments that may be filtered."""
     values, predicate = split_filter(operation, args)
-    return kept_where(function(*values), predicate)
+    return with_filter(function(*values), predicate)
 
 
 def filtered(value: Expr, *conditions: Expr) -> Expr:
     (value, *terms), earlier = split_filter("filter", (value, *conditions))
-    _require_many_rows("filter", value)
+    _require_column("filter", value)
     terms = [as_condition("filter", term) for term in terms]
-    return kept_where(value, conjunction(terms if earlier is TRUE else [earlier, *terms]))
+    return with_filter(value, conjunction(terms if earlier is TRUE else [earlier, *terms]))
 
 
 def without_nulls(value: Expr) -> Expr:
@@ -78,13 +78,13 @@ def is_number_or_null(value: Expr) -> Expr:
 
 def arg_where(condition: Expr) -> Expr:
     require_all_rows("arg_where", condition)
-    return kept_where(RowIndex(), as_condition("arg_where", condition))
+    return with_filter(RowIndex(), as_condition("arg_where", condition))
 
 
 def reduction(name: str, *inputs: Expr, options: tuple[Any, ...] = ()) -> Expr:
     values, predicate = split_filter(name, inputs)
     if predicate is TRUE:
-        _require_many_rows(name, x := values[0])
+        _require_column(name, x := values[0])
         if (
             isinstance(x, WindowCall)
             and WindowFunction.of(x).sorts
@@ -99,26 +99,26 @@ def reduction(name: str, *inputs: Expr, options: tuple[Any, ...] = ()) -> Expr:
 def running(name: str, operand: Expr, reverse: bool = False) -> Expr:
     (value,), predicate = split_filter(name, (operand,))
     if predicate is TRUE:
-        _require_many_rows(name, value)
+        _require_column(name, value)
         return cumulative(name, value, reverse=reverse)
-    # A cumulative skips nulls, so nulling the dropped rows leaves the kept ones the same totals.
+    # A cumulative function skips nulls, so masking the dropped rows leaves the totals right.
     total = cumulative(name, case([(predicate, value)], None), reverse=reverse)
-    return kept_where(total, predicate)
+    return with_filter(total, predicate)
 
 
-def in_order(operation: str, function: Callable[..., Expr], *args: Expr) -> Expr:
+def bind_window(operation: str, function: Callable[..., Expr], *args: Expr) -> Expr:
     """A window `function` of arguments that may be filtered. The first must be a column.
 
-    `function` gives a `WindowCall` node, alone or in an `Over` that refines its window.
+    `function` returns a `WindowCall` node, alone or in an `Over` that refines its window.
     """
     values, predicate = split_filter(operation, args)
     if predicate is TRUE:
-        _require_many_rows(operation, values[0])
+        _require_column(operation, values[0])
         return function(*values)
-    # The kept rows form a group of their own, so the function never sees a dropped one with them.
+    # Partition by the predicate, so that the function never sees kept and dropped rows together.
     built = function(*(x if x.is_scalar else case([(predicate, x)], None) for x in values))
     split = built if isinstance(built, Over) else Window().around(built, refines=True)
-    return kept_where(split.with_args((*split.args, predicate)), predicate)
+    return with_filter(split.with_args((*split.args, predicate)), predicate)
 
 
 def over(operand: Expr, keys: Sequence[Expr], order: Sequence[tuple[Expr, Direction]] = ()) -> Expr:
@@ -128,11 +128,11 @@ def over(operand: Expr, keys: Sequence[Expr], order: Sequence[tuple[Expr, Direct
     require_all_rows("over", operand)
     for key in window.expressions:
         require_key("over", key)
-    return operand if operand.is_row_local else window.around(confined(operand, window))
+    return operand if operand.is_row_local else window.around(nested_in(operand, window))
 
 
-def confined(root: Expr, outer: Window) -> Expr:
-    """`root` with each of its windows split by the keys of `outer`, whose order breaks its ties."""
+def nested_in(root: Expr, outer: Window) -> Expr:
+    """Nest the windows in `root` inside `outer`: add its partition keys, and its order for ties."""
 
     def within_outer(key: Expr) -> Expr:
         return key if key.is_row_local else outer.around(key)
@@ -149,48 +149,48 @@ def confined(root: Expr, outer: Window) -> Expr:
 
 def is_repeated(*keys: Expr) -> Expr:
     """Whether another row of the group has the same `keys`."""
-    return call("gt", _among_equals("is_duplicated", aggregate("len"), keys), literal(1))
+    return call("gt", _partitioned_by("is_duplicated", aggregate("len"), keys), literal(1))
 
 
-def is_outermost(key: Expr, *, last: bool) -> Expr:
-    """Whether this is the group's first or last row that has its value of `key`."""
+def is_first_or_last(key: Expr, *, last: bool) -> Expr:
+    """Whether this row is the first, or the last, occurrence of its `key` in the group."""
     others = window_call("rows_after" if last else "rows_before")
     operation = "is_last_distinct" if last else "is_first_distinct"
-    return call("eq", _among_equals(operation, others, [key]), literal(0))
+    return call("eq", _partitioned_by(operation, others, [key]), literal(0))
 
 
 def distinct(x: Expr) -> Expr:
-    """Each different value, at the first row that has it."""
+    """The first occurrence of each distinct value."""
     (value,), where = split_filter("unique", (x,))
-    _require_many_rows("unique", value)
+    _require_column("unique", value)
     keys = [value] if where == TRUE else [case([(where, value)], None), where]
-    is_first = call("eq", _among_equals("unique", window_call("rows_before"), keys), literal(0))
-    return kept_where(value, both(where, is_first))
+    is_first = call("eq", _partitioned_by("unique", window_call("rows_before"), keys), literal(0))
+    return with_filter(value, both(where, is_first))
 
 
-def at_an_end(x: Expr, n: int, *, last: bool) -> Expr:
+def head_or_tail(x: Expr, n: int, *, last: bool) -> Expr:
     """The first or the last `n` values."""
     (value,), where = split_filter(operation := "tail" if last else "head", (x,))
-    _require_many_rows(operation, value)
+    _require_column(operation, value)
     position, count = position_among(where), literal(non_negative(operation, "n", n))
     if last:
         is_kept = call("ge", position, call("sub", aggregate("len", where=where), count))
     else:
         is_kept = call("lt", position, count)
-    return kept_where(value, both(where, is_kept))
+    return with_filter(value, both(where, is_kept))
 
 
-def _among_equals(operation: str, operand: Expr, keys: Sequence[Expr]) -> Expr:
+def _partitioned_by(operation: str, operand: Expr, keys: Sequence[Expr]) -> Expr:
     for key in keys:
         require_key(operation, key)
     return Window(tuple(keys)).around(operand, refines=True)
 
 
-def kept_where(value: Expr, predicate: Expr) -> Expr:
+def with_filter(value: Expr, predicate: Expr) -> Expr:
     return value if predicate == TRUE else Filtered(value.dtype, args=(value, predicate))
 
 
-def _require_many_rows(operation: str, value: Expr) -> None:
+def _require_column(operation: str, value: Expr) -> None:
     # Polars would take the value as one row and SQL as every row, so either answer surprises.
     if value.is_scalar:
         raise InvalidOperationError(

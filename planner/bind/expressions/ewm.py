@@ -1,4 +1,4 @@
-"""Exponentially weighted windows, and the ways to state their rate."""
+"""Exponentially weighted moving windows, and the parameters that set their decay."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from numbers import Real
 
-from planner.bind.expressions.aggregates import in_order
+from planner.bind.expressions.aggregates import bind_window
 from planner.bind.expressions.rolling import sorted_by, ticks_of
 from planner.errors import InvalidOperationError
 from planner.functions import window_call
@@ -21,7 +21,7 @@ _RATES: dict[str, tuple[str, Callable[[float], bool], Callable[[float], float]]]
     "half_life": ("above 0", lambda rows: rows > 0, lambda rows: -math.expm1(-math.log(2) / rows)),
     "alpha": ("above 0 and at most 1", lambda alpha: 0 < alpha <= 1, lambda alpha: alpha),
 }
-"""Each argument's range in words and as a test, and the alpha that it stands for."""
+"""For each parameter: its valid range as text, the test for it, and its conversion to alpha."""
 
 
 def alpha_of(operation: str, *rates: object) -> float:
@@ -47,7 +47,7 @@ def half_life_span(half_life: object) -> Span:
 
 
 def by_rows(name: str, weighting: Weighting, x: Expr) -> Expr:
-    return in_order(name, partial(window_call, name, options=weighting), x)
+    return bind_window(name, partial(window_call, name, options=weighting), x)
 
 
 def by_value(half_life: Span, x: Expr, by: Expr) -> Expr:

@@ -8,7 +8,7 @@ from fractions import Fraction
 from typing import Any, NamedTuple
 
 from planner.bind.checks import non_negative, require_choice
-from planner.bind.expressions.aggregates import in_order, row_wise
+from planner.bind.expressions.aggregates import bind_window, row_wise
 from planner.errors import InvalidOperationError, SchemaError
 from planner.functions import call, case, literal
 from planner.functions.literals import check_utc
@@ -64,10 +64,10 @@ def by_rows(name: str, window: RowWindow, options: tuple[Any, ...], *inputs: Exp
         return call("coalesce", covariance, case([(has_enough, literal(math.nan))], None))
 
     operation = f"rolling_{name}"
-    result = in_order(operation, build, *inputs)
+    result = bind_window(operation, build, *inputs)
     if name == "cov" and max(window.min_samples, 1) <= options[0]:
         # With no more than ddof pairs, Polars has NaN where the frame's reduction has SQL's null.
-        pairs = in_order(operation, count_pairs, *inputs)
+        pairs = bind_window(operation, count_pairs, *inputs)
         return row_wise(operation, nan_if_too_few, result, pairs)
     return result
 
@@ -99,7 +99,7 @@ def sorted_by(operation: str, function: Callable[[Expr, Expr], Expr], x: Expr, b
     def build(value: Expr, key: Expr) -> Expr:
         return Window((), ((key, Direction()),)).around(function(value, key), refines=True)
 
-    return in_order(operation, build, x, by)
+    return bind_window(operation, build, x, by)
 
 
 def ticks_of(operation: str, argument: str, span: Span, by: Expr) -> Fraction:

@@ -81,7 +81,7 @@ def all_true(*conditions: Expr) -> Expr:
     return conjunction([as_condition("when", condition) for condition in conditions])
 
 
-def choose(*operands: Expr) -> Expr:
+def when_then(*operands: Expr) -> Expr:
     """CASE, from the operands value, condition, value, condition, ..., and last the default."""
     return case(list(zip(operands[1::2], operands[:-1:2], strict=True)), operands[-1])
 

@@ -56,13 +56,13 @@ _ONE = literal(1)
 
 
 def date_of(time: Expr) -> Expr:
-    _require_calendar("dt.date", time)
+    _require_instant("dt.date", time)
     return cast(local_time(time), Date)
 
 
 def offset_by(time: Expr, offset: str) -> Expr:
     """`time` moved by an offset such as "-1mo2d": by months, then by days, then by the rest."""
-    _require_calendar("dt.offset_by", time)
+    _require_instant("dt.offset_by", time)
     span, dtype = parse_span("dt.offset_by", "by", offset), time.dtype
     check_span("dt.offset_by", "by", span, dtype)
     if span.nanoseconds and dtype == Date:
@@ -80,17 +80,17 @@ def offset_by(time: Expr, offset: str) -> Expr:
 
 
 def month_start(time: Expr) -> Expr:
-    _require_calendar("dt.month_start", time)
+    _require_instant("dt.month_start", time)
     return call("add_days", time, call("sub", _ONE, call("day", time)))
 
 
 def month_end(time: Expr) -> Expr:
-    _require_calendar("dt.month_end", time)
+    _require_instant("dt.month_end", time)
     return call("add_days", time, call("sub", call("days_in_month", time), call("day", time)))
 
 
 def is_leap_year(time: Expr) -> Expr:
-    _require_calendar("dt.is_leap_year", time)
+    _require_instant("dt.is_leap_year", time)
     february = call("make_date", call("year", time), literal(2), _ONE)
     return call("eq", call("days_in_month", february), literal(29))
 
@@ -106,7 +106,7 @@ def fractional_second(time: Expr) -> Expr:
 
 
 def epoch(time: Expr, unit: EpochUnit) -> Expr:
-    _require_calendar("dt.epoch", time)
+    _require_instant("dt.epoch", time)
     require_choice("dt.epoch", "time_unit", unit, get_args(EpochUnit))
     return cast(cast(time, Date), Int32) if unit == "d" else cast(cast(time, Datetime(unit)), Int64)
 
@@ -184,7 +184,7 @@ def make_datetime(date: Expr, clock: Mapping[str, Expr], time_unit: TimeUnit) ->
 
 def with_parts(time: Expr, *values: Expr, parts: tuple[str, ...], ambiguous: str) -> Expr:
     """`time` with each of `parts`, such as "day", set to its value. A Date has no clock to set."""
-    _require_calendar("dt.replace", time)
+    _require_instant("dt.replace", time)
     local, given = local_time(time), dict(zip(parts, values, strict=True))
 
     def part(name: str) -> Expr:
@@ -203,7 +203,7 @@ def with_parts(time: Expr, *values: Expr, parts: tuple[str, ...], ambiguous: str
 
 
 def to_text(time: Expr, format: str | None, operation: str = "dt.to_string") -> Expr:
-    _require_calendar(operation, time)
+    _require_instant(operation, time)
     if format is None or format in ("iso", "iso:strict"):
         format = iso_format(time.dtype, "T" if format == "iso:strict" else " ")
     fields = fields_of(operation, format)
@@ -248,17 +248,17 @@ def from_text(
 
 
 def unit_shown_by(format: str | None) -> TimeUnit:
-    """The unit that a format's fraction of a second asks for."""
+    """The time unit that a format's fractional seconds imply."""
     shown = str(format)
     return "ns" if "9f" in shown else "ms" if "3f" in shown else "us"
 
 
 def _readable_fields(operation: str, format: str, written: str | None) -> set[str]:
     fields = fields_of(operation, format)
-    has_half, has_date = bool(fields & set("pP")), bool(fields & set("YymdjBHIMS"))
+    has_am_pm, has_date = bool(fields & set("pP")), bool(fields & set("YymdjBHIMS"))
     if unreadable := fields - set(READABLE_FIELDS):
         problem = f"has %{min(unreadable)}, which can be written but not read"
-    elif has_half != ("I" in fields) or (has_half and "H" in fields):
+    elif has_am_pm != ("I" in fields) or (has_am_pm and "H" in fields):
         problem = "needs %I and %p together, or else %H"
     elif "s" in fields and (has_date or "z" in fields):
         problem = "has other fields beside %s"
@@ -270,7 +270,7 @@ def _readable_fields(operation: str, format: str, written: str | None) -> set[st
 
 
 def _ticks(count: Expr, nanoseconds: int, dtype: HasTimeUnit) -> Expr:
-    """`count` lengths of so many `nanoseconds`, in Int64 ticks of `dtype`."""
+    """`count` units of `nanoseconds` each, as Int64 ticks of `dtype`."""
     tick = dtype.tick_nanoseconds
     number = cast(count, Int64 if isinstance(count.dtype, Integer) else Float64)
     if nanoseconds < tick:
@@ -284,7 +284,7 @@ def _in_zone(operation: str, time: Expr, zone: str | None) -> Datetime:
     return replace(time.dtype, time_zone=zone)
 
 
-def _require_calendar(operation: str, time: Expr) -> None:
+def _require_instant(operation: str, time: Expr) -> None:
     if not time.dtype.is_instant():
         raise _wrong_type(operation, time, "Date or Datetime")
 

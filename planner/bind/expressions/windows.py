@@ -1,12 +1,12 @@
-"""Expressions that depend on the order of rows. Each accepts filtered arguments."""
+"""Window functions, which depend on the order of rows. Each accepts filtered arguments."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
 
-from planner.bind.checks import non_negative, require_all_rows, whole_number
-from planner.bind.expressions.aggregates import in_order, kept_where, row_wise, split_filter
+from planner.bind.checks import as_integer, non_negative, require_all_rows
+from planner.bind.expressions.aggregates import bind_window, row_wise, split_filter, with_filter
 from planner.bind.relations.rows import Flags, directions_for, require_sort_keys
 from planner.errors import InvalidOperationError, SchemaError
 from planner.functions import aggregate, call, case, cast, literal, window_call
@@ -35,15 +35,15 @@ from planner.ir.types import (
 _SIGNED: dict[DataType, DataType] = {UInt8: Int16, UInt16: Int32, UInt32: Int64, UInt64: Int64}
 
 
-def function_of(name: str, *args: Expr, options: tuple[object, ...] = ()) -> Expr:
-    return in_order(name, partial(window_call, name, options=options), *args)
+def window_named(name: str, *args: Expr, options: tuple[object, ...] = ()) -> Expr:
+    return bind_window(name, partial(window_call, name, options=options), *args)
 
 
 def shift(x: Expr, *fill: Expr, n: int, operation: str = "shift") -> Expr:
     for value in fill:
-        _require_single(operation, "fill_value", value)
-    options = (whole_number(operation, "n", n),)
-    return in_order(operation, partial(window_call, "shift", options=options), x, *fill)
+        _require_scalar(operation, "fill_value", value)
+    options = (as_integer(operation, "n", n),)
+    return bind_window(operation, partial(window_call, "shift", options=options), x, *fill)
 
 
 def diff(x: Expr, n: int) -> Expr:
@@ -71,7 +71,7 @@ def fill_nulls(x: Expr, strategy: str, limit: int | None) -> Expr:
     if strategy in ("forward", "backward"):
         name = f"{strategy}_fill"
         options = () if limit is None else (non_negative(name, "limit", limit),)
-        return function_of(name, x, options=options)
+        return window_named(name, x, options=options)
     if limit is not None:
         raise InvalidOperationError("fill_null: limit needs the strategy 'forward' or 'backward'.")
     (value,), where = split_filter("fill_null", (x,))
@@ -81,7 +81,7 @@ def fill_nulls(x: Expr, strategy: str, limit: int | None) -> Expr:
         filler: Expr = literal(int(strategy == "one"))
     else:
         filler = aggregate(strategy, value, where=where)
-    return kept_where(call("coalesce", value, cast(filler, x.dtype)), where)
+    return with_filter(call("coalesce", value, cast(filler, x.dtype)), where)
 
 
 def interpolate(x: Expr) -> Expr:
@@ -92,7 +92,7 @@ def interpolate(x: Expr) -> Expr:
     here = window_call("rows_before")
     known = case([(call("is_not_null", x), here)], None)
     (low, high), (start, end) = (
-        [function_of(fill, each) for fill in ("forward_fill", "backward_fill")]
+        [window_named(fill, each) for fill in ("forward_fill", "backward_fill")]
         for each in (value, known)
     )
     rise, run, steps = call("sub", high, low), call("sub", end, start), call("sub", here, start)
@@ -111,17 +111,17 @@ def interpolate(x: Expr) -> Expr:
 
 
 def rank(x: Expr, method: str, descending: bool) -> Expr:
-    return in_order("rank", partial(ranking.rank, method=method, descending=descending), x)
+    return bind_window("rank", partial(ranking.rank, method=method, descending=descending), x)
 
 
 def sort_by(x: Expr, keys: Sequence[Expr], descending: Flags, nulls_last: Flags) -> Expr:
     require_sort_keys("sort_by", split_filter("sort_by", keys)[0])
     directions = directions_for("sort_by", keys, descending, nulls_last)
-    return function_of("sort_by", x, *keys, options=directions)
+    return window_named("sort_by", x, *keys, options=directions)
 
 
 def get(x: Expr, index: Expr) -> Expr:
-    _require_whole("get", "the index", index)
+    _require_integer("get", "the index", index)
     (value,), where = split_filter("get", (x,))
     if where == TRUE and value.is_scalar:
         raise InvalidOperationError(f"get: {show(x)} is a single value, not a column.")
@@ -130,8 +130,8 @@ def get(x: Expr, index: Expr) -> Expr:
 
 def int_range(start: Expr, end: Expr, step: int, dtype: DataType) -> Expr:
     for bound in (start, end):
-        _require_whole("int_range", "a bound", bound)
-    if not whole_number("int_range", "step", step) or not isinstance(dtype, Integer):
+        _require_integer("int_range", "a bound", bound)
+    if not as_integer("int_range", "step", step) or not isinstance(dtype, Integer):
         raise InvalidOperationError("int_range: give a step other than 0 and an integer type.")
     index, rows = window_call("rows_before"), aggregate("len")
     if (start, end, step) == (literal(0), rows, 1):
@@ -143,7 +143,7 @@ def int_range(start: Expr, end: Expr, step: int, dtype: DataType) -> Expr:
     return cast(case([(fits, call("add", start, call("mul", index, stride)))], None), dtype)
 
 
-def _require_single(operation: str, argument: str, value: Expr) -> None:
+def _require_scalar(operation: str, argument: str, value: Expr) -> None:
     if not value.is_scalar:
         raise InvalidOperationError(
             f"{operation}: {argument} must be a single value, and {show(value)} has one for each "
@@ -151,7 +151,7 @@ def _require_single(operation: str, argument: str, value: Expr) -> None:
         )
 
 
-def _require_whole(operation: str, argument: str, value: Expr) -> None:
-    _require_single(operation, argument, value)
+def _require_integer(operation: str, argument: str, value: Expr) -> None:
+    _require_scalar(operation, argument, value)
     if not (isinstance(value.dtype, Integer) or value.dtype == Null):
         raise SchemaError(f"{operation}: {argument} must be an integer, not {value.dtype}.")

@@ -1,17 +1,15 @@
-"""Plans that reduce groups of rows."""
+"""Group-by plans: aggregation, and the first or last rows of each group."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from functools import lru_cache
 
-from planner.bind.checks import non_negative, require_all_rows, require_distinct, require_key
-from planner.bind.expressions.aggregates import confined, reduction
+from planner.bind.checks import non_negative, require_distinct, require_key
+from planner.bind.expressions.aggregates import nested_in, reduction
 from planner.bind.relations.columns import USE_ALIAS, project
-from planner.bind.relations.histogram import histogram
 from planner.errors import InvalidOperationError
 from planner.functions import aggregate, call, literal, window_call
-from planner.ir.expr import Expr, Named, RowIndex, Window
+from planner.ir.expr import Named, RowIndex, Window
 from planner.ir.plan import Filter, GroupBy, Plan, Project, Sort, SortKey, unused_name
 
 
@@ -27,21 +25,21 @@ def require_group_keys(keys: Named) -> None:
 
 def group_by(plan: Plan, keys: Named, aggregates: Named, maintain_order: bool) -> Plan:
     """`keys` have passed `require_group_keys`."""
-    return GroupBy(plan, keys, _for_each_group(keys, aggregates), bool(maintain_order))
+    return GroupBy(plan, keys, _bind_aggregates(keys, aggregates), bool(maintain_order))
 
 
 @lru_cache(maxsize=64)
-def _for_each_group(keys: Named, aggregates: Named) -> Named:
-    """Remembered, as this is a tenth of a small query that runs again."""
+def _bind_aggregates(keys: Named, aggregates: Named) -> Named:
+    """Cached, since binding these is a tenth of the time of a small repeated query."""
     aggregates = tuple(
         (name, expr if expr.is_scalar else reduction("implode", expr)) for name, expr in aggregates
     )
     require_distinct("agg", [name for name, _ in keys + aggregates], USE_ALIAS)
     groups = Window(tuple(key for _, key in keys))
-    return tuple((name, confined(expr, groups)) for name, expr in aggregates)
+    return tuple((name, nested_in(expr, groups)) for name, expr in aggregates)
 
 
-def end_rows(plan: Plan, keys: Named, n: int, maintain_order: bool, *, last: bool) -> Plan:
+def head_or_tail(plan: Plan, keys: Named, n: int, maintain_order: bool, *, last: bool) -> Plan:
     """The first or last `n` rows of each group, with the keys as the first columns."""
     count = literal(non_negative("tail" if last else "head", "n", n))
     others = tuple(pair for pair in plan.all_columns if pair[0] not in dict(keys))
@@ -53,19 +51,3 @@ def end_rows(plan: Plan, keys: Named, n: int, maintain_order: bool, *, last: boo
     name = unused_name("first_row", rows.schema)
     numbered = Project(rows, (*outputs, (name, window.around(aggregate("min", RowIndex())))))
     return Project(Sort(Filter(numbered, is_kept), (SortKey(numbered.column(name)),)), outputs)
-
-
-def hist(
-    plan: Plan,
-    keys: Named,
-    value: Expr,
-    bins: Sequence[float] | None,
-    bin_count: int | None,
-    maintain_order: bool = False,
-) -> Plan:
-    require_all_rows("hist", value)
-    names = [*(name for name, _ in keys), "breakpoint", "count"]
-    require_distinct("hist", names, "Rename the key with alias().")
-    return histogram(
-        plan, keys, value, bins=bins, bin_count=bin_count, maintain_order=maintain_order
-    )

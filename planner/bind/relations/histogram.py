@@ -7,6 +7,7 @@ from functools import lru_cache
 from numbers import Integral
 from typing import Any
 
+from planner.bind.checks import require_all_rows, require_distinct
 from planner.errors import InvalidOperationError, SchemaError
 from planner.functions import aggregate, call, cast, literal
 from planner.functions.scalar.histogram import edges_of
@@ -23,12 +24,13 @@ def histogram(
     plan: Plan,
     keys: Named,
     value: Expr,
-    *,
     bins: Sequence[float] | None,
     bin_count: int | None,
     maintain_order: bool = False,
 ) -> Plan:
     """A row of `keys`, `breakpoint` and `count` for every bin of every group."""
+    require_all_rows("hist", value)
+    require_distinct("hist", [*dict(keys), "breakpoint", "count"], "Rename the key with alias().")
     if not value.dtype.is_numeric():
         raise SchemaError(f"hist: {show(value)} is {value.dtype}, not a number. Cast it first.")
     if bins is not None and bin_count is not None:

@@ -1,4 +1,4 @@
-"""Between long frames and wide ones."""
+"""Reshaping: pivot, unpivot, dummy variables and binning."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ PivotAggregate = OneOf["min", "max", "first", "last", "sum", "mean", "median", "
 ColumnNaming = OneOf["auto", "combine"]
 
 MAX_NEW_COLUMNS = 1000
-"""Each is code in a kernel. Far more is usually the wrong column, such as an id."""
+"""Each column is code in a kernel. Far more usually means a mistake, such as pivoting on an id."""
 
 
 def unpivot(plan: Plan, on: Named, index: Named, variable_name: str, value_name: str) -> Plan:

@@ -8,11 +8,11 @@ from typing import get_args
 
 from planner.bind.checks import (
     as_condition,
+    as_integer,
     non_negative,
     require_all_rows,
     require_choice,
     require_key,
-    whole_number,
 )
 from planner.bind.expressions.aggregates import is_number_or_null
 from planner.bind.relations.columns import cast_columns
@@ -64,7 +64,7 @@ def reverse(plan: Plan) -> Plan:
 
 def slice_rows(plan: Plan, offset: int, length: int | None) -> Plan:
     count = None if length is None else non_negative("slice", "length", length)
-    return Slice(plan, whole_number("slice", "offset", offset), count)
+    return Slice(plan, as_integer("slice", "offset", offset), count)
 
 
 def python_slice(plan: Plan, key: slice, height: int) -> Plan:

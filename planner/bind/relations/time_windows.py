@@ -1,4 +1,4 @@
-"""Regular periods of a column of times or indexes: `dt.truncate` and `group_by_dynamic`."""
+"""Tumbling and hopping windows on a time or index column: `dt.truncate` and `group_by_dynamic`."""
 
 from __future__ import annotations
 
@@ -44,7 +44,7 @@ Label = OneOf["left", "right", "datapoint"]
 
 _DAYS_TO_FIRST_MONDAY = 4
 _DAYS_IN_A_MONTH = 28
-"""As Polars counts when it rounds to months, so the 15th goes up."""
+"""The month length that Polars uses in `dt.round`, so the 15th rounds up."""
 _BOUNDARIES = ("_lower_boundary", "_upper_boundary")
 
 
@@ -54,7 +54,7 @@ def _ticks(count: int) -> Expr:
 
 @dataclass(frozen=True)
 class _Grid:
-    """Starts that lie `every` apart, numbered from 1970 or index 0. Times are in Int64 ticks."""
+    """Window starts, `every` apart and numbered from the epoch or index 0. Times are in ticks."""
 
     dtype: DataType
     every: Span
@@ -136,13 +136,13 @@ def _truncated(grid: _Grid, time: Expr) -> Expr:
 
 
 class DynamicGroups:
-    """The windows of `group_by_dynamic`: each start of a grid, plus `offset`, opens one.
+    """The windows of `group_by_dynamic`: one opens at each start of a grid, plus `offset`.
 
-    A window is an ordinary group whose key is its number, so nothing needs sorted input. Where
+    A window is an ordinary group keyed by its number, so the input need not be sorted. Where
     windows overlap, a row is repeated for each one that holds it.
 
-    In a time zone, days and months are counted on its clocks. Shorter windows all have one length,
-    so they are counted on a clock that keeps the offset of the group's first window.
+    In a time zone, days and months follow local time. Shorter windows all have one length, so they
+    use a fixed UTC offset: that of the group's first window.
     """
 
     def __init__(
@@ -194,20 +194,20 @@ class DynamicGroups:
         names = [*self.names, *(name for name, _ in aggregates)]
         require_distinct("agg", names, USE_ALIAS)
         needs_sort = any(_needs_sorted_rows(expr) for _, expr in aggregates)
-        rows, time, keys, number, lead = self._members(plan, needs_sort)
+        rows, time, keys, number, shift = self._assign_windows(plan, needs_sort)
         if not needs_sort:
             aggregates = tuple((name, _ends_by(time, expr)) for name, expr in aggregates)
         window = Column(Int64, unused_name(helper_name("window", self._time), names))
         if self._label == "datapoint":
             aggregates = ((self._name, aggregate("min", time)), *aggregates)
-        lead_name = unused_name(helper_name("lead", self._time), names)
-        if lead is not None:
-            aggregates = (*aggregates, (lead_name, aggregate("min", lead)))
+        shift_name = unused_name(helper_name("lead", self._time), names)
+        if shift is not None:
+            aggregates = (*aggregates, (shift_name, aggregate("min", shift)))
         groups = group_by(rows, (*keys, (window.name, number)), aggregates, maintain_order=False)
         order = (SortKey(groups.column(name)) for name in (*dict(keys), window.name))
 
-        lead = lead and groups.column(lead_name)
-        edges = [self._instant(edge, lead) for edge in self._edges(window)]
+        shift = shift and groups.column(shift_name)
+        edges = [self._instant(edge, shift) for edge in self._edges(window)]
         # Polars gives the boundaries of dates as datetimes.
         boundary_type = Datetime() if time.dtype == Date else time.dtype
         outputs = dict(groups.all_columns)
@@ -217,25 +217,25 @@ class DynamicGroups:
             outputs[self._name] = edges[self._label == "right"]
         return Project(Sort(groups, tuple(order)), tuple((name, outputs[name]) for name in names))
 
-    def _instant(self, ticks: Expr, lead: Expr | None) -> Expr:
+    def _instant(self, ticks: Expr, shift: Expr | None) -> Expr:
         dtype = self._time.dtype
-        if lead is None and zone_of(dtype):
+        if shift is None and zone_of(dtype):
             clock = cast(ticks, self._grid.dtype)
             return call("in_zone", clock, options=(dtype, "earliest", "later"))
-        return cast(ticks if lead is None else call("sub", ticks, lead), dtype)
+        return cast(ticks if shift is None else call("sub", ticks, shift), dtype)
 
-    def _on_clock(
+    def _local_ticks(
         self, rows: Plan, time: Expr, keys: Sequence[Expr]
     ) -> tuple[Plan, Expr, Expr | None]:
-        """The times in ticks, and how far ahead of UTC those are if the whole group shares that."""
+        """The local times in ticks, and their UTC offset if it is fixed for the whole group."""
         if not zone_of(time.dtype):
             return rows, cast(time, Int64), None
         if self._grid.every.follows_calendar:
             return rows, cast(local_time(time), Int64), None
         seconds = call("utc_offset", _truncated(self._grid, aggregate("min", time)))
         ahead = call("mul", seconds, _ticks(fixed_ticks(Span(nanoseconds=10**9), time.dtype)))
-        rows, (lead,) = _stored(rows, [Over(Int64, args=(ahead, *keys))])
-        return rows, call("add", cast(time, Int64), lead), lead
+        rows, (shift,) = _precomputed(rows, [Over(Int64, args=(ahead, *keys))])
+        return rows, call("add", cast(time, Int64), shift), shift
 
     def _edges(self, number: Expr) -> tuple[Expr, Expr]:
         start = self._grid.moved(self._grid.start_of(number), self._offset)
@@ -249,22 +249,24 @@ class DynamicGroups:
         ticks = grid.moved(ticks, -replace(self._offset, months=0))
         return grid.number_of(grid.moved(ticks, -months))
 
-    def _members(self, plan: Plan, sort: bool) -> tuple[Plan, Expr, Named, Expr, Expr | None]:
-        """A row for each row of each window: its time, keys, window's number and clock's lead."""
-        rows, (time, *columns) = _stored(plan, [self._time, *(key for _, key in self._keys)])
+    def _assign_windows(
+        self, plan: Plan, sort: bool
+    ) -> tuple[Plan, Expr, Named, Expr, Expr | None]:
+        """Assign rows to windows. Returns the rows, and their time, keys, window and UTC offset."""
+        rows, (time, *columns) = _precomputed(plan, [self._time, *(key for _, key in self._keys)])
         keys = tuple(zip(dict(self._keys), columns, strict=True))
         problem = f"group_by_dynamic needs a time in every row. Use drop_nulls({self._name!r})."
         rows = Filter(rows, require(call("is_not_null", time), problem))
         if sort:
             rows = Sort(rows, (SortKey(time),))
-        rows, ticks, lead = self._on_clock(rows, time, columns)
+        rows, ticks, shift = self._local_ticks(rows, time, columns)
         number, overlap = self._latest_window(ticks), self._overlap()
         conditions = []
         if overlap > 1:
             # As in Polars, windows that open before the one of a group's first time are left out.
             earliest = aggregate("min", ticks)
             opening = call("least", self._grid.number_of(earliest), self._latest_window(earliest))
-            rows, (first,) = _stored(rows, [Over(Int64, args=(opening, *columns))])
+            rows, (first,) = _precomputed(rows, [Over(Int64, args=(opening, *columns))])
             step = unused_name(helper_name("windows_back", time), rows.schema)
             rows = Join(rows, Project(Rows(overlap), ((step, RowIndex()),)), "inner")
             number = call("sub", number, rows.column(step))
@@ -272,7 +274,7 @@ class DynamicGroups:
         if self._period != self._grid.every or self._closed in ("both", "none"):
             before = "le" if self._closed in ("right", "both") else "lt"
             conditions.append(call(before, ticks, self._edges(number)[1]))
-        return filter_rows(rows, conditions), time, keys, number, lead
+        return filter_rows(rows, conditions), time, keys, number, shift
 
     def _overlap(self) -> int:
         """The most windows that can hold one row."""
@@ -309,7 +311,7 @@ def _ends_by(time: Expr, result: Expr) -> Expr:
     def rewrite(part: Expr) -> Expr | None:
         if not (isinstance(part, Aggregate) and _is_end(part)):
             return None
-        # No time is null. With nulls at the far end, the pick does not look for any.
+        # Times are never null. Sorting nulls to the far end lets the aggregate skip that test.
         return at_end_of(
             part, [(time, Direction(nulls_last=AggregateFunction.of(part).end == "first"))]
         )
@@ -317,8 +319,8 @@ def _ends_by(time: Expr, result: Expr) -> Expr:
     return transform(result, rewrite)
 
 
-def _stored(plan: Plan, exprs: Sequence[Expr]) -> tuple[Plan, list[Expr]]:
-    """`plan` with a column for each of `exprs` that reads other rows, before any are repeated."""
+def _precomputed(plan: Plan, exprs: Sequence[Expr]) -> tuple[Plan, list[Expr]]:
+    """Compute each of `exprs` that is not row-local as a column, before rows are repeated."""
     outputs, results = dict(plan.all_columns), []
     for expr in exprs:
         if expr.is_row_local:

@@ -9,7 +9,7 @@ from sqlglot import exp
 from planner.errors import suggestion
 from planner.functions import literal
 from planner.ir.expr import TRUE, Expr
-from planner.sql.bind.dispatch import bind, bind_row_condition, refuse_aggregates, translates
+from planner.sql.bind.dispatch import bind, bind_row_condition, binds, refuse_aggregates
 from planner.sql.bind.scope import Scope
 from planner.sql.functions.aggregates import AGGREGATES, sql_aggregate
 from planner.sql.functions.signatures import SCALARS, WINDOW_FUNCTIONS
@@ -19,7 +19,7 @@ from planner.sql.parse.syntax import function_name, only, refusal
 _PERCENTILES = {"percentile_cont": "quantile_cont", "percentile_disc": "quantile_disc"}
 
 
-@translates(exp.Anonymous, parts="expressions")
+@binds(exp.Anonymous, parts="expressions")
 def _call(node: exp.Anonymous, scope: Scope) -> Expr:
     name = function_name(node)
     if name in AGGREGATES:
@@ -32,24 +32,24 @@ def _call(node: exp.Anonymous, scope: Scope) -> Expr:
     return SCALARS.build(name, [bind(arg, scope) for arg in node.expressions])
 
 
-@translates(exp.Extract, parts="expression")
+@binds(exp.Extract, parts="expression")
 def _extract(node: exp.Extract, scope: Scope) -> Expr:
     return SCALARS.build("date_part", [literal(node.name), bind(node.expression, scope)])
 
 
-@translates(exp.DayOfWeek, parts="zero_based")
+@binds(exp.DayOfWeek, parts="zero_based")
 def _day_of_week(node: exp.DayOfWeek, scope: Scope) -> Expr:
     """sqlglot's form of `EXTRACT(dow FROM ...)`."""
     return SCALARS.build("dayofweek", [bind(node.this, scope)])
 
 
-@translates(exp.Substring, parts="start length")
+@binds(exp.Substring, parts="start length")
 def _substring(node: exp.Substring, scope: Scope) -> Expr:
     args = [node.args.get(key) for key in ("this", "start", "length")]
     return SCALARS.build("substring", [bind(arg, scope) for arg in args if arg is not None])
 
 
-@translates(exp.Filter, parts="expression")
+@binds(exp.Filter, parts="expression")
 def _filtered(node: exp.Filter, scope: Scope) -> Expr:
     return _aggregate(node.this, scope, node.expression.this)
 
@@ -67,7 +67,7 @@ def aggregate_call(node: exp.Expr) -> tuple[str, list[exp.Expr], bool]:
     return name, list(nodes), distinct
 
 
-@translates(exp.WithinGroup, parts="expression")
+@binds(exp.WithinGroup, parts="expression")
 def _aggregate(node: exp.Expr, scope: Scope, where: exp.Expr | None = None) -> Expr:
     name, nodes, distinct = aggregate_call(node)
     if name not in AGGREGATES:

@@ -20,7 +20,7 @@ _RULES: dict[type[exp.Expr], tuple[_Rule, list[str]]] = {}
 """Filled by the modules that `translation` imports."""
 
 
-def translates(*kinds: type[exp.Expr], parts: str = "") -> Callable[[_R], _R]:
+def binds(*kinds: type[exp.Expr], parts: str = "") -> Callable[[_R], _R]:
     """Register a rule. A node with any argument beyond `this` and `parts` is unsupported."""
 
     def register(rule: _R) -> _R:

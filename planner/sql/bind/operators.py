@@ -19,7 +19,7 @@ from planner.sql.bind.coercion import (
     with_one_float,
     with_one_zone,
 )
-from planner.sql.bind.dispatch import bind, bind_condition, bind_operands, translates
+from planner.sql.bind.dispatch import bind, bind_condition, bind_operands, binds
 from planner.sql.bind.intervals import as_duration, interval_of, negated, shifted
 from planner.sql.bind.scope import Scope
 from planner.sql.functions.signatures import SCALARS
@@ -36,47 +36,47 @@ _FUNCTIONS: dict[type[exp.Expr], str] = {
 }
 
 
-@translates(exp.Column, parts="table")
+@binds(exp.Column, parts="table")
 def _column(node: exp.Column, scope: Scope) -> Expr:
     if not isinstance(node.this, exp.Identifier):
         raise refusal(node.this)
     return scope.resolve(node.table, node.name).expr
 
 
-@translates(exp.Literal, exp.RawString, exp.ByteString, parts="is_string")
+@binds(exp.Literal, exp.RawString, exp.ByteString, parts="is_string")
 def _literal(node: exp.Expr, scope: Scope) -> Expr:
     """sqlglot reads `$$text$$` as a raw string, and `E'text'` as a byte string."""
     return number(node.name) if node.is_number else literal(node.name)
 
 
-@translates(exp.Boolean, exp.Null)
+@binds(exp.Boolean, exp.Null)
 def _keyword_literal(node: exp.Expr, scope: Scope) -> Expr:
     return literal(node.this)
 
 
-@translates(exp.Paren)
+@binds(exp.Paren)
 def _parenthesized(node: exp.Paren, scope: Scope) -> Expr:
     return bind(node.this, scope)
 
 
-@translates(exp.Neg)
+@binds(exp.Neg)
 def _negation(node: exp.Neg, scope: Scope) -> Expr:
     if isinstance(node.this, exp.Literal) and node.this.is_number:
         return number(f"-{node.this.name}")
     return call("neg", bind(node.this, scope))
 
 
-@translates(exp.BitwiseNot)
+@binds(exp.BitwiseNot)
 def _complement(node: exp.BitwiseNot, scope: Scope) -> Expr:
     return _arithmetic("not", bind(node.this, scope))
 
 
-@translates(*_FUNCTIONS, parts="expression")
+@binds(*_FUNCTIONS, parts="expression")
 def _operator(node: exp.Expr, scope: Scope) -> Expr:
     return _arithmetic(_FUNCTIONS[type(node)], *bind_operands(node, scope))
 
 
-@translates(exp.IntDiv, parts="expression")
+@binds(exp.IntDiv, parts="expression")
 def _integer_division(node: exp.IntDiv, scope: Scope) -> Expr:
     """Only integers are truncated. HUGEINT is one, and shares its type with DECIMAL(38, 0)."""
     operands = bind_operands(node, scope)
@@ -98,12 +98,12 @@ def _is_hugeint(written: exp.Expr, value: Expr) -> bool:
     return is_of_integers(value)
 
 
-@translates(exp.Pow, parts="expression")
+@binds(exp.Pow, parts="expression")
 def _power(node: exp.Pow, scope: Scope) -> Expr:
     return SCALARS.build("pow", bind_operands(node, scope))
 
 
-@translates(exp.Add, exp.Sub, parts="expression")
+@binds(exp.Add, exp.Sub, parts="expression")
 def _sum(node: exp.Add | exp.Sub, scope: Scope) -> Expr:
     function, bound = node.key, partial(bind, scope=scope)
     orders = [(node.this, node.expression), (node.expression, node.this)]
@@ -126,7 +126,7 @@ def _sum(node: exp.Add | exp.Sub, scope: Scope) -> Expr:
     return call(function, *with_one_zone([as_timestamp(left), right]))
 
 
-@translates(exp.Interval, parts="unit")
+@binds(exp.Interval, parts="unit")
 def _interval(node: exp.Expr, scope: Scope) -> Expr:
     interval = interval_of(node, partial(bind, scope=scope))
     if interval is None:
@@ -134,7 +134,7 @@ def _interval(node: exp.Expr, scope: Scope) -> Expr:
     return as_duration(interval)
 
 
-@translates(exp.Case, parts="ifs default")
+@binds(exp.Case, parts="ifs default")
 def _case(node: exp.Case, scope: Scope) -> Expr:
     subject = None if node.this is None else bind(node.this, scope)
     tests, results = [], []
@@ -150,7 +150,7 @@ def _case(node: exp.Case, scope: Scope) -> Expr:
     return case(list(zip(tests, chosen, strict=True)), otherwise)
 
 
-@translates(exp.Cast, exp.TryCast, parts="to safe")
+@binds(exp.Cast, exp.TryCast, parts="to safe")
 def _cast(node: exp.Cast, scope: Scope) -> Expr:
     if node.to.is_type("interval"):
         return _interval(node, scope)

@@ -11,7 +11,7 @@ from planner.ir.expr import Expr, Literal
 from planner.ir.plan import Plan
 from planner.ir.types import Boolean
 from planner.sql.bind.coercion import comparable, compare, with_one_zone
-from planner.sql.bind.dispatch import bind, bind_condition, bind_operands, translates
+from planner.sql.bind.dispatch import bind, bind_condition, bind_operands, binds
 from planner.sql.bind.pending import AnySubquery, Exists, ScalarSubquery
 from planner.sql.bind.scope import Scope
 from planner.sql.functions.signatures import constant
@@ -31,12 +31,12 @@ _COMPARISONS: dict[type[exp.Expr], str] = {
 _NEGATIONS = {"eq": "ne", "ne": "eq", "lt": "ge", "le": "gt", "gt": "le", "ge": "lt"}
 
 
-@translates(exp.And, exp.Or, parts="expression")
+@binds(exp.And, exp.Or, parts="expression")
 def _connective(node: exp.And | exp.Or, scope: Scope) -> Expr:
     return balanced(node.key, [bind_condition(term, scope) for term in node.flatten(False)])
 
 
-@translates(exp.Not)
+@binds(exp.Not)
 def _not(node: exp.Not, scope: Scope) -> Expr:
     inner = node.this
     if isinstance(inner, exp.Is) and isinstance(inner.expression, exp.Null):
@@ -45,7 +45,7 @@ def _not(node: exp.Not, scope: Scope) -> Expr:
     return call("not", bind_condition(inner, scope))
 
 
-@translates(exp.Is, parts="expression")
+@binds(exp.Is, parts="expression")
 def _is(node: exp.Is, scope: Scope) -> Expr:
     if isinstance(node.expression, exp.Null):
         return call("is_null", bind(node.this, scope))
@@ -54,7 +54,7 @@ def _is(node: exp.Is, scope: Scope) -> Expr:
     return call("eq_missing", bind_condition(node.this, scope), bind(node.expression, scope))
 
 
-@translates(*_COMPARISONS, parts="expression")
+@binds(*_COMPARISONS, parts="expression")
 def _comparison(node: exp.Expr, scope: Scope) -> Expr:
     function, right = _COMPARISONS[type(node)], node.expression
     if not isinstance(right, exp.Any | exp.All) or function not in _NEGATIONS:
@@ -65,14 +65,14 @@ def _comparison(node: exp.Expr, scope: Scope) -> Expr:
     return call("not", _any_subquery(_NEGATIONS[function], node.this, right.this, scope))
 
 
-@translates(exp.Between, parts="low high")
+@binds(exp.Between, parts="low high")
 def _between(node: exp.Between, scope: Scope) -> Expr:
     operands = [bind(node.args[key], scope) for key in ("this", "low", "high")]
     value, low, high = with_one_zone(operands)
     return call("and", compare("ge", value, low), compare("le", value, high))
 
 
-@translates(exp.Like, exp.ILike, parts="expression negate")
+@binds(exp.Like, exp.ILike, parts="expression negate")
 def _like(node: exp.Like | exp.ILike, scope: Scope, escape: str | None = None) -> Expr:
     text, pattern = bind_operands(node, scope)
     wanted = _text_constant(pattern, "The pattern of LIKE")
@@ -83,7 +83,7 @@ def _like(node: exp.Like | exp.ILike, scope: Scope, escape: str | None = None) -
     return call("not", matches) if node.args.get("negate") else matches
 
 
-@translates(exp.Escape, parts="expression")
+@binds(exp.Escape, parts="expression")
 def _like_with_escape(node: exp.Escape, scope: Scope) -> Expr:
     if not isinstance(node.this, exp.Like | exp.ILike):
         raise refusal(node.this)
@@ -98,7 +98,7 @@ def _text_constant(value: Expr, what: str) -> str:
     return text
 
 
-@translates(exp.StartsWith, parts="expression")
+@binds(exp.StartsWith, parts="expression")
 def _starts_with(node: exp.StartsWith, scope: Scope) -> Expr:
     if isinstance(node.expression, exp.DPipe):
         # DuckDB would concatenate the text to the Boolean result.
@@ -106,7 +106,7 @@ def _starts_with(node: exp.StartsWith, scope: Scope) -> Expr:
     return call("starts_with", *bind_operands(node, scope))
 
 
-@translates(exp.In, parts="expressions query")
+@binds(exp.In, parts="expressions query")
 def _in(node: exp.In, scope: Scope) -> Expr:
     items = node.expressions
     query = items[0] if len(items) == 1 and isinstance(items[0], exp.Values) else None
@@ -123,12 +123,12 @@ def _in(node: exp.In, scope: Scope) -> Expr:
     return balanced("or", tests)
 
 
-@translates(exp.Exists)
+@binds(exp.Exists)
 def _exists(node: exp.Exists, scope: Scope) -> Expr:
     return Exists(Boolean, scope.bind_query(node.this, scope).plan)
 
 
-@translates(exp.Subquery, parts="with_ order limit offset")
+@binds(exp.Subquery, parts="with_ order limit offset")
 def _scalar_subquery(node: exp.Subquery, scope: Scope) -> Expr:
     plan = _subquery(node, scope, columns=1)
     (dtype,) = plan.schema.values()

@@ -8,7 +8,7 @@ from planner.functions import call, case, literal
 from planner.ir.expr import Expr
 from planner.ir.types import List, String
 from planner.sql.bind.casts import converted
-from planner.sql.bind.dispatch import bind, bind_operands, translates
+from planner.sql.bind.dispatch import bind, bind_operands, binds
 from planner.sql.bind.scope import Scope
 from planner.sql.functions.aggregates import AGGREGATES, SqlAggregateContext
 from planner.sql.functions.signatures import SCALARS, Builder, constant
@@ -84,7 +84,7 @@ def _item(items: Expr, number: Expr) -> Expr:
     return call("list_get", items, index, options=(True,))
 
 
-@translates(exp.Bracket, parts="expressions source_offset")
+@binds(exp.Bracket, parts="expressions source_offset")
 def _indexed(node: exp.Bracket, scope: Scope) -> Expr:
     items, numbers = bind(node.this, scope), node.expressions
     if not isinstance(items.dtype, List) or len(numbers) != 1 or isinstance(numbers[0], exp.Slice):
@@ -92,7 +92,7 @@ def _indexed(node: exp.Bracket, scope: Scope) -> Expr:
     return _item(items, bind(numbers[0], scope))
 
 
-@translates(exp.StrPosition, parts="substr")
+@binds(exp.StrPosition, parts="substr")
 def _position_in(node: exp.StrPosition, scope: Scope) -> Expr:
     return _position(bind(node.this, scope), bind(node.args["substr"], scope))
 
@@ -134,19 +134,19 @@ def _regexp_replace(text: Expr, pattern: Expr, new: Expr, options: Expr = _EMPTY
     return call("regex_replace", text, options=(regex, replacement, "g" in flags))
 
 
-@translates(exp.RegexpLike, exp.RegexpFullMatch, parts="expression")
+@binds(exp.RegexpLike, exp.RegexpFullMatch, parts="expression")
 def _matching_operator(node: exp.Expr, scope: Scope) -> Expr:
     """`~` searches, and SIMILAR TO must match the whole text."""
     match = _regexp_matches if isinstance(node, exp.RegexpLike) else _regexp_full_match
     return match(*bind_operands(node, scope))
 
 
-@translates(exp.DPipe, parts="expression safe")
+@binds(exp.DPipe, parts="expression safe")
 def _concatenation(node: exp.DPipe, scope: Scope) -> Expr:
     return call("concat", *as_strings(*bind_operands(node, scope)))
 
 
-@translates(exp.Trim, parts="expression position")
+@binds(exp.Trim, parts="expression position")
 def _trim(node: exp.Trim, scope: Scope) -> Expr:
     position = str(node.args.get("position") or "").upper()
     args = (bind(arg, scope) for arg in (node.this, node.expression) if arg is not None)

@@ -16,7 +16,7 @@ from planner.ir.types import Datetime, Duration, Int64, Integer, String
 from planner.physical.time_formats import DIRECTIVE
 from planner.sql.bind.casts import converted, rounded_time, trimmed, with_plain_year
 from planner.sql.bind.coercion import as_double
-from planner.sql.bind.dispatch import bind, translates
+from planner.sql.bind.dispatch import bind, binds
 from planner.sql.bind.scope import Scope
 from planner.sql.functions.signatures import SCALARS, Builder, constant
 from planner.sql.functions.temporal import as_timestamp
@@ -132,6 +132,6 @@ def _timezone(zone: Expr, time: Expr) -> Expr:
     return temporal.convert_time_zone(instant, "UTC")
 
 
-@translates(exp.AtTimeZone, parts="zone")
+@binds(exp.AtTimeZone, parts="zone")
 def _at_time_zone(node: exp.AtTimeZone, scope: Scope) -> Expr:
     return _timezone(bind(node.args["zone"], scope), bind(node.this, scope))

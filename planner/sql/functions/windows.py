@@ -22,7 +22,7 @@ from planner.ir.types import Float64, Int64, Integer, Null
 from planner.sql.bind.calls import aggregate_call
 from planner.sql.bind.casts import converted
 from planner.sql.bind.coercion import as_condition
-from planner.sql.bind.dispatch import translates
+from planner.sql.bind.dispatch import binds
 from planner.sql.bind.pending import FirstOccurrence, SqlAggregate
 from planner.sql.bind.scope import Scope
 from planner.sql.functions.aggregates import AGGREGATES, sql_aggregate
@@ -52,7 +52,7 @@ class _Call:
         return call("is_not_null", value) if self.ignores_nulls else TRUE
 
 
-@translates(exp.Window, parts="partition_by order spec alias over")
+@binds(exp.Window, parts="partition_by order spec alias over")
 def _window(node: exp.Window, scope: Scope) -> Expr:
     framing = bind_framing(node, scope)
     function, where = node.this, None
