@@ -128,7 +128,7 @@ def _by_rotations(_: str, matrices: Array) -> tuple[_Matrices, Buffer, _Matrices
     steps = (1, columns) if rows >= columns else (columns, 1)
     threads = many * target.profile.warp * target.profile.items_per_thread
     args = matrices.buffer, many, count, length, *steps, long, values, short
-    target.run(_linear_algebra.decompose, threads if count else 0, *args)
+    target.run(_linear_algebra.jacobi_svd, threads if count else 0, *args)
     sides = _Matrices(long, 1, length), _Matrices(short, 1, count)
     left, right = sides if rows >= columns else sides[::-1]
     return left, values, right
@@ -167,7 +167,7 @@ def _add_residuals(residuals: Array, svd: _Decomposition, x: Array, sides: Array
     fitted = _zeros(sides, sides.shape)
     _add_product(fitted, _Matrices.of(svd.matrices), _Matrices.of(x), columns)
     residuals.target.run(
-        _linear_algebra.add_squared_gaps,
+        _linear_algebra.add_squared_residuals,
         residuals.size * -(-rows // _PIECE),
         *(residuals.buffer, math.prod(stack), rows, sides.shape[-1], _PIECE),
         *(sides.buffer, fitted.buffer, svd.ranks.buffer, columns),

@@ -100,7 +100,7 @@ def _added(before: Array, places: Array, terms: Array) -> Array:
         words, bits = target.filled(8 * (1 + LIMBS) * copies * before.size), limb_bits(count)
         for each in (0, bits):
             target.run(
-                kernels.aggregate.reproducible_scatter.gather_limbs,
+                kernels.aggregate.reproducible_scatter.scatter_limbs,
                 count,
                 *args,
                 words,
@@ -118,7 +118,7 @@ def _added(before: Array, places: Array, terms: Array) -> Array:
             sums,
         )
     else:
-        target.run(_scatter.gather_sums, count, *args, sums, are_floats, copies, status)
+        target.run(_scatter.scatter_add, count, *args, sums, are_floats, copies, status)
     target.run(
         _scatter.add_sums,
         before.size,

@@ -15,7 +15,7 @@ from planner.physical.values import YES, Argument
 _warp_aggregate = kernels.aggregate.warp_aggregate
 _accumulate = kernels.aggregate.accumulate
 _UPDATE_AND_FLUSH = {
-    Tier.THREAD: (_accumulate.update_own, _accumulate.flush_own),
+    Tier.THREAD: (_accumulate.update_private, _accumulate.flush_private),
     Tier.BLOCK: (_accumulate.update_shared, _accumulate.flush_shared),
     Tier.GLOBAL: (_accumulate.update_shared, _accumulate.flush_cached),
 }
@@ -45,7 +45,7 @@ def write_accumulate(sections: KernelSections, step: Accumulate) -> None:
     writer.setup += [
         f"cells = advance(scratch, {sections.scratch_words})",
         sections.call(
-            _accumulate.clear_cells,
+            _accumulate.clear_shared,
             "cells",
             f"{cell_count} * {words_per_group[step.tier]}",
         ),
@@ -94,14 +94,14 @@ def _through_cache(
 def _warp_aggregated(sections: KernelSections, step: Accumulate) -> list[_Addend]:
     """Warp-aggregated atomics: adjacent rows of one group merge, and the last issues the atomic."""
     writer, addends = sections.writer, []
-    run = sections.call(_warp_aggregate.place_in_run, "alive[j]", writer.use(step.group))
+    run = sections.call(_warp_aggregate.offset_in_run, "alive[j]", writer.use(step.group))
     writer.line(f"reach, ends_run = {run}")
     for column, each in enumerate(step.accumulators):
         name, word = f"word{column}", writer.use(each.value)
         if each.when != YES:
             word = f"select({writer.use(each.when)}, {word}, 0)"
         writer.line(
-            f"{name} = " + sections.call(_warp_aggregate.run_total, each.operation, "reach", word)
+            f"{name} = " + sections.call(_warp_aggregate.scan_run, each.operation, "reach", word)
         )
         addends.append(_Addend(each.operation, name, "" if each.when == YES else f"{name} != 0"))
     return addends
@@ -130,7 +130,7 @@ def _add_limbs(sections: KernelSections, addends: list[_Addend], table: str, gro
         limbs = ", ".join(each.word for each in addends[first : first + LIMBS])
         words = f"advance({table}, {first})"
         adding = sections.call(
-            kernels.aggregate.reproducible_limbs.add_limbs, words, "limbs_at", f"({limbs})"
+            kernels.aggregate.fixed_point.add_limbs, words, "limbs_at", f"({limbs})"
         )
         sections.writer.line(adding)
 

@@ -41,7 +41,7 @@ def encoded(column: Column, least_limit: int = 0) -> Column:
     found, distinct = target.filled(8), target.allocate(bytes_for(TEXT, limit))
     numbers, slots = target.filled(4 * capacity), target.allocate(4 * rows)
     target.run(
-        kernels.string.columns.number,
+        kernels.string.columns.dictionary_encode,
         rows,
         column.data,
         column.validity,

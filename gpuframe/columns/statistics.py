@@ -36,7 +36,7 @@ def measure(column: Column) -> Extent:
     found = target.filled(5 * 8)
     arguments = column.data, ENCODINGS[storage], column.validity, column.length, found
     for refining in (False, True) if storage == INT128 else (False,):
-        target.run(kernels.core.statistics.measure, column.length, *arguments, int(refining))
+        target.run(kernels.core.statistics.min_max_count, column.length, *arguments, int(refining))
     *words, present = target.download(found).view(np.uint64).tolist()
     if not present:
         return Extent(Bounds(0, 0), column.length)
@@ -67,7 +67,7 @@ def _sketch(column: Column) -> float:
     target, storage = column.target, column.layout.storage
     ranks = target.filled(4 << _SKETCH_BITS)
     target.run(
-        kernels.core.statistics.sketch,
+        kernels.core.statistics.hyperloglog,
         column.length,
         column.data,
         ENCODINGS[storage],

@@ -26,8 +26,8 @@ from planner.physical.values import (
 )
 
 _WIDEST = INT128.limits
-_QUOTIENTS = kernels.numeric.rounding.floor_quotient, kernels.numeric.int128.floor_quotient
-_REMAINDERS = kernels.numeric.rounding.floor_remainder, kernels.numeric.int128.floor_remainder
+_QUOTIENTS = kernels.numeric.division.floor_quotient, kernels.numeric.int128.floor_quotient
+_REMAINDERS = kernels.numeric.division.floor_remainder, kernels.numeric.int128.floor_remainder
 _SURELY_TOO_LARGE = Constant(FLOAT64, 1.5e38)
 """Above every 38-digit number and below 2**127, both by far more than an estimate's error."""
 

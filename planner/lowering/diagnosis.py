@@ -55,7 +55,7 @@ def diagnosis_of(pipeline: Pipeline, failure: Failure, stored: Container[BufferR
     earlier, condition = _up_to(pipeline.steps, failure)
     first_row, chosen_row = working_buffer(UINT64), RuntimeSize()
     note = values.apply(
-        kernels.core.diagnosis.note_row, VOID, values.address(first_row), ROW, when=condition
+        kernels.core.tiles.report_failed_row, VOID, values.address(first_row), ROW, when=condition
     )
     # The second run goes by number, as which of two equal keys is the repeat can change.
     steps = [

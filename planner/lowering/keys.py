@@ -170,7 +170,7 @@ def _digits_from_last(word: Value, sizes: Sequence[int]) -> Iterator[Value]:
             divisor = convert(integer(size), INT64)
             word = apply(_normalized_keys.quotient, INT64, convert(word, INT64), divisor)
             digit = binary("-", digit, binary("*", word, divisor))
-        yield digit if size <= 1 << 63 else apply(_normalized_keys.unsigned, INT128, digit)
+        yield digit if size <= 1 << 63 else apply(kernels.numeric.int128.zero_extend, INT128, digit)
 
 
 def whole_key(value: Value, size: int, valid: Value = YES) -> Operand:

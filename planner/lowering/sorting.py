@@ -138,7 +138,7 @@ def _keep_contenders(
     bucket = binary("&", ROW, integer(buckets - 1))
     dealing.steps.append(
         Effect(
-            apply(kernels.aggregate.accumulate.keep_largest, VOID, merits, bucket, merit, when=YES)
+            apply(kernels.aggregate.accumulate.update_max, VOID, merits, bucket, merit, when=YES)
         )
     )
     builder.add(dealing.pipeline("best of each bucket", [Allocation(best, buckets, zeroed=True)]))

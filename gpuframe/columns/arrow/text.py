@@ -50,7 +50,7 @@ def upload_text(target: Target, values: pa.ChunkedArray) -> Column:
     texts = target.allocate(bytes_for(TEXT, rows))
     if rows:
         target.run(
-            kernels.string.columns.view,
+            kernels.string.columns.make_views,
             rows,
             upload_bytes(target, offsets),
             ENCODINGS[offset_storage],
@@ -88,7 +88,7 @@ def packed_text(column: Column) -> tuple[Buffer, Buffer]:
     segments = (rows - 1 >> segment_bits) + 1
     offsets, totals = target.allocate(8 * (rows + 1)), target.allocate(8 * segments)
     arguments = column.data, column.validity, rows, segment_bits, offsets
-    target.run(kernels.string.columns.size, segments, *arguments, totals)
+    target.run(kernels.string.columns.sum_lengths, segments, *arguments, totals)
 
     sizes = target.download(totals).view(np.int64)
     ends = np.cumsum(sizes)

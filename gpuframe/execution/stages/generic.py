@@ -139,8 +139,8 @@ def generic_functions(stage: Stage) -> tuple[DeviceFunction, ...]:
         case RadixPartition():
             return (
                 kernels.sort.radix_partition.count_digits,
-                kernels.sort.radix_partition.total_digits,
-                kernels.sort.radix_partition.place_rows,
+                kernels.sort.radix_partition.scan_digits,
+                kernels.sort.radix_partition.rank_rows,
             )
         case Argsort():
             return (kernels.sort.rank_sort.sort,)

@@ -33,8 +33,8 @@ def deal(stage: RadixPartition, run: Run) -> None:
     )
     shared = rows, keys.data, shift, bits, chunks, chunk_rows, counts
     target.run(_radix_partition.count_digits, chunks * a_warp, *shared, block_words=words + 1)
-    target.run(_radix_partition.total_digits, a_warp << bits, bits, chunks, counts, totals)
+    target.run(_radix_partition.scan_digits, a_warp << bits, bits, chunks, counts, totals)
     outputs = totals, places.data
     target.run(
-        _radix_partition.place_rows, chunks * a_warp, *shared, *outputs, block_words=words + 1
+        _radix_partition.rank_rows, chunks * a_warp, *shared, *outputs, block_words=words + 1
     )

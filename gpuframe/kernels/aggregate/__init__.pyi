@@ -4,7 +4,6 @@ from . import (
     histogram,
     moments,
     quantile,
-    reproducible_limbs,
     reproducible_scatter,
     scatter,
     warp_aggregate,

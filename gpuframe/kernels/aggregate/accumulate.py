@@ -1,7 +1,7 @@
 """Accumulators: int64 words that start at zero and merge by one commutative operation.
 
 The global table has a row of `width` words for each group. Each block pre-aggregates in shared
-memory (`cells`), in the layout of its `Tier`, and flushes to the table once, when it ends.
+memory (`shared`), in the layout of its `Tier`, and flushes to the table once, when it ends.
 """
 
 from __future__ import annotations
@@ -81,7 +81,7 @@ def merge_atomically(operation: int, words: Pointer[int64], index: int, word: in
 
 
 @device
-def keep_largest(words: Pointer[int64], index: int, word: int) -> None:
+def update_max(words: Pointer[int64], index: int, word: int) -> None:
     merge_atomically(LARGEST, words, index, word)
 
 
@@ -97,9 +97,9 @@ def pivot(pivots: Pointer[int64], group: int, value: float) -> float:
 
 
 @device
-def clear_cells(cells: Pointer[int64], count: int) -> None:
+def clear_shared(shared: Pointer[int64], count: int) -> None:
     for index in range(thread(), count, BLOCK):
-        cells[index] = 0
+        shared[index] = 0
     sync()
 
 
@@ -113,30 +113,30 @@ def flush_warp(operation: int, table: Pointer[int64], index: int, word: int) -> 
 
 
 @device
-def update_own(operation: int, cells: Pointer[int64], index: int, word: int) -> None:
+def update_private(operation: int, shared: Pointer[int64], index: int, word: int) -> None:
     """For few groups, a private table per thread: no atomics, and no bank conflicts."""
     own = int32(index * BLOCK + thread())
-    cells[own] = merge(operation, cells[own], word)
+    shared[own] = merge(operation, shared[own], word)
 
 
 @device
-def flush_own(
-    operations: Operations, cells: Pointer[int64], table: Pointer[int64], groups: int
+def flush_private(
+    operations: Operations, shared: Pointer[int64], table: Pointer[int64], groups: int
 ) -> None:
     sync()
     for index in range(thread() >> WARP_BITS, groups * len(operations), BLOCK // WARP):
         operation, word = operations[index % len(operations)], 0
         for owner in range(lane(), BLOCK, WARP):
-            word = merge(operation, word, cells[index * BLOCK + owner])
+            word = merge(operation, word, shared[index * BLOCK + owner])
         flush_warp(operation, table, index, word)
 
 
 @device
-def update_shared(operation: int, cells: Pointer[int64], index: int, word: int) -> None:
+def update_shared(operation: int, shared: Pointer[int64], index: int, word: int) -> None:
     """For thousands of groups, a block shares one table. Only 32-bit shared adds are native."""
-    halves = pointer_to(cells, uint32)
+    halves = pointer_to(shared, uint32)
     if BLOCK == 1:
-        cells[index] = merge(operation, cells[index], word)
+        shared[index] = merge(operation, shared[index], word)
     elif operation == COUNT:
         atomic_add(halves, int32(2 * index), word)  # No block sees 2**32 rows.
     elif operation == ADD_INT:
@@ -145,40 +145,40 @@ def update_shared(operation: int, cells: Pointer[int64], index: int, word: int) 
         if high != 0:
             atomic_add(halves, int32(2 * index + 1), high)
     else:
-        merge_atomically(operation, cells, int32(index), word)
+        merge_atomically(operation, shared, int32(index), word)
 
 
 @device
 def flush_shared(
-    operations: Operations, cells: Pointer[int64], table: Pointer[int64], groups: int
+    operations: Operations, shared: Pointer[int64], table: Pointer[int64], groups: int
 ) -> None:
     sync()
     for index in range(thread(), groups * len(operations), BLOCK):
-        if cells[index] != 0:
-            merge_atomically(operations[index % len(operations)], table, index, cells[index])
+        if shared[index] != 0:
+            merge_atomically(operations[index % len(operations)], table, index, shared[index])
 
 
 @device
-def cached_entry(cells: Pointer[int64], entries: int, width: int, group: int) -> int:
+def cached_entry(shared: Pointer[int64], entries: int, width: int, group: int) -> int:
     """For more groups, a direct-mapped cache with no eviction: hot groups tend to arrive first.
 
     Returns the group's entry, or -1 if another group owns it. The tags follow the accumulators.
     """
     entry = int32(mix(group) & (entries - 1))
-    owner = cells[entries * width + entry]
+    owner = shared[entries * width + entry]
     if owner == 0:
-        owner = compare_and_swap(cells, entries * width + entry, 0, group + 1)
+        owner = compare_and_swap(shared, entries * width + entry, 0, group + 1)
     return select((owner == 0) | (owner == group + 1), entry, -1)
 
 
 @device
 def flush_cached(
-    operations: Operations, cells: Pointer[int64], table: Pointer[int64], entries: int
+    operations: Operations, shared: Pointer[int64], table: Pointer[int64], entries: int
 ) -> None:
     sync()
     width = len(operations)
     for index in range(thread(), entries * width, BLOCK):
-        if cells[index] != 0:
-            group = cells[entries * width + index // width] - 1
+        if shared[index] != 0:
+            group = shared[entries * width + index // width] - 1
             column = index % width
-            merge_atomically(operations[column], table, group * width + column, cells[index])
+            merge_atomically(operations[column], table, group * width + column, shared[index])

@@ -11,9 +11,24 @@ from __future__ import annotations
 
 import math
 
+from planner.physical.abi import LIMBS
+
+from ..core.tiles import lane
 from ..numeric.double_double import power_of_two, scaled
 from ..numeric.int128 import to_float
-from ..primitives import Pointer, bits_of, device, float_from, int64, int128, select
+from ..primitives import (
+    WARP,
+    Pointer,
+    atomic_add,
+    bits_of,
+    device,
+    float_from,
+    int32,
+    int64,
+    int128,
+    select,
+    shuffle,
+)
 
 _SIGN = -(1 << 63)
 _NOT_FINITE = 0x7FF
@@ -26,32 +41,32 @@ _ROUNDER_BITS = 0x4338000000000000
 
 
 @device
-def magnitude(value: float) -> int:
+def magnitude_bits(value: float) -> int:
     """The bits of `abs(value)`, which order as magnitudes do, with NaN greatest."""
     return bits_of(value) & ~_SIGN
 
 
 @device
-def rising_key(value: float) -> int:
+def ordered_key(value: float) -> int:
     """An order-preserving unsigned key. A NaN lies beyond the infinity of its sign."""
     word = bits_of(value)
     return word ^ (word >> 63 | _SIGN)
 
 
 @device
-def from_key(key: int) -> float:
+def from_ordered_key(key: int) -> float:
     return float_from(key ^ (~key >> 63 | _SIGN))
 
 
 @device
-def reach(highest: int, inverted_lowest: int, pivot: float) -> float:
+def max_distance(highest: int, inverted_lowest: int, pivot: float) -> float:
     """The greatest distance from `pivot` to a value between two keys."""
-    above, below = from_key(highest) - pivot, pivot - from_key(~inverted_lowest)
-    return float_from(max(magnitude(above), magnitude(below)))
+    above, below = from_ordered_key(highest) - pivot, pivot - from_ordered_key(~inverted_lowest)
+    return float_from(max(magnitude_bits(above), magnitude_bits(below)))
 
 
 @device
-def word_at(words: Pointer[int64], index: int) -> int:
+def invariant_load(words: Pointer[int64], index: int) -> int:
     """A load as a pure call, which is hoisted out of the tile loop if its arguments allow."""
     return words[index]
 
@@ -70,7 +85,7 @@ def scale_for(bound: float, bits: int) -> float:
 
 
 @device
-def in_units(term: float, scale: float, bits: int) -> float:
+def to_fixed_point(term: float, scale: float, bits: int) -> float:
     """The term in units of the first limb."""
     # Bit arithmetic, as a CPU would branch to select a float and mispredict on mixed signs.
     if_infinite = float_from((1023 - (bits_of(term) >> 63 & bits)) << 52)
@@ -78,21 +93,36 @@ def in_units(term: float, scale: float, bits: int) -> float:
 
 
 @device
-def limb_of(units: float) -> int:
+def leading_limb(units: float) -> int:
     return bits_of(units + _ROUNDER) - _ROUNDER_BITS
 
 
 @device
-def rest_of(units: float, bits: int) -> float:
-    """The remainder after `limb_of`, in units of the next limb."""
+def limb_remainder(units: float, bits: int) -> float:
+    """The remainder after `leading_limb`, in units of the next limb."""
     return (units - ((units + _ROUNDER) - _ROUNDER)) * power_of_two(bits)
 
 
 @device
-def total(high: int, middle: int, low: int, bound: float, bits: int) -> float:
+def limbs_to_float(high: int, middle: int, low: int, bound: float, bits: int) -> float:
     """Recombine the summed limbs and round to the nearest float."""
-    whole = (((int128(high) << bits) + int128(middle)) << bits) + int128(low)
-    finite = scaled((to_float(whole), 0.0), _exponent(bound) - 1021 - 3 * bits)[0]
+    exact = (((int128(high) << bits) + int128(middle)) << bits) + int128(low)
+    finite = scaled((to_float(exact), 0.0), _exponent(bound) - 1021 - 3 * bits)[0]
     has_one_sign = (bound == math.inf) & ((high == 0) != (middle == 0))
     infinite = select(has_one_sign, select(high == 0, -math.inf, math.inf), math.nan)
     return select(_exponent(bound) == _NOT_FINITE, infinite, finite)
+
+
+@device
+def add_limbs(table: Pointer[int64], start: int, limbs: tuple[int, int, int]) -> None:
+    """Add each lane's limbs at `table[start:]`, unless `start` is negative. Warp-collective.
+
+    Shuffles transpose the limbs so that adjacent lanes hold one row's, and their atomics coalesce.
+    """
+    for step in range(LIMBS):
+        item = int32(step * WARP + lane())
+        owner, limb = int32(item // LIMBS), item % LIMBS
+        first, (high, middle, low) = shuffle((start, limbs), owner)
+        word = select(limb == 0, high, select(limb == 1, middle, low))
+        if (first >= 0) & (word != 0):
+            atomic_add(table, first + limb, word)

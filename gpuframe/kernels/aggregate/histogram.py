@@ -11,23 +11,23 @@ def _outside(x: float) -> int:
 
 
 @device
-def bin_among(
+def find_bin(
     x: float,
     edges: Pointer[float64],
     bins: int,
     low: float,
     high: float,
     scale: float,
-    doubt: float,
+    tolerance: float,
 ) -> int:
-    """Guess from even spacing, and binary-search only if within `doubt` bins of an edge."""
+    """Guess from even spacing, and binary-search only if within `tolerance` bins of an edge."""
     if not low <= x <= high:
         return _outside(x)
     first, last = int32(0), int32(bins - 1)
-    if doubt < 1.0:
-        place = (x - low) * scale
-        guess = int32(place)
-        if doubt < place - guess < 1.0 - doubt:
+    if tolerance < 1.0:
+        position = (x - low) * scale
+        guess = int32(position)
+        if tolerance < position - guess < 1.0 - tolerance:
             return guess
         first, last = int32(max(guess - 2, 0)), int32(min(guess + 1, last))
     while first < last:
@@ -61,8 +61,8 @@ def even_bin(x: float, low: float, high: float, bins: int) -> int:
     start, end = _widened(low, high)
     if not start <= x <= end:
         return _outside(x)
-    place = (0.5 * x - 0.5 * start) * (bins / (0.5 * end - 0.5 * start))
-    index = int32(select(place < bins - 1.0, place, bins - 1.0))
+    position = (0.5 * x - 0.5 * start) * (bins / (0.5 * end - 0.5 * start))
+    index = int32(select(position < bins - 1.0, position, bins - 1.0))
     while index > 0 and x <= even_upper_edge(index - 1, low, high, bins):
         index = int32(index - 1)
     while x > even_upper_edge(index, low, high, bins):

@@ -40,12 +40,12 @@ def unit_for(size: float) -> float:
 
 
 @device
-def unit_between(low: float, high: float) -> float:
+def _unit_between(low: float, high: float) -> float:
     return unit_for(max(abs(low), abs(high)))
 
 
 @device
-def part_size(pivot: float, squares: float, unit: float) -> float:
+def largest_magnitude(pivot: float, squares: float, unit: float) -> float:
     """Roughly the largest magnitude among values that have these moments."""
     return max(abs(pivot), math.sqrt(abs(squares)) * unit)
 
@@ -63,16 +63,16 @@ def unscaled(value: float, unit: float, other: float) -> float:
 
 
 @device
-def steps_above(value: float, low: float, high: float) -> int:
-    unit = unit_between(low, high)
-    share = (value / unit - low / unit) / (high / unit - low / unit)
-    return int64(select((share > 0.0) & (share <= 1.0), share, 0.0) * _STEPS + 0.5)
+def quantize(value: float, low: float, high: float) -> int:
+    unit = _unit_between(low, high)
+    fraction = (value / unit - low / unit) / (high / unit - low / unit)
+    return int64(select((fraction > 0.0) & (fraction <= 1.0), fraction, 0.0) * _STEPS + 0.5)
 
 
 @device
-def at_steps(steps: float, low: float, high: float) -> float:
-    """The inverse of `steps_above`."""
-    unit = unit_between(low, high)
+def dequantize(steps: float, low: float, high: float) -> float:
+    """The inverse of `quantize`."""
+    unit = _unit_between(low, high)
     return min((low / unit + steps / _STEPS * (high / unit - low / unit)) * unit, high)
 
 
@@ -82,20 +82,15 @@ def has_outlying_pivot(count: float, x: float, xx: float) -> bool:
 
 
 @device
-def scatter(count: float, x: float, y: float, xy: float) -> float:
+def co_moment(count: float, x: float, y: float, xy: float) -> float:
     return xy - x * (y / count)
 
 
 @device
-def spread(count: float, x: float, same: float, xx: float) -> float:
+def sum_squares(count: float, x: float, same: float, xx: float) -> float:
     """The centred sum of squares, clamped so that rounding cannot make it negative."""
-    result = scatter(count, x, same, xx)
+    result = co_moment(count, x, same, xx)
     return select(result < 0.0, 0.0, result)
-
-
-@device
-def deviation(variance: float) -> float:
-    return math.sqrt(variance)
 
 
 @device
@@ -107,7 +102,7 @@ def correlation(xy: float, xx: float, yy: float) -> float:
 @device
 def skewness(count: float, x: float, xx: float, xxx: float) -> float:
     mean = x / count
-    variance = spread(count, x, x, xx) / count
+    variance = sum_squares(count, x, x, xx) / count
     third = xxx / count - mean * (3.0 * variance + mean * mean)
     return third / (variance * math.sqrt(variance))
 

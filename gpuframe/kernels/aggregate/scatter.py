@@ -27,13 +27,13 @@ from ..primitives import (
 
 
 @device
-def whole_at(words: Pointer[int64], encoding: int, index: int) -> int:
+def integer_at(words: Pointer[int64], encoding: int, index: int) -> int:
     word = read(words, encoding, index)
     return select(encoding < 0, int128(word), int128(uint64(word)))
 
 
 @device
-def real_at(words: Pointer[int64], encoding: int, is_float: int, index: int) -> float:
+def float_at(words: Pointer[int64], encoding: int, is_float: int, index: int) -> float:
     if not is_float:
         word = read(words, encoding, index)
         return float64(word) if encoding < 0 else float64(uint64(word))
@@ -43,16 +43,16 @@ def real_at(words: Pointer[int64], encoding: int, is_float: int, index: int) -> 
 
 
 @device
-def _add_whole(sums: Pointer[int64], place: int, term: int) -> None:
+def _atomic_add_int128(sums: Pointer[int64], target: int, term: int) -> None:
     """A 128-bit atomic add. It skips the high word when the carry cancels the sign extension."""
     low = int64(term)
-    before = atomic_add(sums, 2 * place, low)
+    before = atomic_add(sums, 2 * target, low)
     high = int64(term >> 64) + int64(uint64(before + low) < uint64(low))
     if high != 0:
-        atomic_add(sums, 2 * place + 1, high)
+        atomic_add(sums, 2 * target + 1, high)
 
 
-def gather_sums(
+def scatter_add(
     block: Block,
     indices: Pointer[int64],
     index_encoding: int,
@@ -74,25 +74,25 @@ def gather_sums(
     """
     for item in my_items(block, count):
         position, column = (item, 0) if width == 1 else divmod(item, width)
-        index = whole_at(indices, index_encoding, position)
+        index = integer_at(indices, index_encoding, position)
         if (index < -length) | (index >= length):
             status[BAD_INDEX] = position + 1
             continue
-        line = int64(index) + select(index < 0, length, 0)
-        place = ((position & (copies - 1)) * length + line) * width + column
+        row = int64(index) + select(index < 0, length, 0)
+        target = ((position & (copies - 1)) * length + row) * width + column
         at = item if item < term_period else item % term_period
         if sums_are_floats:
-            real = real_at(terms, term_encoding, terms_are_floats, at)
-            atomic_add(pointer_to(sums, float64), place, real)
+            value = float_at(terms, term_encoding, terms_are_floats, at)
+            atomic_add(pointer_to(sums, float64), target, value)
         elif terms_are_floats:
-            real = real_at(terms, term_encoding, terms_are_floats, at)
-            if math.fabs(real) < 2.0**64:
-                size = int128(uint64(math.fabs(real)))
-                _add_whole(sums, place, select(real < 0, -size, size))
+            value = float_at(terms, term_encoding, terms_are_floats, at)
+            if math.fabs(value) < 2.0**64:
+                size = int128(uint64(math.fabs(value)))
+                _atomic_add_int128(sums, target, select(value < 0, -size, size))
             else:
                 status[BAD_VALUE] = 1
         else:
-            _add_whole(sums, place, whole_at(terms, term_encoding, at))
+            _atomic_add_int128(sums, target, integer_at(terms, term_encoding, at))
 
 
 def add_sums(
@@ -109,19 +109,19 @@ def add_sums(
     bits = abs(encoding)
     for item in my_items(block, size):
         if are_floats:
-            real = 0.0
-            for place in range(item, copies * size, size):
-                real += pointer_to(sums, float64)[place]
-            old = real_at(before, encoding, are_floats, item)
-            real = select(real == 0, old, old + real)  # An untouched -0.0 keeps its sign.
+            value = 0.0
+            for target in range(item, copies * size, size):
+                value += pointer_to(sums, float64)[target]
+            old = float_at(before, encoding, are_floats, item)
+            value = select(value == 0, old, old + value)  # An untouched -0.0 keeps its sign.
             if bits == 32:
-                pointer_to(after, float32)[item] = float32(real)
+                pointer_to(after, float32)[item] = float32(value)
             else:
-                pointer_to(after, float64)[item] = real
+                pointer_to(after, float64)[item] = value
         else:
-            total = whole_at(before, encoding, item)
-            for place in range(item, copies * size, size):
-                total += pointer_to(sums, int128)[place]
+            total = integer_at(before, encoding, item)
+            for target in range(item, copies * size, size):
+                total += pointer_to(sums, int128)[target]
             lowest = select(encoding < 0, -(int128(1) << (bits - 1)), int128(0))
             if (total - lowest) >> bits != 0:
                 status[BAD_VALUE] = 1

@@ -15,7 +15,7 @@ _MIN_REPEATS = 4
 
 
 @device
-def place_in_run(alive: bool, group: int) -> tuple[int, bool]:
+def offset_in_run(alive: bool, group: int) -> tuple[int, bool]:
     """This lane's offset within its run of equal groups, and whether it is the run's last."""
     own = select(alive, int64(group), int64(-1))
     repeats = int64(ballot((shuffle_up(own, 1) == own) & alive & (lane() > 0)))
@@ -25,11 +25,11 @@ def place_in_run(alive: bool, group: int) -> tuple[int, bool]:
 
 
 @device
-def run_total(operation: int, reach: int, word: int) -> int:
-    """A segmented inclusive scan: `word` merged with those of the `reach` lanes below."""
+def scan_run(operation: int, offset: int, word: int) -> int:
+    """A segmented inclusive scan: `word` merged with those of the `offset` lanes below."""
     total, distance = int64(word), int32(1)
-    while ballot(reach >= distance) != 0:
+    while ballot(offset >= distance) != 0:
         lower = shuffle_up(total, distance)
-        total = select(reach >= distance, merge(operation, lower, total), total)
+        total = select(offset >= distance, merge(operation, lower, total), total)
         distance = int32(2 * distance)
     return total

@@ -1,1 +1,1 @@
-"""Tiles, grids, bitmaps and column copies, which every other family builds on."""
+"""Tiles, grids, bitmaps, searches and column copies, which every other family builds on."""

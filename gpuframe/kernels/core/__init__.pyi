@@ -1,12 +1,1 @@
-from . import (
-    bitmap,
-    diagnosis,
-    grid,
-    lists,
-    membership,
-    movement,
-    packed,
-    sampling,
-    statistics,
-    tiles,
-)
+from . import bitmap, grid, lists, movement, packed, sampling, search, statistics, tiles

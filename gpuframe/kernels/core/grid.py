@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..primitives import BLOCK, Block, block_count, block_index, device, thread
+from ..primitives import BLOCK, WARP, WARP_BITS, Block, block_count, block_index, device, thread
 
 
 @device
@@ -12,6 +12,13 @@ def my_items(block: Block, count: int) -> range:
     That suits both coalescing on a GPU and a CPU worker's cache. The ranges start at multiples of
     32, so no two blocks share a bitmap word.
     """
-    stretch = ((count + block_count(block) - 1) // block_count(block) + 31) & ~31
-    start = block_index(block) * stretch
-    return range(start + thread(), min(start + stretch, count), BLOCK)
+    span = ((count + block_count(block) - 1) // block_count(block) + 31) & ~31
+    start = block_index(block) * span
+    return range(start + thread(), min(start + span, count), BLOCK)
+
+
+@device
+def my_warp_items(block: Block, count: int) -> range:
+    """A grid-stride loop in which all the lanes of a warp take the same item."""
+    first = block_index(block) * (BLOCK // WARP) + (thread() >> WARP_BITS)
+    return range(first, count, block_count(block) * (BLOCK // WARP))

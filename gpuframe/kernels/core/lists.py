@@ -8,9 +8,9 @@ from __future__ import annotations
 from planner.physical.abi import LIST_ITEM_BYTES
 
 from ..primitives import Block, Pointer, address_of, device, int32, int64, int128, pointer_to, text
-from ..string.building import put_text, written
-from ..string.substrings import next_piece
-from ..string.text import length_of, part_of
+from ..string.building import view_at, write_text
+from ..string.substrings import next_field
+from ..string.text import byte_slice, length_of
 from .bitmap import clear_bit, is_set
 from .grid import my_items
 
@@ -21,7 +21,7 @@ def null_item() -> int128:
 
 
 @device
-def count_of(items: text) -> int:
+def list_length(items: text) -> int:
     return length_of(items) // LIST_ITEM_BYTES
 
 
@@ -31,62 +31,63 @@ def item_at(items: text, index: int) -> int128:
 
 
 @device
-def stretch(items: Pointer[int128], start: int, end: int) -> text:
-    return written(address_of(items) + LIST_ITEM_BYTES * start, LIST_ITEM_BYTES * (end - start))
+def list_view(items: Pointer[int128], start: int, end: int) -> text:
+    return view_at(address_of(items) + LIST_ITEM_BYTES * start, LIST_ITEM_BYTES * (end - start))
 
 
 @device
-def sliced(items: text, first: int, count: int) -> text:
+def list_slice(items: text, first: int, count: int) -> text:
     """A negative `first` counts from the end. Whatever falls outside the list is dropped."""
+    length = list_length(items)
     if first < 0:
-        first += count_of(items)
-    start, end = min(max(first, 0), count_of(items)), min(max(first + count, 0), count_of(items))
-    return part_of(items, LIST_ITEM_BYTES * start, LIST_ITEM_BYTES * max(start, end))
+        first += length
+    start, end = min(max(first, 0), length), min(max(first + count, 0), length)
+    return byte_slice(items, LIST_ITEM_BYTES * start, LIST_ITEM_BYTES * max(start, end))
 
 
 @device
 def has_null(items: text) -> bool:
-    for index in range(count_of(items)):
+    for index in range(list_length(items)):
         if item_at(items, index) == null_item():
             return True
     return False
 
 
 @device
-def put_pieces(out: int, offset: int, value: text, separator: text) -> int:
+def write_split(out: int, offset: int, value: text, separator: text) -> int:
     start = int64(length_of(value) + length_of(separator) == 0)
     while start <= length_of(value):
-        end, following = next_piece(value, separator, start)
+        end, following = next_field(value, separator, start)
         if out != 0:
-            pointer_to(out + offset, int128)[0] = part_of(value, start, end)
+            pointer_to(out + offset, int128)[0] = byte_slice(value, start, end)
         offset, start = offset + LIST_ITEM_BYTES, following
     return offset
 
 
 @device
-def put_joined(out: int, offset: int, items: text, separator: text) -> int:
+def write_joined(out: int, offset: int, items: text, separator: text) -> int:
     """Join the non-null strings with `separator`."""
     is_first = True
-    for index in range(count_of(items)):
+    for index in range(list_length(items)):
         item = item_at(items, index)
         if item != null_item():
             if not is_first:
-                offset = put_text(out, offset, separator)
-            offset = put_text(out, offset, item)
+                offset = write_text(out, offset, separator)
+            offset = write_text(out, offset, item)
             is_first = False
     return offset
 
 
 @device
-def put_categories(
+def write_categories(
     out: int, offset: int, items: text, categories: text, starts: Pointer[int64]
 ) -> int:
     """Decode a list of Enum codes to strings. `categories` is the names, concatenated."""
-    for index in range(count_of(items)):
+    for index in range(list_length(items)):
         item = item_at(items, index)
         if out != 0:
             if item != null_item():
-                item = part_of(categories, starts[int64(item)], starts[int64(item) + 1])
+                item = byte_slice(categories, starts[int64(item)], starts[int64(item) + 1])
             pointer_to(out + offset, int128)[0] = item
         offset += LIST_ITEM_BYTES
     return offset
@@ -113,4 +114,4 @@ def view_lists(
     block: Block, count: int, offsets: Pointer[int64], items: Pointer[int128], lists: Pointer[text]
 ) -> None:
     for row in my_items(block, count):
-        lists[row] = stretch(items, offsets[row], offsets[row + 1])
+        lists[row] = list_view(items, offsets[row], offsets[row + 1])

@@ -28,7 +28,7 @@ IN_FLIGHT = 4
 """Independent loads per thread, issued together so that a gather's cache misses overlap."""
 
 TILE = BLOCK * IN_FLIGHT
-STRETCH_UNIT = max(TILE, 32)
+ALIGNMENT = max(TILE, 32)
 
 
 @device
@@ -71,36 +71,36 @@ def move(
     `out` together. Launches that share a result must fill it from front to back.
     """
     words, highs = registers(IN_FLIGHT, int64), registers(IN_FLIGHT, int64)
-    places, flags = registers(IN_FLIGHT, int32), registers(IN_FLIGHT, int32)
+    offsets, flags = registers(IN_FLIGHT, int32), registers(IN_FLIGHT, int32)
     has_rows, has_values = address_of(rows) != 0, address_of(values) != 0
     wide = abs(encoding) == 128
 
     # Threads map to output positions from an aligned origin, so each warp owns a bitmap word.
-    origin, end = first & -STRETCH_UNIT, first + count
+    origin, end = first & -ALIGNMENT, first + count
     share = (end - origin + block_count(block) - 1) // block_count(block)
-    stretch = (share + STRETCH_UNIT - 1) // STRETCH_UNIT * STRETCH_UNIT
-    begin = origin + block_index(block) * stretch
-    for tile in range(begin, min(begin + stretch, end), TILE):
+    span = (share + ALIGNMENT - 1) // ALIGNMENT * ALIGNMENT
+    begin = origin + block_index(block) * span
+    for tile in range(begin, min(begin + span, end), TILE):
         # Equal to `+`, which the compiler would strength-reduce to a dozen address registers.
-        mine = tile ^ thread()
+        own_first = tile ^ thread()
         for k in range(IN_FLIGHT):
-            i = mine + k * BLOCK - first
+            i = own_first + k * BLOCK - first
             live = uint64(i) < uint64(count)
             words[k] = fetch(live & has_rows, rows, rows_encoding, start + i)
             flags[k] = _fetch_validity(live, rows_validity, start + i)
         for k in range(IN_FLIGHT):
-            source = start + mine + k * BLOCK - first
+            source = start + own_first + k * BLOCK - first
             wanted = bit_of(flags[k], source)
             source = select(has_rows, extract(words[k], rows_encoding, source), source)
-            places[k] = int32(source & 63)
+            offsets[k] = int32(source & 63)
             words[k] = fetch(wanted & has_values, values, encoding, source)
             highs[k] = fetch_high(wanted & wide, values, source)
             flags[k] = _fetch_validity(wanted, validity, source)
         for k in range(IN_FLIGHT):
-            position = mine + k * BLOCK
+            position = own_first + k * BLOCK
             live = uint64(position - first) < uint64(count)
-            valid = bit_of(flags[k], places[k])
-            low = select(valid, extract(words[k], encoding, places[k]), 0)
+            valid = bit_of(flags[k], offsets[k])
+            low = select(valid, extract(words[k], encoding, offsets[k]), 0)
             high = select(valid & wide, highs[k], select(encoding < 0, low >> 63, 0))
             if out_bits == 1:
                 _append_bit(pointer_to(out, int32), first, position, live, low != 0)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ..primitives import device, int64, leading_zeros, uint64
-from ..string.text import stir
+from ..string.text import hash_step
 
 _ROUNDS = 8
 _MIN_HALF_BITS = 4
@@ -13,17 +13,17 @@ _MIN_HALF_BITS = 4
 @device
 def _random_bits(seed: int, number: int) -> int:
     """63 random bits."""
-    return int64(stir(stir(stir(uint64(seed)) + uint64(number))) >> uint64(1))
+    return int64(hash_step(hash_step(hash_step(uint64(seed)) + uint64(number))) >> uint64(1))
 
 
 @device
-def drawn(position: int, count: int, seed: int) -> int:
+def random_row(position: int, count: int, seed: int) -> int:
     """Sampling with replacement: an independent draw from `range(count)` for each position."""
     return _random_bits(seed, position) % max(count, 1)
 
 
 @device
-def permuted(position: int, count: int, seed: int) -> int:
+def feistel_permute(position: int, count: int, seed: int) -> int:
     """Sampling without replacement: the image of `position` in a permutation of `range(count)`.
 
     A Feistel network permutes a power of four, and cycle walking leads back below `count`.
@@ -32,8 +32,8 @@ def permuted(position: int, count: int, seed: int) -> int:
     mask = (int64(1) << half) - 1
     for _ in range(int64(1) << 2 * half):
         left, right = position >> half, position & mask
-        for turn in range(_ROUNDS):
-            left, right = right, left ^ _random_bits(seed, right * _ROUNDS + turn) & mask
+        for step in range(_ROUNDS):
+            left, right = right, left ^ _random_bits(seed, right * _ROUNDS + step) & mask
         position = left << half | right
         if position < count:
             break

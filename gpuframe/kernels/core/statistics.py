@@ -30,7 +30,7 @@ from .packed import fetch_high, is_present, read
 SIGN = -(1 << 63)
 
 
-def measure(
+def min_max_count(
     block: Block,
     values: Pointer[int64],
     encoding: int,
@@ -79,7 +79,7 @@ def _canonical_float(bits: int, width: int) -> int:
     return select(magnitude > infinity, -1, select(magnitude == 0, 0, bits))
 
 
-def sketch(
+def hyperloglog(
     block: Block,
     values: Pointer[int64],
     encoding: int,

@@ -23,6 +23,7 @@ from ..primitives import (
     load_relaxed,
     sync,
     thread,
+    uint64,
 )
 
 STALLED = (1 << 31) - 1
@@ -78,3 +79,11 @@ def report(status: Pointer[int64], problem: int, warnings: int) -> None:
 def report_produced(status: Pointer[int64], is_last_tile: bool, count: int) -> None:
     if is_last_tile and thread() == BLOCK - 1:
         status[PRODUCED] = count
+
+
+@device
+def report_failed_row(first: Pointer[uint64], row: int) -> None:
+    """Atomic minimum of `row`, stored complemented so that the word can start at zero."""
+    # Test before the atomic: if every row fails, all threads would contend for this word.
+    if first[0] < uint64(~row):
+        atomic_max(first, 0, uint64(~row))

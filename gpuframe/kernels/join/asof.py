@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from ..primitives import Pointer, device, int64, select, text
-from ..string.text import text_compare
+from ..primitives import Pointer, device, int64, select
 
 
 @device
@@ -13,7 +12,7 @@ def bucket_of(time: int, earliest: int, shift: int) -> int64:
 
 
 @device
-def cell_start(
+def bucket_start(
     cell: int,
     count: int,
     order: Pointer[int64],
@@ -43,14 +42,3 @@ def first_after(times: Pointer[int], start: int, end: int, time: int, or_equal: 
         is_after = (found > time) | (or_equal & (found == time))
         low, high = select(is_after, low, middle + 1), select(is_after, middle, high)
     return low
-
-
-@device
-def code_of(wanted: text, entries: Pointer[text], count: int) -> int64:
-    """A string's code in a sorted dictionary, or -1."""
-    low, high = int64(0), int64(count)
-    while low < high:
-        middle = (low + high) >> 1
-        is_before = text_compare(entries[middle], wanted) < 0
-        low, high = select(is_before, middle + 1, low), select(is_before, high, middle)
-    return low if low < count and text_compare(entries[low], wanted) == 0 else int64(-1)

@@ -69,7 +69,7 @@ def text_from_words(tag: int, address: int) -> text:
 
 
 @device
-def _home(capacity: int, key: tuple[int, ...], addresses: int) -> int:
+def _home_slot(capacity: int, key: tuple[int, ...], addresses: int) -> int:
     # The capacity is the seed, so keys that collide in one table separate in a larger one.
     mixed = capacity
     for i in range(len(key)):
@@ -79,7 +79,7 @@ def _home(capacity: int, key: tuple[int, ...], addresses: int) -> int:
 
 
 @device
-def _holds(stored: int, key: tuple[int, ...], i: int, addresses: int) -> bool:
+def _matches(stored: int, key: tuple[int, ...], i: int, addresses: int) -> bool:
     if stored == key[i]:
         return True
     if addresses >> i & 1 == 0:
@@ -111,13 +111,13 @@ def insert(
     `new_texts` marks those of `addresses` whose bytes this kernel wrote. They need memory fences,
     or another block could compare with bytes not yet visible to it, and insert a duplicate key.
     """
-    slot = _home(capacity, key, addresses)
+    slot = _home_slot(capacity, key, addresses)
     for _ in range(min(capacity, MAX_PROBES)):
         same = True
         for i in range(len(key)):
             if same:
                 stored = _claim(table, slot * len(key) + i, key[i], new_texts >> i & 1 != 0)
-                same = stored == 0 or _holds(stored, key, i, addresses)
+                same = stored == 0 or _matches(stored, key, i, addresses)
         if same:
             return slot
         slot = select(slot + 1 == capacity, 0, slot + 1)
@@ -127,14 +127,14 @@ def insert(
 @device
 def find(table: Pointer[int64], capacity: int, key: tuple[int, ...], addresses: int) -> int:
     """The key's slot, or -1. No inserts may run concurrently."""
-    slot = _home(capacity, key, addresses)
+    slot = _home_slot(capacity, key, addresses)
     for _ in range(min(capacity, MAX_PROBES)):
         first = table[slot * len(key)]
         if first == 0:
             return -1
         same = first == key[0]
         for i in range(1, len(key)):
-            same = same and _holds(table[slot * len(key) + i], key, i, addresses)
+            same = same and _matches(table[slot * len(key) + i], key, i, addresses)
         if same:
             return slot
         slot = select(slot + 1 == capacity, 0, slot + 1)

@@ -1,1 +1,1 @@
-"""Arithmetic beyond the machine's own, and linear algebra."""
+"""Rounding, division, extended precision, special functions and linear algebra."""

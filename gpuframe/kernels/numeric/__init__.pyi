@@ -1,10 +1,1 @@
-from . import (
-    decimal_places,
-    decimals,
-    double_double,
-    int128,
-    linear_algebra,
-    maths,
-    rounding,
-    student,
-)
+from . import decimals, division, double_double, int128, linear_algebra, maths, rounding, student

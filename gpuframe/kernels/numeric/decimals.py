@@ -3,12 +3,7 @@
 from __future__ import annotations
 
 from ..primitives import device, int64, int128, select
-from .int128 import floor_quotient
-
-
-@device
-def _magnitude(value: int128) -> int128:
-    return select(value < 0, int128(0) - value, value)
+from .int128 import floor_quotient, negated_if
 
 
 @device
@@ -28,7 +23,8 @@ def scaled_quotient(dividend: int128, divisor: int128, places: int) -> int128:
     Overflow of 38 digits returns some 39-digit number. A zero divisor counts as 1.
     """
     least_of_38_digits = int128(10**18) * int128(10**18) * int128(10)
-    top, bottom = _magnitude(dividend), select(divisor == 0, int128(1), _magnitude(divisor))
+    top = negated_if(dividend < 0, dividend)
+    bottom = select(divisor == 0, int128(1), negated_if(divisor < 0, divisor))
     while places > 0 and top < least_of_38_digits:
         top, places = top * int128(10), places - 1
     quotient = floor_quotient(top, bottom)
@@ -41,4 +37,4 @@ def scaled_quotient(dividend: int128, divisor: int128, places: int) -> int128:
     shortfall = bottom - remainder
     if remainder > shortfall or (remainder == shortfall and int64(quotient) & 1 == 1):
         quotient += int128(1)
-    return select((dividend < 0) != (divisor < 0), int128(0) - quotient, quotient)
+    return negated_if((dividend < 0) != (divisor < 0), quotient)

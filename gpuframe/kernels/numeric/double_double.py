@@ -18,7 +18,7 @@ def exact_sum(a: float, b: float) -> Pair:
 
 
 @device
-def _normalised(large: float, small: float) -> Pair:
+def _fast_two_sum(large: float, small: float) -> Pair:
     rounded = large + small
     return rounded, small - (rounded - large)
 
@@ -38,14 +38,14 @@ def minus(a: Pair, b: Pair) -> Pair:
 @device
 def times(a: Pair, b: Pair) -> Pair:
     rounded = a[0] * b[0]
-    return _normalised(rounded, fma(a[0], b[1], fma(a[1], b[0], fma(a[0], b[0], -rounded))))
+    return _fast_two_sum(rounded, fma(a[0], b[1], fma(a[1], b[0], fma(a[0], b[0], -rounded))))
 
 
 @device
 def over(a: Pair, b: Pair) -> Pair:
     inverse = 1.0 / b[0]
     guess = a[0] * inverse
-    return _normalised(guess, minus(a, times(b, (guess, 0.0)))[0] * inverse)
+    return _fast_two_sum(guess, minus(a, times(b, (guess, 0.0)))[0] * inverse)
 
 
 @device

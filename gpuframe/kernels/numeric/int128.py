@@ -15,7 +15,7 @@ from ..primitives import (
     select,
     uint64,
 )
-from . import rounding
+from . import division
 
 _WORD = 2.0**64
 _EXPONENT_BIAS, _FRACTION_BITS = 1023, 52
@@ -28,7 +28,7 @@ def _is_narrow(value: int128) -> bool:
 
 
 @device
-def _negated_if(condition: bool, value: int128) -> int128:
+def negated_if(condition: bool, value: int128) -> int128:
     return select(condition, int128(0) - value, value)
 
 
@@ -45,9 +45,9 @@ def _long_division(dividend: int128, divisor: int128) -> tuple[int128, int128]:
     """Shift-and-subtract `divmod` of a non-negative dividend by a positive divisor."""
     quotient = int128(0)
     for shift in range(_bit_length(dividend) - _bit_length(divisor), -1, -1):
-        goes = dividend >= divisor << shift
-        dividend = select(goes, dividend - (divisor << shift), dividend)
-        quotient = quotient << 1 | int128(int64(goes))
+        fits = dividend >= divisor << shift
+        dividend = select(fits, dividend - (divisor << shift), dividend)
+        quotient = quotient << 1 | int128(int64(fits))
     return quotient, dividend
 
 
@@ -55,9 +55,9 @@ def _long_division(dividend: int128, divisor: int128) -> tuple[int128, int128]:
 def _floor_division(dividend: int128, divisor: int128) -> tuple[int128, int128]:
     """A zero divisor gives an arbitrary result, and does not trap."""
     if _is_narrow(dividend) and _is_narrow(divisor):
-        small = rounding.floor_quotient(int64(dividend), int64(divisor))
+        small = division.floor_quotient(int64(dividend), int64(divisor))
         return int128(small), dividend - int128(small) * divisor
-    top, bottom = _negated_if(dividend < 0, dividend), _negated_if(divisor < 0, divisor)
+    top, bottom = negated_if(dividend < 0, dividend), negated_if(divisor < 0, divisor)
     quotient, rest = _long_division(top, bottom)
     if (dividend < 0) != (divisor < 0):
         quotient = int128(-int64(rest != 0)) - quotient
@@ -102,7 +102,7 @@ def from_float(value: float) -> int128:
     magnitude = math.fabs(value)
     high = uint64(magnitude / _WORD)
     low = uint64(magnitude - float64(high) * _WORD)
-    return _negated_if(value < 0, int128(high) << 64 | int128(low))
+    return negated_if(value < 0, int128(high) << 64 | int128(low))
 
 
 @device
@@ -112,3 +112,8 @@ def ratio(digits: int128, divisor: float, divisor_error: float) -> float:
     estimate = dividend / divisor
     rest = fma(-estimate, divisor, dividend) + to_float(digits - from_float(dividend))
     return estimate + (rest - estimate * divisor_error) / divisor
+
+
+@device
+def zero_extend(word: int) -> int:
+    return int128(uint64(word))

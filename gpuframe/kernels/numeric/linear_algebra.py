@@ -4,26 +4,22 @@ from __future__ import annotations
 
 import math
 
-from ..core.grid import my_items
+from ..core.grid import my_items, my_warp_items
 from ..core.tiles import lane
 from ..primitives import (
     WARP,
-    WARP_BITS,
     Block,
     Pointer,
     address_of,
     advance,
     atomic_add,
     bits_of,
-    block_count,
-    block_index,
     device,
     float64,
     int64,
     store_relaxed,
-    thread,
 )
-from ..scan.lookback import WARPS, warp_sum
+from ..scan.lookback import warp_sum
 from .double_double import power_of_two
 
 _MAX_SWEEPS = 60
@@ -32,11 +28,11 @@ _ROUNDING = 2.0**-52
 _NEGLIGIBLE = 1e-120
 _MAX_EXPONENT = 1000
 
-Reals = Pointer[float64]
+Floats = Pointer[float64]
 
 
 @device
-def _dot(first: Reals, second: Reals, length: int) -> float:
+def _dot(first: Floats, second: Floats, length: int) -> float:
     total = 0.0
     for index in range(lane(), length, WARP):
         total += first[index] * second[index]
@@ -44,7 +40,7 @@ def _dot(first: Reals, second: Reals, length: int) -> float:
 
 
 @device
-def _rotate(vectors: Reals, length: int, p: int, q: int, cosine: float, sine: float) -> None:
+def _rotate(vectors: Floats, length: int, p: int, q: int, cosine: float, sine: float) -> None:
     for index in range(lane(), length, WARP):
         first, second = vectors[p * length + index], vectors[q * length + index]
         vectors[p * length + index] = cosine * first - sine * second
@@ -52,7 +48,7 @@ def _rotate(vectors: Reals, length: int, p: int, q: int, cosine: float, sine: fl
 
 
 @device
-def _sweep(vectors: Reals, rotations: Reals, count: int, length: int) -> bool:
+def _sweep(vectors: Floats, rotations: Floats, count: int, length: int) -> bool:
     """One cyclic Jacobi sweep, orthogonalising each pair. Returns whether any was rotated."""
     has_rotated, tolerance = False, _ROUNDING * math.sqrt(length)
     for p in range(count):
@@ -70,24 +66,23 @@ def _sweep(vectors: Reals, rotations: Reals, count: int, length: int) -> bool:
     return has_rotated
 
 
-def decompose(
+def jacobi_svd(
     block: Block,
-    matrices: Reals,
+    matrices: Floats,
     stack: int,
     count: int,
     length: int,
     vector_step: int,
     entry_step: int,
-    long_vectors: Reals,
-    singular_values: Reals,
-    short_vectors: Reals,
+    long_vectors: Floats,
+    singular_values: Floats,
+    short_vectors: Floats,
 ) -> None:
     """One-sided Jacobi SVD, one warp per matrix of `count` vectors. The values are unsorted.
 
     Each lane owns the same entries of every vector, so lanes communicate only in warp sums.
     """
-    first = block_index(block) * WARPS + (thread() >> WARP_BITS)
-    for number in range(first, stack, block_count(block) * WARPS):
+    for number in my_warp_items(block, stack):
         matrix = advance(matrices, number * count * length)
         vectors = advance(long_vectors, number * count * length)
         rotations, largest = advance(short_vectors, number * count * count), 0.0
@@ -113,7 +108,7 @@ def decompose(
                 singular_values[number * count + p] = norm / scale
 
 
-def find_not_finite(block: Block, values: Reals, count: int, found: Pointer[int64]) -> None:
+def find_not_finite(block: Block, values: Floats, count: int, found: Pointer[int64]) -> None:
     for index in my_items(block, count):
         if not math.isfinite(values[index]):
             store_relaxed(found, 0, 1)
@@ -121,23 +116,23 @@ def find_not_finite(block: Block, values: Reals, count: int, found: Pointer[int6
 
 def invert(
     block: Block,
-    singular_values: Reals,
+    singular_values: Floats,
     stack: int,
     count: int,
-    cutoffs: Reals,
-    inverses: Reals,
-    descending: Reals,
+    cutoffs: Floats,
+    inverses: Floats,
+    descending: Floats,
     ranks: Pointer[int64],
 ) -> None:
     """Invert the singular values above `cutoff * largest`. Also sort them and count the rank."""
     for item in my_items(block, stack * count):
-        number, value, largest, place = item // count, singular_values[item], 0.0, 0
+        number, value, largest, position = item // count, singular_values[item], 0.0, 0
         for other in range(number * count, (number + 1) * count):
             largest = max(largest, singular_values[other])
-            place += singular_values[other] > value or (
+            position += singular_values[other] > value or (
                 singular_values[other] == value and other < item
             )
-        descending[number * count + place] = value
+        descending[number * count + position] = value
         is_kept = value > max(cutoffs[number] * largest, 0.0)
         inverses[item] = 1.0 / value if is_kept else 0.0
         if is_kept:
@@ -146,28 +141,28 @@ def invert(
 
 def add_product(
     block: Block,
-    results: Reals,
+    results: Floats,
     stack: int,
     rows: int,
     inner: int,
     columns: int,
-    piece: int,
-    left: Reals,
+    chunk: int,
+    left: Floats,
     left_row_step: int,
     left_inner_step: int,
-    right: Reals,
+    right: Floats,
     right_inner_step: int,
     right_column_step: int,
-    diagonal: Reals,
+    diagonal: Floats,
 ) -> None:
-    """Add `left @ diagonal @ right`. Split-K: a thread sums `piece` of the inner dimension."""
-    pieces = (inner + piece - 1) // piece
-    for item in my_items(block, stack * pieces * rows * columns):
+    """Add `left @ diagonal @ right`. Split-K: a thread sums `chunk` of the inner dimension."""
+    chunks = (inner + chunk - 1) // chunk
+    for item in my_items(block, stack * chunks * rows * columns):
         column, row, job = item % columns, item // columns % rows, item // (columns * rows)
-        number, start, total = job // pieces, job % pieces * piece, 0.0
+        number, start, total = job // chunks, job % chunks * chunk, 0.0
         own_left = advance(left, number * rows * inner + row * left_row_step)
         own_right = advance(right, number * inner * columns + column * right_column_step)
-        for index in range(start, min(start + piece, inner)):
+        for index in range(start, min(start + chunk, inner)):
             factor = diagonal[number * inner + index] if address_of(diagonal) else 1.0
             total += (
                 own_left[index * left_inner_step] * factor * own_right[index * right_inner_step]
@@ -175,25 +170,25 @@ def add_product(
         atomic_add(results, (number * rows + row) * columns + column, total)
 
 
-def add_squared_gaps(
+def add_squared_residuals(
     block: Block,
-    results: Reals,
+    results: Floats,
     stack: int,
     rows: int,
     columns: int,
-    piece: int,
-    first: Reals,
-    second: Reals,
+    chunk: int,
+    first: Floats,
+    second: Floats,
     ranks: Pointer[int64],
     full_rank: int,
 ) -> None:
     """Add up each column of `(first - second) ** 2`, or NaN where the rank is not full."""
-    pieces = (rows + piece - 1) // piece
-    for item in my_items(block, stack * pieces * columns):
+    chunks = (rows + chunk - 1) // chunk
+    for item in my_items(block, stack * chunks * columns):
         column, job = item % columns, item // columns
-        number, start = job // pieces, job % pieces * piece
+        number, start = job // chunks, job % chunks * chunk
         total = 0.0 if ranks[number] == full_rank else math.nan
-        for row in range(start, min(start + piece, rows)):
+        for row in range(start, min(start + chunk, rows)):
             at = (number * rows + row) * columns + column
             total += (first[at] - second[at]) * (first[at] - second[at])
         atomic_add(results, number * columns + column, total)

@@ -3,50 +3,26 @@
 from __future__ import annotations
 
 import math
-from math import (
-    acos,
-    asin,
-    atan,
-    atan2,
-    cos,
-    cosh,
-    exp,
-    fabs,
-    log,
-    log1p,
-    log2,
-    log10,
-    pow,
-    sin,
-    sinh,
-    sqrt,
-    tan,
-    tanh,
-)
+from math import acos as acos
+from math import asin as asin
+from math import atan as atan
+from math import atan2 as atan2
+from math import cos as cos
+from math import cosh as cosh
+from math import exp as exp
+from math import fabs as fabs
+from math import log as log
+from math import log1p as log1p
+from math import log2 as log2
+from math import log10 as log10
+from math import pow as pow
+from math import sin as sin
+from math import sinh as sinh
+from math import sqrt as sqrt
+from math import tan as tan
+from math import tanh as tanh
 
 from ..primitives import device
-
-__all__ = [
-    "acos",
-    "asin",
-    "atan",
-    "atan2",
-    "cbrt",
-    "cos",
-    "cosh",
-    "exp",
-    "fabs",
-    "log",
-    "log1p",
-    "log2",
-    "log10",
-    "pow",
-    "sin",
-    "sinh",
-    "sqrt",
-    "tan",
-    "tanh",
-]
 
 
 @device

@@ -1,4 +1,4 @@
-"""Rounding of floats and division of integers, defined for every input.
+"""Rounding of floats, defined for every input.
 
 Numba's `math.floor` gives an integer on one target and a float on the other, so rounding is
 spelled out here.
@@ -11,9 +11,6 @@ import math
 from ..primitives import device, fma, int64, select
 
 _FIRST_WITHOUT_FRACTION = 2.0**52
-_STRIDE = 2.0**50
-_MAX_STRIDES = 43
-"""Enough to get from the least float64 to the greatest."""
 
 
 @device
@@ -57,38 +54,18 @@ def sign(value: float) -> float:
 
 
 @device
-def fmod(dividend: float, divisor: float) -> float:
-    """The exact remainder, with the dividend's sign. A GPU's own `%` rounds."""
-    rest, unit = math.fabs(dividend), math.fabs(divisor)
-    if not (unit > 0 and math.isfinite(rest)):
-        return math.nan
-    step = unit
-    for _ in range(_MAX_STRIDES):
-        if rest < step * _STRIDE:
-            break
-        step *= _STRIDE
-    for _ in range(_MAX_STRIDES):
-        if rest >= step:
-            rest = fma(-floor(rest / step), step, rest)
-            rest = select(rest < 0, rest + step, rest)  # the quotient was rounded up
-        if step == unit:
-            break
-        step /= _STRIDE
-    return math.copysign(rest, dividend)
+def round_exactly(value: float, power: float) -> float:
+    """To a multiple of `1 / power`, with ties away from zero.
+
+    2.675 is stored as 2.67499..., yet times 100 it gives 267.5. The residual shows such false ties.
+    """
+    scaled = value * power
+    is_false_tie = (abs(scaled - trunc(scaled)) == 0.5) & (fma(value, power, -scaled) * scaled < 0)
+    rounded = select(is_false_tie, trunc(scaled), half_away_from_zero(scaled))
+    return finite_or(rounded / power, value)
 
 
 @device
-def _safe_divisor(divisor: int) -> int64:
-    """1 in place of 0 and -1, which can trap."""
-    return select((divisor == 0) | (divisor == -1), int64(1), int64(divisor))
-
-
-@device
-def floor_quotient(dividend: int, divisor: int) -> int64:
-    quotient = int64(dividend) // _safe_divisor(divisor)
-    return select(divisor == -1, -quotient, quotient)
-
-
-@device
-def floor_remainder(dividend: int, divisor: int) -> int64:
-    return int64(dividend) % _safe_divisor(divisor)
+def saturating_int64(value: float) -> int:
+    """A saturating cast that truncates toward zero."""
+    return int64(select(abs(value) < 2.0**63, value, math.copysign(2.0**63 - 1024, value)))

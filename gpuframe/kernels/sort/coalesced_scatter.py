@@ -44,22 +44,22 @@ _running_sum = warp_scan(add)
 
 
 @device
-def _bucket(place: int) -> int:
-    return int32(uint32((place >> _RUN_BITS) * 0x9E3779B1) >> (32 - SCATTER_BUCKET_BITS))
+def _bucket(target: int) -> int:
+    return int32(uint32((target >> _RUN_BITS) * 0x9E3779B1) >> (32 - SCATTER_BUCKET_BITS))
 
 
 @device
-def _counts_to_starts(counts: Pointer[int32], warp_totals: Pointer[int32]) -> None:
+def _exclusive_scan(counts: Pointer[int32], warp_totals: Pointer[int32]) -> None:
     """A block-wide exclusive scan of `counts`, in place. Every thread must call it."""
     warp, own = thread() >> WARP_BITS, advance(counts, thread() * (BUCKETS // BLOCK))
     count = int64(0)
     for bucket in range(BUCKETS // BLOCK):
         count += own[bucket]
-    through, total = _running_sum(int64(0), count)
+    inclusive, total = _running_sum(int64(0), count)
     if lane() == WARP - 1:
         warp_totals[warp] = total
     sync()
-    start = through - count
+    start = inclusive - count
     for earlier in range(warp):
         start += warp_totals[earlier]
     for bucket in range(BUCKETS // BLOCK):
@@ -71,21 +71,21 @@ def move_to_places(
     block: Block,
     rows: int,
     tile_rows: int,
-    places: Pointer[int32],
+    targets: Pointer[int32],
     values: Pointer[int64],
     bits: int,
     validity: Pointer[int32],
     out: Pointer[int64],
     out_validity: Pointer[int32],
 ) -> None:
-    """`out[places[row]] = values[row]`, for 8 to 64 bits. `out_validity` starts as all ones.
+    """`out[targets[row]] = values[row]`, for 8 to 64 bits. `out_validity` starts as all ones.
 
     Needs shared memory of 12 bytes per row of a tile, and 4 bytes per bucket and per warp.
     """
     staged_values = block_memory(block)
-    staged_places = pointer_to(advance(staged_values, tile_rows), int32)
-    cursors = advance(staged_places, tile_rows)
-    own_places, words = registers(IN_FLIGHT, int32), registers(IN_FLIGHT, int64)
+    staged_targets = pointer_to(advance(staged_values, tile_rows), int32)
+    cursors = advance(staged_targets, tile_rows)
+    own_targets, words = registers(IN_FLIGHT, int32), registers(IN_FLIGHT, int64)
     for first in range(block_index(block) * tile_rows, rows, block_count(block) * tile_rows):
         end = min(first + tile_rows, rows)
         for bucket in range(thread(), BUCKETS, BLOCK):
@@ -93,25 +93,25 @@ def move_to_places(
         sync()
         for row in range(first + thread(), end, IN_FLIGHT * BLOCK):
             for k in range(IN_FLIGHT):
-                own_places[k] = load_if(row + k * BLOCK < end, places, row + k * BLOCK)
+                own_targets[k] = load_if(row + k * BLOCK < end, targets, row + k * BLOCK)
             for k in range(IN_FLIGHT):
                 if row + k * BLOCK < end:
-                    atomic_add(cursors, _bucket(own_places[k]), 1)
+                    atomic_add(cursors, _bucket(own_targets[k]), 1)
         sync()
-        _counts_to_starts(cursors, advance(cursors, BUCKETS))
+        _exclusive_scan(cursors, advance(cursors, BUCKETS))
         for row in range(first + thread(), end, IN_FLIGHT * BLOCK):
             for k in range(IN_FLIGHT):
-                own_places[k] = load_if(row + k * BLOCK < end, places, row + k * BLOCK)
+                own_targets[k] = load_if(row + k * BLOCK < end, targets, row + k * BLOCK)
                 words[k] = fetch(row + k * BLOCK < end, values, bits, row + k * BLOCK)
             for k in range(IN_FLIGHT):
                 if row + k * BLOCK < end:
-                    slot = atomic_add(cursors, _bucket(own_places[k]), 1)
-                    staged_values[slot] = extract(words[k], bits, row + k * BLOCK)
-                    staged_places[slot] = own_places[k]
+                    index = atomic_add(cursors, _bucket(own_targets[k]), 1)
+                    staged_values[index] = extract(words[k], bits, row + k * BLOCK)
+                    staged_targets[index] = own_targets[k]
         sync()
-        for slot in range(thread(), end - first, BLOCK):
-            write(out, bits, staged_places[slot], staged_values[slot], 0)
+        for index in range(thread(), end - first, BLOCK):
+            write(out, bits, staged_targets[index], staged_values[index], 0)
     if address_of(validity) != 0:
         for row in my_items(block, rows):
             if not is_set(validity, row):
-                clear_bit(out_validity, places[row])
+                clear_bit(out_validity, targets[row])

@@ -6,15 +6,10 @@ import math
 
 from planner.physical.abi import NAN_KEY, TEXT_CHUNK_BYTES
 
-from ..primitives import Pointer, bits_of, device, float_from, int64, int128, select, text, uint64
+from ..primitives import bits_of, device, float_from, int64, select, text, uint64
 from ..string.text import bytes_of, length_of
 
 _SIGN = -(1 << 63)
-
-
-@device
-def unsigned(word: int) -> int:
-    return int128(uint64(word))
 
 
 @device
@@ -26,12 +21,6 @@ def at_least_unsigned(left: int, right: int) -> bool:
 def quotient(word: int, divisor: int) -> int:
     """Unsigned division. A zero divisor, which only an empty pipeline has, counts as one."""
     return int64(uint64(word) // uint64(select(divisor == 0, 1, divisor)))
-
-
-@device
-def nearest_int64(value: float) -> int:
-    """A saturating cast that truncates toward zero."""
-    return int64(select(abs(value) < 2.0**63, value, math.copysign(2.0**63 - 1024, value)))
 
 
 @device
@@ -66,14 +55,3 @@ def text_chunk(value: text, offset: int) -> int:
     for i in range(TEXT_CHUNK_BYTES):
         key = key << 8 | (int64(content[offset + i]) if i < left else 0)
     return key << 4 | max(min(left, TEXT_CHUNK_BYTES + 1), 0)
-
-
-@device
-def first_above(ascending: Pointer[int64], count: int, value: int) -> int:
-    """Branchless upper bound of `value`. The last entry must be greater than it."""
-    first = 0
-    while count > 1:
-        half = count >> 1
-        first = select(ascending[first + half - 1] <= value, first + half, first)
-        count -= half
-    return first

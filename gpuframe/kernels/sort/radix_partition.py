@@ -82,44 +82,44 @@ def count_digits(
                 counts[digit * chunks + chunk] = counters[digit]
 
 
-def total_digits(
+def scan_digits(
     block: Block, bits: int, chunks: int, counts: Pointer[int32], totals: Pointer[int32]
 ) -> None:
     """An exclusive scan of each digit's counts over the chunks, with one warp per digit."""
     for round_start in _my_rounds(block, 1 << bits):
         digit = round_start + (thread() >> WARP_BITS)
         if digit < 1 << bits:
-            line, total = advance(counts, digit * chunks), int64(0)
+            digit_counts, total = advance(counts, digit * chunks), int64(0)
             for start in range(0, chunks, WARP):
                 chunk = start + lane()
-                count = int64(line[chunk]) if chunk < chunks else int64(0)
-                through, total = _running_sum(total, count)
+                count = int64(digit_counts[chunk]) if chunk < chunks else int64(0)
+                inclusive, total = _running_sum(total, count)
                 if chunk < chunks:
-                    line[chunk] = through - count
+                    digit_counts[chunk] = inclusive - count
             if lane() == 0:
                 totals[digit] = total
 
 
 @device
-def _next_place(counters: Pointer[int32], digit: int, bits: int, is_row: bool) -> int:
+def _multisplit(counters: Pointer[int32], digit: int, bits: int, is_row: bool) -> int:
     """Warp multisplit: lanes of one digit take consecutive positions. Every lane must call it."""
     if WARP == 1:
-        place = counters[digit]
-        counters[digit] = place + is_row
-        return place
+        position = counters[digit]
+        counters[digit] = position + is_row
+        return position
     peers = uint32(ballot(is_row))
     for bit in range(bits):
         is_set = digit & int32(1 << bit) != 0
         peers = uint32(peers & (ballot(is_set) ^ select(is_set, uint32(0), uint32(0xFFFFFFFF))))
-    rank, place = popcount(uint32(peers & ((1 << lane()) - 1))), int32(0)
+    rank, position = popcount(uint32(peers & ((1 << lane()) - 1))), int32(0)
     if is_row and rank == 0:
         # The shuffle waits for the atomic, which orders this after the warp's earlier rows.
-        place = atomic_add(counters, digit, popcount(peers))
+        position = atomic_add(counters, digit, popcount(peers))
     leader = popcount(uint32((int64(peers) & -int64(peers)) - 1)) & (WARP - 1)
-    return int32(shuffle(place, leader) + rank)
+    return int32(shuffle(position, leader) + rank)
 
 
-def place_rows(
+def rank_rows(
     block: Block,
     rows: int,
     keys: Pointer[uint32],
@@ -129,7 +129,7 @@ def place_rows(
     chunk_rows: int,
     counts: Pointer[int32],
     totals: Pointer[int32],
-    places: Pointer[int32],
+    positions: Pointer[int32],
 ) -> None:
     counters, batch = _my_counters(block, bits), registers(BATCH, uint32)
     for round_start in _my_rounds(block, chunks):
@@ -138,9 +138,9 @@ def place_rows(
             digit = start + lane()
             exists = (digit < 1 << bits) & (chunk < chunks)
             count = int64(load_if(exists, totals, digit))
-            through, total = _running_sum(total, count)
+            inclusive, total = _running_sum(total, count)
             if exists:
-                counters[digit] = through - count + counts[digit * chunks + chunk]
+                counters[digit] = inclusive - count + counts[digit * chunks + chunk]
         sync()
         for start in range(chunk * chunk_rows, min((chunk + 1) * chunk_rows, rows), BATCH * WARP):
             first = start + lane()
@@ -148,12 +148,12 @@ def place_rows(
                 batch[j] = load_if(first + j * WARP < rows, keys, first + j * WARP)
             for j in range(BATCH):
                 own = int32((int64(batch[j]) >> shift) & ((1 << bits) - 1))
-                place = _next_place(counters, own, bits, first + j * WARP < rows)
+                position = _multisplit(counters, own, bits, first + j * WARP < rows)
                 if first + j * WARP < rows:
-                    places[first + j * WARP] = place
+                    positions[first + j * WARP] = position
         sync()
 
 
-def invert(block: Block, rows: int, order: Pointer[int64], places: Pointer[int32]) -> None:
-    for place in my_items(block, rows):
-        places[order[place]] = place
+def invert(block: Block, rows: int, order: Pointer[int64], positions: Pointer[int32]) -> None:
+    for position in my_items(block, rows):
+        positions[order[position]] = position

@@ -2,27 +2,24 @@
 
 from __future__ import annotations
 
+from ..core.grid import my_warp_items
 from ..core.packed import read
 from ..core.tiles import lane
 from ..primitives import (
     WARP,
-    WARP_BITS,
     Block,
     Pointer,
     address_of,
-    block_count,
-    block_index,
     device,
     int64,
-    thread,
     uint64,
 )
-from ..scan.lookback import WARPS, warp_sum
+from ..scan.lookback import warp_sum
 
 
 @device
-def _row_at(order: Pointer[int64], place: int) -> int:
-    return order[place] if address_of(order) != 0 else place
+def _row_at(order: Pointer[int64], position: int) -> int:
+    return order[position] if address_of(order) != 0 else position
 
 
 def sort(
@@ -37,13 +34,12 @@ def sort(
 
     A warp takes one row, and counts the rows that sort before it.
     """
-    first = block_index(block) * WARPS + (thread() >> WARP_BITS)
-    for place in range(first, count, block_count(block) * WARPS):
-        row = _row_at(earlier, place)
+    for position in my_warp_items(block, count):
+        row = _row_at(earlier, position)
         key, before = uint64(read(keys, bits, row)), int64(0)
         for other in range(lane(), count, WARP):
-            rival = uint64(read(keys, bits, _row_at(earlier, other)))
-            before += (rival < key) | ((rival == key) & (other < place))
+            other_key = uint64(read(keys, bits, _row_at(earlier, other)))
+            before += (other_key < key) | ((other_key == key) & (other < position))
         before = warp_sum(before)
         if lane() == 0:
             order[before] = row

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..aggregate.accumulate import keep_largest
+from ..aggregate.accumulate import update_max
 from ..core.grid import my_items
 from ..primitives import Block, Pointer, address_of, int64, text
 from ..string.text import bytes_of, length_of
@@ -21,18 +21,18 @@ def find_splits(
 
     `splits[count]` says whether any group differs. A null `order` means row order.
     """
-    for place in my_items(block, count - 1):
-        row, other = place, place + 1
+    for position in my_items(block, count - 1):
+        row, other = position, position + 1
         if address_of(order) != 0:
-            row, other = order[place], order[place + 1]
+            row, other = order[position], order[position + 1]
         if ranks[row] == ranks[other]:
             left, right = texts[row], texts[other]
             shorter, offset = min(length_of(left), length_of(right)), 0
             while offset < shorter and bytes_of(left)[offset] == bytes_of(right)[offset]:
                 offset += 1
             if offset < max(length_of(left), length_of(right)):
-                keep_largest(splits, ranks[row], ~offset)
-                keep_largest(splits, count, 1)
+                update_max(splits, ranks[row], ~offset)
+                update_max(splits, count, 1)
 
 
 def read_chunks(
@@ -57,9 +57,9 @@ def refine_ranks(
     refined: Pointer[int64],
 ) -> None:
     """A row's new rank is the first sorted position that has its old rank and its chunk."""
-    for place in my_items(block, count):
-        row = order[place]
-        first, last = ranks[row], place
+    for position in my_items(block, count):
+        row = order[position]
+        first, last = ranks[row], position
         if first < last and chunks[order[last - 1]] != chunks[row]:
             first = last
         while first < last:

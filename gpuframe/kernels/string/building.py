@@ -25,8 +25,8 @@ from ..primitives import (
 from ..scan.lookback import warp_scan
 from ..scan.operators import add
 from .characters import character_count, skip_characters
-from .matching import end_of_next
-from .text import bytes_of, length_of, part_of, text_at
+from .matching import find_end
+from .text import byte_slice, bytes_of, length_of, text_at
 
 _running_size = warp_scan(add)
 
@@ -46,19 +46,19 @@ def reserve(heap: Pointer[int64], capacity: int, size: int) -> int:
 
 
 @device
-def written(out: int, size: int) -> text:
+def view_at(out: int, size: int) -> text:
     return text_at(pointer_to(out, uint8), size)
 
 
 @device
-def put_byte(out: int, offset: int, byte: int) -> int:
+def write_byte(out: int, offset: int, byte: int) -> int:
     if out != 0:
         pointer_to(out, uint8)[offset] = byte
     return offset + 1
 
 
 @device
-def put_text(out: int, offset: int, value: text) -> int:
+def write_text(out: int, offset: int, value: text) -> int:
     if out != 0:
         for index in range(length_of(value)):
             pointer_to(out, uint8)[offset + index] = bytes_of(value)[index]
@@ -66,38 +66,38 @@ def put_text(out: int, offset: int, value: text) -> int:
 
 
 @device
-def put_repeated(out: int, offset: int, value: text, count: int) -> int:
+def write_repeated(out: int, offset: int, value: text, count: int) -> int:
     if out != 0:
         for index in range(count):
-            put_text(out, offset + index * length_of(value), value)
+            write_text(out, offset + index * length_of(value), value)
     return offset + max(count, 0) * length_of(value)
 
 
 @device
-def put_padding(out: int, offset: int, value: text, width: int, fill: text) -> int:
+def write_padding(out: int, offset: int, value: text, width: int, fill: text) -> int:
     """Repeat `fill` for as many characters as `value` is short of `width`."""
     lacking, each = max(width - character_count(value), 0), max(character_count(fill), 1)
-    offset = put_repeated(out, offset, fill, lacking // each)
-    return put_text(out, offset, part_of(fill, 0, skip_characters(fill, 0, lacking % each)))
+    offset = write_repeated(out, offset, fill, lacking // each)
+    return write_text(out, offset, byte_slice(fill, 0, skip_characters(fill, 0, lacking % each)))
 
 
 @device
-def put_replaced(out: int, offset: int, value: text, old: text, new: text, most: int) -> int:
-    """Replace the first `most` matches of `old`. An empty `old` matches at every boundary."""
+def write_replaced(out: int, offset: int, value: text, old: text, new: text, limit: int) -> int:
+    """Replace the first `limit` matches of `old`. An empty `old` matches at every boundary."""
     copied, start = int64(0), int64(0)
-    for _ in range(min(most, length_of(value) + 1)):
-        end = end_of_next(value, old, start)
+    for _ in range(min(limit, length_of(value) + 1)):
+        end = find_end(value, old, start)
         if end > length_of(value):
             break
-        offset = put_text(out, offset, part_of(value, copied, end - length_of(old)))
-        offset, copied, start = put_text(out, offset, new), end, end
+        offset = write_text(out, offset, byte_slice(value, copied, end - length_of(old)))
+        offset, copied, start = write_text(out, offset, new), end, end
         if length_of(old) == 0:
             start = max(skip_characters(value, end, 1), end + 1)
-    return put_text(out, offset, part_of(value, copied, length_of(value)))
+    return write_text(out, offset, byte_slice(value, copied, length_of(value)))
 
 
 @device
-def _tenth(number: int128) -> tuple[int128, int]:
+def _divmod10(number: int128) -> tuple[int128, int]:
     """`divmod(number, 10)` of a non-negative int128, by long division in 32-bit limbs."""
     if number >> 63 == 0:
         return int128(int64(number) // 10), int64(number) % 10
@@ -109,19 +109,19 @@ def _tenth(number: int128) -> tuple[int128, int]:
 
 
 @device
-def put_number(out: int, offset: int, number: int128, scale: int, least_digits: int) -> int:
-    """In decimal, with `scale` digits after the point and at least `least_digits` before it."""
+def write_number(out: int, offset: int, number: int128, scale: int, min_digits: int) -> int:
+    """In decimal, with `scale` digits after the point and at least `min_digits` before it."""
     if number < 0:
-        offset, number = put_byte(out, offset, 45), -number
+        offset, number = write_byte(out, offset, 45), -number
     digits, rest = 0, number
     while rest != 0:
-        digits, rest = digits + 1, _tenth(rest)[0]
-    digits = max(digits, scale + least_digits)
+        digits, rest = digits + 1, _divmod10(rest)[0]
+    digits = max(digits, scale + min_digits)
     end = offset + digits + int64(scale > 0)
     if out != 0:
         for place in range(digits):
-            number, digit = _tenth(number)
-            put_byte(out, end - 1 - place - int64(0 < scale <= place), 48 + digit)
+            number, digit = _divmod10(number)
+            write_byte(out, end - 1 - place - int64(0 < scale <= place), 48 + digit)
         if scale > 0:
-            put_byte(out, end - 1 - scale, 46)
+            write_byte(out, end - 1 - scale, 46)
     return end

@@ -11,9 +11,9 @@ from __future__ import annotations
 
 from planner.physical.abi import CASE_IGNORABLE, CASED
 
-from ..core.membership import pair_up_to
+from ..core.search import floor_entry
 from ..primitives import Pointer, device, int64, select, text
-from .building import put_byte
+from .building import write_byte
 from .characters import skip_characters
 from .text import bytes_of, length_of
 
@@ -31,7 +31,7 @@ def _character(value: text, start: int, end: int) -> int:
 @device
 def _replacement(table: Pointer[int64], entries: int, key: int) -> int:
     """Zero if the character has no entry."""
-    found, replacement = pair_up_to(key, entries, table)
+    found, replacement = floor_entry(key, entries, table)
     return select(found == key, replacement, 0)
 
 
@@ -43,15 +43,15 @@ def _ends_word(value: text, start: int, end: int, classes: Pointer[int64], runs:
         stop, start = start, start - 1
         while start > 0 and bytes_of(value)[start] >> 6 == 2:
             start -= 1
-        before = pair_up_to(_character(value, start, stop), runs, classes)[1]
+        before = floor_entry(_character(value, start, stop), runs, classes)[1]
     while after == CASE_IGNORABLE and end < length_of(value):
         first, end = end, skip_characters(value, end, 1)
-        after = pair_up_to(_character(value, first, end), runs, classes)[1]
+        after = floor_entry(_character(value, first, end), runs, classes)[1]
     return before == CASED and after != CASED
 
 
 @device
-def put_recased(
+def write_recased(
     out: int,
     offset: int,
     value: text,
@@ -67,7 +67,7 @@ def put_recased(
         key = _character(value, start, end)
         if key < 0x80:
             is_letter = 97 <= key | 32 <= 122
-            offset = put_byte(
+            offset = write_byte(
                 out, offset, select(is_letter, select(lowers, key | 32, key & 95), key)
             )
         else:
@@ -75,8 +75,8 @@ def put_recased(
             if lowers and key == _CAPITAL_SIGMA and _ends_word(value, start, end, classes, runs):
                 new = int64(_FINAL_SIGMA)
             for index in range(start, select(new == 0, end, start)):
-                offset = put_byte(out, offset, int64(bytes_of(value)[index]))
+                offset = write_byte(out, offset, int64(bytes_of(value)[index]))
             while new != 0:
-                offset, new = put_byte(out, offset, new & 0xFF), new >> 8
+                offset, new = write_byte(out, offset, new & 0xFF), new >> 8
         start = end
     return offset

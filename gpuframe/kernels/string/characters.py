@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ..primitives import device, int64, int128, popcount, uint64
-from .text import LOWEST_BITS, bytes_of, length_of, part_of, word_at
+from .text import LOWEST_BITS, byte_slice, bytes_of, length_of, word_at
 
 
 @device
@@ -28,12 +28,12 @@ def skip_characters(text: int128, offset: int, count: int) -> int64:
 
 
 @device
-def slice_of(text: int128, first: int, count: int) -> int128:
+def substring(text: int128, first: int, count: int) -> int128:
     """A negative `first` counts from the end. Whatever falls outside the text is dropped."""
     if first < 0:
         first += character_count(text)
         count += min(first, 0)
     start = skip_characters(text, 0, first)
     if count >= length_of(text) - start:
-        return part_of(text, start, length_of(text))
-    return part_of(text, start, skip_characters(text, start, count))
+        return byte_slice(text, start, length_of(text))
+    return byte_slice(text, start, skip_characters(text, start, count))

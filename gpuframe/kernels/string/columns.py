@@ -18,11 +18,11 @@ from ..primitives import (
 )
 from .text import bytes_of, length_of, text_at
 
-LONGEST_KEY = (1 << 31) - 1
+MAX_KEY_BYTES = (1 << 31) - 1
 SECOND_WORD_IS_AN_ADDRESS = 0b10
 
 
-def view(
+def make_views(
     block: Block,
     offsets: Pointer[int64],
     encoding: int,
@@ -49,7 +49,7 @@ def view(
         out[row] = text_at(advance(heap, chunks[2 * chunk + 1] + start), length)
 
 
-def number(
+def dictionary_encode(
     block: Block,
     texts: Pointer[text],
     validity: Pointer[int32],
@@ -59,20 +59,20 @@ def number(
     limit: int,
     found: Pointer[int64],
     distinct: Pointer[text],
-    numbers: Pointer[int32],
+    codes: Pointer[int32],
     slots: Pointer[int32],
 ) -> None:
-    """Dictionary-encode: row `i` holds `distinct[numbers[slots[i]] - 1]`.
+    """Dictionary-encode: row `i` holds `distinct[codes[slots[i]] - 1]`.
 
     `found[0]` counts the distinct strings. Once it passes `limit` the results are invalid, and each
-    thread stops at its next new string. `table`, `found` and `numbers` start as zeros.
+    thread stops at its next new string. `table`, `found` and `codes` start as zeros.
     """
     for row in my_items(block, count):
         if not is_present(validity, row):
             continue
         value = texts[row]
         slot = -1
-        if length_of(value) <= LONGEST_KEY:
+        if length_of(value) <= MAX_KEY_BYTES:
             key = text_words(value, capacity)
             slot = insert(table, capacity, key, SECOND_WORD_IS_AN_ADDRESS, int64(0))
         if slot < 0:
@@ -80,15 +80,15 @@ def number(
             return
         slots[row] = int32(slot)
         # Only later launches read the code, so threads that lose the swap do not wait.
-        if numbers[slot] == 0 and compare_and_swap(numbers, slot, 0, -1) == 0:
-            own = atomic_add(found, 0, 1) + 1
-            if own > limit:
+        if codes[slot] == 0 and compare_and_swap(codes, slot, 0, -1) == 0:
+            code = atomic_add(found, 0, 1) + 1
+            if code > limit:
                 return
-            numbers[slot] = int32(own)
-            distinct[own - 1] = value
+            codes[slot] = int32(code)
+            distinct[code - 1] = value
 
 
-def size(
+def sum_lengths(
     block: Block,
     texts: Pointer[text],
     validity: Pointer[int32],
@@ -117,7 +117,7 @@ def gather_bytes(
     starts: Pointer[int64],
     out: Pointer[uint8],
 ) -> None:
-    """Add each segment's start to the offsets from `size`, and copy the bytes."""
+    """Add each segment's start to the offsets from `sum_lengths`, and copy the bytes."""
     for row in my_items(block, count):
         if row == 0:
             offsets[0] = 0

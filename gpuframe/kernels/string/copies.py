@@ -7,7 +7,7 @@ from planner.physical.abi import HEAP_HEADER_BYTES
 from ..core.grid import my_items
 from ..core.packed import is_present
 from ..primitives import Block, Pointer, address_of, atomic_add, device, int32, int64, text
-from .building import put_text, written
+from .building import view_at, write_text
 from .text import length_of
 
 
@@ -36,6 +36,6 @@ def copy_texts(
         start = address_of(heap) + HEAP_HEADER_BYTES
         for row in my_items(block, count):
             value, size = texts[row], _size(texts, validity, row)
-            out[row] = value if size < 0 else written(start + offset, size)
+            out[row] = value if size < 0 else view_at(start + offset, size)
             if size > 0:
-                offset = put_text(start, offset, value)
+                offset = write_text(start, offset, value)

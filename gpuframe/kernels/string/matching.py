@@ -6,13 +6,14 @@ from planner.physical.abi import ANY_CHARACTER, ANY_RUN
 
 from ..primitives import Pointer, device, int64, int128, pointer_to, uint8, uint64
 from .characters import skip_characters
-from .text import LOWEST_BITS, bytes_of, first_set_byte, length_of, part_of, text_equal, word_at
+from .text import LOWEST_BITS, byte_slice, bytes_of, first_set_byte, length_of, text_equal, word_at
 
 
 @device
-def _occurs_at(text: int128, part: int128, offset: int) -> bool:
-    stop = offset + length_of(part)
-    return offset >= 0 and stop <= length_of(text) and text_equal(part_of(text, offset, stop), part)
+def _occurs_at(text: int128, needle: int128, offset: int) -> bool:
+    stop = offset + length_of(needle)
+    fits = offset >= 0 and stop <= length_of(text)
+    return fits and text_equal(byte_slice(text, offset, stop), needle)
 
 
 @device
@@ -38,37 +39,37 @@ def _zero_bytes(word: uint64) -> uint64:
 
 
 @device
-def end_of_next(text: int128, part: int128, start: int) -> int64:
-    """The end of the first `part` at or after `start`, or more than the length if there is none.
+def find_end(text: int128, needle: int128, start: int) -> int64:
+    """The end of the first `needle` at or after `start`, or more than the length if there is none.
 
     SWAR search: each aligned word is loaded once, and its eight positions are filtered together on
-    two bytes of `part`. Only a position where both match is compared in full.
+    two bytes of `needle`. Only a position where both match is compared in full.
     """
-    length, size = length_of(text), length_of(part)
+    length, size = length_of(text), length_of(needle)
     if size == 0 or start + size > length:
         return start + size
-    head, gap = word_at(part, 0), 8 * min(size - 1, 7)
+    head, gap = word_at(needle, 0), 8 * min(size - 1, 7)
     near, far = _in_every_byte(head), _in_every_byte(head >> gap)
     first = start - ((int64(text) + start) & 7)
     words = pointer_to(int64(text) + first, uint64)
     word = words[0]
     for index in range(((length - size - first) >> 3) + 1):
         offset = first + 8 * index
-        # Past the end any word will do: it only filters positions where `part` cannot fit.
+        # Past the end any word will do: it only filters positions where `needle` cannot fit.
         following = words[index + int64(offset + 8 < length)]
-        places = _zero_bytes((word ^ near) | ((word >> gap | following << 8 << (56 - gap)) ^ far))
-        while places != uint64(0):
-            place = offset + first_set_byte(places)
-            if place >= start and _occurs_at(text, part, place):
-                return place + size
-            places &= places - uint64(1)
+        hits = _zero_bytes((word ^ near) | ((word >> gap | following << 8 << (56 - gap)) ^ far))
+        while hits != uint64(0):
+            position = offset + first_set_byte(hits)
+            if position >= start and _occurs_at(text, needle, position):
+                return position + size
+            hits &= hits - uint64(1)
         word = following
     return length + 1
 
 
 @device
-def contains(text: int128, part: int128) -> bool:
-    return end_of_next(text, part, 0) <= length_of(text)
+def contains(text: int128, needle: int128) -> bool:
+    return find_end(text, needle, 0) <= length_of(text)
 
 
 @device

@@ -10,7 +10,7 @@ _LOWER_A, _LOWER_B, _LOWER_E, _LOWER_X = b"abex"
 
 
 @device
-def unreadable() -> int128:
+def parse_error() -> int128:
     """The sentinel for a parse error, outside the range of every integer and decimal type."""
     return int128(1) << 127
 
@@ -47,13 +47,13 @@ def _digit_run(value: text, start: int, has_separators: bool) -> tuple[int, int]
 
 
 @device
-def read_exact(
+def parse_exact(
     value: text, scale: int, is_decimal: bool, ties_to_even: bool, has_separators: bool
 ) -> int128:
     """The number times 10**scale, rounded. A point or an exponent needs `is_decimal`."""
     first, sign = _after_sign(value, int64(0))
-    end, whole_digits = _digit_run(value, first, has_separators)
-    digits = whole_digits
+    end, integer_digits = _digit_run(value, first, has_separators)
+    digits = integer_digits
     if is_decimal and byte_at(value, end) == _POINT:
         end, places = _digit_run(value, end + 1, has_separators)
         digits += places
@@ -65,9 +65,9 @@ def read_exact(
                 exponent = min(10 * exponent + byte_at(value, offset) - _ZERO, 1 << 32)
         scale, digits = scale + direction * exponent, select(end > start, digits, 0)
     if digits == 0 or end != length_of(value):
-        return unreadable()
+        return parse_error()
 
-    kept, too_large = whole_digits + scale, int128(10**18) * int128(10**18) * 10
+    kept, too_large = integer_digits + scale, int128(10**18) * int128(10**18) * 10
     number, next_digit, has_more, at = int128(0), int64(0), False, first
     # Past the text's digits and 39 more, a number is either zero or too large.
     for place in range(max(digits, min(kept, digits + 39))):
@@ -76,7 +76,7 @@ def read_exact(
         at += 1
         if place < kept:
             if number >= too_large:
-                return unreadable()
+                return parse_error()
             number = number * 10 + digit
         elif place == kept:
             next_digit = digit
@@ -88,7 +88,7 @@ def read_exact(
 
 
 @device
-def _read_prefixed(value: text, radix: int) -> int128:
+def _parse_prefixed(value: text, radix: int) -> int128:
     """The digits after 0x or 0b."""
     number, follows_digit = int128(0), False
     for offset in range(2, length_of(value)):
@@ -100,20 +100,20 @@ def _read_prefixed(value: text, radix: int) -> int128:
         digit = select(is_letter, (byte | 32) - _LOWER_A + 10, byte - _ZERO)
         is_digit = 0 <= digit < select(is_letter, radix, min(radix, int64(10)))
         if not is_digit or number >= int128(1) << select(radix == 2, 126, 123):
-            return unreadable()
+            return parse_error()
         number, follows_digit = number * radix + digit, True
-    return number if follows_digit else unreadable()
+    return number if follows_digit else parse_error()
 
 
 @device
-def read_rounded(value: text, scale: int, is_integer: bool, is_unsigned: bool) -> int128:
+def parse_rounded(value: text, scale: int, is_integer: bool, is_unsigned: bool) -> int128:
     """Allows separators, and 0x or 0b for an integer. Rounds ties away from zero."""
     prefix = byte_at(value, int64(1)) | 32
     is_prefixed = (byte_at(value, int64(0)) == _ZERO) & (
         (prefix == _LOWER_X) | (prefix == _LOWER_B)
     )
     if is_integer and is_prefixed:
-        return _read_prefixed(value, select(prefix == _LOWER_X, int64(16), int64(2)))
+        return _parse_prefixed(value, select(prefix == _LOWER_X, int64(16), int64(2)))
     # A negative fraction does not fit an unsigned type, even if it would round to zero.
     is_negative_unsigned = is_unsigned and byte_at(value, int64(0)) == _MINUS
-    return read_exact(value, scale, not is_negative_unsigned, False, True)
+    return parse_exact(value, scale, not is_negative_unsigned, False, True)

@@ -42,7 +42,7 @@ def length_of(text: int128) -> int64:
 
 
 @device
-def part_of(text: int128, start: int, stop: int) -> int128:
+def byte_slice(text: int128, start: int, stop: int) -> int128:
     """The bytes from `start` up to `stop`."""
     return int128(stop - start) << 64 | int128(int64(text) + start)
 
@@ -87,7 +87,7 @@ def text_compare(left: int128, right: int128) -> int64:
 
 
 @device
-def stir(state: uint64) -> uint64:
+def hash_step(state: uint64) -> uint64:
     """A bijective multiply-xorshift step, so strings that differ in one word never collide."""
     product = state * uint64(_ODD_MIXER)
     return product ^ product >> 32
@@ -96,7 +96,7 @@ def stir(state: uint64) -> uint64:
 @device
 def text_hash(text: int128, seed: int) -> int64:
     """Every bit depends on every byte. Strings that collide separate under another seed."""
-    state = stir(stir(uint64(seed)) + uint64(length_of(text) + 1))
+    state = hash_step(hash_step(uint64(seed)) + uint64(length_of(text) + 1))
     for offset in range(0, length_of(text), 8):
-        state = stir(state ^ word_at(text, offset))
-    return int64(stir(stir(state)))
+        state = hash_step(state ^ word_at(text, offset))
+    return int64(hash_step(hash_step(state)))

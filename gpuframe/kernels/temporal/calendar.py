@@ -13,31 +13,31 @@ _DAYS_FROM_MARCH_OF_YEAR_0 = 719468
 
 
 @device
-def _over(dividend: int, divisor: int) -> int64:
+def _div32(dividend: int, divisor: int) -> int64:
     """32-bit unsigned division, for small non-negative numbers."""
     return int64(uint32(dividend) // uint32(divisor))
 
 
 @device
 def _days_before_year(year_of_cycle: int) -> int64:
-    return 365 * year_of_cycle + (year_of_cycle >> 2) - _over(year_of_cycle, 100)
+    return 365 * year_of_cycle + (year_of_cycle >> 2) - _div32(year_of_cycle, 100)
 
 
 @device
 def _days_before_month(months_since_march: int) -> int64:
     """From March on, every five months have 153 days."""
-    return _over(153 * months_since_march + 2, 5)
+    return _div32(153 * months_since_march + 2, 5)
 
 
 @device
-def civil(days: int) -> tuple[int64, int64, int64]:
+def to_civil(days: int) -> tuple[int64, int64, int64]:
     """The year, month and day."""
     cycle = (days + _DAYS_FROM_MARCH_OF_YEAR_0) // _DAYS_PER_CYCLE
     rest = days + _DAYS_FROM_MARCH_OF_YEAR_0 - cycle * _DAYS_PER_CYCLE
-    leap_days = _over(rest, 1460) - _over(rest, 36524) + int64(rest == _DAYS_PER_CYCLE - 1)
-    year_of_cycle = _over(rest - leap_days, 365)
+    leap_days = _div32(rest, 1460) - _div32(rest, 36524) + int64(rest == _DAYS_PER_CYCLE - 1)
+    year_of_cycle = _div32(rest - leap_days, 365)
     since_march = rest - _days_before_year(year_of_cycle)
-    months = _over(5 * since_march + 2, 153)
+    months = _div32(5 * since_march + 2, 153)
     wraps = int64(months >= 10)
     day_of_month = since_march - _days_before_month(months) + 1
     return 400 * cycle + year_of_cycle + wraps, months + 3 - 12 * wraps, day_of_month
@@ -49,29 +49,29 @@ def _month_start(year: int, month: int) -> int64:
     since_march_of_year_0 = 12 * year + month - 3
     cycle = since_march_of_year_0 // 4800
     rest = since_march_of_year_0 - 4800 * cycle
-    years = _over(rest, 12)
+    years = _div32(rest, 12)
     within_cycle = _days_before_year(years) + _days_before_month(rest - 12 * years)
     return cycle * _DAYS_PER_CYCLE + within_cycle - _DAYS_FROM_MARCH_OF_YEAR_0
 
 
 @device
 def year(days: int) -> int64:
-    return civil(days)[0]
+    return to_civil(days)[0]
 
 
 @device
 def month(days: int) -> int64:
-    return civil(days)[1]
+    return to_civil(days)[1]
 
 
 @device
 def day(days: int) -> int64:
-    return civil(days)[2]
+    return to_civil(days)[2]
 
 
 @device
 def quarter(days: int) -> int64:
-    return _over(month(days) + 2, 3)
+    return _div32(month(days) + 2, 3)
 
 
 @device
@@ -98,25 +98,25 @@ def iso_year(days: int) -> int64:
 
 @device
 def week(days: int) -> int64:
-    return _over(ordinal_day(_thursday(days)) + 6, 7)
+    return _div32(ordinal_day(_thursday(days)) + 6, 7)
 
 
 @device
 def days_in_months_from(days: int, months: int) -> int64:
     """The days until the same day `months` later, clamped to the end of a shorter month."""
-    from_year, from_month, from_day = civil(days)
+    from_year, from_month, from_day = to_civil(days)
     same_day = _month_start(from_year, from_month + months) + from_day - 1
     last_day = _month_start(from_year, from_month + months + 1) - 1
     return select(same_day < last_day, same_day, last_day) - days
 
 
 @device
-def days_of(year: int, month: int, day: int) -> int64:
+def from_civil(year: int, month: int, day: int) -> int64:
     """Days since the epoch. A month or day that is out of range carries over."""
     return _month_start(year, month) + day - 1
 
 
 @device
 def days_in_month(days: int) -> int64:
-    this_year, this_month, _ = civil(days)
+    this_year, this_month, _ = to_civil(days)
     return _month_start(this_year, this_month + 1) - _month_start(this_year, this_month)

@@ -18,10 +18,10 @@ from planner.physical.abi import (
 )
 
 from ..primitives import Pointer, advance, device, int64, int128, select, text, uint8
-from ..string.building import put_byte
-from ..string.numerals import after_digits, byte_at, unreadable
+from ..string.building import write_byte
+from ..string.numerals import after_digits, byte_at, parse_error
 from ..string.text import length_of
-from .calendar import civil, days_in_month, days_of, iso_year, ordinal_day, week, weekday
+from .calendar import days_in_month, from_civil, iso_year, ordinal_day, to_civil, week, weekday
 
 _YEAR, _ISO_YEAR, _CENTURY, _SHORT_YEAR, _QUARTER, _MONTH, _DAY, _ORDINAL_DAY = b"YGCyqmdj"
 _ISO_WEEK, _SUNDAY_WEEK, _MONDAY_WEEK, _ISO_WEEKDAY, _WEEKDAY = b"VUWuw"
@@ -44,15 +44,15 @@ def _power_of_ten(exponent: int) -> int:
 
 
 @device
-def _put_padded(out: int, offset: int, number: int, width: int, pad: int) -> int:
+def _write_padded(out: int, offset: int, number: int, width: int, pad: int) -> int:
     digits, rest = int64(1), number // 10
     while rest > 0:
         digits, rest = digits + 1, rest // 10
     if pad != 0:
         for _ in range(width - digits):
-            offset = put_byte(out, offset, pad)
+            offset = write_byte(out, offset, pad)
     for place in range(digits):
-        put_byte(out, offset + digits - 1 - place, _ZERO + number % 10)
+        write_byte(out, offset + digits - 1 - place, _ZERO + number % 10)
         number //= 10
     return offset + digits
 
@@ -60,7 +60,7 @@ def _put_padded(out: int, offset: int, number: int, width: int, pad: int) -> int
 @device
 def _number(field: int, days: int, seconds: int, utc_offset: int) -> int:
     """The number that a field shows, or the position of its name."""
-    year, month, day = civil(days)
+    year, month, day = to_civil(days)
     hour, number = seconds // 3600, year
     if (field == _MONTH) | (field == _MONTH_NAME):
         number = month - int64(field == _MONTH_NAME)
@@ -98,7 +98,7 @@ def _number(field: int, days: int, seconds: int, utc_offset: int) -> int:
 
 
 @device
-def _put_fraction(out: int, offset: int, nanoseconds: int, width: int, mark: int) -> int:
+def _write_fraction(out: int, offset: int, nanoseconds: int, width: int, mark: int) -> int:
     digits = width
     if width <= 1:
         digits, step = int64(9), select(width == 0, int64(3), int64(1))
@@ -107,20 +107,22 @@ def _put_fraction(out: int, offset: int, nanoseconds: int, width: int, mark: int
     if digits == 0:
         return offset
     if mark != 0:
-        offset = put_byte(out, offset, mark)
-    return _put_padded(out, offset, nanoseconds // _power_of_ten(9 - digits), digits, int64(_ZERO))
+        offset = write_byte(out, offset, mark)
+    return _write_padded(
+        out, offset, nanoseconds // _power_of_ten(9 - digits), digits, int64(_ZERO)
+    )
 
 
 @device
-def _put_offset(out: int, offset: int, utc_offset: int, width: int, mark: int) -> int:
+def _write_offset(out: int, offset: int, utc_offset: int, width: int, mark: int) -> int:
     minutes = (abs(utc_offset) + 30) // 60
-    offset = put_byte(out, offset, select(utc_offset < 0, int64(_MINUS), int64(_PLUS)))
-    offset = _put_padded(out, offset, minutes // 60, int64(2), int64(_ZERO))
+    offset = write_byte(out, offset, select(utc_offset < 0, int64(_MINUS), int64(_PLUS)))
+    offset = _write_padded(out, offset, minutes // 60, int64(2), int64(_ZERO))
     if width == 2 and minutes % 60 == 0:
         return offset
     if mark != 0:
-        offset = put_byte(out, offset, mark)
-    return _put_padded(out, offset, minutes % 60, int64(2), int64(_ZERO))
+        offset = write_byte(out, offset, mark)
+    return _write_padded(out, offset, minutes % 60, int64(2), int64(_ZERO))
 
 
 @device
@@ -129,7 +131,7 @@ def _is_name(field: int) -> bool:
 
 
 @device
-def put_time(
+def write_time(
     out: int,
     offset: int,
     days: int,
@@ -145,27 +147,27 @@ def put_time(
         field, width, mark = int64(steps[step]), int64(steps[step + 1]), int64(steps[step + 2])
         step += 3
         if field == LITERAL_STEP:
-            offset = put_byte(out, offset, width)
+            offset = write_byte(out, offset, width)
         elif field == _FRACTION:
-            offset = _put_fraction(out, offset, nanoseconds, width, mark)
+            offset = _write_fraction(out, offset, nanoseconds, width, mark)
         elif field == _OFFSET:
-            offset = _put_offset(out, offset, utc_offset, width, mark)
+            offset = _write_offset(out, offset, utc_offset, width, mark)
         else:
             number = _number(field, days, seconds, utc_offset)
             if _is_name(field):
                 for index in range(NAME_BYTES * number, NAME_BYTES * number + width):
                     if names[index] != 0:
-                        offset = put_byte(out, offset, int64(names[index]))
+                        offset = write_byte(out, offset, int64(names[index]))
                 continue
             if number < 0 or (width == 4 and number > 9999):
-                offset = put_byte(out, offset, select(number < 0, int64(_MINUS), int64(_PLUS)))
-            offset = _put_padded(out, offset, abs(number), width, mark)
+                offset = write_byte(out, offset, select(number < 0, int64(_MINUS), int64(_PLUS)))
+            offset = _write_padded(out, offset, abs(number), width, mark)
     return offset
 
 
 @device
-def _read_digits(value: text, at: int, most: int) -> tuple[int, int]:
-    end, number = min(after_digits(value, at), at + most), int64(0)
+def _parse_digits(value: text, at: int, limit: int) -> tuple[int, int]:
+    end, number = min(after_digits(value, at), at + limit), int64(0)
     for index in range(at, end):
         number = 10 * number + byte_at(value, index) - _ZERO
     return select(end > at, end, int64(_FAILED)), number
@@ -179,7 +181,7 @@ def _after_spaces(value: text, at: int) -> int:
 
 
 @device
-def _read_name(
+def _parse_name(
     value: text, at: int, field: int, width: int, names: Pointer[uint8]
 ) -> tuple[int, int]:
     """Match a name, ignoring case: its end and 1-based index. Three letters are enough."""
@@ -198,12 +200,12 @@ def _read_name(
 
 
 @device
-def _read_fraction(value: text, at: int, width: int, mark: int) -> tuple[int, int]:
+def _parse_fraction(value: text, at: int, width: int, mark: int) -> tuple[int, int]:
     if mark != 0:
         if byte_at(value, at) != mark:
             return at, int64(0)
         at += 1
-    end, number = _read_digits(value, at, select(width <= 1, int64(9), width))
+    end, number = _parse_digits(value, at, select(width <= 1, int64(9), width))
     if end == _FAILED:
         return end, number
     nanoseconds = number * _power_of_ten(9 - (end - at))
@@ -211,22 +213,22 @@ def _read_fraction(value: text, at: int, width: int, mark: int) -> tuple[int, in
 
 
 @device
-def _read_offset(value: text, at: int) -> tuple[int, int]:
+def _parse_offset(value: text, at: int) -> tuple[int, int]:
     sign = byte_at(value, at)
     if sign | 32 == _LOWER_Z:
         return at + 1, int64(0)
-    end, hours = _read_digits(value, at + 1, int64(2))
+    end, hours = _parse_digits(value, at + 1, int64(2))
     if (sign != _PLUS and sign != _MINUS) or end != at + 3:
         return int64(_FAILED), int64(0)
     start = end + int64(byte_at(value, end) == _COLON)
-    last, minutes = _read_digits(value, start, int64(2))
+    last, minutes = _parse_digits(value, start, int64(2))
     if hours > 23 or minutes > 59 or last == start + 1:
         return int64(_FAILED), int64(0)
     return max(end, last), (3600 * hours + 60 * minutes) * select(sign == _MINUS, -1, 1)
 
 
 @device
-def _read_step(
+def _parse_step(
     value: text, at: int, field: int, width: int, mark: int, names: Pointer[uint8], is_posix: bool
 ) -> tuple[int, int]:
     """The position after one step, and the number that it read."""
@@ -236,18 +238,18 @@ def _read_step(
             return select(is_posix and end == at, int64(_FAILED), end), int64(0)
         return select(byte_at(value, at) == width, at + 1, int64(_FAILED)), int64(0)
     if field == _FRACTION:
-        return _read_fraction(value, at, width, mark)
+        return _parse_fraction(value, at, width, mark)
     if field == ANY_REST:
         return int64(length_of(value)), int64(0)
     if not is_posix:
         at = _after_spaces(value, at)
     if field == _OFFSET:
-        return _read_offset(value, at)
+        return _parse_offset(value, at)
     if _is_name(field):
-        return _read_name(value, at, field, width, names)
+        return _parse_name(value, at, field, width, names)
     is_negative = (field == _EPOCH) & (byte_at(value, at) == _MINUS)
-    most = select(field == _EPOCH, int64(11), width)
-    end, number = _read_digits(value, at + int64(is_negative), most)
+    limit = select(field == _EPOCH, int64(11), width)
+    end, number = _parse_digits(value, at + int64(is_negative), limit)
     if field == _YEAR and mark == _ZERO and end != at + width:
         end = int64(_FAILED)  # "21" is far more likely a year without its century than the year 21
     return end, select(is_negative, -number, number)
@@ -259,7 +261,7 @@ def _agrees(earlier: int, number: int) -> bool:
 
 
 @device
-def _read_by(
+def _parse_format(
     value: text, per_second: int, steps: Pointer[uint8], names: Pointer[uint8]
 ) -> tuple[bool, int128]:
     """Parse by one format. Redundant fields, such as %j beside %m, must agree."""
@@ -269,7 +271,7 @@ def _read_by(
     at, step, is_valid = int64(0), 3 * int64(is_posix), True
     while steps[step] != 0 and at != _FAILED:
         field, width, mark = int64(steps[step]), int64(steps[step + 1]), int64(steps[step + 2])
-        at, number = _read_step(value, at, field, width, mark, names, is_posix)
+        at, number = _parse_step(value, at, field, width, mark, names, is_posix)
         step += 3
         earlier = int64(_UNSET)
         if field == _YEAR:
@@ -310,11 +312,11 @@ def _read_by(
     year = select(year == _UNSET, int64(1970), year)
     if ordinal == _UNSET:
         month, day = abs(month), abs(day)  # an unset one becomes 1
-        days = days_of(year, month, day)
+        days = from_civil(year, month, day)
         is_valid &= (1 <= month <= 12) & (1 <= day <= days_in_month(days - day + 1))
     else:
-        days = days_of(year, int64(1), ordinal)
-        its_year, its_month, its_day = civil(days)
+        days = from_civil(year, int64(1), ordinal)
+        its_year, its_month, its_day = to_civil(days)
         is_valid &= (its_year == year) & _agrees(month, its_month) & _agrees(day, its_day)
     is_valid &= (at == length_of(value)) & (is_posix | _agrees(day_name, weekday(days)))
     is_valid &= (hour < 24) & (minute < 60)
@@ -324,16 +326,16 @@ def _read_by(
 
 
 @device
-def read_time(
+def parse_time(
     value: text, per_second: int, formats: Pointer[uint8], count: int, names: Pointer[uint8]
 ) -> int128:
     """Parse by the first format that fits: `2 * ticks`, plus 1 if an offset or %s made it UTC."""
     start = int64(0)
     for _ in range(count):
-        fits, result = _read_by(value, per_second, advance(formats, start), names)
+        fits, result = _parse_format(value, per_second, advance(formats, start), names)
         if fits:
             return result
         while formats[start] != 0:
             start += 3
         start += 3
-    return unreadable()
+    return parse_error()

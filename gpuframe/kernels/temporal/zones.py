@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from ..core.membership import pair_up_to
+from ..core.search import floor_entry
 from ..primitives import Pointer, device, int64
 
 
 @device
-def offset_at(seconds: int, eras: Pointer[int64], count: int, cycle_start: int, cycle: int) -> int:
+def offset_at(seconds: int, table: Pointer[int64], count: int, cycle_start: int, cycle: int) -> int:
     """The table ends with one `cycle` of seconds from `cycle_start`, which later times repeat."""
     if seconds >= cycle_start + cycle:
         seconds = cycle_start + (seconds - cycle_start) % cycle
-    return pair_up_to(seconds, count, eras)[1]
+    return floor_entry(seconds, count, table)[1]

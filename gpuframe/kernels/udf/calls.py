@@ -25,13 +25,13 @@ from ..primitives import (
 )
 from ..scan.operators import Operator
 from .checks import CHECKS
-from .library import STAND_INS
+from .library import REPLACEMENTS
 
 
 @cache
 def _entry(digest: str) -> Callable[[tuple[Any, ...]], Any]:
     """Numba fills in default arguments only at a direct call, which `attempt` does not make."""
-    function = user_function(digest, CHECKS, STAND_INS)
+    function = user_function(digest, CHECKS, REPLACEMENTS)
 
     @device
     def entry(args: tuple[Any, ...]) -> Any:
@@ -53,7 +53,7 @@ def row_function(digest: str, to_word: Callable[[Any], int]) -> Callable[..., in
 
 
 @cache
-def accumulating(digest: str, seen_as: type, held_as: type) -> Operator:
+def scan_operator(digest: str, seen_as: type, held_as: type) -> Operator:
     """A scan operator on (value, flag) states. A fault taints every state that includes it."""
     entry = _entry(digest)
 
@@ -91,7 +91,7 @@ def _row_writer(count: int) -> Callable[..., None]:
     return write
 
 
-def recurring(digest: str, fields: int, *kinds: type) -> Callable[..., None]:
+def recurrence(digest: str, fields: int, *kinds: type) -> Callable[..., None]:
     """`fields` is the length of a tuple state, or zero for a number. `kinds` are the inputs'."""
     entry, read, write = _entry(digest), _row_reader(kinds), _row_writer(max(fields, 1))
     as_state: Any = device((lambda each: each) if fields else (lambda each: each[0]))

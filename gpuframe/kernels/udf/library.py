@@ -58,7 +58,7 @@ TO_INTEGER = {
     math.trunc: _to_integer(trunc),
 }
 
-STAND_INS: dict[Any, Any] = {
+REPLACEMENTS: dict[Any, Any] = {
     **TO_INTEGER,
     **{getattr(np, name): getattr(math, name) for name in _SAME_IN_MATH.split()},
     **dict.fromkeys((math.cbrt, np.cbrt), _of_float(cbrt)),

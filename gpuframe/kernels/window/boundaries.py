@@ -14,23 +14,23 @@ def mark_group(bitmap: Pointer[int32], end: int, count: int) -> None:
 
 
 @device
-def last_in(word: int, index: int, otherwise: int) -> int:
+def last_set_bit(word: int, index: int, otherwise: int) -> int:
     """The bitmap position of the highest set bit of `word`, which is word number `index`."""
     bits = int64(uint32(word))
     return select(bits != 0, 32 * index + 63 - int64(leading_zeros(bits)), int64(otherwise))
 
 
 @device
-def first_in(word: int, index: int, otherwise: int) -> int:
+def first_set_bit(word: int, index: int, otherwise: int) -> int:
     bits = int64(uint32(word))
-    return last_in(bits & -bits, index, otherwise)
+    return last_set_bit(bits & -bits, index, otherwise)
 
 
 @device
-def group_first(word: int, place: int, in_earlier_words: int) -> int:
-    return last_in(word & ((2 << (place & 31)) - 1), place >> 5, in_earlier_words)
+def group_first(word: int, row: int, in_earlier_words: int) -> int:
+    return last_set_bit(word & ((2 << (row & 31)) - 1), row >> 5, in_earlier_words)
 
 
 @device
-def group_end(word: int, place: int, in_later_words: int) -> int:
-    return first_in(word & -(2 << (place & 31)), place >> 5, in_later_words)
+def group_end(word: int, row: int, in_later_words: int) -> int:
+    return first_set_bit(word & -(2 << (row & 31)), row >> 5, in_later_words)

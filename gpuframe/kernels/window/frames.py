@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..primitives import Pointer, device, float64, int32, int64, select, uint32
+from ..primitives import Pointer, device, float64, int64, select
 from ..sort.normalized_keys import float_key
 
 # Beyond this a float quotient is too coarse to tell adjacent blocks apart.
@@ -38,28 +38,22 @@ def first_from(keys: Pointer[Any], low: int, high: int, near: int, bound: Any) -
 
 
 @device
-def small_remainder(place: int, width: int) -> int:
-    """A 32-bit remainder, which is several times faster on a GPU than a 64-bit one."""
-    return int32(uint32(place) % uint32(width))
-
-
-@device
-def block_of_real(value: float, width: float) -> int:
+def float_block(value: float, width: float) -> int:
     """A label for `floor(value / width)`. Beyond `_MAX_BLOCKS`, each value gets its own."""
     block = value / width
-    whole = float64(int64(select(abs(block) < _MAX_BLOCKS, block, 0.0)))
-    label = float_key(select(whole > block, whole - 1.0, whole))
+    truncated = float64(int64(select(abs(block) < _MAX_BLOCKS, block, 0.0)))
+    label = float_key(select(truncated > block, truncated - 1.0, truncated))
     return select(abs(block) < _MAX_BLOCKS, label, ~float_key(value))
 
 
 @device
-def select_directly(keys: Pointer[int64], start: int, end: int, rank: int) -> int:
+def select_by_counting(keys: Pointer[int64], start: int, end: int, rank: int) -> int:
     """The position of the key with this rank, by quadratic counting. For narrow frames."""
-    for place in range(start, end):
-        key, smaller, equal = keys[place], 0, 0
+    for position in range(start, end):
+        key, smaller, equal = keys[position], 0, 0
         for other in range(start, end):
             smaller += keys[other] < key
             equal += keys[other] == key
         if smaller <= rank < smaller + equal:
-            return place
+            return position
     return int64(start)

@@ -8,22 +8,22 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..aggregate.moments import part_size, unit_for, unit_ratio
+from ..aggregate.moments import largest_magnitude, unit_for, unit_ratio
 from ..primitives import device, select
 
 Moments = tuple[float, float, float, float]
 """The weight, the pivot, and the weighted sums of deviations from it and of their squares."""
 Paired = tuple[float, float, float, float, float, float, float, float]
 """The moments of x, those of y without the weight, and the sum of products of deviations."""
-Mean = tuple[float, float, float]
+EwmMean = tuple[float, float, float]
 """The decay that these rows apply to earlier ones, their weight, and their weighted sum."""
-Spread = tuple[float, float, float, float, float, float]
+EwmMoments = tuple[float, float, float, float, float, float]
 """The decay, the sum of `w[i] * w[j]` over `i != j` (for bias correction), and the moments."""
 Scaled = tuple[float, float, float, float, float]
 """Moments, and the power of two that is the unit of their deviations. Zero if all are zero."""
 ScaledPaired = tuple[float, float, float, float, float, float, float, float, float, float]
 """`Paired`, and the units of x and y."""
-ScaledSpread = tuple[float, float, float, float, float, float, float]
+ScaledEwm = tuple[float, float, float, float, float, float, float]
 
 
 @device
@@ -60,8 +60,8 @@ def paired_moments(earlier: Paired, later: Paired) -> Paired:
 
 @device
 def _common_unit(earlier: Scaled, later: Scaled) -> float:
-    first = select(earlier[0] == 0.0, 0.0, part_size(earlier[1], earlier[3], earlier[4]))
-    return unit_for(max(first, part_size(later[1], later[3], later[4])))
+    first = select(earlier[0] == 0.0, 0.0, largest_magnitude(earlier[1], earlier[3], earlier[4]))
+    return unit_for(max(first, largest_magnitude(later[1], later[3], later[4])))
 
 
 @device
@@ -104,32 +104,32 @@ def scaled_paired_moments(earlier: ScaledPaired, later: ScaledPaired) -> ScaledP
 
 
 @device
-def fading_mean(earlier: Mean, later: Mean) -> Mean:
+def ewm_mean(earlier: EwmMean, later: EwmMean) -> EwmMean:
     """The empty state has a decay of one."""
-    factor, total = later[0], earlier[2]
+    decay, total = later[0], earlier[2]
     # An earlier infinity gives NaN, as in Polars, and not only once the factor has underflowed.
-    faded = total * factor + (total - total)
-    return earlier[0] * factor, earlier[1] * factor + later[1], faded + later[2]
+    decayed = total * decay + (total - total)
+    return earlier[0] * decay, earlier[1] * decay + later[1], decayed + later[2]
 
 
 @device
-def fading_moments(earlier: Spread, later: Spread) -> Spread:
+def ewm_moments(earlier: EwmMoments, later: EwmMoments) -> EwmMoments:
     """The empty state has a decay of one."""
-    factor = later[0]
-    weight = earlier[2] * factor
-    pairs = earlier[1] * factor * factor + 2.0 * weight * later[2] + later[1]
-    pooled = moments((weight, earlier[3], earlier[4] * factor, earlier[5] * factor), later[2:])
-    return earlier[0] * factor, pairs, pooled[0], pooled[1], pooled[2], pooled[3]
+    decay = later[0]
+    weight = earlier[2] * decay
+    pairs = earlier[1] * decay * decay + 2.0 * weight * later[2] + later[1]
+    merged = moments((weight, earlier[3], earlier[4] * decay, earlier[5] * decay), later[2:])
+    return earlier[0] * decay, pairs, merged[0], merged[1], merged[2], merged[3]
 
 
 @device
-def scaled_fading_moments(earlier: ScaledSpread, later: ScaledSpread) -> ScaledSpread:
-    factor = later[0]
-    weight = earlier[2] * factor
-    pairs = earlier[1] * factor * factor + 2.0 * weight * later[2] + later[1]
-    faded = weight, earlier[3], earlier[4] * factor, earlier[5] * factor, earlier[6]
-    pooled = scaled_moments(faded, later[2:])
-    return earlier[0] * factor, pairs, pooled[0], pooled[1], pooled[2], pooled[3], pooled[4]
+def scaled_ewm_moments(earlier: ScaledEwm, later: ScaledEwm) -> ScaledEwm:
+    decay = later[0]
+    weight = earlier[2] * decay
+    pairs = earlier[1] * decay * decay + 2.0 * weight * later[2] + later[1]
+    decayed = weight, earlier[3], earlier[4] * decay, earlier[5] * decay, earlier[6]
+    merged = scaled_moments(decayed, later[2:])
+    return earlier[0] * decay, pairs, merged[0], merged[1], merged[2], merged[3], merged[4]
 
 
 @device

@@ -7,17 +7,14 @@ covers 32 positions: their bits in its low half, and the count of earlier ones i
 
 from __future__ import annotations
 
-from ..core.grid import my_items
+from ..core.grid import my_items, my_warp_items
 from ..core.tiles import lane
 from ..primitives import (
     WARP,
-    WARP_BITS,
     Block,
     Pointer,
     advance,
     ballot,
-    block_count,
-    block_index,
     device,
     int32,
     int64,
@@ -25,21 +22,14 @@ from ..primitives import (
     popcount,
     registers,
     select,
-    thread,
     uint32,
 )
-from ..scan.lookback import WARPS, warp_sum
+from ..scan.lookback import warp_sum
 
 # A warp takes a chunk of positions, and has the loads for this many words in flight.
 WORDS_AT_ONCE = 8
 STRIDE = 32 * WORDS_AT_ONCE
 LOADS = STRIDE // WARP
-
-
-@device
-def _my_chunks(block: Block, chunks: int) -> range:
-    first = block_index(block) * WARPS + (thread() >> WARP_BITS)
-    return range(first, chunks, block_count(block) * WARPS)
 
 
 @device
@@ -56,7 +46,7 @@ def _zeros_among(count: int, bit: int) -> int:
 
 
 @device
-def _entering(ranks: Pointer[uint32], count: int, bit: int) -> Pointer[uint32]:
+def _level_input(ranks: Pointer[uint32], count: int, bit: int) -> Pointer[uint32]:
     """The input of level `bit`. `ranks` is a double buffer, whose halves alternate."""
     return advance(ranks, (bit & 1) * count)
 
@@ -65,25 +55,25 @@ def rank_rows(
     block: Block, count: int, levels: int, order: Pointer[int64], ranks: Pointer[uint32]
 ) -> None:
     for rank in my_items(block, count):
-        _entering(ranks, count, levels - 1)[order[rank]] = rank
+        _level_input(ranks, count, levels - 1)[order[rank]] = rank
 
 
 def count_ones(
     block: Block, count: int, bit: int, ranks: Pointer[uint32], chunks: int, ones: Pointer[int64]
 ) -> None:
-    source = _entering(ranks, count, bit)
-    for chunk in _my_chunks(block, chunks):
+    source = _level_input(ranks, count, bit)
+    for chunk in my_warp_items(block, chunks):
         own = 0
         for first in _strides(chunk, chunks, count):
             for load in range(LOADS):
-                place = first + load * WARP + lane()
-                own += int64(load_if(place < count, source, place)) >> bit & 1
+                index = first + load * WARP + lane()
+                own += int64(load_if(index < count, source, index)) >> bit & 1
         own = warp_sum(own)
         if lane() == 0:
             ones[chunk] = own
 
 
-def split_level(
+def build_level(
     block: Block,
     count: int,
     bit: int,
@@ -92,39 +82,39 @@ def split_level(
     ones: Pointer[int64],
     matrix: Pointer[int64],
 ) -> None:
-    source, target = _entering(ranks, count, bit), _entering(ranks, count, bit - 1)
+    source, target = _level_input(ranks, count, bit), _level_input(ranks, count, bit - 1)
     level, zeros = advance(matrix, bit * ((count >> 5) + 1)), _zeros_among(count, bit)
-    held = registers(LOADS, uint32)
-    for chunk in _my_chunks(block, chunks):
+    loaded = registers(LOADS, uint32)
+    for chunk in my_warp_items(block, chunks):
         before = 0
         for other in range(lane(), chunk, WARP):
             before += ones[other]
         before, word = warp_sum(before), 0
         for first in _strides(chunk, chunks, count):
             for load in range(LOADS):
-                place = first + load * WARP + lane()
-                held[load] = load_if(place < count, source, place)
+                index = first + load * WARP + lane()
+                loaded[load] = load_if(index < count, source, index)
             for load in range(LOADS):
-                place = first + load * WARP + lane()
-                is_set = int64(held[load]) >> bit & 1 != 0
+                index = first + load * WARP + lane()
+                is_set = int64(loaded[load]) >> bit & 1 != 0
                 votes = int64(ballot(is_set))
                 ahead = before + popcount(votes & ((1 << lane()) - 1))
-                if place < count:
-                    target[select(is_set, zeros + ahead, place - ahead)] = held[load]
-                word = select(place & 31 == 0, before << 32, word) | votes << (place & 31)
-                if lane() == 0 and place <= count:
-                    level[place >> 5] = word
+                if index < count:
+                    target[select(is_set, zeros + ahead, index - ahead)] = loaded[load]
+                word = select(index & 31 == 0, before << 32, word) | votes << (index & 31)
+                if lane() == 0 and index <= count:
+                    level[index >> 5] = word
                 before += popcount(votes)
 
 
 @device
-def _ones_before(level: Pointer[int64], place: int) -> int:
-    word = level[place >> 5]
-    return int64(uint32(word >> 32)) + popcount(int32(word & ((1 << (place & 31)) - 1)))
+def _ones_before(level: Pointer[int64], index: int) -> int:
+    word = level[index >> 5]
+    return int64(uint32(word >> 32)) + popcount(int32(word & ((1 << (index & 31)) - 1)))
 
 
 @device
-def overall_rank(
+def range_quantile(
     matrix: Pointer[int64], levels: int, count: int, start: int, end: int, rank: int
 ) -> int:
     """The global rank of the row whose rank within [start, end) is `rank`."""

@@ -115,7 +115,7 @@ class _Moments:
     def unit(self, number: int) -> Value:
         if not self.is_scaled:
             return NO_UNIT
-        size = apply(_fixed_point.magnitude, INT64, self._size(number))
+        size = apply(_fixed_point.magnitude_bits, INT64, self._size(number))
         largest = self.ctx.earlier_pass().accumulate("largest", size, self.when)
         return apply(_moments.unit_for, FLOAT64, _float_from(largest))
 
@@ -127,17 +127,17 @@ class _Moments:
         second = self.ctx.earlier_pass()
         first, key = (
             second.earlier_pass(),
-            apply(_fixed_point.rising_key, INT64, value),
+            apply(_fixed_point.ordered_key, INT64, value),
         )
         highest = first.accumulate("largest", key, self.when)
         lowest = _inverted(first.accumulate("largest", _inverted(key), self.when))
-        ends = [apply(_fixed_point.from_key, FLOAT64, each) for each in (lowest, highest)]
-        steps = binary("*", apply(_moments.steps_above, INT64, value, *ends), self._weight())
+        ends = [apply(_fixed_point.from_ordered_key, FLOAT64, each) for each in (lowest, highest)]
+        steps = binary("*", apply(_moments.quantize, INT64, value, *ends), self._weight())
         total, weight = (
             convert(second.accumulate("add", each, self.when), FLOAT64)
             for each in (steps, self._weight())
         )
-        return apply(_moments.at_steps, FLOAT64, binary("/", total, weight), *ends)
+        return apply(_moments.dequantize, FLOAT64, binary("/", total, weight), *ends)
 
     def distance(self, number: int) -> Value:
         ends = self._value(number), self.pivot(number)
@@ -159,12 +159,12 @@ class _Moments:
     def spread(self, *one: int) -> Value:
         """The sum of squared distances from the mean, of the input whose power is one."""
         total, squares = self.power_sum(*one), self.power_sum(*(2 * power for power in one))
-        return apply(_moments.spread, FLOAT64, self.count, total, total, squares)
+        return apply(_moments.sum_squares, FLOAT64, self.count, total, total, squares)
 
     def scatter(self) -> Value:
         """The sum of products of distances from the means."""
         sums = self.count, self.power_sum(1), self.power_sum(0, 1), self.power_sum(1, 1)
-        return apply(_moments.scatter, FLOAT64, *sums)
+        return apply(_moments.co_moment, FLOAT64, *sums)
 
     def per_freedom(self, total: Value) -> tuple[Value, Value]:
         freedom = binary("-", self.count, values.integer(self.ctx.options.ddof))
@@ -231,7 +231,7 @@ class _OfPartitions(_Moments):
 
     def _size(self, number: int) -> Value:
         fields = (self.fields[each] for each in (number, _alone(number, 2), Unit(number)))
-        return apply(_moments.part_size, FLOAT64, *fields)
+        return apply(_moments.largest_magnitude, FLOAT64, *fields)
 
     def _weight(self) -> Value:
         return convert(self.fields[()], INT64)
@@ -317,7 +317,7 @@ def _var(moments: _Moments) -> tuple[Value, Value]:
 @_statistic("std", *_OF_ONE, options=VarianceOptions, rolling="std", sql=("stddev_samp", "stddev"))
 def _std(moments: _Moments) -> tuple[Value, Value]:
     variance, valid = moments.per_freedom(moments.spread(1))
-    return moments.unscaled(apply(_moments.deviation, FLOAT64, variance), 0), valid
+    return moments.unscaled(apply(kernels.numeric.maths.sqrt, FLOAT64, variance), 0), valid
 
 
 @_statistic("cov", *_OF_TWO, options=VarianceOptions, rolling="cov", sql=("covar_samp",), arity=2)

@@ -54,7 +54,7 @@ def _extreme(
     key = binary("-", x.value, end) if largest else binary("-", end, x.value)
     winner = ctx.accumulate("largest", convert(key, INT64), x.valid)
     if end.machine == INT128 or x.value.machine == INT128:
-        winner = apply(_normalized_keys.unsigned, INT128, winner)
+        winner = apply(kernels.numeric.int128.zero_extend, INT128, winner)
     value = binary("+" if largest else "-", end, winner)
     result = exact(x.dtype, value, x.bounds, ctx.has_rows(x.valid))
     return replace(result, codes=x.codes, template=x.template)
@@ -82,7 +82,7 @@ def _nan_max(ctx: AggregateContext, x: Operand) -> Operand:
 def quantile_place(count: Value, fraction: float = 0.5, interpolation: str = "linear") -> Value:
     """The fractional rank of a quantile among `count` values."""
     args = Argument(FLOAT64, float(fraction)), values.integer(INTERPOLATIONS.index(interpolation))
-    return apply(kernels.aggregate.quantile.place_of, FLOAT64, count, *args)
+    return apply(kernels.aggregate.quantile.quantile_rank, FLOAT64, count, *args)
 
 
 def _by_rank(node: Aggregate, keys: tuple[Expr, ...], *, interpolates: bool = True) -> Expr:
@@ -109,10 +109,10 @@ def _by_rank(node: Aggregate, keys: tuple[Expr, ...], *, interpolates: bool = Tr
 def _quantile(ctx: AggregateContext, x: Operand) -> Operand:
     value_of_rank = ctx.in_order(x)
     place = quantile_place(ctx.count(x.valid), *ctx.options)
-    below = value_of_rank(apply(kernels.aggregate.quantile.rank_below, INT64, place))
-    above = value_of_rank(apply(kernels.aggregate.quantile.rank_above, INT64, place))
+    below = value_of_rank(apply(kernels.aggregate.quantile.floor_rank, INT64, place))
+    above = value_of_rank(apply(kernels.aggregate.quantile.ceil_rank, INT64, place))
     value = apply(
-        kernels.aggregate.quantile.between, FLOAT64, as_real(below), as_real(above), place
+        kernels.aggregate.quantile.interpolate, FLOAT64, as_real(below), as_real(above), place
     )
     return average(ctx, x, value, below.valid)
 
@@ -120,7 +120,7 @@ def _quantile(ctx: AggregateContext, x: Operand) -> Operand:
 def discrete_rank(count: Value, fraction: float, interpolation: str) -> Value:
     """A quantile's rank among `count` values, by an interpolation that picks one of them."""
     return apply(
-        kernels.aggregate.quantile.rank_below, INT64, quantile_place(count, fraction, interpolation)
+        kernels.aggregate.quantile.floor_rank, INT64, quantile_place(count, fraction, interpolation)
     )
 
 
@@ -144,6 +144,6 @@ def _quantile_place(ctx: CallContext, count: Operand) -> Operand:
 @ScalarFunction("quantile_between", as_requested, options=ResultOptions)
 def _quantile_between(ctx: CallContext, below: Operand, above: Operand, place: Operand) -> Operand:
     value = apply(
-        kernels.aggregate.quantile.between, FLOAT64, as_real(below), as_real(above), place.value
+        kernels.aggregate.quantile.interpolate, FLOAT64, as_real(below), as_real(above), place.value
     )
     return average(ctx, below, value, values.YES)

@@ -93,7 +93,7 @@ def average(ctx: CallContext, x: Operand, value: Value, valid: Value) -> Operand
         return float_result(ctx, value, valid)
     if x.dtype == Date:
         value = binary("*", value, Constant(FLOAT64, _MICROSECONDS_A_DAY))
-    ticks = apply(kernels.sort.normalized_keys.nearest_int64, INT64, value)
+    ticks = apply(kernels.numeric.rounding.saturating_int64, INT64, value)
     return exact(ctx.dtype, ticks, ctx.dtype.limits, valid)
 
 
@@ -284,7 +284,7 @@ def checked_product(ctx: CallContext, wrapped: Value, estimate: Value) -> Operan
     A zero after an overflow makes the estimate NaN, which passes, and the product is indeed zero.
     """
     if ctx.dtype == UInt64:
-        wrapped = apply(kernels.sort.normalized_keys.unsigned, INT128, wrapped)
+        wrapped = apply(kernels.numeric.int128.zero_extend, INT128, wrapped)
     result = exact(ctx.dtype, wrapped, ctx.dtype.limits)
     error = binary("-", estimate, as_float64(result))
     overflows, about = _exceeds(error, Constant(FLOAT64, 2.0**62)), Operand(Float64, estimate)

@@ -68,7 +68,7 @@ def find_text(text: Operand, ascending: Sequence[str]) -> Value:
     """The position of each row's text among constants, or -1."""
     content = Blob(UINT8.pointer, "".join(ascending).encode())
     args = text.value, values.integer(len(ascending)), _offsets(ascending), content
-    return apply(kernels.core.membership.find_text, INT64, *args, when=text.valid)
+    return apply(kernels.core.search.find_text, INT64, *args, when=text.valid)
 
 
 def _offsets(texts: Iterable[str]) -> Blob:
@@ -89,7 +89,7 @@ def _to_text(ctx: CallContext, x: Operand) -> Operand:
     following = values.binary("+", code, values.Constant(INT64, 1))
     start, stop = (load(offsets, index, x.valid) for index in (code, following))
     return Operand(
-        String, apply(kernels.string.text.part_of, TEXT, everything, start, stop, when=x.valid)
+        String, apply(kernels.string.text.byte_slice, TEXT, everything, start, stop, when=x.valid)
     )
 
 

@@ -54,7 +54,7 @@ def _bin_among_edges(ctx: CallContext[GivenBins], x: Operand) -> Operand:
         doubt = 1.0
     numbers = (Argument(FLOAT64, n) for n in (low, high, scale, doubt if doubt < 1 else 1.0))
     table = Blob(FLOAT64.pointer, packed.content)
-    found = apply(_histogram.bin_among, INT32, x.value, table, integer(bins, INT32), *numbers)
+    found = apply(_histogram.find_bin, INT32, x.value, table, integer(bins, INT32), *numbers)
     return _bin_operand(ctx, found, bins)
 
 

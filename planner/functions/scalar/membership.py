@@ -80,4 +80,4 @@ def _among_texts(operand: Operand, items: Sequence[Literal]) -> Value:
 
 def _search(operand: Operand, wanted: Value, count: int, table: Blob) -> Value:
     args = (wanted, values.integer(count), table)
-    return apply(kernels.core.membership.has_number, BOOLEAN, *args, when=operand.valid)
+    return apply(kernels.core.search.contains_number, BOOLEAN, *args, when=operand.valid)

@@ -30,6 +30,7 @@ def random_rows(wanted: int, count: int, seed: int, with_replacement: bool) -> P
 @ScalarFunction("random_row", returning(Int64), options=SampleOptions)
 def _random_row(ctx: CallContext[SampleOptions], position: Operand) -> Operand:
     count, seed, with_replacement = ctx.options
-    function = kernels.core.sampling.drawn if with_replacement else kernels.core.sampling.permuted
+    sampling = kernels.core.sampling
+    function = sampling.random_row if with_replacement else sampling.feistel_permute
     args = as_int(position).held_in(INT64), integer(count), integer(seed)
     return exact(Int64, apply(function, INT64, *args, when=YES), Bounds(0, max(count - 1, 0)))

@@ -109,7 +109,7 @@ def scan_operator(op: Snapshot, dtype: DataType) -> tuple[DeviceFunction, Machin
     """The operator for `accumulate`, and the machine type of the value in its state."""
     total = _total_type(dtype)
     held = Machine(total.removeprefix("u"))  # Row code has no unsigned registers.
-    return op.compiled_by(_calls.accumulating, total, held), held
+    return op.compiled_by(_calls.scan_operator, total, held), held
 
 
 def _total_type(dtype: DataType) -> str:
@@ -228,7 +228,7 @@ def _walk_groups(
     faults = ctx.allocate(full_layout(Int32), 1, zeroed=True)
     fields = len(init) if isinstance(step.returns, tuple) else 0
     call = apply(
-        step.compiled_by(_calls.recurring, fields, *(_seen_as(each.dtype) for each in operands)),
+        step.compiled_by(_calls.recurrence, fields, *(_seen_as(each.dtype) for each in operands)),
         VOID,
         first,
         end,

@@ -102,7 +102,7 @@ def _decayed(
 def _mean(ctx: WindowContext, x: Operand, factor: Value, weight: Value, valid: Value) -> Value:
     def mean_of(value: Value) -> Value:
         terms = weight, binary("*", weight, value)
-        total_weight, total = _decayed(ctx, _merge_states.fading_mean, factor, terms, valid)
+        total_weight, total = _decayed(ctx, _merge_states.ewm_mean, factor, terms, valid)
         return binary("/", total, total_weight)
 
     return windowed_mean(ctx, x, mean_of)
@@ -123,11 +123,11 @@ def _variance(ctx: WindowContext[Weighting], x: Operand) -> tuple[Value, Value, 
     factor, weight = _factor_and_weight(ctx, x)
     terms = _ZERO, weight, *lone_moments(x)
     if scales_moments(ctx, x.valid, x):
-        state = _decayed(ctx, _merge_states.scaled_fading_moments, factor, (*terms, _ZERO), x.valid)
+        state = _decayed(ctx, _merge_states.scaled_ewm_moments, factor, (*terms, _ZERO), x.valid)
     else:
-        state = *_decayed(ctx, _merge_states.fading_moments, factor, terms, x.valid), NO_UNIT
+        state = *_decayed(ctx, _merge_states.ewm_moments, factor, terms, x.valid), NO_UNIT
     pairs, weight, _, total, squares, unit = state
-    spread = apply(kernels.aggregate.moments.spread, FLOAT64, weight, total, total, squares)
+    spread = apply(kernels.aggregate.moments.sum_squares, FLOAT64, weight, total, total, squares)
     if ctx.options.bias:
         return binary("/", spread, weight), unit, _has_enough(ctx, x)
     valid = all_of(_has_enough(ctx, x), compare(">", pairs, _ZERO))
@@ -160,7 +160,7 @@ def _ewm_var(ctx: WindowContext, x: Operand) -> Operand:
 @_by_rows("std")
 def _ewm_std(ctx: WindowContext, x: Operand) -> Operand:
     variance, unit, valid = _variance(ctx, x)
-    deviation = apply(kernels.aggregate.moments.deviation, FLOAT64, variance)
+    deviation = apply(kernels.numeric.maths.sqrt, FLOAT64, variance)
     return float_result(ctx, unscaled(deviation, unit), valid)
 
 

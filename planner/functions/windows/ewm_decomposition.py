@@ -66,7 +66,7 @@ def decomposed(statistic: str, node: WindowCall) -> Expr:
 
     def mean_of(value: Expr) -> Expr:
         total_weight, total = decayed(
-            _merge_states.fading_mean, weight, _times(weight, cast(value, Float64))
+            _merge_states.ewm_mean, weight, _times(weight, cast(value, Float64))
         )
         return _over(total, total_weight)
 
@@ -79,7 +79,7 @@ def decomposed(statistic: str, node: WindowCall) -> Expr:
         return cast(case([(has_value, finite_mean(mean_of, node.args[0]))], None), node.dtype)
 
     terms = _ZERO, weight, x, _minus(x, x), _minus(x, x), _ZERO
-    pairs, weights, _, total, squares, unit = decayed(_merge_states.scaled_fading_moments, *terms)
+    pairs, weights, _, total, squares, unit = decayed(_merge_states.scaled_ewm_moments, *terms)
     variance = _over(spread(weights, total, squares), weights)
     if not node.options.bias:
         variance = _over(_times(spread(weights, total, squares), weights), pairs)

@@ -53,7 +53,7 @@ def _directly(frames: Frames, x: Operand) -> Picker:
     (keys,) = frames.ctx.stored_as(INT64, select(x.valid, key, integer(_NULL_KEY)))
     frame = address(keys), frames.start, frames.end
     return lambda rank, wanted: apply(
-        kernels.window.frames.select_directly, INT64, *frame, rank, when=wanted
+        kernels.window.frames.select_by_counting, INT64, *frame, rank, when=wanted
     )
 
 
@@ -73,11 +73,11 @@ def _by_wavelet(frames: Frames, x: Operand) -> Picker:
     for bit in reversed(range(levels if isinstance(levels, int) else _MAX_LEVELS)):
         items = ctx.derive(partial(_rows_if_level_exists, bit), rows, levels)
         ctx.launch(_wavelet.count_ones, items, rows, bit, ranks, chunks, ones)
-        ctx.launch(_wavelet.split_level, items, rows, bit, ranks, chunks, ones, matrix)
+        ctx.launch(_wavelet.build_level, items, rows, bit, ranks, chunks, ones, matrix)
     frame = address(matrix), integer(levels), integer(rows), frames.start, frames.end
 
     def pick(rank: Value, wanted: Value) -> Value:
-        overall = apply(_wavelet.overall_rank, INT64, *frame, rank, when=wanted)
+        overall = apply(_wavelet.range_quantile, INT64, *frame, rank, when=wanted)
         return values.load(address(order), overall, wanted)
 
     return pick

@@ -152,8 +152,8 @@ class Frames:
 
     def _within_block(self, place: Value) -> Value:
         if self.ctx.row_limit < 1 << 31:
-            return apply(kernels.window.frames.small_remainder, INT32, place, self._block_rows)
-        return apply(kernels.numeric.rounding.floor_remainder, INT64, place, self._block_rows)
+            return apply(kernels.numeric.division.remainder32, INT32, place, self._block_rows)
+        return apply(kernels.numeric.division.floor_remainder, INT64, place, self._block_rows)
 
     @cached_property
     def _block_edges(self) -> tuple[Value, Value]:

@@ -96,7 +96,7 @@ class OrderKeys:
         key = read(self._slot, place, exists)
         if self._is_float:
             real = apply(kernels.sort.normalized_keys.float_from_key, FLOAT64, key.value)
-            block = apply(kernels.window.frames.block_of_real, INT64, real, width)
+            block = apply(kernels.window.frames.float_block, INT64, real, width)
         else:
             divisor = CheckedInt(width, Bounds(1, width.machine.limits.high))
             block = as_int(key).quotient(divisor, "floor").value

@@ -246,7 +246,7 @@ def _variance(window: _Rolling, x: Operand) -> tuple[Value, Value, Value]:
     """In the square of a unit, which follows, and then whether there is a variance."""
     (count, _, total, squares), (unit,) = _pooled(window, lone_moments(x), x)
     ddof = window.options.ddof
-    spread = apply(kernels.aggregate.moments.spread, FLOAT64, count, total, total, squares)
+    spread = apply(kernels.aggregate.moments.sum_squares, FLOAT64, count, total, total, squares)
     variance = binary("/", spread, binary("-", count, integer(ddof)))
     return variance, unit, window.has_enough(count, ddof + 1)
 
@@ -260,7 +260,7 @@ def _var(window: _Rolling, x: Operand) -> Operand:
 @_reduction("std", real_type, partial(Expanding.variance, as_deviation=True))
 def _std(window: _Rolling, x: Operand) -> Operand:
     variance, unit, valid = _variance(window, x)
-    deviation = apply(kernels.aggregate.moments.deviation, FLOAT64, variance)
+    deviation = apply(kernels.numeric.maths.sqrt, FLOAT64, variance)
     return float_result(window.ctx, unscaled(deviation, unit), valid)
 
 
@@ -272,9 +272,9 @@ def _scatters(window: _Rolling, x: Operand, y: Operand) -> tuple[Fields, Fields]
     count, _, x_total, xx, _, y_total, yy, xy = pooled
     sums = (
         count,
-        apply(kernels.aggregate.moments.scatter, FLOAT64, count, x_total, y_total, xy),
-        apply(kernels.aggregate.moments.spread, FLOAT64, count, x_total, x_total, xx),
-        apply(kernels.aggregate.moments.spread, FLOAT64, count, y_total, y_total, yy),
+        apply(kernels.aggregate.moments.co_moment, FLOAT64, count, x_total, y_total, xy),
+        apply(kernels.aggregate.moments.sum_squares, FLOAT64, count, x_total, x_total, xx),
+        apply(kernels.aggregate.moments.sum_squares, FLOAT64, count, y_total, y_total, yy),
     )
     return sums, units
 
@@ -299,12 +299,16 @@ def _quantile(window: _Rolling, x: Operand) -> Operand:
     valid = window.has_enough(count := window.frames.count(x.valid))
     value_of_rank = in_frame_order(window.frames, x)
     place = quantile_place(count, *window.options)
-    low = apply(kernels.aggregate.quantile.rank_below, INT64, place)
-    high = apply(kernels.aggregate.quantile.rank_above, INT64, place)
+    low = apply(kernels.aggregate.quantile.floor_rank, INT64, place)
+    high = apply(kernels.aggregate.quantile.ceil_rank, INT64, place)
     is_between = all_of(valid, compare("!=", low, high))
     below, above = as_real(value_of_rank(low, valid)), as_real(value_of_rank(high, is_between))
     value = apply(
-        kernels.aggregate.quantile.between, FLOAT64, below, select(is_between, above, below), place
+        kernels.aggregate.quantile.interpolate,
+        FLOAT64,
+        below,
+        select(is_between, above, below),
+        place,
     )
     return average(window.ctx, x, value, valid)
 

@@ -152,7 +152,7 @@ def _timelines(
     directory = working_buffer(row_storage(rows.max_rows))
     tables = address(order), address(slots), address(times)
     grid = integer(buckets), integer(time.range.low, times.layout.storage), integer(shift)
-    start = apply(_asof.cell_start, INT64, ROW, integer(count), *tables, *grid, when=YES)
+    start = apply(_asof.bucket_start, INT64, ROW, integer(count), *tables, *grid, when=YES)
     entries = PipelineBuilder(
         cells, rows.max_rows, {}, ["stretches of time", "find where each starts"]
     )

@@ -267,7 +267,7 @@ def _expand(
     totals, offsets = (stored.slots.pop(name) for name in names)
     builder.add(ReadLast(count := RuntimeSize(), totals))
     args = values.address(totals), integer(stored.rows), ROW
-    left_row = apply(kernels.sort.normalized_keys.first_above, INT64, *args, when=YES)
+    left_row = apply(kernels.core.search.upper_bound, INT64, *args, when=YES)
     offset = read(offsets, left_row)
     return _pairs(builder, count, stored, left_row, max_matches), offset.value, offset.valid
 

@@ -25,7 +25,9 @@ def comparable(builder: ProgramBuilder, built: Operand, probe: Operand) -> tuple
     size, count = len(built.codes.dictionary), len(probe.codes.dictionary)
     entry = replace(probe, value=ROW, valid=YES).decoded()
     entries = Address(TEXT.pointer, built.codes.slot, "dictionary")
-    code = apply(kernels.join.asof.code_of, INT64, entry.value, entries, integer(size), when=YES)
+    code = apply(
+        kernels.core.search.find_code, INT64, entry.value, entries, integer(size), when=YES
+    )
     rows = PipelineBuilder(count, count, {}, ["a dictionary", "find each text in the other side's"])
     codes = builder.column_of(rows, exact(Int64, code, Bounds(-1, size)))
     recoded = read(codes, probe.value, probe.valid)

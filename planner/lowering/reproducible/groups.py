@@ -156,7 +156,7 @@ class ReproducibleTable(GroupTable):
         if self.keys:
             return values.load(*self._cell("LARGEST", word, when, ROW))
         cell = self._cell("LARGEST", word, when, self._own_slot)
-        return apply(_fixed_point.word_at, INT64, *cell)
+        return apply(_fixed_point.invariant_load, INT64, *cell)
 
     def _largest_at_group(self, word: Value, when: Value) -> Value:
         if self.keys:
@@ -181,14 +181,14 @@ class ReproducibleTable(GroupTable):
         """
         match term:
             case Apply(operation="-", args=(value, pivot)) if self._pivoted.get(pivot) == value:
-                key = apply(_fixed_point.rising_key, INT64, value)
+                key = apply(_fixed_point.ordered_key, INT64, value)
                 ends = largest(key, when), largest(apply("invert", INT64, key), when)
                 first = self._first(value, when, largest)
-                return apply(_fixed_point.reach, FLOAT64, *ends, first)
+                return apply(_fixed_point.max_distance, FLOAT64, *ends, first)
             case Apply(operation="*", args=(left, right)) if self._reads_pivot(term):
                 return binary("*", *(self._bound(each, when, largest) for each in (left, right)))
         assert not self._reads_pivot(term), "only products of distances may read a pivot"
-        return _float_from(largest(apply(_fixed_point.magnitude, INT64, term), when))
+        return _float_from(largest(apply(_fixed_point.magnitude_bits, INT64, term), when))
 
     def _reads_pivot(self, term: Value) -> bool:
         seen, stack = {term}, [term]

@@ -70,16 +70,16 @@ class FixedPointSums:
         as that reader does."""
         table, bits = self._table, self._bits
         scale = self._settled.at_row(apply(_fixed_point.scale_for, FLOAT64, bound_at_slot, bits))
-        units = apply(_fixed_point.in_units, FLOAT64, term, scale, bits)
+        units = apply(_fixed_point.to_fixed_point, FLOAT64, term, scale, bits)
         sums, limbs = self._pass_with_room(), []
         start = binary("*", table.read_slot, integer(sums.width))
         for _ in range(LIMBS):
             index = binary("+", start, Constant(INT64, len(sums.limbs)))
             limbs.append(values.load(values.address(sums.table), index, table.readable))
-            limb = apply(_fixed_point.limb_of, INT64, units)
+            limb = apply(_fixed_point.leading_limb, INT64, units)
             sums.limbs.append(Accumulator("ADD_INT", limb, when))
-            units = apply(_fixed_point.rest_of, FLOAT64, units, bits)
-        return apply(_fixed_point.total, FLOAT64, *limbs, bound_at_group, bits)
+            units = apply(_fixed_point.limb_remainder, FLOAT64, units, bits)
+        return apply(_fixed_point.limbs_to_float, FLOAT64, *limbs, bound_at_group, bits)
 
     def run(self, rows: PipelineBuilder, slot: Value) -> None:
         """Add the passes. Each of `rows` has its group's `slot`."""

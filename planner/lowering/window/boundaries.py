@@ -52,7 +52,7 @@ class Boundaries:
     @cached_property
     def first(self) -> Value:
         """The last boundary at or before the row."""
-        latest = self._nearest(_boundaries.last_in, _operators.larger, 0, ROW)
+        latest = self._nearest(_boundaries.last_set_bit, _operators.larger, 0, ROW)
         word = binary(">>", ROW, _WORD_BITS)
         has_earlier = values.compare(">", word, values.zero(INT64))
         earlier = load(latest, binary("-", word, Constant(INT64, 1)), has_earlier)
@@ -63,7 +63,7 @@ class Boundaries:
         """The first boundary after the row."""
         last_word = binary("-", integer(self._words), Constant(INT64, 1))
         soonest = self._nearest(
-            _boundaries.first_in, _operators.smaller, 1 << 62, binary("-", last_word, ROW)
+            _boundaries.first_set_bit, _operators.smaller, 1 << 62, binary("-", last_word, ROW)
         )
         word = binary(">>", ROW, _WORD_BITS)
         has_later = values.compare("<", word, last_word)

@@ -45,10 +45,10 @@ def test_every_merge_operation_is_a_constant_of_the_kernels():
 
 
 def test_a_reference_is_the_same_object_after_pickling():
-    for function in kernels.join.hash_table.insert, specialized(kernels.udf.calls.recurring, 1):
+    for function in kernels.join.hash_table.insert, specialized(kernels.udf.calls.recurrence, 1):
         assert pickle.loads(pickle.dumps(function)) is function
 
 
 def test_a_factory_is_imported_by_name_and_called_with_its_constants():
-    function = specialized(kernels.udf.calls.recurring, "'a.b'", 1.5)
-    assert spelling(function) == ("udf.calls", "recurring", "recurring('a.b', 1.5)")
+    function = specialized(kernels.udf.calls.recurrence, "'a.b'", 1.5)
+    assert spelling(function) == ("udf.calls", "recurrence", "recurrence('a.b', 1.5)")

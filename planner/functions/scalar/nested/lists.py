@@ -70,7 +70,7 @@ def _of_a_list(result: Callable[[List], DataType]) -> Signature:
 
 
 def _count(items: Operand) -> Value:
-    return apply(_lists.count_of, INT64, items.value)
+    return apply(_lists.list_length, INT64, items.value)
 
 
 def _of_sorted(node: Aggregate, window: Window) -> Expr:
@@ -89,12 +89,12 @@ def _of_sorted(node: Aggregate, window: Window) -> Expr:
 )
 def _implode(ctx: AggregateContext, x: Operand) -> Operand:
     items, start, end = ctx.in_row_order(as_item(x))
-    return Operand(ctx.dtype, apply(_lists.stretch, TEXT, items, start, end))
+    return Operand(ctx.dtype, apply(_lists.list_view, TEXT, items, start, end))
 
 
 @ScalarFunction("split", of_texts(List(String)))
 def _split(ctx: CallContext, text: Operand, separator: Operand) -> Operand:
-    pieces = _lists.put_pieces, (text.value, separator.value)
+    pieces = _lists.write_split, (text.value, separator.value)
     return Operand(ctx.dtype, made(valid_together(text, separator), pieces))
 
 
@@ -126,7 +126,7 @@ def _get(ctx: CallContext[GetOptions], items: Operand, index: Operand) -> Operan
 def _slice(ctx: CallContext, items: Operand, offset: Operand, length: Operand) -> Operand:
     """A null length runs to the end."""
     count = select(length.valid, count_in(length), values.integer(2 * _MAX_ITEMS))
-    part = apply(_lists.sliced, TEXT, items.value, count_in(offset), count)
+    part = apply(_lists.list_slice, TEXT, items.value, count_in(offset), count)
     return Operand(ctx.dtype, part, valid_together(items, offset))
 
 
@@ -148,5 +148,5 @@ def _join(ctx: CallContext[JoinOptions], items: Operand, separator: Operand) -> 
         )
     texts = items.value
     if isinstance(items.dtype, List) and isinstance(items.dtype.inner, Enum):
-        texts = made(valid, (_lists.put_categories, (texts, *spellings(items.dtype.inner))))
-    return Operand(String, made(valid, (_lists.put_joined, (texts, separator.value))), valid)
+        texts = made(valid, (_lists.write_categories, (texts, *spellings(items.dtype.inner))))
+    return Operand(String, made(valid, (_lists.write_joined, (texts, separator.value))), valid)

@@ -181,7 +181,9 @@ def _truncating_divide(ctx: CallContext, left: Operand, right: Operand) -> Opera
 def _truncating_modulo(ctx: CallContext, left: Operand, right: Operand) -> Operand:
     if isinstance(ctx.dtype, Float):
         pair = as_float64(left), as_float64(right)
-        return float_result(ctx, apply(_rounding.fmod, FLOAT64, *pair, when=values.YES))
+        return float_result(
+            ctx, apply(kernels.numeric.division.fmod, FLOAT64, *pair, when=values.YES)
+        )
     dividend, divisor = _aligned(ctx, left, right)
     _refuse_zero(ctx, as_int(right).is_zero())
     return checked(ctx, dividend.remainder(divisor, "trunc"))

@@ -91,4 +91,4 @@ def _round(ctx: CallContext, operand: Operand) -> Operand:
 def _round_exactly(ctx: CallContext[RoundOptions], operand: Operand) -> Operand:
     """A float to some places by its exact value, where `round` scales it first."""
     args = as_float64(operand), Argument(FLOAT64, float(10**ctx.options.digits))
-    return float_result(ctx, apply(kernels.numeric.decimal_places.round_exactly, FLOAT64, *args))
+    return float_result(ctx, apply(kernels.numeric.rounding.round_exactly, FLOAT64, *args))

@@ -43,11 +43,11 @@ def made(when: Value, *pieces: Piece) -> Value:
     size = write(values.zero(INT64), when)
     out = apply(_building.reserve, INT64, Heap(INT64.pointer), Heap(INT64), size)
     has_room = values.compare("!=", out, values.zero(INT64))
-    return apply(_building.written, TEXT, out, write(out, all_of(when, has_room)))
+    return apply(_building.view_at, TEXT, out, write(out, all_of(when, has_room)))
 
 
 def copy_of(text: Value) -> Piece:
-    return _building.put_text, (text,)
+    return _building.write_text, (text,)
 
 
 def of_texts(result: DataType, integers: tuple[int, ...] = ()) -> Signature:
@@ -90,7 +90,7 @@ def _repeat(ctx: CallContext, text: Operand, count: Operand) -> Operand:
     is_too_many = as_int(count).is_outside(Bounds(min(count.range.low, 0), _MAX_REPEATS))
     ctx.fail_if(is_too_many, f"repeat: the count is over {_MAX_REPEATS:,}", shown=[count])
     most = as_int(count).saturated(_MAX_REPEATS).held_in(INT64)
-    piece = _building.put_repeated, (text.value, most)
+    piece = _building.write_repeated, (text.value, most)
     return Operand(String, made(valid_together(text, count), piece))
 
 
@@ -102,7 +102,7 @@ class PadOptions(NamedTuple):
 def _pad(ctx: CallContext[PadOptions], text: Operand, width: Operand, fill: Operand) -> Operand:
     pieces = [
         copy_of(text.value),
-        (_building.put_padding, (text.value, count_in(width), fill.value)),
+        (_building.write_padding, (text.value, count_in(width), fill.value)),
     ]
     when = valid_together(text, width, fill)
     return Operand(String, made(when, *(reversed(pieces) if ctx.options.at_start else pieces)))
@@ -118,7 +118,7 @@ def _replace(
 ) -> Operand:
     most = _WIDEST if ctx.options.limit is None else min(ctx.options.limit, _WIDEST)
     args = text.value, old.value, new.value, integer(most)
-    return Operand(String, made(valid_together(text, old, new), (_building.put_replaced, args)))
+    return Operand(String, made(valid_together(text, old, new), (_building.write_replaced, args)))
 
 
 @cache
@@ -170,7 +170,7 @@ def _define_case(name: str, change: Callable[[str], str]) -> None:
             arg for each in tables for arg in (Blob(INT64.pointer, each), integer(len(each) // 16))
         )
         args = text.value, *pairs, Constant(BOOLEAN, lowers)
-        return Operand(String, made(text.valid, (kernels.string.cases.put_recased, args)))
+        return Operand(String, made(text.valid, (kernels.string.cases.write_recased, args)))
 
 
 _define_case("to_lowercase", str.lower)

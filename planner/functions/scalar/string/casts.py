@@ -18,6 +18,7 @@ from planner.physical.device import DeviceFunction, kernels
 from planner.physical.operand import Operand, boolean, exact
 from planner.physical.values import Constant, all_of, apply, compare, integer, text_constant
 
+_numerals = kernels.string.numerals
 _FLOAT_SYNTAX = r"(?i)^[+-]?(({0}\.?({0})?|\.{0})(e[+-]?{0})?|inf|infinity|nan)$"
 """With a place for the pattern of a run of digits."""
 
@@ -60,7 +61,7 @@ def _to_text(ctx: CallContext, x: Operand) -> Operand:
     if isinstance(x.dtype, Float):
         return ctx.on_host(partial(_spelled_floats, _POLARS_LAYOUTS[x.dtype.bits]), x, String)
     args = values.convert(x.value, INT128), integer(x.dtype.scale), integer(1)
-    return Operand(String, made(x.valid, (kernels.string.building.put_number, args)))
+    return Operand(String, made(x.valid, (kernels.string.building.write_number, args)))
 
 
 @ScalarFunction("float_repr", returning(String), runs_on_host=_has_floats)
@@ -79,7 +80,7 @@ def _from_text(ctx: CallContext[CastOptions], text: Operand) -> Operand:
         result = boolean(is_true, values.any_of(is_true, is_false))
     else:
         result = _read_exact(
-            kernels.string.numerals.read_exact, text, dtype, isinstance(dtype, Decimal), True, False
+            _numerals.parse_exact, text, dtype, isinstance(dtype, Decimal), True, False
         )
     return _required(ctx, result, "pass strict=False") if strict else result
 
@@ -92,7 +93,7 @@ def _rounded_from_text(ctx: CallContext[RoundedParseOptions], text: Operand) -> 
         result = ctx.on_host(partial(_read_floats, dtype.bits, r"\d+(_\d+)*"), text, dtype)
     else:
         result = _read_exact(
-            kernels.string.numerals.read_rounded, text, dtype, is_integer, dtype.limits.low == 0
+            _numerals.parse_rounded, text, dtype, is_integer, dtype.limits.low == 0
         )
     return _required(ctx, result, "use TRY_CAST") if strict else result
 

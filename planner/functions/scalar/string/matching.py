@@ -128,7 +128,7 @@ def _has_pieces(text: Operand, pieces: list[str]) -> Value:
     whole_text, position = text.decoded().value, values.integer(len(prefix.encode()))
     for piece in filter(None, middle):
         args = whole_text, _constant(piece).value, position
-        position = apply(_matching.end_of_next, INT64, *args, when=all_of(text.valid, matches))
+        position = apply(_matching.find_end, INT64, *args, when=all_of(text.valid, matches))
     needed = values.binary("+", position, values.integer(len(suffix.encode())))
     return all_of(
         matches,

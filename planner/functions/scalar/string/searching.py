@@ -32,14 +32,14 @@ def _strip(ctx: CallContext[StripOptions], text: Operand, characters: Operand) -
     when = valid_together(text, characters)
     return Operand(
         String,
-        apply(_substrings.stripped, TEXT, text.value, characters.value, *ends, when=when),
+        apply(_substrings.strip_chars, TEXT, text.value, characters.value, *ends, when=when),
     )
 
 
 @ScalarFunction("count_text", of_texts(Int64))
 def _count(ctx: CallContext, text: Operand, part: Operand) -> Operand:
     count = apply(
-        _substrings.occurrences,
+        _substrings.count_matches,
         INT64,
         text.value,
         part.value,
@@ -52,11 +52,11 @@ def _count(ctx: CallContext, text: Operand, part: Operand) -> Operand:
 def _before(ctx: CallContext, text: Operand, part: Operand) -> Operand:
     """What precedes the first `part`, or null if there is none."""
     start, when = values.zero(INT64), valid_together(text, part)
-    end = apply(
-        kernels.string.matching.end_of_next, INT64, text.value, part.value, start, when=when
-    )
+    end = apply(kernels.string.matching.find_end, INT64, text.value, part.value, start, when=when)
     found = values.all_of(
         when, values.compare("<=", end, apply(_text.length_of, INT64, text.value))
     )
     stop = binary("-", end, apply(_text.length_of, INT64, part.value))
-    return Operand(String, apply(_text.part_of, TEXT, text.value, start, stop, when=found), found)
+    return Operand(
+        String, apply(_text.byte_slice, TEXT, text.value, start, stop, when=found), found
+    )

@@ -58,5 +58,5 @@ def _slice(ctx: CallContext, text: Operand, offset: Operand, length: Operand) ->
         ctx.fail_if(is_negative, "the length is negative")
     first, count = (as_int(n).saturated(_LONGEST).held_in(INT64) for n in (offset, length))
     count = values.select(length.valid, count, fixed(2 * _LONGEST).value)
-    part = apply(kernels.string.characters.slice_of, TEXT, text.value, first, count, when=valid)
+    part = apply(kernels.string.characters.substring, TEXT, text.value, first, count, when=valid)
     return Operand(String, part, valid)

@@ -182,7 +182,7 @@ def _date_signature(name: str, args: tuple[Expr, ...], options: object) -> Typed
 @ScalarFunction("make_date", _date_signature, can_raise=has_checks, label="date")
 def _make_date(ctx: CallContext, *parts: Operand) -> Operand:
     year, month, day = (as_int(part).saturated(_BEYOND_ANY_YEARS) for part in parts)
-    days = apply(_calendar.days_of, INT64, *(n.held_in(INT64) for n in (year, month, day)))
+    days = apply(_calendar.from_civil, INT64, *(n.held_in(INT64) for n in (year, month, day)))
     runs_on = compare("!=", apply(_calendar.day, INT64, days), day.value)
     problem = "a year, month and day are not in the calendar. Filter out such rows first"
     ctx.fail_if(any_of(month.is_outside(Bounds(1, 12)), runs_on), problem)

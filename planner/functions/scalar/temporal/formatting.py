@@ -96,7 +96,7 @@ def _read(text: Operand, per_second: int, formats: list[bytes], when: Value) -> 
         integer(len(formats)),
         Blob(UINT8.pointer, TIME_NAMES),
     )
-    return apply(kernels.temporal.formatting.read_time, INT128, *args, when=when)
+    return apply(kernels.temporal.formatting.parse_time, INT128, *args, when=when)
 
 
 def _refuse_unread(ctx: CallContext, text: Operand, starts: list[str], is_unread: Value) -> None:
@@ -122,7 +122,7 @@ def _time_to_text(ctx: CallContext[FormatOptions], time: Operand) -> Operand:
     parts = seconds.quotient(day, "floor"), seconds.remainder(day, "floor"), nanoseconds, offset
     tables = Blob(UINT8.pointer, encoded(format)), Blob(UINT8.pointer, TIME_NAMES)
     args = *(part.held_in(INT64) for part in parts), *tables
-    return Operand(String, made(time.valid, (kernels.temporal.formatting.put_time, args)))
+    return Operand(String, made(time.valid, (kernels.temporal.formatting.write_time, args)))
 
 
 @ScalarFunction(

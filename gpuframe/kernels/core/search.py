@@ -1,13 +1,13 @@
-"""Binary search in a sorted list of constants."""
+"""Binary searches of sorted arrays."""
 
 from __future__ import annotations
 
-from ..primitives import Pointer, advance, device, int64, int128, select, uint8
+from ..primitives import Pointer, advance, device, int64, int128, select, text, uint8
 from ..string.text import text_at, text_compare
 
 
 @device
-def has_number(wanted: float, count: int, keys: Pointer[float]) -> bool:
+def contains_number(wanted: float, count: int, keys: Pointer[float]) -> bool:
     """Branchless binary search: every row takes the same number of steps, so no warp diverges."""
     first = 0
     while count > 1:
@@ -18,7 +18,7 @@ def has_number(wanted: float, count: int, keys: Pointer[float]) -> bool:
 
 
 @device
-def pair_up_to(wanted: int, count: int, pairs: Pointer[int64]) -> tuple[int, int]:
+def floor_entry(wanted: int, count: int, pairs: Pointer[int64]) -> tuple[int, int]:
     """The last (key, value) pair whose key is at most `wanted`, or else the first pair."""
     first = int64(0)
     while count > 1:
@@ -43,3 +43,25 @@ def find_text(wanted: int128, count: int, offsets: Pointer[int64], content: Poin
         else:
             high = middle
     return -1
+
+
+@device
+def upper_bound(ascending: Pointer[int64], count: int, value: int) -> int:
+    """Branchless upper bound of `value`. The last entry must be greater than it."""
+    first = 0
+    while count > 1:
+        half = count >> 1
+        first = select(ascending[first + half - 1] <= value, first + half, first)
+        count -= half
+    return first
+
+
+@device
+def find_code(wanted: text, entries: Pointer[text], count: int) -> int64:
+    """A string's code in a sorted dictionary, or -1."""
+    low, high = int64(0), int64(count)
+    while low < high:
+        middle = (low + high) >> 1
+        is_before = text_compare(entries[middle], wanted) < 0
+        low, high = select(is_before, middle + 1, low), select(is_before, high, middle)
+    return low if low < count and text_compare(entries[low], wanted) == 0 else int64(-1)
