@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from sqlglot import exp
 
-from planner.sql.bind.keywords import folded
 from planner.sql.parse.errors import BindError, reported
+from planner.sql.parse.keywords import folded
 from planner.sql.parse.syntax import parsed_statement
 
 

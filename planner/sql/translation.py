@@ -11,7 +11,6 @@ from planner.ir.plan import Plan
 from planner.ir.types import Schema
 from planner.sql import Role
 from planner.sql.bind import calls, operators, predicates  # noqa: F401  (they register)
-from planner.sql.bind.keywords import folded
 from planner.sql.bind.names import distinct_names
 from planner.sql.bind.pending import FirstOccurrence, contains_node, formula_of
 from planner.sql.bind.queries import bind_query
@@ -21,6 +20,7 @@ from planner.sql.bind.select_list import bind_item
 from planner.sql.expression_strings import check_join_key, parsed_expression
 from planner.sql.functions import scalars, strings, temporal, time_conversions, windows  # noqa: F401  (they register)
 from planner.sql.parse.errors import BindError, reported, unsupported
+from planner.sql.parse.keywords import folded
 from planner.sql.parse.syntax import parsed_statement
 
 _NEEDS_A_QUERY = "Write a whole query with gf.sql()."

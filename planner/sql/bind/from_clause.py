@@ -14,12 +14,12 @@ from planner.ir.plan import JoinKind, Plan, Project, Rows
 from planner.ir.predicates import conjuncts
 from planner.sql.bind.coercion import compare, unified
 from planner.sql.bind.dispatch import bind_row_condition
-from planner.sql.bind.keywords import folded
 from planner.sql.bind.names import distinct_names
 from planner.sql.bind.pending import Subquery, contains_node
 from planner.sql.bind.relational import Namer, columns_of, free_columns, joined, projected, split
 from planner.sql.bind.scope import BoundQuery, Field, Relation, Scope, find_field, unknown_field
 from planner.sql.parse.errors import BindError, at, unsupported
+from planner.sql.parse.keywords import folded
 from planner.sql.parse.syntax import is_cross_join, only, refusal
 from planner.sql.subqueries.decorrelation import join_correlated
 from planner.sql.subqueries.joins import SubqueryJoiner, apply_condition

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from sqlglot import ErrorLevel, exp
 
-from planner.sql.bind.keywords import KEYWORDS, folded
+from planner.sql.parse.keywords import KEYWORDS, folded
 from planner.sql.parse.syntax import function_name
 
 _INFIX: dict[type[exp.Expr], str] = {

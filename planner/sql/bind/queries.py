@@ -18,7 +18,6 @@ from planner.sql.bind.dispatch import (
 )
 from planner.sql.bind.from_clause import bind_from, derived_table
 from planner.sql.bind.grouping import Grouping, bind_group_keys
-from planner.sql.bind.keywords import folded
 from planner.sql.bind.ordering import apply_modifiers, bind_modifiers
 from planner.sql.bind.pending import SqlAggregate, contains_node
 from planner.sql.bind.relational import Namer, columns_of, distinct, joined, numbered, projected
@@ -26,6 +25,7 @@ from planner.sql.bind.scope import BoundQuery, Scope
 from planner.sql.bind.select_list import Item, bind_select_list
 from planner.sql.functions.window_frames import named_windows
 from planner.sql.parse.errors import BindError, at
+from planner.sql.parse.keywords import folded
 from planner.sql.parse.syntax import only, refusal
 from planner.sql.subqueries.joins import SubqueryJoiner, apply_condition
 

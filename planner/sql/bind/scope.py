@@ -10,9 +10,9 @@ from sqlglot import exp
 from planner.errors import ColumnNotFoundError, SchemaError, ambiguity, suggestion
 from planner.ir.expr import Expr
 from planner.ir.plan import Plan
-from planner.sql.bind.keywords import folded
 from planner.sql.bind.relational import Namer, columns_of
 from planner.sql.parse.errors import BindError
+from planner.sql.parse.keywords import folded
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,10 @@ from sqlglot import exp
 
 from planner.ir.expr import Expr
 from planner.sql.bind.dispatch import bind
-from planner.sql.bind.keywords import folded
 from planner.sql.bind.names import default_name
 from planner.sql.bind.scope import Field, Scope, unknown_field
 from planner.sql.parse.errors import BindError, at
+from planner.sql.parse.keywords import folded
 from planner.sql.parse.syntax import only, unwrapped
 
 

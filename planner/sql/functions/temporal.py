@@ -11,9 +11,9 @@ from planner.functions import call, cast, literal
 from planner.functions.literals import is_utc
 from planner.ir.expr import Column, Expr, walk
 from planner.ir.types import Date, Datetime, Float64, Int64, Null, String
-from planner.sql.bind.keywords import folded
 from planner.sql.functions.signatures import SCALARS, constant
 from planner.sql.parse.errors import BindError, unsupported
+from planner.sql.parse.keywords import folded
 
 MICROSECONDS = {
     "microsecond": 1,

@@ -21,10 +21,10 @@ from planner.ir.expr import Direction, Expr, Window
 from planner.ir.types import DataType, Date, Duration, Float, Int64
 from planner.sql.bind.dispatch import bind, refuse_windows
 from planner.sql.bind.intervals import Interval, interval_of
-from planner.sql.bind.keywords import folded
 from planner.sql.bind.scope import Scope
 from planner.sql.functions.signatures import constant
 from planner.sql.parse.errors import BindError, at, unsupported
+from planner.sql.parse.keywords import folded
 from planner.sql.parse.syntax import only, order_entries
 
 WHOLE_PARTITION = WindowFrame(None, None)

@@ -16,8 +16,8 @@ from typing import Literal as OneOf
 
 from sqlglot.tokenizer_core import Token, TokenType
 
-from planner.sql.bind.keywords import RESERVED
 from planner.sql.parse.errors import BindError
+from planner.sql.parse.keywords import RESERVED
 from planner.sql.parse.peg import Grammar
 
 Start = OneOf["query", "item"]

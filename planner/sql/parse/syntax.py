@@ -13,9 +13,9 @@ from sqlglot.tokenizer_core import Token, TokenType
 
 from planner.errors import GpuFrameError, SQLError
 from planner.ir.expr import Direction
-from planner.sql.bind.keywords import folded
 from planner.sql.parse import grammar, sizes
 from planner.sql.parse.errors import BindError, unsupported
+from planner.sql.parse.keywords import folded
 
 _DUCKDB = Dialect.get_or_raise("duckdb")
 _QUERY_STARTS = (

@@ -11,7 +11,7 @@ from planner.ir.plan import Filter, GroupBy, Join, Scan, Slice, Sort, scan, walk
 from planner.ir.source import Source
 from planner.ir.types import Int64
 from planner.sql import parse_query
-from planner.sql.bind.keywords import KEYWORDS
+from planner.sql.parse.keywords import KEYWORDS
 from planner.sql.translation import translate_query
 
 
