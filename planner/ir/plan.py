@@ -361,6 +361,19 @@ def scan(source: Source) -> Scan:
     return Scan(source, tuple(source.schema))
 
 
+def projected(plan: Plan, outputs: Iterable[tuple[str, Expr]]) -> Plan:
+    """A `Project`, or `plan` itself if the projection is the identity."""
+    named = tuple(outputs)
+    return plan if is_identity(named, plan) else Project(plan, named)
+
+
+def is_identity(outputs: Named, source: Plan) -> bool:
+    return len(outputs) == len(source.schema) and all(
+        isinstance(expr, Column) and expr.name == name == original
+        for (name, expr), original in zip(outputs, source.schema, strict=True)
+    )
+
+
 def walk_plan(root: Plan) -> Iterator[Plan]:
     """Each distinct subplan once, parents first."""
     seen, stack = set(), [root]

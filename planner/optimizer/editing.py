@@ -25,17 +25,6 @@ def filtered(plan: Plan, terms: Sequence[Expr]) -> Plan:
     return plan
 
 
-def projected(plan: Plan, outputs: Named) -> Plan:
-    return plan if changes_nothing(outputs, plan) else Project(plan, outputs)
-
-
-def changes_nothing(outputs: Named, source: Plan) -> bool:
-    return len(outputs) == len(source.schema) and all(
-        isinstance(expr, Column) and expr.name == name == original
-        for (name, expr), original in zip(outputs, source.schema, strict=True)
-    )
-
-
 def selected(plan: Plan, names: Iterable[str]) -> Plan:
     """Exactly the named columns, in that order."""
     names = list(names)

@@ -10,13 +10,13 @@ from numbers import Integral, Real
 from typing import get_args
 
 from planner.bind.checks import require_choice
-from planner.bind.relations.columns import project, rename
+from planner.bind.relations.columns import rename
 from planner.bind.relations.joins import JoinSides, comparable_keys, joined_columns, key_names
 from planner.errors import InvalidOperationError, SchemaError
 from planner.ir.display import show
 from planner.ir.durations import check_span, fixed_ticks, parse_span
 from planner.ir.expr import Expr
-from planner.ir.plan import AsofJoin, AsofStrategy, Plan
+from planner.ir.plan import AsofJoin, AsofStrategy, Plan, projected
 from planner.ir.types import DataType, Float, Integer
 
 Tolerance = str | int | float | dt.timedelta | None
@@ -63,7 +63,7 @@ def join_asof(
     )
     # As in Polars, time columns with different names are both kept: the right's dates the match.
     merged = [(a, b) for a, b in key_names([times]) if coalesce and a == b] + key_names(pairs)
-    return project(joined, joined_columns("join_asof", sides, "left", merged))
+    return projected(joined, joined_columns("join_asof", sides, "left", merged))
 
 
 def _physical_tolerance(tolerance: Tolerance, dtype: DataType) -> int | float:

@@ -18,7 +18,7 @@ from planner.errors import SchemaError
 from planner.functions import aggregate, call, cast, literal
 from planner.ir.expr import TRUE, Call, Case, Column, Expr, Literal, Named, RowIndex
 from planner.ir.helper_names import helper_name
-from planner.ir.plan import Filter, GroupBy, Plan, Project, Rows, unused_name
+from planner.ir.plan import Filter, GroupBy, Plan, Project, Rows, projected, unused_name
 from planner.ir.types import DataType, HasTimeUnit, String
 
 USE_ALIAS = "Rename one with alias()."
@@ -33,29 +33,23 @@ def select(plan: Plan, outputs: Named) -> Plan:
     if predicate is not TRUE:
         return _select_where(plan, names, values, predicate)
     if not all(expr.is_scalar for expr in exprs):
-        return project(plan, outputs)
+        return projected(plan, outputs)
     if all(expr.is_row_local for expr in exprs):
         return Project(Rows(1), outputs)
     return GroupBy(plan, (), outputs)
-
-
-def project(plan: Plan, outputs: Named) -> Plan:
-    """`outputs` at every row of `plan`, with no node added if they are what it already has."""
-    unchanged = len(outputs) == len(plan.schema) and outputs == plan.all_columns
-    return plan if unchanged else Project(plan, outputs)
 
 
 def with_columns(plan: Plan, outputs: Named) -> Plan:
     require_distinct("with_columns", [name for name, _ in outputs], USE_ALIAS)
     for _, expr in outputs:
         require_all_rows("with_columns", expr)
-    return project(plan, tuple(dict(plan.all_columns + outputs).items()))
+    return projected(plan, dict(plan.all_columns + outputs).items())
 
 
 def drop(plan: Plan, names: Collection[str], strict: bool = True) -> Plan:
     if strict:
         require_columns("drop", names, plan.schema)
-    return project(plan, tuple(pair for pair in plan.all_columns if pair[0] not in names))
+    return projected(plan, tuple(pair for pair in plan.all_columns if pair[0] not in names))
 
 
 def rename(plan: Plan, new_names: Mapping[str, str], strict: bool = True) -> Plan:
@@ -65,7 +59,7 @@ def rename(plan: Plan, new_names: Mapping[str, str], strict: bool = True) -> Pla
         require_name("rename", name)
     outputs = tuple((new_names.get(name, name), column) for name, column in plan.all_columns)
     require_distinct("rename", [name for name, _ in outputs], "Choose another name.")
-    return project(plan, outputs)
+    return projected(plan, outputs)
 
 
 def cast_columns(plan: Plan, dtypes: Mapping[str, DataType], strict: bool = True) -> Plan:
@@ -96,7 +90,7 @@ def fill_null(plan: Plan, value: Expr) -> Plan:
 def fill_nan(plan: Plan, value: Expr) -> Plan:
     require_all_rows("fill_nan", value)
     filled = ((name, scalars.fill_nan(column, value)) for name, column in plan.all_columns)
-    return project(plan, tuple(filled))
+    return projected(plan, filled)
 
 
 def summary(plan: Plan, function: str, options: tuple[object, ...]) -> Plan:

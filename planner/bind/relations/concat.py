@@ -8,11 +8,10 @@ from typing import get_args
 
 from planner import limits
 from planner.bind.checks import require_choice
-from planner.bind.relations.columns import project
 from planner.errors import SchemaError
 from planner.functions import cast, common_type
 from planner.ir.expr import Expr, Literal
-from planner.ir.plan import Concat, Plan
+from planner.ir.plan import Concat, Plan, projected
 from planner.ir.types import DataType, Null
 
 ConcatMethod = OneOf["vertical", "vertical_relaxed", "diagonal", "diagonal_relaxed"]
@@ -25,7 +24,7 @@ def concat(parts: Sequence[Plan], how: ConcatMethod) -> Plan:
     names = dict.fromkeys(name for part in parts for name in part.schema)
     schema = {name: _result_type(name, parts, how) for name in names}
     aligned = tuple(
-        project(part, tuple((name, _column_as(part, name, schema[name])) for name in schema))
+        projected(part, tuple((name, _column_as(part, name, schema[name])) for name in schema))
         for part in parts
     )
     # Flatten nested concats, or appending frames in a loop would copy rows quadratically.

@@ -6,11 +6,11 @@ from functools import lru_cache
 
 from planner.bind.checks import non_negative, require_distinct, require_key
 from planner.bind.expressions.aggregates import nested_in, reduction
-from planner.bind.relations.columns import USE_ALIAS, project
+from planner.bind.relations.columns import USE_ALIAS
 from planner.errors import InvalidOperationError
 from planner.functions import aggregate, call, literal, window_call
 from planner.ir.expr import Named, RowIndex, Window
-from planner.ir.plan import Filter, GroupBy, Plan, Project, Sort, SortKey, unused_name
+from planner.ir.plan import Filter, GroupBy, Plan, Project, Sort, SortKey, projected, unused_name
 
 
 def require_group_keys(keys: Named) -> None:
@@ -43,7 +43,7 @@ def head_or_tail(plan: Plan, keys: Named, n: int, maintain_order: bool, *, last:
     """The first or last `n` rows of each group, with the keys as the first columns."""
     count = literal(non_negative("tail" if last else "head", "n", n))
     others = tuple(pair for pair in plan.all_columns if pair[0] not in dict(keys))
-    rows = project(plan, keys + others)
+    rows = projected(plan, keys + others)
     window, outputs = Window(tuple(rows.column(name) for name, _ in keys)), rows.all_columns
     is_kept = call("lt", window.around(window_call("rows_after" if last else "rows_before")), count)
     if not maintain_order:

@@ -8,13 +8,13 @@ from typing import Literal as OneOf
 from typing import get_args
 
 from planner.bind.checks import require_choice, require_distinct, require_key, require_name
-from planner.bind.relations.columns import project, rename
+from planner.bind.relations.columns import rename
 from planner.bind.relations.rows import predicate_of
 from planner.errors import InvalidOperationError, SchemaError
 from planner.functions import call, unify
 from planner.ir.display import show
 from planner.ir.expr import Column, Expr, Named, substitute
-from planner.ir.plan import Join, JoinKind, Plan, unused_name
+from planner.ir.plan import Join, JoinKind, Plan, projected, unused_name
 from planner.ir.types import Float, Null, Schema
 
 How = OneOf[JoinKind, "cross"]
@@ -84,7 +84,7 @@ def join(
     if how in ("semi", "anti"):
         return joined
     merges = how != "full" if coalesce is None else coalesce
-    return project(joined, joined_columns("join", sides, how, key_names(pairs) if merges else []))
+    return projected(joined, joined_columns("join", sides, how, key_names(pairs) if merges else []))
 
 
 def comparable_keys(

@@ -11,7 +11,7 @@ from typing import Literal as OneOf
 from typing import get_args
 
 from planner.bind.checks import require_all_rows, require_choice, require_distinct, require_key
-from planner.bind.relations.columns import USE_ALIAS, project
+from planner.bind.relations.columns import USE_ALIAS
 from planner.bind.relations.group_by import group_by
 from planner.bind.relations.rows import filter_rows
 from planner.errors import InvalidOperationError, SchemaError
@@ -35,7 +35,7 @@ from planner.ir.expr import (
     walk,
 )
 from planner.ir.helper_names import helper_name
-from planner.ir.plan import Filter, Join, Plan, Project, Rows, Sort, SortKey, unused_name
+from planner.ir.plan import Filter, Join, Plan, Project, Rows, Sort, SortKey, projected, unused_name
 from planner.ir.types import DataType, Date, Datetime, Int64, Integer
 
 Length = str | dt.timedelta
@@ -328,4 +328,4 @@ def _precomputed(plan: Plan, exprs: Sequence[Expr]) -> tuple[Plan, list[Expr]]:
         else:
             outputs[name := unused_name(helper_name("computed", expr), outputs)] = expr
             results.append(Column(expr.dtype, name))
-    return project(plan, tuple(outputs.items())), results
+    return projected(plan, outputs.items()), results

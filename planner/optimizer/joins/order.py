@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from planner.ir.expr import TRUE
-from planner.ir.plan import Join, JoinKind, Plan
+from planner.ir.plan import Join, JoinKind, Plan, projected
 from planner.optimizer.cardinality.plans import join_input
 from planner.optimizer.driver import Descent, top_down
-from planner.optimizer.editing import checks_repeats, projected, selected
+from planner.optimizer.editing import checks_repeats, selected
 from planner.optimizer.joins.costs import join_cost
 from planner.optimizer.joins.graph import JoinGraph, is_reorderable
 from planner.optimizer.joins.search import JoinSearch

@@ -7,10 +7,10 @@ from itertools import islice, permutations
 from typing import NamedTuple
 
 from planner.ir.expr import TRUE, Expr
-from planner.ir.plan import Join, Plan
+from planner.ir.plan import Join, Plan, projected
 from planner.optimizer.cardinality.joins import JoinInput, match_keys
 from planner.optimizer.cardinality.plans import join_input
-from planner.optimizer.editing import filtered, projected
+from planner.optimizer.editing import filtered
 from planner.optimizer.joins.costs import join_cost
 from planner.optimizer.joins.graph import JoinGraph
 from planner.optimizer.joins.keys import with_condition

@@ -5,21 +5,15 @@ from __future__ import annotations
 from collections import Counter
 
 from planner.ir.expr import Column
-from planner.ir.plan import Plan, Project
-from planner.optimizer.editing import (
-    changes_nothing,
-    is_row_local,
-    is_small,
-    only_renames,
-    projected,
-)
+from planner.ir.plan import Plan, Project, is_identity, projected
+from planner.optimizer.editing import is_row_local, is_small, only_renames
 from planner.optimizer.rules.constant_folding import inline
 
 
 def merge_projections(outer: Project) -> Plan | None:
     """Adjacent projections merge only if no expression would then be computed twice."""
     inner = outer.input
-    if changes_nothing(outer.outputs, inner):
+    if is_identity(outer.outputs, inner):
         return inner
     if not isinstance(inner, Project):
         return None

@@ -9,10 +9,10 @@ from sqlglot import exp
 
 from planner.functions import call, literal
 from planner.ir.expr import Column, Expr, Literal, Over
-from planner.ir.plan import Plan, Slice, Sort, SortKey
+from planner.ir.plan import Plan, Slice, Sort, SortKey, projected
 from planner.sql.bind.dispatch import bind, bind_condition
 from planner.sql.bind.pending import contains_node
-from planner.sql.bind.relational import Namer, distinct, filtered, numbered, projected
+from planner.sql.bind.relational import Namer, distinct, filtered, numbered
 from planner.sql.bind.scope import BoundQuery, Scope
 from planner.sql.bind.select_list import Item, item_at_position
 from planner.sql.parse.errors import BindError, at, unsupported

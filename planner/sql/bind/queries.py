@@ -7,7 +7,7 @@ from dataclasses import replace
 from sqlglot import exp
 
 from planner.functions import call
-from planner.ir.plan import Concat, JoinKind, Plan, Project, Rows
+from planner.ir.plan import Concat, JoinKind, Plan, Project, Rows, projected
 from planner.sql.bind.coercion import unified
 from planner.sql.bind.dispatch import (
     bind,
@@ -20,7 +20,7 @@ from planner.sql.bind.from_clause import bind_from, derived_table
 from planner.sql.bind.grouping import Grouping, bind_group_keys
 from planner.sql.bind.ordering import apply_modifiers, bind_modifiers
 from planner.sql.bind.pending import SqlAggregate, contains_node
-from planner.sql.bind.relational import Namer, columns_of, distinct, joined, numbered, projected
+from planner.sql.bind.relational import Namer, columns_of, distinct, joined, numbered
 from planner.sql.bind.scope import BoundQuery, Scope
 from planner.sql.bind.select_list import Item, bind_select_list
 from planner.sql.functions.window_frames import named_windows

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from planner.functions import aggregate, call, case, conjunction, unify
 from planner.ir.expr import Column, Expr, Named, Over, RowIndex
 from planner.ir.helper_names import helper_name, renamed_as, stem_of
-from planner.ir.plan import Filter, GroupBy, Join, JoinKind, Plan, Project, Sort, SortKey
+from planner.ir.plan import Filter, GroupBy, Join, JoinKind, Plan, Project, Sort, SortKey, projected
 from planner.ir.predicates import Op, is_call
 
 
@@ -101,11 +101,6 @@ def columns_of(plan: Plan) -> list[Expr]:
 
 def filtered(plan: Plan, terms: Sequence[Expr]) -> Plan:
     return Filter(plan, conjunction(terms)) if terms else plan
-
-
-def projected(plan: Plan, outputs: Iterable[tuple[str, Expr]]) -> Plan:
-    named = tuple(outputs)
-    return plan if named == plan.all_columns else Project(plan, named)
 
 
 def renamed(plan: Plan, names: Iterable[str]) -> Plan:

@@ -25,6 +25,7 @@ from planner.ir.plan import (
     Slice,
     Sort,
     SortKey,
+    projected,
 )
 from planner.ir.predicates import conjuncts
 from planner.sql.bind.pending import contains_node
@@ -36,7 +37,6 @@ from planner.sql.bind.relational import (
     free_columns,
     joined,
     numbered,
-    projected,
     split,
 )
 from planner.sql.parse.errors import unsupported
