@@ -4,23 +4,30 @@ from __future__ import annotations
 
 import multiprocessing
 import os
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 
 import gpuframe as gf
-from gpuframe.execution import precompile, prepare
+from gpuframe.execution.query import Query
+from gpuframe.targets.base import Target
+from planner.errors import GpuFrameError
 
 
 def precompile_queries(queries: Iterable[Callable[[], gf.LazyFrame]]) -> None:
-    """Compiles the generated kernels of the query that each function builds."""
-    plans = []
+    """Compiles the kernels of the query that each function builds into the cache on disk."""
+    texts: dict[Target, set[str]] = defaultdict(set)
     for build in queries:
         with suppress(Exception):  # The query's own job will report it.
-            plan = build()._plan
-            prepare(plan)
-            plans.append(plan)
-    precompile(plans)
+            prepared = Query(build()._plan).load()[0].prepared()
+            texts[prepared.target].update(prepared.kernel_texts())
+    for target, wanted in texts.items():
+        longest_first = sorted(wanted, key=len, reverse=True)
+        with target.compiling_ahead(longest_first):
+            for text in reversed(longest_first):
+                with suppress(GpuFrameError):  # It will fail again at its launch.
+                    target._machine_code(text)
 
 
 def compile_ahead(

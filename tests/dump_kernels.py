@@ -10,9 +10,9 @@ import tempfile
 import gpuframe as gf
 from benchmarks.tpch import data as tpch
 from benchmarks.workloads.suite import JOBS
-from gpuframe.execution import kernel_texts
 from gpuframe.targets import cpu, cuda
 from tests.kernel_kinds import QUERIES, sample_frame
+from tests.programs import kernel_texts
 
 SCALE = 0.01
 IMPORT = re.compile(r"^from \.\S+ import (.*)\n", re.MULTILINE)

@@ -14,11 +14,11 @@ from typing import Any
 import numpy as np
 
 import gpuframe as gf
+from benchmarks.compiling import precompile_queries
 from benchmarks.core.arrays import Array, Arrays, arrays_for
 from benchmarks.core.bench import copy_bandwidth
 from benchmarks.report import Report
 from benchmarks.trial import Bar, Result, Timing, Trial, ensure, run_trial, time_once
-from gpuframe.execution import precompile
 from gpuframe.targets import current_target
 
 _REGRESSORS = [f"x{number}" for number in range(1, 9)]
@@ -41,7 +41,7 @@ def run(options: Namespace, report: Report) -> None:
     if not options.cold:
         lazy = data.frame.lazy()
         fits = (lazy.ols("y", _REGRESSORS, by=key) for key in (None, *_GROUPINGS))
-        precompile(fit.coefficients._plan for fit in fits)
+        precompile_queries(fit.coefficients.lazy for fit in fits)
     report.begin(
         "Regression",
         rows=data.rows,

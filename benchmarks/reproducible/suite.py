@@ -10,10 +10,10 @@ from collections.abc import Callable
 from functools import partial
 
 import gpuframe as gf
+from benchmarks.compiling import precompile_queries
 from benchmarks.core.arrays import Arrays, arrays_for
 from benchmarks.report import Report
 from benchmarks.trial import Bar, Peer, Result, Trial, ensure, run_trial
-from gpuframe.execution import precompile
 from gpuframe.targets import current_target
 
 _Query = Callable[[gf.LazyFrame], gf.LazyFrame]
@@ -67,7 +67,7 @@ def run(options: Namespace, report: Report) -> None:
     frame = _frame(arrays, rows, groups).lazy()
     for mode in () if options.cold else (True, False):
         with gf.config(reproducible=mode):
-            precompile(JOBS[name](frame)._plan for name in names)
+            precompile_queries(partial(JOBS[name], frame) for name in names)
     report.begin("Reproducible", rows=rows, target=target.describe(), groups=groups)
     for name in names:
         report.add(run_trial(name, partial(_trial, arrays, frame, JOBS[name])))

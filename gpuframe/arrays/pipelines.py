@@ -12,9 +12,9 @@ import pyarrow as pa
 
 from gpuframe import settings
 from gpuframe.arrays.exchange import Array
-from gpuframe.columns import Column, dtype_of
-from gpuframe.execution.run import Run, WrongGuessError, data_of
-from gpuframe.execution.stages.pipelines import PreparedPipeline
+from gpuframe.columns import Column, Table, dtype_of
+from gpuframe.execution.compiled import CompiledQuery
+from gpuframe.execution.run import data_of
 from gpuframe.targets.base import Target
 from planner.functions.udf.capture import machine_name
 from planner.functions.udf.definitions import full_layout
@@ -32,7 +32,6 @@ from planner.lowering.window.functions import Domain
 from planner.physical import values
 from planner.physical.device import kernels
 from planner.physical.operand import Operand, read
-from planner.physical.program import Pipeline
 from planner.physical.values import ROW, YES, BufferRef, RuntimeSize, Value
 
 _SIZE = RuntimeSize()
@@ -62,18 +61,15 @@ def computed(array: Array, value: expr.Expr) -> Array:
 
 
 def scan_lines(array: Array, call: expr.Expr, length: int) -> Array:
-    """An ordered function of `elements(array)`, which starts afresh after every `length`."""
-    step = _scan_whole if length == array.size else _scan_lines
+    """A window function of `elements(array)`, which starts afresh after every `length`."""
+    step = _scan_all if length == array.size else _scan_lines
     odd_part = length // (length & -length)
     divisor = (length & -length) - 1, pow(odd_part, -1, 1 << 64), ((1 << 64) - 1) // odd_part
     counts = dict(
         zip(_LINE_LENGTH, np.array(divisor, np.uint64).view(np.int64).tolist(), strict=True)
     )
-    key = array.target, step, elements(array), call, settings.is_reproducible()
-    try:
-        column = _program(*key).run(array, counts)
-    except WrongGuessError as wrong:
-        column = _program(*key, frozenset({wrong.name})).run(array, counts)
+    program = _program(array.target, step, elements(array), call, settings.is_reproducible())
+    column = program.run(array, counts)
     return replace(array, buffer=data_of(column), dtype=numpy_type(call.dtype))
 
 
@@ -90,27 +86,29 @@ class _ArrayProgram:
         source: expr.Column,
         node: expr.Expr,
         reproducible: bool = False,
-        wrong_guesses: frozenset[str] = frozenset(),
     ) -> None:
-        builder = ProgramBuilder(
-            target.profile, lambda b, plan: stream_of(plan, b), Program(wrong_guesses)
-        )
-        self._source = BufferRef(full_layout(source.dtype))
-        stream = PipelineBuilder(_SIZE, MAX_ROWS, {source.name: read(self._source)}, ["array"])
-        result = step(builder, stream, node)
-        self._result = BufferRef(full_layout(result.dtype))
-        builder.write(stream, {self._result: result})
-        (pipeline,) = builder.program.stages
-        if reproducible:
-            pipeline = with_reproducible_scans(pipeline)
-        assert isinstance(pipeline, Pipeline)
-        self._launch = PreparedPipeline(pipeline, target)
+        self._layout = full_layout(source.dtype)
+        # A result must not depend on which arrays came before.
+        self._compiled = CompiledQuery(target, learns=False)
+
+        def lower(wrong_guesses: frozenset[str]) -> Program:
+            given = BufferRef(self._layout)
+            program = Program(wrong_guesses, inputs={given: (0, "")})
+            builder = ProgramBuilder(target.profile, lambda b, plan: stream_of(plan, b), program)
+            stream = PipelineBuilder(_SIZE, MAX_ROWS, {source.name: read(given)}, ["array"])
+            result = step(builder, stream, node)
+            program.outputs[""] = output = BufferRef(full_layout(result.dtype))
+            program.rows = builder.write(stream, {output: result})
+            if reproducible:
+                program.stages = list(map(with_reproducible_scans, program.stages))
+            return program
+
+        self._lower = lower
 
     def run(self, array: Array, counts: Mapping[RuntimeSize, int]) -> Column:
-        source = Column(array.target, self._source.layout, array.size, array.buffer)
-        run = Run(array.target, {self._source: source}, {_SIZE: array.size, **counts})
-        self._launch(run)
-        return run.columns[self._result]
+        target, size = array.target, array.size
+        table = Table(target, {"": Column(target, self._layout, size, array.buffer)}, size)
+        return self._compiled.run(self._lower, {0: table}, {_SIZE: size, **counts}).columns[""]
 
 
 _program = lru_cache(maxsize=256)(_ArrayProgram)
@@ -135,7 +133,7 @@ def _keep_places(_: ProgramBuilder, stream: PipelineBuilder, condition: expr.Exp
     return Operand(Int64, ROW)
 
 
-def _scan_whole(
+def _scan_all(
     builder: ProgramBuilder, stream: PipelineBuilder, call: expr.Expr, lines: _Lines | None = None
 ) -> Operand:
     window = expr.Window().around(call)
@@ -144,4 +142,4 @@ def _scan_whole(
 
 
 def _scan_lines(builder: ProgramBuilder, stream: PipelineBuilder, call: expr.Expr) -> Operand:
-    return _scan_whole(builder, stream, call, _Lines())
+    return _scan_all(builder, stream, call, _Lines())

@@ -1,24 +1,20 @@
-"""What a query will do, in words."""
+"""The text of `explain`."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import groupby
 
-from gpuframe import progress, settings
+from gpuframe import progress
 from gpuframe.columns import Table
 from gpuframe.execution.partitioned.local import LocalWorkers
-from gpuframe.execution.partitioned.planning import optimized
 from gpuframe.execution.prepared import PreparedProgram
 from gpuframe.execution.profiling import Cost, Profile, metered, total
-from gpuframe.execution.query import execute, prepared_program
-from gpuframe.execution.sources import BoundPlan, bind, target_of
+from gpuframe.execution.query import Query
 from gpuframe.execution.stages.generic import LIBRARY_STEPS
 from gpuframe.execution.stages.host_calls import describe_host_work
-from gpuframe.execution.streaming import bytes_to_read, must_stream, stream
-from planner import optimizer
 from planner.distributed.strategies import describe_strategies
-from planner.errors import OutOfMemoryError
 from planner.ir.display import show_plan
 from planner.ir.plan import Plan
 from planner.ir.source import Source
@@ -29,48 +25,57 @@ def explain(
     plan: Plan, *, optimize: bool = True, kernels: bool = False, analyze: bool = False
 ) -> str:
     """Strategies follow from statistics, so this loads the columns that it needs of any file."""
-    if not must_stream(plan):
-        try:
-            return _joined(_at_once(plan, optimize, kernels, analyze))
-        except OutOfMemoryError:
-            # As in `collect`, a query on files is then tried in batches.
-            if settings.is_reproducible() or not bytes_to_read(plan):
-                raise
-    return _joined(_streamed(plan, optimize, analyze))
+    sections = Query(plan, optimize).run(
+        partial(_in_memory, kernels=kernels, analyze=analyze), partial(_streamed, analyze=analyze)
+    )
+    return "\n".join(
+        "\n".join([f"{title}:", *(f"  {line}".rstrip() for line in lines)])
+        for title, lines in sections.items()
+    )
 
 
-def _at_once(plan: Plan, optimize: bool, kernels: bool, analyze: bool) -> dict[str, list[str]]:
-    bound, costs, totals = _analyzed(plan, optimize) if analyze else (bind(plan), [], [])
-    prepared = prepared_program(bound, optimize)
-    transfers = [_transfer(source, table) for source, table in bound.transfers.items()]
+def _in_memory(query: Query, kernels: bool, analyze: bool) -> dict[str, list[str]]:
+    target, profile = query.target, Profile()
+    if analyze:
+        with progress.Task("analyzing"):
+            with metered(target) as loading:
+                loaded, uploads = query.load()
+            with metered(target) as planning:
+                loaded.prepared()
+            with metered(target) as running:
+                running.rows_out = loaded.run(profile).rows
+    else:
+        loaded, uploads = query.load()
+    prepared = loaded.prepared()
+    transfers = [_transfer(source, table) for source, table in uploads.items()]
     transfers += filter(None, map(describe_host_work, prepared.program.stages))
+    stages = _stages(prepared, profile.costs)
     sections = {
-        "Plan": show_plan(optimizer.optimize(bound.plan) if optimize else bound.plan).splitlines(),
-        "Pipelines": _stages(prepared, costs) or ["none: the columns are shared as they are"],
-        "Target": [bound.target.describe()],
+        "Plan": show_plan(loaded.optimized()).splitlines(),
+        "Pipelines": stages or ["none: the columns are shared as they are"],
+        "Target": [target.describe()],
         "Transfers": transfers or ["none"],
     }
     if analyze:
-        sections["Totals"] = totals
+        load = [f"load: {loading}"] if uploads else []
+        sections["Totals"] = [*load, f"plan: {planning}", f"run: {running}"]
     if kernels:
         for number, pipeline in enumerate(prepared.pipelines, 1):
             sections[f"Kernel {number}"] = pipeline.source.text.splitlines()
     return sections
 
 
-def _streamed(plan: Plan, optimize: bool, analyze: bool) -> dict[str, list[str]]:
+def _streamed(query: Query, analyze: bool) -> dict[str, list[str]]:
     """Pipelines follow from each batch's statistics, so there are none to show."""
-    target = target_of(plan)
-    workers, budget = LocalWorkers(target), target.budget()
-    best = optimized(plan, target) if optimize else optimizer.prune_columns(plan)
-    sizes = bytes_to_read(plan)
+    target, sizes = query.target, query.bytes_to_read()
+    workers, budget, plan = LocalWorkers(target), target.budget(), query.partitioned_plan()
     sections = {
-        "Plan": show_plan(best).splitlines(),
+        "Plan": show_plan(plan).splitlines(),
         "Streaming": [
             f"{sum(sizes.values()):,} bytes to read, with a budget of {budget:,}",
             f"a batch takes {workers.scan_bytes:,} bytes, and a small side up to "
             f"{workers.broadcast_bytes:,}",
-            *describe_strategies(best),
+            *describe_strategies(plan),
         ],
         "Target": [target.describe()],
         "Transfers": [
@@ -79,31 +84,9 @@ def _streamed(plan: Plan, optimize: bool, analyze: bool) -> dict[str, list[str]]
     }
     if analyze:
         with progress.Task("analyzing"), metered(target) as running:
-            running.rows_out = sum(map(len, stream(plan, optimize)))
+            running.rows_out = sum(map(len, query.batches(plan)))
         sections["Totals"] = [f"run: {running}"]
     return sections
-
-
-def _joined(sections: dict[str, list[str]]) -> str:
-    return "\n".join(
-        "\n".join([f"{title}:", *(f"  {line}".rstrip() for line in lines)])
-        for title, lines in sections.items()
-    )
-
-
-def _analyzed(plan: Plan, optimize: bool) -> tuple[BoundPlan, list[Cost], list[str]]:
-    """Run the query, for the cost of each stage and lines about the whole."""
-    target, profile = target_of(plan), Profile()
-    with progress.Task("analyzing"):
-        with metered(target) as loading:
-            bound = bind(plan)
-        with metered(target) as planning:
-            prepared_program(bound, optimize)
-        with metered(target) as running:
-            running.rows_out = execute(bound, optimize, profile).rows
-    phases = {"load": loading} if bound.transfers else {}
-    phases |= {"plan": planning, "run": running}
-    return bound, profile.costs, [f"{name}: {cost}" for name, cost in phases.items()]
 
 
 def _stages(prepared: PreparedProgram, costs: Sequence[Cost]) -> list[str]:

@@ -63,22 +63,21 @@ class PreparedProgram:
     def run(
         self,
         tables: Mapping[int, Table],
-        runner: StageRunner | None = None,
-        counts: Mapping[RuntimeSize, int] | None = None,
+        counts: Mapping[RuntimeSize, int] | None,
+        runner: StageRunner | None,
     ) -> Table:
-        """`tables` has each source by its serial, and `counts` the rows of any that are batches."""
         if self._has_run:
-            return self._run(tables, runner, counts)
+            return self._run(tables, counts, runner)
         with self.target.compiling_ahead(self.kernel_texts()):
-            result = self._run(tables, runner, counts)
+            result = self._run(tables, counts, runner)
         self._has_run = True
         return result
 
     def _run(
         self,
         tables: Mapping[int, Table],
-        runner: StageRunner | None,
         counts: Mapping[RuntimeSize, int] | None,
+        runner: StageRunner | None,
     ) -> Table:
         program = self.program
         inputs = {

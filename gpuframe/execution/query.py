@@ -1,122 +1,159 @@
-"""From a plan to its result. Programs are cached; results and join tables never are."""
+"""The one way from a plan to its result, for `collect`, sinks and `explain`.
+
+A `Query` prunes the columns to read, and chooses its mode from their size. The optimizer then runs
+once, when there are statistics: on the loaded tables, or on samples of files that stay on disk.
+"""
 
 from __future__ import annotations
 
-import weakref
-from collections import OrderedDict
-from functools import partial
+from collections.abc import Callable, Generator
+from contextlib import closing
+from enum import Enum, auto
+from typing import TYPE_CHECKING, TypeVar
+
+import pyarrow as pa
 
 from gpuframe import progress, settings
-from gpuframe.columns import Table
-from gpuframe.execution.prepared import PreparedProgram, StageRunner
-from gpuframe.execution.result_compaction import detach
-from gpuframe.execution.run import Run, WrongGuessError
-from gpuframe.execution.sources import BoundPlan, bind, sources_of
-from gpuframe.execution.streaming import collect_from_files
-from gpuframe.locks import fork_safe_lock
-from planner import optimizer
-from planner.errors import too_deep
-from planner.ir.plan import Plan
+from gpuframe.columns import Table, table_to_arrow
+from gpuframe.execution import partitioned
+from gpuframe.execution.in_memory import InMemoryQuery, StageProgress
+from gpuframe.execution.partitioned.local import LocalWorkers
+from gpuframe.execution.partitioned.planning import optimize_on_samples
+from gpuframe.execution.sources import common_target, loaded, reads_of, sources_of, with_sources
+from gpuframe.io import FileSource
+from planner.errors import OutOfMemoryError, too_deep
+from planner.ir.expr import Column
+from planner.ir.plan import Plan, Project, Scan
 from planner.ir.source import Source
-from planner.lowering import Program, lower
-from planner.lowering.strategies import Forced, forced
-from planner.physical.profile import TargetProfile
+from planner.optimizer import prune_columns
 
-_MAX_PROGRAMS = 512
+if TYPE_CHECKING:
+    from gpuframe.execution.cluster import Cluster
 
-_Key = tuple[str, bool, str, Forced, bool]
+_Result = TypeVar("_Result")
 
-# A plan's digest covers its sources' identities, and tables never change, so a cached program's
-# statistics stay true. It holds their dictionaries, so it goes when any of its tables does.
-_programs: OrderedDict[_Key, tuple[PreparedProgram, list[weakref.ref[Table]]]] = OrderedDict()
-_lock = fork_safe_lock()
+_WORKING_ROOM = 2
+"""A query is assumed to need this many times the bytes that it reads."""
 
 
-class _QueryTask(progress.Task):
-    _running: tuple[PreparedProgram, int] | None = None
-
-    def run_stage(self, prepared: PreparedProgram, number: int, run: Run) -> None:
-        self._running = prepared, number
-        prepared.stages[number](run)
-
-    def state(self) -> tuple[float | None, str]:
-        if self._running is None:
-            return super().state()
-        prepared, number = self._running
-        verb = "compiling" if prepared.target.is_compiling else "running"
-        return number / len(prepared.stages), f"{verb} step {number + 1} of {len(prepared.stages)}"
+class Mode(Enum):
+    IN_MEMORY = auto()
+    STREAMING = auto()
+    CLUSTER = auto()
 
 
-def collect(plan: Plan, *, optimize: bool = True) -> Table:
-    sources = sources_of(plan)
-    for source in sources:
-        if not isinstance(source, Table):
-            return collect_from_files(plan, optimize, partial(_at_once, plan, sources, optimize))
-    return _at_once(plan, sources, optimize)
+def collect(plan: Plan, *, optimize: bool = True, cluster: Cluster | None = None) -> Table:
+    return Query(plan, optimize, cluster).collect()
 
 
-def _at_once(plan: Plan, sources: list[Source], optimize: bool) -> Table:
-    if not progress.is_shown():
-        return execute(bind(plan, sources), optimize)
-    with _QueryTask("loading and planning") as task:
-        return execute(bind(plan, sources), optimize, task.run_stage)
+def stream(plan: Plan) -> Generator[pa.Table, None, None]:
+    """The result in order, as at least one table, none of it kept on the target."""
+    query = Query(plan, to_sink=True)
+    if query.mode is Mode.IN_MEMORY:
+        yield table_to_arrow(query.collect())
+    else:
+        yield from query.batches()
 
 
-def execute(bound: BoundPlan, optimize: bool, runner: StageRunner | None = None) -> Table:
-    prepared = prepared_program(bound, optimize)
-    while True:
+class Query:
+    def __init__(
+        self,
+        plan: Plan,
+        optimize: bool = True,
+        cluster: Cluster | None = None,
+        *,
+        to_sink: bool = False,
+    ) -> None:
+        self._written, self._optimize, self._cluster = plan, optimize, cluster
+        sources = sources_of(plan)
+        self.target = target = common_target(sources)
+        self._tables = {s.serial: s for s in sources if isinstance(s, Table) and s.target is target}
+        absent = [source for source in sources if source.serial not in self._tables]
+        self._plan = prune_columns(plan) if absent or cluster or to_sink else plan
+        self._reads = reads_of(self._plan, absent) if absent else {}
+        self.mode = self._choose_mode(to_sink)
+
+    def _choose_mode(self, to_sink: bool) -> Mode:
+        if self._cluster:
+            return Mode.CLUSTER
+        if not (self._reads or to_sink) or settings.is_reproducible():
+            return Mode.IN_MEMORY
+        if to_sink:
+            return Mode.STREAMING
+        # A bare scan's rows would all wait on the host, in Arrow's wider types, to be uploaded.
+        if _only_picks_columns(self._written) or not (sizes := self.bytes_to_read()):
+            return Mode.IN_MEMORY
+        fits = self.target.has_room(_WORKING_ROOM * sum(sizes.values()))
+        return Mode.IN_MEMORY if fits else Mode.STREAMING
+
+    def bytes_to_read(self) -> dict[FileSource, int]:
+        reads = self._reads.items()
+        return {s: s.size(*read).nbytes for s, read in reads if isinstance(s, FileSource)}
+
+    def run(
+        self, in_memory: Callable[[Query], _Result], in_partitions: Callable[[Query], _Result]
+    ) -> _Result:
+        """Call the function for the mode. A query on files streams if it runs out of memory."""
         try:
-            with bound.target.activated():
-                return detach(prepared.run(bound.tables, runner), bound.tables.values())
-        except WrongGuessError as wrong:
-            prepared = _prepare_anew(bound, optimize, prepared.program.wrong_guesses | {wrong.name})
+            if self.mode is Mode.IN_MEMORY:
+                try:
+                    return in_memory(self)
+                except OutOfMemoryError as error:
+                    if not any(isinstance(source, FileSource) for source in self._reads):
+                        raise
+                    cause = str(error)  # Its buffers are free only once this block has ended.
+                if settings.is_reproducible():
+                    raise OutOfMemoryError(
+                        f"{cause} With reproducible=True a query does not run batch by batch, "
+                        "since the batches follow the free memory. Read less, or turn that "
+                        "setting off."
+                    )
+            return in_partitions(self)
+        except RecursionError:
+            raise too_deep("collect") from None
+
+    def collect(self) -> Table:
+        return self.run(Query._collect_in_memory, Query._collect_partitions)
+
+    def load(self) -> tuple[InMemoryQuery, dict[Source, Table]]:
+        """The query on the target, and what was brought there of each source that was elsewhere."""
+        plan, tables = self._plan, self._tables
+        transfers = {s: loaded(s, *read, self.target) for s, read in self._reads.items()}
+        if transfers:
+            plan = with_sources(plan, transfers)
+            tables = tables | {table.serial: table for table in transfers.values()}
+        return InMemoryQuery(plan, tables, self.target, self._optimize), transfers
+
+    def partitioned_plan(self) -> Plan:
+        return optimize_on_samples(self._plan, self.target) if self._optimize else self._plan
+
+    def batches(self, plan: Plan | None = None) -> Generator[pa.Table, None, None]:
+        """Stream in this process. `plan` is the `partitioned_plan`, if the caller has it."""
+        with closing(LocalWorkers(self.target)) as workers:
+            try:
+                yield from partitioned.run(plan or self.partitioned_plan(), workers, self._optimize)
+            except RecursionError:
+                raise too_deep("collect") from None
+
+    def collect_on(self, plan: Plan, workers: partitioned.Workers) -> Table:
+        batches = partitioned.run(plan, workers, self._optimize)
+        return partitioned.gather(self._written, batches, self.target)
+
+    def _collect_in_memory(self) -> Table:
+        if not progress.is_shown():
+            return self.load()[0].run()
+        with StageProgress("loading and planning") as task:
+            return self.load()[0].run(task.run_stage)
+
+    def _collect_partitions(self) -> Table:
+        with progress.Task("running on the cluster" if self._cluster else "streaming"):
+            if not self._cluster:
+                return partitioned.gather(self._written, self.batches(), self.target)
+            plan = self.partitioned_plan()
+            return self._cluster.run(lambda workers: self.collect_on(plan, workers))
 
 
-def prepare(plan: Plan, *, optimize: bool = True) -> Program:
-    return prepared_program(bind(plan), optimize).program
-
-
-def prepared_program(bound: BoundPlan, optimize: bool) -> PreparedProgram:
-    with _lock:
-        key = _key(bound, optimize)
-        if (entry := _programs.pop(key, None)) is not None:
-            _programs[key] = entry
-            return entry[0]
-    return _prepare_anew(bound, optimize, frozenset())
-
-
-def lowered(
-    plan: Plan,
-    profile: TargetProfile,
-    optimize: bool,
-    wrong_guesses: frozenset[str],
-    reproducible: bool,
-) -> Program:
-    try:
-        plan = optimizer.optimize(plan) if optimize else plan
-        return lower(plan, profile, wrong_guesses, reproducible=reproducible)
-    except RecursionError:
-        raise too_deep("collect") from None
-
-
-def _key(bound: BoundPlan, optimize: bool) -> _Key:
-    return bound.plan.digest, optimize, bound.target.name, forced(), settings.is_reproducible()
-
-
-def _prepare_anew(
-    bound: BoundPlan, optimize: bool, wrong_guesses: frozenset[str]
-) -> PreparedProgram:
-    key = _key(bound, optimize)
-    # The mode comes from the key, since another thread may change the setting meanwhile.
-    program = lowered(
-        bound.plan, bound.target.profile, optimize, wrong_guesses, reproducible=key[-1]
-    )
-    prepared = PreparedProgram(program, bound.target)
-    watchers = [
-        weakref.ref(table, lambda _: _programs.pop(key, None)) for table in bound.tables.values()
-    ]
-    with _lock:
-        _programs[key] = prepared, watchers
-        while len(_programs) > _MAX_PROGRAMS:
-            _programs.popitem(last=False)
-    return prepared
+def _only_picks_columns(plan: Plan) -> bool:
+    while isinstance(plan, Project) and all(isinstance(each, Column) for each in plan.expressions):
+        plan = plan.input
+    return isinstance(plan, Scan)

@@ -34,7 +34,7 @@ _VIEW_BYTES = TEXT.nbytes
 _GUESSED_BYTES_A_ROW = 64
 
 
-def detach(result: Table, inputs: Collection[Table] = ()) -> Table:
+def compact_result(result: Table, inputs: Collection[Table] = ()) -> Table:
     """`result`, with copies of whatever it uses only a small part of."""
     sharing = {name: each for name, each in result.columns.items() if _shares_much(each)}
     if not sharing:

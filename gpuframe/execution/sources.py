@@ -1,9 +1,8 @@
-"""Bringing a plan's sources onto one target."""
+"""What a plan reads, and loading it onto one target."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 from gpuframe.columns import Table, move_table
@@ -14,23 +13,8 @@ from planner import limits
 from planner.ir.expr import Column
 from planner.ir.plan import Plan, Project, Scan, walk_plan
 from planner.ir.source import Source
-from planner.optimizer import prune_columns
 from planner.optimizer.driver import bottom_up
 from planner.optimizer.scan_pruning import WantedRows, wanted_rows
-
-
-@dataclass(frozen=True)
-class BoundPlan:
-    plan: Plan
-    target: Target
-    tables: dict[int, Table]
-    """Each source of `plan`, by its serial."""
-    transfers: dict[Source, Table]
-    """The sources that were elsewhere, and what was brought of each."""
-
-
-def target_of(plan: Plan) -> Target:
-    return _common_target(sources_of(plan))
 
 
 def columns_read(plan: Plan) -> dict[Source, list[str]]:
@@ -42,7 +26,7 @@ def columns_read(plan: Plan) -> dict[Source, list[str]]:
 
 
 def untouched_origins(plan: Plan) -> list[str | None]:
-    """`Column.untouched_as` for each column of a result that is computed in parts."""
+    """`Column.untouched_as` for each column of a result that is computed in partitions."""
     names: list[str | None] = list(plan.schema)
     while isinstance(plan, Project):
         pairs = zip(plan.schema, plan.expressions, strict=True)
@@ -55,25 +39,13 @@ def untouched_origins(plan: Plan) -> list[str | None]:
     return names
 
 
-def bind(plan: Plan, sources: list[Source] | None = None) -> BoundPlan:
-    """`sources` are the plan's, if the caller has them."""
-    sources = sources or sources_of(plan)
-    target = _common_target(sources)
-    absent = [s for s in sources if not (isinstance(s, Table) and s.target is target)]
-    transfers: dict[Source, Table] = {}
-    if absent:
-        plan = prune_columns(plan)
-        read = columns_read(plan)
-        rows = wanted_rows(plan) if any(isinstance(s, FileSource) for s in absent) else {}
-        for source in absent:
-            names = read.get(source, [])
-            transfers[source] = _brought(source, names, rows.get(source, WantedRows()), target)
-        plan = with_sources(plan, transfers)
-    tables = (transfers.get(source, source) for source in sources)
-    return BoundPlan(plan, target, {t.serial: t for t in tables if isinstance(t, Table)}, transfers)
+def reads_of(plan: Plan, sources: list[Source]) -> dict[Source, tuple[list[str], WantedRows]]:
+    """The columns and rows that a pruned plan needs of each of `sources`."""
+    columns, rows = columns_read(plan), wanted_rows(plan)
+    return {each: (columns.get(each, []), rows.get(each, WantedRows())) for each in sources}
 
 
-def _common_target(sources: list[Source]) -> Target:
+def common_target(sources: list[Source]) -> Target:
     """A query runs where its frames are, or on the current target if that does not decide it."""
     targets = {source.target for source in sources if isinstance(source, Table)}
     return targets.pop() if len(targets) == 1 else current_target()
@@ -86,7 +58,7 @@ def sources_of(plan: Plan) -> list[Source]:
     return list(dict.fromkeys(step.source for step in steps if isinstance(step, Scan)))
 
 
-def _brought(source: Source, names: list[str], rows: WantedRows, target: Target) -> Table:
+def loaded(source: Source, names: list[str], rows: WantedRows, target: Target) -> Table:
     if isinstance(source, FileSource):
         return source.load(names, target, rows)
     assert isinstance(source, Table)

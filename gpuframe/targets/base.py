@@ -7,7 +7,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,7 +18,7 @@ from gpuframe import locks, settings
 from gpuframe.compiler import kernel_cache
 from gpuframe.compiler.processes import Compiler, MachineCode, process_limit
 from gpuframe.targets.memory import MemoryTracker, Reservation, out_of_memory
-from planner.errors import GpuFrameError, OutOfMemoryError
+from planner.errors import OutOfMemoryError
 from planner.ir.machine import Machine
 from planner.physical.device import DeviceFunction, spelling
 from planner.physical.profile import TargetProfile
@@ -223,14 +223,6 @@ class Target(ABC):
             for text in ahead:
                 if unused := self._ahead.pop(text, None):
                     unused.cancel()
-
-    def precompile(self, texts: Iterable[str]) -> None:
-        """Fill the cache on disk. A kernel that fails to compile will do so again at its launch."""
-        longest_first = sorted(set(texts), key=len, reverse=True)
-        with self.compiling_ahead(longest_first):
-            for text in reversed(longest_first):
-                with suppress(GpuFrameError):
-                    self._machine_code(text)
 
     def _refused(self, reservation: Reservation) -> OutOfMemoryError:
         return out_of_memory(self.memory.cancel(reservation), self.free_bytes())

@@ -7,9 +7,9 @@ from importlib.util import find_spec
 import pytest
 
 import gpuframe as gf
-from gpuframe.execution import kernel_texts
 from gpuframe.targets.cuda import PROFILE
 from tests.kernel_kinds import QUERIES, generic_kernels, n, sample_frame, x
+from tests.programs import kernel_texts
 
 pytestmark = [
     pytest.mark.long,

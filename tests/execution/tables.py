@@ -7,8 +7,8 @@ import polars as pl
 import pyarrow as pa
 
 import gpuframe as gf
-from gpuframe.execution import prepare
 from planner.physical.program import Pipeline
+from tests.programs import prepare
 
 ROWS = 3_000_017
 # Around a warp, a block, the CPU's tile and each size of the GPU's; then a look-back of many tiles.

@@ -10,10 +10,10 @@ import pytest
 
 import gpuframe as gf
 from gpuframe.codegen import kernel
-from gpuframe.execution import kernel_texts
 from gpuframe.execution.stages import pipelines
 from gpuframe.targets import current_target
 from planner.lowering import column_batches, operators
+from tests.programs import kernel_texts
 from tests.support import assert_matches
 
 ROWS = 300

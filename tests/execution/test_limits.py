@@ -8,9 +8,9 @@ from functools import reduce
 import pytest
 
 import gpuframe as gf
-from gpuframe.execution import kernel_texts
 from gpuframe.targets import current_target
 from planner import limits
+from tests.programs import kernel_texts
 
 x, n = gf.col("x"), gf.col("n")
 LEVELS, BRACKETS = limits.MAX_EXPRESSION_LEVELS, limits.MAX_SQL_BRACKETS

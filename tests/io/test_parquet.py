@@ -13,7 +13,7 @@ import pytest
 import gpuframe as gf
 from gpuframe import col
 from gpuframe.columns.arrow import upload
-from gpuframe.execution.sources import bind
+from gpuframe.execution.query import Query
 from gpuframe.io.parquet import reader
 from tests.support import assert_matches
 
@@ -41,7 +41,7 @@ def written(table, **options):
 
 
 def rows_loaded(query):
-    [table] = bind(query._plan).transfers.values()
+    [table] = Query(query._plan).load()[1].values()
     return table.rows
 
 

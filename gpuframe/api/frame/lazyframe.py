@@ -74,9 +74,9 @@ class LazyFrame(LazyComparisons, Frame, Sinks):
         """
         if client is None:
             return dataframe.DataFrame._from_table(execution.collect(self._plan, optimize=optimize))
-        from gpuframe.execution.cluster import collect_on_cluster
+        from gpuframe.execution.cluster import Cluster  # It is slow to import.
 
-        table = collect_on_cluster(self._plan, client, optimize=optimize)
+        table = execution.collect(self._plan, optimize=optimize, cluster=Cluster(client))
         return dataframe.DataFrame._from_table(table)
 
     def explain(

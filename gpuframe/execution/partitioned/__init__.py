@@ -1,4 +1,4 @@
-"""Running a plan in parts, each an ordinary plan: in this process in turn, or on a cluster."""
+"""Running a plan partition by partition: in this process in turn, or on a cluster."""
 
 from __future__ import annotations
 
@@ -12,17 +12,15 @@ from gpuframe.columns.arrow.upload import upload_batches
 from gpuframe.execution.partitioned.driver import Driver
 from gpuframe.execution.partitioned.jobs import Scheduler
 from gpuframe.execution.partitioned.operators import split
-from gpuframe.execution.partitioned.planning import optimized
 from gpuframe.execution.partitioned.workers import Workers
-from gpuframe.execution.result_compaction import detach
-from gpuframe.execution.sources import target_of, untouched_origins
+from gpuframe.execution.result_compaction import compact_result
+from gpuframe.execution.sources import untouched_origins
 from gpuframe.targets.base import Target
 from gpuframe.targets.host_memory import available_bytes
-from planner import optimizer
-from planner.errors import OutOfMemoryError, too_deep
+from planner.errors import OutOfMemoryError
 from planner.ir.plan import Plan
 
-__all__ = ["Workers", "collect_in_parts", "result_in_parts", "uploaded_result"]
+__all__ = ["Workers", "gather", "run"]
 
 _MAX_NARROWING = 8
 """A result that is this many times the budget as Arrow is not kept in the hope that it shrinks."""
@@ -30,26 +28,19 @@ _HOST_SHARE = 0.8
 """Of its free memory. Linux kills a process that takes it all."""
 
 
-def result_in_parts(
-    plan: Plan, workers: Workers, optimize: bool = True
-) -> Generator[pa.Table, None, None]:
-    """The result in order, as at least one table. They may differ in the Arrow types of text."""
+def run(plan: Plan, workers: Workers, optimize: bool) -> Generator[pa.Table, None, None]:
+    """The result in order, as at least one table. They may differ in the Arrow types of text.
+
+    `optimize` is for the fragments, each of which has the statistics of its own batches.
+    """
     scheduler = Scheduler(workers, optimize)
-    try:
-        plan = optimized(plan, target_of(plan)) if optimize else optimizer.prune_columns(plan)
-        with closing(scheduler.results(Driver(scheduler, split).split(plan, True))) as parts:
-            yield from map(workers.fetch, parts)
-    except RecursionError:
-        raise too_deep("collect") from None
+    with closing(scheduler.results(Driver(scheduler, split).split(plan, True))) as partitions:
+        yield from map(workers.fetch, partitions)
 
 
-def collect_in_parts(plan: Plan, workers: Workers, optimize: bool = True) -> Table:
-    return uploaded_result(plan, result_in_parts(plan, workers, optimize))
-
-
-def uploaded_result(plan: Plan, result: Generator[pa.Table, None, None]) -> Table:
-    """It waits on the host until the query has ended, and so has all of the target to itself."""
-    target, tables, nbytes = target_of(plan), [], 0
+def gather(plan: Plan, result: Generator[pa.Table, None, None], target: Target) -> Table:
+    """The result waits on the host until the query has ended, and then has all of the target."""
+    tables, nbytes = [], 0
     budget, on_host = target.budget(), int(_HOST_SHARE * available_bytes())
     with closing(result):
         for table in result:
@@ -62,13 +53,13 @@ def uploaded_result(plan: Plan, result: Generator[pa.Table, None, None]) -> Tabl
                 cause = f"It waits on the host, where it has outgrown the {on_host:,} free bytes."
                 raise _too_large(target, cause)
     try:
-        whole = upload_batches(tables[0].schema, tables, target, "frame")
+        uploaded = upload_batches(tables[0].schema, tables, target, "frame")
     except OutOfMemoryError as error:
         cause = str(error)
     else:
-        columns = dict(zip(plan.schema, whole.columns.values(), strict=True))
-        renamed = Table(target, columns, whole.rows, whole.metadata)
-        return detach(renamed.as_untouched(untouched_origins(plan)))
+        columns = dict(zip(plan.schema, uploaded.columns.values(), strict=True))
+        renamed = Table(target, columns, uploaded.rows, uploaded.metadata)
+        return compact_result(renamed.as_untouched(untouched_origins(plan)))
     raise _too_large(target, cause)  # Out here, so that no traceback keeps what was uploaded.
 
 

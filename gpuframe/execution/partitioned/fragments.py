@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,10 +14,9 @@ from gpuframe.columns import Table, host_columns, table_to_arrow
 from gpuframe.columns.arrow.transfer import without_columns
 from gpuframe.columns.arrow.types import field_of
 from gpuframe.columns.arrow.upload import keeps_host_memory, upload_batches
+from gpuframe.execution.compiled import CompiledQuery
 from gpuframe.execution.partitioned.batch_layout import BatchLayout
 from gpuframe.execution.partitioned.workers import Fragment
-from gpuframe.execution.prepared import PreparedProgram
-from gpuframe.execution.run import WrongGuessError
 from gpuframe.execution.sources import columns_read, with_sources
 from gpuframe.io.chunks import as_type
 from gpuframe.io.metadata import result_metadata
@@ -99,15 +99,15 @@ class _Prepared:
         self._broadcast: dict[Placeholder, Table] = {}
         self._templates: dict[Placeholder, BatchLayout] = {}
         self._plan = self._pruned
-        self._program: PreparedProgram | None = None
-        self._wrong_guesses: frozenset[str] = frozenset()
+        self._compiled = CompiledQuery(target)
         spare = min(target.memory.room() // _BYTES_A_SPARE_SLOT, target.profile.cheap_dense_slots)
         self._profile = replace(target.profile, cheap_dense_slots=spare)
 
     def run(self, inputs: Inputs) -> Table:
         rows = {each: sum(table.num_rows for table in inputs[each]) for each in self._names}
         if not all(each.is_typical(rows[given]) for given, each in self._templates.items()):
-            self._templates, self._program = {}, None
+            self._templates = {}
+            self._compiled.invalidate()
         is_new = not self._templates
         tables = {given: self._table(given, inputs[given]) for given in self._names}
         for given, table in tables.items():
@@ -127,14 +127,7 @@ class _Prepared:
         counts = {
             each.count: table.rows for each, table in pairs if isinstance(each.count, RuntimeSize)
         }
-        while True:
-            if self._program is None:
-                program = lower(self._plan, self._profile, self._wrong_guesses)
-                self._program = PreparedProgram(program, self._target)
-            try:
-                return self._program.run(by_serial, counts=counts)
-            except WrongGuessError as wrong:
-                self._program, self._wrong_guesses = None, self._wrong_guesses | {wrong.name}
+        return self._compiled.run(partial(lower, self._plan, self._profile), by_serial, counts)
 
     def _table(self, given: Placeholder, batches: Sequence[pa.Table]) -> Table:
         template = self._templates.get(given)
@@ -146,7 +139,7 @@ class _Prepared:
         if template is None:
             self._templates[given] = BatchLayout(given, table)
         elif given.role is not Role.BROADCAST and template.conform(table.columns):
-            self._program = None
+            self._compiled.invalidate()
         if given.role is Role.BROADCAST:
             self._broadcast[given] = table
         return table

@@ -36,11 +36,10 @@ class _Sampled(StoredSource):
         return seen if is_saturated or not share else seen / share
 
 
-def optimized(plan: Plan, target: Target) -> Plan:
-    """Only the order of joins needs statistics. Each fragment is optimized again, on real rows."""
+def optimize_on_samples(plan: Plan, target: Target) -> Plan:
+    """`plan` has its columns pruned. Only the join order needs statistics this early."""
     if not any(isinstance(node, Join) for node in walk_plan(plan)):
         return optimizer.simplify(plan)
-    plan = optimizer.prune_columns(plan)
     files = {s: names for s, names in columns_read(plan).items() if isinstance(s, FileSource)}
     max_bytes = target.budget() // _SAMPLES_IN_BUDGET // max(len(files), 1)
     ends = in_parallel(lambda source: _both_ends(source, files[source], max_bytes), files)

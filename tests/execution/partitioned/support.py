@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 import gpuframe as gf
-from gpuframe.execution.partitioned import collect_in_parts
 from gpuframe.execution.partitioned.local import LocalWorkers
+from gpuframe.execution.query import Query
 from gpuframe.targets import current_target
 
 
@@ -51,7 +51,8 @@ class SmallWorkers(LocalWorkers):
 
 
 def in_parts(frame, optimize=True, **options):
-    table = collect_in_parts(frame._plan, SmallWorkers(**options), optimize)
+    query = Query(frame._plan, optimize, to_sink=True)
+    table = query.collect_on(query.partitioned_plan(), SmallWorkers(**options))
     return gf.DataFrame._from_table(table)
 
 

@@ -1,7 +1,6 @@
 """The row code that only plans in parts use compiles for an H100."""
 
 import gpuframe as gf
-from gpuframe.execution import kernel_texts
 from gpuframe.targets.cuda import PROFILE
 from planner.distributed.aggregates import two_phases
 from planner.distributed.groups import in_mergeable_terms
@@ -12,6 +11,7 @@ from planner.ir.plan import GroupBy, walk_plan
 from planner.optimizer.editing import with_expressions
 from tests.compiler import test_cuda_compile
 from tests.execution.partitioned.support import events
+from tests.programs import kernel_texts
 
 pytestmark = test_cuda_compile.pytestmark
 TABLE, compiles = events(3000), test_cuda_compile.compiles

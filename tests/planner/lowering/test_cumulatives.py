@@ -8,9 +8,9 @@ import pyarrow as pa
 import pytest
 
 import gpuframe as gf
-from gpuframe.execution import kernel_texts
 from gpuframe.targets import cpu, cuda
 from tests.execution.tables import LENGTHS, both
+from tests.programs import kernel_texts
 from tests.support import assert_matches
 
 inf, nan = math.inf, math.nan

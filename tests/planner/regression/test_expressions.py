@@ -5,10 +5,10 @@ import pytest
 from numpy.testing import assert_allclose
 
 import gpuframe as gf
-from gpuframe.execution import prepare
 from gpuframe.execution.regression import solver
 from planner.physical.program import FitGroups, FitWindows
 from tests.planner.regression.fits import grouped_frame, random_problem, with_ones
+from tests.programs import prepare
 
 ROWS = 900
 XS, Y = random_problem(ROWS, 2)

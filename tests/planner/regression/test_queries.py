@@ -10,11 +10,11 @@ import pyarrow as pa
 import pytest
 
 import gpuframe as gf
-from gpuframe.execution import kernel_texts, prepare
 from gpuframe.targets import current_target
 from gpuframe.targets.cuda import PROFILE
 from planner.physical.program import Pipeline, Solve
 from tests.planner.regression.fits import assert_matches_statsmodels, frame_of, random_problem
+from tests.programs import kernel_texts, prepare
 from tests.support import assert_matches
 
 XS, Y = random_problem(5000, 2)

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import gpuframe as gf
-from gpuframe.execution import precompile
+from benchmarks.compiling import precompile_queries
 from gpuframe.targets import current_target
 from planner.functions.udf.capture import snapshot
 from tests.planner.functions.udf.rows import line_of
@@ -114,7 +114,7 @@ def test_other_processes_compile_from_snapshots(tmp_path, monkeypatch):
     monkeypatch.setenv("GPUFRAME_COMPILE_PROCESSES", "2")
     frame = gf.LazyFrame({"n": [10]})
     queries = [frame.select(gf.udf(returns=int)(lambda n, k=k: n + k)("n")) for k in range(4)]
-    precompile(query._plan for query in queries)
+    precompile_queries(query.lazy for query in queries)
     assert [query.collect().item() for query in queries] == [10, 11, 12, 13]
 
 

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import gpuframe as gf
-from gpuframe.execution import kernel_texts
 from gpuframe.targets.cuda import PROFILE
 from tests.planner.functions.udf.rows import column, frame, line_of, lists, mapped
+from tests.programs import kernel_texts
 from tests.support import assert_matches
 
 STEPS = (1, 10, 100)

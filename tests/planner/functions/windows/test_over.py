@@ -6,10 +6,10 @@ import pyarrow as pa
 import pytest
 
 import gpuframe as gf
-from gpuframe.execution import prepare
 from planner.physical.device import kernels
 from planner.physical.program import Argsort, Launch, Pipeline, RadixPartition
 from tests.planner.functions.windows.groups import ROWS, both, frames, selected
+from tests.programs import prepare
 from tests.support import assert_matches
 
 long = pytest.mark.long

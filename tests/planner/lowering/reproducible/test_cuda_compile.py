@@ -5,10 +5,10 @@ import re
 import pytest
 
 import gpuframe as gf
-from gpuframe.execution import kernel_texts
 from gpuframe.targets.cuda import PROFILE
 from tests.compiler import test_cuda_compile
 from tests.planner.lowering.reproducible.support import OTHERS, QUICK, rows_of
+from tests.programs import kernel_texts
 
 pytestmark = test_cuda_compile.pytestmark
 
