@@ -1,4 +1,4 @@
-"""What to say when code that was written for Polars or pandas asks for a name that we lack."""
+"""Errors that suggest an alternative to a Polars or pandas name that gpuframe lacks."""
 
 from __future__ import annotations
 

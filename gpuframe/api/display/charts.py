@@ -1,4 +1,4 @@
-"""The few numbers that a chart needs, computed where the rows are."""
+"""Reduces a frame on its target to the few points that a chart draws."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from gpuframe.api.frame.lazyframe import LazyFrame
 
 LINE_BUCKETS = 2000
-"""More than a wide figure has columns of pixels."""
+"""More than a wide figure's width in pixels."""
 MAX_BARS = 40
 MAX_COLORS = 10
 """matplotlib's colors repeat after this many."""
@@ -59,7 +59,7 @@ def histogram(
 
 
 def line(frame: LazyFrame, x: IntoExpr, y: IntoExpr, color: IntoExpr) -> Chart:
-    """Each thin slice of x keeps its two ends and its two extremes, which draw the same picture."""
+    """M4 downsampling: each bucket of x keeps its first, last, lowest and highest point."""
     (x_name, xs), (y_name, ys) = (_resolved("plot.line", frame, each) for each in (x, y))
     is_time = xs.dtype == Date or isinstance(xs.dtype, Datetime)
     if not (is_time or xs.dtype.is_numeric()):
@@ -154,7 +154,7 @@ def _traces(rows: DataFrame, x: str, y: str) -> dict[Any, tuple[list[Any], list[
     colors = rows["color"].to_list() if "color" in rows else [None] * rows.height
     traces: dict[Any, tuple[list[Any], list[Any]]] = {}
     for color, across, up in zip(colors, rows[x], rows[y], strict=True):
-        # No NaN equals another, so all of them go under one name.
+        # NaN != NaN, so give all NaNs one key.
         xs, ys = traces.setdefault(color if color == color else math.nan, ([], []))
         xs.append(across)
         ys.append(up)

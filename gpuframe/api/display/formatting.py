@@ -27,7 +27,7 @@ _ZERO_FRACTION = re.compile(r"\.0+(?![0-9])")
 
 
 class Limits(NamedTuple):
-    """The most that is shown. Beyond it, rows and columns are taken from both ends."""
+    """Display limits. Beyond them, rows and columns are taken from both ends."""
 
     rows: int
     columns: int
@@ -166,13 +166,13 @@ def _text_of(value: object, characters: int) -> str:
 
 
 def _float_text(value: float) -> str:
-    """Seven digits, or as many more as reach the hundredths, so that no total is cut short."""
+    """Seven significant digits, or enough for two decimal places, so totals keep their cents."""
     whole_digits = len(f"{abs(value):.0f}") if abs(value) < 1e16 else 0
     return repr(float(f"{value:.{max(_FLOAT_DIGITS, whole_digits + 2)}g}"))
 
 
 def printable(text: str, most: int = _REPR_LIMITS.characters) -> str:
-    """`text`, cut short, with escapes for whatever could move a terminal's cursor or hide."""
+    """`text` truncated, with control and invisible characters escaped."""
     kept = "".join(each if each.isprintable() else repr(each)[1:-1] for each in text[:most])
     return kept + _GAP if len(text) > most else kept
 

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 _DEFAULT_BINS = 50
 _MAX_LEVEL_CHARACTERS = 60
-"""Bar labels that have more characters than this in all would overlap, and are turned."""
+"""Bar labels longer than this in total are rotated, so that they do not overlap."""
 
 
 class _Plot(ExplainsMissing):
@@ -46,7 +46,7 @@ class FramePlot(_Plot):
     ) -> Any:
         """Count `x` between the edges `bins`, or in `bin_count` equal bins (50 by default).
 
-        `color` gives each of its values an outline of its own.
+        Each value of `color` gets its own outline.
         """
         pyplot = _matplotlib("plot.hist", "pyplot")
         count = _DEFAULT_BINS if bins is None and bin_count is None else bin_count

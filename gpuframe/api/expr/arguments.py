@@ -1,4 +1,4 @@
-"""What the values that users pass mean: expressions, literals, names and types."""
+"""Converts users' arguments to expressions, literals, names and types."""
 
 from __future__ import annotations
 
@@ -45,14 +45,14 @@ _TYPE_SHORTHANDS: dict[type, DataType] = {
 
 
 def as_value(value: IntoExpr, dtype: DataType | None = None) -> UnboundExpr:
-    """An operand in a place where a string is text."""
+    """Convert an operand, reading a string as literal text."""
     if isinstance(value, Operand):
         return value._unbound
     return constant("lit", "literal", interning.literal(value, dtype), (value,))
 
 
 def as_expression(value: IntoExpr, role: Role = "value") -> UnboundExpr:
-    """An operand in a place where a string is a column's name or else SQL."""
+    """Convert an operand, reading a string as a column name or else as SQL."""
     if isinstance(value, str):
         return UnboundExpr("col", lambda scope: scope.column_or_sql(value, role), (), (value,))
     return as_value(value)
@@ -87,7 +87,7 @@ def as_conditions(
 
 
 def flattened(values: Iterable[object]) -> list[Any]:
-    """Arguments that may be given one by one or in lists."""
+    """Flatten arguments that may be given singly or in lists."""
     items: list[Any] = []
     for value in values:
         if isinstance(value, (str, Operand, bytes)) or not isinstance(value, Iterable):

@@ -67,7 +67,7 @@ class Elementwise(Rolling, ExponentiallyWeighted, WindowMethods):
         upper_bound: IntoExpr,
         closed: Closed = "both",
     ) -> Self:
-        """Whether the value lies between the bounds. `closed` says which of them count."""
+        """Whether the value lies between the bounds. `closed` says which are inclusive."""
         bounds = as_expression(lower_bound), as_expression(upper_bound)
         return self._map("is_between", partial(scalars.between, closed=closed), *bounds)
 
@@ -128,7 +128,7 @@ class Elementwise(Rolling, ExponentiallyWeighted, WindowMethods):
         labels: Sequence[str] | None = None,
         left_closed: bool = False,
     ) -> Self:
-        """Each value's bin, as an Enum. A bin holds its upper break, or else is `left_closed`.
+        """Each value's bin, as an Enum. Bins are right-closed unless `left_closed`.
 
         >>> sales["price"].cut([1, 2]).to_list()
         ['(1, 2]', '(1, 2]', '(2, inf]', '(-inf, 1]']
@@ -155,7 +155,7 @@ class Elementwise(Rolling, ExponentiallyWeighted, WindowMethods):
         return self._from_unbound(combined("is_last_distinct", test, (self._unbound,)))
 
     def fill_nan(self, value: IntoExpr) -> Self:
-        """Put `value`, which may be None, in place of each NaN."""
+        """Replace NaN with `value`, which may be None."""
         return self._map("fill_nan", scalars.fill_nan, as_value(value))
 
     def drop_nulls(self) -> Self:
@@ -167,7 +167,7 @@ class Elementwise(Rolling, ExponentiallyWeighted, WindowMethods):
         return self._from_unbound(combined("drop_nans", without_nans, (self._unbound,)))
 
     def clip(self, lower_bound: IntoExpr = None, upper_bound: IntoExpr = None) -> Self:
-        """Bring values outside the bounds to the nearer one. A null bound is no bound."""
+        """Limit the values to the bounds. A null bound is ignored."""
         return self._call("clip", as_expression(lower_bound), as_expression(upper_bound))
 
     def round(self, decimals: int = 0, mode: Rounding = "half_to_even") -> Self:

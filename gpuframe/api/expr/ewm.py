@@ -28,7 +28,7 @@ class ExponentiallyWeighted(Operators):
         min_samples: int = 1,
         ignore_nulls: bool = False,
     ) -> Self:
-        """The mean so far, in which a value's weight shrinks by the share `alpha` at each row.
+        """The exponentially weighted mean: weights decay by a factor of `1 - alpha` per row.
 
         Give one of `com`, `span`, `half_life` and `alpha`. If not `adjust`, each result is
         `(1 - alpha) * previous + alpha * value`. A null row gives null, and ages the values
@@ -76,7 +76,7 @@ class ExponentiallyWeighted(Operators):
         )
 
     def ewm_mean_by(self, by: IntoExpr, *, half_life: str | timedelta) -> Self:
-        """The mean so far in the order of `by`. The past loses half its weight in `half_life`.
+        """The exponentially weighted mean in the order of `by`. Weights halve every `half_life`.
 
         >>> sales.select(gf.col("price").ewm_mean_by("units", half_life="1i")).to_series().to_list()
         [1.0, 1.75, None, 0.5]

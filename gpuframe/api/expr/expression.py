@@ -95,7 +95,7 @@ class Expr(Elementwise, Reductions["Expr"], Immutable, Pipes):
         return Expr(combined("filter", aggregates.filtered, operands))
 
     def unique(self, *, maintain_order: bool = False) -> Expr:
-        """The different values, in order of first appearance whatever `maintain_order` says.
+        """The distinct values, always in order of first appearance.
 
         >>> sales.select(gf.col("shop").unique().str.join("/")).item()
         'north/south'
@@ -113,7 +113,7 @@ class Expr(Elementwise, Reductions["Expr"], Immutable, Pipes):
         return Expr(combined("tail", last, (self._unbound,), n))
 
     def sort(self, *, descending: bool = False, nulls_last: bool = False) -> Expr:
-        """The values in order, apart from the other columns."""
+        """Sort this column independently of the others."""
         return Expr(
             combined(
                 "sort", lambda x: windows.sort_by(x, [x], descending, nulls_last), (self._unbound,)
@@ -143,7 +143,7 @@ class Expr(Elementwise, Reductions["Expr"], Immutable, Pipes):
         descending: Flags | None = None,
         nulls_last: Flags | None = None,
     ) -> Expr:
-        """The values in the stable order of other columns. `first` or `last` of it sorts nothing.
+        """The values in the stable order of other columns. `first` or `last` of it needs no sort.
 
         >>> sales.select(gf.col("units").sort_by("price").first()).item()
         2
@@ -166,7 +166,7 @@ class Expr(Elementwise, Reductions["Expr"], Immutable, Pipes):
     ) -> Expr:
         """Evaluate within each group of the keys, and give each row its own result.
 
-        A group's rows are taken as they stand, or in the stable order of `order_by`.
+        A group's rows are taken in the frame's order, or in the stable order of `order_by`.
 
         >>> sales.select(gf.len().over("shop")).to_series().to_list()
         [2, 1, 2, 1]

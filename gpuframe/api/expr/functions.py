@@ -39,7 +39,7 @@ from planner.ir.types import Int64
 
 
 def col(name: Selectors, *more_names: Selector) -> Expr:
-    """The column of that name, or several columns that each get what follows. "*" is all of them.
+    """The named column, or several: later methods then apply to each. "*" is every column.
 
     A name such as "^sales_.*$" is a regular expression, and a type stands for its columns.
 
@@ -60,7 +60,7 @@ def exclude(columns: Selectors, *more_columns: Selector) -> Expr:
 
 
 def lit(value: PythonLiteral | None, dtype: IntoDataType | None = None) -> Expr:
-    """A constant, named "literal". With no `dtype`, a number takes its neighbour's type."""
+    """A constant, named "literal". With no `dtype`, a number takes the other operand's type."""
     return Expr(as_value(value, None if dtype is None else as_dtype("lit", dtype)))
 
 
@@ -139,7 +139,7 @@ def coalesce(exprs: IntoExprs, *more_exprs: IntoExpr) -> Expr:
 def concat_str(
     exprs: IntoExprs, *more_exprs: IntoExpr, separator: str = "", ignore_nulls: bool = False
 ) -> Expr:
-    """In each row, the values as text, end to end. A null gives null unless `ignore_nulls`."""
+    """Concatenate each row's values as text. A null gives null unless `ignore_nulls`."""
     join = partial(strings.concatenated, separator=separator, ignore_nulls=ignore_nulls)
     return across("concat_str", join, (exprs, *more_exprs))
 

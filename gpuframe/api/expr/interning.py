@@ -1,4 +1,4 @@
-"""The commonest node constructors, remembering their results.
+"""Interning (hash-consing) of the most common expression nodes.
 
 Checking types and taking digests would be most of the cost of a small query that runs again.
 Expression nodes are immutable and refer to no table, so keeping some is safe and costs little.

@@ -12,7 +12,7 @@ from gpuframe.api.missing import ExplainsMissing
 
 
 class Operators(Operand, ExplainsMissing):
-    """Each operation makes a recipe. An Expr keeps it for later; a Series runs it at once."""
+    """Each operation builds an `UnboundExpr`. An Expr keeps it; a Series runs it at once."""
 
     __slots__ = ()
     __array_ufunc__ = None  # Makes a NumPy scalar on the left defer to the reflected operators.

@@ -76,7 +76,7 @@ class Reductions(Operand, Generic[_Result]):
         return self._reduce("null_count")
 
     def n_unique(self) -> _Result:
-        """How many different values there are. Null counts as one."""
+        """The number of distinct values. Null counts as one."""
         return self._reduce("n_unique")
 
     def first(self, *, ignore_nulls: bool = False) -> _Result:
@@ -101,15 +101,15 @@ class Reductions(Operand, Generic[_Result]):
         return self._reduce("all")
 
     def arg_min(self) -> _Result:
-        """The position of the first least value."""
+        """The position of the first minimum."""
         return self._reduce("arg_min")
 
     def arg_max(self) -> _Result:
-        """The position of the first greatest value."""
+        """The position of the first maximum."""
         return self._reduce("arg_max")
 
     def var(self, ddof: int = 1) -> _Result:
-        """The variance, with the count less `ddof` as divisor."""
+        """The variance, with the divisor `count - ddof`."""
         return self._reduce("var", non_negative("var", "ddof", ddof))
 
     def std(self, ddof: int = 1) -> _Result:
@@ -121,5 +121,5 @@ class Reductions(Operand, Generic[_Result]):
         return self._reduce("skew", bool(bias))
 
     def quantile(self, quantile: float, interpolation: Interpolation = "nearest") -> _Result:
-        """The value that a share `quantile` of the values lie below."""
+        """The value at `quantile`, which is between 0 and 1."""
         return self._reduce("quantile", *quantile_options("quantile", quantile, interpolation))

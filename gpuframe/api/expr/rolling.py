@@ -53,13 +53,13 @@ class Rolling(Operators):
     def rolling_min(
         self, window_size: int, *, min_samples: int | None = None, center: bool = False
     ) -> Self:
-        """The least value of each window. NaN wins. Windows are as in `rolling_sum`."""
+        """The minimum of each window. NaN propagates. Windows are as in `rolling_sum`."""
         return self._by_rows("min", window_size, min_samples, center)
 
     def rolling_max(
         self, window_size: int, *, min_samples: int | None = None, center: bool = False
     ) -> Self:
-        """The greatest value of each window. NaN wins. Windows are as in `rolling_sum`."""
+        """The maximum of each window. NaN propagates. Windows are as in `rolling_sum`."""
         return self._by_rows("max", window_size, min_samples, center)
 
     def rolling_median(
@@ -117,8 +117,8 @@ class Rolling(Operators):
     ) -> Self:
         """The sum of the rows whose `by` is within `window_size` before each row's.
 
-        `by` is a date, a time or an integer, in any order. `closed` says which ends of the window
-        belong to it. The result is null unless `min_samples` values are not null.
+        `by` is a date, datetime, duration or integer, in any order. `closed` says which ends of the
+        window belong to it. The result is null unless `min_samples` values are not null.
 
         >>> sales.select(gf.col("price").rolling_sum_by("units", "2i")).to_series().to_list()
         [2.0, 2.0, None, 0.5]
@@ -144,7 +144,7 @@ class Rolling(Operators):
         min_samples: int = 1,
         closed: Closed = "right",
     ) -> Self:
-        """The least value of each window. NaN wins. Windows are as in `rolling_sum_by`."""
+        """The minimum of each window. NaN propagates. Windows are as in `rolling_sum_by`."""
         return self._by_value("min", by, window_size, min_samples, closed)
 
     def rolling_max_by(
@@ -155,7 +155,7 @@ class Rolling(Operators):
         min_samples: int = 1,
         closed: Closed = "right",
     ) -> Self:
-        """The greatest value of each window. NaN wins. Windows are as in `rolling_sum_by`."""
+        """The maximum of each window. NaN propagates. Windows are as in `rolling_sum_by`."""
         return self._by_value("max", by, window_size, min_samples, closed)
 
     def rolling_median_by(

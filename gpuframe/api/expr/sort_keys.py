@@ -1,4 +1,4 @@
-"""Sort keys. One that is a string may end as an entry of ORDER BY does: "ts DESC NULLS FIRST"."""
+"""Sort keys. A string key may have ORDER BY's suffixes: "ts DESC NULLS FIRST"."""
 
 from __future__ import annotations
 

@@ -23,7 +23,7 @@ from planner.ir.types import DataType, Date, Datetime, Int64
 
 
 def date(year: IntoExpr, month: IntoExpr, day: IntoExpr) -> Expr:
-    """The Date with these parts, named "date". One that is not in the calendar raises.
+    """The Date with these parts, named "date". An invalid date raises.
 
     >>> sales.select(gf.date(2024, "units", 1)).item(0, 0)
     datetime.date(2024, 3, 1)
@@ -44,7 +44,7 @@ def datetime(
     time_zone: str | None = None,
     ambiguous: Ambiguous = "raise",
 ) -> Expr:
-    """The Datetime at which the clocks of `time_zone` show these parts."""
+    """The Datetime with these parts, as local time in `time_zone`."""
     parts = {"hours": hour, "minutes": minute, "seconds": second, "microseconds": microsecond}
     clock = {unit: as_expression(count) for unit, count in parts.items() if count is not None}
 
@@ -82,7 +82,7 @@ def duration(
 
 
 def from_epoch(column: IntoExpr, time_unit: EpochUnit = "s") -> Expr:
-    """The Datetime that lies so many units after 1970 began, or the Date if the unit is "d"."""
+    """Convert a count of units since the Unix epoch to a Datetime, or to a Date for unit "d"."""
     build = partial(temporal.from_epoch, unit=time_unit)
     return Expr(row_by_row("from_epoch", build, [as_expression(column)]))
 

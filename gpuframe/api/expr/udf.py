@@ -1,4 +1,4 @@
-"""Users' own Python, compiled into kernels."""
+"""User-defined functions, compiled into kernels."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ Number = bool | int | float | np.generic
 
 
 class Udf(Declared):
-    """What `udf` makes of a function. Calling it gives an expression."""
+    """A function decorated with `udf`. Calling it gives an expression."""
 
     def __init__(self, function: Callable[..., Any], returns: DataType) -> None:
         update_wrapper(self, function, updated=())

@@ -1,4 +1,4 @@
-"""Expressions before they meet a schema, and the scope that resolves them to typed nodes."""
+"""Unbound expressions, and the scope that binds them to a schema as typed nodes."""
 
 from __future__ import annotations
 
@@ -45,7 +45,7 @@ class UnboundExpr:
 
 
 class ExprScope:
-    """The columns that the expressions of one operation see. Each recipe is resolved once."""
+    """The columns that the expressions of one operation see. Each expression is bound once."""
 
     def __init__(
         self,
@@ -147,7 +147,7 @@ def selection(operation: str, plan: Plan, unbound_exprs: Iterable[UnboundExpr]) 
 
 
 def single(unbound: UnboundExpr) -> UnboundExpr:
-    """`unbound` in a place that takes one column."""
+    """Bind `unbound` where exactly one column is expected."""
 
     def make(scope: ExprScope) -> Named:
         if len(outputs := scope.resolve(unbound)) != 1:

@@ -69,7 +69,7 @@ class WindowMethods(Operators):
         return self._ordered("shift", partial(windows.shift, n=n), *fill)
 
     def diff(self, n: int = 1) -> Self:
-        """The value less the one `n` rows earlier. Unsigned integers give signed ones.
+        """The value minus the one `n` rows earlier. Unsigned integers give signed ones.
 
         >>> sales["price"].diff().to_list()
         [None, 0.5, 2.0, -3.5]
@@ -83,7 +83,7 @@ class WindowMethods(Operators):
     def fill_null(
         self, value: IntoExpr = None, strategy: FillStrategy | None = None, limit: int | None = None
     ) -> Self:
-        """Put `value` in place of each null, or else what `strategy` picks.
+        """Replace nulls with `value`, or according to `strategy`.
 
         >>> sales["units"].fill_null(strategy="max").to_list()
         [3, 5, 5, 2]
@@ -110,7 +110,7 @@ class WindowMethods(Operators):
         return self.fill_null(strategy="backward", limit=limit)
 
     def interpolate(self) -> Self:
-        """Fill nulls from the straight line between their neighbours. Those at an end stay null.
+        """Fill nulls by linear interpolation. Those at either end stay null.
 
         >>> sales["units"].interpolate().to_list()
         [3.0, 5.0, 3.5, 2.0]
@@ -118,7 +118,7 @@ class WindowMethods(Operators):
         return self._ordered("interpolate", windows.interpolate)
 
     def rank(self, method: RankMethod = "average", *, descending: bool = False) -> Self:
-        """Each value's rank from 1, and null for a null. `method` says what tied values get.
+        """Each value's rank from 1, and null for a null. `method` decides how ties are ranked.
 
         >>> gf.Series([7, 3, 7, None]).rank().to_list()
         [2.5, 1.0, 2.5, None]

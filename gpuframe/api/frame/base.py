@@ -1,4 +1,4 @@
-"""What every frame has: a plan, and so a schema."""
+"""The base of every frame: a plan and its schema."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _Result = TypeVar("_Result")
 
 
 class AmbiguousError(InvalidOperationError, TypeError):
-    """A truth test or a comparison that has no one meaning. A TypeError, as in Polars."""
+    """An ambiguous truth test or comparison. A TypeError, as in Polars."""
 
 
 class Schema(dict[str, DataType]):
@@ -37,7 +37,7 @@ class Schema(dict[str, DataType]):
 
 
 class Unfinished:
-    """A step that needs another call before it stands for any values."""
+    """An incomplete call chain, such as a `group_by` without `agg`."""
 
     __slots__ = ()
 
@@ -49,7 +49,7 @@ class Unfinished:
 
 
 class Immutable:
-    """What never changes is its own copy."""
+    """Copying returns the same object."""
 
     def __copy__(self) -> Self:
         return self
@@ -68,7 +68,7 @@ class Pipes:
         *args: _Arguments.args,
         **kwargs: _Arguments.kwargs,
     ) -> _Result:
-        """`function(self, ...)`, so that your own step can stand in a chain."""
+        """Call `function(self, ...)`, to use your own function in a method chain."""
         return function(self, *args, **kwargs)
 
 

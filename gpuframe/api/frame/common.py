@@ -109,7 +109,7 @@ class Frame(Joins, DynamicGrouping, Regressions, Reshaping, ZoneMaps, ExplainsMi
     def fill_null(
         self, value: IntoExpr = None, strategy: FillStrategy | None = None, limit: int | None = None
     ) -> Self:
-        """Replace nulls in the columns of `value`'s kind: a number fills numbers, text text.
+        """Replace nulls in the columns of `value`'s kind: numeric ones for a number, and so on.
 
         A `strategy` applies to every column.
         """
@@ -163,8 +163,7 @@ class Frame(Joins, DynamicGrouping, Regressions, Reshaping, ZoneMaps, ExplainsMi
     ) -> Self:
         """One row for each distinct value of `subset`, or of the whole row.
 
-        `keep="none"` drops every row that has a duplicate. Rows stay in order whatever
-        `maintain_order` says.
+        `keep="none"` drops every row that has a duplicate. Rows always stay in order.
 
         >>> sales.unique("shop", keep="last")["units"].to_list()
         [5, None, 2]
@@ -218,7 +217,7 @@ class Frame(Joins, DynamicGrouping, Regressions, Reshaping, ZoneMaps, ExplainsMi
         nulls_last: Flags | None = None,
         maintain_order: bool = False,
     ) -> Self:
-        """Order the rows by the keys. Ties keep their order whatever `maintain_order` says.
+        """Sort the rows by the keys. The sort is always stable.
 
         >>> sales.sort("units", descending=True)["units"].to_list()
         [None, 5, 3, 2]

@@ -74,7 +74,7 @@ class FrameComparisons(TableBacked, Planned):
 
 
 class LazyComparisons:
-    """A query has no values yet, so a test of it could never fail."""
+    """Comparisons raise: a query has no values yet, so an assertion would always pass."""
 
     def __bool__(self) -> NoReturn:
         raise AmbiguousError(
@@ -112,7 +112,7 @@ def have_equal_values(left: Table, right: Table, null_equal: bool) -> bool:
 
 
 def _have_equal_host_columns(left: Table, right: Table, place: int) -> bool:
-    """These have no kernels, and are on the host already."""
+    """Host columns have no kernels, so compare them on the host."""
     ours, theirs = (
         table_to_arrow(only_columns(table, [list(table.columns)[place]])).column(0)
         for table in (left, right)

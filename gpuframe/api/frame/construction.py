@@ -26,7 +26,7 @@ from planner.ir.types import MAX_PRECISION, DataType, Enum, String
 
 DataTypes = Mapping[str, IntoDataType]
 IntoSchema = DataTypes | Sequence[str]
-"""Names alone are for the columns of a matrix."""
+"""A list of names, without types, names the columns of a matrix."""
 
 _CONVERSION_ERRORS = (pa.ArrowException, TypeError, ValueError, OverflowError)
 
@@ -118,7 +118,7 @@ def table_of_values(operation: str, name: str, values: Any, dtype: DataType | No
     elif _is_foreign_array(values):
         table = _table_of_vector(operation, name, shared_view(operation, values))
     else:
-        given = String if isinstance(dtype, Enum) else dtype  # A kernel then finds the codes.
+        given = String if isinstance(dtype, Enum) else dtype  # A cast kernel then encodes the text.
         table = _upload(pa.table({name: _arrow_array(operation, name, values, given)}))
     return table if dtype is None else _with_types(table, {name: dtype})
 
@@ -184,7 +184,7 @@ def _arrow_array(operation: str, name: str, values: Any, dtype: DataType | None)
         raise SchemaError(
             f"{operation}: the values of {name!r} do not fit {dtype or 'one type'} ({error})."
         ) from error
-    # Digits seen in a few Python values say nothing of those that the column's results will need.
+    # A precision inferred from a few Python values may be too small for later results.
     if dtype is None and pa.types.is_decimal128(array.type):
         return array.cast(pa.decimal128(MAX_PRECISION, array.type.scale))
     return array

@@ -75,7 +75,7 @@ class DataFrame(Frame, FrameComparisons, FrameExports, Writers):
 
     @cached_property
     def _series(self) -> dict[str, series.Series]:
-        """Kept so that a repeated query on `frame[name]` has one source, and finds its plan."""
+        """Cached, so a repeated query on `frame[name]` hits the plan cache."""
         return {}
 
     def __repr__(self) -> str:

@@ -1,4 +1,4 @@
-"""A frame's rows in groups, waiting for what to compute on each."""
+"""The object that `group_by` returns, and its aggregations."""
 
 from __future__ import annotations
 
@@ -83,7 +83,7 @@ class GroupBy(ExplainsMissing, Unfinished, Generic[_Frame]):
         return self.agg(functions.all().last())
 
     def n_unique(self) -> _Frame:
-        """The number of different values of every other column."""
+        """The number of distinct values of every other column."""
         return self.agg(functions.all().n_unique())
 
     def quantile(self, quantile: float, interpolation: Interpolation = "nearest") -> _Frame:
@@ -91,7 +91,7 @@ class GroupBy(ExplainsMissing, Unfinished, Generic[_Frame]):
         return self.agg(functions.all().quantile(quantile, interpolation))
 
     def head(self, n: int = 5) -> _Frame:
-        """The first `n` rows of each group. With `maintain_order`, a group's rows stand together.
+        """The first `n` rows of each group. With `maintain_order`, a group's rows are adjacent.
 
         >>> sales.group_by("shop").head(1).rows()
         [('north', 3, 1.5), ('south', 5, 2.0), (None, 2, 0.5)]

@@ -1,4 +1,4 @@
-"""Groups that are windows of time."""
+"""Grouping by time windows."""
 
 from __future__ import annotations
 
@@ -36,9 +36,9 @@ class DynamicGrouping(Planned):
         """Group the rows into windows of a date, datetime or integer column.
 
         A window opens at each multiple of `every`, moved by `offset`, and lasts for `period`, which
-        is `every` unless given. `closed` says which ends it holds, and `label` what stands for it.
-        The rows need not be sorted: each window takes its own in time order. Windows that have rows
-        come in order of `group_by`, then time.
+        is `every` unless given. `closed` says which ends are inclusive, and `label` which time
+        names it. The rows need not be sorted: each window takes its rows in time order. Windows
+        that have rows come in order of `group_by`, then time.
 
         >>> windows = sales.drop_nulls("units").group_by_dynamic("units", every="4i")
         >>> windows.agg(gf.sum("price")).rows()

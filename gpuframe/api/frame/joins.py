@@ -33,10 +33,10 @@ class Joins(Planned):
     ) -> Self:
         """Pair this frame's rows with those of `other` whose keys are equal.
 
-        A pair matches only if `condition` also holds. In it, as in the result, a right column
-        whose name the left has too ends in `suffix`. `validate` says on which sides a key may
-        repeat. `coalesce` merges each pair of keys into one column, and is the default except in
-        a full join. Rows come in the left's order, unless `maintain_order="none"` frees it.
+        A pair matches only if `condition` also holds. In it, as in the result, a right column that
+        has a left column's name gets `suffix`. `validate` says on which sides a key may repeat.
+        `coalesce` merges each pair of keys into one column, and is the default except in a full
+        join. Rows come in the left's order, unless `maintain_order="none"`.
 
         >>> cities = gf.DataFrame({"shop": ["south", "north"], "city": ["Nice", "Lille"]})
         >>> sales.join(cities, on="shop", how="left")["city"].to_list()

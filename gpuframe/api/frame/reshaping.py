@@ -107,7 +107,7 @@ class Reshaping(Planned):
 
 
 def distinct_rows(plan: Plan, keys: Named, sort: bool) -> list[tuple[Any, ...]]:
-    """The different values of `keys`, but no more than shows that they are too many for columns."""
+    """The distinct values of `keys`, limited to just enough to detect too many output columns."""
     groups: Plan = GroupBy(plan, keys, (), maintain_order=not sort)
     if sort:
         groups = rows.sort(groups, [column for _, column in groups.all_columns], False, False)

@@ -197,7 +197,7 @@ class Series(Elementwise, Reductions[Any], SeriesExports):
         return self._from_frame(self._frame.reverse())
 
     def explode(self, *, empty_as_null: bool = False, keep_nulls: bool = True) -> Self:
-        """The items of the lists, end to end: see `DataFrame.explode`."""
+        """One row for each list item: see `DataFrame.explode`."""
         rows = self._frame.explode(self.name, empty_as_null=empty_as_null, keep_nulls=keep_nulls)
         return self._from_frame(rows)
 
@@ -220,7 +220,7 @@ class Series(Elementwise, Reductions[Any], SeriesExports):
         return self._from_frame(self._frame.bottom_k(k, by=self))
 
     def unique(self, *, maintain_order: bool = False) -> Self:
-        """The different values, in order of first appearance whatever `maintain_order` says."""
+        """The distinct values, always in order of first appearance."""
         return self._from_frame(self._frame.unique())
 
     def sample(
@@ -243,7 +243,7 @@ class Series(Elementwise, Reductions[Any], SeriesExports):
         percentiles: Sequence[float] | float | None = (0.25, 0.5, 0.75),
         interpolation: Interpolation = "nearest",
     ) -> dataframe.DataFrame:
-        """The "statistic" and "value" of those of `DataFrame.describe` that apply."""
+        """The statistics of `DataFrame.describe` that apply, as "statistic" and "value"."""
         statistics = self.to_frame("value").describe(percentiles, interpolation=interpolation)
         return statistics.drop_nulls()
 
@@ -258,7 +258,7 @@ class Series(Elementwise, Reductions[Any], SeriesExports):
     def value_counts(
         self, *, sort: bool = False, name: str | None = None, normalize: bool = False
     ) -> dataframe.DataFrame:
-        """Each different value and its "count", or its "proportion" if `normalize`.
+        """Each distinct value and its "count", or its "proportion" if `normalize`.
 
         With `sort`, the commonest comes first, and ties in order of first appearance.
 

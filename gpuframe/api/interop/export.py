@@ -1,4 +1,4 @@
-"""Giving a DataFrame's or a Series' values to other libraries."""
+"""Exports a DataFrame or a Series to other libraries."""
 
 from __future__ import annotations
 
@@ -128,7 +128,7 @@ class SeriesExports(_Exports):
 
     @cached_property
     def _interface_copy(self) -> Any:
-        """The interface names no owner: its reader keeps the Series, which must keep the copy."""
+        """The interface has no owner field: consumers hold the Series, so it must hold the copy."""
         return self._array("__cuda_array_interface__", self._table, None)
 
 
@@ -173,7 +173,7 @@ def _exceeds_floats(column: Column) -> bool:
 
 
 def _rounds_within(values: pa.ChunkedArray, is_inner: bool = False) -> bool:
-    """Whether lists or structs hold integers that a null among them would have pyarrow round."""
+    """Whether lists or structs hold large integers beside nulls, which pyarrow would round."""
     import pyarrow.compute as pc
 
     kind = values.type
@@ -251,7 +251,7 @@ def _has_unfit_categories(values: pa.ChunkedArray) -> bool:
 
 
 def _as_elements(operation: str, table: Table, wanted: IntoDataType | None) -> list[Column]:
-    """The columns in one type that arrays have, and without nulls."""
+    """The columns cast to one array element type, without nulls."""
     dtype, source = _element_type(operation, table, wanted), scan(table)
     values = {name: cast(source.column(name), dtype) for name in table.columns}
     if isinstance(dtype, Float):

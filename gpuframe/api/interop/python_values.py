@@ -1,4 +1,4 @@
-"""Python's values to Arrow's and back, where pyarrow alone would change some of them."""
+"""Converts between Python and Arrow values, in the cases where pyarrow alone loses data."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _FRACTIONAL = (float, decimal.Decimal, np.floating)
 
 
 def arrow_values(values: Iterable[Any], wanted: pa.DataType | None) -> pa.Array:
-    """Raises ValueError where pyarrow would drop a fraction, a time of day or a zone unseen."""
+    """Raises ValueError where pyarrow would silently drop a fraction, a time of day or a zone."""
     items = values if isinstance(values, Collection) else list(values)
     array = pa.array(items, wanted)
     if getattr(values, "dtype", object) != object:  # noqa: E721  (a dtype is not a class)
@@ -85,7 +85,7 @@ def python_values(column: pa.ChunkedArray, name: str = "") -> list[Any]:
 
 
 def _first_misfit(column: pa.ChunkedArray) -> str:
-    """Found by bisection. A time is given as its days or ticks, since it may have no spelling."""
+    """Found by bisection. A time is given in days or ticks, since it may be unprintable."""
     while len(column) > 1:
         half = len(column) // 2
         try:

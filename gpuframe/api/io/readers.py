@@ -41,7 +41,7 @@ class FileOptions(TypedDict, total=False):
 
 
 class CsvOptions(FileOptions, total=False):
-    """What the CSV readers take. The reader works out whatever is not given."""
+    """What the CSV readers take. Whatever is not given is detected."""
 
     separator: str | None
     quote_char: str | None
@@ -86,9 +86,9 @@ def scan_parquet(source: io.Sources, **options: Unpack[FileOptions]) -> LazyFram
 def read_csv(
     source: io.Sources, *, columns: Sequence[str] | None = None, **options: Unpack[CsvOptions]
 ) -> DataFrame:
-    """Read CSV files. The compression, encoding, separator, header and types are worked out.
+    """Read CSV files. The compression, encoding, separator, header and types are detected.
 
-    Where a file is ambiguous, the error names the option that settles it. Options: separator,
+    Where a file is ambiguous, the error names the option to pass. Options: separator,
     quote_char, encoding, has_header, new_columns, skip_rows, skip_rows_after_header, n_rows,
     null_values, decimal_comma, date_order, try_parse_dates, infer_schema, schema_overrides,
     hive_partitioning, hive_schema.

@@ -12,7 +12,7 @@ from planner.bind.relations import time_windows
 
 
 class DateTimeMethods(Namespace[Owner]):
-    """Functions of dates, datetimes and durations. A datetime is read on its own zone's clocks."""
+    """Functions of dates, datetimes and durations. A zoned datetime is read in local time."""
 
     def offset_by(self, by: str) -> Owner:
         """Move by an offset such as "3d" or "-1y6mo". A day past the month's end becomes its last.
@@ -49,7 +49,7 @@ class DateTimeMethods(Namespace[Owner]):
         microsecond: IntoExpr = None,
         ambiguous: Ambiguous = "raise",
     ) -> Owner:
-        """Set these parts, and keep the others. A result that is not in the calendar raises."""
+        """Set these parts, and keep the others. An invalid result raises."""
         parts = {"year": year, "month": month, "day": day}
         parts |= {"hour": hour, "minute": minute, "second": second, "microsecond": microsecond}
         given = {name: as_expression(value) for name, value in parts.items() if value is not None}
@@ -57,7 +57,7 @@ class DateTimeMethods(Namespace[Owner]):
         return self._owner._map("replace", change, *given.values())
 
     def convert_time_zone(self, time_zone: str) -> Owner:
-        """The same instant on the clocks of `time_zone`. A datetime with no zone is in UTC."""
+        """The same instant in `time_zone`. A datetime with no zone is in UTC."""
         convert = partial(temporal.convert_time_zone, zone=time_zone)
         return self._owner._map("convert_time_zone", convert)
 
@@ -68,9 +68,9 @@ class DateTimeMethods(Namespace[Owner]):
         ambiguous: Ambiguous = "raise",
         non_existent: NonExistent = "raise",
     ) -> Owner:
-        """The instant at which the clocks of `time_zone` show the same time. None drops the zone.
+        """Keep the local time, but put it in `time_zone`. None drops the zone.
 
-        `ambiguous` settles a time that they show twice, and `non_existent` one that they skip.
+        `ambiguous` handles a local time that occurs twice, and `non_existent` one that is skipped.
         """
         replace = partial(
             temporal.replace_time_zone,
@@ -93,7 +93,7 @@ class DateTimeMethods(Namespace[Owner]):
         return self.to_string(format)
 
     def epoch(self, time_unit: EpochUnit = "us") -> Owner:
-        """How many whole units have passed since 1970 began in UTC."""
+        """The number of complete units since the Unix epoch."""
         return self._owner._map("epoch", partial(temporal.epoch, unit=time_unit))
 
     def timestamp(self, time_unit: TimeUnit = "us") -> Owner:

@@ -42,5 +42,5 @@ class ListMethods(Namespace[Owner]):
         return self.slice(-non_negative("list.tail", "n", n), n)
 
     def join(self, separator: IntoExpr, *, ignore_nulls: bool = True) -> Owner:
-        """A list of texts as one, with `separator` between them."""
+        """Concatenate each list's strings, with `separator` between them."""
         return self._owner._call("list_join", as_value(separator), options=(bool(ignore_nulls),))

@@ -24,17 +24,17 @@ from planner.ir.types import Date, Datetime
 class StringMethods(Namespace[Owner]):
     """Functions of UTF-8 text. A null gives null, and lengths count characters.
 
-    A pattern is a regular expression unless `literal=True`. One that uses their syntax runs on the
+    A pattern is a regular expression unless `literal=True`. One with special characters runs on the
     host, once for each distinct text if those are few.
     """
 
     def contains(self, pattern: IntoExpr, *, literal: bool = False) -> Owner:
-        """Whether the text holds `pattern`."""
+        """Whether the text contains `pattern`."""
         search = partial(strings.contains, is_literal=literal)
         return self._owner._map("contains", search, as_value(pattern))
 
     def contains_any(self, patterns: Iterable[str]) -> Owner:
-        """Whether the text holds any of `patterns`, which are matched as they are."""
+        """Whether the text contains any of `patterns`, matched literally."""
         search = partial(strings.contains_any, patterns=flattened([patterns]))
         return self._owner._map("contains_any", search)
 
@@ -119,21 +119,21 @@ class StringMethods(Namespace[Owner]):
         return self._owner._map("tail", strings.tail, as_expression(n))
 
     def pad_start(self, length: IntoExpr, fill_char: str = " ") -> Owner:
-        """Filled at the start up to `length`."""
+        """Pad the start up to `length` characters."""
         pad = partial(strings.pad, fill=fill_char, at_start=True)
         return self._owner._map("pad_start", pad, as_expression(length))
 
     def pad_end(self, length: IntoExpr, fill_char: str = " ") -> Owner:
-        """Filled at the end up to `length`."""
+        """Pad the end up to `length` characters."""
         pad = partial(strings.pad, fill=fill_char, at_start=False)
         return self._owner._map("pad_end", pad, as_expression(length))
 
     def zfill(self, length: IntoExpr) -> Owner:
-        """Filled with zeros, after any sign, up to `length`."""
+        """Pad with zeros, after any sign, up to `length`."""
         return self._owner._map("zfill", strings.zfill, as_expression(length))
 
     def split(self, by: IntoExpr) -> Owner:
-        """The list of the pieces between occurrences of `by`, which is matched as it is."""
+        """Split into a list at each occurrence of `by`, matched literally."""
         return self._owner._call("split", as_value(by))
 
     def join(self, delimiter: str = "", *, ignore_nulls: bool = True) -> Owner:
@@ -183,7 +183,7 @@ class StringMethods(Namespace[Owner]):
         strict: bool = True,
         ambiguous: Ambiguous = "raise",
     ) -> Owner:
-        """Read a Datetime. A text with no offset is on the clocks of `time_zone`."""
+        """Read a Datetime. A text with no offset is local time in `time_zone`."""
         dtype = Datetime(time_unit or temporal.unit_shown_by(format), time_zone)
         return self.strptime(dtype, format, strict=strict, ambiguous=ambiguous)
 
