@@ -13,7 +13,7 @@ from planner import limits
 from planner.ir.expr import Column
 from planner.ir.plan import Plan, Project, Scan, walk_plan
 from planner.ir.source import Source
-from planner.optimizer.driver import bottom_up
+from planner.ir.traversal import bottom_up
 from planner.optimizer.scan_pruning import WantedRows, wanted_rows
 
 

@@ -11,7 +11,7 @@ from planner.distributed.ordered import Carried, Indivisible, Overlapping, kind_
 from planner.distributed.rows import named
 from planner.ir import plan as plans
 from planner.ir.expr import Over, WindowCall
-from planner.optimizer.driver import inputs_first
+from planner.ir.traversal import inputs_first
 from planner.optimizer.editing import is_row_local
 
 

@@ -1,4 +1,4 @@
-"""The rule driver, and its bottom-up and top-down plan traversals.
+"""The rule driver, which applies rules bottom-up or top-down.
 
 Traversals are iterative and visit a shared subplan once, so a plan may be deep or a wide DAG.
 """
@@ -11,6 +11,7 @@ from functools import reduce
 from typing import Generic, NamedTuple, TypeVar
 
 from planner.ir.plan import Plan, Spool, walk_plan
+from planner.ir.traversal import bottom_up, inputs_first
 
 Kinds = type[Plan] | tuple[type[Plan], ...]
 _P = TypeVar("_P", bound=Plan)
@@ -61,14 +62,6 @@ def at_each(kind: type[_P], rewrite: Callable[[_P], Plan | None]) -> Rule:
     return Rule(rewrite.__name__, lambda root: bottom_up(root, visit), kind)
 
 
-def bottom_up(root: Plan, visit: Callable[[Plan, Plan], Plan]) -> Plan:
-    """`visit` takes a node with its inputs rewritten, and the node as it was."""
-    done: dict[Plan, Plan] = {}
-    for plan in inputs_first(root):
-        done[plan] = visit(plan.with_inputs(tuple(done[child] for child in plan.inputs)), plan)
-    return done[root]
-
-
 def top_down(
     root: Plan,
     context: _Context,
@@ -95,21 +88,6 @@ def top_down(
     for plan, each, descent in reversed(visited):
         done[plan, each] = descent.rebuild(tuple(done[request] for request in descent.inputs))
     return done[root, context]
-
-
-def inputs_first(root: Plan) -> list[Plan]:
-    """Each distinct subplan once, after all of its inputs."""
-    order, seen = [], {root}
-    stack = [(root, iter(root.inputs))]
-    while stack:
-        for child in stack[-1][1]:
-            if child not in seen:
-                seen.add(child)
-                stack.append((child, iter(child.inputs)))
-                break
-        else:
-            order.append(stack.pop()[0])
-    return order
 
 
 def _check_schema(rule: str, before: Plan, after: Plan) -> None:

@@ -14,8 +14,8 @@ from typing import Literal as OneOf
 from planner.ir.expr import Expr
 from planner.ir.plan import Plan, scan
 from planner.ir.source import Source
+from planner.ir.traversal import bottom_up
 from planner.ir.types import DataType, Schema
-from planner.optimizer.driver import bottom_up
 from planner.weak_cache import WeakCache
 
 __all__ = ["Role", "parse_expression", "parse_query"]
