@@ -82,7 +82,7 @@ def _value_at_extreme(extreme: str) -> Builder:
     return build
 
 
-AGGREGATES.include(AggregateFunction, _registered)
+AGGREGATES.include(AggregateFunction, _registered, "ctx")
 AGGREGATES.update(
     any_value=lambda ctx, value: ctx.without_nulls(value).reduce("first", value),
     bool_and=_logical("all"),

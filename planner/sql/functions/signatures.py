@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Sequence
 from functools import partial
+from inspect import Parameter
 
 from planner.functions import python_value
 from planner.functions.registry import Definition
@@ -23,26 +24,25 @@ class FunctionTable(dict[str, Builder]):
 
         return register
 
-    def include(self, kind: type[Definition], builder: Builder) -> None:
-        """Add the registry's functions of one kind. `builder` takes a definition first."""
+    def include(self, kind: type[Definition], builder: Builder, *context: str) -> None:
+        """Add the registered functions of a kind. `builder` takes the definition, then `context`."""
         for function in FUNCTIONS.values():
-            if isinstance(function, kind):
-                self.update(dict.fromkeys(function.sql, partial(builder, function)))
+            if isinstance(function, kind) and function.sql:
+                bound = partial(builder, function)
+                names = *context, *(f"x{number}" for number in range(function.arity))
+                parameters = [Parameter(name, Parameter.POSITIONAL_ONLY) for name in names]
+                vars(bound)["__signature__"] = inspect.Signature(parameters)
+                self.update(dict.fromkeys(function.sql, bound))
 
     def build(self, name: str, args: Sequence[Expr], *context: object) -> Expr:
         """Call the builder of `name` with `context` and then `args`, if it takes so many."""
         builder = self[name]
-        if isinstance(builder, partial) and len(args) != builder.args[0].arity:
-            raise _wrong_arity(name, args)
         try:
             inspect.signature(builder).bind(*context, *args)
         except TypeError:
-            raise _wrong_arity(name, args) from None
+            count = f"{len(args)} argument{'' if len(args) == 1 else 's'}"
+            raise BindError(f"{name}() cannot take {count}.") from None
         return builder(*context, *args)
-
-
-def _wrong_arity(name: str, args: Sequence[Expr]) -> BindError:
-    return BindError(f"{name}() cannot take {len(args)} argument{'' if len(args) == 1 else 's'}.")
 
 
 SCALARS = FunctionTable()
