@@ -110,7 +110,7 @@ class FileSource(Source, ABC):
                 rows += batch.num_rows
                 yield batch
 
-    def parts(
+    def ranges(
         self, names: Sequence[str], wanted: WantedRows = _ALL_ROWS, max_bytes: int = _RANGE_BYTES
     ) -> list[FileRange]:
         """At least the wanted rows, in order. No range is smaller than one of the file's splits."""
@@ -127,7 +127,7 @@ class FileSource(Source, ABC):
         ]
 
     def size(self, names: Sequence[str], wanted: WantedRows = _ALL_ROWS) -> SplitSize:
-        """About what `parts` would add up to."""
+        """About what `ranges` would add up to."""
         found = self._wanted_splits(names, wanted, _RANGE_BYTES, is_estimate=wanted.limit is None)
         splits = [split for _, split, _ in found]
         rows = sum(split.rows or 0 for split in splits)

@@ -40,10 +40,6 @@ def is_number(dtype: DataType) -> bool:
     return dtype.is_numeric() or dtype == Boolean
 
 
-def is_integer(dtype: DataType) -> bool:
-    return isinstance(dtype, Integer)
-
-
 def expect(operation: str, expr: Expr, accepts: Callable[[DataType], bool], kind: str) -> None:
     """Raise unless `expr` is of an accepted type, or an untyped null."""
     if expr.dtype != Null and not accepts(expr.dtype):

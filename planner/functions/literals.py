@@ -120,7 +120,7 @@ def parse(text: str, like: DataType) -> Literal:
         return Literal(like, code)
     if not text.isascii():
         raise ValueError(text)  # Python would read the digits of other scripts.
-    if like == Date or isinstance(like, Datetime):
+    if like.is_instant():
         return _parse_time(text.strip())
     if like == Boolean and text in _TRUTH_WORDS:
         return Literal(Boolean, text.lower() == "true")

@@ -42,7 +42,7 @@ def rows_of(frame):
     plan = frame._plan
     files = (plan.inputs[0] if plan.inputs else plan).source
     names = list(files.schema)
-    parts = pickle.loads(pickle.dumps(files.parts(names)))
+    parts = pickle.loads(pickle.dumps(files.ranges(names)))
     return pa.concat_tables([files.arrow_schema(names).empty_table(), *(p.read() for p in parts)])
 
 
@@ -181,7 +181,7 @@ def test_several_files_settle_their_types_together(scan):
 
 def test_a_file_that_changes_is_surveyed_again(scan, tmp_path):
     frame = scan("a\n1\n2\n")
-    parts = frame._plan.source.parts(["a"])
+    parts = frame._plan.source.ranges(["a"])
     saved(tmp_path, ["a\n10\n20\n30\n"])
     with pytest.raises(gf.FileError, match="changed while the query ran"):
         parts[0].read()

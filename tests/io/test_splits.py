@@ -65,12 +65,12 @@ def read_elsewhere(parts):
 def test_parts_hold_the_rows_in_order(write, is_in_memory, tmp_path):
     scan = write(TABLE, path := tmp_path / "rows")
     source = scan(path.read_bytes() if is_in_memory else path)._plan.source
-    parts = source.parts(["text", "x"], max_bytes=50_000)
+    parts = source.ranges(["text", "x"], max_bytes=50_000)
     assert len(parts) > 3
     assert all(part.nbytes <= 50_000 for part in parts)
     assert max(len(pickle.dumps(part)) for part in parts) < 50_000
     assert_matches(pa.concat_tables(read_elsewhere(parts)), TABLE.select(["text", "x"]))
-    assert sum(table.num_rows for table in read_elsewhere(source.parts([]))) == ROWS
+    assert sum(table.num_rows for table in read_elsewhere(source.ranges([]))) == ROWS
 
     stored = 24 * ROWS + sum(map(len, TABLE["text"].to_pylist()))
     rows, nbytes = source.size(["text", "x"])
@@ -85,16 +85,16 @@ def test_parts_hold_no_file_open_and_know_their_folders(write, tmp_path):
     query = scan(tmp_path).filter("year >= 10")
     ((source, wanted),) = wanted_rows(query._plan).items()
     before = len(list(Path("/proc/self/fd").iterdir()))
-    parts = source.parts(["year"], wanted)
+    parts = source.ranges(["year"], wanted)
     assert len(list(Path("/proc/self/fd").iterdir())) <= before
     years = pa.concat_tables(read_elsewhere(parts))["year"].to_pylist()
     assert years == sorted([*range(10, 20)] * 2)
-    assert len(source.parts(["n"], WantedRows(limit=3))) == 2
+    assert len(source.ranges(["n"], WantedRows(limit=3))) == 2
 
 
 def test_a_part_of_a_file_that_has_changed_is_not_read(write, tmp_path):
     scan = write(TABLE, path := tmp_path / "rows")
-    parts = scan(path)._plan.source.parts(["n"])
+    parts = scan(path)._plan.source.ranges(["n"])
     write(TABLE[1:], path)
     with pytest.raises(gf.FileError, match="changed while the query ran"):
         parts[0].read()
@@ -111,7 +111,7 @@ def test_a_streams_part_has_the_dictionaries_of_its_time(are_deltas):
     chunks = [pa.DictionaryArray.from_arrays([len(each) - 1], each) for each in entries]
     table = pa.table({"k": pa.chunked_array(chunks)})
     write_ipc(pa.ipc.new_stream, table, file := io.BytesIO(), emit_dictionary_deltas=are_deltas)
-    parts = gf.scan_ipc(file.getvalue())._plan.source.parts(["k"], max_bytes=1)
+    parts = gf.scan_ipc(file.getvalue())._plan.source.ranges(["k"], max_bytes=1)
     assert [part.read()["k"].to_pylist() for part in parts] == [["a"], ["b"], ["b"], ["c"]]
 
 
@@ -122,7 +122,7 @@ def test_ipc_that_is_cut_short_has_no_parts(new_writer, tmp_path):
     for end in (-1, -8, -9, len(content) // 2):
         path.write_bytes(content[:end])
         with pytest.raises(gf.FileError, match="cannot read"):
-            source.parts(["n"])
+            source.ranges(["n"])
 
 
 @each_file("arrow-ipc/*/generated_*")
@@ -132,7 +132,7 @@ def test_arrows_own_files_in_parts(path):
         gf.scan_ipc(path)._plan.source,
     )
     start = 0
-    for table in read_elsewhere(source.parts(list(source.schema), max_bytes=1)):
+    for table in read_elsewhere(source.ranges(list(source.schema), max_bytes=1)):
         for ours, theirs in zip(
             table.columns, expected.slice(start, len(table)).columns, strict=True
         ):

@@ -15,7 +15,7 @@ from gpuframe.api.expr.unbound import ExprScope, single
 from planner.bind.relations.concat import concat
 from planner.errors import InvalidOperationError, SchemaError
 from planner.ir.expr import Expr as Node
-from planner.ir.types import Date, Datetime, Enum, Float, Float64, Int64
+from planner.ir.types import Enum, Float, Float64, Int64
 
 if TYPE_CHECKING:
     from gpuframe.api.frame.dataframe import DataFrame
@@ -61,7 +61,7 @@ def histogram(
 def line(frame: LazyFrame, x: IntoExpr, y: IntoExpr, color: IntoExpr) -> Chart:
     """M4 downsampling: each bucket of x keeps its first, last, lowest and highest point."""
     (x_name, xs), (y_name, ys) = (_resolved("plot.line", frame, each) for each in (x, y))
-    is_time = xs.dtype == Date or isinstance(xs.dtype, Datetime)
+    is_time = xs.dtype.is_instant()
     if not (is_time or xs.dtype.is_numeric()):
         raise SchemaError(f"plot.line: {x_name!r} is {xs.dtype}, not a number or time. Use bar().")
     _require_number("plot.line", y_name, ys)

@@ -75,7 +75,7 @@ class ClusterWorkers(Workers):
     def scan(
         self, source: io.FileSource, names: Sequence[str], wanted: WantedRows
     ) -> Generator[Partition, None, None]:
-        found = source.parts(names, wanted, min(self.part_bytes, _MIN_SHARED_BYTES))
+        found = source.ranges(names, wanted, min(self.part_bytes, _MIN_SHARED_BYTES))
         weights = [each.nbytes + ROW_OVERHEAD * each.rows for each in found]
         even_share = sum(weights) // (_TASKS_A_THREAD * self._threads)
         most = min(self.scan_bytes, max(even_share, _MIN_SHARED_BYTES))

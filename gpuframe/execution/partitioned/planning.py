@@ -56,7 +56,7 @@ def optimize_on_samples(plan: Plan, target: Target) -> Plan:
 
 def _both_ends(source: FileSource, names: list[str], max_bytes: int) -> tuple[list[pa.Table], int]:
     """The first and the last rows, which span a sorted column, and the number of all rows."""
-    parts = source.parts(names, max_bytes=1 << 20)
+    parts = source.ranges(names, max_bytes=1 << 20)
     rows = sum(part.rows for part in parts)
     if not parts:
         return [], 0

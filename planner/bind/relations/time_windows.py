@@ -107,7 +107,7 @@ def _span(operation: str, argument: str, value: Length, dtype: DataType, positiv
 def _grid(operation: str, time: Expr, every: Length, takes_integers: bool) -> _Grid:
     dtype = time.dtype
     is_index = takes_integers and isinstance(dtype, Integer)
-    if not (is_index or dtype == Date or isinstance(dtype, Datetime)):
+    if not (is_index or dtype.is_instant()):
         kinds = "Date, Datetime or an integer" if takes_integers else "Date or Datetime"
         raise SchemaError(f"{operation}: {show(time)} is {dtype}, not {kinds}. Cast it first.")
     span = _span(operation, "every", every, dtype, positive=True)
