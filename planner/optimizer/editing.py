@@ -1,4 +1,4 @@
-"""Small edits to plans and expressions that several rules make."""
+"""Plan-editing helpers and node properties that several rules share."""
 
 from __future__ import annotations
 
@@ -12,10 +12,10 @@ from planner.ir.plan import Filter, GroupBy, Join, Plan, Project, Regression, So
 
 DROPS_UNMATCHED_LEFT = ("inner", "semi", "right")
 DROPS_UNMATCHED_RIGHT = ("inner", "semi", "left", "anti")
-"""The joins whose result does not depend on the rows of that side that match nothing."""
+"""The join kinds that do not preserve that side's unmatched rows, so it may be filtered."""
 
 _MAX_TERMS = 64
-_LARGEST_INLINED = 32
+_MAX_INLINED_NODES = 32
 """Expressions are walked by recursion, so rules must not grow them without limit."""
 
 
@@ -42,7 +42,7 @@ def only_renames(project: Project) -> bool:
 
 
 def checks_repeats(join: Join) -> bool:
-    """Whether the join can fail on its inputs' rows, so that no rule may drop any of them."""
+    """Whether the join validates key uniqueness, in which case no rule may drop its input rows."""
     return bool(join.left_repeats_error or join.right_repeats_error)
 
 
@@ -57,7 +57,7 @@ def groups_are_independent(plan: GroupBy) -> bool:
 
 
 def is_small(expr: Expr) -> bool:
-    return next(islice(walk(expr), _LARGEST_INLINED, None), None) is None
+    return next(islice(walk(expr), _MAX_INLINED_NODES, None), None) is None
 
 
 def with_expressions(plan: Plan, rewrite: Callable[[Expr], Expr]) -> Plan:

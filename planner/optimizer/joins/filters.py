@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from planner.functions import call
 from planner.functions.registry import ScalarFunction
-from planner.ir.expr import Call, Column, Expr, substitute
+from planner.ir.expr import Call, Column, Expr, substitute, walk
 from planner.ir.plan import Filter, Join, JoinKind, Plan
 from planner.ir.predicates import Op, conjuncts, disjuncts, is_call
 from planner.ir.types import Float
@@ -17,13 +17,6 @@ from planner.optimizer.joins.keys import with_condition
 from planner.optimizer.lineage import trace
 from planner.optimizer.rules.disjunctions import factored_terms
 from planner.optimizer.rules.host_call_placement import can_fail, is_cheaper_below
-
-_KIND_BY_UNMATCHED_KEPT: dict[tuple[bool, bool], JoinKind] = {
-    (False, False): "inner",
-    (True, False): "left",
-    (False, True): "right",
-    (True, True): "full",
-}
 
 
 class FilterPlacement(NamedTuple):
@@ -92,7 +85,9 @@ def _simplified_kind(join: Join, terms: Sequence[Expr]) -> JoinKind:
         join.how in (kind, "full") and not any(_rejects_nulls(t, padded.schema) for t in terms)
         for kind, padded in (("left", join.right), ("right", join.left))
     )
-    return _KIND_BY_UNMATCHED_KEPT[keeps_left, keeps_right]
+    if keeps_left:
+        return "full" if keeps_right else "left"
+    return "right" if keeps_right else "inner"
 
 
 def _rejects_nulls(term: Expr, nulls: Collection[str]) -> bool:
@@ -110,15 +105,8 @@ def _rejects_nulls(term: Expr, nulls: Collection[str]) -> bool:
 
 
 def _is_null(expr: Expr, nulls: Collection[str]) -> bool:
-    seen, stack = set(), [expr]
-    while stack:
-        part = stack.pop()
-        if isinstance(part, Column) and part.name in nulls:
-            return True
-        if isinstance(part, Call) and part not in seen:
-            seen.add(part)
-            stack += part.args if ScalarFunction.of(part).propagates_nulls else ()
-    return False
+    parts = walk(expr, into=lambda e: isinstance(e, Call) and ScalarFunction.of(e).propagates_nulls)
+    return any(isinstance(part, Column) and part.name in nulls for part in parts)
 
 
 def _add_transitive_predicates(join: Join, left: list[Expr], right: list[Expr]) -> None:
