@@ -51,7 +51,7 @@ class CallContext(Protocol[Options]):
     ) -> None:
         """Raise ComputeError, naming the call, if `condition` holds for a row that reaches it.
 
-        The row dies, so what follows may rely on the check. If the function propagates nulls,
+        The row is dropped, so later code may rely on the check. If the function propagates nulls,
         rows with a null argument are exempt.
 
         The error shows the first such row's `shown` values, and calls each a `noun`. By default
@@ -62,7 +62,7 @@ class CallContext(Protocol[Options]):
     def warn_if(self, condition: Value, problem: str) -> None: ...
 
     def on_host(self, function: HostFunction, x: Operand, dtype: DataType) -> Operand:
-        """For what is impractical in a kernel. `x` is a float or text, and may be codes."""
+        """A host call, for what is impractical in a kernel. `x` is a float, text or codes."""
         ...
 
 
@@ -73,7 +73,7 @@ class Definition(Function):
     options: Callable[..., tuple[Any, ...]] = lambda *items: items
     """The NamedTuple of a call's plan-time constants. By default they are a list of like items."""
     sql: tuple[str, ...] = ()
-    """The names by which SQL calls it, with `arity` arguments and the same meaning."""
+    """The names by which SQL calls a scalar function or an aggregate, with `arity` arguments."""
     arity: int = 1
     lower: Callable[..., Operand] = field(init=False)
     """Emits the row code, from the context of its kind and an `Operand` for each argument."""

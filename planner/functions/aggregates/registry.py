@@ -15,7 +15,7 @@ from planner.functions.registry import CallContext, Definition, Options, call
 from planner.functions.scaling import Guesses
 from planner.ir.display import show
 from planner.ir.expr import TRUE, Aggregate, Expr, Window
-from planner.ir.types import Boolean, DataType, Null
+from planner.ir.types import Boolean, DataType, Int64, Null
 from planner.physical.operand import Operand
 from planner.physical.values import Value
 
@@ -112,19 +112,24 @@ class AggregateFunction(Definition):
         return bool(self.merge or self.rollup)
 
 
+def checked_type(
+    name: str, x: Expr, result_type: ResultType, takes_opaque: bool = False
+) -> DataType:
+    dtype = result_type(x.dtype) if takes_opaque or x.dtype.is_comparable() else None
+    if dtype is None:
+        raise SchemaError(
+            f"{name}: {show(x)} is {x.dtype}, which {name} does not take. Cast it first."
+        )
+    return dtype
+
+
 def aggregate(name: str, *inputs: Expr, where: Expr = TRUE, options: tuple[Any, ...] = ()) -> Expr:
     """A type-checked aggregate."""
     function = AggregateFunction.named(name)
     if where.dtype not in (Boolean, Null):
         raise SchemaError(f"{name}: the filter {show(where)} is {where.dtype}, not Boolean.")
-    for expr in inputs:
-        opaque = not expr.dtype.is_comparable() and not function.takes_opaque
-        if opaque or function.result_type(expr.dtype) is None:
-            raise SchemaError(
-                f"{name}: {show(expr)} is {expr.dtype}, which {name} does not take. Cast it first."
-            )
-    dtype = function.result_type(inputs[0].dtype if inputs else Null)
-    assert dtype is not None
+    dtypes = [checked_type(name, x, function.result_type, function.takes_opaque) for x in inputs]
+    dtype = dtypes[0] if inputs else Int64  # Only `len` has no input.
     options = function.options(*options)
     return Aggregate(dtype, name, options, function.can_raise(dtype), args=(*inputs, where))
 

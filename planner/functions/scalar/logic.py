@@ -132,34 +132,28 @@ def _folding(operation: Callable[[int, int], int], decisive: bool | None) -> Cal
     return fold
 
 
-@ScalarFunction(
-    "and",
-    _bits_signature,
-    propagates_nulls=False,
-    fold=_folding(operator.and_, False),
-    infix="and",
-    short_circuits=lambda x: x.is_false if x.dtype == Boolean else NO,
-)
-def _and(ctx: CallContext, left: Operand, right: Operand) -> Operand:
-    if ctx.dtype != Boolean:
-        return _bitwise("&", left, right)
-    is_known = any_of(all_of(left.valid, right.valid), left.is_false, right.is_false)
-    return boolean(all_of(left.value, right.value), is_known)
+def _define_connective(
+    name: str, symbol: str, operation: Callable[[int, int], int], decisive: bool
+) -> None:
+    """Kleene logic on Booleans, where a `decisive` operand gives the result. Else bitwise."""
+
+    def decides(x: Operand) -> Value:
+        return NO if x.dtype != Boolean else x.is_true if decisive else x.is_false
+
+    fold = _folding(operation, decisive)
+
+    @ScalarFunction(
+        name, _bits_signature, propagates_nulls=False, fold=fold, infix=name, short_circuits=decides
+    )
+    def lower(ctx: CallContext, left: Operand, right: Operand) -> Operand:
+        if ctx.dtype != Boolean:
+            return _bitwise(symbol, left, right)
+        is_known = any_of(all_of(left.valid, right.valid), decides(left), decides(right))
+        return boolean((any_of if decisive else all_of)(left.value, right.value), is_known)
 
 
-@ScalarFunction(
-    "or",
-    _bits_signature,
-    propagates_nulls=False,
-    fold=_folding(operator.or_, True),
-    infix="or",
-    short_circuits=lambda x: x.is_true if x.dtype == Boolean else NO,
-)
-def _or(ctx: CallContext, left: Operand, right: Operand) -> Operand:
-    if ctx.dtype != Boolean:
-        return _bitwise("|", left, right)
-    is_known = any_of(all_of(left.valid, right.valid), left.is_true, right.is_true)
-    return boolean(any_of(left.value, right.value), is_known)
+_define_connective("and", "&", operator.and_, decisive=False)
+_define_connective("or", "|", operator.or_, decisive=True)
 
 
 @ScalarFunction(

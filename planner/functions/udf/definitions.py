@@ -49,7 +49,7 @@ from planner.physical.values import (
 )
 
 _calls = kernels.udf.calls
-# Enough threads to reach every part of a GPU.
+# Enough threads to occupy every multiprocessor of a GPU.
 _SPREAD_THREADS = 1 << 18
 _EMPTY = Constant(INT32, EMPTY_STATE)
 

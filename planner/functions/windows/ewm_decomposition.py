@@ -20,10 +20,10 @@ from planner.ir.expr import Expr, RowIndex, WindowCall
 from planner.ir.types import Float64, Int64
 from planner.physical.device import DeviceFunction, kernels
 
-_merge_states = kernels.window.merge_states
 if TYPE_CHECKING:
     from planner.functions.windows.ewm import Weighting
 
+_merge_states = kernels.window.merge_states
 _ZERO, _ONE = literal(0.0, Float64), literal(1.0, Float64)
 
 _times, _over, _minus = (partial(call, name) for name in ("mul", "truediv", "sub"))

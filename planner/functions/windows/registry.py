@@ -27,11 +27,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeVar
 
-from planner.errors import SchemaError
-from planner.functions.aggregates.registry import ResultType
-from planner.functions.registry import CallContext, Definition, Options, Signature, Typed
+from planner.functions.aggregates.registry import ResultType, checked_type
+from planner.functions.registry import CallContext, Definition, Options, Signature
 from planner.functions.scaling import Guesses
-from planner.ir.display import show
 from planner.ir.expr import Direction, Expr, WindowCall
 from planner.ir.machine import Machine
 from planner.ir.source import Layout
@@ -192,14 +190,4 @@ def window_call(name: str, *args: Expr, options: tuple[Any, ...] = ()) -> Expr:
 
 def of_one(result_type: ResultType) -> Signature:
     """The signature of a function whose type follows from its first argument's."""
-
-    def signature(name: str, args: tuple[Expr, ...], options: object) -> Typed:
-        x = args[0]
-        dtype = None if not x.dtype.is_comparable() else result_type(x.dtype)
-        if dtype is None:
-            raise SchemaError(
-                f"{name}: {show(x)} is {x.dtype}, which {name} does not take. Cast it first."
-            )
-        return args, dtype
-
-    return signature
+    return lambda name, args, _: (args, checked_type(name, args[0], result_type))

@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from planner.functions.aggregates.order_statistics import discrete_rank, quantile_place
-from planner.functions.aggregates.registry import AggregateFunction, ResultType
+from planner.functions.aggregates.registry import AggregateFunction, ResultType, checked_type
 from planner.functions.aggregates.sums import (
     as_real,
     average,
@@ -25,7 +25,7 @@ from planner.functions.scaling import NO_UNIT, scales_moments, unscaled, windowe
 from planner.functions.windows.expanding import Expanding
 from planner.functions.windows.frame_quantiles import in_frame_order
 from planner.functions.windows.frames import Fields, Frames, WindowFrame
-from planner.functions.windows.registry import WindowContext, WindowFunction, of_one, window_call
+from planner.functions.windows.registry import WindowContext, WindowFunction, window_call
 from planner.ir.expr import Expr
 from planner.ir.machine import FLOAT64, INT64, INT128, TEXT
 from planner.ir.types import Bounds, Decimal, Float, Float64, Int64
@@ -116,7 +116,7 @@ def _reduction(
 ) -> Callable[[_Lowering], _Lowering]:
     def signature(label: str, args: tuple[Expr, ...], options: RollingOptions) -> Typed:
         inputs = args[:-1] if options.frame.order else args
-        dtypes = {of_one(result_type)(label, (x,), options)[1] for x in inputs}
+        dtypes = {checked_type(label, x, result_type) for x in inputs}
         return args, dtypes.pop() if len(dtypes) == 1 else Float64
 
     def register(reduce: _Lowering) -> _Lowering:

@@ -25,7 +25,7 @@ class FunctionTable(dict[str, Builder]):
         return register
 
     def include(self, kind: type[Definition], builder: Builder, *context: str) -> None:
-        """Add the registered functions of a kind. `builder` takes the definition, then `context`."""
+        """Add the definitions of one kind. `builder` takes the definition, then `context`."""
         for function in FUNCTIONS.values():
             if isinstance(function, kind) and function.sql:
                 bound = partial(builder, function)

@@ -37,14 +37,11 @@ def _padding(at_start: bool) -> Builder:
 
 
 SCALARS.update(
-    dict.fromkeys(("lower", "lcase"), lambda text: call("simple_lowercase", text)),
-    **dict.fromkeys(("upper", "ucase"), lambda text: call("simple_uppercase", text)),
     trim=_trimming(True, True),
     ltrim=_trimming(True, False),
     rtrim=_trimming(False, True),
     lpad=_padding(True),
     rpad=_padding(False),
-    repeat=lambda text, count: call("repeat", text, count),
     concat=lambda first, *rest: call("concat_present", _EMPTY, *as_strings(first, *rest)),
     concat_ws=lambda between, first, *rest: call(
         "concat_present", *as_strings(between, first, *rest)
@@ -65,14 +62,9 @@ def _position(text: Expr, part: Expr) -> Expr:
     return case([(call("not", call("contains", text, part)), _ZERO)], found)
 
 
-@SCALARS.define("string_split", "str_split", "split")
-def _split(text: Expr, separator: Expr) -> Expr:
-    return call("split", text, separator)
-
-
 @SCALARS.define("split_part")
 def _split_part(text: Expr, separator: Expr, number: Expr) -> Expr:
-    """`number` counts from 1, or back from the end. A piece that is not there is empty."""
+    """`number` counts from 1, or back from the end. A missing field is empty."""
     pieces = call("split", text, separator)
     known = call("is_not_null", call("add", call("list_len", pieces), number))
     return case([(known, call("coalesce", _item(pieces, number), _EMPTY))], None)
@@ -98,7 +90,7 @@ def _position_in(node: exp.StrPosition, scope: Scope) -> Expr:
 
 
 def _pattern(pattern: Expr, options: Expr, allowed: str) -> tuple[str, str]:
-    """A pattern with its options inside it, and the options."""
+    """The pattern with its flags inlined, and the flags."""
     text, flags = str(constant(pattern, "The pattern")), str(constant(options, "The options"))
     if unknown := set(flags) - set(allowed):
         raise BindError(f"The option {min(unknown)!r} is not supported. These are: {allowed}.")
@@ -154,9 +146,7 @@ def _trim(node: exp.Trim, scope: Scope) -> Expr:
 
 
 @AGGREGATES.define("string_agg", "group_concat", "listagg")
-def _string_agg(group: SqlAggregateContext, value: Expr, separator: Expr = _COMMA) -> Expr:
+def _string_agg(ctx: SqlAggregateContext, value: Expr, separator: Expr = _COMMA) -> Expr:
     between = literal(str(constant(separator, "The separator")))
-    joined = call(
-        "list_join", group.reduce("implode", *as_strings(value)), between, options=(True,)
-    )
-    return group.unless_empty(value, joined)
+    joined = call("list_join", ctx.reduce("implode", *as_strings(value)), between, options=(True,))
+    return ctx.unless_empty(value, joined)

@@ -1,4 +1,4 @@
-"""DuckDB's functions between times and numbers, text or other zones."""
+"""DuckDB's conversions of times: to and from epochs and text, and between time zones."""
 
 from __future__ import annotations
 
@@ -86,7 +86,6 @@ SCALARS.update(
     epoch_ns=_epoch("ns"),
     dayname=lambda time: temporal.to_text(as_timestamp(time), "%A"),
     monthname=lambda time: temporal.to_text(as_timestamp(time), "%B"),
-    make_date=lambda year, month, day: call("make_date", year, month, day),
 )
 
 

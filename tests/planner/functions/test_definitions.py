@@ -90,6 +90,13 @@ def test_facts_name_registered_functions():
             assert isinstance(FUNCTIONS[f"rolling_{function.rolling or 'sum'}"], WindowFunction)
 
 
+def test_an_aggregate_that_reads_row_order_says_so():
+    for function in FUNCTIONS.values():
+        if isinstance(function, AggregateFunction) and hasattr(function, "lower"):
+            reads_order = {"at_end", "in_row_order"} & set(function.lower.__code__.co_names)
+            assert bool(reads_order) == bool(function.with_order), function.name
+
+
 def test_sql_finds_each_definition_under_its_names():
     for function in FUNCTIONS.values():
         assert isinstance(function, Definition)

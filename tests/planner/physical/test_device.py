@@ -1,6 +1,7 @@
 """References to device functions."""
 
 import ast
+import math
 import pickle
 import re
 from typing import get_args
@@ -19,6 +20,8 @@ def names_in(module):
     for node in ast.parse(path.read_text()).body:
         if isinstance(node, ast.FunctionDef):
             names.add(node.name)
+        elif isinstance(node, ast.ImportFrom) and node.module == "math":
+            names |= set(dir(math))
         elif isinstance(node, ast.ImportFrom):
             names |= {each.name for each in node.names}
         elif isinstance(node, ast.Assign):

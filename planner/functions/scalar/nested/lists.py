@@ -92,7 +92,9 @@ def _implode(ctx: AggregateContext, x: Operand) -> Operand:
     return Operand(ctx.dtype, apply(_lists.list_view, TEXT, items, start, end))
 
 
-@ScalarFunction("split", of_texts(List(String)))
+@ScalarFunction(
+    "split", of_texts(List(String)), sql=("string_split", "str_split", "split"), arity=2
+)
 def _split(ctx: CallContext, text: Operand, separator: Operand) -> Operand:
     pieces = _lists.write_split, (text.value, separator.value)
     return Operand(ctx.dtype, made(valid_together(text, separator), pieces))

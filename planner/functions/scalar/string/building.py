@@ -85,7 +85,9 @@ def _concat_present(ctx: CallContext, separator: Operand, *texts: Operand) -> Op
     return Operand(String, made(separator.valid, *pieces[1:]), separator.valid)
 
 
-@ScalarFunction("repeat", of_texts(String, integers=(1,)), can_raise=has_checks)
+@ScalarFunction(
+    "repeat", of_texts(String, integers=(1,)), can_raise=has_checks, sql=("repeat",), arity=2
+)
 def _repeat(ctx: CallContext, text: Operand, count: Operand) -> Operand:
     is_too_many = as_int(count).is_outside(Bounds(min(count.range.low, 0), _MAX_REPEATS))
     ctx.fail_if(is_too_many, f"repeat: the count is over {_MAX_REPEATS:,}", shown=[count])
@@ -161,8 +163,8 @@ def _simple_upper(letter: str) -> str:
     return next(choice for choice in choices if len(choice) == 1)
 
 
-def _define_case(name: str, change: Callable[[str], str]) -> None:
-    @ScalarFunction(name, of_texts(String))
+def _define_case(name: str, change: Callable[[str], str], *sql: str) -> None:
+    @ScalarFunction(name, of_texts(String), sql=sql)
     def lower(ctx: CallContext, text: Operand) -> Operand:
         lowers = change("A") == "a"
         tables = _case_table(change), _case_classes() if change is str.lower else bytes(16)
@@ -175,5 +177,5 @@ def _define_case(name: str, change: Callable[[str], str]) -> None:
 
 _define_case("to_lowercase", str.lower)
 _define_case("to_uppercase", str.upper)
-_define_case("simple_lowercase", simple_lower)
-_define_case("simple_uppercase", _simple_upper)
+_define_case("simple_lowercase", simple_lower, "lower", "lcase")
+_define_case("simple_uppercase", _simple_upper, "upper", "ucase")

@@ -21,6 +21,7 @@ from planner.physical.device import DeviceFunction, kernels
 from planner.physical.operand import Operand
 from planner.physical.values import any_of, apply, compare
 
+_calendar = kernels.temporal.calendar
 _YEARS_PER_CYCLE, _DAYS_PER_CYCLE = 400, 146097
 _BEYOND_ANY_YEARS = 2**23
 _BEYOND_ANY_MONTHS = 2**50
@@ -42,36 +43,9 @@ def _years(days: Bounds, slack: int = 0) -> Bounds:
     return Bounds(_year_of(days.low - slack), _year_of(days.high + slack))
 
 
-_calendar = kernels.temporal.calendar
-
-
 def _estimated_years(node: Call, bounds_of: Callable[[Expr], Bounds | None]) -> Bounds | None:
     days = bounds_of(node.args[0]) if node.args[0].dtype == Date else None
     return days and _years(days)
-
-
-_CALENDAR_PARTS: dict[str, tuple[DeviceFunction, DataType, Bounds | Callable[[Bounds], Bounds]]] = {
-    "year": (_calendar.year, Int32, _years),
-    "iso_year": (_calendar.iso_year, Int32, lambda days: _years(days, slack=3)),
-    "quarter": (_calendar.quarter, Int8, Bounds(1, 4)),
-    "month": (_calendar.month, Int8, Bounds(1, 12)),
-    "week": (_calendar.week, Int8, Bounds(1, 53)),
-    "day": (_calendar.day, Int8, Bounds(1, 31)),
-    "days_in_month": (_calendar.days_in_month, Int8, Bounds(28, 31)),
-    "weekday": (_calendar.weekday, Int8, Bounds(1, 7)),
-    "ordinal_day": (_calendar.ordinal_day, Int16, Bounds(1, 366)),
-}
-"""Each part's function and type, and its bounds, which may follow from those of the days."""
-
-_CLOCK_PARTS = {
-    "hour": (Int8, Fraction(3600), 24),
-    "minute": (Int8, Fraction(60), 60),
-    "second": (Int8, Fraction(1), 60),
-    "millisecond": (Int32, Fraction(1, 10**3), 10**3),
-    "microsecond": (Int32, Fraction(1, 10**6), 10**6),
-    "nanosecond": (Int32, Fraction(1, 10**9), 10**9),
-}
-"""Each part's type, its length in seconds, and the count at which it starts again."""
 
 
 def _instant(name: str, expr: Expr) -> Expr:
@@ -79,12 +53,14 @@ def _instant(name: str, expr: Expr) -> Expr:
     return cast(expr, Date) if expr.dtype == Null else expr
 
 
-def _define_calendar_part(
+def _calendar_field(
     name: str,
     function: DeviceFunction,
     dtype: DataType,
     bounds: Bounds | Callable[[Bounds], Bounds],
 ) -> None:
+    """`bounds` are the field's own, or follow from those of the days."""
+
     def signature(name: str, args: tuple[Expr, ...], options: object) -> Typed:
         return (_instant(name, args[0]),), dtype
 
@@ -100,13 +76,14 @@ def _define_calendar_part(
         return checked(ctx, CheckedInt(part, bounds(days.bounds) if callable(bounds) else bounds))
 
 
-def _clock_signature(name: str, args: tuple[Expr, ...], options: object) -> Typed:
-    expect(name, args[0], lambda dtype: isinstance(dtype, Datetime), "a Datetime")
-    return (cast(args[0], Datetime()) if args[0].dtype == Null else args[0],), _CLOCK_PARTS[name][0]
+def _clock_field(name: str, dtype: DataType, seconds: Fraction, count: int) -> None:
+    """A field whose unit lasts `seconds`, and which wraps around at `count`."""
 
+    def signature(name: str, args: tuple[Expr, ...], options: object) -> Typed:
+        expect(name, args[0], lambda dtype: isinstance(dtype, Datetime), "a Datetime")
+        return (cast(args[0], Datetime()) if args[0].dtype == Null else args[0],), dtype
 
-def _define_clock_part(name: str, seconds: Fraction, count: int) -> None:
-    @ScalarFunction(name, _clock_signature, bounds=Bounds(0, count - 1) if seconds >= 1 else None)
+    @ScalarFunction(name, signature, bounds=Bounds(0, count - 1) if seconds >= 1 else None)
     def lower(ctx: CallContext, operand: Operand) -> Operand:
         unit = unit_of(operand.dtype)
         # Every zone is a whole number of seconds from UTC.
@@ -115,10 +92,21 @@ def _define_clock_part(name: str, seconds: Fraction, count: int) -> None:
         return checked(ctx, since_zero.scaled(unit / seconds))
 
 
-for _name, _facts in _CALENDAR_PARTS.items():
-    _define_calendar_part(_name, *_facts)
-for _name, (_, _seconds, _count) in _CLOCK_PARTS.items():
-    _define_clock_part(_name, _seconds, _count)
+_calendar_field("year", _calendar.year, Int32, _years)
+_calendar_field("iso_year", _calendar.iso_year, Int32, lambda days: _years(days, slack=3))
+_calendar_field("quarter", _calendar.quarter, Int8, Bounds(1, 4))
+_calendar_field("month", _calendar.month, Int8, Bounds(1, 12))
+_calendar_field("week", _calendar.week, Int8, Bounds(1, 53))
+_calendar_field("day", _calendar.day, Int8, Bounds(1, 31))
+_calendar_field("days_in_month", _calendar.days_in_month, Int8, Bounds(28, 31))
+_calendar_field("weekday", _calendar.weekday, Int8, Bounds(1, 7))
+_calendar_field("ordinal_day", _calendar.ordinal_day, Int16, Bounds(1, 366))
+_clock_field("hour", Int8, Fraction(3600), 24)
+_clock_field("minute", Int8, Fraction(60), 60)
+_clock_field("second", Int8, Fraction(1), 60)
+_clock_field("millisecond", Int32, Fraction(1, 10**3), 10**3)
+_clock_field("microsecond", Int32, Fraction(1, 10**6), 10**6)
+_clock_field("nanosecond", Int32, Fraction(1, 10**9), 10**9)
 
 
 def _step_signature(name: str, args: tuple[Expr, ...], options: object) -> Typed:
@@ -179,7 +167,9 @@ def _date_signature(name: str, args: tuple[Expr, ...], options: object) -> Typed
     return tuple(cast(arg, Int64) if arg.dtype == Null else arg for arg in args), Date
 
 
-@ScalarFunction("make_date", _date_signature, can_raise=has_checks, label="date")
+@ScalarFunction(
+    "make_date", _date_signature, can_raise=has_checks, label="date", sql=("make_date",), arity=3
+)
 def _make_date(ctx: CallContext, *parts: Operand) -> Operand:
     year, month, day = (as_int(part).saturated(_BEYOND_ANY_YEARS) for part in parts)
     days = apply(_calendar.from_civil, INT64, *(n.held_in(INT64) for n in (year, month, day)))
