@@ -1,4 +1,4 @@
-"""A column on a target. Columns are immutable and shared between frames."""
+"""A column on a target. Once in a frame a column never changes, and frames share it."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(slots=True, weakref_slot=True, eq=False)  # Not frozen, which is slow to construct.
 class Column:
     """Values as `layout` describes them. A Boolean takes one byte."""
 

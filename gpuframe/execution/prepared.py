@@ -1,15 +1,15 @@
-"""A program made ready for a target, and reused by every run of its query."""
+"""A program with its kernels generated for a target, reused by every run of its query."""
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import replace
 from functools import partial
 
+from gpuframe import settings
 from gpuframe.columns import Column, Table
 from gpuframe.columns.dictionary import TextDictionary
 from gpuframe.columns.movement import common_field
+from gpuframe.execution.result_compaction import SMALL_BYTES
 from gpuframe.execution.run import Run, data_of
 from gpuframe.execution.stages.generic import describe_stage, generic_functions, run_stage, slots_of
 from gpuframe.execution.stages.pipelines import PreparedPipeline
@@ -24,7 +24,7 @@ from planner.physical.program import Pipeline
 from planner.physical.values import BufferRef, RuntimeSize
 
 StageRunner = Callable[["PreparedProgram", int, Run], None]
-"""Runs the stage of a given number, and watches it."""
+"""Runs the stage of a given number in the program's place, to time it or to show progress."""
 
 
 class PreparedProgram:
@@ -48,9 +48,12 @@ class PreparedProgram:
             if isinstance(stage, Pipeline):
                 for slot in evidence_slots(stage) & last_use.keys():
                     last_use[slot] = max(last_use[slot], number)
-        self._spent: dict[int, list[BufferRef]] = defaultdict(list)
-        for slot in last_use.keys() - {*program.outputs.values(), *program.heaps}:
-            self._spent[last_use[slot]].append(slot)
+        self._results = {*program.outputs.values(), *program.heaps}
+        self._dead_after: list[list[BufferRef]] = [[] for _ in self.stages]
+        for slot in last_use.keys() - self._results:
+            self._dead_after[last_use[slot]].append(slot)
+        self._arena_bytes = 0
+        """What the last run asked of its arena."""
 
     def kernel_texts(self) -> Iterator[str]:
         """The kernels that are known before the data is seen, in the order of their launch."""
@@ -83,9 +86,10 @@ class PreparedProgram:
         inputs = {
             slot: tables[serial].columns[name] for slot, (serial, name) in program.inputs.items()
         }
-        run = Run(self.target, dict(inputs), dict(program.constants))
-        if counts:
-            run.counts.update(counts)
+        sizes = {**program.constants, **counts} if counts else program.constants.copy()
+        # Under a limit, each buffer is freed as soon as it is dead.
+        arena_bytes = 0 if settings.memory_limit() else min(self._arena_bytes, SMALL_BYTES)
+        run = Run(self.target, inputs.copy(), sizes, self._results, arena_bytes)
         try:
             for number, stage in enumerate(self.stages):
                 try:
@@ -95,16 +99,14 @@ class PreparedProgram:
                         runner(self, number, run)
                 except OutOfMemoryError as error:
                     raise self._with_step(number, error) from None
-                for slot in self._spent.get(number, ()):
+                for slot in self._dead_after[number]:
                     del run.columns[slot]
-            run.heaps += [data_of(run.columns[slot]) for slot in program.heaps]
-            columns = {
-                name: inputs.get(slot) or self._finished(run, slot, inputs, tables)
-                for name, slot in program.outputs.items()
-            }
+            columns = self._outputs(run, inputs, tables)
         finally:
             # A traceback keeps this frame alive, and must not keep the device's memory with it.
             run.columns.clear()
+            run.arena = None
+        self._arena_bytes = run.arena_demand
         for message in dict.fromkeys(run.warnings):
             warn(message)
         metadata = next(iter(tables.values())).metadata if len(tables) == 1 else None
@@ -121,26 +123,27 @@ class PreparedProgram:
             return OutOfMemoryError(str(error))
         return OutOfMemoryError(f"A step does not fit on {self.target.name}: {step}. {error}")
 
-    def _finished(
-        self,
-        run: Run,
-        slot: BufferRef,
-        inputs: Mapping[BufferRef, Column],
-        tables: Mapping[int, Table],
-    ) -> Column:
-        column, templates = run.columns[slot], self.program.templates.get(slot, ())
-        models = [tables[serial].columns[name] for serial, name in templates]
-        field = common_field(models) if models else None
-        heaps = (*run.heaps, *self._heaps(inputs)) if slot.layout.storage == TEXT else ()
-        if field is column.field and not heaps:
-            return column
-        return replace(column, field=field, heaps=heaps)
+    def _outputs(
+        self, run: Run, inputs: Mapping[BufferRef, Column], tables: Mapping[int, Table]
+    ) -> dict[str, Column]:
+        """Each computed column gets the Arrow field to export with, and the heaps it may need."""
+        outputs, heaps = {}, None
+        for name, slot in self.program.outputs.items():
+            outputs[name] = column = run.columns[slot]
+            if slot not in inputs:
+                origins = [tables[s].columns[n] for s, n in self.program.templates.get(slot, ())]
+                column.field = common_field(origins) if origins else None
+                if slot.layout.storage == TEXT:
+                    heaps = heaps or self._heaps(run, inputs)
+                    column.heaps = heaps or column.heaps
+        return outputs
 
-    def _heaps(self, inputs: Mapping[BufferRef, Column]) -> tuple[Buffer, ...]:
+    def _heaps(self, run: Run, inputs: Mapping[BufferRef, Column]) -> tuple[Buffer, ...]:
         """Kernels copy addresses, not bytes, so a text may point into any that the query read."""
-        heaps = [blob for pipeline in self.pipelines for blob in pipeline.blobs]
+        heaps = run.heaps + [data_of(run.columns[slot]) for slot in self.program.heaps]
+        heaps += [blob for pipeline in self.pipelines for blob in pipeline.blobs]
         for column in inputs.values():
             heaps += column.heaps
             if isinstance(column.layout.dictionary, TextDictionary):
                 heaps += column.layout.dictionary.entries.heaps
-        return tuple({id(heap): heap for heap in heaps}.values())
+        return tuple(dict.fromkeys(heaps))

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from operator import attrgetter
 
 import numpy as np
 import pyarrow as pa
@@ -17,6 +18,7 @@ from gpuframe.columns.dictionary import ArrowDictionary, TextDictionary
 from gpuframe.columns.encoding import encoded
 from gpuframe.columns.movement import decoded
 from gpuframe.columns.table import Table
+from gpuframe.execution.run import data_of
 from gpuframe.targets.base import Buffer
 from planner.errors import OutOfMemoryError
 from planner.ir.machine import TEXT
@@ -32,50 +34,51 @@ MAX_OVERHEAD = 8
 
 _VIEW_BYTES = TEXT.nbytes
 _GUESSED_BYTES_A_ROW = 64
+_NBYTES = attrgetter("nbytes")
 
 
 def compact_result(result: Table, inputs: Collection[Table] = ()) -> Table:
-    """`result`, with copies of whatever it uses only a small part of."""
+    """`result`, with copies of whatever it uses only a small part of.
+
+    Its computed columns, which nothing else has seen yet, are changed in place.
+    """
     sharing = {name: each for name, each in result.columns.items() if _shares_much(each)}
     if not sharing:
         return result
-    untouched = {column for table in inputs for column in table.columns.values()}
-    untouched.update(each for each in sharing.values() if each.untouched_as is not None)
-    columns = {name: each for name, each in sharing.items() if each not in untouched}
-    is_few = any(MAX_OVERHEAD * result.rows < table.rows for table in inputs)
-    kept = {id(heap) for each in sharing.values() if each in untouched for heap in each.heaps}
+    given = {column for table in inputs for column in table.columns.values()}
+    kept: set[Buffer] = set()
+    with_heaps: dict[Column, None] = {}
     # Without room for a copy, the result is still right.
     with suppress(OutOfMemoryError):
-        columns = {name: _without_spare_values(each, is_few) for name, each in columns.items()}
-        columns |= _with_own_heaps({n: each for n, each in columns.items() if each.heaps}, kept)
-    return Table(result.target, result.columns | columns, result.rows, result.metadata)
+        for name, column in sharing.items():
+            if column in given or column.untouched_as is not None:
+                kept.update(column.heaps)
+                continue
+            if column.host is not None:
+                is_few = any(MAX_OVERHEAD * result.rows < table.rows for table in inputs)
+                column.host = _own_values(column.host, is_few)
+            elif isinstance(dictionary := column.layout.dictionary, TextDictionary):
+                result.columns[name] = column = _without_unused_entries(column, dictionary)
+            if column.heaps:
+                with_heaps[column] = None
+        _compact_heaps(with_heaps, kept)
+    return result
 
 
 def _shares_much(column: Column) -> bool:
     dictionary = column.layout.dictionary
-    if isinstance(dictionary, TextDictionary):
-        # An Enum's entries belong to its type.
-        has_spares = column.layout.dtype == String and MAX_OVERHEAD * column.length < len(
-            dictionary
-        )
-        entries = dictionary.entries
-        return has_spares and _VIEW_BYTES * entries.length + _bytes(entries.heaps) > SMALL_BYTES
-    return column.host is not None or (bool(column.heaps) and _bytes(column.heaps) > SMALL_BYTES)
+    if not isinstance(dictionary, TextDictionary):
+        return column.host is not None or _bytes(column.heaps) > SMALL_BYTES
+    entries = dictionary.entries
+    return (
+        MAX_OVERHEAD * column.length < entries.length
+        and _VIEW_BYTES * entries.length + _bytes(entries.heaps) > SMALL_BYTES
+        and column.layout.dtype == String  # An Enum's entries belong to its type.
+    )
 
 
 def _bytes(heaps: Iterable[Buffer]) -> int:
-    return sum(heap.nbytes for heap in heaps)
-
-
-def _without_spare_values(column: Column, is_few: bool) -> Column:
-    if column.host is not None:
-        return replace(column, host=_own_values(column.host, is_few))
-    dictionary = column.layout.dictionary
-    if not isinstance(dictionary, TextDictionary):
-        return column
-    if dictionary.imported is None:
-        return decoded(column)
-    return _with_own_dictionary(column, dictionary.imported.entries.type)
+    return sum(map(_NBYTES, heaps))
 
 
 def _own_values(values: pa.ChunkedArray, is_few: bool) -> pa.ChunkedArray:
@@ -85,8 +88,11 @@ def _own_values(values: pa.ChunkedArray, is_few: bool) -> pa.ChunkedArray:
     return compacted(values) if is_wasteful else values
 
 
-def _with_own_dictionary(column: Column, value_type: pa.DataType) -> Column:
-    """It came as one of Arrow's dictionaries, and must be exported as one."""
+def _without_unused_entries(column: Column, old: TextDictionary) -> Column:
+    if old.imported is None:
+        return decoded(column)
+    # It came as one of Arrow's dictionaries, and must be exported as one.
+    value_type = old.imported.entries.type
     codes = encoded(decoded(column), least_limit=column.length)
     dictionary = codes.layout.dictionary
     if not isinstance(dictionary, TextDictionary):
@@ -96,53 +102,53 @@ def _with_own_dictionary(column: Column, value_type: pa.DataType) -> Column:
     return replace(codes, field=column.field)
 
 
-def _with_own_heaps(columns: Mapping[str, Column], kept: set[int]) -> dict[str, Column]:
+def _compact_heaps(columns: Collection[Column], kept: set[Buffer]) -> None:
     """`kept` are the heaps that the result's other columns hold in any case."""
-    heaps = {id(heap): heap for column in columns.values() for heap in column.heaps}
-    limit = _bytes(heap for key, heap in heaps.items() if key not in kept) // MAX_OVERHEAD
-    views = _VIEW_BYTES * sum(column.length for column in columns.values())
+    limit = _bytes({heap for column in columns for heap in column.heaps} - kept) // MAX_OVERHEAD
+    views = _VIEW_BYTES * sum([column.length for column in columns])
     if limit <= SMALL_BYTES // MAX_OVERHEAD or views > limit:
-        return {}
+        return
     # Texts share a heap, and so one wait. A column of lists needs its own, of aligned items.
-    texts = {name: each for name, each in columns.items() if each.layout.dtype == String}
-    copies = dict(zip(texts, _copied(list(texts.values()), limit), strict=False))
-    for name in columns.keys() - texts.keys():
-        copies[name] = _copied_lists(columns[name], limit)
-    return copies
+    if texts := [column for column in columns if column.layout.dtype == String]:
+        _move_to_new_heap(texts, limit)
+    for column in columns:
+        if column not in texts:
+            _compact_lists(column, limit)
 
 
-def _copied_lists(column: Column, limit: int) -> Column:
-    if not (copies := _copied([column], limit)):
-        return column
-    (lists,) = copies
-    if column.layout.dtype != List(String):
-        return lists
-    target, (content,) = column.target, lists.heaps
-    items = Column(target, Layout(String, TEXT, False), content.nbytes // _VIEW_BYTES, content)
-    if not (copies := _copied([items], limit)):
-        return column
-    assert copies[0].data is not None
-    target.copy(copies[0].data, content)
-    return replace(lists, heaps=(content, *copies[0].heaps))
+def _compact_lists(column: Column, limit: int) -> None:
+    lists = replace(column)
+    if not _move_to_new_heap([lists], limit):
+        return
+    if column.layout.dtype == List(String):
+        (content,), layout = lists.heaps, Layout(String, TEXT, False)
+        items = Column(column.target, layout, content.nbytes // _VIEW_BYTES, content)
+        if not _move_to_new_heap([items], limit):
+            return
+        column.target.copy(data_of(items), content)
+        lists.heaps += items.heaps
+    column.data, column.heaps = lists.data, lists.heaps
 
 
-def _copied(columns: Sequence[Column], limit: int) -> list[Column]:
-    """The columns, pointing into one new heap, or none if that would outgrow `limit` bytes."""
-    if not columns:
-        return []
-    target = columns[0].target
-    views = [target.allocate(_VIEW_BYTES * column.length) for column in columns]
-    capacity = min(limit, _GUESSED_BYTES_A_ROW * sum(column.length for column in columns))
+def _move_to_new_heap(columns: Sequence[Column], limit: int) -> bool:
+    """One launch for columns of one length. They stay as they are if they outgrow `limit` bytes."""
+    target, rows = columns[0].target, columns[0].length
+    count = rows * len(columns)
+    addresses = [each.address if each else 0 for c in columns for each in (c.data, c.validity)]
+    # One upload gives the kernel its columns, and zeroes the header of the heap that follows them.
+    prefix = np.array(addresses + [0] * (HEAP_HEADER_BYTES // 8), np.int64).view(np.uint8)
+    views, capacity = target.allocate(_VIEW_BYTES * count), min(limit, _GUESSED_BYTES_A_ROW * count)
     while capacity <= limit:
-        heap = target.filled(HEAP_HEADER_BYTES + capacity)
-        for column, out in zip(columns, views, strict=True):
-            if rows := column.length:
-                arguments = column.data, column.validity, rows, heap, capacity, out
-                target.run(kernels.string.copies.copy_texts, rows, *arguments)
-        (needed,) = target.read_words(heap.part(0, 8))
+        memory = target.allocate(prefix.nbytes + capacity)
+        target.upload([prefix], memory)
+        header = memory.part(8 * len(addresses), 8)
+        arguments = memory, rows, count, header, capacity, views
+        target.run(kernels.string.copies.copy_texts, count, *arguments)
+        (needed,) = target.read_words(header)
         if needed <= capacity:
-            heaps = (heap.part(HEAP_HEADER_BYTES, needed),)
-            pairs = zip(columns, views, strict=True)
-            return [replace(column, data=out, heaps=heaps) for column, out in pairs]
+            heaps, nbytes = (memory.part(prefix.nbytes, needed),), _VIEW_BYTES * rows
+            for number, column in enumerate(columns):
+                column.data, column.heaps = views.part(number * nbytes, nbytes), heaps
+            return True
         capacity = needed
-    return []
+    return False

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -36,7 +37,7 @@ Launcher = Callable[[int, int, Sequence[int | float]], None]
 """Takes the largest useful grid size, the 8-byte words of block memory, and the arguments."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, eq=False)  # Not frozen, which would triple the cost of making one.
 class Buffer:
     """Memory on a target, aligned and readable to a multiple of 16 bytes, freed with `owner`."""
 
@@ -58,6 +59,7 @@ class Meter:
     """Spent on compiling kernels, or on loading them from the cache on disk."""
 
 
+@cache
 def generic_kernel(function: DeviceFunction) -> str:
     """The text of a module whose kernel is `function`."""
     module, name, _ = spelling(function)

@@ -25,7 +25,7 @@ HostFunction = Callable[[Any], Any]
 _serials = itertools.count()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class RuntimeSize:
     """A number that is known only once an earlier stage has run, such as a row count."""
 

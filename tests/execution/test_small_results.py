@@ -61,3 +61,20 @@ def test_lists(items):
 
     result = result_of(query, lambda: pa.array(lists))
     assert result["x"].to_list() == [each and each[:2] for each in lists[:5]]
+
+
+def test_several_texts_move_together():
+    def query(rows):
+        x = col("x")
+        return rows.select(x, again=x, tail=x.str.slice(48), full=x.fill_null("none")).head(5)
+
+    rows = [(t, t, t and t[48:], t or "none") for t in TEXTS[:5]]
+    assert result_of(query, COLUMNS["text"]).rows() == rows
+
+
+def test_a_repeated_query_keeps_none_of_its_arena():
+    query = gf.LazyFrame({"k": range(1000)}).group_by("k").len().select(col("len").sum())
+    results, before = [query.collect()], in_use()
+    results += [query.collect() for _ in range(3)]
+    assert [each.item() for each in results] == [1000] * 4
+    assert in_use() - before <= 3 * 512

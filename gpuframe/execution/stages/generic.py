@@ -10,7 +10,7 @@ from gpuframe.execution.regression.groups import fit_groups, merge_fits
 from gpuframe.execution.regression.rolling import fit_windows
 from gpuframe.execution.regression.solver import solve
 from gpuframe.execution.run import Run, data_of
-from gpuframe.execution.stages.host_calls import announce, describe_host_work, run_on_host
+from gpuframe.execution.stages.host_calls import announce, run_on_host
 from gpuframe.execution.stages.radix_partition import deal
 from gpuframe.execution.stages.sorting import argsort, rank_text
 from gpuframe.targets.base import Buffer
@@ -66,6 +66,8 @@ def describe_stage(stage: Stage) -> str:
 def run_stage(stage: Stage, run: Run) -> None:
     columns = run.columns
     match stage:
+        case Take():
+            _take(stage, run)
         case Derive(result, function, args):
             run.counts[result] = function(*map(run.size, args))
         case ReadLast(result, column):
@@ -76,15 +78,6 @@ def run_stage(stage: Stage, run: Run) -> None:
                 else [0]
             )
             run.counts[result] = last[0]
-        case Take(result, column, rows, start, count):
-            if describe_host_work(stage):
-                announce(run, run.size(count), _PICKED_ON_HOST.format(result.layout.dtype))
-            numbers = columns[rows] if rows else None
-            size = run.size(start), run.size(count)
-            try:
-                columns[result] = movement.take(columns[column], result.layout, numbers, *size)
-            except OutOfMemoryError as error:
-                raise run.no_room(size[1], ["copy rows of a column"], error) from None
         case Concatenate(result, parts):
             pieces = [
                 columns[part]
@@ -115,6 +108,18 @@ def run_stage(stage: Stage, run: Run) -> None:
             deal(stage, run)
         case Launch():
             _launch(stage, run)
+
+
+def _take(stage: Take, run: Run) -> None:
+    column, layout = run.columns[stage.column], stage.result.layout
+    start, count = run.size(stage.start), run.size(stage.count)
+    rows = run.columns[stage.rows] if stage.rows else None
+    if rows and column.host is not None:
+        announce(run, count, _PICKED_ON_HOST.format(layout.dtype))
+    try:
+        run.columns[stage.result] = movement.take(column, layout, rows, start, count)
+    except OutOfMemoryError as error:
+        raise run.no_room(count, [LIBRARY_STEPS[Take]], error) from None
 
 
 def _launch(stage: Launch, run: Run) -> None:

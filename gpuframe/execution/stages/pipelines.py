@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import struct
+from collections import Counter
 from collections.abc import Callable
 from functools import cached_property, partial
 from operator import attrgetter
@@ -16,7 +17,7 @@ from gpuframe.columns import Column
 from gpuframe.columns.column import bitmap_bytes
 from gpuframe.columns.dictionary import TextDictionary
 from gpuframe.execution.result_compaction import MAX_OVERHEAD, SMALL_BYTES
-from gpuframe.execution.run import Run, WrongGuessError, data_of
+from gpuframe.execution.run import Run, WrongGuessError, data_of, row_bits
 from gpuframe.execution.stages.failures import explain_failure
 from gpuframe.execution.stages.text_heap import TextHeap
 from gpuframe.targets.base import Buffer, HostBytes, Launcher, Target
@@ -24,13 +25,13 @@ from gpuframe.targets.memory import out_of_memory
 from planner.errors import ComputeError
 from planner.ir.machine import INT128
 from planner.physical.abi import PROBLEM, PRODUCED, STATUS_WORDS, WARNINGS
-from planner.physical.program import Compaction, Hashing, Pipeline
+from planner.physical.program import Compaction, Hashing, Pipeline, Size
 from planner.physical.steps import Failure, Problem, WrongGuess
 from planner.physical.values import Address, Argument, Blob, BufferRef, Heap, RuntimeSize
 
 # Asking the driver what is free takes longer than a small query does.
 _SURELY_FREE_BYTES = 1 << 30
-# A guess at the groups can be wildly high, and a table that fills up finds out quickly.
+# An estimate of the groups can be far too high, whereas a table that is too small fails fast.
 _MAX_SLOTS_ON_A_GUESS = 1 << 22
 _SPARE_SLOTS = 64
 
@@ -43,6 +44,12 @@ class PreparedPipeline:
         self._slots_that_sufficed = 0
         makes_text = any(isinstance(each, Heap) for each in self.source.parameters)
         self._text_heap = TextHeap() if makes_text else None
+        capacity = pipeline.sizing and pipeline.sizing.capacity
+        self._compacted = [each.slot for each in pipeline.allocations if each.rows is capacity]
+        self._compacted_row_bytes = sum(slot.layout.storage.nbytes for slot in self._compacted)
+        self._row_bits: Counter[Size] = Counter()
+        for allocation in pipeline.allocations:
+            self._row_bits[allocation.rows] += row_bits(allocation)
         self._reports = bool(
             self.source.problems or self.source.warnings or self.source.state_words
         )
@@ -66,10 +73,8 @@ class PreparedPipeline:
             self._launch(run, rows)
 
     def _compact(self, run: Run, rows: int, sizing: Compaction) -> None:
-        """Make room for every row if that is easy. Otherwise guess, and run again if need be."""
-        allocations = [each for each in self.pipeline.allocations if each.rows == sizing.capacity]
-        row_bytes = sum(each.slot.layout.storage.nbytes for each in allocations)
-        capacity = rows
+        """Allocate for every row if memory is plentiful. Otherwise guess, and rerun on overflow."""
+        capacity, row_bytes = rows, self._compacted_row_bytes
         if rows * row_bytes > _surely_free(run.target):
             capacity = min(rows, run.target.free_bytes() // 2 // row_bytes)
         while True:
@@ -79,8 +84,8 @@ class PreparedPipeline:
                 break
             capacity = produced
         run.counts[sizing.produced] = produced
-        for allocation in allocations:
-            run.columns[allocation.slot] = _trimmed(run.columns[allocation.slot], produced)
+        for slot in self._compacted:
+            run.columns[slot] = _trimmed(run.columns[slot], produced)
 
     def _hash(self, run: Run, rows: int, sizing: Hashing) -> None:
         roomy = 2 * rows + _SPARE_SLOTS
@@ -106,16 +111,16 @@ class PreparedPipeline:
         if rows == 0:
             return False, 0
         tiles = -(-rows // source.tile_rows)
-        status = (
-            target.filled(8 * (STATUS_WORDS + tiles * source.state_words))
-            if self._reports
-            else None
-        )
+        status_words = STATUS_WORDS + tiles * source.state_words
+        status = run.scratch(8 * status_words, True) if self._reports else None
         if self._text_heap:
             # A pipeline that adds to an earlier one's table cannot run twice, but needs no more.
             earlier = [] if self.pipeline.allocations else [each.nbytes for each in run.heaps]
             heap = self._text_heap.open(run, rows, max([heap_bytes, *earlier]))
-        args = [arg(run) if callable(arg) else arg for arg in self._arguments]
+        constants, variables = self._arguments
+        args = constants.copy()
+        for place, word in variables:
+            args[place] = word(run)
         if len(args) > MAX_ARGUMENTS:
             more = target.uploaded(_as_bytes(args[MAX_ARGUMENTS:]))
             args[MAX_ARGUMENTS:] = [more.address]
@@ -129,16 +134,18 @@ class PreparedPipeline:
         if words[PROBLEM]:
             self._raise_unless_table_full(self._problem(words[PROBLEM]), run)
             return True, 0
-        raised = words[WARNINGS]
-        run.warnings += [text for bit, text in enumerate(source.warnings) if raised >> bit & 1]
+        if raised := words[WARNINGS]:
+            run.warnings += [text for bit, text in enumerate(source.warnings) if raised >> bit & 1]
         return False, words[PRODUCED]
 
     def _require_room(self, run: Run) -> None:
         """Memory that is not yet written counts as free on the host, so ask for all at once."""
-        allocations = self.pipeline.allocations
-        needed = sum(map(run.bytes_for, allocations))
-        if needed > _surely_free(run.target) and needed > (free := run.target.free_bytes()):
-            rows = max(run.size(each.rows) for each in allocations)
+        needed = 0
+        for size, bits in self._row_bits.items():
+            needed += run.size(size) * bits // 8
+        is_large = needed > SMALL_BYTES and needed > _surely_free(run.target)
+        if is_large and needed > (free := run.target.free_bytes()):
+            rows = max(map(run.size, self._row_bits))
             raise run.no_room(rows, self.pipeline.description, out_of_memory(needed, free))
 
     def _problem(self, code: int) -> Problem:
@@ -158,8 +165,11 @@ class PreparedPipeline:
         return self._target.kernel(self.source.text)
 
     @cached_property
-    def _arguments(self) -> list[int | float | Callable[[Run], int]]:
-        return [word for parameter in self.source.parameters for word in self._words(parameter)]
+    def _arguments(self) -> tuple[list[int | float], list[tuple[int, Callable[[Run], int]]]]:
+        """The words that every launch passes, and the places of those that each run supplies."""
+        words = [word for parameter in self.source.parameters for word in self._words(parameter)]
+        variables = [(place, word) for place, word in enumerate(words) if callable(word)]
+        return [0 if callable(word) else word for word in words], variables
 
     def _words(self, parameter: Parameter) -> list[int | float | Callable[[Run], int]]:
         match parameter:
