@@ -20,7 +20,7 @@ import re
 import shlex
 import subprocess
 import sys
-from contextlib import redirect_stdout
+from contextlib import contextmanager, nullcontext, redirect_stdout
 from importlib.util import find_spec
 from pathlib import Path
 from unittest import mock
@@ -53,10 +53,9 @@ def test_examples(page, tmp_path, monkeypatch, subtests):
             pytest.skip(f"needs {package}")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MPLBACKEND", "Agg")
-    monkeypatch.setenv("DASK_DISTRIBUTED__DIAGNOSTICS__NVML", "False")  # Containers may refuse it.
     text = page.read_text().replace(") on cuda\n", f") on {current_target().name}\n")
     namespace = {"__name__": "__main__"}
-    with mock.patch.dict(os.environ):  # Dask sets its workers' variables in this process.
+    with dask_settings() if page.name == "clusters.md" else nullcontext():
         for example in EXAMPLE.finditer(text):
             language, code, expected = example.groups()
             line = text.count("\n", 0, example.start(2))
@@ -68,6 +67,16 @@ def test_examples(page, tmp_path, monkeypatch, subtests):
                 run(language, code, namespace, page, line)
             if expected is not None:
                 assert_output(printed.getvalue(), expected, f"{page.name}:{line}")
+
+
+@contextmanager
+def dask_settings():
+    with (
+        mock.patch.dict(os.environ),  # Dask sets its workers' variables in this process.
+        # Containers may refuse NVML.
+        pytest.importorskip("dask").config.set({"distributed.diagnostics.nvml": False}),
+    ):
+        yield
 
 
 def missing_requirement(code):

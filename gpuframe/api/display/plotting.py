@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from gpuframe.api.frame.series import Series
 
 _DEFAULT_BINS = 50
-_MAX_LEVEL_CHARACTERS = 60
+_MAX_UNROTATED_CHARACTERS = 60
 """Bar labels longer than this in total are rotated, so that they do not overlap."""
 
 
@@ -78,7 +78,7 @@ class FramePlot(_Plot):
         keys, heights = chart.traces.get(None, ([], []))
         places, labels = range(len(keys)), list(map(label_of, keys))
         ax.bar(places, [math.nan if each is None else each for each in heights])
-        is_crowded = len(labels) * max(map(len, labels), default=0) > _MAX_LEVEL_CHARACTERS
+        is_crowded = len(labels) * max(map(len, labels), default=0) > _MAX_UNROTATED_CHARACTERS
         turned = {"rotation": 90, "fontsize": "small"} if is_crowded else {}
         ax.set_xticks(places, labels, parse_math=False, **turned)
         return _labelled(ax, chart, [])

@@ -38,8 +38,10 @@ class SortKeys:
     ) -> tuple[list[Node], list[bool], list[bool]]:
         """The keys, whether each descends, and whether its nulls come last."""
         keys = self._keys(scope)
-        directions = _settled(scope, "descending", descending, keys, [k.descending for k in keys])
-        nulls = _settled(scope, "nulls_last", nulls_last, keys, [k.nulls_last for k in keys])
+        directions = _resolve_flags(
+            scope, "descending", descending, keys, [k.descending for k in keys]
+        )
+        nulls = _resolve_flags(scope, "nulls_last", nulls_last, keys, [k.nulls_last for k in keys])
         # ASC and DESC make the text SQL, where nulls come last unless something says otherwise.
         last = [
             key.descending is not None if flag is None else flag
@@ -60,7 +62,7 @@ class SortKeys:
                     "Use top_k, which keeps the first rows in that order."
                 )
         written = [None if key.descending is None else not key.descending for key in keys]
-        flips = _settled(scope, "reverse", reverse, keys, written)
+        flips = _resolve_flags(scope, "reverse", reverse, keys, written)
         descending = [bool(flip) != greatest for flip in flips]
         return [key.node for key in keys], descending, [k.nulls_last is not False for k in keys]
 
@@ -94,7 +96,7 @@ def _split(text: str, schema: Schema) -> tuple[str, bool | None, bool | None]:
     )
 
 
-def _settled(
+def _resolve_flags(
     scope: ExprScope,
     argument: str,
     flags: Flags | None,

@@ -208,7 +208,7 @@ def _as_pandas(table: Table, arrow_types: bool) -> Any:
             elif _has_pandas_categories(values):
                 own[position] = _categorical(pandas, values)
                 arrow = arrow.set_column(position, name, pa.nulls(len(values)))
-            elif _has_unfit_categories(values):
+            elif _has_invalid_categories(values):
                 arrow = arrow.set_column(position, name, _without_dictionary(values))
         # Any metadata from pandas describes the table as it was before queries changed it.
         frame = arrow.to_pandas(
@@ -240,7 +240,7 @@ def _categorical(pandas: ModuleType, values: pa.ChunkedArray) -> Any:
     return pandas.concat(map(pandas.Series, parts)).array if parts else pandas.array([], entries)
 
 
-def _has_unfit_categories(values: pa.ChunkedArray) -> bool:
+def _has_invalid_categories(values: pa.ChunkedArray) -> bool:
     """Arrow lets a dictionary's entries be null, nested or repeated, and pandas does not."""
     if not pa.types.is_dictionary(values.type):
         return False

@@ -76,7 +76,7 @@ def python_values(column: pa.ChunkedArray, name: str = "") -> list[Any]:
         values: list[Any] = column.to_pylist()
     except _CONVERSION_ERRORS as error:
         place = f" in column {name!r}" if name else ""
-        value = _first_misfit(column) if pa.types.is_temporal(column.type) else ""
+        value = _first_unconvertible(column) if pa.types.is_temporal(column.type) else ""
         raise ComputeError(
             f"The {column.type} value{value}{place} does not fit Python's types "
             f"({error}). Use to_arrow()."
@@ -84,7 +84,7 @@ def python_values(column: pa.ChunkedArray, name: str = "") -> list[Any]:
     return values
 
 
-def _first_misfit(column: pa.ChunkedArray) -> str:
+def _first_unconvertible(column: pa.ChunkedArray) -> str:
     """Found by bisection. A time is given in days or ticks, since it may be unprintable."""
     while len(column) > 1:
         half = len(column) // 2
