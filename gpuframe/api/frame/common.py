@@ -37,7 +37,7 @@ from gpuframe.api.frame.group_by import GroupBy
 from gpuframe.api.frame.group_by_dynamic import DynamicGrouping
 from gpuframe.api.frame.joins import Joins
 from gpuframe.api.frame.reshaping import Reshaping
-from gpuframe.api.frame.summaries import ZoneMaps
+from gpuframe.api.frame.summaries import Summaries
 from gpuframe.api.missing import ExplainsMissing
 from gpuframe.api.regression.fit import Regressions
 from planner.bind.checks import non_negative
@@ -54,7 +54,7 @@ if TYPE_CHECKING:
 ColumnChoice = str | Expr | Iterable[str | Expr]
 
 
-class Frame(Joins, DynamicGrouping, Regressions, Reshaping, ZoneMaps, ExplainsMissing):
+class Frame(Joins, DynamicGrouping, Regressions, Reshaping, Summaries, ExplainsMissing):
     """Each method builds a plan. A LazyFrame keeps it for later; a DataFrame runs it at once."""
 
     def select(self, *exprs: IntoExprs, **named_exprs: IntoExpr) -> Self:

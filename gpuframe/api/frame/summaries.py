@@ -10,7 +10,7 @@ from planner.bind.checks import non_negative
 from planner.bind.relations.columns import summary
 
 
-class ZoneMaps(Planned):
+class Summaries(Planned):
     """Each gives one row. A column whose type has no such statistic gets a null."""
 
     def sum(self) -> Self:

@@ -49,7 +49,7 @@ def optimize_on_samples(plan: Plan, target: Target) -> Plan:
         )
         for (source, names), (rows, total) in zip(files.items(), ends, strict=True)
     }
-    with costs.in_parts():
+    with costs.partitioned():
         best = optimizer.optimize(with_sources(plan, samples))
     return with_sources(best, {sample: source for source, sample in samples.items()})
 

@@ -43,7 +43,7 @@ _transfer_cost: ContextVar[float] = ContextVar("transfer_cost", default=0.0)
 
 
 @contextmanager
-def in_parts() -> Iterator[None]:
+def partitioned() -> Iterator[None]:
     """Costs for partitioned execution, where every value read or materialized crosses PCIe."""
     token = _transfer_cost.set(_HOST_TRANSFER)
     try:
