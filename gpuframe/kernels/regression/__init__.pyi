@@ -2,6 +2,7 @@ from . import (
     groups,
     merging,
     moments,
+    normal_equations,
     null_space,
     reproducible_moments,
     reproducible_scores,
@@ -10,5 +11,4 @@ from . import (
     rolling,
     solve,
     sweep,
-    system,
 )

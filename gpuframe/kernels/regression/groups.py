@@ -49,7 +49,7 @@ from ..primitives import (
     thread,
 )
 from ..window.frames import first_from
-from .system import (
+from .normal_equations import (
     DROPPED,
     ROWS,
     System,

@@ -19,7 +19,7 @@ from ..numeric.double_double import (
 )
 from ..primitives import Block, Pointer, advance, device, int64, select
 from .groups import start_of
-from .system import (
+from .normal_equations import (
     DROPPED,
     ROWS,
     System,

@@ -38,7 +38,15 @@ from ..primitives import (
     sync,
     thread,
 )
-from .system import System, claims_of, exponents_of, moment_index, moments_of, origins_of, triangle
+from .normal_equations import (
+    System,
+    claims_of,
+    exponents_of,
+    moment_index,
+    moments_of,
+    origins_of,
+    triangle,
+)
 
 _MAX_OWN_VARIABLES = 12
 # The widest fit has 253 patches of this side, so a GPU's block of 256 has a thread for each.

@@ -28,7 +28,7 @@ from ..primitives import (
 )
 from .groups import Words, group_at, stage, start_of, sum_products
 from .moments import flush_patches
-from .system import DROPPED, System, moments_of, triangle, variables_of
+from .normal_equations import DROPPED, System, moments_of, triangle, variables_of
 
 Reals = Pointer[float64]
 

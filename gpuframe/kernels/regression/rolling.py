@@ -15,7 +15,7 @@ import math
 from ..core.grid import my_items
 from ..numeric.double_double import Pair, pair_at, plus, set_pair, times
 from ..primitives import Block, Pointer, advance, device, float64, int64, pointer_to
-from .system import moments_of, triangle, variables_of
+from .normal_equations import moments_of, triangle, variables_of
 
 # As in `gpuframe.execution.regression.rolling`.
 FANOUT, CHUNK_ROWS = 64, 256

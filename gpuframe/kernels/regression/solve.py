@@ -23,6 +23,16 @@ from ..primitives import (
     text,
     thread,
 )
+from .normal_equations import (
+    DROPPED,
+    System,
+    exponents_of,
+    moment_index,
+    moments_of,
+    origins_of,
+    rows_of,
+    triangle,
+)
 from .null_space import shortest_solution
 from .results import NOT_FINITE, status_of, write_counts, write_estimates, write_labels
 from .sweep import (
@@ -39,16 +49,6 @@ from .sweep import (
     notes,
     own_variables,
     spans_constant,
-)
-from .system import (
-    DROPPED,
-    System,
-    exponents_of,
-    moment_index,
-    moments_of,
-    origins_of,
-    rows_of,
-    triangle,
 )
 
 # A sweep is a chain of dependent steps, so a second block hides more time than its spills cost.

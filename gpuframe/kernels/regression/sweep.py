@@ -39,7 +39,7 @@ from ..primitives import (
     select,
     sync,
 )
-from .system import System, exponents_of, moment_index, moments_of, origins_of
+from .normal_equations import System, exponents_of, moment_index, moments_of, origins_of
 
 Matrix = tuple[Pointer[float64], int, int, int]
 """Its memory, its size, this thread's place in the team, and the team's width, a power of two.
