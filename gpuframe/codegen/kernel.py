@@ -8,10 +8,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from gpuframe.codegen.aggregates import write_accumulate
-from gpuframe.codegen.regression import write_moments
 from gpuframe.codegen.scans import write_count_report, write_scan
 from gpuframe.codegen.sections import KernelSections
 from gpuframe.codegen.writer import INDENT, Parameter
+from gpuframe.regression.codegen import write_moments
 from planner.ir.machine import INT64, INT128, Machine
 from planner.physical import steps
 from planner.physical.abi import STATUS_WORDS

@@ -34,7 +34,7 @@ from planner.physical.values import ROW, BufferRef, Constant, RuntimeSize
 from planner.regression.functions import are_numbers
 from planner.regression.grouped_lowering import fit_groups
 from planner.regression.model import Model
-from planner.regression.reproducible_lowering import fit_whole_frame_reproducibly
+from planner.regression.whole_frame_lowering import fit_whole_frame_reproducibly
 
 _NEVER_NULL = ("term", "n", "n_dropped", "status")
 

@@ -6,13 +6,13 @@ from dataclasses import fields
 
 from gpuframe.columns import movement
 from gpuframe.columns.arrow.lists import upload_lists
-from gpuframe.execution.regression.groups import fit_groups, merge_fits
-from gpuframe.execution.regression.rolling import fit_windows
-from gpuframe.execution.regression.solver import solve
 from gpuframe.execution.run import Run, data_of
 from gpuframe.execution.stages.host_calls import announce, run_on_host
 from gpuframe.execution.stages.radix_partition import deal
 from gpuframe.execution.stages.sorting import argsort, rank_text
+from gpuframe.regression.groups import fit_groups, merge_fits
+from gpuframe.regression.rolling import fit_windows
+from gpuframe.regression.solver import solve
 from gpuframe.targets.base import Buffer
 from planner.errors import OutOfMemoryError
 from planner.physical.device import DeviceFunction, kernels

@@ -16,7 +16,7 @@ from .sweep import EXPONENT, TANGLED, Matrix, entry, exponent_between, notes
 # compile a function again for each one that is passed to it.
 TERM, ESTIMATE, STD_ERROR, T, P = np.arange(5)
 N, N_DROPPED, RANK, DF_RESID, R2, ADJ_R2, SIGMA, STATUS = np.arange(5, 13)
-# In the order of the labels in `gpuframe.execution.regression.solver`.
+# In the order of the labels in `gpuframe.regression.solver`.
 EMPTY, NOT_FINITE, RANK_DEFICIENT, NO_DOF, OK, _STATUSES = range(6)
 
 Output = tuple[Pointer[int64], int, Pointer[int64], int]

@@ -17,7 +17,7 @@ from ..numeric.double_double import Pair, pair_at, plus, set_pair, times
 from ..primitives import Block, Pointer, advance, device, float64, int64, pointer_to
 from .normal_equations import moments_of, triangle, variables_of
 
-# As in `gpuframe.execution.regression.rolling`.
+# As in `gpuframe.regression.rolling`.
 FANOUT, CHUNK_ROWS = 64, 256
 
 Reals = Pointer[float64]

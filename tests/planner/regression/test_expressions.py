@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import gpuframe as gf
-from gpuframe.execution.regression import solver
+from gpuframe.regression import solver
 from planner.physical.program import FitGroups, FitWindows
 from tests.planner.regression.fits import grouped_frame, random_problem, with_ones
 from tests.programs import prepare

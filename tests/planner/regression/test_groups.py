@@ -13,7 +13,7 @@ from pyarrow import csv
 
 import gpuframe as gf
 from benchmarks.workloads import panel
-from gpuframe.execution.regression import solver
+from gpuframe.regression import solver
 from tests.planner.regression.fits import (
     by_group,
     exact_fit,

@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from gpuframe.columns import Column
-from gpuframe.execution.regression import reproducible
-from gpuframe.execution.regression.solver import Solver, addresses_of
 from gpuframe.execution.run import Run, data_of
+from gpuframe.regression import grouped_sums as reproducible
+from gpuframe.regression.solver import Solver, addresses_of
 from gpuframe.targets.base import Buffer
 from planner.ir.machine import INT64
 from planner.physical.device import kernels

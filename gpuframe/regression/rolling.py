@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from gpuframe.execution.regression.solver import Solver, addresses_of
 from gpuframe.execution.run import Run, data_of
+from gpuframe.regression.solver import Solver, addresses_of
 from planner.physical.device import kernels
 from planner.physical.program import FitWindows
 
