@@ -6,12 +6,12 @@ The text depends on types and layouts, never on values, and holds nothing that a
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import singledispatch
 
 from gpuframe.codegen.aggregates import write_accumulate
 from gpuframe.codegen.scans import write_count_report, write_scan
 from gpuframe.codegen.sections import KernelSections
 from gpuframe.codegen.writer import INDENT, Parameter
-from gpuframe.regression.codegen import write_moments
 from planner.ir.machine import INT64, INT128, Machine
 from planner.physical import steps
 from planner.physical.abi import STATUS_WORDS
@@ -94,8 +94,13 @@ def _write_step(sections: KernelSections, step: steps.Step) -> None:
             write_count_report(sections, step)
         case steps.Accumulate():
             write_accumulate(sections, step)
-        case steps.Moments():
-            write_moments(sections, step)
+        case steps.ExtensionStep():
+            write_extension(step, sections)
+
+
+@singledispatch
+def write_extension(step: steps.ExtensionStep, sections: KernelSections) -> None:
+    raise NotImplementedError(step)
 
 
 def _problem_code(sections: KernelSections, problem: steps.Problem | steps.Faults) -> str:
@@ -204,11 +209,8 @@ def _body(sections: KernelSections) -> list[str]:
         ticket = f"tile = {sections.call(_tiles.next_tile, 'status', 'scratch')}"
         tiles = f"tiles = {sections.call(_tiles.tile_count, 'rows', 'ROWS')}"
         loop, tile = [tiles, ticket, "while tile < tiles:"], [*tile, ticket]
-    elif sections.shares:
-        shares, args = kernels.regression.reproducible_moments, ("rows", "ROWS", sections.shares)
-        loop = [f"for share in {sections.call(shares.my_shares, 'block', *args)}:"]
-        own = sections.call(shares.tiles_of_share, "share", *args)
-        tile = [f"for tile in {own}:", *(INDENT + line for line in tile), *sections.share_ending]
+    elif sections.tile_loop:
+        loop, tile = sections.tile_loop(tile), []
     else:
         loop = [f"for tile in {sections.call(_tiles.my_tiles, 'block', 'rows', 'ROWS')}:"]
         if sections.problems and not sections.has_barriers:

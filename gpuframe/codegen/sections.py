@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from gpuframe.codegen.writer import TileWriter
@@ -34,9 +35,8 @@ class KernelSections:
     """Whether a tile has a block-wide barrier, so that no warp may exit the tile loop early."""
     rows_per_thread: int | None = None
     """Set by a step that needs the same tile size in several kernels."""
-    shares: int = 0
-    """How many shares the tiles are dealt into, if the results must not depend on the launch."""
-    share_ending: list[str] = field(default_factory=list)
+    tile_loop: Callable[[list[str]], list[str]] | None = None
+    """Wraps a tile's lines in a step's own loop over the tiles, in a kernel with no scan."""
     counters: dict[Value, str] = field(default_factory=dict)
     """For each `Position`, the variable that holds the running row count at the end of a tile."""
 

@@ -146,7 +146,8 @@ def _toolchain(target: str) -> str:
     """
     own = (_PACKAGE / "targets" / target / name for name in ("compiler.py", "primitives.py"))
     shared = *_PACKAGE.glob("compiler/**/*.py"), *_PACKAGE.glob("kernels/**/*.py")
-    paths = *sorted(shared), *own, Path(abi.__file__), Path(snapshots.__file__)
+    layouts = Path(abi.__file__).parents[1].glob("*/abi.py")
+    paths = *sorted([*shared, *layouts]), *own, Path(snapshots.__file__)
     sources = b"\0".join(path.read_bytes() for path in paths)
     versions = sys.version_info[:2], version_of("numba"), version_of("llvmlite")
     return f"{_checksum(sources).hex()} {versions}"

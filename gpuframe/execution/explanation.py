@@ -12,13 +12,13 @@ from gpuframe.execution.partitioned.local import LocalWorkers
 from gpuframe.execution.prepared import PreparedProgram
 from gpuframe.execution.profiling import Cost, Profile, metered, total
 from gpuframe.execution.query import Query
-from gpuframe.execution.stages.generic import LIBRARY_STEPS
+from gpuframe.execution.stages.generic import LIBRARY_STEPS, describe_stage
 from gpuframe.execution.stages.host_calls import describe_host_work
 from planner.distributed.strategies import describe_strategies
 from planner.ir.display import show_plan
 from planner.ir.plan import Plan
 from planner.ir.source import Source
-from planner.physical.program import Launch, Pipeline
+from planner.physical.program import ExtensionStage, Launch, Pipeline
 
 
 def explain(
@@ -100,8 +100,9 @@ def _stages(prepared: PreparedProgram, costs: Sequence[Cost]) -> list[str]:
     stages, number = prepared.program.stages, 0
     for kind, run in groupby(range(len(stages)), lambda place: type(stages[place])):
         places = list(run)
-        if kind in LIBRARY_STEPS:
-            add(f"-  {LIBRARY_STEPS[kind]}{f' ({len(places)} times)' * (len(places) > 1)}", places)
+        if kind in LIBRARY_STEPS or issubclass(kind, ExtensionStage):
+            times = f" ({len(places)} times)" * (len(places) > 1)
+            add(f"-  {describe_stage(stages[places[0]])}{times}", places)
         for place in places:
             if isinstance(stage := stages[place], Launch):
                 add(f"-  run {stage.function}", [place])

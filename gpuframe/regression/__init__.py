@@ -1,1 +1,3 @@
-"""Launching the kernels of least-squares fits."""
+"""Least squares as an extension of code generation and execution. Importing it registers it."""
+
+from gpuframe.regression import codegen, partitioned, stages  # noqa: F401

@@ -1,4 +1,4 @@
-"""Launching the kernel that solves least-squares systems, and making columns of its results."""
+"""Launching the kernel that solves normal equations, and making columns of its results."""
 
 from __future__ import annotations
 
@@ -14,11 +14,11 @@ from gpuframe.columns.column import bitmap_bytes
 from gpuframe.execution.run import Run, data_of
 from gpuframe.targets.base import BUFFER_ALIGNMENT, Buffer, Target
 from planner.physical.device import kernels
-from planner.physical.program import Allocation, Solve
+from planner.physical.program import Allocation
 from planner.physical.values import BufferRef
+from planner.regression import abi
 from planner.regression.model import Model
 
-_STATUSES = ("empty", "not_finite", "rank_deficient", "no_dof", "ok")
 _BATCH_BYTES = 1 << 29
 
 
@@ -27,7 +27,7 @@ class Solver:
 
     def __init__(self, run: Run, model: Model, results: Sequence[BufferRef], fits: int) -> None:
         self._target, self._model = run.target, model
-        self.matrix_words = 2 * model.size * (model.size + 6)
+        self._matrix_words = abi.matrix_words(model.size)
         self._labels: Buffer | None = None
         self.output: tuple[Buffer, int, Buffer | None, int]
         """As `kernels/regression/results.py` has it."""
@@ -41,8 +41,8 @@ class Solver:
             self._labels, self.output = labels.data, _allocate_results(run, results, rows)
 
     def batches(self, fits: int, keeps_matrices: bool = False) -> Iterator[tuple[int, int]]:
-        """Ranges of fits, whose systems take a bounded amount of memory."""
-        words = self._model.system_words + self.matrix_words * keeps_matrices
+        """Ranges of fits, whose normal equations take a bounded amount of memory."""
+        words = self._model.equation_words + self._matrix_words * keeps_matrices
         step = max(_BATCH_BYTES // (8 * words), 1)
         return ((first, min(first + step, fits)) for first in range(0, fits, step))
 
@@ -50,66 +50,56 @@ class Solver:
         self, table: Buffer, first: int, end: int, *, precise: bool, keeps_matrices: bool = False
     ) -> Buffer | None:
         """Solve the fits from `first` to `end`. Gives their swept matrices, if they were kept."""
-        target, model, profile, systems = (
-            self._target,
-            self._model,
-            self._target.profile,
-            end - first,
-        )
+        target, model, profile = self._target, self._model, self._target.profile
+        fits = end - first
         # The odd stride keeps teams in different banks.
-        room = profile.block_words // (self.matrix_words + 1)
-        teams = max(min(profile.block // model.size, room, systems), 1)
+        room = profile.block_words // (self._matrix_words + 1)
+        teams = max(min(profile.block // model.size, room, fits), 1)
         teams = 1 << teams.bit_length() - 1
         spare = None
         if keeps_matrices or not room:
-            spare = target.allocate(8 * (systems + teams) * self.matrix_words)
+            spare = target.allocate(8 * (fits + teams) * self._matrix_words)
         target.run(
             kernels.regression.solve.solve,
-            -(-systems // teams) * profile.block * profile.items_per_thread,
-            *(table, systems, model.system_words, len(model.regressors), int(model.intercept)),
+            -(-fits // teams) * profile.block * profile.items_per_thread,
+            *(table, fits, model.equation_words, len(model.regressors), int(model.intercept)),
             *(model.ridge, int(precise), profile.block // teams, spare),
             *(self._labels, first * len(model.terms), *self.output),
-            block_words=0 if spare else teams * (self.matrix_words + 1),
+            block_words=0 if spare else teams * (self._matrix_words + 1),
         )
         return spare
 
     def replace_errors(
-        self, first: int, end: int, matrices: Buffer | None, tallies: Buffer, ends: Buffer
+        self, first: int, end: int, matrices: Buffer | None, score_sums: Buffer, ends: Buffer
     ) -> None:
         """With robust ones. `ends` counts the fitted rows of each group and those before it."""
         model = self._model
         self._target.run(
             kernels.regression.robust.write_errors,
             (end - first) * len(model.terms),
-            *(matrices, tallies, model.size, int(model.intercept), first, end, ends),
+            *(matrices, score_sums, model.size, int(model.intercept), first, end, ends),
             *(int(model.cov == "cluster"), *self.output),
         )
 
 
-def solve(stage: Solve, run: Run) -> None:
-    if stage.unsolved is None or run.counts[stage.unsolved]:
-        table, precise = data_of(run.columns[stage.table]), stage.unsolved is not None
-        Solver(run, stage.model, stage.results, 1).solve(table, 0, 1, precise=precise)
-
-
 def addresses_of(run: Run, columns: Sequence[BufferRef | None]) -> Buffer:
     """A table through which one kernel can read any number of columns."""
-    addresses = [data_of(run.columns[slot]).address if slot else 0 for slot in columns]
+    addresses = [data_of(run.columns[buffer]).address if buffer else 0 for buffer in columns]
     return run.target.uploaded(np.array(addresses, np.uint64).view(np.uint8))
 
 
 def _allocate_results(
-    run: Run, slots: Sequence[BufferRef], rows: int
+    run: Run, buffers: Sequence[BufferRef], rows: int
 ) -> tuple[Buffer, int, Buffer, int]:
     target, column_bytes, bits_bytes = run.target, _aligned(8 * rows), _aligned(bitmap_bytes(rows))
-    units = [slot.layout.storage.nbytes // 8 for slot in slots]
+    units = [buffer.layout.storage.nbytes // 8 for buffer in buffers]
     data = target.allocate(sum(units) * column_bytes)
-    bitmaps = target.filled(len(slots) * bits_bytes, 0xFF)
-    for number, slot in enumerate(slots):
+    bitmaps = target.filled(len(buffers) * bits_bytes, 0xFF)
+    for number, buffer in enumerate(buffers):
         own = data.part(sum(units[:number]) * column_bytes, 8 * units[number] * rows)
         bitmap = bitmaps.part(number * bits_bytes, bitmap_bytes(rows))
-        validity = bitmap if slot.layout.nullable else None
-        run.columns[slot] = Column(target, slot.layout, rows, own, validity)
+        validity = bitmap if buffer.layout.nullable else None
+        run.columns[buffer] = Column(target, buffer.layout, rows, own, validity)
     return data, column_bytes // 8, bitmaps, bits_bytes // 8
 
 
@@ -119,4 +109,4 @@ def _aligned(nbytes: int) -> int:
 
 @lru_cache(maxsize=64)
 def _labels(target: Target, terms: tuple[str, ...]) -> Column:
-    return upload_text(target, pa.chunked_array([[*_STATUSES, *terms]], pa.large_string()))
+    return upload_text(target, pa.chunked_array([[*abi.STATUSES, *terms]], pa.large_string()))

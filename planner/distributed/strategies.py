@@ -26,8 +26,7 @@ class Strategy(Enum):
     HASH_PARTITIONED = "hash partitioned"
     RANGE_PARTITIONED = "range partitioned"
     TOP_K = "the best of each batch, merged"
-    FIT = "partial sums of each batch, merged, or hash partitioned if groups are many"
-    ROBUST_FIT = "hash partitioned, with a second pass for the errors of a large group"
+    EXTENSION = "as the node describes"
     JOIN = "broadcast if one side is small, and otherwise both are hash partitioned"
     MATERIALIZED = "materialized on the host"
     LIMIT = "stops once it has its rows"
@@ -39,7 +38,7 @@ class Strategy(Enum):
 
 
 def strategy_of(plan: plans.Plan) -> Strategy | Indivisible:
-    """Any windows in the expressions of a filter, a sort or a regression are computed first."""
+    """Any windows in the expressions of a filter, a sort or an extension are computed first."""
     match plan:
         case plans.Scan():
             return Strategy.SCAN
@@ -49,8 +48,8 @@ def strategy_of(plan: plans.Plan) -> Strategy | Indivisible:
             return Strategy.TWO_PHASE
         case plans.GroupBy():
             return Strategy.HASH_PARTITIONED if plan.keys else one_group_strategy(plan)
-        case plans.Regression():
-            return Strategy.FIT if plan.model.cov == "classical" else Strategy.ROBUST_FIT
+        case plans.Extension():
+            return Strategy.EXTENSION
         case plans.Sort():
             return Strategy.RANGE_PARTITIONED if plan.limit is None else Strategy.TOP_K
         case plans.Join() | plans.AsofJoin() | plans.Gather():
@@ -81,7 +80,8 @@ def window_strategy(layer: windows.Layer) -> Strategy | Carried | Overlapping | 
 def describe_strategies(root: plans.Plan) -> Iterator[str]:
     """A line for each node that is not simply pipelined, inputs first."""
     for plan in inputs_first(root):
-        used = dict.fromkeys([*_window_strategies(plan), strategy_of(plan)])
+        own = plan.describe_partitioning() if isinstance(plan, plans.Extension) else None
+        used = dict.fromkeys([*_window_strategies(plan), own or strategy_of(plan)])
         if shown := [str(s) for s in used if s not in (Strategy.PIPELINED, Strategy.WINDOWS)]:
             label = f" {plan.source.label}" if isinstance(plan, plans.Scan) else ""
             yield f"{type(plan).__name__}{label}: {'; '.join(shown)}"

@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
 from planner.distributed.ordered import kind_of
 from planner.distributed.rows import named, with_columns
 from planner.distributed.scans import simplified
+from planner.functions.aggregates.registry import joint_of
 from planner.ir.expr import Aggregate, Column, Expr, Named, Over, RowIndex, Window, WindowCall, walk
 from planner.ir.plan import GroupBy, Join, Plan, Project, Spool
 from planner.optimizer.editing import selected, with_expressions
-from planner.regression.functions import FitOptions
 from planner.rewrites.window_normal_form import normalise, outermost
 
 
@@ -43,7 +42,7 @@ def hoisted(plan: Plan, parts: Sequence[Expr]) -> Plan:
 
 
 def with_windows_first(plan: Plan) -> Plan:
-    """A filter, a sort or a regression whose own expressions are row-local."""
+    """A filter, a sort or an extension whose own expressions are row-local."""
     plan = with_expressions(plan, normalise)
     return hoisted(plan, outermost(plan.expressions))
 
@@ -56,11 +55,9 @@ def is_within(expr: Expr, keys: Sequence[Expr]) -> bool:
     )
 
 
-def fit_of(node: Expr) -> Expr | None:
-    """What the coefficients of one fit have in common, or None for anything else."""
-    if isinstance(node, Aggregate) and isinstance(node.options, FitOptions):
-        return replace(node, options=FitOptions(node.options.model))
-    return None
+def joint_key(node: Expr) -> Expr | None:
+    joint = joint_of(node)
+    return joint.key(node) if joint and isinstance(node, Aggregate) else None
 
 
 class Layer(NamedTuple):
@@ -97,7 +94,7 @@ def _computed_first(exprs: Sequence[Expr]) -> tuple[list[Expr], Window | None]:
 
     def kind(window: Over) -> object:
         node = window.operand
-        return kind_of(node) if isinstance(node, WindowCall) else (window.keys, fit_of(node))
+        return kind_of(node) if isinstance(node, WindowCall) else (window.keys, joint_key(node))
 
     ready = [
         window

@@ -15,7 +15,6 @@ from planner.functions.scalar.logic import case, conjunction
 from planner.functions.windows.cumulatives import cumulative
 from planner.functions.windows.registry import window_call
 from planner.ir.constants import python_value
-from planner.regression import functions  # noqa: F401
 
 for _module in pkgutil.walk_packages(__path__, f"{__name__}."):
     importlib.import_module(_module.name)

@@ -174,12 +174,12 @@ def _details(step: plans.Plan) -> str:
         case plans.Rows():
             return str(step.count)
         case plans.Project():
-            return _outputs(step.outputs)
+            return show_outputs(step.outputs)
         case plans.Filter():
             return show(step.predicate)
         case plans.GroupBy():
             order = " in order" if step.maintain_order else ""
-            return f"{_outputs(step.keys)}{order} compute {_outputs(step.aggregates)}"
+            return f"{show_outputs(step.keys)}{order} compute {show_outputs(step.aggregates)}"
         case plans.Sort():
             limit = "" if step.limit is None else f" limit {step.limit}"
             return _listed(map(_sort_key, step.keys)) + limit
@@ -189,26 +189,13 @@ def _details(step: plans.Plan) -> str:
             return f"offset {step.offset}" + (
                 "" if step.length is None else f" length {step.length}"
             )
-        case plans.Regression():
-            return _regression(step)
+        case plans.Extension():
+            return step.describe()
         case plans.Join():
             return _join(step)
         case plans.AsofJoin():
             return _asof_join(step)
     return ""
-
-
-def _regression(step: plans.Regression) -> str:
-    model = step.model
-    response, *weights = step.variables[len(model.regressors) :]
-    regressors = tuple(zip(model.regressors, step.variables, strict=False))
-    parts = [f"{show(response)} on {_outputs(regressors)}"]
-    parts += ["without an intercept"] * (not model.intercept)
-    parts += [f"weighted by {show(each)}" for each in weights]
-    parts += [f"with ridge {model.ridge:g}"] * bool(model.ridge)
-    parts += [f"by {_outputs(step.keys)}"] * bool(step.keys)
-    parts += [f"with {model.cov} errors"] * (model.cov != "classical")
-    return " ".join([*parts, f"on {show(step.cluster)}"] if step.cluster else parts)
 
 
 def _join(join: plans.Join) -> str:
@@ -234,7 +221,7 @@ def _sort_key(key: plans.SortKey) -> str:
     return show(key.expr) + " descending" * key.descending + " nulls last" * key.nulls_last
 
 
-def _outputs(outputs: Named) -> str:
+def show_outputs(outputs: Named) -> str:
     return _listed(
         show(expr) if expr == Column(expr.dtype, name) else f"{show_name(name)} = {show(expr)}"
         for name, expr in outputs

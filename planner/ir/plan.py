@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import field, replace
 from functools import cached_property
 from typing import ClassVar
@@ -13,8 +13,7 @@ from planner.errors import SchemaError
 from planner.ir.expr import TRUE, Column, Expr, Named
 from planner.ir.node import Node, node
 from planner.ir.source import Source
-from planner.ir.types import DataType, Float64, Int64, Schema, String
-from planner.regression.model import Model
+from planner.ir.types import DataType, Schema
 
 JoinKind = OneOf["inner", "left", "right", "full", "semi", "anti"]
 AsofStrategy = OneOf["backward", "forward", "nearest"]
@@ -180,45 +179,6 @@ class Spool(Unary):
 
 
 @node
-class Regression(Unary):
-    """A least-squares fit in each group: a row for each term, with the fit's stats on each."""
-
-    model: Model
-    variables: tuple[Expr, ...]
-    """The regressors, the response and any weights, all Float64."""
-    keys: Named = ()
-    cluster: Expr | None = None
-
-    def _schema(self) -> Schema:
-        keys = {name: expr.dtype for name, expr in self.keys}
-        return {**keys, **COEFFICIENT_COLUMNS, **FIT_COLUMNS}
-
-    @property
-    def expressions(self) -> tuple[Expr, ...]:
-        clusters = [self.cluster] if self.cluster else []
-        return (*self.variables, *(expr for _, expr in self.keys), *clusters)
-
-
-@node
-class PartialRegression(Regression):
-    """What a fit keeps of each group's rows: a row for each of its `model.system_words`."""
-
-    def _schema(self) -> Schema:
-        return {**{name: expr.dtype for name, expr in self.keys}, "word": Int64}
-
-
-COEFFICIENT_COLUMNS: Schema = {
-    "term": String,
-    **dict.fromkeys(("estimate", "std_error", "t", "p"), Float64),
-}
-FIT_COLUMNS: Schema = {
-    **dict.fromkeys(("n", "n_dropped", "rank", "df_resid"), Int64),
-    **dict.fromkeys(("r2", "adj_r2", "sigma"), Float64),
-    "status": String,
-}
-
-
-@node
 class Binary(Plan):
     left: Plan
     right: Plan
@@ -304,43 +264,6 @@ class Gather(Binary):
 
 
 @node
-class MergedFits(Binary):
-    """The rows of a `Regression`, from the `PartialRegression` of parts of its groups.
-
-    `left` has their words, group by group. `right` has a row for each group: its `keys`, and the
-    `end` of its words. For robust errors there is one group, and then the sums of its `ScoreSums`.
-    """
-
-    model: Model
-    keys: tuple[str, ...]
-
-    def _schema(self) -> Schema:
-        keys = {name: self.right.schema[name] for name in self.keys}
-        return {**keys, **COEFFICIENT_COLUMNS, **FIT_COLUMNS}
-
-    @property
-    def expressions(self) -> tuple[Expr, ...]:
-        return tuple(column for _, column in self.left.all_columns + self.right.all_columns)
-
-
-@node
-class ScoreSums(Binary):
-    """One row of what some of a fit's rows, whole clusters of them, add to its robust errors.
-
-    `left` has their variables, and then any `cluster`. `right` has the words of the fit's systems.
-    """
-
-    model: Model
-
-    def _schema(self) -> Schema:
-        return {f"tally{number}": Float64 for number in range(self.model.size)}
-
-    @property
-    def expressions(self) -> tuple[Expr, ...]:
-        return tuple(column for _, column in self.left.all_columns + self.right.all_columns)
-
-
-@node
 class Concat(Plan):
     """The rows of `parts`, which have one schema, one part after another."""
 
@@ -355,6 +278,33 @@ class Concat(Plan):
 
     def with_inputs(self, inputs: tuple[Plan, ...]) -> Plan:
         return self if inputs == self.parts else Concat(inputs)
+
+
+@node
+class Extension(Plan):
+    """A blocking operator that a client defines, like DataFusion's `UserDefinedLogicalNode`.
+
+    It reads only its `expressions`, and passes no column through. It registers its lowering with
+    `stream_of`, and its partitioned execution with `split_extension`.
+    """
+
+    order_sensitive: ClassVar[bool] = True
+
+    @property
+    def expressions(self) -> tuple[Expr, ...]:
+        return tuple(column for each in self.inputs for _, column in each.all_columns)
+
+    def with_expressions(self, new: Mapping[Expr, Expr]) -> Plan:
+        return self
+
+    def estimate_rows(self) -> int:
+        raise NotImplementedError
+
+    def describe(self) -> str:
+        return ""
+
+    def describe_partitioning(self) -> str:
+        raise NotImplementedError
 
 
 def scan(source: Source) -> Scan:

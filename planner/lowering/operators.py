@@ -18,13 +18,10 @@ from planner.ir.plan import (
     Gather,
     GroupBy,
     Join,
-    MergedFits,
     Plan,
     Project,
-    Regression,
     Rows,
     Scan,
-    ScoreSums,
     Slice,
     Sort,
     Spool,
@@ -48,7 +45,6 @@ from planner.physical.operand import null
 from planner.physical.program import source_column
 from planner.physical.steps import Evidence, Failure, UploadLists
 from planner.physical.values import NO, YES, BufferRef, binary, compare, integer
-from planner.regression.lowering import lower_merged_fits, lower_pulls, lower_regression
 from planner.rewrites.groups import in_first_row_order
 from planner.rewrites.window_normal_form import normalise, outermost
 
@@ -83,7 +79,7 @@ def _shared(plan: Spool, builder: ProgramBuilder) -> PipelineBuilder:
     return builder.share(plan).stream()
 
 
-def _resolved(
+def lower_with_windows(
     builder: ProgramBuilder, plan: Plan, exprs: Sequence[Expr]
 ) -> tuple[PipelineBuilder, list[Expr]]:
     """The rows of `plan`, and `exprs` in a form that `evaluate` can lower on them."""
@@ -98,7 +94,7 @@ def _resolved(
 def _project(plan: Project, builder: ProgramBuilder) -> PipelineBuilder:
     if is_wide(plan):
         return lower_wide(builder, plan)
-    stream, exprs = _resolved(builder, plan.input, plan.expressions)
+    stream, exprs = lower_with_windows(builder, plan.input, plan.expressions)
     columns = {name: evaluate(stream, expr) for name, expr in zip(plan.schema, exprs, strict=True)}
     inputs = set(map(id, stream.columns.values()))
     if computed := [name for name, column in columns.items() if id(column) not in inputs]:
@@ -111,7 +107,7 @@ def _project(plan: Project, builder: ProgramBuilder) -> PipelineBuilder:
 
 @stream_of.register
 def _filter(plan: Filter, builder: ProgramBuilder) -> PipelineBuilder:
-    stream, (predicate,) = _resolved(builder, plan.input, [plan.predicate])
+    stream, (predicate,) = lower_with_windows(builder, plan.input, [plan.predicate])
     # Term by term, so that each loads its columns only for the rows that are left.
     for term in conjuncts(predicate) if predicate.is_row_local else [predicate]:
         stream.keep(evaluate(stream, term).is_true)
@@ -168,21 +164,6 @@ def _join(plan: Join, builder: ProgramBuilder) -> PipelineBuilder:
 @stream_of.register
 def _asof_join(plan: AsofJoin, builder: ProgramBuilder) -> PipelineBuilder:
     return lower_asof_join(builder, plan)
-
-
-@stream_of.register
-def _regression(plan: Regression, builder: ProgramBuilder) -> PipelineBuilder:
-    return lower_regression(builder, plan, *_resolved(builder, plan.input, plan.expressions))
-
-
-@stream_of.register
-def _merged_fits(plan: MergedFits, builder: ProgramBuilder) -> PipelineBuilder:
-    return lower_merged_fits(builder, plan)
-
-
-@stream_of.register
-def _pulls(plan: ScoreSums, builder: ProgramBuilder) -> PipelineBuilder:
-    return lower_pulls(builder, plan)
 
 
 @stream_of.register

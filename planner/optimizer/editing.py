@@ -8,7 +8,7 @@ from itertools import islice
 
 from planner.functions import conjunction
 from planner.ir.expr import Aggregate, Call, Case, Column, Expr, Literal, Named, walk
-from planner.ir.plan import Filter, GroupBy, Join, Plan, Project, Regression, Sort, SortKey
+from planner.ir.plan import Extension, Filter, GroupBy, Join, Plan, Project, Sort, SortKey
 
 DROPS_UNMATCHED_LEFT = ("inner", "semi", "right")
 DROPS_UNMATCHED_RIGHT = ("inner", "semi", "left", "anti")
@@ -79,10 +79,8 @@ def with_expressions(plan: Plan, rewrite: Callable[[Expr], Expr]) -> Plan:
         case Sort():
             keys = (SortKey(new[key.expr], key.descending, key.nulls_last) for key in plan.keys)
             return replace(plan, keys=tuple(keys))
-        case Regression():
-            variables = tuple(new[each] for each in plan.variables)
-            cluster = plan.cluster and new[plan.cluster]
-            return replace(plan, variables=variables, keys=named(plan.keys), cluster=cluster)
+        case Extension():
+            return plan.with_expressions(new)
         case Join():
             return replace(
                 plan,

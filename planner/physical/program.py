@@ -10,7 +10,6 @@ from planner.ir.source import StoredSource
 from planner.physical.device import DeviceFunction
 from planner.physical.steps import OnHost, Step, UploadLists
 from planner.physical.values import Address, BufferRef, RuntimeSize
-from planner.regression.model import Model
 
 Size = int | RuntimeSize
 
@@ -121,61 +120,13 @@ class RankText:
 
 
 @dataclass(frozen=True)
-class Solve:
-    """Solve the least-squares system in `table`, which `Moments` steps have filled.
+class ExtensionStage:
+    """A client's stage. Its fields hold its buffers, and it registers with `run_extension`."""
 
-    The table's last word is then one if it needs a second pass, and has no results yet.
-    """
+    description: ClassVar[str]
 
-    results: tuple[BufferRef, ...]
-    """The columns of a `Regression`, but for its keys."""
-    model: Model
-    table: BufferRef
-    unsolved: RuntimeSize | None = None
-    """That word, if this is the solve that follows the second pass."""
-
-
-@dataclass(frozen=True)
-class FitGroups:
-    """Fit each group. `order` ends with the fitted rows, group by group and cluster by cluster."""
-
-    results: tuple[BufferRef, ...]
-    """As in `Solve`, or one float64 column of the estimates, with NaN for null.
-    One int64 column gets the words of the systems, unsolved."""
-    model: Model
-    variables: tuple[BufferRef, ...]
-    """The float64 regressors, response and any weights."""
-    clusters: BufferRef | None
-    order: BufferRef
-    ends: BufferRef
-    """For each group, how many rows are fitted in it and the groups before it."""
-    dropped: BufferRef
-    systems: BufferRef | None = None
-    """The words of a fit that these rows, one group, are part of. `results` are `ScoreSums`."""
-    reproducible: bool = False
-
-
-@dataclass(frozen=True)
-class MergeFits:
-    """Add up each group's systems, whose words in `parts` end at its `ends`, and solve them."""
-
-    results: tuple[BufferRef, ...]
-    model: Model
-    parts: BufferRef
-    ends: BufferRef
-    tallies: tuple[BufferRef, ...]
-
-
-@dataclass(frozen=True)
-class FitWindows:
-    """Fit the rows from each row's start to itself. `estimates` are as in `FitGroups`."""
-
-    estimates: BufferRef
-    model: Model
-    variables: tuple[BufferRef, ...]
-    """The float64 constant, regressors and response, all zero at a row that is not fitted."""
-    starts: BufferRef
-    min_samples: int
+    def likely_kernels(self) -> tuple[DeviceFunction, ...]:
+        return ()
 
 
 @dataclass(frozen=True)
@@ -199,10 +150,7 @@ Stage = (
     | Argsort
     | RadixPartition
     | RankText
-    | Solve
-    | FitGroups
-    | MergeFits
-    | FitWindows
+    | ExtensionStage
     | OnHost
     | UploadLists
 )

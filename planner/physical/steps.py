@@ -145,26 +145,8 @@ class Accumulate:
 
 
 @dataclass(frozen=True)
-class Shares:
-    """`count` systems of `words` each, which take the tiles in turn, whichever block runs them."""
-
-    systems: Value
-    count: int
-    words: int
-
-
-@dataclass(frozen=True)
-class Moments:
-    """Add the row to a least-squares system. The `variables` are float64, the response last."""
-
-    system: Value
-    variables: tuple[Value, ...]
-    finds_origin: bool
-    """Whether to measure from one of the rows, and not from the origins that the system has."""
-    precise: bool
-    """Whether to sum in double-double."""
-    shares: Shares | None = None
-    """Where the sums go in place of `system`. Such a pipeline can have no scan."""
+class ExtensionStep:
+    """A client's step. Its fields hold its values, and it registers with `write_extension`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -210,6 +192,6 @@ Step = (
     | Store
     | Effect
     | Accumulate
-    | Moments
+    | ExtensionStep
     | HostCall
 )

@@ -1,1 +1,3 @@
-"""Least squares, as a client of the planner: its nodes, binding, lowering and partial forms."""
+"""Least squares as an extension of the planner. Importing it registers its functions and nodes."""
+
+from planner.regression import functions, lowering  # noqa: F401

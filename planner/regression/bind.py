@@ -20,12 +20,12 @@ from planner.errors import InvalidOperationError, SchemaError
 from planner.functions import aggregate, call, cast, window_call
 from planner.ir.display import show
 from planner.ir.expr import Expr, Named
-from planner.ir.plan import COEFFICIENT_COLUMNS, FIT_COLUMNS, Plan, Regression
+from planner.ir.plan import Plan
 from planner.ir.types import Float64
+from planner.regression.abi import MAX_REGRESSORS, RESULT_COLUMNS
 from planner.regression.functions import GROUP_COEFFICIENT, WINDOW_COEFFICIENT
 from planner.regression.model import Covariance, Model
-
-MAX_REGRESSORS = 64
+from planner.regression.plan import Regression
 
 
 def model_of(
@@ -72,7 +72,7 @@ def regression(
         raise InvalidOperationError("ols: cov='cluster' and cluster= go together. Give both.")
     for key in (*(expr for _, expr in keys), *([cluster] if cluster else [])):
         require_key("ols", key)
-    names = [*(name for name, _ in keys), *COEFFICIENT_COLUMNS, *FIT_COLUMNS]
+    names = [*(name for name, _ in keys), *RESULT_COLUMNS]
     require_distinct("ols", names, USE_ALIAS)
     return Regression(plan, model, tuple(variables), keys, cluster)
 
@@ -107,8 +107,8 @@ def window_coefficients(
 def fitted(model: Model, coefficients: Sequence[Expr], variables: Sequence[Expr]) -> Expr:
     """The model's value at each row: null where a regressor or the fit is."""
     slopes = zip(coefficients[model.intercept :], variables, strict=False)
-    parts = [*coefficients[: model.intercept], *(call("mul", slope, x) for slope, x in slopes)]
-    # Pairing the parts keeps a wide model's tree shallow.
-    while len(parts) > 1:
-        parts = [*parts[2:], call("add", *parts[:2])]
-    return parts[0]
+    summands = [*coefficients[: model.intercept], *(call("mul", slope, x) for slope, x in slopes)]
+    # Adding pairwise keeps a wide model's tree shallow.
+    while len(summands) > 1:
+        summands = [*summands[2:], call("add", *summands[:2])]
+    return summands[0]

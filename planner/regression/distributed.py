@@ -1,26 +1,17 @@
-"""A regression as the sums of each part, and a fit of those.
+"""Two-phase regression: partial normal equations of each partition, which are merged and solved.
 
-Robust errors take a second pass, in which each part's rows meet that fit.
+Robust errors take a second pass, in which each partition sums its scores under that fit.
 """
 
 from __future__ import annotations
 
 from planner.distributed.rows import named
-from planner.functions import aggregate, cumulative
-from planner.ir.expr import Expr, Named
-from planner.ir.plan import (
-    GroupBy,
-    Join,
-    MergedFits,
-    PartialRegression,
-    Plan,
-    Project,
-    Regression,
-    ScoreSums,
-    Sort,
-    SortKey,
-)
+from planner.distributed.windows import replaced
+from planner.functions import aggregate, call, case, cumulative, literal
+from planner.ir.expr import TRUE, Aggregate, Expr, Named
+from planner.ir.plan import GroupBy, Join, Plan, Project, Sort, SortKey
 from planner.optimizer.editing import selected
+from planner.regression.plan import MergedFits, PartialRegression, Regression, ScoreSums
 
 
 def _keys(plan: Regression) -> Named:
@@ -31,32 +22,54 @@ def groups(plan: Regression, rows: Plan) -> Plan:
     return GroupBy(rows, _keys(plan), ())
 
 
-def systems(plan: Regression, rows: Plan) -> Plan:
+def equations(plan: Regression, rows: Plan) -> Plan:
     return PartialRegression(rows, plan.model, plan.variables, _keys(plan), plan.cluster)
 
 
-def keys_of(systems: Plan) -> list[Expr]:
-    return [column for name, column in systems.all_columns if name != "word"]
+def keys_of(partials: Plan) -> list[Expr]:
+    return [column for name, column in partials.all_columns if name != "word"]
 
 
-def pulls(plan: Regression, rows: Plan, systems: Plan) -> Plan:
+def score_sums(plan: Regression, rows: Plan, partials: Plan) -> Plan:
     """The rows are of one group."""
     cluster = (("cluster", plan.cluster),) if plan.cluster else ()
     inputs = Project(rows, named("variable", plan.variables) + cluster)
-    return ScoreSums(inputs, selected(systems, ["word"]), plan.model)
+    return ScoreSums(inputs, selected(partials, ["word"]), plan.model)
 
 
-def merged(plan: Regression, systems: Plan, pulls: Plan | None = None) -> Plan:
-    """`systems` has every part's rows for its groups, in order."""
-    keys = tuple(pair for pair in systems.all_columns if pair[0] != "word")
+def merged(plan: Regression, partials: Plan, scores: Plan | None = None) -> Plan:
+    """`partials` has every partition's rows for its groups, in order."""
+    keys = tuple(pair for pair in partials.all_columns if pair[0] != "word")
     order = tuple(SortKey(key) for _, key in keys)
-    sizes: Plan = GroupBy(systems, keys, (("end", aggregate("len")),))
+    sizes: Plan = GroupBy(partials, keys, (("end", aggregate("len")),))
     if keys:
-        systems, sizes = Sort(systems, order), Sort(sizes, order)
+        partials, sizes = Sort(partials, order), Sort(sizes, order)
     each: Plan = Project(sizes, (*keys, ("end", cumulative("cum_sum", sizes.column("end")))))
-    if pulls:
-        totals = tuple((name, aggregate("sum", tally)) for name, tally in pulls.all_columns)
-        each = Join(each, GroupBy(pulls, (), totals), "inner")
-    fits = MergedFits(selected(systems, ["word"]), each, plan.model, tuple(dict(keys)))
+    if scores:
+        totals = tuple((name, aggregate("sum", column)) for name, column in scores.all_columns)
+        each = Join(each, GroupBy(scores, (), totals), "inner")
+    fits = MergedFits(selected(partials, ["word"]), each, plan.model, tuple(dict(keys)))
     columns = (column for _, column in fits.all_columns)
     return Project(fits, tuple(zip(plan.schema, columns, strict=True)))
+
+
+def as_regression(plan: GroupBy, coefficients: list[Aggregate]) -> Plan:
+    """A group-by of one fit's coefficients, as a `Regression` whose terms are pivoted."""
+    model, (first, *others) = coefficients[0].options.model, coefficients[0].inputs
+    if (where := coefficients[0].where) != TRUE:
+        first, *others = (case([(where, each)], None) for each in (first, *others))
+    keys = named("key", (key for _, key in plan.keys))
+    fits = Regression(plan.input, model, (first, *others), keys)
+
+    def estimate(node: Aggregate) -> Expr:
+        is_term = call("eq", fits.column("term"), literal(model.terms[node.options.term]))
+        return aggregate("nan_max", fits.column("estimate"), where=is_term)
+
+    changes: dict[Expr, Expr] = {node: estimate(node) for node in coefficients}
+    return GroupBy(
+        fits,
+        tuple(
+            (name, fits.column(own)) for (name, _), (own, _) in zip(plan.keys, keys, strict=True)
+        ),
+        tuple((name, replaced(expr, changes)) for name, expr in plan.aggregates),
+    )

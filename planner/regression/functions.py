@@ -10,7 +10,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from planner.functions.aggregates.registry import AggregateFunction, aggregate
+from planner.functions.aggregates.registry import AggregateFunction, Joint, aggregate
 from planner.functions.scaling import is_extreme
 from planner.functions.windows.frames import Frames, WindowFrame
 from planner.functions.windows.range_frames import Offset
@@ -18,21 +18,23 @@ from planner.functions.windows.registry import WindowContext, WindowFunction, of
 from planner.ir.expr import Window, WindowCall
 from planner.ir.machine import BOOLEAN, FLOAT64, INT64
 from planner.ir.types import Float64
+from planner.lowering.builder import working_buffer
 from planner.physical import values
 from planner.physical.device import kernels
 from planner.physical.operand import Operand, read
 from planner.physical.values import (
-    YES,
     BufferRef,
     Constant,
-    Value,
     all_of,
     apply,
     binary,
     compare,
     integer,
 )
+from planner.regression.distributed import as_regression
+from planner.regression.grouped_lowering import are_numbers, estimate_of, fit_of, read_coefficients
 from planner.regression.model import Model
+from planner.regression.physical import FitWindows
 
 _operators = kernels.scan.operators
 _rolling = kernels.regression.rolling
@@ -52,11 +54,12 @@ class RollingFitOptions(NamedTuple):
     term: int
 
 
-# Any weights follow the response. No accumulators give this: see `lowering.regression_groups`.
+# Any weights follow the response.
 AggregateFunction(
     GROUP_COEFFICIENT,
     lambda _: Float64,
     options=FitOptions,
+    joint=Joint(fit_of, read_coefficients, as_regression),
     decompose=lambda node, keys: aggregate("first", Window(keys).around(node)),
 )
 
@@ -74,13 +77,25 @@ def _frame_of(node: WindowCall) -> WindowFrame | None:
     options=RollingFitOptions,
 )
 def _window_coefficient(ctx: WindowContext, *variables: Operand) -> Operand:
-    model, window_size, min_samples, term = ctx.options
-    estimates = ctx.fit_windows(model, window_size, min_samples, variables)
-    ctx.once((model, window_size, min_samples), lambda: _check_windows(ctx, variables))
-    return estimate_of(estimates, model, ctx.place, term)
+    (estimates,) = ctx.once(ctx.options[:-1], lambda: _fit_windows(ctx, variables))
+    return estimate_of(estimates, ctx.options.model, ctx.place, ctx.options.term)
 
 
-def _check_windows(ctx: WindowContext, variables: Sequence[Operand]) -> list[BufferRef]:
+def _fit_windows(ctx: WindowContext, variables: Sequence[Operand]) -> list[BufferRef]:
+    model, window_size, min_samples, _ = ctx.options
+    start, is_usable, estimates = ctx.first, are_numbers(variables), working_buffer(FLOAT64)
+    if window_size is not None:
+        back = binary("-", ctx.place, integer(window_size - 1))
+        start = values.select(compare(">", back, start), back, start)
+    numbers = (Constant(FLOAT64, 1.0), *(each.value for each in variables))
+    kept = [values.select(is_usable, each, values.zero(FLOAT64)) for each in numbers]
+    columns, (starts,) = ctx.stored_as(FLOAT64, *kept), ctx.stored_as(INT64, start)
+    ctx.add(FitWindows(estimates, model, (*columns,), starts, min_samples))
+    _check_windows(ctx, variables)
+    return [estimates]
+
+
+def _check_windows(ctx: WindowContext, variables: Sequence[Operand]) -> None:
     """Windows are summed about zero, unscaled. Refuse those where that would lose a variable.
 
     Each window's range is computed only once some row has given reason to.
@@ -94,7 +109,7 @@ def _check_windows(ctx: WindowContext, variables: Sequence[Operand]) -> list[Buf
             previous = read(column, *before).value
             doubts.append(apply(_rolling.barely_differ, BOOLEAN, x.value, previous))
         ctx.guess(_PLAIN_WINDOWS, wrong_at_row=values.any_of(*doubts))
-        return []
+        return
     start = None if window_size is None else Offset(1 - window_size)
     frames = Frames(ctx, WindowFrame(start, Offset(0)), None)
     count = frames.count(is_usable)
@@ -122,21 +137,3 @@ def _check_windows(ctx: WindowContext, variables: Sequence[Operand]) -> list[Buf
                 "Subtract a typical value, such as its first",
                 shown=[variables[number]],
             )
-    return []
-
-
-def estimate_of(
-    estimates: BufferRef, model: Model, fit: Value, term: int, when: Value = YES
-) -> Operand:
-    """`estimates` has each term of each fit, with NaN for null."""
-    index = binary("+", binary("*", fit, integer(len(model.terms))), integer(term))
-    value = values.load(values.address(estimates), index, when)
-    return Operand(Float64, value, compare("==", value, value))
-
-
-def are_numbers(variables: Sequence[Operand]) -> Value:
-    """Whether a row has neither a null nor a NaN."""
-    return values.all_of(
-        *(each.valid for each in variables),
-        *(compare("==", each.value, each.value) for each in variables),
-    )

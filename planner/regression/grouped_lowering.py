@@ -1,4 +1,4 @@
-"""Least squares for each group: list the rows group by group, and leave the rest to one stage.
+"""Least squares for each group: sort the rows by group, and leave the rest to `FitGroups`.
 
 Only row numbers are sorted. Float64 columns are read where they are, even behind a filter.
 """
@@ -6,20 +6,20 @@ Only row numbers are sorted. Float64 columns are read where they are, even behin
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from planner.ir.expr import Aggregate, Over
 from planner.ir.machine import BOOLEAN, FLOAT64, INT8, INT64, UINT64
-from planner.ir.types import Int64
+from planner.ir.types import Float64, Int64
 from planner.lowering.aggregate.group_table import GroupTable
 from planner.lowering.builder import ProgramBuilder, working_buffer
 from planner.lowering.expressions import evaluate
-from planner.lowering.pipeline import PipelineBuilder
+from planner.lowering.pipeline import Materialized, PipelineBuilder
 from planner.lowering.sorting import word_storage
 from planner.physical import values
 from planner.physical.device import kernels
 from planner.physical.operand import Operand
-from planner.physical.program import Allocation, Argsort, FitGroups, Size
+from planner.physical.program import Allocation, Argsort
 from planner.physical.steps import Store
 from planner.physical.values import (
     ROW,
@@ -30,24 +30,13 @@ from planner.physical.values import (
     address,
     binary,
     compare,
+    integer,
     load,
 )
-from planner.regression.functions import FitOptions, are_numbers, estimate_of
 from planner.regression.model import Model
+from planner.regression.physical import FitGroups
 
 _ONE = Constant(INT64, 1)
-
-
-@dataclass(frozen=True)
-class Groups:
-    """The groups that were fitted, in the order of their results."""
-
-    table: GroupTable
-    count: Size
-    most: int
-    keys: list[BufferRef]
-    slots: BufferRef
-    """Each group's slot in the table."""
 
 
 def fit_groups(
@@ -58,9 +47,12 @@ def fit_groups(
     make_table: Callable[[], GroupTable],
     results: tuple[BufferRef, ...],
     clusters: GroupTable | None = None,
-    systems: BufferRef | None = None,
-) -> Groups:
-    """`variables` are the regressors, the response and any weights. `rows` is left as it is."""
+    partials: BufferRef | None = None,
+) -> tuple[GroupTable, Materialized, BufferRef]:
+    """`variables` are the regressors, the response and any weights. `rows` is left as it is.
+
+    Gives the table, and the groups' keys and slots in the order of their results.
+    """
     is_usable, weights = are_numbers(variables), variables[model.size - 1 :]
     for weight in weights:
         is_usable = values.all_of(is_usable, compare("!=", weight.value, values.zero(FLOAT64)))
@@ -101,13 +93,15 @@ def fit_groups(
     builder.add(Argsort(order, (key, cluster_numbers) if cluster_numbers else (key,)))
     listed = cluster_numbers, order, ends, dropped
     builder.add(
-        FitGroups(results, model, tuple(columns), *listed, systems, builder.program.reproducible)
+        FitGroups(results, model, tuple(columns), *listed, partials, builder.program.reproducible)
     )
-    return Groups(table, count, min(groups.max_rows, max(rows.max_rows, 1)), list(keys), slots)
+    most, by_number = min(groups.max_rows, max(rows.max_rows, 1)), enumerate(keys)
+    return table, Materialized(count, most, {str(n): key for n, key in by_number}), slots
 
 
-def is_coefficient(window: Over) -> bool:
-    return isinstance(window.operand, Aggregate) and isinstance(window.operand.options, FitOptions)
+def fit_of(coefficient: Aggregate) -> Aggregate:
+    """What the coefficients of one fit have in common."""
+    return replace(coefficient, options=coefficient.options._replace(term=None))
 
 
 def read_coefficients(
@@ -121,19 +115,20 @@ def read_coefficients(
     for window in windows:
         call = window.operand
         assert isinstance(call, Aggregate)
-        model, term = call.options
-        fits.setdefault(replace(call, options=FitOptions(model)), {})[window] = term
+        fits.setdefault(fit_of(call), {})[window] = call.options.term
     for call, terms in fits.items():
         model, estimates = call.options.model, working_buffer(FLOAT64)
         where = evaluate(rows, call.where).is_true
         variables = [evaluate(rows, expr, where) for expr in call.inputs]
         variables[0] = variables[0].only_where(where)
-        groups = fit_groups(builder, rows, model, variables, make_table, (estimates,))
-        index, numbers = groups.table.index, working_buffer(INT64)
-        listing = PipelineBuilder(groups.count, groups.most, {}, ["groups"])
-        listing.steps.append(Store(address(numbers), load(address(groups.slots), ROW), ROW))
-        builder.add(listing.pipeline("note each one's fit", [Allocation(numbers, index.slots)]))
-        slot, found = index.find(groups.table.keys)
+        table, groups, slots = fit_groups(builder, rows, model, variables, make_table, (estimates,))
+        index, numbers = table.index, working_buffer(INT64)
+        listing = PipelineBuilder(groups.rows, groups.max_rows, {}, ["groups"])
+        listing.steps.append(Store(address(numbers), load(address(slots), ROW), ROW))
+        builder.add(
+            listing.pipeline("store each slot's fit number", [Allocation(numbers, index.slots)])
+        )
+        slot, found = index.find(table.keys)
         fit = load(address(numbers), slot, found)
         for window, term in terms.items():
             rows.known[window, YES] = estimate_of(estimates, model, fit, term, found)
@@ -156,3 +151,20 @@ def _write_in_place(
     rows.steps += [Store(address(slot), ROW, value) for slot, value in outputs.items()]
     room = [Allocation(slot, rows.rows, zeroed=zeroed) for slot in outputs]
     builder.add(rows.pipeline(sink, room))
+
+
+def estimate_of(
+    estimates: BufferRef, model: Model, fit: Value, term: int, when: Value = YES
+) -> Operand:
+    """`estimates` has each term of each fit, with NaN for null."""
+    index = binary("+", binary("*", fit, integer(len(model.terms))), integer(term))
+    value = values.load(values.address(estimates), index, when)
+    return Operand(Float64, value, compare("==", value, value))
+
+
+def are_numbers(variables: Sequence[Operand]) -> Value:
+    """Whether a row has neither a null nor a NaN."""
+    return values.all_of(
+        *(each.valid for each in variables),
+        *(compare("==", each.value, each.value) for each in variables),
+    )

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Literal, NamedTuple
 
+from planner.regression import abi
+
 Covariance = Literal["classical", "HC1", "cluster"]
 
 
@@ -19,14 +21,9 @@ class Model(NamedTuple):
 
     @property
     def size(self) -> int:
-        """A system's variables are the constant, the regressors and the response."""
+        """The normal equations' variables are the constant, the regressors and the response."""
         return len(self.regressors) + 2
 
     @property
-    def first_origin_word(self) -> int:
-        return 2 + self.size
-
-    @property
-    def system_words(self) -> int:
-        """As `gpuframe/kernels/regression/system.py` lays a system out."""
-        return 2 + 3 * self.size + self.size * (self.size + 1)
+    def equation_words(self) -> int:
+        return abi.HEADER_WORDS + abi.MOMENTS * self.size + 2 * abi.triangle(self.size)

@@ -1,1 +1,3 @@
 """Least-squares fits, of frames and as expressions."""
+
+import gpuframe.regression  # noqa: F401

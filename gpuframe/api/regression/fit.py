@@ -20,8 +20,9 @@ from planner.bind.checks import require_name
 from planner.errors import InvalidOperationError
 from planner.functions import call, literal
 from planner.ir.expr import Expr
-from planner.ir.plan import COEFFICIENT_COLUMNS, FIT_COLUMNS, Filter, GroupBy, Plan, Project, Slice
+from planner.ir.plan import Filter, GroupBy, Plan, Project, Slice
 from planner.regression import bind
+from planner.regression.abi import COEFFICIENT_COLUMNS, FIT_COLUMNS
 from planner.regression.model import Covariance, Model
 from planner.regression.prediction import frame_aggregates, predictions
 

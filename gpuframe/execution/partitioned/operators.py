@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from functools import partial
+from functools import partial, singledispatch
 
 import pyarrow as pa
 
 from gpuframe.columns import Table, table_to_arrow
 from gpuframe.columns.movement import take
 from gpuframe.execution.partitioned.driver import Driver
-from gpuframe.execution.partitioned.groups import fit_in_parts, group_in_parts
+from gpuframe.execution.partitioned.groups import group_in_parts
 from gpuframe.execution.partitioned.jobs import Held, Job, Jobs, halves, step_of
 from gpuframe.execution.partitioned.joins import split_join
 from gpuframe.execution.partitioned.sorting import slice_in_parts, sort_in_parts
@@ -23,10 +23,10 @@ from planner.distributed.windows import with_windows_first
 from planner.errors import OutOfMemoryError
 from planner.ir.plan import (
     Concat,
+    Extension,
     GroupBy,
     Plan,
     Project,
-    Regression,
     Rows,
     Scan,
     Slice,
@@ -74,12 +74,18 @@ def _blocking(
             return split_windows(driver, plan, ordered, jobs)
         case GroupBy():
             return group_in_parts(driver, plan, strategy, ordered, jobs)
-        case Regression() if is_row_local(plan):
-            return fit_in_parts(driver, plan, jobs)
+        case Extension() if is_row_local(plan):
+            return split_extension(plan, driver, jobs)
         case Sort() if is_row_local(plan):
             return sort_in_parts(driver, plan, strategy is Strategy.TOP_K, jobs)
     step = step_of(plan)
     return driver.rewritten(lambda rows: with_windows_first(step(rows)), jobs, ordered=ordered)
+
+
+@singledispatch
+def split_extension(plan: Extension, driver: Driver, jobs: Jobs) -> Jobs:
+    """Its expressions are row-local, and `jobs` give its one input."""
+    raise NotImplementedError(plan)
 
 
 def _scan(plan: Scan, driver: Driver, wanted: WantedRows | None = None) -> Jobs:

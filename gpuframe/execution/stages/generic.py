@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import fields
+from functools import singledispatch
 
 from gpuframe.columns import movement
 from gpuframe.columns.arrow.lists import upload_lists
@@ -10,9 +11,6 @@ from gpuframe.execution.run import Run, data_of
 from gpuframe.execution.stages.host_calls import announce, run_on_host
 from gpuframe.execution.stages.radix_partition import deal
 from gpuframe.execution.stages.sorting import argsort, rank_text
-from gpuframe.regression.groups import fit_groups, merge_fits
-from gpuframe.regression.rolling import fit_windows
-from gpuframe.regression.solver import solve
 from gpuframe.targets.base import Buffer
 from planner.errors import OutOfMemoryError
 from planner.physical.device import DeviceFunction, kernels
@@ -21,21 +19,17 @@ from planner.physical.program import (
     Argsort,
     Concatenate,
     Derive,
-    FitGroups,
-    FitWindows,
+    ExtensionStage,
     Launch,
-    MergeFits,
     RadixPartition,
     RankText,
     ReadLast,
-    Solve,
     Stage,
     Take,
 )
 from planner.physical.steps import OnHost, UploadLists
 from planner.physical.values import Address, BufferRef, RuntimeSize
 
-_groups = kernels.regression.groups
 _PICKED_ON_HOST = (
     "A column of type {} has no kernels, so its rows are picked on the host. "
     "Drop the column first if the result does not need it."
@@ -50,16 +44,14 @@ LIBRARY_STEPS = {
     RankText: "rank text",
     OnHost: "compute on the host",
     UploadLists: "upload a column of lists",
-    FitGroups: "gather, sum and solve each group",
-    MergeFits: "add up and solve the sums of parts",
-    FitWindows: "sum and solve each window",
-    Solve: "solve for the coefficients",
 }
 
 
 def describe_stage(stage: Stage) -> str:
     if isinstance(stage, Launch):
         return str(stage.function)
+    if isinstance(stage, ExtensionStage):
+        return stage.description
     return LIBRARY_STEPS.get(type(stage), "read back a size")
 
 
@@ -96,14 +88,8 @@ def run_stage(stage: Stage, run: Run) -> None:
             run.heaps += columns[result].heaps
         case RankText(result, column):
             columns[result] = rank_text(columns[column])
-        case Solve():
-            solve(stage, run)
-        case FitGroups():
-            fit_groups(stage, run)
-        case MergeFits():
-            merge_fits(stage, run)
-        case FitWindows():
-            fit_windows(stage, run)
+        case ExtensionStage():
+            run_extension(stage, run)
         case RadixPartition():
             deal(stage, run)
         case Launch():
@@ -120,6 +106,11 @@ def _take(stage: Take, run: Run) -> None:
         run.columns[stage.result] = movement.take(column, layout, rows, start, count)
     except OutOfMemoryError as error:
         raise run.no_room(count, [LIBRARY_STEPS[Take]], error) from None
+
+
+@singledispatch
+def run_extension(stage: ExtensionStage, run: Run) -> None:
+    raise NotImplementedError(stage)
 
 
 def _launch(stage: Launch, run: Run) -> None:
@@ -155,12 +146,8 @@ def generic_functions(stage: Stage) -> tuple[DeviceFunction, ...]:
                 kernels.sort.text_ranks.read_chunks,
                 kernels.sort.text_ranks.refine_ranks,
             )
-        case Solve():
-            return (kernels.regression.solve.solve,)
-        case FitGroups(reproducible=True):
-            return _groups.begin, kernels.regression.reproducible_moments.sum_stretches
-        case FitGroups():
-            return _groups.begin, _groups.sum_moments
+        case ExtensionStage():
+            return stage.likely_kernels()
     return ()
 
 

@@ -1,16 +1,18 @@
 """Summing the moments of many groups, whose rows are listed group by group.
 
 A group's rows are `order[ends[group - 1] : ends[group]]`. `columns` has the address of a float64
-column for each variable. The constant's holds the weights, or is null. A table has the systems of
-the groups from `first_group` on.
+column for each variable. The constant's holds the weights, or is null. A table has the normal
+equations of the groups from `first_group` on.
 
-Blocks share the places evenly, whatever the groups' sizes. Gathering a row takes longer than
+Each block takes an equal chunk of `order`, whatever the skew. Gathering a row takes longer than
 multiplying it out in double-double, so that is always done, and no fit needs a second pass.
 """
 
 from __future__ import annotations
 
 import math
+
+from planner.regression.abi import DROPPED, ROWS
 
 from ..core.grid import my_items
 from ..numeric.double_double import (
@@ -26,7 +28,6 @@ from ..numeric.double_double import (
 from ..primitives import (
     BLOCK,
     Block,
-    Pointer,
     advance,
     atomic_max,
     bits_of,
@@ -37,7 +38,6 @@ from ..primitives import (
     float64,
     fma,
     int32,
-    int64,
     issue_loads,
     load_if,
     load_relaxed,
@@ -50,9 +50,9 @@ from ..primitives import (
 )
 from ..window.frames import first_from
 from .normal_equations import (
-    DROPPED,
-    ROWS,
-    System,
+    Equations,
+    Reals,
+    Words,
     claims_of,
     exponents_of,
     moments_of,
@@ -65,8 +65,6 @@ from .normal_equations import (
 _SMALLEST, _LARGEST = 1e-60, 1e60
 _MAX_EXPONENT = 1000
 _LOADS_IN_FLIGHT = 10
-
-Words = Pointer[int64]
 
 
 @device
@@ -93,7 +91,7 @@ def weight_at(columns: Words, row: int) -> float:
 def find_largest(
     block: Block,
     table: Words,
-    system_words: int,
+    equation_words: int,
     size: int,
     first_group: int,
     end_group: int,
@@ -105,7 +103,7 @@ def find_largest(
     start, group = start_of(ends, first_group), first_group
     for offset in my_items(block, ends[end_group - 1] - start):
         group = group_at(ends, group, end_group, start + offset)
-        claims = claims_of(advance(table, (group - first_group) * system_words))
+        claims = claims_of(advance(table, (group - first_group) * equation_words))
         for variable in range(1, size):
             bits = bits_of(abs(value_at(columns, variable, order[start + offset])))
             if load_relaxed(claims, variable) < bits:
@@ -115,7 +113,7 @@ def find_largest(
 def begin(
     block: Block,
     table: Words,
-    system_words: int,
+    equation_words: int,
     size: int,
     first_group: int,
     end_group: int,
@@ -128,21 +126,21 @@ def begin(
     """Count each group's rows, measure from its first, and scale by `find_largest` if that ran."""
     for item in my_items(block, (end_group - first_group) * size):
         group, variable = first_group + item // size, item % size
-        system, start = advance(table, item // size * system_words), start_of(ends, group)
+        equations, start = advance(table, item // size * equation_words), start_of(ends, group)
         if variable == 0:
-            system[DROPPED], system[ROWS] = dropped[group], ends[group] - start
+            equations[DROPPED], equations[ROWS] = dropped[group], ends[group] - start
         elif start < ends[group]:
             if intercepts:
-                origins_of(system, size)[variable] = value_at(columns, variable, order[start])
-            largest = claims_of(system)[variable]
+                origins_of(equations, size)[variable] = value_at(columns, variable, order[start])
+            largest = claims_of(equations)[variable]
             if largest != 0:
                 exponent = min(max(1023 - (largest >> 52), -_MAX_EXPONENT), _MAX_EXPONENT)
-                exponents_of(system, size)[variable] = exponent
+                exponents_of(equations, size)[variable] = exponent
 
 
 @device
-def stage(pairs: Pointer[float64], system: System, size: int, columns: Words, row: int) -> bool:
-    """Gather a row as its system counts it. Gives whether any of its values calls for scaling."""
+def stage(pairs: Reals, equations: Equations, size: int, columns: Words, row: int) -> bool:
+    """Gather, shift, scale and weight a row. Gives whether any value calls for rescaling."""
     loaded, is_extreme = registers(_LOADS_IN_FLIGHT, float64), False
     # Rounding the root changes the weight in its last place, which no fit is sensitive to.
     root = math.sqrt(weight_at(columns, row)), 0.0
@@ -156,16 +154,14 @@ def stage(pairs: Pointer[float64], system: System, size: int, columns: Words, ro
             variable, value = first + index, loaded[index]
             if variable < size:
                 is_extreme |= (_LARGEST < abs(value) < math.inf) | (0.0 < abs(value) < _SMALLEST)
-                scale = power_of_two(exponents_of(system, size)[variable])
-                shifted = exact_sum(value * scale, -origins_of(system, size)[variable] * scale)
+                scale = power_of_two(exponents_of(equations, size)[variable])
+                shifted = exact_sum(value * scale, -origins_of(equations, size)[variable] * scale)
                 set_pair(pairs, variable, times(shifted, root))
     return is_extreme
 
 
 @device
-def sum_products(
-    left: Pointer[float64], right: Pointer[float64], stride: int, start: int, end: int
-) -> Pair:
+def sum_products(left: Reals, right: Reals, stride: int, start: int, end: int) -> Pair:
     high, low = 0.0, 0.0
     for row in range(int32(start), int32(end)):
         at = int32(row * stride)
@@ -179,7 +175,7 @@ def sum_products(
 def sum_moments(
     block: Block,
     table: Words,
-    system_words: int,
+    equation_words: int,
     size: int,
     first_group: int,
     end_group: int,
@@ -188,7 +184,7 @@ def sum_moments(
     columns: Words,
     staged: int,
 ) -> None:
-    """The word after the last system is set if some value calls for `find_largest`.
+    """The word after the last fit's equations is set if some value calls for `find_largest`.
 
     A block stages a tile of rows: for each, its pairs and its group. A job is one moment of a part
     of the tile. A thread holds on to its sum for as long as that is bound for the same word, so a
@@ -198,10 +194,10 @@ def sum_moments(
     reals, parts = pointer_to(cells, float64), max(BLOCK // moments, 1)
     part_rows = (staged + parts - 1) // parts
     start, end = start_of(ends, first_group), ends[end_group - 1]
-    stretch = (end - start + block_count(block) - 1) // block_count(block)
-    start += block_index(block) * stretch
-    end = min(end, start + stretch)
-    # Every system's moments are at the same offset, so a word of the table names a sum.
+    chunk = (end - start + block_count(block) - 1) // block_count(block)
+    start += block_index(block) * chunk
+    end = min(end, start + chunk)
+    # Every fit's moments are at the same offset, so a word of the table names a sum.
     sums, held, held_word = moments_of(table, size), (0.0, 0.0), -1
     group, is_extreme = first_group, False
     for tile in range(start, end, staged):
@@ -209,8 +205,8 @@ def sum_moments(
         for row in range(thread(), rows, BLOCK):
             source = order[tile + row]
             group = group_at(ends, group, end_group, tile + row)
-            system = advance(table, (group - first_group) * system_words)
-            is_extreme |= stage(advance(reals, row * stride), system, size, columns, source)
+            equations = advance(table, (group - first_group) * equation_words)
+            is_extreme |= stage(advance(reals, row * stride), equations, size, columns, source)
             cells[row * stride + 2 * size] = group
         sync()
         for job in range(thread(), moments * parts, BLOCK):
@@ -221,7 +217,7 @@ def sum_moments(
             while at < part_end:
                 owner = cells[at * stride + 2 * size]
                 run_end = min(ends[owner] - tile, part_end)
-                word = (owner - first_group) * system_words + 2 * moment
+                word = (owner - first_group) * equation_words + 2 * moment
                 if word != held_word and held_word >= 0:
                     add_atomically(advance(sums, held_word), 0, held)
                 total = sum_products(left, right, stride, at, run_end)
@@ -231,4 +227,4 @@ def sum_moments(
     if held_word >= 0:
         add_atomically(advance(sums, held_word), 0, held)
     if is_extreme:
-        store_relaxed(table, (end_group - first_group) * system_words, 1)
+        store_relaxed(table, (end_group - first_group) * equation_words, 1)

@@ -1,4 +1,4 @@
-"""Adding rows to a system's moments. A row is a tuple of its variables.
+"""Accumulating rows into the normal equations. A row is a tuple of its variables.
 
 A narrow fit's threads each sum every moment of their own rows. In a wide fit, and in double-double,
 there are too many moments for that, so the block stages its rows in its memory and each thread
@@ -8,6 +8,8 @@ A block's `cells` hold each variable's origin, then each one's scale, and then w
 """
 
 from __future__ import annotations
+
+from planner.regression.abi import MAX_REGISTER_VARIABLES, PATCH_SIDE, cell_header_words
 
 from ..aggregate.accumulate import pivot
 from ..core.tiles import lane
@@ -25,7 +27,6 @@ from ..primitives import (
     BLOCK,
     WARP,
     WARP_BITS,
-    Pointer,
     advance,
     atomic_or,
     bits_of,
@@ -39,7 +40,8 @@ from ..primitives import (
     thread,
 )
 from .normal_equations import (
-    System,
+    Equations,
+    Reals,
     claims_of,
     exponents_of,
     moment_index,
@@ -48,24 +50,21 @@ from .normal_equations import (
     triangle,
 )
 
-_MAX_OWN_VARIABLES = 12
-# The widest fit has 253 patches of this side, so a GPU's block of 256 has a thread for each.
-_SIDE = 3
-_PATCH = _SIDE * _SIDE
-_SIDE_WORDS, _PATCH_WORDS = 2 * _SIDE, 2 * _PATCH
+_PATCH = PATCH_SIDE * PATCH_SIDE
+_SIDE_WORDS, _PATCH_WORDS = 2 * PATCH_SIDE, 2 * _PATCH
 
-Reals = Pointer[float64]
 Row = tuple[float, ...]
+_header_words = device(cell_header_words)
 
 
 @device
-def begin(system: System, size: int, cells: Reals, sums: Reals, sum_count: int) -> None:
+def begin(equations: Equations, size: int, cells: Reals, sums: Reals, sum_count: int) -> None:
     """Called by the whole block."""
     for index in range(sum_count):
         sums[index] = 0.0
     for variable in range(thread(), size, BLOCK):
-        cells[variable] = origins_of(system, size)[variable]
-        cells[size + variable] = power_of_two(exponents_of(system, size)[variable])
+        cells[variable] = origins_of(equations, size)[variable]
+        cells[size + variable] = power_of_two(exponents_of(equations, size)[variable])
     if thread() == 0:
         cells[2 * size] = 0.0
     sync()
@@ -80,27 +79,27 @@ def offer_origin(cells: Reals, row: Row) -> None:
 
 
 @device
-def agree_on_origin(system: System, size: int, cells: Reals) -> bool:
+def agree_on_origin(equations: Equations, size: int, cells: Reals) -> bool:
     """Whether the block has met a row, and so now has the origins. Called by the whole block."""
     sync()
     was_offered = bits_of(cells[2 * size]) != 0
     if was_offered:
         for variable in range(1 + thread(), size, BLOCK):
-            cells[variable] = pivot(claims_of(system), variable, cells[variable])
-            origins_of(system, size)[variable] = cells[variable]
+            cells[variable] = pivot(claims_of(equations), variable, cells[variable])
+            origins_of(equations, size)[variable] = cells[variable]
     sync()
     return was_offered
 
 
 @device
 def _working_space(cells: Reals, size: int) -> Reals:
-    return advance(cells, 2 * size + 1)
+    return advance(cells, _header_words(size))
 
 
 @device
 def add_own_row(sums: Reals, cells: Reals, row: Row) -> None:
     # Copying the tuple first keeps the nest small enough to unroll, and so `sums` in registers.
-    shifted = registers(_MAX_OWN_VARIABLES, float64)
+    shifted = registers(MAX_REGISTER_VARIABLES, float64)
     for variable in range(len(row)):
         shifted[variable] = row[variable] - cells[variable]
     for second in range(len(row)):
@@ -110,8 +109,8 @@ def add_own_row(sums: Reals, cells: Reals, row: Row) -> None:
 
 
 @device
-def flush_own_rows(system: System, size: int, cells: Reals, sums: Reals) -> None:
-    """Move every thread's sums to the system. Called by the whole block."""
+def flush_own_rows(equations: Equations, size: int, cells: Reals, sums: Reals) -> None:
+    """Move every thread's sums to the equations. Called by the whole block."""
     # The warps take turns to add to one table. Its odd stride keeps lanes in different banks.
     table, stride = _working_space(cells, size), WARP | 1
     for index in range(thread(), triangle(size) * stride, BLOCK):
@@ -127,13 +126,13 @@ def flush_own_rows(system: System, size: int, cells: Reals, sums: Reals) -> None
         total = 0.0
         for owner in range(WARP):
             total += table[index * stride + owner]
-        add_atomically(moments_of(system, size), index, (total, 0.0))
+        add_atomically(moments_of(equations, size), index, (total, 0.0))
     sync()
 
 
 @device
 def stage_row(cells: Reals, staged: int, turn: int, j: int, alive: bool, row: Row) -> None:
-    """Stage the thread's row `j` if it is in this turn's share of the tile."""
+    """Stage the thread's row `j` if it is in this turn's slice of the tile."""
     place = j * BLOCK + thread() - turn * staged
     if 0 <= place < staged:
         values = advance(_working_space(cells, len(row)), place * (len(row) | 1))
@@ -145,18 +144,18 @@ def stage_row(cells: Reals, staged: int, turn: int, j: int, alive: bool, row: Ro
 @device
 def _job(size: int, number: int) -> tuple[int, int, int]:
     """The first two variables of a job's patch, and which of the patch's teams it is in."""
-    patches = triangle((size + _SIDE - 1) // _SIDE)
+    patches = triangle((size + PATCH_SIDE - 1) // PATCH_SIDE)
     first, second = int32(number % patches), int32(0)
     while first > second:
         first, second = int32(first - second - 1), int32(second + 1)
-    return first * _SIDE, second * _SIDE, number // patches
+    return first * PATCH_SIDE, second * PATCH_SIDE, number // patches
 
 
 @device
 def add_staged_rows(
     size: int, cells: Reals, staged: int, teams: int, jobs: int, sums: Reals, precise: bool
 ) -> None:
-    """Called by the whole block. Each of a patch's `teams` takes its share of the rows."""
+    """Called by the whole block. A patch's `teams` divide the rows among them."""
     sync()
     batch = registers(_PATCH_WORDS, float64)
     for own in range((jobs + BLOCK - 1) // BLOCK):
@@ -188,12 +187,12 @@ def _add_products(
     batch: Reals, size: int, cells: Reals, values: Reals, first: int, second: int, precise: bool
 ) -> None:
     lefts = registers(_SIDE_WORDS, float64)
-    for i in range(_SIDE):
+    for i in range(PATCH_SIDE):
         set_pair(lefts, i, _shifted(size, cells, values, first + i, precise))
-    for j in range(_SIDE):
+    for j in range(PATCH_SIDE):
         right = _shifted(size, cells, values, second + j, precise)
-        for i in range(_SIDE):
-            left, at = pair_at(lefts, i), 2 * (j * _SIDE + i)
+        for i in range(PATCH_SIDE):
+            left, at = pair_at(lefts, i), 2 * (j * PATCH_SIDE + i)
             if precise:
                 product = times(left, right)
                 batch[at], error = exact_sum(batch[at], product[0])
@@ -203,11 +202,11 @@ def _add_products(
 
 
 @device
-def flush_patches(system: System, size: int, jobs: int, sums: Reals) -> None:
+def flush_patches(equations: Equations, size: int, jobs: int, sums: Reals) -> None:
     for own in range((jobs + BLOCK - 1) // BLOCK):
         first, second, _ = _job(size, own * BLOCK + thread())
         for index in range(_PATCH):
-            i, j = first + index % _SIDE, second + index // _SIDE
+            i, j = first + index % PATCH_SIDE, second + index // PATCH_SIDE
             total = pair_at(sums, own * _PATCH + index)
             if own * BLOCK + thread() < jobs and i <= j < size and total[0] != 0.0:
-                add_atomically(moments_of(system, size), moment_index(i, j), total)
+                add_atomically(moments_of(equations, size), moment_index(i, j), total)

@@ -1,52 +1,38 @@
-"""A system: all that a least-squares fit keeps of its rows. A table holds them end to end.
-
-Its `size` variables are the constant one, the regressors and the response, in that order. A row
-counts as `(value - origin) * 2**exponent` of each. The words, which start at zero, are:
-
-    1       how many rows were dropped
-    1       how many rows were fitted, unless the constant's moment is left to count them
-    size    claims, through which the first pass's blocks agree on the origins
-    size    origins
-    size    exponents
-    2 each  moments: the sum of each product of two variables, as a double-double
-
-`planner.physical.program.Model` counts them.
-"""
+"""Accessors of the normal equations, which `planner/regression/abi.py` lays out."""
 
 from __future__ import annotations
 
 import math
 
+from planner.regression import abi
+
 from ..primitives import Pointer, advance, device, float64, int64, pointer_to
 
-DROPPED, ROWS, _HEADER_WORDS = range(3)
+Equations = Pointer[int64]
+Words = Pointer[int64]
+Reals = Pointer[float64]
 
-System = Pointer[int64]
-
-
-@device
-def claims_of(system: System) -> Pointer[int64]:
-    return advance(system, _HEADER_WORDS)
+triangle = device(abi.triangle)
 
 
 @device
-def origins_of(system: System, size: int) -> Pointer[float64]:
-    return pointer_to(advance(system, _HEADER_WORDS + size), float64)
+def claims_of(equations: Equations) -> Pointer[int64]:
+    return advance(equations, abi.HEADER_WORDS)
 
 
 @device
-def exponents_of(system: System, size: int) -> Pointer[int64]:
-    return advance(system, _HEADER_WORDS + 2 * size)
+def origins_of(equations: Equations, size: int) -> Pointer[float64]:
+    return pointer_to(advance(equations, abi.HEADER_WORDS + abi.ORIGINS * size), float64)
 
 
 @device
-def moments_of(system: System, size: int) -> Pointer[float64]:
-    return pointer_to(advance(system, _HEADER_WORDS + 3 * size), float64)
+def exponents_of(equations: Equations, size: int) -> Pointer[int64]:
+    return advance(equations, abi.HEADER_WORDS + abi.EXPONENTS * size)
 
 
 @device
-def triangle(side: int) -> int:
-    return side * (side + 1) >> 1
+def moments_of(equations: Equations, size: int) -> Pointer[float64]:
+    return pointer_to(advance(equations, abi.HEADER_WORDS + abi.MOMENTS * size), float64)
 
 
 @device
@@ -63,5 +49,5 @@ def variables_of(index: int) -> tuple[int, int]:
 
 
 @device
-def rows_of(system: System, size: int) -> int:
-    return system[ROWS] if system[ROWS] else int64(moments_of(system, size)[0])
+def rows_of(equations: Equations, size: int) -> int:
+    return equations[abi.ROWS] if equations[abi.ROWS] else int64(moments_of(equations, size)[0])

@@ -1,8 +1,8 @@
-"""From a swept matrix to the pseudo-inverse's solution, the shortest in the user's units.
+"""The minimum-norm solution of a rank-deficient fit, in the user's units, from its swept matrix.
 
 The row of each regressor that was left unswept says how others make it up, which gives a direction
 in which the coefficients can move without changing the fit. The shortest solution has no part along
-any such direction, and a term that takes part in one is tangled: the data cannot tell it apart.
+any such direction, and a term that takes part in one is aliased: the data cannot tell it apart.
 """
 
 from __future__ import annotations
@@ -12,10 +12,10 @@ import math
 from ..numeric.double_double import minus, over, plus, scaled, times
 from ..primitives import device, select, sync
 from .sweep import (
+    ALIASED,
     MEAN,
     SQUARES,
     SWEPT,
-    TANGLED,
     Matrix,
     entry,
     exponent_between,
@@ -32,7 +32,7 @@ _ZERO = (0.0, 0.0)
 def _drop_noise(matrix: Matrix, row: int, intercept: bool) -> None:
     """Clear the weights that the regressor is just as well explained without.
 
-    They would tangle terms that have no part in it, and other units could make them large.
+    They would alias terms that have no part in it, and other units could make them large.
     """
     response, means, limit = matrix[1] - 1, notes(matrix, MEAN), tolerance(matrix, row)
     constant, leverage = entry(matrix, row, 0), 1.0 / notes(matrix, SQUARES)[0]
@@ -45,12 +45,12 @@ def _drop_noise(matrix: Matrix, row: int, intercept: bool) -> None:
             constant = plus(constant, times(weight, (means[term], 0.0)))
         set_entry(matrix, row, term, _ZERO)
     if intercept and abs(constant[0]) <= math.sqrt(limit * leverage):
-        # The other weights take over the constant's share, so that the mean is still explained.
+        # The other weights take over the constant's portion, so that the mean is still explained.
         for term in range(1, response):
             weight = entry(matrix, row, term)
             if weight[0] != 0.0:
-                share = constant[0] * means[term] * -entry(matrix, term, term)[0] / leverage
-                set_entry(matrix, row, term, plus(weight, (share, 0.0)))
+                portion = constant[0] * means[term] * -entry(matrix, term, term)[0] / leverage
+                set_entry(matrix, row, term, plus(weight, (portion, 0.0)))
         constant = _ZERO
     set_entry(matrix, row, 0, constant)
 
@@ -74,7 +74,7 @@ def _project_out(matrix: Matrix, row: int, direction: int, first_term: int) -> N
 
 @device
 def shortest_solution(matrix: Matrix, intercept: bool, is_due: bool) -> None:
-    """Leave the coefficients in the response's row, and note the tangled terms.
+    """Leave the coefficients in the response's row, and note the aliased terms.
 
     Called by the whole block. A thread writes only its own rows, none of which is swept.
     """
@@ -90,7 +90,7 @@ def shortest_solution(matrix: Matrix, intercept: bool, is_due: bool) -> None:
             weight = select(swept[term] != 0.0, entry(matrix, row, term), unswept)
             set_entry(matrix, row, term, scaled(weight, exponent_between(matrix, row, term)))
             if row != response and weight[0] != 0.0:
-                notes(matrix, TANGLED)[term] = 1.0
+                notes(matrix, ALIASED)[term] = 1.0
     sync()
     # Gram-Schmidt, which unlike normal equations survives units that differ by many powers of ten.
     for direction in range(1, response):

@@ -1,10 +1,12 @@
-"""Summing least-squares moments in an order that only the rows decide.
+"""Deterministic summation of least-squares moments, with no atomics.
 
-No two threads add to one sum at a time. Each has partial sums of its own, over rows that do not
-depend on the size of the launch, and a second kernel adds those up from first to last.
+Each thread has partial sums of its own, over rows that do not depend on the size of the launch, and
+a second kernel adds those up from first to last.
 """
 
 from __future__ import annotations
+
+from planner.regression.abi import DROPPED
 
 from ..core.grid import my_items
 from ..core.tiles import tile_count
@@ -12,7 +14,6 @@ from ..numeric.double_double import Pair, exact_sum, pair_at, plus, set_pair
 from ..primitives import (
     BLOCK,
     Block,
-    Pointer,
     advance,
     block_count,
     block_index,
@@ -26,30 +27,28 @@ from ..primitives import (
     sync,
     thread,
 )
-from .groups import Words, group_at, stage, start_of, sum_products
+from .groups import group_at, stage, start_of, sum_products
 from .moments import flush_patches
-from .normal_equations import DROPPED, System, moments_of, triangle, variables_of
-
-Reals = Pointer[float64]
+from .normal_equations import Equations, Reals, Words, moments_of, triangle, variables_of
 
 
 @device
-def my_shares(block: Block, rows: int, rows_each: int, shares: int) -> range:
-    """A share is every so-manyth tile, and has a system of its own."""
-    return range(block_index(block), min(tile_count(rows, rows_each), shares), block_count(block))
+def my_stripes(block: Block, rows: int, rows_each: int, stripes: int) -> range:
+    """Stripe `s` is the tiles `s`, `s + stripes`, and so on. It has its own partial equations."""
+    return range(block_index(block), min(tile_count(rows, rows_each), stripes), block_count(block))
 
 
 @device
-def tiles_of_share(share: int, rows: int, rows_each: int, shares: int) -> range:
-    return range(share, tile_count(rows, rows_each), shares)
+def tiles_of_stripe(stripe: int, rows: int, rows_each: int, stripes: int) -> range:
+    return range(stripe, tile_count(rows, rows_each), stripes)
 
 
 @device
-def flush_teams_in_turn(system: System, size: int, teams: int, jobs: int, sums: Reals) -> None:
-    """Called by the whole block."""
+def flush_teams(equations: Equations, size: int, teams: int, jobs: int, sums: Reals) -> None:
+    """One team at a time, so that their order is fixed. Called by the whole block."""
     for team in range(teams):
         if thread() // (jobs // teams) == team:
-            flush_patches(system, size, jobs, sums)
+            flush_patches(equations, size, jobs, sums)
         sync()
 
 
@@ -64,22 +63,22 @@ def _added(total: Pair, pairs: Reals, first: int, end: int, step: int) -> Pair:
     return high, low
 
 
-def add_shares(
-    block: Block, system: Words, system_words: int, size: int, shares: Words, count: int
+def add_stripes(
+    block: Block, equations: Words, equation_words: int, size: int, stripes: Words, count: int
 ) -> None:
-    """A thread sums one moment of the whole frame. The first share counts all dropped rows."""
-    parts, end = moments_of(shares, size), count * system_words
+    """A thread sums one moment of the whole frame. The first stripe counts all dropped rows."""
+    parts, end = moments_of(stripes, size), count * equation_words
     for moment in my_items(block, triangle(size)):
-        total = _added((0.0, 0.0), parts, 2 * moment, end, system_words)
-        set_pair(moments_of(system, size), moment, total)
+        total = _added((0.0, 0.0), parts, 2 * moment, end, equation_words)
+        set_pair(moments_of(equations, size), moment, total)
         if moment == 0:
-            system[DROPPED] += shares[DROPPED]
+            equations[DROPPED] += stripes[DROPPED]
 
 
-def sum_stretches(
+def sum_chunks(
     block: Block,
     table: Words,
-    system_words: int,
+    equation_words: int,
     size: int,
     first_group: int,
     end_group: int,
@@ -87,32 +86,32 @@ def sum_stretches(
     order: Words,
     columns: Words,
     length: int,
-    stretches: int,
+    chunks: int,
     parts: int,
     part_rows: int,
     heads: Reals,
 ) -> None:
-    """In place of `regression_groups.sum_moments`, with the places cut into stretches of `length`.
+    """In place of `groups.sum_moments`, with `order` cut into chunks of `length`.
 
-    A block takes `parts` stretches at a time, and stages `part_rows` rows of each. A job is one
-    moment of one stretch. It adds to a group's system if the group starts in the stretch, and
-    otherwise to the stretch's own moments in `heads`.
+    A block takes `parts` chunks at a time, and stages `part_rows` rows of each. A job is one moment
+    of one chunk. It adds to a group's equations if the group starts in the chunk, and otherwise to
+    the chunk's own moments in `heads`.
     """
     cells, stride, moments = block_memory(block), 2 * size + 1, triangle(size)
     reals, is_extreme = pointer_to(cells, float64), False
     start, end = start_of(ends, first_group), ends[end_group - 1]
-    for first in range(block_index(block) * parts, stretches, block_count(block) * parts):
+    for first in range(block_index(block) * parts, chunks, block_count(block) * parts):
         group = first_group
         for offset in range(0, min(length, end - start - first * length), part_rows):
             for row in range(thread(), parts * part_rows, BLOCK):
                 place = start + (first + row // part_rows) * length + offset + row % part_rows
                 if place < end:
-                    # A thread's places rise only while it keeps to one stretch.
+                    # A thread's places rise only while it keeps to one chunk.
                     near = select(start_of(ends, group) <= place, group, first_group)
                     group = group_at(ends, near, end_group, place)
-                    system = advance(table, (group - first_group) * system_words)
+                    equations = advance(table, (group - first_group) * equation_words)
                     pairs = advance(reals, row * stride)
-                    is_extreme |= stage(pairs, system, size, columns, order[place])
+                    is_extreme |= stage(pairs, equations, size, columns, order[place])
                     cells[row * stride + 2 * size] = group
             sync()
             for job in range(thread(), moments * parts, BLOCK):
@@ -125,7 +124,7 @@ def sum_stretches(
                 while at < part_end:
                     owner = cells[at * stride + 2 * size]
                     run_end = min(ends[owner] - shift, part_end)
-                    sums = moments_of(advance(table, (owner - first_group) * system_words), size)
+                    sums = moments_of(advance(table, (owner - first_group) * equation_words), size)
                     if start_of(ends, owner) < opening:
                         sums = advance(heads, 2 * moments * (first + part))
                     total = sum_products(left, right, stride, at, run_end)
@@ -133,12 +132,12 @@ def sum_stretches(
                     at = run_end
             sync()
     if is_extreme:
-        store_relaxed(table, (end_group - first_group) * system_words, 1)
+        store_relaxed(table, (end_group - first_group) * equation_words, 1)
 
 
 @device
-def later_stretches(ends: Words, first_group: int, group: int, length: int) -> tuple[int, int]:
-    """The range of stretches that open inside the group, after its first row."""
+def later_chunks(ends: Words, first_group: int, group: int, length: int) -> tuple[int, int]:
+    """The range of chunks that start inside the group, after its first row."""
     start = start_of(ends, first_group)
     return (start_of(ends, group) - start) // length + 1, (ends[group] - start - 1) // length + 1
 
@@ -146,7 +145,7 @@ def later_stretches(ends: Words, first_group: int, group: int, length: int) -> t
 def add_heads(
     block: Block,
     table: Words,
-    system_words: int,
+    equation_words: int,
     size: int,
     first_group: int,
     end_group: int,
@@ -158,9 +157,9 @@ def add_heads(
     moments = triangle(size)
     for item in my_items(block, (end_group - first_group) * moments):
         number, moment = item // moments, item % moments
-        first, end = later_stretches(ends, first_group, first_group + number, length)
+        first, end = later_chunks(ends, first_group, first_group + number, length)
         if first < end:
-            sums, step = moments_of(advance(table, number * system_words), size), 2 * moments
+            sums, step = moments_of(advance(table, number * equation_words), size), 2 * moments
             own = advance(heads, 2 * moment)
             total = _added(pair_at(sums, moment), own, first * step, end * step, step)
             set_pair(sums, moment, total)

@@ -6,18 +6,19 @@ import math
 
 import numpy as np
 
+from planner.regression import abi
+
 from ..core.bitmap import clear_bit
 from ..numeric.double_double import Pair, minus, scaled
 from ..numeric.student import two_sided_p
 from ..primitives import Pointer, advance, device, float64, int32, int64, pointer_to, select, text
-from .sweep import EXPONENT, TANGLED, Matrix, entry, exponent_between, notes
+from .sweep import ALIASED, EXPONENT, Matrix, entry, exponent_between, notes
 
-# The columns of `planner.ir.plan.Regression`, in order. Were they Python's integers, Numba would
-# compile a function again for each one that is passed to it.
-TERM, ESTIMATE, STD_ERROR, T, P = np.arange(5)
-N, N_DROPPED, RANK, DF_RESID, R2, ADJ_R2, SIGMA, STATUS = np.arange(5, 13)
-# In the order of the labels in `gpuframe.regression.solver`.
-EMPTY, NOT_FINITE, RANK_DEFICIENT, NO_DOF, OK, _STATUSES = range(6)
+# Were these Python's integers, Numba would compile a function again for each that is passed to it.
+_number = {name: np.intp(at) for at, name in enumerate(abi.RESULT_COLUMNS)}.__getitem__
+TERM, ESTIMATE, STD_ERROR, T, P = map(_number, ("term", "estimate", "std_error", "t", "p"))
+N, N_DROPPED, RANK, DF_RESID = map(_number, ("n", "n_dropped", "rank", "df_resid"))
+R2, ADJ_R2, SIGMA, STATUS = map(_number, ("r2", "adj_r2", "sigma", "status"))
 
 Output = tuple[Pointer[int64], int, Pointer[int64], int]
 """The columns and the words from one to the next, then the same of their bitmaps.
@@ -52,17 +53,17 @@ def _write_real(output: Output, column: np.intp, row: int, value: float) -> None
 @device
 def status_of(rows: int, finite: bool, rank: int, terms: int, ridge: float) -> int:
     if rows == 0:
-        return EMPTY
+        return abi.EMPTY
     if not finite:
-        return NOT_FINITE
+        return abi.NOT_FINITE
     if rank < terms:
-        return RANK_DEFICIENT
-    return NO_DOF if rows == rank and ridge == 0.0 else OK
+        return abi.RANK_DEFICIENT
+    return abi.NO_DOF if rows == rank and ridge == 0.0 else abi.OK
 
 
 @device
 def write_labels(output: Output, row: int, labels: Pointer[text], term: int, status: int) -> None:
-    pointer_to(_column(output, TERM), text)[row] = labels[_STATUSES + term]
+    pointer_to(_column(output, TERM), text)[row] = labels[abi.STATUS_COUNT + term]
     pointer_to(_column(output, STATUS), text)[row] = labels[status]
 
 
@@ -72,9 +73,9 @@ def write_counts(
 ) -> None:
     _column(output, N)[row], _column(output, N_DROPPED)[row] = rows, dropped
     _column(output, RANK)[row], _column(output, DF_RESID)[row] = rank, max(rows - rank, 0)
-    if status == NOT_FINITE:
+    if status == abi.NOT_FINITE:
         _write_null(output, RANK, row)
-    if status == NOT_FINITE or ridge > 0.0:
+    if status == abi.NOT_FINITE or ridge > 0.0:
         _write_null(output, DF_RESID, row)
 
 
@@ -86,7 +87,7 @@ def write_error(
     response = matrix[1] - 1
     exponent = exponent_between(matrix, response, term)
     std_error = abs(scaled((math.sqrt(variance), 0.0), exponent)[0])
-    if notes(matrix, TANGLED)[term]:
+    if notes(matrix, ALIASED)[term]:
         std_error = math.nan
     t = entry(matrix, response, term)[0] / std_error
     _write_real(output, STD_ERROR, row, std_error)
@@ -117,14 +118,14 @@ def write_estimates(
     has_constant: bool,
     ridge: float,
 ) -> None:
-    """`total` is the sum of squares that R-squared is a share of."""
+    """`total` is the total sum of squares, the denominator of R-squared."""
     response, freedom = matrix[1] - 1, float64(rows - rank)
     estimate, residual = entry(matrix, response, term)[0], entry(matrix, response, response)
     if ridge > 0.0:
         residual, freedom = minus(residual, (_penalty(matrix, ridge), 0.0)), math.nan
     if residual[0] < 0.0 or freedom == 0.0:
         residual = 0.0, 0.0
-    if status <= NOT_FINITE:
+    if status <= abi.NOT_FINITE:
         estimate, residual = math.nan, (math.nan, math.nan)
     variance = residual[0] / freedom
     sigma = scaled((math.sqrt(variance), 0.0), -int64(notes(matrix, EXPONENT)[response]))[0]

@@ -1,23 +1,24 @@
-"""Standard errors that hold under unequal variances, or under dependence within clusters.
+"""The sandwich estimator: heteroskedasticity-consistent and cluster-robust standard errors.
 
-A row's score is its terms times its weighted residual. The inverse of the moments turns the sum of
-a cluster's scores into that cluster's pull on each estimate, and the squares of the pulls add up to
-the estimate's variance. Without `clusters`, every row is one.
+A row's score is its terms times its weighted residual. The inverse of the moments (the bread) turns
+the sum of a cluster's scores into its influence on each estimate, and the squared influences add up
+to the estimate's variance. Without `clusters`, every row is a cluster.
 
-Groups are as in `regression/groups.py`, with a group's rows in the order of their `clusters`.
-`matrices` are as `regression.solve` left them. Each group has `size` tallies: the variance of each
-term, and last the number of clusters.
+Groups are as in `groups.py`, with a group's rows in the order of their `clusters`. `matrices` are
+as `solve` left them. Each group has `size` score sums: the diagonal of the sandwich, which is each
+term's variance, and last the number of clusters.
 """
 
 from __future__ import annotations
 
 import math
 
+from planner.regression.abi import MAX_REGRESSORS
+
 from ..core.grid import my_items
 from ..numeric.double_double import add_atomically, minus, pair_at, plus, scaled, set_pair, times
 from ..primitives import (
     Block,
-    Pointer,
     address_of,
     advance,
     atomic_add,
@@ -26,14 +27,13 @@ from ..primitives import (
     int64,
     registers,
 )
-from .groups import Words, group_at, start_of, value_at, weight_at
+from .groups import group_at, start_of, value_at, weight_at
+from .normal_equations import Reals, Words
 from .results import STD_ERROR, reals_of, write_error
 from .sweep import EXPONENT, SWEPT, Matrix, entry, matrix_words, notes
 
-MAX_VARIABLES = 66
+MAX_VARIABLES = MAX_REGRESSORS + 2
 MAX_WORDS = 2 * MAX_VARIABLES
-
-Reals = Pointer[float64]
 
 
 @device
@@ -56,14 +56,16 @@ def add_score(score: Reals, matrix: Matrix, columns: Words, row: int, intercepts
 
 
 @device
-def add_pulls(own: Reals, matrix: Matrix, score: Reals) -> None:
+def add_influence(own: Reals, matrix: Matrix, score: Reals) -> None:
     terms = matrix[1] - 1
     for term in range(terms):
-        pull = 0.0, 0.0
+        influence = 0.0, 0.0
         for other in range(terms):
             if notes(matrix, SWEPT)[other]:
-                pull = plus(pull, times(entry(matrix, term, other), pair_at(score, other)))
-        own[term] += pull[0] * pull[0]
+                influence = plus(
+                    influence, times(entry(matrix, term, other), pair_at(score, other))
+                )
+        own[term] += influence[0] * influence[0]
     own[terms] += 1.0
 
 
@@ -74,9 +76,9 @@ def clear(values: Reals, count: int) -> None:
 
 
 @device
-def _flush(own: Reals, tallies: Reals, size: int, number: int) -> None:
+def _flush(own: Reals, score_sums: Reals, size: int, number: int) -> None:
     for index in range(size):
-        atomic_add(tallies, number * size + index, own[index])
+        atomic_add(score_sums, number * size + index, own[index])
         own[index] = 0.0
 
 
@@ -93,34 +95,34 @@ def _cluster_start(clusters: Words, order: Words, low: int, place: int) -> int:
     return low
 
 
-def sum_pulls(
+def sum_scores(
     block: Block,
     matrices: Reals,
-    tallies: Reals,
+    score_sums: Reals,
     size: int,
     intercepts: int,
     first_group: int,
     end_group: int,
     ends: Words,
-    piece_rows: int,
+    chunk_rows: int,
     split_scores: Reals,
     split_groups: Words,
     order: Words,
     columns: Words,
     clusters: Words,
 ) -> None:
-    """A thread takes a piece of the places.
+    """A thread takes a chunk of the rows.
 
-    A cluster that runs past a piece is summed in `split_scores`, under the piece where it starts,
+    A cluster that runs past a chunk is summed in `split_scores`, under the chunk where it starts,
     and `split_groups` notes its group, counted from one.
     """
     score, own = registers(MAX_WORDS, float64), registers(MAX_VARIABLES, float64)
     clear(score, 2 * size)
     clear(own, size)
     start, end, group = start_of(ends, first_group), ends[end_group - 1], first_group
-    for piece in my_items(block, (end - start + piece_rows - 1) // piece_rows):
-        first = start + piece * piece_rows
-        last, opened = min(first + piece_rows, end) - 1, first
+    for chunk in my_items(block, (end - start + chunk_rows - 1) // chunk_rows):
+        first = start + chunk * chunk_rows
+        last, opened = min(first + chunk_rows, end) - 1, first
         if address_of(clusters):
             group = group_at(ends, group, end_group, first)
             opened = _cluster_start(clusters, order, start_of(ends, group), first)
@@ -132,43 +134,43 @@ def sum_pulls(
             if address_of(clusters) != 0 and not ends_group:
                 ends_cluster = clusters[order[place + 1]] != clusters[row]
             if ends_cluster and opened >= first:
-                add_pulls(own, matrix, score)
+                add_influence(own, matrix, score)
             elif ends_cluster or place == last:
-                home = (opened - start) // piece_rows
+                home = (opened - start) // chunk_rows
                 for term in range(size - 1):
                     add_atomically(split_scores, home * size + term, pair_at(score, term))
-                if home == piece:
-                    split_groups[piece] = group - first_group + 1
+                if home == chunk:
+                    split_groups[chunk] = group - first_group + 1
             if ends_cluster or place == last:
                 clear(score, 2 * size)
                 opened = place + 1
             if ends_group or place == last:
-                _flush(own, tallies, size, group - first_group)
+                _flush(own, score_sums, size, group - first_group)
 
 
-def sum_split_pulls(
+def finish_split_clusters(
     block: Block,
     matrices: Reals,
-    tallies: Reals,
+    score_sums: Reals,
     size: int,
-    pieces: int,
+    chunks: int,
     split_scores: Reals,
     split_groups: Words,
 ) -> None:
     own = registers(MAX_VARIABLES, float64)
     clear(own, size)
-    for piece in my_items(block, pieces):
-        number = split_groups[piece] - 1
+    for chunk in my_items(block, chunks):
+        number = split_groups[chunk] - 1
         if number >= 0:
-            score = advance(split_scores, 2 * piece * size)
-            add_pulls(own, matrix_of(matrices, size, number), score)
-            _flush(own, tallies, size, number)
+            score = advance(split_scores, 2 * chunk * size)
+            add_influence(own, matrix_of(matrices, size, number), score)
+            _flush(own, score_sums, size, number)
 
 
 def write_errors(
     block: Block,
     matrices: Reals,
-    tallies: Reals,
+    score_sums: Reals,
     size: int,
     intercepts: int,
     first_group: int,
@@ -188,10 +190,10 @@ def write_errors(
         if math.isnan(reals_of(output, STD_ERROR)[row]):
             continue
         matrix, rows = matrix_of(matrices, size, number), ends[group] - start_of(ends, group)
-        freedom, count = float64(rows), tallies[number * size + size - 1]
+        freedom, count = float64(rows), score_sums[number * size + size - 1]
         for variable in range(size - 1):
             freedom -= notes(matrix, SWEPT)[variable]
         # The usual corrections for small samples. With a cluster for each row, this is HC1's.
         correction = count / (count - 1.0) * (rows - 1.0) / freedom if count > 1.0 else math.nan
-        variance = correction * tallies[number * size + term]
+        variance = correction * score_sums[number * size + term]
         write_error(output, row, matrix, term, variance, count - 1.0 if is_clustered else freedom)

@@ -1,4 +1,4 @@
-"""The moments of each row's window, from sums that hold no row outside it.
+"""The moments of each row's window, by a segment tree: nothing is ever subtracted.
 
 `columns` has the address of a float64 column for each variable, the constant too. A row that is
 not fitted is zero in all of them. Products are summed about zero, in double-double.
@@ -12,15 +12,13 @@ from __future__ import annotations
 
 import math
 
+from planner.regression.abi import CHUNK_ROWS, FANOUT
+
 from ..core.grid import my_items
 from ..numeric.double_double import Pair, pair_at, plus, set_pair, times
 from ..primitives import Block, Pointer, advance, device, float64, int64, pointer_to
-from .normal_equations import moments_of, triangle, variables_of
+from .normal_equations import Reals, moments_of, triangle, variables_of
 
-# As in `gpuframe.regression.rolling`.
-FANOUT, CHUNK_ROWS = 64, 256
-
-Reals = Pointer[float64]
 Moment = tuple[Reals, Reals, Reals, int]
 """Its two columns, its first pair in the tree, and the pairs from one node to the next."""
 
@@ -40,8 +38,8 @@ def squares_are_lost(low: float, high: float) -> bool:
 @device
 def spread_is_lost(low: float, high: float, rows: int) -> bool:
     """Whether the solve could take for noise a range that is more than the inputs' rounding."""
-    share = (high - low) / max(abs(low), abs(high))
-    return (share > 4 * 2.0**-52) & (share < 2e-13 * math.sqrt(rows))
+    relative = (high - low) / max(abs(low), abs(high))
+    return (relative > 4 * 2.0**-52) & (relative < 2e-13 * math.sqrt(rows))
 
 
 @device
@@ -70,11 +68,8 @@ def sum_level(
 ) -> None:
     moments = triangle(size)
     for item in my_items(block, nodes * moments):
-        node, moment, total = (
-            item // moments,
-            _moment(columns, tree, size, item % moments),
-            (0.0, 0.0),
-        )
+        node, total = item // moments, (0.0, 0.0)
+        moment = _moment(columns, tree, size, item % moments)
         for child in range(node * FANOUT, (node + 1) * FANOUT):
             total = plus(total, _node(moment, below, child))
         set_pair(tree, level_start * moments + item, total)
@@ -103,16 +98,16 @@ def sum_windows(
     starts: Pointer[int64],
     min_samples: int,
     table: Pointer[int64],
-    system_words: int,
+    equation_words: int,
     first_row: int,
     end_row: int,
 ) -> None:
-    """Fill a system for each row from `first_row` on. Its window runs from its start to itself."""
+    """Fill the equations of each row from `first_row` on, whose window is its start to itself."""
     moments = triangle(size)
     for item in my_items(block, (end_row - first_row + CHUNK_ROWS - 1) // CHUNK_ROWS * moments):
         index, anchor = item % moments, first_row + item // moments * CHUNK_ROWS
         moment, end = _moment(columns, tree, size, index), min(anchor + CHUNK_ROWS, end_row)
-        sums = advance(moments_of(table, size), 2 * index - first_row * system_words)
+        sums = advance(moments_of(table, size), 2 * index - first_row * equation_words)
         while anchor < end:
             # The rows from the anchor to `last` all have the anchor in their windows.
             last = anchor
@@ -122,11 +117,14 @@ def sum_windows(
             for row in range(last, anchor - 1, -1):
                 total = plus(total, _sum_range(moment, rows, starts[row], reached))
                 reached = starts[row]
-                set_pair(advance(sums, row * system_words), 0, total)
+                set_pair(advance(sums, row * equation_words), 0, total)
             total = 0.0, 0.0
             for row in range(anchor, last + 1):
-                total, own = plus(total, _node(moment, -1, row)), advance(sums, row * system_words)
-                whole = plus(pair_at(own, 0), total)
+                total, own = (
+                    plus(total, _node(moment, -1, row)),
+                    advance(sums, row * equation_words),
+                )
+                window = plus(pair_at(own, 0), total)
                 # A window with too few rows counts as empty.
-                set_pair(own, 0, (0.0, 0.0) if index == 0 and whole[0] < min_samples else whole)
+                set_pair(own, 0, (0.0, 0.0) if index == 0 and window[0] < min_samples else window)
             anchor = last + 1

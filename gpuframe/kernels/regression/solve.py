@@ -1,8 +1,10 @@
-"""The kernel that solves a table of systems, a team of threads to each."""
+"""The kernel that solves a table of normal equations, a team of threads to each fit."""
 
 from __future__ import annotations
 
 import math
+
+from planner.regression.abi import DROPPED, NOT_FINITE
 
 from ..primitives import (
     BLOCK,
@@ -24,8 +26,7 @@ from ..primitives import (
     thread,
 )
 from .normal_equations import (
-    DROPPED,
-    System,
+    Equations,
     exponents_of,
     moment_index,
     moments_of,
@@ -34,7 +35,7 @@ from .normal_equations import (
     triangle,
 )
 from .null_space import shortest_solution
-from .results import NOT_FINITE, status_of, write_counts, write_estimates, write_labels
+from .results import status_of, write_counts, write_estimates, write_labels
 from .sweep import (
     SPREAD,
     SPREAD_LOW,
@@ -63,7 +64,7 @@ _MIN_SQUARES, _MAX_SQUARES, _TINY_ORIGIN, _RESCALING = 1e-240, 1e240, 1e-100, 60
 
 
 @device
-def _is_accurate(matrix: Matrix, system: System, rows: int, intercept: bool) -> bool:
+def _is_accurate(matrix: Matrix, equations: Equations, rows: int, intercept: bool) -> bool:
     """Whether a fit of full rank can be trusted, given that its moments were summed in Float64.
 
     Each moment is off by a few roundings of the root of its variables' sums of squares.
@@ -72,7 +73,7 @@ def _is_accurate(matrix: Matrix, system: System, rows: int, intercept: bool) -> 
     response, in_range = size - 1, True
     inflation, reach = 0.0, math.sqrt(squares[response])
     for variable in range(1, size):
-        unscaled = moments_of(system, size)[2 * moment_index(variable, variable)]
+        unscaled = moments_of(equations, size)[2 * moment_index(variable, variable)]
         in_range &= (unscaled > _MIN_SQUARES) & (unscaled < _MAX_SQUARES)
     for term in range(1, response):
         inflation -= squares[term] * entry(matrix, term, term)[0]
@@ -80,31 +81,31 @@ def _is_accurate(matrix: Matrix, system: System, rows: int, intercept: bool) -> 
     most = min(_MAX_FOR_RESIDUAL, _MAX_PER_ROW * rows)
     keeps_residual = reach * reach < most * entry(matrix, response, response)[0]
     # Float64 cannot tell regressors that add up to a constant from ones that nearly do.
-    settles_constant = intercept or squares[0] < _MAX_FOR_RESIDUAL * entry(matrix, 0, 0)[0]
-    return in_range and inflation < _MAX_FOR_COEFFICIENTS and keeps_residual and settles_constant
+    resolves_constant = intercept or squares[0] < _MAX_FOR_RESIDUAL * entry(matrix, 0, 0)[0]
+    return in_range and inflation < _MAX_FOR_COEFFICIENTS and keeps_residual and resolves_constant
 
 
 @device
-def _prepare_second_pass(matrix: Matrix, system: System, intercept: bool) -> None:
+def _prepare_second_pass(matrix: Matrix, equations: Equations, intercept: bool) -> None:
     """Move the origins to the means, and pick scales."""
     size = matrix[1]
-    moments, origins = moments_of(system, size), origins_of(system, size)
+    moments, origins = moments_of(equations, size), origins_of(equations, size)
     for variable in own_variables(matrix, 1):
         mean = origins[variable] + moments[2 * moment_index(0, variable)] / moments[0]
         if intercept and math.isfinite(mean):
             origins[variable] = mean
         squares = moments[2 * moment_index(variable, variable)]
         if not squares < _MAX_SQUARES:
-            exponents_of(system, size)[variable] = -_RESCALING
+            exponents_of(equations, size)[variable] = -_RESCALING
         elif squares <= _MIN_SQUARES and abs(origins[variable]) < _TINY_ORIGIN:
-            exponents_of(system, size)[variable] = _RESCALING
+            exponents_of(equations, size)[variable] = _RESCALING
 
 
 def solve(
     block: Block,
     table: Pointer[int64],
-    systems: int,
-    system_words: int,
+    fits: int,
+    equation_words: int,
     regressors: int,
     intercepts: int,
     ridge: float,
@@ -118,34 +119,34 @@ def solve(
     bitmaps: Pointer[int64],
     bitmap_words: int,
 ) -> None:
-    """Write a row for each term of each system, from `first_row` on.
+    """Write a row for each term of each fit, from `first_row` on.
 
-    Unless its moments are precise, a system may need a second pass. It is then made ready for it,
-    and counted in the word after the last system.
+    Unless its moments are precise, a fit may need a second pass. It is then made ready for it,
+    and counted in the word after the last fit's equations.
 
     `labels` has the statuses and then the terms. Without them, `results` is just the estimates,
     with NaN for null. The matrices are in block memory, unless `spare` has room for one for each
-    system and for each team that is left over.
+    fit and for each team that is left over.
     """
     size, terms, intercept = regressors + 2, regressors + intercepts, intercepts != 0
     # A penalty hides that the regressors span a constant, so that is tested without it first.
     hides_constant = int64(ridge > 0.0 and not intercept and address_of(labels) != 0)
     output = results, column_words, bitmaps, bitmap_words
     teams, team, member = BLOCK // width, thread() // width, thread() & (width - 1)
-    for first in range(block_index(block) * teams, systems, block_count(block) * teams):
+    for first in range(block_index(block) * teams, fits, block_count(block) * teams):
         number = first + team
-        system = advance(table, min(number, systems - 1) * system_words)
-        rows = rows_of(system, size)
+        equations = advance(table, min(number, fits - 1) * equation_words)
+        rows = rows_of(equations, size)
         own_spare = advance(spare, number * matrix_words(size))
         shared = advance(pointer_to(block_memory(block), float64), team * (matrix_words(size) + 1))
         matrix = own_spare if address_of(spare) else shared, size, member, width
         finite, rank, total, has_constant = False, 0, (0.0, 0.0), intercept
         for attempt in range(1 + hides_constant):
             sync()  # The matrix is reused.
-            load(matrix, system)
+            load(matrix, equations)
             finite, total = is_finite(matrix), centred_spread(matrix, rows)
             penalty = select(attempt < hides_constant, 0.0, ridge)
-            rank = eliminate(matrix, system, rows, intercept, penalty, finite and rows > 0)
+            rank = eliminate(matrix, equations, rows, intercept, penalty, finite and rows > 0)
             if attempt == 0:
                 has_constant = intercept or spans_constant(matrix, rows)
         if intercept or not has_constant:
@@ -156,27 +157,27 @@ def solve(
             and (
                 hides_constant != 0
                 or rank != terms
-                or not _is_accurate(matrix, system, rows, intercept)
+                or not _is_accurate(matrix, equations, rows, intercept)
             )
         )
         status = status_of(rows, finite, rank, terms, ridge)
         sync()
-        if is_coarse and number < systems:
-            _prepare_second_pass(matrix, system, intercept)
+        if is_coarse and number < fits:
+            _prepare_second_pass(matrix, equations, intercept)
         shortest_solution(matrix, intercept, status > NOT_FINITE and not is_coarse)
-        if number >= systems:
+        if number >= fits:
             continue
         if is_coarse:
             for index in range(member, 2 * triangle(size), width):
-                moments_of(system, size)[index] = 0.0
+                moments_of(equations, size)[index] = 0.0
             if member == 0:
-                atomic_add(table, systems * system_words, 1)
+                atomic_add(table, fits * equation_words, 1)
             continue
         for term in range(member, terms, width):
             row, variable = first_row + number * terms + term, term + 1 - intercepts
             if address_of(labels):
                 write_labels(output, row, labels, term, status)
-                write_counts(output, row, rows, system[DROPPED], rank, status, ridge)
+                write_counts(output, row, rows, equations[DROPPED], rank, status, ridge)
                 write_estimates(
                     output, row, matrix, variable, rows, rank, status, total, has_constant, ridge
                 )

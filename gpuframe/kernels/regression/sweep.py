@@ -1,4 +1,4 @@
-"""Solving one system, by a team of threads, in double-double.
+"""The sweep operator, with pivoting: a team of threads solves one fit in double-double.
 
 Sweeping a variable is a step of Cholesky's factorisation that also builds the inverse. Afterwards,
 between swept variables the matrix holds minus the inverse of their moments. The row of any other
@@ -15,6 +15,8 @@ from __future__ import annotations
 import math
 
 import numpy as np
+
+from planner.regression import abi
 
 from ..numeric.double_double import (
     Pair,
@@ -39,7 +41,7 @@ from ..primitives import (
     select,
     sync,
 )
-from .normal_equations import System, exponents_of, moment_index, moments_of, origins_of
+from .normal_equations import Equations, exponents_of, moment_index, moments_of, origins_of
 
 Matrix = tuple[Pointer[float64], int, int, int]
 """Its memory, its size, this thread's place in the team, and the team's width, a power of two.
@@ -47,7 +49,7 @@ Matrix = tuple[Pointer[float64], int, int, int]
 Notes follow the square of pairs.
 """
 
-EXPONENT, SQUARES, SPREAD, MEAN, NOISE, SWEPT, TANGLED, SPREAD_LOW = np.arange(8)
+EXPONENT, SQUARES, SPREAD, MEAN, NOISE, SWEPT, ALIASED, SPREAD_LOW = np.arange(8)
 """Notes on each variable, which counts here as its value times `2**EXPONENT`.
 
 SQUARES and SPREAD are its sums of squares about the origin and about the MEAN (about zero, without
@@ -64,15 +66,12 @@ _MAX_NOISE = 1e-14
 # Beside a sum of squares near one, this leaves a regressor no effect and cannot overflow.
 _MAX_PENALTY = 1e150
 
-
-@device
-def matrix_words(size: int) -> int:
-    return 2 * size * (size + 6)
+matrix_words = device(abi.matrix_words)
 
 
 @device
 def own_variables(matrix: Matrix, start: int) -> range:
-    """This thread's share of the variables from `start` on."""
+    """This thread's variables, from `start` on."""
     return range(start + matrix[2], matrix[1], matrix[3])
 
 
@@ -139,9 +138,9 @@ def _unit_exponent(moments: Pointer[float64], variable: int) -> int:
 
 
 @device
-def load(matrix: Matrix, system: System) -> None:
+def load(matrix: Matrix, equations: Equations) -> None:
     size = matrix[1]
-    moments = moments_of(system, size)
+    moments = moments_of(equations, size)
     rows, columns = _own_patch(matrix)
     for column in columns:
         for row in rows:
@@ -150,9 +149,9 @@ def load(matrix: Matrix, system: System) -> None:
             value = scaled(exact_sum(high, low), unit + _unit_exponent(moments, column))
             set_entry(matrix, row, column, value)
             if row == column:
-                notes(matrix, EXPONENT)[row] = unit + exponents_of(system, size)[row]
+                notes(matrix, EXPONENT)[row] = unit + exponents_of(equations, size)[row]
                 notes(matrix, SQUARES)[row] = value[0]
-                for kind in (MEAN, NOISE, SWEPT, TANGLED):
+                for kind in (MEAN, NOISE, SWEPT, ALIASED):
                     notes(matrix, kind)[row] = 0.0
     sync()
 
@@ -200,13 +199,15 @@ def _sweep(matrix: Matrix, pivot: int, is_due: bool) -> None:
 
 
 @device
-def _note_spreads(matrix: Matrix, system: System, rows: int, intercept: bool, ridge: float) -> None:
+def _note_spreads(
+    matrix: Matrix, equations: Equations, rows: int, intercept: bool, ridge: float
+) -> None:
     """Once centred, the means can move from the origins to zero without any cancellation."""
     size, squares = matrix[1], notes(matrix, SQUARES)
     for variable in own_variables(matrix, 1):
         mean, exponent = (0.0, 0.0), exponent_between(matrix, 0, variable)
         if intercept:
-            origin = origins_of(system, size)[variable], 0.0
+            origin = origins_of(equations, size)[variable], 0.0
             mean = plus(entry(matrix, 0, variable), scaled(origin, exponent))
             set_entry(matrix, 0, variable, mean)
             set_entry(matrix, variable, 0, mean)
@@ -227,7 +228,7 @@ def _note_spreads(matrix: Matrix, system: System, rows: int, intercept: bool, ri
 
 @device
 def _next_pivot(matrix: Matrix) -> int:
-    """The regressor with the largest share of its spread left, or zero if only noise is left."""
+    """The regressor with the largest fraction of its spread left, or zero if only noise is left."""
     best, best_left, best_spread = 0, 0.0, 1.0
     for variable in range(1, matrix[1] - 1):
         left, spread = entry(matrix, variable, variable)[0], notes(matrix, SPREAD)[variable]
@@ -239,7 +240,7 @@ def _next_pivot(matrix: Matrix) -> int:
 
 @device
 def eliminate(
-    matrix: Matrix, system: System, rows: int, intercept: bool, ridge: float, is_due: bool
+    matrix: Matrix, equations: Equations, rows: int, intercept: bool, ridge: float, is_due: bool
 ) -> int:
     """Sweep all that the data can tell apart, and give the rank."""
     rank = 0
@@ -249,5 +250,5 @@ def eliminate(
         _sweep(matrix, pivot, is_due and has_pivot)
         rank += is_due and has_pivot
         if step == 0:
-            _note_spreads(matrix, system, rows, intercept, ridge)
+            _note_spreads(matrix, equations, rows, intercept, ridge)
     return rank

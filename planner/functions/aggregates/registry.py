@@ -8,13 +8,14 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 from planner.errors import SchemaError
 from planner.functions.registry import CallContext, Definition, Options, call
 from planner.functions.scaling import Guesses
 from planner.ir.display import show
 from planner.ir.expr import TRUE, Aggregate, Expr, Window
+from planner.ir.plan import GroupBy, Plan
 from planner.ir.types import Boolean, DataType, Int64, Null
 from planner.physical.operand import Operand
 from planner.physical.values import Value
@@ -79,6 +80,17 @@ Rewrite = Callable[[Aggregate, tuple[Expr, ...]], Expr]
 """Takes a call and the group's keys."""
 
 
+class Joint(NamedTuple):
+    """For an aggregate whose calls share one computation, as a model's coefficients do."""
+
+    key: Callable[[Aggregate], Aggregate]
+    """What the calls that share one have in common."""
+    lower: Callable[..., None]
+    """Takes the builder, the rows, the calls' `Over`s and a maker of their `GroupTable`."""
+    as_plan: Callable[[GroupBy, list[Aggregate]], Plan]
+    """A group-by of calls with one key, as a plan that runs on partitions."""
+
+
 @dataclass
 class AggregateFunction(Definition):
     result_type: ResultType
@@ -90,6 +102,8 @@ class AggregateFunction(Definition):
     """What kind of result it has: a `value` is one of its inputs. For estimates and rewrites."""
     expand: Rewrite | None = None
     """In place of a lowering: the same result from other aggregates."""
+    joint: Joint | None = None
+    """In place of a lowering, where no accumulators give the result."""
     rollup: str = ""
     """The aggregate that combines this one's partial results."""
     merge: Callable[[Aggregate, Partial], Expr] | None = None
@@ -132,6 +146,10 @@ def aggregate(name: str, *inputs: Expr, where: Expr = TRUE, options: tuple[Any, 
     dtype = dtypes[0] if inputs else Int64  # Only `len` has no input.
     options = function.options(*options)
     return Aggregate(dtype, name, options, function.can_raise(dtype), args=(*inputs, where))
+
+
+def joint_of(expr: Expr) -> Joint | None:
+    return AggregateFunction.of(expr).joint if isinstance(expr, Aggregate) else None
 
 
 def with_filter_of(node: Aggregate, name: str, *inputs: Expr) -> Expr:

@@ -35,8 +35,8 @@ from planner.ir.machine import Machine
 from planner.ir.source import Layout
 from planner.physical.device import DeviceFunction
 from planner.physical.operand import Operand
+from planner.physical.program import ExtensionStage
 from planner.physical.values import NO, YES, Address, BufferRef, RuntimeSize, Value
-from planner.regression.model import Model
 
 if TYPE_CHECKING:
     from planner.functions.windows.frames import WindowFrame
@@ -125,10 +125,8 @@ class WindowContext(CallContext[Options], Guesses, Protocol[Options]):
         """The int64 place of each group's first row, in order, and the number of groups."""
         ...
 
-    def fit_windows(
-        self, model: Model, window_size: int | None, min_samples: int, variables: Sequence[Operand]
-    ) -> BufferRef:
-        """The least-squares estimates of each place's window, which equal calls share."""
+    def add(self, stage: ExtensionStage) -> None:
+        """Add a stage that reads stored columns."""
         ...
 
     def derive(self, function: Callable[..., int], *sizes: int | RuntimeSize) -> int | RuntimeSize:

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
-from planner.functions.aggregates.registry import AggregateFunction
+from planner.functions.aggregates.registry import AggregateFunction, joint_of
 from planner.functions.windows.registry import WindowFunction
 from planner.ir.expr import Aggregate, Call, Case, Expr, Over, RowIndex, Window, WindowCall, walk
 from planner.ir.plan import Plan
@@ -25,7 +25,6 @@ from planner.lowering.window.functions import Domain
 from planner.lowering.window.partitioning import WindowOrder
 from planner.optimizer.cardinality import estimate_distinct
 from planner.physical.values import YES
-from planner.regression.grouped_lowering import is_coefficient, read_coefficients
 from planner.rewrites.window_normal_form import outermost, reads_only
 
 
@@ -100,10 +99,13 @@ class _Resolver:
     def _aggregate(self, keys: Sequence[Expr], windows: Sequence[Over]) -> None:
         stream = self._stream
         make_table = partial(group_table, self._builder, self._plan, stream, keys)
-        if coefficients := list(filter(is_coefficient, windows)):
-            read_coefficients(self._builder, stream, coefficients, make_table)
-            if not (windows := [each for each in windows if not is_coefficient(each)]):
-                return
+        joints = {each: joint_of(each.operand) for each in windows}
+        for joint in dict.fromkeys(filter(None, joints.values())):
+            joint.lower(
+                self._builder, stream, [w for w in joints if joints[w] is joint], make_table
+            )
+        if not (windows := [each for each in windows if not joints[each]]):
+            return
         table = make_table()
         table.read_back(stream)
         for window in windows:

@@ -8,7 +8,7 @@ from typing import Any
 
 from planner.functions.windows.registry import State, WindowFunction
 from planner.ir.expr import Direction, Over, WindowCall
-from planner.ir.machine import BOOLEAN, FLOAT64, INT8, INT64, Machine
+from planner.ir.machine import BOOLEAN, INT8, INT64, Machine
 from planner.ir.source import Layout
 from planner.ir.types import Int64
 from planner.lowering.builder import ProgramBuilder, working_buffer
@@ -21,7 +21,7 @@ from planner.lowering.window.boundaries import Boundaries
 from planner.physical import values
 from planner.physical.device import DeviceFunction
 from planner.physical.operand import Operand, read
-from planner.physical.program import Allocation, FitWindows, Launch, Size
+from planner.physical.program import Allocation, ExtensionStage, Launch, Size
 from planner.physical.steps import Check, Effect, HostCall, PrefixScan, Warn, WrongGuess
 from planner.physical.values import (
     NO,
@@ -37,8 +37,6 @@ from planner.physical.values import (
     convert,
     integer,
 )
-from planner.regression.functions import are_numbers
-from planner.regression.model import Model
 
 _ONE = Constant(INT64, 1)
 
@@ -53,7 +51,6 @@ class Domain:
         self.count = integer(stream.rows)
         self.shared: dict[object, list[BufferRef]] = {}
         self._slots: dict[Operand, BufferRef] = {}
-        self.fits: dict[tuple[object, ...], BufferRef] = {}
         self.guesses: list[Check] = []
 
     def lower(self, windows: Sequence[Over]) -> None:
@@ -248,21 +245,8 @@ class _Context(PipelineCallContext):
         starts = working_buffer(INT64)
         return starts, self.domain.builder.write(places, {starts: Operand(Int64, ROW)})
 
-    def fit_windows(
-        self, model: Model, window_size: int | None, min_samples: int, variables: Sequence[Operand]
-    ) -> BufferRef:
-        fits, key = self.domain.fits, (model, window_size, min_samples, *variables)
-        if key not in fits:
-            start, is_usable = self.first, are_numbers(variables)
-            if window_size is not None:
-                back = binary("-", self.place, integer(window_size - 1))
-                start = values.select(compare(">", back, start), back, start)
-            numbers = (Constant(FLOAT64, 1.0), *(each.value for each in variables))
-            kept = [values.select(is_usable, each, values.zero(FLOAT64)) for each in numbers]
-            columns, (starts,) = self.stored_as(FLOAT64, *kept), self.stored_as(INT64, start)
-            fits[key] = working_buffer(FLOAT64)
-            self.domain.builder.add(FitWindows(fits[key], model, (*columns,), starts, min_samples))
-        return fits[key]
+    def add(self, stage: ExtensionStage) -> None:
+        self.domain.builder.add(stage)
 
     def derive(self, function: Callable[..., int], *sizes: Size) -> Size:
         return self.domain.builder.derive(function, *sizes)

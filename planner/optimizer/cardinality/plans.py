@@ -12,17 +12,15 @@ from planner.ir.plan import (
     AsofJoin,
     Concat,
     Expand,
+    Extension,
     Filter,
     Gather,
     GroupBy,
     Join,
-    MergedFits,
     Plan,
     Project,
-    Regression,
     Rows,
     Scan,
-    ScoreSums,
     Slice,
     Sort,
 )
@@ -73,13 +71,8 @@ def _estimate(plan: Plan, inputs: list[Estimate]) -> Estimate:
             return _estimate_scan(plan)
         case Rows(count=count):
             return _without_stats(plan, count)
-        case Regression(model=model, keys=keys):
-            groups = inputs[0].distinct([stats_of(expr, inputs[0]) for _, expr in keys])
-            return _without_stats(plan, len(model.terms) * (round(groups) if keys else 1))
-        case MergedFits(model=model):
-            return _without_stats(plan, len(model.terms) * round(inputs[1].rows))
-        case ScoreSums():
-            return _without_stats(plan, 1)
+        case Extension():
+            return _without_stats(plan, plan.estimate_rows())
         case Project(outputs=outputs):
             return inputs[0]._replace(columns={n: stats_of(e, inputs[0]) for n, e in outputs})
         case Filter(predicate=predicate):

@@ -10,12 +10,12 @@ from collections.abc import Callable
 
 from planner.ir.plan import (
     AsofJoin,
+    Extension,
     Filter,
     GroupBy,
     Join,
     Plan,
     Project,
-    Regression,
     Scan,
     Sort,
     Spool,
@@ -82,7 +82,7 @@ def _share(root: Plan, is_worth_storing: Callable[[Plan], bool]) -> Plan:
 
 
 def _is_expensive(plan: Plan) -> bool:
-    return isinstance(plan, Join | AsofJoin | GroupBy | Sort | Regression) or not is_row_local(plan)
+    return isinstance(plan, Join | AsofJoin | GroupBy | Sort | Extension) or not is_row_local(plan)
 
 
 def _is_cross_join(plan: Plan) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from planner.ir.expr import Named
-from planner.ir.plan import Filter, Gather, GroupBy, Plan, Project, Regression, Rows, Scan, Slice
+from planner.ir.plan import Extension, Filter, Gather, GroupBy, Plan, Project, Rows, Scan, Slice
 from planner.optimizer.driver import Descent, top_down
 from planner.optimizer.editing import selected
 
@@ -28,8 +28,8 @@ def _union(first: Required, second: Required) -> Required:
 def _prune(original: Plan, required: Required) -> Descent[Required]:
     plan = _without_unused_outputs(original, required.names)
     read = frozenset[str]().union(*(expr.columns for expr in plan.expressions))
-    if isinstance(plan, Project | GroupBy | Regression):
-        below = [Required(read, exact=False)]
+    if isinstance(plan, Project | GroupBy | Extension):
+        below = [Required(read.intersection(c.schema), exact=False) for c in plan.inputs]
     elif isinstance(plan, Gather):
         below = [
             Required(required.names, exact=True),

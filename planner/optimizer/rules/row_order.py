@@ -10,13 +10,13 @@ from planner.ir.expr import Aggregate, Call, Case, Column, Expr, Literal, Over, 
 from planner.ir.plan import (
     AsofJoin,
     Concat,
+    Extension,
     Filter,
     Gather,
     GroupBy,
     Join,
     Plan,
     Project,
-    Regression,
     Sort,
     Spool,
 )
@@ -46,7 +46,7 @@ def _relax(plan: Plan, observed: bool) -> Descent[bool]:
             if plan.maintain_order and not observed:
                 plan = replace(plan, maintain_order=False)
             below = [reads_order or (plan.maintain_order and bool(plan.keys))]
-        case Regression():
+        case Extension(order_sensitive=False):
             below = [reads_order]
         case AsofJoin():
             below = [observed, True]

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 
 import gpuframe as gf
 from gpuframe.regression import solver
-from planner.physical.program import FitGroups, FitWindows
+from planner.regression.physical import FitGroups, FitWindows
 from tests.planner.regression.fits import grouped_frame, random_problem, with_ones
 from tests.programs import prepare
 

@@ -12,7 +12,8 @@ import pytest
 import gpuframe as gf
 from gpuframe.targets import current_target
 from gpuframe.targets.cuda import PROFILE
-from planner.physical.program import Pipeline, Solve
+from planner.physical.program import Pipeline
+from planner.regression.physical import Solve
 from tests.planner.regression.fits import assert_matches_statsmodels, frame_of, random_problem
 from tests.programs import kernel_texts, prepare
 from tests.support import assert_matches
@@ -33,7 +34,7 @@ def passes(monkeypatch):
 
     def recording(text):
         def launch(*args):
-            launched.extend([text] * ("regression_moments" in text))
+            launched.extend([text] * ("regression.moments" in text))
             load(text)(*args)
 
         return launch
