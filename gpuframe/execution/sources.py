@@ -14,7 +14,7 @@ from planner.ir.expr import Column
 from planner.ir.plan import Plan, Project, Scan, walk_plan
 from planner.ir.source import Source
 from planner.ir.traversal import bottom_up
-from planner.optimizer.scan_pruning import WantedRows, wanted_rows
+from planner.optimizer.scan_pruning import ScanHint, scan_hints
 
 
 def columns_read(plan: Plan) -> dict[Source, list[str]]:
@@ -39,10 +39,10 @@ def untouched_origins(plan: Plan) -> list[str | None]:
     return names
 
 
-def reads_of(plan: Plan, sources: list[Source]) -> dict[Source, tuple[list[str], WantedRows]]:
+def reads_of(plan: Plan, sources: list[Source]) -> dict[Source, tuple[list[str], ScanHint]]:
     """The columns and rows that a pruned plan needs of each of `sources`."""
-    columns, rows = columns_read(plan), wanted_rows(plan)
-    return {each: (columns.get(each, []), rows.get(each, WantedRows())) for each in sources}
+    columns, rows = columns_read(plan), scan_hints(plan)
+    return {each: (columns.get(each, []), rows.get(each, ScanHint())) for each in sources}
 
 
 def common_target(sources: list[Source]) -> Target:
@@ -58,7 +58,7 @@ def sources_of(plan: Plan) -> list[Source]:
     return list(dict.fromkeys(step.source for step in steps if isinstance(step, Scan)))
 
 
-def loaded(source: Source, names: list[str], rows: WantedRows, target: Target) -> Table:
+def loaded(source: Source, names: list[str], rows: ScanHint, target: Target) -> Table:
     if isinstance(source, FileSource):
         return source.load(names, target, rows)
     assert isinstance(source, Table)

@@ -23,10 +23,10 @@ from gpuframe.threads import in_parallel
 from planner.errors import OutOfMemoryError
 from planner.ir.source import Source
 from planner.ir.types import Enum
-from planner.optimizer.scan_pruning import WantedRows, ZoneMap, ZoneMaps, may_hold
+from planner.optimizer.scan_pruning import ScanHint, ZoneMap, ZoneMaps, may_hold
 from planner.repeated_names import real_name
 
-_ALL_ROWS = WantedRows()
+_ALL_ROWS = ScanHint()
 _RANGE_BYTES = 64 << 20
 
 
@@ -78,7 +78,7 @@ class FileSource(Source, ABC):
         """The types that export restores. Rows may come in others with the same meaning."""
         return pa.schema([self._fields[name].with_name(name) for name in names], self._metadata)
 
-    def load(self, columns: Iterable[str], target: Target, wanted: WantedRows = _ALL_ROWS) -> Table:
+    def load(self, columns: Iterable[str], target: Target, wanted: ScanHint = _ALL_ROWS) -> Table:
         """Upload these columns, with at least the wanted rows, while the rest are decoded."""
         names = list(columns)
         schema = self.arrow_schema(names)
@@ -97,7 +97,7 @@ class FileSource(Source, ABC):
         )
 
     def batches(
-        self, names: Sequence[str], wanted: WantedRows = _ALL_ROWS
+        self, names: Sequence[str], wanted: ScanHint = _ALL_ROWS
     ) -> Generator[pa.Table, None, None]:
         """Checked rows, in order, a few batches ahead of the caller. Text has any Arrow type."""
         rows = 0
@@ -111,7 +111,7 @@ class FileSource(Source, ABC):
                 yield batch
 
     def ranges(
-        self, names: Sequence[str], wanted: WantedRows = _ALL_ROWS, max_bytes: int = _RANGE_BYTES
+        self, names: Sequence[str], wanted: ScanHint = _ALL_ROWS, max_bytes: int = _RANGE_BYTES
     ) -> list[FileRange]:
         """At least the wanted rows, in order. No range is smaller than one of the file's splits."""
         constant_bytes = self._constant_bytes(names)
@@ -126,7 +126,7 @@ class FileSource(Source, ABC):
             if split.rows
         ]
 
-    def size(self, names: Sequence[str], wanted: WantedRows = _ALL_ROWS) -> SplitSize:
+    def size(self, names: Sequence[str], wanted: ScanHint = _ALL_ROWS) -> SplitSize:
         """About what `ranges` would add up to."""
         found = self._wanted_splits(names, wanted, _RANGE_BYTES, is_estimate=wanted.limit is None)
         splits = [split for _, split, _ in found]
@@ -154,7 +154,7 @@ class FileSource(Source, ABC):
     def _wanted_splits(
         self,
         names: Sequence[str],
-        wanted: WantedRows,
+        wanted: ScanHint,
         max_bytes: int | None,
         is_estimate: bool = False,
     ) -> Iterator[tuple[Decoder, Split, pa.NativeFile]]:
@@ -180,7 +180,7 @@ class FileSource(Source, ABC):
                     if wanted.limit is not None and rows >= wanted.limit:
                         return
 
-    def _may_hold(self, wanted: WantedRows, number: int, of_stored: ZoneMaps) -> bool:
+    def _may_hold(self, wanted: ScanHint, number: int, of_stored: ZoneMaps) -> bool:
         def summary(name: str) -> ZoneMap:
             if name in self._from_path:
                 return hive.summary_of(self._partitions[name].values[number])

@@ -27,7 +27,7 @@ _RULES = (
 )
 
 
-class WantedRows(NamedTuple):
+class ScanHint(NamedTuple):
     """A hint. A reader may return more rows, since the plan still filters and slices."""
 
     predicate: Expr = TRUE
@@ -47,13 +47,13 @@ class ZoneMap(NamedTuple):
 ZoneMaps = Callable[[str], ZoneMap]
 
 
-def wanted_rows(plan: Plan) -> dict[Source, WantedRows]:
+def scan_hints(plan: Plan) -> dict[Source, ScanHint]:
     plan = apply_rules(plan, _RULES)
-    uses: dict[Source, list[WantedRows]] = defaultdict(list)
+    uses: dict[Source, list[ScanHint]] = defaultdict(list)
     for parent in (None, *walk_plan(plan)):
         for child in (plan,) if parent is None else parent.inputs:
             if isinstance(child, Scan):
-                uses[child.source].append(wanted_by(parent))
+                uses[child.source].append(hint_from(parent))
     return {source: reduce(_union, wanted) for source, wanted in uses.items()}
 
 
@@ -78,22 +78,22 @@ def may_hold(predicate: Expr, zone_maps: ZoneMaps) -> bool:
     return comparison is None or _may_compare(*comparison, zone_maps)
 
 
-def wanted_by(parent: Plan | None) -> WantedRows:
+def hint_from(parent: Plan | None) -> ScanHint:
     """What `parent` needs of the scan that is its input."""
     match parent:
         case Filter(predicate=predicate) if predicate.is_row_local:
-            return WantedRows(predicate)
+            return ScanHint(predicate)
         case Slice(offset=offset, length=int(length)) if offset >= 0:
-            return WantedRows(limit=offset + length)
-    return WantedRows()
+            return ScanHint(limit=offset + length)
+    return ScanHint()
 
 
-def _union(one: WantedRows, other: WantedRows) -> WantedRows:
+def _union(one: ScanHint, other: ScanHint) -> ScanHint:
     if one.limit is not None and other.limit is not None:
-        return WantedRows(limit=max(one.limit, other.limit))
+        return ScanHint(limit=max(one.limit, other.limit))
     if TRUE in (one.predicate, other.predicate):
-        return WantedRows()
-    return WantedRows(call("or", one.predicate, other.predicate))
+        return ScanHint()
+    return ScanHint(call("or", one.predicate, other.predicate))
 
 
 def _may_compare(relation: str, operand: Expr, constant: Literal, zone_maps: ZoneMaps) -> bool:

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import gpuframe as gf
-from planner.optimizer.scan_pruning import WantedRows, wanted_rows
+from planner.optimizer.scan_pruning import ScanHint, scan_hints
 from tests.io.test_public_files import each_file, read_by_pyarrow
 from tests.support import assert_matches
 
@@ -83,13 +83,13 @@ def test_parts_hold_no_file_open_and_know_their_folders(write, tmp_path):
         (folder := tmp_path / f"year={year}").mkdir()
         scan = write(TABLE[:2], folder / "rows")
     query = scan(tmp_path).filter("year >= 10")
-    ((source, wanted),) = wanted_rows(query._plan).items()
+    ((source, wanted),) = scan_hints(query._plan).items()
     before = len(list(Path("/proc/self/fd").iterdir()))
     parts = source.ranges(["year"], wanted)
     assert len(list(Path("/proc/self/fd").iterdir())) <= before
     years = pa.concat_tables(read_elsewhere(parts))["year"].to_pylist()
     assert years == sorted([*range(10, 20)] * 2)
-    assert len(source.ranges(["n"], WantedRows(limit=3))) == 2
+    assert len(source.ranges(["n"], ScanHint(limit=3))) == 2
 
 
 def test_a_part_of_a_file_that_has_changed_is_not_read(write, tmp_path):

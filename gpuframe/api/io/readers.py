@@ -23,7 +23,7 @@ from planner.bind.relations.rows import slice_rows
 from planner.errors import InvalidOperationError, suggestion
 from planner.ir.plan import scan
 from planner.ir.types import DataType, Enum, String
-from planner.optimizer.scan_pruning import WantedRows
+from planner.optimizer.scan_pruning import ScanHint
 
 _POLARS_CSV_OPTIONS = {
     "schema": "Give the types as schema_overrides, and other names as new_columns.",
@@ -152,7 +152,7 @@ def _read(
         require_columns(operation, columns, source.schema)
         require_distinct(operation, columns, "List it once.", "columns")
     names = source.schema if columns is None else columns
-    wanted = WantedRows(limit=options.get("n_rows"))
+    wanted = ScanHint(limit=options.get("n_rows"))
     with progress.Task(operation):
         frame = DataFrame._from_table(source.load(names, current_target(), wanted))
     enums = _enums(options, names)

@@ -17,7 +17,7 @@ from gpuframe.execution.cluster import tasks
 from gpuframe.execution.cluster.shipping import Batch
 from gpuframe.execution.partitioned.workers import ROW_OVERHEAD, Partition, Task, Workers, overlaps
 from planner.errors import GpuFrameError, InvalidOperationError, OutOfMemoryError, TargetError
-from planner.optimizer.scan_pruning import WantedRows
+from planner.optimizer.scan_pruning import ScanHint
 
 if TYPE_CHECKING:
     from distributed import Client, Future
@@ -73,7 +73,7 @@ class ClusterWorkers(Workers):
         self.broadcast_bytes = min(self.broadcast_bytes, _MAX_BROADCAST_BYTES)
 
     def scan(
-        self, source: io.FileSource, names: Sequence[str], wanted: WantedRows
+        self, source: io.FileSource, names: Sequence[str], wanted: ScanHint
     ) -> Generator[Partition, None, None]:
         found = source.ranges(names, wanted, min(self.part_bytes, _MIN_SHARED_BYTES))
         weights = [each.nbytes + ROW_OVERHEAD * each.rows for each in found]

@@ -15,7 +15,7 @@ from gpuframe.execution.partitioned.workers import ROW_OVERHEAD, Partition, Task
 from gpuframe.io import FileSource
 from gpuframe.targets.base import Target
 from planner.errors import OutOfMemoryError
-from planner.optimizer.scan_pruning import WantedRows
+from planner.optimizer.scan_pruning import ScanHint
 
 
 class LocalWorkers(Workers):
@@ -29,7 +29,7 @@ class LocalWorkers(Workers):
         self._scans: WeakSet[Generator[Partition, None, None]] = WeakSet()
 
     def scan(
-        self, source: FileSource, names: Sequence[str], wanted: WantedRows
+        self, source: FileSource, names: Sequence[str], wanted: ScanHint
     ) -> Generator[Partition, None, None]:
         self._scans.add(parts := self._read_ahead(source.batches(names, wanted)))
         return parts

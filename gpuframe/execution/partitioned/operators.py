@@ -34,7 +34,7 @@ from planner.ir.plan import (
     Spool,
 )
 from planner.optimizer.editing import is_row_local, selected
-from planner.optimizer.scan_pruning import WantedRows, wanted_by
+from planner.optimizer.scan_pruning import ScanHint, hint_from
 from planner.physical.batch_source import Placeholder
 
 
@@ -55,7 +55,7 @@ def split(plan: Plan, driver: Driver, ordered: bool) -> Jobs:
         return split_join(driver, plan, ordered, *driver.inputs(plan, ordered))
     (rows,) = plan.inputs
     if isinstance(rows, Scan):
-        jobs = _scan(rows, driver, wanted_by(plan))
+        jobs = _scan(rows, driver, hint_from(plan))
     else:
         (jobs,) = driver.inputs(plan, ordered)
     if isinstance(plan, Slice):
@@ -88,14 +88,14 @@ def split_extension(plan: Extension, driver: Driver, jobs: Jobs) -> Jobs:
     raise NotImplementedError(plan)
 
 
-def _scan(plan: Scan, driver: Driver, wanted: WantedRows | None = None) -> Jobs:
+def _scan(plan: Scan, driver: Driver, wanted: ScanHint | None = None) -> Jobs:
     source, names, workers = plan.source, plan.columns, driver.workers
     if source in driver.leaves:
         yield from driver.scheduler.then(driver.leaves.pop(source), partial(selected, names=names))
     elif isinstance(source, FileSource):
         given = Placeholder(plan.schema, source.label, declared=source.arrow_schema(names))
         is_empty = True
-        with closing(workers.scan(source, names, wanted or WantedRows())) as parts:
+        with closing(workers.scan(source, names, wanted or ScanHint())) as parts:
             for part in parts:
                 is_empty = False
                 held = Held(workers, given, [part])

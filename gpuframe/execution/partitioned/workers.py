@@ -12,7 +12,7 @@ import pyarrow as pa
 from gpuframe.io import FileSource
 from planner.errors import OutOfMemoryError
 from planner.ir.plan import Plan
-from planner.optimizer.scan_pruning import WantedRows
+from planner.optimizer.scan_pruning import ScanHint
 from planner.physical.batch_source import Placeholder
 
 ROW_OVERHEAD = 16
@@ -81,7 +81,7 @@ class Workers(ABC):
 
     @abstractmethod
     def scan(
-        self, source: FileSource, names: Sequence[str], wanted: WantedRows
+        self, source: FileSource, names: Sequence[str], wanted: ScanHint
     ) -> Generator[Partition, None, None]:
         """At least the wanted rows of these columns, in order, in any number of parts."""
 

@@ -194,20 +194,20 @@ class DynamicGroups:
         names = [*self.names, *(name for name, _ in aggregates)]
         require_distinct("agg", names, USE_ALIAS)
         needs_sort = any(_needs_sorted_rows(expr) for _, expr in aggregates)
-        rows, time, keys, number, shift = self._assign_windows(plan, needs_sort)
+        rows, time, keys, number, zone_offset = self._assign_windows(plan, needs_sort)
         if not needs_sort:
             aggregates = tuple((name, _ends_by(time, expr)) for name, expr in aggregates)
         window = Column(Int64, unused_name(helper_name("window", self._time), names))
         if self._label == "datapoint":
             aggregates = ((self._name, aggregate("min", time)), *aggregates)
-        shift_name = unused_name(helper_name("lead", self._time), names)
-        if shift is not None:
-            aggregates = (*aggregates, (shift_name, aggregate("min", shift)))
+        offset_name = unused_name(helper_name("lead", self._time), names)
+        if zone_offset is not None:
+            aggregates = (*aggregates, (offset_name, aggregate("min", zone_offset)))
         groups = group_by(rows, (*keys, (window.name, number)), aggregates, maintain_order=False)
         order = (SortKey(groups.column(name)) for name in (*dict(keys), window.name))
 
-        shift = shift and groups.column(shift_name)
-        edges = [self._instant(edge, shift) for edge in self._edges(window)]
+        zone_offset = zone_offset and groups.column(offset_name)
+        edges = [self._instant(edge, zone_offset) for edge in self._edges(window)]
         # Polars gives the boundaries of dates as datetimes.
         boundary_type = Datetime() if time.dtype == Date else time.dtype
         outputs = dict(groups.all_columns)
@@ -217,12 +217,12 @@ class DynamicGroups:
             outputs[self._name] = edges[self._label == "right"]
         return Project(Sort(groups, tuple(order)), tuple((name, outputs[name]) for name in names))
 
-    def _instant(self, ticks: Expr, shift: Expr | None) -> Expr:
+    def _instant(self, ticks: Expr, zone_offset: Expr | None) -> Expr:
         dtype = self._time.dtype
-        if shift is None and zone_of(dtype):
+        if zone_offset is None and zone_of(dtype):
             clock = cast(ticks, self._grid.dtype)
             return call("in_zone", clock, options=(dtype, "earliest", "later"))
-        return cast(ticks if shift is None else call("sub", ticks, shift), dtype)
+        return cast(ticks if zone_offset is None else call("sub", ticks, zone_offset), dtype)
 
     def _local_ticks(
         self, rows: Plan, time: Expr, keys: Sequence[Expr]
@@ -234,8 +234,8 @@ class DynamicGroups:
             return rows, cast(local_time(time), Int64), None
         seconds = call("utc_offset", _truncated(self._grid, aggregate("min", time)))
         ahead = call("mul", seconds, _ticks(fixed_ticks(Span(nanoseconds=10**9), time.dtype)))
-        rows, (shift,) = _precomputed(rows, [Over(Int64, args=(ahead, *keys))])
-        return rows, call("add", cast(time, Int64), shift), shift
+        rows, (zone_offset,) = _precomputed(rows, [Over(Int64, args=(ahead, *keys))])
+        return rows, call("add", cast(time, Int64), zone_offset), zone_offset
 
     def _edges(self, number: Expr) -> tuple[Expr, Expr]:
         start = self._grid.moved(self._grid.start_of(number), self._offset)
@@ -259,7 +259,7 @@ class DynamicGroups:
         rows = Filter(rows, require(call("is_not_null", time), problem))
         if sort:
             rows = Sort(rows, (SortKey(time),))
-        rows, ticks, shift = self._local_ticks(rows, time, columns)
+        rows, ticks, zone_offset = self._local_ticks(rows, time, columns)
         number, overlap = self._latest_window(ticks), self._overlap()
         conditions = []
         if overlap > 1:
@@ -274,7 +274,7 @@ class DynamicGroups:
         if self._period != self._grid.every or self._closed in ("both", "none"):
             before = "le" if self._closed in ("right", "both") else "lt"
             conditions.append(call(before, ticks, self._edges(number)[1]))
-        return filter_rows(rows, conditions), time, keys, number, shift
+        return filter_rows(rows, conditions), time, keys, number, zone_offset
 
     def _overlap(self) -> int:
         """The most windows that can hold one row."""
