@@ -80,19 +80,25 @@ def _expand_star(node: exp.Expr, scope: Scope) -> Iterator[Item]:
             return found
         raise unknown_field(fields, table, name)
 
+    def modifiers(key: str, kind: type[exp.Expr]) -> list[exp.Expr]:
+        parts: list[exp.Expr] = star.args.get(key) or []
+        if not all(isinstance(part, kind) for part in parts):
+            raise BindError("Syntax error in the list after *.")
+        return parts
+
     excluded = {
         field
-        for column in star.args.get("except_") or ()
+        for column in modifiers("except_", exp.Column)
         for field in named(column.text("table") or table, column.name)
     }
     values = {
         field: bind(alias.this, scope)
-        for alias in star.args.get("replace") or ()
+        for alias in modifiers("replace", exp.Alias)
         for field in named(table, alias.alias)
     }
     names = {
         field: alias.alias
-        for alias in star.args.get("rename") or ()
+        for alias in modifiers("rename", exp.Alias)
         for field in named(alias.this.text("table") or table, alias.this.name)
     }
     for field in fields:

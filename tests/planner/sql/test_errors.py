@@ -54,6 +54,7 @@ MISTAKES = {
     "SELECT x FROM": "expected table name",
     "SELECT FROM t": "has no columns",
     "SELECT *": "* needs a FROM clause",
+    "SELECT * REPLACE (x) FROM t": "in the list after *",
     "FROM t JOIN u": "needs ON or USING",
     "FROM t GROUP BY": "GROUP BY needs keys",
     "FROM t WHERE x IN ()": "the list after IN is empty",
