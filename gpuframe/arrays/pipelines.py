@@ -24,7 +24,7 @@ from planner.ir.types import DataType, Int64
 from planner.lowering import Program
 from planner.lowering.builder import ProgramBuilder
 from planner.lowering.expressions import evaluate
-from planner.lowering.operators import stream_of
+from planner.lowering.operators import lower_node
 from planner.lowering.pipeline import MAX_ROWS, PipelineBuilder
 from planner.lowering.reproducible.scans import with_reproducible_scans
 from planner.lowering.window.boundaries import Boundaries
@@ -94,11 +94,11 @@ class _ArrayProgram:
         def lower(wrong_guesses: frozenset[str]) -> Program:
             given = BufferRef(self._layout)
             program = Program(wrong_guesses, inputs={given: (0, "")})
-            builder = ProgramBuilder(target.profile, lambda b, plan: stream_of(plan, b), program)
-            stream = PipelineBuilder(_SIZE, MAX_ROWS, {source.name: read(given)}, ["array"])
-            result = step(builder, stream, node)
+            builder = ProgramBuilder(target.profile, lambda b, plan: lower_node(plan, b), program)
+            pipeline = PipelineBuilder(_SIZE, MAX_ROWS, {source.name: read(given)}, ["array"])
+            result = step(builder, pipeline, node)
             program.outputs[""] = output = BufferRef(full_layout(result.dtype))
-            program.rows = builder.write(stream, {output: result})
+            program.rows = builder.write(pipeline, {output: result})
             if reproducible:
                 program.stages = list(map(with_reproducible_scans, program.stages))
             return program
@@ -124,22 +124,22 @@ class _Lines(Boundaries):
         return values.apply(kernels.scan.arrays.is_multiple, BOOLEAN, place, *self._length)
 
 
-def _compute(_: ProgramBuilder, stream: PipelineBuilder, value: expr.Expr) -> Operand:
-    return evaluate(stream, value)
+def _compute(_: ProgramBuilder, pipeline: PipelineBuilder, value: expr.Expr) -> Operand:
+    return evaluate(pipeline, value)
 
 
-def _keep_places(_: ProgramBuilder, stream: PipelineBuilder, condition: expr.Expr) -> Operand:
-    stream.keep(evaluate(stream, condition).is_true)
+def _keep_places(_: ProgramBuilder, pipeline: PipelineBuilder, condition: expr.Expr) -> Operand:
+    pipeline.keep(evaluate(pipeline, condition).is_true)
     return Operand(Int64, ROW)
 
 
 def _scan_all(
-    builder: ProgramBuilder, stream: PipelineBuilder, call: expr.Expr, lines: _Lines | None = None
+    builder: ProgramBuilder, pipeline: PipelineBuilder, call: expr.Expr, lines: _Lines | None = None
 ) -> Operand:
     window = expr.Window().around(call)
-    Domain(builder, stream, lines).lower([window])
-    return stream.known[window, YES]
+    Domain(builder, pipeline, lines).lower([window])
+    return pipeline.known[window, YES]
 
 
-def _scan_lines(builder: ProgramBuilder, stream: PipelineBuilder, call: expr.Expr) -> Operand:
-    return _scan_all(builder, stream, call, _Lines())
+def _scan_lines(builder: ProgramBuilder, pipeline: PipelineBuilder, call: expr.Expr) -> Operand:
+    return _scan_all(builder, pipeline, call, _Lines())

@@ -11,7 +11,12 @@ from gpuframe.columns.dictionary import TextDictionary
 from gpuframe.columns.movement import common_field
 from gpuframe.execution.result_compaction import SMALL_BYTES
 from gpuframe.execution.run import Run, data_of
-from gpuframe.execution.stages.generic import describe_stage, generic_functions, run_stage, slots_of
+from gpuframe.execution.stages.generic import (
+    buffers_of,
+    describe_stage,
+    generic_functions,
+    run_stage,
+)
 from gpuframe.execution.stages.pipelines import PreparedPipeline
 from gpuframe.io.metadata import result_metadata
 from gpuframe.targets.base import Buffer, Target, generic_kernel
@@ -19,7 +24,7 @@ from gpuframe.user_warnings import warn
 from planner.errors import OutOfMemoryError
 from planner.ir.machine import TEXT
 from planner.lowering import Program
-from planner.lowering.diagnosis import evidence_slots
+from planner.lowering.diagnosis import evidence_buffers
 from planner.physical.program import Pipeline
 from planner.physical.values import BufferRef, RuntimeSize
 
@@ -33,25 +38,27 @@ class PreparedProgram:
         self._has_run = False
         self.pipelines: list[PreparedPipeline] = []
         self.stages: list[Callable[[Run], None]] = []
-        self.slots: list[list[BufferRef]] = []
+        self.buffers: list[list[BufferRef]] = []
         """What each stage reads or writes."""
         for stage in program.stages:
             if isinstance(stage, Pipeline):
                 self.pipelines.append(pipeline := PreparedPipeline(stage, target))
                 self.stages.append(pipeline)
-                self.slots.append(pipeline.slots)
+                self.buffers.append(pipeline.buffers)
             else:
                 self.stages.append(partial(run_stage, stage))
-                self.slots.append(slots_of(stage))
-        last_use = {slot: number for number, slots in enumerate(self.slots) for slot in slots}
+                self.buffers.append(buffers_of(stage))
+        last_use = {
+            buffer: number for number, buffers in enumerate(self.buffers) for buffer in buffers
+        }
         for number, stage in enumerate(program.stages):
             if isinstance(stage, Pipeline):
-                for slot in evidence_slots(stage) & last_use.keys():
-                    last_use[slot] = max(last_use[slot], number)
+                for buffer in evidence_buffers(stage) & last_use.keys():
+                    last_use[buffer] = max(last_use[buffer], number)
         self._results = {*program.outputs.values(), *program.heaps}
         self._dead_after: list[list[BufferRef]] = [[] for _ in self.stages]
-        for slot in last_use.keys() - self._results:
-            self._dead_after[last_use[slot]].append(slot)
+        for buffer in last_use.keys() - self._results:
+            self._dead_after[last_use[buffer]].append(buffer)
         self._arena_bytes = 0
         """What the last run asked of its arena."""
 
@@ -84,7 +91,8 @@ class PreparedProgram:
     ) -> Table:
         program = self.program
         inputs = {
-            slot: tables[serial].columns[name] for slot, (serial, name) in program.inputs.items()
+            buffer: tables[serial].columns[name]
+            for buffer, (serial, name) in program.inputs.items()
         }
         sizes = {**program.constants, **counts} if counts else program.constants.copy()
         # Under a limit, each buffer is freed as soon as it is dead.
@@ -99,8 +107,8 @@ class PreparedProgram:
                         runner(self, number, run)
                 except OutOfMemoryError as error:
                     raise self._with_step(number, error) from None
-                for slot in self._dead_after[number]:
-                    del run.columns[slot]
+                for buffer in self._dead_after[number]:
+                    del run.columns[buffer]
             columns = self._outputs(run, inputs, tables)
         finally:
             # A traceback keeps this frame alive, and must not keep the device's memory with it.
@@ -128,19 +136,19 @@ class PreparedProgram:
     ) -> dict[str, Column]:
         """Each computed column gets the Arrow field to export with, and the heaps it may need."""
         outputs, heaps = {}, None
-        for name, slot in self.program.outputs.items():
-            outputs[name] = column = run.columns[slot]
-            if slot not in inputs:
-                origins = [tables[s].columns[n] for s, n in self.program.templates.get(slot, ())]
+        for name, buffer in self.program.outputs.items():
+            outputs[name] = column = run.columns[buffer]
+            if buffer not in inputs:
+                origins = [tables[s].columns[n] for s, n in self.program.templates.get(buffer, ())]
                 column.field = common_field(origins) if origins else None
-                if slot.layout.storage == TEXT:
+                if buffer.layout.storage == TEXT:
                     heaps = heaps or self._heaps(run, inputs)
                     column.heaps = heaps or column.heaps
         return outputs
 
     def _heaps(self, run: Run, inputs: Mapping[BufferRef, Column]) -> tuple[Buffer, ...]:
         """Kernels copy addresses, not bytes, so a text may point into any that the query read."""
-        heaps = run.heaps + [data_of(run.columns[slot]) for slot in self.program.heaps]
+        heaps = run.heaps + [data_of(run.columns[buffer]) for buffer in self.program.heaps]
         heaps += [blob for pipeline in self.pipelines for blob in pipeline.blobs]
         for column in inputs.values():
             heaps += column.heaps

@@ -67,12 +67,12 @@ class Profile:
         self.costs: list[Cost] = []
 
     def __call__(self, prepared: PreparedProgram, number: int, run: Run) -> None:
-        stage, slots = prepared.program.stages[number], set(prepared.slots[number])
-        given = slots & run.columns.keys()
+        stage, buffers = prepared.program.stages[number], set(prepared.buffers[number])
+        given = buffers & run.columns.keys()
         with metered(run.target) as cost:
             prepared.stages[number](run)
-        made = [run.columns[slot] for slot in slots - given if slot in run.columns]
-        cost.bytes_in = _bytes_of(run.columns[slot] for slot in given)
+        made = [run.columns[buffer] for buffer in buffers - given if buffer in run.columns]
+        cost.bytes_in = _bytes_of(run.columns[buffer] for buffer in given)
         cost.bytes_out = _bytes_of(made)
         if isinstance(stage, Pipeline):
             cost.rows_in = run.size(stage.rows)

@@ -60,15 +60,15 @@ class Run:
 
     def allocate(self, allocation: Allocation, description: Sequence[str]) -> Column:
         """`description` names the stage if memory runs out."""
-        slot, rows, validity = allocation.slot, self.size(allocation.rows), None
-        get = self._own_buffer if slot in self._results else self.scratch
+        buffer, rows, validity = allocation.buffer, self.size(allocation.rows), None
+        get = self._own_buffer if buffer in self._results else self.scratch
         try:
             data = get(bitmap_bytes(rows * row_bits(allocation)), allocation.zeroed)
-            if slot.layout.nullable:
+            if buffer.layout.nullable:
                 self.target.fill(validity := get(bitmap_bytes(rows), False), 0xFF)
         except OutOfMemoryError as error:
             raise self.no_room(rows, description, error) from None
-        return Column(self.target, slot.layout, rows, data, validity)
+        return Column(self.target, buffer.layout, rows, data, validity)
 
     def no_room(self, rows: int, description: Sequence[str], cause: Exception) -> OutOfMemoryError:
         steps = " -> ".join(description)
@@ -79,7 +79,7 @@ class Run:
 
 
 def row_bits(allocation: Allocation) -> int:
-    return allocation.bits_a_row or 8 * allocation.slot.layout.storage.nbytes
+    return allocation.bits_a_row or 8 * allocation.buffer.layout.storage.nbytes
 
 
 def data_of(column: Column) -> Buffer:

@@ -285,7 +285,7 @@ class Extension(Plan):
     """A blocking operator that a client defines, like DataFusion's `UserDefinedLogicalNode`.
 
     It reads only its `expressions`, and passes no column through. It registers its lowering with
-    `stream_of`, and its partitioned execution with `split_extension`.
+    `lower_node`, and its partitioned execution with `split_extension`.
     """
 
     order_sensitive: ClassVar[bool] = True

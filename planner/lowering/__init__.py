@@ -5,7 +5,7 @@ from __future__ import annotations
 from planner.ir.plan import Plan
 from planner.lowering.builder import ProgramBuilder
 from planner.lowering.host_calls import with_host_stages
-from planner.lowering.operators import stream_of
+from planner.lowering.operators import lower_node
 from planner.lowering.reproducible.scans import with_agreeing_scans, with_reproducible_scans
 from planner.lowering.reproducible.sums import with_room_for_limbs
 from planner.physical.profile import TargetProfile
@@ -26,11 +26,11 @@ def lower(
         profile = with_room_for_limbs(profile)
     builder = ProgramBuilder(
         profile,
-        lambda builder, node: stream_of(node, builder),
+        lambda builder, node: lower_node(node, builder),
         Program(wrong_guesses, reproducible),
     )
-    result = builder.store(builder.stream(plan))
-    builder.program.outputs, builder.program.rows = result.slots, result.rows
+    result = builder.materialize(builder.lower(plan))
+    builder.program.outputs, builder.program.rows = result.buffers, result.rows
     builder.program.stages = with_agreeing_scans(with_host_stages(builder.program))
     if reproducible:
         builder.program.stages = list(map(with_reproducible_scans, builder.program.stages))

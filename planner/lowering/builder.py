@@ -1,4 +1,4 @@
-"""The state of one query's lowering, and the ways to end a pipeline by storing its rows."""
+"""The state of one query's lowering, and the ways to end a pipeline by materializing it."""
 
 from __future__ import annotations
 
@@ -27,12 +27,13 @@ from planner.physical.program import (
 from planner.physical.steps import Effect, FilterRows, Prefetch, ReportCount, Store
 from planner.physical.values import ROW, YES, Address, BufferRef, Load, Position, RuntimeSize, Value
 
-# Each fused column holds registers for a whole tile, and makes the kernel one of a kind.
+# Late materialization past this many: each fused copy holds registers for a whole tile, and makes
+# the kernel less likely to be cached.
 _MAX_FUSED_COPIES = 6
 
 
 def working_buffer(storage: Machine, nullable: bool = False) -> BufferRef:
-    """A slot for the engine's own numbers."""
+    """A buffer for the engine's own numbers."""
     return BufferRef(
         Layout(Int64, storage, nullable, storage.limits if storage.is_integer else None)
     )
@@ -41,20 +42,20 @@ def working_buffer(storage: Machine, nullable: bool = False) -> BufferRef:
 @dataclass
 class ProgramBuilder:
     profile: TargetProfile
-    lower: Callable[[ProgramBuilder, Plan], PipelineBuilder]
+    lower_node: Callable[[ProgramBuilder, Plan], PipelineBuilder]
     program: Program
     shared: dict[Plan, Materialized] = field(default_factory=dict)
     _waiting: dict[Plan, PipelineBuilder] = field(default_factory=dict)
 
-    def stream(self, plan: Plan) -> PipelineBuilder:
-        """A chain of projections and filters is lowered from below, so it may be of any length."""
+    def lower(self, plan: Plan) -> PipelineBuilder:
+        """A chain of projections and filters is lowered bottom-up, so it needs no recursion."""
         chain = [] if plan in self._waiting else [plan]
         while chain and isinstance(last := chain[-1], Project | Filter):
             if last.input in self._waiting:
                 break
             chain.append(last.input)
         for each in reversed(chain):
-            self._waiting[each] = self.lower(self, each)
+            self._waiting[each] = self.lower_node(self, each)
         return self._waiting.pop(plan)
 
     def add(self, stage: Stage) -> None:
@@ -67,10 +68,10 @@ class ProgramBuilder:
         return result
 
     def new_buffer(self, layout: Layout, *templates: BufferRef | None) -> BufferRef:
-        slot, known = BufferRef(layout), self.program.templates
+        buffer, known = BufferRef(layout), self.program.templates
         if all(template in known for template in templates):
-            known[slot] = tuple(source for each in templates if each for source in known[each])
-        return slot
+            known[buffer] = tuple(source for each in templates if each for source in known[each])
+        return buffer
 
     def concatenate(self, layout: Layout, parts: Sequence[BufferRef | Size]) -> BufferRef:
         result = self.new_buffer(layout, *(part for part in parts if isinstance(part, BufferRef)))
@@ -87,105 +88,116 @@ class ProgramBuilder:
 
     def share(self, plan: Spool) -> Materialized:
         if plan not in self.shared:
-            self.shared[plan] = self.store(self.stream(plan.input))
+            self.shared[plan] = self.materialize(self.lower(plan.input))
         return self.shared[plan]
 
-    def settle(self, stream: PipelineBuilder) -> PipelineBuilder:
-        """The same rows, from memory, so that each has a row number and is cheap to revisit."""
-        return self.store(stream).stream() if stream.is_filtered or stream.is_costly else stream
+    def materialize_if_needed(self, pipeline: PipelineBuilder) -> PipelineBuilder:
+        """Afterwards the rows are numbered consecutively, and are cheap to scan again."""
+        return (
+            self.materialize(pipeline).scan()
+            if pipeline.is_filtered or pipeline.is_costly
+            else pipeline
+        )
 
-    def store(self, stream: PipelineBuilder) -> Materialized:
-        """End the stream, with its columns in memory. What is there already is not copied."""
-        origins = {name: column.origin for name, column in stream.columns.items() if column.origin}
+    def materialize(self, pipeline: PipelineBuilder) -> Materialized:
+        """End the pipeline, with its columns in memory. What is there already is not copied."""
+        origins = {
+            name: column.origin for name, column in pipeline.columns.items() if column.origin
+        }
         in_place = {
-            name: origin.slot
+            name: origin.buffer
             for name, origin in origins.items()
-            if not stream.is_filtered and origin.row == ROW and origin.present == YES
+            if not pipeline.is_filtered and origin.row == ROW and origin.present == YES
         }
         copies = {name: origin for name, origin in origins.items() if name not in in_place}
         taken = {
             name: origin
             for name, origin in copies.items()
             if len(copies) > _MAX_FUSED_COPIES
-            or origin.slot.layout.storage == HOST
-            or _stored_rows(stream, origin)
+            or origin.buffer.layout.storage == HOST
+            or _stored_rows(pipeline, origin)
         }
         # No kernel computes a host column, so one with no origin is null.
         absent = {
             name: column.layout()
-            for name, column in stream.columns.items()
+            for name, column in pipeline.columns.items()
             if column.layout().storage == HOST and name not in origins
         }
         outputs: dict[object, tuple[BufferRef, Operand]] = {}
-        for name, column in stream.columns.items():
-            if name in taken and not _stored_rows(stream, origin := taken[name]):
-                slot = working_buffer(_row_storage(stream, origin), origin.present != YES)
-                outputs[origin[1:]] = slot, Operand(Int64, origin.row, origin.present)
+        for name, column in pipeline.columns.items():
+            if name in taken and not _stored_rows(pipeline, origin := taken[name]):
+                buffer = working_buffer(_row_storage(pipeline, origin), origin.present != YES)
+                outputs[origin[1:]] = buffer, Operand(Int64, origin.row, origin.present)
             elif name not in taken and name not in in_place and name not in absent:
                 outputs[name] = self.new_buffer(column.layout(), column.template), column
-        rows = self.write(stream, dict(outputs.values()))
+        rows = self.write(pipeline, dict(outputs.values()))
 
-        def slot_of(name: str) -> BufferRef:
+        def buffer_of(name: str) -> BufferRef:
             if name in absent:
                 return self.concatenate(absent[name], [rows])
             if name not in taken:
                 return in_place[name] if name in in_place else outputs[name][0]
             origin = taken[name]
-            numbers = _stored_rows(stream, origin) or outputs[origin[1:]][0]
-            return self.take(origin.slot, numbers, 0, rows)
+            numbers = _stored_rows(pipeline, origin) or outputs[origin[1:]][0]
+            return self.take(origin.buffer, numbers, 0, rows)
 
-        return Materialized(rows, stream.max_rows, {name: slot_of(name) for name in stream.columns})
+        return Materialized(
+            rows, pipeline.max_rows, {name: buffer_of(name) for name in pipeline.columns}
+        )
 
     def write(
-        self, stream: PipelineBuilder, outputs: Mapping[BufferRef, Operand], at: Value | None = None
+        self,
+        pipeline: PipelineBuilder,
+        outputs: Mapping[BufferRef, Operand],
+        at: Value | None = None,
     ) -> Size:
-        """End the stream by writing operands to new slots. Gives the row count.
+        """End the pipeline by writing operands to new buffers. Gives the row count.
 
-        Rows keep their order, unless the stream is unfiltered and `at` says where each goes.
+        Rows keep their order, unless the pipeline is unfiltered and `at` says where each goes.
         """
-        sizing = Compaction(RuntimeSize(), RuntimeSize()) if stream.is_filtered else None
+        sizing = Compaction(RuntimeSize(), RuntimeSize()) if pipeline.is_filtered else None
         needed = [value for each in outputs.values() for value in (each.value, each.valid)]
-        stream.steps.append(Prefetch((*needed, at) if at else tuple(needed)))
-        if not outputs and len(stream.steps) == 1:
-            return stream.rows
-        position = at or stream.position()
+        pipeline.steps.append(Prefetch((*needed, at) if at else tuple(needed)))
+        if not outputs and len(pipeline.steps) == 1:
+            return pipeline.rows
+        position = at or pipeline.position()
         if sizing:
             assert isinstance(position, Position)
             has_room = values.compare("<", position, values.integer(sizing.capacity))
-            stream.steps += [ReportCount(position), FilterRows(has_room)]
-        for slot, operand in outputs.items():
-            stream.steps.append(Store(values.address(slot), position, operand.value))
+            pipeline.steps += [ReportCount(position), FilterRows(has_room)]
+        for buffer, operand in outputs.items():
+            pipeline.steps.append(Store(values.address(buffer), position, operand.value))
             if operand.valid != YES:
                 bitmap, is_null = (
-                    Address(INT32.pointer, slot, "validity"),
+                    Address(INT32.pointer, buffer, "validity"),
                     values.negation(operand.valid),
                 )
                 clear = values.apply(
                     kernels.core.bitmap.clear_bit, VOID, bitmap, position, when=is_null
                 )
-                stream.steps.append(Effect(clear))
-        room = sizing.capacity if sizing else stream.rows
+                pipeline.steps.append(Effect(clear))
+        room = sizing.capacity if sizing else pipeline.rows
         sink = (
             f"{'compact' if sizing else 'write'} {len(outputs)} column{'s' * (len(outputs) != 1)}"
         )
-        self.add(stream.pipeline(sink, [Allocation(slot, room) for slot in outputs], sizing))
-        return sizing.produced if sizing else stream.rows
+        self.add(pipeline.build(sink, [Allocation(buffer, room) for buffer in outputs], sizing))
+        return sizing.produced if sizing else pipeline.rows
 
-    def column_of(self, stream: PipelineBuilder, operand: Operand) -> BufferRef:
-        """One operand in memory, leaving the stream as it is."""
-        copy = stream.fork()
+    def column_of(self, pipeline: PipelineBuilder, operand: Operand) -> BufferRef:
+        """One operand in memory, leaving the pipeline as it is."""
+        copy = pipeline.fork()
         copy.columns = {"": operand}
-        return self.store(copy).slots[""]
+        return self.materialize(copy).buffers[""]
 
 
-def _row_storage(stream: PipelineBuilder, origin: Origin) -> Machine:
-    return row_storage(stream.max_rows) if origin.row == ROW else origin.row.machine
+def _row_storage(pipeline: PipelineBuilder, origin: Origin) -> Machine:
+    return row_storage(pipeline.max_rows) if origin.row == ROW else origin.row.machine
 
 
-def _stored_rows(stream: PipelineBuilder, origin: Origin) -> BufferRef | None:
+def _stored_rows(pipeline: PipelineBuilder, origin: Origin) -> BufferRef | None:
     """The column that already holds the origin's row numbers, as after a sort."""
     row: Value = origin.row
-    if stream.is_filtered or origin.present != YES or not isinstance(row, Load):
+    if pipeline.is_filtered or origin.present != YES or not isinstance(row, Load):
         return None
     plain = row.index == ROW and row.when == YES
-    return row.pointer.slot if plain and isinstance(row.pointer, Address) else None
+    return row.pointer.buffer if plain and isinstance(row.pointer, Address) else None

@@ -32,7 +32,7 @@ from planner.physical.values import ROW, Address, BufferRef, RuntimeSize, Value,
 
 
 class Record(NamedTuple):
-    """Slots of one row."""
+    """Buffers of one row."""
 
     source: str
     value: BufferRef
@@ -50,8 +50,10 @@ class Diagnosis(NamedTuple):
     records: list[Record]
 
 
-def diagnosis_of(pipeline: Pipeline, failure: Failure, stored: Container[BufferRef]) -> Diagnosis:
-    """`stored` are the slots that are still in memory. A value that needs another is left out."""
+def diagnosis_of(
+    pipeline: Pipeline, failure: Failure, in_memory: Container[BufferRef]
+) -> Diagnosis:
+    """`in_memory` are the buffers not yet freed. A value that needs another is left out."""
     earlier, condition = _up_to(pipeline.steps, failure)
     first_row, chosen_row = working_buffer(UINT64), RuntimeSize()
     note = values.apply(
@@ -64,7 +66,7 @@ def diagnosis_of(pipeline: Pipeline, failure: Failure, stored: Container[BufferR
         FilterRows(values.compare("==", ROW, values.integer(chosen_row))),
     ]
     records, place = [], values.zero(INT64)
-    for operand, source in _readable(failure.evidence, stored):
+    for operand, source in _readable(failure.evidence, in_memory):
         storage = INT8 if operand.value.machine == BOOLEAN else operand.value.machine
         record = Record(
             source, BufferRef(Layout(operand.dtype, storage, False)), working_buffer(INT8)
@@ -73,22 +75,22 @@ def diagnosis_of(pipeline: Pipeline, failure: Failure, stored: Container[BufferR
         steps.append(Store(values.address(record.is_valid), place, operand.valid))
         records.append(record)
     kept = without_unread_scan_ops(steps)
-    used = _slots_in(*values_in(kept))
-    own = [first_row, *(slot for record in records for slot in record[1:])]
+    used = _buffers_in(*values_in(kept))
+    own = [first_row, *(buffer for record in records for buffer in record[1:])]
     allocations = (
-        *(each for each in pipeline.allocations if each.slot in used),
-        *(Allocation(slot, 1, zeroed=True) for slot in own),
+        *(each for each in pipeline.allocations if each.buffer in used),
+        *(Allocation(buffer, 1, zeroed=True) for buffer in own),
     )
     sizing = pipeline.sizing if isinstance(pipeline.sizing, Hashing) else None
     variant = replace(pipeline, steps=kept, allocations=allocations, sizing=sizing)
     return Diagnosis(variant, first_row, chosen_row, records)
 
 
-def evidence_slots(pipeline: Pipeline) -> set[BufferRef]:
+def evidence_buffers(pipeline: Pipeline) -> set[BufferRef]:
     """What a diagnosis would read, which the pipeline itself may not."""
     problems = (step.problem for step in pipeline.steps if isinstance(step, Check))
     operands = (e.operand for each in problems if isinstance(each, Failure) for e in each.evidence)
-    return _slots_in(*(value for x in operands for value in (x.value, x.valid)))
+    return _buffers_in(*(value for x in operands for value in (x.value, x.valid)))
 
 
 def _up_to(steps: Sequence[Step], failure: Failure) -> tuple[list[Step], Value]:
@@ -108,14 +110,14 @@ def _up_to(steps: Sequence[Step], failure: Failure) -> tuple[list[Step], Value]:
     raise AssertionError("the failure is not this pipeline's")
 
 
-def _readable(evidence: Sequence[Evidence], stored: Container[BufferRef]) -> Iterator[Evidence]:
+def _readable(evidence: Sequence[Evidence], in_memory: Container[BufferRef]) -> Iterator[Evidence]:
     for each in evidence:
         operand = each.operand.decoded()
-        is_there = all(slot in stored for slot in _slots_in(operand.value, operand.valid))
+        is_there = all(buffer in in_memory for buffer in _buffers_in(operand.value, operand.valid))
         if is_there and operand.layout().storage != HOST:
             yield each._replace(operand=operand)
 
 
-def _slots_in(*roots: Value) -> set[BufferRef]:
+def _buffers_in(*roots: Value) -> set[BufferRef]:
     addresses = (each for each in reached_from(*roots) if isinstance(each, Address))
-    return {each.slot for each in addresses if each.part != "dictionary"}
+    return {each.buffer for each in addresses if each.part != "dictionary"}

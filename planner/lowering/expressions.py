@@ -1,4 +1,4 @@
-"""Row-local expressions to row code. Each is lowered once for a stream, however often it occurs."""
+"""Row-local expressions to row code, with common subexpressions lowered once in a pipeline."""
 
 from __future__ import annotations
 
@@ -14,54 +14,54 @@ from planner.physical.operand import Operand, of_literal
 from planner.physical.values import YES, Value, all_of, negation
 
 
-def evaluate(stream: PipelineBuilder, expr: Expr, guard: Value = YES) -> Operand:
+def evaluate(pipeline: PipelineBuilder, expr: Expr, guard: Value = YES) -> Operand:
     """`expr`, which may raise only where `guard` holds.
 
-    Any part that reads other rows must be in `stream.known` already: see `windows.resolve`.
+    Any part that reads other rows must be in `pipeline.known` already: see `window/expressions.py`.
     """
     if isinstance(expr, Literal):
         return of_literal(expr)
-    if (expr, YES) in stream.known:
-        known = stream.known[expr, YES]
-        for check in stream.deferred_checks.get(known.value, ()):
-            stream.check(all_of(guard, check.condition), check.problem)
+    if (expr, YES) in pipeline.known:
+        known = pipeline.known[expr, YES]
+        for check in pipeline.deferred_checks.get(known.value, ()):
+            pipeline.check(all_of(guard, check.condition), check.problem)
         return known
     if isinstance(expr, Column):
-        return stream.columns[expr.name]
+        return pipeline.columns[expr.name]
     key = (expr, guard if expr.can_raise else YES)
-    if key not in stream.known:
+    if key not in pipeline.known:
         if isinstance(expr, Case):
-            stream.known[key] = _case(stream, expr, key[1])
+            pipeline.known[key] = _case(pipeline, expr, key[1])
         else:
             assert isinstance(expr, Call), f"{expr} was not resolved"
-            stream.known[key] = _call(stream, expr, key[1])
-    return stream.known[key]
+            pipeline.known[key] = _call(pipeline, expr, key[1])
+    return pipeline.known[key]
 
 
-def _case(stream: PipelineBuilder, expr: Case, guard: Value) -> Operand:
+def _case(pipeline: PipelineBuilder, expr: Case, guard: Value) -> Operand:
     branches = []
     for condition, value in expr.branches:
-        taken = evaluate(stream, condition, guard).is_true
-        branches.append((taken, evaluate(stream, value, all_of(guard, taken))))
+        taken = evaluate(pipeline, condition, guard).is_true
+        branches.append((taken, evaluate(pipeline, value, all_of(guard, taken))))
         guard = all_of(guard, negation(taken))
-    result = evaluate(stream, expr.otherwise, guard)
+    result = evaluate(pipeline, expr.otherwise, guard)
     for taken, operand in reversed(branches):
         result = choose(taken, operand, result)
     return replace(result, template=None)
 
 
-def _call(stream: PipelineBuilder, expr: Call, guard: Value) -> Operand:
+def _call(pipeline: PipelineBuilder, expr: Call, guard: Value) -> Operand:
     function = ScalarFunction.of(expr)
     operands, reached = [], guard
     for arg in expr.args:
-        operand = evaluate(stream, arg, reached)
+        operand = evaluate(pipeline, arg, reached)
         if isinstance(arg.dtype, List):
-            operand = on_target(stream.steps, operand)
+            operand = on_target(pipeline.steps, operand)
         if function.short_circuits:
             reached = all_of(reached, negation(function.short_circuits(operand)))
         operands.append(operand if function.reads_codes else operand.decoded())
     valid = all_of(*(operand.valid for operand in operands)) if function.propagates_nulls else YES
-    ctx = PipelineCallContext(stream, expr, all_of(guard, valid), operands=operands)
+    ctx = PipelineCallContext(pipeline, expr, all_of(guard, valid), operands=operands)
     result = function.lower(ctx, *operands)
     if result.valid != valid:
         result = result.only_where(valid)

@@ -1,7 +1,7 @@
-"""Work that an expression needs done outside its kernel, ahead of the pipeline that uses it.
+"""Host calls: work that an expression needs done outside its kernel, ahead of its pipeline.
 
-Its input holds only the rows that reach the expression. Each finds its result by row number, so a
-detour fits anywhere in any stream.
+The input holds only the rows that reach the expression. Each finds its result by row number, so a
+host call fits anywhere in any pipeline.
 """
 
 from __future__ import annotations
@@ -30,7 +30,7 @@ from planner.physical.steps import (
 from planner.physical.values import BufferRef, HostFunction, Position, RuntimeSize, Value
 
 _FEW_ENTRIES = 10_000
-"""The host works through so many sooner than a kernel finds which of them are in use."""
+"""Up to here, computing every dictionary entry beats a kernel that finds those in use."""
 
 
 def on_host(
@@ -60,16 +60,16 @@ def on_target(steps: list[Step], lists: Operand) -> Operand:
     if origin is None:
         return Operand(lists.dtype, values.zero(TEXT), values.NO)
     uploaded = BufferRef(Layout(lists.dtype, TEXT, nullable=True))
-    steps.append(HostCall(UploadLists(uploaded, origin.slot)))
+    steps.append(HostCall(UploadLists(uploaded, origin.buffer)))
     return read(uploaded, origin.row, origin.present)
 
 
 def with_host_stages(program: Program) -> list[Stage]:
     taken: set[HostCall] = set()
-    return [each for stage in program.stages for each in _unfolded(stage, taken, program)]
+    return [each for stage in program.stages for each in _expanded(stage, taken, program)]
 
 
-def _unfolded(stage: Stage, taken: set[HostCall], program: Program) -> Iterator[Stage]:
+def _expanded(stage: Stage, taken: set[HostCall], program: Program) -> Iterator[Stage]:
     if not isinstance(stage, Pipeline):
         yield stage
         return
@@ -78,7 +78,7 @@ def _unfolded(stage: Stage, taken: set[HostCall], program: Program) -> Iterator[
         if not isinstance(step, HostCall):
             steps.append(step)
         elif step not in taken:
-            # Streams that forked after the detour have the same rows, and share its result.
+            # Pipelines that forked after the call have the same rows, and share its result.
             taken.add(step)
             description = (stage.description[0], "write the host's input")
             yield from _stages_of(
@@ -88,7 +88,7 @@ def _unfolded(stage: Stage, taken: set[HostCall], program: Program) -> Iterator[
 
 
 def _stages_of(host_call: HostCall, start: Pipeline, program: Program) -> list[Stage]:
-    """`start` has the steps that come before the detour."""
+    """`start` has the steps that come before the call."""
     stage, store = host_call.stage, host_call.store
     if isinstance(stage, UploadLists):
         return [stage]
@@ -121,8 +121,8 @@ def _compacting(start: Pipeline, store: Store, inputs: BufferRef, places: Buffer
 
 
 def _ending(start: Pipeline, steps: Sequence[Step], *allocations: Allocation) -> Pipeline:
-    whole = without_unread_scan_ops([*start.steps, *steps])
-    return replace(start, steps=whole, allocations=allocations)
+    kept = without_unread_scan_ops([*start.steps, *steps])
+    return replace(start, steps=kept, allocations=allocations)
 
 
 def _takes_every_row(steps: Sequence[Step], store: Store) -> bool:

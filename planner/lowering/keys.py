@@ -1,4 +1,4 @@
-"""Keys as machine words, for grouping, joining and sorting alike.
+"""Normalized keys: order-preserving machine words, for grouping, joining and sorting alike.
 
 Each key becomes one or more digits, numbers from zero that order as the key does, and consecutive
 digits share a word while their ranges fit. Text without a dictionary is left to the caller.
@@ -31,7 +31,7 @@ from planner.physical.values import (
 _normalized_keys = kernels.sort.normalized_keys
 # One value is spare, as a hash table adds one to keep words from being zero.
 _WORD_SIZE = (1 << 64) - 1
-_PIECE_BITS = 62
+_DIGIT_BITS = 62
 _FLOAT_KEYS = Bounds(1 - NAN_KEY, NAN_KEY)
 """The range of `normalized_keys.float_key`."""
 
@@ -67,12 +67,12 @@ class KeyEncoding:
     def _shifts(self) -> list[int]:
         if self._size <= _WORD_SIZE:
             return [0]
-        return list(reversed(range(0, (self._size - 1).bit_length(), _PIECE_BITS)))
+        return list(reversed(range(0, (self._size - 1).bit_length(), _DIGIT_BITS)))
 
     @property
     def sizes(self) -> list[int]:
         first, *others = self._shifts
-        return [((self._size - 1) >> first) + 1, *[1 << _PIECE_BITS] * len(others)]
+        return [((self._size - 1) >> first) + 1, *[1 << _DIGIT_BITS] * len(others)]
 
     @property
     def _machine(self) -> Machine:
@@ -103,7 +103,7 @@ class KeyEncoding:
             number = select(key.valid, number, integer(0 if gap else self._size - 1, self._machine))
         if len(self._shifts) == 1:
             return [convert(number, self._machine)]
-        # The number may have wrapped into the sign bit, so even the top piece is masked.
+        # The number may have wrapped into the sign bit, so even the top digit is masked.
         masks = ((1 << (size - 1).bit_length()) - 1 for size in self.sizes)
         return [
             convert(binary("&", binary(">>", number, Constant(INT32, shift)), integer(mask)), INT64)
@@ -111,7 +111,7 @@ class KeyEncoding:
         ]
 
     def decode(self, digits: Sequence[Value]) -> Operand:
-        """The key with these digits, for a form that is ascending with nulls first."""
+        """The key with these digits, for an encoding that is ascending with nulls first."""
         number = digits[-1]
         for digit, shift in zip(digits[:-1], self._shifts, strict=False):
             number = binary(
@@ -132,10 +132,10 @@ class KeyEncoding:
 class NormalizedKey:
     """The words of a list of keys, the most significant first."""
 
-    def __init__(self, forms: Sequence[KeyEncoding]) -> None:
-        self.forms = forms
+    def __init__(self, encodings: Sequence[KeyEncoding]) -> None:
+        self.encodings = encodings
         self._words: list[list[int]] = [[]]
-        for size in (size for form in forms for size in form.sizes):
+        for size in (size for encoding in encodings for size in encoding.sizes):
             if math.prod(self._words[-1]) * size > _WORD_SIZE:
                 self._words.append([])
             self._words[-1].append(size)
@@ -143,7 +143,11 @@ class NormalizedKey:
 
     def words(self, keys: Sequence[Operand]) -> list[Value]:
         """Each is unsigned, in an int32 if it fits and otherwise in an int64."""
-        digits = (d for form, key in zip(self.forms, keys, strict=True) for d in form.digits(key))
+        digits = (
+            d
+            for encoding, key in zip(self.encodings, keys, strict=True)
+            for d in encoding.digits(key)
+        )
         words = []
         for sizes, total in zip(self._words, self.sizes, strict=True):
             machine = INT32 if total < 1 << 31 else INT64
@@ -160,7 +164,9 @@ class NormalizedKey:
             for word, sizes in zip(words, self._words, strict=True)
             for digit in reversed(list(_digits_from_last(word, sizes)))
         )
-        return [form.decode([next(digits) for _ in form.sizes]) for form in self.forms]
+        return [
+            encoding.decode([next(digits) for _ in encoding.sizes]) for encoding in self.encodings
+        ]
 
 
 def _digits_from_last(word: Value, sizes: Sequence[int]) -> Iterator[Value]:
@@ -173,6 +179,6 @@ def _digits_from_last(word: Value, sizes: Sequence[int]) -> Iterator[Value]:
         yield digit if size <= 1 << 63 else apply(kernels.numeric.int128.zero_extend, INT128, digit)
 
 
-def whole_key(value: Value, size: int, valid: Value = YES) -> Operand:
-    """One of the engine's own numbers, below `size`, as a key."""
+def integer_key(value: Value, size: int, valid: Value = YES) -> Operand:
+    """A slot, a row number or a rank, below `size`, as a key."""
     return exact(Int64, value, Bounds(0, max(size - 1, 0)), valid)

@@ -36,7 +36,7 @@ _FEW_ROWS = (1 << 31) - 1
 
 @dataclass
 class PipelineBuilder:
-    """Rows on their way through a kernel. Columns are recipes, and cost nothing until used."""
+    """The steps of one kernel so far. Columns are lazy operands, and cost nothing until used."""
 
     rows: Size
     """How many rows the pipeline starts with."""
@@ -46,11 +46,11 @@ class PipelineBuilder:
     steps: list[Step] = field(default_factory=list)
     is_filtered: bool = False
     is_costly: bool = False
-    """Whether storing the rows is likely to be cheaper than computing them twice."""
+    """Whether materializing the rows is likely to be cheaper than computing them twice."""
     known: dict[tuple[Expr, Value], Operand] = field(default_factory=dict)
     """Expressions of the current columns that are already lowered, and the guard of each."""
     deferred_checks: dict[Value, list[Check]] = field(default_factory=dict)
-    """The checks of each aggregate's result, which wait to learn which rows reach it."""
+    """The checks of each aggregate's result, which are added where it is read, under that guard."""
     _position: Position | None = None
 
     @property
@@ -59,7 +59,7 @@ class PipelineBuilder:
         return _FEW_ROWS if self.max_rows <= _FEW_ROWS else MAX_ROWS
 
     def fork(self) -> PipelineBuilder:
-        """A stream that computes the same rows again, in a pipeline of its own."""
+        """A copy that computes the same rows again, in a kernel of its own."""
         return replace(
             self,
             columns=dict(self.columns),
@@ -75,7 +75,7 @@ class PipelineBuilder:
         if condition != YES:
             self.steps.append(FilterRows(condition))
             self.is_filtered, self._position = True, None
-            # What was computed across rows was computed across other rows than these.
+            # Window results are stale: they were computed over the rows before this filter.
             self.known = {key: known for key, known in self.known.items() if key[0].is_row_local}
 
     def check(self, condition: Value, problem: Problem | Faults) -> None:
@@ -92,10 +92,10 @@ class PipelineBuilder:
         commutes: bool = False,
     ) -> tuple[Value, ...]:
         """The fields of a `ScanOp` over the live rows."""
-        self.steps, fold = with_scan_op(
+        self.steps, scan_op = with_scan_op(
             self.steps, ScanOp(operator, terms, identity, restart, commutes)
         )
-        return fold.results
+        return scan_op.results
 
     def position(self) -> Value:
         """Each live row's place among the live rows."""
@@ -118,7 +118,7 @@ class PipelineBuilder:
                 return index if isinstance(self.steps[index], PrefixScan) else None
         return None
 
-    def pipeline(
+    def build(
         self, sink: str, allocations: list[Allocation], sizing: Compaction | Hashing | None = None
     ) -> Pipeline:
         description = (*self.description, sink)
@@ -132,17 +132,17 @@ class Materialized:
 
     rows: Size
     max_rows: int
-    slots: dict[str, BufferRef]
-    label: str = "stored rows"
+    buffers: dict[str, BufferRef]
+    label: str = "materialized rows"
 
-    def stream(self) -> PipelineBuilder:
+    def scan(self) -> PipelineBuilder:
         return PipelineBuilder(self.rows, self.max_rows, self.at(ROW), [self.label])
 
     def only(self, name: str) -> Materialized:
-        return replace(self, slots={name: self.slots[name]})
+        return replace(self, buffers={name: self.buffers[name]})
 
     def at(self, row: Value, present: Value = YES) -> dict[str, Operand]:
-        return {name: read(slot, row, present) for name, slot in self.slots.items()}
+        return {name: read(buffer, row, present) for name, buffer in self.buffers.items()}
 
 
 def row_storage(max_rows: int) -> Machine:
@@ -151,9 +151,9 @@ def row_storage(max_rows: int) -> Machine:
 
 @dataclass(frozen=True)
 class PipelineCallContext:
-    """A `CallContext` whose checks become steps of a stream, for the rows where `guard` holds."""
+    """A `CallContext` whose checks become steps of a pipeline, for the rows where `guard` holds."""
 
-    stream: PipelineBuilder
+    pipeline: PipelineBuilder
     expr: Call | Aggregate | WindowCall
     guard: Value
     operands: Sequence[Operand] = field(default=(), kw_only=True)
@@ -176,20 +176,20 @@ class PipelineCallContext:
         noun: str = "value",
     ) -> None:
         if (failed := values.all_of(self.guard, condition)) != NO:
-            self.stream.check(failed, *self._failures([problem], shown, noun))
+            self.pipeline.check(failed, *self._failures([problem], shown, noun))
 
     def fail_with(self, code: Value, problems: Sequence[str]) -> None:
         """Where `code` is positive, fail with the problem that it counts to, from 1."""
         failed = values.compare(">", code, values.zero(INT32))
         failures = self._failures(problems, None, "argument")
-        self.stream.check(values.all_of(self.guard, failed), Faults(code, failures))
+        self.pipeline.check(values.all_of(self.guard, failed), Faults(code, failures))
 
     def warn_if(self, condition: Value, problem: str) -> None:
-        self.stream.steps.append(Warn(values.all_of(self.guard, condition), problem))
+        self.pipeline.steps.append(Warn(values.all_of(self.guard, condition), problem))
 
     def on_host(self, function: HostFunction, x: Operand, dtype: DataType) -> Operand:
         label = subject_of(self.expr)
-        return host_calls.on_host(self.stream.steps, label, function, x, self.guard, dtype)
+        return host_calls.on_host(self.pipeline.steps, label, function, x, self.guard, dtype)
 
     def _failures(
         self, problems: Sequence[str], shown: Sequence[Operand] | None, noun: str

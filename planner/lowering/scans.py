@@ -1,4 +1,4 @@
-"""Where a pipeline's scans go: each is run once, beside others if it can be, and only if read."""
+"""Placement of prefix scans: equal ones are shared, neighbours fused, and unread ones dropped."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ def with_scan_op(steps: Sequence[Step], op: ScanOp) -> tuple[list[Step], ScanOp]
 
 
 def _can_join(op: ScanOp, scan: PrefixScan, later: Sequence[Step]) -> bool:
-    """A scan may not move ahead of a check that guards its terms, and a check of `scan` cannot."""
+    """Fusing moves it ahead of `later`, so those may only be checks of `scan`'s own results."""
     results = {*scan.totals, scan.position}
     return (
         sum(len(each.terms) for each in (*scan.totals, op)) <= _MAX_SHARED_FIELDS

@@ -11,7 +11,7 @@ from planner.ir.plan import Sort
 from planner.ir.types import Float64, Int64
 from planner.lowering.builder import ProgramBuilder, working_buffer
 from planner.lowering.expressions import evaluate
-from planner.lowering.keys import KeyEncoding, NormalizedKey, whole_key
+from planner.lowering.keys import KeyEncoding, NormalizedKey, integer_key
 from planner.lowering.pipeline import Materialized, PipelineBuilder, row_storage
 from planner.optimizer.cardinality import estimate_rows
 from planner.physical import values
@@ -40,52 +40,57 @@ _CHUNK_SIZE = 1 << 8 * TEXT_CHUNK_BYTES + 4
 _ONE = Constant(INT64, 1)
 
 
-def lower_sort(builder: ProgramBuilder, sort: Sort, stream: PipelineBuilder) -> PipelineBuilder:
-    """`stream` is the sort's input, whose keys are row-local."""
+def lower_sort(builder: ProgramBuilder, sort: Sort, pipeline: PipelineBuilder) -> PipelineBuilder:
+    """`pipeline` is the sort's input, whose keys are row-local."""
 
-    def forms(rows: PipelineBuilder) -> list[KeyEncoding]:
+    def encodings(rows: PipelineBuilder) -> list[KeyEncoding]:
         return [KeyEncoding(evaluate(rows, k.expr), k.descending, k.nulls_last) for k in sort.keys]
 
     if sort.limit and estimate_rows(sort.input) > max(_TOP_K_FROM_ROWS, 16 * sort.limit):
-        stream = builder.store(stream).stream() if stream.is_costly else stream
-        _keep_contenders(builder, stream, forms(stream), sort.limit)
-    stored = builder.store(stream)
-    rows = stored.stream()
-    return in_order(builder, stored, order_of(builder, rows, forms(rows)), sort.limit)
+        pipeline = builder.materialize(pipeline).scan() if pipeline.is_costly else pipeline
+        _filter_by_threshold(builder, pipeline, encodings(pipeline), sort.limit)
+    materialized = builder.materialize(pipeline)
+    rows = materialized.scan()
+    return in_order(builder, materialized, order_of(builder, rows, encodings(rows)), sort.limit)
 
 
 def in_order(
-    builder: ProgramBuilder, stored: Materialized, order: BufferRef, limit: int | None = None
+    builder: ProgramBuilder, materialized: Materialized, order: BufferRef, limit: int | None = None
 ) -> PipelineBuilder:
-    rows, max_rows = stored.rows, stored.max_rows
+    rows, max_rows = materialized.rows, materialized.max_rows
     if limit is not None:
         rows, max_rows = builder.derive(min, rows, limit), min(max_rows, limit)
     return PipelineBuilder(
-        rows, max_rows, stored.at(load(values.address(order), ROW)), ["sorted rows"]
+        rows, max_rows, materialized.at(load(values.address(order), ROW)), ["sorted rows"]
     )
 
 
 def order_of(
-    builder: ProgramBuilder, stream: PipelineBuilder, forms: Sequence[KeyEncoding]
+    builder: ProgramBuilder, pipeline: PipelineBuilder, encodings: Sequence[KeyEncoding]
 ) -> BufferRef:
-    """End an unfiltered stream with the row numbers that sort it."""
-    words = sort_words(builder, stream, forms)
+    """End an unfiltered pipeline with the row numbers that sort it."""
+    words = sort_words(builder, pipeline, encodings)
     builder.add(Argsort(order := working_buffer(INT64), words))
     return order
 
 
 def sort_words(
-    builder: ProgramBuilder, stream: PipelineBuilder, forms: Sequence[KeyEncoding]
+    builder: ProgramBuilder, pipeline: PipelineBuilder, encodings: Sequence[KeyEncoding]
 ) -> tuple[BufferRef, ...]:
-    """End an unfiltered stream with unsigned words that order as its keys do."""
-    forms = [_ranked(builder, stream, form) if form.is_text else form for form in forms]
-    packing = NormalizedKey(forms)
+    """End an unfiltered pipeline with unsigned words that order as its keys do."""
+    encodings = [
+        _ranked(builder, pipeline, encoding) if encoding.is_text else encoding
+        for encoding in encodings
+    ]
+    normalized = NormalizedKey(encodings)
     words = {
         working_buffer(word_storage(size)): Operand(Int64, word)
-        for word, size in zip(packing.words([f.model for f in forms]), packing.sizes, strict=True)
+        for word, size in zip(
+            normalized.words([f.model for f in encodings]), normalized.sizes, strict=True
+        )
     }
-    stream.description.append("sort keys")
-    builder.write(stream, words)
+    pipeline.description.append("sort keys")
+    builder.write(pipeline, words)
     return tuple(words)
 
 
@@ -94,26 +99,28 @@ def word_storage(size: int) -> Machine:
     return next(each for each in (UINT8, UINT16, UINT32, UINT64) if size <= each.limits.size)
 
 
-def _ranked(builder: ProgramBuilder, stream: PipelineBuilder, form: KeyEncoding) -> KeyEncoding:
-    texts = builder.column_of(stream, form.model)
+def _ranked(
+    builder: ProgramBuilder, pipeline: PipelineBuilder, encoding: KeyEncoding
+) -> KeyEncoding:
+    texts = builder.column_of(pipeline, encoding.model)
     builder.add(RankText(ranks := working_buffer(INT64), texts))
     rank = load(values.address(ranks), ROW)
-    return replace(form, model=whole_key(rank, stream.row_limit, form.model.valid))
+    return replace(encoding, model=integer_key(rank, pipeline.row_limit, encoding.model.valid))
 
 
-def _keep_contenders(
-    builder: ProgramBuilder, stream: PipelineBuilder, forms: list[KeyEncoding], limit: int
+def _filter_by_threshold(
+    builder: ProgramBuilder, pipeline: PipelineBuilder, encodings: list[KeyEncoding], limit: int
 ) -> None:
-    """Drop rows that cannot be among the first `limit`, judging by the keys' first word.
+    """Top-k by threshold: filter on the normalized key's first word before sorting.
 
-    Rows are dealt into buckets. The best rows of the `limit` best buckets are `limit` rows, so
-    nothing worse than the last of them can win, and with buckets to spare little else passes.
+    Rows go round-robin into buckets, and the threshold is the `limit`-th best of the buckets'
+    maxima. At least `limit` rows reach it, and with buckets to spare few others do.
     """
     leading = []
-    for form in forms:
-        leading.append(form)
-        if form.is_text:
-            text = form.model
+    for encoding in encodings:
+        leading.append(encoding)
+        if encoding.is_text:
+            text = encoding.model
             chunk = apply(
                 kernels.sort.normalized_keys.text_chunk,
                 INT64,
@@ -121,31 +128,33 @@ def _keep_contenders(
                 values.zero(INT64),
                 when=YES,
             )
-            leading[-1] = replace(form, model=whole_key(chunk, _CHUNK_SIZE, text.valid))
+            leading[-1] = replace(encoding, model=integer_key(chunk, _CHUNK_SIZE, text.valid))
             break
-        if len(form.sizes) > 1:
+        if len(encoding.sizes) > 1:
             # Such bounds are mostly far too wide, and the top bits then tell no rows apart.
-            rounded = Operand(Float64, as_int(form.model).as_float(), form.model.valid)
-            leading[-1] = replace(form, model=rounded)
+            rounded = Operand(Float64, as_int(encoding.model).as_float(), encoding.model.valid)
+            leading[-1] = replace(encoding, model=rounded)
             break
-    word = NormalizedKey(leading).words([form.model for form in leading])[0]
-    merit = apply("invert", INT64, values.convert(word, INT64))
+    word = NormalizedKey(leading).words([encoding.model for encoding in leading])[0]
+    priority = apply("invert", INT64, values.convert(word, INT64))
 
     buckets = max(_MIN_BUCKETS, 1 << (2 * limit).bit_length())
     best, order = working_buffer(UINT64), working_buffer(INT64)
-    merits = values.Address(INT64.pointer, best)
-    dealing = stream.fork()
+    maxima = values.Address(INT64.pointer, best)
+    bucketing = pipeline.fork()
     bucket = binary("&", ROW, integer(buckets - 1))
-    dealing.steps.append(
+    bucketing.steps.append(
         Effect(
-            apply(kernels.aggregate.accumulate.update_max, VOID, merits, bucket, merit, when=YES)
+            apply(kernels.aggregate.accumulate.update_max, VOID, maxima, bucket, priority, when=YES)
         )
     )
-    builder.add(dealing.pipeline("best of each bucket", [Allocation(best, buckets, zeroed=True)]))
+    builder.add(bucketing.build("maximum of each bucket", [Allocation(best, buckets, zeroed=True)]))
     builder.add(Argsort(order, (best,)))
-    threshold = load(merits, load(values.address(order), integer(buckets - limit)))
-    stream.keep(apply(kernels.sort.normalized_keys.at_least_unsigned, BOOLEAN, merit, threshold))
-    stream.description.append(f"keep contenders for the top {limit:,}")
+    threshold = load(maxima, load(values.address(order), integer(buckets - limit)))
+    pipeline.keep(
+        apply(kernels.sort.normalized_keys.at_least_unsigned, BOOLEAN, priority, threshold)
+    )
+    pipeline.description.append(f"filter by the threshold of the top {limit:,}")
 
 
 @dataclass(frozen=True)
@@ -172,23 +181,23 @@ class GroupedRows:
 
 def partition(
     builder: ProgramBuilder,
-    stored: Materialized,
+    materialized: Materialized,
     slot_name: str,
     slots: Size,
     then_by: Sequence[str] = (),
 ) -> GroupedRows:
-    """Partition stored rows, stably, by a column of slot numbers below `slots`."""
-    rows = stored.stream()
+    """Partition materialized rows, stably, by a column of slot numbers below `slots`."""
+    rows = materialized.scan()
     order = order_of(
         builder, rows, [KeyEncoding(rows.columns[name]) for name in (slot_name, *then_by)]
     )
-    storage = row_storage(stored.max_rows)
+    storage = row_storage(materialized.max_rows)
     result = GroupedRows(
         order, working_buffer(INT32), working_buffer(storage), working_buffer(storage)
     )
 
     def slot_at(place: Value, exists: Value) -> Value:
-        return stored.at(result.row(place, exists), exists)[slot_name].value
+        return materialized.at(result.row(place, exists), exists)[slot_name].value
 
     def is_boundary(neighbour: Value, exists: Value) -> Value:
         return values.any_of(
@@ -197,11 +206,11 @@ def partition(
 
     slot, after = slot_at(ROW, YES), binary("+", ROW, _ONE)
     is_first = is_boundary(binary("-", ROW, _ONE), compare(">", ROW, values.zero(INT64)))
-    is_last = is_boundary(after, compare("<", after, integer(stored.rows)))
+    is_last = is_boundary(after, compare("<", after, integer(materialized.rows)))
     mark = apply(
         kernels.core.bitmap.set_bit, VOID, values.address(result.occupied), slot, when=is_first
     )
-    places = PipelineBuilder(stored.rows, stored.max_rows, {}, ["sorted rows"])
+    places = PipelineBuilder(materialized.rows, materialized.max_rows, {}, ["sorted rows"])
     places.steps += [
         Store(values.address(result.starts), slot, ROW, is_first),
         Store(values.address(result.ends), slot, after, is_last),
@@ -209,5 +218,5 @@ def partition(
     ]
     tables = [Allocation(table, slots) for table in (result.starts, result.ends)]
     bitmap = Allocation(result.occupied, slots, bits_a_row=1, zeroed=True)
-    builder.add(places.pipeline("mark where each key starts and ends", [bitmap, *tables]))
+    builder.add(places.build("mark where each key starts and ends", [bitmap, *tables]))
     return result

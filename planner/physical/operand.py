@@ -16,16 +16,16 @@ from planner.physical.values import NO, ROW, YES, Address, Argument, BufferRef, 
 class Origin(NamedTuple):
     """An operand's provenance: a materialized column read at `row`, and null unless `present`."""
 
-    slot: BufferRef
+    buffer: BufferRef
     row: Value
     present: Value
 
 
 class Codes(NamedTuple):
-    """Marks an operand as dictionary-encoded. The entries are those of the column `slot`."""
+    """Marks an operand as dictionary-encoded. The entries are those of the column `buffer`."""
 
     dictionary: Dictionary
-    slot: BufferRef
+    buffer: BufferRef
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class Operand:
         """The same, but with text in place of dictionary codes."""
         if self.codes is None:
             return self
-        entries = Address(TEXT.pointer, self.codes.slot, "dictionary")
+        entries = Address(TEXT.pointer, self.codes.buffer, "dictionary")
         return Operand(String, values.load(entries, self.value, self.valid), self.valid)
 
     @property
@@ -119,16 +119,16 @@ def of_literal(literal: Literal) -> Operand:
     return Operand(dtype, values.integer(int(constant), INT32), YES, bounds, constant=constant)
 
 
-def read(slot: BufferRef, row: Value = ROW, present: Value = YES) -> Operand:
+def read(buffer: BufferRef, row: Value = ROW, present: Value = YES) -> Operand:
     """A stored column at `row`. Nothing is read, and the result is null, unless `present`."""
-    layout, origin = slot.layout, Origin(slot, row, present)
+    layout, origin = buffer.layout, Origin(buffer, row, present)
     valid = present
     if layout.nullable:
-        valid = values.load_bit(Address(INT32.pointer, slot, "validity"), row, present)
+        valid = values.load_bit(Address(INT32.pointer, buffer, "validity"), row, present)
     if layout.storage == HOST:
-        return Operand(layout.dtype, NO, valid, origin=origin, template=slot)
-    value = values.load(values.address(slot), row, present)
+        return Operand(layout.dtype, NO, valid, origin=origin, template=buffer)
+    value = values.load(values.address(buffer), row, present)
     if layout.bounds is not None:
         value = exact(layout.dtype, value, layout.bounds).value
-    codes = None if layout.dictionary is None else Codes(layout.dictionary, slot)
-    return Operand(layout.dtype, value, valid, layout.bounds, codes, origin=origin, template=slot)
+    codes = None if layout.dictionary is None else Codes(layout.dictionary, buffer)
+    return Operand(layout.dtype, value, valid, layout.bounds, codes, origin=origin, template=buffer)

@@ -18,7 +18,7 @@ Size = int | RuntimeSize
 class Allocation:
     """Memory for a buffer. A validity bitmap, if it has one, starts with every row valid."""
 
-    slot: BufferRef
+    buffer: BufferRef
     rows: Size
     bits_a_row: int | None = None
     """For a working table; a column takes what its storage needs."""

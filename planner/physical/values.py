@@ -72,7 +72,7 @@ class Argument(Value):
 class Address(Value):
     """Where a buffer's `data`, `validity` or `dictionary` starts."""
 
-    slot: BufferRef
+    buffer: BufferRef
     part: str = "data"
 
 
@@ -282,8 +282,8 @@ def text_constant(text: str) -> Value:
     )
 
 
-def address(slot: BufferRef) -> Value:
-    return Address(slot.layout.storage.pointer, slot)
+def address(buffer: BufferRef) -> Value:
+    return Address(buffer.layout.storage.pointer, buffer)
 
 
 def load(pointer: Value, index: Value, when: Value = YES) -> Value:

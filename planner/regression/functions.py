@@ -89,7 +89,7 @@ def _fit_windows(ctx: WindowContext, variables: Sequence[Operand]) -> list[Buffe
         start = values.select(compare(">", back, start), back, start)
     numbers = (Constant(FLOAT64, 1.0), *(each.value for each in variables))
     kept = [values.select(is_usable, each, values.zero(FLOAT64)) for each in numbers]
-    columns, (starts,) = ctx.stored_as(FLOAT64, *kept), ctx.stored_as(INT64, start)
+    columns, (starts,) = ctx.materialize_as(FLOAT64, *kept), ctx.materialize_as(INT64, start)
     ctx.add(FitWindows(estimates, model, (*columns,), starts, min_samples))
     _check_windows(ctx, variables)
     return [estimates]
@@ -105,7 +105,7 @@ def _check_windows(ctx: WindowContext, variables: Sequence[Operand]) -> None:
     if not ctx.was_wrong(_PLAIN_WINDOWS):
         doubts = [is_extreme(*variables)]
         before = binary("-", ctx.place, Constant(INT64, 1)), values.negation(ctx.starts_group)
-        for x, column in zip(centred, ctx.stored(*centred), strict=True):
+        for x, column in zip(centred, ctx.materialize(*centred), strict=True):
             previous = read(column, *before).value
             doubts.append(apply(_rolling.barely_differ, BOOLEAN, x.value, previous))
         ctx.guess(_PLAIN_WINDOWS, wrong_at_row=values.any_of(*doubts))

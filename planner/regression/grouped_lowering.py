@@ -126,7 +126,7 @@ def read_coefficients(
         listing = PipelineBuilder(groups.rows, groups.max_rows, {}, ["groups"])
         listing.steps.append(Store(address(numbers), load(address(slots), ROW), ROW))
         builder.add(
-            listing.pipeline("store each slot's fit number", [Allocation(numbers, index.slots)])
+            listing.build("store each slot's fit number", [Allocation(numbers, index.slots)])
         )
         slot, found = index.find(table.keys)
         fit = load(address(numbers), slot, found)
@@ -137,7 +137,7 @@ def read_coefficients(
 
 def _in_place(variable: Operand) -> BufferRef | None:
     origin = variable.origin
-    return origin.slot if origin and origin[1:] == (ROW, YES) else None
+    return origin.buffer if origin and origin[1:] == (ROW, YES) else None
 
 
 def _write_in_place(
@@ -150,7 +150,7 @@ def _write_in_place(
     """Each live row writes at its own number, whatever has been filtered out."""
     rows.steps += [Store(address(slot), ROW, value) for slot, value in outputs.items()]
     room = [Allocation(slot, rows.rows, zeroed=zeroed) for slot in outputs]
-    builder.add(rows.pipeline(sink, room))
+    builder.add(rows.build(sink, room))
 
 
 def estimate_of(

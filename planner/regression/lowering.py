@@ -12,7 +12,7 @@ from planner.ir.types import Bounds, DataType, Float64, Int64, String
 from planner.lowering.aggregate.group_table import GroupTable
 from planner.lowering.builder import ProgramBuilder, working_buffer
 from planner.lowering.expressions import evaluate
-from planner.lowering.operators import lower_with_windows, stream_of
+from planner.lowering.operators import lower_node, lower_with_windows
 from planner.lowering.pipeline import MAX_ROWS, Materialized, PipelineBuilder
 from planner.lowering.reproducible.groups import new_table
 from planner.optimizer.cardinality import estimate_distinct
@@ -30,7 +30,7 @@ from planner.regression.whole_frame_lowering import fit_whole_frame
 _NEVER_NULL = ("term", "n", "n_dropped", "status")
 
 
-@stream_of.register
+@lower_node.register
 def _regression(plan: Regression, builder: ProgramBuilder) -> PipelineBuilder:
     rows, exprs = lower_with_windows(builder, plan.input, plan.expressions)
     model, operands = plan.model, [evaluate(rows, expr) for expr in exprs]
@@ -44,11 +44,11 @@ def _regression(plan: Regression, builder: ProgramBuilder) -> PipelineBuilder:
     blocks_stripes = any(isinstance(step, PrefixScan | HostCall) for step in rows.steps)
     if (builder.program.reproducible and blocks_stripes) if is_fused else rows.is_costly:
         rows.set_columns({str(number): each for number, each in enumerate(operands)})
-        rows = builder.store(rows).stream()
+        rows = builder.materialize(rows).scan()
         operands = list(rows.columns.values())
     if is_fused:
         fit_whole_frame(builder, rows, model, operands, buffers)
-        return Materialized(terms, terms, results, "the fit").stream()
+        return Materialized(terms, terms, results, "the fit").scan()
 
     def table(start: int, count: int) -> GroupTable:
         keys = list(dict.fromkeys(exprs[start : start + count]))
@@ -59,24 +59,24 @@ def _regression(plan: Regression, builder: ProgramBuilder) -> PipelineBuilder:
     clusters = table(len(exprs) - 1, 1) if plan.cluster else None
     by_keys = partial(table, count, len(plan.keys))
     _, groups, _ = fit_groups(builder, rows, model, operands[:count], by_keys, buffers, clusters)
-    keys = dict(zip(dict(plan.keys), groups.slots.values(), strict=True))
-    return _with_keys(builder, replace(groups, slots=keys), results, terms)
+    keys = dict(zip(dict(plan.keys), groups.buffers.values(), strict=True))
+    return _with_keys(builder, replace(groups, buffers=keys), results, terms)
 
 
-@stream_of.register
+@lower_node.register
 def _merged_fits(plan: MergedFits, builder: ProgramBuilder) -> PipelineBuilder:
-    partials, groups = (builder.store(builder.stream(side)) for side in plan.inputs)
-    results, keys = _result_buffers(), {name: groups.slots[name] for name in plan.keys}
-    score_sums = tuple(each for name, each in groups.slots.items() if name not in (*keys, "end"))
+    partials, groups = (builder.materialize(builder.lower(side)) for side in plan.inputs)
+    results, keys = _result_buffers(), {name: groups.buffers[name] for name in plan.keys}
+    score_sums = tuple(each for name, each in groups.buffers.items() if name not in (*keys, "end"))
     words = _as_words(builder, partials, "word"), _as_words(builder, groups, "end")
     builder.add(MergeFits(tuple(results.values()), plan.model, *words, score_sums))
-    return _with_keys(builder, replace(groups, slots=keys), results, len(plan.model.terms))
+    return _with_keys(builder, replace(groups, buffers=keys), results, len(plan.model.terms))
 
 
-@stream_of.register
+@lower_node.register
 def _score_sums(plan: ScoreSums, builder: ProgramBuilder) -> PipelineBuilder:
-    partials = _as_words(builder, builder.store(builder.stream(plan.right)), "word")
-    rows = builder.settle(builder.stream(plan.left))
+    partials = _as_words(builder, builder.materialize(builder.lower(plan.right)), "word")
+    rows = builder.materialize_if_needed(builder.lower(plan.left))
     variables = [each for name, each in rows.columns.items() if name != "cluster"]
     clusters = None
     if "cluster" in rows.columns:
@@ -85,11 +85,11 @@ def _score_sums(plan: ScoreSums, builder: ProgramBuilder) -> PipelineBuilder:
     results = {name: BufferRef(Layout(Float64, FLOAT64, nullable=False)) for name in plan.schema}
     one_group, buffers = partial(GroupTable, builder, rows, [], 1), tuple(results.values())
     fit_groups(builder, rows, plan.model, variables, one_group, buffers, clusters, partials)
-    return Materialized(1, 1, results, "the score sums").stream()
+    return Materialized(1, 1, results, "the score sums").scan()
 
 
 def _as_words(builder: ProgramBuilder, source: Materialized, name: str) -> BufferRef:
-    rows, words = source.stream(), working_buffer(INT64)
+    rows, words = source.scan(), working_buffer(INT64)
     builder.write(rows, {words: Operand(Int64, values.convert(rows.columns[name].value, INT64))})
     return words
 
@@ -99,9 +99,9 @@ def _with_keys(
 ) -> PipelineBuilder:
     """`results` have `each` rows for every group."""
     rows = builder.derive(operator.mul, groups.rows, each)
-    fits = Materialized(rows, min(groups.max_rows * each, MAX_ROWS), results, "the fits").stream()
+    fits = Materialized(rows, min(groups.max_rows * each, MAX_ROWS), results, "the fits").scan()
     group = values.apply(kernels.sort.normalized_keys.quotient, INT64, ROW, values.integer(each))
-    keys = {name: read(buffer, group) for name, buffer in groups.slots.items()}
+    keys = {name: read(buffer, group) for name, buffer in groups.buffers.items()}
     fits.set_columns(keys | fits.columns)
     return fits
 

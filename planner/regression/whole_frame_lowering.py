@@ -47,11 +47,11 @@ def fit_whole_frame(
         step = Moments(model, address(table), variables, False, precise)
         if not is_striped:
             rows.steps.append(replace(step, finds_origin=model.intercept and not precise))
-            builder.add(rows.pipeline(sink, [] if precise else cleared))
+            builder.add(rows.build(sink, [] if precise else cleared))
             return
         rows.steps.append(replace(step, stripes=address(sums)))
         room = builder.derive(operator.mul, runs, STRIPES * words)
-        builder.add(rows.pipeline(sink, [Allocation(sums, room, zeroed=True)]))
+        builder.add(rows.build(sink, [Allocation(sums, room, zeroed=True)]))
         moments = builder.derive(operator.mul, runs, model.size**2)
         args = table, words, model.size, sums, STRIPES
         builder.add(Launch(kernels.regression.reproducible_moments.add_stripes, moments, args, ()))
@@ -63,7 +63,7 @@ def fit_whole_frame(
         origin.rows = _rows_through_first(builder, origin) if model.intercept else 0
         for word, x in enumerate(variables, abi.HEADER_WORDS + abi.ORIGINS * model.size + 1):
             origin.steps.append(Store(Address(FLOAT64.pointer, table), Constant(INT64, word), x))
-        builder.add(origin.pipeline("store the origin", cleared))
+        builder.add(origin.build("store the origin", cleared))
     sum_moments(pipeline.fork(), 1, precise=False)
     builder.add(solve := Solve(results, model, table))
 
@@ -81,7 +81,7 @@ def _rows_through_first(builder: ProgramBuilder, pipeline: PipelineBuilder) -> S
     def inverted_first(rows: Size) -> RuntimeSize:
         search, found = replace(pipeline.fork(), rows=rows), working_buffer(INT64)
         _accumulate(search, found, "LARGEST", values.apply("invert", INT64, ROW), values.YES)
-        builder.add(search.pipeline("find the first row", [Allocation(found, 1, zeroed=True)]))
+        builder.add(search.build("find the first row", [Allocation(found, 1, zeroed=True)]))
         builder.add(ReadLast(word := RuntimeSize(), found))
         return word
 

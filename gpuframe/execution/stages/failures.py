@@ -44,7 +44,7 @@ def _offending_values(
 ) -> list[str]:
     diagnosis = diagnosis_of(pipeline, failure, run.columns)
     for allocation in pipeline.allocations:
-        del run.columns[allocation.slot]
+        del run.columns[allocation.buffer]
     launch = prepare(diagnosis.pipeline)
     run.counts[diagnosis.chosen_row] = -1
     launch(run)

@@ -116,12 +116,12 @@ def run_extension(stage: ExtensionStage, run: Run) -> None:
 def _launch(stage: Launch, run: Run) -> None:
     def passed(arg: BufferRef | Address | RuntimeSize | float | None) -> Buffer | float | None:
         if isinstance(arg, BufferRef | Address):
-            column = run.columns[arg if isinstance(arg, BufferRef) else arg.slot]
+            column = run.columns[arg if isinstance(arg, BufferRef) else arg.buffer]
             return column.validity if getattr(arg, "part", "") == "validity" else column.data
         return run.counts[arg] if isinstance(arg, RuntimeSize) else arg
 
     for allocation in stage.allocations:
-        run.columns[allocation.slot] = run.allocate(allocation, [str(stage.function)])
+        run.columns[allocation.buffer] = run.allocate(allocation, [str(stage.function)])
     if items := run.size(stage.items):
         args = map(passed, stage.args)
         run.target.run(stage.function, items, *args, block_words=stage.block_words)
@@ -151,9 +151,9 @@ def generic_functions(stage: Stage) -> tuple[DeviceFunction, ...]:
     return ()
 
 
-def slots_of(stage: Stage) -> list[BufferRef]:
-    """Every slot that the stage reads or writes."""
+def buffers_of(stage: Stage) -> list[BufferRef]:
+    """Every buffer that the stage reads or writes."""
     held = [getattr(stage, field.name) for field in fields(stage)]
     flat = [item for each in held for item in (each if isinstance(each, tuple) else [each])]
-    flat = [item.slot if isinstance(item, Address | Allocation) else item for item in flat]
+    flat = [item.buffer if isinstance(item, Address | Allocation) else item for item in flat]
     return [item for item in flat if isinstance(item, BufferRef)]

@@ -45,8 +45,8 @@ class PreparedPipeline:
         makes_text = any(isinstance(each, Heap) for each in self.source.parameters)
         self._text_heap = TextHeap() if makes_text else None
         capacity = pipeline.sizing and pipeline.sizing.capacity
-        self._compacted = [each.slot for each in pipeline.allocations if each.rows is capacity]
-        self._compacted_row_bytes = sum(slot.layout.storage.nbytes for slot in self._compacted)
+        self._compacted = [each.buffer for each in pipeline.allocations if each.rows is capacity]
+        self._compacted_row_bytes = sum(buffer.layout.storage.nbytes for buffer in self._compacted)
         self._row_bits: Counter[Size] = Counter()
         for allocation in pipeline.allocations:
             self._row_bits[allocation.rows] += row_bits(allocation)
@@ -55,13 +55,13 @@ class PreparedPipeline:
         )
 
     @property
-    def slots(self) -> list[BufferRef]:
+    def buffers(self) -> list[BufferRef]:
         read = [
-            p.slot
+            p.buffer
             for p in self.source.parameters
             if isinstance(p, Address) and p.part != "dictionary"
         ]
-        return read + [allocation.slot for allocation in self.pipeline.allocations]
+        return read + [allocation.buffer for allocation in self.pipeline.allocations]
 
     def __call__(self, run: Run) -> None:
         rows, sizing = run.size(self.pipeline.rows), self.pipeline.sizing
@@ -84,8 +84,8 @@ class PreparedPipeline:
                 break
             capacity = produced
         run.counts[sizing.produced] = produced
-        for slot in self._compacted:
-            run.columns[slot] = _trimmed(run.columns[slot], produced)
+        for buffer in self._compacted:
+            run.columns[buffer] = _trimmed(run.columns[buffer], produced)
 
     def _hash(self, run: Run, rows: int, sizing: Hashing) -> None:
         roomy = 2 * rows + _SPARE_SLOTS
@@ -104,10 +104,10 @@ class PreparedPipeline:
         """Whether a hash table filled up, and how many rows a compaction produced."""
         target, source = run.target, self.source
         for allocation in self.pipeline.allocations:
-            run.columns.pop(allocation.slot, None)  # A retry frees before it allocates.
+            run.columns.pop(allocation.buffer, None)  # A retry frees before it allocates.
         self._require_room(run)
         for allocation in self.pipeline.allocations:
-            run.columns[allocation.slot] = run.allocate(allocation, self.pipeline.description)
+            run.columns[allocation.buffer] = run.allocate(allocation, self.pipeline.description)
         if rows == 0:
             return False, 0
         tiles = -(-rows // source.tile_rows)
@@ -178,11 +178,11 @@ class PreparedPipeline:
                 return [self.blobs[-1].address]
             case Heap(machine=machine):
                 return [attrgetter("heap" if machine.is_pointer else "heap_capacity")]
-            case Address(slot=slot, part="dictionary"):
-                assert isinstance(slot.layout.dictionary, TextDictionary)
-                return [data_of(slot.layout.dictionary.entries).address]
-            case Address(slot=slot, part=part):
-                return [lambda run: getattr(run.columns[slot], part).address]
+            case Address(buffer=buffer, part="dictionary"):
+                assert isinstance(buffer.layout.dictionary, TextDictionary)
+                return [data_of(buffer.layout.dictionary.entries).address]
+            case Address(buffer=buffer, part=part):
+                return [lambda run: getattr(run.columns[buffer], part).address]
             case Argument(value=RuntimeSize() as count):
                 return [lambda run: run.counts[count], *[0] * (parameter.machine == INT128)]
         assert not isinstance(parameter.value, RuntimeSize)

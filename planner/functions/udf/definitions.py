@@ -219,10 +219,10 @@ def _walk_groups(
     ctx: WindowContext, step: Snapshot, init: Sequence[Literal], operands: Sequence[Operand]
 ) -> list[BufferRef]:
     """A column for each field of the state, and then a word for a fault."""
-    inputs = ctx.stored(*operands)
+    inputs = ctx.materialize(*operands)
     valid, presence = values.all_of(*(each.valid for each in operands)), values.zero(INT64)
     if valid != YES:
-        presence = values.address(ctx.stored_as(INT8, valid)[0])
+        presence = values.address(ctx.materialize_as(INT8, valid)[0])
     threads, is_walker, first, end = _walkers(ctx)
     outputs = [ctx.allocate(full_layout(each.dtype), ctx.rows) for each in init]
     faults = ctx.allocate(full_layout(Int32), 1, zeroed=True)

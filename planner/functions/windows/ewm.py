@@ -172,7 +172,7 @@ def _ewm_std(ctx: WindowContext, x: Operand) -> Operand:
     decompose=partial(decomposed, "mean"),
 )
 def _ewm_mean_by(ctx: WindowContext[TimeWeighting], x: Operand, by: Operand) -> Operand:
-    valid, (times,) = all_of(x.valid, by.valid), ctx.stored(by)
+    valid, (times,) = all_of(x.valid, by.valid), ctx.materialize(by)
     previous, has_previous = _previous(ctx, valid)
     elapsed = as_int(by) - as_int(read(times, previous, has_previous))
     rate = Argument(FLOAT64, -math.log(2) / ctx.options.half_life)

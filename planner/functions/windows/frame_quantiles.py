@@ -41,7 +41,7 @@ def in_frame_order(frames: Frames, x: Operand) -> Callable[[Value, Value], Opera
         x.bounds is not None and -_NULL_KEY < x.bounds.low <= x.bounds.high < _NULL_KEY
     )
     is_narrow = frames.width is not None and frames.width <= _WIDEST_DIRECT
-    (column,) = frames.ctx.stored(x)
+    (column,) = frames.ctx.materialize(x)
     pick = (_directly if has_keys and is_narrow else _by_wavelet)(frames, read(column))
     return lambda rank, wanted: read(column, pick(rank, wanted), wanted)
 
@@ -50,7 +50,7 @@ def _directly(frames: Frames, x: Operand) -> Picker:
     key = x.value
     if isinstance(x.dtype, Float):
         key = apply(kernels.sort.normalized_keys.float_key, INT64, convert(key, FLOAT64))
-    (keys,) = frames.ctx.stored_as(INT64, select(x.valid, key, integer(_NULL_KEY)))
+    (keys,) = frames.ctx.materialize_as(INT64, select(x.valid, key, integer(_NULL_KEY)))
     frame = address(keys), frames.start, frames.end
     return lambda rank, wanted: apply(
         kernels.window.frames.select_by_counting, INT64, *frame, rank, when=wanted

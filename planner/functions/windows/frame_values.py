@@ -73,7 +73,7 @@ def _nth_in_frame(
     where: Operand,
     by: Operand | None = None,
 ) -> Operand:
-    frames, (column,) = Frames(ctx, ctx.options.frame, by), ctx.stored(x)
+    frames, (column,) = Frames(ctx, ctx.options.frame, by), ctx.materialize(x)
     skipped = binary("-", as_int(n).saturated(ctx.row_limit + 1).held_in(INT64), _ONE)
     count = frames.count(where.is_true)
     exists = all_of(n.valid, compare(">=", skipped, _ZERO), compare("<", skipped, count))
@@ -89,7 +89,7 @@ def _place_after(frames: Frames, skipped: Value, counts: Value, exists: Value) -
         return binary("+", frames.start, skipped)
     ctx = frames.ctx
     so_far = ctx.running(kernels.scan.operators.add, _ONE, _ZERO, counts, commutes=True)
-    (totals,) = ctx.stored(exact(Int64, so_far, Bounds(0, ctx.row_limit)))
+    (totals,) = ctx.materialize(exact(Int64, so_far, Bounds(0, ctx.row_limit)))
     follows_some = all_of(exists, compare(">", frames.start, ctx.first))
     before = load(address(totals), binary("-", frames.start, _ONE), follows_some)
     args = address(totals), frames.start, frames.end, binary("+", before, skipped)

@@ -98,7 +98,7 @@ class Frames:
             start = self._start(offset) if offset else self.start
             return select(self._has_rows, binary("-", self.end, start), _ZERO)
         ctx = self.ctx
-        (counts,) = ctx.stored(self._whole(ctx.running(_operators.add, _ONE, _ZERO, when)))
+        (counts,) = ctx.materialize(self._whole(ctx.running(_operators.add, _ONE, _ZERO, when)))
         follows_some = all_of(self._has_rows, compare(">", self.start, ctx.first))
         through = _at(counts, self._last, self._has_rows)
         return convert(binary("-", through, _at(counts, _before(self.start), follows_some)), INT64)
@@ -207,8 +207,8 @@ class _State:
     def prefix(self, opens: Value, place: Value, wanted: Value) -> Fields:
         fields = self._scan(opens, reverse=False)
         if place != ROW:
-            slots = self.ctx.stored(*(Operand(Int64, field) for field in fields))
-            fields = tuple(_at(slot, place, wanted) for slot in slots)
+            buffers = self.ctx.materialize(*(Operand(Int64, field) for field in fields))
+            fields = tuple(_at(buffer, place, wanted) for buffer in buffers)
         return tuple(select(wanted, *pair) for pair in zip(fields, self.identity, strict=True))
 
     def suffix(self, closes: Value, place: Value, wanted: Value) -> Fields:
@@ -224,7 +224,7 @@ class _State:
     def store_with(self, opens: Value, other: Operand) -> BufferRef:
         """Store `other` in the pipeline that stores the prefixes."""
         fields = self._scan(opens, reverse=False)
-        return self.ctx.stored(other, *(Operand(Int64, field) for field in fields))[0]
+        return self.ctx.materialize(other, *(Operand(Int64, field) for field in fields))[0]
 
     def merged(self, earlier: Fields, later: Fields) -> Fields:
         if len(earlier) == 1:
@@ -245,8 +245,8 @@ def _rows(offset: Offset) -> int:
     return max(min(int(offset.amount), _BEYOND_ANY_ROW), -_BEYOND_ANY_ROW)
 
 
-def _at(slot: BufferRef, place: Value, when: Value) -> Value:
-    return values.load(values.address(slot), place, when)
+def _at(buffer: BufferRef, place: Value, when: Value) -> Value:
+    return values.load(values.address(buffer), place, when)
 
 
 def _before(place: Value) -> Value:

@@ -35,7 +35,7 @@ def neighbour(ctx: WindowContext, x: Operand, back: int) -> tuple[Operand, Value
         exists = negation(ctx.starts_group if back > 0 else ctx.ends_group)
     else:
         exists = compare(">=", place, ctx.first) if back > 0 else compare("<", place, ctx.end)
-    (column,) = ctx.stored(x)
+    (column,) = ctx.materialize(x)
     return read(column, place, exists), exists
 
 
@@ -65,7 +65,7 @@ def _filled(ctx: WindowContext[FillOptions], x: Operand, *, backward: bool) -> O
     """Scan for the place of the nearest value, and read it there."""
     if x.valid == values.YES:
         return x
-    (column,) = ctx.stored(x)
+    (column,) = ctx.materialize(x)
     nowhere = Constant(INT64, 1 << 62 if backward else -1)
     operator = kernels.scan.operators.smaller if backward else kernels.scan.operators.larger
     has_value = read(column).valid
@@ -101,6 +101,6 @@ _define_fill("backward")
 
 @WindowFunction("sort_by", _SAME_TYPE, sorts=True, reads_codes=True)
 def _sort_by(ctx: WindowContext, x: Operand, *keys: Operand) -> Operand:
-    (column,) = ctx.stored(x)
+    (column,) = ctx.materialize(x)
     order = ctx.sorted_places(list(zip(keys, ctx.options, strict=True)))
     return read(column, values.load(values.address(order), ctx.place))

@@ -60,7 +60,7 @@ class OrderKeys:
         if self._is_float or direction.descending or by.valid != YES:
             value = select(by.valid, key.value, self._null.value)
             by = exact(Int64, value, self._range.union(self._null.bounds))
-        (self._slot,) = ctx.stored(by)
+        (self._buffer,) = ctx.materialize(by)
 
     def place_of(self, offset: Offset, *, after_ties: bool) -> Value:
         """The first place whose key reaches this row's plus `offset`, or that passes it."""
@@ -74,7 +74,7 @@ class OrderKeys:
                 bound = select(compare(symbol, bound, edge), edge, bound)
             bound = select(self._by.valid, bound, null.value)
         group = convert(self._ctx.first, INT64), convert(self._ctx.end, INT64)
-        keys = values.address(self._slot)
+        keys = values.address(self._buffer)
         return apply(kernels.window.frames.first_from, INT64, keys, *group, ROW, bound, when=YES)
 
     def is_regular(self, start: Offset, end: Offset) -> bool:
@@ -93,7 +93,7 @@ class OrderKeys:
         return differs("-", self._ctx.starts_group), differs("+", self._ctx.ends_group)
 
     def _block(self, place: Value, exists: Value, width: Value) -> list[Value]:
-        key = read(self._slot, place, exists)
+        key = read(self._buffer, place, exists)
         if self._is_float:
             real = apply(kernels.sort.normalized_keys.float_from_key, FLOAT64, key.value)
             block = apply(kernels.window.frames.float_block, INT64, real, width)

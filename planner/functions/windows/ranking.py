@@ -58,7 +58,7 @@ def _rows_after(ctx: WindowContext) -> Operand:
 def _differs(ctx: WindowContext, x: Operand, back: int) -> Value:
     """Whether the row `back` places before has another value, or lies outside the group."""
     other, exists = neighbour(ctx, x, back)
-    (column,) = ctx.stored(x)
+    (column,) = ctx.materialize(x)
     return any_of(
         negation(exists), ScalarFunction.named("ne_missing").lower(ctx, read(column), other).value
     )

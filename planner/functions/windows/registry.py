@@ -14,7 +14,7 @@ Build a call with `window_call("since", x)`, and give it keys and an order with
 `Window(keys, order).around(...)`. To read another row, materialize the operand and guard the
 read, which has no bounds check:
 
-    (column,) = ctx.stored(x)
+    (column,) = ctx.materialize(x)
     previous = read(column, binary("-", ctx.place, one), negation(ctx.starts_group))
 
 Values are lazy, and stay usable after a pipeline has ended. A pipeline runs only the scans that
@@ -102,14 +102,14 @@ class WindowContext(CallContext[Options], Guesses, Protocol[Options]):
         """
         ...
 
-    def stored(self, *operands: Operand) -> list[BufferRef]:
+    def materialize(self, *operands: Operand) -> list[BufferRef]:
         """The operands in memory, for `operand.read` or a kernel. One pipeline writes them all.
 
         Each buffer has its operand's `layout()`, unless it is a column that was in memory already.
         """
         ...
 
-    def stored_as(self, storage: Machine, *values: Value) -> list[BufferRef]:
+    def materialize_as(self, storage: Machine, *values: Value) -> list[BufferRef]:
         """Machine values in memory, with a storage that a generic kernel can rely on."""
         ...
 
@@ -126,7 +126,7 @@ class WindowContext(CallContext[Options], Guesses, Protocol[Options]):
         ...
 
     def add(self, stage: ExtensionStage) -> None:
-        """Add a stage that reads stored columns."""
+        """Add a stage that reads materialized columns."""
         ...
 
     def derive(self, function: Callable[..., int], *sizes: int | RuntimeSize) -> int | RuntimeSize:

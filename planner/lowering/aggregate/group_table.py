@@ -13,7 +13,7 @@ from planner.lowering import sorting
 from planner.lowering.aggregate.key_index import KeyIndex
 from planner.lowering.builder import ProgramBuilder, working_buffer
 from planner.lowering.expressions import evaluate
-from planner.lowering.keys import whole_key
+from planner.lowering.keys import integer_key
 from planner.lowering.pipeline import MAX_ROWS, Materialized, PipelineBuilder, PipelineCallContext
 from planner.lowering.strategies import forced
 from planner.physical import values
@@ -47,7 +47,7 @@ from planner.physical.values import (
 )
 
 # Clearing and scanning a direct slot costs about an eighth of what hashing a group does.
-_DENSE_SLOTS_A_GROUP = 8
+_DENSE_SLOTS_PER_GROUP = 8
 _MAX_REGISTER_WORDS = 64
 _CACHE_WORDS = 2048
 _ONE = Constant(INT64, 1)
@@ -65,7 +65,9 @@ class GroupTable:
     ) -> None:
         self.builder, self.rows, self.keys = builder, rows.fork(), keys
         self._expected = round(expected_groups)
-        dense_limit = max(builder.profile.cheap_dense_slots, _DENSE_SLOTS_A_GROUP * self._expected)
+        dense_limit = max(
+            builder.profile.cheap_dense_slots, _DENSE_SLOTS_PER_GROUP * self._expected
+        )
         self.index = KeyIndex(keys, dense_limit)
         # Results may add stages that need the finished table, and it comes before them all.
         self._stage_number = len(builder.program.stages)
@@ -86,13 +88,13 @@ class GroupTable:
         return slots if isinstance(slots, int) else 2 * self._expected + 64
 
     def read_slots(self) -> PipelineBuilder:
-        """A stream of the slots, even those that have no group, with no columns yet."""
+        """A pipeline over the slots, even those that have no group, with no columns yet."""
         most = min(self.index.max_slots(self.rows.max_rows), MAX_ROWS)
         self.reader = PipelineBuilder(self.index.slots, most, {}, ["groups"])
         return self.reader
 
     def read_all(self) -> PipelineBuilder:
-        """A stream of the groups, with no columns yet."""
+        """A pipeline over the groups, with no columns yet."""
         self.read_slots()
         if self.keys:
             self.reader.keep(self.occupied() if self.index.is_dense else self.index.is_claimed())
@@ -104,7 +106,7 @@ class GroupTable:
         self.read_slot, self.readable = self.index.find(self.keys)
 
     def read_keys(self) -> list[Operand]:
-        """The keys, for the stream of `read_all`."""
+        """The keys, for the pipeline of `read_all`."""
         return self.index.keys()
 
     def group_number(self) -> Value:
@@ -126,12 +128,12 @@ class GroupTable:
 
     def pivot(self, value: Value, when: Value) -> Value:
         if (value, when) not in self._pivots:
-            slot = working_buffer(INT64)
-            args = values.address(slot), self._slot, value
+            pivots = working_buffer(INT64)
+            args = values.address(pivots), self._slot, value
             self._pivots[value, when] = apply(
                 kernels.aggregate.accumulate.pivot, FLOAT64, *args, when=when
             )
-            self._allocations.append(Allocation(slot, self.index.slots, zeroed=True))
+            self._allocations.append(Allocation(pivots, self.index.slots, zeroed=True))
         return self._pivots[value, when]
 
     def earlier(self) -> GroupTable:
@@ -163,14 +165,14 @@ class GroupTable:
         for number, rows in enumerate(self._passes(width), self._stage_number):
             # Checks come last, where they cannot hold up the loads of a tile.
             rows.steps += [*steps, *dict.fromkeys(self.guesses)]
-            pipeline = rows.pipeline(sink, allocations, self.index.sizing(self._expected))
+            pipeline = rows.build(sink, allocations, self.index.sizing(self._expected))
             self.builder.program.stages.insert(number, pipeline)
             allocations = []
         if self._earlier:
             self._earlier.close()
 
     def _passes(self, width: int) -> Iterable[PipelineBuilder]:
-        """Streams that fill the table between them, where a group has `width` words."""
+        """Pipelines that fill the table between them, where a group has `width` words."""
         return [self.rows]
 
     def _ctx(self, checks: PipelineBuilder, node: Aggregate, where: Value) -> AggregateContext:
@@ -244,10 +246,10 @@ class GroupContext(PipelineCallContext):
             self.table.guesses.append(Check(condition, WrongGuess(guess), drops_row=False))
 
     def guess_of_result(self, guess: str, *, wrong_if: Value) -> None:
-        self.stream.check(wrong_if, WrongGuess(guess))
+        self.pipeline.check(wrong_if, WrongGuess(guess))
 
     def earlier_pass(self) -> AggregateContext:
-        return GroupContext(self.stream, self.expr, self.guard, self.table.earlier(), self.where)
+        return GroupContext(self.pipeline, self.expr, self.guard, self.table.earlier(), self.where)
 
     def at_end(self, operand: Operand, *, last: bool) -> Operand:
         table = self.table
@@ -260,33 +262,33 @@ class GroupContext(PipelineCallContext):
 
     def in_order(self, operand: Operand) -> Callable[[Value], Operand]:
         known = replace(operand, valid=YES, origin=None)
-        stored, parts, exists = self._partitioned(known, operand.valid, ["value"])
-        start = parts.start(self.table.read_slot, exists)
+        materialized, grouped, exists = self._partitioned(known, operand.valid, ["value"])
+        start = grouped.start(self.table.read_slot, exists)
 
         def of_rank(rank: Value) -> Operand:
-            row = parts.row(binary("+", start, convert(rank, INT64)), exists)
-            return read(stored.slots["value"], row, exists)
+            row = grouped.row(binary("+", start, convert(rank, INT64)), exists)
+            return read(materialized.buffers["value"], row, exists)
 
         return of_rank
 
     def in_row_order(self, value: Value) -> tuple[Value, Value, Value]:
         table, item = self.table, Operand(Int64, value, YES, INT128.limits)
-        stored, parts, exists = self._partitioned(item, YES, [])
-        items = table.builder.store(
-            sorting.in_order(table.builder, stored.only("value"), parts.order)
+        materialized, grouped, exists = self._partitioned(item, YES, [])
+        items = table.builder.materialize(
+            sorting.in_order(table.builder, materialized.only("value"), grouped.order)
         )
-        table.builder.program.heaps.append(slot := items.slots["value"])
-        start, end = parts.start(table.read_slot, exists), parts.end(table.read_slot, exists)
-        return values.address(slot), start, end
+        table.builder.program.heaps.append(buffer := items.buffers["value"])
+        start, end = grouped.start(table.read_slot, exists), grouped.end(table.read_slot, exists)
+        return values.address(buffer), start, end
 
     def _partitioned(
         self, value: Operand, when: Value, then_by: Sequence[str]
     ) -> tuple[Materialized, sorting.GroupedRows, Value]:
-        """The rows where `when` holds, their partition, and whether the group has any."""
+        """The rows where `when` holds, grouped by slot, and whether the group has any."""
         table, rows = self.table, self.table.rows.fork()
         rows.keep(all_of(self.where, when))
-        slot = whole_key(table.index.find(table.keys)[0], table.index.max_slots(rows.max_rows))
+        slot = integer_key(table.index.find(table.keys)[0], table.index.max_slots(rows.max_rows))
         rows.columns = {"slot": slot, "value": value}
-        stored = table.builder.store(rows)
-        parts = sorting.partition(table.builder, stored, "slot", table.index.slots, then_by)
-        return stored, parts, parts.has_rows(table.read_slot, table.readable)
+        materialized = table.builder.materialize(rows)
+        grouped = sorting.partition(table.builder, materialized, "slot", table.index.slots, then_by)
+        return materialized, grouped, grouped.has_rows(table.read_slot, table.readable)

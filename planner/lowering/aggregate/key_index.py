@@ -1,4 +1,4 @@
-"""Giving each distinct key a slot number: by its own value, or through a hash table."""
+"""A slot for each distinct key: by perfect hashing (dense slots), or through a hash table."""
 
 from __future__ import annotations
 
@@ -38,9 +38,11 @@ class KeyIndex:
     """Slots for keys like `models`. They are dense if there can be at most `dense_limit` keys."""
 
     def __init__(self, models: Sequence[Operand], dense_limit: int) -> None:
-        self._packing = NormalizedKey([KeyEncoding(model) for model in models])
-        self._texts = [index for index, form in enumerate(self._packing.forms) if form.is_text]
-        sizes = self._packing.sizes
+        self._normalized = NormalizedKey([KeyEncoding(model) for model in models])
+        self._texts = [
+            index for index, encoding in enumerate(self._normalized.encodings) if encoding.is_text
+        ]
+        sizes = self._normalized.sizes
         if (limit := forced().dense_limit) is not None:
             dense_limit = max(limit, 1)
         self.is_dense = len(sizes) == 1 and not self._texts and sizes[0] <= dense_limit
@@ -70,17 +72,17 @@ class KeyIndex:
     def insert(self, keys: Sequence[Operand]) -> tuple[Value, Value]:
         """A slot, and whether the table was too full to give one, which the caller must check."""
         if self.is_dense:
-            return self._packing.words(keys)[0], NO
+            return self._normalized.words(keys)[0], NO
         new_texts = self._address_bits([_is_new(keys[index].value) for index in self._texts])
         slot = apply(_hash_table.insert, INT64, *self._hashed(keys, YES), new_texts, when=YES)
         return slot, compare("<", slot, values.zero(INT64))
 
     def find(self, keys: Sequence[Operand], when: Value = YES) -> tuple[Value, Value]:
         """A slot, and whether there is one. A dense slot exists even if no row had its key."""
-        forms = self._packing.forms
-        covered = values.all_of(when, *map(KeyEncoding.covers, forms, keys))
+        encodings = self._normalized.encodings
+        covered = values.all_of(when, *map(KeyEncoding.covers, encodings, keys))
         if self.is_dense:
-            return self._packing.words(keys)[0], covered
+            return self._normalized.words(keys)[0], covered
         slot = apply(_hash_table.find, INT64, *self._hashed(keys, covered), when=covered)
         return slot, values.all_of(covered, compare(">=", slot, values.zero(INT64)))
 
@@ -91,9 +93,9 @@ class KeyIndex:
     def keys(self) -> list[Operand]:
         """For a pipeline over the slots, this one's keys."""
         if self.is_dense:
-            return self._packing.decode([ROW])
+            return self._normalized.decode([ROW])
         words = [binary("-", self._stored_word(i), _ONE) for i in range(self._packed_words)]
-        keys = self._packing.decode(words or [values.zero(INT64)])
+        keys = self._normalized.decode(words or [values.zero(INT64)])
         for number, index in enumerate(self._texts):
             tag = self._packed_words + 2 * number
             pair = self._stored_word(tag), self._stored_word(tag + 1)
@@ -114,7 +116,7 @@ class KeyIndex:
     def _hashed(self, keys: Sequence[Operand], when: Value) -> tuple[Value, ...]:
         """The arguments that `kernels/join/hash_table.py` takes for a table and a key."""
         words = [
-            binary("+", word, _ONE) for word in self._packing.words(keys)[: self._packed_words]
+            binary("+", word, _ONE) for word in self._normalized.words(keys)[: self._packed_words]
         ]
         capacity = integer(self.slots)
         for key in (keys[index] for index in self._texts):

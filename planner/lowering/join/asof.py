@@ -1,8 +1,8 @@
-"""As-of joins. The right side becomes a timeline for each key, which the left's pipeline searches.
+"""As-of joins. The right side is sorted into a timeline for each key, which the left side searches.
 
-The timelines lie end to end in one copy of the times. A directory cuts each into equal stretches
-of time, so that a search starts a few rows from its goal: a GPU pays for every step with a cache
-miss. Payload stays where it is, and is read at the match only if and when it is used.
+The timelines lie end to end in one copy of the times. A directory cuts each into equal buckets of
+time, so that a binary search starts a few rows from its goal: a GPU pays for every step with a
+cache miss. Payload is materialized late: it is read at the match only if and when it is used.
 """
 
 from __future__ import annotations
@@ -19,7 +19,7 @@ from planner.lowering.aggregate.key_index import KeyIndex
 from planner.lowering.builder import ProgramBuilder, working_buffer
 from planner.lowering.expressions import evaluate
 from planner.lowering.join.recoding import comparable
-from planner.lowering.keys import KeyEncoding, whole_key
+from planner.lowering.keys import KeyEncoding, integer_key
 from planner.lowering.pipeline import Materialized, PipelineBuilder, row_storage
 from planner.lowering.sorting import sort_words
 from planner.optimizer.cardinality import estimate_distinct
@@ -52,13 +52,13 @@ from planner.physical.values import (
 _asof = kernels.join.asof
 # Every direct slot has cells in the directory, whether or not a row has its key.
 _ALWAYS_DENSE = 1 << 16
-_ROWS_A_CELL = 16
+_ROWS_PER_CELL = 16
 _ONE = Constant(INT64, 1)
 
 
 def lower_asof_join(builder: ProgramBuilder, join: AsofJoin) -> PipelineBuilder:
     right = _matchable_rows(builder, join)
-    left, rows = builder.stream(join.left), right.stream()
+    left, rows = builder.lower(join.left), right.scan()
     pairs = [
         comparable(builder, replace(evaluate(rows, built), valid=YES), evaluate(left, probe))
         for built, probe in zip(join.right_keys, join.left_keys, strict=True)
@@ -78,9 +78,9 @@ def lower_asof_join(builder: ProgramBuilder, join: AsofJoin) -> PipelineBuilder:
 
 
 def _matchable_rows(builder: ProgramBuilder, join: AsofJoin) -> Materialized:
-    right = builder.stream(join.right)
+    right = builder.lower(join.right)
     right.keep(all_of(*(evaluate(right, e).valid for e in (*join.right_keys, join.right_time))))
-    return builder.store(right)
+    return builder.materialize(right)
 
 
 def _slots(
@@ -94,8 +94,8 @@ def _slots(
     if not index.is_dense:
         rows.check(index.insert(keys)[1], TableFull())
         sizing = index.sizing(round(estimate_distinct(join.right, join.right_keys)))
-        builder.add(rows.pipeline("collect keys in a hash table", index.allocations(), sizing))
-    return whole_key(index.find(keys)[0], index.max_slots(rows.max_rows))
+        builder.add(rows.build("collect keys in a hash table", index.allocations(), sizing))
+    return integer_key(index.find(keys)[0], index.max_slots(rows.max_rows))
 
 
 def _as_integer(time: Operand) -> Operand:
@@ -153,9 +153,7 @@ def _timelines(
     tables = address(order), address(slots), address(times)
     grid = integer(buckets), integer(time.range.low, times.layout.storage), integer(shift)
     start = apply(_asof.bucket_start, INT64, ROW, integer(count), *tables, *grid, when=YES)
-    entries = PipelineBuilder(
-        cells, rows.max_rows, {}, ["stretches of time", "find where each starts"]
-    )
+    entries = PipelineBuilder(cells, rows.max_rows, {}, ["time buckets", "find where each starts"])
     builder.write(entries, {directory: Operand(Int64, start)})
     return _Timelines(order, times, directory, time.range, buckets, shift)
 
@@ -170,7 +168,7 @@ def _order(
     bit = Address(INT32.pointer, flag), values.zero(INT64)
     checking = PipelineBuilder(rows.rows, rows.max_rows, {}, ["times"])
     checking.steps.append(Effect(apply(kernels.core.bitmap.ensure_bit, VOID, *bit, when=goes_back)))
-    builder.add(checking.pipeline("see if they are in order", [Allocation(flag, 1, zeroed=True)]))
+    builder.add(checking.build("see if they are in order", [Allocation(flag, 1, zeroed=True)]))
     builder.add(ReadLast(is_unsorted := RuntimeSize(), flag))
 
     to_sort = builder.derive(lambda count, needed: count * needed, rows.rows, is_unsorted)
@@ -187,7 +185,7 @@ def _bucket_count(times: Bounds, shift: int) -> int:
 
 def _shift_for(times: Bounds, rows: int, slots: int) -> int:
     # Times on both sides of zero need two buckets, however wide.
-    most, shift = max(rows // (_ROWS_A_CELL * slots), 2), 0
+    most, shift = max(rows // (_ROWS_PER_CELL * slots), 2), 0
     while _bucket_count(times, shift) > most:
         shift += 1
     return shift

@@ -1,7 +1,7 @@
-"""Joins. The right side becomes a table of row numbers, which the left side's pipeline probes.
+"""Hash joins. The right side builds a table of row numbers, which the left side's pipeline probes.
 
-Payload is never copied into the table: a match gives a row number, and columns are read at it only
-if and when they are used. `Expand` is here too, as it copies rows the way a repeated key does.
+Payload is materialized late: a match gives a row number, and columns are read at it only if and
+when they are used. `Expand` is here too, as it copies rows the way a repeated key does.
 """
 
 from __future__ import annotations
@@ -20,7 +20,7 @@ from planner.lowering.aggregate.key_index import KeyIndex
 from planner.lowering.builder import ProgramBuilder, working_buffer
 from planner.lowering.expressions import evaluate
 from planner.lowering.join.recoding import comparable
-from planner.lowering.keys import whole_key
+from planner.lowering.keys import integer_key
 from planner.lowering.pipeline import MAX_ROWS, Materialized, PipelineBuilder, row_storage
 from planner.lowering.sorting import partition
 from planner.lowering.strategies import forced
@@ -44,20 +44,20 @@ from planner.physical.values import (
 from planner.rewrites.joins import by_row_number, without_right_outer
 
 # A dense slot costs one cleared bit, and four bytes that are touched only if its key occurs.
-_DENSE_SLOTS_A_ROW = 4
+_DENSE_SLOTS_PER_ROW = 4
 _MAX_DENSE_SLOTS = 1 << 33
 
 
 def lower_join(builder: ProgramBuilder, join: Join) -> PipelineBuilder:
     if join.left_repeats_error:
-        left = builder.stream(join.left)
+        left = builder.lower(join.left)
         keys = _Keys(
             builder, join, join.left_keys, left, [evaluate(left, key) for key in join.left_keys]
         )
         _build_unique(builder, keys, Failure(join.left_repeats_error))
         join = replace(join, left_repeats_error=None)
     if join.how in ("right", "full"):
-        return builder.stream(without_right_outer(join))
+        return builder.lower(without_right_outer(join))
     tests_presence = join.how in ("semi", "anti") and join.condition == TRUE
     if not join.left_keys and join.how == "inner":
         return _keyless(builder, join)
@@ -66,12 +66,12 @@ def lower_join(builder: ProgramBuilder, join: Join) -> PipelineBuilder:
     if problem := _if_repeated(builder, join):
         return _one_match(builder, join, problem)
     if join.how != "inner" and join.condition != TRUE:
-        return builder.stream(by_row_number(join))
+        return builder.lower(by_row_number(join))
     return _many_matches(builder, join)
 
 
 def _if_repeated(builder: ProgramBuilder, join: Join) -> Problem | None:
-    """What a repeated right key means, if the right keys are to be taken as unique."""
+    """What to report at a duplicate build key, or None if the build must allow duplicates."""
     if join.right_repeats_error:
         return Failure(join.right_repeats_error)
     build = " ".join(node.digest for node in (join.right, *join.right_keys))
@@ -84,7 +84,7 @@ def _if_repeated(builder: ProgramBuilder, join: Join) -> Problem | None:
 
 
 class _Keys:
-    """The right side's keys and their index, in a form that the left's keys can be found in."""
+    """The build keys and their index, and the probe keys in the same encoding."""
 
     def __init__(
         self,
@@ -102,7 +102,7 @@ class _Keys:
             rows.keep(values.all_of(*(key.valid for key in self.built)))
             self.built = [replace(key, valid=YES) for key in self.built]
         touched = min(rows.max_rows, _rows_read(join.right)) + round(estimate_rows(join.left))
-        limit = max(builder.profile.cheap_dense_slots, _DENSE_SLOTS_A_ROW * touched)
+        limit = max(builder.profile.cheap_dense_slots, _DENSE_SLOTS_PER_ROW * touched)
         self.index = KeyIndex(self.built, min(limit, _MAX_DENSE_SLOTS))
 
     def insert(self) -> Value:
@@ -114,21 +114,21 @@ class _Keys:
         expected = round(estimate_rows(self._join.right)) if self.rows.is_filtered else None
         allocations = self.index.allocations() + allocations
         sink = f"{sink} in {self.index.strategy}"
-        builder.add(self.rows.pipeline(sink, allocations, self.index.sizing(expected)))
+        builder.add(self.rows.build(sink, allocations, self.index.sizing(expected)))
 
     def find(self) -> tuple[Value, Value]:
         return self.index.find(self._probes)
 
 
 def _rows_read(plan: Plan) -> int:
-    """About how many rows it takes to produce `plan`, which a table of that size adds little to."""
+    """The largest estimated cardinality in `plan`. A table of that size adds little to its cost."""
     return round(max(map(estimate_rows, walk_plan(plan))))
 
 
 def _sides(
     builder: ProgramBuilder, join: Join, right: PipelineBuilder
 ) -> tuple[PipelineBuilder, _Keys]:
-    left = builder.stream(join.left)
+    left = builder.lower(join.left)
     left.description.append(f"{join.how} join")
     left.is_costly = True
     probes = [evaluate(left, key) for key in join.left_keys]
@@ -136,7 +136,7 @@ def _sides(
 
 
 def _presence(builder: ProgramBuilder, join: Join) -> PipelineBuilder:
-    left, keys = _sides(builder, join, builder.stream(join.right))
+    left, keys = _sides(builder, join, builder.lower(join.right))
     built, (slot, found) = keys.insert(), keys.find()
     allocations = []
     if keys.index.is_dense:
@@ -172,12 +172,14 @@ def _build_unique(
 
 
 def _one_match(builder: ProgramBuilder, join: Join, if_repeated: Problem) -> PipelineBuilder:
-    right = builder.stream(join.right)
+    right = builder.lower(join.right)
     origins = [column.origin for column in right.columns.values()]
     if not all(origin and origin.row == ROW and origin.present == YES for origin in origins):
-        right = builder.store(right).stream()
-    slots = {name: column.origin.slot for name, column in right.columns.items() if column.origin}
-    payload = Materialized(right.rows, right.max_rows, slots)
+        right = builder.materialize(right).scan()
+    buffers = {
+        name: column.origin.buffer for name, column in right.columns.items() if column.origin
+    }
+    payload = Materialized(right.rows, right.max_rows, buffers)
     left, keys = _sides(builder, join, right)
     slot, found, numbers = _build_unique(builder, keys, if_repeated)
     if join.how in ("inner", "semi"):
@@ -205,40 +207,40 @@ def _paired(
 
 def _many_matches(builder: ProgramBuilder, join: Join) -> PipelineBuilder:
     """Count each left row's matches, then start a new pipeline with a row for every pair."""
-    right = builder.store(builder.stream(join.right))
-    left, keys = _sides(builder, join, right.stream())
+    right = builder.materialize(builder.lower(join.right))
+    left, keys = _sides(builder, join, right.scan())
     if not keys.index.is_dense:
         before = keys.rows.fork()
         keys.insert()
         keys.finish(builder, "collect keys", [])
         keys.rows = before
     numbered, index = keys.rows, keys.index
-    slot_of_row = whole_key(index.find(keys.built)[0], index.max_slots(right.max_rows))
+    slot_of_row = integer_key(index.find(keys.built)[0], index.max_slots(right.max_rows))
     numbered.columns = {"slot": slot_of_row}
     if numbered.is_filtered:
-        numbered.columns["row"] = whole_key(ROW, right.max_rows)
-    keyed = builder.store(numbered)
-    parts = partition(builder, keyed, "slot", index.slots)
+        numbered.columns["row"] = integer_key(ROW, right.max_rows)
+    keyed = builder.materialize(numbered)
+    grouped = partition(builder, keyed, "slot", index.slots)
 
     slot, found = keys.find()
-    found = parts.has_rows(slot, found)
+    found = grouped.has_rows(slot, found)
     if join.how == "inner":
         left.keep(found)
         found = YES
-    end = parts.end(slot, found)
-    matches = values.select(found, binary("-", end, parts.start(slot, found)), integer(1))
+    end = grouped.end(slot, found)
+    matches = values.select(found, binary("-", end, grouped.start(slot, found)), integer(1))
     pairs, offset, found = _expand(builder, left, matches, end, found, right.max_rows)
-    row = parts.row(binary("+", ROW, offset), found)
-    if "row" in keyed.slots:
-        row = read(keyed.slots["row"], row, found).value
+    row = grouped.row(binary("+", ROW, offset), found)
+    if "row" in keyed.buffers:
+        row = read(keyed.buffers["row"], row, found).value
     return _paired(join, pairs, right, row, found)
 
 
-def lower_repeat(builder: ProgramBuilder, plan: Expand) -> PipelineBuilder:
-    rows = builder.stream(plan.input)
+def lower_expand(builder: ProgramBuilder, plan: Expand) -> PipelineBuilder:
+    rows = builder.lower(plan.input)
     times = rows.columns[plan.times]
     copies, offset, _ = _expand(builder, rows, times.value, times.value, YES, times.range.high)
-    copies.columns[plan.times] = whole_key(binary("+", ROW, offset), times.range.high)
+    copies.columns[plan.times] = integer_key(binary("+", ROW, offset), times.range.high)
     copies.description = ["repeated rows"]
     return copies
 
@@ -251,7 +253,7 @@ def _expand(
     found: Value,
     max_matches: int,
 ) -> tuple[PipelineBuilder, Value, Value]:
-    """A stream that repeats each left row `matches` times.
+    """A pipeline that repeats each left row `matches` times.
 
     Adding the offset that it gives to a row's number yields its place in the range ending at `end`.
     """
@@ -263,13 +265,13 @@ def _expand(
     names = [unused_name(stem, left.columns) for stem in ("total", "offset")]
     left.columns[names[0]] = Operand(Int64, total, YES, limits)
     left.columns[names[1]] = Operand(Int64, binary("-", end, total), found, limits)
-    stored = builder.store(left)
-    totals, offsets = (stored.slots.pop(name) for name in names)
+    materialized = builder.materialize(left)
+    totals, offsets = (materialized.buffers.pop(name) for name in names)
     builder.add(ReadLast(count := RuntimeSize(), totals))
-    args = values.address(totals), integer(stored.rows), ROW
+    args = values.address(totals), integer(materialized.rows), ROW
     left_row = apply(kernels.core.search.upper_bound, INT64, *args, when=YES)
     offset = read(offsets, left_row)
-    return _pairs(builder, count, stored, left_row, max_matches), offset.value, offset.valid
+    return _pairs(builder, count, materialized, left_row, max_matches), offset.value, offset.valid
 
 
 def _pairs(
@@ -290,12 +292,12 @@ def _checked_pairs(count: int) -> int:
 
 
 def _keyless(builder: ProgramBuilder, join: Join) -> PipelineBuilder:
-    right_rows = builder.stream(join.right)
+    right_rows = builder.lower(join.right)
     is_single = right_rows.rows == 1 and not right_rows.is_filtered
-    right = builder.store(right_rows)
+    right = builder.materialize(right_rows)
     if is_single:
-        return _paired(join, builder.stream(join.left), right, values.zero(INT32), YES)
-    left, count = builder.store(builder.stream(join.left)), integer(right.rows)
+        return _paired(join, builder.lower(join.left), right, values.zero(INT32), YES)
+    left, count = builder.materialize(builder.lower(join.left)), integer(right.rows)
     left_row = apply(kernels.sort.normalized_keys.quotient, INT64, ROW, count)
     rows = builder.derive(operator.mul, left.rows, right.rows)
     pairs = _pairs(builder, rows, left, left_row, right.max_rows)

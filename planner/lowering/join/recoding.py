@@ -24,7 +24,7 @@ def comparable(builder: ProgramBuilder, built: Operand, probe: Operand) -> tuple
         return built, probe
     size, count = len(built.codes.dictionary), len(probe.codes.dictionary)
     entry = replace(probe, value=ROW, valid=YES).decoded()
-    entries = Address(TEXT.pointer, built.codes.slot, "dictionary")
+    entries = Address(TEXT.pointer, built.codes.buffer, "dictionary")
     code = apply(
         kernels.core.search.find_code, INT64, entry.value, entries, integer(size), when=YES
     )

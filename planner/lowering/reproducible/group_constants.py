@@ -1,4 +1,4 @@
-"""Numbers that follow from a group's first pass, worked out once for the rows of later passes."""
+"""Per-group constants, such as scales and pivots, computed after the first pass for later ones."""
 
 from __future__ import annotations
 
@@ -49,7 +49,7 @@ class GroupConstants:
         for number, column in self._columns.items():
             groups.steps.append(Store(address(self._numbers), self._index(ROW, column), number))
         room = Allocation(self._numbers, slots, 64 * width)
-        builder.add(groups.pipeline("settle each one's scale", [room]))
+        builder.add(groups.build("compute scales and pivots", [room]))
 
     def _index(self, slot: Value, column: int) -> Value:
         return binary("+", binary("*", slot, self._stride), Constant(INT64, column))

@@ -12,7 +12,7 @@ from planner.ir.machine import FLOAT64, INT64
 from planner.ir.types import Float
 from planner.lowering.aggregate.group_table import GroupContext, GroupTable
 from planner.lowering.builder import ProgramBuilder, working_buffer
-from planner.lowering.keys import KeyEncoding, whole_key
+from planner.lowering.keys import KeyEncoding, integer_key
 from planner.lowering.pipeline import MAX_ROWS, PipelineBuilder, row_storage
 from planner.lowering.reproducible.group_constants import GroupConstants
 from planner.lowering.reproducible.products import product_in_row_order
@@ -41,7 +41,7 @@ _fixed_point = kernels.aggregate.fixed_point
 _Largest = Callable[[Value, Value], Value]
 """Gives the group's largest unsigned word, among the rows where a condition holds."""
 
-_EARLINESS = apply("invert", INT64, ROW)
+_INVERTED_ROW = apply("invert", INT64, ROW)
 
 
 def new_table(
@@ -53,7 +53,7 @@ def new_table(
 
 
 class ReproducibleTable(GroupTable):
-    """Its own pipeline keeps only integers, among them the bounds for later passes of sums.
+    """The first pass accumulates only integers, among them the bounds for fixed-point sums.
 
     Which slot of a hash table a key gets is a race, so such groups go in the order of first rows.
     """
@@ -70,8 +70,8 @@ class ReproducibleTable(GroupTable):
         self._slots_of_rows = working_buffer(row_storage(4 * rows.max_rows))
         kept = values.load(values.address(self._slots_of_rows), ROW)
         self._own_slot = self._slot if self.index.is_dense else values.convert(kept, INT64)
-        self._settled = GroupConstants(self, self._own_slot)
-        self._sums = FixedPointSums(self, self._settled)
+        self._constants = GroupConstants(self, self._own_slot)
+        self._sums = FixedPointSums(self, self._constants)
         self._totals: dict[tuple[Value, Value], Value] = {}
         self._pivoted: dict[Value, Value] = {}
         """For each pivot, the values that it is one of."""
@@ -96,7 +96,7 @@ class ReproducibleTable(GroupTable):
         return values.load(values.address(self._numbers), *self.index.find(self.keys))
 
     def pivot(self, value: Value, when: Value) -> Value:
-        pivot = self._settled.at_row(self._first(value, when, self._largest_at_slot))
+        pivot = self._constants.at_row(self._first(value, when, self._largest_at_slot))
         self._pivoted[pivot] = value
         return pivot
 
@@ -114,7 +114,7 @@ class ReproducibleTable(GroupTable):
             self.rows.steps.append(Store(slots, ROW, self._slot))
             self._allocations.append(Allocation(self._slots_of_rows, self.rows.rows))
         super().close()
-        self._settled.write()
+        self._constants.write()
         self._sums.run(again, self._own_slot)
 
     def _passes(self, width: int) -> Iterable[PipelineBuilder]:
@@ -132,13 +132,13 @@ class ReproducibleTable(GroupTable):
         slots = self.index.max_slots(self.rows.max_rows)
         groups = PipelineBuilder(self.index.slots, min(slots, MAX_ROWS), {}, ["groups"])
         groups.keep(self.index.is_claimed())
-        first_row = apply("invert", INT64, self._largest_at_slot(_EARLINESS, YES))
-        groups.columns["slot"] = whole_key(ROW, slots)
-        groups.columns["first"] = whole_key(first_row, self.rows.max_rows)
-        stored = self.builder.store(groups)
-        firsts = stored.stream()
+        first_row = apply("invert", INT64, self._largest_at_slot(_INVERTED_ROW, YES))
+        groups.columns["slot"] = integer_key(ROW, slots)
+        groups.columns["first"] = integer_key(first_row, self.rows.max_rows)
+        materialized = self.builder.materialize(groups)
+        firsts = materialized.scan()
         order = order_of(self.builder, firsts, [KeyEncoding(firsts.columns["first"])])
-        ordered = in_order(self.builder, stored.only("slot"), order)
+        ordered = in_order(self.builder, materialized.only("slot"), order)
         ordered.description = ["groups by first row"]
         return ordered
 
@@ -148,7 +148,7 @@ class ReproducibleTable(GroupTable):
         groups = self._in_first_row_order.fork()
         numbers = working_buffer(row_storage(self.rows.max_rows))
         groups.steps.append(Store(values.address(numbers), groups.columns["slot"].value, ROW))
-        self.builder.add(groups.pipeline("number them", [Allocation(numbers, self.index.slots)]))
+        self.builder.add(groups.build("number the groups", [Allocation(numbers, self.index.slots)]))
         return numbers
 
     def _largest_at_slot(self, word: Value, when: Value) -> Value:
@@ -164,13 +164,13 @@ class ReproducibleTable(GroupTable):
         return self._largest_at_slot(word, when)
 
     def _first(self, value: Value, when: Value, largest: _Largest) -> Value:
-        """The group's first value. Each piece of it goes under the row's number, in one word."""
+        """The group's first value, by arg-max: its bits go under the row's number, in sections."""
         width = min(64 - self.rows.row_limit.bit_length(), 32)
         mask, bits = Constant(INT64, (1 << width) - 1), _bits_of(value)
-        rank, first = binary("<<", _EARLINESS, Constant(INT64, width)), values.zero(INT64)
+        rank, first = binary("<<", _INVERTED_ROW, Constant(INT64, width)), values.zero(INT64)
         for shift in (Constant(INT64, each) for each in range(0, 64, width)):
-            piece = binary("&", binary(">>", bits, shift), mask)
-            winner = binary("&", largest(binary("|", rank, piece), when), mask)
+            section = binary("&", binary(">>", bits, shift), mask)
+            winner = binary("&", largest(binary("|", rank, section), when), mask)
             first = binary("|", first, binary("<<", winner, shift))
         return _float_from(first)
 

@@ -1,4 +1,4 @@
-"""A product of floats, as the end of a running product: no accumulator gives one in any order."""
+"""A deterministic product of floats, as the last value of a segmented scan in row order."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from planner.ir.machine import FLOAT64, INT64
 from planner.ir.types import Float64
 from planner.lowering.aggregate.group_table import GroupTable
 from planner.lowering.builder import working_buffer
-from planner.lowering.keys import KeyEncoding, whole_key
+from planner.lowering.keys import KeyEncoding, integer_key
 from planner.lowering.pipeline import PipelineBuilder
 from planner.lowering.sorting import order_of
 from planner.physical import values
@@ -37,9 +37,9 @@ def product_in_row_order(table: GroupTable, factor: Value, when: Value, has_rows
     rows = table.rows.fork()
     rows.keep(when)
     rows.columns = {"factor": Operand(Float64, factor)}
-    rows.columns |= {"number": whole_key(number, slots), "slot": whole_key(slot, slots)}
-    stored = builder.store(rows)
-    by_group = stored.stream()
+    rows.columns |= {"number": integer_key(number, slots), "slot": integer_key(slot, slots)}
+    materialized = builder.materialize(rows)
+    by_group = materialized.scan()
     order = (
         order_of(builder, by_group, [KeyEncoding(by_group.columns["number"])])
         if table.keys
@@ -48,7 +48,7 @@ def product_in_row_order(table: GroupTable, factor: Value, when: Value, has_rows
 
     def at(name: str, place: Value, exists: Value = YES) -> Value:
         row = load(address(order), place, exists) if order else place
-        return stored.at(row, exists)[name].value
+        return materialized.at(row, exists)[name].value
 
     def is_edge(neighbour: Value, exists: Value) -> Value:
         differs = compare("!=", at("slot", neighbour, exists), at("slot", ROW))
@@ -56,13 +56,13 @@ def product_in_row_order(table: GroupTable, factor: Value, when: Value, has_rows
 
     after = binary("+", ROW, _ONE)
     is_first = is_edge(binary("-", ROW, _ONE), compare(">", ROW, values.zero(INT64)))
-    is_last = is_edge(after, compare("<", after, integer(stored.rows)))
-    places = PipelineBuilder(stored.rows, stored.max_rows, {}, ["rows by group"])
+    is_last = is_edge(after, compare("<", after, integer(materialized.rows)))
+    places = PipelineBuilder(materialized.rows, materialized.max_rows, {}, ["rows by group"])
     terms, products = (at("factor", ROW),), working_buffer(FLOAT64)
     (running,) = places.running(
         kernels.scan.operators.multiply, terms, (_EMPTY_PRODUCT,), restart=is_first
     )
     places.steps.append(Store(address(products), at("slot", ROW), running, is_last))
-    builder.add(places.pipeline("multiply in order", [Allocation(products, table.index.slots)]))
+    builder.add(places.build("multiply in order", [Allocation(products, table.index.slots)]))
     exists = values.all_of(table.readable, has_rows)
     return values.select(exists, load(address(products), table.read_slot, exists), _EMPTY_PRODUCT)

@@ -1,4 +1,4 @@
-"""A pass over rows, split by ranges of groups so that the cache holds the words of each."""
+"""Cache blocking: one pass over the rows for each range of groups whose accumulators fit L2."""
 
 from __future__ import annotations
 
@@ -27,10 +27,10 @@ def in_cached_ranges(
         return
     edges = [builder.derive(_edge, slots, number, count) for number in range(count + 1)]
     for first, end in pairwise(map(integer, edges)):
-        stream, number = rows.fork(), convert(slot, INT64)
-        stream.keep(all_of(compare(">=", number, first), compare("<", number, end)))
-        stream.description.append("keep a range of the groups")
-        yield stream
+        pipeline, number = rows.fork(), convert(slot, INT64)
+        pipeline.keep(all_of(compare(">=", number, first), compare("<", number, end)))
+        pipeline.description.append("keep a range of the groups")
+        yield pipeline
 
 
 def _range_count(profile: TargetProfile, table_bytes: int) -> int:

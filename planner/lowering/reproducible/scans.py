@@ -33,7 +33,7 @@ def with_agreeing_scans(stages: Sequence[Stage]) -> list[Stage]:
         for stage in stages
         if isinstance(stage, Pipeline)
         for step in stage.steps
-        for op in _rounding_folds(step)
+        for op in _rounding_scan_ops(step)
     )
 
     def agreeing(step: Step) -> Step:
@@ -55,7 +55,7 @@ def _reproducible(step: Step) -> Step:
     return step
 
 
-def _rounding_folds(step: Step) -> list[ScanOp]:
+def _rounding_scan_ops(step: Step) -> list[ScanOp]:
     ops = step.totals if isinstance(step, PrefixScan) else ()
     return [op for op in ops if _has_floats(op) and op.operator not in _EXTREMES]
 

@@ -44,7 +44,7 @@ def with_room_for_limbs(profile: TargetProfile) -> TargetProfile:
 
 
 def limb_bits(terms: int) -> int:
-    """So few that the limbs of this many terms sum to an int64."""
+    """The widest limbs whose sum over this many terms fits an int64."""
     return min(63 - terms.bit_length(), _MAX_LIMB_BITS)
 
 
@@ -58,18 +58,18 @@ class _Pass:
 class FixedPointSums:
     """The float sums of one table's groups."""
 
-    def __init__(self, table: GroupTable, settled: GroupConstants) -> None:
-        self._table, self._settled = table, settled
+    def __init__(self, table: GroupTable, constants: GroupConstants) -> None:
+        self._table, self._constants = table, constants
         self._passes: list[_Pass] = []
 
     def __bool__(self) -> bool:
         return bool(self._passes)
 
     def add(self, term: Value, when: Value, bound_at_slot: Value, bound_at_group: Value) -> Value:
-        """The sum for the table's reader, given the bound as a pass over the slots sees it, and
-        as that reader does."""
+        """The sum, for the table's reader. The terms' bound is given as a pass over the slots
+        reads it, and as that reader does."""
         table, bits = self._table, self._bits
-        scale = self._settled.at_row(apply(_fixed_point.scale_for, FLOAT64, bound_at_slot, bits))
+        scale = self._constants.at_row(apply(_fixed_point.scale_for, FLOAT64, bound_at_slot, bits))
         units = apply(_fixed_point.to_fixed_point, FLOAT64, term, scale, bits)
         sums, limbs = self._pass_with_room(), []
         start = binary("*", table.read_slot, integer(sums.width))
@@ -91,9 +91,11 @@ class FixedPointSums:
             table = values.address(each.table)
             step = Accumulate(table, slot, limbs, tier, block_groups, of_limbs=True)
             room = [Allocation(each.table, slots, 64 * width, zeroed=True)]
-            for stream in in_cached_ranges(self._table, rows, slot, width + self._settled.width):
-                stream.steps.append(step)
-                builder.add(stream.pipeline(f"sum in fixed point, through {tier.value}", room))
+            for pipeline in in_cached_ranges(
+                self._table, rows, slot, width + self._constants.width
+            ):
+                pipeline.steps.append(step)
+                builder.add(pipeline.build(f"sum in fixed point, through {tier.value}", room))
                 room = []
 
     @cached_property

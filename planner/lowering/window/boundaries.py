@@ -26,7 +26,7 @@ _WORD_BITS = Constant(INT32, 5)
 class Boundaries:
     """A bit for each place, and one more, that is set where a group starts or the last one ends.
 
-    Groups stand in the order of their slots, so their counts give the bits and no row is read.
+    Groups are in slot order, so a prefix sum of their counts gives the bits and no row is read.
     """
 
     def __init__(self, builder: ProgramBuilder, table: GroupTable) -> None:
@@ -43,7 +43,7 @@ class Boundaries:
         mark = apply(_boundaries.mark_group, VOID, self._bits, end, count, when=YES)
         groups.steps.append(Effect(mark))
         room = Allocation(bitmap, self._words, zeroed=True)
-        builder.add(groups.pipeline("mark where each group starts", [room]))
+        builder.add(groups.build("mark where each group starts", [room]))
 
     def is_before(self, place: Value) -> Value:
         """Whether a boundary lies just before the place."""

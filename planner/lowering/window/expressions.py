@@ -1,7 +1,7 @@
 """Expressions that read other rows, lowered once for `over`, `agg` and the whole frame alike.
 
-An aggregate fills a table of groups, which each row then reads. An ordered function runs on rows
-that are partitioned by its window, and its result is moved back.
+An aggregate fills a table of groups, which each row then reads. A window function runs on rows that
+are partitioned by its window, and its result is scattered back.
 """
 
 from __future__ import annotations
@@ -17,7 +17,7 @@ from planner.ir.types import String
 from planner.lowering.aggregate.group_table import GroupTable
 from planner.lowering.builder import ProgramBuilder
 from planner.lowering.expressions import evaluate
-from planner.lowering.keys import KeyEncoding, whole_key
+from planner.lowering.keys import KeyEncoding, integer_key
 from planner.lowering.pipeline import PipelineBuilder
 from planner.lowering.reproducible.groups import new_table
 from planner.lowering.window import string_agg
@@ -29,17 +29,21 @@ from planner.rewrites.window_normal_form import outermost, reads_only
 
 
 def prepared(
-    builder: ProgramBuilder, stream: PipelineBuilder, exprs: Sequence[Expr], passes: int
+    builder: ProgramBuilder, pipeline: PipelineBuilder, exprs: Sequence[Expr], passes: int
 ) -> PipelineBuilder:
-    """The stream, stored first if normalised `exprs` need row numbers or would repeat costly work.
+    """The pipeline, materialized if normalised `exprs` need row numbers or repeat costly work.
 
     `passes` is how many of their aggregates need no pass of their own.
     """
     windows = [expr for expr in walk(*exprs) if isinstance(expr, Over)]
     aggregates = list(filter(_is_aggregate, windows))
     numbered = any(isinstance(expr, RowIndex) for expr in walk(*aggregates))
-    repeats = stream.is_costly and len(aggregates) > passes
-    return builder.settle(stream) if numbered or repeats or any(map(_by_row, windows)) else stream
+    repeats = pipeline.is_costly and len(aggregates) > passes
+    return (
+        builder.materialize_if_needed(pipeline)
+        if numbered or repeats or any(map(_by_row, windows))
+        else pipeline
+    )
 
 
 def _is_aggregate(window: Over) -> bool:
@@ -54,36 +58,36 @@ def _by_row(window: Over) -> bool:
 
 
 def resolve(
-    builder: ProgramBuilder, plan: Plan, stream: PipelineBuilder, exprs: Sequence[Expr]
+    builder: ProgramBuilder, plan: Plan, pipeline: PipelineBuilder, exprs: Sequence[Expr]
 ) -> None:
     """Lower what reads other rows in normalised `exprs`, so that `evaluate` can do the rest."""
-    _Resolver(builder, plan, stream).resolve(exprs)
+    _Resolver(builder, plan, pipeline).resolve(exprs)
 
 
 def group_table(
-    builder: ProgramBuilder, plan: Plan, stream: PipelineBuilder, keys: Sequence[Expr]
+    builder: ProgramBuilder, plan: Plan, pipeline: PipelineBuilder, keys: Sequence[Expr]
 ) -> GroupTable:
     expected = estimate_distinct(plan, keys) if keys else 1
-    return new_table(builder, stream, [evaluate(stream, key) for key in keys], expected)
+    return new_table(builder, pipeline, [evaluate(pipeline, key) for key in keys], expected)
 
 
 class _Resolver:
-    def __init__(self, builder: ProgramBuilder, plan: Plan, stream: PipelineBuilder) -> None:
-        self._builder, self._plan, self._stream = builder, plan, stream
-        self._as_they_stand = Domain(builder, stream, None)
+    def __init__(self, builder: ProgramBuilder, plan: Plan, pipeline: PipelineBuilder) -> None:
+        self._builder, self._plan, self._pipeline = builder, plan, pipeline
+        self._unpartitioned = Domain(builder, pipeline, None)
         self._orders: dict[Window, WindowOrder] = {}
 
     def resolve(self, exprs: Sequence[Expr]) -> None:
-        stream, pending = self._stream, _unknown(self._stream, exprs)
+        pipeline, pending = self._pipeline, _unknown(self._pipeline, exprs)
         if not pending:
             return
         windows = [expr for expr in pending if isinstance(expr, Over)]
         self.resolve([part for window in windows for part in _needed_first(window)])
         for window, members in _by_window(filter(_is_aggregate, windows)).items():
-            if joins := string_agg.joins_of(stream, exprs, members):
-                table = group_table(self._builder, self._plan, stream, window.keys)
-                string_agg.share(stream, joins, table)
-        windows = [expr for expr in _unknown(stream, exprs) if isinstance(expr, Over)]
+            if joins := string_agg.joins_of(pipeline, exprs, members):
+                table = group_table(self._builder, self._plan, pipeline, window.keys)
+                string_agg.share(pipeline, joins, table)
+        windows = [expr for expr in _unknown(pipeline, exprs) if isinstance(expr, Over)]
         for window, members in _by_window(filter(_is_aggregate, windows)).items():
             self._aggregate(window.keys, members)
         calls = _by_window(each for each in windows if isinstance(each.operand, WindowCall))
@@ -92,31 +96,31 @@ class _Resolver:
             self._partitioned(window, _largest_parts(exprs, members))
         # These come last, as every pipeline that branches off later would repeat their checks.
         if in_place:
-            self._as_they_stand.lower(in_place)
+            self._unpartitioned.lower(in_place)
         if RowIndex() in pending:
-            stream.known[RowIndex(), YES] = whole_key(stream.position(), stream.max_rows)
+            pipeline.known[RowIndex(), YES] = integer_key(pipeline.position(), pipeline.max_rows)
 
     def _aggregate(self, keys: Sequence[Expr], windows: Sequence[Over]) -> None:
-        stream = self._stream
-        make_table = partial(group_table, self._builder, self._plan, stream, keys)
+        pipeline = self._pipeline
+        make_table = partial(group_table, self._builder, self._plan, pipeline, keys)
         joints = {each: joint_of(each.operand) for each in windows}
         for joint in dict.fromkeys(filter(None, joints.values())):
             joint.lower(
-                self._builder, stream, [w for w in joints if joints[w] is joint], make_table
+                self._builder, pipeline, [w for w in joints if joints[w] is joint], make_table
             )
         if not (windows := [each for each in windows if not joints[each]]):
             return
         table = make_table()
-        table.read_back(stream)
+        table.read_back(pipeline)
         for window in windows:
             assert isinstance(window.operand, Aggregate)
-            stream.known[window, YES] = table.result(window.operand)
+            pipeline.known[window, YES] = table.result(window.operand)
         table.close()
-        stream.description.append("look up each row's group" if keys else "broadcast")
+        pipeline.description.append("look up each row's group" if keys else "broadcast")
 
     def _partitioned(self, window: Window, results: Sequence[Expr]) -> None:
-        stream, order = self._stream, self._order(window)
-        inputs = {expr: evaluate(stream, expr) for expr in _inputs(results, window)}
+        pipeline, order = self._pipeline, self._order(window)
+        inputs = {expr: evaluate(pipeline, expr) for expr in _inputs(results, window)}
         places = order.places()
         if inputs:
             places.known = {(expr, YES): moved for expr, moved in order.arrange(inputs).items()}
@@ -129,19 +133,19 @@ class _Resolver:
 
         lower(results)
         operands = {(expr, YES): evaluate(places, expr) for expr in results}
-        stream.known |= order.restore(places, operands)
+        pipeline.known |= order.restore(places, operands)
 
     def _order(self, window: Window) -> WindowOrder:
         if window not in self._orders:
-            builder, stream = self._builder, self._stream
-            forms = [KeyEncoding(evaluate(stream, key), *way) for key, way in window.order]
-            table = group_table(builder, self._plan, stream, window.keys) if window.keys else None
-            self._orders[window] = WindowOrder(builder, stream, table, forms)
+            builder, pipeline = self._builder, self._pipeline
+            encodings = [KeyEncoding(evaluate(pipeline, key), *way) for key, way in window.order]
+            table = group_table(builder, self._plan, pipeline, window.keys) if window.keys else None
+            self._orders[window] = WindowOrder(builder, pipeline, table, encodings)
         return self._orders[window]
 
 
-def _unknown(stream: PipelineBuilder, exprs: Sequence[Expr]) -> list[Expr]:
-    return outermost(exprs, lambda expr: (expr, YES) in stream.known)
+def _unknown(pipeline: PipelineBuilder, exprs: Sequence[Expr]) -> list[Expr]:
+    return outermost(exprs, lambda expr: (expr, YES) in pipeline.known)
 
 
 def _by_window(windows: Iterable[Over]) -> dict[Window, list[Over]]:
@@ -152,7 +156,7 @@ def _by_window(windows: Iterable[Over]) -> dict[Window, list[Over]]:
 
 
 def _needed_first(over: Over) -> list[Expr]:
-    """What the rows need as they stand. Ordered functions of one window nest in its partition."""
+    """What is lowered before partitioning. Window functions of one window nest inside it."""
     if isinstance(over.operand, WindowCall) and over.window != Window():
         return [*_inputs([over], over.window), *over.window.expressions]
     return [*over.operand.args, *over.keys]

@@ -1,4 +1,4 @@
-"""Ordered functions on rows that are partitioned already."""
+"""Window functions on rows that are partitioned already."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from planner.ir.source import Layout
 from planner.ir.types import Int64
 from planner.lowering.builder import ProgramBuilder, working_buffer
 from planner.lowering.expressions import evaluate
-from planner.lowering.keys import KeyEncoding, whole_key
+from planner.lowering.keys import KeyEncoding, integer_key
 from planner.lowering.pipeline import MAX_ROWS, PipelineBuilder, PipelineCallContext
 from planner.lowering.scans import scans_read_by, substituted
 from planner.lowering.sorting import order_of
@@ -42,40 +42,40 @@ _ONE = Constant(INT64, 1)
 
 
 class Domain:
-    """A stream in which each group's rows stand together. Without `boundaries` it is one group."""
+    """A pipeline whose groups are contiguous. Without `boundaries` it is one group."""
 
     def __init__(
-        self, builder: ProgramBuilder, stream: PipelineBuilder, boundaries: Boundaries | None
+        self, builder: ProgramBuilder, pipeline: PipelineBuilder, boundaries: Boundaries | None
     ) -> None:
-        self.builder, self.stream, self.boundaries = builder, stream, boundaries
-        self.count = integer(stream.rows)
+        self.builder, self.pipeline, self.boundaries = builder, pipeline, boundaries
+        self.count = integer(pipeline.rows)
         self.shared: dict[object, list[BufferRef]] = {}
-        self._slots: dict[Operand, BufferRef] = {}
+        self._buffers: dict[Operand, BufferRef] = {}
         self.guesses: list[Check] = []
 
     def lower(self, windows: Sequence[Over]) -> None:
-        """Make each of `windows` known. Their arguments can be evaluated on the stream."""
-        stream = self.stream
+        """Make each of `windows` known. Their arguments can be evaluated on the pipeline."""
+        pipeline = self.pipeline
         calls = {each: each.operand for each in windows if isinstance(each.operand, WindowCall)}
         # The arguments' checks come first, so that no check separates the functions' scans.
         for call in calls.values():
             for arg in call.args:
-                stream.known[arg, YES] = evaluate(stream, arg)
+                pipeline.known[arg, YES] = evaluate(pipeline, arg)
         for window, call in calls.items():
             function = WindowFunction.of(call)
-            operands = [evaluate(stream, arg) for arg in call.args]
+            operands = [evaluate(pipeline, arg) for arg in call.args]
             if not function.reads_codes:
                 operands = [operand.decoded() for operand in operands]
             valid = values.all_of(*(each.valid for each in operands if function.propagates_nulls))
-            result = function.lower(_Context(stream, call, valid, self), *operands)
-            stream.known[window, YES] = replace(result.only_where(valid), dtype=call.dtype)
+            result = function.lower(_Context(pipeline, call, valid, self), *operands)
+            pipeline.known[window, YES] = replace(result.only_where(valid), dtype=call.dtype)
         self._check_guesses()
         names = ", ".join(dict.fromkeys(call.function for call in calls.values()))
-        stream.description.append(f"scan {names}")
+        pipeline.description.append(f"scan {names}")
 
     def _check_guesses(self) -> None:
         """Checks that are added last neither separate scans nor cost a pass of their own."""
-        steps = self.stream.steps
+        steps = self.pipeline.steps
         for check in dict.fromkeys(self.guesses):
             # Ahead of a scan, a check keeps no value in a register across it.
             goes_first = (
@@ -84,62 +84,64 @@ class Domain:
             steps.insert(len(steps) - bool(goes_first), check)
         self.guesses.clear()
 
-    def stored(self, operands: Sequence[Operand]) -> list[BufferRef]:
-        stream = self.stream
-        assert not stream.is_filtered, "a function that stores rows must not claim that it streams"
+    def materialize(self, operands: Sequence[Operand]) -> list[BufferRef]:
+        pipeline = self.pipeline
+        assert not pipeline.is_filtered, "a streaming function must not materialize"
         for operand in operands:
             if operand.origin and operand.origin[1:] == (ROW, YES):
-                self._slots[operand] = operand.origin.slot
+                self._buffers[operand] = operand.origin.buffer
         missing = {
             operand: self.builder.new_buffer(operand.layout(), operand.template)
             for operand in operands
-            if operand not in self._slots
+            if operand not in self._buffers
         }
         if missing:
-            self.write({slot: operand for operand, slot in missing.items()})
-            self._slots |= missing
-            for key, operand in stream.known.items():
+            self.write({buffer: operand for operand, buffer in missing.items()})
+            self._buffers |= missing
+            for key, operand in pipeline.known.items():
                 if operand in missing and scans_read_by(operand.value, operand.valid):
-                    stream.known[key] = read(missing[operand])
-        return [self._slots[operand] for operand in operands]
+                    pipeline.known[key] = read(missing[operand])
+        return [self._buffers[operand] for operand in operands]
 
     def write(self, outputs: dict[BufferRef, Operand]) -> None:
-        """Run the stream so far. Every row has then passed its checks, which need not run again."""
-        stream = self.stream
-        self.builder.write(stream.fork(), outputs)
-        stream.steps = [step for step in stream.steps if not isinstance(step, Check | Warn)]
-        stream.description = ["stored rows"]
+        """Run the pipeline so far. Every row has then passed its checks, so they are dropped."""
+        pipeline = self.pipeline
+        self.builder.write(pipeline.fork(), outputs)
+        pipeline.steps = [step for step in pipeline.steps if not isinstance(step, Check | Warn)]
+        pipeline.description = ["materialized rows"]
 
     def without_scans(self, inputs: Sequence[Value]) -> tuple[Value, ...]:
         """The same values in a form that another pipeline can compute, with no steps of ours."""
-        slots = {value: _slot_for(value) for value in inputs if scans_read_by(value)}
-        if slots or any(isinstance(step, Check | HostCall) for step in self.stream.steps):
-            self.write({slot: Operand(Int64, value) for value, slot in slots.items()})
-        return tuple(_loaded(slots[value], value) if value in slots else value for value in inputs)
+        buffers = {value: _buffer_for(value) for value in inputs if scans_read_by(value)}
+        if buffers or any(isinstance(step, Check | HostCall) for step in self.pipeline.steps):
+            self.write({buffer: Operand(Int64, value) for value, buffer in buffers.items()})
+        return tuple(
+            _loaded(buffers[value], value) if value in buffers else value for value in inputs
+        )
 
 
-def _slot_for(value: Value) -> BufferRef:
+def _buffer_for(value: Value) -> BufferRef:
     return working_buffer(INT8 if value.machine == BOOLEAN else value.machine)
 
 
-def _loaded(slot: BufferRef, like: Value) -> Value:
-    return convert(values.load(values.address(slot), ROW), like.machine)
+def _loaded(buffer: BufferRef, like: Value) -> Value:
+    return convert(values.load(values.address(buffer), ROW), like.machine)
 
 
 @dataclass(frozen=True)
 class _Context(PipelineCallContext):
-    """The `OrderedSite` of `planner.functions.windows.registry`."""
+    """The `WindowContext` of `planner.functions.windows.registry`."""
 
     domain: Domain
     allocations: list[Allocation] = field(default_factory=list)
 
     @property
     def row_limit(self) -> int:
-        return self.stream.row_limit
+        return self.pipeline.row_limit
 
     @property
     def rows(self) -> Size:
-        return self.stream.rows
+        return self.pipeline.rows
 
     @property
     def is_grouped(self) -> bool:
@@ -147,7 +149,7 @@ class _Context(PipelineCallContext):
 
     @property
     def place(self) -> Value:
-        return self.stream.position()
+        return self.pipeline.position()
 
     @property
     def first(self) -> Value:
@@ -183,7 +185,7 @@ class _Context(PipelineCallContext):
         terms = tuple(values.select(when, *pair) for pair in pairs)
         if self.is_grouped:
             restart = values.any_of(restart, self.ends_group if reverse else self.starts_group)
-        scan = self._backwards if reverse else self.stream.running
+        scan = self._backwards if reverse else self.pipeline.running
         totals = scan(operator, terms, neutral, restart=restart, commutes=commutes)
         shaped: Any = totals[0] if isinstance(term, Value) else totals
         state: State = shaped
@@ -199,19 +201,19 @@ class _Context(PipelineCallContext):
         commutes: bool,
     ) -> tuple[Value, ...]:
         """A forward scan by a pipeline that takes the rows from the last."""
-        assert not self.stream.is_filtered, "a reversed scan does not stream"
+        assert not self.pipeline.is_filtered, "a reversed scan does not stream"
         place = binary("-", binary("-", self.domain.count, _ONE), ROW)
         inputs = substituted(self.domain.without_scans([restart, *terms]), {ROW: place})
         description = ["rows from the last", f"scan {self.expr.function}"]
-        mirror = PipelineBuilder(self.rows, self.stream.max_rows, {}, description)
+        mirror = PipelineBuilder(self.rows, self.pipeline.max_rows, {}, description)
         totals = mirror.running(
             operator, inputs[1:], identity, restart=inputs[0], commutes=commutes
         )
-        outputs = {_slot_for(total): Operand(Int64, total) for total in totals}
+        outputs = {_buffer_for(total): Operand(Int64, total) for total in totals}
         # Computing the place again is cheaper than holding it in a register across the scan.
         again = binary("-", binary("-", integer(self.rows), _ONE), ROW)
         self.domain.builder.write(mirror, outputs, at=again)
-        return tuple(_loaded(slot, total.value) for slot, total in outputs.items())
+        return tuple(_loaded(buffer, total.value) for buffer, total in outputs.items())
 
     def was_wrong(self, guess: str) -> bool:
         return guess in self.domain.builder.program.wrong_guesses
@@ -219,10 +221,10 @@ class _Context(PipelineCallContext):
     def guess(self, guess: str, *, wrong_at_row: Value) -> None:
         self.domain.guesses.append(Check(wrong_at_row, WrongGuess(guess), drops_row=False))
 
-    def stored(self, *operands: Operand) -> list[BufferRef]:
-        return self.domain.stored(operands)
+    def materialize(self, *operands: Operand) -> list[BufferRef]:
+        return self.domain.materialize(operands)
 
-    def stored_as(self, storage: Machine, *values: Value) -> list[BufferRef]:
+    def materialize_as(self, storage: Machine, *values: Value) -> list[BufferRef]:
         outputs = {working_buffer(storage): Operand(Int64, value) for value in values}
         self.domain.write(outputs)
         return list(outputs)
@@ -234,13 +236,13 @@ class _Context(PipelineCallContext):
         return self.domain.shared[key]
 
     def sorted_places(self, keys: Sequence[tuple[Operand, Direction]]) -> BufferRef:
-        forms = [KeyEncoding(key, *direction) for key, direction in keys]
+        encodings = [KeyEncoding(key, *direction) for key, direction in keys]
         if self.is_grouped:
-            forms.insert(0, KeyEncoding(whole_key(self.first, self.row_limit)))
-        return order_of(self.domain.builder, self.stream.fork(), forms)
+            encodings.insert(0, KeyEncoding(integer_key(self.first, self.row_limit)))
+        return order_of(self.domain.builder, self.pipeline.fork(), encodings)
 
     def group_starts(self) -> tuple[BufferRef, Size]:
-        places = PipelineBuilder(self.rows, self.stream.max_rows, {}, ["first row of each group"])
+        places = PipelineBuilder(self.rows, self.pipeline.max_rows, {}, ["first row of each group"])
         places.keep(self.starts_group)
         starts = working_buffer(INT64)
         return starts, self.domain.builder.write(places, {starts: Operand(Int64, ROW)})
@@ -253,7 +255,7 @@ class _Context(PipelineCallContext):
 
     def allocate(self, layout: Layout, rows: Size, *, zeroed: bool = False) -> BufferRef:
         self.allocations.append(Allocation(BufferRef(layout), rows, zeroed=zeroed))
-        return self.allocations[-1].slot
+        return self.allocations[-1].buffer
 
     def launch(
         self,
@@ -265,6 +267,6 @@ class _Context(PipelineCallContext):
         self.allocations.clear()
 
     def perform(self, description: str, items: Size, call: Value) -> None:
-        stream = PipelineBuilder(items, MAX_ROWS, {}, [], [Effect(call)])
-        self.domain.builder.add(stream.pipeline(description, self.allocations))
+        pipeline = PipelineBuilder(items, MAX_ROWS, {}, [], [Effect(call)])
+        self.domain.builder.add(pipeline.build(description, self.allocations))
         self.allocations.clear()

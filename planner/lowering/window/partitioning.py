@@ -10,7 +10,7 @@ from planner.ir.machine import INT32, UINT32
 from planner.ir.types import Int64
 from planner.lowering.aggregate.group_table import GroupTable
 from planner.lowering.builder import ProgramBuilder, working_buffer
-from planner.lowering.keys import KeyEncoding, whole_key
+from planner.lowering.keys import KeyEncoding, integer_key
 from planner.lowering.pipeline import PipelineBuilder
 from planner.lowering.sorting import order_of
 from planner.lowering.window.boundaries import Boundaries
@@ -24,16 +24,16 @@ from planner.physical.values import ROW, Address, BufferRef, Value
 _Name = TypeVar("_Name")
 
 # Places are int32, and a hash table's slots, which are twice the rows, must fit a uint32.
-_MAX_DEALT = 1 << 30
+_MAX_RADIX_PARTITIONED = 1 << 30
 _TILE_STEP, _MAX_TILE_ROWS = 512, 8192
 
 
 class WindowOrder:
-    """The rows of an unfiltered stream, by group and then by `order`, stably.
+    """The rows of an unfiltered pipeline, by group and then by `order`, stably.
 
-    Groups alone are dealt by the digits of their slot. Columns then follow one pass at a time,
-    since the rows of a pass go to few enough runs for the cache to gather whole lines: two such
-    moves cost less than one to anywhere. An order within groups takes a sort, and such a move.
+    With no order, rows are radix partitioned by slot. Columns then follow one pass at a time, since
+    a pass has a small enough fan-out for the cache to combine its writes: two such scatters cost
+    less than one random one. An order within groups takes a sort, and a random gather.
     """
 
     def __init__(
@@ -51,38 +51,41 @@ class WindowOrder:
         """Or, for each place, the row that a sort puts there."""
         if table:
             slot, most = table.group_number(), table.index.max_slots(rows.max_rows)
-            if not order and max(rows.max_rows, most * table.index.is_dense) <= _MAX_DEALT:
-                self._deal(slot, table.index.slots, table.likely_slots)
+            if (
+                not order
+                and max(rows.max_rows, most * table.index.is_dense) <= _MAX_RADIX_PARTITIONED
+            ):
+                self._radix_partition(slot, table.index.slots, table.likely_slots)
                 return
-            order = [KeyEncoding(whole_key(slot, most)), *order]
+            order = [KeyEncoding(integer_key(slot, most)), *order]
         self._sources = order_of(builder, rows.fork(), order)
 
     def arrange(self, operands: Mapping[_Name, Operand]) -> dict[_Name, Operand]:
         """Operands of the rows, as operands of the places."""
-        stream = self._rows.fork()
+        pipeline = self._rows.fork()
         if self._sources:
-            moved = self._from(self._sources, self._stored(stream, operands))
+            moved = self._from(self._sources, self._materialize(pipeline, operands))
             return self._written(self.places(), moved)
         for places in self._passes:
-            operands = self._scattered(stream, operands, places)
-            stream = self.places()
+            operands = self._scattered(pipeline, operands, places)
+            pipeline = self.places()
         return dict(operands)
 
     def restore(
         self, places: PipelineBuilder, operands: Mapping[_Name, Operand]
     ) -> dict[_Name, Operand]:
-        """End a stream of the places, and give its operands as operands of the rows."""
+        """End a pipeline over the places, and give its operands as operands of the rows."""
         if self._sources:
             return self._written(places, operands, _at_row(self._sources))
         for pass_ in reversed(self._passes):
-            operands = self._from(pass_, self._stored(places, operands))
+            operands = self._from(pass_, self._materialize(places, operands))
             places = self.places()
         return dict(operands)
 
     def places(self) -> PipelineBuilder:
         return PipelineBuilder(self._rows.rows, self._rows.max_rows, {}, ["partitioned rows"])
 
-    def _deal(self, slot: Value, slots: Size, likely_slots: int) -> None:
+    def _radix_partition(self, slot: Value, slots: Size, likely_slots: int) -> None:
         builder, keys = self._builder, working_buffer(UINT32)
         passes = max(-(-(likely_slots - 1).bit_length() // RadixPartition.MAX_BITS), 1)
         numbering = self._rows.fork()
@@ -106,15 +109,15 @@ class WindowOrder:
         self._builder.add(RadixPartition(self._passes[-1], keys, shift, bits))
 
     def _scattered(
-        self, stream: PipelineBuilder, operands: Mapping[_Name, Operand], places: BufferRef
+        self, pipeline: PipelineBuilder, operands: Mapping[_Name, Operand], places: BufferRef
     ) -> dict[_Name, Operand]:
         # A value of 16 bytes fills half a sector by itself.
         is_narrow = all(0 < x.layout().storage.nbytes <= 8 for x in operands.values())
         # Only a GPU gains by staging the scatter: a CPU's cache already combines the writes.
         if not (is_narrow and self._builder.profile.is_simt):
-            return self._written(stream, operands, _at_row(places))
-        stored = self._stored(stream, operands)
-        return {name: read(self._staged(column, places)) for name, column in stored.items()}
+            return self._written(pipeline, operands, _at_row(places))
+        materialized = self._materialize(pipeline, operands)
+        return {name: read(self._staged(column, places)) for name, column in materialized.items()}
 
     def _staged(self, column: BufferRef, places: BufferRef) -> BufferRef:
         builder, rows = self._builder, self._rows.rows
@@ -130,11 +133,13 @@ class WindowOrder:
         )
         return moved
 
-    def _stored(
-        self, stream: PipelineBuilder, operands: Mapping[_Name, Operand]
+    def _materialize(
+        self, pipeline: PipelineBuilder, operands: Mapping[_Name, Operand]
     ) -> dict[_Name, BufferRef]:
-        stream.columns = {str(index): each for index, each in enumerate(operands.values())}
-        return dict(zip(operands, self._builder.store(stream).slots.values(), strict=True))
+        pipeline.columns = {str(index): each for index, each in enumerate(operands.values())}
+        return dict(
+            zip(operands, self._builder.materialize(pipeline).buffers.values(), strict=True)
+        )
 
     @staticmethod
     def _from(rows: BufferRef, columns: Mapping[_Name, BufferRef]) -> dict[_Name, Operand]:
@@ -143,12 +148,12 @@ class WindowOrder:
         return {name: replace(read(x, _at_row(rows)), origin=None) for name, x in columns.items()}
 
     def _written(
-        self, stream: PipelineBuilder, operands: Mapping[_Name, Operand], at: Value | None = None
+        self, pipeline: PipelineBuilder, operands: Mapping[_Name, Operand], at: Value | None = None
     ) -> dict[_Name, Operand]:
         builder = self._builder
         outputs = {builder.new_buffer(x.layout(), x.template): x for x in operands.values()}
-        stream.description.append("move")
-        builder.write(stream, outputs, at=at)
+        pipeline.description.append("move")
+        builder.write(pipeline, outputs, at=at)
         return dict(zip(operands, map(read, outputs), strict=True))
 
 

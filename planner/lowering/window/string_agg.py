@@ -19,7 +19,7 @@ from planner.rewrites.window_normal_form import outermost, reads_only
 
 
 def joins_of(
-    stream: PipelineBuilder, exprs: Sequence[Expr], aggregates: Sequence[Over]
+    pipeline: PipelineBuilder, exprs: Sequence[Expr], aggregates: Sequence[Over]
 ) -> list[Expr]:
     """The largest open parts of `exprs` that join lists of `aggregates`, and read nothing else."""
     lists = [
@@ -27,7 +27,7 @@ def joins_of(
     ]
 
     def is_open(expr: Expr) -> bool:
-        return isinstance(expr, Call | Case) and (expr, YES) not in stream.known
+        return isinstance(expr, Call | Case) and (expr, YES) not in pipeline.known
 
     def is_shared(expr: Expr) -> bool:
         return is_open(expr) and reads_only(expr, lists) and any(map(_is_join, walk(expr)))
@@ -36,16 +36,18 @@ def joins_of(
     return list(filter(is_shared, parts)) if lists else []
 
 
-def share(stream: PipelineBuilder, joins: Sequence[Expr], table: GroupTable) -> None:
-    """Store `joins` for each slot of a new table of the stream's groups, for its rows to read."""
+def share(pipeline: PipelineBuilder, joins: Sequence[Expr], table: GroupTable) -> None:
+    """Materialize `joins` for each slot of a new table of groups, for the rows to read."""
     slots = table.read_slots()
     for window in outermost(joins):
         slots.known[window, YES] = table.result(_aggregate_of(window))
     table.close()
     slots.columns = {str(number): evaluate(slots, join) for number, join in enumerate(joins)}
-    stored = table.builder.store(slots)
+    materialized = table.builder.materialize(slots)
     for number, join in enumerate(joins):
-        stream.known[join, YES] = read(stored.slots[str(number)], *table.index.find(table.keys))
+        pipeline.known[join, YES] = read(
+            materialized.buffers[str(number)], *table.index.find(table.keys)
+        )
 
 
 def _aggregate_of(window: Expr) -> Aggregate:

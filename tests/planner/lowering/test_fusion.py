@@ -28,7 +28,7 @@ def test_filter_compute_and_group_by_read_the_input_once():
 def test_filter_and_cum_sum_are_one_kernel_that_writes_only_the_result():
     program = program_of(filtered().select((gf.col("x") * 2).cum_sum()))
     (pipeline,) = program.stages
-    assert [each.slot for each in pipeline.allocations] == list(program.outputs.values())
+    assert [each.buffer for each in pipeline.allocations] == list(program.outputs.values())
 
 
 def test_columns_that_pass_through_are_not_copied():

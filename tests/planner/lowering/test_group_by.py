@@ -273,4 +273,4 @@ def test_the_few_rows_of_a_join_are_compacted_before_their_text_is_hashed():
     ours, theirs = both(query, 250_001)
     assert_matches(ours, theirs, ordered=False)
     [grouping] = [each for each in pipelines_of(ours) if "group in" in each.description[-1]]
-    assert grouping.description[0] == "stored rows"
+    assert grouping.description[0] == "materialized rows"

@@ -41,10 +41,12 @@ def test_sort_then_head(order, limit):
     assert_matches(ours.head(limit), theirs.collect().head(limit))
 
 
-def test_top_k_sorts_only_contenders():
+def test_top_k_sorts_only_rows_past_a_threshold():
     ours, theirs = both(lambda _, t: t.select("id", "u").top_k(10, by="u"), ROWS)
     assert_matches(ours, theirs.sort("u", descending=True))
-    assert any("keep contenders for the top 10" in each.description for each in pipelines_of(ours))
+    assert any(
+        "filter by the threshold of the top 10" in each.description for each in pipelines_of(ours)
+    )
 
 
 def test_top_k_by_a_key_of_more_than_one_word(monkeypatch):

@@ -54,7 +54,7 @@ def test_filter_compute_and_fit_are_one_kernel_that_stores_no_column(frame):
     solve = stages[1]
     assert isinstance(solve, Solve)
     assert reading.rows == len(Y)
-    assert [(each.slot, each.rows < 100) for each in reading.allocations] == [(solve.table, True)]
+    assert [(each.buffer, each.rows < 100) for each in reading.allocations] == [(solve.table, True)]
     assert not if_needed.allocations
 
 
