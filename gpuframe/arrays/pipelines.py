@@ -94,7 +94,7 @@ class _ArrayProgram:
         def lower(wrong_guesses: frozenset[str]) -> Program:
             given = BufferRef(self._layout)
             program = Program(wrong_guesses, inputs={given: (0, "")})
-            builder = ProgramBuilder(target.profile, lambda b, plan: lower_node(plan, b), program)
+            builder = ProgramBuilder(target.profile, lower_node, program)
             pipeline = PipelineBuilder(_SIZE, MAX_ROWS, {source.name: read(given)}, ["array"])
             result = step(builder, pipeline, node)
             program.outputs[""] = output = BufferRef(full_layout(result.dtype))

@@ -24,11 +24,7 @@ def lower(
     """`wrong_guesses` names the guesses about the data that an earlier run disproved."""
     if reproducible:
         profile = with_room_for_limbs(profile)
-    builder = ProgramBuilder(
-        profile,
-        lambda builder, node: lower_node(node, builder),
-        Program(wrong_guesses, reproducible),
-    )
+    builder = ProgramBuilder(profile, lower_node, Program(wrong_guesses, reproducible))
     result = builder.materialize(builder.lower(plan))
     builder.program.outputs, builder.program.rows = result.buffers, result.rows
     builder.program.stages = with_agreeing_scans(with_host_stages(builder.program))

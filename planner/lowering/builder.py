@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from planner.ir.machine import HOST, INT32, VOID, Machine
+from planner.ir.machine import HOST, INT32, Machine
 from planner.ir.plan import Filter, Plan, Project, Spool
 from planner.ir.source import Layout
 from planner.ir.types import Int64
@@ -24,7 +24,7 @@ from planner.physical.program import (
     Stage,
     Take,
 )
-from planner.physical.steps import Effect, FilterRows, Prefetch, ReportCount, Store
+from planner.physical.steps import FilterRows, Prefetch, ReportCount, Store
 from planner.physical.values import ROW, YES, Address, BufferRef, Load, Position, RuntimeSize, Value
 
 # Late materialization past this many: each fused copy holds registers for a whole tile, and makes
@@ -42,7 +42,7 @@ def working_buffer(storage: Machine, nullable: bool = False) -> BufferRef:
 @dataclass
 class ProgramBuilder:
     profile: TargetProfile
-    lower_node: Callable[[ProgramBuilder, Plan], PipelineBuilder]
+    lower_node: Callable[[Plan, ProgramBuilder], PipelineBuilder]
     program: Program
     shared: dict[Plan, Materialized] = field(default_factory=dict)
     _waiting: dict[Plan, PipelineBuilder] = field(default_factory=dict)
@@ -55,7 +55,7 @@ class ProgramBuilder:
                 break
             chain.append(last.input)
         for each in reversed(chain):
-            self._waiting[each] = self.lower_node(self, each)
+            self._waiting[each] = self.lower_node(each, self)
         return self._waiting.pop(plan)
 
     def add(self, stage: Stage) -> None:
@@ -93,39 +93,31 @@ class ProgramBuilder:
 
     def materialize_if_needed(self, pipeline: PipelineBuilder) -> PipelineBuilder:
         """Afterwards the rows are numbered consecutively, and are cheap to scan again."""
-        return (
-            self.materialize(pipeline).scan()
-            if pipeline.is_filtered or pipeline.is_costly
-            else pipeline
-        )
+        is_needed = pipeline.is_filtered or pipeline.is_costly
+        return self.materialize(pipeline).scan() if is_needed else pipeline
 
     def materialize(self, pipeline: PipelineBuilder) -> Materialized:
         """End the pipeline, with its columns in memory. What is there already is not copied."""
-        origins = {
-            name: column.origin for name, column in pipeline.columns.items() if column.origin
-        }
-        in_place = {
-            name: origin.buffer
-            for name, origin in origins.items()
-            if not pipeline.is_filtered and origin.row == ROW and origin.present == YES
-        }
+        columns = pipeline.columns
+        origins = {name: column.origin for name, column in columns.items() if column.origin}
+        in_place = {} if pipeline.is_filtered else pipeline.in_place
         copies = {name: origin for name, origin in origins.items() if name not in in_place}
         taken = {
             name: origin
             for name, origin in copies.items()
             if len(copies) > _MAX_FUSED_COPIES
             or origin.buffer.layout.storage == HOST
-            or _stored_rows(pipeline, origin)
+            or _row_numbers(pipeline, origin)
         }
         # No kernel computes a host column, so one with no origin is null.
         absent = {
             name: column.layout()
-            for name, column in pipeline.columns.items()
+            for name, column in columns.items()
             if column.layout().storage == HOST and name not in origins
         }
         outputs: dict[object, tuple[BufferRef, Operand]] = {}
-        for name, column in pipeline.columns.items():
-            if name in taken and not _stored_rows(pipeline, origin := taken[name]):
+        for name, column in columns.items():
+            if name in taken and not _row_numbers(pipeline, origin := taken[name]):
                 buffer = working_buffer(_row_storage(pipeline, origin), origin.present != YES)
                 outputs[origin[1:]] = buffer, Operand(Int64, origin.row, origin.present)
             elif name not in taken and name not in in_place and name not in absent:
@@ -138,12 +130,10 @@ class ProgramBuilder:
             if name not in taken:
                 return in_place[name] if name in in_place else outputs[name][0]
             origin = taken[name]
-            numbers = _stored_rows(pipeline, origin) or outputs[origin[1:]][0]
+            numbers = _row_numbers(pipeline, origin) or outputs[origin[1:]][0]
             return self.take(origin.buffer, numbers, 0, rows)
 
-        return Materialized(
-            rows, pipeline.max_rows, {name: buffer_of(name) for name in pipeline.columns}
-        )
+        return Materialized(rows, pipeline.max_rows, {name: buffer_of(name) for name in columns})
 
     def write(
         self,
@@ -168,14 +158,9 @@ class ProgramBuilder:
         for buffer, operand in outputs.items():
             pipeline.steps.append(Store(values.address(buffer), position, operand.value))
             if operand.valid != YES:
-                bitmap, is_null = (
-                    Address(INT32.pointer, buffer, "validity"),
-                    values.negation(operand.valid),
-                )
-                clear = values.apply(
-                    kernels.core.bitmap.clear_bit, VOID, bitmap, position, when=is_null
-                )
-                pipeline.steps.append(Effect(clear))
+                bitmap = Address(INT32.pointer, buffer, "validity")
+                is_null = values.negation(operand.valid)
+                pipeline.call(kernels.core.bitmap.clear_bit, bitmap, position, when=is_null)
         room = sizing.capacity if sizing else pipeline.rows
         sink = (
             f"{'compact' if sizing else 'write'} {len(outputs)} column{'s' * (len(outputs) != 1)}"
@@ -183,18 +168,18 @@ class ProgramBuilder:
         self.add(pipeline.build(sink, [Allocation(buffer, room) for buffer in outputs], sizing))
         return sizing.produced if sizing else pipeline.rows
 
-    def column_of(self, pipeline: PipelineBuilder, operand: Operand) -> BufferRef:
-        """One operand in memory, leaving the pipeline as it is."""
+    def columns_of(self, pipeline: PipelineBuilder, *operands: Operand) -> list[BufferRef]:
+        """The operands in memory, leaving the pipeline as it is."""
         copy = pipeline.fork()
-        copy.columns = {"": operand}
-        return self.materialize(copy).buffers[""]
+        copy.columns = {str(number): each for number, each in enumerate(operands)}
+        return list(self.materialize(copy).buffers.values())
 
 
 def _row_storage(pipeline: PipelineBuilder, origin: Origin) -> Machine:
     return row_storage(pipeline.max_rows) if origin.row == ROW else origin.row.machine
 
 
-def _stored_rows(pipeline: PipelineBuilder, origin: Origin) -> BufferRef | None:
+def _row_numbers(pipeline: PipelineBuilder, origin: Origin) -> BufferRef | None:
     """The column that already holds the origin's row numbers, as after a sort."""
     row: Value = origin.row
     if pipeline.is_filtered or origin.present != YES or not isinstance(row, Load):

@@ -135,7 +135,7 @@ class NormalizedKey:
     def __init__(self, encodings: Sequence[KeyEncoding]) -> None:
         self.encodings = encodings
         self._words: list[list[int]] = [[]]
-        for size in (size for encoding in encodings for size in encoding.sizes):
+        for size in (size for each in encodings for size in each.sizes):
             if math.prod(self._words[-1]) * size > _WORD_SIZE:
                 self._words.append([])
             self._words[-1].append(size)
@@ -144,9 +144,7 @@ class NormalizedKey:
     def words(self, keys: Sequence[Operand]) -> list[Value]:
         """Each is unsigned, in an int32 if it fits and otherwise in an int64."""
         digits = (
-            d
-            for encoding, key in zip(self.encodings, keys, strict=True)
-            for d in encoding.digits(key)
+            d for each, key in zip(self.encodings, keys, strict=True) for d in each.digits(key)
         )
         words = []
         for sizes, total in zip(self._words, self.sizes, strict=True):
@@ -164,9 +162,7 @@ class NormalizedKey:
             for word, sizes in zip(words, self._words, strict=True)
             for digit in reversed(list(_digits_from_last(word, sizes)))
         )
-        return [
-            encoding.decode([next(digits) for _ in encoding.sizes]) for encoding in self.encodings
-        ]
+        return [each.decode([next(digits) for _ in each.sizes]) for each in self.encodings]
 
 
 def _digits_from_last(word: Value, sizes: Sequence[int]) -> Iterator[Value]:

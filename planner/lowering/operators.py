@@ -160,19 +160,9 @@ def _would_diverge(plan: GroupBy, rows: PipelineBuilder) -> bool:
     )
 
 
-@lower_node.register
-def _join(plan: Join, builder: ProgramBuilder) -> PipelineBuilder:
-    return lower_join(builder, plan)
-
-
-@lower_node.register
-def _asof_join(plan: AsofJoin, builder: ProgramBuilder) -> PipelineBuilder:
-    return lower_asof_join(builder, plan)
-
-
-@lower_node.register
-def _expand(plan: Expand, builder: ProgramBuilder) -> PipelineBuilder:
-    return lower_expand(builder, plan)
+lower_node.register(Join, lower_join)
+lower_node.register(AsofJoin, lower_asof_join)
+lower_node.register(Expand, lower_expand)
 
 
 @lower_node.register
@@ -190,36 +180,32 @@ def _slice(plan: Slice, builder: ProgramBuilder) -> PipelineBuilder:
     pipeline, offset, length = builder.lower(plan.input), plan.offset, plan.length
     if offset >= 0 and length is not None and not pipeline.is_filtered:
         pipeline.rows = builder.derive(min, pipeline.rows, offset + length)
-    materialized = builder.materialize(pipeline)
+    source = builder.materialize(pipeline)
 
     def clipped(rows: int, past_start: int | None) -> int:
         start = offset if offset >= 0 else rows + offset
         return rows if past_start is None else min(max(start + past_start, 0), rows)
 
-    start = builder.derive(lambda rows: clipped(rows, 0), materialized.rows)
-    count = builder.derive(lambda rows: clipped(rows, length) - clipped(rows, 0), materialized.rows)
+    start = builder.derive(lambda rows: clipped(rows, 0), source.rows)
+    count = builder.derive(lambda rows: clipped(rows, length) - clipped(rows, 0), source.rows)
     buffers = {
-        name: builder.take(buffer, None, start, count)
-        for name, buffer in materialized.buffers.items()
+        name: builder.take(buffer, None, start, count) for name, buffer in source.buffers.items()
     }
-    max_rows = materialized.max_rows if length is None else min(materialized.max_rows, length)
+    max_rows = source.max_rows if length is None else min(source.max_rows, length)
     return Materialized(count, max_rows, buffers).scan()
 
 
 @lower_node.register
 def _gather(plan: Gather, builder: ProgramBuilder) -> PipelineBuilder:
-    materialized, pipeline = (
-        builder.materialize(builder.lower(plan.left)),
-        builder.lower(plan.right),
-    )
-    (index,), count = pipeline.columns.values(), integer(materialized.rows)
+    source, pipeline = builder.materialize(builder.lower(plan.left)), builder.lower(plan.right)
+    (index,), count = pipeline.columns.values(), integer(source.rows)
     row = binary(
         "+", index.value, values.select(compare("<", index.value, integer(0)), count, integer(0))
     )
     outside = values.any_of(compare("<", row, integer(0)), compare(">=", row, count))
     failure = Failure(Gather.OUT_OF_RANGE, (Evidence(index, ""),), "index")
     pipeline.check(values.all_of(index.valid, outside), failure)
-    pipeline.set_columns(materialized.at(values.convert(row, INT64), index.valid))
+    pipeline.set_columns(source.at(values.convert(row, INT64), index.valid))
     pipeline.description.append("gather")
     return pipeline
 

@@ -7,17 +7,18 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from planner.ir.expr import Aggregate, Call, Expr, WindowCall
-from planner.ir.machine import INT32, INT64, Machine
+from planner.ir.machine import INT32, INT64, VOID, Machine
 from planner.ir.messages import operation_of, source_of, subject_of
 from planner.ir.types import DataType
 from planner.lowering import host_calls
 from planner.lowering.scans import with_scan_op, without_unread_scan_ops
 from planner.physical import values
-from planner.physical.device import DeviceFunction
+from planner.physical.device import DeviceFunction, kernels
 from planner.physical.operand import Operand, read
 from planner.physical.program import Allocation, Compaction, Hashing, Pipeline, Size
 from planner.physical.steps import (
     Check,
+    Effect,
     Evidence,
     Failure,
     Faults,
@@ -58,6 +59,10 @@ class PipelineBuilder:
         """`max_rows`, rounded up so that tables of different lengths share kernels."""
         return _FEW_ROWS if self.max_rows <= _FEW_ROWS else MAX_ROWS
 
+    @property
+    def in_place(self) -> dict[str, BufferRef]:
+        return {name: buffer for name, x in self.columns.items() if (buffer := x.in_place)}
+
     def fork(self) -> PipelineBuilder:
         """A copy that computes the same rows again, in a kernel of its own."""
         return replace(
@@ -82,6 +87,9 @@ class PipelineBuilder:
         if condition != NO:
             self.steps.append(Check(condition, problem))
 
+    def call(self, function: DeviceFunction, *args: Value, when: Value = YES) -> None:
+        self.steps.append(Effect(values.apply(function, VOID, *args, when=when)))
+
     def running(
         self,
         operator: DeviceFunction,
@@ -96,6 +104,11 @@ class PipelineBuilder:
             self.steps, ScanOp(operator, terms, identity, restart, commutes)
         )
         return scan_op.results
+
+    def prefix_sum(self, term: Value) -> Value:
+        """The inclusive sum of an int64 over the live rows."""
+        zero = values.zero(INT64)
+        return self.running(kernels.scan.operators.add, (term,), (zero,), commutes=True)[0]
 
     def position(self) -> Value:
         """Each live row's place among the live rows."""

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from planner.functions.checked_int import as_int
-from planner.ir.machine import BOOLEAN, INT32, INT64, UINT8, UINT16, UINT32, UINT64, VOID, Machine
+from planner.ir.machine import BOOLEAN, INT32, INT64, UINT8, UINT16, UINT32, UINT64, Machine
 from planner.ir.plan import Sort
 from planner.ir.types import Float64, Int64
 from planner.lowering.builder import ProgramBuilder, working_buffer
@@ -19,7 +19,7 @@ from planner.physical.abi import TEXT_CHUNK_BYTES
 from planner.physical.device import kernels
 from planner.physical.operand import Operand
 from planner.physical.program import Allocation, Argsort, RankText, Size
-from planner.physical.steps import Effect, Store
+from planner.physical.steps import Store
 from planner.physical.values import (
     ROW,
     YES,
@@ -49,19 +49,19 @@ def lower_sort(builder: ProgramBuilder, sort: Sort, pipeline: PipelineBuilder) -
     if sort.limit and estimate_rows(sort.input) > max(_TOP_K_FROM_ROWS, 16 * sort.limit):
         pipeline = builder.materialize(pipeline).scan() if pipeline.is_costly else pipeline
         _filter_by_threshold(builder, pipeline, encodings(pipeline), sort.limit)
-    materialized = builder.materialize(pipeline)
-    rows = materialized.scan()
-    return in_order(builder, materialized, order_of(builder, rows, encodings(rows)), sort.limit)
+    source = builder.materialize(pipeline)
+    rows = source.scan()
+    return in_order(builder, source, order_of(builder, rows, encodings(rows)), sort.limit)
 
 
 def in_order(
-    builder: ProgramBuilder, materialized: Materialized, order: BufferRef, limit: int | None = None
+    builder: ProgramBuilder, source: Materialized, order: BufferRef, limit: int | None = None
 ) -> PipelineBuilder:
-    rows, max_rows = materialized.rows, materialized.max_rows
+    rows, max_rows = source.rows, source.max_rows
     if limit is not None:
         rows, max_rows = builder.derive(min, rows, limit), min(max_rows, limit)
     return PipelineBuilder(
-        rows, max_rows, materialized.at(load(values.address(order), ROW)), ["sorted rows"]
+        rows, max_rows, source.at(load(values.address(order), ROW)), ["sorted rows"]
     )
 
 
@@ -78,15 +78,12 @@ def sort_words(
     builder: ProgramBuilder, pipeline: PipelineBuilder, encodings: Sequence[KeyEncoding]
 ) -> tuple[BufferRef, ...]:
     """End an unfiltered pipeline with unsigned words that order as its keys do."""
-    encodings = [
-        _ranked(builder, pipeline, encoding) if encoding.is_text else encoding
-        for encoding in encodings
-    ]
-    normalized = NormalizedKey(encodings)
+    ranked = [_ranked(builder, pipeline, each) if each.is_text else each for each in encodings]
+    normalized = NormalizedKey(ranked)
     words = {
         working_buffer(word_storage(size)): Operand(Int64, word)
         for word, size in zip(
-            normalized.words([f.model for f in encodings]), normalized.sizes, strict=True
+            normalized.words([x.model for x in ranked]), normalized.sizes, strict=True
         )
     }
     pipeline.description.append("sort keys")
@@ -102,7 +99,7 @@ def word_storage(size: int) -> Machine:
 def _ranked(
     builder: ProgramBuilder, pipeline: PipelineBuilder, encoding: KeyEncoding
 ) -> KeyEncoding:
-    texts = builder.column_of(pipeline, encoding.model)
+    (texts,) = builder.columns_of(pipeline, encoding.model)
     builder.add(RankText(ranks := working_buffer(INT64), texts))
     rank = load(values.address(ranks), ROW)
     return replace(encoding, model=integer_key(rank, pipeline.row_limit, encoding.model.valid))
@@ -143,11 +140,7 @@ def _filter_by_threshold(
     maxima = values.Address(INT64.pointer, best)
     bucketing = pipeline.fork()
     bucket = binary("&", ROW, integer(buckets - 1))
-    bucketing.steps.append(
-        Effect(
-            apply(kernels.aggregate.accumulate.update_max, VOID, maxima, bucket, priority, when=YES)
-        )
-    )
+    bucketing.call(kernels.aggregate.accumulate.update_max, maxima, bucket, priority)
     builder.add(bucketing.build("maximum of each bucket", [Allocation(best, buckets, zeroed=True)]))
     builder.add(Argsort(order, (best,)))
     threshold = load(maxima, load(values.address(order), integer(buckets - limit)))
@@ -181,42 +174,44 @@ class GroupedRows:
 
 def partition(
     builder: ProgramBuilder,
-    materialized: Materialized,
+    source: Materialized,
     slot_name: str,
     slots: Size,
     then_by: Sequence[str] = (),
 ) -> GroupedRows:
     """Partition materialized rows, stably, by a column of slot numbers below `slots`."""
-    rows = materialized.scan()
+    rows = source.scan()
     order = order_of(
         builder, rows, [KeyEncoding(rows.columns[name]) for name in (slot_name, *then_by)]
     )
-    storage = row_storage(materialized.max_rows)
+    storage = row_storage(source.max_rows)
     result = GroupedRows(
         order, working_buffer(INT32), working_buffer(storage), working_buffer(storage)
     )
 
     def slot_at(place: Value, exists: Value) -> Value:
-        return materialized.at(result.row(place, exists), exists)[slot_name].value
+        return source.at(result.row(place, exists), exists)[slot_name].value
 
-    def is_boundary(neighbour: Value, exists: Value) -> Value:
-        return values.any_of(
-            values.negation(exists), compare("!=", slot_at(neighbour, exists), slot)
-        )
-
-    slot, after = slot_at(ROW, YES), binary("+", ROW, _ONE)
-    is_first = is_boundary(binary("-", ROW, _ONE), compare(">", ROW, values.zero(INT64)))
-    is_last = is_boundary(after, compare("<", after, integer(materialized.rows)))
-    mark = apply(
-        kernels.core.bitmap.set_bit, VOID, values.address(result.occupied), slot, when=is_first
-    )
-    places = PipelineBuilder(materialized.rows, materialized.max_rows, {}, ["sorted rows"])
+    slot, (is_first, is_last) = slot_at(ROW, YES), group_edges(slot_at, source.rows)
+    places = PipelineBuilder(source.rows, source.max_rows, {}, ["sorted rows"])
     places.steps += [
         Store(values.address(result.starts), slot, ROW, is_first),
-        Store(values.address(result.ends), slot, after, is_last),
-        Effect(mark),
+        Store(values.address(result.ends), slot, binary("+", ROW, _ONE), is_last),
     ]
+    places.call(kernels.core.bitmap.set_bit, values.address(result.occupied), slot, when=is_first)
     tables = [Allocation(table, slots) for table in (result.starts, result.ends)]
     bitmap = Allocation(result.occupied, slots, bits_a_row=1, zeroed=True)
     builder.add(places.build("mark where each key starts and ends", [bitmap, *tables]))
     return result
+
+
+def group_edges(key_at: Callable[[Value, Value], Value], rows: Size) -> tuple[Value, Value]:
+    """Head and tail flags of rows that are sorted by `key_at(place, exists)`."""
+
+    def differs(neighbour: Value, exists: Value) -> Value:
+        is_other = compare("!=", key_at(neighbour, exists), key_at(ROW, YES))
+        return values.any_of(values.negation(exists), is_other)
+
+    is_first = differs(binary("-", ROW, _ONE), compare(">", ROW, values.zero(INT64)))
+    after = binary("+", ROW, _ONE)
+    return is_first, differs(after, compare("<", after, integer(rows)))

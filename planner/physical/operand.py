@@ -52,6 +52,12 @@ class Operand:
         assert self.bounds is not None, self.dtype
         return self.bounds
 
+    @property
+    def in_place(self) -> BufferRef | None:
+        """The buffer that holds this already, at each row's own number."""
+        origin = self.origin
+        return origin.buffer if origin and origin.row == ROW and origin.present == YES else None
+
     def only_where(self, condition: Value) -> Operand:
         """Null wherever `condition` is false."""
         if condition == YES:

@@ -17,7 +17,6 @@ from planner.lowering.expressions import evaluate
 from planner.lowering.pipeline import Materialized, PipelineBuilder
 from planner.lowering.sorting import word_storage
 from planner.physical import values
-from planner.physical.device import kernels
 from planner.physical.operand import Operand
 from planner.physical.program import Allocation, Argsort
 from planner.physical.steps import Store
@@ -56,8 +55,8 @@ def fit_groups(
     is_usable, weights = are_numbers(variables), variables[model.size - 1 :]
     for weight in weights:
         is_usable = values.all_of(is_usable, compare("!=", weight.value, values.zero(FLOAT64)))
-    columns = [_in_place(each) or working_buffer(FLOAT64) for each in variables]
-    written = {c: x.value for c, x in zip(columns, variables, strict=True) if not _in_place(x)}
+    columns = [each.in_place or working_buffer(FLOAT64) for each in variables]
+    written = {c: x.value for c, x in zip(columns, variables, strict=True) if not x.in_place}
     cluster_numbers = None
     if clusters:
         written[cluster_numbers := working_buffer(UINT64)] = clusters.group_number()
@@ -71,9 +70,7 @@ def fit_groups(
     groups = table.read_all()
     fitted, present = (table.word("COUNT", _ONE, when) for when in (is_fitted, YES))
     table.close()
-    (end,) = groups.running(
-        kernels.scan.operators.add, (fitted,), (values.zero(INT64),), commutes=True
-    )
+    end = groups.prefix_sum(fitted)
     decoded = table.read_keys()
     keys = {builder.new_buffer(key.layout(), key.template): key for key in decoded}
     numbers = {
@@ -135,11 +132,6 @@ def read_coefficients(
     rows.description.append("look up each row's fit")
 
 
-def _in_place(variable: Operand) -> BufferRef | None:
-    origin = variable.origin
-    return origin.buffer if origin and origin[1:] == (ROW, YES) else None
-
-
 def _write_in_place(
     builder: ProgramBuilder,
     rows: PipelineBuilder,
@@ -148,8 +140,8 @@ def _write_in_place(
     zeroed: bool,
 ) -> None:
     """Each live row writes at its own number, whatever has been filtered out."""
-    rows.steps += [Store(address(slot), ROW, value) for slot, value in outputs.items()]
-    room = [Allocation(slot, rows.rows, zeroed=zeroed) for slot in outputs]
+    rows.steps += [Store(address(buffer), ROW, value) for buffer, value in outputs.items()]
+    room = [Allocation(buffer, rows.rows, zeroed=zeroed) for buffer in outputs]
     builder.add(rows.build(sink, room))
 
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 
-from planner.regression import abi
+from planner.regression.abi import EXPONENTS, HEADER_WORDS, MOMENTS, ORIGINS, ROWS
+from planner.regression.abi import triangle as _triangle
 
 from ..primitives import Pointer, advance, device, float64, int64, pointer_to
 
@@ -12,27 +13,27 @@ Equations = Pointer[int64]
 Words = Pointer[int64]
 Reals = Pointer[float64]
 
-triangle = device(abi.triangle)
+triangle = device(_triangle)
 
 
 @device
 def claims_of(equations: Equations) -> Pointer[int64]:
-    return advance(equations, abi.HEADER_WORDS)
+    return advance(equations, HEADER_WORDS)
 
 
 @device
 def origins_of(equations: Equations, size: int) -> Pointer[float64]:
-    return pointer_to(advance(equations, abi.HEADER_WORDS + abi.ORIGINS * size), float64)
+    return pointer_to(advance(equations, HEADER_WORDS + ORIGINS * size), float64)
 
 
 @device
 def exponents_of(equations: Equations, size: int) -> Pointer[int64]:
-    return advance(equations, abi.HEADER_WORDS + abi.EXPONENTS * size)
+    return advance(equations, HEADER_WORDS + EXPONENTS * size)
 
 
 @device
 def moments_of(equations: Equations, size: int) -> Pointer[float64]:
-    return pointer_to(advance(equations, abi.HEADER_WORDS + abi.MOMENTS * size), float64)
+    return pointer_to(advance(equations, HEADER_WORDS + MOMENTS * size), float64)
 
 
 @device
@@ -50,4 +51,4 @@ def variables_of(index: int) -> tuple[int, int]:
 
 @device
 def rows_of(equations: Equations, size: int) -> int:
-    return equations[abi.ROWS] if equations[abi.ROWS] else int64(moments_of(equations, size)[0])
+    return equations[ROWS] if equations[ROWS] else int64(moments_of(equations, size)[0])

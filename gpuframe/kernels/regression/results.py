@@ -6,7 +6,15 @@ import math
 
 import numpy as np
 
-from planner.regression import abi
+from planner.regression.abi import (
+    EMPTY,
+    NO_DOF,
+    NOT_FINITE,
+    OK,
+    RANK_DEFICIENT,
+    RESULT_COLUMNS,
+    STATUS_COUNT,
+)
 
 from ..core.bitmap import clear_bit
 from ..numeric.double_double import Pair, minus, scaled
@@ -15,7 +23,7 @@ from ..primitives import Pointer, advance, device, float64, int32, int64, pointe
 from .sweep import ALIASED, EXPONENT, Matrix, entry, exponent_between, notes
 
 # Were these Python's integers, Numba would compile a function again for each that is passed to it.
-_number = {name: np.intp(at) for at, name in enumerate(abi.RESULT_COLUMNS)}.__getitem__
+_number = {name: np.intp(at) for at, name in enumerate(RESULT_COLUMNS)}.__getitem__
 TERM, ESTIMATE, STD_ERROR, T, P = map(_number, ("term", "estimate", "std_error", "t", "p"))
 N, N_DROPPED, RANK, DF_RESID = map(_number, ("n", "n_dropped", "rank", "df_resid"))
 R2, ADJ_R2, SIGMA, STATUS = map(_number, ("r2", "adj_r2", "sigma", "status"))
@@ -53,17 +61,17 @@ def _write_real(output: Output, column: np.intp, row: int, value: float) -> None
 @device
 def status_of(rows: int, finite: bool, rank: int, terms: int, ridge: float) -> int:
     if rows == 0:
-        return abi.EMPTY
+        return EMPTY
     if not finite:
-        return abi.NOT_FINITE
+        return NOT_FINITE
     if rank < terms:
-        return abi.RANK_DEFICIENT
-    return abi.NO_DOF if rows == rank and ridge == 0.0 else abi.OK
+        return RANK_DEFICIENT
+    return NO_DOF if rows == rank and ridge == 0.0 else OK
 
 
 @device
 def write_labels(output: Output, row: int, labels: Pointer[text], term: int, status: int) -> None:
-    pointer_to(_column(output, TERM), text)[row] = labels[abi.STATUS_COUNT + term]
+    pointer_to(_column(output, TERM), text)[row] = labels[STATUS_COUNT + term]
     pointer_to(_column(output, STATUS), text)[row] = labels[status]
 
 
@@ -73,9 +81,9 @@ def write_counts(
 ) -> None:
     _column(output, N)[row], _column(output, N_DROPPED)[row] = rows, dropped
     _column(output, RANK)[row], _column(output, DF_RESID)[row] = rank, max(rows - rank, 0)
-    if status == abi.NOT_FINITE:
+    if status == NOT_FINITE:
         _write_null(output, RANK, row)
-    if status == abi.NOT_FINITE or ridge > 0.0:
+    if status == NOT_FINITE or ridge > 0.0:
         _write_null(output, DF_RESID, row)
 
 
@@ -125,7 +133,7 @@ def write_estimates(
         residual, freedom = minus(residual, (_penalty(matrix, ridge), 0.0)), math.nan
     if residual[0] < 0.0 or freedom == 0.0:
         residual = 0.0, 0.0
-    if status <= abi.NOT_FINITE:
+    if status <= NOT_FINITE:
         estimate, residual = math.nan, (math.nan, math.nan)
     variance = residual[0] / freedom
     sigma = scaled((math.sqrt(variance), 0.0), -int64(notes(matrix, EXPONENT)[response]))[0]

@@ -16,7 +16,7 @@ import math
 
 import numpy as np
 
-from planner.regression import abi
+from planner.regression.abi import matrix_words as _matrix_words
 
 from ..numeric.double_double import (
     Pair,
@@ -66,7 +66,7 @@ _MAX_NOISE = 1e-14
 # Beside a sum of squares near one, this leaves a regressor no effect and cannot overflow.
 _MAX_PENALTY = 1e150
 
-matrix_words = device(abi.matrix_words)
+matrix_words = device(_matrix_words)
 
 
 @device

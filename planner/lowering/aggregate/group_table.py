@@ -258,7 +258,7 @@ class GroupContext(PipelineCallContext):
         winner = self.accumulate("largest", key, YES)
         row = binary("-", winner, _ONE) if last else apply("invert", INT64, winner)
         exists = YES if self.has_rows(YES) == YES else compare("!=", winner, values.zero(INT64))
-        return read(table.builder.column_of(table.rows, operand), row, exists)
+        return read(table.builder.columns_of(table.rows, operand)[0], row, exists)
 
     def in_order(self, operand: Operand) -> Callable[[Value], Operand]:
         known = replace(operand, valid=YES, origin=None)

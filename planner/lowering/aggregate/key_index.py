@@ -40,7 +40,7 @@ class KeyIndex:
     def __init__(self, models: Sequence[Operand], dense_limit: int) -> None:
         self._normalized = NormalizedKey([KeyEncoding(model) for model in models])
         self._texts = [
-            index for index, encoding in enumerate(self._normalized.encodings) if encoding.is_text
+            index for index, each in enumerate(self._normalized.encodings) if each.is_text
         ]
         sizes = self._normalized.sizes
         if (limit := forced().dense_limit) is not None:

@@ -12,7 +12,7 @@ from functools import partial
 from typing import NamedTuple
 
 from planner.functions.checked_int import as_int
-from planner.ir.machine import FLOAT64, INT32, INT64, VOID, Machine
+from planner.ir.machine import FLOAT64, INT32, INT64, Machine
 from planner.ir.plan import AsofJoin
 from planner.ir.types import Bounds, Float, Int64
 from planner.lowering.aggregate.key_index import KeyIndex
@@ -27,7 +27,7 @@ from planner.physical import values
 from planner.physical.device import kernels
 from planner.physical.operand import Operand, read
 from planner.physical.program import Allocation, Argsort, ReadLast, Size
-from planner.physical.steps import Effect, TableFull
+from planner.physical.steps import TableFull
 from planner.physical.values import (
     NO,
     ROW,
@@ -56,7 +56,7 @@ _ROWS_PER_CELL = 16
 _ONE = Constant(INT64, 1)
 
 
-def lower_asof_join(builder: ProgramBuilder, join: AsofJoin) -> PipelineBuilder:
+def lower_asof_join(join: AsofJoin, builder: ProgramBuilder) -> PipelineBuilder:
     right = _matchable_rows(builder, join)
     left, rows = builder.lower(join.left), right.scan()
     pairs = [
@@ -139,7 +139,7 @@ def _timelines(
 ) -> _Timelines:
     time, count = _as_integer(time), rows.rows
     (slots,) = sort_words(builder, rows.fork(), [KeyEncoding(slot)])
-    unordered = builder.column_of(rows, time)
+    (unordered,) = builder.columns_of(rows, time)
     order = _order(builder, rows, slots, unordered)
 
     times = working_buffer(values.machine_for(time.range))
@@ -167,7 +167,7 @@ def _order(
     goes_back = all_of(has_earlier, compare("<", read(times).value, earlier.value))
     bit = Address(INT32.pointer, flag), values.zero(INT64)
     checking = PipelineBuilder(rows.rows, rows.max_rows, {}, ["times"])
-    checking.steps.append(Effect(apply(kernels.core.bitmap.ensure_bit, VOID, *bit, when=goes_back)))
+    checking.call(kernels.core.bitmap.ensure_bit, *bit, when=goes_back)
     builder.add(checking.build("see if they are in order", [Allocation(flag, 1, zeroed=True)]))
     builder.add(ReadLast(is_unsorted := RuntimeSize(), flag))
 

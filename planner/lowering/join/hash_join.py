@@ -12,7 +12,7 @@ from dataclasses import replace
 
 from planner.errors import OutOfMemoryError
 from planner.ir.expr import TRUE, Expr
-from planner.ir.machine import BOOLEAN, INT32, INT64, VOID
+from planner.ir.machine import BOOLEAN, INT32, INT64
 from planner.ir.plan import Expand, Join, Plan, unused_name, walk_plan
 from planner.ir.predicates import conjuncts
 from planner.ir.types import Int64
@@ -29,7 +29,7 @@ from planner.physical import values
 from planner.physical.device import kernels
 from planner.physical.operand import Operand, read
 from planner.physical.program import Allocation, ReadLast, Size
-from planner.physical.steps import Effect, Evidence, Failure, Problem, Store, TableFull, WrongGuess
+from planner.physical.steps import Evidence, Failure, Problem, Store, TableFull, WrongGuess
 from planner.physical.values import (
     ROW,
     YES,
@@ -48,7 +48,7 @@ _DENSE_SLOTS_PER_ROW = 4
 _MAX_DENSE_SLOTS = 1 << 33
 
 
-def lower_join(builder: ProgramBuilder, join: Join) -> PipelineBuilder:
+def lower_join(join: Join, builder: ProgramBuilder) -> PipelineBuilder:
     if join.left_repeats_error:
         left = builder.lower(join.left)
         keys = _Keys(
@@ -141,8 +141,7 @@ def _presence(builder: ProgramBuilder, join: Join) -> PipelineBuilder:
     allocations = []
     if keys.index.is_dense:
         bitmap = working_buffer(INT32)
-        mark = apply(kernels.core.bitmap.ensure_bit, VOID, values.address(bitmap), built, when=YES)
-        keys.rows.steps.append(Effect(mark))
+        keys.rows.call(kernels.core.bitmap.ensure_bit, values.address(bitmap), built)
         allocations.append(Allocation(bitmap, keys.index.slots, bits_a_row=1, zeroed=True))
         found = values.load_bit(values.address(bitmap), slot, found)
     keys.finish(builder, "mark keys", allocations)
@@ -173,13 +172,9 @@ def _build_unique(
 
 def _one_match(builder: ProgramBuilder, join: Join, if_repeated: Problem) -> PipelineBuilder:
     right = builder.lower(join.right)
-    origins = [column.origin for column in right.columns.values()]
-    if not all(origin and origin.row == ROW and origin.present == YES for origin in origins):
+    if len(right.in_place) < len(right.columns):
         right = builder.materialize(right).scan()
-    buffers = {
-        name: column.origin.buffer for name, column in right.columns.items() if column.origin
-    }
-    payload = Materialized(right.rows, right.max_rows, buffers)
+    payload = Materialized(right.rows, right.max_rows, right.in_place)
     left, keys = _sides(builder, join, right)
     slot, found, numbers = _build_unique(builder, keys, if_repeated)
     if join.how in ("inner", "semi"):
@@ -236,7 +231,7 @@ def _many_matches(builder: ProgramBuilder, join: Join) -> PipelineBuilder:
     return _paired(join, pairs, right, row, found)
 
 
-def lower_expand(builder: ProgramBuilder, plan: Expand) -> PipelineBuilder:
+def lower_expand(plan: Expand, builder: ProgramBuilder) -> PipelineBuilder:
     rows = builder.lower(plan.input)
     times = rows.columns[plan.times]
     copies, offset, _ = _expand(builder, rows, times.value, times.value, YES, times.range.high)
@@ -257,10 +252,7 @@ def _expand(
 
     Adding the offset that it gives to a row's number yields its place in the range ending at `end`.
     """
-    terms = values.convert(matches, INT64)
-    (total,) = left.running(
-        kernels.scan.operators.add, (terms,), (values.zero(INT64),), commutes=True
-    )
+    total = left.prefix_sum(values.convert(matches, INT64))
     limits = INT64.limits
     names = [unused_name(stem, left.columns) for stem in ("total", "offset")]
     left.columns[names[0]] = Operand(Int64, total, YES, limits)

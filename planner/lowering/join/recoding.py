@@ -29,6 +29,6 @@ def comparable(builder: ProgramBuilder, built: Operand, probe: Operand) -> tuple
         kernels.core.search.find_code, INT64, entry.value, entries, integer(size), when=YES
     )
     rows = PipelineBuilder(count, count, {}, ["a dictionary", "find each text in the other side's"])
-    codes = builder.column_of(rows, exact(Int64, code, Bounds(-1, size)))
+    (codes,) = builder.columns_of(rows, exact(Int64, code, Bounds(-1, size)))
     recoded = read(codes, probe.value, probe.valid)
     return built, Operand(probe.dtype, recoded.value, probe.valid, recoded.bounds, built.codes)

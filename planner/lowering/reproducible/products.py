@@ -2,31 +2,22 @@
 
 from __future__ import annotations
 
-from planner.ir.machine import FLOAT64, INT64
+from functools import partial
+
+from planner.ir.machine import FLOAT64
 from planner.ir.types import Float64
 from planner.lowering.aggregate.group_table import GroupTable
 from planner.lowering.builder import working_buffer
 from planner.lowering.keys import KeyEncoding, integer_key
 from planner.lowering.pipeline import PipelineBuilder
-from planner.lowering.sorting import order_of
+from planner.lowering.sorting import group_edges, order_of
 from planner.physical import values
 from planner.physical.device import kernels
 from planner.physical.operand import Operand
 from planner.physical.program import Allocation
 from planner.physical.steps import Store
-from planner.physical.values import (
-    ROW,
-    YES,
-    Constant,
-    Value,
-    address,
-    binary,
-    compare,
-    integer,
-    load,
-)
+from planner.physical.values import ROW, YES, Constant, Value, address, load
 
-_ONE = Constant(INT64, 1)
 _EMPTY_PRODUCT = Constant(FLOAT64, 1.0)
 
 
@@ -38,26 +29,16 @@ def product_in_row_order(table: GroupTable, factor: Value, when: Value, has_rows
     rows.keep(when)
     rows.columns = {"factor": Operand(Float64, factor)}
     rows.columns |= {"number": integer_key(number, slots), "slot": integer_key(slot, slots)}
-    materialized = builder.materialize(rows)
-    by_group = materialized.scan()
-    order = (
-        order_of(builder, by_group, [KeyEncoding(by_group.columns["number"])])
-        if table.keys
-        else None
-    )
+    source = builder.materialize(rows)
+    scan = source.scan()
+    order = order_of(builder, scan, [KeyEncoding(scan.columns["number"])]) if table.keys else None
 
     def at(name: str, place: Value, exists: Value = YES) -> Value:
         row = load(address(order), place, exists) if order else place
-        return materialized.at(row, exists)[name].value
+        return source.at(row, exists)[name].value
 
-    def is_edge(neighbour: Value, exists: Value) -> Value:
-        differs = compare("!=", at("slot", neighbour, exists), at("slot", ROW))
-        return values.any_of(values.negation(exists), differs)
-
-    after = binary("+", ROW, _ONE)
-    is_first = is_edge(binary("-", ROW, _ONE), compare(">", ROW, values.zero(INT64)))
-    is_last = is_edge(after, compare("<", after, integer(materialized.rows)))
-    places = PipelineBuilder(materialized.rows, materialized.max_rows, {}, ["rows by group"])
+    is_first, is_last = group_edges(partial(at, "slot"), source.rows)
+    places = PipelineBuilder(source.rows, source.max_rows, {}, ["rows by group"])
     terms, products = (at("factor", ROW),), working_buffer(FLOAT64)
     (running,) = places.running(
         kernels.scan.operators.multiply, terms, (_EMPTY_PRODUCT,), restart=is_first

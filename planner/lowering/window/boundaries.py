@@ -6,7 +6,7 @@ from functools import cached_property
 
 from planner.functions import aggregate
 from planner.ir.expr import Aggregate
-from planner.ir.machine import INT32, INT64, VOID
+from planner.ir.machine import INT32, INT64
 from planner.ir.types import Int64
 from planner.lowering.aggregate.group_table import GroupTable
 from planner.lowering.builder import ProgramBuilder, working_buffer
@@ -15,8 +15,7 @@ from planner.physical import values
 from planner.physical.device import DeviceFunction, kernels
 from planner.physical.operand import Operand
 from planner.physical.program import Allocation
-from planner.physical.steps import Effect
-from planner.physical.values import ROW, YES, Constant, Value, apply, binary, integer, load
+from planner.physical.values import ROW, Constant, Value, apply, binary, integer, load
 
 _boundaries = kernels.window.boundaries
 _operators = kernels.scan.operators
@@ -36,12 +35,11 @@ class Boundaries:
         assert isinstance(size, Aggregate)
         count = values.convert(table.result(size).value, INT64)
         table.close()
-        (end,) = groups.running(_operators.add, (count,), (values.zero(INT64),), commutes=True)
+        end = groups.prefix_sum(count)
         bitmap = working_buffer(INT32)
         self._bits = values.address(bitmap)
         self._words = builder.derive(lambda rows: rows // 32 + 1, self._rows.rows)
-        mark = apply(_boundaries.mark_group, VOID, self._bits, end, count, when=YES)
-        groups.steps.append(Effect(mark))
+        groups.call(_boundaries.mark_group, self._bits, end, count)
         room = Allocation(bitmap, self._words, zeroed=True)
         builder.add(groups.build("mark where each group starts", [room]))
 

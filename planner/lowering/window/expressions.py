@@ -39,11 +39,8 @@ def prepared(
     aggregates = list(filter(_is_aggregate, windows))
     numbered = any(isinstance(expr, RowIndex) for expr in walk(*aggregates))
     repeats = pipeline.is_costly and len(aggregates) > passes
-    return (
-        builder.materialize_if_needed(pipeline)
-        if numbered or repeats or any(map(_by_row, windows))
-        else pipeline
-    )
+    is_needed = numbered or repeats or any(map(_by_row, windows))
+    return builder.materialize_if_needed(pipeline) if is_needed else pipeline
 
 
 def _is_aggregate(window: Over) -> bool:

@@ -87,9 +87,7 @@ class Domain:
     def materialize(self, operands: Sequence[Operand]) -> list[BufferRef]:
         pipeline = self.pipeline
         assert not pipeline.is_filtered, "a streaming function must not materialize"
-        for operand in operands:
-            if operand.origin and operand.origin[1:] == (ROW, YES):
-                self._buffers[operand] = operand.origin.buffer
+        self._buffers |= {each: each.in_place for each in operands if each.in_place}
         missing = {
             operand: self.builder.new_buffer(operand.layout(), operand.template)
             for operand in operands

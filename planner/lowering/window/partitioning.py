@@ -24,7 +24,7 @@ from planner.physical.values import ROW, Address, BufferRef, Value
 _Name = TypeVar("_Name")
 
 # Places are int32, and a hash table's slots, which are twice the rows, must fit a uint32.
-_MAX_RADIX_PARTITIONED = 1 << 30
+_MAX_RADIX_ROWS = 1 << 30
 _TILE_STEP, _MAX_TILE_ROWS = 512, 8192
 
 
@@ -51,10 +51,7 @@ class WindowOrder:
         """Or, for each place, the row that a sort puts there."""
         if table:
             slot, most = table.group_number(), table.index.max_slots(rows.max_rows)
-            if (
-                not order
-                and max(rows.max_rows, most * table.index.is_dense) <= _MAX_RADIX_PARTITIONED
-            ):
+            if not order and max(rows.max_rows, most * table.index.is_dense) <= _MAX_RADIX_ROWS:
                 self._radix_partition(slot, table.index.slots, table.likely_slots)
                 return
             order = [KeyEncoding(integer_key(slot, most)), *order]
@@ -136,10 +133,8 @@ class WindowOrder:
     def _materialize(
         self, pipeline: PipelineBuilder, operands: Mapping[_Name, Operand]
     ) -> dict[_Name, BufferRef]:
-        pipeline.columns = {str(index): each for index, each in enumerate(operands.values())}
-        return dict(
-            zip(operands, self._builder.materialize(pipeline).buffers.values(), strict=True)
-        )
+        buffers = self._builder.columns_of(pipeline, *operands.values())
+        return dict(zip(operands, buffers, strict=True))
 
     @staticmethod
     def _from(rows: BufferRef, columns: Mapping[_Name, BufferRef]) -> dict[_Name, Operand]:

@@ -42,12 +42,9 @@ def share(pipeline: PipelineBuilder, joins: Sequence[Expr], table: GroupTable) -
     for window in outermost(joins):
         slots.known[window, YES] = table.result(_aggregate_of(window))
     table.close()
-    slots.columns = {str(number): evaluate(slots, join) for number, join in enumerate(joins)}
-    materialized = table.builder.materialize(slots)
-    for number, join in enumerate(joins):
-        pipeline.known[join, YES] = read(
-            materialized.buffers[str(number)], *table.index.find(table.keys)
-        )
+    texts = table.builder.columns_of(slots, *[evaluate(slots, join) for join in joins])
+    for join, text in zip(joins, texts, strict=True):
+        pipeline.known[join, YES] = read(text, *table.index.find(table.keys))
 
 
 def _aggregate_of(window: Expr) -> Aggregate:
