@@ -170,7 +170,9 @@ def _digits_from_last(word: Value, sizes: Sequence[int]) -> Iterator[Value]:
         digit = word
         if index:
             divisor = convert(integer(size), INT64)
-            word = apply(_normalized_keys.quotient, INT64, convert(word, INT64), divisor)
+            word = apply(
+                kernels.numeric.division.unsigned_div, INT64, convert(word, INT64), divisor
+            )
             digit = binary("-", digit, binary("*", word, divisor))
         yield digit if size <= 1 << 63 else apply(kernels.numeric.int128.zero_extend, INT128, digit)
 

@@ -100,7 +100,7 @@ def _with_keys(
     """`results` have `each` rows for every group."""
     rows = builder.derive(operator.mul, groups.rows, each)
     fits = Materialized(rows, min(groups.max_rows * each, MAX_ROWS), results, "the fits").scan()
-    group = values.apply(kernels.sort.normalized_keys.quotient, INT64, ROW, values.integer(each))
+    group = values.apply(kernels.numeric.division.unsigned_div, INT64, ROW, values.integer(each))
     keys = {name: read(buffer, group) for name, buffer in groups.buffers.items()}
     fits.set_columns(keys | fits.columns)
     return fits

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from ..primitives import device, fma, int32, int64, select, uint32
+from ..primitives import device, fma, int32, int64, select, uint32, uint64
 from .rounding import floor
 
 _STRIDE = 2.0**50
@@ -54,3 +54,9 @@ def floor_remainder(dividend: int, divisor: int) -> int64:
 def remainder32(dividend: int, divisor: int) -> int:
     """A 32-bit remainder, which is several times faster on a GPU than a 64-bit one."""
     return int32(uint32(dividend) % uint32(divisor))
+
+
+@device
+def unsigned_div(word: int, divisor: int) -> int:
+    """Unsigned division. A zero divisor, which only an empty pipeline has, counts as one."""
+    return int64(uint64(word) // uint64(select(divisor == 0, 1, divisor)))

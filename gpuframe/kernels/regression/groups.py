@@ -48,7 +48,7 @@ from ..primitives import (
     sync,
     thread,
 )
-from ..window.frames import first_from
+from ..window.frames import gallop
 from .normal_equations import (
     Equations,
     Reals,
@@ -75,7 +75,7 @@ def start_of(ends: Words, group: int) -> int:
 @device
 def group_at(ends: Words, near: int, end_group: int, place: int) -> int:
     """The group of a place, which is not before the group `near`."""
-    return first_from(ends, near, end_group, near, place + 1)
+    return gallop(ends, near, end_group, near, place + 1)
 
 
 @device

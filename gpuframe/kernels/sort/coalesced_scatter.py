@@ -67,7 +67,7 @@ def _exclusive_scan(counts: Pointer[int32], warp_totals: Pointer[int32]) -> None
     sync()
 
 
-def move_to_places(
+def scatter_rows(
     block: Block,
     rows: int,
     tile_rows: int,

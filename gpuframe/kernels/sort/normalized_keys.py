@@ -18,12 +18,6 @@ def at_least_unsigned(left: int, right: int) -> bool:
 
 
 @device
-def quotient(word: int, divisor: int) -> int:
-    """Unsigned division. A zero divisor, which only an empty pipeline has, counts as one."""
-    return int64(uint64(word) // uint64(select(divisor == 0, 1, divisor)))
-
-
-@device
 def float_key(value: float) -> int:
     """A signed key. Both zeros share one, and every NaN has the greatest."""
     magnitude = bits_of(value) & ~_SIGN

@@ -12,7 +12,7 @@ _MAX_BLOCKS = 2.0**48
 
 
 @device
-def first_from(keys: Pointer[Any], low: int, high: int, near: int, bound: Any) -> int:
+def gallop(keys: Pointer[Any], low: int, high: int, near: int, bound: Any) -> int:
     """Lower bound of `bound` in the ascending `keys[low:high]`.
 
     Galloping search from `near` costs the logarithm of the distance, not of the partition's size.

@@ -75,7 +75,7 @@ class OrderKeys:
             bound = select(self._by.valid, bound, null.value)
         group = convert(self._ctx.first, INT64), convert(self._ctx.end, INT64)
         keys = values.address(self._buffer)
-        return apply(kernels.window.frames.first_from, INT64, keys, *group, ROW, bound, when=YES)
+        return apply(kernels.window.frames.gallop, INT64, keys, *group, ROW, bound, when=YES)
 
     def is_regular(self, start: Offset, end: Offset) -> bool:
         """Whether every frame spans the same number of keys."""

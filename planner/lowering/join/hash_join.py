@@ -290,7 +290,7 @@ def _keyless(builder: ProgramBuilder, join: Join) -> PipelineBuilder:
     if is_single:
         return _paired(join, builder.lower(join.left), right, values.zero(INT32), YES)
     left, count = builder.materialize(builder.lower(join.left)), integer(right.rows)
-    left_row = apply(kernels.sort.normalized_keys.quotient, INT64, ROW, count)
+    left_row = apply(kernels.numeric.division.unsigned_div, INT64, ROW, count)
     rows = builder.derive(operator.mul, left.rows, right.rows)
     pairs = _pairs(builder, rows, left, left_row, right.max_rows)
     return _paired(join, pairs, right, binary("-", ROW, binary("*", left_row, count)), YES)

@@ -126,7 +126,7 @@ class WindowOrder:
         args = rows, tile_rows, places, *source, moved, _validity(moved)
         allocations, words = (Allocation(moved, rows),), tile_rows * 3 // 2 + SCATTER_COUNTER_WORDS
         builder.add(
-            Launch(kernels.sort.coalesced_scatter.move_to_places, rows, args, allocations, words)
+            Launch(kernels.sort.coalesced_scatter.scatter_rows, rows, args, allocations, words)
         )
         return moved
 

@@ -229,7 +229,7 @@ def staging(monkeypatch):
 def test_nested_functions_move_there_and_back_once(staging):
     query = frames()[0].select(x.cum_sum().shift().cum_max().over("few"))
     launched = [stage.function for stage in stages_of(query, Launch)]
-    assert launched.count(kernels.sort.coalesced_scatter.move_to_places) == 1
+    assert launched.count(kernels.sort.coalesced_scatter.scatter_rows) == 1
 
 
 def test_a_filter_and_a_running_sum_are_one_kernel():
