@@ -38,7 +38,7 @@ def distinct_kernels(query):
 
 @pytest.fixture
 def narrow_limits(monkeypatch):
-    monkeypatch.setattr(column_batches, "_COMPUTED_A_PART", 2)
+    monkeypatch.setattr(column_batches, "_COMPUTED_PER_BATCH", 2)
     for module in (column_batches, operators):
         monkeypatch.setattr(module, "MAX_COMPUTED", 3)
 
