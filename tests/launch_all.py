@@ -39,7 +39,7 @@ def reproducible_queries(frame):
 
 def queries_in_parts(frame):
     for name in IN_PARTS:
-        in_parts(QUERIES[name](frame), part_bytes=1_000_000, gathers=False)
+        in_parts(QUERIES[name](frame), partition_bytes=1_000_000, gathers=False)
 
 
 def rare_paths(frame):

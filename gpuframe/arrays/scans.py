@@ -92,7 +92,7 @@ def _checked_axis(operation: str, axis: Any, dimensions: int) -> int:
 
 
 def _sweep(operation: str, source: Array, call: WindowCall, length: int, width: int) -> Array:
-    """The scan of any axis but the last, in two launches if the axis must be cut into chunks."""
+    """The scan of any axis but the last. A long axis is chunked, for reduce-then-scan."""
     target, columns = source.target, source.size // length
     combine, held, complaints = _operator(call)
     given, stored = (definitions.full_layout(each.dtype).storage for each in (call.args[0], call))

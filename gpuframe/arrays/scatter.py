@@ -1,4 +1,4 @@
-"""Adding into an array at given places."""
+"""Scatter-add."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from planner.physical.abi import BAD_INDEX, BAD_VALUE, LIMBS
 from planner.physical.device import kernels
 
 _scatter = kernels.aggregate.scatter
-# Atomics on this many addresses no longer queue.
+# Sums are replicated up to this many addresses, beyond which atomics no longer contend.
 _SPREAD_SUMS = 1 << 16
 _MAX_COPIES = 256
 

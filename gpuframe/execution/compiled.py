@@ -42,8 +42,12 @@ class CompiledQuery:
         """`tables` has each source by its serial, and `counts` the rows of any that are batches."""
         wrong = self._wrong_guesses
         while True:
+            program = self.prepared(lower, wrong)
             try:
-                return self.prepared(lower, wrong).run(tables, counts, runner)
+                if program.has_run:
+                    return program.run(tables, counts, runner)
+                with self._target.compiling_ahead(program.kernel_texts()):
+                    return program.run(tables, counts, runner)
             except WrongGuessError as guess:
                 wrong |= {guess.name}
             if self._learns:

@@ -35,7 +35,7 @@ StageRunner = Callable[["PreparedProgram", int, Run], None]
 class PreparedProgram:
     def __init__(self, program: Program, target: Target) -> None:
         self.program, self.target = program, target
-        self._has_run = False
+        self.has_run = False
         self.pipelines: list[PreparedPipeline] = []
         self.stages: list[Callable[[Run], None]] = []
         self.buffers: list[list[BufferRef]] = []
@@ -76,19 +76,6 @@ class PreparedProgram:
         counts: Mapping[RuntimeSize, int] | None,
         runner: StageRunner | None,
     ) -> Table:
-        if self._has_run:
-            return self._run(tables, counts, runner)
-        with self.target.compiling_ahead(self.kernel_texts()):
-            result = self._run(tables, counts, runner)
-        self._has_run = True
-        return result
-
-    def _run(
-        self,
-        tables: Mapping[int, Table],
-        counts: Mapping[RuntimeSize, int] | None,
-        runner: StageRunner | None,
-    ) -> Table:
         program = self.program
         inputs = {
             buffer: tables[serial].columns[name]
@@ -114,7 +101,7 @@ class PreparedProgram:
             # A traceback keeps this frame alive, and must not keep the device's memory with it.
             run.columns.clear()
             run.arena = None
-        self._arena_bytes = run.arena_demand
+        self.has_run, self._arena_bytes = True, run.arena_demand
         for message in dict.fromkeys(run.warnings):
             warn(message)
         metadata = next(iter(tables.values())).metadata if len(tables) == 1 else None

@@ -1,4 +1,4 @@
-"""Running a query to measure each of its stages."""
+"""Measuring each stage of a run, for `explain(analyze=True)`."""
 
 from __future__ import annotations
 

@@ -28,9 +28,9 @@ from planner.physical.abi import HEAP_HEADER_BYTES
 from planner.physical.device import kernels
 
 SMALL_BYTES = 1 << 18
-"""Keeping so many alive costs less than the launches and the wait that would free them."""
+"""Keeping this much alive costs less than the launch and synchronization that would free it."""
 MAX_OVERHEAD = 8
-"""A result may keep so many times its own size alive."""
+"""A result may keep this many times its own size alive."""
 
 _VIEW_BYTES = TEXT.nbytes
 _GUESSED_BYTES_A_ROW = 64
@@ -108,7 +108,7 @@ def _compact_heaps(columns: Collection[Column], kept: set[Buffer]) -> None:
     views = _VIEW_BYTES * sum([column.length for column in columns])
     if limit <= SMALL_BYTES // MAX_OVERHEAD or views > limit:
         return
-    # Texts share a heap, and so one wait. A column of lists needs its own, of aligned items.
+    # Texts share a heap, and so one launch. A column of lists needs its own, of aligned items.
     if texts := [column for column in columns if column.layout.dtype == String]:
         _move_to_new_heap(texts, limit)
     for column in columns:

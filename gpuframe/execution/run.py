@@ -17,7 +17,7 @@ _ARENA_ALIGNMENT = 128
 
 
 class WrongGuessError(Exception):
-    """The query must be lowered again: see `Program.wrong_guesses`."""
+    """A speculation failed, so the query must be lowered again: see `Program.wrong_guesses`."""
 
     def __init__(self, name: str) -> None:
         self.name = name

@@ -1,1 +1,1 @@
-"""How operators split: plans for one part of the rows, and plans that combine their results."""
+"""Distributed planning: the plans that run on each partition, and those that merge the results."""

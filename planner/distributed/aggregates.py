@@ -1,4 +1,4 @@
-"""A group-by as partial results for each part, and a group-by that merges those."""
+"""Two-phase aggregation: a partial aggregate of each partition, and a final one to merge them."""
 
 from __future__ import annotations
 
@@ -13,10 +13,10 @@ from planner.ir.plan import GroupBy, Plan, Project
 
 
 class TwoPhases(NamedTuple):
-    """`merge` takes the rows of every part's `partial`, in the parts' order."""
+    """`final` takes the rows of every partition's `partial`, in the partitions' order."""
 
     partial: Callable[[Plan], Plan]
-    merge: Callable[[Plan], GroupBy]
+    final: Callable[[Plan], GroupBy]
 
 
 def is_mergeable(part: Expr) -> bool:

@@ -1,4 +1,4 @@
-"""Rewrites of the group-bys that do not merge as they are written."""
+"""Rewrites of the group-bys that have no two-phase form as they are written."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Joins in terms of those whose left side can be taken a part at a time."""
+"""Rewrites into joins whose probe side can be streamed, one partition at a time."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ from planner.optimizer.editing import selected
 
 
 def with_lighter_right(join: Join, right: Plan) -> Join:
-    """The join on one part of its right side, less the rows that cannot change any result."""
+    """Pre-filter a partition of the build side: drop null keys, and a semi join's duplicates."""
     if join.right_keys and not join.nulls_equal:
         right = Filter(right, conjunction([call("is_not_null", key) for key in join.right_keys]))
     if join.how in ("semi", "anti") and join.condition == TRUE and not join.right_repeats_error:
@@ -67,11 +67,11 @@ def asof_candidates(join: AsofJoin, right: Plan) -> Plan:
 
 
 def by_time(join: AsofJoin, left: Plan, marks: Plan, number: str, stride: int) -> Plan:
-    """Dealt by how many of `marks`, the last of each `stride` candidates, are not later."""
+    """Range-partition by time. The splitters, `marks`, are the last of each `stride` candidates."""
     time, row = (unused_name(stem, left.schema) for stem in ("time", "mark"))
     marks = Project(marks, ((time, join.right_time), (row, marks.column(number))))
     found = AsofJoin(left, marks, join.left_time, marks.column(time))
     passed: Expr = call("add", Column(Int64, row), literal(1, Int64))
     bucket = call("coalesce", call("floordiv", passed, literal(stride, Int64)), literal(0, Int64))
-    dealt = by_bucket(found, bucket)
-    return selected(dealt, [*left.schema, list(dealt.schema)[-1]])
+    bucketed = by_bucket(found, bucket)
+    return selected(bucketed, [*left.schema, list(bucketed.schema)[-1]])

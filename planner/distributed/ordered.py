@@ -1,8 +1,8 @@
-"""How a function of the whole frame's ordered rows crosses from one part to the next.
+"""How a window function without keys crosses from one partition to the next.
 
-A scan is carried: its result at the end of each earlier part goes in front of a part's own rows.
-A function that looks only so far takes that many of its neighbours' rows along. Others are first
-rewritten in terms of those two.
+A prefix scan takes a carry: its result at the end of each earlier partition is prepended to the
+rows. A function with a bounded frame takes an overlap (a halo) of its neighbours' rows. Others are
+first rewritten in terms of those two.
 """
 
 from __future__ import annotations
@@ -81,7 +81,7 @@ def frame_counts(rows: Plan, by: Expr, reach: WindowFrame) -> Plan:
 
 
 def with_overlap(rows: Plan, outputs: Named, own: Plan) -> Plan:
-    """`own` has one row: where the part's own rows start among `rows`, and where they stop."""
+    """`own` has one row: the start and stop of the partition's own rows among `rows`."""
     names = [unused_name(stem, rows.schema, dict(outputs)) for stem in ("row", "start", "stop")]
     ends = Project(own, tuple(zip(names[1:], dict(own.all_columns).values(), strict=True)))
     both = Join(with_columns(rows, (*outputs, (names[0], RowIndex()))), ends, "inner")
@@ -103,7 +103,7 @@ class Scans:
 
     @property
     def summary(self) -> Plan:
-        """One row that stands for all of a part's, to the parts that the scans reach later."""
+        """A partition's carry: one row that stands for all of its rows in later partitions."""
         end = "first" if self._backward else "last"
         totals = Project(Project(self._rows, tuple(self._inputs.items())), (*self._totals.items(),))
         ends = ((n, aggregate(end, c, where=call("is_not_null", c))) for n, c in totals.all_columns)

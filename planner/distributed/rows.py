@@ -1,4 +1,4 @@
-"""Plans that number a part's rows, and that deal them into buckets."""
+"""Plans that number a partition's rows, and that hash- or range-partition them into buckets."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from planner.ir.types import Int64, Schema
 from planner.optimizer.editing import selected
 
 BUCKETS = 1024
-"""Neighbours are put together again until they fill a job, so many cost no more than few."""
+"""Adjacent buckets are coalesced until they fill a job, so many cost no more than few."""
 
 
 def with_columns(rows: Plan, outputs: Named) -> Plan:
@@ -52,18 +52,18 @@ def every_nth(rows: Plan, number: str, stride: int) -> Plan:
     return Filter(rows, call("eq", remainder, literal(stride - 1, Int64)))
 
 
-def by_hash(rows: Plan, keys: Sequence[Expr], seed: int) -> Plan:
-    """With a last column of buckets, in their order, and within each in the order they had."""
+def hash_partitioned(rows: Plan, keys: Sequence[Expr], seed: int) -> Plan:
+    """Stably sorted by a new last column, which has each row's bucket."""
     return by_bucket(rows, call("hash_bucket", *keys, options=(BUCKETS, seed)))
 
 
 def by_bucket(rows: Plan, bucket: Expr) -> Plan:
     name = unused_name("bucket", rows.schema)
-    dealt = with_columns(rows, ((name, bucket),))
-    return Sort(dealt, (SortKey(dealt.column(name)),))
+    bucketed = with_columns(rows, ((name, bucket),))
+    return Sort(bucketed, (SortKey(bucketed.column(name)),))
 
 
-def by_range(rows: Plan, number: str, keys: Sequence[SortKey], splitters: Plan) -> Plan:
+def range_partitioned(rows: Plan, number: str, keys: Sequence[SortKey], splitters: Plan) -> Plan:
     """Sorted, with a last column in place of `number` that counts the splitters before each row.
 
     Splitters are some of the rows, with the columns that the keys read. Row numbers break ties, so

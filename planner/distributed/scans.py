@@ -1,4 +1,4 @@
-"""Functions of the whole frame's ordered rows, in terms of carried scans and near neighbours."""
+"""Window functions without keys, in terms of prefix scans and bounded frames."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from planner.rewrites.window_normal_form import normalise
 
 
 def simplified(root: Expr) -> Expr:
-    """In normal form, with each function of the whole frame as simple as it gets."""
+    """In normal form, with each window function without keys fully decomposed."""
 
     def rewrite(expr: Expr) -> Expr | None:
         if (

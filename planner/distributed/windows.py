@@ -1,4 +1,4 @@
-"""Taking the expressions that read other rows apart, into layers that each split in one way."""
+"""Decomposing window expressions into layers, each of which splits by one strategy."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ def _as_columns(outputs: Named) -> dict[Expr, Expr]:
 
 
 def hoisted(plan: Plan, parts: Sequence[Expr]) -> Plan:
-    """A node of one input, with these parts of its expressions computed as columns before it."""
+    """A node of one input, with these subexpressions computed as columns before it."""
     (rows,) = plan.inputs
     outputs = named("window", dict.fromkeys(parts), rows.schema)
     changes = _as_columns(outputs)

@@ -35,8 +35,8 @@ class Cluster:
                 continue
             except self._distributed.KilledWorker as error:
                 raise TargetError(
-                    "collect: one part of the query was running on several workers when they died. "
-                    "If they ran out of host memory, lower memory_limit, which sizes the parts."
+                    "collect: one task of the query was running on several workers when they died. "
+                    "If they ran out of host memory, lower memory_limit, which sizes the tasks."
                 ) from error
             except CancelledError as error:
                 raise TargetError(

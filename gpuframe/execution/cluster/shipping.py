@@ -1,4 +1,4 @@
-"""Rows and plans in the forms in which they travel between processes."""
+"""Serializing rows and plans for other processes."""
 
 from __future__ import annotations
 

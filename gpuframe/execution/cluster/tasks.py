@@ -26,38 +26,40 @@ from gpuframe.threads import in_parallel
 from planner.errors import OutOfMemoryError, TargetError
 from planner.physical.batch_source import Placeholder
 
-# The memory budget is the process's, so its threads take turns at the target.
-_turn = fork_safe_lock()
+# The memory budget is the process's, so its threads use the target one at a time.
+_target_lock = fork_safe_lock()
 
 
 class Settings(NamedTuple):
-    """What a worker takes over from the client. Its target is its own."""
+    """The settings that a worker inherits from the client. Its target is its own."""
 
     strict: bool
     memory_limit: int | None
-    edition: str
+    build_id: str
     """Checked by every task, since a worker may join at any time."""
 
     @classmethod
     def current(cls) -> Settings:
-        return cls(settings.is_strict(), settings.memory_limit(), edition())
+        return cls(settings.is_strict(), settings.memory_limit(), build_id())
 
 
-class Stretch(NamedTuple):
-    """Rows from `start` up to `stop`. An integer origin is a position among a task's batches."""
+class RowRange(NamedTuple):
+    """Rows from `start` up to `stop`, of an origin that has `rows`."""
 
-    origin: io.FileRange | Batch | int
+    origin: Any
+    """A `FileRange`, a `Batch` or its future, which a task gets as a position among its batches."""
+    rows: int
     start: int
     stop: int
     checksum: int | None = None
 
 
 @dataclass(frozen=True)
-class Order:
+class TaskSpec:
     """Dask looks for futures within tuples and dictionaries, and leaves this alone."""
 
     fragment: bytes
-    inputs: Mapping[Placeholder, Sequence[Stretch]]
+    inputs: Mapping[Placeholder, Sequence[RowRange]]
     settings: Settings
 
 
@@ -91,20 +93,19 @@ async def budget_now(chosen: tuple[Any, ...]) -> int:
     return await asyncio.to_thread(budget, chosen)
 
 
-def compute(order: Order, *batches: Batch | OutOfMemoryError) -> Result | OutOfMemoryError:
-    def read(stretch: Stretch) -> pa.Table:
-        origin = batches[stretch.origin] if isinstance(stretch.origin, int) else stretch.origin
-        table = (
-            origin.read() if isinstance(origin, io.FileRange) else rows_of(origin, stretch.checksum)
-        )
-        return table.slice(stretch.start, stretch.stop - stretch.start)
+def compute(spec: TaskSpec, *batches: Batch | OutOfMemoryError) -> Result | OutOfMemoryError:
+    def read(rows: RowRange) -> pa.Table:
+        origin: Any = batches[rows.origin] if isinstance(rows.origin, int) else rows.origin
+        is_file = isinstance(origin, io.FileRange)
+        table = origin.read() if is_file else rows_of(origin, rows.checksum)
+        return table.slice(rows.start, rows.stop - rows.start)
 
-    _require_edition(order.settings)
-    fragment = cast(Fragment, unpickled(order.fragment))
-    tables = in_parallel(read, (each for own in order.inputs.values() for each in own))
-    inputs = {given: list(islice(tables, len(own))) for given, own in order.inputs.items()}
+    _require_same_build(spec.settings)
+    fragment = cast(Fragment, unpickled(spec.fragment))
+    tables = in_parallel(read, (each for own in spec.inputs.values() for each in own))
+    inputs = {given: list(islice(tables, len(own))) for given, own in spec.inputs.items()}
     tables.close()
-    with _following(order.settings) as target, user_warnings.gathered() as warnings:
+    with _following(spec.settings) as target, user_warnings.gathered() as warnings:
         output = _runner(target).run(fragment, inputs)
     warnings += (f"collect: on a worker: {notice}" for notice in fallback_notices())
     if isinstance(output, OutOfMemoryError):
@@ -127,7 +128,7 @@ def keep(batch: Batch) -> Batch:
 
 
 def forget() -> None:
-    with _turn:
+    with _target_lock:
         _runner(current_target()).forget()
 
 
@@ -138,7 +139,7 @@ def rows_of(batch: Batch | OutOfMemoryError, checksum: int | None) -> pa.Table:
 
 
 @cache
-def edition() -> str:
+def build_id() -> str:
     """Plans are internal and users' functions travel as bytecode, so both must be the same."""
     source, top = blake2b(digest_size=4), Path(settings.__file__).parents[1]
     for package in ("gpuframe", "planner"):
@@ -148,18 +149,21 @@ def edition() -> str:
     return f"Python {python} and the gpuframe with checksum {source.hexdigest()}"
 
 
-def _require_edition(chosen: Settings) -> None:
-    if chosen.edition != edition():
+def _require_same_build(chosen: Settings) -> None:
+    if chosen.build_id != build_id():
         raise TargetError(
-            f"collect: a worker has {edition()}, and this process has {chosen.edition}. "
+            f"collect: a worker has {build_id()}, and this process has {chosen.build_id}. "
             "Install the same on every machine."
         )
 
 
 @contextmanager
 def _following(chosen: Settings) -> Iterator[Target]:
-    _require_edition(chosen)
-    with _turn, settings.config(strict=chosen.strict or None, memory_limit=chosen.memory_limit):
+    _require_same_build(chosen)
+    with (
+        _target_lock,
+        settings.config(strict=chosen.strict or None, memory_limit=chosen.memory_limit),
+    ):
         yield current_target()
 
 

@@ -8,13 +8,14 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Sequence
 from functools import lru_cache
 from itertools import islice
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
 from gpuframe import io, settings
 from gpuframe.execution.cluster import tasks
 from gpuframe.execution.cluster.shipping import Batch
+from gpuframe.execution.cluster.tasks import RowRange
 from gpuframe.execution.partitioned.workers import ROW_OVERHEAD, Partition, Task, Workers, overlaps
 from planner.errors import GpuFrameError, InvalidOperationError, OutOfMemoryError, TargetError
 from planner.optimizer.scan_pruning import ScanHint
@@ -33,31 +34,19 @@ _MAX_SENT_BYTES = 4 << 20
 """Dask warns of a task much larger than this."""
 
 
-class _RowRange(NamedTuple):
-    """Rows from `start` up to `stop`, of an origin that has `rows`."""
-
-    origin: io.FileRange | Batch | Future
-    start: int
-    stop: int
-    rows: int
-    checksum: int | None = None
-
-
-def _whole(
-    origin: io.FileRange | Batch | Future, rows: int, checksum: int | None = None
-) -> _RowRange:
-    return _RowRange(origin, 0, rows, rows, checksum)
+def _all_rows(origin: object, rows: int, checksum: int | None = None) -> RowRange:
+    return RowRange(origin, rows, 0, rows, checksum)
 
 
 class ClusterWorkers(Workers):
-    """A part's handle is a list of pieces. One of these serves one query."""
+    """A partition's handle is a list of row ranges. One of these serves one query."""
 
     gathers = False
 
     def __init__(self, client: Client) -> None:
         if settings.is_reproducible():
             raise InvalidOperationError(
-                "With reproducible=True a query does not run on a cluster, since its parts follow "
+                "With reproducible=True a query does not run on a cluster, since its tasks follow "
                 "the workers' number and memory. Leave out the client, or turn that setting off."
             )
         self._client, self._settings = client, tasks.Settings.current()
@@ -75,7 +64,7 @@ class ClusterWorkers(Workers):
     def scan(
         self, source: io.FileSource, names: Sequence[str], wanted: ScanHint
     ) -> Generator[Partition, None, None]:
-        found = source.ranges(names, wanted, min(self.part_bytes, _MIN_SHARED_BYTES))
+        found = source.ranges(names, wanted, min(self.partition_bytes, _MIN_SHARED_BYTES))
         weights = [each.nbytes + ROW_OVERHEAD * each.rows for each in found]
         even_share = sum(weights) // (_TASKS_A_THREAD * self._threads)
         most = min(self.scan_bytes, max(even_share, _MIN_SHARED_BYTES))
@@ -97,22 +86,22 @@ class ClusterWorkers(Workers):
             yield self._outcome(*started.popleft())
             started.extend(islice(coming, 1))
 
-    def hold(self, table: pa.Table) -> Partition:
+    def put(self, table: pa.Table) -> Partition:
         """The rows go in tasks, which Dask can run again. Scattered ones die with a worker."""
         rows, nbytes = table.num_rows, table.nbytes
         if nbytes <= _MAX_INLINE_BYTES:
-            return Partition([_whole(Batch.of(table), rows)], rows, nbytes)
-        step = max(1, rows * min(_MAX_SENT_BYTES, self.part_bytes) // nbytes)
-        chunks = (table.slice(start, step) for start in range(0, max(rows, 1), step))
-        pieces = [_whole(self._submit(tasks.keep, Batch.of(each)), len(each)) for each in chunks]
-        return Partition(pieces, rows, nbytes)
+            return Partition([_all_rows(Batch.of(table), rows)], rows, nbytes)
+        step = max(1, rows * min(_MAX_SENT_BYTES, self.partition_bytes) // nbytes)
+        slices = (table.slice(start, step) for start in range(0, max(rows, 1), step))
+        chunks = [_all_rows(self._submit(tasks.keep, Batch.of(each)), len(each)) for each in slices]
+        return Partition(chunks, rows, nbytes)
 
-    def fetch(self, part: Partition) -> pa.Table:
-        (piece,) = part.handle
-        return tasks.rows_of(piece.origin.result(), piece.checksum)
+    def fetch(self, partition: Partition) -> pa.Table:
+        (chunk,) = partition.handle
+        return tasks.rows_of(chunk.origin.result(), chunk.checksum)
 
     def close(self) -> None:
-        """A traceback may keep the parts alive, and must not keep the workers' memory with them."""
+        """A traceback may keep partitions alive, and must not keep the workers' memory too."""
         for future in list(self._futures.values()):
             future.release()
         if self._client.status == "running":
@@ -141,33 +130,32 @@ class ClusterWorkers(Workers):
         return int(min(budgets or [self._submit(tasks.budget, chosen).result()]))
 
     def _of_files(self, found: Sequence[io.FileRange]) -> Partition:
-        pieces = [
-            piece
+        chunks = [
+            chunk
             for each in found
-            for piece in (
-                self.hold(each.read()).handle if each.is_held else [_whole(each, each.rows)]
+            for chunk in (
+                self.put(each.read()).handle if each.is_held else [_all_rows(each, each.rows)]
             )
         ]
         return Partition(
-            pieces, sum(each.rows for each in found), sum(each.nbytes for each in found)
+            chunks, sum(each.rows for each in found), sum(each.nbytes for each in found)
         )
 
     def _started(self, task: Task) -> tuple[Future, Future]:
         futures: list[Future] = []
 
-        def stretch(piece: _RowRange) -> tasks.Stretch:
-            origin = piece.origin
-            if not isinstance(origin, io.FileRange | Batch):
-                futures.append(origin)
-                origin = len(futures) - 1
-            return tasks.Stretch(origin, piece.start, piece.stop, piece.checksum)
+        def sendable(rows: RowRange) -> RowRange:
+            if isinstance(rows.origin, io.FileRange | Batch):
+                return rows
+            futures.append(rows.origin)
+            return rows._replace(origin=len(futures) - 1)
 
         inputs = {
-            given: [stretch(piece) for part in parts for piece in part.handle]
-            for given, parts in task.inputs.items()
+            given: [sendable(chunk) for partition in partitions for chunk in partition.handle]
+            for given, partitions in task.inputs.items()
         }
-        order = tasks.Order(self._shipped(task.fragment), inputs, self._settings)
-        result = self._submit(tasks.compute, order, *futures)
+        spec = tasks.TaskSpec(self._shipped(task.fragment), inputs, self._settings)
+        result = self._submit(tasks.compute, spec, *futures)
         return result, self._submit(tasks.report, result, priority=1)
 
     def _outcome(self, result: Future, reported: Future) -> Partition | OutOfMemoryError:
@@ -175,21 +163,21 @@ class ClusterWorkers(Workers):
         if isinstance(report, OutOfMemoryError):
             return report
         self.warnings |= dict.fromkeys(report.warnings)
-        piece = _whole(result, report.rows, report.checksum)
-        return Partition([piece], report.rows, report.nbytes, report.bucket_ends)
+        chunk = _all_rows(result, report.rows, report.checksum)
+        return Partition([chunk], report.rows, report.nbytes, report.bucket_ends)
 
-    def _between(self, handle: Sequence[_RowRange], start: int, stop: int) -> list[_RowRange]:
+    def _between(self, handle: Sequence[RowRange], start: int, stop: int) -> list[RowRange]:
         return [
-            self._alone(piece._replace(start=piece.start + first, stop=piece.start + end))
-            for piece, first, end in overlaps(handle, lambda p: p.stop - p.start, start, stop)
+            self._alone(chunk._replace(start=chunk.start + first, stop=chunk.start + end))
+            for chunk, first, end in overlaps(handle, lambda p: p.stop - p.start, start, stop)
         ]
 
-    def _alone(self, piece: _RowRange) -> _RowRange:
-        """A result is cut where it lies, so that only the rows that are wanted travel."""
-        origin, start, stop, rows, checksum = piece
+    def _alone(self, chunk: RowRange) -> RowRange:
+        """Slice a result on its own worker, so that only the wanted rows are transferred."""
+        origin, rows, start, stop, checksum = chunk
         if isinstance(origin, io.FileRange | Batch) or stop - start == rows:
-            return piece
-        return _whole(self._submit(tasks.cut, start, stop, origin, checksum), stop - start)
+            return chunk
+        return _all_rows(self._submit(tasks.cut, start, stop, origin, checksum), stop - start)
 
     def _submit(self, work: Callable[..., Any], *args: Any, **options: Any) -> Future:
         key = f"gpuframe_{work.__name__}-{secrets.token_hex(16)}"

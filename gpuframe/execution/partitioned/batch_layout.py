@@ -1,4 +1,4 @@
-"""One description of a stream's batches, so that they share a program and its kernels."""
+"""A layout that covers every batch of an input, so that they share a program and its kernels."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ _MAX_CHANGING_ENTRIES = 256
 
 
 class BatchLayout(BatchSource):
-    """Its layouts only ever widen, so a stream settles on one storage within a few batches."""
+    """Its layouts only ever widen, so they converge within a few batches."""
 
     def __init__(self, placeholder: Placeholder, first: Table) -> None:
         super().__init__(first.schema, placeholder.label)
@@ -42,7 +42,7 @@ class BatchLayout(BatchSource):
         return self.batch.distinct(name) * self.rows / max(self.batch.rows, 1)
 
     def is_typical(self, rows: int) -> bool:
-        """Whether strategies that were picked for the first batch will do for so many rows."""
+        """Whether strategies that were picked for the first batch still suit this many rows."""
         return rows <= max(4 * self.rows, _FEW_ROWS)
 
     @property
@@ -50,7 +50,7 @@ class BatchLayout(BatchSource):
         return frozenset(name for name, each in self._layouts.items() if each.storage == TEXT)
 
     def conform(self, columns: dict[str, Column]) -> bool:
-        """Store the columns as the template says, in place. Gives whether it had to widen."""
+        """Store the columns in these layouts, in place. Gives whether it had to widen."""
         widened = False
         for name, known in self._layouts.items():
             layout = self._layouts[name] = _covering(known, columns[name])
@@ -70,7 +70,7 @@ def _covering(known: Layout, column: Column) -> Layout:
         return known
     bounds = known.bounds.union(found.bounds)
     storage = narrowest_storage(bounds)
-    # Room to spare on the side that grew, or each batch of a sorted column would widen it again.
+    # Headroom on the side that grew, or each batch of a sorted column would widen it again.
     low = bounds.low - bounds.size * (bounds.low < known.bounds.low)
     high = bounds.high + bounds.size * (bounds.high > known.bounds.high)
     roomy = Bounds(max(low, 0) if bounds.low >= 0 else low, high)

@@ -1,4 +1,4 @@
-"""Scans that run on from one part to the next, without any job waiting for the one before it."""
+"""Prefix scans across partitions, by reduce-then-scan: no job waits for the one before it."""
 
 from __future__ import annotations
 
@@ -9,14 +9,14 @@ from functools import partial
 import pyarrow as pa
 
 from gpuframe.execution.partitioned.driver import Driver
-from gpuframe.execution.partitioned.jobs import Held, Job, Jobs, halves, source_for
+from gpuframe.execution.partitioned.jobs import Intermediate, Job, Jobs, halves, source_for
 from planner.distributed.ordered import Scans
 from planner.ir.expr import Named
 from planner.physical.batch_source import Placeholder
 
 
-class Carrying:
-    """Summarises each part, and scans it after the summaries of the parts before it."""
+class CarriedScans:
+    """Reduces each partition to a summary, and scans it seeded with the earlier summaries."""
 
     def __init__(self, driver: Driver, layer: Named, backward: bool, jobs: Jobs) -> None:
         self._driver, self._backward = driver, backward
@@ -26,50 +26,44 @@ class Carrying:
         self._carries = Placeholder(self._summary.schema, "carries")
         self._plan = scans.after(self._carries.scan)
 
-    def jobs(self) -> Iterator[Job]:
+    def jobs(self) -> Jobs:
         workers = self._driver.workers
-        parts = self._driver.scheduler.results(self._jobs)
-        helds = (Held(workers, self._source, [part]) for part in parts)
-        pieces = (
-            Held(workers, self._source, held.between(*r)) for held in helds for r in held.ranges()
-        )
-        return self._carried(pieces, [])
+        partitions = self._driver.scheduler.results(self._jobs)
+        results = (Intermediate(workers, self._source, [each]) for each in partitions)
+        chunks = (stored.slice(*span) for stored in results for span in stored.ranges())
+        return self._carried(chunks, [])
 
-    def _carried(self, pieces: Iterator[Held], carries: list[pa.Table]) -> Iterator[Job]:
-        """`carries` stand for all the rows that the scans reach before `pieces`."""
+    def _carried(self, chunks: Iterator[Intermediate], carries: list[pa.Table]) -> Jobs:
+        """`carries` stand for all the rows that the scans reach before `chunks`."""
         if not self._backward:
-            return self._in_scan_order(pieces, carries)
-        return reversed(list(self._in_scan_order(reversed(list(pieces)), carries)))
+            return self._in_scan_order(chunks, carries)
+        return reversed(list(self._in_scan_order(reversed(list(chunks)), carries)))
 
-    def _in_scan_order(self, pieces: Iterator[Held], carries: list[pa.Table]) -> Iterator[Job]:
+    def _in_scan_order(self, chunks: Iterator[Intermediate], carries: list[pa.Table]) -> Jobs:
         scheduler, workers = self._driver.scheduler, self._driver.workers
-        waiting: deque[Held] = deque()
+        waiting: deque[Intermediate] = deque()
 
-        def summary_jobs() -> Iterator[Job]:
-            for piece in pieces:
-                waiting.append(piece)
-                yield self._summary_job(piece)
+        def summary_jobs() -> Jobs:
+            for chunk in chunks:
+                waiting.append(chunk)
+                yield self._summary_job(chunk)
 
         for summaries in scheduler.grouped_results(summary_jobs()):
-            held = waiting.popleft()
-            inputs = {self._source: held.parts, self._carries: list(map(workers.hold, carries))}
-            yield Job(self._plan, inputs, partial(self._halved, held, carries))
+            stored = waiting.popleft()
+            inputs = {**stored.inputs, self._carries: list(map(workers.put, carries))}
+            yield Job(self._plan, inputs, partial(self._halved, stored, carries))
             own = list(map(workers.fetch, summaries))
             carries = _joined(own + carries if self._backward else carries + own)
 
-    def _summary_job(self, held: Held) -> Job:
-        return Job(
-            self._summary,
-            {self._source: held.parts},
-            lambda: map(self._summary_job, self._halves(held)),
-        )
+    def _summary_job(self, stored: Intermediate) -> Job:
+        return Job(self._summary, stored.inputs, lambda: map(self._summary_job, _halves(stored)))
 
-    def _halved(self, held: Held, carries: list[pa.Table]) -> Jobs:
-        return self._carried(iter(self._halves(held)), carries)
+    def _halved(self, stored: Intermediate, carries: list[pa.Table]) -> Jobs:
+        return self._carried(iter(_halves(stored)), carries)
 
-    def _halves(self, held: Held) -> list[Held]:
-        workers = self._driver.workers
-        return [Held(workers, self._source, held.between(*half)) for half in halves(0, held.rows)]
+
+def _halves(stored: Intermediate) -> list[Intermediate]:
+    return [stored.slice(*half) for half in halves(0, stored.rows)]
 
 
 def _joined(tables: list[pa.Table]) -> list[pa.Table]:

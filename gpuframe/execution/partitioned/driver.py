@@ -1,4 +1,4 @@
-"""The state of splitting one plan into jobs."""
+"""The driver, which holds the state of splitting one plan into jobs."""
 
 from __future__ import annotations
 
@@ -6,7 +6,14 @@ from collections.abc import Callable, Iterator
 
 import pyarrow as pa
 
-from gpuframe.execution.partitioned.jobs import Held, Inputs, Job, Jobs, Scheduler, source_for
+from gpuframe.execution.partitioned.jobs import (
+    Inputs,
+    Intermediate,
+    Job,
+    Jobs,
+    Scheduler,
+    source_for,
+)
 from planner.distributed.rows import numbered
 from planner.errors import InvalidOperationError
 from planner.ir.plan import Plan, Spool
@@ -20,13 +27,13 @@ Split = Callable[[Plan, "Driver", bool], Jobs]
 
 
 class Driver:
-    """`ordered` always says whether anything can tell the order of the resulting rows."""
+    """`ordered` says throughout whether the order of the resulting rows is observable."""
 
     def __init__(self, scheduler: Scheduler, split: Split) -> None:
         self.scheduler, self.workers, self._split = scheduler, scheduler.workers, split
         self.leaves: dict[Source, Jobs] = {}
-        """Rows that stand for a source of a rewritten plan."""
-        self._shared: dict[Plan, Held] = {}
+        """The jobs behind each placeholder of a rewritten plan."""
+        self._shared: dict[Plan, Intermediate] = {}
 
     def split(self, plan: Plan, ordered: bool) -> Jobs:
         return self._split(plan, self, ordered)
@@ -34,42 +41,42 @@ class Driver:
     def inputs(self, plan: Plan, ordered: bool) -> list[Jobs]:
         return list(map(self.split, plan.inputs, observes_order(plan, ordered)))
 
-    def shared(self, plan: Spool) -> Held:
+    def shared(self, plan: Spool) -> Intermediate:
         if plan not in self._shared:
-            self._shared[plan] = self.scheduler.hold(self.split(plan.input, True))
+            self._shared[plan] = self.scheduler.materialize(self.split(plan.input, True))
         return self._shared[plan]
 
     def rewritten(self, build: Callable[..., Plan], *inputs: Jobs, ordered: bool) -> Jobs:
-        """The rows of the plan that `build` makes of `inputs`. It reads each once, or shares it.
+        """The rows of the plan that `build` makes of `inputs`. It reads each once, or spools it.
 
-        A driver of its own splits that plan, so what it shares is freed with its last job.
+        A driver of its own splits that plan, so its spools are freed with its last job.
         """
         inner = Driver(self.scheduler, self._split)
         inner.leaves.update(map(source_for, inputs))
         scans = [source.scan for source in inner.leaves if isinstance(source, Placeholder)]
         yield from inner.split(drop_unused_columns(build(*scans)), ordered)
 
-    def whole(self, what: str, step: Callable[[Plan], Plan], jobs: Jobs) -> Jobs:
-        """A step that has no form in parts."""
-        held = self.scheduler.hold(jobs)
-        if held.weight > self.workers.part_bytes and not self.workers.gathers:
+    def in_one_job(self, what: str, step: Callable[[Plan], Plan], jobs: Jobs) -> Jobs:
+        """Gather all rows into one job, for a step that cannot be split."""
+        stored = self.scheduler.materialize(jobs)
+        if stored.weight > self.workers.partition_bytes and not self.workers.gathers:
             raise InvalidOperationError(
-                f"collect: {what} cannot be distributed, and its {held.rows:,} rows are too many "
+                f"collect: {what} cannot be distributed, and its {stored.rows:,} rows are too many "
                 "for one task. Compute it within groups, or collect() without a client."
             )
-        yield Job(step(held.source.scan), {held.source: held.parts}, indivisible=what)
+        yield Job(step(stored.source.scan), stored.inputs, indivisible=what)
 
     def numbered(self, jobs: Jobs, name: str) -> Jobs:
         """With a last column that numbers the rows from zero."""
         source, jobs = source_for(jobs)
         numbering, first = Numbering(self, source, name), 0
-        for part in self.scheduler.results(jobs):
-            yield from numbering.jobs(Held(self.workers, source, [part]), first)
-            first += part.rows
+        for partition in self.scheduler.results(jobs):
+            yield from numbering.jobs(Intermediate(self.workers, source, [partition]), first)
+            first += partition.rows
 
     def one_row(self, source: Placeholder, *numbers: int) -> Inputs:
         columns = [pa.array([number], pa.int64()) for number in numbers]
-        return {source: [self.workers.hold(pa.table(columns, list(source.schema)))]}
+        return {source: [self.workers.put(pa.table(columns, list(source.schema)))]}
 
 
 class Numbering:
@@ -78,9 +85,9 @@ class Numbering:
         self._offset = Placeholder({"first": Int64}, "the first row's number", Role.ONE_ROW)
         self._plan = numbered(source.scan, name, self._offset.scan)
 
-    def jobs(self, held: Held, first: int = 0) -> Iterator[Job]:
+    def jobs(self, stored: Intermediate, first: int = 0) -> Iterator[Job]:
         def make(start: int, stop: int) -> tuple[Plan, Inputs]:
             offset = self._driver.one_row(self._offset, first + start)
-            return self._plan, {self._source: held.between(start, stop), **offset}
+            return self._plan, {self._source: stored.between(start, stop), **offset}
 
-        return held.jobs(make)
+        return stored.jobs(make)

@@ -1,4 +1,4 @@
-"""Running one fragment on one batch after another, with the engine that runs whole queries."""
+"""Running one fragment on one batch after another, with the in-memory engine."""
 
 from __future__ import annotations
 
@@ -31,17 +31,17 @@ from planner.repeated_names import real_name
 
 Inputs = Mapping[Placeholder, Sequence[pa.Table]]
 
-_CRUMB_ROWS = 4096
+_SMALL_BATCH_ROWS = 4096
 _MAX_FRAGMENTS = 6
-"""Fragments take turns where one streams its results into the next."""
+"""Several are live at once where one streams its results into the next."""
 _BYTES_A_SPARE_SLOT = 2048
-"""Direct slots that few keys may fill get about a twentieth of the memory."""
+"""A sparse direct-addressed table may take about a twentieth of the memory."""
 
 
 class Output(NamedTuple):
     table: pa.Table
     bucket_ends: Sequence[int] = ()
-    """For each bucket, how many rows are in it and in those before it."""
+    """The end offset of each bucket."""
 
 
 class FragmentRunner:
@@ -58,7 +58,7 @@ class FragmentRunner:
             return Output(_joined(scan.source, inputs[scan.source], scan.columns))
         table = self._result(fragment, inputs)
         if isinstance(table, OutOfMemoryError):
-            # Smaller batches deserve strategies of their own, and other fragments may be to blame.
+            # Plan afresh for the smaller batches. If other fragments held memory, retry first.
             was_crowded = len(self._recent) > 1
             self.forget()
             return self.run(fragment, inputs) if was_crowded else table
@@ -97,7 +97,7 @@ class _Prepared:
         read = columns_read(self._pruned).items()
         self._names = {each: names for each, names in read if isinstance(each, Placeholder)}
         self._broadcast: dict[Placeholder, Table] = {}
-        self._templates: dict[Placeholder, BatchLayout] = {}
+        self._layouts: dict[Placeholder, BatchLayout] = {}
         self._plan = self._pruned
         self._compiled = CompiledQuery(target)
         spare = min(target.memory.room() // _BYTES_A_SPARE_SLOT, target.profile.cheap_dense_slots)
@@ -105,40 +105,35 @@ class _Prepared:
 
     def run(self, inputs: Inputs) -> Table:
         rows = {each: sum(table.num_rows for table in inputs[each]) for each in self._names}
-        if not all(each.is_typical(rows[given]) for given, each in self._templates.items()):
-            self._templates = {}
+        if not all(each.is_typical(rows[given]) for given, each in self._layouts.items()):
+            self._layouts = {}
             self._compiled.invalidate()
-        is_new = not self._templates
+        is_new = not self._layouts
         tables = {given: self._table(given, inputs[given]) for given in self._names}
-        for given, table in tables.items():
-            self._templates[given].batch = table
+        by_serial, counts = {}, {}
+        for given, layout in self._layouts.items():
+            layout.batch = by_serial[layout.serial] = tables[given]
+            if isinstance(layout.count, RuntimeSize):
+                counts[layout.count] = tables[given].rows
         try:
             if is_new:
-                plan = with_sources(self._pruned, self._templates)
+                plan = with_sources(self._pruned, self._layouts)
                 self._plan = optimizer.optimize(plan) if self.fragment.optimize else plan
-            return self._execute(tables)
+            return self._compiled.run(partial(lower, self._plan, self._profile), by_serial, counts)
         finally:
-            for template in self._templates.values():
-                template.batch = None
-
-    def _execute(self, tables: Mapping[Placeholder, Table]) -> Table:
-        pairs = [(self._templates[given], table) for given, table in tables.items()]
-        by_serial = {each.serial: table for each, table in pairs}
-        counts = {
-            each.count: table.rows for each, table in pairs if isinstance(each.count, RuntimeSize)
-        }
-        return self._compiled.run(partial(lower, self._plan, self._profile), by_serial, counts)
+            for layout in self._layouts.values():
+                layout.batch = None
 
     def _table(self, given: Placeholder, batches: Sequence[pa.Table]) -> Table:
-        template = self._templates.get(given)
+        layout = self._layouts.get(given)
         if given in self._broadcast:
             table = self._broadcast[given]
         else:
-            plain = template.plain_texts if template else frozenset()
+            plain = layout.plain_texts if layout else frozenset()
             table = _uploaded(given, batches, self._names[given], plain, self._target)
-        if template is None:
-            self._templates[given] = BatchLayout(given, table)
-        elif given.role is not Role.BROADCAST and template.conform(table.columns):
+        if layout is None:
+            self._layouts[given] = BatchLayout(given, table)
+        elif given.role is not Role.BROADCAST and layout.conform(table.columns):
             self._compiled.invalidate()
         if given.role is Role.BROADCAST:
             self._broadcast[given] = table
@@ -155,12 +150,12 @@ def _selected(
         whole = batches[0].schema if batches else computed
     places = list(map(list(given.schema).index, names))
     schema = pa.schema([whole.field(place) for place in places], whole.metadata)
-    return schema, [batch.select(places) for batch in _without_crumbs(batches) if batch.num_rows]
+    return schema, [batch.select(places) for batch in _coalesced(batches) if batch.num_rows]
 
 
-def _without_crumbs(batches: Sequence[pa.Table]) -> Sequence[pa.Table]:
-    """A shuffle gives a slice of every part. Small ones cost less to copy than to upload singly."""
-    if len(batches) < 2 or sum(map(len, batches)) > _CRUMB_ROWS * len(batches):
+def _coalesced(batches: Sequence[pa.Table]) -> Sequence[pa.Table]:
+    """A shuffle gives many small slices, which cost less to concatenate than to upload singly."""
+    if len(batches) < 2 or sum(map(len, batches)) > _SMALL_BATCH_ROWS * len(batches):
         return batches
     schema = batches[0].schema
     if not schema.names or any(map(keeps_host_memory, schema.types)):
@@ -204,11 +199,11 @@ def _joined(given: Placeholder, batches: Sequence[pa.Table], names: Sequence[str
     return pa.Table.from_arrays(columns, schema=pa.schema(fields, result_metadata(schema.metadata)))
 
 
-def _as_one(pieces: Sequence[pa.ChunkedArray], arrow_type: pa.DataType) -> pa.ChunkedArray:
-    if any(piece.type != arrow_type for piece in pieces):
+def _as_one(chunks: Sequence[pa.ChunkedArray], arrow_type: pa.DataType) -> pa.ChunkedArray:
+    if any(chunk.type != arrow_type for chunk in chunks):
         if pa.types.is_dictionary(arrow_type) and not arrow_type.ordered:
             arrow_type = arrow_type.value_type
-        pieces = [as_type(each, arrow_type) for each in pieces]
-    if not pieces:
+        chunks = [as_type(each, arrow_type) for each in chunks]
+    if not chunks:
         return pa.chunked_array([], arrow_type)
-    return host_columns.concatenate(pieces)
+    return host_columns.concatenate(chunks)

@@ -1,4 +1,4 @@
-"""A result in parts, as the jobs that would compute them. Nothing runs until rows are needed."""
+"""A partitioned result, as the lazy jobs that compute it. Nothing runs until rows are needed."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from planner.ir.plan import Plan
 from planner.physical.batch_source import Placeholder, Role
 
 Jobs = Iterable["Job"]
-"""At least one, in the order of their rows. They can be gone through once."""
+"""At least one, in the order of their rows. They can be iterated once."""
 Inputs = Mapping[Placeholder, Sequence[Partition]]
 
 
@@ -31,47 +31,50 @@ class Job:
     divide: Callable[[], Jobs] | None = None
     """The same rows from smaller jobs, for when this one proves too large."""
     indivisible: str | None = None
-    """The name of an operation in the plan that has no form in parts."""
+    """The name of an operation in the plan that cannot be split."""
 
     def weight(self, role: Role) -> int:
-        given = (parts for each, parts in self.inputs.items() if each.role is role)
-        return sum(part.weight for parts in given for part in parts)
+        given = (partitions for each, partitions in self.inputs.items() if each.role is role)
+        return sum(partition.weight for partitions in given for partition in partitions)
 
 
-class Held:
-    """Rows that have been computed, so that their number and size are known."""
+class Intermediate:
+    """A materialized result, whose row count and size are therefore known."""
 
-    def __init__(self, workers: Workers, source: Placeholder, parts: Iterable[Partition]) -> None:
-        self._workers, self.source = workers, source
-        everything = list(parts)
-        # An empty part still has the Arrow types.
-        self.parts = [part for part in everything if part.rows] or everything[:1]
-        self._starts = [0, *accumulate(part.rows for part in self.parts)]
-        self.rows, self.weight = self._starts[-1], sum(part.weight for part in self.parts)
+    def __init__(self, workers: Workers, source: Placeholder, rows: Iterable[Partition]) -> None:
+        self._workers, self.source, given = workers, source, list(rows)
+        # An empty partition still has the Arrow types.
+        self.partitions = [each for each in given if each.rows] or given[:1]
+        self.inputs: Inputs = {source: self.partitions}
+        self._starts = [0, *accumulate(each.rows for each in self.partitions)]
+        self.rows, self.weight = self._starts[-1], sum(each.weight for each in self.partitions)
 
     def between(self, start: int, stop: int) -> list[Partition]:
-        start, stop, found = max(start, 0), min(stop, self.rows), []
-        if start >= stop and self.parts:
-            return self._workers.cut(self.parts[0], [(0, 0)])
+        start, stop, found, cut = max(start, 0), min(stop, self.rows), [], self._workers.cut
+        if start >= stop and self.partitions:
+            return cut(self.partitions[0], [(0, 0)])
         while start < stop:
             index = bisect_right(self._starts, start) - 1
-            part, first = self.parts[index], self._starts[index]
-            end = min(stop, first + part.rows)
-            is_whole = end - start == part.rows
-            found += [part] if is_whole else self._workers.cut(part, [(start - first, end - first)])
+            partition, first = self.partitions[index], self._starts[index]
+            end = min(stop, first + partition.rows)
+            is_all = end - start == partition.rows
+            found += [partition] if is_all else cut(partition, [(start - first, end - first)])
             start = end
         return found
 
+    def slice(self, start: int, stop: int) -> Intermediate:
+        return Intermediate(self._workers, self.source, self.between(start, stop))
+
     def ranges(self) -> list[tuple[int, int]]:
-        """Small parts together and large ones in pieces, each about the size for one job."""
-        most, edges, waiting = self._workers.part_bytes, [0], 0
-        for first, part in zip(self._starts, self.parts, strict=False):
-            if waiting and waiting + part.weight > most:
+        """Row ranges of about one job's size: small partitions coalesce, and large ones split."""
+        most, edges, waiting = self._workers.partition_bytes, [0], 0
+        for first, partition in zip(self._starts, self.partitions, strict=False):
+            if waiting and waiting + partition.weight > most:
                 edges.append(first)
                 waiting = 0
-            pieces = min(round(part.weight / most), part.rows)
-            edges += [first + part.rows * piece // pieces for piece in range(1, pieces)]
-            waiting += part.weight
+            chunks = min(round(partition.weight / most), partition.rows)
+            edges += [first + partition.rows * chunk // chunks for chunk in range(1, chunks)]
+            waiting += partition.weight
         return list(pairwise([*edges, self.rows]))
 
     def jobs(self, make: Callable[[int, int], tuple[Plan, Inputs]] | None = None) -> Iterator[Job]:
@@ -88,13 +91,19 @@ class Held:
             return Job(*make(start, stop), divide)
         return Job(self.source.scan, {self.source: self.between(start, stop)}, divide)
 
+    def final(self, step: Callable[[Plan], Plan], divide: Callable[[], Jobs] | None) -> Jobs:
+        """Merge partial results in one job, unless they are too many and can be divided."""
+        if divide and self.weight > self._workers.partition_bytes:
+            return divide()
+        return [Job(step(self.source.scan), self.inputs, divide)]
+
     def broadcast(self) -> tuple[Plan, Inputs]:
         source = Placeholder(self.source.schema, self.source.label, Role.BROADCAST)
-        return source.scan, {source: self.parts}
+        return source.scan, {source: self.partitions}
 
 
 def step_of(plan: Plan) -> Callable[..., Plan]:
-    """The plan's last operation, as a function of other inputs."""
+    """The plan's root operator, as a function of other inputs."""
     return lambda *inputs: plan.with_inputs(inputs)
 
 
@@ -120,20 +129,20 @@ def source_for(jobs: Jobs) -> tuple[Placeholder, Jobs]:
 class Scheduler:
     def __init__(self, workers: Workers, optimize: bool) -> None:
         self.workers, self._optimize = workers, optimize
-        self._too_heavy: dict[Plan, int] = {}
+        self._failed_weights: dict[Plan, int] = {}
         """The least weight at which each plan has run out of memory."""
 
     def results(self, jobs: Jobs, buckets: int = 0) -> Generator[Partition, None, None]:
-        """Run the jobs. One that runs out of memory is divided, and gives several parts."""
+        """Run the jobs. One that runs out of memory is divided, and gives several partitions."""
         likely = chain.from_iterable(map(self._likely_to_fit, jobs))
         with closing(self.grouped_results(likely, buckets)) as groups:
-            for parts in groups:
-                yield from parts
+            for partitions in groups:
+                yield from partitions
 
     def grouped_results(
         self, jobs: Jobs, buckets: int = 0
     ) -> Generator[Iterable[Partition], None, None]:
-        """The parts of each job."""
+        """The partitions of each job."""
         started: deque[Job] = deque()
 
         def tasks() -> Iterator[Task]:
@@ -149,12 +158,12 @@ class Scheduler:
                 else:
                     yield [outcome]
 
-    def hold(self, jobs: Jobs) -> Held:
-        source, jobs = source_for(jobs)
-        return Held(self.workers, source, self.results(jobs))
+    def materialize(self, jobs: Jobs, step: Callable[[Plan], Plan] | None = None) -> Intermediate:
+        source, jobs = source_for(self.then(jobs, step) if step else jobs)
+        return Intermediate(self.workers, source, self.results(jobs))
 
     def then(self, jobs: Jobs, step: Callable[[Plan], Plan], inputs: Inputs | None = None) -> Jobs:
-        """Fuse into each job a step that takes each row, or each part, by itself."""
+        """Pipeline into each job a step that needs no other partition's rows."""
         planned = cache(step)
 
         def extended(job: Job) -> Job:
@@ -164,20 +173,20 @@ class Scheduler:
         return map(extended, jobs)
 
     def at_once_or(
-        self, jobs: Jobs, step: Callable[[Plan], Plan], in_parts: Callable[[Jobs], Jobs]
+        self, jobs: Jobs, step: Callable[[Plan], Plan], partitioned: Callable[[Jobs], Jobs]
     ) -> Jobs:
-        """A step that needs all the rows. If one job has them, it is first tried in that job."""
+        """A blocking step. If one job has all the rows, it is first tried in that job."""
         first, jobs = peek(jobs, 2)
         if len(first) > 1:
             del first
-            yield from in_parts(jobs)
+            yield from partitioned(jobs)
         else:
             (job,) = first
-            yield Job(step(job.plan), job.inputs, lambda: in_parts(self.smaller(job)))
+            yield Job(step(job.plan), job.inputs, lambda: partitioned(self.smaller(job)))
 
     def smaller(self, job: Job) -> Jobs:
         """If the job cannot be divided it runs alone, so that at least its result can be."""
-        return job.divide() if job.divide else self.hold([job]).jobs()
+        return job.divide() if job.divide else self.materialize([job]).jobs()
 
     def _in_smaller_jobs(
         self, job: Job, buckets: int, error: OutOfMemoryError
@@ -187,17 +196,17 @@ class Scheduler:
         if job.divide is None:
             raise error
         weight = job.weight(Role.BATCH)
-        self._too_heavy[job.plan] = min(weight, self._too_heavy.get(job.plan, weight))
+        self._failed_weights[job.plan] = min(weight, self._failed_weights.get(job.plan, weight))
         try:
             yield from self.results(job.divide(), buckets)
         except IndivisibleError:
             raise error from None
 
     def _likely_to_fit(self, job: Job) -> Jobs:
-        """Spare a job the failure that one like it had. That may be down to skew, hence a floor."""
+        """Pre-divide a job as large as one that failed. Skew may be why, so there is a floor."""
         weight = job.weight(Role.BATCH)
-        failed = self._too_heavy.get(job.plan)
-        if failed is None or weight < max(0.75 * failed, self.workers.part_bytes / 8):
+        failed = self._failed_weights.get(job.plan)
+        if failed is None or weight < max(0.75 * failed, self.workers.partition_bytes / 8):
             return [job]
         try:
             return list(job.divide()) if job.divide else [job]

@@ -1,17 +1,17 @@
-"""Joins of rows that are in parts. A small right side goes to every job; a large one is dealt."""
+"""Partitioned joins: a broadcast join if the right side is small, and otherwise a shuffle join."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import chain, pairwise
+from itertools import pairwise
 
 from gpuframe.execution.partitioned.driver import Driver
 from gpuframe.execution.partitioned.jobs import (
-    Held,
     IndivisibleError,
     Inputs,
+    Intermediate,
     Job,
     Jobs,
     halves,
@@ -19,7 +19,7 @@ from gpuframe.execution.partitioned.jobs import (
     source_for,
     step_of,
 )
-from gpuframe.execution.partitioned.shuffles import ByKey, regrouped
+from gpuframe.execution.partitioned.shuffles import HashShuffle, regrouped
 from gpuframe.execution.partitioned.sorting import keeping_order, sample
 from planner.distributed import joins
 from planner.distributed.rows import BUCKETS
@@ -47,33 +47,33 @@ def _join(driver: Driver, plan: Join, ordered: bool, left: Jobs, right: Jobs) ->
         yield from driver.rewritten(rewrite, left, right, ordered=plan.ordered)
         return
     scheduler = driver.scheduler
-    held = scheduler.hold(scheduler.then(right, lambda r: joins.with_lighter_right(plan, r).right))
+    stored = scheduler.materialize(right, lambda rows: joins.with_lighter_right(plan, rows).right)
     join = joins.with_lighter_right(plan, plan.right)
-    if held.weight <= driver.workers.broadcast_bytes and not join.left_repeats_error:
-        yield from _broadcast(driver, join, left, held)
+    if stored.weight <= driver.workers.broadcast_bytes and not join.left_repeats_error:
+        yield from _broadcast(driver, join, left, stored)
         return
 
     def shuffled(rows: Jobs, _: list[str]) -> Jobs:
-        of_one_key = partial(_in_blocks, driver, join)
+        on_hot_key = partial(_block_nested_loop, driver, join)
         if not join.left_keys:
-            return of_one_key(scheduler.hold(rows), held)
+            return on_hot_key(scheduler.materialize(rows), stored)
         keys = [join.left_keys, join.right_keys]
-        return ByKey(driver, keys, step_of(join), of_one_key).jobs(rows, held.jobs())
+        return HashShuffle(driver, keys, step_of(join), on_hot_key).jobs(rows, stored.jobs())
 
     yield from keeping_order(driver, left, join.schema, join.ordered, shuffled, join.right.schema)
 
 
-def _broadcast(driver: Driver, join: Plan, left: Jobs, right: Held) -> Jobs:
+def _broadcast(driver: Driver, join: Plan, left: Jobs, right: Intermediate) -> Jobs:
     scheduler = driver.scheduler
     (first,), left = peek(left)
     if first.weight(Role.BROADCAST) + right.weight > driver.workers.broadcast_bytes:
-        left = scheduler.hold(left).jobs()
+        left = scheduler.materialize(left).jobs()
     table, given = right.broadcast()
     return scheduler.then(left, lambda rows: join.with_inputs((rows, table)), given)
 
 
-def _in_blocks(driver: Driver, join: Join, left: Held, right: Held) -> Jobs:
-    """Every left row may meet every right row, so pair ranges of the one with ranges of the other.
+def _block_nested_loop(driver: Driver, join: Join, left: Intermediate, right: Intermediate) -> Jobs:
+    """A block nested-loop join, for no keys or one hot key: every row may match every other.
 
     A left row's pairs come in the right's order, though not together.
     """
@@ -100,39 +100,39 @@ def _in_blocks(driver: Driver, join: Join, left: Held, right: Held) -> Jobs:
 
 
 def _asof_join(driver: Driver, join: AsofJoin, ordered: bool, left: Jobs, right: Jobs) -> Jobs:
-    held = driver.scheduler.hold(right)
-    if held.weight <= driver.workers.broadcast_bytes:
-        yield from _broadcast(driver, join, left, held)
+    stored = driver.scheduler.materialize(right)
+    if stored.weight <= driver.workers.broadcast_bytes:
+        yield from _broadcast(driver, join, left, stored)
         return
 
     def shuffled(rows: Jobs, _: list[str]) -> Jobs:
         if not join.left_keys:
-            return _by_time(driver, join, rows, held)
+            return _by_time(driver, join, rows, stored)
 
-        def of_one_key(ours: Held, theirs: Held) -> Jobs:
+        def on_hot_key(ours: Intermediate, theirs: Intermediate) -> Jobs:
             return _by_time(driver, join, ours.jobs(), theirs)
 
         keys = [join.left_keys, join.right_keys]
-        return ByKey(driver, keys, step_of(join), of_one_key).jobs(rows, held.jobs())
+        return HashShuffle(driver, keys, step_of(join), on_hot_key).jobs(rows, stored.jobs())
 
     yield from keeping_order(driver, left, join.schema, ordered, shuffled)
 
 
-def _by_time(driver: Driver, join: AsofJoin, left: Jobs, right: Held) -> Iterator[Job]:
-    """Cut the right side into stretches of time, and send each left row to its own."""
+def _by_time(driver: Driver, join: AsofJoin, left: Jobs, right: Intermediate) -> Iterator[Job]:
+    """Range-partition the right side by time, and send each left row to its range."""
     scheduler, workers = driver.scheduler, driver.workers
     in_order = driver.rewritten(partial(joins.asof_candidates, join), right.jobs(), ordered=True)
-    right = scheduler.hold(in_order)
-    stretches = min(2 * right.weight // workers.part_bytes + 1, BUCKETS - 1)
-    stride, number = -(-right.rows // stretches) or 1, unused_name("row", right.source.schema)
+    right = scheduler.materialize(in_order)
+    range_count = min(2 * right.weight // workers.partition_bytes + 1, BUCKETS - 1)
+    stride, number = -(-right.rows // range_count) or 1, unused_name("row", right.source.schema)
     marks, given = sample(driver, right, join.right_time.columns, number, stride).broadcast()
     source, left = source_for(left)
-    deal = partial(joins.by_time, join, marks=marks, number=number, stride=stride)
-    dealt = list(scheduler.results(scheduler.then(left, deal, given), BUCKETS))
+    bucketing = partial(joins.by_time, join, marks=marks, number=number, stride=stride)
+    bucketed = list(scheduler.results(scheduler.then(left, bucketing, given), BUCKETS))
     plan = join.with_inputs((source.scan, right.source.scan))
     edges = range(right.rows // stride + 2)
 
-    def jobs_of(ours: Held, start: int, stop: int) -> Jobs:
+    def jobs_of(ours: Intermediate, start: int, stop: int) -> Jobs:
         theirs = right.between(start - joins.ASOF_OVERLAP, stop + joins.ASOF_OVERLAP)
 
         def make(first: int, end: int) -> tuple[Plan, Inputs]:
@@ -140,8 +140,6 @@ def _by_time(driver: Driver, join: AsofJoin, left: Jobs, right: Held) -> Iterato
 
         return ours.jobs(make)
 
-    runs = regrouped(workers, source, dealt, edges)
-    spans = pairwise(edge * stride for edge in edges)
-    yield from chain.from_iterable(
-        jobs_of(run, *span) for run, span in zip(runs, spans, strict=True)
-    )
+    runs = regrouped(workers, source, bucketed, edges)
+    for run, span in zip(runs, pairwise(edge * stride for edge in edges), strict=True):
+        yield from jobs_of(run, *span)

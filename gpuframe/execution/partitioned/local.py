@@ -1,4 +1,4 @@
-"""Workers that are this process: parts wait in host memory, and run on one target in turn."""
+"""This process as the only worker: partitions wait in host memory, and tasks run in turn."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from planner.optimizer.scan_pruning import ScanHint
 
 
 class LocalWorkers(Workers):
-    """A part's handle is a list of Arrow tables."""
+    """A partition's handle is a list of Arrow tables."""
 
     gathers = True
 
@@ -31,14 +31,14 @@ class LocalWorkers(Workers):
     def scan(
         self, source: FileSource, names: Sequence[str], wanted: ScanHint
     ) -> Generator[Partition, None, None]:
-        self._scans.add(parts := self._read_ahead(source.batches(names, wanted)))
-        return parts
+        self._scans.add(partitions := self._read_ahead(source.batches(names, wanted)))
+        return partitions
 
     def run(self, tasks: Iterable[Task]) -> Generator[Partition | OutOfMemoryError, None, None]:
         for fragment, inputs in tasks:
             tables = {
-                given: [table for part in parts for table in part.handle]
-                for given, parts in inputs.items()
+                given: [table for partition in partitions for table in partition.handle]
+                for given, partitions in inputs.items()
             }
             output = self._runner.run(fragment, tables)
             if isinstance(output, OutOfMemoryError):
@@ -47,17 +47,17 @@ class LocalWorkers(Workers):
                 table = output.table
                 yield Partition([table], table.num_rows, table.nbytes, output.bucket_ends)
 
-    def hold(self, table: pa.Table) -> Partition:
+    def put(self, table: pa.Table) -> Partition:
         return Partition([table], table.num_rows, table.nbytes)
 
-    def fetch(self, part: Partition) -> pa.Table:
-        (table,) = part.handle
+    def fetch(self, partition: Partition) -> pa.Table:
+        (table,) = partition.handle
         return table
 
     def close(self) -> None:
         """A traceback may keep a scan alive, and must not keep its threads and rows with it."""
-        for parts in list(self._scans):
-            parts.close()
+        for partitions in list(self._scans):
+            partitions.close()
         self._runner.forget()
 
     def _between(self, handle: Sequence[pa.Table], start: int, stop: int) -> list[pa.Table]:
@@ -68,20 +68,20 @@ class LocalWorkers(Workers):
     def _read_ahead(
         self, batches: Generator[pa.Table, None, None]
     ) -> Generator[Partition, None, None]:
-        # While the caller uploads and computes one part, a thread gathers the next from decoders.
+        # Prefetch: a thread assembles the next partition while the caller computes this one.
         with closing(batches), ThreadPoolExecutor(1, "gpuframe-reader") as reader:
-            parts, context = self._gathered(batches), copy_context()
+            partitions, context = self._gathered(batches), copy_context()
 
             def read_next() -> Partition | None:
-                return context.run(lambda: next(parts, None))
+                return context.run(lambda: next(partitions, None))
 
             coming = reader.submit(read_next)
-            while part := coming.result():
+            while partition := coming.result():
                 coming = reader.submit(read_next)
-                yield part
+                yield partition
 
     def _gathered(self, batches: Iterable[pa.Table]) -> Iterator[Partition]:
-        """Parts of `scan_bytes`, whatever the sizes of a file's own pieces."""
+        """Partitions of `scan_bytes`, whatever the sizes of a file's own batches."""
         waiting: list[pa.Table] = []
         rows, nbytes = 0, 0.0
         for batch in filter(len, batches):

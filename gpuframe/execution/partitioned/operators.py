@@ -1,4 +1,4 @@
-"""Each kind of plan node as jobs. What takes each row by itself joins its input's jobs."""
+"""Each plan node as jobs, by its strategy. A row-local node is pipelined into its input's jobs."""
 
 from __future__ import annotations
 
@@ -11,10 +11,10 @@ import pyarrow as pa
 from gpuframe.columns import Table, table_to_arrow
 from gpuframe.columns.movement import take
 from gpuframe.execution.partitioned.driver import Driver
-from gpuframe.execution.partitioned.groups import group_in_parts
-from gpuframe.execution.partitioned.jobs import Held, Job, Jobs, halves, step_of
+from gpuframe.execution.partitioned.groups import split_group_by
+from gpuframe.execution.partitioned.jobs import Intermediate, Job, Jobs, halves, step_of
 from gpuframe.execution.partitioned.joins import split_join
-from gpuframe.execution.partitioned.sorting import slice_in_parts, sort_in_parts
+from gpuframe.execution.partitioned.sorting import split_slice, split_sort
 from gpuframe.execution.partitioned.windows import split_windows
 from gpuframe.io import FileSource
 from planner.distributed.ordered import Indivisible
@@ -48,7 +48,7 @@ def split(plan: Plan, driver: Driver, ordered: bool) -> Jobs:
         case Spool():
             return _spool(plan, driver)
         case Concat():
-            return (job for part in plan.parts for job in driver.split(part, ordered))
+            return (job for each in plan.parts for job in driver.split(each, ordered))
         case Sort(limit=None) if not ordered:
             return driver.split(plan.input, False)
     if strategy is Strategy.JOIN:
@@ -59,7 +59,7 @@ def split(plan: Plan, driver: Driver, ordered: bool) -> Jobs:
     else:
         (jobs,) = driver.inputs(plan, ordered)
     if isinstance(plan, Slice):
-        return slice_in_parts(driver, plan.offset, plan.length, jobs)
+        return split_slice(driver, plan.offset, plan.length, jobs)
     if strategy is Strategy.PIPELINED and is_row_local(plan):
         return scheduler.then(jobs, step)
     return scheduler.at_once_or(jobs, step, partial(_blocking, plan, strategy, driver, ordered))
@@ -73,11 +73,11 @@ def _blocking(
         case Project():
             return split_windows(driver, plan, ordered, jobs)
         case GroupBy():
-            return group_in_parts(driver, plan, strategy, ordered, jobs)
+            return split_group_by(driver, plan, strategy, ordered, jobs)
         case Extension() if is_row_local(plan):
             return split_extension(plan, driver, jobs)
         case Sort() if is_row_local(plan):
-            return sort_in_parts(driver, plan, strategy is Strategy.TOP_K, jobs)
+            return split_sort(driver, plan, strategy is Strategy.TOP_K, jobs)
     step = step_of(plan)
     return driver.rewritten(lambda rows: with_windows_first(step(rows)), jobs, ordered=ordered)
 
@@ -95,23 +95,23 @@ def _scan(plan: Scan, driver: Driver, wanted: ScanHint | None = None) -> Jobs:
     elif isinstance(source, FileSource):
         given = Placeholder(plan.schema, source.label, declared=source.arrow_schema(names))
         is_empty = True
-        with closing(workers.scan(source, names, wanted or ScanHint())) as parts:
-            for part in parts:
+        with closing(workers.scan(source, names, wanted or ScanHint())) as partitions:
+            for partition in partitions:
                 is_empty = False
-                held = Held(workers, given, [part])
-                is_large = part.weight > 1.5 * workers.scan_bytes
-                yield from held.jobs() if is_large else [held.job(0, held.rows)]
+                stored = Intermediate(workers, given, [partition])
+                is_large = partition.weight > 1.5 * workers.scan_bytes
+                yield from stored.jobs() if is_large else [stored.job(0, stored.rows)]
         if is_empty:
             yield Job(given.scan, {given: []})
     else:
         assert isinstance(source, Table)
         given = Placeholder(plan.schema, source.label)
         for table in _exported(source, names, 0, source.rows):
-            yield from Held(workers, given, [workers.hold(table)]).jobs()
+            yield from Intermediate(workers, given, [workers.put(table)]).jobs()
 
 
 def _exported(frame: Table, names: Sequence[str], start: int, stop: int) -> Iterator[pa.Table]:
-    """In pieces if need be: export widens a column on the target, where room may be short."""
+    """In halves if need be: export widens a column on the target, where room may be short."""
     columns, rows = {name: frame.columns[name] for name in names}, stop - start
     try:
         if rows < frame.rows:

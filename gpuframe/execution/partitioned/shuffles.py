@@ -1,4 +1,4 @@
-"""Bringing rows with equal keys into one job."""
+"""The hash shuffle, which brings rows with equal keys into one job."""
 
 from __future__ import annotations
 
@@ -11,25 +11,25 @@ import numpy as np
 
 from gpuframe.execution.partitioned.driver import Driver
 from gpuframe.execution.partitioned.jobs import (
-    Held,
     IndivisibleError,
     Inputs,
+    Intermediate,
     Job,
     Jobs,
     source_for,
 )
 from gpuframe.execution.partitioned.workers import Partition, Workers
-from planner.distributed.rows import BUCKETS, by_hash, named
+from planner.distributed.rows import BUCKETS, hash_partitioned, named
 from planner.ir.expr import Expr
 from planner.ir.plan import GroupBy, Plan
 from planner.physical.batch_source import Placeholder
 
 
-def bucket_edges(dealt: Sequence[Partition], max_bytes: int) -> list[int]:
-    """Where to cut the buckets into runs of at most this weight, or of one bucket."""
+def bucket_edges(bucketed: Sequence[Partition], max_bytes: int) -> list[int]:
+    """Coalesce adjacent buckets into runs of at most this weight, or of one bucket."""
     weights = np.zeros(BUCKETS)
-    for part in dealt:
-        weights += np.diff(part.bucket_ends, prepend=0) * (part.weight / max(part.rows, 1))
+    for each in bucketed:
+        weights += np.diff(each.bucket_ends, prepend=0) * (each.weight / max(each.rows, 1))
     edges, waiting = [0], 0.0
     for bucket, weight in enumerate(weights.tolist()):
         if waiting and weight and waiting + weight > max_bytes:
@@ -40,31 +40,33 @@ def bucket_edges(dealt: Sequence[Partition], max_bytes: int) -> list[int]:
 
 
 def regrouped(
-    workers: Workers, source: Placeholder, dealt: Sequence[Partition], edges: Sequence[int]
-) -> list[Held]:
-    """For each run of buckets, its rows of every part, in the parts' order."""
+    workers: Workers, source: Placeholder, bucketed: Sequence[Partition], edges: Sequence[int]
+) -> list[Intermediate]:
+    """For each run of buckets, its rows of every partition, in their order."""
     runs: list[list[Partition]] = [[] for _ in edges[1:]]
-    for part in dealt:
-        rows = [0, *(part.bucket_ends[edge - 1] for edge in edges[1:])]
+    for partition in bucketed:
+        rows = [0, *(partition.bucket_ends[edge - 1] for edge in edges[1:])]
         ranges = {run: pair for run, pair in enumerate(pairwise(rows)) if pair[0] < pair[1]}
-        for run, piece in zip(ranges, workers.cut(part, list(ranges.values())), strict=True):
-            runs[run].append(piece)
-    return [Held(workers, source, run or workers.cut(dealt[0], [(0, 0)])) for run in runs]
+        for run, chunk in zip(ranges, workers.cut(partition, list(ranges.values())), strict=True):
+            runs[run].append(chunk)
+    return [
+        Intermediate(workers, source, run or workers.cut(bucketed[0], [(0, 0)])) for run in runs
+    ]
 
 
-def indivisible(*_: Held) -> Jobs:
+def indivisible(*_: Intermediate) -> Jobs:
     raise IndivisibleError
 
 
 @dataclass
-class ByKey:
-    """Runs a step on all the rows of a few keys at a time. Its inputs' keys are paired."""
+class HashShuffle:
+    """Runs a step on co-partitioned inputs. One too large is repartitioned with another seed."""
 
     driver: Driver
     keys: Sequence[Sequence[Expr]]
     step: Callable[..., Plan]
-    of_one_key: Callable[..., Jobs] = indivisible
-    """Takes each input's `Held` rows, if a single key has more than fit."""
+    on_hot_key: Callable[..., Jobs] = indivisible
+    """The fallback for skew, when one key's rows do not fit. It takes those of each input."""
     given: Inputs = field(default_factory=dict)
     """What else the step reads."""
 
@@ -72,38 +74,37 @@ class ByKey:
         sources, sides = zip(*map(source_for, inputs), strict=True)
         self._sources = sources
         self._plan = self.step(*(source.scan for source in sources))
-        yield from self._dealt(sides, 0, self.driver.workers.part_bytes)
+        yield from self._partitioned(sides, 0, self.driver.workers.partition_bytes)
 
-    def _dealt(self, inputs: Sequence[Jobs], seed: int, max_bytes: int) -> Iterator[Job]:
+    def _partitioned(self, inputs: Sequence[Jobs], seed: int, max_bytes: int) -> Iterator[Job]:
         scheduler, workers = self.driver.scheduler, self.driver.workers
-        deals = [partial(by_hash, keys=keys, seed=seed) for keys in self.keys]
-        sides = [list(scheduler.results(j, BUCKETS)) for j in map(scheduler.then, inputs, deals)]
-        edges = bucket_edges([part for side in sides for part in side], max_bytes)
+        bucketings = [partial(hash_partitioned, keys=keys, seed=seed) for keys in self.keys]
+        bucketed = map(scheduler.then, inputs, bucketings)
+        sides = [list(scheduler.results(jobs, BUCKETS)) for jobs in bucketed]
+        edges = bucket_edges([partition for side in sides for partition in side], max_bytes)
         runs = [regrouped(workers, *pair, edges) for pair in zip(self._sources, sides, strict=True)]
         del sides
         is_stuck = seed > 0 and len(edges) == 2
-        for held in zip(*runs, strict=True):
-            smaller = partial(self._smaller, held, seed + 1, is_stuck)
-            if not is_stuck and sum(each.weight for each in held) > 2 * workers.part_bytes:
+        for stored in zip(*runs, strict=True):
+            smaller = partial(self._smaller, stored, seed + 1, is_stuck)
+            if not is_stuck and sum(each.weight for each in stored) > 2 * workers.partition_bytes:
                 yield from smaller()
             else:
-                inputs_of_run = {each.source: each.parts for each in held}
+                inputs_of_run = {each.source: each.partitions for each in stored}
                 yield Job(self._plan, {**inputs_of_run, **self.given}, smaller)
 
-    def _smaller(self, held: Sequence[Held], seed: int, is_stuck: bool) -> Jobs:
-        if is_stuck and all(map(self._has_one_key, held, self.keys)):
-            return self.of_one_key(*held)
-        most = min(sum(each.weight for each in held) // 2, self.driver.workers.part_bytes)
-        return self._dealt([each.jobs() for each in held], seed, most)
+    def _smaller(self, stored: Sequence[Intermediate], seed: int, is_stuck: bool) -> Jobs:
+        if is_stuck and all(map(self._has_one_key, stored, self.keys)):
+            return self.on_hot_key(*stored)
+        most = min(sum(each.weight for each in stored) // 2, self.driver.workers.partition_bytes)
+        return self._partitioned([each.jobs() for each in stored], seed, most)
 
-    def _has_one_key(self, held: Held, keys: Sequence[Expr]) -> bool:
+    def _has_one_key(self, stored: Intermediate, keys: Sequence[Expr]) -> bool:
         def distinct(rows: Plan) -> Plan:
             return GroupBy(rows, named("key", keys), ())
 
         # Two keys may share a bucket by chance, and must then not be taken for one.
         scheduler = self.driver.scheduler
-        few = scheduler.hold(scheduler.then(held.jobs(), distinct))
-        whole = Job(
-            GroupBy(few.source.scan, few.source.scan.all_columns, ()), {few.source: few.parts}
-        )
-        return scheduler.hold([whole]).rows <= 1
+        few = scheduler.materialize(stored.jobs(), distinct)
+        merged = Job(GroupBy(few.source.scan, few.source.scan.all_columns, ()), few.inputs)
+        return scheduler.materialize([merged]).rows <= 1

@@ -1,23 +1,22 @@
-"""Sorts, top-k and slices of rows that are in parts."""
+"""Partitioned sorts (sample sort), top-k and slices."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
-from dataclasses import replace
 from functools import partial
 
 from gpuframe.execution.partitioned.driver import Driver, Numbering
 from gpuframe.execution.partitioned.jobs import (
-    Held,
     IndivisibleError,
+    Intermediate,
     Job,
     Jobs,
     source_for,
     step_of,
 )
 from gpuframe.execution.partitioned.shuffles import bucket_edges, regrouped
-from planner.distributed.rows import BUCKETS, by_range, columns_of, every_nth, only
+from planner.distributed.rows import BUCKETS, columns_of, every_nth, only, range_partitioned
 from planner.ir.plan import Plan, Sort, SortKey, unused_name
 from planner.ir.types import Schema
 from planner.optimizer.editing import selected
@@ -25,54 +24,54 @@ from planner.optimizer.editing import selected
 _SPLITTERS_A_JOB = 16
 
 
-def sort_in_parts(driver: Driver, plan: Sort, is_top_k: bool, jobs: Jobs) -> Jobs:
+def split_sort(driver: Driver, plan: Sort, is_top_k: bool, jobs: Jobs) -> Jobs:
     """The keys are row-local."""
-    scheduler = driver.scheduler
-    if is_top_k:
-        jobs = scheduler.then(jobs, step_of(plan))
-    held = scheduler.hold(jobs)
+    stored = driver.scheduler.materialize(jobs, step_of(plan) if is_top_k else None)
 
     def in_ranges(max_bytes: int) -> Jobs:
-        rows = _in_ranges(driver, held, plan.keys, max_bytes)
-        return slice_in_parts(driver, 0, plan.limit, rows) if is_top_k else rows
+        rows = _sample_sort(driver, stored, plan.keys, max_bytes)
+        return split_slice(driver, 0, plan.limit, rows) if is_top_k else rows
 
-    if held.rows > 1 and held.weight > driver.workers.part_bytes:
-        yield from in_ranges(driver.workers.part_bytes)
+    if stored.rows > 1 and stored.weight > driver.workers.partition_bytes:
+        yield from in_ranges(driver.workers.partition_bytes)
     else:
-        at_once = replace(plan, input=held.source.scan)
-        yield Job(at_once, {held.source: held.parts}, lambda: in_ranges(held.weight // 2))
+        at_once = step_of(plan)(stored.source.scan)
+        yield Job(at_once, stored.inputs, lambda: in_ranges(stored.weight // 2))
 
 
-def sample(driver: Driver, held: Held, names: Iterable[str], number: str, stride: int) -> Held:
+def sample(
+    driver: Driver, stored: Intermediate, names: Iterable[str], number: str, stride: int
+) -> Intermediate:
     """The last row of each `stride`, with these columns and its number."""
     wanted = [*names, number]
-    rows = Numbering(driver, held.source, number).jobs(held)
-    picked = driver.scheduler.then(rows, lambda plan: only(every_nth(plan, number, stride), wanted))
-    return driver.scheduler.hold(picked)
+    rows = Numbering(driver, stored.source, number).jobs(stored)
+    return driver.scheduler.materialize(rows, lambda p: only(every_nth(p, number, stride), wanted))
 
 
-def _in_ranges(driver: Driver, held: Held, keys: Sequence[SortKey], max_bytes: int) -> Jobs:
-    if held.rows < 2:
+def _sample_sort(
+    driver: Driver, stored: Intermediate, keys: Sequence[SortKey], max_bytes: int
+) -> Jobs:
+    if stored.rows < 2:
         raise IndivisibleError
-    scheduler, source = driver.scheduler, held.source
+    scheduler, source = driver.scheduler, stored.source
     number = unused_name("row", source.schema)
-    count = held.weight // max(max_bytes, 1) + 1
+    count = stored.weight // max(max_bytes, 1) + 1
     # Every job gets all of the splitters, so with wide rows they must not outnumber its own.
-    wanted = min(_SPLITTERS_A_JOB * count, max(held.rows // count, _SPLITTERS_A_JOB), BUCKETS - 1)
+    wanted = min(_SPLITTERS_A_JOB * count, max(stored.rows // count, _SPLITTERS_A_JOB), BUCKETS - 1)
     names = columns_of(key.expr for key in keys)
-    splitters, given = sample(driver, held, names, number, -(-held.rows // wanted)).broadcast()
-    deal = partial(by_range, number=number, keys=keys, splitters=splitters)
-    rows = Numbering(driver, source, number).jobs(held)
-    dealt = list(scheduler.results(scheduler.then(rows, deal, given), BUCKETS))
-    runs = regrouped(driver.workers, source, dealt, bucket_edges(dealt, max_bytes))
+    splitters, given = sample(driver, stored, names, number, -(-stored.rows // wanted)).broadcast()
+    bucketing = partial(range_partitioned, number=number, keys=keys, splitters=splitters)
+    rows = Numbering(driver, source, number).jobs(stored)
+    bucketed = list(scheduler.results(scheduler.then(rows, bucketing, given), BUCKETS))
+    runs = regrouped(driver.workers, source, bucketed, bucket_edges(bucketed, max_bytes))
     plan = Sort(source.scan, tuple(keys))
     for run in runs:
-        most = min(run.weight // 2, driver.workers.part_bytes)
-        smaller = partial(_in_ranges, driver, run, keys, most)
-        if run.rows > 1 and run.weight > 2 * driver.workers.part_bytes:
+        most = min(run.weight // 2, driver.workers.partition_bytes)
+        smaller = partial(_sample_sort, driver, run, keys, most)
+        if run.rows > 1 and run.weight > 2 * driver.workers.partition_bytes:
             yield from smaller()
         else:
-            yield Job(plan, {source: run.parts}, smaller)
+            yield Job(plan, run.inputs, smaller)
 
 
 def keeping_order(
@@ -83,7 +82,7 @@ def keeping_order(
     work: Callable[[Jobs, list[str]], Jobs],
     taken: Iterable[str] = (),
 ) -> Jobs:
-    """Rows of `schema` from work that moves its input's rows about, in that input's order.
+    """Restore the input's order after a shuffle, by numbering the rows and sorting the result.
 
     `work` takes the input, and the names of last columns that it must pass on beside its own.
     It may use the names that are `taken`.
@@ -101,26 +100,25 @@ def keeping_order(
     yield from driver.rewritten(restored, moved, ordered=True)
 
 
-def slice_in_parts(driver: Driver, offset: int, length: int | None, jobs: Jobs) -> Jobs:
-    """From the start, no more is computed than is needed."""
+def split_slice(driver: Driver, offset: int, length: int | None, jobs: Jobs) -> Jobs:
+    """With an offset from the start, jobs stop running once the limit is reached."""
     scheduler = driver.scheduler
     source, jobs = source_for(jobs)
     if offset < 0:
-        held = scheduler.hold(jobs)
-        start = held.rows + offset
-        parts = held.between(start, held.rows if length is None else start + length)
-        yield from Held(driver.workers, source, parts).jobs()
+        stored = scheduler.materialize(jobs)
+        start = stored.rows + offset
+        yield from stored.slice(start, stored.rows if length is None else start + length).jobs()
         return
     seen, is_empty = 0, True
     with closing(scheduler.results(jobs)) as results:
-        for part in results:
-            held = Held(driver.workers, source, [part])
-            start, seen = offset - seen, seen + part.rows
-            stop = part.rows if length is None else start + length
-            if max(start, 0) < min(stop, part.rows):
+        for partition in results:
+            stored = Intermediate(driver.workers, source, [partition])
+            start, seen = offset - seen, seen + partition.rows
+            stop = partition.rows if length is None else start + length
+            if max(start, 0) < min(stop, partition.rows):
                 is_empty = False
-                yield held.job(max(start, 0), min(stop, part.rows))
+                yield stored.job(max(start, 0), min(stop, partition.rows))
             if length is not None and seen >= offset + length:
                 break
     if is_empty:
-        yield held.job(0, 0)
+        yield stored.job(0, 0)

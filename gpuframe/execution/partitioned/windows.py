@@ -1,4 +1,4 @@
-"""Projections that read other rows, for rows that are in parts."""
+"""Window expressions over partitioned rows."""
 
 from __future__ import annotations
 
@@ -6,10 +6,10 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from gpuframe.execution.partitioned.carries import Carrying
+from gpuframe.execution.partitioned.carries import CarriedScans
 from gpuframe.execution.partitioned.driver import Driver
-from gpuframe.execution.partitioned.jobs import Held, Inputs, Job, Jobs, source_for
-from gpuframe.execution.partitioned.shuffles import ByKey
+from gpuframe.execution.partitioned.jobs import Inputs, Intermediate, Job, Jobs, source_for
+from gpuframe.execution.partitioned.shuffles import HashShuffle
 from gpuframe.execution.partitioned.sorting import keeping_order, sample
 from planner.distributed import ordered as crossing
 from planner.distributed import windows
@@ -47,20 +47,20 @@ def _with_layer(
             add = partial(windows.with_aggregates, outputs=outputs)
             return driver.rewritten(add, jobs, ordered=ordered)
         case crossing.Carried(backward):
-            return Carrying(driver, outputs, backward, jobs).jobs()
+            return CarriedScans(driver, outputs, backward, jobs).jobs()
         case crossing.Overlapping(by):
             return _overlapping(driver, outputs, by, jobs)
         case crossing.Indivisible(function):
             what = f"{function} over the whole frame"
-            return driver.whole(what, partial(with_columns, outputs=outputs), jobs)
+            return driver.in_one_job(what, partial(with_columns, outputs=outputs), jobs)
     assert layer.window is not None
-    return _moved(driver, outputs, layer.window, later, ordered, jobs)
+    return _shuffled(driver, outputs, layer.window, later, ordered, jobs)
 
 
-def _moved(
+def _shuffled(
     driver: Driver, layer: Named, window: Window, later: frozenset[str], ordered: bool, jobs: Jobs
 ) -> Jobs:
-    """Bring the rows together by the window's keys, or into its order, and back again.
+    """Hash-partition by the window's keys, or sort into its order, and then restore the order.
 
     Only the columns that are read `later` are kept.
     """
@@ -70,8 +70,8 @@ def _moved(
         def computed(outputs: Named, plan: Plan) -> Plan:
             return only(with_columns(plan, outputs), [*later, *passed])
 
-        def of_one_key(held: Held) -> Jobs:
-            return driver.rewritten(partial(computed, simpler), held.jobs(), ordered=False)
+        def on_hot_key(stored: Intermediate) -> Jobs:
+            return driver.rewritten(partial(computed, simpler), stored.jobs(), ordered=False)
 
         def in_order(plan: Plan) -> Plan:
             keys = tuple(SortKey(key, *way) for key, way in window.order)
@@ -79,7 +79,7 @@ def _moved(
 
         if not window.keys:
             return driver.rewritten(in_order, rows, ordered=False)
-        return ByKey(driver, [window.keys], partial(computed, layer), of_one_key).jobs(rows)
+        return HashShuffle(driver, [window.keys], partial(computed, layer), on_hot_key).jobs(rows)
 
     source, jobs = source_for(jobs)
     schema = only(with_columns(source.scan, layer), later).schema
@@ -87,20 +87,20 @@ def _moved(
 
 
 def _overlapping(driver: Driver, layer: Named, by: Expr | None, jobs: Jobs) -> Jobs:
-    held = driver.scheduler.hold(jobs)
+    stored = driver.scheduler.materialize(jobs)
     nodes = [node for _, window in layer if isinstance(node := window.args[0], WindowCall)]
     reach = crossing.reach_of(nodes)
-    widened = _by_rows(reach) if by is None else _by_values(driver, held, by, reach)
-    own = Placeholder({"start": Int64, "stop": Int64}, "the part's own rows", Role.ONE_ROW)
-    plan = crossing.with_overlap(held.source.scan, layer, own.scan)
+    widened = _by_rows(reach) if by is None else _by_values(driver, stored, by, reach)
+    own = Placeholder({"start": Int64, "stop": Int64}, "the partition's own rows", Role.ONE_ROW)
+    plan = crossing.with_overlap(stored.source.scan, layer, own.scan)
 
     def make(start: int, stop: int) -> tuple[Plan, Inputs]:
         first, end = widened(start, stop)
         first = max(first, 0)
         ends = driver.one_row(own, start - first, stop - first)
-        return plan, {held.source: held.between(first, end), **ends}
+        return plan, {stored.source: stored.between(first, end), **ends}
 
-    yield from held.jobs(make)
+    yield from stored.jobs(make)
 
 
 _Widening = Callable[[int, int], tuple[int, int]]
@@ -114,21 +114,21 @@ def _by_rows(reach: WindowFrame) -> _Widening:
     return lambda start, stop: (start + before, stop + after)
 
 
-def _by_values(driver: Driver, held: Held, by: Expr, reach: WindowFrame) -> _Widening:
-    """Frames rise with their rows, so those of a sample of the rows bound the others'."""
-    scheduler, number = driver.scheduler, unused_name("row", held.source.schema)
-    stride = max(held.rows // (_SAMPLES_A_JOB * len(held.ranges())), 1)
-    few = sample(driver, held, by.columns, number, stride)
-    counting = Job(crossing.frame_counts(few.source.scan, by, reach), {few.source: few.parts})
+def _by_values(driver: Driver, stored: Intermediate, by: Expr, reach: WindowFrame) -> _Widening:
+    """RANGE frames are monotonic, so the frames of sampled rows bound those of the others."""
+    scheduler, number = driver.scheduler, unused_name("row", stored.source.schema)
+    stride = max(stored.rows // (_SAMPLES_A_JOB * len(stored.ranges())), 1)
+    few = sample(driver, stored, by.columns, number, stride)
+    counting = Job(crossing.frame_counts(few.source.scan, by, reach), few.inputs)
     (counts,) = map(driver.workers.fetch, scheduler.results([counting]))
     onward, so_far = (column.to_pylist() for column in counts.columns)
-    rows: Sequence[int] = range(stride - 1, held.rows, stride)
+    rows: Sequence[int] = range(stride - 1, stored.rows, stride)
 
     def widened(start: int, stop: int) -> tuple[int, int]:
         before, after = bisect_right(rows, start) - 1, bisect_left(rows, stop - 1)
         outside_before = len(rows) - onward[before] - 1 if before >= 0 else -1
         outside_after = so_far[after] if after < len(rows) else len(rows)
         first = rows[outside_before] + 1 if outside_before >= 0 else 0
-        return first, rows[outside_after] if outside_after < len(rows) else held.rows
+        return first, rows[outside_after] if outside_after < len(rows) else stored.rows
 
     return widened

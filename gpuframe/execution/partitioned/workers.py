@@ -1,4 +1,4 @@
-"""What the driver asks of whatever holds rows and runs plans: this process, or a cluster."""
+"""The driver's interface to what stores partitions and runs tasks: this process, or a cluster."""
 
 from __future__ import annotations
 
@@ -17,12 +17,12 @@ from planner.physical.batch_source import Placeholder
 
 ROW_OVERHEAD = 16
 """The bytes that operators add to a row, however narrow it is: its number, its slot, its key."""
-_PARTS_IN_BUDGET = 8
+_PARTITIONS_IN_BUDGET = 8
 _BROADCASTS_IN_BUDGET = 6
-_MAX_PART_BYTES = 512 << 20
-"""A larger part runs no faster, and the host holds a few of them."""
+_MAX_PARTITION_BYTES = 512 << 20
+"""A larger partition runs no faster, and the host holds a few of them."""
 
-_Piece = TypeVar("_Piece")
+_Chunk = TypeVar("_Chunk")
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +35,7 @@ class Partition:
     nbytes: int
     """About what the rows take as Arrow."""
     bucket_ends: Sequence[int] = ()
-    """If its fragment had buckets: for each, how many rows are in it and in those before it."""
+    """The end offset of each bucket, if its fragment had buckets."""
 
     @property
     def weight(self) -> int:
@@ -54,36 +54,36 @@ class Fragment(NamedTuple):
 class Task(NamedTuple):
     fragment: Fragment
     inputs: Mapping[Placeholder, Sequence[Partition]]
-    """Each placeholder's rows are those of its parts, end to end. There may be no parts."""
+    """Each placeholder's rows are those of its partitions, end to end. There may be none."""
 
 
 class Workers(ABC):
     """Calls nest: any method may be called while iterators from earlier calls are still open,
     and from within the iterable that `run` is given."""
 
-    part_bytes: int
+    partition_bytes: int
     """The `weight` that one task's rows should have. A task needs up to eight times as much."""
     broadcast_bytes: int
-    """The most `weight` that is given whole to every task of a fragment."""
+    """The most `weight` that is broadcast to every task of a fragment."""
     gathers: bool
     """Whether an operation that cannot be split is tried on all of its rows, or refused."""
 
     def __init__(self, budget: int) -> None:
         """`budget` is the memory that one task may use."""
-        self.part_bytes = max(min(budget // _PARTS_IN_BUDGET, _MAX_PART_BYTES), 1)
+        self.partition_bytes = max(min(budget // _PARTITIONS_IN_BUDGET, _MAX_PARTITION_BYTES), 1)
         self.broadcast_bytes = budget // _BROADCASTS_IN_BUDGET
 
     @property
     def scan_bytes(self) -> int:
-        """The `weight` of a part that is read from files. Arrow's types are wide, and the first
-        steps of a query mostly drop rows, so these need less room than others of their weight."""
-        return 2 * self.part_bytes
+        """The `weight` of a partition that is read from files. Arrow's types are wide, and a
+        query's first steps mostly drop rows, so it needs less room than others of its weight."""
+        return 2 * self.partition_bytes
 
     @abstractmethod
     def scan(
         self, source: FileSource, names: Sequence[str], wanted: ScanHint
     ) -> Generator[Partition, None, None]:
-        """At least the wanted rows of these columns, in order, in any number of parts."""
+        """At least the wanted rows of these columns, in order, in any number of partitions."""
 
     @abstractmethod
     def run(self, tasks: Iterable[Task]) -> Generator[Partition | OutOfMemoryError, None, None]:
@@ -93,40 +93,40 @@ class Workers(ABC):
         Tasks should be taken only a bounded number ahead: the driver may close this early.
         """
 
-    def cut(self, part: Partition, ranges: Sequence[tuple[int, int]]) -> list[Partition]:
-        """The rows from each start up to each stop. A shuffle is one cut of each part."""
+    def cut(self, partition: Partition, ranges: Sequence[tuple[int, int]]) -> list[Partition]:
+        """The rows from each start up to each stop. A shuffle is one cut of each partition."""
         return [
             Partition(
-                self._between(part.handle, start, stop),
+                self._between(partition.handle, start, stop),
                 stop - start,
-                part.nbytes * (stop - start) // max(part.rows, 1),
+                partition.nbytes * (stop - start) // max(partition.rows, 1),
             )
             for start, stop in ranges
         ]
 
     @abstractmethod
-    def hold(self, table: pa.Table) -> Partition: ...
+    def put(self, table: pa.Table) -> Partition: ...
 
     @abstractmethod
-    def fetch(self, part: Partition) -> pa.Table: ...
+    def fetch(self, partition: Partition) -> pa.Table: ...
 
     @abstractmethod
     def _between(self, handle: Any, start: int, stop: int) -> Any:
-        """The handle of some of a part's rows."""
+        """The handle of some of a partition's rows."""
 
 
 def overlaps(
-    pieces: Sequence[_Piece], rows_of: Callable[[_Piece], int], start: int, stop: int
-) -> list[tuple[_Piece, int, int]]:
-    """The pieces that a range of their joined rows meets, each with its own range.
+    chunks: Sequence[_Chunk], rows_of: Callable[[_Chunk], int], start: int, stop: int
+) -> list[tuple[_Chunk, int, int]]:
+    """The chunks that overlap a range of their concatenated rows, each with its own range.
 
     There is at least one, which has the Arrow types even if it has no rows.
     """
     found = []
-    for piece in pieces:
-        rows = rows_of(piece)
+    for chunk in chunks:
+        rows = rows_of(chunk)
         first, end = max(start, 0), min(stop, rows)
         if first < end:
-            found.append((piece, first, end))
+            found.append((chunk, first, end))
         start, stop = start - rows, stop - rows
-    return found or [(pieces[0], 0, 0)]
+    return found or [(chunks[0], 0, 0)]

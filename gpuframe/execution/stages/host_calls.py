@@ -1,4 +1,4 @@
-"""What runs on the host, none of it unseen: `explain` lists it, and many rows of it warn."""
+"""Host calls. `explain` lists each one, and a call on many rows warns."""
 
 from __future__ import annotations
 

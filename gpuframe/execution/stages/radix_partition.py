@@ -13,7 +13,7 @@ _MAX_CHUNKS = 4096
 _CHUNK_STEP = 1024
 
 
-def deal(stage: RadixPartition, run: Run) -> None:
+def radix_partition(stage: RadixPartition, run: Run) -> None:
     target, keys = run.target, run.columns[stage.keys]
     rows, shift, bits = keys.length, run.size(stage.shift), run.size(stage.bits)
     places = run.allocate(Allocation(stage.places, rows), ["partition the rows"])

@@ -1,4 +1,4 @@
-"""Orders of rows, through the target's stable sort of one word."""
+"""Sort permutations, built on the target's stable sort of one key word."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _NUMBERS = Layout(Int64, INT64, False, INT64.limits)
 
 
 def argsort(words: Sequence[Column]) -> Column:
-    """Sort by the least significant word first: each later sort keeps that order among its ties."""
+    """An LSD sort: one stable pass for each word, the least significant first."""
     order = None
     for word in reversed(words):
         is_few = word.length <= word.target.profile.max_rank_sort_keys

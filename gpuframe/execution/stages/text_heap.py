@@ -1,4 +1,4 @@
-"""Room for the text that one pipeline makes."""
+"""The string heap for the text that one pipeline makes."""
 
 from __future__ import annotations
 

@@ -128,6 +128,6 @@ def test_a_scan_in_parts_neither_skips_nor_sorts_by_spelling(tmp_path):
     frame = gf.DataFrame({"level": values[::-1]}, {"level": ENUM})
     frame.write_parquet(path := tmp_path / "log.parquet", row_group_size=300)
     got = in_parts(
-        gf.scan_parquet(path).filter(gf.col("level") >= "wärn").sort("level"), part_bytes=4000
+        gf.scan_parquet(path).filter(gf.col("level") >= "wärn").sort("level"), partition_bytes=4000
     )
     assert (got.dtypes, got["level"].to_list()) == ([ENUM], values[600:])

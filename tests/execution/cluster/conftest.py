@@ -42,7 +42,7 @@ def parts_of(monkeypatch):
     """Splits a few thousand rows as a cluster splits billions."""
 
     def parts_of(nbytes):
-        monkeypatch.setattr("gpuframe.execution.partitioned.workers._MAX_PART_BYTES", nbytes)
+        monkeypatch.setattr("gpuframe.execution.partitioned.workers._MAX_PARTITION_BYTES", nbytes)
         monkeypatch.setattr(workers, "_MAX_BROADCAST_BYTES", nbytes)
 
     return parts_of

@@ -37,7 +37,7 @@ def totals(lib, rows):
 
 def in_one_process(query):
     """Run first, it compiles the kernels once for both workers."""
-    return in_parts(query, part_bytes=PART_BYTES).to_arrow()
+    return in_parts(query, partition_bytes=PART_BYTES).to_arrow()
 
 
 def test_workers_read_the_files_and_keep_nothing(client, table):
@@ -97,7 +97,7 @@ def test_workers_follow_the_clients_memory_limit(client, table):
     with gf.config(memory_limit=400_000):
         workers = ClusterWorkers(client)
     workers.close()
-    assert 0 < workers.part_bytes <= 50_000
+    assert 0 < workers.partition_bytes <= 50_000
     assert all(limit is None for limit in client.run(gf.settings.memory_limit).values())
 
 
@@ -115,20 +115,20 @@ def test_clients_that_cannot_be_used(client, table, monkeypatch):
     for wrong, message in [(client.cluster, "not LocalCluster"), (closed, "is closed")]:
         with pytest.raises(gf.InvalidOperationError, match=message):
             table[1].collect(client=wrong)
-    monkeypatch.setattr(tasks, "edition", lambda: "another gpuframe")
+    monkeypatch.setattr(tasks, "build_id", lambda: "another gpuframe")
     with pytest.raises(gf.TargetError, match="this process has another gpuframe"):
         table[1].collect(client=client)
 
 
 def test_every_task_checks_its_workers_version():
-    order = tasks.Order(b"", {}, tasks.Settings.current()._replace(edition="another gpuframe"))
+    order = tasks.TaskSpec(b"", {}, tasks.Settings.current()._replace(build_id="another gpuframe"))
     with pytest.raises(gf.TargetError, match="this process has another gpuframe"):
         tasks.compute(order)
 
 
 def test_a_busy_workers_version_is_checked(client, table):
-    def pretend(edition):
-        tasks.edition = lambda: edition
+    def pretend(build_id):
+        tasks.build_id = lambda: build_id
 
     busy, release = next(iter(client.nthreads())), Event("release", client)
     waiting = client.submit(lambda event: event.wait(120), release, workers=[busy])
@@ -137,7 +137,7 @@ def test_a_busy_workers_version_is_checked(client, table):
         with pytest.raises(gf.TargetError, match="a worker has another gpuframe"):
             table[1].collect(client=client)
     finally:
-        client.run(pretend, tasks.edition(), workers=[busy])
+        client.run(pretend, tasks.build_id(), workers=[busy])
         release.set()
         waiting.result()
 

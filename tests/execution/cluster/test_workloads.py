@@ -44,7 +44,7 @@ def test_tpch(number, client, tpch, parts_of):
     (tables, scans), text = tpch, query_text(number, SCALE)
     with gf.config(strict=True):
         # Run first, and in parts too, this compiles most kernels once for both workers.
-        alone = in_parts(gf.sql(text, **scans), part_bytes=TPCH_PART_BYTES)
+        alone = in_parts(gf.sql(text, **scans), partition_bytes=TPCH_PART_BYTES)
         ours = gf.sql(text, **scans).collect(client=client)
     assert_matches(ours, duckdb_result(text, **tables), rtol=1e-12, check_types=False)
     assert_matches(ours, alone.to_arrow(), rtol=1e-12)

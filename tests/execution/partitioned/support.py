@@ -36,10 +36,10 @@ class SmallWorkers(LocalWorkers):
     A task of more than `max_rows` is answered as if it had run out of memory.
     """
 
-    def __init__(self, part_bytes=16_000, broadcast_bytes=None, max_rows=None, gathers=True):
+    def __init__(self, partition_bytes=16_000, broadcast_bytes=None, max_rows=None, gathers=True):
         super().__init__(current_target())
-        self.part_bytes, self.gathers, self._most_rows = part_bytes, gathers, max_rows
-        self.broadcast_bytes = part_bytes if broadcast_bytes is None else broadcast_bytes
+        self.partition_bytes, self.gathers, self._most_rows = partition_bytes, gathers, max_rows
+        self.broadcast_bytes = partition_bytes if broadcast_bytes is None else broadcast_bytes
 
     def run(self, tasks):
         for task in tasks:

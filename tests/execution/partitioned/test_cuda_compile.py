@@ -4,7 +4,7 @@ import gpuframe as gf
 from gpuframe.targets.cuda import PROFILE
 from planner.distributed.aggregates import two_phases
 from planner.distributed.groups import in_mergeable_terms
-from planner.distributed.rows import by_hash
+from planner.distributed.rows import hash_partitioned
 from planner.distributed.scans import simplified
 from planner.functions import cast
 from planner.ir.plan import GroupBy, walk_plan
@@ -27,7 +27,7 @@ def test_what_only_parts_use_compiles_for_a_gpu():
     median = rows.select(x.median())._plan
     plans = [
         merge(partial(grouped.input)),
-        by_hash(rows._plan, [*keys, cast(keys[-1], gf.Decimal())], 0),
+        hash_partitioned(rows._plan, [*keys, cast(keys[-1], gf.Decimal())], 0),
         with_expressions(ewm, simplified),
         in_mergeable_terms(next(each for each in walk_plan(median) if isinstance(each, GroupBy))),
     ]

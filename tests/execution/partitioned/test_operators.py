@@ -166,7 +166,7 @@ def test_a_sort_is_stable():
 
 
 def test_a_sorts_splitters_fit_beside_few_rows():
-    check(lambda lib, f: f.select("y").head(900).sort("y"), part_bytes=600, max_rows=100)
+    check(lambda lib, f: f.select("y").head(900).sort("y"), partition_bytes=600, max_rows=100)
 
 
 @pytest.mark.parametrize("k", [5, 2000])

@@ -30,7 +30,7 @@ def coefficients(xs, y, intercept=True, **workers):
 @pytest.mark.parametrize("name", ["Filip", "Longley", "NoInt1", "Wampler5"])
 def test_nist_regressions_come_within_a_digit_of_qr(name):
     *problem, certified = nist_data(name)
-    ours = coefficients(*problem, part_bytes=200)
+    ours = coefficients(*problem, partition_bytes=200)
     for column in ("estimate", "std_error"):
         assert_allclose(ours[column].to_list(), certified[column], rtol=10 ** (1 - QR_DIGITS[name]))
 
@@ -57,7 +57,7 @@ def test_weighted_groups(groups):
     keys, weights = random.integers(0, groups, 6000), random.uniform(1, 2, 6000)
     frame, names = grouped_frame(xs, y, keys, w=weights)
     fit = frame.lazy().ols("y", names, by="k", weights="w")
-    ours = pl.from_arrow(in_parts(fit.coefficients, part_bytes=60_000).to_arrow())
+    ours = pl.from_arrow(in_parts(fit.coefficients, partition_bytes=60_000).to_arrow())
     assert ours.height == 3 * groups
     for (key,), rows in ours.group_by("k"):
         own = keys == key

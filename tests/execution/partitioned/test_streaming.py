@@ -89,7 +89,7 @@ def test_what_needs_all_rows_is_named(rows):
     with limited(LIMIT), pytest.raises(gf.OutOfMemoryError, match=r"sort_by.*needed and .* free"):
         query.collect()
     with pytest.raises(gf.InvalidOperationError, match=r"sort_by .* cannot be distributed"):
-        in_parts(query, gathers=False, part_bytes=LIMIT)
+        in_parts(query, gathers=False, partition_bytes=LIMIT)
 
 
 def test_a_scan_that_does_not_fit_can_be_explained(rows):

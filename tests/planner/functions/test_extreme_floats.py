@@ -60,7 +60,7 @@ def test_aggregates(frame, how):
     aggregates = X.mean(), X.var(), X.std(), gf.cov(X, Y), gf.corr(X, Y), X.skew()
     query = frame.group_by("k").agg(**dict(zip(NAMES, aggregates, strict=True)))
     with gf.config(reproducible=how == "reproducible"):
-        got = in_parts(query, part_bytes=120) if how == "in parts" else query.collect()
+        got = in_parts(query, partition_bytes=120) if how == "in parts" else query.collect()
     for (_, *row), group in zip(sorted(got.rows()), GROUPS, strict=True):
         assert row[:-1] == pytest.approx(exact(*group)[:-1], rel=1e-12, abs=0)
         assert row[-1] == pytest.approx(exact(*group)[-1], abs=1e-12)
@@ -97,7 +97,7 @@ def test_rolling_windows(frame):
 def test_exponential_weights(run):
     xs = [1e-200, 3e-200, 1.7e308, 1.7e308, 1.6e308, -1e308, 1.0]
     query = gf.LazyFrame({"x": xs}).select(a=X.ewm_mean(alpha=0.5), b=X.ewm_std(alpha=0.5))
-    got = run(query, part_bytes=24) if run is in_parts else run(query)
+    got = run(query, partition_bytes=24) if run is in_parts else run(query)
     weights = [2.0**place for place in range(len(xs))]
     ends = range(1, len(xs) + 1)
     expected = [tuple(exact(xs[:n], xs[:n], ["mean", "std"], weights[:n])) for n in ends]
@@ -114,7 +114,7 @@ def test_a_sum_overflows_only_if_its_total_does(run):
     keys = [k for k, group in enumerate(groups) for _ in group]
     frame = gf.LazyFrame({"k": keys, "x": [x for group in groups for x in group]})
     query = frame.group_by("k").agg(X.sum())
-    got = run(query, part_bytes=32) if run is in_parts else run(query)
+    got = run(query, partition_bytes=32) if run is in_parts else run(query)
     sums = [total for _, total in sorted(got.rows())]
     np.testing.assert_array_equal(sums, [HUGE, math.inf, -math.inf, 2e-320, math.nan])
 

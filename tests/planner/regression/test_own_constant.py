@@ -31,7 +31,7 @@ def test_r2_is_about_the_mean_if_the_regressors_span_a_constant(how):
         options = {"by": "k", "weights": "w", "cov": "HC1"} if how == "weighted groups" else {}
         stats = frame.lazy().ols("y", xs, intercept=False, **options).stats.select("r2", "adj_r2")
         with gf.config(reproducible=how == "reproducible"):
-            got = in_parts(stats, part_bytes=800) if how == "in parts" else stats.collect()
+            got = in_parts(stats, partition_bytes=800) if how == "in parts" else stats.collect()
         model = sm.WLS(Y, design, WEIGHTS if options else 1.0).fit()
         assert got.rows()[0] == pytest.approx((model.rsquared, model.rsquared_adj), 1e-8), name
 
