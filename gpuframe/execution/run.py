@@ -79,7 +79,7 @@ class Run:
 
 
 def row_bits(allocation: Allocation) -> int:
-    return allocation.bits_a_row or 8 * allocation.buffer.layout.storage.nbytes
+    return allocation.bits_per_row or 8 * allocation.buffer.layout.storage.nbytes
 
 
 def data_of(column: Column) -> Buffer:

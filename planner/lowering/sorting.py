@@ -200,7 +200,7 @@ def partition(
     ]
     places.call(kernels.core.bitmap.set_bit, values.address(result.occupied), slot, when=is_first)
     tables = [Allocation(table, slots) for table in (result.starts, result.ends)]
-    bitmap = Allocation(result.occupied, slots, bits_a_row=1, zeroed=True)
+    bitmap = Allocation(result.occupied, slots, bits_per_row=1, zeroed=True)
     builder.add(places.build("mark where each key starts and ends", [bitmap, *tables]))
     return result
 

@@ -20,7 +20,7 @@ class Allocation:
 
     buffer: BufferRef
     rows: Size
-    bits_a_row: int | None = None
+    bits_per_row: int | None = None
     """For a working table; a column takes what its storage needs."""
     zeroed: bool = False
 

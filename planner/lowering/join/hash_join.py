@@ -142,7 +142,7 @@ def _presence(builder: ProgramBuilder, join: Join) -> PipelineBuilder:
     if keys.index.is_dense:
         bitmap = working_buffer(INT32)
         keys.rows.call(kernels.core.bitmap.ensure_bit, values.address(bitmap), built)
-        allocations.append(Allocation(bitmap, keys.index.slots, bits_a_row=1, zeroed=True))
+        allocations.append(Allocation(bitmap, keys.index.slots, bits_per_row=1, zeroed=True))
         found = values.load_bit(values.address(bitmap), slot, found)
     keys.finish(builder, "mark keys", allocations)
     left.keep(found if join.how == "semi" else values.negation(found))
@@ -162,7 +162,7 @@ def _build_unique(
         if_repeated = replace(if_repeated, evidence=evidence)
     rows.check(was_set, if_repeated)
     rows.steps.append(Store(values.address(numbers), built, ROW))
-    marks = Allocation(bitmap, slots, bits_a_row=1, zeroed=True)
+    marks = Allocation(bitmap, slots, bits_per_row=1, zeroed=True)
     keys.finish(builder, "index unique keys", [marks, Allocation(numbers, slots)])
     slot, found = keys.find()
     if keys.index.is_dense:
