@@ -1,9 +1,9 @@
 """Choosing a target, and the kernel cache on disk."""
 
+import ast
 import errno
 import itertools
 import os
-import re
 import subprocess
 import sys
 from importlib import import_module
@@ -48,9 +48,14 @@ def test_a_full_cache_needs_no_compiler_and_a_damaged_one_is_rebuilt(tmp_path):
 
 
 def planner_files_that_kernels_import():
-    sources = (path.read_text() for path in KERNELS.rglob("*.py"))
-    modules = {m for text in sources for m in re.findall(r"(?:from|import) (planner\S*)", text)}
-    return [Path(import_module(module).__file__) for module in modules]
+    trees = (ast.parse(path.read_text()) for path in KERNELS.rglob("*.py"))
+    for node in itertools.chain.from_iterable(map(ast.walk, trees)):
+        if isinstance(node, ast.ImportFrom) and (node.module or "").startswith("planner"):
+            module = import_module(node.module)
+            for name in node.names:
+                is_package = hasattr(module, "__path__")
+                source = import_module(f"{node.module}.{name.name}") if is_package else module
+                yield Path(source.__file__)
 
 
 def test_an_edit_to_anything_that_kernels_import_changes_every_key(monkeypatch):
