@@ -7,8 +7,8 @@ from dataclasses import replace
 
 from planner.distributed.aggregates import aggregates_of
 from planner.distributed.rows import named, with_columns
-from planner.distributed.windows import hoisted, is_within, joint_key, replaced
-from planner.functions.aggregates.registry import AggregateFunction, joint_of
+from planner.distributed.windows import hoisted, is_within, replaced
+from planner.functions.aggregates.registry import AggregateFunction
 from planner.ir.expr import Aggregate, Expr, Over, RowIndex, walk
 from planner.ir.plan import GroupBy, Plan
 from planner.rewrites.window_normal_form import normalise, outermost
@@ -55,16 +55,12 @@ def unmergeable(plan: GroupBy) -> str | None:
 def in_mergeable_terms(plan: GroupBy) -> Plan:
     """Aggregates that merge, of columns that windows compute. The keys are row-local."""
     keys = tuple(dict.fromkeys(key for _, key in plan.keys))
-    parts = aggregates_of(plan)
-    joint = joint_of(parts[0]) if len(set(map(joint_key, parts))) == 1 else None
-    if joint and all(arg.is_row_local for arg in parts[0].args):
-        return joint.as_plan(plan, parts)
 
     def mergeable(window: Expr) -> Expr:
         node = window.args[0]
         assert isinstance(node, Aggregate)
         decompose = AggregateFunction.of(node).decompose
-        return decompose(node, keys) if decompose and not joint else node
+        return decompose(node, keys) if decompose else node
 
     results = [normalise(expr, keys) for _, expr in plan.aggregates]
     changes = {window: mergeable(window) for window in outermost(results)}

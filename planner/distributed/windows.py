@@ -141,5 +141,7 @@ def with_aggregates(rows: Plan, outputs: Named) -> Plan:
     rows, own = Spool(rows), named("key", keys, rows.schema, dict(outputs))
     groups = GroupBy(rows, own, tuple((name, window.args[0]) for name, window in outputs))
     paired = tuple(groups.column(name) for name, _ in own)
-    joined = Join(rows, groups, "left" if keys else "inner", keys, paired, nulls_equal=bool(keys))
+    joint = joint_of(outputs[0][1].args[0])
+    planned = joint.as_plan(groups) if joint else groups
+    joined = Join(rows, planned, "left" if keys else "inner", keys, paired, nulls_equal=bool(keys))
     return selected(joined, [*rows.schema, *dict(outputs)])

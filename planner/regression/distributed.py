@@ -5,6 +5,7 @@ Robust errors take a second pass, in which each partition sums its scores under 
 
 from __future__ import annotations
 
+from planner.distributed.aggregates import aggregates_of
 from planner.distributed.rows import named
 from planner.distributed.windows import replaced
 from planner.functions import aggregate, call, case, cumulative, literal
@@ -53,8 +54,9 @@ def merged(plan: Regression, partials: Plan, scores: Plan | None = None) -> Plan
     return Project(fits, tuple(zip(plan.schema, columns, strict=True)))
 
 
-def as_regression(plan: GroupBy, coefficients: list[Aggregate]) -> Plan:
+def as_regression(plan: GroupBy) -> Plan:
     """A group-by of one fit's coefficients, as a `Regression` whose terms are pivoted."""
+    coefficients = aggregates_of(plan)
     model, (first, *others) = coefficients[0].options.model, coefficients[0].inputs
     if (where := coefficients[0].where) != TRUE:
         first, *others = (case([(where, each)], None) for each in (first, *others))

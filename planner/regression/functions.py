@@ -10,12 +10,12 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from planner.functions.aggregates.registry import AggregateFunction, Joint, aggregate
+from planner.functions.aggregates.registry import AggregateFunction, Joint
 from planner.functions.scaling import is_extreme
 from planner.functions.windows.frames import Frames, WindowFrame
 from planner.functions.windows.range_frames import Offset
 from planner.functions.windows.registry import WindowContext, WindowFunction, of_one
-from planner.ir.expr import Window, WindowCall
+from planner.ir.expr import WindowCall
 from planner.ir.machine import BOOLEAN, FLOAT64, INT64
 from planner.ir.types import Float64
 from planner.lowering.builder import working_buffer
@@ -60,7 +60,6 @@ AggregateFunction(
     lambda _: Float64,
     options=FitOptions,
     joint=Joint(fit_of, read_coefficients, as_regression),
-    decompose=lambda node, keys: aggregate("first", Window(keys).around(node)),
 )
 
 

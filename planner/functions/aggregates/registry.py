@@ -87,8 +87,8 @@ class Joint(NamedTuple):
     """What the calls that share one have in common."""
     lower: Callable[..., None]
     """Takes the builder, the rows, the calls' `Over`s and a maker of their `GroupTable`."""
-    as_plan: Callable[[GroupBy, list[Aggregate]], Plan]
-    """A group-by of calls with one key, as a plan that runs on partitions."""
+    as_plan: Callable[[GroupBy], Plan]
+    """Rewrites a group-by whose outputs are calls with one key, which has no lowering."""
 
 
 @dataclass

@@ -7,7 +7,7 @@ import statsmodels.api as sm
 from numpy.testing import assert_allclose
 
 import gpuframe as gf
-from tests.execution.partitioned.support import in_parts
+from tests.execution.partitioned.support import in_parts, scan_of
 from tests.planner.regression.fits import (
     exact_fit,
     frame_of,
@@ -92,6 +92,18 @@ def test_residuals_and_rolling_fits():
         for end in ends
     ]
     assert_allclose(ours["near"].to_list()[49:], near, atol=1e-8)
+
+
+@pytest.mark.parametrize("keys", [[], ["k"]])
+def test_residuals_of_the_few_rows_that_a_filter_leaves(keys, tmp_path):
+    xs, y = random_problem(20_000, 1)
+    table = grouped_frame(xs, y, np.arange(len(y)) % 3)[0].to_arrow()
+    left = gf.ols("y", ["x0"]).residuals()
+    rows = scan_of(table, tmp_path, row_group_size=500).filter(
+        gf.col("x0") > np.sort(xs[:, 0])[-30]
+    )
+    query = rows.select(left.over(keys) if keys else left)
+    assert_allclose(in_parts(query)["y"].to_list(), query.collect()["y"].to_list(), atol=1e-9)
 
 
 def test_robust_errors_of_groups_that_are_each_too_large():
