@@ -11,6 +11,7 @@ from gpuframe.api.expr.unbound import UnboundExpr, combined
 from planner.bind.checks import non_negative, require_choice
 from planner.bind.expressions.aggregates import without_nulls
 from planner.errors import InvalidOperationError
+from planner.functions.aggregates.order_statistics import QuantileOptions
 
 _Result = TypeVar("_Result")
 
@@ -21,11 +22,11 @@ def reduced(name: str, *inputs: UnboundExpr, options: tuple[Any, ...] = ()) -> U
     return combined(name, partial(reduction, name, options=options), inputs, *options)
 
 
-def quantile_options(operation: str, quantile: float, interpolation: str) -> tuple[float, str]:
+def quantile_options(operation: str, quantile: float, interpolation: str) -> QuantileOptions:
     require_choice(operation, "interpolation", interpolation, get_args(Interpolation))
     if not (isinstance(quantile, int | float) and 0 <= quantile <= 1):
         raise InvalidOperationError(f"{operation}: give a number from 0 to 1, not {quantile!r}.")
-    return float(quantile), interpolation
+    return QuantileOptions(float(quantile), interpolation)
 
 
 class Reductions(Operand, Generic[_Result]):

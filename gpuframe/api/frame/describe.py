@@ -59,7 +59,7 @@ def _statistics(
         **{name: (name, ()) for name in ("count", "null_count", "mean")},
         "std": ("std", (1,)),
         "min": ("min", ()),
-        **{f"{100 * options[0]:g}%": ("quantile", options) for options in quantiles},
+        **{f"{100 * options.fraction:g}%": ("quantile", options) for options in quantiles},
         "max": ("max", ()),
     }
 

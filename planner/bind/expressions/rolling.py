@@ -11,6 +11,7 @@ from planner.bind.checks import non_negative, require_choice
 from planner.bind.expressions.aggregates import bind_window, row_wise
 from planner.errors import InvalidOperationError, SchemaError
 from planner.functions import call, case, literal
+from planner.functions.aggregates.moments import VarianceOptions
 from planner.functions.literals import check_utc
 from planner.functions.windows.frames import WindowFrame
 from planner.functions.windows.range_frames import Offset
@@ -65,7 +66,7 @@ def by_rows(name: str, window: RowWindow, options: tuple[Any, ...], *inputs: Exp
 
     operation = f"rolling_{name}"
     result = bind_window(operation, build, *inputs)
-    if name == "cov" and max(window.min_samples, 1) <= options[0]:
+    if name == "cov" and max(window.min_samples, 1) <= VarianceOptions(*options).ddof:
         # With no more than ddof pairs, Polars has NaN where the frame's reduction has SQL's null.
         pairs = bind_window(operation, count_pairs, *inputs)
         return row_wise(operation, nan_if_too_few, result, pairs)

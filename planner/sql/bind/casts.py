@@ -11,6 +11,7 @@ from sqlglot import exp
 from planner.errors import SchemaError
 from planner.functions import call, case, cast, literal
 from planner.functions.scalar.require import require
+from planner.functions.scalar.temporal.formatting import ParseOptions
 from planner.functions.scalar.temporal.zones import local_time
 from planner.ir import types
 from planner.ir.expr import FALSE, TRUE, Column, Expr, Literal, walk
@@ -171,7 +172,8 @@ def _from_text(text: Expr, dtype: DataType, strict: bool, is_integer: bool) -> E
         tests = (call("is_in", word, options=tuple(map(literal, each))) for each in _TRUTH_WORDS)
         return case(list(zip(tests, (TRUE, FALSE), strict=True)), cast(text, dtype, strict=strict))
     if dtype.is_instant():
-        return call("time_from_text", trimmed(text), options=(dtype, strict, None, "raise", True))
+        options = ParseOptions(dtype, strict, ambiguous="raise", is_posix=True)
+        return call("time_from_text", trimmed(text), options=options)
     if not dtype.is_numeric():
         return cast(text, dtype, strict=strict)
     return call("rounded_from_text", trimmed(text), options=(dtype, strict, is_integer))
