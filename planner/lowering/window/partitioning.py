@@ -93,7 +93,7 @@ class WindowOrder:
         shift: Size = 0
         for _ in range(passes - 1):
             self._pass(keys, shift, width)
-            if builder.profile.is_simt:
+            if _prefers_staging(builder):
                 keys = self._staged(keys, self._passes[-1])
             else:
                 key, keys = Operand(Int64, _at_row(keys)), working_buffer(UINT32)
@@ -111,7 +111,7 @@ class WindowOrder:
         # A value of 16 bytes fills half a sector by itself.
         is_narrow = all(0 < x.layout().storage.nbytes <= 8 for x in operands.values())
         # Only a GPU gains by staging the scatter: a CPU's cache already combines the writes.
-        if not (is_narrow and self._builder.profile.is_simt):
+        if not (is_narrow and _prefers_staging(self._builder)):
             return self._written(pipeline, operands, _at_row(places))
         materialized = self._materialize(pipeline, operands)
         return {name: read(self._staged(column, places)) for name, column in materialized.items()}
@@ -150,6 +150,11 @@ class WindowOrder:
         pipeline.description.append("move")
         builder.write(pipeline, outputs, at=at)
         return dict(zip(operands, map(read, outputs), strict=True))
+
+
+def _prefers_staging(builder: ProgramBuilder) -> bool:
+    """A CPU's cache already combines the writes to one line."""
+    return builder.profile.is_simt
 
 
 def _validity(column: BufferRef) -> Address:
