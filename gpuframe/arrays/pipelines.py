@@ -100,7 +100,7 @@ class _ArrayProgram:
             program.outputs[""] = output = BufferRef(full_layout(result.dtype))
             program.rows = builder.write(pipeline, {output: result})
             if reproducible:
-                program.stages = list(map(with_reproducible_scans, program.stages))
+                program.stages = with_reproducible_scans(program.stages, everywhere=True)
             return program
 
         self._lower = lower

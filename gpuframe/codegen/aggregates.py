@@ -14,11 +14,6 @@ from planner.physical.values import YES, Argument
 
 _warp_aggregate = kernels.aggregate.warp_aggregate
 _accumulate = kernels.aggregate.accumulate
-_UPDATE_AND_FLUSH = {
-    Tier.THREAD: (_accumulate.update_private, _accumulate.flush_private),
-    Tier.BLOCK: (_accumulate.update_shared, _accumulate.flush_shared),
-    Tier.GLOBAL: (_accumulate.update_shared, _accumulate.flush_cached),
-}
 
 
 def write_accumulate(sections: KernelSections, step: Accumulate) -> None:
@@ -34,24 +29,19 @@ def write_accumulate(sections: KernelSections, step: Accumulate) -> None:
     if step.of_limbs and not sections.profile.is_simt:
         writer.between_loops()  # Limbs take enough arithmetic to vectorize on their own.
     width, cell_count = len(step.accumulators), writer.use(groups)
-    words_per_group = {
-        Tier.THREAD: width * sections.profile.block,
-        Tier.BLOCK: width,
-        Tier.GLOBAL: width + 1,
-    }
-    sections.cell_words = step.block_groups * words_per_group[step.tier]
+    words_per_group, flush = {
+        Tier.THREAD: (width * sections.profile.block, _accumulate.flush_private),
+        Tier.BLOCK: (width, _accumulate.flush_shared),
+        Tier.GLOBAL: (width + 1, _accumulate.flush_cached),
+    }[step.tier]
+    sections.cell_words = step.block_groups * words_per_group
     operations = "".join(f"{each.operation}, " for each in step.accumulators).rstrip()
     sections.definitions.append(f"OPERATIONS = ({operations})")
     writer.setup += [
         f"cells = advance(scratch, {sections.scratch_words})",
-        sections.call(
-            _accumulate.clear_shared,
-            "cells",
-            f"{cell_count} * {words_per_group[step.tier]}",
-        ),
+        sections.call(_accumulate.clear_shared, "cells", f"{cell_count} * {words_per_group}"),
     ]
     table, group = writer.use(step.table), writer.use(step.group)
-    update, flush = _UPDATE_AND_FLUSH[step.tier]
     if step.tier is Tier.GLOBAL:
         _through_cache(sections, step, table, group, cell_count)
     else:
@@ -59,6 +49,8 @@ def write_accumulate(sections: KernelSections, step: Accumulate) -> None:
             _Addend(x.operation, writer.use(x.value), "" if x.when == YES else writer.use(x.when))
             for x in step.accumulators
         ]
+        is_shared = step.tier is Tier.BLOCK
+        update = _accumulate.update_shared if is_shared else _accumulate.update_private
         writer.line("if alive[j]:")
         _update(sections, addends, 1, update, "cells", group)
     sections.ending.append(sections.call(flush, "OPERATIONS", "cells", table, cell_count))

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import singledispatch
 
 from gpuframe.codegen.aggregates import write_accumulate
-from gpuframe.codegen.scans import write_count_report, write_scan
+from gpuframe.codegen.scans import write_scan
 from gpuframe.codegen.sections import KernelSections
 from gpuframe.codegen.writer import INDENT, Parameter
 from planner.ir.machine import INT64, INT128, Machine
@@ -90,8 +90,9 @@ def _write_step(sections: KernelSections, step: steps.Step) -> None:
             writer.ready(call)
         case steps.PrefixScan():
             write_scan(sections, step)
-        case steps.ReportCount():
-            write_count_report(sections, step)
+        case steps.ReportCount(position):
+            args = "status", "tile == tiles - 1", sections.counters[position]
+            sections.tile_ending.append(sections.call(_tiles.report_produced, *args))
         case steps.Accumulate():
             write_accumulate(sections, step)
         case steps.ExtensionStep():

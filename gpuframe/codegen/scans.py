@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from gpuframe.codegen.sections import KernelSections
 from planner.ir.machine import BOOLEAN, INT64
 from planner.physical.device import kernels
-from planner.physical.steps import PrefixScan, ReportCount, WrongGuess
+from planner.physical.steps import PrefixScan, WrongGuess
 from planner.physical.values import NO, Position, ScanOp
 
 _operators = kernels.scan.operators
@@ -64,11 +64,6 @@ def write_scan(sections: KernelSections, step: PrefixScan) -> None:
     sections.scratch_words += (warps + 1) * -(-pieces // 2)
     for each in fields:
         each.finish()
-
-
-def write_count_report(sections: KernelSections, step: ReportCount) -> None:
-    args = "status", "tile == tiles - 1", sections.counters[step.position]
-    sections.tile_ending.append(sections.call(kernels.core.tiles.report_produced, *args))
 
 
 def _total(sections: KernelSections, op: ScanOp, state: str) -> _Field:

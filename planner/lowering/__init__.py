@@ -6,7 +6,7 @@ from planner.ir.plan import Plan
 from planner.lowering.builder import ProgramBuilder
 from planner.lowering.host_calls import with_host_stages
 from planner.lowering.operators import lower_node
-from planner.lowering.reproducible.scans import with_agreeing_scans, with_reproducible_scans
+from planner.lowering.reproducible.scans import with_reproducible_scans
 from planner.lowering.reproducible.sums import with_room_for_limbs
 from planner.physical.profile import TargetProfile
 from planner.physical.program import Program
@@ -24,10 +24,9 @@ def lower(
     """`wrong_guesses` names the guesses about the data that an earlier run disproved."""
     if reproducible:
         profile = with_room_for_limbs(profile)
-    builder = ProgramBuilder(profile, lower_node, Program(wrong_guesses, reproducible))
+    program = Program(wrong_guesses, reproducible)
+    builder = ProgramBuilder(profile, lower_node, program)
     result = builder.materialize(builder.lower(plan))
-    builder.program.outputs, builder.program.rows = result.buffers, result.rows
-    builder.program.stages = with_agreeing_scans(with_host_stages(builder.program))
-    if reproducible:
-        builder.program.stages = list(map(with_reproducible_scans, builder.program.stages))
-    return builder.program
+    program.outputs, program.rows = result.buffers, result.rows
+    program.stages = with_reproducible_scans(with_host_stages(program), everywhere=reproducible)
+    return program

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from planner.ir.machine import HOST, INT32, Machine
+from planner.ir.machine import HOST, Machine
 from planner.ir.plan import Filter, Plan, Project, Spool
 from planner.ir.source import Layout
 from planner.ir.types import Int64
@@ -24,7 +24,7 @@ from planner.physical.program import (
     Stage,
     Take,
 )
-from planner.physical.steps import FilterRows, Prefetch, ReportCount, Store
+from planner.physical.steps import FilterRows, Prefetch, ReportCount
 from planner.physical.values import ROW, YES, Address, BufferRef, Load, Position, RuntimeSize, Value
 
 # Late materialization past this many: each fused copy holds registers for a whole tile, and makes
@@ -118,8 +118,10 @@ class ProgramBuilder:
         outputs: dict[object, tuple[BufferRef, Operand]] = {}
         for name, column in columns.items():
             if name in taken and not _row_numbers(pipeline, origin := taken[name]):
-                buffer = working_buffer(_row_storage(pipeline, origin), origin.present != YES)
-                outputs[origin[1:]] = buffer, Operand(Int64, origin.row, origin.present)
+                row = origin.row
+                storage = row_storage(pipeline.max_rows) if row == ROW else row.machine
+                buffer = working_buffer(storage, origin.present != YES)
+                outputs[origin[1:]] = buffer, Operand(Int64, row, origin.present)
             elif name not in taken and name not in in_place and name not in absent:
                 outputs[name] = self.new_buffer(column.layout(), column.template), column
         rows = self.write(pipeline, dict(outputs.values()))
@@ -156,10 +158,9 @@ class ProgramBuilder:
             has_room = values.compare("<", position, values.integer(sizing.capacity))
             pipeline.steps += [ReportCount(position), FilterRows(has_room)]
         for buffer, operand in outputs.items():
-            pipeline.steps.append(Store(values.address(buffer), position, operand.value))
+            pipeline.store(buffer, position, operand.value)
             if operand.valid != YES:
-                bitmap = Address(INT32.pointer, buffer, "validity")
-                is_null = values.negation(operand.valid)
+                bitmap, is_null = values.validity(buffer), values.negation(operand.valid)
                 pipeline.call(kernels.core.bitmap.clear_bit, bitmap, position, when=is_null)
         room = sizing.capacity if sizing else pipeline.rows
         sink = (
@@ -173,10 +174,6 @@ class ProgramBuilder:
         copy = pipeline.fork()
         copy.columns = {str(number): each for number, each in enumerate(operands)}
         return list(self.materialize(copy).buffers.values())
-
-
-def _row_storage(pipeline: PipelineBuilder, origin: Origin) -> Machine:
-    return row_storage(pipeline.max_rows) if origin.row == ROW else origin.row.machine
 
 
 def _row_numbers(pipeline: PipelineBuilder, origin: Origin) -> BufferRef | None:

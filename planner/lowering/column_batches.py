@@ -6,13 +6,12 @@ columns have the same kernel text, so a frame of any width compiles only a few k
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 from planner.ir.expr import Column, Named, walk
 from planner.ir.plan import GroupBy, Plan, Project, Spool
 from planner.lowering.builder import ProgramBuilder
-from planner.lowering.pipeline import Materialized, PipelineBuilder
+from planner.lowering.pipeline import PipelineBuilder
 
 MAX_COMPUTED = 64
 """The columns that one pipeline computes. Up to here, reading the input only once is worth more."""
@@ -52,7 +51,8 @@ def lower_wide(builder: ProgramBuilder, plan: Project | GroupBy) -> PipelineBuil
             for each in _in_batches(plan.aggregates)
         ]
     materialized = [builder.materialize(builder.lower(batch)) for batch in batches if batch.schema]
-    return _zipped(materialized, list(plan.schema)).scan()
+    buffers = {name: buffer for batch in materialized for name, buffer in batch.buffers.items()}
+    return replace(materialized[0], buffers={name: buffers[name] for name in plan.schema}).scan()
 
 
 def _computed(outputs: Named) -> Named:
@@ -62,8 +62,3 @@ def _computed(outputs: Named) -> Named:
 def _in_batches(outputs: Named) -> list[Named]:
     starts = range(0, len(outputs), _COMPUTED_PER_BATCH)
     return [outputs[start : start + _COMPUTED_PER_BATCH] for start in starts]
-
-
-def _zipped(batches: Sequence[Materialized], names: Sequence[str]) -> Materialized:
-    buffers = {name: buffer for batch in batches for name, buffer in batch.buffers.items()}
-    return replace(batches[0], buffers={name: buffers[name] for name in names})

@@ -48,7 +48,7 @@ def on_host(
     store = Store(values.address(inputs), values.ROW, x.value, when)
     places = None if _takes_every_row(steps, store) else BufferRef(Layout(Int64, INT64, False))
     steps.append(HostCall(OnHost(results, inputs, function, label), store, places))
-    place = values.load(values.address(places), values.ROW, when) if places else values.ROW
+    place = values.load(places, values.ROW, when) if places else values.ROW
     return read(results, place, when)
 
 

@@ -26,6 +26,7 @@ from planner.physical.steps import (
     PrefixScan,
     Problem,
     Step,
+    Store,
     Warn,
 )
 from planner.physical.values import NO, ROW, YES, BufferRef, HostFunction, Position, ScanOp, Value
@@ -90,6 +91,9 @@ class PipelineBuilder:
     def call(self, function: DeviceFunction, *args: Value, when: Value = YES) -> None:
         self.steps.append(Effect(values.apply(function, VOID, *args, when=when)))
 
+    def store(self, buffer: BufferRef, index: Value, value: Value, when: Value = YES) -> None:
+        self.steps.append(Store(values.address(buffer), index, value, when))
+
     def running(
         self,
         operator: DeviceFunction,
@@ -116,20 +120,15 @@ class PipelineBuilder:
             return ROW
         if self._position is None:
             self._position = Position(INT64)
-            if (index := self._open_scan()) is None:
-                self.steps.append(PrefixScan(position=self._position))
-            else:
-                scan = self.steps[index]
-                assert isinstance(scan, PrefixScan)
-                self.steps[index] = replace(scan, position=self._position)
+            # If no row has been dropped since the last scan, counting can share its look-back.
+            for index, step in reversed(list(enumerate(self.steps))):
+                if isinstance(step, FilterRows):
+                    break
+                if isinstance(step, PrefixScan):
+                    self.steps[index] = replace(step, position=self._position)
+                    return self._position
+            self.steps.append(PrefixScan(position=self._position))
         return self._position
-
-    def _open_scan(self) -> int | None:
-        """The last scan, if no row has been dropped since: counting can share its look-back."""
-        for index in reversed(range(len(self.steps))):
-            if isinstance(self.steps[index], FilterRows | PrefixScan):
-                return index if isinstance(self.steps[index], PrefixScan) else None
-        return None
 
     def build(
         self, sink: str, allocations: list[Allocation], sizing: Compaction | Hashing | None = None

@@ -19,12 +19,11 @@ from planner.physical.abi import TEXT_CHUNK_BYTES
 from planner.physical.device import kernels
 from planner.physical.operand import Operand
 from planner.physical.program import Allocation, Argsort, RankText, Size
-from planner.physical.steps import Store
 from planner.physical.values import (
+    ONE,
     ROW,
     YES,
     BufferRef,
-    Constant,
     Value,
     apply,
     binary,
@@ -33,11 +32,11 @@ from planner.physical.values import (
     load,
 )
 
+_normalized_keys = kernels.sort.normalized_keys
 # Below this, sorting everything is as quick as the two passes that narrow the rows down.
 _TOP_K_FROM_ROWS = 50_000
 _MIN_BUCKETS = 4096
 _CHUNK_SIZE = 1 << 8 * TEXT_CHUNK_BYTES + 4
-_ONE = Constant(INT64, 1)
 
 
 def lower_sort(builder: ProgramBuilder, sort: Sort, pipeline: PipelineBuilder) -> PipelineBuilder:
@@ -60,9 +59,7 @@ def in_order(
     rows, max_rows = source.rows, source.max_rows
     if limit is not None:
         rows, max_rows = builder.derive(min, rows, limit), min(max_rows, limit)
-    return PipelineBuilder(
-        rows, max_rows, source.at(load(values.address(order), ROW)), ["sorted rows"]
-    )
+    return PipelineBuilder(rows, max_rows, source.at(load(order, ROW)), ["sorted rows"])
 
 
 def order_of(
@@ -101,7 +98,7 @@ def _ranked(
 ) -> KeyEncoding:
     (texts,) = builder.columns_of(pipeline, encoding.model)
     builder.add(RankText(ranks := working_buffer(INT64), texts))
-    rank = load(values.address(ranks), ROW)
+    rank = load(ranks, ROW)
     return replace(encoding, model=integer_key(rank, pipeline.row_limit, encoding.model.valid))
 
 
@@ -115,22 +112,8 @@ def _filter_by_threshold(
     """
     leading = []
     for encoding in encodings:
-        leading.append(encoding)
-        if encoding.is_text:
-            text = encoding.model
-            chunk = apply(
-                kernels.sort.normalized_keys.text_chunk,
-                INT64,
-                text.value,
-                values.zero(INT64),
-                when=YES,
-            )
-            leading[-1] = replace(encoding, model=integer_key(chunk, _CHUNK_SIZE, text.valid))
-            break
-        if len(encoding.sizes) > 1:
-            # Such bounds are mostly far too wide, and the top bits then tell no rows apart.
-            rounded = Operand(Float64, as_int(encoding.model).as_float(), encoding.model.valid)
-            leading[-1] = replace(encoding, model=rounded)
+        leading.append(replace(encoding, model=_abbreviated(encoding)))
+        if encoding.is_text or len(encoding.sizes) > 1:
             break
     word = NormalizedKey(leading).words([encoding.model for encoding in leading])[0]
     priority = apply("invert", INT64, values.convert(word, INT64))
@@ -143,11 +126,21 @@ def _filter_by_threshold(
     bucketing.call(kernels.aggregate.accumulate.update_max, maxima, bucket, priority)
     builder.add(bucketing.build("maximum of each bucket", [Allocation(best, buckets, zeroed=True)]))
     builder.add(Argsort(order, (best,)))
-    threshold = load(maxima, load(values.address(order), integer(buckets - limit)))
-    pipeline.keep(
-        apply(kernels.sort.normalized_keys.at_least_unsigned, BOOLEAN, priority, threshold)
-    )
+    threshold = load(maxima, load(order, integer(buckets - limit)))
+    pipeline.keep(apply(_normalized_keys.at_least_unsigned, BOOLEAN, priority, threshold))
     pipeline.description.append(f"filter by the threshold of the top {limit:,}")
+
+
+def _abbreviated(encoding: KeyEncoding) -> Operand:
+    """An abbreviated key: one word that orders as the key does, but may have more ties."""
+    key = encoding.model
+    if encoding.is_text:
+        chunk = apply(_normalized_keys.text_chunk, INT64, key.value, values.zero(INT64), when=YES)
+        return integer_key(chunk, _CHUNK_SIZE, key.valid)
+    if len(encoding.sizes) > 1:
+        # Such bounds are mostly far too wide, and the top bits then tell no rows apart.
+        return Operand(Float64, as_int(key).as_float(), key.valid)
+    return key
 
 
 @dataclass(frozen=True)
@@ -158,18 +151,6 @@ class GroupedRows:
     occupied: BufferRef
     starts: BufferRef
     ends: BufferRef
-
-    def has_rows(self, slot: Value, when: Value) -> Value:
-        return values.load_bit(values.address(self.occupied), slot, when)
-
-    def start(self, slot: Value, when: Value) -> Value:
-        return load(values.address(self.starts), slot, when)
-
-    def end(self, slot: Value, when: Value) -> Value:
-        return load(values.address(self.ends), slot, when)
-
-    def row(self, place: Value, when: Value) -> Value:
-        return load(values.address(self.order), place, when)
 
 
 def partition(
@@ -185,24 +166,20 @@ def partition(
         builder, rows, [KeyEncoding(rows.columns[name]) for name in (slot_name, *then_by)]
     )
     storage = row_storage(source.max_rows)
-    result = GroupedRows(
-        order, working_buffer(INT32), working_buffer(storage), working_buffer(storage)
-    )
+    occupied, starts, ends = working_buffer(INT32), working_buffer(storage), working_buffer(storage)
 
     def slot_at(place: Value, exists: Value) -> Value:
-        return source.at(result.row(place, exists), exists)[slot_name].value
+        return source.at(load(order, place, exists), exists)[slot_name].value
 
     slot, (is_first, is_last) = slot_at(ROW, YES), group_edges(slot_at, source.rows)
     places = PipelineBuilder(source.rows, source.max_rows, {}, ["sorted rows"])
-    places.steps += [
-        Store(values.address(result.starts), slot, ROW, is_first),
-        Store(values.address(result.ends), slot, binary("+", ROW, _ONE), is_last),
-    ]
-    places.call(kernels.core.bitmap.set_bit, values.address(result.occupied), slot, when=is_first)
-    tables = [Allocation(table, slots) for table in (result.starts, result.ends)]
-    bitmap = Allocation(result.occupied, slots, bits_per_row=1, zeroed=True)
+    places.store(starts, slot, ROW, is_first)
+    places.store(ends, slot, binary("+", ROW, ONE), is_last)
+    places.call(kernels.core.bitmap.set_bit, values.address(occupied), slot, when=is_first)
+    tables = Allocation(starts, slots), Allocation(ends, slots)
+    bitmap = Allocation(occupied, slots, bits_per_row=1, zeroed=True)
     builder.add(places.build("mark where each key starts and ends", [bitmap, *tables]))
-    return result
+    return GroupedRows(order, occupied, starts, ends)
 
 
 def group_edges(key_at: Callable[[Value, Value], Value], rows: Size) -> tuple[Value, Value]:
@@ -212,6 +189,6 @@ def group_edges(key_at: Callable[[Value, Value], Value], rows: Size) -> tuple[Va
         is_other = compare("!=", key_at(neighbour, exists), key_at(ROW, YES))
         return values.any_of(values.negation(exists), is_other)
 
-    is_first = differs(binary("-", ROW, _ONE), compare(">", ROW, values.zero(INT64)))
-    after = binary("+", ROW, _ONE)
+    is_first = differs(binary("-", ROW, ONE), compare(">", ROW, values.zero(INT64)))
+    after = binary("+", ROW, ONE)
     return is_first, differs(after, compare("<", after, integer(rows)))

@@ -130,10 +130,10 @@ def read(buffer: BufferRef, row: Value = ROW, present: Value = YES) -> Operand:
     layout, origin = buffer.layout, Origin(buffer, row, present)
     valid = present
     if layout.nullable:
-        valid = values.load_bit(Address(INT32.pointer, buffer, "validity"), row, present)
+        valid = values.load_bit(values.validity(buffer), row, present)
     if layout.storage == HOST:
         return Operand(layout.dtype, NO, valid, origin=origin, template=buffer)
-    value = values.load(values.address(buffer), row, present)
+    value = values.load(buffer, row, present)
     if layout.bounds is not None:
         value = exact(layout.dtype, value, layout.bounds).value
     codes = None if layout.dictionary is None else Codes(layout.dictionary, buffer)

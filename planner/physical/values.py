@@ -182,6 +182,7 @@ OPERATORS = {
 
 YES: Value = Constant(BOOLEAN, True)
 NO: Value = Constant(BOOLEAN, False)
+ONE: Value = Constant(INT64, 1)
 ROW: Value = Row(INT64)
 
 
@@ -286,14 +287,19 @@ def address(buffer: BufferRef) -> Value:
     return Address(buffer.layout.storage.pointer, buffer)
 
 
-def load(pointer: Value, index: Value, when: Value = YES) -> Value:
+def validity(buffer: BufferRef) -> Address:
+    return Address(INT32.pointer, buffer, "validity")
+
+
+def load(source: Value | BufferRef, index: Value, when: Value = YES) -> Value:
+    pointer = address(source) if isinstance(source, BufferRef) else source
     storage = pointer.machine.pointee
     return Load(
         machine_for(storage.limits) if storage.is_integer else storage, pointer, index, when
     )
 
 
-def load_bit(bitmap: Value, index: Value, when: Value = YES) -> Value:
+def load_bit(bitmap: Value | BufferRef, index: Value, when: Value = YES) -> Value:
     """Bit `index` of a bitmap of `int32` words; false where nothing is loaded."""
     word = load(bitmap, binary(">>", index, Constant(INT32, 5)), when)
     return apply(kernels.core.bitmap.bit_of, BOOLEAN, word, index)

@@ -13,14 +13,12 @@ from planner.lowering import sorting
 from planner.lowering.aggregate.key_index import KeyIndex
 from planner.lowering.builder import ProgramBuilder, working_buffer
 from planner.lowering.expressions import evaluate
-from planner.lowering.keys import integer_key
 from planner.lowering.pipeline import MAX_ROWS, Materialized, PipelineBuilder, PipelineCallContext
 from planner.lowering.strategies import forced
 from planner.physical import values
 from planner.physical.abi import FLOAT_ONE
 from planner.physical.device import kernels
 from planner.physical.operand import Operand, read
-from planner.physical.profile import TargetProfile
 from planner.physical.program import Allocation
 from planner.physical.steps import (
     Accumulate,
@@ -33,6 +31,7 @@ from planner.physical.steps import (
 )
 from planner.physical.values import (
     NO,
+    ONE,
     ROW,
     YES,
     Constant,
@@ -44,13 +43,13 @@ from planner.physical.values import (
     compare,
     convert,
     integer,
+    load,
 )
 
 # Clearing and scanning a direct slot costs about an eighth of what hashing a group does.
 _DENSE_SLOTS_PER_GROUP = 8
 _MAX_REGISTER_WORDS = 64
 _CACHE_WORDS = 2048
-_ONE = Constant(INT64, 1)
 
 
 class GroupTable:
@@ -124,7 +123,7 @@ class GroupTable:
         return result
 
     def word(self, operation: MergeOp, value: Value, when: Value) -> Value:
-        return values.load(*self._cell(operation, value, when, self.read_slot), self.readable)
+        return load(*self._cell(operation, value, when, self.read_slot), self.readable)
 
     def pivot(self, value: Value, when: Value) -> Value:
         if (value, when) not in self._pivots:
@@ -144,7 +143,7 @@ class GroupTable:
         return self._earlier
 
     def occupied(self) -> Value:
-        return compare("!=", self.word("COUNT", _ONE, YES), values.zero(INT64))
+        return compare("!=", self.word("COUNT", ONE, YES), values.zero(INT64))
 
     def close(self) -> None:
         slots, width = self.index.slots, len(self._accumulators)
@@ -156,8 +155,7 @@ class GroupTable:
         sink = f"group in {self.index.strategy}" if self.keys else "aggregate"
         steps = []
         if width:
-            dense_slots = slots if isinstance(slots, int) else None
-            tier, block_groups = choose_tier(self.builder.profile, dense_slots, width)
+            tier, block_groups = self.choose_tier(width)
             table, accumulators = values.address(self._table), tuple(self._accumulators)
             steps.append(Accumulate(table, self._slot, accumulators, tier, block_groups))
             allocations.append(Allocation(self._table, slots, 64 * width, zeroed=True))
@@ -170,6 +168,20 @@ class GroupTable:
             allocations = []
         if self._earlier:
             self._earlier.close()
+
+    def choose_tier(self, width: int) -> tuple[Tier, int]:
+        """The fastest tier that fits `width` words a group, and how many groups a block holds."""
+        profile, slots = self.builder.profile, self.index.slots
+        if isinstance(slots, int):
+            fits = {
+                Tier.REGISTERS: slots == 1 and width <= _MAX_REGISTER_WORDS,
+                Tier.THREAD: slots * width * profile.block <= profile.block_words,
+                Tier.BLOCK: slots * width <= profile.block_words,
+            }
+            for tier in list(fits)[list(Tier).index(forced().fastest_tier or Tier.REGISTERS) :]:
+                if fits[tier]:
+                    return tier, slots
+        return Tier.GLOBAL, 1 << max(_CACHE_WORDS // (width + 1), 1).bit_length() - 1
 
     def _passes(self, width: int) -> Iterable[PipelineBuilder]:
         """Pipelines that fill the table between them, where a group has `width` words."""
@@ -188,20 +200,6 @@ class GroupTable:
         return values.address(self._table), index
 
 
-def choose_tier(profile: TargetProfile, dense_slots: int | None, width: int) -> tuple[Tier, int]:
-    """The fastest tier that fits, and how many groups a block holds in it."""
-    if dense_slots:
-        fits = {
-            Tier.REGISTERS: dense_slots == 1 and width <= _MAX_REGISTER_WORDS,
-            Tier.THREAD: dense_slots * width * profile.block <= profile.block_words,
-            Tier.BLOCK: dense_slots * width <= profile.block_words,
-        }
-        for tier in list(fits)[list(Tier).index(forced().fastest_tier or Tier.REGISTERS) :]:
-            if fits[tier]:
-                return tier, dense_slots
-    return Tier.GLOBAL, 1 << max(_CACHE_WORDS // (width + 1), 1).bit_length() - 1
-
-
 @dataclass(frozen=True)
 class GroupContext(PipelineCallContext):
     """The `AggregateContext` of `planner.functions.aggregates.registry`."""
@@ -214,7 +212,7 @@ class GroupContext(PipelineCallContext):
         return self.table.rows.row_limit
 
     def count(self, when: Value) -> Value:
-        return self.table.word("COUNT", _ONE, all_of(self.where, when))
+        return self.table.word("COUNT", ONE, all_of(self.where, when))
 
     def has_rows(self, when: Value) -> Value:
         if self.table.keys and all_of(self.where, when) == YES:
@@ -254,19 +252,19 @@ class GroupContext(PipelineCallContext):
     def at_end(self, operand: Operand, *, last: bool) -> Operand:
         table = self.table
         assert not table.rows.is_filtered, "rows are fetched by their number"
-        key = binary("+", ROW, _ONE) if last else apply("invert", INT64, ROW)
+        key = binary("+", ROW, ONE) if last else apply("invert", INT64, ROW)
         winner = self.accumulate("largest", key, YES)
-        row = binary("-", winner, _ONE) if last else apply("invert", INT64, winner)
+        row = binary("-", winner, ONE) if last else apply("invert", INT64, winner)
         exists = YES if self.has_rows(YES) == YES else compare("!=", winner, values.zero(INT64))
         return read(table.builder.columns_of(table.rows, operand)[0], row, exists)
 
     def in_order(self, operand: Operand) -> Callable[[Value], Operand]:
         known = replace(operand, valid=YES, origin=None)
         materialized, grouped, exists = self._partitioned(known, operand.valid, ["value"])
-        start = grouped.start(self.table.read_slot, exists)
+        start = load(grouped.starts, self.table.read_slot, exists)
 
         def of_rank(rank: Value) -> Operand:
-            row = grouped.row(binary("+", start, convert(rank, INT64)), exists)
+            row = load(grouped.order, binary("+", start, convert(rank, INT64)), exists)
             return read(materialized.buffers["value"], row, exists)
 
         return of_rank
@@ -278,8 +276,8 @@ class GroupContext(PipelineCallContext):
             sorting.in_order(table.builder, materialized.only("value"), grouped.order)
         )
         table.builder.program.heaps.append(buffer := items.buffers["value"])
-        start, end = grouped.start(table.read_slot, exists), grouped.end(table.read_slot, exists)
-        return values.address(buffer), start, end
+        start = load(grouped.starts, table.read_slot, exists)
+        return values.address(buffer), start, load(grouped.ends, table.read_slot, exists)
 
     def _partitioned(
         self, value: Operand, when: Value, then_by: Sequence[str]
@@ -287,8 +285,8 @@ class GroupContext(PipelineCallContext):
         """The rows where `when` holds, grouped by slot, and whether the group has any."""
         table, rows = self.table, self.table.rows.fork()
         rows.keep(all_of(self.where, when))
-        slot = integer_key(table.index.find(table.keys)[0], table.index.max_slots(rows.max_rows))
-        rows.columns = {"slot": slot, "value": value}
+        rows.columns = {"slot": table.index.slot_key(table.keys, rows.max_rows), "value": value}
         materialized = table.builder.materialize(rows)
         grouped = sorting.partition(table.builder, materialized, "slot", table.index.slots, then_by)
-        return materialized, grouped, grouped.has_rows(table.read_slot, table.readable)
+        exists = values.load_bit(grouped.occupied, table.read_slot, table.readable)
+        return materialized, grouped, exists

@@ -8,7 +8,7 @@ from dataclasses import replace
 from planner.errors import InvalidOperationError
 from planner.ir.machine import INT64, TEXT, TUPLE
 from planner.lowering.builder import working_buffer
-from planner.lowering.keys import KeyEncoding, NormalizedKey
+from planner.lowering.keys import KeyEncoding, NormalizedKey, integer_key
 from planner.lowering.strategies import forced
 from planner.physical import values
 from planner.physical.device import kernels
@@ -16,6 +16,7 @@ from planner.physical.operand import Operand
 from planner.physical.program import Allocation, Hashing, Size
 from planner.physical.values import (
     NO,
+    ONE,
     ROW,
     YES,
     Constant,
@@ -29,7 +30,6 @@ from planner.physical.values import (
 )
 
 _hash_table = kernels.join.hash_table
-_ONE = Constant(INT64, 1)
 # One int64 says which words are addresses.
 _MAX_WORDS = 63
 
@@ -86,6 +86,10 @@ class KeyIndex:
         slot = apply(_hash_table.find, INT64, *self._hashed(keys, covered), when=covered)
         return slot, values.all_of(covered, compare(">=", slot, values.zero(INT64)))
 
+    def slot_key(self, keys: Sequence[Operand], max_rows: int) -> Operand:
+        """The slot of keys that were inserted, as a key to sort by."""
+        return integer_key(self.find(keys)[0], self.max_slots(max_rows))
+
     def is_claimed(self) -> Value:
         """For a pipeline over a hash table's slots, whether this one holds a key."""
         return compare("!=", self._stored_word(0), values.zero(INT64))
@@ -94,7 +98,7 @@ class KeyIndex:
         """For a pipeline over the slots, this one's keys."""
         if self.is_dense:
             return self._normalized.decode([ROW])
-        words = [binary("-", self._stored_word(i), _ONE) for i in range(self._packed_words)]
+        words = [binary("-", self._stored_word(i), ONE) for i in range(self._packed_words)]
         keys = self._normalized.decode(words or [values.zero(INT64)])
         for number, index in enumerate(self._texts):
             tag = self._packed_words + 2 * number
@@ -106,7 +110,7 @@ class KeyIndex:
 
     def _stored_word(self, index: int) -> Value:
         start = binary("*", ROW, Constant(INT64, self._width))
-        return values.load(values.address(self._table), binary("+", start, Constant(INT64, index)))
+        return values.load(self._table, binary("+", start, Constant(INT64, index)))
 
     def _address_bits(self, marked: Sequence[bool]) -> Value:
         """A bit for the second word of each text that is marked."""
@@ -116,7 +120,7 @@ class KeyIndex:
     def _hashed(self, keys: Sequence[Operand], when: Value) -> tuple[Value, ...]:
         """The arguments that `kernels/join/hash_table.py` takes for a table and a key."""
         words = [
-            binary("+", word, _ONE) for word in self._normalized.words(keys)[: self._packed_words]
+            binary("+", word, ONE) for word in self._normalized.words(keys)[: self._packed_words]
         ]
         capacity = integer(self.slots)
         for key in (keys[index] for index in self._texts):

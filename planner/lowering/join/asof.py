@@ -12,15 +12,15 @@ from functools import partial
 from typing import NamedTuple
 
 from planner.functions.checked_int import as_int
-from planner.ir.machine import FLOAT64, INT32, INT64, Machine
+from planner.ir.machine import FLOAT64, INT32, INT64
 from planner.ir.plan import AsofJoin
 from planner.ir.types import Bounds, Float, Int64
 from planner.lowering.aggregate.key_index import KeyIndex
 from planner.lowering.builder import ProgramBuilder, working_buffer
 from planner.lowering.expressions import evaluate
 from planner.lowering.join.recoding import comparable
-from planner.lowering.keys import KeyEncoding, integer_key
-from planner.lowering.pipeline import Materialized, PipelineBuilder, row_storage
+from planner.lowering.keys import KeyEncoding
+from planner.lowering.pipeline import PipelineBuilder, row_storage
 from planner.lowering.sorting import sort_words
 from planner.optimizer.cardinality import estimate_distinct
 from planner.physical import values
@@ -30,12 +30,12 @@ from planner.physical.program import Allocation, Argsort, ReadLast, Size
 from planner.physical.steps import TableFull
 from planner.physical.values import (
     NO,
+    ONE,
     ROW,
     YES,
     Address,
     Argument,
     BufferRef,
-    Constant,
     RuntimeSize,
     Value,
     address,
@@ -53,49 +53,35 @@ _asof = kernels.join.asof
 # Every direct slot has cells in the directory, whether or not a row has its key.
 _ALWAYS_DENSE = 1 << 16
 _ROWS_PER_CELL = 16
-_ONE = Constant(INT64, 1)
 
 
 def lower_asof_join(join: AsofJoin, builder: ProgramBuilder) -> PipelineBuilder:
-    right = _matchable_rows(builder, join)
+    matchable, needed = builder.lower(join.right), (*join.right_keys, join.right_time)
+    matchable.keep(all_of(*(evaluate(matchable, expr).valid for expr in needed)))
+    right = builder.materialize(matchable)
     left, rows = builder.lower(join.left), right.scan()
     pairs = [
         comparable(builder, replace(evaluate(rows, built), valid=YES), evaluate(left, probe))
         for built, probe in zip(join.right_keys, join.left_keys, strict=True)
     ]
-    index = KeyIndex([built for built, _ in pairs], max(_ALWAYS_DENSE, right.max_rows))
-    slots = _slots(builder, join, rows.fork(), index, [built for built, _ in pairs])
+    keys = [built for built, _ in pairs]
+    index = KeyIndex(keys, max(_ALWAYS_DENSE, right.max_rows))
+    if not index.is_dense:
+        inserts = rows.fork()
+        inserts.check(index.insert(keys)[1], TableFull())
+        sizing = index.sizing(round(estimate_distinct(join.right, join.right_keys)))
+        builder.add(inserts.build("collect keys in a hash table", index.allocations(), sizing))
+    slots = index.slot_key(keys, rows.max_rows)
     timelines = _timelines(builder, rows, slots, index.slots, evaluate(rows, join.right_time))
 
     time = evaluate(left, join.left_time)
     slot, found = index.find([probe for _, probe in pairs], time.valid)
     match = _Search(join, timelines, time, convert(slot, INT64), found).match()
-    row = load(address(timelines.order), match.place, match.exists)
+    row = load(timelines.order, match.place, match.exists)
     left.set_columns(left.columns | right.at(row, match.exists))
     left.description.append(f"as-of join, {join.strategy}")
     left.is_costly = True
     return left
-
-
-def _matchable_rows(builder: ProgramBuilder, join: AsofJoin) -> Materialized:
-    right = builder.lower(join.right)
-    right.keep(all_of(*(evaluate(right, e).valid for e in (*join.right_keys, join.right_time))))
-    return builder.materialize(right)
-
-
-def _slots(
-    builder: ProgramBuilder,
-    join: AsofJoin,
-    rows: PipelineBuilder,
-    index: KeyIndex,
-    keys: list[Operand],
-) -> Operand:
-    """Each right row's slot."""
-    if not index.is_dense:
-        rows.check(index.insert(keys)[1], TableFull())
-        sizing = index.sizing(round(estimate_distinct(join.right, join.right_keys)))
-        builder.add(rows.build("collect keys in a hash table", index.allocations(), sizing))
-    return integer_key(index.find(keys)[0], index.max_slots(rows.max_rows))
 
 
 def _as_integer(time: Operand) -> Operand:
@@ -119,18 +105,15 @@ class _Timelines:
     shift: Size
     """A cell spans 2**shift ticks."""
 
-    @property
-    def machine(self) -> Machine:
-        return self.times.layout.storage
-
     def start_of(self, cell: Value, when: Value) -> Value:
-        return convert(load(address(self.directory), cell, when), INT64)
+        return convert(load(self.directory, cell, when), INT64)
 
     def bucket_of(self, time: Value) -> Value:
         """The nearest, for a time that is outside the bounds."""
-        low, high = (integer(end, self.machine) for end in self.bounds)
+        machine = self.times.layout.storage
+        low, high = (integer(end, machine) for end in self.bounds)
         inside = select(compare("<", time, low), low, select(compare(">", time, high), high, time))
-        args = convert(inside, self.machine), low, integer(self.shift)
+        args = convert(inside, machine), low, integer(self.shift)
         return apply(_asof.bucket_of, INT64, *args)
 
 
@@ -143,7 +126,7 @@ def _timelines(
     order = _order(builder, rows, slots, unordered)
 
     times = working_buffer(values.machine_for(time.range))
-    in_order = Operand(Int64, read(unordered, load(address(order), ROW)).value)
+    in_order = Operand(Int64, read(unordered, load(order, ROW)).value)
     builder.write(PipelineBuilder(count, rows.max_rows, {}, ["sorted times"]), {times: in_order})
 
     shift = builder.derive(partial(_shift_for, time.range), count, slot_count)
@@ -163,7 +146,7 @@ def _order(
 ) -> BufferRef:
     """Rows nearly always arrive in time order, and then a stable sort by slot alone will do."""
     flag, has_earlier = working_buffer(INT64), compare(">", ROW, values.zero(INT64))
-    earlier = read(times, binary("-", ROW, _ONE), has_earlier)
+    earlier = read(times, binary("-", ROW, ONE), has_earlier)
     goes_back = all_of(has_earlier, compare("<", read(times).value, earlier.value))
     bit = Address(INT32.pointer, flag), values.zero(INT64)
     checking = PipelineBuilder(rows.rows, rows.max_rows, {}, ["times"])
@@ -234,13 +217,13 @@ class _Search:
         is_nearer = compare("<=", self._distance(later), self._distance(earlier))
         wins = all_of(later.exists, values.any_of(values.negation(earlier.exists), is_nearer))
         past_ties = self._first_after(self._key_at(later), wins, or_equal=False)
-        place = select(wins, binary("-", past_ties, _ONE), earlier.place)
+        place = select(wins, binary("-", past_ties, ONE), earlier.place)
         return _Candidate(place, values.any_of(earlier.exists, later.exists))
 
     def _first_after(self, key: Value, when: Value, *, or_equal: bool) -> Value:
         timelines = self._timelines
         cell = binary("+", self._first_cell, timelines.bucket_of(key))
-        ends = (timelines.start_of(each, when) for each in (cell, binary("+", cell, _ONE)))
+        ends = (timelines.start_of(each, when) for each in (cell, binary("+", cell, ONE)))
         args = address(timelines.times), *ends, key, YES if or_equal else NO
         return apply(_asof.first_after, INT64, *args, when=when)
 
@@ -249,10 +232,10 @@ class _Search:
 
     def _before(self, place: Value) -> _Candidate:
         exists = all_of(self._found, compare(">", place, self._start))
-        return _Candidate(binary("-", place, _ONE), exists)
+        return _Candidate(binary("-", place, ONE), exists)
 
     def _key_at(self, candidate: _Candidate) -> Value:
-        return load(address(self._timelines.times), *candidate)
+        return load(self._timelines.times, *candidate)
 
     def _distance(self, candidate: _Candidate) -> Value:
         key, time = self._key_at(candidate), self._time

@@ -13,7 +13,7 @@ from dataclasses import replace
 from planner.errors import OutOfMemoryError
 from planner.ir.expr import TRUE, Expr
 from planner.ir.machine import BOOLEAN, INT32, INT64
-from planner.ir.plan import Expand, Join, Plan, unused_name, walk_plan
+from planner.ir.plan import Expand, Join, unused_name, walk_plan
 from planner.ir.predicates import conjuncts
 from planner.ir.types import Int64
 from planner.lowering.aggregate.key_index import KeyIndex
@@ -29,7 +29,7 @@ from planner.physical import values
 from planner.physical.device import kernels
 from planner.physical.operand import Operand, read
 from planner.physical.program import Allocation, ReadLast, Size
-from planner.physical.steps import Evidence, Failure, Problem, Store, TableFull, WrongGuess
+from planner.physical.steps import Evidence, Failure, Problem, TableFull, WrongGuess
 from planner.physical.values import (
     ROW,
     YES,
@@ -51,9 +51,7 @@ _MAX_DENSE_SLOTS = 1 << 33
 def lower_join(join: Join, builder: ProgramBuilder) -> PipelineBuilder:
     if join.left_repeats_error:
         left = builder.lower(join.left)
-        keys = _Keys(
-            builder, join, join.left_keys, left, [evaluate(left, key) for key in join.left_keys]
-        )
+        keys = _Keys(builder, join, join.left_keys, left, left)
         _build_unique(builder, keys, Failure(join.left_repeats_error))
         join = replace(join, left_repeats_error=None)
     if join.how in ("right", "full"):
@@ -92,16 +90,19 @@ class _Keys:
         join: Join,
         exprs: Sequence[Expr],
         rows: PipelineBuilder,
-        probes: Sequence[Operand],
+        left: PipelineBuilder,
     ) -> None:
         self.rows, self._join = rows, join
+        probes = [evaluate(left, key) for key in join.left_keys]
         built = [evaluate(rows, expr) for expr in exprs]
         pairs = [comparable(builder, *pair) for pair in zip(built, probes, strict=True)]
-        self.built, self._probes = ([pair[side] for pair in pairs] for side in (0, 1))
+        self.built, self.probes = ([pair[side] for pair in pairs] for side in (0, 1))
         if not join.nulls_equal:
             rows.keep(values.all_of(*(key.valid for key in self.built)))
             self.built = [replace(key, valid=YES) for key in self.built]
-        touched = min(rows.max_rows, _rows_read(join.right)) + round(estimate_rows(join.left))
+        # A table as large as the right side's largest intermediate result adds little to its cost.
+        largest = round(max(map(estimate_rows, walk_plan(join.right))))
+        touched = min(rows.max_rows, largest) + round(estimate_rows(join.left))
         limit = max(builder.profile.cheap_dense_slots, _DENSE_SLOTS_PER_ROW * touched)
         self.index = KeyIndex(self.built, min(limit, _MAX_DENSE_SLOTS))
 
@@ -116,14 +117,6 @@ class _Keys:
         sink = f"{sink} in {self.index.strategy}"
         builder.add(self.rows.build(sink, allocations, self.index.sizing(expected)))
 
-    def find(self) -> tuple[Value, Value]:
-        return self.index.find(self._probes)
-
-
-def _rows_read(plan: Plan) -> int:
-    """The largest estimated cardinality in `plan`. A table of that size adds little to its cost."""
-    return round(max(map(estimate_rows, walk_plan(plan))))
-
 
 def _sides(
     builder: ProgramBuilder, join: Join, right: PipelineBuilder
@@ -131,19 +124,18 @@ def _sides(
     left = builder.lower(join.left)
     left.description.append(f"{join.how} join")
     left.is_costly = True
-    probes = [evaluate(left, key) for key in join.left_keys]
-    return left, _Keys(builder, join, join.right_keys, right, probes)
+    return left, _Keys(builder, join, join.right_keys, right, left)
 
 
 def _presence(builder: ProgramBuilder, join: Join) -> PipelineBuilder:
     left, keys = _sides(builder, join, builder.lower(join.right))
-    built, (slot, found) = keys.insert(), keys.find()
+    built, (slot, found) = keys.insert(), keys.index.find(keys.probes)
     allocations = []
     if keys.index.is_dense:
         bitmap = working_buffer(INT32)
         keys.rows.call(kernels.core.bitmap.ensure_bit, values.address(bitmap), built)
         allocations.append(Allocation(bitmap, keys.index.slots, bits_per_row=1, zeroed=True))
-        found = values.load_bit(values.address(bitmap), slot, found)
+        found = values.load_bit(bitmap, slot, found)
     keys.finish(builder, "mark keys", allocations)
     left.keep(found if join.how == "semi" else values.negation(found))
     return left
@@ -161,12 +153,12 @@ def _build_unique(
         evidence = tuple(Evidence(key, "") for key in keys.built)
         if_repeated = replace(if_repeated, evidence=evidence)
     rows.check(was_set, if_repeated)
-    rows.steps.append(Store(values.address(numbers), built, ROW))
+    rows.store(numbers, built, ROW)
     marks = Allocation(bitmap, slots, bits_per_row=1, zeroed=True)
     keys.finish(builder, "index unique keys", [marks, Allocation(numbers, slots)])
-    slot, found = keys.find()
+    slot, found = keys.index.find(keys.probes)
     if keys.index.is_dense:
-        found = values.load_bit(values.address(bitmap), slot, found)
+        found = values.load_bit(bitmap, slot, found)
     return slot, found, numbers
 
 
@@ -180,7 +172,7 @@ def _one_match(builder: ProgramBuilder, join: Join, if_repeated: Problem) -> Pip
     if join.how in ("inner", "semi"):
         left.keep(found)
         found = YES
-    return _paired(join, left, payload, load(values.address(numbers), slot, found), found)
+    return _paired(join, left, payload, load(numbers, slot, found), found)
 
 
 def _paired(
@@ -210,22 +202,21 @@ def _many_matches(builder: ProgramBuilder, join: Join) -> PipelineBuilder:
         keys.finish(builder, "collect keys", [])
         keys.rows = before
     numbered, index = keys.rows, keys.index
-    slot_of_row = integer_key(index.find(keys.built)[0], index.max_slots(right.max_rows))
-    numbered.columns = {"slot": slot_of_row}
+    numbered.columns = {"slot": index.slot_key(keys.built, right.max_rows)}
     if numbered.is_filtered:
         numbered.columns["row"] = integer_key(ROW, right.max_rows)
     keyed = builder.materialize(numbered)
     grouped = partition(builder, keyed, "slot", index.slots)
 
-    slot, found = keys.find()
-    found = grouped.has_rows(slot, found)
+    slot, found = keys.index.find(keys.probes)
+    found = values.load_bit(grouped.occupied, slot, found)
     if join.how == "inner":
         left.keep(found)
         found = YES
-    end = grouped.end(slot, found)
-    matches = values.select(found, binary("-", end, grouped.start(slot, found)), integer(1))
+    end = load(grouped.ends, slot, found)
+    matches = values.select(found, binary("-", end, load(grouped.starts, slot, found)), integer(1))
     pairs, offset, found = _expand(builder, left, matches, end, found, right.max_rows)
-    row = grouped.row(binary("+", ROW, offset), found)
+    row = load(grouped.order, binary("+", ROW, offset), found)
     if "row" in keyed.buffers:
         row = read(keyed.buffers["row"], row, found).value
     return _paired(join, pairs, right, row, found)
@@ -253,10 +244,9 @@ def _expand(
     Adding the offset that it gives to a row's number yields its place in the range ending at `end`.
     """
     total = left.prefix_sum(values.convert(matches, INT64))
-    limits = INT64.limits
     names = [unused_name(stem, left.columns) for stem in ("total", "offset")]
-    left.columns[names[0]] = Operand(Int64, total, YES, limits)
-    left.columns[names[1]] = Operand(Int64, binary("-", end, total), found, limits)
+    left.columns[names[0]] = Operand(Int64, total, YES, INT64.limits)
+    left.columns[names[1]] = Operand(Int64, binary("-", end, total), found, INT64.limits)
     materialized = builder.materialize(left)
     totals, offsets = (materialized.buffers.pop(name) for name in names)
     builder.add(ReadLast(count := RuntimeSize(), totals))

@@ -7,13 +7,11 @@ from planner.lowering.aggregate.group_table import GroupTable
 from planner.lowering.builder import working_buffer
 from planner.lowering.pipeline import MAX_ROWS, PipelineBuilder
 from planner.physical.program import Allocation
-from planner.physical.steps import Store
 from planner.physical.values import (
     ROW,
     Constant,
     RuntimeSize,
     Value,
-    address,
     binary,
     integer,
     load,
@@ -38,7 +36,7 @@ class GroupConstants:
         if not self._table.keys:
             return number  # No row changes it, so a kernel computes it ahead of its tiles.
         column = self._columns.setdefault(number, len(self._columns))
-        return load(address(self._numbers), self._index(self._slot, column))
+        return load(self._numbers, self._index(self._slot, column))
 
     def write(self) -> None:
         if not self._columns:
@@ -47,7 +45,7 @@ class GroupConstants:
         builder.program.constants[self._width] = width
         groups = PipelineBuilder(slots, MAX_ROWS, {}, ["groups"])
         for number, column in self._columns.items():
-            groups.steps.append(Store(address(self._numbers), self._index(ROW, column), number))
+            groups.store(self._numbers, self._index(ROW, column), number)
         room = Allocation(self._numbers, slots, 64 * width)
         builder.add(groups.build("compute scales and pivots", [room]))
 

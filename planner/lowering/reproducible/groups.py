@@ -24,7 +24,6 @@ from planner.physical import values
 from planner.physical.device import kernels
 from planner.physical.operand import Operand
 from planner.physical.program import Allocation
-from planner.physical.steps import Store
 from planner.physical.values import (
     ROW,
     YES,
@@ -68,7 +67,7 @@ class ReproducibleTable(GroupTable):
         super().__init__(builder, rows, keys, expected_groups)
         # Later passes read a row's slot back, which leaves the cache to their own tables.
         self._slots_of_rows = working_buffer(row_storage(4 * rows.max_rows))
-        kept = values.load(values.address(self._slots_of_rows), ROW)
+        kept = values.load(self._slots_of_rows, ROW)
         self._own_slot = self._slot if self.index.is_dense else values.convert(kept, INT64)
         self._constants = GroupConstants(self, self._own_slot)
         self._sums = FixedPointSums(self, self._constants)
@@ -93,7 +92,7 @@ class ReproducibleTable(GroupTable):
     def group_number(self) -> Value:
         if self.index.is_dense:
             return self._own_slot
-        return values.load(values.address(self._numbers), *self.index.find(self.keys))
+        return values.load(self._numbers, *self.index.find(self.keys))
 
     def pivot(self, value: Value, when: Value) -> Value:
         pivot = self._constants.at_row(self._first(value, when, self._largest_at_slot))
@@ -110,8 +109,7 @@ class ReproducibleTable(GroupTable):
     def close(self) -> None:
         again = self.rows.fork()
         if self._sums and not self.index.is_dense:
-            slots = values.address(self._slots_of_rows)
-            self.rows.steps.append(Store(slots, ROW, self._slot))
+            self.rows.store(self._slots_of_rows, ROW, self._slot)
             self._allocations.append(Allocation(self._slots_of_rows, self.rows.rows))
         super().close()
         self._constants.write()
@@ -147,7 +145,7 @@ class ReproducibleTable(GroupTable):
         """For each slot that has a group, its place among the groups."""
         groups = self._in_first_row_order.fork()
         numbers = working_buffer(row_storage(self.rows.max_rows))
-        groups.steps.append(Store(values.address(numbers), groups.columns["slot"].value, ROW))
+        groups.store(numbers, groups.columns["slot"].value, ROW)
         self.builder.add(groups.build("number the groups", [Allocation(numbers, self.index.slots)]))
         return numbers
 
@@ -191,12 +189,7 @@ class ReproducibleTable(GroupTable):
         return _float_from(largest(apply(_fixed_point.magnitude_bits, INT64, term), when))
 
     def _reads_pivot(self, term: Value) -> bool:
-        seen, stack = {term}, [term]
-        while stack:
-            operands = set(stack.pop().operands) - seen
-            seen |= operands
-            stack += operands
-        return not seen.isdisjoint(self._pivoted)
+        return any(value in self._pivoted for value in values.reached_from(term))
 
 
 @dataclass(frozen=True)

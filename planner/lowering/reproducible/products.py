@@ -15,8 +15,7 @@ from planner.physical import values
 from planner.physical.device import kernels
 from planner.physical.operand import Operand
 from planner.physical.program import Allocation
-from planner.physical.steps import Store
-from planner.physical.values import ROW, YES, Constant, Value, address, load
+from planner.physical.values import ROW, YES, Constant, Value, load
 
 _EMPTY_PRODUCT = Constant(FLOAT64, 1.0)
 
@@ -34,7 +33,7 @@ def product_in_row_order(table: GroupTable, factor: Value, when: Value, has_rows
     order = order_of(builder, scan, [KeyEncoding(scan.columns["number"])]) if table.keys else None
 
     def at(name: str, place: Value, exists: Value = YES) -> Value:
-        row = load(address(order), place, exists) if order else place
+        row = load(order, place, exists) if order else place
         return source.at(row, exists)[name].value
 
     is_first, is_last = group_edges(partial(at, "slot"), source.rows)
@@ -43,7 +42,7 @@ def product_in_row_order(table: GroupTable, factor: Value, when: Value, has_rows
     (running,) = places.running(
         kernels.scan.operators.multiply, terms, (_EMPTY_PRODUCT,), restart=is_first
     )
-    places.steps.append(Store(address(products), at("slot", ROW), running, is_last))
+    places.store(products, at("slot", ROW), running, is_last)
     builder.add(places.build("multiply in order", [Allocation(products, table.index.slots)]))
     exists = values.all_of(table.readable, has_rows)
-    return values.select(exists, load(address(products), table.read_slot, exists), _EMPTY_PRODUCT)
+    return values.select(exists, load(products, table.read_slot, exists), _EMPTY_PRODUCT)

@@ -16,14 +16,8 @@ _PINNED_ROWS = 4
 _EXTREMES = (kernels.scan.operators.larger, kernels.scan.operators.smaller)
 
 
-def with_reproducible_scans(stage: Stage) -> Stage:
-    if not isinstance(stage, Pipeline):
-        return stage
-    return replace(stage, steps=tuple(map(_reproducible, stage.steps)))
-
-
-def with_agreeing_scans(stages: Sequence[Stage]) -> list[Stage]:
-    """In either mode, a scan that several pipelines run must give the same bits in each.
+def with_reproducible_scans(stages: Sequence[Stage], *, everywhere: bool) -> list[Stage]:
+    """Even if not `everywhere`, a scan that several pipelines run must give the same bits in each.
 
     Otherwise a row could miss its own key in a table, or fall short of a maximum that it set.
     Rounding follows the order in which tiles combine, and their size.
@@ -33,31 +27,24 @@ def with_agreeing_scans(stages: Sequence[Stage]) -> list[Stage]:
         for stage in stages
         if isinstance(stage, Pipeline)
         for step in stage.steps
-        for op in _rounding_scan_ops(step)
+        if isinstance(step, PrefixScan)
+        for op in step.totals
+        if _has_floats(op) and op.operator not in _EXTREMES
     )
 
-    def agreeing(step: Step) -> Step:
-        if isinstance(step, PrefixScan) and any(runs[op] > 1 for op in step.totals):
+    def fixed(step: Step) -> Step:
+        if not isinstance(step, PrefixScan):
+            return step
+        if any(runs[op] > 1 for op in step.totals):
             return replace(step, reproducible=True, rows_per_thread=_PINNED_ROWS)
-        return step
+        return replace(step, reproducible=everywhere and any(map(_has_floats, step.totals)))
 
     return [
-        replace(stage, steps=tuple(map(agreeing, stage.steps)))
+        replace(stage, steps=tuple(map(fixed, stage.steps)))
         if isinstance(stage, Pipeline)
         else stage
         for stage in stages
     ]
-
-
-def _reproducible(step: Step) -> Step:
-    if isinstance(step, PrefixScan) and any(map(_has_floats, step.totals)):
-        return replace(step, reproducible=True)
-    return step
-
-
-def _rounding_scan_ops(step: Step) -> list[ScanOp]:
-    ops = step.totals if isinstance(step, PrefixScan) else ()
-    return [op for op in ops if _has_floats(op) and op.operator not in _EXTREMES]
 
 
 def _has_floats(op: ScanOp) -> bool:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from planner.ir.machine import FLOAT64, INT64
-from planner.lowering.aggregate.group_table import GroupTable, choose_tier
+from planner.lowering.aggregate.group_table import GroupTable
 from planner.lowering.builder import working_buffer
 from planner.lowering.pipeline import PipelineBuilder
 from planner.lowering.reproducible.group_constants import GroupConstants
@@ -75,7 +75,7 @@ class FixedPointSums:
         start = binary("*", table.read_slot, integer(sums.width))
         for _ in range(LIMBS):
             index = binary("+", start, Constant(INT64, len(sums.limbs)))
-            limbs.append(values.load(values.address(sums.table), index, table.readable))
+            limbs.append(values.load(sums.table, index, table.readable))
             limb = apply(_fixed_point.leading_limb, INT64, units)
             sums.limbs.append(Accumulator("ADD_INT", limb, when))
             units = apply(_fixed_point.limb_remainder, FLOAT64, units, bits)
@@ -86,7 +86,7 @@ class FixedPointSums:
         builder, slots = self._table.builder, self._table.index.slots
         for each in self._passes:
             width = builder.program.constants[each.width] = len(each.limbs)
-            tier, block_groups = self._tier(width)
+            tier, block_groups = self._table.choose_tier(width)
             limbs = tuple(map(_unless_zero, each.limbs) if tier in _ATOMIC_TIERS else each.limbs)
             table = values.address(each.table)
             step = Accumulate(table, slot, limbs, tier, block_groups, of_limbs=True)
@@ -102,16 +102,11 @@ class FixedPointSums:
     def _bits(self) -> Value:
         return integer(self._table.builder.derive(limb_bits, self._table.rows.rows))
 
-    def _tier(self, width: int) -> tuple[Tier, int]:
-        slots = self._table.index.slots
-        dense_slots = slots if isinstance(slots, int) else None
-        return choose_tier(self._table.builder.profile, dense_slots, width)
-
     def _pass_with_room(self) -> _Pass:
         """Reading the keys again costs less than a slower tier would, unless they need a join."""
         if self._passes:
-            last = self._passes[-1]
-            keeps_tier = self._tier(len(last.limbs) + LIMBS)[0] is self._tier(LIMBS)[0]
+            last, choose_tier = self._passes[-1], self._table.choose_tier
+            keeps_tier = choose_tier(len(last.limbs) + LIMBS)[0] is choose_tier(LIMBS)[0]
             if keeps_tier or self._table.rows.is_costly:
                 return last
         self._passes.append(_Pass())

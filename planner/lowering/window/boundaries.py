@@ -15,7 +15,7 @@ from planner.physical import values
 from planner.physical.device import DeviceFunction, kernels
 from planner.physical.operand import Operand
 from planner.physical.program import Allocation
-from planner.physical.values import ROW, Constant, Value, apply, binary, integer, load
+from planner.physical.values import ONE, ROW, Constant, Value, apply, binary, integer, load
 
 _boundaries = kernels.window.boundaries
 _operators = kernels.scan.operators
@@ -53,19 +53,19 @@ class Boundaries:
         latest = self._nearest(_boundaries.last_set_bit, _operators.larger, 0, ROW)
         word = binary(">>", ROW, _WORD_BITS)
         has_earlier = values.compare(">", word, values.zero(INT64))
-        earlier = load(latest, binary("-", word, Constant(INT64, 1)), has_earlier)
+        earlier = load(latest, binary("-", word, ONE), has_earlier)
         return apply(_boundaries.group_first, INT64, load(self._bits, word), ROW, earlier)
 
     @cached_property
     def end(self) -> Value:
         """The first boundary after the row."""
-        last_word = binary("-", integer(self._words), Constant(INT64, 1))
+        last_word = binary("-", integer(self._words), ONE)
         soonest = self._nearest(
             _boundaries.first_set_bit, _operators.smaller, 1 << 62, binary("-", last_word, ROW)
         )
         word = binary(">>", ROW, _WORD_BITS)
         has_later = values.compare("<", word, last_word)
-        later = load(soonest, binary("+", word, Constant(INT64, 1)), has_later)
+        later = load(soonest, binary("+", word, ONE), has_later)
         return apply(_boundaries.group_end, INT64, load(self._bits, word), ROW, later)
 
     def _nearest(

@@ -25,11 +25,11 @@ from planner.physical.program import Allocation, ExtensionStage, Launch, Size
 from planner.physical.steps import Check, Effect, HostCall, PrefixScan, Warn, WrongGuess
 from planner.physical.values import (
     NO,
+    ONE,
     ROW,
     YES,
     Address,
     BufferRef,
-    Constant,
     RuntimeSize,
     Value,
     binary,
@@ -37,8 +37,6 @@ from planner.physical.values import (
     convert,
     integer,
 )
-
-_ONE = Constant(INT64, 1)
 
 
 class Domain:
@@ -123,7 +121,7 @@ def _buffer_for(value: Value) -> BufferRef:
 
 
 def _loaded(buffer: BufferRef, like: Value) -> Value:
-    return convert(values.load(values.address(buffer), ROW), like.machine)
+    return convert(values.load(buffer, ROW), like.machine)
 
 
 @dataclass(frozen=True)
@@ -164,7 +162,7 @@ class _Context(PipelineCallContext):
 
     @property
     def ends_group(self) -> Value:
-        groups, after = self.domain.boundaries, binary("+", ROW, _ONE)
+        groups, after = self.domain.boundaries, binary("+", ROW, ONE)
         return groups.is_before(after) if groups else compare("==", after, self.end)
 
     def running(
@@ -200,7 +198,7 @@ class _Context(PipelineCallContext):
     ) -> tuple[Value, ...]:
         """A forward scan by a pipeline that takes the rows from the last."""
         assert not self.pipeline.is_filtered, "a reversed scan does not stream"
-        place = binary("-", binary("-", self.domain.count, _ONE), ROW)
+        place = binary("-", binary("-", self.domain.count, ONE), ROW)
         inputs = substituted(self.domain.without_scans([restart, *terms]), {ROW: place})
         description = ["rows from the last", f"scan {self.expr.function}"]
         mirror = PipelineBuilder(self.rows, self.pipeline.max_rows, {}, description)
@@ -209,7 +207,7 @@ class _Context(PipelineCallContext):
         )
         outputs = {_buffer_for(total): Operand(Int64, total) for total in totals}
         # Computing the place again is cheaper than holding it in a register across the scan.
-        again = binary("-", binary("-", integer(self.rows), _ONE), ROW)
+        again = binary("-", binary("-", integer(self.rows), ONE), ROW)
         self.domain.builder.write(mirror, outputs, at=again)
         return tuple(_loaded(buffer, total.value) for buffer, total in outputs.items())
 

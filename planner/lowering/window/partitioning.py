@@ -14,12 +14,11 @@ from planner.lowering.keys import KeyEncoding, integer_key
 from planner.lowering.pipeline import PipelineBuilder
 from planner.lowering.sorting import order_of
 from planner.lowering.window.boundaries import Boundaries
-from planner.physical import values
 from planner.physical.abi import SCATTER_COUNTER_WORDS
 from planner.physical.device import kernels
 from planner.physical.operand import Operand, read
 from planner.physical.program import Allocation, Launch, RadixPartition, Size
-from planner.physical.values import ROW, Address, BufferRef, Value
+from planner.physical.values import ROW, BufferRef, Value, load, validity
 
 _Name = TypeVar("_Name")
 
@@ -73,7 +72,7 @@ class WindowOrder:
     ) -> dict[_Name, Operand]:
         """End a pipeline over the places, and give its operands as operands of the rows."""
         if self._sources:
-            return self._written(places, operands, _at_row(self._sources))
+            return self._written(places, operands, load(self._sources, ROW))
         for pass_ in reversed(self._passes):
             operands = self._from(pass_, self._materialize(places, operands))
             places = self.places()
@@ -96,8 +95,8 @@ class WindowOrder:
             if _prefers_staging(builder):
                 keys = self._staged(keys, self._passes[-1])
             else:
-                key, keys = Operand(Int64, _at_row(keys)), working_buffer(UINT32)
-                builder.write(self.places(), {keys: key}, at=_at_row(self._passes[-1]))
+                key, keys = Operand(Int64, load(keys, ROW)), working_buffer(UINT32)
+                builder.write(self.places(), {keys: key}, at=load(self._passes[-1], ROW))
             shift = builder.derive(lambda done, more: done + more, shift, width)
         self._pass(keys, shift, builder.derive(lambda bits, done: max(bits - done, 0), left, shift))
 
@@ -110,9 +109,8 @@ class WindowOrder:
     ) -> dict[_Name, Operand]:
         # A value of 16 bytes fills half a sector by itself.
         is_narrow = all(0 < x.layout().storage.nbytes <= 8 for x in operands.values())
-        # Only a GPU gains by staging the scatter: a CPU's cache already combines the writes.
         if not (is_narrow and _prefers_staging(self._builder)):
-            return self._written(pipeline, operands, _at_row(places))
+            return self._written(pipeline, operands, load(places, ROW))
         materialized = self._materialize(pipeline, operands)
         return {name: read(self._staged(column, places)) for name, column in materialized.items()}
 
@@ -122,8 +120,8 @@ class WindowOrder:
         tile_rows = min(
             (words - SCATTER_COUNTER_WORDS) * 2 // 3 // _TILE_STEP * _TILE_STEP, _MAX_TILE_ROWS
         )
-        source = column, 8 * column.layout.storage.nbytes, _validity(column)
-        args = rows, tile_rows, places, *source, moved, _validity(moved)
+        source = column, 8 * column.layout.storage.nbytes, validity(column)
+        args = rows, tile_rows, places, *source, moved, validity(moved)
         allocations, words = (Allocation(moved, rows),), tile_rows * 3 // 2 + SCATTER_COUNTER_WORDS
         builder.add(
             Launch(kernels.sort.coalesced_scatter.scatter_rows, rows, args, allocations, words)
@@ -140,7 +138,7 @@ class WindowOrder:
     def _from(rows: BufferRef, columns: Mapping[_Name, BufferRef]) -> dict[_Name, Operand]:
         """With no origin, a pipeline does the reading and not the generic gather. Its blocks work
         on neighbouring tiles, and so share the lines that they fetch."""
-        return {name: replace(read(x, _at_row(rows)), origin=None) for name, x in columns.items()}
+        return {name: replace(read(x, load(rows, ROW)), origin=None) for name, x in columns.items()}
 
     def _written(
         self, pipeline: PipelineBuilder, operands: Mapping[_Name, Operand], at: Value | None = None
@@ -155,11 +153,3 @@ class WindowOrder:
 def _prefers_staging(builder: ProgramBuilder) -> bool:
     """A CPU's cache already combines the writes to one line."""
     return builder.profile.is_simt
-
-
-def _validity(column: BufferRef) -> Address:
-    return Address(INT32.pointer, column, "validity")
-
-
-def _at_row(column: BufferRef) -> Value:
-    return values.load(values.address(column), ROW)

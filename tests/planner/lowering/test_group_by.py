@@ -64,7 +64,7 @@ def test_keys_of_every_kind(rows, keys):
 @pytest.mark.parametrize("tier", [Tier.THREAD, Tier.BLOCK, Tier.GLOBAL])
 def test_every_tier_merges_every_kind_of_accumulator(tier, monkeypatch):
     monkeypatch.setattr(
-        group_table, "choose_tier", lambda *_: (tier, 2 if tier is Tier.GLOBAL else 3)
+        group_table.GroupTable, "choose_tier", lambda *_: (tier, 2 if tier is Tier.GLOBAL else 3)
     )
 
     def query(lib, t):
@@ -254,7 +254,7 @@ def test_decimals_of_38_digits():
 @pytest.mark.parametrize("run", [2, 5, 100])
 def test_keys_that_come_in_runs(run, rows, monkeypatch):
     """A warp merges neighbours of one group, but not across a row that a filter has dropped."""
-    monkeypatch.setattr(group_table, "choose_tier", lambda *_: (Tier.GLOBAL, 64))
+    monkeypatch.setattr(group_table.GroupTable, "choose_tier", lambda *_: (Tier.GLOBAL, 64))
 
     def query(lib, t):
         kept = t.with_row_index("row").filter(lib.col("u") < 0.9)
