@@ -27,8 +27,8 @@ from planner.lowering.expressions import evaluate
 from planner.lowering.operators import lower_node
 from planner.lowering.pipeline import MAX_ROWS, PipelineBuilder
 from planner.lowering.reproducible.scans import with_reproducible_scans
-from planner.lowering.window.boundaries import Boundaries
 from planner.lowering.window.functions import Domain
+from planner.lowering.window.partitioning import Boundaries
 from planner.physical import values
 from planner.physical.device import kernels
 from planner.physical.operand import Operand, read

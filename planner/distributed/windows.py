@@ -8,12 +8,39 @@ from typing import NamedTuple
 
 from planner.distributed.ordered import kind_of
 from planner.distributed.rows import named, with_columns
-from planner.distributed.scans import simplified
 from planner.functions.aggregates.registry import joint_of
-from planner.ir.expr import Aggregate, Column, Expr, Named, Over, RowIndex, Window, WindowCall, walk
+from planner.functions.windows.registry import WindowFunction
+from planner.ir.expr import (
+    Aggregate,
+    Column,
+    Expr,
+    Named,
+    Over,
+    RowIndex,
+    Window,
+    WindowCall,
+    transform,
+    walk,
+)
 from planner.ir.plan import GroupBy, Join, Plan, Project, Spool
 from planner.optimizer.editing import selected, with_expressions
 from planner.rewrites.window_normal_form import normalise, outermost
+
+
+def simplified(root: Expr) -> Expr:
+    """In normal form, with each window function without keys fully decomposed."""
+
+    def rewrite(expr: Expr) -> Expr | None:
+        if (
+            isinstance(expr, Over)
+            and isinstance(expr.operand, WindowCall)
+            and expr.window == Window()
+        ):
+            simpler = WindowFunction.of(expr.operand).decompose(expr.operand)
+            return simpler and simplified(simpler)
+        return None
+
+    return transform(normalise(root), rewrite)
 
 
 def replaced(root: Expr, changes: Mapping[Expr, Expr]) -> Expr:

@@ -4,22 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from planner.functions.aggregates.registry import AggregateContext
 from planner.ir.expr import Aggregate
 from planner.ir.machine import FLOAT64, INT64
-from planner.ir.types import Float
+from planner.ir.types import Float, Float64
 from planner.lowering.aggregate.group_table import GroupContext, GroupTable
 from planner.lowering.builder import ProgramBuilder, working_buffer
 from planner.lowering.keys import KeyEncoding, integer_key
 from planner.lowering.pipeline import MAX_ROWS, PipelineBuilder, row_storage
-from planner.lowering.reproducible.group_constants import GroupConstants
-from planner.lowering.reproducible.products import product_in_row_order
-from planner.lowering.reproducible.ranges import in_cached_ranges
-from planner.lowering.reproducible.sums import FixedPointSums
+from planner.lowering.reproducible.sums import FixedPointSums, GroupConstants, in_cached_ranges
 from planner.lowering.scans import substituted
-from planner.lowering.sorting import in_order, order_of
+from planner.lowering.sorting import group_edges, in_order, order_of
 from planner.physical import values
 from planner.physical.device import kernels
 from planner.physical.operand import Operand
@@ -34,6 +31,7 @@ from planner.physical.values import (
     all_of,
     apply,
     binary,
+    load,
 )
 
 _fixed_point = kernels.aggregate.fixed_point
@@ -41,6 +39,7 @@ _Largest = Callable[[Value, Value], Value]
 """Gives the group's largest unsigned word, among the rows where a condition holds."""
 
 _INVERTED_ROW = apply("invert", INT64, ROW)
+_EMPTY_PRODUCT = Constant(FLOAT64, 1.0)
 
 
 def new_table(
@@ -202,8 +201,36 @@ class _ReproducibleContext(GroupContext):
         # An integer product's float estimate only tells whether it overflows.
         if operation == "multiply" and isinstance(self.dtype, Float):
             has_rows = self.has_rows(when)
-            return product_in_row_order(self.table, value, all_of(self.where, when), has_rows)
+            return _product_in_row_order(self.table, value, all_of(self.where, when), has_rows)
         return super().accumulate(operation, value, when)
+
+
+def _product_in_row_order(table: GroupTable, factor: Value, when: Value, has_rows: Value) -> Value:
+    """The product for the table's reader, as the last value of a segmented scan in row order."""
+    builder, slots = table.builder, table.index.max_slots(table.rows.max_rows)
+    number, slot = table.group_number(), table.index.find(table.keys)[0]
+    rows = table.rows.fork()
+    rows.keep(when)
+    rows.columns = {"factor": Operand(Float64, factor)}
+    rows.columns |= {"number": integer_key(number, slots), "slot": integer_key(slot, slots)}
+    source = builder.materialize(rows)
+    scan = source.scan()
+    order = order_of(builder, scan, [KeyEncoding(scan.columns["number"])]) if table.keys else None
+
+    def at(name: str, place: Value, exists: Value = YES) -> Value:
+        row = load(order, place, exists) if order else place
+        return source.at(row, exists)[name].value
+
+    is_first, is_last = group_edges(partial(at, "slot"), source.rows)
+    places = PipelineBuilder(source.rows, source.max_rows, {}, ["rows by group"])
+    terms, products = (at("factor", ROW),), working_buffer(FLOAT64)
+    (running,) = places.running(
+        kernels.scan.operators.multiply, terms, (_EMPTY_PRODUCT,), restart=is_first
+    )
+    places.store(products, at("slot", ROW), running, is_last)
+    builder.add(places.build("multiply in order", [Allocation(products, table.index.slots)]))
+    exists = values.all_of(table.readable, has_rows)
+    return values.select(exists, load(products, table.read_slot, exists), _EMPTY_PRODUCT)
 
 
 def _bits_of(value: Value) -> Value:

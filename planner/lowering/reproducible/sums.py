@@ -5,15 +5,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import pairwise
 
 from planner.ir.machine import FLOAT64, INT64
 from planner.lowering.aggregate.group_table import GroupTable
 from planner.lowering.builder import working_buffer
-from planner.lowering.pipeline import PipelineBuilder
-from planner.lowering.reproducible.group_constants import GroupConstants
-from planner.lowering.reproducible.ranges import in_cached_ranges
+from planner.lowering.pipeline import MAX_ROWS, PipelineBuilder
 from planner.physical import values
 from planner.physical.abi import LIMBS
 from planner.physical.device import kernels
@@ -21,19 +21,26 @@ from planner.physical.profile import TargetProfile
 from planner.physical.program import Allocation
 from planner.physical.steps import Accumulate, Accumulator, Tier
 from planner.physical.values import (
+    ROW,
     BufferRef,
     Constant,
     RuntimeSize,
     Value,
+    all_of,
     apply,
     binary,
     compare,
+    convert,
     integer,
+    load,
 )
 
 _fixed_point = kernels.aggregate.fixed_point
 _MAX_LIMB_BITS = 32
 _ATOMIC_TIERS = (Tier.BLOCK, Tier.GLOBAL)
+# An H100's cache has 50 MB, but each half keeps its own copy of what its processors use.
+_CACHED_BYTES = 24 << 20
+_MAX_RANGES = 4
 
 
 def with_room_for_limbs(profile: TargetProfile) -> TargetProfile:
@@ -46,6 +53,41 @@ def with_room_for_limbs(profile: TargetProfile) -> TargetProfile:
 def limb_bits(terms: int) -> int:
     """The widest limbs whose sum over this many terms fits an int64."""
     return min(63 - terms.bit_length(), _MAX_LIMB_BITS)
+
+
+class GroupConstants:
+    """Scales and pivots for later passes: float64s for each slot. `slot` is each row's own."""
+
+    def __init__(self, table: GroupTable, slot: Value) -> None:
+        self._table, self._slot = table, slot
+        self._numbers, self._width = working_buffer(FLOAT64), RuntimeSize()
+        self._stride = integer(self._width)
+        self._columns: dict[Value, int] = {}
+
+    @property
+    def width(self) -> int:
+        return len(self._columns)
+
+    def at_row(self, number: Value) -> Value:
+        """`number` is a value of a pipeline over the slots."""
+        if not self._table.keys:
+            return number  # No row changes it, so a kernel computes it ahead of its tiles.
+        column = self._columns.setdefault(number, len(self._columns))
+        return load(self._numbers, self._index(self._slot, column))
+
+    def write(self) -> None:
+        if not self._columns:
+            return
+        builder, slots, width = self._table.builder, self._table.index.slots, self.width
+        builder.program.constants[self._width] = width
+        groups = PipelineBuilder(slots, MAX_ROWS, {}, ["groups"])
+        for number, column in self._columns.items():
+            groups.store(self._numbers, self._index(ROW, column), number)
+        room = Allocation(self._numbers, slots, 64 * width)
+        builder.add(groups.build("compute scales and pivots", [room]))
+
+    def _index(self, slot: Value, column: int) -> Value:
+        return binary("+", binary("*", slot, self._stride), Constant(INT64, column))
 
 
 @dataclass
@@ -117,3 +159,30 @@ def _unless_zero(limb: Accumulator) -> Accumulator:
     """A term's 53 bits often leave a limb empty, which needs no atomic."""
     is_set = compare("!=", limb.value, values.zero(INT64))
     return Accumulator(limb.operation, limb.value, values.all_of(limb.when, is_set))
+
+
+def in_cached_ranges(
+    table: GroupTable, rows: PipelineBuilder, slot: Value, width: int
+) -> Iterator[PipelineBuilder]:
+    """Cache blocking: a pass for each range of slots that fits L2, at `width` words a slot."""
+    builder, slots = table.builder, table.index.slots
+    count = _range_count(builder.profile, 8 * width * table.likely_slots)
+    if count == 1 or rows.is_costly:
+        yield rows.fork()
+        return
+    edges = [builder.derive(_edge, slots, number, count) for number in range(count + 1)]
+    for first, end in pairwise(map(integer, edges)):
+        pipeline, number = rows.fork(), convert(slot, INT64)
+        pipeline.keep(all_of(compare(">=", number, first), compare("<", number, end)))
+        pipeline.description.append("keep a range of the groups")
+        yield pipeline
+
+
+def _range_count(profile: TargetProfile, table_bytes: int) -> int:
+    """On a GPU, reading the rows a few times over costs less than atomics that miss the cache."""
+    count = -(-table_bytes // _CACHED_BYTES)
+    return count if count <= _MAX_RANGES and profile.is_simt else 1
+
+
+def _edge(slots: int, number: int, count: int) -> int:
+    return slots * number // count

@@ -17,7 +17,7 @@ from planner.lowering.keys import KeyEncoding, integer_key
 from planner.lowering.pipeline import MAX_ROWS, PipelineBuilder, PipelineCallContext
 from planner.lowering.scans import scans_read_by, substituted
 from planner.lowering.sorting import order_of
-from planner.lowering.window.boundaries import Boundaries
+from planner.lowering.window.partitioning import Boundaries
 from planner.physical import values
 from planner.physical.device import DeviceFunction
 from planner.physical.operand import Operand, read

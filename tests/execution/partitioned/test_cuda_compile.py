@@ -5,7 +5,7 @@ from gpuframe.targets.cuda import PROFILE
 from planner.distributed.aggregates import two_phases
 from planner.distributed.groups import in_mergeable_terms
 from planner.distributed.rows import hash_partitioned
-from planner.distributed.scans import simplified
+from planner.distributed.windows import simplified
 from planner.functions import cast
 from planner.ir.plan import GroupBy, walk_plan
 from planner.optimizer.editing import with_expressions

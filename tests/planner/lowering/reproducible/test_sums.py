@@ -11,7 +11,7 @@ import pytest
 
 import gpuframe as gf
 from gpuframe import arrays
-from planner.lowering.reproducible import ranges, sums
+from planner.lowering.reproducible import sums
 from planner.lowering.strategies import Forced, forcing
 from planner.physical.steps import Tier
 from tests.planner.lowering.reproducible.support import QUICK, bits_of, mixed, rows_of, x, z
@@ -145,7 +145,7 @@ def test_sums_are_exact_in_every_strategy_and_order():
 @pytest.mark.long
 @pytest.mark.parametrize(("key", "split_passes"), [("many", 2), ("hashed", 1)])
 def test_sums_are_exact_a_range_of_groups_at_a_time(monkeypatch, key, split_passes):
-    monkeypatch.setattr(ranges, "_range_count", lambda *_: 3)
+    monkeypatch.setattr(sums, "_range_count", lambda *_: 3)
     table = rows_of(60_000).select([key, "y", "z"])
     query = gf.from_arrow(table).lazy().filter("z > 1").group_by(key).agg(gf.sum("y"), z.var())
     assert query.explain().count("keep a range of the groups") == 3 * split_passes
