@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -113,11 +113,10 @@ def _computed_first(exprs: Sequence[Expr]) -> tuple[list[Expr], Window | None]:
         return [RowIndex()], None
     windows = [part for part in parts if isinstance(part, Over)]
     for window in windows:
-        if isinstance(window.operand, WindowCall) and window.window != Window():
-            belongs = _sharing(window.window)
-            if belongs(window):
-                shared = Window(window.keys) if window.keys else window.window
-                return _outermost_of(exprs, belongs), shared
+        is_partitioned = isinstance(window.operand, WindowCall) and window.window != Window()
+        if is_partitioned and _shares(window, window.window):
+            shared = Window(window.keys) if window.keys else window.window
+            return _sharing(exprs, window.window), shared
 
     def kind(window: Over) -> object:
         node = window.operand
@@ -131,19 +130,17 @@ def _computed_first(exprs: Sequence[Expr]) -> tuple[list[Expr], Window | None]:
     return [window for window in ready if kind(window) == kind(ready[0])], None
 
 
-def _outermost_of(exprs: Sequence[Expr], belongs: Callable[[Expr], bool]) -> list[Expr]:
-    return list(filter(belongs, walk(*exprs, into=lambda part: not belongs(part))))
+def _sharing(exprs: Sequence[Expr], window: Window) -> list[Expr]:
+    parts = walk(*exprs, into=lambda part: not _shares(part, window))
+    return [part for part in parts if _shares(part, window)]
 
 
-def _sharing(window: Window) -> Callable[[Expr], bool]:
-    def belongs(expr: Expr) -> bool:
-        if not isinstance(expr, Over):
-            return False
-        if window.keys:
-            return all(key.is_row_local for key in window.keys) and is_within(expr, window.keys)
-        return all(part.window == window for part in walk(expr) if isinstance(part, Over))
-
-    return belongs
+def _shares(expr: Expr, window: Window) -> bool:
+    if not isinstance(expr, Over):
+        return False
+    if window.keys:
+        return all(key.is_row_local for key in window.keys) and is_within(expr, window.keys)
+    return all(part.window == window for part in walk(expr) if isinstance(part, Over))
 
 
 def without(expr: Expr, window: Window) -> Expr:

@@ -6,7 +6,7 @@ host call fits anywhere in any pipeline.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from planner.ir.machine import INT8, INT64, TEXT
@@ -65,26 +65,24 @@ def on_target(steps: list[Step], lists: Operand) -> Operand:
 
 
 def with_host_stages(program: Program) -> list[Stage]:
+    stages: list[Stage] = []
     taken: set[HostCall] = set()
-    return [each for stage in program.stages for each in _expanded(stage, taken, program)]
-
-
-def _expanded(stage: Stage, taken: set[HostCall], program: Program) -> Iterator[Stage]:
-    if not isinstance(stage, Pipeline):
-        yield stage
-        return
-    steps: list[Step] = []
-    for step in stage.steps:
-        if not isinstance(step, HostCall):
-            steps.append(step)
-        elif step not in taken:
-            # Pipelines that forked after the call have the same rows, and share its result.
-            taken.add(step)
-            description = (stage.description[0], "write the host's input")
-            yield from _stages_of(
-                step, Pipeline(description, stage.rows, tuple(steps), ()), program
-            )
-    yield replace(stage, steps=tuple(steps))
+    for stage in program.stages:
+        if not isinstance(stage, Pipeline):
+            stages.append(stage)
+            continue
+        steps: list[Step] = []
+        for step in stage.steps:
+            if not isinstance(step, HostCall):
+                steps.append(step)
+            elif step not in taken:
+                # Pipelines that forked after the call have the same rows, and share its result.
+                taken.add(step)
+                description = (stage.description[0], "write the host's input")
+                start = Pipeline(description, stage.rows, tuple(steps), ())
+                stages += _stages_of(step, start, program)
+        stages.append(replace(stage, steps=tuple(steps)))
+    return stages
 
 
 def _stages_of(host_call: HostCall, start: Pipeline, program: Program) -> list[Stage]:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import reduce, singledispatch
 
 from planner.ir.display import show
-from planner.ir.expr import Aggregate, Column, Expr, Over
+from planner.ir.expr import Column, Expr
 from planner.ir.helper_names import stem_of
 from planner.ir.machine import HOST, INT64, TEXT, narrowest_storage
 from planner.ir.plan import (
@@ -139,9 +139,7 @@ def _group_by(plan: GroupBy, builder: ProgramBuilder) -> PipelineBuilder:
     table = expressions.group_table(builder, plan.input, rows, distinct_keys)
     groups = table.read_all()
     for window in aggregates:
-        assert isinstance(window, Over)
-        assert isinstance(window.operand, Aggregate)
-        groups.known[window, YES] = table.result(window.operand)
+        groups.known[window, YES] = table.result(expressions.aggregate_of(window))
     table.close()
     decoded = dict(zip(distinct_keys, table.read_keys(), strict=True))
     columns = [*(decoded[key] for key in keys), *(evaluate(groups, expr) for expr in results)]

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
 from planner.functions.aggregates.registry import AggregateFunction, joint_of
+from planner.functions.registry import ScalarFunction
 from planner.functions.windows.registry import WindowFunction
 from planner.ir.expr import Aggregate, Call, Case, Expr, Over, RowIndex, Window, WindowCall, walk
 from planner.ir.plan import Plan
@@ -20,10 +21,10 @@ from planner.lowering.expressions import evaluate
 from planner.lowering.keys import KeyEncoding, integer_key
 from planner.lowering.pipeline import PipelineBuilder
 from planner.lowering.reproducible.groups import new_table
-from planner.lowering.window import string_agg
 from planner.lowering.window.functions import Domain
 from planner.lowering.window.partitioning import WindowOrder
 from planner.optimizer.cardinality import estimate_distinct
+from planner.physical.operand import read
 from planner.physical.values import YES
 from planner.rewrites.window_normal_form import outermost, reads_only
 
@@ -81,9 +82,9 @@ class _Resolver:
         windows = [expr for expr in pending if isinstance(expr, Over)]
         self.resolve([part for window in windows for part in _needed_first(window)])
         for window, members in _by_window(filter(_is_aggregate, windows)).items():
-            if joins := string_agg.joins_of(pipeline, exprs, members):
+            if joins := _string_aggs(pipeline, exprs, members):
                 table = group_table(self._builder, self._plan, pipeline, window.keys)
-                string_agg.share(pipeline, joins, table)
+                _once_per_group(pipeline, joins, table)
         windows = [expr for expr in _unknown(pipeline, exprs) if isinstance(expr, Over)]
         for window, members in _by_window(filter(_is_aggregate, windows)).items():
             self._aggregate(window.keys, members)
@@ -110,8 +111,7 @@ class _Resolver:
         table = make_table()
         table.read_back(pipeline)
         for window in windows:
-            assert isinstance(window.operand, Aggregate)
-            pipeline.known[window, YES] = table.result(window.operand)
+            pipeline.known[window, YES] = table.result(aggregate_of(window))
         table.close()
         pipeline.description.append("look up each row's group" if keys else "broadcast")
 
@@ -203,3 +203,44 @@ def _largest_parts(exprs: Sequence[Expr], members: Sequence[Over]) -> list[Expr]
 
     combined = list(filter(is_theirs, walk(*exprs, into=is_entered)))
     return combined if len(combined) < len(members) else list(members)
+
+
+def _string_aggs(
+    pipeline: PipelineBuilder, exprs: Sequence[Expr], aggregates: Sequence[Over]
+) -> list[Expr]:
+    """The largest open parts of `exprs` that join lists of `aggregates`, and read nothing else."""
+    lists = [
+        each for each in aggregates if AggregateFunction.of(aggregate_of(each)).yields == "list"
+    ]
+
+    def is_open(expr: Expr) -> bool:
+        return isinstance(expr, Call | Case) and (expr, YES) not in pipeline.known
+
+    def is_shared(expr: Expr) -> bool:
+        return is_open(expr) and reads_only(expr, lists) and any(map(_is_join, walk(expr)))
+
+    parts = walk(*exprs, into=lambda expr: is_open(expr) and not is_shared(expr))
+    return list(filter(is_shared, parts)) if lists else []
+
+
+def _once_per_group(pipeline: PipelineBuilder, joins: Sequence[Expr], table: GroupTable) -> None:
+    """Materialize `joins` for each slot of a new table of groups, for the rows to read.
+
+    If each row made its own text, their room would grow with the square of a group's size.
+    """
+    slots = table.read_slots()
+    for window in outermost(joins):
+        slots.known[window, YES] = table.result(aggregate_of(window))
+    table.close()
+    texts = table.builder.columns_of(slots, *[evaluate(slots, join) for join in joins])
+    for join, text in zip(joins, texts, strict=True):
+        pipeline.known[join, YES] = read(text, *table.index.find(table.keys))
+
+
+def aggregate_of(window: Expr) -> Aggregate:
+    assert isinstance(window, Over) and isinstance(window.operand, Aggregate)
+    return window.operand
+
+
+def _is_join(expr: Expr) -> bool:
+    return isinstance(expr, Call) and ScalarFunction.of(expr).scans_input
