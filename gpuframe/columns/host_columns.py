@@ -11,8 +11,14 @@ from collections.abc import Iterator, Sequence
 import pyarrow as pa
 
 from gpuframe.columns.arrow.buffers import nonempty_chunks, upload_values
-from gpuframe.columns.arrow.nested_types import OFFSET_TYPES, is_view, map_fields
-from gpuframe.columns.arrow.types import arrow_type_of, dtype_of, is_host_type
+from gpuframe.columns.arrow.types import (
+    OFFSET_TYPES,
+    arrow_type_of,
+    dtype_of,
+    is_host_type,
+    is_view,
+    map_fields,
+)
 from gpuframe.columns.column import Column
 from gpuframe.targets.base import Target
 from planner.ir.machine import HOST

@@ -8,8 +8,7 @@ from typing import TypeAlias
 
 import pyarrow as pa
 
-from gpuframe.columns.arrow.nested_types import map_fields
-from gpuframe.columns.arrow.types import dtype_of_field
+from gpuframe.columns.arrow.types import dtype_of_field, map_fields
 from planner.ir.types import Enum
 
 Rows: TypeAlias = pa.Table | Iterable[pa.Table]

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from gpuframe.columns import Table, table_to_arrow
 from gpuframe.columns.arrow.compaction import compacted, has_dictionary, has_views
-from gpuframe.columns.arrow.ownership import detached
+from gpuframe.columns.arrow.transfer import detached
 from gpuframe.columns.arrow.types import is_host_type, schema_of
 from gpuframe.io.metadata import written_schema
 

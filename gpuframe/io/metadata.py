@@ -12,7 +12,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from gpuframe.columns.arrow.nested_types import map_fields
+from gpuframe.columns.arrow.types import map_fields
 
 Metadata = Mapping[bytes, bytes]
 

@@ -12,8 +12,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from gpuframe.columns.arrow.nested_types import OFFSET_TYPES, is_view, types_within
-from gpuframe.columns.arrow.types import is_host_type
+from gpuframe.columns.arrow.types import OFFSET_TYPES, is_host_type, is_view, types_within
 
 _Rows = NDArray[np.int64]
 """Row numbers. A negative one stands for a value that no row reaches, such as a null's child."""

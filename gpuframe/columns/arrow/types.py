@@ -1,7 +1,8 @@
-"""Which logical type each Arrow type has, and the reverse."""
+"""Arrow's types: the logical type of each, the reverse, and traversal of nested ones."""
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 
 import pyarrow as pa
@@ -40,6 +41,10 @@ _DTYPES = {arrow_type.id: dtype for dtype, arrow_type in _ARROW_TYPES.items()} |
 
 _CATEGORIES_KEYS = (b"_PL_ENUM_VALUES2", b"_PL_ENUM_VALUES")
 """Polars' field metadata for an Enum, and its older name. Each category is `<bytes>;<text>`."""
+
+
+OFFSET_TYPES = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
+"""For each view type, the type that holds the same values by offsets."""
 
 
 def dtype_of_field(field: pa.Field) -> DataType:
@@ -156,3 +161,39 @@ def value_storage(arrow_type: pa.DataType) -> Machine:
     if pa.types.is_floating(arrow_type):
         return float_machine(arrow_type.bit_width)
     return Machine("u" * pa.types.is_unsigned_integer(arrow_type) + f"int{arrow_type.bit_width}")
+
+
+def is_view(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_string_view(kind) or pa.types.is_binary_view(kind))
+
+
+def types_within(arrow_type: pa.DataType) -> Iterator[pa.DataType]:
+    """The type itself, and every type below it."""
+    yield arrow_type
+    if isinstance(arrow_type, pa.BaseExtensionType):
+        yield from types_within(arrow_type.storage_type)
+    elif pa.types.is_dictionary(arrow_type):
+        yield from types_within(arrow_type.value_type)
+    else:
+        for index in range(arrow_type.num_fields):
+            yield from types_within(arrow_type.field(index).type)
+
+
+def map_fields(field: pa.Field, change: Callable[[pa.Field], pa.Field]) -> pa.Field:
+    """Applies `change` to the fields within structs, lists and maps, and then to their parent."""
+    kind = field.type
+
+    def children() -> list[pa.Field]:
+        return [map_fields(kind.field(index), change) for index in range(kind.num_fields)]
+
+    if pa.types.is_struct(kind):
+        kind = pa.struct(children())
+    elif pa.types.is_list(kind):
+        kind = pa.list_(*children())
+    elif pa.types.is_large_list(kind):
+        kind = pa.large_list(*children())
+    elif pa.types.is_fixed_size_list(kind):
+        kind = pa.list_(*children(), kind.list_size)
+    elif pa.types.is_map(kind):
+        kind = pa.map_(*children()[0].type, kind.keys_sorted)
+    return change(field.with_type(kind))

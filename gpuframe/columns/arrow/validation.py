@@ -5,8 +5,7 @@ from __future__ import annotations
 import numpy as np
 import pyarrow as pa
 
-from gpuframe.columns.arrow.nested_types import is_view
-from gpuframe.columns.arrow.types import dtype_of
+from gpuframe.columns.arrow.types import dtype_of, is_view
 from gpuframe.threads import in_parallel, shares
 from planner.ir.types import String
 

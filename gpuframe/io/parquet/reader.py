@@ -15,8 +15,7 @@ from gpuframe.columns.arrow.enums import enum_of
 from gpuframe.columns.arrow.types import has_unlisted_categories, with_categories
 from gpuframe.io.files import identity_of
 from gpuframe.io.listing.paths import Listing
-from gpuframe.io.parquet.int96 import require_times_fit
-from gpuframe.io.parquet.text_annotations import with_text_types
+from gpuframe.io.parquet.types import require_times_fit, with_text_types
 from gpuframe.io.source import FileSource, Request, positions_of
 from gpuframe.io.splits import TEXT_ROW_BYTES, Split, fixed_bytes
 from planner.ir.types import Boolean, DataType, Date, Datetime, Decimal, Float, Integer, String

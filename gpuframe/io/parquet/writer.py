@@ -7,8 +7,7 @@ from typing import Literal, TypeAlias, get_args
 
 import pyarrow as pa
 
-from gpuframe.columns.arrow.nested_types import OFFSET_TYPES, is_view, map_fields
-from gpuframe.columns.arrow.types import dtype_of_field
+from gpuframe.columns.arrow.types import OFFSET_TYPES, dtype_of_field, is_view, map_fields
 from gpuframe.io.chunks import Rows, chunks_of, of_one_schema, without_date64
 from gpuframe.io.files import File
 from gpuframe.io.output import writing

@@ -1,12 +1,13 @@
-"""Parquet's old 96-bit timestamps, which Spark and Hive write."""
+"""Parquet types that pyarrow misreads: Spark's and Hive's INT96 times, and ENUM and JSON text."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import pyarrow as pa
 
+from gpuframe.columns.arrow.types import map_fields, types_within
 from gpuframe.io.files import UnclearFileError
 
 _MAX_MILLISECONDS = 2**63 // 10**6
@@ -15,7 +16,7 @@ _MAX_MILLISECONDS = 2**63 // 10**6
 def require_times_fit(
     file: pa.NativeFile, metadata: Any, groups: Sequence[int], leaves: Sequence[int]
 ) -> None:
-    """pyarrow reads them as nanoseconds, and would wrap 9999-12-31 around to 1816 silently."""
+    """pyarrow reads INT96 as nanoseconds, and would wrap 9999-12-31 around to 1816 silently."""
     for leaf in leaves:
         if (column := metadata.schema.column(leaf)).physical_type != "INT96":
             continue
@@ -41,3 +42,26 @@ def _leaf_values(values: pa.Array) -> pa.Array:
         else:
             values = values.flatten()[0] if pa.types.is_struct(values.type) else values.flatten()
     return values
+
+
+def with_text_types(schema: pa.Schema, metadata: Any, leaves: Iterable[int]) -> pa.Schema:
+    """`leaves` are the file's leaf columns that `schema` has, in order."""
+    is_text = [metadata.schema.column(at).logical_type.type in ("ENUM", "JSON") for at in leaves]
+    if not any(is_text):
+        return schema
+    remaining = iter(is_text)
+
+    def retyped(field: pa.Field) -> pa.Field:
+        kind = field.type
+        is_list_view = pa.types.is_list_view(kind) or pa.types.is_large_list_view(kind)
+        if kind.num_fields and not is_list_view:
+            return field  # Its leaves were visited already.
+        own = [next(remaining) for each in types_within(kind) if _is_leaf(each)]
+        is_flat = not any(each.num_fields for each in types_within(kind))
+        return field.with_type(pa.string()) if own == [True] and is_flat else field
+
+    return pa.schema([map_fields(field, retyped) for field in schema], schema.metadata)
+
+
+def _is_leaf(kind: pa.DataType) -> bool:
+    return not (kind.num_fields or isinstance(kind, pa.BaseExtensionType | pa.DictionaryType))
