@@ -6,10 +6,17 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from gpuframe.targets.base import Buffer, Target
+from planner.ir.machine import BIT, INTEGERS, Machine
 from planner.ir.source import Layout
 
 if TYPE_CHECKING:
     import pyarrow as pa
+
+
+STORAGE_BITS = {machine: 8 * machine.nbytes for machine in Machine} | {BIT: 1}
+
+ENCODINGS = STORAGE_BITS | {each: -STORAGE_BITS[each] for each in INTEGERS if each.limits.low < 0}
+"""The `encoding` argument of `kernels/core/packed.py`: the width in bits, negated if signed."""
 
 
 @dataclass(slots=True, weakref_slot=True, eq=False)  # Not frozen, which is slow to construct.
@@ -43,3 +50,7 @@ class Column:
 
 def bitmap_bytes(rows: int) -> int:
     return (rows + 31) // 32 * 4
+
+
+def bytes_for(storage: Machine, count: int) -> int:
+    return bitmap_bytes(count) if storage == BIT else count * storage.nbytes

@@ -7,13 +7,13 @@ from itertools import accumulate
 
 import pyarrow as pa
 
+from gpuframe.columns.arrow import compute as pc
 from gpuframe.columns.arrow.buffers import nonempty_chunks
 from gpuframe.columns.arrow.fixed_width import upload_fixed
 from gpuframe.columns.arrow.text import as_text_type, download_text
-from gpuframe.columns.column import Column
+from gpuframe.columns.column import Column, bytes_for
 from gpuframe.columns.dictionary import ArrowDictionary, TextDictionary
 from gpuframe.columns.movement import look_up, look_up_by_runs, narrowed
-from gpuframe.columns.storage import bytes_for
 from gpuframe.targets.base import Target
 from planner.ir.machine import INT32, TEXT
 from planner.ir.source import Layout
@@ -31,8 +31,6 @@ def encoded(column: Column, least_limit: int = 0) -> Column:
 
     The codes keep no reference to the column's heaps.
     """
-    import pyarrow.compute as pc
-
     target, rows = column.target, column.length
     if (limit := max(dictionary_limit(rows), least_limit)) == 0:
         return column
@@ -72,8 +70,6 @@ def encoded(column: Column, least_limit: int = 0) -> Column:
 
 def upload_dictionary(target: Target, values: pa.ChunkedArray) -> Column:
     """Valid Arrow dictionaries of text, as sorted codes. The original is kept for export."""
-    import pyarrow.compute as pc
-
     entries, indices = _unified(target, values)
     plain = entries.cast(pa.large_string())
     texts = plain.unique().drop_null().sort()

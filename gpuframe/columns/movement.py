@@ -10,10 +10,9 @@ import pyarrow as pa
 from gpuframe.columns import host_columns
 from gpuframe.columns.arrow.buffers import download_array
 from gpuframe.columns.arrow.types import arrow_type_of
-from gpuframe.columns.column import Column, bitmap_bytes
+from gpuframe.columns.column import ENCODINGS, STORAGE_BITS, Column, bitmap_bytes, bytes_for
 from gpuframe.columns.dictionary import TextDictionary
 from gpuframe.columns.statistics import measure
-from gpuframe.columns.storage import ENCODINGS, STORAGE_BITS, bytes_for
 from gpuframe.targets.base import Buffer, Target
 from planner.ir.machine import HOST, INT64, TEXT, Machine, narrowest_storage
 from planner.ir.source import Layout

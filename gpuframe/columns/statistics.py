@@ -8,8 +8,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from gpuframe.columns.column import Column
-from gpuframe.columns.storage import ENCODINGS
+from gpuframe.columns.column import ENCODINGS, Column
 from planner.ir.machine import FLOAT32, FLOAT64, HOST, INT128, TEXT, UINT64
 from planner.ir.types import Bounds
 from planner.physical.abi import SKETCH_FLOAT, SKETCH_INTEGER, SKETCH_TEXT

@@ -88,7 +88,7 @@ class Query:
 
     def bytes_to_read(self) -> dict[FileSource, int]:
         reads = self._reads.items()
-        return {s: s.size(*read).nbytes for s, read in reads if isinstance(s, FileSource)}
+        return {s: s.estimated_bytes(*read) for s, read in reads if isinstance(s, FileSource)}
 
     def run(
         self, in_memory: Callable[[Query], _Result], in_partitions: Callable[[Query], _Result]

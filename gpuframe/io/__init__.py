@@ -11,7 +11,7 @@ from gpuframe.io.listing.paths import Listing, Sources, list_files
 from gpuframe.io.parquet.reader import ParquetSource
 from gpuframe.io.parquet.writer import ParquetCompression, write_parquet
 from gpuframe.io.source import FileSource
-from gpuframe.io.splits import FileRange, SplitSize
+from gpuframe.io.splits import FileRange
 
 __all__ = [
     "Compression",
@@ -27,7 +27,6 @@ __all__ = [
     "ParquetCompression",
     "ParquetSource",
     "Sources",
-    "SplitSize",
     "list_files",
     "rows_for_file",
     "table_for_caller",

@@ -36,22 +36,18 @@ def of_one_schema(rows: Rows, *, keeps_dictionaries: bool) -> tuple[pa.Schema, I
         return first[0].schema, iter(first)
 
     def widened(field: pa.Field) -> pa.Field:
-        if isinstance(dtype_of_field(field), Enum):
-            return field  # Every chunk has the same dictionary.
-        return field.with_type(_widened(field.type, keeps_dictionaries))
+        kind = field.type
+        # Every chunk of an Enum has the same dictionary.
+        if not pa.types.is_dictionary(kind) or isinstance(dtype_of_field(field), Enum):
+            return field
+        if not keeps_dictionaries:
+            return field.with_type(kind.value_type)
+        index_type = kind.index_type if kind.bit_width >= 32 else pa.int32()
+        return field.with_type(pa.dictionary(index_type, kind.value_type, kind.ordered))
 
     fields = [map_fields(field, widened).with_nullable(True) for field in first[0].schema]
     schema = pa.schema(fields, first[0].schema.metadata)
     return schema, (_conformed(chunk, schema) for chunk in chain(iter(first), chunks))
-
-
-def _widened(arrow_type: pa.DataType, keeps_dictionaries: bool) -> pa.DataType:
-    if not pa.types.is_dictionary(arrow_type):
-        return arrow_type
-    if not keeps_dictionaries:
-        return arrow_type.value_type
-    index_type = arrow_type.index_type if arrow_type.bit_width >= 32 else pa.int32()
-    return pa.dictionary(index_type, arrow_type.value_type, arrow_type.ordered)
 
 
 def _conformed(chunk: pa.Table, schema: pa.Schema) -> pa.Table:

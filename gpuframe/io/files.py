@@ -61,8 +61,7 @@ class Input:
         if isinstance(self._content, bytes):
             return ()
         with self._opening():
-            status = self._content.stat()
-        return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+            return identity_of(self._content)
 
     @contextlib.contextmanager
     def reading(self, content: str) -> Iterator[None]:
@@ -95,9 +94,9 @@ def stamp_of(handle: pa.NativeFile) -> tuple[int, ...]:
     return status.st_size, status.st_mtime_ns
 
 
-def identity_of(handle: pa.OSFile) -> tuple[int, ...]:
-    """A cache key for an open file's content."""
-    status = os.fstat(handle.fileno())
+def identity_of(file: Path | pa.OSFile) -> tuple[int, ...]:
+    """A cache key for a file's content."""
+    status = file.stat() if isinstance(file, Path) else os.fstat(file.fileno())
     return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 

@@ -17,7 +17,7 @@ from gpuframe.io.files import Input, UnclearFileError, stamp_of
 from gpuframe.io.listing import hive
 from gpuframe.io.listing.paths import Listing
 from gpuframe.io.metadata import result_metadata
-from gpuframe.io.splits import Decoder, FileRange, Split, SplitSize, fixed_bytes
+from gpuframe.io.splits import Decoder, FileRange, Split, fixed_bytes
 from gpuframe.targets.base import Target
 from gpuframe.threads import in_parallel
 from planner.errors import OutOfMemoryError
@@ -56,15 +56,12 @@ class FileSource(Source, ABC):
         self._files, self._stored = listing.files, schema_of(stored)
         self._partitions = listing.partitions
         fields = dict(zip(self._stored, stored, strict=True))
+        self._from_path: set[str] = set()
         for name, key in self._partitions.items():
             # Some writers also keep the key in the files, where its type is not a guess.
             if key.is_declared or name not in fields:
                 fields[name] = pa.field(name, key.values.type)
-        self._from_path = {
-            name
-            for name, key in self._partitions.items()
-            if key.is_declared or name not in self._stored
-        }
+                self._from_path.add(name)
         is_one_table = len(self._files) == 1 and not self._partitions
         self._fields = fields
         self._metadata = stored.metadata if is_one_table else result_metadata(stored.metadata)
@@ -126,12 +123,11 @@ class FileSource(Source, ABC):
             if split.rows
         ]
 
-    def size(self, names: Sequence[str], wanted: ScanHint = _ALL_ROWS) -> SplitSize:
+    def estimated_bytes(self, names: Sequence[str], wanted: ScanHint = _ALL_ROWS) -> int:
         """About what `ranges` would add up to."""
         found = self._wanted_splits(names, wanted, _RANGE_BYTES, is_estimate=wanted.limit is None)
-        splits = [split for _, split, _ in found]
-        rows = sum(split.rows or 0 for split in splits)
-        return SplitSize(rows, sum(p.nbytes for p in splits) + rows * self._constant_bytes(names))
+        constant_bytes = self._constant_bytes(names)
+        return sum(split.nbytes + constant_bytes * (split.rows or 0) for _, split, _ in found)
 
     def _constant_bytes(self, names: Sequence[str]) -> int:
         constants = (self._fields[name].type for name in names if name in self._from_path)

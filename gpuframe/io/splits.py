@@ -22,12 +22,6 @@ TEXT_ROW_BYTES = 16
 """The address and length that a text takes on a target, besides its bytes."""
 
 
-class SplitSize(NamedTuple):
-    rows: int
-    nbytes: int
-    """About what the rows take on a target before they are narrowed."""
-
-
 class Split(NamedTuple):
     """A unit of parallel reading: some row groups, record batches or lines of one file."""
 
@@ -94,7 +88,7 @@ class FileRange:
 
     rows: int
     nbytes: int
-    """As in `SplitSize`."""
+    """About what the rows take on a target before they are narrowed."""
     read: Callable[[], pa.Table]
     is_held: bool = False
     """Whether only this process can read the rows."""

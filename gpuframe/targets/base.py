@@ -172,9 +172,9 @@ class Target(ABC):
         self.fill(buffer, byte)
         return buffer
 
-    def uploaded(self, content: HostBytes) -> Buffer:
-        buffer = self.allocate(content.nbytes)
-        self.upload([content], buffer)
+    def uploaded(self, *arrays: HostBytes) -> Buffer:
+        buffer = self.allocate(sum(each.nbytes for each in arrays))
+        self.upload([each for each in arrays if each.nbytes], buffer)
         return buffer
 
     def read_words(self, source: Buffer) -> list[int]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -51,23 +50,19 @@ def _left_in(group: Path, version: _Version) -> int:
 
 @cache
 def _limited_groups(root: Path) -> list[tuple[Path, _Version]]:
-    limited = []
-    for group, version in _groups(root):
-        with contextlib.suppress(OSError, ValueError):
-            if int((group / version.limit).read_text()) < _NO_LIMIT_FROM:
-                limited.append((group, version))
-    return limited
-
-
-def _groups(root: Path) -> Iterator[tuple[Path, _Version]]:
-    """This process's groups and those above them. A container may see its own as the top one."""
+    """Among this process's groups and those above. A container may see its own as the top one."""
     try:
         lines = (root / "proc/self/cgroup").read_text().splitlines()
     except OSError:
-        return
+        return []
+    limited = []
     for line in lines:
         _, controllers, name = line.split(":", 2)
         own = Path(name.lstrip("/"))
         for controller in _VERSIONS.keys() & controllers.split(","):
             version = _VERSIONS[controller]
-            yield from ((root / version.mount / each, version) for each in (own, *own.parents))
+            for group in (root / version.mount / each for each in (own, *own.parents)):
+                with contextlib.suppress(OSError, ValueError):
+                    if int((group / version.limit).read_text()) < _NO_LIMIT_FROM:
+                        limited.append((group, version))
+    return limited

@@ -73,9 +73,8 @@ def test_parts_hold_the_rows_in_order(write, is_in_memory, tmp_path):
     assert sum(table.num_rows for table in read_elsewhere(source.ranges([]))) == ROWS
 
     stored = 24 * ROWS + sum(map(len, TABLE["text"].to_pylist()))
-    rows, nbytes = source.size(["text", "x"])
-    assert rows == ROWS
-    assert stored / 2 < nbytes < 2 * stored
+    assert source.estimated_bytes(["x"]) == pytest.approx(8 * ROWS, 0.02)
+    assert stored / 2 < source.estimated_bytes(["text", "x"]) < 2 * stored
 
 
 def test_parts_hold_no_file_open_and_know_their_folders(write, tmp_path):
@@ -102,7 +101,9 @@ def test_a_part_of_a_file_that_has_changed_is_not_read(write, tmp_path):
 
 def test_the_size_of_many_row_groups_is_estimated_from_a_few(tmp_path):
     write_parquet(TABLE, path := tmp_path / "rows", rows=7)
-    assert gf.scan_parquet(path)._plan.source.size(["n"]) == pytest.approx((ROWS, 8 * ROWS), 0.02)
+    assert gf.scan_parquet(path)._plan.source.estimated_bytes(["n"]) == pytest.approx(
+        8 * ROWS, 0.02
+    )
 
 
 @pytest.mark.parametrize("are_deltas", [False, True], ids=["replaced", "extended"])

@@ -21,12 +21,6 @@ def host_bytes(buffer: pa.Buffer, start: int, count: int) -> HostBytes:
     return np.frombuffer(buffer, np.uint8, count, start) if count else np.empty(0, np.uint8)
 
 
-def upload_bytes(target: Target, slices: Sequence[HostBytes]) -> Buffer:
-    buffer = target.allocate(sum(each.nbytes for each in slices))
-    target.upload([each for each in slices if each.nbytes], buffer)
-    return buffer
-
-
 def upload_values(target: Target, chunks: Sequence[pa.Array]) -> Buffer:
     """The value buffers of fixed-width chunks, end to end. Booleans stay packed."""
     if chunks and pa.types.is_boolean(chunks[0].type):
@@ -35,7 +29,7 @@ def upload_values(target: Target, chunks: Sequence[pa.Array]) -> Buffer:
     slices = [
         host_bytes(chunk.buffers()[1], chunk.offset * width, len(chunk) * width) for chunk in chunks
     ]
-    return upload_bytes(target, slices)
+    return target.uploaded(*slices)
 
 
 def upload_validity(target: Target, chunks: Sequence[pa.Array]) -> Buffer | None:
@@ -49,23 +43,19 @@ def upload_validity(target: Target, chunks: Sequence[pa.Array]) -> Buffer | None
     return _upload_bits(target, bits)
 
 
-def download_buffer(target: Target, buffer: Buffer | None) -> pa.Buffer | None:
-    return None if buffer is None else pa.py_buffer(target.download(buffer))
-
-
 def download_array(column: Column, arrow_type: pa.DataType) -> pa.Array:
     """A column whose storage is as wide as `arrow_type`."""
     assert column.data is not None
     # A query's result may lie at the start of a buffer that had room for every input row.
     values = column.data.part(0, -(-column.length * arrow_type.bit_width // 8))
-    buffers = [download_validity(column), download_buffer(column.target, values)]
+    buffers = [download_validity(column), pa.py_buffer(column.target.download(values))]
     return pa.Array.from_buffers(arrow_type, column.length, buffers)
 
 
 def download_validity(column: Column) -> pa.Buffer | None:
     if column.validity is None:
         return None
-    return download_buffer(column.target, column.validity.part(0, -(-column.length // 8)))
+    return pa.py_buffer(column.target.download(column.validity.part(0, -(-column.length // 8))))
 
 
 def to_ipc_stream(table: pa.Table) -> pa.Buffer:

@@ -12,7 +12,14 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from gpuframe.columns.arrow.types import OFFSET_TYPES, is_host_type, is_view, types_within
+from gpuframe.columns.arrow import compute as pc
+from gpuframe.columns.arrow.types import (
+    LIST_VIEWS,
+    OFFSET_TYPES,
+    is_host_type,
+    is_view,
+    types_within,
+)
 
 _Rows = NDArray[np.int64]
 """Row numbers. A negative one stands for a value that no row reaches, such as a null's child."""
@@ -29,10 +36,7 @@ def has_dictionary(arrow_type: pa.DataType) -> bool:
 
 def has_views(arrow_type: pa.DataType) -> bool:
     """Whether rows point into buffers that slicing and `take` leave whole."""
-    return any(
-        is_view(kind) or pa.types.is_list_view(kind) or pa.types.is_large_list_view(kind)
-        for kind in types_within(arrow_type)
-    )
+    return any(is_view(kind) or isinstance(kind, LIST_VIEWS) for kind in types_within(arrow_type))
 
 
 def compacted(values: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -74,9 +78,9 @@ def _gathered(values: pa.Array, rows: _Rows, nullable: bool = True) -> pa.Array:
     if pa.types.is_null(kind):
         return pa.nulls(len(rows))
     if pa.types.is_dictionary(kind):
-        has_filler = not nullable and (rows >= 0).any()
-        indices = _gathered(values.indices, _filled(rows) if has_filler else rows)
-        return _dictionary(values, indices)
+        if not nullable:  # Unreached values repeat a row that is reached, if one is.
+            rows = np.where(rows < 0, rows.max(initial=-1), rows)
+        return _dictionary(values, _gathered(values.indices, rows))
     if pa.types.is_union(kind):
         return _union(values, rows)
     if pa.types.is_run_end_encoded(kind):
@@ -109,8 +113,6 @@ def _leaf(values: pa.Array, rows: _Rows) -> pa.Array:
 
 
 def _dictionary(values: pa.DictionaryArray, indices: pa.Array) -> pa.DictionaryArray:
-    import pyarrow.compute as pc
-
     entries, kind = values.dictionary, values.type
     if not kind.ordered:
         used = indices.unique().drop_null().sort()
@@ -127,10 +129,9 @@ def _list_layout(values: pa.Array, rows: _Rows) -> tuple[list[pa.Buffer], _Rows]
         items = (rows[:, None] + values.offset) * kind.list_size + np.arange(kind.list_size)
         return [], np.where(rows[:, None] < 0, -1, items).ravel()
     is_large = pa.types.is_large_list(kind) or pa.types.is_large_list_view(kind)
-    has_sizes = pa.types.is_list_view(kind) or pa.types.is_large_list_view(kind)
     offset_type = pa.int64() if is_large else pa.int32()
     starts = _buffer_at(values, 1, offset_type, rows)
-    if has_sizes:
+    if has_sizes := isinstance(kind, LIST_VIEWS):
         sizes = _buffer_at(values, 2, offset_type, rows)
     else:
         sizes = _buffer_at(values, 1, offset_type, np.where(rows < 0, -1, rows + 1)) - starts
@@ -178,8 +179,3 @@ def _buffer_at(values: pa.Array, buffer: int, kind: pa.DataType, rows: _Rows) ->
 
 def _picked(values: NDArray[np.generic], rows: _Rows, unreached: int) -> NDArray[np.generic]:
     return np.append(values, np.array(unreached, values.dtype))[np.maximum(rows, -1)]
-
-
-def _filled(rows: _Rows) -> _Rows:
-    """Unreached values repeat a row that is reached."""
-    return np.where(rows < 0, rows.max(), rows)

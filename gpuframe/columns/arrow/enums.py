@@ -11,11 +11,10 @@ from itertools import pairwise
 import pyarrow as pa
 
 from gpuframe.columns.arrow.fixed_width import download_fixed, upload_fixed
-from gpuframe.columns.arrow.types import has_unlisted_categories, with_categories
+from gpuframe.columns.arrow.types import has_unlisted_categories, index_type_for, with_categories
 from gpuframe.columns.column import Column
 from gpuframe.targets.base import Target
 from planner.errors import SchemaError
-from planner.ir.machine import Machine
 from planner.ir.types import Enum
 
 
@@ -62,18 +61,18 @@ def conformed(
     name: str, values: pa.ChunkedArray, dtype: Enum, *, checks_order: bool = False
 ) -> pa.ChunkedArray:
     """Re-encodes each chunk against the full list of categories, so that indices are codes."""
-    arrow_type = _with_wide_indices(values.type, dtype)
-    entries = _entries(dtype, arrow_type.value_type)
+    index_type = index_type_for(values.type, dtype.limits)
+    entries = _entries(dtype, values.type.value_type)
     chunks = []
     for chunk in values.chunks:
-        indices = chunk.indices.cast(arrow_type.index_type)
+        indices = chunk.indices.cast(index_type)
         if not chunk.dictionary.equals(entries):
             _require_categories(name, _texts(chunk.dictionary), dtype, checks_order)
             texts = chunk.dictionary.to_pylist()
             codes = [None if text is None else dtype.code_of(text) for text in texts]
-            indices = pa.array(codes, arrow_type.index_type).take(indices)
+            indices = pa.array(codes, index_type).take(indices)
         chunks.append(pa.DictionaryArray.from_arrays(indices, entries, ordered=True, safe=False))
-    return pa.chunked_array(chunks, arrow_type)
+    return pa.chunked_array(chunks, pa.dictionary(index_type, entries.type, ordered=True))
 
 
 def upload_enum(target: Target, name: str, values: pa.ChunkedArray, dtype: Enum) -> Column:
@@ -84,16 +83,9 @@ def upload_enum(target: Target, name: str, values: pa.ChunkedArray, dtype: Enum)
 
 
 def download_enum(codes: Column, dtype: Enum, arrow_type: pa.DataType) -> pa.DictionaryArray:
-    arrow_type = _with_wide_indices(arrow_type, dtype)
-    indices = download_fixed(codes, arrow_type.index_type)
+    indices = download_fixed(codes, index_type_for(arrow_type, dtype.limits))
     entries = _entries(dtype, arrow_type.value_type)
     return pa.DictionaryArray.from_arrays(indices, entries, ordered=True, safe=False)
-
-
-def _with_wide_indices(arrow_type: pa.DictionaryType, dtype: Enum) -> pa.DictionaryType:
-    """Several chunks' categories can together outgrow the index type that each one fitted."""
-    fits = dtype.limits.within(Machine(str(arrow_type.index_type)).limits)
-    return pa.dictionary(arrow_type.index_type if fits else pa.int32(), arrow_type.value_type, True)
 
 
 @lru_cache(maxsize=32)

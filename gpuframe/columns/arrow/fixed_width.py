@@ -11,9 +11,8 @@ from gpuframe.columns.arrow.buffers import (
     upload_values,
 )
 from gpuframe.columns.arrow.types import dtype_of, value_storage
-from gpuframe.columns.column import Column
+from gpuframe.columns.column import STORAGE_BITS, Column
 from gpuframe.columns.movement import converted, narrowed
-from gpuframe.columns.storage import STORAGE_BITS
 from gpuframe.targets.base import Target
 from planner.ir.source import Layout
 

@@ -6,15 +6,12 @@ import numpy as np
 import pyarrow as pa
 
 from gpuframe.columns.arrow.buffers import (
-    download_buffer,
     download_validity,
     host_bytes,
     nonempty_chunks,
-    upload_bytes,
     upload_validity,
 )
-from gpuframe.columns.column import Column
-from gpuframe.columns.storage import ENCODINGS, bytes_for
+from gpuframe.columns.column import ENCODINGS, Column, bytes_for
 from gpuframe.targets.base import Buffer, Target
 from gpuframe.threads import by_shares
 from planner.ir.machine import INT32, INT64, TEXT
@@ -46,13 +43,13 @@ def upload_text(target: Target, values: pa.ChunkedArray) -> Column:
         places.append((rows, size - first))
         rows, size = rows + len(chunk), size + last - first
 
-    heap = upload_bytes(target, contents)
+    heap = target.uploaded(*contents)
     texts = target.allocate(bytes_for(TEXT, rows))
     if rows:
         target.run(
             kernels.string.columns.make_views,
             rows,
-            upload_bytes(target, offsets),
+            target.uploaded(*offsets),
             ENCODINGS[offset_storage],
             heap,
             target.uploaded(np.array(places, np.int64).ravel().view(np.uint8)),
@@ -77,7 +74,7 @@ def download_text(column: Column) -> pa.LargeStringArray:
     target, rows = column.target, column.length
     if rows == 0:
         return pa.array([], pa.large_string())
-    buffers = [download_buffer(target, buffer) for buffer in packed_text(column)]
+    buffers = [pa.py_buffer(target.download(buffer)) for buffer in packed_text(column)]
     return pa.Array.from_buffers(pa.large_string(), rows, [download_validity(column), *buffers])
 
 

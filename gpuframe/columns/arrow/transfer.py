@@ -16,17 +16,17 @@ from gpuframe.columns.arrow.types import (
     dtype_of_field,
     field_of,
     has_unlisted_categories,
+    index_type_for,
     with_categories,
 )
 from gpuframe.columns.arrow.upload import keeps_host_memory, upload_table
 from gpuframe.columns.arrow.validation import defect_of
 from gpuframe.columns.column import Column
-from gpuframe.columns.dictionary import ArrowDictionary, TextDictionary
+from gpuframe.columns.dictionary import TextDictionary
 from gpuframe.columns.movement import decoded, look_up
 from gpuframe.columns.table import Table
 from gpuframe.targets.base import Target
 from planner.errors import InvalidOperationError, OutOfMemoryError
-from planner.ir.machine import Machine
 from planner.ir.types import Enum, List, Null, String
 from planner.repeated_names import real_name
 
@@ -99,27 +99,15 @@ def _download(column: Column, arrow_type: pa.DataType) -> pa.Array | pa.ChunkedA
         return download_fixed(column, arrow_type)
     if pa.types.is_dictionary(arrow_type):
         dictionary = column.layout.dictionary
-        if isinstance(dictionary, TextDictionary) and dictionary.imported:
-            return _download_dictionary(column, dictionary.imported, arrow_type)
+        if isinstance(dictionary, TextDictionary) and (imported := dictionary.imported):
+            found = column.arrow_indices or look_up(imported.positions, column)
+            assert found.layout.bounds is not None
+            indices = download_fixed(found, index_type_for(arrow_type, found.layout.bounds))
+            return pa.DictionaryArray.from_arrays(
+                indices, imported.entries, ordered=arrow_type.ordered, safe=False
+            )
         arrow_type = arrow_type.value_type
     return as_text_type(download_text(decoded(column)), arrow_type)
-
-
-def _download_dictionary(
-    column: Column, imported: ArrowDictionary, arrow_type: pa.DictionaryType
-) -> pa.DictionaryArray:
-    indices = column.arrow_indices or look_up(imported.positions, column)
-    index_type, bounds = arrow_type.index_type, indices.layout.bounds
-    assert bounds is not None
-    # The dictionaries of several chunks can together outgrow the index type that each one fitted.
-    if not bounds.within(Machine(str(index_type)).limits):
-        index_type = pa.int32()
-    return pa.DictionaryArray.from_arrays(
-        download_fixed(indices, index_type),
-        imported.entries,
-        ordered=arrow_type.ordered,
-        safe=False,
-    )
 
 
 def detached(table: pa.Table) -> pa.Table:
@@ -130,14 +118,14 @@ def detached(table: pa.Table) -> pa.Table:
     """
     for place, field in enumerate(table.schema):
         if table.num_rows and keeps_host_memory(field.type):
-            table = table.set_column(place, field, _copied(pa.table([table.column(place)], [""])))
+            table = table.set_column(place, field, _copied(table.column(place)))
     return table
 
 
-def _copied(column: pa.Table) -> pa.ChunkedArray:
-    arrow_type = column.field(0).type
+def _copied(values: pa.ChunkedArray) -> pa.ChunkedArray:
+    arrow_type, column = values.type, pa.table([values], [""])
     if pa.types.is_dictionary(arrow_type) and dtype_of(arrow_type) == String:
-        return pa.chunked_array(_with_own_entries(column.column(0).chunks), arrow_type)
+        return pa.chunked_array(_with_own_entries(values.chunks), arrow_type)
     # `copy_to` copies all that a slice was cut from, and an IPC stream only the slice's own rows.
     # A stream loses extension types, though, or runs their code.
     with contextlib.suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):

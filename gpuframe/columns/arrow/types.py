@@ -45,6 +45,7 @@ _CATEGORIES_KEYS = (b"_PL_ENUM_VALUES2", b"_PL_ENUM_VALUES")
 
 OFFSET_TYPES = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
 """For each view type, the type that holds the same values by offsets."""
+LIST_VIEWS = (pa.ListViewType, pa.LargeListViewType)
 
 
 def dtype_of_field(field: pa.Field) -> DataType:
@@ -152,6 +153,12 @@ def arrow_type_of(dtype: DataType) -> pa.DataType:
 def schema_of(schema: pa.Schema) -> dict[str, DataType]:
     """Columns that share a name get distinct ones here, which export undoes."""
     return dict(zip(distinct_names(schema.names), map(dtype_of_field, schema), strict=True))
+
+
+def index_type_for(arrow_type: pa.DictionaryType, indices: types.Bounds) -> pa.DataType:
+    """Several chunks' dictionaries can together outgrow the index type that each one fitted."""
+    fits = indices.within(Machine(str(arrow_type.index_type)).limits)
+    return arrow_type.index_type if fits else pa.int32()
 
 
 def value_storage(arrow_type: pa.DataType) -> Machine:

@@ -26,12 +26,6 @@ def defect_of(table: pa.Table) -> str | None:
     return None
 
 
-def _check_fully(values: pa.ChunkedArray) -> None:
-    values.validate(full=True)
-    if _has_negative_view(values):
-        raise pa.ArrowInvalid("a null slot has a negative length")
-
-
 def _is_fixed_width(arrow_type: pa.DataType) -> bool:
     """Whether any bits are safe as values, so that checking the buffers' sizes is enough.
 
@@ -41,15 +35,14 @@ def _is_fixed_width(arrow_type: pa.DataType) -> bool:
     return bool(pa.types.is_primitive(arrow_type) or pa.types.is_decimal(arrow_type))
 
 
-def _has_negative_view(values: pa.ChunkedArray) -> bool:
-    """pyarrow does not validate the views of nulls, yet its casts size a buffer from them."""
+def _check_fully(values: pa.ChunkedArray) -> None:
+    values.validate(full=True)
+    # pyarrow does not validate the views of nulls, yet its casts size a buffer from them.
     is_dictionary = pa.types.is_dictionary(values.type)
     if not is_view(values.type.value_type if is_dictionary else values.type):
-        return False
-    arrays = (chunk.dictionary if is_dictionary else chunk for chunk in values.chunks)
-    return any(_min_length(views) < 0 for views in arrays if views.null_count)
-
-
-def _min_length(views: pa.Array) -> int:
-    words = np.frombuffer(views.buffers()[1], np.int32, 4 * len(views), 16 * views.offset)
-    return int(words[::4].min())
+        return
+    for views in (chunk.dictionary if is_dictionary else chunk for chunk in values.chunks):
+        if views.null_count:
+            words = np.frombuffer(views.buffers()[1], np.int32, 4 * len(views), 16 * views.offset)
+            if words[::4].min() < 0:
+                raise pa.ArrowInvalid("a null slot has a negative length")

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from gpuframe.columns import Column
+from gpuframe.columns.column import STORAGE_BITS
 from gpuframe.columns.movement import look_up
-from gpuframe.columns.storage import STORAGE_BITS
 from gpuframe.execution.run import data_of
 from gpuframe.targets.base import Buffer
 from planner.ir.machine import INT64

@@ -7,6 +7,7 @@ from functools import partial
 
 import pyarrow as pa
 
+from gpuframe.columns.arrow import compute as pc
 from gpuframe.io.csv.numbers import cast
 from gpuframe.io.csv.options import DateOrder
 from gpuframe.io.csv.patterns import Texts, all_match, matches, replaced, text
@@ -85,8 +86,6 @@ def _from_iso(texts: pa.ChunkedArray) -> pa.ChunkedArray | None:
 
 
 def _as_iso(pattern: str, texts: Texts) -> Texts:
-    import pyarrow.compute as pc
-
     found = pc.extract_regex(texts, f"^{pattern}$")
     part = {field.name: pc.struct_field(found, field.name) for field in found.type}
 

@@ -13,30 +13,9 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from gpuframe.io.csv.inference import cleaned, readings_of, values_of
-from gpuframe.io.csv.options import CsvOptions
-from gpuframe.io.csv.readings import Readings
+from gpuframe.io.csv.inference import Reader, cleaned
 from gpuframe.io.csv.suspicions import SAMPLE_ROWS
 from gpuframe.io.files import UnclearFileError
-
-
-class Reader(NamedTuple):
-    """What the readings of one column's fields depend on."""
-
-    name: str
-    options: CsvOptions
-    separator: str
-
-    def readings(self, texts: pa.ChunkedArray) -> Readings:
-        return readings_of(self.name, texts, self.options, self.separator)
-
-    def outcome(self, texts: pa.ChunkedArray) -> Hashable:
-        """All about the readings that can settle this column or another one."""
-        readings = self.readings(texts)
-        first, *others = readings.values.values()
-        kinds = tuple((key, values.type) for key, values in readings.values.items())
-        agree = all(first.equals(other) for other in others)
-        return readings.option, readings.usual, kinds, agree, first is texts
 
 
 class Verdict(NamedTuple):
@@ -57,8 +36,8 @@ class Verdict(NamedTuple):
                 return texts.cast(self.field.type)
         both = _behind(self.witnesses, texts)
         readings = self.reader.readings(both)
-        if (inferred := readings.values.get(self.convention)) is not None:
-            values = values_of(self.reader.name, both, inferred, readings, self.reader.options)
+        if self.convention in readings.values:
+            values = self.reader.values(both, readings, self.convention)
             if values.type == self.field.type:
                 return values[len(self.witnesses) :]
         raise _unsettled(self.reader.name)
@@ -106,7 +85,12 @@ class Evidence:
         witnesses = list(self.witnesses.values())
 
         def outcome(rows: int) -> Hashable:
-            return self.reader.outcome(_behind(witnesses, texts[:rows]))
+            """All about the readings that can decide this column's type or another one's."""
+            readings = self.reader.readings(both := _behind(witnesses, texts[:rows]))
+            first, *others = readings.values.values()
+            kinds = tuple((key, values.type) for key, values in readings.values.items())
+            agree = all(first.equals(other) for other in others)
+            return readings.option, readings.usual, kinds, agree, first is both
 
         agreed = outcome(0)
         if outcome(len(texts)) == agreed:

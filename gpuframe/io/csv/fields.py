@@ -5,10 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import pyarrow as pa
 
+from gpuframe.columns.arrow import compute as pc
 from gpuframe.io.csv.decoding import DOS_END, as_utf8, line_at
 from gpuframe.io.csv.layout import CsvLayout, find_layout
 from gpuframe.io.csv.options import CsvOptions
@@ -20,12 +21,8 @@ _LARGEST_BLOCK = 2**31 - 1
 _SHOWN = 60
 
 
-class Fields(NamedTuple):
-    table: pa.Table
-    separator: str
-
-
-def read_fields(content: bytes, options: CsvOptions) -> Fields:
+def read_fields(content: bytes, options: CsvOptions) -> tuple[pa.Table, str]:
+    """The fields, and their separator."""
     content = as_utf8(content, options.encoding).removesuffix(DOS_END)
     layout = find_layout(content, options)
     lines_above = line_at(content, layout.start) - 1
@@ -33,15 +30,13 @@ def read_fields(content: bytes, options: CsvOptions) -> Fields:
     del content
     table = split_rows(body, layout, options, lines_above, 0)
     names = column_names(layout, options, lambda at: table.column(at).null_count < len(table))
-    return Fields(table.select(range(len(names))).rename_columns(names), layout.separator)
+    return table.select(range(len(names))).rename_columns(names), layout.separator
 
 
 def split_rows(
     body: bytes, layout: CsvLayout, options: CsvOptions, lines_above: int, rows_above: int
 ) -> pa.Table:
     """Whole rows, as a column for each of the layout's fields."""
-    import pyarrow.compute as pc
-
     if layout.is_padded:
         body = _without_padding(body, layout.separator, options.quote_char)
     if options.quote_char:
@@ -197,8 +192,6 @@ def _require_closed_quotes(body: bytes, separator: str, quote_char: str, lines_a
 
 def _blank_rows(table: pa.Table) -> pa.ChunkedArray | None:
     """Which rows hold only nulls and spaces, if any do."""
-    import pyarrow.compute as pc
-
     blank = None
     for values in table.columns:
         own = pc.utf8_is_space(values).fill_null(True)

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 import pyarrow as pa
 
+from gpuframe.columns.arrow import compute as pc
 from gpuframe.columns.arrow.types import arrow_type_of, dtype_of
 from gpuframe.io.csv.dates import read_dates
 from gpuframe.io.csv.numbers import plain_numbers, read_numbers
 from gpuframe.io.csv.options import SPELLED_NULLS, CsvOptions
 from gpuframe.io.csv.patterns import SAMPLE_ROWS, Texts, all_match, first_where, matches, text
-from gpuframe.io.csv.readings import Readings, settled
+from gpuframe.io.csv.readings import Readings
 from gpuframe.io.files import UnclearFileError
 from gpuframe.threads import by_shares, in_parallel
 from planner.ir.types import DataType, Date, Datetime, String
@@ -19,56 +21,76 @@ from planner.ir.types import DataType, Date, Datetime, String
 _IN_UTC = r".*(Z|UTC|[-+]00(:?00)?)\s*"
 
 
+class Reader(NamedTuple):
+    """What the readings of one column's fields depend on."""
+
+    name: str
+    options: CsvOptions
+    separator: str
+
+    def readings(self, texts: pa.ChunkedArray) -> Readings:
+        dtype = self.options.schema_overrides.get(self.name)
+        if dtype == String or (dtype is None and not self.options.infer_schema):
+            return Readings.certain(texts)
+        # A sample that fits no type spares a column of text all further work.
+        sample = cleaned(texts[:SAMPLE_ROWS], self.options)
+        if sample.null_count < len(sample) and not self._parsed(sample, dtype):
+            return Readings.certain(texts)
+        values = cleaned(texts, self.options)
+        found = None if values.null_count == len(values) else self._parsed(values, dtype)
+        return found or Readings.certain(texts)
+
+    def values(self, texts: pa.ChunkedArray, own: Readings, convention: object) -> pa.ChunkedArray:
+        inferred = own.values[convention]
+        if (dtype := self.options.schema_overrides.get(self.name, String)) == String:
+            return inferred
+        return _as_told(self.name, cleaned(texts, self.options), inferred, convention, dtype)
+
+    def _parsed(self, texts: pa.ChunkedArray, dtype: DataType | None) -> Readings | None:
+        if all_match(texts, "(?i:true|false)"):
+            return Readings.certain(pc.equal(pc.ascii_lower(texts), "true"))
+        if numbers := read_numbers(texts, self.options.decimal_comma, self.separator):
+            return numbers
+        if self.options.try_parse_dates or dtype == Date or isinstance(dtype, Datetime):
+            return read_dates(texts, self.options.date_order)
+        return None
+
+
 def typed(fields: pa.Table, options: CsvOptions, separator: str) -> pa.Table:
-    named = list(zip(fields.column_names, fields.columns, strict=True))
-    readings = list(in_parallel(lambda each: readings_of(*each, options, separator), named))
+    readers = [Reader(name, options, separator) for name in fields.column_names]
+    pairs = list(zip(readers, fields.columns, strict=True))
+    readings = list(in_parallel(lambda pair: Reader.readings(*pair), pairs))
     numbers = range(1, fields.num_rows + 1)
     columns = [
-        values_of(name, texts, settle(name, texts, own, readings, numbers), own, options)
-        for (name, texts), own in zip(named, readings, strict=True)
+        reader.values(texts, own, convention_of(reader.name, texts, own, readings, numbers))
+        for (reader, texts), own in zip(pairs, readings, strict=True)
     ]
     return pa.table(columns, names=fields.column_names)
 
 
-def readings_of(name: str, texts: pa.ChunkedArray, options: CsvOptions, separator: str) -> Readings:
-    dtype = options.schema_overrides.get(name)
-    if dtype == String or (dtype is None and not options.infer_schema):
-        return Readings.certain(texts)
-    # A sample that fits no type spares a column of text all further work.
-    sample = cleaned(texts[:SAMPLE_ROWS], options)
-    if sample.null_count < len(sample) and not _readings(sample, dtype, options, separator):
-        return Readings.certain(texts)
-    values = cleaned(texts, options)
-    is_empty = values.null_count == len(values)
-    found = None if is_empty else _readings(values, dtype, options, separator)
-    return found or Readings.certain(texts)
-
-
-def settle(
+def convention_of(
     name: str,
     texts: pa.ChunkedArray,
     own: Readings,
     others: Iterable[Readings],
     numbers: Sequence[int],
-) -> pa.ChunkedArray:
-    """One of a column's readings. `numbers` are those of its rows in the file."""
-    if (values := settled(own, others)) is None:
+) -> object:
+    """The one that is left, given those that other columns prove. `numbers` are row numbers."""
+    first, *rest = own.values.values()
+    if all(first.equals(other) for other in rest):
+        return next(iter(own.values))
+    proved = {
+        next(iter(other.values))
+        for other in others
+        if other.option == own.option and len(other.values) == 1
+    }
+    if len(left := (proved | {own.usual}) & own.values.keys()) != 1:
         raise UnclearFileError(_doubt(name, texts, own, numbers))
-    return values
-
-
-def values_of(
-    name: str, texts: pa.ChunkedArray, inferred: pa.ChunkedArray, own: Readings, options: CsvOptions
-) -> pa.ChunkedArray:
-    if (dtype := options.schema_overrides.get(name, String)) == String:
-        return inferred
-    return _as_told(name, cleaned(texts, options), inferred, own, dtype)
+    return left.pop()
 
 
 def cleaned(texts: pa.ChunkedArray, options: CsvOptions) -> pa.ChunkedArray:
     """Fields without the spaces around them, and null wherever they would be outside text."""
-    import pyarrow.compute as pc
-
     spelled = SPELLED_NULLS if options.null_values is None else ()
     nulls = pa.array([*options.nulls, *spelled], pa.large_string())
 
@@ -80,23 +102,7 @@ def cleaned(texts: pa.ChunkedArray, options: CsvOptions) -> pa.ChunkedArray:
     return by_shares(clean, texts)
 
 
-def _readings(
-    texts: pa.ChunkedArray, dtype: DataType | None, options: CsvOptions, separator: str
-) -> Readings | None:
-    import pyarrow.compute as pc
-
-    if all_match(texts, "(?i:true|false)"):
-        return Readings.certain(pc.equal(pc.ascii_lower(texts), "true"))
-    if numbers := read_numbers(texts, options.decimal_comma, separator):
-        return numbers
-    if options.try_parse_dates or dtype == Date or isinstance(dtype, Datetime):
-        return read_dates(texts, options.date_order)
-    return None
-
-
 def _doubt(name: str, texts: pa.ChunkedArray, readings: Readings, numbers: Sequence[int]) -> str:
-    import pyarrow.compute as pc
-
     def shown() -> Iterator[pa.ChunkedArray]:
         return (values.cast(pa.large_string()) for values in readings.values.values())
 
@@ -117,7 +123,7 @@ def _as_told(
     name: str,
     texts: pa.ChunkedArray,
     inferred: pa.ChunkedArray,
-    readings: Readings,
+    convention: object,
     dtype: DataType,
 ) -> pa.ChunkedArray:
     """A column in the type that the user gave it."""
@@ -125,14 +131,13 @@ def _as_told(
     source = texts if pa.types.is_large_string(inferred.type) else inferred
     if dtype.is_numeric() and not pa.types.is_integer(arrow_type):
         # Straight from the digits, which a Float64 on the way would round.
-        taken = next(key for key, values in readings.values.items() if values is inferred)
         is_number = dtype_of(inferred.type).is_numeric()
-        source = plain_numbers(texts, bool(taken)) if is_number else texts
+        source = plain_numbers(texts, bool(convention)) if is_number else texts
     elif pa.types.is_temporal(arrow_type) != pa.types.is_temporal(inferred.type):
         source = source if pa.types.is_duration(arrow_type) else texts
     try:
         if isinstance(dtype, Datetime) and dtype.time_zone and not getattr(source.type, "tz", None):
-            return _in_zone(source.cast(pa.timestamp(dtype.time_unit)), dtype.time_zone)
+            return pc.assume_timezone(source.cast(pa.timestamp(dtype.time_unit)), dtype.time_zone)
         values = source.cast(arrow_type)
         _require_same_numbers(source, values)
         _require_nothing_dropped(texts, source, values)
@@ -146,8 +151,6 @@ def _as_told(
 
 def _require_same_numbers(source: pa.ChunkedArray, values: pa.ChunkedArray) -> None:
     """Catches what pyarrow's checked casts to exact types let pass."""
-    import pyarrow.compute as pc
-
     if not (pa.types.is_integer(values.type) or pa.types.is_decimal(values.type)):
         return
     if pa.types.is_floating(source.type):
@@ -165,8 +168,6 @@ def _require_nothing_dropped(
     texts: pa.ChunkedArray, source: pa.ChunkedArray, values: pa.ChunkedArray
 ) -> None:
     """pyarrow takes any number but zero for true, and any moment of a day for its date."""
-    import pyarrow.compute as pc
-
     is_coarse = pa.types.is_boolean(values.type) or pa.types.is_date(values.type)
     if not is_coarse or pa.types.is_large_string(source.type):
         return
@@ -176,9 +177,3 @@ def _require_nothing_dropped(
         is_changed = pc.or_(is_changed, pc.invert(matches(texts, _IN_UTC)))
     if wrong := first_where(texts, is_changed):
         raise pa.ArrowInvalid(f"it cannot hold {wrong[1]!r}")
-
-
-def _in_zone(local_times: pa.ChunkedArray, zone: str) -> pa.ChunkedArray:
-    import pyarrow.compute as pc
-
-    return pc.assume_timezone(local_times, zone)

@@ -6,6 +6,7 @@ import contextlib
 
 import pyarrow as pa
 
+from gpuframe.columns.arrow import compute as pc
 from gpuframe.io.csv.patterns import Texts, all_match, replaced
 from gpuframe.io.csv.readings import Readings
 from gpuframe.threads import by_shares
@@ -45,7 +46,6 @@ def read_numbers(
 
 def plain_numbers(texts: pa.ChunkedArray, decimal_comma: bool) -> pa.ChunkedArray:
     """With a decimal point, an ASCII minus and no other marks, as pyarrow's casts want them."""
-    import pyarrow.compute as pc
 
     def rewritten(share: Texts) -> Texts:
         marks = f"[{'.' if decimal_comma else ','}{_GAPS}]|^\\+"

@@ -6,6 +6,7 @@ from typing import TypeAlias
 
 import pyarrow as pa
 
+from gpuframe.columns.arrow import compute as pc
 from gpuframe.threads import in_parallel, shares
 
 Texts: TypeAlias = pa.Array | pa.ChunkedArray
@@ -23,14 +24,11 @@ def escaped(literal: str) -> str:
 
 def matches(texts: Texts, pattern: str) -> Texts:
     """Whether the whole of each text matches."""
-    import pyarrow.compute as pc
-
     return pc.match_substring_regex(texts, f"^(?:{pattern})$")
 
 
 def all_match(texts: Texts, pattern: str) -> bool:
     """Nulls are ignored. The first rows settle most columns that do not match."""
-    import pyarrow.compute as pc
 
     def holds(part: Texts) -> bool:
         return bool(pc.all(matches(part, pattern), min_count=0).as_py())
@@ -40,21 +38,11 @@ def all_match(texts: Texts, pattern: str) -> bool:
 
 def first_where(texts: Texts, flags: Texts) -> tuple[int, str] | None:
     """The first row, counted from 1, whose flag is true, and its text."""
-    import pyarrow.compute as pc
-
     row = pc.index(flags, True).as_py()
     return None if row < 0 else (row + 1, texts[row].as_py())
 
 
-def first_mismatch(texts: Texts, pattern: str) -> tuple[int, str] | None:
-    import pyarrow.compute as pc
-
-    return first_where(texts, pc.invert(matches(texts, pattern)))
-
-
 def replaced(texts: Texts, pattern: str, replacement: str) -> Texts:
-    import pyarrow.compute as pc
-
     return pc.replace_substring_regex(texts, pattern, replacement)
 
 
@@ -66,6 +54,4 @@ def as_value(content: bytes, arrow_type: pa.DataType) -> pa.Array:
 
 def occurs(content: bytes, pattern: str) -> bool:
     """Searches bytes, many times faster than Python's `re` and without the GIL."""
-    import pyarrow.compute as pc
-
     return bool(pc.match_substring_regex(as_value(content, pa.large_binary()), pattern)[0].as_py())

@@ -1,8 +1,7 @@
-"""Columns that can be read in more than one way, and how a file's other columns settle them."""
+"""Columns that can be read in more than one way."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -21,17 +20,3 @@ class Readings(NamedTuple):
     @classmethod
     def certain(cls, values: pa.ChunkedArray) -> Readings:
         return cls("", {None: values})
-
-
-def settled(readings: Readings, others: Iterable[Readings]) -> pa.ChunkedArray | None:
-    """The one reading that is left, given the conventions that other columns have proved."""
-    first, *rest = readings.values.values()
-    if all(first.equals(other) for other in rest):
-        return first
-    proved = {
-        next(iter(other.values))
-        for other in others
-        if other.option == readings.option and len(other.values) == 1
-    }
-    left = (proved | {readings.usual}) & readings.values.keys()
-    return readings.values[left.pop()] if len(left) == 1 else None

@@ -28,7 +28,7 @@ MAX_HELD_BYTES = 128 << 20
 """A scan of more text than this, or than the memory limit, keeps no rows."""
 
 _ASSUMED_COMPRESSION = 8
-_PIECE_ROWS = 2**20
+_SPLIT_ROWS = 2**20
 
 
 class CsvSource(FileSource):
@@ -62,8 +62,8 @@ class CsvSource(FileSource):
         self._require_same_columns(schema)
         columns = positions_of(request.names, schema.names)
         if isinstance(content, Survey):
-            return content.pieces(request.file, columns)
-        return _held_pieces(content[request.file].select(columns or [0]), request.max_bytes)
+            return content.splits(request.file, columns)
+        return _held_splits(content[request.file].select(columns or [0]), request.max_bytes)
 
     def _parse(self) -> None:
         versions = {file: file.version() for file in self._listing.files}
@@ -126,11 +126,11 @@ class CsvSource(FileSource):
             warn(f"{self._whole.operation}: in {self._whole.name}, {doubt}.")
 
 
-def _held_pieces(table: pa.Table, max_bytes: int | None) -> Iterator[Split]:
+def _held_splits(table: pa.Table, max_bytes: int | None) -> Iterator[Split]:
     # A text's offset, which `nbytes` counts, is half of what it takes on a target.
     texts = sum(fixed_bytes(each) is None for each in table.schema.types)
     row_bytes = max(1, table.nbytes // max(1, table.num_rows)) + texts * TEXT_ROW_BYTES // 2
-    step = min(_PIECE_ROWS, max(1, (max_bytes or sys.maxsize) // row_bytes))
+    step = min(_SPLIT_ROWS, max(1, (max_bytes or sys.maxsize) // row_bytes))
     for start in range(0, table.num_rows, step):
         rows = table.slice(start, step)
         yield Split(partial(_held, rows), len(rows), len(rows) * row_bytes, is_held=True)

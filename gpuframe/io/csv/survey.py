@@ -10,9 +10,9 @@ import pyarrow as pa
 
 from gpuframe.columns.arrow.transfer import without_columns
 from gpuframe.io.csv.blocks import Block, find_dialect, read_blocks
-from gpuframe.io.csv.evidence import Evidence, Reader, Verdict
+from gpuframe.io.csv.evidence import Evidence, Verdict
 from gpuframe.io.csv.fields import column_names, positions_like
-from gpuframe.io.csv.inference import settle, values_of
+from gpuframe.io.csv.inference import Reader, convention_of
 from gpuframe.io.csv.options import CsvOptions
 from gpuframe.io.csv.suspicions import column_suspicion, header_suspicion
 from gpuframe.io.files import Input
@@ -65,9 +65,8 @@ class Survey:
         suspicions = [header_suspicion(self.names, options)]
         for evidence, (numbers, texts), own in zip(self._columns, samples, readings, strict=True):
             name, witnesses = evidence.reader.name, list(evidence.witnesses.values())
-            inferred = settle(name, texts, own, readings, numbers)
-            convention = next(key for key, values in own.values.items() if values is inferred)
-            values = values_of(name, texts, inferred, own, options)
+            convention = convention_of(name, texts, own, readings, numbers)
+            values = evidence.reader.values(texts, own, convention)
             column = pa.field(name, values.type)
             self._verdicts.append(
                 Verdict(evidence.reader, witnesses, convention, column, values is texts)
@@ -75,7 +74,7 @@ class Survey:
             suspicions.append(column_suspicion(name, values, options, numbers))
         return pa.schema(each.field for each in self._verdicts), list(filter(None, suspicions))
 
-    def pieces(self, file: Input, columns: Sequence[int]) -> Iterator[Split]:
+    def splits(self, file: Input, columns: Sequence[int]) -> Iterator[Split]:
         widths = {at: fixed_bytes(self._verdicts[at].field.type) for at in columns}
         for each in self._blocks[file]:
             nbytes = sum(

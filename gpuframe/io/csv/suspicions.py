@@ -7,11 +7,12 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
+from gpuframe.columns.arrow import compute as pc
 from gpuframe.io.csv.dates import DATE_LIKE
 from gpuframe.io.csv.inference import cleaned
 from gpuframe.io.csv.numbers import CODE, number_pattern
 from gpuframe.io.csv.options import CsvOptions
-from gpuframe.io.csv.patterns import first_mismatch, matches
+from gpuframe.io.csv.patterns import first_where, matches
 
 SAMPLE_ROWS = 1000
 _NUMBER = f"{number_pattern(False)}|{number_pattern(True)}"
@@ -39,8 +40,6 @@ def column_suspicion(
     name: str, values: pa.ChunkedArray, options: CsvOptions, numbers: Sequence[int]
 ) -> str | None:
     """`values` may be a sample with the first rows and the last. `numbers` are its rows'."""
-    import pyarrow.compute as pc
-
     is_inferred = options.infer_schema and name not in options.schema_overrides
     if is_inferred and "date" in name.lower() and _are_serial_days(values):
         return (
@@ -64,8 +63,6 @@ def column_suspicion(
 
 
 def _are_serial_days(values: pa.ChunkedArray) -> bool:
-    import pyarrow.compute as pc
-
     if values.type not in (pa.int64(), pa.float64()):
         return False
     extremes = pc.min_max(values).as_py().values()
@@ -74,8 +71,6 @@ def _are_serial_days(values: pa.ChunkedArray) -> bool:
 
 def _why_text(texts: pa.ChunkedArray, options: CsvOptions, numbers: Sequence[int]) -> str | None:
     """What keeps a column that is mostly numbers or dates from being read as such."""
-    import pyarrow.compute as pc
-
     sample = cleaned(texts[:SAMPLE_ROWS], options).drop_null()
 
     def share(pattern: str) -> float:
@@ -87,7 +82,8 @@ def _why_text(texts: pa.ChunkedArray, options: CsvOptions, numbers: Sequence[int
         kind, pattern = "a date", DATE_LIKE
     else:
         return None
-    if odd := first_mismatch(cleaned(texts, options), pattern):
+    values = cleaned(texts, options)
+    if odd := first_where(values, pc.invert(matches(values, pattern))):
         row, value = numbers[odd[0] - 1], odd[1]
         remedy = "List it in null_values if it stands for no value"
         if row == 1:

@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from gpuframe.columns.arrow import compute as pc
 from gpuframe.columns.arrow.types import dtype_of
 from gpuframe.io.chunks import Rows, chunks_of, without_date64
 from gpuframe.io.csv.options import SEPARATORS, require_character
@@ -100,8 +101,6 @@ def _require_writable(operation: str, field: pa.Field) -> None:
 
 
 def _lines(style: CsvStyle, batch: pa.RecordBatch) -> pa.Buffer:
-    import pyarrow.compute as pc
-
     for name, values in zip(batch.schema.names, batch.columns, strict=True):
         if pa.types.is_timestamp(values.type) or pa.types.is_date32(values.type):
             _require_calendar_range(style.operation, name, values)
@@ -119,8 +118,6 @@ def _lines(style: CsvStyle, batch: pa.RecordBatch) -> pa.Buffer:
 
 
 def _fields(values: pa.Array, style: CsvStyle) -> pa.Array:
-    import pyarrow.compute as pc
-
     if dtype_of(values.type) == String:
         return _text_fields(values, style)
     if pa.types.is_duration(values.type):
@@ -143,8 +140,6 @@ def _fields(values: pa.Array, style: CsvStyle) -> pa.Array:
 
 def _require_calendar_range(operation: str, name: str, values: pa.Array) -> None:
     """Beyond it pyarrow spells a placeholder, or the wrong year."""
-    import pyarrow.compute as pc
-
     is_date = pa.types.is_date32(values.type)
     per_day = 1 if is_date else _DAY_SECONDS * _PER_SECOND[values.type.unit]
     for extreme in pc.min_max(values).values():
@@ -161,8 +156,6 @@ def _with_exact_offsets(times: pa.Array, fields: pa.Array) -> pa.Array:
 
     So are those whose local time overflows 64 bits.
     """
-    import pyarrow.compute as pc
-
     if times.type.tz in (None, "UTC"):
         return fields
     counts = (each.view(pa.int64()).fill_null(0) for each in (times, pc.local_timestamp(times)))
@@ -179,8 +172,6 @@ def _with_exact_offsets(times: pa.Array, fields: pa.Array) -> pa.Array:
 
 def _fixed_point(decimals: pa.Array) -> pa.Array:
     """pyarrow's cast would give small ones an exponent, as in 0E-8."""
-    import pyarrow.compute as pc
-
     kind, scale = decimals.type, decimals.type.scale
     unscaled = getattr(pa, f"decimal{kind.bit_width}")(kind.precision, 0)
     signed = decimals.view(unscaled).cast(pa.large_string())
@@ -190,8 +181,6 @@ def _fixed_point(decimals: pa.Array) -> pa.Array:
 
 
 def _text_fields(values: pa.Array, style: CsvStyle) -> pa.Array:
-    import pyarrow.compute as pc
-
     if pa.types.is_dictionary(values.type):
         values = values.dictionary.cast(pa.large_string()).take(values.indices)
     fields = values.cast(pa.large_string())
@@ -204,13 +193,9 @@ def _text_fields(values: pa.Array, style: CsvStyle) -> pa.Array:
 
 
 def _quoted(fields: pa.Array, where: pa.Array) -> pa.Array:
-    import pyarrow.compute as pc
-
     return pc.if_else(where, _joined('"', fields, '"'), fields) if where.true_count else fields
 
 
 def _joined(*parts: Any) -> pa.Array:
-    import pyarrow.compute as pc
-
     operands = (text(part) if isinstance(part, str) else part for part in parts)
     return pc.binary_join_element_wise(*operands, text(""))

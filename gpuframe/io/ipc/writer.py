@@ -19,18 +19,16 @@ _BATCH_ROWS = 2**20
 """Rows in a written batch. A reader can give each batch to a thread."""
 
 
-def write_ipc(
-    rows: Rows, path: File, compression: Compression | None = None, operation: str = "write_ipc"
-) -> None:
-    _write(operation, rows, path, compression, is_stream=False)
-
-
 def write_ipc_stream(rows: Rows, path: File, compression: Compression | None = None) -> None:
-    _write("write_ipc_stream", rows, path, compression, is_stream=True)
+    write_ipc(rows, path, compression, "write_ipc_stream", is_stream=True)
 
 
-def _write(
-    operation: str, rows: Rows, path: File, compression: Compression | None, *, is_stream: bool
+def write_ipc(
+    rows: Rows,
+    path: File,
+    compression: Compression | None = None,
+    operation: str = "write_ipc",
+    is_stream: bool = False,
 ) -> None:
     require_choice(operation, "compression", compression or "uncompressed", get_args(Compression))
     with writing(operation, path) as file:

@@ -11,6 +11,7 @@ from urllib.parse import unquote
 
 import pyarrow as pa
 
+from gpuframe.columns.arrow import compute as pc
 from gpuframe.columns.arrow.types import arrow_type_of, dtype_of, is_host_type
 from gpuframe.io.files import Input, UnclearFileError
 from planner.errors import FileError, unknown_column
@@ -191,8 +192,6 @@ def _keeps_digits(text: str, number: float) -> bool:
 
 
 def _is_spelling(text: str, value: pa.Scalar) -> bool:
-    import pyarrow.compute as pc
-
     readings = [value]
     if pa.types.is_timestamp(value.type) and value.type.tz:
         # Some writers leave the offset out of a folder's name.

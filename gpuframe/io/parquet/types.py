@@ -7,7 +7,8 @@ from typing import Any
 
 import pyarrow as pa
 
-from gpuframe.columns.arrow.types import map_fields, types_within
+from gpuframe.columns.arrow import compute as pc
+from gpuframe.columns.arrow.types import LIST_VIEWS, map_fields, types_within
 from gpuframe.io.files import UnclearFileError
 
 _MAX_MILLISECONDS = 2**63 // 10**6
@@ -20,7 +21,6 @@ def require_times_fit(
     for leaf in leaves:
         if (column := metadata.schema.column(leaf)).physical_type != "INT96":
             continue
-        import pyarrow.compute as pc
         from pyarrow import parquet
 
         reader = parquet.ParquetFile(file, metadata=metadata, coerce_int96_timestamp_unit="ms")
@@ -53,8 +53,7 @@ def with_text_types(schema: pa.Schema, metadata: Any, leaves: Iterable[int]) -> 
 
     def retyped(field: pa.Field) -> pa.Field:
         kind = field.type
-        is_list_view = pa.types.is_list_view(kind) or pa.types.is_large_list_view(kind)
-        if kind.num_fields and not is_list_view:
+        if kind.num_fields and not isinstance(kind, LIST_VIEWS):
             return field  # Its leaves were visited already.
         own = [next(remaining) for each in types_within(kind) if _is_leaf(each)]
         is_flat = not any(each.num_fields for each in types_within(kind))
