@@ -19,6 +19,8 @@ from gpuframe.api import missing as _missing
 from gpuframe.api.expr.expression import Expr
 from gpuframe.api.expr.functions import (
     all,
+    all_horizontal,
+    any_horizontal,
     arctan2,
     arg_where,
     coalesce,
@@ -31,20 +33,16 @@ from gpuframe.api.expr.functions import (
     len,
     lit,
     max,
+    max_horizontal,
     mean,
+    mean_horizontal,
     min,
+    min_horizontal,
     rolling_corr,
     rolling_cov,
     sum,
-    when,
-)
-from gpuframe.api.expr.horizontal import (
-    all_horizontal,
-    any_horizontal,
-    max_horizontal,
-    mean_horizontal,
-    min_horizontal,
     sum_horizontal,
+    when,
 )
 from gpuframe.api.expr.time_functions import (
     date,

@@ -109,12 +109,10 @@ class ExplainsMissing:
 def missing_name(
     owner: str, name: str, names: Iterable[str], way: str | None = None
 ) -> MissingNameError:
-    return MissingNameError(_explanation(owner, name, [n for n in names if n[0] != "_"], way))
-
-
-def _explanation(owner: str, name: str, names: list[str], way: str | None) -> str:
+    names = [each for each in names if not each.startswith("_")]
     if way is None and name in _ADVICE:
-        return f"{owner}.{name} is part of Polars that gpuframe lacks. {_ADVICE[name]}"
+        lack = f"{owner}.{name} is part of Polars that gpuframe lacks."
+        return MissingNameError(f"{lack} {_ADVICE[name]}")
     if way is None and _PANDAS_NAMES.get(name) in names:
         way = f"gpuframe has Polars' names, not pandas'. Use {_PANDAS_NAMES[name]}()."
     if way is None:
@@ -124,4 +122,4 @@ def _explanation(owner: str, name: str, names: list[str], way: str | None) -> st
             "gpuframe has only part of Polars' API. For the rest, to_polars() copies a frame to "
             "the host, and gf.from_arrow() brings the result back."
         )
-    return f"{owner} has no attribute {name!r}. {way}"
+    return MissingNameError(f"{owner} has no attribute {name!r}. {way}")

@@ -57,9 +57,8 @@ def accumulate(array: Any, op: Callable[..., Any], axis: int | None = None) -> A
     [[2, 2, 3], [0, 5, 5]]
     """
     (source,) = imported("accumulate", array)
-    return _scan(
-        "accumulate", source, definitions.accumulation(op)(pipelines.elements(source)), axis
-    )
+    call = definitions.accumulation(op)(pipelines.elements(source))
+    return _scan("accumulate", source, call, axis)
 
 
 @cache

@@ -17,6 +17,7 @@ from planner.physical.abi import BAD_INDEX, BAD_VALUE, LIMBS
 from planner.physical.device import kernels
 
 _scatter = kernels.aggregate.scatter
+_reproducible = kernels.aggregate.reproducible_scatter
 # Sums are replicated up to this many addresses, beyond which atomics no longer contend.
 _SPREAD_SUMS = 1 << 16
 _MAX_COPIES = 256
@@ -85,10 +86,8 @@ def _added(before: Array, places: Array, terms: Array) -> Array:
     count, are_floats = places.size * width, int(before.dtype.kind == "f")
     room = min(_SPREAD_SUMS, count) // max(before.size, 1)
     copies = min(1 << (room | 1).bit_length() - 1, _MAX_COPIES)
-    sums, status = (
-        target.filled(copies * before.size * (8 if are_floats else 16)),
-        target.filled(16),
-    )
+    sums = target.filled(copies * before.size * (8 if are_floats else 16))
+    status = target.filled(16)
     after = before.empty(before.shape, before.dtype)
     args = (
         *(places.buffer, _encoding(places.dtype)),
@@ -99,24 +98,8 @@ def _added(before: Array, places: Array, terms: Array) -> Array:
         # The other copies of `sums` stay zero.
         words, bits = target.filled(8 * (1 + LIMBS) * copies * before.size), limb_bits(count)
         for each in (0, bits):
-            target.run(
-                kernels.aggregate.reproducible_scatter.scatter_limbs,
-                count,
-                *args,
-                words,
-                copies,
-                status,
-                each,
-            )
-        target.run(
-            kernels.aggregate.reproducible_scatter.round_limbs,
-            before.size,
-            words,
-            before.size,
-            copies,
-            bits,
-            sums,
-        )
+            target.run(_reproducible.scatter_limbs, count, *args, words, copies, status, each)
+        target.run(_reproducible.round_limbs, before.size, words, before.size, copies, bits, sums)
     else:
         target.run(_scatter.scatter_add, count, *args, sums, are_floats, copies, status)
     target.run(

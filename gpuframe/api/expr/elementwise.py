@@ -20,7 +20,6 @@ from gpuframe.api.expr.arguments import (
 )
 from gpuframe.api.expr.ewm import ExponentiallyWeighted
 from gpuframe.api.expr.rolling import Rolling
-from gpuframe.api.expr.unbound import combined
 from gpuframe.api.expr.windows import WindowMethods
 from gpuframe.api.interop.python_values import exact_items
 from gpuframe.api.namespaces.datetimes import DateTimeMethods
@@ -117,9 +116,8 @@ class Elementwise(Rolling, ExponentiallyWeighted, WindowMethods):
         if not (pairs := _replacements("replace_strict", old, new)):
             raise InvalidOperationError("replace_strict: give at least one value.")
         replace = partial(scalars.replace_strict, pairs=pairs, dtype=dtype)
-        return self._map(
-            "replace_strict", replace, *([] if default is ... else [as_value(default)])
-        )
+        fallback = [] if default is ... else [as_value(default)]
+        return self._map("replace_strict", replace, *fallback)
 
     def cut(
         self,
@@ -138,7 +136,7 @@ class Elementwise(Rolling, ExponentiallyWeighted, WindowMethods):
 
     def is_duplicated(self) -> Self:
         """Whether another row has the same value. Null equals null."""
-        return self._from_unbound(combined("is_duplicated", is_repeated, (self._unbound,)))
+        return self._combine("is_duplicated", is_repeated)
 
     def is_unique(self) -> Self:
         """Whether no other row has the same value."""
@@ -146,13 +144,11 @@ class Elementwise(Rolling, ExponentiallyWeighted, WindowMethods):
 
     def is_first_distinct(self) -> Self:
         """Whether no earlier row has the same value."""
-        test = partial(is_first_or_last, last=False)
-        return self._from_unbound(combined("is_first_distinct", test, (self._unbound,)))
+        return self._combine("is_first_distinct", partial(is_first_or_last, last=False))
 
     def is_last_distinct(self) -> Self:
         """Whether no later row has the same value."""
-        test = partial(is_first_or_last, last=True)
-        return self._from_unbound(combined("is_last_distinct", test, (self._unbound,)))
+        return self._combine("is_last_distinct", partial(is_first_or_last, last=True))
 
     def fill_nan(self, value: IntoExpr) -> Self:
         """Replace NaN with `value`, which may be None."""
@@ -160,11 +156,11 @@ class Elementwise(Rolling, ExponentiallyWeighted, WindowMethods):
 
     def drop_nulls(self) -> Self:
         """The values that are not null."""
-        return self._from_unbound(combined("drop_nulls", without_nulls, (self._unbound,)))
+        return self._combine("drop_nulls", without_nulls)
 
     def drop_nans(self) -> Self:
         """The values that are not NaN. Nulls stay."""
-        return self._from_unbound(combined("drop_nans", without_nans, (self._unbound,)))
+        return self._combine("drop_nans", without_nans)
 
     def clip(self, lower_bound: IntoExpr = None, upper_bound: IntoExpr = None) -> Self:
         """Limit the values to the bounds. A null bound is ignored."""

@@ -37,9 +37,8 @@ class ExponentiallyWeighted(Operators):
         >>> sales["price"].ewm_mean(alpha=0.5, adjust=False).to_list()
         [1.5, 1.75, 2.875, 1.6875]
         """
-        return self._ewm(
-            "ewm_mean", (com, span, half_life, alpha), adjust, min_samples, ignore_nulls
-        )
+        rates = com, span, half_life, alpha
+        return self._ewm("ewm_mean", rates, adjust, min_samples, ignore_nulls)
 
     def ewm_var(
         self,
@@ -54,9 +53,8 @@ class ExponentiallyWeighted(Operators):
         ignore_nulls: bool = False,
     ) -> Self:
         """The variance under the weights of `ewm_mean`, corrected for bias unless `bias`."""
-        return self._ewm(
-            "ewm_var", (com, span, half_life, alpha), adjust, min_samples, ignore_nulls, bias
-        )
+        rates = com, span, half_life, alpha
+        return self._ewm("ewm_var", rates, adjust, min_samples, ignore_nulls, bias)
 
     def ewm_std(
         self,
@@ -71,9 +69,8 @@ class ExponentiallyWeighted(Operators):
         ignore_nulls: bool = False,
     ) -> Self:
         """The square root of `ewm_var`."""
-        return self._ewm(
-            "ewm_std", (com, span, half_life, alpha), adjust, min_samples, ignore_nulls, bias
-        )
+        rates = com, span, half_life, alpha
+        return self._ewm("ewm_std", rates, adjust, min_samples, ignore_nulls, bias)
 
     def ewm_mean_by(self, by: IntoExpr, *, half_life: str | timedelta) -> Self:
         """The exponentially weighted mean in the order of `by`. Weights halve every `half_life`.

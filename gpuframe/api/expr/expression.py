@@ -91,8 +91,8 @@ class Expr(Elementwise, Reductions["Expr"], Immutable, Pipes):
         >>> sales.select(gf.col("units").filter(shop="north").sum()).item()
         3
         """
-        operands = (self._unbound, *as_conditions(predicates, constraints, "filter"))
-        return Expr(combined("filter", aggregates.filtered, operands))
+        conditions = as_conditions(predicates, constraints, "filter")
+        return self._combine("filter", aggregates.filtered, *conditions)
 
     def unique(self, *, maintain_order: bool = False) -> Expr:
         """The distinct values, always in order of first appearance.
@@ -100,7 +100,7 @@ class Expr(Elementwise, Reductions["Expr"], Immutable, Pipes):
         >>> sales.select(gf.col("shop").unique().str.join("/")).item()
         'north/south'
         """
-        return Expr(combined("unique", aggregates.distinct, (self._unbound,)))
+        return self._combine("unique", aggregates.distinct)
 
     def head(self, n: int = 10) -> Expr:
         """The first `n` values."""
@@ -114,11 +114,7 @@ class Expr(Elementwise, Reductions["Expr"], Immutable, Pipes):
 
     def sort(self, *, descending: bool = False, nulls_last: bool = False) -> Expr:
         """Sort this column independently of the others."""
-        return Expr(
-            combined(
-                "sort", lambda x: windows.sort_by(x, [x], descending, nulls_last), (self._unbound,)
-            )
-        )
+        return self._combine("sort", lambda x: windows.sort_by(x, [x], descending, nulls_last))
 
     def get(self, index: int | Expr) -> Expr:
         """The value at one position, which counts from the end if negative.
@@ -126,7 +122,7 @@ class Expr(Elementwise, Reductions["Expr"], Immutable, Pipes):
         >>> sales.select(gf.col("shop").get(gf.col("price").arg_max())).item()
         'north'
         """
-        return Expr(combined("get", windows.get, (self._unbound, as_expression(index))))
+        return self._combine("get", windows.get, as_expression(index))
 
     def min_by(self, by: IntoExpr) -> Expr:
         """The value in the first row where `by` is least."""

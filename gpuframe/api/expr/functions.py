@@ -31,7 +31,7 @@ from gpuframe.api.expr.unbound import (
     constant,
 )
 from planner.bind.checks import non_negative
-from planner.bind.expressions import aggregates, strings, windows
+from planner.bind.expressions import aggregates, horizontal, strings, windows
 from planner.errors import InvalidOperationError
 from planner.functions import aggregate, call
 from planner.ir.expr import Named
@@ -133,7 +133,7 @@ def arctan2(y: IntoExpr, x: IntoExpr) -> Expr:
 
 def coalesce(exprs: IntoExprs, *more_exprs: IntoExpr) -> Expr:
     """In each row, the first of the values that is not null."""
-    return across("coalesce", partial(call, "coalesce"), (exprs, *more_exprs))
+    return _across("coalesce", partial(call, "coalesce"), (exprs, *more_exprs))
 
 
 def concat_str(
@@ -141,10 +141,10 @@ def concat_str(
 ) -> Expr:
     """Concatenate each row's values as text. A null gives null unless `ignore_nulls`."""
     join = partial(strings.concatenated, separator=separator, ignore_nulls=ignore_nulls)
-    return across("concat_str", join, (exprs, *more_exprs))
+    return _across("concat_str", join, (exprs, *more_exprs))
 
 
-def across(operation: str, function: Callable[..., Node], exprs: Iterable[IntoExprs]) -> Expr:
+def _across(operation: str, function: Callable[..., Node], exprs: Iterable[IntoExprs]) -> Expr:
     """One row-local `function` of all the columns that `exprs` stand for."""
     inputs = as_expressions(exprs)
 
@@ -181,3 +181,37 @@ def arg_where(condition: IntoExpr) -> Expr:
     [0, 1]
     """
     return Expr(combined("arg_where", aggregates.arg_where, (as_expression(condition),)))
+
+
+def sum_horizontal(*exprs: IntoExprs, ignore_nulls: bool = True) -> Expr:
+    """The sum in each row. A null counts as zero, or gives null if not `ignore_nulls`.
+
+    >>> sales.select(gf.sum_horizontal("units", "price")).to_series().to_list()
+    [4.5, 7.0, 4.0, 2.5]
+    """
+    return _across("sum_horizontal", partial(horizontal.total, ignore_nulls=ignore_nulls), exprs)
+
+
+def mean_horizontal(*exprs: IntoExprs, ignore_nulls: bool = True) -> Expr:
+    """The mean in each row. A null is skipped, or gives null if not `ignore_nulls`."""
+    return _across("mean_horizontal", partial(horizontal.mean, ignore_nulls=ignore_nulls), exprs)
+
+
+def min_horizontal(*exprs: IntoExprs) -> Expr:
+    """The least value in each row. Nulls and NaN are skipped."""
+    return _across("min_horizontal", partial(horizontal.extreme, greatest=False), exprs)
+
+
+def max_horizontal(*exprs: IntoExprs) -> Expr:
+    """The greatest value in each row. Nulls and NaN are skipped."""
+    return _across("max_horizontal", partial(horizontal.extreme, greatest=True), exprs)
+
+
+def any_horizontal(*exprs: IntoExprs) -> Expr:
+    """The values joined by `|`."""
+    return _across("any_horizontal", partial(horizontal.logical, operator="or"), exprs)
+
+
+def all_horizontal(*exprs: IntoExprs) -> Expr:
+    """The values joined by `&`."""
+    return _across("all_horizontal", partial(horizontal.logical, operator="and"), exprs)

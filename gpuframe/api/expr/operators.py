@@ -3,12 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, NoReturn, Self
+from typing import Any, Generic, NoReturn, Self, TypeVar
 
 from gpuframe.api.expr.arguments import IntoExpr, Operand, as_value
-from gpuframe.api.expr.unbound import Node, UnboundExpr, called, row_by_row
+from gpuframe.api.expr.unbound import Node, UnboundExpr, called, combined, row_by_row
 from gpuframe.api.frame.base import AmbiguousError
 from gpuframe.api.missing import ExplainsMissing
+
+Owner = TypeVar("Owner", bound="Operators")
+
+
+def _binary(name: str) -> Callable[[Owner, IntoExpr], Owner]:
+    def operator(self: Owner, other: IntoExpr) -> Owner:
+        return self._call(name, as_value(other))
+
+    return operator
+
+
+def _reflected(name: str) -> Callable[[Owner, IntoExpr], Owner]:
+    def operator(self: Owner, other: IntoExpr) -> Owner:
+        return self._from_unbound(called(name, as_value(other), self._unbound))
+
+    return operator
 
 
 class Operators(Operand, ExplainsMissing):
@@ -26,8 +42,9 @@ class Operators(Operand, ExplainsMissing):
     def _call(self, name: str, *others: UnboundExpr, options: tuple[Any, ...] = ()) -> Self:
         return self._from_unbound(called(name, self._unbound, *others, options=options))
 
-    def _reflected(self, name: str, left: IntoExpr) -> Self:
-        return self._from_unbound(called(name, as_value(left), self._unbound))
+    def _combine(self, label: str, function: Callable[..., Node], *others: UnboundExpr) -> Self:
+        """Like `_map`, for a function that reads other rows too."""
+        return self._from_unbound(combined(label, function, (self._unbound, *others)))
 
     def __bool__(self) -> NoReturn:
         raise AmbiguousError(
@@ -35,83 +52,23 @@ class Operators(Operand, ExplainsMissing):
             "and, or, not, with each comparison in parentheses, and is_in() for in."
         )
 
-    def __add__(self, other: IntoExpr) -> Self:
-        return self._call("add", as_value(other))
+    __add__, __radd__ = _binary("add"), _reflected("add")
+    __sub__, __rsub__ = _binary("sub"), _reflected("sub")
+    __mul__, __rmul__ = _binary("mul"), _reflected("mul")
+    __truediv__, __rtruediv__ = _binary("truediv"), _reflected("truediv")
+    __floordiv__, __rfloordiv__ = _binary("floordiv"), _reflected("floordiv")
+    __mod__, __rmod__ = _binary("mod"), _reflected("mod")
+    __pow__, __rpow__ = _binary("pow"), _reflected("pow")
+    __and__, __rand__ = _binary("and"), _reflected("and")
+    __or__, __ror__ = _binary("or"), _reflected("or")
+    __xor__, __rxor__ = _binary("xor"), _reflected("xor")
 
-    def __radd__(self, other: IntoExpr) -> Self:
-        return self._reflected("add", other)
-
-    def __sub__(self, other: IntoExpr) -> Self:
-        return self._call("sub", as_value(other))
-
-    def __rsub__(self, other: IntoExpr) -> Self:
-        return self._reflected("sub", other)
-
-    def __mul__(self, other: IntoExpr) -> Self:
-        return self._call("mul", as_value(other))
-
-    def __rmul__(self, other: IntoExpr) -> Self:
-        return self._reflected("mul", other)
-
-    def __truediv__(self, other: IntoExpr) -> Self:
-        return self._call("truediv", as_value(other))
-
-    def __rtruediv__(self, other: IntoExpr) -> Self:
-        return self._reflected("truediv", other)
-
-    def __floordiv__(self, other: IntoExpr) -> Self:
-        return self._call("floordiv", as_value(other))
-
-    def __rfloordiv__(self, other: IntoExpr) -> Self:
-        return self._reflected("floordiv", other)
-
-    def __mod__(self, other: IntoExpr) -> Self:
-        return self._call("mod", as_value(other))
-
-    def __rmod__(self, other: IntoExpr) -> Self:
-        return self._reflected("mod", other)
-
-    def __pow__(self, other: IntoExpr) -> Self:
-        return self._call("pow", as_value(other))
-
-    def __rpow__(self, other: IntoExpr) -> Self:
-        return self._reflected("pow", other)
-
-    def __and__(self, other: IntoExpr) -> Self:
-        return self._call("and", as_value(other))
-
-    def __rand__(self, other: IntoExpr) -> Self:
-        return self._reflected("and", other)
-
-    def __or__(self, other: IntoExpr) -> Self:
-        return self._call("or", as_value(other))
-
-    def __ror__(self, other: IntoExpr) -> Self:
-        return self._reflected("or", other)
-
-    def __xor__(self, other: IntoExpr) -> Self:
-        return self._call("xor", as_value(other))
-
-    def __rxor__(self, other: IntoExpr) -> Self:
-        return self._reflected("xor", other)
-
-    def __eq__(self, other: IntoExpr) -> Self:  # type: ignore[override]
-        return self._call("eq", as_value(other))
-
-    def __ne__(self, other: IntoExpr) -> Self:  # type: ignore[override]
-        return self._call("ne", as_value(other))
-
-    def __lt__(self, other: IntoExpr) -> Self:
-        return self._call("lt", as_value(other))
-
-    def __le__(self, other: IntoExpr) -> Self:
-        return self._call("le", as_value(other))
-
-    def __gt__(self, other: IntoExpr) -> Self:
-        return self._call("gt", as_value(other))
-
-    def __ge__(self, other: IntoExpr) -> Self:
-        return self._call("ge", as_value(other))
+    __eq__ = _binary("eq")  # type: ignore[assignment]
+    __ne__ = _binary("ne")  # type: ignore[assignment]
+    __lt__ = _binary("lt")
+    __le__ = _binary("le")
+    __gt__ = _binary("gt")
+    __ge__ = _binary("ge")
 
     def __neg__(self) -> Self:
         return self._call("neg")
@@ -121,3 +78,10 @@ class Operators(Operand, ExplainsMissing):
 
     def __abs__(self) -> Self:
         return self._call("abs")
+
+
+class Namespace(ExplainsMissing, Generic[Owner]):
+    """The base of `.dt`, `.list` and `.str`."""
+
+    def __init__(self, owner: Owner) -> None:
+        self._owner = owner

@@ -23,10 +23,9 @@ def by_rows(
     center: bool = False,
     options: tuple[Any, ...] = (),
 ) -> UnboundExpr:
-    window = rolling.row_window(f"rolling_{name}", window_size, min_samples, center)
-    return combined(
-        f"rolling_{name}", partial(rolling.by_rows, name, window, options), inputs, window_size
-    )
+    label = f"rolling_{name}"
+    window = rolling.row_window(label, window_size, min_samples, center)
+    return combined(label, partial(rolling.by_rows, name, window, options), inputs, window_size)
 
 
 class Rolling(Operators):
@@ -77,9 +76,8 @@ class Rolling(Operators):
         ddof: int = 1,
     ) -> Self:
         """The variance of each window. Windows are as in `rolling_sum`."""
-        return self._by_rows(
-            "var", window_size, min_samples, center, non_negative("rolling_var", "ddof", ddof)
-        )
+        ddof = non_negative("rolling_var", "ddof", ddof)
+        return self._by_rows("var", window_size, min_samples, center, ddof)
 
     def rolling_std(
         self,
@@ -90,9 +88,8 @@ class Rolling(Operators):
         ddof: int = 1,
     ) -> Self:
         """The standard deviation of each window. Windows are as in `rolling_sum`."""
-        return self._by_rows(
-            "std", window_size, min_samples, center, non_negative("rolling_std", "ddof", ddof)
-        )
+        ddof = non_negative("rolling_std", "ddof", ddof)
+        return self._by_rows("std", window_size, min_samples, center, ddof)
 
     def rolling_quantile(
         self,
@@ -179,14 +176,8 @@ class Rolling(Operators):
         ddof: int = 1,
     ) -> Self:
         """The variance of each window. Windows are as in `rolling_sum_by`."""
-        return self._by_value(
-            "var",
-            by,
-            window_size,
-            min_samples,
-            closed,
-            non_negative("rolling_var_by", "ddof", ddof),
-        )
+        ddof = non_negative("rolling_var_by", "ddof", ddof)
+        return self._by_value("var", by, window_size, min_samples, closed, ddof)
 
     def rolling_std_by(
         self,
@@ -198,14 +189,8 @@ class Rolling(Operators):
         ddof: int = 1,
     ) -> Self:
         """The standard deviation of each window. Windows are as in `rolling_sum_by`."""
-        return self._by_value(
-            "std",
-            by,
-            window_size,
-            min_samples,
-            closed,
-            non_negative("rolling_std_by", "ddof", ddof),
-        )
+        ddof = non_negative("rolling_std_by", "ddof", ddof)
+        return self._by_value("std", by, window_size, min_samples, closed, ddof)
 
     def rolling_quantile_by(
         self,

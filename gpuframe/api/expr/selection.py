@@ -26,7 +26,7 @@ def selected(selectors: Sequence[Selector]) -> UnboundExpr:
     names = [selector for selector in selectors if isinstance(selector, str)]
     if len(names) == len(selectors) and not any(map(is_pattern, names)):
         return columns_named(names)
-    _require_types("col", [each for each in selectors if not isinstance(each, str)])
+    _require_selectors("col", selectors)
     if 0 < len(names) < len(selectors):
         raise InvalidOperationError("col: give either names or types, not both. Use two calls.")
 
@@ -40,7 +40,7 @@ def selected(selectors: Sequence[Selector]) -> UnboundExpr:
 
 
 def excluding(unbound: UnboundExpr, selectors: Sequence[Selector]) -> UnboundExpr:
-    _require_types("exclude", [each for each in selectors if not isinstance(each, str)])
+    _require_selectors("exclude", selectors)
 
     def make(scope: ExprScope) -> Named:
         return tuple(
@@ -52,9 +52,9 @@ def excluding(unbound: UnboundExpr, selectors: Sequence[Selector]) -> UnboundExp
     return UnboundExpr("exclude", make, (unbound,), selectors)
 
 
-def _require_types(operation: str, selectors: Sequence[object]) -> None:
+def _require_selectors(operation: str, selectors: Sequence[object]) -> None:
     for selector in selectors:
-        if not isinstance(selector, DataType | type):
+        if not isinstance(selector, str | DataType | type):
             raise InvalidOperationError(
                 f"{operation}: a column name must be a string, not {selector!r}. "
                 "Give names, patterns such as '^x.*$', or types."

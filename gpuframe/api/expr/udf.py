@@ -78,9 +78,8 @@ def recurrence(
         raise InvalidOperationError("recurrence: give at least one column for the step to read.")
     if isinstance(init, tuple) and init:
         fields = tuple(map(_initial, init))
-        frozen = snapshot(
-            "recurrence", step, 1 + len(inputs), tuple(machine_name(f.dtype) for f in fields)
-        )
+        state = tuple(machine_name(field.dtype) for field in fields)
+        frozen = snapshot("recurrence", step, 1 + len(inputs), state)
         names = [f"field_{index}" for index in range(len(init))] if names is None else names
     else:
         fields = (_initial(init, step.returns if isinstance(step, Declared) else None),)
@@ -91,13 +90,9 @@ def recurrence(
 
     def make(scope: ExprScope) -> Named:
         given, nodes = zip(*scope.outputs(columns), strict=True)
+        field = partial(definitions.recurrence, frozen, fields)
         return tuple(
-            (
-                name,
-                bind_window(
-                    "recurrence", partial(definitions.recurrence, frozen, fields, index), *nodes
-                ),
-            )
+            (name, bind_window("recurrence", partial(field, index), *nodes))
             for index, name in enumerate(names or given[:1])
             if name is not None
         )

@@ -8,7 +8,6 @@ from typing import Any, Literal, Self, get_args
 
 from gpuframe.api.expr.arguments import IntoExpr, as_value
 from gpuframe.api.expr.operators import Operators
-from gpuframe.api.expr.unbound import Node, UnboundExpr, combined
 from planner.bind.checks import require_choice
 from planner.bind.expressions import windows
 from planner.bind.expressions.aggregates import bind_window, running
@@ -56,8 +55,7 @@ class WindowMethods(Operators):
         >>> sales["units"].accumulate(lambda a, b: a | b).to_list()
         [3, 7, None, 7]
         """
-        build = partial(bind_window, "accumulate", accumulation(op))
-        return self._from_unbound(combined("accumulate", build, (self._unbound,)))
+        return self._combine("accumulate", partial(bind_window, "accumulate", accumulation(op)))
 
     def shift(self, n: int = 1, *, fill_value: IntoExpr = None) -> Self:
         """The value `n` rows earlier, or later if `n` is negative; `fill_value` past the ends.
@@ -66,7 +64,7 @@ class WindowMethods(Operators):
         [0, 3, 5, None]
         """
         fill = [] if fill_value is None else [as_value(fill_value)]
-        return self._ordered("shift", partial(windows.shift, n=n), *fill)
+        return self._combine("shift", partial(windows.shift, n=n), *fill)
 
     def diff(self, n: int = 1) -> Self:
         """The value minus the one `n` rows earlier. Unsigned integers give signed ones.
@@ -74,11 +72,11 @@ class WindowMethods(Operators):
         >>> sales["price"].diff().to_list()
         [None, 0.5, 2.0, -3.5]
         """
-        return self._ordered("diff", partial(windows.diff, n=n))
+        return self._combine("diff", partial(windows.diff, n=n))
 
     def pct_change(self, n: int = 1) -> Self:
         """The change since `n` rows earlier, as a share of the earlier value."""
-        return self._ordered("pct_change", partial(windows.pct_change, n=n))
+        return self._combine("pct_change", partial(windows.pct_change, n=n))
 
     def fill_null(
         self, value: IntoExpr = None, strategy: FillStrategy | None = None, limit: int | None = None
@@ -95,7 +93,7 @@ class WindowMethods(Operators):
         require_choice("fill_null", "strategy", strategy, get_args(FillStrategy))
         assert strategy is not None
         fill = partial(windows.fill_nulls, strategy=strategy, limit=limit)
-        return self._ordered("fill_null", fill)
+        return self._combine("fill_null", fill)
 
     def forward_fill(self, limit: int | None = None) -> Self:
         """Fill each null with the last value before it, if that is at most `limit` rows away.
@@ -115,7 +113,7 @@ class WindowMethods(Operators):
         >>> sales["units"].interpolate().to_list()
         [3.0, 5.0, 3.5, 2.0]
         """
-        return self._ordered("interpolate", windows.interpolate)
+        return self._combine("interpolate", windows.interpolate)
 
     def rank(self, method: RankMethod = "average", *, descending: bool = False) -> Self:
         """Each value's rank from 1, and null for a null. `method` decides how ties are ranked.
@@ -125,7 +123,7 @@ class WindowMethods(Operators):
         """
         require_choice("rank", "method", method, get_args(RankMethod))
         ranked = partial(windows.rank, method=method, descending=bool(descending))
-        return self._ordered("rank", ranked)
+        return self._combine("rank", ranked)
 
     def rle_id(self) -> Self:
         """A number for each run of equal values, from 0.
@@ -133,10 +131,7 @@ class WindowMethods(Operators):
         >>> gf.Series([7, 7, None, None, 7]).rle_id().to_list()
         [0, 0, 1, 1, 2]
         """
-        return self._ordered("rle_id", partial(windows.window_named, "rle_id"))
+        return self._combine("rle_id", partial(windows.window_named, "rle_id"))
 
     def _running(self, name: str, reverse: bool) -> Self:
-        return self._ordered(name, partial(running, name, reverse=bool(reverse)))
-
-    def _ordered(self, label: str, function: Callable[..., Node], *others: UnboundExpr) -> Self:
-        return self._from_unbound(combined(label, function, (self._unbound, *others)))
+        return self._combine(name, partial(running, name, reverse=bool(reverse)))

@@ -19,7 +19,7 @@ from gpuframe.api.expr.arguments import (
     flattened,
 )
 from gpuframe.api.expr.expression import Expr
-from gpuframe.api.expr.reductions import Interpolation
+from gpuframe.api.expr.reductions import Interpolation, quantile_options
 from gpuframe.api.expr.sort_keys import SortKeys
 from gpuframe.api.expr.unbound import (
     EVERY_COLUMN,
@@ -33,11 +33,9 @@ from gpuframe.api.expr.unbound import (
 from gpuframe.api.expr.windows import FillStrategy
 from gpuframe.api.frame.construction import table_of_arrow, table_of_values
 from gpuframe.api.frame.describe import described
-from gpuframe.api.frame.group_by import GroupBy
-from gpuframe.api.frame.group_by_dynamic import DynamicGrouping
+from gpuframe.api.frame.group_by import DynamicGrouping, GroupBy
 from gpuframe.api.frame.joins import Joins
 from gpuframe.api.frame.reshaping import Reshaping
-from gpuframe.api.frame.summaries import Summaries
 from gpuframe.api.missing import ExplainsMissing
 from gpuframe.api.regression.fit import Regressions
 from planner.bind.checks import non_negative
@@ -54,7 +52,7 @@ if TYPE_CHECKING:
 ColumnChoice = str | Expr | Iterable[str | Expr]
 
 
-class Frame(Joins, DynamicGrouping, Regressions, Reshaping, Summaries, ExplainsMissing):
+class Frame(Joins, DynamicGrouping, Regressions, Reshaping, ExplainsMissing):
     """Each method builds a plan. A LazyFrame keeps it for later; a DataFrame runs it at once."""
 
     def select(self, *exprs: IntoExprs, **named_exprs: IntoExpr) -> Self:
@@ -117,15 +115,11 @@ class Frame(Joins, DynamicGrouping, Regressions, Reshaping, Summaries, ExplainsM
             return self.select(functions.all().fill_null(value, strategy, limit))
         if value is None:
             raise InvalidOperationError("fill_null: give a value or a strategy.")
-        return self._apply(
-            "fill_null", [single(as_value(value))], lambda plan, by: columns.fill_null(plan, *by)
-        )
+        return self._fill("fill_null", value, columns.fill_null)
 
     def fill_nan(self, value: IntoExpr) -> Self:
         """Replace NaN in every float column with `value`, which may be None."""
-        return self._apply(
-            "fill_nan", [single(as_value(value))], lambda plan, by: columns.fill_nan(plan, *by)
-        )
+        return self._fill("fill_nan", value, columns.fill_nan)
 
     def filter(self, *predicates: IntoExprs, **constraints: IntoExpr) -> Self:
         """The rows where every predicate is true and every named column equals its value.
@@ -246,6 +240,42 @@ class Frame(Joins, DynamicGrouping, Regressions, Reshaping, Summaries, ExplainsM
         """
         return GroupBy(self, as_expressions(by, named_by), maintain_order)
 
+    def sum(self) -> Self:
+        """One row: each column's sum. As in `mean` and the rest, a type that has none gets a null.
+
+        >>> sales.sum().rows()
+        [(None, 10, 8.0)]
+        """
+        return self._summary("sum")
+
+    def mean(self) -> Self:
+        """One row: each column's mean."""
+        return self._summary("mean")
+
+    def median(self) -> Self:
+        """One row: each column's median."""
+        return self._summary("median")
+
+    def min(self) -> Self:
+        """One row: each column's least value."""
+        return self._summary("min")
+
+    def max(self) -> Self:
+        """One row: each column's greatest value."""
+        return self._summary("max")
+
+    def var(self, ddof: int = 1) -> Self:
+        """One row: each column's variance."""
+        return self._summary("var", non_negative("var", "ddof", ddof))
+
+    def std(self, ddof: int = 1) -> Self:
+        """One row: each column's standard deviation."""
+        return self._summary("std", non_negative("std", "ddof", ddof))
+
+    def quantile(self, quantile: float, interpolation: Interpolation = "nearest") -> Self:
+        """One row: a quantile of each column."""
+        return self._summary("quantile", *quantile_options("quantile", quantile, interpolation))
+
     def null_count(self) -> Self:
         """One row: how many nulls each column has."""
         return self.select(functions.all().null_count())
@@ -279,7 +309,7 @@ class Frame(Joins, DynamicGrouping, Regressions, Reshaping, Summaries, ExplainsM
     def _way_to(self, name: str) -> str | None:
         if name in self._plan.schema:
             return f"For that column, use frame[{name!r}] or gf.col({name!r})."
-        if hasattr(Expr, name) and callable(getattr(Expr, name)):
+        if callable(getattr(Expr, name, None)):
             return f"Use select(gf.all().{name}())."
         return None
 
@@ -292,6 +322,9 @@ class Frame(Joins, DynamicGrouping, Regressions, Reshaping, Summaries, ExplainsM
         scope = ExprScope(operation, self._plan)
         nodes = scope.nodes(unbound_exprs)
         return self._from_plan(scope.without_attached(build(scope.plan, nodes)))
+
+    def _fill(self, operation: str, value: IntoExpr, fill: Callable[[Plan, Node], Plan]) -> Self:
+        return self._apply(operation, [single(as_value(value))], lambda plan, by: fill(plan, *by))
 
     def _names(self, operation: str, choices: Iterable[ColumnChoice]) -> list[str]:
         """The names of the chosen columns. A plain name is passed on unchecked."""
@@ -314,6 +347,9 @@ class Frame(Joins, DynamicGrouping, Regressions, Reshaping, Summaries, ExplainsM
         order = SortKeys([by]).resolve_extremes(scope, reverse, greatest=operation == "top_k")
         plan = rows.top_k(operation, scope.plan, k, *order)
         return self._from_plan(scope.without_attached(plan))
+
+    def _summary(self, name: str, *options: object) -> Self:
+        return self._from_plan(columns.summary(self._plan, name, options))
 
     def _rows_meant(self, operation: str, n: int) -> int:
         return non_negative(operation, "n", n)

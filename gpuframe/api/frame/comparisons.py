@@ -73,21 +73,6 @@ class FrameComparisons(TableBacked, Planned):
         return self._from_plan(Project(plan, tuple(zip(self._table.schema, tests, strict=True))))
 
 
-class LazyComparisons:
-    """Comparisons raise: a query has no values yet, so an assertion would always pass."""
-
-    def __bool__(self) -> NoReturn:
-        raise AmbiguousError(
-            "The truth value of a LazyFrame is ambiguous. Use collect().is_empty() to test for "
-            "rows, or `is not None` to test for a frame."
-        )
-
-    def _refuse_comparison(self, other: object) -> NoReturn:
-        raise AmbiguousError("A LazyFrame cannot be compared. Call collect(), then equals().")
-
-    __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = _refuse_comparison
-
-
 def have_equal_values(left: Table, right: Table, null_equal: bool) -> bool:
     """Whether two tables of the same width are equal, column by column."""
     if left.rows != right.rows:

@@ -15,7 +15,7 @@ from gpuframe.api.frame import lazyframe, series
 from gpuframe.api.frame.common import Frame
 from gpuframe.api.frame.comparisons import FrameComparisons
 from gpuframe.api.frame.construction import DataTypes, IntoSchema, only_columns, table_of_data
-from gpuframe.api.frame.reshaping import distinct_rows
+from gpuframe.api.frame.reshaping import rows_of
 from gpuframe.api.interop.export import FrameExports
 from gpuframe.api.io.writers import Writers
 from gpuframe.columns import Table
@@ -31,11 +31,11 @@ from planner.bind.checks import (
 from planner.bind.expressions import aggregates
 from planner.bind.relations import reshaping
 from planner.bind.relations.columns import select
-from planner.bind.relations.rows import gather, python_slice, sort
+from planner.bind.relations.rows import gather, python_slice, slice_rows, sort
 from planner.errors import InvalidOperationError
 from planner.functions.scalar.sampling import random_rows
 from planner.ir.expr import Named
-from planner.ir.plan import Plan, scan
+from planner.ir.plan import GroupBy, Plan, scan
 from planner.repeated_names import real_name
 
 
@@ -200,7 +200,7 @@ class DataFrame(Frame, FrameComparisons, FrameExports, Writers):
                 outputs.append((name, column))
                 continue
             require_key("to_dummies", column)
-            found = [value for (value,) in self._distinct(((name, column),), sort=False)]
+            found = [value for (value,) in self._distinct(((name, column),), ordered=False)]
             kept = [each for each in found[int(drop_first) :] if not (drop_nulls and each is None)]
             outputs += sorted(reshaping.dummies(name, column, kept, separator), key=itemgetter(0))
         return self._from_plan(select(self._plan, tuple(outputs)))
@@ -214,8 +214,13 @@ class DataFrame(Frame, FrameComparisons, FrameExports, Writers):
         """For each row, whether no other is equal to it."""
         return ~self.is_duplicated()
 
-    def _distinct(self, keys: Named, sort: bool) -> list[tuple[Any, ...]]:
-        return distinct_rows(self._plan, keys, sort)
+    def _distinct(self, keys: Named, ordered: bool) -> list[tuple[Any, ...]]:
+        """The distinct values of `keys`, up to just enough to detect too many output columns."""
+        groups: Plan = GroupBy(self._plan, keys, (), maintain_order=not ordered)
+        if ordered:
+            groups = sort(groups, [column for _, column in groups.all_columns], False, False)
+        # `to_dummies` may drop two of them.
+        return rows_of(slice_rows(groups, 0, reshaping.MAX_NEW_COLUMNS + 3))
 
     def to_arrow(self) -> pa.Table:
         """A copy on the host, as a pyarrow table."""

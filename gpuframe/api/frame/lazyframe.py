@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any, NoReturn, Self
 from gpuframe import execution
 from gpuframe.api.display.formatting import format_schema, format_schema_as_html
 from gpuframe.api.frame import dataframe
+from gpuframe.api.frame.base import AmbiguousError
 from gpuframe.api.frame.common import Frame
-from gpuframe.api.frame.comparisons import LazyComparisons
 from gpuframe.api.frame.construction import DataTypes, IntoSchema, table_of_data
-from gpuframe.api.io.sinks import Sinks
+from gpuframe.api.io.writers import Sinks
 from planner.errors import InvalidOperationError
 from planner.ir.plan import Plan, scan
 
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from distributed import Client
 
 
-class LazyFrame(LazyComparisons, Frame, Sinks):
+class LazyFrame(Frame, Sinks):
     """A query that runs at `collect()`, fused into as few kernels as it can be.
 
     Names and types are checked as each step is added. The constructor takes what DataFrame's does.
@@ -49,6 +49,18 @@ class LazyFrame(LazyComparisons, Frame, Sinks):
         if hasattr(dataframe.DataFrame, name):
             return "It needs the rows, so call collect() first."
         return super()._way_to(name)
+
+    def __bool__(self) -> NoReturn:
+        raise AmbiguousError(
+            "The truth value of a LazyFrame is ambiguous. Use collect().is_empty() to test for "
+            "rows, or `is not None` to test for a frame."
+        )
+
+    def _refuse_comparison(self, other: object) -> NoReturn:
+        """A query has no values yet, so an assertion on a comparison would always pass."""
+        raise AmbiguousError("A LazyFrame cannot be compared. Call collect(), then equals().")
+
+    __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = _refuse_comparison
 
     def __getitem__(self, key: object) -> NoReturn:
         raise InvalidOperationError(

@@ -11,11 +11,11 @@ from gpuframe.api.frame.base import Planned
 from gpuframe.api.interop.python_values import exact_items, exact_values
 from gpuframe.columns import table_to_arrow
 from gpuframe.execution import collect
-from planner.bind.relations import reshaping, rows
-from planner.bind.relations.reshaping import MAX_NEW_COLUMNS, ColumnNaming, PivotAggregate
+from planner.bind.relations import reshaping
+from planner.bind.relations.reshaping import ColumnNaming, PivotAggregate
 from planner.errors import InvalidOperationError
 from planner.ir.expr import Named
-from planner.ir.plan import GroupBy, Plan
+from planner.ir.plan import Plan
 
 
 class Reshaping(Planned):
@@ -88,7 +88,7 @@ class Reshaping(Planned):
             "pivot: on_columns must be a list of values, or a frame with a column for each of on."
         )
 
-    def _distinct(self, keys: Named, sort: bool) -> list[tuple[Any, ...]]:
+    def _distinct(self, keys: Named, ordered: bool) -> list[tuple[Any, ...]]:
         raise InvalidOperationError(
             "pivot: a LazyFrame must know its columns. Pass on_columns, or call collect() first."
         )
@@ -104,15 +104,6 @@ class Reshaping(Planned):
 
     def _others(self, columns: Named) -> Named:
         return tuple(pair for pair in self._plan.all_columns if pair[0] not in dict(columns))
-
-
-def distinct_rows(plan: Plan, keys: Named, sort: bool) -> list[tuple[Any, ...]]:
-    """The distinct values of `keys`, limited to just enough to detect too many output columns."""
-    groups: Plan = GroupBy(plan, keys, (), maintain_order=not sort)
-    if sort:
-        groups = rows.sort(groups, [column for _, column in groups.all_columns], False, False)
-    # `to_dummies` may drop two of them.
-    return rows_of(rows.slice_rows(groups, 0, MAX_NEW_COLUMNS + 3))
 
 
 def rows_of(plan: Plan) -> list[tuple[Any, ...]]:

@@ -134,9 +134,9 @@ class Series(Elementwise, Reductions[Any], SeriesExports):
                 f"equals: expected a gpuframe Series, not this {type(other).__name__}. "
                 "Make one with gf.Series(values)."
             )
-        if (check_dtypes and self.dtype != other.dtype) or (
-            check_names and self.name != other.name
-        ):
+        if check_dtypes and self.dtype != other.dtype:
+            return False
+        if check_names and self.name != other.name:
             return False
         return have_equal_values(self._table, other._table, null_equal)
 

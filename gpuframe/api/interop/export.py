@@ -179,9 +179,8 @@ def _rounds_within(values: pa.ChunkedArray, is_inner: bool = False) -> bool:
     kind = values.type
     if pa.types.is_struct(kind):
         return any(_rounds_within(each, True) for each in values.flatten())
-    if isinstance(
-        kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType
-    ) and not pa.types.is_map(kind):
+    is_list = isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
+    if is_list and not pa.types.is_map(kind):
         return _rounds_within(pc.list_flatten(values), True)
     if not (is_inner and pa.types.is_integer(kind) and values.null_count):
         return False

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import partial
 
 from gpuframe.api.expr.arguments import IntoExpr, as_expression
-from gpuframe.api.namespaces.base import Namespace, Owner
+from gpuframe.api.expr.operators import Namespace, Owner
 from planner.bind.expressions import temporal
 from planner.bind.expressions.temporal import Ambiguous, EpochUnit, NonExistent, TimeUnit
 from planner.bind.relations import time_windows

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from gpuframe.api.expr.arguments import IntoExpr, as_expression, as_value
-from gpuframe.api.namespaces.base import Namespace, Owner
+from gpuframe.api.expr.operators import Namespace, Owner
 from planner.bind.checks import non_negative
 
 

@@ -13,8 +13,8 @@ from gpuframe.api.expr.arguments import (
     as_value,
     flattened,
 )
+from gpuframe.api.expr.operators import Namespace, Owner
 from gpuframe.api.expr.unbound import combined
-from gpuframe.api.namespaces.base import Namespace, Owner
 from planner.bind.checks import as_integer
 from planner.bind.expressions import strings, temporal
 from planner.bind.expressions.temporal import Ambiguous, TimeUnit
