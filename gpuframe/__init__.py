@@ -67,8 +67,7 @@ from gpuframe.api.io.readers import (
     scan_ipc,
     scan_parquet,
 )
-from gpuframe.api.regression.expressions import ols, rolling_ols
-from gpuframe.api.regression.fit import Fit
+from gpuframe.api.regression import Fit, ols, rolling_ols
 from gpuframe.settings import config
 from planner.errors import (
     ColumnNotFoundError,

@@ -18,7 +18,6 @@ from gpuframe.api.expr.arguments import (
     as_value,
     flattened,
 )
-from gpuframe.api.expr.ewm import ExponentiallyWeighted
 from gpuframe.api.expr.rolling import Rolling
 from gpuframe.api.expr.windows import WindowMethods
 from gpuframe.api.interop.python_values import exact_items
@@ -41,7 +40,7 @@ from planner.functions import call, cast, literal
 Rounding = Literal["half_to_even", "half_away_from_zero"]
 
 
-class Elementwise(Rolling, ExponentiallyWeighted, WindowMethods):
+class Elementwise(Rolling, WindowMethods):
     __slots__ = ()
 
     def cast(self, dtype: IntoDataType, *, strict: bool = True) -> Self:

@@ -115,9 +115,8 @@ def datetime_range(
     eager: bool = False,
 ) -> Series:
     """The same for datetimes, in `time_zone` or else in that of `start`."""
-    own_zone = (
-        getattr(literal(start).dtype, "time_zone", None) if isinstance(start, dt.date) else None
-    )
+    start_type = literal(start).dtype if isinstance(start, dt.date) else None
+    own_zone = getattr(start_type, "time_zone", None)
     if own_zone and not time_zone and isinstance(end, dt.datetime) and end.tzinfo is None:
         raise InvalidOperationError("datetime_range: only start has a time zone. Pass time_zone.")
     dtype = Datetime(time_unit, time_zone or own_zone)

@@ -37,7 +37,7 @@ from gpuframe.api.frame.group_by import DynamicGrouping, GroupBy
 from gpuframe.api.frame.joins import Joins
 from gpuframe.api.frame.reshaping import Reshaping
 from gpuframe.api.missing import ExplainsMissing
-from gpuframe.api.regression.fit import Regressions
+from gpuframe.api.regression import Regressions
 from planner.bind.checks import non_negative
 from planner.bind.relations import columns, rows
 from planner.bind.relations.explode import explode

@@ -1,3 +1,0 @@
-"""Least-squares fits, of frames and as expressions."""
-
-import gpuframe.regression  # noqa: F401
