@@ -103,13 +103,22 @@ KERNELS = Path(gf.__file__).with_name("kernels")
 def generic_kernels():
     """The undecorated functions of `gpuframe.kernels` that take a block.
 
-    Each (module, name) has the number of its other parameters.
+    Each (module, name) has the number of its other arguments, counting each field of a record.
     """
+    definitions = [
+        (".".join(path.relative_to(KERNELS).with_suffix("").parts), node)
+        for path in sorted(KERNELS.rglob("*.py"))
+        for node in ast.parse(path.read_text(encoding="utf-8")).body
+    ]
+    fields = {
+        node.name: sum(isinstance(each, ast.AnnAssign) for each in node.body)
+        for _, node in definitions
+        if isinstance(node, ast.ClassDef)
+    }
     found = {}
-    for path in sorted(KERNELS.rglob("*.py")):
-        for node in ast.parse(path.read_text(encoding="utf-8")).body:
-            is_plain = isinstance(node, ast.FunctionDef) and not node.decorator_list
-            if is_plain and ast.unparse(node.args).startswith("block: Block"):
-                module = ".".join(path.relative_to(KERNELS).with_suffix("").parts)
-                found[module, node.name] = len(node.args.args) - 1
+    for module, node in definitions:
+        is_plain = isinstance(node, ast.FunctionDef) and not node.decorator_list
+        if is_plain and ast.unparse(node.args).startswith("block: Block"):
+            annotations = (ast.unparse(each.annotation) for each in node.args.args[1:])
+            found[module, node.name] = sum(fields.get(each, 1) for each in annotations)
     return found

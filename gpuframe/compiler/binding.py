@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, get_type_hints
 
 from numba import types
 
@@ -31,6 +31,13 @@ def bind(text: str, primitives: ModuleType) -> tuple[Callable[..., None], tuple[
 
     kernel = namespace["kernel"]
     annotations = inspect.get_annotations(kernel, eval_str=True)
-    scalars = {int: types.int64, float: types.float64}
     names = inspect.signature(kernel).parameters
-    return kernel, tuple(scalars.get(annotations[name], annotations[name]) for name in names)
+    return kernel, tuple(_numba_type(annotations[name]) for name in names)
+
+
+def _numba_type(annotation: Any) -> Any:
+    """Numba's calling convention flattens a `NamedTuple`, so a launch passes its fields in turn."""
+    if hasattr(annotation, "_fields"):
+        fields = [_numba_type(each) for each in get_type_hints(annotation).values()]
+        return types.BaseTuple.from_types(fields, annotation)
+    return {int: types.int64, float: types.float64}.get(annotation, annotation)

@@ -88,12 +88,7 @@ def _in_patches(
     sections: KernelSections, step: Moments, equations: str, row: Callable[[], str]
 ) -> tuple[int, int, list[str]]:
     """Gives the same as `_in_registers`."""
-    writer, block, size, precise = (
-        sections.writer,
-        sections.profile.block,
-        step.model.size,
-        step.precise,
-    )
+    writer, block, size = sections.writer, sections.profile.block, step.model.size
     patches = triangle(-(-size // PATCH_SIDE))
     teams = min(max(block // patches, 1), _MAX_TEAMS)
     jobs = patches * teams
@@ -104,7 +99,7 @@ def _in_patches(
         "for j in range(ROWS):",
         INDENT + sections.call(_moments.stage_row, "cells", staged, "turn", "j", "alive[j]", row()),
         sections.call(
-            _moments.add_staged_rows, "SIZE", "cells", staged, teams, jobs, "sums", precise
+            _moments.add_staged_rows, "SIZE", "cells", staged, teams, jobs, "sums", step.precise
         ),
     ):
         writer.before_loop(INDENT + line)

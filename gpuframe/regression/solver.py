@@ -30,7 +30,7 @@ class Solver:
         self._matrix_words = abi.matrix_words(model.size)
         self._labels: Buffer | None = None
         self.output: tuple[Buffer, int, Buffer | None, int]
-        """As `kernels/regression/results.py` has it."""
+        """The fields of the kernels' `Output`."""
         rows = fits * len(model.terms)
         if len(results) == 1:
             column = run.allocate(Allocation(results[0], rows), ["estimates"])
@@ -47,7 +47,13 @@ class Solver:
         return ((first, min(first + step, fits)) for first in range(0, fits, step))
 
     def solve(
-        self, table: Buffer, first: int, end: int, *, precise: bool, keeps_matrices: bool = False
+        self,
+        table: Buffer,
+        first: int,
+        end: int,
+        *,
+        precise: bool = True,
+        keeps_matrices: bool = False,
     ) -> Buffer | None:
         """Solve the fits from `first` to `end`. Gives their swept matrices, if they were kept."""
         target, model, profile = self._target, self._model, self._target.profile
@@ -77,9 +83,14 @@ class Solver:
         self._target.run(
             kernels.regression.robust.write_errors,
             (end - first) * len(model.terms),
-            *(matrices, score_sums, model.size, int(model.intercept), first, end, ends),
+            *(matrices, score_sums, *groups_of(model, first, end, ends)),
             *(int(model.cov == "cluster"), *self.output),
         )
+
+
+def groups_of(model: Model, first: int, end: int, ends: Buffer) -> tuple[Buffer | int, ...]:
+    """The fields of the kernels' `Groups`."""
+    return model.size, model.equation_words, int(model.intercept), first, end, ends
 
 
 def addresses_of(run: Run, columns: Sequence[BufferRef | None]) -> Buffer:

@@ -8,7 +8,7 @@ from gpuframe.columns import Column
 from gpuframe.execution.run import Run, data_of
 from gpuframe.execution.stages.generic import run_extension
 from gpuframe.regression.grouped_sums import grouped_sums
-from gpuframe.regression.solver import Solver, addresses_of
+from gpuframe.regression.solver import Solver, addresses_of, groups_of
 from gpuframe.targets.base import Buffer
 from planner.ir.machine import INT64
 from planner.physical.device import kernels
@@ -34,7 +34,9 @@ def _fit_groups(stage: FitGroups, run: Run) -> None:
         _sum_scores(stage, stage.partials, run)
     elif (words := stage.results[0]).layout.storage == INT64:
         count = groups * stage.model.equation_words
-        table = grouped_sums(stage, run).equations(0, groups) if groups else run.target.allocate(0)
+        table = (
+            grouped_sums(stage, run, 0, groups).equations() if groups else run.target.allocate(0)
+        )
         run.columns[words] = Column(run.target, words.layout, count, table.part(0, 8 * count))
     else:
         _fit(stage, groups, run)
@@ -42,16 +44,12 @@ def _fit_groups(stage: FitGroups, run: Run) -> None:
 
 def _fit(stage: FitGroups, groups: int, run: Run) -> None:
     solver = Solver(run, stage.model, stage.results, groups)
-    if not groups:
-        return
-    sums, is_robust = grouped_sums(stage, run), stage.model.cov != "classical"
+    ends, is_robust = data_of(run.columns[stage.ends]), stage.model.cov != "classical"
     for first, end in solver.batches(groups, is_robust):
-        table = sums.equations(first, end)
-        matrices = solver.solve(table, first, end, precise=True, keeps_matrices=is_robust)
-        del table  # The next batch takes its memory.
+        sums = grouped_sums(stage, run, first, end)
+        matrices = solver.solve(sums.equations(), first, end, keeps_matrices=is_robust)
         if is_robust:
-            scores, ends = sums.scores(first, end, matrices), data_of(run.columns[stage.ends])
-            solver.replace_errors(first, end, matrices, scores, ends)
+            solver.replace_errors(first, end, matrices, sums.scores(matrices), ends)
 
 
 @run_extension.register
@@ -61,7 +59,7 @@ def _merge_fits(stage: MergeFits, run: Run) -> None:
     is_robust = bool(stage.score_sums)
     for first, end in solver.batches(groups):
         table = _merged(run, model, stage.partials, ends, first, end)
-        matrices = solver.solve(table, first, end, precise=True, keeps_matrices=is_robust)
+        matrices = solver.solve(table, first, end, keeps_matrices=is_robust)
         if is_robust:
             scores = target.allocate(8 * model.size)
             for number, buffer in enumerate(stage.score_sums):
@@ -71,7 +69,7 @@ def _merge_fits(stage: MergeFits, run: Run) -> None:
 
 def _merged(run: Run, model: Model, words: BufferRef, ends: Buffer, first: int, end: int) -> Buffer:
     table = run.target.filled(8 * (end - first) * model.equation_words + 8)
-    args = table, model.equation_words, model.size, first, end, ends, data_of(run.columns[words])
+    args = table, *groups_of(model, first, end, ends), data_of(run.columns[words])
     run.target.run(kernels.regression.merging.merge, (end - first) * model.size**2, *args)
     return table
 
@@ -81,8 +79,8 @@ def _sum_scores(stage: FitGroups, partials: BufferRef, run: Run) -> None:
     end = target.uploaded(np.array([run.columns[partials].length], np.int64).view(np.uint8))
     table = _merged(run, stage.model, partials, end, 0, 1)
     solver = Solver(run, stage.model, [estimates], 1)
-    matrices = solver.solve(table, 0, 1, precise=True, keeps_matrices=True)
-    scores = grouped_sums(stage, run).scores(0, 1, matrices)
+    matrices = solver.solve(table, 0, 1, keeps_matrices=True)
+    scores = grouped_sums(stage, run, 0, 1).scores(matrices)
     for number, buffer in enumerate(stage.results):
         target.copy(scores.part(8 * number, 8), own := target.allocate(8))
         run.columns[buffer] = Column(target, buffer.layout, 1, own)
@@ -107,5 +105,5 @@ def _fit_windows(stage: FitWindows, run: Run) -> None:
             *(*args, rows, data_of(starts), stage.min_samples),
             *(table, model.equation_words, first, end),
         )
-        solver.solve(table, first, end, precise=True)
+        solver.solve(table, first, end)
         del table  # The next batch takes its memory.

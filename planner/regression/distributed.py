@@ -15,7 +15,7 @@ from planner.optimizer.editing import selected
 from planner.regression.plan import MergedFits, PartialRegression, Regression, ScoreSums
 
 
-def _keys(plan: Regression) -> Named:
+def _keys(plan: Regression | GroupBy) -> Named:
     return named("key", (key for _, key in plan.keys))
 
 
@@ -60,18 +60,13 @@ def as_regression(plan: GroupBy) -> Plan:
     model, (first, *others) = coefficients[0].options.model, coefficients[0].inputs
     if (where := coefficients[0].where) != TRUE:
         first, *others = (case([(where, each)], None) for each in (first, *others))
-    keys = named("key", (key for _, key in plan.keys))
-    fits = Regression(plan.input, model, (first, *others), keys)
+    fits = Regression(plan.input, model, (first, *others), _keys(plan))
 
     def estimate(node: Aggregate) -> Expr:
         is_term = call("eq", fits.column("term"), literal(model.terms[node.options.term]))
         return aggregate("nan_max", fits.column("estimate"), where=is_term)
 
     changes: dict[Expr, Expr] = {node: estimate(node) for node in coefficients}
-    return GroupBy(
-        fits,
-        tuple(
-            (name, fits.column(own)) for (name, _), (own, _) in zip(plan.keys, keys, strict=True)
-        ),
-        tuple((name, replaced(expr, changes)) for name, expr in plan.aggregates),
-    )
+    keys = zip(plan.keys, fits.keys, strict=True)
+    outputs = tuple((name, replaced(expr, changes)) for name, expr in plan.aggregates)
+    return GroupBy(fits, tuple((name, fits.column(own)) for (name, _), (own, _) in keys), outputs)

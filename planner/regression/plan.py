@@ -36,12 +36,11 @@ class Regression(Unary, Extension):
         return (*self.variables, *(expr for _, expr in self.keys), *clusters)
 
     def with_expressions(self, new: Mapping[Expr, Expr]) -> Plan:
-        variables, cluster = (
-            tuple(new[x] for x in self.variables),
-            self.cluster and new[self.cluster],
-        )
+        variables = tuple(new[x] for x in self.variables)
         keys = tuple((name, new[key]) for name, key in self.keys)
-        return replace(self, variables=variables, keys=keys, cluster=cluster)
+        return replace(
+            self, variables=variables, keys=keys, cluster=self.cluster and new[self.cluster]
+        )
 
     def estimate_rows(self) -> int:
         keys = [key for _, key in self.keys]

@@ -80,10 +80,8 @@ def predictions(
     xs = apart("x", tuple((each, as_number("predict", x)) for each, x in regressors))
     own_keys, group_keys = apart("key", keys), apart("group", fitted_keys)
     estimates = apart("estimate", sum(map(estimate, model.terms), ()))
-    left, right = (
-        Project(rows, rows.all_columns + xs + own_keys),
-        GroupBy(results, group_keys, estimates),
-    )
+    left = Project(rows, rows.all_columns + xs + own_keys)
+    right = GroupBy(results, group_keys, estimates)
     pairs = [
         unify("predict", [left.column(ours), right.column(theirs)])
         for (ours, _), (theirs, _) in zip(own_keys, group_keys, strict=True)

@@ -20,7 +20,7 @@ from ..numeric.double_double import (
     times,
 )
 from ..primitives import Block, advance, device, int64, select
-from .groups import start_of
+from .groups import Groups, equations_at, start_of
 from .normal_equations import (
     Equations,
     Words,
@@ -63,27 +63,18 @@ def _shift(partial: Equations, size: int, variable: int, origin: float, exponent
     return exact_sum(origins_of(partial, size)[variable] * scale, -origin * scale)
 
 
-def merge(
-    block: Block,
-    table: Words,
-    equation_words: int,
-    size: int,
-    first_group: int,
-    end_group: int,
-    ends: Words,
-    partials: Words,
-) -> None:
+def merge(block: Block, table: Words, groups: Groups, partials: Words) -> None:
     """A thread sums one moment of one group. `table` starts as zeros."""
-    moments = triangle(size)
-    for item in my_items(block, (end_group - first_group) * moments):
-        group = first_group + item // moments
-        equations = advance(table, item // moments * equation_words)
+    size, step, moments = groups.size, groups.equation_words, triangle(groups.size)
+    for item in my_items(block, (groups.end - groups.first) * moments):
+        group = groups.first + item // moments
+        equations = equations_at(table, groups, group)
         a, b = variables_of(item % moments)
-        start, end = start_of(ends, group), ends[group]
-        origin_a, exponent_a = _common_frame(partials, start, end, equation_words, size, a)
-        origin_b, exponent_b = _common_frame(partials, start, end, equation_words, size, b)
+        start, end = start_of(groups, group), groups.ends[group]
+        origin_a, exponent_a = _common_frame(partials, start, end, step, size, a)
+        origin_b, exponent_b = _common_frame(partials, start, end, step, size, b)
         total, rows, dropped = (0.0, 0.0), int64(0), int64(0)
-        for word in range(start, end, equation_words):
+        for word in range(start, end, step):
             partial = advance(partials, word)
             rows, dropped = rows + partial[ROWS], dropped + partial[DROPPED]
             if partial[ROWS] != 0:

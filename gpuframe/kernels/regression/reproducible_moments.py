@@ -6,6 +6,8 @@ a second kernel adds those up from first to last.
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from planner.regression.abi import DROPPED
 
 from ..core.grid import my_items
@@ -27,9 +29,17 @@ from ..primitives import (
     sync,
     thread,
 )
-from .groups import group_at, stage, start_of, sum_products
+from .groups import Groups, Rows, bounds, equations_at, group_at, stage, start_of, sum_products
 from .moments import flush_patches
 from .normal_equations import Equations, Reals, Words, moments_of, triangle, variables_of
+
+
+class Chunks(NamedTuple):
+    """Rows in chunks of `length`. A chunk's head is its sum for what started before it."""
+
+    length: int
+    number: int
+    heads: Reals
 
 
 @device
@@ -78,40 +88,34 @@ def add_stripes(
 def sum_chunks(
     block: Block,
     table: Words,
-    equation_words: int,
-    size: int,
-    first_group: int,
-    end_group: int,
-    ends: Words,
-    order: Words,
-    columns: Words,
-    length: int,
-    chunks: int,
+    groups: Groups,
+    rows: Rows,
+    chunks: Chunks,
     parts: int,
     part_rows: int,
-    heads: Reals,
 ) -> None:
-    """In place of `groups.sum_moments`, with `order` cut into chunks of `length`.
+    """In place of `groups.sum_moments`, with `order` cut into chunks.
 
     A block takes `parts` chunks at a time, and stages `part_rows` rows of each. A job is one moment
     of one chunk. It adds to a group's equations if the group starts in the chunk, and otherwise to
-    the chunk's own moments in `heads`.
+    the chunk's head.
     """
+    size, length = groups.size, chunks.length
     cells, stride, moments = block_memory(block), 2 * size + 1, triangle(size)
     reals, is_extreme = pointer_to(cells, float64), False
-    start, end = start_of(ends, first_group), ends[end_group - 1]
-    for first in range(block_index(block) * parts, chunks, block_count(block) * parts):
-        group = first_group
+    start, end = bounds(groups)
+    for first in range(block_index(block) * parts, chunks.number, block_count(block) * parts):
+        group = groups.first
         for offset in range(0, min(length, end - start - first * length), part_rows):
             for row in range(thread(), parts * part_rows, BLOCK):
                 place = start + (first + row // part_rows) * length + offset + row % part_rows
                 if place < end:
                     # A thread's places rise only while it keeps to one chunk.
-                    near = select(start_of(ends, group) <= place, group, first_group)
-                    group = group_at(ends, near, end_group, place)
-                    equations = advance(table, (group - first_group) * equation_words)
+                    near = select(start_of(groups, group) <= place, group, groups.first)
+                    group = group_at(groups, near, place)
+                    equations = equations_at(table, groups, group)
                     pairs = advance(reals, row * stride)
-                    is_extreme |= stage(pairs, equations, size, columns, order[place])
+                    is_extreme |= stage(pairs, equations, size, rows, rows.order[place])
                     cells[row * stride + 2 * size] = group
             sync()
             for job in range(thread(), moments * parts, BLOCK):
@@ -123,43 +127,33 @@ def sum_chunks(
                 part_end = min(at + part_rows, end - shift)
                 while at < part_end:
                     owner = cells[at * stride + 2 * size]
-                    run_end = min(ends[owner] - shift, part_end)
-                    sums = moments_of(advance(table, (owner - first_group) * equation_words), size)
-                    if start_of(ends, owner) < opening:
-                        sums = advance(heads, 2 * moments * (first + part))
+                    run_end = min(groups.ends[owner] - shift, part_end)
+                    sums = moments_of(equations_at(table, groups, owner), size)
+                    if start_of(groups, owner) < opening:
+                        sums = advance(chunks.heads, 2 * moments * (first + part))
                     total = sum_products(left, right, stride, at, run_end)
                     set_pair(sums, moment, plus(pair_at(sums, moment), total))
                     at = run_end
             sync()
     if is_extreme:
-        store_relaxed(table, (end_group - first_group) * equation_words, 1)
+        store_relaxed(equations_at(table, groups, groups.end), 0, 1)
 
 
 @device
-def later_chunks(ends: Words, first_group: int, group: int, length: int) -> tuple[int, int]:
+def later_chunks(groups: Groups, group: int, length: int) -> tuple[int, int]:
     """The range of chunks that start inside the group, after its first row."""
-    start = start_of(ends, first_group)
-    return (start_of(ends, group) - start) // length + 1, (ends[group] - start - 1) // length + 1
+    start, end = start_of(groups, groups.first), groups.ends[group]
+    return (start_of(groups, group) - start) // length + 1, (end - start - 1) // length + 1
 
 
-def add_heads(
-    block: Block,
-    table: Words,
-    equation_words: int,
-    size: int,
-    first_group: int,
-    end_group: int,
-    ends: Words,
-    length: int,
-    heads: Reals,
-) -> None:
+def add_heads(block: Block, table: Words, groups: Groups, chunks: Chunks) -> None:
     """A thread completes one moment of one group."""
-    moments = triangle(size)
-    for item in my_items(block, (end_group - first_group) * moments):
-        number, moment = item // moments, item % moments
-        first, end = later_chunks(ends, first_group, first_group + number, length)
+    moments = triangle(groups.size)
+    for item in my_items(block, (groups.end - groups.first) * moments):
+        group, moment = groups.first + item // moments, item % moments
+        first, end = later_chunks(groups, group, chunks.length)
         if first < end:
-            sums, step = moments_of(advance(table, number * equation_words), size), 2 * moments
-            own = advance(heads, 2 * moment)
+            sums, step = moments_of(equations_at(table, groups, group), groups.size), 2 * moments
+            own = advance(chunks.heads, 2 * moment)
             total = _added(pair_at(sums, moment), own, first * step, end * step, step)
             set_pair(sums, moment, total)

@@ -9,27 +9,27 @@ from __future__ import annotations
 from ..core.grid import my_items
 from ..numeric.double_double import pair_at, plus, set_pair
 from ..primitives import Block, address_of, advance, device, float64, int64, registers
-from .groups import group_at, start_of
-from .normal_equations import Reals, Words
-from .reproducible_moments import later_chunks
-from .robust import MAX_VARIABLES, MAX_WORDS, add_influence, add_score, clear, matrix_of
+from .groups import Groups, Rows, bounds, group_at, start_of
+from .normal_equations import Reals
+from .reproducible_moments import Chunks, later_chunks
+from .robust import MAX_VARIABLES, MAX_WORDS, add_influence, add_score, clear, cluster_at, matrix_of
 
 
 @device
-def _continues(clusters: Words, order: Words, ends: Words, group: int, place: int) -> bool:
+def _continues(groups: Groups, rows: Rows, group: int, place: int) -> bool:
     """Whether the place is in the group, and in the same cluster as the place before it."""
-    if address_of(clusters) == 0 or place <= start_of(ends, group) or place >= ends[group]:
+    if address_of(rows.clusters) == 0 or not start_of(groups, group) < place < groups.ends[group]:
         return False
-    return clusters[order[place]] == clusters[order[place - 1]]
+    return cluster_at(rows, place) == cluster_at(rows, place - 1)
 
 
 @device
-def _chunks_of_cluster(clusters: Words, order: Words, end: int, last: int, length: int) -> int:
+def _chunks_of_cluster(rows: Rows, end: int, last: int, length: int) -> int:
     """How many more chunks the cluster at a chunk's `last` place reaches, before `end`."""
-    cluster, low, high = clusters[order[last]], int64(0), (end - last - 2) // length + 1
+    cluster, low, high = cluster_at(rows, last), int64(0), (end - last - 2) // length + 1
     while low < high:
         middle = (low + high) >> 1
-        if clusters[order[last + 1 + middle * length]] == cluster:
+        if cluster_at(rows, last + 1 + middle * length) == cluster:
             low = middle + 1
         else:
             high = middle
@@ -46,95 +46,71 @@ def _add_heads(score: Reals, size: int, heads: Reals, count: int) -> None:
 
 
 def sum_head_scores(
-    block: Block,
-    matrices: Reals,
-    size: int,
-    intercepts: int,
-    first_group: int,
-    end_group: int,
-    ends: Words,
-    length: int,
-    chunks: int,
-    order: Words,
-    columns: Words,
-    clusters: Words,
-    head_scores: Reals,
+    block: Block, matrices: Reals, groups: Groups, rows: Rows, chunks: Chunks
 ) -> None:
     """For each chunk, the score of its first rows, if their cluster starts before it."""
-    score, start = registers(MAX_WORDS, float64), start_of(ends, first_group)
-    for chunk in my_items(block, chunks):
+    size, length = groups.size, chunks.length
+    score, start = registers(MAX_WORDS, float64), start_of(groups, groups.first)
+    for chunk in my_items(block, chunks.number):
         first = start + chunk * length
-        group = group_at(ends, first_group, end_group, first)
-        matrix = matrix_of(matrices, size, group - first_group)
+        group = group_at(groups, groups.first, first)
+        matrix = matrix_of(matrices, size, group - groups.first)
         clear(score, 2 * size)
         for place in range(first, first + length):
-            if not _continues(clusters, order, ends, group, place):
+            if not _continues(groups, rows, group, place):
                 break
-            add_score(score, matrix, columns, order[place], intercepts)
+            add_score(score, matrix, rows, rows.order[place], groups.intercepts)
         for term in range(size):
-            set_pair(head_scores, chunk * size + term, pair_at(score, term))
+            set_pair(chunks.heads, chunk * size + term, pair_at(score, term))
 
 
 def sum_chunk_scores(
     block: Block,
     matrices: Reals,
-    size: int,
-    intercepts: int,
-    first_group: int,
-    end_group: int,
-    ends: Words,
-    length: int,
-    chunks: int,
-    order: Words,
-    columns: Words,
-    clusters: Words,
-    head_scores: Reals,
+    groups: Groups,
+    rows: Rows,
+    chunks: Chunks,
     score_sums: Reals,
     head_sums: Reals,
 ) -> None:
+    size, length = groups.size, chunks.length
     score, own = registers(MAX_WORDS, float64), registers(MAX_VARIABLES, float64)
     clear(score, 2 * size)
     clear(own, size)
-    start, end, group = start_of(ends, first_group), ends[end_group - 1], first_group
-    for chunk in my_items(block, chunks):
+    (start, end), group = bounds(groups), groups.first
+    for chunk in my_items(block, chunks.number):
         first = start + chunk * length
         last = min(first + length, end) - 1
-        group = group_at(ends, group, end_group, first)
-        is_head = _continues(clusters, order, ends, group, first)
+        group = group_at(groups, group, first)
+        is_head = _continues(groups, rows, group, first)
         for place in range(first, last + 1):
-            group = group_at(ends, group, end_group, place)
-            matrix = matrix_of(matrices, size, group - first_group)
-            continues = _continues(clusters, order, ends, group, place + 1)
+            group = group_at(groups, group, place)
+            matrix = matrix_of(matrices, size, group - groups.first)
+            continues = _continues(groups, rows, group, place + 1)
             if not is_head:
-                add_score(score, matrix, columns, order[place], intercepts)
+                add_score(score, matrix, rows, rows.order[place], groups.intercepts)
                 if continues and place == last:
-                    later = _chunks_of_cluster(clusters, order, ends[group], place, length)
-                    _add_heads(score, size, advance(head_scores, 2 * size * (chunk + 1)), later)
+                    later = _chunks_of_cluster(rows, groups.ends[group], place, length)
+                    _add_heads(score, size, advance(chunks.heads, 2 * size * (chunk + 1)), later)
                 if place == last or not continues:
                     add_influence(own, matrix, score)
                     clear(score, 2 * size)
             is_head &= continues
-            if place == last or place + 1 == ends[group]:
-                sums = advance(score_sums, (group - first_group) * size)
-                if start_of(ends, group) < first:
+            if place == last or place + 1 == groups.ends[group]:
+                sums = advance(score_sums, (group - groups.first) * size)
+                if start_of(groups, group) < first:
                     sums = advance(head_sums, chunk * size)
                 for index in range(size):
                     sums[index], own[index] = own[index], 0.0
 
 
 def add_head_sums(
-    block: Block,
-    size: int,
-    first_group: int,
-    end_group: int,
-    ends: Words,
-    length: int,
-    score_sums: Reals,
-    head_sums: Reals,
+    block: Block, groups: Groups, length: int, score_sums: Reals, head_sums: Reals
 ) -> None:
     """A thread completes one score sum of one group."""
-    for item in my_items(block, (end_group - first_group) * size):
-        first, end = later_chunks(ends, first_group, first_group + item // size, length)
+    size = groups.size
+    for item in my_items(block, (groups.end - groups.first) * size):
+        first, end = later_chunks(groups, groups.first + item // size, length)
         total = score_sums[item]
         for index in range(first * size + item % size, end * size, size):
             total += head_sums[index]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,21 +29,24 @@ TERM, ESTIMATE, STD_ERROR, T, P = map(_number, ("term", "estimate", "std_error",
 N, N_DROPPED, RANK, DF_RESID = map(_number, ("n", "n_dropped", "rank", "df_resid"))
 R2, ADJ_R2, SIGMA, STATUS = map(_number, ("r2", "adj_r2", "sigma", "status"))
 
-Output = tuple[Pointer[int64], int, Pointer[int64], int]
-"""The columns and the words from one to the next, then the same of their bitmaps.
 
-The first and last columns are text, and take twice the room. The bitmaps start as all valid.
-"""
+class Output(NamedTuple):
+    """The first and last columns are text, and take twice the room. Bitmaps start as all valid."""
+
+    columns: Pointer[int64]
+    column_words: int
+    bitmaps: Pointer[int64]
+    bitmap_words: int
 
 
 @device
 def _column(output: Output, column: np.intp) -> Pointer[int64]:
-    return advance(output[0], (int64(column) + int64(column > TERM)) * output[1])
+    return advance(output.columns, (int64(column) + int64(column > TERM)) * output.column_words)
 
 
 @device
 def _write_null(output: Output, column: np.intp, row: int) -> None:
-    clear_bit(pointer_to(advance(output[2], int64(column) * output[3]), int32), row)
+    clear_bit(pointer_to(advance(output.bitmaps, int64(column) * output.bitmap_words), int32), row)
 
 
 @device

@@ -4,9 +4,8 @@ A row's score is its terms times its weighted residual. The inverse of the momen
 the sum of a cluster's scores into its influence on each estimate, and the squared influences add up
 to the estimate's variance. Without `clusters`, every row is a cluster.
 
-Groups are as in `groups.py`, with a group's rows in the order of their `clusters`. `matrices` are
-as `solve` left them. Each group has `size` score sums: the diagonal of the sandwich, which is each
-term's variance, and last the number of clusters.
+`matrices` are as `solve` left them. Each group has `size` score sums: the diagonal of the sandwich,
+which is each term's variance, and last the number of clusters.
 """
 
 from __future__ import annotations
@@ -27,9 +26,9 @@ from ..primitives import (
     int64,
     registers,
 )
-from .groups import group_at, start_of, value_at, weight_at
+from .groups import Groups, Rows, bounds, group_at, start_of, value_at, weight_at
 from .normal_equations import Reals, Words
-from .results import STD_ERROR, reals_of, write_error
+from .results import STD_ERROR, Output, reals_of, write_error
 from .sweep import EXPONENT, SWEPT, Matrix, entry, matrix_words, notes
 
 MAX_VARIABLES = MAX_REGRESSORS + 2
@@ -42,15 +41,15 @@ def matrix_of(matrices: Reals, size: int, number: int) -> Matrix:
 
 
 @device
-def add_score(score: Reals, matrix: Matrix, columns: Words, row: int, intercepts: int) -> None:
+def add_score(score: Reals, matrix: Matrix, rows: Rows, row: int, intercepts: int) -> None:
     response, exponents = matrix[1] - 1, notes(matrix, EXPONENT)
-    residual = value_at(columns, response, row), 0.0
+    residual = value_at(rows, response, row), 0.0
     for term in range(1 - intercepts, response):
-        value = value_at(columns, term, row) if term else 1.0
+        value = value_at(rows, term, row) if term else 1.0
         residual = minus(residual, times(entry(matrix, response, term), (value, 0.0)))
-    residual = times(scaled(residual, int64(exponents[response])), (weight_at(columns, row), 0.0))
+    residual = times(scaled(residual, int64(exponents[response])), (weight_at(rows, row), 0.0))
     for term in range(response):
-        value = value_at(columns, term, row) if term else 1.0
+        value = value_at(rows, term, row) if term else 1.0
         part = times(residual, scaled((value, 0.0), int64(exponents[term])))
         set_pair(score, term, plus(pair_at(score, term), part))
 
@@ -83,12 +82,17 @@ def _flush(own: Reals, score_sums: Reals, size: int, number: int) -> None:
 
 
 @device
-def _cluster_start(clusters: Words, order: Words, low: int, place: int) -> int:
+def cluster_at(rows: Rows, place: int) -> int:
+    return rows.clusters[rows.order[place]]
+
+
+@device
+def _cluster_start(rows: Rows, low: int, place: int) -> int:
     """The first place of the cluster at `place`, whose group starts at `low`."""
-    cluster, high = clusters[order[place]], place
+    cluster, high = cluster_at(rows, place), place
     while low < high:
         middle = (low + high) >> 1
-        if clusters[order[middle]] == cluster:
+        if cluster_at(rows, middle) == cluster:
             high = middle
         else:
             low = middle + 1
@@ -99,40 +103,35 @@ def sum_scores(
     block: Block,
     matrices: Reals,
     score_sums: Reals,
-    size: int,
-    intercepts: int,
-    first_group: int,
-    end_group: int,
-    ends: Words,
+    groups: Groups,
+    rows: Rows,
     chunk_rows: int,
     split_scores: Reals,
     split_groups: Words,
-    order: Words,
-    columns: Words,
-    clusters: Words,
 ) -> None:
     """A thread takes a chunk of the rows.
 
     A cluster that runs past a chunk is summed in `split_scores`, under the chunk where it starts,
     and `split_groups` notes its group, counted from one.
     """
+    size = groups.size
     score, own = registers(MAX_WORDS, float64), registers(MAX_VARIABLES, float64)
     clear(score, 2 * size)
     clear(own, size)
-    start, end, group = start_of(ends, first_group), ends[end_group - 1], first_group
+    (start, end), group = bounds(groups), groups.first
     for chunk in my_items(block, (end - start + chunk_rows - 1) // chunk_rows):
         first = start + chunk * chunk_rows
         last, opened = min(first + chunk_rows, end) - 1, first
-        if address_of(clusters):
-            group = group_at(ends, group, end_group, first)
-            opened = _cluster_start(clusters, order, start_of(ends, group), first)
+        if address_of(rows.clusters):
+            group = group_at(groups, group, first)
+            opened = _cluster_start(rows, start_of(groups, group), first)
         for place in range(first, last + 1):
-            group, row = group_at(ends, group, end_group, place), order[place]
-            matrix = matrix_of(matrices, size, group - first_group)
-            add_score(score, matrix, columns, row, intercepts)
-            ends_group, ends_cluster = place + 1 == ends[group], True
-            if address_of(clusters) != 0 and not ends_group:
-                ends_cluster = clusters[order[place + 1]] != clusters[row]
+            group, row = group_at(groups, group, place), rows.order[place]
+            matrix = matrix_of(matrices, size, group - groups.first)
+            add_score(score, matrix, rows, row, groups.intercepts)
+            ends_group, ends_cluster = place + 1 == groups.ends[group], True
+            if address_of(rows.clusters) != 0 and not ends_group:
+                ends_cluster = cluster_at(rows, place + 1) != rows.clusters[row]
             if ends_cluster and opened >= first:
                 add_influence(own, matrix, score)
             elif ends_cluster or place == last:
@@ -140,12 +139,12 @@ def sum_scores(
                 for term in range(size - 1):
                     add_atomically(split_scores, home * size + term, pair_at(score, term))
                 if home == chunk:
-                    split_groups[chunk] = group - first_group + 1
+                    split_groups[chunk] = group - groups.first + 1
             if ends_cluster or place == last:
                 clear(score, 2 * size)
                 opened = place + 1
             if ends_group or place == last:
-                _flush(own, score_sums, size, group - first_group)
+                _flush(own, score_sums, size, group - groups.first)
 
 
 def finish_split_clusters(
@@ -171,25 +170,19 @@ def write_errors(
     block: Block,
     matrices: Reals,
     score_sums: Reals,
-    size: int,
-    intercepts: int,
-    first_group: int,
-    end_group: int,
-    ends: Words,
+    groups: Groups,
     is_clustered: int,
-    results: Words,
-    column_words: int,
-    bitmaps: Words,
-    bitmap_words: int,
+    output: Output,
 ) -> None:
     """Replace the classical errors, where there are any."""
-    output, terms = (results, column_words, bitmaps, bitmap_words), size - 2 + intercepts
-    for item in my_items(block, (end_group - first_group) * terms):
-        number, term = item // terms, item % terms + 1 - intercepts
-        row, group = first_group * terms + item, first_group + number
+    size, terms = groups.size, groups.size - 2 + groups.intercepts
+    for item in my_items(block, (groups.end - groups.first) * terms):
+        number, term = item // terms, item % terms + 1 - groups.intercepts
+        row, group = groups.first * terms + item, groups.first + number
         if math.isnan(reals_of(output, STD_ERROR)[row]):
             continue
-        matrix, rows = matrix_of(matrices, size, number), ends[group] - start_of(ends, group)
+        matrix = matrix_of(matrices, size, number)
+        rows = groups.ends[group] - start_of(groups, group)
         freedom, count = float64(rows), score_sums[number * size + size - 1]
         for variable in range(size - 1):
             freedom -= notes(matrix, SWEPT)[variable]

@@ -120,10 +120,8 @@ def sum_windows(
                 set_pair(advance(sums, row * equation_words), 0, total)
             total = 0.0, 0.0
             for row in range(anchor, last + 1):
-                total, own = (
-                    plus(total, _node(moment, -1, row)),
-                    advance(sums, row * equation_words),
-                )
+                total = plus(total, _node(moment, -1, row))
+                own = advance(sums, row * equation_words)
                 window = plus(pair_at(own, 0), total)
                 # A window with too few rows counts as empty.
                 set_pair(own, 0, (0.0, 0.0) if index == 0 and window[0] < min_samples else window)

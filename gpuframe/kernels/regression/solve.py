@@ -35,7 +35,7 @@ from .normal_equations import (
     triangle,
 )
 from .null_space import shortest_solution
-from .results import status_of, write_counts, write_estimates, write_labels
+from .results import Output, status_of, write_counts, write_estimates, write_labels
 from .sweep import (
     SPREAD,
     SPREAD_LOW,
@@ -114,24 +114,20 @@ def solve(
     spare: Pointer[float64],
     labels: Pointer[text],
     first_row: int,
-    results: Pointer[int64],
-    column_words: int,
-    bitmaps: Pointer[int64],
-    bitmap_words: int,
+    output: Output,
 ) -> None:
     """Write a row for each term of each fit, from `first_row` on.
 
     Unless its moments are precise, a fit may need a second pass. It is then made ready for it,
     and counted in the word after the last fit's equations.
 
-    `labels` has the statuses and then the terms. Without them, `results` is just the estimates,
+    `labels` has the statuses and then the terms. Without them, `output` is just the estimates,
     with NaN for null. The matrices are in block memory, unless `spare` has room for one for each
     fit and for each team that is left over.
     """
     size, terms, intercept = regressors + 2, regressors + intercepts, intercepts != 0
     # A penalty hides that the regressors span a constant, so that is tested without it first.
     hides_constant = int64(ridge > 0.0 and not intercept and address_of(labels) != 0)
-    output = results, column_words, bitmaps, bitmap_words
     teams, team, member = BLOCK // width, thread() // width, thread() & (width - 1)
     for first in range(block_index(block) * teams, fits, block_count(block) * teams):
         number = first + team
@@ -183,4 +179,5 @@ def solve(
                 )
             else:
                 estimate = entry(matrix, size - 1, variable)[0]
-                pointer_to(results, float64)[row] = select(status > NOT_FINITE, estimate, math.nan)
+                estimates = pointer_to(output.columns, float64)
+                estimates[row] = select(status > NOT_FINITE, estimate, math.nan)

@@ -6,6 +6,8 @@ is digit-major: `counts[digit * chunks + chunk]`.
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from ..core.grid import my_items
 from ..core.tiles import lane
 from ..primitives import (
@@ -42,6 +44,17 @@ RESIDENT_BLOCKS = 4
 _running_sum = warp_scan(add)
 
 
+class Digits(NamedTuple):
+    """The `bits` of each key from `shift` up, in `chunks` of `chunk_rows`."""
+
+    rows: int
+    keys: Pointer[uint32]
+    shift: int
+    bits: int
+    chunks: int
+    chunk_rows: int
+
+
 @device
 def _my_rounds(block: Block, items: int) -> range:
     """A grid-stride loop, uniform across the block. A warp adds its index to get its item."""
@@ -53,16 +66,8 @@ def _my_counters(block: Block, bits: int) -> Pointer[int32]:
     return advance(pointer_to(block_memory(block), int32), (thread() >> WARP_BITS) << bits)
 
 
-def count_digits(
-    block: Block,
-    rows: int,
-    keys: Pointer[uint32],
-    shift: int,
-    bits: int,
-    chunks: int,
-    chunk_rows: int,
-    counts: Pointer[int32],
-) -> None:
+def count_digits(block: Block, digits: Digits, counts: Pointer[int32]) -> None:
+    rows, keys, shift, bits, chunks, chunk_rows = digits
     counters, batch = _my_counters(block, bits), registers(BATCH, uint32)
     for round_start in _my_rounds(block, chunks):
         chunk = round_start + (thread() >> WARP_BITS)
@@ -121,16 +126,12 @@ def _multisplit(counters: Pointer[int32], digit: int, bits: int, is_row: bool) -
 
 def rank_rows(
     block: Block,
-    rows: int,
-    keys: Pointer[uint32],
-    shift: int,
-    bits: int,
-    chunks: int,
-    chunk_rows: int,
+    digits: Digits,
     counts: Pointer[int32],
     totals: Pointer[int32],
     positions: Pointer[int32],
 ) -> None:
+    rows, keys, shift, bits, chunks, chunk_rows = digits
     counters, batch = _my_counters(block, bits), registers(BATCH, uint32)
     for round_start in _my_rounds(block, chunks):
         chunk, total = round_start + (thread() >> WARP_BITS), int64(0)

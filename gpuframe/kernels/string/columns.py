@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from ..core.grid import my_items
 from ..core.packed import is_present, read
 from ..join.hash_table import insert, text_words
@@ -88,16 +90,19 @@ def dictionary_encode(
             distinct[code - 1] = value
 
 
-def sum_lengths(
-    block: Block,
-    texts: Pointer[text],
-    validity: Pointer[int32],
-    count: int,
-    segment_bits: int,
-    offsets: Pointer[int64],
-    totals: Pointer[int64],
-) -> None:
+class Segments(NamedTuple):
+    """A string column in segments of `2**segment_bits` rows, and room for its Arrow offsets."""
+
+    texts: Pointer[text]
+    validity: Pointer[int32]
+    rows: int
+    segment_bits: int
+    offsets: Pointer[int64]
+
+
+def sum_lengths(block: Block, segments: Segments, totals: Pointer[int64]) -> None:
     """Prefix-sum the lengths within each segment into `offsets`, and store the segment totals."""
+    texts, validity, count, segment_bits, offsets = segments
     for segment in my_items(block, ((count - 1) >> segment_bits) + 1):
         total = 0
         for row in range(segment << segment_bits, min((segment + 1) << segment_bits, count)):
@@ -108,16 +113,10 @@ def sum_lengths(
 
 
 def gather_bytes(
-    block: Block,
-    texts: Pointer[text],
-    validity: Pointer[int32],
-    count: int,
-    segment_bits: int,
-    offsets: Pointer[int64],
-    starts: Pointer[int64],
-    out: Pointer[uint8],
+    block: Block, segments: Segments, starts: Pointer[int64], out: Pointer[uint8]
 ) -> None:
     """Add each segment's start to the offsets from `sum_lengths`, and copy the bytes."""
+    texts, validity, count, segment_bits, offsets = segments
     for row in my_items(block, count):
         if row == 0:
             offsets[0] = 0
