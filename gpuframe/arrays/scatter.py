@@ -17,7 +17,6 @@ from planner.physical.abi import BAD_INDEX, BAD_VALUE, LIMBS
 from planner.physical.device import kernels
 
 _scatter = kernels.aggregate.scatter
-_reproducible = kernels.aggregate.reproducible_scatter
 # Sums are replicated up to this many addresses, beyond which atomics no longer contend.
 _SPREAD_SUMS = 1 << 16
 _MAX_COPIES = 256
@@ -98,8 +97,8 @@ def _added(before: Array, places: Array, terms: Array) -> Array:
         # The other copies of `sums` stay zero.
         words, bits = target.filled(8 * (1 + LIMBS) * copies * before.size), limb_bits(count)
         for each in (0, bits):
-            target.run(_reproducible.scatter_limbs, count, *args, words, copies, status, each)
-        target.run(_reproducible.round_limbs, before.size, words, before.size, copies, bits, sums)
+            target.run(_scatter.scatter_limbs, count, *args, words, copies, status, each)
+        target.run(_scatter.round_limbs, before.size, words, before.size, copies, bits, sums)
     else:
         target.run(_scatter.scatter_add, count, *args, sums, are_floats, copies, status)
     target.run(

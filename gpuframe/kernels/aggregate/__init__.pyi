@@ -1,10 +1,1 @@
-from . import (
-    accumulate,
-    fixed_point,
-    histogram,
-    moments,
-    quantile,
-    reproducible_scatter,
-    scatter,
-    warp_aggregate,
-)
+from . import accumulate, fixed_point, histogram, moments, quantile, scatter, warp_aggregate
