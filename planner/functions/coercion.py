@@ -46,6 +46,16 @@ def expect(operation: str, expr: Expr, accepts: Callable[[DataType], bool], kind
         raise SchemaError(f"{operation}: expected {kind}, not {show_typed(expr)}. Cast it first.")
 
 
+def expect_numbers(operation: str, *exprs: Expr) -> None:
+    for expr in exprs:
+        expect(operation, expr, is_number, "a number")
+
+
+def expect_integers(operation: str, *exprs: Expr) -> None:
+    for expr in exprs:
+        expect(operation, expr, DataType.is_integer, "an integer")
+
+
 def expect_computable(operation: str, *exprs: Expr) -> None:
     for expr in exprs:
         if not expr.dtype.is_comparable():

@@ -41,6 +41,13 @@ class CallContext(Protocol[Options]):
     @property
     def options(self) -> Options: ...
 
+    @property
+    def guard(self) -> Value:
+        """Whether a row reaches the call."""
+        ...
+
+    def fail_with(self, code: Value, problems: Sequence[str]) -> None: ...
+
     def fail_if(
         self,
         condition: Value,

@@ -13,7 +13,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -37,6 +37,7 @@ from planner.physical.values import Constant, Value, apply, binary, compare, con
 
 _moments = kernels.aggregate.moments
 _fixed_point = kernels.aggregate.fixed_point
+_plus, _times = partial(binary, "+"), partial(binary, "*")
 Powers = tuple[int, ...]
 """The power of each input's distance in a sum of products."""
 
@@ -68,30 +69,24 @@ def _alone(number: int, power: int) -> Powers:
     return (*[0] * number, power)
 
 
+class _Input(NamedTuple):
+    value: Value
+    size: Value
+    """The magnitude that the unit must suit."""
+    needs_scaling: Value
+
+
+@dataclass
 class _Moments:
     """Sums are in the inputs' units. `pivot` and `unit` are values of the rows."""
 
     ctx: AggregateContext
-
-    @property
-    def when(self) -> Value:
-        raise NotImplementedError
+    inputs: list[_Input]
+    when: Value
+    weight: Value
+    """How many values a row stands for, as an int64."""
 
     def power_sum(self, *powers: int) -> Value:
-        raise NotImplementedError
-
-    def _value(self, number: int) -> Value:
-        raise NotImplementedError
-
-    def _size(self, number: int) -> Value:
-        """The magnitude that the unit must suit."""
-        raise NotImplementedError
-
-    def _weight(self) -> Value:
-        """How many values a row stands for, as an int64."""
-        raise NotImplementedError
-
-    def _needs_scaling(self, number: int) -> Value:
         raise NotImplementedError
 
     @property
@@ -102,12 +97,11 @@ class _Moments:
     def count(self) -> Value:
         return self.power_sum()
 
-    def guess_plain(self, inputs: int) -> None:
+    def guess_plain(self) -> None:
         if self.is_scaled:
             return
-        for number in range(inputs):
-            is_extreme = values.all_of(self.when, self._needs_scaling(number))
-            self.ctx.guess(PLAIN_MOMENTS, wrong_at_row=is_extreme)
+        for number, x in enumerate(self.inputs):
+            self.ctx.guess(PLAIN_MOMENTS, wrong_at_row=values.all_of(self.when, x.needs_scaling))
             sums = (self.power_sum(*_alone(number, power)) for power in (1, 2))
             cancels = apply(_moments.has_outlying_pivot, BOOLEAN, self.count, *sums)
             self.ctx.guess_of_result(PLAIN_MOMENTS, wrong_if=cancels)
@@ -115,32 +109,29 @@ class _Moments:
     def unit(self, number: int) -> Value:
         if not self.is_scaled:
             return NO_UNIT
-        size = apply(_fixed_point.magnitude_bits, INT64, self._size(number))
+        size = apply(_fixed_point.magnitude_bits, INT64, self.inputs[number].size)
         largest = self.ctx.earlier_pass().accumulate("largest", size, self.when)
         return apply(_moments.unit_for, FLOAT64, _float_from(largest))
 
     def pivot(self, number: int) -> Value:
-        value = self._value(number)
+        value = self.inputs[number].value
         if not self.is_scaled:
             return self.ctx.pivot(value, self.when)
         # One pass finds the range, and a second the mean as an integer count of steps across it.
         second = self.ctx.earlier_pass()
-        first, key = (
-            second.earlier_pass(),
-            apply(_fixed_point.ordered_key, INT64, value),
-        )
+        first, key = second.earlier_pass(), apply(_fixed_point.ordered_key, INT64, value)
         highest = first.accumulate("largest", key, self.when)
         lowest = _inverted(first.accumulate("largest", _inverted(key), self.when))
         ends = [apply(_fixed_point.from_ordered_key, FLOAT64, each) for each in (lowest, highest)]
-        steps = binary("*", apply(_moments.quantize, INT64, value, *ends), self._weight())
+        steps = binary("*", apply(_moments.quantize, INT64, value, *ends), self.weight)
         total, weight = (
             convert(second.accumulate("add", each, self.when), FLOAT64)
-            for each in (steps, self._weight())
+            for each in (steps, self.weight)
         )
         return apply(_moments.dequantize, FLOAT64, binary("/", total, weight), *ends)
 
     def distance(self, number: int) -> Value:
-        ends = self._value(number), self.pivot(number)
+        ends = self.inputs[number].value, self.pivot(number)
         if self.is_scaled:
             return binary("-", *(binary("/", end, self.unit(number)) for end in ends))
         return binary("-", *ends)
@@ -171,14 +162,11 @@ class _Moments:
         return binary("/", total, freedom), compare(">", freedom, values.zero(FLOAT64))
 
 
-@dataclass
 class _OfRows(_Moments):
-    ctx: AggregateContext
-    inputs: tuple[Operand, ...]
-
-    @property
-    def when(self) -> Value:
-        return values.all_of(*(x.valid for x in self.inputs))
+    def __init__(self, ctx: AggregateContext, operands: tuple[Operand, ...]) -> None:
+        inputs = [_Input(as_float64(x), as_float64(x), is_extreme(x)) for x in operands]
+        when = values.all_of(*(x.valid for x in operands))
+        super().__init__(ctx, inputs, when, Constant(INT64, 1))
 
     def power_sum(self, *powers: int) -> Value:
         if not any(powers):
@@ -186,29 +174,23 @@ class _OfRows(_Moments):
         distances = [
             self.distance(number) for number, power in enumerate(powers) for _ in range(power)
         ]
-        return self.ctx.accumulate("add", _product(distances), self.when)
-
-    def _value(self, number: int) -> Value:
-        return as_float64(self.inputs[number])
-
-    def _size(self, number: int) -> Value:
-        return self._value(number)
-
-    def _weight(self) -> Value:
-        return Constant(INT64, 1)
-
-    def _needs_scaling(self, number: int) -> Value:
-        return is_extreme(self.inputs[number])
+        return self.ctx.accumulate("add", reduce(_times, distances), self.when)
 
 
-@dataclass
 class _OfPartitions(_Moments):
-    ctx: AggregateContext
-    fields: dict[Field, Value]
+    def __init__(self, ctx: AggregateContext, fields: dict[Field, Value]) -> None:
+        def input_of(unit: Unit) -> _Input:
+            pivot, squares = fields[unit.number], fields[_alone(unit.number, 2)]
+            size = apply(_moments.largest_magnitude, FLOAT64, pivot, squares, fields[unit])
+            is_scaled = compare("!=", fields[unit], NO_UNIT)
+            return _Input(
+                pivot, size, values.any_of(is_scaled, is_extreme(Operand(Float64, pivot)))
+            )
 
-    @property
-    def when(self) -> Value:
-        return compare(">", self.fields[()], values.zero(FLOAT64))
+        inputs = [input_of(field) for field in fields if isinstance(field, Unit)]
+        has_rows = compare(">", fields[()], values.zero(FLOAT64))
+        super().__init__(ctx, inputs, has_rows, convert(fields[()], INT64))
+        self.fields = fields
 
     def power_sum(self, *powers: int) -> Value:
         """Binomial expansion: a distance is the partition's own plus the shift between pivots."""
@@ -223,22 +205,8 @@ class _OfPartitions(_Moments):
                     factors.append(Constant(FLOAT64, float(ways)))
                 if taken < power:
                     factors += [self.distance(number)] * (power - taken)
-            terms.append(_product(factors))
+            terms.append(reduce(_times, factors))
         return self.ctx.accumulate("add", reduce(_plus, terms), self.when)
-
-    def _value(self, number: int) -> Value:
-        return self.fields[number]
-
-    def _size(self, number: int) -> Value:
-        fields = (self.fields[each] for each in (number, _alone(number, 2), Unit(number)))
-        return apply(_moments.largest_magnitude, FLOAT64, *fields)
-
-    def _weight(self) -> Value:
-        return convert(self.fields[()], INT64)
-
-    def _needs_scaling(self, number: int) -> Value:
-        is_scaled = compare("!=", self.fields[Unit(number)], NO_UNIT)
-        return values.any_of(is_scaled, is_extreme(Operand(Float64, self.fields[number])))
 
 
 def _inverted(word: Value) -> Value:
@@ -253,14 +221,6 @@ def _trimmed(powers: Powers) -> Powers:
     return _trimmed(powers[:-1]) if powers and not powers[-1] else powers
 
 
-def _product(factors: list[Value]) -> Value:
-    return reduce(lambda left, right: binary("*", left, right), factors)
-
-
-def _plus(left: Value, right: Value) -> Value:
-    return binary("+", left, right)
-
-
 @AggregateFunction("moment", lambda _: Float64, options=MomentOptions)
 def _moment(ctx: AggregateContext[MomentOptions], *inputs: Operand) -> Operand:
     field, moments = ctx.options.field, _OfRows(ctx, inputs)
@@ -268,7 +228,7 @@ def _moment(ctx: AggregateContext[MomentOptions], *inputs: Operand) -> Operand:
         return Operand(Float64, moments.power_sum(*field))
     if isinstance(field, Unit):
         return Operand(Float64, moments.of_group(moments.unit(field.number)))
-    moments.guess_plain(len(inputs))
+    moments.guess_plain()
     return Operand(Float64, moments.of_group(moments.pivot(field)))
 
 
@@ -289,7 +249,7 @@ def _statistic(
 
     def register(compute: _Statistic) -> None:
         def result(moments: _Moments) -> Operand:
-            moments.guess_plain(sum(isinstance(field, Unit) for field in fields))
+            moments.guess_plain()
             return float_result(moments.ctx, *compute(moments))
 
         @AggregateFunction(name, real_type, options=options, merge=merge, **facts)

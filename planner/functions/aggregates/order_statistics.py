@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from planner.functions.aggregates.registry import AggregateContext, AggregateFunction, aggregate
 from planner.functions.aggregates.sums import as_real, average, average_type
@@ -28,6 +28,7 @@ from planner.physical.device import kernels
 from planner.physical.operand import Operand, exact
 from planner.physical.values import Argument, Constant, Value, apply, binary, convert
 
+_ranks = kernels.aggregate.quantile
 _normalized_keys = kernels.sort.normalized_keys
 
 
@@ -36,16 +37,14 @@ class QuantileOptions(NamedTuple):
     interpolation: str = "linear"
 
 
-def _extreme(
-    ctx: AggregateContext, x: Operand, *, largest: bool, nan_wins: bool = False
-) -> Operand:
+def _extreme(ctx: AggregateContext, x: Operand, *, largest: bool, nan_wins: bool) -> Operand:
     """An accumulator keeps the largest key, so a minimum's keys are inverted."""
     if isinstance(x.dtype, Float):
         flags = Constant(BOOLEAN, largest), Constant(BOOLEAN, nan_wins)
         key = apply(_normalized_keys.extreme_key, INT64, convert(x.value, FLOAT64), *flags)
         winner = ctx.accumulate("largest", key, x.valid)
         value = apply(_normalized_keys.extreme_from_key, x.value.machine, winner, flags[0])
-        return replace(Operand(x.dtype, value, ctx.has_rows(x.valid)), template=x.template)
+        return Operand(x.dtype, value, ctx.has_rows(x.valid), template=x.template)
     if x.bounds is None or x.bounds.size > 1 << 64:
         rank = binary("-", ctx.count(x.valid), Constant(INT64, 1))
         return ctx.in_order(x)(rank if largest else values.zero(INT64))
@@ -60,29 +59,28 @@ def _extreme(
     return replace(result, codes=x.codes, template=x.template)
 
 
-@AggregateFunction(
-    "min", lambda dtype: dtype, yields="value", rollup="min", rolling="least", sql=("min",)
-)
-def _min(ctx: AggregateContext, x: Operand) -> Operand:
-    return _extreme(ctx, x, largest=False)
+def _define_extreme(name: str, *, largest: bool, nan_wins: bool = False, **facts: Any) -> None:
+    define = AggregateFunction(name, lambda dtype: dtype, yields="value", rollup=name, **facts)
+    define(partial(_extreme, largest=largest, nan_wins=nan_wins))
 
 
-@AggregateFunction("max", lambda dtype: dtype, yields="value", rollup="max")
-def _max(ctx: AggregateContext, x: Operand) -> Operand:
-    return _extreme(ctx, x, largest=True)
-
-
-@AggregateFunction(
-    "nan_max", lambda dtype: dtype, yields="value", rollup="nan_max", rolling="max", sql=("max",)
-)
-def _nan_max(ctx: AggregateContext, x: Operand) -> Operand:
-    return _extreme(ctx, x, largest=True, nan_wins=True)
+_define_extreme("min", largest=False, rolling="least", sql=("min",))
+_define_extreme("max", largest=True)
+_define_extreme("nan_max", largest=True, nan_wins=True, rolling="max", sql=("max",))
 
 
 def quantile_place(count: Value, fraction: float = 0.5, interpolation: str = "linear") -> Value:
     """The fractional rank of a quantile among `count` values."""
     args = Argument(FLOAT64, float(fraction)), values.integer(INTERPOLATIONS.index(interpolation))
-    return apply(kernels.aggregate.quantile.quantile_rank, FLOAT64, count, *args)
+    return apply(_ranks.quantile_rank, FLOAT64, count, *args)
+
+
+def enclosing_ranks(place: Value) -> tuple[Value, Value]:
+    return apply(_ranks.floor_rank, INT64, place), apply(_ranks.ceil_rank, INT64, place)
+
+
+def interpolated(below: Value, above: Value, place: Value) -> Value:
+    return apply(_ranks.interpolate, FLOAT64, below, above, place)
 
 
 def _by_rank(node: Aggregate, keys: tuple[Expr, ...], *, interpolates: bool = True) -> Expr:
@@ -109,19 +107,13 @@ def _by_rank(node: Aggregate, keys: tuple[Expr, ...], *, interpolates: bool = Tr
 def _quantile(ctx: AggregateContext, x: Operand) -> Operand:
     value_of_rank = ctx.in_order(x)
     place = quantile_place(ctx.count(x.valid), *ctx.options)
-    below = value_of_rank(apply(kernels.aggregate.quantile.floor_rank, INT64, place))
-    above = value_of_rank(apply(kernels.aggregate.quantile.ceil_rank, INT64, place))
-    value = apply(
-        kernels.aggregate.quantile.interpolate, FLOAT64, as_real(below), as_real(above), place
-    )
-    return average(ctx, x, value, below.valid)
+    below, above = map(value_of_rank, enclosing_ranks(place))
+    return average(ctx, x, interpolated(as_real(below), as_real(above), place), below.valid)
 
 
 def discrete_rank(count: Value, fraction: float, interpolation: str) -> Value:
     """A quantile's rank among `count` values, by an interpolation that picks one of them."""
-    return apply(
-        kernels.aggregate.quantile.floor_rank, INT64, quantile_place(count, fraction, interpolation)
-    )
+    return apply(_ranks.floor_rank, INT64, quantile_place(count, fraction, interpolation))
 
 
 @AggregateFunction(
@@ -143,7 +135,5 @@ def _quantile_place(ctx: CallContext, count: Operand) -> Operand:
 
 @ScalarFunction("quantile_between", as_requested, options=ResultOptions)
 def _quantile_between(ctx: CallContext, below: Operand, above: Operand, place: Operand) -> Operand:
-    value = apply(
-        kernels.aggregate.quantile.interpolate, FLOAT64, as_real(below), as_real(above), place.value
-    )
+    value = interpolated(as_real(below), as_real(above), place.value)
     return average(ctx, below, value, values.YES)

@@ -13,6 +13,7 @@ from planner.functions.aggregates.registry import (
     aggregate,
     with_filter_of,
 )
+from planner.functions.checked_int import CheckedInt
 from planner.functions.literals import literal
 from planner.functions.registry import (
     CallContext,
@@ -30,7 +31,7 @@ from planner.functions.scaling import (
     restored_sum,
     shrunk,
 )
-from planner.functions.windows.registry import window_call
+from planner.functions.windows.registry import WindowContext, window_call
 from planner.ir.expr import Aggregate, Expr
 from planner.ir.machine import FLOAT64, INT32, INT64, INT128
 from planner.ir.types import (
@@ -52,7 +53,17 @@ from planner.ir.types import (
 from planner.physical import values
 from planner.physical.device import kernels
 from planner.physical.operand import Operand, boolean, exact
-from planner.physical.values import YES, Constant, Value, apply, binary, compare, convert, select
+from planner.physical.values import (
+    NO,
+    YES,
+    Constant,
+    Value,
+    apply,
+    binary,
+    compare,
+    convert,
+    select,
+)
 
 _FINITE_TOTALS = "sums of floats are finite"
 _MICROSECONDS_A_DAY = 86_400e6
@@ -101,8 +112,8 @@ def total_bounds(x: Operand, rows: int) -> Bounds:
     return Bounds(min(0, x.range.low * rows), max(0, x.range.high * rows))
 
 
-def _counted(ctx: AggregateContext, when: Value) -> Operand:
-    return exact(Int64, ctx.count(when), Bounds(0, ctx.row_limit))
+def row_count(ctx: AggregateContext | WindowContext, count: Value) -> Operand:
+    return exact(Int64, count, Bounds(0, ctx.row_limit))
 
 
 _counting = partial(
@@ -112,17 +123,17 @@ _counting = partial(
 
 @_counting("len", skips_nulls=False, rolling="count")
 def _len(ctx: AggregateContext, *_: Operand) -> Operand:
-    return _counted(ctx, YES)
+    return row_count(ctx, ctx.count(YES))
 
 
 @_counting("count", rolling="count")
 def _count(ctx: AggregateContext, x: Operand) -> Operand:
-    return _counted(ctx, x.valid)
+    return row_count(ctx, ctx.count(x.valid))
 
 
 @_counting("null_count", skips_nulls=False)
 def _null_count(ctx: AggregateContext, x: Operand) -> Operand:
-    return _counted(ctx, values.negation(x.valid))
+    return row_count(ctx, ctx.count(values.negation(x.valid)))
 
 
 def _boolean_type(dtype: DataType) -> DataType | None:
@@ -139,15 +150,16 @@ def _all(ctx: AggregateContext, x: Operand) -> Operand:
     return boolean(values.negation(ctx.has_rows(x.is_false)))
 
 
-def _exact_total(ctx: AggregateContext, x: Operand) -> tuple[Value, Value | None]:
-    """The sum, and a float estimate of it if it could have wrapped around.
+def _exact_total(ctx: AggregateContext, x: Operand) -> tuple[CheckedInt, Value]:
+    """The sum, and a float estimate of it for where it has wrapped around.
 
     Wide values are split into limbs so short that no limb's sum can overflow. That needs no carry,
     and gives the same total in any order.
     """
     bounds = total_bounds(x, ctx.row_limit)
     if bounds.within(INT64.limits):
-        return ctx.accumulate("add", convert(x.value, INT64), x.valid), None
+        total = ctx.accumulate("add", convert(x.value, INT64), x.valid)
+        return CheckedInt(total, bounds), values.zero(FLOAT64)
     bits = 63 - ctx.row_limit.bit_length()
     shifts = range(0, x.range.magnitude.bit_length(), bits)
     total, estimate = values.zero(INT128), values.zero(FLOAT64)
@@ -158,7 +170,8 @@ def _exact_total(ctx: AggregateContext, x: Operand) -> tuple[Value, Value | None
         part = ctx.accumulate("add", limb, x.valid)
         total = binary("+", total, binary("<<", convert(part, INT128), Constant(INT32, shift)))
         estimate = binary("+", estimate, binary("*", part, Constant(FLOAT64, 2.0**shift)))
-    return total, None if bounds.within(INT128.limits) else estimate
+    wrapped = NO if bounds.within(INT128.limits) else _exceeds(estimate, _NEAR_INT128)
+    return CheckedInt(total, bounds.clamped(INT128.limits), wrapped), estimate
 
 
 def _exceeds(value: Value, limit: Value) -> Value:
@@ -237,18 +250,15 @@ def _sum(ctx: AggregateContext, x: Operand) -> Operand:
         if _may_overflow(ctx, x):
             total = restored_sum(total, _shrunk_total(ctx, x))
         return float_result(ctx, total)
-    total, estimate = _exact_total(ctx, x)
-    if estimate is not None:
-        ctx.fail_if(_exceeds(estimate, _NEAR_INT128), f"the total overflows {ctx.dtype}")
-    return fit(ctx, total, total_bounds(x, ctx.row_limit).clamped(INT128.limits))
+    digits, _ = _exact_total(ctx, x)
+    ctx.fail_if(digits.overflowed, f"the total overflows {ctx.dtype}")
+    return fit(ctx, digits.value, digits.bounds)
 
 
-def _float_mean(ctx: AggregateContext, x: Operand) -> Value:
-    count = ctx.count(x.valid)
-    mean = binary("/", _float_total(ctx, x), count)
-    if _may_overflow(ctx, x):
-        return restored_mean(mean, binary("/", _shrunk_total(ctx, x), count))
-    return mean
+def total_as_float(digits: CheckedInt, estimate: Value, scale: int) -> Value:
+    """An exact total as a float64, or its estimate where it has wrapped around."""
+    total = as_float64(exact(Decimal(scale=scale), digits.value, digits.bounds))
+    return select(digits.overflowed, binary("/", estimate, Constant(FLOAT64, 10.0**scale)), total)
 
 
 def _merge_mean(node: Aggregate, partial: Partial) -> Expr:
@@ -267,14 +277,13 @@ def _merge_mean(node: Aggregate, partial: Partial) -> Expr:
 @AggregateFunction("mean", average_type, merge=_merge_mean, rolling="mean")
 def _mean(ctx: AggregateContext, x: Operand) -> Operand:
     if isinstance(x.dtype, Float):
-        return float_result(ctx, _float_mean(ctx, x), ctx.has_rows(x.valid))
-    digits, estimate = _exact_total(ctx, x)
-    bounds = total_bounds(x, ctx.row_limit).clamped(INT128.limits)
-    total = as_float64(exact(Decimal(scale=x.dtype.scale), digits, bounds))
-    if estimate is not None:
-        unit = Constant(FLOAT64, 10.0**x.dtype.scale)
-        total = select(_exceeds(estimate, _NEAR_INT128), binary("/", estimate, unit), total)
-    mean = binary("/", total, ctx.count(x.valid))
+        count = ctx.count(x.valid)
+        mean = binary("/", _float_total(ctx, x), count)
+        if _may_overflow(ctx, x):
+            mean = restored_mean(mean, binary("/", _shrunk_total(ctx, x), count))
+    else:
+        total = total_as_float(*_exact_total(ctx, x), x.dtype.scale)
+        mean = binary("/", total, ctx.count(x.valid))
     return average(ctx, x, mean, ctx.has_rows(x.valid))
 
 
@@ -315,8 +324,7 @@ def _product(ctx: AggregateContext, x: Operand) -> Operand:
     estimate = ctx.accumulate("multiply", as_float64(x), x.valid)
     if isinstance(x.dtype, Float):
         return float_result(ctx, estimate)
-    wrapped = ctx.accumulate("multiply", convert(x.value, INT64), x.valid)
-    return checked_product(ctx, wrapped, estimate)
+    return checked_product(ctx, _wrapped_product(ctx, x).value, estimate)
 
 
 @AggregateFunction("wrapped_product", lambda _: Int64)

@@ -57,16 +57,17 @@ def snapshot(operation: str, function: Any, arity: int, returns: Returns | None)
             f"{operation}: {function!r} is not a plain function. Call it from a def or a lambda."
         )
     code = function.__code__
+    place = code.co_filename, code.co_firstlineno
     least = code.co_argcount - len(function.__defaults__ or ())
     if not least <= arity <= (sys.maxsize if _takes_any(code) else code.co_argcount):
         raise InvalidOperationError(
             f"{operation}: {code.co_name} takes {code.co_argcount} arguments, and would be given "
-            f"{arity}.{quoted((code.co_filename, code.co_firstlineno))}"
+            f"{arity}.{quoted(place)}"
         )
-    return _Capture(operation).function(function, returns)
+    return _Capture(operation, place).function(function, returns)
 
 
-class _Reading(NamedTuple):
+class _References(NamedTuple):
     """What a function's bytecode refers to, each with the line of its first use."""
 
     globals: dict[str, int]
@@ -77,51 +78,50 @@ class _Reading(NamedTuple):
 
 @dataclass(frozen=True)
 class _Capture:
+    """A line of a function that is being captured, and the functions that call it."""
+
     operation: str
+    place: Place
     callers: tuple[FunctionType, ...] = ()
 
     def function(self, function: FunctionType, returns: Returns | None) -> Snapshot:
         code = function.__code__
-        local_clock, start = _read(code), code.co_firstlineno
+        references, start = _read(code), code.co_firstlineno
+
+        def at(line: int) -> _Capture:
+            return _Capture(self.operation, (code.co_filename, line), (*self.callers, function))
+
         if function in self.callers:
-            raise self._refusal(f"{code.co_name} calls itself. Use a loop.", code, start)
+            raise at(start)._refusal(f"{code.co_name} calls itself. Use a loop.")
         if any(each.co_exceptiontable for each in nested_codes(code)):
             problem = "try, with, comprehensions and generators do not compile. Use if and for."
-            raise self._refusal(problem, code, start)
+            raise at(start)._refusal(problem)
         if code.co_kwonlyargcount and _takes_any(code):
-            raise self._refusal("parameters after *args do not compile. Name each.", code, start)
-        inner = _Capture(self.operation, (*self.callers, function))
-
-        def frozen(name: str, value: object, line: int = start) -> Any:
-            return inner._value(name, value, local_clock.attributes, code, line)
+            raise at(start)._refusal("parameters after *args do not compile. Name each.")
 
         def looked_up(name: str, line: int, *scopes: dict[str, Any]) -> Any:
             for scope in scopes:
                 if name in scope:
-                    return frozen(name, scope[name], line)
-            raise self._refusal(f"{name!r} is not defined.", code, line)
+                    return at(line)._value(name, scope[name], references.attributes)
+            raise at(line)._refusal(f"{name!r} is not defined.")
 
         scopes = function.__globals__, vars(builtins)
         cells, (positional, defaults) = _cell_values(function), _without_keywords(function)
         return Snapshot(
             code.co_name,
             marshal.dumps(positional, _MARSHAL_VERSION),
-            tuple(
-                (name, looked_up(name, line, *scopes)) for name, line in local_clock.globals.items()
-            ),
-            tuple(looked_up(n, local_clock.cells.get(n, start), cells) for n in code.co_freevars),
-            frozen("a default", defaults),
+            tuple((n, looked_up(n, line, *scopes)) for n, line in references.globals.items()),
+            tuple(looked_up(n, references.cells.get(n, start), cells) for n in code.co_freevars),
+            at(start)._value("a default", defaults, references.attributes),
             returns,
-            local_clock.has_loop,
+            references.has_loop,
         )
 
-    def _value(
-        self, name: str, value: Any, attributes: frozenset[str], code: CodeType, line: int
-    ) -> Any:
+    def _value(self, name: str, value: Any, attributes: frozenset[str]) -> Any:
         if value is None or type(value) in (bool, int, float, str):
             return value
         if type(value) is tuple:
-            return tuple(self._value(name, item, attributes, code, line) for item in value)
+            return tuple(self._value(name, item, attributes) for item in value)
         if isinstance(value, np.generic) and value.dtype.kind in "biuf":
             return TypedNumber(value.dtype.name, value.item())
         if id(value) in _library():
@@ -129,47 +129,35 @@ class _Capture:
         if isinstance(value, type) and issubclass(value, BaseException):
             return Library("builtins", "Exception")  # Only the place of a raise is reported.
         if isinstance(value, ModuleType):
-            members = vars(value)
-            return Namespace(
-                tuple(
-                    (
-                        key,
-                        self._value(f"{name}.{key}", members[key], attributes - {key}, code, line),
-                    )
-                    for key in sorted(attributes & members.keys())
-                )
+            members = (
+                (key, self._value(f"{name}.{key}", vars(value)[key], attributes - {key}))
+                for key in sorted(attributes & vars(value).keys())
             )
+            return Namespace(tuple(members))
         if isinstance(value, Declared):
-            return self._helper(name, value.function, machine_name(value.returns), code, line)
+            return self._helper(name, value.function, machine_name(value.returns))
         if callable(value):
-            return self._helper(name, value, None, code, line)
+            return self._helper(name, value, None)
         raise self._refusal(
             f"{name} is of type {type(value).__name__}, which cannot be compiled in. Capture "
-            "numbers or tuples of numbers, or pass the value as an argument.",
-            code,
-            line,
+            "numbers or tuples of numbers, or pass the value as an argument."
         )
 
-    def _helper(
-        self, name: str, value: Any, returns: Returns | None, code: CodeType, line: int
-    ) -> Snapshot:
+    def _helper(self, name: str, value: Any, returns: Returns | None) -> Snapshot:
         helper = _undecorated(value)
         if not isinstance(helper, FunctionType) or str(helper.__module__).startswith("numpy"):
             raise self._refusal(
                 f"{name} cannot be called in a kernel. Use math, NumPy's ufuncs, or plain "
-                "Python functions of numbers.",
-                code,
-                line,
+                "Python functions of numbers."
             )
         return self.function(helper, returns)
 
-    def _refusal(self, problem: str, code: CodeType, line: int) -> InvalidOperationError:
-        place: Place = code.co_filename, line
-        return InvalidOperationError(f"{self.operation}: {problem}{quoted(place)}")
+    def _refusal(self, problem: str) -> InvalidOperationError:
+        return InvalidOperationError(f"{self.operation}: {problem}{quoted(self.place)}")
 
 
 @lru_cache(maxsize=1024)
-def _read(code: CodeType) -> _Reading:
+def _read(code: CodeType) -> _References:
     globals_: dict[str, int] = {}
     cells: dict[str, int] = {}
     attributes, has_loop = set(), False
@@ -185,7 +173,7 @@ def _read(code: CodeType) -> _Reading:
                     attributes.add(instruction.argval)
                 case other:
                     has_loop |= "BACKWARD" in other
-    return _Reading(globals_, cells, frozenset(attributes), has_loop)
+    return _References(globals_, cells, frozenset(attributes), has_loop)
 
 
 @cache

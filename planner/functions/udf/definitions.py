@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 from planner.errors import SchemaError
 from planner.functions.registry import CallContext, ScalarFunction, Typed, call
@@ -63,17 +63,6 @@ class RecurrenceOptions(NamedTuple):
     function: Snapshot
     init: tuple[Literal, ...]
     field: int
-
-
-class _Faulting(CallContext, Protocol):
-    @property
-    def guard(self) -> Value: ...
-
-    def fail_with(self, code: Value, problems: Sequence[str]) -> None: ...
-
-
-class _WindowFaulting(WindowContext, _Faulting, Protocol):
-    pass
 
 
 def is_plain_number(dtype: DataType) -> bool:
@@ -175,7 +164,7 @@ def _from_word(dtype: DataType, word: Value) -> Operand:
     label=_label,
     display=lambda node: (node.options.function.name, node.args, ()),
 )
-def _udf(ctx: _Faulting, *operands: Operand) -> Operand:
+def _udf(ctx: CallContext, *operands: Operand) -> Operand:
     function: Snapshot = ctx.options.function
     is_float = isinstance(ctx.dtype, Float)
     operation = function.compiled_by(_calls.row_function, "bits_of" if is_float else INT64)
@@ -189,7 +178,7 @@ def _udf(ctx: _Faulting, *operands: Operand) -> Operand:
 
 
 @_scanning("accumulate", options=UdfOptions, streams=lambda _: True, carry=lambda _: "forward")
-def _accumulate(ctx: _WindowFaulting, x: Operand) -> Operand:
+def _accumulate(ctx: WindowContext, x: Operand) -> Operand:
     op: Snapshot = ctx.options.function
     operator, held = scan_operator(op, ctx.dtype)
     term, nothing = (convert(x.value, held), values.zero(INT32)), (values.zero(held), _EMPTY)
@@ -203,7 +192,7 @@ def _accumulate(ctx: _WindowFaulting, x: Operand) -> Operand:
 
 
 @_scanning("recurrence", options=RecurrenceOptions)
-def _recurrence(ctx: _WindowFaulting, *operands: Operand) -> Operand:
+def _recurrence(ctx: WindowContext, *operands: Operand) -> Operand:
     step, init, field = ctx.options
 
     def walk() -> list[BufferRef]:

@@ -12,6 +12,7 @@ from planner.functions.aggregates.sums import (
     checked_product,
     narrowed,
     product_type,
+    row_count,
     sum_type,
     total_bounds,
     widened,
@@ -25,7 +26,7 @@ from planner.functions.scaling import windowed_sum
 from planner.functions.windows.registry import WindowContext, WindowFunction, of_one, window_call
 from planner.ir.expr import Expr, WindowCall
 from planner.ir.machine import BOOLEAN, FLOAT64, INT64, INT128
-from planner.ir.types import Bounds, DataType, Float, Float64, Int64, String
+from planner.ir.types import DataType, Float, Float64, Int64, String
 from planner.physical import values
 from planner.physical.device import DeviceFunction, kernels
 from planner.physical.operand import Operand, exact
@@ -95,8 +96,7 @@ def _cum_extreme(operator: DeviceFunction, ctx: WindowContext, x: Operand) -> Op
 
 
 def _cum_count(ctx: WindowContext, x: Operand) -> Operand:
-    count = _total(ctx, _operators.add, Constant(INT64, 1), values.zero(INT64), x)
-    return exact(Int64, count, Bounds(0, ctx.row_limit))
+    return row_count(ctx, _total(ctx, _operators.add, Constant(INT64, 1), values.zero(INT64), x))
 
 
 def _ordered_type(dtype: DataType) -> DataType | None:

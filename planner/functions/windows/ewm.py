@@ -13,11 +13,11 @@ from typing import NamedTuple
 from planner.functions.aggregates.sums import real_type
 from planner.functions.checked_int import as_int
 from planner.functions.scalar.casts import float_result
-from planner.functions.scaling import NO_UNIT, scales_moments, unscaled, windowed_mean
+from planner.functions.scaling import NO_UNIT, scales_moments, windowed_mean
 from planner.functions.windows.ewm_decomposition import decomposed
 from planner.functions.windows.frames import Fields
 from planner.functions.windows.registry import WindowContext, WindowFunction, of_one
-from planner.functions.windows.rolling import lone_moments
+from planner.functions.windows.rolling import dispersion, lone_moments
 from planner.ir.machine import FLOAT64, INT64
 from planner.ir.types import Float64
 from planner.physical import values
@@ -118,22 +118,6 @@ def _has_enough(ctx: WindowContext[Weighting], x: Operand) -> Value:
     return compare(">=", count, values.integer(fewest))
 
 
-def _variance(ctx: WindowContext[Weighting], x: Operand) -> tuple[Value, Value, Value]:
-    """In the square of a unit, which follows, and then whether there is a variance."""
-    factor, weight = _factor_and_weight(ctx, x)
-    terms = _ZERO, weight, *lone_moments(x)
-    if scales_moments(ctx, x.valid, x):
-        state = _decayed(ctx, _merge_states.scaled_ewm_moments, factor, (*terms, _ZERO), x.valid)
-    else:
-        state = *_decayed(ctx, _merge_states.ewm_moments, factor, terms, x.valid), NO_UNIT
-    pairs, weight, _, total, squares, unit = state
-    spread = apply(kernels.aggregate.moments.sum_squares, FLOAT64, weight, total, total, squares)
-    if ctx.options.bias:
-        return binary("/", spread, weight), unit, _has_enough(ctx, x)
-    valid = all_of(_has_enough(ctx, x), compare(">", pairs, _ZERO))
-    return binary("/", binary("*", spread, weight), pairs), unit, valid
-
-
 def _by_rows(statistic: str) -> WindowFunction:
     return WindowFunction(
         f"ewm_{statistic}",
@@ -152,16 +136,25 @@ def _ewm_mean(ctx: WindowContext, x: Operand) -> Operand:
 
 
 @_by_rows("var")
-def _ewm_var(ctx: WindowContext, x: Operand) -> Operand:
-    variance, unit, valid = _variance(ctx, x)
-    return float_result(ctx, unscaled(variance, unit, unit), valid)
+def _ewm_var(ctx: WindowContext[Weighting], x: Operand, *, as_deviation: bool = False) -> Operand:
+    factor, weight = _factor_and_weight(ctx, x)
+    terms = _ZERO, weight, *lone_moments(x)
+    if scales_moments(ctx, x.valid, x):
+        state = _decayed(ctx, _merge_states.scaled_ewm_moments, factor, (*terms, _ZERO), x.valid)
+    else:
+        state = *_decayed(ctx, _merge_states.ewm_moments, factor, terms, x.valid), NO_UNIT
+    pairs, weight, _, total, squares, unit = state
+    spread = apply(kernels.aggregate.moments.sum_squares, FLOAT64, weight, total, total, squares)
+    variance, valid = binary("/", spread, weight), _has_enough(ctx, x)
+    if not ctx.options.bias:
+        variance = binary("/", binary("*", spread, weight), pairs)
+        valid = all_of(valid, compare(">", pairs, _ZERO))
+    return float_result(ctx, dispersion(variance, unit, as_deviation=as_deviation), valid)
 
 
 @_by_rows("std")
 def _ewm_std(ctx: WindowContext, x: Operand) -> Operand:
-    variance, unit, valid = _variance(ctx, x)
-    deviation = apply(kernels.numeric.maths.sqrt, FLOAT64, variance)
-    return float_result(ctx, unscaled(deviation, unit), valid)
+    return _ewm_var(ctx, x, as_deviation=True)
 
 
 @WindowFunction(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from planner.functions.aggregates.sums import row_count
 from planner.functions.checked_int import as_int
 from planner.functions.literals import literal
 from planner.functions.registry import Typed
@@ -12,9 +13,8 @@ from planner.functions.windows.frames import Frames, WindowFrame
 from planner.functions.windows.registry import WindowContext, WindowFunction, window_call
 from planner.ir.expr import TRUE, Expr
 from planner.ir.machine import BOOLEAN, INT64
-from planner.ir.types import Bounds, Int64
 from planner.physical.device import kernels
-from planner.physical.operand import Operand, exact, read
+from planner.physical.operand import Operand, read
 from planner.physical.values import (
     YES,
     Constant,
@@ -89,7 +89,7 @@ def _place_after(frames: Frames, skipped: Value, counts: Value, exists: Value) -
         return binary("+", frames.start, skipped)
     ctx = frames.ctx
     so_far = ctx.running(kernels.scan.operators.add, _ONE, _ZERO, counts, commutes=True)
-    (totals,) = ctx.materialize(exact(Int64, so_far, Bounds(0, ctx.row_limit)))
+    (totals,) = ctx.materialize(row_count(ctx, so_far))
     follows_some = all_of(exists, compare(">", frames.start, ctx.first))
     before = load(address(totals), binary("-", frames.start, _ONE), follows_some)
     args = address(totals), frames.start, frames.end, binary("+", before, skipped)

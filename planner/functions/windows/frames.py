@@ -11,14 +11,15 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import cached_property
 
+from planner.functions.aggregates.sums import row_count
 from planner.functions.windows.range_frames import Offset, OrderKeys
 from planner.functions.windows.registry import WindowContext
 from planner.ir.expr import Direction
 from planner.ir.machine import INT32, INT64, TUPLE
-from planner.ir.types import Bounds, Int64
+from planner.ir.types import Int64
 from planner.physical import values
 from planner.physical.device import DeviceFunction, kernels
-from planner.physical.operand import Operand, exact
+from planner.physical.operand import Operand
 from planner.physical.values import (
     NO,
     ROW,
@@ -98,7 +99,7 @@ class Frames:
             start = self._start(offset) if offset else self.start
             return select(self._has_rows, binary("-", self.end, start), _ZERO)
         ctx = self.ctx
-        (counts,) = ctx.materialize(self._whole(ctx.running(_operators.add, _ONE, _ZERO, when)))
+        (counts,) = ctx.materialize(row_count(ctx, ctx.running(_operators.add, _ONE, _ZERO, when)))
         follows_some = all_of(self._has_rows, compare(">", self.start, ctx.first))
         through = _at(counts, self._last, self._has_rows)
         return convert(binary("-", through, _at(counts, _before(self.start), follows_some)), INT64)
@@ -119,7 +120,7 @@ class Frames:
 
         opens, closes = self._block_edges
         if self._keys:
-            heads = state.store_with(opens, self._whole(self._head_scan))
+            heads = state.store_with(opens, row_count(self.ctx, self._head_scan))
             head = _at(heads, last, has_rows)
         else:
             head = _larger(binary("-", last, self._within_block(last)), self.ctx.first)
@@ -189,9 +190,6 @@ class Frames:
             "Widen the frame, or order by whole numbers.",
         )
         return spans_three
-
-    def _whole(self, value: Value) -> Operand:
-        return exact(Int64, value, Bounds(0, self.ctx.row_limit))
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 from planner.functions.aggregates.registry import aggregate
+from planner.functions.aggregates.sums import row_count
 from planner.functions.literals import literal
 from planner.functions.registry import ScalarFunction, Typed, call, returning
 from planner.functions.scalar.casts import cast
@@ -14,9 +15,9 @@ from planner.functions.windows.offsets import ShiftOptions, neighbour
 from planner.functions.windows.registry import WindowContext, WindowFunction, of_one, window_call
 from planner.ir.expr import Direction, Expr, RowIndex, Window, WindowCall
 from planner.ir.machine import FLOAT64, INT64
-from planner.ir.types import Bounds, Float64, Int64
+from planner.ir.types import Float64, Int64
 from planner.physical.device import kernels
-from planner.physical.operand import Operand, exact, read
+from planner.physical.operand import Operand, read
 from planner.physical.values import Constant, Value, any_of, binary, convert, negation
 
 _operators = kernels.scan.operators
@@ -33,15 +34,11 @@ def rank(x: Expr, method: str, descending: bool) -> Expr:
     return by_value.around(window_call("rank", x, options=(method,)), refines=True)
 
 
-def _count(ctx: WindowContext, value: Value) -> Operand:
-    return exact(Int64, value, Bounds(0, ctx.row_limit))
-
-
 @WindowFunction(
     "rows_before", returning(Int64), streams=lambda _: True, decompose=lambda _: RowIndex()
 )
 def _rows_before(ctx: WindowContext) -> Operand:
-    return _count(ctx, binary("-", ctx.place, ctx.first))
+    return row_count(ctx, binary("-", ctx.place, ctx.first))
 
 
 def _row_number() -> Expr:
@@ -52,7 +49,7 @@ def _row_number() -> Expr:
     "rows_after", returning(Int64), decompose=lambda _: call("sub", aggregate("len"), _row_number())
 )
 def _rows_after(ctx: WindowContext) -> Operand:
-    return _count(ctx, binary("-", ctx.end, binary("+", ctx.place, _ONE)))
+    return row_count(ctx, binary("-", ctx.end, binary("+", ctx.place, _ONE)))
 
 
 def _differs(ctx: WindowContext, x: Operand, back: int) -> Value:
@@ -91,7 +88,7 @@ def at_peer_end(value: Expr, x: Expr, *, last: bool) -> Expr:
     decompose=lambda node: call("sub", _dense_rank(node.args[0]), literal(1, Int64)),
 )
 def _rle_id(ctx: WindowContext, x: Operand) -> Operand:
-    return _count(ctx, binary("-", _runs_so_far(ctx, x), _ONE))
+    return row_count(ctx, binary("-", _runs_so_far(ctx, x), _ONE))
 
 
 def _rank_signature(name: str, args: tuple[Expr, ...], options: RankOptions) -> Typed:
@@ -133,7 +130,7 @@ def _rank(ctx: WindowContext[RankOptions], x: Operand) -> Operand:
         doubled = convert(binary("+", highest(), lowest()), FLOAT64)
         return Operand(Float64, binary("*", doubled, Constant(FLOAT64, 0.5)))
     if method == "ordinal":
-        return _count(ctx, ordinal(ctx.place))
+        return row_count(ctx, ordinal(ctx.place))
     if method == "dense":
-        return _count(ctx, _runs_so_far(ctx, x))
-    return _count(ctx, lowest() if method == "min" else highest())
+        return row_count(ctx, _runs_so_far(ctx, x))
+    return row_count(ctx, lowest() if method == "min" else highest())

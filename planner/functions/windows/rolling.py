@@ -8,14 +8,21 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
-from planner.functions.aggregates.order_statistics import discrete_rank, quantile_place
+from planner.functions.aggregates.order_statistics import (
+    discrete_rank,
+    enclosing_ranks,
+    interpolated,
+    quantile_place,
+)
 from planner.functions.aggregates.registry import AggregateFunction, ResultType, checked_type
 from planner.functions.aggregates.sums import (
     as_real,
     average,
     average_type,
     real_type,
+    row_count,
     sum_type,
+    total_as_float,
     total_bounds,
 )
 from planner.functions.checked_int import CheckedInt, checked, is_huge
@@ -28,7 +35,7 @@ from planner.functions.windows.frames import Fields, Frames, WindowFrame
 from planner.functions.windows.registry import WindowContext, WindowFunction, window_call
 from planner.ir.expr import Expr
 from planner.ir.machine import FLOAT64, INT64, INT128, TEXT
-from planner.ir.types import Bounds, Decimal, Float, Float64, Int64
+from planner.ir.types import Float, Float64, Int64
 from planner.physical import values
 from planner.physical.device import DeviceFunction, kernels
 from planner.physical.operand import Operand, exact
@@ -142,17 +149,17 @@ def _reduction(
 
 @_reduction("count", lambda _: Int64, Expanding.count, reads_codes=True)
 def _count(window: _Rolling, x: Operand) -> Operand:
-    return exact(Int64, window.frames.count(x.valid), Bounds(0, window.ctx.row_limit))
+    return row_count(window.ctx, window.frames.count(x.valid))
 
 
-def _exact_total(window: _Rolling, x: Operand) -> tuple[CheckedInt, Value | None]:
-    """The sum, and a float estimate of it if it could have wrapped around."""
+def _exact_total(window: _Rolling, x: Operand) -> tuple[CheckedInt, Value]:
+    """The sum, and a float estimate of it for where it has wrapped around."""
     limit = window.ctx.row_limit
     bounds = total_bounds(x, min(window.frames.width or limit, limit))
     machine = INT64 if bounds.within(INT64.limits) else INT128
     total = window.add(convert(x.value, machine), x.valid)
     if bounds.within(machine.limits):
-        return CheckedInt(total, bounds), None
+        return CheckedInt(total, bounds), _ZERO
     estimate = window.add(CheckedInt(x.value, x.range).as_float(), x.valid)
     return CheckedInt(total, bounds.clamped(machine.limits), is_huge(estimate)), estimate
 
@@ -169,9 +176,10 @@ def _sum(window: _Rolling, x: Operand) -> Operand:
     if isinstance(x.dtype, Float):
         summed = windowed_sum(window.ctx, x, lambda v: window.add(v, x.valid))
         return float_result(window.ctx, summed, valid)
-    total, estimate = _exact_total(window, x)
-    shown = Operand(window.ctx.dtype, total.value, bounds=total.bounds)
-    return checked(window.ctx, total, where=valid, shown=[shown if estimate is None else x])
+    total, _ = _exact_total(window, x)
+    in_full = Operand(window.ctx.dtype, total.value, bounds=total.bounds)
+    shown = in_full if total.overflowed == values.NO else x
+    return checked(window.ctx, total, where=valid, shown=[shown])
 
 
 @_reduction("mean", average_type, Expanding.mean, label="rolling_mean")
@@ -179,13 +187,9 @@ def _mean(window: _Rolling, x: Operand) -> Operand:
     count = window.frames.count(x.valid)
     if isinstance(x.dtype, Float):
         mean = windowed_mean(window.ctx, x, lambda v: binary("/", window.add(v, x.valid), count))
-        return float_result(window.ctx, mean, window.has_enough(count))
-    digits, estimate = _exact_total(window, x)
-    total = as_float64(exact(Decimal(scale=x.dtype.scale), digits.value, digits.bounds))
-    if estimate is not None:
-        unit = Constant(FLOAT64, 10.0**x.dtype.scale)
-        total = select(digits.overflowed, binary("/", estimate, unit), total)
-    return average(window.ctx, x, binary("/", total, count), window.has_enough(count))
+    else:
+        mean = binary("/", total_as_float(*_exact_total(window, x), x.dtype.scale), count)
+    return average(window.ctx, x, mean, window.has_enough(count))
 
 
 def _define_extreme(name: str, operator: DeviceFunction, nothing: float) -> None:
@@ -242,26 +246,26 @@ def _pooled(window: _Rolling, terms: Fields, *inputs: Operand) -> tuple[Fields, 
     return pooled[: len(terms)], pooled[len(terms) :]
 
 
-def _variance(window: _Rolling, x: Operand) -> tuple[Value, Value, Value]:
-    """In the square of a unit, which follows, and then whether there is a variance."""
+def dispersion(variance: Value, unit: Value, *, as_deviation: bool) -> Value:
+    """The variance or standard deviation, from a variance in the square of `unit`."""
+    if as_deviation:
+        return unscaled(apply(kernels.numeric.maths.sqrt, FLOAT64, variance), unit)
+    return unscaled(variance, unit, unit)
+
+
+@_reduction("var", real_type, Expanding.variance)
+def _variance(window: _Rolling, x: Operand, *, as_deviation: bool = False) -> Operand:
     (count, _, total, squares), (unit,) = _pooled(window, lone_moments(x), x)
     ddof = window.options.ddof
     spread = apply(kernels.aggregate.moments.sum_squares, FLOAT64, count, total, total, squares)
     variance = binary("/", spread, binary("-", count, integer(ddof)))
-    return variance, unit, window.has_enough(count, ddof + 1)
-
-
-@_reduction("var", real_type, Expanding.variance)
-def _var(window: _Rolling, x: Operand) -> Operand:
-    variance, unit, valid = _variance(window, x)
-    return float_result(window.ctx, unscaled(variance, unit, unit), valid)
+    valid = window.has_enough(count, ddof + 1)
+    return float_result(window.ctx, dispersion(variance, unit, as_deviation=as_deviation), valid)
 
 
 @_reduction("std", real_type, partial(Expanding.variance, as_deviation=True))
 def _std(window: _Rolling, x: Operand) -> Operand:
-    variance, unit, valid = _variance(window, x)
-    deviation = apply(kernels.numeric.maths.sqrt, FLOAT64, variance)
-    return float_result(window.ctx, unscaled(deviation, unit), valid)
+    return _variance(window, x, as_deviation=True)
 
 
 def _scatters(window: _Rolling, x: Operand, y: Operand) -> tuple[Fields, Fields]:
@@ -299,17 +303,10 @@ def _quantile(window: _Rolling, x: Operand) -> Operand:
     valid = window.has_enough(count := window.frames.count(x.valid))
     value_of_rank = in_frame_order(window.frames, x)
     place = quantile_place(count, *window.options)
-    low = apply(kernels.aggregate.quantile.floor_rank, INT64, place)
-    high = apply(kernels.aggregate.quantile.ceil_rank, INT64, place)
+    low, high = enclosing_ranks(place)
     is_between = all_of(valid, compare("!=", low, high))
     below, above = as_real(value_of_rank(low, valid)), as_real(value_of_rank(high, is_between))
-    value = apply(
-        kernels.aggregate.quantile.interpolate,
-        FLOAT64,
-        below,
-        select(is_between, above, below),
-        place,
-    )
+    value = interpolated(below, select(is_between, above, below), place)
     return average(window.ctx, x, value, valid)
 
 

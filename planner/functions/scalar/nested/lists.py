@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from planner.errors import SchemaError
 from planner.functions.aggregates.registry import AggregateContext, AggregateFunction
-from planner.functions.coercion import expect
+from planner.functions.coercion import expect_integers
 from planner.functions.registry import CallContext, ScalarFunction, Signature, Typed
 from planner.functions.scalar.enums import spellings
-from planner.functions.scalar.string.building import count_in, made, of_texts, valid_together
-from planner.functions.scalar.string.slicing import as_text
+from planner.functions.scalar.string.building import count_in, made, valid_together
+from planner.functions.scalar.string.slicing import as_text, of_texts
 from planner.functions.windows.registry import window_call
 from planner.ir.display import show_typed
 from planner.ir.expr import Aggregate, Expr, Window
@@ -62,8 +62,7 @@ def _of_a_list(result: Callable[[List], DataType]) -> Signature:
             raise SchemaError(
                 f"{name}: expected a list of numbers, times or text, not {show_typed(items)}."
             )
-        for number in numbers:
-            expect(name, number, DataType.is_integer, "an integer")
+        expect_integers(name, *numbers)
         return args, result(items.dtype)
 
     return signature

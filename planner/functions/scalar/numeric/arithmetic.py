@@ -14,8 +14,8 @@ from planner.functions.coercion import (
     adapted,
     common_type,
     expect,
+    expect_numbers,
     finest_unit,
-    is_number,
     meet,
     mismatch,
     unify,
@@ -53,8 +53,7 @@ def fit(ctx: CallContext, value: Value, bounds: Bounds) -> Operand:
 
 def numbers(name: str, args: tuple[Expr, ...], options: object = ()) -> Typed:
     """The signature of arithmetic. Exact operands keep their types: the lowering aligns them."""
-    for arg in args:
-        expect(name, arg, is_number, "a number")
+    expect_numbers(name, *args)
     dtype = common_type(name, args)
     if isinstance(dtype, Float):
         return unify(name, args), dtype

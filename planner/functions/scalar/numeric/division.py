@@ -25,7 +25,7 @@ from planner.ir.types import MAX_PRECISION, Bounds, Decimal, Duration, Float, Fl
 from planner.physical import values
 from planner.physical.device import kernels
 from planner.physical.operand import Operand
-from planner.physical.values import NO, Value, apply
+from planner.physical.values import Value, apply
 
 _rounding = kernels.numeric.rounding
 _BY_ZERO = "division by zero"
@@ -84,20 +84,15 @@ def _null_by_zero(
 ) -> Operand:
     """As in Polars, a zero divisor gives null, except in decimal arithmetic."""
     if isinstance(dividend.dtype, Decimal) or isinstance(divisor.dtype, Decimal):
-        _refuse_zero(ctx, as_int(divisor).is_zero())
+        ctx.fail_if(as_int(divisor).is_zero(), _BY_ZERO)
         return checked(ctx, result)
     return checked(ctx, result, where=values.negation(as_int(divisor).is_zero()))
-
-
-def _refuse_zero(ctx: CallContext, is_zero: Value) -> None:
-    if is_zero != NO:
-        ctx.fail_if(is_zero, _BY_ZERO)
 
 
 def _rounded_division(ctx: CallContext, left: Operand, right: Operand) -> Operand:
     """To the larger of the two scales, with ties to even, as in Polars."""
     dividend, divisor = as_int(left), as_int(right)
-    _refuse_zero(ctx, divisor.is_zero())
+    ctx.fail_if(divisor.is_zero(), _BY_ZERO)
     places = ctx.dtype.scale + right.dtype.scale - left.dtype.scale
     args = dividend.held_in(INT128), divisor.held_in(INT128), values.integer(places)
     quotient = apply(kernels.numeric.decimals.scaled_quotient, INT128, *args, when=values.YES)
@@ -171,9 +166,9 @@ def _truncating_divide(ctx: CallContext, left: Operand, right: Operand) -> Opera
     """As in DuckDB, only integers are truncated, and a zero divisor is an error."""
     if isinstance(ctx.dtype, Float):
         if not right.constant:
-            _refuse_zero(ctx, values.compare("==", right.value, values.zero(FLOAT32)))
+            ctx.fail_if(values.compare("==", right.value, values.zero(FLOAT32)), _BY_ZERO)
         return Operand(ctx.dtype, values.binary("/", left.value, right.value))
-    _refuse_zero(ctx, as_int(right).is_zero())
+    ctx.fail_if(as_int(right).is_zero(), _BY_ZERO)
     return checked(ctx, as_int(left).quotient(as_int(right), "trunc"))
 
 
@@ -185,5 +180,5 @@ def _truncating_modulo(ctx: CallContext, left: Operand, right: Operand) -> Opera
             ctx, apply(kernels.numeric.division.fmod, FLOAT64, *pair, when=values.YES)
         )
     dividend, divisor = _aligned(ctx, left, right)
-    _refuse_zero(ctx, as_int(right).is_zero())
+    ctx.fail_if(as_int(right).is_zero(), _BY_ZERO)
     return checked(ctx, dividend.remainder(divisor, "trunc"))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from planner.functions.checked_int import CheckedInt, as_int, checked, is_huge
-from planner.functions.coercion import common_type, expect, is_number
+from planner.functions.coercion import common_type, expect_numbers
 from planner.functions.failure import has_checks
 from planner.functions.registry import CallContext, ScalarFunction, Typed
 from planner.functions.scalar.casts import as_float64, float_result
@@ -22,13 +22,8 @@ from planner.physical.values import NO, YES, Value, apply
 _maths = kernels.numeric.maths
 
 
-def _expect_numbers(name: str, args: tuple[Expr, ...]) -> None:
-    for arg in args:
-        expect(name, arg, is_number, "a number")
-
-
 def real_signature(name: str, args: tuple[Expr, ...], options: object) -> Typed:
-    _expect_numbers(name, args)
+    expect_numbers(name, *args)
     return args, Float32 if common_type(name, args) == Float32 else Float64
 
 
@@ -62,7 +57,7 @@ _define("arctan2", _maths.atan2, "atan2", arity=2)
 
 
 def _power_signature(name: str, args: tuple[Expr, ...], options: object) -> Typed:
-    _expect_numbers(name, args)
+    expect_numbers(name, *args)
     dtypes = [arg.dtype for arg in args]
     if all(map(DataType.is_integer, dtypes)):
         return args, dtypes[0]
@@ -83,15 +78,15 @@ def _power(ctx: CallContext, base: Operand, exponent: Operand) -> Operand:
         return float_result(ctx, values.binary("*", real, real) if is_square else estimate)
     if is_square:
         return multiply(ctx, base, base)
-    if (is_negative := as_int(exponent).is_negative()) != NO:
-        ctx.fail_if(is_negative, "an integer has no negative powers; cast it to a float")
+    is_negative = as_int(exponent).is_negative()
+    ctx.fail_if(is_negative, "an integer has no negative powers; cast it to a float")
     pair = as_int(base).held_in(INT128), as_int(exponent).held_in(INT64)
     value = apply(kernels.numeric.int128.power, INT128, *pair, when=YES)
     return checked(ctx, CheckedInt(value, INT128.limits, is_huge(estimate)))
 
 
 def _test_signature(name: str, args: tuple[Expr, ...], options: object) -> Typed:
-    _expect_numbers(name, args)
+    expect_numbers(name, *args)
     return args, Boolean
 
 

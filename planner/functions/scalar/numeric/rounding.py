@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import NamedTuple
 
 from planner.errors import InvalidOperationError
@@ -70,14 +71,9 @@ def _rounded_float(ctx: CallContext, operand: Operand, digits: int, rounding: st
     return float_result(ctx, apply(kernels.numeric.rounding.finite_or, FLOAT64, result, number))
 
 
-@ScalarFunction("floor", _signature, can_raise=has_checks, label="floor")
-def _floor(ctx: CallContext, operand: Operand) -> Operand:
-    return _rounded(ctx, operand, 0, "floor")
-
-
-@ScalarFunction("ceil", _signature, can_raise=has_checks, label="ceil")
-def _ceil(ctx: CallContext, operand: Operand) -> Operand:
-    return _rounded(ctx, operand, 0, "ceil")
+for _name in ("floor", "ceil"):
+    _function = ScalarFunction(_name, _signature, can_raise=has_checks, label=_name)
+    _function(partial(_rounded, digits=0, rounding=_name))
 
 
 @ScalarFunction(

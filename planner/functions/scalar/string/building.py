@@ -9,13 +9,11 @@ from functools import cache
 from typing import NamedTuple
 
 from planner.functions.checked_int import as_int
-from planner.functions.coercion import expect
 from planner.functions.failure import has_checks
-from planner.functions.registry import CallContext, ScalarFunction, Signature, Typed
-from planner.functions.scalar.string.slicing import as_text
-from planner.ir.expr import Expr
+from planner.functions.registry import CallContext, ScalarFunction
+from planner.functions.scalar.string.slicing import of_texts
 from planner.ir.machine import BOOLEAN, INT64, TEXT
-from planner.ir.types import Bounds, DataType, String
+from planner.ir.types import Bounds, String
 from planner.physical import values
 from planner.physical.abi import CASE_IGNORABLE, CASED
 from planner.physical.device import DeviceFunction, kernels
@@ -48,17 +46,6 @@ def made(when: Value, *pieces: Piece) -> Value:
 
 def copy_of(text: Value) -> Piece:
     return _building.write_text, (text,)
-
-
-def of_texts(result: DataType, integers: tuple[int, ...] = ()) -> Signature:
-    """The signature of a function of texts, but for the arguments at `integers`."""
-
-    def signature(name: str, args: tuple[Expr, ...], options: object) -> Typed:
-        for position in integers:
-            expect(name, args[position], DataType.is_integer, "an integer")
-        return tuple(x if i in integers else as_text(name, x) for i, x in enumerate(args)), result
-
-    return signature
 
 
 def valid_together(*operands: Operand) -> Value:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from planner.errors import InvalidOperationError
 from planner.functions.registry import CallContext, ScalarFunction, Typed
 from planner.functions.scalar.comparison import holds
-from planner.functions.scalar.string.slicing import as_text
+from planner.functions.scalar.string.slicing import of_texts
 from planner.ir.expr import Expr, Literal
 from planner.ir.machine import BOOLEAN, INT64, UINT8
 from planner.ir.types import Boolean, String
@@ -31,11 +31,8 @@ class LikeOptions(NamedTuple):
     escape: str | None
 
 
+_texts_signature = of_texts(Boolean)
 _search = partial(ScalarFunction, arity=2, selectivity=0.05, scans_input=True)
-
-
-def _texts_signature(name: str, args: tuple[Expr, ...], options: object) -> Typed:
-    return tuple(as_text(name, arg) for arg in args), Boolean
 
 
 def _like_signature(name: str, args: tuple[Expr, ...], options: LikeOptions) -> Typed:

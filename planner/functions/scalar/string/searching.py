@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from planner.functions.registry import CallContext, ScalarFunction
-from planner.functions.scalar.string.building import of_texts, valid_together
+from planner.functions.scalar.string.building import valid_together
+from planner.functions.scalar.string.slicing import of_texts
 from planner.ir.machine import BOOLEAN, INT64, TEXT
 from planner.ir.types import Bounds, Int64, String
 from planner.physical import values

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from planner.functions.checked_int import as_int, fixed
-from planner.functions.coercion import expect
+from planner.functions.coercion import expect, expect_integers
 from planner.functions.failure import has_checks
-from planner.functions.registry import CallContext, ScalarFunction, Typed
+from planner.functions.registry import CallContext, ScalarFunction, Signature, Typed
 from planner.functions.scalar.casts import cast
 from planner.ir.expr import Expr
 from planner.ir.machine import INT64, TEXT
@@ -13,7 +13,7 @@ from planner.ir.types import Bounds, DataType, Int64, String
 from planner.physical import values
 from planner.physical.device import kernels
 from planner.physical.operand import Operand, exact
-from planner.physical.values import NO, all_of, apply
+from planner.physical.values import all_of, apply
 
 _LONGEST = 2**48
 """More bytes than an address space has."""
@@ -24,38 +24,40 @@ def as_text(operation: str, expr: Expr) -> Expr:
     return cast(expr, String)
 
 
-def _length_signature(name: str, args: tuple[Expr, ...], options: object) -> Typed:
-    return (as_text(name, args[0]),), Int64
+def of_texts(result: DataType, integers: tuple[int, ...] = ()) -> Signature:
+    """The signature of a function of texts, but for the arguments at `integers`."""
+
+    def signature(name: str, args: tuple[Expr, ...], options: object) -> Typed:
+        expect_integers(name, *(args[position] for position in integers))
+        return tuple(x if i in integers else as_text(name, x) for i, x in enumerate(args)), result
+
+    return signature
 
 
-@ScalarFunction("len_bytes", _length_signature, sql=("strlen",))
+@ScalarFunction("len_bytes", of_texts(Int64), sql=("strlen",))
 def _byte_count(ctx: CallContext, text: Operand) -> Operand:
     return exact(
         Int64, apply(kernels.string.text.length_of, INT64, text.value), Bounds(0, _LONGEST)
     )
 
 
-@ScalarFunction("len_chars", _length_signature, sql=("char_length", "character_length"))
+@ScalarFunction("len_chars", of_texts(Int64), sql=("char_length", "character_length"))
 def _character_count(ctx: CallContext, text: Operand) -> Operand:
     count = apply(kernels.string.characters.character_count, INT64, text.value, when=text.valid)
     return exact(Int64, count, Bounds(0, _LONGEST))
 
 
-def _slice_signature(name: str, args: tuple[Expr, ...], options: object) -> Typed:
-    text, offset, length = args
-    for number in (offset, length):
-        expect(name, number, DataType.is_integer, "an integer")
-    return (as_text(name, text), offset, length), String
-
-
 @ScalarFunction(
-    "str_slice", _slice_signature, propagates_nulls=False, can_raise=has_checks, label="str.slice"
+    "str_slice",
+    of_texts(String, integers=(1, 2)),
+    propagates_nulls=False,
+    can_raise=has_checks,
+    label="str.slice",
 )
 def _slice(ctx: CallContext, text: Operand, offset: Operand, length: Operand) -> Operand:
     """In characters. A negative offset counts from the end, and a null length runs to it."""
     valid = all_of(text.valid, offset.valid)
-    if (is_negative := all_of(valid, length.valid, as_int(length).is_negative())) != NO:
-        ctx.fail_if(is_negative, "the length is negative")
+    ctx.fail_if(all_of(valid, length.valid, as_int(length).is_negative()), "the length is negative")
     first, count = (as_int(n).saturated(_LONGEST).held_in(INT64) for n in (offset, length))
     count = values.select(length.valid, count, fixed(2 * _LONGEST).value)
     part = apply(kernels.string.characters.substring, TEXT, text.value, first, count, when=valid)

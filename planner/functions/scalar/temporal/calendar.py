@@ -8,7 +8,7 @@ from collections.abc import Callable
 from fractions import Fraction
 
 from planner.functions.checked_int import CheckedInt, as_int, checked, fixed, in_unit_of
-from planner.functions.coercion import expect
+from planner.functions.coercion import expect, expect_integers
 from planner.functions.failure import has_checks
 from planner.functions.registry import CallContext, ScalarFunction, Typed
 from planner.functions.scalar.casts import cast
@@ -111,7 +111,7 @@ _clock_field("nanosecond", Int32, Fraction(1, 10**9), 10**9)
 
 def _step_signature(name: str, args: tuple[Expr, ...], options: object) -> Typed:
     start, count = _instant(name, args[0]), args[1]
-    expect(name, count, DataType.is_integer, "an integer")
+    expect_integers(name, count)
     return (start, count), start.dtype
 
 
@@ -162,8 +162,7 @@ def _add_months(ctx: CallContext, start: Operand, count: Operand) -> Operand:
 
 
 def _date_signature(name: str, args: tuple[Expr, ...], options: object) -> Typed:
-    for arg in args:
-        expect("date", arg, DataType.is_integer, "an integer")
+    expect_integers("date", *args)
     return tuple(cast(arg, Int64) if arg.dtype == Null else arg for arg in args), Date
 
 
