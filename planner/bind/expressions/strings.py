@@ -9,7 +9,7 @@ from planner.bind.expressions.aggregates import reduction, row_wise
 from planner.errors import InvalidOperationError
 from planner.functions import call, case, cast, literal
 from planner.functions.scalar.string.regex_syntax import Regex
-from planner.functions.scalar.string.searching import WHITESPACE
+from planner.functions.scalar.string.substrings import WHITESPACE
 from planner.ir.display import show
 from planner.ir.expr import Expr, Literal
 from planner.ir.types import Null, String

@@ -13,7 +13,7 @@ from planner.errors import InvalidOperationError, SchemaError
 from planner.functions import call, case, cast, conjunction, literal
 from planner.functions.coercion import expect, is_number
 from planner.functions.scalar.require import require
-from planner.functions.scalar.string.slicing import as_text
+from planner.functions.scalar.string.substrings import as_text
 from planner.functions.scalar.temporal.formatting import iso_format
 from planner.functions.scalar.temporal.zones import local_time
 from planner.ir.display import show

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from planner.errors import InvalidOperationError
 from planner.functions.checked_int import CheckedInt, as_int, checked
-from planner.functions.failure import has_checks
 from planner.functions.literals import CastOptions, cast_literal, check_castable, is_utc
-from planner.functions.registry import CallContext, ScalarFunction, Typed, call
+from planner.functions.registry import CallContext, ScalarFunction, Typed, call, has_checks
 from planner.functions.scalar.enums import cast_with_enum
 from planner.ir.constants import cast_factor, cast_rounding, converted
 from planner.ir.display import show

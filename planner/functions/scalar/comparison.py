@@ -1,4 +1,4 @@
-"""Comparisons. They are exact for any mix of exact types, and never raise."""
+"""Comparisons, which are exact for any mix of exact types and never raise, and choices by them."""
 
 from __future__ import annotations
 
@@ -6,17 +6,26 @@ import decimal
 import math
 import operator
 from collections.abc import Callable
+from dataclasses import replace
 from fractions import Fraction
 from functools import partial
 from typing import Any
 
 from planner.errors import InvalidOperationError
 from planner.functions.checked_int import as_int
-from planner.functions.coercion import adapted, common_type, exactly_as, expect_computable, unify
+from planner.functions.coercion import (
+    adapted,
+    common_type,
+    exactly_as,
+    expect,
+    expect_computable,
+    unify,
+)
 from planner.functions.literals import literal
 from planner.functions.registry import CallContext, ScalarFunction, Typed
 from planner.functions.scalar.casts import cast
 from planner.functions.scalar.enums import require_one_order
+from planner.functions.scalar.logic import alike, choose
 from planner.ir.constants import unit_of
 from planner.ir.expr import Call, Expr, Literal, Scalar
 from planner.ir.machine import BOOLEAN, INT32
@@ -25,7 +34,7 @@ from planner.ir.types import Boolean, Bounds, DataType, Decimal, Enum, Float, Nu
 from planner.physical import values
 from planner.physical.device import kernels
 from planner.physical.operand import Operand, boolean
-from planner.physical.values import NO, Value, all_of, any_of, apply, compare, negation
+from planner.physical.values import NO, YES, Value, all_of, any_of, apply, compare, negation
 
 _RELATIONS: dict[str, tuple[str, Callable[[Any, Any], bool]]] = {
     "eq": ("==", operator.eq),
@@ -180,3 +189,42 @@ def _define(name: str, symbol: str, relation: Callable[[Any, Any], bool]) -> Non
 
 for _name, (_symbol, _relation) in _RELATIONS.items():
     _define(_name, _symbol, _relation)
+
+
+def _extreme_signature(name: str, args: tuple[Expr, ...], options: object) -> Typed:
+    require_one_order(name, args)
+    return alike(name, args, options)
+
+
+def _define_extreme(name: str, symbol: str) -> None:
+    @ScalarFunction(name, _extreme_signature, propagates_nulls=False, reads_codes=True)
+    def lower(ctx: CallContext, best: Operand, *others: Operand) -> Operand:
+        for other in others:
+            wins = all_of(other.valid, any_of(negation(best.valid), holds(symbol, other, best)))
+            best = replace(choose(wins, other, best), valid=any_of(best.valid, other.valid))
+        return best
+
+
+_define_extreme("least", "<")
+_define_extreme("greatest", ">")
+
+
+def _clip_signature(name: str, args: tuple[Expr, ...], options: object) -> Typed:
+    operand = args[0]
+    expect(name, operand, lambda t: t.is_numeric() or t.is_temporal(), "a number or a time")
+    common = common_type(name, args)
+    dtype = operand.dtype if operand.dtype.is_numeric() or operand.dtype.is_temporal() else common
+    return tuple(cast(arg, dtype) for arg in args), dtype
+
+
+@ScalarFunction("clip", _clip_signature, propagates_nulls=False)
+def _clip(ctx: CallContext, operand: Operand, low: Operand, high: Operand) -> Operand:
+    """As in Polars, NaN passes through and bounds nothing, and `low` is tested first."""
+    is_above = all_of(high.valid, compare(">", operand.value, high.value))
+    is_below = all_of(low.valid, compare("<", operand.value, low.value))
+    result = choose(is_below, low, choose(is_above, high, operand))
+    bounds = result.bounds
+    if bounds is not None and low.valid == high.valid == YES:
+        limits = low.range.union(high.range)
+        bounds = Bounds(max(bounds.low, limits.low), min(bounds.high, limits.high))
+    return Operand(ctx.dtype, result.value, operand.valid, bounds)

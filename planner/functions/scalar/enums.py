@@ -7,9 +7,15 @@ from collections.abc import Iterable, Sequence
 from itertools import accumulate
 
 from planner.errors import InvalidOperationError, SchemaError
-from planner.functions.failure import has_checks
 from planner.functions.literals import CastOptions
-from planner.functions.registry import CallContext, ScalarFunction, as_requested, call, returning
+from planner.functions.registry import (
+    CallContext,
+    ScalarFunction,
+    as_requested,
+    call,
+    has_checks,
+    returning,
+)
 from planner.ir.constants import python_value
 from planner.ir.display import show_typed
 from planner.ir.expr import Expr, Literal

@@ -12,8 +12,8 @@ from planner.errors import SchemaError, suggestion
 from planner.functions import call, case, cast, conjunction, cumulative, literal, window_call
 from planner.functions.aggregates.registry import AggregateFunction
 from planner.functions.scalar.require import require
-from planner.functions.windows.frame_values import nth_in_frame
 from planner.functions.windows.frames import WindowFrame
+from planner.functions.windows.offsets import nth_in_frame
 from planner.functions.windows.range_frames import Offset
 from planner.functions.windows.rolling import framed
 from planner.ir.expr import TRUE, Aggregate, Expr, Literal, Window, walk

@@ -10,8 +10,8 @@ from planner.functions.aggregates.registry import AggregateContext, AggregateFun
 from planner.functions.coercion import expect_integers
 from planner.functions.registry import CallContext, ScalarFunction, Signature, Typed
 from planner.functions.scalar.enums import spellings
-from planner.functions.scalar.string.building import count_in, made, valid_together
-from planner.functions.scalar.string.slicing import as_text, of_texts
+from planner.functions.scalar.string.building import count_in, made
+from planner.functions.scalar.string.substrings import as_text, of_texts, valid_together
 from planner.functions.windows.registry import window_call
 from planner.ir.display import show_typed
 from planner.ir.expr import Aggregate, Expr, Window

@@ -20,8 +20,7 @@ from planner.functions.coercion import (
     mismatch,
     unify,
 )
-from planner.functions.failure import has_checks
-from planner.functions.registry import CallContext, ScalarFunction, Typed
+from planner.functions.registry import CallContext, ScalarFunction, Typed, has_checks
 from planner.functions.scalar.casts import as_float64, cast, int_from_float
 from planner.ir.constants import held, unit_of
 from planner.ir.display import show_typed

@@ -6,8 +6,7 @@ import math
 
 from planner.functions.checked_int import CheckedInt, as_int, checked, is_huge
 from planner.functions.coercion import common_type, expect_numbers
-from planner.functions.failure import has_checks
-from planner.functions.registry import CallContext, ScalarFunction, Typed
+from planner.functions.registry import CallContext, ScalarFunction, Typed, has_checks
 from planner.functions.scalar.casts import as_float64, float_result
 from planner.functions.scalar.comparison import is_nan
 from planner.functions.scalar.numeric.arithmetic import multiply

@@ -8,8 +8,7 @@ from typing import NamedTuple
 from planner.errors import InvalidOperationError
 from planner.functions.checked_int import CheckedInt, as_int, checked, fixed
 from planner.functions.coercion import expect
-from planner.functions.failure import has_checks
-from planner.functions.registry import CallContext, ScalarFunction, Typed
+from planner.functions.registry import CallContext, ScalarFunction, Typed, has_checks
 from planner.functions.scalar.casts import FLOAT_ROUNDINGS, as_float64, float_result
 from planner.ir.expr import Expr
 from planner.ir.machine import FLOAT64, INT32

@@ -9,9 +9,8 @@ from functools import cache
 from typing import NamedTuple
 
 from planner.functions.checked_int import as_int
-from planner.functions.failure import has_checks
-from planner.functions.registry import CallContext, ScalarFunction
-from planner.functions.scalar.string.slicing import of_texts
+from planner.functions.registry import CallContext, ScalarFunction, has_checks
+from planner.functions.scalar.string.substrings import of_texts, valid_together
 from planner.ir.machine import BOOLEAN, INT64, TEXT
 from planner.ir.types import Bounds, String
 from planner.physical import values
@@ -46,10 +45,6 @@ def made(when: Value, *pieces: Piece) -> Value:
 
 def copy_of(text: Value) -> Piece:
     return _building.write_text, (text,)
-
-
-def valid_together(*operands: Operand) -> Value:
-    return all_of(*(operand.valid for operand in operands))
 
 
 def count_in(operand: Operand) -> Value:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from planner.errors import InvalidOperationError
 from planner.functions.registry import CallContext, ScalarFunction, Typed
 from planner.functions.scalar.comparison import holds
-from planner.functions.scalar.string.slicing import of_texts
+from planner.functions.scalar.string.substrings import of_texts
 from planner.ir.expr import Expr, Literal
 from planner.ir.machine import BOOLEAN, INT64, UINT8
 from planner.ir.types import Boolean, String

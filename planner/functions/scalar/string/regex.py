@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from planner.errors import ComputeError, InvalidOperationError
 from planner.functions.registry import CallContext, ScalarFunction, Typed
 from planner.functions.scalar.string.regex_syntax import Regex, groups_of
-from planner.functions.scalar.string.slicing import as_text
+from planner.functions.scalar.string.substrings import as_text
 from planner.ir.expr import Call, Expr
 from planner.ir.machine import INT64
 from planner.ir.types import Boolean, DataType, Int64, String

@@ -9,8 +9,7 @@ from fractions import Fraction
 
 from planner.functions.checked_int import CheckedInt, as_int, checked, fixed, in_unit_of
 from planner.functions.coercion import expect, expect_integers
-from planner.functions.failure import has_checks
-from planner.functions.registry import CallContext, ScalarFunction, Typed
+from planner.functions.registry import CallContext, ScalarFunction, Typed, has_checks
 from planner.functions.scalar.casts import cast
 from planner.functions.scalar.temporal.zones import LocalTime, as_local, zone_of
 from planner.ir.constants import EPOCH, SECONDS_PER_DAY, held, unit_of

@@ -7,8 +7,7 @@ from functools import partial
 from typing import NamedTuple
 
 from planner.functions.checked_int import CheckedInt, as_int, checked, fixed
-from planner.functions.failure import has_checks
-from planner.functions.registry import CallContext, ScalarFunction, as_requested
+from planner.functions.registry import CallContext, ScalarFunction, as_requested, has_checks
 from planner.functions.scalar.string.building import made
 from planner.functions.scalar.temporal.zones import LocalTime, as_local, utc_offset, zone_of
 from planner.ir.constants import SECONDS_PER_DAY, unit_of

@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from planner.functions.checked_int import CheckedInt, as_int, checked, fixed
-from planner.functions.failure import has_checks
 from planner.functions.literals import is_utc
 from planner.functions.registry import (
     CallContext,
@@ -16,6 +15,7 @@ from planner.functions.registry import (
     Typed,
     as_requested,
     call,
+    has_checks,
     returning,
 )
 from planner.ir.constants import SECONDS_PER_DAY, unit_of
