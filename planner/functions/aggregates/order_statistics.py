@@ -37,31 +37,28 @@ class QuantileOptions(NamedTuple):
     interpolation: str = "linear"
 
 
-def _extreme(ctx: AggregateContext, x: Operand, *, largest: bool, nan_wins: bool) -> Operand:
-    """An accumulator keeps the largest key, so a minimum's keys are inverted."""
-    if isinstance(x.dtype, Float):
-        flags = Constant(BOOLEAN, largest), Constant(BOOLEAN, nan_wins)
-        key = apply(_normalized_keys.extreme_key, INT64, convert(x.value, FLOAT64), *flags)
-        winner = ctx.accumulate("largest", key, x.valid)
-        value = apply(_normalized_keys.extreme_from_key, x.value.machine, winner, flags[0])
-        return Operand(x.dtype, value, ctx.has_rows(x.valid), template=x.template)
-    if x.bounds is None or x.bounds.size > 1 << 64:
-        rank = binary("-", ctx.count(x.valid), Constant(INT64, 1))
-        return ctx.in_order(x)(rank if largest else values.zero(INT64))
-    # The distance from one end fits 64 bits, so its arithmetic may wrap.
-    end = values.integer(x.bounds.low if largest else x.bounds.high)
-    key = binary("-", x.value, end) if largest else binary("-", end, x.value)
-    winner = ctx.accumulate("largest", convert(key, INT64), x.valid)
-    if end.machine == INT128 or x.value.machine == INT128:
-        winner = apply(kernels.numeric.int128.zero_extend, INT128, winner)
-    value = binary("+" if largest else "-", end, winner)
-    result = exact(x.dtype, value, x.bounds, ctx.has_rows(x.valid))
-    return replace(result, codes=x.codes, template=x.template)
-
-
 def _define_extreme(name: str, *, largest: bool, nan_wins: bool = False, **facts: Any) -> None:
-    define = AggregateFunction(name, lambda dtype: dtype, yields="value", rollup=name, **facts)
-    define(partial(_extreme, largest=largest, nan_wins=nan_wins))
+    @AggregateFunction(name, lambda dtype: dtype, yields="value", rollup=name, **facts)
+    def lower(ctx: AggregateContext, x: Operand) -> Operand:
+        """An accumulator keeps the largest key, so a minimum's keys are inverted."""
+        if isinstance(x.dtype, Float):
+            flags = Constant(BOOLEAN, largest), Constant(BOOLEAN, nan_wins)
+            key = apply(_normalized_keys.extreme_key, INT64, convert(x.value, FLOAT64), *flags)
+            winner = ctx.accumulate("largest", key, x.valid)
+            value = apply(_normalized_keys.extreme_from_key, x.value.machine, winner, flags[0])
+            return Operand(x.dtype, value, ctx.has_rows(x.valid), template=x.template)
+        if x.bounds is None or x.bounds.size > 1 << 64:
+            rank = binary("-", ctx.count(x.valid), Constant(INT64, 1))
+            return ctx.in_order(x)(rank if largest else values.zero(INT64))
+        # The distance from one end fits 64 bits, so its arithmetic may wrap.
+        end = values.integer(x.bounds.low if largest else x.bounds.high)
+        key = binary("-", x.value, end) if largest else binary("-", end, x.value)
+        winner = ctx.accumulate("largest", convert(key, INT64), x.valid)
+        if end.machine == INT128 or x.value.machine == INT128:
+            winner = apply(kernels.numeric.int128.zero_extend, INT128, winner)
+        value = binary("+" if largest else "-", end, winner)
+        result = exact(x.dtype, value, x.bounds, ctx.has_rows(x.valid))
+        return replace(result, codes=x.codes, template=x.template)
 
 
 _define_extreme("min", largest=False, rolling="least", sql=("min",))

@@ -36,14 +36,6 @@ from planner.physical.device import kernels
 from planner.physical.operand import Operand, boolean
 from planner.physical.values import NO, YES, Value, all_of, any_of, apply, compare, negation
 
-_RELATIONS: dict[str, tuple[str, Callable[[Any, Any], bool]]] = {
-    "eq": ("==", operator.eq),
-    "ne": ("!=", operator.ne),
-    "lt": ("<", operator.lt),
-    "le": ("<=", operator.le),
-    "gt": (">", operator.gt),
-    "ge": (">=", operator.ge),
-}
 _SELECTIVITY = {"==": 0.1, "!=": 0.9}
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 _OPPOSITES = {"!=": "==", ">": "<=", ">=": "<"}
@@ -187,8 +179,12 @@ def _define(name: str, symbol: str, relation: Callable[[Any, Any], bool]) -> Non
         return boolean(same if symbol == "==" else negation(same))
 
 
-for _name, (_symbol, _relation) in _RELATIONS.items():
-    _define(_name, _symbol, _relation)
+_define("eq", "==", operator.eq)
+_define("ne", "!=", operator.ne)
+_define("lt", "<", operator.lt)
+_define("le", "<=", operator.le)
+_define("gt", ">", operator.gt)
+_define("ge", ">=", operator.ge)
 
 
 def _extreme_signature(name: str, args: tuple[Expr, ...], options: object) -> Typed:
