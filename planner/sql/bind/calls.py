@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 from sqlglot import exp
@@ -17,6 +18,17 @@ from planner.sql.parse.errors import BindError, unsupported
 from planner.sql.parse.syntax import function_name, only, refusal
 
 _PERCENTILES = {"percentile_cont": "quantile_cont", "percentile_disc": "quantile_disc"}
+_SHORTHANDS: dict[type[exp.Expr], tuple[str, ...]] = {
+    exp.AtTimeZone: ("timezone", "zone", "this"),
+    exp.DayOfWeek: ("dayofweek", "this"),  # EXTRACT(dow FROM ...)
+    exp.Pow: ("pow", "this", "expression"),
+    exp.RegexpFullMatch: ("regexp_full_match", "this", "expression"),  # SIMILAR TO
+    exp.RegexpLike: ("regexp_matches", "this", "expression"),  # ~
+    exp.StrPosition: ("strpos", "this", "substr"),
+    exp.Substring: ("substring", "this", "start", "length"),
+}
+"""Syntax that stands for a call: the function, and the node's keys for its arguments."""
+_TRIMS = {"LEADING": "ltrim", "TRAILING": "rtrim"}
 
 
 @binds(exp.Anonymous, parts="expressions")
@@ -29,7 +41,11 @@ def _call(node: exp.Anonymous, scope: Scope) -> Expr:
     if name not in SCALARS:
         hint = suggestion(name, sorted({*SCALARS, *AGGREGATES}))
         raise unsupported(f"The function {name}()", node, hint)
-    return SCALARS.build(name, [bind(arg, scope) for arg in node.expressions])
+    return _scalar(name, node.expressions, scope)
+
+
+def _scalar(name: str, args: Iterable[exp.Expr | None], scope: Scope) -> Expr:
+    return SCALARS.build(name, [bind(arg, scope) for arg in args if arg is not None])
 
 
 @binds(exp.Extract, parts="expression")
@@ -37,16 +53,16 @@ def _extract(node: exp.Extract, scope: Scope) -> Expr:
     return SCALARS.build("date_part", [literal(node.name), bind(node.expression, scope)])
 
 
-@binds(exp.DayOfWeek, parts="zero_based")
-def _day_of_week(node: exp.DayOfWeek, scope: Scope) -> Expr:
-    """sqlglot's form of `EXTRACT(dow FROM ...)`."""
-    return SCALARS.build("dayofweek", [bind(node.this, scope)])
+@binds(*_SHORTHANDS, parts="expression length start substr zero_based zone")
+def _shorthand(node: exp.Expr, scope: Scope) -> Expr:
+    name, *keys = _SHORTHANDS[type(node)]
+    return _scalar(name, map(node.args.get, keys), scope)
 
 
-@binds(exp.Substring, parts="start length")
-def _substring(node: exp.Substring, scope: Scope) -> Expr:
-    args = [node.args.get(key) for key in ("this", "start", "length")]
-    return SCALARS.build("substring", [bind(arg, scope) for arg in args if arg is not None])
+@binds(exp.Trim, parts="expression position")
+def _trim(node: exp.Trim, scope: Scope) -> Expr:
+    name = _TRIMS.get(str(node.args.get("position")).upper(), "trim")
+    return _scalar(name, (node.this, node.expression), scope)
 
 
 @binds(exp.Filter, parts="expression")

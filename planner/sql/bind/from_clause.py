@@ -45,7 +45,6 @@ def bind_from(select: exp.Select, scope: Scope) -> Relation:
     joins = select.args.get("joins") or []
     if clause is None:
         return Relation(Rows(1), ())
-    only(clause, "this")
     # A comma binds more loosely than JOIN.
     chains: list[tuple[exp.Expr, list[exp.Join]]] = [(clause.this, [])]
     for join in [*_own_joins(clause.this), *joins]:
@@ -64,13 +63,7 @@ def bind_from(select: exp.Select, scope: Scope) -> Relation:
 
 def _column_names(result: BoundQuery, alias: exp.TableAlias | None) -> tuple[str, ...]:
     """Apply the column list of `AS name (a, b)`, which may be shorter than the table."""
-    names = []
-    if alias is not None:
-        only(alias, "this", "columns")
-        for column in alias.columns:
-            if not isinstance(column, exp.Identifier):
-                raise unsupported("A type in a list of column names", column)
-            names.append(column.name)
+    names = [column.name for column in alias.columns] if alias else []
     if len(names) > len(result.names):
         message = f"{len(names)} column names are given for {len(result.names)} columns."
         raise BindError(message, alias)

@@ -22,10 +22,9 @@ from planner.sql.bind.coercion import (
 from planner.sql.bind.dispatch import bind, bind_condition, bind_operands, binds
 from planner.sql.bind.intervals import as_duration, interval_of, negated, shifted
 from planner.sql.bind.scope import Scope
-from planner.sql.functions.signatures import SCALARS
 from planner.sql.functions.temporal import as_timestamp, days_between, refuse_local_clock
 from planner.sql.parse.errors import BindError, unsupported
-from planner.sql.parse.syntax import only, refusal, unwrapped
+from planner.sql.parse.syntax import refusal, unwrapped
 
 _FUNCTIONS: dict[type[exp.Expr], str] = {
     exp.Mul: "mul",
@@ -98,11 +97,6 @@ def _is_hugeint(written: exp.Expr, value: Expr) -> bool:
     return is_of_integers(value)
 
 
-@binds(exp.Pow, parts="expression")
-def _power(node: exp.Pow, scope: Scope) -> Expr:
-    return SCALARS.build("pow", bind_operands(node, scope))
-
-
 @binds(exp.Add, exp.Sub, parts="expression")
 def _sum(node: exp.Add | exp.Sub, scope: Scope) -> Expr:
     function, bound = node.key, partial(bind, scope=scope)
@@ -139,7 +133,6 @@ def _case(node: exp.Case, scope: Scope) -> Expr:
     subject = None if node.this is None else bind(node.this, scope)
     tests, results = [], []
     for branch in node.args["ifs"]:
-        only(branch, "this", "true")
         if subject is None:
             tests.append(bind_condition(branch.this, scope))
         else:

@@ -60,7 +60,7 @@ def bind_modifiers(query: exp.Expr, outputs: Sequence[Item], scope: Scope) -> Mo
         nodes = on.expressions if on else ()
         distinct_on = [_term(node, outputs, scope, "DISTINCT ON") for node in nodes] or outputs
     offset, limit = (_row_count(query.args.get(key)) for key in ("offset", "limit"))
-    order = _bind_order(query.args.get("order"), outputs, scope)
+    order = _bind_order(query, outputs, scope)
     qualify = []
     if clause := query.args.get("qualify"):
         qualify = [Item("qualify", bind_condition(clause.this, scope), clause)]
@@ -128,11 +128,9 @@ def _computed(
     return plan, list(computed)[: len(modifiers.outputs)], columns
 
 
-def _bind_order(clause: exp.Order | None, outputs: Sequence[Item], scope: Scope) -> list[SortItem]:
-    if clause is None:
-        return []
+def _bind_order(query: exp.Expr, outputs: Sequence[Item], scope: Scope) -> list[SortItem]:
     order = []
-    for key, direction in order_entries(clause):
+    for key, direction in order_entries(query):
         is_all = isinstance(key, exp.Var) and key.name.upper() == "ALL"
         for item in outputs if is_all else [_term(key, outputs, scope, "ORDER BY")]:
             order.append(SortItem(item.name, item.expr, item.node, *direction))

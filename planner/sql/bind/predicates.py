@@ -59,7 +59,6 @@ def _comparison(node: exp.Expr, scope: Scope) -> Expr:
     function, right = _COMPARISONS[type(node)], node.expression
     if not isinstance(right, exp.Any | exp.All) or function not in _NEGATIONS:
         return compare(function, *bind_operands(node, scope))
-    only(right, "this")
     if isinstance(right, exp.Any):
         return _any_subquery(function, node.this, right.this, scope)
     return call("not", _any_subquery(_NEGATIONS[function], node.this, right.this, scope))
@@ -87,7 +86,6 @@ def _like(node: exp.Like | exp.ILike, scope: Scope, escape: str | None = None) -
 def _like_with_escape(node: exp.Escape, scope: Scope) -> Expr:
     if not isinstance(node.this, exp.Like | exp.ILike):
         raise refusal(node.this)
-    only(node.this, "this", "expression", "negate")
     escape = _text_constant(bind(node.expression, scope), "ESCAPE")
     return _like(node.this, scope, escape or None)
 

@@ -99,17 +99,12 @@ def _select(node: exp.Select, outer: Scope) -> BoundQuery:
     plan = relation.plan
     if where := node.args.get("where"):
         with at(where):
-            plan = apply_condition(
-                plan, bind_row_condition(where.this, scope, "WHERE"), scope.namer
-            )
-    keys = bind_group_keys(node.args.get("group"), outputs, scope)
+            condition = bind_row_condition(where.this, scope, "WHERE")
+            plan = apply_condition(plan, condition, scope.namer)
+    group, having = node.args.get("group"), node.args.get("having")
+    keys = bind_group_keys(group, outputs, scope)
     modifiers = bind_modifiers(node, outputs, scope)
-    having = node.args.get("having")
-    if (
-        node.args.get("group")
-        or having
-        or contains_node(SqlAggregate, *(i.expr for i in modifiers.items))
-    ):
+    if group or having or contains_node(SqlAggregate, *(item.expr for item in modifiers.items)):
         grouping = Grouping(plan, keys, scope)
         modifiers = modifiers.rewritten(grouping.above)
         plan = _having(grouping, having, replace(scope, group_keys=keys))

@@ -43,7 +43,6 @@ def bind_select_list(nodes: Sequence[exp.Expr], scope: Scope) -> tuple[list[Item
 
 def bind_item(node: exp.Expr, scope: Scope) -> Item:
     if isinstance(node, exp.Alias):
-        only(node, "this", "alias")
         return Item(node.alias, bind(node.this, scope), node)
     expr = bind(node, scope)
     bare = unwrapped(node)

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import math
+from functools import partial
 
+from planner.bind.expressions.strings import head
 from planner.functions import call, case, cast, literal
 from planner.functions.registry import ScalarFunction
 from planner.functions.scalar.numeric.maths import real_signature
@@ -77,27 +79,25 @@ def _round(value: Expr, places: Expr = _ZERO) -> Expr:
     return _with_scale(call("round", value, options=(digits, AWAY_FROM_ZERO)), digits)
 
 
-@SCALARS.define("floor")
-def _floor(value: Expr) -> Expr:
-    return _to_integer("floor", value)
-
-
-@SCALARS.define("ceil", "ceiling")
-def _ceiling(value: Expr) -> Expr:
-    return _to_integer("ceil", value)
-
-
 @SCALARS.define("trunc")
 def _truncate(value: Expr) -> Expr:
     if isinstance(value.dtype, Integer):
         return value
-    return case([(call("lt", value, _ZERO), _ceiling(value))], _floor(value))
+    return case(
+        [(call("lt", value, _ZERO), _to_integer("ceil", value))], _to_integer("floor", value)
+    )
 
 
 def _to_integer(function: str, value: Expr) -> Expr:
     if isinstance(value.dtype, Integer):
         return as_double(value)
     return _with_scale(call(function, value), 0)
+
+
+SCALARS.update(
+    floor=partial(_to_integer, "floor"),
+    **dict.fromkeys(("ceil", "ceiling"), partial(_to_integer, "ceil")),
+)
 
 
 def _with_scale(rounded: Expr, digits: int) -> Expr:
@@ -127,11 +127,7 @@ def _substring(text: Expr, start: Expr, length: Expr | None = None) -> Expr:
 @SCALARS.define("left")
 def _left(text: Expr, count: Expr) -> Expr:
     """A negative count is how many characters to leave out."""
-    if not _is_at_least(count, 0):
-        rest = _not_negative(call("add", call("len_chars", text), count))
-        count = case([(call("lt", count, _ZERO), rest)], count)
-        return case([(call("is_not_null", count), call("str_slice", text, _ZERO, count))], None)
-    return call("str_slice", text, _ZERO, count)
+    return call("str_slice", text, _ZERO, count) if _is_at_least(count, 0) else head(text, count)
 
 
 @SCALARS.define("right")

@@ -84,30 +84,23 @@ def _indexed(node: exp.Bracket, scope: Scope) -> Expr:
     return _item(items, bind(numbers[0], scope))
 
 
-@binds(exp.StrPosition, parts="substr")
-def _position_in(node: exp.StrPosition, scope: Scope) -> Expr:
-    return _position(bind(node.this, scope), bind(node.args["substr"], scope))
-
-
-def _pattern(pattern: Expr, options: Expr, allowed: str) -> tuple[str, str]:
-    """The pattern with its flags inlined, and the flags."""
+def _pattern(pattern: Expr, options: Expr, allowed: str = "is") -> str:
+    """The pattern with its flags inlined."""
     text, flags = str(constant(pattern, "The pattern")), str(constant(options, "The options"))
     if unknown := set(flags) - set(allowed):
         raise BindError(f"The option {min(unknown)!r} is not supported. These are: {allowed}.")
     inline = "".join(flag for flag in "is" if flag in flags)
-    return f"(?{inline}){text}" if inline else text, flags
+    return f"(?{inline}){text}" if inline else text
 
 
 @SCALARS.define("regexp_matches")
 def _regexp_matches(text: Expr, pattern: Expr, options: Expr = _EMPTY) -> Expr:
-    return call("regex_contains", text, options=(_pattern(pattern, options, "is")[0],))
+    return call("regex_contains", text, options=(_pattern(pattern, options),))
 
 
 @SCALARS.define("regexp_full_match")
 def _regexp_full_match(text: Expr, pattern: Expr, options: Expr = _EMPTY) -> Expr:
-    return call(
-        "regex_contains", text, options=(rf"\A(?:{_pattern(pattern, options, 'is')[0]})\z",)
-    )
+    return call("regex_contains", text, options=(rf"\A(?:{_pattern(pattern, options)})\z",))
 
 
 @SCALARS.define("regexp_extract")
@@ -115,34 +108,20 @@ def _regexp_extract(text: Expr, pattern: Expr, group: Expr = _ZERO, options: Exp
     """No match gives the empty text."""
     if not isinstance(index := constant(group, "The group"), int):
         raise BindError("The group must be a whole number.")
-    found = call("regex_extract", text, options=(_pattern(pattern, options, "is")[0], index))
+    found = call("regex_extract", text, options=(_pattern(pattern, options), index))
     return case([(call("is_not_null", text), call("coalesce", found, _EMPTY))], None)
 
 
 @SCALARS.define("regexp_replace")
 def _regexp_replace(text: Expr, pattern: Expr, new: Expr, options: Expr = _EMPTY) -> Expr:
-    regex, flags = _pattern(pattern, options, "gis")
+    regex, flags = _pattern(pattern, options, "gis"), str(constant(options, "The options"))
     replacement = str(constant(new, "The replacement"))
     return call("regex_replace", text, options=(regex, replacement, "g" in flags))
-
-
-@binds(exp.RegexpLike, exp.RegexpFullMatch, parts="expression")
-def _matching_operator(node: exp.Expr, scope: Scope) -> Expr:
-    """`~` searches, and SIMILAR TO must match the whole text."""
-    match = _regexp_matches if isinstance(node, exp.RegexpLike) else _regexp_full_match
-    return match(*bind_operands(node, scope))
 
 
 @binds(exp.DPipe, parts="expression safe")
 def _concatenation(node: exp.DPipe, scope: Scope) -> Expr:
     return call("concat", *as_strings(*bind_operands(node, scope)))
-
-
-@binds(exp.Trim, parts="expression position")
-def _trim(node: exp.Trim, scope: Scope) -> Expr:
-    position = str(node.args.get("position") or "").upper()
-    args = (bind(arg, scope) for arg in (node.this, node.expression) if arg is not None)
-    return _trimming(position != "TRAILING", position != "LEADING")(*args)
 
 
 @AGGREGATES.define("string_agg", "group_concat", "listagg")

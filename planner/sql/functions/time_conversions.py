@@ -5,8 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 
-from sqlglot import exp
-
 from planner.bind.expressions import temporal
 from planner.bind.expressions.temporal import EpochUnit
 from planner.functions import call, cast, literal
@@ -16,8 +14,6 @@ from planner.ir.types import Datetime, Duration, Int64, Integer, String
 from planner.physical.time_formats import DIRECTIVE
 from planner.sql.bind.casts import converted, rounded_time, trimmed, with_plain_year
 from planner.sql.bind.coercion import as_double
-from planner.sql.bind.dispatch import bind, binds
-from planner.sql.bind.scope import Scope
 from planner.sql.functions.signatures import SCALARS, Builder, constant
 from planner.sql.functions.temporal import as_timestamp
 from planner.sql.parse.errors import unsupported
@@ -129,8 +125,3 @@ def _timezone(zone: Expr, time: Expr) -> Expr:
         return local_time(there)
     instant = call("in_zone", moment, options=(there.dtype, "latest", "later"))
     return temporal.convert_time_zone(instant, "UTC")
-
-
-@binds(exp.AtTimeZone, parts="zone")
-def _at_time_zone(node: exp.AtTimeZone, scope: Scope) -> Expr:
-    return _timezone(bind(node.args["zone"], scope), bind(node.this, scope))

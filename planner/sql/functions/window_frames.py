@@ -25,7 +25,7 @@ from planner.sql.bind.scope import Scope
 from planner.sql.functions.signatures import constant
 from planner.sql.parse.errors import BindError, at, unsupported
 from planner.sql.parse.keywords import folded
-from planner.sql.parse.syntax import only, order_entries
+from planner.sql.parse.syntax import order_entries
 
 WHOLE_PARTITION = WindowFrame(None, None)
 ROWS_BEFORE = window_call("rows_before")
@@ -74,10 +74,8 @@ def named_windows(definitions: Sequence[exp.Window]) -> dict[str, exp.Window]:
 def bind_framing(node: exp.Window, scope: Scope) -> Framing:
     node = _with_base(node, scope.windows)
     keys = tuple(_key(key, scope) for key in node.args.get("partition_by") or ())
-    order = []
-    if clause := node.args.get("order"):
-        order = [(_key(key, scope), direction) for key, direction in order_entries(clause)]
-    return _framing(Window(keys, tuple(order)), node.args.get("spec") or _DEFAULT_FRAME, scope)
+    order = tuple((_key(key, scope), direction) for key, direction in order_entries(node))
+    return _framing(Window(keys, order), node.args.get("spec") or _DEFAULT_FRAME, scope)
 
 
 def bind_within_window(node: exp.Expr, scope: Scope) -> Expr:
@@ -108,7 +106,6 @@ def _with_base(node: exp.Window, named: Mapping[str, exp.Window]) -> exp.Window:
 
 
 def _framing(window: Window, spec: exp.WindowSpec, scope: Scope) -> Framing:
-    only(spec, "kind", "start", "start_side", "end", "end_side", "exclude")
     if spec.text("exclude").upper() not in ("", "NO OTHERS"):
         raise unsupported("EXCLUDE in a frame")
     kind, whole = spec.text("kind").upper(), Framing(window, WHOLE_PARTITION)

@@ -121,11 +121,10 @@ def unwrapped(node: exp.Expr) -> exp.Expr:
     return node
 
 
-def order_entries(clause: exp.Order) -> Iterator[tuple[exp.Expr, Direction]]:
-    """Each key of an ORDER BY, as it was written, and its direction."""
-    only(clause, "expressions")
-    for entry in clause.expressions:
-        only(entry, "this", "desc", "nulls_first")
+def order_entries(node: exp.Expr) -> Iterator[tuple[exp.Expr, Direction]]:
+    """Each key of a query's or a window's ORDER BY, as it was written, and its direction."""
+    clause = node.args.get("order")
+    for entry in clause.expressions if clause else ():
         yield entry.this, Direction(bool(entry.args.get("desc")), not entry.args.get("nulls_first"))
 
 

@@ -7,6 +7,7 @@ with the subquery's counts takes the place of a mark join.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 
 from planner.functions import aggregate, call, case, conjunction, literal
 from planner.functions.scalar.require import require
@@ -25,9 +26,7 @@ _SEVERAL_ROWS = "a scalar subquery gave more than one row. Aggregate it, or add 
 
 def apply_condition(plan: Plan, condition: Expr, namer: Namer) -> Plan:
     """Keep the rows that pass a WHERE, HAVING or ON clause. Helper columns may be added."""
-    with_subqueries, ordinary = split(
-        conjuncts(condition), lambda term: contains_node(Subquery, term)
-    )
+    with_subqueries, ordinary = split(conjuncts(condition), partial(contains_node, Subquery))
     joiner = SubqueryJoiner(filtered(plan, ordinary), namer)
     for term in with_subqueries:
         joiner.apply(term)
