@@ -73,22 +73,24 @@ def require_distinct(
         raise SchemaError(f"{operation}: two {items} would be named {name!r}. {remedy}")
 
 
-def require_all_rows(operation: str, expr: Expr) -> None:
-    if isinstance(expr, Filtered):
-        raise InvalidOperationError(
-            f"{operation}: {show(expr)} has fewer rows than the frame. "
-            "Aggregate it, use when().then(), or filter the frame."
-        )
+def require_all_rows(operation: str, *exprs: Expr) -> None:
+    for expr in exprs:
+        if isinstance(expr, Filtered):
+            raise InvalidOperationError(
+                f"{operation}: {show(expr)} has fewer rows than the frame. "
+                "Aggregate it, use when().then(), or filter the frame."
+            )
 
 
-def require_key(operation: str, expr: Expr) -> None:
-    """Require an expression that rows can be grouped, joined or sorted by."""
-    require_all_rows(operation, expr)
-    if not expr.dtype.is_comparable():
-        raise SchemaError(
-            f"{operation}: {show(expr)} is {expr.dtype}, which cannot be compared. "
-            "Choose other columns as keys."
-        )
+def require_key(operation: str, *exprs: Expr) -> None:
+    """Require expressions that rows can be grouped, joined or sorted by."""
+    for expr in exprs:
+        require_all_rows(operation, expr)
+        if not expr.dtype.is_comparable():
+            raise SchemaError(
+                f"{operation}: {show(expr)} is {expr.dtype}, which cannot be compared. "
+                "Choose other columns as keys."
+            )
 
 
 def as_condition(operation: str, expr: Expr) -> Expr:

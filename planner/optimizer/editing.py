@@ -8,7 +8,7 @@ from itertools import islice
 
 from planner.functions import conjunction
 from planner.ir.expr import Aggregate, Call, Case, Column, Expr, Literal, Named, walk
-from planner.ir.plan import Extension, Filter, GroupBy, Join, Plan, Project, Sort, SortKey
+from planner.ir.plan import Extension, Filter, GroupBy, Join, Plan, Project, Sort
 
 DROPS_UNMATCHED_LEFT = ("inner", "semi", "right")
 DROPS_UNMATCHED_RIGHT = ("inner", "semi", "left", "anti")
@@ -77,8 +77,7 @@ def with_expressions(plan: Plan, rewrite: Callable[[Expr], Expr]) -> Plan:
         case GroupBy():
             return replace(plan, keys=named(plan.keys), aggregates=named(plan.aggregates))
         case Sort():
-            keys = (SortKey(new[key.expr], key.descending, key.nulls_last) for key in plan.keys)
-            return replace(plan, keys=tuple(keys))
+            return replace(plan, keys=tuple(replace(key, expr=new[key.expr]) for key in plan.keys))
         case Extension():
             return plan.with_expressions(new)
         case Join():

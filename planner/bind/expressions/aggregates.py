@@ -126,8 +126,7 @@ def over(operand: Expr, keys: Sequence[Expr], order: Sequence[tuple[Expr, Direct
     if not window.expressions:
         raise InvalidOperationError("over: give at least one key to group or order the rows by.")
     require_all_rows("over", operand)
-    for key in window.expressions:
-        require_key("over", key)
+    require_key("over", *window.expressions)
     return operand if operand.is_row_local else window.around(nested_in(operand, window))
 
 
@@ -181,8 +180,7 @@ def head_or_tail(x: Expr, n: int, *, last: bool) -> Expr:
 
 
 def _partitioned_by(operation: str, operand: Expr, keys: Sequence[Expr]) -> Expr:
-    for key in keys:
-        require_key(operation, key)
+    require_key(operation, *keys)
     return Window(tuple(keys)).around(operand, refines=True)
 
 

@@ -28,8 +28,7 @@ Flags = bool | Sequence[bool]
 
 
 def predicate_of(operation: str, conditions: Sequence[Expr]) -> Expr:
-    for condition in conditions:
-        require_all_rows(operation, condition)
+    require_all_rows(operation, *conditions)
     return conjunction([as_condition(operation, condition) for condition in conditions])
 
 
@@ -39,14 +38,12 @@ def filter_rows(plan: Plan, conditions: Sequence[Expr]) -> Plan:
 
 
 def drop_nulls(plan: Plan, subset: Sequence[Expr]) -> Plan:
-    for expr in subset:
-        require_all_rows("drop_nulls", expr)
+    require_all_rows("drop_nulls", *subset)
     return filter_rows(plan, [call("is_not_null", expr) for expr in subset])
 
 
 def drop_nans(plan: Plan, subset: Sequence[Expr]) -> Plan:
-    for expr in subset:
-        require_all_rows("drop_nans", expr)
+    require_all_rows("drop_nans", *subset)
     return filter_rows(plan, [test for test in map(is_number_or_null, subset) if test != TRUE])
 
 
@@ -108,8 +105,7 @@ def unique(plan: Plan, keys: Sequence[Expr], keep: Keep) -> Plan:
     require_choice("unique", "keep", keep, get_args(Keep))
     if not keys:
         raise InvalidOperationError("unique: there are no columns to compare. Name some in subset.")
-    for key in keys:
-        require_key("unique", key)
+    require_key("unique", *keys)
     if keep in ("any", "first") and set(keys) == {column for _, column in plan.all_columns}:
         return GroupBy(plan, plan.all_columns, (), maintain_order=True)
     if keep == "none":
@@ -133,8 +129,7 @@ def gather(plan: Plan, positions: Plan) -> Plan:
 def require_sort_keys(operation: str, keys: Sequence[Expr]) -> None:
     if not keys:
         raise InvalidOperationError(f"{operation}: give at least one key to order the rows by.")
-    for key in keys:
-        require_key(operation, key)
+    require_key(operation, *keys)
 
 
 def for_each_key(operation: str, argument: str, flags: Flags, keys: Sequence[Expr]) -> list[bool]:

@@ -144,13 +144,10 @@ def _estimate_group_by(plan: GroupBy, source: Estimate) -> Estimate:
     columns = {name: aggregate_stats(expr, source, rows) for name, expr in plan.aggregates}
     for name, stats in keys.items():
         own = BaseColumn(table, name, partial(source.distinct, [stats]))
-        key = stats._replace(origins=stats.origins | {own})
-        columns[name] = _as_unique_key(key, rows) if len(keys) == 1 else key
+        if len(keys) == 1:  # A sole key is unique.
+            stats = stats._replace(rows=rows, present=min(rows / stats.domain, 1.0), history=())
+        columns[name] = stats._replace(origins=stats.origins | {own})
     return Estimate(rows, columns, frozenset([table]))
-
-
-def _as_unique_key(stats: ColumnStats, rows: float) -> ColumnStats:
-    return stats._replace(rows=rows, present=min(rows / stats.domain, 1.0), history=())
 
 
 def _estimate_concat(parts: list[Estimate]) -> Estimate:
@@ -160,8 +157,7 @@ def _estimate_concat(parts: list[Estimate]) -> Estimate:
     columns = {}
     for name, stats in largest.columns.items():
         if not stats.factors and stats.scale == 1:
-            stats = ColumnStats(
-                largest.rows, scale=len(parts)
-            )  # A constant that labels each input.
+            # A constant that labels each input.
+            stats = ColumnStats(largest.rows, scale=len(parts))
         columns[name] = stats.sampled(1.0, rows / largest.rows)
     return Estimate(rows, columns)

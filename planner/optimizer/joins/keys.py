@@ -93,15 +93,10 @@ def _guarded(
 
 def _key_pair(term: Expr, function: str, join: Join) -> tuple[Expr, Expr] | None:
     """The left's and the right's operand of an equality between the sides, in one type."""
-    if not is_call(term, function):
+    if not (is_call(term, function) and all(operand.columns for operand in term.args)):
         return None
     for left, right in (term.args, term.args[::-1]):
-        if (
-            left.columns
-            and right.columns
-            and left.columns <= join.left.schema.keys()
-            and right.columns <= join.right.schema.keys()
-        ):
+        if left.columns <= join.left.schema.keys() and right.columns <= join.right.schema.keys():
             return _in_one_type(left, right, function)
     return None
 

@@ -25,11 +25,9 @@ _MIN_MATCH_RATE = 0.5
 
 def aggregate_before_left_join(plan: GroupBy) -> Plan | None:
     """Applies to left-side group keys with decomposable aggregates of right-side columns."""
-    join = plan.input
+    names, join = {}, plan.input
     if isinstance(join, Project) and only_renames(join):
         names, join = dict(join.outputs), join.input
-    else:
-        names = {}
     if not (isinstance(join, Join) and join.how == "left" and join.condition == TRUE):
         return None
     if join.ordered or checks_repeats(join) or not groups_are_independent(plan):

@@ -40,8 +40,7 @@ def _push(plan: Plan, terms: Terms) -> Descent[Terms]:
             return Descent([(plan.input, below)], lambda inputs: inputs[0])
         case Join() if not checks_repeats(plan):
             split = split_at_join(plan, terms)
-            sides = [_deduplicated(split.left), _deduplicated(split.right)]
-            return _descend(split.join, sides, split.above)
+            return _descend(split.join, [split.left, split.right], split.above)
         case AsofJoin() if terms:
             # Left side only: removing a right row could change which row is the closest match.
             return _push_through(plan, plan.left.all_columns, terms)
@@ -78,11 +77,11 @@ def _push_through(plan: Plan, outputs: Named, terms: Terms) -> Descent[Terms]:
             below += factored_terms(inlined)
         else:
             above.append(term)
-    return _descend(plan, [_deduplicated(below), *[()] * len(plan.inputs[1:])], above)
+    return _descend(plan, [below, *[()] * len(plan.inputs[1:])], above)
 
 
-def _descend(plan: Plan, below: Sequence[Terms], above: Sequence[Expr]) -> Descent[Terms]:
-    requests = list(zip(plan.inputs, below, strict=True))
+def _descend(plan: Plan, below: Sequence[Sequence[Expr]], above: Sequence[Expr]) -> Descent[Terms]:
+    requests = list(zip(plan.inputs, map(_deduplicated, below), strict=True))
     return Descent(requests, lambda inputs: filtered(plan.with_inputs(inputs), above))
 
 
