@@ -142,7 +142,7 @@ def _query(options: argparse.Namespace) -> None:
 
 
 def _output_format(output: str | None, chosen: str | None) -> str | None:
-    """Settled before the query runs, so that a slip costs no waiting."""
+    """Checked before the query runs, so that a wrong option fails at once."""
     if output is None:
         if chosen:
             raise gf.InvalidOperationError("--format needs -o FILE, or -o - for standard output.")

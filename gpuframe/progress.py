@@ -73,7 +73,7 @@ class Task:
 
 
 def _open_bar(stream: TextIO) -> Any:
-    from tqdm import tqdm
+    from tqdm import tqdm  # It is slow to import.
 
     # tqdm's own lock would fix the program's multiprocessing start method.
     bar = type("Bar", (tqdm,), {"_lock": threading.RLock(), "monitor_interval": 0})

@@ -1,4 +1,4 @@
-"""Ordered functions within groups whose rows are in no particular order."""
+"""Window functions within groups whose rows are in no particular order."""
 
 from __future__ import annotations
 

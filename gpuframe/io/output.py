@@ -26,7 +26,7 @@ _CONTENT_ATTRIBUTES = {"security.capability", "security.evm", "security.ima"}
 """Extended attributes that vouch for the old content, and so must not pass to the new."""
 
 
-class Output(io.RawIOBase):
+class RetryingWriter(io.RawIOBase):
     """Retries the short writes of an unbuffered file."""
 
     def __init__(self, file: IO[bytes]) -> None:
@@ -50,15 +50,15 @@ class Output(io.RawIOBase):
 
 
 @contextlib.contextmanager
-def writing(operation: str, destination: File) -> Iterator[Output]:
+def writing(operation: str, destination: File) -> Iterator[RetryingWriter]:
     """A file to write to. A path gets its new content only if the block succeeds."""
     try:
         if isinstance(destination, str | os.PathLike):
             with _opened(local_path(operation, destination)) as file:
-                yield Output(file)
+                yield RetryingWriter(file)
         else:
             require_binary_file(operation, destination, "write")
-            yield Output(destination)
+            yield RetryingWriter(destination)
             if hasattr(destination, "flush"):
                 destination.flush()  # A full disk may show only now.
     except (OSError, pa.ArrowException) as error:

@@ -17,7 +17,7 @@ from planner.ir.types import DataType
 from planner.sql import Role
 
 
-class Operand:
+class ExprOrSeries:
     """An Expr or a Series."""
 
     __slots__ = ("_unbound",)
@@ -27,7 +27,7 @@ class Operand:
 PythonLiteral: TypeAlias = (
     bool | int | float | str | decimal.Decimal | datetime.date | datetime.timedelta | np.generic
 )
-IntoExpr: TypeAlias = Operand | PythonLiteral | None
+IntoExpr: TypeAlias = ExprOrSeries | PythonLiteral | None
 IntoExprs: TypeAlias = IntoExpr | Iterable[IntoExpr]
 IntoDataType: TypeAlias = DataType | type
 
@@ -46,7 +46,7 @@ _TYPE_SHORTHANDS: dict[type, DataType] = {
 
 def as_value(value: IntoExpr, dtype: DataType | None = None) -> UnboundExpr:
     """Convert an operand, reading a string as literal text."""
-    if isinstance(value, Operand):
+    if isinstance(value, ExprOrSeries):
         return value._unbound
     return constant("lit", "literal", interning.literal(value, dtype), (value,))
 
@@ -90,7 +90,7 @@ def flattened(values: Iterable[object]) -> list[Any]:
     """Flatten arguments that may be given singly or in lists."""
     items: list[Any] = []
     for value in values:
-        if isinstance(value, (str, Operand, bytes)) or not isinstance(value, Iterable):
+        if isinstance(value, (str, ExprOrSeries, bytes)) or not isinstance(value, Iterable):
             items.append(value)
         else:
             items.extend(value)

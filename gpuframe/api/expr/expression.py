@@ -7,9 +7,9 @@ from functools import partial
 from typing import NoReturn, Self
 
 from gpuframe.api.expr.arguments import (
+    ExprOrSeries,
     IntoExpr,
     IntoExprs,
-    Operand,
     as_conditions,
     as_expression,
     as_expressions,
@@ -220,7 +220,7 @@ class NameMethods(ExplainsMissing):
         return Expr(renamed("name.map", self._unbound, new_name))
 
 
-class When(Operand, Unfinished):
+class When(ExprOrSeries, Unfinished):
     """A conditional whose last condition still needs its `then`."""
 
     def __init__(self, earlier: tuple[UnboundExpr, ...], conditions: list[UnboundExpr]) -> None:

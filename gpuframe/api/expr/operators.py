@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, Generic, NoReturn, Self, TypeVar
 
-from gpuframe.api.expr.arguments import IntoExpr, Operand, as_value
+from gpuframe.api.expr.arguments import ExprOrSeries, IntoExpr, as_value
 from gpuframe.api.expr.unbound import Node, UnboundExpr, called, combined, row_by_row
 from gpuframe.api.frame.base import AmbiguousError
 from gpuframe.api.missing import ExplainsMissing
@@ -27,7 +27,7 @@ def _reflected(name: str) -> Callable[[Owner, IntoExpr], Owner]:
     return operator
 
 
-class Operators(Operand, ExplainsMissing):
+class Operators(ExprOrSeries, ExplainsMissing):
     """Each operation builds an `UnboundExpr`. An Expr keeps it; a Series runs it at once."""
 
     __slots__ = ()

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import partial
 from typing import Any, Generic, Literal, TypeVar, get_args
 
-from gpuframe.api.expr.arguments import Operand
+from gpuframe.api.expr.arguments import ExprOrSeries
 from gpuframe.api.expr.interning import reduction
 from gpuframe.api.expr.unbound import UnboundExpr, combined
 from planner.bind.checks import non_negative, require_choice
@@ -29,7 +29,7 @@ def quantile_options(operation: str, quantile: float, interpolation: str) -> Qua
     return QuantileOptions(float(quantile), interpolation)
 
 
-class Reductions(Operand, Generic[_Result]):
+class Reductions(ExprOrSeries, Generic[_Result]):
     """An Expr gives another Expr, and a Series a Python value. Nulls are skipped unless noted."""
 
     __slots__ = ()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NoReturn, Self
 
-from gpuframe.api.expr.arguments import Operand, PythonLiteral
+from gpuframe.api.expr.arguments import ExprOrSeries, PythonLiteral
 from gpuframe.api.frame.base import AmbiguousError, Planned
 from gpuframe.api.frame.construction import TableBacked, only_columns
 from gpuframe.columns import Table, move_table, table_to_arrow
@@ -64,7 +64,7 @@ class FrameComparisons(TableBacked, Planned):
                     f"{other._table.rows} rows of {other.columns} cell by cell. Use equals()."
                 )
             plan, pairs = _paired(self._table, other._table)
-        elif isinstance(other, Operand | Planned) or hasattr(other, "__arrow_c_stream__"):
+        elif isinstance(other, ExprOrSeries | Planned) or hasattr(other, "__arrow_c_stream__"):
             raise _not_comparable(function, other)
         else:
             plan = self._plan

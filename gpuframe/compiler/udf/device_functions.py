@@ -17,7 +17,7 @@ from gpuframe.compiler.udf.instrumentation import Checks, Instrumentation, insta
 from planner.errors import GpuFrameError, InvalidOperationError
 from planner.functions.udf.snapshots import (
     Library,
-    Namespace,
+    ModuleSnapshot,
     Snapshot,
     TypedNumber,
     published,
@@ -56,7 +56,7 @@ class _Thawing:
             case Library(module=module, name=name):
                 member = getattr(import_module(module), name)
                 return self.stand_ins.get(member, member)
-            case Namespace(attributes=attributes):
+            case ModuleSnapshot(attributes=attributes):
                 namespace = ModuleType("module")
                 vars(namespace).update(self.value(attributes))
                 return namespace

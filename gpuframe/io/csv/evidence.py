@@ -40,7 +40,7 @@ class Verdict(NamedTuple):
             values = self.reader.values(both, readings, self.convention)
             if values.type == self.field.type:
                 return values[len(self.witnesses) :]
-        raise _unsettled(self.reader.name)
+        raise _mixed_types(self.reader.name)
 
     def _allows_plain_cast(self) -> bool:
         """Every field is known to fit, and whatever pyarrow then accepts it reads as we do."""
@@ -49,7 +49,7 @@ class Verdict(NamedTuple):
         return not (is_told or self.convention or pa.types.is_large_string(self.field.type))
 
 
-class Evidence:
+class TypeWitnesses:
     def __init__(self, reader: Reader) -> None:
         self.reader = reader
         self.witnesses: dict[int, str] = {}
@@ -67,7 +67,7 @@ class Evidence:
             self.witnesses[rows_above + row + 1] = texts[row].as_py()
         while (row := self._dissenter(texts)) is not None:
             if rows_above + row + 1 in self.witnesses:
-                raise _unsettled(self.reader.name)
+                raise _mixed_types(self.reader.name)
             self.witnesses[rows_above + row + 1] = texts[row].as_py()
 
     def note_ends(self, texts: pa.ChunkedArray, rows_above: int) -> None:
@@ -106,7 +106,7 @@ def _behind(witnesses: list[str], texts: pa.ChunkedArray) -> pa.ChunkedArray:
     return pa.chunked_array([pa.array(witnesses, texts.type), *texts.chunks])
 
 
-def _unsettled(name: str) -> UnclearFileError:
+def _mixed_types(name: str) -> UnclearFileError:
     return UnclearFileError(
-        f"the fields of column {name!r} do not settle on one type. Give it in schema_overrides"
+        f"the fields of column {name!r} are not all of one type. Give it in schema_overrides"
     )

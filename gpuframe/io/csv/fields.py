@@ -95,7 +95,7 @@ def parsed(
     on_ragged: Callable[[Any], str] | None = None,
 ) -> pa.Table:
     """What pyarrow makes of the rows, unchecked. With no `columns`, all of them."""
-    from pyarrow import csv
+    from pyarrow import csv  # It is slow to import.
 
     if not body.endswith(b"\n"):
         # pyarrow could not skip the last row, and would take its empty last field for quoted.

@@ -28,7 +28,7 @@ def matches(texts: Texts, pattern: str) -> Texts:
 
 
 def all_match(texts: Texts, pattern: str) -> bool:
-    """Nulls are ignored. The first rows settle most columns that do not match."""
+    """Nulls are ignored. The first rows rule out most columns that do not match."""
 
     def holds(part: Texts) -> bool:
         return bool(pc.all(matches(part, pattern), min_count=0).as_py())

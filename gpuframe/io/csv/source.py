@@ -32,7 +32,7 @@ _SPLIT_ROWS = 2**20
 
 
 class CsvSource(FileSource):
-    """Only the last field settles a column's type, so knowing the schema means parsing it all.
+    """Any field can change a column's type, so knowing the schema means parsing it all.
 
     The values of small files therefore stay on the host. Large ones are surveyed, and each query
     parses them again block by block. Either is done anew if a file changes.

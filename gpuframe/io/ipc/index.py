@@ -26,7 +26,7 @@ _BLOCK = struct.Struct("<qi4xq")
 _ASSUMED_COMPRESSION = 4
 
 
-class Batch(NamedTuple):
+class BatchEntry(NamedTuple):
     span: Span
     rows: int
     nbytes: int
@@ -62,15 +62,15 @@ class _Message(NamedTuple):
     kind: int
     header: _Table
 
-    def batch(self, needs: tuple[Span, ...] = ()) -> Batch:
+    def batch(self, needs: tuple[Span, ...] = ()) -> BatchEntry:
         rows = self.header.number(0, "q")
         if self.kind != _RECORD_BATCH or rows < 0:
             raise DamagedFileError(f"there is no batch at byte {self.span[0]:,}")
         growth = 1 if self.header.child(3) is None else _ASSUMED_COMPRESSION
-        return Batch(self.span, rows, growth * self.span[1], needs)
+        return BatchEntry(self.span, rows, growth * self.span[1], needs)
 
 
-def file_batches(file: pa.NativeFile) -> Iterator[Batch]:
+def file_batches(file: pa.NativeFile) -> Iterator[BatchEntry]:
     end = file.size() - _FOOTER_TAIL.size
     length, _ = _FOOTER_TAIL.unpack(_read(file, end, _FOOTER_TAIL.size))
     footer = _read(file, end - length, length)
@@ -83,7 +83,7 @@ def file_batches(file: pa.NativeFile) -> Iterator[Batch]:
         yield message.batch()
 
 
-def stream_batches(file: pa.NativeFile) -> Iterator[Batch]:
+def stream_batches(file: pa.NativeFile) -> Iterator[BatchEntry]:
     offset = rows = 0
     schema: tuple[Span, ...] = ()
     dictionaries: dict[int, list[Span]] = {}

@@ -10,7 +10,7 @@ import pyarrow as pa
 from gpuframe.columns.arrow.enums import schema_with_categories
 from gpuframe.columns.arrow.upload import keeps_host_memory
 from gpuframe.io.files import DamagedFileError
-from gpuframe.io.ipc.index import Batch, Span, file_batches, stream_batches, unfinished_stream
+from gpuframe.io.ipc.index import BatchEntry, Span, file_batches, stream_batches, unfinished_stream
 from gpuframe.io.listing.paths import Listing
 from gpuframe.io.source import FileSource, Request, positions_of
 from gpuframe.io.splits import TEXT_ROW_BYTES, Split, fixed_bytes
@@ -113,13 +113,13 @@ def _sized_splits(request: Request, max_bytes: int, schema: pa.Schema) -> Iterat
     widths = [fixed_bytes(each) for each in schema.types]
     chosen = [widths[at] for at in positions_of(request.names, schema.names)]
 
-    def bytes_of(batch: Batch) -> int:
+    def bytes_of(batch: BatchEntry) -> int:
         """An estimate: variable-width columns share evenly the bytes that the others leave."""
         left = max(0, batch.nbytes - batch.rows * sum(filter(None, widths)))
         varying = batch.rows * TEXT_ROW_BYTES + left // max(1, widths.count(None))
         return batch.rows * sum(filter(None, chosen)) + chosen.count(None) * varying
 
-    def split(batches: list[Batch], end: int) -> Split:
+    def split(batches: list[BatchEntry], end: int) -> Split:
         if is_file:
             read = partial(_read_batches, request.names, range(end - len(batches), end))
         else:
@@ -127,7 +127,7 @@ def _sized_splits(request: Request, max_bytes: int, schema: pa.Schema) -> Iterat
             read = partial(_read_messages, request.names, spans)
         return Split(read, sum(each.rows for each in batches), sum(map(bytes_of, batches)))
 
-    pending: list[Batch] = []
+    pending: list[BatchEntry] = []
     count = nbytes = stored = 0
     for batch in (file_batches if is_file else stream_batches)(request.handle):
         is_full = nbytes + bytes_of(batch) > max_bytes or stored > _SPLIT_BYTES

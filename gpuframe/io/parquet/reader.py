@@ -150,7 +150,7 @@ def _kept_footer(identity: tuple[int, ...]) -> list[Any]:
 
 
 def _reader(file: pa.NativeFile, **options: Any) -> Any:
-    from pyarrow import parquet
+    from pyarrow import parquet  # It is slow to import.
 
     # Reading ahead pays only where a request is slow, and a small buffer stays in the cache.
     options |= {"pre_buffer": False, "buffer_size": 2**20, "page_checksum_verification": True}

@@ -21,7 +21,7 @@ def require_times_fit(
     for leaf in leaves:
         if (column := metadata.schema.column(leaf)).physical_type != "INT96":
             continue
-        from pyarrow import parquet
+        from pyarrow import parquet  # It is slow to import.
 
         reader = parquet.ParquetFile(file, metadata=metadata, coerce_int96_timestamp_unit="ms")
         nested = reader.reader.read_row_groups(groups, [leaf], use_threads=False).column(0)

@@ -31,7 +31,7 @@ def write_parquet(
     row_group_size: int | None,
     operation: str = "write_parquet",
 ) -> None:
-    from pyarrow import parquet
+    from pyarrow import parquet  # It is slow to import.
 
     require_choice(operation, "compression", compression, get_args(ParquetCompression))
     require_flags(operation, statistics=statistics)

@@ -19,7 +19,7 @@ import numpy as np
 from planner.errors import InvalidOperationError
 from planner.functions.udf.snapshots import (
     Library,
-    Namespace,
+    ModuleSnapshot,
     Place,
     Returns,
     Snapshot,
@@ -133,7 +133,7 @@ class _Capture:
                 (key, self._value(f"{name}.{key}", vars(value)[key], attributes - {key}))
                 for key in sorted(attributes & vars(value).keys())
             )
-            return Namespace(tuple(members))
+            return ModuleSnapshot(tuple(members))
         if isinstance(value, Declared):
             return self._helper(name, value.function, machine_name(value.returns))
         if callable(value):

@@ -53,7 +53,7 @@ class TypedNumber(Node):
 
 
 @node
-class Namespace(Node):
+class ModuleSnapshot(Node):
     """The attributes of a module that a function reads."""
 
     attributes: tuple[tuple[str, Any], ...]
@@ -141,7 +141,7 @@ def quoted(place: Place) -> str:
 def _functions_in(captured: object) -> Iterator[Snapshot]:
     if isinstance(captured, Snapshot):
         yield from captured.functions
-    elif isinstance(captured, Namespace):
+    elif isinstance(captured, ModuleSnapshot):
         yield from _functions_in(captured.attributes)
     elif isinstance(captured, tuple):
         for item in captured:

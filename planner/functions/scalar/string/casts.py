@@ -7,6 +7,9 @@ import math
 from functools import partial
 from typing import Any, NamedTuple
 
+import numpy as np
+import pyarrow as pa
+
 from planner.functions.literals import CastOptions
 from planner.functions.registry import CallContext, ScalarFunction, as_requested, returning
 from planner.functions.scalar.string.building import made
@@ -125,7 +128,7 @@ def _spells(text: Operand, word: str) -> values.Value:
 
 
 def _read_floats(bits: int, digits: str, texts: Any) -> Any:
-    import pyarrow.compute as pc
+    import pyarrow.compute as pc  # It is slow to import.
 
     readable = pc.if_else(
         pc.match_substring_regex(texts, _FLOAT_SYNTAX.format(digits)), texts, None
@@ -137,8 +140,6 @@ def _read_floats(bits: int, digits: str, texts: Any) -> Any:
 
 def _spelled_floats(layout: _FloatLayout, floats: Any) -> Any:
     """The fewest digits that read back the same, in the given layout."""
-    import numpy as np
-    import pyarrow as pa
 
     def spelled(number: Any) -> str:
         if not math.isfinite(number):

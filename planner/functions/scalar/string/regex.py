@@ -7,6 +7,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
+import pyarrow as pa
+
 from planner.errors import ComputeError, InvalidOperationError
 from planner.functions.registry import CallContext, ScalarFunction, Typed
 from planner.functions.scalar.string.regex_syntax import Regex, groups_of
@@ -29,7 +31,7 @@ class ExtractOptions(NamedTuple):
     group: int
 
 
-class ReplaceOptions(NamedTuple):
+class RegexReplaceOptions(NamedTuple):
     pattern: Regex | str
     replacement: str
     is_global: bool
@@ -88,7 +90,7 @@ def _replace(pattern: str, replacement: str, is_global: bool, texts: Any) -> Any
 
 
 def _compute() -> Any:
-    import pyarrow.compute
+    import pyarrow.compute  # It is slow to import.
 
     return pyarrow.compute
 
@@ -145,8 +147,6 @@ def _can_split(call: Call) -> bool:
 
 
 def _run(function: Callable[..., Any], options: tuple[Any, ...], texts: Any) -> Any:
-    import pyarrow as pa
-
     pattern, *rest = options
     if isinstance(pattern, Regex):
         if _has_boundaries(pattern) or pattern.re2_unknown_characters:
@@ -173,8 +173,6 @@ def _is_utf8(content: bytes) -> bool:
 
 
 def _array(text: str) -> Any:
-    import pyarrow as pa
-
     return pa.array([text], pa.large_string())
 
 
@@ -190,8 +188,6 @@ def _define(
         return method if isinstance(options.pattern, Regex) else in_sql or method
 
     def signature(_: str, args: tuple[Expr, ...], options: Any) -> Typed:
-        import pyarrow as pa
-
         pattern, *rest = options
         remedy = "pass literal=True" if isinstance(pattern, Regex) else r"put it in \Q...\E"
         re2 = pattern.re2 if isinstance(pattern, Regex) else pattern
@@ -222,4 +218,4 @@ _define("regex_contains", Boolean, _matches, "str.contains", "regexp_matches")
 _define("regex_count", Int64, _count, "str.count_matches")
 _define("regex_find", Int64, _find, "str.find")
 _define("regex_extract", String, _extract, "str.extract", "regexp_extract", ExtractOptions)
-_define("regex_replace", String, _replace, "str.replace", "regexp_replace", ReplaceOptions)
+_define("regex_replace", String, _replace, "str.replace", "regexp_replace", RegexReplaceOptions)
