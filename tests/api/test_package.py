@@ -64,3 +64,10 @@ def example_names():
 def test_docstring_example(example, example_names):
     example.globs = dict(example_names)
     assert doctest.DocTestRunner().run(example).failed == 0
+
+
+@pytest.mark.parametrize("name", ["DataFrame", "Series"])
+def test_pickles_of_the_first_release_find_their_class(name, tmp_path):
+    pickled = f"cgpuframe.api.{name.lower()}\n{name}\n.".encode()
+    code = f"import pickle; print(pickle.loads({pickled!r})._unpickled.__self__.__name__)"
+    assert run_python(code, tmp_path).stdout == f"{name}\n"

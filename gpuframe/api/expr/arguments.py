@@ -18,8 +18,6 @@ from planner.sql import Role
 
 
 class ExprOrSeries:
-    """An Expr or a Series."""
-
     __slots__ = ("_unbound",)
     _unbound: UnboundExpr
 

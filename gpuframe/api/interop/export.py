@@ -18,6 +18,7 @@ from gpuframe.api.expr.arguments import IntoDataType, as_dtype
 from gpuframe.api.frame.construction import TableBacked
 from gpuframe.columns import Column, Table, move_table
 from gpuframe.columns.array_exchange import ELEMENT_TYPES, array_of_columns
+from gpuframe.columns.arrow import compute as pc
 from gpuframe.columns.arrow.types import dtype_of
 from gpuframe.columns.statistics import measure
 from gpuframe.execution import collect
@@ -174,8 +175,6 @@ def _exceeds_floats(column: Column) -> bool:
 
 def _rounds_within(values: pa.ChunkedArray, is_inner: bool = False) -> bool:
     """Whether lists or structs hold large integers beside nulls, which pyarrow would round."""
-    import pyarrow.compute as pc
-
     kind = values.type
     if pa.types.is_struct(kind):
         return any(_rounds_within(each, True) for each in values.flatten())

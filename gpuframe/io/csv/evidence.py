@@ -49,7 +49,7 @@ class Verdict(NamedTuple):
         return not (is_told or self.convention or pa.types.is_large_string(self.field.type))
 
 
-class TypeWitnesses:
+class Witnesses:
     def __init__(self, reader: Reader) -> None:
         self.reader = reader
         self.witnesses: dict[int, str] = {}

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from gpuframe.columns.arrow.transfer import without_columns
 from gpuframe.io.csv.blocks import Block, find_dialect, read_blocks
-from gpuframe.io.csv.evidence import TypeWitnesses, Verdict
+from gpuframe.io.csv.evidence import Verdict, Witnesses
 from gpuframe.io.csv.fields import column_names, positions_like
 from gpuframe.io.csv.inference import Reader, convention_of
 from gpuframe.io.csv.options import CsvOptions
@@ -35,7 +35,7 @@ class _Surveyed:
 class Survey:
     def __init__(self, files: Sequence[Input], options: CsvOptions) -> None:
         self._first_file, self._options = files[0], options
-        self._columns: list[TypeWitnesses] = []
+        self._columns: list[Witnesses] = []
         self._blocks: dict[Input, list[_Surveyed]] = {}
         self._verdicts: list[Verdict] = []
         self._rows = 0
@@ -93,9 +93,7 @@ class Survey:
         names = column_names(dialect.layout, options, lambda at: is_first or at < len(self.names))
         if is_first:
             separator = self._last_dialect.layout.separator
-            self._columns = [
-                TypeWitnesses(Reader(name, self._options, separator)) for name in names
-            ]
+            self._columns = [Witnesses(Reader(name, self._options, separator)) for name in names]
         positions = positions_like(self.names, names, self._first_file)
         filled: set[int] = set()
         for block, fields in read_blocks(handle, dialect, options, self._rows):
