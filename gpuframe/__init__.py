@@ -12,10 +12,10 @@ The examples in this package's docstrings start from:
 ... )
 """
 
-import sys as _sys
 import typing as _typing
 
 from gpuframe import _shadowing  # noqa: F401
+from gpuframe.api import _pickle_migration  # noqa: F401
 from gpuframe.api import missing as _missing
 from gpuframe.api.expr.expression import Expr
 from gpuframe.api.expr.functions import (
@@ -192,10 +192,6 @@ __all__ = [
     "udf",
     "when",
 ]
-
-# Where pickles written by 0.1.0 look for these classes.
-_sys.modules["gpuframe.api.dataframe"] = _sys.modules[DataFrame.__module__]
-_sys.modules["gpuframe.api.series"] = _sys.modules[Series.__module__]
 
 if not _typing.TYPE_CHECKING:
 

@@ -4,11 +4,13 @@ import doctest
 import importlib
 import inspect
 import os
+import pickle
 import pkgutil
 import subprocess
 import sys
 from pathlib import Path
 
+import pyarrow as pa
 import pytest
 
 import gpuframe as gf
@@ -66,8 +68,12 @@ def test_docstring_example(example, example_names):
     assert doctest.DocTestRunner().run(example).failed == 0
 
 
-@pytest.mark.parametrize("name", ["DataFrame", "Series"])
-def test_pickles_of_the_first_release_find_their_class(name, tmp_path):
-    pickled = f"cgpuframe.api.{name.lower()}\n{name}\n.".encode()
-    code = f"import pickle; print(pickle.loads({pickled!r})._unpickled.__self__.__name__)"
-    assert run_python(code, tmp_path).stdout == f"{name}\n"
+def test_what_the_first_release_pickled_loads():
+    pickled = Path(__file__).with_name("release_0_1_0.pickle").read_bytes()
+    frame, series, schema, (*dtypes, binary) = pickle.loads(pickled)
+    assert (frame.rows(), series.to_list()) == ([(1, "x"), (None, "y")], ["x", "y"])
+    assert (schema, schema.names()) == ({"a": gf.Int64, "s": gf.String}, ["a", "s"])
+    assert dtypes[:5] == [gf.Boolean, gf.Date, gf.Null, gf.Float32, gf.Decimal(9, 2)]
+    assert dtypes[5:] == [gf.List(gf.Datetime("ms", "UTC")), gf.Duration("ns")]
+    assert binary == gf.DataFrame({"b": pa.array([b""])}).dtypes[0]
+    assert frame.cast({"a": dtypes[0]}).cast(dict(schema)).rows() == frame.rows()
