@@ -11,9 +11,8 @@ from gpuframe.targets import current_target
 from gpuframe.targets.base import Target
 from planner import limits
 from planner.ir.expr import Column
-from planner.ir.plan import Plan, Project, Scan, walk_plan
+from planner.ir.plan import Plan, Project, Scan, bottom_up, walk_plan
 from planner.ir.source import Source
-from planner.ir.traversal import bottom_up
 from planner.optimizer.scan_pruning import ScanHint, scan_hints
 
 

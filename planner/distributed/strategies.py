@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 from enum import Enum
 
-from planner.distributed import groups, windows
-from planner.distributed.aggregates import has_two_phases
+from planner.distributed import windows
+from planner.distributed.aggregates import has_two_phases, unmergeable
 from planner.distributed.ordered import Carried, Indivisible, Overlapping, kind_of
 from planner.distributed.rows import named
 from planner.ir import plan as plans
 from planner.ir.expr import Over, WindowCall
-from planner.ir.traversal import inputs_first
+from planner.ir.plan import inputs_first
 from planner.optimizer.editing import is_row_local
 
 
@@ -63,7 +63,7 @@ def strategy_of(plan: plans.Plan) -> Strategy | Indivisible:
 
 def one_group_strategy(plan: plans.GroupBy) -> Strategy | Indivisible:
     """For a group that is too large for one task."""
-    function = groups.unmergeable(plan)
+    function = unmergeable(plan)
     return Indivisible(function) if function else Strategy.MULTI_PASS
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import field, replace
 from functools import cached_property
 from typing import ClassVar
@@ -350,3 +350,26 @@ def _schema_of(columns: Iterable[tuple[str, DataType]]) -> Schema:
         name = Counter(name for name, _ in pairs).most_common(1)[0][0]
         raise SchemaError(f"Two output columns are named {name!r}. Rename one with alias().")
     return schema
+
+
+def bottom_up(root: Plan, visit: Callable[[Plan, Plan], Plan]) -> Plan:
+    """`visit` takes a node with its inputs rewritten, and the node as it was."""
+    done: dict[Plan, Plan] = {}
+    for plan in inputs_first(root):
+        done[plan] = visit(plan.with_inputs(tuple(done[child] for child in plan.inputs)), plan)
+    return done[root]
+
+
+def inputs_first(root: Plan) -> list[Plan]:
+    """Each distinct subplan once, after all of its inputs."""
+    order, seen = [], {root}
+    stack = [(root, iter(root.inputs))]
+    while stack:
+        for child in stack[-1][1]:
+            if child not in seen:
+                seen.add(child)
+                stack.append((child, iter(child.inputs)))
+                break
+        else:
+            order.append(stack.pop()[0])
+    return order

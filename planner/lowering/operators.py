@@ -45,7 +45,7 @@ from planner.physical.operand import null
 from planner.physical.program import source_column
 from planner.physical.steps import Evidence, Failure, UploadLists
 from planner.physical.values import NO, YES, BufferRef, binary, compare, integer
-from planner.rewrites.groups import in_first_row_order
+from planner.rewrites.operators import in_first_row_order
 from planner.rewrites.window_normal_form import normalise, outermost
 
 _MIN_IDLE_LANES = 8

@@ -10,8 +10,7 @@ from dataclasses import dataclass
 from functools import reduce
 from typing import Generic, NamedTuple, TypeVar
 
-from planner.ir.plan import Plan, Spool, walk_plan
-from planner.ir.traversal import bottom_up, inputs_first
+from planner.ir.plan import Plan, Spool, bottom_up, inputs_first, walk_plan
 
 Kinds = type[Plan] | tuple[type[Plan], ...]
 _P = TypeVar("_P", bound=Plan)

@@ -12,9 +12,8 @@ from functools import lru_cache
 from typing import Literal as OneOf
 
 from planner.ir.expr import Expr
-from planner.ir.plan import Plan, scan
+from planner.ir.plan import Plan, bottom_up, scan
 from planner.ir.source import Source
-from planner.ir.traversal import bottom_up
 from planner.ir.types import DataType, Schema
 from planner.weak_cache import WeakCache
 

@@ -9,7 +9,7 @@ from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
 from gpuframe.columns import Table
-from gpuframe.execution.cluster.shipping import RecomputedError
+from gpuframe.execution.cluster.tasks import RecomputedError
 from gpuframe.execution.cluster.workers import ClusterWorkers
 from gpuframe.execution.partitioned import Workers
 from gpuframe.user_warnings import warn

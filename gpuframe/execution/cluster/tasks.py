@@ -1,9 +1,11 @@
-"""What runs on a worker. Each function but `budget_now` is one Dask task."""
+"""The Dask tasks that run on a worker, and the serialized rows and plans that they take."""
 
 from __future__ import annotations
 
 import asyncio
+import pickle
 import sys
+import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,21 +15,75 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple, cast
 
+import numpy as np
 import pyarrow as pa
 
 from gpuframe import io, settings, user_warnings
-from gpuframe.execution.cluster.shipping import Batch, RecomputedError, pickled, unpickled
+from gpuframe.columns.arrow.buffers import from_ipc_stream, to_ipc_stream
 from gpuframe.execution.partitioned.fragments import FragmentRunner
 from gpuframe.execution.partitioned.workers import Fragment
 from gpuframe.locks import fork_safe_lock
 from gpuframe.targets import current_target, fallback_notices
-from gpuframe.targets.base import Target
+from gpuframe.targets.base import HostBytes, Target
 from gpuframe.threads import in_parallel
 from planner.errors import OutOfMemoryError, TargetError
+from planner.ir.node import Node
 from planner.physical.batch_source import Placeholder
 
 # The memory budget is the process's, so its threads use the target one at a time.
 _target_lock = fork_safe_lock()
+
+
+class RecomputedError(Exception):
+    """A lost result came out differently the second time, so the query must start again.
+
+    Groups have no fixed order. Cutting one version here and the other there would repeat rows.
+    """
+
+
+@dataclass(frozen=True)
+class Batch:
+    """An Arrow IPC stream, in an array because Dask moves and spills those without a copy."""
+
+    stream: HostBytes
+    checksum: int
+
+    @classmethod
+    def of(cls, table: pa.Table) -> Batch:
+        stream = np.frombuffer(to_ipc_stream(table), np.uint8)
+        return cls(stream, zlib.crc32(stream.data))
+
+    def table(self, checksum: int | None = None) -> pa.Table:
+        """`checksum` is that of the rows that the driver was told of."""
+        if checksum not in (None, self.checksum):
+            raise RecomputedError
+        return from_ipc_stream(pa.py_buffer(self.stream))
+
+    def __sizeof__(self) -> int:
+        return self.stream.nbytes
+
+
+def pickled(value: object, root: Node) -> bytes:
+    """`value`, which holds a plan. Children go first, so that depth costs no recursion."""
+    return pickle.dumps((list(_children_first(root)), value), pickle.HIGHEST_PROTOCOL)
+
+
+def unpickled(content: bytes) -> object:
+    return pickle.loads(content)[1]
+
+
+def _children_first(root: Node) -> Iterator[Node]:
+    seen: set[int] = set()
+    stack: list[tuple[object, bool]] = [(root, False)]
+    while stack:
+        item, is_expanded = stack.pop()
+        if isinstance(item, tuple):
+            stack += ((each, False) for each in item)
+        elif isinstance(item, Node) and is_expanded:
+            yield item
+        elif isinstance(item, Node) and id(item) not in seen:
+            seen.add(id(item))
+            stack += [(item, True), (tuple(vars(item).values()), False)]
 
 
 class Settings(NamedTuple):
@@ -89,7 +145,7 @@ def budget(chosen: tuple[Any, ...]) -> int:
 
 
 async def budget_now(chosen: tuple[Any, ...]) -> int:
-    """For `Client.run`, which calls it on the worker's event loop."""
+    """Not a task: for `Client.run`, which calls it on the worker's event loop."""
     return await asyncio.to_thread(budget, chosen)
 
 

@@ -14,8 +14,7 @@ import pyarrow as pa
 
 from gpuframe import io, settings
 from gpuframe.execution.cluster import tasks
-from gpuframe.execution.cluster.shipping import Batch
-from gpuframe.execution.cluster.tasks import RowRange
+from gpuframe.execution.cluster.tasks import Batch, RowRange
 from gpuframe.execution.partitioned.workers import ROW_OVERHEAD, Partition, Task, Workers, overlaps
 from planner.errors import GpuFrameError, InvalidOperationError, OutOfMemoryError, TargetError
 from planner.optimizer.scan_pruning import ScanHint

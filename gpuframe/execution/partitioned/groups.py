@@ -7,11 +7,11 @@ from dataclasses import replace
 from gpuframe.execution.partitioned.driver import Driver
 from gpuframe.execution.partitioned.jobs import Intermediate, Jobs, step_of
 from gpuframe.execution.partitioned.shuffles import HashShuffle
-from planner.distributed import aggregates, groups
+from planner.distributed import aggregates
 from planner.distributed.ordered import Indivisible
 from planner.distributed.strategies import Strategy, one_group_strategy
 from planner.ir.plan import GroupBy
-from planner.rewrites.groups import in_first_row_order
+from planner.rewrites.operators import in_first_row_order
 
 
 def split_group_by(
@@ -22,8 +22,8 @@ def split_group_by(
         return _two_phase(driver, plan, jobs)
     if plan.maintain_order:
         return _rewritten(driver, in_first_row_order, plan, jobs)
-    if groups.looks_beyond_groups(plan):
-        return _rewritten(driver, groups.within_groups, plan, jobs)
+    if aggregates.looks_beyond_groups(plan):
+        return _rewritten(driver, aggregates.within_groups, plan, jobs)
     return (_shuffled if strategy is Strategy.HASH_PARTITIONED else _one_group)(driver, plan, jobs)
 
 
@@ -55,8 +55,8 @@ def _one_group(driver: Driver, plan: GroupBy, jobs: Jobs) -> Jobs:
     if aggregates.has_two_phases(plan):
         # These are partial results already, and one key's are too many for one job.
         return driver.in_one_job("a group's partial results", step_of(plan), jobs)
-    return _rewritten(driver, groups.in_mergeable_terms, plan, jobs)
+    return _rewritten(driver, aggregates.in_mergeable_terms, plan, jobs)
 
 
-def _rewritten(driver: Driver, rewrite: groups.Rewrite, plan: GroupBy, jobs: Jobs) -> Jobs:
+def _rewritten(driver: Driver, rewrite: aggregates.Rewrite, plan: GroupBy, jobs: Jobs) -> Jobs:
     return driver.rewritten(lambda rows: rewrite(replace(plan, input=rows)), jobs, ordered=True)

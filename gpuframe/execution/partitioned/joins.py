@@ -25,7 +25,7 @@ from planner.distributed import joins
 from planner.distributed.rows import BUCKETS
 from planner.ir.plan import AsofJoin, Join, Plan, Spool, unused_name
 from planner.physical.batch_source import Role
-from planner.rewrites.joins import without_right_outer
+from planner.rewrites.operators import without_right_outer
 
 
 def split_join(driver: Driver, plan: Plan, ordered: bool, left: Jobs, right: Jobs) -> Jobs:

@@ -9,8 +9,7 @@ from gpuframe.columns import movement
 from gpuframe.columns.arrow.lists import upload_lists
 from gpuframe.execution.run import Run, data_of
 from gpuframe.execution.stages.host_calls import announce, run_on_host
-from gpuframe.execution.stages.radix_partition import radix_partition
-from gpuframe.execution.stages.sorting import argsort, rank_text
+from gpuframe.execution.stages.sorting import argsort, radix_partition, rank_text
 from gpuframe.targets.base import Buffer
 from planner.errors import OutOfMemoryError
 from planner.physical.device import DeviceFunction, kernels

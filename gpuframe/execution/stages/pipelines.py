@@ -19,12 +19,11 @@ from gpuframe.columns.dictionary import TextDictionary
 from gpuframe.execution.result_compaction import MAX_OVERHEAD, SMALL_BYTES
 from gpuframe.execution.run import Run, WrongGuessError, data_of, row_bits
 from gpuframe.execution.stages.failures import explain_failure
-from gpuframe.execution.stages.text_heap import TextHeap
 from gpuframe.targets.base import Buffer, HostBytes, Launcher, Target
 from gpuframe.targets.memory import out_of_memory
-from planner.errors import ComputeError
+from planner.errors import ComputeError, OutOfMemoryError
 from planner.ir.machine import INT128
-from planner.physical.abi import PROBLEM, PRODUCED, STATUS_WORDS, WARNINGS
+from planner.physical.abi import HEAP_HEADER_BYTES, PROBLEM, PRODUCED, STATUS_WORDS, WARNINGS
 from planner.physical.program import Compaction, Hashing, Pipeline, Size
 from planner.physical.steps import Failure, Problem, WrongGuess
 from planner.physical.values import Address, Argument, Blob, BufferRef, Heap, RuntimeSize
@@ -34,6 +33,9 @@ _SURELY_FREE_BYTES = 1 << 30
 # An estimate of the groups can be far too high, whereas a table that is too small fails fast.
 _MAX_SLOTS_ON_A_GUESS = 1 << 22
 _SPARE_SLOTS = 64
+_GUESSED_BYTES_A_ROW = 32
+# A result keeps its whole heap alive, so a larger one waits until a run has shown the need.
+_MAX_BYTES_ON_A_GUESS = 1 << 26
 
 
 class PreparedPipeline:
@@ -218,3 +220,32 @@ def _copied(target: Target, buffer: Buffer) -> Buffer:
     copy = target.allocate(buffer.nbytes)
     target.copy(buffer, copy)
     return copy
+
+
+class TextHeap:
+    """A pipeline's string heap. Its kernel counts requests past the end, so a rerun has enough."""
+
+    def __init__(self) -> None:
+        self._last_need: int | None = None
+
+    def open(self, run: Run, rows: int, at_least: int) -> Buffer:
+        guess = min(_GUESSED_BYTES_A_ROW * rows, _MAX_BYTES_ON_A_GUESS)
+        guess = min(guess, run.target.memory.room() // 4)
+        capacity = max(at_least, guess if self._last_need is None else self._last_need)
+        try:
+            heap = run.target.allocate(HEAP_HEADER_BYTES + capacity)
+        except OutOfMemoryError as error:
+            raise OutOfMemoryError(f"The text that the query makes does not fit. {error}") from None
+        run.target.fill(heap.part(0, HEAP_HEADER_BYTES), 0)
+        run.heap, run.heap_capacity = heap.address, capacity
+        return heap
+
+    def shortfall(self, run: Run, heap: Buffer) -> int:
+        """How large a heap to try next, or zero if this one sufficed and now belongs to the run."""
+        (need,) = run.target.read_words(heap.part(0, 8))
+        if need > run.heap_capacity:
+            # Text made from text that did not fit was undercounted, so doubling ensures an end.
+            return max(need, 2 * run.heap_capacity)
+        self._last_need = need
+        run.heaps.append(heap)
+        return 0

@@ -41,7 +41,7 @@ from planner.physical.values import (
     integer,
     load,
 )
-from planner.rewrites.joins import by_row_number, without_right_outer
+from planner.rewrites.operators import by_row_number, without_right_outer
 
 # A dense slot costs one cleared bit, and four bytes that are touched only if its key occurs.
 _DENSE_SLOTS_PER_ROW = 4

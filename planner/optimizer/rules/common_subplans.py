@@ -19,8 +19,9 @@ from planner.ir.plan import (
     Scan,
     Sort,
     Spool,
+    bottom_up,
+    inputs_first,
 )
-from planner.ir.traversal import bottom_up, inputs_first
 from planner.optimizer.editing import is_row_local
 from planner.optimizer.joins.costs import materialize_cost, scan_cost
 

@@ -10,7 +10,7 @@ from distributed import Client, Event
 
 import gpuframe as gf
 from gpuframe.execution.cluster import tasks
-from gpuframe.execution.cluster.shipping import Batch, RecomputedError
+from gpuframe.execution.cluster.tasks import Batch, RecomputedError
 from gpuframe.execution.cluster.workers import ClusterWorkers
 from gpuframe.targets import current_target
 from tests.execution.cluster.support import (

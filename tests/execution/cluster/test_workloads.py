@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 
 import gpuframe as gf
 from benchmarks.tpch.data import QUERIES, generate, query_text
-from gpuframe.execution.cluster import shipping
+from gpuframe.execution.cluster import tasks
 from gpuframe.execution.cluster.workers import ClusterWorkers
 from gpuframe.io.csv import blocks, source
 from planner.ir.plan import Rows, Slice
@@ -161,4 +161,4 @@ def test_a_plan_of_any_depth_travels():
     plan = Rows(1)
     for _ in range(2000):
         plan = Slice(plan, 0, 1)
-    assert shipping.unpickled(shipping.pickled(plan, plan)) == plan
+    assert tasks.unpickled(tasks.pickled(plan, plan)) == plan

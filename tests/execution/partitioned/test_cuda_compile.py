@@ -2,8 +2,7 @@
 
 import gpuframe as gf
 from gpuframe.targets.cuda import PROFILE
-from planner.distributed.aggregates import two_phases
-from planner.distributed.groups import in_mergeable_terms
+from planner.distributed.aggregates import in_mergeable_terms, two_phases
 from planner.distributed.rows import hash_partitioned
 from planner.distributed.windows import simplified
 from planner.functions import cast

@@ -1,12 +1,24 @@
-"""Outer joins and joins with residual conditions, in terms of the joins that have kernels."""
+"""Outer joins, residual conditions and ordered group-bys, in terms of operators with kernels."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
 
+from planner.functions import aggregate
 from planner.ir.expr import Expr, Literal, Named, RowIndex
-from planner.ir.plan import Concat, Join, Plan, Project, Scan, Spool, unused_name
+from planner.ir.plan import (
+    Concat,
+    GroupBy,
+    Join,
+    Plan,
+    Project,
+    Scan,
+    Sort,
+    SortKey,
+    Spool,
+    unused_name,
+)
 from planner.optimizer.cardinality import estimate_rows
 from planner.optimizer.editing import checks_repeats
 
@@ -43,3 +55,11 @@ def by_row_number(join: Join) -> Plan:
     matches = Project(pairs, ((other, numbered.column(own)), *wanted))
     keys: tuple[tuple[Expr], tuple[Expr]] = (numbered.column(own),), (matches.column(other),)
     return Project(Join(numbered, matches, join.how, *keys, ordered=join.ordered), join.all_columns)
+
+
+def in_first_row_order(plan: GroupBy) -> Plan:
+    """`maintain_order` as a sort by each group's least row number."""
+    name = unused_name("first_row", plan.schema)
+    first_row = name, aggregate("min", RowIndex())
+    groups = GroupBy(plan.input, plan.keys, (*plan.aggregates, first_row))
+    return Project(Sort(groups, (SortKey(groups.column(name)),)), plan.all_columns)
