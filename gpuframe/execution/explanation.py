@@ -114,7 +114,7 @@ def _stages(prepared: PreparedProgram, costs: Sequence[Cost]) -> list[str]:
                 add(f"-  run {stage.function}", [place])
             elif isinstance(stage, Pipeline):
                 number += 1
-                add(f"{number}. {' -> '.join(stage.description)}", [place])
+                add(f"{number}. {describe_stage(stage)}", [place])
     return lines
 
 

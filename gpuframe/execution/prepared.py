@@ -109,10 +109,7 @@ class PreparedProgram:
 
     def _with_step(self, number: int, error: OutOfMemoryError) -> OutOfMemoryError:
         """Without the traceback, whose frames hold the stage's buffers."""
-        stage = self.program.stages[number]
-        step = (
-            " -> ".join(stage.description) if isinstance(stage, Pipeline) else describe_stage(stage)
-        )
+        step = describe_stage(self.program.stages[number])
         error.__traceback__ = error.__context__ = None
         if step in str(error):
             return OutOfMemoryError(str(error))

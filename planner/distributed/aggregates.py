@@ -7,7 +7,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple
 
 from planner.distributed.rows import named, with_columns
 from planner.distributed.windows import hoisted, is_within, replaced
@@ -19,13 +18,6 @@ from planner.ir.plan import GroupBy, Plan, Project
 from planner.rewrites.window_normal_form import normalise, outermost
 
 Rewrite = Callable[[GroupBy], Plan]
-
-
-class TwoPhases(NamedTuple):
-    """`final` takes the rows of every partition's `partial`, in the partitions' order."""
-
-    partial: Callable[[Plan], Plan]
-    final: Callable[[Plan], GroupBy]
 
 
 def is_mergeable(part: Expr) -> bool:
@@ -46,7 +38,8 @@ def has_two_phases(plan: GroupBy) -> bool:
     )
 
 
-def two_phases(plan: GroupBy) -> TwoPhases:
+def two_phases(plan: GroupBy) -> tuple[Callable[[Plan], Plan], Callable[[Plan], GroupBy]]:
+    """The partial step, and the final one, which takes every partition's rows in their order."""
     partials: dict[Expr, Column] = {}
 
     def partial(expr: Expr) -> Column:
@@ -74,9 +67,7 @@ def two_phases(plan: GroupBy) -> TwoPhases:
             return Project(GroupBy(rows, (), (("rows", aggregate("len")),)), ())
         return GroupBy(rows, keys, computed, plan.maintain_order)
 
-    return TwoPhases(
-        first_phase, lambda rows: GroupBy(rows, merged_keys, results, plan.maintain_order)
-    )
+    return first_phase, lambda rows: GroupBy(rows, merged_keys, results, plan.maintain_order)
 
 
 def looks_beyond_groups(plan: GroupBy) -> bool:

@@ -30,11 +30,9 @@ def with_lighter_right(join: Join, right: Plan) -> Join:
     """Pre-filter a partition of the build side: drop null keys, and a semi join's duplicates."""
     if join.right_keys and not join.nulls_equal:
         right = Filter(right, conjunction([call("is_not_null", key) for key in join.right_keys]))
-    if join.how in ("semi", "anti") and join.condition == TRUE and not join.right_repeats_error:
-        keys = named("key", join.right_keys, join.left.schema)
-        if not keys:
-            return replace(join, right=right)
-        right = GroupBy(right, keys, ())
+    only_tests_keys = join.how in ("semi", "anti") and join.condition == TRUE
+    if only_tests_keys and join.right_keys and not join.right_repeats_error:
+        right = GroupBy(right, named("key", join.right_keys, join.left.schema), ())
         return replace(join, right=right, right_keys=tuple(dict(right.all_columns).values()))
     return replace(join, right=right)
 

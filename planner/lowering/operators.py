@@ -42,7 +42,6 @@ from planner.optimizer.cardinality import estimate_rows
 from planner.physical import values
 from planner.physical.batch_source import BatchSource
 from planner.physical.operand import null
-from planner.physical.program import source_column
 from planner.physical.steps import Evidence, Failure, UploadLists
 from planner.physical.values import NO, YES, BufferRef, binary, compare, integer
 from planner.rewrites.operators import in_first_row_order
@@ -62,7 +61,7 @@ def _scan(plan: Scan, builder: ProgramBuilder) -> PipelineBuilder:
     assert isinstance(source, StoredSource)
     buffers = {name: BufferRef(source.layout(name)) for name in plan.columns}
     for name, buffer in buffers.items():
-        program.inputs[buffer] = source_column(source, name)
+        program.inputs[buffer] = source.serial, name
         program.templates[buffer] = (program.inputs[buffer],)
     if isinstance(source, BatchSource):
         return Materialized(source.count, source.max_rows, buffers, f"read {source.label}").scan()

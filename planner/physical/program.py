@@ -6,7 +6,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import ClassVar
 
-from planner.ir.source import StoredSource
 from planner.physical.device import DeviceFunction
 from planner.physical.steps import OnHost, Step, UploadLists
 from planner.physical.values import Address, BufferRef, RuntimeSize
@@ -157,10 +156,6 @@ Stage = (
 
 SourceColumn = tuple[int, str]
 """A source's serial and a column's name. A program is cached, so it must not keep a table alive."""
-
-
-def source_column(source: StoredSource, name: str) -> SourceColumn:
-    return source.serial, name
 
 
 @dataclass

@@ -134,10 +134,6 @@ class Result(Batch):
     report: Report
 
 
-def shipped(fragment: Fragment) -> bytes:
-    return pickled(fragment, fragment.plan)
-
-
 def budget(chosen: tuple[Any, ...]) -> int:
     with _following(Settings(*chosen)) as target:
         _runner(target).forget()
@@ -166,8 +162,8 @@ def compute(spec: TaskSpec, *batches: Batch | OutOfMemoryError) -> Result | OutO
     warnings += (f"collect: on a worker: {notice}" for notice in fallback_notices())
     if isinstance(output, OutOfMemoryError):
         return output
-    table, batch = output.table, Batch.of(output.table)
-    report = Report(table.num_rows, table.nbytes, output.bucket_ends, batch.checksum, warnings)
+    batch = Batch.of(*output.handle)
+    report = Report(output.rows, output.nbytes, output.bucket_ends, batch.checksum, warnings)
     return Result(batch.stream, batch.checksum, report)
 
 

@@ -7,7 +7,7 @@ import weakref
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Sequence
 from functools import lru_cache
-from itertools import islice
+from itertools import islice, pairwise
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
@@ -15,6 +15,7 @@ import pyarrow as pa
 from gpuframe import io, settings
 from gpuframe.execution.cluster import tasks
 from gpuframe.execution.cluster.tasks import Batch, RowRange
+from gpuframe.execution.partitioned.shuffles import coalesced_edges
 from gpuframe.execution.partitioned.workers import ROW_OVERHEAD, Partition, Task, Workers, overlaps
 from planner.errors import GpuFrameError, InvalidOperationError, OutOfMemoryError, TargetError
 from planner.optimizer.scan_pruning import ScanHint
@@ -50,7 +51,7 @@ class ClusterWorkers(Workers):
             )
         self._client, self._settings = client, tasks.Settings.current()
         self._futures: weakref.WeakValueDictionary[str, Future] = weakref.WeakValueDictionary()
-        self._shipped = lru_cache(maxsize=16)(tasks.shipped)
+        self._shipped = lru_cache(maxsize=16)(lambda each: tasks.pickled(each, each.plan))
         self.warnings: dict[str, None] = {}
         known = client.scheduler_info(n_workers=-1)["workers"]
         self._addresses = list(known)
@@ -67,16 +68,8 @@ class ClusterWorkers(Workers):
         weights = [each.nbytes + ROW_OVERHEAD * each.rows for each in found]
         even_share = sum(weights) // (_TASKS_A_THREAD * self._threads)
         most = min(self.scan_bytes, max(even_share, _MIN_SHARED_BYTES))
-        waiting: list[io.FileRange] = []
-        waiting_weight = 0
-        for each, weight in zip(found, weights, strict=True):
-            if waiting and waiting_weight + weight > most:
-                yield self._of_files(waiting)
-                waiting, waiting_weight = [], 0
-            waiting.append(each)
-            waiting_weight += weight
-        if waiting:
-            yield self._of_files(waiting)
+        for start, stop in pairwise(coalesced_edges(weights, most) if found else ()):
+            yield self._of_files(found[start:stop])
 
     def run(self, tasks: Iterable[Task]) -> Generator[Partition | OutOfMemoryError, None, None]:
         coming, ahead = map(self._started, tasks), _TASKS_A_THREAD * self._threads

@@ -41,10 +41,10 @@ class Driver:
     def inputs(self, plan: Plan, ordered: bool) -> list[Jobs]:
         return list(map(self.split, plan.inputs, observes_order(plan, ordered)))
 
-    def shared(self, plan: Spool) -> Intermediate:
+    def spooled(self, plan: Spool) -> Jobs:
         if plan not in self._shared:
             self._shared[plan] = self.scheduler.materialize(self.split(plan.input, True))
-        return self._shared[plan]
+        yield from self._shared[plan].jobs()
 
     def rewritten(self, build: Callable[..., Plan], *inputs: Jobs, ordered: bool) -> Jobs:
         """The rows of the plan that `build` makes of `inputs`. It reads each once, or spools it.

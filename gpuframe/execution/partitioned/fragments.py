@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +15,7 @@ from gpuframe.columns.arrow.types import field_of
 from gpuframe.columns.arrow.upload import keeps_host_memory, upload_batches
 from gpuframe.execution.compiled import CompiledQuery
 from gpuframe.execution.partitioned.batch_layout import BatchLayout
-from gpuframe.execution.partitioned.workers import Fragment
+from gpuframe.execution.partitioned.workers import Fragment, Partition
 from gpuframe.execution.sources import columns_read, with_sources
 from gpuframe.io.chunks import as_type
 from gpuframe.io.metadata import result_metadata
@@ -38,10 +37,8 @@ _BYTES_A_SPARE_SLOT = 2048
 """A sparse direct-addressed table may take about a twentieth of the memory."""
 
 
-class Output(NamedTuple):
-    table: pa.Table
-    bucket_ends: Sequence[int] = ()
-    """The end offset of each bucket."""
+def local_partition(table: pa.Table, bucket_ends: Sequence[int] = ()) -> Partition:
+    return Partition([table], table.num_rows, table.nbytes, bucket_ends)
 
 
 class FragmentRunner:
@@ -51,11 +48,11 @@ class FragmentRunner:
         self._target = target
         self._recent: dict[Fragment, _Prepared] = {}
 
-    def run(self, fragment: Fragment, inputs: Inputs) -> Output | OutOfMemoryError:
+    def run(self, fragment: Fragment, inputs: Inputs) -> Partition | OutOfMemoryError:
         """A table's columns are its placeholder's, by position, in any of their Arrow types."""
         if isinstance(scan := fragment.plan, Scan):
             assert isinstance(scan.source, Placeholder)
-            return Output(_joined(scan.source, inputs[scan.source], scan.columns))
+            return local_partition(_joined(scan.source, inputs[scan.source], scan.columns))
         table = self._result(fragment, inputs)
         if isinstance(table, OutOfMemoryError):
             # Plan afresh for the smaller batches. If other fragments held memory, retry first.
@@ -63,10 +60,10 @@ class FragmentRunner:
             self.forget()
             return self.run(fragment, inputs) if was_crowded else table
         if not fragment.buckets:
-            return Output(table)
+            return local_partition(table)
         last = table.num_columns - 1
         ends = np.searchsorted(table.column(last).to_numpy(), np.arange(fragment.buckets), "right")
-        return Output(table.remove_column(last), ends.tolist())
+        return local_partition(table.remove_column(last), ends.tolist())
 
     def forget(self) -> None:
         """Free what is kept on the target."""

@@ -18,6 +18,7 @@ from planner.physical.batch_source import Placeholder, Role
 Jobs = Iterable["Job"]
 """At least one, in the order of their rows. They can be iterated once."""
 Inputs = Mapping[Placeholder, Sequence[Partition]]
+MakeJob = Callable[[int, int], tuple[Plan, Inputs]]
 
 
 class IndivisibleError(Exception):
@@ -77,13 +78,11 @@ class Intermediate:
             waiting += partition.weight
         return list(pairwise([*edges, self.rows]))
 
-    def jobs(self, make: Callable[[int, int], tuple[Plan, Inputs]] | None = None) -> Iterator[Job]:
+    def jobs(self, make: MakeJob | None = None) -> Iterator[Job]:
         """`make` gives the job for a range of rows. The default reads them as they are."""
         return (self.job(start, stop, make) for start, stop in self.ranges())
 
-    def job(
-        self, start: int, stop: int, make: Callable[[int, int], tuple[Plan, Inputs]] | None = None
-    ) -> Job:
+    def job(self, start: int, stop: int, make: MakeJob | None = None) -> Job:
         def divide() -> Jobs:
             return [self.job(*half, make) for half in halves(start, stop)]
 

@@ -28,15 +28,7 @@ from planner.physical.batch_source import Role
 from planner.rewrites.operators import without_right_outer
 
 
-def split_join(driver: Driver, plan: Plan, ordered: bool, left: Jobs, right: Jobs) -> Jobs:
-    if isinstance(plan, Join):
-        return _join(driver, plan, ordered, left, right)
-    if isinstance(plan, AsofJoin):
-        return _asof_join(driver, plan, ordered, left, right)
-    return driver.rewritten(joins.gather_as_join, left, right, ordered=ordered)
-
-
-def _join(driver: Driver, plan: Join, ordered: bool, left: Jobs, right: Jobs) -> Jobs:
+def split_join(driver: Driver, plan: Join, ordered: bool, left: Jobs, right: Jobs) -> Jobs:
     plan = replace(plan, ordered=plan.ordered and ordered)
     if plan.how in ("right", "full"):
 
@@ -99,7 +91,7 @@ def _block_nested_loop(driver: Driver, join: Join, left: Intermediate, right: In
     return (job(each, other) for each in ours for other in theirs)
 
 
-def _asof_join(driver: Driver, join: AsofJoin, ordered: bool, left: Jobs, right: Jobs) -> Jobs:
+def split_asof_join(driver: Driver, join: AsofJoin, ordered: bool, left: Jobs, right: Jobs) -> Jobs:
     stored = driver.scheduler.materialize(right)
     if stored.weight <= driver.workers.broadcast_bytes:
         yield from _broadcast(driver, join, left, stored)
@@ -132,14 +124,10 @@ def _by_time(driver: Driver, join: AsofJoin, left: Jobs, right: Intermediate) ->
     plan = join.with_inputs((source.scan, right.source.scan))
     edges = range(right.rows // stride + 2)
 
-    def jobs_of(ours: Intermediate, start: int, stop: int) -> Jobs:
-        theirs = right.between(start - joins.ASOF_OVERLAP, stop + joins.ASOF_OVERLAP)
-
-        def make(first: int, end: int) -> tuple[Plan, Inputs]:
-            return plan, {source: ours.between(first, end), right.source: theirs}
-
-        return ours.jobs(make)
+    def job_for(ours: Intermediate, theirs: Inputs, first: int, end: int) -> tuple[Plan, Inputs]:
+        return plan, {source: ours.between(first, end), **theirs}
 
     runs = regrouped(workers, source, bucketed, edges)
-    for run, span in zip(runs, pairwise(edge * stride for edge in edges), strict=True):
-        yield from jobs_of(run, *span)
+    for run, (start, stop) in zip(runs, pairwise(edge * stride for edge in edges), strict=True):
+        theirs = right.between(start - joins.ASOF_OVERLAP, stop + joins.ASOF_OVERLAP)
+        yield from run.jobs(partial(job_for, run, {right.source: theirs}))

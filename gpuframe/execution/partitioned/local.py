@@ -10,7 +10,7 @@ from weakref import WeakSet
 
 import pyarrow as pa
 
-from gpuframe.execution.partitioned.fragments import FragmentRunner
+from gpuframe.execution.partitioned.fragments import FragmentRunner, local_partition
 from gpuframe.execution.partitioned.workers import ROW_OVERHEAD, Partition, Task, Workers, overlaps
 from gpuframe.io import FileSource
 from gpuframe.targets.base import Target
@@ -40,15 +40,10 @@ class LocalWorkers(Workers):
                 given: [table for partition in partitions for table in partition.handle]
                 for given, partitions in inputs.items()
             }
-            output = self._runner.run(fragment, tables)
-            if isinstance(output, OutOfMemoryError):
-                yield output
-            else:
-                table = output.table
-                yield Partition([table], table.num_rows, table.nbytes, output.bucket_ends)
+            yield self._runner.run(fragment, tables)
 
     def put(self, table: pa.Table) -> Partition:
-        return Partition([table], table.num_rows, table.nbytes)
+        return local_partition(table)
 
     def fetch(self, partition: Partition) -> pa.Table:
         (table,) = partition.handle

@@ -13,18 +13,22 @@ from gpuframe.columns.movement import take
 from gpuframe.execution.partitioned.driver import Driver
 from gpuframe.execution.partitioned.groups import split_group_by
 from gpuframe.execution.partitioned.jobs import Intermediate, Job, Jobs, halves, step_of
-from gpuframe.execution.partitioned.joins import split_join
+from gpuframe.execution.partitioned.joins import split_asof_join, split_join
 from gpuframe.execution.partitioned.sorting import split_slice, split_sort
 from gpuframe.execution.partitioned.windows import split_windows
 from gpuframe.io import FileSource
+from planner.distributed.joins import gather_as_join
 from planner.distributed.ordered import Indivisible
 from planner.distributed.strategies import Strategy, strategy_of
 from planner.distributed.windows import with_windows_first
 from planner.errors import OutOfMemoryError
 from planner.ir.plan import (
+    AsofJoin,
     Concat,
     Extension,
+    Gather,
     GroupBy,
+    Join,
     Plan,
     Project,
     Rows,
@@ -46,13 +50,17 @@ def split(plan: Plan, driver: Driver, ordered: bool) -> Jobs:
         case Rows():
             return [_rows(plan.count)]
         case Spool():
-            return _spool(plan, driver)
+            return driver.spooled(plan)
         case Concat():
             return (job for each in plan.parts for job in driver.split(each, ordered))
         case Sort(limit=None) if not ordered:
             return driver.split(plan.input, False)
-    if strategy is Strategy.JOIN:
-        return split_join(driver, plan, ordered, *driver.inputs(plan, ordered))
+        case Join():
+            return split_join(driver, plan, ordered, *driver.inputs(plan, ordered))
+        case AsofJoin():
+            return split_asof_join(driver, plan, ordered, *driver.inputs(plan, ordered))
+        case Gather():
+            return driver.rewritten(gather_as_join, *driver.inputs(plan, ordered), ordered=ordered)
     (rows,) = plan.inputs
     if isinstance(rows, Scan):
         jobs = _scan(rows, driver, hint_from(plan))
@@ -131,7 +139,3 @@ def _exported(frame: Table, names: Sequence[str], start: int, stop: int) -> Iter
 
 def _rows(count: int) -> Job:
     return Job(Rows(count), {}, lambda: [_rows(stop - start) for start, stop in halves(0, count)])
-
-
-def _spool(plan: Spool, driver: Driver) -> Jobs:
-    yield from driver.shared(plan).jobs()

@@ -26,17 +26,21 @@ from planner.physical.batch_source import Placeholder
 
 
 def bucket_edges(bucketed: Sequence[Partition], max_bytes: int) -> list[int]:
-    """Coalesce adjacent buckets into runs of at most this weight, or of one bucket."""
     weights = np.zeros(BUCKETS)
     for each in bucketed:
         weights += np.diff(each.bucket_ends, prepend=0) * (each.weight / max(each.rows, 1))
+    return coalesced_edges(weights.tolist(), max_bytes)
+
+
+def coalesced_edges(weights: Sequence[float], max_bytes: int) -> list[int]:
+    """Coalesce adjacent items into runs of at most this weight, or of one item."""
     edges, waiting = [0], 0.0
-    for bucket, weight in enumerate(weights.tolist()):
+    for place, weight in enumerate(weights):
         if waiting and weight and waiting + weight > max_bytes:
-            edges.append(bucket)
+            edges.append(place)
             waiting = 0.0
         waiting += weight
-    return [*edges, BUCKETS]
+    return [*edges, len(weights)]
 
 
 def regrouped(

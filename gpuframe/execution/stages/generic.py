@@ -20,6 +20,7 @@ from planner.physical.program import (
     Derive,
     ExtensionStage,
     Launch,
+    Pipeline,
     RadixPartition,
     RankText,
     ReadLast,
@@ -47,6 +48,8 @@ LIBRARY_STEPS = {
 
 
 def describe_stage(stage: Stage) -> str:
+    if isinstance(stage, Pipeline):
+        return " -> ".join(stage.description)
     if isinstance(stage, Launch):
         return str(stage.function)
     if isinstance(stage, ExtensionStage):
@@ -62,13 +65,8 @@ def run_stage(stage: Stage, run: Run) -> None:
         case Derive(result, function, args):
             run.counts[result] = function(*map(run.size, args))
         case ReadLast(result, column):
-            rows = columns[column].length
-            last = (
-                run.target.read_words(data_of(columns[column]).part(8 * rows - 8, 8))
-                if rows
-                else [0]
-            )
-            run.counts[result] = last[0]
+            rows, data = columns[column].length, data_of(columns[column])
+            run.counts[result] = run.target.read_words(data.part(8 * rows - 8, 8))[0] if rows else 0
         case Concatenate(result, parts):
             pieces = [
                 columns[part]
@@ -132,19 +130,13 @@ def generic_functions(stage: Stage) -> tuple[DeviceFunction, ...]:
         case Launch():
             return (stage.function,)
         case RadixPartition():
-            return (
-                kernels.sort.radix_partition.count_digits,
-                kernels.sort.radix_partition.scan_digits,
-                kernels.sort.radix_partition.rank_rows,
-            )
+            radix = kernels.sort.radix_partition
+            return radix.count_digits, radix.scan_digits, radix.rank_rows
         case Argsort():
             return (kernels.sort.rank_sort.sort,)
         case RankText():
-            return (
-                kernels.sort.text_ranks.find_splits,
-                kernels.sort.text_ranks.read_chunks,
-                kernels.sort.text_ranks.refine_ranks,
-            )
+            ranks = kernels.sort.text_ranks
+            return ranks.find_splits, ranks.read_chunks, ranks.refine_ranks
         case ExtensionStage():
             return stage.likely_kernels()
     return ()

@@ -43,15 +43,8 @@ def _by_comparing(word: Column, earlier: Column | None) -> Column:
     target, count = word.target, word.length
     order, bits = target.allocate(8 * count), STORAGE_BITS[word.layout.storage]
     ties = None if earlier is None else earlier.data
-    target.run(
-        kernels.sort.rank_sort.sort,
-        count * target.profile.warp,
-        count,
-        word.data,
-        bits,
-        ties,
-        order,
-    )
+    a_warp_each = count * target.profile.warp
+    target.run(kernels.sort.rank_sort.sort, a_warp_each, count, word.data, bits, ties, order)
     return _numbers(word, order)
 
 
@@ -95,14 +88,9 @@ def radix_partition(stage: RadixPartition, run: Run) -> None:
     chunk_rows = _CHUNK_STEP * -(-max(rows // _MAX_CHUNKS + 1, 4 << bits) // _CHUNK_STEP)
     chunks, profile = -(-rows // chunk_rows), target.profile
     counts, totals = target.allocate(4 * chunks << bits), target.allocate(4 << bits)
-    a_warp, words = (
-        profile.warp * profile.items_per_thread,
-        profile.block // profile.warp << bits >> 1,
-    )
-    shared = rows, keys.data, shift, bits, chunks, chunk_rows, counts
-    target.run(_radix_partition.count_digits, chunks * a_warp, *shared, block_words=words + 1)
+    a_warp = profile.warp * profile.items_per_thread
+    words = (profile.block // profile.warp << bits >> 1) + 1
+    items, shared = chunks * a_warp, (rows, keys.data, shift, bits, chunks, chunk_rows, counts)
+    target.run(_radix_partition.count_digits, items, *shared, block_words=words)
     target.run(_radix_partition.scan_digits, a_warp << bits, bits, chunks, counts, totals)
-    outputs = totals, places.data
-    target.run(
-        _radix_partition.rank_rows, chunks * a_warp, *shared, *outputs, block_words=words + 1
-    )
+    target.run(_radix_partition.rank_rows, items, *shared, totals, places.data, block_words=words)
