@@ -30,6 +30,7 @@ import pytest
 import gpuframe as gf
 from gpuframe import command_line
 from gpuframe.targets import current_target
+from gpuframe.targets.memory import MemoryTracker
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -53,6 +54,8 @@ def test_examples(page, tmp_path, monkeypatch, subtests):
             pytest.skip(f"needs {package}")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MPLBACKEND", "Agg")
+    # Frames that other tests keep must not count against a page's memory limit.
+    monkeypatch.setattr(current_target(), "memory", MemoryTracker())
     text = page.read_text().replace(") on cuda\n", f") on {current_target().name}\n")
     namespace = {"__name__": "__main__"}
     with dask_settings() if page.name == "clusters.md" else nullcontext():
