@@ -6,7 +6,8 @@ chunk of some interval types.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from itertools import groupby
 
 import pyarrow as pa
 
@@ -72,23 +73,16 @@ def _without_views(field: pa.Field) -> pa.Field:
 
 def _spliced(values: pa.ChunkedArray, rows: list[int | None]) -> list[pa.Array]:
     slices: list[pa.Array] = []
-    for start, count in _runs(rows):
-        if start is None:
+    place = 0
+    # A run of consecutive row numbers has one offset from its places in the result.
+    for offset, run in groupby(None if row is None else row - at for at, row in enumerate(rows)):
+        count = len(list(run))
+        if offset is None:
             slices.append(pa.nulls(count, values.type))
         else:
-            slices += nonempty_chunks(values.slice(start, count))
+            slices += nonempty_chunks(values.slice(place + offset, count))
+        place += count
     try:
         return [pa.concat_arrays(slices)]
     except (pa.ArrowNotImplementedError, pa.ArrowInvalid, pa.ArrowCapacityError):
         return slices
-
-
-def _runs(rows: list[int | None]) -> Iterator[tuple[int | None, int]]:
-    """The start and length of each run of consecutive row numbers, or of nulls."""
-    start, count = rows[0], 0
-    for row in rows:
-        if row != (None if start is None else start + count):
-            yield start, count
-            start, count = row, 0
-        count += 1
-    yield start, count

@@ -157,14 +157,7 @@ class _DryRun:
     is_checked: bool = False
     bounds: Bounds | None = None
 
-    def fail_if(
-        self,
-        condition: Value,
-        problem: str,
-        *,
-        shown: Sequence[Operand] | None = None,
-        noun: str = "value",
-    ) -> None:
+    def fail_if(self, condition: Value, problem: str, **_wording: object) -> None:
         self.is_checked |= condition != NO
 
     warn_if = fail_if

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import datetime as dt
 import decimal
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import zip_longest
 
 from planner.ir import plan as plans
@@ -38,11 +38,16 @@ _PRECEDENCE = {symbol: n for n, level in enumerate(_LOOSEST_FIRST) for symbol in
 def show(expr: Expr) -> str:
     """One line of bounded length, however large or shared the expression is."""
     text = ""
-    for piece in _pieces(expr, 0):
-        text += piece
-        if len(text) > _MAX_CHARACTERS:
-            return f"{text[:_MAX_CHARACTERS]}..."
-    return text
+    pending: list[tuple[Expr | str, int]] = [(expr, 0)]
+    while pending and len(text) <= _MAX_CHARACTERS:
+        part, depth = pending.pop()
+        if isinstance(part, str):
+            text += part
+        elif depth > _MAX_DEPTH:
+            text += "..."
+        else:
+            pending += [(inner, depth + 1) for inner in reversed(_parts(part))]
+    return text if len(text) <= _MAX_CHARACTERS else f"{text[:_MAX_CHARACTERS]}..."
 
 
 def show_typed(expr: Expr) -> str:
@@ -52,16 +57,6 @@ def show_typed(expr: Expr) -> str:
 def show_name(name: str) -> str:
     name = stem_of(name)
     return name if name.isidentifier() else f'"{repr(name)[1:-1]}"'
-
-
-def _pieces(part: Expr | str, depth: int) -> Iterator[str]:
-    if isinstance(part, str):
-        yield part
-    elif depth > _MAX_DEPTH:
-        yield "..."
-    else:
-        for inner in _parts(part):
-            yield from _pieces(inner, depth + 1)
 
 
 def _parts(expr: Expr) -> list[Expr | str]:
@@ -121,9 +116,7 @@ def _invocation(
             items.append(field or "True")
         elif option is not None and option is not False and option != ():
             items.append(option if isinstance(option, Expr) else repr(option))
-    parts: list[Expr | str] = []
-    for item in items:
-        parts += [", ", item]
+    parts = [part for item in items for part in (", ", item)]
     return [f"{name}(", *parts[1:], ", ...)" if len(options) > _MAX_ITEMS else ")"]
 
 

@@ -5,7 +5,7 @@ It is built only after a failure, so a pipeline that succeeds pays nothing for t
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -19,7 +19,6 @@ from planner.physical.program import Allocation, Hashing, Pipeline
 from planner.physical.steps import (
     Check,
     Effect,
-    Evidence,
     Failure,
     Faults,
     FilterRows,
@@ -66,7 +65,11 @@ def diagnosis_of(
         FilterRows(values.compare("==", ROW, values.integer(chosen_row))),
     ]
     records, place = [], values.zero(INT64)
-    for operand, source in _readable(failure.evidence, in_memory):
+    for stored, source in failure.evidence:
+        operand = stored.decoded()
+        is_there = all(buffer in in_memory for buffer in _buffers_in(operand.value, operand.valid))
+        if not is_there or operand.layout().storage == HOST:
+            continue
         storage = INT8 if operand.value.machine == BOOLEAN else operand.value.machine
         record = Record(
             source, BufferRef(Layout(operand.dtype, storage, False)), working_buffer(INT8)
@@ -108,14 +111,6 @@ def _up_to(steps: Sequence[Step], failure: Failure) -> tuple[list[Step], Value]:
             case Check(condition, drops_row=True):
                 earlier.append(FilterRows(values.negation(condition)))
     raise AssertionError("the failure is not this pipeline's")
-
-
-def _readable(evidence: Sequence[Evidence], in_memory: Container[BufferRef]) -> Iterator[Evidence]:
-    for each in evidence:
-        operand = each.operand.decoded()
-        is_there = all(buffer in in_memory for buffer in _buffers_in(operand.value, operand.valid))
-        if is_there and operand.layout().storage != HOST:
-            yield each._replace(operand=operand)
 
 
 def _buffers_in(*roots: Value) -> set[BufferRef]:

@@ -25,7 +25,7 @@ from planner.errors import ComputeError, OutOfMemoryError
 from planner.ir.machine import INT128
 from planner.physical.abi import HEAP_HEADER_BYTES, PROBLEM, PRODUCED, STATUS_WORDS, WARNINGS
 from planner.physical.program import Compaction, Hashing, Pipeline, Size
-from planner.physical.steps import Failure, Problem, WrongGuess
+from planner.physical.steps import Failure, WrongGuess
 from planner.physical.values import Address, Argument, Blob, BufferRef, Heap, RuntimeSize
 
 # Asking the driver what is free takes longer than a small query does.
@@ -134,7 +134,7 @@ class PreparedPipeline:
             return False, 0
         words = target.read_words(status.part(0, 8 * (PRODUCED + 1)))
         if words[PROBLEM]:
-            self._raise_unless_table_full(self._problem(words[PROBLEM]), run)
+            self._raise_unless_table_full(words[PROBLEM], run)
             return True, 0
         if raised := words[WARNINGS]:
             run.warnings += [text for bit, text in enumerate(source.warnings) if raised >> bit & 1]
@@ -150,12 +150,10 @@ class PreparedPipeline:
             rows = max(map(run.size, self._row_bits))
             raise run.no_room(rows, self.pipeline.description, out_of_memory(needed, free))
 
-    def _problem(self, code: int) -> Problem:
+    def _raise_unless_table_full(self, code: int, run: Run) -> None:
         if code > len(self.source.problems):
-            return Failure("A kernel gave up waiting for an earlier tile. Run the query again.")
-        return self.source.problems[code - 1]
-
-    def _raise_unless_table_full(self, problem: Problem, run: Run) -> None:
+            raise ComputeError("A kernel gave up waiting for an earlier tile. Run the query again.")
+        problem = self.source.problems[code - 1]
         if isinstance(problem, Failure):
             prepare = partial(PreparedPipeline, target=self._target)
             raise ComputeError(explain_failure(problem, self.pipeline, run, prepare))
