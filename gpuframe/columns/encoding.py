@@ -7,7 +7,6 @@ from itertools import accumulate
 
 import pyarrow as pa
 
-from gpuframe.columns.arrow import compute as pc
 from gpuframe.columns.arrow.buffers import nonempty_chunks
 from gpuframe.columns.arrow.fixed_width import upload_fixed
 from gpuframe.columns.arrow.text import as_text_type, download_text
@@ -15,6 +14,7 @@ from gpuframe.columns.column import Column, bytes_for
 from gpuframe.columns.dictionary import ArrowDictionary, TextDictionary
 from gpuframe.columns.movement import look_up, look_up_by_runs, narrowed
 from gpuframe.targets.base import Target
+from planner import arrow_compute as pc
 from planner.ir.machine import INT32, TEXT
 from planner.ir.source import Layout
 from planner.ir.types import Int32, String

@@ -18,12 +18,12 @@ from gpuframe.api.expr.arguments import IntoDataType, as_dtype
 from gpuframe.api.frame.construction import TableBacked
 from gpuframe.columns import Column, Table, move_table
 from gpuframe.columns.array_exchange import ELEMENT_TYPES, array_of_columns
-from gpuframe.columns.arrow import compute as pc
 from gpuframe.columns.arrow.types import dtype_of
 from gpuframe.columns.statistics import measure
 from gpuframe.execution import collect
 from gpuframe.io import table_for_caller
 from gpuframe.targets import target_named
+from planner import arrow_compute as pc
 from planner.errors import InvalidOperationError, SchemaError
 from planner.functions import call, cast, common_type, literal
 from planner.ir.plan import Project, scan

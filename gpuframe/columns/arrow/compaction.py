@@ -12,7 +12,6 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from gpuframe.columns.arrow import compute as pc
 from gpuframe.columns.arrow.types import (
     LIST_VIEWS,
     OFFSET_TYPES,
@@ -20,6 +19,7 @@ from gpuframe.columns.arrow.types import (
     is_view,
     types_within,
 )
+from planner import arrow_compute as pc
 
 _Rows = NDArray[np.int64]
 """Row numbers. A negative one stands for a value that no row reaches, such as a null's child."""

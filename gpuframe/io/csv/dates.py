@@ -7,12 +7,12 @@ from functools import partial
 
 import pyarrow as pa
 
-from gpuframe.columns.arrow import compute as pc
 from gpuframe.io.csv.numbers import cast
 from gpuframe.io.csv.options import DateOrder
 from gpuframe.io.csv.patterns import Texts, all_match, matches, replaced, text
 from gpuframe.io.csv.readings import Readings
 from gpuframe.threads import by_shares
+from planner import arrow_compute as pc
 
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH_NUMBERS = {

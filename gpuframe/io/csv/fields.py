@@ -9,12 +9,12 @@ from typing import Any
 
 import pyarrow as pa
 
-from gpuframe.columns.arrow import compute as pc
 from gpuframe.io.csv.decoding import DOS_END, as_utf8, line_at
 from gpuframe.io.csv.layout import CsvLayout, find_layout
 from gpuframe.io.csv.options import CsvOptions
 from gpuframe.io.csv.patterns import occurs
 from gpuframe.io.files import Input, UnclearFileError
+from planner import arrow_compute as pc
 
 _BLOCK_BYTES = 4 << 20
 _LARGEST_BLOCK = 2**31 - 1

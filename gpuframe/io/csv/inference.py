@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from gpuframe.columns.arrow import compute as pc
 from gpuframe.columns.arrow.types import arrow_type_of, dtype_of
 from gpuframe.io.csv.dates import read_dates
 from gpuframe.io.csv.numbers import plain_numbers, read_numbers
@@ -16,6 +15,7 @@ from gpuframe.io.csv.patterns import SAMPLE_ROWS, Texts, all_match, first_where,
 from gpuframe.io.csv.readings import Readings
 from gpuframe.io.files import UnclearFileError
 from gpuframe.threads import by_shares, in_parallel
+from planner import arrow_compute as pc
 from planner.ir.types import DataType, Date, Datetime, String
 
 _IN_UTC = r".*(Z|UTC|[-+]00(:?00)?)\s*"

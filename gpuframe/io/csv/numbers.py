@@ -6,10 +6,10 @@ import contextlib
 
 import pyarrow as pa
 
-from gpuframe.columns.arrow import compute as pc
 from gpuframe.io.csv.patterns import Texts, all_match, replaced
 from gpuframe.io.csv.readings import Readings
 from gpuframe.threads import by_shares
+from planner import arrow_compute as pc
 
 _MINUS = r"\x{2212}"
 _SIGN = rf"[-+{_MINUS}]?"

@@ -6,8 +6,8 @@ from typing import TypeAlias
 
 import pyarrow as pa
 
-from gpuframe.columns.arrow import compute as pc
 from gpuframe.threads import in_parallel, shares
+from planner import arrow_compute as pc
 
 Texts: TypeAlias = pa.Array | pa.ChunkedArray
 

@@ -7,12 +7,12 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
-from gpuframe.columns.arrow import compute as pc
 from gpuframe.io.csv.dates import DATE_LIKE
 from gpuframe.io.csv.inference import cleaned
 from gpuframe.io.csv.numbers import CODE, number_pattern
 from gpuframe.io.csv.options import CsvOptions
 from gpuframe.io.csv.patterns import first_where, matches
+from planner import arrow_compute as pc
 
 SAMPLE_ROWS = 1000
 _NUMBER = f"{number_pattern(False)}|{number_pattern(True)}"

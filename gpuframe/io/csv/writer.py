@@ -17,7 +17,6 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from gpuframe.columns.arrow import compute as pc
 from gpuframe.columns.arrow.types import dtype_of
 from gpuframe.io.chunks import Rows, chunks_of, without_date64
 from gpuframe.io.csv.options import SEPARATORS, require_character
@@ -25,6 +24,7 @@ from gpuframe.io.csv.patterns import escaped, matches, replaced, text
 from gpuframe.io.files import File
 from gpuframe.io.output import writing
 from gpuframe.threads import in_parallel
+from planner import arrow_compute as pc
 from planner.bind.checks import require_choice, require_flags
 from planner.errors import InvalidOperationError, SchemaError
 from planner.ir.types import String

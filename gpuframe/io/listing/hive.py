@@ -11,9 +11,9 @@ from urllib.parse import unquote
 
 import pyarrow as pa
 
-from gpuframe.columns.arrow import compute as pc
 from gpuframe.columns.arrow.types import arrow_type_of, dtype_of, is_host_type
 from gpuframe.io.files import Input, UnclearFileError
+from planner import arrow_compute as pc
 from planner.errors import FileError, unknown_column
 from planner.functions import literal
 from planner.ir.types import DataType, String

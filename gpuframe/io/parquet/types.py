@@ -7,9 +7,9 @@ from typing import Any
 
 import pyarrow as pa
 
-from gpuframe.columns.arrow import compute as pc
 from gpuframe.columns.arrow.types import LIST_VIEWS, map_fields, types_within
 from gpuframe.io.files import UnclearFileError
+from planner import arrow_compute as pc
 
 _MAX_MILLISECONDS = 2**63 // 10**6
 
