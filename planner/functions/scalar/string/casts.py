@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from planner import arrow_compute as pc
 from planner.functions.literals import CastOptions
 from planner.functions.registry import CallContext, ScalarFunction, as_requested, returning
 from planner.functions.scalar.string.building import made
@@ -128,8 +129,6 @@ def _spells(text: Operand, word: str) -> values.Value:
 
 
 def _read_floats(bits: int, digits: str, texts: Any) -> Any:
-    import pyarrow.compute as pc  # It is slow to import.
-
     readable = pc.if_else(
         pc.match_substring_regex(texts, _FLOAT_SYNTAX.format(digits)), texts, None
     )

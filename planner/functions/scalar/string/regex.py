@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
+from planner import arrow_compute as pc
 from planner.errors import ComputeError, InvalidOperationError
 from planner.functions.registry import CallContext, ScalarFunction, Typed
 from planner.functions.scalar.string.regex_syntax import Regex, groups_of
@@ -45,12 +46,11 @@ def _with_numbered_groups(pattern: str) -> str:
 
 
 def _matches(pattern: str, texts: Any) -> Any:
-    return _compute().match_substring_regex(texts, pattern)
+    return pc.match_substring_regex(texts, pattern)
 
 
 def _count(pattern: str, texts: Any) -> Any:
     """Arrow's own count starts afresh after each match, so that `^a` is in "aaa" three times."""
-    pc = _compute()
     marked, emptied = (pc.replace_substring_regex(texts, pattern, new) for new in ("x", ""))
     return pc.subtract(pc.binary_length(marked), pc.binary_length(emptied)).cast(INT64)
 
@@ -61,7 +61,7 @@ def _extract(pattern: str, index: int, texts: Any) -> Any:
             f"The pattern has {count} groups, so there is no group {index}. "
             "Put the wanted part in parentheses, or ask for group 0."
         )
-    pc, pattern = _compute(), _with_numbered_groups(pattern)
+    pattern = _with_numbered_groups(pattern)
     # Only the span tells a group that took no part from one that matched nothing.
     took_part = pc.struct_field(pc.extract_regex_span(texts, pattern), index).is_valid()
     return pc.if_else(took_part, pc.struct_field(pc.extract_regex(texts, pattern), index), None)
@@ -69,11 +69,10 @@ def _extract(pattern: str, index: int, texts: Any) -> Any:
 
 def _find(pattern: str, texts: Any) -> Any:
     before = _extract(rf"\A(\C*?)(?:{pattern})", 1, texts)
-    return _compute().utf8_length(before).cast(INT64)
+    return pc.utf8_length(before).cast(INT64)
 
 
 def _replace(pattern: str, replacement: str, is_global: bool, texts: Any) -> Any:
-    pc = _compute()
     if is_global:
         return pc.replace_substring_regex(texts, pattern, replacement)
     # Arrow's limited replacement matches a second time without the neighbours, which `\B` needs.
@@ -87,12 +86,6 @@ def _replace(pattern: str, replacement: str, is_global: bool, texts: Any) -> Any
     )
     replaced = pc.binary_join_element_wise(part("before"), *pieces, part("after"), text(""))
     return pc.coalesce(replaced, texts)
-
-
-def _compute() -> Any:
-    import pyarrow.compute  # It is slow to import.
-
-    return pyarrow.compute
 
 
 def _holding(pattern: str, texts: Any) -> Any:
@@ -150,7 +143,7 @@ def _run(function: Callable[..., Any], options: tuple[Any, ...], texts: Any) -> 
     pattern, *rest = options
     if isinstance(pattern, Regex):
         if _has_boundaries(pattern) or pattern.re2_unknown_characters:
-            foreign = texts.filter(_compute().invert(_compute().string_is_ascii(texts)))
+            foreign = texts.filter(pc.invert(pc.string_is_ascii(texts)))
             _require_known_characters(pattern, foreign)
             _require_known_boundaries(pattern, foreign)
         return function(pattern.re2, *rest, texts)

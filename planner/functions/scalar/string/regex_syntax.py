@@ -12,6 +12,7 @@ from functools import cache, cached_property
 import numpy as np
 import pyarrow as pa
 
+from planner import arrow_compute as pc
 from planner.errors import InvalidOperationError
 
 _ESCAPE = r"\\(?:[pPxuU]\{[^}]*\}|[pP].|x\w\w|u\w{4}|U\w{8}|[0-7]{1,3}|.)"
@@ -175,8 +176,6 @@ def _in_brackets(escape: str) -> str:
 @cache
 def _complement(members: str) -> str:
     """As ranges, since RE2 cannot negate a part of a class. Its own tables supply them."""
-    import pyarrow.compute as pc  # It is slow to import.
-
     everything = np.r_[:0xD800, 0xE000:0x110000].astype("<u4").tobytes().decode("utf-32-le")
     others = pc.replace_substring_regex(pa.scalar(everything), f"[{members}]+", "").as_py()
     points = np.frombuffer(others.encode("utf-32-le"), "<u4")
