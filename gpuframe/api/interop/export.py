@@ -41,12 +41,9 @@ def optional_module(operation: str, name: str, package: str | None = None) -> Mo
         ) from error
 
 
-class _Exports(TableBacked):
-    def to_numpy(self) -> NDArray[Any]:
-        raise NotImplementedError
-
+class FrameExports(TableBacked):
     def _array(self, operation: str, table: Table, dtype: IntoDataType | None) -> Any:
-        raise NotImplementedError
+        return array_of_columns(_as_elements(operation, table, dtype)).T
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False:
@@ -66,11 +63,6 @@ class _Exports(TableBacked):
         torch = optional_module("to_torch", "torch")
         return torch.from_dlpack(self._array("to_torch", self._table, dtype))
 
-
-class FrameExports(_Exports):
-    def _array(self, operation: str, table: Table, dtype: IntoDataType | None) -> Any:
-        return array_of_columns(_as_elements(operation, table, dtype)).T
-
     def to_numpy(self) -> NDArray[Any]:
         """A matrix on the host. It holds objects if the columns have no NumPy type in common."""
         columns = _as_numpy(self._table)
@@ -89,10 +81,14 @@ class FrameExports(_Exports):
 
     def to_polars(self) -> Any:
         """A Polars DataFrame."""
-        return _as_polars(self._table)
+        polars, arrow = optional_module("to_polars", "polars"), table_for_caller(self._table)
+        with _converting("to_polars", polars.exceptions.PolarsError):
+            return polars.DataFrame(arrow)
 
 
-class SeriesExports(_Exports):
+class SeriesExports(FrameExports):
+    """A Series is exported as the only column of a frame."""
+
     def _array(self, operation: str, table: Table, dtype: IntoDataType | None) -> Any:
         return array_of_columns(_as_elements(operation, table, dtype))[0]
 
@@ -107,7 +103,7 @@ class SeriesExports(_Exports):
     def to_polars(self) -> Any:
         """A Polars Series."""
         (name,) = self._table.columns
-        return _as_polars(self._table).to_series().alias(name)
+        return super().to_polars().to_series().alias(name)
 
     def __dlpack__(self, *, copy: bool | None = None, **request: Any) -> Any:
         if copy is False:
@@ -184,12 +180,6 @@ def _rounds_within(values: pa.ChunkedArray, is_inner: bool = False) -> bool:
     if not (is_inner and pa.types.is_integer(kind) and values.null_count):
         return False
     return any(abs(end or 0) > _EXACT_IN_FLOAT64 for end in pc.min_max(values).as_py().values())
-
-
-def _as_polars(table: Table) -> Any:
-    polars, arrow = optional_module("to_polars", "polars"), table_for_caller(table)
-    with _converting("to_polars", polars.exceptions.PolarsError):
-        return polars.DataFrame(arrow)
 
 
 def _as_pandas(table: Table, arrow_types: bool) -> Any:
