@@ -77,12 +77,12 @@ _SHORTHANDS = {
 DIRECTIVE = re.compile(r"%([-_0-9.:#]*.?)", re.DOTALL)
 
 
-def steps_of(operation: str, format: str) -> tuple[Step, ...]:
+def fields_of(operation: str, format: str) -> set[str]:
     if not isinstance(format, str):
         raise InvalidOperationError(
             f"{operation}: the format must be text such as '%Y-%m-%d', not {format!r}."
         )
-    return _steps(operation, format)
+    return {step.field for step in _steps(operation, format)}
 
 
 @lru_cache(maxsize=256)
@@ -101,10 +101,6 @@ def _steps(operation: str, format: str) -> tuple[Step, ...]:
                 "Use others, such as %Y %m %d %H %M %S %.f %z, and %% for a percent sign."
             )
     return tuple(steps)
-
-
-def fields_of(operation: str, format: str) -> set[str]:
-    return {step.field for step in steps_of(operation, format)}
 
 
 def encoded(
@@ -128,8 +124,6 @@ def encoded(
         is_ignored = step.field == "S" and is_date and step.mark != chr(abi.NO_LEAP_SECOND)
         return Step(chr(abi.IGNORED_SECOND), 2) if is_ignored else step
 
-    steps = [Step(chr(abi.POSIX_STEP), 0)] * is_posix + list(
-        map(as_read, steps_of("format", format))
-    )
+    steps = [Step(chr(abi.POSIX_STEP), 0)] * is_posix + list(map(as_read, _steps("format", format)))
     steps += [Step(chr(abi.ANY_REST), 0)] * is_prefix + [Step("\0", 0)]
     return b"".join(bytes([ord(field), width, ord(mark)]) for field, width, mark in steps)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial, reduce
 from typing import Literal as OneOf
@@ -61,7 +61,6 @@ def date_of(time: Expr) -> Expr:
 
 
 def offset_by(time: Expr, offset: str) -> Expr:
-    """`time` moved by an offset such as "-1mo2d": by months, then by days, then by the rest."""
     _require_instant("dt.offset_by", time)
     span, dtype = parse_span("dt.offset_by", "by", offset), time.dtype
     check_span("dt.offset_by", "by", span, dtype)
@@ -70,12 +69,17 @@ def offset_by(time: Expr, offset: str) -> Expr:
             f"dt.offset_by: {show(time)} is a Date, and {offset!r} has units below a day. "
             "Cast it to Datetime first."
         )
+    return add_span(time, span)
+
+
+def add_span(time: Expr, span: Span, amount: Callable[[int], Expr] = literal) -> Expr:
+    """Add the months, then the days, then the ticks. `amount` makes each count an expression."""
     for step, count in (("add_months", span.months), ("add_days", 7 * span.weeks + span.days)):
         if count:
-            time = call(step, time, literal(count))
-    ticks = fixed_ticks(Span(nanoseconds=span.nanoseconds), dtype)
-    if isinstance(dtype, Datetime) and ticks:
-        return call("add", time, cast(literal(ticks), Duration(dtype.time_unit)))
+            time = call(step, time, amount(count))
+    ticks = fixed_ticks(Span(nanoseconds=span.nanoseconds), time.dtype)
+    if isinstance(time.dtype, Datetime) and ticks:
+        return call("add", time, cast(amount(ticks), Duration(time.dtype.time_unit)))
     return time
 
 

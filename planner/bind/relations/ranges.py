@@ -6,11 +6,11 @@ import datetime as dt
 
 from planner.bind.expressions import scalars, temporal
 from planner.errors import InvalidOperationError
-from planner.functions import call, cast, literal
+from planner.functions import call, literal
 from planner.ir.durations import check_span, parse_span
 from planner.ir.expr import Expr, Literal, RowIndex
 from planner.ir.plan import Filter, Plan, Project, Rows
-from planner.ir.types import DataType, Datetime, Duration
+from planner.ir.types import DataType, Datetime
 
 _DAY = temporal.NANOSECONDS["days"]
 _SHORTEST_MONTH = 28 * _DAY
@@ -50,12 +50,6 @@ def evenly_spaced(
     longest = (end - start) * tick + _DAY * span.follows_calendar
     max_rows = max(0, longest // (span.months * _SHORTEST_MONTH + span.fixed_nanoseconds) + 1)
     low, high = Literal(dtype, start), Literal(dtype, end)
-    time: Expr = low
-    for step, count in (("add_months", span.months), ("add_days", 7 * span.weeks + span.days)):
-        if count:
-            time = call(step, time, call("mul", RowIndex(), literal(count)))
-    if isinstance(dtype, Datetime) and span.nanoseconds:
-        ticks = call("mul", RowIndex(), literal(span.nanoseconds // tick))
-        time = call("add", time, cast(ticks, Duration(dtype.time_unit)))
+    time = temporal.add_span(low, span, lambda count: call("mul", RowIndex(), literal(count)))
     candidates = Project(Rows(max_rows), (("literal", time),))
     return Filter(candidates, scalars.between(candidates.column("literal"), low, high, closed))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from functools import partial
 
-from planner.bind.expressions.strings import head
+from planner.bind.expressions.strings import head, tail
 from planner.functions import call, case, cast, literal
 from planner.functions.registry import ScalarFunction
 from planner.functions.scalar.numeric.maths import real_signature
@@ -35,6 +35,7 @@ SCALARS.update({name: _choice(name) for name in ("coalesce", "least", "greatest"
 SCALARS.update(
     ifnull=lambda value, fallback: _choice("coalesce")(value, fallback),
     nullif=lambda value, other: case([(compare("eq", value, other), _NULL)], value),
+    right=tail,
     pi=lambda: literal(math.pi, Float64),
     degrees=lambda angle: call("mul", as_double(angle), literal(180 / math.pi)),
     radians=lambda angle: call("mul", as_double(angle), literal(math.pi / 180)),
@@ -128,12 +129,6 @@ def _substring(text: Expr, start: Expr, length: Expr | None = None) -> Expr:
 def _left(text: Expr, count: Expr) -> Expr:
     """A negative count is how many characters to leave out."""
     return call("str_slice", text, _ZERO, count) if _is_at_least(count, 0) else head(text, count)
-
-
-@SCALARS.define("right")
-def _right(text: Expr, count: Expr) -> Expr:
-    base = case([(call("lt", count, _ZERO), _ZERO)], call("len_chars", text))
-    return call("str_slice", text, _not_negative(call("sub", base, count)), _NULL)
 
 
 def _is_at_least(value: Expr, bound: int) -> bool:

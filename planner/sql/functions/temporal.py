@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 
-from planner.bind.expressions.temporal import date_of
+from planner.bind.expressions.temporal import date_of, month_end, with_time_unit
 from planner.bind.relations.time_windows import truncate
 from planner.errors import SchemaError, suggestion
 from planner.functions import call, cast, literal
-from planner.functions.literals import is_utc
+from planner.functions.scalar.temporal.zones import zone_of
 from planner.ir.expr import Column, Expr, walk
 from planner.ir.types import Date, Datetime, Float64, Int64, Null, String
 from planner.sql.functions.signatures import SCALARS, constant
@@ -61,13 +62,9 @@ def as_timestamp(value: Expr) -> Expr:
 
 def refuse_local_clock(value: Expr, what: str) -> None:
     """A time with no zone is taken for UTC, so one derived from another zone is refused."""
-    zones = (_local_zone(part) for part in walk(value) if isinstance(part, Column))
+    zones = (zone_of(part.dtype) for part in walk(value) if isinstance(part, Column))
     if not getattr(value.dtype, "time_zone", None) and (zone := next(filter(None, zones), None)):
         raise unsupported(what, hint=f"Say which zone the time is in: AT TIME ZONE '{zone}'.")
-
-
-def _local_zone(value: Expr) -> str | None:
-    return None if is_utc(value.dtype) else getattr(value.dtype, "time_zone", None)
 
 
 def _as_date(value: Expr) -> Expr:
@@ -75,20 +72,16 @@ def _as_date(value: Expr) -> Expr:
 
 
 def _with_microseconds(value: Expr) -> Expr:
-    timestamp = as_timestamp(value)
-    return cast(timestamp, Datetime("us", getattr(timestamp.dtype, "time_zone", None)))
+    return with_time_unit(as_timestamp(value), "us")
 
 
 def _ticks(value: Expr) -> Expr:
     return cast(_with_microseconds(value), Int64)
 
 
-def _within_minute(unit: str) -> Callable[[Expr], Expr]:
-    def part(value: Expr) -> Expr:
-        ticks = call("mod", _ticks(value), literal(MICROSECONDS["minute"]))
-        return call("floordiv", ticks, literal(MICROSECONDS[unit]))
-
-    return part
+def _within_minute(unit: str, value: Expr) -> Expr:
+    ticks = call("mod", _ticks(value), literal(MICROSECONDS["minute"]))
+    return call("floordiv", ticks, literal(MICROSECONDS[unit]))
 
 
 def _calendar(function: str) -> Callable[[Expr], Expr]:
@@ -102,7 +95,7 @@ def _clock(function: str) -> Callable[[Expr], Expr]:
 _PARTS: dict[str, Callable[[Expr], Expr]] = {
     **{name: _calendar(name) for name in ("year", "quarter", "month", "week", "day")},
     **{name: _clock(name) for name in ("hour", "minute", "second")},
-    **{name: _within_minute(name) for name in ("millisecond", "microsecond")},
+    **{name: partial(_within_minute, name) for name in ("millisecond", "microsecond")},
     "isoyear": _calendar("iso_year"),
     "isodow": _calendar("weekday"),
     "dayofyear": _calendar("ordinal_day"),
@@ -135,7 +128,7 @@ def _date_diff(part: Expr, start: Expr, end: Expr) -> Expr:
     """How many boundaries of the unit lie between. But weeks are whole spans of seven days."""
     unit = _unit(part)
     is_mixed = not all(getattr(each.dtype, "time_zone", None) for each in (start, end))
-    if unit in MICROSECONDS and is_mixed and any(map(_local_zone, (start, end))):
+    if unit in MICROSECONDS and is_mixed and (zone_of(start.dtype) or zone_of(end.dtype)):
         what = f"Counting {unit}s between times of which only one has a zone"
         raise unsupported(what, hint="Give the other a zone with AT TIME ZONE.")
     if unit in DAYS:
@@ -146,8 +139,7 @@ def _date_diff(part: Expr, start: Expr, end: Expr) -> Expr:
 
 @SCALARS.define("last_day")
 def _last_day(value: Expr) -> Expr:
-    next_month = call("add_months", _as_date(value), literal(1))
-    return call("add_days", next_month, call("neg", call("day", next_month)))
+    return month_end(_as_date(value))
 
 
 def days_between(start: Expr, end: Expr) -> Expr:

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from functools import partial
 
 from planner.bind.expressions import temporal
-from planner.bind.expressions.temporal import EpochUnit
 from planner.functions import call, cast, literal
 from planner.functions.scalar.temporal.zones import local_time
 from planner.ir.expr import Expr
@@ -14,7 +13,7 @@ from planner.ir.types import Datetime, Duration, Int64, Integer, String
 from planner.physical.time_formats import DIRECTIVE
 from planner.sql.bind.casts import converted, rounded_time, trimmed, with_plain_year
 from planner.sql.bind.coercion import as_double
-from planner.sql.functions.signatures import SCALARS, Builder, constant
+from planner.sql.functions.signatures import SCALARS, constant
 from planner.sql.functions.temporal import as_timestamp
 from planner.sql.parse.errors import unsupported
 
@@ -53,33 +52,24 @@ def _strftime(time: Expr, format: Expr) -> Expr:
     return temporal.to_text(with_plain_year(moment), _format(format), "strftime")
 
 
-def _reader(name: str, strict: bool) -> Builder:
-    def read(text: Expr, format: Expr) -> Expr:
-        ours = DIRECTIVE.sub(lambda found: _WHEN_READ.get(found[1], found[0]), _format(format))
-        dtype = Datetime("ns" if "%9f" in ours else "us")
-        written = str(constant(format, "The format"))
-        return temporal.from_text(
-            trimmed(text),
-            dtype,
-            ours.strip(),
-            strict=strict,
-            operation=name,
-            is_posix=True,
-            written=written,
-        )
-
-    return read
-
-
-def _epoch(unit: EpochUnit) -> Callable[[Expr], Expr]:
-    return lambda time: temporal.epoch(as_timestamp(time), unit)
+def _strptime(text: Expr, format: Expr, *, name: str, strict: bool) -> Expr:
+    ours = DIRECTIVE.sub(lambda found: _WHEN_READ.get(found[1], found[0]), _format(format))
+    return temporal.from_text(
+        trimmed(text),
+        Datetime("ns" if "%9f" in ours else "us"),
+        ours.strip(),
+        strict=strict,
+        operation=name,
+        is_posix=True,
+        written=str(constant(format, "The format")),
+    )
 
 
 SCALARS.update(
-    strptime=_reader("strptime", strict=True),
-    try_strptime=_reader("try_strptime", strict=False),
-    epoch_us=_epoch("us"),
-    epoch_ns=_epoch("ns"),
+    strptime=partial(_strptime, name="strptime", strict=True),
+    try_strptime=partial(_strptime, name="try_strptime", strict=False),
+    epoch_us=lambda time: temporal.epoch(as_timestamp(time), "us"),
+    epoch_ns=lambda time: temporal.epoch(as_timestamp(time), "ns"),
     dayname=lambda time: temporal.to_text(as_timestamp(time), "%A"),
     monthname=lambda time: temporal.to_text(as_timestamp(time), "%B"),
 )
