@@ -36,6 +36,10 @@ def unit_of(dtype: DataType) -> Fraction:
     return Fraction(1, 10**dtype.scale)
 
 
+def ticks_per_day(dtype: DataType) -> int:
+    return int(SECONDS_PER_DAY / unit_of(dtype))
+
+
 def cast_factor(source: DataType, target: DataType) -> Fraction:
     """What a cast multiplies physical values by. As a number, a time is its days or ticks."""
     if source.is_temporal() and target.is_temporal():

@@ -27,11 +27,10 @@ from gpuframe.threads import in_parallel
 from planner import arrow_compute as pc
 from planner.bind.checks import require_choice, require_flags
 from planner.errors import InvalidOperationError, SchemaError
-from planner.ir.types import String
+from planner.ir.constants import SECONDS_PER_DAY
+from planner.ir.types import TICKS_PER_SECOND, String
 
 _BATCH_ROWS = 2**16
-_DAY_SECONDS = 86_400
-_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _CALENDAR_DAYS = range(-12_687_063, 11_248_373)
 """The years -32766 to 32766, which leaves room for a zone's offset within pyarrow's calendar."""
 _COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst", ".lz4", ".zip")
@@ -141,7 +140,7 @@ def _fields(values: pa.Array, style: CsvStyle) -> pa.Array:
 def _require_calendar_range(operation: str, name: str, values: pa.Array) -> None:
     """Beyond it pyarrow spells a placeholder, or the wrong year."""
     is_date = pa.types.is_date32(values.type)
-    per_day = 1 if is_date else _DAY_SECONDS * _PER_SECOND[values.type.unit]
+    per_day = 1 if is_date else SECONDS_PER_DAY * TICKS_PER_SECOND[values.type.unit]
     for extreme in pc.min_max(values).values():
         if extreme.is_valid and extreme.value // per_day not in _CALENDAR_DAYS:
             raise InvalidOperationError(
@@ -161,7 +160,7 @@ def _with_exact_offsets(times: pa.Array, fields: pa.Array) -> pa.Array:
     counts = (each.view(pa.int64()).fill_null(0) for each in (times, pc.local_timestamp(times)))
     utc, local = (each.to_numpy() for each in counts)
     offsets = local - utc
-    is_inexact = (offsets % (60 * _PER_SECOND[times.type.unit]) != 0) | (
+    is_inexact = (offsets % (60 * TICKS_PER_SECOND[times.type.unit]) != 0) | (
         (offsets > 0) != (local > utc)
     )
     if not is_inexact.any():

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from planner.functions.checked_int import CheckedInt, as_int, in_unit_of
 from planner.functions.windows.registry import WindowContext
-from planner.ir.constants import SECONDS_PER_DAY, unit_of
+from planner.ir.constants import ticks_per_day
 from planner.ir.expr import Direction
 from planner.ir.machine import FLOAT64, INT32, INT64
 from planner.ir.types import Bounds, Date, Float, Int64
@@ -112,12 +112,8 @@ class OrderKeys:
         if start.months or end.months:
             months = end.months - start.months
             days = min(28 * months, 31 * months) - 3 * bool(start.months and end.months)
-            width += days * self._ticks_a_day
+            width += days * ticks_per_day(self._by.dtype)
         return integer(max(int(width) + 1, 1))
-
-    @property
-    def _ticks_a_day(self) -> int:
-        return int(SECONDS_PER_DAY / unit_of(self._by.dtype))
 
     def _key(self, offset: Offset) -> CheckedInt:
         by = self._by
@@ -136,7 +132,7 @@ class OrderKeys:
             args = in_unit_of(Date, by).held_in(INT64), integer(months)
             days = apply(kernels.temporal.calendar.days_in_months_from, INT64, *args)
             most = 31 * abs(months) + 3
-            key += CheckedInt(days, Bounds(-most, most)) * _passed(self._ticks_a_day)
+            key += CheckedInt(days, Bounds(-most, most)) * _passed(ticks_per_day(by.dtype))
         key = key if self._sign > 0 else -key
         return key + _passed(int(offset.amount))
 

@@ -12,7 +12,7 @@ from planner.functions.coercion import expect, expect_integers
 from planner.functions.registry import CallContext, ScalarFunction, Typed, has_checks
 from planner.functions.scalar.casts import cast
 from planner.functions.scalar.temporal.zones import LocalTime, as_local, zone_of
-from planner.ir.constants import EPOCH, SECONDS_PER_DAY, held, unit_of
+from planner.ir.constants import EPOCH, held, ticks_per_day, unit_of
 from planner.ir.expr import Call, Expr, Scalar
 from planner.ir.machine import INT64
 from planner.ir.types import Bounds, DataType, Date, Datetime, Int8, Int16, Int32, Int64, Null
@@ -114,18 +114,14 @@ def _step_signature(name: str, args: tuple[Expr, ...], options: object) -> Typed
     return (start, count), start.dtype
 
 
-def _ticks_per_day(dtype: DataType) -> Fraction:
-    return SECONDS_PER_DAY / unit_of(dtype)
-
-
 def _fold_days(node: Call, start: int, days: int) -> Scalar:
     if zone_of(node.dtype):
         raise ValueError(node.dtype)
-    return held(node.dtype, start + days * int(_ticks_per_day(node.dtype)))
+    return held(node.dtype, start + days * ticks_per_day(node.dtype))
 
 
 def _fold_months(node: Call, start: int, months: int) -> Scalar:
-    _, date = _split_cycles(start // _ticks_per_day(node.dtype))
+    _, date = _split_cycles(start // ticks_per_day(node.dtype))
     years, month = divmod(date.month - 1 + months, 12)
     cycles, years = divmod(years, _YEARS_PER_CYCLE)
     _, length = calendar.monthrange(date.year + years, month + 1)
@@ -135,7 +131,7 @@ def _fold_months(node: Call, start: int, months: int) -> Scalar:
 
 def _days_later(ctx: CallContext, start: Operand, days: CheckedInt) -> Operand:
     """The same local time, however long those days are."""
-    later = as_int(as_local(start)) + days.scaled(_ticks_per_day(ctx.dtype))
+    later = as_int(as_local(start)) + days.scaled(Fraction(ticks_per_day(ctx.dtype)))
     if zone_of(ctx.dtype):
         later = LocalTime.of(ctx.dtype, later, start.valid).reached_from(start)
     return checked(ctx, later)
