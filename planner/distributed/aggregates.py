@@ -8,12 +8,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 
-from planner.distributed.rows import named, with_columns
 from planner.distributed.windows import hoisted, is_within, replaced
 from planner.functions import aggregate
 from planner.functions.aggregates.registry import AggregateFunction
 from planner.ir.expr import Aggregate, Column, Expr, Named, Over, RowIndex, transform, walk
-from planner.ir.helper_names import helper_name
+from planner.ir.helper_names import helper_columns, helper_name
 from planner.ir.plan import GroupBy, Plan, Project
 from planner.rewrites.window_normal_form import normalise, outermost
 
@@ -80,8 +79,8 @@ def within_groups(plan: GroupBy) -> Plan:
     if all(key.is_row_local for _, key in plan.keys):
         return hoisted(plan, _beyond_groups(plan))
     # The keys alone: the same expression inside an aggregate is evaluated within its group.
-    own = named("key", (key for _, key in plan.keys), plan.input.schema)
-    rows = with_columns(plan.input, own)
+    own = helper_columns("key", (key for _, key in plan.keys), plan.input.schema)
+    rows = plan.input.append_columns(own)
     keys = zip(dict(plan.keys), map(rows.column, dict(own)), strict=True)
     return replace(plan, input=rows, keys=tuple(keys))
 

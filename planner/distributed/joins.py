@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from planner.distributed.rows import by_bucket, named, with_columns
+from planner.distributed.rows import by_bucket
 from planner.functions import aggregate, call, case, cast, conjunction, literal, window_call
 from planner.functions.scalar.require import require
 from planner.ir.expr import TRUE, Column, Expr, RowIndex
-from planner.ir.helper_names import helper_name
+from planner.ir.helper_names import helper_columns, helper_name
 from planner.ir.plan import (
     AsofJoin,
     Filter,
@@ -17,13 +17,10 @@ from planner.ir.plan import (
     Join,
     Plan,
     Project,
-    Sort,
-    SortKey,
     Spool,
     unused_name,
 )
 from planner.ir.types import Int64
-from planner.optimizer.editing import selected
 
 
 def with_lighter_right(join: Join, right: Plan) -> Join:
@@ -32,16 +29,16 @@ def with_lighter_right(join: Join, right: Plan) -> Join:
         right = Filter(right, conjunction([call("is_not_null", key) for key in join.right_keys]))
     only_tests_keys = join.how in ("semi", "anti") and join.condition == TRUE
     if only_tests_keys and join.right_keys and not join.right_repeats_error:
-        right = GroupBy(right, named("key", join.right_keys, join.left.schema), ())
-        return replace(join, right=right, right_keys=tuple(dict(right.all_columns).values()))
+        right = GroupBy(right, helper_columns("key", join.right_keys, join.left.schema), ())
+        return replace(join, right=right, right_keys=right.column_refs)
     return replace(join, right=right)
 
 
 def gather_as_join(rows: Plan, positions: Plan) -> Plan:
     number, count, index = (unused_name(stem, rows.schema) for stem in ("row", "count", "index"))
     index = helper_name(index, literal(0))
-    shared = Spool(with_columns(rows, ((number, RowIndex()),)))
-    ((_, given),) = positions.all_columns
+    shared = Spool(rows.append_columns(((number, RowIndex()),)))
+    (given,) = positions.column_refs
     sizes = GroupBy(shared, (), ((count, aggregate("len")),))
     both = Join(Project(positions, ((index, cast(given, Int64)),)), sizes, "inner")
     at, height = both.column(index), both.column(count)
@@ -49,7 +46,7 @@ def gather_as_join(rows: Plan, positions: Plan) -> Plan:
     inside = call("and", call("ge", row, literal(0)), call("lt", row, height))
     checked = require(inside, Gather.OUT_OF_RANGE, shown=[at], noun="index")
     wanted = Project(both, ((index, case([(checked, row)], None)),))
-    return selected(Join(wanted, shared, "left", (at,), (shared.column(number),)), rows.schema)
+    return Join(wanted, shared, "left", (at,), (shared.column(number),)).select(rows.schema)
 
 
 ASOF_OVERLAP = 4
@@ -59,7 +56,7 @@ ASOF_OVERLAP = 4
 def asof_candidates(join: AsofJoin, right: Plan) -> Plan:
     """In order of time, the first and the last row of each time: no other can be matched."""
     time = join.right_time
-    rows = Sort(Filter(right, call("is_not_null", time)), (SortKey(time),))
+    rows = Filter(right, call("is_not_null", time)).sort_by(time)
     edges = [call("ne_missing", time, window_call("shift", time, options=(n,))) for n in (1, -1)]
     return Filter(rows, call("or", *edges))
 
@@ -72,4 +69,4 @@ def by_time(join: AsofJoin, left: Plan, marks: Plan, number: str, stride: int) -
     passed: Expr = call("add", Column(Int64, row), literal(1, Int64))
     bucket = call("coalesce", call("floordiv", passed, literal(stride, Int64)), literal(0, Int64))
     bucketed = by_bucket(found, bucket)
-    return selected(bucketed, [*left.schema, list(bucketed.schema)[-1]])
+    return bucketed.select([*left.schema, list(bucketed.schema)[-1]])

@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from planner.distributed.rows import flagged, with_columns
+from planner.distributed.rows import flagged
 from planner.functions import aggregate, call, literal
 from planner.functions.windows.ewm import StateOptions
 from planner.functions.windows.frames import WindowFrame
@@ -20,7 +20,6 @@ from planner.functions.windows.rolling import framed
 from planner.ir.expr import Column, Expr, Named, RowIndex, WindowCall
 from planner.ir.helper_names import helper_name
 from planner.ir.plan import Concat, Filter, GroupBy, Join, Plan, Project, unused_name
-from planner.optimizer.editing import selected
 
 
 @dataclass(frozen=True)
@@ -83,11 +82,11 @@ def frame_counts(rows: Plan, by: Expr, reach: WindowFrame) -> Plan:
 def with_overlap(rows: Plan, outputs: Named, own: Plan) -> Plan:
     """`own` has one row: the start and stop of the partition's own rows among `rows`."""
     names = [unused_name(stem, rows.schema, dict(outputs)) for stem in ("row", "start", "stop")]
-    ends = Project(own, tuple(zip(names[1:], dict(own.all_columns).values(), strict=True)))
-    both = Join(with_columns(rows, (*outputs, (names[0], RowIndex()))), ends, "inner")
+    ends = own.rename_columns(names[1:])
+    both = Join(rows.append_columns((*outputs, (names[0], RowIndex()))), ends, "inner")
     row, start, stop = map(both.column, names)
     inside = Filter(both, call("and", call("ge", row, start), call("lt", row, stop)))
-    return selected(inside, [*rows.schema, *dict(outputs)])
+    return inside.select([*rows.schema, *dict(outputs)])
 
 
 class Scans:
@@ -110,14 +109,14 @@ class Scans:
         return GroupBy(totals, (), tuple(ends))
 
     def after(self, summaries: Plan) -> Plan:
-        own = with_columns(self._rows, tuple(self._inputs.items()))
+        own = self._rows.append_columns(tuple(self._inputs.items()))
         flag = unused_name("is_carry", own.schema, self._taken)
         parts = flagged(summaries, own.schema, flag, 1), flagged(own, own.schema, flag, 0)
         both = Concat(parts[::-1] if self._backward else parts)
         scanned = Project(
             both, (*self._rows.all_columns, *self._outputs, (flag, both.column(flag)))
         )
-        return selected(Filter(scanned, call("eq", both.column(flag), literal(0))), self._taken)
+        return Filter(scanned, call("eq", both.column(flag), literal(0))).select(self._taken)
 
     def _on_columns(self, node: Expr) -> Expr:
         assert isinstance(node, WindowCall)

@@ -5,44 +5,25 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 from planner.functions import call, cumulative, literal
-from planner.ir.expr import Expr, Literal, Named, RowIndex
-from planner.ir.helper_names import helper_name
+from planner.ir.expr import Expr, Literal, RowIndex
 from planner.ir.plan import Concat, Filter, Join, Plan, Project, Sort, SortKey, unused_name
 from planner.ir.types import Int64, Schema
-from planner.optimizer.editing import selected
 
 BUCKETS = 1024
 """Adjacent buckets are coalesced until they fill a job, so many cost no more than few."""
 
 
-def with_columns(rows: Plan, outputs: Named) -> Plan:
-    return Project(rows, rows.all_columns + outputs) if outputs else rows
-
-
-def named(stem: str, exprs: Iterable[Expr], *taken: Iterable[str]) -> Named:
-    names = set().union(*taken)
-    return tuple(
-        (unused_name(helper_name(f"{stem}{number}", expr), names), expr)
-        for number, expr in enumerate(exprs)
-    )
-
-
-def columns_of(exprs: Iterable[Expr]) -> frozenset[str]:
-    return frozenset().union(*(expr.columns for expr in exprs))
-
-
 def only(rows: Plan, names: Iterable[str]) -> Plan:
     """These of its columns, in their own order."""
     wanted = set(names)
-    return selected(rows, (name for name in rows.schema if name in wanted))
+    return rows.select(name for name in rows.schema if name in wanted)
 
 
 def numbered(rows: Plan, name: str, offset: Plan) -> Plan:
     """`offset` has one row, whose one column is the number of the first of `rows`."""
     first = unused_name("first", rows.schema, [name])
-    ((_, value),) = offset.all_columns
-    own = with_columns(rows, ((name, RowIndex()),))
-    both = Join(own, Project(offset, ((first, value),)), "inner")
+    own = rows.append_columns(((name, RowIndex()),))
+    both = Join(own, offset.rename_columns([first]), "inner")
     return Project(both, (*rows.all_columns, (name, call("add", *map(both.column, (name, first))))))
 
 
@@ -59,8 +40,8 @@ def hash_partitioned(rows: Plan, keys: Sequence[Expr], seed: int) -> Plan:
 
 def by_bucket(rows: Plan, bucket: Expr) -> Plan:
     name = unused_name("bucket", rows.schema)
-    bucketed = with_columns(rows, ((name, bucket),))
-    return Sort(bucketed, (SortKey(bucketed.column(name)),))
+    bucketed = rows.append_columns(((name, bucket),))
+    return bucketed.sort_by(bucketed.column(name))
 
 
 def range_partitioned(rows: Plan, number: str, keys: Sequence[SortKey], splitters: Plan) -> Plan:
@@ -77,7 +58,7 @@ def range_partitioned(rows: Plan, number: str, keys: Sequence[SortKey], splitter
     counted = Project(
         in_order, (*kept, (number, cumulative("cum_sum", is_splitter)), (flag, is_splitter))
     )
-    return selected(Filter(counted, call("eq", is_splitter, literal(0))), [*dict(kept), number])
+    return Filter(counted, call("eq", is_splitter, literal(0))).select([*dict(kept), number])
 
 
 def flagged(rows: Plan, schema: Schema, flag: str, value: int) -> Plan:

@@ -8,11 +8,10 @@ from enum import Enum
 from planner.distributed import windows
 from planner.distributed.aggregates import has_two_phases, unmergeable
 from planner.distributed.ordered import Carried, Indivisible, Overlapping, kind_of
-from planner.distributed.rows import named
 from planner.ir import plan as plans
 from planner.ir.expr import Over, WindowCall
+from planner.ir.helper_names import helper_columns
 from planner.ir.plan import inputs_first
-from planner.optimizer.editing import is_row_local
 
 
 class Strategy(Enum):
@@ -42,7 +41,7 @@ def strategy_of(plan: plans.Plan) -> Strategy | Indivisible:
     match plan:
         case plans.Scan():
             return Strategy.SCAN
-        case plans.Project() if not is_row_local(plan):
+        case plans.Project() if not plan.is_row_local:
             return Strategy.WINDOWS
         case plans.GroupBy() if has_two_phases(plan):
             return Strategy.TWO_PHASE
@@ -89,8 +88,8 @@ def describe_strategies(root: plans.Plan) -> Iterator[str]:
 
 def _window_strategies(plan: plans.Plan) -> Iterator[object]:
     if isinstance(plan, plans.Unary) and not isinstance(plan, plans.GroupBy):
-        project = plans.Project(plan.input, named("value", plan.expressions))
-        while not is_row_local(project):
+        project = plans.Project(plan.input, helper_columns("value", plan.expressions))
+        while not project.is_row_local:
             layer = windows.first_layer(project)
             yield window_strategy(layer)
             project = plans.Project(plan.input, layer.rest)

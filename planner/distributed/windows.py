@@ -7,7 +7,6 @@ from functools import cache
 from typing import NamedTuple
 
 from planner.distributed.ordered import kind_of
-from planner.distributed.rows import named, with_columns
 from planner.functions.aggregates.registry import joint_of
 from planner.functions.windows.registry import WindowFunction
 from planner.ir.expr import (
@@ -22,8 +21,9 @@ from planner.ir.expr import (
     transform,
     walk,
 )
+from planner.ir.helper_names import helper_columns
 from planner.ir.plan import GroupBy, Join, Plan, Project, Spool
-from planner.optimizer.editing import selected, with_expressions
+from planner.optimizer.editing import with_expressions
 from planner.rewrites.window_normal_form import normalise, outermost
 
 
@@ -62,10 +62,10 @@ def _as_columns(outputs: Named) -> dict[Expr, Expr]:
 def hoisted(plan: Plan, parts: Sequence[Expr]) -> Plan:
     """A node of one input, with these subexpressions computed as columns before it."""
     (rows,) = plan.inputs
-    outputs = named("window", dict.fromkeys(parts), rows.schema)
+    outputs = helper_columns("window", dict.fromkeys(parts), rows.schema)
     changes = _as_columns(outputs)
-    wider = plan.with_inputs((with_columns(rows, outputs),))
-    return selected(with_expressions(wider, lambda expr: replaced(expr, changes)), plan.schema)
+    wider = plan.with_inputs((rows.append_columns(outputs),))
+    return with_expressions(wider, lambda expr: replaced(expr, changes)).select(plan.schema)
 
 
 def with_windows_first(plan: Plan) -> Plan:
@@ -101,7 +101,7 @@ class Layer(NamedTuple):
 def first_layer(plan: Project) -> Layer:
     exprs = [simplified(expr) for expr in plan.expressions]
     parts, window = _computed_first(exprs)
-    outputs = named("window", parts, plan.input.schema)
+    outputs = helper_columns("window", parts, plan.input.schema)
     changes = _as_columns(outputs)
     rest = zip(plan.schema, (replaced(expr, changes) for expr in exprs), strict=True)
     return Layer(outputs, window, tuple(rest))
@@ -162,10 +162,10 @@ def without(expr: Expr, window: Window) -> Expr:
 def with_aggregates(rows: Plan, outputs: Named) -> Plan:
     """Aggregates over the same keys, as a group-by that each row is joined to."""
     (keys,) = {window.keys for _, window in outputs if isinstance(window, Over)}
-    rows, own = Spool(rows), named("key", keys, rows.schema, dict(outputs))
+    rows, own = Spool(rows), helper_columns("key", keys, rows.schema, dict(outputs))
     groups = GroupBy(rows, own, tuple((name, window.args[0]) for name, window in outputs))
     paired = tuple(groups.column(name) for name, _ in own)
     joint = joint_of(outputs[0][1].args[0])
     planned = joint.as_plan(groups) if joint else groups
     joined = Join(rows, planned, "left" if keys else "inner", keys, paired, nulls_equal=bool(keys))
-    return selected(joined, [*rows.schema, *dict(outputs)])
+    return joined.select([*rows.schema, *dict(outputs)])

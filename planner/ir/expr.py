@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import field, replace
 from functools import cached_property, wraps
 from typing import Any, NamedTuple, TypeVar
@@ -51,7 +51,7 @@ class Expr(Node):
     @_from_args
     def columns(self) -> frozenset[str]:
         """The names of the input columns that this reads."""
-        return frozenset().union(*(arg.columns for arg in self.args))
+        return columns_read(self.args)
 
     @_from_args
     def is_row_local(self) -> bool:
@@ -147,6 +147,9 @@ class Direction(NamedTuple):
     nulls_last: bool = False
 
 
+Ordering = tuple[tuple[Expr, Direction], ...]
+
+
 @node
 class Over(Expr):
     """`operand` evaluated within each group of `keys`, whose rows are sorted stably by `order_by`.
@@ -181,7 +184,7 @@ class Window(NamedTuple):
     """PARTITION BY and ORDER BY. The default is the whole frame in its current order."""
 
     keys: tuple[Expr, ...] = ()
-    order: tuple[tuple[Expr, Direction], ...] = ()
+    order: Ordering = ()
 
     @property
     def expressions(self) -> tuple[Expr, ...]:
@@ -211,6 +214,10 @@ TRUE, FALSE = Literal(Boolean, True), Literal(Boolean, False)
 
 Named = tuple[tuple[str, Expr], ...]
 """Output columns, in order."""
+
+
+def columns_read(exprs: Iterable[Expr]) -> frozenset[str]:
+    return frozenset().union(*(expr.columns for expr in exprs))
 
 
 def walk(*roots: Expr, into: Callable[[Expr], bool] = lambda _: True) -> Iterator[Expr]:

@@ -6,7 +6,10 @@ machine. Like those of `repeated_names`, the marks are Unicode noncharacters.
 
 from __future__ import annotations
 
-from planner.ir.expr import Aggregate, Expr, Over
+from collections.abc import Iterable
+
+from planner.ir.expr import Aggregate, Expr, Named, Over
+from planner.ir.plan import unused_name
 from planner.repeated_names import real_name
 
 _SEPARATOR, _END = "\ufdd2", "\ufdd3"
@@ -16,6 +19,15 @@ MAX_SOURCES = 4
 def helper_name(stem: str, expr: Expr) -> str:
     """A name for a column that holds `expr`."""
     return _marked(stem, user_columns(expr))
+
+
+def helper_columns(stem: str, exprs: Iterable[Expr], *taken: Iterable[str]) -> Named:
+    """Each expression under a numbered name that is not in `taken`."""
+    names = set().union(*taken)
+    return tuple(
+        (unused_name(helper_name(f"{stem}{number}", expr), names), expr)
+        for number, expr in enumerate(exprs)
+    )
 
 
 def renamed_as(stem: str, name: str) -> str:

@@ -48,6 +48,30 @@ class Plan(Node):
     def all_columns(self) -> Named:
         return tuple((name, self.column(name)) for name in self.schema)
 
+    @property
+    def column_refs(self) -> tuple[Expr, ...]:
+        return tuple(column for _, column in self.all_columns)
+
+    @property
+    def is_row_local(self) -> bool:
+        return all(expr.is_row_local for expr in self.expressions)
+
+    def select(self, names: Iterable[str]) -> Plan:
+        """Exactly the named columns, in that order."""
+        names = list(names)
+        if names == list(self.schema):
+            return self
+        return Project(self, tuple((name, self.column(name)) for name in names))
+
+    def append_columns(self, outputs: Named) -> Plan:
+        return Project(self, self.all_columns + outputs) if outputs else self
+
+    def rename_columns(self, names: Iterable[str]) -> Plan:
+        return projected(self, zip(names, self.column_refs, strict=True))
+
+    def sort_by(self, *keys: Expr) -> Sort:
+        return Sort(self, tuple(map(SortKey, keys)))
+
 
 @node
 class Unary(Plan):
@@ -292,7 +316,7 @@ class Extension(Plan):
 
     @property
     def expressions(self) -> tuple[Expr, ...]:
-        return tuple(column for each in self.inputs for _, column in each.all_columns)
+        return tuple(column for each in self.inputs for column in each.column_refs)
 
     def with_expressions(self, new: Mapping[Expr, Expr]) -> Plan:
         return self

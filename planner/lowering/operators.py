@@ -164,10 +164,10 @@ lower_node.register(Expand, lower_expand)
 
 @lower_node.register
 def _sort(plan: Sort, builder: ProgramBuilder) -> PipelineBuilder:
-    if all(key.expr.is_row_local for key in plan.keys):
+    if plan.is_row_local:
         return lower_sort(builder, plan, builder.lower(plan.input))
     names = [unused_name(f"key{number}", plan.schema) for number in range(len(plan.keys))]
-    keyed = Project(plan.input, (*plan.all_columns, *zip(names, plan.expressions, strict=True)))
+    keyed = plan.input.append_columns(tuple(zip(names, plan.expressions, strict=True)))
     keys = (replace(key, expr=keyed.column(n)) for key, n in zip(plan.keys, names, strict=True))
     return builder.lower(Project(Sort(keyed, tuple(keys), plan.limit), plan.all_columns))
 

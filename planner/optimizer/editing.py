@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import islice
 
@@ -23,18 +23,6 @@ def filtered(plan: Plan, terms: Sequence[Expr]) -> Plan:
     for start in range(0, len(terms), _MAX_TERMS):
         plan = Filter(plan, conjunction(terms[start : start + _MAX_TERMS]))
     return plan
-
-
-def selected(plan: Plan, names: Iterable[str]) -> Plan:
-    """Exactly the named columns, in that order."""
-    names = list(names)
-    if names == list(plan.schema):
-        return plan
-    return Project(plan, tuple((name, plan.column(name)) for name in names))
-
-
-def is_row_local(plan: Plan) -> bool:
-    return all(expr.is_row_local for expr in plan.expressions)
 
 
 def only_renames(project: Project) -> bool:

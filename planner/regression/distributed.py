@@ -6,17 +6,16 @@ Robust errors take a second pass, in which each partition sums its scores under 
 from __future__ import annotations
 
 from planner.distributed.aggregates import aggregates_of
-from planner.distributed.rows import named
 from planner.distributed.windows import replaced
 from planner.functions import aggregate, call, case, cumulative, literal
 from planner.ir.expr import TRUE, Aggregate, Expr, Named
-from planner.ir.plan import GroupBy, Join, Plan, Project, Sort, SortKey
-from planner.optimizer.editing import selected
+from planner.ir.helper_names import helper_columns
+from planner.ir.plan import GroupBy, Join, Plan, Project
 from planner.regression.plan import MergedFits, PartialRegression, Regression, ScoreSums
 
 
 def _keys(plan: Regression | GroupBy) -> Named:
-    return named("key", (key for _, key in plan.keys))
+    return helper_columns("key", (key for _, key in plan.keys))
 
 
 def groups(plan: Regression, rows: Plan) -> Plan:
@@ -34,24 +33,22 @@ def keys_of(partials: Plan) -> list[Expr]:
 def score_sums(plan: Regression, rows: Plan, partials: Plan) -> Plan:
     """The rows are of one group."""
     cluster = (("cluster", plan.cluster),) if plan.cluster else ()
-    inputs = Project(rows, named("variable", plan.variables) + cluster)
-    return ScoreSums(inputs, selected(partials, ["word"]), plan.model)
+    inputs = Project(rows, helper_columns("variable", plan.variables) + cluster)
+    return ScoreSums(inputs, partials.select(["word"]), plan.model)
 
 
 def merged(plan: Regression, partials: Plan, scores: Plan | None = None) -> Plan:
     """`partials` has every partition's rows for its groups, in order."""
     keys = tuple(pair for pair in partials.all_columns if pair[0] != "word")
-    order = tuple(SortKey(key) for _, key in keys)
     sizes: Plan = GroupBy(partials, keys, (("end", aggregate("len")),))
-    if keys:
-        partials, sizes = Sort(partials, order), Sort(sizes, order)
+    if order := keys_of(partials):
+        partials, sizes = partials.sort_by(*order), sizes.sort_by(*order)
     each: Plan = Project(sizes, (*keys, ("end", cumulative("cum_sum", sizes.column("end")))))
     if scores:
         totals = tuple((name, aggregate("sum", column)) for name, column in scores.all_columns)
         each = Join(each, GroupBy(scores, (), totals), "inner")
-    fits = MergedFits(selected(partials, ["word"]), each, plan.model, tuple(dict(keys)))
-    columns = (column for _, column in fits.all_columns)
-    return Project(fits, tuple(zip(plan.schema, columns, strict=True)))
+    fits = MergedFits(partials.select(["word"]), each, plan.model, tuple(dict(keys)))
+    return fits.rename_columns(plan.schema)
 
 
 def as_regression(plan: GroupBy) -> Plan:

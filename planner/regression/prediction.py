@@ -31,8 +31,7 @@ def with_fitted_aggregates(rows: Plan, inputs: Named, constants: Plan) -> tuple[
             "than in the fitted frame. Cast the columns to the types that were fitted."
         )
     names = [unused_name(f"aggregate{number}", rows.schema) for number in range(len(found))]
-    columns = (column for _, column in constants.all_columns)
-    both = Join(rows, Project(constants, tuple(zip(names, columns, strict=True))), "inner")
+    both = Join(rows, constants.rename_columns(names), "inner")
     fixed: dict[Expr, Expr] = dict(zip(found, map(both.column, names), strict=True))
 
     def replaced(expr: Expr) -> Expr:

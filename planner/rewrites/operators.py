@@ -14,8 +14,6 @@ from planner.ir.plan import (
     Plan,
     Project,
     Scan,
-    Sort,
-    SortKey,
     Spool,
     unused_name,
 )
@@ -47,7 +45,7 @@ def by_row_number(join: Join) -> Plan:
     own, other = (
         unused_name(stem, join.left.schema, join.right.schema) for stem in ("row", "match")
     )
-    numbered = Spool(Project(join.left, (*join.left.all_columns, (own, RowIndex()))))
+    numbered = Spool(join.left.append_columns(((own, RowIndex()),)))
     pairs = replace(join, left=numbered, how="inner", ordered=join.ordered and join.how == "left")
     if not pairs.ordered and estimate_rows(join.left) < estimate_rows(join.right):
         pairs = pairs.swapped("inner")
@@ -62,4 +60,4 @@ def in_first_row_order(plan: GroupBy) -> Plan:
     name = unused_name("first_row", plan.schema)
     first_row = name, aggregate("min", RowIndex())
     groups = GroupBy(plan.input, plan.keys, (*plan.aggregates, first_row))
-    return Project(Sort(groups, (SortKey(groups.column(name)),)), plan.all_columns)
+    return Project(groups.sort_by(groups.column(name)), plan.all_columns)

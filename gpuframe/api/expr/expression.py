@@ -18,7 +18,7 @@ from gpuframe.api.expr.arguments import (
 from gpuframe.api.expr.elementwise import Elementwise
 from gpuframe.api.expr.reductions import Reductions
 from gpuframe.api.expr.selection import Selector, Selectors, excluding
-from gpuframe.api.expr.sort_keys import SortKeys
+from gpuframe.api.expr.sort_keys import Flags, SortKeys, for_each_key
 from gpuframe.api.expr.unbound import (
     ExprScope,
     UnboundExpr,
@@ -32,9 +32,8 @@ from gpuframe.api.frame.base import Immutable, Pipes, Unfinished
 from gpuframe.api.missing import ExplainsMissing
 from planner.bind.checks import require_name
 from planner.bind.expressions import aggregates, scalars, windows
-from planner.bind.relations.rows import Flags, directions_for
 from planner.errors import InvalidOperationError
-from planner.ir.expr import Named
+from planner.ir.expr import Direction, Named
 
 
 class Expr(Elementwise, Reductions["Expr"], Immutable, Pipes):
@@ -114,7 +113,9 @@ class Expr(Elementwise, Reductions["Expr"], Immutable, Pipes):
 
     def sort(self, *, descending: bool = False, nulls_last: bool = False) -> Expr:
         """Sort this column independently of the others."""
-        return self._combine("sort", lambda x: windows.sort_by(x, [x], descending, nulls_last))
+        (flip,) = for_each_key("sort", "descending", descending, 1)
+        direction = Direction(flip, *for_each_key("sort", "nulls_last", nulls_last, 1))
+        return self._combine("sort", lambda x: windows.sort_by(x, ((x, direction),)))
 
     def get(self, index: int | Expr) -> Expr:
         """The value at one position, which counts from the end if negative.
@@ -148,7 +149,7 @@ class Expr(Elementwise, Reductions["Expr"], Immutable, Pipes):
 
         def make(scope: ExprScope) -> Named:
             order = keys.resolve(scope, descending, nulls_last)
-            return tuple((n, windows.sort_by(x, *order)) for n, x in scope.resolve(self._unbound))
+            return tuple((n, windows.sort_by(x, order)) for n, x in scope.resolve(self._unbound))
 
         return Expr(UnboundExpr("sort_by", make, (self._unbound, *keys.unbound_exprs)))
 
@@ -175,8 +176,7 @@ class Expr(Elementwise, Reductions["Expr"], Immutable, Pipes):
 
         def make(scope: ExprScope) -> Named:
             operands, groups = scope.resolve(self._unbound), scope.nodes(keys)
-            by, *flags = order_keys.resolve(scope, descending, nulls_last)
-            order = list(zip(by, directions_for("over", by, *flags), strict=True))
+            order = order_keys.resolve(scope, descending, nulls_last)
             return tuple((name, aggregates.over(node, groups, order)) for name, node in operands)
 
         return Expr(UnboundExpr("over", make, (self._unbound, *keys, *order_keys.unbound_exprs)))

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from gpuframe.api.expr.arguments import IntoExpr, IntoExprs, as_value, flattened
 from gpuframe.api.expr.unbound import ExprScope, Node, UnboundExpr
-from planner.bind.relations.rows import Flags, for_each_key
 from planner.errors import InvalidOperationError
+from planner.ir.expr import Direction, Ordering
 from planner.ir.types import Schema
+
+Flags = bool | Sequence[bool]
+"""One choice for all keys, or one for each."""
 
 _ORDER = re.compile(
     r"(?<=\S)(?:\s+(?P<direction>ASC|DESC))?(?:\s+NULLS\s+(?P<nulls>FIRST|LAST))?\s*\Z",
@@ -35,23 +38,19 @@ class SortKeys:
 
     def resolve(
         self, scope: ExprScope, descending: Flags | None, nulls_last: Flags | None
-    ) -> tuple[list[Node], list[bool], list[bool]]:
-        """The keys, whether each descends, and whether its nulls come last."""
+    ) -> Ordering:
         keys = self._keys(scope)
-        directions = _resolve_flags(
-            scope, "descending", descending, keys, [k.descending for k in keys]
-        )
+        flips = _resolve_flags(scope, "descending", descending, keys, [k.descending for k in keys])
         nulls = _resolve_flags(scope, "nulls_last", nulls_last, keys, [k.nulls_last for k in keys])
         # ASC and DESC make the text SQL, where nulls come last unless something says otherwise.
-        last = [
-            key.descending is not None if flag is None else flag
-            for key, flag in zip(keys, nulls, strict=True)
-        ]
-        return [key.node for key in keys], list(map(bool, directions)), last
+        return tuple(
+            (key.node, Direction(bool(flip), key.descending is not None if last is None else last))
+            for key, flip, last in zip(keys, flips, nulls, strict=True)
+        )
 
     def resolve_extremes(
         self, scope: ExprScope, reverse: Flags | None, *, greatest: bool
-    ) -> tuple[list[Node], list[bool], list[bool]]:
+    ) -> Ordering:
         """As `resolve`, for the order whose first rows top_k or bottom_k keeps."""
         keys = self._keys(scope)
         for key in keys:
@@ -63,8 +62,10 @@ class SortKeys:
                 )
         written = [None if key.descending is None else not key.descending for key in keys]
         flips = _resolve_flags(scope, "reverse", reverse, keys, written)
-        descending = [bool(flip) != greatest for flip in flips]
-        return [key.node for key in keys], descending, [k.nulls_last is not False for k in keys]
+        return tuple(
+            (key.node, Direction(bool(flip) != greatest, key.nulls_last is not False))
+            for key, flip in zip(keys, flips, strict=True)
+        )
 
     def _keys(self, scope: ExprScope) -> list[_Key]:
         keys = []
@@ -106,7 +107,7 @@ def _resolve_flags(
     """Each key's flag, from the argument or else from its text."""
     if flags is None:
         return written
-    given = for_each_key(scope.operation, argument, flags, [key.node for key in keys])
+    given = for_each_key(scope.operation, argument, flags, len(keys))
     for key, said, flag in zip(keys, written, given, strict=True):
         if said not in (None, flag):
             raise InvalidOperationError(
@@ -114,3 +115,13 @@ def _resolve_flags(
                 "Give the order in one place."
             )
     return list(given)
+
+
+def for_each_key(operation: str, argument: str, flags: Flags, count: int) -> list[bool]:
+    each = list(flags) if isinstance(flags, Sequence) else [flags] * count
+    if len(each) != count or not all(flag in (True, False) for flag in each):
+        raise InvalidOperationError(
+            f"{operation}: {argument} must be a Boolean, or one for each of the {count} keys, "
+            f"not {flags!r}."
+        )
+    return list(map(bool, each))

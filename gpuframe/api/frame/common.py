@@ -20,7 +20,7 @@ from gpuframe.api.expr.arguments import (
 )
 from gpuframe.api.expr.expression import Expr
 from gpuframe.api.expr.reductions import Interpolation, quantile_options
-from gpuframe.api.expr.sort_keys import SortKeys
+from gpuframe.api.expr.sort_keys import Flags, SortKeys
 from gpuframe.api.expr.unbound import (
     EVERY_COLUMN,
     ExprScope,
@@ -41,7 +41,7 @@ from gpuframe.api.regression import Regressions
 from planner.bind.checks import non_negative
 from planner.bind.relations import columns, rows
 from planner.bind.relations.explode import explode
-from planner.bind.relations.rows import Flags, Keep
+from planner.bind.relations.rows import Keep
 from planner.errors import InvalidOperationError
 from planner.ir.plan import Plan, scan
 
@@ -220,7 +220,7 @@ class Frame(Joins, DynamicGrouping, Regressions, Reshaping, ExplainsMissing):
         """
         scope = ExprScope("sort", self._plan)
         order = SortKeys((by, *more_by)).resolve(scope, descending, nulls_last)
-        return self._from_plan(scope.without_attached(rows.sort(scope.plan, *order)))
+        return self._from_plan(scope.without_attached(rows.sort(scope.plan, order)))
 
     def top_k(self, k: int, *, by: IntoExprs, reverse: Flags | None = None) -> Self:
         """The `k` rows with the greatest keys, greatest first. Nulls come after every value."""
@@ -345,7 +345,7 @@ class Frame(Joins, DynamicGrouping, Regressions, Reshaping, ExplainsMissing):
     def _top_k(self, operation: str, k: int, by: IntoExprs, reverse: Flags | None) -> Self:
         scope = ExprScope(operation, self._plan)
         order = SortKeys([by]).resolve_extremes(scope, reverse, greatest=operation == "top_k")
-        plan = rows.top_k(operation, scope.plan, k, *order)
+        plan = rows.top_k(operation, scope.plan, k, order)
         return self._from_plan(scope.without_attached(plan))
 
     def _summary(self, name: str, *options: object) -> Self:

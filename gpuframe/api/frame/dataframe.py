@@ -34,7 +34,7 @@ from planner.bind.relations.columns import select
 from planner.bind.relations.rows import gather, python_slice, slice_rows, sort
 from planner.errors import InvalidOperationError
 from planner.functions.scalar.sampling import random_rows
-from planner.ir.expr import Named
+from planner.ir.expr import Direction, Named
 from planner.ir.plan import GroupBy, Plan, scan
 from planner.repeated_names import real_name
 
@@ -177,7 +177,7 @@ class DataFrame(Frame, FrameComparisons, FrameExports, Writers):
         start = secrets.randbits(63) if seed is None else as_integer("sample", "seed", seed)
         positions = random_rows(wanted, self.height, start, with_replacement)
         if shuffle is False:
-            positions = sort(positions, [positions.column("row")], False, False)
+            positions = positions.sort_by(positions.column("row"))
         return self._from_plan(gather(self._plan, positions))
 
     def to_dummies(
@@ -207,7 +207,7 @@ class DataFrame(Frame, FrameComparisons, FrameExports, Writers):
 
     def is_duplicated(self) -> series.Series:
         """For each row, whether another is equal to it in every column."""
-        test = aggregates.is_repeated(*(column for _, column in self._plan.all_columns))
+        test = aggregates.is_repeated(*self._plan.column_refs)
         return self._from_plan(select(self._plan, (("", test),))).to_series()
 
     def is_unique(self) -> series.Series:
@@ -218,7 +218,7 @@ class DataFrame(Frame, FrameComparisons, FrameExports, Writers):
         """The distinct values of `keys`, up to just enough to detect too many output columns."""
         groups: Plan = GroupBy(self._plan, keys, (), maintain_order=not ordered)
         if ordered:
-            groups = sort(groups, [column for _, column in groups.all_columns], False, False)
+            groups = sort(groups, tuple((key, Direction()) for key in groups.column_refs))
         # `to_dummies` may drop two of them.
         return rows_of(slice_rows(groups, 0, reshaping.MAX_NEW_COLUMNS + 3))
 

@@ -37,7 +37,6 @@ from planner.ir.plan import (
     Sort,
     Spool,
 )
-from planner.optimizer.editing import is_row_local, selected
 from planner.optimizer.scan_pruning import ScanHint, hint_from
 from planner.physical.batch_source import Placeholder
 
@@ -68,7 +67,7 @@ def split(plan: Plan, driver: Driver, ordered: bool) -> Jobs:
         (jobs,) = driver.inputs(plan, ordered)
     if isinstance(plan, Slice):
         return split_slice(driver, plan.offset, plan.length, jobs)
-    if strategy is Strategy.PIPELINED and is_row_local(plan):
+    if strategy is Strategy.PIPELINED and plan.is_row_local:
         return scheduler.then(jobs, step)
     return scheduler.at_once_or(jobs, step, partial(_blocking, plan, strategy, driver, ordered))
 
@@ -82,9 +81,9 @@ def _blocking(
             return split_windows(driver, plan, ordered, jobs)
         case GroupBy():
             return split_group_by(driver, plan, strategy, ordered, jobs)
-        case Extension() if is_row_local(plan):
+        case Extension() if plan.is_row_local:
             return split_extension(plan, driver, jobs)
-        case Sort() if is_row_local(plan):
+        case Sort() if plan.is_row_local:
             return split_sort(driver, plan, strategy is Strategy.TOP_K, jobs)
     step = step_of(plan)
     return driver.rewritten(lambda rows: with_windows_first(step(rows)), jobs, ordered=ordered)
@@ -99,7 +98,9 @@ def split_extension(plan: Extension, driver: Driver, jobs: Jobs) -> Jobs:
 def _scan(plan: Scan, driver: Driver, wanted: ScanHint | None = None) -> Jobs:
     source, names, workers = plan.source, plan.columns, driver.workers
     if source in driver.leaves:
-        yield from driver.scheduler.then(driver.leaves.pop(source), partial(selected, names=names))
+        yield from driver.scheduler.then(
+            driver.leaves.pop(source), partial(Plan.select, names=names)
+        )
     elif isinstance(source, FileSource):
         given = Placeholder(plan.schema, source.label, declared=source.arrow_schema(names))
         is_empty = True

@@ -19,8 +19,9 @@ from gpuframe.execution.partitioned.jobs import (
     source_for,
 )
 from gpuframe.execution.partitioned.workers import Partition, Workers
-from planner.distributed.rows import BUCKETS, hash_partitioned, named
+from planner.distributed.rows import BUCKETS, hash_partitioned
 from planner.ir.expr import Expr
+from planner.ir.helper_names import helper_columns
 from planner.ir.plan import GroupBy, Plan
 from planner.physical.batch_source import Placeholder
 
@@ -105,7 +106,7 @@ class HashShuffle:
 
     def _has_one_key(self, stored: Intermediate, keys: Sequence[Expr]) -> bool:
         def distinct(rows: Plan) -> Plan:
-            return GroupBy(rows, named("key", keys), ())
+            return GroupBy(rows, helper_columns("key", keys), ())
 
         # Two keys may share a bucket by chance, and must then not be taken for one.
         scheduler = self.driver.scheduler

@@ -16,10 +16,10 @@ from gpuframe.execution.partitioned.jobs import (
     step_of,
 )
 from gpuframe.execution.partitioned.shuffles import bucket_edges, regrouped
-from planner.distributed.rows import BUCKETS, columns_of, every_nth, only, range_partitioned
+from planner.distributed.rows import BUCKETS, every_nth, only, range_partitioned
+from planner.ir.expr import columns_read
 from planner.ir.plan import Plan, Sort, SortKey, unused_name
 from planner.ir.types import Schema
-from planner.optimizer.editing import selected
 
 _SPLITTERS_A_JOB = 16
 
@@ -58,7 +58,7 @@ def _sample_sort(
     count = stored.weight // max(max_bytes, 1) + 1
     # Every job gets all of the splitters, so with wide rows they must not outnumber its own.
     wanted = min(_SPLITTERS_A_JOB * count, max(stored.rows // count, _SPLITTERS_A_JOB), BUCKETS - 1)
-    names = columns_of(key.expr for key in keys)
+    names = columns_read(key.expr for key in keys)
     splitters, given = sample(driver, stored, names, number, -(-stored.rows // wanted)).broadcast()
     bucketing = partial(range_partitioned, number=number, keys=keys, splitters=splitters)
     rows = Numbering(driver, source, number).jobs(stored)
@@ -94,7 +94,7 @@ def keeping_order(
     number = unused_name("row", schema, source.schema, taken)
 
     def restored(rows: Plan) -> Plan:
-        return selected(Sort(rows, (SortKey(rows.column(number)),)), schema)
+        return rows.sort_by(rows.column(number)).select(schema)
 
     moved = work(driver.numbered(jobs, number), [number])
     yield from driver.rewritten(restored, moved, ordered=True)

@@ -15,10 +15,10 @@ from gpuframe.execution.partitioned.shuffles import HashShuffle
 from gpuframe.execution.partitioned.sorting import keeping_order, sample
 from planner.distributed import ordered as crossing
 from planner.distributed import windows
-from planner.distributed.rows import columns_of, only, with_columns
+from planner.distributed.rows import only
 from planner.distributed.strategies import Strategy, window_strategy
 from planner.functions.windows.frames import WindowFrame
-from planner.ir.expr import Expr, Named, Window, WindowCall
+from planner.ir.expr import Expr, Named, Window, WindowCall, columns_read
 from planner.ir.plan import Plan, Project, Sort, SortKey, unused_name
 from planner.ir.types import Int64
 from planner.optimizer.rules.row_order import observes_order
@@ -31,8 +31,8 @@ def split_windows(driver: Driver, plan: Project, ordered: bool, jobs: Jobs) -> J
     """Compute one layer of its windows as columns, and then the rest of it on those."""
     layer = windows.first_layer(plan)
     (keeps_order,) = observes_order(Project(plan.input, layer.rest), ordered)
-    later = columns_of(expr for _, expr in layer.rest)
-    read = later | columns_of(expr for _, expr in layer.outputs)
+    later = columns_read(expr for _, expr in layer.rest)
+    read = later | columns_read(expr for _, expr in layer.outputs)
     jobs = driver.scheduler.then(jobs, partial(only, names=read))
     jobs = _with_layer(driver, layer, later, keeps_order, jobs)
     return driver.rewritten(lambda rows: Project(rows, layer.rest), jobs, ordered=ordered)
@@ -54,7 +54,7 @@ def _with_layer(
             return _overlapping(driver, outputs, by, jobs)
         case crossing.Indivisible(function):
             what = f"{function} over the whole frame"
-            return driver.in_one_job(what, partial(with_columns, outputs=outputs), jobs)
+            return driver.in_one_job(what, partial(Plan.append_columns, outputs=outputs), jobs)
     assert layer.window is not None
     return _shuffled(driver, outputs, layer.window, later, ordered, jobs)
 
@@ -70,7 +70,7 @@ def _shuffled(
 
     def work(rows: Jobs, passed: list[str]) -> Jobs:
         def computed(outputs: Named, plan: Plan) -> Plan:
-            return only(with_columns(plan, outputs), [*later, *passed])
+            return only(plan.append_columns(outputs), [*later, *passed])
 
         def on_hot_key(stored: Intermediate) -> Jobs:
             return driver.rewritten(partial(computed, simpler), stored.jobs(), ordered=False)
@@ -84,7 +84,7 @@ def _shuffled(
         return HashShuffle(driver, [window.keys], partial(computed, layer), on_hot_key).jobs(rows)
 
     source, jobs = source_for(jobs)
-    schema = only(with_columns(source.scan, layer), later).schema
+    schema = only(source.scan.append_columns(layer), later).schema
     yield from keeping_order(driver, jobs, schema, ordered, work, dict(layer))
 
 

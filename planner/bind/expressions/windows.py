@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from functools import partial
 
 from planner.bind.checks import as_integer, non_negative, require_all_rows
 from planner.bind.expressions.aggregates import bind_window, row_wise, split_filter, with_filter
-from planner.bind.relations.rows import Flags, directions_for, require_sort_keys
+from planner.bind.relations.rows import require_sort_keys
 from planner.errors import InvalidOperationError, SchemaError
 from planner.functions import aggregate, call, case, cast, literal, window_call
 from planner.functions.aggregates.row_selection import value_at
 from planner.functions.scalar.require import require
 from planner.functions.windows import ranking
 from planner.ir.display import show
-from planner.ir.expr import TRUE, Expr
+from planner.ir.expr import TRUE, Expr, Ordering
 from planner.ir.types import (
     Boolean,
     DataType,
@@ -114,10 +113,10 @@ def rank(x: Expr, method: str, descending: bool) -> Expr:
     return bind_window("rank", partial(ranking.rank, method=method, descending=descending), x)
 
 
-def sort_by(x: Expr, keys: Sequence[Expr], descending: Flags, nulls_last: Flags) -> Expr:
+def sort_by(x: Expr, order: Ordering) -> Expr:
+    keys = [key for key, _ in order]
     require_sort_keys("sort_by", split_filter("sort_by", keys)[0])
-    directions = directions_for("sort_by", keys, descending, nulls_last)
-    return window_named("sort_by", x, *keys, options=directions)
+    return window_named("sort_by", x, *keys, options=tuple(direction for _, direction in order))
 
 
 def get(x: Expr, index: Expr) -> Expr:

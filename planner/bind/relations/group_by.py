@@ -10,7 +10,7 @@ from planner.bind.relations.columns import USE_ALIAS
 from planner.errors import InvalidOperationError
 from planner.functions import aggregate, call, literal, window_call
 from planner.ir.expr import Named, RowIndex, Window
-from planner.ir.plan import Filter, GroupBy, Plan, Project, Sort, SortKey, projected, unused_name
+from planner.ir.plan import Filter, GroupBy, Plan, Project, projected, unused_name
 
 
 def require_group_keys(keys: Named) -> None:
@@ -50,4 +50,4 @@ def head_or_tail(plan: Plan, keys: Named, n: int, maintain_order: bool, *, last:
         return Filter(rows, is_kept)
     name = unused_name("first_row", rows.schema)
     numbered = Project(rows, (*outputs, (name, window.around(aggregate("min", RowIndex())))))
-    return Project(Sort(Filter(numbered, is_kept), (SortKey(numbered.column(name)),)), outputs)
+    return Project(Filter(numbered, is_kept).sort_by(numbered.column(name)), outputs)

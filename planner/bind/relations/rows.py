@@ -18,13 +18,11 @@ from planner.bind.expressions.aggregates import is_number_or_null
 from planner.bind.relations.columns import cast_columns
 from planner.errors import InvalidOperationError, SchemaError
 from planner.functions import aggregate, call, conjunction, literal
-from planner.ir.expr import TRUE, Direction, Expr, Over, RowIndex
+from planner.ir.expr import TRUE, Expr, Ordering, Over, RowIndex
 from planner.ir.plan import Filter, Gather, GroupBy, Plan, Slice, Sort, SortKey
 from planner.ir.types import Int64, Integer, Null
 
 Keep = OneOf["any", "first", "last", "none"]
-Flags = bool | Sequence[bool]
-"""One choice for all keys, or one for each."""
 
 
 def predicate_of(operation: str, conditions: Sequence[Expr]) -> Expr:
@@ -56,7 +54,7 @@ def gather_every(plan: Plan, n: int, offset: int) -> Plan:
 
 
 def reverse(plan: Plan) -> Plan:
-    return sort(plan, [RowIndex()], True, False)
+    return Sort(plan, (SortKey(RowIndex(), descending=True),))
 
 
 def slice_rows(plan: Plan, offset: int, length: int | None) -> Plan:
@@ -78,26 +76,13 @@ def python_slice(plan: Plan, key: slice, height: int) -> Plan:
     return spaced if taken.step > 0 else reverse(spaced)
 
 
-def sort(plan: Plan, keys: Sequence[Expr], descending: Flags, nulls_last: Flags) -> Plan:
-    require_sort_keys("sort", keys)
-    directions = directions_for("sort", keys, descending, nulls_last)
-    return Sort(plan, tuple(SortKey(key, *way) for key, way in zip(keys, directions, strict=True)))
+def sort(plan: Plan, order: Ordering, operation: str = "sort") -> Sort:
+    require_sort_keys(operation, [key for key, _ in order])
+    return Sort(plan, tuple(SortKey(key, *direction) for key, direction in order))
 
 
-def directions_for(
-    operation: str, keys: Sequence[Expr], descending: Flags, nulls_last: Flags
-) -> tuple[Direction, ...]:
-    flips = for_each_key(operation, "descending", descending, keys)
-    return tuple(map(Direction, flips, for_each_key(operation, "nulls_last", nulls_last, keys)))
-
-
-def top_k(
-    operation: str, plan: Plan, k: int, keys: Sequence[Expr], descending: Flags, nulls_last: Flags
-) -> Plan:
-    require_sort_keys(operation, keys)
-    directions = directions_for(operation, keys, descending, nulls_last)
-    order = tuple(SortKey(key, *way) for key, way in zip(keys, directions, strict=True))
-    return Sort(plan, order, non_negative(operation, "k", k))
+def top_k(operation: str, plan: Plan, k: int, order: Ordering) -> Plan:
+    return Sort(plan, sort(plan, order, operation).keys, non_negative(operation, "k", k))
 
 
 def unique(plan: Plan, keys: Sequence[Expr], keep: Keep) -> Plan:
@@ -106,7 +91,7 @@ def unique(plan: Plan, keys: Sequence[Expr], keep: Keep) -> Plan:
     if not keys:
         raise InvalidOperationError("unique: there are no columns to compare. Name some in subset.")
     require_key("unique", *keys)
-    if keep in ("any", "first") and set(keys) == {column for _, column in plan.all_columns}:
+    if keep in ("any", "first") and set(keys) == set(plan.column_refs):
         return GroupBy(plan, plan.all_columns, (), maintain_order=True)
     if keep == "none":
         return Filter(plan, call("eq", Over(Int64, args=(aggregate("len"), *keys)), literal(1)))
@@ -130,13 +115,3 @@ def require_sort_keys(operation: str, keys: Sequence[Expr]) -> None:
     if not keys:
         raise InvalidOperationError(f"{operation}: give at least one key to order the rows by.")
     require_key(operation, *keys)
-
-
-def for_each_key(operation: str, argument: str, flags: Flags, keys: Sequence[Expr]) -> list[bool]:
-    each = list(flags) if isinstance(flags, Sequence) else [flags] * len(keys)
-    if len(each) != len(keys) or not all(flag in (True, False) for flag in each):
-        raise InvalidOperationError(
-            f"{operation}: {argument} must be a Boolean, or one for each of the {len(keys)} keys, "
-            f"not {flags!r}."
-        )
-    return list(map(bool, each))

@@ -35,7 +35,7 @@ from planner.ir.expr import (
     walk,
 )
 from planner.ir.helper_names import helper_name
-from planner.ir.plan import Filter, Join, Plan, Project, Rows, Sort, SortKey, projected, unused_name
+from planner.ir.plan import Filter, Join, Plan, Project, Rows, projected, unused_name
 from planner.ir.types import DataType, Date, Datetime, Int64, Integer
 
 Length = str | dt.timedelta
@@ -204,7 +204,7 @@ class DynamicGroups:
         if zone_offset is not None:
             aggregates = (*aggregates, (offset_name, aggregate("min", zone_offset)))
         groups = group_by(rows, (*keys, (window.name, number)), aggregates, maintain_order=False)
-        order = (SortKey(groups.column(name)) for name in (*dict(keys), window.name))
+        order = map(groups.column, (*dict(keys), window.name))
 
         zone_offset = zone_offset and groups.column(offset_name)
         edges = [self._instant(edge, zone_offset) for edge in self._edges(window)]
@@ -215,7 +215,7 @@ class DynamicGroups:
             outputs[name] = cast(edge, boundary_type)
         if self._label != "datapoint":
             outputs[self._name] = edges[self._label == "right"]
-        return Project(Sort(groups, tuple(order)), tuple((name, outputs[name]) for name in names))
+        return Project(groups.sort_by(*order), tuple((name, outputs[name]) for name in names))
 
     def _instant(self, ticks: Expr, zone_offset: Expr | None) -> Expr:
         dtype = self._time.dtype
@@ -258,7 +258,7 @@ class DynamicGroups:
         problem = f"group_by_dynamic needs a time in every row. Use drop_nulls({self._name!r})."
         rows = Filter(rows, require(call("is_not_null", time), problem))
         if sort:
-            rows = Sort(rows, (SortKey(time),))
+            rows = rows.sort_by(time)
         rows, ticks, zone_offset = self._local_ticks(rows, time, columns)
         number, overlap = self._latest_window(ticks), self._overlap()
         conditions = []

@@ -10,7 +10,6 @@ from planner.ir.expr import Expr
 from planner.ir.plan import GroupBy, Join, Plan, unused_name
 from planner.ir.predicates import conjuncts, is_call
 from planner.ir.types import Null
-from planner.optimizer.editing import selected
 from planner.optimizer.rules.host_call_placement import can_fail
 
 
@@ -64,7 +63,7 @@ def extract_fallible_key(join: Join) -> Plan | None:
                 condition=conjunction(terms[:index] + terms[index + 1 :]),
                 nulls_equal=False,
             )
-            return selected(keyed, join.schema)
+            return keyed.select(join.schema)
         if can_fail(term):
             break
         if term.columns <= join.left.schema.keys():

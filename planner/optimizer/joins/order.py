@@ -6,7 +6,7 @@ from planner.ir.expr import TRUE
 from planner.ir.plan import Join, JoinKind, Plan, projected
 from planner.optimizer.cardinality.plans import join_input
 from planner.optimizer.driver import Descent, top_down
-from planner.optimizer.editing import checks_repeats, selected
+from planner.optimizer.editing import checks_repeats
 from planner.optimizer.joins.costs import join_cost
 from planner.optimizer.joins.graph import JoinGraph, is_reorderable
 from planner.optimizer.joins.search import JoinSearch
@@ -35,7 +35,7 @@ def choose_build_side(join: Join) -> Plan | None:
     if join.ordered or is_reorderable(join) or checks_repeats(join) or join.how not in _MIRRORED:
         return None
     swapped = join.swapped(_MIRRORED[join.how])
-    return selected(swapped, join.schema) if _cost(swapped) < _cost(join) else None
+    return swapped.select(join.schema) if _cost(swapped) < _cost(join) else None
 
 
 def _order(plan: Plan, _: None) -> Descent[None]:

@@ -22,7 +22,6 @@ from planner.ir.plan import (
     bottom_up,
     inputs_first,
 )
-from planner.optimizer.editing import is_row_local
 from planner.optimizer.joins.costs import materialize_cost, scan_cost
 
 _MAX_REPEATED_SCANS = 8
@@ -42,7 +41,7 @@ def spool_common_scans(plan: Plan) -> Plan:
 def reuse_cost(plan: Plan) -> float:
     """The cost of one more use of a subplan, once these rules have run."""
     source = plan
-    while isinstance(source, Filter | Project) and is_row_local(source):
+    while isinstance(source, Filter | Project) and source.is_row_local:
         source = source.input
     if not isinstance(source, Scan | Spool):
         return materialize_cost(plan)
@@ -83,7 +82,7 @@ def _share(root: Plan, is_worth_storing: Callable[[Plan], bool]) -> Plan:
 
 
 def _is_expensive(plan: Plan) -> bool:
-    return isinstance(plan, Join | AsofJoin | GroupBy | Sort | Extension) or not is_row_local(plan)
+    return isinstance(plan, Join | AsofJoin | GroupBy | Sort | Extension) or not plan.is_row_local
 
 
 def _is_cross_join(plan: Plan) -> bool:

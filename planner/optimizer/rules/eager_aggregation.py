@@ -7,8 +7,8 @@ from dataclasses import replace
 from planner.functions import aggregate
 from planner.functions.aggregates.registry import AggregateFunction
 from planner.ir.expr import TRUE, Aggregate, Column, Expr, substitute, transform, walk
-from planner.ir.helper_names import helper_name
-from planner.ir.plan import GroupBy, Join, Plan, Project, unused_name
+from planner.ir.helper_names import helper_columns
+from planner.ir.plan import GroupBy, Join, Plan, Project
 from planner.ir.types import Float64
 from planner.optimizer.cardinality import estimate_distinct, estimate_rows
 from planner.optimizer.editing import (
@@ -42,11 +42,8 @@ def aggregate_before_left_join(plan: GroupBy) -> Plan | None:
     ):
         return None
 
-    def numbered(stem: str, exprs: tuple[Expr, ...]) -> tuple[tuple[str, Expr], ...]:
-        names = (helper_name(f"{stem}{number}", expr) for number, expr in enumerate(exprs))
-        return tuple(zip((unused_name(n, join.left.schema) for n in names), exprs, strict=True))
-
-    groups = GroupBy(join.right, numbered("key", join.right_keys), numbered("part", tuple(aggs)))
+    own_keys = helper_columns("key", join.right_keys, join.left.schema)
+    groups = GroupBy(join.right, own_keys, helper_columns("part", aggs, join.left.schema))
     combined: dict[Expr, Expr] = {
         agg: aggregate(AggregateFunction.of(agg).rollup, groups.column(name))
         for agg, (name, _) in zip(aggs, groups.aggregates, strict=True)

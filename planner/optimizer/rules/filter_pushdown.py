@@ -12,13 +12,7 @@ from planner.ir.plan import AsofJoin, Concat, Filter, GroupBy, Join, Plan, Proje
 from planner.ir.predicates import conjuncts
 from planner.ir.types import Float
 from planner.optimizer.driver import Descent, top_down
-from planner.optimizer.editing import (
-    checks_repeats,
-    filtered,
-    groups_are_independent,
-    is_row_local,
-    is_small,
-)
+from planner.optimizer.editing import checks_repeats, filtered, groups_are_independent, is_small
 from planner.optimizer.joins.filters import split_at_join
 from planner.optimizer.rules.constant_folding import inline
 from planner.optimizer.rules.disjunctions import factored_terms
@@ -46,9 +40,9 @@ def _push(plan: Plan, terms: Terms) -> Descent[Terms]:
             return _push_through(plan, plan.left.all_columns, terms)
         case Concat() if all(map(_is_one_row, plan.inputs)):
             pass  # A filter per one-row input would cost a launch and a synchronization each.
-        case Sort(limit=None) | Concat() if is_row_local(plan):
+        case Sort(limit=None) | Concat() if plan.is_row_local:
             return _descend(plan, [terms] * len(plan.inputs), ())
-        case Project() if terms and is_row_local(plan):
+        case Project() if terms and plan.is_row_local:
             return _push_through(plan, plan.outputs, terms)
         case GroupBy() if terms and groups_are_independent(plan):
             # 0.0 and -0.0 fall in one group, and a predicate could tell them apart.

@@ -5,13 +5,12 @@ from __future__ import annotations
 from dataclasses import replace
 
 from planner.ir.plan import Plan, Project, Slice, Sort
-from planner.optimizer.editing import is_row_local
 
 
 def push_down_slice(plan: Slice) -> Plan | None:
     """Move the slice below row-local projections, and give a sort there its limit."""
     projections, source = [], plan.input
-    while isinstance(source, Project) and is_row_local(source):
+    while isinstance(source, Project) and source.is_row_local:
         projections.append(source)
         source = source.input
     result = _slice_of(source, plan.offset, plan.length)

@@ -6,7 +6,7 @@ from collections import Counter
 
 from planner.ir.expr import Column
 from planner.ir.plan import Plan, Project, is_identity, projected
-from planner.optimizer.editing import is_row_local, is_small, only_renames
+from planner.optimizer.editing import is_small, only_renames
 from planner.optimizer.rules.constant_folding import inline
 
 
@@ -17,7 +17,7 @@ def merge_projections(outer: Project) -> Plan | None:
         return inner
     if not isinstance(inner, Project):
         return None
-    if not (only_renames(outer) or (is_row_local(outer) and is_row_local(inner))):
+    if not (only_renames(outer) or (outer.is_row_local and inner.is_row_local)):
         return None
     definitions = dict(inner.outputs)
     uses = Counter(name for _, expr in outer.outputs for name in expr.columns)

@@ -5,10 +5,9 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import NamedTuple
 
-from planner.ir.expr import Named
+from planner.ir.expr import Named, columns_read
 from planner.ir.plan import Extension, Filter, Gather, GroupBy, Plan, Project, Rows, Scan, Slice
 from planner.optimizer.driver import Descent, top_down
-from planner.optimizer.editing import selected
 
 
 class Required(NamedTuple):
@@ -27,7 +26,7 @@ def _union(first: Required, second: Required) -> Required:
 
 def _prune(original: Plan, required: Required) -> Descent[Required]:
     plan = _without_unused_outputs(original, required.names)
-    read = frozenset[str]().union(*(expr.columns for expr in plan.expressions))
+    read = columns_read(plan.expressions)
     if isinstance(plan, Project | GroupBy | Extension):
         below = [Required(read.intersection(c.schema), exact=False) for c in plan.inputs]
     elif isinstance(plan, Gather):
@@ -45,7 +44,7 @@ def _prune(original: Plan, required: Required) -> Descent[Required]:
         pruned = plan.with_inputs(inputs)
         if not required.exact:
             return pruned
-        return selected(pruned, (name for name in pruned.schema if name in required.names))
+        return pruned.select(name for name in pruned.schema if name in required.names)
 
     return Descent(list(zip(plan.inputs, below, strict=True)), rebuild)
 

@@ -17,7 +17,6 @@ from planner.optimizer.editing import (
     DROPS_UNMATCHED_RIGHT,
     checks_repeats,
     groups_are_independent,
-    is_row_local,
 )
 from planner.optimizer.joins.costs import build_cost, grouping_cost, join_cost, probe_cost
 from planner.optimizer.joins.graph import leads_to_reorderable
@@ -122,7 +121,7 @@ def _deepest_point(plan: Plan, key: Expr) -> ProbePoint:
     point = ProbePoint([], plan, key)
     path: list[Plan] = []
     while isinstance(plan, Project | Filter | GroupBy):
-        if not (groups_are_independent(plan) if isinstance(plan, GroupBy) else is_row_local(plan)):
+        if not (groups_are_independent(plan) if isinstance(plan, GroupBy) else plan.is_row_local):
             break
         if not isinstance(plan, Filter):
             copies = dict(plan.keys if isinstance(plan, GroupBy) else plan.outputs)

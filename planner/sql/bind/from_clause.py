@@ -10,13 +10,13 @@ from sqlglot import exp
 from planner.errors import suggestion
 from planner.functions import call, conjunction
 from planner.ir.expr import Expr, transform
-from planner.ir.plan import JoinKind, Plan, Project, Rows, projected
+from planner.ir.plan import JoinKind, Plan, Project, Rows
 from planner.ir.predicates import conjuncts
 from planner.sql.bind.coercion import compare, unified
 from planner.sql.bind.dispatch import bind_row_condition
 from planner.sql.bind.names import distinct_names
 from planner.sql.bind.pending import Subquery, contains_node
-from planner.sql.bind.relational import Namer, columns_of, free_columns, joined, split
+from planner.sql.bind.relational import Namer, free_columns, joined, split
 from planner.sql.bind.scope import BoundQuery, Field, Relation, Scope, find_field, unknown_field
 from planner.sql.parse.errors import BindError, at, unsupported
 from planner.sql.parse.keywords import folded
@@ -135,7 +135,7 @@ def _named_table(node: exp.Table, scope: Scope) -> Relation:
     prefix = f"{node.alias}." if node.alias else ""
     names = [scope.namer.fresh(prefix + name) for name in visible]
     # The renaming sits above the table's own plan, so that every use of a CTE shares that plan.
-    plan = projected(table.plan, zip(names, columns_of(table.plan), strict=True))
+    plan = table.plan.rename_columns(names)
     return BoundQuery(plan, visible).relation(node.alias_or_name)
 
 

@@ -20,7 +20,7 @@ from planner.sql.bind.from_clause import bind_from, derived_table
 from planner.sql.bind.grouping import Grouping, bind_group_keys
 from planner.sql.bind.ordering import apply_modifiers, bind_modifiers
 from planner.sql.bind.pending import SqlAggregate, contains_node
-from planner.sql.bind.relational import Namer, columns_of, distinct, joined, numbered
+from planner.sql.bind.relational import Namer, distinct, joined, numbered
 from planner.sql.bind.scope import BoundQuery, Scope
 from planner.sql.bind.select_list import Item, bind_select_list
 from planner.sql.functions.window_frames import named_windows
@@ -144,7 +144,7 @@ def _set_operation(node: exp.SetOperation, left: Plan, right: Plan, namer: Namer
         counts = f"{len(left.schema)} and {len(right.schema)}"
         raise BindError(f"The sides of {operation} have {counts} columns.", node.expression)
     pairs = [
-        unified(operation, pair) for pair in zip(columns_of(left), columns_of(right), strict=True)
+        unified(operation, pair) for pair in zip(left.column_refs, right.column_refs, strict=True)
     ]
     is_union = isinstance(node, exp.Union)
     names = left.schema if is_union else right.schema
@@ -159,10 +159,10 @@ def _set_operation(node: exp.SetOperation, left: Plan, right: Plan, namer: Namer
     if not keeps_duplicates:
         return distinct(_join_on_all_columns(left, right, how))
     # Bag semantics: with duplicates numbered, the n-th copy matches only the other side's n-th.
-    first, second = (numbered(side, columns_of(side), (), namer)[0] for side in (left, right))
+    first, second = (numbered(side, side.column_refs, (), namer)[0] for side in (left, right))
     return projected(_join_on_all_columns(first, second, how), left.all_columns)
 
 
 def _join_on_all_columns(left: Plan, right: Plan, how: JoinKind) -> Plan:
-    pairs = zip(columns_of(left), columns_of(right), strict=True)
+    pairs = zip(left.column_refs, right.column_refs, strict=True)
     return joined(left, right, how, [call("eq_missing", *pair) for pair in pairs])

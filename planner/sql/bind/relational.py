@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from planner.functions import aggregate, call, case, conjunction, unify
-from planner.ir.expr import Column, Expr, Named, Over, RowIndex
+from planner.ir.expr import Column, Expr, Named, Over, RowIndex, columns_read
 from planner.ir.helper_names import helper_name, renamed_as, stem_of
 from planner.ir.plan import Filter, GroupBy, Join, JoinKind, Plan, Project, Sort, SortKey, projected
 from planner.ir.predicates import Op, is_call
@@ -95,10 +95,6 @@ def _guarded(key: Expr, earlier: Sequence[Expr], other_side: Iterable[str]) -> E
     return case([(conjunction(guards), key)], None) if guards and key.can_raise else key
 
 
-def columns_of(plan: Plan) -> list[Expr]:
-    return [column for _, column in plan.all_columns]
-
-
 def filtered(plan: Plan, terms: Sequence[Expr]) -> Plan:
     return Filter(plan, conjunction(terms)) if terms else plan
 
@@ -106,7 +102,7 @@ def filtered(plan: Plan, terms: Sequence[Expr]) -> Plan:
 def renamed(plan: Plan, names: Iterable[str]) -> Plan:
     if isinstance(plan, Project):
         return projected(plan.input, zip(names, plan.expressions, strict=True))
-    return projected(plan, zip(names, columns_of(plan), strict=True))
+    return plan.rename_columns(names)
 
 
 def distinct(plan: Plan) -> Plan:
@@ -116,7 +112,7 @@ def distinct(plan: Plan) -> Plan:
 def rows_since_first(plan: Plan, keys: Sequence[Expr], namer: Namer) -> tuple[Plan, Column]:
     """Add a column with each row's distance from the first row that has the same keys."""
     row = namer.column("row", RowIndex())
-    indexed = Project(plan, (*plan.all_columns, (row.name, RowIndex())))
+    indexed = plan.append_columns(((row.name, RowIndex()),))
     first = Over(row.dtype, args=(aggregate("min", row), *keys))
     distance = namer.column("position", row)
     outputs: Named = (*plan.all_columns, (distance.name, call("sub", row, first)))
@@ -145,7 +141,7 @@ def free_columns(root: Plan) -> frozenset[str]:
 
     def visit(plan: Plan) -> frozenset[str]:
         if plan not in done:
-            read = frozenset[str]().union(*(expr.columns for expr in plan.expressions))
+            read = columns_read(plan.expressions)
             unbound = read.difference(*(each.schema for each in plan.inputs))
             done[plan] = unbound.union(*[visit(each) for each in plan.inputs])
         return done[plan]

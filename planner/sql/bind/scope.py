@@ -10,7 +10,7 @@ from sqlglot import exp
 from planner.errors import ColumnNotFoundError, SchemaError, ambiguity, suggestion
 from planner.ir.expr import Expr
 from planner.ir.plan import Plan
-from planner.sql.bind.relational import Namer, columns_of
+from planner.sql.bind.relational import Namer
 from planner.sql.parse.errors import BindError
 from planner.sql.parse.keywords import folded
 
@@ -48,7 +48,7 @@ class BoundQuery:
     names: tuple[str, ...]
 
     def relation(self, table: str | None = None) -> Relation:
-        columns = zip(self.names, columns_of(self.plan), strict=True)
+        columns = zip(self.names, self.plan.column_refs, strict=True)
         return Relation(self.plan, tuple(Field(table, name, expr) for name, expr in columns))
 
 

@@ -17,7 +17,7 @@ from planner.ir.predicates import Op, conjuncts, is_call
 from planner.ir.types import Boolean
 from planner.sql.bind.coercion import compare
 from planner.sql.bind.pending import AnySubquery, Exists, ScalarSubquery, Subquery, contains_node
-from planner.sql.bind.relational import Namer, columns_of, filtered, split
+from planner.sql.bind.relational import Namer, filtered, split
 from planner.sql.parse.errors import unsupported
 from planner.sql.subqueries.decorrelation import join_aggregates, join_correlated
 
@@ -128,7 +128,7 @@ def _compares_to_null(probe: Expr, counts: dict[str, Expr]) -> Expr:
 
 
 def _rows_equal_to(plan: Plan, probes: Sequence[Expr]) -> Plan:
-    pairs = zip(probes, columns_of(plan), strict=True)
+    pairs = zip(probes, plan.column_refs, strict=True)
     return Filter(plan, conjunction([compare("eq", *pair) for pair in pairs]))
 
 
@@ -136,7 +136,7 @@ def _simplified_for_exists(plan: Plan) -> Plan:
     """`plan` without the top operators that cannot change whether it is empty."""
     match plan:
         # A plain renaming stays: it may be what keeps a table's names apart from the others.
-        case Project() if set(plan.expressions) <= set(columns_of(plan.input)):
+        case Project() if set(plan.expressions) <= set(plan.input.column_refs):
             return plan
         case Project() | Sort():
             return _simplified_for_exists(plan.input)
@@ -148,7 +148,7 @@ def _simplified_for_exists(plan: Plan) -> Plan:
 def _inline_top(plan: Plan, value: Expr) -> tuple[Plan, Expr]:
     """Inline the projections and filters atop `plan` into `value`. A dropped row gives null."""
     match plan:
-        case Project() if all(expr.is_row_local for expr in plan.expressions):
+        case Project() if plan.is_row_local:
             return _inline_top(plan.input, substitute(value, dict(plan.outputs)))
         case Filter():
             return _inline_top(plan.input, case([(plan.predicate, value)], None))
@@ -156,7 +156,7 @@ def _inline_top(plan: Plan, value: Expr) -> tuple[Plan, Expr]:
 
 
 def _only_column(plan: Plan) -> Expr:
-    (column,) = columns_of(plan)
+    (column,) = plan.column_refs
     return column
 
 
