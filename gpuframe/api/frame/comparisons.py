@@ -68,7 +68,7 @@ class FrameComparisons(TableBacked, Planned):
             raise _not_comparable(function, other)
         else:
             plan = self._plan
-            pairs = [(column, literal(other)) for _, column in plan.all_columns]
+            pairs = [(column, literal(other)) for column in plan.column_refs]
         tests = (call(function, *pair) for pair in pairs)
         return self._from_plan(Project(plan, tuple(zip(self._table.schema, tests, strict=True))))
 
@@ -117,7 +117,7 @@ def _paired(left: Table, right: Table) -> tuple[Plan, list[tuple[Expr, Expr]]]:
         for name in table.columns
     ]
     plan = scan(Table(left.target, dict(zip(names, both, strict=True)), left.rows))
-    columns, width = [column for _, column in plan.all_columns], len(left.columns)
+    columns, width = plan.column_refs, len(left.columns)
     return plan, list(zip(columns[:width], columns[width:], strict=True))
 
 
