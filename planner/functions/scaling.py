@@ -18,7 +18,6 @@ from planner.ir.types import Float64
 from planner.physical.device import kernels
 from planner.physical.operand import Operand
 from planner.physical.values import (
-    NO,
     Constant,
     Value,
     all_of,
@@ -52,12 +51,8 @@ class Guesses(Protocol):
 
 def is_extreme(*inputs: Operand) -> Value:
     """Whether powers of the inputs' distances could overflow or underflow."""
-    return any_of(
-        *(
-            apply(_moments.is_extreme, BOOLEAN, x.value) if x.dtype == Float64 else NO
-            for x in inputs
-        )
-    )
+    doubles = (x.value for x in inputs if x.dtype == Float64)
+    return any_of(*(apply(_moments.is_extreme, BOOLEAN, value) for value in doubles))
 
 
 def scales_moments(ctx: Guesses, when: Value, *inputs: Operand) -> bool:

@@ -19,7 +19,6 @@ from gpuframe.api.expr.arguments import (
 )
 from gpuframe.api.expr.expression import Expr, When
 from gpuframe.api.expr.reductions import reduced
-from gpuframe.api.expr.rolling import by_rows
 from gpuframe.api.expr.selection import Selector, Selectors, selected
 from gpuframe.api.expr.unbound import (
     EVERY_COLUMN,
@@ -31,7 +30,7 @@ from gpuframe.api.expr.unbound import (
     constant,
 )
 from planner.bind.checks import non_negative
-from planner.bind.expressions import aggregates, horizontal, strings, windows
+from planner.bind.expressions import aggregates, horizontal, rolling, strings, windows
 from planner.errors import InvalidOperationError
 from planner.functions import aggregate, call
 from planner.ir.expr import Named
@@ -114,7 +113,9 @@ def rolling_corr(
     a: IntoExpr, b: IntoExpr, *, window_size: int, min_samples: int | None = None
 ) -> Expr:
     """Pearson's correlation over the `window_size` rows up to each, where neither is null."""
-    return Expr(by_rows("corr", (as_expression(a), as_expression(b)), window_size, min_samples))
+    inputs = as_expression(a), as_expression(b)
+    build = rolling.by_rows("corr", window_size, min_samples, center=False, options=())
+    return Expr(combined("rolling_corr", build, inputs, window_size))
 
 
 def rolling_cov(
@@ -123,7 +124,8 @@ def rolling_cov(
     """The covariance over the `window_size` rows up to each, where neither is null."""
     inputs = as_expression(a), as_expression(b)
     options = (non_negative("rolling_cov", "ddof", ddof),)
-    return Expr(by_rows("cov", inputs, window_size, min_samples, options=options))
+    build = rolling.by_rows("cov", window_size, min_samples, center=False, options=options)
+    return Expr(combined("rolling_cov", build, inputs, window_size))
 
 
 def arctan2(y: IntoExpr, x: IntoExpr) -> Expr:

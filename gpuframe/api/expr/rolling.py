@@ -3,29 +3,15 @@
 from __future__ import annotations
 
 from datetime import timedelta
-from functools import partial
-from typing import Any, Self
+from typing import Self
 
 from gpuframe.api.expr.arguments import IntoExpr, as_expression
 from gpuframe.api.expr.operators import Operators
 from gpuframe.api.expr.reductions import Interpolation, quantile_options
-from gpuframe.api.expr.unbound import UnboundExpr, combined
+from gpuframe.api.expr.unbound import combined
 from planner.bind.checks import non_negative
 from planner.bind.expressions import rolling
 from planner.bind.relations.time_windows import Closed
-
-
-def by_rows(
-    name: str,
-    inputs: tuple[UnboundExpr, ...],
-    window_size: int,
-    min_samples: int | None,
-    center: bool = False,
-    options: tuple[Any, ...] = (),
-) -> UnboundExpr:
-    label = f"rolling_{name}"
-    window = rolling.row_window(label, window_size, min_samples, center)
-    return combined(label, partial(rolling.by_rows, name, window, options), inputs, window_size)
 
 
 class Rolling(Operators):
@@ -209,9 +195,8 @@ class Rolling(Operators):
     def _by_rows(
         self, name: str, size: int, min_samples: int | None, center: bool, *options: object
     ) -> Self:
-        return self._from_unbound(
-            by_rows(name, (self._unbound,), size, min_samples, center, options)
-        )
+        build = rolling.by_rows(name, size, min_samples, center, options)
+        return self._from_unbound(combined(f"rolling_{name}", build, (self._unbound,), size))
 
     def _by_value(
         self,
@@ -222,7 +207,6 @@ class Rolling(Operators):
         closed: Closed,
         *options: object,
     ) -> Self:
-        label = f"rolling_{name}_by"
-        window = rolling.value_window(label, size, min_samples, closed)
-        build = partial(rolling.by_value, name, window, options)
-        return self._from_unbound(combined(label, build, (self._unbound, as_expression(by)), size))
+        build = rolling.by_value(name, size, min_samples, closed, options)
+        inputs = self._unbound, as_expression(by)
+        return self._from_unbound(combined(f"rolling_{name}_by", build, inputs, size))

@@ -197,7 +197,7 @@ class WindowMethods(Operators):
         >>> sales.select(gf.col("price").ewm_mean_by("units", half_life="1i")).to_series().to_list()
         [1.0, 1.75, None, 0.5]
         """
-        build = partial(ewm.by_value, ewm.half_life_span(half_life))
+        build = ewm.by_value(half_life)
         inputs = self._unbound, as_expression(by)
         return self._from_unbound(combined("ewm_mean_by", build, inputs, half_life))
 
@@ -216,5 +216,5 @@ class WindowMethods(Operators):
         alpha = ewm.alpha_of(name, *rates)
         fewest = non_negative(name, "min_samples", min_samples)
         weighting = Weighting(alpha, bool(adjust), fewest, bool(ignore_nulls), bool(bias))
-        build = partial(ewm.by_rows, name, weighting)
+        build = partial(windows.window_named, name, options=weighting)
         return self._from_unbound(combined(name, build, (self._unbound,), alpha))

@@ -13,7 +13,7 @@ from typing import Any
 from planner.bind.checks import as_condition, non_negative, require_all_rows, require_key
 from planner.errors import InvalidOperationError
 from planner.functions import aggregate, call, case, conjunction, cumulative, literal, window_call
-from planner.functions.aggregates.registry import AggregateFunction, both
+from planner.functions.aggregates.registry import AggregateFunction
 from planner.functions.aggregates.row_selection import at_end_of, position_among
 from planner.functions.windows.registry import WindowFunction
 from planner.ir.display import show
@@ -164,7 +164,7 @@ def distinct(x: Expr) -> Expr:
     _require_column("unique", value)
     keys = [value] if where == TRUE else [case([(where, value)], None), where]
     is_first = call("eq", _partitioned_by("unique", window_call("rows_before"), keys), literal(0))
-    return with_filter(value, both(where, is_first))
+    return with_filter(value, conjunction([where, is_first]))
 
 
 def head_or_tail(x: Expr, n: int, *, last: bool) -> Expr:
@@ -176,7 +176,7 @@ def head_or_tail(x: Expr, n: int, *, last: bool) -> Expr:
         is_kept = call("ge", position, call("sub", aggregate("len", where=where), count))
     else:
         is_kept = call("lt", position, count)
-    return with_filter(value, both(where, is_kept))
+    return with_filter(value, conjunction([where, is_kept]))
 
 
 def _partitioned_by(operation: str, operand: Expr, keys: Sequence[Expr]) -> Expr:

@@ -7,12 +7,10 @@ from collections.abc import Callable
 from functools import partial
 from numbers import Real
 
-from planner.bind.expressions.aggregates import bind_window
 from planner.bind.expressions.rolling import sorted_by, ticks_of
 from planner.errors import InvalidOperationError
 from planner.functions import window_call
-from planner.functions.windows.ewm import Weighting
-from planner.ir.durations import Span, parse_span
+from planner.ir.durations import parse_span
 from planner.ir.expr import Expr
 
 _RATES: dict[str, tuple[str, Callable[[float], bool], Callable[[float], float]]] = {
@@ -36,20 +34,17 @@ def alpha_of(operation: str, *rates: object) -> float:
     return as_alpha(float(rate))
 
 
-def half_life_span(half_life: object) -> Span:
+def by_value(half_life: object) -> Callable[[Expr, Expr], Expr]:
+    """Check `half_life` now, and return the function that binds the values and their times."""
     span = parse_span("ewm_mean_by", "half_life", half_life)
     if span.sign <= 0 or span.months:
         raise InvalidOperationError(
             f"ewm_mean_by: half_life must be positive and of a fixed length, not {half_life!r}. "
             "Write months as days."
         )
-    return span
 
+    def bind(x: Expr, by: Expr) -> Expr:
+        options = (float(ticks_of("ewm_mean_by", "half_life", span, by)),)
+        return sorted_by("ewm_mean_by", partial(window_call, "ewm_mean_by", options=options), x, by)
 
-def by_rows(name: str, weighting: Weighting, x: Expr) -> Expr:
-    return bind_window(name, partial(window_call, name, options=weighting), x)
-
-
-def by_value(half_life: Span, x: Expr, by: Expr) -> Expr:
-    ticks = float(ticks_of("ewm_mean_by", "half_life", half_life, by))
-    return sorted_by("ewm_mean_by", partial(window_call, "ewm_mean_by", options=(ticks,)), x, by)
+    return bind

@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from fractions import Fraction
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any
 
 from planner.bind.checks import non_negative, require_choice
 from planner.bind.expressions.aggregates import bind_window, row_wise
@@ -22,18 +23,11 @@ from planner.ir.expr import Direction, Expr, Window
 from planner.ir.types import Duration, Integer
 
 
-class RowWindow(NamedTuple):
-    frame: WindowFrame
-    min_samples: int
-
-
-class ValueWindow(NamedTuple):
-    size: Span
-    min_samples: int
-    closed: str
-
-
-def row_window(operation: str, size: int, min_samples: int | None, center: bool) -> RowWindow:
+def by_rows(
+    name: str, size: int, min_samples: int | None, center: bool, options: tuple[Any, ...]
+) -> Callable[..., Expr]:
+    """Check the arguments of a ROWS frame now, and return the function that binds its inputs."""
+    operation = f"rolling_{name}"
     size = non_negative(operation, "window_size", size)
     minimum = size if min_samples is None else non_negative(operation, "min_samples", min_samples)
     if minimum > size:
@@ -41,57 +35,46 @@ def row_window(operation: str, size: int, min_samples: int | None, center: bool)
             f"{operation}: min_samples={minimum} is more than window_size={size}. Lower it."
         )
     last = (size - 1) // 2 if center else 0
-    return RowWindow(WindowFrame(Offset(last - size + 1), Offset(last)), minimum)
+    frame = WindowFrame(Offset(last - size + 1), Offset(last))
+    reduce = partial(framed, name, frame=frame, min_samples=minimum, options=options)
+    if name != "cov" or max(minimum, 1) > VarianceOptions(*options).ddof:
+        return partial(bind_window, operation, reduce)
+
+    def count_pairs(x: Expr, y: Expr) -> Expr:
+        return framed("count", case([(call("is_not_null", y), x)], None), frame=frame)
+
+    def nan_if_too_few(covariance: Expr, pairs: Expr) -> Expr:
+        """With no more than ddof pairs, Polars has NaN where the reduction has SQL's null."""
+        has_enough = call("ge", pairs, literal(max(minimum, 1)))
+        return call("coalesce", covariance, case([(has_enough, literal(math.nan))], None))
+
+    def bind(x: Expr, y: Expr) -> Expr:
+        covariance, pairs = (bind_window(operation, each, x, y) for each in (reduce, count_pairs))
+        return row_wise(operation, nan_if_too_few, covariance, pairs)
+
+    return bind
 
 
-def value_window(operation: str, size: object, min_samples: int, closed: str) -> ValueWindow:
+def by_value(
+    name: str, size: object, min_samples: int, closed: str, options: tuple[Any, ...]
+) -> Callable[[Expr, Expr], Expr]:
+    """As `by_rows`, for a RANGE frame. The inputs are the values and their order key."""
+    operation = f"rolling_{name}_by"
     require_choice(operation, "closed", closed, ("left", "right", "both", "none"))
     span = parse_span(operation, "window_size", size)
     if span.sign <= 0:
         raise InvalidOperationError(f"{operation}: window_size must be positive, not {size!r}.")
-    return ValueWindow(span, non_negative(operation, "min_samples", min_samples), closed)
+    minimum = non_negative(operation, "min_samples", min_samples)
+    reduce = partial(framed, name, min_samples=minimum, options=options, needs_order_value=True)
 
+    def bind(x: Expr, by: Expr) -> Expr:
+        ticks = ticks_of(operation, "window_size", span, by)
+        start = math.ceil(-ticks) if closed in ("left", "both") else math.floor(-ticks) + 1
+        end = 0 if closed in ("right", "both") else -1
+        frame = WindowFrame(Offset(start, -span.months), Offset(end), Direction())
+        return sorted_by(operation, lambda value, key: reduce(value, frame=frame, by=key), x, by)
 
-def by_rows(name: str, window: RowWindow, options: tuple[Any, ...], *inputs: Expr) -> Expr:
-    def build(*args: Expr) -> Expr:
-        frame, min_samples = window
-        return framed(name, *args, frame=frame, min_samples=min_samples, options=options)
-
-    def count_pairs(x: Expr, y: Expr) -> Expr:
-        return framed("count", case([(call("is_not_null", y), x)], None), frame=window.frame)
-
-    def nan_if_too_few(covariance: Expr, pairs: Expr) -> Expr:
-        has_enough = call("ge", pairs, literal(max(window.min_samples, 1)))
-        return call("coalesce", covariance, case([(has_enough, literal(math.nan))], None))
-
-    operation = f"rolling_{name}"
-    result = bind_window(operation, build, *inputs)
-    if name == "cov" and max(window.min_samples, 1) <= VarianceOptions(*options).ddof:
-        # With no more than ddof pairs, Polars has NaN where the frame's reduction has SQL's null.
-        pairs = bind_window(operation, count_pairs, *inputs)
-        return row_wise(operation, nan_if_too_few, result, pairs)
-    return result
-
-
-def by_value(name: str, window: ValueWindow, options: tuple[Any, ...], x: Expr, by: Expr) -> Expr:
-    operation, (size, min_samples, closed) = f"rolling_{name}_by", window
-    ticks = ticks_of(operation, "window_size", size, by)
-    start = math.ceil(-ticks) if closed in ("left", "both") else math.floor(-ticks) + 1
-    end = 0 if closed in ("right", "both") else -1
-    frame = WindowFrame(Offset(start, -size.months), Offset(end), Direction())
-
-    def build(value: Expr, key: Expr) -> Expr:
-        return framed(
-            name,
-            value,
-            frame=frame,
-            by=key,
-            min_samples=min_samples,
-            options=options,
-            needs_order_value=True,
-        )
-
-    return sorted_by(operation, build, x, by)
+    return bind
 
 
 def sorted_by(operation: str, function: Callable[[Expr, Expr], Expr], x: Expr, by: Expr) -> Expr:

@@ -66,14 +66,13 @@ _define_extreme("max", largest=True)
 _define_extreme("nan_max", largest=True, nan_wins=True, rolling="max", sql=("max",))
 
 
-def quantile_place(count: Value, fraction: float = 0.5, interpolation: str = "linear") -> Value:
-    """The fractional rank of a quantile among `count` values."""
+def quantile_ranks(
+    count: Value, fraction: float = 0.5, interpolation: str = "linear"
+) -> tuple[Value, Value, Value]:
+    """The fractional rank of a quantile among `count` values, and its floor and ceiling."""
     args = Argument(FLOAT64, float(fraction)), values.integer(INTERPOLATIONS.index(interpolation))
-    return apply(_ranks.quantile_rank, FLOAT64, count, *args)
-
-
-def enclosing_ranks(place: Value) -> tuple[Value, Value]:
-    return apply(_ranks.floor_rank, INT64, place), apply(_ranks.ceil_rank, INT64, place)
+    place = apply(_ranks.quantile_rank, FLOAT64, count, *args)
+    return place, apply(_ranks.floor_rank, INT64, place), apply(_ranks.ceil_rank, INT64, place)
 
 
 def interpolated(below: Value, above: Value, place: Value) -> Value:
@@ -103,14 +102,9 @@ def _by_rank(node: Aggregate, keys: tuple[Expr, ...], *, interpolates: bool = Tr
 )
 def _quantile(ctx: AggregateContext, x: Operand) -> Operand:
     value_of_rank = ctx.in_order(x)
-    place = quantile_place(ctx.count(x.valid), *ctx.options)
-    below, above = map(value_of_rank, enclosing_ranks(place))
+    place, *ranks = quantile_ranks(ctx.count(x.valid), *ctx.options)
+    below, above = map(value_of_rank, ranks)
     return average(ctx, x, interpolated(as_real(below), as_real(above), place), below.valid)
-
-
-def discrete_rank(count: Value, fraction: float, interpolation: str) -> Value:
-    """A quantile's rank among `count` values, by an interpolation that picks one of them."""
-    return apply(_ranks.floor_rank, INT64, quantile_place(count, fraction, interpolation))
 
 
 @AggregateFunction(
@@ -122,12 +116,14 @@ def discrete_rank(count: Value, fraction: float, interpolation: str) -> Value:
 )
 def _discrete_quantile(ctx: AggregateContext, x: Operand) -> Operand:
     """One of the values itself, which a Float64 may not hold."""
-    return ctx.in_order(x)(discrete_rank(ctx.count(x.valid), *ctx.options))
+    value_of_rank = ctx.in_order(x)
+    _, rank, _ = quantile_ranks(ctx.count(x.valid), *ctx.options)
+    return value_of_rank(rank)
 
 
 @ScalarFunction("quantile_place", returning(Float64), options=QuantileOptions)
 def _quantile_place(ctx: CallContext, count: Operand) -> Operand:
-    return Operand(Float64, quantile_place(convert(count.value, INT64), *ctx.options))
+    return Operand(Float64, quantile_ranks(convert(count.value, INT64), *ctx.options)[0])
 
 
 @ScalarFunction("quantile_between", as_requested, options=ResultOptions)

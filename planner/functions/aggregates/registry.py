@@ -11,7 +11,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal, NamedTuple, Protocol
 
 from planner.errors import SchemaError
-from planner.functions.registry import CallContext, Definition, Options, call
+from planner.functions.registry import CallContext, Definition, Options
 from planner.functions.scaling import Guesses
 from planner.ir.display import show
 from planner.ir.expr import TRUE, Aggregate, Expr, Window
@@ -155,7 +155,3 @@ def joint_of(expr: Expr) -> Joint | None:
 def with_filter_of(node: Aggregate, name: str, *inputs: Expr) -> Expr:
     """Another aggregate of the rows that `node` reads."""
     return aggregate(name, *inputs, where=node.where)
-
-
-def both(first: Expr, second: Expr) -> Expr:
-    return second if first == TRUE else first if second == TRUE else call("and", first, second)

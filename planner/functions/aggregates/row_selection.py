@@ -10,13 +10,12 @@ from planner.functions.aggregates.registry import (
     AggregateFunction,
     Partial,
     aggregate,
-    both,
     with_filter_of,
 )
 from planner.functions.literals import literal
 from planner.functions.registry import call
 from planner.functions.scalar.casts import cast
-from planner.functions.scalar.logic import case
+from planner.functions.scalar.logic import case, conjunction
 from planner.functions.scalar.require import require
 from planner.functions.windows.registry import window_call
 from planner.ir.expr import TRUE, Aggregate, Direction, Expr, RowIndex, Window
@@ -36,7 +35,7 @@ def at_end_of(end: Aggregate, order: Sequence[tuple[Expr, Direction]]) -> Expr:
         if nulls_last == is_last:
             has_null = aggregate("any", call("is_null", key), where=where)
             best = case([(call("not", has_null), best)], None)
-        where = both(where, call("eq_missing", key, best))
+        where = conjunction([where, call("eq_missing", key, best)])
     return end.with_args((*end.inputs, where))
 
 
@@ -50,8 +49,9 @@ def value_at(x: Expr, index: Expr, where: Expr = TRUE) -> Expr:
         return aggregate("first", x, where=_at_extreme(index))
     count, index = aggregate("len", where=where), cast(index, Int64)
     position = case([(call("lt", index, literal(0)), call("add", index, count))], index)
-    inside = both(call("ge", position, literal(0)), call("lt", position, count))
-    value = aggregate("first", x, where=both(where, call("eq", position_among(where), position)))
+    inside = conjunction([call("ge", position, literal(0)), call("lt", position, count)])
+    is_wanted = conjunction([where, call("eq", position_among(where), position)])
+    value = aggregate("first", x, where=is_wanted)
     subject = f"get of {columns}" if (columns := show_columns(x)) else "get"
     problem = f"{subject}: the index is out of range. Indices run from -len to len - 1."
     return case([(require(inside, problem, shown=[index], noun="index"), value)], None)
@@ -63,7 +63,7 @@ def _extreme_of(position: Aggregate) -> Expr:
 
 def _at_extreme(position: Aggregate) -> Expr:
     """Whether a row has the value that an `arg_min` or `arg_max` looks for."""
-    return both(position.where, call("eq", *position.inputs, _extreme_of(position)))
+    return conjunction([position.where, call("eq", *position.inputs, _extreme_of(position))])
 
 
 def position_among(where: Expr) -> Expr:
@@ -105,14 +105,15 @@ def _n_unique(node: Aggregate, keys: tuple[Expr, ...]) -> Expr:
     if x.can_raise:
         x = case([(where, x)], None)
     first = Window((*keys, x)).around(aggregate("min", RowIndex(), where=where))
-    return aggregate("len", where=both(where, call("eq", RowIndex(), first)))
+    return aggregate("len", where=conjunction([where, call("eq", RowIndex(), first)]))
 
 
 def _arg_extreme(node: Aggregate, keys: tuple[Expr, ...]) -> Expr:
     """Count the group's rows before the first that has the extreme value."""
     (x,), where, over = node.inputs, node.where, Window(keys).around
-    winner = aggregate("min", RowIndex(), where=both(where, call("eq", x, over(_extreme_of(node)))))
-    before = aggregate("len", where=both(where, call("lt", RowIndex(), over(winner))))
+    is_extreme = conjunction([where, call("eq", x, over(_extreme_of(node)))])
+    winner = over(aggregate("min", RowIndex(), where=is_extreme))
+    before = aggregate("len", where=conjunction([where, call("lt", RowIndex(), winner)]))
     return case([(call("is_not_null", aggregate("min", x, where=where)), before)], None)
 
 

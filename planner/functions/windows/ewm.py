@@ -152,9 +152,7 @@ def _ewm_var(ctx: WindowContext[Weighting], x: Operand, *, as_deviation: bool = 
     return float_result(ctx, dispersion(variance, unit, as_deviation=as_deviation), valid)
 
 
-@_by_rows("std")
-def _ewm_std(ctx: WindowContext, x: Operand) -> Operand:
-    return _ewm_var(ctx, x, as_deviation=True)
+_by_rows("std")(partial(_ewm_var, as_deviation=True))
 
 
 @WindowFunction(

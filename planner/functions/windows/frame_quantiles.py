@@ -78,7 +78,7 @@ def _by_wavelet(frames: Frames, x: Operand) -> Picker:
 
     def pick(rank: Value, wanted: Value) -> Value:
         overall = apply(_wavelet.range_quantile, INT64, *frame, rank, when=wanted)
-        return values.load(address(order), overall, wanted)
+        return values.load(order, overall, wanted)
 
     return pick
 

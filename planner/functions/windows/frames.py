@@ -36,6 +36,7 @@ from planner.physical.values import (
     compare,
     convert,
     integer,
+    load,
     select,
 )
 
@@ -101,8 +102,8 @@ class Frames:
         ctx = self.ctx
         (counts,) = ctx.materialize(row_count(ctx, ctx.running(_operators.add, _ONE, _ZERO, when)))
         follows_some = all_of(self._has_rows, compare(">", self.start, ctx.first))
-        through = _at(counts, self._last, self._has_rows)
-        return convert(binary("-", through, _at(counts, _before(self.start), follows_some)), INT64)
+        through = load(counts, self._last, self._has_rows)
+        return convert(binary("-", through, load(counts, _before(self.start), follows_some)), INT64)
 
     def reduce(
         self, operator: DeviceFunction, terms: Fields, identity: Fields, when: Value
@@ -121,7 +122,7 @@ class Frames:
         opens, closes = self._block_edges
         if self._keys:
             heads = state.store_with(opens, row_count(self.ctx, self._head_scan))
-            head = _at(heads, last, has_rows)
+            head = load(heads, last, has_rows)
         else:
             head = _larger(binary("-", last, self._within_block(last)), self.ctx.first)
         early = state.suffix(closes, start, all_of(has_rows, compare("!=", start, head)))
@@ -177,13 +178,13 @@ class Frames:
         """Frames of uneven widths get blocks as wide as the narrowest, and may hold a whole one."""
         start, ctx = self.start, self.ctx
         spans_two = all_of(self._has_rows, compare("<", start, head))
-        second = _at(heads, _before(head), spans_two)
+        second = load(heads, _before(head), spans_two)
         spans_three = all_of(spans_two, compare("<", start, second))
         spans_four = all_of(
-            spans_three, compare("<", start, _at(heads, _before(second), spans_three))
+            spans_three, compare("<", start, load(heads, _before(second), spans_three))
         )
         inside = all_of(self._has_rows, compare(">", start, head), compare("<", self.end, ctx.end))
-        stops_short = all_of(inside, compare("!=", _at(heads, self.end, inside), self.end))
+        stops_short = all_of(inside, compare("!=", load(heads, self.end, inside), self.end))
         ctx.fail_if(
             any_of(spans_four, stops_short),
             "rounding or the calendar changes the frame's width by too great a share. "
@@ -206,14 +207,14 @@ class _State:
         fields = self._scan(opens, reverse=False)
         if place != ROW:
             buffers = self.ctx.materialize(*(Operand(Int64, field) for field in fields))
-            fields = tuple(_at(buffer, place, wanted) for buffer in buffers)
+            fields = tuple(load(buffer, place, wanted) for buffer in buffers)
         return tuple(select(wanted, *pair) for pair in zip(fields, self.identity, strict=True))
 
     def suffix(self, closes: Value, place: Value, wanted: Value) -> Fields:
         fields = []
         for field, nothing in zip(self._scan(closes, reverse=True), self.identity, strict=True):
             assert isinstance(field, Load), "a reversed scan is stored"
-            loaded = values.load(field.pointer, place, wanted)
+            loaded = load(field.pointer, place, wanted)
             # A load that is not wanted gives zero already.
             is_zero = nothing == values.zero(nothing.machine)
             fields.append(loaded if is_zero else select(wanted, loaded, nothing))
@@ -241,10 +242,6 @@ class _State:
 
 def _rows(offset: Offset) -> int:
     return max(min(int(offset.amount), _BEYOND_ANY_ROW), -_BEYOND_ANY_ROW)
-
-
-def _at(buffer: BufferRef, place: Value, when: Value) -> Value:
-    return values.load(values.address(buffer), place, when)
 
 
 def _before(place: Value) -> Value:

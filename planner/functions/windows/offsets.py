@@ -15,7 +15,6 @@ from planner.functions.windows.range_frames import Offset
 from planner.functions.windows.registry import WindowContext, WindowFunction, of_one, window_call
 from planner.ir.expr import TRUE, Expr, WindowCall
 from planner.ir.machine import BOOLEAN, INT64
-from planner.physical import values
 from planner.physical.device import kernels
 from planner.physical.operand import Operand, read
 from planner.physical.values import (
@@ -79,7 +78,7 @@ def _shift(ctx: WindowContext[ShiftOptions], x: Operand, fill: Operand | None = 
 
 def _filled(ctx: WindowContext[FillOptions], x: Operand, *, backward: bool) -> Operand:
     """Scan for the place of the nearest value, and read it there."""
-    if x.valid == values.YES:
+    if x.valid == YES:
         return x
     (column,) = ctx.materialize(x)
     nowhere = Constant(INT64, 1 << 62 if backward else -1)
@@ -89,7 +88,7 @@ def _filled(ctx: WindowContext[FillOptions], x: Operand, *, backward: bool) -> O
     found = compare("!=", source, nowhere)
     if (limit := ctx.options.limit) is not None:
         distance = binary("-", *((source, ctx.place) if backward else (ctx.place, source)))
-        found = values.all_of(found, compare("<=", distance, integer(limit)))
+        found = all_of(found, compare("<=", distance, integer(limit)))
     return read(column, source, found)
 
 
@@ -119,7 +118,7 @@ _define_fill("backward")
 def _sort_by(ctx: WindowContext, x: Operand, *keys: Operand) -> Operand:
     (column,) = ctx.materialize(x)
     order = ctx.sorted_places(list(zip(keys, ctx.options, strict=True)))
-    return read(column, values.load(values.address(order), ctx.place))
+    return read(column, load(order, ctx.place))
 
 
 class NthOptions(NamedTuple):
@@ -183,6 +182,6 @@ def _place_after(frames: Frames, skipped: Value, counts: Value, exists: Value) -
     so_far = ctx.running(kernels.scan.operators.add, _ONE, _ZERO, counts, commutes=True)
     (totals,) = ctx.materialize(row_count(ctx, so_far))
     follows_some = all_of(exists, compare(">", frames.start, ctx.first))
-    before = load(address(totals), binary("-", frames.start, _ONE), follows_some)
+    before = load(totals, binary("-", frames.start, _ONE), follows_some)
     args = address(totals), frames.start, frames.end, binary("+", before, skipped)
     return apply(kernels.join.asof.first_after, INT64, *args, Constant(BOOLEAN, False), when=exists)

@@ -8,12 +8,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
-from planner.functions.aggregates.order_statistics import (
-    discrete_rank,
-    enclosing_ranks,
-    interpolated,
-    quantile_place,
-)
+from planner.functions.aggregates.order_statistics import interpolated, quantile_ranks
 from planner.functions.aggregates.registry import AggregateFunction, ResultType, checked_type
 from planner.functions.aggregates.sums import (
     as_real,
@@ -195,7 +190,6 @@ def _mean(window: _Rolling, x: Operand) -> Operand:
 def _define_extreme(name: str, operator: DeviceFunction, nothing: float) -> None:
     """`nothing` is the operator's identity among floats."""
     is_largest = nothing < 0
-
     expanding = partial(Expanding.extreme, is_largest=is_largest, nan_wins=not math.isnan(nothing))
 
     @_reduction(name, lambda dtype: dtype, expanding, reads_codes=True)
@@ -302,8 +296,7 @@ def _corr(window: _Rolling, x: Operand, y: Operand) -> Operand:
 def _quantile(window: _Rolling, x: Operand) -> Operand:
     valid = window.has_enough(count := window.frames.count(x.valid))
     value_of_rank = in_frame_order(window.frames, x)
-    place = quantile_place(count, *window.options)
-    low, high = enclosing_ranks(place)
+    place, low, high = quantile_ranks(count, *window.options)
     is_between = all_of(valid, compare("!=", low, high))
     below, above = as_real(value_of_rank(low, valid)), as_real(value_of_rank(high, is_between))
     value = interpolated(below, select(is_between, above, below), place)
@@ -313,4 +306,5 @@ def _quantile(window: _Rolling, x: Operand) -> Operand:
 @_reduction("discrete_quantile", lambda dtype: dtype, reads_codes=True)
 def _discrete_quantile(window: _Rolling, x: Operand) -> Operand:
     valid = window.has_enough(count := window.frames.count(x.valid))
-    return in_frame_order(window.frames, x)(discrete_rank(count, *window.options), valid)
+    _, rank, _ = quantile_ranks(count, *window.options)
+    return in_frame_order(window.frames, x)(rank, valid)

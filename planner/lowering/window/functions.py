@@ -48,7 +48,7 @@ class Domain:
         self.builder, self.pipeline, self.boundaries = builder, pipeline, boundaries
         self.count = integer(pipeline.rows)
         self.shared: dict[object, list[BufferRef]] = {}
-        self._buffers: dict[Operand, BufferRef] = {}
+        self.buffers: dict[Operand, BufferRef] = {}
         self.guesses: list[Check] = []
 
     def lower(self, windows: Sequence[Over]) -> None:
@@ -81,23 +81,6 @@ class Domain:
             )
             steps.insert(len(steps) - bool(goes_first), check)
         self.guesses.clear()
-
-    def materialize(self, operands: Sequence[Operand]) -> list[BufferRef]:
-        pipeline = self.pipeline
-        assert not pipeline.is_filtered, "a streaming function must not materialize"
-        self._buffers |= {each: each.in_place for each in operands if each.in_place}
-        missing = {
-            operand: self.builder.new_buffer(operand.layout(), operand.template)
-            for operand in operands
-            if operand not in self._buffers
-        }
-        if missing:
-            self.write({buffer: operand for operand, buffer in missing.items()})
-            self._buffers |= missing
-            for key, operand in pipeline.known.items():
-                if operand in missing and scans_read_by(operand.value, operand.valid):
-                    pipeline.known[key] = read(missing[operand])
-        return [self._buffers[operand] for operand in operands]
 
     def write(self, outputs: dict[BufferRef, Operand]) -> None:
         """Run the pipeline so far. Every row has then passed its checks, so they are dropped."""
@@ -218,7 +201,21 @@ class _Context(PipelineCallContext):
         self.domain.guesses.append(Check(wrong_at_row, WrongGuess(guess), drops_row=False))
 
     def materialize(self, *operands: Operand) -> list[BufferRef]:
-        return self.domain.materialize(operands)
+        pipeline, domain = self.pipeline, self.domain
+        assert not pipeline.is_filtered, "a streaming function must not materialize"
+        domain.buffers |= {each: each.in_place for each in operands if each.in_place}
+        missing = {
+            operand: domain.builder.new_buffer(operand.layout(), operand.template)
+            for operand in operands
+            if operand not in domain.buffers
+        }
+        if missing:
+            domain.write({buffer: operand for operand, buffer in missing.items()})
+            domain.buffers |= missing
+            for key, operand in pipeline.known.items():
+                if operand in missing and scans_read_by(operand.value, operand.valid):
+                    pipeline.known[key] = read(missing[operand])
+        return [domain.buffers[operand] for operand in operands]
 
     def materialize_as(self, storage: Machine, *values: Value) -> list[BufferRef]:
         outputs = {working_buffer(storage): Operand(Int64, value) for value in values}
@@ -226,7 +223,6 @@ class _Context(PipelineCallContext):
         return list(outputs)
 
     def once(self, key: object, compute: Callable[[], list[BufferRef]]) -> list[BufferRef]:
-        """Columns that are computed once for all calls with these arguments and this `key`."""
         if (key := (self.expr.args, key)) not in self.domain.shared:
             self.domain.shared[key] = compute()
         return self.domain.shared[key]
