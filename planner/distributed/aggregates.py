@@ -14,13 +14,9 @@ from planner.functions.aggregates.registry import AggregateFunction
 from planner.ir.expr import Aggregate, Column, Expr, Named, Over, RowIndex, transform, walk
 from planner.ir.helper_names import helper_columns, helper_name
 from planner.ir.plan import GroupBy, Plan, Project
-from planner.rewrites.window_normal_form import normalise, outermost
+from planner.rewrites.window_normal_form import aggregate_of, normalise, outermost
 
 Rewrite = Callable[[GroupBy], Plan]
-
-
-def is_mergeable(part: Expr) -> bool:
-    return isinstance(part, Aggregate) and AggregateFunction.of(part).is_mergeable
 
 
 def aggregates_of(plan: GroupBy) -> list[Aggregate]:
@@ -32,7 +28,7 @@ def aggregates_of(plan: GroupBy) -> list[Aggregate]:
 
 def has_two_phases(plan: GroupBy) -> bool:
     return all(key.is_row_local for _, key in plan.keys) and all(
-        is_mergeable(part) and all(arg.is_row_local for arg in part.args)
+        AggregateFunction.of(part).is_mergeable and all(arg.is_row_local for arg in part.args)
         for part in aggregates_of(plan)
     )
 
@@ -110,8 +106,7 @@ def in_mergeable_terms(plan: GroupBy) -> Plan:
     keys = tuple(dict.fromkeys(key for _, key in plan.keys))
 
     def mergeable(window: Expr) -> Expr:
-        node = window.args[0]
-        assert isinstance(node, Aggregate)
+        node = aggregate_of(window)
         decompose = AggregateFunction.of(node).decompose
         return decompose(node, keys) if decompose else node
 

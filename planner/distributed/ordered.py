@@ -49,22 +49,18 @@ class Indivisible:
 
 
 def kind_of(node: WindowCall) -> Carried | Overlapping | Indivisible:
-    if direction := WindowFunction.of(node).carry(node):
+    function = WindowFunction.of(node)
+    if direction := function.carry(node):
         return Carried(direction == "backward")
-    frame = frame_of(node)
+    frame = function.frame(node)
     if frame is None or frame.start is None or frame.end is None:
         return Indivisible(node.function)
     return Overlapping(node.args[-1] if frame.order else None)
 
 
-def frame_of(node: WindowCall) -> WindowFrame | None:
-    """The rows that a row's result depends on."""
-    return WindowFunction.of(node).frame(node)
-
-
 def reach_of(nodes: Sequence[WindowCall]) -> WindowFrame:
     """A frame that holds each row itself and all of these functions' frames."""
-    frames = [frame for frame in map(frame_of, nodes) if frame]
+    frames = [frame for node in nodes if (frame := WindowFunction.of(node).frame(node))]
     offsets = [Offset(0), *(end for f in frames for end in (f.start, f.end) if end is not None)]
     amounts, months = zip(*offsets, strict=True)
     # Adding months can put two times out of order by under a day, so one more is taken.

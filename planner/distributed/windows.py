@@ -9,22 +9,11 @@ from typing import NamedTuple
 from planner.distributed.ordered import kind_of
 from planner.functions.aggregates.registry import joint_of
 from planner.functions.windows.registry import WindowFunction
-from planner.ir.expr import (
-    Aggregate,
-    Column,
-    Expr,
-    Named,
-    Over,
-    RowIndex,
-    Window,
-    WindowCall,
-    transform,
-    walk,
-)
+from planner.ir.expr import Column, Expr, Named, Over, RowIndex, Window, WindowCall, transform, walk
 from planner.ir.helper_names import helper_columns
 from planner.ir.plan import GroupBy, Join, Plan, Project, Spool
 from planner.optimizer.editing import with_expressions
-from planner.rewrites.window_normal_form import normalise, outermost
+from planner.rewrites.window_normal_form import aggregate_of, normalise, outermost
 
 
 def simplified(root: Expr) -> Expr:
@@ -82,11 +71,6 @@ def is_within(expr: Expr, keys: Sequence[Expr]) -> bool:
     )
 
 
-def joint_key(node: Expr) -> Expr | None:
-    joint = joint_of(node)
-    return joint.key(node) if joint and isinstance(node, Aggregate) else None
-
-
 class Layer(NamedTuple):
     """Window expressions of a projection that one strategy computes together, before the others."""
 
@@ -119,8 +103,10 @@ def _computed_first(exprs: Sequence[Expr]) -> tuple[list[Expr], Window | None]:
             return _sharing(exprs, window.window), shared
 
     def kind(window: Over) -> object:
-        node = window.operand
-        return kind_of(node) if isinstance(node, WindowCall) else (window.keys, joint_key(node))
+        if isinstance(node := window.operand, WindowCall):
+            return kind_of(node)
+        joint = joint_of(node)
+        return window.keys, joint and joint.key(aggregate_of(window))
 
     ready = [
         window

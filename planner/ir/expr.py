@@ -152,7 +152,7 @@ Ordering = tuple[tuple[Expr, Direction], ...]
 
 @node
 class Over(Expr):
-    """`operand` evaluated within each group of `keys`, whose rows are sorted stably by `order_by`.
+    """`operand` evaluated within each group of `keys`, whose rows are sorted stably by order keys.
 
     `args` are the operand, an order key for each of `directions`, and then the keys. An `Over`
     inside another ignores the outer one, unless it `refines` it.
@@ -168,16 +168,13 @@ class Over(Expr):
         return self.args[0]
 
     @property
-    def order_by(self) -> tuple[Expr, ...]:
-        return self.args[1 : 1 + len(self.directions)]
-
-    @property
     def keys(self) -> tuple[Expr, ...]:
         return self.args[1 + len(self.directions) :]
 
     @property
     def window(self) -> Window:
-        return Window(self.keys, tuple(zip(self.order_by, self.directions, strict=True)))
+        order_by = self.args[1 : 1 + len(self.directions)]
+        return Window(self.keys, tuple(zip(order_by, self.directions, strict=True)))
 
 
 class Window(NamedTuple):

@@ -45,7 +45,7 @@ from planner.physical.operand import null
 from planner.physical.steps import Evidence, Failure, UploadLists
 from planner.physical.values import NO, YES, BufferRef, binary, compare, integer
 from planner.rewrites.operators import in_first_row_order
-from planner.rewrites.window_normal_form import normalise, outermost
+from planner.rewrites.window_normal_form import aggregate_of, normalise, outermost
 
 _MIN_IDLE_LANES = 8
 
@@ -138,7 +138,7 @@ def _group_by(plan: GroupBy, builder: ProgramBuilder) -> PipelineBuilder:
     table = expressions.group_table(builder, plan.input, rows, distinct_keys)
     groups = table.read_all()
     for window in aggregates:
-        groups.known[window, YES] = table.result(expressions.aggregate_of(window))
+        groups.known[window, YES] = table.result(aggregate_of(window))
     table.close()
     decoded = dict(zip(distinct_keys, table.read_keys(), strict=True))
     columns = [*(decoded[key] for key in keys), *(evaluate(groups, expr) for expr in results)]

@@ -216,6 +216,14 @@ def convert(value: Value, machine: Machine) -> Value:
     return apply("convert", machine, value)
 
 
+def bits_of(real: Value) -> Value:
+    return apply(kernels.primitives.bits_of, INT64, real)
+
+
+def float_from(word: Value) -> Value:
+    return apply(kernels.primitives.float_from, FLOAT64, word)
+
+
 def zero(machine: Machine) -> Value:
     """False, 0, 0.0 or the empty text."""
     return Constant(machine, 0) if machine != BOOLEAN else NO

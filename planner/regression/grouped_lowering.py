@@ -34,6 +34,7 @@ from planner.physical.values import (
 )
 from planner.regression.model import Model
 from planner.regression.physical import FitGroups
+from planner.rewrites.window_normal_form import aggregate_of
 
 _ONE = Constant(INT64, 1)
 
@@ -110,8 +111,7 @@ def read_coefficients(
     """Make `windows`, which are coefficients over the same keys, known to the rows."""
     fits: dict[Aggregate, dict[Over, int]] = {}
     for window in windows:
-        call = window.operand
-        assert isinstance(call, Aggregate)
+        call = aggregate_of(window)
         fits.setdefault(fit_of(call), {})[window] = call.options.term
     for call, terms in fits.items():
         model, estimates = call.options.model, working_buffer(FLOAT64)

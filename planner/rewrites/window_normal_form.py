@@ -78,6 +78,11 @@ def outermost(
     return [expr for expr in entered if is_open(expr) and not isinstance(expr, Call | Case)]
 
 
+def aggregate_of(window: Expr) -> Aggregate:
+    assert isinstance(window, Over) and isinstance(window.operand, Aggregate)
+    return window.operand
+
+
 def reads_only(expr: Expr, members: Sequence[Over]) -> bool:
     """Whether `expr` is computed from `members` and constants, and cannot raise."""
     parts = walk(expr, into=lambda part: isinstance(part, Call | Case))

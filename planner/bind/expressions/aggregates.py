@@ -19,7 +19,6 @@ from planner.functions.windows.registry import WindowFunction
 from planner.ir.display import show
 from planner.ir.expr import (
     TRUE,
-    Aggregate,
     Direction,
     Expr,
     Filtered,
@@ -91,7 +90,6 @@ def reduction(name: str, *inputs: Expr, options: tuple[Any, ...] = ()) -> Expr:
             and AggregateFunction.named(name).end
         ):
             end = aggregate(name, x.args[0])
-            assert isinstance(end, Aggregate)
             return at_end_of(end, list(zip(x.args[1:], x.options, strict=True)))
     return aggregate(name, *(() if name == "len" else values), where=predicate, options=options)
 

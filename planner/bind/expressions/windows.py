@@ -11,9 +11,8 @@ from planner.errors import InvalidOperationError, SchemaError
 from planner.functions import aggregate, call, case, cast, literal, window_call
 from planner.functions.aggregates.row_selection import value_at
 from planner.functions.scalar.require import require
-from planner.functions.windows import ranking
 from planner.ir.display import show
-from planner.ir.expr import TRUE, Expr, Ordering
+from planner.ir.expr import TRUE, Direction, Expr, Ordering, Window
 from planner.ir.types import (
     Boolean,
     DataType,
@@ -110,7 +109,13 @@ def interpolate(x: Expr) -> Expr:
 
 
 def rank(x: Expr, method: str, descending: bool) -> Expr:
-    return bind_window("rank", partial(ranking.rank, method=method, descending=descending), x)
+    """The rank from 1 among the group's values, and null where `x` is."""
+
+    def ranked(value: Expr) -> Expr:
+        by_value = Window(order=((value, Direction(descending, nulls_last=True)),))
+        return by_value.around(window_call("rank", value, options=(method,)), refines=True)
+
+    return bind_window("rank", ranked, x)
 
 
 def sort_by(x: Expr, order: Ordering) -> Expr:

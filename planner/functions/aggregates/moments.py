@@ -111,7 +111,7 @@ class _Moments:
             return NO_UNIT
         size = apply(_fixed_point.magnitude_bits, INT64, self.inputs[number].size)
         largest = self.ctx.earlier_pass().accumulate("largest", size, self.when)
-        return apply(_moments.unit_for, FLOAT64, _float_from(largest))
+        return apply(_moments.unit_for, FLOAT64, values.float_from(largest))
 
     def pivot(self, number: int) -> Value:
         value = self.inputs[number].value
@@ -140,8 +140,7 @@ class _Moments:
         """A float64 that all the group's rows have, as a result."""
         if isinstance(value, Constant):
             return value
-        bits = apply(kernels.primitives.bits_of, INT64, value)
-        return _float_from(self.ctx.accumulate("largest", bits, self.when))
+        return values.float_from(self.ctx.accumulate("largest", values.bits_of(value), self.when))
 
     def unscaled(self, value: Value, *numbers: int) -> Value:
         """`value`, which is in the product of one or two inputs' units."""
@@ -211,10 +210,6 @@ class _OfPartitions(_Moments):
 
 def _inverted(word: Value) -> Value:
     return apply("invert", INT64, word)
-
-
-def _float_from(word: Value) -> Value:
-    return apply(kernels.primitives.float_from, FLOAT64, word)
 
 
 def _trimmed(powers: Powers) -> Powers:

@@ -137,7 +137,9 @@ def checked_type(
     return dtype
 
 
-def aggregate(name: str, *inputs: Expr, where: Expr = TRUE, options: tuple[Any, ...] = ()) -> Expr:
+def aggregate(
+    name: str, *inputs: Expr, where: Expr = TRUE, options: tuple[Any, ...] = ()
+) -> Aggregate:
     """A type-checked aggregate."""
     function = AggregateFunction.named(name)
     if where.dtype not in (Boolean, Null):

@@ -31,7 +31,7 @@ def at_end_of(end: Aggregate, order: Sequence[tuple[Expr, Direction]]) -> Expr:
     """
     where, is_last = end.where, AggregateFunction.of(end).end == "last"
     for key, (descending, nulls_last) in order:
-        best = aggregate("min" if descending == is_last else "nan_max", key, where=where)
+        best: Expr = aggregate("min" if descending == is_last else "nan_max", key, where=where)
         if nulls_last == is_last:
             has_null = aggregate("any", call("is_null", key), where=where)
             best = case([(call("not", has_null), best)], None)

@@ -13,7 +13,7 @@ from planner.functions.scalar.casts import cast
 from planner.functions.scalar.logic import case
 from planner.functions.windows.offsets import ShiftOptions, neighbour
 from planner.functions.windows.registry import WindowContext, WindowFunction, of_one, window_call
-from planner.ir.expr import Direction, Expr, RowIndex, Window, WindowCall
+from planner.ir.expr import Expr, RowIndex, WindowCall
 from planner.ir.machine import FLOAT64, INT64
 from planner.ir.types import Float64, Int64
 from planner.physical.device import kernels
@@ -26,12 +26,6 @@ _ZERO, _ONE = Constant(INT64, 0), Constant(INT64, 1)
 
 class RankOptions(NamedTuple):
     method: str
-
-
-def rank(x: Expr, method: str, descending: bool) -> Expr:
-    """The rank from 1 among the group's values, and null where `x` is."""
-    by_value = Window(order=((x, Direction(descending, nulls_last=True)),))
-    return by_value.around(window_call("rank", x, options=(method,)), refines=True)
 
 
 @WindowFunction(

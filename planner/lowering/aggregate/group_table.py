@@ -223,7 +223,7 @@ class GroupContext(PipelineCallContext):
         when, is_float = all_of(self.where, when), value.machine == FLOAT64
         if operation == "largest":
             return self.table.word("LARGEST", value, when)
-        word = apply(kernels.primitives.bits_of, INT64, value) if is_float else value
+        word = values.bits_of(value) if is_float else value
         if operation == "multiply":
             name: MergeOp = "MULTIPLY_FLOAT" if is_float else "MULTIPLY_INT"
             # Flipping the bits of one makes a zero word the empty product.
@@ -231,7 +231,7 @@ class GroupContext(PipelineCallContext):
             word = binary("^", self.table.word(name, binary("^", word, one), when), one)
         else:
             word = self.table.word("ADD_FLOAT" if is_float else "ADD_INT", word, when)
-        return apply(kernels.primitives.float_from, FLOAT64, word) if is_float else word
+        return values.float_from(word) if is_float else word
 
     def pivot(self, value: Value, when: Value) -> Value:
         return self.table.pivot(value, all_of(self.where, when))

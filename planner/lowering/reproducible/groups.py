@@ -163,13 +163,13 @@ class ReproducibleTable(GroupTable):
     def _first(self, value: Value, when: Value, largest: _Largest) -> Value:
         """The group's first value, by arg-max: its bits go under the row's number, in sections."""
         width = min(64 - self.rows.row_limit.bit_length(), 32)
-        mask, bits = Constant(INT64, (1 << width) - 1), _bits_of(value)
+        mask, bits = Constant(INT64, (1 << width) - 1), values.bits_of(value)
         rank, first = binary("<<", _INVERTED_ROW, Constant(INT64, width)), values.zero(INT64)
         for shift in (Constant(INT64, each) for each in range(0, 64, width)):
             section = binary("&", binary(">>", bits, shift), mask)
             winner = binary("&", largest(binary("|", rank, section), when), mask)
             first = binary("|", first, binary("<<", winner, shift))
-        return _float_from(first)
+        return values.float_from(first)
 
     def _bound(self, term: Value, when: Value, largest: _Largest) -> Value:
         """At least the magnitude of each of the group's terms.
@@ -185,7 +185,7 @@ class ReproducibleTable(GroupTable):
             case Apply(operation="*", args=(left, right)) if self._reads_pivot(term):
                 return binary("*", *(self._bound(each, when, largest) for each in (left, right)))
         assert not self._reads_pivot(term), "only products of distances may read a pivot"
-        return _float_from(largest(apply(_fixed_point.magnitude_bits, INT64, term), when))
+        return values.float_from(largest(apply(_fixed_point.magnitude_bits, INT64, term), when))
 
     def _reads_pivot(self, term: Value) -> bool:
         return any(value in self._pivoted for value in values.reached_from(term))
@@ -231,11 +231,3 @@ def _product_in_row_order(table: GroupTable, factor: Value, when: Value, has_row
     builder.add(places.build("multiply in order", [Allocation(products, table.index.slots)]))
     exists = values.all_of(table.readable, has_rows)
     return values.select(exists, load(products, table.read_slot, exists), _EMPTY_PRODUCT)
-
-
-def _bits_of(value: Value) -> Value:
-    return apply(kernels.primitives.bits_of, INT64, value)
-
-
-def _float_from(word: Value) -> Value:
-    return apply(kernels.primitives.float_from, FLOAT64, word)

@@ -26,7 +26,7 @@ from planner.lowering.window.partitioning import WindowOrder
 from planner.optimizer.cardinality import estimate_distinct
 from planner.physical.operand import read
 from planner.physical.values import YES
-from planner.rewrites.window_normal_form import outermost, reads_only
+from planner.rewrites.window_normal_form import aggregate_of, outermost, reads_only
 
 
 def prepared(
@@ -235,11 +235,6 @@ def _once_per_group(pipeline: PipelineBuilder, joins: Sequence[Expr], table: Gro
     texts = table.builder.columns_of(slots, *[evaluate(slots, join) for join in joins])
     for join, text in zip(joins, texts, strict=True):
         pipeline.known[join, YES] = read(text, *table.index.find(table.keys))
-
-
-def aggregate_of(window: Expr) -> Aggregate:
-    assert isinstance(window, Over) and isinstance(window.operand, Aggregate)
-    return window.operand
 
 
 def _is_join(expr: Expr) -> bool:

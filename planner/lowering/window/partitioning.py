@@ -8,7 +8,6 @@ from functools import cached_property
 from typing import TypeVar
 
 from planner.functions import aggregate
-from planner.ir.expr import Aggregate
 from planner.ir.machine import INT32, INT64, UINT32
 from planner.ir.types import Int64
 from planner.lowering.aggregate.group_table import GroupTable
@@ -53,9 +52,8 @@ class Boundaries:
     def __init__(self, builder: ProgramBuilder, table: GroupTable) -> None:
         """Closes `table`."""
         self._builder, self._rows = builder, table.rows
-        groups, size = table.read_all(), aggregate("len")
-        assert isinstance(size, Aggregate)
-        count = values.convert(table.result(size).value, INT64)
+        groups = table.read_all()
+        count = values.convert(table.result(aggregate("len")).value, INT64)
         table.close()
         end = groups.prefix_sum(count)
         bitmap = working_buffer(INT32)
