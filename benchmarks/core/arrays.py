@@ -20,6 +20,7 @@ from gpuframe.columns import Column, Table, dtype_of
 from gpuframe.columns.movement import narrowed
 from gpuframe.targets import current_target
 from gpuframe.targets.base import Buffer
+from planner.ir.machine import Machine
 from planner.ir.source import Layout
 
 Array: TypeAlias = Any
@@ -53,7 +54,9 @@ class Arrays:
         (rows,) = {len(array) for array in arrays.values()}
         columns = {}
         for name, array in arrays.items():
-            layout = Layout(dtype_of(pa.from_numpy_dtype(array.dtype)), array.dtype.name, False)
+            layout = Layout(
+                dtype_of(pa.from_numpy_dtype(array.dtype)), Machine(array.dtype.name), False
+            )
             column = Column(target, layout, rows, self._buffer(array))
             columns[name] = narrowed(column) if layout.dtype.is_exact() else column
         return gf.DataFrame._from_table(Table(target, columns, rows))

@@ -130,7 +130,7 @@ def test_planning_and_kernel_text_grow_linearly(rows, size, query):
 
     def costs(count):
         with cProfile.Profile() as profile:
-            texts = set(kernel_texts(query(rows, count)._plan, current_target().shape))
+            texts = set(kernel_texts(query(rows, count)._plan, current_target().profile))
         return sum(entry.callcount for entry in profile.getstats()), sum(map(len, texts))
 
     costs(size // 10)  # Imports are not planning.

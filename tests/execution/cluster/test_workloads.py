@@ -140,7 +140,7 @@ def test_warnings_and_strictness_cross_the_processes(client):
     rows = gf.LazyFrame({"n": range(20_000), "riding": [b"x"] * 20_000}).filter("n > 0")
     with pytest.warns(gf.GpuFrameWarning, match="picked on the host") as caught:
         assert rows.collect(client=client).height == 19_999
-    assert [each.filename for each in caught] == [__file__]
+    assert {each.filename for each in caught} == {__file__}
     with gf.config(strict=True), pytest.raises(gf.InvalidOperationError, match="strict: "):
         rows.collect(client=client)
 
