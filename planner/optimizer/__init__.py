@@ -17,10 +17,7 @@ from planner.optimizer.rules.limit_pushdown import push_down_slice
 from planner.optimizer.rules.projection_merging import merge_projections
 from planner.optimizer.rules.projection_pushdown import drop_unused_columns
 from planner.optimizer.rules.row_order import relax_row_order
-from planner.optimizer.rules.semi_join_reduction import (
-    push_down_semi_join,
-    reduce_by_semi_join,
-)
+from planner.optimizer.rules.semi_join_reduction import push_down_semi_join, reduce_by_semi_join
 
 __all__ = ["optimize", "prune_columns", "simplify"]
 

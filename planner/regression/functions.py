@@ -22,15 +22,7 @@ from planner.lowering.builder import working_buffer
 from planner.physical import values
 from planner.physical.device import kernels
 from planner.physical.operand import Operand, read
-from planner.physical.values import (
-    BufferRef,
-    Constant,
-    all_of,
-    apply,
-    binary,
-    compare,
-    integer,
-)
+from planner.physical.values import BufferRef, Constant, all_of, apply, binary, compare, integer
 from planner.regression.distributed import as_regression
 from planner.regression.grouped_lowering import are_numbers, estimate_of, fit_of, read_coefficients
 from planner.regression.model import Model

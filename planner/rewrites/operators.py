@@ -7,16 +7,7 @@ from dataclasses import replace
 
 from planner.functions import aggregate
 from planner.ir.expr import Expr, Literal, Named, RowIndex
-from planner.ir.plan import (
-    Concat,
-    GroupBy,
-    Join,
-    Plan,
-    Project,
-    Scan,
-    Spool,
-    unused_name,
-)
+from planner.ir.plan import Concat, GroupBy, Join, Plan, Project, Scan, Spool, unused_name
 from planner.optimizer.cardinality import estimate_rows
 from planner.optimizer.editing import checks_repeats
 

@@ -21,13 +21,7 @@ from gpuframe.api.io.writers import Writers
 from gpuframe.columns import Table
 from gpuframe.execution import collect
 from gpuframe.io import table_for_caller
-from planner.bind.checks import (
-    as_integer,
-    non_negative,
-    position_in,
-    require_columns,
-    require_key,
-)
+from planner.bind.checks import as_integer, non_negative, position_in, require_columns, require_key
 from planner.bind.expressions import aggregates
 from planner.bind.relations import reshaping
 from planner.bind.relations.columns import select

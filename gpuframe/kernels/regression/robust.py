@@ -16,16 +16,7 @@ from planner.regression.abi import MAX_REGRESSORS
 
 from ..core.grid import my_items
 from ..numeric.double_double import add_atomically, minus, pair_at, plus, scaled, set_pair, times
-from ..primitives import (
-    Block,
-    address_of,
-    advance,
-    atomic_add,
-    device,
-    float64,
-    int64,
-    registers,
-)
+from ..primitives import Block, address_of, advance, atomic_add, device, float64, int64, registers
 from .groups import Groups, Rows, bounds, group_at, start_of, value_at, weight_at
 from .normal_equations import Reals, Words
 from .results import STD_ERROR, Output, reals_of, write_error

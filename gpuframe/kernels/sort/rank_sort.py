@@ -5,15 +5,7 @@ from __future__ import annotations
 from ..core.grid import my_warp_items
 from ..core.packed import read
 from ..core.tiles import lane
-from ..primitives import (
-    WARP,
-    Block,
-    Pointer,
-    address_of,
-    device,
-    int64,
-    uint64,
-)
+from ..primitives import WARP, Block, Pointer, address_of, device, int64, uint64
 from ..scan.lookback import warp_sum
 
 
