@@ -20,7 +20,7 @@ _FEW = 100
 _TEXT_CHUNK_ROWS = 1 << 22
 
 _Keys = NDArray[np.int32]
-_Recipes = Mapping[str, Callable[[Generator], object]]
+_Generators = Mapping[str, Callable[[Generator], object]]
 
 
 def group_by_tables(rows: int) -> dict[str, pa.Table]:
@@ -31,7 +31,7 @@ def group_by_tables(rows: int) -> dict[str, pa.Table]:
         return _encoded(numbers(most, random), most, digits)
 
     many = rows // _FEW
-    recipes: _Recipes = {
+    generators: _Generators = {
         "id1": partial(labels, _FEW, 3),
         "id2": partial(labels, _FEW, 3),
         "id3": partial(labels, many, 10),
@@ -42,7 +42,7 @@ def group_by_tables(rows: int) -> dict[str, pa.Table]:
         "v2": partial(numbers, 15),
         "v3": partial(_measurements, rows),
     }
-    return {"x": _table(recipes, np.random.default_rng(1))}
+    return {"x": _table(generators, np.random.default_rng(1))}
 
 
 def join_tables(rows: int) -> dict[str, pa.Table]:
@@ -60,8 +60,8 @@ def join_tables(rows: int) -> dict[str, pa.Table]:
     def table(side: Mapping[str, _Keys], key_count: int, value: str, random: Generator) -> pa.Table:
         names = list(side)[:key_count]
         length = sizes[names[-1]]
-        recipes = {name: partial(_each_at_least_once, side[name], length) for name in names}
-        made = _table(recipes, random)
+        generators = {name: partial(_each_at_least_once, side[name], length) for name in names}
+        made = _table(generators, random)
         for name, twin in zip(names, ("id4", "id5", "id6"), strict=False):
             keys = made[name].to_numpy()
             text = _plain(keys) if name == "id3" else _encoded(keys, len(domains[name]))
@@ -79,9 +79,9 @@ def join_tables(rows: int) -> dict[str, pa.Table]:
     return {name: future.result() for name, future in tables.items()}
 
 
-def _table(recipes: _Recipes, random: Generator) -> pa.Table:
+def _table(generators: _Generators, random: Generator) -> pa.Table:
     with ThreadPoolExecutor() as pool:
-        columns = {name: pool.submit(make, *random.spawn(1)) for name, make in recipes.items()}
+        columns = {name: pool.submit(make, *random.spawn(1)) for name, make in generators.items()}
     return pa.table({name: future.result() for name, future in columns.items()})
 
 
