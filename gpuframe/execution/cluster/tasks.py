@@ -91,12 +91,12 @@ class Settings(NamedTuple):
 
     strict: bool
     memory_limit: int | None
-    build_id: str
+    edition: str
     """Checked by every task, since a worker may join at any time."""
 
     @classmethod
     def current(cls) -> Settings:
-        return cls(settings.is_strict(), settings.memory_limit(), build_id())
+        return cls(settings.is_strict(), settings.memory_limit(), edition())
 
 
 class RowRange(NamedTuple):
@@ -152,7 +152,7 @@ def compute(spec: TaskSpec, *batches: Batch | OutOfMemoryError) -> Result | OutO
         table = origin.read() if is_file else rows_of(origin, rows.checksum)
         return table.slice(rows.start, rows.stop - rows.start)
 
-    _require_same_build(spec.settings)
+    _require_same_edition(spec.settings)
     fragment = cast(Fragment, unpickled(spec.fragment))
     tables = in_parallel(read, (each for own in spec.inputs.values() for each in own))
     inputs = {given: list(islice(tables, len(own))) for given, own in spec.inputs.items()}
@@ -191,7 +191,7 @@ def rows_of(batch: Batch | OutOfMemoryError, checksum: int | None) -> pa.Table:
 
 
 @cache
-def build_id() -> str:
+def edition() -> str:
     """Plans are internal and users' functions travel as bytecode, so both must be the same."""
     source, top = blake2b(digest_size=4), Path(settings.__file__).parents[1]
     for package in ("gpuframe", "planner"):
@@ -201,17 +201,17 @@ def build_id() -> str:
     return f"Python {python} and the gpuframe with checksum {source.hexdigest()}"
 
 
-def _require_same_build(chosen: Settings) -> None:
-    if chosen.build_id != build_id():
+def _require_same_edition(chosen: Settings) -> None:
+    if chosen.edition != edition():
         raise TargetError(
-            f"collect: a worker has {build_id()}, and this process has {chosen.build_id}. "
+            f"collect: a worker has {edition()}, and this process has {chosen.edition}. "
             "Install the same on every machine."
         )
 
 
 @contextmanager
 def _following(chosen: Settings) -> Iterator[Target]:
-    _require_same_build(chosen)
+    _require_same_edition(chosen)
     with (
         _target_lock,
         settings.config(strict=chosen.strict or None, memory_limit=chosen.memory_limit),

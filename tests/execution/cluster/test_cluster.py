@@ -115,20 +115,20 @@ def test_clients_that_cannot_be_used(client, table, monkeypatch):
     for wrong, message in [(client.cluster, "not LocalCluster"), (closed, "is closed")]:
         with pytest.raises(gf.InvalidOperationError, match=message):
             table[1].collect(client=wrong)
-    monkeypatch.setattr(tasks, "build_id", lambda: "another gpuframe")
+    monkeypatch.setattr(tasks, "edition", lambda: "another gpuframe")
     with pytest.raises(gf.TargetError, match="this process has another gpuframe"):
         table[1].collect(client=client)
 
 
 def test_every_task_checks_its_workers_version():
-    order = tasks.TaskSpec(b"", {}, tasks.Settings.current()._replace(build_id="another gpuframe"))
+    order = tasks.TaskSpec(b"", {}, tasks.Settings.current()._replace(edition="another gpuframe"))
     with pytest.raises(gf.TargetError, match="this process has another gpuframe"):
         tasks.compute(order)
 
 
 def test_a_busy_workers_version_is_checked(client, table):
-    def pretend(build_id):
-        tasks.build_id = lambda: build_id
+    def pretend(edition):
+        tasks.edition = lambda: edition
 
     busy, release = next(iter(client.nthreads())), Event("release", client)
     waiting = client.submit(lambda event: event.wait(120), release, workers=[busy])
@@ -137,7 +137,7 @@ def test_a_busy_workers_version_is_checked(client, table):
         with pytest.raises(gf.TargetError, match="a worker has another gpuframe"):
             table[1].collect(client=client)
     finally:
-        client.run(pretend, tasks.build_id(), workers=[busy])
+        client.run(pretend, tasks.edition(), workers=[busy])
         release.set()
         waiting.result()
 
