@@ -13,7 +13,7 @@ from planner.functions.aggregates.registry import AggregateFunction
 from planner.functions.aggregates.sums import real_type
 from planner.ir.expr import TRUE, Expr, Literal
 from planner.ir.types import MAX_PRECISION, Boolean, Decimal, Float32, Int64
-from planner.sql.bind.casts import is_of_integers
+from planner.sql.bind.casts import HUGEINT
 from planner.sql.bind.coercion import as_condition, as_double
 from planner.sql.bind.pending import FirstOccurrence, SqlAggregate
 from planner.sql.functions.signatures import Builder, FunctionTable, constant
@@ -193,7 +193,8 @@ def _discrete_quantile(ctx: SqlAggregateContext, value: Expr, fraction: Expr) ->
 
 
 def _is_decimal(value: Expr) -> bool:
-    return isinstance(value.dtype, Decimal) and not is_of_integers(value)
+    """DECIMAL(38, 0) also stands for HUGEINT, whose quantiles keep their fraction."""
+    return isinstance(value.dtype, Decimal) and value.dtype != HUGEINT
 
 
 def _decimal_quantile(ctx: SqlAggregateContext, value: Expr, fraction: float) -> Expr:

@@ -121,3 +121,9 @@ def test_a_quantile_of_decimals_keeps_every_digit():
         "SELECT quantile_cont(m, 0.29), quantile_cont(m, 1e-5) FROM f", f=table
     ).collect()
     assert found.rows() == [(base + Decimal("0.29"), base)]
+
+
+def test_quantiles_of_a_hugeint_column_keep_their_fraction():
+    table = pa.table({"n": [1, 2, 5, 8]})
+    query = "SELECT median(h) AS m, quantile_cont(h, 0.25) AS q FROM (SELECT n::HUGEINT h FROM t)"
+    assert_matches(gf.sql(query, t=table), duckdb_result(query, t=table))
