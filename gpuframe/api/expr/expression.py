@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import NoReturn, Self
+from typing import NoReturn
 
 from gpuframe.api.expr.arguments import (
     ExprOrSeries,
@@ -23,7 +23,6 @@ from gpuframe.api.expr.unbound import (
     ExprScope,
     UnboundExpr,
     aliased,
-    combined,
     named_after_source,
     renamed,
     row_by_row,
@@ -32,6 +31,7 @@ from gpuframe.api.frame.base import Immutable, Pipes, Unfinished
 from gpuframe.api.missing import ExplainsMissing
 from planner.bind.checks import require_name
 from planner.bind.expressions import aggregates, scalars, windows
+from planner.bind.relations.rows import predicate_of
 from planner.errors import InvalidOperationError
 from planner.ir.expr import Direction, Named
 
@@ -53,11 +53,10 @@ class Expr(Elementwise, Reductions["Expr"], Immutable, Pipes):
     def __reduce__(self) -> NoReturn:
         raise InvalidOperationError("An expression cannot be pickled. Build it where it is used.")
 
-    def _from_unbound(self, unbound: UnboundExpr) -> Self:
-        return type(self)(unbound)
-
-    def _from_reduction(self, unbound: UnboundExpr) -> Expr:
+    def _from_unbound(self, unbound: UnboundExpr) -> Expr:
         return Expr(unbound)
+
+    _from_reduction = _from_unbound
 
     def alias(self, name: str) -> Expr:
         """Name the result. Otherwise it takes the name of its leftmost operand."""
@@ -104,12 +103,12 @@ class Expr(Elementwise, Reductions["Expr"], Immutable, Pipes):
     def head(self, n: int = 10) -> Expr:
         """The first `n` values."""
         first = partial(aggregates.head_or_tail, n=n, last=False)
-        return Expr(combined("head", first, (self._unbound,), n))
+        return self._combine("head", first, shown=[n])
 
     def tail(self, n: int = 10) -> Expr:
         """The last `n` values."""
         last = partial(aggregates.head_or_tail, n=n, last=True)
-        return Expr(combined("tail", last, (self._unbound,), n))
+        return self._combine("tail", last, shown=[n])
 
     def sort(self, *, descending: bool = False, nulls_last: bool = False) -> Expr:
         """Sort this column independently of the others."""
@@ -227,7 +226,7 @@ class When(ExprOrSeries, Unfinished):
         if not conditions:
             raise InvalidOperationError("when: give at least one condition.")
         self._earlier = earlier
-        self._condition = row_by_row("when", scalars.all_true, conditions)
+        self._condition = row_by_row("when", lambda *each: predicate_of("when", each), conditions)
 
     @property
     def _unbound(self) -> UnboundExpr:  # type: ignore[override]
@@ -246,9 +245,6 @@ class Then(Expr):
     def __init__(self, branches: tuple[UnboundExpr, ...]) -> None:
         self._branches = branches
         super().__init__(self.otherwise(None)._unbound)
-
-    def _from_unbound(self, unbound: UnboundExpr) -> Expr:  # type: ignore[override]
-        return Expr(unbound)
 
     def when(self, *predicates: IntoExprs, **constraints: IntoExpr) -> When:
         """Add a condition, tested where the earlier ones do not hold."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Generic, NoReturn, Self, TypeVar
 
 from gpuframe.api.expr.arguments import ExprOrSeries, IntoExpr, as_value
@@ -42,9 +42,11 @@ class Operators(ExprOrSeries, ExplainsMissing):
     def _call(self, name: str, *others: UnboundExpr, options: tuple[Any, ...] = ()) -> Self:
         return self._from_unbound(called(name, self._unbound, *others, options=options))
 
-    def _combine(self, label: str, function: Callable[..., Node], *others: UnboundExpr) -> Self:
-        """Like `_map`, for a function that reads other rows too."""
-        return self._from_unbound(combined(label, function, (self._unbound, *others)))
+    def _combine(
+        self, label: str, bind: Callable[..., Node], *others: UnboundExpr, shown: Sequence[Any] = ()
+    ) -> Self:
+        """Like `_map`, for a function that reads other rows too. `shown` goes in the `repr`."""
+        return self._from_unbound(combined(label, bind, (self._unbound, *others), *shown))
 
     def __bool__(self) -> NoReturn:
         raise AmbiguousError(

@@ -8,7 +8,6 @@ from typing import Self
 from gpuframe.api.expr.arguments import IntoExpr, as_expression
 from gpuframe.api.expr.operators import Operators
 from gpuframe.api.expr.reductions import Interpolation, quantile_options
-from gpuframe.api.expr.unbound import combined
 from planner.bind.checks import non_negative
 from planner.bind.expressions import rolling
 from planner.bind.relations.time_windows import Closed
@@ -196,7 +195,7 @@ class Rolling(Operators):
         self, name: str, size: int, min_samples: int | None, center: bool, *options: object
     ) -> Self:
         build = rolling.by_rows(name, size, min_samples, center, options)
-        return self._from_unbound(combined(f"rolling_{name}", build, (self._unbound,), size))
+        return self._combine(f"rolling_{name}", build, shown=[size])
 
     def _by_value(
         self,
@@ -208,5 +207,4 @@ class Rolling(Operators):
         *options: object,
     ) -> Self:
         build = rolling.by_value(name, size, min_samples, closed, options)
-        inputs = self._unbound, as_expression(by)
-        return self._from_unbound(combined(f"rolling_{name}_by", build, inputs, size))
+        return self._combine(f"rolling_{name}_by", build, as_expression(by), shown=[size])

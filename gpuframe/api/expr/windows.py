@@ -9,7 +9,6 @@ from typing import Any, Literal, Self, get_args
 
 from gpuframe.api.expr.arguments import IntoExpr, as_expression, as_value
 from gpuframe.api.expr.operators import Operators
-from gpuframe.api.expr.unbound import combined
 from planner.bind.checks import non_negative, require_choice
 from planner.bind.expressions import ewm, windows
 from planner.bind.expressions.aggregates import bind_window, running
@@ -198,8 +197,7 @@ class WindowMethods(Operators):
         [1.0, 1.75, None, 0.5]
         """
         build = ewm.by_value(half_life)
-        inputs = self._unbound, as_expression(by)
-        return self._from_unbound(combined("ewm_mean_by", build, inputs, half_life))
+        return self._combine("ewm_mean_by", build, as_expression(by), shown=[half_life])
 
     def _running(self, name: str, reverse: bool) -> Self:
         return self._combine(name, partial(running, name, reverse=bool(reverse)))
@@ -217,4 +215,4 @@ class WindowMethods(Operators):
         fewest = non_negative(name, "min_samples", min_samples)
         weighting = Weighting(alpha, bool(adjust), fewest, bool(ignore_nulls), bool(bias))
         build = partial(windows.window_named, name, options=weighting)
-        return self._from_unbound(combined(name, build, (self._unbound,), alpha))
+        return self._combine(name, build, shown=[alpha])

@@ -14,7 +14,6 @@ from gpuframe.api.expr.arguments import (
     flattened,
 )
 from gpuframe.api.expr.operators import Namespace, Owner
-from gpuframe.api.expr.unbound import combined
 from planner.bind.checks import as_integer
 from planner.bind.expressions import strings, temporal
 from planner.bind.expressions.temporal import Ambiguous, TimeUnit
@@ -143,7 +142,7 @@ class StringMethods(Namespace[Owner]):
         'north/south/north'
         """
         join = partial(strings.joined, separator=delimiter, ignore_nulls=ignore_nulls)
-        return self._owner._from_unbound(combined("join", join, (self._owner._unbound,), delimiter))
+        return self._owner._combine("join", join, shown=[delimiter])
 
     def strptime(
         self,

@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from planner.bind.checks import as_condition, require_choice
+from planner.bind.checks import require_choice
 from planner.errors import InvalidOperationError
-from planner.functions import call, case, cast, common_type, conjunction, literal
+from planner.functions import call, case, cast, common_type, literal
 from planner.functions.scalar.require import require
 from planner.ir.expr import Expr, Literal
 from planner.ir.types import DataType, Datetime, Float, Int64
@@ -75,10 +75,6 @@ def replace(value: Expr, pairs: Sequence[tuple[object, object]]) -> Expr:
     if not pairs:
         return value
     return replace_strict(value, value, pairs=pairs, dtype=value.dtype, operation="replace")
-
-
-def all_true(*conditions: Expr) -> Expr:
-    return conjunction([as_condition("when", condition) for condition in conditions])
 
 
 def when_then(*operands: Expr) -> Expr:
