@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, partial
-from typing import Any, Generic, NamedTuple, NoReturn, Self, TypeVar
+from typing import Any, Generic, NoReturn, Self, TypeVar
 
 import gpuframe.regression  # noqa: F401
 from gpuframe.api.expr.arguments import (
@@ -32,25 +32,21 @@ _Frame = TypeVar("_Frame", bound="Regressions")
 _Other = TypeVar("_Other", bound=Planned)
 
 
-class Formula(NamedTuple):
+class Formula:
     """A fit's arguments, before they meet a frame."""
 
-    operation: str
-    response: UnboundExpr
-    regressors: Sequence[UnboundExpr]
-    weights: Sequence[UnboundExpr]
-    """One or none."""
-    intercept: bool
-    ridge: float
-
-    @classmethod
-    def of(
-        cls, name: str, y: IntoExpr, xs: IntoExprs, weights: IntoExpr, intercept: bool, ridge: float
-    ) -> Formula:
-        weighting = [] if weights is None else [single(as_expression(weights))]
-        return cls(
-            name, single(as_expression(y)), as_expressions([xs]), weighting, intercept, ridge
-        )
+    def __init__(
+        self,
+        operation: str,
+        y: IntoExpr,
+        xs: IntoExprs,
+        weights: IntoExpr,
+        intercept: bool,
+        ridge: float,
+    ) -> None:
+        self.operation, self.intercept, self.ridge = operation, intercept, ridge
+        self.weights = [] if weights is None else [single(as_expression(weights))]
+        self.response, self.regressors = single(as_expression(y)), as_expressions([xs])
 
     def resolve(self, scope: ExprScope, cov: Covariance = "classical") -> tuple[Model, list[Node]]:
         """The model, and its regressors, its response and any weights."""
@@ -87,7 +83,7 @@ class Regressions(Planned):
         [(3, 1, 'ok')]
         """
         scope = ExprScope("ols", self._plan)
-        formula = Formula.of("ols", y, xs, weights, intercept, ridge)
+        formula = Formula("ols", y, xs, weights, intercept, ridge)
         model, variables = formula.resolve(scope, cov)
         grouping = as_optional_expressions(by)
         keys = scope.outputs(grouping)
@@ -231,7 +227,7 @@ def ols(
     >>> sales.select(gf.ols("units", "price").residuals().round(2)).to_series().to_list()
     [-0.64, 0.43, None, 0.21]
     """
-    formula = Formula.of("ols", y, xs, weights, intercept, ridge)
+    formula = Formula("ols", y, xs, weights, intercept, ridge)
     return FitExpressions(formula, bind.group_coefficients)
 
 
@@ -254,4 +250,4 @@ def rolling_ols(
     [(None, None), (-3.0, 4.0)]
     """
     build = partial(bind.window_coefficients, window_size=window_size, min_samples=min_samples)
-    return RollingFitExpressions(Formula.of("rolling_ols", y, xs, None, intercept, ridge), build)
+    return RollingFitExpressions(Formula("rolling_ols", y, xs, None, intercept, ridge), build)

@@ -38,7 +38,12 @@ class TableBacked(Immutable):
 
     @classmethod
     def _from_table(cls, table: Table) -> Self:
-        raise NotImplementedError
+        holder = cls.__new__(cls)
+        holder._hold(table)
+        return holder
+
+    def _hold(self, table: Table) -> None:
+        self._table = table
 
     def __reduce__(self) -> tuple[Any, ...]:
         # pyarrow's own pickles fail on some types, and forget the rows if there are no columns.

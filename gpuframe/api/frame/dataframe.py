@@ -18,7 +18,6 @@ from gpuframe.api.frame.construction import DataTypes, IntoSchema, only_columns,
 from gpuframe.api.frame.reshaping import rows_of
 from gpuframe.api.interop.export import FrameExports
 from gpuframe.api.io.writers import Writers
-from gpuframe.columns import Table
 from gpuframe.execution import collect
 from gpuframe.io import table_for_caller
 from planner.bind.checks import as_integer, non_negative, position_in, require_columns, require_key
@@ -52,12 +51,6 @@ class DataFrame(Frame, FrameComparisons, FrameExports, Writers):
         schema_overrides: DataTypes | None = None,
     ) -> None:
         self._table = table_of_data("DataFrame", data, schema, schema_overrides)
-
-    @classmethod
-    def _from_table(cls, table: Table) -> Self:
-        frame = cls.__new__(cls)
-        frame._table = table
-        return frame
 
     @classmethod
     def _from_plan(cls, plan: Plan) -> Self:

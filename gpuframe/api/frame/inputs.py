@@ -12,6 +12,7 @@ from gpuframe.api.frame.lazyframe import LazyFrame
 from planner.bind.relations import concat as stacking
 from planner.errors import InvalidOperationError
 from planner.ir.plan import scan
+from planner.sql import parse_query
 
 _Frame = TypeVar("_Frame", bound=Planned)
 
@@ -37,8 +38,6 @@ def sql(query: str, /, **tables: Any) -> LazyFrame:
     >>> gf.sql("SELECT shop FROM s WHERE units > 2", s=sales).collect().rows()
     [('north',), ('south',)]
     """
-    from planner.sql import parse_query  # sqlglot is slow to import.
-
     if not isinstance(query, str):
         raise InvalidOperationError(
             f"sql: expected the query's text, not {type(query).__name__}. Pass tables by keyword."

@@ -42,12 +42,6 @@ class Series(Elementwise, Reductions[Any], SeriesExports):
         wanted = None if dtype is None else as_dtype("Series", dtype)
         self._hold(table_of_values("Series", name or "", [] if values is None else values, wanted))
 
-    @classmethod
-    def _from_table(cls, table: Table) -> Self:
-        series = cls.__new__(cls)
-        series._hold(table)
-        return series
-
     def _hold(self, table: Table) -> None:
         self._table = table
         self._frame = dataframe.DataFrame._from_table(table)
