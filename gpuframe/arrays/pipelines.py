@@ -5,22 +5,20 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from gpuframe import settings
 from gpuframe.arrays.exchange import Array
-from gpuframe.columns import Column, Table, dtype_of
+from gpuframe.columns import Column, Table
+from gpuframe.columns.array_exchange import ELEMENT_TYPES, NUMPY_TYPES
 from gpuframe.execution.compiled import CompiledQuery
 from gpuframe.execution.run import data_of
 from gpuframe.targets.base import Target
-from planner.functions.udf.capture import machine_name
 from planner.functions.udf.definitions import full_layout
 from planner.ir import expr
 from planner.ir.machine import BOOLEAN
-from planner.ir.types import DataType, Int64
+from planner.ir.types import Int64
 from planner.lowering import Program
 from planner.lowering.builder import ProgramBuilder
 from planner.lowering.expressions import evaluate
@@ -41,23 +39,19 @@ _LINE_LENGTH = RuntimeSize(), RuntimeSize(), RuntimeSize()
 
 def elements(array: Array) -> expr.Column:
     """The column that stands for an array in the expressions given to this module."""
-    return expr.Column(dtype_of(pa.from_numpy_dtype(array.dtype)), "array")
-
-
-def numpy_type(dtype: DataType) -> np.dtype[Any]:
-    return np.dtype(machine_name(dtype).replace(BOOLEAN, "bool"))
+    return expr.Column(ELEMENT_TYPES[array.dtype], "array")
 
 
 def places_where(array: Array, condition: expr.Expr) -> Array:
     """The flat positions at which a condition on `elements(array)` holds."""
     column = _program(array.target, _keep_places, elements(array), condition).run(array, {})
-    return replace(array, buffer=data_of(column), shape=(column.length,), dtype=numpy_type(Int64))
+    return replace(array, buffer=data_of(column), shape=(column.length,), dtype=NUMPY_TYPES[Int64])
 
 
 def computed(array: Array, value: expr.Expr) -> Array:
     """A row-local expression of `elements(array)`."""
     column = _program(array.target, _compute, elements(array), value).run(array, {})
-    return replace(array, buffer=data_of(column), dtype=numpy_type(value.dtype))
+    return replace(array, buffer=data_of(column), dtype=NUMPY_TYPES[value.dtype])
 
 
 def scan_lines(array: Array, call: expr.Expr, length: int) -> Array:
@@ -70,7 +64,7 @@ def scan_lines(array: Array, call: expr.Expr, length: int) -> Array:
     )
     program = _program(array.target, step, elements(array), call, settings.is_reproducible())
     column = program.run(array, counts)
-    return replace(array, buffer=data_of(column), dtype=numpy_type(call.dtype))
+    return replace(array, buffer=data_of(column), dtype=NUMPY_TYPES[call.dtype])
 
 
 _Step = Callable[[ProgramBuilder, PipelineBuilder, expr.Expr], Operand]

@@ -11,6 +11,7 @@ from typing import Any
 
 from gpuframe.arrays import pipelines
 from gpuframe.arrays.exchange import Array, exported, imported
+from gpuframe.columns.array_exchange import NUMPY_TYPES
 from planner.errors import ComputeError, InvalidOperationError
 from planner.functions import cast, cumulative
 from planner.functions.udf import definitions
@@ -72,7 +73,7 @@ def _scan(operation: str, source: Array, call: Expr, axis: int | None) -> Any:
     axis = _checked_axis(operation, 0 if axis is None else axis, len(source.shape))
     length, width = source.shape[axis], math.prod(source.shape[axis + 1 :])
     if source.size == 0:
-        return exported(source.empty(source.shape, pipelines.numpy_type(call.dtype)))
+        return exported(source.empty(source.shape, NUMPY_TYPES[call.dtype]))
     if width == 1:
         return exported(pipelines.scan_lines(source, call, length))
     assert isinstance(call, WindowCall)
@@ -105,7 +106,7 @@ def _sweep(operation: str, source: Array, call: WindowCall, length: int, width: 
     # Each thread adds up the chunks before its own, which must stay the smaller part of its work.
     chunks = max(1, min(_SWEEPING_THREADS // columns, math.isqrt(length) // 2))
     items = columns * chunks
-    result = source.empty(source.shape, pipelines.numpy_type(call.dtype))
+    result = source.empty(source.shape, NUMPY_TYPES[call.dtype])
     totals = target.allocate(items * held.nbytes if chunks > 1 else 0)
     marks, fault = target.allocate(4 * items if chunks > 1 else 0), target.filled(8)
     shared = totals.address, marks.address, fault.address, columns // width, length, width, chunks

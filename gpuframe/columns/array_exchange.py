@@ -27,7 +27,7 @@ ELEMENT_TYPES: dict[np.dtype[Any], types.DataType] = {
     **{np.dtype(f"uint{bits}"): types.Integer(bits, False) for bits in (8, 16, 32, 64)},
     **{np.dtype(f"float{bits}"): types.Float(bits) for bits in (32, 64)},
 }
-_ELEMENTS = {dtype: element for element, dtype in ELEMENT_TYPES.items()}
+NUMPY_TYPES = {dtype: element for element, dtype in ELEMENT_TYPES.items()}
 
 
 def shared_view(operation: str, array: Any) -> Any:
@@ -70,7 +70,7 @@ def array_of_columns(columns: Sequence[Column]) -> Any:
     The columns have one of the `ELEMENT_TYPES` in common, and no nulls.
     """
     target, dtype = columns[0].target, columns[0].layout.dtype
-    element = _ELEMENTS[dtype]
+    element = NUMPY_TYPES[dtype]
     data = concatenate(columns, Layout(dtype, _storage_of(element), nullable=False)).data
     assert data is not None
     target.synchronize()
