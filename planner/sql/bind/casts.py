@@ -14,7 +14,7 @@ from planner.functions.scalar.require import require
 from planner.functions.scalar.temporal.formatting import ParseOptions
 from planner.functions.scalar.temporal.zones import local_time
 from planner.ir import types
-from planner.ir.expr import FALSE, TRUE, Column, Expr, Literal, walk
+from planner.ir.expr import FALSE, TRUE, Expr, Literal
 from planner.ir.types import (
     MAX_PRECISION,
     TICKS_PER_SECOND,
@@ -79,14 +79,6 @@ def data_type(node: exp.DataType) -> DataType:
     if name not in _TYPES or sizes:
         raise unsupported(f"The type {node.sql('duckdb', comments=False)}")
     return _TYPES[name]
-
-
-def is_of_integers(value: Expr) -> bool:
-    """Whether `value` is a HUGEINT computed from integers only, not a true DECIMAL(38, 0)."""
-    return value.dtype == HUGEINT and not any(
-        isinstance(part.dtype, Decimal) and (isinstance(part, Column) or part.dtype.scale)
-        for part in walk(value)
-    )
 
 
 def converted(value: Expr, dtype: DataType, *, strict: bool, is_hugeint: bool = False) -> Expr:

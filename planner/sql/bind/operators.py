@@ -8,9 +8,9 @@ from sqlglot import exp
 
 from planner.errors import SchemaError
 from planner.functions import call, case, cast, literal
-from planner.ir.expr import Expr
+from planner.ir.expr import Column, Expr, walk
 from planner.ir.types import Boolean, Date, Decimal, Duration, Float, Int64, Integer
-from planner.sql.bind.casts import HUGEINT, converted, data_type, is_of_integers
+from planner.sql.bind.casts import HUGEINT, converted, data_type
 from planner.sql.bind.coercion import (
     as_double,
     compare,
@@ -92,9 +92,13 @@ def _integer_division(node: exp.IntDiv, scope: Scope) -> Expr:
 
 
 def _is_hugeint(written: exp.Expr, value: Expr) -> bool:
+    """Whether `value` is cast to HUGEINT or computed from integers, not a true DECIMAL(38, 0)."""
     if isinstance(written, exp.Cast):
         return written.to.is_type("int128")
-    return is_of_integers(value)
+    return value.dtype == HUGEINT and not any(
+        isinstance(part.dtype, Decimal) and (isinstance(part, Column) or part.dtype.scale)
+        for part in walk(value)
+    )
 
 
 @binds(exp.Add, exp.Sub, parts="expression")

@@ -6,6 +6,7 @@ import decimal
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from planner.functions import aggregate, call, case, cast, conjunction, literal
 from planner.functions.aggregates.moments import SkewOptions, VarianceOptions
@@ -67,31 +68,25 @@ def _of_population(function: str) -> Builder:
     return lambda ctx, value: ctx.reduce(function, as_double(value), options=_POPULATION)
 
 
-def _logical(function: str) -> Builder:
-    def build(ctx: SqlAggregateContext, value: Expr) -> Expr:
-        return ctx.unless_empty(value, ctx.reduce(function, as_condition(value)))
-
-    return build
+def _logical(function: str, ctx: SqlAggregateContext, value: Expr) -> Expr:
+    return ctx.unless_empty(value, ctx.reduce(function, as_condition(value)))
 
 
-def _value_at_extreme(extreme: str) -> Builder:
-    def build(ctx: SqlAggregateContext, value: Expr, key: Expr) -> Expr:
-        known = ctx.without_nulls(value)
-        return known.only(call("eq", key, known.reduce(extreme, key))).reduce("first", value)
-
-    return build
+def _value_at_extreme(extreme: str, ctx: SqlAggregateContext, value: Expr, key: Expr) -> Expr:
+    known = ctx.without_nulls(value)
+    return known.only(call("eq", key, known.reduce(extreme, key))).reduce("first", value)
 
 
 AGGREGATES.include(AggregateFunction, _registered, "ctx")
 AGGREGATES.update(
     any_value=lambda ctx, value: ctx.without_nulls(value).reduce("first", value),
-    bool_and=_logical("all"),
-    bool_or=_logical("any"),
+    bool_and=partial(_logical, "all"),
+    bool_or=partial(_logical, "any"),
     var_pop=_of_population("var"),
     stddev_pop=_of_population("std"),
     covar_pop=lambda ctx, y, x: ctx.reduce("cov", as_double(y), as_double(x), options=_POPULATION),
-    **dict.fromkeys(("arg_min", "argmin", "min_by"), _value_at_extreme("min")),
-    **dict.fromkeys(("arg_max", "argmax", "max_by"), _value_at_extreme("nan_max")),
+    **dict.fromkeys(("arg_min", "argmin", "min_by"), partial(_value_at_extreme, "min")),
+    **dict.fromkeys(("arg_max", "argmax", "max_by"), partial(_value_at_extreme, "nan_max")),
 )
 
 
