@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from gpuframe.io.csv.numbers import cast
 from gpuframe.io.csv.options import DateOrder
-from gpuframe.io.csv.patterns import Texts, all_match, matches, replaced, text
+from gpuframe.io.csv.patterns import Texts, all_match, matches, text
 from gpuframe.io.csv.readings import Readings
 from gpuframe.threads import by_shares
 from planner import arrow_compute as pc
@@ -109,5 +109,5 @@ def _as_iso(pattern: str, texts: Texts) -> Texts:
     hour = pc.if_else(is_on_dial, on_dial, hour).cast(pa.large_string())
     clock = joined(":", *map(padded, (hour, part["minute"], part["second"])))
     fraction = pc.ascii_rpad(part["part"], 1, "0")
-    time = joined("", clock, text("."), fraction, replaced(part["zone"], "UTC", "Z"))
+    time = joined("", clock, text("."), fraction, pc.replace_substring(part["zone"], "UTC", "Z"))
     return pc.if_else(pc.equal(part["hour"], ""), date, joined("T", date, time))

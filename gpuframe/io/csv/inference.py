@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -40,11 +40,50 @@ class Reader(NamedTuple):
         found = None if values.null_count == len(values) else self._parsed(values, dtype)
         return found or Readings.certain(texts)
 
+    def convention(
+        self, texts: pa.ChunkedArray, own: Readings, others: list[Readings], numbers: Sequence[int]
+    ) -> object:
+        """The one that is left, given those that other columns prove. `numbers` are row numbers."""
+        first, *rest = own.values.values()
+        if all(first.equals(other) for other in rest):
+            return next(iter(own.values))
+        proved = {
+            next(iter(other.values))
+            for other in others
+            if other.option == own.option and len(other.values) == 1
+        }
+        if len(left := (proved | {own.usual}) & own.values.keys()) != 1:
+            raise UnclearFileError(_doubt(self.name, texts, own, numbers))
+        return left.pop()
+
     def values(self, texts: pa.ChunkedArray, own: Readings, convention: object) -> pa.ChunkedArray:
+        """The column under one convention, in the type that the user gave it, if any."""
         inferred = own.values[convention]
         if (dtype := self.options.schema_overrides.get(self.name, String)) == String:
             return inferred
-        return _as_told(self.name, cleaned(texts, self.options), inferred, convention, dtype)
+        texts, arrow_type = cleaned(texts, self.options), arrow_type_of(dtype)
+        source = texts if pa.types.is_large_string(inferred.type) else inferred
+        if dtype.is_numeric() and not pa.types.is_integer(arrow_type):
+            # Straight from the digits, which a Float64 on the way would round.
+            is_number = dtype_of(inferred.type).is_numeric()
+            source = plain_numbers(texts, bool(convention)) if is_number else texts
+        elif pa.types.is_temporal(arrow_type) != pa.types.is_temporal(inferred.type):
+            source = source if pa.types.is_duration(arrow_type) else texts
+        try:
+            is_naive = not getattr(source.type, "tz", None)
+            if isinstance(dtype, Datetime) and dtype.time_zone and is_naive:
+                return pc.assume_timezone(
+                    source.cast(pa.timestamp(dtype.time_unit)), dtype.time_zone
+                )
+            values = source.cast(arrow_type)
+            _require_same_numbers(source, values)
+            _require_nothing_dropped(texts, source, values)
+            return values
+        except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
+            raise UnclearFileError(
+                f"column {self.name!r} does not fit {dtype}: {error}. Change schema_overrides, or "
+                "list what stands for no value in null_values"
+            ) from None
 
     def _parsed(self, texts: pa.ChunkedArray, dtype: DataType | None) -> Readings | None:
         if all_match(texts, "(?i:true|false)"):
@@ -62,31 +101,10 @@ def typed(fields: pa.Table, options: CsvOptions, separator: str) -> pa.Table:
     readings = list(in_parallel(lambda pair: Reader.readings(*pair), pairs))
     numbers = range(1, fields.num_rows + 1)
     columns = [
-        reader.values(texts, own, convention_of(reader.name, texts, own, readings, numbers))
+        reader.values(texts, own, reader.convention(texts, own, readings, numbers))
         for (reader, texts), own in zip(pairs, readings, strict=True)
     ]
     return pa.table(columns, names=fields.column_names)
-
-
-def convention_of(
-    name: str,
-    texts: pa.ChunkedArray,
-    own: Readings,
-    others: Iterable[Readings],
-    numbers: Sequence[int],
-) -> object:
-    """The one that is left, given those that other columns prove. `numbers` are row numbers."""
-    first, *rest = own.values.values()
-    if all(first.equals(other) for other in rest):
-        return next(iter(own.values))
-    proved = {
-        next(iter(other.values))
-        for other in others
-        if other.option == own.option and len(other.values) == 1
-    }
-    if len(left := (proved | {own.usual}) & own.values.keys()) != 1:
-        raise UnclearFileError(_doubt(name, texts, own, numbers))
-    return left.pop()
 
 
 def cleaned(texts: pa.ChunkedArray, options: CsvOptions) -> pa.ChunkedArray:
@@ -117,36 +135,6 @@ def _doubt(name: str, texts: pa.ChunkedArray, readings: Readings, numbers: Seque
         f"{value!r} in row {numbers[row - 1]} of column {name!r} is ambiguous. Pass {meanings}, or "
         f"keep the text with schema_overrides={{{name!r}: gf.String}}"
     )
-
-
-def _as_told(
-    name: str,
-    texts: pa.ChunkedArray,
-    inferred: pa.ChunkedArray,
-    convention: object,
-    dtype: DataType,
-) -> pa.ChunkedArray:
-    """A column in the type that the user gave it."""
-    arrow_type = arrow_type_of(dtype)
-    source = texts if pa.types.is_large_string(inferred.type) else inferred
-    if dtype.is_numeric() and not pa.types.is_integer(arrow_type):
-        # Straight from the digits, which a Float64 on the way would round.
-        is_number = dtype_of(inferred.type).is_numeric()
-        source = plain_numbers(texts, bool(convention)) if is_number else texts
-    elif pa.types.is_temporal(arrow_type) != pa.types.is_temporal(inferred.type):
-        source = source if pa.types.is_duration(arrow_type) else texts
-    try:
-        if isinstance(dtype, Datetime) and dtype.time_zone and not getattr(source.type, "tz", None):
-            return pc.assume_timezone(source.cast(pa.timestamp(dtype.time_unit)), dtype.time_zone)
-        values = source.cast(arrow_type)
-        _require_same_numbers(source, values)
-        _require_nothing_dropped(texts, source, values)
-        return values
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
-        raise UnclearFileError(
-            f"column {name!r} does not fit {dtype}: {error}. Change schema_overrides, or list what "
-            "stands for no value in null_values"
-        ) from None
 
 
 def _require_same_numbers(source: pa.ChunkedArray, values: pa.ChunkedArray) -> None:

@@ -6,7 +6,7 @@ import contextlib
 
 import pyarrow as pa
 
-from gpuframe.io.csv.patterns import Texts, all_match, replaced
+from gpuframe.io.csv.patterns import Texts, all_match
 from gpuframe.io.csv.readings import Readings
 from gpuframe.threads import by_shares
 from planner import arrow_compute as pc
@@ -50,7 +50,8 @@ def plain_numbers(texts: pa.ChunkedArray, decimal_comma: bool) -> pa.ChunkedArra
     def rewritten(share: Texts) -> Texts:
         marks = f"[{'.' if decimal_comma else ','}{_GAPS}]|^\\+"
         if not all_match(share, r"[-\d,eE]*" if decimal_comma else r"[-\d.eE]*"):
-            share = replaced(replaced(share, marks, ""), _MINUS, "-")
+            share = pc.replace_substring_regex(share, marks, "")
+            share = pc.replace_substring_regex(share, _MINUS, "-")
         return pc.replace_substring(share, ",", ".") if decimal_comma else share
 
     return by_shares(rewritten, texts)

@@ -42,10 +42,6 @@ def first_where(texts: Texts, flags: Texts) -> tuple[int, str] | None:
     return None if row < 0 else (row + 1, texts[row].as_py())
 
 
-def replaced(texts: Texts, pattern: str, replacement: str) -> Texts:
-    return pc.replace_substring_regex(texts, pattern, replacement)
-
-
 def as_value(content: bytes, arrow_type: pa.DataType) -> pa.Array:
     """A whole file as the one value of a large binary or text array, with no copy."""
     offsets = pa.array([0, len(content)], pa.int64()).buffers()[1]

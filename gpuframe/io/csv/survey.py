@@ -12,7 +12,7 @@ from gpuframe.columns.arrow.transfer import without_columns
 from gpuframe.io.csv.blocks import Block, find_dialect, read_blocks
 from gpuframe.io.csv.evidence import Verdict, Witnesses
 from gpuframe.io.csv.fields import column_names, positions_like
-from gpuframe.io.csv.inference import Reader, convention_of
+from gpuframe.io.csv.inference import Reader
 from gpuframe.io.csv.options import CsvOptions
 from gpuframe.io.csv.suspicions import column_suspicion, header_suspicion
 from gpuframe.io.files import Input
@@ -64,14 +64,12 @@ class Survey:
         ]
         suspicions = [header_suspicion(self.names, options)]
         for evidence, (numbers, texts), own in zip(self._columns, samples, readings, strict=True):
-            name, witnesses = evidence.reader.name, list(evidence.witnesses.values())
-            convention = convention_of(name, texts, own, readings, numbers)
-            values = evidence.reader.values(texts, own, convention)
-            column = pa.field(name, values.type)
-            self._verdicts.append(
-                Verdict(evidence.reader, witnesses, convention, column, values is texts)
-            )
-            suspicions.append(column_suspicion(name, values, options, numbers))
+            reader, witnesses = evidence.reader, list(evidence.witnesses.values())
+            convention = reader.convention(texts, own, readings, numbers)
+            values = reader.values(texts, own, convention)
+            column = pa.field(reader.name, values.type)
+            self._verdicts.append(Verdict(reader, witnesses, convention, column, values is texts))
+            suspicions.append(column_suspicion(reader.name, values, options, numbers))
         return pa.schema(each.field for each in self._verdicts), list(filter(None, suspicions))
 
     def splits(self, file: Input, columns: Sequence[int]) -> Iterator[Split]:

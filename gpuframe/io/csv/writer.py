@@ -20,7 +20,7 @@ import pyarrow as pa
 from gpuframe.columns.arrow.types import dtype_of
 from gpuframe.io.chunks import Rows, chunks_of, without_date64
 from gpuframe.io.csv.options import SEPARATORS, require_character
-from gpuframe.io.csv.patterns import escaped, matches, replaced, text
+from gpuframe.io.csv.patterns import escaped, matches, text
 from gpuframe.io.files import File
 from gpuframe.io.output import writing
 from gpuframe.threads import in_parallel
@@ -184,7 +184,7 @@ def _text_fields(values: pa.Array, style: CsvStyle) -> pa.Array:
         values = values.dictionary.cast(pa.large_string()).take(values.indices)
     fields = values.cast(pa.large_string())
     if style.spreadsheet_safe:
-        fields = replaced(fields, _FORMULA, r"'\1")
+        fields = pc.replace_substring_regex(fields, _FORMULA, r"'\1")
     # Every common separator is quoted, since a reader may not be told which one is meant.
     special = escaped(f'"\r\n{SEPARATORS}{style.separator}')
     pattern = f"(?s).*[{special}].*| .*|.* ||NA|{escaped(style.null_value)}"
