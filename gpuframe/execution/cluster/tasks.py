@@ -53,10 +53,7 @@ class Batch:
         stream = np.frombuffer(to_ipc_stream(table), np.uint8)
         return cls(stream, zlib.crc32(stream.data))
 
-    def table(self, checksum: int | None = None) -> pa.Table:
-        """`checksum` is that of the rows that the driver was told of."""
-        if checksum not in (None, self.checksum):
-            raise RecomputedError
+    def table(self) -> pa.Table:
         return from_ipc_stream(pa.py_buffer(self.stream))
 
     def __sizeof__(self) -> int:
@@ -185,9 +182,10 @@ def forget() -> None:
 
 
 def rows_of(batch: Batch | OutOfMemoryError, checksum: int | None) -> pa.Table:
-    if isinstance(batch, OutOfMemoryError):
-        raise RecomputedError  # It fitted the first time, or nothing would ask for its rows.
-    return batch.table(checksum)
+    """`checksum` is that of the rows that the driver was told of, which fitted the first time."""
+    if isinstance(batch, OutOfMemoryError) or checksum not in (None, batch.checksum):
+        raise RecomputedError
+    return batch.table()
 
 
 @cache

@@ -123,11 +123,8 @@ class _Prepared:
 
     def _table(self, given: Placeholder, batches: Sequence[pa.Table]) -> Table:
         layout = self._layouts.get(given)
-        if given in self._broadcast:
-            table = self._broadcast[given]
-        else:
-            plain = layout.plain_texts if layout else frozenset()
-            table = _uploaded(given, batches, self._names[given], plain, self._target)
+        is_kept = given in self._broadcast
+        table = self._broadcast[given] if is_kept else self._uploaded(given, batches)
         if layout is None:
             self._layouts[given] = BatchLayout(given, table)
         elif given.role is not Role.BROADCAST and layout.conform(table.columns):
@@ -135,6 +132,19 @@ class _Prepared:
         if given.role is Role.BROADCAST:
             self._broadcast[given] = table
         return table
+
+    def _uploaded(self, given: Placeholder, batches: Sequence[pa.Table]) -> Table:
+        names, layout, target = self._names[given], self._layouts.get(given), self._target
+        plain_texts = layout.plain_texts if layout else frozenset()
+        schema, batches = _selected(given, batches, names)
+        named = pa.schema(map(pa.Field.with_name, schema, names), schema.metadata)
+        try:
+            return upload_batches(named, batches, target, given.label, plain_texts)
+        except OutOfMemoryError as error:
+            rows = sum(batch.num_rows for batch in batches)
+            raise OutOfMemoryError(
+                f"{rows:,} rows do not fit on {target.name}, in: upload {given.label}. {error}"
+            ) from None
 
 
 def _selected(
@@ -160,24 +170,6 @@ def _coalesced(batches: Sequence[pa.Table]) -> Sequence[pa.Table]:
     if not all(batch.schema.equals(schema) for batch in batches):
         return batches
     return [pa.concat_tables(batches).combine_chunks()]
-
-
-def _uploaded(
-    given: Placeholder,
-    batches: Sequence[pa.Table],
-    names: Sequence[str],
-    plain_texts: frozenset[str],
-    target: Target,
-) -> Table:
-    schema, batches = _selected(given, batches, names)
-    named = pa.schema(map(pa.Field.with_name, schema, names), schema.metadata)
-    try:
-        return upload_batches(named, batches, target, given.label, plain_texts)
-    except OutOfMemoryError as error:
-        rows = sum(batch.num_rows for batch in batches)
-        raise OutOfMemoryError(
-            f"{rows:,} rows do not fit on {target.name}, in: upload {given.label}. {error}"
-        ) from None
 
 
 def _joined(given: Placeholder, batches: Sequence[pa.Table], names: Sequence[str]) -> pa.Table:

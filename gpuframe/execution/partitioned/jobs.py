@@ -53,13 +53,13 @@ class Intermediate:
     def between(self, start: int, stop: int) -> list[Partition]:
         start, stop, found, cut = max(start, 0), min(stop, self.rows), [], self._workers.cut
         if start >= stop and self.partitions:
-            return cut(self.partitions[0], [(0, 0)])
+            return [cut(self.partitions[0], 0, 0)]
         while start < stop:
             index = bisect_right(self._starts, start) - 1
             partition, first = self.partitions[index], self._starts[index]
             end = min(stop, first + partition.rows)
             is_all = end - start == partition.rows
-            found += [partition] if is_all else cut(partition, [(start - first, end - first)])
+            found.append(partition if is_all else cut(partition, start - first, end - first))
             start = end
         return found
 

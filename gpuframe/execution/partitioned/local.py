@@ -6,6 +6,7 @@ from collections.abc import Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from contextvars import copy_context
+from functools import partial
 from weakref import WeakSet
 
 import pyarrow as pa
@@ -65,11 +66,8 @@ class LocalWorkers(Workers):
     ) -> Generator[Partition, None, None]:
         # Prefetch: a thread assembles the next partition while the caller computes this one.
         with closing(batches), ThreadPoolExecutor(1, "gpuframe-reader") as reader:
-            partitions, context = self._gathered(batches), copy_context()
-
-            def read_next() -> Partition | None:
-                return context.run(lambda: next(partitions, None))
-
+            partitions = self._gathered(batches)
+            read_next = partial(copy_context().run, lambda: next(partitions, None))
             coming = reader.submit(read_next)
             while partition := coming.result():
                 coming = reader.submit(read_next)

@@ -51,12 +51,10 @@ def regrouped(
     runs: list[list[Partition]] = [[] for _ in edges[1:]]
     for partition in bucketed:
         rows = [0, *(partition.bucket_ends[edge - 1] for edge in edges[1:])]
-        ranges = {run: pair for run, pair in enumerate(pairwise(rows)) if pair[0] < pair[1]}
-        for run, chunk in zip(ranges, workers.cut(partition, list(ranges.values())), strict=True):
-            runs[run].append(chunk)
-    return [
-        Intermediate(workers, source, run or workers.cut(bucketed[0], [(0, 0)])) for run in runs
-    ]
+        for run, (start, stop) in zip(runs, pairwise(rows), strict=True):
+            if start < stop:
+                run.append(workers.cut(partition, start, stop))
+    return [Intermediate(workers, source, run or [workers.cut(bucketed[0], 0, 0)]) for run in runs]
 
 
 def indivisible(*_: Intermediate) -> Jobs:

@@ -18,7 +18,7 @@ from planner.distributed import windows
 from planner.distributed.rows import only
 from planner.distributed.strategies import Strategy, window_strategy
 from planner.functions.windows.frames import WindowFrame
-from planner.ir.expr import Expr, Named, Window, WindowCall, columns_read
+from planner.ir.expr import Expr, Named, WindowCall, columns_read
 from planner.ir.plan import Plan, Project, Sort, SortKey, unused_name
 from planner.ir.types import Int64
 from planner.optimizer.rules.row_order import observes_order
@@ -31,16 +31,13 @@ def split_windows(driver: Driver, plan: Project, ordered: bool, jobs: Jobs) -> J
     """Compute one layer of its windows as columns, and then the rest of it on those."""
     layer = windows.first_layer(plan)
     (keeps_order,) = observes_order(Project(plan.input, layer.rest), ordered)
-    later = columns_read(expr for _, expr in layer.rest)
-    read = later | columns_read(expr for _, expr in layer.outputs)
+    read = columns_read(expr for _, expr in layer.outputs + layer.rest)
     jobs = driver.scheduler.then(jobs, partial(only, names=read))
-    jobs = _with_layer(driver, layer, later, keeps_order, jobs)
+    jobs = _with_layer(driver, layer, keeps_order, jobs)
     return driver.rewritten(lambda rows: Project(rows, layer.rest), jobs, ordered=ordered)
 
 
-def _with_layer(
-    driver: Driver, layer: windows.Layer, later: frozenset[str], ordered: bool, jobs: Jobs
-) -> Jobs:
+def _with_layer(driver: Driver, layer: windows.Layer, ordered: bool, jobs: Jobs) -> Jobs:
     outputs = layer.outputs
     match window_strategy(layer):
         case Strategy.NUMBERED:
@@ -55,22 +52,22 @@ def _with_layer(
         case crossing.Indivisible(function):
             what = f"{function} over the whole frame"
             return driver.in_one_job(what, partial(Plan.append_columns, outputs=outputs), jobs)
-    assert layer.window is not None
-    return _shuffled(driver, outputs, layer.window, later, ordered, jobs)
+    return _shuffled(driver, layer, ordered, jobs)
 
 
-def _shuffled(
-    driver: Driver, layer: Named, window: Window, later: frozenset[str], ordered: bool, jobs: Jobs
-) -> Jobs:
+def _shuffled(driver: Driver, layer: windows.Layer, ordered: bool, jobs: Jobs) -> Jobs:
     """Hash-partition by the window's keys, or sort into its order, and then restore the order.
 
-    Only the columns that are read `later` are kept.
+    Only the columns that the rest of the projection reads are kept.
     """
-    simpler = tuple((name, windows.without(expr, window)) for name, expr in layer)
+    outputs, window, rest = layer
+    assert window is not None
+    later = columns_read(expr for _, expr in rest)
+    simpler = tuple((name, windows.without(expr, window)) for name, expr in outputs)
 
     def work(rows: Jobs, passed: list[str]) -> Jobs:
-        def computed(outputs: Named, plan: Plan) -> Plan:
-            return only(plan.append_columns(outputs), [*later, *passed])
+        def computed(added: Named, plan: Plan) -> Plan:
+            return only(plan.append_columns(added), [*later, *passed])
 
         def on_hot_key(stored: Intermediate) -> Jobs:
             return driver.rewritten(partial(computed, simpler), stored.jobs(), ordered=False)
@@ -81,11 +78,11 @@ def _shuffled(
 
         if not window.keys:
             return driver.rewritten(in_order, rows, ordered=False)
-        return HashShuffle(driver, [window.keys], partial(computed, layer), on_hot_key).jobs(rows)
+        return HashShuffle(driver, [window.keys], partial(computed, outputs), on_hot_key).jobs(rows)
 
     source, jobs = source_for(jobs)
-    schema = only(source.scan.append_columns(layer), later).schema
-    yield from keeping_order(driver, jobs, schema, ordered, work, dict(layer))
+    schema = only(source.scan.append_columns(outputs), later).schema
+    yield from keeping_order(driver, jobs, schema, ordered, work, dict(outputs))
 
 
 def _overlapping(driver: Driver, layer: Named, by: Expr | None, jobs: Jobs) -> Jobs:

@@ -93,16 +93,10 @@ class Workers(ABC):
         Tasks should be taken only a bounded number ahead: the driver may close this early.
         """
 
-    def cut(self, partition: Partition, ranges: Sequence[tuple[int, int]]) -> list[Partition]:
-        """The rows from each start up to each stop. A shuffle is one cut of each partition."""
-        return [
-            Partition(
-                self._between(partition.handle, start, stop),
-                stop - start,
-                partition.nbytes * (stop - start) // max(partition.rows, 1),
-            )
-            for start, stop in ranges
-        ]
+    def cut(self, partition: Partition, start: int, stop: int) -> Partition:
+        """The rows from `start` up to `stop`."""
+        nbytes = partition.nbytes * (stop - start) // max(partition.rows, 1)
+        return Partition(self._between(partition.handle, start, stop), stop - start, nbytes)
 
     @abstractmethod
     def put(self, table: pa.Table) -> Partition: ...
