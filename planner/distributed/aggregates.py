@@ -92,15 +92,6 @@ def _beyond_groups(plan: GroupBy) -> list[Expr]:
     ]
 
 
-def unmergeable(plan: GroupBy) -> str | None:
-    """The name of an aggregate that needs all of a group's rows at once."""
-    for part in aggregates_of(plan):
-        function = AggregateFunction.of(part)
-        if not (function.is_mergeable or function.expand or function.decompose):
-            return part.function
-    return None
-
-
 def in_mergeable_terms(plan: GroupBy) -> Plan:
     """Aggregates that merge, of columns that windows compute. The keys are row-local."""
     keys = tuple(dict.fromkeys(key for _, key in plan.keys))

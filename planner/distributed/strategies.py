@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from enum import Enum
 
 from planner.distributed import windows
-from planner.distributed.aggregates import has_two_phases, unmergeable
+from planner.distributed.aggregates import aggregates_of, has_two_phases
 from planner.distributed.ordered import Carried, Indivisible, Overlapping, kind_of
+from planner.functions.aggregates.registry import AggregateFunction
 from planner.ir import plan as plans
 from planner.ir.expr import Over, WindowCall
 from planner.ir.helper_names import helper_columns
@@ -19,7 +20,6 @@ class Strategy(Enum):
 
     SCAN = "batch by batch"
     PIPELINED = "each batch by itself"
-    WINDOWS = "one layer of windows at a time"
     TWO_PHASE = "partial results of each batch, merged"
     MULTI_PASS = "materialized on the host, for more passes"
     HASH_PARTITIONED = "hash partitioned"
@@ -37,12 +37,10 @@ class Strategy(Enum):
 
 
 def strategy_of(plan: plans.Plan) -> Strategy | Indivisible:
-    """Any windows in the expressions of a filter, a sort or an extension are computed first."""
+    """Any windows in the expressions of a node other than a group-by are computed first."""
     match plan:
         case plans.Scan():
             return Strategy.SCAN
-        case plans.Project() if not plan.is_row_local:
-            return Strategy.WINDOWS
         case plans.GroupBy() if has_two_phases(plan):
             return Strategy.TWO_PHASE
         case plans.GroupBy():
@@ -62,8 +60,11 @@ def strategy_of(plan: plans.Plan) -> Strategy | Indivisible:
 
 def one_group_strategy(plan: plans.GroupBy) -> Strategy | Indivisible:
     """For a group that is too large for one task."""
-    function = unmergeable(plan)
-    return Indivisible(function) if function else Strategy.MULTI_PASS
+    for part in aggregates_of(plan):
+        function = AggregateFunction.of(part)
+        if not (function.is_mergeable or function.expand or function.decompose):
+            return Indivisible(part.function)
+    return Strategy.MULTI_PASS
 
 
 def window_strategy(layer: windows.Layer) -> Strategy | Carried | Overlapping | Indivisible:
@@ -81,7 +82,7 @@ def describe_strategies(root: plans.Plan) -> Iterator[str]:
     for plan in inputs_first(root):
         own = plan.describe_partitioning() if isinstance(plan, plans.Extension) else None
         used = dict.fromkeys([*_window_strategies(plan), own or strategy_of(plan)])
-        if shown := [str(s) for s in used if s not in (Strategy.PIPELINED, Strategy.WINDOWS)]:
+        if shown := [str(s) for s in used if s is not Strategy.PIPELINED]:
             label = f" {plan.source.label}" if isinstance(plan, plans.Scan) else ""
             yield f"{type(plan).__name__}{label}: {'; '.join(shown)}"
 

@@ -7,7 +7,7 @@ from dataclasses import field, replace
 from functools import cached_property, wraps
 from typing import Any, NamedTuple, TypeVar
 
-from planner.ir.node import Node, node
+from planner.ir.node import Node, node, preorder
 from planner.ir.types import Boolean, DataType, Int64
 
 Scalar = bool | int | float | str | None
@@ -219,14 +219,7 @@ def columns_read(exprs: Iterable[Expr]) -> frozenset[str]:
 
 def walk(*roots: Expr, into: Callable[[Expr], bool] = lambda _: True) -> Iterator[Expr]:
     """Each distinct subexpression once, parents first, not entering those that `into` refuses."""
-    seen, stack = set(), list(reversed(roots))
-    while stack:
-        expr = stack.pop()
-        if expr not in seen:
-            seen.add(expr)
-            yield expr
-            if into(expr):
-                stack.extend(reversed(expr.args))
+    return preorder(roots, lambda expr: expr.args if into(expr) else ())
 
 
 def transform(root: Expr, rewrite: Callable[[Expr], Expr | None]) -> Expr:

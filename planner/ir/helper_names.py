@@ -8,7 +8,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from planner.ir.expr import Aggregate, Expr, Named, Over
+from planner.ir.expr import Aggregate, Expr, Named, Over, columns_read
+from planner.ir.node import preorder
 from planner.ir.plan import unused_name
 from planner.repeated_names import real_name
 
@@ -46,23 +47,17 @@ def is_helper(name: str) -> bool:
 
 def user_columns(expr: Expr) -> list[str]:
     """The first few of the user's columns that `expr` is computed from."""
-    names = expr.columns if expr.is_row_local else _inputs(expr)
+    names = columns_read(part for part in preorder([expr], _value_args) if part.is_row_local)
     return sorted({source for name in names for source in _sources(name)})[:MAX_SOURCES]
 
 
-def _inputs(expr: Expr) -> set[str]:
-    """The columns that give `expr` its values, as opposed to its groups and their order."""
-    names, seen, waiting = set[str](), {expr}, [expr]
-    while waiting:
-        part = waiting.pop()
-        if part.is_row_local:
-            names |= part.columns
-            continue
-        args = part.inputs if isinstance(part, Aggregate) else part.args
-        fresh = set(args[:1] if isinstance(part, Over) else args) - seen
-        seen |= fresh
-        waiting += fresh
-    return names
+def _value_args(expr: Expr) -> tuple[Expr, ...]:
+    """The arguments that give `expr` its values, as opposed to its groups and their order."""
+    if isinstance(expr, Aggregate):
+        return expr.inputs
+    if isinstance(expr, Over):
+        return (expr.operand,)
+    return () if expr.is_row_local else expr.args
 
 
 def _marked(stem: str, sources: list[str]) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from hashlib import blake2b
 from typing import TypeVar, dataclass_transform
@@ -39,3 +40,14 @@ class Node:
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.digest}>"
+
+
+def preorder(roots: Sequence[_T], children: Callable[[_T], Sequence[_T]]) -> Iterator[_T]:
+    """Each distinct vertex of a DAG once, depth first and without recursion."""
+    seen, stack = set(), list(reversed(roots))
+    while stack:
+        vertex = stack.pop()
+        if vertex not in seen:
+            seen.add(vertex)
+            yield vertex
+            stack.extend(reversed(children(vertex)))

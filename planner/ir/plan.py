@@ -11,7 +11,7 @@ from typing import Literal as OneOf
 
 from planner.errors import SchemaError
 from planner.ir.expr import TRUE, Column, Expr, Named
-from planner.ir.node import Node, node
+from planner.ir.node import Node, node, preorder
 from planner.ir.source import Source
 from planner.ir.types import DataType, Schema
 
@@ -350,13 +350,7 @@ def is_identity(outputs: Named, source: Plan) -> bool:
 
 def walk_plan(root: Plan) -> Iterator[Plan]:
     """Each distinct subplan once, parents first."""
-    seen, stack = set(), [root]
-    while stack:
-        plan = stack.pop()
-        if plan not in seen:
-            seen.add(plan)
-            yield plan
-            stack.extend(reversed(plan.inputs))
+    return preorder([root], lambda plan: plan.inputs)
 
 
 def unused_name(stem: str, *taken: Iterable[str]) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from planner.ir.plan import Filter, GroupBy, Join, Plan, Project, Slice, Sort
-from planner.optimizer.driver import apply_rules, at_each, whole_plan
+from planner.optimizer.driver import Rule, apply_rules, at_each
 from planner.optimizer.joins.keys import extract_fallible_key
 from planner.optimizer.joins.order import choose_build_side, order_joins
 from planner.optimizer.rules.common_subplans import spool_common_scans, spool_common_subplans
@@ -21,18 +21,18 @@ from planner.optimizer.rules.semi_join_reduction import push_down_semi_join, red
 
 __all__ = ["optimize", "prune_columns", "simplify"]
 
-_PRUNING = (whole_plan(spool_common_subplans), whole_plan(drop_unused_columns))
+_PRUNING = (Rule(spool_common_subplans), Rule(drop_unused_columns))
 
 _WITHOUT_STATISTICS = (
-    whole_plan(spool_common_subplans),
+    Rule(spool_common_subplans),
     at_each(Plan, fold_constants),
     at_each(Slice, push_down_slice),
-    whole_plan(relax_row_order, concerns=(Join, GroupBy, Sort)),
-    whole_plan(push_down_filters, concerns=(Filter, Join)),
+    Rule(relax_row_order, concerns=(Join, GroupBy, Sort)),
+    Rule(push_down_filters, concerns=(Filter, Join)),
     at_each(Join, derive_filters_from_disjunctions),
     # Again, for the derived filters, and for transitive predicates from what reached the scans.
-    whole_plan(push_down_filters, concerns=Join),
-    whole_plan(drop_unused_columns),
+    Rule(push_down_filters, concerns=Join),
+    Rule(drop_unused_columns),
     at_each(Project, merge_projections),
 )
 
@@ -40,14 +40,14 @@ RULES = (
     *_WITHOUT_STATISTICS,
     at_each(GroupBy, aggregate_before_left_join),
     at_each(Join, semi_join_on_min_max),
-    whole_plan(order_joins, concerns=Join),
+    Rule(order_joins, concerns=Join),
     at_each(Join, extract_fallible_key),
     at_each(Join, choose_build_side),
     at_each(Join, push_down_semi_join),
     at_each(Join, reduce_by_semi_join),
-    whole_plan(spool_common_scans),
-    whole_plan(relax_row_order, concerns=Join),
-    whole_plan(drop_unused_columns, concerns=Join),
+    Rule(spool_common_scans),
+    Rule(relax_row_order, concerns=Join),
+    Rule(drop_unused_columns, concerns=Join),
     at_each(Project, merge_projections),
     at_each(Filter, order_filter_terms),
 )

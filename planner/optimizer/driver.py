@@ -21,7 +21,6 @@ _Context = TypeVar("_Context", bound=Hashable)
 class Rule:
     """A rewrite of a whole plan that keeps its schema and its meaning."""
 
-    name: str
     rewrite: Callable[[Plan], Plan]
     concerns: Kinds = Plan
     """The rule is skipped for a plan with no such node."""
@@ -40,13 +39,9 @@ def apply_rules(plan: Plan, rules: Iterable[Rule]) -> Plan:
         if any(issubclass(kind, rule.concerns) for kind in kinds):
             rewritten = rule.rewrite(plan)
             if rewritten != plan:
-                _check_schema(rule.name, plan, rewritten)
+                _check_schema(rule.rewrite.__name__, plan, rewritten)
                 plan, kinds = rewritten, set(map(type, walk_plan(rewritten)))
     return plan
-
-
-def whole_plan(rewrite: Callable[[Plan], Plan], concerns: Kinds = Plan) -> Rule:
-    return Rule(rewrite.__name__, rewrite, concerns)
 
 
 def at_each(kind: type[_P], rewrite: Callable[[_P], Plan | None]) -> Rule:
@@ -58,7 +53,7 @@ def at_each(kind: type[_P], rewrite: Callable[[_P], Plan | None]) -> Rule:
             return replacement
         return plan
 
-    return Rule(rewrite.__name__, lambda root: bottom_up(root, visit), kind)
+    return Rule(lambda root: bottom_up(root, visit), kind)
 
 
 def top_down(

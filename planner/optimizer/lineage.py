@@ -5,19 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from planner.ir.expr import Column
+from planner.ir.node import preorder
 from planner.ir.plan import Filter, GroupBy, Join, Plan, Project, Slice, Sort, Spool
 from planner.ir.types import Float
 
 
 def trace(plan: Plan, name: str) -> Iterator[tuple[Plan, str]]:
     """Each (subplan, column) that holds every non-null value of this column, itself first."""
-    seen, stack = set(), [(plan, name)]
-    while stack:
-        column = stack.pop()
-        if column not in seen:
-            seen.add(column)
-            yield column
-            stack += _sources(*column)
+    return preorder([(plan, name)], lambda column: _sources(*column)[::-1])
 
 
 def _sources(plan: Plan, name: str) -> list[tuple[Plan, str]]:

@@ -15,7 +15,7 @@ from planner.ir.plan import Filter, Join, Plan, Scan, Slice, walk_plan
 from planner.ir.predicates import Op, constant_comparison
 from planner.ir.source import Source
 from planner.ir.types import Boolean, DataType, Float, Float64, Integer, String
-from planner.optimizer.driver import apply_rules, at_each, whole_plan
+from planner.optimizer.driver import Rule, apply_rules, at_each
 from planner.optimizer.rules.constant_folding import fold_constants
 from planner.optimizer.rules.filter_pushdown import push_down_filters
 from planner.optimizer.rules.limit_pushdown import push_down_slice
@@ -23,7 +23,7 @@ from planner.optimizer.rules.limit_pushdown import push_down_slice
 _RULES = (
     at_each(Plan, fold_constants),
     at_each(Slice, push_down_slice),
-    whole_plan(push_down_filters, concerns=(Filter, Join)),
+    Rule(push_down_filters, concerns=(Filter, Join)),
 )
 
 

@@ -12,6 +12,9 @@ from planner.ir.predicates import conjuncts, is_call
 from planner.ir.types import Null
 from planner.optimizer.rules.host_call_placement import can_fail
 
+_Side = tuple[Plan, list[Expr]]
+"""An input of a join, and the conjuncts so far that read only its columns."""
+
 
 def with_condition(join: Join, terms: Sequence[Expr]) -> Join:
     """The join with `terms` as its condition, after extracting the equi-join keys."""
@@ -44,16 +47,13 @@ def extract_fallible_key(join: Join) -> Plan | None:
     if join.left_keys:
         return None
     terms = conjuncts(join.condition)
-    on_left: list[Expr] = []
-    on_right: list[Expr] = []
+    sides: tuple[_Side, _Side] = (join.left, []), (join.right, [])
     for index, term in enumerate(terms):
         if pair := _key_pair(term, "eq", join):
             name = unused_name("rows", join.left.schema, join.right.schema)
             other_name = unused_name(name, [name], join.left.schema, join.right.schema)
-            left, left_key = _guarded(join.left, pair[0], on_left, join.right, on_right, name)
-            right, right_key = _guarded(
-                join.right, pair[1], on_right, join.left, on_left, other_name
-            )
+            left, left_key = _guarded(pair[0], sides[0], sides[1], name)
+            right, right_key = _guarded(pair[1], sides[1], sides[0], other_name)
             keyed = replace(
                 join,
                 left=left,
@@ -64,25 +64,15 @@ def extract_fallible_key(join: Join) -> Plan | None:
                 nulls_equal=False,
             )
             return keyed.select(join.schema)
-        if can_fail(term):
+        guards = [tests for side, tests in sides if term.columns <= side.schema.keys()]
+        if not guards or can_fail(term):
             break
-        if term.columns <= join.left.schema.keys():
-            on_left.append(term)
-        elif term.columns <= join.right.schema.keys():
-            on_right.append(term)
-        else:
-            break
+        guards[0].append(term)
     return None
 
 
-def _guarded(
-    side: Plan,
-    key: Expr,
-    tests: Sequence[Expr],
-    other: Plan,
-    other_tests: Sequence[Expr],
-    count_name: str,
-) -> tuple[Plan, Expr]:
+def _guarded(key: Expr, ours: _Side, theirs: _Side, count_name: str) -> tuple[Plan, Expr]:
+    (side, tests), (other, other_tests) = ours, theirs
     if not key.can_raise:
         return side, key
     count = GroupBy(other, (), ((count_name, aggregate("len", where=conjunction(other_tests))),))

@@ -11,12 +11,7 @@ from planner.optimizer.joins.costs import join_cost
 from planner.optimizer.joins.graph import JoinGraph, is_reorderable
 from planner.optimizer.joins.search import JoinSearch
 
-_MIRRORED: dict[JoinKind, JoinKind] = {
-    "inner": "inner",
-    "left": "right",
-    "right": "left",
-    "full": "full",
-}
+_MIRRORED: dict[JoinKind, JoinKind] = {"left": "right", "right": "left"}
 
 
 def order_joins(plan: Plan) -> Plan:
@@ -32,9 +27,9 @@ def reordered(join: Join) -> Plan:
 
 def choose_build_side(join: Join) -> Plan | None:
     """Swap the sides of a join that cannot be reordered, if the left is cheaper to build."""
-    if join.ordered or is_reorderable(join) or checks_repeats(join) or join.how not in _MIRRORED:
+    if join.ordered or is_reorderable(join) or checks_repeats(join) or join.how in ("semi", "anti"):
         return None
-    swapped = join.swapped(_MIRRORED[join.how])
+    swapped = join.swapped(_MIRRORED.get(join.how, join.how))
     return swapped.select(join.schema) if _cost(swapped) < _cost(join) else None
 
 

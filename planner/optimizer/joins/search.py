@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from itertools import islice, permutations
+from itertools import groupby, islice, permutations
 from typing import NamedTuple
 
 from planner.ir.expr import TRUE, Expr
@@ -70,17 +70,14 @@ class JoinSearch:
 
     def _exhaustive(self, splits: Sequence[tuple[int, int]]) -> JoinTree:
         """Dynamic programming: the best tree for a set joins the best trees for two subsets."""
-        by_union: dict[int, list[tuple[int, int]]] = {}
-        for left, right in splits:
-            by_union.setdefault(left | right, []).append((left, right))
         best = {leaf.relations: leaf for leaf in self.leaves}
-        for union, halves in by_union.items():
+        for union, halves in groupby(splits, key=sum):
             joins = (self._candidate(best[left], best[right]) for left, right in halves)
             best[union] = self._tree(min(joins, key=lambda join: join.cost))
         return best[self.everything]
 
     def _splits(self) -> Iterator[tuple[int, int]]:
-        """Each joinable pair of disjoint sets, after the pairs that make up either set."""
+        """Each joinable pair of disjoint sets, ordered by their union, so subsets come first."""
         joinable = {leaf.relations for leaf in self.leaves}
         for union in range(1, self.everything + 1):
             right = (union - 1) & union
