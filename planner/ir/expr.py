@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import field, replace
 from functools import cached_property, wraps
+from operator import attrgetter
 from typing import Any, NamedTuple, TypeVar
 
 from planner.ir.node import Node, node, preorder
@@ -217,8 +218,10 @@ def columns_read(exprs: Iterable[Expr]) -> frozenset[str]:
     return frozenset().union(*(expr.columns for expr in exprs))
 
 
-def walk(*roots: Expr, into: Callable[[Expr], bool] = lambda _: True) -> Iterator[Expr]:
+def walk(*roots: Expr, into: Callable[[Expr], bool] | None = None) -> Iterator[Expr]:
     """Each distinct subexpression once, parents first, not entering those that `into` refuses."""
+    if into is None:
+        return preorder(roots, attrgetter("args"))
     return preorder(roots, lambda expr: expr.args if into(expr) else ())
 
 

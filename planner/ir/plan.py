@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import field, replace
 from functools import cached_property
+from operator import attrgetter
 from typing import ClassVar
 from typing import Literal as OneOf
 
@@ -350,7 +351,7 @@ def is_identity(outputs: Named, source: Plan) -> bool:
 
 def walk_plan(root: Plan) -> Iterator[Plan]:
     """Each distinct subplan once, parents first."""
-    return preorder([root], lambda plan: plan.inputs)
+    return preorder([root], attrgetter("inputs"))
 
 
 def unused_name(stem: str, *taken: Iterable[str]) -> str:

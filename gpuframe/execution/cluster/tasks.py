@@ -53,9 +53,6 @@ class Batch:
         stream = np.frombuffer(to_ipc_stream(table), np.uint8)
         return cls(stream, zlib.crc32(stream.data))
 
-    def table(self) -> pa.Table:
-        return from_ipc_stream(pa.py_buffer(self.stream))
-
     def __sizeof__(self) -> int:
         return self.stream.nbytes
 
@@ -185,7 +182,7 @@ def rows_of(batch: Batch | OutOfMemoryError, checksum: int | None) -> pa.Table:
     """`checksum` is that of the rows that the driver was told of, which fitted the first time."""
     if isinstance(batch, OutOfMemoryError) or checksum not in (None, batch.checksum):
         raise RecomputedError
-    return batch.table()
+    return from_ipc_stream(pa.py_buffer(batch.stream))
 
 
 @cache

@@ -103,7 +103,7 @@ def test_workers_follow_the_clients_memory_limit(client, table):
 
 def test_a_result_that_comes_out_differently_is_never_cut():
     first, second = (Batch.of(pa.table({"k": order})) for order in ([1, 2], [2, 1]))
-    assert tasks.cut(0, 1, first, first.checksum).table().to_pydict() == {"k": [1]}
+    assert tasks.rows_of(tasks.cut(0, 1, first, first.checksum), None).to_pydict() == {"k": [1]}
     for redone in (second, gf.OutOfMemoryError("This time there was no room.")):
         with pytest.raises(RecomputedError):
             tasks.cut(1, 2, redone, first.checksum)
