@@ -70,6 +70,7 @@ from gpuframe.api.io.readers import (
 )
 from gpuframe.api.regression import Fit, ols, rolling_ols
 from gpuframe.settings import config
+from gpuframe.targets import warm_up
 from planner.errors import (
     ColumnNotFoundError,
     ComputeError,
@@ -190,6 +191,7 @@ __all__ = [
     "sum",
     "sum_horizontal",
     "udf",
+    "warm_up",
     "when",
 ]
 

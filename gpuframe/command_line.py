@@ -1,4 +1,4 @@
-"""The `gpuframe` command: SQL over local files, and a report on the installation."""
+"""The `gpuframe` command: SQL over local files, the warm-up, and a report on the installation."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from gpuframe import io, settings
 from gpuframe.api.display.formatting import Limits, format_table
 from gpuframe.compiler import kernel_cache
 from gpuframe.io.files import local_path
-from gpuframe.targets import target_named
+from gpuframe.targets import current_target, target_named
 
 _FORMATS = {
     ".arrow": "arrow",
@@ -95,7 +95,11 @@ def _parser() -> argparse.ArgumentParser:
 
     info = commands.add_parser("info", help="report the target, the GPU and the versions")
     info.set_defaults(run=_info)
-    for command in (query, info):
+    warm_up = commands.add_parser(
+        "warm-up", help="compile ahead, so that new queries start at once"
+    )
+    warm_up.set_defaults(run=_warm_up)
+    for command in (query, info, warm_up):
         command.add_argument(
             "--target", choices=("auto", "cuda", "cpu"), help="overrides GPUFRAME_TARGET"
         )
@@ -191,6 +195,11 @@ def _write(result: gf.DataFrame, file: io.File, kind: str, *, spreadsheet_safe: 
     else:
         separator = "\t" if kind == "tsv" else ","
         result.write_csv(file, separator=separator, spreadsheet_safe=spreadsheet_safe)
+
+
+def _warm_up(_: argparse.Namespace) -> None:
+    gf.warm_up()
+    print(f"Ready for {current_target().describe()}, in {kernel_cache.folder()}")
 
 
 def _info(_: argparse.Namespace) -> None:

@@ -16,6 +16,7 @@ from typing import Any, Self
 from planner.errors import InvalidOperationError
 
 _TARGETS = ("auto", "cuda", "cpu")
+_TIERS = ("auto", "interpreted", "compiled")
 _SIZE = re.compile(r"\s*(\d+(?:\.\d+)?)\s*(?:([kmgt])(i?))?b\s*", re.IGNORECASE | re.ASCII)
 _process: dict[str, Any] = {}
 _blocks: ContextVar[tuple[tuple[config, dict[str, Any]], ...]] = ContextVar("config", default=())
@@ -32,6 +33,9 @@ class config:
     `progress=False` hides the bar that slow work shows in a terminal or a notebook.
     `reproducible=True` gives floats the same bits in every run on one target, and takes longer.
 
+    `tier` is "interpreted", "compiled" or "auto", and overrides GPUFRAME_TIER. With "auto", the
+    default, a new query is interpreted at once, and compiled if it proves worth it.
+
     `memory_limit` is the most that frames and running queries may hold on the target: bytes, or
     text such as "2GB" or "512MiB". With "auto", the default, a query plans on most of what is
     free. Queries on files that are larger than that run batch by batch.
@@ -45,14 +49,17 @@ class config:
         progress: bool | None = None,
         memory_limit: int | str | None = None,
         reproducible: bool | None = None,
+        tier: str | None = None,
     ) -> None:
         if target is not None:
-            _checked_target("config: target", target)
+            _checked("config: target", target, _TARGETS)
+        if tier is not None:
+            _checked("config: tier", tier, _TIERS)
         flags = {"strict": strict, "progress": progress, "reproducible": reproducible}
         for name, flag in flags.items():
             if not isinstance(flag, bool | None):
                 raise InvalidOperationError(f"config: {name} must be True or False, not {flag!r}.")
-        given = {"target": target, **flags}
+        given = {"target": target, "tier": tier, **flags}
         changes: dict[str, Any] = {name: each for name, each in given.items() if each is not None}
         if memory_limit is not None:
             changes["memory_limit"] = _checked_limit(memory_limit)
@@ -105,7 +112,14 @@ def _setting(name: str) -> Any:
 
 def target_name() -> str:
     name: str | None = _setting("target")
-    return name or _checked_target("GPUFRAME_TARGET", os.environ.get("GPUFRAME_TARGET") or "auto")
+    return name or _checked(
+        "GPUFRAME_TARGET", os.environ.get("GPUFRAME_TARGET") or "auto", _TARGETS
+    )
+
+
+def tier() -> str:
+    name: str | None = _setting("tier")
+    return name or _checked("GPUFRAME_TIER", os.environ.get("GPUFRAME_TIER") or "auto", _TIERS)
 
 
 def is_strict() -> bool:
@@ -157,7 +171,10 @@ def _checked_limit(limit: Any) -> int | None:
     return nbytes
 
 
-def _checked_target(setting: str, name: str) -> str:
-    if name not in _TARGETS:
-        raise InvalidOperationError(f"{setting} must be 'cuda', 'cpu' or 'auto', not {name!r}.")
+def _checked(setting: str, name: str, choices: tuple[str, str, str]) -> str:
+    if name not in choices:
+        default, first, second = choices
+        raise InvalidOperationError(
+            f"{setting} must be {first!r}, {second!r} or {default!r}, not {name!r}."
+        )
     return name

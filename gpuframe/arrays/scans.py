@@ -12,6 +12,7 @@ from typing import Any
 from gpuframe.arrays import pipelines
 from gpuframe.arrays.exchange import Array, exported, imported
 from gpuframe.columns.array_exchange import NUMPY_TYPES
+from gpuframe.compiler.build import GenericKernel
 from planner.errors import ComputeError, InvalidOperationError
 from planner.functions import cast, cumulative
 from planner.functions.udf import definitions
@@ -97,12 +98,13 @@ def _sweep(operation: str, source: Array, call: WindowCall, length: int, width: 
     combine, held, complaints = _operator(call)
     given, stored = (definitions.full_layout(each.dtype).storage for each in (call.args[0], call))
     module, name, expression = spelling(combine)
-    launch = target.kernel(
+    text = (
         "from .primitives import *\n"
         "from .scan.arrays import sweeping\n"
         f"from .{module} import {name}\n"
         f"kernel = sweeping({expression}, {given}, {held}, {stored})\n"
     )
+    launch = target.kernel(GenericKernel(text))
     # Each thread adds up the chunks before its own, which must stay the smaller part of its work.
     chunks = max(1, min(_SWEEPING_THREADS // columns, math.isqrt(length) // 2))
     items = columns * chunks

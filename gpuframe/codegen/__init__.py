@@ -1,5 +1,5 @@
 """A pipeline as the text of one kernel."""
 
-from gpuframe.codegen.kernel import KernelSource, generate
+from gpuframe.codegen.kernel import KernelSource, generate, generate_interpreted
 
-__all__ = ["KernelSource", "generate"]
+__all__ = ["KernelSource", "generate", "generate_interpreted"]

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from gpuframe.codegen.sections import KernelSections
 from gpuframe.codegen.writer import INDENT
 from planner.ir.machine import INT64
+from planner.physical import abi
 from planner.physical.abi import LIMBS
 from planner.physical.device import DeviceFunction, kernels
 from planner.physical.steps import Accumulate, Tier
@@ -20,8 +21,8 @@ def write_accumulate(sections: KernelSections, step: Accumulate) -> None:
     writer, groups = sections.writer, Argument(INT64, step.block_groups)
     inputs = (value for each in step.accumulators for value in (each.value, each.when))
     writer.ready(step.table, step.group, groups, *inputs)
-    for accumulator in step.accumulators:
-        writer.imported(getattr(_accumulate, accumulator.operation))
+    used = sorted({each.operation for each in step.accumulators})
+    sections.definitions += (f"{name} = {getattr(abi, name)}" for name in used)
     if step.tier is Tier.REGISTERS:
         _in_registers(sections, step)
         return
@@ -35,25 +36,26 @@ def write_accumulate(sections: KernelSections, step: Accumulate) -> None:
         Tier.GLOBAL: (width + 1, _accumulate.flush_cached),
     }[step.tier]
     sections.cell_words = step.block_groups * words_per_group
-    operations = "".join(f"{each.operation}, " for each in step.accumulators).rstrip()
-    sections.definitions.append(f"OPERATIONS = ({operations})")
     writer.setup += [
         f"cells = advance(scratch, {sections.scratch_words})",
         sections.call(_accumulate.clear_shared, "cells", f"{cell_count} * {words_per_group}"),
     ]
-    table, group = writer.use(step.table), writer.use(step.group)
+    table, group = writer.use(step.table), writer.argument(step.group)
     if step.tier is Tier.GLOBAL:
         _through_cache(sections, step, table, group, cell_count)
     else:
         addends = [
-            _Addend(x.operation, writer.use(x.value), "" if x.when == YES else writer.use(x.when))
+            _Addend(
+                x.operation, writer.argument(x.value), "" if x.when == YES else writer.use(x.when)
+            )
             for x in step.accumulators
         ]
         is_shared = step.tier is Tier.BLOCK
         update = _accumulate.update_shared if is_shared else _accumulate.update_private
         writer.line("if alive[j]:")
         _update(sections, addends, 1, update, "cells", group)
-    sections.ending.append(sections.call(flush, "OPERATIONS", "cells", table, cell_count))
+    operations = f"[{', '.join(each.operation for each in step.accumulators)}]"
+    sections.ending.append(sections.call(flush, operations, width, "cells", table, cell_count))
 
 
 class _Addend(NamedTuple):
@@ -86,14 +88,15 @@ def _through_cache(
 def _warp_aggregated(sections: KernelSections, step: Accumulate) -> list[_Addend]:
     """Warp-aggregated atomics: adjacent rows of one group merge, and the last issues the atomic."""
     writer, addends = sections.writer, []
-    run = sections.call(_warp_aggregate.offset_in_run, "alive[j]", writer.use(step.group))
+    run = sections.call(_warp_aggregate.offset_in_run, "alive[j]", writer.argument(step.group))
     writer.line(f"reach, ends_run = {run}")
     for column, each in enumerate(step.accumulators):
-        name, word = f"word{column}", writer.use(each.value)
+        name, word = f"word{column}", writer.argument(each.value)
         if each.when != YES:
             word = f"select({writer.use(each.when)}, {word}, 0)"
         writer.line(
-            f"{name} = " + sections.call(_warp_aggregate.scan_run, each.operation, "reach", word)
+            f"{name} = "
+            + sections.call(_warp_aggregate.scan_run, each.operation, "int64(reach)", word)
         )
         addends.append(_Addend(each.operation, name, "" if each.when == YES else f"{name} != 0"))
     return addends
@@ -154,5 +157,6 @@ def _compensated(sections: KernelSections, total: str, word: str) -> str:
     writer.setup.append(f"{lost} = 0.0")
     pair = sections.call(kernels.numeric.double_double.exact_sum, real, f"float_from({word})")
     writer.line(f"pair = {pair}")
-    writer.line(f"{total}, {lost} = bits_of(pair[0]), {lost} + pair[1]")
-    return f"bits_of({real} + select(math.isfinite({lost}), {lost}, 0.0))"
+    writer.line(f"{total} = bits_of(pair[0])")
+    writer.line(f"{lost} += pair[1]")
+    return f"bits_of({real} + {sections.call(kernels.numeric.rounding.finite_or, lost, 0.0)})"

@@ -43,15 +43,36 @@ class KernelSource:
 
 
 def generate(pipeline: Pipeline, profile: TargetProfile) -> KernelSource:
-    sections = KernelSections(profile)
+    """The fused kernel's text."""
+    sections = _sections(pipeline, KernelSections(profile))
+    rows = profile.fixed_rows or sections.rows_per_thread or _rows_per_thread(sections)
+    return _source(sections, rows)
+
+
+def generate_interpreted(
+    pipeline: Pipeline, profile: TargetProfile, fused: KernelSource
+) -> KernelSource:
+    """The text for the interpreter, which differs from the fused kernel's in its scans and tiles.
+
+    One row a thread keeps the frame small, but a tile that fixes the bits of a sum must not change.
+    """
+    sections = _sections(pipeline, KernelSections(profile, has_coded_scans=True))
+    keeps_tile = profile.fixed_rows or sections.rows_per_thread or sections.is_reproducible
+    return _source(sections, fused.tile_rows // profile.block if keeps_tile else 1)
+
+
+def _sections(pipeline: Pipeline, sections: KernelSections) -> KernelSections:
     for step in pipeline.steps:
         _write_step(sections, step)
-    rows = profile.fixed_rows or sections.rows_per_thread or _rows_per_thread(sections)
+    return sections
+
+
+def _source(sections: KernelSections, rows: int) -> KernelSource:
     declarations, block_words = _memory(sections, rows)
     return KernelSource(
         _module(sections, rows, declarations),
         tuple(sections.writer.parameters),
-        rows * profile.block,
+        rows * sections.profile.block,
         sections.state_words,
         block_words,
         tuple(sections.problems),
@@ -68,7 +89,7 @@ def _write_step(sections: KernelSections, step: steps.Step) -> None:
         case steps.Check(condition, problem):
             code = _problem_code(sections, problem)
             writer.ready(condition)
-            writer.line(f"problem = select({writer.live_and(condition)}, {code}, problem)")
+            writer.line(f"problem = select({writer.live_and(condition)}, int32({code}), problem)")
             if step.drops_row:
                 writer.line(f"alive[j] &= not {writer.use(condition)}")
         case steps.Warn(condition, message):
@@ -111,7 +132,7 @@ def _problem_code(sections: KernelSections, problem: steps.Problem | steps.Fault
     sections.writer.ready(problem.code)
     earlier = len(sections.problems)
     sections.problems += problem.failures
-    return f"int32({earlier} + {sections.writer.use(problem.code)})"
+    return f"{earlier} + {sections.writer.use(problem.code)}"
 
 
 def _rows_per_thread(sections: KernelSections) -> int:
@@ -171,6 +192,7 @@ def _module(sections: KernelSections, rows: int, declarations: list[str]) -> str
         ),
         "",
         f"ROWS = {rows}",
+        f"WARP = {sections.profile.warp}",
         *(_SCAN_CONSTANTS if sections.state_words else []),
         *(f"{name} = {factory}" for factory, name in sections.writer.made.items()),
         *sections.definitions,
@@ -217,10 +239,10 @@ def _body(sections: KernelSections) -> list[str]:
         if sections.problems and not sections.has_barriers:
             tile += ["if ballot(problem != 0) != 0:", f"{INDENT}break"]
     return [
-        *(["problem, warnings = int32(0), int32(0)"] if reports else []),
+        *(["problem = int32(0)", "warnings = int32(0)"] if reports else []),
         *writer.setup,
         *loop,
         *(INDENT + line for line in tile),
         *sections.ending,
-        *([sections.call(_tiles.report, "status", "problem", "warnings")] if reports else []),
+        *([sections.report()] if reports else []),
     ]

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from gpuframe.codegen.coded_scans import with_coded_operator
 from gpuframe.codegen.sections import KernelSections
 from planner.ir.machine import BOOLEAN, INT64
 from planner.physical.device import kernels
@@ -29,13 +30,28 @@ class _Field:
 
 
 def write_scan(sections: KernelSections, step: PrefixScan) -> None:
-    writer, name = sections.writer, f"scan{sections.scratch_words}"
+    writer = sections.writer
     if sections.problems and isinstance(sections.problems[-1], WrongGuess):
         # The compiler sinks a test that is read only at the kernel's end, and would then spill the
         # tested values around the scan. Reporting here pins it.
-        writer.between_loops(
-            sections.call(kernels.core.tiles.report, "status", "problem", "warnings")
-        )
+        writer.between_loops(sections.report())
+    sections.is_reproducible |= step.reproducible
+    if not sections.has_coded_scans:
+        _write_fused(sections, step)
+        return
+    # The interpreter has a look-back for each single state, and none for their combinations.
+    for op in step.totals:
+        coded, results = with_coded_operator(op)
+        _write_fused(sections, replace(step, totals=(coded,), position=None))
+        for result, decoded in zip(op.results, results, strict=True):
+            writer.ready(decoded)
+            writer.define(result, writer.use(decoded))
+    if step.position:
+        _write_fused(sections, replace(step, totals=(), reproducible=False))
+
+
+def _write_fused(sections: KernelSections, step: PrefixScan) -> None:
+    writer, name = sections.writer, f"scan{sections.scratch_words}"
     writer.ready(*(value for op in step.totals for value in op.inputs))
     fields = [_total(sections, total, f"{name}_{index}") for index, total in enumerate(step.totals)]
     if step.position:
@@ -67,7 +83,7 @@ def write_scan(sections: KernelSections, step: PrefixScan) -> None:
 
 
 def _total(sections: KernelSections, op: ScanOp, state: str) -> _Field:
-    writer, restarts = sections.writer, op.restart != NO
+    writer, restarts = sections.writer, op.restart != NO or sections.has_coded_scans
     operator, machines = writer.imported(op.operator), [term.machine for term in op.terms]
     warp_scan = _lookback.restarting_warp_scan if restarts else _lookback.warp_scan
     scan = sections.call(warp_scan, operator)
@@ -87,7 +103,7 @@ def _total(sections: KernelSections, op: ScanOp, state: str) -> _Field:
     identity = packed([f"{machine}({text})" for machine, text in neutral], "False")
     sections.definitions.append(f"{state}_warp = {scan}")
     writer.before_loop(f"{state} = {identity}")
-    commutes = op.commutes and not restarts
+    commutes = op.commutes and op.restart == NO
     if commutes:
         # Later tiles wait for this total, so reduce per lane first, which reorders the rows.
         writer.line(f"{state} = {operator}({state}, {term()})")

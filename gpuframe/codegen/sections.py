@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from gpuframe.codegen.writer import TileWriter
-from planner.physical.device import DeviceFunction
+from planner.physical.device import DeviceFunction, kernels
 from planner.physical.profile import TargetProfile
 from planner.physical.steps import Problem
 from planner.physical.values import Value
@@ -15,6 +15,10 @@ from planner.physical.values import Value
 @dataclass
 class KernelSections:
     profile: TargetProfile
+    has_coded_scans: bool = False
+    """Whether scans name their operator by a code, as the interpreter needs."""
+    is_reproducible: bool = False
+    """Whether a step sums floats in an order that the size of a tile fixes."""
     writer: TileWriter = field(default_factory=TileWriter)
     definitions: list[str] = field(default_factory=list)
     """Lines at the top of the module."""
@@ -39,6 +43,9 @@ class KernelSections:
     """Wraps a tile's lines in a step's own loop over the tiles, in a kernel with no scan."""
     counters: dict[Value, str] = field(default_factory=dict)
     """For each `Position`, the variable that holds the running row count at the end of a tile."""
+
+    def report(self) -> str:
+        return self.call(kernels.core.tiles.report, "status", "int64(problem)", "int64(warnings)")
 
     def call(self, function: DeviceFunction, *args: object) -> str:
         return f"{self.writer.imported(function)}({', '.join(map(str, args))})"

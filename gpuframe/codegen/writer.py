@@ -110,7 +110,13 @@ class TileWriter:
         text = self._texts[value]
         if isinstance(value, Apply) and value.operation == "tuple":
             return "(" + "".join(f"{self.use(word)}, " for word in value.args).rstrip() + ")"
+        if isinstance(value, Apply) and value.operation == "array":
+            return f"[{', '.join(map(self.use, value.args))}]"
         return self.mention(text)
+
+    def argument(self, value: Value) -> str:
+        """A device function takes integers as int64, so that few forms of it are needed."""
+        return f"int64({self.use(value)})" if value.machine == INT32 else self.use(value)
 
     def mention(self, text: str) -> str:
         if variable := self._variables.get(text.strip("{}")):
@@ -177,7 +183,8 @@ class TileWriter:
                 return "(first + j * WARP)"
             case Load():
                 name = self.variable(value.machine, is_load=True)
-                args = self.live_and(value.when), self.use(value.pointer), self.use(value.index)
+                pointer, index = self.use(value.pointer), self.argument(value.index)
+                args = self.live_and(value.when), pointer, index
                 self.line(f"{name} = {value.machine}(load_if({', '.join(args)}))")
                 return name
             case Apply():
@@ -191,13 +198,12 @@ class TileWriter:
         return f"{value.machine}({name})" if value.machine in (INT32, FLOAT32, BOOLEAN) else name
 
     def _apply(self, value: Apply) -> str:
-        if value.operation == "tuple":
+        if value.operation in ("tuple", "array"):
             return ""
-        args = [self.use(arg) for arg in value.args]
         if isinstance(value.operation, str):
-            text = OPERATORS[value.operation].format(*args)
+            text = OPERATORS[value.operation].format(*map(self.use, value.args))
         else:
-            text = f"{self.imported(value.operation)}({', '.join(args)})"
+            text = f"{self.imported(value.operation)}({', '.join(map(self.argument, value.args))})"
         if value.field is not None:
             text += f"[{value.field}]"
         if value.machine == VOID:
@@ -219,7 +225,7 @@ class TileWriter:
 
 
 def _keeps_type(value: Apply) -> bool:
-    """Whether Numba gives the result its planned type unasked. Each cast costs compile time."""
+    """Whether the result has its planned type without a cast."""
     if value.operation == "convert" or value.operation not in OPERATORS:
         return False
     return value.machine != INT32 or value.operation == "select"

@@ -1,10 +1,12 @@
-"""Machine code on disk. The folder is disposable: a missing or damaged entry is compiled again."""
+"""Compiled code on disk. The folder is disposable: a missing or damaged entry is compiled again."""
 
 from __future__ import annotations
 
 import contextlib
+import fcntl
 import itertools
 import os
+import pickle
 import re
 import stat
 import sys
@@ -14,6 +16,7 @@ from functools import cache
 from hashlib import blake2b
 from importlib import metadata
 from pathlib import Path
+from typing import Any
 
 from gpuframe.user_warnings import warn
 from planner.functions.udf import snapshots
@@ -52,8 +55,8 @@ def holds(name: str) -> bool:
     return os.access(folder() / name, os.R_OK)
 
 
-def read(name: str) -> tuple[str, bytes] | None:
-    """An entry's symbol and machine code."""
+def read(name: str) -> Any:
+    """What was written, or None."""
     try:
         with _private_folder() as directory:
             entry = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=directory)
@@ -68,13 +71,12 @@ def read(name: str) -> tuple[str, bytes] | None:
         return None
     with contextlib.suppress(OSError):
         os.utime(folder() / name)  # `trim` evicts by modification time.
-    symbol, _, code = content.partition(b"\n")
-    return symbol.decode(), code
+    return pickle.loads(content)
 
 
-def write(name: str, symbol: str, code: bytes) -> None:
+def write(name: str, product: object) -> None:
     """Store an entry if the disk allows: a query must not fail because the cache is unwritable."""
-    content = symbol.encode() + b"\n" + code
+    content = pickle.dumps(product)
     with contextlib.suppress(OSError):
         folder().mkdir(mode=0o700, parents=True, exist_ok=True)
         if not _is_private(folder().stat()):
@@ -89,6 +91,27 @@ def write(name: str, symbol: str, code: bytes) -> None:
             Path(temporary).replace(folder() / name)
         finally:
             Path(temporary).unlink(missing_ok=True)
+
+
+def is_writable() -> bool:
+    try:
+        folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+        return _is_private(folder().stat()) and os.access(folder(), os.W_OK)
+    except OSError:
+        return False
+
+
+@contextlib.contextmanager
+def claimed() -> Iterator[bool]:
+    """Whether the cache can be filled, and no other process has claimed that work."""
+    with contextlib.ExitStack() as stack:
+        try:
+            if is_ours := is_writable():
+                stack.callback(os.close, directory := os.open(folder(), os.O_RDONLY))
+                fcntl.flock(directory, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError:
+            is_ours = False
+        yield is_ours
 
 
 def trim() -> None:
@@ -144,7 +167,10 @@ def _toolchain(target: str) -> str:
 
     They are read, not imported, so that a full cache never loads Numba.
     """
-    own = (_PACKAGE / "targets" / target / name for name in ("compiler.py", "primitives.py"))
+    own = (
+        _PACKAGE / "targets" / target / name
+        for name in ("compiler.py", "linker.py", "primitives.py")
+    )
     shared = *_PACKAGE.glob("compiler/**/*.py"), *_PACKAGE.glob("kernels/**/*.py")
     layouts = Path(abi.__file__).parents[1].glob("*/abi.py")
     paths = *sorted([*shared, *layouts]), *own, Path(snapshots.__file__)

@@ -1,121 +1,168 @@
-"""Running a target's compiler, in this process or in a pool. Numba is imported lazily.
+"""A pool of processes that compile.
 
-Numba compiles under a global lock, so parallel compilation needs processes.
+Numba holds a global lock and the GIL, so only another process can compile beside a query. It can
+also be killed, so that exit never waits for a compiler.
 """
 
 from __future__ import annotations
 
 import atexit
 import contextlib
+import itertools
 import os
 import pickle
 import select
 import subprocess
 import sys
-from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+import threading
+from concurrent.futures import Future
+from enum import IntEnum
 from functools import cache
-from importlib import import_module
-from queue import Empty, LifoQueue
+from queue import Empty, LifoQueue, PriorityQueue
+from typing import Any, TypeVar
 
 from gpuframe import settings
+from gpuframe.compiler import kernel_cache
+from gpuframe.compiler.build import Compiler, Job
 from planner.functions.udf import snapshots
 
-MachineCode = tuple[str, bytes]
-"""A kernel's entry symbol, and its code."""
+_Product = TypeVar("_Product")
 
-# A process takes seconds to warm up, so it is kept for a while, although it holds much memory.
+# A process takes seconds to start, so it is kept for a while, although it holds much memory.
 _IDLE_SECONDS = 60
 _MAX_PROCESSES = 15
+_NICENESS = 10
 
 
-@dataclass(frozen=True)
-class Compiler:
-    target: str
-    options: tuple[object, ...] = ()
-
-    def compile(self, text: str) -> MachineCode:
-        """Compiles the function `kernel` in `text`."""
-        module = import_module(f"gpuframe.targets.{self.target}.compiler")
-        code: MachineCode = module.compile_kernel(text, *self.options)
-        return code
-
-    def compile_elsewhere(self, text: str) -> Future[MachineCode | None]:
-        """The result is None on any failure: `compile` will then raise it, with its traceback."""
-        job = pickle.dumps((self, text, snapshots.published_in(text)))
-        return _pool(os.getpid(), process_limit()).submit(job)
+class Urgency(IntEnum):
+    AWAITED = 0
+    HOT = 1
+    """A pipeline that is being interpreted meanwhile."""
+    AHEAD = 2
 
 
 def process_limit() -> int:
-    """How many other processes may compile."""
+    """How many other processes may compile: by default, one for each core but the caller's."""
     chosen = settings.compile_processes()
-    return min(len(os.sched_getaffinity(0)) - 1, _MAX_PROCESSES) if chosen is None else chosen
+    cores = len(os.sched_getaffinity(0))
+    return min(cores - 1, _MAX_PROCESSES) if chosen is None else chosen
 
 
-class _Pool:
-    def __init__(self, size: int) -> None:
-        self._threads = ThreadPoolExecutor(size, "gpuframe-compiler")
-        # The process that finished last is the likeliest to have compiled the device functions.
-        self._idle: LifoQueue[_Process] = LifoQueue()
-        self._owner = os.getpid()
-        atexit.register(self._close)
-
-    def submit(self, job: bytes) -> Future[MachineCode | None]:
-        return self._threads.submit(self._compile, job)
-
-    def _compile(self, job: bytes) -> MachineCode | None:
-        try:
-            process = self._live_process()
-        except OSError:
-            return None
-        try:
-            return process.compile(job)
-        finally:
-            self._idle.put(process)
-
-    def _live_process(self) -> _Process:
-        with contextlib.suppress(Empty):
-            while not (process := self._idle.get_nowait()).is_alive:
-                process.close()
-            return process
-        return _Process()
-
-    def _close(self) -> None:
-        while self._owner == os.getpid() and not self._idle.empty():
-            self._idle.get().close()
+def shared_pool() -> Pool:
+    return _pool(os.getpid(), process_limit())
 
 
 @cache
-def _pool(process: int, size: int) -> _Pool:
+def _pool(process: int, size: int) -> Pool:
     """Threads and children do not survive a fork, so each process has its own."""
-    return _Pool(size)
+    return Pool(size)
+
+
+class Pool:
+    def __init__(self, size: int) -> None:
+        self.size, self._owner = size, os.getpid()
+        self._tasks: PriorityQueue[tuple[Urgency, int, Compiler, Job[Any], Future[Any]]] = (
+            PriorityQueue()
+        )
+        self._serials = itertools.count()
+        # The process that finished last is the likeliest to have compiled the device functions.
+        self._idle: LifoQueue[_Process] = LifoQueue()
+        self._processes: set[_Process] = set()
+        self._threads, self._is_closed = 0, False
+        self._lock = threading.Lock()
+        atexit.register(self.close)
+
+    def submit(
+        self, compiler: Compiler, job: Job[_Product], urgency: Urgency
+    ) -> Future[_Product | None]:
+        """The product goes in the cache too. It is None on any failure, which the caller can
+        raise with its traceback by making the product itself."""
+        future: Future[_Product | None] = Future()
+        with self._lock:
+            self._tasks.put((urgency, next(self._serials), compiler, job, future))
+            if self._threads < self.size:
+                threading.Thread(target=self._work, name="gpuframe-compiler", daemon=True).start()
+                self._threads += 1
+        return future
+
+    def close(self) -> None:
+        """Kills the processes. It waits only for an entry that is being written."""
+        if self._owner == os.getpid():
+            with self._lock:
+                self._is_closed = True
+                for process in self._processes:
+                    process.kill()
+            atexit.unregister(self.close)
+
+    def _work(self) -> None:
+        while True:
+            with self._lock:
+                if self._tasks.empty():
+                    self._threads -= 1
+                    return
+                *_, compiler, job, future = self._tasks.get()
+            if future.set_running_or_notify_cancel():
+                product = None
+                try:
+                    product = self._make(compiler, job)
+                finally:
+                    future.set_result(product)
+
+    def _make(self, compiler: Compiler, job: Job[_Product]) -> _Product | None:
+        if (product := compiler.cached(job)) is not None or not (process := self._live_process()):
+            return product
+        product = process.make(compiler, job)
+        self._idle.put(process)
+        with self._lock:
+            if product is not None and not self._is_closed:
+                kernel_cache.write(compiler.key(job), product)
+        return product
+
+    def _live_process(self) -> _Process | None:
+        with self._lock, contextlib.suppress(OSError):
+            with contextlib.suppress(Empty):
+                while not (process := self._idle.get_nowait()).is_alive:
+                    process.close()
+                    self._processes.discard(process)
+                return process
+            if not self._is_closed:
+                self._processes.add(process := _Process())
+                return process
+        return None
 
 
 class _Process:
     def __init__(self) -> None:
         # A fork would copy the CUDA context, and multiprocessing's spawn reruns the user's script.
+        # In a session of its own, the child does not get the Ctrl-C that is meant for a query.
         self._child = subprocess.Popen(
             [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],
             env={**os.environ, "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
+            start_new_session=True,
         )
 
     @property
     def is_alive(self) -> bool:
         return self._child.poll() is None
 
-    def compile(self, job: bytes) -> MachineCode | None:
+    def make(self, compiler: Compiler, job: Job[_Product]) -> _Product | None:
         assert self._child.stdin and self._child.stdout
+        request = kernel_cache.folder(), compiler, job, snapshots.published_in(repr(job))
         try:
-            self._child.stdin.write(job)
+            self._child.stdin.write(pickle.dumps(request))
             self._child.stdin.flush()
-            code: MachineCode | None = pickle.load(self._child.stdout)
+            product: _Product | None = pickle.load(self._child.stdout)
         except (OSError, EOFError, ValueError, pickle.UnpicklingError):
             self.close()
             return None
-        return code
+        return product
+
+    def kill(self) -> None:
+        self._child.kill()
+        self._child.wait()
 
     def close(self) -> None:
         with contextlib.suppress(OSError), self._child:
@@ -124,14 +171,16 @@ class _Process:
 
 def serve() -> None:
     """Compiles until there has been no work for a while, or until the input ends and so raises."""
+    os.nice(_NICENESS)
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # Whatever a library prints must not be taken for a reply.
     while select.select([sys.stdin], [], [], _IDLE_SECONDS)[0]:
-        compiler, text, functions = pickle.load(sys.stdin.buffer)
+        folder, compiler, job, functions = pickle.load(sys.stdin.buffer)
+        os.environ["GPUFRAME_CACHE_DIR"] = str(folder)
         snapshots.publish(functions)
         try:
-            code = compiler.compile(text)
+            product = job.make(compiler)
         except Exception:
-            code = None
-        pickle.dump(code, replies)
+            product = None
+        pickle.dump(product, replies)
         replies.flush()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 
+from gpuframe import settings
 from gpuframe.columns import Table
 from gpuframe.execution.prepared import PreparedProgram, StageRunner
 from gpuframe.execution.run import WrongGuessError
@@ -44,11 +45,15 @@ class CompiledQuery:
         while True:
             program = self.prepared(lower, wrong)
             try:
-                if program.has_run:
+                if program.has_run or self._interprets():
                     return program.run(tables, counts, runner)
-                with self._target.compiling_ahead(program.kernel_texts()):
+                with self._target.compiling_ahead(program.kernel_jobs()):
                     return program.run(tables, counts, runner)
             except WrongGuessError as guess:
                 wrong |= {guess.name}
             if self._learns:
                 self._wrong_guesses = wrong
+
+    def _interprets(self) -> bool:
+        tier = settings.tier()
+        return tier == "interpreted" or (tier == "auto" and self._target.interpreter() is not None)

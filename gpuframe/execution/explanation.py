@@ -134,6 +134,8 @@ class Cost:
     bytes_out: int = 0
     rows_in: int | None = None
     rows_out: int | None = None
+    interpreted_launches: int = 0
+    compiled_launches: int = 0
 
     def __str__(self) -> str:
         parts = [
@@ -142,6 +144,7 @@ class Cost:
             _in_and_out("bytes", self.bytes_in or None, self.bytes_out or None, _size),
             f"transfers {_size(self.uploaded_bytes)} up, {_size(self.downloaded_bytes)} down",
             f"compile {_duration(self.compile_seconds)}",
+            _tiers({"interpreted": self.interpreted_launches, "compiled": self.compiled_launches}),
         ]
         return " | ".join(filter(None, parts))
 
@@ -161,10 +164,9 @@ def metered(target: Target) -> Iterator[Cost]:
     cost, before, start = Cost(), replace(target.meter), time.perf_counter()
     yield cost
     target.synchronize()
-    cost.compile_seconds = target.meter.compile_seconds - before.compile_seconds
+    for name in (field.name for field in fields(before)):
+        setattr(cost, name, getattr(target.meter, name) - getattr(before, name))
     cost.seconds = time.perf_counter() - start - cost.compile_seconds
-    cost.uploaded_bytes = target.meter.uploaded_bytes - before.uploaded_bytes
-    cost.downloaded_bytes = target.meter.downloaded_bytes - before.downloaded_bytes
 
 
 class Profile:
@@ -201,6 +203,12 @@ def _in_and_out(
 ) -> str:
     sides = [f"{show(n)} {side}" for n, side in ((before, "in"), (after, "out")) if n is not None]
     return f"{subject} {', '.join(sides)}" if sides else ""
+
+
+def _tiers(launches: dict[str, int]) -> str:
+    used = {tier: count for tier, count in launches.items() if count}
+    shown = (tier if len(used) == 1 else f"{tier} ({count:,})" for tier, count in used.items())
+    return f"tier {', '.join(shown)}" if used else ""
 
 
 def _size(nbytes: int) -> str:

@@ -20,6 +20,7 @@ from gpuframe.execution.stages.generic import (
 from gpuframe.execution.stages.pipelines import PreparedPipeline
 from gpuframe.io.metadata import result_metadata
 from gpuframe.targets.base import Buffer, Target, generic_kernel
+from gpuframe.targets.loading import KernelJob
 from gpuframe.user_warnings import warn
 from planner.errors import OutOfMemoryError
 from planner.ir.machine import TEXT
@@ -62,11 +63,11 @@ class PreparedProgram:
         self._arena_bytes = 0
         """What the last run asked of its arena."""
 
-    def kernel_texts(self) -> Iterator[str]:
+    def kernel_jobs(self) -> Iterator[KernelJob]:
         """The kernels that are known before the data is seen, in the order of their launch."""
         for stage, prepared in zip(self.program.stages, self.stages, strict=True):
             if isinstance(prepared, PreparedPipeline):
-                yield prepared.source.text
+                yield prepared.kernel.job
             else:
                 yield from map(generic_kernel, generic_functions(stage))
 
@@ -133,7 +134,7 @@ class PreparedProgram:
     def _heaps(self, run: Run, inputs: Mapping[BufferRef, Column]) -> tuple[Buffer, ...]:
         """Kernels copy addresses, not bytes, so a text may point into any that the query read."""
         heaps = run.heaps + [data_of(run.columns[buffer]) for buffer in self.program.heaps]
-        heaps += [blob for pipeline in self.pipelines for blob in pipeline.blobs]
+        heaps += [blob for pipeline in self.pipelines for blob in pipeline.kernel.blobs.values()]
         for column in inputs.values():
             heaps += column.heaps
             if isinstance(column.layout.dictionary, TextDictionary):

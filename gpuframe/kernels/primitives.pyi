@@ -33,6 +33,9 @@ WARP: int  # lanes in a warp
 WARP_BITS: int
 
 def device(function: _F) -> _F: ...
+def exported(function: _F) -> _F:
+    """A device function that pipelines call. It is built ahead, for its annotated types: `int` is
+    int64, `float` is float64, and a type variable stands for each of its constraints."""
 
 # Thread and block indices
 def thread() -> int: ...

@@ -31,15 +31,16 @@ def _write_moments(step: Moments, sections: KernelSections) -> None:
     sections.has_barriers = True
 
     def row() -> str:
-        return f"(1.0, {', '.join(map(writer.use, step.variables))})"
+        return f"[1.0, {', '.join(map(writer.use, step.variables))}], SIZE"
 
     if step.finds_origin:
         writer.setup.append("has_origin = False")
-        writer.line("if alive[j] and not has_origin:")
+        writer.line("if alive[j] & (not has_origin):")
         writer.line(INDENT + sections.call(_moments.offer_origin, "cells", row()))
         agree = sections.call(_moments.agree_on_origin, equations, "SIZE", "cells")
         writer.between_loops("if not has_origin:", f"{INDENT}has_origin = {agree}")
     if step.stripes:
+        sections.is_reproducible = True
         writer.ready(step.stripes)
         sums_to = f"advance({writer.use(step.stripes)}, stripe * {step.model.equation_words})"
 
@@ -94,7 +95,7 @@ def _in_patches(
     jobs = patches * teams
     rows_that_fit = (sections.profile.block_words - cell_header_words(size)) // (size | 1)
     staged = min(1 << rows_that_fit.bit_length() - 1, _MAX_STAGED_ROWS)
-    writer.between_loops(f"for turn in range(ROWS * BLOCK // {staged}):")
+    writer.between_loops(f"for turn in range(ROWS * {block} >> {staged.bit_length() - 1}):")
     for line in (
         "for j in range(ROWS):",
         INDENT + sections.call(_moments.stage_row, "cells", staged, "turn", "j", "alive[j]", row()),

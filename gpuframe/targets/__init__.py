@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from gpuframe import locks, settings
+from gpuframe.compiler import kernel_cache
+from gpuframe.compiler.warm_up import build_ahead
 from gpuframe.targets.base import Target
 from gpuframe.user_warnings import warn
-from planner.errors import TargetError
+from planner.errors import FileError, TargetError
 
 _opened: dict[str, Target] = {}
 _fallback_notice: list[str] = []
@@ -31,6 +33,21 @@ def target_named(name: str) -> Target:
             if name not in _opened:
                 _opened[name] = _open(name)
     return _opened[name]
+
+
+def warm_up() -> None:
+    """Compile, on every core, all that lets a new query start at once on the current target.
+
+    The results stay in the kernel cache, so this is needed once for each installation. It resumes
+    if it was interrupted. Queries work without it, but wait for the compiler at first.
+    """
+    compiler = current_target().compiler
+    if not kernel_cache.is_writable():
+        raise FileError(
+            f"warm_up: the kernel cache, {kernel_cache.folder()}, must be a folder that you own "
+            "and only you can write to. Set GPUFRAME_CACHE_DIR to one."
+        )
+    build_ahead(compiler)
 
 
 def fallback_notices() -> list[str]:

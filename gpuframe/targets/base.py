@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-import os
-import time
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from abc import abstractmethod
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -15,13 +12,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpuframe import locks, settings
-from gpuframe.compiler import kernel_cache
-from gpuframe.compiler.processes import Compiler, MachineCode, process_limit
+from gpuframe import settings
+from gpuframe.compiler.warm_up import generic_job
+from gpuframe.targets.loading import KernelJob, KernelLoader
 from gpuframe.targets.memory import MemoryTracker, Reservation, out_of_memory
 from planner.errors import OutOfMemoryError
 from planner.ir.machine import Machine
-from planner.physical.device import DeviceFunction, spelling
+from planner.physical.device import DeviceFunction
 from planner.physical.profile import TargetProfile
 
 HostBytes = NDArray[np.uint8]
@@ -32,9 +29,6 @@ _PLANNED_SHARE = 0.8
 """Of the hardware's free memory. The rest is for fragmentation, and for other programs."""
 # Asking the hardware what is free takes longer than a small query does.
 _SURELY_FREE_BYTES = 1 << 24
-
-Launcher = Callable[[int, int, Sequence[int | float]], None]
-"""Takes the largest useful grid size, the 8-byte words of block memory, and the arguments."""
 
 
 @dataclass(slots=True, eq=False)  # Not frozen, which would triple the cost of making one.
@@ -49,38 +43,22 @@ class Buffer:
         return Buffer(self.address + offset, nbytes, self.owner)
 
 
-@dataclass(slots=True)
-class Meter:
-    """Running totals for the process, which a measurement reads before and after."""
-
-    uploaded_bytes: int = 0
-    downloaded_bytes: int = 0
-    compile_seconds: float = 0.0
-    """Spent on compiling kernels, or on loading them from the cache on disk."""
-
-
 @cache
-def generic_kernel(function: DeviceFunction) -> str:
-    """The text of a module whose kernel is `function`."""
-    module, name, _ = spelling(function)
-    return f"from .{module} import {name} as kernel\n"
+def generic_kernel(function: DeviceFunction) -> KernelJob:
+    return generic_job(str(function))
 
 
-class Target(ABC):
+class Target(KernelLoader):
     """Work is asynchronous and stream-ordered. Only `download` and `synchronize` wait for it."""
 
     name: str
     profile: TargetProfile
+    interpreted_per_second: float
+    """Roughly how many instructions the interpreter runs, counting each row's."""
 
     def __init__(self) -> None:
-        self._launchers: dict[str, Launcher] = {}
-        self._ahead: dict[str, Future[MachineCode | None]] = {}
-        os.register_at_fork(after_in_child=self._ahead.clear)  # The futures belong to the parent.
-        self.is_compiling = False
-        self.meter = Meter()
+        super().__init__()
         self.memory = MemoryTracker()
-        self.compilations = 0
-        """How many kernels this process has compiled, as opposed to found in a cache."""
 
     @abstractmethod
     def allocate(self, nbytes: int) -> Buffer:
@@ -138,16 +116,6 @@ class Target(ABC):
     @abstractmethod
     def _hardware_free_bytes(self) -> int: ...
 
-    @abstractmethod
-    def _architecture(self) -> str:
-        """Everything besides source text that machine code depends on."""
-
-    @abstractmethod
-    def _compiler(self) -> Compiler: ...
-
-    @abstractmethod
-    def _load(self, symbol: str, code: bytes) -> Launcher: ...
-
     def activated(self) -> AbstractContextManager[object]:
         """Makes the target's device the current one, as the array library needs for what `lend`
         gives. Methods do so for themselves, but cost less inside such a block."""
@@ -181,19 +149,6 @@ class Target(ABC):
         words: list[int] = self.download(source).view(np.int64).tolist()
         return words
 
-    def kernel(self, text: str) -> Launcher:
-        """The function `kernel` of a module of `gpuframe.kernels` that has this text."""
-        if text not in self._launchers:
-            with locks.toolchain:
-                if text not in self._launchers:
-                    start, self.is_compiling = time.perf_counter(), True
-                    try:
-                        self._launchers[text] = self._load(*self._machine_code(text))
-                    finally:
-                        self.is_compiling = False
-                    self.meter.compile_seconds += time.perf_counter() - start
-        return self._launchers[text]
-
     def run(
         self,
         function: DeviceFunction,
@@ -212,32 +167,5 @@ class Target(ABC):
         items_per_block = self.profile.block * self.profile.items_per_thread
         launch(-(-items // items_per_block), block_words, words)
 
-    @contextmanager
-    def compiling_ahead(self, texts: Iterable[str]) -> Iterator[None]:
-        """Compile the uncached kernels in the process pool, while this process does the first."""
-        unloaded = [text for text in dict.fromkeys(texts) if text not in self._launchers]
-        missing = [text for text in unloaded if not kernel_cache.holds(self._key(text))]
-        ahead = [text for text in missing[1:] if text not in self._ahead] if process_limit() else []
-        self._ahead |= {text: self._compiler().compile_elsewhere(text) for text in ahead}
-        try:
-            yield
-        finally:
-            for text in ahead:
-                if unused := self._ahead.pop(text, None):
-                    unused.cancel()
-
     def _refused(self, reservation: Reservation) -> OutOfMemoryError:
         return out_of_memory(self.memory.cancel(reservation), self.free_bytes())
-
-    def _key(self, text: str) -> str:
-        return kernel_cache.key(text, self.name, f"{self._architecture()} {self.profile.block}")
-
-    def _machine_code(self, text: str) -> MachineCode:
-        key = self._key(text)
-        if (code := kernel_cache.read(key)) is None:
-            ahead = self._ahead.pop(text, None)
-            code = ahead.result() if ahead and not ahead.cancel() else None
-            code = code or self._compiler().compile(text)
-            self.compilations += 1
-            kernel_cache.write(key, *code)
-        return code

@@ -32,6 +32,7 @@ class Machine(StrEnum):
     VOID = "void"
     """The result of a call that is made for its effect."""
     TUPLE = "tuple"
+    BOOLEAN_POINTER = "boolean*"
     INT8_POINTER = "int8*"
     UINT8_POINTER = "uint8*"
     INT16_POINTER = "int16*"
@@ -86,6 +87,7 @@ INT128, FLOAT32, FLOAT64 = Machine.INT128, Machine.FLOAT32, Machine.FLOAT64
 BOOLEAN, TEXT, BIT, HOST = Machine.BOOLEAN, Machine.TEXT, Machine.BIT, Machine.HOST
 VOID, TUPLE = Machine.VOID, Machine.TUPLE
 INTEGERS = tuple(machine for machine in Machine if machine.is_integer)
+STORED = (*INTEGERS, FLOAT32, FLOAT64)
 
 
 def float_machine(bits: int) -> Machine:

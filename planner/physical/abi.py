@@ -24,6 +24,9 @@ SKETCH_INTEGER, SKETCH_FLOAT, SKETCH_TEXT = range(3)
 INTERPOLATIONS = ("nearest", "lower", "higher", "midpoint", "linear", "equiprobable")
 NEAREST, LOWER, HIGHER, MIDPOINT, LINEAR, EQUIPROBABLE = range(len(INTERPOLATIONS))
 
+# How an accumulator merges.
+COUNT, ADD_INT, ADD_FLOAT, LARGEST, MULTIPLY_INT, MULTIPLY_FLOAT = range(6)
+
 FLOAT_ONE = 0x3FF0000000000000
 """A float product's accumulator is XORed with the bits of 1.0, so that a zeroed word means 1.0."""
 
@@ -53,6 +56,37 @@ NAME_BYTES, FIRST_DAY_NAME, FIRST_HALF_NAME = 10, 12, 19
 TIME_NAMES = b"".join(
     name.encode().ljust(NAME_BYTES, b"\0") for name in f"{_MONTHS} {_DAYS} AM PM am pm".split()
 )
+
+_ORDERED = ("int64", "float64", "int128")
+SCAN_OPERATORS = (
+    *(
+        (f"scan.operators.{name}", kind, 1)
+        for name in ("add", "multiply", "larger", "smaller")
+        for kind in _ORDERED
+    ),
+    *(
+        (f"window.merge_states.{name}", kind, 1)
+        for name in ("larger_or_nan", "smaller_or_nan")
+        for kind in _ORDERED
+    ),
+    ("window.merge_states.last_two", "int64", 2),
+    ("window.merge_states.ewm_mean", "float64", 3),
+    ("window.merge_states.moments", "float64", 4),
+    ("window.merge_states.scaled_moments", "float64", 5),
+    ("window.merge_states.ewm_moments", "float64", 6),
+    ("window.merge_states.scaled_ewm_moments", "float64", 7),
+    ("window.merge_states.paired_moments", "float64", 8),
+    ("window.merge_states.scaled_paired_moments", "float64", 10),
+)
+"""Each built-in scan operator, with the type and number of its state's fields. The interpreter
+names one by its index here, and holds its state in one of `SCAN_WIDTHS` words."""
+SCAN_WIDTHS = (2, 10)
+
+
+def scan_width(code: int) -> int:
+    _, kind, fields = SCAN_OPERATORS[code]
+    return next(width for width in SCAN_WIDTHS if width >= fields * (1 + (kind == "int128")))
+
 
 EMPTY_STATE = -1
 """The flag of a UDF scan's empty state. Any other flag is a fault code, or zero."""

@@ -122,7 +122,7 @@ class Tier(Enum):
 
 
 MergeOp = Literal["COUNT", "ADD_INT", "ADD_FLOAT", "LARGEST", "MULTIPLY_INT", "MULTIPLY_FLOAT"]
-"""How an accumulator merges: the name of a constant of `kernels/aggregate/accumulate.py`."""
+"""How an accumulator merges: the name of a constant of `abi`."""
 
 
 @dataclass(frozen=True)

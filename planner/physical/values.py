@@ -98,7 +98,8 @@ class Row(Value):
 
 @node
 class Apply(Value):
-    """An operator of `OPERATORS`, or a device function. `tuple` packs its args into one argument.
+    """An operator of `OPERATORS`, or a device function. `tuple` packs its args into one argument,
+    and `array` is a pointer to a copy of them.
 
     The result is converted to `machine`. With `when`, the call is made only for live rows where
     that is true, and gives zero elsewhere: for calls that loop, follow a pointer or write.

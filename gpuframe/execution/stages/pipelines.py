@@ -1,32 +1,25 @@
-"""Launching one pipeline: its memory, its arguments, and its retries."""
+"""Launching one pipeline: its memory and its retries."""
 
 from __future__ import annotations
 
-import struct
 from collections import Counter
-from collections.abc import Callable
-from functools import cached_property, partial
-from operator import attrgetter
+from functools import partial
 
-import numpy as np
-
-from gpuframe.codegen import generate
 from gpuframe.codegen.kernel import MAX_ARGUMENTS
-from gpuframe.codegen.writer import Parameter
 from gpuframe.columns import Column
 from gpuframe.columns.column import bitmap_bytes
-from gpuframe.columns.dictionary import TextDictionary
 from gpuframe.execution.result_compaction import MAX_OVERHEAD, SMALL_BYTES
 from gpuframe.execution.run import Run, WrongGuessError, data_of, row_bits
+from gpuframe.execution.stages.arguments import as_bytes
 from gpuframe.execution.stages.failures import explain_failure
-from gpuframe.targets.base import Buffer, HostBytes, Launcher, Target
+from gpuframe.execution.stages.tiers import TieredKernel
+from gpuframe.targets.base import Buffer, Target
 from gpuframe.targets.memory import out_of_memory
 from planner.errors import ComputeError, OutOfMemoryError
-from planner.ir.machine import INT128
 from planner.physical.abi import HEAP_HEADER_BYTES, PROBLEM, PRODUCED, STATUS_WORDS, WARNINGS
 from planner.physical.program import Compaction, Hashing, Pipeline, Size
 from planner.physical.steps import Failure, WrongGuess
-from planner.physical.values import Address, Argument, Blob, BufferRef, Heap, RuntimeSize
+from planner.physical.values import Address, BufferRef, Heap
 
 # Asking the driver what is free takes longer than a small query does.
 _SURELY_FREE_BYTES = 1 << 30
@@ -41,8 +34,8 @@ _MAX_BYTES_ON_A_GUESS = 1 << 26
 class PreparedPipeline:
     def __init__(self, pipeline: Pipeline, target: Target) -> None:
         self.pipeline, self._target = pipeline, target
-        self.source = generate(pipeline, target.profile)
-        self.blobs: list[Buffer] = []
+        self.kernel = TieredKernel(pipeline, target)
+        self.source = self.kernel.source
         self._slots_that_sufficed = 0
         makes_text = any(isinstance(each, Heap) for each in self.source.parameters)
         self._text_heap = TextHeap() if makes_text else None
@@ -104,7 +97,7 @@ class PreparedPipeline:
 
     def _launch(self, run: Run, rows: int, heap_bytes: int = 0) -> tuple[bool, int]:
         """Whether a hash table filled up, and how many rows a compaction produced."""
-        target, source = run.target, self.source
+        target = run.target
         for allocation in self.pipeline.allocations:
             run.columns.pop(allocation.buffer, None)  # A retry frees before it allocates.
         self._require_room(run)
@@ -112,6 +105,8 @@ class PreparedPipeline:
             run.columns[allocation.buffer] = run.allocate(allocation, self.pipeline.description)
         if rows == 0:
             return False, 0
+        arguments, launch = self.kernel.choose(rows)
+        source = arguments.source
         tiles = -(-rows // source.tile_rows)
         status_words = STATUS_WORDS + tiles * source.state_words
         status = run.scratch(8 * status_words, True) if self._reports else None
@@ -119,14 +114,11 @@ class PreparedPipeline:
             # A pipeline that adds to an earlier one's table cannot run twice, but needs no more.
             earlier = [] if self.pipeline.allocations else [each.nbytes for each in run.heaps]
             heap = self._text_heap.open(run, rows, max([heap_bytes, *earlier]))
-        constants, variables = self._arguments
-        args = constants.copy()
-        for place, word in variables:
-            args[place] = word(run)
+        args = arguments.words(run)
         if len(args) > MAX_ARGUMENTS:
-            more = target.uploaded(_as_bytes(args[MAX_ARGUMENTS:]))
+            more = target.uploaded(as_bytes(args[MAX_ARGUMENTS:]))
             args[MAX_ARGUMENTS:] = [more.address]
-        self._kernel(tiles, source.block_words, [rows, status.address if status else 0, *args])
+        launch(tiles, source.block_words, [rows, status.address if status else 0, *args])
         if self._text_heap and (heap_bytes := self._text_heap.shortfall(run, heap)):
             del heap
             return self._launch(run, rows, heap_bytes)
@@ -159,45 +151,6 @@ class PreparedPipeline:
             raise ComputeError(explain_failure(problem, self.pipeline, run, prepare))
         if isinstance(problem, WrongGuess):
             raise WrongGuessError(problem.name)
-
-    @cached_property
-    def _kernel(self) -> Launcher:
-        return self._target.kernel(self.source.text)
-
-    @cached_property
-    def _arguments(self) -> tuple[list[int | float], list[tuple[int, Callable[[Run], int]]]]:
-        """The words that every launch passes, and the places of those that each run supplies."""
-        words = [word for parameter in self.source.parameters for word in self._words(parameter)]
-        variables = [(place, word) for place, word in enumerate(words) if callable(word)]
-        return [0 if callable(word) else word for word in words], variables
-
-    def _words(self, parameter: Parameter) -> list[int | float | Callable[[Run], int]]:
-        match parameter:
-            case Blob(content=content):
-                self.blobs.append(self._target.uploaded(np.frombuffer(content, np.uint8)))
-                return [self.blobs[-1].address]
-            case Heap(machine=machine):
-                return [attrgetter("heap" if machine.is_pointer else "heap_capacity")]
-            case Address(buffer=buffer, part="dictionary"):
-                assert isinstance(buffer.layout.dictionary, TextDictionary)
-                return [data_of(buffer.layout.dictionary.entries).address]
-            case Address(buffer=buffer, part=part):
-                return [lambda run: getattr(run.columns[buffer], part).address]
-            case Argument(value=RuntimeSize() as count):
-                return [lambda run: run.counts[count], *[0] * (parameter.machine == INT128)]
-        assert not isinstance(parameter.value, RuntimeSize)
-        if parameter.machine.is_float:
-            return [float(parameter.value)]
-        shifts = (0, 64) if parameter.machine == INT128 else (0,)
-        return [
-            ((int(parameter.value) >> shift) + (1 << 63)) % (1 << 64) - (1 << 63)
-            for shift in shifts
-        ]
-
-
-def _as_bytes(words: list[int | float]) -> HostBytes:
-    formats = "".join("d" if isinstance(word, float) else "q" for word in words)
-    return np.frombuffer(struct.pack(formats, *words), np.uint8)
 
 
 def _surely_free(target: Target) -> int:

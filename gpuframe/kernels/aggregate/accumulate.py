@@ -6,11 +6,7 @@ memory (`shared`), in the layout of its `Tier`, and flushes to the table once, w
 
 from __future__ import annotations
 
-from typing import Any
-
-import numpy as np
-
-from planner.physical.abi import FLOAT_ONE
+from planner.physical.abi import ADD_FLOAT, ADD_INT, COUNT, FLOAT_ONE, LARGEST, MULTIPLY_INT
 
 from ..core.tiles import lane
 from ..join.hash_table import mix
@@ -23,7 +19,7 @@ from ..primitives import (
     atomic_max,
     bits_of,
     compare_and_swap,
-    device,
+    exported,
     float64,
     float_from,
     int32,
@@ -38,17 +34,14 @@ from ..primitives import (
     uint64,
 )
 
-# Numba would compile a function again for each Python integer that it is passed.
-_OPERATIONS: Any = np.arange(6)
-COUNT, ADD_INT, ADD_FLOAT, LARGEST, MULTIPLY_INT, MULTIPLY_FLOAT = _OPERATIONS
-
 # A pivot is stored XORed with this NaN, which no arithmetic produces, so zero means unset.
 _NO_PIVOT = 0x7FF4_5EED_0000_0001
 
-Operations = tuple[int, ...]
+Operations = Pointer[int64]
+"""How each of a group's `width` words merges."""
 
 
-@device
+@exported
 def merge(operation: int, left: int, right: int) -> int:
     if operation <= ADD_INT:
         return left + right
@@ -61,7 +54,7 @@ def merge(operation: int, left: int, right: int) -> int:
     return bits_of(float_from(left ^ FLOAT_ONE) * float_from(right ^ FLOAT_ONE)) ^ FLOAT_ONE
 
 
-@device
+@exported
 def merge_atomically(operation: int, words: Pointer[int64], index: int, word: int) -> None:
     if operation <= ADD_INT:
         atomic_add(words, index, word)
@@ -80,12 +73,12 @@ def merge_atomically(operation: int, words: Pointer[int64], index: int, word: in
             seen = compare_and_swap(words, index, expected, merge(operation, expected, word))
 
 
-@device
+@exported
 def update_max(words: Pointer[int64], index: int, word: int) -> None:
     merge_atomically(LARGEST, words, index, word)
 
 
-@device
+@exported
 def pivot(pivots: Pointer[int64], group: int, value: float) -> float:
     """The group's shift for shifted-data moments: the first value that any thread proposes."""
     word = pivots[group]
@@ -96,14 +89,14 @@ def pivot(pivots: Pointer[int64], group: int, value: float) -> float:
     return select(word == 0, value, float_from(word ^ _NO_PIVOT))
 
 
-@device
+@exported
 def clear_shared(shared: Pointer[int64], count: int) -> None:
     for index in range(thread(), count, BLOCK):
         shared[index] = 0
     sync()
 
 
-@device
+@exported
 def flush_warp(operation: int, table: Pointer[int64], index: int, word: int) -> None:
     """Reduce `word` across the warp by butterfly shuffles, and merge it into the table."""
     for step in range(WARP_BITS):
@@ -112,26 +105,26 @@ def flush_warp(operation: int, table: Pointer[int64], index: int, word: int) -> 
         merge_atomically(operation, table, index, word)
 
 
-@device
+@exported
 def update_private(operation: int, shared: Pointer[int64], index: int, word: int) -> None:
     """For few groups, a private table per thread: no atomics, and no bank conflicts."""
     own = int32(index * BLOCK + thread())
     shared[own] = merge(operation, shared[own], word)
 
 
-@device
+@exported
 def flush_private(
-    operations: Operations, shared: Pointer[int64], table: Pointer[int64], groups: int
+    operations: Operations, width: int, shared: Pointer[int64], table: Pointer[int64], groups: int
 ) -> None:
     sync()
-    for index in range(thread() >> WARP_BITS, groups * len(operations), BLOCK // WARP):
-        operation, word = operations[index % len(operations)], 0
+    for index in range(thread() >> WARP_BITS, groups * width, BLOCK // WARP):
+        operation, word = operations[index % width], 0
         for owner in range(lane(), BLOCK, WARP):
             word = merge(operation, word, shared[index * BLOCK + owner])
         flush_warp(operation, table, index, word)
 
 
-@device
+@exported
 def update_shared(operation: int, shared: Pointer[int64], index: int, word: int) -> None:
     """For thousands of groups, a block shares one table. Only 32-bit shared adds are native."""
     halves = pointer_to(shared, uint32)
@@ -148,17 +141,17 @@ def update_shared(operation: int, shared: Pointer[int64], index: int, word: int)
         merge_atomically(operation, shared, int32(index), word)
 
 
-@device
+@exported
 def flush_shared(
-    operations: Operations, shared: Pointer[int64], table: Pointer[int64], groups: int
+    operations: Operations, width: int, shared: Pointer[int64], table: Pointer[int64], groups: int
 ) -> None:
     sync()
-    for index in range(thread(), groups * len(operations), BLOCK):
+    for index in range(thread(), groups * width, BLOCK):
         if shared[index] != 0:
-            merge_atomically(operations[index % len(operations)], table, index, shared[index])
+            merge_atomically(operations[index % width], table, index, shared[index])
 
 
-@device
+@exported
 def cached_entry(shared: Pointer[int64], entries: int, width: int, group: int) -> int:
     """For more groups, a direct-mapped cache with no eviction: hot groups tend to arrive first.
 
@@ -171,12 +164,11 @@ def cached_entry(shared: Pointer[int64], entries: int, width: int, group: int) -
     return select((owner == 0) | (owner == group + 1), entry, -1)
 
 
-@device
+@exported
 def flush_cached(
-    operations: Operations, shared: Pointer[int64], table: Pointer[int64], entries: int
+    operations: Operations, width: int, shared: Pointer[int64], table: Pointer[int64], entries: int
 ) -> None:
     sync()
-    width = len(operations)
     for index in range(thread(), entries * width, BLOCK):
         if shared[index] != 0:
             group = shared[entries * width + index // width] - 1

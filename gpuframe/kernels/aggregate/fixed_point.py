@@ -22,6 +22,7 @@ from ..primitives import (
     atomic_add,
     bits_of,
     device,
+    exported,
     float_from,
     int32,
     int64,
@@ -40,32 +41,32 @@ _ROUNDER = 1.5 * 2.0**52
 _ROUNDER_BITS = 0x4338000000000000
 
 
-@device
+@exported
 def magnitude_bits(value: float) -> int:
     """The bits of `abs(value)`, which order as magnitudes do, with NaN greatest."""
     return bits_of(value) & ~_SIGN
 
 
-@device
+@exported
 def ordered_key(value: float) -> int:
     """An order-preserving unsigned key. A NaN lies beyond the infinity of its sign."""
     word = bits_of(value)
     return word ^ (word >> 63 | _SIGN)
 
 
-@device
+@exported
 def from_ordered_key(key: int) -> float:
     return float_from(key ^ (~key >> 63 | _SIGN))
 
 
-@device
+@exported
 def max_distance(highest: int, inverted_lowest: int, pivot: float) -> float:
     """The greatest distance from `pivot` to a value between two keys."""
     above, below = from_ordered_key(highest) - pivot, pivot - from_ordered_key(~inverted_lowest)
     return float_from(max(magnitude_bits(above), magnitude_bits(below)))
 
 
-@device
+@exported
 def invariant_load(words: Pointer[int64], index: int) -> int:
     """A load as a pure call, which is hoisted out of the tile loop if its arguments allow."""
     return words[index]
@@ -77,14 +78,14 @@ def _exponent(bound: float) -> int:
     return max(bits_of(bound) >> 52 & _NOT_FINITE, _MIN_EXPONENT)
 
 
-@device
+@exported
 def scale_for(bound: float, bits: int) -> float:
     """Zero if the bound is not finite."""
     exponent = _exponent(bound)
     return select(exponent == _NOT_FINITE, 0.0, float_from((bits + 2044 - exponent) << 52))
 
 
-@device
+@exported
 def to_fixed_point(term: float, scale: float, bits: int) -> float:
     """The term in units of the first limb."""
     # Bit arithmetic, as a CPU would branch to select a float and mispredict on mixed signs.
@@ -92,18 +93,18 @@ def to_fixed_point(term: float, scale: float, bits: int) -> float:
     return select(abs(term) < math.inf, term * scale, if_infinite)
 
 
-@device
+@exported
 def leading_limb(units: float) -> int:
     return bits_of(units + _ROUNDER) - _ROUNDER_BITS
 
 
-@device
+@exported
 def limb_remainder(units: float, bits: int) -> float:
     """The remainder after `leading_limb`, in units of the next limb."""
     return (units - ((units + _ROUNDER) - _ROUNDER)) * power_of_two(bits)
 
 
-@device
+@exported
 def limbs_to_float(high: int, middle: int, low: int, bound: float, bits: int) -> float:
     """Recombine the summed limbs and round to the nearest float."""
     exact = (((int128(high) << bits) + int128(middle)) << bits) + int128(low)
@@ -113,7 +114,7 @@ def limbs_to_float(high: int, middle: int, low: int, bound: float, bits: int) ->
     return select(_exponent(bound) == _NOT_FINITE, infinite, finite)
 
 
-@device
+@exported
 def add_limbs(table: Pointer[int64], start: int, limbs: tuple[int, int, int]) -> None:
     """Add each lane's limbs at `table[start:]`, unless `start` is negative. Warp-collective.
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..primitives import Pointer, device, float64, int32, select
+from ..primitives import Pointer, device, exported, float64, int32, select
 
 
 @device
@@ -10,7 +10,7 @@ def _outside(x: float) -> int:
     return select(x == x, -1, -2)
 
 
-@device
+@exported
 def find_bin(
     x: float,
     edges: Pointer[float64],
@@ -46,7 +46,7 @@ def _widened(low: float, high: float) -> tuple[float, float]:
     return low - margin, high + margin
 
 
-@device
+@exported
 def even_upper_edge(index: int, low: float, high: float, bins: int) -> float:
     low, high = _widened(low, high)
     if index + 1 >= bins:
@@ -55,7 +55,7 @@ def even_upper_edge(index: int, low: float, high: float, bins: int) -> float:
     return 2.0 * ((index + 1) * ((0.5 * high - 0.5 * low) / bins) + 0.5 * low)
 
 
-@device
+@exported
 def even_bin(x: float, low: float, high: float, bins: int) -> int:
     """The bin by `even_upper_edge`, so that counts agree with the edges that are reported."""
     start, end = _widened(low, high)

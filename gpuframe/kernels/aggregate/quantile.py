@@ -6,20 +6,20 @@ import math
 
 from planner.physical.abi import EQUIPROBABLE, HIGHER, LINEAR, LOWER, NEAREST
 
-from ..primitives import device, float64, int64, select
+from ..primitives import exported, float64, int64, select
 
 
-@device
+@exported
 def floor_rank(rank: float) -> int:
     return int64(rank)
 
 
-@device
+@exported
 def ceil_rank(rank: float) -> int:
     return int64(rank) + int64(rank > int64(rank))
 
 
-@device
+@exported
 def quantile_rank(count: int, fraction: float, method: int) -> float:
     """The quantile's zero-based rank, which is fractional if it needs interpolation."""
     rank = max(count - 1, 0) * fraction
@@ -33,7 +33,7 @@ def quantile_rank(count: int, fraction: float, method: int) -> float:
     return select(method == LOWER, below, select(method == HIGHER, above, 0.5 * (below + above)))
 
 
-@device
+@exported
 def interpolate(below: float, above: float, rank: float) -> float:
     # Halving is exact, and keeps the width of a range like ±1e308 finite.
     scale = select(abs(above - below) < math.inf, 1.0, 0.5)

@@ -6,7 +6,7 @@ Sorted and skewed keys come in runs, which would contend for one word. Every lan
 from __future__ import annotations
 
 from ..core.tiles import lane
-from ..primitives import ballot, device, int32, int64, popcount, select, shuffle_up
+from ..primitives import ballot, exported, int32, int64, popcount, select, shuffle_up
 from ..scan.lookback import lanes_since
 from .accumulate import merge
 
@@ -14,7 +14,7 @@ _MIN_REPEATS = 4
 """With fewer repeated keys in a warp, plain atomics are cheaper than the shuffles."""
 
 
-@device
+@exported
 def offset_in_run(alive: bool, group: int) -> tuple[int, bool]:
     """This lane's offset within its run of equal groups, and whether it is the run's last."""
     own = select(alive, int64(group), int64(-1))
@@ -24,7 +24,7 @@ def offset_in_run(alive: bool, group: int) -> tuple[int, bool]:
     return lanes_since(~repeats), alive & (repeats >> lane() & 2 == 0)
 
 
-@device
+@exported
 def scan_run(operation: int, offset: int, word: int) -> int:
     """A segmented inclusive scan: `word` merged with those of the `offset` lanes below."""
     total, distance = int64(word), int32(1)

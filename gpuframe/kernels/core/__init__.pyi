@@ -1,1 +1,1 @@
-from . import bitmap, grid, lists, movement, packed, sampling, search, statistics, tiles
+from . import bitmap, grid, lists, movement, packed, sampling, search, statistics, storage, tiles

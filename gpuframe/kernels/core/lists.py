@@ -7,7 +7,17 @@ from __future__ import annotations
 
 from planner.physical.abi import LIST_ITEM_BYTES
 
-from ..primitives import Block, Pointer, address_of, device, int32, int64, int128, pointer_to, text
+from ..primitives import (
+    Block,
+    Pointer,
+    address_of,
+    exported,
+    int32,
+    int64,
+    int128,
+    pointer_to,
+    text,
+)
 from ..string.building import view_at, write_text
 from ..string.substrings import next_field
 from ..string.text import byte_slice, length_of
@@ -15,27 +25,27 @@ from .bitmap import clear_bit, is_set
 from .grid import my_items
 
 
-@device
+@exported
 def null_item() -> int128:
     return int128(1) << 127
 
 
-@device
+@exported
 def list_length(items: text) -> int:
     return length_of(items) // LIST_ITEM_BYTES
 
 
-@device
+@exported
 def item_at(items: text, index: int) -> int128:
     return pointer_to(int64(items), int128)[index]
 
 
-@device
+@exported
 def list_view(items: Pointer[int128], start: int, end: int) -> text:
     return view_at(address_of(items) + LIST_ITEM_BYTES * start, LIST_ITEM_BYTES * (end - start))
 
 
-@device
+@exported
 def list_slice(items: text, first: int, count: int) -> text:
     """A negative `first` counts from the end. Whatever falls outside the list is dropped."""
     length = list_length(items)
@@ -45,7 +55,7 @@ def list_slice(items: text, first: int, count: int) -> text:
     return byte_slice(items, LIST_ITEM_BYTES * start, LIST_ITEM_BYTES * max(start, end))
 
 
-@device
+@exported
 def has_null(items: text) -> bool:
     for index in range(list_length(items)):
         if item_at(items, index) == null_item():
@@ -53,7 +63,7 @@ def has_null(items: text) -> bool:
     return False
 
 
-@device
+@exported
 def write_split(out: int, offset: int, value: text, separator: text) -> int:
     start = int64(length_of(value) + length_of(separator) == 0)
     while start <= length_of(value):
@@ -64,7 +74,7 @@ def write_split(out: int, offset: int, value: text, separator: text) -> int:
     return offset
 
 
-@device
+@exported
 def write_joined(out: int, offset: int, items: text, separator: text) -> int:
     """Join the non-null strings with `separator`."""
     is_first = True
@@ -78,7 +88,7 @@ def write_joined(out: int, offset: int, items: text, separator: text) -> int:
     return offset
 
 
-@device
+@exported
 def write_categories(
     out: int, offset: int, items: text, categories: text, starts: Pointer[int64]
 ) -> int:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..primitives import device, int64, leading_zeros, uint64
+from ..primitives import device, exported, int64, leading_zeros, uint64
 from ..string.text import hash_step
 
 _ROUNDS = 8
@@ -16,13 +16,13 @@ def _random_bits(seed: int, number: int) -> int:
     return int64(hash_step(hash_step(hash_step(uint64(seed)) + uint64(number))) >> uint64(1))
 
 
-@device
+@exported
 def random_row(position: int, count: int, seed: int) -> int:
     """Sampling with replacement: an independent draw from `range(count)` for each position."""
     return _random_bits(seed, position) % max(count, 1)
 
 
-@device
+@exported
 def feistel_permute(position: int, count: int, seed: int) -> int:
     """Sampling without replacement: the image of `position` in a permutation of `range(count)`.
 

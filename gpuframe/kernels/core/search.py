@@ -2,12 +2,27 @@
 
 from __future__ import annotations
 
-from ..primitives import Pointer, advance, device, int64, int128, select, text, uint8
+from typing import TypeVar
+
+from ..primitives import (
+    Pointer,
+    advance,
+    device,
+    exported,
+    float64,
+    int64,
+    int128,
+    select,
+    text,
+    uint8,
+)
 from ..string.text import text_at, text_compare
 
+Key = TypeVar("Key", int64, int128, float64)
 
-@device
-def contains_number(wanted: float, count: int, keys: Pointer[float]) -> bool:
+
+@exported
+def contains_number(wanted: Key, count: int, keys: Pointer[Key]) -> bool:
     """Branchless binary search: every row takes the same number of steps, so no warp diverges."""
     first = 0
     while count > 1:
@@ -28,7 +43,7 @@ def floor_entry(wanted: int, count: int, pairs: Pointer[int64]) -> tuple[int, in
     return pairs[2 * first], pairs[2 * first + 1]
 
 
-@device
+@exported
 def find_text(wanted: int128, count: int, offsets: Pointer[int64], content: Pointer[uint8]) -> int:
     """The position of `wanted`, or -1."""
     low, high = 0, count
@@ -45,7 +60,7 @@ def find_text(wanted: int128, count: int, offsets: Pointer[int64], content: Poin
     return -1
 
 
-@device
+@exported
 def upper_bound(ascending: Pointer[int64], count: int, value: int) -> int:
     """Branchless upper bound of `value`. The last entry must be greater than it."""
     first = 0
@@ -56,7 +71,7 @@ def upper_bound(ascending: Pointer[int64], count: int, value: int) -> int:
     return first
 
 
-@device
+@exported
 def find_code(wanted: text, entries: Pointer[text], count: int) -> int64:
     """A string's code in a sorted dictionary, or -1."""
     low, high = int64(0), int64(count)

@@ -18,6 +18,7 @@ from ..primitives import (
     block_count,
     block_index,
     device,
+    exported,
     int32,
     int64,
     load_relaxed,
@@ -35,18 +36,18 @@ def lane() -> int:
     return int32(thread() & (WARP - 1))
 
 
-@device
+@exported
 def tile_count(rows: int, rows_each: int) -> int:
     return (rows + BLOCK * rows_each - 1) // (BLOCK * rows_each)
 
 
-@device
+@exported
 def my_tiles(block: Block, rows: int, rows_each: int) -> range:
     """This block's tiles in a grid-stride loop, for pipelines whose tiles are independent."""
     return range(block_index(block), tile_count(rows, rows_each), block_count(block))
 
 
-@device
+@exported
 def next_tile(status: Pointer[int64], scratch: Pointer[int64]) -> int:
     """Take a tile by atomic ticket, so that decoupled look-back waits only on running tiles."""
     if thread() == 0:
@@ -55,18 +56,18 @@ def next_tile(status: Pointer[int64], scratch: Pointer[int64]) -> int:
     return scratch[0]
 
 
-@device
+@exported
 def first_row(tile: int, rows_each: int) -> int:
     return (tile * BLOCK + thread() - lane()) * rows_each + lane()
 
 
-@device
+@exported
 def rows_from(first: int, rows: int) -> int:
     """How many rows there are from `first` on, in 32 bits, which are cheaper to compare."""
     return int32(min(rows - first, 1 << 30))
 
 
-@device
+@exported
 def report(status: Pointer[int64], problem: int, warnings: int) -> None:
     # Test before the atomic: if every row fails, all threads would contend for one word.
     if problem != 0 and load_relaxed(status, PROBLEM) < problem:
@@ -75,13 +76,13 @@ def report(status: Pointer[int64], problem: int, warnings: int) -> None:
         atomic_or(status, WARNINGS, warnings)
 
 
-@device
+@exported
 def report_produced(status: Pointer[int64], is_last_tile: bool, count: int) -> None:
     if is_last_tile and thread() == BLOCK - 1:
         status[PRODUCED] = count
 
 
-@device
+@exported
 def report_failed_row(first: Pointer[uint64], row: int) -> None:
     """Atomic minimum of `row`, stored complemented so that the word can start at zero."""
     # Test before the atomic: if every row fails, all threads would contend for this word.

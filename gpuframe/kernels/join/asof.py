@@ -2,24 +2,25 @@
 
 from __future__ import annotations
 
-from ..primitives import Pointer, device, int64, select
+from ..core.storage import Register, Stored, Unsigned, Wide
+from ..primitives import Pointer, exported, int64, select
 
 
-@device
-def bucket_of(time: int, earliest: int, shift: int) -> int64:
+@exported
+def bucket_of(time: Wide, earliest: Wide, shift: int) -> int64:
     """The time's bucket. Shifting before subtracting avoids overflow."""
     return int64((time >> shift) - (earliest >> shift))
 
 
-@device
+@exported
 def bucket_start(
     cell: int,
     count: int,
     order: Pointer[int64],
-    slots: Pointer[int],
-    times: Pointer[int],
+    slots: Pointer[Unsigned],
+    times: Pointer[Register],
     buckets: int,
-    earliest: int,
+    earliest: Wide,
     shift: int,
 ) -> int64:
     """The first row of a (slot, bucket) cell. `times` is sorted; `slots` is read via `order`."""
@@ -32,8 +33,8 @@ def bucket_start(
     return low
 
 
-@device
-def first_after(times: Pointer[int], start: int, end: int, time: int, or_equal: bool) -> int64:
+@exported
+def first_after(times: Pointer[Stored], start: int, end: int, time: Wide, or_equal: bool) -> int64:
     """Upper bound of `time` in [start, end), or with `or_equal` its lower bound."""
     low, high = int64(start), int64(end)
     while low < high:

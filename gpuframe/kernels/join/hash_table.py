@@ -1,8 +1,8 @@
 """A lock-free hash set with linear probing, which maps each key to a slot number.
 
-A key is a tuple of non-zero int64 words, and a table is `capacity * len(key)` words, zero at first.
-A string takes the two words from `text_words`. Bit `i` of the argument `addresses` says that word
-`i` is the second of such a pair, and is compared by the bytes that it points to.
+A key is `width` non-zero int64 words, and a table is `capacity * width` words, zero at first.
+A string takes two, its `text_tag` and its `text_address`. Bit `i` of the argument `addresses` says
+that word `i` is the second of such a pair, and is compared by the bytes that it points to.
 
 Each word of a slot is claimed by its own compare-and-swap, in order, and never changes. A thread
 moves to the next word only if this one matches its key, so every slot ends up holding one complete
@@ -16,6 +16,7 @@ from ..primitives import (
     address_of,
     compare_and_swap,
     device,
+    exported,
     fence,
     int64,
     int128,
@@ -36,7 +37,7 @@ _LENGTH_MASK = (1 << _LENGTH_BITS) - 1
 _SIGN = -(1 << 63)
 
 
-@device
+@exported
 def mix(word: int) -> int:
     """A bijective xorshift-multiply hash finaliser, with full avalanche."""
     bits = uint64(word)
@@ -45,41 +46,36 @@ def mix(word: int) -> int:
     return int64(bits ^ bits >> uint64(32))
 
 
-@device
+@exported
 def text_tag(value: text, capacity: int) -> int:
     """A text's hash and its length, which must be under 2 GiB, in one word."""
     return text_hash(value, capacity) << _LENGTH_BITS | length_of(value) | _SIGN
 
 
-@device
+@exported
 def text_address(value: text) -> int:
     """One is added because the empty text may have the address zero."""
     return address_of(bytes_of(value)) + 1
 
 
-@device
-def text_words(value: text, capacity: int) -> tuple[int, int]:
-    return text_tag(value, capacity), text_address(value)
-
-
-@device
+@exported
 def text_from_words(tag: int, address: int) -> text:
     """The empty text, for the words of an empty slot."""
     return text_at(pointer_to(select(address == 0, 0, address - 1), uint8), tag & _LENGTH_MASK)
 
 
 @device
-def _home_slot(capacity: int, key: tuple[int, ...], addresses: int) -> int:
+def _home_slot(capacity: int, key: Pointer[int64], width: int, addresses: int) -> int:
     # The capacity is the seed, so keys that collide in one table separate in a larger one.
     mixed = capacity
-    for i in range(len(key)):
+    for i in range(width):
         if addresses >> i & 1 == 0:
             mixed = mix(mixed + key[i])
     return int64(int128(uint64(mixed)) * int128(capacity) >> 64)
 
 
 @device
-def _matches(stored: int, key: tuple[int, ...], i: int, addresses: int) -> bool:
+def _matches(stored: int, key: Pointer[int64], i: int, addresses: int) -> bool:
     if stored == key[i]:
         return True
     if addresses >> i & 1 == 0:
@@ -102,21 +98,26 @@ def _claim(table: Pointer[int64], index: int, word: int, is_new_text: bool) -> i
     return stored
 
 
-@device
+@exported
 def insert(
-    table: Pointer[int64], capacity: int, key: tuple[int, ...], addresses: int, new_texts: int
+    table: Pointer[int64],
+    capacity: int,
+    key: Pointer[int64],
+    width: int,
+    addresses: int,
+    new_texts: int,
 ) -> int:
     """The key's slot, claimed if the key is new, or -1 if the table is too full.
 
     `new_texts` marks those of `addresses` whose bytes this kernel wrote. They need memory fences,
     or another block could compare with bytes not yet visible to it, and insert a duplicate key.
     """
-    slot = _home_slot(capacity, key, addresses)
+    slot = _home_slot(capacity, key, width, addresses)
     for _ in range(min(capacity, MAX_PROBES)):
         same = True
-        for i in range(len(key)):
+        for i in range(width):
             if same:
-                stored = _claim(table, slot * len(key) + i, key[i], new_texts >> i & 1 != 0)
+                stored = _claim(table, slot * width + i, key[i], new_texts >> i & 1 != 0)
                 same = stored == 0 or _matches(stored, key, i, addresses)
         if same:
             return slot
@@ -124,17 +125,19 @@ def insert(
     return -1
 
 
-@device
-def find(table: Pointer[int64], capacity: int, key: tuple[int, ...], addresses: int) -> int:
+@exported
+def find(
+    table: Pointer[int64], capacity: int, key: Pointer[int64], width: int, addresses: int
+) -> int:
     """The key's slot, or -1. No inserts may run concurrently."""
-    slot = _home_slot(capacity, key, addresses)
+    slot = _home_slot(capacity, key, width, addresses)
     for _ in range(min(capacity, MAX_PROBES)):
-        first = table[slot * len(key)]
+        first = table[slot * width]
         if first == 0:
             return -1
         same = first == key[0]
-        for i in range(1, len(key)):
-            same = same and _matches(table[slot * len(key) + i], key, i, addresses)
+        for i in range(1, width):
+            same = same and _matches(table[slot * width + i], key, i, addresses)
         if same:
             return slot
         slot = select(slot + 1 == capacity, 0, slot + 1)

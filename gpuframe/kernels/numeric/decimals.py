@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..primitives import device, int64, int128, select
+from ..primitives import device, exported, int64, int128, select
 from .int128 import floor_quotient, negated_if
 
 
@@ -16,7 +16,7 @@ def _next_digit(remainder: int128, divisor: int128) -> tuple[int, int128]:
     return digit, total
 
 
-@device
+@exported
 def scaled_quotient(dividend: int128, divisor: int128, places: int) -> int128:
     """`dividend * 10**places / divisor`, with ties to even.
 

@@ -5,12 +5,12 @@ It relies on each operation being rounded separately: neither target contracts o
 
 from __future__ import annotations
 
-from ..primitives import Pointer, atomic_add, device, float64, float_from, fma
+from ..primitives import Pointer, atomic_add, device, exported, float64, float_from, fma
 
 Pair = tuple[float, float]
 
 
-@device
+@exported
 def exact_sum(a: float, b: float) -> Pair:
     rounded = a + b
     part_of_b = rounded - a

@@ -6,6 +6,7 @@ import math
 
 from ..primitives import (
     device,
+    exported,
     float64,
     float_from,
     fma,
@@ -64,17 +65,17 @@ def _floor_division(dividend: int128, divisor: int128) -> tuple[int128, int128]:
     return quotient, dividend - quotient * divisor
 
 
-@device
+@exported
 def floor_quotient(dividend: int128, divisor: int128) -> int128:
     return _floor_division(dividend, divisor)[0]
 
 
-@device
+@exported
 def floor_remainder(dividend: int128, divisor: int128) -> int128:
     return _floor_division(dividend, divisor)[1]
 
 
-@device
+@exported
 def power(base: int128, exponent: int64) -> int128:
     """Exponentiation by squaring, which wraps on overflow. The exponent is read as unsigned."""
     result, bits = int128(1), uint64(exponent)
@@ -84,7 +85,7 @@ def power(base: int128, exponent: int64) -> int128:
     return result
 
 
-@device
+@exported
 def to_float(value: int128) -> float:
     """The nearest float64."""
     if int128(int64(value)) == value:
@@ -96,7 +97,7 @@ def to_float(value: int128) -> float:
     return float64(int64(top) | sticky) * float_from((_EXPONENT_BIAS + dropped) << _FRACTION_BITS)
 
 
-@device
+@exported
 def from_float(value: float) -> int128:
     """`value` must be an integer that fits in an int128."""
     magnitude = math.fabs(value)
@@ -105,7 +106,7 @@ def from_float(value: float) -> int128:
     return negated_if(value < 0, int128(high) << 64 | int128(low))
 
 
-@device
+@exported
 def ratio(digits: int128, divisor: float, divisor_error: float) -> float:
     """`digits / (divisor + divisor_error)`, corrected for the rounding of each side."""
     dividend = to_float(digits)
@@ -114,6 +115,6 @@ def ratio(digits: int128, divisor: float, divisor_error: float) -> float:
     return estimate + (rest - estimate * divisor_error) / divisor
 
 
-@device
+@exported
 def zero_extend(word: int) -> int:
     return int128(uint64(word))

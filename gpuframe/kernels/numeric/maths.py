@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 from math import *  # noqa: F403
 
-from ..primitives import device
+from ..primitives import exported
 
 
-@device  # type: ignore[no-redef]
+@exported  # type: ignore[no-redef]
 def cbrt(value: float) -> float:
     """Numba lacks this. A Newton step corrects for the rounded 1/3, so cubes come out exact."""
     root = math.copysign(math.pow(math.fabs(value), 1 / 3), value)

@@ -1,4 +1,4 @@
-"""Accumulating rows into the normal equations. A row is a tuple of its variables.
+"""Accumulating rows into the normal equations. A row is an array of its `size` variables.
 
 A narrow fit's threads each sum every moment of their own rows. In a wide fit, and in double-double,
 there are too many moments for that, so the block stages its rows in its memory and each thread
@@ -31,6 +31,7 @@ from ..primitives import (
     atomic_or,
     bits_of,
     device,
+    exported,
     float64,
     fma,
     int32,
@@ -53,11 +54,10 @@ from .normal_equations import (
 _PATCH = PATCH_SIDE * PATCH_SIDE
 _SIDE_WORDS, _PATCH_WORDS = 2 * PATCH_SIDE, 2 * _PATCH
 
-Row = tuple[float, ...]
 _header_words = device(cell_header_words)
 
 
-@device
+@exported
 def begin(equations: Equations, size: int, cells: Reals, sums: Reals, sum_count: int) -> None:
     """Called by the whole block."""
     for index in range(sum_count):
@@ -70,15 +70,15 @@ def begin(equations: Equations, size: int, cells: Reals, sums: Reals, sum_count:
     sync()
 
 
-@device
-def offer_origin(cells: Reals, row: Row) -> None:
+@exported
+def offer_origin(cells: Reals, row: Reals, size: int) -> None:
     """Any row will do, so the block takes the first that is offered."""
-    if atomic_or(pointer_to(advance(cells, 2 * len(row)), int32), 0, 1) == 0:
-        for variable in range(1, len(row)):
+    if atomic_or(pointer_to(advance(cells, 2 * size), int32), 0, 1) == 0:
+        for variable in range(1, size):
             cells[variable] = row[variable]
 
 
-@device
+@exported
 def agree_on_origin(equations: Equations, size: int, cells: Reals) -> bool:
     """Whether the block has met a row, and so now has the origins. Called by the whole block."""
     sync()
@@ -96,19 +96,19 @@ def _working_space(cells: Reals, size: int) -> Reals:
     return advance(cells, _header_words(size))
 
 
-@device
-def add_own_row(sums: Reals, cells: Reals, row: Row) -> None:
-    # Copying the tuple first keeps the nest small enough to unroll, and so `sums` in registers.
+@exported
+def add_own_row(sums: Reals, cells: Reals, row: Reals, size: int) -> None:
+    # Shifting the row first keeps the nest small enough to unroll, and so `sums` in registers.
     shifted = registers(MAX_REGISTER_VARIABLES, float64)
-    for variable in range(len(row)):
+    for variable in range(size):
         shifted[variable] = row[variable] - cells[variable]
-    for second in range(len(row)):
+    for second in range(size):
         for first in range(second + 1):
             index = moment_index(first, second)
             sums[index] = fma(shifted[first], shifted[second], sums[index])
 
 
-@device
+@exported
 def flush_own_rows(equations: Equations, size: int, cells: Reals, sums: Reals) -> None:
     """Move every thread's sums to the equations. Called by the whole block."""
     # The warps take turns to add to one table. Its odd stride keeps lanes in different banks.
@@ -130,13 +130,15 @@ def flush_own_rows(equations: Equations, size: int, cells: Reals, sums: Reals) -
     sync()
 
 
-@device
-def stage_row(cells: Reals, staged: int, turn: int, j: int, alive: bool, row: Row) -> None:
+@exported
+def stage_row(
+    cells: Reals, staged: int, turn: int, j: int, alive: bool, row: Reals, size: int
+) -> None:
     """Stage the thread's row `j` if it is in this turn's slice of the tile."""
     place = j * BLOCK + thread() - turn * staged
     if 0 <= place < staged:
-        values = advance(_working_space(cells, len(row)), place * (len(row) | 1))
-        for variable in range(1, len(row)):
+        values = advance(_working_space(cells, size), place * (size | 1))
+        for variable in range(1, size):
             values[variable] = row[variable]
         values[0] = 1.0 if alive else 0.0
 
@@ -151,7 +153,7 @@ def _job(size: int, number: int) -> tuple[int, int, int]:
     return first * PATCH_SIDE, second * PATCH_SIDE, number // patches
 
 
-@device
+@exported
 def add_staged_rows(
     size: int, cells: Reals, staged: int, teams: int, jobs: int, sums: Reals, precise: bool
 ) -> None:
@@ -201,7 +203,7 @@ def _add_products(
                 batch[at] = fma(left[0], right[0], batch[at])
 
 
-@device
+@exported
 def flush_patches(equations: Equations, size: int, jobs: int, sums: Reals) -> None:
     for own in range((jobs + BLOCK - 1) // BLOCK):
         first, second, _ = _job(size, own * BLOCK + thread())

@@ -21,6 +21,7 @@ from ..primitives import (
     block_index,
     block_memory,
     device,
+    exported,
     float64,
     int64,
     pointer_to,
@@ -42,18 +43,18 @@ class Chunks(NamedTuple):
     heads: Reals
 
 
-@device
+@exported
 def my_stripes(block: Block, rows: int, rows_each: int, stripes: int) -> range:
     """Stripe `s` is the tiles `s`, `s + stripes`, and so on. It has its own partial equations."""
     return range(block_index(block), min(tile_count(rows, rows_each), stripes), block_count(block))
 
 
-@device
+@exported
 def tiles_of_stripe(stripe: int, rows: int, rows_each: int, stripes: int) -> range:
     return range(stripe, tile_count(rows, rows_each), stripes)
 
 
-@device
+@exported
 def flush_teams(equations: Equations, size: int, teams: int, jobs: int, sums: Reals) -> None:
     """One team at a time, so that their order is fixed. Called by the whole block."""
     for team in range(teams):

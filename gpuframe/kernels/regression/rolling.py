@@ -16,26 +16,26 @@ from planner.regression.abi import CHUNK_ROWS, FANOUT
 
 from ..core.grid import my_items
 from ..numeric.double_double import Pair, pair_at, plus, set_pair, times
-from ..primitives import Block, Pointer, advance, device, float64, int64, pointer_to
+from ..primitives import Block, Pointer, advance, device, exported, float64, int64, pointer_to
 from .normal_equations import Reals, moments_of, triangle, variables_of
 
 Moment = tuple[Reals, Reals, Reals, int]
 """Its two columns, its first pair in the tree, and the pairs from one node to the next."""
 
 
-@device
+@exported
 def barely_differ(value: float, other: float) -> bool:
     return (value != other) & (abs(value - other) < 1e-11 * abs(value))
 
 
-@device
+@exported
 def squares_are_lost(low: float, high: float) -> bool:
     """For a window with this range. The small limit leaves room for the low half of a pair."""
     size = max(abs(low), abs(high))
     return ((size > 1e145) & (size < math.inf)) | ((size < 1e-145) & (size > 0.0))
 
 
-@device
+@exported
 def spread_is_lost(low: float, high: float, rows: int) -> bool:
     """Whether the solve could take for noise a range that is more than the inputs' rounding."""
     relative = (high - low) / max(abs(low), abs(high))

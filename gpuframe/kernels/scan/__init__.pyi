@@ -1,1 +1,1 @@
-from . import arrays, lookback, operators, reproducible
+from . import arrays, coded, lookback, operators, reproducible

@@ -13,7 +13,7 @@ from ..primitives import (
     Pointer,
     address_of,
     atomic_max,
-    device,
+    exported,
     has_integer_type,
     int32,
     int64,
@@ -34,7 +34,7 @@ summing = pair_op(add, larger)
 """A sum of the states that users' operators take: a value and a mark."""
 
 
-@device
+@exported
 def is_multiple(place: int, low_bits: int, inverse: int, limit: int) -> bool:
     """Whether a number divides `place`, with no division.
 

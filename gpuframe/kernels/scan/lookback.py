@@ -19,6 +19,7 @@ from ..primitives import (
     backoff,
     ballot,
     device,
+    exported,
     from_pieces,
     int32,
     int64,
@@ -56,13 +57,21 @@ def warp_sum(value: _Number) -> _Number:
     return value
 
 
-@device
+@exported
+def warp_min(value: int) -> int:
+    least = int32(value)
+    for step in range(WARP_BITS):
+        least = min(least, shuffle(least, lane() ^ (1 << step)))
+    return int64(least)
+
+
+@exported
 def count_live(alive: bool) -> int:
     """How many of the warp's lanes are live."""
     return popcount(ballot(alive))
 
 
-@device
+@exported
 def place_live(alive: bool, placed: int) -> tuple[int, int]:
     """This lane's position among live rows, and the count after the warp's rows."""
     live = ballot(alive)

@@ -6,7 +6,8 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-from ..primitives import device, select
+from ..core.storage import Wide
+from ..primitives import device, exported, select
 
 Operator = Callable[[Any, Any], Any]
 
@@ -54,7 +55,7 @@ def restarting(combine: Operator) -> Operator:
     return segmented
 
 
-@device
-def sum_wrapped(total: int, term: int) -> bool:
+@exported
+def sum_wrapped(total: Wide, term: Wide) -> bool:
     """Whether adding `term` overflowed to give `total`."""
     return (total ^ term) & (total ^ (total - term)) < 0

@@ -6,42 +6,42 @@ import math
 
 from planner.physical.abi import NAN_KEY, TEXT_CHUNK_BYTES
 
-from ..primitives import bits_of, device, float_from, int64, select, text, uint64
+from ..primitives import bits_of, exported, float_from, int64, select, text, uint64
 from ..string.text import bytes_of, length_of
 
 _SIGN = -(1 << 63)
 
 
-@device
+@exported
 def at_least_unsigned(left: int, right: int) -> bool:
     return uint64(left) >= uint64(right)
 
 
-@device
+@exported
 def float_key(value: float) -> int:
     """A signed key. Both zeros share one, and every NaN has the greatest."""
     magnitude = bits_of(value) & ~_SIGN
     return select(value != value, NAN_KEY, select(value < 0.0, -magnitude, magnitude))
 
 
-@device
+@exported
 def float_from_key(key: int) -> float:
     return select(abs(key) >= NAN_KEY, math.nan, float_from(select(key < 0, -key | _SIGN, key)))
 
 
-@device
+@exported
 def extreme_key(value: float, largest: bool, nan_wins: bool) -> int:
     """An unsigned key that makes min or max an atomic max. Even a losing NaN beats no rows."""
     key = select(largest, float_key(value), -float_key(value))
     return select(value != value, select(nan_wins, NAN_KEY, -NAN_KEY), key) ^ _SIGN
 
 
-@device
+@exported
 def extreme_from_key(key: int, largest: bool) -> float:
     return float_from_key(select(largest, key ^ _SIGN, -(key ^ _SIGN)))
 
 
-@device
+@exported
 def text_chunk(value: text, offset: int) -> int:
     """A 60-bit key: seven bytes from `offset`, then their count, so that a prefix sorts first."""
     content, left = bytes_of(value), length_of(value) - offset

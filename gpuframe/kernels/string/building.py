@@ -14,6 +14,7 @@ from ..primitives import (
     address_of,
     atomic_add,
     device,
+    exported,
     int64,
     int128,
     pointer_to,
@@ -31,7 +32,7 @@ from .text import byte_slice, bytes_of, length_of, text_at
 _running_size = warp_scan(add)
 
 
-@device
+@exported
 def reserve(heap: Pointer[int64], capacity: int, size: int) -> int:
     """Warp-aggregated bump allocation of `size` bytes: the address, or zero if the heap is full.
 
@@ -45,7 +46,7 @@ def reserve(heap: Pointer[int64], capacity: int, size: int) -> int:
     return select(end <= capacity, address_of(heap) + HEAP_HEADER_BYTES + end - size, 0)
 
 
-@device
+@exported
 def view_at(out: int, size: int) -> text:
     return text_at(pointer_to(out, uint8), size)
 
@@ -57,7 +58,7 @@ def write_byte(out: int, offset: int, byte: int) -> int:
     return offset + 1
 
 
-@device
+@exported
 def write_text(out: int, offset: int, value: text) -> int:
     if out != 0:
         for index in range(length_of(value)):
@@ -65,7 +66,7 @@ def write_text(out: int, offset: int, value: text) -> int:
     return offset + length_of(value)
 
 
-@device
+@exported
 def write_repeated(out: int, offset: int, value: text, count: int) -> int:
     if out != 0:
         for index in range(count):
@@ -73,7 +74,7 @@ def write_repeated(out: int, offset: int, value: text, count: int) -> int:
     return offset + max(count, 0) * length_of(value)
 
 
-@device
+@exported
 def write_padding(out: int, offset: int, value: text, width: int, fill: text) -> int:
     """Repeat `fill` for as many characters as `value` is short of `width`."""
     lacking, each = max(width - character_count(value), 0), max(character_count(fill), 1)
@@ -81,7 +82,7 @@ def write_padding(out: int, offset: int, value: text, width: int, fill: text) ->
     return write_text(out, offset, byte_slice(fill, 0, skip_characters(fill, 0, lacking % each)))
 
 
-@device
+@exported
 def write_replaced(out: int, offset: int, value: text, old: text, new: text, limit: int) -> int:
     """Replace the first `limit` matches of `old`. An empty `old` matches at every boundary."""
     copied, start = int64(0), int64(0)
@@ -108,7 +109,7 @@ def _divmod10(number: int128) -> tuple[int128, int]:
     return quotient, remainder
 
 
-@device
+@exported
 def write_number(out: int, offset: int, number: int128, scale: int, min_digits: int) -> int:
     """In decimal, with `scale` digits after the point and at least `min_digits` before it."""
     if number < 0:

@@ -12,7 +12,7 @@ from __future__ import annotations
 from planner.physical.abi import CASE_IGNORABLE, CASED
 
 from ..core.search import floor_entry
-from ..primitives import Pointer, device, int64, select, text
+from ..primitives import Pointer, device, exported, int64, select, text
 from .building import write_byte
 from .characters import skip_characters
 from .text import bytes_of, length_of
@@ -50,7 +50,7 @@ def _ends_word(value: text, start: int, end: int, classes: Pointer[int64], runs:
     return before == CASED and after != CASED
 
 
-@device
+@exported
 def write_recased(
     out: int,
     offset: int,

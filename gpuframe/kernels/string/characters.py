@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from ..primitives import device, int64, int128, popcount, uint64
+from ..primitives import device, exported, int64, int128, popcount, uint64
 from .text import LOWEST_BITS, byte_slice, bytes_of, length_of, word_at
 
 
-@device
+@exported
 def character_count(text: int128) -> int64:
     """The length in bytes less the continuation bytes (10xxxxxx), counted eight at a time."""
     count = length_of(text)
@@ -27,7 +27,7 @@ def skip_characters(text: int128, offset: int, count: int) -> int64:
     return offset
 
 
-@device
+@exported
 def substring(text: int128, first: int, count: int) -> int128:
     """A negative `first` counts from the end. Whatever falls outside the text is dropped."""
     if first < 0:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ..core.grid import my_items
 from ..core.packed import is_present, read
-from ..join.hash_table import insert, text_words
+from ..join.hash_table import insert, text_address, text_tag
 from ..primitives import (
     Block,
     Pointer,
@@ -15,6 +15,7 @@ from ..primitives import (
     compare_and_swap,
     int32,
     int64,
+    registers,
     text,
     uint8,
 )
@@ -69,14 +70,15 @@ def dictionary_encode(
     `found[0]` counts the distinct strings. Once it passes `limit` the results are invalid, and each
     thread stops at its next new string. `table`, `found` and `codes` start as zeros.
     """
+    key = registers(2, int64)
     for row in my_items(block, count):
         if not is_present(validity, row):
             continue
         value = texts[row]
         slot = -1
         if length_of(value) <= MAX_KEY_BYTES:
-            key = text_words(value, capacity)
-            slot = insert(table, capacity, key, SECOND_WORD_IS_AN_ADDRESS, int64(0))
+            key[0], key[1] = text_tag(value, capacity), text_address(value)
+            slot = insert(table, capacity, key, int64(2), SECOND_WORD_IS_AN_ADDRESS, int64(0))
         if slot < 0:
             atomic_add(found, 0, limit + 1)
             return

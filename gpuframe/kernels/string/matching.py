@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from planner.physical.abi import ANY_CHARACTER, ANY_RUN
 
-from ..primitives import Pointer, device, int64, int128, pointer_to, uint8, uint64
+from ..primitives import Pointer, device, exported, int64, int128, pointer_to, uint8, uint64
 from .characters import skip_characters
 from .text import LOWEST_BITS, byte_slice, bytes_of, first_set_byte, length_of, text_equal, word_at
 
@@ -16,12 +16,12 @@ def _occurs_at(text: int128, needle: int128, offset: int) -> bool:
     return fits and text_equal(byte_slice(text, offset, stop), needle)
 
 
-@device
+@exported
 def starts_with(text: int128, prefix: int128) -> bool:
     return _occurs_at(text, prefix, 0)
 
 
-@device
+@exported
 def ends_with(text: int128, suffix: int128) -> bool:
     return _occurs_at(text, suffix, length_of(text) - length_of(suffix))
 
@@ -38,7 +38,7 @@ def _zero_bytes(word: uint64) -> uint64:
     return ((word - uint64(LOWEST_BITS)) & ~word) >> 7 & uint64(LOWEST_BITS)
 
 
-@device
+@exported
 def find_end(text: int128, needle: int128, start: int) -> int64:
     """The end of the first `needle` at or after `start`, or more than the length if there is none.
 
@@ -67,12 +67,12 @@ def find_end(text: int128, needle: int128, start: int) -> int64:
     return length + 1
 
 
-@device
+@exported
 def contains(text: int128, needle: int128) -> bool:
     return find_end(text, needle, 0) <= length_of(text)
 
 
-@device
+@exported
 def like(text: int128, pattern: Pointer[uint8], size: int) -> bool:
     """Greedy matching that backtracks only to the latest `%`, so their number adds no cost."""
     content, length = bytes_of(text), length_of(text)

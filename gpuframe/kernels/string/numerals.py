@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..primitives import device, int64, int128, select, text
+from ..primitives import device, exported, int64, int128, select, text
 from .text import bytes_of, length_of
 
 _PLUS, _MINUS, _POINT, _ZERO, _UNDERSCORE = b"+-.0_"
@@ -46,7 +46,7 @@ def _digit_run(value: text, start: int, has_separators: bool) -> tuple[int, int]
     return end, count
 
 
-@device
+@exported
 def parse_exact(
     value: text, scale: int, is_decimal: bool, ties_to_even: bool, has_separators: bool
 ) -> int128:
@@ -105,7 +105,7 @@ def _parse_prefixed(value: text, radix: int) -> int128:
     return number if follows_digit else parse_error()
 
 
-@device
+@exported
 def parse_rounded(value: text, scale: int, is_integer: bool, is_unsigned: bool) -> int128:
     """Allows separators, and 0x or 0b for an integer. Rounds ties away from zero."""
     prefix = byte_at(value, int64(1)) | 32

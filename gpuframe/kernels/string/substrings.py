@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from ..primitives import device, int64, text
+from ..primitives import device, exported, int64, text
 from .characters import skip_characters
 from .matching import contains, find_end
 from .text import byte_slice, bytes_of, length_of
 
 
-@device
+@exported
 def strip_chars(value: text, characters: text, from_start: bool, from_end: bool) -> text:
     start, end = int64(0), length_of(value)
     while from_start and start < end:
@@ -41,7 +41,7 @@ def next_field(value: text, separator: text, start: int) -> tuple[int, int]:
     return following - length_of(separator), following
 
 
-@device
+@exported
 def count_matches(value: text, needle: text) -> int:
     """Count non-overlapping matches. An empty `needle` matches at every character boundary."""
     fields, start = 0, int64(0)

@@ -11,6 +11,7 @@ from ..primitives import (
     Pointer,
     address_of,
     device,
+    exported,
     int64,
     int128,
     leading_zeros,
@@ -26,7 +27,7 @@ LOWEST_BITS = 0x0101010101010101
 _ODD_MIXER = 0x2D358DCCAA6C78A5
 
 
-@device
+@exported
 def text_at(pointer: Pointer[uint8], length: int) -> int128:
     return int128(length) << 64 | int128(address_of(pointer))
 
@@ -36,12 +37,12 @@ def bytes_of(text: int128) -> Pointer[uint8]:
     return pointer_to(int64(text), uint8)
 
 
-@device
+@exported
 def length_of(text: int128) -> int64:
     return int64(text >> 64)
 
 
-@device
+@exported
 def byte_slice(text: int128, start: int, stop: int) -> int128:
     """The bytes from `start` up to `stop`."""
     return int128(stop - start) << 64 | int128(int64(text) + start)
@@ -65,7 +66,7 @@ def first_set_byte(word: uint64) -> int64:
     return (63 - int64(leading_zeros(int64(lowest_bit)))) >> 3
 
 
-@device
+@exported
 def text_equal(left: int128, right: int128) -> bool:
     if length_of(left) != length_of(right):
         return False
@@ -75,7 +76,7 @@ def text_equal(left: int128, right: int128) -> bool:
     return offset >= length_of(left)
 
 
-@device
+@exported
 def text_compare(left: int128, right: int128) -> int64:
     """-1, 0 or 1 as `left` sorts before, with or after `right`, byte by byte."""
     for offset in range(0, min(length_of(left), length_of(right)), 8):
@@ -93,7 +94,7 @@ def hash_step(state: uint64) -> uint64:
     return product ^ product >> 32
 
 
-@device
+@exported
 def text_hash(text: int128, seed: int) -> int64:
     """Every bit depends on every byte. Strings that collide separate under another seed."""
     state = hash_step(hash_step(uint64(seed)) + uint64(length_of(text) + 1))

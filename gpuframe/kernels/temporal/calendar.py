@@ -6,7 +6,7 @@ makes division cheap, and years are counted from March, which puts each leap day
 
 from __future__ import annotations
 
-from ..primitives import device, int64, select, uint32
+from ..primitives import device, exported, int64, select, uint32
 
 _DAYS_PER_CYCLE = 146097
 _DAYS_FROM_MARCH_OF_YEAR_0 = 719468
@@ -54,32 +54,32 @@ def _month_start(year: int, month: int) -> int64:
     return cycle * _DAYS_PER_CYCLE + within_cycle - _DAYS_FROM_MARCH_OF_YEAR_0
 
 
-@device
+@exported
 def year(days: int) -> int64:
     return to_civil(days)[0]
 
 
-@device
+@exported
 def month(days: int) -> int64:
     return to_civil(days)[1]
 
 
-@device
+@exported
 def day(days: int) -> int64:
     return to_civil(days)[2]
 
 
-@device
+@exported
 def quarter(days: int) -> int64:
     return _div32(month(days) + 2, 3)
 
 
-@device
+@exported
 def ordinal_day(days: int) -> int64:
     return days - _month_start(year(days), 1) + 1
 
 
-@device
+@exported
 def weekday(days: int) -> int64:
     """Monday is 1."""
     return (days + 3) % 7 + 1
@@ -91,17 +91,17 @@ def _thursday(days: int) -> int64:
     return days - weekday(days) + 4
 
 
-@device
+@exported
 def iso_year(days: int) -> int64:
     return year(_thursday(days))
 
 
-@device
+@exported
 def week(days: int) -> int64:
     return _div32(ordinal_day(_thursday(days)) + 6, 7)
 
 
-@device
+@exported
 def days_in_months_from(days: int, months: int) -> int64:
     """The days until the same day `months` later, clamped to the end of a shorter month."""
     from_year, from_month, from_day = to_civil(days)
@@ -110,13 +110,13 @@ def days_in_months_from(days: int, months: int) -> int64:
     return select(same_day < last_day, same_day, last_day) - days
 
 
-@device
+@exported
 def from_civil(year: int, month: int, day: int) -> int64:
     """Days since the epoch. A month or day that is out of range carries over."""
     return _month_start(year, month) + day - 1
 
 
-@device
+@exported
 def days_in_month(days: int) -> int64:
     this_year, this_month, _ = to_civil(days)
     return _month_start(this_year, this_month + 1) - _month_start(this_year, this_month)

@@ -17,7 +17,7 @@ from planner.physical.abi import (
     POSIX_STEP,
 )
 
-from ..primitives import Pointer, advance, device, int64, int128, select, text, uint8
+from ..primitives import Pointer, advance, device, exported, int64, int128, select, text, uint8
 from ..string.building import write_byte
 from ..string.numerals import after_digits, byte_at, parse_error
 from ..string.text import length_of
@@ -130,7 +130,7 @@ def _is_name(field: int) -> bool:
     return (field == _MONTH_NAME) | (field == _DAY_NAME) | (field == _HALF) | (field == _LOWER_HALF)
 
 
-@device
+@exported
 def write_time(
     out: int,
     offset: int,
@@ -325,7 +325,7 @@ def _parse_format(
     return is_valid, ticks * 2 + has_offset
 
 
-@device
+@exported
 def parse_time(
     value: text, per_second: int, formats: Pointer[uint8], count: int, names: Pointer[uint8]
 ) -> int128:

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from ..core.search import floor_entry
-from ..primitives import Pointer, device, int64
+from ..primitives import Pointer, exported, int64
 
 
-@device
+@exported
 def offset_at(seconds: int, table: Pointer[int64], count: int, cycle_start: int, cycle: int) -> int:
     """The table ends with one `cycle` of seconds from `cycle_start`, which later times repeat."""
     if seconds >= cycle_start + cycle:

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Any
-
-from ..primitives import Pointer, device, float64, int64, select
+from ..core.storage import Stored, Wide
+from ..primitives import Pointer, exported, float64, int64, select
 from ..sort.normalized_keys import float_key
 
 # Beyond this a float quotient is too coarse to tell adjacent blocks apart.
 _MAX_BLOCKS = 2.0**48
 
 
-@device
-def gallop(keys: Pointer[Any], low: int, high: int, near: int, bound: Any) -> int:
+@exported
+def gallop(keys: Pointer[Stored], low: int, high: int, near: int, bound: Wide) -> int:
     """Lower bound of `bound` in the ascending `keys[low:high]`.
 
     Galloping search from `near` costs the logarithm of the distance, not of the partition's size.
@@ -37,7 +36,7 @@ def gallop(keys: Pointer[Any], low: int, high: int, near: int, bound: Any) -> in
     return low
 
 
-@device
+@exported
 def float_block(value: float, width: float) -> int:
     """A label for `floor(value / width)`. Beyond `_MAX_BLOCKS`, each value gets its own."""
     block = value / width
@@ -46,7 +45,7 @@ def float_block(value: float, width: float) -> int:
     return select(abs(block) < _MAX_BLOCKS, label, ~float_key(value))
 
 
-@device
+@exported
 def select_by_counting(keys: Pointer[int64], start: int, end: int, rank: int) -> int:
     """The position of the key with this rank, by quadratic counting. For narrow frames."""
     for position in range(start, end):

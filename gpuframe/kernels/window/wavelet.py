@@ -16,6 +16,7 @@ from ..primitives import (
     advance,
     ballot,
     device,
+    exported,
     int32,
     int64,
     load_if,
@@ -113,7 +114,7 @@ def _ones_before(level: Pointer[int64], index: int) -> int:
     return int64(uint32(word >> 32)) + popcount(int32(word & ((1 << (index & 31)) - 1)))
 
 
-@device
+@exported
 def range_quantile(
     matrix: Pointer[int64], levels: int, count: int, start: int, end: int, rank: int
 ) -> int:

@@ -7,7 +7,7 @@ import os
 import re
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, cached_property
 from importlib import import_module
 from types import SimpleNamespace
 from typing import Any
@@ -15,9 +15,10 @@ from typing import Any
 import numpy as np
 from llvmlite import binding as llvm
 
-from gpuframe.compiler.processes import Compiler
-from gpuframe.targets.base import BUFFER_ALIGNMENT, Buffer, HostBytes, Launcher, Target
+from gpuframe.compiler.build import Compiler
+from gpuframe.targets.base import BUFFER_ALIGNMENT, Buffer, HostBytes, Target
 from gpuframe.targets.host_memory import available_bytes
+from gpuframe.targets.loading import Launcher
 from gpuframe.targets.mappings import copy_from_host
 from gpuframe.targets.memory import Reservation, out_of_memory
 from gpuframe.targets.parallel_for import parallel_for
@@ -33,6 +34,8 @@ PROFILE = TargetProfile(
     stack_bytes=1 << 19,
 )
 
+FRAME_WORDS = (1 << 16) + (1 << 13)
+"""The interpreter's frame holds a kernel's `stack_bytes` of arrays, and its variables."""
 BLOCK_HEADER_WORDS = 8
 """A worker's `Block` starts with its index and the number of workers, and its memory follows."""
 
@@ -41,6 +44,7 @@ _BYTES_BETWEEN_CHECKS = 1 << 28
 _NUMBA_HELPER = re.compile(rb"numba_\w+\0")
 # Waking a thread costs about as much as this many tiles.
 _TILES_PER_WORKER = 8
+_INTERPRETED_PER_SECOND = 3e8
 
 
 class CpuTarget(Target):
@@ -54,6 +58,7 @@ class CpuTarget(Target):
         # Kernels call libm, whose symbols must be visible before their code is linked.
         ctypes.CDLL("libm.so.6", ctypes.RTLD_GLOBAL)
         self._unchecked_bytes = 0
+        self.interpreted_per_second = _INTERPRETED_PER_SECOND * worker_count()
 
     def allocate(self, nbytes: int) -> Buffer:
         reservation = self._reserve(nbytes)
@@ -133,12 +138,10 @@ class CpuTarget(Target):
     def _hardware_free_bytes(self) -> int:
         return available_bytes()
 
-    def _architecture(self) -> str:
-        features = llvm.get_host_cpu_features().flatten()
-        return f"{llvm.get_host_cpu_name()} {features} {BLOCK_HEADER_WORDS}"
-
-    def _compiler(self) -> Compiler:
-        return Compiler("cpu")
+    @cached_property
+    def compiler(self) -> Compiler:
+        processor = f"{llvm.get_host_cpu_name()} {llvm.get_host_cpu_features().flatten()}"
+        return Compiler("cpu", f"{processor} {BLOCK_HEADER_WORDS}", FRAME_WORDS)
 
     def _load(self, symbol: str, code: bytes) -> Launcher:
         return _CpuKernel(symbol, code)

@@ -1,11 +1,21 @@
-"""Kernel text to an object file for this processor."""
+"""Numba's part in compiling for this processor."""
 
 from __future__ import annotations
 
 from numba import njit
 
 from gpuframe.compiler.binding import bind
+from gpuframe.compiler.device_functions import entry_module, linkable, wrapper_text
+from gpuframe.compiler.instructions import DeviceCode, Operation
 from gpuframe.targets.cpu import primitives
+
+
+def compile_function(operation: Operation, symbol: str) -> DeviceCode:
+    function, parameters = bind(wrapper_text(operation), primitives)
+    wrapper = njit(parameters, forceinline=True, **primitives.OPTIONS)(function)
+    compiled = wrapper.overloads[parameters]
+    entry = entry_module(symbol, compiled, compiled.target_context)
+    return linkable(symbol, compiled, [str(entry), compiled.library.get_llvm_str()])
 
 
 def compile_kernel(text: str) -> tuple[str, bytes]:

@@ -26,7 +26,7 @@ OPTIONS = {
 }
 
 admit_int128(cpu_target.typing_context, "cpu")
-device = njit(forceinline=True, **OPTIONS)
+device = exported = njit(forceinline=True, **OPTIONS)
 user_function = user_compiler(device, "numba.core")
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from gpuframe.compiler import kernel_cache
+from gpuframe.compiler.build import Compiler
 from gpuframe.targets.base import Target
 from planner.errors import TargetError
 from planner.physical.profile import TargetProfile
@@ -11,6 +12,13 @@ from planner.physical.profile import TargetProfile
 PROFILE = TargetProfile(
     block=256, warp=32, fixed_rows=None, block_words=12 * 1024, max_rank_sort_keys=6144
 )
+
+FRAME_WORDS = 384
+"""The driver reserves the interpreter's frame for every thread that the GPU can hold."""
+
+
+def compiler_for(capability: tuple[int, int], versions: str) -> Compiler:
+    return Compiler("cuda", f"{capability} {versions} {PROFILE.block}", FRAME_WORDS, (capability,))
 
 
 def open_device() -> Target:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
-from functools import cache
+from functools import cache, cached_property
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -16,11 +16,12 @@ from cupy.cuda import driver, runtime
 
 from gpuframe import settings
 from gpuframe.compiler import kernel_cache
-from gpuframe.compiler.processes import Compiler
-from gpuframe.targets.base import BUFFER_ALIGNMENT, Buffer, HostBytes, Launcher, Target
-from gpuframe.targets.cuda import PROFILE
+from gpuframe.compiler.build import Compiler
+from gpuframe.targets.base import BUFFER_ALIGNMENT, Buffer, HostBytes, Target
+from gpuframe.targets.cuda import PROFILE, compiler_for
 from gpuframe.targets.cuda.context import Context, in_context
 from gpuframe.targets.cuda.staging import FEW_BYTES, STAGED_FROM_BYTES, Staging
+from gpuframe.targets.loading import Launcher
 from planner.errors import TargetError
 from planner.ir.machine import Machine
 
@@ -31,6 +32,8 @@ _WORDS_FOR_SCANS = 1024
 _POOL_UNIT = 512
 """CuPy's pool rounds each size up to a multiple of this."""
 _SORT_TABLE_BYTES = 16 << 10
+_INTERPRETED_PER_SECOND = 2e9
+"""By one processor."""
 
 
 class CudaTarget(Target):
@@ -46,6 +49,9 @@ class CudaTarget(Target):
         self._max_words = self._properties["sharedMemPerBlockOptin"] // 8
         for_tables = min(PROFILE.block_words, self._max_words - _WORDS_FOR_SCANS)
         self.profile = replace(PROFILE, block_words=for_tables)
+        self.interpreted_per_second = (
+            _INTERPRETED_PER_SECOND * self._properties["multiProcessorCount"]
+        )
         self._staging = Staging(self._device)
         self._pool, self._pooled_bytes = cupy.get_default_memory_pool(), 0
         runtime.free(0)  # Creates the context, which loading a module needs.
@@ -193,11 +199,9 @@ class CudaTarget(Target):
             self._pool.free_all_blocks()  # The driver first waits for queued work.
         self._pooled_bytes = self._pool.total_bytes()
 
-    def _architecture(self) -> str:
-        return f"{self._capability} {_compiler_versions()}"
-
-    def _compiler(self) -> Compiler:
-        return Compiler("cuda", (self._capability,))
+    @cached_property
+    def compiler(self) -> Compiler:
+        return compiler_for(self._capability, _compiler_versions())
 
     @in_context
     def _load(self, symbol: str, code: bytes) -> Launcher:

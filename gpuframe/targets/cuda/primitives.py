@@ -35,7 +35,7 @@ _SHARED_SPACE = 3
 _SHUFFLE_BY_INDEX, _SHUFFLE_UP = 0, 1
 
 admit_int128(cuda_target.typing_context, "cuda")
-device = cuda.jit(device=True, forceinline=True)
+device = exported = cuda.jit(device=True, forceinline=True)
 user_function = user_compiler(device, "numba.cuda.core")
 
 

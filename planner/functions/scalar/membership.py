@@ -12,7 +12,7 @@ from planner.functions.scalar.casts import as_float64, cast
 from planner.functions.scalar.comparison import holds, is_nan, threshold
 from planner.functions.scalar.enums import find_text
 from planner.ir.expr import Expr, Literal
-from planner.ir.machine import BOOLEAN, FLOAT64, INT64
+from planner.ir.machine import BOOLEAN, FLOAT64, INT64, INT128
 from planner.ir.types import Boolean, Enum, Float, Null, String
 from planner.physical import values
 from planner.physical.device import kernels
@@ -58,7 +58,7 @@ def _among_integers(operand: Operand, items: Sequence[Literal]) -> Value:
         threshold(operand, item.dtype, item.value) for item in items if item.value is not None
     }
     keys = sorted(int(point) for point in points if point.denominator == 1 and low <= point <= high)
-    machine = values.machine_for(operand.range)
+    machine = INT64 if operand.range.within(INT64.limits) else INT128
     content = b"".join(key.to_bytes(machine.nbytes, "little", signed=True) for key in keys)
     wanted = values.convert(operand.value, machine)
     return _search(operand, wanted, len(keys), Blob(machine.pointer, content))

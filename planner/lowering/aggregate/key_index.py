@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from planner.errors import InvalidOperationError
-from planner.ir.machine import INT64, TEXT, TUPLE
+from planner.ir.machine import INT64, TEXT
 from planner.lowering.builder import working_buffer
 from planner.lowering.keys import KeyEncoding, NormalizedKey, integer_key
 from planner.lowering.strategies import forced
@@ -132,8 +132,9 @@ class KeyIndex:
                 f"These {len(keys)} keys need {len(words)} words, and the limit is {_MAX_WORDS}. "
                 "Group or join by fewer columns."
             )
-        table, key_words = values.address(self._table), apply("tuple", TUPLE, *words)
-        return table, capacity, key_words, self._address_bits([True] * len(self._texts))
+        key_words = apply("array", INT64.pointer, *(values.convert(each, INT64) for each in words))
+        table, width = values.address(self._table), values.Constant(INT64, len(words))
+        return table, capacity, key_words, width, self._address_bits([True] * len(self._texts))
 
 
 def _is_new(text: Value) -> bool:

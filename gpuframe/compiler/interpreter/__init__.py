@@ -1,0 +1,1 @@
+"""The interpreter: one kernel, built ahead, that runs any pipeline of built-in functions."""
