@@ -18,17 +18,20 @@ demo: $(VENV)/installed-demo
 	$(BIN)/python -m benchmarks.demo $(ARGS)
 
 test: $(VENV)/installed-test
+	$(BIN)/gpuframe warm-up
 	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 8 --dist loadfile $(ARGS)
 
 test-long: $(VENV)/installed-test
+	$(BIN)/gpuframe warm-up
 	$(BIN)/python -m pytest -m long $(ARGS)
 
 # Needs a GPU, and compute-sanitizer from the CUDA toolkit.
 sanitize: $(VENV)/installed-test
-	for tool in memcheck racecheck synccheck; do \
-		GPUFRAME_TARGET=cuda compute-sanitizer --tool $$tool --error-exitcode 1 \
-			$(BIN)/python -m tests.launch_all || exit; \
-	done
+	GPUFRAME_TARGET=cuda $(BIN)/gpuframe warm-up
+	for tier in interpreted compiled; do for tool in memcheck racecheck synccheck; do \
+		GPUFRAME_TARGET=cuda GPUFRAME_TIER=$$tier compute-sanitizer --tool $$tool \
+			--error-exitcode 1 $(BIN)/python -m tests.launch_all || exit; \
+	done; done
 
 lint: $(VENV)/installed-lint
 	$(BIN)/ruff check

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 import gpuframe as gf
+from gpuframe.compiler import catalog
 
 ROWS = 200_000
 
@@ -101,24 +102,13 @@ KERNELS = Path(gf.__file__).with_name("kernels")
 
 @cache
 def generic_kernels():
-    """The undecorated functions of `gpuframe.kernels` that take a block.
-
-    Each (module, name) has the number of its other arguments, counting each field of a record.
-    """
-    definitions = [
-        (".".join(path.relative_to(KERNELS).with_suffix("").parts), node)
-        for path in sorted(KERNELS.rglob("*.py"))
-        for node in ast.parse(path.read_text(encoding="utf-8")).body
-    ]
+    """How many arguments follow each generic kernel's block, counting each field of a record."""
     fields = {
         node.name: sum(isinstance(each, ast.AnnAssign) for each in node.body)
-        for _, node in definitions
+        for _, node in catalog.definitions()
         if isinstance(node, ast.ClassDef)
     }
-    found = {}
-    for module, node in definitions:
-        is_plain = isinstance(node, ast.FunctionDef) and not node.decorator_list
-        if is_plain and ast.unparse(node.args).startswith("block: Block"):
-            annotations = (ast.unparse(each.annotation) for each in node.args.args[1:])
-            found[module, node.name] = sum(fields.get(each, 1) for each in annotations)
-    return found
+    return {
+        path: sum(fields.get(ast.unparse(each.annotation), 1) for each in node.args.args[1:])
+        for path, node in catalog.generic_kernels().items()
+    }

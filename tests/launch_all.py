@@ -1,8 +1,10 @@
-"""Launches every kind of kernel once, for `make sanitize` to watch. Other tests check answers."""
+"""Launches every kind of kernel once, for `make sanitize` to watch. Other tests check answers.
+
+GPUFRAME_TIER says whether the pipelines are interpreted or compiled.
+"""
 
 import sys
 from contextlib import suppress
-from operator import attrgetter
 from unittest import mock
 
 import numpy as np
@@ -10,10 +12,9 @@ import pyarrow as pa
 
 import gpuframe as gf
 from gpuframe import arrays
+from gpuframe.compiler.warm_up import generic_job
 from gpuframe.targets import current_target
-from gpuframe.targets.base import generic_kernel
 from planner.lowering.aggregate.group_table import GroupTable
-from planner.physical.device import kernels
 from tests.execution.partitioned.support import in_parts
 from tests.kernel_kinds import QUERIES, generic_kernels, n, sample_frame, x
 
@@ -79,10 +80,10 @@ def main():
     others = rare_paths, failures_and_small_results, array_functions
     for work in (queries, reproducible_queries, queries_in_parts, *others):
         work(frame)
-        print(f"{work.__name__}: {len(target._launchers)} kernels so far", flush=True)
-    names = [attrgetter(".".join(each))(kernels) for each in generic_kernels()]
-    if missed := [name for name in names if generic_kernel(name) not in target._launchers]:
-        sys.exit(f"Nothing launched {', '.join(map(str, missed))}.")
+        counts = target.meter.interpreted_launches, target.meter.compiled_launches
+        print("{}: {} interpreted, {} compiled so far".format(work.__name__, *counts), flush=True)
+    if missed := [name for name in generic_kernels() if generic_job(name) not in target._launchers]:
+        sys.exit(f"Nothing launched {', '.join(missed)}.")
 
 
 if __name__ == "__main__":

@@ -179,7 +179,7 @@ def test_the_disk_fills_during_a_write(frames, method, tmp_path):
 def test_the_disk_fills_under_the_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("GPUFRAME_CACHE_DIR", str(tmp_path))
     with disk_full_after(100):
-        kernel_cache.write("entry", "symbol", bytes(1000))
+        kernel_cache.write("entry", bytes(1000))
     assert not list(tmp_path.iterdir())
 
 

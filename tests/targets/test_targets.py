@@ -6,6 +6,7 @@ import itertools
 import os
 import subprocess
 import sys
+from contextlib import closing
 from importlib import import_module
 from pathlib import Path
 
@@ -13,7 +14,8 @@ import pytest
 
 import gpuframe as gf
 from gpuframe.compiler import kernel_cache
-from gpuframe.compiler.processes import Compiler
+from gpuframe.compiler.build import GenericKernel
+from gpuframe.compiler.processes import Pool, Urgency
 from gpuframe.targets import current_target
 from tests.kernel_kinds import KERNELS
 
@@ -23,6 +25,7 @@ import gpuframe as gf
 from gpuframe.targets import current_target
 
 frame = gf.DataFrame({"x": [4.0, 9.0, 16.0]})
+gf.config(tier="compiled")
 print(frame.filter(gf.col("x") > 5).select(gf.col("x").sqrt().cum_sum()).rows())
 print(current_target().compilations > 0, "numba" in sys.modules)
 """
@@ -79,14 +82,14 @@ def test_integers_wrap_in_kernels():
     )
     target = current_target()
     out = target.allocate(24)
-    target.kernel(text)(1, 0, [out.address, 2**63 - 1])
+    target.kernel(GenericKernel(text))(1, 0, [out.address, 2**63 - 1])
     assert target.read_words(out) == [1, 1, 1]
 
 
 def test_no_damaged_entry_is_read(tmp_path, monkeypatch):
     monkeypatch.setenv("GPUFRAME_CACHE_DIR", str(tmp_path))
-    kernel_cache.write("entry", "symbol", b"code")
-    kernel_cache.write("other", "symbol", b"more")
+    kernel_cache.write("entry", b"code")
+    kernel_cache.write("other", b"more")
     sound = (tmp_path / "entry").read_bytes()
     cut = [sound[:at] for at in range(len(sound))]
     flipped = [sound[:at] + bytes([byte ^ 1]) + sound[at + 1 :] for at, byte in enumerate(sound)]
@@ -100,28 +103,30 @@ def test_a_read_only_cache_is_still_read(tmp_path, monkeypatch):
         raise OSError(errno.EROFS, os.strerror(errno.EROFS))
 
     monkeypatch.setenv("GPUFRAME_CACHE_DIR", str(tmp_path))
-    kernel_cache.write("entry", "symbol", b"code")
+    kernel_cache.write("entry", b"code")
     with monkeypatch.context() as patch:
         for call in ("os.utime", "os.unlink", "tempfile.mkstemp"):  # Permissions do not stop root.
             patch.setattr(call, refuse)
-        kernel_cache.write("other", "symbol", b"more")
+        kernel_cache.write("other", b"more")
         found = kernel_cache.read("entry"), kernel_cache.read("other")
-    assert found == (("symbol", b"code"), None)
+    assert found == (b"code", None)
 
 
-def test_another_process_compiles_and_is_replaced_when_it_dies(monkeypatch):
-    monkeypatch.setenv("GPUFRAME_COMPILE_PROCESSES", "1")
-    compiler, text = Compiler("cpu"), "def kernel(rows: int) -> None:\n    pass\n"
-    fatal = compiler.compile_elsewhere("import os\nos._exit(1)\n")
-    broken, sound = compiler.compile_elsewhere("print(0); 1 / 0"), compiler.compile_elsewhere(text)
-    assert (fatal.result(), broken.result()) == (None, None)
-    symbol, code = sound.result()
+def test_another_process_compiles_and_is_replaced_when_it_dies(tmp_path, monkeypatch):
+    monkeypatch.setenv("GPUFRAME_CACHE_DIR", str(tmp_path))
+    texts = "import os\nos._exit(1)", "print(0); 1 / 0", "def kernel(rows: int) -> None:\n    pass"
+    with gf.config(target="cpu"), closing(Pool(1)) as pool:
+        compiler = current_target().compiler
+        futures = [pool.submit(compiler, GenericKernel(text), Urgency.AWAITED) for text in texts]
+        fatal, broken, (symbol, code) = (future.result() for future in futures)
+    assert (fatal, broken) == (None, None)
     assert symbol.encode() in code
 
 
 def test_the_number_of_compiling_processes_is_a_setting(tmp_path):
     program = (
-        "import gpuframe as gf; frame = gf.LazyFrame({'k': [2.5, 1.5, 2.5]})\n"
+        "import gpuframe as gf; gf.config(tier='compiled')\n"
+        "frame = gf.LazyFrame({'k': [2.5, 1.5, 2.5]})\n"
         "print(frame.group_by('k').len().collect().rows().count((2.5, 2)))"
     )
     run = run_python(program, GPUFRAME_CACHE_DIR=str(tmp_path), GPUFRAME_COMPILE_PROCESSES="1")
@@ -134,18 +139,18 @@ def test_the_number_of_compiling_processes_is_a_setting(tmp_path):
 @pytest.mark.parametrize("mode", [0o770, 0o707], ids=["group", "others"])
 def test_nothing_that_another_user_could_have_written_is_read(tmp_path, monkeypatch, mode):
     monkeypatch.setenv("GPUFRAME_CACHE_DIR", str(tmp_path))
-    kernel_cache.write("entry", "symbol", b"code")
+    kernel_cache.write("entry", b"code")
     for path in (tmp_path, tmp_path / "entry"):
         path.chmod(mode)
         assert kernel_cache.read("entry") is None
         path.chmod(0o700)
-        assert kernel_cache.read("entry") == ("symbol", b"code")
+        assert kernel_cache.read("entry") == b"code"
     (tmp_path / "entry").rename(tmp_path / "elsewhere")
     (tmp_path / "entry").symlink_to("elsewhere")
     assert kernel_cache.read("entry") is None
     tmp_path.chmod(mode)
     with pytest.warns(gf.GpuFrameWarning, match="another user can write"):
-        kernel_cache.write("other", "symbol", b"code")
+        kernel_cache.write("other", b"code")
     assert not (tmp_path / "other").exists()
 
 
@@ -155,6 +160,7 @@ import gpuframe as gf
 from gpuframe.targets import current_target
 
 frame = gf.DataFrame({"x": [1.0, 4.0]})
+gf.config(tier="compiled")
 thread = threading.Thread(target=lambda: frame.select(gf.col("x").sqrt()))
 thread.start()
 while thread.is_alive() and not current_target().is_compiling:
@@ -180,7 +186,7 @@ def test_a_full_cache_drops_what_was_used_least_lately_and_nothing_else(tmp_path
     (tmp_path / "notes.txt").write_bytes(bytes(5000))
     names = [digit * 32 for digit in "0123"]
     for age, name in enumerate(names):
-        kernel_cache.write(name, "symbol", bytes(1000))
+        kernel_cache.write(name, bytes(1000))
         os.utime(tmp_path / name, (age, age))
     assert kernel_cache.read(names[0])
     monkeypatch.setattr(kernel_cache, "MAX_BYTES", 2500)
@@ -193,7 +199,7 @@ def test_writing_keeps_the_cache_near_its_limit(tmp_path, monkeypatch):
     monkeypatch.setattr(kernel_cache, "MAX_BYTES", 10_000)
     monkeypatch.setattr(kernel_cache, "_writes", itertools.count())
     for number in range(2 * kernel_cache._WRITES_BETWEEN_TRIMS + 1):
-        kernel_cache.write(f"{number:032}", "symbol", bytes(1000))
+        kernel_cache.write(f"{number:032}", bytes(1000))
     assert len(list(tmp_path.iterdir())) == 10
 
 

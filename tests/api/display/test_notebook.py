@@ -41,14 +41,16 @@ def large_values():
     return gf.LazyFrame({"x": np.arange(1000.0)}).filter(gf.col("x") >= 750)
 
 
-def test_analyze_measures_each_pipeline():
+def test_analyze_measures_each_pipeline(tier):
     text = large_values().explain(analyze=True)
+    uploaded = "0" if tier == "compiled" else r"\d+"  # The interpreter is sent its bytecode.
     assert re.search(
         r"1\. .*filter.*\n +rows 1,000 in, 250 out \| time [\d.]+ m?s \| bytes 8.0 kB in, 2.0 kB "
-        r"out \| transfers 0 B up, \d+ B down \| compile ",
+        rf"out \| transfers {uploaded} B up, \d+ B down \| compile ",
         text,
     )
-    assert re.search(r"run: rows 250 out .* compile none$", large_values().explain(analyze=True))
+    again = large_values().explain(analyze=True)
+    assert re.search(rf"run: rows 250 out .* compile none \| tier {tier}$", again)
     assert "rows 1,000 in" not in large_values().explain()
 
 

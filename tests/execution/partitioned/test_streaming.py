@@ -31,7 +31,7 @@ def test_a_group_by_merges_its_batches(rows):
     assert_matches(ours, totals(pl, EXPECTED), ordered=False, rtol=1e-12)
 
 
-def test_later_batches_need_no_new_kernels(rows, tmp_path):
+def test_later_batches_need_no_new_kernels(rows, tmp_path, compiled):
     with limited(LIMIT):
         totals(gf, scan_of(TABLE.slice(0, 40_000), tmp_path)).collect()
         loaded = len(current_target()._launchers)

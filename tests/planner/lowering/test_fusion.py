@@ -43,7 +43,7 @@ def test_a_repeated_subexpression_is_computed_once():
 
 
 @pytest.mark.parametrize("threshold", [0.25, 5.0, -1e300])
-def test_a_new_threshold_compiles_nothing(threshold):
+def test_a_new_threshold_compiles_nothing(threshold, compiled):
     def run(value):
         return filtered(value).group_by("few").agg(gf.col("x").sum()).collect()
 

@@ -10,10 +10,12 @@ import pyarrow as pa
 import pytest
 
 import gpuframe as gf
+from gpuframe.execution.stages.tiers import TieredKernel
 from gpuframe.targets import current_target
 from gpuframe.targets.cuda import PROFILE
 from planner.physical.program import Pipeline
 from planner.regression.physical import Solve
+from tests.compiler.test_cuda_compile import H100, ptx_of
 from tests.planner.regression.fits import assert_matches_statsmodels, frame_of, random_problem
 from tests.programs import kernel_texts, prepare
 from tests.support import assert_matches
@@ -29,17 +31,13 @@ def frame():
 @pytest.fixture
 def passes(monkeypatch):
     """The text of each kernel that sums moments, as it is launched."""
-    target, launched = current_target(), []
-    load = target.kernel
+    choose, launched = TieredKernel.choose, []
 
-    def recording(text):
-        def launch(*args):
-            launched.extend([text] * ("regression.moments" in text))
-            load(text)(*args)
+    def recording(kernel, rows):
+        launched.extend([kernel.source.text] * ("regression.moments" in kernel.source.text))
+        return choose(kernel, rows)
 
-        return launch
-
-    monkeypatch.setattr(target, "kernel", recording)
+    monkeypatch.setattr(TieredKernel, "choose", recording)
     return launched
 
 
@@ -161,9 +159,9 @@ def test_bad_arguments_are_refused_as_the_query_is_built(y, xs, options, error, 
 @pytest.mark.skipif(not find_spec("numba_cuda"), reason="numba-cuda is not installed")
 @pytest.mark.parametrize("regressors", [2, 8, 9, 10, 64])
 def test_moments_stay_in_an_h100s_registers(regressors):
-    from gpuframe.targets.cuda.compiler import assemble, compile_ptx
+    from gpuframe.targets.cuda.linker import assemble
 
     frame = frame_of(*random_problem(3, regressors)).lazy()
     first_pass, _ = kernel_texts(frame.ols("y", frame.columns[:-1]).coefficients._plan, PROFILE)
-    report = assemble(compile_ptx(first_pass, (9, 0))[1], (9, 0))[1]
+    report = assemble(ptx_of(first_pass), H100)[1]
     assert set(re.findall(r"(\d+) bytes (?:stack frame|spill)", report)) == {"0"}

@@ -10,6 +10,7 @@ import pytest
 
 import gpuframe as gf
 from benchmarks.compiling import precompile_queries
+from gpuframe.compiler import processes
 from gpuframe.targets import current_target
 from planner.functions.udf.capture import snapshot
 from tests.planner.functions.udf.rows import line_of
@@ -109,13 +110,17 @@ def test_only_functions_are_taken():
 
 
 @pytest.mark.long
-def test_other_processes_compile_from_snapshots(tmp_path, monkeypatch):
+def test_other_processes_compile_from_snapshots(tmp_path, monkeypatch, compiled):
     monkeypatch.setenv("GPUFRAME_CACHE_DIR", str(tmp_path))
     monkeypatch.setenv("GPUFRAME_COMPILE_PROCESSES", "2")
     frame = gf.LazyFrame({"n": [10]})
     queries = [frame.select(gf.udf(returns=int)(lambda n, k=k: n + k)("n")) for k in range(4)]
-    precompile_queries(query.lazy for query in queries)
-    assert [query.collect().item() for query in queries] == [10, 11, 12, 13]
+    try:
+        precompile_queries(query.lazy for query in queries)
+        assert [query.collect().item() for query in queries] == [10, 11, 12, 13]
+    finally:
+        processes.shared_pool().close()
+        processes._pool.cache_clear()
 
 
 @pytest.mark.long
