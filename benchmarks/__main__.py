@@ -1,17 +1,21 @@
 """Times gpuframe beside its peers, and checks every answer.
 
 A time runs from the call that builds the query until the target is idle, with the data already on
-the target; "warm" is the median of the calls after the first. The bars are set for an H100 at the
-default sizes. The exit status is 1 if a job fails or is wrong, whether or not the bars are met.
+the target. "Warm" is the median of the calls after the first, with tier="compiled". Only the
+startup suite times first runs. The bars are set for an H100 at the default sizes. The exit status
+is 1 if a job fails or is wrong, whether or not the bars are met.
 """
 
 from __future__ import annotations
 
 import argparse
+import os
 import sys
 from importlib import import_module
 from pathlib import Path
+from unittest.mock import patch
 
+import gpuframe as gf
 from benchmarks.report import Report
 from benchmarks.tpch.data import QUERIES
 
@@ -32,9 +36,13 @@ SUITES = {
 def main(arguments: list[str] | None = None) -> int:
     options = _parse(arguments)
     report = Report(options.jobs, options.json)
-    for suite in options.suites:
-        # Imported late: the core suite runs where DuckDB is not installed.
-        import_module(f"benchmarks.{suite}.suite").run(options, report)
+    if not options.cold and set(options.suites) != {"startup"}:
+        gf.warm_up()  # On all cores. Each job then has only its fused kernels to link.
+    # Unlike a `gf.config` block, the variable reaches every thread and child process.
+    with patch.dict(os.environ, GPUFRAME_TIER="compiled"):
+        for suite in options.suites:
+            # Imported late: the core suite runs where DuckDB is not installed.
+            import_module(f"benchmarks.{suite}.suite").run(options, report)
     if not report.results:
         print(f"No job matches {' or '.join(options.jobs)}.", file=sys.stderr)
         return 1
@@ -57,7 +65,7 @@ def _parse(arguments: list[str] | None) -> argparse.Namespace:
     add("--data", type=Path, metavar="FOLDER", help="keep TPC-H's files here for the next run")
     add("--from-files", action="store_true", help="read TPC-H's Parquet files in every query")
     add("--peer-from-files", action="store_true", help="only DuckDB does, to save host memory")
-    add("--cold", action="store_true", help="leave all compiling to each job's first call")
+    add("--cold", action="store_true", help="skip the warm-up before the warm suites")
     add("--json", type=Path, metavar="FILE", help="also write the results, with any tracebacks")
     options = parser.parse_args(arguments)
     if unknown := [suite for suite in options.suites if suite not in SUITES]:

@@ -66,7 +66,8 @@ def main(arguments: list[str] | None = None) -> None:
         parser.error(f"{path} is not a file")
 
     print(f"Target: {current_target().describe()}")
-    print("A first call compiles its kernels, unless an earlier run has cached them.")
+    print("After `gpuframe warm-up`, a new query is interpreted; before, it must be compiled.")
+    print("Either way, a first call uses any kernels that an earlier run has cached.")
     table = read_flights(path)
     seconds, flights = time_once(lambda: gf.from_arrow(table))
     print(f"Loaded {table.num_rows:,} flights from Arrow in {seconds * 1e3:,.0f} ms.", flush=True)
@@ -74,7 +75,8 @@ def main(arguments: list[str] | None = None) -> None:
     for query in QUERIES:
         timing, answer = measure(partial(query, flights))
         print(f"\n{query.__doc__}\n{answer}")
-        print(f"{timing.median * 1e3:.2f} ms (first call {timing.first * 1e3:,.0f} ms)", flush=True)
+        first, later = timing.first * 1e3, timing.median * 1e3
+        print(f"First call {first:,.1f} ms; median of later calls {later:.2f} ms", flush=True)
 
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "flights.arrow")

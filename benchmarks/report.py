@@ -12,7 +12,7 @@ from typing import Any
 
 from benchmarks.trial import Result
 
-_ROW = "{:<32}{:>10}{:>10}  {:<7}{:>10}{:>9}  {:<7}{}"
+_ROW = "{:<32}{:>10}  {:<7}{:>10}{:>9}  {:<7}{}"
 _ERROR_WIDTH = 300
 
 
@@ -29,11 +29,11 @@ class Report:
     def wanted(self, names: Iterable[str]) -> list[str]:
         return [name for name in names if any(fnmatchcase(name, each) for each in self.patterns)]
 
-    def begin(self, suite: str, **facts: object) -> None:
+    def begin(self, suite: str, heading: str = "warm ms", **facts: object) -> None:
         """Start a suite's table, under the facts that its figures depend on."""
         self._suites.append({"suite": suite, **facts, "results": []})
         print(f"\n{suite}. {_listed(facts)}")
-        heads = "job", "first ms", "warm ms", "peer", "peer ms", "speedup", "answer", "bar"
+        heads = "job", heading, "peer", "peer ms", "speedup", "answer", "bar"
         print(_ROW.format(*heads), flush=True)
 
     def add(self, result: Result) -> None:
@@ -62,7 +62,6 @@ def _line(result: Result) -> str:
     ours, peer = result.ours, result.peer
     line = _ROW.format(
         result.name,
-        f"{ours.first * 1e3:.0f}" if ours else "-",
         f"{ours.median * 1e3:.3f}" if ours else "-",
         result.peer_name or "-",
         f"{peer.median * 1e3:.3f}" if peer else "-",

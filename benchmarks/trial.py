@@ -6,7 +6,7 @@ import statistics
 import time
 import traceback
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
 from gpuframe.targets import current_target
@@ -25,7 +25,7 @@ class WrongAnswerError(Exception):
 @dataclass(frozen=True)
 class Timing:
     first: float
-    """Seconds for the first call, which compiles or loads the kernels."""
+    """Seconds for the first call. With tier="compiled", it waits for any uncached kernel."""
     median: float
     """Seconds for a later call."""
     runs: int
@@ -60,6 +60,8 @@ class Result:
     peer_name: str = ""
     peer: Timing | None = None
     bars: Sequence[Bar] = ()
+    details: dict[str, Any] = field(default_factory=dict)
+    """Figures that only the JSON has room for."""
     error: str | None = None
     traceback: str | None = None
 

@@ -15,7 +15,6 @@ import pyarrow as pa
 
 import gpuframe as gf
 from benchmarks.answers import check_answer, sort_keys
-from benchmarks.compiling import precompile_queries
 from benchmarks.trial import Bar, Peer, Result, Timing, Trial, run_trial, time_once
 from gpuframe.targets import current_target
 
@@ -39,9 +38,8 @@ Table: TypeAlias = pa.Table | Stored | Scanned
 class Contest:
     """Both engines, loaded with `tables`.
 
-    `queries` maps each job's name to its SQL. Unless `cold`, their kernels are compiled ahead on
-    all cores. DuckDB stores the dictionary columns named in `enums` as ENUMs. With
-    `peer_scans` it loads no stored table, and runs each query once, on the files.
+    `queries` maps each job's name to its SQL. DuckDB stores the dictionary columns named in `enums`
+    as ENUMs. With `peer_scans` it loads no stored table, and runs each query once, on the files.
     """
 
     def __init__(
@@ -49,7 +47,6 @@ class Contest:
         tables: Mapping[str, Table],
         queries: Mapping[str, str],
         *,
-        cold: bool,
         enums: Collection[str] = (),
         peer_scans: bool = False,
     ) -> None:
@@ -62,7 +59,6 @@ class Contest:
             upload, self._frames = time_once(
                 lambda: {name: _frame_of(table) for name, table in tables.items()}
             )
-            compiling = 0.0 if cold else time_once(self._precompile)[0]
             loading.result()
         [(threads,)] = self._database.sql("SELECT current_setting('threads')").fetchall()
         self.facts = {
@@ -71,7 +67,6 @@ class Contest:
             + ", on the files" * peer_scans,
             "stored_gb": round(current_target().memory.in_use / 1e9, 2),
             "upload_s": round(upload, 1),
-            "compiling_ahead_s": round(compiling, 1),
         }
 
     def run(self) -> Iterator[Result]:
@@ -115,9 +110,6 @@ class Contest:
                 f"CREATE TABLE {name} AS SELECT {', '.join(columns.values())} FROM source"
             )
             database.unregister("source")
-
-    def _precompile(self) -> None:
-        precompile_queries(partial(gf.sql, text, **self._frames) for text in self._queries.values())
 
 
 def _frame_of(table: Table) -> gf.DataFrame | gf.LazyFrame:

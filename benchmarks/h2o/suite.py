@@ -54,7 +54,7 @@ def run(options: Namespace, report: Report) -> None:
     rows = options.rows or _DEFAULT_ROWS
     for title, questions, tables, enums in _PARTS:
         if queries := {name: questions[name] for name in report.wanted(questions)}:
-            _run_part(title, queries, tables(rows), enums, options, report)
+            _run_part(title, queries, tables(rows), enums, report)
 
 
 def _run_part(
@@ -62,10 +62,9 @@ def _run_part(
     queries: dict[str, str],
     tables: dict[str, pa.Table],
     enums: Collection[str],
-    options: Namespace,
     report: Report,
 ) -> None:
-    contest = Contest(tables, queries, cold=options.cold, enums=enums)
+    contest = Contest(tables, queries, enums=enums)
     report.begin(title, rows=len(tables["x"]), polars=pl.__version__, **contest.facts)
     results = list(contest.run())
     del contest  # DuckDB's tables make room for Polars'.

@@ -14,7 +14,6 @@ from typing import Any
 import numpy as np
 
 import gpuframe as gf
-from benchmarks.compiling import precompile_queries
 from benchmarks.core.arrays import Array, Arrays, arrays_for
 from benchmarks.core.bench import copy_bandwidth
 from benchmarks.report import Report
@@ -38,10 +37,6 @@ def run(options: Namespace, report: Report) -> None:
     target = current_target()
     rows = options.rows or (_FULL_ROWS if target.name == "cuda" else 10**6)
     data = _Data(arrays_for(target.name), rows)
-    if not options.cold:
-        lazy = data.frame.lazy()
-        fits = (lazy.ols("y", _REGRESSORS, by=key) for key in (None, *_GROUPINGS))
-        precompile_queries(fit.coefficients.lazy for fit in fits)
     report.begin(
         "Regression",
         rows=data.rows,

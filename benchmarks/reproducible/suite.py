@@ -10,7 +10,6 @@ from collections.abc import Callable
 from functools import partial
 
 import gpuframe as gf
-from benchmarks.compiling import precompile_queries
 from benchmarks.core.arrays import Arrays, arrays_for
 from benchmarks.report import Report
 from benchmarks.trial import Bar, Peer, Result, Trial, ensure, run_trial
@@ -65,9 +64,6 @@ def run(options: Namespace, report: Report) -> None:
     arrays = arrays_for(target.name)
     groups = dict(zip(_KEYS, (6, min(1000, rows // 100), rows // 100, rows // 100), strict=True))
     frame = _frame(arrays, rows, groups).lazy()
-    for mode in () if options.cold else (True, False):
-        with gf.config(reproducible=mode):
-            precompile_queries(partial(JOBS[name], frame) for name in names)
     report.begin("Reproducible", rows=rows, target=target.describe(), groups=groups)
     for name in names:
         report.add(run_trial(name, partial(_trial, arrays, frame, JOBS[name])))

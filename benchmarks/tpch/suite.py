@@ -26,9 +26,7 @@ def run(options: Namespace, report: Report) -> None:
             name: Scanned(files[name]) if options.from_files else Stored(files[name], columns)
             for name, columns in needed_columns(files, queries.values()).items()
         }
-        # A query's kernels follow from its columns' statistics, which a file has only once read.
-        cold = options.cold or options.from_files
-        contest = Contest(tables, queries, cold=cold, peer_scans=options.peer_from_files)
+        contest = Contest(tables, queries, peer_scans=options.peer_from_files)
         title = "TPC-H from Parquet files" if options.from_files else "TPC-H"
         report.begin(f"{title} (not audited results)", scale=options.scale, **contest.facts)
         memory.reset_peak()

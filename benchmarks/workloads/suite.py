@@ -9,7 +9,6 @@ import warnings
 from argparse import Namespace
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from types import ModuleType
 
 import numpy as np
@@ -17,7 +16,6 @@ import polars as pl
 import pyarrow as pa
 
 import gpuframe as gf
-from benchmarks.compiling import compile_ahead, precompile_queries
 from benchmarks.report import Report
 from benchmarks.trial import Bar, Result, Timing, ensure, measure, time_once
 from benchmarks.workloads import Frames, Query, clicks, flights, ml, panel, ticks
@@ -42,22 +40,18 @@ def run(options: Namespace, report: Report) -> None:
         return
     target, start, copies = current_target(), time.perf_counter(), max(round(options.scale), 1)
     with ThreadPoolExecutor() as background:
-        if not options.cold:
-            background.submit(compile_ahead, _rehearse, target.name, names, 1)
         tables = _tables(names, copies)
         loading = {name: background.submit(_in_polars, table) for name, table in tables.items()}
         ours = _uploaded(tables)
         theirs = {name: frame.result() for name, frame in loading.items()}
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "`cut` is deprecated")
-        if not options.cold:
-            precompile_queries(partial(JOBS[name][1], gf, ours) for name in names)
         report.begin(
             "Workloads",
             scale=copies,
             target=target.describe(),
             polars=f"{pl.__version__} on {pl.thread_pool_size()} threads",
-            loading_and_compiling_s=round(time.perf_counter() - start, 1),
+            loading_s=round(time.perf_counter() - start, 1),
         )
         for name in names:
             report.add(_result(name, ours, theirs))
@@ -75,12 +69,6 @@ def _uploaded(tables: dict[str, pa.Table]) -> Frames:
 
 def _in_polars(table: pa.Table) -> pl.LazyFrame:
     return pl.DataFrame(table).rechunk().lazy()
-
-
-def _rehearse(target: str, name: str, copies: int) -> None:
-    """A small run compiles the generic kernels too, which `precompile` cannot foresee."""
-    with gf.config(target=target):
-        JOBS[name][1](gf, _uploaded(_tables([name], copies))).collect()
 
 
 def _result(name: str, ours: Frames, theirs: Frames) -> Result:
