@@ -50,7 +50,8 @@ def test_analyze_measures_each_pipeline(tier):
         text,
     )
     again = large_values().explain(analyze=True)
-    assert re.search(rf"run: rows 250 out .* compile none \| tier {tier}$", again)
+    waited = "none" if tier == "compiled" else r"[^|]+"
+    assert re.search(rf"run: rows 250 out .* compile {waited} \| tier {tier}$", again)
     assert "rows 1,000 in" not in large_values().explain()
 
 

@@ -6,6 +6,7 @@ import pickle
 import re
 from typing import get_args
 
+from planner.physical import abi
 from planner.physical.device import kernels, specialized, spelling
 from planner.physical.steps import MergeOp
 from tests.kernel_kinds import KERNELS
@@ -43,8 +44,9 @@ def test_every_reference_in_the_source_resolves():
     assert [(module, name) for module, name in found if name not in names_in(module)] == []
 
 
-def test_every_merge_operation_is_a_constant_of_the_kernels():
-    assert set(get_args(MergeOp)) <= names_in("aggregate.accumulate")
+def test_every_merge_operation_has_a_code_of_its_own():
+    names = get_args(MergeOp)
+    assert len({getattr(abi, name) for name in names}) == len(names)
 
 
 def test_a_reference_is_the_same_object_after_pickling():
