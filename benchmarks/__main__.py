@@ -29,7 +29,7 @@ SUITES = {
     "reproducible": "sums, variances, scans and fits with reproducible=True, beside the default",
     "workloads": "analysts' queries on flights, ticks, a panel and clicks, beside Polars",
     "h2o": "the H2O db-benchmark's group-by and join questions, beside DuckDB and Polars",
-    "startup": "importing, compiling a new query, and TPC-H with an empty and a full cache",
+    "startup": "the warm-up, and first runs in new processes, beside DuckDB and Polars",
 }
 
 
@@ -62,7 +62,7 @@ def _parse(arguments: list[str] | None) -> argparse.Namespace:
     add("--rows", type=_row_count, help="default: each suite's own, larger on a GPU")
     add("--scale", type=float, default=1.0, help="of TPC-H or the workloads (default: 1)")
     add("--queries", nargs="+", type=int, choices=QUERIES, default=QUERIES, metavar="1..22")
-    add("--data", type=Path, metavar="FOLDER", help="keep TPC-H's files here for the next run")
+    add("--data", type=Path, metavar="FOLDER", help="keep generated files here for the next run")
     add("--from-files", action="store_true", help="read TPC-H's Parquet files in every query")
     add("--peer-from-files", action="store_true", help="only DuckDB does, to save host memory")
     add("--cold", action="store_true", help="skip the warm-up before the warm suites")

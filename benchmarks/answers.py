@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import duckdb
 import pyarrow as pa
 import pyarrow.compute as pc
-import sqlglot
 
 import gpuframe as gf
 from benchmarks.trial import WrongAnswerError, ensure
@@ -19,11 +20,19 @@ MAX_ROWS_COMPARED = 2_000_000
 _RELATIVE_TOLERANCE = 1e-9
 _ABSOLUTE_TOLERANCE = 1e-12
 
+_Row = tuple[Any, ...]
+
 
 def sort_keys(text: str) -> list[str]:
     """The output columns that a query's ORDER BY names."""
-    order = sqlglot.parse_one(text, dialect="duckdb").args.get("order")
+    order = _parsed(text).args.get("order")
     return [key.this.name for key in order.expressions] if order else []
+
+
+def _parsed(text: str) -> Any:
+    import sqlglot  # Late, so that a first query is charged for this import as a user's is.
+
+    return sqlglot.parse_one(text, dialect="duckdb")
 
 
 def check_answer(
@@ -38,6 +47,69 @@ def check_answer(
     if order_by:
         _check_rows(ours.select(order_by), theirs.select(order_by), in_order=True)
     _check_rows(ours, theirs, in_order=False)
+
+
+def check_ordered_answer(
+    answer: gf.DataFrame,
+    expected: duckdb.DuckDBPyRelation,
+    database: duckdb.DuckDBPyConnection,
+    text: str,
+) -> None:
+    """For any ORDER BY. Rows that tie may come in any order, and a LIMIT may keep any of them."""
+    try:
+        check_answer(answer, expected, expected.columns)
+    except WrongAnswerError:
+        if answer.shape != expected.shape:
+            raise
+        rows = iter(answer.rows())
+        for ties in _tied_rows(database, text, answer.width):
+            for _, row in zip(range(len(ties)), rows, strict=False):
+                twin = next((tie for tie in ties if all(map(_agree, row, tie))), None)
+                if twin is None:
+                    raise WrongAnswerError(f"a row is {row}, not one like {ties[0]}") from None
+                ties.remove(twin)
+
+
+def _tied_rows(database: duckdb.DuckDBPyConnection, text: str, width: int) -> Iterator[list[_Row]]:
+    """The query's rows without its LIMIT, in runs that tie on its ORDER BY.
+
+    The sort keys need not be among the columns. So the query runs twice, with its ties broken in
+    opposite ways, and a run ends wherever both have given the same rows so far.
+    """
+    query = _parsed(text)
+    query.set("limit", None)
+    forward, backward = (
+        database.sql(
+            query.order_by(*(f"{at + 1} {way}" for at in range(width)), dialect="duckdb").sql(
+                "duckdb"
+            )
+        ).fetchall()
+        for way in ("ASC NULLS LAST", "DESC NULLS FIRST")
+    )
+    ties, surplus = [], Counter[_Row]()
+    for row, mirrored in zip(forward, backward, strict=True):
+        ties.append(row)
+        for key, change in (_rounded(row), 1), (_rounded(mirrored), -1):
+            surplus[key] += change
+            if not surplus[key]:
+                del surplus[key]
+        if not surplus:
+            yield ties
+            ties = []
+    ensure(not ties, "DuckDB's own answer differs between two runs")
+
+
+def _rounded(row: _Row) -> _Row:
+    """DuckDB's sums of floats differ in their last bits from run to run."""
+    return tuple(f"{value:.9g}" if isinstance(value, float) else value for value in row)
+
+
+def _agree(ours: Any, expected: Any) -> bool:
+    if ours is None or not isinstance(expected, float):
+        return bool(ours == expected)
+    return (math.isnan(ours) and math.isnan(expected)) or math.isclose(
+        ours, expected, rel_tol=_RELATIVE_TOLERANCE, abs_tol=_ABSOLUTE_TOLERANCE
+    )
 
 
 def _check_totals(answer: gf.DataFrame, expected: duckdb.DuckDBPyRelation) -> None:

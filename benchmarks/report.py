@@ -12,7 +12,7 @@ from typing import Any
 
 from benchmarks.trial import Result
 
-_ROW = "{:<32}{:>10}  {:<7}{:>10}{:>9}  {:<7}{}"
+_ROW = "{:<32}{:>10}  {:<7}{:>10}{:>9}  {:<8}{}"
 _ERROR_WIDTH = 300
 
 
@@ -65,10 +65,10 @@ def _line(result: Result) -> str:
         f"{ours.median * 1e3:.3f}" if ours else "-",
         result.peer_name or "-",
         f"{peer.median * 1e3:.3f}" if peer else "-",
-        f"{result.speedup:.2f}" if ours and peer else "-",
-        "FAILED" if result.error else "right",
+        f"{result.speedup:.{3 if result.speedup < 0.1 else 2}f}" if ours and peer else "-",
+        "FAILED" if result.error else "skipped" if result.skipped else "right",
         "; ".join(map(str, result.bars)),
     ).rstrip()
-    if result.error:
-        line += "\n    " + textwrap.shorten(result.error, _ERROR_WIDTH)
+    if note := result.error or result.skipped:
+        line += "\n    " + textwrap.shorten(note, _ERROR_WIDTH)
     return line

@@ -30,6 +30,10 @@ class Timing:
     """Seconds for a later call."""
     runs: int
 
+    @classmethod
+    def of_one(cls, seconds: float) -> Timing:
+        return cls(seconds, seconds, runs=1)
+
 
 @dataclass(frozen=True)
 class Bar:
@@ -62,6 +66,8 @@ class Result:
     bars: Sequence[Bar] = ()
     details: dict[str, Any] = field(default_factory=dict)
     """Figures that only the JSON has room for."""
+    skipped: str | None = None
+    """The reason, if the job did not run."""
     error: str | None = None
     traceback: str | None = None
 
@@ -132,7 +138,7 @@ def measure(work: Callable[[], _T]) -> tuple[Timing, _T]:
 
 def _measure_once(work: Callable[[], _T]) -> tuple[Timing, _T]:
     seconds, answer = time_once(work)
-    return Timing(seconds, seconds, runs=1), answer
+    return Timing.of_one(seconds), answer
 
 
 def time_once(work: Callable[[], _T]) -> tuple[float, _T]:

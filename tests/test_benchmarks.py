@@ -13,7 +13,7 @@ import pytest
 import gpuframe as gf
 from benchmarks import chart, demo
 from benchmarks.__main__ import main
-from benchmarks.answers import check_answer
+from benchmarks.answers import check_answer, check_ordered_answer
 from benchmarks.core import queries
 from benchmarks.core.bench import ensure_close
 from benchmarks.core.peers import build_cub
@@ -88,6 +88,30 @@ def test_check_refuses_a_wrong_answer(change):
         check_against(ANSWER | change)
 
 
+def check_top_three(names):
+    database = duckdb.connect()
+    database.register("t", pa.table({"name": list("abcdef"), "score": [9, 7, 7, 7, 7, 1]}))
+    text = "SELECT name FROM t ORDER BY score DESC LIMIT 3"
+    check_ordered_answer(gf.DataFrame({"name": list(names)}), database.sql(text), database, text)
+
+
+@pytest.mark.parametrize("names", ["abc", "aeb", "ade"])
+def test_limit_may_keep_any_tied_rows(names):
+    assert check_top_three(names) is None
+
+
+@pytest.mark.parametrize("names", ["bac", "bcd", "abf", "abb", "abz", "ab"])
+def test_ties_excuse_nothing_else(names):
+    with pytest.raises(WrongAnswerError):
+        check_top_three(names)
+
+
+def test_tpcds_is_skipped_without_its_queries(monkeypatch, capsys):
+    monkeypatch.delenv("GPUFRAME_TPCDS_QUERIES", raising=False)
+    assert main(["startup", "--jobs", "tpcds"]) == 0
+    assert "Set GPUFRAME_TPCDS_QUERIES" in capsys.readouterr().out
+
+
 def test_long_answer_is_checked_by_its_totals(monkeypatch):
     monkeypatch.setattr("benchmarks.answers.MAX_ROWS_COMPARED", 2)
     with pytest.raises(WrongAnswerError, match="n totals 5, not 6"):
@@ -139,7 +163,7 @@ def test_chart_shows_the_times_of_right_answers(tmp_path):
         "files --rows 1e5",
         "h2o --rows 2e5",
         "regression --rows 1e5",
-        "startup --scale 0.01 --queries 6",
+        "startup --scale 0.01 --queries 6 --rows 1e4",
         "streaming --scale 0.1",
         "tpch --scale 0.01 --queries 1 3 11 18",
         "tpch --scale 0.01 --queries 3 6 --from-files",

@@ -28,7 +28,8 @@ def write_parquet(
     if missing := [name for name, file in files.items() if not file.exists()]:
         options = ["--scale-factor", str(scale), "--output-dir", str(home), "--quiet"]
         subprocess.run(
-            [_generator(), "parquet", "--tables", ",".join(missing), *options], check=True
+            [generator("tpchgen-cli"), "parquet", "--tables", ",".join(missing), *options],
+            check=True,
         )
     return files
 
@@ -57,9 +58,9 @@ def query_text(number: int, scale: float) -> str:
     return text
 
 
-def _generator() -> str:
+def generator(name: str) -> str:
     # A virtual environment's programs are not on PATH unless it has been activated.
-    beside_python = shutil.which("tpchgen-cli", path=Path(sys.executable).parent)
-    if program := beside_python or shutil.which("tpchgen-cli"):
+    beside_python = shutil.which(name, path=Path(sys.executable).parent)
+    if program := beside_python or shutil.which(name):
         return program
-    raise FileNotFoundError('tpchgen-cli is not installed. Run: pip install ".[test]"')
+    raise FileNotFoundError(f'{name} is not installed. Run: pip install ".[test]"')
