@@ -5,7 +5,7 @@ The text depends on types and layouts, never on values, and holds nothing that a
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import singledispatch
 
 from gpuframe.codegen.aggregates import write_accumulate
@@ -25,6 +25,7 @@ _tiles = kernels.core.tiles
 MAX_ARGUMENTS = 480
 """A launch takes 4 KB of arguments. A kernel reads any others from memory."""
 
+_ROWS = "\nROWS = {}\n"
 # Occupancy hides the look-back's latency: a block that waits for its carry loads nothing.
 _SCAN_CONSTANTS = [f"STATUS_WORDS = {STATUS_WORDS}", "RESIDENT_BLOCKS = 3"]
 
@@ -35,6 +36,8 @@ class KernelSource:
     parameters: tuple[Parameter, ...]
     """They follow the block, the row count and the status words."""
     tile_rows: int
+    interpreted_rows: int
+    """A thread's rows in the interpreter: one if the tile may change, to keep the frame small."""
     state_words: int
     block_words: int
     problems: tuple[steps.Problem, ...]
@@ -52,13 +55,12 @@ def generate(pipeline: Pipeline, profile: TargetProfile) -> KernelSource:
 def generate_interpreted(
     pipeline: Pipeline, profile: TargetProfile, fused: KernelSource
 ) -> KernelSource:
-    """The text for the interpreter, which differs from the fused kernel's in its scans and tiles.
-
-    One row a thread keeps the frame small, but a tile that fixes the bits of a sum must not change.
-    """
-    sections = _sections(pipeline, KernelSections(profile, has_coded_scans=True))
-    keeps_tile = profile.fixed_rows or sections.rows_per_thread or sections.is_reproducible
-    return _source(sections, fused.tile_rows // profile.block if keeps_tile else 1)
+    """The interpreter's text, which differs from the fused kernel's in its scans and tiles."""
+    rows = fused.interpreted_rows
+    if any(isinstance(step, steps.PrefixScan) and step.totals for step in pipeline.steps):
+        return _source(_sections(pipeline, KernelSections(profile, has_coded_scans=True)), rows)
+    text = fused.text.replace(_ROWS.format(fused.tile_rows // profile.block), _ROWS.format(rows))
+    return replace(fused, text=text, tile_rows=rows * profile.block)
 
 
 def _sections(pipeline: Pipeline, sections: KernelSections) -> KernelSections:
@@ -73,6 +75,7 @@ def _source(sections: KernelSections, rows: int) -> KernelSource:
         _module(sections, rows, declarations),
         tuple(sections.writer.parameters),
         rows * sections.profile.block,
+        rows if sections.profile.fixed_rows or sections.rounds_by_tile else 1,
         sections.state_words,
         block_words,
         tuple(sections.problems),
@@ -190,9 +193,7 @@ def _module(sections: KernelSections, rows: int, declarations: list[str]) -> str
             f"from .{module} import {', '.join(sorted(imports[module]))}"
             for module in sorted(imports)
         ),
-        "",
-        f"ROWS = {rows}",
-        f"WARP = {sections.profile.warp}",
+        f"{_ROWS.format(rows)}WARP = {sections.profile.warp}",
         *(_SCAN_CONSTANTS if sections.state_words else []),
         *(f"{name} = {factory}" for factory, name in sections.writer.made.items()),
         *sections.definitions,

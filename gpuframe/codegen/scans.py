@@ -35,7 +35,7 @@ def write_scan(sections: KernelSections, step: PrefixScan) -> None:
         # The compiler sinks a test that is read only at the kernel's end, and would then spill the
         # tested values around the scan. Reporting here pins it.
         writer.between_loops(sections.report())
-    sections.is_reproducible |= step.reproducible
+    sections.rounds_by_tile |= step.reproducible or bool(step.rows_per_thread)
     if not sections.has_coded_scans:
         _write_fused(sections, step)
         return

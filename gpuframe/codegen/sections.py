@@ -17,8 +17,8 @@ class KernelSections:
     profile: TargetProfile
     has_coded_scans: bool = False
     """Whether scans name their operator by a code, as the interpreter needs."""
-    is_reproducible: bool = False
-    """Whether a step sums floats in an order that the size of a tile fixes."""
+    rounds_by_tile: bool = False
+    """Whether the size of a tile shows in a result that both tiers must round alike."""
     writer: TileWriter = field(default_factory=TileWriter)
     definitions: list[str] = field(default_factory=list)
     """Lines at the top of the module."""

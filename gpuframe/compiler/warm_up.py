@@ -84,7 +84,7 @@ def _made(
     first: Sequence[Job[Any]],
     then: Sequence[Job[Any]],
 ) -> Iterator[tuple[Job[Any], object]]:
-    """Each job as it ends, with None if the pool failed. The interpreter waits for all of `first`."""
+    """Each job as it ends, with None if the pool failed. The interpreter waits for `first`."""
     if not at_once:
         yield from zip([*first, *then], itertools.repeat(None))
         return

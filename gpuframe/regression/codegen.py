@@ -28,7 +28,7 @@ def _write_moments(step: Moments, sections: KernelSections) -> None:
     writer.ready(step.equations, *step.variables)
     equations = sums_to = writer.use(step.equations)
     sections.definitions.append(f"SIZE = {step.model.size}")
-    sections.has_barriers = True
+    sections.has_barriers = sections.rounds_by_tile = True
 
     def row() -> str:
         return f"[1.0, {', '.join(map(writer.use, step.variables))}], SIZE"
@@ -40,7 +40,6 @@ def _write_moments(step: Moments, sections: KernelSections) -> None:
         agree = sections.call(_moments.agree_on_origin, equations, "SIZE", "cells")
         writer.between_loops("if not has_origin:", f"{INDENT}has_origin = {agree}")
     if step.stripes:
-        sections.is_reproducible = True
         writer.ready(step.stripes)
         sums_to = f"advance({writer.use(step.stripes)}, stripe * {step.model.equation_words})"
 

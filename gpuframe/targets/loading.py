@@ -8,9 +8,9 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from gpuframe import locks, settings
 from gpuframe.compiler import kernel_cache
@@ -18,8 +18,7 @@ from gpuframe.compiler.build import Compiler, Interpreter, Job, MachineCode
 from gpuframe.compiler.interpreter.bytecode import InstructionSet
 from gpuframe.compiler.processes import Urgency, process_limit, shared_pool
 from gpuframe.compiler.warm_up import build_ahead, build_in_background
-
-_Product = TypeVar("_Product")
+from planner.errors import OutOfMemoryError
 
 KernelJob = Job[MachineCode]
 Launcher = Callable[[int, int, Sequence[int | float]], None]
@@ -109,7 +108,11 @@ class KernelLoader(ABC):
                         build_ahead(self.compiler, kernels=False)
                     product = self.compiler.cached(job) or job.make(self.compiler)
                 if product and self._interpreter is None:
-                    self._interpreter = LoadedInterpreter(product[0], self._load(*product[1]))
+                    launch = self._load(*product[1])
+                    # A GPU reserves the frames at the first launch. Without room, we compile.
+                    with suppress(OutOfMemoryError):
+                        launch(1, 0, (0, 0, 0))
+                        self._interpreter = LoadedInterpreter(product[0], launch)
         return self._interpreter
 
     @contextmanager

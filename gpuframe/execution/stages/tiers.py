@@ -27,9 +27,11 @@ from planner.physical.program import Pipeline
 from planner.physical.values import Blob
 
 _LINK_SECONDS, _LINK_SECONDS_AN_INSTRUCTION = 0.15, 0.001
+_LAUNCH_SECONDS = 1e-4
+"""What the interpreter adds to a launch, mostly to upload the bytecode."""
 _HOT_LAUNCHES = 2
-_HOT_SHARE = 0.1
-"""Of the time to compile: a single launch that takes this long is worth compiling for."""
+_HOT_SHARE = 0.5
+"""Of the time to compile: a kernel that has been interpreted for this long is worth compiling."""
 _REMEMBERED_KERNELS = 4096
 
 
@@ -40,9 +42,8 @@ class Tier(NamedTuple):
 
 @dataclass
 class _History:
-    """Of one kernel text, over every query that has it."""
+    """The estimated time in the interpreter of one kernel text, over every query that has it."""
 
-    launches: int = 0
     seconds: float = 0.0
 
 
@@ -53,6 +54,7 @@ class TieredKernel:
         self.job = FusedKernel(self.source.text)
         self.blobs: dict[Blob, Buffer] = {}
         self._fused: Tier | None = None
+        self._launches = 0
 
     def choose(self, rows: int) -> Tier:
         target, tier = self._target, settings.tier()
@@ -74,17 +76,19 @@ class TieredKernel:
         return tier if is_forced or self._is_quicker(code, rows) else None
 
     def _is_quicker(self, code: Bytecode, rows: int) -> bool:
+        """Whether to interpret this launch. It also starts the compiler, if that will pay."""
         history = _history(self._target, self.job)
-        seconds = rows * code.instructions / self._target.interpreted_per_second
-        history.launches += 1
-        history.seconds += seconds
+        seconds = _LAUNCH_SECONDS + rows * code.instructions / self._target.interpreted_per_second
         to_compile = _LINK_SECONDS + _LINK_SECONDS_AN_INSTRUCTION * code.instructions
+        history.seconds += seconds
+        self._launches += 1
         if not process_limit():
             return history.seconds < to_compile
-        is_hot = history.launches >= _HOT_LAUNCHES or seconds > _HOT_SHARE * to_compile
-        if is_hot and seconds < to_compile:
+        if seconds >= to_compile:
+            return False
+        if self._launches >= _HOT_LAUNCHES or history.seconds > _HOT_SHARE * to_compile:
             self._target.compile_in_background(self.job)
-        return seconds < to_compile
+        return True
 
     @cached_property
     def _interpreted(self) -> tuple[Tier, Bytecode] | None:
