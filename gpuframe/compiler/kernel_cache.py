@@ -51,7 +51,7 @@ def version_of(package: str) -> str | None:
 
 
 def holds(name: str) -> bool:
-    """Whether there is an entry, which `read` may yet find damaged."""
+    """Whether there is an entry, which `read` may yet find damaged and remove."""
     return os.access(folder() / name, os.R_OK)
 
 
@@ -67,11 +67,13 @@ def read(name: str) -> Any:
     except OSError:
         return None
     checksum, content = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
-    if checksum != _checksum(name.encode() + content):
-        return None
+    is_intact = checksum == _checksum(name.encode() + content)
     with contextlib.suppress(OSError):
-        os.utime(folder() / name)  # `trim` evicts by modification time.
-    return pickle.loads(content)
+        if is_intact:
+            os.utime(folder() / name)  # `trim` evicts by modification time.
+        else:
+            (folder() / name).unlink()
+    return pickle.loads(content) if is_intact else None
 
 
 def write(name: str, product: object) -> None:

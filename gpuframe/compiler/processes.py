@@ -80,7 +80,7 @@ class Pool:
         future: Future[_Product | None] = Future()
         with self._lock:
             self._tasks.put((urgency, next(self._serials), compiler, job, future))
-            if self._threads < self.size:
+            if self._threads < min(self.size, self._tasks.unfinished_tasks):
                 threading.Thread(target=self._work, name="gpuframe-compiler", daemon=True).start()
                 self._threads += 1
         return future
@@ -92,20 +92,26 @@ class Pool:
                 self._is_closed = True
                 for process in self._processes:
                     process.kill()
+                while not self._idle.empty():
+                    self._idle.get().close()
             atexit.unregister(self.close)
 
     def _work(self) -> None:
         while True:
-            with self._lock:
-                if self._tasks.empty():
-                    self._threads -= 1
-                    return
-                *_, compiler, job, future = self._tasks.get()
-            if future.set_running_or_notify_cancel():
-                product = None
-                try:
-                    product = self._make(compiler, job)
-                finally:
+            try:
+                *_, compiler, job, future = self._tasks.get(timeout=_IDLE_SECONDS)
+            except Empty:
+                with self._lock:
+                    if self._tasks.empty():
+                        self._threads -= 1
+                        return
+                continue
+            is_wanted, product = future.set_running_or_notify_cancel(), None
+            try:
+                product = self._make(compiler, job) if is_wanted else None
+            finally:
+                self._tasks.task_done()
+                if is_wanted:
                     future.set_result(product)
 
     def _make(self, compiler: Compiler, job: Job[_Product]) -> _Product | None:

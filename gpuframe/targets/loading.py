@@ -72,9 +72,9 @@ class KernelLoader(ABC):
         return launcher
 
     def is_ready(self, job: KernelJob) -> bool:
-        """Whether `kernel` would find the machine code, unless its entry proves damaged."""
+        """Whether `kernel` should return at once."""
         if future := self._pending.get(job):
-            return future.done() and not future.cancelled() and future.result() is not None
+            return future.done()  # If the pool failed, `kernel` compiles it here.
         return job in self._launchers or self.compiler.holds(job)
 
     def compile_in_background(self, job: KernelJob, urgency: Urgency = Urgency.HOT) -> None:

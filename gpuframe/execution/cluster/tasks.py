@@ -85,12 +85,13 @@ class Settings(NamedTuple):
 
     strict: bool
     memory_limit: int | None
+    tier: str
     edition: str
     """Checked by every task, since a worker may join at any time."""
 
     @classmethod
     def current(cls) -> Settings:
-        return cls(settings.is_strict(), settings.memory_limit(), edition())
+        return cls(settings.is_strict(), settings.memory_limit(), settings.tier(), edition())
 
 
 class RowRange(NamedTuple):
@@ -209,7 +210,9 @@ def _following(chosen: Settings) -> Iterator[Target]:
     _require_same_edition(chosen)
     with (
         _target_lock,
-        settings.config(strict=chosen.strict or None, memory_limit=chosen.memory_limit),
+        settings.config(
+            strict=chosen.strict or None, memory_limit=chosen.memory_limit, tier=chosen.tier
+        ),
     ):
         yield current_target()
 
