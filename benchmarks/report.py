@@ -29,7 +29,7 @@ class Report:
     def wanted(self, names: Iterable[str]) -> list[str]:
         return [name for name in names if any(fnmatchcase(name, each) for each in self.patterns)]
 
-    def begin(self, suite: str, heading: str = "warm ms", **facts: object) -> None:
+    def begin(self, suite: str, heading: str = "warm ms", /, **facts: object) -> None:
         """Start a suite's table, under the facts that its figures depend on."""
         self._suites.append({"suite": suite, **facts, "results": []})
         print(f"\n{suite}. {_listed(facts)}")

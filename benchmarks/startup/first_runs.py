@@ -33,6 +33,8 @@ class FirstRuns:
     refused: dict[str, str] = field(default_factory=dict)
     failed: dict[str, str] = field(default_factory=dict)
     imported_numba: bool = False
+    imported_numba_by: str | None = None
+    """The first step after which Numba was loaded."""
     compilations: int = 0
     meter: dict[str, float] = field(default_factory=dict)
 
@@ -71,7 +73,8 @@ def run_once(
             runs.times[name] = Times(
                 seconds, theirs[name][0], target.meter.compile_seconds - before
             )
-    runs.imported_numba = "numba" in sys.modules
+        if "numba" in sys.modules and not runs.imported_numba:
+            runs.imported_numba, runs.imported_numba_by = True, name
     runs.compilations, runs.meter = target.compilations, asdict(target.meter)
     for name in list(answers):
         try:

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 import gpuframe as gf
-from benchmarks.compiling import precompile_queries
 from gpuframe.compiler import processes
+from gpuframe.execution.query import Query
 from gpuframe.targets import current_target
 from planner.functions.udf.capture import snapshot
 from tests.planner.functions.udf.rows import line_of
@@ -116,7 +116,10 @@ def test_other_processes_compile_from_snapshots(tmp_path, monkeypatch, compiled)
     frame = gf.LazyFrame({"n": [10]})
     queries = [frame.select(gf.udf(returns=int)(lambda n, k=k: n + k)("n")) for k in range(4)]
     try:
-        precompile_queries(query.lazy for query in queries)
+        pool, compiler = processes.shared_pool(), current_target().compiler
+        for query in queries:
+            (job,) = Query(query._plan).load()[0].prepared().kernel_jobs()
+            assert pool.submit(compiler, job, processes.Urgency.AWAITED).result() is not None
         assert [query.collect().item() for query in queries] == [10, 11, 12, 13]
     finally:
         processes.shared_pool().close()
