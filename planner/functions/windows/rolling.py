@@ -200,9 +200,9 @@ def _define_extreme(name: str, operator: DeviceFunction, nothing: float) -> None
             rank = binary("-", count, Constant(INT64, 1)) if is_largest else values.zero(INT64)
             return in_frame_order(frames, x)(rank, valid)
         if isinstance(x.dtype, Float):
-            identity: Value = Constant(x.value.machine, nothing)
-            (extreme,) = frames.reduce(operator, (x.value,), (identity,), x.valid)
-            return Operand(x.dtype, extreme, valid, template=x.template)
+            identity: Value = Constant(FLOAT64, nothing)
+            (extreme,) = frames.reduce(operator, (convert(x.value, FLOAT64),), (identity,), x.valid)
+            return Operand(x.dtype, convert(extreme, x.value.machine), valid, template=x.template)
         machine = values.machine_for(x.range)
         identity = integer(x.range.low if is_largest else x.range.high, machine)
         (extreme,) = frames.reduce(operator, (convert(x.value, machine),), (identity,), x.valid)
