@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 import gpuframe as gf
+from gpuframe import settings
 from planner.lowering.strategies import Forced, forcing
 from planner.physical.steps import Tier
 from tests.differential import tables
@@ -97,5 +98,6 @@ def _report(seed, query, plain, doing):
         f"{name}, {table.num_rows} rows: {', '.join(f'{x.name} {x.type}' for x in table.schema)}"
         for name, table in plain.items()
     )
-    rerun = f"python -m pytest -m long 'tests/differential/test_shapes.py::test_shape[{seed}]'"
+    case = f"test_shape[{settings.tier()}-{seed}]"
+    rerun = f"python -m pytest -m long 'tests/differential/test_shapes.py::{case}'"
     return "\n".join([f"Seed {seed}, {doing}:", query.text, *inputs, f"To rerun: {rerun}"])

@@ -34,7 +34,7 @@ def check(number, scale, tables, optimize):
 
 
 @pytest.mark.parametrize("number", QUERIES)
-def test_query(number, tables_at):
+def test_query(number, tables_at, tier):
     check(number, SCALE, tables_at(SCALE), optimize=True)
 
 

@@ -1,4 +1,4 @@
-"""Every test here runs with the mode on."""
+"""Every test here runs with the mode on, on each tier."""
 
 import pytest
 
@@ -6,6 +6,6 @@ import gpuframe as gf
 
 
 @pytest.fixture(autouse=True)
-def reproducible():
+def reproducible(tier):
     with gf.config(reproducible=True):
         yield
