@@ -13,11 +13,13 @@ from pathlib import Path
 
 from gpuframe.compiler.front_end import MACHINES
 from gpuframe.compiler.instructions import Operation, Shape
-from planner.ir.machine import BOOLEAN, FLOAT32, FLOAT64, INT64, STORED, Machine
+from planner.ir.machine import BOOLEAN, FLOAT32, FLOAT64, INT64, INT128, STORED, Machine
 from planner.physical.abi import SCAN_OPERATORS, SCAN_WIDTHS
 
 _KERNELS = Path(__file__).parents[1] / "kernels"
 _WORDS = INT64.pointer
+_ADD = "scan.operators.add"
+_CARRY, _REPRODUCIBLE_CARRY = "scan.lookback.tile_carry", "scan.reproducible.reproducible_carry"
 
 _MATHS = "acos asin atan cos cosh exp fabs log log10 log1p log2 sin sinh sqrt tan tanh"
 _FROM_LIBRARIES = (
@@ -102,14 +104,27 @@ def _scan_operators() -> Iterator[Operation]:
 
 
 def _coded_scans() -> Iterator[Operation]:
-    def carry(factory: str, operator: str, state: Shape) -> Operation:
-        return Operation(f"{factory}({operator})", (_WORDS, _WORDS, _WORDS, INT64, state, state))
-
     for width in reversed(SCAN_WIDTHS):
-        coded, state = f"scan.coded.coded_operator({width})", ((INT64,) * (1 + width), BOOLEAN)
-        segmented = f"scan.operators.restarting({coded})"
-        yield carry("scan.lookback.tile_carry", segmented, state)
-        yield carry("scan.reproducible.reproducible_carry", segmented, state)
-        yield Operation(f"scan.lookback.restarting_warp_scan({coded})", (state, state))
-        yield Operation(segmented, (state, state))
-    yield carry("scan.lookback.tile_carry", "scan.operators.add", INT64)  # Compaction's.
+        coded, state = f"scan.coded.coded_operator({width})", (INT64,) * (1 + width)
+        yield from _segmented_scan(coded, state, (_CARRY, _REPRODUCIBLE_CARRY))
+    yield _carry(_CARRY, _ADD, INT64)  # Compaction's.
+
+
+def fused_sums() -> Iterator[Operation]:
+    """The commonest scans of fused kernels, which joins and windows use."""
+    for state in INT64, FLOAT64, INT128:
+        yield Operation(f"scan.lookback.warp_scan({_ADD})", (state, state))
+        yield _carry(_CARRY, _ADD, state)
+        yield _carry(_CARRY, f"scan.operators.pair_op({_ADD}, {_ADD})", (state, INT64))
+        yield from _segmented_scan(_ADD, state, (_CARRY,))
+
+
+def _segmented_scan(operator: str, total: Shape, carries: tuple[str, ...]) -> Iterator[Operation]:
+    segmented, state = f"scan.operators.restarting({operator})", (total, BOOLEAN)
+    yield from (_carry(factory, segmented, state) for factory in carries)
+    yield Operation(f"scan.lookback.restarting_warp_scan({operator})", (state, state))
+    yield Operation(segmented, (state, state))
+
+
+def _carry(factory: str, operator: str, state: Shape) -> Operation:
+    return Operation(f"{factory}({operator})", (_WORDS, _WORDS, _WORDS, INT64, state, state))

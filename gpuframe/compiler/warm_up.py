@@ -18,6 +18,8 @@ from gpuframe.compiler.build import Compiler, Function, GenericKernel, Interpret
 from gpuframe.compiler.processes import Pool, Urgency, process_limit, shared_pool
 
 _MAX_PROCESSES = 32
+_FOR_EVERY_QUERY = ("core.movement", "core.statistics", "string.columns", "sort.rank_sort")
+"""Loading a table and showing a result need these, so they are built first."""
 _started: set[tuple[int, Compiler, str]] = set()
 
 
@@ -29,7 +31,8 @@ def generic_job(path: str) -> GenericKernel:
 def build_ahead(compiler: Compiler, *, kernels: bool = True) -> None:
     """Builds what the cache lacks: all of it, or only the interpreter and its functions."""
     functions = _missing(compiler, _functions())
-    others = _missing(compiler, [Interpreter(), *(_generic_kernels() if kernels else [])])
+    sums = [Function(each) for each in catalog.fused_sums() if each not in catalog.operations()]
+    others = _missing(compiler, [Interpreter(), *([*_generic_kernels(), *sums] if kernels else [])])
     chosen = settings.compile_processes()
     pool = Pool(min(len(os.sched_getaffinity(0)), _MAX_PROCESSES) if chosen is None else chosen)
     with _Progress(len(functions) + len(others)) as task:
@@ -46,14 +49,10 @@ def build_ahead(compiler: Compiler, *, kernels: bool = True) -> None:
 
 def build_in_background(compiler: Compiler) -> None:
     """Once for each process, on half of the pool, so that a query's own kernels need not queue."""
-    if (
-        process_limit()
-        and (mark := (os.getpid(), compiler, str(kernel_cache.folder()))) not in _started
-    ):
+    mark = os.getpid(), compiler, str(kernel_cache.folder())
+    if process_limit() and mark not in _started:
         _started.add(mark)
-        threading.Thread(
-            target=_work, args=[compiler], name="gpuframe-warm-up", daemon=True
-        ).start()
+        threading.Thread(None, _work, "gpuframe-warm-up", [compiler], daemon=True).start()
 
 
 def _work(compiler: Compiler) -> None:
@@ -70,7 +69,10 @@ def _functions() -> list[Job[Any]]:
 
 
 def _generic_kernels() -> list[Job[Any]]:
-    return list(map(generic_job, catalog.generic_kernels()))
+    paths = sorted(
+        catalog.generic_kernels(), key=lambda path: not path.startswith(_FOR_EVERY_QUERY)
+    )
+    return list(map(generic_job, paths))
 
 
 def _missing(compiler: Compiler, jobs: Sequence[Job[Any]]) -> list[Job[Any]]:

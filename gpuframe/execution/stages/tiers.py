@@ -27,6 +27,8 @@ from planner.physical.program import Pipeline
 from planner.physical.values import Blob
 
 _LINK_SECONDS, _LINK_SECONDS_AN_INSTRUCTION = 0.15, 0.001
+_NUMBA_SECONDS = 3
+"""To start Numba, for a device function that is not built ahead."""
 _LAUNCH_SECONDS = 1e-4
 """What the interpreter adds to a launch, mostly to upload the bytecode."""
 _HOT_LAUNCHES = 2
@@ -82,13 +84,17 @@ class TieredKernel:
         to_compile = _LINK_SECONDS + _LINK_SECONDS_AN_INSTRUCTION * code.instructions
         history.seconds += seconds
         self._launches += 1
-        if not process_limit():
-            return history.seconds < to_compile
-        if seconds >= to_compile:
+        # With no process to compile beside the query, the launches so far must pay for the wait.
+        at_stake = seconds if process_limit() else history.seconds
+        if at_stake >= to_compile + _NUMBA_SECONDS or (at_stake >= to_compile and self._only_links):
             return False
         if self._launches >= _HOT_LAUNCHES or history.seconds > _HOT_SHARE * to_compile:
             self._target.compile_in_background(self.job)
         return True
+
+    @cached_property
+    def _only_links(self) -> bool:
+        return not self.job.needs_numba(self._target.compiler)
 
     @cached_property
     def _interpreted(self) -> tuple[Tier, Bytecode] | None:

@@ -44,7 +44,7 @@ _BYTES_BETWEEN_CHECKS = 1 << 28
 _NUMBA_HELPER = re.compile(rb"numba_\w+\0")
 # Waking a thread costs about as much as this many tiles.
 _TILES_PER_WORKER = 8
-_INTERPRETED_PER_SECOND = 3e8
+_INTERPRETED_PER_SECOND = 5e8
 
 
 class CpuTarget(Target):
