@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from planner.ir.machine import BOOLEAN, FLOAT32, FLOAT64, INT32, INT128, VOID, Machine
@@ -91,18 +91,13 @@ class TileWriter:
 
     def fetch(self, values: Iterable[Value]) -> None:
         """Issue every load that `values` need, in order of dependency depth."""
-        depths: dict[Value, int] = {}
-        for value in self._unwritten(values):
-            deepest = max((depths.get(operand, 0) for operand in value.operands), default=0)
-            depths[value] = deepest + isinstance(value, Load)
-        loads = [value for value in depths if isinstance(value, Load)]
-        for load in sorted(loads, key=depths.__getitem__):
-            self._write_all([load])
+        self._issue_loads(self._unwritten(values))
 
     def ready(self, *values: Value) -> None:
         """Compute `values`, in a loop where all of them can be used."""
-        self.fetch(values)
-        self._write_all(values)
+        needed = self._unwritten(values)
+        self._issue_loads(needed)
+        self._write_all([value for value in needed if value not in self._texts])
         self._await(values)
 
     def use(self, value: Value) -> str:
@@ -147,21 +142,36 @@ class TileWriter:
                 lines += ["for j in range(ROWS):", *(INDENT + line for line in loop.body)]
         return [line.format_map(names) for line in lines]
 
-    def _unwritten(self, roots: Iterable[Value]) -> Iterator[Value]:
+    def _unwritten(self, roots: Iterable[Value]) -> list[Value]:
         """Operands first. Expressions can be deep, so this keeps its own stack."""
-        seen: set[Value] = set()
-        stack = [(root, False) for root in reversed(list(roots))]
-        while stack:
-            value, is_expanded = stack.pop()
-            if is_expanded:
-                yield value
-            elif value not in seen and value not in self._texts:
-                seen.add(value)
-                stack.append((value, True))
-                stack += [(operand, False) for operand in reversed(value.operands)]
+        order: dict[Value, None] = {}
+        path: list[Value] = []
+        remaining = [iter(roots)]
+        while remaining:
+            for value in remaining[-1]:
+                if value not in self._texts and value not in order:
+                    path.append(value)
+                    remaining.append(iter(value.operands))
+                    break
+            else:
+                remaining.pop()
+                if path:
+                    order[path.pop()] = None
+        return list(order)
 
-    def _write_all(self, roots: Iterable[Value]) -> None:
-        for value in self._unwritten(roots):
+    def _issue_loads(self, needed: list[Value]) -> None:
+        loads = [value for value in needed if isinstance(value, Load)]
+        if len(loads) > 1:
+            depths: dict[Value, int] = {}
+            for value in needed:
+                deepest = max([0] + [depths.get(operand, 0) for operand in value.operands])
+                depths[value] = deepest + isinstance(value, Load)
+            loads.sort(key=depths.__getitem__)
+        for load in loads:
+            self._write_all(self._unwritten([load]))
+
+    def _write_all(self, in_order: list[Value]) -> None:
+        for value in in_order:
             self._await(value.operands)
             self._texts[value] = self._write(value)
 

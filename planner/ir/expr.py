@@ -78,7 +78,10 @@ class Expr(Node):
 class Column(Expr):
     name: str
 
-    @cached_property
+    # A wide table has many of these, so they cache nothing.
+    is_row_local, is_scalar, can_raise = True, False, False
+
+    @property
     def columns(self) -> frozenset[str]:
         return frozenset([self.name])
 
@@ -215,7 +218,7 @@ Named = tuple[tuple[str, Expr], ...]
 
 
 def columns_read(exprs: Iterable[Expr]) -> frozenset[str]:
-    return frozenset().union(*(expr.columns for expr in exprs))
+    return frozenset().union(*[expr.columns for expr in exprs])
 
 
 def walk(*roots: Expr, into: Callable[[Expr], bool] | None = None) -> Iterator[Expr]:
@@ -231,7 +234,7 @@ def transform(root: Expr, rewrite: Callable[[Expr], Expr | None]) -> Expr:
 
     def visit(expr: Expr) -> Expr:
         if expr not in done:
-            rebuilt = expr.map_args(visit)
+            rebuilt = expr.map_args(visit) if expr.args else expr
             done[expr] = rewrite(rebuilt) or rebuilt
         return done[expr]
 

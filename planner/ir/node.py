@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from hashlib import blake2b
-from typing import TypeVar, dataclass_transform
+from operator import attrgetter
+from typing import Any, ClassVar, TypeVar, dataclass_transform
 
 _T = TypeVar("_T")
 
@@ -13,7 +14,10 @@ _T = TypeVar("_T")
 @dataclass_transform(frozen_default=True, eq_default=False, field_specifiers=(field,))
 def node(cls: type[_T]) -> type[_T]:
     """Declare a subclass of `Node`."""
-    return dataclass(frozen=True, eq=False, repr=False)(cls)
+    declared: Any = dataclass(frozen=True, eq=False, repr=False)(cls)
+    names = [each.name for each in fields(declared) if each.init]
+    declared._contents = attrgetter("__class__.__name__", *names)
+    return cls
 
 
 @node
@@ -26,17 +30,21 @@ class Node:
     """
 
     digest: str = field(init=False)
+    _hash: int = field(init=False)
+    _contents: ClassVar[attrgetter[Any]]
 
     def __post_init__(self) -> None:
-        text = f"{type(self).__name__}{tuple(self.__dict__.values())!r}"
-        digest = blake2b(text.encode(errors="surrogatepass"), digest_size=16).hexdigest()
-        self.__dict__["digest"] = digest
+        # Touching `__dict__` would allocate one, for the garbage collector to visit on every pass.
+        text = repr(self._contents(self)).encode("utf-8", "surrogatepass")
+        digest = blake2b(text, digest_size=16).hexdigest()
+        object.__setattr__(self, "digest", digest)
+        object.__setattr__(self, "_hash", int(digest[:7], 16))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Node) and self.digest == other.digest
 
     def __hash__(self) -> int:
-        return hash(self.digest)
+        return self._hash
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.digest}>"

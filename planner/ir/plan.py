@@ -26,7 +26,7 @@ class Plan(Node):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.__dict__["schema"] = self._schema()
+        object.__setattr__(self, "schema", self._schema())
 
     def _schema(self) -> Schema:
         raise NotImplementedError
@@ -215,6 +215,12 @@ class Binary(Plan):
     def with_inputs(self, inputs: tuple[Plan, ...]) -> Plan:
         return self if inputs == self.inputs else replace(self, left=inputs[0], right=inputs[1])
 
+    def _both_schemas(self) -> Schema:
+        left, right = self.left.schema, self.right.schema
+        both = {**left, **right}
+        is_disjoint = len(both) == len(left) + len(right)
+        return both if is_disjoint else _schema_of([*left.items(), *right.items()])
+
 
 @node
 class Join(Binary):
@@ -236,7 +242,7 @@ class Join(Binary):
     right_repeats_error: str | None = None
 
     def _schema(self) -> Schema:
-        both = _schema_of([*self.left.schema.items(), *self.right.schema.items()])
+        both = self._both_schemas()
         return self.left.schema if self.how in ("semi", "anti") else both
 
     @property
@@ -266,7 +272,7 @@ class AsofJoin(Binary):
     allow_exact_matches: bool = True
 
     def _schema(self) -> Schema:
-        return _schema_of([*self.left.schema.items(), *self.right.schema.items()])
+        return self._both_schemas()
 
     @property
     def expressions(self) -> tuple[Expr, ...]:
@@ -375,7 +381,7 @@ def bottom_up(root: Plan, visit: Callable[[Plan, Plan], Plan]) -> Plan:
     """`visit` takes a node with its inputs rewritten, and the node as it was."""
     done: dict[Plan, Plan] = {}
     for plan in inputs_first(root):
-        done[plan] = visit(plan.with_inputs(tuple(done[child] for child in plan.inputs)), plan)
+        done[plan] = visit(plan.with_inputs(tuple([done[child] for child in plan.inputs])), plan)
     return done[root]
 
 
