@@ -27,7 +27,8 @@ def _sources(plan: Plan, name: str) -> list[tuple[Plan, str]]:
             # Equal floats can differ, in the sign of zero.
             if plan.how in ("inner", "semi") and not isinstance(plan.schema[name], Float):
                 for pair in zip(plan.left_keys, plan.right_keys, strict=True):
-                    if plan.column(name) in pair:
-                        names |= {key.name for key in pair if isinstance(key, Column)}
+                    equal = {key.name for key in pair if isinstance(key, Column)}
+                    if name in equal:
+                        names |= equal
             return [(side, n) for side in plan.inputs for n in sorted(names) if n in side.schema]
     return []

@@ -60,7 +60,7 @@ class ColumnStats(NamedTuple):
 
     @property
     def domain(self) -> float:
-        size = self.scale * math.prod(factor.distinct for factor in self.factors)
+        size = self.scale * math.prod([factor.distinct for factor in self.factors])
         return max(min(size, self.ceiling), 1.0)
 
     @property
@@ -143,6 +143,8 @@ def _is_unique_key(keys: Sequence[ColumnStats], table: BaseRelation) -> bool:
     return combinations >= UNIQUE_RATIO * table.rows
 
 
-def _likeliest_key_first(keys: Sequence[ColumnStats]) -> list[ColumnStats]:
+def _likeliest_key_first(keys: Sequence[ColumnStats]) -> Sequence[ColumnStats]:
     """Wide integers first: if they are unique, no string or float column needs its NDV."""
+    if len(keys) == 1:
+        return keys
     return sorted(keys, key=lambda key: -key.bounds.size if key.bounds else 0)

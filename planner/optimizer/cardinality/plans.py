@@ -46,6 +46,8 @@ _EXPAND_FAN_OUT = 4
 
 def estimate_of(root: Plan) -> Estimate:
     """The estimate for a plan over stored sources. It is cached while the plan lives."""
+    if known := _estimates.get(root):
+        return known
     found: dict[Plan, Estimate] = {}
     stack = [root]
     while stack:

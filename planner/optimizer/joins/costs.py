@@ -6,6 +6,7 @@ materialization: it loads a column only for surviving rows. Any other operator b
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -53,17 +54,26 @@ def partitioned() -> Iterator[None]:
 
 
 def join_cost(
-    left: JoinInput, right: JoinInput, how: JoinKind, *, has_condition: bool, stored: int
+    left: JoinInput,
+    right: JoinInput,
+    how: JoinKind,
+    *,
+    has_condition: bool,
+    stored: int,
+    limit: float = math.inf,
 ) -> float:
     """The cost of building on `right` and probing with `left`, excluding the inputs' own costs.
 
-    `stored` is the number of build-side columns that must be materialized first.
+    `stored` is the number of build-side columns that must be materialized first. A cost above
+    `limit` may be reported as infinite, which saves matching the keys.
     """
     rows, build = left.estimate.rows, right.estimate.rows
     if not left.keys:
         return PIPELINE + (rows if build <= 1 else PIPELINE + rows * build * _PAIR)
-    match = match_keys(left, right)
     cost = rows * probe_cost(right) + build_cost(right) + build * stored * _WRITE_VALUE
+    if cost > limit:
+        return math.inf
+    match = match_keys(left, right)
     if not match.right_unique and (has_condition or how not in ("semi", "anti")):
         pair = _PAIR + _WRITE_VALUE * len(left.estimate.columns)
         cost += _MANY_TO_MANY_PIPELINES * PIPELINE + build * _SORT_ROW

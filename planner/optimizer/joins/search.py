@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from itertools import groupby, islice, permutations
 from typing import NamedTuple
@@ -49,17 +50,15 @@ class JoinSearch:
     def __init__(self, graph: JoinGraph, relations: Sequence[Plan]) -> None:
         """`relations` stand in for the graph's own, and have the same columns."""
         self.graph = graph
-        self.classes = [
-            [(graph.owners([member]), member) for member in members] for members in graph.classes
-        ]
         self.leaves = [self._leaf(index, plan) for index, plan in enumerate(relations)]
         self.everything = (1 << len(relations)) - 1
         self.inner = self.everything - sum(graph.semi_joins)
-        edges = [sum({owner for owner, _ in members}) for members in self.classes]
+        edges = [graph.owners(members) for members in graph.classes]
         edges += [predicate.needs for predicate in graph.predicates]
         edges += [graph.owners([*e.left_keys, e.condition]) for e in graph.semi_joins.values()]
         self.edges = [edge & self.inner for edge in edges]
         self._neighbours: dict[int, int] = {}
+        self._inputs: dict[tuple[int, tuple[Expr, ...]], JoinInput] = {}
 
     def best(self) -> Plan:
         if len(self.leaves) <= _MAX_RELATIONS:
@@ -72,8 +71,12 @@ class JoinSearch:
         """Dynamic programming: the best tree for a set joins the best trees for two subsets."""
         best = {leaf.relations: leaf for leaf in self.leaves}
         for union, halves in groupby(splits, key=sum):
-            joins = (self._candidate(best[left], best[right]) for left, right in halves)
-            best[union] = self._tree(min(joins, key=lambda join: join.cost))
+            first, *others = [(best[left], best[right]) for left, right in halves]
+            cheapest = self._candidate(*first)
+            for left, right in others:
+                if (join := self._candidate(left, right, cheapest.cost)).cost < cheapest.cost:
+                    cheapest = join
+            best[union] = self._tree(cheapest)
         return best[self.everything]
 
     def _splits(self) -> Iterator[tuple[int, int]]:
@@ -138,29 +141,38 @@ class JoinSearch:
         plan = filtered(projected(plan, self.graph.columns[index]), terms)
         return JoinTree(relation, plan, 0.0, (relation,), len(plan.schema))
 
-    def _candidate(self, left: JoinTree, right: JoinTree) -> Candidate:
-        left_keys, right_keys = self._keys(left, right)
-        probe, build = join_input(left.plan, left_keys), join_input(right.plan, right_keys)
-        semi = self.graph.semi_joins.get(right.relations)
+    def _candidate(self, left: JoinTree, right: JoinTree, limit: float = math.inf) -> Candidate:
+        """Branch and bound: a candidate that would cost more than `limit` is not fully costed."""
+        if semi := self.graph.semi_joins.get(right.relations):
+            probe, build = (
+                self._input(left, semi.left_keys),
+                join_input(right.plan, semi.right_keys),
+            )
+        else:
+            keys = self._spanning_keys(left.relations, right.relations)
+            probe, build = self._input(left, keys), self._input(right, keys)
+        below = left.cost + right.cost
         cost = join_cost(
             probe,
             build,
             semi.how if semi else "inner",
             has_condition=semi is not None and semi.condition != TRUE,
             stored=right.payload if len(right.order) > 1 else 0,
+            limit=limit - below,
         )
-        return Candidate(left, right, probe, build, left.cost + right.cost + cost)
+        return Candidate(left, right, probe, build, below + cost)
 
-    def _keys(self, left: JoinTree, right: JoinTree) -> tuple[Sequence[Expr], Sequence[Expr]]:
-        if semi := self.graph.semi_joins.get(right.relations):
-            return [self._nearest(key, left) for key in semi.left_keys], semi.right_keys
-        spanning = [
-            members[0][1]
-            for members, edge in zip(self.classes, self.edges, strict=False)
-            if edge & left.relations and edge & right.relations
-        ]
-        left_keys = [self._nearest(key, left) for key in spanning]
-        return left_keys, [self._nearest(key, right) for key in spanning]
+    def _spanning_keys(self, left: int, right: int) -> tuple[Expr, ...]:
+        """One member of each equivalence class that has members on both sides."""
+        classes = zip(self.graph.classes, self.edges, strict=False)
+        return tuple([members[0] for members, edge in classes if edge & left and edge & right])
+
+    def _input(self, tree: JoinTree, keys: tuple[Expr, ...]) -> JoinInput:
+        """Either search keeps one tree for a set of relations, so the set identifies it."""
+        if (known := self._inputs.get((tree.relations, keys))) is None:
+            nearest = [self._nearest(key, tree) for key in keys]
+            known = self._inputs[tree.relations, keys] = join_input(tree.plan, nearest)
+        return known
 
     def _nearest(self, key: Expr, tree: JoinTree) -> Expr:
         """The member of the key's equivalence class that takes the fewest gathers to read."""
