@@ -21,21 +21,22 @@ __all__ = ["Role", "parse_expression", "parse_query"]
 
 Role = OneOf["value", "filter", "sort key", "join key"]
 """Where an expression string is used, which decides the forms that it may take."""
-_Columns = tuple[tuple[str, DataType], ...]
+_Columns = tuple[tuple[str, ...], tuple[DataType, ...]]
+"""A schema as a cache key: names and types. A pair for each column would burden the collector."""
 
 _plans: WeakCache[Plan] = WeakCache(256)
 
 
 def parse_expression(text: str, schema: Schema, operation: str, role: Role) -> tuple[str, Expr]:
     """The output name and the node of one SQL expression. Errors name `operation`."""
-    return _expression(text, tuple(schema.items()), operation, role)
+    return _expression(text, _columns(schema), operation, role)
 
 
 def parse_query(text: str, tables: Mapping[str, Plan]) -> Plan:
     """The plan of one query over the named tables."""
     key = text, *tables, *map(id, tables.values())
     if (plan := _plans.get(key)) is None:
-        schemas = tuple((name, tuple(table.schema.items())) for name, table in tables.items())
+        schemas = tuple((name, _columns(table.schema)) for name, table in tables.items())
         prepared, parameters = _prepared_statement(text, schemas)
         # The plan is built on copies, so that its entry goes when the caller drops a table.
         arguments = dict(zip(parameters, map(copy, tables.values()), strict=True))
@@ -44,11 +45,19 @@ def parse_query(text: str, tables: Mapping[str, Plan]) -> Plan:
     return plan
 
 
+def _columns(schema: Schema) -> _Columns:
+    return tuple(schema), tuple(schema.values())
+
+
+def _schema(columns: _Columns) -> Schema:
+    return dict(zip(*columns, strict=True))
+
+
 @lru_cache(maxsize=4096)
 def _expression(text: str, columns: _Columns, operation: str, role: Role) -> tuple[str, Expr]:
     from planner.sql.translation import translate_expression
 
-    return translate_expression(text, dict(columns), operation, role)
+    return translate_expression(text, _schema(columns), operation, role)
 
 
 @lru_cache(maxsize=256)
@@ -58,5 +67,5 @@ def _prepared_statement(
     """The plan for any tables of these schemas, and the scans that stand for them in it."""
     from planner.sql.translation import translate_query
 
-    parameters = {name: scan(Source(dict(columns), name)) for name, columns in schemas}
+    parameters = {name: scan(Source(_schema(columns), name)) for name, columns in schemas}
     return translate_query(text, parameters), list(parameters.values())

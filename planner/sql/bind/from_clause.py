@@ -217,8 +217,8 @@ def _required(fields: Sequence[Field], name: str) -> Field:
 
 
 def _concat_fields(left: Sequence[Field], right: Sequence[Field]) -> tuple[Field, ...]:
-    on_left = {folded(field.table) for field in left if field.table}
-    for field in right:
-        if field.table and folded(field.table) in on_left:
-            raise BindError(f"Two tables in FROM are named {field.table!r}. Give one an alias.")
+    on_left = {folded(table) for table in {field.table for field in left} if table}
+    for table in dict.fromkeys(field.table for field in right):
+        if table and folded(table) in on_left:
+            raise BindError(f"Two tables in FROM are named {table!r}. Give one an alias.")
     return (*left, *right)

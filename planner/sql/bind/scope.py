@@ -91,7 +91,9 @@ class Scope:
 
 
 def find_field(fields: Sequence[Field], table: str, name: str) -> Field | None:
-    found = [each for each in fields if each.matches(table, name)]
+    # Folding keeps a name's length, which rules out most fields of a wide table cheaply.
+    size = len(name)
+    found = [each for each in fields if len(each.name) == size and each.matches(table, name)]
     if len({each.table for each in found}) == 1:
         # One frame may hold both `a` and `A`; the exact spelling then decides.
         found = [each for each in found if each.name == name] or found

@@ -58,4 +58,4 @@ _ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 
 def folded(name: str) -> str:
     """Case-fold an identifier. DuckDB ignores the case of ASCII letters only."""
-    return name.translate(_ASCII_LOWER)
+    return name.lower() if name.isascii() else name.translate(_ASCII_LOWER)

@@ -15,11 +15,13 @@ from dataclasses import dataclass, field
 _RULE = re.compile(r"^(\w+) =(.*(?:\n .*)*)", re.MULTILINE)
 _ELEMENT = re.compile(r'"[^"]+"|\w+|\S')
 _FAILED = -1
+_END = ""
 
 
 @dataclass
 class Recognition:
     symbols: Sequence[str]
+    """They finish with `_END`, which nothing matches."""
     is_complete: bool = False
     furthest: int = 0
     """The furthest position matched, which is where a syntax error is reported."""
@@ -36,13 +38,14 @@ class Grammar:
     def __init__(self, rules: str, classes: Mapping[str, Callable[[str], bool]]) -> None:
         """`classes` are rules that match any one symbol that passes a test."""
         self._classes = classes
+        self._literals: dict[_Matcher, str] = {}
         self._rules = {
             name: self._choice(_ELEMENT.findall(pattern)[::-1])
             for name, pattern in _RULE.findall(rules)
         }
 
     def recognize(self, rule: str, symbols: Sequence[str]) -> Recognition:
-        run = Recognition(symbols)
+        run = Recognition([*symbols, _END])
         run.is_complete = self._rules[rule](run, 0) == len(symbols)
         return run
 
@@ -56,7 +59,7 @@ class Grammar:
                 options[-1].append(_repeated(options[-1].pop(), element))
             else:
                 options[-1].append(self._primary(element, stack))
-        return _first_of(options)
+        return _first_of(options, [self._literals.get(option[0]) for option in options])
 
     def _primary(self, element: str, stack: list[str]) -> _Matcher:
         if element == "(":
@@ -69,7 +72,9 @@ class Grammar:
             return _symbol(self._classes[element])
         if element.islower():
             return self._memoized(element)
-        return _symbol(element.strip('"').__eq__)
+        literal = element.strip('"')
+        self._literals[matcher := _symbol(literal.__eq__)] = literal
+        return matcher
 
     def _memoized(self, rule: str) -> _Matcher:
         def match(run: Recognition, start: int) -> int:
@@ -82,7 +87,7 @@ class Grammar:
 
 def _symbol(test: Callable[[str], bool]) -> _Matcher:
     def match(run: Recognition, start: int) -> int:
-        if start == len(run.symbols) or not test(run.symbols[start]):
+        if (symbol := run.symbols[start]) == _END or not test(symbol):
             return _FAILED
         run.furthest = max(run.furthest, start + 1)
         return start + 1
@@ -90,9 +95,16 @@ def _symbol(test: Callable[[str], bool]) -> _Matcher:
     return match
 
 
-def _first_of(sequences: list[list[_Matcher]]) -> _Matcher:
+def _first_of(sequences: list[list[_Matcher]], firsts: list[str | None]) -> _Matcher:
+    """One symbol of lookahead: a sequence that starts with a literal is tried only at that one."""
+    viable: dict[str | None, list[list[_Matcher]]] = {symbol: [] for symbol in (None, *firsts)}
+    for sequence, first in zip(sequences, firsts, strict=True):
+        for symbol in viable if first is None else [first]:
+            viable[symbol].append(sequence)
+    otherwise = viable[None]
+
     def match(run: Recognition, start: int) -> int:
-        for sequence in sequences:
+        for sequence in viable.get(run.symbols[start], otherwise):
             end = start
             for step in sequence:
                 if (end := step(run, end)) == _FAILED:
