@@ -76,16 +76,37 @@ def sort_words(
 ) -> tuple[BufferRef, ...]:
     """End an unfiltered pipeline with unsigned words that order as its keys do."""
     ranked = [_ranked(builder, pipeline, each) if each.is_text else each for each in encodings]
-    normalized = NormalizedKey(ranked)
-    words = {
-        working_buffer(word_storage(size)): Operand(Int64, word)
-        for word, size in zip(
-            normalized.words([x.model for x in ranked]), normalized.sizes, strict=True
-        )
-    }
     pipeline.description.append("sort keys")
-    builder.write(pipeline, words)
+    builder.write(pipeline, words := _words(ranked))
     return tuple(words)
+
+
+def sorted_column(
+    builder: ProgramBuilder, pipeline: PipelineBuilder, value: Operand
+) -> tuple[BufferRef, BufferRef, Size]:
+    """End a pipeline with `value` in memory, the row numbers that sort it, and their count."""
+    encoding = KeyEncoding(value)
+    if encoding.is_text or (value.in_place and not pipeline.is_filtered):
+        pipeline.columns = {"value": value}
+        source = builder.materialize(pipeline)
+        scan = source.scan()
+        order = order_of(builder, scan, [KeyEncoding(scan.columns["value"])])
+        return source.buffers["value"], order, source.rows
+    # One pass writes both the values and their keys.
+    column, words = builder.new_buffer(value.layout(), value.template), _words([encoding])
+    pipeline.description.append("sort keys")
+    count = builder.write(pipeline, {column: value, **words})
+    builder.add(Argsort(order := working_buffer(INT64), tuple(words)))
+    return column, order, count
+
+
+def _words(encodings: Sequence[KeyEncoding]) -> dict[BufferRef, Operand]:
+    normalized = NormalizedKey(encodings)
+    words = normalized.words([each.model for each in encodings])
+    return {
+        working_buffer(word_storage(size)): Operand(Int64, word)
+        for word, size in zip(words, normalized.sizes, strict=True)
+    }
 
 
 def word_storage(size: int) -> Machine:

@@ -75,6 +75,7 @@ class GroupTable:
         self._stride = integer(self._width)
         self._accumulators: dict[Accumulator, int] = {}
         self._pivots: dict[tuple[Value, Value], Value] = {}
+        self._sorted: dict[tuple[Operand, Value], Callable[[Value], Operand]] = {}
         self._allocations: list[Allocation] = []
         self._earlier: GroupTable | None = None
         self.guesses: list[Check] = []
@@ -142,6 +143,24 @@ class GroupTable:
             self._earlier.read_back(self.rows)
         return self._earlier
 
+    def in_order(self, value: Operand, when: Value) -> Callable[[Value], Operand]:
+        """A group's values by rank, of the rows where `when` holds. Callers share one sort."""
+        if (value, when) not in self._sorted:
+            self._sorted[value, when] = self._sort(value, when)
+        return self._sorted[value, when]
+
+    def partitioned(
+        self, value: Operand, when: Value, then_by: Sequence[str]
+    ) -> tuple[Materialized, sorting.GroupedRows, Value]:
+        """The rows where `when` holds, grouped by slot, and whether the group has any."""
+        rows = self.rows.fork()
+        rows.keep(when)
+        rows.columns = {"slot": self.index.slot_key(self.keys, rows.max_rows), "value": value}
+        materialized = self.builder.materialize(rows)
+        grouped = sorting.partition(self.builder, materialized, "slot", self.index.slots, then_by)
+        exists = values.load_bit(grouped.occupied, self.read_slot, self.readable)
+        return materialized, grouped, exists
+
     def occupied(self) -> Value:
         return compare("!=", self.word("COUNT", ONE, YES), values.zero(INT64))
 
@@ -182,6 +201,25 @@ class GroupTable:
                 if fits[tier]:
                     return tier, slots
         return Tier.GLOBAL, 1 << max(_CACHE_WORDS // (width + 1), 1).bit_length() - 1
+
+    def _sort(self, value: Operand, when: Value) -> Callable[[Value], Operand]:
+        if self.keys:
+            copy = replace(value, origin=None)
+            materialized, grouped, exists = self.partitioned(copy, when, ["value"])
+            column, order = materialized.buffers["value"], grouped.order
+            start = load(grouped.starts, self.read_slot, exists)
+        else:
+            rows = self.rows.fork()
+            rows.keep(when)
+            column, order, count = sorting.sorted_column(self.builder, rows, value)
+            start = values.zero(INT64)
+            exists = all_of(self.readable, compare(">", integer(count), start))
+
+        def of_rank(rank: Value) -> Operand:
+            row = load(order, binary("+", start, convert(rank, INT64)), exists)
+            return read(column, row, exists)
+
+        return of_rank
 
     def _passes(self, width: int) -> Iterable[PipelineBuilder]:
         """Pipelines that fill the table between them, where a group has `width` words."""
@@ -259,34 +297,15 @@ class GroupContext(PipelineCallContext):
         return read(table.builder.columns_of(table.rows, operand)[0], row, exists)
 
     def in_order(self, operand: Operand) -> Callable[[Value], Operand]:
-        known = replace(operand, valid=YES, origin=None)
-        materialized, grouped, exists = self._partitioned(known, operand.valid, ["value"])
-        start = load(grouped.starts, self.table.read_slot, exists)
-
-        def of_rank(rank: Value) -> Operand:
-            row = load(grouped.order, binary("+", start, convert(rank, INT64)), exists)
-            return read(materialized.buffers["value"], row, exists)
-
-        return of_rank
+        known = operand if operand.valid == YES else replace(operand, valid=YES, origin=None)
+        return self.table.in_order(known, all_of(self.where, operand.valid))
 
     def in_row_order(self, value: Value) -> tuple[Value, Value, Value]:
         table, item = self.table, Operand(Int64, value, YES, INT128.limits)
-        materialized, grouped, exists = self._partitioned(item, YES, [])
+        materialized, grouped, exists = table.partitioned(item, self.where, [])
         items = table.builder.materialize(
             sorting.in_order(table.builder, materialized.only("value"), grouped.order)
         )
         table.builder.program.heaps.append(buffer := items.buffers["value"])
         start = load(grouped.starts, table.read_slot, exists)
         return values.address(buffer), start, load(grouped.ends, table.read_slot, exists)
-
-    def _partitioned(
-        self, value: Operand, when: Value, then_by: Sequence[str]
-    ) -> tuple[Materialized, sorting.GroupedRows, Value]:
-        """The rows where `when` holds, grouped by slot, and whether the group has any."""
-        table, rows = self.table, self.table.rows.fork()
-        rows.keep(all_of(self.where, when))
-        rows.columns = {"slot": table.index.slot_key(table.keys, rows.max_rows), "value": value}
-        materialized = table.builder.materialize(rows)
-        grouped = sorting.partition(table.builder, materialized, "slot", table.index.slots, then_by)
-        exists = values.load_bit(grouped.occupied, table.read_slot, table.readable)
-        return materialized, grouped, exists
