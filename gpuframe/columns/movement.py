@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import reduce
 
+import numpy as np
 import pyarrow as pa
 
 from gpuframe.columns import host_columns
@@ -16,7 +18,7 @@ from gpuframe.columns.statistics import measure
 from gpuframe.targets.base import Buffer, Target
 from planner.ir.machine import HOST, INT64, TEXT, Machine, narrowest_storage
 from planner.ir.source import Layout
-from planner.ir.types import Int64, String
+from planner.ir.types import Bounds, Int64, String
 from planner.physical.device import kernels
 
 
@@ -50,6 +52,23 @@ def concatenate(columns: Sequence[Column], layout: Layout) -> Column:
         _move(values, rows, 0, column.length, result, first)
         first += column.length
     return result
+
+
+def first_rows(columns: Sequence[Column]) -> Column:
+    """Each column's first row, in one launch. They share a type, a storage and any dictionary."""
+    first, count = columns[0], len(columns)
+    target, layout = first.target, replace(first.layout, nullable=True)
+    if bounds := [column.layout.bounds for column in columns if column.layout.bounds]:
+        layout = replace(layout, bounds=reduce(Bounds.union, bounds))
+    addresses = [each.address if each else 0 for c in columns for each in (c.data, c.validity)]
+    table, width = (
+        target.uploaded(np.array(addresses, np.int64).view(np.uint8)),
+        layout.storage.nbytes,
+    )
+    data, validity = target.allocate(count * width), target.filled(bitmap_bytes(count))
+    target.run(kernels.core.first_rows.gather, count, table, count, width, data, validity)
+    heaps = tuple(dict.fromkeys(heap for column in columns for heap in column.heaps))
+    return Column(target, layout, count, data, validity, heaps, field=common_field(columns))
 
 
 def nulls(target: Target, layout: Layout, count: int) -> Column:

@@ -113,7 +113,7 @@ class Query:
             raise too_deep("collect") from None
 
     def collect(self) -> Table:
-        return self.run(Query._collect_in_memory, Query._collect_partitions)
+        return self.run(Query.collect_in_memory, Query._collect_partitions)
 
     def load(self) -> tuple[InMemoryQuery, dict[Source, Table]]:
         """The query on the target, and what was brought there of each source that was elsewhere."""
@@ -139,7 +139,7 @@ class Query:
         batches = partitioned.run(plan, workers, self._optimize)
         return partitioned.gather(self._written, batches, self.target)
 
-    def _collect_in_memory(self) -> Table:
+    def collect_in_memory(self) -> Table:
         if not progress.is_shown():
             return self.load()[0].run()
         with StageProgress("loading and planning") as task:

@@ -31,7 +31,7 @@ from gpuframe.api.expr.unbound import (
     single,
 )
 from gpuframe.api.expr.windows import FillStrategy
-from gpuframe.api.frame.construction import table_of_arrow, table_of_values
+from gpuframe.api.frame.construction import table_of_values
 from gpuframe.api.frame.describe import described
 from gpuframe.api.frame.group_by import DynamicGrouping, GroupBy
 from gpuframe.api.frame.joins import Joins
@@ -295,7 +295,7 @@ class Frame(Joins, DynamicGrouping, Regressions, Reshaping, ExplainsMissing):
         >>> sales.describe(None)["units"].to_list()[:3]
         [3.0, 1.0, 3.3333333333333335]
         """
-        table = table_of_arrow("describe", described(self._plan, percentiles, interpolation))
+        table = described(self._plan, percentiles, interpolation)
         return self.lazy()._from_plan(scan(table)).collect()
 
     def lazy(self) -> LazyFrame:

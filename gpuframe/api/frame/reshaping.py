@@ -9,7 +9,8 @@ from gpuframe.api.expr.arguments import IntoExprs, as_optional_expressions
 from gpuframe.api.expr.unbound import ExprScope
 from gpuframe.api.frame.base import Planned
 from gpuframe.api.interop.python_values import exact_items, exact_values
-from gpuframe.columns import table_to_arrow
+from gpuframe.columns import Column, Table, table_to_arrow
+from gpuframe.columns.movement import first_rows
 from gpuframe.execution import collect
 from planner.bind.relations import reshaping
 from planner.bind.relations.reshaping import ColumnNaming, PivotAggregate
@@ -107,4 +108,22 @@ class Reshaping(Planned):
 
 
 def rows_of(plan: Plan) -> list[tuple[Any, ...]]:
-    return list(zip(*map(exact_values, table_to_arrow(collect(plan)).columns), strict=True))
+    table = collect(plan)
+    if table.rows == 1:
+        return [tuple(first_values(list(table.columns.values())))]
+    return list(zip(*map(exact_values, table_to_arrow(table).columns), strict=True))
+
+
+def first_values(columns: Sequence[Column]) -> list[Any]:
+    """The values of one-row columns. Those that are stored alike are read back together."""
+    alike: dict[object, list[Column]] = {}
+    for column in columns:
+        layout, arrow_type = column.layout, column.field and column.field.type
+        kind = layout.dtype, layout.storage, layout.dictionary, str(arrow_type)
+        alike.setdefault(kind if column.host is None else column, []).append(column)
+    found: dict[Column, Any] = {}
+    for each in alike.values():
+        rows = first_rows(each) if len(each) > 1 else each[0]
+        (values,) = table_to_arrow(Table(rows.target, {"": rows}, len(each))).columns
+        found.update(zip(each, exact_values(values), strict=True))
+    return [found[column] for column in columns]
