@@ -1,1 +1,13 @@
-from . import bitmap, grid, lists, movement, packed, sampling, search, statistics, storage, tiles
+from . import (
+    bitmap,
+    first_rows,
+    grid,
+    lists,
+    movement,
+    packed,
+    sampling,
+    search,
+    statistics,
+    storage,
+    tiles,
+)
