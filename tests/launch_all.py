@@ -58,6 +58,7 @@ def failures_and_small_results(frame):
     with suppress(gf.ComputeError):
         frame.select("n").join(frame.select("n"), on="n", validate="m:1").collect()
     frame.select("note", words=gf.col("note").str.split(" ")).collect().head(5).to_arrow()
+    frame.select(x, n, "note").collect().describe()
 
 
 def array_functions(_):
