@@ -16,7 +16,7 @@ class Current(threading.local):
     device = 0
 
 current, cupy, used = Current(), mock.MagicMock(), []
-properties = {"major": 9, "minor": 0, "sharedMemPerBlockOptin": 232448}
+properties = {"major": 9, "minor": 0, "sharedMemPerBlockOptin": 232448, "multiProcessorCount": 132}
 cupy.cuda.runtime.getDevice = lambda: current.device
 cupy.cuda.runtime.getDeviceProperties = lambda _: properties
 cupy.cuda.runtime.memsetAsync = lambda *_: used.append(current.device)
