@@ -230,15 +230,18 @@ def walk(*roots: Expr, into: Callable[[Expr], bool] | None = None) -> Iterator[E
 
 def transform(root: Expr, rewrite: Callable[[Expr], Expr | None]) -> Expr:
     """Rewrite bottom-up. `rewrite` returns a replacement of the same type, or None."""
-    done: dict[Expr, Expr] = {}
+    return _transformed(root, rewrite, {})
 
-    def visit(expr: Expr) -> Expr:
-        if expr not in done:
-            rebuilt = expr.map_args(visit) if expr.args else expr
-            done[expr] = rewrite(rebuilt) or rebuilt
-        return done[expr]
 
-    return visit(root)
+def _transformed(
+    expr: Expr, rewrite: Callable[[Expr], Expr | None], done: dict[Expr, Expr]
+) -> Expr:
+    # A recursive closure would be a reference cycle, which only the garbage collector frees.
+    if (result := done.get(expr)) is None:
+        args = [_transformed(arg, rewrite, done) for arg in expr.args]
+        rebuilt = expr.with_args(tuple(args))
+        result = done[expr] = rewrite(rebuilt) or rebuilt
+    return result
 
 
 def substitute(root: Expr, columns: Mapping[str, Expr]) -> Expr:
