@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from datetime import datetime, timedelta
 
 import numpy as np
 import polars as pl
@@ -10,9 +11,11 @@ import pyarrow as pa
 
 import gpuframe as gf
 from benchmarks.startup.first_runs import FirstRuns, Step, run_once
+from benchmarks.trial import ensure
 from benchmarks.workloads.suite import check_rows
 
 _WORDS = [f"item {number}" for number in range(1000)]
+_MEAN_ROW = 2
 _KINDS: list[Callable[[np.random.Generator, int], object]] = [
     lambda random, rows: random.normal(100, 15, rows),
     lambda random, rows: random.integers(0, 10 ** random.integers(2, 12), rows),
@@ -30,5 +33,16 @@ _KINDS: list[Callable[[np.random.Generator, int], object]] = [
 def first_run(rows: int, columns: int) -> FirstRuns:
     random = np.random.default_rng(0)
     table = pa.table({f"c{at}": _KINDS[at % len(_KINDS)](random, rows) for at in range(columns)})
-    step = Step(gf.from_arrow(table).describe, pl.DataFrame(table).describe, check_rows)
+    step = Step(gf.from_arrow(table).describe, pl.DataFrame(table).describe, _check)
     return run_once({"describe": step}, "Polars")
+
+
+def _check(answer: gf.DataFrame, expected: pl.DataFrame) -> None:
+    """Polars takes the mean of times in floats, so it may be off in its last digit."""
+    for name in expected.columns[1:]:
+        if isinstance(theirs := expected[name][_MEAN_ROW], str):
+            ours = answer[name].to_list()[_MEAN_ROW]
+            gap = datetime.fromisoformat(str(ours)) - datetime.fromisoformat(theirs)
+            ensure(abs(gap) <= timedelta(milliseconds=1), f"{name}'s mean is {ours}, not {theirs}")
+            expected[_MEAN_ROW, name] = ours
+    check_rows(answer, expected)

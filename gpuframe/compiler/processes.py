@@ -92,6 +92,8 @@ class Pool:
                 self._is_closed = True
                 for process in self._processes:
                     process.kill()
+                for process in self._processes:
+                    process.wait()
                 while not self._idle.empty():
                     self._idle.get().close()
             atexit.unregister(self.close)
@@ -168,6 +170,8 @@ class _Process:
 
     def kill(self) -> None:
         self._child.kill()
+
+    def wait(self) -> None:
         self._child.wait()
 
     def close(self) -> None:

@@ -125,20 +125,25 @@ class CudaTarget(Target):
     def argsort(self, keys: Buffer, storage: Machine, count: int) -> Buffer:
         if count == 0:
             return self.allocate(0)
-        values = self.lend(keys, (count,), np.dtype(storage))
-        reservation = self.memory.reserve(self.sort_bytes(values.itemsize, count))
+        dtype = np.dtype(storage)
+        reservation = self.memory.reserve(self.sort_bytes(dtype.itemsize, count))
         try:
-            reservation.memory = order = values.argsort()
+            reservation.memory = order = cupy.cuda.alloc(8 * count)
+            # Thrust sorts the keys in place. `ndarray.argsort` would compile a kernel to copy them.
+            memory = cupy.cuda.alloc(nbytes := dtype.itemsize * count)
+            self.copy(keys.part(0, nbytes), Buffer(memory.ptr, nbytes, memory))
+            cupy.cuda.thrust.argsort(dtype, order.ptr, memory.ptr, 0, (count,))
+            del memory
         except (MemoryError, RuntimeError) as error:
             if not _is_refusal(error):
                 raise
             raise self._refused(reservation) from None
-        reservation.shrink(_pooled(order.nbytes))
+        reservation.shrink(_pooled(8 * count))
         self._trim_pool()
-        return Buffer(order.data.ptr, order.nbytes, reservation)
+        return Buffer(order.ptr, 8 * count, reservation)
 
     def sort_bytes(self, key_bytes: int, count: int) -> int:
-        # CuPy copies the keys, and Thrust moves keys and row numbers between two buffers of each.
+        # We copy the keys, and Thrust moves keys and row numbers between two buffers of each.
         # Its tables of digits take under a byte a row.
         return count * (2 * key_bytes + 17) + _SORT_TABLE_BYTES
 
