@@ -48,6 +48,9 @@ def rare_paths(frame):
     lists = gf.from_arrow(pa.table({"x": [[1, None], None, [3]] * 99}))
     lists.select(x.list.len())
     frame.ols("y", x * 1e200, by="few").coefficients.collect()
+    # Only a GPU would choose the coalesced scatter.
+    with mock.patch("planner.lowering.window.partitioning._prefers_staging", return_value=True):
+        frame.select(n.cum_min().over("hundreds")).collect()
     with mock.patch.object(GroupTable, "likely_slots", 1):
         frame.select(n.cum_sum().over("wide")).collect()
 

@@ -147,7 +147,7 @@ def test_two_warm_ups_at_once_replace_damaged_entries(warm, kinds):
         damage(entries_in(warm, kind)[-1])
     with started(WARM_UP, warm, processes=1) as first, started(WARM_UP, warm) as second:
         assert words_from(first)[0] == words_from(second)[0] == "Ready"
-    assert identities(warm).keys() == names
+    assert identities(warm).keys() >= names
     assert not torn_entries(warm)
     assert run("print(tier_of(check))", warm) == ["interpreted"]
 

@@ -4,6 +4,7 @@ from functools import cache
 
 import pytest
 
+import gpuframe as gf
 from gpuframe.codegen import generate, generate_interpreted
 from gpuframe.compiler import catalog
 from gpuframe.compiler.interpreter.assembler import NotInterpretableError, assemble
@@ -92,6 +93,14 @@ def test_every_strategy_is_interpretable(modes):
     for _, strategies in FORCED:
         with forcing(strategies):
             assert_closed(plans, modes)
+
+
+def test_a_very_wide_row_outgrows_only_a_gpus_frame():
+    wide = gf.LazyFrame({f"c{number}": [0.5] for number in range(cuda.FRAME_WORDS + 1)})
+    plan = Query(wide.select(gf.sum_horizontal(gf.all()))._plan).load()[0].optimized()
+    assert not list(gaps(plan, cpu, False))
+    (gap,) = gaps(plan, cuda, False)
+    assert "a row needs" in gap
 
 
 def test_every_registered_function_is_called():
