@@ -51,7 +51,7 @@ def warmed_entries():
     """The paths of what a warm-up builds, by kind, in the suite's own cache."""
     gf.warm_up()
     jobs = {
-        "function": map(Function, catalog.operations()),
+        "function": map(Function, [*catalog.operations(), *catalog.fused_sums()]),
         "generic": map(generic_job, catalog.generic_kernels()),
         "interpreter": [Interpreter()],
     }
