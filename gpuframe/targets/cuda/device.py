@@ -22,7 +22,7 @@ from gpuframe.targets.cuda import PROFILE, compiler_for
 from gpuframe.targets.cuda.context import Context, in_context
 from gpuframe.targets.cuda.staging import FEW_BYTES, STAGED_FROM_BYTES, Staging
 from gpuframe.targets.loading import Launcher
-from planner.errors import OutOfMemoryError, TargetError
+from planner.errors import TargetError
 from planner.ir.machine import Machine
 
 _OLDEST_CAPABILITY = (7, 0)
@@ -32,7 +32,6 @@ _WORDS_FOR_SCANS = 1024
 _POOL_UNIT = 512
 """CuPy's pool rounds each size up to a multiple of this."""
 _SORT_TABLE_BYTES = 16 << 10
-_DRIVER_OUT_OF_MEMORY = 2
 _INTERPRETED_PER_SECOND = 1.2e9
 """By one processor."""
 
@@ -243,12 +242,7 @@ class _CudaKernel:
                 )
             )
         grid = min(blocks, self._resident_blocks[block_words])
-        try:
-            self._function((grid,), (PROFILE.block,), (0, *args), 8 * block_words)
-        except driver.CUDADriverError as error:
-            if error.status != _DRIVER_OUT_OF_MEMORY:
-                raise
-            raise OutOfMemoryError("The GPU has no room for a kernel's stack.") from None
+        self._function((grid,), (PROFILE.block,), (0, *args), 8 * block_words)
 
 
 def _pooled(nbytes: int) -> int:
