@@ -58,6 +58,7 @@ class TileWriter:
         """Lines before the first tile."""
         self.calls = 0
         """The number of guarded calls. They hold loops, which unrolling would copy."""
+        self._module_of: dict[str, str] = {}
         self._texts: dict[Value, str] = {}
         self._uniform: set[Value] = set()
         self._variables: dict[str, _Variable] = {}
@@ -65,8 +66,13 @@ class TileWriter:
 
     def imported(self, function: DeviceFunction) -> str:
         module, name, text = spelling(function)
-        self.imports[module].add(name)
-        return name if text == name else self.made.setdefault(text, f"f{len(self.made)}")
+        # Two modules may use one name, and the later import would hide the earlier.
+        is_taken = self._module_of.setdefault(name, module) != module
+        alias = f"{module}.{name}".replace(".", "_") if is_taken else name
+        self.imports[module].add(f"{name} as {alias}" if is_taken else name)
+        if text == name:
+            return alias
+        return self.made.setdefault(alias + text.removeprefix(name), f"f{len(self.made)}")
 
     def line(self, text: str) -> None:
         self._loops[-1].body.append(text)

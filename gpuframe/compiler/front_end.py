@@ -81,7 +81,8 @@ class _Parser(Emitter):
         self._loop_ends: list[Label] = []
         for node in header:
             if isinstance(node, ast.ImportFrom):
-                self._functions |= {each.name: f"{node.module}.{each.name}" for each in node.names}
+                for each in node.names:
+                    self._functions[each.asname or each.name] = f"{node.module}.{each.name}"
             elif isinstance(node, ast.Assign):
                 name = _name(node.targets[0])
                 if isinstance(node.value, ast.Constant):
@@ -271,6 +272,9 @@ class _Parser(Emitter):
             return self.binary("^", self.cast(operand, BOOLEAN), Literal(BOOLEAN, 1))
         if isinstance(node.op, ast.Invert):
             return self.binary("^", operand, Literal(operand.machine, -1))
+        if isinstance(node.operand, ast.Constant) and isinstance(operand, Literal):
+            # The sign is part of the literal, or `int128(-n)` would wrap to 64 bits first.
+            return Literal(operand.machine, -operand.value)
         return self.negate(operand)
 
     def _conditional(self, node: ast.IfExp) -> Value:

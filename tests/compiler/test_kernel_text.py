@@ -96,6 +96,12 @@ def test_constants_are_folded_as_variables_are_computed(kernel):
     assert run(9, 0) == list(map(wrapped, [*expected, 2**62 * 6 + 1, 9, 0]))
 
 
+def test_a_negative_constant_keeps_all_128_bits(kernel):
+    number = -(10**30)
+    run = kernel(storing([f"int128({number})", f"int128({number}) >> 64"]), 2)
+    assert run(0, 0) == halves(number)
+
+
 def test_narrow_operands_are_widened_first(kernel):
     texts = "int8(a) * int8(b)", "uint32(a) - uint32(b)", "int8(a) < uint8(b)", "boolean(a) + True"
     run = kernel(storing(texts), len(texts))
