@@ -21,12 +21,13 @@ from gpuframe.compiler.instructions import (
     Shape,
     Variable,
 )
-from planner.ir.machine import BOOLEAN, FLOAT32, FLOAT64, INT64, INT128, UINT64, Machine
+from planner.ir.machine import BOOLEAN, FLOAT32, FLOAT64, INT32, INT64, INT128, UINT64, Machine
 
 Value: TypeAlias = Operand | list["Value"]
 """A list stands for a tuple."""
 
 _FOLDED = {"+": operator.add, "-": operator.sub, "*": operator.mul}
+_KEPT_NARROW = {BOOLEAN: BITWISE, INT32: COMPARISONS}
 _ZERO = Literal(INT64, 0)
 
 
@@ -51,7 +52,7 @@ class Emitter:
 
     def binary(self, symbol: str, left: Operand, right: Operand) -> Operand:
         machine = _promoted(left.machine, right.machine)
-        if machine is not BOOLEAN or symbol not in BITWISE:
+        if symbol not in _KEPT_NARROW.get(machine, ()):
             machine = machine if machine.is_float or machine is INT128 else INT64
             assert UINT64 not in (left.machine, right.machine), "convert it to a signed type first"
         left, right = self.cast(left, machine), self.cast(right, machine)

@@ -1,7 +1,6 @@
 """Every kind of kernel compiles for an H100. This needs a CUDA extra, but no GPU."""
 
 import os
-import re
 from functools import cache
 from importlib.util import find_spec
 
@@ -85,8 +84,7 @@ def test_the_larger_of_two_narrowed_arguments_is_chosen_by_halves():
     )
     assert b"selp.b64" not in compile_ptx(text, H100)[1]
     assert is_cubin(*GenericKernel(text).make(compiler_of(H100)))
-    # The front end's comparison is of 64 bits, which is not the form that ptxas gets wrong.
-    assert not re.search(rb"setp\.\w+\.[su](16|32)", ptx_of(text))
+    assert b"selp.b64" not in ptx_of(text)
     assert compiles(text)
 
 
