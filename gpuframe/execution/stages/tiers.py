@@ -101,7 +101,9 @@ class TieredKernel:
         """None for what only the compiler can run: a user's function, or a very wide row."""
         target, start = self._target, time.perf_counter()
         source = generate_interpreted(self._pipeline, target.profile, self.source)
-        code = _assembled(target, source.text)
+        # Coded scans take more block memory than the planner allowed for.
+        fits = source.block_words <= max(self.source.block_words, target.profile.block_words)
+        code = _assembled(target, source.text) if fits else None
         target.meter.compile_seconds += time.perf_counter() - start
         return code and (
             Tier(Arguments(source, target, self.blobs), _Interpreting(target, code)),
