@@ -17,13 +17,21 @@ def fork_safe_lock() -> threading.RLock:
     return lock
 
 
+parsing = fork_safe_lock()
+"""Before Python 3.11.8, `ast.parse` can raise SystemError if another thread calls it meanwhile."""
+
 toolchain = threading.RLock()
 """Held while a target opens or a kernel is compiled and loaded. A fork waits for it, because Numba,
 LLVM and the imports in progress have locks of their own, which a child could not release."""
 
-# The hook that was registered last runs first. The compiler logs, so a fork must wait for it before
-# the hooks of `logging` and of thread pools take their locks.
+spawning = threading.RLock()
+"""Held while a process starts. A child forked meanwhile would hold open the pipe whose end tells
+`subprocess` that it has started."""
+
+# The hook that was registered last runs first. The compiler logs and spawns, so a fork must wait
+# for it before it takes `spawning`, and before the hooks of `logging` and thread pools take theirs.
 import_module("concurrent.futures.thread")
-os.register_at_fork(
-    before=toolchain.acquire, after_in_parent=toolchain.release, after_in_child=toolchain.release
-)
+for _lock in (spawning, toolchain):
+    os.register_at_fork(
+        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
+    )

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
+from gpuframe import locks
 from gpuframe.compiler.front_end import MACHINES
 from gpuframe.compiler.instructions import Operation, Shape
 from planner.ir.machine import BOOLEAN, FLOAT32, FLOAT64, INT64, INT128, STORED, Machine
@@ -52,11 +53,12 @@ def generic_kernels() -> dict[str, ast.FunctionDef]:
 @cache
 def definitions() -> list[tuple[str, ast.stmt]]:
     """Each module's name, with each of its statements."""
-    return [
-        (".".join(path.relative_to(_KERNELS).with_suffix("").parts), node)
-        for path in sorted(_KERNELS.rglob("*.py"))
-        for node in ast.parse(path.read_bytes()).body
-    ]
+    with locks.parsing:
+        return [
+            (".".join(path.relative_to(_KERNELS).with_suffix("").parts), node)
+            for path in sorted(_KERNELS.rglob("*.py"))
+            for node in ast.parse(path.read_bytes()).body
+        ]
 
 
 def _functions() -> Iterator[tuple[str, ast.FunctionDef]]:

@@ -14,6 +14,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+from gpuframe import locks
 from gpuframe.compiler.expressions import Emitter, Value, flattened, shape_of
 from gpuframe.compiler.instructions import (
     Array,
@@ -65,7 +66,8 @@ _ZERO, _ONE = Literal(INT64, 0), Literal(INT64, 1)
 
 def parse(text: str, result_of: ResultOf) -> Kernel:
     """The function `kernel` of a module whose other statements are imports and constants."""
-    *header, kernel = ast.parse(text).body
+    with locks.parsing:
+        *header, kernel = ast.parse(text).body
     assert isinstance(kernel, ast.FunctionDef)
     return _Parser(header, result_of).kernel(kernel)
 

@@ -15,15 +15,17 @@ import select
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import Future
 from enum import IntEnum
 from functools import cache
 from queue import Empty, LifoQueue, PriorityQueue
 from typing import Any, TypeVar
 
-from gpuframe import settings
+from gpuframe import locks, settings
 from gpuframe.compiler import kernel_cache
 from gpuframe.compiler.build import Compiler, Job
+from gpuframe.host_memory import available_bytes
 from planner.functions.udf import snapshots
 
 _Product = TypeVar("_Product")
@@ -31,7 +33,9 @@ _Product = TypeVar("_Product")
 # A process takes seconds to start, so it is kept for a while, although it holds much memory.
 _IDLE_SECONDS = 60
 _MAX_PROCESSES = 15
+_PROCESS_BYTES = 1 << 29
 _NICENESS = 10
+_ORPHAN_CHECK_SECONDS = 0.1
 
 
 class Urgency(IntEnum):
@@ -42,10 +46,15 @@ class Urgency(IntEnum):
 
 
 def process_limit() -> int:
-    """How many other processes may compile: by default, one for each core but the caller's."""
+    """How many processes may compile beside queries, which keep one core."""
     chosen = settings.compile_processes()
-    cores = len(os.sched_getaffinity(0))
-    return min(cores - 1, _MAX_PROCESSES) if chosen is None else chosen
+    return min(process_capacity() - 1, _MAX_PROCESSES) if chosen is None else chosen
+
+
+@cache
+def process_capacity() -> int:
+    """One for each core, if memory allows: a small container still sees all of its host's cores."""
+    return max(1, min(len(os.sched_getaffinity(0)), available_bytes() // _PROCESS_BYTES))
 
 
 def shared_pool() -> Pool:
@@ -109,12 +118,11 @@ class Pool:
                         return
                 continue
             is_wanted, product = future.set_running_or_notify_cancel(), None
-            try:
+            with contextlib.suppress(Exception):  # Later jobs would wait forever for this thread.
                 product = self._make(compiler, job) if is_wanted else None
-            finally:
-                self._tasks.task_done()
-                if is_wanted:
-                    future.set_result(product)
+            self._tasks.task_done()
+            if is_wanted:
+                future.set_result(product)
 
     def _make(self, compiler: Compiler, job: Job[_Product]) -> _Product | None:
         if (product := compiler.cached(job)) is not None or not (process := self._live_process()):
@@ -134,7 +142,8 @@ class Pool:
                     self._processes.discard(process)
                 return process
             if not self._is_closed:
-                self._processes.add(process := _Process())
+                with locks.spawning:
+                    self._processes.add(process := _Process())
                 return process
         return None
 
@@ -144,7 +153,7 @@ class _Process:
         # A fork would copy the CUDA context, and multiprocessing's spawn reruns the user's script.
         # In a session of its own, the child does not get the Ctrl-C that is meant for a query.
         self._child = subprocess.Popen(
-            [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],
+            [sys.executable, "-P", "-c", f"from {__name__} import serve; serve({os.getpid()})"],
             env={**os.environ, "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
@@ -158,7 +167,8 @@ class _Process:
 
     def make(self, compiler: Compiler, job: Job[_Product]) -> _Product | None:
         assert self._child.stdin and self._child.stdout
-        request = kernel_cache.folder(), compiler, job, snapshots.published_in(repr(job))
+        functions = snapshots.published_in(repr(job))
+        request = kernel_cache.folder().absolute(), compiler.key(job), compiler, job, functions
         try:
             self._child.stdin.write(pickle.dumps(request))
             self._child.stdin.flush()
@@ -179,18 +189,27 @@ class _Process:
             self._child.kill()
 
 
-def serve() -> None:
+def serve(parent: int) -> None:
     """Compiles until there has been no work for a while, or until the input ends and so raises."""
+    threading.Thread(target=_exit_with, args=[parent], daemon=True).start()
     os.nice(_NICENESS)
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # Whatever a library prints must not be taken for a reply.
     while select.select([sys.stdin], [], [], _IDLE_SECONDS)[0]:
-        folder, compiler, job, functions = pickle.load(sys.stdin.buffer)
+        folder, key, compiler, job, functions = pickle.load(sys.stdin.buffer)
         os.environ["GPUFRAME_CACHE_DIR"] = str(folder)
         snapshots.publish(functions)
         try:
-            product = job.make(compiler)
+            # The keys differ if gpuframe was upgraded or edited after the parent started.
+            product = job.make(compiler) if compiler.key(job) == key else None
         except Exception:
             product = None
         pickle.dump(product, replies)
         replies.flush()
+
+
+def _exit_with(parent: int) -> None:
+    """A parent that ends by a signal or `os._exit`, as workers do, never closes its pool."""
+    while os.getppid() == parent:
+        time.sleep(_ORPHAN_CHECK_SECONDS)
+    os._exit(1)

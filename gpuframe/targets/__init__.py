@@ -47,7 +47,11 @@ def warm_up() -> None:
             f"warm_up: the kernel cache, {kernel_cache.folder()}, must be a folder that you own "
             "and only you can write to. Set GPUFRAME_CACHE_DIR to one."
         )
-    build_ahead(compiler)
+    if not build_ahead(compiler):
+        raise FileError(
+            f"warm_up: the kernel cache, {kernel_cache.folder()}, could not be written. "
+            "Free some space on its disk, or set GPUFRAME_CACHE_DIR to another folder."
+        )
 
 
 def fallback_notices() -> list[str]:

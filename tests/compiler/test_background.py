@@ -60,6 +60,91 @@ def test_a_process_ends_while_another_compiles_for_it(tmp_path, is_warm, ending)
     assert not torn_entries(tmp_path)
 
 
+ENDLESS_JOB = """
+import os, time
+from dataclasses import dataclass
+from gpuframe.compiler.build import Job
+
+@dataclass(frozen=True)
+class Endless(Job):
+    def make(self, compiler):
+        open(os.path.join(os.path.dirname(__file__), "started"), "w").close()
+        time.sleep(3600)
+"""
+
+
+def test_a_compiler_stops_when_its_parent_is_killed(tmp_path):
+    (tmp_path / "endless.py").write_text(ENDLESS_JOB)
+    program = f"""
+sys.path.append("{tmp_path}")
+from endless import Endless
+target.compile_in_background(Endless())
+input()
+"""
+    with started(["-c", PRELUDE + program], tmp_path, processes=1) as process:
+        compilers = compilers_of(process)
+        wait_for((tmp_path / "started").exists)
+    wait_for(lambda: not compilers & living_processes().keys())
+
+
+def test_the_pool_outlives_a_job_that_cannot_be_sent(tmp_path):
+    program = """
+from gpuframe.compiler import build, catalog
+from gpuframe.compiler.processes import Urgency, shared_pool
+
+for job in build.FusedKernel(lambda: 0), build.Function(next(iter(catalog.operations()))):
+    print(shared_pool().submit(target.compiler, job, Urgency.AWAITED).result() is not None)
+"""
+    assert run(program, tmp_path, processes=1) == ["False", "True"]
+
+
+def test_a_compiler_of_another_version_is_not_used(tmp_path):
+    program = """
+from gpuframe.compiler import build, catalog, kernel_cache
+from gpuframe.compiler.processes import Urgency, shared_pool
+
+kernel_cache.key = lambda *_: "before-the-upgrade"
+job = build.Function(next(iter(catalog.operations())))
+print(shared_pool().submit(target.compiler, job, Urgency.AWAITED).result())
+"""
+    assert run(program, tmp_path, processes=1) == ["None"]
+
+
+@pytest.mark.parametrize(("mebibytes", "expected"), [(100, "0"), (2048, "3"), (1 << 20, "15")])
+def test_a_small_container_on_a_large_host_starts_few_compilers(tmp_path, mebibytes, expected):
+    program = f"""
+from gpuframe.compiler import processes
+
+os.sched_getaffinity = lambda _: range(64)
+processes.available_bytes = lambda: {mebibytes} << 20
+print(processes.process_limit())
+"""
+    assert run(program, tmp_path, processes="") == [expected]
+
+
+def test_a_warm_up_that_another_process_abandons_is_taken_up(tmp_path):
+    program = """
+import threading
+from gpuframe.compiler import kernel_cache, warm_up
+
+def attempt(*_):
+    print("built")
+    return []
+
+def ask():
+    warm_up.build_in_background(target.compiler)
+    [each.join() for each in threading.enumerate() if each.name == "gpuframe-warm-up"]
+    print("asked")
+
+warm_up._attempted = attempt
+with kernel_cache.claimed():
+    ask()
+ask()
+ask()
+"""
+    assert run(program, tmp_path, processes=1) == ["asked", "built", "asked", "asked"]
+
+
 def test_an_interrupt_that_is_caught_leaves_the_background_compile_running(warm):
     program = f"""{MAKE_HOT}
 try:
@@ -110,6 +195,63 @@ run_until_compiled()
     expected = "refused" if current_target().name == "cuda" else "compiled"
     assert run(program, warm, processes=1) == [expected]
     assert not torn_entries(warm)
+
+
+def test_a_child_forked_while_a_compiler_starts_does_not_stall_its_parent(tmp_path):
+    program = """
+import subprocess, threading
+from gpuframe.compiler import build, catalog
+from gpuframe.compiler.processes import Urgency, shared_pool
+
+fork_exec, is_starting = subprocess._fork_exec, threading.Event()
+
+def slowly(*args):
+    is_starting.set()
+    time.sleep(0.5)
+    return fork_exec(*args)
+
+subprocess._fork_exec = slowly
+job = build.Function(next(iter(catalog.operations())))
+future = shared_pool().submit(target.compiler, job, Urgency.AWAITED)
+is_starting.wait()
+if not (child := os.fork()):
+    signal.pause()
+try:
+    print(future.result(120) is not None)
+finally:
+    os.kill(child, signal.SIGKILL)
+"""
+    assert run(program, tmp_path, processes=1) == ["True"]
+
+
+@pytest.mark.parametrize("step", ["tiers.assemble", "front_end.ast.parse"])
+def test_a_child_forked_while_a_thread_assembles_can_assemble(warm, step):
+    if current_target().name == "cuda":
+        pytest.skip("A forked child cannot use the GPU.")
+    program = f"""
+import threading
+from gpuframe.compiler import front_end
+from gpuframe.execution.stages import tiers
+
+step, has_begun, has_forked = {step}, threading.Event(), threading.Event()
+
+def paused(*args):
+    {step} = step
+    has_begun.set()
+    has_forked.wait()
+    return step(*args)
+
+{step} = paused
+threading.Thread(target=check).start()
+has_begun.wait()
+if not os.fork():
+    signal.alarm(60)
+    print(gf.DataFrame({{"x": [2.5]}}).select(x * x - x).item(), flush=True)
+    os._exit(0)
+has_forked.set()
+os.wait()
+"""
+    assert run(program, warm) == ["3.75"]
 
 
 @pytest.mark.parametrize("processes", [0, 2])
@@ -195,6 +337,24 @@ run_until_compiled()
     finally:
         warm.chmod(0o700)
     assert identities(warm) == before
+
+
+@pytest.mark.parametrize("processes", [0, 1])
+def test_a_warm_up_on_a_full_disk_fails_and_queries_do_not(warm, processes):
+    entries_in(warm, "function")[0].unlink()
+    program = """
+import resource
+
+resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))
+try:
+    gf.warm_up()
+except gf.FileError as error:
+    print("Free some space" in str(error))
+gf.config(tier="compiled")
+check()
+"""
+    assert run(program, warm, processes=processes) == ["True"]
+    assert not torn_entries(warm)
 
 
 def test_a_warm_up_refuses_a_cache_that_it_cannot_fill(tmp_path):

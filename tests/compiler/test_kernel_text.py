@@ -1,14 +1,18 @@
 """Small kernels on both tiers, against Python's exact arithmetic."""
 
+import gc
 import itertools
 import math
 import operator
 import textwrap
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
 from gpuframe.compiler.build import FusedKernel
+from gpuframe.compiler.front_end import parse
 from gpuframe.compiler.interpreter.assembler import NotInterpretableError, assemble
 from gpuframe.execution.stages.tiers import _Interpreting
 from gpuframe.targets import current_target
@@ -265,3 +269,18 @@ def test_slots_are_reused_and_a_row_that_is_too_wide_is_refused(kernel):
 def test_a_call_outside_the_instruction_set_is_refused():
     with pytest.raises(NotInterpretableError, match=r"lacks.*primitives\.unheard_of"):
         bytecode_of(text_of("out[0] = unheard_of(a)"), 99)
+
+
+def test_threads_can_parse_at_once():
+    text = "def kernel(n: int):\n" + "    if n > 1:\n        n = 1 + 2 * (n - 3)\n" * 300
+
+    def switch_threads(*_):
+        time.sleep(1e-4)
+
+    gc.callbacks.append(switch_threads)
+    try:
+        with ThreadPoolExecutor(4) as pool:
+            kernels = list(pool.map(parse, [text] * 20, [None] * 20))
+    finally:
+        gc.callbacks.remove(switch_threads)
+    assert len({len(kernel.body) for kernel in kernels}) == 1

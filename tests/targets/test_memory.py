@@ -8,8 +8,8 @@ import pytest
 import gpuframe as gf
 from benchmarks.core.arrays import arrays_for
 from gpuframe import settings
+from gpuframe.host_memory import available_bytes
 from gpuframe.targets import current_target
-from gpuframe.targets.host_memory import available_bytes
 from tests.execution.partitioned.support import limited
 
 ROWS = 100_000

@@ -15,8 +15,8 @@ from gpuframe.execution.partitioned.operators import split
 from gpuframe.execution.partitioned.workers import Workers
 from gpuframe.execution.result_compaction import compact_result
 from gpuframe.execution.sources import untouched_origins
+from gpuframe.host_memory import available_bytes
 from gpuframe.targets.base import Target
-from gpuframe.targets.host_memory import available_bytes
 from planner.errors import OutOfMemoryError
 from planner.ir.plan import Plan
 

@@ -10,7 +10,7 @@ from __future__ import annotations
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -57,6 +57,9 @@ class TieredKernel:
         self.blobs: dict[Blob, Buffer] = {}
         self._fused: Tier | None = None
         self._launches = 0
+        # Not a `cached_property`: in Python 3.11 that holds a lock, which a fork could find held.
+        self._interpreted: tuple[Tier, Bytecode] | None = None
+        self._is_compiled_only = False
 
     def choose(self, rows: int) -> Tier:
         target, tier = self._target, settings.tier()
@@ -70,9 +73,15 @@ class TieredKernel:
 
     def _instead(self, rows: int, is_forced: bool) -> Tier | None:
         """The interpreter, if it should run in place of the fused kernel."""
+        if self._is_compiled_only:
+            return None
         if not is_forced and (self._fused or self._target.is_ready(self.job)):
             return None
-        if not self._target.interpreter(build=is_forced) or not self._interpreted:
+        if not self._target.interpreter(build=is_forced):
+            return None
+        self._interpreted = self._interpreted or self._assemble()
+        if not self._interpreted:
+            self._is_compiled_only = True
             return None
         tier, code = self._interpreted
         return tier if is_forced or self._is_quicker(code, rows) else None
@@ -86,18 +95,15 @@ class TieredKernel:
         self._launches += 1
         # With no process to compile beside the query, the launches so far must pay for the wait.
         at_stake = seconds if process_limit() else history.seconds
-        if at_stake >= to_compile + _NUMBA_SECONDS or (at_stake >= to_compile and self._only_links):
+        if at_stake >= to_compile + _NUMBA_SECONDS or (
+            at_stake >= to_compile and not self.job.needs_numba(self._target.compiler)
+        ):
             return False
         if self._launches >= _HOT_LAUNCHES or history.seconds > _HOT_SHARE * to_compile:
             self._target.compile_in_background(self.job)
         return True
 
-    @cached_property
-    def _only_links(self) -> bool:
-        return not self.job.needs_numba(self._target.compiler)
-
-    @cached_property
-    def _interpreted(self) -> tuple[Tier, Bytecode] | None:
+    def _assemble(self) -> tuple[Tier, Bytecode] | None:
         """None for what only the compiler can run: a user's function, or a very wide row."""
         target, start = self._target, time.perf_counter()
         source = generate_interpreted(self._pipeline, target.profile, self.source)

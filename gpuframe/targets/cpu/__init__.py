@@ -16,8 +16,8 @@ import numpy as np
 from llvmlite import binding as llvm
 
 from gpuframe.compiler.build import Compiler
+from gpuframe.host_memory import available_bytes
 from gpuframe.targets.base import BUFFER_ALIGNMENT, Buffer, HostBytes, Target
-from gpuframe.targets.host_memory import available_bytes
 from gpuframe.targets.loading import Launcher
 from gpuframe.targets.mappings import copy_from_host
 from gpuframe.targets.memory import Reservation, out_of_memory
