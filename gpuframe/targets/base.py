@@ -55,6 +55,8 @@ class Target(KernelLoader):
     profile: TargetProfile
     interpreted_per_second: float
     """Roughly how many instructions the interpreter runs, counting each row's."""
+    link_seconds: float
+    """Roughly how long the smallest fused kernel takes to link."""
 
     def __init__(self) -> None:
         super().__init__()

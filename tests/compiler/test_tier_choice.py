@@ -33,6 +33,10 @@ def test_the_compiler_is_awaited_where_interpreting_would_take_longer(warm, proc
     assert run(program, warm, processes=processes) == ["compiled"]
 
 
+def test_the_compiler_is_awaited_where_linking_is_quick(warm):
+    assert run("target.link_seconds = 0; print(tier_of(check))", warm) == ["compiled"]
+
+
 def test_without_a_warm_up_a_query_compiles_only_what_it_needs(tmp_path):
     assert run("print(tier_of(check))", tmp_path) == ["compiled"]
     assert not any(entry.exists() for entry in entries_in(tmp_path, "interpreter"))
@@ -45,7 +49,8 @@ values = np.arange(400_000) / 8
 pq.write_table(pa.table({{"x": values}}), "{folder}/in.parquet", row_group_size=10_000)
 rows = gf.scan_parquet("{folder}/in.parquet").select(x * 3 + 1)
 gf.config(memory_limit="1MB")
-target.interpreted_per_second = 1e7  # All the batches cost more than a compile, but one does not.
+# All the batches cost more than a compile, but one does not.
+target.interpreted_per_second, target.link_seconds = 1e7, 0.15
 print(tier_of(lambda: rows.sink_parquet("{folder}/out.parquet")))
 assert np.array_equal(pq.read_table("{folder}/out.parquet")["x"], values * 3 + 1)
 """

@@ -26,7 +26,7 @@ from gpuframe.targets.loading import Launcher
 from planner.physical.program import Pipeline
 from planner.physical.values import Blob
 
-_LINK_SECONDS, _LINK_SECONDS_AN_INSTRUCTION = 0.15, 0.001
+_INSTRUCTIONS_THAT_DOUBLE_A_LINK = 150
 _NUMBA_SECONDS = 3
 """To start Numba, for a device function that is not built ahead."""
 _LAUNCH_SECONDS = 1e-4
@@ -90,13 +90,14 @@ class TieredKernel:
         """Whether to interpret this launch. It also starts the compiler, if that will pay."""
         history = _history(self._target, self.job)
         seconds = _LAUNCH_SECONDS + rows * code.instructions / self._target.interpreted_per_second
-        to_compile = _LINK_SECONDS + _LINK_SECONDS_AN_INSTRUCTION * code.instructions
+        size = 1 + code.instructions / _INSTRUCTIONS_THAT_DOUBLE_A_LINK
+        to_compile = size * self._target.link_seconds
         history.seconds += seconds
         self._launches += 1
         # With no process to compile beside the query, the launches so far must pay for the wait.
         at_stake = seconds if process_limit() else history.seconds
         if at_stake >= to_compile + _NUMBA_SECONDS or (
-            at_stake >= to_compile and not self.job.needs_numba(self._target.compiler)
+            at_stake >= to_compile and not _needs_numba(self._target, self.job)
         ):
             return False
         if self._launches >= _HOT_LAUNCHES or history.seconds > _HOT_SHARE * to_compile:
@@ -120,6 +121,11 @@ class TieredKernel:
 @lru_cache(_REMEMBERED_KERNELS)
 def _history(target: Target, job: FusedKernel) -> _History:
     return _History()
+
+
+@lru_cache(_REMEMBERED_KERNELS)
+def _needs_numba(target: Target, job: FusedKernel) -> bool:
+    return job.needs_numba(target.compiler)
 
 
 @lru_cache(_REMEMBERED_KERNELS)

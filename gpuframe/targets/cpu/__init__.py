@@ -50,6 +50,7 @@ _INTERPRETED_PER_SECOND = 5e8
 class CpuTarget(Target):
     name = "cpu"
     profile = PROFILE
+    link_seconds = 0.04
 
     def __init__(self) -> None:
         super().__init__()

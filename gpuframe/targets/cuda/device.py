@@ -38,6 +38,7 @@ _INTERPRETED_PER_SECOND = 1.2e9
 
 class CudaTarget(Target):
     name = "cuda"
+    link_seconds = 0.15
 
     def __init__(self) -> None:
         super().__init__()
