@@ -169,10 +169,7 @@ def _toolchain(target: str) -> str:
 
     They are read, not imported, so that a full cache never loads Numba.
     """
-    own = (
-        _PACKAGE / "targets" / target / name
-        for name in ("compiler.py", "linker.py", "primitives.py")
-    )
+    own = sorted((_PACKAGE / "targets" / target).glob("*.py"))
     shared = *_PACKAGE.glob("compiler/**/*.py"), *_PACKAGE.glob("kernels/**/*.py")
     layouts = Path(abi.__file__).parents[1].glob("*/abi.py")
     paths = *sorted([*shared, *layouts]), *own, Path(snapshots.__file__)

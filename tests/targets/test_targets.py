@@ -233,3 +233,20 @@ def test_host_work_on_many_rows_warns_or_raises():
         assert query.collect().head(1).rows() == [(10, [10])]
     with gf.config(strict=True), pytest.raises(gf.InvalidOperationError, match="strict"):
         query.collect()
+
+
+def test_a_store_at_an_offset_of_zero_survives_inlining():
+    # Preparing for code generation can make `index * stride` the pointer, and so a null one.
+    text = (
+        "from .primitives import *\n"
+        "from .core.packed import write\n"
+        "@device\n"
+        "def put(address, index, stride, bits):\n"
+        "    write(pointer_to(address + index * stride, int64), bits, int64(0), 7, 0)\n"
+        "def kernel(block: Block, address: int, stride: int, bits: int):\n"
+        "    put(address, int64(0), stride, bits)\n"
+    )
+    target = current_target()
+    out = target.filled(8)
+    target.kernel(GenericKernel(text))(1, 0, [out.address, 8, 64])
+    assert target.read_words(out) == [7]

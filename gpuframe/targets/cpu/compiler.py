@@ -12,10 +12,10 @@ from gpuframe.targets.cpu import primitives
 
 def compile_function(operation: Operation, symbol: str) -> DeviceCode:
     function, parameters = bind(wrapper_text(operation), primitives)
-    wrapper = njit(parameters, forceinline=True, **primitives.OPTIONS)(function)
+    (wrapper := primitives.device(function)).compile(parameters)
     compiled = wrapper.overloads[parameters]
     entry = entry_module(symbol, compiled, compiled.target_context)
-    return linkable(symbol, compiled, [str(entry), compiled.library.get_llvm_str()])
+    return linkable(symbol, compiled, [str(entry), str(compiled.library._get_module_for_linking())])
 
 
 def compile_kernel(text: str) -> tuple[str, bytes]:

@@ -14,6 +14,7 @@ from gpuframe.compiler.machine_types import admit_int128
 from gpuframe.compiler.udf.device_functions import user_compiler
 from gpuframe.compiler.udf.faults import *  # noqa: F403
 from gpuframe.targets.cpu import BLOCK_HEADER_WORDS
+from gpuframe.targets.cpu.inlining import DeviceCompiler
 
 BLOCK, WARP, WARP_BITS = 1, 1, 0
 
@@ -26,7 +27,7 @@ OPTIONS = {
 }
 
 admit_int128(cpu_target.typing_context, "cpu")
-device = exported = njit(forceinline=True, **OPTIONS)
+device = exported = njit(forceinline=True, pipeline_class=DeviceCompiler, **OPTIONS)
 user_function = user_compiler(device, "numba.core")
 
 
