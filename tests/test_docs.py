@@ -7,7 +7,7 @@ A page's code blocks run in order, in one namespace and an empty folder:
 | `python` | a script                                               |
 | `pycon`  | a doctest                                              |
 | `sql`    | `gf.sql`, with the page's frames as its tables         |
-| `sh`     | one shell command a line, if any calls `gpuframe`      |
+| `sh`     | a command a line but pip and make, if any is `gpuframe` |
 | `text`   | the expected output of a block directly above it       |
 
 In expected output, `...` matches anything.
@@ -114,7 +114,8 @@ def run(language, code, namespace, page, line):
             print(gf.sql(code, **frames).collect())
         case "sh" if re.search(r"(^|\| )gpuframe ", code, re.MULTILINE):
             for command in code.splitlines():
-                run_command(command)
+                if not command.startswith(("pip ", "make ")):
+                    run_command(command)
 
 
 def run_command(command):
