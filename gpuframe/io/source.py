@@ -6,25 +6,31 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from functools import partial
-from typing import NamedTuple
+from itertools import chain
+from typing import NamedTuple, TypeVar
 
 import pyarrow as pa
 
-from gpuframe.columns.arrow.types import dtype_of_field, has_unlisted_categories, schema_of
+from gpuframe.columns.arrow.types import dtype_of_field, has_unlisted_categories
 from gpuframe.columns.arrow.upload import upload_batches
 from gpuframe.columns.table import Table
 from gpuframe.io.files import Input, UnclearFileError, stamp_of
 from gpuframe.io.listing import hive
 from gpuframe.io.listing.paths import Listing
-from gpuframe.io.metadata import result_metadata
-from gpuframe.io.splits import Decoder, FileRange, Split, fixed_bytes
+from gpuframe.io.metadata import Metadata, result_metadata
+from gpuframe.io.splits import Conversion, Decoder, FileRange, Split, fixed_bytes
+from gpuframe.io.unification import StoredSchema, difference, unified_columns
 from gpuframe.targets.base import Target
 from gpuframe.threads import in_parallel
-from planner.errors import OutOfMemoryError
+from planner.errors import FileError, InvalidOperationError, OutOfMemoryError
+from planner.ir.constants import unit_of
+from planner.ir.expr import TRUE
 from planner.ir.source import Source
-from planner.ir.types import Enum
+from planner.ir.types import DataType, Enum, Float, Integer, String
 from planner.optimizer.scan_pruning import ScanHint, ZoneMap, ZoneMaps, may_hold
 from planner.repeated_names import real_name
+
+_Found = TypeVar("_Found")
 
 _ALL_ROWS = ScanHint()
 _RANGE_BYTES = 64 << 20
@@ -35,8 +41,12 @@ class Request(NamedTuple):
 
     file: Input
     handle: pa.NativeFile
+    scanned: StoredSchema
+    """The file's columns when it was scanned."""
     names: Sequence[str]
-    is_wanted: Callable[[ZoneMaps], bool]
+    """The wanted ones among them."""
+    is_wanted: Callable[[ZoneMaps], bool] | None
+    """Takes statistics in the file's own types. Without it, all rows are wanted."""
     max_bytes: int | None
     """If this is given, splits know their rows and bytes, can be pickled, and keep no handle."""
     is_estimate: bool
@@ -44,18 +54,30 @@ class Request(NamedTuple):
 
 
 class FileSource(Source, ABC):
-    """Files with the same columns. Their schema is read now, and their rows for each query.
+    """Files as one table. Their schemas are read now, and their rows for each query.
 
     A format says how to divide a file into splits. `batches` decodes those on several threads.
     """
 
     format: str
 
-    def __init__(self, listing: Listing, stored: pa.Schema) -> None:
-        """`stored` is the first file's schema."""
-        self._files, self._stored = listing.files, schema_of(stored)
-        self._partitions = listing.partitions
-        fields = dict(zip(self._stored, stored, strict=True))
+    def __init__(
+        self, listing: Listing, schemas: Sequence[StoredSchema | None], metadata: Metadata | None
+    ) -> None:
+        """`schemas` has one for each file that could be read, and `metadata` is the first's."""
+        self._files, self._partitions = listing.files, listing.partitions
+        self._files_with: dict[StoredSchema, list[Input]] = {}
+        for file, schema in zip(self._files, schemas, strict=True):
+            if schema is not None:
+                self._files_with.setdefault(schema, []).append(file)
+        self._schemas = [schema or next(iter(self._files_with)) for schema in schemas]
+        self._unified = unified_columns(list(self._files_with), self._are_all_null)
+        fields = {name: column.field for name, column in self._unified.items()}
+        if listing.path_column in fields:
+            raise InvalidOperationError(
+                f"{listing.operation}: the files already have a column {listing.path_column!r}. "
+                "Give include_file_paths another name."
+            )
         self._from_path: set[str] = set()
         for name, key in self._partitions.items():
             # Some writers also keep the key in the files, where its type is not a guess.
@@ -64,12 +86,26 @@ class FileSource(Source, ABC):
                 self._from_path.add(name)
         is_one_table = len(self._files) == 1 and not self._partitions
         self._fields = fields
-        self._metadata = stored.metadata if is_one_table else result_metadata(stored.metadata)
+        self._metadata = metadata if is_one_table else result_metadata(metadata)
         super().__init__({name: dtype_of_field(f) for name, f in fields.items()}, listing.label)
 
     @abstractmethod
     def _splits(self, request: Request) -> Iterator[Split]:
-        """Divides a file, and calls `_require_same_columns` if its schema may differ."""
+        """Divides a file, and calls `require_same_columns` if its schema may differ."""
+
+    def _is_all_null(self, handle: pa.NativeFile, name: str) -> bool:
+        """Whether a file is known to hold no value in this column."""
+        return False
+
+    def _are_all_null(self, schema: StoredSchema, name: str) -> bool:
+        for file in self._files_with[schema]:
+            try:
+                with file.reading(self.format):
+                    if not self._is_all_null(file.open(), name):
+                        return False
+            except FileError:
+                return False  # Only a query that reads the column should fail.
+        return True
 
     def arrow_schema(self, names: Iterable[str]) -> pa.Schema:
         """The types that export restores. Rows may come in others with the same meaning."""
@@ -133,20 +169,6 @@ class FileSource(Source, ABC):
         constants = (self._fields[name].type for name in names if name in self._from_path)
         return sum(fixed_bytes(each) or 1 for each in constants)
 
-    def _require_same_columns(self, schema: pa.Schema) -> None:
-        found = schema_of(schema)
-        for name, field in zip(list(found), schema, strict=True):
-            # Its categories are checked as its rows are decoded.
-            if has_unlisted_categories(field) and isinstance(self._stored.get(name), Enum):
-                found[name] = self._stored[name]
-        for name in (*self._stored, *found):
-            if self._stored.get(name) != found.get(name):
-                raise UnclearFileError(
-                    f"column {real_name(name)!r} is {found.get(name, 'absent')}, but was "
-                    f"{self._stored.get(name, 'absent')} in {self._files[0].name} when it was "
-                    "scanned. Scan a changed file again, and combine different ones with gf.concat"
-                )
-
     def _wanted_splits(
         self,
         names: Sequence[str],
@@ -154,33 +176,83 @@ class FileSource(Source, ABC):
         max_bytes: int | None,
         is_estimate: bool = False,
     ) -> Iterator[tuple[Decoder, Split, pa.NativeFile]]:
-        stored_names = [name for name in names if name not in self._from_path]
-        enums = {n: t for n in stored_names if isinstance(t := self.schema[n], Enum)}
+        numbers: Sequence[int] = range(len(self._files))
+        if is_filtered := wanted.predicate != TRUE:
+            numbers = [n for n in numbers if self._may_hold(wanted, n, _unknown)]
+        unified = [name for name in names if name not in self._from_path]
+        enums = {n: t for n in unified if isinstance(t := self.schema[n], Enum)}
+        keys = {name: self._partitions[name] for name in names if name in self._partitions}
+        plans: dict[StoredSchema, tuple[list[str], dict[str, Conversion]]] = {}
+        for number in numbers:
+            if (scanned := self._schemas[number]) not in plans:
+                with self._files[number].reading(self.format):
+                    conversions = self._conversions(scanned, unified)
+                plans[scanned] = [name for name in unified if name in scanned.fields], conversions
         rows = 0
-        for number, file in enumerate(self._files):
-            is_wanted = partial(self._may_hold, wanted, number)
-            if not is_wanted(lambda _: ZoneMap()):
-                continue
-            keys = {name: self._partitions[name] for name in names if name in self._partitions}
-            constants = {n: k.values[number] for n, k in keys.items() if n in self._from_path}
-            stored_keys = {n: k.texts[number] for n, k in keys.items() if n not in constants}
+        for number in numbers:
+            file, scanned = self._files[number], self._schemas[number]
+            own, conversions = plans[scanned]
+            is_wanted = partial(self._may_hold, wanted, number) if is_filtered else None
             with file.reading(self.format):
+                constants = {n: self._key_value(n, number) for n in keys if n not in own}
+                stored_keys = {n: k.texts[number] for n, k in keys.items() if n in own}
                 handle = file.open()
+                stamp = stamp_of(handle)
                 decoder = Decoder(
-                    file, self.format, tuple(names), constants, stored_keys, enums, stamp_of(handle)
+                    file, self.format, names, constants, stored_keys, conversions, enums, stamp
                 )
-                request = Request(file, handle, stored_names, is_wanted, max_bytes, is_estimate)
+                request = Request(file, handle, scanned, own, is_wanted, max_bytes, is_estimate)
                 for split in self._splits(request):
                     yield decoder, split, handle
                     rows += split.rows or 0
                     if wanted.limit is not None and rows >= wanted.limit:
                         return
 
+    def _conversions(self, scanned: StoredSchema, names: Sequence[str]) -> dict[str, Conversion]:
+        """For the columns that files with this schema do not store in the unified type."""
+        conversions = {}
+        for name in names:
+            column, field = self._unified[name], scanned.fields.get(name)
+            kind = column.field.type
+            if field is None:
+                conversions[name] = Conversion(kind, is_all_null=True)
+                continue
+            model = column.model.fields[name], self._files_with[column.model][0].name
+            if scanned in column.conflicts:
+                raise UnclearFileError(
+                    f"{difference(name, field, *model)}. No type holds both: leave the column "
+                    "out, or read the files apart, cast it, and combine them with gf.concat"
+                )
+            is_all_null = scanned in column.all_null or pa.types.is_null(field.type)
+            is_text = self.schema[name] == String or isinstance(self.schema[name], Enum)
+            if is_all_null or not (is_text or field.type == kind):
+                conversions[name] = Conversion(kind, is_all_null, difference(name, field, *model))
+        return conversions
+
+    def _key_value(self, name: str, number: int) -> pa.Scalar:
+        key = self._partitions[name]
+        if name in self._from_path:
+            return key.values[number]
+        try:
+            return pa.scalar(key.texts[number], pa.large_string()).cast(self._fields[name].type)
+        except pa.ArrowException:
+            raise UnclearFileError(
+                f"other files store {name!r} as {self.schema[name]}, but this one's partition "
+                f"folder says {key.texts[number]!r}. Name {name!r} in hive_schema"
+            ) from None
+
     def _may_hold(self, wanted: ScanHint, number: int, of_stored: ZoneMaps) -> bool:
+        stored = self._schemas[number].dtypes
+
         def summary(name: str) -> ZoneMap:
             if name in self._from_path:
                 return hive.summary_of(self._partitions[name].values[number])
-            return of_stored(name)
+            if name in stored:
+                return _rescaled(of_stored(name), stored[name], self.schema[name])
+            if name in self._partitions:
+                return summary_by_folder(name)
+            # Not even this is certain until the file is open, since it may have changed.
+            return ZoneMap() if of_stored is _unknown else ZoneMap(has_values=False)
 
         def summary_by_folder(name: str) -> ZoneMap:
             if name in self._partitions and name not in self._from_path:
@@ -192,6 +264,61 @@ class FileSource(Source, ABC):
             len(self._from_path) < len(self._partitions)
             and may_hold(wanted.predicate, summary_by_folder)
         )
+
+
+def _unknown(_name: str) -> ZoneMap:
+    return ZoneMap()
+
+
+def _rescaled(zone_map: ZoneMap, stored: DataType, unified: DataType) -> ZoneMap:
+    """A file's statistics on the scale of the unified type."""
+    if stored == unified or zone_map.extremes is None:
+        return zone_map
+    low, high = zone_map.extremes
+    if isinstance(unified, Float) and isinstance(stored, Integer | Float):
+        return zone_map._replace(extremes=(float(low), float(high)))
+    if stored.is_exact() and unified.is_exact():
+        factor = unit_of(stored) / unit_of(unified)
+        return zone_map._replace(extremes=(low * factor, high * factor))
+    return zone_map._replace(extremes=None)
+
+
+def inspect_files(
+    files: Sequence[Input], content: str, inspect: Callable[[pa.NativeFile], _Found]
+) -> tuple[_Found, list[_Found | None]]:
+    """What `inspect` finds in the first file, and in each, on several threads.
+
+    A later file that cannot be read gives None. It fails the queries that do not skip it.
+    """
+
+    def attempt(file: Input) -> _Found | None:
+        try:
+            with file.reading(content):
+                return inspect(file.open())
+        except FileError:
+            return None
+
+    with files[0].reading(content):
+        first = inspect(files[0].open())
+    # A task for each file would cost more than a local footer does.
+    step = len(files) // (2 * pa.cpu_count()) + 1
+    shares = (files[start : start + step] for start in range(1, len(files), step))
+    found = in_parallel(lambda share: list(map(attempt, share)), shares)
+    return first, [first, *chain.from_iterable(found)]
+
+
+def require_same_columns(scanned: StoredSchema, now: StoredSchema) -> None:
+    if now is scanned:
+        return
+    for name in (*scanned.dtypes, *now.dtypes):
+        before, found = scanned.dtypes.get(name, "absent"), now.dtypes.get(name, "absent")
+        # Its categories are checked as its rows are decoded.
+        is_unlisted = name in now.fields and has_unlisted_categories(now.fields[name])
+        if before != found and not (is_unlisted and isinstance(before, Enum)):
+            raise UnclearFileError(
+                f"column {real_name(name)!r} is {found}, but was {before} when the files were "
+                "scanned. Scan them again"
+            )
 
 
 def positions_of(names: Iterable[str], available: Iterable[str]) -> list[int]:

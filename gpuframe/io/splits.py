@@ -12,11 +12,12 @@ import pyarrow as pa
 from gpuframe.columns.arrow.buffers import from_ipc_stream, to_ipc_stream
 from gpuframe.columns.arrow.enums import conformed
 from gpuframe.columns.arrow.text import without_views
-from gpuframe.columns.arrow.types import has_unlisted_categories, schema_of
+from gpuframe.columns.arrow.types import has_unlisted_categories
 from gpuframe.columns.arrow.validation import defect_of
 from gpuframe.io.files import DamagedFileError, Input, UnclearFileError, stamp_of
 from gpuframe.io.listing import hive
 from planner.ir.types import Enum
+from planner.repeated_names import distinct_names
 
 TEXT_ROW_BYTES = 16
 """The address and length that a text takes on a target, besides its bytes."""
@@ -33,9 +34,31 @@ class Split(NamedTuple):
     """Whether the rows are in this process's memory, so that `read` ignores the file."""
 
 
+class Conversion(NamedTuple):
+    """How a column that a file lacks, or stores in another type, gets the unified type."""
+
+    arrow_type: pa.DataType
+    is_all_null: bool
+    difference: str = ""
+    """Names the column, both types and the other file."""
+
+    def apply(self, values: pa.ChunkedArray | None, rows: int) -> pa.ChunkedArray:
+        if values is None or (self.is_all_null and values.null_count == rows):
+            return pa.chunked_array([pa.nulls(rows, self.arrow_type)])
+        if self.is_all_null:
+            raise UnclearFileError(f"{self.difference}, and no longer all null. Scan it again")
+        try:
+            return values.cast(self.arrow_type)
+        except (pa.ArrowInvalid, pa.ArrowNotImplementedError, pa.ArrowTypeError) as error:
+            raise UnclearFileError(
+                f"{self.difference}, and its values do not fit a common type: {error}. Leave the "
+                "column out, or read the files apart, cast it, and combine them with gf.concat"
+            ) from None
+
+
 @dataclass(frozen=True)
 class Decoder:
-    """Reads the splits of one file: validates the rows, and adds the Hive partition columns."""
+    """Reads one file's splits: validates the rows, unifies their types, adds partition columns."""
 
     file: Input
     format: str
@@ -44,6 +67,7 @@ class Decoder:
     """The partition columns, whose values come from the path."""
     stored_keys: Mapping[str, str | None]
     """The path's values for partition columns that the file stores too."""
+    conversions: Mapping[str, Conversion]
     enums: Mapping[str, Enum]
     stamp: tuple[int, ...]
 
@@ -62,11 +86,14 @@ class Decoder:
                 raise DamagedFileError(f"{table.num_rows:,} rows stand where {split.rows:,} should")
             if not self.names:
                 return table.select([])
-            stored = dict(zip(schema_of(table.schema), table.columns, strict=True))
-            fields = dict(zip(stored, table.schema, strict=True))
+            found = distinct_names(table.schema.names)
+            stored = dict(zip(found, table.columns, strict=True))
+            for name, conversion in self.conversions.items():
+                stored[name] = conversion.apply(stored.get(name), table.num_rows)
             for name, dtype in self.enums.items():
-                checks_order = has_unlisted_categories(fields[name])
-                stored[name] = conformed(name, stored[name], dtype, checks_order=checks_order)
+                if name not in self.conversions:
+                    checks_order = has_unlisted_categories(table.field(found.index(name)))
+                    stored[name] = conformed(name, stored[name], dtype, checks_order=checks_order)
             columns = [
                 hive.repeated(self.constants[name], table.num_rows)
                 if name in self.constants
@@ -75,7 +102,7 @@ class Decoder:
             ]
             for name, text in self.stored_keys.items():
                 hive.require_agreement(name, text, columns[self.names.index(name)])
-        return pa.table(columns, names=list(self.names))
+        return pa.Table.from_arrays(columns, list(self.names))
 
     def _require_unchanged(self, handle: pa.NativeFile) -> None:
         if stamp_of(handle) != self.stamp:

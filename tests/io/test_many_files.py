@@ -82,13 +82,40 @@ def test_patterns_and_lists(scan, write, tmp_path):
         scan([])
 
 
-def test_files_must_have_the_same_columns_in_any_order(scan, write, tmp_path):
+def test_columns_may_come_in_any_order(scan, write, tmp_path):
     first = write(tmp_path / "first", {"a": [1], "b": ["x"]})
     swapped = write(tmp_path / "swapped", {"b": pa.array(["y"]).dictionary_encode(), "a": [2]})
     assert scan([first, swapped, first]).collect().rows() == [(1, "x"), (2, "y"), (1, "x")]
-    wider = write(tmp_path / "wider", {"a": [1], "b": ["x"], "c": [2]})
+
+
+def test_csv_files_must_have_the_same_columns(tmp_path):
+    (tmp_path / "first").write_text("a,b\n1,x\n")
+    (tmp_path / "wider").write_text("a,b,c\n1,x,2\n")
     with pytest.raises(gf.FileError, match=r"wider' as .*'c'.*first.*gf\.concat"):
-        scan([first, wider]).collect()
+        gf.scan_csv(tmp_path)
+
+
+def test_file_paths_are_a_dictionary_column_as_in_polars(kind, scan, write, tmp_path):
+    paths = [write(tmp_path / name, {"n": [1, 2]}) for name in ("a", "b")]
+    for source in (tmp_path, paths[::-1], paths[0], paths[0].read_bytes()):
+        expected = getattr(pl, f"scan_{kind}")(source, include_file_paths="file").collect()
+        assert_matches(scan(source, include_file_paths="file").collect(), expected)
+    frame = getattr(gf, f"read_{kind}")(tmp_path, columns=["file"], include_file_paths="file")
+    assert frame["file"].to_list() == [str(path) for path in paths for _ in range(2)]
+    assert len(frame._table.layout("file").dictionary) == 2
+
+
+def test_a_filter_on_file_paths_skips_files(scan, write, tmp_path):
+    kept, gone = (write(tmp_path / name, {"n": [1]}) for name in ("a", "b"))
+    frame = scan(tmp_path, include_file_paths="file")
+    gone.unlink()
+    assert frame.filter(gf.col("file") == str(kept)).collect().rows() == [(1, str(kept))]
+
+
+@pytest.mark.parametrize("name", ["n", "year", True])
+def test_file_paths_need_a_name_of_their_own(scan, folder, name):
+    with pytest.raises(gf.InvalidOperationError, match="include_file_paths"):
+        scan(folder, include_file_paths=name)
 
 
 def test_uneven_partitions(scan, write, folder):

@@ -176,5 +176,6 @@ def test_an_int96_time_beyond_nanoseconds_is_not_wrapped_round():
     table = pa.table({"start": [datetime(2024, 1, 1)], "end": [datetime(9999, 12, 31)]})
     pq.write_table(table, file := io.BytesIO(), use_deprecated_int96_timestamps=True)
     assert gf.read_parquet(file.getvalue(), columns=["start"]).item() == datetime(2024, 1, 1)
-    with pytest.raises(gf.FileError, match="'end' has INT96 times outside"):
-        gf.read_parquet(file.getvalue())
+    assert gf.read_parquet(file.getvalue()).rows() == [
+        (datetime(2024, 1, 1), datetime(9999, 12, 31))
+    ]

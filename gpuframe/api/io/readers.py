@@ -38,6 +38,7 @@ class FileOptions(TypedDict, total=False):
     n_rows: int | None
     hive_partitioning: bool | None
     hive_schema: DataTypes | None
+    include_file_paths: str | None
 
 
 class CsvOptions(FileOptions, total=False):
@@ -61,7 +62,7 @@ class CsvOptions(FileOptions, total=False):
 def read_ipc(
     source: io.Sources, *, columns: Sequence[str] | None = None, **options: Unpack[FileOptions]
 ) -> DataFrame:
-    """Read Arrow IPC files or streams. Options: n_rows, hive_partitioning, hive_schema."""
+    """Read Arrow IPC files or streams. The options are those of `read_parquet`."""
     return _read("read_ipc", io.IpcSource(_listing("read_ipc", source, options)), columns, options)
 
 
@@ -73,7 +74,7 @@ def scan_ipc(source: io.Sources, **options: Unpack[FileOptions]) -> LazyFrame:
 def read_parquet(
     source: io.Sources, *, columns: Sequence[str] | None = None, **options: Unpack[FileOptions]
 ) -> DataFrame:
-    """Read Parquet files. Options: n_rows, hive_partitioning, hive_schema."""
+    """Read Parquet files. Options: n_rows, hive_partitioning, hive_schema, include_file_paths."""
     files = io.ParquetSource(_listing("read_parquet", source, options))
     return _read("read_parquet", files, columns, options)
 
@@ -91,7 +92,7 @@ def read_csv(
     Where a file is ambiguous, the error names the option to pass. Options: separator,
     quote_char, encoding, has_header, new_columns, skip_rows, skip_rows_after_header, n_rows,
     null_values, decimal_comma, date_order, try_parse_dates, infer_schema, schema_overrides,
-    hive_partitioning, hive_schema.
+    hive_partitioning, hive_schema, include_file_paths.
 
     >>> gf.read_csv(b"zip;price\\n01067;1,5\\n").rows()
     [('01067', 1.5)]
@@ -116,14 +117,19 @@ def _listing(
     if (rows := options.get("n_rows")) is not None:
         non_negative(operation, "n_rows", rows)
     hive_schema = _dtypes(operation, "hive_schema", options.get("hive_schema"))
-    return io.list_files(operation, source, options.get("hive_partitioning"), hive_schema)
+    is_hive, path_column = options.get("hive_partitioning"), options.get("include_file_paths")
+    return io.list_files(operation, source, is_hive, hive_schema, path_column)
 
 
 def _csv_source(
     operation: str, source: io.Sources, options: CsvOptions, columns: Sequence[str] | None
 ) -> io.CsvSource:
     listing = _listing(operation, source, options, CsvOptions)
-    given: dict[str, Any] = {key: value for key, value in options.items() if "hive" not in key}
+    given: dict[str, Any] = {
+        key: value
+        for key, value in options.items()
+        if key == "n_rows" or key not in FileOptions.__annotations__
+    }
     overrides = given.pop("schema_overrides", None)
     dtypes = _dtypes(operation, "schema_overrides", overrides)
     with progress.Task(operation):

@@ -19,8 +19,9 @@ from gpuframe.io.csv.survey import Survey
 from gpuframe.io.csv.suspicions import suspicions
 from gpuframe.io.files import Input
 from gpuframe.io.listing.paths import Listing
-from gpuframe.io.source import FileSource, Request, positions_of
+from gpuframe.io.source import FileSource, Request, positions_of, require_same_columns
 from gpuframe.io.splits import TEXT_ROW_BYTES, Split, fixed_bytes
+from gpuframe.io.unification import stored_schema
 from gpuframe.user_warnings import warn
 from planner.bind.checks import require_columns
 
@@ -53,13 +54,13 @@ class CsvSource(FileSource):
         self._is_scan, files = is_scan, listing.files
         self._whole = files[0] if len(files) == 1 else files[0].renamed(listing.label)
         self._parse()
-        super().__init__(listing, self._parsed[0])
+        super().__init__(listing, [stored_schema(self._parsed[0])] * len(files), None)
 
     def _splits(self, request: Request) -> Iterator[Split]:
         if self._versions[request.file] != request.file.version():
             self._parse()
         schema, content = self._parsed
-        self._require_same_columns(schema)
+        require_same_columns(request.scanned, stored_schema(schema))
         columns = positions_of(request.names, schema.names)
         if isinstance(content, Survey):
             return content.splits(request.file, columns)

@@ -9,11 +9,19 @@ import pyarrow as pa
 
 from gpuframe.columns.arrow.enums import schema_with_categories
 from gpuframe.columns.arrow.upload import keeps_host_memory
-from gpuframe.io.files import DamagedFileError
+from gpuframe.io.files import DamagedFileError, UnclearFileError
 from gpuframe.io.ipc.index import BatchEntry, Span, file_batches, stream_batches, unfinished_stream
 from gpuframe.io.listing.paths import Listing
-from gpuframe.io.source import FileSource, Request, positions_of
+from gpuframe.io.metadata import Metadata
+from gpuframe.io.source import (
+    FileSource,
+    Request,
+    inspect_files,
+    positions_of,
+    require_same_columns,
+)
 from gpuframe.io.splits import TEXT_ROW_BYTES, Split, fixed_bytes
+from gpuframe.io.unification import StoredSchema, stored_schema
 from gpuframe.targets.mappings import map_file
 
 MAPPED_FROM_BYTES = 64 << 20
@@ -22,6 +30,7 @@ MAPPED_FROM_BYTES = 64 << 20
 _SPLIT_BYTES = 64 << 20
 
 _FILE_MAGIC = b"ARROW1"
+_FEATHER_1_MAGIC = b"FEA1"
 _END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
 _END_OF_OLD_STREAM = b"\0\0\0\0"
 
@@ -32,17 +41,21 @@ class IpcSource(FileSource):
     format = "Arrow IPC"
 
     def __init__(self, listing: Listing) -> None:
-        with listing.files[0].reading(self.format):
-            file = listing.files[0].open()
-            schema = schema_with_categories(_reader(file).schema, partial(_dictionaries, file))
-        super().__init__(listing, schema)
+        (_, metadata), found = inspect_files(listing.files, self.format, _schema_and_metadata)
+        super().__init__(listing, [each[0] if each else None for each in found], metadata)
+
+    def _is_all_null(self, handle: pa.NativeFile, name: str) -> bool:
+        opened = _OpenFile(handle, [name])
+        tables = map(opened.read, opened.batch_ranges())
+        return all(each.null_count == len(each) for table in tables for each in table.columns)
 
     def _splits(self, request: Request) -> Iterator[Split]:
         if request.max_bytes is not None:
-            self._require_same_columns(schema := _reader(request.handle).schema)
+            schema = _reader(request.handle).schema
+            require_same_columns(request.scanned, stored_schema(schema))
             return _sized_splits(request, request.max_bytes, schema)
         opened = _OpenFile(request.handle, request.names)
-        self._require_same_columns(opened.schema)
+        require_same_columns(request.scanned, stored_schema(opened.schema))
         return (Split(partial(opened.read, numbers)) for numbers in opened.batch_ranges())
 
 
@@ -96,6 +109,14 @@ class _OpenFile:
         buffers = (buffer for column in sample.columns for buffer in column.buffers() if buffer)
         is_in_place = all(0 <= each.address - mapping.address < mapping.size for each in buffers)
         return mapping if is_in_place else None
+
+
+def _schema_and_metadata(file: pa.NativeFile) -> tuple[StoredSchema, Metadata | None]:
+    schema = _reader(file).schema
+    stored = stored_schema(schema)
+    if stored.has_unlisted_categories:
+        stored = stored_schema(schema_with_categories(schema, partial(_dictionaries, file)))
+    return stored, schema.metadata
 
 
 def _dictionaries(file: pa.NativeFile, place: int) -> Iterator[pa.Array]:
@@ -158,6 +179,11 @@ def _reader(
     options = pa.ipc.IpcReadOptions(included_fields=fields)
     if _is_file(file):
         return pa.ipc.open_file(file, options=options)
+    if file.read_at(len(_FEATHER_1_MAGIC), 0) == _FEATHER_1_MAGIC:
+        raise UnclearFileError(
+            "it is Feather version 1, which is older than Arrow IPC. Pass gf.from_arrow() the "
+            "result of pyarrow.feather.read_table(path)"
+        )
     file.seek(0)
     return pa.ipc.open_stream(file, options=options)
 

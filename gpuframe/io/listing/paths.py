@@ -7,6 +7,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
+import pyarrow as pa
+
 from gpuframe.io.files import Input, Readable, local_path
 from gpuframe.io.listing.checks import require_no_strays, require_no_table_format, without_aliases
 from gpuframe.io.listing.hive import Key, partition_columns
@@ -24,6 +26,8 @@ class Listing(NamedTuple):
     files: list[Input]
     partitions: dict[str, Key]
     """The Hive partition columns, with a value for each file."""
+    path_column: str | None = None
+    """The one among them that holds each file's whole path."""
 
 
 def list_files(
@@ -31,6 +35,7 @@ def list_files(
     sources: Sources,
     hive_partitioning: bool | None = None,
     hive_schema: Mapping[str, DataType] | None = None,
+    path_column: str | None = None,
 ) -> Listing:
     """Without `hive_partitioning`, only the folders within a folder that was named count."""
     require_choice(operation, "hive_partitioning", hive_partitioning, (True, False, None))
@@ -38,17 +43,32 @@ def list_files(
     if not given:
         raise InvalidOperationError(f"{operation}: the list of files is empty.")
     files: list[Input] = []
+    paths: list[str | None] = []
     folders: list[tuple[str, ...]] = []
     for source in given:
         for file, between in _expanded(operation, source):
             files.append(Input(operation, file))
+            paths.append(_path_text(file))
             if hive_partitioning and isinstance(file, str | os.PathLike):
                 between = Path(file).parent.parts
             folders.append(() if hive_partitioning is False else between)
     label = os.fspath(given[0]) if isinstance(given[0], str | os.PathLike) else files[0].name
     if len(files) > 1:
         label += f" ({len(files):,} files)"
-    return Listing(operation, label, files, partition_columns(files, folders, hive_schema or {}))
+    partitions = partition_columns(files, folders, hive_schema or {})
+    if path_column is not None:
+        if not isinstance(path_column, str) or path_column in partitions:
+            raise InvalidOperationError(
+                f"{operation}: include_file_paths must name a new column, not {path_column!r}."
+            )
+        partitions[path_column] = Key(paths, pa.array(paths, pa.large_string()), is_declared=True)
+    return Listing(operation, label, files, partitions, path_column)
+
+
+def _path_text(file: Readable) -> str:
+    if not isinstance(file, str | os.PathLike):
+        return "in-mem"  # As in Polars.
+    return os.fsencode(file).decode(errors="backslashreplace")
 
 
 def _expanded(operation: str, source: Readable) -> Iterator[tuple[Readable, tuple[str, ...]]]:

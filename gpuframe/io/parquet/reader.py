@@ -3,22 +3,45 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from itertools import chain, islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
 from gpuframe.columns.arrow.enums import enum_of
 from gpuframe.columns.arrow.types import has_unlisted_categories, with_categories
-from gpuframe.io.files import identity_of
 from gpuframe.io.listing.paths import Listing
-from gpuframe.io.parquet.types import require_times_fit, with_text_types
-from gpuframe.io.source import FileSource, Request, positions_of
+from gpuframe.io.metadata import Metadata
+from gpuframe.io.parquet.footer import Footer, Leaves, footer_of, open_reader
+from gpuframe.io.parquet.types import (
+    has_far_times,
+    require_nanoseconds_fit,
+    require_whole_microseconds,
+    with_text_types,
+)
+from gpuframe.io.source import (
+    FileSource,
+    Request,
+    inspect_files,
+    positions_of,
+    require_same_columns,
+)
 from gpuframe.io.splits import TEXT_ROW_BYTES, Split, fixed_bytes
-from planner.ir.types import Boolean, DataType, Date, Datetime, Decimal, Float, Integer, String
+from gpuframe.io.unification import StoredSchema, stored_schema
+from planner.ir.types import (
+    Boolean,
+    DataType,
+    Date,
+    Datetime,
+    Decimal,
+    Float,
+    Integer,
+    Null,
+    String,
+)
 from planner.optimizer.scan_pruning import ZoneMap
 
 _SPLIT_ROWS = 2**18
@@ -27,7 +50,9 @@ _SPLIT_ROWS = 2**18
 _CODE_BYTES = 8
 """A dictionary-encoded row takes the file's index and our own code."""
 _ESTIMATED_GROUPS = 100
-_FOOTER_KEPT_FROM_BYTES = 32 << 20
+_SAMPLED_TIMES = 2**22
+"""INT96 has no statistics, so a scan reads so many rows, over all files, to choose its unit."""
+_MIN_SAMPLED_TIMES = 2**10
 
 _TIME_UNITS = {"milliseconds": "ms", "microseconds": "us", "nanoseconds": "ns"}
 
@@ -36,43 +61,61 @@ class ParquetSource(FileSource):
     format = "Parquet"
 
     def __init__(self, listing: Listing) -> None:
-        with listing.files[0].reading(self.format):
-            handle = listing.files[0].open()
-            schema = _with_categories(_reader(handle, metadata=_footer(handle)))
-        super().__init__(listing, schema)
+        rows = max(_MIN_SAMPLED_TIMES, _SAMPLED_TIMES // len(listing.files))
+        first, found = inspect_files(listing.files, self.format, partial(_inspected, rows))
+        self._far_times = {name for each in found if each for name in each.far_times}
+        schemas = [self._retimed(each.schema, each.leaves) if each else None for each in found]
+        super().__init__(listing, schemas, first.key_values)
+
+    def _in_microseconds(self, leaves: Leaves) -> dict[int, str]:
+        """The INT96 leaves of the columns that hold, in some file, a time such as 9999-12-31."""
+        return {at: n for n in self._far_times if (at := leaves.flat.get(n, -1)) in leaves.int96}
+
+    def _retimed(self, schema: StoredSchema, leaves: Leaves) -> StoredSchema:
+        if not (names := self._in_microseconds(leaves).values()):
+            return schema
+        fields = (f.with_type(pa.timestamp("us")) if f.name in names else f for f in schema.arrow)
+        return stored_schema(pa.schema(fields))
+
+    def _is_all_null(self, handle: pa.NativeFile, name: str) -> bool:
+        metadata, leaves, _ = footer_of(handle)
+        if not metadata.num_rows or name not in leaves.flat:
+            return not metadata.num_rows
+        groups = map(metadata.row_group, range(metadata.num_row_groups))
+        chunks = (group.column(leaves.flat[name]) for group in groups if group.num_rows)
+        return not any(_summary(chunk, Null).has_values for chunk in chunks)
 
     def _splits(self, request: Request) -> Iterator[Split]:
-        names, metadata = request.names, _footer(request.handle)
-        reader = _reader(request.handle, metadata=metadata)
-        self._require_same_columns(_schema(reader))
-        paths = reader.reader.column_paths
-        flat = {path[0]: leaf for leaf, path in enumerate(paths) if len(path) == 1}
+        """The `read` of each is a `RowGroups`."""
+        footer, scanned = footer_of(request.handle), request.scanned
+        metadata, flat, is_wanted = footer.metadata, footer.leaves.flat, request.is_wanted
+        require_same_columns(scanned, self._retimed(footer.leaves.schema, footer.leaves))
 
         def summary(group: Any, name: str) -> ZoneMap:
-            if name not in flat or not self.schema[name].is_comparable():
+            if name not in flat or not scanned.dtypes[name].is_comparable():
                 return ZoneMap()
-            return _summary(group.column(flat[name]), self.schema[name])
+            return _summary(group.column(flat[name]), scanned.dtypes[name])
 
         # Pruning a thousand row groups takes as long as decoding them on many cores, so an
         # estimate samples them, and a read prunes later ones while earlier ones decode.
         count = metadata.num_row_groups
         stride = count // _ESTIMATED_GROUPS + 1 if request.is_estimate else 1
         groups = {number: metadata.row_group(number) for number in range(0, count, stride)}
-        wanted = (pair for pair in groups.items() if request.is_wanted(partial(summary, pair[1])))
+        wanted = (
+            pair for pair in groups.items() if not is_wanted or is_wanted(partial(summary, pair[1]))
+        )
         first = list(islice(wanted, pa.cpu_count()))
-        leaves = positions_of(names, (path[0] for path in paths))
-        texts = [flat[name] for name in names if name in flat and self.schema[name] == String]
+        leaves, texts, varying, row_bytes = _projection(footer.leaves, tuple(request.names))
         coded = [
             leaf for leaf in texts if all(_is_coded(each.column(leaf)) for each in groups.values())
         ]
-        widths = {flat[n]: fixed_bytes(self._fields[n].type) for n in names if n in flat}
-        widths |= dict.fromkeys(texts) | dict.fromkeys(coded, _CODE_BYTES)
-        varying = [leaf for leaf in leaves if widths.get(leaf) is None]
-        row_bytes = sum(filter(None, widths.values()))
+        varying = [leaf for leaf in varying if leaf not in coded]
+        row_bytes += _CODE_BYTES * len(coded)
 
         # Splits are read in parallel already, and more threads would starve the upload's.
         is_one_of_few = len(first) * len(self._files) < pa.cpu_count()
-        columns = _Columns(leaves, coded, is_one_of_few, metadata)
+        in_microseconds = self._in_microseconds(footer.leaves)
+        read = partial(RowGroups, footer, leaves, coded, in_microseconds, is_one_of_few)
         numbers: list[int] = []
         rows = nbytes = 0
         for number, group in chain(first, wanted):
@@ -81,50 +124,104 @@ class ParquetSource(FileSource):
                 own += sum(_decoded_bytes(group.column(leaf)) for leaf in varying)
             is_full = rows >= _SPLIT_ROWS or nbytes + own > (request.max_bytes or nbytes + own)
             if numbers and is_full:
-                yield Split(partial(columns.read, numbers), rows, nbytes)
+                yield Split(read(numbers), rows, nbytes)
                 numbers, rows, nbytes = [], 0, 0
             numbers.append(number)
             rows, nbytes = rows + stride * group.num_rows, nbytes + stride * own
         if numbers:
-            yield Split(partial(columns.read, numbers), rows, nbytes)
+            yield Split(read(numbers), rows, nbytes)
 
 
 @dataclass(frozen=True)
-class _Columns:
+class RowGroups:
+    """Some leaves of some row groups of one file. Calling it decodes them with pyarrow."""
+
+    footer: Footer | None
+    """Absent once this has been pickled."""
     leaves: Sequence[int]
     coded: Sequence[int]
+    """The leaves of text that are read as a dictionary and codes."""
+    in_microseconds: Mapping[int, str]
+    """The INT96 leaves that are not read as nanoseconds, with their names."""
     uses_threads: bool
-    metadata: Any = None
+    numbers: Sequence[int]
 
-    def read(self, groups: Sequence[int], handle: pa.NativeFile) -> pa.Table:
-        metadata = _footer(handle) if self.metadata is None else self.metadata
-        require_times_fit(handle, metadata, groups, self.leaves)
-        # A reader is not safe to share between threads.
-        own = _reader(handle, metadata=metadata, read_dictionary=self.coded)
-        table = own.reader.read_row_groups(groups, self.leaves, use_threads=self.uses_threads)
-        stored = table.schema
-        schema = with_text_types(stored, metadata, self.leaves)
-        return table if schema is stored else table.cast(schema)
+    def __call__(self, handle: pa.NativeFile) -> pa.Table:
+        metadata, stored, _ = self.footer or footer_of(handle)
+
+        def read(leaves: Sequence[int], **options: Any) -> pa.Table:
+            reader = open_reader(handle, metadata, **options)
+            return reader.read_row_groups(self.numbers, leaves, use_threads=self.uses_threads)
+
+        table = read(self.leaves, read_dictionary=self.coded)
+        for leaf in stored.int96.intersection(self.leaves):
+            if (name := self.in_microseconds.get(leaf)) is None:
+                times = read([leaf], coerce_int96_timestamp_unit="ms").column(0)
+                require_nanoseconds_fit(metadata.schema.column(leaf).path, times)
+            else:
+                times = read([leaf], coerce_int96_timestamp_unit="us").column(0)
+                require_whole_microseconds(name, times, table[name])
+                table = table.set_column(table.schema.get_field_index(name), name, times)
+        if stored.has_misread_text:
+            return table.cast(with_text_types(table.schema, metadata, self.leaves))
+        return table
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Leaves out the footer, which can take megabytes and is read from the file again."""
-        return _Columns, (self.leaves, self.coded, self.uses_threads)
+        kept = self.leaves, self.coded, self.in_microseconds, self.uses_threads, self.numbers
+        return RowGroups, (None, *kept)
 
 
-def _schema(reader: Any) -> pa.Schema:
-    return with_text_types(reader.schema_arrow, reader.metadata, range(reader.metadata.num_columns))
+@lru_cache(maxsize=16)
+def _projection(
+    stored: Leaves, names: tuple[str, ...]
+) -> tuple[list[int], list[int], list[int], int]:
+    """The columns' leaves, those of text, those of varying width, and the others' bytes a row."""
+    flat, schema = {n: stored.flat[n] for n in names if n in stored.flat}, stored.schema
+    leaves = positions_of(names, stored.roots)
+    texts = [
+        leaf
+        for name, leaf in flat.items()
+        if schema.dtypes[name] == String and not has_unlisted_categories(schema.fields[name])
+    ]
+    widths = {leaf: fixed_bytes(schema.fields[name].type) for name, leaf in flat.items()}
+    widths |= dict.fromkeys(texts)
+    varying = [leaf for leaf in leaves if widths.get(leaf) is None]
+    return leaves, texts, varying, sum(filter(None, widths.values()))
 
 
-def _with_categories(reader: Any) -> pa.Schema:
-    """The file's schema. pandas keeps an ordered column's categories only in dictionary pages."""
-    schema, metadata = _schema(reader), reader.metadata
+class _Inspected(NamedTuple):
+    leaves: Leaves
+    schema: StoredSchema
+    far_times: list[str]
+    """The INT96 columns in which a time was seen that nanoseconds cannot count."""
+    key_values: Metadata | None
+
+
+def _inspected(sampled_rows: int, handle: pa.NativeFile) -> _Inspected:
+    metadata, leaves, key_values = footer_of(handle)
+    schema, far_times = leaves.schema, []
+    if schema.has_unlisted_categories:
+        schema = stored_schema(_with_categories(schema.arrow, open_reader(handle, metadata)))
+    for leaf in leaves.int96:
+        if (name := leaves.roots[leaf]) in leaves.flat and name in schema.fields:
+            reader = open_reader(handle, metadata, coerce_int96_timestamp_unit="ms")
+            batches = reader.iter_batches(sampled_rows, range(metadata.num_row_groups), [leaf])
+            if any(has_far_times(batch.column(0)) for batch in islice(batches, 1)):
+                far_times.append(name)
+    return _Inspected(leaves, schema, far_times, key_values)
+
+
+def _with_categories(schema: pa.Schema, reader: Any) -> pa.Schema:
+    """pandas keeps an ordered column's categories only in dictionary pages."""
+    metadata = reader.metadata
     for place, field in enumerate(schema):
         if not has_unlisted_categories(field):
             continue
         groups = [n for n in range(metadata.num_row_groups) if metadata.row_group(n).num_rows]
-        leaf = reader.reader.column_paths.index([field.name])
+        leaf = reader.column_paths.index([field.name])
         if all(metadata.row_group(number).column(leaf).has_dictionary_page for number in groups):
-            rows = (next(reader.reader.iter_batches(1, [number], [leaf])) for number in groups)
+            rows = (next(reader.iter_batches(1, [number], [leaf])) for number in groups)
             dtype = enum_of(field.name, (row.column(0).dictionary for row in rows))
             schema = schema.set(place, with_categories(field, dtype))
         else:
@@ -132,29 +229,6 @@ def _with_categories(reader: Any) -> pa.Schema:
             unordered = pa.dictionary(field.type.index_type, field.type.value_type)
             schema = schema.set(place, field.with_type(unordered))
     return schema
-
-
-def _footer(handle: pa.NativeFile) -> Any:
-    if not isinstance(handle, pa.OSFile) or handle.size() < _FOOTER_KEPT_FROM_BYTES:
-        return _reader(handle).metadata
-    kept = _kept_footer(identity_of(handle))
-    if not kept:
-        kept.append(_reader(handle).metadata)
-    return kept[0]
-
-
-@lru_cache(maxsize=16)
-def _kept_footer(identity: tuple[int, ...]) -> list[Any]:
-    """Caches a large file's footer, which takes longer to parse than a row group to read."""
-    return []
-
-
-def _reader(file: pa.NativeFile, **options: Any) -> Any:
-    from pyarrow import parquet  # It is slow to import.
-
-    # Reading ahead pays only where a request is slow, and a small buffer stays in the cache.
-    options |= {"pre_buffer": False, "buffer_size": 2**20, "page_checksum_verification": True}
-    return parquet.ParquetFile(file, **options)
 
 
 def _is_coded(chunk: Any) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import pyarrow as pa
@@ -12,26 +12,37 @@ from gpuframe.io.files import UnclearFileError
 from planner import arrow_compute as pc
 
 _MAX_MILLISECONDS = 2**63 // 10**6
+_INT96_ADVICE = (
+    "Leave it out, or pass gf.from_arrow() the result of "
+    "pyarrow.parquet.read_table(path, coerce_int96_timestamp_unit='us')"
+)
 
 
-def require_times_fit(
-    file: pa.NativeFile, metadata: Any, groups: Sequence[int], leaves: Sequence[int]
-) -> None:
+def has_far_times(milliseconds: pa.Array) -> bool:
+    """Whether an INT96 leaf, read as milliseconds, has a time that nanoseconds cannot count."""
+    counts = _leaf_values(milliseconds).cast(pa.int64())
+    return bool((pc.max(pc.abs(counts)).as_py() or 0) >= _MAX_MILLISECONDS)
+
+
+def require_nanoseconds_fit(name: str, milliseconds: pa.ChunkedArray) -> None:
     """pyarrow reads INT96 as nanoseconds, and would wrap 9999-12-31 around to 1816 silently."""
-    for leaf in leaves:
-        if (column := metadata.schema.column(leaf)).physical_type != "INT96":
-            continue
-        from pyarrow import parquet  # It is slow to import.
+    if any(map(has_far_times, milliseconds.chunks)):
+        raise UnclearFileError(
+            f"column {name!r} has INT96 times outside the years 1678 to 2261, which do not fit "
+            f"nanoseconds. {_INT96_ADVICE}"
+        )
 
-        reader = parquet.ParquetFile(file, metadata=metadata, coerce_int96_timestamp_unit="ms")
-        nested = reader.reader.read_row_groups(groups, [leaf], use_threads=False).column(0)
-        counts = (_leaf_values(chunk).cast(pa.int64()) for chunk in nested.chunks)
-        if any((pc.max(pc.abs(each)).as_py() or 0) >= _MAX_MILLISECONDS for each in counts):
-            raise UnclearFileError(
-                f"column {column.path!r} has INT96 times outside the years 1678 to 2261, which do "
-                "not fit nanoseconds. Leave it out, or pass gf.from_arrow() the result of "
-                "pyarrow.parquet.read_table(path, coerce_int96_timestamp_unit='us')"
-            )
+
+def require_whole_microseconds(
+    name: str, microseconds: pa.ChunkedArray, nanoseconds: pa.ChunkedArray
+) -> None:
+    """Both sides wrap around alike, so they differ only where digits were dropped."""
+    scaled = pc.multiply(microseconds.cast(pa.int64()), 1000)
+    if not scaled.equals(nanoseconds.cast(pa.int64())):
+        raise UnclearFileError(
+            f"column {name!r} has INT96 times with nanoseconds, and others outside the years 1678 "
+            f"to 2261. No unit holds both. {_INT96_ADVICE}"
+        )
 
 
 def _leaf_values(values: pa.Array) -> pa.Array:
