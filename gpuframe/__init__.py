@@ -60,6 +60,7 @@ from gpuframe.api.frame.group_by import GroupBy
 from gpuframe.api.frame.inputs import concat, from_arrow, from_pandas, sql
 from gpuframe.api.frame.lazyframe import LazyFrame
 from gpuframe.api.frame.series import Series
+from gpuframe.api.io.partitioning import PartitionBy
 from gpuframe.api.io.readers import (
     read_csv,
     read_ipc,
@@ -136,6 +137,7 @@ __all__ = [
     "Null",
     "OutOfBoundsError",
     "OutOfMemoryError",
+    "PartitionBy",
     "SQLError",
     "Schema",
     "SchemaError",

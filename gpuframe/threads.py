@@ -23,12 +23,12 @@ _own = threading.local()
 
 
 def in_parallel(
-    work: Callable[[_Item], _Result], items: Iterable[_Item]
+    work: Callable[[_Item], _Result], items: Iterable[_Item], ahead: int | None = None
 ) -> Generator[_Result, None, None]:
     """Each item's result, in order. Threads run only a few items ahead of the consumer.
 
-    Work sees the caller's settings. A pool lasts for one call, so calls may nest, and a fork finds
-    no threads missing.
+    `ahead` lowers that number, for large items. Work sees the caller's settings. A pool lasts for
+    one call, so calls may nest, and a fork finds no threads missing.
     """
     items = iter(items)
     first = list(islice(items, 2))
@@ -37,12 +37,13 @@ def in_parallel(
     if len(first) < 2 or 2 * len(getattr(_own, "started", ())) >= threads:
         yield from map(work, chain(first, items))
         return
+    ahead = 2 * threads if ahead is None else min(max(ahead, 1), 2 * threads)
     started: deque[Future[_Result]] = deque()
     pool = ThreadPoolExecutor(threads, "gpuframe-host", _join, (started,))
     try:
         for item in chain(first, items):
             started.append(pool.submit(copy_context().run, work, item))
-            if len(started) > 2 * threads:
+            if len(started) > ahead:
                 yield started.popleft().result()
         while started:
             yield started.popleft().result()

@@ -15,7 +15,7 @@ from gpuframe.columns.arrow.types import arrow_type_of
 from gpuframe.columns.column import ENCODINGS, STORAGE_BITS, Column, bitmap_bytes, bytes_for
 from gpuframe.columns.dictionary import TextDictionary
 from gpuframe.columns.statistics import measure
-from gpuframe.targets.base import Buffer, Target
+from gpuframe.targets.base import BUFFER_ALIGNMENT, Buffer, Target
 from planner.ir.machine import HOST, INT64, TEXT, Machine, narrowest_storage
 from planner.ir.source import Layout
 from planner.ir.types import Bounds, Int64, String
@@ -32,6 +32,23 @@ def take(column: Column, layout: Layout, rows: Column | None, start: int, count:
     result = Column(column.target, layout, count, data, validity, column.heaps, host, column.field)
     _move(column, rows, start, count, result, 0)
     return result
+
+
+def sliced(column: Column, start: int, count: int) -> Column:
+    """A range of rows for export, with its field and origin. It shares memory if it is aligned."""
+    indices = column.arrow_indices and sliced(column.arrow_indices, start, count)
+    if start % (8 * BUFFER_ALIGNMENT):
+        copy = take(column, column.layout, None, start, count)
+        return replace(copy, arrow_indices=indices, untouched_as=column.untouched_as)
+    storage, data, validity = column.layout.storage, column.data, column.validity
+    return replace(
+        column,
+        length=count,
+        data=data and data.part(bytes_for(storage, start), bytes_for(storage, count)),
+        validity=validity and validity.part(bitmap_bytes(start), bitmap_bytes(count)),
+        host=None if column.host is None else column.host.slice(start, count),
+        arrow_indices=indices,
+    )
 
 
 def concatenate(columns: Sequence[Column], layout: Layout) -> Column:

@@ -6,10 +6,11 @@ from gpuframe.io.csv.writer import CsvStyle, write_csv
 from gpuframe.io.export import rows_for_file, table_for_caller, table_for_file
 from gpuframe.io.files import File
 from gpuframe.io.ipc.reader import IpcSource
-from gpuframe.io.ipc.writer import Compression, write_ipc, write_ipc_stream
+from gpuframe.io.ipc.writer import Compression, check_compression, write_ipc, write_ipc_stream
 from gpuframe.io.listing.paths import Listing, Sources, list_files
+from gpuframe.io.output import make_folders_above
 from gpuframe.io.parquet.reader import ParquetSource
-from gpuframe.io.parquet.writer import ParquetCompression, write_parquet
+from gpuframe.io.parquet.writer import ParquetCompression, ParquetOptions, write_parquet
 from gpuframe.io.source import FileSource
 from gpuframe.io.splits import FileRange
 
@@ -25,9 +26,12 @@ __all__ = [
     "IpcSource",
     "Listing",
     "ParquetCompression",
+    "ParquetOptions",
     "ParquetSource",
     "Sources",
+    "check_compression",
     "list_files",
+    "make_folders_above",
     "rows_for_file",
     "table_for_caller",
     "table_for_file",

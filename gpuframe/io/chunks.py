@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import TypeAlias
@@ -13,6 +14,9 @@ from planner.ir.types import Enum
 
 Rows: TypeAlias = pa.Table | Iterable[pa.Table]
 """Never empty: a result with no rows is one table."""
+
+BATCH_ROWS = 2**20
+"""The most rows in a batch of an IPC file. A reader can give each batch to a thread."""
 
 
 def chunks_of(rows: Rows) -> Iterator[pa.Table]:
@@ -26,6 +30,13 @@ def without_date64(chunk: pa.Table) -> pa.Table:
             times = chunk.column(place).cast(pa.timestamp("ms"))
             chunk = chunk.set_column(place, field.with_type(times.type), times)
     return chunk
+
+
+def with_one_dictionary(values: pa.ChunkedArray) -> pa.ChunkedArray:
+    # pyarrow refuses null and nested entries even where the chunks agree. The writer judges.
+    with contextlib.suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        return values.unify_dictionaries()
+    return values
 
 
 def of_one_schema(rows: Rows, *, keeps_dictionaries: bool) -> tuple[pa.Schema, Iterator[pa.Table]]:

@@ -9,7 +9,8 @@ import pyarrow as pa
 from gpuframe.columns import Table, table_to_arrow
 from gpuframe.columns.arrow.compaction import compacted, has_dictionary, has_views
 from gpuframe.columns.arrow.transfer import detached
-from gpuframe.columns.arrow.types import is_host_type, schema_of
+from gpuframe.columns.arrow.types import is_host_type, is_view, schema_of
+from gpuframe.io.chunks import BATCH_ROWS
 from gpuframe.io.metadata import written_schema
 
 
@@ -37,12 +38,22 @@ def rows_for_file(
     if not rows.num_columns:
         return rows
     columns = [
-        compacted(values) if _would_leak(values, origin is not None, writes_buffers) else values
+        values_for_file(values, origin, writes_buffers=writes_buffers)
         for values, origin in zip(rows.columns, origins, strict=True)
     ]
     is_unchanged = list(origins) == list(schema_of(rows.schema))
     schema = rows.schema if is_unchanged else written_schema(rows.schema)
     return pa.Table.from_arrays(columns, schema=schema)
+
+
+def values_for_file(
+    values: pa.ChunkedArray, origin: str | None, *, writes_buffers: bool
+) -> pa.ChunkedArray:
+    # Each batch that is cut from an array of views would repeat all of the array's bytes.
+    would_repeat = writes_buffers and len(values) > BATCH_ROWS and is_view(values.type)
+    if would_repeat or _would_leak(values, origin is not None, writes_buffers):
+        return compacted(values)
+    return values
 
 
 def _would_leak(values: pa.ChunkedArray, is_untouched: bool, writes_buffers: bool) -> bool:

@@ -52,7 +52,7 @@ class RetryingWriter(io.RawIOBase):
 @contextlib.contextmanager
 def writing(operation: str, destination: File) -> Iterator[RetryingWriter]:
     """A file to write to. A path gets its new content only if the block succeeds."""
-    try:
+    with reported(operation, destination):
         if isinstance(destination, str | os.PathLike):
             with _opened(local_path(operation, destination)) as file:
                 yield RetryingWriter(file)
@@ -61,6 +61,18 @@ def writing(operation: str, destination: File) -> Iterator[RetryingWriter]:
             yield RetryingWriter(destination)
             if hasattr(destination, "flush"):
                 destination.flush()  # A full disk may show only now.
+
+
+def make_folders_above(operation: str, destination: File) -> None:
+    if isinstance(destination, str | os.PathLike):
+        with reported(operation, destination):
+            local_path(operation, destination).parent.mkdir(parents=True, exist_ok=True)
+
+
+@contextlib.contextmanager
+def reported(operation: str, destination: File) -> Iterator[None]:
+    try:
+        yield
     except (OSError, pa.ArrowException) as error:
         name = name_of(destination)
         raise FileError(f"{operation}: cannot write {name}: {cause_of(error)}.") from error
@@ -93,25 +105,33 @@ def _named_descriptor(path: Path) -> re.Match[str] | None:
 @contextlib.contextmanager
 def _replacing(path: Path) -> Iterator[IO[bytes]]:
     """Other hard links keep the old content: writing through them could not be atomic."""
-    exists = path.exists()
-    if exists and not os.access(path, os.W_OK):
-        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
-    temporary = path.with_name(f".gpuframe-{secrets.token_hex(8)}.part")
-    # Private from its creation: a later chmod would not shut out a reader who has it open.
-    mode = 0o600 if exists else 0o666
+    temporary = temporary_beside(path)
     try:
-        with (
-            progress.Task(f"writing {path.name!r}"),
-            open(temporary, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file,
-        ):
-            if exists:
-                _copy_permissions(path, file.fileno())
+        with progress.Task(f"writing {path.name!r}"), creating(temporary, like=path) as file:
             yield file
-            file.flush()
-            os.fsync(file.fileno())
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def temporary_beside(path: Path) -> Path:
+    return path.with_name(f".gpuframe-{secrets.token_hex(8)}.part")
+
+
+@contextlib.contextmanager
+def creating(temporary: Path, *, like: Path) -> Iterator[IO[bytes]]:
+    """A new file that is fit to replace `like`, and is on the disk when the block ends."""
+    exists = like.exists()
+    if exists and not os.access(like, os.W_OK):
+        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
+    # Private from its creation: a later chmod would not shut out a reader who has it open.
+    mode = 0o600 if exists else 0o666
+    with open(temporary, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+        if exists:
+            _copy_permissions(like, file.fileno())
+        yield file
+        file.flush()
+        os.fsync(file.fileno())
 
 
 def _copy_permissions(path: Path, temporary: int) -> None:

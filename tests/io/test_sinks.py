@@ -113,7 +113,7 @@ def test_errors_name_the_sink(sink, tmp_path):
 
 
 def write_parquet(rows, file, row_group_size=None):
-    gf.io.write_parquet(rows, file, "zstd", None, True, row_group_size)
+    gf.io.write_parquet(rows, file, gf.io.ParquetOptions(row_group_size=row_group_size))
 
 
 WRITERS = {

@@ -154,3 +154,21 @@ def test_plain_text_never_gets_a_compressed_files_name(tmp_path):
     with gzip.open(path, "wb") as file:
         frame.write_csv(file)
     assert gzip.decompress(path.read_bytes()) == b"a\n1\n"
+
+
+@pytest.mark.parametrize("method", ["write_parquet", "sink_parquet", "sink_ipc"])
+def test_mkdir_creates_the_folders_above_a_file(method, tmp_path):
+    frame, path = gf.DataFrame({"a": [1]}), tmp_path / "a" / "b" / "out"
+    getattr(frame.lazy() if "sink" in method else frame, method)(path, mkdir=True)
+    assert getattr(pl, f"read_{method.split('_')[1]}")(path).rows() == [(1,)]
+
+
+def test_metadata_joins_the_frames_own():
+    frame = gf.from_arrow(pa.table({"a": [1]}, metadata={"by": "them", "old": "kept"}))
+    for write in (frame.write_parquet, frame.lazy().sink_parquet):
+        write(file := io.BytesIO(), metadata={"by": "é"})
+        assert pl.read_parquet_metadata(file.getvalue())["by"] == "é"
+        assert pq.read_schema(file).metadata == {b"by": "é".encode(), b"old": b"kept"}
+    for wrong in ({"n": 1}, {"ARROW:schema": ""}, dict, "text"):
+        with pytest.raises(gf.InvalidOperationError, match="write_parquet: metadata"):
+            frame.write_parquet(io.BytesIO(), metadata=wrong)

@@ -2,28 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
+from functools import partial
 from io import BytesIO
 
 import pyarrow as pa
 
 from gpuframe import execution, io
 from gpuframe.api.frame.construction import TableBacked
+from gpuframe.api.io.partitioning import PartitionBy, sink_partitions
 from gpuframe.columns import table_to_arrow
-from planner.ir.plan import Plan
+from planner.bind.checks import require_flags
+from planner.ir.plan import Plan, scan
 
 
 class Writers(TableBacked):
     def write_ipc(self, file: io.File, *, compression: io.Compression = "uncompressed") -> None:
         """Write an Arrow IPC file, also known as Feather."""
-        io.write_ipc(io.table_for_file(self._table, writes_buffers=True), file, compression)
+        io.write_ipc(self._table, file, compression)
 
     def write_ipc_stream(
         self, file: io.File, *, compression: io.Compression = "uncompressed"
     ) -> None:
         """Write an Arrow IPC stream."""
-        io.write_ipc_stream(io.table_for_file(self._table, writes_buffers=True), file, compression)
+        io.write_ipc_stream(self._table, file, compression)
 
     def write_parquet(
         self,
@@ -33,10 +36,24 @@ class Writers(TableBacked):
         compression_level: int | None = None,
         statistics: bool = True,
         row_group_size: int | None = None,
+        partition_by: str | Sequence[str] | None = None,
+        metadata: Mapping[str, str] | None = None,
+        mkdir: bool = False,
     ) -> None:
-        """Write a Parquet file, by default with about a million rows in each row group."""
-        table = io.table_for_file(self._table, writes_buffers=False)
-        io.write_parquet(table, file, compression, compression_level, statistics, row_group_size)
+        """Write a Parquet file, or with `partition_by` a folder of Hive partitions.
+
+        `metadata` adds entries to the footer, and `mkdir` creates the folders above the file.
+        """
+        options = io.ParquetOptions(
+            compression, compression_level, statistics, row_group_size, metadata
+        )
+        _prepare(options.operation, file if partition_by is None else None, mkdir)
+        if partition_by is None:
+            io.write_parquet(io.table_for_file(self._table, writes_buffers=False), file, options)
+        else:
+            folders = PartitionBy(file, key=partition_by)  # type: ignore[arg-type]  # It is checked.
+            write = partial(io.write_parquet, options=options)
+            sink_partitions(options.operation, scan(self._table), folders, ".parquet", write)
 
     def write_csv(
         self,
@@ -76,26 +93,48 @@ class Sinks:
 
     _plan: Plan
 
-    def sink_ipc(self, path: io.File, *, compression: io.Compression = "uncompressed") -> None:
-        """Run the query into an Arrow IPC file, batch by batch."""
-        with self._result() as rows:
-            io.write_ipc(self._for_file(rows, writes_buffers=True), path, compression, "sink_ipc")
+    def sink_ipc(
+        self,
+        path: io.File | PartitionBy,
+        *,
+        compression: io.Compression = "uncompressed",
+        mkdir: bool = False,
+    ) -> None:
+        """Run the query into an Arrow IPC file, or into Hive partitions, batch by batch."""
+        io.check_compression("sink_ipc", compression)
+        _prepare("sink_ipc", path, mkdir)
+        write = partial(io.write_ipc, compression=compression, operation="sink_ipc")
+        if isinstance(path, PartitionBy):
+            sink_partitions("sink_ipc", self._plan, path, ".ipc", write)
+        else:
+            with self._result() as rows:
+                write(self._for_file(rows, writes_buffers=True), path)
 
     def sink_parquet(
         self,
-        path: io.File,
+        path: io.File | PartitionBy,
         *,
         compression: io.ParquetCompression = "zstd",
         compression_level: int | None = None,
         statistics: bool = True,
         row_group_size: int | None = None,
+        metadata: Mapping[str, str] | None = None,
+        mkdir: bool = False,
     ) -> None:
-        """Run the query into a Parquet file, batch by batch. The options are `write_parquet`'s."""
-        options = compression, compression_level, statistics, row_group_size
-        with self._result() as rows:
-            io.write_parquet(
-                self._for_file(rows, writes_buffers=False), path, *options, "sink_parquet"
-            )
+        """Run the query into a Parquet file, or into Hive partitions, batch by batch.
+
+        The options are `write_parquet`'s.
+        """
+        options = io.ParquetOptions(
+            compression, compression_level, statistics, row_group_size, metadata, "sink_parquet"
+        )
+        _prepare(options.operation, path, mkdir)
+        write = partial(io.write_parquet, options=options)
+        if isinstance(path, PartitionBy):
+            sink_partitions(options.operation, self._plan, path, ".parquet", write)
+        else:
+            with self._result() as rows:
+                write(self._for_file(rows, writes_buffers=False), path)
 
     def sink_csv(
         self,
@@ -129,3 +168,10 @@ class Sinks:
 
     def _result(self) -> closing[Generator[pa.Table, None, None]]:
         return closing(execution.stream(self._plan))
+
+
+def _prepare(operation: str, path: io.File | PartitionBy | None, mkdir: bool) -> None:
+    """Partitions get their folders with or without `mkdir`."""
+    require_flags(operation, mkdir=mkdir)
+    if mkdir and path is not None and not isinstance(path, PartitionBy):
+        io.make_folders_above(operation, path)

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import contextlib
+import hashlib
 import re
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from typing import NamedTuple
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 import pyarrow as pa
 
 from gpuframe.columns.arrow.types import arrow_type_of, dtype_of, is_host_type
 from gpuframe.io.files import Input, UnclearFileError
 from planner import arrow_compute as pc
-from planner.errors import FileError, unknown_column
+from planner.errors import FileError, InvalidOperationError, unknown_column
 from planner.functions import literal
 from planner.ir.types import DataType, String
 from planner.optimizer.scan_pruning import ZoneMap
@@ -22,6 +23,10 @@ from planner.optimizer.scan_pruning import ZoneMap
 _NULL = "__HIVE_DEFAULT_PARTITION__"
 _NULL_OUTSIDE_TEXT = "NULL"
 """As DuckDB up to 1.4 wrote it. Among texts it may as well be a text."""
+
+_MAX_NAME_BYTES = 255
+_HASHED = re.compile(r"(?P<key>[^=]+)-sha256-[0-9a-f]{64}")
+"""The folder of a value that a name cannot hold. With no `=`, no reader takes it for the value."""
 
 _INTEGER = r"0|-?[1-9]\d*"
 _NOT_FINITE = r"nan|NaN|-?(inf|Infinity)"
@@ -59,6 +64,9 @@ def partition_columns(
 ) -> dict[str, Key]:
     """`folders` has the names above each file."""
     operation, keyed = files[0].operation, list(map(_keys_and_values, files, folders))
+    hashed = {key_of_folder(name) for own in folders for name in own if _HASHED.fullmatch(name)}
+    # Only the files hold all the values of such a key.
+    keyed = [{key: text for key, text in own.items() if key not in hashed} for own in keyed]
     for file, own in zip(files, keyed, strict=True):
         if own.keys() != keyed[0].keys():
             raise FileError(
@@ -79,6 +87,50 @@ def partition_columns(
             ) from error
         columns[name] = Key(texts, values, name in dtypes)
     return columns
+
+
+def folder_names(
+    operation: str, key: str, values: pa.ChunkedArray, *, is_stored: bool
+) -> list[str]:
+    """A folder for each value. `is_stored` says whether the files will hold the key too."""
+    # Polars does not unescape a key, so only what must be escaped is.
+    prefix = re.sub(r"^\.|[\0-\x1f%/=\\]", lambda found: f"%{ord(found[0]):02X}", key)
+    names = []
+    for text in _spellings(values):
+        name = f"{prefix}={_NULL if text is None else quote(text, safe='')}"
+        if text is not None and (text == _NULL or len(name.encode()) > _MAX_NAME_BYTES):
+            if not is_stored:
+                raise InvalidOperationError(
+                    f"{operation}: a folder's name cannot hold the value {text[:40]!r} of {key!r}, "
+                    "so the files need include_key=True."
+                )
+            name = f"{prefix}-sha256-{hashlib.sha256(text.encode()).hexdigest()}"
+        names.append(name)
+    return names
+
+
+def key_of_folder(name: str) -> str | None:
+    if hashed := _HASHED.fullmatch(name):
+        return unquote(hashed["key"])
+    return unquote(name.split("=")[0]) if "=" in name[1:] and name[0] != "." else None
+
+
+def _spellings(values: pa.ChunkedArray) -> list[str | None]:
+    """As Polars spells them, so that either program replaces the other's partitions."""
+    kind = values.type
+    if pa.types.is_date64(kind):
+        values = values.cast(pa.timestamp("ms"))
+    if pa.types.is_floating(kind):
+        number = kind.to_pandas_dtype()
+        # Adding zero turns -0.0 into 0.0, with which it is grouped.
+        texts = [None if each is None else str(number(each + 0.0)) for each in values.to_pylist()]
+        return ["NaN" if text == "nan" else text for text in texts]
+    if pa.types.is_decimal(kind):
+        return [None if each is None else f"{each:f}" for each in values.to_pylist()]
+    if pa.types.is_timestamp(kind) and kind.tz:
+        in_utc = _spellings(values.cast(pa.timestamp(kind.unit)))
+        return [text and f"{text}+00:00" for text in in_utc]
+    return list((values if dtype_of(kind) == String else values.cast(pa.string())).to_pylist())
 
 
 def require_agreement(name: str, text: str | None, stored: pa.ChunkedArray) -> None:

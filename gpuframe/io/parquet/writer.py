@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from typing import Literal, TypeAlias, get_args
 
 import pyarrow as pa
@@ -22,32 +23,52 @@ _MAX_PENDING_BYTES = 256 << 20
 """Wide rows end a group early, unless the user has chosen its size."""
 
 
-def write_parquet(
-    rows: Rows,
-    path: File,
-    compression: ParquetCompression,
-    compression_level: int | None,
-    statistics: bool,
-    row_group_size: int | None,
-    operation: str = "write_parquet",
-) -> None:
+@dataclass(frozen=True)
+class ParquetOptions:
+    compression: ParquetCompression = "zstd"
+    compression_level: int | None = None
+    statistics: bool = True
+    row_group_size: int | None = None
+    metadata: Mapping[str, str] | None = None
+    operation: str = "write_parquet"
+
+    def __post_init__(self) -> None:
+        operation, size, metadata = self.operation, self.row_group_size, self.metadata
+        require_choice(operation, "compression", self.compression, get_args(ParquetCompression))
+        require_flags(operation, statistics=self.statistics)
+        if self.compression_level is not None:
+            as_integer(operation, "compression_level", self.compression_level)
+        if size is not None and not non_negative(operation, "row_group_size", size):
+            raise InvalidOperationError(f"{operation}: row_group_size must be 1 or more, not 0.")
+        if metadata is None:
+            return
+        if not isinstance(metadata, Mapping) or not all(
+            isinstance(each, str) for each in (*metadata, *metadata.values())
+        ):
+            raise InvalidOperationError(f"{operation}: metadata must be a dict of texts to texts.")
+        if "ARROW:schema" in metadata:
+            raise InvalidOperationError(
+                f"{operation}: metadata cannot set 'ARROW:schema', which holds the columns' types."
+            )
+
+    def annotated(self, schema: pa.Schema) -> pa.Schema:
+        added = {key.encode(): text.encode() for key, text in (self.metadata or {}).items()}
+        return schema.with_metadata((schema.metadata or {}) | added) if added else schema
+
+
+def write_parquet(rows: Rows, path: File, options: ParquetOptions) -> None:
     from pyarrow import parquet  # It is slow to import.
 
-    require_choice(operation, "compression", compression, get_args(ParquetCompression))
-    require_flags(operation, statistics=statistics)
-    if compression_level is not None:
-        compression_level = as_integer(operation, "compression_level", compression_level)
-    if row_group_size is not None and not non_negative(operation, "row_group_size", row_group_size):
-        raise InvalidOperationError(f"{operation}: row_group_size must be 1 or more, not 0.")
-    with writing(operation, path) as file:
+    compression, row_group_size = options.compression, options.row_group_size
+    with writing(options.operation, path) as file:
         given = map(_with_portable_dictionaries, map(without_date64, chunks_of(rows)))
         schema, chunks = of_one_schema(given, keeps_dictionaries=True)
         with parquet.ParquetWriter(
             file,
-            schema,
+            options.annotated(schema),
             compression="none" if compression == "uncompressed" else compression,
-            compression_level=compression_level,
-            write_statistics=statistics,
+            compression_level=options.compression_level,
+            write_statistics=options.statistics,
             write_page_checksum=True,
             store_decimal_as_integer=True,
         ) as writer:

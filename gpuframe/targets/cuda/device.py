@@ -12,6 +12,7 @@ from typing import Any
 
 import cupy
 import numpy as np
+import pyarrow as pa
 from cupy.cuda import driver, runtime
 
 from gpuframe import settings
@@ -102,11 +103,13 @@ class CudaTarget(Target):
     @in_context
     def download(self, source: Buffer) -> HostBytes:
         self.meter.downloaded_bytes += source.nbytes
-        result = np.empty(source.nbytes, np.uint8)
         if source.nbytes >= STAGED_FROM_BYTES:
+            # Page faults are most of a download, and Arrow's pool reuses the pages that it has.
+            result = np.frombuffer(pa.allocate_buffer(source.nbytes), np.uint8)
             self.synchronize()
             self._staging.download(source.address, result)
         else:
+            result = np.empty(source.nbytes, np.uint8)
             # A copy into pageable memory returns only when it is complete.
             kind = runtime.memcpyDeviceToHost
             runtime.memcpyAsync(
