@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 import gpuframe as gf
+from benchmarks.files import writing
 from benchmarks.report import Report
 from benchmarks.trial import Bar, Peer, Result, Trial, ensure, run_trial
 from gpuframe.targets import current_target
@@ -29,6 +30,11 @@ _NUMBERS = ["id", "day", "quantity", "price", "discount"]
 
 
 def run(options: Namespace, report: Report) -> None:
+    _run_scans(options, report)
+    writing.run(options.rows, options.data, report)
+
+
+def _run_scans(options: Namespace, report: Report) -> None:
     if not (names := report.wanted(_JOBS)):
         return
     target = current_target()

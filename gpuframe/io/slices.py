@@ -139,7 +139,7 @@ def _with_final_field(column: Column) -> Column:
 def _row_bytes(column: Column) -> int:
     dictionary, rows = column.layout.dictionary, column.length or 1
     if column.host is not None:
-        return int(column.host.nbytes) // rows
+        return int(column.host.get_total_buffer_size()) // rows  # `nbytes` crashes on some unions.
     if isinstance(dictionary, TextDictionary):
         return 8 + int(dictionary.texts.nbytes) // (len(dictionary) or 1)
     return max(8, column.layout.storage.nbytes) + sum(heap.nbytes for heap in column.heaps) // rows

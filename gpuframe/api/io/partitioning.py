@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import KW_ONLY, dataclass
-from typing import IO
+from typing import IO, Any
 
 import pyarrow as pa
 
@@ -87,7 +87,7 @@ def _checked_keys(operation: str, plan: Plan, destination: PartitionBy) -> list[
     if not isinstance(destination.base_path, str | os.PathLike):
         raise InvalidOperationError(f"{operation}: partitions need a folder's path, not a file.")
     require_choice(operation, "include_key", destination.include_key, (True, False, None))
-    given = destination.key
+    given: Any = destination.key
     keys = list(given) if isinstance(given, list | tuple) else [given]
     require_columns(operation, keys, plan.schema)
     if not keys or "" in keys or len(set(keys)) < len(keys):
