@@ -39,6 +39,12 @@ def test_a_letter_that_the_terminal_lacks_is_escaped(monkeypatch):
     assert rb'"Zo\xeb"' in printed.getvalue()
 
 
+def test_a_column_that_only_a_later_file_has(run):
+    SALES.with_columns(tip=2).write_parquet("parts/c.parquet")
+    query = "SELECT count(*) AS n, sum(tip) AS tips FROM 'parts'"
+    assert run("query", query, "-o", "-") == (0, "n,tips\n9,6\n", "")
+
+
 def test_a_cut_table_says_so(run):
     lines = run("query", "SELECT units FROM 'sales.arrow'", "--rows", "2")[1].splitlines()
     assert [line.strip() for line in lines[4:7]] == ["3", "...", "4"]
