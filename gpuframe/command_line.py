@@ -1,4 +1,4 @@
-"""The `gpuframe` command: SQL over local files, the warm-up, and a report on the installation."""
+"""The `gpuframe` command: SQL over files, the warm-up, and a report on the installation."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 from io import TextIOWrapper
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import Any
 
 import gpuframe as gf
@@ -20,6 +20,7 @@ from gpuframe.api.display.formatting import Limits, format_table
 from gpuframe.compiler import kernel_cache
 from gpuframe.io.files import local_path
 from gpuframe.targets import current_target, target_named
+from planner.urls import is_url, text_without_secrets, without_secrets
 
 _FORMATS = {
     ".arrow": "arrow",
@@ -90,6 +91,14 @@ def _parser() -> argparse.ArgumentParser:
         help="an option of gpuframe.read_csv, such as date_order=dmy; may be repeated",
     )
     query.add_argument(
+        "--storage-option",
+        action="append",
+        default=[],
+        type=_storage_option,
+        metavar="NAME=VALUE",
+        help="an entry of storage_options, such as aws_skip_signature=true; may be repeated",
+    )
+    query.add_argument(
         "--rows", type=_row_count, default=40, help="the most rows to print (default: 40)"
     )
 
@@ -129,12 +138,20 @@ def _named_value(text: str) -> tuple[str, Any]:
     return name, parsed
 
 
+def _storage_option(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError("expected NAME=VALUE")  # The text may be a secret.
+    return name, value
+
+
 def _query(options: argparse.Namespace) -> None:
     from planner.sql.files import named_files  # sqlglot is slow to import.
 
     output_format = _output_format(options.output, options.format)
     text = sys.stdin.read() if options.sql == _STANDARD_STREAM else options.sql
-    tables = {name: _scan(name, dict(options.csv_option)) for name in named_files(text)}
+    csv_options, storage_options = dict(options.csv_option), dict(options.storage_option)
+    tables = {name: _scan(name, csv_options, storage_options) for name in named_files(text)}
     query = gf.sql(text, **tables)
     if options.explain or options.analyze:
         print(query.explain(analyze=options.analyze))
@@ -153,6 +170,7 @@ def _output_format(output: str | None, chosen: str | None) -> str | None:
         return None
     if output == _STANDARD_STREAM:
         return chosen or "csv"
+    local_path("query", output)
     if found := chosen or _FORMATS.get(PurePath(output).suffix.lower()):
         return found
     raise gf.FileError(
@@ -161,20 +179,22 @@ def _output_format(output: str | None, chosen: str | None) -> str | None:
     )
 
 
-def _scan(name: str, csv_options: dict[str, Any]) -> gf.LazyFrame:
-    path = local_path("query", name)
+def _scan(name: str, csv_options: dict[str, Any], storage_options: dict[str, str]) -> gf.LazyFrame:
+    shown = without_secrets(name)
+    path = PurePath(shown) if is_url(name) else local_path("query", name)
+    is_folder = shown.endswith("/") if is_url(name) else bool(name) and Path(path).is_dir()
     # The last known suffix decides, so that `a.csv.gz` is CSV.
     kinds = [_FORMATS[suffix] for suffix in map(str.lower, path.suffixes) if suffix in _FORMATS]
-    match "parquet" if name and path.is_dir() else kinds[-1] if kinds else None:
+    match "parquet" if is_folder else kinds[-1] if kinds else None:
         case "parquet":
-            return gf.scan_parquet(name)
+            return gf.scan_parquet(name, storage_options=storage_options)
         case "csv" | "tsv":
-            return gf.scan_csv(name, **csv_options)
+            return gf.scan_csv(name, **{"storage_options": storage_options, **csv_options})
         case "arrow" | "arrows":
-            return gf.scan_ipc(name)
+            return gf.scan_ipc(name, storage_options=storage_options)
     raise gf.FileError(
-        f"cannot tell what {name!r} holds. Name a folder of Parquet files, or files that end with "
-        f"one of {', '.join(_FORMATS)}."
+        f"cannot tell what {shown!r} holds. Name a folder of Parquet files (in a bucket, with a "
+        f"slash at its end), or files that end with one of {', '.join(_FORMATS)}."
     )
 
 
@@ -226,5 +246,6 @@ def _info(_: argparse.Namespace) -> None:
 
 
 def _report(level: str, message: object) -> None:
-    line = "".join(each if each.isprintable() else " " for each in str(message))
+    text = text_without_secrets(str(message))
+    line = "".join(each if each.isprintable() else " " for each in text)
     print(f"gpuframe: {level}: {line}", file=sys.stderr)

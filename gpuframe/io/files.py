@@ -6,19 +6,18 @@ import contextlib
 import copy
 import io
 import os
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, TypeAlias
 
 import pyarrow as pa
 
+from gpuframe.io.stores.handle import Remote, RemoteFile, StoreError
 from planner.errors import FileError, InvalidOperationError
+from planner.urls import is_url, without_secrets
 
 File: TypeAlias = str | os.PathLike[str] | IO[bytes]
 Readable: TypeAlias = File | bytes | bytearray | memoryview
-
-_URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
 
 
 class DamagedFileError(Exception):
@@ -32,17 +31,19 @@ class UnclearFileError(Exception):
 class Input:
     """One file to read, perhaps many times. What cannot be read twice is kept in memory."""
 
-    def __init__(self, operation: str, source: Readable) -> None:
+    def __init__(self, operation: str, source: Readable | Remote) -> None:
         self.operation, self.name = operation, name_of(source)
-        self._content: Path | bytes
+        self._content: Path | bytes | Remote
         with self._opening():
-            self._content = _path_or_bytes(operation, source)
+            self._content = _content_of(operation, source)
 
     def open(self) -> pa.NativeFile:
         """A file that threads may share. It closes when the last of them drops it."""
         if isinstance(self._content, bytes):
             return pa.BufferReader(self._content)
         with self._opening():
+            if isinstance(self._content, Remote):
+                return self._content.open()
             self._content.stat()  # pyarrow's own message would repeat the path.
             return pa.OSFile(os.fsencode(self._content))
 
@@ -61,7 +62,7 @@ class Input:
         if isinstance(self._content, bytes):
             return ()
         with self._opening():
-            return identity_of(self._content)
+            return identity_of(self._content if isinstance(self._content, Path) else self.open())
 
     @contextlib.contextmanager
     def reading(self, content: str) -> Iterator[None]:
@@ -69,7 +70,7 @@ class Input:
         failure = f"{self.operation}: cannot read {self.name} as {content}"
         try:
             yield
-        except UnclearFileError as error:
+        except (UnclearFileError, StoreError) as error:
             raise FileError(f"{failure}: {cause_of(error)}.") from None
         except (DamagedFileError, OSError, UnicodeError, pa.ArrowException) as error:
             raise FileError(
@@ -88,26 +89,35 @@ class Input:
 
 def stamp_of(handle: pa.NativeFile) -> tuple[int, ...]:
     """Like `Input.version`, but equal on every machine that shares the file."""
+    if isinstance(handle, RemoteFile):
+        return handle.identity  # Each of its reads checks that this still holds.
     if not isinstance(handle, pa.OSFile):
         return ()
     status = os.fstat(handle.fileno())
     return status.st_size, status.st_mtime_ns
 
 
-def identity_of(file: Path | pa.OSFile) -> tuple[int, ...]:
+def identity_of(file: Path | pa.OSFile | RemoteFile) -> tuple[int, ...]:
     """A cache key for a file's content."""
+    if isinstance(file, RemoteFile):
+        return file.identity
     status = file.stat() if isinstance(file, Path) else os.fstat(file.fileno())
     return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def local_path(operation: str, path: str | os.PathLike[str]) -> Path:
     name = os.fsdecode(path)
-    if _URL.match(name) or "\0" in name:
-        raise FileError(f"{operation}: {name!r} is not a local path. Copy the file here first.")
+    if is_url(name) or "\0" in name:
+        raise FileError(
+            f"{operation}: {name_of(name)} is not a local path. Only the readers take URLs, as str."
+        )
     return Path(os.path.expanduser(name))  # noqa: PTH111  (pathlib's raises on `~$draft.csv`)
 
 
-def _path_or_bytes(operation: str, source: Readable) -> Path | bytes:
+def _content_of(operation: str, source: Readable | Remote) -> Path | bytes | Remote:
+    if isinstance(source, Remote):
+        whole = source.content_unless_ranged()
+        return source if whole is None else whole
     if isinstance(source, str | os.PathLike):
         path = local_path(operation, source)
         # Whatever is not a regular file is a pipe, which cannot seek, or raises a clear error.
@@ -129,10 +139,12 @@ def require_binary_file(operation: str, file: object, method: str) -> None:
         raise InvalidOperationError(f"{operation}: the file is closed. Pass an open one or a path.")
 
 
-def name_of(file: Readable) -> str:
+def name_of(file: Readable | Remote) -> str:
+    if isinstance(file, Remote):
+        return repr(file.url)
     name = file if isinstance(file, str | os.PathLike) else getattr(file, "name", None)
     if isinstance(name, str | os.PathLike):
-        return repr(os.fspath(name))
+        return repr(without_secrets(os.fsdecode(name)))
     return f"the given {type(file).__name__}"
 
 

@@ -1,8 +1,8 @@
 """The functions that read files.
 
-A source is a path, a pattern such as "2024/*.csv", a folder, bytes, a binary file object, or a
-list of any of these. `read_*` gives a DataFrame. `scan_*` starts a query, which uploads only the
-columns that it uses.
+A source is a path, a pattern such as "2024/*.csv", a folder, a URL, bytes, a binary file object,
+or a list of any of these. `read_*` gives a DataFrame. `scan_*` starts a query, which uploads only
+the columns that it uses.
 """
 
 from __future__ import annotations
@@ -39,6 +39,7 @@ class FileOptions(TypedDict, total=False):
     hive_partitioning: bool | None
     hive_schema: DataTypes | None
     include_file_paths: str | None
+    storage_options: Mapping[str, Any] | None
 
 
 class CsvOptions(FileOptions, total=False):
@@ -74,7 +75,10 @@ def scan_ipc(source: io.Sources, **options: Unpack[FileOptions]) -> LazyFrame:
 def read_parquet(
     source: io.Sources, *, columns: Sequence[str] | None = None, **options: Unpack[FileOptions]
 ) -> DataFrame:
-    """Read Parquet files. Options: n_rows, hive_partitioning, hive_schema, include_file_paths."""
+    """Read Parquet files.
+
+    Options: n_rows, hive_partitioning, hive_schema, include_file_paths, storage_options.
+    """
     files = io.ParquetSource(_listing("read_parquet", source, options))
     return _read("read_parquet", files, columns, options)
 
@@ -92,7 +96,7 @@ def read_csv(
     Where a file is ambiguous, the error names the option to pass. Options: separator,
     quote_char, encoding, has_header, new_columns, skip_rows, skip_rows_after_header, n_rows,
     null_values, decimal_comma, date_order, try_parse_dates, infer_schema, schema_overrides,
-    hive_partitioning, hive_schema, include_file_paths.
+    hive_partitioning, hive_schema, include_file_paths, storage_options.
 
     >>> gf.read_csv(b"zip;price\\n01067;1,5\\n").rows()
     [('01067', 1.5)]
@@ -118,7 +122,8 @@ def _listing(
         non_negative(operation, "n_rows", rows)
     hive_schema = _dtypes(operation, "hive_schema", options.get("hive_schema"))
     is_hive, path_column = options.get("hive_partitioning"), options.get("include_file_paths")
-    return io.list_files(operation, source, is_hive, hive_schema, path_column)
+    storage_options = options.get("storage_options")
+    return io.list_files(operation, source, is_hive, hive_schema, path_column, storage_options)
 
 
 def _csv_source(

@@ -21,6 +21,7 @@ from gpuframe.io.source import (
     require_same_columns,
 )
 from gpuframe.io.splits import TEXT_ROW_BYTES, Split, fixed_bytes
+from gpuframe.io.stores.handle import RemoteFile
 from gpuframe.io.unification import StoredSchema, stored_schema
 from gpuframe.targets.mappings import map_file
 
@@ -85,6 +86,9 @@ class _OpenFile:
         return [numbers[start : start + step] for start in numbers[::step]]
 
     def read(self, numbers: range | None, _handle: object = None) -> pa.Table:
+        if isinstance(self._file, RemoteFile):
+            # With a handle each, the splits' requests run side by side.
+            return _read(self._file.prefetched(), self._fields, numbers)
         if self._mapping is None:
             return _read(self._file, self._fields, numbers)
         table = _read(pa.BufferReader(self._mapping), self._mapped, numbers, in_place=True)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from gpuframe.io.listing.walk import UnclearListingError
 
@@ -20,11 +20,13 @@ _FORMATS = {
     **dict.fromkeys((".csv", ".tsv"), "CSV"),
     **dict.fromkeys((".arrow", ".arrows", ".feather", ".ipc"), "Arrow IPC"),
 }
-_TABLE_LOGS = {
+TABLE_LOGS = {
     "_delta_log": "a Delta Lake table",
     ".hoodie": "a Hudi table",
     "_spark_metadata": "a Spark streaming table",
 }
+ICEBERG = "an Iceberg table"
+ICEBERG_METADATA = "*.metadata.json*"
 
 
 def without_aliases(files: Sequence[Path]) -> list[Path]:
@@ -49,13 +51,14 @@ def without_aliases(files: Sequence[Path]) -> list[Path]:
     return [file for file in files if file not in aliases]
 
 
-def require_no_strays(files: Sequence[Path]) -> None:
+def require_no_strays(names: Sequence[str]) -> None:
     """For files that were not chosen by their suffix."""
     advice = "Remove it, or choose the files with a list or a pattern that ends in their suffix"
+    files = list(map(PurePath, names))
     listed = set(files)
     suffixes = [Path(_COMPRESSION.sub("", file.name)).suffix.lower() for file in files]
     known = next((suffix for suffix in suffixes if suffix in _FORMATS), None)
-    for file, suffix in zip(files, suffixes, strict=True):
+    for name, file, suffix in zip(names, files, suffixes, strict=True):
         if _LEFTOVER.search(file.name):
             problem = "looks like a backup or an unfinished write"
         elif _may_be_copy(file) and file.with_suffix("") in listed:
@@ -64,7 +67,7 @@ def require_no_strays(files: Sequence[Path]) -> None:
             problem = f"is among {known} files"
         else:
             continue
-        raise UnclearListingError(f"{str(file)!r} {problem}. {advice}")
+        raise UnclearListingError(f"{name!r} {problem}. {advice}")
 
 
 def require_no_table_format(files: Sequence[Path]) -> None:
@@ -75,22 +78,26 @@ def require_no_table_format(files: Sequence[Path]) -> None:
     folders = {above for each in map(Path.resolve, parents) for above in (each, *each.parents)}
     for folder in sorted(folders):
         if kind := _table_format(folder):
-            raise UnclearListingError(
-                f"{str(folder)!r} is {kind}, whose files may hold deleted or uncommitted rows. "
-                "Read it with that format's library and pass the result to gf.from_arrow(), or "
-                "pass a list of its current files"
-            )
+            raise table_format(str(folder), kind)
+
+
+def table_format(folder: str, kind: str) -> UnclearListingError:
+    return UnclearListingError(
+        f"{folder!r} is {kind}, whose files may hold deleted or uncommitted rows. "
+        "Read it with that format's library and pass the result to gf.from_arrow(), or "
+        "pass a list of its current files"
+    )
 
 
 def _table_format(folder: Path) -> str | None:
-    for log, kind in _TABLE_LOGS.items():
+    for log, kind in TABLE_LOGS.items():
         if (folder / log).is_dir():
             return kind
-    is_iceberg = any((folder / "metadata").glob("*.metadata.json*"))
-    return "an Iceberg table" if is_iceberg else None
+    is_iceberg = any((folder / "metadata").glob(ICEBERG_METADATA))
+    return ICEBERG if is_iceberg else None
 
 
-def _may_be_copy(file: Path) -> bool:
+def _may_be_copy(file: PurePath) -> bool:
     """As `gzip -k` and a repeated `wget` name them."""
     return bool(_COMPRESSION.search(file.name)) or Path(file.stem).suffix.lower() in _FORMATS
 

@@ -28,7 +28,7 @@ def files_under(folder: Path) -> list[Path]:
         path
         for _, children in _walk(folder, is_pattern=False)
         for path in children
-        if _is_wanted(path.name, is_pattern=False) and _is_file(path)
+        if is_wanted(path.name, is_pattern=False) and _is_file(path)
     ]
 
 
@@ -44,18 +44,22 @@ def files_matching(pattern: Path) -> list[Path]:
             paths = [each / part for each in folders if _exists(each / part)]
             if not paths and WILDCARD.search(part):
                 paths = [
-                    path for each in folders for path in each.iterdir() if _matches(path.name, part)
+                    path for each in folders for path in each.iterdir() if matches(path.name, part)
                 ]
         paths = list(dict.fromkeys(paths))
     files = [path for path in paths if _is_file(path)]
     if not parts[-1].endswith("*") and len(files) < len(paths):
         # Spark writes a table as a folder with a file's name, such as `sales.parquet`.
         for folder in sorted(set(paths).difference(files, *(file.parents for file in files))):
-            raise UnclearListingError(
-                f"{str(folder)!r} matches the pattern, but is a folder. "
-                "Pass a list of the files and folders to read"
-            )
+            raise matching_folder(str(folder))
     return files
+
+
+def matching_folder(name: str) -> UnclearListingError:
+    return UnclearListingError(
+        f"{name!r} matches the pattern, but is a folder. "
+        "Pass a list of the files and folders to read"
+    )
 
 
 def _walk(
@@ -74,23 +78,26 @@ def _walk(
         is_folder = {folder / entry.name: entry.is_dir() for entry in entries}
     yield folder, [path for path in is_folder if not is_folder[path]]
     for path in is_folder:
-        is_partition = "=" in path.name and not path.name.startswith(".")
-        if not (is_partition or _is_wanted(path.name, is_pattern=is_pattern)):
+        if not (is_partition(path.name) or is_wanted(path.name, is_pattern=is_pattern)):
             continue
         if is_folder[path]:
             yield from _walk(path, is_pattern=is_pattern, above=(*above, real))
-        elif is_partition or not path.suffix:
+        elif is_partition(path.name) or not path.suffix:
             _mode(path)  # A broken link with such a name may stand for a folder.
 
 
-def _is_wanted(name: str, *, is_pattern: bool) -> bool:
+def is_partition(name: str) -> bool:
+    return "=" in name and not name.startswith(".")
+
+
+def is_wanted(name: str, *, is_pattern: bool) -> bool:
     hidden = "." if is_pattern else (".", "_")
     return not (name.startswith(hidden) or _BOOKKEEPING.fullmatch(name))
 
 
-def _matches(name: str, part: str) -> bool:
+def matches(name: str, part: str) -> bool:
     is_asked_for = part.startswith((".", "_")) or _BOOKKEEPING.fullmatch(part)
-    return fnmatchcase(name, part) and bool(is_asked_for or _is_wanted(name, is_pattern=True))
+    return fnmatchcase(name, part) and bool(is_asked_for or is_wanted(name, is_pattern=True))
 
 
 def _exists(path: Path) -> bool:

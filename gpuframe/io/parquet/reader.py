@@ -30,6 +30,7 @@ from gpuframe.io.source import (
     require_same_columns,
 )
 from gpuframe.io.splits import TEXT_ROW_BYTES, Split, fixed_bytes
+from gpuframe.io.stores.handle import RemoteFile, Span
 from gpuframe.io.unification import StoredSchema, stored_schema
 from planner.ir.types import (
     Boolean,
@@ -148,6 +149,9 @@ class RowGroups:
 
     def __call__(self, handle: pa.NativeFile) -> pa.Table:
         metadata, stored, _ = self.footer or footer_of(handle)
+        if isinstance(handle, RemoteFile):
+            groups = map(metadata.row_group, self.numbers)
+            handle = handle.prefetched(_span(g.column(at)) for g in groups for at in self.leaves)
 
         def read(leaves: Sequence[int], **options: Any) -> pa.Table:
             reader = open_reader(handle, metadata, **options)
@@ -229,6 +233,12 @@ def _with_categories(schema: pa.Schema, reader: Any) -> pa.Schema:
             unordered = pa.dictionary(field.type.index_type, field.type.value_type)
             schema = schema.set(place, field.with_type(unordered))
     return schema
+
+
+def _span(chunk: Any) -> Span:
+    """Where a column chunk is. Some writers give 0 as the offset of an absent page."""
+    offsets = chunk.dictionary_page_offset, chunk.data_page_offset
+    return min(filter(None, offsets), default=0), chunk.total_compressed_size
 
 
 def _is_coded(chunk: Any) -> bool:

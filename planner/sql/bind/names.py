@@ -9,6 +9,7 @@ from sqlglot import ErrorLevel, exp
 
 from planner.sql.parse.keywords import KEYWORDS, folded
 from planner.sql.parse.syntax import function_name
+from planner.urls import is_url, without_secrets
 
 _INFIX: dict[type[exp.Expr], str] = {
     exp.Add: "+",
@@ -128,6 +129,9 @@ def _as_written(node: exp.Expr) -> str:
     copy = node.copy()
     for call in copy.find_all(exp.Anonymous):
         call.set("this", function_name(call))
+    for table in copy.find_all(exp.Table):
+        if is_url(table.name):
+            table.set("this", exp.to_identifier(without_secrets(table.name), quoted=True))
     # sqlglot would log that a part, taken out of its place, is not valid DuckDB.
     quiet = ErrorLevel.IGNORE
     return copy.sql("duckdb", comments=False, normalize_functions=False, unsupported_level=quiet)

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from sqlglot import exp
 
 from planner.errors import GpuFrameError, SQLError
+from planner.urls import text_without_secrets
 
 _EXCERPT_LENGTH = 30
 
@@ -54,7 +55,10 @@ def reported(text: str, operation: str) -> Iterator[None]:
         offset = _offset(error.place)
         line = text.count("\n", 0, offset) + 1
         column = offset - text.rfind("\n", 0, offset)
-        excerpt = text[offset : offset + _EXCERPT_LENGTH].partition("\n")[0]
+        start = len(text_without_secrets(text[:offset]))
+        excerpt = text_without_secrets(text)[start : start + _EXCERPT_LENGTH].partition("\n")[0]
+        # It stays reachable from the user's error, and may quote a signed URL.
+        error.args, error.__context__ = (text_without_secrets(str(error)),), None
         message = f"{operation}: {error} (line {line}, column {column}, near {excerpt!r})"
         printable = "".join(c if c.isprintable() else repr(c)[1:-1] for c in message)
         raise error.kind(printable) from None
