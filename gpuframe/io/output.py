@@ -31,15 +31,13 @@ class RetryingWriter(io.RawIOBase):
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
-        self.is_abandoned = False
-        """Discards further writes, such as a footer that would make a failed file look complete."""
 
     def writable(self) -> bool:
         return True
 
     def write(self, content: Any) -> int:
         size = left = memoryview(content).nbytes
-        while left and not self.is_abandoned:
+        while left:
             count: int | None = self._file.write(content)
             if count is None and not isinstance(self._file, io.RawIOBase):
                 break  # Many file-like classes return no count.

@@ -42,12 +42,9 @@ class Slices:
         """An estimate, as Arrow."""
 
     @cached_property
-    def schema(self) -> pa.Schema:
-        return table_for_file(self.slice(0, 0), writes_buffers=False).schema
-
-    def rows_within_limit(self, most: int = SLICE_ROWS) -> int:
-        """A power of two, so that slices start on a word of a validity bitmap."""
-        return min(most, 1 << (SLICE_BYTES // self.row_bytes or 1).bit_length() - 1)
+    def empty(self) -> pa.Table:
+        """No rows, under the file's schema."""
+        return table_for_file(self.slice(0, 0), writes_buffers=False)
 
     def ranges(self, rows: int) -> list[tuple[int, int]]:
         """The start and length of each slice. A table with no rows has one."""
@@ -59,14 +56,20 @@ class Slices:
         return Table(self.table.target, columns, count, self.table.metadata)
 
 
+def rows_within_limit(row_bytes: int, most: int = SLICE_ROWS) -> int:
+    """A power of two, so that slices start on a word of a validity bitmap."""
+    return min(most, 1 << (SLICE_BYTES // row_bytes or 1).bit_length() - 1)
+
+
 def ipc_batches(table: Table) -> Generator[pa.Table, None, None]:
     """The rows in order, as tables of one schema whose buffers hold nothing else."""
     slices = Slices(table)
-    rows = slices.rows_within_limit()
+    rows = rows_within_limit(slices.row_bytes)
     if table.rows <= rows or not table.columns:
         yield table_for_file(table, writes_buffers=True)
         return
-    fields = dict(zip(table.columns, slices.schema, strict=True))
+    schema = slices.empty.schema
+    fields = dict(zip(table.columns, schema, strict=True))
     # All of a file's batches share one dictionary, which only the whole column can prune.
     whole = {
         name: with_one_dictionary(
@@ -83,8 +86,8 @@ def ipc_batches(table: Table) -> Generator[pa.Table, None, None]:
             else _ipc_values(sliced(column, *span), fields[name].type)
             for name, column in slices.table.columns.items()
         ]
-        if [each.type for each in columns] == slices.schema.types:
-            return [pa.Table.from_arrays(columns, schema=slices.schema)]
+        if [each.type for each in columns] == schema.types:
+            return [pa.Table.from_arrays(columns, schema=schema)]
         start, count = span  # Its text outgrew 32-bit offsets.
         assert count > 1
         return batches((start, count // 2)) + batches((start + count // 2, count - count // 2))

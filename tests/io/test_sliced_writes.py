@@ -86,8 +86,12 @@ def test_removed_rows_are_in_no_slice(kind):
     result = gf.from_arrow(table).filter("keep")
     content = written(result, f"write_{kind}")
     assert SECRET not in content
-    read = getattr(gf, f"read_{kind}")(content)
-    assert read.to_arrow().to_pylist() == result.to_arrow().to_pylist()
+    if kind == "ipc":
+        parts = [READERS["write_ipc"](content)]
+    else:  # pyarrow 25 reads nested dictionaries from one row group at a time.
+        file = pq.ParquetFile(io.BytesIO(content))
+        parts = map(file.read_row_group, range(file.num_row_groups))
+    assert [row for part in parts for row in part.to_pylist()] == result.to_arrow().to_pylist()
 
 
 def test_text_that_outgrows_its_offsets_is_split(monkeypatch):

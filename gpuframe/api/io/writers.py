@@ -49,7 +49,7 @@ class Writers(TableBacked):
         )
         _prepare(options.operation, file if partition_by is None else None, mkdir)
         if partition_by is None:
-            io.write_parquet(io.table_for_file(self._table, writes_buffers=False), file, options)
+            io.write_parquet(self._table, file, options)
         else:
             folders = PartitionBy(file, key=partition_by)  # type: ignore[arg-type]  # It is checked.
             write = partial(io.write_parquet, options=options)

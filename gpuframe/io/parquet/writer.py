@@ -1,26 +1,46 @@
-"""Writing Parquet, in row groups of an even size however the rows arrive."""
+"""Writing Parquet: threads download and encode row groups, which are joined in order."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain
 from typing import Literal, TypeAlias, get_args
 
 import pyarrow as pa
 
+from gpuframe.columns import Column, Table
+from gpuframe.columns.arrow.compaction import has_dictionary
 from gpuframe.columns.arrow.types import OFFSET_TYPES, dtype_of_field, is_view, map_fields
 from gpuframe.io.chunks import Rows, chunks_of, of_one_schema, without_date64
+from gpuframe.io.export import values_for_file
 from gpuframe.io.files import File
 from gpuframe.io.output import writing
+from gpuframe.io.parquet.encoding import Encoder
+from gpuframe.io.slices import (
+    MAX_BYTES_IN_FLIGHT,
+    SLICE_BYTES,
+    SLICE_ROWS,
+    Slices,
+    as_codes,
+    exported,
+    rows_within_limit,
+)
+from gpuframe.threads import in_parallel
 from planner.bind.checks import as_integer, non_negative, require_choice, require_flags
 from planner.errors import InvalidOperationError
-from planner.ir.types import Enum
+from planner.ir.types import Enum, String
 
 ParquetCompression: TypeAlias = Literal["uncompressed", "snappy", "gzip", "brotli", "lz4", "zstd"]
 
-_GROUP_ROWS = 2**20
-_MAX_PENDING_BYTES = 256 << 20
-"""Wide rows end a group early, unless the user has chosen its size."""
+_LARGE_GROUP_ROWS = 2**20
+_LARGE_DICTIONARY = 2**14
+"""Every row group repeats a Categorical's entries, so with this many the groups are large."""
+
+_Group: TypeAlias = Callable[[], pa.Table]
+"""Gives a row group's rows, on the thread that will encode them."""
 
 
 @dataclass(frozen=True)
@@ -51,36 +71,90 @@ class ParquetOptions:
                 f"{operation}: metadata cannot set 'ARROW:schema', which holds the columns' types."
             )
 
-    def annotated(self, schema: pa.Schema) -> pa.Schema:
-        added = {key.encode(): text.encode() for key, text in (self.metadata or {}).items()}
-        return schema.with_metadata((schema.metadata or {}) | added) if added else schema
+    def encoder(self, schema: pa.Schema) -> Encoder:
+        if added := {key.encode(): text.encode() for key, text in (self.metadata or {}).items()}:
+            schema = schema.with_metadata((schema.metadata or {}) | added)
+        return Encoder(schema, self.compression, self.compression_level, self.statistics)
 
 
-def write_parquet(rows: Rows, path: File, options: ParquetOptions) -> None:
-    from pyarrow import parquet  # It is slow to import.
+def write_parquet(rows: Table | Rows, path: File, options: ParquetOptions) -> None:
+    from gpuframe.io.parquet.joining import Joiner  # Thrift is slow to import.
 
-    compression, row_group_size = options.compression, options.row_group_size
+    size = options.row_group_size and int(options.row_group_size)
     with writing(options.operation, path) as file:
-        given = map(_with_portable_dictionaries, map(without_date64, chunks_of(rows)))
-        schema, chunks = of_one_schema(given, keeps_dictionaries=True)
-        with parquet.ParquetWriter(
-            file,
-            options.annotated(schema),
-            compression="none" if compression == "uncompressed" else compression,
-            compression_level=options.compression_level,
-            write_statistics=options.statistics,
-            write_page_checksum=True,
-            store_decimal_as_integer=True,
-        ) as writer:
-            try:
-                for groups in _row_groups(chunks, row_group_size):
-                    writer.write_table(groups, row_group_size)
-            except BaseException:
-                file.is_abandoned = True  # pyarrow always adds the footer.
-                raise
+        if isinstance(rows, Table):
+            slices = Slices(rows)
+            encoder = options.encoder(_portable(slices.empty).schema)
+            groups, group_bytes = _groups_of_frame(slices, size)
+        else:
+            schema, chunks = of_one_schema(map(_portable, chunks_of(rows)), keeps_dictionaries=True)
+            encoder = options.encoder(schema)
+            groups, group_bytes = _groups_of_chunks(chunks, size)
+        joiner, ahead = Joiner(file), MAX_BYTES_IN_FLIGHT // (group_bytes or 1)
+        with closing(in_parallel(lambda group: encoder.encode(group()), groups, ahead)) as parts:
+            for part in parts:
+                joiner.append(part)
+        joiner.finish(encoder.empty)
 
 
-def _with_portable_dictionaries(chunk: pa.Table) -> pa.Table:
+def _groups_of_frame(slices: Slices, size: int | None) -> tuple[Iterable[_Group], int]:
+    """The groups, and about how many bytes of Arrow each takes."""
+    table, schema = slices.table, slices.empty.schema
+    entries = [
+        len(column.layout.dictionary or ())
+        for column, field in zip(table.columns.values(), schema, strict=True)
+        if pa.types.is_dictionary(field.type)
+    ]
+    size = size or rows_within_limit(slices.row_bytes, _default_rows(schema, entries))
+
+    def group(start: int, count: int) -> pa.Table:
+        columns = slices.slice(start, count).columns.values()
+        arrays = [_narrow_values(*each) for each in zip(columns, schema, strict=True)]
+        fields = [field.with_type(each.type) for field, each in zip(schema, arrays, strict=True)]
+        return _portable(pa.Table.from_arrays(arrays, schema=pa.schema(fields)))
+
+    return (partial(group, *span) for span in slices.ranges(size)), size * slices.row_bytes
+
+
+def _narrow_values(column: Column, field: pa.Field) -> pa.Array | pa.ChunkedArray:
+    """In the narrowest Arrow type that has the field's physical type in Parquet."""
+    kind = field.type
+    if column.layout.dtype == String and not pa.types.is_dictionary(kind):
+        coded = as_codes(column)
+        return exported(replace(column, field=None)) if coded is None else coded
+    if column.host is None and pa.types.is_decimal128(kind) and kind.precision <= 18:
+        return exported(
+            replace(column, field=field.with_type(pa.decimal64(kind.precision, kind.scale)))
+        )
+    return values_for_file(exported(column), column.untouched_as, writes_buffers=False)
+
+
+def _groups_of_chunks(chunks: Iterator[pa.Table], size: int | None) -> tuple[Iterable[_Group], int]:
+    first = next(chunks)
+    while not first.num_rows and (later := next(chunks, None)) is not None:
+        first = later
+    entries = [
+        len(chunk.dictionary)
+        for values in first.columns
+        if pa.types.is_dictionary(values.type)
+        for chunk in values.chunks
+    ]
+    row_bytes = 1 + first.nbytes // (first.num_rows or 1)
+    rows_each = size or rows_within_limit(row_bytes, _default_rows(first.schema, entries))
+    groups = _row_groups(chain([first], chunks), rows_each, ends_early=size is None)
+    return (partial(group.slice, 0) for group in groups), rows_each * row_bytes
+
+
+def _default_rows(schema: pa.Schema, dictionary_sizes: Iterable[int]) -> int:
+    # pyarrow 25 cannot read a nested dictionary from several row groups at once.
+    is_nested = any(kind.num_fields and has_dictionary(kind) for kind in schema.types)
+    if is_nested or max(dictionary_sizes, default=0) > _LARGE_DICTIONARY:
+        return _LARGE_GROUP_ROWS
+    return SLICE_ROWS
+
+
+def _portable(chunk: pa.Table) -> pa.Table:
+    chunk = without_date64(chunk)
     for place, field in enumerate(chunk.schema):
         portable = map_fields(field, _with_offset_entries)
         if field.type.num_fields:
@@ -107,21 +181,18 @@ def _with_offset_entries(field: pa.Field) -> pa.Field:
     return field
 
 
-def _row_groups(chunks: Iterable[pa.Table], group_rows: int | None) -> Iterator[pa.Table]:
-    """The same rows, in tables that end where row groups should."""
+def _row_groups(chunks: Iterable[pa.Table], size: int, *, ends_early: bool) -> Iterator[pa.Table]:
+    """At least one group. With `ends_early`, rows that turn out to be wide end a group."""
     pending: list[pa.Table] = []
     rows = nbytes = 0
+    is_first = True
     for chunk in chunks:
-        spare = rows % (group_rows or _GROUP_ROWS)
-        if group_rows is None and nbytes > _MAX_PENDING_BYTES and spare == rows:
-            spare = 0
-        if spare < rows:
-            gathered = pa.concat_tables(pending)
-            yield gathered.slice(0, rows - spare)
-            pending = [gathered.slice(rows - spare)] if spare else []
-            rows, nbytes = spare, nbytes * spare // rows
-            del gathered
-        if chunk.num_rows or not pending:
-            pending.append(chunk)
-        rows, nbytes = rows + chunk.num_rows, nbytes + chunk.get_total_buffer_size()
-    yield pending[0] if len(pending) == 1 else pa.concat_tables(pending)
+        start = 0
+        while start < chunk.num_rows:
+            pending.append(piece := chunk.slice(start, size - rows))
+            start, rows, nbytes = start + len(piece), rows + len(piece), nbytes + piece.nbytes
+            if rows == size or (ends_early and nbytes > 2 * SLICE_BYTES):
+                yield pa.concat_tables(pending)
+                pending, rows, nbytes, is_first = [], 0, 0, False
+    if pending or is_first:
+        yield pa.concat_tables(pending) if pending else chunk
