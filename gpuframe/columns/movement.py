@@ -30,7 +30,7 @@ def take(column: Column, layout: Layout, rows: Column | None, start: int, count:
     data, validity = _allocate(column.target, layout, count)
     host = None if column.host is None else _take_on_host(column.host, rows, start, count)
     result = Column(column.target, layout, count, data, validity, column.heaps, host, column.field)
-    _move(column, rows, start, count, result, 0)
+    move_into(column, rows, start, count, result, 0)
     return result
 
 
@@ -66,7 +66,7 @@ def concatenate(columns: Sequence[Column], layout: Layout) -> Column:
     result = Column(target, layout, length, data, validity, tuple(heaps.values()), host, field)
     first = 0
     for column, (values, rows) in zip(columns, moves, strict=True):
-        _move(values, rows, 0, column.length, result, first)
+        move_into(values, rows, 0, column.length, result, first)
         first += column.length
     return result
 
@@ -116,7 +116,7 @@ def look_up_by_runs(values: Column, rows: Column, runs: Sequence[tuple[int, int]
     start = 0
     for length, origin in runs:
         rest = wide.data.part(8 * origin, 8 * (wide.length - origin))
-        _move(replace(wide, data=rest), rows, start, length, result, start)
+        move_into(replace(wide, data=rest), rows, start, length, result, start)
         start += length
     return result
 
@@ -168,7 +168,7 @@ def _allocate(target: Target, layout: Layout, count: int) -> tuple[Buffer | None
     return data, target.allocate(bitmap_bytes(count)) if layout.nullable else None
 
 
-def _move(
+def move_into(
     values: Column, rows: Column | None, start: int, count: int, result: Column, first: int
 ) -> None:
     if count and (result.data or result.validity):

@@ -28,13 +28,17 @@ class Table(StoredSource):
         self.rows = rows
         self.metadata = metadata
         """The Arrow schema's metadata, which export restores."""
+        self.decoded_on_host: dict[str, str] = {}
+        """If it was just loaded from files that kernels decode: the columns they left, and why."""
 
     def as_untouched(self, origins: Iterable[str | None] | None = None) -> Table:
         """With each column's `untouched_as` set, by default to its present name."""
         origins = self.columns if origins is None else origins
         pairs = zip(self.columns.items(), origins, strict=True)
         columns = {name: replace(column, untouched_as=origin) for (name, column), origin in pairs}
-        return Table(self.target, columns, self.rows, self.metadata, self.label)
+        table = Table(self.target, columns, self.rows, self.metadata, self.label)
+        table.decoded_on_host = self.decoded_on_host
+        return table
 
     def layout(self, name: str) -> Layout:
         return self.columns[name].layout

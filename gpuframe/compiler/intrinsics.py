@@ -89,6 +89,22 @@ def advance(pointer: Any, count: Any) -> Any:
 
 
 @primitive
+def load_unaligned(address: Any) -> Any:
+    def emit(builder: Any, at: Any) -> Any:
+        return builder.load(builder.inttoptr(at, I64.as_pointer()), align=1)
+
+    return types.int64(types.int64), emit
+
+
+@primitive
+def store_unaligned(address: Any, word: Any) -> Any:
+    def emit(builder: Any, at: Any, value: Any) -> None:
+        builder.store(value, builder.inttoptr(at, I64.as_pointer()), align=1)
+
+    return types.void(types.int64, types.int64), emit
+
+
+@primitive
 def select(condition: Any, if_true: Any, if_false: Any) -> Any:
     # An untyped constant takes the other side's type; otherwise the wider side wins.
     typed = [side for side in (if_true, if_false) if not isinstance(side, types.Literal)]

@@ -54,6 +54,11 @@ def _in_memory(query: Query, kernels: bool, analyze: bool) -> dict[str, list[str
         loaded, uploads = query.load()
     prepared = loaded.prepared()
     transfers = [_transfer(source, table) for source, table in uploads.items()]
+    transfers += (
+        f"decode {name!r} of {source.label} on the host: {reason}"
+        for source, table in uploads.items()
+        for name, reason in table.decoded_on_host.items()
+    )
     transfers += filter(None, map(describe_host_work, prepared.program.stages))
     stages = _stages(prepared, profile.costs)
     sections = {

@@ -51,6 +51,10 @@ class Input:
     def is_in_memory(self) -> bool:
         return isinstance(self._content, bytes)
 
+    @property
+    def is_remote(self) -> bool:
+        return not isinstance(self._content, Path | bytes)
+
     def renamed(self, name: str) -> Input:
         """For the errors of work that spans several files."""
         other = copy.copy(self)

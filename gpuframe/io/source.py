@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import closing
 from functools import partial
 from itertools import chain
 from typing import NamedTuple, TypeVar
@@ -12,13 +11,22 @@ from typing import NamedTuple, TypeVar
 import pyarrow as pa
 
 from gpuframe.columns.arrow.types import dtype_of_field, has_unlisted_categories
-from gpuframe.columns.arrow.upload import upload_batches
 from gpuframe.columns.table import Table
 from gpuframe.io.files import Input, UnclearFileError, stamp_of
 from gpuframe.io.listing import hive
 from gpuframe.io.listing.paths import Listing
 from gpuframe.io.metadata import Metadata, result_metadata
-from gpuframe.io.splits import Conversion, Decoder, FileRange, Split, fixed_bytes
+from gpuframe.io.splits import (
+    BoundSplit,
+    Conversion,
+    Decoder,
+    FileRange,
+    Split,
+    Wanted,
+    decoded_splits,
+    fixed_bytes,
+    upload_splits,
+)
 from gpuframe.io.unification import StoredSchema, difference, unified_columns
 from gpuframe.targets.base import Target
 from gpuframe.threads import in_parallel
@@ -60,6 +68,7 @@ class FileSource(Source, ABC):
     """
 
     format: str
+    load_splits = staticmethod(upload_splits)
 
     def __init__(
         self, listing: Listing, schemas: Sequence[StoredSchema | None], metadata: Metadata | None
@@ -112,14 +121,14 @@ class FileSource(Source, ABC):
         return pa.schema([self._fields[name].with_name(name) for name in names], self._metadata)
 
     def load(self, columns: Iterable[str], target: Target, wanted: ScanHint = _ALL_ROWS) -> Table:
-        """Upload these columns, with at least the wanted rows, while the rest are decoded."""
+        """These columns on the target, with at least the wanted rows."""
         names = list(columns)
         schema = self.arrow_schema(names)
         if wanted != _ALL_ROWS or names != list(self.schema):
             schema = pa.schema(list(schema), result_metadata(schema.metadata))
         try:
-            with closing(self.batches(names, wanted)) as batches:
-                table = upload_batches(schema, batches, target, self.label)
+            splits = self._wanted_splits(names, wanted, None)
+            table = self.load_splits(splits, Wanted(schema, self.label, wanted.limit), target)
             return table.as_untouched() if wanted == _ALL_ROWS else table
         except OutOfMemoryError as error:
             cause = str(error)
@@ -132,16 +141,8 @@ class FileSource(Source, ABC):
     def batches(
         self, names: Sequence[str], wanted: ScanHint = _ALL_ROWS
     ) -> Generator[pa.Table, None, None]:
-        """Checked rows, in order, a few batches ahead of the caller. Text has any Arrow type."""
-        rows = 0
-        splits = self._wanted_splits(names, wanted, None)
-        with closing(in_parallel(lambda each: Decoder.decode(*each), splits)) as batches:
-            for batch in batches:
-                if wanted.limit is not None and rows + batch.num_rows >= wanted.limit:
-                    yield batch.slice(0, wanted.limit - rows)
-                    return
-                rows += batch.num_rows
-                yield batch
+        """The rows as the host decodes them."""
+        return decoded_splits(self._wanted_splits(names, wanted, None), wanted.limit)
 
     def ranges(
         self, names: Sequence[str], wanted: ScanHint = _ALL_ROWS, max_bytes: int = _RANGE_BYTES
@@ -175,7 +176,7 @@ class FileSource(Source, ABC):
         wanted: ScanHint,
         max_bytes: int | None,
         is_estimate: bool = False,
-    ) -> Iterator[tuple[Decoder, Split, pa.NativeFile]]:
+    ) -> Iterator[BoundSplit]:
         numbers: Sequence[int] = range(len(self._files))
         if is_filtered := wanted.predicate != TRUE:
             numbers = [n for n in numbers if self._may_hold(wanted, n, _unknown)]
@@ -203,7 +204,7 @@ class FileSource(Source, ABC):
                 )
                 request = Request(file, handle, scanned, own, is_wanted, max_bytes, is_estimate)
                 for split in self._splits(request):
-                    yield decoder, split, handle
+                    yield BoundSplit(decoder, split, handle)
                     rows += split.rows or 0
                     if wanted.limit is not None and rows >= wanted.limit:
                         return

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Container, Generator, Iterable, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import pyarrow as pa
 
@@ -13,11 +14,17 @@ from gpuframe.columns.arrow.buffers import from_ipc_stream, to_ipc_stream
 from gpuframe.columns.arrow.enums import conformed
 from gpuframe.columns.arrow.text import without_views
 from gpuframe.columns.arrow.types import has_unlisted_categories
+from gpuframe.columns.arrow.upload import upload_batches
 from gpuframe.columns.arrow.validation import defect_of
+from gpuframe.columns.table import Table
 from gpuframe.io.files import DamagedFileError, Input, UnclearFileError, stamp_of
 from gpuframe.io.listing import hive
+from gpuframe.targets.base import Target
+from gpuframe.threads import in_parallel
 from planner.ir.types import Enum
 from planner.repeated_names import distinct_names
+
+_Item = TypeVar("_Item")
 
 TEXT_ROW_BYTES = 16
 """The address and length that a text takes on a target, besides its bytes."""
@@ -76,10 +83,10 @@ class Decoder:
         with self.file.reading(self.format):
             if handle is None:
                 handle = self.file.open()
-                self._require_unchanged(handle)
+                self.require_unchanged(handle)
             table = split.read(handle)
             if self.format != "CSV":  # Appending to a log leaves the rows being read as they are.
-                self._require_unchanged(handle)
+                self.require_unchanged(handle)
             if defect := defect_of(table):
                 raise DamagedFileError(defect)
             if split.rows not in (None, table.num_rows):
@@ -104,9 +111,58 @@ class Decoder:
                 hive.require_agreement(name, text, columns[self.names.index(name)])
         return pa.Table.from_arrays(columns, list(self.names))
 
-    def _require_unchanged(self, handle: pa.NativeFile) -> None:
+    def only(self, names: Sequence[str]) -> Decoder:
+        def kept(found: Mapping[str, _Item]) -> dict[str, _Item]:
+            return {name: each for name, each in found.items() if name in names}
+
+        return replace(
+            self,
+            names=names,
+            constants=kept(self.constants),
+            stored_keys=kept(self.stored_keys),
+            conversions=kept(self.conversions),
+            enums=kept(self.enums),
+        )
+
+    def require_unchanged(self, handle: pa.NativeFile) -> None:
         if stamp_of(handle) != self.stamp:
             raise UnclearFileError("it changed while the query ran. Run the query again")
+
+
+class BoundSplit(NamedTuple):
+    decoder: Decoder
+    split: Split
+    handle: pa.NativeFile | None = None
+
+
+class Wanted(NamedTuple):
+    """The table that splits are loaded as."""
+
+    schema: pa.Schema
+    label: str
+    limit: int | None = None
+    plain_texts: Container[str] = ()
+    """No dictionary is made for these columns."""
+
+
+def decoded_splits(
+    splits: Iterable[BoundSplit], limit: int | None
+) -> Generator[pa.Table, None, None]:
+    """Checked rows, in order, a few batches ahead of the caller. Text has any Arrow type."""
+    rows = 0
+    with closing(in_parallel(lambda each: Decoder.decode(*each), splits)) as batches:
+        for batch in batches:
+            if limit is not None and rows + batch.num_rows >= limit:
+                yield batch.slice(0, limit - rows)
+                return
+            rows += batch.num_rows
+            yield batch
+
+
+def upload_splits(splits: Iterable[BoundSplit], wanted: Wanted, target: Target) -> Table:
+    """The host decodes the splits, and earlier ones are uploaded meanwhile."""
+    with closing(decoded_splits(splits, wanted.limit)) as batches:
+        return upload_batches(wanted.schema, batches, target, wanted.label, wanted.plain_texts)
 
 
 @dataclass(frozen=True)

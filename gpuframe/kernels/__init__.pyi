@@ -4,6 +4,7 @@ from . import (
     core,
     join,
     numeric,
+    parquet,
     primitives,
     regression,
     scan,

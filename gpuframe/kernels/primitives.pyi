@@ -55,6 +55,10 @@ def advance(pointer: Pointer[_T], count: int) -> Pointer[_T]: ...
 def load_if(condition: bool, pointer: Pointer[_T], index: int) -> _T:
     """`pointer[index]` or zero, with no branch. Only for memory that the kernel does not write."""
 
+def load_unaligned(address: int) -> int:
+    """An int64 at any address. A GPU moves it a byte at a time, as it does in `store_unaligned`."""
+
+def store_unaligned(address: int, word: int) -> None: ...
 def issue_loads() -> None:
     """A scheduling barrier: every earlier load is issued before anything later runs."""
 
@@ -68,6 +72,9 @@ def leading_zeros(word: int) -> int: ...
 
 # Warp and block collectives: every lane must make these calls together
 def sync() -> None: ...
+def sync_warp() -> None:
+    """What the lanes wrote before this, the others can read after it."""
+
 def ballot(vote: bool) -> int: ...
 def shuffle(value: _T, lane: int) -> _T:
     """Another lane's value: a number, or a nested tuple of numbers."""

@@ -20,6 +20,13 @@ class TargetProfile:
     """If a block is one thread: what its arrays may take of its stack. Others take block memory."""
     cheap_dense_slots: int = 1 << 16
     """A direct-addressed table of this size is worth it, however few of its slots are used."""
+    decoded_batch_bytes: int = 512 << 20
+    """What a batch of a file's pages may take while it is decoded."""
+
+    @property
+    def items_per_task(self) -> int:
+        """The items that stand for a long task of a warp's own, which is worth a CPU's thread."""
+        return self.warp if self.is_simt else self.items_per_thread * 64
 
     @property
     def is_simt(self) -> bool:

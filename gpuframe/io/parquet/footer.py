@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import threading
 from collections import OrderedDict
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import pyarrow as pa
 
+from gpuframe.io.files import DamagedFileError
 from gpuframe.io.metadata import Metadata
+from gpuframe.io.parquet.metadata import RowGroup, row_groups_of
 from gpuframe.io.parquet.types import with_text_types
 from gpuframe.io.unification import StoredSchema, stored_schema
 
@@ -38,12 +41,22 @@ class Leaves:
         self.int96 = {n for n in numbers if metadata.schema.column(n).physical_type == "INT96"}
 
 
-class Footer(NamedTuple):
+@dataclass(eq=False)
+class Footer:
     metadata: Any
     """pyarrow's `FileMetaData`."""
     leaves: Leaves
     key_values: Metadata | None
     """The metadata of its Arrow schema."""
+    writer: str
+    stored: bytes
+    _groups: list[RowGroup] | None = None
+
+    @property
+    def groups(self) -> list[RowGroup]:
+        if self._groups is None:
+            self._groups = row_groups_of(self.stored, len(self.leaves.roots))
+        return self._groups
 
 
 class _Cache:
@@ -62,7 +75,7 @@ class _Cache:
             if (footer := self._footers.get(stored)) is not None:
                 self._footers.move_to_end(stored)
                 return footer
-        footer = _parsed(pa.BufferReader(stored))
+        footer = _parsed(stored)
         with self._lock:
             if self._footers.setdefault(stored, footer) is footer:
                 self._nbytes += len(stored)
@@ -79,7 +92,8 @@ def footer_of(file: pa.NativeFile) -> Footer:
     tail = file.read_at(min(size, _TAIL_BYTES), max(0, size - _TAIL_BYTES))
     length = int.from_bytes(tail[-_TRAILER_BYTES:-4], "little") + _TRAILER_BYTES
     if not tail.endswith(b"PAR1") or length > size:
-        return _parsed(file)  # pyarrow says what is wrong.
+        open_reader(file)  # pyarrow says what is wrong.
+        raise DamagedFileError("it has no footer")
     return _cache.get(
         tail[-length:] if length <= len(tail) else file.read_at(length, size - length)
     )
@@ -103,14 +117,14 @@ def open_reader(file: pa.NativeFile, metadata: Any = None, **options: Any) -> An
     return reader
 
 
-def _parsed(file: pa.NativeFile) -> Footer:
-    reader = open_reader(file)
+def _parsed(stored: bytes) -> Footer:
+    reader = open_reader(pa.BufferReader(stored))
     metadata, schema = reader.metadata, reader.schema_arrow
     kept = _kept_leaves(stored_schema(schema))
     leaves = next((each for each in kept if each.parquet_schema.equals(metadata.schema)), None)
     if leaves is None:
         kept[:] = [leaves := Leaves(reader), *kept[:3]]
-    return Footer(metadata, leaves, schema.metadata)
+    return Footer(metadata, leaves, schema.metadata, metadata.created_by or "", stored)
 
 
 @lru_cache(maxsize=16)

@@ -8,65 +8,44 @@ from __future__ import annotations
 from typing import Any
 
 import pyarrow as pa
-from thrift.protocol.TBase import TBase
 from thrift.protocol.TCompactProtocol import TCompactProtocol, TCompactProtocolAccelerated
-from thrift.Thrift import TType
 from thrift.transport.TTransport import TMemoryBuffer
 
 from gpuframe.io.output import RetryingWriter
+from gpuframe.io.parquet.thrift import BINARY, BOOL, DOUBLE, I32, I64, list_of, parse, struct
 
 _MAGIC = b"PAR1"
 _NUM_ROWS, _ROW_GROUPS = 3, 4
 """Field ids in the footer."""
 
-_Type = tuple[int, Any]
-_BOOL, _I32, _I64 = (TType.BOOL, None), (TType.I32, None), (TType.I64, None)
-_DOUBLE, _BINARY = (TType.DOUBLE, None), (TType.STRING, "BINARY")
-
-
-def _struct(*unnamed: _Type | None, **named: tuple[int, _Type]) -> _Type:
-    """A Thrift struct. `unnamed` has the types of ids 1, 2 and so on, which are only copied."""
-    fields = {f"field_{at}": (at, kind) for at, kind in enumerate(unnamed, 1) if kind} | named
-    by_id = {at: (at, kind[0], name, kind[1], None) for name, (at, kind) in fields.items()}
-    spec = tuple(by_id.get(at) for at in range(max(by_id) + 1))
-    return TType.STRUCT, [
-        type("Struct", (TBase,), {"thrift_spec": spec, **dict.fromkeys(fields)}),
-        spec,
-    ]
-
-
-def _list(items: _Type) -> _Type:
-    return TType.LIST, (*items, False)
-
-
 # What pyarrow writes of parquet.thrift, without page indexes, Bloom filters or encryption. Any
 # other field is dropped, so that no offset can be left stale.
-_STATISTICS = _struct(_BINARY, _BINARY, _I64, _I64, _BINARY, _BINARY, _BOOL, _BOOL, _I64)
-_COLUMN_META_DATA = _struct(
-    type=(1, _I32),
-    encodings=(2, _list(_I32)),
-    path_in_schema=(3, _list(_BINARY)),
-    codec=(4, _I32),
-    num_values=(5, _I64),
-    total_uncompressed_size=(6, _I64),
-    total_compressed_size=(7, _I64),
-    data_page_offset=(9, _I64),
-    dictionary_page_offset=(11, _I64),
+_STATISTICS = struct(BINARY, BINARY, I64, I64, BINARY, BINARY, BOOL, BOOL, I64)
+_COLUMN_META_DATA = struct(
+    type=(1, I32),
+    encodings=(2, list_of(I32)),
+    path_in_schema=(3, list_of(BINARY)),
+    codec=(4, I32),
+    num_values=(5, I64),
+    total_uncompressed_size=(6, I64),
+    total_compressed_size=(7, I64),
+    data_page_offset=(9, I64),
+    dictionary_page_offset=(11, I64),
     statistics=(12, _STATISTICS),
-    encoding_stats=(13, _list(_struct(_I32, _I32, _I32))),
-    size_statistics=(16, _struct(_I64, _list(_I64), _list(_I64))),
-    geospatial_statistics=(17, _struct(_struct(*[_DOUBLE] * 8), _list(_I32))),
+    encoding_stats=(13, list_of(struct(I32, I32, I32))),
+    size_statistics=(16, struct(I64, list_of(I64), list_of(I64))),
+    geospatial_statistics=(17, struct(struct(*[DOUBLE] * 8), list_of(I32))),
 )
-_ROW_GROUP = _struct(
-    columns=(1, _list(_struct(file_offset=(2, _I64), meta_data=(3, _COLUMN_META_DATA)))),
-    total_byte_size=(2, _I64),
-    num_rows=(3, _I64),
-    file_offset=(5, _I64),
-    total_compressed_size=(6, _I64),
+_ROW_GROUP = struct(
+    columns=(1, list_of(struct(file_offset=(2, I64), meta_data=(3, _COLUMN_META_DATA)))),
+    total_byte_size=(2, I64),
+    num_rows=(3, I64),
+    file_offset=(5, I64),
+    total_compressed_size=(6, I64),
 )
-_FOOTER = _struct(row_groups=(_ROW_GROUPS, _list(_ROW_GROUP)))[1][0]
+_FOOTER = struct(row_groups=(_ROW_GROUPS, list_of(_ROW_GROUP)))
 # The compact protocol stores an id as the step from the one before, so these can follow any field.
-_FOOTER_ROWS = _struct(num_rows=(1, _I64), row_groups=(2, _list(_ROW_GROUP)))[1][0]
+_FOOTER_ROWS = struct(num_rows=(1, I64), row_groups=(2, list_of(_ROW_GROUP)))[1][0]
 
 
 class Joiner:
@@ -77,7 +56,7 @@ class Joiner:
     def append(self, part: pa.Buffer) -> None:
         """Adds the row groups of a whole file."""
         pages, footer = _split(part)
-        (parsed := _FOOTER()).read(TCompactProtocolAccelerated(TMemoryBuffer(footer)))
+        parsed = parse(_FOOTER, footer)
         shift = self._position - len(_MAGIC)
         for group in parsed.row_groups:
             _move(group, "file_offset", shift)
@@ -107,9 +86,9 @@ def _split(file: pa.Buffer) -> tuple[pa.Buffer, bytes]:
     return file[len(_MAGIC) : start], file[start:end].to_pybytes()
 
 
-def _move(struct: Any, field: str, shift: int) -> None:
-    if offset := getattr(struct, field):  # Zero stands for no offset.
-        setattr(struct, field, offset + shift)
+def _move(record: Any, field: str, shift: int) -> None:
+    if offset := getattr(record, field):  # Zero stands for no offset.
+        setattr(record, field, offset + shift)
 
 
 def _field_ends(footer: bytes) -> dict[int, int]:

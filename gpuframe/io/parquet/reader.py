@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import json
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from functools import lru_cache, partial
 from itertools import chain, islice
 from typing import Any, NamedTuple
@@ -15,12 +13,13 @@ from gpuframe.columns.arrow.enums import enum_of
 from gpuframe.columns.arrow.types import has_unlisted_categories, with_categories
 from gpuframe.io.listing.paths import Listing
 from gpuframe.io.metadata import Metadata
-from gpuframe.io.parquet.footer import Footer, Leaves, footer_of, open_reader
+from gpuframe.io.parquet.footer import Leaves, footer_of, open_reader
+from gpuframe.io.parquet.loading import load_row_groups
+from gpuframe.io.parquet.metadata import ChunkMetadata, RowGroup
+from gpuframe.io.parquet.row_groups import RowGroups
+from gpuframe.io.parquet.statistics import summary_for
 from gpuframe.io.parquet.types import (
     has_far_times,
-    require_nanoseconds_fit,
-    require_whole_microseconds,
-    with_text_types,
 )
 from gpuframe.io.source import (
     FileSource,
@@ -30,16 +29,8 @@ from gpuframe.io.source import (
     require_same_columns,
 )
 from gpuframe.io.splits import TEXT_ROW_BYTES, Split, fixed_bytes
-from gpuframe.io.stores.handle import RemoteFile, Span
 from gpuframe.io.unification import StoredSchema, stored_schema
 from planner.ir.types import (
-    Boolean,
-    DataType,
-    Date,
-    Datetime,
-    Decimal,
-    Float,
-    Integer,
     Null,
     String,
 )
@@ -50,16 +41,16 @@ _SPLIT_ROWS = 2**18
 
 _CODE_BYTES = 8
 """A dictionary-encoded row takes the file's index and our own code."""
+_BYTE_ARRAY = 6
 _ESTIMATED_GROUPS = 100
 _SAMPLED_TIMES = 2**22
 """INT96 has no statistics, so a scan reads so many rows, over all files, to choose its unit."""
 _MIN_SAMPLED_TIMES = 2**10
 
-_TIME_UNITS = {"milliseconds": "ms", "microseconds": "us", "nanoseconds": "ns"}
-
 
 class ParquetSource(FileSource):
     format = "Parquet"
+    load_splits = staticmethod(load_row_groups)
 
     def __init__(self, listing: Listing) -> None:
         rows = max(_MIN_SAMPLED_TIMES, _SAMPLED_TIMES // len(listing.files))
@@ -79,36 +70,38 @@ class ParquetSource(FileSource):
         return stored_schema(pa.schema(fields))
 
     def _is_all_null(self, handle: pa.NativeFile, name: str) -> bool:
-        metadata, leaves, _ = footer_of(handle)
-        if not metadata.num_rows or name not in leaves.flat:
-            return not metadata.num_rows
-        groups = map(metadata.row_group, range(metadata.num_row_groups))
-        chunks = (group.column(leaves.flat[name]) for group in groups if group.num_rows)
-        return not any(_summary(chunk, Null).has_values for chunk in chunks)
+        footer = footer_of(handle)
+        groups = [group for group in footer.groups if group.rows]
+        if not groups or (leaf := footer.leaves.flat.get(name)) is None:
+            return not groups
+        summary = summary_for(footer.leaves, leaf, Null)
+        return not any(summary(group.chunks[leaf]).has_values for group in groups)
 
     def _splits(self, request: Request) -> Iterator[Split]:
         """The `read` of each is a `RowGroups`."""
         footer, scanned = footer_of(request.handle), request.scanned
-        metadata, flat, is_wanted = footer.metadata, footer.leaves.flat, request.is_wanted
+        flat, is_wanted = footer.leaves.flat, request.is_wanted
         require_same_columns(scanned, self._retimed(footer.leaves.schema, footer.leaves))
 
-        def summary(group: Any, name: str) -> ZoneMap:
+        def summary(group: RowGroup, name: str) -> ZoneMap:
             if name not in flat or not scanned.dtypes[name].is_comparable():
                 return ZoneMap()
-            return _summary(group.column(flat[name]), scanned.dtypes[name])
+            return summary_for(footer.leaves, flat[name], scanned.dtypes[name])(
+                group.chunks[flat[name]]
+            )
 
         # Pruning a thousand row groups takes as long as decoding them on many cores, so an
         # estimate samples them, and a read prunes later ones while earlier ones decode.
-        count = metadata.num_row_groups
+        count = len(footer.groups)
         stride = count // _ESTIMATED_GROUPS + 1 if request.is_estimate else 1
-        groups = {number: metadata.row_group(number) for number in range(0, count, stride)}
+        groups = {number: footer.groups[number] for number in range(0, count, stride)}
         wanted = (
             pair for pair in groups.items() if not is_wanted or is_wanted(partial(summary, pair[1]))
         )
         first = list(islice(wanted, pa.cpu_count()))
         leaves, texts, varying, row_bytes = _projection(footer.leaves, tuple(request.names))
         coded = [
-            leaf for leaf in texts if all(_is_coded(each.column(leaf)) for each in groups.values())
+            leaf for leaf in texts if all(_is_coded(each.chunks[leaf]) for each in groups.values())
         ]
         varying = [leaf for leaf in varying if leaf not in coded]
         row_bytes += _CODE_BYTES * len(coded)
@@ -120,60 +113,17 @@ class ParquetSource(FileSource):
         numbers: list[int] = []
         rows = nbytes = 0
         for number, group in chain(first, wanted):
-            own = group.num_rows * row_bytes
+            own = group.rows * row_bytes
             if request.max_bytes:
-                own += sum(_decoded_bytes(group.column(leaf)) for leaf in varying)
+                own += sum(_decoded_bytes(group.chunks[leaf]) for leaf in varying)
             is_full = rows >= _SPLIT_ROWS or nbytes + own > (request.max_bytes or nbytes + own)
             if numbers and is_full:
                 yield Split(read(numbers), rows, nbytes)
                 numbers, rows, nbytes = [], 0, 0
             numbers.append(number)
-            rows, nbytes = rows + stride * group.num_rows, nbytes + stride * own
+            rows, nbytes = rows + stride * group.rows, nbytes + stride * own
         if numbers:
             yield Split(read(numbers), rows, nbytes)
-
-
-@dataclass(frozen=True)
-class RowGroups:
-    """Some leaves of some row groups of one file. Calling it decodes them with pyarrow."""
-
-    footer: Footer | None
-    """Absent once this has been pickled."""
-    leaves: Sequence[int]
-    coded: Sequence[int]
-    """The leaves of text that are read as a dictionary and codes."""
-    in_microseconds: Mapping[int, str]
-    """The INT96 leaves that are not read as nanoseconds, with their names."""
-    uses_threads: bool
-    numbers: Sequence[int]
-
-    def __call__(self, handle: pa.NativeFile) -> pa.Table:
-        metadata, stored, _ = self.footer or footer_of(handle)
-        if isinstance(handle, RemoteFile):
-            groups = map(metadata.row_group, self.numbers)
-            handle = handle.prefetched(_span(g.column(at)) for g in groups for at in self.leaves)
-
-        def read(leaves: Sequence[int], **options: Any) -> pa.Table:
-            reader = open_reader(handle, metadata, **options)
-            return reader.read_row_groups(self.numbers, leaves, use_threads=self.uses_threads)
-
-        table = read(self.leaves, read_dictionary=self.coded)
-        for leaf in stored.int96.intersection(self.leaves):
-            if (name := self.in_microseconds.get(leaf)) is None:
-                times = read([leaf], coerce_int96_timestamp_unit="ms").column(0)
-                require_nanoseconds_fit(metadata.schema.column(leaf).path, times)
-            else:
-                times = read([leaf], coerce_int96_timestamp_unit="us").column(0)
-                require_whole_microseconds(name, times, table[name])
-                table = table.set_column(table.schema.get_field_index(name), name, times)
-        if stored.has_misread_text:
-            return table.cast(with_text_types(table.schema, metadata, self.leaves))
-        return table
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """Leaves out the footer, which can take megabytes and is read from the file again."""
-        kept = self.leaves, self.coded, self.in_microseconds, self.uses_threads, self.numbers
-        return RowGroups, (None, *kept)
 
 
 @lru_cache(maxsize=16)
@@ -203,29 +153,33 @@ class _Inspected(NamedTuple):
 
 
 def _inspected(sampled_rows: int, handle: pa.NativeFile) -> _Inspected:
-    metadata, leaves, key_values = footer_of(handle)
+    footer = footer_of(handle)
+    metadata, leaves = footer.metadata, footer.leaves
     schema, far_times = leaves.schema, []
     if schema.has_unlisted_categories:
-        schema = stored_schema(_with_categories(schema.arrow, open_reader(handle, metadata)))
+        schema = stored_schema(
+            _with_categories(schema.arrow, footer.groups, open_reader(handle, metadata))
+        )
     for leaf in leaves.int96:
         if (name := leaves.roots[leaf]) in leaves.flat and name in schema.fields:
             reader = open_reader(handle, metadata, coerce_int96_timestamp_unit="ms")
             batches = reader.iter_batches(sampled_rows, range(metadata.num_row_groups), [leaf])
             if any(has_far_times(batch.column(0)) for batch in islice(batches, 1)):
                 far_times.append(name)
-    return _Inspected(leaves, schema, far_times, key_values)
+    return _Inspected(leaves, schema, far_times, footer.key_values)
 
 
-def _with_categories(schema: pa.Schema, reader: Any) -> pa.Schema:
+def _with_categories(schema: pa.Schema, groups: Sequence[RowGroup], reader: Any) -> pa.Schema:
     """pandas keeps an ordered column's categories only in dictionary pages."""
-    metadata = reader.metadata
     for place, field in enumerate(schema):
         if not has_unlisted_categories(field):
             continue
-        groups = [n for n in range(metadata.num_row_groups) if metadata.row_group(n).num_rows]
+        numbers = [number for number, group in enumerate(groups) if group.rows]
         leaf = reader.column_paths.index([field.name])
-        if all(metadata.row_group(number).column(leaf).has_dictionary_page for number in groups):
-            rows = (next(reader.iter_batches(1, [number], [leaf])) for number in groups)
+        if all(
+            groups[number].chunks[leaf].dictionary_page_offset is not None for number in numbers
+        ):
+            rows = (next(reader.iter_batches(1, [number], [leaf])) for number in numbers)
             dtype = enum_of(field.name, (row.column(0).dictionary for row in rows))
             schema = schema.set(place, with_categories(field, dtype))
         else:
@@ -235,56 +189,22 @@ def _with_categories(schema: pa.Schema, reader: Any) -> pa.Schema:
     return schema
 
 
-def _span(chunk: Any) -> Span:
-    """Where a column chunk is. Some writers give 0 as the offset of an absent page."""
-    offsets = chunk.dictionary_page_offset, chunk.data_page_offset
-    return min(filter(None, offsets), default=0), chunk.total_compressed_size
-
-
-def _is_coded(chunk: Any) -> bool:
+def _is_coded(chunk: ChunkMetadata) -> bool:
     """Whether a chunk of text is cheaper to read as Parquet's dictionary and codes.
 
     A writer whose dictionary grows too large falls back to PLAIN, at over four bytes a row.
     """
-    if not chunk.has_dictionary_page:
+    if chunk.dictionary_page_offset is None:
         return False
     dictionary_bytes = chunk.data_page_offset - chunk.dictionary_page_offset
     rows = chunk.num_values
     return bool(dictionary_bytes <= rows // 16 and chunk.total_uncompressed_size <= 3 * rows)
 
 
-def _decoded_bytes(chunk: Any) -> int:
+def _decoded_bytes(chunk: ChunkMetadata) -> int:
     """An estimate. Dictionary encoding hides the texts' lengths, so min and max stand for all."""
     rows, statistics = chunk.num_values, chunk.statistics
     length = 0
-    if statistics is not None and statistics.has_min_max and chunk.physical_type == "BYTE_ARRAY":
-        length = (len(statistics.min_raw) + len(statistics.max_raw)) // 2
+    if statistics is not None and chunk.type == _BYTE_ARRAY:
+        length = (len(statistics.min_value or b"") + len(statistics.max_value or b"")) // 2
     return int(TEXT_ROW_BYTES * rows + max(chunk.total_uncompressed_size, length * rows))
-
-
-def _summary(chunk: Any, dtype: DataType) -> ZoneMap:
-    statistics = chunk.statistics
-    if statistics is None:
-        return ZoneMap()
-    nulls = statistics.null_count if statistics.has_null_count else None
-    extremes = None
-    if statistics.has_min_max:
-        low, high = (
-            _statistic(raw, statistics, dtype) for raw in (statistics.min_raw, statistics.max_raw)
-        )
-        # The comparison also fails for the NaN that old writers put there.
-        if low is not None and high is not None and low <= high:
-            extremes = low, high
-    return ZoneMap(extremes, has_nulls=nulls != 0, has_values=nulls != chunk.num_values)
-
-
-def _statistic(raw: Any, statistics: Any, dtype: DataType) -> Any:
-    """A min or max statistic as kernels hold the value, or None if that is not certain."""
-    if isinstance(dtype, Integer):
-        return raw if dtype.signed else raw % (1 << dtype.bits)
-    if isinstance(dtype, Decimal):
-        return int.from_bytes(raw, "big", signed=True) if isinstance(raw, bytes) else raw
-    if isinstance(dtype, Datetime):
-        unit = json.loads(statistics.logical_type.to_json()).get("timeUnit")
-        return raw if _TIME_UNITS.get(unit) == dtype.time_unit else None
-    return raw if isinstance(dtype, Float) or dtype in (Boolean, Date, String) else None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterable
 from typing import Any
 
@@ -10,12 +11,22 @@ import pyarrow as pa
 from gpuframe.columns.arrow.types import LIST_VIEWS, map_fields, types_within
 from gpuframe.io.files import UnclearFileError
 from planner import arrow_compute as pc
+from planner.ir.types import DataType, Date, Datetime, Decimal, Duration, Integer
 
+_TIME_UNITS = {"milliseconds": "ms", "microseconds": "us", "nanoseconds": "ns"}
 _MAX_MILLISECONDS = 2**63 // 10**6
 _INT96_ADVICE = (
     "Leave it out, or pass gf.from_arrow() the result of "
     "pyarrow.parquet.read_table(path, coerce_int96_timestamp_unit='us')"
 )
+
+
+def counts_as_stored(column: Any, dtype: DataType) -> bool:
+    """Whether a leaf's integers are the type's own, with no change of unit."""
+    if isinstance(dtype, Datetime):
+        unit = json.loads(column.logical_type.to_json()).get("timeUnit")
+        return _TIME_UNITS.get(unit) == dtype.time_unit
+    return dtype == Date or isinstance(dtype, Integer | Decimal | Duration)
 
 
 def has_far_times(milliseconds: pa.Array) -> bool:

@@ -32,6 +32,7 @@ PROFILE = TargetProfile(
     block_words=1 << 17,
     max_rank_sort_keys=64,
     stack_bytes=1 << 19,
+    decoded_batch_bytes=64 << 20,
 )
 
 FRAME_WORDS = (1 << 16) + (1 << 13)

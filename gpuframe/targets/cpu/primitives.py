@@ -79,6 +79,9 @@ def sync() -> Any:
     return types.void(), lambda _: None
 
 
+sync_warp = sync
+
+
 @primitive
 def ballot(vote: Any) -> Any:
     return types.uint32(types.boolean), lambda builder, bit: builder.zext(bit, I32)

@@ -117,6 +117,12 @@ def sync() -> Any:
 
 
 @primitive
+def sync_warp() -> Any:
+    code = "bar.warp.sync -1;"
+    return types.void(), lambda builder: _assembly(builder, code, "~{memory}", ir.VoidType())
+
+
+@primitive
 def ballot(vote: Any) -> Any:
     def emit(builder: Any, bit: Any) -> Any:
         both = ir.LiteralStructType([I32, I1])

@@ -107,11 +107,11 @@ def test_chunks_with_different_dictionaries_must_settle_one_order():
             gf.from_arrow(ordered(*dictionaries))
 
 
-@pytest.mark.parametrize(("second", "message"), [("ayz", "another order"), ("zb", "also has 'b'")])
-def test_files_with_other_categories_are_refused(tmp_path, second, message):
+@pytest.mark.parametrize("second", ["ayz", "zb"])
+def test_files_with_other_categories_are_refused(tmp_path, second):
     for name, dictionary in (("1", "zya"), ("2", second)):
         pq.write_table(ordered(dictionary), tmp_path / f"{name}.parquet")
-    with pytest.raises(gf.GpuFrameError, match=message):
+    with pytest.raises(gf.FileError, match=r"2\.parquet.*'level' is Enum.*but Enum.*1\.parquet"):
         gf.read_parquet(tmp_path)
 
 

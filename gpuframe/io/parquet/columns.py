@@ -1,0 +1,210 @@
+"""Columns that kernels fill from Parquet pages, a batch at a time, in their final storage."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from gpuframe.columns import Column
+from gpuframe.columns.column import STORAGE_BITS, bitmap_bytes, bytes_for
+from gpuframe.columns.encoding import dictionary_limit, encoded
+from gpuframe.columns.movement import concatenate, move_into, narrowed, take
+from gpuframe.io.parquet.chunks import NotForKernelsError
+from gpuframe.io.parquet.pages import Record
+from gpuframe.targets.base import Buffer, Target
+from planner.formats import abi
+from planner.ir.machine import (
+    INT64,
+    INT128,
+    TEXT,
+    UINT64,
+    Machine,
+    float_machine,
+    narrowest_storage,
+)
+from planner.ir.source import Layout
+from planner.ir.types import Bounds, DataType, Decimal, Float, Integer, String, UInt32, UInt64
+
+_BIAS = 1 << 63
+_ROWS_AN_ENTRY = 8
+"""Texts that repeat this often in a file's dictionaries are kept as indices until the end."""
+
+
+class DecodedColumn:
+    def __init__(
+        self, name: str, dtype: DataType, rows: int, target: Target, may_have_nulls: bool
+    ) -> None:
+        self._name, self._dtype, self._rows, self._target, self._nulls = (
+            name,
+            dtype,
+            rows,
+            target,
+            0,
+        )
+        # Kernels clear the bits of nulls, in words of 64.
+        self._validity = target.filled((rows + 63) // 64 * 8, 0xFF) if may_have_nulls else None
+
+    def open(self, record: Record, first: int, count: int) -> None:
+        """Say where a batch's kernels put its `count` rows, which start at row `first`."""
+        record[abi.VALIDITY] = self._validity.address if self._validity else 0
+
+    def fits(self, found: Record, first: int) -> bool:
+        """False if the batch must be opened and decoded again."""
+        return True
+
+    def close(self, found: Record, first: int, count: int, heaps: tuple[Buffer, ...]) -> None:
+        self._nulls += int(found[abi.NULLS])
+
+    def finish(self, *, encodes: bool) -> Column:
+        """With `encodes`, text that repeats gets a dictionary."""
+        raise NotImplementedError
+
+    def _allocated(self, storage: Machine, count: int) -> Buffer:
+        nbytes = bytes_for(storage, count)
+        return self._target.allocate(nbytes + abi.PADDING_BYTES).part(0, nbytes)
+
+    def _with_nulls(self, column: Column) -> Column:
+        validity = self._validity if self._nulls else None
+        layout = replace(column.layout, nullable=validity is not None)
+        return replace(
+            column, layout=layout, validity=validity and validity.part(0, bitmap_bytes(self._rows))
+        )
+
+
+class FixedWidthColumn(DecodedColumn):
+    """Integers start in the storage that the statistics suggest, and widen if a batch needs it."""
+
+    def __init__(
+        self,
+        name: str,
+        dtype: DataType,
+        rows: int,
+        target: Target,
+        may_have_nulls: bool,
+        likely: Bounds | None,
+    ) -> None:
+        super().__init__(name, dtype, rows, target, may_have_nulls)
+        self._bounds: Bounds | None = None
+        if isinstance(dtype, Float):
+            self._storage = float_machine(dtype.bits)
+        else:
+            self._storage = narrowest_storage(likely or Bounds(0, 0))
+        self._data = self._allocated(self._storage, rows)
+
+    def open(self, record: Record, first: int, count: int) -> None:
+        super().open(record, first, count)
+        record[abi.OUT], record[abi.OUT_BITS] = self._data.address, STORAGE_BITS[self._storage]
+
+    def fits(self, found: Record, first: int) -> bool:
+        least, most = (
+            ~int(found[abi.INVERTED_LEAST]) % (2 * _BIAS) - _BIAS,
+            int(found[abi.MOST]) % (2 * _BIAS) - _BIAS,
+        )
+        if self._storage.is_float or least > most:
+            return True
+        seen = Bounds(least, most)
+        if self._dtype == UInt64 and least < 0:
+            seen = UINT64.limits
+        elif seen == INT64.limits and not isinstance(self._dtype, Integer):
+            seen = INT128.limits
+        # Older writers' decimals may exceed their precision.
+        if not isinstance(self._dtype, Decimal) and not seen.within(self._dtype.limits):
+            raise NotForKernelsError(self._name, "values beyond its type")
+        self._bounds = seen.union(self._bounds or seen)
+        if self._bounds.within(self._storage.limits):
+            return True
+        earlier = self._column(first)
+        self._storage = narrowest_storage(self._bounds)
+        self._data = self._allocated(self._storage, self._rows)
+        move_into(earlier, None, 0, first, self._column(self._rows), 0)
+        return False
+
+    def finish(self, *, encodes: bool) -> Column:
+        column = self._with_nulls(self._column(self._rows))
+        if self._storage.is_float:
+            return column
+        bounds = self._bounds or Bounds(0, 0)
+        if self._storage in (UINT64, INT128):  # Kernels track extremes only as int64.
+            return narrowed(column)
+        layout = replace(column.layout, storage=narrowest_storage(bounds), bounds=bounds)
+        if layout.storage.nbytes == self._storage.nbytes:
+            return replace(column, layout=layout)
+        return take(column, layout, None, 0, self._rows)
+
+    def _column(self, rows: int) -> Column:
+        return Column(self._target, Layout(self._dtype, self._storage, False), rows, self._data)
+
+
+class TextColumn(DecodedColumn):
+    """A batch gives views of the texts that its pages spell out, and each row's index of one."""
+
+    def __init__(
+        self, name: str, dtype: DataType, rows: int, target: Target, may_have_nulls: bool
+    ) -> None:
+        super().__init__(name, dtype, rows, target, may_have_nulls)
+        self._coded: list[tuple[int, Column, Column]] = []
+        """Each batch's first row, entries and indices, while the entries are few."""
+        self._views: Column | None = None
+
+    def open(self, record: Record, first: int, count: int) -> None:
+        super().open(record, first, count)
+        entries, target = int(record[abi.ENTRY_COUNT]), self._target
+        layout = Layout(UInt32, narrowest_storage(Bounds(0, entries)), False)
+        # A row that is null has index zero, so that entry must exist.
+        self._entries = Column(
+            target,
+            Layout(String, TEXT, False),
+            entries or 1,
+            target.filled(bytes_for(TEXT, entries or 1)),
+        )
+        self._indices = Column(
+            target, layout, count, indices := self._allocated(layout.storage, count)
+        )
+        assert self._entries.data
+        record[abi.ENTRIES], record[abi.OUT_BITS] = (
+            self._entries.data.address,
+            STORAGE_BITS[layout.storage],
+        )
+        record[abi.OUT] = indices.address - first * layout.storage.nbytes
+
+    def close(self, found: Record, first: int, count: int, heaps: tuple[Buffer, ...]) -> None:
+        super().close(found, first, count, heaps)
+        self._coded.append((first, replace(self._entries, heaps=heaps), self._indices))
+        if self._views or self._entries.length > count // _ROWS_AN_ENTRY:
+            self._spell_out()
+        del self._entries, self._indices
+
+    def finish(self, *, encodes: bool) -> Column:
+        if self._views is None and encodes:
+            entries = [entries for _, entries, _ in self._coded]
+            codes = encoded(concatenate(entries, entries[0].layout), dictionary_limit(self._rows))
+            if codes.layout.dictionary is not None:
+                return self._with_nulls(self._recoded(codes))
+        self._spell_out()
+        assert self._views
+        column = self._with_nulls(self._views)
+        return encoded(column) if encodes else column
+
+    def _spell_out(self) -> None:
+        layout = Layout(String, TEXT, False)
+        views = self._views or Column(
+            self._target, layout, self._rows, self._allocated(TEXT, self._rows)
+        )
+        for first, entries, indices in self._coded:
+            move_into(entries, indices, 0, indices.length, views, first)
+            views.heaps += entries.heaps
+        self._views, self._coded = views, []
+
+    def _recoded(self, codes: Column) -> Column:
+        """`codes` has the code of every batch's entries, end to end."""
+        result = Column(
+            self._target,
+            codes.layout,
+            self._rows,
+            self._allocated(codes.layout.storage, self._rows),
+        )
+        start = 0
+        for first, entries, indices in self._coded:
+            own = take(codes, codes.layout, None, start, entries.length)
+            move_into(own, indices, 0, indices.length, result, first)
+            start += entries.length
+        return result

@@ -1,0 +1,82 @@
+"""What a footer says of its row groups.
+
+pyarrow has this too, but its accessors end the process on some damaged footers.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+from thrift.Thrift import TException
+
+from gpuframe.io.files import DamagedFileError
+from gpuframe.io.parquet.thrift import BINARY, I32, I64, list_of, parse, struct
+
+_STATISTICS = struct(
+    signed_max=(1, BINARY),
+    signed_min=(2, BINARY),
+    null_count=(3, I64),
+    max_value=(5, BINARY),
+    min_value=(6, BINARY),
+)
+_COLUMN_META_DATA = struct(
+    type=(1, I32),
+    codec=(4, I32),
+    num_values=(5, I64),
+    total_uncompressed_size=(6, I64),
+    total_compressed_size=(7, I64),
+    data_page_offset=(9, I64),
+    dictionary_page_offset=(11, I64),
+    statistics=(12, _STATISTICS),
+)
+_ROW_GROUP = struct(
+    columns=(1, list_of(struct(meta_data=(3, _COLUMN_META_DATA)))), num_rows=(3, I64)
+)
+_COLUMN_ORDER = struct(type_order=(1, struct(unused=(1, I32))))
+_FOOTER = struct(row_groups=(4, list_of(_ROW_GROUP)), column_orders=(7, list_of(_COLUMN_ORDER)))
+
+_required = attrgetter(
+    "codec", "num_values", "total_uncompressed_size", "total_compressed_size", "data_page_offset"
+)
+
+ChunkMetadata = Any
+"""An instance of `_COLUMN_META_DATA`."""
+
+
+class RowGroup(NamedTuple):
+    rows: int
+    chunks: Sequence[ChunkMetadata]
+    """By leaf."""
+
+
+def row_groups_of(footer: bytes, leaf_count: int) -> list[RowGroup]:
+    try:
+        parsed = parse(_FOOTER, footer)
+    except (TException, EOFError, OverflowError, TypeError, ValueError) as error:
+        raise DamagedFileError("its footer is damaged") from error
+    stored = parsed.row_groups or ()
+    groups = [RowGroup(g.num_rows, [each.meta_data for each in g.columns or ()]) for g in stored]
+    if parsed.row_groups is None or not all(_is_whole(group, leaf_count) for group in groups):
+        raise DamagedFileError("its footer describes a row group wrongly, or is encrypted")
+    # Without a declared order, a column's `min_value` and `max_value` mean nothing.
+    orders = parsed.column_orders or ()
+    for leaf in range(leaf_count):
+        if len(orders) != leaf_count or orders[leaf].type_order is None:
+            for statistics in filter(None, (group.chunks[leaf].statistics for group in groups)):
+                statistics.min_value = statistics.max_value = None
+    return groups
+
+
+def _is_whole(group: RowGroup, leaf_count: int) -> bool:
+    rows, chunks = group
+    if rows is None or rows < 0 or len(chunks) != leaf_count:
+        return False
+    return all(each and None not in _required(each) for each in chunks)
+
+
+def span_of(chunk: ChunkMetadata) -> tuple[int, int]:
+    """Where a column chunk starts, and its length. Some writers put an absent page at 0."""
+    start, dictionary = chunk.data_page_offset, chunk.dictionary_page_offset or 0
+    return dictionary if 0 < dictionary < start else start, chunk.total_compressed_size

@@ -1,0 +1,1 @@
+"""The layouts that the readers of files share with their kernels."""
