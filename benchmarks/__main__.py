@@ -23,7 +23,7 @@ SUITES = {
     "core": "filter, scan, histogram, aggregate, regression and upload, beside CUB and CuPy",
     "tpch": "the 22 TPC-H queries, beside DuckDB",
     "windows": "windows within groups, beside Polars",
-    "files": "scans of Parquet and Arrow IPC files, beside pyarrow; writes, beside Polars",
+    "files": "scans of Parquet and Arrow IPC, beside pyarrow; reads and writes, beside Polars",
     "streaming": "TPC-H Q1, Q3 and Q6 from Parquet under a memory limit, beside pyarrow's read",
     "regression": "least squares for a frame and for many groups, beside CuPy and a NumPy loop",
     "reproducible": "sums, variances, scans and fits with reproducible=True, beside the default",

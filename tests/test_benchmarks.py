@@ -160,7 +160,7 @@ def test_chart_shows_the_times_of_right_answers(tmp_path):
     "command",
     [
         "core --rows 1e5",
-        "files --rows 1e5",
+        "files --rows 1e5 --scale 0.01",
         "h2o --rows 2e5",
         "regression --rows 1e5",
         "startup --scale 0.01 --queries 6 --rows 1e4",

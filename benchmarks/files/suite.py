@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 import gpuframe as gf
-from benchmarks.files import writing
+from benchmarks.files import reading, writing
 from benchmarks.report import Report
 from benchmarks.trial import Bar, Peer, Result, Trial, ensure, run_trial
 from gpuframe.targets import current_target
@@ -31,6 +31,7 @@ _NUMBERS = ["id", "day", "quantity", "price", "discount"]
 
 def run(options: Namespace, report: Report) -> None:
     _run_scans(options, report)
+    reading.run(options.scale, options.data, report)
     writing.run(options.rows, options.data, report)
 
 
