@@ -54,11 +54,7 @@ def _in_memory(query: Query, kernels: bool, analyze: bool) -> dict[str, list[str
         loaded, uploads = query.load()
     prepared = loaded.prepared()
     transfers = [_transfer(source, table) for source, table in uploads.items()]
-    transfers += (
-        f"decode {name!r} of {source.label} on the host: {reason}"
-        for source, table in uploads.items()
-        for name, reason in table.decoded_on_host.items()
-    )
+    transfers += _host_decoding({each: table.decoded_on_host for each, table in uploads.items()})
     transfers += filter(None, map(describe_host_work, prepared.program.stages))
     stages = _stages(prepared, profile.costs)
     sections = {
@@ -90,7 +86,8 @@ def _streamed(query: Query, analyze: bool) -> dict[str, list[str]]:
         ],
         "Target": [target.describe()],
         "Transfers": [
-            f"stream {each.label} (about {size:,} bytes)" for each, size in sizes.items()
+            *(f"stream {each.label} (about {size:,} bytes)" for each, size in sizes.items()),
+            *_host_decoding(query.decoded_on_host()),
         ],
     }
     if analyze:
@@ -121,6 +118,14 @@ def _stages(prepared: PreparedProgram, costs: Sequence[Cost]) -> list[str]:
                 number += 1
                 add(f"{number}. {describe_stage(stage)}", [place])
     return lines
+
+
+def _host_decoding(reasons: dict[Source, dict[str, str]]) -> list[str]:
+    return [
+        f"decode {name!r} of {source.label} on the host: {reason}"
+        for source, own in reasons.items()
+        for name, reason in own.items()
+    ]
 
 
 def _transfer(source: Source, table: Table) -> str:

@@ -90,6 +90,10 @@ class Query:
         reads = self._reads.items()
         return {s: s.estimated_bytes(*read) for s, read in reads if isinstance(s, FileSource)}
 
+    def decoded_on_host(self) -> dict[Source, dict[str, str]]:
+        reads = self._reads.items()
+        return {s: s.decoded_on_host(*read) for s, read in reads if isinstance(s, FileSource)}
+
     def run(
         self, in_memory: Callable[[Query], _Result], in_partitions: Callable[[Query], _Result]
     ) -> _Result:

@@ -21,6 +21,7 @@ from gpuframe.io.splits import (
     Conversion,
     Decoder,
     FileRange,
+    KernelRead,
     Split,
     Wanted,
     decoded_splits,
@@ -69,6 +70,8 @@ class FileSource(Source, ABC):
 
     format: str
     load_splits = staticmethod(upload_splits)
+    has_kernels = False
+    """Whether `load_splits` decodes on the target."""
 
     def __init__(
         self, listing: Listing, schemas: Sequence[StoredSchema | None], metadata: Metadata | None
@@ -148,17 +151,27 @@ class FileSource(Source, ABC):
         self, names: Sequence[str], wanted: ScanHint = _ALL_ROWS, max_bytes: int = _RANGE_BYTES
     ) -> list[FileRange]:
         """At least the wanted rows, in order. No range is smaller than one of the file's splits."""
+        return list(self.iter_ranges(names, wanted, max_bytes))
+
+    def iter_ranges(
+        self, names: Sequence[str], wanted: ScanHint, max_bytes: int
+    ) -> Generator[FileRange, None, None]:
+        """`ranges`, opening each file only once it is reached."""
         constant_bytes = self._constant_bytes(names)
-        return [
-            FileRange(
-                split.rows,
-                split.nbytes + constant_bytes * split.rows,
-                partial(decoder.decode, split),
-                split.is_held or decoder.file.is_in_memory,
-            )
-            for decoder, split, _ in self._wanted_splits(names, wanted, max_bytes)
-            if split.rows
-        ]
+        for decoder, split, _ in self._wanted_splits(names, wanted, max_bytes):
+            if split.rows:
+                by_kernels = KernelRead(BoundSplit(decoder, split), self.load_splits)
+                yield FileRange(
+                    split.rows,
+                    split.nbytes + constant_bytes * split.rows,
+                    partial(decoder.decode, split),
+                    split.is_held or decoder.file.is_in_memory,
+                    by_kernels if self.has_kernels else None,
+                )
+
+    def decoded_on_host(self, names: Sequence[str], wanted: ScanHint) -> dict[str, str]:
+        """The columns that a format's kernels leave, and why, as far as its metadata shows."""
+        return {}
 
     def estimated_bytes(self, names: Sequence[str], wanted: ScanHint = _ALL_ROWS) -> int:
         """About what `ranges` would add up to."""

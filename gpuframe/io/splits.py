@@ -165,6 +165,21 @@ def upload_splits(splits: Iterable[BoundSplit], wanted: Wanted, target: Target) 
         return upload_batches(wanted.schema, batches, target, wanted.label, wanted.plain_texts)
 
 
+class KernelRead(NamedTuple):
+    """A split that kernels can decode, and its format's `load_splits`."""
+
+    split: BoundSplit
+    load_splits: Callable[[Iterable[BoundSplit], Wanted, Target], Table]
+
+
+def load_reads(reads: Sequence[KernelRead], wanted: Wanted, target: Target) -> Table:
+    """One or more splits of one scan. `wanted` may have fewer columns than they do."""
+    decoders = {id(each.split.decoder): each.split.decoder for each in reads}
+    narrow = {key: each.only(wanted.schema.names) for key, each in decoders.items()}
+    splits = (split._replace(decoder=narrow[id(split.decoder)]) for split, _ in reads)
+    return reads[0].load_splits(splits, wanted, target)
+
+
 @dataclass(frozen=True)
 class FileRange:
     """A split bound to its file. It can be pickled and reread, and holds no file open."""
@@ -175,11 +190,18 @@ class FileRange:
     read: Callable[[], pa.Table]
     is_held: bool = False
     """Whether only this process can read the rows."""
+    by_kernels: KernelRead | None = None
+    """The way to a target that avoids the host, where `read` decodes."""
+
+    def __len__(self) -> int:
+        return self.rows
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Rows that are in memory are serialized with the range."""
-        read = partial(from_ipc_stream, to_ipc_stream(self.read())) if self.is_held else self.read
-        return FileRange, (self.rows, self.nbytes, read)
+        if self.is_held:
+            read = partial(from_ipc_stream, to_ipc_stream(self.read()))
+            return FileRange, (self.rows, self.nbytes, read)
+        return FileRange, (self.rows, self.nbytes, self.read, False, self.by_kernels)
 
 
 def fixed_bytes(arrow_type: pa.DataType) -> int | None:

@@ -20,7 +20,7 @@ import pyarrow as pa
 
 from gpuframe import io, settings, user_warnings
 from gpuframe.columns.arrow.buffers import from_ipc_stream, to_ipc_stream
-from gpuframe.execution.partitioned.fragments import FragmentRunner
+from gpuframe.execution.partitioned.fragments import Chunk, FragmentRunner
 from gpuframe.execution.partitioned.workers import Fragment
 from gpuframe.locks import fork_safe_lock
 from gpuframe.targets import current_target, fallback_notices
@@ -141,9 +141,11 @@ async def budget_now(chosen: tuple[Any, ...]) -> int:
 
 
 def compute(spec: TaskSpec, *batches: Batch | OutOfMemoryError) -> Result | OutOfMemoryError:
-    def read(rows: RowRange) -> pa.Table:
+    def read(rows: RowRange) -> Chunk:
         origin: Any = batches[rows.origin] if isinstance(rows.origin, int) else rows.origin
         is_file = isinstance(origin, io.FileRange)
+        if is_file and origin.by_kernels and rows.stop - rows.start == rows.rows:
+            return origin
         table = origin.read() if is_file else rows_of(origin, rows.checksum)
         return table.slice(rows.start, rows.stop - rows.start)
 

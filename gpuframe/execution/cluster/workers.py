@@ -63,13 +63,13 @@ class ClusterWorkers(Workers):
 
     def scan(
         self, source: io.FileSource, names: Sequence[str], wanted: ScanHint
-    ) -> Generator[Partition, None, None]:
+    ) -> Generator[list[Partition], None, None]:
         found = source.ranges(names, wanted, min(self.partition_bytes, _MIN_SHARED_BYTES))
         weights = [each.nbytes + ROW_OVERHEAD * each.rows for each in found]
         even_share = sum(weights) // (_TASKS_A_THREAD * self._threads)
         most = min(self.scan_bytes, max(even_share, _MIN_SHARED_BYTES))
         for start, stop in pairwise(coalesced_edges(weights, most) if found else ()):
-            yield self._of_files(found[start:stop])
+            yield list(map(self._of_range, found[start:stop]))
 
     def run(self, tasks: Iterable[Task]) -> Generator[Partition | OutOfMemoryError, None, None]:
         coming, ahead = map(self._started, tasks), _TASKS_A_THREAD * self._threads
@@ -121,17 +121,9 @@ class ClusterWorkers(Workers):
         # With no worker, Dask waits for the first.
         return int(min(budgets or [self._submit(tasks.budget, chosen).result()]))
 
-    def _of_files(self, found: Sequence[io.FileRange]) -> Partition:
-        chunks = [
-            chunk
-            for each in found
-            for chunk in (
-                self.put(each.read()).handle if each.is_held else [_all_rows(each, each.rows)]
-            )
-        ]
-        return Partition(
-            chunks, sum(each.rows for each in found), sum(each.nbytes for each in found)
-        )
+    def _of_range(self, found: io.FileRange) -> Partition:
+        chunks = self.put(found.read()).handle if found.is_held else [_all_rows(found, found.rows)]
+        return Partition(chunks, found.rows, found.nbytes)
 
     def _started(self, task: Task) -> tuple[Future, Future]:
         futures: list[Future] = []

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -19,7 +21,9 @@ from gpuframe.execution.partitioned.workers import Fragment, Partition
 from gpuframe.execution.sources import columns_read, with_sources
 from gpuframe.io.chunks import as_type
 from gpuframe.io.metadata import result_metadata
+from gpuframe.io.splits import FileRange, Wanted, load_reads
 from gpuframe.targets.base import Target
+from gpuframe.threads import in_parallel
 from planner import optimizer
 from planner.errors import OutOfMemoryError
 from planner.ir.plan import Scan
@@ -28,7 +32,9 @@ from planner.physical.batch_source import Placeholder, Role
 from planner.physical.values import RuntimeSize
 from planner.repeated_names import real_name
 
-Inputs = Mapping[Placeholder, Sequence[pa.Table]]
+Chunk: TypeAlias = pa.Table | FileRange
+"""Rows in host memory, or rows of a file that have not been read yet."""
+Inputs = Mapping[Placeholder, Sequence[Chunk]]
 
 _SMALL_BATCH_ROWS = 4096
 _MAX_FRAGMENTS = 6
@@ -101,7 +107,7 @@ class _Prepared:
         self._profile = replace(target.profile, cheap_dense_slots=spare)
 
     def run(self, inputs: Inputs) -> Table:
-        rows = {each: sum(table.num_rows for table in inputs[each]) for each in self._names}
+        rows = {each: sum(map(len, inputs[each])) for each in self._names}
         if not all(each.is_typical(rows[given]) for given, each in self._layouts.items()):
             self._layouts = {}
             self._compiled.invalidate()
@@ -121,10 +127,10 @@ class _Prepared:
             for layout in self._layouts.values():
                 layout.batch = None
 
-    def _table(self, given: Placeholder, batches: Sequence[pa.Table]) -> Table:
+    def _table(self, given: Placeholder, chunks: Sequence[Chunk]) -> Table:
         layout = self._layouts.get(given)
         is_kept = given in self._broadcast
-        table = self._broadcast[given] if is_kept else self._uploaded(given, batches)
+        table = self._broadcast[given] if is_kept else self._loaded(given, chunks)
         if layout is None:
             self._layouts[given] = BatchLayout(given, table)
         elif given.role is not Role.BROADCAST and layout.conform(table.columns):
@@ -133,24 +139,31 @@ class _Prepared:
             self._broadcast[given] = table
         return table
 
-    def _uploaded(self, given: Placeholder, batches: Sequence[pa.Table]) -> Table:
+    def _loaded(self, given: Placeholder, chunks: Sequence[Chunk]) -> Table:
         names, layout, target = self._names[given], self._layouts.get(given), self._target
         plain_texts = layout.plain_texts if layout else frozenset()
-        schema, batches = _selected(given, batches, names)
+        reads = [c.by_kernels for c in chunks if isinstance(c, FileRange) and c.by_kernels]
+        is_by_kernels = 0 < len(reads) == len(chunks)
+        schema, batches = _selected(given, [] if is_by_kernels else chunks, names)
         named = pa.schema(map(pa.Field.with_name, schema, names), schema.metadata)
         try:
+            if is_by_kernels:
+                return load_reads(reads, Wanted(named, given.label, None, plain_texts), target)
             return upload_batches(named, batches, target, given.label, plain_texts)
         except OutOfMemoryError as error:
-            rows = sum(batch.num_rows for batch in batches)
+            rows = sum(map(len, chunks))
             raise OutOfMemoryError(
                 f"{rows:,} rows do not fit on {target.name}, in: upload {given.label}. {error}"
             ) from None
 
 
 def _selected(
-    given: Placeholder, batches: Sequence[pa.Table], names: Sequence[str]
+    given: Placeholder, chunks: Sequence[Chunk], names: Sequence[str]
 ) -> tuple[pa.Schema, list[pa.Table]]:
-    """The Arrow schema to export the columns with, and their rows."""
+    """The Arrow schema to export the columns with, and their rows on the host."""
+    decoded = in_parallel(lambda each: each.read(), [c for c in chunks if isinstance(c, FileRange)])
+    with closing(decoded):
+        batches = [next(decoded) if isinstance(each, FileRange) else each for each in chunks]
     whole = given.declared
     if whole is None:
         computed = pa.schema(field_of(name, dtype) for name, dtype in given.schema.items())
@@ -172,9 +185,9 @@ def _coalesced(batches: Sequence[pa.Table]) -> Sequence[pa.Table]:
     return [pa.concat_tables(batches).combine_chunks()]
 
 
-def _joined(given: Placeholder, batches: Sequence[pa.Table], names: Sequence[str]) -> pa.Table:
+def _joined(given: Placeholder, chunks: Sequence[Chunk], names: Sequence[str]) -> pa.Table:
     """Rows that nothing is computed on stay on the host."""
-    schema, batches = _selected(given, batches, names)
+    schema, batches = _selected(given, chunks, names)
     if not names:
         return without_columns(sum(batch.num_rows for batch in batches))
     columns = [

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
@@ -84,7 +84,7 @@ class Intermediate:
 
     def job(self, start: int, stop: int, make: MakeJob | None = None) -> Job:
         def divide() -> Jobs:
-            return [self.job(*half, make) for half in halves(start, stop)]
+            return [self.job(*half, make) for half in self._halves(start, stop)]
 
         if make:
             return Job(*make(start, stop), divide)
@@ -99,6 +99,13 @@ class Intermediate:
     def broadcast(self) -> tuple[Plan, Inputs]:
         source = Placeholder(self.source.schema, self.source.label, Role.BROADCAST)
         return source.scan, {source: self.partitions}
+
+    def _halves(self, start: int, stop: int) -> list[tuple[int, int]]:
+        """Between partitions if there are several, so that none has to be cut."""
+        edges = self._starts[bisect_right(self._starts, start) : bisect_left(self._starts, stop)]
+        if not edges:
+            return halves(start, stop)
+        return list(pairwise([start, min(edges, key=lambda at: abs(2 * at - start - stop)), stop]))
 
 
 def step_of(plan: Plan) -> Callable[..., Plan]:

@@ -104,11 +104,11 @@ def _scan(plan: Scan, driver: Driver, wanted: ScanHint | None = None) -> Jobs:
     elif isinstance(source, FileSource):
         given = Placeholder(plan.schema, source.label, declared=source.arrow_schema(names))
         is_empty = True
-        with closing(workers.scan(source, names, wanted or ScanHint())) as partitions:
-            for partition in partitions:
+        with closing(workers.scan(source, names, wanted or ScanHint())) as batches:
+            for partitions in batches:
                 is_empty = False
-                stored = Intermediate(workers, given, [partition])
-                is_large = partition.weight > 1.5 * workers.scan_bytes
+                stored = Intermediate(workers, given, partitions)
+                is_large = stored.weight > workers.max_scan_bytes
                 yield from stored.jobs() if is_large else [stored.job(0, stored.rows)]
         if is_empty:
             yield Job(given.scan, {given: []})

@@ -79,11 +79,19 @@ class Workers(ABC):
         query's first steps mostly drop rows, so it needs less room than others of its weight."""
         return 2 * self.partition_bytes
 
+    @property
+    def max_scan_bytes(self) -> int:
+        """What weighs more is cut before it is tried."""
+        return 3 * self.scan_bytes // 2
+
     @abstractmethod
     def scan(
         self, source: FileSource, names: Sequence[str], wanted: ScanHint
-    ) -> Generator[Partition, None, None]:
-        """At least the wanted rows of these columns, in order, in any number of partitions."""
+    ) -> Generator[list[Partition], None, None]:
+        """At least the wanted rows of these columns, in order, as the partitions of each job.
+
+        Each range of a file is a partition, since only the host can decode a part of one.
+        """
 
     @abstractmethod
     def run(self, tasks: Iterable[Task]) -> Generator[Partition | OutOfMemoryError, None, None]:

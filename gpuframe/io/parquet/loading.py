@@ -29,14 +29,10 @@ def load_row_groups(splits: Iterable[BoundSplit], wanted: Wanted, target: Target
     rows = sum(each.split.rows or 0 for each in listed)
     if not (rows and wanted.schema.names):
         return upload_splits(listed, wanted, target)
-    files = [_file(list(own)) for _, own in groupby(listed, lambda each: id(each.decoder))]
+    files = _files(listed)
     fields = dict(zip(listed[0].decoder.names, wanted.schema, strict=True))
-    reasons = {
-        name: "categorical" for name, field in fields.items() if pa.types.is_dictionary(field.type)
-    }
-    for decoder, _, _ in files:
-        reasons |= dict.fromkeys([*decoder.constants, *decoder.stored_keys], "a partition key")
     dtypes = dict(zip(fields, schema_of(wanted.schema).values(), strict=True))
+    reasons = _evident_reasons(files, fields, dtypes)
     decoded = _by_kernels(files, dtypes, reasons, rows, wanted.plain_texts, target)
     kept = rows if wanted.limit is None else min(rows, wanted.limit)
     columns = {
@@ -55,11 +51,42 @@ def load_row_groups(splits: Iterable[BoundSplit], wanted: Wanted, target: Target
     return table
 
 
+def host_reasons(splits: Iterable[BoundSplit], schema: pa.Schema) -> dict[str, str]:
+    """Why pyarrow would decode a column, for each that the footers show it of."""
+    fields = dict(zip(schema.names, schema, strict=True))
+    dtypes = dict(zip(fields, schema_of(schema).values(), strict=True))
+    reasons = _evident_reasons(_files(splits), fields, dtypes)
+    return {name: reasons[name] for name in fields if name in reasons}
+
+
+def _evident_reasons(
+    files: Sequence[_File], fields: dict[str, pa.Field], dtypes: dict[str, DataType]
+) -> dict[str, str]:
+    reasons = {
+        name: "categorical" for name, field in fields.items() if pa.types.is_dictionary(field.type)
+    }
+    for decoder, _, _ in files:
+        reasons |= dict.fromkeys([*decoder.constants, *decoder.stored_keys], "a partition key")
+    for leaves, writer in {(footer.leaves, footer.writer) for _, footer, _ in files}:
+        for name in dtypes.keys() - reasons.keys():
+            try:
+                leaf_of(leaves, writer, name, dtypes[name])
+            except NotForKernelsError as error:
+                reasons[name] = error.reason
+    return reasons
+
+
+def _files(splits: Iterable[BoundSplit]) -> list[_File]:
+    return [_file(list(own)) for _, own in groupby(splits, lambda each: id(each.decoder))]
+
+
 def _file(splits: Sequence[BoundSplit]) -> _File:
     decoder = splits[0].decoder
     groups = [each.split.read for each in splits if isinstance(each.split.read, RowGroups)]
     with decoder.file.reading(decoder.format):
-        footer = groups[0].footer or footer_of(decoder.file.open())
+        if (footer := groups[0].footer) is None:
+            decoder.require_unchanged(handle := decoder.file.open())
+            footer = footer_of(handle)
         _ = footer.groups  # If they are damaged, this is where the file can be named.
     return decoder, footer, groups
 
@@ -73,12 +100,6 @@ def _by_kernels(
     target: Target,
 ) -> dict[str, Column]:
     """Adds to `reasons` each column that kernels do not decode. Some show that only in a page."""
-    for leaves, writer in {(footer.leaves, footer.writer) for _, footer, _ in files}:
-        for name in dtypes.keys() - reasons.keys():
-            try:
-                leaf_of(leaves, writer, name, dtypes[name])
-            except NotForKernelsError as error:
-                reasons[name] = error.reason
     while own := {name: dtype for name, dtype in dtypes.items() if name not in reasons}:
         described = [
             FileGroups(

@@ -14,7 +14,7 @@ from gpuframe.columns.arrow.types import has_unlisted_categories, with_categorie
 from gpuframe.io.listing.paths import Listing
 from gpuframe.io.metadata import Metadata
 from gpuframe.io.parquet.footer import Leaves, footer_of, open_reader
-from gpuframe.io.parquet.loading import load_row_groups
+from gpuframe.io.parquet.loading import host_reasons, load_row_groups
 from gpuframe.io.parquet.metadata import ChunkMetadata, RowGroup
 from gpuframe.io.parquet.row_groups import RowGroups
 from gpuframe.io.parquet.statistics import summary_for
@@ -34,7 +34,7 @@ from planner.ir.types import (
     Null,
     String,
 )
-from planner.optimizer.scan_pruning import ZoneMap
+from planner.optimizer.scan_pruning import ScanHint, ZoneMap
 
 _SPLIT_ROWS = 2**18
 """Small row groups are decoded together, up to so many rows."""
@@ -51,6 +51,7 @@ _MIN_SAMPLED_TIMES = 2**10
 class ParquetSource(FileSource):
     format = "Parquet"
     load_splits = staticmethod(load_row_groups)
+    has_kernels = True
 
     def __init__(self, listing: Listing) -> None:
         rows = max(_MIN_SAMPLED_TIMES, _SAMPLED_TIMES // len(listing.files))
@@ -58,6 +59,10 @@ class ParquetSource(FileSource):
         self._far_times = {name for each in found if each for name in each.far_times}
         schemas = [self._retimed(each.schema, each.leaves) if each else None for each in found]
         super().__init__(listing, schemas, first.key_values)
+
+    def decoded_on_host(self, names: Sequence[str], wanted: ScanHint) -> dict[str, str]:
+        splits = self._wanted_splits(names, wanted, None, is_estimate=wanted.limit is None)
+        return host_reasons(splits, self.arrow_schema(names))
 
     def _in_microseconds(self, leaves: Leaves) -> dict[int, str]:
         """The INT96 leaves of the columns that hold, in some file, a time such as 9999-12-31."""

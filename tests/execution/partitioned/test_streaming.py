@@ -1,11 +1,15 @@
 """Queries on files under a memory limit."""
 
+import pickle
+import re
+
 import numpy as np
 import polars as pl
 import pyarrow as pa
 import pytest
 
 import gpuframe as gf
+from gpuframe.io.splits import Wanted, load_reads
 from gpuframe.targets import current_target
 from tests.execution.partitioned.support import events, in_parts, limited, scan_of
 from tests.support import assert_matches
@@ -138,3 +142,72 @@ def test_a_join_that_multiplies_its_rows_takes_smaller_batches(tmp_path):
         ours = pairs.select(gf.col("v").cum_max().sum()).collect()
     theirs = pl.from_arrow(left).join(pl.from_arrow(right), on="k", maintain_order="left_right")
     assert_matches(ours, theirs.select(pl.col("v").cum_max().sum()))
+
+
+def uploaded_by(run):
+    meter = current_target().meter
+    before = meter.uploaded_bytes
+    return run(), meter.uploaded_bytes - before
+
+
+@pytest.fixture(scope="module")
+def packed(tmp_path_factory):
+    """Rows that take far less in their file than in any storage of ours, and the file's size."""
+    row = np.arange(400_000)
+    values = np.random.default_rng(0).integers(0, 2**40, 200)
+    picks = np.random.default_rng(1).integers(0, 200, len(row))
+    texts = pa.array([f"text {each}" for each in range(30)]).take(row // 50_000 + picks % 3)
+    table = pa.table({"text": texts, "n": values[picks], "x": values[picks[::-1]] / 7})
+    folder = tmp_path_factory.mktemp("packed")
+    scan = scan_of(table, folder, row_group_size=25_000)
+    return scan, pl.from_arrow(table), (folder / "rows.parquet").stat().st_size
+
+
+def by_text(lib, frame):
+    return frame.group_by("text").agg(lib.col("n").sum(), lib.col("x").max())
+
+
+def test_only_the_files_bytes_are_uploaded(packed):
+    scan, expected, size = packed
+    with limited(12_000_000):
+        assert "batch by batch" in by_text(gf, scan).explain()
+        ours, uploaded = uploaded_by(by_text(gf, scan).collect)
+    assert_matches(ours, by_text(pl, expected), ordered=False)
+    assert 0.9 * size < uploaded < 1.3 * size
+
+
+@pytest.mark.parametrize("max_rows", [30_000, 20_000], ids=["between", "within"])
+def test_a_batch_that_does_not_fit_is_divided_between_row_groups_if_it_can_be(packed, max_rows):
+    scan, expected, size = packed
+    options = {"partition_bytes": 1_600_000, "max_rows": max_rows}
+    ours, uploaded = uploaded_by(lambda: in_parts(by_text(gf, scan), **options))
+    assert_matches(ours, by_text(pl, expected), ordered=False)
+    assert (uploaded < 2 * size) == (max_rows > 25_000)
+
+
+def test_columns_that_the_host_decodes_stream_beside_the_others(tmp_path):
+    table = events(4000).select(["id", "y"]).append_column("l", pa.array([[1], None] * 2000))
+    for day in (1, 2):
+        (folder := tmp_path / f"day={day}").mkdir()
+        scan_of(table, folder, row_group_size=500)
+
+    def query(lib):
+        return lib.scan_parquet(tmp_path).filter(lib.col("y") > lib.col("day"))
+
+    assert in_parts(query(gf), partition_bytes=50_000).rows() == query(pl).collect().rows()
+    with limited(100_000):
+        text = query(gf).explain()
+    assert "Streaming:" in text
+    assert re.findall(r"decode '(\w+)' of .* on the host: (.*)", text) == [
+        ("l", "nested"),
+        ("day", "a partition key"),
+    ]
+
+
+def test_a_file_that_changes_before_a_worker_loads_it_is_an_error(tmp_path):
+    source = scan_of(TABLE[:1000], tmp_path, row_group_size=100)._plan.source
+    last = pickle.loads(pickle.dumps(source.ranges(["y"], max_bytes=1)[-1]))
+    scan_of(TABLE[:10], tmp_path)
+    wanted = Wanted(source.arrow_schema(["y"]), "rows")
+    with pytest.raises(gf.FileError, match="changed while the query ran"):
+        load_reads([last.by_kernels], wanted, current_target())
