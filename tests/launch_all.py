@@ -5,6 +5,7 @@ GPUFRAME_TIER says whether the pipelines are interpreted or compiled.
 
 import sys
 from contextlib import suppress
+from itertools import cycle
 from unittest import mock
 
 import numpy as np
@@ -16,6 +17,7 @@ from gpuframe.compiler.warm_up import generic_job
 from gpuframe.targets import current_target
 from planner.lowering.aggregate.group_table import GroupTable
 from tests.execution.partitioned.support import in_parts
+from tests.io import parquet_samples, test_parquet_damage
 from tests.kernel_kinds import QUERIES, generic_kernels, n, sample_frame, x
 
 REPRODUCIBLE = (
@@ -74,6 +76,20 @@ def array_functions(_):
         arrays.cumsum(matrix, axis)
 
 
+def parquet_files(_):
+    """Each encoding and codec, and then damaged files, where a bad address is likeliest."""
+    table = parquet_samples.sample_table(3000)
+    codecs = cycle(["snappy", "lz4", "zstd", "none"])
+    for encoding in ("dictionary", "overflowing", *parquet_samples.ENCODINGS):
+        for version in ("1.0", "2.0"):
+            options = {"data_page_version": version, "write_page_checksum": True}
+            gf.read_parquet(
+                parquet_samples.written(table, encoding, compression=next(codecs), **options)
+            )
+        next(codecs)  # So that each codec meets both versions.
+    test_parquet_damage.check(range(300))
+
+
 def main():
     target = current_target()
     if target.name == "cuda":
@@ -81,7 +97,7 @@ def main():
 
         cupy.cuda.set_allocator(None)  # To memcheck, a pool is one buffer with no edges inside.
     frame = sample_frame()
-    others = rare_paths, failures_and_small_results, array_functions
+    others = rare_paths, failures_and_small_results, array_functions, parquet_files
     for work in (queries, reproducible_queries, queries_in_parts, *others):
         work(frame)
         counts = target.meter.interpreted_launches, target.meter.compiled_launches

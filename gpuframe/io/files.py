@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import contextlib
 import copy
 import io
 import os
-from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, TypeAlias
 
@@ -31,21 +29,30 @@ class UnclearFileError(Exception):
 class Input:
     """One file to read, perhaps many times. What cannot be read twice is kept in memory."""
 
-    def __init__(self, operation: str, source: Readable | Remote) -> None:
+    def __init__(
+        self, operation: str, source: Readable | Remote, *, is_listed: bool = False
+    ) -> None:
+        """`is_listed` says that `source` is a path, and was just found to be a regular file's."""
         self.operation, self.name = operation, name_of(source)
         self._content: Path | bytes | Remote
-        with self._opening():
-            self._content = _content_of(operation, source)
+        try:
+            if is_listed and isinstance(source, Path):
+                self._content = source.absolute()
+            else:
+                self._content = _content_of(operation, source)
+        except OSError as error:
+            raise self._unopened(error) from error
 
     def open(self) -> pa.NativeFile:
         """A file that threads may share. It closes when the last of them drops it."""
         if isinstance(self._content, bytes):
             return pa.BufferReader(self._content)
-        with self._opening():
-            if isinstance(self._content, Remote):
-                return self._content.open()
-            self._content.stat()  # pyarrow's own message would repeat the path.
-            return pa.OSFile(os.fsencode(self._content))
+        try:
+            if isinstance(self._content, Path):
+                return _opened(self._content)
+            return self._content.open()
+        except OSError as error:
+            raise self._unopened(error) from error
 
     @property
     def is_in_memory(self) -> bool:
@@ -65,30 +72,46 @@ class Input:
         """A fingerprint that changes when the content does."""
         if isinstance(self._content, bytes):
             return ()
-        with self._opening():
-            return identity_of(self._content if isinstance(self._content, Path) else self.open())
-
-    @contextlib.contextmanager
-    def reading(self, content: str) -> Iterator[None]:
-        """Reports the failures of a block that expects `content`, such as "Parquet"."""
-        failure = f"{self.operation}: cannot read {self.name} as {content}"
         try:
-            yield
-        except (UnclearFileError, StoreError) as error:
+            return identity_of(self._content if isinstance(self._content, Path) else self.open())
+        except OSError as error:
+            raise self._unopened(error) from error
+
+    def reading(self, content: str) -> _Reading:
+        """Reports the failures of a block that expects `content`, such as "Parquet"."""
+        return _Reading(self, content)
+
+    def _unopened(self, error: OSError) -> FileError:
+        return FileError(f"{self.operation}: cannot read {self.name}: {cause_of(error)}.")
+
+
+class _Reading:
+    """A class costs less than `contextmanager`, and each of many files enters several."""
+
+    def __init__(self, file: Input, content: str) -> None:
+        self._file, self._content = file, content
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        if error is None:
+            return
+        failure = f"{self._file.operation}: cannot read {self._file.name} as {self._content}"
+        if isinstance(error, UnclearFileError | StoreError):
             raise FileError(f"{failure}: {cause_of(error)}.") from None
-        except (DamagedFileError, OSError, UnicodeError, pa.ArrowException) as error:
+        if isinstance(error, DamagedFileError | OSError | UnicodeError | pa.ArrowException):
             raise FileError(
                 f"{failure}: {cause_of(error)}. Check that the file is complete and in that format."
             ) from error
 
-    @contextlib.contextmanager
-    def _opening(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            raise FileError(
-                f"{self.operation}: cannot read {self.name}: {cause_of(error)}."
-            ) from error
+
+def _opened(path: Path) -> pa.OSFile:
+    try:
+        return pa.OSFile(os.fsencode(path))
+    except OSError:
+        path.stat()  # pyarrow's own message would repeat the path.
+        raise
 
 
 def stamp_of(handle: pa.NativeFile) -> tuple[int, ...]:

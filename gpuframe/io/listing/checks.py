@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from pathlib import Path, PurePath
+from pathlib import Path
 
-from gpuframe.io.listing.walk import UnclearListingError
+from gpuframe.io.listing.walk import Found, UnclearListingError
 
 _LEFTOVER = re.compile(
     r"(\.(te?mp|bak|backup|old|orig|part|partial|crdownload|swp|inprogress|_COPYING_)"
@@ -29,13 +29,12 @@ ICEBERG = "an Iceberg table"
 ICEBERG_METADATA = "*.metadata.json*"
 
 
-def without_aliases(files: Sequence[Path]) -> list[Path]:
+def without_aliases(files: Sequence[Found]) -> list[Found]:
     """Drops symbolic links to files that are listed themselves, and refuses other repeats."""
     names: dict[tuple[int, int] | Path, list[Path]] = defaultdict(list)
-    for file in files:
-        status = file.stat()
+    for path, _, _, inode in files:
         # Some network file systems have no inode numbers.
-        names[(status.st_dev, status.st_ino) if status.st_ino else file.resolve()].append(file)
+        names[inode if inode[1] else path.resolve()].append(path)
     aliases: set[Path] = set()
     for same in (each for each in names.values() if len(each) > 1):
         original, *others = sorted(same, key=_link_count)
@@ -48,22 +47,21 @@ def without_aliases(files: Sequence[Path]) -> list[Path]:
                     "count twice. Remove one, or pass a list of the files to read"
                 )
         aliases.update(others)
-    return [file for file in files if file not in aliases]
+    return [file for file in files if not (aliases and file.path in aliases)]
 
 
 def require_no_strays(names: Sequence[str]) -> None:
     """For files that were not chosen by their suffix."""
     advice = "Remove it, or choose the files with a list or a pattern that ends in their suffix"
-    files = list(map(PurePath, names))
-    listed = set(files)
-    suffixes = [Path(_COMPRESSION.sub("", file.name)).suffix.lower() for file in files]
+    listed, own_names = set(names), [name.rpartition("/")[2] for name in names]
+    suffixes = [_suffix(_COMPRESSION.sub("", own)) for own in own_names]
     known = next((suffix for suffix in suffixes if suffix in _FORMATS), None)
-    for name, file, suffix in zip(names, files, suffixes, strict=True):
-        if _LEFTOVER.search(file.name):
+    for name, own, suffix in zip(names, own_names, suffixes, strict=True):
+        if _LEFTOVER.search(own):
             problem = "looks like a backup or an unfinished write"
-        elif _may_be_copy(file) and file.with_suffix("") in listed:
-            problem = f"looks like a copy of {file.stem!r}"
-        elif known and re.search("[a-z]", suffix) and _FORMATS.get(suffix) != _FORMATS[known]:
+        elif _may_be_copy(own) and name.rpartition(".")[0] in listed:
+            problem = f"looks like a copy of {own.rpartition('.')[0]!r}"
+        elif known and _FORMATS.get(suffix) != _FORMATS[known] and re.search("[a-z]", suffix):
             problem = f"is among {known} files"
         else:
             continue
@@ -97,9 +95,15 @@ def _table_format(folder: Path) -> str | None:
     return ICEBERG if is_iceberg else None
 
 
-def _may_be_copy(file: PurePath) -> bool:
+def _may_be_copy(name: str) -> bool:
     """As `gzip -k` and a repeated `wget` name them."""
-    return bool(_COMPRESSION.search(file.name)) or Path(file.stem).suffix.lower() in _FORMATS
+    return bool(_COMPRESSION.search(name)) or _suffix(name.rpartition(".")[0]) in _FORMATS
+
+
+def _suffix(name: str) -> str:
+    """As pathlib's, in lower case, without the cost of making a path."""
+    stem, _, suffix = name.rpartition(".")
+    return f".{suffix.lower()}" if stem and suffix else ""
 
 
 def _link_count(file: Path) -> int:

@@ -58,7 +58,12 @@ def list_files(
         else:
             expanded = _expanded(operation, source)
         return [
-            (Input(operation, file), _path_text(file), _hive_folders(file, own, hive_partitioning))
+            (
+                # A file that was named is passed on as it was given.
+                Input(operation, file, is_listed=file is not source),
+                "" if path_column is None else _path_text(file),
+                _hive_folders(file, own, hive_partitioning),
+            )
             for file, own in expanded
         ]
 
@@ -127,12 +132,15 @@ def _expanded(operation: str, source: Readable) -> Iterator[tuple[Readable, tupl
         yield source, ()
         return
     try:
-        found = sorted(files_under(path) if is_folder else files_matching(path))
+        found = files_under(path) if is_folder else files_matching(path)
+        found.sort(key=lambda file: file.path.parts)
+        folders = {file.folder: file.path for file in found}
         if operation.endswith("parquet"):
-            require_no_table_format(found)
+            # One file stands for its folder, but a link may lead into another.
+            require_no_table_format([*folders.values(), *(f.path for f in found if f.is_link)])
         found = without_aliases(found)
         if is_folder or path.name.endswith("*"):
-            require_no_strays(list(map(str, found)))
+            require_no_strays([str(file.path) for file in found])
     except UnclearListingError as error:
         raise FileError(f"{operation}: {error}.") from None
     except OSError as error:
@@ -142,5 +150,6 @@ def _expanded(operation: str, source: Readable) -> Iterator[tuple[Readable, tupl
         raise FileError(f"{operation}: the folder {str(path)!r} holds no files.")
     if not found:
         raise FileError(f"{operation}: no file matches {str(path)!r}.")
+    between = {each: each.relative_to(path).parts if is_folder else () for each in folders}
     for file in found:
-        yield file, file.relative_to(path).parent.parts if is_folder else ()
+        yield file.path, between[file.folder]

@@ -8,6 +8,7 @@ import stat
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import NamedTuple
 
 WILDCARD = re.compile(r"[*?[]")
 
@@ -23,16 +24,27 @@ class UnclearListingError(Exception):
     """It is not certain which files are meant. The caller adds the operation."""
 
 
-def files_under(folder: Path) -> list[Path]:
-    return [
-        path
-        for _, children in _walk(folder, is_pattern=False)
+class Found(NamedTuple):
+    """A regular file, and what its one `lstat` told. System calls are most of a listing's time."""
+
+    path: Path
+    folder: Path
+    is_link: bool
+    inode: tuple[int, int]
+    """The device and the number of the file itself, even through a link."""
+
+
+def files_under(folder: Path) -> list[Found]:
+    found = (
+        _as_file(path, below)
+        for below, children in _walk(folder, is_pattern=False)
         for path in children
-        if is_wanted(path.name, is_pattern=False) and _is_file(path)
-    ]
+        if is_wanted(path.name, is_pattern=False)
+    )
+    return [file for file in found if file]
 
 
-def files_matching(pattern: Path) -> list[Path]:
+def files_matching(pattern: Path) -> list[Found]:
     """A component of the pattern that names an existing entry is taken literally."""
     parts = (*pattern.parts, "*") if pattern.name == "**" else pattern.parts
     paths = [Path()]
@@ -47,12 +59,13 @@ def files_matching(pattern: Path) -> list[Path]:
                     path for each in folders for path in each.iterdir() if matches(path.name, part)
                 ]
         paths = list(dict.fromkeys(paths))
-    files = [path for path in paths if _is_file(path)]
+    found = [file for path in paths if (file := _as_file(path, path.parent))]
+    files = [file.path for file in found]
     if not parts[-1].endswith("*") and len(files) < len(paths):
         # Spark writes a table as a folder with a file's name, such as `sales.parquet`.
         for folder in sorted(set(paths).difference(files, *(file.parents for file in files))):
             raise matching_folder(str(folder))
-    return files
+    return found
 
 
 def matching_folder(name: str) -> UnclearListingError:
@@ -75,15 +88,17 @@ def _walk(
             "Remove the link, or pass a list of files"
         )
     with os.scandir(folder) as entries:
-        is_folder = {folder / entry.name: entry.is_dir() for entry in entries}
-    yield folder, [path for path in is_folder if not is_folder[path]]
-    for path in is_folder:
-        if not (is_partition(path.name) or is_wanted(path.name, is_pattern=is_pattern)):
+        children = [(folder / entry.name, entry.name, entry.is_dir()) for entry in entries]
+    yield folder, [path for path, _, is_folder in children if not is_folder]
+    for path, name, is_folder in children:
+        if not (is_folder or is_partition(name) or not path.suffix):
             continue
-        if is_folder[path]:
+        if not (is_partition(name) or is_wanted(name, is_pattern=is_pattern)):
+            continue
+        if is_folder:
             yield from _walk(path, is_pattern=is_pattern, above=(*above, real))
-        elif is_partition(path.name) or not path.suffix:
-            _mode(path)  # A broken link with such a name may stand for a folder.
+        else:
+            _status(path)  # A broken link with such a name may stand for a folder.
 
 
 def is_partition(name: str) -> bool:
@@ -109,21 +124,27 @@ def _exists(path: Path) -> bool:
 
 
 def _is_folder(path: Path) -> bool:
-    return stat.S_ISDIR(_mode(path))
+    return stat.S_ISDIR(_status(path).st_mode)
 
 
-def _is_file(path: Path) -> bool:
-    mode = _mode(path)
+def _as_file(path: Path, folder: Path) -> Found | None:
+    """None for a folder."""
+    status = path.lstat()
+    if is_link := stat.S_ISLNK(status.st_mode):
+        status = _status(path)
+    mode = status.st_mode
     if not (stat.S_ISREG(mode) or stat.S_ISDIR(mode)):
         raise UnclearListingError(
             f"{str(path)!r} is a pipe, a socket or a device. Pass a list of the files to read"
         )
-    return stat.S_ISREG(mode)
+    return (
+        Found(path, folder, is_link, (status.st_dev, status.st_ino)) if stat.S_ISREG(mode) else None
+    )
 
 
-def _mode(path: Path) -> int:
+def _status(path: Path) -> os.stat_result:
     try:
-        return path.stat().st_mode
+        return path.stat()
     except FileNotFoundError:
         if not path.is_symlink():
             raise
