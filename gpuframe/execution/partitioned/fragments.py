@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from contextlib import closing
+from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import replace
 from functools import partial
 from typing import TypeAlias
@@ -17,6 +17,7 @@ from gpuframe.columns.arrow.types import field_of
 from gpuframe.columns.arrow.upload import keeps_host_memory, upload_batches
 from gpuframe.execution.compiled import CompiledQuery
 from gpuframe.execution.partitioned.batch_layout import BatchLayout
+from gpuframe.execution.partitioned.read_ahead import ReadAhead
 from gpuframe.execution.partitioned.workers import Fragment, Partition
 from gpuframe.execution.sources import columns_read, with_sources
 from gpuframe.io.chunks import as_type
@@ -35,6 +36,8 @@ from planner.repeated_names import real_name
 Chunk: TypeAlias = pa.Table | FileRange
 """Rows in host memory, or rows of a file that have not been read yet."""
 Inputs = Mapping[Placeholder, Sequence[Chunk]]
+Upcoming = tuple[Placeholder, Sequence[FileRange]]
+"""What the fragment's next run is expected to read."""
 
 _SMALL_BATCH_ROWS = 4096
 _MAX_FRAGMENTS = 6
@@ -53,16 +56,21 @@ class FragmentRunner:
     def __init__(self, target: Target) -> None:
         self._target = target
         self._recent: dict[Fragment, _Prepared] = {}
+        self._has_run_out = False
 
-    def run(self, fragment: Fragment, inputs: Inputs) -> Partition | OutOfMemoryError:
+    def run(
+        self, fragment: Fragment, inputs: Inputs, upcoming: Upcoming | None = None
+    ) -> Partition | OutOfMemoryError:
         """A table's columns are its placeholder's, by position, in any of their Arrow types."""
         if isinstance(scan := fragment.plan, Scan):
             assert isinstance(scan.source, Placeholder)
             return local_partition(_joined(scan.source, inputs[scan.source], scan.columns))
-        table = self._result(fragment, inputs)
+        upcoming = None if self._has_run_out else upcoming
+        table = self._result(fragment, inputs, upcoming)
         if isinstance(table, OutOfMemoryError):
-            # Plan afresh for the smaller batches. If other fragments held memory, retry first.
-            was_crowded = len(self._recent) > 1
+            # Plan afresh for the smaller batches. If other work held memory, retry first.
+            was_crowded = len(self._recent) > 1 or upcoming is not None
+            self._has_run_out = True
             self.forget()
             return self.run(fragment, inputs) if was_crowded else table
         if not fragment.buckets:
@@ -75,7 +83,9 @@ class FragmentRunner:
         """Free what is kept on the target."""
         self._recent.clear()
 
-    def _result(self, fragment: Fragment, inputs: Inputs) -> pa.Table | OutOfMemoryError:
+    def _result(
+        self, fragment: Fragment, inputs: Inputs, upcoming: Upcoming | None
+    ) -> pa.Table | OutOfMemoryError:
         recent = self._recent
         prepared = recent.pop(fragment, None)
         while len(recent) >= _MAX_FRAGMENTS or (
@@ -83,12 +93,12 @@ class FragmentRunner:
         ):
             del recent[next(iter(recent))]
         recent[fragment] = prepared = prepared or _Prepared(fragment, self._target)
-        before = self._target.memory.in_use
+        before = self._target.memory.in_use - prepared.ahead.nbytes
         try:
-            table = table_to_arrow(prepared.run(inputs))
+            table = prepared.run(inputs, upcoming)
         except OutOfMemoryError as error:
             return OutOfMemoryError(str(error))  # With no traceback, which would hold buffers.
-        prepared.kept_bytes += self._target.memory.in_use - before
+        prepared.kept_bytes += self._target.memory.in_use - prepared.ahead.nbytes - before
         return table
 
 
@@ -96,6 +106,7 @@ class _Prepared:
     def __init__(self, fragment: Fragment, target: Target) -> None:
         self.fragment, self._target = fragment, target
         self.kept_bytes = 0
+        self.ahead = ReadAhead(target)
         self._pruned = optimizer.prune_columns(fragment.plan)
         read = columns_read(self._pruned).items()
         self._names = {each: names for each, names in read if isinstance(each, Placeholder)}
@@ -106,7 +117,7 @@ class _Prepared:
         spare = min(target.memory.room() // _BYTES_A_SPARE_SLOT, target.profile.cheap_dense_slots)
         self._profile = replace(target.profile, cheap_dense_slots=spare)
 
-    def run(self, inputs: Inputs) -> Table:
+    def run(self, inputs: Inputs, upcoming: Upcoming | None) -> pa.Table:
         rows = {each: sum(map(len, inputs[each])) for each in self._names}
         if not all(each.is_typical(rows[given]) for given, each in self._layouts.items()):
             self._layouts = {}
@@ -122,15 +133,35 @@ class _Prepared:
             if is_new:
                 plan = with_sources(self._pruned, self._layouts)
                 self._plan = optimizer.optimize(plan) if self.fragment.optimize else plan
-            return self._compiled.run(partial(lower, self._plan, self._profile), by_serial, counts)
+            # A query that one batch satisfies, such as `head`, should not wait for a second.
+            with self._reading_ahead(None if is_new else upcoming, tables):
+                lowered = partial(lower, self._plan, self._profile)
+                result = self._compiled.run(lowered, by_serial, counts)
+                self._release(tables, by_serial)  # Export needs room of its own.
+                return table_to_arrow(result)
         finally:
-            for layout in self._layouts.values():
-                layout.batch = None
+            self._release(tables, by_serial)
+
+    def _release(self, tables: dict[Placeholder, Table], by_serial: dict[int, Table]) -> None:
+        tables.clear()
+        by_serial.clear()
+        for layout in self._layouts.values():
+            layout.batch = None
+
+    def _reading_ahead(
+        self, upcoming: Upcoming | None, tables: Mapping[Placeholder, Table]
+    ) -> AbstractContextManager[None]:
+        if upcoming is not None:
+            given, ranges = upcoming
+            if given in tables and self.ahead.has_room_beside(tables[given]):
+                return self.ahead.loading(ranges, partial(self._loaded, given, ranges))
+        return nullcontext()
 
     def _table(self, given: Placeholder, chunks: Sequence[Chunk]) -> Table:
         layout = self._layouts.get(given)
-        is_kept = given in self._broadcast
-        table = self._broadcast[given] if is_kept else self._loaded(given, chunks)
+        is_unread = given.role is Role.BATCH and any(isinstance(c, FileRange) for c in chunks)
+        ready = self.ahead.take(chunks) if is_unread else self._broadcast.get(given)
+        table = ready or self._loaded(given, chunks)
         if layout is None:
             self._layouts[given] = BatchLayout(given, table)
         elif given.role is not Role.BROADCAST and layout.conform(table.columns):

@@ -8,7 +8,7 @@ from contextlib import closing
 from contextvars import copy_context
 from functools import lru_cache, partial
 from itertools import groupby
-from weakref import WeakSet
+from weakref import WeakKeyDictionary, WeakSet
 
 import pyarrow as pa
 
@@ -17,7 +17,7 @@ from gpuframe.execution.partitioned.workers import ROW_OVERHEAD, Partition, Task
 from gpuframe.io import FileRange, FileSource
 from gpuframe.targets.base import Target
 from gpuframe.threads import in_parallel
-from planner.errors import OutOfMemoryError
+from planner.errors import FileError, OutOfMemoryError
 from planner.optimizer.scan_pruning import ScanHint
 
 _RANGES_IN_BATCH = 8
@@ -33,6 +33,8 @@ class LocalWorkers(Workers):
         super().__init__(target.budget())
         self._runner = FragmentRunner(target)
         self._scans: WeakSet[Generator[list[Partition], None, None]] = WeakSet()
+        self._following: WeakKeyDictionary[Partition, list[FileRange]] = WeakKeyDictionary()
+        """The ranges of a scan's next batch, by the last partition of this one."""
         # Both halves of a range are cut from one reading of it.
         self._decoded = lru_cache(maxsize=1)(lambda read: read())
 
@@ -53,7 +55,12 @@ class LocalWorkers(Workers):
                 given: [chunk for partition in partitions for chunk in partition.handle]
                 for given, partitions in inputs.items()
             }
-            yield self._runner.run(fragment, chunks)
+            upcoming = (
+                (given, self._following[own[-1]])
+                for given, own in inputs.items()
+                if own and own[-1] in self._following
+            )
+            yield self._runner.run(fragment, chunks, next(upcoming, None))
 
     def put(self, table: pa.Table) -> Partition:
         return local_partition(table)
@@ -83,9 +90,23 @@ class LocalWorkers(Workers):
             partitions = (Partition([each], each.rows, each.nbytes) for each in ranges)
             for fits, run in groupby(partitions, lambda each: each.weight <= self.max_scan_bytes):
                 if fits:
-                    yield from self._coalesced(run)
+                    yield from self._linked(self._coalesced(run))
                 else:
                     yield from self._read_ahead(in_parallel(lambda p: p.handle[0].read(), run))
+
+    def _linked(self, batches: Iterator[list[Partition]]) -> Iterator[list[Partition]]:
+        """While a batch is the latest, it tells what comes next."""
+        batch = next(batches)
+        try:
+            for following in batches:
+                self._following[batch[-1]] = [each.handle[0] for each in following]
+                yield batch
+                self._following.pop(batch[-1])
+                batch = following
+        except FileError:
+            yield batch  # The query may need no more than this.
+            raise
+        yield batch
 
     def _coalesced(self, partitions: Iterable[Partition]) -> Iterator[list[Partition]]:
         waiting: list[Partition] = []

@@ -81,8 +81,8 @@ class Workers(ABC):
 
     @property
     def max_scan_bytes(self) -> int:
-        """What weighs more is cut before it is tried."""
-        return 3 * self.scan_bytes // 2
+        """What weighs more is cut before it is tried, as a query on as much would be streamed."""
+        return 2 * self.scan_bytes
 
     @abstractmethod
     def scan(

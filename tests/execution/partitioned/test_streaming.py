@@ -2,6 +2,7 @@
 
 import pickle
 import re
+import threading
 
 import numpy as np
 import polars as pl
@@ -211,3 +212,25 @@ def test_a_file_that_changes_before_a_worker_loads_it_is_an_error(tmp_path):
     wanted = Wanted(source.arrow_schema(["y"]), "rows")
     with pytest.raises(gf.FileError, match="changed while the query ran"):
         load_reads([last.by_kernels], wanted, current_target())
+
+
+def test_batches_are_read_ahead_and_damage_fails_only_a_query_that_needs_the_rows(
+    tmp_path, monkeypatch
+):
+    for number in range(5):
+        scan_of(TABLE.select(["y"]).slice(1000 * number, 1000), tmp_path, str(number))
+    content = (last := tmp_path / "4.parquet").read_bytes()
+    last.write_bytes(content[:4] + bytes(100) + content[104:])
+    threads = []
+
+    def load(*args):
+        threads.append(threading.current_thread())
+        return load_reads(*args)
+
+    monkeypatch.setattr("gpuframe.execution.partitioned.fragments.load_reads", load)
+    query = gf.scan_parquet(tmp_path).filter(gf.col("y") > 0)
+    expected = EXPECTED.select("y").head(4000).filter(pl.col("y") > 0)
+    assert_matches(in_parts(query.head(len(expected))), expected)
+    assert [each is threading.current_thread() for each in threads] == [True] * 2 + [False] * 3
+    with pytest.raises(gf.FileError, match=r"4\.parquet"):
+        in_parts(query)
