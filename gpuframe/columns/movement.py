@@ -34,6 +34,17 @@ def take(column: Column, layout: Layout, rows: Column | None, start: int, count:
     return result
 
 
+def take_ranges(column: Column, ranges: Sequence[range]) -> Column:
+    """These ranges of rows, end to end. The column must not be in `host` storage."""
+    length, first = sum(map(len, ranges)), 0
+    data, validity = _allocate(column.target, column.layout, length)
+    result = Column(column.target, column.layout, length, data, validity, column.heaps)
+    for rows in ranges:
+        move_into(column, None, rows.start, len(rows), result, first)
+        first += len(rows)
+    return result
+
+
 def sliced(column: Column, start: int, count: int) -> Column:
     """A range of rows for export, with its field and origin. It shares memory if it is aligned."""
     indices = column.arrow_indices and sliced(column.arrow_indices, start, count)

@@ -17,9 +17,10 @@ from gpuframe import progress, settings
 from gpuframe.columns import Table, table_to_arrow
 from gpuframe.execution import partitioned
 from gpuframe.execution.in_memory import InMemoryQuery, StageProgress
+from gpuframe.execution.join_pruning import load_sources
 from gpuframe.execution.partitioned.local import LocalWorkers
 from gpuframe.execution.partitioned.planning import optimize_on_samples
-from gpuframe.execution.sources import common_target, loaded, reads_of, sources_of, with_sources
+from gpuframe.execution.sources import common_target, reads_of, sources_of, with_sources
 from gpuframe.io import FileSource
 from planner.errors import OutOfMemoryError, too_deep
 from planner.ir.expr import Column
@@ -122,7 +123,7 @@ class Query:
     def load(self) -> tuple[InMemoryQuery, dict[Source, Table]]:
         """The query on the target, and what was brought there of each source that was elsewhere."""
         plan, tables = self._plan, self._tables
-        transfers = {s: loaded(s, *read, self.target) for s, read in self._reads.items()}
+        transfers = load_sources(plan, self._reads, self.target) if self._reads else {}
         if transfers:
             plan = with_sources(plan, transfers)
             tables = tables | {table.serial: table for table in transfers.values()}

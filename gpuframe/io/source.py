@@ -60,6 +60,8 @@ class Request(NamedTuple):
     """If this is given, splits know their rows and bytes, can be pickled, and keep no handle."""
     is_estimate: bool
     """Whether only the sums of rows and bytes count, so that a few splits may be a sample."""
+    limit: int | None
+    """No row is wanted after so many of the file's."""
 
 
 class FileSource(Source, ABC):
@@ -173,6 +175,10 @@ class FileSource(Source, ABC):
         """The columns that a format's kernels leave, and why, as far as its metadata shows."""
         return {}
 
+    def is_clustered(self, name: str) -> bool:
+        """Whether a range of this column's values is likely to rule out part of the files."""
+        return name in self._partitions
+
     def estimated_bytes(self, names: Sequence[str], wanted: ScanHint = _ALL_ROWS) -> int:
         """About what `ranges` would add up to."""
         found = self._wanted_splits(names, wanted, _RANGE_BYTES, is_estimate=wanted.limit is None)
@@ -215,7 +221,10 @@ class FileSource(Source, ABC):
                 decoder = Decoder(
                     file, self.format, names, constants, stored_keys, conversions, enums, stamp
                 )
-                request = Request(file, handle, scanned, own, is_wanted, max_bytes, is_estimate)
+                left = None if wanted.limit is None else wanted.limit - rows
+                request = Request(
+                    file, handle, scanned, own, is_wanted, max_bytes, is_estimate, left
+                )
                 for split in self._splits(request):
                     yield BoundSplit(decoder, split, handle)
                     rows += split.rows or 0

@@ -47,8 +47,13 @@ class ZoneMap(NamedTuple):
 ZoneMaps = Callable[[str], ZoneMap]
 
 
+def pushed_down(plan: Plan) -> Plan:
+    """The plan with its filters and slices as near to the scans as they can be."""
+    return apply_rules(plan, _RULES)
+
+
 def scan_hints(plan: Plan) -> dict[Source, ScanHint]:
-    plan = apply_rules(plan, _RULES)
+    plan = pushed_down(plan)
     uses: dict[Source, list[ScanHint]] = defaultdict(list)
     for parent in (None, *walk_plan(plan)):
         for child in (plan,) if parent is None else parent.inputs:

@@ -15,9 +15,10 @@ import pyarrow as pa
 from gpuframe.io.files import DamagedFileError
 from gpuframe.io.parquet.footer import Leaves
 from gpuframe.io.parquet.metadata import RowGroup, span_of
+from gpuframe.io.parquet.page_index import Cover
 from gpuframe.io.parquet.types import counts_as_stored
 from gpuframe.io.splits import Decoder
-from gpuframe.io.stores.handle import RemoteFile
+from gpuframe.io.stores.handle import RemoteFile, Span
 from gpuframe.targets.base import HostBytes
 from gpuframe.targets.mappings import map_file
 from gpuframe.threads import in_parallel
@@ -62,7 +63,8 @@ class Leaf(NamedTuple):
 class Chunk(NamedTuple):
     decoder: Decoder
     name: str
-    start: int
+    spans: tuple[Span, ...]
+    """Where its bytes are in the file: in two parts, if pages after the dictionary are skipped."""
     compression: int
     record: tuple[int, ...]
     """All but `abi.SOURCE`."""
@@ -102,26 +104,35 @@ def leaf_of(leaves: Leaves, writer: str, name: str, wanted: DataType) -> Leaf:
 
 
 def chunk_of(
-    decoder: Decoder, group: RowGroup, leaf: Leaf, name: str, column: int, first_row: int
+    decoder: Decoder,
+    group: RowGroup,
+    leaf: Leaf,
+    name: str,
+    column: int,
+    first_row: int,
+    cover: Cover,
 ) -> Chunk:
     stored = group.chunks[leaf.number]
-    compression, (start, size) = stored.codec, span_of(stored)
+    compression = stored.codec
     if compression not in _CODECS:
         raise NotForKernelsError(name, "Hadoop's LZ4, or LZO")
-    rows = stored.num_values
-    if min(start, size) < 0 or rows != group.rows:
+    if min(span_of(stored)) < 0 or stored.num_values != group.rows:
         raise DamagedFileError(f"the footer is damaged where it describes column {name!r}")
     record = (
         column,
         0,
-        size,
-        rows,
+        sum(size for _, size in cover.spans),
+        len(cover.rows),
         first_row,
         _CODECS[compression],
         stored.total_uncompressed_size,
     )
     return Chunk(
-        decoder, name, start, compression, (*record, leaf.physical, leaf.width, leaf.is_optional)
+        decoder,
+        name,
+        cover.spans,
+        compression,
+        (*record, leaf.physical, leaf.width, leaf.is_optional),
     )
 
 
@@ -141,21 +152,13 @@ def contents_of(chunks: Sequence[Chunk]) -> Iterator[list[HostBytes]]:
 
 
 def _read_from_file(chunks: list[Chunk]) -> tuple[pa.NativeFile, list[HostBytes]]:
-    decoder, spans = (
-        chunks[0].decoder,
-        [(each.start, each.record[abi.SOURCE_BYTES]) for each in chunks],
-    )
+    decoder, spans = chunks[0].decoder, [span for each in chunks for span in each.spans]
     with chunks[0].reading():
         decoder.require_unchanged(handle := decoder.file.open())
         if max(map(sum, spans)) > handle.size():
             raise DamagedFileError("a column lies beyond its end")
         is_large = sum(size for _, size in spans) >= _MAPPED_FROM_BYTES
         is_for_host = any(each.record[abi.CODEC] == abi.ON_HOST for each in chunks)
-        if isinstance(handle, pa.OSFile) and is_large and not is_for_host:
-            # Nothing is read yet: the upload reads these ranges straight into its own buffers.
-            whole = np.frombuffer(map_file(handle.fileno()), np.uint8)
-            return handle, [whole[start : start + size] for start, size in spans]
-
         source = handle.prefetched(spans) if isinstance(handle, RemoteFile) else handle
 
         def read(span: tuple[int, int]) -> HostBytes:
@@ -164,4 +167,15 @@ def _read_from_file(chunks: list[Chunk]) -> tuple[pa.NativeFile, list[HostBytes]
                 raise DamagedFileError("a column lies beyond its end")
             return np.frombuffer(content, np.uint8)
 
-        return handle, list((in_parallel if is_large else map)(read, spans))
+        def joined(chunk: Chunk) -> HostBytes:
+            parts = list(map(read, chunk.spans))
+            return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+        if isinstance(handle, pa.OSFile) and is_large and not is_for_host:
+            # The upload reads ranges of the mapping straight into its own buffers.
+            whole = np.frombuffer(map_file(handle.fileno()), np.uint8)
+            return handle, [
+                joined(each) if each.spans[1:] else whole[each.spans[0][0] : sum(each.spans[0])]
+                for each in chunks
+            ]
+        return handle, list((in_parallel if is_large else map)(joined, chunks))

@@ -8,9 +8,12 @@ from contextvars import copy_context
 from typing import NamedTuple
 
 from gpuframe.columns import Column
+from gpuframe.columns.movement import take_ranges
 from gpuframe.io.parquet.chunks import Chunk, Leaf, chunk_of
 from gpuframe.io.parquet.columns import DecodedColumn, FixedWidthColumn, TextColumn
 from gpuframe.io.parquet.footer import Footer
+from gpuframe.io.parquet.metadata import RowGroup, span_of
+from gpuframe.io.parquet.page_index import Cover, covers
 from gpuframe.io.parquet.pages import PageBatch
 from gpuframe.io.parquet.statistics import summary_for
 from gpuframe.io.splits import Decoder
@@ -31,7 +34,18 @@ class FileGroups(NamedTuple):
     decoder: Decoder
     footer: Footer
     numbers: Sequence[int]
+    windows: Sequence[range | None]
+    """For each, the rows to give, if not all."""
     leaves: Mapping[str, Leaf]
+
+
+class _Part(NamedTuple):
+    """The wanted rows of a row group, and the pages that hold them in each column."""
+
+    file: FileGroups
+    group: RowGroup
+    rows: range
+    covers: Mapping[str, Cover]
 
 
 def decode_columns(
@@ -42,16 +56,22 @@ def decode_columns(
     target: Target,
 ) -> dict[str, Column]:
     """There must be rows. Raises NotForKernelsError if a column turns out to need pyarrow."""
-    columns = [_column(files, name, dtype, rows, target) for name, dtype in dtypes.items()]
+    parts = [part for file in files for part in _covered(file)]
+    lengths = {name: sum(len(part.covers[name].rows) for part in parts) for name in dtypes}
+    columns = [_column(files, name, dtype, lengths[name], target) for name, dtype in dtypes.items()]
     batch_bytes = min(
         target.profile.decoded_batch_bytes, target.memory.room() // _BATCHES_IN_BUDGET
     )
-    batches = _batches(_chunks(files, list(dtypes)), batch_bytes)
+    batches = _batches(_chunks(parts, list(dtypes)), batch_bytes)
     for batch in _prefetched(batches, len(columns), target):
         _decode(batch, columns, target)
         del batch  # The next one takes its memory.
     # One at a time, so that each frees its working memory before the next needs any.
-    return {name: columns.pop(0).finish(encodes=name not in plain_texts) for name in dtypes}
+    finished = ((name, columns.pop(0).finish(encodes=name not in plain_texts)) for name in dtypes)
+    return {
+        name: column if column.length == rows else _trimmed(column, parts, name)
+        for name, column in finished
+    }
 
 
 def _column(
@@ -70,18 +90,48 @@ def _column(
     return FixedWidthColumn(name, dtype, rows, target, may_have_nulls, likely)
 
 
-def _chunks(files: Sequence[FileGroups], names: Sequence[str]) -> Iterator[Chunk]:
-    first = 0
-    for decoder, footer, numbers, leaves in files:
-        for group in (footer.groups[number] for number in numbers):
-            if group.rows:
-                with decoder.file.reading(decoder.format):
-                    found = [
-                        chunk_of(decoder, group, leaves[name], name, at, first)
-                        for at, name in enumerate(names)
-                    ]
-                yield from found
-                first += group.rows
+def _covered(file: FileGroups) -> list[_Part]:
+    """Reads the offset indexes of the row groups that have a window."""
+    parts, leaves = [], [leaf.number for leaf in file.leaves.values()]
+    for number, window in zip(file.numbers, file.windows, strict=True):
+        group = file.footer.groups[number]
+        found: Sequence[Cover | None] = [None] * len(leaves)
+        if window:
+            with file.decoder.file.reading(file.decoder.format):
+                file.decoder.require_unchanged(handle := file.decoder.file.open())
+                found = covers(handle, group, leaves, window)
+        if every := range(group.rows):
+            own = {
+                name: cover or Cover((span_of(group.chunks[leaf]),), every)
+                for name, leaf, cover in zip(file.leaves, leaves, found, strict=True)
+            }
+            parts.append(_Part(file, group, window or every, own))
+    return parts
+
+
+def _chunks(parts: Sequence[_Part], names: Sequence[str]) -> Iterator[Chunk]:
+    firsts = [0] * len(names)
+    for file, group, _, own in parts:
+        with file.decoder.file.reading(file.decoder.format):
+            found = [
+                chunk_of(file.decoder, group, file.leaves[name], name, at, firsts[at], own[name])
+                for at, name in enumerate(names)
+            ]
+        yield from found
+        firsts = [first + len(own[name].rows) for first, name in zip(firsts, names, strict=True)]
+
+
+def _trimmed(column: Column, parts: Sequence[_Part], name: str) -> Column:
+    """Without the rows that share a page with a window but lie outside it."""
+    kept, first = [range(0)], 0
+    for part in parts:
+        decoded = part.covers[name].rows
+        start = first + part.rows.start - decoded.start
+        kept.append(
+            range(kept.pop().start if kept[-1].stop == start else start, start + len(part.rows))
+        )
+        first += len(decoded)
+    return take_ranges(column, kept)
 
 
 def _batches(chunks: Iterator[Chunk], max_bytes: int) -> Iterator[list[Chunk]]:

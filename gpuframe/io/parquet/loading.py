@@ -106,6 +106,7 @@ def _by_kernels(
                 decoder,
                 footer,
                 [number for each in groups for number in each.numbers],
+                [each.window for each in groups for _ in each.numbers],
                 {name: leaf_of(footer.leaves, footer.writer, name, own[name]) for name in own},
             )
             for decoder, footer, groups in files

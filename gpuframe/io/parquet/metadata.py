@@ -9,10 +9,8 @@ from collections.abc import Sequence
 from operator import attrgetter
 from typing import Any, NamedTuple
 
-from thrift.Thrift import TException
-
 from gpuframe.io.files import DamagedFileError
-from gpuframe.io.parquet.thrift import BINARY, I32, I64, list_of, parse, struct
+from gpuframe.io.parquet.thrift import BINARY, DAMAGE, I32, I64, list_of, parse, struct
 
 _STATISTICS = struct(
     signed_max=(1, BINARY),
@@ -31,9 +29,14 @@ _COLUMN_META_DATA = struct(
     dictionary_page_offset=(11, I64),
     statistics=(12, _STATISTICS),
 )
-_ROW_GROUP = struct(
-    columns=(1, list_of(struct(meta_data=(3, _COLUMN_META_DATA)))), num_rows=(3, I64)
+_COLUMN_CHUNK = struct(
+    meta_data=(3, _COLUMN_META_DATA),
+    offset_index_offset=(4, I64),
+    offset_index_length=(5, I32),
+    column_index_offset=(6, I64),
+    column_index_length=(7, I32),
 )
+_ROW_GROUP = struct(columns=(1, list_of(_COLUMN_CHUNK)), num_rows=(3, I64))
 _COLUMN_ORDER = struct(type_order=(1, struct(unused=(1, I32))))
 _FOOTER = struct(row_groups=(4, list_of(_ROW_GROUP)), column_orders=(7, list_of(_COLUMN_ORDER)))
 
@@ -42,7 +45,7 @@ _required = attrgetter(
 )
 
 ChunkMetadata = Any
-"""An instance of `_COLUMN_META_DATA`."""
+"""An instance of `_COLUMN_META_DATA`, with the spans `offset_index` and `column_index`, or None."""
 
 
 class RowGroup(NamedTuple):
@@ -54,19 +57,30 @@ class RowGroup(NamedTuple):
 def row_groups_of(footer: bytes, leaf_count: int) -> list[RowGroup]:
     try:
         parsed = parse(_FOOTER, footer)
-    except (TException, EOFError, OverflowError, TypeError, ValueError) as error:
+    except DAMAGE as error:
         raise DamagedFileError("its footer is damaged") from error
     stored = parsed.row_groups or ()
-    groups = [RowGroup(g.num_rows, [each.meta_data for each in g.columns or ()]) for g in stored]
+    groups = [RowGroup(g.num_rows, list(map(_with_indexes, g.columns or ()))) for g in stored]
     if parsed.row_groups is None or not all(_is_whole(group, leaf_count) for group in groups):
         raise DamagedFileError("its footer describes a row group wrongly, or is encrypted")
     # Without a declared order, a column's `min_value` and `max_value` mean nothing.
     orders = parsed.column_orders or ()
     for leaf in range(leaf_count):
         if len(orders) != leaf_count or orders[leaf].type_order is None:
-            for statistics in filter(None, (group.chunks[leaf].statistics for group in groups)):
-                statistics.min_value = statistics.max_value = None
+            for chunk in (group.chunks[leaf] for group in groups):
+                chunk.column_index = None
+                if statistics := chunk.statistics:
+                    statistics.min_value = statistics.max_value = None
     return groups
+
+
+def _with_indexes(column: Any) -> ChunkMetadata:
+    if (chunk := column.meta_data) is not None:
+        offsets = column.offset_index_offset, column.offset_index_length
+        bounds = column.column_index_offset, column.column_index_length
+        chunk.offset_index = None if None in offsets else offsets
+        chunk.column_index = None if None in bounds else bounds
+    return chunk
 
 
 def _is_whole(group: RowGroup, leaf_count: int) -> bool:

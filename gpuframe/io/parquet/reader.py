@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from functools import lru_cache, partial
+from contextlib import suppress
+from functools import cache, lru_cache, partial
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
@@ -16,8 +17,9 @@ from gpuframe.io.metadata import Metadata
 from gpuframe.io.parquet.footer import Leaves, footer_of, open_reader
 from gpuframe.io.parquet.loading import host_reasons, load_row_groups
 from gpuframe.io.parquet.metadata import ChunkMetadata, RowGroup
+from gpuframe.io.parquet.pruning import GroupPruner, first_rows, sampled_extremes
 from gpuframe.io.parquet.row_groups import RowGroups
-from gpuframe.io.parquet.statistics import summary_for
+from gpuframe.io.parquet.statistics import Summary, summary_for
 from gpuframe.io.parquet.types import (
     has_far_times,
 )
@@ -30,11 +32,12 @@ from gpuframe.io.source import (
 )
 from gpuframe.io.splits import TEXT_ROW_BYTES, Split, fixed_bytes
 from gpuframe.io.unification import StoredSchema, stored_schema
+from planner.errors import FileError
 from planner.ir.types import (
     Null,
     String,
 )
-from planner.optimizer.scan_pruning import ScanHint, ZoneMap
+from planner.optimizer.scan_pruning import ScanHint
 
 _SPLIT_ROWS = 2**18
 """Small row groups are decoded together, up to so many rows."""
@@ -64,6 +67,17 @@ class ParquetSource(FileSource):
         splits = self._wanted_splits(names, wanted, None, is_estimate=wanted.limit is None)
         return host_reasons(splits, self.arrow_schema(names))
 
+    def is_clustered(self, name: str) -> bool:
+        """Whether two row groups or pages, in a sample of the files, have disjoint ranges."""
+        if super().is_clustered(name):
+            return True
+        found, dtype, last = [], self.schema[name], len(self._files) - 1
+        for file in (self._files[number] for number in {0, last // 2, last}):
+            # A damaged file fails the query only if its rows are needed.
+            with suppress(FileError), file.reading(self.format):
+                found += sampled_extremes(file.open(), name, dtype)
+        return bool(found) and max(low for low, _ in found) > min(high for _, high in found)
+
     def _in_microseconds(self, leaves: Leaves) -> dict[int, str]:
         """The INT96 leaves of the columns that hold, in some file, a time such as 9999-12-31."""
         return {at: n for n in self._far_times if (at := leaves.flat.get(n, -1)) in leaves.int96}
@@ -88,21 +102,20 @@ class ParquetSource(FileSource):
         flat, is_wanted = footer.leaves.flat, request.is_wanted
         require_same_columns(scanned, self._retimed(footer.leaves.schema, footer.leaves))
 
-        def summary(group: RowGroup, name: str) -> ZoneMap:
+        @cache
+        def summary_of(name: str) -> tuple[int, Summary] | None:
             if name not in flat or not scanned.dtypes[name].is_comparable():
-                return ZoneMap()
-            return summary_for(footer.leaves, flat[name], scanned.dtypes[name])(
-                group.chunks[flat[name]]
-            )
+                return None
+            return flat[name], summary_for(footer.leaves, flat[name], scanned.dtypes[name])
+
+        pruner = GroupPruner(request.handle, is_wanted, summary_of) if is_wanted else None
 
         # Pruning a thousand row groups takes as long as decoding them on many cores, so an
         # estimate samples them, and a read prunes later ones while earlier ones decode.
         count = len(footer.groups)
         stride = count // _ESTIMATED_GROUPS + 1 if request.is_estimate else 1
         groups = {number: footer.groups[number] for number in range(0, count, stride)}
-        wanted = (
-            pair for pair in groups.items() if not is_wanted or is_wanted(partial(summary, pair[1]))
-        )
+        wanted = (pair for pair in groups.items() if not pruner or pruner.may_match(pair[1]))
         first = list(islice(wanted, pa.cpu_count()))
         leaves, texts, varying, row_bytes = _projection(footer.leaves, tuple(request.names))
         coded = [
@@ -116,17 +129,29 @@ class ParquetSource(FileSource):
         in_microseconds = self._in_microseconds(footer.leaves)
         read = partial(RowGroups, footer, leaves, coded, in_microseconds, is_one_of_few)
         numbers: list[int] = []
-        rows = nbytes = 0
+        rows = nbytes = passed = 0
         for number, group in chain(first, wanted):
+            if request.limit is not None and passed >= request.limit:
+                break
+            window = range(group.rows)
+            if pruner and not request.is_estimate:
+                window = pruner.wanted_rows(group)
+            elif request.limit is not None:
+                window = first_rows(group, leaves, request.limit - passed)
+            passed += group.rows
+            is_partial = len(window) < group.rows
             own = group.rows * row_bytes
             if request.max_bytes:
                 own += sum(_decoded_bytes(group.chunks[leaf]) for leaf in varying)
             is_full = rows >= _SPLIT_ROWS or nbytes + own > (request.max_bytes or nbytes + own)
-            if numbers and is_full:
+            if numbers and (is_full or is_partial):
                 yield Split(read(numbers), rows, nbytes)
                 numbers, rows, nbytes = [], 0, 0
-            numbers.append(number)
-            rows, nbytes = rows + stride * group.rows, nbytes + stride * own
+            if not is_partial:
+                numbers.append(number)
+                rows, nbytes = rows + stride * group.rows, nbytes + stride * own
+            elif window:  # Its size counts in full, since pyarrow decodes all of the row group.
+                yield Split(read([number], window), len(window), own)
         if numbers:
             yield Split(read(numbers), rows, nbytes)
 

@@ -31,6 +31,8 @@ class RowGroups:
     """The INT96 leaves that are not read as nanoseconds, with their names."""
     uses_threads: bool
     numbers: Sequence[int]
+    window: range | None = None
+    """If this is set, there is one row group, and these are the only rows of it to give."""
 
     def __call__(self, handle: pa.NativeFile) -> pa.Table:
         footer = self.footer or footer_of(handle)
@@ -53,10 +55,10 @@ class RowGroups:
                 require_whole_microseconds(name, times, table[name])
                 table = table.set_column(table.schema.get_field_index(name), name, times)
         if stored.has_misread_text:
-            return table.cast(with_text_types(table.schema, metadata, self.leaves))
-        return table
+            table = table.cast(with_text_types(table.schema, metadata, self.leaves))
+        return table.slice(self.window.start, len(self.window)) if self.window else table
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Leaves out the footer, which can take megabytes and is read from the file again."""
         kept = self.leaves, self.coded, self.in_microseconds, self.uses_threads, self.numbers
-        return RowGroups, (None, *kept)
+        return RowGroups, (None, *kept, self.window)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import struct
 from collections.abc import Callable
 from functools import lru_cache, partial
+from types import SimpleNamespace
 from typing import Any
 
 from gpuframe.io.parquet.footer import Leaves
@@ -33,6 +34,12 @@ def summary_for(leaves: Leaves, leaf: int, dtype: DataType) -> Summary:
     if physical.endswith("BYTE_ARRAY") and (dtype == String or isinstance(dtype, Decimal)):
         return partial(_summary, bytes if dtype == String else _big_endian, False)
     return partial(_summary, lambda _: None, False)
+
+
+def page_as_chunk(low: bytes, high: bytes, nulls: int | None, rows: int) -> ChunkMetadata:
+    """A page's entry in a column index, as a `Summary` takes it."""
+    statistics = SimpleNamespace(min_value=low, max_value=high, null_count=nulls)
+    return SimpleNamespace(statistics=statistics, num_values=rows)
 
 
 def _number(layout: struct.Struct, raw: bytes) -> Any:

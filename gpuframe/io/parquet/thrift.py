@@ -6,12 +6,14 @@ from typing import Any
 
 from thrift.protocol.TBase import TBase
 from thrift.protocol.TCompactProtocol import TCompactProtocolAccelerated
-from thrift.Thrift import TType
+from thrift.Thrift import TException, TType
 from thrift.transport.TTransport import TMemoryBuffer
 
 Type = tuple[int, Any]
 BOOL, I32, I64 = (TType.BOOL, None), (TType.I32, None), (TType.I64, None)
 DOUBLE, BINARY = (TType.DOUBLE, None), (TType.STRING, "BINARY")
+DAMAGE = TException, EOFError, OverflowError, TypeError, ValueError
+"""What `parse` raises for bytes that are not such a struct."""
 
 
 def struct(*unnamed: Type | None, **named: tuple[int, Type]) -> Type:
@@ -30,5 +32,7 @@ def list_of(items: Type) -> Type:
 
 
 def parse(kind: Type, content: bytes) -> Any:
-    (parsed := kind[1][0]()).read(TCompactProtocolAccelerated(TMemoryBuffer(content)))
+    # A list is allocated before its items are read, and each of them takes at least a byte.
+    buffer, limit = TMemoryBuffer(content), len(content)
+    (parsed := kind[1][0]()).read(TCompactProtocolAccelerated(buffer, container_length_limit=limit))
     return parsed
