@@ -267,19 +267,22 @@ class FileSource(Source, ABC):
     def _may_hold(self, wanted: ScanHint, number: int, of_stored: ZoneMaps) -> bool:
         stored = self._schemas[number].dtypes
 
+        def of_folder(name: str) -> ZoneMap:
+            return hive.summary_as(self._partitions[name].texts[number], self.schema[name])
+
         def summary(name: str) -> ZoneMap:
             if name in self._from_path:
                 return hive.summary_of(self._partitions[name].values[number])
             if name in stored:
                 return _rescaled(of_stored(name), stored[name], self.schema[name])
             if name in self._partitions:
-                return summary_by_folder(name)
+                return of_folder(name)
             # Not even this is certain until the file is open, since it may have changed.
             return ZoneMap() if of_stored is _unknown else ZoneMap(has_values=False)
 
         def summary_by_folder(name: str) -> ZoneMap:
             if name in self._partitions and name not in self._from_path:
-                return hive.summary_as(self._partitions[name].texts[number], self.schema[name])
+                return of_folder(name)
             return summary(name)
 
         # Rows are skipped only if folder and file agree on it, so that a conflict is reported.

@@ -14,6 +14,7 @@ from gpuframe.io.stores import handle
 from tests.execution.cluster.conftest import client  # noqa: F401
 from tests.io.stores.conftest import SECRET
 from tests.io.stores.support import WIDE, everything_said, saved
+from tests.io.test_page_index import uploaded_by
 
 SMALL = pl.DataFrame({"n": [1, None, 3], "s": ["x", "y", None]})
 GROUPED = saved(WIDE, row_group_size=20_000, compression="uncompressed")
@@ -238,3 +239,12 @@ def test_writing_to_a_url_is_refused(web, method, tmp_path, monkeypatch):
         getattr(gf.from_arrow(SMALL), method)(web.put("a", b""))
     assert "hunter2" not in everything_said(raised.value)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_page_index_is_used_over_the_network(store):
+    table = pl.select(row=pl.int_range(100_000)).with_columns(text=pl.col("row").cast(pl.String))
+    url = store.put("indexed", saved(table, data_page_size=8000, compression="uncompressed"))
+    scan = gf.scan_parquet(url, storage_options=store.options)
+    rows, nbytes = uploaded_by(scan.filter(gf.col("row").is_between(54_321, 54_400)))
+    assert pl.from_arrow(rows).equals(table.slice(54_321, 80))
+    assert nbytes < uploaded_by(scan)[1] / 2
