@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from itertools import accumulate
 
+import numpy as np
 import pyarrow as pa
 
 from gpuframe.columns.arrow.buffers import nonempty_chunks
@@ -15,9 +16,9 @@ from gpuframe.columns.dictionary import ArrowDictionary, TextDictionary
 from gpuframe.columns.movement import look_up, look_up_by_runs, narrowed
 from gpuframe.targets.base import Target
 from planner import arrow_compute as pc
-from planner.ir.machine import INT32, TEXT
+from planner.ir.machine import INT32, TEXT, narrowest_storage
 from planner.ir.source import Layout
-from planner.ir.types import Int32, String
+from planner.ir.types import Bounds, Int32, String
 from planner.physical.device import kernels
 
 
@@ -66,6 +67,17 @@ def encoded(column: Column, least_limit: int = 0) -> Column:
     slot_of_row = Column(target, slot_layout, rows, slots, column.validity)
     codes = look_up(look_up(code_of_number, number_of_slot), slot_of_row)
     return _as_text(codes, TextDictionary(target, texts.take(order)))
+
+
+def encoded_entries(target: Target, entries: pa.LargeStringArray) -> Column:
+    """Some dictionaries' entries as codes. There is at least one, and none is null."""
+    texts = entries.unique().sort()
+    bounds = Bounds(0, len(texts) - 1)
+    storage = narrowest_storage(bounds)
+    positions = np.frombuffer(pc.index_in(entries, texts).buffers()[1], np.int32, len(entries))
+    codes = target.uploaded(positions.astype(f"u{storage.nbytes}").view(np.uint8))
+    layout = Layout(String, storage, False, bounds=bounds, dictionary=TextDictionary(target, texts))
+    return Column(target, layout, len(entries), codes)
 
 
 def upload_dictionary(target: Target, values: pa.ChunkedArray) -> Column:

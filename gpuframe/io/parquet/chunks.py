@@ -1,27 +1,27 @@
-"""Column chunks as kernels need them described, and reading their bytes."""
+"""Column chunks as kernels need them described.
+
+A load can have millions, so they are the rows of arrays, and no Python runs for each.
+"""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
 from functools import lru_cache
 from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
+from numpy.typing import NDArray
 
 from gpuframe.io.files import DamagedFileError
-from gpuframe.io.parquet.footer import Leaves
-from gpuframe.io.parquet.metadata import RowGroup, span_of
-from gpuframe.io.parquet.page_index import Cover
+from gpuframe.io.parquet import metadata
+from gpuframe.io.parquet.footer import Footer, Leaves
+from gpuframe.io.parquet.page_index import covers
 from gpuframe.io.parquet.types import counts_as_stored
 from gpuframe.io.splits import Decoder
-from gpuframe.io.stores.handle import RemoteFile, Span
-from gpuframe.targets.base import HostBytes
-from gpuframe.targets.mappings import map_file
-from gpuframe.threads import in_parallel
 from planner.formats import abi
 from planner.ir.types import (
     Boolean,
@@ -37,7 +37,8 @@ _CODECS = {0: abi.UNCOMPRESSED, 1: abi.SNAPPY, 7: abi.LZ4} | dict.fromkeys(HOST_
 """By the format's numbers."""
 _WIDTHS = {"INT32": 4, "INT64": 8, "FLOAT": 4, "DOUBLE": 8, "INT96": 12}
 _MAX_DECIMAL_BYTES = 16
-_MAPPED_FROM_BYTES = 4 << 20
+_MAX_FILE_BYTES = 1 << 48
+"""Below this, an offset and a size cannot overflow when added."""
 # Before 1.2.9, a chunk's size left out the header of its dictionary page.
 _UNDERSTATING_WRITER = re.compile(
     r"parquet-mr(?! version)|parquet-mr version 1\.([01]\.|2\.[0-8]\b)"
@@ -60,17 +61,50 @@ class Leaf(NamedTuple):
     is_optional: bool
 
 
-class Chunk(NamedTuple):
+class FileGroups(NamedTuple):
+    """Some of one file's row groups."""
+
     decoder: Decoder
-    name: str
-    spans: tuple[Span, ...]
-    """Where its bytes are in the file: in two parts, if pages after the dictionary are skipped."""
-    compression: int
-    record: tuple[int, ...]
+    footer: Footer
+    numbers: Sequence[int]
+    windows: Sequence[range | None]
+    """For each, the rows to give, if not all."""
+    leaves: Mapping[str, Leaf]
+
+
+@dataclass(frozen=True)
+class Chunks:
+    """By file, then by row group, then by column. Each array has a row for each chunk."""
+
+    decoders: Sequence[Decoder]
+    names: Sequence[str]
+    files: NDArray[np.int64]
+    """Indices of `decoders`."""
+    spans: NDArray[np.int64]
+    """Two starts and sizes. The second is empty unless pages after the dictionary are skipped."""
+    windows: NDArray[np.int64]
+    """How many of its decoded rows come before the wanted ones, and how many those are."""
+    compressions: NDArray[np.int64]
+    records: NDArray[np.int64]
     """All but `abi.SOURCE`."""
 
-    def reading(self) -> AbstractContextManager[None]:
-        return self.decoder.file.reading(self.decoder.format)
+    def __len__(self) -> int:
+        return len(self.records)
+
+    def __getitem__(self, part: slice | NDArray[np.bool_]) -> Chunks:
+        arrays = self.files, self.spans, self.windows, self.compressions, self.records
+        return Chunks(self.decoders, self.names, *(each[part] for each in arrays))
+
+    def of_column(self, number: int) -> Chunks:
+        """These must be whole row groups."""
+        return self[number :: len(self.names)]
+
+    def name_of(self, number: int) -> str:
+        return self.names[int(self.records[number, abi.COLUMN])]
+
+    def reading(self, number: int) -> AbstractContextManager[None]:
+        decoder = self.decoders[int(self.files[number])]
+        return decoder.file.reading(decoder.format)
 
 
 @lru_cache(maxsize=4096)
@@ -103,79 +137,69 @@ def leaf_of(leaves: Leaves, writer: str, name: str, wanted: DataType) -> Leaf:
     return Leaf(number, kind, max(width, 0), column.max_definition_level == 1)
 
 
-def chunk_of(
-    decoder: Decoder,
-    group: RowGroup,
-    leaf: Leaf,
-    name: str,
-    column: int,
-    first_row: int,
-    cover: Cover,
-) -> Chunk:
-    stored = group.chunks[leaf.number]
-    compression = stored.codec
-    if compression not in _CODECS:
-        raise NotForKernelsError(name, "Hadoop's LZ4, or LZO")
-    if min(span_of(stored)) < 0 or stored.num_values != group.rows:
-        raise DamagedFileError(f"the footer is damaged where it describes column {name!r}")
-    record = (
-        column,
-        0,
-        sum(size for _, size in cover.spans),
-        len(cover.rows),
-        first_row,
-        _CODECS[compression],
-        stored.total_uncompressed_size,
-    )
-    return Chunk(
-        decoder,
-        name,
-        cover.spans,
-        compression,
-        (*record, leaf.physical, leaf.width, leaf.is_optional),
-    )
+def chunks_of(files: Sequence[FileGroups], names: Sequence[str]) -> Chunks:
+    """Row groups without rows are left out."""
+    chunks, values = _as_stored(files, names)
+    has_rows = chunks.records[:, abi.ROWS] > 0
+    is_damaged = ((chunks.spans < 0) | (chunks.spans >= _MAX_FILE_BYTES)).any(axis=(1, 2))
+    is_damaged = has_rows & (is_damaged | (values != chunks.records[:, abi.ROWS]))
+    if is_damaged.any():
+        with chunks.reading(number := int(is_damaged.argmax())):
+            name = chunks.name_of(number)
+            raise DamagedFileError(f"the footer is damaged where it describes column {name!r}")
+    first = 0
+    for file in files:
+        if any(file.windows):
+            _skip_pages(file, chunks[first:])
+        first += len(file.numbers) * len(names)
+    chunks = chunks if has_rows.all() else chunks[has_rows]
+    records = chunks.records
+    for compression in set(chunks.compressions.tolist()):
+        has_it = chunks.compressions == compression
+        if compression not in _CODECS:
+            raise NotForKernelsError(chunks.name_of(int(has_it.argmax())), "Hadoop's LZ4, or LZO")
+        records[has_it, abi.CODEC] = _CODECS[compression]
+    rows = records[:, abi.ROWS].reshape(-1, len(names))
+    records[:, abi.FIRST_ROW] = (rows.cumsum(axis=0) - rows).ravel()
+    records[:, abi.SOURCE_BYTES] = chunks.spans[:, 0, 1] + chunks.spans[:, 1, 1]
+    return chunks
 
 
-@contextmanager
-def contents_of(chunks: Sequence[Chunk]) -> Iterator[list[HostBytes]]:
-    """Each chunk's bytes. The files must not change until the block has ended."""
-    by_file = [list(own) for _, own in groupby(chunks, lambda each: id(each.decoder))]
-    is_slow = (
-        sum(each.record[abi.SOURCE_BYTES] for each in chunks) >= _MAPPED_FROM_BYTES
-        or chunks[0].decoder.file.is_remote
-    )
-    found = list((in_parallel if is_slow else map)(_read_from_file, by_file))
-    yield [content for _, contents in found for content in contents]
-    for (chunk, *_), (handle, _) in zip(by_file, found, strict=True):
-        with chunk.reading():
-            chunk.decoder.require_unchanged(handle)
+def _as_stored(
+    files: Sequence[FileGroups], names: Sequence[str]
+) -> tuple[Chunks, NDArray[np.int64]]:
+    """Whole chunks, and the number of values that the footer gives each."""
+    stored, described = [], []
+    for (_, leaves), alike in groupby(files, lambda file: (file.footer.leaves, file.leaves)):
+        own = np.array([leaves[name] for name in names], np.int64)
+        groups = np.concatenate([file.footer.chunk_table.take(file.numbers, 0) for file in alike])
+        stored.append(groups[:, own[:, 0]].reshape(-1, groups.shape[2]))
+        described.append(np.tile(own[:, 1:], (len(groups), 1)))
+    table = np.concatenate(stored)
+    records = np.zeros((len(table), abi.CHUNK_WORDS), np.int64)
+    spans, windows = np.zeros((len(table), 2, 2), np.int64), np.zeros((len(table), 2), np.int64)
+    spans[:, 0] = table[:, [metadata.START, metadata.SIZE]]
+    records[:, abi.COLUMN] = np.arange(len(table)) % len(names)
+    records[:, abi.ROWS] = windows[:, 1] = table[:, metadata.GROUP_ROWS]
+    records[:, abi.MAX_RAW_BYTES] = table[:, metadata.RAW_SIZE]
+    records[:, [abi.PHYSICAL, abi.WIDTH, abi.IS_OPTIONAL]] = np.concatenate(described)
+    numbers = np.arange(len(files)).repeat([len(file.numbers) * len(names) for file in files])
+    decoders = [file.decoder for file in files]
+    chunks = Chunks(decoders, names, numbers, spans, windows, table[:, metadata.CODEC], records)
+    return chunks, table[:, metadata.VALUES]
 
 
-def _read_from_file(chunks: list[Chunk]) -> tuple[pa.NativeFile, list[HostBytes]]:
-    decoder, spans = chunks[0].decoder, [span for each in chunks for span in each.spans]
-    with chunks[0].reading():
-        decoder.require_unchanged(handle := decoder.file.open())
-        if max(map(sum, spans)) > handle.size():
-            raise DamagedFileError("a column lies beyond its end")
-        is_large = sum(size for _, size in spans) >= _MAPPED_FROM_BYTES
-        is_for_host = any(each.record[abi.CODEC] == abi.ON_HOST for each in chunks)
-        source = handle.prefetched(spans) if isinstance(handle, RemoteFile) else handle
-
-        def read(span: tuple[int, int]) -> HostBytes:
-            start, size = span
-            if len(content := source.read_at(size, start)) < size:
-                raise DamagedFileError("a column lies beyond its end")
-            return np.frombuffer(content, np.uint8)
-
-        def joined(chunk: Chunk) -> HostBytes:
-            parts = list(map(read, chunk.spans))
-            return parts[0] if len(parts) == 1 else np.concatenate(parts)
-
-        if isinstance(handle, pa.OSFile) and is_large and not is_for_host:
-            # The upload reads ranges of the mapping straight into its own buffers.
-            whole = np.frombuffer(map_file(handle.fileno()), np.uint8)
-            return handle, [
-                joined(each) if each.spans[1:] else whole[each.spans[0][0] : sum(each.spans[0])]
-                for each in chunks
-            ]
-        return handle, list((in_parallel if is_large else map)(joined, chunks))
+def _skip_pages(file: FileGroups, chunks: Chunks) -> None:
+    """Narrows the file's chunks, which `chunks` starts with, to the pages that hold its windows."""
+    leaves = [file.leaves[name].number for name in chunks.names]
+    with chunks.reading(0):
+        file.decoder.require_unchanged(handle := file.decoder.file.open())
+        for place, (number, window) in enumerate(zip(file.numbers, file.windows, strict=True)):
+            if not window:
+                continue
+            found = covers(handle, file.footer.groups[number], leaves, window)
+            for at, cover in enumerate(found, place * len(leaves)):
+                chunks.windows[at] = window.start - (cover.rows.start if cover else 0), len(window)
+                if cover:
+                    chunks.spans[at, : len(cover.spans)] = cover.spans
+                    chunks.records[at, abi.ROWS] = len(cover.rows)

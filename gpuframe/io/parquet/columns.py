@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from gpuframe.columns import Column
+from gpuframe.columns.arrow.text import download_text
 from gpuframe.columns.column import STORAGE_BITS, bitmap_bytes, bytes_for
-from gpuframe.columns.encoding import dictionary_limit, encoded
+from gpuframe.columns.encoding import dictionary_limit, encoded, encoded_entries
 from gpuframe.columns.movement import concatenate, move_into, narrowed, take
 from gpuframe.io.parquet.chunks import NotForKernelsError
 from gpuframe.io.parquet.pages import Record
@@ -27,6 +29,8 @@ from planner.ir.types import Bounds, DataType, Decimal, Float, Integer, String, 
 _BIAS = 1 << 63
 _ROWS_AN_ENTRY = 8
 """Texts that repeat this often in a file's dictionaries are kept as indices until the end."""
+_FEW_ENTRIES = 4096
+"""The host sorts so many dictionary entries sooner than kernels can drop their repeats."""
 
 
 class DecodedColumn:
@@ -144,6 +148,14 @@ class TextColumn(DecodedColumn):
         self._coded: list[tuple[int, Column, Column]] = []
         """Each batch's first row, entries and indices, while the entries are few."""
         self._views: Column | None = None
+        self.codes: Column | None = None
+        """The code of every batch's entries, end to end, if that is known before `finish`."""
+
+    def few_entries(self) -> list[Column]:
+        """Each batch's, or none if they are many."""
+        entries = [entries for _, entries, _ in self._coded]
+        limit = min(_FEW_ENTRIES, dictionary_limit(self._rows))
+        return entries if sum(each.length for each in entries) <= limit else []
 
     def open(self, record: Record, first: int, count: int) -> None:
         super().open(record, first, count)
@@ -169,11 +181,14 @@ class TextColumn(DecodedColumn):
     def close(self, found: Record, first: int, count: int, heaps: tuple[Buffer, ...]) -> None:
         super().close(found, first, count, heaps)
         self._coded.append((first, replace(self._entries, heaps=heaps), self._indices))
-        if self._views or self._entries.length > count // _ROWS_AN_ENTRY:
+        seldom_repeats = self._entries.length > count // _ROWS_AN_ENTRY
+        if self._views or (seldom_repeats and not self.few_entries()):
             self._spell_out()
         del self._entries, self._indices
 
     def finish(self, *, encodes: bool) -> Column:
+        if self.codes is not None:
+            return self._with_nulls(self._recoded(self.codes))
         if self._views is None and encodes:
             entries = [entries for _, entries, _ in self._coded]
             codes = encoded(concatenate(entries, entries[0].layout), dictionary_limit(self._rows))
@@ -204,7 +219,21 @@ class TextColumn(DecodedColumn):
         )
         start = 0
         for first, entries, indices in self._coded:
-            own = take(codes, codes.layout, None, start, entries.length)
+            own = take(codes, codes.layout, None, start, entries.length) if start else codes
             move_into(own, indices, 0, indices.length, result, first)
             start += entries.length
         return result
+
+
+def encode_few_entries(columns: Sequence[DecodedColumn]) -> None:
+    """Sets the `codes` of text whose entries are few. The columns share one download."""
+    texts = (column for column in columns if isinstance(column, TextColumn))
+    chosen = [(column, entries) for column in texts if (entries := column.few_entries())]
+    if not chosen:
+        return
+    every = [each for _, entries in chosen for each in entries]
+    found, start = download_text(concatenate(every, every[0].layout)), 0
+    for column, entries in chosen:
+        count = sum(each.length for each in entries)
+        column.codes = encoded_entries(every[0].target, found.slice(start, count))
+        start += count

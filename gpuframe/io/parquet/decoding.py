@@ -5,47 +5,27 @@ from __future__ import annotations
 from collections.abc import Container, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
-from typing import NamedTuple
+
+import numpy as np
 
 from gpuframe.columns import Column
 from gpuframe.columns.movement import take_ranges
-from gpuframe.io.parquet.chunks import Chunk, Leaf, chunk_of
-from gpuframe.io.parquet.columns import DecodedColumn, FixedWidthColumn, TextColumn
-from gpuframe.io.parquet.footer import Footer
-from gpuframe.io.parquet.metadata import RowGroup, span_of
-from gpuframe.io.parquet.page_index import Cover, covers
+from gpuframe.io.parquet.chunks import Chunks, FileGroups, chunks_of
+from gpuframe.io.parquet.columns import (
+    DecodedColumn,
+    FixedWidthColumn,
+    TextColumn,
+    encode_few_entries,
+)
 from gpuframe.io.parquet.pages import PageBatch
 from gpuframe.io.parquet.statistics import summary_for
-from gpuframe.io.splits import Decoder
 from gpuframe.targets.base import Target
 from planner.formats import abi
 from planner.ir.types import Bounds, DataType, String
 
 _BATCHES_IN_BUDGET = 8
-_MAX_BATCH_FILES = 256
-"""A batch may hold each of its files open."""
 _TEXT_ROW_BYTES = 20
 """A view and an index."""
-
-
-class FileGroups(NamedTuple):
-    """Some of one file's row groups."""
-
-    decoder: Decoder
-    footer: Footer
-    numbers: Sequence[int]
-    windows: Sequence[range | None]
-    """For each, the rows to give, if not all."""
-    leaves: Mapping[str, Leaf]
-
-
-class _Part(NamedTuple):
-    """The wanted rows of a row group, and the pages that hold them in each column."""
-
-    file: FileGroups
-    group: RowGroup
-    rows: range
-    covers: Mapping[str, Cover]
 
 
 def decode_columns(
@@ -56,21 +36,24 @@ def decode_columns(
     target: Target,
 ) -> dict[str, Column]:
     """There must be rows. Raises NotForKernelsError if a column turns out to need pyarrow."""
-    parts = [part for file in files for part in _covered(file)]
-    lengths = {name: sum(len(part.covers[name].rows) for part in parts) for name in dtypes}
-    columns = [_column(files, name, dtype, lengths[name], target) for name, dtype in dtypes.items()]
+    chunks = chunks_of(files, list(dtypes))
+    lengths = map(sum, chunks.records[:, abi.ROWS].reshape(-1, len(dtypes)).T.tolist())
+    columns = [
+        _column(files, name, dtype, length, target)
+        for (name, dtype), length in zip(dtypes.items(), lengths, strict=True)
+    ]
     batch_bytes = min(
         target.profile.decoded_batch_bytes, target.memory.room() // _BATCHES_IN_BUDGET
     )
-    batches = _batches(_chunks(parts, list(dtypes)), batch_bytes)
-    for batch in _prefetched(batches, len(columns), target):
+    for batch in _prefetched(_batches(chunks, batch_bytes), len(columns), target):
         _decode(batch, columns, target)
         del batch  # The next one takes its memory.
+    encode_few_entries([c for n, c in zip(dtypes, columns, strict=True) if n not in plain_texts])
     # One at a time, so that each frees its working memory before the next needs any.
     finished = ((name, columns.pop(0).finish(encodes=name not in plain_texts)) for name in dtypes)
     return {
-        name: column if column.length == rows else _trimmed(column, parts, name)
-        for name, column in finished
+        name: column if column.length == rows else _trimmed(column, chunks.of_column(number))
+        for number, (name, column) in enumerate(finished)
     }
 
 
@@ -90,76 +73,37 @@ def _column(
     return FixedWidthColumn(name, dtype, rows, target, may_have_nulls, likely)
 
 
-def _covered(file: FileGroups) -> list[_Part]:
-    """Reads the offset indexes of the row groups that have a window."""
-    parts, leaves = [], [leaf.number for leaf in file.leaves.values()]
-    for number, window in zip(file.numbers, file.windows, strict=True):
-        group = file.footer.groups[number]
-        found: Sequence[Cover | None] = [None] * len(leaves)
-        if window:
-            with file.decoder.file.reading(file.decoder.format):
-                file.decoder.require_unchanged(handle := file.decoder.file.open())
-                found = covers(handle, group, leaves, window)
-        if every := range(group.rows):
-            own = {
-                name: cover or Cover((span_of(group.chunks[leaf]),), every)
-                for name, leaf, cover in zip(file.leaves, leaves, found, strict=True)
-            }
-            parts.append(_Part(file, group, window or every, own))
-    return parts
-
-
-def _chunks(parts: Sequence[_Part], names: Sequence[str]) -> Iterator[Chunk]:
-    firsts = [0] * len(names)
-    for file, group, _, own in parts:
-        with file.decoder.file.reading(file.decoder.format):
-            found = [
-                chunk_of(file.decoder, group, file.leaves[name], name, at, firsts[at], own[name])
-                for at, name in enumerate(names)
-            ]
-        yield from found
-        firsts = [first + len(own[name].rows) for first, name in zip(firsts, names, strict=True)]
-
-
-def _trimmed(column: Column, parts: Sequence[_Part], name: str) -> Column:
+def _trimmed(column: Column, chunks: Chunks) -> Column:
     """Without the rows that share a page with a window but lie outside it."""
-    kept, first = [range(0)], 0
-    for part in parts:
-        decoded = part.covers[name].rows
-        start = first + part.rows.start - decoded.start
-        kept.append(
-            range(kept.pop().start if kept[-1].stop == start else start, start + len(part.rows))
-        )
-        first += len(decoded)
+    kept, starts = [range(0)], chunks.records[:, abi.FIRST_ROW] + chunks.windows[:, 0]
+    for start, count in zip(starts.tolist(), chunks.windows[:, 1].tolist(), strict=True):
+        kept.append(range(kept.pop().start if kept[-1].stop == start else start, start + count))
     return take_ranges(column, kept)
 
 
-def _batches(chunks: Iterator[Chunk], max_bytes: int) -> Iterator[list[Chunk]]:
+def _batches(chunks: Chunks, max_bytes: int) -> Iterator[Chunks]:
     """Within a batch, a column is unpacked all by kernels or all on the host."""
-    batch: list[Chunk] = []
-    on_host: dict[str, bool] = {}
-    nbytes = files = 0
-    for chunk in chunks:
-        record, is_on_host = chunk.record, chunk.record[abi.CODEC] == abi.ON_HOST
-        own = record[abi.SOURCE_BYTES] + record[abi.MAX_RAW_BYTES]
-        if record[abi.PHYSICAL] == abi.BYTE_ARRAY:
-            own += min(
-                _TEXT_ROW_BYTES * record[abi.ROWS], 5 * record[abi.MAX_RAW_BYTES] + record[abi.ROWS]
-            )
-        files += bool(batch) and batch[-1].decoder is not chunk.decoder
-        is_full = nbytes + own > max_bytes or files == _MAX_BATCH_FILES
-        if batch and (is_full or on_host.get(chunk.name, is_on_host) != is_on_host):
-            yield batch
-            batch, on_host, nbytes, files = [], {}, 0, 0
-        batch.append(chunk)
-        on_host[chunk.name], nbytes = is_on_host, nbytes + own
-    yield batch
+    # As floats, the sizes that a damaged footer claims cannot overflow.
+    fields = abi.SOURCE_BYTES, abi.MAX_RAW_BYTES, abi.ROWS
+    source, raw, rows = np.maximum(chunks.records[:, fields].T, 0.0)
+    is_text = chunks.records[:, abi.PHYSICAL] == abi.BYTE_ARRAY
+    sizes = source + raw + is_text * np.minimum(_TEXT_ROW_BYTES * rows, 5 * raw + rows)
+    totals = np.concatenate([[0], np.minimum(sizes, max_bytes + 1).cumsum()])
+    on_host = (chunks.records[:, abi.CODEC] == abi.ON_HOST).reshape(-1, len(chunks.names))
+    changes = (on_host[1:] != on_host[:-1]).any(axis=1).nonzero()[0] + 1
+    start = 0
+    for end in (*(changes * len(chunks.names)).tolist(), len(chunks)):
+        while start < end:
+            fitting = int(totals.searchsorted(totals[start] + max_bytes, "right")) - 1
+            stop = min(max(fitting, start + 1), end)
+            yield chunks[start:stop]
+            start = stop
 
 
 def _prefetched(
-    batches: Iterator[list[Chunk]], column_count: int, target: Target
+    batches: Iterator[Chunks], column_count: int, target: Target
 ) -> Iterator[PageBatch]:
-    def upload(chunks: list[Chunk] | None) -> PageBatch | None:
+    def upload(chunks: Chunks | None) -> PageBatch | None:
         return PageBatch(chunks, column_count, target) if chunks else None
 
     batch, second = upload(next(batches)), next(batches, None)
@@ -173,10 +117,13 @@ def _prefetched(
 
 
 def _decode(batch: PageBatch, columns: Sequence[DecodedColumn], target: Target) -> None:
-    spans: dict[int, tuple[int, int]] = {}
-    for record in (chunk.record for chunk in batch.chunks):
-        first, count = spans.get(record[abi.COLUMN], (record[abi.FIRST_ROW], 0))
-        spans[record[abi.COLUMN]] = first, count + record[abi.ROWS]
+    # The columns take turns, and a batch may start within a row group.
+    records, step = batch.chunks.records, len(columns)
+    counts = records[:, abi.ROWS].tolist()
+    spans = {
+        number: (first, sum(counts[at::step]))
+        for at, (number, first) in enumerate(records[:step, [abi.COLUMN, abi.FIRST_ROW]].tolist())
+    }
     batch.find_pages()
     raw = batch.unpack(spans)
     while True:

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import threading
 from collections import OrderedDict
-from dataclasses import dataclass
-from functools import lru_cache
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from gpuframe.io.files import DamagedFileError
 from gpuframe.io.metadata import Metadata
-from gpuframe.io.parquet.metadata import RowGroup, row_groups_of
+from gpuframe.io.parquet.metadata import RowGroup, chunk_table, is_coded, row_groups_of
 from gpuframe.io.parquet.types import with_text_types
 from gpuframe.io.unification import StoredSchema, stored_schema
 
@@ -51,12 +53,23 @@ class Footer:
     writer: str
     stored: bytes
     _groups: list[RowGroup] | None = None
+    _coded: dict[int, bool] = field(default_factory=dict)
 
     @property
     def groups(self) -> list[RowGroup]:
         if self._groups is None:
             self._groups = row_groups_of(self.stored, len(self.leaves.roots))
         return self._groups
+
+    @cached_property
+    def chunk_table(self) -> NDArray[np.int64]:
+        return chunk_table(self.groups)
+
+    def is_coded(self, leaf: int) -> bool:
+        """Whether pyarrow should read a leaf of text as a dictionary and codes."""
+        if leaf not in self._coded:
+            self._coded[leaf] = all(is_coded(group.chunks[leaf]) for group in self.groups)
+        return self._coded[leaf]
 
 
 class _Cache:

@@ -11,8 +11,8 @@ import pyarrow as pa
 from gpuframe.columns import Column, Table
 from gpuframe.columns.arrow.types import schema_of
 from gpuframe.columns.movement import take
-from gpuframe.io.parquet.chunks import NotForKernelsError, leaf_of
-from gpuframe.io.parquet.decoding import FileGroups, decode_columns
+from gpuframe.io.parquet.chunks import FileGroups, NotForKernelsError, leaf_of
+from gpuframe.io.parquet.decoding import decode_columns
 from gpuframe.io.parquet.footer import Footer, footer_of
 from gpuframe.io.parquet.row_groups import RowGroups
 from gpuframe.io.source import positions_of
@@ -101,13 +101,17 @@ def _by_kernels(
 ) -> dict[str, Column]:
     """Adds to `reasons` each column that kernels do not decode. Some show that only in a page."""
     while own := {name: dtype for name, dtype in dtypes.items() if name not in reasons}:
+        leaves = {
+            kind: {name: leaf_of(*kind, name, own[name]) for name in own}
+            for kind in {(footer.leaves, footer.writer) for _, footer, _ in files}
+        }
         described = [
             FileGroups(
                 decoder,
                 footer,
                 [number for each in groups for number in each.numbers],
                 [each.window for each in groups for _ in each.numbers],
-                {name: leaf_of(footer.leaves, footer.writer, name, own[name]) for name in own},
+                leaves[footer.leaves, footer.writer],
             )
             for decoder, footer, groups in files
         ]

@@ -9,6 +9,9 @@ from collections.abc import Sequence
 from operator import attrgetter
 from typing import Any, NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from gpuframe.io.files import DamagedFileError
 from gpuframe.io.parquet.thrift import BINARY, DAMAGE, I32, I64, list_of, parse, struct
 
@@ -43,6 +46,9 @@ _FOOTER = struct(row_groups=(4, list_of(_ROW_GROUP)), column_orders=(7, list_of(
 _required = attrgetter(
     "codec", "num_values", "total_uncompressed_size", "total_compressed_size", "data_page_offset"
 )
+
+START, SIZE, RAW_SIZE, CODEC, VALUES, GROUP_ROWS = range(6)
+"""The last axis of `chunk_table`."""
 
 ChunkMetadata = Any
 """An instance of `_COLUMN_META_DATA`, with the spans `offset_index` and `column_index`, or None."""
@@ -94,3 +100,27 @@ def span_of(chunk: ChunkMetadata) -> tuple[int, int]:
     """Where a column chunk starts, and its length. Some writers put an absent page at 0."""
     start, dictionary = chunk.data_page_offset, chunk.dictionary_page_offset or 0
     return dictionary if 0 < dictionary < start else start, chunk.total_compressed_size
+
+
+def chunk_table(groups: Sequence[RowGroup]) -> NDArray[np.int64]:
+    """The numbers that locate each chunk, by row group and leaf."""
+    return np.array(
+        [
+            (*span_of(each), each.total_uncompressed_size, each.codec, each.num_values, rows)
+            for rows, chunks in groups
+            for each in chunks
+        ],
+        np.int64,
+    ).reshape(len(groups), -1, GROUP_ROWS + 1)
+
+
+def is_coded(chunk: ChunkMetadata) -> bool:
+    """Whether a chunk of text is cheaper to read as Parquet's dictionary and codes.
+
+    A writer whose dictionary grows too large falls back to PLAIN, at over four bytes a row.
+    """
+    if chunk.dictionary_page_offset is None:
+        return False
+    dictionary_bytes = chunk.data_page_offset - chunk.dictionary_page_offset
+    rows = chunk.num_values
+    return bool(dictionary_bytes <= rows // 16 and chunk.total_uncompressed_size <= 3 * rows)

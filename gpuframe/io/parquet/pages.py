@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import cache
 from itertools import groupby
 
@@ -12,7 +12,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from gpuframe.io.files import DamagedFileError
-from gpuframe.io.parquet.chunks import HOST_CODECS, Chunk, NotForKernelsError, contents_of
+from gpuframe.io.parquet.chunks import HOST_CODECS, Chunks, NotForKernelsError
+from gpuframe.io.parquet.contents import by_chunk, contents_of
 from gpuframe.targets.base import Buffer, HostBytes, Target
 from gpuframe.threads import in_parallel
 from planner.formats import abi
@@ -32,17 +33,17 @@ class PageBatch:
     `columns` has each column's record, which the caller reads and fills in between the steps.
     """
 
-    def __init__(self, chunks: Sequence[Chunk], column_count: int, target: Target) -> None:
+    def __init__(self, chunks: Chunks, column_count: int, target: Target) -> None:
         """Reads and uploads the chunks. Another thread may do this while kernels run."""
         self.chunks, self._target = chunks, target
         with contents_of(chunks) as contents:
             self._source = target.uploaded(*contents, _PADDING)
-        self._records = records = np.array([each.record for each in chunks], np.int64)
+        self._records = records = chunks.records.copy()
         sizes = records[:, abi.SOURCE_BYTES]
         records[:, abi.SOURCE] = self._source.address + np.cumsum(sizes) - sizes
         self._chunks = target.uploaded(records.ravel().view(np.uint8))
         on_host = records[records[:, abi.CODEC] == abi.ON_HOST, abi.COLUMN]
-        self._contents = contents if len(on_host) else []
+        self._contents = by_chunk(contents, chunks) if len(on_host) else []
         self._header = np.zeros(abi.HEADER_WORDS + column_count * abi.COLUMN_WORDS, np.int64)
         self.columns = self._header[abi.HEADER_WORDS :].reshape(column_count, abi.COLUMN_WORDS)
         self.columns[on_host, abi.IS_UNPACKED] = 1
@@ -95,11 +96,11 @@ class PageBatch:
         found = self._target.download(header).view(np.int64)
         defect, number = divmod(int(found[abi.DEFECT]), 1 << abi.CHUNK_BITS)
         if defect == abi.UNSUPPORTED:
-            raise NotForKernelsError(self.chunks[number].name, abi.DEFECTS[defect])
+            raise NotForKernelsError(self.chunks.name_of(number), abi.DEFECTS[defect])
         if defect:
-            with self.chunks[number].reading():
+            with self.chunks.reading(number):
                 raise DamagedFileError(
-                    f"column {self.chunks[number].name!r} has {abi.DEFECTS[defect]}"
+                    f"column {self.chunks.name_of(number)!r} has {abi.DEFECTS[defect]}"
                 )
         return found
 
@@ -115,9 +116,9 @@ class PageBatch:
         table = table[
             (self.columns[chunks[:, abi.COLUMN], abi.IS_UNPACKED] != 0) & (table[:, 1] > 0)
         ]
-        by_chunk = groupby(sorted(table.tolist()), lambda page: page[0])
+        grouped = groupby(sorted(table.tolist()), lambda page: page[0])
         unpacked: dict[int, list[tuple[int, HostBytes]]] = {}
-        for number, found in in_parallel(self._unpacked, [(n, list(own)) for n, own in by_chunk]):
+        for number, found in in_parallel(self._unpacked, [(n, list(own)) for n, own in grouped]):
             unpacked.setdefault(int(self._records[number, abi.COLUMN]), []).extend(found)
         for column, pieces in unpacked.items():
             self._target.upload(
@@ -128,23 +129,27 @@ class PageBatch:
         self, job: tuple[int, list[list[int]]]
     ) -> tuple[int, list[tuple[int, HostBytes]]]:
         number, pages = job
-        chunk, content, found = self.chunks[number], self._contents[number], []
-        with chunk.reading():
+        content, name, found = self._contents[number], self.chunks.name_of(number), []
+        codec = HOST_CODECS[int(self.chunks.compressions[number])]
+        with self.chunks.reading(number):
             for _, size, is_compressed, offset, start, end in pages:
                 body = content[start:end]
                 found.append(
-                    (offset, _decompressed(body, size, chunk) if is_compressed else body[:size])
+                    (
+                        offset,
+                        _decompressed(body, size, codec, name) if is_compressed else body[:size],
+                    )
                 )
         return number, found
 
 
-def _decompressed(body: HostBytes, size: int, chunk: Chunk) -> HostBytes:
-    if (codec := HOST_CODECS[chunk.compression]) == "zstd":
+def _decompressed(body: HostBytes, size: int, codec: str, name: str) -> HostBytes:
+    if codec == "zstd":
         return np.frombuffer(_ZSTD.decompress(body, size), np.uint8)
     # For other codecs, `decompress` would fill up a short result with whatever was in memory.
     result = pa.CompressedInputStream(pa.py_buffer(body), codec).read_buffer(size + 1)
     if len(result) != size:
-        raise DamagedFileError(f"column {chunk.name!r} has {abi.DEFECTS[abi.BAD_COMPRESSION]}")
+        raise DamagedFileError(f"column {name!r} has {abi.DEFECTS[abi.BAD_COMPRESSION]}")
     return np.frombuffer(result, np.uint8)
 
 

@@ -102,13 +102,12 @@ class ParquetSource(FileSource):
         flat, is_wanted = footer.leaves.flat, request.is_wanted
         require_same_columns(scanned, self._retimed(footer.leaves.schema, footer.leaves))
 
-        @cache
         def summary_of(name: str) -> tuple[int, Summary] | None:
             if name not in flat or not scanned.dtypes[name].is_comparable():
                 return None
             return flat[name], summary_for(footer.leaves, flat[name], scanned.dtypes[name])
 
-        pruner = GroupPruner(request.handle, is_wanted, summary_of) if is_wanted else None
+        pruner = GroupPruner(request.handle, is_wanted, cache(summary_of)) if is_wanted else None
 
         # Pruning a thousand row groups takes as long as decoding them on many cores, so an
         # estimate samples them, and a read prunes later ones while earlier ones decode.
@@ -118,9 +117,7 @@ class ParquetSource(FileSource):
         wanted = (pair for pair in groups.items() if not pruner or pruner.may_match(pair[1]))
         first = list(islice(wanted, pa.cpu_count()))
         leaves, texts, varying, row_bytes = _projection(footer.leaves, tuple(request.names))
-        coded = [
-            leaf for leaf in texts if all(_is_coded(each.chunks[leaf]) for each in groups.values())
-        ]
+        coded = [leaf for leaf in texts if footer.is_coded(leaf)]
         varying = [leaf for leaf in varying if leaf not in coded]
         row_bytes += _CODE_BYTES * len(coded)
 
@@ -217,18 +214,6 @@ def _with_categories(schema: pa.Schema, groups: Sequence[RowGroup], reader: Any)
             unordered = pa.dictionary(field.type.index_type, field.type.value_type)
             schema = schema.set(place, field.with_type(unordered))
     return schema
-
-
-def _is_coded(chunk: ChunkMetadata) -> bool:
-    """Whether a chunk of text is cheaper to read as Parquet's dictionary and codes.
-
-    A writer whose dictionary grows too large falls back to PLAIN, at over four bytes a row.
-    """
-    if chunk.dictionary_page_offset is None:
-        return False
-    dictionary_bytes = chunk.data_page_offset - chunk.dictionary_page_offset
-    rows = chunk.num_values
-    return bool(dictionary_bytes <= rows // 16 and chunk.total_uncompressed_size <= 3 * rows)
 
 
 def _decoded_bytes(chunk: ChunkMetadata) -> int:
