@@ -133,6 +133,30 @@ def test_files_with_different_codecs_and_widths(tmp_path):
     assert left_to_the_host(tmp_path) == {}
 
 
+@pytest.mark.parametrize("compression", ["snappy", "zstd"])
+@pytest.mark.parametrize("rows", [40, 30_000, 400_000])
+def test_chunks_that_are_adjacent_apart_and_out_of_order(tmp_path, compression, rows):
+    random = np.random.default_rng(rows)
+    table = pa.table({name: random.integers(1 << 62, size=2 * rows) for name in "abcd"})
+    for part in range(2):
+        own, path = table.slice(part * rows, rows), tmp_path / f"{part}.parquet"
+        pq.write_table(own, path, rows // 3, compression=compression, use_dictionary=False)
+    for names in ("abcd", "abd", "dba", "c"):
+        assert gf.read_parquet(tmp_path, columns=list(names)).to_arrow() == table.select(
+            list(names)
+        )
+
+
+@pytest.mark.parametrize("distinct", [1, 256, 257, 1024, 1025])
+def test_small_dictionaries_of_several_columns_sort_as_their_texts(distinct):
+    texts = [f"{7919 * n % distinct}" for n in range(distinct)]
+    table = pa.table({"a": texts, "b": [None] * distinct, "c": [None, *texts[:0:-1]]})
+    table = table.cast(pa.schema([(name, pa.string()) for name in "abc"]))
+    frame = gf.read_parquet(written(table, row_group_size=100))
+    for name in "ac":
+        assert frame.sort(name, nulls_last=True).to_arrow() == table.sort_by(name)
+
+
 def test_explain_names_the_columns_that_pyarrow_decodes():
     kinds = pa.array(["a", "b"]).dictionary_encode()
     table = pa.table({"n": [1, 2], "items": [[1], []], "kind": kinds, "blob": [b"\xff", b""]})

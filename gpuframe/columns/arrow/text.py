@@ -46,13 +46,15 @@ def upload_text(target: Target, values: pa.ChunkedArray) -> Column:
     heap = target.uploaded(*contents)
     texts = target.allocate(bytes_for(TEXT, rows))
     if rows:
+        head = np.array(places, np.int64).ravel().view(np.uint8)
+        both = target.uploaded(head, *offsets)  # A small upload costs as much as a launch.
         target.run(
             kernels.string.columns.make_views,
             rows,
-            target.uploaded(*offsets),
+            both.part(head.nbytes, both.nbytes - head.nbytes),
             ENCODINGS[offset_storage],
             heap,
-            target.uploaded(np.array(places, np.int64).ravel().view(np.uint8)),
+            both.part(0, head.nbytes),
             len(chunks),
             rows,
             texts,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import accumulate
 
 from gpuframe.columns import Column
 from gpuframe.columns.arrow.text import download_text
@@ -12,7 +13,7 @@ from gpuframe.columns.encoding import dictionary_limit, encoded, encoded_entries
 from gpuframe.columns.movement import concatenate, move_into, narrowed, take
 from gpuframe.io.parquet.chunks import NotForKernelsError
 from gpuframe.io.parquet.pages import Record
-from gpuframe.targets.base import Buffer, Target
+from gpuframe.targets.base import BUFFER_ALIGNMENT, Buffer, Target
 from planner.formats import abi
 from planner.ir.machine import (
     INT64,
@@ -29,23 +30,31 @@ from planner.ir.types import Bounds, DataType, Decimal, Float, Integer, String, 
 _BIAS = 1 << 63
 _ROWS_AN_ENTRY = 8
 """Texts that repeat this often in a file's dictionaries are kept as indices until the end."""
+_SHARED_BITMAP_BYTES = 16 << 10
+"""Bitmaps this small in all share one fill, though any that is kept then keeps them all."""
 _FEW_ENTRIES = 4096
 """The host sorts so many dictionary entries sooner than kernels can drop their repeats."""
 
 
+def full_bitmaps(lengths: Sequence[int], target: Target) -> list[Buffer | None]:
+    """One for each length but zero. Kernels clear the bits of nulls, in words of 64."""
+    sizes = [-(-rows // (8 * BUFFER_ALIGNMENT)) * BUFFER_ALIGNMENT for rows in lengths]
+    if not 0 < sum(sizes) <= _SHARED_BITMAP_BYTES:
+        return [target.filled(size, 0xFF) if size else None for size in sizes]
+    shared, ends = target.filled(sum(sizes), 0xFF), accumulate(sizes)
+    return [
+        shared.part(end - size, size) if size else None
+        for end, size in zip(ends, sizes, strict=True)
+    ]
+
+
 class DecodedColumn:
     def __init__(
-        self, name: str, dtype: DataType, rows: int, target: Target, may_have_nulls: bool
+        self, name: str, dtype: DataType, rows: int, target: Target, validity: Buffer | None
     ) -> None:
-        self._name, self._dtype, self._rows, self._target, self._nulls = (
-            name,
-            dtype,
-            rows,
-            target,
-            0,
-        )
-        # Kernels clear the bits of nulls, in words of 64.
-        self._validity = target.filled((rows + 63) // 64 * 8, 0xFF) if may_have_nulls else None
+        """`validity` is from `full_bitmaps`, if the column may have nulls."""
+        self._name, self._dtype, self._rows, self._target = name, dtype, rows, target
+        self._validity, self._nulls = validity, 0
 
     def open(self, record: Record, first: int, count: int) -> None:
         """Say where a batch's kernels put its `count` rows, which start at row `first`."""
@@ -83,10 +92,10 @@ class FixedWidthColumn(DecodedColumn):
         dtype: DataType,
         rows: int,
         target: Target,
-        may_have_nulls: bool,
+        validity: Buffer | None,
         likely: Bounds | None,
     ) -> None:
-        super().__init__(name, dtype, rows, target, may_have_nulls)
+        super().__init__(name, dtype, rows, target, validity)
         self._bounds: Bounds | None = None
         if isinstance(dtype, Float):
             self._storage = float_machine(dtype.bits)
@@ -142,9 +151,9 @@ class TextColumn(DecodedColumn):
     """A batch gives views of the texts that its pages spell out, and each row's index of one."""
 
     def __init__(
-        self, name: str, dtype: DataType, rows: int, target: Target, may_have_nulls: bool
+        self, name: str, dtype: DataType, rows: int, target: Target, validity: Buffer | None
     ) -> None:
-        super().__init__(name, dtype, rows, target, may_have_nulls)
+        super().__init__(name, dtype, rows, target, validity)
         self._coded: list[tuple[int, Column, Column]] = []
         """Each batch's first row, entries and indices, while the entries are few."""
         self._views: Column | None = None

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Container, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
+from operator import mul
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from gpuframe.io.parquet.columns import (
     FixedWidthColumn,
     TextColumn,
     encode_few_entries,
+    full_bitmaps,
 )
 from gpuframe.io.parquet.pages import PageBatch
 from gpuframe.io.parquet.statistics import summary_for
@@ -37,11 +39,7 @@ def decode_columns(
 ) -> dict[str, Column]:
     """There must be rows. Raises NotForKernelsError if a column turns out to need pyarrow."""
     chunks = chunks_of(files, list(dtypes))
-    lengths = map(sum, chunks.records[:, abi.ROWS].reshape(-1, len(dtypes)).T.tolist())
-    columns = [
-        _column(files, name, dtype, length, target)
-        for (name, dtype), length in zip(dtypes.items(), lengths, strict=True)
-    ]
+    columns = _columns(files, chunks, dtypes, target)
     batch_bytes = min(
         target.profile.decoded_batch_bytes, target.memory.room() // _BATCHES_IN_BUDGET
     )
@@ -57,20 +55,33 @@ def decode_columns(
     }
 
 
-def _column(
-    files: Sequence[FileGroups], name: str, dtype: DataType, rows: int, target: Target
-) -> DecodedColumn:
-    may_have_nulls = any(file.leaves[name].is_optional for file in files)
-    if dtype == String:
-        return TextColumn(name, dtype, rows, target, may_have_nulls)
-    # A guess from both ends is enough for sorted columns too, and reads few statistics.
+def _columns(
+    files: Sequence[FileGroups], chunks: Chunks, dtypes: Mapping[str, DataType], target: Target
+) -> list[DecodedColumn]:
+    records = chunks.records.reshape(-1, len(dtypes), abi.CHUNK_WORDS)
+    lengths = list(map(sum, records[..., abi.ROWS].T.tolist()))
+    optional = records[..., abi.IS_OPTIONAL].max(axis=0).tolist()
+    bitmaps = full_bitmaps(list(map(mul, lengths, optional)), target)
+    return [
+        TextColumn(name, dtype, rows, target, bitmap)
+        if dtype == String
+        else FixedWidthColumn(name, dtype, rows, target, bitmap, _likely_bounds(files, name, dtype))
+        for (name, dtype), rows, bitmap in zip(dtypes.items(), lengths, bitmaps, strict=True)
+    ]
+
+
+def _likely_bounds(files: Sequence[FileGroups], name: str, dtype: DataType) -> Bounds | None:
+    """A guess from both ends is enough for sorted columns too, and reads few statistics."""
+    if not dtype.is_exact():
+        return None
     likely = None
-    for file, place in ((files[0], 0), (files[-1], -1)) if dtype.is_exact() else ():
+    for place in (0, -1) if len(files) + len(files[0].numbers) > 2 else (0,):
+        file = files[place]
         leaf, group = file.leaves[name].number, file.footer.groups[file.numbers[place]]
         if extremes := summary_for(file.footer.leaves, leaf, dtype)(group.chunks[leaf]).extremes:
             seen = Bounds(*map(int, extremes)).clamped(dtype.limits)
             likely = seen.union(likely or seen)
-    return FixedWidthColumn(name, dtype, rows, target, may_have_nulls, likely)
+    return likely
 
 
 def _trimmed(column: Column, chunks: Chunks) -> Column:
