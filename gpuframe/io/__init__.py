@@ -1,4 +1,4 @@
-"""Local files. pyarrow decodes and encodes them; this package checks them and writes atomically."""
+"""Files: listing, checking and decoding them, and writing them atomically."""
 
 from gpuframe.io.csv.options import CsvOptions, DateOrder
 from gpuframe.io.csv.source import CsvSource
@@ -9,7 +9,6 @@ from gpuframe.io.ipc.reader import IpcSource
 from gpuframe.io.ipc.writer import Compression, check_compression, write_ipc, write_ipc_stream
 from gpuframe.io.listing.paths import Listing, Sources, list_files
 from gpuframe.io.output import make_folders_above
-from gpuframe.io.parquet.reader import ParquetSource
 from gpuframe.io.parquet.writer import ParquetCompression, ParquetOptions, write_parquet
 from gpuframe.io.source import FileSource
 from gpuframe.io.splits import FileRange
@@ -27,7 +26,6 @@ __all__ = [
     "Listing",
     "ParquetCompression",
     "ParquetOptions",
-    "ParquetSource",
     "Sources",
     "check_compression",
     "list_files",

@@ -49,7 +49,8 @@ class Input:
             return pa.BufferReader(self._content)
         try:
             if isinstance(self._content, Path):
-                return _opened(self._content)
+                # Given a path, pyarrow would examine it again, and repeat it in any message.
+                return pa.OSFile(os.open(self._content, os.O_RDONLY))
             return self._content.open()
         except OSError as error:
             raise self._unopened(error) from error
@@ -104,14 +105,6 @@ class _Reading:
             raise FileError(
                 f"{failure}: {cause_of(error)}. Check that the file is complete and in that format."
             ) from error
-
-
-def _opened(path: Path) -> pa.OSFile:
-    try:
-        return pa.OSFile(os.fsencode(path))
-    except OSError:
-        path.stat()  # pyarrow's own message would repeat the path.
-        raise
 
 
 def stamp_of(handle: pa.NativeFile) -> tuple[int, ...]:

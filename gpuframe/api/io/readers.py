@@ -79,13 +79,13 @@ def read_parquet(
 
     Options: n_rows, hive_partitioning, hive_schema, include_file_paths, storage_options.
     """
-    files = io.ParquetSource(_listing("read_parquet", source, options))
+    files = _parquet_source("read_parquet", source, options)
     return _read("read_parquet", files, columns, options)
 
 
 def scan_parquet(source: io.Sources, **options: Unpack[FileOptions]) -> LazyFrame:
     """Start a query on Parquet files. It skips the row groups that its filters rule out."""
-    return _scan(io.ParquetSource(_listing("scan_parquet", source, options)), options)
+    return _scan(_parquet_source("scan_parquet", source, options), options)
 
 
 def read_csv(
@@ -124,6 +124,12 @@ def _listing(
     is_hive, path_column = options.get("hive_partitioning"), options.get("include_file_paths")
     storage_options = options.get("storage_options")
     return io.list_files(operation, source, is_hive, hive_schema, path_column, storage_options)
+
+
+def _parquet_source(operation: str, source: io.Sources, options: FileOptions) -> io.FileSource:
+    from gpuframe.io.parquet.reader import ParquetSource  # With Thrift, it is slow to import.
+
+    return ParquetSource(_listing(operation, source, options))
 
 
 def _csv_source(

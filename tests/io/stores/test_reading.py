@@ -10,6 +10,7 @@ import pytest
 
 import gpuframe as gf
 from gpuframe import command_line, io
+from gpuframe.io.parquet.reader import ParquetSource
 from gpuframe.io.stores import handle
 from tests.execution.cluster.conftest import client  # noqa: F401
 from tests.io.stores.conftest import SECRET
@@ -99,7 +100,7 @@ def test_an_object_that_changes_is_refused(store, new):
 
 def test_a_range_for_a_worker_knows_its_version(store):
     url = store.put("a", saved(SMALL))
-    source = io.ParquetSource(io.list_files("scan_parquet", url, storage_options=store.options))
+    source = ParquetSource(io.list_files("scan_parquet", url, storage_options=store.options))
     (planned,) = source.ranges(["n"])
     store.put("a", saved(SMALL.reverse()))
     with pytest.raises(gf.FileError, match="changed while the query ran"):
