@@ -88,6 +88,8 @@ def parquet_files(_):
             )
         next(codecs)  # So that each codec meets both versions.
     test_parquet_damage.check(range(300))
+    with parquet_samples.splitting_pages():
+        test_parquet_damage.check(range(60), test_parquet_damage.mutated_long_page)
 
 
 def main():

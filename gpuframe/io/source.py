@@ -217,9 +217,9 @@ class FileSource(Source, ABC):
                 constants = {n: self._key_value(n, number) for n in keys if n not in own}
                 stored_keys = {n: k.texts[number] for n, k in keys.items() if n in own}
                 handle = file.open()
-                stamp = stamp_of(handle)
+                state = stamp_of(handle), handle.size()
                 decoder = Decoder(
-                    file, self.format, names, constants, stored_keys, conversions, enums, stamp
+                    file, self.format, names, constants, stored_keys, conversions, enums, *state
                 )
                 left = None if wanted.limit is None else wanted.limit - rows
                 request = Request(

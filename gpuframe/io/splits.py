@@ -77,6 +77,7 @@ class Decoder:
     conversions: Mapping[str, Conversion]
     enums: Mapping[str, Enum]
     stamp: tuple[int, ...]
+    file_bytes: int
 
     def decode(self, split: Split, handle: pa.NativeFile | None = None) -> pa.Table:
         """Without a `handle` the file is opened again, and must not have changed."""

@@ -147,6 +147,14 @@ class Target(KernelLoader):
         self.upload([each for each in arrays if each.nbytes], buffer)
         return buffer
 
+    def upload_alongside(self, pieces: Sequence[HostBytes], destination: Buffer) -> None:
+        """An upload that need not wait for queued work, none of which may use `destination`.
+
+        It is complete on return, so any thread may make it for another.
+        """
+        self.upload(pieces, destination)
+        self.synchronize()
+
     def read_words(self, source: Buffer) -> list[int]:
         words: list[int] = self.download(source).view(np.int64).tolist()
         return words

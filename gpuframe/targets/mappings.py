@@ -18,6 +18,8 @@ from planner.errors import FileError
 
 _files: dict[range, int] = {}
 """A descriptor for the addresses of each live mapping."""
+_Memory = ctypes.c_char * (1 << 48)
+"""An array of each size would be a new class, which costs more than reading a small range."""
 
 
 class _Mapping(mmap.mmap):
@@ -46,7 +48,7 @@ def copy_from_host(destination: int, source: int, nbytes: int) -> None:
 
 
 def _read(descriptor: int, offset: int, destination: int, nbytes: int) -> None:
-    room = memoryview((ctypes.c_char * nbytes).from_address(destination)).cast("B")
+    room = memoryview(_Memory.from_address(destination)).cast("B")[:nbytes]
     while room:
         try:
             count = os.preadv(descriptor, [room], offset)

@@ -4,9 +4,9 @@ Each is an array of int64 words, and the names here index it.
 """
 
 # The header of a batch. Its columns follow it.
-DEFECT, PAGE_COUNT, UNPACK_TICKET, DECODE_TICKET, PREFIX_TICKET, HEADER_WORDS = range(6)
+DEFECT, PAGE_COUNT, PIECE_COUNT, UNPACK_TICKET, DECODE_TICKET, PREFIX_TICKET = range(6)
 """DEFECT holds a defect's code above `CHUNK_BITS`, and its chunk below."""
-CHUNK_BITS = 32
+CHUNK_BITS, HEADER_WORDS = 32, 6
 
 # A column. Finding the pages counts the first two, and the host then allocates for them.
 RAW_BYTES, ENTRY_COUNT = range(2)
@@ -23,9 +23,11 @@ PHYSICAL, WIDTH, IS_OPTIONAL, CHUNK_WORDS = range(7, 11)
 # A page. Its BODY is what follows the header, and starts with the levels in version 2.
 CHUNK, KIND, ENCODING, VALUE_COUNT, PAGE_ROW, BODY, BODY_BYTES, CHECKSUM = range(8)
 LEVELS_START, LEVELS_END, IS_COMPRESSED, RAW_OFFSET, RAW_SIZE, FIRST_ENTRY = range(8, 14)
-DICTIONARY, HEAP_OFFSET, DECLARED_NULLS, PAGE_WORDS = range(14, 18)
+DICTIONARY, HEAP_OFFSET, DECLARED_NULLS, FIRST_PIECE, PAGE_WORDS = range(14, 19)
 """DICTIONARY is the index of the chunk's dictionary page, or -1."""
-NO_CHECKSUM = -1
+NO_CHECKSUM = NOT_SPLIT = -1
+PIECE_BYTES = 1 << 16
+"""What each piece of a split page unpacks to, but for the last."""
 
 PADDING_BYTES = 32
 """A kernel loads whole words, so this much must be readable after a buffer of pages."""

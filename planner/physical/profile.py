@@ -22,6 +22,8 @@ class TargetProfile:
     """A direct-addressed table of this size is worth it, however few of its slots are used."""
     decoded_batch_bytes: int = 512 << 20
     """What a batch of a file's pages may take while it is decoded."""
+    splits_pages: bool = True
+    """Whether it pays to parse a long compressed page twice more, so that many warps unpack it."""
 
     @property
     def items_per_task(self) -> int:

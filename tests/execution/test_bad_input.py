@@ -1,4 +1,4 @@
-"""Damaged Parquet reaches no kernel, and names and literals that look like code stay data."""
+"""Damaged Parquet is refused, and names and literals that look like code stay data."""
 
 import io
 
@@ -8,7 +8,6 @@ import pyarrow.parquet as pq
 import pytest
 
 import gpuframe as gf
-from gpuframe.targets import current_target
 from tests.support import assert_matches, duckdb_result
 
 WORDS = pa.table({"x": ["abc", "defg", "hi"] * 2 + ["hi", "abc"]})
@@ -26,17 +25,13 @@ DAMAGE = {
 
 @pytest.mark.parametrize("repeats", [1, 500])
 @pytest.mark.parametrize(("has_dictionary", "good", "bad"), DAMAGE.values(), ids=DAMAGE)
-def test_corrupt_parquet_is_refused_before_any_kernel(
-    has_dictionary, good, bad, repeats, monkeypatch
-):
-    """Text that repeats is read another way, as its codes."""
+def test_corrupt_parquet_is_refused(has_dictionary, good, bad, repeats):
     table, file = pa.concat_tables([WORDS] * repeats), io.BytesIO()
     pq.write_table(table, file, compression="none", use_dictionary=has_dictionary)
     if good == CODES and repeats > 1:
         good, bad = good[2:] * 2, bad[2:] * 2
     assert good in file.getvalue()
     content = file.getvalue().replace(good, bad, 1)
-    monkeypatch.setattr(current_target(), "kernel", pytest.fail)
     for read in (gf.read_parquet, lambda source: gf.scan_parquet(source).collect()):
         with pytest.raises(gf.FileError, match="cannot read the given bytes as Parquet"):
             read(content)

@@ -1,11 +1,15 @@
 """Seeded tables of every flat type, and Parquet files of them in every encoding."""
 
 import io
+from dataclasses import replace
 from decimal import Decimal
+from unittest import mock
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+
+from gpuframe.targets import current_target
 
 INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
 WORDS = ["", "a", "naïve", "日本語のテキスト", "🙂" * 9, "prefix-" * 20, "prefix-" * 20 + "é"]
@@ -48,6 +52,22 @@ def sample_table(rows, seed=0):
     return pa.table(list(columns.values()), schema=pa.schema(fields))
 
 
+def long_pages(rows=40_000):
+    """Columns whose pages are several pieces long, and that lead a lane's guess astray."""
+    random = np.random.default_rng(2)
+    numbers = random.integers(0, 5000, rows)
+    looks_like_lengths = ["", "\0", "\1\0\0\0x", "\0" * 700, "y" * 256, "z" * 600]
+    return pa.table(
+        {
+            "rising": np.arange(rows),
+            "noise": random.integers(-(2**63), 2**63, rows),
+            "mixed": np.where(np.arange(rows) // 700 % 2, random.random(rows), numbers),
+            "words": [f"{WORDS[n % 7]} {n}" if n % 11 else None for n in numbers.tolist()],
+            "zeros": [looks_like_lengths[n % 6] if n < 500 else "" for n in numbers.tolist()],
+        }
+    )
+
+
 def is_integer(kind):
     return pa.types.is_integer(kind) or pa.types.is_temporal(kind)
 
@@ -65,6 +85,12 @@ ENCODINGS = {
         "RLE": pa.types.is_boolean,
     },
 }
+
+
+def splitting_pages():
+    """A context in which long pages are unpacked in pieces, as they always are on a GPU."""
+    target = current_target()
+    return mock.patch.object(target, "profile", replace(target.profile, splits_pages=True))
 
 
 def written(table, encoding="dictionary", **options):

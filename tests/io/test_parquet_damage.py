@@ -9,9 +9,10 @@ import pytest
 
 import gpuframe as gf
 from gpuframe.targets import current_target
-from tests.io.parquet_samples import ENCODINGS, sample_table, written
+from tests.io.parquet_samples import ENCODINGS, long_pages, sample_table, splitting_pages, written
 
 TABLE = sample_table(400)
+LONG_PAGES = long_pages(20_000)
 COLUMNS = ["int32", "rising, few null", "flag, runs null", "decimal20", "word, few null", "text"]
 
 
@@ -40,11 +41,19 @@ def mutated(seed):
     return table, bytes(content)
 
 
-def check(seeds):
+def mutated_long_page(seed):
+    random = np.random.default_rng(seed)
+    table = LONG_PAGES.select([seed % LONG_PAGES.num_columns])
+    content = bytearray(written(table, "plain", write_statistics=False, store_schema=False))
+    content[random.integers(4, len(content) - 200)] = random.integers(256)
+    return table, bytes(content)
+
+
+def check(seeds, mutate=mutated):
     """Gives how many files were refused, and those that only pyarrow found to be damaged."""
     refused, missed = 0, []
     for seed in seeds:
-        table, content = mutated(seed)
+        table, content = mutate(seed)
         try:
             ours = gf.read_parquet(content).to_arrow()
         except gf.FileError:
@@ -63,6 +72,13 @@ def check(seeds):
 def test_mutated_files():
     refused, missed = check(range(600))
     assert 100 < refused < 500
+    assert missed == []
+
+
+def test_mutated_long_pages():
+    with splitting_pages():
+        refused, missed = check(range(120), mutated_long_page)
+    assert 10 < refused < 110
     assert missed == []
 
 

@@ -12,7 +12,7 @@ import pytest
 
 import gpuframe as gf
 from gpuframe.targets import current_target
-from tests.io.parquet_samples import ENCODINGS, sample_table, written
+from tests.io.parquet_samples import ENCODINGS, long_pages, sample_table, splitting_pages, written
 from tests.support import assert_matches
 
 TABLE = sample_table(2500)
@@ -81,6 +81,25 @@ def test_literals_and_matches_of_every_length(compression):
     texts = [noise(length) * repeats for length in range(1, 80) for repeats in (1, 2, 9)]
     texts += [noise(70_000), "x" * 70_000, *random.choice(texts, 500)]
     assert_decoded(written(pa.table({"text": texts}), "plain", compression=compression))
+
+
+@pytest.mark.parametrize("version", ["1.0", "2.0"])
+def test_long_pages_in_pieces(version):
+    options = {"data_page_version": version, "data_page_size": 1 << 24}
+    with splitting_pages():
+        assert_decoded(written(long_pages(), "plain", max_rows_per_page=10**6, **options))
+
+
+def test_a_long_page_whose_matches_cross_its_pieces():
+    """The format allows it. Here the first match of the second piece reaches into the first."""
+    table = pa.table({"x": np.full(40_000, 0x0707070707070707)})
+    table = table.cast(pa.schema([pa.field("x", pa.int64(), nullable=False)]))
+    content = written(table, "plain", max_rows_per_page=10**6)
+    literal_and_match = b"\x00\x07\xfe\x01\x00"
+    second = content.index(literal_and_match, content.index(literal_and_match) + 1)
+    shorter_match_and_longer = b"\x01\x01\xf2\x01\x00"
+    with splitting_pages():
+        assert_decoded(content[:second] + shorter_match_and_longer + content[second + 5 :], table)
 
 
 @pytest.mark.parametrize("version", ["V1", "V2"])

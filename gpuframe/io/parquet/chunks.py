@@ -37,8 +37,6 @@ _CODECS = {0: abi.UNCOMPRESSED, 1: abi.SNAPPY, 7: abi.LZ4} | dict.fromkeys(HOST_
 """By the format's numbers."""
 _WIDTHS = {"INT32": 4, "INT64": 8, "FLOAT": 4, "DOUBLE": 8, "INT96": 12}
 _MAX_DECIMAL_BYTES = 16
-_MAX_FILE_BYTES = 1 << 48
-"""Below this, an offset and a size cannot overflow when added."""
 # Before 1.2.9, a chunk's size left out the header of its dictionary page.
 _UNDERSTATING_WRITER = re.compile(
     r"parquet-mr(?! version)|parquet-mr version 1\.([01]\.|2\.[0-8]\b)"
@@ -141,7 +139,9 @@ def chunks_of(files: Sequence[FileGroups], names: Sequence[str]) -> Chunks:
     """Row groups without rows are left out."""
     chunks, values = _as_stored(files, names)
     has_rows = chunks.records[:, abi.ROWS] > 0
-    is_damaged = ((chunks.spans < 0) | (chunks.spans >= _MAX_FILE_BYTES)).any(axis=(1, 2))
+    starts, sizes = chunks.spans[:, 0].T
+    ends = np.array([file.decoder.file_bytes for file in files])[chunks.files]
+    is_damaged = (starts < 0) | (sizes < 0) | (sizes > ends - starts)
     is_damaged = has_rows & (is_damaged | (values != chunks.records[:, abi.ROWS]))
     if is_damaged.any():
         with chunks.reading(number := int(is_damaged.argmax())):

@@ -95,7 +95,13 @@ def _read(decoder: Decoder, spans: list[Span], *, may_map: bool) -> _Read:
 
         def read(span: Span) -> HostBytes:
             start, size = span
-            if len(content := source.read_at(size, start)) < size:
+            # Arrow's pool reuses its pages, where large `bytes` would fault in new ones.
+            content = (
+                handle.get_stream(start, size).read_buffer(size)
+                if is_local and is_large
+                else source.read_at(size, start)
+            )
+            if len(content) < size:
                 decoder.require_unchanged(handle)
                 raise DamagedFileError("a column lies beyond its end")
             return np.frombuffer(content, np.uint8)

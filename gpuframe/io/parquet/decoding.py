@@ -114,17 +114,16 @@ def _batches(chunks: Chunks, max_bytes: int) -> Iterator[Chunks]:
 def _prefetched(
     batches: Iterator[Chunks], column_count: int, target: Target
 ) -> Iterator[PageBatch]:
-    def upload(chunks: Chunks | None) -> PageBatch | None:
-        return PageBatch(chunks, column_count, target) if chunks else None
-
-    batch, second = upload(next(batches)), next(batches, None)
+    allocated = (PageBatch(chunks, column_count, target) for chunks in batches)
+    batch = next(allocated)
+    batch.upload()
     with ThreadPoolExecutor(1, "gpuframe-reader") as reader:
-        while batch:
-            coming = reader.submit(copy_context().run, upload, second) if second else None
+        for following in allocated:
+            uploading = reader.submit(copy_context().run, following.upload)
             yield batch
-            del batch
-            second = next(batches, None)
-            batch = coming.result() if coming else None
+            batch = following
+            uploading.result()
+    yield batch
 
 
 def _decode(batch: PageBatch, columns: Sequence[DecodedColumn], target: Target) -> None:

@@ -5,17 +5,15 @@ from __future__ import annotations
 import zlib
 from collections.abc import Iterable
 from functools import cache
-from itertools import groupby
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 
 from gpuframe.io.files import DamagedFileError
-from gpuframe.io.parquet.chunks import HOST_CODECS, Chunks, NotForKernelsError
+from gpuframe.io.parquet.chunks import Chunks, NotForKernelsError
 from gpuframe.io.parquet.contents import by_chunk, contents_of
+from gpuframe.io.parquet.host_codecs import unpack_on_host
 from gpuframe.targets.base import Buffer, HostBytes, Target
-from gpuframe.threads import in_parallel
 from planner.formats import abi
 from planner.physical.device import DeviceFunction, kernels
 
@@ -23,31 +21,34 @@ Record = NDArray[np.int64]
 
 _GUESSED_PAGES_A_CHUNK, _GUESSED_PAGE_BYTES = 4, 4096
 _PADDING = np.zeros(abi.PADDING_BYTES, np.uint8)
-_ZSTD = pa.Codec("zstd")
 _parquet = kernels.parquet
 
 
 class PageBatch:
-    """Call its steps in order: `find_pages`, `unpack`, `decode`, and `rebuild_texts` if needed.
+    """Call its steps in order: `upload`, `find_pages`, `unpack`, `decode`, perhaps `rebuild_texts`.
 
     `columns` has each column's record, which the caller reads and fills in between the steps.
     """
 
     def __init__(self, chunks: Chunks, column_count: int, target: Target) -> None:
-        """Reads and uploads the chunks. Another thread may do this while kernels run."""
         self.chunks, self._target = chunks, target
-        with contents_of(chunks) as contents:
-            self._source = target.uploaded(*contents, _PADDING)
         self._records = records = chunks.records.copy()
         sizes = records[:, abi.SOURCE_BYTES]
+        self._source = target.allocate(int(sizes.sum()) + abi.PADDING_BYTES)
         records[:, abi.SOURCE] = self._source.address + np.cumsum(sizes) - sizes
         self._chunks = target.uploaded(records.ravel().view(np.uint8))
-        on_host = records[records[:, abi.CODEC] == abi.ON_HOST, abi.COLUMN]
-        self._contents = by_chunk(contents, chunks) if len(on_host) else []
         self._header = np.zeros(abi.HEADER_WORDS + column_count * abi.COLUMN_WORDS, np.int64)
         self.columns = self._header[abi.HEADER_WORDS :].reshape(column_count, abi.COLUMN_WORDS)
-        self.columns[on_host, abi.IS_UNPACKED] = 1
-        target.synchronize()  # The kernels may be launched on another stream.
+        self.columns[records[records[:, abi.CODEC] == abi.ON_HOST, abi.COLUMN], abi.IS_UNPACKED] = 1
+        self._contents: list[HostBytes] = []
+        target.synchronize()  # Queued work may still be using this memory for its last owner.
+
+    def upload(self) -> None:
+        """Another thread may do this while kernels run."""
+        with contents_of(self.chunks) as contents:
+            self._target.upload_alongside([*contents, _PADDING], self._source)
+        if self.columns[:, abi.IS_UNPACKED].any():
+            self._contents = by_chunk(contents, self.chunks)
 
     def find_pages(self) -> None:
         chunks = len(self.chunks)
@@ -57,7 +58,8 @@ class PageBatch:
                 self._count,
                 self._target.allocate(8 * abi.PAGE_WORDS * self._count),
             )
-            header = self._run(_parquet.headers.find_pages, chunks, chunks, capacity)
+            header = self._uploaded_header()
+            self._run(_parquet.headers.find_pages, header, chunks, chunks, capacity)
             found = self._checked(header)
             self._count = int(found[abi.PAGE_COUNT])
             if self._count <= capacity:
@@ -71,25 +73,38 @@ class PageBatch:
             nbytes = int(self.columns[number, abi.RAW_BYTES]) + abi.PADDING_BYTES
             raw[number] = self._target.allocate(nbytes)
             self.columns[number, abi.RAW] = raw[number].address
-        tables = self._target.uploaded(_crc_tables())
-        header = self._run(_parquet.unpack.unpack_pages, self._count, self._count, tables)
-        self._checked(header)
+        target, count = self._target, self._count
+        header, tables = self._uploaded_header(), target.uploaded(_crc_tables())
+        # A page that is split has over two whole pieces for its one short one.
+        most, pieces = 2 * sum(each.nbytes for each in raw.values()) // abi.PIECE_BYTES, None
+        if target.profile.splits_pages and most > 4:
+            pieces = target.allocate(16 * most)
+            self._run(_parquet.split.split_pages, header, count, count, pieces)
+        warps = max(count, most // 2) if pieces else count
+        self._checked(self._run(_parquet.unpack.unpack_pages, header, warps, count, tables, pieces))
         if self._contents:
             self._unpack_on_host(raw)
         return raw
 
     def decode(self) -> Record:
         """Gives the columns' records as decoding left them."""
-        found = self._checked(self._run(_parquet.decode.decode_pages, self._count, self._count))
+        found = self._on_each_page(_parquet.decode.decode_pages)
         return found[abi.HEADER_WORDS :].reshape(self.columns.shape)
 
     def rebuild_texts(self) -> None:
-        self._checked(self._run(_parquet.decode.rebuild_texts, self._count, self._count))
+        self._on_each_page(_parquet.decode.rebuild_texts)
 
-    def _run(self, kernel: DeviceFunction, warps: int, *args: Buffer | int) -> Buffer:
-        target, header = self._target, self._target.uploaded(self._header.view(np.uint8))
-        items = warps * target.profile.items_per_task
-        target.run(kernel, items, header, self._chunks, self._pages, *args)
+    def _on_each_page(self, kernel: DeviceFunction) -> Record:
+        return self._checked(self._run(kernel, self._uploaded_header(), self._count, self._count))
+
+    def _uploaded_header(self) -> Buffer:
+        return self._target.uploaded(self._header.view(np.uint8))
+
+    def _run(
+        self, kernel: DeviceFunction, header: Buffer, warps: int, *args: Buffer | int | None
+    ) -> Buffer:
+        items = warps * self._target.profile.items_per_task
+        self._target.run(kernel, items, header, self._chunks, self._pages, *args)
         return header
 
     def _checked(self, header: Buffer) -> Record:
@@ -105,52 +120,12 @@ class PageBatch:
         return found
 
     def _unpack_on_host(self, raw: dict[int, Buffer]) -> None:
-        """For the codecs that have no kernel. The pages are uploaded in their buffer's order."""
         listed = self._pages.part(0, 8 * abi.PAGE_WORDS * self._count)
         pages = self._target.download(listed).view(np.int64).reshape(-1, abi.PAGE_WORDS)
         chunks = self._records[pages[:, abi.CHUNK]]
-        start = pages[:, abi.BODY] - chunks[:, abi.SOURCE] + pages[:, abi.LEVELS_END]
-        end = start + pages[:, abi.BODY_BYTES] - pages[:, abi.LEVELS_END]
-        fields = abi.CHUNK, abi.RAW_SIZE, abi.IS_COMPRESSED, abi.RAW_OFFSET
-        table = np.column_stack([pages[:, fields], start, end])
-        table = table[
-            (self.columns[chunks[:, abi.COLUMN], abi.IS_UNPACKED] != 0) & (table[:, 1] > 0)
-        ]
-        grouped = groupby(sorted(table.tolist()), lambda page: page[0])
-        unpacked: dict[int, list[tuple[int, HostBytes]]] = {}
-        for number, found in in_parallel(self._unpacked, [(n, list(own)) for n, own in grouped]):
-            unpacked.setdefault(int(self._records[number, abi.COLUMN]), []).extend(found)
-        for column, pieces in unpacked.items():
-            self._target.upload(
-                [piece for _, piece in sorted(pieces, key=lambda each: each[0])], raw[column]
-            )
-
-    def _unpacked(
-        self, job: tuple[int, list[list[int]]]
-    ) -> tuple[int, list[tuple[int, HostBytes]]]:
-        number, pages = job
-        content, name, found = self._contents[number], self.chunks.name_of(number), []
-        codec = HOST_CODECS[int(self.chunks.compressions[number])]
-        with self.chunks.reading(number):
-            for _, size, is_compressed, offset, start, end in pages:
-                body = content[start:end]
-                found.append(
-                    (
-                        offset,
-                        _decompressed(body, size, codec, name) if is_compressed else body[:size],
-                    )
-                )
-        return number, found
-
-
-def _decompressed(body: HostBytes, size: int, codec: str, name: str) -> HostBytes:
-    if codec == "zstd":
-        return np.frombuffer(_ZSTD.decompress(body, size), np.uint8)
-    # For other codecs, `decompress` would fill up a short result with whatever was in memory.
-    result = pa.CompressedInputStream(pa.py_buffer(body), codec).read_buffer(size + 1)
-    if len(result) != size:
-        raise DamagedFileError(f"column {name!r} has {abi.DEFECTS[abi.BAD_COMPRESSION]}")
-    return np.frombuffer(result, np.uint8)
+        pages[:, abi.BODY] -= chunks[:, abi.SOURCE]
+        pages = pages[self.columns[chunks[:, abi.COLUMN], abi.IS_UNPACKED] != 0]
+        unpack_on_host(pages, self.chunks, self._contents, raw, self._target)
 
 
 @cache

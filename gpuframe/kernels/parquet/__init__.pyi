@@ -1,1 +1,15 @@
-from . import batch, checksum, decode, delta, headers, hybrid, lz77, reading, texts, unpack, values
+from . import (
+    batch,
+    chain,
+    checksum,
+    decode,
+    delta,
+    headers,
+    hybrid,
+    lz77,
+    reading,
+    split,
+    texts,
+    unpack,
+    values,
+)

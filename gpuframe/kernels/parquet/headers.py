@@ -185,3 +185,4 @@ def _record(page: Record, chunk: Record, column: Record, fields: Record) -> None
     has_entries = chunk[abi.PHYSICAL] == abi.BYTE_ARRAY and encoding != abi.RLE_DICTIONARY
     page[abi.FIRST_ENTRY] = atomic_add(column, abi.ENTRY_COUNT, select(has_entries, count, 0))
     page[abi.HEAP_OFFSET], page[abi.DECLARED_NULLS] = 0, fields[_V2_NULLS]
+    page[abi.FIRST_PIECE] = abi.NOT_SPLIT

@@ -26,7 +26,7 @@ from ..primitives import (
     sync_warp,
     uint8,
 )
-from .reading import byte_at, low_bits, varint, word_at
+from .reading import byte_at, low_bits, word_at
 
 _LONG = 64
 """A longer literal is copied a word to a lane."""
@@ -54,15 +54,12 @@ def copy_bytes(out: int, source: int, count: int) -> None:
 
 @device
 def unpack_snappy(at: int, end: int, out: int, size: int) -> bool:
-    """Each lane parses the symbol that would start at its byte, and those that do are then found
-    by pointer jumping from the first."""
-    declared, at = varint(at, end)
-    if declared != size:
-        return False
+    """`at` is a symbol, not the stream's length. Each lane parses the symbol that would start at
+    its byte, and those that do are then found by pointer jumping from the first."""
     made = int64(0)
     while at < end:
         own = at + lane()
-        header, length, back = _snappy_symbol(word_at(min(own, end)))
+        header, length, back = snappy_symbol(word_at(min(own, end)))
         after = own + header + select(back < 0, length, 0)
         starts = _chain(int32(min(after - at, WARP)))
         is_symbol = (starts >> lane() & 1 != 0) & (own < end)
@@ -87,7 +84,7 @@ def unpack_snappy(at: int, end: int, out: int, size: int) -> bool:
 
 
 @device
-def _snappy_symbol(word: int) -> tuple[int, int, int]:
+def snappy_symbol(word: int) -> tuple[int, int, int]:
     """The bytes before any literal, the length, and how far back a match is, or -1."""
     kind, rest, operand = word & 3, word >> 2 & 63, word >> 8
     if kind == 0:

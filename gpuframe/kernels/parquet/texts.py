@@ -19,6 +19,7 @@ from ..primitives import (
     uint8,
 )
 from ..scan.lookback import warp_sum
+from .chain import chain_divider
 from .delta import decode_deltas, running_sum
 from .reading import byte_at, low_bits, word_at
 from .values import Out, Physical
@@ -28,23 +29,37 @@ Views = Pointer[int64]
 of bytes that it shares with the one before, and the rest describes its suffix."""
 
 _LENGTH_BYTES, _VIEW_BYTES = 4, 16
+_SEARCHED_BYTES = 512
 _LOW_HALF = 0xFFFFFFFF
 _HIGHEST_BITS = ~0x7F7F7F7F7F7F7F7F
 
 
 @device
+def _likely_text(at: int, end: int) -> int:
+    """A length ends in a zero byte, and a text seldom holds one."""
+    stop = min(at + _SEARCHED_BYTES, end)
+    while at < stop and not (byte_at(at + 3) == 0 and byte_at(at + 4) != 0):
+        at += 1
+    return at
+
+
+@device
+def _after_text(at: int) -> tuple[int, int]:
+    return at + _LENGTH_BYTES + (word_at(at) & _LOW_HALF), int64(1)
+
+
+_divide = chain_divider(_likely_text, _after_text)
+
+
+@device
 def view_plain(at: int, end: int, count: int, views: Views) -> bool:
-    """Each length gives the next one's place, so the lanes walk together and each keeps one."""
-    for first in range(0, count, WARP):
-        own = int64(0), int64(0)
-        for keeper in range(min(WARP, count - first)):
-            length, at = word_at(at) & _LOW_HALF, at + _LENGTH_BYTES
-            if length > end - at:
-                return False
-            own, at = select(lane() == keeper, (at, length), own), at + length
-        if first + lane() < count:
-            views[2 * (first + lane())], views[2 * (first + lane()) + 1] = own
-    return True
+    at, stop, index = _divide(at, end)
+    is_bad = False
+    while at < stop and index < count:
+        start, at = at + _LENGTH_BYTES, _after_text(at)[0]
+        views[2 * index], views[2 * index + 1] = start, at - start
+        index, is_bad = index + 1, at > end
+    return ballot(is_bad) == 0 and ballot(index >= count) != 0
 
 
 @device

@@ -33,6 +33,7 @@ PROFILE = TargetProfile(
     max_rank_sort_keys=64,
     stack_bytes=1 << 19,
     decoded_batch_bytes=64 << 20,
+    splits_pages=False,
 )
 
 FRAME_WORDS = (1 << 16) + (1 << 13)

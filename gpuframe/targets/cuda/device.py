@@ -101,6 +101,14 @@ class CudaTarget(Target):
             )
 
     @in_context
+    def upload_alongside(self, pieces: Sequence[HostBytes], destination: Buffer) -> None:
+        if (nbytes := sum(piece.nbytes for piece in pieces)) < STAGED_FROM_BYTES:
+            super().upload_alongside(pieces, destination)
+        else:
+            self.meter.uploaded_bytes += nbytes
+            self._staging.upload(pieces, destination.address)
+
+    @in_context
     def download(self, source: Buffer) -> HostBytes:
         self.meter.downloaded_bytes += source.nbytes
         if source.nbytes >= STAGED_FROM_BYTES:
