@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Callable
-from functools import reduce
+from fractions import Fraction
+from functools import lru_cache, reduce
 from typing import Any, NamedTuple
 
 from planner.functions import call
@@ -144,4 +145,11 @@ def _on_scale(scale: DataType, dtype: DataType, constant: Scalar) -> Any:
     if isinstance(constant, float):
         return constant if dtype == scale and not math.isnan(constant) else None
     assert constant is not None
-    return constant * unit_of(dtype) / unit_of(scale) if scale.is_exact() else None
+    return _rescaled(constant, dtype, scale) if scale.is_exact() else None
+
+
+@lru_cache(256)
+def _rescaled(constant: int, dtype: DataType, scale: DataType) -> int | Fraction:
+    """Every row group asks again, and integers compare much faster than fractions."""
+    exact = constant * unit_of(dtype) / unit_of(scale)
+    return exact.numerator if exact.denominator == 1 else exact
