@@ -88,8 +88,9 @@ def parquet_files(_):
             )
         next(codecs)  # So that each codec meets both versions.
     test_parquet_damage.check(range(300))
-    with parquet_samples.splitting_pages():
+    with parquet_samples.as_for_large_files():
         test_parquet_damage.check(range(60), test_parquet_damage.mutated_long_page)
+        test_parquet_damage.check(range(300), test_parquet_damage.mutated_zstd)
 
 
 def main():

@@ -5,15 +5,16 @@ Each is an array of int64 words, and the names here index it.
 
 # The header of a batch. Its columns follow it.
 DEFECT, PAGE_COUNT, PIECE_COUNT, UNPACK_TICKET, DECODE_TICKET, PREFIX_TICKET = range(6)
-"""DEFECT holds a defect's code above `CHUNK_BITS`, and its chunk below."""
-CHUNK_BITS, HEADER_WORDS = 32, 6
+LONGEST_ZSTD_PAGE, HEADER_WORDS = range(6, 8)
+CHUNK_BITS = 32
+"""DEFECT holds a defect's code above this many bits, and its chunk below."""
 
 # A column. Finding the pages counts the first two, and the host then allocates for them.
 RAW_BYTES, ENTRY_COUNT = range(2)
-RAW, ENTRIES, OUT, OUT_BITS, VALIDITY, HEAP, IS_UNPACKED = range(2, 9)
+RAW, ENTRIES, OUT, OUT_BITS, VALIDITY, HEAP = range(2, 8)
 """The addresses of the unpacked pages, of a text's views, of the values of row zero (for text,
 indices of views), of the bitmap, and of the texts that are rebuilt from prefixes."""
-NULLS, HEAP_BYTES, INVERTED_LEAST, MOST, COLUMN_WORDS = range(9, 14)
+NULLS, HEAP_BYTES, INVERTED_LEAST, MOST, COLUMN_WORDS = range(8, 13)
 """Decoding finds these. The extremes are biased to be unsigned, so that both can start at zero."""
 
 # A column chunk, as the footer describes it.
@@ -34,7 +35,7 @@ PADDING_BYTES = 32
 
 # How a chunk's plain values are held. The bits of a float count as unsigned.
 SIGNED, UNSIGNED, BIG_ENDIAN, INT96, BOOLEAN, BYTE_ARRAY = range(6)
-UNCOMPRESSED, SNAPPY, LZ4, ON_HOST = range(4)
+UNCOMPRESSED, SNAPPY, LZ4, ZSTD, ON_HOST = range(5)
 
 # The format's own numbers.
 DATA_PAGE, INDEX_PAGE, DICTIONARY_PAGE, DATA_PAGE_V2 = range(4)

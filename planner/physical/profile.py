@@ -20,10 +20,12 @@ class TargetProfile:
     """If a block is one thread: what its arrays may take of its stack. Others take block memory."""
     cheap_dense_slots: int = 1 << 16
     """A direct-addressed table of this size is worth it, however few of its slots are used."""
-    decoded_batch_bytes: int = 512 << 20
+    decoded_batch_bytes: int = 10**9
     """What a batch of a file's pages may take while it is decoded."""
     splits_pages: bool = True
     """Whether it pays to parse a long compressed page twice more, so that many warps unpack it."""
+    min_zstd_pages: float = 48
+    """A kernel takes as long as its longest Zstd page, while the host unpacks about so many."""
 
     @property
     def items_per_task(self) -> int:

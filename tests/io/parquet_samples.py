@@ -61,7 +61,7 @@ def long_pages(rows=40_000):
         {
             "rising": np.arange(rows),
             "noise": random.integers(-(2**63), 2**63, rows),
-            "mixed": np.where(np.arange(rows) // 700 % 2, random.random(rows), numbers),
+            "mixed": np.where(np.arange(rows) // 700 % 2, random.integers(0, 2**63, rows), numbers),
             "words": [f"{WORDS[n % 7]} {n}" if n % 11 else None for n in numbers.tolist()],
             "zeros": [looks_like_lengths[n % 6] if n < 500 else "" for n in numbers.tolist()],
         }
@@ -87,10 +87,11 @@ ENCODINGS = {
 }
 
 
-def splitting_pages():
-    """A context in which long pages are unpacked in pieces, as they always are on a GPU."""
+def as_for_large_files():
+    """A context in which long pages are split, and a kernel unpacks Zstd, on either target."""
     target = current_target()
-    return mock.patch.object(target, "profile", replace(target.profile, splits_pages=True))
+    profile = replace(target.profile, splits_pages=True, min_zstd_pages=0)
+    return mock.patch.object(target, "profile", profile)
 
 
 def written(table, encoding="dictionary", **options):

@@ -9,7 +9,13 @@ import pytest
 
 import gpuframe as gf
 from gpuframe.targets import current_target
-from tests.io.parquet_samples import ENCODINGS, long_pages, sample_table, splitting_pages, written
+from tests.io.parquet_samples import (
+    ENCODINGS,
+    as_for_large_files,
+    long_pages,
+    sample_table,
+    written,
+)
 
 TABLE = sample_table(400)
 LONG_PAGES = long_pages(20_000)
@@ -49,6 +55,22 @@ def mutated_long_page(seed):
     return table, bytes(content)
 
 
+def mutated_zstd(seed):
+    """Every other change is near a frame's start, where its headers and its tree are."""
+    random = np.random.default_rng(seed)
+    table = LONG_PAGES.select([seed % LONG_PAGES.num_columns])[: random.choice([60, 500, 3000])]
+    options = {"compression_level": int(random.choice([1, 3, 15])), "write_statistics": False}
+    content = bytearray(
+        written(table, "plain", compression="zstd", data_page_version="1.0", **options)
+    )
+    start = content.index(b"\x28\xb5\x2f\xfd")
+    end = len(content) - 8 - int.from_bytes(content[-8:-4], "little")
+    content[random.integers(start, min(end, start + 80) if seed & 1 else end)] ^= (
+        1 << random.integers(8)
+    )
+    return table, bytes(content)
+
+
 def check(seeds, mutate=mutated):
     """Gives how many files were refused, and those that only pyarrow found to be damaged."""
     refused, missed = 0, []
@@ -76,7 +98,7 @@ def test_mutated_files():
 
 
 def test_mutated_long_pages():
-    with splitting_pages():
+    with as_for_large_files():
         refused, missed = check(range(120), mutated_long_page)
     assert 10 < refused < 110
     assert missed == []

@@ -12,7 +12,13 @@ import pytest
 
 import gpuframe as gf
 from gpuframe.targets import current_target
-from tests.io.parquet_samples import ENCODINGS, long_pages, sample_table, splitting_pages, written
+from tests.io.parquet_samples import (
+    ENCODINGS,
+    as_for_large_files,
+    long_pages,
+    sample_table,
+    written,
+)
 from tests.support import assert_matches
 
 TABLE = sample_table(2500)
@@ -86,7 +92,7 @@ def test_literals_and_matches_of_every_length(compression):
 @pytest.mark.parametrize("version", ["1.0", "2.0"])
 def test_long_pages_in_pieces(version):
     options = {"data_page_version": version, "data_page_size": 1 << 24}
-    with splitting_pages():
+    with as_for_large_files():
         assert_decoded(written(long_pages(), "plain", max_rows_per_page=10**6, **options))
 
 
@@ -98,7 +104,7 @@ def test_a_long_page_whose_matches_cross_its_pieces():
     literal_and_match = b"\x00\x07\xfe\x01\x00"
     second = content.index(literal_and_match, content.index(literal_and_match) + 1)
     shorter_match_and_longer = b"\x01\x01\xf2\x01\x00"
-    with splitting_pages():
+    with as_for_large_files():
         assert_decoded(content[:second] + shorter_match_and_longer + content[second + 5 :], table)
 
 

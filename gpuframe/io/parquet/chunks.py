@@ -33,7 +33,8 @@ from planner.ir.types import (
 )
 
 HOST_CODECS = {2: "gzip", 4: "brotli", 6: "zstd"}
-_CODECS = {0: abi.UNCOMPRESSED, 1: abi.SNAPPY, 7: abi.LZ4} | dict.fromkeys(HOST_CODECS, abi.ON_HOST)
+_KERNEL_CODECS = {0: abi.UNCOMPRESSED, 1: abi.SNAPPY, 6: abi.ZSTD, 7: abi.LZ4}
+_CODECS = dict.fromkeys(HOST_CODECS, abi.ON_HOST) | _KERNEL_CODECS
 """By the format's numbers."""
 _WIDTHS = {"INT32": 4, "INT64": 8, "FLOAT": 4, "DOUBLE": 8, "INT96": 12}
 _MAX_DECIMAL_BYTES = 16

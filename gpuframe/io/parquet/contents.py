@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import chain, groupby
 from operator import itemgetter
@@ -34,28 +34,16 @@ _Read = tuple[list[HostBytes], pa.NativeFile | None]
 def contents_of(chunks: Chunks) -> Iterator[list[HostBytes]]:
     """The chunks' bytes, end to end. The files must not change until the block has ended."""
     jobs, nbytes = _runs(chunks), int(chunks.records[:, abi.SOURCE_BYTES].sum())
-    may_map = abi.ON_HOST not in chunks.records[:, abi.CODEC]
     # A task for each small local file would cost more than reading it.
     step = 1 if jobs[0][0].file.is_remote else _LARGE_BYTES * len(jobs) // max(1, nbytes) + 1
     shares = (jobs[start : start + step] for start in range(0, len(jobs), step))
-    by_share = in_parallel(lambda share: [_read(*job, may_map=may_map) for job in share], shares)
+    by_share = in_parallel(lambda share: [_read(*job) for job in share], shares)
     found = list(chain.from_iterable(by_share))
     yield [piece for pieces, _ in found for piece in pieces]
     for (decoder, _), (_, mapped) in zip(jobs, found, strict=True):
         if mapped is not None:
             with decoder.file.reading(decoder.format):
                 decoder.require_unchanged(mapped)
-
-
-def by_chunk(pieces: Iterable[HostBytes], chunks: Chunks) -> list[HostBytes]:
-    """What `contents_of` gave, divided again."""
-    remaining, rest, found = (each for each in pieces if len(each)), np.empty(0, np.uint8), []
-    for size in chunks.records[:, abi.SOURCE_BYTES].tolist():
-        while len(rest) < size:
-            rest = np.concatenate([rest, next(remaining)]) if len(rest) else next(remaining)
-        found.append(rest[:size])
-        rest = rest[size:]
-    return found
 
 
 def _runs(chunks: Chunks) -> list[tuple[Decoder, list[Span]]]:
@@ -74,7 +62,7 @@ def _runs(chunks: Chunks) -> list[tuple[Decoder, list[Span]]]:
     ]
 
 
-def _read(decoder: Decoder, spans: list[Span], *, may_map: bool) -> _Read:
+def _read(decoder: Decoder, spans: list[Span]) -> _Read:
     first, end = min(spans)[0], max(map(sum, spans))
     is_large = end - first >= _LARGE_BYTES and sum(size for _, size in spans) >= _LARGE_BYTES
     with decoder.file.reading(decoder.format):
@@ -86,7 +74,7 @@ def _read(decoder: Decoder, spans: list[Span], *, may_map: bool) -> _Read:
             decoder.require_unchanged(handle)
             if end > handle.size():
                 raise DamagedFileError("a column lies beyond its end")
-        if is_local and is_large and may_map:
+        if is_local and is_large:
             # Nothing is read yet: the upload reads these ranges straight into its own buffers.
             whole = np.frombuffer(map_file(handle.fileno()), np.uint8)
             return [whole[start : start + size] for start, size in spans], handle
@@ -95,13 +83,7 @@ def _read(decoder: Decoder, spans: list[Span], *, may_map: bool) -> _Read:
 
         def read(span: Span) -> HostBytes:
             start, size = span
-            # Arrow's pool reuses its pages, where large `bytes` would fault in new ones.
-            content = (
-                handle.get_stream(start, size).read_buffer(size)
-                if is_local and is_large
-                else source.read_at(size, start)
-            )
-            if len(content) < size:
+            if len(content := source.read_at(size, start)) < size:
                 decoder.require_unchanged(handle)
                 raise DamagedFileError("a column lies beyond its end")
             return np.frombuffer(content, np.uint8)

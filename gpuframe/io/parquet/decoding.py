@@ -93,15 +93,16 @@ def _trimmed(column: Column, chunks: Chunks) -> Column:
 
 
 def _batches(chunks: Chunks, max_bytes: int) -> Iterator[Chunks]:
-    """Within a batch, a column is unpacked all by kernels or all on the host."""
+    """Within a batch, a column has one codec, so the host may unpack all its pages or none."""
     # As floats, the sizes that a damaged footer claims cannot overflow.
     fields = abi.SOURCE_BYTES, abi.MAX_RAW_BYTES, abi.ROWS
     source, raw, rows = np.maximum(chunks.records[:, fields].T, 0.0)
     is_text = chunks.records[:, abi.PHYSICAL] == abi.BYTE_ARRAY
-    sizes = source + raw + is_text * np.minimum(_TEXT_ROW_BYTES * rows, 5 * raw + rows)
+    # The source counts twice, since the next batch's uploads meanwhile.
+    sizes = 2 * source + raw + is_text * np.minimum(_TEXT_ROW_BYTES * rows, 5 * raw + rows)
     totals = np.concatenate([[0], np.minimum(sizes, max_bytes + 1).cumsum()])
-    on_host = (chunks.records[:, abi.CODEC] == abi.ON_HOST).reshape(-1, len(chunks.names))
-    changes = (on_host[1:] != on_host[:-1]).any(axis=1).nonzero()[0] + 1
+    codecs = chunks.records[:, abi.CODEC].reshape(-1, len(chunks.names))
+    changes = (codecs[1:] != codecs[:-1]).any(axis=1).nonzero()[0] + 1
     start = 0
     for end in (*(changes * len(chunks.names)).tolist(), len(chunks)):
         while start < end:

@@ -1,9 +1,9 @@
-"""Unpacking, on host threads, the pages whose codecs have no kernel."""
+"""Unpacking, on host threads, the pages that no kernel unpacks."""
 
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 import pyarrow as pa
@@ -23,11 +23,11 @@ _ZSTD = pa.Codec("zstd")
 def unpack_on_host(
     pages: NDArray[np.int64],
     chunks: Chunks,
-    contents: Sequence[HostBytes],
+    source: HostBytes,
     raw: Mapping[int, Buffer],
     target: Target,
 ) -> None:
-    """Fills each column's buffer in `raw`. A page's BODY here counts from its chunk's start."""
+    """Fills each column's buffer in `raw`. A page's BODY here counts from the start of `source`."""
     pages = pages[pages[:, abi.RAW_SIZE] > 0]
     columns = chunks.records[pages[:, abi.CHUNK], abi.COLUMN]
     order = np.lexsort((pages[:, abi.RAW_OFFSET], columns))
@@ -37,7 +37,7 @@ def unpack_on_host(
 
     def unpacked(page: list[int]) -> HostBytes:
         number, start, size = page[abi.CHUNK], page[abi.BODY], page[abi.RAW_SIZE]
-        body = contents[number][start + page[abi.LEVELS_END] : start + page[abi.BODY_BYTES]]
+        body = source[start + page[abi.LEVELS_END] : start + page[abi.BODY_BYTES]]
         if not page[abi.IS_COMPRESSED]:
             return body[:size]
         codec = HOST_CODECS[int(chunks.compressions[number])]

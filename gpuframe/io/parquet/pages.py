@@ -11,15 +11,16 @@ from numpy.typing import NDArray
 
 from gpuframe.io.files import DamagedFileError
 from gpuframe.io.parquet.chunks import Chunks, NotForKernelsError
-from gpuframe.io.parquet.contents import by_chunk, contents_of
+from gpuframe.io.parquet.contents import contents_of
 from gpuframe.io.parquet.host_codecs import unpack_on_host
 from gpuframe.targets.base import Buffer, HostBytes, Target
-from planner.formats import abi
+from planner.formats import abi, zstd
 from planner.physical.device import DeviceFunction, kernels
 
 Record = NDArray[np.int64]
 
 _GUESSED_PAGES_A_CHUNK, _GUESSED_PAGE_BYTES = 4, 4096
+_TYPICAL_PAGE_BYTES = 1 << 17
 _PADDING = np.zeros(abi.PADDING_BYTES, np.uint8)
 _parquet = kernels.parquet
 
@@ -39,16 +40,12 @@ class PageBatch:
         self._chunks = target.uploaded(records.ravel().view(np.uint8))
         self._header = np.zeros(abi.HEADER_WORDS + column_count * abi.COLUMN_WORDS, np.int64)
         self.columns = self._header[abi.HEADER_WORDS :].reshape(column_count, abi.COLUMN_WORDS)
-        self.columns[records[records[:, abi.CODEC] == abi.ON_HOST, abi.COLUMN], abi.IS_UNPACKED] = 1
-        self._contents: list[HostBytes] = []
         target.synchronize()  # Queued work may still be using this memory for its last owner.
 
     def upload(self) -> None:
         """Another thread may do this while kernels run."""
         with contents_of(self.chunks) as contents:
             self._target.upload_alongside([*contents, _PADDING], self._source)
-        if self.columns[:, abi.IS_UNPACKED].any():
-            self._contents = by_chunk(contents, self.chunks)
 
     def find_pages(self) -> None:
         chunks = len(self.chunks)
@@ -82,8 +79,11 @@ class PageBatch:
             self._run(_parquet.split.split_pages, header, count, count, pieces)
         warps = max(count, most // 2) if pieces else count
         self._checked(self._run(_parquet.unpack.unpack_pages, header, warps, count, tables, pieces))
-        if self._contents:
-            self._unpack_on_host(raw)
+        left = set(self._records[:, abi.CODEC].tolist()) & {abi.ZSTD, abi.ON_HOST}
+        if abi.ZSTD in left and self._unpacked_zstd():
+            left.remove(abi.ZSTD)
+        if left:
+            self._unpack_on_host(left, raw)
         return raw
 
     def decode(self) -> Record:
@@ -101,10 +101,17 @@ class PageBatch:
         return self._target.uploaded(self._header.view(np.uint8))
 
     def _run(
-        self, kernel: DeviceFunction, header: Buffer, warps: int, *args: Buffer | int | None
+        self,
+        kernel: DeviceFunction,
+        header: Buffer,
+        warps: int,
+        *args: Buffer | int | None,
+        block_words: int = 0,
     ) -> Buffer:
         items = warps * self._target.profile.items_per_task
-        self._target.run(kernel, items, header, self._chunks, self._pages, *args)
+        self._target.run(
+            kernel, items, header, self._chunks, self._pages, *args, block_words=block_words
+        )
         return header
 
     def _checked(self, header: Buffer) -> Record:
@@ -119,13 +126,30 @@ class PageBatch:
                 )
         return found
 
-    def _unpack_on_host(self, raw: dict[int, Buffer]) -> None:
+    def _unpacked_zstd(self) -> bool:
+        """Whether the kernel was worth running, and unpacked every Zstd page."""
+        profile, count = self._target.profile, self._count
+        numbers = np.unique(self._records[self._records[:, abi.CODEC] == abi.ZSTD, abi.COLUMN])
+        longest = max(int(self._header[abi.LONGEST_ZSTD_PAGE]), _TYPICAL_PAGE_BYTES)
+        words = zstd.WARP_WORDS * profile.block // profile.warp
+        is_worth = self.columns[numbers, abi.RAW_BYTES].sum() >= profile.min_zstd_pages * longest
+        if not is_worth or words > profile.block_words:
+            return False
+        header, alphabets = self._uploaded_header(), self._target.uploaded(_zstd_alphabets())
+        self._run(_parquet.zstd.unpack_zstd, header, count, count, alphabets, block_words=words)
+        return not self._target.download(header).view(np.int64)[abi.DEFECT]
+
+    def _unpack_on_host(self, codecs: set[int], raw: dict[int, Buffer]) -> None:
         listed = self._pages.part(0, 8 * abi.PAGE_WORDS * self._count)
         pages = self._target.download(listed).view(np.int64).reshape(-1, abi.PAGE_WORDS)
-        chunks = self._records[pages[:, abi.CHUNK]]
-        pages[:, abi.BODY] -= chunks[:, abi.SOURCE]
-        pages = pages[self.columns[chunks[:, abi.COLUMN], abi.IS_UNPACKED] != 0]
-        unpack_on_host(pages, self.chunks, self._contents, raw, self._target)
+        pages = pages[np.isin(self._records[pages[:, abi.CHUNK], abi.CODEC], list(codecs))]
+        pages[:, abi.BODY] -= self._source.address
+        unpack_on_host(pages, self.chunks, self._target.download(self._source), raw, self._target)
+
+
+@cache
+def _zstd_alphabets() -> HostBytes:
+    return np.array(zstd.alphabet_words(), np.int64).view(np.uint8)
 
 
 @cache

@@ -6,7 +6,7 @@ from planner.formats import abi
 
 from ..core.grid import my_warp_items
 from ..core.tiles import lane
-from ..primitives import Block, advance, atomic_add, device, int64, registers, select
+from ..primitives import Block, advance, atomic_add, atomic_max, device, int64, registers, select
 from .batch import Batch, Record, column_of, page_at, report
 from .reading import byte_at, varint, zigzag
 
@@ -72,6 +72,8 @@ def _walk(batch: Batch, number: int, capacity: int, fields: Record) -> int:
             page[abi.CHUNK], page[abi.DICTIONARY] = number, dictionary
             page[abi.BODY], page[abi.PAGE_ROW] = body, chunk[abi.FIRST_ROW] + rows
             _record(page, chunk, column_of(batch, chunk), fields)
+        if chunk[abi.CODEC] == abi.ZSTD:
+            atomic_max(batch.header, abi.LONGEST_ZSTD_PAGE, fields[_RAW_SIZE])
         raw_bytes += fields[_RAW_SIZE]
         dictionary = select(is_dictionary, place, dictionary)
         rows += select(is_dictionary, 0, count)
@@ -158,7 +160,7 @@ def _defect_of(chunk: Record, fields: Record, room: int) -> int:
         return abi.BAD_SIZE
     size = _raw_size(chunk, fields)
     ratio = select(codec == abi.LZ4, _LZ4_RATIO, _SNAPPY_RATIO)
-    if size > select(codec == abi.ON_HOST, room, ratio * fields[_SIZE]):
+    if size > select(codec >= abi.ZSTD, room, ratio * fields[_SIZE]):
         return abi.BAD_SIZE
     if kind == abi.DICTIONARY_PAGE:
         is_plain = fields[_ENCODING] == abi.PLAIN or fields[_ENCODING] == abi.PLAIN_DICTIONARY

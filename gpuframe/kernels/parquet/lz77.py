@@ -65,7 +65,7 @@ def unpack_snappy(at: int, end: int, out: int, size: int) -> bool:
         is_symbol = (starts >> lane() & 1 != 0) & (own < end)
         is_long = is_symbol & (length > _LONG)  # Only the last symbol can be.
         short = select(is_symbol & (not is_long), length, 0)
-        ends = _running_total(short)
+        ends = running_total(short)
         is_bad = (
             (after > end)
             | (back == 0)
@@ -74,7 +74,7 @@ def unpack_snappy(at: int, end: int, out: int, size: int) -> bool:
         )
         if ballot(is_symbol & is_bad) != 0:
             return False
-        made += _copy_symbols(out + made, size - made, short, ends, own + header, back)
+        made += copy_symbols(out + made, size - made, short, ends, own + header, back)
         last = 63 - leading_zeros(int64(ballot(is_symbol)))
         at, long = shuffle((after, select(is_long, length, 0)), last)
         if long:
@@ -128,9 +128,7 @@ def unpack_lz4(at: int, end: int, out: int, size: int) -> bool:
             queued += length - long
             if long or at == end:
                 break
-        made += _copy_symbols(
-            out + made, size - made, own[0], _running_total(own[0]), own[1], own[2]
-        )
+        made += copy_symbols(out + made, size - made, own[0], running_total(own[0]), own[1], own[2])
         if long:
             copy_bytes(out + made, at - long, long)
             made += long
@@ -147,7 +145,7 @@ def _lz4_length(nibble: int, at: int, end: int) -> tuple[int, int]:
 
 
 @device
-def _running_total(length: int) -> int:
+def running_total(length: int) -> int:
     total = int32(length)
     for step in range(WARP_BITS):
         lower = shuffle_up(total, 1 << step)
@@ -156,7 +154,7 @@ def _running_total(length: int) -> int:
 
 
 @device
-def _copy_symbols(out: int, room: int, length: int, ends: int, literal: int, back: int) -> int:
+def copy_symbols(out: int, room: int, length: int, ends: int, literal: int, back: int) -> int:
     """Writes the lanes' symbols in order, and gives their length. `ends` is its running total."""
     if WARP == 1:
         _copy_alone(out, room, length, select(back < 0, literal, out - back))

@@ -24,11 +24,10 @@ def unpack_pages(
     while number < count + batch.header[abi.PIECE_COUNT]:
         piece = number - count
         page = page_at(batch, number if piece < 0 else pieces[2 * piece])
-        column = column_of(batch, chunk_of(batch, page))
         is_split = page[abi.FIRST_PIECE] != abi.NOT_SPLIT
         if piece < 0 and not _matches_checksum(page, tables):
             report(batch, page[abi.CHUNK], int64(abi.BAD_CHECKSUM))
-        elif is_split == (piece >= 0) and not column[abi.IS_UNPACKED]:
+        elif is_split == (piece >= 0) and chunk_of(batch, page)[abi.CODEC] < abi.ZSTD:
             task = _piece(page, pieces, piece) if is_split else _whole(page)
             is_whole = _unpack(batch, page, task)
             report(batch, page[abi.CHUNK], select(is_whole, abi.NO_DEFECT, abi.BAD_COMPRESSION))

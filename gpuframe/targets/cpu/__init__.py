@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import math
 import os
 import re
 from collections.abc import Sequence
@@ -34,6 +35,7 @@ PROFILE = TargetProfile(
     stack_bytes=1 << 19,
     decoded_batch_bytes=64 << 20,
     splits_pages=False,
+    min_zstd_pages=math.inf,
 )
 
 FRAME_WORDS = (1 << 16) + (1 << 13)

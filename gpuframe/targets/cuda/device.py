@@ -111,10 +111,11 @@ class CudaTarget(Target):
     @in_context
     def download(self, source: Buffer) -> HostBytes:
         self.meter.downloaded_bytes += source.nbytes
+        # A copy that waited by itself would hold up other threads' calls to the driver.
+        self.synchronize()
         if source.nbytes >= STAGED_FROM_BYTES:
             # Page faults are most of a download, and Arrow's pool reuses the pages that it has.
             result = np.frombuffer(pa.allocate_buffer(source.nbytes), np.uint8)
-            self.synchronize()
             self._staging.download(source.address, result)
         else:
             result = np.empty(source.nbytes, np.uint8)
