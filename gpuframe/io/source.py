@@ -28,7 +28,7 @@ from gpuframe.io.splits import (
     fixed_bytes,
     upload_splits,
 )
-from gpuframe.io.unification import StoredSchema, difference, unified_columns
+from gpuframe.io.unification import StoredSchema, difference, unified_columns, widening_schema
 from gpuframe.targets.base import Target
 from gpuframe.threads import in_parallel
 from planner.errors import FileError, InvalidOperationError, OutOfMemoryError
@@ -240,17 +240,22 @@ class FileSource(Source, ABC):
             if field is None:
                 conversions[name] = Conversion(kind, is_all_null=True)
                 continue
-            model = column.model.fields[name], self._files_with[column.model][0].name
             if scanned in column.conflicts:
                 raise UnclearFileError(
-                    f"{difference(name, field, *model)}. No type holds both: leave the column "
-                    "out, or read the files apart, cast it, and combine them with gf.concat"
+                    f"{self._difference(name, field, column.model)}. No type holds both: leave "
+                    "the column out, or read the files apart, cast it, and combine them with "
+                    "gf.concat"
                 )
             is_all_null = scanned in column.all_null or pa.types.is_null(field.type)
             is_text = self.schema[name] == String or isinstance(self.schema[name], Enum)
             if is_all_null or not (is_text or field.type == kind):
-                conversions[name] = Conversion(kind, is_all_null, difference(name, field, *model))
+                other = widening_schema(name, field, column, self._files_with)
+                cause = self._difference(name, field, other)
+                conversions[name] = Conversion(kind, is_all_null, cause)
         return conversions
+
+    def _difference(self, name: str, field: pa.Field, other: StoredSchema) -> str:
+        return difference(name, field, other.fields[name], self._files_with[other][0].name)
 
     def _key_value(self, name: str, number: int) -> pa.Scalar:
         key = self._partitions[name]

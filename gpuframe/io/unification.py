@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
+from itertools import chain
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -97,6 +98,19 @@ def _unified_column(
         else:
             common, model = wider, schema if wider.type == field.type != common.type else model
     return UnifiedColumn(common, model, all_null, frozenset(conflicts))
+
+
+def widening_schema(
+    name: str, own: pa.Field, column: UnifiedColumn, schemas: Iterable[StoredSchema]
+) -> StoredSchema:
+    """One that makes `own` take the column's type, which may be the type of no file."""
+    for schema in chain([column.model], schemas):
+        if name in schema.fields and schema not in column.all_null:
+            common = _common_field([own, schema.fields[name]])
+            is_same = schema.dtypes[name] == dtype_of_field(own)
+            if common is not None and common.type == column.field.type and not is_same:
+                return schema
+    return column.model
 
 
 def difference(name: str, one: pa.Field, other: pa.Field, other_file: str) -> str:

@@ -263,3 +263,18 @@ def test_kept_footers_are_bounded(tmp_path, monkeypatch):
         pq.write_table(pa.table({"n": [number]}), tmp_path / str(number))
     assert sorted(gf.read_parquet(tmp_path)["n"].to_list()) == list(range(20))
     assert 0 < sum(map(len, cache._footers)) <= 2000
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        [pa.array([[2**53 + 1]]), pa.array([[1]], pa.list_(pa.int8())), pa.array([[0.5]])],
+        [pa.array([2**53 + 1]), pa.array([1], pa.int8()), pa.array([0.5], pa.float32())],
+    ],
+    ids=["lists", "numbers"],
+)
+def test_a_value_that_does_not_fit_names_the_file_that_widened_it(columns, tmp_path):
+    for number, values in enumerate(columns):
+        pq.write_table(pa.table({"a": values}), tmp_path / f"{number}.parquet")
+    with pytest.raises(gf.FileError, match=r"0\.parquet.*Int64.*but.*Float.* in .*2\.parquet"):
+        gf.read_parquet(tmp_path)
