@@ -5,19 +5,18 @@ from __future__ import annotations
 import contextlib
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from itertools import chain, groupby, islice
 from operator import itemgetter
 from pathlib import Path
 from typing import IO, TypeAlias
-from urllib.parse import unquote
 
 import pyarrow as pa
 
 from gpuframe.io.files import local_path
-from gpuframe.io.listing.checks import require_no_table_format
-from gpuframe.io.listing.hive import key_of_folder
-from gpuframe.io.listing.walk import UnclearListingError
+from gpuframe.io.listing.checks import may_have_format, require_no_table_format
+from gpuframe.io.listing.hive import key_of_folder, value_of_folder
+from gpuframe.io.listing.walk import UnclearListingError, files_under
 from gpuframe.io.output import creating, reported, temporary_beside
 from gpuframe.threads import in_parallel
 
@@ -25,20 +24,29 @@ Piece: TypeAlias = tuple[tuple[str, ...], pa.Table]
 """A partition's folders, and some of its rows."""
 
 _STEM = "00000000"
-_SUFFIXES = {".parquet": (".parquet", ".parq", ".pq"), ".ipc": (".ipc", ".arrow", ".feather")}
-_GENERATED = re.compile(r"[0-9a-f]{8}|data_\d+|part[-.]\d.*|[0-9a-f]{32}-\d+")
-"""How Polars, DuckDB, Spark, Dask and pyarrow name the files of a partition."""
+_GENERATED = re.compile(
+    r"(000[0-9a-f]{5}|data_\d{1,3}|part[-.]\d.*|[0-9a-f]{32}-\d+)"
+    r"\.(?i:parquet|parq|pq|ipc|arrow|feather)"
+)
+"""How Polars, DuckDB, Spark, Dask and pyarrow name the files of a partition.
+
+The counters are short, so that a user's `20240115` or `data_2024` is not taken for one.
+"""
 
 
 def write_partitions(
     operation: str,
     base: str | os.PathLike[str],
     suffix: str,
+    are_texts: Sequence[bool],
     pieces: Iterable[Piece],
     write: Callable[[Iterable[pa.Table], IO[bytes]], None],
 ) -> None:
-    """A partition's pieces must be adjacent. Nothing is replaced until every file is written."""
-    dataset = _Dataset(local_path(operation, base), suffix)
+    """A partition's pieces must be adjacent. Nothing is replaced until every file is written.
+
+    `are_texts` says of each key whether it is text, in which `1` and `1.0` differ.
+    """
+    dataset = _Dataset(local_path(operation, base), suffix, are_texts)
 
     def write_file(job: tuple[Path, Path, Iterable[pa.Table]]) -> None:
         path, temporary, rows = job
@@ -62,10 +70,10 @@ def write_partitions(
 class _Dataset:
     """New files wait under hidden names in their partitions' folders."""
 
-    def __init__(self, base: Path, suffix: str) -> None:
-        self._base, self._suffix = base, suffix
+    def __init__(self, base: Path, suffix: str, are_texts: Sequence[bool]) -> None:
+        self._base, self._suffix, self._are_texts = base, suffix, are_texts
         self._created: list[Path] = []
-        self._folders: dict[Path, dict[str, str]] = {}
+        self._folders: dict[Path, dict[Hashable, list[str]]] = {}
         self._pending: dict[Path, tuple[Path, Path, list[Path]]] = {}
         """By real folder: the new file, its temporary name, and other files that it replaces."""
 
@@ -83,8 +91,8 @@ class _Dataset:
     def add(self, names: Iterable[str]) -> tuple[Path, Path]:
         """The partition's file, and where to write its new content."""
         folder = self._base
-        for name in names:
-            folder = self._subfolder(folder, name)
+        for name, is_text in zip(names, self._are_texts, strict=True):
+            folder = self._subfolder(folder, name, is_text=is_text)
         if (real := folder.resolve()) in self._pending:
             raise OSError(f"{str(folder)!r} is also another partition's folder")
         old = self._old_files(folder)
@@ -128,32 +136,37 @@ class _Dataset:
         else:
             self._created.append(folder)
 
-    def _subfolder(self, parent: Path, name: str) -> Path:
-        """Writers escape different characters, so a folder is found by its unescaped name."""
+    def _subfolder(self, parent: Path, name: str, *, is_text: bool) -> Path:
+        """A folder is found by its value, which another writer may have spelled differently."""
         if parent not in self._folders:
-            self._folders[parent] = found = _partition_folders(parent)
-            for other in found.values():
+            found = self._folders[parent] = {}
+            for other in _partition_folders(parent):
                 if key_of_folder(other) != key_of_folder(name):
                     raise _partitioned_otherwise(parent / other)
-        found = self._folders[parent]
-        if unquote(name) not in found:
+                found.setdefault(value_of_folder(other, is_text=is_text), []).append(other)
+        same = self._folders[parent].setdefault(value_of_folder(name, is_text=is_text), [])
+        if len(same) > 1:
+            raise OSError(
+                f"{str(parent / same[0])!r} and {same[1]!r} are folders for one value, and only "
+                "one would be replaced. Merge them, or delete one"
+            )
+        if not same:
             if (parent / name).exists() and name not in {each.name for each in parent.iterdir()}:
                 raise OSError(f"its file system does not tell {name!r} from another partition")
             self._make(parent / name)
-            found[unquote(name)] = name
-        return parent / found[unquote(name)]
+            same.append(name)
+        return parent / same[0]
 
     def _old_files(self, folder: Path) -> list[Path]:
-        for other in _partition_folders(folder).values():
+        for other in _partition_folders(folder):
             raise _partitioned_otherwise(folder / other)
-        files = sorted(
-            each
-            for each in folder.iterdir()
-            if each.suffix.lower() in _SUFFIXES[self._suffix]
-            and not each.name.startswith((".", "_"))
-        )
+        try:
+            listed = [each.path for each in files_under(folder)]
+        except UnclearListingError as error:
+            raise OSError(f"a partition's old files cannot be listed: {error}") from None
+        files = sorted(each for each in listed if may_have_format(each.name, self._suffix))
         for each in files:
-            if not (_GENERATED.fullmatch(each.stem) and each.is_file()):
+            if not (_GENERATED.fullmatch(each.name) and each.parent == folder):
                 raise OSError(
                     f"{str(each)!r} would be read with its partition's new rows, and is not named "
                     "like a partition's file. Move or delete it"
@@ -161,11 +174,9 @@ class _Dataset:
         return files
 
 
-def _partition_folders(parent: Path) -> dict[str, str]:
-    """By unescaped name."""
+def _partition_folders(parent: Path) -> list[str]:
     with os.scandir(parent) as entries:
-        names = [each.name for each in entries if key_of_folder(each.name) and each.is_dir()]
-    return {unquote(name): name for name in names}
+        return sorted(each.name for each in entries if key_of_folder(each.name) and each.is_dir())
 
 
 def _partitioned_otherwise(folder: Path) -> OSError:

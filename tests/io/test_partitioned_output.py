@@ -187,6 +187,48 @@ def test_another_writers_partition_is_replaced_whole(foreign):
     assert (rows_in(foreign), len(contents(foreign))) == ([("a b", 1)], 2)
 
 
+def by_duckdb(table, folder):
+    duckdb.from_arrow(table).write_parquet(str(folder), partition_by=["k"])
+
+
+OTHER_WRITERS = {
+    "duckdb": by_duckdb,
+    "polars": lambda table, folder: pl.from_arrow(table).write_parquet(folder, partition_by="k"),
+    "pyarrow": lambda table, folder: pq.write_to_dataset(table, folder, ["k"]),
+}
+
+
+@pytest.mark.parametrize("writer", OTHER_WRITERS.values(), ids=OTHER_WRITERS)
+@pytest.mark.parametrize(
+    "keys", [pa.array([1.0, 1e-7, 1e20]), KEYS["time"], KEYS["zoned"]], ids=lambda k: str(k.type)
+)
+def test_a_rerun_finds_a_value_however_it_was_spelled(writer, keys, tmp_path):
+    writer(pa.table({"k": keys, "v": [1, 2, 3]}), tmp_path)
+    write(tmp_path, keys[:2], [4, 5])
+    found = duckdb.sql(f"SELECT v FROM read_parquet('{tmp_path}/*/*', hive_partitioning = false)")
+    assert sorted(found.fetchall()) == [(3,), (4,), (5,)]
+
+
+@pytest.mark.parametrize(
+    ("spelled", "key", "kept"),
+    [
+        ("01", [1], []),
+        ("True", [True], []),
+        ("NULL", pa.array([None], pa.int64()), []),
+        ("01", ["1"], [0]),
+        ("01", pa.array(["1"]).dictionary_encode(), [0]),
+        ("01", pa.DictionaryArray.from_arrays([0], ["1"], ordered=True), [0]),
+        ("NULL", pa.array([None], pa.string()), [0]),
+    ],
+)
+def test_only_in_text_is_each_spelling_a_partition(spelled, key, kept, tmp_path):
+    (folder := tmp_path / f"k={spelled}").mkdir()
+    pq.write_table(pa.table({"v": [0]}), folder / "part-0.parquet")
+    write(tmp_path, key, [1])
+    values = [pq.ParquetFile(each).read()["v"][0].as_py() for each in tmp_path.glob("*/*")]
+    assert sorted(values) == [*kept, 1]
+
+
 @pytest.mark.parametrize("step", [(os, "fsync"), (Path, "replace")], ids=["writing", "renaming"])
 @pytest.mark.parametrize("failure", [OSError, KeyboardInterrupt])
 def test_a_failed_write_changes_nothing(step, failure, foreign, monkeypatch):
@@ -204,6 +246,12 @@ def test_a_failed_write_changes_nothing(step, failure, foreign, monkeypatch):
     ("existing", "message"),
     [
         ("k=b/mine.parquet", "Move or delete it"),
+        ("k=b/20240115.parquet", "Move or delete it"),
+        ("k=b/data_2024.parquet", "Move or delete it"),
+        ("k=b/000000_0", "Move or delete it"),
+        ("k=b/part-0.parquet.gz", "Move or delete it"),
+        ("k=b/batch/part-0.parquet", "Move or delete it"),
+        ("k=%61/part-0.parquet", "folders for one value"),
         ("k=b/j=1/0.parquet", "by other keys"),
         ("j=1/0.parquet", "by other keys"),
         ("k=b", "not a folder"),

@@ -24,7 +24,7 @@ from planner.errors import InvalidOperationError, SchemaError
 from planner.functions.aggregates.registry import aggregate
 from planner.ir.expr import Direction
 from planner.ir.plan import GroupBy, Plan, scan
-from planner.ir.types import Duration, List, Null
+from planner.ir.types import Duration, Enum, List, Null, String
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,7 @@ def sink_partitions(
     target, includes_keys = common_target(sources_of(plan)), destination.include_key is not False
     places = [list(plan.schema).index(key) for key in keys]
     kept = [at for at in range(len(plan.schema)) if includes_keys or at not in places]
+    are_texts = [plan.schema[key] == String or isinstance(plan.schema[key], Enum) for key in keys]
 
     def pieces(batches: Iterable[pa.Table]) -> Iterator[Piece]:
         for batch in of_one_schema(batches, keeps_dictionaries=suffix == ".parquet")[1]:
@@ -72,7 +73,9 @@ def sink_partitions(
         )
 
     with closing(execution.stream(ordered)) as batches:
-        write_partitions(operation, destination.base_path, suffix, pieces(batches), write_own_rows)
+        write_partitions(
+            operation, destination.base_path, suffix, are_texts, pieces(batches), write_own_rows
+        )
 
 
 def _runs(keys: pa.Table, target: Target) -> pa.Table:

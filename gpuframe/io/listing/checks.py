@@ -54,18 +54,24 @@ def require_no_strays(names: Sequence[str]) -> None:
     """For files that were not chosen by their suffix."""
     advice = "Remove it, or choose the files with a list or a pattern that ends in their suffix"
     listed, own_names = set(names), [name.rpartition("/")[2] for name in names]
-    suffixes = [_suffix(_COMPRESSION.sub("", own)) for own in own_names]
+    suffixes = (_suffix(_COMPRESSION.sub("", own)) for own in own_names)
     known = next((suffix for suffix in suffixes if suffix in _FORMATS), None)
-    for name, own, suffix in zip(names, own_names, suffixes, strict=True):
+    for name, own in zip(names, own_names, strict=True):
         if _LEFTOVER.search(own):
             problem = "looks like a backup or an unfinished write"
         elif _may_be_copy(own) and name.rpartition(".")[0] in listed:
             problem = f"looks like a copy of {own.rpartition('.')[0]!r}"
-        elif known and _FORMATS.get(suffix) != _FORMATS[known] and re.search("[a-z]", suffix):
+        elif known and not may_have_format(own, known):
             problem = f"is among {known} files"
         else:
             continue
         raise UnclearListingError(f"{name!r} {problem}. {advice}")
+
+
+def may_have_format(name: str, suffix: str) -> bool:
+    """Whether a folder's reader takes this file together with those that have `suffix`."""
+    own = _suffix(_COMPRESSION.sub("", name))
+    return _FORMATS.get(own) == _FORMATS[suffix] or not re.search("[a-z]", own)
 
 
 def require_no_table_format(files: Sequence[Path]) -> None:

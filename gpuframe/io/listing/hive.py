@@ -5,8 +5,9 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from decimal import Decimal
+from itertools import product
 from typing import NamedTuple
 from urllib.parse import quote, unquote
 
@@ -113,6 +114,23 @@ def key_of_folder(name: str) -> str | None:
     if hashed := _HASHED.fullmatch(name):
         return unquote(hashed["key"])
     return unquote(name.split("=")[0]) if "=" in name[1:] and name[0] != "." else None
+
+
+def value_of_folder(name: str, *, is_text: bool) -> Hashable:
+    """Equal for all spellings of one value. Writers escape, pad and abbreviate differently."""
+    text = unquote(name.split("=", 1)[-1], errors="surrogateescape")
+    if text == _NULL or (text == _NULL_OUTSIDE_TEXT and not is_text):
+        return None
+    if is_text:
+        return "=" in name, text  # A text may equal the name of a hashed folder.
+    with contextlib.suppress(ArithmeticError):
+        if not (number := Decimal(text)).is_nan():
+            return number
+    for unit, zone in product(("us", "ns"), (None, "UTC")):
+        with contextlib.suppress(ValueError):
+            time = pa.scalar(text).cast(pa.timestamp(unit, zone))
+            return time.value * (1000 if unit == "us" else 1), zone
+    return text.lower()
 
 
 def _spellings(values: pa.ChunkedArray) -> list[str | None]:
