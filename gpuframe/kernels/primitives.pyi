@@ -59,9 +59,6 @@ def load_unaligned(address: int) -> int:
     """An int64 at any address. A GPU moves it a byte at a time, as it does in `store_unaligned`."""
 
 def store_unaligned(address: int, word: int) -> None: ...
-def prefetch(address: int) -> None:
-    """A hint that this byte will be read soon."""
-
 def issue_loads() -> None:
     """A scheduling barrier: every earlier load is issued before anything later runs."""
 

@@ -6,9 +6,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ..core.tiles import lane
-from ..primitives import WARP, device, int64, prefetch, select, shuffle
-
-_AHEAD_BYTES = 192
+from ..primitives import WARP, device, int64, select, shuffle
 
 
 class Stretch(NamedTuple):
@@ -17,12 +15,6 @@ class Stretch(NamedTuple):
     first: int
     stop: int
     before: int
-
-
-@device
-def look_ahead(at: int, stop: int) -> None:
-    """The lanes step together, so without this nearly every step waits for some lane's miss."""
-    prefetch(min(at + _AHEAD_BYTES, stop))
 
 
 def chain_divider(
@@ -39,7 +31,6 @@ def chain_divider(
     def walk(at: int, stop: int) -> tuple[int, int]:
         total = int64(0)
         while at < stop:
-            look_ahead(at, stop)
             at, weight = step(at)
             total += weight
         return at, total

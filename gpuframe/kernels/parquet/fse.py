@@ -11,7 +11,9 @@ from ..primitives import Pointer, device, int32, int64, leading_zeros, select, u
 from .reading import byte_at, low_bits, shifted_down, word_at
 
 States = Pointer[int32]
-"""For each state: its symbol, the bits that lead on from it, and the state that they add to."""
+"""For each state: its symbol, the bits that lead on from it, the bits that its symbol adds, and the
+state that the former add to. The counts of bits have room for the sum of three entries."""
+ADDED_BITS_AT, BASE_AT = 13, 19
 Counts = Pointer[int32]
 """How many states each symbol has. -1 is one state, for a symbol that is rarer than that."""
 
@@ -51,13 +53,13 @@ def symbol_of(entry: int) -> int:
 
 @device
 def bits_after(entry: int) -> int:
-    return int64(entry >> 8 & 255)
+    return int64(entry >> 8 & 31)
 
 
 @device
 def next_state(entry: int, window: int) -> tuple[int, int]:
     added, window = take(window, bits_after(entry))
-    return (entry >> 16) + added, window
+    return (entry >> BASE_AT) + added, window
 
 
 @device
@@ -103,4 +105,7 @@ def build_states(states: States, counts: Counts, log: int) -> None:
         symbol = states[state]
         rank = int64(counts[symbol])
         bits = log - highest_bit(rank)
-        counts[symbol], states[state] = rank + 1, symbol | bits << 8 | (rank << bits) - size << 16
+        counts[symbol], states[state] = (
+            rank + 1,
+            symbol | bits << 8 | (rank << bits) - size << BASE_AT,
+        )

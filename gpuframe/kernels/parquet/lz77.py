@@ -85,14 +85,17 @@ def unpack_snappy(at: int, end: int, out: int, size: int) -> bool:
 
 @device
 def snappy_symbol(word: int) -> tuple[int, int, int]:
-    """The bytes before any literal, the length, and how far back a match is, or -1."""
-    kind, rest, operand = word & 3, word >> 2 & 63, word >> 8
-    if kind == 0:
-        extra = max(rest - 59, 0)
-        return 1 + extra, 1 + select(extra > 0, low_bits(operand, 8 * extra), rest), int64(-1)
-    if kind == 1:
-        return int64(2), 4 + (rest & 7), rest >> 3 << 8 | operand & 255
-    return 2 * kind - 1, rest + 1, low_bits(operand, 16 * (kind - 1))
+    """The bytes before any literal, the length, and how far back a match is, or -1.
+
+    The lanes hold symbols of every kind, so it has no branch.
+    """
+    kind, rest = word & 3, word >> 2 & 63
+    extra = select(kind == 0, max(rest - 59, 0), 1 << kind >> 1)
+    operand = low_bits(word >> 8, 8 * extra)
+    literal = 1 + select(extra > 0, operand, rest), int64(-1)
+    match = select(kind == 1, (4 + (rest & 7), rest >> 3 << 8 | operand), (1 + rest, operand))
+    length, back = select(kind == 0, literal, match)
+    return 1 + extra, length, back
 
 
 @device

@@ -12,12 +12,12 @@ from ..core.grid import my_warp_items
 from ..core.tiles import lane
 from ..primitives import WARP, Block, Pointer, atomic_add, ballot, device, int64, select, shuffle
 from .batch import Batch, Record, chunk_of, page_at
-from .chain import chain_divider, look_ahead
+from .chain import chain_divider
 from .lz77 import snappy_symbol
 from .reading import varint, word_at
 
-_SETTLING_BYTES = 192
-"""A walk that starts within a symbol falls into step with the true ones after a few."""
+_SETTLING_BYTES = 768
+"""A walk that starts within a symbol falls into step with the true ones, nearly always by here."""
 
 
 def split_pages(block: Block, batch: Batch, count: int, pieces: Pointer[int64]) -> None:
@@ -44,7 +44,6 @@ def _find_pieces(page: Record, pieces: Pointer[int64], first: int) -> bool:
     at, stop, made = _divide(start, end)
     is_bad = False
     while at < stop and not is_bad:
-        look_ahead(at, stop)
         header, length, back = snappy_symbol(word_at(at))
         within = made & abi.PIECE_BYTES - 1
         is_bad = (back > within) | (within + length > abi.PIECE_BYTES) | (made + length > size)

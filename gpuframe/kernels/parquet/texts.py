@@ -19,7 +19,7 @@ from ..primitives import (
     uint8,
 )
 from ..scan.lookback import warp_sum
-from .chain import chain_divider, look_ahead
+from .chain import chain_divider
 from .delta import decode_deltas, running_sum
 from .reading import byte_at, low_bits, word_at
 from .values import Out, Physical
@@ -56,7 +56,6 @@ def view_plain(at: int, end: int, count: int, views: Views) -> bool:
     at, stop, index = _divide(at, end)
     is_bad = False
     while at < stop and index < count:
-        look_ahead(at, stop)
         start, at = at + _LENGTH_BYTES, _after_text(at)[0]
         views[2 * index], views[2 * index + 1] = start, at - start
         index, is_bad = index + 1, at > end

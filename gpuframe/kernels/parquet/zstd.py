@@ -86,7 +86,7 @@ def _frames(at: int, end: int, out: Span, memory: _Memory) -> bool:
     made = out.start
     while at < end:
         at, stated = _frame_header(at, end)
-        frame, recent, is_last = made, (int64(1), int64(4), int64(8)), False
+        frame, recent, is_last = made, (int32(1), int32(4), int32(8)), False
         sync_warp()
         for kind in range(lane(), _TREE + 1, WARP):
             memory.tables.logs[kind] = NO_TABLE

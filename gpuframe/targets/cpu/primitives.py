@@ -70,11 +70,6 @@ def load_if(condition: Any, pointer: Any, index: Any) -> Any:
 
 
 @primitive
-def prefetch(address: Any) -> Any:
-    return types.void(types.int64), lambda *_: None
-
-
-@primitive
 def issue_loads() -> Any:
     return types.void(), lambda _: None
 

@@ -105,12 +105,6 @@ def load_if(condition: Any, pointer: Any, index: Any) -> Any:
 
 
 @primitive
-def prefetch(address: Any) -> Any:
-    code, void = "prefetch.global.L1 [$0];", ir.VoidType()
-    return types.void(types.int64), lambda b, at: _assembly(b, code, "l,~{memory}", void, at)
-
-
-@primitive
 def issue_loads() -> Any:
     # A branch that is never taken: the assembler moves loads past barriers, but not past this.
     code = "{ .reg .pred p; .reg .b32 y; mov.u32 y, %nctaid.y; setp.eq.u32 p, y, 2; @p trap; }"
