@@ -171,7 +171,8 @@ def _toolchain(target: str) -> str:
     """
     own = sorted((_PACKAGE / "targets" / target).glob("*.py"))
     shared = *_PACKAGE.glob("compiler/**/*.py"), *_PACKAGE.glob("kernels/**/*.py")
-    layouts = Path(abi.__file__), *Path(abi.__file__).parents[1].glob("formats/*.py")
+    planner = Path(abi.__file__).parents[1]
+    layouts = {*planner.glob("*/abi.py"), *planner.glob("formats/*.py")}
     paths = *sorted([*shared, *layouts]), *own, Path(snapshots.__file__)
     sources = b"\0".join(path.read_bytes() for path in paths)
     versions = sys.version_info[:2], version_of("numba"), version_of("llvmlite")
