@@ -64,9 +64,12 @@ from gpuframe.api.io.partitioning import PartitionBy
 from gpuframe.api.io.readers import (
     read_csv,
     read_ipc,
+    read_json,
+    read_ndjson,
     read_parquet,
     scan_csv,
     scan_ipc,
+    scan_ndjson,
     scan_parquet,
 )
 from gpuframe.api.regression import Fit, ols, rolling_ols
@@ -181,6 +184,8 @@ __all__ = [
     "ols",
     "read_csv",
     "read_ipc",
+    "read_json",
+    "read_ndjson",
     "read_parquet",
     "recurrence",
     "rolling_corr",
@@ -188,6 +193,7 @@ __all__ = [
     "rolling_ols",
     "scan_csv",
     "scan_ipc",
+    "scan_ndjson",
     "scan_parquet",
     "sql",
     "sum",

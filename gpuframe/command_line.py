@@ -10,6 +10,7 @@ import signal
 import sys
 import warnings
 from collections.abc import Sequence
+from functools import cache
 from io import TextIOWrapper
 from pathlib import Path, PurePath
 from typing import Any
@@ -17,6 +18,7 @@ from typing import Any
 import gpuframe as gf
 from gpuframe import io, settings
 from gpuframe.api.display.formatting import Limits, format_table
+from gpuframe.api.io.readers import scan_json
 from gpuframe.compiler import kernel_cache
 from gpuframe.io.files import local_path
 from gpuframe.targets import current_target, target_named
@@ -28,6 +30,9 @@ _FORMATS = {
     ".csv": "csv",
     ".feather": "arrow",
     ".ipc": "arrow",
+    ".json": "json",
+    ".jsonl": "ndjson",
+    ".ndjson": "ndjson",
     ".parquet": "parquet",
     ".pq": "parquet",
     ".tsv": "tsv",
@@ -37,6 +42,7 @@ _GPU_PACKAGES = ("numba-cuda", "cupy-cuda12x", "cupy-cuda13x")
 _TEXT_OPTIONS = ("null_values", "encoding")
 """Where `-999`, `1252` and `null` are text, though JSON reads them."""
 _STANDARD_STREAM = "-"
+_STANDARD_INPUTS = (_STANDARD_STREAM, "/dev/stdin")
 _CHARACTERS_SHOWN = 80
 _KILLED_BY = 128
 """A shell reports death by a signal as this plus the signal's number."""
@@ -67,7 +73,7 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="gpuframe", description="SQL over files, on a GPU.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
-    query = commands.add_parser("query", help="run a SELECT over Arrow, Parquet or CSV files")
+    query = commands.add_parser("query", help="run a SELECT over Arrow, Parquet, CSV or JSON")
     query.set_defaults(run=_query)
     query.add_argument("sql", help="""as in "SELECT * FROM 'a.parquet'"; - reads standard input""")
     result = query.add_mutually_exclusive_group()
@@ -76,8 +82,13 @@ def _parser() -> argparse.ArgumentParser:
     result.add_argument("--analyze", action="store_true", help="print the plan with its costs")
     query.add_argument(
         "--format",
-        choices=sorted(set(_FORMATS.values())),
+        choices=sorted(set(_FORMATS.values()) - {"json"}),
         help="what -o writes (default: by the file's suffix, and csv on standard output)",
+    )
+    query.add_argument(
+        "--input-format",
+        choices=sorted(set(_FORMATS.values())),
+        help="what standard input holds, for FROM '-'",
     )
     query.add_argument(
         "--raw-csv", action="store_true", help="do not guard text that starts like a formula"
@@ -150,16 +161,24 @@ def _query(options: argparse.Namespace) -> None:
 
     output_format = _output_format(options.output, options.format)
     text = sys.stdin.read() if options.sql == _STANDARD_STREAM else options.sql
-    csv_options, storage_options = dict(options.csv_option), dict(options.storage_option)
-    tables = {name: _scan(name, csv_options, storage_options) for name in named_files(text)}
+    standard_input = cache(lambda: sys.stdin.buffer.read())
+    tables = {}
+    for file in named_files(text):
+        if file.path in _STANDARD_INPUTS:
+            kind = _piped_format(file.format, options)
+            tables[file.table_name] = _scan(standard_input(), kind, options)
+        else:
+            tables[file.table_name] = _scan(
+                file.path, file.format or _format_of(file.path), options
+            )
     query = gf.sql(text, **tables)
     if options.explain or options.analyze:
         print(query.explain(analyze=options.analyze))
     elif output_format is None:
         _print(query.collect(), options.rows)
     else:
-        file = sys.stdout.buffer if options.output == _STANDARD_STREAM else options.output
-        _write(query.collect(), file, output_format, spreadsheet_safe=not options.raw_csv)
+        output = sys.stdout.buffer if options.output == _STANDARD_STREAM else options.output
+        _write(query.collect(), output, output_format, spreadsheet_safe=not options.raw_csv)
 
 
 def _output_format(output: str | None, chosen: str | None) -> str | None:
@@ -171,31 +190,53 @@ def _output_format(output: str | None, chosen: str | None) -> str | None:
     if output == _STANDARD_STREAM:
         return chosen or "csv"
     local_path("query", output)
-    if found := chosen or _FORMATS.get(PurePath(output).suffix.lower()):
+    # A reader of `.json` would expect one document, not lines.
+    if (found := chosen or _FORMATS.get(PurePath(output).suffix.lower())) not in (None, "json"):
         return found
     raise gf.FileError(
-        f"cannot tell what to write to {output!r}. End its name with .arrow, .parquet or .csv, "
-        "or pass --format."
+        f"cannot tell what to write to {output!r}. End its name with .arrow, .parquet, .csv or "
+        ".ndjson, or pass --format."
     )
 
 
-def _scan(name: str, csv_options: dict[str, Any], storage_options: dict[str, str]) -> gf.LazyFrame:
+def _piped_format(called: str | None, options: argparse.Namespace) -> str:
+    if options.sql == _STANDARD_STREAM:
+        raise gf.InvalidOperationError(
+            "standard input cannot hold both the query and a table. Give the query as an argument."
+        )
+    if kind := called or options.input_format:
+        return kind
+    raise gf.FileError(
+        "cannot tell what standard input holds. Pass --input-format, or name the reader, as in "
+        "FROM read_csv('-')."
+    )
+
+
+def _format_of(name: str) -> str:
     shown = without_secrets(name)
     path = PurePath(shown) if is_url(name) else local_path("query", name)
     is_folder = shown.endswith("/") if is_url(name) else bool(name) and Path(path).is_dir()
     # The last known suffix decides, so that `a.csv.gz` is CSV.
     kinds = [_FORMATS[suffix] for suffix in map(str.lower, path.suffixes) if suffix in _FORMATS]
-    match "parquet" if is_folder else kinds[-1] if kinds else None:
-        case "parquet":
-            return gf.scan_parquet(name, storage_options=storage_options)
-        case "csv" | "tsv":
-            return gf.scan_csv(name, **{"storage_options": storage_options, **csv_options})
-        case "arrow" | "arrows":
-            return gf.scan_ipc(name, storage_options=storage_options)
+    if is_folder or kinds:
+        return "parquet" if is_folder else kinds[-1]
     raise gf.FileError(
         f"cannot tell what {shown!r} holds. Name a folder of Parquet files (in a bucket, with a "
         f"slash at its end), or files that end with one of {', '.join(_FORMATS)}."
     )
+
+
+def _scan(source: str | bytes, kind: str, options: argparse.Namespace) -> gf.LazyFrame:
+    storage_options = dict(options.storage_option)
+    match kind:
+        case "parquet":
+            return gf.scan_parquet(source, storage_options=storage_options)
+        case "csv" | "tsv":
+            csv_options = {"storage_options": storage_options, **dict(options.csv_option)}
+            return gf.scan_csv(source, **csv_options)
+        case "json" | "ndjson":
+            return scan_json(f"read_{kind}", source, {"storage_options": storage_options})
+    return gf.scan_ipc(source, storage_options=storage_options)
 
 
 def _print(result: gf.DataFrame, rows: int) -> None:
@@ -212,6 +253,8 @@ def _write(result: gf.DataFrame, file: io.File, kind: str, *, spreadsheet_safe: 
         result.write_ipc(file)
     elif kind == "arrows":
         result.write_ipc_stream(file)
+    elif kind == "ndjson":
+        result.write_ndjson(file)
     else:
         separator = "\t" if kind == "tsv" else ","
         result.write_csv(file, separator=separator, spreadsheet_safe=spreadsheet_safe)

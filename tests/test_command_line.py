@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import duckdb
 import polars as pl
 import pytest
 
@@ -45,6 +46,52 @@ def test_a_column_that_only_a_later_file_has(run):
     assert run("query", query, "-o", "-") == (0, "n,tips\n9,6\n", "")
 
 
+@pytest.mark.parametrize(
+    "table",
+    [
+        "'a.ndjson'",
+        "'a.jsonl'",
+        "'lines.json'",
+        "'array.json'",
+        "read_json('array.json')",
+        "READ_JSON_AUTO('a.log') AS t",
+        "read_ndjson('*.log') t(shop, units)",
+        "read_parquet('sales.parquet') a SEMI JOIN read_json('a.log') b ON a.shop = b.shop",
+    ],
+)
+def test_json_tables_are_read_as_duckdb_reads_them(run, table):
+    for name in ("a.ndjson", "a.jsonl", "lines.json", "a.log"):
+        SALES.write_ndjson(name)
+    SALES.write_json("array.json")
+    query = f"SELECT shop, units FROM {table} ORDER BY units"
+    assert run("query", query, "-o", "out.ndjson") == (0, "", "")
+    assert pl.read_ndjson("out.ndjson").rows() == duckdb.sql(query).fetchall()
+
+
+@pytest.mark.parametrize(
+    ("write", "arguments"),
+    [
+        ("write_csv", ["FROM read_csv('-')"]),
+        ("write_json", ["FROM read_json('/dev/stdin')"]),
+        ("write_ndjson", ["FROM '-'", "--input-format", "ndjson"]),
+        ("write_ipc_stream", ["FROM '-'", "--input-format", "arrows"]),
+        (
+            "write_parquet",
+            ["FROM read_parquet('-') WHERE EXISTS (FROM read_parquet('/dev/stdin'))"],
+        ),
+    ],
+)
+def test_a_table_on_standard_input(run, monkeypatch, write, arguments):
+    getattr(SALES, write)(piped := io.BytesIO())
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(piped.getvalue())))
+    assert run("query", *arguments, "-o", "-", "--format=ndjson") == (0, SALES.write_ndjson(), "")
+
+
+def test_standard_input_holds_the_query_or_a_table(run, monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.StringIO("FROM read_csv('-')"))
+    assert "both the query and a table" in run("query", "-")[2]
+
+
 def test_a_cut_table_says_so(run):
     lines = run("query", "SELECT units FROM 'sales.arrow'", "--rows", "2")[1].splitlines()
     assert [line.strip() for line in lines[4:7]] == ["3", "...", "4"]
@@ -73,6 +120,7 @@ def test_files_in_from(run, source, total):
     ("arguments", "read"),
     [
         (["out.parquet"], pl.read_parquet),
+        (["out.jsonl"], pl.read_ndjson),
         (["out.arrow"], pl.read_ipc),
         (["out.arrows"], pl.read_ipc_stream),
         (["out.bin", "--format", "parquet"], pl.read_parquet),
@@ -118,7 +166,9 @@ def test_sql_from_standard_input_and_plans(run, monkeypatch):
         (["COPY a TO 'b.csv'"], "Write a SELECT"),
         (["SELECT unit FROM 'sales.arrow'"], "Did you mean 'units'"),
         (["FROM sales.arrow"], "name in quotes"),
-        (["FROM read_parquet('sales.parquet')"], "name in quotes"),
+        (["FROM read_json('a.json', format='array')"], "given only that"),
+        (["FROM '-'"], "Pass --input-format"),
+        (["FROM 'sales.arrow'", "-o", "out.json"], "or .ndjson"),
         (["FROM 'absent.parquet'"], "No such file"),
         (["FROM 'absent/*.csv'"], "no file matches"),
         (["FROM 'notes.doc'"], "cannot tell what 'notes.doc' holds"),

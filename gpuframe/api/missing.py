@@ -32,7 +32,7 @@ _POLARS_ADVICE = {
         "Use gf.DataFrame(), which takes a dict of columns, a matrix or an Arrow table."
     ),
     "read_ipc_stream": "Use gf.read_ipc(), which reads streams too.",
-    "read_json read_ndjson read_excel read_avro read_database read_delta scan_ndjson scan_delta": (
+    "read_excel read_avro read_database read_delta scan_delta": (
         "Read the data with Polars, and pass the result to gf.from_arrow()."
     ),
     "Categorical Utf8": "Use gf.String, which is stored as codes when that pays, or gf.Enum.",

@@ -7,6 +7,8 @@ from gpuframe.io.export import rows_for_file, table_for_caller, table_for_file
 from gpuframe.io.files import File
 from gpuframe.io.ipc.reader import IpcSource
 from gpuframe.io.ipc.writer import Compression, check_compression, write_ipc, write_ipc_stream
+from gpuframe.io.json.source import JsonOptions, JsonSource
+from gpuframe.io.json.writer import write_ndjson
 from gpuframe.io.listing.paths import Listing, Sources, list_files
 from gpuframe.io.output import make_folders_above
 from gpuframe.io.parquet.writer import ParquetCompression, ParquetOptions, write_parquet
@@ -23,6 +25,8 @@ __all__ = [
     "FileRange",
     "FileSource",
     "IpcSource",
+    "JsonOptions",
+    "JsonSource",
     "Listing",
     "ParquetCompression",
     "ParquetOptions",
@@ -36,5 +40,6 @@ __all__ = [
     "write_csv",
     "write_ipc",
     "write_ipc_stream",
+    "write_ndjson",
     "write_parquet",
 ]

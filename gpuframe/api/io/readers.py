@@ -17,7 +17,7 @@ from gpuframe.api.frame.dataframe import DataFrame
 from gpuframe.api.frame.lazyframe import LazyFrame
 from gpuframe.io.csv.options import require_names
 from gpuframe.targets import current_target
-from planner.bind.checks import non_negative, require_columns, require_distinct
+from planner.bind.checks import non_negative, require_columns, require_distinct, require_flags
 from planner.bind.relations.columns import cast_columns
 from planner.bind.relations.rows import slice_rows
 from planner.errors import InvalidOperationError, suggestion
@@ -58,6 +58,15 @@ class CsvOptions(FileOptions, total=False):
     try_parse_dates: bool
     infer_schema: bool
     schema_overrides: DataTypes | None
+
+
+class JsonOptions(FileOptions, total=False):
+    """What the JSON readers take."""
+
+    schema: DataTypes | None
+    schema_overrides: DataTypes | None
+    infer_schema_length: int | None
+    ignore_errors: bool
 
 
 def read_ipc(
@@ -111,6 +120,68 @@ def scan_csv(source: io.Sources, **options: Unpack[CsvOptions]) -> LazyFrame:
     return _scan(_csv_source("scan_csv", source, options, None), options)
 
 
+def read_ndjson(source: io.Sources, **options: Unpack[JsonOptions]) -> DataFrame:
+    """Read JSON lines. A column whose values share no other type is read as text.
+
+    Options: schema, schema_overrides, ignore_errors, infer_schema_length, n_rows,
+    hive_partitioning, hive_schema, include_file_paths, storage_options.
+
+    >>> gf.read_ndjson(b'{"id": 1}\\n{"id": 2, "tags": ["new"]}\\n').rows()
+    [(1, None), (2, ['new'])]
+    """
+    return _read_json("read_ndjson", source, options)
+
+
+def scan_ndjson(source: io.Sources, **options: Unpack[JsonOptions]) -> LazyFrame:
+    """Start a query on JSON lines, read now for their types. The options are `read_ndjson`'s."""
+    return scan_json("scan_ndjson", source, options)
+
+
+def read_json(source: io.Sources, **options: Unpack[JsonOptions]) -> DataFrame:
+    """Read JSON files that hold an array of objects, or objects. The options are `read_ndjson`'s.
+
+    >>> gf.read_json(b'[{"price": 1}, {"price": 2.5}]').rows()
+    [(1.0,), (2.5,)]
+    """
+    return _read_json("read_json", source, options)
+
+
+def scan_json(operation: str, source: io.Sources, options: JsonOptions) -> LazyFrame:
+    """Also for SQL's `read_json`, which Polars has no lazy form of."""
+    files, dtypes = _json_source(operation, source, options, is_scan=True)
+    plan = _scan(files, {"n_rows": options.get("n_rows")})._plan
+    is_strict = not options.get("ignore_errors")
+    return LazyFrame._from_plan(cast_columns(plan, dtypes, is_strict) if dtypes else plan)
+
+
+def _read_json(operation: str, source: io.Sources, options: JsonOptions) -> DataFrame:
+    files, dtypes = _json_source(operation, source, options, is_scan=False)
+    frame = _read(operation, files, None, {"n_rows": options.get("n_rows")})
+    if not dtypes:
+        return frame
+    return DataFrame._from_plan(cast_columns(frame._plan, dtypes, not options.get("ignore_errors")))
+
+
+def _json_source(
+    operation: str, source: io.Sources, options: JsonOptions, *, is_scan: bool
+) -> tuple[io.FileSource, dict[str, DataType]]:
+    """The files, and the casts that give their columns the declared types."""
+    listing = _listing(operation, source, options, JsonOptions)
+    require_flags(operation, ignore_errors=options.get("ignore_errors", False))
+    if (length := options.get("infer_schema_length")) is not None:
+        non_negative(operation, "infer_schema_length", length)
+    schema = _declared(operation, "schema", options.get("schema"))
+    declared = schema | _declared(operation, "schema_overrides", options.get("schema_overrides"))
+    columns = None if options.get("schema") is None else list(schema)
+    is_document = not operation.endswith("ndjson")
+    with progress.Task(operation):
+        checked = io.JsonOptions(is_document, is_scan, options.get("n_rows"), declared, columns)
+        files = io.JsonSource(listing, checked)
+    require_columns(operation, declared, files.schema)
+    dtypes = _enums(options, files.schema) | declared
+    return files, {name: dtype for name, dtype in dtypes.items() if dtype != files.schema[name]}
+
+
 def _listing(
     operation: str, source: io.Sources, options: FileOptions, known: type = FileOptions
 ) -> io.Listing:
@@ -148,10 +219,14 @@ def _csv_source(
         return io.CsvSource(listing, checked, columns, is_scan=operation == "scan_csv")
 
 
-def _dtypes(operation: str, argument: str, given: DataTypes | None) -> dict[str, DataType]:
+def _declared(operation: str, argument: str, given: DataTypes | None) -> dict[str, DataType]:
     if not isinstance(given, Mapping | None):
         raise InvalidOperationError(f"{operation}: {argument} must map column names to types.")
-    dtypes = {name: as_dtype(operation, dtype) for name, dtype in (given or {}).items()}
+    return {name: as_dtype(operation, dtype) for name, dtype in (given or {}).items()}
+
+
+def _dtypes(operation: str, argument: str, given: DataTypes | None) -> dict[str, DataType]:
+    dtypes = _declared(operation, argument, given)
     return {name: String if isinstance(dtype, Enum) else dtype for name, dtype in dtypes.items()}
 
 

@@ -87,6 +87,18 @@ class Writers(TableBacked):
         io.write_csv(table_to_arrow(self._table), memory if file is None else file, style)
         return memory.getvalue().decode() if file is None else None
 
+    def write_ndjson(self, file: io.File | None = None) -> str | None:
+        """Write JSON lines, or return them if there is no `file`. NaN and infinities are refused.
+
+        >>> gf.DataFrame({"id": [1], "note": [None]}).write_ndjson()
+        '{"id":1,"note":null}\\n'
+        """
+        memory = BytesIO()
+        io.write_ndjson(
+            table_to_arrow(self._table), memory if file is None else file, "write_ndjson"
+        )
+        return memory.getvalue().decode() if file is None else None
+
 
 class Sinks:
     """A result need not fit in memory. A path changes only once the whole query has succeeded."""
@@ -161,6 +173,12 @@ class Sinks:
         )
         with self._result() as rows:
             io.write_csv(rows, path, style)
+
+    def sink_ndjson(self, path: io.File, *, mkdir: bool = False) -> None:
+        """Run the query into a file of JSON lines, batch by batch."""
+        _prepare("sink_ndjson", path, mkdir)
+        with self._result() as rows:
+            io.write_ndjson(rows, path, "sink_ndjson")
 
     def _for_file(self, rows: Iterable[pa.Table], *, writes_buffers: bool) -> Iterator[pa.Table]:
         origins = execution.untouched_origins(self._plan)

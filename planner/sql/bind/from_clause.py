@@ -18,6 +18,7 @@ from planner.sql.bind.names import distinct_names
 from planner.sql.bind.pending import Subquery, contains_node
 from planner.sql.bind.relational import Namer, free_columns, joined, split
 from planner.sql.bind.scope import BoundQuery, Field, Relation, Scope, find_field, unknown_field
+from planner.sql.files import file_call
 from planner.sql.parse.errors import BindError, at, unsupported
 from planner.sql.parse.keywords import folded
 from planner.sql.parse.syntax import is_cross_join, only, refusal
@@ -93,7 +94,12 @@ def _table(node: exp.Expr, scope: Scope) -> Relation:
             only(node, "this", "alias")
             return _named_table(node, scope)
         case exp.Table(this=exp.Func()):
-            raise unsupported("A table function", node, "Pass the table by keyword.")
+            file = file_call(node)
+            if file is None or folded(file.table_name) not in scope.tables:
+                raise unsupported("A table function", node, "Pass the table by keyword.")
+            only(node, "this", "alias")
+            plain = exp.Table(this=exp.to_identifier(file.table_name), alias=alias and alias.copy())
+            return _named_table(plain, scope)
         case exp.Lateral(this=exp.Subquery()):
             only(node, "this", "alias")
             result = scope.bind_query(node.this, scope)

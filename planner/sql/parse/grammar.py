@@ -43,7 +43,9 @@ from = FROM joined ("," joined)* ","?
 joined = table (CROSS JOIN table | NATURAL join table | join joined (ON expression | USING names))*
 join = (INNER | SEMI | ANTI | (LEFT | RIGHT | FULL) OUTER?)? JOIN
 table = name ":" source | source ((AS (name | string) | name) names?)?
-source = values | name | string | LATERAL? subquery | "(" joined ")"
+source = values | reader "(" string ")" | name | string | LATERAL? subquery | "(" joined ")"
+reader = READ_CSV | READ_CSV_AUTO | READ_JSON | READ_JSON_AUTO | READ_NDJSON | READ_NDJSON_AUTO
+    | READ_PARQUET
 
 group_by = GROUP BY (ALL | group_key ("," group_key)* ","?)
 group_key = "(" ")" | key

@@ -1,0 +1,1 @@
+"""JSON and JSON lines, decoded and encoded on the host."""
