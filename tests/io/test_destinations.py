@@ -110,7 +110,6 @@ def test_an_offset_with_seconds_is_written_as_utc():
         "t",
         "1970-01-01T00:00:00Z",
         "2001-09-09T01:46:40+0000",
-        '""',
     ]
     last = pa.array([2**63 - 1], pa.timestamp("ns", "Asia/Tokyo"))
     assert gf.DataFrame({"t": last}).write_csv() == "t\n2262-04-11T23:47:16.854775807Z\n"

@@ -108,13 +108,42 @@ def test_a_late_oddity_gets_its_warning(scan):
         scan("x\n" + "12\n" * 2000 + "#REF!\n" + "12\n" * 2000, block=5000)
 
 
-def test_the_last_bytes_have_a_say_in_the_encoding(scan):
-    content = "name,n\n" + "Al,1\n" * 100 + "Zoë,2\n"
-    assert rows_of(scan(content.encode("cp1252"), block=100))["name"][-1].as_py() == "Zoë"
-    with pytest.raises(gf.FileError, match="line 103 .*Pass its encoding"):
-        scan(content.encode("cp1252") + "Москва,3\n".encode("cp1251"))
-    with pytest.raises(gf.FileError, match="not utf-8 text"):
-        scan(content.encode("cp1252"), encoding="utf-8")
+def test_the_last_bytes_are_decoded_as_strictly_as_the_first(scan):
+    content = ("name,n\n" + "Al,1\n" * 100 + "Zoë,2\n").encode("cp1252")
+    assert rows_of(scan(content, block=100, encoding="cp1252"))["name"][-1].as_py() == "Zoë"
+    with pytest.raises(gf.FileError, match="not utf-8 text.*Pass its encoding"):
+        scan(content)
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"], ids=repr)
+@pytest.mark.parametrize("block", [2, 3, 4, 5, 7])
+def test_blank_lines_of_one_column_are_nulls_at_any_border(end, block, scan):
+    content = "x\n\na\n\n\n\ufeffb\n'=c\n\n".replace("\n", end)
+    with pytest.warns(gf.GpuFrameWarning, match="4 empty rows"):
+        frame = scan(content, block=block)
+    assert rows_of(frame)["x"].to_pylist() == [None, "a", None, None, "\ufeffb", "=c", None]
+
+
+def test_a_late_row_shows_how_nulls_are_marked_above_a_footer(scan):
+    with pytest.warns(gf.GpuFrameWarning, match="footer 'Made by us"):
+        frame = scan("t,n\nNA,1\nx,2\ny,3\nz,NA\n\nMade by us\nAt noon\n")
+    assert rows_of(frame).to_pydict() == {"t": [None, "x", "y", "z"], "n": [1, 2, 3, None]}
+
+
+def test_one_files_decimal_comma_is_not_taken_for_anothers(scan):
+    contents = b"x;n\n2,5;1\n", b"x,n\n2.500,1\n"
+    for read in (lambda: scan(*contents), lambda: gf.read_csv(list(contents))):
+        with pytest.raises(gf.FileError, match="different separators.*decimal_comma"):
+            read()
+
+
+def test_a_compressed_file_counts_as_its_text(tmp_path):
+    (path := tmp_path / "a.csv.gz").write_bytes(gzip.compress(b"t\n" + b"some words\n" * 100_000))
+    before = pa.total_allocated_bytes()
+    with gf.config(memory_limit=500_000):
+        frame = gf.scan_csv(path)
+    assert pa.total_allocated_bytes() - before < 10_000
+    assert rows_of(frame).num_rows == 100_000
 
 
 FAMILIES = [
@@ -130,7 +159,7 @@ FAMILIES = [
 
 def random_file(chance):
     columns = [
-        chance.sample(family, chance.randint(1, 3)) + chance.choice([[], [""], ["n/a"]])
+        chance.sample(family, chance.randint(1, 3)) + chance.choice([[], [""], ["n/a"], ["NA"]])
         for family in chance.choices(FAMILIES, k=chance.randint(1, 3))
     ]
     separator, end = chance.choice([",", ";", ", "]), chance.choice(["\n", "\r\n"])

@@ -39,7 +39,24 @@ TABLE = pa.table(
     ids=str,
 )
 def test_csv_reads_back(options):
-    assert_matches(gf.read_csv(gf.from_arrow(TABLE).write_csv(**options).encode()), TABLE)
+    written = gf.from_arrow(TABLE).write_csv(**options).encode()
+    assert_matches(gf.read_csv(written, drop_empty_rows=False), TABLE)
+
+
+@pytest.mark.parametrize("null_value", ["", "NA"])
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"t": [None, "", "NA", " ", None]},
+        {"t": [None, "x"], "u": [None, ""]},
+        {"k": ["a", "b"], "1": [3, 4], "2.5": [0.5, 1.5]},
+        {"'=t": ["'=1", "''@a", "'a", "'-1", "-", "+4930123456", "'"]},
+    ],
+    ids=["one_column", "null_row", "figures_as_names", "apostrophes"],
+)
+def test_csv_that_could_mislead_reads_back(columns, null_value):
+    written = gf.DataFrame(columns).write_csv(null_value=null_value).encode()
+    assert gf.read_csv(written, drop_empty_rows=False).to_arrow().to_pydict() == columns
 
 
 def test_others_read_our_csv(tmp_path):
@@ -81,15 +98,29 @@ def test_csv_keeps_the_order_of_many_rows():
 
 
 def test_spreadsheet_safe_disarms_only_text():
-    formulas = ["=1+1", "+1", "-1", "@SUM(A1)", "\t=1", "\r=1", " =1", "＝1", '=HYPERLINK("a","b")']
-    frame = gf.DataFrame({"=name": [*formulas, "a=b", "x;=1"], "n": [-1] * 11})
-    written = frame.write_csv(spreadsheet_safe=True)
+    formulas = [
+        "=1+1",
+        "+A1",
+        "-1+1",
+        "@SUM(A1)",
+        "\t=1",
+        "\r=1",
+        " =1",
+        "＝1",
+        '=HYPERLINK("a","b")',
+    ]
+    frame = gf.DataFrame({"=name": [*formulas, "a=b", "x;=1", "-1.5"], "n": [-1] * 12})
+    written = frame.write_csv()
+    frame.lazy().sink_csv(sunk := io.BytesIO())
+    assert sunk.getvalue().decode() == written
     assert '"x;=1"' in written
     assert pl.read_csv(written.encode()).to_dict(as_series=False) == {
-        "'=name": [*(f"'{each}" for each in formulas), "a=b", "x;=1"],
-        "n": [-1] * 11,
+        "'=name": [*(f"'{each}" for each in formulas), "a=b", "x;=1", "-1.5"],
+        "n": [-1] * 12,
     }
-    assert_matches(gf.read_csv(frame.write_csv().encode()), frame)
+    assert_matches(gf.read_csv(written.encode()), frame)
+    assert gf.read_csv(written.encode(), spreadsheet_safe=False).item(0, "'=name") == "'=1+1"
+    assert_matches(frame, pl.read_csv(frame.write_csv(spreadsheet_safe=False).encode()))
 
 
 def test_what_csv_cannot_hold():

@@ -48,15 +48,17 @@ class CsvOptions(FileOptions, total=False):
     separator: str | None
     quote_char: str | None
     encoding: str | None
-    has_header: bool
+    has_header: bool | None
     new_columns: Sequence[str]
     skip_rows: int | None
     skip_rows_after_header: int
+    drop_empty_rows: bool | None
     null_values: str | Sequence[str] | None
     decimal_comma: bool | None
     date_order: io.DateOrder | None
     try_parse_dates: bool
     infer_schema: bool
+    spreadsheet_safe: bool
     schema_overrides: DataTypes | None
 
 
@@ -100,12 +102,14 @@ def scan_parquet(source: io.Sources, **options: Unpack[FileOptions]) -> LazyFram
 def read_csv(
     source: io.Sources, *, columns: Sequence[str] | None = None, **options: Unpack[CsvOptions]
 ) -> DataFrame:
-    """Read CSV files. The compression, encoding, separator, header and types are detected.
+    """Read CSV files. The compression, separator, header and types are detected.
 
+    Text is UTF-8, unless a byte order mark or `encoding` says otherwise.
     Where a file is ambiguous, the error names the option to pass. Options: separator,
     quote_char, encoding, has_header, new_columns, skip_rows, skip_rows_after_header, n_rows,
     null_values, decimal_comma, date_order, try_parse_dates, infer_schema, schema_overrides,
-    hive_partitioning, hive_schema, include_file_paths, storage_options.
+    drop_empty_rows, spreadsheet_safe, hive_partitioning, hive_schema, include_file_paths,
+    storage_options.
 
     >>> gf.read_csv(b"zip;price\\n01067;1,5\\n").rows()
     [('01067', 1.5)]

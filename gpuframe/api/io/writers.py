@@ -65,13 +65,14 @@ class Writers(TableBacked):
         line_terminator: str = "\n",
         null_value: str = "",
         decimal_comma: bool = False,
-        spreadsheet_safe: bool = False,
+        spreadsheet_safe: bool = True,
     ) -> str | None:
         """Write CSV in UTF-8, or return it if there is no `file`.
 
         `spreadsheet_safe` puts an apostrophe before text that a spreadsheet would run as a formula.
+        `read_csv` takes it off again.
 
-        >>> gf.DataFrame({"note": ["=1+1"], "change": [-2.0]}).write_csv(spreadsheet_safe=True)
+        >>> gf.DataFrame({"note": ["=1+1"], "change": [-2.0]}).write_csv()
         "note,change\\n'=1+1,-2.0\\n"
         """
         style = io.CsvStyle(
@@ -158,7 +159,7 @@ class Sinks:
         line_terminator: str = "\n",
         null_value: str = "",
         decimal_comma: bool = False,
-        spreadsheet_safe: bool = False,
+        spreadsheet_safe: bool = True,
     ) -> None:
         """Run the query into a CSV file, batch by batch. The options are `write_csv`'s."""
         style = io.CsvStyle(

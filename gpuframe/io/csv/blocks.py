@@ -11,8 +11,8 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from gpuframe.io.csv.decoding import line_at
-from gpuframe.io.csv.fields import field_pattern, parsed, split_rows
-from gpuframe.io.csv.layout import CsvLayout, find_layout, shows_layout
+from gpuframe.io.csv.fields import Fields, field_pattern, parsed, split_rows
+from gpuframe.io.csv.layout import TAIL_BYTES, CsvLayout, find_layout, shows_layout, with_footer
 from gpuframe.io.csv.options import CsvOptions
 from gpuframe.io.csv.patterns import occurs
 from gpuframe.io.csv.text_file import TextFile, find_encoding, open_text
@@ -28,11 +28,7 @@ class Dialect(NamedTuple):
 
 
 class Block(NamedTuple):
-    """Whole rows of a file.
-
-    Each block but the first starts with the line end of the row above, so that its first field
-    cannot pass for a byte order mark.
-    """
+    """Whole rows of a file, with their line ends."""
 
     dialect: Dialect
     options: CsvOptions
@@ -51,9 +47,9 @@ class Block(NamedTuple):
                 table = parsed(body, self.dialect.layout, self.options, columns=columns)
                 if table.num_rows == rows:
                     return table
-        return self.split(body).select(columns)
+        return self.split(body).table.select(columns)
 
-    def split(self, body: bytes) -> pa.Table:
+    def split(self, body: bytes) -> Fields:
         layout = self.dialect.layout
         return split_rows(body, layout, self.options, self.lines_above, self.rows_above)
 
@@ -63,28 +59,31 @@ def find_dialect(handle: pa.OSFile, options: CsvOptions) -> Dialect:
     text, nbytes = open_text(handle, encoding), BLOCK_BYTES
     while len(head := text.read(0, nbytes)) == nbytes and not shows_layout(head, options):
         nbytes *= 2
-    return Dialect(encoding, find_layout(head, options))
+    layout = find_layout(head, options)
+    tail = text.read(max(layout.start, text.end - text.start - TAIL_BYTES), TAIL_BYTES)
+    return Dialect(encoding, with_footer(layout, tail))
 
 
 def read_blocks(
     handle: pa.OSFile, dialect: Dialect, options: CsvOptions, rows_above: int
-) -> Iterator[tuple[Block, pa.Table]]:
+) -> Iterator[tuple[Block, Fields]]:
     """`options.n_rows` counts from this file's start, and `rows_above` are earlier files'."""
     text, at = open_text(handle, dialect.encoding), dialect.layout.start
+    text = text._replace(end=text.end - len(dialect.layout.footer))
     lines_above, least = line_at(text.read(0, at), at) - 1, BLOCK_BYTES
     while options.n_rows != 0:
         body, is_last = _whole_rows(text, at, least, dialect.layout, options.quote_char)
         block = Block(dialect, options, at, len(body), lines_above, rows_above)
         fields = block.split(body)
-        if options.skip_rows_after_header and not (fields.num_rows or is_last):
+        if options.skip_rows_after_header and not (fields.table.num_rows or is_last):
             least = 2 * max(least, len(body))  # The rows to skip may go on.
             continue
         yield block, fields
         if is_last:
             return
-        left = None if options.n_rows is None else options.n_rows - fields.num_rows
+        left = None if options.n_rows is None else options.n_rows - fields.table.num_rows
         options, least = replace(options, n_rows=left, skip_rows_after_header=0), BLOCK_BYTES
-        at, rows_above = at + len(body), rows_above + fields.num_rows
+        at, rows_above = at + len(body), rows_above + fields.table.num_rows
         lines_above += line_at(body, len(body)) - 1
 
 
@@ -93,8 +92,9 @@ def _whole_rows(
 ) -> tuple[bytes, bool]:
     """About `nbytes`, and whether they are the last. A stray quote is left for `split` to name."""
     while len(content := text.read(at, nbytes)) == nbytes:
-        if end := _end_of_last_row(content, layout, quote_char):
-            return content[:end], False
+        # The last byte may be half of a CRLF.
+        if end := _end_of_last_row(content[:-1], layout, quote_char):
+            return content[: end + 1 + content.startswith(b"\r\n", end)], False
         nbytes *= 2
     return content, True
 

@@ -44,9 +44,10 @@ _IN_DOUBT: tuple[dict[DateOrder, str], ...] = (
     },
     {"dmy": rf"(?P<d>\d\d)\.(?P<m>\d\d)\.{_SHORT_YEAR}"},
 )
-_FIRST_SHORT_YEAR = "69"
-"""As in POSIX: 69 is 1969, and 68 is 2068."""
+_CENTURIES = {"20": r"[0-3]\d", "19": r"69|[7-9]\d"}
+"""POSIX puts 40 to 68 in the future, where a year of birth never is, so they have no century."""
 
+UNCLEAR_CENTURY = r"(\d\d?[-/. ]?(\d\d?[/.]|[A-Za-z]{3,9}[-, ]*)([45]\d|6[0-8]))([T ,].*)?"
 DATE_LIKE = r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d)([T ,].*)?"
 
 
@@ -95,8 +96,9 @@ def _as_iso(pattern: str, texts: Texts) -> Texts:
     def joined(between: str, *parts: Texts) -> Texts:
         return pc.binary_join_element_wise(*parts, text(between))
 
-    century = pc.if_else(pc.less(part["y"], _FIRST_SHORT_YEAR), text("20"), text("19"))
-    year = pc.if_else(matches(part["y"], r"\d\d"), joined("", century, part["y"]), part["y"])
+    year = part["y"]
+    for century, short in _CENTURIES.items():
+        year = pc.if_else(matches(year, short), joined("", text(century), year), year)
     named = pc.index_in(pc.ascii_lower(part["m"]), pa.array(_MONTH_NUMBERS, pa.large_string()))
     month = pc.take(pa.array(_MONTH_NUMBERS.values(), pa.large_string()), named)
     date = joined("-", year, pc.coalesce(month, padded(part["m"])), padded(part["d"]))

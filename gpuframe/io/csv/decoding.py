@@ -13,7 +13,6 @@ from typing import IO, Any
 
 import pyarrow as pa
 
-from gpuframe.io.csv.patterns import as_value
 from gpuframe.io.files import DamagedFileError, UnclearFileError
 
 DOS_END = b"\x1a"
@@ -39,14 +38,9 @@ _MARKS = {
     codecs.BOM_UTF16_BE: "utf-16",
     codecs.BOM_UTF8: "utf-8",
 }
-_SAMPLE_BYTES = 4096
-_NOT_WESTERN = re.compile(
-    rb"[\x81\x8d\x8f\x90\x9d]"  # Windows-1252 leaves these out.
-    rb"|[\x80-\xff]{4}"  # A word of another script.
-    rb"|[\xc2-\xc5][\x80-\x90\x95\x98-\x9f\xa1-\xbf]|\xe2[\x80-\xbf]{2}"  # UTF-8.
-    # Signs and capitals within a word are another code page's letters.
-    rb"|[a-zA-Z][\x82-\x84\x86-\x89\x8b\x98\x9b\xa1-\xa8\xaf\xb3\xb8\xb9\xbc-\xbf][a-z]"
-    rb"|[a-z][\x8a\x8c\x8e\x9f\xc0-\xd6\xd8-\xde][a-z]"
+_ASK_FOR_ENCODING = (
+    "Pass its encoding, such as encoding='cp1252' (Excel in Western Europe and America), 'cp1250' "
+    "(Central Europe), 'cp1251' (Cyrillic), 'shift_jis', 'gbk' or 'utf-16-le'"
 )
 
 
@@ -55,15 +49,10 @@ def as_utf8(content: bytes, encoding: str | None) -> bytes:
         content = b"".join(chunks)
     refuse_other_formats(content)
     encoding = encoding or declared_encoding(content)
-    if encoding is None:
-        if _is_utf8(content):
-            return content
-        require_western(content)
-        encoding = "cp1252"
     try:
         return content.decode(encoding).removeprefix("\ufeff").encode()
-    except (UnicodeDecodeError, LookupError) as error:
-        raise wrong_encoding(encoding, str(error)) from None
+    except (UnicodeError, LookupError) as error:
+        raise wrong_encoding(encoding, error, content) from None
 
 
 def line_at(content: bytes, position: int) -> int:
@@ -77,8 +66,14 @@ def refuse_other_formats(head: bytes) -> None:
             raise UnclearFileError(advice)
 
 
-def wrong_encoding(encoding: str, reason: str) -> UnclearFileError:
-    return UnclearFileError(f"it is not {encoding} text ({reason}). Pass its encoding")
+def wrong_encoding(encoding: str, error: Exception, content: bytes = b"") -> UnclearFileError:
+    """The line is named if `content` is all that was decoded."""
+    reason = str(error)
+    if isinstance(error, UnicodeDecodeError):
+        line = f" of line {line_at(content, error.start)}" if content else ""
+        shown = error.object[max(0, error.start - 20) : error.end + 20]
+        reason = f"{error.reason} in {shown!r}{line}"
+    return UnclearFileError(f"it is not {encoding} text ({reason}). {_ASK_FOR_ENCODING}")
 
 
 def decompressed(file: pa.NativeFile) -> Iterator[bytes] | None:
@@ -112,31 +107,12 @@ def _only_member(archive: zipfile.ZipFile) -> IO[bytes]:
     return archive.open(names[0])
 
 
-def declared_encoding(content: bytes) -> str | None:
+def declared_encoding(head: bytes) -> str:
+    """What a byte order mark says, or else UTF-8."""
     for mark, encoding in _MARKS.items():
-        if content.startswith(mark):
+        if head.startswith(mark):
             return encoding
-    # Without a mark, UTF-16 shows in the zero half of each digit and separator.
-    sample = content[:_SAMPLE_BYTES]
-    even, odd = sample[::2].count(0), sample[1::2].count(0)
-    if abs(even - odd) > len(sample) / 8:
-        return "utf-16-be" if even > odd else "utf-16-le"
-    return None
-
-
-def _is_utf8(content: bytes) -> bool:
-    try:
-        as_value(content, pa.large_string()).validate(full=True)
-    except pa.ArrowInvalid:
-        return False
-    return True
-
-
-def require_western(content: bytes, lines_above: int = 0) -> None:
-    """Almost any bytes decode as Windows-1252, so the result must also look like Western text."""
-    if odd := _NOT_WESTERN.search(content):
-        line = lines_above + line_at(content, odd.start())
-        raise UnclearFileError(
-            f"it is not UTF-8, and {odd[0]!r} in line {line} does not look like Windows-1252. "
-            "Pass its encoding, such as encoding='cp1251' or 'shift_jis'"
-        )
+    # Unmarked UTF-16 can be valid UTF-8, with a zero beside each letter.
+    if re.match(rb"[^\r\n\0]*+[\r\n]?\0", head):
+        raise UnclearFileError(f"its first line has a zero byte. {_ASK_FOR_ENCODING}")
+    return "utf-8"

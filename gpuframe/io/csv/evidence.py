@@ -29,7 +29,7 @@ class Verdict(NamedTuple):
 
     def values(self, texts: pa.ChunkedArray) -> pa.ChunkedArray:
         if self.is_as_written:
-            return texts
+            return self.reader.as_text(texts)
         if self._allows_plain_cast():
             with contextlib.suppress(pa.ArrowInvalid):
                 texts[:SAMPLE_ROWS].cast(self.field.type)  # A cast that fails is slow at every row.

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import codecs
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
 from gpuframe.io.csv.decoding import DOS_END, as_utf8, line_at
-from gpuframe.io.csv.layout import CsvLayout, find_layout
+from gpuframe.io.csv.formulas import unguarded
+from gpuframe.io.csv.layout import TAIL_BYTES, CsvLayout, find_layout, with_footer
 from gpuframe.io.csv.options import CsvOptions
 from gpuframe.io.csv.patterns import occurs
 from gpuframe.io.files import Input, UnclearFileError
@@ -21,42 +23,54 @@ _LARGEST_BLOCK = 2**31 - 1
 _SHOWN = 60
 
 
-def read_fields(content: bytes, options: CsvOptions) -> tuple[pa.Table, str]:
-    """The fields, and their separator."""
+class Fields(NamedTuple):
+    table: pa.Table
+    layout: CsvLayout
+    empty_rows: int
+    """How many of the rows are written as nothing but separators and spaces."""
+
+
+def read_fields(content: bytes, options: CsvOptions, is_na_null: bool) -> Fields:
     content = as_utf8(content, options.encoding).removesuffix(DOS_END)
     layout = find_layout(content, options)
+    layout = with_footer(layout, content[max(layout.start, len(content) - TAIL_BYTES) :])
+    layout = layout._replace(is_na_null=layout.is_na_null or is_na_null)
     lines_above = line_at(content, layout.start) - 1
-    body = content[layout.start :]
+    body = content[layout.start : len(content) - len(layout.footer)]
     del content
-    table = split_rows(body, layout, options, lines_above, 0)
+    table, _, empty_rows = split_rows(body, layout, options, lines_above, 0)
     names = column_names(layout, options, lambda at: table.column(at).null_count < len(table))
-    return table.select(range(len(names))).rename_columns(names), layout.separator
+    return Fields(table.select(range(len(names))).rename_columns(names), layout, empty_rows)
 
 
 def split_rows(
     body: bytes, layout: CsvLayout, options: CsvOptions, lines_above: int, rows_above: int
-) -> pa.Table:
+) -> Fields:
     """Whole rows, as a column for each of the layout's fields."""
     if layout.is_padded:
         body = _without_padding(body, layout.separator, options.quote_char)
     if options.quote_char:
         _require_closed_quotes(body, layout.separator, options.quote_char, lines_above)
     table = _split(body, layout, options, lines_above, rows_above)
-    filler = f"[ \\t\\x{ord(layout.separator):02x}]"
-    if _blank_rows(table) is not None and occurs(body, f"(^|[\r\n]){filler}+([\r\n]|$)"):
-        # Rows of nothing but separators and spaces go. Rows that spell their nulls stay.
-        written = _split(body, layout, replace(options, null_values=[]), lines_above, rows_above)
-        if (blank := _blank_rows(written)) is not None:
-            table = table.filter(pc.invert(blank))
-    return table.slice(0, options.n_rows if table.num_rows else None)
+    empty = None
+    if _blank_rows(table) is not None:
+        # Rows that spell their nulls are not empty.
+        as_written = replace(options, null_values=[])
+        empty = _blank_rows(_split(body, layout, as_written, lines_above, rows_above))
+    if empty is not None and options.drop_empty_rows:
+        table, empty = table.filter(pc.invert(empty)), None
+    count = 0 if empty is None else pc.sum(empty[: options.n_rows], min_count=0).as_py()
+    return Fields(table.slice(0, options.n_rows if table.num_rows else None), layout, count)
 
 
 def column_names(
     layout: CsvLayout, options: CsvOptions, has_values: Callable[[int], bool]
 ) -> list[str]:
     names = [name or f"column_{at + 1}" for at, name in enumerate(layout.names)]
+    if options.spreadsheet_safe:
+        names = unguarded(pa.array(names, pa.large_string())).to_pylist()
     # A separator at the end of each row, or a spreadsheet's unused columns.
-    while options.has_header and len(names) > 1 and not layout.names[len(names) - 1]:
+    while options.expects_header and len(names) > 1 and not layout.names[len(names) - 1]:
         if has_values(len(names) - 1):
             break
         names.pop()
@@ -100,7 +114,10 @@ def parsed(
     if not body.endswith(b"\n"):
         # pyarrow could not skip the last row, and would take its empty last field for quoted.
         body += b"\n"
+    if body.startswith(codecs.BOM_UTF8):
+        body = codecs.BOM_UTF8 + body  # pyarrow drops one, and this one belongs to a field.
     schema = _schema(layout)
+    is_na_null = layout.is_na_null and options.null_values is None
     return csv.read_csv(
         pa.BufferReader(body),
         csv.ReadOptions(
@@ -113,13 +130,14 @@ def parsed(
             delimiter=layout.separator,
             quote_char=options.quote_char or False,
             newlines_in_values=True,
+            ignore_empty_lines=len(schema) > 1,
             invalid_row_handler=on_ragged,
         ),
         csv.ConvertOptions(
             column_types=schema,
             include_columns=list(map(str, columns)),
             check_utf8=False,
-            null_values=options.nulls,
+            null_values=options.nulls + ["NA"] * is_na_null,
             strings_can_be_null=True,
             quoted_strings_can_be_null=False,
         ),
@@ -133,7 +151,7 @@ def _schema(layout: CsvLayout) -> pa.Schema:
 def _split(
     body: bytes, layout: CsvLayout, options: CsvOptions, lines_above: int, rows_above: int
 ) -> pa.Table:
-    if not body or body.isspace():
+    if not body or (len(layout.names) > 1 and not body.strip(b" \r\n")):
         return _schema(layout).empty_table()
     try:
         return parsed(body, layout, options)
@@ -184,9 +202,12 @@ def _require_closed_quotes(body: bytes, separator: str, quote_char: str, lines_a
     sound = re.match(f"(?:{field}[{ends}])*+".encode(), body)
     at = sound.end() if sound else 0
     shown = body[at : at + _SHOWN].decode(errors="ignore")
+    advice = "Mend it, or pass quote_char=None if quotes are ordinary characters"
+    if f"\\{quote_char}" in shown:
+        advice = "A backslash does not escape a quote: save the file with its inner quotes doubled"
     raise UnclearFileError(
         f"in line {lines_above + line_at(body, at)}, the quote of {shown!r} does not close at the "
-        "end of a field. Mend it, or pass quote_char=None if quotes are ordinary characters"
+        f"end of a field. {advice}"
     )
 
 

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 import pyarrow as pa
 
 from gpuframe.columns.arrow.types import arrow_type_of, dtype_of
 from gpuframe.io.csv.dates import read_dates
+from gpuframe.io.csv.formulas import unguarded
 from gpuframe.io.csv.numbers import plain_numbers, read_numbers
 from gpuframe.io.csv.options import SPELLED_NULLS, CsvOptions
 from gpuframe.io.csv.patterns import SAMPLE_ROWS, Texts, all_match, first_where, matches, text
@@ -19,6 +20,7 @@ from planner import arrow_compute as pc
 from planner.ir.types import DataType, Date, Datetime, String
 
 _IN_UTC = r".*(Z|UTC|[-+]00(:?00)?)\s*"
+_CURRENCY = r"^([-+]?)\p{Sc} ?|[ \x{A0}]?\p{Sc}$"
 
 
 class Reader(NamedTuple):
@@ -33,11 +35,14 @@ class Reader(NamedTuple):
         if dtype == String or (dtype is None and not self.options.infer_schema):
             return Readings.certain(texts)
         # A sample that fits no type spares a column of text all further work.
-        sample = cleaned(texts[:SAMPLE_ROWS], self.options)
+        sample = self._cleaned(texts[:SAMPLE_ROWS])
         if sample.null_count < len(sample) and not self._parsed(sample, dtype):
             return Readings.certain(texts)
-        values = cleaned(texts, self.options)
+        values = self._cleaned(texts)
         found = None if values.null_count == len(values) else self._parsed(values, dtype)
+        if found and dtype is None and all(map(is_text, found.values.values())):
+            # Codes stay as written. The conventions are kept, as later fields may rule one out.
+            return found._replace(values=dict.fromkeys(found.values, texts))
         return found or Readings.certain(texts)
 
     def convention(
@@ -60,8 +65,8 @@ class Reader(NamedTuple):
         """The column under one convention, in the type that the user gave it, if any."""
         inferred = own.values[convention]
         if (dtype := self.options.schema_overrides.get(self.name, String)) == String:
-            return inferred
-        texts, arrow_type = cleaned(texts, self.options), arrow_type_of(dtype)
+            return self.as_text(inferred) if is_text(inferred) else inferred
+        texts, arrow_type = self._cleaned(texts), arrow_type_of(dtype)
         source = texts if pa.types.is_large_string(inferred.type) else inferred
         if dtype.is_numeric() and not pa.types.is_integer(arrow_type):
             # Straight from the digits, which a Float64 on the way would round.
@@ -85,20 +90,70 @@ class Reader(NamedTuple):
                 "list what stands for no value in null_values"
             ) from None
 
+    def as_text(self, texts: pa.ChunkedArray) -> pa.ChunkedArray:
+        return unguarded(texts) if self.options.spreadsheet_safe else texts
+
+    def _cleaned(self, texts: pa.ChunkedArray) -> pa.ChunkedArray:
+        """Amounts lose their currency sign only if the user has asked for numbers."""
+        texts = cleaned(texts, self.options)
+        if self.options.schema_overrides.get(self.name, String).is_numeric():
+            return pc.replace_substring_regex(texts, _CURRENCY, r"\1")
+        return texts
+
     def _parsed(self, texts: pa.ChunkedArray, dtype: DataType | None) -> Readings | None:
         if all_match(texts, "(?i:true|false)"):
             return Readings.certain(pc.equal(pc.ascii_lower(texts), "true"))
-        if numbers := read_numbers(texts, self.options.decimal_comma, self.separator):
+        comma = self.options.decimal_comma
+        if numbers := read_numbers(texts, comma, self.separator, is_inferred=dtype is None):
             return numbers
         if self.options.try_parse_dates or dtype == Date or isinstance(dtype, Datetime):
             return read_dates(texts, self.options.date_order)
         return None
 
 
-def typed(fields: pa.Table, options: CsvOptions, separator: str) -> pa.Table:
-    readers = [Reader(name, options, separator) for name in fields.column_names]
+def is_text(values: pa.ChunkedArray) -> bool:
+    return bool(pa.types.is_large_string(values.type))
+
+
+def has_na(texts: pa.ChunkedArray) -> bool:
+    return bool(pc.any(pc.equal(texts, text("NA"))).as_py())
+
+
+def hides_nulls_in_text(fields: pa.Table, options: CsvOptions, separator: str) -> bool:
+    """Whether text has NA, and another column shows that the file marks its nulls so."""
+    if options.null_values is not None:
+        return False
+    pairs = zip(fields.column_names, fields.columns, strict=True)
+    with_na = [(name, texts) for name, texts in pairs if has_na(texts)]
+    if len(with_na) < 2:
+        return False
+    readings = (Reader(name, options, separator).readings(texts) for name, texts in with_na)
+    kinds = {
+        all(map(is_text, own.values.values()))
+        and options.schema_overrides.get(name, String) == String
+        for (name, _), own in zip(with_na, readings, strict=True)
+    }
+    return len(kinds) == 2
+
+
+def require_one_decimal_mark(
+    readings: Sequence[Readings], options: CsvOptions, separators: Collection[str]
+) -> None:
+    """One file's decimal commas say nothing about a file from another program."""
+    may_be_comma = any(own.option == "decimal_comma" and True in own.values for own in readings)
+    if may_be_comma and options.decimal_comma is None and len(set(separators)) > 1:
+        raise UnclearFileError(
+            "the files have different separators, so their decimal marks may differ too. Pass "
+            "decimal_comma, or read them apart and combine them with gf.concat"
+        )
+
+
+def typed(fields: pa.Table, options: CsvOptions, separators: Sequence[str]) -> pa.Table:
+    """`separators` has each file's."""
+    readers = [Reader(name, options, separators[-1]) for name in fields.column_names]
     pairs = list(zip(readers, fields.columns, strict=True))
     readings = list(in_parallel(lambda pair: Reader.readings(*pair), pairs))
+    require_one_decimal_mark(readings, options, separators)
     numbers = range(1, fields.num_rows + 1)
     columns = [
         reader.values(texts, own, reader.convention(texts, own, readings, numbers))

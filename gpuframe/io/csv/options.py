@@ -26,16 +26,18 @@ class CsvOptions:
     separator: str | None = None
     quote_char: str | None = '"'
     encoding: str | None = None
-    has_header: bool = True
+    has_header: bool | None = None
     new_columns: Sequence[str] = ()
     skip_rows: int | None = None
     skip_rows_after_header: int = 0
     n_rows: int | None = None
+    drop_empty_rows: bool | None = None
     null_values: str | Sequence[str] | None = None
     decimal_comma: bool | None = None
     date_order: DateOrder | None = None
     try_parse_dates: bool = True
     infer_schema: bool = True
+    spreadsheet_safe: bool = True
     schema_overrides: Mapping[str, DataType] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -47,9 +49,10 @@ class CsvOptions:
         for name in ("skip_rows", "skip_rows_after_header", "n_rows"):
             if (count := getattr(self, name)) is not None:
                 non_negative(operation, name, count)
-        flags = ("has_header", "try_parse_dates", "infer_schema")
+        flags = ("try_parse_dates", "infer_schema", "spreadsheet_safe")
         require_flags(operation, **{name: getattr(self, name) for name in flags})
-        require_choice(operation, "decimal_comma", self.decimal_comma, (True, False, None))
+        for name in ("has_header", "drop_empty_rows", "decimal_comma"):
+            require_choice(operation, name, getattr(self, name), (True, False, None))
         require_choice(operation, "date_order", self.date_order, (*get_args(DateOrder), None))
         require_names(operation, "new_columns", self.new_columns)
         if not isinstance(self.null_values, str | None):
@@ -63,9 +66,13 @@ class CsvOptions:
             ) from None
 
     @property
+    def expects_header(self) -> bool:
+        return self.has_header is not False
+
+    @property
     def nulls(self) -> list[str]:
         """The unquoted fields that are null in every column."""
-        given = "NA" if self.null_values is None else self.null_values
+        given = self.null_values or ()
         return ["", given] if isinstance(given, str) else ["", *given]
 
 

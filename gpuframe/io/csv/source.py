@@ -12,11 +12,11 @@ import pyarrow as pa
 from gpuframe import settings
 from gpuframe.columns.arrow.types import schema_of
 from gpuframe.io.csv.decoding import decompressed
-from gpuframe.io.csv.fields import positions_like, read_fields
-from gpuframe.io.csv.inference import typed
+from gpuframe.io.csv.fields import Fields, positions_like, read_fields
+from gpuframe.io.csv.inference import hides_nulls_in_text, typed
 from gpuframe.io.csv.options import CsvOptions
 from gpuframe.io.csv.survey import Survey
-from gpuframe.io.csv.suspicions import suspicions
+from gpuframe.io.csv.suspicions import row_suspicions, suspicions
 from gpuframe.io.files import Input
 from gpuframe.io.listing.paths import Listing
 from gpuframe.io.source import FileSource, Request, positions_of, require_same_columns
@@ -28,7 +28,6 @@ from planner.bind.checks import require_columns
 MAX_HELD_BYTES = 128 << 20
 """A scan of more text than this, or than the memory limit, keeps no rows."""
 
-_ASSUMED_COMPRESSION = 8
 _SPLIT_ROWS = 2**20
 
 
@@ -80,9 +79,10 @@ class CsvSource(FileSource):
         for file in self._listing.files:
             with file.reading(self.format):
                 handle = file.open()
-                left -= handle.size() * (_ASSUMED_COMPRESSION if decompressed(handle) else 1)
-            if left < 0:
-                return True
+                chunks = decompressed(handle)
+                for nbytes in [handle.size()] if chunks is None else map(len, chunks):
+                    if (left := left - nbytes) < 0:
+                        return True
         return False
 
     def _survey(self) -> tuple[pa.Schema, Survey]:
@@ -96,26 +96,37 @@ class CsvSource(FileSource):
     def _hold(self) -> tuple[pa.Schema, dict[Input, pa.Table]]:
         """Each file's rows. The files' fields are given their types together."""
         files, options = self._listing.files, self._options
-        tables: list[pa.Table] = []
-        left = options.n_rows
-        for file in files:
-            with file.reading(self.format):
-                table, separator = read_fields(file.open().read(), replace(options, n_rows=left))
-                model = (tables[0] if tables else table).column_names
-                tables.append(table.select(positions_like(model, table.column_names, files[0])))
-            left = None if left is None else left - table.num_rows
-        fields = pa.concat_tables(tables)
+        fields, parts = self._read_fields(is_na_null=False)
+        layouts = [part.layout for part in parts]
+        if hides_nulls_in_text(fields, options, layouts[-1].separator):
+            del fields, parts
+            fields, parts = self._read_fields(is_na_null=True)
         self._require_named_columns(fields.column_names)
         if self._columns is not None:
             fields = fields.select(positions_of(self._columns, fields.column_names) or [0])
         with self._whole.reading(self.format):
-            table = typed(fields, options, separator)
+            table = typed(fields, options, [layout.separator for layout in layouts])
+            self._warn(row_suspicions(sum(part.empty_rows for part in parts), layouts, options))
             self._warn(suspicions(table, options))
         held, start = {}, 0
-        for file, own in zip(files, tables, strict=True):
-            held[file] = table.slice(start, own.num_rows)
-            start += own.num_rows
+        for file, part in zip(files, parts, strict=True):
+            held[file] = table.slice(start, part.table.num_rows)
+            start += part.table.num_rows
         return table.schema, held
+
+    def _read_fields(self, *, is_na_null: bool) -> tuple[pa.Table, list[Fields]]:
+        """The fields of all files in the first one's order, and each file's own."""
+        files, options = self._listing.files, self._options
+        parts: list[Fields] = []
+        tables: list[pa.Table] = []
+        for file in files:
+            with file.reading(self.format):
+                parts.append(read_fields(file.open().read(), options, is_na_null))
+                table, model = parts[-1].table, parts[0].table.column_names
+                tables.append(table.select(positions_like(model, table.column_names, files[0])))
+            if options.n_rows is not None:
+                options = replace(options, n_rows=options.n_rows - table.num_rows)
+        return pa.concat_tables(tables), parts
 
     def _require_named_columns(self, names: Sequence[str]) -> None:
         schema = schema_of(pa.schema((name, pa.large_string()) for name in names))

@@ -12,9 +12,10 @@ from gpuframe.columns.arrow.transfer import without_columns
 from gpuframe.io.csv.blocks import Block, find_dialect, read_blocks
 from gpuframe.io.csv.evidence import Verdict, Witnesses
 from gpuframe.io.csv.fields import column_names, positions_like
-from gpuframe.io.csv.inference import Reader
+from gpuframe.io.csv.inference import Reader, has_na, is_text, require_one_decimal_mark
+from gpuframe.io.csv.layout import CsvLayout
 from gpuframe.io.csv.options import CsvOptions
-from gpuframe.io.csv.suspicions import column_suspicion, header_suspicion
+from gpuframe.io.csv.suspicions import column_suspicion, header_suspicion, row_suspicions
 from gpuframe.io.files import Input
 from gpuframe.io.splits import TEXT_ROW_BYTES, Split, fixed_bytes
 from gpuframe.threads import in_parallel
@@ -38,7 +39,9 @@ class Survey:
         self._columns: list[Witnesses] = []
         self._blocks: dict[Input, list[_Surveyed]] = {}
         self._verdicts: list[Verdict] = []
-        self._rows = 0
+        self._layouts: list[CsvLayout] = []
+        self._with_na: set[int] = set()
+        self._rows = self._empty_rows = 0
         # As where files are read whole, the last one's separator hints at the decimal mark.
         with files[-1].reading("CSV"):
             self._last_dialect = find_dialect(files[-1].open(), options)
@@ -62,14 +65,21 @@ class Survey:
             each.reader.readings(texts)
             for each, (_, texts) in zip(self._columns, samples, strict=True)
         ]
-        suspicions = [header_suspicion(self.names, options)]
+        require_one_decimal_mark(readings, options, [each.separator for each in self._layouts])
+        suspicions = [
+            *row_suspicions(self._empty_rows, self._layouts, options),
+            header_suspicion(self.names, options),
+        ]
         for evidence, (numbers, texts), own in zip(self._columns, samples, readings, strict=True):
             reader, witnesses = evidence.reader, list(evidence.witnesses.values())
             convention = reader.convention(texts, own, readings, numbers)
             values = reader.values(texts, own, convention)
             column = pa.field(reader.name, values.type)
-            self._verdicts.append(Verdict(reader, witnesses, convention, column, values is texts))
+            self._verdicts.append(Verdict(reader, witnesses, convention, column, is_text(values)))
             suspicions.append(column_suspicion(reader.name, values, options, numbers))
+        types = [each.field.type for each in self._verdicts]
+        if any(kind != pa.large_string() for at, kind in enumerate(types) if at in self._with_na):
+            self._take_na_for_null()
         return pa.schema(each.field for each in self._verdicts), list(filter(None, suspicions))
 
     def splits(self, file: Input, columns: Sequence[int]) -> Iterator[Split]:
@@ -81,6 +91,12 @@ class Survey:
             )
             wanted = [(each.positions[at], self._verdicts[at]) for at in columns]
             yield Split(partial(_read, each.block, each.rows, wanted), each.rows, nbytes)
+
+    def _take_na_for_null(self) -> None:
+        for each in (each for own in self._blocks.values() for each in own):
+            dialect = each.block.dialect
+            layout = dialect.layout._replace(is_na_null=True)
+            each.block = each.block._replace(dialect=dialect._replace(layout=layout))
 
     def _survey(self, file: Input, is_last: bool) -> Iterator[_Surveyed]:
         options, handle, is_first = self._options, file.open(), file is self._first_file
@@ -94,7 +110,9 @@ class Survey:
             self._columns = [Witnesses(Reader(name, self._options, separator)) for name in names]
         positions = positions_like(self.names, names, self._first_file)
         filled: set[int] = set()
-        for block, fields in read_blocks(handle, dialect, options, self._rows):
+        self._layouts.append(dialect.layout)
+        for block, (fields, _, empty_rows) in read_blocks(handle, dialect, options, self._rows):
+            self._empty_rows += empty_rows
             if rows := fields.num_rows:
                 filled |= {at for at, own in enumerate(fields.columns) if own.null_count < rows}
                 text_bytes = [max(0, fields.column(at).nbytes - 8 * rows) for at in positions]
@@ -102,6 +120,11 @@ class Survey:
                 self._hear(surveyed, fields.select(positions))
                 for evidence, at in zip(self._columns, positions, strict=True):
                     evidence.note_ends(fields.column(at), self._rows)
+                self._with_na |= {
+                    column
+                    for column, at in enumerate(positions)
+                    if column not in self._with_na and has_na(fields.column(at))
+                }
                 self._rows += rows
         names = column_names(dialect.layout, options, filled.__contains__)
         if is_first:

@@ -7,8 +7,9 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
-from gpuframe.io.csv.dates import DATE_LIKE
+from gpuframe.io.csv.dates import DATE_LIKE, UNCLEAR_CENTURY
 from gpuframe.io.csv.inference import cleaned
+from gpuframe.io.csv.layout import CsvLayout
 from gpuframe.io.csv.numbers import CODE, number_pattern
 from gpuframe.io.csv.options import CsvOptions
 from gpuframe.io.csv.patterns import first_where, matches
@@ -30,8 +31,25 @@ def suspicions(table: pa.Table, options: CsvOptions) -> list[str]:
     return list(filter(None, found))
 
 
+def row_suspicions(empty_rows: int, layouts: Sequence[CsvLayout], options: CsvOptions) -> list[str]:
+    found = []
+    if empty_rows and options.drop_empty_rows is None:
+        rows = "1 empty row is" if empty_rows == 1 else f"{empty_rows} empty rows are"
+        found.append(
+            f"{rows} kept, as nulls. Pass drop_empty_rows=True to drop such rows, or False to "
+            "keep them without this warning"
+        )
+    footer = next((layout.footer for layout in layouts if layout.footer), None)
+    if footer and options.n_rows is None:
+        found.append(
+            f"the footer {footer.decode().strip()[:60]!r} is left out. Pass n_rows to stop above "
+            "it without this warning"
+        )
+    return found
+
+
 def header_suspicion(names: list[str], options: CsvOptions) -> str | None:
-    if options.has_header and all(re.fullmatch(r"-?\d+([.,]\d+)?", name) for name in names):
+    if options.has_header is None and all(re.fullmatch(r"-?\d+([.,]\d+)?", name) for name in names):
         return f"the column names {names[:3]} are numbers. If they are data, pass has_header=False"
     return None
 
@@ -76,6 +94,11 @@ def _why_text(texts: pa.ChunkedArray, options: CsvOptions, numbers: Sequence[int
     def share(pattern: str) -> float:
         return float(pc.mean(matches(sample, pattern)).as_py() or 0)
 
+    if options.try_parse_dates and share(UNCLEAR_CENTURY) > 0 and share(r"\d.*\d\d.*") == 1:
+        return (
+            "a year of two digits from 40 to 68 may be in either century. Parse it with "
+            "str.to_date, whose %y takes it for 2040 to 2068"
+        )
     if share(_DECORATED) > 0.5:
         kind, pattern = "a number", f"{_NUMBER}|{CODE}"
     elif options.try_parse_dates and share(DATE_LIKE) > 0.5:
@@ -91,6 +114,9 @@ def _why_text(texts: pa.ChunkedArray, options: CsvOptions, numbers: Sequence[int
         return f"{value[:40]!r} in row {row} is not {kind}. {remedy}"
     if kind == "a date":
         return "its dates mix spellings or zones, go against date_order, or do not all exist"
-    if share(r"\d*[.,]\d+") > 0.5:
-        return "its numbers mix decimal marks, go against decimal_comma, or have leading zeros"
+    if share(r"-?\d*[.,]\d+([eE][-+]?\d+)?") > 0:
+        return (
+            "its numbers mix decimal marks, go against decimal_comma, or have leading zeros or "
+            "more digits than a float keeps"
+        )
     return None

@@ -18,8 +18,6 @@ from gpuframe.io.csv import decoding
 from gpuframe.io.files import UnclearFileError, identity_of
 
 _CHUNK_BYTES = 4 << 20
-_CONTEXT_BYTES = 4
-"""The longest run of bytes that gives a code page away."""
 
 
 class TextFile(NamedTuple):
@@ -40,23 +38,15 @@ class _Copy:
 
 
 def find_encoding(handle: pa.OSFile, given: str | None) -> str:
-    """As `as_utf8` would decide, from all of the content."""
+    """The given or declared one, as in `as_utf8`."""
     plain = _decompressed(handle)
     head = plain.read_at(min(_CHUNK_BYTES, plain.size()), 0)
     decoding.refuse_other_formats(head)
-    if encoding := given or decoding.declared_encoding(head):
-        if _is_utf8(encoding) and (error := _flaw_as_utf8(plain)):
-            raise decoding.wrong_encoding(encoding, error)
-        return encoding
-    if not _flaw_as_utf8(plain):
-        return "utf-8"
-    context, lines_above = b"", 0
-    for chunk in _chunks(plain):
-        content = context + chunk
-        decoding.require_western(content, lines_above)
-        context = content[-_CONTEXT_BYTES:]
-        lines_above += decoding.line_at(content, len(content) - len(context)) - 1
-    return "cp1252"
+    encoding = given or decoding.declared_encoding(head)
+    if _is_utf8(encoding):
+        for _ in _as_utf8(_chunks(plain), encoding):
+            pass  # It is read in place, so nothing else validates it.
+    return encoding
 
 
 def open_text(handle: pa.OSFile, encoding: str) -> TextFile:
@@ -77,28 +67,12 @@ def _is_utf8(encoding: str) -> bool:
     return codecs.lookup(encoding).name in ("utf-8", "utf-8-sig")
 
 
-def _flaw_as_utf8(file: pa.NativeFile) -> str | None:
-    try:
-        for _ in codecs.iterdecode(_chunks(file), "utf-8"):
-            pass
-    except UnicodeDecodeError as error:
-        return _described(error)
-    return None
-
-
 def _as_utf8(chunks: Iterable[bytes], encoding: str) -> Iterator[bytes]:
     try:
         "".encode(encoding)  # Refuses the codecs that are not for text, such as hex.
         yield from (text.encode() for text in codecs.iterdecode(chunks, encoding))
-    except UnicodeDecodeError as error:
-        raise decoding.wrong_encoding(encoding, _described(error)) from None
     except (UnicodeError, LookupError) as error:
-        raise decoding.wrong_encoding(encoding, str(error)) from None
-
-
-def _described(error: UnicodeDecodeError) -> str:
-    """The error's own position counts from the start of a chunk."""
-    return f"{error.reason} in {error.object[max(0, error.start - 20) : error.end + 20]!r}"
+        raise decoding.wrong_encoding(encoding, error) from None
 
 
 def _chunks(file: pa.NativeFile) -> Iterator[bytes]:

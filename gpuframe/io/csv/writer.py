@@ -19,6 +19,8 @@ import pyarrow as pa
 
 from gpuframe.columns.arrow.types import dtype_of
 from gpuframe.io.chunks import Rows, chunks_of, without_date64
+from gpuframe.io.csv.formulas import guarded
+from gpuframe.io.csv.layout import FIGURE
 from gpuframe.io.csv.options import SEPARATORS, require_character
 from gpuframe.io.csv.patterns import escaped, matches, text
 from gpuframe.io.files import File
@@ -34,8 +36,6 @@ _BATCH_ROWS = 2**16
 _CALENDAR_DAYS = range(-12_687_063, 11_248_373)
 """The years -32766 to 32766, which leaves room for a zone's offset within pyarrow's calendar."""
 _COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst", ".lz4", ".zip")
-# Spreadsheets also take the full-width signs, and some skip white space before one.
-_FORMULA = r"^([\t\r\n]|\s*[-=+@\x{FF0D}\x{FF1D}\x{FF0B}\x{FF20}])"
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class CsvStyle:
     line_terminator: str = "\n"
     null_value: str = ""
     decimal_comma: bool = False
-    spreadsheet_safe: bool = False
+    spreadsheet_safe: bool = True
     operation: str = "write_csv"
 
     def __post_init__(self) -> None:
@@ -75,16 +75,21 @@ def write_csv(rows: Rows, path: File, style: CsvStyle) -> None:
             _require_writable(style.operation, field)
         if style.include_bom:
             file.write(codecs.BOM_UTF8)
-        for lines in in_parallel(partial(_lines, style), _batches(first, chunks, style)):
+        if style.include_header and first.num_columns:
+            file.write(_header(first.column_names, style))
+        for lines in in_parallel(partial(_lines, style), _batches(chain([first], chunks))):
             file.write(lines)
 
 
-def _batches(
-    first: pa.Table, others: Iterator[pa.Table], style: CsvStyle
-) -> Iterator[pa.RecordBatch]:
-    names = first.column_names
-    header = [pa.table([[name] for name in names], names=names)] if style.include_header else []
-    for table in chain(header, [first], others):
+def _header(names: list[str], style: CsvStyle) -> bytes:
+    fields = _text_fields(pa.array(names, pa.large_string()), style)
+    # Quotes tell a name such as 2.5 from a first row of data.
+    fields = _quoted(fields, matches(fields, FIGURE))
+    return (style.separator.join(fields.to_pylist()) + style.line_terminator).encode()
+
+
+def _batches(tables: Iterator[pa.Table]) -> Iterator[pa.RecordBatch]:
+    for table in tables:
         yield from (b for b in table.to_batches(_BATCH_ROWS) if b.num_rows and b.num_columns)
 
 
@@ -104,11 +109,6 @@ def _lines(style: CsvStyle, batch: pa.RecordBatch) -> pa.Buffer:
         if pa.types.is_timestamp(values.type) or pa.types.is_date32(values.type):
             _require_calendar_range(style.operation, name, values)
     fields = [_fields(values, style) for values in batch.columns]
-    if not style.null_value and all(each.null_count for each in fields):
-        # A row of nulls would be a blank row, which readers skip. Outside text, "" is a null too.
-        is_text = [dtype_of(each.type) == String for each in batch.schema]
-        at = 0 if all(is_text) else is_text.index(False)
-        fields[at] = pc.if_else(pc.coalesce(*fields).is_null(), text('""'), fields[at])
     fields = [each.fill_null(text(style.null_value)) for each in fields]
     fields[-1] = _joined(fields[-1], style.line_terminator)
     lines = pc.binary_join_element_wise(*fields, text(style.separator))
@@ -184,10 +184,12 @@ def _text_fields(values: pa.Array, style: CsvStyle) -> pa.Array:
         values = values.dictionary.cast(pa.large_string()).take(values.indices)
     fields = values.cast(pa.large_string())
     if style.spreadsheet_safe:
-        fields = pc.replace_substring_regex(fields, _FORMULA, r"'\1")
+        fields = guarded(fields)
     # Every common separator is quoted, since a reader may not be told which one is meant.
     special = escaped(f'"\r\n{SEPARATORS}{style.separator}')
     pattern = f"(?s).*[{special}].*| .*|.* ||NA|{escaped(style.null_value)}"
+    if style.null_value == "NA":
+        pattern = "(?s).*"  # As R writes, which shows a reader that a bare NA is no text.
     return _quoted(pc.replace_substring(fields, '"', '""'), matches(fields, pattern))
 
 
