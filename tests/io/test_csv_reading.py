@@ -142,6 +142,7 @@ def test_shapes_that_could_mislead(content, rows):
         (["1.200.300.400", "12.000"], [1_200_300_400, 12_000]),
         (["0.10000000000000001", "2.500000000000000000e-01", "0e999"], [0.1, 0.25, 0.0]),
         (["4-Mar-39", "4-Mar-69"], [date(2039, 3, 4), date(1969, 3, 4)]),
+        (["5551234", "+4930123456"], ["5551234", "+4930123456"]),
         (["0x1F", "0x20"], ["0x1F", "0x20"]),
         (["1.2.10", "1.3.11"], ["1.2.10", "1.3.11"]),
         (["1'000", "12 345"], [1000, 12345]),
@@ -210,6 +211,13 @@ def test_a_field_longer_than_a_block():
         ('a,b\n1.234,"1,2"\n', "ambiguous", {"infer_schema": False}, [("1.234", "1,2")]),
         ("a,b\nx,2\nAl Bo\n", "line 3 has 1 fields.*n_rows=1", {"n_rows": 1}, [("x", 2)]),
         ("Al,7.5\nBo,2\n", "line 1 looks like", {"has_header": False}, [("Al", 7.5), ("Bo", 2)]),
+        ('x,"1,200.5"\ny,2.5\n', "looks like", {"has_header": False}, [("x", 1200.5), ("y", 2.5)]),
+        (
+            "x,?,1\ny,2,2\n",
+            "looks like",
+            {"has_header": False, "null_values": "?"},
+            [("x", None, 1), ("y", 2, 2)],
+        ),
         ("Al,1990\nBo,1991\n", "has_header=True", {"has_header": True}, [("Bo", 1991)]),
         (
             "a,,c\nx,y,z\nu,v,1\n",
@@ -329,6 +337,23 @@ def test_a_given_type_never_changes_a_value(fields, dtype):
         column(*fields, schema_overrides={"x": dtype})
 
 
+def test_a_schema_gives_every_type():
+    schema = {"a": gf.Int8, "b": gf.Enum(["x", "y"])}
+    for frame in (
+        read("a,b\n1,y\n", schema=schema),
+        gf.scan_csv(b"1,y\n", schema=schema, has_header=False).collect(),
+    ):
+        assert (frame.schema, frame.rows()) == (schema, [(1, "y")])
+    for content in ("a,b,c\n1,y,2\n", "b,a\ny,1\n", "a\n1\n"):
+        with pytest.raises(gf.SchemaError, match="schema has the columns .* schema_overrides"):
+            read(content, schema=schema)
+
+
+def test_only_a_length_of_zero_limits_inference():
+    assert column("1", "2.5", infer_schema_length=1) == [1.0, 2.5]
+    assert column("1", "2.5", infer_schema_length=0) == ["1", "2.5"]
+
+
 def test_a_coarser_type_is_taken_if_it_holds_every_value():
     overrides = {"b": gf.Boolean, "d": gf.Date}
     frame = read("b,d\n1,2024-01-02 00:00Z\n0,\n,2024-01-03 00:00Z\n", schema_overrides=overrides)
@@ -352,7 +377,8 @@ def test_a_column_that_is_left_out_cannot_be_ambiguous():
             for flag in ("has_header", "decimal_comma", "infer_schema", "hive_partitioning")
         ),
         ({"columns": "a"}, "columns must be a list"),
-        ({"schema": {"a": int}}, "Give the types as schema_overrides"),
+        ({"ignore_errors": True}, "cast it with strict=False"),
+        ({"infer_schema_length": -1}, "infer_schema_length must be"),
         ({"seperator": ";"}, "no option 'seperator'. Did you mean 'separator'"),
     ],
 )

@@ -26,8 +26,6 @@ from planner.ir.types import DataType, Enum, String
 from planner.optimizer.scan_pruning import ScanHint
 
 _POLARS_CSV_OPTIONS = {
-    "schema": "Give the types as schema_overrides, and other names as new_columns.",
-    "infer_schema_length": "Leave it out: every row has a say in its column's type.",
     "ignore_errors": "Read the column as gf.String, then cast it with strict=False.",
 }
 
@@ -58,6 +56,8 @@ class CsvOptions(FileOptions, total=False):
     date_order: io.DateOrder | None
     try_parse_dates: bool
     infer_schema: bool
+    infer_schema_length: int | None
+    schema: DataTypes | None
     spreadsheet_safe: bool
     schema_overrides: DataTypes | None
 
@@ -108,8 +108,8 @@ def read_csv(
     Where a file is ambiguous, the error names the option to pass. Options: separator,
     quote_char, encoding, has_header, new_columns, skip_rows, skip_rows_after_header, n_rows,
     null_values, decimal_comma, date_order, try_parse_dates, infer_schema, schema_overrides,
-    drop_empty_rows, spreadsheet_safe, hive_partitioning, hive_schema, include_file_paths,
-    storage_options.
+    schema, infer_schema_length, drop_empty_rows, spreadsheet_safe, hive_partitioning,
+    hive_schema, include_file_paths, storage_options.
 
     >>> gf.read_csv(b"zip;price\\n01067;1,5\\n").rows()
     [('01067', 1.5)]
@@ -218,6 +218,16 @@ def _csv_source(
     }
     overrides = given.pop("schema_overrides", None)
     dtypes = _dtypes(operation, "schema_overrides", overrides)
+    if (schema := given.pop("schema", None)) is not None:
+        declared = _dtypes(operation, "schema", schema)
+        given["schema_names"], dtypes = list(declared), declared | dtypes
+        if given.get("has_header") is False:
+            given.setdefault("new_columns", list(declared))
+    # Every row has a say in its column's type, so only a length of zero changes anything.
+    if (length := given.pop("infer_schema_length", None)) is not None:
+        non_negative(operation, "infer_schema_length", length)
+        if length == 0:
+            given["infer_schema"] = False
     with progress.Task(operation):
         checked = io.CsvOptions(operation, schema_overrides=dtypes, **given)
         return io.CsvSource(listing, checked, columns, is_scan=operation == "scan_csv")
@@ -236,7 +246,8 @@ def _dtypes(operation: str, argument: str, given: DataTypes | None) -> dict[str,
 
 def _enums(options: Mapping[str, Any], names: Container[str]) -> dict[str, DataType]:
     """The columns that are declared as Enums. They are read as text, and a kernel casts them."""
-    given = {**(options.get("hive_schema") or {}), **(options.get("schema_overrides") or {})}
+    declared = (options.get(key) or {} for key in ("hive_schema", "schema", "schema_overrides"))
+    given = {name: dtype for each in declared for name, dtype in each.items()}
     return {name: t for name, t in given.items() if isinstance(t, Enum) and name in names}
 
 

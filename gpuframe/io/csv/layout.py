@@ -262,12 +262,16 @@ def _is_like_data(top: _Row, body: Sequence[_Row], written: str, below: str) -> 
     """Whether columns of figures have figures for names, and nothing tells the two apart."""
 
     def kind(row: _Row, at: int, text: str) -> tuple[bool, bool]:
-        return bool(re.fullmatch(DATE_LIKE, row.cells[at].strip())), f'"{row.cells[at]}"' in text
+        cell = row.cells[at]
+        is_quoted_by_choice = f'"{cell}"' in text and "," not in cell
+        return bool(re.fullmatch(DATE_LIKE, cell.strip())), is_quoted_by_choice
 
-    named = {
-        at for at in _columns_of_figures(body) & top.filled if top.cells[at] not in SPELLED_NULLS
-    }
-    if not named or not named <= top.figures:
+    of_figures = _columns_of_figures(body)
+    named = of_figures & top.figures
+    others = (top.cells[at].strip() for at in (of_figures & top.filled) - named)
+    if not named or any(
+        cell not in SPELLED_NULLS and any(map(str.isalpha, cell)) for cell in others
+    ):
         return False
     if named <= top.years and not any(all(at in row.years for row in body) for at in named):
         return False

@@ -72,7 +72,8 @@ def cast(texts: pa.ChunkedArray, arrow_type: pa.DataType) -> pa.ChunkedArray:
 
 
 def _numbers(texts: pa.ChunkedArray, decimal_comma: bool, is_inferred: bool) -> pa.ChunkedArray:
-    if all_match(texts, _TELEPHONE):
+    # Some numbers in a column of telephones may lack the country's code.
+    if all_match(texts, r"\+?[\d ]+") and pc.any(matches(texts, _TELEPHONE)).as_py():
         return texts
     plain = plain_numbers(texts, decimal_comma)
     if all_match(plain, r"-?\d+"):

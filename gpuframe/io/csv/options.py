@@ -39,6 +39,8 @@ class CsvOptions:
     infer_schema: bool = True
     spreadsheet_safe: bool = True
     schema_overrides: Mapping[str, DataType] = field(default_factory=dict)
+    schema_names: Sequence[str] | None = None
+    """The columns that the file must have, in order."""
 
     def __post_init__(self) -> None:
         operation = self.operation

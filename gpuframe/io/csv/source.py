@@ -24,6 +24,7 @@ from gpuframe.io.splits import TEXT_ROW_BYTES, Split, fixed_bytes
 from gpuframe.io.unification import stored_schema
 from gpuframe.user_warnings import warn
 from planner.bind.checks import require_columns
+from planner.errors import SchemaError
 
 MAX_HELD_BYTES = 128 << 20
 """A scan of more text than this, or than the memory limit, keeps no rows."""
@@ -129,6 +130,12 @@ class CsvSource(FileSource):
         return pa.concat_tables(tables), parts
 
     def _require_named_columns(self, names: Sequence[str]) -> None:
+        if (expected := self._options.schema_names) not in (None, list(names)):
+            raise SchemaError(
+                f"{self._listing.operation}: schema has the columns {expected}, and "
+                f"{self._whole.name} has {list(names)}. List them all in the file's order, or "
+                "give some types as schema_overrides."
+            )
         schema = schema_of(pa.schema((name, pa.large_string()) for name in names))
         stored = (name for name in self._columns or () if name not in self._listing.partitions)
         require_columns(self._listing.operation, (*self._options.schema_overrides, *stored), schema)
