@@ -8,10 +8,11 @@ from contextvars import copy_context
 from operator import mul
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gpuframe.columns import Column
 from gpuframe.columns.movement import take_ranges
-from gpuframe.io.parquet.chunks import Chunks, FileGroups, chunks_of
+from gpuframe.io.parquet.chunks import Chunks, FileGroups, NotForKernelsError, chunks_of
 from gpuframe.io.parquet.columns import (
     DecodedColumn,
     FixedWidthColumn,
@@ -39,11 +40,12 @@ def decode_columns(
 ) -> dict[str, Column]:
     """There must be rows. Raises NotForKernelsError if a column turns out to need pyarrow."""
     chunks = chunks_of(files, list(dtypes))
+    sizes, room = _working_bytes(chunks), target.memory.room()
+    if sizes.max(initial=0) > room:
+        raise NotForKernelsError(chunks.name_of(int(sizes.argmax())), "too large for memory_limit")
     columns = _columns(files, chunks, dtypes, target)
-    batch_bytes = min(
-        target.profile.decoded_batch_bytes, target.memory.room() // _BATCHES_IN_BUDGET
-    )
-    for batch in _prefetched(_batches(chunks, batch_bytes), len(columns), target):
+    batch_bytes = min(target.profile.decoded_batch_bytes, room // _BATCHES_IN_BUDGET)
+    for batch in _prefetched(_batches(chunks, sizes, batch_bytes), len(columns), target):
         _decode(batch, columns, target)
         del batch  # The next one takes its memory.
     encode_few_entries([c for n, c in zip(dtypes, columns, strict=True) if n not in plain_texts])
@@ -92,14 +94,18 @@ def _trimmed(column: Column, chunks: Chunks) -> Column:
     return take_ranges(column, kept)
 
 
-def _batches(chunks: Chunks, max_bytes: int) -> Iterator[Chunks]:
-    """Within a batch, a column has one codec, so the host may unpack all its pages or none."""
+def _working_bytes(chunks: Chunks) -> NDArray[np.float64]:
     # As floats, the sizes that a damaged footer claims cannot overflow.
     fields = abi.SOURCE_BYTES, abi.MAX_RAW_BYTES, abi.ROWS
     source, raw, rows = np.maximum(chunks.records[:, fields].T, 0.0)
     is_text = chunks.records[:, abi.PHYSICAL] == abi.BYTE_ARRAY
     # The source counts twice, since the next batch's uploads meanwhile.
-    sizes = 2 * source + raw + is_text * np.minimum(_TEXT_ROW_BYTES * rows, 5 * raw + rows)
+    texts = is_text * np.minimum(_TEXT_ROW_BYTES * rows, 5 * raw + rows)
+    return np.asarray(2 * source + raw + texts, np.float64)
+
+
+def _batches(chunks: Chunks, sizes: NDArray[np.float64], max_bytes: int) -> Iterator[Chunks]:
+    """Within a batch, a column has one codec, so the host may unpack all its pages or none."""
     totals = np.concatenate([[0], np.minimum(sizes, max_bytes + 1).cumsum()])
     codecs = chunks.records[:, abi.CODEC].reshape(-1, len(chunks.names))
     changes = (codecs[1:] != codecs[:-1]).any(axis=1).nonzero()[0] + 1
