@@ -85,6 +85,7 @@ def torn_entries(folder):
 def started(arguments, folder, *, processes=0, tier="auto"):
     """Python in a process group of its own, as a shell starts it."""
     variables = {"CACHE_DIR": folder, "COMPILE_PROCESSES": processes, "TIER": tier}
+    variables["TARGET"] = current_target().name  # Falling back to the CPU prints a warning.
     with subprocess.Popen(
         [sys.executable, *arguments],
         env=os.environ | {f"GPUFRAME_{name}": str(value) for name, value in variables.items()},
